@@ -1,0 +1,16 @@
+"""Recommendations from a Postgres table. The names here are the whole public Python interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ease_pipeline.models.estimators import EASE, ItemKNN, Popularity, UserKNN
+
+__all__ = ["EASE", "ItemKNN", "Popularity", "UserKNN"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `ease --help` does not wait for SciPy and numba.
+    if name in __all__:
+        return getattr(import_module("ease_pipeline.models.estimators"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

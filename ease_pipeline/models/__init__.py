@@ -1,0 +1,1 @@
+"""EASE, its solvers, the baselines and top-k ranking: arrays in, arrays out."""

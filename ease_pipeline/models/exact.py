@@ -1,0 +1,56 @@
+"""A dense fit that is known to be accurate: float32 where that is enough, float64 where it is not."""
+
+import logging
+
+import numpy as np
+import numpy.typing as npt
+
+from ease_pipeline.errors import PrecisionError
+from ease_pipeline.models.dense import DenseEase
+from ease_pipeline.models.machine import format_bytes
+from ease_pipeline.models.matrices import Matrix
+from ease_pipeline.models.optimality import RESIDUAL_LIMIT, column_residuals
+
+log = logging.getLogger(__name__)
+
+# Well under the gate's limit, so that rounding is dealt with here and never costs a night.
+ACCEPTED_RESIDUAL = RESIDUAL_LIMIT / 5
+REMEDIES = 'Raise the regularization, or tame large values (source.transform = "log").'
+
+
+def checked(model: DenseEase, matrix: Matrix, regularization: float, limit: float = ACCEPTED_RESIDUAL) -> float:
+    residual = float(column_residuals(model, matrix, regularization, exact_too=False).max())
+    if residual > limit:
+        raise PrecisionError(f"The optimality residual is {residual:.1e}, above {limit:.0e}.")
+    return residual
+
+
+def fit_checked(matrix: Matrix, regularization: float, dtype: npt.DTypeLike) -> tuple[DenseEase, float]:
+    """The model and its residual. In float64 nothing better can be had, so any residual is left for the gate."""
+    if dtype == np.float32:
+        model = DenseEase.fit(matrix, regularization)
+        return model, checked(model, matrix, regularization)
+    try:
+        model = DenseEase.fit(matrix, regularization, dtype)
+    except PrecisionError:
+        raise PrecisionError(
+            f"RᵀR + λI cannot be inverted even in float64: λ = {regularization:g} is too small beside values "
+            f"of up to {np.abs(matrix.data).max():g}.\n{REMEDIES}"
+        ) from None
+    return model, checked(model, matrix, regularization, np.inf)
+
+
+def fit_exact(matrix: Matrix, regularization: float, memory_limit: int) -> tuple[DenseEase, str]:
+    """The model, and the precision that it took."""
+    try:
+        return fit_checked(matrix, regularization, np.float32)[0], "float32"
+    except PrecisionError as error:
+        cause = str(error)  # leaving the block frees the float32 buffer
+    needed = 8 * matrix.shape[1] ** 2
+    if needed > memory_limit:
+        raise PrecisionError(
+            f"{cause} This data needs float64, which takes {format_bytes(needed)}, and the limit is "
+            f"{format_bytes(memory_limit)}.\n{REMEDIES}"
+        )
+    log.info("%s Fitting again in float64.", cause)
+    return fit_checked(matrix, regularization, np.float64)[0], "float64"

@@ -1,0 +1,131 @@
+"""The one sparse layout that kernels accept: float32 CSR with sorted, distinct columns."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+from scipy import sparse
+
+from ease_pipeline.errors import ModelInputError
+
+Array: TypeAlias = npt.NDArray[Any]
+Matrix: TypeAlias = sparse.csr_array
+Rows: TypeAlias = tuple[Array, Array, Array]
+
+PART_NAMES = ("indptr", "indices", "values", "shape")
+
+
+def rows_of(matrix: Matrix) -> Rows:
+    return matrix.indptr, matrix.indices, matrix.data
+
+
+def from_rows(indptr: Array, indices: Array, values: Array, columns: int) -> Matrix:
+    index_type = np.int32 if len(indices) < 2**31 else np.int64
+    parts = (values, indices.astype(index_type, copy=False), indptr.astype(index_type, copy=False))
+    return Matrix(parts, shape=(len(indptr) - 1, columns))
+
+
+def from_entries(rows: Array, columns: Array, values: Array | None, shape: tuple[int, int]) -> Matrix:
+    """Entries in any order. Repeated ones are summed; without values each counts 1."""
+    data = np.ones(len(rows), np.float32) if values is None else values.astype(np.float32, copy=False)
+    return Matrix((data, (rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False))), shape=shape)
+
+
+def empty(rows: int, columns: int) -> Matrix:
+    return Matrix((rows, columns), dtype=np.float32)
+
+
+def identity_rows(start: int, stop: int, columns: int) -> Matrix:
+    return from_rows(np.arange(stop - start + 1), np.arange(start, stop), np.ones(stop - start, np.float32), columns)
+
+
+def with_values(matrix: Matrix, values: Array) -> Matrix:
+    return from_rows(matrix.indptr, matrix.indices, values, matrix.shape[1])
+
+
+def keep_entries(matrix: Matrix, keep: Array) -> Matrix:
+    dropped_before = np.searchsorted(np.flatnonzero(~keep), matrix.indptr)
+    return from_rows(matrix.indptr - dropped_before, matrix.indices[keep], matrix.data[keep], matrix.shape[1])
+
+
+def move_columns(matrix: Matrix, new_position: Array, columns: int) -> Matrix:
+    """Renumber the columns, dropping those whose new position is -1."""
+    moved = new_position.astype(np.int32)[matrix.indices]
+    result = keep_entries(from_rows(matrix.indptr, moved, matrix.data, columns), moved >= 0)
+    result.sort_indices()
+    return result
+
+
+def row_sizes(matrix: Matrix) -> Array:
+    return np.diff(matrix.indptr)
+
+
+def entry_rows(matrix: Matrix) -> Array:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_sizes(matrix))
+
+
+def column_sums(matrix: Matrix, values: Array | None = None) -> Array:
+    """Sum one value for each stored entry by column, in float64. Without values, count the entries."""
+    sums = np.zeros(matrix.shape[1])
+    step = 1 << 21  # bincount widens its arguments to 64 bits
+    for start in range(0, matrix.nnz, step):
+        part = slice(start, start + step)
+        sums += np.bincount(matrix.indices[part], None if values is None else values[part], len(sums))
+    return sums
+
+
+def transposed(matrix: Matrix) -> Matrix:
+    return matrix.T.tocsr()
+
+
+def as_matrix(given: Any) -> Matrix:
+    """Bring a caller's matrix to our layout, and leave theirs as it is."""
+    if not sparse.issparse(given):
+        given = np.asarray(given)
+    if given.ndim != 2 or given.dtype.kind not in "biuf":
+        raise ModelInputError(
+            f"R must be a two-dimensional matrix of real numbers, users by items; got shape {given.shape} "
+            f"and type {given.dtype}. For one user, pass R[[user]]."
+        )
+    with np.errstate(over="ignore"):
+        matrix = Matrix(given.astype(np.float32, copy=False))
+    if not matrix.has_canonical_format or not matrix.data.all():
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+    if not np.isfinite(matrix.data).all():
+        raise ModelInputError("R holds NaN, infinity or a value beyond float32. Remove or rescale those entries.")
+    return from_rows(*rows_of(matrix), matrix.shape[1])
+
+
+def named_parts(name: str, matrix: Matrix) -> dict[str, Array]:
+    """A matrix as plain arrays, for storing."""
+    parts = (*rows_of(matrix), np.array(matrix.shape, np.int64))
+    return {f"{name}_{part}": array for part, array in zip(PART_NAMES, parts, strict=True)}
+
+
+def from_named_parts(name: str, arrays: Mapping[str, Array]) -> Matrix:
+    indptr, indices, values, shape = (arrays[f"{name}_{part}"] for part in PART_NAMES)
+    return from_rows(indptr, indices, values, int(shape[1]))
+
+
+def from_lists(columns: Array, values: Array, width: int) -> Matrix:
+    """Rows given as equally long lists, padded with column -1."""
+    present = columns >= 0
+    matrix = from_rows(np.append(0, np.cumsum(present.sum(axis=1))), columns[present], values[present], width)
+    matrix.sort_indices()
+    return matrix
+
+
+def stacked(blocks: Sequence[Matrix]) -> Matrix:
+    return sparse.vstack(blocks, format="csr")
+
+
+def keep_rows(matrix: Matrix, keep: Array) -> Matrix:
+    """Empty the other rows."""
+    if keep.all():
+        return matrix
+    kept = matrix[keep]
+    return from_rows(np.append(0, np.cumsum(row_sizes(matrix) * keep)), kept.indices, kept.data, matrix.shape[1])

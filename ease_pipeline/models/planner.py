@@ -1,0 +1,126 @@
+"""Which way to solve EASE, chosen from the shape and the memory limit before anything is allocated."""
+
+import math
+import time
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+import numpy as np
+
+from ease_pipeline.errors import TooLargeError
+from ease_pipeline.models import blas
+from ease_pipeline.models.dense import DenseEase
+from ease_pipeline.models.dual import DualEase
+from ease_pipeline.models.exact import fit_exact
+from ease_pipeline.models.machine import cores, format_bytes
+from ease_pipeline.models.matrices import Matrix, row_sizes
+from ease_pipeline.models.panel_sum import PANEL_WIDTH
+from ease_pipeline.models.sparse_solver import SparseEase, SparseShape, fit_sparse
+from ease_pipeline.models.woodbury import Change
+from ease_pipeline.models.workers import Workers, this_machine
+
+Solver = Literal["auto", "exact", "sparse"]
+Method = Literal["dense", "dual", "sparse"]
+
+DUAL_ADVANTAGE = 4  # items for each user, from which the users × users form is quicker all told
+LARGEST_HEAD = 20_000
+LOCAL_NEIGHBORS = 128
+WIDEST_ROW = 1000
+NARROWEST_ROW = 16
+AMPLE_WEIGHTS = 200_000_000
+SCATTERED_ADDS_PER_SECOND = 5e8  # on one core: a rough figure, for the expected time alone
+
+
+@dataclass(frozen=True)
+class Plan:
+    method: Method
+    memory: int
+    seconds: float
+    limit: int
+    sparse_shape: SparseShape | None = None
+
+    def __str__(self) -> str:
+        how = {"dense": "exact, items × items", "dual": "exact, users × users"}.get(self.method)
+        if shape := self.sparse_shape:
+            how = f"sparse, exact among the top {shape.head:,} items, up to {shape.width} weights an item"
+        expected = f"{max(self.seconds, 0.1):,.1f} s and {format_bytes(self.memory)}"
+        return f"{how}; expect about {expected} (limit {format_bytes(self.limit)})"
+
+
+@cache
+def _operations_per_second() -> float:
+    side, product = np.ones((768, 768), np.float32, order="F"), np.zeros((768, 768), np.float32, order="F")
+    with blas.blas_threads():
+        blas.add_product(product, 1.0, side, side)
+        started = time.perf_counter()
+        blas.add_product(product, 1.0, side, side)
+    return 2 * 768**3 / (time.perf_counter() - started)
+
+
+def _working_bytes(matrix: Matrix) -> int:
+    """Rᵀ, and a panel for each core."""
+    return int(8 * matrix.nnz + 4 * PANEL_WIDTH * cores() * matrix.shape[1])
+
+
+def dense_bytes(matrix: Matrix) -> int:
+    return int(4 * matrix.shape[1] ** 2) + _working_bytes(matrix)
+
+
+def _sparse_plan(matrix: Matrix, limit: int, pair_seconds: float) -> Plan | None:
+    items = matrix.shape[1]
+    fixed = 16 * matrix.nnz + 64 * items
+    room = limit - fixed
+    # Weights are held twice while they are gathered. Before that, the head takes the second copy's place.
+    width = min(room // 2, 8 * AMPLE_WEIGHTS) // (8 * items)
+    if width < min(NARROWEST_ROW, items):
+        return None
+    width = min(width, WIDEST_ROW, items)
+    head = max(1, min(items, LARGEST_HEAD, math.isqrt((room - 8 * items * width) // 4)))
+    local_seconds = (items - head) * LOCAL_NEIGHBORS**3 / (30 * SCATTERED_ADDS_PER_SECOND * cores())
+    seconds = head**3 / _operations_per_second() + 3 * pair_seconds + local_seconds
+    memory = fixed + 8 * items * width + max(8 * items * width, 4 * head**2)
+    return Plan("sparse", memory, seconds, limit, SparseShape(head, LOCAL_NEIGHBORS, width))
+
+
+def plan(matrix: Matrix, limit: int, solver: Solver = "auto") -> Plan:
+    users, items = matrix.shape
+    pair_seconds = float(np.square(row_sizes(matrix), dtype=float).sum()) / (SCATTERED_ADDS_PER_SECOND * cores())
+    dense = Plan("dense", dense_bytes(matrix), items**3 / _operations_per_second() + pair_seconds / 2, limit)
+    dual_seconds = (2 * users**3 + 200 * matrix.nnz * (users + items)) / _operations_per_second()
+    dual = Plan("dual", 8 * users**2 + _working_bytes(matrix), dual_seconds, limit)
+    exact = [dual, dense] if DUAL_ADVANTAGE * users <= items else [dense, dual]
+    options: list[Plan | None] = [] if solver == "sparse" else [*exact]
+    if solver != "exact":
+        options.append(_sparse_plan(matrix, limit, pair_seconds))
+    for option in options:
+        if option and option.memory <= limit:
+            return option
+    if solver == "exact":
+        needed, way_out = min(dense.memory, dual.memory), 'set model.solver = "auto" to allow the sparse solver'
+    else:
+        needed, way_out = 16 * matrix.nnz + (64 + 16 * NARROWEST_ROW) * items, "narrow source.window"
+    raise TooLargeError(
+        f"{items:,} items and {users:,} users need {format_bytes(needed)} to train, and the limit is "
+        f"{format_bytes(limit)}.\nRaise model.memory_limit or free some memory, drop rare items with "
+        f"model.min_item_users, or {way_out}."
+    )
+
+
+def fit(
+    matrix: Matrix, regularization: float, chosen: Plan, workers: Workers = this_machine
+) -> tuple[DenseEase | DualEase | SparseEase, str]:
+    """The model, and the precision of its inversion."""
+    if chosen.sparse_shape:
+        return fit_sparse(matrix, regularization, chosen.sparse_shape, workers), "mixed"
+    if chosen.method == "dual":
+        return DualEase.fit(matrix, regularization), "float64"
+    return fit_exact(matrix, regularization, chosen.limit - _working_bytes(matrix))
+
+
+def update_is_cheaper(change: Change, limit: int) -> bool:
+    """An update costs n²m + 2nm² + m³ operations for m rows, against n³. It must save half, as it loses digits."""
+    size, rows = change.size, change.rows
+    operations = size**2 * rows + 2 * size * rows**2 + rows**3
+    memory = 4 * size * (size + rows) + 24 * rows**2
+    return operations <= len(change.new_columns) ** 3 / 2 and memory <= limit

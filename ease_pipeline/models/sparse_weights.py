@@ -1,0 +1,59 @@
+"""Models that are a sparse W: approximate EASE, and item-based collaborative filtering."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from ease_pipeline.models.kernels import kernel, over_ranges
+from ease_pipeline.models.matrices import Array, Matrix, Rows, from_named_parts, named_parts, rows_of
+from ease_pipeline.models.ranking import Lists, Model, Ranking
+from ease_pipeline.models.shortlist import position
+from ease_pipeline.models.sparse_product import rank_product
+
+
+@kernel
+def _largest_parts(history: Rows, weights: Rows, items: Array, reasons: Array, start: int, stop: int) -> None:
+    starts, indices, values = history
+    weight_starts, targets, strengths = weights
+    largest = np.empty(items.shape[1], np.float32)
+    for user in range(start, stop):
+        largest[:] = -np.inf
+        for entry in range(starts[user], starts[user + 1]):
+            source = indices[entry]
+            for slot in range(items.shape[1]):
+                at = position(targets, weight_starts[source], weight_starts[source + 1], items[user, slot])
+                if at >= 0 and values[entry] * strengths[at] > largest[slot]:
+                    largest[slot], reasons[user, slot] = values[entry] * strengths[at], source
+
+
+@dataclass(frozen=True, eq=False)
+class SparseWeights(Model):
+    layout = "sparse"
+
+    weights: Matrix
+
+    @property
+    def item_count(self) -> int:
+        return int(self.weights.shape[0])
+
+    def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
+        return rank_product(history, self.weights, blocked, ranking)
+
+    def parts(self, history: Matrix, item: int) -> Array:
+        return np.asarray(history.data * self.weights[history.indices][:, [item]].toarray().ravel())
+
+    def reasons(self, history: Matrix, items: Array) -> Array:
+        reasons = np.full(items.shape, -1, np.int32)
+        arguments = (rows_of(history), rows_of(self.weights), np.ascontiguousarray(items), reasons)
+        over_ranges(partial(_largest_parts, *arguments), len(items))
+        return reasons
+
+    def to_arrays(self) -> dict[str, Array]:
+        return named_parts("weights", self.weights)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        return cls(from_named_parts("weights", arrays))
