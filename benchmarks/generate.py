@@ -30,7 +30,9 @@ def generate(shape: Shape, days: int = 730, seed: int = 0) -> tuple[np.ndarray, 
     """
     random = np.random.default_rng(seed)
     activity = np.minimum(random.lognormal(0, 1, shape.users), 60)
-    users = np.repeat(np.arange(shape.users), 1 + random.multinomial(shape.rows - shape.users, activity / activity.sum()))
+    users = np.repeat(
+        np.arange(shape.users), 1 + random.multinomial(shape.rows - shape.users, activity / activity.sum())
+    )
     tastes = max(shape.items // 1500, 2)
     popularity = 1 / (np.arange(shape.items) + 120.0)
     ranks = np.searchsorted(np.cumsum(popularity / popularity.sum()), random.random(shape.rows))

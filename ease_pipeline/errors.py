@@ -58,14 +58,20 @@ class RejectedError(EaseError):
 
     exit_status = 3
 
-
-class StaleError(EaseError):
-    """No run has confirmed the live version lately."""
-
-    exit_status = 4
+    def __init__(self, message: str, outcome: dict[str, object] | None = None) -> None:
+        super().__init__(message)
+        self.outcome = outcome or {"status": "rejected"}
 
 
 class BusyError(EaseError):
     """Another run holds the schema's lock."""
 
     exit_status = 5
+
+
+def describe_failure(error: BaseException) -> str:
+    if isinstance(error, EaseError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "The machine ran out of memory.\nSet model.memory_limit lower than what is free."
+    return f"{type(error).__name__}: {error}" if isinstance(error, Exception) else "The run was interrupted."

@@ -119,6 +119,9 @@ class UserNeighbors(Model):
     def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
         return rank_product(self._similar_users(history), self.known, blocked, ranking)
 
+    def scores(self, history: Matrix) -> Array:
+        return np.asarray((self._similar_users(history) @ self.known).toarray())
+
     def parts(self, history: Matrix, item: int) -> Array:
         similar = rows_of(self._similar_users(history))
         return np.asarray(_user_parts(rows_of(history), 0, similar, rows_of(self.known), np.array([item], np.int32))[0])
@@ -156,6 +159,9 @@ class ItemCounts(Model):
     def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
         by_count = replace(ranking, bias=self.counts * ranking.scale + ranking.bias)
         return rank_product(history, empty(self.item_count, self.item_count), blocked, by_count)
+
+    def scores(self, history: Matrix) -> Array:
+        return np.tile(self.counts, (history.shape[0], 1))
 
     def strongest_weights(self, start: int, stop: int, ranking: Ranking) -> Lists:
         return Lists(np.empty((stop - start, 0), np.int32), np.empty((stop - start, 0), np.float32))

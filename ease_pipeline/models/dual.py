@@ -13,7 +13,7 @@ import numpy as np
 from ease_pipeline.models import cholesky
 from ease_pipeline.models.gram import mirror, upper_gram
 from ease_pipeline.models.kernels import in_threads
-from ease_pipeline.models.matrices import Array, Matrix, named_parts, from_named_parts, rows_of, transposed
+from ease_pipeline.models.matrices import Array, Matrix, from_named_parts, named_parts, rows_of, transposed
 from ease_pipeline.models.panels import PanelModel, multiply_panel, new_panel, panel_groups
 
 

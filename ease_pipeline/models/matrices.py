@@ -129,3 +129,10 @@ def keep_rows(matrix: Matrix, keep: Array) -> Matrix:
         return matrix
     kept = matrix[keep]
     return from_rows(np.append(0, np.cumsum(row_sizes(matrix) * keep)), kept.indices, kept.data, matrix.shape[1])
+
+
+def without(matrix: Matrix, other: Matrix) -> Matrix:
+    """The entries of `matrix` at places where `other` stores none."""
+    rest = matrix - matrix.multiply(with_values(other, np.ones(other.nnz, np.float32)))
+    rest.eliminate_zeros()
+    return rest

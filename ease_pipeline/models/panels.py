@@ -114,7 +114,6 @@ class PanelModel(Model):
         return lists_from(heaps)
 
     def scores(self, history: Matrix) -> Array:
-        """history · W, dense: for a sample of users."""
         product = np.empty(history.shape, np.float32)
         groups = panel_groups(np.arange(self.item_count, dtype=np.int32))
 

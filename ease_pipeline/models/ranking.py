@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from ease_pipeline.models import shortlist
 from ease_pipeline.models.kernels import over_ranges
-from ease_pipeline.models.matrices import Array, Matrix, identity_rows
+from ease_pipeline.models.matrices import Array, Matrix, identity_rows, rows_of
 
 
 class Lists(NamedTuple):
@@ -50,16 +51,15 @@ def lists_from(heaps: Array) -> Lists:
     return lists
 
 
-def best_columns(scores: Array, blocked: Matrix, k: int) -> Array:
-    """The top k of each row of a small dense matrix, less the blocked entries."""
-    heaps = new_heaps(len(scores), k)
-    scores = np.ascontiguousarray(scores, np.float32)
-    over_ranges(
-        lambda start, stop: shortlist.offer_rows(heaps, scores, blocked.indptr, blocked.indices, start, stop),
-        len(scores),
-        per_core=1,
-    )
-    return lists_from(heaps).items
+def best_columns(
+    scores: Array, blocked: Matrix, k: int, scale: Array | None = None, bias: Array | None = None
+) -> Lists:
+    """The top k of each row of scores · scale + bias, less the blocked entries: for a sample of users."""
+    heaps, plain = new_heaps(len(scores), k), Ranking.plain(scores.shape[1], k)
+    adjustments = (plain.scale if scale is None else scale, plain.bias if bias is None else bias)
+    arguments = (heaps, np.ascontiguousarray(scores, np.float32), *adjustments, rows_of(blocked))
+    over_ranges(partial(shortlist.offer_rows, *arguments), len(scores), per_core=1)
+    return lists_from(heaps)
 
 
 class Model(ABC):
@@ -74,6 +74,10 @@ class Model(ABC):
     @abstractmethod
     def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
         """Each user's best eligible items, less the entries of their row of `blocked`."""
+
+    @abstractmethod
+    def scores(self, history: Matrix) -> Array:
+        """Every score, dense: for a sample of users."""
 
     @abstractmethod
     def parts(self, history: Matrix, item: int) -> Array:

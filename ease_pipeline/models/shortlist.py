@@ -3,7 +3,7 @@
 import numpy as np
 
 from ease_pipeline.models.kernels import kernel
-from ease_pipeline.models.matrices import Array
+from ease_pipeline.models.matrices import Array, Rows
 
 # A score and an item share one integer, which orders them as a list does.
 VACANT = np.iinfo(np.int64).min
@@ -87,10 +87,12 @@ def unpack(ascending: Array, items: Array, scores: Array) -> None:
 
 
 @kernel
-def offer_rows(heaps: Array, scores: Array, blocked_starts: Array, blocked: Array, start: int, stop: int) -> None:
+def offer_rows(heaps: Array, scores: Array, scale: Array, bias: Array, blocked: Rows, start: int, stop: int) -> None:
+    blocked_starts, blocked_items, _ = blocked
     for user in range(start, stop):
         heap, row, bar = heaps[user], scores[user], np.float32(-np.inf)
         for item in range(len(row)):
-            if row[item] > bar and position(blocked, blocked_starts[user], blocked_starts[user + 1], item) < 0:
-                replace(heap, 0, pack(row[item], item))
+            score = row[item] * scale[item] + bias[item]
+            if score > bar and position(blocked_items, blocked_starts[user], blocked_starts[user + 1], item) < 0:
+                replace(heap, 0, pack(score, item))
                 bar = score_of(heap[0])

@@ -80,7 +80,9 @@ def _collect(heaps: Array) -> tuple[Array, Array, Array]:
     return starts, targets, weights
 
 
-def fit_sparse(matrix: Matrix, regularization: float, shape: SparseShape, workers: Workers = this_machine) -> SparseEase:
+def fit_sparse(
+    matrix: Matrix, regularization: float, shape: SparseShape, workers: Workers = this_machine
+) -> SparseEase:
     try:
         return _fit(matrix, regularization, shape, np.float32, workers)
     except PrecisionError:
@@ -88,7 +90,9 @@ def fit_sparse(matrix: Matrix, regularization: float, shape: SparseShape, worker
     return _fit(matrix, regularization, in_same_memory, np.float64, workers)
 
 
-def _fit(matrix: Matrix, regularization: float, shape: SparseShape, dtype: npt.DTypeLike, workers: Workers) -> SparseEase:
+def _fit(
+    matrix: Matrix, regularization: float, shape: SparseShape, dtype: npt.DTypeLike, workers: Workers
+) -> SparseEase:
     items = matrix.shape[1]
     head = np.sort(np.argsort(-column_sums(matrix), kind="stable")[: shape.head]).astype(np.int32)
     head_position = np.full(items, -1, np.int32)

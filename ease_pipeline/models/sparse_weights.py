@@ -42,6 +42,9 @@ class SparseWeights(Model):
     def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
         return rank_product(history, self.weights, blocked, ranking)
 
+    def scores(self, history: Matrix) -> Array:
+        return np.asarray((history @ self.weights).toarray())
+
     def parts(self, history: Matrix, item: int) -> Array:
         return np.asarray(history.data * self.weights[history.indices][:, [item]].toarray().ravel())
 

@@ -1,0 +1,3 @@
+from ease_pipeline.cli import main
+
+main()

@@ -1,0 +1,66 @@
+"""The `ease` command. Commands import what they need when they run, so that --help answers at once."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ease_pipeline.cli import output, running, serving, starting, users, versions
+from ease_pipeline.errors import EaseError, RejectedError, describe_failure
+
+app = typer.Typer(
+    help="Nightly, checked recommendations from a Postgres table.",
+    epilog="Exit status: 0 done, 1 failed, 2 wrong usage or settings, 3 rejected by the gate, 4 stale, 5 busy.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # they would print local variables, passwords among them
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+for group in (starting, running, serving, versions, users):
+    app.add_typer(group.app)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"ease-pipeline {version('ease-pipeline')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _shared_options(
+    context: typer.Context,
+    config: Annotated[Path, typer.Option(metavar="FILE", help="The settings file.")] = output.DEFAULT_CONFIG,
+    as_json: output.AsJson = False,
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    # Both may stand before the command as well as after it.
+    context.default_map = {context.invoked_subcommand or "": {"config": config, "as_json": as_json}}
+
+
+def _interrupt(number: int, _frame: object) -> None:
+    raise output.Interrupted(number)
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    try:
+        with output.progress():
+            app(prog_name="ease")
+    except output.Interrupted as interruption:
+        name = signal.Signals(interruption.number).name
+        output.fail(f"Stopped by {name}. Readers keep the last good version.")
+        sys.exit(128 + interruption.number)
+    except MemoryError as error:
+        output.fail(describe_failure(error))
+        sys.exit(1)
+    except EaseError as error:
+        output.fail(str(error), error.outcome if isinstance(error, RejectedError) else None)
+        sys.exit(error.exit_status)

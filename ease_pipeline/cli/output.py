@@ -1,0 +1,101 @@
+"""Answers go to stdout, as text or as one JSON value. Progress and errors go to stderr."""
+
+import json
+import logging
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+DEFAULT_CONFIG = Path("ease.toml")
+Config = Annotated[Path, typer.Option(metavar="FILE", help="The settings file.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+
+
+class Interrupted(BaseException):
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+def printable(value: object) -> str:
+    """Users' text must not drive the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: f"\\x{ord(match[0]):02x}", str(value))
+
+
+def say(*lines: str) -> None:
+    _Progress.stop_spinner()
+    print(printable("\n".join(lines)))
+
+
+def show(as_json: bool, answer: Any, as_text: Callable[[], None] | None = None) -> None:
+    if as_json:
+        say(json.dumps(answer, allow_nan=False))
+    elif as_text:
+        as_text()
+    else:
+        say(answer["detail"])
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [["" if cell is None else printable(cell).replace("\n", "\\n") for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    say(*("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells))
+
+
+def fail(message: str, outcome: dict[str, object] | None = None) -> None:
+    if "--json" in sys.argv:
+        show(True, outcome or {"status": "failed", "detail": message})
+    report = [f"Report: {outcome['report']}"] if outcome and outcome.get("report") else []
+    print(printable("\n".join([message, *report])), file=sys.stderr)
+
+
+class _Progress(logging.Handler):
+    """Plain lines, and on a terminal a spinner beneath them with the stage and its time."""
+
+    spinner: Any = None
+
+    @classmethod
+    def stop_spinner(cls) -> None:
+        if cls.spinner:
+            cls.spinner.stop()
+        cls.spinner = None
+
+    @classmethod
+    def _spin(cls, stage: str) -> None:
+        from rich.console import Console
+        from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+        cls.stop_spinner()
+        columns = SpinnerColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
+        cls.spinner = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+        cls.spinner.add_task(stage, total=None)
+        cls.spinner.start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        stage, on_terminal = getattr(record, "stage", None), sys.__stderr__ is not None and sys.__stderr__.isatty()
+        if stage and on_terminal:
+            self._spin(stage)
+        elif stage or record.levelno >= logging.INFO:
+            prefix = ("" if on_terminal else time.strftime("%H:%M:%S ")) + "Warning: " * (record.levelno > logging.INFO)
+            print(prefix + printable(f"Stage: {stage}" if stage else record.getMessage()), file=sys.stderr)
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    logger = logging.getLogger("ease_pipeline")
+    logger.setLevel(logging.DEBUG)
+    logger.propagate = False
+    logger.addHandler(_Progress())
+    try:
+        yield
+    finally:
+        _Progress.stop_spinner()
+
+
+def announce(stage: str) -> None:
+    logging.getLogger(__name__).debug("%s", stage, extra={"stage": stage})

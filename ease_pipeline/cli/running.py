@@ -1,0 +1,93 @@
+"""Commands that train or score."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import typer
+
+from ease_pipeline.cli import output
+from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
+
+app = typer.Typer()
+
+
+def print_outcome(outcome: dict[str, Any]) -> None:
+    lines = [outcome["detail"]]
+    if outcome["status"] != "unchanged" and outcome["metrics"]:
+        models = ", ".join(f"{name} {values['ndcg@10']:.3f}" for name, values in sorted(outcome["metrics"].items()))
+        lines.append(f"NDCG@10 on hidden items: {models}.")
+    output.say(*lines, *([f"Report: {outcome['report']}"] if outcome["report"] else []))
+
+
+@app.command()
+def run(
+    force: Annotated[bool, typer.Option("--force", help="Train from nothing, even if nothing changed.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Train and check, but do not switch readers.")] = False,
+    config: Config = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Update R, train, check, and publish if every check passes."""
+    from ease_pipeline.cli.flow_runs import run_flow
+
+    outcome = run_flow("retrain", "dry-run" if dry_run else "run", config, force=force, dry_run=dry_run)
+    output.show(as_json, outcome, lambda: print_outcome(outcome))
+
+
+@app.command()
+def refresh(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+    """Rebuild the lists under today's business rules, without training."""
+    from ease_pipeline.cli.flow_runs import run_flow
+
+    output.show(as_json, run_flow("refresh", "refresh", config))
+
+
+@app.command()
+def tune(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+    """Tune now, for the next run to use. Runs also do so by themselves."""
+    from ease_pipeline.cli.flow_runs import run_flow
+
+    output.show(as_json, run_flow("tune", "tune", config))
+
+
+@app.command()
+def evaluate(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+    """Compare every model on held-out data. Publishes nothing."""
+    from ease_pipeline.settings_file import load_settings
+    from ease_pipeline.stages import extracting
+    from ease_pipeline.stages.job import open_job
+    from ease_pipeline.validation import evaluation
+
+    with open_job("evaluate", load_settings(config)) as job:
+        output.announce("extract")
+        extracting.extract(job)
+        output.announce("tune, fit and judge each model")
+        result = evaluation.evaluate(extracting.read_events(job), job.settings, job.extracted.now)
+    cutoff = None if result.cutoff is None else datetime.fromtimestamp(result.cutoff, UTC).isoformat(timespec="seconds")
+    metrics = {name: measured.values for name, measured in result.models.items()}
+    intervals = {name: measured.intervals for name, measured in result.models.items()}
+
+    def as_text() -> None:
+        held_out = f"the rows from {cutoff} on" if cutoff else "a random tenth of the pairs"
+        output.say(
+            f"{result.users:,} users, judged on {held_out}. ± is half of a 95% interval.",
+            f"Used: {result.choices}.",
+            "",
+        )
+        names = list(next(iter(metrics.values())))
+        output.table(
+            ["model", *(name.removesuffix("@10") if name != names[0] else name for name in names)],
+            (
+                [
+                    model,
+                    *(
+                        f"{values[name]:.3f} ±{(intervals[model][name][1] - intervals[model][name][0]) / 2:.3f}"
+                        for name in names
+                    ),
+                ]
+                for model, values in metrics.items()
+            ),
+        )
+
+    answer = {"users": result.users, "cutoff": cutoff, "choices": asdict(result.choices)}
+    output.show(as_json, answer | {"metrics": metrics, "intervals": intervals}, as_text)

@@ -1,0 +1,54 @@
+"""Commands for the servers that the pipeline runs."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from ease_pipeline.cli import output
+from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(help="Where the local Prefect server listens. It has no login.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Its port; 0 picks a free one.")] = 4200,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Run on the schedule, and offer the flows in the Prefect UI."""
+    from ease_pipeline.flows.server import api_place, prefect_server
+    from ease_pipeline.postgres.address import Addresses
+    from ease_pipeline.postgres.database import connect
+    from ease_pipeline.settings_file import load_settings
+
+    settings = load_settings(config)
+    connect(Addresses.from_environment(settings.home).ours).close()  # a wrong URL should fail now, not tonight
+    with prefect_server(settings.home, ui=(host, port)) as wait_for_server:
+        from ease_pipeline.flows.deployments import serve_flows
+
+        if wait_for_server:
+            wait_for_server()
+        output.say(
+            f"Serving on the schedule {settings.schedule.cron} ({settings.schedule.timezone}). Ctrl-C stops.",
+            f"Prefect UI: {api_place().rstrip('/').removesuffix('/api')}/deployments",
+        )
+        serve_flows(config.absolute(), settings)
+
+
+@app.command()
+def database(
+    action: Annotated[Literal["start", "stop"], typer.Argument(help="`start` also prints its URL.")],
+    config: Config = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Start or stop the embedded Postgres."""
+    from ease_pipeline.postgres.embedded import EmbeddedServer
+    from ease_pipeline.settings_file import load_workspace
+
+    server = EmbeddedServer(load_workspace(config).home / "postgres")
+    if action == "start":
+        url = server.start()
+        output.show(as_json, {"url": url, "detail": url})
+    else:
+        output.show(as_json, {"detail": "Stopped." if server.stop() else f"No server is running in {server.folder}."})

@@ -1,0 +1,114 @@
+"""Commands about single users."""
+
+from typing import Annotated, Any
+
+import typer
+
+from ease_pipeline.cli import output
+from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
+from ease_pipeline.errors import EaseError
+
+app = typer.Typer()
+
+KeptVersion = Annotated[int | None, typer.Option("--version", help="A kept version. Default: the live one.")]
+
+
+def _label(item: object, name: str | None) -> str | None:
+    return None if item is None else f"{name} ({item})" if name else str(item)
+
+
+def print_list(rows: list[dict[str, Any]]) -> None:
+    output.table(
+        ["rank", "item", "score", "source", "because of"],
+        (
+            [
+                row["rank"],
+                _label(row["item_id"], row["item_name"]),
+                f"{row['score']:.4g}",
+                row["source"],
+                _label(row["because_item_id"], row["because_item_name"]),
+            ]
+            for row in rows
+        ),
+    )
+
+
+@app.command()
+def recommend(
+    user: str,
+    k: Annotated[int, typer.Option("-k", "--k", min=1, max=1_000_000, help="How many items.")] = 10,
+    version: KeptVersion = None,
+    config: Config = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Show a user's list, as an application gets it."""
+    from ease_pipeline.settings_file import load_settings
+    from ease_pipeline.stages.lookups import user_list
+
+    rows = user_list(load_settings(config), user, k, version)
+    output.show(as_json, rows, lambda: print_list(rows))
+
+
+@app.command()
+def explain(
+    user: str, item: str, version: KeptVersion = None, config: Config = DEFAULT_CONFIG, as_json: AsJson = False
+) -> None:
+    """Show the parts that a user's score for an item adds up from."""
+    from ease_pipeline.settings_file import load_settings
+    from ease_pipeline.stages import lookups
+
+    found = lookups.explain(load_settings(config), user, item, version)
+
+    def as_text() -> None:
+        notes = [f"Each history part includes the item's trend factor, {found['trend_factor']:.3g}."] * (
+            found["trend_factor"] != 1
+        )
+        notes += ["The user has seen this item."] * found["seen"]
+        output.say(
+            f"{_label(found['item_id'], found['item_name'])} scores {found['score']:.6g} in version {found['version']}.",
+            *notes,
+            "",
+        )
+        parts = (
+            [f"{part['part']:+.6f}", _label(part["item_id"], part["item_name"]) or "its popularity"]
+            for part in found["parts"]
+        )
+        output.table(["part", "from"], parts)
+
+    output.show(as_json, found, as_text)
+
+
+@app.command()
+def forget(
+    users: Annotated[list[str], typer.Argument(metavar="USER...")],
+    purge: Annotated[bool, typer.Option("--purge", help="Also retrain now, and expire every older version.")] = False,
+    config: Config = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Erase users' ids, rows and lists, and keep them out of later runs."""
+    from ease_pipeline.cli.flow_runs import run_flow
+    from ease_pipeline.settings_file import load_settings
+    from ease_pipeline.stages import erasing
+    from ease_pipeline.stages.job import open_job
+
+    settings, purged = load_settings(config), []
+    with open_job("forget", settings) as job:
+        known = erasing.forget(job, users)
+    detail = f"Erased {len(set(users))} user(s), of whom {known} had lists. The next run refits without them."
+    consequence = "Older weights carry their influence until those versions expire. --purge removes them now."
+    if purge:
+        try:
+            run_flow("retrain", "run", config)
+        finally:
+            with open_job("forget", settings) as job:
+                purged = erasing.purge(job)
+        if job.registry.live and job.registry.live.predates_erasure:
+            raise EaseError(
+                f"The users are erased, but the live version {job.registry.live_number} still carries their influence.\n"
+                "Promote a newer version, then run this again."
+            )
+        detail = f"Erased {len(set(users))} user(s), of whom {known} had lists."
+        consequence = f"Version {job.registry.live_number} was trained without them, and every older one has expired."
+    output.show(
+        as_json, {"status": "done", "had_lists": known, "purged_versions": purged, "detail": f"{detail}\n{consequence}"}
+    )

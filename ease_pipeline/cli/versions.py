@@ -1,0 +1,108 @@
+"""Commands that show or choose the live version."""
+
+from typing import Annotated, Any
+
+import typer
+
+from ease_pipeline.cli import output
+from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
+from ease_pipeline.errors import UsageError
+from ease_pipeline.units import format_duration, parse_duration
+
+app = typer.Typer()
+
+STALE = 4
+
+
+def _print_status(found: dict[str, Any]) -> None:
+    lines = [f"No version is live in the schema {found['schema']}. `ease run` publishes one."]
+    if live := found["live"]:
+        size = f"{live['users']:,} users, {live['items']:,} items"
+        lines = [f"Live:      version {live['version']}, trained {format_duration(found['age_seconds'])} ago ({size})"]
+        lines.append(f"Freshness: {found['status']}, last confirmed at {found['confirmed_at']}")
+    if found["held"]:
+        lines.append("Hold:      new versions are withheld until `ease promote`")
+    if last := found["last_run"]:
+        lines += [
+            f"Last run:  {last['status']} at {last['finished_at']}",
+            *(f"{'':11}{line}" for line in last["detail"].splitlines()),
+        ]
+    lines += [f"Warning:   {check['detail']}" for check in found["warnings"]]
+    output.say(*lines, f"Next run:  {found['next_run']}, if `ease serve` is running")
+
+
+@app.command()
+def status(
+    max_age: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="Stale after this long, such as 36h. Default: a missed scheduled run."),
+    ] = None,
+    config: Config = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Show what is live and how fresh. Exits with 4 if it is stale."""
+    from ease_pipeline.settings_file import load_settings
+    from ease_pipeline.stages.status import read_status
+
+    try:
+        seconds = None if max_age is None else parse_duration(max_age)
+    except ValueError as error:
+        raise UsageError(f"--max-age {max_age}: {error}.") from None
+    found = read_status(load_settings(config), seconds)
+    output.show(as_json, found, lambda: _print_status(found))
+    if found["status"] == "stale":
+        raise typer.Exit(STALE)
+
+
+def _version_row(version: dict[str, Any]) -> list[object]:
+    marks = {"live": version["is_live"], "promoted": version["was_promoted"], "rolled back": version["was_rolled_back"]}
+    notes = [*filter(marks.get, marks), *["expired"] * (not version["is_kept"]), *version["failed_checks"]]
+    training, is_refresh = version["training"], version["trained_as"] != version["version"]
+    ndcg = version["metrics"].get(training["kind"], {}).get("ndcg@10")
+    return [
+        version["version"],
+        version["created_at"][:16].replace("T", " "),
+        version["status"],
+        f"refresh of {version['trained_as']}" if is_refresh else training["method"],
+        *(f"{version[count]:,}" for count in ("users", "items")),
+        None if ndcg is None else f"{ndcg:.3f}",
+        ", ".join(notes),
+    ]
+
+
+@app.command()
+def versions(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+    """List every version, with its verdict."""
+    from ease_pipeline.settings_file import load_settings
+    from ease_pipeline.stages.status import list_versions
+
+    found = list_versions(load_settings(config))
+    header = ["version", "created (UTC)", "status", "made by", "users", "items", "ndcg@10", "notes"]
+    output.show(as_json, found, lambda: output.table(header, map(_version_row, found)))
+
+
+@app.command()
+def rollback(
+    version: Annotated[int | None, typer.Argument(help="Default: the published version before the live one.")] = None,
+    hold: Annotated[bool, typer.Option("--hold", help="Stay there until `ease promote`.")] = False,
+    config: Config = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Switch readers back to an earlier version."""
+    from ease_pipeline.settings_file import load_settings
+    from ease_pipeline.stages import switching
+    from ease_pipeline.stages.job import open_job
+
+    with open_job("rollback", load_settings(config)) as job:
+        output.show(as_json, switching.rollback(job, version, hold))
+
+
+@app.command()
+def promote(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+    """Publish a kept version on purpose, even a rejected one. Ends a hold."""
+    from ease_pipeline.settings_file import load_settings
+    from ease_pipeline.stages import switching
+    from ease_pipeline.stages.job import open_job
+
+    with open_job("promote", load_settings(config)) as job:
+        output.show(as_json, switching.promote(job, version))

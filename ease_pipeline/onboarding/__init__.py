@@ -1,0 +1,1 @@
+"""Getting started: the demo, loading a file, and proposing settings."""

@@ -1,0 +1,1 @@
+"""Connections, the run lock, migrations and the embedded server."""

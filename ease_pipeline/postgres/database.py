@@ -1,0 +1,71 @@
+"""Transactions on our own schema. No state outlives one, so a pooler in transaction mode does no harm."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, cast
+
+import psycopg
+import sqlalchemy
+from sqlalchemy.pool import NullPool
+
+from ease_pipeline.errors import UsageError
+from ease_pipeline.postgres.address import Address
+from ease_pipeline.postgres.faults import database_errors
+from ease_pipeline.postgres.queries import identifier, query
+
+OLDEST_SERVER = 14
+
+
+def connect(address: Address, autocommit: bool = False) -> psycopg.Connection[Any]:
+    with database_errors(address):
+        connection = psycopg.connect(address.conninfo, autocommit=autocommit, prepare_threshold=None)
+    if (major := connection.info.server_version // 10_000) < OLDEST_SERVER:
+        connection.close()
+        raise UsageError(f"Postgres at {address} is version {major}. Use {OLDEST_SERVER} or later.")
+    return connection
+
+
+class Transaction:
+    def __init__(self, connection: sqlalchemy.Connection) -> None:
+        self.connection = connection
+
+    @property
+    def driver(self) -> psycopg.Connection[Any]:
+        """For COPY, and for composed SQL, in which a colon or a percent sign is no placeholder."""
+        return cast(psycopg.Connection[Any], self.connection.connection.driver_connection)
+
+    def run(self, name: str, /, **parameters: object) -> sqlalchemy.CursorResult[Any]:
+        return self.connection.execute(sqlalchemy.text(query(name)), parameters)
+
+    def rows(self, name: str, /, **parameters: object) -> list[dict[str, Any]]:
+        return [dict(row) for row in self.run(name, **parameters).mappings()]
+
+    def value(self, name: str, /, **parameters: object) -> Any:
+        return self.run(name, **parameters).scalar()
+
+
+class Database:
+    def __init__(self, address: Address, schema: str) -> None:
+        self.address, self.schema = address, schema
+        self._engine = sqlalchemy.create_engine(
+            "postgresql+psycopg://",
+            creator=lambda: connect(address),
+            poolclass=NullPool,
+            isolation_level="READ COMMITTED",
+            use_native_hstore=False,
+        )
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        """Unqualified names in it are those of our schema."""
+        with database_errors(self.address), self._engine.begin() as connection:
+            transaction = Transaction(connection)
+            transaction.run("pin_settings")
+            transaction.run("enter_schema", path=f"{identifier(self.schema)}, pg_temp")
+            yield transaction
+
+    def vacuum(self, *tables: str) -> None:
+        """Truncating a table would need a lock that readers queue behind."""
+        names = ", ".join(identifier(self.schema, table) for table in tables)
+        with database_errors(self.address), connect(self.address, autocommit=True) as connection:
+            connection.execute(f"VACUUM (ANALYZE, TRUNCATE false, SKIP_LOCKED) {names}")

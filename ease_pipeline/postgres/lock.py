@@ -1,0 +1,59 @@
+"""One run at a time for each schema. The lock lives in Postgres, so it ends with its holder, however that dies."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+
+import psycopg
+import xxhash
+
+from ease_pipeline.errors import BusyError, LockLostError
+from ease_pipeline.postgres.database import Database, Transaction, connect
+from ease_pipeline.postgres.faults import database_errors
+from ease_pipeline.postgres.queries import query
+
+LOCK_CLASS = 0x45415345  # "EASE"
+
+
+@dataclass(frozen=True)
+class RunLock:
+    database: Database
+    key: int
+    backend: int
+
+    def confirm(self, transaction: Transaction) -> None:
+        if transaction.value("lock_holder", class_id=LOCK_CLASS, key=self.key) != self.backend:
+            raise LockLostError(
+                "The connection that held the run lock was lost, so another run may have started. "
+                "This one stopped, and left the live version as it was.\nRun it again."
+            )
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        """A transaction that commits only if the lock is still ours."""
+        with self.database.transaction() as transaction:
+            # A successor's writes wait for ours to end, so ours cannot land between the last check and theirs.
+            transaction.run("queue_for_writing", class_id=LOCK_CLASS + 1, key=self.key)
+            self.confirm(transaction)
+            yield transaction
+            self.confirm(transaction)
+
+
+@contextmanager
+def run_lock(database: Database) -> Iterator[RunLock]:
+    """Held by an open transaction, which a pooler keeps on one server connection. It holds no snapshot."""
+    key = xxhash.xxh32_intdigest(database.schema.encode()) >> 1
+    with closing(connect(database.address)) as connection:
+        with database_errors(database.address):
+            connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+            connection.execute(query("stay_while_idle"))
+            [(taken, backend)] = connection.execute(query("take_lock").format(LOCK_CLASS, key)).fetchall()
+        if not taken:
+            raise BusyError(
+                f"Another run is working on the schema {database.schema}.\nWait for it to end, then try again."
+            )
+        try:
+            yield RunLock(database, key, backend)
+        finally:
+            with suppress(psycopg.Error):
+                connection.rollback()  # merely closing would free the lock a moment later

@@ -1,0 +1,29 @@
+"""The named queries in sql/queries, and quoting for the SQL that has to be composed."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+SQL_FOLDER = Path(__file__).parent.parent / "sql"
+
+
+@cache
+def _queries() -> dict[str, str]:
+    found: dict[str, str] = {}
+    for path in (SQL_FOLDER / "queries").glob("*.sql"):
+        pieces = re.split(r"^-- name: (\w+)\n(?:--.*\n)*", path.read_text(encoding="utf-8"), flags=re.MULTILINE)
+        found |= {name: body.strip().removesuffix(";") for name, body in zip(pieces[1::2], pieces[2::2], strict=True)}
+    return found
+
+
+def query(name: str) -> str:
+    return _queries()[name]
+
+
+def identifier(*parts: str) -> str:
+    return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
+
+
+def literal(text: str) -> str:
+    """Means the same whatever standard_conforming_strings is."""
+    return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'"

@@ -1,0 +1,1 @@
+"""Lists into Postgres, the switch between versions, and their retirement."""

@@ -1,0 +1,78 @@
+"""Rows in COPY's binary format, put together a column at a time by Arrow.
+
+A cell is a length and that many bytes. Everything here is an Arrow array of byte strings, one for each row.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ease_pipeline.models.matrices import Array
+from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.source.ids import BIGINT, TEXT, Ids
+
+HEADER = b"PGCOPY\n\xff\r\n\x00" + bytes(8)
+TRAILER = b"\xff\xff"
+INTEGER_OID, REAL_OID = 23, 700
+BYTES = pa.large_binary()
+IDS_AT_ONCE = 100_000
+
+
+def _strings(offsets: Array, content: pa.Buffer) -> pa.Array:
+    return pa.Array.from_buffers(BYTES, len(offsets) - 1, [None, pa.py_buffer(offsets.astype(np.int64)), content])
+
+
+def _offsets(strings: pa.Array) -> Array:
+    return np.frombuffer(strings.buffers()[1], np.int64)[strings.offset : strings.offset + len(strings) + 1]
+
+
+def _packed(count: int, layout: str, *fields: Array | int) -> pa.Array:
+    records = np.empty(count, np.dtype(layout))
+    for name, field in zip(records.dtype.names or (), fields, strict=True):
+        records[name] = field
+    return _strings(np.arange(count + 1) * records.itemsize, pa.py_buffer(records.view(np.uint8)))
+
+
+def _joined(*columns: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(*columns, pa.scalar(b"", BYTES))
+
+
+def numbers(values: Array, layout: str) -> pa.Array:
+    return _packed(len(values), f">i4,>{layout}", np.dtype(layout).itemsize, values)
+
+
+def id_cells(transaction: Transaction, ids: Ids) -> pa.Array:
+    if ids.type_name == BIGINT:
+        return numbers(ids.values.to_numpy(), "i8")
+    content = ids.values.cast(BYTES)
+    if ids.type_name != TEXT:  # Postgres knows each type's binary form
+        found: list[bytes | None] = []
+        for start in range(0, len(ids), IDS_AT_ONCE):
+            result = transaction.driver.execute(
+                f"SELECT CAST(id AS {ids.type_name.replace('%', '%%')}) "
+                "FROM unnest(CAST(%s AS text[])) WITH ORDINALITY AS given (id, place) ORDER BY place",
+                [ids.values[start : start + IDS_AT_ONCE].to_pylist()],
+                binary=True,
+            ).pgresult
+            assert result is not None
+            found += [result.get_value(row, 0) for row in range(result.ntuples)]
+        content = pa.array(found, BYTES)
+    return _joined(_packed(len(ids), ">i4,", np.diff(_offsets(content))), content)
+
+
+def with_null(cells: pa.Array) -> pa.Array:
+    """Puts a NULL first, so that position + 1 finds it for -1."""
+    return pa.concat_arrays([pa.array([b"\xff" * 4], BYTES), cells])
+
+
+def arrays(elements: pa.Array, sizes: Array, element_oid: int) -> pa.Array:
+    """One array cell for each run of `sizes` element cells."""
+    offsets = _offsets(elements)[np.append(0, np.cumsum(sizes))]
+    # Length, dimensions, whether NULLs may occur, element type, size and first index.
+    header = _packed(len(sizes), ">i4,>i4,>i4,>u4,>i4,>i4", np.diff(offsets) + 20, 1, 1, element_oid, sizes, 1)
+    return _joined(header, _strings(offsets, elements.buffers()[2]))
+
+
+def rows(*cells: pa.Array) -> memoryview:
+    joined = _joined(_packed(len(cells[0]), ">i2,", len(cells)), *cells)
+    return memoryview(joined.buffers()[2])[: _offsets(joined)[-1]]

@@ -1,0 +1,44 @@
+"""Changing what readers get: one row is updated, and nothing that they use is ever locked or replaced."""
+
+from ease_pipeline.errors import LockLostError, UsageError
+from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.postgres.queries import identifier, query
+from ease_pipeline.registry.versions import Registry, Version
+
+
+def switch(transaction: Transaction, registry: Registry, version: int, hold: bool, promoted: bool = False) -> None:
+    if not transaction.run("switch_live", version=version, hold=hold, expected=registry.live_number).rowcount:
+        raise LockLostError("Something else changed the live version while this ran, and it stands.\nRun this again.")
+    transaction.run("mark_live", version=version, promoted=promoted)
+
+
+def rollback_target(registry: Registry, number: int | None) -> Version:
+    live = registry.require_live()
+    if number is not None:
+        target = registry.require_kept(number)
+        if target.status != "published":
+            raise UsageError(f"Version {number} was {target.status}, never live.\nUse `ease promote {number}`.")
+        return target
+    for version in reversed(registry.kept):
+        if version.status == "published" and version.version < live.version and not version.was_rolled_back:
+            return version
+    raise UsageError(
+        f"No earlier published version is kept: version {live.version} stays live.\n"
+        "`ease versions` lists them all, and store.keep sets how many are kept."
+    )
+
+
+def expire(transaction: Transaction, versions: list[int]) -> None:
+    if versions:
+        transaction.run("delete_lists", versions=versions)
+        transaction.run("expire_versions", versions=versions)
+
+
+def require_role(transaction: Transaction, role: str | None) -> None:
+    if role and not transaction.value("has_role", name=role):
+        raise UsageError(f"publish.reader_role names {role}, which does not exist.\nCREATE ROLE {identifier(role)};")
+
+
+def grant_reader(transaction: Transaction, schema: str, role: str | None) -> None:
+    if role:
+        transaction.driver.execute(query("grant_reader").format(schema=identifier(schema), role=identifier(role)))

@@ -1,0 +1,148 @@
+"""The record of versions in Postgres, as a run finds it when it starts."""
+
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel
+
+from ease_pipeline.errors import SchemaError, UsageError
+from ease_pipeline.models.adjustments import Choices
+from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.postgres.migrations import open_schema
+from ease_pipeline.validation.baseline import Baseline
+from ease_pipeline.validation.checks import Check
+from ease_pipeline.validation.profile import Profile
+
+UNPUBLISHED_KEPT = 2
+
+
+class Training(BaseModel):
+    kind: str
+    solver: str | None = None
+    precision: str | None = None
+    method: Literal["refit", "update"] = "refit"
+    base_version: int | None = None
+    changed_rows: int | None = None
+
+
+class Digests(BaseModel):
+    data: str
+    inputs: str  # the data, the erasures, and the settings that decide the scores
+    rules: str
+    gate: str  # its limits, and the version that was live
+
+
+class Version(BaseModel):
+    """A row of version_records. The comments on its columns describe the fields."""
+
+    version: int
+    status: Literal["published", "rejected", "withheld"]
+    created_at: datetime
+    trained_at: datetime
+    trained_as: int
+    is_kept: bool = True
+    has_lists: bool
+    was_promoted: bool = False
+    was_rolled_back: bool = False
+    predates_erasure: bool = False
+    users: int
+    items: int
+    interactions: int
+    source_rows: int
+    settings: dict[str, Any]
+    choices: Choices
+    training: Training
+    metrics: dict[str, dict[str, float]]
+    intervals: dict[str, dict[str, tuple[float, float]]]
+    artifact: str
+    digests: Digests
+    profile: Profile | None
+
+    def record(self, transaction: Transaction, checks: list[Check]) -> None:
+        transaction.run("record_version", row=self.model_dump_json())
+        for position, check in enumerate(checks):
+            transaction.run("record_check", version=self.version, position=position, **asdict(check))
+
+
+def read_checks(transaction: Transaction, version: int) -> list[Check]:
+    return [Check(**row) for row in transaction.rows("checks_of", version=version)]
+
+
+@dataclass(frozen=True)
+class Registry:
+    schema: str
+    installation: str | None = None  # None until the first run has created the schema
+    user_type: str = ""
+    item_type: str = ""
+    live_number: int | None = None
+    is_held: bool = False
+    versions: list[Version] = field(default_factory=list)
+    erased: frozenset[str] = frozenset()
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @classmethod
+    def read(cls, transaction: Transaction, schema: str) -> Self:
+        if not open_schema(transaction, schema):
+            return cls(schema)
+        [row] = transaction.rows("installation")
+        versions = [Version(**version) for version in transaction.rows("versions")]
+        erased = frozenset(transaction.run("erased_users").scalars())
+        types = row["user_type"], row["item_type"]
+        return cls(schema, row["id"].hex[:8], *types, row["live"], row["is_held"], versions, erased, row["now"])
+
+    @property
+    def kept(self) -> list[Version]:
+        return [version for version in self.versions if version.is_kept]
+
+    @property
+    def live(self) -> Version | None:
+        return next((version for version in self.versions if version.version == self.live_number), None)
+
+    @property
+    def last_attempt(self) -> Version | None:
+        """The latest that was trained, whatever became of it."""
+        return next((version for version in reversed(self.versions) if version.trained_as == version.version), None)
+
+    @property
+    def next_number(self) -> int:
+        return self.versions[-1].version + 1 if self.versions else 1
+
+    @property
+    def baseline(self) -> Baseline | None:
+        if self.live is None or self.live.profile is None:
+            return None
+        return Baseline(self.live.version, self.live.profile, (self.now - self.live.trained_at).total_seconds())
+
+    def require_live(self) -> Version:
+        if self.live is None:
+            raise UsageError(f"No version is live in the schema {self.schema}.\nPublish one with `ease run`.")
+        return self.live
+
+    def require_kept(self, number: int) -> Version:
+        usable = {version.version: version for version in self.kept if version.has_lists}
+        if number in usable:
+            return usable[number]
+        known = next((version for version in self.versions if version.version == number), None)
+        why = "does not exist" if not known else "has no lists: its weights failed" if known.is_kept else "has expired"
+        raise UsageError(f"Version {number} {why}.\nThe kept versions are: {', '.join(map(str, usable)) or 'none'}.")
+
+    def require_types(self, user_type: str, item_type: str) -> None:
+        for role, published, found in (("user", self.user_type, user_type), ("item", self.item_type, item_type)):
+            if published != found:
+                raise SchemaError(
+                    f"The {role} ids in the source are now of type {found}, but the schema {self.schema} publishes "
+                    f"them as {published}. Nothing was changed.\n"
+                    f"Cast the column to {published} in source.query, or publish to a new publish.schema."
+                )
+
+    def surplus(self, keep: int) -> list[int]:
+        """The versions to expire. Never the live one, and unpublished ones never push out published ones."""
+        published = [version for version in reversed(self.kept) if version.status == "published"]
+        unpublished = [version for version in reversed(self.kept) if version.status != "published"]
+        published.sort(key=lambda version: version.version != self.live_number)
+        wanted = published[:keep] + unpublished[:UNPUBLISHED_KEPT]
+        if keep > 1 and len({version.trained_as for version in published[:keep]}) == 1:
+            # Many refreshes of one model must not leave a rollback with nowhere to go.
+            wanted += [version for version in published if version.trained_as != published[0].trained_as][:1]
+        return sorted({version.version for version in self.kept} - {version.version for version in wanted})

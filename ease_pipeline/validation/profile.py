@@ -1,0 +1,128 @@
+"""What the gate remembers of a version, so that it can judge the next from Postgres alone."""
+
+from collections import Counter
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from ease_pipeline.interactions.matrix import Interactions
+from ease_pipeline.models.hashing import pair_keys, scrambled
+from ease_pipeline.models.matrices import Array, row_sizes
+from ease_pipeline.models.ranking import Model, Ranking
+from ease_pipeline.validation.metrics import CUTOFF, Measured, standard_error
+from ease_pipeline.validation.splits import lowest_keys
+
+SKETCH_SIZE = 500
+LISTED_USERS = 300
+SMALLEST_GROUP = 5
+MOST_GROUPS = 1000
+SIGNATURE_HASHES = 3
+
+
+def short_keys(keys: Array) -> list[int]:
+    return list(keys.astype(np.uint32).tolist())
+
+
+class Sketch(BaseModel):
+    """The members of a set whose hashes are lowest: a sample that can be looked for in a later set."""
+
+    ceiling: int
+    members: list[int]
+
+    @classmethod
+    def of(cls, keys: Array) -> Self:
+        lowest = np.partition(keys, SKETCH_SIZE - 1)[:SKETCH_SIZE] if len(keys) > SKETCH_SIZE else keys
+        return cls(ceiling=int(lowest.max(initial=0)), members=sorted(short_keys(lowest)))
+
+    def lost_from(self, keys: Array) -> float:
+        present = set(short_keys(keys[keys <= np.uint64(self.ceiling)]))
+        return sum(member not in present for member in self.members) / max(len(self.members), 1)
+
+
+def id_keys(data: Interactions) -> dict[str, Array]:
+    sizes = row_sizes(data.matrix)
+    pairs = pair_keys(np.repeat(data.row_keys, sizes), data.items.keys[data.matrix.indices])
+    return {"item": data.items.keys, "user": data.row_keys[sizes > 0], "pair": pairs}
+
+
+def _lookalike_groups(data: Interactions) -> dict[int, int]:
+    """Users grouped by a MinHash of their items, which a few added items seldom change."""
+    sizes, signatures, keys = row_sizes(data.matrix), np.uint64(0), data.items.keys
+    for _ in range(SIGNATURE_HASHES):
+        keys = scrambled(keys)
+        lowest = np.minimum.reduceat(keys.astype(np.uint32)[data.matrix.indices], data.matrix.indptr[:-1][sizes > 0])
+        signatures = scrambled(signatures + lowest.astype(np.uint64))
+    groups, counts = np.unique(signatures[sizes[sizes > 0] > 1], return_counts=True)
+    largest = np.argsort(-counts, kind="stable")[:MOST_GROUPS]
+    largest = largest[counts[largest] >= SMALLEST_GROUP]
+    return dict(zip(short_keys(groups[largest]), counts[largest].tolist(), strict=True))
+
+
+class DataProfile(BaseModel):
+    settings: str  # a digest: profiles under other settings are not comparable
+    counts: dict[str, int]
+    clock: float | None
+    span: float | None
+    sketches: dict[str, Sketch]
+    lookalikes: dict[int, int]
+
+    @classmethod
+    def of(cls, data: Interactions, keys: dict[str, Array], settings: str) -> Self:
+        return cls(
+            settings=settings,
+            counts={"rows": data.source_rows, "users": len(keys["user"]), "items": len(data.items)},
+            clock=data.timeline.clock if data.timeline else None,
+            span=data.timeline.span if data.timeline else None,
+            sketches={name: Sketch.of(each) for name, each in keys.items()},
+            lookalikes=_lookalike_groups(data),
+        )
+
+
+class Quality(BaseModel):
+    users: int
+    ndcg: float
+    error: float
+    lead: float  # over popularity
+    lead_error: float
+
+    @classmethod
+    def of(cls, own: Measured, popularity: Measured) -> Self:
+        values, lead = own.ndcg_by_user, own.ndcg_by_user - popularity.ndcg_by_user
+        errors = {"error": standard_error(values), "lead_error": standard_error(lead)}
+        return cls(users=len(values), ndcg=values.mean(), lead=lead.mean(), **errors)
+
+
+class ModelProfile(BaseModel):
+    settings: str
+    quality: Quality | None
+    lists: dict[int, list[int]]  # plain top tens, by hashes of ids
+
+    @classmethod
+    def of(cls, model: Model, data: Interactions, quality: Quality | None, settings: str) -> Self:
+        users = lowest_keys(data.row_keys, row_sizes(data.matrix) > 0, LISTED_USERS)
+        items = model.rank(data.matrix[users], data.seen[users], Ranking.plain(len(data.items), CUTOFF)).items
+        lists = [short_keys(data.items.keys[row[row >= 0]]) for row in items]
+        return cls(
+            settings=settings, quality=quality, lists=dict(zip(short_keys(data.row_keys[users]), lists, strict=True))
+        )
+
+    @property
+    def concentration(self) -> float:
+        """The share of all places that the ten most listed items fill."""
+        counts = Counter(item for items in self.lists.values() for item in items)
+        return sum(count for _, count in counts.most_common(CUTOFF)) / max(counts.total(), 1)
+
+
+class Profile(BaseModel):
+    format: int = 1
+    data: DataProfile
+    model: ModelProfile | None  # absent if the weights were unusable
+    erased_users: int = 0  # since it was taken
+
+    def forget(self, user_keys: Array, known: int) -> None:
+        gone, users = set(short_keys(user_keys)), self.data.sketches["user"]
+        users.members = [member for member in users.members if member not in gone]
+        if self.model:
+            self.model.lists = {user: items for user, items in self.model.lists.items() if user not in gone}
+        self.erased_users += known

@@ -1,0 +1,1 @@
+"""The Prefect flows. Nothing else in the project imports Prefect."""

@@ -1,0 +1,54 @@
+"""Blocks of work on a Dask cluster."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ease_pipeline.errors import EaseError, TransientError, UsageError
+from ease_pipeline.models.workers import Block, Result, Shared, Workers
+
+log = logging.getLogger(__name__)
+
+CONNECT_SECONDS = 30
+BLOCKS_AHEAD = 2  # for each worker: enough to keep it busy, and few enough to keep memory flat
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[Workers]:
+    """Blocks go as plain Dask tasks: a Prefect task would need workers to reach a server that listens on loopback."""
+    try:
+        from distributed import KilledWorker
+        from distributed.client import FutureCancelledError
+        from prefect_dask.client import PrefectDaskClient
+    except ImportError:
+        raise UsageError(
+            "model.dask_scheduler needs prefect-dask.\nInstall ease-pipeline with its dask extra."
+        ) from None
+    try:
+        client: Any = PrefectDaskClient(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise EaseError(
+            f"No Dask scheduler answers at {address}: {error}\nStart it, or unset model.dask_scheduler."
+        ) from None
+
+    def run(work: Callable[[Shared, Block], Result], shared: Shared, blocks: Iterable[Block]) -> Iterator[Result]:
+        try:
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+            # Every worker holds a copy, so the loss of one loses nothing.
+            [everywhere] = client.scatter([shared], broadcast=True, hash=False)
+            ahead = BLOCKS_AHEAD * len(client.nthreads())
+            pending: deque[Any] = deque()
+            for block in blocks:
+                pending.append(client.submit(work, everywhere, block, pure=False))
+                if len(pending) > ahead:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        except (OSError, KilledWorker, FutureCancelledError) as error:
+            raise TransientError(f"The Dask cluster at {address} lost its work: {error}\nCheck its workers.") from None
+
+    with client:
+        log.info("Using the Dask cluster at %s.", address)
+        yield run

@@ -1,0 +1,25 @@
+"""A Prefect server that ends when its standard input does, and so cannot outlive whoever started it."""
+
+import os
+import socket
+import sys
+import threading
+
+
+def _exit_with_parent() -> None:
+    while os.read(0, 1):
+        pass
+    os._exit(0)
+
+
+def main(descriptor: int, with_ui: bool) -> None:
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    app = create_app(ephemeral=not with_ui, final=True)
+    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([socket.socket(fileno=descriptor)])
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), sys.argv[2] == "ui")

@@ -1,0 +1,46 @@
+-- name: find_table
+-- The schema and name of anything that can be selected from.
+SELECT nspname::text, relname::text FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+WHERE pg_class.oid = to_regclass(%s) AND relkind IN ('r', 'p', 'v', 'm', 'f');
+
+-- name: table_names
+-- Candidates for a misspelled name.
+SELECT oid::regclass::text FROM pg_class
+WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relnamespace::regnamespace::text !~ '^(pg_|information_schema)';
+
+-- name: describe_types
+-- The name and category of each type, in the order given. A user's own type carries its schema.
+SELECT CASE WHEN typnamespace = 'pg_catalog'::regnamespace THEN format_type(pg_type.oid, NULL)
+            ELSE format('%%s.%%I', typnamespace::regnamespace, typname) END, typcategory::text
+FROM unnest(%s::oid[]) WITH ORDINALITY AS wanted (oid, position) JOIN pg_type USING (oid)
+ORDER BY position;
+
+-- name: source_identity
+-- The source's clock, and what tells its database from another behind the same address.
+SELECT date_part('epoch', now()), oid::bigint, datname::text, current_user::text, current_setting('search_path')
+FROM pg_database WHERE datname = current_database();
+
+-- name: has_relation
+-- Whether a table or view of this quoted name exists.
+SELECT to_regclass(:name) IS NOT NULL;
+
+-- name: has_schema
+-- Asked first, as even CREATE SCHEMA IF NOT EXISTS needs the right to create one.
+SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = :name);
+
+-- name: has_role
+-- For publish.reader_role.
+SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = :name);
+
+-- name: function_with_our_name
+-- Someone else's function that ours would overload.
+SELECT proname FROM pg_proc JOIN pg_namespace ON pg_namespace.oid = pronamespace
+WHERE nspname = :name AND proname IN ('recommend', 'recommend_for_items', 'readable_version', 'popular_fill');
+
+-- name: type_oid
+-- Binary arrays name the type of their elements.
+SELECT CAST(CAST(:name AS regtype) AS oid);
+
+-- name: schema_revision
+-- The last migration applied.
+SELECT version_num FROM ease_schema_version;

@@ -1,0 +1,34 @@
+-- name: delete_lists
+-- Readers with an older snapshot keep seeing them.
+WITH users AS (DELETE FROM user_lists WHERE version = ANY (:versions)),
+     items AS (DELETE FROM item_lists WHERE version = ANY (:versions))
+DELETE FROM popular_lists WHERE version = ANY (:versions);
+
+-- name: delete_users
+-- Returns the ids that had a list.
+WITH deleted AS (DELETE FROM user_lists WHERE version = ANY (:versions) AND user_id = ANY (:users) RETURNING user_id)
+SELECT DISTINCT CAST(user_id AS text) FROM deleted;
+
+-- name: recommend
+-- What an application would get.
+SELECT rank, CAST(item_id AS text), score, source, CAST(because_item_id AS text), version
+FROM recommend(:user, CAST(:k AS integer), version => CAST(:version AS integer));
+
+-- name: top_tens
+-- Some users' first entries.
+SELECT CAST(user_id AS text), CAST(item_ids[1 : 10] AS text[]) AS item_ids FROM user_lists
+WHERE version = :version AND user_id = ANY (:users) AND cardinality(item_ids) > 0;
+
+-- name: popular_with_similar
+-- The most popular items, each beside its most similar ones.
+SELECT CAST(popular.item_id AS text), coalesce(CAST(l.item_ids[1 : 5] AS text[]), '{}') AS similar
+FROM popular_lists AS p CROSS JOIN unnest(p.item_ids[1 : 10]) WITH ORDINALITY AS popular (item_id, rank)
+LEFT JOIN item_lists AS l ON l.version = p.version AND l.item_id = popular.item_id
+WHERE p.version = :version
+ORDER BY popular.rank;
+
+-- name: grant_reader
+-- The placeholders are quoted names.
+GRANT USAGE ON SCHEMA {schema} TO {role};
+GRANT SELECT ON recommendations, similar_items, popular_items, model_versions, checks TO {role};
+GRANT EXECUTE ON FUNCTION recommend, recommend_for_items TO {role};

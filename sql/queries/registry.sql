@@ -1,0 +1,89 @@
+-- name: installation
+-- This schema's identity, its id types and its live version.
+SELECT id, user_type, item_type, version AS live, is_held, now() FROM installation CROSS JOIN live_version;
+
+-- name: record_installation
+-- Once, after the first migration.
+INSERT INTO installation (user_type, item_type) VALUES (:user_type, :item_type);
+
+-- name: versions
+-- Oldest first.
+SELECT * FROM version_records ORDER BY version;
+
+-- name: checks_of
+-- One version's checks.
+SELECT name, outcome, value, limit_value AS limit, detail FROM check_records WHERE version = :version ORDER BY position;
+
+-- name: record_version
+-- The argument is a whole row, as JSON.
+INSERT INTO version_records SELECT * FROM jsonb_populate_record(CAST(NULL AS version_records), CAST(:row AS jsonb));
+
+-- name: artifact_of
+-- Tells whether an attempt whose connection broke did commit.
+SELECT artifact FROM version_records WHERE version = :version;
+
+-- name: record_check
+-- One of a version's checks.
+INSERT INTO check_records VALUES (:version, :position, :name, :outcome, :value, :limit, :detail);
+
+-- name: switch_live
+-- The atomic switch. It changes nothing if the live version is not the one that the run started from.
+UPDATE live_version SET version = :version, is_held = :hold WHERE version IS NOT DISTINCT FROM :expected;
+
+-- name: mark_live
+-- A version that readers get counts as published, whatever the gate said.
+UPDATE version_records SET was_promoted = was_promoted OR :promoted, status = 'published', was_rolled_back = false
+WHERE version = :version;
+
+-- name: mark_rolled_back
+-- The versions that a rollback passes over, which a later one must not return to.
+UPDATE version_records SET was_rolled_back = true WHERE status = 'published' AND version > :target;
+
+-- name: expire_versions
+-- The rows stay as history.
+UPDATE version_records SET is_kept = false, profile = NULL WHERE version = ANY (:versions);
+
+-- name: record_run
+-- Returns the run's number.
+INSERT INTO run_records (command, status, version, rows_read, seconds, detail)
+VALUES (:command, :status, :version, :rows_read, CAST(:seconds AS jsonb), :detail)
+RETURNING run;
+
+-- name: last_run
+-- The latest real run of the retraining flow.
+SELECT status, version, finished_at, detail FROM run_records WHERE command = 'run' ORDER BY run DESC LIMIT 1;
+
+-- name: last_confirmation
+-- When a run last found the live version current, or a person chose one.
+SELECT max(finished_at) FROM run_records
+WHERE (command = 'run' AND status IN ('published', 'unchanged')) OR command IN ('promote', 'rollback');
+
+-- name: latest_tuning
+-- The values in force for these settings.
+SELECT created_at, data_clock, choices FROM tuning_records WHERE settings_digest = :settings
+ORDER BY created_at DESC LIMIT 1;
+
+-- name: record_tuning
+-- Only ever for data that the gate accepted.
+INSERT INTO tuning_records (settings_digest, data_clock, choices, detail)
+VALUES (:settings, :clock, CAST(:choices AS jsonb), :detail);
+
+-- name: record_live_metrics
+-- One point of the series.
+INSERT INTO live_metric_records (version, users, metrics) VALUES (:version, :users, CAST(:metrics AS jsonb));
+
+-- name: live_metric_series
+-- The latest point for each version.
+SELECT DISTINCT ON (version) version, users, metrics FROM live_metric_records ORDER BY version, measured_at DESC;
+
+-- name: erased_users
+-- Digests of their ids.
+SELECT id_digest FROM erased_users;
+
+-- name: record_erasures
+-- Erasing a user twice is no error.
+INSERT INTO erased_users (id_digest) SELECT unnest(CAST(:digests AS text[])) ON CONFLICT DO NOTHING;
+
+-- name: mark_erasure
+-- The version's weights still carry the erased users' influence.
+UPDATE version_records SET predates_erasure = true, profile = CAST(:profile AS jsonb) WHERE version = :version;

@@ -1,0 +1,32 @@
+-- name: pin_settings
+-- For this transaction, fix the settings that change how values are written as text or compared.
+SELECT set_config('TimeZone', 'UTC', true), set_config('DateStyle', 'ISO, YMD', true),
+       set_config('IntervalStyle', 'postgres', true), set_config('extra_float_digits', '3', true),
+       set_config('bytea_output', 'hex', true), set_config('standard_conforming_strings', 'on', true),
+       set_config('idle_in_transaction_session_timeout', '0', true), set_config('jit', 'off', true);
+
+-- name: enter_schema
+-- Unqualified names mean ours.
+SELECT set_config('search_path', :path, true);
+
+-- name: stay_while_idle
+-- The lock's transaction idles for a whole run. The short keepalives free it soon after its host vanishes.
+SELECT set_config(name, CASE name WHEN 'tcp_keepalives_idle' THEN '60' WHEN 'tcp_keepalives_interval' THEN '10'
+                        ELSE '0' END, true)
+FROM pg_settings
+WHERE name IN ('idle_in_transaction_session_timeout', 'transaction_timeout', 'tcp_keepalives_idle',
+               'tcp_keepalives_interval');
+
+-- name: take_lock
+-- The numbers are written in, because a query with parameters keeps its snapshot and would hold back VACUUM.
+SELECT pg_try_advisory_xact_lock({}, {}), pg_backend_pid();
+
+-- name: lock_holder
+-- The server process that holds the run lock.
+SELECT pid FROM pg_locks
+WHERE locktype = 'advisory' AND classid = :class_id AND objid = :key AND objsubid = 2 AND granted
+  AND database = (SELECT oid FROM pg_database WHERE datname = current_database());
+
+-- name: queue_for_writing
+-- Wait for any other writer's transaction.
+SELECT pg_advisory_xact_lock(CAST(:class_id AS integer), CAST(:key AS integer));
