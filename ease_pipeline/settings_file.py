@@ -20,7 +20,7 @@ Parsed = TypeVar("Parsed", bound=Workspace)
 KEYS: dict[str, list[str]] = {
     name: [field.alias or key for key, field in section.annotation.model_fields.items()]
     for name, section in Settings.model_fields.items()
-    if section.annotation and issubclass(section.annotation, Section)
+    if isinstance(section.annotation, type) and issubclass(section.annotation, Section)
 }
 
 
@@ -89,6 +89,11 @@ def load_settings(path: Path, regularization: float | None = None) -> Settings:
     return _validate(Settings, content, path)
 
 
-def load_workspace(path: Path) -> Workspace:
+def load_workspace(path: Path, even_if_broken: bool = False) -> Workspace:
     """The file need not exist, or be complete."""
-    return _validate(Workspace, {"store": _read(path).get("store", {})} if path.exists() else {}, path)
+    try:
+        return _validate(Workspace, {"store": _read(path).get("store", {})}, path)
+    except UsageError:
+        if path.exists() and not even_if_broken:
+            raise
+        return _validate(Workspace, {}, path)

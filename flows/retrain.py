@@ -93,6 +93,6 @@ def retrain(
             if decision is Decision.REJECT_AGAIN and job.registry.last_attempt:
                 steps.report(job, "rejected", job.registry.last_attempt)
             else:
-                freshness = check_freshness(data.timeline and data.timeline.clock, job.extracted.now, job.settings.gate)
+                freshness = check_freshness(data.clock, job.extracted.now, job.settings.gate)
                 steps.report(job, "unchanged", job.registry.require_live(), [freshness])
         return answer(job)

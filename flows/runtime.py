@@ -9,9 +9,10 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext
-from prefect.logging.handlers import APILogHandler
-from prefect.states import State
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogHandler, APILogWorker
 
 from ease_pipeline.errors import TransientError
 from ease_pipeline.flows.cluster import cluster
@@ -26,6 +27,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 RETRY_DELAYS = [2.0, 10.0, 40.0]
+DELIVERY_SECONDS = 5
 # The command line opens the job before Prefect is up, so that it can refuse or start at once.
 opened_job: ContextVar[Job | None] = ContextVar("opened_job", default=None)
 
@@ -92,6 +94,12 @@ def running(command: str, config: str, regularization: float | None = None) -> I
             settings = load_settings(Path(config), regularization)
             job = in_task("connect", lambda: stack.enter_context(open_job(command, settings)))
         yield job
+
+
+def deliver_to_prefect() -> None:
+    """Logs and task states travel in the background, and must arrive before a server of our own stops."""
+    APILogWorker.drain_all(timeout=DELIVERY_SECONDS)
+    EventsWorker.drain_all(timeout=DELIVERY_SECONDS)
 
 
 def workers_for(job: Job) -> Workers:

@@ -107,7 +107,7 @@ def _served_api(folder: Path) -> str | None:
 
 @contextmanager
 def prefect_server(home: Path, ui: tuple[str, int] | None = None) -> Iterator[Callable[[], None] | None]:
-    """Points the environment at a server. While one of ours is still starting, yields the function that waits for it."""
+    """Points the environment at a server. For a local one, yields the function that waits until it is up."""
     for name, value in CLIENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
     if api := os.environ.get(API_VARIABLE):

@@ -38,7 +38,7 @@ def _start_early(job: "Job", verify: bool) -> None:
 
 
 def _call(flow: Callable[..., object], job: "Job", parameters: dict[str, Any]) -> dict[str, Any]:
-    from ease_pipeline.flows.runtime import opened_job
+    from ease_pipeline.flows.runtime import deliver_to_prefect, opened_job
     from ease_pipeline.stages.concluding import answer
 
     opened_job.set(job)
@@ -51,6 +51,8 @@ def _call(flow: Callable[..., object], job: "Job", parameters: dict[str, Any]) -
         if not job.outcome:
             raise EaseError(f"{lost}\nCheck that it is up and takes your credentials, then run again.") from None
         log.warning("%s The work was done, but its UI will not show that.", lost)
+    finally:
+        deliver_to_prefect()
     return answer(job)
 
 

@@ -1,18 +1,21 @@
 """Commands for the first five minutes."""
 
+import json
 import os
 import shlex
 import shutil
 import sys
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from ease_pipeline.cli import output
-from ease_pipeline.cli.output import AsJson
+from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
 from ease_pipeline.cli.running import print_outcome
 from ease_pipeline.cli.users import print_list
+from ease_pipeline.errors import UsageError
 
 app = typer.Typer()
 
@@ -58,3 +61,101 @@ def demo(
         )
 
     output.show(as_json, outcome | {"config": str(config), "psql": psql, "recommendations": rows}, as_text)
+
+
+def _pick(count: int, config: Path, force: bool, ask: bool) -> int:
+    """Which proposal to write."""
+    choice = 1
+    if ask and count > 1:
+        while not 1 <= (choice := typer.prompt("Which one", default=1, type=int)) <= count:
+            output.say(f"Answer with a number from 1 to {count}.")
+    if config.exists() and not force and not (ask and typer.confirm(f"Overwrite {config}?")):
+        raise UsageError(
+            f"{config} exists already, and is left as it is.\nPass --force to overwrite it, or another --config."
+        )
+    return choice - 1
+
+
+@app.command()
+def init(
+    table: Annotated[str | None, typer.Option(help="The table or view. Default: the likeliest.")] = None,
+    user: Annotated[str | None, typer.Option(help="Its user column.")] = None,
+    item: Annotated[str | None, typer.Option(help="Its item column.")] = None,
+    time: Annotated[str | None, typer.Option(help="Its time column.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Take the likeliest table without asking.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite the settings file.")] = False,
+    config: Config = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Look at the database, propose a table and columns, and write ease.toml."""
+    from ease_pipeline.files import storage_errors
+    from ease_pipeline.onboarding.proposal import propose
+    from ease_pipeline.postgres.address import Addresses
+    from ease_pipeline.settings import StoreSettings
+    from ease_pipeline.settings_file import load_workspace
+    from ease_pipeline.source.catalog import catalog
+
+    flags = {role: name for role, name in {"table": table, "user": user, "item": item, "time": time}.items() if name}
+    workspace = load_workspace(config, even_if_broken=True)
+    with catalog(Addresses.from_environment(workspace.home).source) as described:
+        proposals = propose(described, flags)
+    for number, proposal in enumerate([] if as_json else proposals, start=1):
+        output.say(f"{number}. {proposal.title}", f"   {proposal.size}")
+    chosen = proposals[_pick(len(proposals), config, force, ask=sys.stdin.isatty() and not (yes or as_json))]
+    text = chosen.as_toml()
+    if workspace.store.path != StoreSettings().path:  # the embedded database is there
+        text += f"\n[store]\npath = {json.dumps(workspace.store.path, ensure_ascii=False)}\n"
+    with storage_errors(config):
+        config.parent.mkdir(parents=True, exist_ok=True)
+        config.write_text(text, encoding="utf-8")
+    answer = {"config": str(config), "source": chosen.source, "candidates": [asdict(each) for each in proposals]}
+    output.show(as_json, answer, lambda: output.say("", f"Wrote {config}:", "", text, "Check it, then run `ease run`."))
+
+
+@app.command()
+def load(
+    file: Path,
+    table: Annotated[str, typer.Option(metavar="NAME", help="The new table, as name or schema.name.")],
+    separator: Annotated[str | None, typer.Option(help="Between cells, such as ';' or tab.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Such as cp1251.")] = None,
+    header: Annotated[
+        bool | None, typer.Option("--header/--no-header", help="Whether the first row names the columns.")
+    ] = None,
+    columns: Annotated[str | None, typer.Option(metavar="A,B,C", help="Names for the columns.")] = None,
+    skip_rows: Annotated[int | None, typer.Option(min=0, help="Lines above the table.")] = None,
+    skip_footer: Annotated[int, typer.Option(min=0, help="Lines below the table.")] = 0,
+    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="For dates such as 01/02/2024.")
+    ] = None,
+    text: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Keep this column as text. May be repeated.")
+    ] = None,
+    config: Config = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Load a CSV, TSV or Parquet file, gzipped or not, into a new table."""
+    from ease_pipeline.onboarding.file_options import FileOptions
+    from ease_pipeline.onboarding.loading import create_table, read_file
+    from ease_pipeline.postgres.address import Addresses
+    from ease_pipeline.settings_file import load_workspace
+
+    names = columns.split(",") if columns else []
+    output.announce("read the file")
+    typed = read_file(
+        file, FileOptions(separator, encoding, header, names, skip_rows, skip_footer, decimal, date_order, text or [])
+    )
+    output.announce("load it")
+    rows = create_table(Addresses.from_environment(load_workspace(config).home).ours, table, typed)
+
+    def as_text() -> None:
+        output.say(f"Loaded {rows:,} rows into {table}.", "")
+        output.table(
+            ["column", "type", "empty", "first value"],
+            ([c.name, c.type_name, f"{c.values.null_count:,}", c.values[0] if rows else None] for c in typed),
+        )
+        output.say("", "Next: `ease init`.")
+
+    output.show(
+        as_json, {"table": table, "rows": rows, "columns": {column.name: column.type_name for column in typed}}, as_text
+    )

@@ -63,9 +63,10 @@ def explain(
         notes = [f"Each history part includes the item's trend factor, {found['trend_factor']:.3g}."] * (
             found["trend_factor"] != 1
         )
+        subject = _label(found["item_id"], found["item_name"])
         notes += ["The user has seen this item."] * found["seen"]
         output.say(
-            f"{_label(found['item_id'], found['item_name'])} scores {found['score']:.6g} in version {found['version']}.",
+            f"{subject} scores {found['score']:.6g} in version {found['version']}.",
             *notes,
             "",
         )
@@ -104,7 +105,7 @@ def forget(
                 purged = erasing.purge(job)
         if job.registry.live and job.registry.live.predates_erasure:
             raise EaseError(
-                f"The users are erased, but the live version {job.registry.live_number} still carries their influence.\n"
+                f"The users are erased, but the live version {job.registry.live_number} still has their influence.\n"
                 "Promote a newer version, then run this again."
             )
         detail = f"Erased {len(set(users))} user(s), of whom {known} had lists."

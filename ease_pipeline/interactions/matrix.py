@@ -70,6 +70,10 @@ class Interactions:
     timeline: Timeline | None
     source_rows: int
 
+    @property
+    def clock(self) -> float | None:
+        return self.timeline.clock if self.timeline else None
+
     @cached_property
     def user_count(self) -> int:
         return int(np.count_nonzero(row_sizes(self.matrix)[: len(self.users)]))
@@ -83,7 +87,7 @@ class Interactions:
         arrays = [self.row_keys, self.items.keys, *rows_of(self.matrix), self.seen.indptr, self.seen.indices]
         arrays += [] if self.ages is None else [self.ages]
         sums = [checksum(np.ascontiguousarray(array).data) for array in arrays]
-        return digest(sums, self.timeline and self.timeline.clock)
+        return digest(sums, self.clock)
 
     def without_users(self, rows: Array) -> Self:
         keep = np.ones(len(self.row_keys), bool)

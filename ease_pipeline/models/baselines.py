@@ -128,7 +128,7 @@ class UserNeighbors(Model):
 
     def reasons(self, history: Matrix, items: Array) -> Array:
         reasons = np.full(items.shape, -1, np.int32)
-        matrices = map(rows_of, (history, self._similar_users(history), self.known))
+        matrices = rows_of(history), rows_of(self._similar_users(history)), rows_of(self.known)
         over_ranges(partial(_user_reasons, *matrices, np.ascontiguousarray(items), reasons), len(items))
         return reasons
 

@@ -48,9 +48,9 @@ def _choose(item: int, reached: Array, sums: Array, lengths: Array, size: int) -
         if other != item and entry > heap[0]:
             replace(heap, 0, entry)
     members, count = np.empty(size + 1, np.int32), 0
-    for entry in heap:
-        if entry != VACANT:
-            members[count] = item_of(entry)
+    for slot in range(size):
+        if heap[slot] != VACANT:
+            members[count] = item_of(heap[slot])
             count += 1
     members[count] = item
     return members[: count + 1]

@@ -58,7 +58,7 @@ def move_columns(matrix: Matrix, new_position: Array, columns: int) -> Matrix:
 
 
 def row_sizes(matrix: Matrix) -> Array:
-    return np.diff(matrix.indptr)
+    return np.asarray(np.diff(matrix.indptr))
 
 
 def entry_rows(matrix: Matrix) -> Array:

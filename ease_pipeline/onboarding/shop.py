@@ -5,22 +5,38 @@ import pandas as pd
 
 # Within a department, each pair of neighbours tends to be bought together.
 DEPARTMENTS = {
-    "Coffee": "Espresso machine, Milk jug, Burr grinder, Espresso beans, Pour-over cone, Paper filters, Gooseneck kettle, "
-    "Coffee scale, French press, Dark roast, Travel mug, Mug brush, Tamper, Knock box",
-    "Baking": "Stand mixer, Dough hook, Proofing basket, Bread flour, Cake tin, Baking paper, Piping bags, Piping nozzles, "
-    "Rolling pin, Pastry mat, Muffin tray, Muffin cases, Dutch oven, Oven gloves",
-    "Camping": "Two-person tent, Tent pegs, Sleeping bag, Sleeping mat, Camp stove, Gas canister, Head torch, Batteries, "
-    "Water filter, Steel bottle, Hammock, Tree straps, Trail map, Compass",
-    "Cycling": "Inner tube, Tyre levers, Bike chain, Chain oil, Front light, Rear light, Helmet, Cycling cap, Pannier rack, "
-    "Pannier bag, Floor pump, Pressure gauge, Bike lock, Lock mount",
-    "Garden": "Tomato seeds, Plant stakes, Seed tray, Potting soil, Garden hose, Spray nozzle, Pruning shears, Work gloves, "
-    "Bird feeder, Bird seed, Tulip bulbs, Bulb planter, Compost bin, Garden fork",
-    "Painting": "Watercolour set, Watercolour paper, Easel, Canvas, Oil paints, Palette knife, Sketchbook, Pencil set, "
-    "Brush set, Brush soap, Ink bottle, Dip pen, Charcoal sticks, Fixative spray",
-    "Running": "Running shoes, Running socks, Sports watch, Heart-rate strap, Rain jacket, Reflective vest, Foam roller, "
-    "Massage ball, Hydration vest, Soft flask, Energy gels, Race belt, Yoga mat, Yoga block",
-    "Music": "Acoustic guitar, Guitar strings, Capo, Plectrums, Keyboard, Sustain pedal, Microphone, Pop filter, Turntable, "
-    "Record brush, Ukulele, Clip-on tuner, Songbook, Music stand",
+    "Coffee": (
+        "Espresso machine, Milk jug, Burr grinder, Espresso beans, Pour-over cone, Paper filters, Gooseneck "
+        "kettle, Coffee scale, French press, Dark roast, Travel mug, Mug brush, Tamper, Knock box"
+    ),
+    "Baking": (
+        "Stand mixer, Dough hook, Proofing basket, Bread flour, Cake tin, Baking paper, Piping bags, Piping "
+        "nozzles, Rolling pin, Pastry mat, Muffin tray, Muffin cases, Dutch oven, Oven gloves"
+    ),
+    "Camping": (
+        "Two-person tent, Tent pegs, Sleeping bag, Sleeping mat, Camp stove, Gas canister, Head torch, Batteries, "
+        "Water filter, Steel bottle, Hammock, Tree straps, Trail map, Compass"
+    ),
+    "Cycling": (
+        "Inner tube, Tyre levers, Bike chain, Chain oil, Front light, Rear light, Helmet, Cycling cap, Pannier "
+        "rack, Pannier bag, Floor pump, Pressure gauge, Bike lock, Lock mount"
+    ),
+    "Garden": (
+        "Tomato seeds, Plant stakes, Seed tray, Potting soil, Garden hose, Spray nozzle, Pruning shears, Work "
+        "gloves, Bird feeder, Bird seed, Tulip bulbs, Bulb planter, Compost bin, Garden fork"
+    ),
+    "Painting": (
+        "Watercolour set, Watercolour paper, Easel, Canvas, Oil paints, Palette knife, Sketchbook, Pencil set, "
+        "Brush set, Brush soap, Ink bottle, Dip pen, Charcoal sticks, Fixative spray"
+    ),
+    "Running": (
+        "Running shoes, Running socks, Sports watch, Heart-rate strap, Rain jacket, Reflective vest, Foam roller, "
+        "Massage ball, Hydration vest, Soft flask, Energy gels, Race belt, Yoga mat, Yoga block"
+    ),
+    "Music": (
+        "Acoustic guitar, Guitar strings, Capo, Plectrums, Keyboard, Sustain pedal, Microphone, Pop filter, "
+        "Turntable, Record brush, Ukulele, Clip-on tuner, Songbook, Music stand"
+    ),
 }
 CUSTOMERS = 3000
 DAYS = 365

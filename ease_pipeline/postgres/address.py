@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote, unquote
@@ -66,13 +67,19 @@ class Address:
         return f"{user and user + '@'}{host or 'localhost'}{port and ':' + port}/{name}"
 
 
+@cache
+def _announce(folder: Path) -> None:
+    """Once in a process."""
+    log.info("%s is not set: using the embedded Postgres in %s.", DATABASE_VARIABLE, folder)
+
+
 @dataclass(frozen=True)
 class Addresses:
     ours: Address
     source: Address  # where all of the user's own SQL runs
 
     @classmethod
-    def from_environment(cls, home: Path, announce: bool = True) -> Self:
+    def from_environment(cls, home: Path) -> Self:
         url, source_url = os.environ.get(DATABASE_VARIABLE), os.environ.get(SOURCE_VARIABLE)
         if source_url and not url:
             raise UsageError(
@@ -82,7 +89,6 @@ class Addresses:
         if not url:
             server = EmbeddedServer(home / "postgres")
             url = server.start()
-            if announce:
-                log.info("%s is not set: using the embedded Postgres in %s.", DATABASE_VARIABLE, server.folder)
+            _announce(server.folder)
         ours = Address.parse(url, DATABASE_VARIABLE)
         return cls(ours, Address.parse(source_url, SOURCE_VARIABLE) if source_url else ours)

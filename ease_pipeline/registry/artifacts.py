@@ -1,4 +1,4 @@
-"""A version's model and the data it was trained on, as a folder of checksummed files. docs/architecture.md has the format."""
+"""A version's model and the data it was trained on, as a folder of checksummed files."""
 
 import secrets
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ class Artifact:
         manifest = self.folder.read_json(MANIFEST)
         if manifest["format"] != FORMAT:
             raise DamagedFileError(
-                f"{self.folder.place} has format {manifest['format']}, and this ease-pipeline reads {FORMAT}. Upgrade it."
+                f"{self.folder.place} has format {manifest['format']}, not {FORMAT}. Upgrade ease-pipeline."
             )
         return manifest
 

@@ -30,7 +30,8 @@ def check_event_names(snapshot: Snapshot, relation: Relation, settings: SourceSe
     if present and len(unused) == len(settings.weights):
         raise DataError(
             f"No value of {relation.event.name} has a weight. [source.weights] names {', '.join(map(repr, unused))}, "
-            f"but the source holds {', '.join(map(repr, present))}.\nSpell the keys of [source.weights] as the source does."
+            f"but the source holds {', '.join(map(repr, present))}.\n"
+            "Spell the keys of [source.weights] as the source does."
         )
     for name in unused if present else ():
         log.warning("No row has the event %r of [source.weights].%s", name, suggestion(name, filter(None, present)))

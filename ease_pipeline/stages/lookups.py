@@ -33,7 +33,7 @@ def _as_given(text: str | None, type_name: str) -> int | str | None:
 
 
 def _names(settings: Settings, items: list[str], type_name: str) -> dict[str, str]:
-    return item_names(Addresses.from_environment(settings.home, announce=False).source, settings, items, type_name)
+    return item_names(Addresses.from_environment(settings.home).source, settings, items, type_name)
 
 
 def user_list(settings: Settings, user: str, k: int, version: int | None) -> list[dict[str, Any]]:

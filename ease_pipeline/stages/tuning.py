@@ -50,7 +50,7 @@ def is_due(job: Job, data: Interactions) -> bool:
         return False
     if (stored := stored_tuning(job)) is None:
         return True
-    by_data = data.timeline.clock - stored.data_clock if data.timeline and stored.data_clock else 0.0
+    by_data = data.clock - stored.data_clock if data.clock and stored.data_clock else 0.0
     age = max((job.registry.now - stored.created_at).total_seconds(), by_data)
     return age >= EARLY * parse_duration(job.settings.model.tune_every)
 
@@ -63,7 +63,7 @@ def search(job: Job, data: Interactions) -> tuning.Tuning:
 
 
 def adopt(job: Job, data: Interactions, result: tuning.Tuning, transaction: Transaction) -> None:
-    choices, clock = json.dumps(asdict(result.choices)), data.timeline and data.timeline.clock
+    choices, clock = json.dumps(asdict(result.choices)), data.clock
     transaction.run(
         "record_tuning", settings=_settings_digest(job), clock=clock, choices=choices, detail=result.summary
     )

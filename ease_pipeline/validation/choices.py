@@ -66,8 +66,8 @@ class Options:
         return self.vary(Choices(regularization, self.days(1 / 8), 0.5, self.days(1 / 50), 0.1))
 
     def trends(self, base: Choices) -> list[Choices]:
-        varied = [dict(trend=trend, trend_half_life=self.days(share)) for trend in TRENDS for share in TREND_SHARES]
-        return [self.vary(base, **changes) for changes in varied]
+        half_lives = [self.days(share) for share in TREND_SHARES]
+        return [self.vary(base, trend=trend, trend_half_life=days) for trend in TRENDS for days in half_lives]
 
     def recencies(self, base: Choices) -> list[Choices]:
         return [self.vary(base, recency_half_life=self.days(share)) for share in RECENCY_SHARES]

@@ -48,7 +48,8 @@ def id_keys(data: Interactions) -> dict[str, Array]:
 
 def _lookalike_groups(data: Interactions) -> dict[int, int]:
     """Users grouped by a MinHash of their items, which a few added items seldom change."""
-    sizes, signatures, keys = row_sizes(data.matrix), np.uint64(0), data.items.keys
+    sizes, keys = row_sizes(data.matrix), data.items.keys
+    signatures: Array = np.zeros(np.count_nonzero(sizes), np.uint64)
     for _ in range(SIGNATURE_HASHES):
         keys = scrambled(keys)
         lowest = np.minimum.reduceat(keys.astype(np.uint32)[data.matrix.indices], data.matrix.indptr[:-1][sizes > 0])
@@ -72,7 +73,7 @@ class DataProfile(BaseModel):
         return cls(
             settings=settings,
             counts={"rows": data.source_rows, "users": len(keys["user"]), "items": len(data.items)},
-            clock=data.timeline.clock if data.timeline else None,
+            clock=data.clock,
             span=data.timeline.span if data.timeline else None,
             sketches={name: Sketch.of(each) for name, each in keys.items()},
             lookalikes=_lookalike_groups(data),

@@ -1,5 +1,7 @@
 """Whether W is the solution of the problem that it claims to solve."""
 
+from typing import Any
+
 import numpy as np
 
 from ease_pipeline.models.exact import REMEDIES
@@ -21,7 +23,7 @@ def _scan(model: PanelModel | SparseWeights) -> tuple[float, int]:
     if isinstance(model, SparseWeights):
         return float(np.abs(model.weights.diagonal()).max()), int(np.count_nonzero(~np.isfinite(model.weights.data)))
 
-    def scan(items: Array) -> tuple[float, int]:
+    def scan(items: Array) -> tuple[Any, Any]:
         columns = model.columns(items)
         return np.abs(columns[np.arange(len(items)), items]).max(), columns.size - np.count_nonzero(
             np.isfinite(columns)
@@ -40,7 +42,7 @@ def check_weights(model: Model, matrix: Matrix, regularization: float) -> list[C
             Check.at_most(NAMES[1], broken, 0, f"{broken:,} weights are NaN or infinite.", ADVICE),
         ]
     if isinstance(model, PanelModel | SparseEase):
-        wrong = np.count_nonzero(~(model.inverse_diagonal > 0))
+        wrong = int(np.count_nonzero(~(model.inverse_diagonal > 0)))
         checks.append(
             Check.at_most(NAMES[2], wrong, 0, f"{wrong:,} values on the diagonal of P are not above 0.", ADVICE)
         )
@@ -51,7 +53,7 @@ def check_weights(model: Model, matrix: Matrix, regularization: float) -> list[C
             residual = model.residual
             finding = (
                 f"W is approximate: each column is optimal only among the items that it was solved with (largest KKT "
-                f"residual {residual:.1e}), and weak weights were then dropped. Its quality is judged on held-out items."
+                f"residual {residual:.1e}), and weak weights were then dropped. Held-out items judge the result."
             )
         checks.append(Check.at_most(NAMES[3], residual, RESIDUAL_LIMIT, finding, ADVICE))
     return checks + [Check.skipped(name, "It does not apply to this kind of model.") for name in NAMES[len(checks) :]]

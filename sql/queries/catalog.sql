@@ -44,3 +44,26 @@ SELECT CAST(CAST(:name AS regtype) AS oid);
 -- name: schema_revision
 -- The last migration applied.
 SELECT version_num FROM ease_schema_version;
+
+-- name: readable_columns
+-- For `ease init`: every column that the role may read, outside partitions and schemas of ours.
+SELECT c.oid::regclass::text, greatest(c.reltuples::float8, pg_relation_size(c.oid) / 200.0)::float8,
+       a.attname::text, quote_ident(a.attname), format_type(coalesce(nullif(t.typbasetype, 0), t.oid), NULL),
+       t.typcategory::text, target.confrelid::regclass::text, quote_ident(target.attname),
+       EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND conkey = ARRAY[a.attnum])
+FROM pg_class AS c
+JOIN pg_namespace AS n ON n.oid = c.relnamespace
+JOIN pg_attribute AS a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+JOIN pg_type AS t ON t.oid = a.atttypid
+LEFT JOIN LATERAL (
+    SELECT k.confrelid, key.attname FROM pg_constraint AS k
+    JOIN pg_attribute AS key ON key.attrelid = k.confrelid AND key.attnum = k.confkey[1]
+    WHERE k.conrelid = c.oid AND k.contype = 'f' AND k.conkey = ARRAY[a.attnum] AND k.conparentid = 0
+    LIMIT 1
+) AS target ON true
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND c.relispopulated
+  AND n.nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(n.oid, 'USAGE')
+  AND has_column_privilege(c.oid, a.attnum, 'SELECT')
+  AND NOT (c.relname IN ('recommendations', 'user_lists')
+           AND EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid AND relname = 'ease_schema_version'))
+ORDER BY 1, a.attnum;
