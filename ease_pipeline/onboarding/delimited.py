@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 SEPARATORS = (",", ";", "\t", "|")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+OPEN_QUOTE = "A cell opens a quote that is never closed, so it swallows the rows after it.\nClose or remove that quote."
 SAMPLE_BYTES = 1 << 18
 SAMPLE_ROWS = 500
 LOOKS_LIKE_DATA = re.compile(
@@ -103,21 +104,24 @@ def _parse(content: bytes, separator: str, width: int, lines_before: int) -> pa.
 
     names = [str(number) for number in range(width)]
     try:
-        return arrow_csv.read_csv(
-            pa.BufferReader(content),
+        table = arrow_csv.read_csv(
+            pa.BufferReader(content + separator.join(['""'] * width).encode()),  # an open quote swallows this row
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
             arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_wrong_width),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )
-    except pa.ArrowInvalid as error:
-        if not wrong:
-            raise UsageError(f"The file cannot be read: {error}\nLook for a quote that is never closed.") from None
+    except pa.ArrowInvalid:
+        if not wrong or "\n" in wrong[0][1]:
+            raise UsageError(OPEN_QUOTE) from None
         cells, text = wrong[0]
         line = lines_before + (b"\n" + content + b"\n").partition(f"\n{text}\n".encode())[0].count(b"\n") + 1
         raise UsageError(
             f"Line {line} has {cells} fields, and the table has {width}: {text[:120]!r}\n"
             "Correct it, or pass --skip-rows or --skip-footer if it is no part of the table, or --separator."
         ) from None
+    if not len(table) or any(column[-1].as_py() for column in table.columns):
+        raise UsageError(OPEN_QUOTE)
+    return table
 
 
 def _each_row(table: pa.Table, test: Callable[[int, pa.ChunkedArray], pa.ChunkedArray]) -> pa.ChunkedArray:

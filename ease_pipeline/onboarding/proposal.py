@@ -122,7 +122,8 @@ def _propose(catalog: Catalog, tables: list[Table], candidate: Candidate, flags:
         with catalog.connection.transaction():
             catalog.connection.execute(f"SET LOCAL statement_timeout = '{COUNTING_SECONDS}s'")
             [(rows, users, items, lowest, highest)] = catalog.connection.execute(
-                f"SELECT count(*), count(DISTINCT {user}), count(DISTINCT {item}), min({value or 1}), max({value or 1}) "
+                f"SELECT count(*), count(DISTINCT {user}), count(DISTINCT {item}), min({value or 1}), "
+                f"max({value or 1}) "
                 f"{relation.rows(None)} AND {relation.usable}"
             ).fetchall()
     except psycopg.errors.QueryCanceled:

@@ -50,7 +50,7 @@ class EmbeddedServer:
 
     @property
     def url(self) -> str:
-        return f"postgresql://ease@/postgres?host={quote(str(self.socket_folder))}&port={PORT}"
+        return f"postgresql://postgres@/postgres?host={quote(str(self.socket_folder))}&port={PORT}"
 
     @property
     def programs(self) -> Path:
@@ -89,7 +89,9 @@ class EmbeddedServer:
         draft = self.folder / "data.partial"
         shutil.rmtree(draft, ignore_errors=True)
         _private_folder(draft)
-        self._run("initdb", draft, "--username=ease", "--auth-local=trust", "--auth-host=scram-sha-256", "-E", "UTF8")
+        self._run(
+            "initdb", draft, "--username=postgres", "--auth-local=trust", "--auth-host=scram-sha-256", "-E", "UTF8"
+        )
         with (draft / "postgresql.conf").open("a") as configuration:
             configuration.write(CONFIGURATION)
         self._write(draft / "socket.seed", secrets.token_hex(16))

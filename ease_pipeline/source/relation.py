@@ -55,8 +55,8 @@ class TimeColumn:
         gaps = np.diff(days)
         widest = np.argsort(-gaps, kind="stable")[:MOST_RANGES]
         ranges = []
-        for run in np.split(days.astype(np.int64), np.sort(widest[gaps[widest] > 1]) + 1):
-            start, stop = run[0] * DAY - 1, (run[-1] + 1) * DAY + 1
+        for run in np.split(days, np.sort(widest[gaps[widest] > 1]) + 1):
+            start, stop = int(run[0]) * DAY - 1, (int(run[-1]) + 1) * DAY + 1
             bounds = [self.compare(">=", start)] * (start > NO_TIME) + [self.compare("<", stop)] * (stop < END_OF_TIME)
             ranges.append(" AND ".join(bounds) or "true")
             if start <= NO_TIME:

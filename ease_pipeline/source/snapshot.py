@@ -1,5 +1,6 @@
 """One read-only snapshot of the source database, read in bulk into Arrow."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -19,22 +20,21 @@ class Snapshot:
     def __init__(self, address: Address, cursor: Any) -> None:
         self._address, self._cursor = address, cursor
 
-    def pieces(self, sql: str, setting: str = "[source]") -> Iterator[pa.Table]:
-        """At least one, even if there are no rows."""
+    def table(self, sql: str, setting: str = "[source]") -> pa.Table:
         with database_errors(self._address, setting):
             self._cursor.execute(sql)
-            reader = self._cursor.fetch_record_batch()
-            batches, rows = [], 0
-            for batch in reader:
-                batches.append(batch)
-                rows += len(batch)
-                if rows >= ROWS_AT_ONCE:
-                    yield pa.Table.from_batches(batches)
-                    batches, rows = [], 0
-            yield pa.Table.from_batches(batches, reader.schema)
+            # The streaming reader would lose the SQLSTATE of an error that comes after the first rows.
+            return self._cursor.fetch_arrow_table()
 
-    def table(self, sql: str, setting: str = "[source]") -> pa.Table:
-        return pa.concat_tables(self.pieces(sql, setting))
+    def pieces(self, sql: str) -> Iterator[pa.Table]:
+        """Each is freed when the caller is done with it."""
+        batches = deque(self.table(sql).to_batches())
+        while batches:
+            piece, rows = [], 0
+            while batches and rows < ROWS_AT_ONCE:
+                piece.append(batches.popleft())
+                rows += len(piece[-1])
+            yield pa.Table.from_batches(piece)
 
     def values(self, sql: str) -> list[Any]:
         """The first column of a short result."""

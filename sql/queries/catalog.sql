@@ -64,6 +64,6 @@ LEFT JOIN LATERAL (
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND c.relispopulated
   AND n.nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(n.oid, 'USAGE')
   AND has_column_privilege(c.oid, a.attnum, 'SELECT')
-  AND NOT (c.relname IN ('recommendations', 'user_lists')
+  AND NOT (c.relname IN ('recommendations', 'user_lists', 'model_versions', 'version_records')
            AND EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid AND relname = 'ease_schema_version'))
 ORDER BY 1, a.attnum;

@@ -1,0 +1,112 @@
+"""What the benchmarks share: the floor, a scratch Postgres, and measured runs of the command."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+import psycopg
+import pyarrow as pa
+from adbc_driver_postgresql import dbapi
+
+from ease_pipeline.models import blas
+from ease_pipeline.postgres.embedded import EmbeddedServer
+
+WORK = Path(__file__).parent / ".work"
+GIB = 2**30
+SOURCE = '[source]\ntable = "events"\nuser = "user_id"\nitem = "item_id"\ntime = "created_at"\n'
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    started = time.perf_counter()
+    result = work()
+    return time.perf_counter() - started, result
+
+
+def floor_seconds(items: int) -> float:
+    """n³ operations at this machine's float32 matrix-multiply rate: the median of five products."""
+    size = 6000
+    side = np.asfortranarray(np.random.default_rng(0).random((size, size), np.float32))
+    product = np.zeros_like(side)
+    with blas.blas_threads():
+        times = [timed(lambda: blas.add_product(product, 1.0, side, side))[0] for _ in range(6)]
+    return items**3 / (2 * size**3) * float(np.median(times[1:]))
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    peak: int  # bytes, of the process and its children together
+    answer: Any
+
+
+def measure_process(command: list[str], environment: dict[str, str] | None = None) -> Measured:
+    """The command prints JSON."""
+    started, peak = time.perf_counter(), 0
+    with psutil.Popen(command, env=os.environ | (environment or {}), stdout=subprocess.PIPE) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+            time.sleep(0.05)
+        seconds = time.perf_counter() - started
+        if process.returncode:
+            raise RuntimeError(f"{command} ended with status {process.returncode}")
+        return Measured(seconds, peak, json.loads(process.stdout.read().splitlines()[-1]))
+
+
+class Bench:
+    def __init__(self, folder: Path, server: EmbeddedServer) -> None:
+        self.folder, self.server, self.url = folder, server, server.start()
+
+    def sql(self, statement: str) -> list[tuple[Any, ...]]:
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else []
+
+    def insert(self, users: np.ndarray, items: np.ndarray, seconds: np.ndarray) -> None:
+        self.sql("CREATE TABLE IF NOT EXISTS events (user_id bigint, item_id bigint, created_at timestamptz)")
+        moments = pa.array(seconds * 1_000_000, pa.timestamp("us", "UTC"))
+        with dbapi.connect(self.url, autocommit=True) as connection, connection.cursor() as cursor:
+            cursor.adbc_ingest(
+                "events", pa.table({"user_id": users, "item_id": items, "created_at": moments}), "append"
+            )
+        self.settle()
+
+    def settle(self) -> None:
+        self.sql("VACUUM ANALYZE")
+        self.sql("CHECKPOINT")
+        os.sync()
+
+    def run(self, settings: str, *flags: str) -> Measured:
+        config = self.folder / "ease.toml"
+        config.write_text(settings)
+        command = [sys.executable, "-m", "ease_pipeline", "run", "--json", "--config", str(config), *flags]
+        result = measure_process(command, {"EASE_DATABASE_URL": self.url})
+        self.settle()
+        return result
+
+
+@contextmanager
+def scratch() -> Iterator[Bench]:
+    folder = WORK / f"run-{os.getpid()}"
+    server = EmbeddedServer(folder / "postgres")
+    try:
+        yield Bench(folder, server)
+    finally:
+        server.stop("immediate")
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def describe(title: str, run: Measured, floor: float | None = None) -> None:
+    ratio = f" = {run.seconds / floor:.2f} × floor" if floor else ""
+    print(f"{title}: {run.seconds:.1f} s{ratio}, peak {run.peak / GIB:.2f} GiB, {run.answer['rows_read']:,} rows read")
+    print("    " + ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in run.answer["seconds"].items()), flush=True)

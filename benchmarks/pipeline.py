@@ -1,0 +1,56 @@
+"""`ease run` at the standard size: from nothing, after a 1% night, with tuning, and then the readers' latency."""
+
+import numpy as np
+
+from benchmarks.generate import DAY, STANDARD, Shape, generate
+from benchmarks.harness import SOURCE, Bench, describe, floor_seconds, scratch
+from benchmarks.reads import measure_reads
+
+FIXED = SOURCE + "[model]\nregularization = 500\n"
+
+
+def add_a_night(bench: Bench, items: np.ndarray, after: int) -> None:
+    """1% of the users buy five things each."""
+    random = np.random.default_rng(1)
+    users = np.repeat(random.choice(STANDARD.users, STANDARD.users // 100, replace=False), 5)
+    bench.insert(users, random.choice(items, len(users)), after + random.integers(1, DAY, len(users)))
+
+
+def warm_up() -> None:
+    """Fill the cache of compiled kernels, which happens once for an installation."""
+    with scratch() as bench:
+        users, items, seconds = generate(Shape(3000, 2000, 60_000))
+        bench.insert(users, items, seconds)
+        bench.run(FIXED)
+        bench.insert(users[:5], items[5:10], seconds[-5:] + DAY)
+        bench.run(FIXED)
+
+
+def main() -> None:
+    warm_up()
+    with scratch() as bench:
+        users, items, seconds = generate(STANDARD)
+        bench.insert(users, items, seconds)
+        floor = floor_seconds(STANDARD.items)
+        print(f"floor: {floor:.1f} s")
+        first = bench.run(FIXED)
+        describe("From nothing, λ fixed", first, floor)
+
+        add_a_night(bench, items, int(seconds.max()))
+        night = bench.run(FIXED)
+        describe(f"1% of users changed ({night.answer['training']['method']})", night, floor)
+        stages = night.answer["seconds"]
+        print(f"    whole run: {night.seconds / first.seconds:.0%} of the run from nothing")
+        print(f"    training: {stages['train'] / first.answer['seconds']['train']:.0%} of the refit")
+        print(f"    gate: {(stages['screen'] + stages['validate']) / floor:.2f} × floor")
+        measure_reads(bench, STANDARD)
+
+        plain = bench.run(FIXED + 'plain = true\n[publish]\nschema = "plain"\n')
+        describe("New schema, λ fixed, plain", plain, floor)
+        tuned = bench.run(SOURCE + '[publish]\nschema = "tuned"\n')
+        describe("New schema, defaults", tuned, floor)
+        print(f"    tuning: {tuned.answer['seconds']['tune'] / floor:.2f} × floor")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+# Postgres, a Prefect server and the pipeline. docs/operations.md has the steps.
+name: ease-pipeline
+
+x-image: &image
+  image: ease-pipeline:local
+  pull_policy: never
+  build:
+    context: ..
+    dockerfile: docker/Dockerfile
+  init: true
+  restart: unless-stopped
+
+services:
+  postgres:
+    image: postgres:17.6-bookworm
+    restart: unless-stopped
+    shm_size: 512m
+    environment:
+      POSTGRES_USER: app
+      POSTGRES_DB: app
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in docker/.env}
+    ports:
+      - 127.0.0.1:5432:5432
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --port, "5432", --username, app]
+      interval: 5s
+      retries: 20
+
+  prefect:
+    <<: *image
+    # Every interface of the container, which the host publishes on loopback alone.
+    command: [prefect, server, start, --host, 0.0.0.0, --port, "4200"]
+    environment:
+      DO_NOT_TRACK: "1"
+      PREFECT_SERVER_ANALYTICS_ENABLED: "false"
+      PREFECT_SERVER_UI_API_URL: /api
+      PREFECT_SERVER_UI_STATIC_DIRECTORY: /data/ui
+    ports:
+      - 127.0.0.1:4200:4200
+    volumes:
+      - prefect:/data
+    healthcheck:
+      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:4200/api/health').raise_for_status()"]
+      interval: 10s
+      start_period: 60s
+
+  pipeline:
+    <<: *image
+    command: [ease, serve]
+    environment:
+      EASE_DATABASE_URL: ${EASE_DATABASE_URL:-postgresql://app@postgres:5432/app}
+      EASE_SOURCE_URL: ${EASE_SOURCE_URL:-}
+      EASE_WEBHOOK_URL: ${EASE_WEBHOOK_URL:-}
+      # Apart from the URL, so that it may hold any character.
+      PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in docker/.env}
+      PREFECT_API_URL: http://prefect:4200/api
+    volumes:
+      - pipeline:/data
+    depends_on:
+      postgres:
+        condition: service_healthy
+      prefect:
+        condition: service_healthy
+    healthcheck:
+      # Whether the settings parse and the database answers. `ease status` is the probe for fresh lists.
+      test: [CMD, ease, versions]
+      interval: 60s
+      timeout: 30s
+      start_period: 30s
+
+volumes:
+  postgres:
+  prefect:
+  pipeline:

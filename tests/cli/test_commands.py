@@ -1,0 +1,90 @@
+import json
+import sys
+import threading
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from ease_pipeline.settings import ScheduleSettings
+from ease_pipeline.stages.job import open_job
+from ease_pipeline.stages.status import confirmation_due
+
+
+def test_the_commands_in_turn(shop):
+    assert shop.json("status", status=4)["version"] is None
+    assert "Published version 1" in shop.ease("run").stdout
+    assert shop.json("status")["status"] == "fresh"
+    assert "stale" in shop.ease("status", "--max-age", "0s", status=4).stdout
+    listed = shop.json("recommend", 3, "-k", 2)
+    assert [row["item_id"] for row in listed] == shop.column("SELECT item_id FROM ease.recommend(3, 2)")
+    assert f"scores {listed[0]['score']:.3f}"[:-1] in shop.ease("explain", 3, listed[0]["item_id"]).stdout
+    shop.sql("DELETE FROM orders WHERE customer_id > 300")
+    rejection = shop.ease("run", "--json", status=3)
+    assert (json.loads(rejection.stdout)["status"], "ease promote 2" in rejection.stderr) == ("rejected", True)
+    assert "user_count" in shop.ease("versions").stdout
+    assert shop.json("promote", 2)["version"] == shop.live == 2
+    assert json.loads(shop.ease("--json", "--config", shop.config, "rollback").stdout)["version"] == shop.live == 1
+    assert "Version 7 does not exist" in shop.ease("rollback", 7, status=2).stderr
+
+
+def test_evaluate_publishes_nothing(shop):
+    assert shop.json("evaluate")["metrics"].keys() >= {"ease", "item-knn", "user-knn", "popularity"}
+    assert shop.value("SELECT to_regnamespace('ease')") is None
+
+
+def test_a_second_run_stops_while_looking_goes_on(shop):
+    shop.run()
+    with open_job("run", shop.settings):
+        assert "Another run is working on the schema ease" in shop.ease("run", status=5).stderr
+        assert shop.json("status")["version"] == 1
+        idle = (
+            "SELECT backend_xmin FROM pg_stat_activity WHERE datname = current_database() "
+            "AND state = 'idle in transaction'"
+        )
+        assert shop.sql(idle) == [(None,)]
+
+
+def test_help_imports_nothing_heavy(database):
+    code = (
+        "import sys, ease_pipeline.cli; "
+        "print({'numpy', 'prefect', 'pydantic', 'psycopg', 'rich.console'} & set(sys.modules))"
+    )
+    assert database.ease("-c", code, command=[sys.executable]).stdout.strip() == "set()"
+    assert database.ease("--version").stdout.startswith("ease-pipeline ")
+    assert "rollback" in database.ease("--help").stdout
+
+
+def test_status_goes_stale_three_hours_after_a_missed_run():
+    schedule = ScheduleSettings(cron="0 3 * * *", timezone="Europe/Berlin")
+    for hour, day in ((4, 9), (6, 10)):
+        assert confirmation_due(schedule, datetime(2025, 1, 10, hour, tzinfo=UTC), None) == datetime(
+            2025, 1, day, 2, tzinfo=UTC
+        )
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    received = []
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(500)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("EASE_WEBHOOK_URL", f"http://127.0.0.1:{server.server_port}/secret-token")
+        yield received
+        server.shutdown()
+
+
+def test_the_webhook_hears_of_rejections_and_failures_only(shop, webhook):
+    shop.run()
+    shop.sql("DELETE FROM orders WHERE customer_id > 300")
+    shop.run()
+    shop.sql("DROP TABLE orders")
+    complaints = shop.ease("run", status=2).stderr
+    assert [(each["status"], each["version"]) for each in webhook] == [("rejected", 2), ("failed", None)]
+    assert ("status 500" in complaints, "secret-token" in complaints) == (True, False)

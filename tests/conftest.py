@@ -1,0 +1,80 @@
+"""One real Postgres and one real Prefect server for the session, and a database of its own for each test."""
+
+import os
+import secrets
+
+import pandas as pd
+import psycopg
+import pytest
+from hypothesis import HealthCheck, settings
+
+from ease_pipeline.flows.server import prefect_server
+from ease_pipeline.onboarding import shop as generated_shop
+from ease_pipeline.postgres.embedded import EmbeddedServer
+from tests.support.project import Project
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith(("EASE_", "PREFECT_", "PG"))]:
+    del os.environ[name]
+os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    server = EmbeddedServer(tmp_path_factory.mktemp("postgres"))
+    with psycopg.connect(server.start(), autocommit=True) as connection:
+        connection.execute("ALTER SYSTEM SET fsync = off")
+        connection.execute("SELECT pg_reload_conf()")
+    yield server
+    server.stop("immediate")
+
+
+@pytest.fixture(scope="session")
+def prefect(tmp_path_factory):
+    """Prefect reads its settings on import, so no test module imports a flow at its top."""
+    with prefect_server(tmp_path_factory.mktemp("prefect")) as wait:
+        wait()
+        yield os.environ["PREFECT_API_URL"]
+        from ease_pipeline.flows.runtime import deliver_to_prefect
+
+        deliver_to_prefect()
+
+
+@pytest.fixture
+def database(server, tmp_path, monkeypatch):
+    """A project with an empty database, for tests that run no flow."""
+    name = f"test_{secrets.token_hex(6)}"
+    with psycopg.connect(server.url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+        project = Project(tmp_path, server.url.replace("/postgres?", f"/{name}?"))
+        monkeypatch.setenv("EASE_DATABASE_URL", project.url)
+        yield project
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def project(database, prefect):
+    return database
+
+
+@pytest.fixture(scope="session")
+def orders():
+    return generated_shop.orders(pd.Timestamp.now("UTC") - pd.Timedelta(days=1), customers=600)
+
+
+@pytest.fixture
+def shop(project, orders):
+    """600 customers and 112 products, set up for textbook scores."""
+    project.open_shop(orders)
+    return project
+
+
+@pytest.fixture
+def role(database):
+    name = f"Role {secrets.token_hex(4)}"
+    database.sql(f'CREATE ROLE "{name}" LOGIN')
+    return name

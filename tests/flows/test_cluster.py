@@ -1,0 +1,56 @@
+import os
+import signal
+
+import pytest
+
+from ease_pipeline.errors import EaseError
+from tests.support.servers import free_port
+
+distributed = pytest.importorskip("distributed")
+
+
+class Witness(distributed.SchedulerPlugin):
+    """Notes who finishes blocks, and kills one worker when it has finished its second of a kind."""
+
+    name = "witness"
+
+    def __init__(self, process_ids, fatal):
+        self.process_ids, self.fatal, self.finished, self.killed = process_ids, fatal, [], False
+
+    def transition(self, key, start, finish, *args, worker=None, **kwargs):
+        if (start, finish) == ("processing", "memory"):
+            self.finished.append((key.partition("-")[0], worker))
+            if not self.killed and self.finished.count((self.fatal, worker)) == 2:
+                self.killed = True
+                os.kill(self.process_ids[worker], signal.SIGKILL)
+
+
+@pytest.mark.parametrize("fatal", ["solve_block", "make"])
+def test_a_cluster_gives_one_machines_lists_though_a_worker_dies(shop, fatal):
+    shop.configure(model={"solver": "sparse", "memory_limit": "130KB"})
+    shop.run()
+    alone = shop.lists(), shop.sql("SELECT item_id, rank, similar_item_id, score FROM ease.similar_items ORDER BY 1, 2")
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "silence_logs": 50,
+    }
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        witness = Witness(client.run(os.getpid), fatal)
+        cluster.scheduler.add_plugin(witness)
+        shop.configure(model={"dask_scheduler": cluster.scheduler_address})
+        assert shop.run(force=True)["version"] == 2
+    assert witness.killed
+    assert {kind for kind, _ in witness.finished} == {"solve_block", "make"}
+    assert len({worker for _, worker in witness.finished}) >= 2
+    assert shop.lists().equals(alone[0])
+    assert shop.sql("SELECT item_id, rank, similar_item_id, score FROM ease.similar_items ORDER BY 1, 2") == alone[1]
+
+
+def test_no_scheduler(shop, monkeypatch):
+    monkeypatch.setattr("ease_pipeline.flows.cluster.CONNECT_SECONDS", 1)
+    shop.configure(model={"dask_scheduler": f"tcp://127.0.0.1:{free_port()}"})
+    with pytest.raises(EaseError, match="No Dask scheduler answers"):
+        shop.run()

@@ -1,0 +1,204 @@
+"""Real processes, stopped at bad moments. Readers must keep their version, and the next run must succeed."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from ease_pipeline.flows.server import API_VARIABLE
+from ease_pipeline.postgres.embedded import EmbeddedServer
+from tests.support.project import Project, wait_for
+
+# The real command, which stops itself just after the named function has first returned.
+PAUSING = """
+import importlib, os, signal, sys
+module, *path = sys.argv.pop(1).split(":")
+owner = importlib.import_module("ease_pipeline." + module)
+for name in path[:-1]:
+    owner = getattr(owner, name)
+real = getattr(owner, path[-1])
+def pausing(*args, **kwargs):
+    setattr(owner, path[-1], real)
+    result = real(*args, **kwargs)
+    os.kill(os.getpid(), signal.SIGSTOP)
+    return result
+setattr(owner, path[-1], pausing)
+from ease_pipeline.cli import main
+main()
+"""
+MOMENTS = {
+    "extract": "interactions.sync:read_fingerprints",
+    "half-written store": "interactions.store:InteractionStore:replace_partitions",
+    "build": "stages.extracting:build_interactions",
+    "tune": "validation.tuning:tune",
+    "train": "stages.training:memory_limit",
+    "validate": "stages.gate:check_weights",
+    "score": "publishing.spool:Spool:fill",
+    "store": "registry.artifacts:Artifact:_write_data",
+    "publish": "stages.releasing:switch",
+    "tidy": "stages.releasing:expire",
+}
+
+
+def paused_run(shop, moment, **environment):
+    process = shop.start("-c", PAUSING, MOMENTS[moment], "run", command=[sys.executable], **environment)
+    wait_for(lambda: process.poll() is not None or psutil.Process(process.pid).status() == psutil.STATUS_STOPPED)
+    assert process.poll() is None, process.stderr.read()
+    return process
+
+
+def resume(shop, process, status):
+    process.send_signal(signal.SIGCONT)
+    return shop.finish(process, status).stderr
+
+
+def assert_recovers(shop):
+    wait_for(
+        lambda: (
+            not shop.sql(
+                "SELECT FROM pg_locks JOIN pg_database ON oid = database WHERE locktype = 'advisory' "
+                "AND datname = current_database()"
+            )
+        )
+    )
+    assert shop.run()["status"] in ("published", "unchanged")
+    assert shop.value("SELECT interactions FROM ease.model_versions WHERE is_live") == shop.value(
+        "SELECT count(DISTINCT (customer_id, product_id)) FROM orders"
+    )
+    kept = shop.column("SELECT artifact FROM ease.model_versions WHERE is_kept ORDER BY version")
+    assert sorted(map(str, shop.folder.glob(".ease/artifacts/*/*"))) == kept
+    assert len(shop.column("SELECT DISTINCT version FROM ease.user_lists")) == len(kept)
+    assert len(list(shop.folder.glob(".ease/cache/ease/*"))) == 5
+
+
+@pytest.fixture
+def night(shop):
+    shop.run()
+    shop.add_orders()
+    return shop
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_kill_9(night, moment):
+    if moment == "tune":
+        night.configure(model={"regularization": None})
+    process = paused_run(night, moment)
+    assert night.live == (2 if moment == "tidy" else 1)
+    process.kill()
+    process.communicate()
+    assert night.live == (2 if moment == "tidy" else 1)
+    assert_recovers(night)
+
+
+@pytest.mark.parametrize(("number", "moment"), [(signal.SIGINT, "publish"), (signal.SIGTERM, "store")])
+def test_ctrl_c_and_sigterm(night, number, moment):
+    process = paused_run(night, moment)
+    process.send_signal(number)
+    assert f"Stopped by {number.name}" in resume(night, process, 128 + number)
+    assert (night.live, len(list(night.folder.glob(".ease/artifacts/*/*")))) == (1, 1)
+    assert_recovers(night)
+
+
+def test_our_own_prefect_server_dies_with_a_killed_run(night):
+    process = paused_run(night, "train", **{API_VARIABLE: None})
+    children = psutil.Process(process.pid).children()
+    assert len(children) == 1
+    process.kill()
+    process.communicate()
+    wait_for(lambda: not children[0].is_running() or children[0].status() == psutil.STATUS_ZOMBIE, 20)
+    assert night.json("run", **{API_VARIABLE: None})["status"] == "published"
+
+
+OURS = "FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'ease-pipeline'"
+
+
+@pytest.mark.parametrize("moment", ["extract", "publish"])
+def test_a_cut_connection_is_retried(night, moment):
+    process = paused_run(night, moment)
+    assert night.column(f"SELECT pg_terminate_backend(pid, 5000) {OURS} AND query NOT LIKE '%pg_try_advisory%'") == [
+        True
+    ]
+    assert night.live == 1
+    assert "The connection to Postgres" in resume(night, process, 0)
+    assert night.live == 2
+    assert_recovers(night)
+
+
+def test_a_run_that_lost_its_lock_yields_to_its_successor(night):
+    process = paused_run(night, "store")
+    assert night.column(f"SELECT pg_terminate_backend(pid, 5000) {OURS}") == [True]
+    night.add_orders()
+    assert night.run()["version"] == 2
+    lists = night.lists()
+    assert "held the run lock was lost" in resume(night, process, 1)
+    assert night.lists().equals(lists)
+    assert_recovers(night)
+
+
+@pytest.fixture
+def own_server(prefect, tmp_path, orders, monkeypatch):
+    server = EmbeddedServer(tmp_path / "server")
+    project = Project(tmp_path, server.start())
+    monkeypatch.setenv("EASE_DATABASE_URL", project.url)
+    project.open_shop(orders)
+    yield project, server
+    server.stop("immediate")
+
+
+def test_postgres_restarts(own_server):
+    shop, server = own_server
+    shop.run()
+    for moment in ("extract", "publish"):
+        shop.add_orders()
+        live, process = shop.live, paused_run(shop, moment)
+        server.stop("immediate")
+        server.start()
+        assert "held the run lock was lost" in resume(shop, process, 1)
+        assert shop.live == live
+        assert_recovers(shop)
+
+
+def test_a_full_disk(night):
+    disk = night.folder / ".ease" / "artifacts"
+    aside = disk.rename(night.folder / "aside")
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k", "tmpfs", disk], capture_output=True).returncode:
+        pytest.skip("mounting a small disk needs root")
+    try:
+        assert "No space left on device" in night.ease("run", status=1).stderr
+        assert not list(disk.glob("*/*"))
+    finally:
+        subprocess.run(["umount", disk], check=True)
+    aside.replace(disk)
+    assert night.live == 1
+    assert_recovers(night)
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+@pytest.mark.parametrize("moment", ["extract", "validate", "score"])
+def test_writes_that_fail_half_way(night, moment):
+    process = paused_run(night, moment)
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (10_000, 10_000))
+    assert "File too large" in resume(night, process, 1)
+    assert night.live == 1
+    assert_recovers(night)
+
+
+def test_prefect_down_before_and_during_a_run(night):
+    process = paused_run(night, "validate", **{API_VARIABLE: None})
+    [server] = psutil.Process(process.pid).children()
+    port = next(each.laddr.port for each in server.net_connections() if each.status == psutil.CONN_LISTEN)
+    os.kill(server.pid, signal.SIGKILL)
+    assert "The Prefect server at" in resume(night, process, 0)
+    assert night.live == 2
+    night.add_orders()
+    assert (
+        "No Prefect server answers"
+        in night.ease("run", status=1, **{API_VARIABLE: f"http://127.0.0.1:{port}/api"}).stderr
+    )
+    assert night.live == 2
+    assert_recovers(night)

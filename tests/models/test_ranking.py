@@ -1,0 +1,51 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from ease_pipeline.models.baselines import ItemCounts, UserNeighbors, fit_item_knn
+from ease_pipeline.models.dense import DenseEase
+from ease_pipeline.models.dual import DualEase
+from ease_pipeline.models.ranking import Ranking
+from tests.support.reference import random_matrix
+
+MATRIX = random_matrix(40, 150, weighted=True, density=0.08)
+FITS = {
+    "dense": lambda: DenseEase.fit(MATRIX, 9.0),
+    "dual": lambda: DualEase.fit(MATRIX, 9.0),
+    "item-knn": lambda: fit_item_knn(MATRIX, 10),
+    "user-knn": lambda: UserNeighbors(MATRIX, 5),
+    "popularity": lambda: ItemCounts.fit(MATRIX),
+}
+
+
+def greedy(scores, allowed, ranking):
+    chosen, counts = [], Counter()
+    for item in np.argsort(-scores):
+        category = ranking.categories[item]
+        if allowed[item] and (category < 0 or not ranking.category_cap or counts[category] < ranking.category_cap):
+            chosen.append(item)
+            counts[category] += 1
+    return (chosen + [-1] * ranking.k)[: ranking.k]
+
+
+@pytest.mark.parametrize("kind", FITS)
+@pytest.mark.parametrize(("k", "cap"), [(12, 0), (12, 2), (140, 3)])
+def test_rules_apply_before_the_cut(kind, k, cap):
+    random, model, blocked = np.random.default_rng(1), FITS[kind](), random_matrix(40, 150, seed=5)
+    scale, bias = random.uniform(0.5, 2, 150).astype("f"), random.normal(0, 0.05, 150).astype("f")
+    ranking = Ranking(k, random.random(150) < 0.7, scale, bias, random.integers(-1, 6, 150).astype("i"), cap)
+    expected, allowed = model.scores(MATRIX).astype(float) * scale + bias, ranking.eligible & (blocked.toarray() == 0)
+    items = model.rank(MATRIX, blocked, ranking).items
+    assert items.tolist() == [greedy(*row, ranking) for row in zip(expected, allowed, strict=True)]
+
+
+@pytest.mark.parametrize("kind", sorted(FITS.keys() - {"popularity"}))
+def test_parts_add_up_and_the_reason_is_the_largest(kind):
+    model = FITS[kind]()
+    lists = model.rank(MATRIX, MATRIX, Ranking.plain(150, 4))
+    reasons = model.reasons(MATRIX, lists.items)
+    for user, rank in np.ndindex(lists.items.shape):
+        parts = model.parts(MATRIX[[user]], lists.items[user, rank])
+        assert parts.sum() == pytest.approx(lists.scores[user, rank], abs=1e-5)
+        assert reasons[user, rank] == MATRIX[[user]].indices[parts.argmax()]

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from hypothesis import given, strategies
+
+from ease_pipeline.errors import PrecisionError, TooLargeError
+from ease_pipeline.models import cholesky, planner, woodbury
+from ease_pipeline.models.dense import DenseEase
+from ease_pipeline.models.dual import DualEase
+from ease_pipeline.models.exact import fit_exact
+from ease_pipeline.models.matrices import as_matrix
+from ease_pipeline.models.sparse_solver import SparseShape, fit_sparse
+from tests.support.reference import ease_weights, matrices, random_matrix
+
+
+@pytest.mark.parametrize("size", [1, 7, 64, 131, 300])
+def test_the_tiled_inverse_equals_numpys(size, monkeypatch):
+    monkeypatch.setattr(cholesky, "FACTOR_TILE", 5)
+    monkeypatch.setattr(cholesky, "PRODUCT_TILE", 11)
+    root = np.random.default_rng(size).random((size, size))
+    matrix = root @ root.T + np.eye(size)
+    buffer = np.asfortranarray(np.where(np.tri(size), matrix, np.nan))  # the other triangle must never be read
+    cholesky.invert(buffer)
+    np.testing.assert_allclose(np.tril(buffer), np.tril(np.linalg.inv(matrix)), atol=1e-9)
+
+
+@given(matrices)
+def test_the_dual_form_equals_the_reference(matrix):
+    model, weights = DualEase.fit(matrix, 7.0), ease_weights(matrix.toarray(), 7)
+    np.testing.assert_allclose(model.scores(as_matrix(np.eye(matrix.shape[1]))), weights, atol=1e-5)
+
+
+@given(strategies.integers(0, 10_000), strategies.booleans())
+def test_an_update_equals_a_fit_as_users_and_items_come_and_go(seed, weighted):
+    random = np.random.default_rng(seed)
+    old = random_matrix(80, 90, seed, weighted=weighted).toarray()
+    old[1] = old[0]
+    new = np.vstack([old[random.integers(3) :], old[: random.integers(2)], random_matrix(3, 90, seed + 1).toarray()])
+    new[random.integers(len(new), size=3), random.integers(90, size=3)] += 1
+    old_columns, new_columns = (np.flatnonzero(random.random(90) > random.choice([0, 0.03])) for _ in range(2))
+    old, new = old[:, old_columns], new[:, new_columns]
+    union = np.union1d(old_columns, new_columns)
+    change = woodbury.Change.between(
+        as_matrix(old), union.searchsorted(old_columns), as_matrix(new), union.searchsorted(new_columns)
+    )
+    base = DenseEase.fit(as_matrix(old), 40.0)
+    updated = woodbury.update(np.array_split(base.by_column, 3), base.inverse_diagonal, change, 40.0)
+    np.testing.assert_allclose(updated.by_column.T, ease_weights(new, 40), atol=5e-5)
+
+
+def test_an_update_refuses_a_tiny_pivot():
+    old = random_matrix(50, 20).toarray()
+    old[0, 0] = 80_995
+    base, columns = DenseEase.fit(as_matrix(old), 10.0), np.arange(20)
+    change = woodbury.Change.between(as_matrix(old), columns, as_matrix(old[1:]), columns)
+    with pytest.raises(PrecisionError):
+        woodbury.update([base.by_column], base.inverse_diagonal, change, 10.0)
+
+
+def test_the_cost_model_updates_for_few_rows_only():
+    old, columns = random_matrix(900, 300), np.arange(300)
+    few, many = (woodbury.Change.between(old, columns, old[gone:], columns) for gone in (9, 300))
+    assert (few.rows, many.rows) == (9, 300)
+    assert planner.update_is_cheaper(few, limit=10**9)
+    assert not planner.update_is_cheaper(many, limit=10**9)
+    assert not planner.update_is_cheaper(few, limit=4 * 300**2)
+
+
+def test_float64_is_refused_where_it_does_not_fit():
+    dense = random_matrix(200, 30).toarray()
+    dense[0, :4] = 80_995
+    with pytest.raises(PrecisionError, match=r"needs float64.*\n.*transform"):
+        fit_exact(as_matrix(dense), 10.0, memory_limit=4 * 30**2)
+
+
+@pytest.mark.parametrize("heavy", [1, 80_995])
+def test_each_sparse_column_is_exact_among_its_own_items(heavy):
+    dense = random_matrix(300, 40, weighted=True, density=0.1).toarray()
+    dense[0, np.argsort(-np.count_nonzero(dense, axis=0))[:3]] = heavy
+    model = fit_sparse(as_matrix(dense), 5.0, SparseShape(head=10, neighbors=8, width=40))
+    weights, by_popularity = model.weights.toarray(), np.argsort(-np.count_nonzero(dense, axis=0), kind="stable")
+    assert not weights.diagonal().any()
+    head = by_popularity[: 10 if heavy == 1 else 7]  # float64 makes the head smaller
+    np.testing.assert_allclose(weights[np.ix_(head, head)], ease_weights(dense[:, head], 5), atol=1e-5)
+    for column in by_popularity[10:]:
+        members = np.append(np.flatnonzero(weights[:, column]), column)
+        assert len(members) == 9
+        np.testing.assert_allclose(weights[members, column], ease_weights(dense[:, members], 5)[:, -1], atol=1e-5)
+
+
+def test_a_sparse_row_keeps_its_largest_weights():
+    matrix = random_matrix(200, 30, weighted=True)
+    exact, kept = ease_weights(matrix.toarray(), 5), fit_sparse(matrix, 5.0, SparseShape(30, 8, 6)).weights.toarray()
+    np.testing.assert_allclose(kept, np.where(np.argsort(np.argsort(-abs(exact)), axis=1) < 6, exact, 0), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("users", "limit", "solver", "method"),
+    [(3000, 10**9, "auto", "dense"), (100, 10**9, "auto", "dual"), (3000, 5 * 10**6, "auto", "sparse"),
+     (3000, 10**9, "sparse", "sparse"), (600, 5 * 10**6, "exact", "dual")],
+)  # fmt: skip
+def test_the_planner_picks_by_shape_and_memory(users, limit, solver, method, monkeypatch):
+    monkeypatch.setattr(planner, "cores", lambda: 2)
+    plan = planner.plan(random_matrix(users, 2000, density=0.003), limit, solver)
+    assert (plan.method, plan.memory <= limit) == (method, True)
+
+
+def test_the_planner_refuses_with_the_sizes():
+    with pytest.raises(TooLargeError, match=r"2,000 items and 3,000 users need \d+\.\d MiB.*limit is 4\.8 MiB"):
+        planner.plan(random_matrix(3000, 2000, density=0.003), 5 * 10**6, "exact")

@@ -1,0 +1,52 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+READ = """
+    SELECT (SELECT array_agg(version) FROM ease.recommendations WHERE user_id IN (1, 600)),
+           (SELECT array_agg(version) FROM ease.recommend(-1, 3)),
+           (SELECT array_agg(version) FROM ease.recommend_for_items('{1, 2}', 3)),
+           (SELECT array_agg(version) FROM ease.similar_items WHERE item_id = 1 AND rank <= 3)
+"""
+SIZE = "SELECT pg_total_relation_size('ease.user_lists') + pg_total_relation_size('ease.item_lists')"
+
+
+def read(connection):
+    """The one version that all of these came from."""
+    results = connection.execute(READ).fetchone()
+    assert [len(each or ()) for each in results] == [20, 3, 3, 3]
+    [version] = {version for each in results for version in each}
+    return version
+
+
+def hammer(shop, done):
+    seen = set()
+    with shop.connect(options="-c lock_timeout=1") as connection:  # any wait for a lock is an error
+        while not done.wait(0.002):
+            seen.add(read(connection))
+    return seen
+
+
+def test_readers_never_notice_fifty_switches_and_the_size_levels_off(shop):
+    shop.configure(publish={"k": 10}, store={"keep": 2})
+    shop.run()
+    done, sizes = threading.Event(), []
+    with ThreadPoolExecutor() as pool, shop.connect(options="-c lock_timeout=1") as long_reader:
+        readers = [pool.submit(hammer, shop, done) for _ in range(2)]
+        long_reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+        try:
+            for switch in range(50):
+                if switch <= 12:
+                    assert read(long_reader) == 1
+                if switch == 12:
+                    assert not shop.value("SELECT is_kept FROM ease.model_versions WHERE version = 1")
+                    long_reader.execute("COMMIT")
+                if switch % 3 == 2:
+                    shop.rollback()
+                else:
+                    shop.configure(publish={"exclude": f"SELECT 5, {switch + 1}"})
+                    assert shop.flow("refresh")["status"] == "published"
+                sizes.append(shop.value(SIZE))
+        finally:
+            done.set()
+        assert all(len(reader.result()) > 25 for reader in readers)
+    assert sizes[-1] <= 1.1 * sizes[20]

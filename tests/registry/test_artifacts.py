@@ -1,0 +1,97 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from moto.server import ThreadedMotoServer
+
+from ease_pipeline.errors import DamagedFileError
+from ease_pipeline.registry.artifacts import Artifact
+from ease_pipeline.stages.lookups import explain
+from tests.support.project import outcomes
+from tests.support.reference import assert_published, ease_weights, shop_table
+
+KINDS = {
+    "dense": {},
+    "dual": {"source": {"where": "customer_id <= 15"}},
+    "sparse": {"model": {"solver": "sparse", "memory_limit": "130KB"}},
+    "item-knn": {"model": {"kind": "item-knn"}},
+    "user-knn": {"model": {"kind": "user-knn"}},
+    "popularity": {"model": {"kind": "popularity"}},
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_model_is_published_loads_back_and_explains_itself(shop, kind):
+    shop.configure(model={"plain": False, "trend": 1, "blend": 0.2, "recency_half_life": "30d"})
+    shop.configure(**KINDS[kind])
+    result = shop.run()
+    assert (result["status"], result["training"]["solver"] or result["training"]["kind"]) == ("published", kind)
+    assert set(result["metrics"]) == {"ease", "item-knn", "user-knn", "popularity"}
+    assert outcomes(result)["optimality"] == ("passed" if result["training"]["solver"] else "skipped")
+    before = shop.lists()
+    shop.configure(publish={"eligible_items": "SELECT product_id FROM orders"})
+    assert shop.flow("refresh")["version"] == 2
+    assert shop.lists().equals(before)
+    for row in before[before["rank"] <= 2].head(4).itertuples():
+        found = explain(shop.settings, str(row.user_id), str(row.item_id), None)
+        assert sum(part["part"] for part in found["parts"]) == pytest.approx(row.score, rel=1e-5)
+        assert kind == "popularity" or found["parts"][0]["item_id"] == row.because_item_id
+
+
+def test_an_artifact_is_plain_files_that_other_tools_can_read(shop):
+    shop.run()
+    folder = Path(shop.value("SELECT artifact FROM ease.model_versions"))
+    manifest = json.loads((folder / "manifest.json").read_text())
+    assert {path.suffix for path in folder.iterdir()} == {".json", ".npy", ".parquet"}
+    assert (manifest["format"], manifest["settings"]["model"]["regularization"]) == (1, 50)
+    weights = np.load(folder / manifest["model"]["by_column"]["file"], allow_pickle=False).T
+    np.testing.assert_allclose(weights, ease_weights(shop_table(shop), 50), atol=1e-6)
+    for path in folder.iterdir():
+        content = path.read_bytes()
+        for damaged in (content[:-3] + bytes([content[-3] ^ 1]) + content[-2:], content[:-9], b""):
+            path.write_bytes(damaged)
+            with pytest.raises(DamagedFileError, match=path.name):
+                Artifact(str(folder)).read_scorer()
+        path.write_bytes(content)
+
+
+def test_a_damaged_artifact_costs_a_refit_and_nothing_else(shop):
+    def damage():
+        for path in shop.folder.glob(".ease/artifacts/*/*/by_column.npy"):
+            path.write_bytes(path.read_bytes()[:-4] + b"\1\2\3\4")
+
+    shop.run()
+    damage()
+    shop.configure(publish={"k": 99})
+    assert "by_column.npy is damaged" in shop.ease("refresh", status=1).stderr
+    assert (shop.live, shop.run()["training"]["method"]) == (1, "refit")
+    damage()
+    shop.add_orders()
+    assert shop.run()["training"]["method"] == "refit"
+    assert_published(shop.lists(), shop_table(shop), 50, k=99)
+
+
+def test_with_an_object_store_a_new_container_runs_incrementally(shop, monkeypatch):
+    s3fs = pytest.importorskip("s3fs")
+    s3 = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    s3.start()
+    try:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{s3.get_host_and_port()[1]}")
+        monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "local")
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "local")
+        shop.configure(store={"cache": "s3://bucket/cache", "artifacts": "s3://bucket/models", "keep": 1})
+        assert "s3://bucket/cache" in shop.ease("run", status=1).stderr
+        files = s3fs.S3FileSystem(use_listings_cache=False)
+        files.mkdir("bucket")
+        shop.run()
+        shop.add_orders()
+        shop.configure(store={"path": "another-container"})
+        result = shop.json("run")
+        assert (result["rows_read"], result["training"]["method"]) == (2, "update")
+        assert_published(shop.lists(), shop_table(shop), 50)
+        assert len(files.glob("bucket/models/*/v*/manifest.json")) == 1
+        assert files.exists(result["report"])
+    finally:
+        s3.stop()

@@ -1,0 +1,158 @@
+"""A user's folder and database."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from importlib import import_module
+
+import pandas as pd
+import psycopg
+
+from ease_pipeline.errors import RejectedError
+from ease_pipeline.settings_file import load_settings
+from ease_pipeline.stages import switching
+from ease_pipeline.stages.job import inspecting, open_job
+
+EASE = [sys.executable, "-m", "ease_pipeline"]
+SHOP = {"table": "orders", "user": "customer_id", "item": "product_id", "time": "created_at"}
+SHOP_COLUMNS = "customer_id integer, product_id integer, created_at timestamptz"
+PLAIN = {"regularization": 50, "plain": True}
+
+
+def toml_value(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)} = {toml_value(each)}" for key, each in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
+
+
+def outcomes(result):
+    return {check["name"]: check["outcome"] for check in result["checks"]}
+
+
+class Project:
+    def __init__(self, folder, url):
+        self.folder, self.url, self.config, self.sections = folder, url, folder / "ease.toml", {}
+
+    def connect(self, **options):
+        return psycopg.connect(self.url, **{"autocommit": True} | options)
+
+    def sql(self, statement, *parameters, **options):
+        with self.connect(**options) as connection:
+            cursor = connection.execute(statement, parameters or None)
+            return cursor.fetchall() if cursor.description else None
+
+    def value(self, statement, *parameters):
+        [(value,)] = self.sql(statement, *parameters)
+        return value
+
+    def column(self, statement, *parameters):
+        return [value for (value,) in self.sql(statement, *parameters)]
+
+    def frame(self, statement):
+        with self.connect() as connection:
+            cursor = connection.execute(statement)
+            return pd.DataFrame(cursor.fetchall(), columns=[column.name for column in cursor.description])
+
+    def insert(self, table, rows):
+        with self.connect() as connection:
+            is_frame = isinstance(rows, pd.DataFrame)
+            with connection.cursor().copy(f"COPY {table} FROM STDIN" + " (FORMAT csv)" * is_frame) as copy:
+                if is_frame:
+                    copy.write(rows.to_csv(index=False, header=False))
+                for row in () if is_frame else rows:
+                    copy.write_row(row)
+
+    def create(self, table, columns, rows=()):
+        self.sql(f"CREATE TABLE {table} ({columns})")
+        self.insert(table, rows)
+
+    def open_shop(self, orders):
+        self.create("orders", SHOP_COLUMNS, orders)
+        self.configure(source=SHOP, model=PLAIN)
+
+    def add_orders(self, customers=2):
+        """A small night: each of these customers buys one thing that they did not have."""
+        self.sql(
+            """INSERT INTO orders
+               SELECT customer, (SELECT min(product) FROM generate_series(1, 112) AS product WHERE product NOT IN (
+                          SELECT product_id FROM orders WHERE customer_id = customer)), now()
+               FROM generate_series(1, %s) AS customer""",
+            customers,
+        )
+
+    def configure(self, **sections):
+        """Merges into what is set already. None removes a key."""
+        for name, keys in sections.items():
+            self.sections[name] = {k: v for k, v in (self.sections.get(name, {}) | keys).items() if v is not None}
+        lines = [
+            line
+            for name, keys in self.sections.items()
+            for line in (f"[{name}]", *(f"{key} = {toml_value(value)}" for key, value in keys.items()))
+        ]
+        self.config.write_text("\n".join(lines), encoding="utf-8")
+
+    @property
+    def settings(self):
+        return load_settings(self.config)
+
+    @property
+    def registry(self):
+        with inspecting(self.settings) as (_, registry):
+            return registry
+
+    def flow(self, name, **parameters):
+        try:
+            return getattr(import_module(f"ease_pipeline.flows.{name}"), name)(config=str(self.config), **parameters)
+        except RejectedError as rejection:
+            return rejection.outcome
+
+    def run(self, **parameters):
+        return self.flow("retrain", **parameters)
+
+    def rollback(self, version=None, hold=False):
+        with open_job("rollback", self.settings) as job:
+            return switching.rollback(job, version, hold)
+
+    def promote(self, version):
+        with open_job("promote", self.settings) as job:
+            return switching.promote(job, version)
+
+    @property
+    def live(self):
+        return self.value("SELECT max(version) FROM ease.recommendations")
+
+    def lists(self, schema="ease"):
+        return self.frame(
+            f"SELECT user_id, rank, item_id, score, because_item_id FROM {schema}.recommendations ORDER BY 1, 2"
+        )
+
+    def start(self, *arguments, command=EASE, **environment):
+        """None unsets a variable."""
+        variables = {name: value for name, value in (os.environ | environment).items() if value is not None}
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen([*command, *map(str, arguments)], cwd=self.folder, env=variables, text=True, **pipes)
+
+    def ease(self, *arguments, status=0, **options):
+        return self.finish(self.start(*arguments, **options), status)
+
+    def finish(self, process, status=0):
+        try:
+            printed, complaints = process.communicate(timeout=300)
+        finally:
+            process.kill()
+        assert process.returncode == status, complaints
+        assert "Traceback" not in complaints, complaints
+        return subprocess.CompletedProcess(process.args, status, printed, complaints)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.ease(*arguments, "--json", **options).stdout)

@@ -1,0 +1,67 @@
+"""Servers that tests start for themselves, all on loopback."""
+
+import shutil
+import socket
+from contextlib import contextmanager
+
+import httpx
+import psutil
+import pytest
+
+from tests.support.project import wait_for
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def program(*names):
+    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"{names[0]} is not installed")
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def stopping(process):
+    """Ends the process at the end, and checks that it leaves no child behind."""
+    try:
+        yield process
+    finally:
+        children = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
+        process.terminate()
+        try:
+            process.wait(60)
+            psutil.wait_procs(children, 10)
+            assert not [child for child in children if child.is_running() and child.status() != psutil.STATUS_ZOMBIE]
+        finally:
+            process.kill()
+
+
+class PrefectApi:
+    def __init__(self, port):
+        self.root = f"http://127.0.0.1:{port}"
+        self._client = httpx.Client(base_url=f"{self.root}/api", timeout=120)
+        wait_for(lambda: is_listening(port))
+
+    def get(self, path):
+        return self._client.get(path).json()
+
+    def post(self, path, **body):
+        return self._client.post(path, json=body).raise_for_status().json()
+
+    def deployment(self, flow):
+        return wait_for(lambda: self.get(f"/deployments/name/{flow}/ease").get("id"))
+
+    def submit(self, flow, **body):
+        return self.post(f"/deployments/{self.deployment(flow)}/create_flow_run", **body)["id"]
+
+    def ending(self, run):
+        def final():
+            state = self.get(f"/flow_runs/{run}")["state"]
+            return state["type"] in ("COMPLETED", "FAILED", "CRASHED") and state
+
+        return wait_for(final)
