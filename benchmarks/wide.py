@@ -54,7 +54,7 @@ def main() -> None:
     verify(f"Fit, {seconds:.0f} s = {seconds / floor:.2f} × floor", model, old)
     with scratch() as bench:
         folder, diagonal = Folder(str(bench.folder)), model.inverse_diagonal
-        entry = write_array(folder, "weights.npy", model.by_column)
+        entry = write_array(folder, "weights", model.by_column)
         del model
         change = woodbury.Change.between(old, np.arange(old_items), new, np.arange(SHAPE.items))
         seconds, model = timed(lambda: woodbury.update(stream_rows(folder, entry), diagonal, change, REGULARIZATION))

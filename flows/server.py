@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 
 from ease_pipeline.errors import EaseError, UsageError
 from ease_pipeline.files import storage_errors
+from ease_pipeline.flows.empty_database import keep_as_template, start_from_template
 
 API_VARIABLE = "PREFECT_API_URL"
 LOOPBACK = "127.0.0.1"
@@ -125,7 +126,7 @@ def prefect_server(home: Path, ui: tuple[str, int] | None = None) -> Iterator[Ca
             os.environ["PREFECT_HOME"] = str(folder)
             starting = FileLock(folder / "start.lock")  # two first starts would both migrate its database
             stack.enter_context(starting)
-            process = None
+            process, is_new = None, start_from_template(folder / "prefect.db")
             if not (api := _served_api(folder)):
                 api, process = _launch(stack, folder, *(ui or (LOOPBACK, 0)), with_ui=ui is not None)
                 if ui:
@@ -136,6 +137,8 @@ def prefect_server(home: Path, ui: tuple[str, int] | None = None) -> Iterator[Ca
         def wait() -> None:
             if process:
                 _await(api, process, folder)
+            if is_new:
+                keep_as_template(folder / "prefect.db")
             starting.release()
 
         yield wait

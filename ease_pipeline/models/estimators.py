@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from numbers import Integral, Real
 from typing import Any, Generic, Self, TypeVar
 
+import numpy as np
+
 from ease_pipeline.errors import ModelInputError, TooLargeError
 from ease_pipeline.models.baselines import NEIGHBORS, SHRINKAGE, ItemCounts, UserNeighbors, fit_item_knn
 from ease_pipeline.models.dense import DenseEase
@@ -15,6 +17,7 @@ from ease_pipeline.models.planner import dense_bytes
 from ease_pipeline.models.ranking import Model, Ranking
 from ease_pipeline.models.sparse_weights import SparseWeights
 
+ENTRIES_AT_ONCE = 3_500_000
 Fitted = TypeVar("Fitted", bound=Model)
 
 
@@ -64,7 +67,12 @@ class _Recommender(ABC, Generic[Fitted]):
                 f"R has {history.shape[1]} columns, but the model was fitted on {model.item_count}. "
                 "Pass the same items, in the same order."
             )
-        items, scores = model.rank(history, history, Ranking.plain(model.item_count, _count("k", k)))
+        ranking, users = Ranking.plain(model.item_count, _count("k", k)), history.shape[0]
+        items, scores = np.empty((users, k), np.int32), np.empty((users, k), np.float32)
+        step = max(1, ENTRIES_AT_ONCE // k)
+        for start in range(0, users, step):
+            block = history[start : start + step]
+            items[start : start + step], scores[start : start + step] = model.rank(block, block, ranking)
         return items, scores
 
 

@@ -1,7 +1,7 @@
 """Scoring with a dense W, a panel of columns at a time: a panel stays in cache while all users pass over it."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -80,6 +80,21 @@ def panel_groups(items: Array) -> list[Array]:
     return [items[start : start + PANEL_WIDTH] for start in range(0, len(items), PANEL_WIDTH)]
 
 
+def multiply_by_panels(left: Matrix, columns: int, fill_panel: Callable[[Array, Array, Array], None]) -> Array:
+    """left · a dense matrix, whose columns come as in `PanelModel.fill_panel`."""
+    product = np.empty((left.shape[0], columns), np.float32)
+    groups = panel_groups(np.arange(columns, dtype=np.int32))
+
+    def multiply(first: int, last: int) -> None:
+        panel = new_panel(left.shape[1])
+        for group in groups[first:last]:
+            fill_panel(group, np.ones(len(group), np.float32), panel)
+            multiply_panel(panel, rows_of(left), product[:, group[0] : group[-1] + 1], 0, len(product))
+
+    over_ranges(multiply, len(groups), per_core=2)
+    return product
+
+
 class PanelModel(Model):
     """Exact EASE, in any form that can produce columns of W on demand."""
 
@@ -114,17 +129,7 @@ class PanelModel(Model):
         return lists_from(heaps)
 
     def scores(self, history: Matrix) -> Array:
-        product = np.empty(history.shape, np.float32)
-        groups = panel_groups(np.arange(self.item_count, dtype=np.int32))
-
-        def multiply(first: int, last: int) -> None:
-            panel = new_panel(self.item_count)
-            for items in groups[first:last]:
-                self.fill_panel(items, np.ones(len(items), np.float32), panel)
-                multiply_panel(panel, rows_of(history), product[:, items[0] : items[-1] + 1], 0, len(product))
-
-        over_ranges(multiply, len(groups), per_core=2)
-        return product
+        return multiply_by_panels(history, self.item_count, self.fill_panel)
 
     def parts(self, history: Matrix, item: int) -> Array:
         return np.asarray(history.data * self.columns(np.array([item], np.int32))[0, history.indices])

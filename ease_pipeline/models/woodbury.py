@@ -5,6 +5,7 @@ Adding rows X gives P − PXᵀ(I + XPXᵀ)⁻¹XP, and removing them P + PXᵀ(
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,12 +14,12 @@ from ease_pipeline.errors import PrecisionError
 from ease_pipeline.models import blas, cholesky
 from ease_pipeline.models.dense import DenseEase, gather_panel
 from ease_pipeline.models.hashing import row_hashes, scrambled
-from ease_pipeline.models.kernels import kernel, over_ranges
-from ease_pipeline.models.matrices import Array, Matrix, move_columns, row_sizes, rows_of
-from ease_pipeline.models.panel_sum import PANEL_WIDTH
-from ease_pipeline.models.panels import multiply_panel, new_panel, panel_groups
+from ease_pipeline.models.kernels import in_threads, kernel
+from ease_pipeline.models.matrices import Array, Matrix, move_columns, row_sizes, stacked
+from ease_pipeline.models.panels import multiply_by_panels
 
 SMALLEST_PIVOT = 1e-3
+Parts = Iterable[Iterable[tuple[int, Array]]]
 
 
 @dataclass(frozen=True)
@@ -85,45 +86,23 @@ def _compact(inverse: Array, kept: Array) -> Array:
     return flat[: size * size].reshape(size, size)
 
 
-def _restore(weights: Iterable[Array], diagonal: Array, change: Change, regularization: float) -> Array:
+def _restore(weights: Parts, diagonal: Array, change: Change, regularization: float) -> Array:
     inverse = np.zeros((change.size, change.size), np.float32)
-    np.fill_diagonal(inverse, 1 / regularization)  # an item with no rows yet
-    done = 0
-    for piece in weights:
-        rows = slice(done, done + len(piece))
-        _restore_piece(piece, diagonal[rows], change.old_columns[rows], change.old_columns, inverse)
-        done += len(piece)
+
+    def restore(part: Iterable[tuple[int, Array]]) -> None:
+        for start, piece in part:
+            rows = slice(start, start + len(piece))
+            _restore_rows(piece, diagonal[rows], change.old_columns[rows], change.old_columns, inverse)
+
+    in_threads(restore, weights)
+    newcomers = np.setdiff1d(np.arange(change.size), change.old_columns)
+    inverse[newcomers, newcomers] = 1 / regularization
     return inverse
 
 
-def _restore_piece(piece: Array, diagonal: Array, targets: Array, columns: Array, inverse: Array) -> None:
-    over_ranges(lambda a, b: _restore_rows(piece[a:b], diagonal[a:b], targets[a:b], columns, inverse), len(piece), 1)
-
-
-def _times_inverse(matrices: list[Matrix], inverse: Array) -> list[Array]:
-    products = [np.empty(matrix.shape, np.float32) for matrix in matrices]
-    groups, ones = panel_groups(np.arange(len(inverse), dtype=np.int32)), np.ones(PANEL_WIDTH, np.float32)
-
-    def multiply(first: int, last: int) -> None:
-        panel = new_panel(len(inverse))
-        for items in groups[first:last]:
-            gather_panel(inverse, items, ones, panel)
-            for matrix, product in zip(matrices, products, strict=True):
-                multiply_panel(panel, rows_of(matrix), product[:, items[0] : items[-1] + 1], 0, len(product))
-
-    over_ranges(multiply, len(groups), per_core=2)
-    return products
-
-
 def _times_transpose(rows: Matrix, dense: Array) -> Array:
-    """rows · denseᵀ, column-major."""
-    product = np.empty((len(dense), rows.shape[0]), np.float32)
-    groups, ones = panel_groups(np.arange(len(dense), dtype=np.int32)), np.ones(PANEL_WIDTH, np.float32)
-    panel = new_panel(dense.shape[1])
-    for group in groups:
-        gather_panel(dense, group, ones, panel)
-        multiply_panel(panel, rows_of(rows), product[group[0] : group[-1] + 1].T, 0, rows.shape[0])
-    return product.T
+    """rows · denseᵀ"""
+    return multiply_by_panels(rows, len(dense), partial(gather_panel, dense))
 
 
 def _apply(inverse: Array, rows: Matrix, projected: Array, sign: float) -> None:
@@ -136,16 +115,17 @@ def _apply(inverse: Array, rows: Matrix, projected: Array, sign: float) -> None:
     cholesky.add_square(inverse.T, -sign, projected.T)
 
 
-def update(weights: Iterable[Array], diagonal: Array, change: Change, regularization: float) -> DenseEase:
-    """`weights` gives the old Wᵀ in pieces of rows, so that two copies are never in memory."""
+def update(weights: Parts, diagonal: Array, change: Change, regularization: float) -> DenseEase:
+    """`weights` gives the old Wᵀ in numbered pieces of rows, so that two copies are never in memory."""
     inverse = _restore(weights, diagonal, change, regularization)
-    added, removed = _times_inverse([change.added, change.removed], inverse)
+    projected = _times_transpose(stacked([change.added, change.removed]), inverse)
+    added, removed = np.split(projected, [change.added.shape[0]])
     with blas.blas_threads():
         # Adding first keeps the matrix far from singular in between.
         if len(added):
             _apply(inverse, change.added, added, 1.0)
         if len(added) and len(removed):
-            blas.add_product(removed.T, -1.0, added.T, _times_transpose(change.removed, added), "NT")
+            blas.add_product(removed.T, -1.0, added.T, _times_transpose(change.removed, added).T)
         if len(removed):
             _apply(inverse, change.removed, removed, -1.0)
     if len(change.new_columns) < change.size:

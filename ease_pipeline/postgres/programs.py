@@ -13,6 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from ease_pipeline.errors import EaseError
+from ease_pipeline.user_cache import user_cache
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ def _major(folder: Path) -> int | None:
 def _cache() -> Path:
     if server_account():  # root's home is closed to the server's account
         return Path("/var/cache/ease-pipeline")
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ease-pipeline"
+    return user_cache()
 
 
 def _candidates() -> Iterator[Path]:

@@ -1,4 +1,4 @@
-"""Arrays as .npy files, streamed, so that a large one is never copied. Nothing is pickled."""
+"""Arrays as .npy files. A large one is cut into parts of whole rows, which move in parallel and are never copied."""
 
 import io
 import math
@@ -9,9 +9,11 @@ import numpy as np
 from numpy.lib import format as npy
 
 from ease_pipeline.files import Bytes, CheckedReader, Folder
+from ease_pipeline.models.kernels import in_threads
 from ease_pipeline.models.matrices import Array
 
-PIECE_BYTES = 1 << 23
+PART_BYTES = 1 << 27
+PIECE_BYTES = 1 << 20
 
 
 def _bytes_of(array: Array) -> memoryview:
@@ -27,10 +29,17 @@ def _pieces(array: Array) -> Iterator[Bytes]:
         yield content[start : start + PIECE_BYTES]
 
 
-def write_array(folder: Folder, file: str, array: Array) -> dict[str, Any]:
+def write_array(folder: Folder, stem: str, array: Array) -> dict[str, Any]:
     """Returns the manifest's entry for it."""
-    checksum = folder.write(file, _pieces(np.ascontiguousarray(array)))
-    return {"file": file, "checksum": checksum, "dtype": array.dtype.str, "shape": list(array.shape)}
+    count = max(1, math.ceil(array.nbytes / PART_BYTES))
+    edges = np.linspace(0, len(array), count + 1).astype(int).tolist()
+
+    def write(number: int) -> dict[str, Any]:
+        file, start, stop = f"{stem}.{number}.npy", edges[number], edges[number + 1]
+        checksum = folder.write(file, _pieces(np.ascontiguousarray(array[start:stop])))
+        return {"file": file, "checksum": checksum, "start": start, "stop": stop}
+
+    return {"dtype": array.dtype.str, "shape": list(array.shape), "parts": in_threads(write, range(count))}
 
 
 def _skip_header(reader: CheckedReader) -> None:
@@ -40,21 +49,31 @@ def _skip_header(reader: CheckedReader) -> None:
 
 def read_array(folder: Folder, entry: dict[str, Any]) -> Array:
     array = np.empty(entry["shape"], entry["dtype"])
-    content = _bytes_of(array)
-    with folder.reading(entry["file"], entry["checksum"]) as reader:
-        _skip_header(reader)
-        for start in range(0, len(content), PIECE_BYTES):
-            reader.fill(content[start : start + PIECE_BYTES])
+
+    def read(part: dict[str, Any]) -> None:
+        with folder.reading(part["file"], part["checksum"]) as reader:
+            _skip_header(reader)
+            reader.fill(_bytes_of(array[part["start"] : part["stop"]]))
+
+    in_threads(read, entry["parts"])
     return array
 
 
-def stream_rows(folder: Folder, entry: dict[str, Any]) -> Iterator[Array]:
-    """A matrix in pieces of rows, each valid until the next. A wrong checksum is raised after the last."""
-    rows, columns = entry["shape"]
-    buffer = np.empty((math.ceil(PIECE_BYTES / columns / np.dtype(entry["dtype"]).itemsize), columns), entry["dtype"])
-    with folder.reading(entry["file"], entry["checksum"]) as reader:
-        _skip_header(reader)
-        for start in range(0, rows, len(buffer)):
-            piece = buffer[: rows - start]
-            reader.fill(_bytes_of(piece))
-            yield piece
+def stream_rows(folder: Folder, entry: dict[str, Any]) -> list[Iterator[tuple[int, Array]]]:
+    """For each part of a matrix, its rows in pieces, each with its first row's number and valid until the next.
+
+    A wrong checksum is raised after a part's last piece.
+    """
+    columns = entry["shape"][1]
+    step = math.ceil(PIECE_BYTES / columns / np.dtype(entry["dtype"]).itemsize)
+
+    def stream(part: dict[str, Any]) -> Iterator[tuple[int, Array]]:
+        buffer = np.empty((step, columns), entry["dtype"])
+        with folder.reading(part["file"], part["checksum"]) as reader:
+            _skip_header(reader)
+            for start in range(part["start"], part["stop"], step):
+                piece = buffer[: part["stop"] - start]
+                reader.fill(_bytes_of(piece))
+                yield start, piece
+
+    return [stream(part) for part in entry["parts"]]

@@ -16,7 +16,6 @@ from ease_pipeline.models.adjustments import Choices
 from ease_pipeline.models.baselines import ItemCounts, UserNeighbors
 from ease_pipeline.models.dense import DenseEase
 from ease_pipeline.models.dual import DualEase
-from ease_pipeline.models.kernels import in_threads
 from ease_pipeline.models.matrices import Array, from_named_parts, named_parts
 from ease_pipeline.models.ranking import Model
 from ease_pipeline.models.sparse_weights import SparseWeights
@@ -43,8 +42,7 @@ class Artifact:
         return manifest
 
     def _write_arrays(self, arrays: dict[str, Array], suffix: str = "") -> dict[str, Any]:
-        entries = in_threads(lambda name: write_array(self.folder, f"{name}{suffix}.npy", arrays[name]), arrays)
-        return dict(zip(arrays, entries, strict=True))
+        return {name: write_array(self.folder, name + suffix, array) for name, array in arrays.items()}
 
     def _read_arrays(self, group: str) -> dict[str, Array]:
         return {name: read_array(self.folder, entry) for name, entry in self.manifest[group].items()}
@@ -102,7 +100,7 @@ class Artifact:
             kind.from_arrays(self._read_arrays("model")), data, choices, adjustments["scale"], adjustments["bias"]
         )
 
-    def stream_dense_weights(self) -> tuple[Iterator[Array], Array]:
+    def stream_dense_weights(self) -> tuple[list[Iterator[tuple[int, Array]]], Array]:
         """Wᵀ in pieces, and diag(P)."""
         model = self.manifest["model"]
         return stream_rows(self.folder, model["by_column"]), read_array(self.folder, model["inverse_diagonal"])
@@ -112,7 +110,6 @@ class Artifact:
         if len(rows := np.flatnonzero(data.users.erased(erased))):
             manifest |= self._write_data(data.without_users(rows))
             self.folder.write_json(MANIFEST, manifest)
-        listed = {
-            entry["file"] for group in ("data", "ids", "model", "adjustments") for entry in manifest[group].values()
-        }
-        self.folder.remove(set(self.folder.names()) - listed - {MANIFEST})
+        arrays = [entry for group in ("data", "model", "adjustments") for entry in manifest[group].values()]
+        files = [*manifest["ids"].values(), *(part for entry in arrays for part in entry["parts"])]
+        self.folder.remove(set(self.folder.names()) - {each["file"] for each in files} - {MANIFEST})

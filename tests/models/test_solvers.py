@@ -43,7 +43,8 @@ def test_an_update_equals_a_fit_as_users_and_items_come_and_go(seed, weighted):
         as_matrix(old), union.searchsorted(old_columns), as_matrix(new), union.searchsorted(new_columns)
     )
     base = DenseEase.fit(as_matrix(old), 40.0)
-    updated = woodbury.update(np.array_split(base.by_column, 3), base.inverse_diagonal, change, 40.0)
+    parts = [[(0, base.by_column[:9]), (9, base.by_column[9:50])], [(50, base.by_column[50:])]]
+    updated = woodbury.update(parts, base.inverse_diagonal, change, 40.0)
     np.testing.assert_allclose(updated.by_column.T, ease_weights(new, 40), atol=5e-5)
 
 
@@ -53,7 +54,7 @@ def test_an_update_refuses_a_tiny_pivot():
     base, columns = DenseEase.fit(as_matrix(old), 10.0), np.arange(20)
     change = woodbury.Change.between(as_matrix(old), columns, as_matrix(old[1:]), columns)
     with pytest.raises(PrecisionError):
-        woodbury.update([base.by_column], base.inverse_diagonal, change, 10.0)
+        woodbury.update([[(0, base.by_column)]], base.inverse_diagonal, change, 10.0)
 
 
 def test_the_cost_model_updates_for_few_rows_only():

@@ -39,13 +39,17 @@ def test_every_model_is_published_loads_back_and_explains_itself(shop, kind):
         assert kind == "popularity" or found["parts"][0]["item_id"] == row.because_item_id
 
 
-def test_an_artifact_is_plain_files_that_other_tools_can_read(shop):
+def test_an_artifact_is_plain_files_that_other_tools_can_read(shop, monkeypatch):
+    monkeypatch.setattr("ease_pipeline.registry.arrays.PART_BYTES", 30_000)
     shop.run()
     folder = Path(shop.value("SELECT artifact FROM ease.model_versions"))
     manifest = json.loads((folder / "manifest.json").read_text())
     assert {path.suffix for path in folder.iterdir()} == {".json", ".npy", ".parquet"}
     assert (manifest["format"], manifest["settings"]["model"]["regularization"]) == (1, 50)
-    weights = np.load(folder / manifest["model"]["by_column"]["file"], allow_pickle=False).T
+    parts = manifest["model"]["by_column"]["parts"]
+    weights = np.vstack([np.load(folder / part["file"], allow_pickle=False) for part in parts]).T
+    assert len(parts) == 2
+    assert (Artifact(str(folder)).read_scorer().model.by_column == weights.T).all()
     np.testing.assert_allclose(weights, ease_weights(shop_table(shop), 50), atol=1e-6)
     for path in folder.iterdir():
         content = path.read_bytes()
@@ -58,13 +62,13 @@ def test_an_artifact_is_plain_files_that_other_tools_can_read(shop):
 
 def test_a_damaged_artifact_costs_a_refit_and_nothing_else(shop):
     def damage():
-        for path in shop.folder.glob(".ease/artifacts/*/*/by_column.npy"):
+        for path in shop.folder.glob(".ease/artifacts/*/*/by_column.0.npy"):
             path.write_bytes(path.read_bytes()[:-4] + b"\1\2\3\4")
 
     shop.run()
     damage()
     shop.configure(publish={"k": 99})
-    assert "by_column.npy is damaged" in shop.ease("refresh", status=1).stderr
+    assert "by_column.0.npy is damaged" in shop.ease("refresh", status=1).stderr
     assert (shop.live, shop.run()["training"]["method"]) == (1, "refit")
     damage()
     shop.add_orders()

@@ -1,0 +1,127 @@
+"""One library's fit and top-100, inside its own environment: `contender.py NAME MATRIX LISTS USERS`.
+
+Each function converts R to the library's input, untimed, and returns a fit and a ranking to be timed.
+"""
+
+import json
+import os
+import sys
+import time
+
+import numpy as np
+from scipy import sparse
+
+REGULARIZATION = 500.0
+K = 100
+BLOCK = 1000
+CORES = len(os.sched_getaffinity(0))
+
+
+def ours(matrix):
+    from ease_pipeline import EASE
+
+    model, small = EASE(REGULARIZATION), matrix[:100, :100]
+    model.fit(small).recommend(small)  # loads the compiled kernels, as others load theirs on import
+    return lambda: model.fit(matrix), lambda users: model.recommend(
+        matrix if users == matrix.shape[0] else matrix[:users], K
+    )[0]
+
+
+def top_of(scores, seen):
+    scores[seen.nonzero()] = -np.inf
+    return np.argpartition(scores, -K, axis=1)[:, -K:].copy()
+
+
+def blocked_scipy(matrix):
+    from ease_pipeline import EASE
+
+    weights = np.ascontiguousarray(EASE(REGULARIZATION).fit(matrix).weights)
+
+    def rank(users):
+        blocks = (matrix[start : min(start + BLOCK, users)] for start in range(0, users, BLOCK))
+        return np.vstack([top_of(block @ weights, block) for block in blocks])
+
+    return None, rank
+
+
+def irspack(matrix):
+    from irspack import DenseSLIMRecommender
+    from irspack.utils.id_mapping import retrieve_recommend_from_score
+
+    model = DenseSLIMRecommender(sparse.csr_matrix(matrix), reg=REGULARIZATION)
+
+    def rank(users):
+        blocks = (
+            model.get_score_remove_seen_block(start, min(start + BLOCK, users)) for start in range(0, users, BLOCK)
+        )
+        found = (retrieve_recommend_from_score(scores, [], K, CORES) for scores in blocks)
+        return [[item for item, _ in row] for rows in found for row in rows]
+
+    return model.learn, rank
+
+
+def as_frame(matrix):
+    import pandas as pd
+
+    entries = matrix.tocoo()
+    return pd.DataFrame({"user_id": entries.row, "item_id": entries.col})
+
+
+def lenskit(matrix):
+    from lenskit import batch, topn_pipeline
+    from lenskit.data import from_interactions_df
+    from lenskit.knn import EASEScorer
+
+    data, pipeline = (
+        from_interactions_df(as_frame(matrix)),
+        topn_pipeline(EASEScorer(regularization=REGULARIZATION), n=K),
+    )
+
+    def rank(users):
+        found = batch.recommend(pipeline, list(range(users)), n=K, n_jobs=1)  # its own kernels use every core
+        return [found.lookup(user).ids() for user in range(users)]
+
+    return lambda: pipeline.train(data), rank
+
+
+def rectools(matrix):
+    from rectools.dataset import Dataset
+    from rectools.models import EASEModel
+
+    data = Dataset.construct(as_frame(matrix).assign(weight=1.0, datetime=np.datetime64("2025-01-01")))
+    model = EASEModel(regularization=REGULARIZATION, recommend_n_threads=CORES)
+    return lambda: model.fit(
+        data
+    ), lambda users: model.recommend(np.arange(users), data, K, True).item_id.to_numpy().reshape(-1, K)
+
+
+def cornac(matrix):
+    from cornac.data import Dataset
+    from cornac.models import EASE
+
+    entries, (users, items) = matrix.tocoo(), ({index: index for index in range(size)} for size in matrix.shape)
+    data = Dataset(*matrix.shape, users, items, (entries.row, entries.col, entries.data))
+    model = EASE(lamb=REGULARIZATION, posB=False, verbose=False)
+    return lambda: model.fit(data), lambda users: np.vstack(
+        [top_of(np.atleast_2d(model.score(user)), matrix[[user]]) for user in range(users)]
+    )
+
+
+def main(name, matrix_file, lists_file, users):
+    matrix = sparse.load_npz(matrix_file)
+    fit, rank = globals()[name](matrix)
+    started = time.perf_counter()
+    if fit:
+        fit()
+    fitted = time.perf_counter()
+    rank(1)  # any set-up for a call is paid once, not scaled up with the sample
+    set_up = time.perf_counter() - fitted
+    started_ranking = time.perf_counter()
+    lists = rank(int(users))
+    seconds = set_up + (time.perf_counter() - started_ranking - set_up) * matrix.shape[0] / int(users)
+    np.save(lists_file, np.asarray(lists[:1000]))
+    print(json.dumps({"fit": fit and fitted - started, "rank": seconds}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,78 @@
+"""The manual's examples run, and its reference lists are complete."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from ease_pipeline.cli import app
+from ease_pipeline.onboarding import shop as generated
+from ease_pipeline.postgres.queries import query
+from ease_pipeline.settings_file import KEYS
+
+ROOT = Path(__file__).parents[1]
+PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+
+
+def examples(language):
+    found = [block for text in PAGES.values() for block in re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)]
+    assert found
+    return found
+
+
+def page(name):
+    return PAGES[ROOT / "docs" / f"{name}.md"]
+
+
+@pytest.fixture
+def demo_shop(project, orders):
+    project.sql(query("create_demo_shop"))
+    project.insert("shop.products", generated.products())
+    project.insert("shop.orders", orders)
+    project.config.write_text(examples("toml")[0])
+    return project
+
+
+def test_settings_examples_and_sql_recipes(demo_shop):
+    for settings in examples("toml"):
+        demo_shop.config.write_text(settings)
+        result = demo_shop.run()
+        assert result["status"] == "published"
+        for recipe in examples("sql"):
+            assert len(demo_shop.sql(recipe)) >= 4, recipe
+    assert not [key for key in result if f"`{key}`" not in page("commands")]
+    assert not [check for check in result["checks"] if f"`{check['name']}`" not in page("operations")]
+    for view in demo_shop.column("SELECT viewname FROM pg_views WHERE schemaname = 'ease'"):
+        assert f"| `{view}` | `{', '.join(demo_shop.frame(f'TABLE ease.{view} LIMIT 0'))}`" in page("sql")
+
+
+def test_python_examples_and_a_work_pool(demo_shop, prefect):
+    httpx.post(f"{prefect}/work_pools/", json={"name": "default", "type": "process"}).raise_for_status()
+    for code in examples("python"):
+        subprocess.run([sys.executable, "-c", code], cwd=demo_shop.folder, check=True)
+    deployment = httpx.get(f"{prefect}/deployments/name/retrain/nightly").json()["id"]
+    httpx.post(f"{prefect}/deployments/{deployment}/create_flow_run", json={}).raise_for_status()
+    demo_shop.ease("worker", "start", "--pool", "default", "--run-once", command=[sys.executable, "-m", "prefect"])
+    assert demo_shop.live == 1
+
+
+def test_every_setting_and_command_is_described():
+    sections = dict(re.findall(r"^## (\w+)\n(.*?)(?=^## |\Z)", page("settings"), re.DOTALL | re.MULTILINE))
+    assert not [(section, key) for section, keys in KEYS.items() for key in keys if f"`{key}`" not in sections[section]]
+    commands = [
+        command.callback.__name__
+        for group in app.registered_groups
+        for command in group.typer_instance.registered_commands
+    ]
+    assert not [name for name in commands if f"| `ease {name}" not in page("commands")]
+
+
+def test_links_lead_somewhere():
+    for path, text in PAGES.items():
+        for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+            target = (path.parent / file).resolve() if file else path
+            assert target.exists(), file
+            assert not anchor or re.search(rf"(?im)^#+ {anchor.replace('-', ' ')}$", PAGES[target]), anchor
