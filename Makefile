@@ -14,8 +14,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/ease demo
 
+# BLAS threads spin while they wait, which starves the other test process.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -32,7 +32,7 @@ def _is_overtaken(job: Job) -> bool:
     """After an outage every missed night comes due at once, and only the last is worth running."""
     context = FlowRunContext.get()
     run = context.flow_run if context else None
-    if not (run and run.auto_scheduled and run.expected_start_time):
+    if not (run and "auto-scheduled" in run.tags and run.expected_start_time):
         return False
     return next(job.settings.schedule.times(run.expected_start_time)) <= datetime.now(UTC)
 

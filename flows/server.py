@@ -39,12 +39,9 @@ def api_place() -> str:
 def _answers(api: str, timeout: float) -> bool:
     is_local = urlsplit(api).hostname == LOOPBACK
     try:
-        # Nothing is sent or trusted here, so a private certificate authority is left for Prefect's client to verify.
-        status = httpx.get(
-            f"{api.rstrip('/')}/health", timeout=timeout, trust_env=not is_local, verify=False
-        ).status_code
-    except (httpx.HTTPError, httpx.InvalidURL):
-        return False
+        status = httpx.get(f"{api.rstrip('/')}/health", timeout=timeout, trust_env=not is_local).status_code
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        return "CERTIFICATE_VERIFY_FAILED" in str(error)  # it is up, and Prefect's own TLS settings decide the rest
     return status < httpx.codes.INTERNAL_SERVER_ERROR
 
 

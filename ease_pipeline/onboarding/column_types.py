@@ -1,5 +1,6 @@
 """Giving each column of text the type that all of its values have."""
 
+import logging
 from dataclasses import dataclass
 
 import pandas as pd
@@ -7,12 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ease_pipeline.errors import UsageError
-from ease_pipeline.onboarding.dates import as_dates
+from ease_pipeline.onboarding.dates import as_dates, from_serial_days
 from ease_pipeline.onboarding.file_options import FileOptions
 from ease_pipeline.onboarding.numbers import as_numbers, possible_marks
 
+log = logging.getLogger(__name__)
+
 # In a column of text these stay as they are: NA is also Namibia.
-NULL_WORDS = ["na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "–", "—", "?"]
+NULL_WORDS = ["na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "–", "—", "?", "#value!", "#div/0!", "#ref!", "#num!"]
 UUID = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 
 
@@ -47,11 +50,15 @@ def _convert(
             f"Drop that flag, or pass --text {name}."
         )
     if marks:
-        return as_numbers(values, name, marks, assumed)
+        numbers = as_numbers(values, name, marks, assumed)
+        return from_serial_days(numbers[0], name) or numbers
     if values.str.lower().isin(["true", "false"]).all():
         return values, "boolean"
     if values.str.fullmatch(UUID).all():
         return values, "uuid"
+    strays = values[~values.str.fullmatch(r"[-+]?[\d.,]+")]
+    if 0 < len(strays) <= max(len(values) // 50, len(values) > 3):
+        log.warning("The column %s is loaded as text, because %r is no number among numbers.", name, strays.iloc[0])
     return as_dates(values, name, options.date_order)
 
 

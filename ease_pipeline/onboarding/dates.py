@@ -1,11 +1,15 @@
 """Reading a column of dates, however they are spelled."""
 
+import logging
 import re
 
 import pandas as pd
 
 from ease_pipeline.errors import UsageError
 
+log = logging.getLogger(__name__)
+
+SERIAL_DAYS = (25_569, 55_000)  # 1970 to 2050
 MONTHS = [
     "january",
     "february",
@@ -93,3 +97,12 @@ def as_dates(values: pd.Series, name: str, order: str | None) -> tuple[pd.Series
     zones = parts["zone"].str.replace(r"^(utc|gmt)(?=[-+])", "", regex=True)  # Postgres would read GMT+1 the POSIX way
     text = text + " " + clock.str.replace(",", ".") + " " + parts["half"].str.replace(".", "") + " " + zones
     return text, "timestamptz" if (zones != "").any() else "timestamp"
+
+
+def from_serial_days(numbers: pd.Series, name: str) -> tuple[pd.Series, str] | None:
+    """A spreadsheet's day numbers, in a column whose name says that it holds dates."""
+    if not re.search(r"date$|^date|timestamp|_at$", name) or not (days := numbers.astype(float)).between(*SERIAL_DAYS).all():
+        return None
+    moments = pd.to_datetime(days, unit="D", origin="1899-12-30").dt.round("s").astype(str)
+    log.warning("Reading %s as a spreadsheet's dates: %s is %s. --text overrides that.", name, numbers.iloc[0], moments.iloc[0])
+    return moments, "timestamp" if (days % 1).any() else "date"

@@ -68,5 +68,6 @@ def as_utf8(raw: bytes, encoding: str | None) -> bytes:
         raise UsageError(f"Line {line} is not valid {encoding}.\nName the right encoding with --encoding.") from None
     text = text.lstrip("\ufeff").rstrip("\x1a\0")
     if "\0" in text:
-        raise UsageError("This is no CSV, TSV or Parquet file: it holds binary data.\nExport it as one of those.")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise UsageError(f"Line {line} holds a NUL byte, which text in Postgres cannot.\nRemove it, or export the file as CSV.")
     return text.replace("\r\n", "\n").replace("\r", "\n").encode()

@@ -1,12 +1,14 @@
 """Reading a column of numbers, however they are punctuated."""
 
 import re
+from decimal import Decimal
 
 import pandas as pd
 
 from ease_pipeline.errors import UsageError
 
 GROUPING = " \u00a0\u202f'\u2019"
+PLAIN_SIGNS = {0x2212: "-"} | {0xFEE0 + ord(sign): sign for sign in "0123456789.,+-"}  # the full-width forms
 CURRENCY = r"[$€£¥]"
 LARGEST_BIGINT = str(2**63 - 1)
 
@@ -22,7 +24,7 @@ def _pattern(mark: str) -> str:
 
 def _tidied(values: pd.Series) -> pd.Series:
     """Without currency signs, and with a plain leading minus."""
-    values = values.str.replace("\u2212", "-").str.replace(r"^\((.+)\)$", r"-\1", regex=True)
+    values = values.str.translate(PLAIN_SIGNS).str.replace(r"^\((.+)\)$", r"-\1", regex=True)
     return values.str.replace(rf"^(-?){CURRENCY}\s?|\s?{CURRENCY}$", r"\1", regex=True).str.replace(
         r"^(.+)-$", r"-\1", regex=True
     )
@@ -59,6 +61,7 @@ def as_numbers(values: pd.Series, name: str, marks: set[str], assumed: str | Non
             f"In the column {name}, {rounded.iloc[0]} looks like an id that a spreadsheet has rounded.\n"
             f"Export it again as text, or pass --text {name} to keep it as it stands."
         )
+    values = values.str.replace(r".+[eE][-+]?\d\d?$", lambda match: f"{Decimal(match[0]):f}", regex=True)
     values = values.str.replace(r"^(-?\d*\.\d*[1-9])0+$|\.0*$", r"\1", regex=True).replace({"": "0", "-": "0"})
     digits = values.str.lstrip("-").str.zfill(len(LARGEST_BIGINT))
     fits = digits.str.fullmatch(rf"\d{{{len(LARGEST_BIGINT)}}}") & (digits <= LARGEST_BIGINT)

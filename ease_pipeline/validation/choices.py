@@ -14,9 +14,10 @@ BINARY_REGULARIZATION = 300.0
 # Half-lives are shares of the time that the data covers, so they suit a news site as well as a film archive.
 TREND_SHARES = (1 / 200, 1 / 50, 1 / 16, 1 / 5)
 RECENCY_SHARES = (1 / 1000, 1 / 150, 1 / 30, 1 / 8)
-TRENDS = (0.5, 1.0, 1.5)
+TRENDS = (0.5, 1.0, 1.25, 1.5)
 BLENDS = (0.0, 0.1, 0.3, 1.0, 3.0)
 TRENDING_ONLY = 100.0
+EXTRAS_OFF: list[dict[str, Any]] = [{"recency_half_life": None}, {"blend": 0.0}, {"trend": 0.0}]
 
 
 def rounded(value: float) -> float:
@@ -75,7 +76,3 @@ class Options:
     def blends(self, base: Choices) -> list[Choices]:
         trending = [self.vary(base, blend=TRENDING_ONLY, trend_half_life=self.days(share)) for share in TREND_SHARES]
         return [self.vary(base, blend=blend) for blend in BLENDS] + trending
-
-    def simpler(self, base: Choices) -> list[Choices]:
-        one_off = [self.vary(base, trend=0.0), self.vary(base, recency_half_life=None), self.vary(base, blend=0.0)]
-        return [*one_off, self.vary(base.plain())]

@@ -12,7 +12,7 @@ from ease_pipeline.models.adjustments import Choices, blend_bias, recent_users, 
 from ease_pipeline.models.matrices import Array, row_sizes
 from ease_pipeline.models.ranking import Model, best_columns
 from ease_pipeline.settings import ModelSettings, Settings
-from ease_pipeline.validation.choices import Options, rounded
+from ease_pipeline.validation.choices import EXTRAS_OFF, Options, rounded
 from ease_pipeline.validation.fitting import fit_kind, weighted_history
 from ease_pipeline.validation.metrics import CUTOFF, hits_in, ndcg, standard_error
 from ease_pipeline.validation.splits import Fold, Split, make_fold, split_rows
@@ -20,6 +20,7 @@ from ease_pipeline.validation.splits import Fold, Split, make_fold, split_rows
 MOST_ITEMS = 5000
 USERS_IN_FOLD = 2000
 FEWEST_USERS = 50
+PLENTY_OF_USERS = 1000
 ENOUGH_USERS = {2: 4000, 3: 300, 4: 300, 5: 0}  # by the number of cutoffs so far
 EVIDENCE = 1.5  # standard errors of the paired difference
 REGULARIZATION_STEP = 3.0
@@ -130,12 +131,16 @@ def tune(events: Events, data: Interactions, settings: Settings, now: float, pre
         return Tuning(options.safe(), f"Safe defaults: {users} users can be judged, and tuning needs {FEWEST_USERS}.")
     judges = [_Judge(fold, settings.model) for fold in folds]
     search = _Search(judges, options.vary(previous or options.safe()))
-    if options.regularization_is_free:
-        search.climb_regularization(options)
+    # An extra must earn its place: with many users by a clear gain, with few by doing no harm.
+    benefit_of_doubt = EVIDENCE if users >= PLENTY_OF_USERS else 0.0
     for _ in range(2):
+        if options.regularization_is_free:
+            search.climb_regularization(options)
         for candidates in (options.trends, options.recencies, options.blends):
             search.consider(candidates(search.best))
-        search.consider(options.simpler(search.best), evidence=0)  # an extra must earn its place
+        for change in EXTRAS_OFF:
+            search.consider([options.vary(search.best, **change)], evidence=-benefit_of_doubt)
+    search.consider([options.vary(search.best.plain())], evidence=0)
     tuned, plain = search.ndcg(search.best).mean(), search.ndcg(search.best.plain()).mean()
     for judge in judges:
         judge.close()

@@ -33,6 +33,7 @@ SAME = {
     .replace("2011-01-02 17:00:00", '"January 2, 2011 17:00"')
     .encode(),
     "spreadsheet": CLEAN.replace("007", '"=""007"""').replace("1234.5", '"$1,234.50"').replace("\n", ",\n").encode(),
+    "wide digits and exponents": CLEAN.replace("2.55", "\uff12.\uff15\uff15").replace("17850", "1.785E+04").encode(),
     "repeated header": CLEAN.replace("\n,12", "\nuser,code,price,at,note\n,12").encode(),
 }
 
@@ -53,6 +54,12 @@ def test_files_as_people_save_them_give_the_clean_table(database, form):
 
 def test_no_header(database):
     assert load(database, CLEAN.partition("\n")[2].encode()) == ROWS
+
+
+def test_serial_dates_and_a_stray_word_are_reported(database, caplog):
+    rows = load(database, b"order date,n\n40525.5,1\n40526,2\n40527,3\n40528,about 4\n")
+    assert rows[0] == (datetime.fromisoformat("2010-12-13 12:00"), "1")
+    assert ("a spreadsheet's dates" in caplog.text, "'about 4' is no number" in caplog.text) == (True, True)
 
 
 def test_parquet(database):
