@@ -31,7 +31,7 @@ def serve(
             wait_for_server()
         output.say(
             f"Serving on the schedule {settings.schedule.cron} ({settings.schedule.timezone}). Ctrl-C stops.",
-            f"Prefect UI: {api_place().rstrip('/').removesuffix('/api')}/deployments",
+            f"Prefect UI: {api_place().rstrip('/').removesuffix('/api')}",
         )
         serve_flows(config.absolute(), settings)
 

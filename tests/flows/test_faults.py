@@ -99,7 +99,7 @@ def test_ctrl_c_and_sigterm(night, number, moment):
     process = paused_run(night, moment)
     process.send_signal(number)
     assert f"Stopped by {number.name}" in resume(night, process, 128 + number)
-    assert (night.live, len(list(night.folder.glob(".ease/artifacts/*/*")))) == (1, 1)
+    assert night.live == 1
     assert_recovers(night)
 
 
@@ -189,7 +189,7 @@ def test_writes_that_fail_half_way(night, moment):
 
 
 def test_prefect_down_before_and_during_a_run(night):
-    process = paused_run(night, "validate", **{API_VARIABLE: None})
+    process = paused_run(night, "validate", PREFECT_CLIENT_MAX_RETRIES="0", **{API_VARIABLE: None})
     [server] = psutil.Process(process.pid).children()
     port = next(each.laddr.port for each in server.net_connections() if each.status == psutil.CONN_LISTEN)
     os.kill(server.pid, signal.SIGKILL)

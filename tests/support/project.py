@@ -31,7 +31,7 @@ def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(0.1)
     return result
 
 
@@ -49,7 +49,7 @@ class Project:
     def sql(self, statement, *parameters, **options):
         with self.connect(**options) as connection:
             cursor = connection.execute(statement, parameters or None)
-            return cursor.fetchall() if cursor.description else None
+            return cursor.fetchall() if cursor.description is not None else None
 
     def value(self, statement, *parameters):
         [(value,)] = self.sql(statement, *parameters)

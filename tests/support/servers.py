@@ -47,11 +47,15 @@ class PrefectApi:
         self._client = httpx.Client(base_url=f"{self.root}/api", timeout=120)
         wait_for(lambda: is_listening(port))
 
+    def _send(self, method, path, **options):
+        """The server answers 503 while its SQLite file is busy, and expects clients to try again."""
+        return wait_for(lambda: (response := self._client.request(method, path, **options)).status_code != 503 and response)
+
     def get(self, path):
-        return self._client.get(path).json()
+        return self._send("GET", path).json()
 
     def post(self, path, **body):
-        return self._client.post(path, json=body).raise_for_status().json()
+        return self._send("POST", path, json=body).raise_for_status().json()
 
     def deployment(self, flow):
         return wait_for(lambda: self.get(f"/deployments/name/{flow}/ease").get("id"))
