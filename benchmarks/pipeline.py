@@ -45,8 +45,6 @@ def main() -> None:
         print(f"    gate: {(stages['screen'] + stages['validate']) / floor:.2f} × floor")
         measure_reads(bench, STANDARD)
 
-        plain = bench.run(FIXED + 'plain = true\n[publish]\nschema = "plain"\n')
-        describe("New schema, λ fixed, plain", plain, floor)
         tuned = bench.run(SOURCE + '[publish]\nschema = "tuned"\n')
         describe("New schema, defaults", tuned, floor)
         print(f"    tuning: {tuned.answer['seconds']['tune'] / floor:.2f} × floor")

@@ -23,7 +23,7 @@ ROUNDS = 3
 def _latency(bench: Bench, shape: Shape, sql: str, protocol: str) -> float:
     variables = {"user": shape.users} | {f"item{number}": shape.items for number in range(10) if BASKET in sql}
     script = "".join(f"\\set {name} random(0, {count - 1})\n" for name, count in variables.items()) + sql + ";\n"
-    command = [bench.server.programs / "pgbench", "-n", "-f", "-", "-T", "2", "-M", protocol, bench.url]
+    command = [bench.server.programs / "pgbench", "-n", "-f", "-", "-T", "1", "-M", protocol, bench.url]
     printed = subprocess.run(command, input=script, stdout=subprocess.PIPE, text=True, check=True).stdout
     return 1e6 / float(re.findall(r"tps = ([\d.]+)", printed)[0])
 

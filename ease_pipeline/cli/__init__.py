@@ -1,5 +1,6 @@
 """The `ease` command. Commands import what they need when they run, so that --help answers at once."""
 
+import os
 import signal
 import sys
 from pathlib import Path
@@ -48,19 +49,29 @@ def _interrupt(number: int, _frame: object) -> None:
     raise output.Interrupted(number)
 
 
-def main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt)
+def _run() -> int:
+    """Returns the exit status."""
     try:
         with output.progress():
             app(prog_name="ease")
+    except SystemExit as ending:
+        return int(ending.code or 0)
     except output.Interrupted as interruption:
-        name = signal.Signals(interruption.number).name
-        output.fail(f"Stopped by {name}. Readers keep the last good version.")
-        sys.exit(128 + interruption.number)
-    except MemoryError as error:
-        output.fail(describe_failure(error))
-        sys.exit(1)
-    except EaseError as error:
-        output.fail(str(error), error.outcome if isinstance(error, RejectedError) else None)
-        sys.exit(error.exit_status)
+        output.fail(f"Stopped by {signal.Signals(interruption.number).name}. Readers keep the last good version.")
+        return 128 + interruption.number
+    except (EaseError, MemoryError) as error:
+        output.fail(describe_failure(error), error.outcome if isinstance(error, RejectedError) else None)
+        return error.exit_status if isinstance(error, EaseError) else 1
+    return 0
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    status = _run()
+    if "prefect" in sys.modules:
+        # All is cleaned up. Prefect's own exit hooks would wait for minutes on a server that has gone.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
+    sys.exit(status)

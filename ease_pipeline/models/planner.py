@@ -26,6 +26,7 @@ Method = Literal["dense", "dual", "sparse"]
 DUAL_ADVANTAGE = 4  # items for each user, from which the users × users form is quicker all told
 LARGEST_HEAD = 20_000
 LOCAL_NEIGHBORS = 128
+LONG_TAIL = 50_000  # beyond this many local inversions, each takes half the neighbours and a quarter of the time
 WIDEST_ROW = 1000
 NARROWEST_ROW = 16
 AMPLE_WEIGHTS = 200_000_000
@@ -77,10 +78,11 @@ def _sparse_plan(matrix: Matrix, limit: int, pair_seconds: float) -> Plan | None
         return None
     width = min(width, WIDEST_ROW, items)
     head = max(1, min(items, LARGEST_HEAD, math.isqrt((room - 8 * items * width) // 4)))
-    local_seconds = (items - head) * LOCAL_NEIGHBORS**3 / (30 * SCATTERED_ADDS_PER_SECOND * cores())
+    neighbors = LOCAL_NEIGHBORS if items - head <= LONG_TAIL else LOCAL_NEIGHBORS // 2
+    local_seconds = (items - head) * 30 * neighbors**2 / (SCATTERED_ADDS_PER_SECOND * cores())
     seconds = head**3 / _operations_per_second() + 3 * pair_seconds + local_seconds
     memory = fixed + 8 * items * width + max(8 * items * width, 4 * head**2)
-    return Plan("sparse", memory, seconds, limit, SparseShape(head, LOCAL_NEIGHBORS, width))
+    return Plan("sparse", memory, seconds, limit, SparseShape(head, neighbors, width))
 
 
 def plan(matrix: Matrix, limit: int, solver: Solver = "auto") -> Plan:

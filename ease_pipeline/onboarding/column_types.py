@@ -15,7 +15,23 @@ from ease_pipeline.onboarding.numbers import as_numbers, possible_marks
 log = logging.getLogger(__name__)
 
 # In a column of text these stay as they are: NA is also Namibia.
-NULL_WORDS = ["na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "–", "—", "?", "#value!", "#div/0!", "#ref!", "#num!"]
+NULL_WORDS = [
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "none",
+    "\\n",
+    "-",
+    "–",
+    "—",
+    "?",
+    "#value!",
+    "#div/0!",
+    "#ref!",
+    "#num!",
+]
 UUID = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 
 

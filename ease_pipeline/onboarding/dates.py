@@ -101,8 +101,13 @@ def as_dates(values: pd.Series, name: str, order: str | None) -> tuple[pd.Series
 
 def from_serial_days(numbers: pd.Series, name: str) -> tuple[pd.Series, str] | None:
     """A spreadsheet's day numbers, in a column whose name says that it holds dates."""
-    if not re.search(r"date$|^date|timestamp|_at$", name) or not (days := numbers.astype(float)).between(*SERIAL_DAYS).all():
+    if (
+        not re.search(r"date$|^date|timestamp|_at$", name)
+        or not (days := numbers.astype(float)).between(*SERIAL_DAYS).all()
+    ):
         return None
     moments = pd.to_datetime(days, unit="D", origin="1899-12-30").dt.round("s").astype(str)
-    log.warning("Reading %s as a spreadsheet's dates: %s is %s. --text overrides that.", name, numbers.iloc[0], moments.iloc[0])
+    log.warning(
+        "Reading %s as a spreadsheet's dates: %s is %s. --text overrides that.", name, numbers.iloc[0], moments.iloc[0]
+    )
     return moments, "timestamp" if (days % 1).any() else "date"

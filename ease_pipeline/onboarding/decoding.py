@@ -69,5 +69,7 @@ def as_utf8(raw: bytes, encoding: str | None) -> bytes:
     text = text.lstrip("\ufeff").rstrip("\x1a\0")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise UsageError(f"Line {line} holds a NUL byte, which text in Postgres cannot.\nRemove it, or export the file as CSV.")
+        raise UsageError(
+            f"Line {line} holds a NUL byte, which text in Postgres cannot.\nRemove it, or export the file as CSV."
+        )
     return text.replace("\r\n", "\n").replace("\r", "\n").encode()

@@ -49,7 +49,9 @@ class PrefectApi:
 
     def _send(self, method, path, **options):
         """The server answers 503 while its SQLite file is busy, and expects clients to try again."""
-        return wait_for(lambda: (response := self._client.request(method, path, **options)).status_code != 503 and response)
+        return wait_for(
+            lambda: (response := self._client.request(method, path, **options)).status_code != 503 and response
+        )
 
     def get(self, path):
         return self._send("GET", path).json()
