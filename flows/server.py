@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -103,6 +104,33 @@ def _served_api(folder: Path) -> str | None:
     return None
 
 
+def _use_local(stack: ExitStack, folder: Path, ui: tuple[str, int] | None) -> Callable[[], None] | None:
+    folder.mkdir(parents=True, exist_ok=True)
+    os.environ["PREFECT_HOME"] = str(folder)
+    starting = FileLock(folder / "start.lock", thread_local=False)  # two first starts would both migrate its database
+    stack.enter_context(starting)
+    if api := _served_api(folder):
+        os.environ[API_VARIABLE] = api
+        starting.release()
+        return None
+    background = stack.enter_context(ThreadPoolExecutor(1))
+    is_new = start_from_template(folder / "prefect.db")
+    api, process = _launch(stack, folder, *(ui or (LOOPBACK, 0)), with_ui=ui is not None)
+    os.environ[API_VARIABLE] = api
+    if ui:
+        (folder / "serve.url").write_text(api)
+        stack.enter_context(FileLock(folder / "serve.lock"))
+
+    def come_up() -> None:
+        """In the background, so that a second command never waits for this one's work."""
+        _await(os.environ[API_VARIABLE], process, folder)
+        if is_new:
+            keep_as_template(folder / "prefect.db")
+        starting.release()
+
+    return background.submit(come_up).result
+
+
 @contextmanager
 def prefect_server(home: Path, ui: tuple[str, int] | None = None) -> Iterator[Callable[[], None] | None]:
     """Points the environment at a server. For a local one, yields the function that waits until it is up."""
@@ -115,27 +143,8 @@ def prefect_server(home: Path, ui: tuple[str, int] | None = None) -> Iterator[Ca
             )
         yield None
         return
-    folder = home / "prefect"
     with ExitStack() as stack:
         stack.callback(os.environ.pop, API_VARIABLE, None)
-        with storage_errors(folder):
-            folder.mkdir(parents=True, exist_ok=True)
-            os.environ["PREFECT_HOME"] = str(folder)
-            starting = FileLock(folder / "start.lock")  # two first starts would both migrate its database
-            stack.enter_context(starting)
-            process, is_new = None, start_from_template(folder / "prefect.db")
-            if not (api := _served_api(folder)):
-                api, process = _launch(stack, folder, *(ui or (LOOPBACK, 0)), with_ui=ui is not None)
-                if ui:
-                    (folder / "serve.url").write_text(api)
-                    stack.enter_context(FileLock(folder / "serve.lock"))
-        os.environ[API_VARIABLE] = api
-
-        def wait() -> None:
-            if process:
-                _await(api, process, folder)
-            if is_new:
-                keep_as_template(folder / "prefect.db")
-            starting.release()
-
+        with storage_errors(home / "prefect"):
+            wait = _use_local(stack, home / "prefect", ui)
         yield wait

@@ -202,3 +202,12 @@ def test_prefect_down_before_and_during_a_run(night):
     )
     assert night.live == 2
     assert_recovers(night)
+
+
+def test_a_second_run_is_refused_while_the_first_still_reads(night):
+    with night.connect(autocommit=False) as blocker:
+        blocker.execute("LOCK orders")
+        first = night.start("run", **{API_VARIABLE: None})
+        wait_for(lambda: night.sql(f"SELECT {OURS} AND wait_event_type = 'Lock'"))
+        assert "Another run" in night.ease("run", status=5, **{API_VARIABLE: None}).stderr
+    assert "Published version 2" in night.finish(first).stdout
