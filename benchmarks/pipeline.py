@@ -32,8 +32,9 @@ def main() -> None:
         users, items, seconds = generate(STANDARD)
         bench.insert(users, items, seconds)
         floor = floor_seconds(STANDARD.items)
-        print(f"floor: {floor:.1f} s")
         first = bench.run(FIXED)
+        floor = (floor + floor_seconds(STANDARD.items)) / 2  # before and after, as a shared machine's speed drifts
+        print(f"floor: {floor:.1f} s")
         describe("From nothing, λ fixed", first, floor)
 
         add_a_night(bench, items, int(seconds.max()))

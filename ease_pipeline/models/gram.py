@@ -5,6 +5,7 @@ import numpy.typing as npt
 
 from ease_pipeline.models.kernels import kernel, over_ranges
 from ease_pipeline.models.matrices import Array, Matrix, Rows, rows_of, transposed
+from ease_pipeline.models.prefetch import ROWS_AHEAD, prefetch_row
 
 MIRROR_TILE = 64
 
@@ -16,6 +17,7 @@ def _accumulate(by_user: Rows, by_item: Rows, ridge: float, gram: Array, start: 
     sums = np.zeros(len(gram))  # float64, so that each entry is rounded once
     for item in range(start, stop):
         for entry in range(item_starts[item], item_starts[item + 1]):
+            prefetch_row(by_user, item_users[min(entry + ROWS_AHEAD, len(item_users) - 1)])
             value = np.float64(item_values[entry])
             # A user's items are sorted and include this one, so walking back from their last stays in the triangle.
             at = np.uint64(user_starts[item_users[entry] + 1] - 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ease_pipeline.models.kernels import kernel, over_ranges, summing_kernel
 from ease_pipeline.models.matrices import Array, Matrix, Rows, rows_of, transposed
+from ease_pipeline.models.prefetch import prefetch_row
 from ease_pipeline.models.shortlist import VACANT, item_of, pack, replace
 from ease_pipeline.models.sparse_product import UNTOUCHED, accumulate_row, column_lengths
 
@@ -67,6 +68,9 @@ def _local_gram(
     for slot in range(size):
         slots[members[slot]], in_head[slot] = slot + 1, head_position[members[slot]]
     for row in range(size):
+        if row + 1 < size and in_head[row + 1] < 0:
+            for entry in range(item_starts[members[row + 1]], item_starts[members[row + 1] + 1]):
+                prefetch_row(by_user, item_users[entry])
         if in_head[row] < 0:
             sums = gram[row]
             for entry in range(item_starts[members[row]], item_starts[members[row] + 1]):

@@ -6,6 +6,7 @@ import numpy as np
 
 from ease_pipeline.models.kernels import kernel, over_ranges
 from ease_pipeline.models.matrices import Array, Matrix, Rows, column_sums, rows_of
+from ease_pipeline.models.prefetch import ROWS_AHEAD, prefetch_row
 from ease_pipeline.models.ranking import Lists, Ranking, lists_from, new_heaps
 from ease_pipeline.models.shortlist import offer, pack, position, replace, score_of
 
@@ -21,6 +22,7 @@ def accumulate_row(left: Rows, row: int, right: Rows, sums: Array, touched: Arra
     right_starts, right_indices, right_values = right
     bits, count = sums.view(np.uint32), 0
     for entry in range(starts[row], starts[row + 1]):
+        prefetch_row(right, indices[min(entry + ROWS_AHEAD, len(indices) - 1)])
         factor, span = values[entry], slice(right_starts[indices[entry]], right_starts[indices[entry] + 1])
         columns, weights = right_indices[span], right_values[span]
         for at in range(len(columns)):

@@ -124,7 +124,7 @@ def _propose(catalog: Catalog, tables: list[Table], candidate: Candidate, flags:
             [(rows, users, items, lowest, highest)] = catalog.connection.execute(
                 f"SELECT count(*), count(DISTINCT {user}), count(DISTINCT {item}), min({value or 1}), "
                 f"max({value or 1}) "
-                f"{relation.rows(None)} AND {relation.usable}"
+                f"{relation.rows(None)} AND {relation.usable(relation.fields)}"
             ).fetchall()
     except psycopg.errors.QueryCanceled:
         pass

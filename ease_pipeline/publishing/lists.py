@@ -14,7 +14,7 @@ from ease_pipeline.validation.fitting import Scorer
 
 REASONS = 10
 BASKET_WEIGHTS = 100
-ENTRIES_IN_BLOCK = 7_000_000
+ENTRIES_IN_BLOCK = 14_000_000
 
 
 class Block(NamedTuple):

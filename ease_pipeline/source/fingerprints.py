@@ -16,26 +16,30 @@ def _row_hash(relation: Relation) -> str:
     returns its seed, so every step also flips some bits. No numeric is hashed as such, as that ignores the sign.
     """
     may_be_null = [name for name in ("user_id", "guest_id", "amount") if name in relation.fields]
-    flags = [
-        f"CASE WHEN {relation.fields[name]} IS NULL THEN {2**bit} ELSE 0 END" for bit, name in enumerate(may_be_null)
-    ]
+    flags = [f"CASE WHEN {name} IS NULL THEN {2**bit} ELSE 0 END" for bit, name in enumerate(may_be_null)]
     seed = f"CAST({' + '.join(flags)} AS bigint)"
-    for step, (name, sql) in enumerate(relation.fields.items(), start=1):
+    for step, name in enumerate(relation.fields, start=1):
         if name not in relation.id_types:
-            seed = f"hashfloat8extended(coalesce({sql}, 0), {seed}) # {step}"
+            seed = f"hashfloat8extended(coalesce({name}, 0), {seed}) # {step}"
         elif relation.id_types[name] == BIGINT:
-            seed = f"hashint8extended(coalesce({sql}, 0) >> 32, hashint8extended(coalesce({sql}, 0), {seed}))"
+            seed = f"hashint8extended(coalesce({name}, 0) >> 32, hashint8extended(coalesce({name}, 0), {seed}))"
         else:
-            seed = f"""hashtextextended(coalesce({sql}, '') COLLATE "C", {seed})"""
+            seed = f"""hashtextextended(coalesce({name}, '') COLLATE "C", {seed})"""
     return seed
 
 
 def read_fingerprints(snapshot: Snapshot, relation: Relation, since: float | None, only: Array | None) -> pa.Table:
     """For each partition: its rows in total, those with a user and an item, and the sum of the latter's hashes."""
+    names = {name: name for name in relation.fields}
+    usable, fields = relation.usable(names), ", ".join(f"{sql} AS {name}" for name, sql in relation.fields.items())
+    # The empty branch hides the time column's statistics. With them the planner expects a group for every row, and
+    # gives up parallel workers. It also has each field worked out once.
     return snapshot.table(f"""
-        SELECT {relation.partition} AS partition, count(*) AS total,
-               count(*) FILTER (WHERE {relation.usable}) AS rows,
-               CAST(coalesce(sum({_row_hash(relation)}) FILTER (WHERE {relation.usable}), 0) AS text) AS hash
-        {relation.rows(since, only)}
+        SELECT {relation.partition(names)} AS partition, count(*) AS total, count(*) FILTER (WHERE {usable}) AS rows,
+               CAST(coalesce(sum({_row_hash(relation)}) FILTER (WHERE {usable}), 0) AS text) AS hash
+        FROM (
+            SELECT {fields} {relation.rows(since, only)}
+            UNION ALL SELECT {fields} FROM {relation.source} WHERE false
+        ) AS projected
         GROUP BY 1
     """)

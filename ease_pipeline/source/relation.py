@@ -17,6 +17,7 @@ from ease_pipeline.units import DAY
 NO_TIME = -60_000_000_000
 END_OF_TIME = 95_000_000_000
 USER_PARTITIONS = 65_536  # many, so that a changed user takes few others with them
+USER_FIELDS = ("user_id", "guest_id")
 MOST_RANGES = 40
 MOMENTS = ("timestamp with time zone", "timestamp without time zone", "date")
 
@@ -123,25 +124,19 @@ class Relation:
         condition = enclosed(settings.where) if settings.where else "true"
         return cls(source, condition, id_types, fields, time, updated_at, event)
 
-    @property
-    def has_user(self) -> str:
-        return " OR ".join(
-            f"{self.fields[name]} IS NOT NULL" for name in ("user_id", "guest_id") if name in self.fields
-        )
+    def usable(self, fields: dict[str, str]) -> str:
+        """`fields` gives the SQL for each field: ours, or the names of a subquery's columns."""
+        has_user = " OR ".join(f"{fields[name]} IS NOT NULL" for name in USER_FIELDS if name in fields)
+        return f"({has_user}) AND {fields['item_id']} IS NOT NULL"
 
-    @property
-    def usable(self) -> str:
-        return f"({self.has_user}) AND {self.fields['item_id']} IS NOT NULL"
-
-    @property
-    def partition(self) -> str:
+    def partition(self, fields: dict[str, str]) -> str:
         """The day, or without a time column a hash of the user."""
         if self.time:
-            return f"CAST(floor({self.fields['seconds']} / {DAY}) AS integer)"
+            return f"CAST(floor({fields['seconds']} / {DAY}) AS integer)"
         hashes = [
             f"hashint8({sql})" if self.id_types[name] == BIGINT else f'hashtext({sql} COLLATE "C")'
-            for name, sql in self.fields.items()
-            if name in ("user_id", "guest_id")
+            for name, sql in fields.items()
+            if name in USER_FIELDS
         ]
         return f"(coalesce({', '.join(hashes)}, 0) & {USER_PARTITIONS - 1})"
 
@@ -151,12 +146,12 @@ class Relation:
         if self.time and since is not None:
             conditions.append(self.time.compare(">=", since))
         if partitions is not None:
-            conditions.append(f"{self.partition} = ANY('{{{','.join(map(str, partitions))}}}'::integer[])")
+            conditions.append(f"{self.partition(self.fields)} = ANY('{{{','.join(map(str, partitions))}}}'::integer[])")
             if self.time and len(partitions):
                 conditions.append(self.time.around(partitions))
         return f"FROM {self.source} WHERE {' AND '.join(conditions)}"
 
     def select(self, since: float | None, partitions: Array | None) -> str:
-        fields = self.fields if self.time else self.fields | {"partition": self.partition}
+        fields = self.fields if self.time else self.fields | {"partition": self.partition(self.fields)}
         listed = ", ".join(f'{sql} AS "{name}"' for name, sql in fields.items())
-        return f"SELECT {listed} {self.rows(since, partitions)} AND {self.usable}"
+        return f"SELECT {listed} {self.rows(since, partitions)} AND {self.usable(self.fields)}"

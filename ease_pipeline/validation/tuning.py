@@ -54,7 +54,7 @@ class _Judge:
 
     def __init__(self, fold: Fold, settings: ModelSettings) -> None:
         self._fold, self._settings = fold, settings
-        self._model = lru_cache(2)(self._fit)
+        self._model = lru_cache(3)(self._fit)
         self._scores = lru_cache(2)(self._score)
         self._recent = cache(lambda half_life: recent_users(fold.past.matrix, fold.past.ages, half_life))
 

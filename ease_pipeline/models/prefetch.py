@@ -1,0 +1,38 @@
+"""Asking for a sparse row ahead of its turn. Kernels that hop between short rows otherwise wait on memory."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from ease_pipeline.models.kernels import kernel
+from ease_pipeline.models.matrices import Rows
+
+ROWS_AHEAD = 6
+ENTRIES_IN_LINE = 16
+MOST_ENTRIES = 96  # the processor follows a longer row by itself
+
+
+def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data, word = context.make_array(signature.args[0])(context, builder, arguments[0]).data, ir.IntType(32)
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, word(0), word(3), word(1)])  # to read, to keep, as data
+
+    return types.void(array, types.int64), generate
+
+
+prefetch: Any = intrinsic(_prefetch)
+
+
+@kernel
+def prefetch_row(rows: Rows, row: int) -> None:
+    starts, indices, values = rows
+    stop = starts[row + 1]
+    for at in range(stop - 1, max(starts[row], stop - MOST_ENTRIES) - ENTRIES_IN_LINE, -ENTRIES_IN_LINE):
+        prefetch(indices, at)
+        prefetch(values, at)
