@@ -1,6 +1,7 @@
 """Offering the flows in the Prefect UI, and on the schedule."""
 
 import logging
+import tempfile
 import threading
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from ease_pipeline.errors import UsageError
+from ease_pipeline.files import storage_errors
 from ease_pipeline.flows.refresh import refresh
 from ease_pipeline.flows.retrain import retrain
 from ease_pipeline.flows.switch import promote, rollback
@@ -50,6 +52,10 @@ def _follow_schedule(config: Path, name: str, schedule: ScheduleSettings, stoppe
 
 
 def serve_flows(config: Path, settings: Settings) -> None:
+    # Prefect's runner keeps a folder of a fixed name there, which fails if another account made it first.
+    with storage_errors(scratch := settings.home / "tmp"):
+        scratch.mkdir(parents=True, exist_ok=True)
+    tempfile.tempdir = str(scratch)
     name, stopped = settings.folder_name, threading.Event()
     deployments = [_deployment(retrain, config, name, settings.schedule)]
     deployments += [_deployment(flow, config, name) for flow in (tune, refresh, rollback, promote)]

@@ -78,3 +78,8 @@ def role(database):
     name = f"Role {secrets.token_hex(4)}"
     database.sql(f'CREATE ROLE "{name}" LOGIN')
     return name
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no process is left to run one alone at the end."""
+    items.sort(key=lambda item: item.path.name not in ("test_replay.py", "test_faults.py", "test_serving.py"))

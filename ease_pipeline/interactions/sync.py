@@ -47,7 +47,10 @@ def _recent_partitions(source: Snapshot, relation: Relation, stored: Array, afte
     """All that `append` looks at."""
     assert relation.updated_at is not None
     # Without source.where: a row that was edited to fail it must be noticed too.
-    touched = f"SELECT DISTINCT {relation.partition(relation.fields)} FROM {relation.source} WHERE {relation.updated_at.compare('>=', after)}"
+    touched = (
+        f"SELECT DISTINCT {relation.partition(relation.fields)} FROM {relation.source} "
+        f"WHERE {relation.updated_at.compare('>=', after)}"
+    )
     partitions = np.array(source.values(touched), np.int32)
     if relation.time:
         expiring = stored <= since // DAY if since is not None else False

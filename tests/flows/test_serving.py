@@ -27,7 +27,8 @@ def served(server, orders, tmp_path_factory):
     shop.open_shop(orders)
     shop.configure(schedule={"cron": "0 3 1 1 *"})
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
-    environment["EASE_DATABASE_URL"] = shop.url
+    environment |= {"EASE_DATABASE_URL": shop.url, "TMPDIR": str(folder)}
+    (folder / "runner_storage").touch()  # as unusable as the folder that another account's Prefect leaves there
     with (folder / "serve.log").open("w") as log:
         process = subprocess.Popen(
             [*EASE, "serve", "--port", str(port)], cwd=folder, env=environment, stdout=log, stderr=log
