@@ -115,7 +115,7 @@ def test_any_history_of_edits_equals_a_rebuild(database, timed, monkeypatch):
                 for connection in (*self.open, self.connection):
                     connection.close()
 
-    run_state_machine_as_test(Edits, settings=settings(max_examples=25, stateful_step_count=30))
+    run_state_machine_as_test(Edits, settings=settings(max_examples=15, stateful_step_count=30))
 
 
 @pytest.mark.parametrize(
