@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from benchmarks.generate import Shape, binary_matrix
-from benchmarks.harness import GIB, floor_seconds, scratch, timed
+from benchmarks.harness import GIB, scratch, timed
 from ease_pipeline.files import Folder
 from ease_pipeline.models import woodbury
 from ease_pipeline.models.dense import DenseEase
@@ -49,9 +49,8 @@ def main() -> None:
     new = stacked([new[:-changed].multiply(np.arange(SHAPE.items) < old_items).tocsr(), new[-changed:]])
     new.eliminate_zeros()
     old = stacked([new[:-changed], new[:changed]])[:, :old_items]
-    floor = floor_seconds(SHAPE.items)
     seconds, model = timed(lambda: DenseEase.fit(old, REGULARIZATION))
-    verify(f"Fit, {seconds:.0f} s = {seconds / floor:.2f} × floor", model, old)
+    verify(f"Fit, {seconds:.0f} s", model, old)
     with scratch() as bench:
         folder, diagonal = Folder(str(bench.folder)), model.inverse_diagonal
         entry = write_array(folder, "weights", model.by_column)
