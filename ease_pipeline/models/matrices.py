@@ -44,6 +44,11 @@ def with_values(matrix: Matrix, values: Array) -> Matrix:
     return from_rows(matrix.indptr, matrix.indices, values, matrix.shape[1])
 
 
+def as_ones(matrix: Matrix) -> Matrix:
+    """1 at every stored entry, stored zeros too."""
+    return with_values(matrix, np.ones(matrix.nnz, np.float32))
+
+
 def keep_entries(matrix: Matrix, keep: Array) -> Matrix:
     dropped_before = np.searchsorted(np.flatnonzero(~keep), matrix.indptr)
     return from_rows(matrix.indptr - dropped_before, matrix.indices[keep], matrix.data[keep], matrix.shape[1])
@@ -133,6 +138,6 @@ def keep_rows(matrix: Matrix, keep: Array) -> Matrix:
 
 def without(matrix: Matrix, other: Matrix) -> Matrix:
     """The entries of `matrix` at places where `other` stores none."""
-    rest = matrix - matrix.multiply(with_values(other, np.ones(other.nnz, np.float32)))
+    rest = matrix - matrix.multiply(as_ones(other))
     rest.eliminate_zeros()
     return rest

@@ -7,7 +7,7 @@ import numpy as np
 
 from ease_pipeline.models.adjustments import recent_users
 from ease_pipeline.models.baselines import ItemCounts, UserNeighbors, fit_item_knn
-from ease_pipeline.models.matrices import Array, Matrix, empty, from_entries, from_lists, move_columns, with_values
+from ease_pipeline.models.matrices import Array, Matrix, as_ones, empty, from_entries, from_lists, move_columns
 from ease_pipeline.models.ranking import Lists, Model, Ranking
 from ease_pipeline.publishing.rules import Audience, Rules
 from ease_pipeline.validation.fitting import Scorer
@@ -90,7 +90,7 @@ class ListMaker:
         popular = self.popular.items[self.popular.items >= 0]
         place = np.full(blocked.shape[1], -1, np.int32)
         place[popular] = np.arange(len(popular))
-        result = move_columns(with_values(blocked, np.ones(blocked.nnz, np.float32)), place, len(popular))
+        result = move_columns(as_ones(blocked), place, len(popular))
         if self.ranking.category_cap:
             # Filling up must not break the cap, so it avoids the categories that the personal list has.
             categories = np.append(self.ranking.categories, np.int32(-1))

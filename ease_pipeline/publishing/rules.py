@@ -9,7 +9,7 @@ from ease_pipeline.errors import DataError
 from ease_pipeline.files import checksum, digest
 from ease_pipeline.interactions.matrix import Interactions
 from ease_pipeline.models.hashing import pair_keys
-from ease_pipeline.models.matrices import Array, Matrix, empty, from_entries, row_sizes, stacked, with_values
+from ease_pipeline.models.matrices import Array, Matrix, as_ones, empty, from_entries, row_sizes, stacked
 from ease_pipeline.models.ranking import Ranking
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.settings import PublishSettings
@@ -87,8 +87,6 @@ class Rules:
             users = users.including(strangers.take(np.flatnonzero(~strangers.erased(erased))))
             rows, columns = users.positions(who), data.items.positions(what)
             applies = (rows >= 0) & (columns >= 0)
-            blocked = stacked(
-                [with_values(blocked, np.ones(blocked.nnz, np.float32)), empty(len(users) - known, items)]
-            )
+            blocked = stacked([as_ones(blocked), empty(len(users) - known, items)])
             blocked += from_entries(rows[applies], columns[applies], None, blocked.shape)
         return Audience(users, blocked, np.append(is_served[:known], np.zeros(len(users) - known, bool)))

@@ -11,10 +11,6 @@ from ease_pipeline.settings import Settings
 from ease_pipeline.validation.fitting import Scorer
 
 
-def _name(version: Version) -> str:
-    return version.artifact.rpartition("/")[2]
-
-
 class Shelf:
     def __init__(self, settings: Settings, registry: Registry) -> None:
         self._registry = registry
@@ -26,8 +22,8 @@ class Shelf:
 
     def open(self, version: Version) -> Artifact:
         """Looks here first, in case the store was moved."""
-        is_here = _name(version) in self.folder.names()
-        return Artifact(f"{self.folder.place}/{_name(version)}" if is_here else version.artifact)
+        is_here = version.artifact_name in self.folder.names()
+        return Artifact(f"{self.folder.place}/{version.artifact_name}" if is_here else version.artifact)
 
     def read_scorer(self, version: Version) -> Scorer:
         try:
@@ -40,5 +36,5 @@ class Shelf:
 
     def unused(self) -> list[str]:
         """Those of expired versions, and those that a run left behind when it died."""
-        used = {_name(version) for version in self._registry.kept}
+        used = {version.artifact_name for version in self._registry.kept}
         return [name for name in self.folder.names() if re.fullmatch(r"v\d+-[0-9a-f]{8}", name) and name not in used]

@@ -59,6 +59,10 @@ class Version(BaseModel):
     digests: Digests
     profile: Profile | None
 
+    @property
+    def artifact_name(self) -> str:
+        return self.artifact.rpartition("/")[2]
+
     def record(self, transaction: Transaction, checks: list[Check]) -> None:
         transaction.run("record_version", row=self.model_dump_json())
         for position, check in enumerate(checks):

@@ -81,7 +81,7 @@ def store(job: Job, scorer: Scorer, trained: Trained, verdict: Verdict, digests:
         Artifact(version.artifact).write(scorer, description | {"written_by": release("ease-pipeline")})
     except BaseException:
         with suppress(StorageError):  # a full disk needs its space back now
-            job.shelf.folder.remove([version.artifact.rpartition("/")[2]])
+            job.shelf.folder.remove([version.artifact_name])
         raise
     return version
 

@@ -67,8 +67,15 @@ def _update(job: Job, data: Interactions, choices: Choices, limit: int) -> Train
     model = woodbury.update(*artifact.stream_dense_weights(), change, regularization)
     checked(model, data.training, regularization)
     log.info("Updated the inverse of version %d for %s added or removed rows.", base.version, f"{change.rows:,}")
-    how = Training(kind="ease", solver="dense", precision="float32", method="update")
-    return Trained(model, choices, how.model_copy(update={"base_version": base.version, "changed_rows": change.rows}))
+    how = Training(
+        kind="ease",
+        solver="dense",
+        precision="float32",
+        method="update",
+        base_version=base.version,
+        changed_rows=change.rows,
+    )
+    return Trained(model, choices, how)
 
 
 def train(job: Job, data: Interactions, choices: Choices, refit: bool, workers: Workers) -> Trained:
