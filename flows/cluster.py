@@ -3,7 +3,8 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from ease_pipeline.errors import EaseError, TransientError, UsageError
@@ -13,6 +14,40 @@ log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 30
 BLOCKS_AHEAD = 2  # for each worker: enough to keep it busy, and few enough to keep memory flat
+DISTRIBUTION = "ease-pipeline"
+
+
+def _require_our_release(client: Any) -> None:
+    """Blocks travel as pickles, which only the same code is sure to read as they were meant."""
+    releases = client.run(version, DISTRIBUTION, on_error="return")
+    try:
+        releases["the scheduler"] = client.run_on_scheduler(version, DISTRIBUTION)
+    except PackageNotFoundError:
+        releases["the scheduler"] = None
+    ours = version(DISTRIBUTION)
+    others = [
+        f"{place} has {found if isinstance(found, str) else 'none'}"
+        for place, found in releases.items()
+        if found != ours
+    ]
+    if others:
+        raise EaseError(
+            f"This is {DISTRIBUTION} {ours}, but on the Dask cluster {', and '.join(others)}.\n"
+            "Install this release, with its dask extra, on the scheduler and every worker, and restart them."
+        )
+
+
+@contextmanager
+def _keeping_copies(client: Any) -> Iterator[None]:
+    """Dask's memory manager drops a worker's copy whenever it idles, and the weights would be sent again."""
+    was_running = client.amm.running()
+    client.amm.stop()
+    try:
+        yield
+    finally:
+        if was_running and client.status == "running":
+            with suppress(OSError):
+                client.amm.start()
 
 
 @contextmanager
@@ -36,6 +71,7 @@ def cluster(address: str) -> Iterator[Workers]:
     def run(work: Callable[[Shared, Block], Result], shared: Shared, blocks: Iterable[Block]) -> Iterator[Result]:
         try:
             client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+            _require_our_release(client)
             # Every worker holds a copy, so the loss of one loses nothing.
             [everywhere] = client.scatter([shared], broadcast=True, hash=False)
             ahead = BLOCKS_AHEAD * len(client.nthreads())
@@ -49,6 +85,6 @@ def cluster(address: str) -> Iterator[Workers]:
         except (OSError, KilledWorker, FutureCancelledError) as error:
             raise TransientError(f"The Dask cluster at {address} lost its work: {error}\nCheck its workers.") from None
 
-    with client:
+    with client, _keeping_copies(client):
         log.info("Using the Dask cluster at %s.", address)
         yield run

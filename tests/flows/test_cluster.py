@@ -1,12 +1,24 @@
 import os
 import signal
+import sys
+import time
+from types import SimpleNamespace
 
 import pytest
 
 from ease_pipeline.errors import EaseError
 from tests.support.servers import free_port
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
+
+TWO_PROCESSES = {
+    "n_workers": 2,
+    "threads_per_worker": 1,
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "silence_logs": 50,
+}
 
 
 class Witness(distributed.SchedulerPlugin):
@@ -30,14 +42,7 @@ def test_a_cluster_gives_one_machines_lists_though_a_worker_dies(shop, fatal):
     shop.configure(model={"solver": "sparse", "memory_limit": "130KB"})
     shop.run()
     alone = shop.lists(), shop.sql("SELECT item_id, rank, similar_item_id, score FROM ease.similar_items ORDER BY 1, 2")
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "silence_logs": 50,
-    }
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+    with distributed.LocalCluster(**TWO_PROCESSES) as cluster, distributed.Client(cluster) as client:
         witness = Witness(client.run(os.getpid), fatal)
         cluster.scheduler.add_plugin(witness)
         shop.configure(model={"dask_scheduler": cluster.scheduler_address})
@@ -47,6 +52,44 @@ def test_a_cluster_gives_one_machines_lists_though_a_worker_dies(shop, fatal):
     assert len({worker for _, worker in witness.finished}) >= 2
     assert shop.lists().equals(alone[0])
     assert shop.sql("SELECT item_id, rank, similar_item_id, score FROM ease.similar_items ORDER BY 1, 2") == alone[1]
+
+
+def test_weights_reach_each_worker_once_though_the_cluster_idles(prefect):
+    from ease_pipeline.flows.cluster import cluster as connect
+
+    def where_and_which_copy(weights, block):
+        time.sleep(0.05)
+        return os.getpid(), vars(weights).setdefault(f"first block in {os.getpid()}", block)
+
+    def blocks():
+        for block in range(24):
+            if block % 8 == 0:
+                time.sleep(0.5)  # as when results are written out more slowly than they are made
+            yield block
+
+    with (
+        dask.config.set({"distributed.scheduler.active-memory-manager.interval": "50ms"}),
+        distributed.LocalCluster(**TWO_PROCESSES) as cluster,
+    ):
+        with connect(cluster.scheduler_address) as workers:
+            copies = set(workers(where_and_which_copy, SimpleNamespace(), blocks()))
+        assert len(copies) == len(dict(copies)) == 2
+        assert cluster.scheduler.extensions["amm"].running
+
+
+def test_a_worker_with_another_release_is_named(prefect, tmp_path):
+    from ease_pipeline.flows.cluster import cluster as connect
+
+    (tmp_path / "ease_pipeline-0.0.1.dist-info").mkdir()
+    (tmp_path / "ease_pipeline-0.0.1.dist-info" / "METADATA").write_text("Name: ease-pipeline\nVersion: 0.0.1\n")
+    with distributed.LocalCluster(**TWO_PROCESSES) as cluster, distributed.Client(cluster) as client:
+        stale = min(client.nthreads())
+        client.run(lambda: sys.path.insert(0, str(tmp_path)), workers=[stale])
+        with (
+            connect(cluster.scheduler_address) as workers,
+            pytest.raises(EaseError, match=f"on the Dask cluster {stale} has 0.0.1.\nInstall"),
+        ):
+            list(workers(max, 1, [2]))
 
 
 def test_no_scheduler(shop, monkeypatch):
