@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ease_pipeline.models.matrices import Array, Matrix, column_sums, row_sizes, with_values
+from ease_pipeline.models.matrices import Array, Matrix, column_sums, row_minimums, row_sizes, with_values
 
 OLDEST_WEIGHT = 0.05  # old history fades, but never to nothing
 TREND_SMOOTHING = 25.0  # in users: an item with fewer is taken to trend much as the average one does
@@ -39,7 +39,7 @@ def recency_weighted(matrix: Matrix, ages: Array | None, half_life: float | None
     if ages is None or half_life is None:
         return matrix
     sizes = row_sizes(matrix)
-    latest = np.repeat(np.minimum.reduceat(ages, matrix.indptr[:-1][sizes > 0]), sizes[sizes > 0])
+    latest = np.repeat(row_minimums(matrix, ages), sizes[sizes > 0])
     weights = OLDEST_WEIGHT + (1 - OLDEST_WEIGHT) * np.exp2((latest - ages) / np.float32(half_life))
     return with_values(matrix, matrix.data * weights)
 

@@ -8,7 +8,7 @@ from ease_pipeline.models import blas
 from ease_pipeline.models.matrices import Array
 
 FACTOR_TILE = 256
-PRODUCT_TILE = 2048
+PRODUCT_TILE = 8192
 
 
 def _quarters(matrix: Array) -> tuple[int, Array, Array, Array]:

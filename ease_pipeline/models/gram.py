@@ -4,27 +4,31 @@ import numpy as np
 import numpy.typing as npt
 
 from ease_pipeline.models.kernels import kernel, over_ranges
-from ease_pipeline.models.matrices import Array, Matrix, Rows, rows_of, transposed
-from ease_pipeline.models.prefetch import ROWS_AHEAD, prefetch_row
+from ease_pipeline.models.matrices import Array, Matrix, Rows, rows_of, transposed, with_values
+from ease_pipeline.models.prefetch import ROWS_AHEAD, prefetch_entries
 
 MIRROR_TILE = 64
 
 
+def _row_tails(matrix: Matrix) -> Rows:
+    """For each entry, taken by item: its place in R, and where its user's row ends. Between them lies the triangle."""
+    by_item = transposed(with_values(matrix, np.arange(matrix.nnz, dtype=matrix.indptr.dtype)))
+    return by_item.indptr, by_item.data, matrix.indptr[1:][by_item.indices]
+
+
 @kernel
-def _accumulate(by_user: Rows, by_item: Rows, ridge: float, gram: Array, start: int, stop: int) -> None:
-    user_starts, user_items, user_values = by_user
-    item_starts, item_users, item_values = by_item
+def _accumulate(by_user: Rows, tails: Rows, ridge: float, gram: Array, start: int, stop: int) -> None:
+    _, user_items, user_values = by_user
+    item_starts, places, ends = tails
     sums = np.zeros(len(gram))  # float64, so that each entry is rounded once
     for item in range(start, stop):
         for entry in range(item_starts[item], item_starts[item + 1]):
-            prefetch_row(by_user, item_users[min(entry + ROWS_AHEAD, len(item_users) - 1)])
-            value = np.float64(item_values[entry])
-            # A user's items are sorted and include this one, so walking back from their last stays in the triangle.
-            at = np.uint64(user_starts[item_users[entry] + 1] - 1)
-            while user_items[at] > item:
-                sums[np.uint32(user_items[at])] += value * user_values[at]
-                at -= np.uint64(1)
-            sums[item] += value * value
+            ahead = min(entry + ROWS_AHEAD, len(places) - 1)
+            prefetch_entries(by_user, places[ahead], ends[ahead])
+            others, values = user_items[places[entry] : ends[entry]], user_values[places[entry] : ends[entry]]
+            value = np.float64(values[0])
+            for at in range(len(others)):
+                sums[np.uint32(others[at])] += value * values[at]
         sums[item] += ridge
         row, tail = gram[item, item:], sums[item:]
         for other in range(len(row)):
@@ -34,9 +38,9 @@ def _accumulate(by_user: Rows, by_item: Rows, ridge: float, gram: Array, start: 
 
 def upper_gram(matrix: Matrix, ridge: float, dtype: npt.DTypeLike) -> Array:
     """RᵀR + λI, row-major. Only the upper triangle is set: the lower one of its column-major transpose."""
-    by_user, by_item = rows_of(matrix), rows_of(transposed(matrix))
+    by_user, tails = rows_of(matrix), _row_tails(matrix)
     gram = np.empty((matrix.shape[1],) * 2, dtype)
-    over_ranges(lambda start, stop: _accumulate(by_user, by_item, ridge, gram, start, stop), len(gram), per_core=64)
+    over_ranges(lambda start, stop: _accumulate(by_user, tails, ridge, gram, start, stop), len(gram), per_core=64)
     return gram
 
 

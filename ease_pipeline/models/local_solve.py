@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ease_pipeline.models.kernels import kernel, over_ranges, summing_kernel
-from ease_pipeline.models.matrices import Array, Matrix, Rows, rows_of, transposed
+from ease_pipeline.models.matrices import Array, Matrix, Rows, column_squares, rows_of, transposed
 from ease_pipeline.models.prefetch import prefetch_row
 from ease_pipeline.models.shortlist import VACANT, item_of, pack, replace
-from ease_pipeline.models.sparse_product import UNTOUCHED, accumulate_row, column_lengths
+from ease_pipeline.models.sparse_product import UNTOUCHED, accumulate_row
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Neighborhoods:
 
     @classmethod
     def of(cls, matrix: Matrix, regularization: float, head_position: Array, head_gram: Array, size: int) -> Self:
-        lengths = np.sqrt(column_lengths(matrix).astype(np.float64) ** 2 + regularization)
+        lengths = np.sqrt(column_squares(matrix) + regularization)
         by_item = rows_of(transposed(matrix))
         return cls(rows_of(matrix), by_item, lengths, head_position, head_gram, float(regularization), size)
 

@@ -81,6 +81,16 @@ def column_sums(matrix: Matrix, values: Array | None = None) -> Array:
     return sums
 
 
+def column_squares(matrix: Matrix) -> Array:
+    """diag(RᵀR), in float64."""
+    return column_sums(matrix, np.square(matrix.data, dtype=np.float64))
+
+
+def row_minimums(matrix: Matrix, values: Array) -> Array:
+    """Of one value for each stored entry, the least in each row that is not empty."""
+    return np.minimum.reduceat(values, matrix.indptr[:-1][row_sizes(matrix) > 0])
+
+
 def transposed(matrix: Matrix) -> Matrix:
     return matrix.T.tocsr()
 

@@ -7,11 +7,12 @@ With A = RᵀR + λI, the optimum has A(I − W) = diag(1 / P_jj). Column j of t
 import numpy as np
 
 from ease_pipeline.models.kernels import in_threads, over_ranges, summing_kernel
-from ease_pipeline.models.matrices import Array, Matrix, Rows, column_sums, rows_of
+from ease_pipeline.models.matrices import Array, Matrix, Rows, column_squares, rows_of
 from ease_pipeline.models.panels import PanelModel, panel_groups
 
 RESIDUAL_LIMIT = 1e-4
 PROBES = 8
+STRETCH = 512
 # W is kept in float32, so a column that others explain almost fully cannot get closer than a share of its own length.
 ROUNDING_ALLOWANCE = 0.002
 
@@ -33,13 +34,22 @@ def _gram_times(rows: Rows, vectors: Array, start: int, stop: int) -> Array:
 
 @summing_kernel
 def _dot_rows(columns: Array, vectors: Array) -> Array:
-    products = np.empty((len(columns), len(vectors)))
-    for column in range(len(columns)):
-        for vector in range(len(vectors)):
-            total = 0.0
-            for item in range(columns.shape[1]):
-                total += columns[column, item] * vectors[vector, item]
-            products[column, vector] = total
+    """columns · vectorsᵀ. Four vectors share each pass, over a stretch that stays in the nearest cache."""
+    products = np.zeros((len(columns), PROBES))
+    for start in range(0, columns.shape[1], STRETCH):
+        span = slice(start, start + STRETCH)
+        for column in range(len(columns)):
+            piece = columns[column, span]
+            for at in range(0, PROBES, 4):
+                a, b, c, d = vectors[at, span], vectors[at + 1, span], vectors[at + 2, span], vectors[at + 3, span]
+                with_a = with_b = with_c = with_d = 0.0
+                for item in range(len(piece)):
+                    with_a += piece[item] * a[item]
+                    with_b += piece[item] * b[item]
+                    with_c += piece[item] * c[item]
+                    with_d += piece[item] * d[item]
+                for offset, total in enumerate((with_a, with_b, with_c, with_d)):
+                    products[column, at + offset] += total
     return products
 
 
@@ -53,7 +63,7 @@ def _normal_times(matrix: Matrix, regularization: float, vectors: Array) -> Arra
 
 def column_residuals(model: PanelModel, matrix: Matrix, regularization: float, exact_too: bool = True) -> Array:
     """Each column's residual: estimated by random probes for all, and exact for the heaviest and the worst."""
-    lengths = np.sqrt(column_sums(matrix, np.square(matrix.data, dtype=np.float64)) + regularization)
+    lengths = np.sqrt(column_squares(matrix) + regularization)
     probes = np.random.default_rng(0).standard_normal((len(lengths), PROBES)) / lengths[:, None]
     probed = _normal_times(matrix, regularization, probes)
     by_probe = np.ascontiguousarray(probed.T)

@@ -12,7 +12,7 @@ from ease_pipeline.models.matrices import Rows
 
 ROWS_AHEAD = 6
 ENTRIES_IN_LINE = 16
-MOST_ENTRIES = 96  # the processor follows a longer row by itself
+MOST_ENTRIES = 64  # the processor follows a longer row by itself
 
 
 def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
@@ -30,9 +30,13 @@ prefetch: Any = intrinsic(_prefetch)
 
 
 @kernel
-def prefetch_row(rows: Rows, row: int) -> None:
-    starts, indices, values = rows
-    stop = starts[row + 1]
-    for at in range(stop - 1, max(starts[row], stop - MOST_ENTRIES) - ENTRIES_IN_LINE, -ENTRIES_IN_LINE):
+def prefetch_entries(rows: Rows, start: int, stop: int) -> None:
+    _, indices, values = rows
+    for at in range(start, min(stop, start + MOST_ENTRIES) + ENTRIES_IN_LINE - 1, ENTRIES_IN_LINE):
         prefetch(indices, at)
         prefetch(values, at)
+
+
+@kernel
+def prefetch_row(rows: Rows, row: int) -> None:
+    prefetch_entries(rows, rows[0][row], rows[0][row + 1])

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from ease_pipeline.models.kernels import kernel, over_ranges
-from ease_pipeline.models.matrices import Array, Matrix, Rows, column_sums, rows_of
+from ease_pipeline.models.matrices import Array, Matrix, Rows, column_squares, rows_of
 from ease_pipeline.models.prefetch import ROWS_AHEAD, prefetch_row
 from ease_pipeline.models.ranking import Lists, Ranking, lists_from, new_heaps
 from ease_pipeline.models.shortlist import offer, pack, position, replace, score_of
@@ -109,7 +109,7 @@ def _nearest_rows(
 
 
 def column_lengths(matrix: Matrix) -> Array:
-    return np.sqrt(column_sums(matrix, np.square(matrix.data, dtype=np.float64))).astype(np.float32)
+    return np.sqrt(column_squares(matrix)).astype(np.float32)
 
 
 def row_lengths(matrix: Matrix) -> Array:

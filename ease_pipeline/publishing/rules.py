@@ -9,7 +9,7 @@ from ease_pipeline.errors import DataError
 from ease_pipeline.files import checksum, digest
 from ease_pipeline.interactions.matrix import Interactions
 from ease_pipeline.models.hashing import pair_keys
-from ease_pipeline.models.matrices import Array, Matrix, as_ones, empty, from_entries, row_sizes, stacked
+from ease_pipeline.models.matrices import Array, Matrix, as_ones, empty, from_entries, row_minimums, row_sizes, stacked
 from ease_pipeline.models.ranking import Ranking
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.settings import PublishSettings
@@ -79,7 +79,7 @@ class Rules:
         blocked = seen if seen.shape[0] == known else seen[:known]
         is_served = row_sizes(data.matrix) > 0
         if self.settings.active_within and data.ages is not None:
-            latest = np.minimum.reduceat(data.ages, data.matrix.indptr[:-1][is_served])
+            latest = row_minimums(data.matrix, data.ages)
             is_served[is_served] = latest <= parse_duration(self.settings.active_within) / DAY
         if self.excluded:
             who, what = self.excluded

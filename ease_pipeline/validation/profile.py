@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from ease_pipeline.interactions.matrix import Interactions
 from ease_pipeline.models.hashing import pair_keys, scrambled
-from ease_pipeline.models.matrices import Array, row_sizes
+from ease_pipeline.models.matrices import Array, row_minimums, row_sizes
 from ease_pipeline.models.ranking import Model, Ranking
 from ease_pipeline.validation.metrics import CUTOFF, Measured, standard_error
 from ease_pipeline.validation.splits import lowest_keys
@@ -52,7 +52,7 @@ def _lookalike_groups(data: Interactions) -> dict[int, int]:
     signatures: Array = np.zeros(np.count_nonzero(sizes), np.uint64)
     for _ in range(SIGNATURE_HASHES):
         keys = scrambled(keys)
-        lowest = np.minimum.reduceat(keys.astype(np.uint32)[data.matrix.indices], data.matrix.indptr[:-1][sizes > 0])
+        lowest = row_minimums(data.matrix, keys.astype(np.uint32)[data.matrix.indices])
         signatures = scrambled(signatures + lowest.astype(np.uint64))
     groups, counts = np.unique(signatures[sizes[sizes > 0] > 1], return_counts=True)
     largest = np.argsort(-counts, kind="stable")[:MOST_GROUPS]
