@@ -32,18 +32,6 @@ def top_of(scores, seen):
     return np.argpartition(scores, -K, axis=1)[:, -K:].copy()
 
 
-def blocked_scipy(matrix):
-    from ease_pipeline import EASE
-
-    weights = np.ascontiguousarray(EASE(REGULARIZATION).fit(matrix).weights)
-
-    def rank(users):
-        blocks = (matrix[start : min(start + BLOCK, users)] for start in range(0, users, BLOCK))
-        return np.vstack([top_of(block @ weights, block) for block in blocks])
-
-    return None, rank
-
-
 def irspack(matrix):
     from irspack import DenseSLIMRecommender
     from irspack.utils.id_mapping import retrieve_recommend_from_score
@@ -111,8 +99,7 @@ def main(name, matrix_file, lists_file, users):
     matrix = sparse.load_npz(matrix_file)
     fit, rank = globals()[name](matrix)
     started = time.perf_counter()
-    if fit:
-        fit()
+    fit()
     fitted = time.perf_counter()
     rank(1)  # any set-up for a call is paid once, not scaled up with the sample
     set_up = time.perf_counter() - fitted
@@ -120,7 +107,7 @@ def main(name, matrix_file, lists_file, users):
     lists = rank(int(users))
     seconds = set_up + (time.perf_counter() - started_ranking - set_up) * matrix.shape[0] / int(users)
     np.save(lists_file, np.asarray(lists[:1000]))
-    print(json.dumps({"fit": fit and fitted - started, "rank": seconds}))
+    print(json.dumps({"fit": fitted - started, "rank": seconds}))
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ import psycopg
 import pyarrow as pa
 from adbc_driver_postgresql import dbapi
 
+from benchmarks.generate import DAY, Shape, generate
 from ease_pipeline.models import blas
 from ease_pipeline.postgres.embedded import EmbeddedServer
 
@@ -104,6 +105,17 @@ def scratch() -> Iterator[Bench]:
     finally:
         server.stop("immediate")
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def warm_up() -> None:
+    """Fill the cache of compiled kernels, which happens once for an installation: a fit, an update, a sparse fit."""
+    with scratch() as bench:
+        users, items, seconds = generate(Shape(3000, 2000, 60_000))
+        bench.insert(users, items, seconds)
+        bench.run(SOURCE)
+        bench.insert(users[:5], items[5:10], seconds[-5:] + DAY)
+        bench.run(SOURCE)
+        bench.run(SOURCE + '[model]\nsolver = "sparse"\nmemory_limit = "8MB"\n')
 
 
 def describe(title: str, run: Measured, floor: float | None = None) -> None:

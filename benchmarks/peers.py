@@ -17,11 +17,7 @@ PEERS = {
     "rectools": (["rectools==0.19.0"], 3000),
     "cornac": (["cornac==3.0.1"], 5000),
 }
-OWN = {
-    "ours": ("ours", "binary", STANDARD.users),
-    "weighted": ("ours", "weighted", STANDARD.users),
-    "scipy": ("blocked_scipy", "binary", 15_000),
-}
+MATRIX = WORK / "matrix.npz"
 
 
 def environment(name: str) -> Path:
@@ -32,38 +28,27 @@ def environment(name: str) -> Path:
     return python
 
 
-def write_matrices() -> int:
+def write_matrix() -> int:
     """Returns R's size in bytes."""
     matrix = binary_matrix(STANDARD)
-    sparse.save_npz(WORK / "binary.npz", matrix, compressed=False)
-    matrix.data[:] = np.random.default_rng(0).integers(1, 11, matrix.nnz) / 6
-    sparse.save_npz(WORK / "weighted.npz", matrix, compressed=False)
+    sparse.save_npz(MATRIX, matrix, compressed=False)
     return matrix.data.nbytes + matrix.indices.nbytes
 
 
 def main(names: list[str]) -> None:
     WORK.mkdir(exist_ok=True)
-    pythons = {name: environment(name) for name in names if name in PEERS}
-    allowed = 1.2 * 4 * STANDARD.items**2 + write_matrices() + 8 * 100 * STANDARD.users
-    floor = floor_seconds(STANDARD.items)
-    print(f"Floor: {floor:.1f} s. 1.2 × W, with R and the lists: {allowed / GIB:.2f} GiB.")
-    print("| | Fit | × floor | Top-100, all users | Peak | Entries shared with ours |\n|---|---|---|---|---|---|")
-    for name in dict.fromkeys(["ours", *names]):
-        function, data, users = OWN.get(name) or (name, "binary", PEERS[name][1])
-        script, lists = Path(__file__).with_name("contender.py"), WORK / f"{name}.npy"
-        run = measure_process(
-            [pythons.get(name, sys.executable), script, function, WORK / f"{data}.npz", lists, str(users)]
-        )
+    contenders = {"ours": (sys.executable, STANDARD.users)}
+    contenders |= {name: (environment(name), PEERS[name][1]) for name in names}
+    allowed = 1.2 * 4 * STANDARD.items**2 + write_matrix() + 8 * 100 * STANDARD.users
+    print(f"1.2 × W, with R and the lists: {allowed / GIB:.2f} GiB.")
+    print("| | Floor | Fit | Top-100, all users | Peak | Entries shared with ours |\n|---|---|---|---|---|---|")
+    for name, (python, users) in contenders.items():
+        floor, lists = floor_seconds(STANDARD.items), WORK / f"{name}.npy"
+        run = measure_process([python, Path(__file__).with_name("contender.py"), name, MATRIX, lists, str(users)])
         shared = np.mean([np.isin(*pair) for pair in zip(np.load(lists), np.load(WORK / "ours.npy"), strict=True)])
-        fit = run.answer["fit"]
-        cells = [f"{fit:.1f} s", f"{fit / floor:.2f}"] if fit else ["", ""]
-        cells += [
-            f"{run.answer['rank']:.1f} s",
-            f"{run.peak / GIB:.2f} GiB" if fit else "",
-            f"{shared:.2%}" if data == "binary" else "",
-        ]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        seconds = " | ".join(f"{each:.1f} s" for each in (floor, run.answer["fit"], run.answer["rank"]))
+        print(f"| {name} | {seconds} | {run.peak / GIB:.2f} GiB | {shared:.3%} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or [*OWN, *PEERS])
+    main(sys.argv[1:] or list(PEERS))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from benchmarks.generate import DAY, STANDARD, Shape, generate
-from benchmarks.harness import SOURCE, Bench, describe, floor_seconds, scratch
+from benchmarks.generate import DAY, STANDARD, generate
+from benchmarks.harness import SOURCE, Bench, describe, floor_seconds, scratch, warm_up
 from benchmarks.reads import measure_reads
 
 FIXED = SOURCE + "[model]\nregularization = 500\n"
@@ -14,16 +14,6 @@ def add_a_night(bench: Bench, items: np.ndarray, after: int) -> None:
     random = np.random.default_rng(1)
     users = np.repeat(random.choice(STANDARD.users, STANDARD.users // 100, replace=False), 5)
     bench.insert(users, random.choice(items, len(users)), after + random.integers(1, DAY, len(users)))
-
-
-def warm_up() -> None:
-    """Fill the cache of compiled kernels, which happens once for an installation."""
-    with scratch() as bench:
-        users, items, seconds = generate(Shape(3000, 2000, 60_000))
-        bench.insert(users, items, seconds)
-        bench.run(FIXED)
-        bench.insert(users[:5], items[5:10], seconds[-5:] + DAY)
-        bench.run(FIXED)
 
 
 def main() -> None:
