@@ -8,27 +8,52 @@ import numpy as np
 import numpy.typing as npt
 
 from ease_pipeline.models import cholesky
+from ease_pipeline.models.exact_model import ExactEase
 from ease_pipeline.models.gram import mirror, upper_gram
-from ease_pipeline.models.kernels import kernel
-from ease_pipeline.models.matrices import Array, Matrix
-from ease_pipeline.models.panels import PanelModel
+from ease_pipeline.models.kernels import in_threads, kernel, summing_kernel
+from ease_pipeline.models.matrices import Array, Matrix, Rows, rows_of
+from ease_pipeline.models.panels import panel_groups, rank_by_panels, times_transpose
+from ease_pipeline.models.ranking import Lists, Ranking
 
-TRANSPOSE_TILE = 64
+STRETCH = 512
+
+
+@summing_kernel
+def _dot_rows(columns: Array, vectors: Array) -> Array:
+    """columns · vectorsᵀ. Four vectors share each pass, over a stretch that stays in the nearest cache."""
+    products = np.zeros((len(columns), len(vectors)))
+    for start in range(0, columns.shape[1], STRETCH):
+        span = slice(start, start + STRETCH)
+        for column in range(len(columns)):
+            piece = columns[column, span]
+            for at in range(0, len(vectors), 4):
+                a, b, c, d = vectors[at, span], vectors[at + 1, span], vectors[at + 2, span], vectors[at + 3, span]
+                with_a = with_b = with_c = with_d = 0.0
+                for item in range(len(piece)):
+                    with_a += piece[item] * a[item]
+                    with_b += piece[item] * b[item]
+                    with_c += piece[item] * c[item]
+                    with_d += piece[item] * d[item]
+                for offset, total in enumerate((with_a, with_b, with_c, with_d)):
+                    products[column, at + offset] += total
+    return products
 
 
 @kernel
-def gather_panel(source: Array, rows: Array, scale: Array, panel: Array) -> None:
-    """Set panel[:, lane] = scale[lane] · source[rows[lane]]."""
-    for top in range(0, len(panel), TRANSPOSE_TILE):
-        tile = panel[top : top + TRANSPOSE_TILE]
-        for lane in range(len(rows)):
-            piece, factor = source[rows[lane], top : top + TRANSPOSE_TILE], scale[lane]
-            for at in range(len(piece)):
-                tile[at, lane] = factor * piece[at]
+def _largest_parts(columns: Array, history: Rows, users: Array, targets: Array) -> Array:
+    starts, indices, values = history
+    reasons = np.full(len(users), -1, np.int32)
+    for pair in range(len(users)):
+        column, largest = columns[targets[pair]], -np.inf
+        for entry in range(starts[users[pair]], starts[users[pair] + 1]):
+            part = values[np.uint64(entry)] * column[np.uint32(indices[np.uint64(entry)])]
+            if part > largest:
+                largest, reasons[pair] = part, indices[np.uint64(entry)]
+    return reasons
 
 
 @dataclass(frozen=True, eq=False)
-class DenseEase(PanelModel):
+class DenseEase(ExactEase):
     layout = "dense"
 
     by_column: Array  # Wᵀ, so that each column of W is contiguous
@@ -49,15 +74,26 @@ class DenseEase(PanelModel):
         np.fill_diagonal(buffer, 0)
         return cls(buffer if buffer.dtype == np.float32 else _narrow_in_place(buffer), diagonal)
 
-    @property
-    def item_count(self) -> int:
-        return len(self.by_column)
+    def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
+        popular_first = np.argsort(self.inverse_diagonal, kind="stable").astype(np.int32)
+        return rank_by_panels(self.by_column, popular_first, history, blocked, ranking)
 
-    def fill_panel(self, items: Array, scale: Array, panel: Array) -> None:
-        gather_panel(self.by_column, items, scale, panel)
+    def scores(self, history: Matrix) -> Array:
+        return times_transpose(history, self.by_column)
 
     def columns(self, items: Array) -> Array:
         return np.asarray(self.by_column[items])
+
+    def diagonal(self) -> Array:
+        return self.by_column.diagonal()
+
+    def weigh(self, vectors: Array) -> Array:
+        count = vectors.shape[1]
+        in_fours = np.ascontiguousarray(np.pad(vectors.T, ((0, -count % 4), (0, 0))))
+        return np.vstack(in_threads(lambda rows: _dot_rows(rows, in_fours), panel_groups(self.by_column)))[:, :count]
+
+    def largest_parts(self, history: Matrix, items: Array, users: Array, lanes: Array) -> Array:
+        return _largest_parts(self.by_column, rows_of(history), users, items[lanes])
 
     def to_arrays(self) -> dict[str, Array]:
         return {"by_column": self.by_column, "inverse_diagonal": self.inverse_diagonal}

@@ -3,22 +3,33 @@
 With K = (RRᵀ + λI)⁻¹ and S = RᵀKR, P = (I − S) / λ, so W_ij = S_ij / (1 − S_jj).
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
-from ease_pipeline.models import cholesky
+from ease_pipeline.models import blas, cholesky, dual_kernels
+from ease_pipeline.models.dual_kernels import LANES
+from ease_pipeline.models.exact_model import ExactEase
 from ease_pipeline.models.gram import mirror, upper_gram
-from ease_pipeline.models.kernels import in_threads
+from ease_pipeline.models.kernels import over_ranges
 from ease_pipeline.models.matrices import Array, Matrix, from_named_parts, named_parts, rows_of, transposed
-from ease_pipeline.models.panels import PanelModel, multiply_panel, new_panel, panel_groups
+from ease_pipeline.models.panels import new_panel
+from ease_pipeline.models.ranking import Lists, Ranking, lists_from, new_heaps
+
+ROWS_AT_ONCE = 4 * LANES
+DENSE_ADVANTAGE = 20  # BLAS does about this many multiplications in the time of one sparse one
+
+
+def _inverse_diagonal(user_inverse: Array, by_item: Matrix, regularization: float) -> Array:
+    pieces = over_ranges(lambda *span: dual_kernels.explained(user_inverse, rows_of(by_item), *span), by_item.shape[0])
+    return np.asarray((1 - np.concatenate(pieces)) / regularization)
 
 
 @dataclass(frozen=True, eq=False)
-class DualEase(PanelModel):
+class DualEase(ExactEase):
     layout = "dual"
 
     user_inverse: Array  # K, float64: 1 − S_jj loses digits for a popular item
@@ -32,29 +43,72 @@ class DualEase(PanelModel):
         inverse = upper_gram(by_item, regularization, np.float64)
         cholesky.invert(inverse.T)
         mirror(inverse)
-
-        def explained(items: Array) -> Array:
-            rows = by_item[items]
-            return np.asarray(rows.multiply(rows @ inverse).sum(axis=1))
-
-        diagonal = np.concatenate(in_threads(explained, panel_groups(np.arange(matrix.shape[1]))))
-        return cls(inverse, by_item, (1 - diagonal) / regularization, regularization)
+        return cls(inverse, by_item, _inverse_diagonal(inverse, by_item, regularization), regularization)
 
     @cached_property
-    def item_count(self) -> int:
-        return int(self.by_item.shape[0])
+    def _unexplained(self) -> Array:
+        """1 − diag(S)"""
+        return self.regularization * self.inverse_diagonal
 
-    def fill_panel(self, items: Array, scale: Array, panel: Array) -> None:
-        through_users = new_panel(len(self.user_inverse))
-        factors = scale / (self.regularization * self.inverse_diagonal[items])
-        through_users[:, : len(items)] = (self.by_item[items] @ self.user_inverse).T * factors
-        multiply_panel(through_users, rows_of(self.by_item), panel, 0, self.item_count)
-        panel[items, np.arange(len(items))] = 0
+    def _through_users(self, history: Matrix) -> Array:
+        """history · RᵀK"""
+        overlap = dual_kernels.overlaps(rows_of(history), rows_of(self.by_item), len(self.user_inverse))
+        if DENSE_ADVANTAGE * np.count_nonzero(overlap) > overlap.size:
+            return np.asarray(overlap @ self.user_inverse)
+        return np.asarray(Matrix(overlap) @ self.user_inverse)
+
+    def _score(self, history: Matrix, use: Callable[[int, Array], None]) -> None:
+        """Call `use` with the first row of each few, and their scores as items × rows."""
+        model = (self.user_inverse, rows_of(self.by_item), self._unexplained)
+
+        def score(start: int, stop: int) -> None:
+            panel = new_panel(len(self.user_inverse), np.float64)
+            scores = np.empty((self.item_count, LANES), np.float32)
+            for batch in range(start * ROWS_AT_ONCE, stop * ROWS_AT_ONCE, ROWS_AT_ONCE):
+                through_users = self._through_users(history[batch : batch + ROWS_AT_ONCE])
+                for first in range(0, len(through_users), LANES):
+                    rows = history[batch + first : batch + first + LANES]
+                    panel[:, : rows.shape[0]] = through_users[first : first + LANES].T
+                    dual_kernels.score_lanes(panel, rows_of(rows), *model, scores)
+                    use(batch + first, scores)
+
+        with blas.blas_threads(1):
+            over_ranges(score, -(-history.shape[0] // ROWS_AT_ONCE), per_core=4)
+
+    def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
+        heaps = new_heaps(history.shape[0], ranking.k)
+        rules = (ranking.eligible, ranking.scale, ranking.bias, ranking.categories, ranking.category_cap)
+        self._score(history, partial(dual_kernels.offer_lanes, heaps, rows_of(blocked), *rules))
+        return lists_from(heaps)
+
+    def scores(self, history: Matrix) -> Array:
+        result = np.empty(history.shape, np.float32)
+        self._score(history, lambda first, scores: dual_kernels.copy_lanes(scores, result[first : first + LANES]))
+        return result
+
+    def _solved_users(self, items: Array) -> Array:
+        """One row for each item j, whose product with item i's users is W_ij."""
+        return np.asarray(self.by_item[items] @ self.user_inverse / self._unexplained[items, None])
 
     def columns(self, items: Array) -> Array:
-        panel = new_panel(self.item_count)
-        self.fill_panel(items, np.ones(len(items), np.float32), panel)
-        return np.ascontiguousarray(panel[:, : len(items)].T)
+        columns = (self.by_item @ self._solved_users(items).T).T
+        columns[np.arange(len(items)), items] = 0
+        return np.asarray(columns)
+
+    def diagonal(self) -> Array:
+        """Scores take 1 − λP_jj off S_jj, which leaves 0 only while diag(P) agrees with K."""
+        with np.errstate(all="ignore"):
+            return np.asarray(
+                1 - _inverse_diagonal(self.user_inverse, self.by_item, self.regularization) / self.inverse_diagonal
+            )
+
+    def weigh(self, vectors: Array) -> Array:
+        through = self.by_item @ (self.user_inverse @ (self.by_item.T @ vectors))
+        return np.asarray(vectors + (through - vectors) / self._unexplained[:, None])
+
+    def largest_parts(self, history: Matrix, items: Array, users: Array, lanes: Array) -> Array:
+        solved = self._solved_users(items)
+        return dual_kernels.largest_parts(solved, items, rows_of(self.by_item), rows_of(history), users, lanes)
 
     def to_arrays(self) -> dict[str, Array]:
         return named_parts("by_item", self.by_item) | {

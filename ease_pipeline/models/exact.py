@@ -1,4 +1,4 @@
-"""A dense fit that is known to be accurate: float32 where that is enough, float64 where it is not."""
+"""Exact fits that are known to be accurate. A dense one is float32 where that is enough, and else float64."""
 
 import logging
 
@@ -7,6 +7,8 @@ import numpy.typing as npt
 
 from ease_pipeline.errors import PrecisionError
 from ease_pipeline.models.dense import DenseEase
+from ease_pipeline.models.dual import DualEase
+from ease_pipeline.models.exact_model import ExactEase
 from ease_pipeline.models.machine import format_bytes
 from ease_pipeline.models.matrices import Matrix
 from ease_pipeline.models.optimality import RESIDUAL_LIMIT, column_residuals
@@ -18,7 +20,7 @@ ACCEPTED_RESIDUAL = RESIDUAL_LIMIT / 5
 REMEDIES = 'Raise the regularization, or tame large values (source.transform = "log").'
 
 
-def checked(model: DenseEase, matrix: Matrix, regularization: float, limit: float = ACCEPTED_RESIDUAL) -> float:
+def checked(model: ExactEase, matrix: Matrix, regularization: float, limit: float = ACCEPTED_RESIDUAL) -> float:
     residual = float(column_residuals(model, matrix, regularization, exact_too=False).max())
     if residual > limit:
         raise PrecisionError(f"The optimality residual is {residual:.1e}, above {limit:.0e}.")
@@ -38,6 +40,18 @@ def fit_checked(matrix: Matrix, regularization: float, dtype: npt.DTypeLike) -> 
             f"of up to {np.abs(matrix.data).max():g}.\n{REMEDIES}"
         ) from None
     return model, checked(model, matrix, regularization, np.inf)
+
+
+def fit_dual(matrix: Matrix, regularization: float) -> DualEase:
+    try:
+        model = DualEase.fit(matrix, regularization)
+        checked(model, matrix, regularization)
+    except PrecisionError as error:
+        raise PrecisionError(
+            f"{error} The users × users form loses its digits when users share values as large as "
+            f"{np.abs(matrix.data).max():g} beside λ = {regularization:g}.\n{REMEDIES}"
+        ) from None
+    return model
 
 
 def fit_exact(matrix: Matrix, regularization: float, memory_limit: int) -> tuple[DenseEase, str]:

@@ -6,13 +6,12 @@ With A = RᵀR + λI, the optimum has A(I − W) = diag(1 / P_jj). Column j of t
 
 import numpy as np
 
-from ease_pipeline.models.kernels import in_threads, over_ranges, summing_kernel
+from ease_pipeline.models.exact_model import ExactEase
+from ease_pipeline.models.kernels import over_ranges, summing_kernel
 from ease_pipeline.models.matrices import Array, Matrix, Rows, column_squares, rows_of
-from ease_pipeline.models.panels import PanelModel, panel_groups
 
 RESIDUAL_LIMIT = 1e-4
 PROBES = 8
-STRETCH = 512
 # W is kept in float32, so a column that others explain almost fully cannot get closer than a share of its own length.
 ROUNDING_ALLOWANCE = 0.002
 
@@ -32,27 +31,6 @@ def _gram_times(rows: Rows, vectors: Array, start: int, stop: int) -> Array:
     return product
 
 
-@summing_kernel
-def _dot_rows(columns: Array, vectors: Array) -> Array:
-    """columns · vectorsᵀ. Four vectors share each pass, over a stretch that stays in the nearest cache."""
-    products = np.zeros((len(columns), PROBES))
-    for start in range(0, columns.shape[1], STRETCH):
-        span = slice(start, start + STRETCH)
-        for column in range(len(columns)):
-            piece = columns[column, span]
-            for at in range(0, PROBES, 4):
-                a, b, c, d = vectors[at, span], vectors[at + 1, span], vectors[at + 2, span], vectors[at + 3, span]
-                with_a = with_b = with_c = with_d = 0.0
-                for item in range(len(piece)):
-                    with_a += piece[item] * a[item]
-                    with_b += piece[item] * b[item]
-                    with_c += piece[item] * c[item]
-                    with_d += piece[item] * d[item]
-                for offset, total in enumerate((with_a, with_b, with_c, with_d)):
-                    products[column, at + offset] += total
-    return products
-
-
 def _normal_times(matrix: Matrix, regularization: float, vectors: Array) -> Array:
     """A · vectors, for up to PROBES of them."""
     padded = np.zeros((len(vectors), PROBES))
@@ -61,17 +39,14 @@ def _normal_times(matrix: Matrix, regularization: float, vectors: Array) -> Arra
     return np.asarray(sum(pieces, regularization * padded)[:, : vectors.shape[1]])
 
 
-def column_residuals(model: PanelModel, matrix: Matrix, regularization: float, exact_too: bool = True) -> Array:
+def column_residuals(model: ExactEase, matrix: Matrix, regularization: float, exact_too: bool = True) -> Array:
     """Each column's residual: estimated by random probes for all, and exact for the heaviest and the worst."""
     lengths = np.sqrt(column_squares(matrix) + regularization)
     probes = np.random.default_rng(0).standard_normal((len(lengths), PROBES)) / lengths[:, None]
     probed = _normal_times(matrix, regularization, probes)
-    by_probe = np.ascontiguousarray(probed.T)
-    groups = panel_groups(np.arange(len(lengths), dtype=np.int32))
-    through_weights = np.vstack(in_threads(lambda items: _dot_rows(model.columns(items), by_probe), groups))
     diagonal = model.inverse_diagonal
     with np.errstate(all="ignore"):
-        errors = probed - through_weights - probes / diagonal[:, None]
+        errors = probed - model.weigh(probed) - probes / diagonal[:, None]
         sizes = 1 / np.sqrt(diagonal) + ROUNDING_ALLOWANCE * lengths
         residuals = np.sqrt(np.mean(errors**2, axis=1)) / sizes
         if exact_too:

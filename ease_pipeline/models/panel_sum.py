@@ -7,16 +7,18 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-PANEL_WIDTH = 64
+ROW_BYTES = 256
+PANEL_WIDTH = ROW_BYTES // 4  # in float32
 
 
 def _sum_panel_rows(
     typing_context: Any, panel: Any, items: Any, values: Any, start: Any, stop: Any, bias: Any, bar: Any, sums: Any
 ) -> Any:
     """Set sums = bias + Σ values[e] · panel[items[e]] over start ≤ e < stop. Return a bit for each sum ≥ bar."""
+    width = ROW_BYTES * 8 // panel.dtype.bitwidth
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(ir.FloatType(), PANEL_WIDTH)
+        vector = ir.VectorType(context.get_value_type(panel.dtype), width)
 
         def data(index: int) -> Any:
             return context.make_array(signature.args[index])(context, builder, arguments[index]).data
@@ -26,22 +28,23 @@ def _sum_panel_rows(
 
         def broadcast(scalar: Any) -> Any:
             first = builder.insert_element(ir.Constant(vector, None), scalar, ir.IntType(32)(0))
-            return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), PANEL_WIDTH), None))
+            return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), width), None))
 
         rows, indices, factors = vectors(0), data(1), data(2)
         total = cgutils.alloca_once_value(builder, builder.load(vectors(5), align=4))
         with cgutils.for_range(builder, arguments[4], start=arguments[3]) as loop:
             item = builder.load(builder.gep(indices, [loop.index]))
             row = builder.load(builder.gep(rows, [item]), align=4)
-            factor = broadcast(builder.load(builder.gep(factors, [loop.index])))
+            value = builder.load(builder.gep(factors, [loop.index]))
+            factor = broadcast(context.cast(builder, value, values.dtype, panel.dtype))
             product = builder.fmul(row, factor, flags=["contract"])
             builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
         result = builder.load(total)
         builder.store(result, vectors(7), align=4)
-        reached = builder.bitcast(builder.fcmp_ordered(">=", result, broadcast(arguments[6])), ir.IntType(PANEL_WIDTH))
+        reached = builder.bitcast(builder.fcmp_ordered(">=", result, broadcast(arguments[6])), ir.IntType(width))
         return builder.zext(reached, ir.IntType(64))
 
-    return types.uint64(panel, items, values, types.int64, types.int64, bias, types.float32, sums), generate
+    return types.uint64(panel, items, values, types.int64, types.int64, bias, panel.dtype, sums), generate
 
 
 def _lowest_bit(typing_context: Any, bits: Any) -> Any:

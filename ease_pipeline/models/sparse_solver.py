@@ -6,19 +6,20 @@ so that also gives the weights from this item back into the head. Each item then
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import numpy.typing as npt
 
 from ease_pipeline.errors import PrecisionError
+from ease_pipeline.models import shortlist
 from ease_pipeline.models.exact import fit_checked
 from ease_pipeline.models.gram import mirror, upper_gram
 from ease_pipeline.models.kernels import kernel, over_ranges
 from ease_pipeline.models.local_solve import Neighborhoods, solve_block
 from ease_pipeline.models.matrices import Array, Matrix, column_sums, from_rows, move_columns
-from ease_pipeline.models.shortlist import VACANT, item_of, pack, replace, score_of
+from ease_pipeline.models.shortlist import VACANT, item_of, pack, score_of
 from ease_pipeline.models.sparse_weights import SparseWeights
 from ease_pipeline.models.workers import Workers, this_machine
 
@@ -36,6 +37,7 @@ class SparseShape:
 class SparseEase(SparseWeights):
     """A fresh fit, with what the checks need. It is stored, and loaded back, as its weights alone."""
 
+    shape: SparseShape  # as it was asked for
     inverse_diagonal: Array
     residual: float  # the worst among the systems solved; it says nothing of the weights left out
 
@@ -45,7 +47,7 @@ def _keep(heap: Array, target: int, weight: float) -> None:
     """Order by size. The sign rides in the lowest bit of the item."""
     entry = pack(abs(weight), 2 * target + (weight < 0))
     if weight != 0 and entry > heap[0]:
-        replace(heap, 0, entry)
+        shortlist.replace(heap, 0, entry)
 
 
 @kernel
@@ -86,8 +88,8 @@ def fit_sparse(
     try:
         return _fit(matrix, regularization, shape, np.float32, workers)
     except PrecisionError:
-        in_same_memory = SparseShape(max(1, int(shape.head / math.sqrt(2))), shape.neighbors, shape.width)
-    return _fit(matrix, regularization, in_same_memory, np.float64, workers)
+        in_same_memory = replace(shape, head=max(1, int(shape.head / math.sqrt(2))))
+    return replace(_fit(matrix, regularization, in_same_memory, np.float64, workers), shape=shape)
 
 
 def _fit(
@@ -118,4 +120,4 @@ def _fit(
 
     weights = from_rows(*_collect(heaps), items)
     weights.sort_indices()
-    return SparseEase(weights, diagonal, residual)
+    return SparseEase(weights, shape, diagonal, residual)

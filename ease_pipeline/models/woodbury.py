@@ -5,18 +5,17 @@ Adding rows X gives P − PXᵀ(I + XPXᵀ)⁻¹XP, and removing them P + PXᵀ(
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Self
 
 import numpy as np
 
 from ease_pipeline.errors import PrecisionError
 from ease_pipeline.models import blas, cholesky
-from ease_pipeline.models.dense import DenseEase, gather_panel
+from ease_pipeline.models.dense import DenseEase
 from ease_pipeline.models.hashing import row_hashes, scrambled
 from ease_pipeline.models.kernels import in_threads, kernel
 from ease_pipeline.models.matrices import Array, Matrix, move_columns, row_sizes, stacked
-from ease_pipeline.models.panels import multiply_by_panels
+from ease_pipeline.models.panels import times_transpose
 
 SMALLEST_PIVOT = 1e-3
 Parts = Iterable[Iterable[tuple[int, Array]]]
@@ -100,14 +99,9 @@ def _restore(weights: Parts, diagonal: Array, change: Change, regularization: fl
     return inverse
 
 
-def _times_transpose(rows: Matrix, dense: Array) -> Array:
-    """rows · denseᵀ"""
-    return multiply_by_panels(rows, len(dense), partial(gather_panel, dense))
-
-
 def _apply(inverse: Array, rows: Matrix, projected: Array, sign: float) -> None:
     """Add (sign 1) or remove (−1) rows X, given XP. That is left holding V, where P changed by ∓VᵀV."""
-    core = np.asfortranarray(np.eye(len(projected)) + sign * _times_transpose(rows, projected))
+    core = np.asfortranarray(np.eye(len(projected)) + sign * times_transpose(rows, projected))
     cholesky.invert_factor(core)
     if core.diagonal().max() ** 2 > 1 / SMALLEST_PIVOT:
         raise PrecisionError("A changed user weighs too much for an update to stay accurate.")
@@ -118,14 +112,14 @@ def _apply(inverse: Array, rows: Matrix, projected: Array, sign: float) -> None:
 def update(weights: Parts, diagonal: Array, change: Change, regularization: float) -> DenseEase:
     """`weights` gives the old Wᵀ in numbered pieces of rows, so that two copies are never in memory."""
     inverse = _restore(weights, diagonal, change, regularization)
-    projected = _times_transpose(stacked([change.added, change.removed]), inverse)
+    projected = times_transpose(stacked([change.added, change.removed]), inverse)
     added, removed = np.split(projected, [change.added.shape[0]])
     with blas.blas_threads():
         # Adding first keeps the matrix far from singular in between.
         if len(added):
             _apply(inverse, change.added, added, 1.0)
         if len(added) and len(removed):
-            blas.add_product(removed.T, -1.0, added.T, _times_transpose(change.removed, added).T)
+            blas.add_product(removed.T, -1.0, added.T, times_transpose(change.removed, added).T)
         if len(removed):
             _apply(inverse, change.removed, removed, -1.0)
     if len(change.new_columns) < change.size:

@@ -95,4 +95,4 @@ def train(job: Job, data: Interactions, choices: Choices, refit: bool, workers: 
             log.warning("The update was given up, and a refit follows. %s", error)
     log.info("Fitting EASE with λ = %g: %s.", choices.regularization, plan)
     model, precision = planner.fit(data.training, choices.regularization, plan, workers)
-    return Trained(model, choices, Training(kind="ease", solver=plan.method, precision=precision))
+    return Trained(model, choices, Training(kind="ease", solver=model.layout, precision=precision))

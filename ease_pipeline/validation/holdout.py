@@ -10,6 +10,7 @@ import numpy as np
 from ease_pipeline.errors import PrecisionError, TooLargeError
 from ease_pipeline.interactions.matrix import Interactions
 from ease_pipeline.models.baselines import fit_item_knn
+from ease_pipeline.models.exact_model import ExactEase
 from ease_pipeline.models.hashing import pair_keys
 from ease_pipeline.models.matrices import (
     Array,
@@ -23,8 +24,8 @@ from ease_pipeline.models.matrices import (
     with_values,
     without,
 )
-from ease_pipeline.models.panels import PanelModel
 from ease_pipeline.models.ranking import Model, Ranking, best_columns
+from ease_pipeline.models.sparse_solver import SparseEase, fit_sparse
 from ease_pipeline.models.woodbury import SMALLEST_PIVOT
 from ease_pipeline.models.workers import Workers
 from ease_pipeline.settings import ModelSettings
@@ -60,7 +61,7 @@ def draw_sample(data: Interactions) -> Sample:
     return Sample(users, keep_entries(history, ~hide), hidden, without(with_values(seen, seen.data + 1), hidden))
 
 
-def scores_without_user(model: PanelModel, trained_on: Matrix, queries: Matrix) -> tuple[Array, Array]:
+def scores_without_user(model: ExactEase, trained_on: Matrix, queries: Matrix) -> tuple[Array, Array]:
     """Each query's scores under the exact model that never saw that row x, and which rows that could be done for.
 
     That model's inverse is P + (Px)(Px)ᵀ / (1 − xᵀPx), so no second fit is needed.
@@ -85,7 +86,7 @@ def scores_without_user(model: PanelModel, trained_on: Matrix, queries: Matrix) 
     return asked, usable
 
 
-def _exact_lists(model: PanelModel, data: Interactions, sample: Sample) -> tuple[Array, Array]:
+def _exact_lists(model: ExactEase, data: Interactions, sample: Sample) -> tuple[Array, Array]:
     step = max(1, SCORES_AT_ONCE // model.item_count)
     lists, usable = [], []
     for start in range(0, len(sample.users), step):
@@ -106,7 +107,7 @@ def measure_holdout(
     hidden = from_entries(sample.users[entry_rows(sample.hidden)], sample.hidden.indices, None, data.matrix.shape)
     rest = without(data.training, hidden)
     lists, usable = {}, np.ones(len(sample.users), bool)
-    if isinstance(model, PanelModel):
+    if isinstance(model, ExactEase):
         found, fine = _exact_lists(model, data, sample)
         if fine.any():
             lists["ease"], usable = found, fine
@@ -116,6 +117,8 @@ def measure_holdout(
                 other: Model = fit_item_knn(
                     rest, settings.neighbors, settings.shrinkage, column_sums(sample.visible) > 0
                 )
+            elif kind == "ease" and isinstance(model, SparseEase):
+                other = fit_sparse(rest, regularization, model.shape, workers)  # the plan left room for it
             else:
                 other = fit_kind(kind, rest, regularization, settings, workers)
         except (TooLargeError, PrecisionError):

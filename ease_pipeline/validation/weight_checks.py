@@ -1,14 +1,12 @@
 """Whether W is the solution of the problem that it claims to solve."""
 
-from typing import Any
-
 import numpy as np
 
 from ease_pipeline.models.exact import REMEDIES
+from ease_pipeline.models.exact_model import ExactEase
 from ease_pipeline.models.kernels import in_threads
 from ease_pipeline.models.matrices import Array, Matrix
 from ease_pipeline.models.optimality import RESIDUAL_LIMIT, column_residuals
-from ease_pipeline.models.panels import PanelModel, panel_groups
 from ease_pipeline.models.ranking import Model
 from ease_pipeline.models.sparse_solver import SparseEase
 from ease_pipeline.models.sparse_weights import SparseWeights
@@ -16,37 +14,35 @@ from ease_pipeline.validation.checks import Check
 
 NAMES = ("zero_diagonal", "finite_weights", "positive_inverse_diagonal", "optimality")
 ADVICE = f"Run again with --force. If that fails too: {REMEDIES}"
+VALUES_AT_ONCE = 1_000_000
 
 
-def _scan(model: PanelModel | SparseWeights) -> tuple[float, int]:
-    """The largest value on the diagonal, and the number of weights that are not finite."""
-    if isinstance(model, SparseWeights):
-        return float(np.abs(model.weights.diagonal()).max()), int(np.count_nonzero(~np.isfinite(model.weights.data)))
+def _not_finite(values: Array) -> int:
+    pieces = np.array_split(values, 1 + values.size // VALUES_AT_ONCE)
+    return sum(in_threads(lambda piece: piece.size - int(np.count_nonzero(np.isfinite(piece))), pieces))
 
-    def scan(items: Array) -> tuple[Any, Any]:
-        columns = model.columns(items)
-        return np.abs(columns[np.arange(len(items)), items]).max(), columns.size - np.count_nonzero(
-            np.isfinite(columns)
-        )
 
-    diagonals, broken = np.array(in_threads(scan, panel_groups(np.arange(model.item_count, dtype=np.int32)))).T
-    return float(diagonals.max()), int(broken.sum())
+def _scan(model: ExactEase | SparseWeights) -> tuple[float, int]:
+    """The largest value on the diagonal, and how many of the values that make up W are not finite."""
+    diagonal = model.weights.diagonal() if isinstance(model, SparseWeights) else model.diagonal()
+    values = [array for array in model.to_arrays().values() if array.dtype.kind == "f"]
+    return float(np.abs(diagonal).max()), sum(map(_not_finite, values))
 
 
 def check_weights(model: Model, matrix: Matrix, regularization: float) -> list[Check]:
     checks = []
-    if isinstance(model, PanelModel | SparseWeights):
+    if isinstance(model, ExactEase | SparseWeights):
         diagonal, broken = _scan(model)
         checks += [
             Check.at_most(NAMES[0], diagonal, 0, f"The largest value on the diagonal of W is {diagonal:g}.", ADVICE),
             Check.at_most(NAMES[1], broken, 0, f"{broken:,} weights are NaN or infinite.", ADVICE),
         ]
-    if isinstance(model, PanelModel | SparseEase):
+    if isinstance(model, ExactEase | SparseEase):
         wrong = int(np.count_nonzero(~(model.inverse_diagonal > 0)))
         checks.append(
             Check.at_most(NAMES[2], wrong, 0, f"{wrong:,} values on the diagonal of P are not above 0.", ADVICE)
         )
-        if isinstance(model, PanelModel):
+        if isinstance(model, ExactEase):
             residual = float(column_residuals(model, matrix, regularization).max())
             finding = f"The largest KKT residual of {model.item_count:,} columns is {residual:.1e}."
         else:

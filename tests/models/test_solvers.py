@@ -7,9 +7,10 @@ from ease_pipeline.models import cholesky, planner, woodbury
 from ease_pipeline.models.dense import DenseEase
 from ease_pipeline.models.dual import DualEase
 from ease_pipeline.models.exact import fit_exact
-from ease_pipeline.models.matrices import as_matrix
+from ease_pipeline.models.matrices import as_matrix, empty
+from ease_pipeline.models.ranking import Ranking
 from ease_pipeline.models.sparse_solver import SparseShape, fit_sparse
-from tests.support.reference import ease_weights, matrices, random_matrix
+from tests.support.reference import assert_top_k, ease_weights, matrices, random_matrix
 
 
 @pytest.mark.parametrize("size", [1, 7, 64, 131, 300])
@@ -27,6 +28,21 @@ def test_the_tiled_inverse_equals_numpys(size, monkeypatch):
 def test_the_dual_form_equals_the_reference(matrix):
     model, weights = DualEase.fit(matrix, 7.0), ease_weights(matrix.toarray(), 7)
     np.testing.assert_allclose(model.scores(as_matrix(np.eye(matrix.shape[1]))), weights, atol=1e-5)
+
+
+@pytest.mark.parametrize("density", [0.004, 0.1])  # on either side of the switch to a dense product
+@pytest.mark.parametrize("heavy", [(1, 1), (80_995, 3), (5000, 3000)])
+def test_dual_lists_and_reasons_are_right_across_batches_and_for_seen_items(density, heavy):
+    dense = random_matrix(150, 400, density=density, weighted=True).toarray()
+    dense[:2, 7] = heavy
+    matrix, weights = as_matrix(dense), ease_weights(dense, 50)
+    model, expected = DualEase.fit(matrix, 50.0), dense @ weights
+    lists = model.rank(matrix, empty(150, 400), Ranking.plain(400, 5))
+    tolerance = 1e-5 * np.maximum(1, np.abs(expected).max(axis=1, keepdims=True))
+    assert_top_k(*lists, expected, np.ones(dense.shape, bool), tolerance)
+    for user, reasons in enumerate(model.reasons(matrix, lists.items)):
+        parts = np.where(dense[user], dense[user] * weights[:, lists.items[user]].T, -np.inf)
+        np.testing.assert_allclose(parts[range(5), reasons], parts.max(axis=1), rtol=1e-4, atol=1e-6)
 
 
 @given(strategies.integers(0, 10_000), strategies.booleans())
@@ -97,12 +113,35 @@ def test_a_sparse_row_keeps_its_largest_weights():
 @pytest.mark.parametrize(
     ("users", "limit", "solver", "method"),
     [(3000, 10**9, "auto", "dense"), (100, 10**9, "auto", "dual"), (3000, 5 * 10**6, "auto", "sparse"),
-     (3000, 10**9, "sparse", "sparse"), (600, 5 * 10**6, "exact", "dual")],
+     (3000, 10**9, "sparse", "sparse"), (501, 5 * 10**6, "exact", "dual")],
 )  # fmt: skip
 def test_the_planner_picks_by_shape_and_memory(users, limit, solver, method, monkeypatch):
     monkeypatch.setattr(planner, "cores", lambda: 2)
     plan = planner.plan(random_matrix(users, 2000, density=0.003), limit, solver)
     assert (plan.method, plan.memory <= limit) == (method, True)
+
+
+def test_data_too_heavy_for_the_dual_form_goes_to_the_next_solver(monkeypatch):
+    monkeypatch.setattr(planner, "cores", lambda: 2)
+    dense = random_matrix(50, 400, weighted=True).toarray()
+    dense[:2, 7] = 80_995, 40_000
+    matrix = as_matrix(dense)
+    plan = planner.plan(matrix, 10**9)
+    model, _ = planner.fit(matrix, 50.0, plan)
+    assert (plan.method, model.layout) == ("dual", "dense")
+    np.testing.assert_allclose(model.by_column.T, ease_weights(dense, 50), rtol=1e-3, atol=1e-2)
+    with pytest.raises(PrecisionError, match=r"as large as 80995.*\n.*transform"):
+        planner.fit(matrix, 50.0, planner.plan(matrix, plan.memory, "exact"))
+
+
+def test_without_room_for_float64_auto_goes_sparse_and_exact_refuses():
+    dense = random_matrix(3000, 600, density=0.003).toarray()
+    dense[0, :4] = 80_995
+    matrix = as_matrix(dense)
+    plan = planner.plan(matrix, planner.dense_bytes(matrix))
+    assert (plan.method, planner.fit(matrix, 10.0, plan)[0].layout) == ("dense", "sparse")
+    with pytest.raises(PrecisionError, match="needs float64"):
+        planner.fit(matrix, 10.0, planner.plan(matrix, plan.limit, "exact"))
 
 
 def test_the_planner_refuses_with_the_sizes():

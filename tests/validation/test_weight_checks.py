@@ -35,6 +35,21 @@ def test_each_check_sees_its_corruption(array, place, value, check):
     assert check in failed(model)
 
 
+@pytest.mark.parametrize(
+    ("array", "place", "factor", "check"),
+    [
+        ("inverse_diagonal", 199, 1.000001, "zero_diagonal"),
+        ("user_inverse", (70, 3), np.nan, "finite_weights"),
+        ("inverse_diagonal", 5, -1, "positive_inverse_diagonal"),
+        ("user_inverse", (9, 9), 1.05, "optimality"),
+    ],
+)
+def test_the_dual_form_is_checked_without_building_w(array, place, factor, check):
+    model = DualEase.fit(MATRIX, 20.0)
+    getattr(model, array)[place] *= factor
+    assert check in failed(model)
+
+
 def test_one_wrong_weight_is_found_in_any_column():
     model = DenseEase.fit(MATRIX, 20.0)
     for column in range(200):
