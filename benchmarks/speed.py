@@ -14,7 +14,7 @@ from benchmarks.harness import floor_seconds, timed
 from ease_pipeline import EASE
 from ease_pipeline.models.matrices import Matrix, with_values
 
-ROUNDS = 5
+ROUNDS = 3
 SCIPY_USERS = 4000
 
 

@@ -29,6 +29,11 @@ CLIENT_DEFAULTS = {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_CLIENT_MAX_RETRIES": "3",
 }
+# By itself the server writes each task state in a transaction of its own, on the cores that training needs.
+SERVER_DEFAULTS = {
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
+}
 
 
 def api_place() -> str:
@@ -71,7 +76,7 @@ def _launch(stack: ExitStack, folder: Path, host: str, port: int, with_ui: bool)
                 str(listener.fileno()),
                 "ui" if with_ui else "api",
             ],
-            env=environment,
+            env=SERVER_DEFAULTS | environment,
             pass_fds=[listener.fileno()],
             stdin=subprocess.PIPE,
             stdout=log,

@@ -7,6 +7,8 @@ import sys
 import threading
 import time
 
+from ease_pipeline.start_up import collect_garbage_less_often
+
 GRACE_SECONDS = 4
 
 
@@ -20,6 +22,7 @@ def _exit_with_parent() -> None:
 
 def main(descriptor: int, with_ui: bool) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    collect_garbage_less_often()
     import uvicorn
     from prefect.server.api.server import create_app
 

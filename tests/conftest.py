@@ -11,8 +11,10 @@ from hypothesis import HealthCheck, settings
 from ease_pipeline.flows.server import prefect_server
 from ease_pipeline.onboarding import shop as generated_shop
 from ease_pipeline.postgres.embedded import EmbeddedServer
+from ease_pipeline.start_up import collect_garbage_less_often
 from tests.support.project import Project
 
+collect_garbage_less_often()
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )

@@ -10,6 +10,7 @@ import typer
 
 from ease_pipeline.cli import output, running, serving, starting, users, versions
 from ease_pipeline.errors import EaseError, RejectedError, describe_failure
+from ease_pipeline.start_up import collect_garbage_less_often
 
 app = typer.Typer(
     help="Nightly, checked recommendations from a Postgres table.",
@@ -66,6 +67,7 @@ def _run() -> int:
 
 
 def main() -> None:
+    collect_garbage_less_often()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     status = _run()

@@ -1,6 +1,7 @@
 """Rendering a report. Every value is escaped for the format that it goes into."""
 
 import re
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -19,8 +20,9 @@ def _as_markdown_text(value: object) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~#!$]|:(?=//)|(?<=www)\.|@(?=[A-Za-z])", lambda match: f"&#{ord(match[0])};", text)
 
 
-def _render(template: str, report: Report, as_html: bool) -> str:
-    environment = jinja2.Environment(
+@cache
+def _environment(as_html: bool) -> jinja2.Environment:
+    return jinja2.Environment(
         loader=jinja2.FileSystemLoader(FOLDER),
         autoescape=as_html,
         finalize=None if as_html else _as_markdown_text,
@@ -28,7 +30,12 @@ def _render(template: str, report: Report, as_html: bool) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template(template).render(report=report, charts=charts.charts(report), frame=charts)
+
+
+def _render(template: str, report: Report, as_html: bool) -> str:
+    return (
+        _environment(as_html).get_template(template).render(report=report, charts=charts.charts(report), frame=charts)
+    )
 
 
 def markdown(report: Report) -> str:

@@ -3,8 +3,10 @@
 import os
 import resource
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import psutil
 import pytest
@@ -111,6 +113,9 @@ def test_our_own_prefect_server_dies_with_a_killed_run(night):
     process.communicate()
     wait_for(lambda: not children[0].is_running() or children[0].status() == psutil.STATUS_ZOMBIE, 20)
     assert night.json("run", **{API_VARIABLE: None})["status"] == "published"
+    with closing(sqlite3.connect(night.folder / ".ease" / "prefect" / "prefect.db")) as history:
+        last_task = history.execute("SELECT state_type FROM task_run WHERE name = 'report'").fetchall()
+    assert last_task == [("COMPLETED",)]
 
 
 OURS = "FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'ease-pipeline'"
