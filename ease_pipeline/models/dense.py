@@ -12,8 +12,8 @@ from ease_pipeline.models.exact_model import ExactEase
 from ease_pipeline.models.gram import mirror, upper_gram
 from ease_pipeline.models.kernels import in_threads, kernel, summing_kernel
 from ease_pipeline.models.matrices import Array, Matrix, Rows, rows_of
-from ease_pipeline.models.panels import panel_groups, rank_by_panels, times_transpose
-from ease_pipeline.models.ranking import Lists, Ranking
+from ease_pipeline.models.panels import best_by_panels, panel_groups, times_transpose
+from ease_pipeline.models.ranking import Lists, Ranking, lists_from
 
 STRETCH = 512
 
@@ -76,7 +76,7 @@ class DenseEase(ExactEase):
 
     def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
         popular_first = np.argsort(self.inverse_diagonal, kind="stable").astype(np.int32)
-        return rank_by_panels(self.by_column, popular_first, history, blocked, ranking)
+        return lists_from(best_by_panels(self.by_column, popular_first, history, blocked, ranking))
 
     def scores(self, history: Matrix) -> Array:
         return times_transpose(history, self.by_column)

@@ -62,7 +62,7 @@ class DualEase(ExactEase):
         model = (self.user_inverse, rows_of(self.by_item), self._unexplained)
 
         def score(start: int, stop: int) -> None:
-            panel = new_panel(len(self.user_inverse), np.float64)
+            panel = new_panel(len(self.user_inverse), np.float64, LANES)
             scores = np.empty((self.item_count, LANES), np.float32)
             for batch in range(start * ROWS_AT_ONCE, stop * ROWS_AT_ONCE, ROWS_AT_ONCE):
                 through_users = self._through_users(history[batch : batch + ROWS_AT_ONCE])

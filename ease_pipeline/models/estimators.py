@@ -14,10 +14,9 @@ from ease_pipeline.models.exact import fit_exact
 from ease_pipeline.models.machine import format_bytes, free_bytes
 from ease_pipeline.models.matrices import Array, Matrix, as_matrix
 from ease_pipeline.models.planner import dense_bytes
-from ease_pipeline.models.ranking import Model, Ranking
+from ease_pipeline.models.ranking import ENTRIES_IN_BLOCK, Model, Ranking
 from ease_pipeline.models.sparse_weights import SparseWeights
 
-ENTRIES_AT_ONCE = 3_500_000
 Fitted = TypeVar("Fitted", bound=Model)
 
 
@@ -68,8 +67,11 @@ class _Recommender(ABC, Generic[Fitted]):
                 "Pass the same items, in the same order."
             )
         ranking, users = Ranking.plain(model.item_count, _count("k", k)), history.shape[0]
+        step = max(1, ENTRIES_IN_BLOCK // k)
+        if users <= step:
+            items, scores = model.rank(history, history, ranking)
+            return items, scores
         items, scores = np.empty((users, k), np.int32), np.empty((users, k), np.float32)
-        step = max(1, ENTRIES_AT_ONCE // k)
         for start in range(0, users, step):
             block = history[start : start + step]
             items[start : start + step], scores[start : start + step] = model.rank(block, block, ranking)

@@ -18,6 +18,7 @@ from ease_pipeline.models.exact import fit_dual, fit_exact
 from ease_pipeline.models.machine import cores, format_bytes
 from ease_pipeline.models.matrices import Matrix, row_sizes
 from ease_pipeline.models.panel_sum import PANEL_WIDTH
+from ease_pipeline.models.panels import panels_at_once
 from ease_pipeline.models.sparse_solver import SparseEase, SparseShape, fit_sparse
 from ease_pipeline.models.woodbury import Change
 from ease_pipeline.models.workers import Workers, this_machine
@@ -68,8 +69,9 @@ def _operations_per_second() -> float:
 
 
 def _working_bytes(matrix: Matrix) -> int:
-    """Rᵀ, and a panel for each core."""
-    return int(8 * matrix.nnz + 4 * PANEL_WIDTH * cores() * matrix.shape[1])
+    """Rᵀ, and a batch of panels with their bounds."""
+    items = matrix.shape[1]
+    return int(8 * matrix.nnz + 5 * min(PANEL_WIDTH * panels_at_once(), items) * items)
 
 
 def dense_bytes(matrix: Matrix) -> int:

@@ -12,6 +12,8 @@ from ease_pipeline.models import shortlist
 from ease_pipeline.models.kernels import over_ranges
 from ease_pipeline.models.matrices import Array, Matrix, identity_rows, rows_of
 
+ENTRIES_IN_BLOCK = 14_000_000  # of the lists ranked at once: each block costs a pass over W
+
 
 class Lists(NamedTuple):
     """One row a user, best first. Item -1 and score -inf pad a short list."""

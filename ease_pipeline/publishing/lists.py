@@ -8,13 +8,12 @@ import numpy as np
 from ease_pipeline.models.adjustments import recent_users
 from ease_pipeline.models.baselines import ItemCounts, UserNeighbors, fit_item_knn
 from ease_pipeline.models.matrices import Array, Matrix, as_ones, empty, from_entries, from_lists, move_columns
-from ease_pipeline.models.ranking import Lists, Model, Ranking
+from ease_pipeline.models.ranking import ENTRIES_IN_BLOCK, Lists, Model, Ranking
 from ease_pipeline.publishing.rules import Audience, Rules
 from ease_pipeline.validation.fitting import Scorer
 
 REASONS = 10
 BASKET_WEIGHTS = 100
-ENTRIES_IN_BLOCK = 14_000_000
 
 
 class Block(NamedTuple):

@@ -30,6 +30,14 @@ def test_ease_equals_the_reference(matrix, regularization, k):
     assert_top_k(*model.recommend(matrix, k), dense @ weights, dense == 0, tolerance=1e-4 * dense.max(initial=1))
 
 
+def test_lists_made_in_blocks_equal_those_made_at_once(monkeypatch):
+    matrix = random_matrix(50, 70, weighted=True)
+    model = EASE(5).fit(matrix)
+    at_once = model.recommend(matrix, 6)
+    monkeypatch.setattr("ease_pipeline.models.estimators.ENTRIES_IN_BLOCK", 100)
+    np.testing.assert_equal(model.recommend(matrix, 6), at_once)
+
+
 def nearest_by_cosine(vectors, neighbors, shrinkage):
     lengths = np.linalg.norm(vectors, axis=1)
     similarity = vectors @ vectors.T / (np.outer(lengths, lengths) + shrinkage)

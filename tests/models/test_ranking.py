@@ -3,9 +3,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from ease_pipeline.models import panel_bounds, panels
 from ease_pipeline.models.baselines import ItemCounts, UserNeighbors, fit_item_knn
 from ease_pipeline.models.dense import DenseEase
 from ease_pipeline.models.dual import DualEase
+from ease_pipeline.models.matrices import with_values
 from ease_pipeline.models.ranking import Ranking
 from tests.support.reference import random_matrix
 
@@ -38,6 +40,32 @@ def test_rules_apply_before_the_cut(kind, k, cap):
     expected, allowed = model.scores(MATRIX).astype(float) * scale + bias, ranking.eligible & (blocked.toarray() == 0)
     items = model.rank(MATRIX, blocked, ranking).items
     assert items.tolist() == [greedy(*row, ranking) for row in zip(expected, allowed, strict=True)]
+
+
+@pytest.mark.parametrize("size", [1e-12, 1, 1e12])
+def test_rounded_panels_never_fall_below_the_weights(size):
+    random = np.random.default_rng(0)
+    panel = (size * random.standard_normal((500, 64)) * 10 ** random.uniform(-6, 0, (500, 64))).astype("f")
+    panel[0], panel[1] = 0, -abs(panel[1])
+    levels, steps = np.empty(panel.shape, np.int8), np.empty(500, "f")
+    panel_bounds.round_up(panel, levels, steps)
+    excess = levels - panel / steps[:, None].astype(float)
+    assert 0.24 < excess.min() < excess.max() < 1.26
+
+
+@pytest.mark.parametrize(("sign", "cap"), [(1, 0), (1, 2), (-1, 0)])
+def test_bounds_change_no_list_by_a_bit(sign, cap, monkeypatch):
+    random, matrix = np.random.default_rng(2), random_matrix(600, 1100, weighted=True, density=0.03)
+    model = DenseEase.fit(matrix, 9.0)
+    history = with_values(matrix, matrix.data * np.resize([1, sign], matrix.nnz).astype("f"))
+    scale, bias = random.uniform(0.5, 2, 1100).astype("f"), random.normal(0, 0.05, 1100).astype("f")
+    ranking = Ranking(3, random.random(1100) < 0.9, scale, bias, random.integers(-1, 6, 1100).astype("i"), cap)
+    without = model.rank(history, matrix, ranking)
+    monkeypatch.setattr(panel_bounds, "FEWEST_ITEMS", 1)
+    monkeypatch.setattr(panels, "MOST_CONTENDING", 2)
+    monkeypatch.setattr(panels, "LONGEST_HISTORY", 40)
+    assert panel_bounds.bounds_help(history) == (sign > 0)
+    np.testing.assert_equal(model.rank(history, matrix, ranking), without)
 
 
 @pytest.mark.parametrize("kind", sorted(FITS.keys() - {"popularity"}))
