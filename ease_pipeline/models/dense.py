@@ -12,7 +12,8 @@ from ease_pipeline.models.exact_model import ExactEase
 from ease_pipeline.models.gram import mirror, upper_gram
 from ease_pipeline.models.kernels import in_threads, kernel, summing_kernel
 from ease_pipeline.models.matrices import Array, Matrix, Rows, rows_of
-from ease_pipeline.models.panels import best_by_panels, panel_groups, times_transpose
+from ease_pipeline.models.panel_ranking import best_by_panels
+from ease_pipeline.models.panels import panel_groups, times_transpose
 from ease_pipeline.models.ranking import Lists, Ranking, lists_from
 
 STRETCH = 512

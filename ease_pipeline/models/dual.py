@@ -16,7 +16,7 @@ from ease_pipeline.models.exact_model import ExactEase
 from ease_pipeline.models.gram import mirror, upper_gram
 from ease_pipeline.models.kernels import over_ranges
 from ease_pipeline.models.matrices import Array, Matrix, from_named_parts, named_parts, rows_of, transposed
-from ease_pipeline.models.panels import new_panel
+from ease_pipeline.models.panels import aligned_zeros
 from ease_pipeline.models.ranking import Lists, Ranking, lists_from, new_heaps
 
 ROWS_AT_ONCE = 4 * LANES
@@ -62,7 +62,7 @@ class DualEase(ExactEase):
         model = (self.user_inverse, rows_of(self.by_item), self._unexplained)
 
         def score(start: int, stop: int) -> None:
-            panel = new_panel(len(self.user_inverse), np.float64, LANES)
+            panel = aligned_zeros((len(self.user_inverse), LANES), np.float64)
             scores = np.empty((self.item_count, LANES), np.float32)
             for batch in range(start * ROWS_AT_ONCE, stop * ROWS_AT_ONCE, ROWS_AT_ONCE):
                 through_users = self._through_users(history[batch : batch + ROWS_AT_ONCE])

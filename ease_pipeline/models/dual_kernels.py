@@ -69,7 +69,7 @@ def score_lanes(
     item_starts, users, values = by_item
     zeros, sums = np.zeros(LANES), np.empty(LANES)
     for item in range(len(scores)):
-        sum_panel_rows(panel, None, users, values, item_starts[item], item_starts[item + 1], zeros, 0.0, sums)
+        sum_panel_rows(panel, users, values, item_starts[item], item_starts[item + 1], zeros, 0.0, sums)
         factor = 1 / unexplained[item]
         for lane in range(len(sums)):
             scores[item, lane] = sums[lane] * factor

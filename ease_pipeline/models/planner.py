@@ -17,8 +17,8 @@ from ease_pipeline.models.dual_kernels import LANES
 from ease_pipeline.models.exact import fit_dual, fit_exact
 from ease_pipeline.models.machine import cores, format_bytes
 from ease_pipeline.models.matrices import Matrix, row_sizes
+from ease_pipeline.models.panel_ranking import panels_at_once
 from ease_pipeline.models.panel_sum import PANEL_WIDTH
-from ease_pipeline.models.panels import panels_at_once
 from ease_pipeline.models.sparse_solver import SparseEase, SparseShape, fit_sparse
 from ease_pipeline.models.woodbury import Change
 from ease_pipeline.models.workers import Workers, this_machine
