@@ -14,9 +14,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/ease demo
 
-# BLAS threads spin while they wait, which starves the other test process.
+# Three processes keep two cores busy while tests wait on servers. BLAS threads would spin, and starve the others.
 test: install
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .

@@ -25,6 +25,7 @@ from ease_pipeline.postgres.embedded import EmbeddedServer
 WORK = Path(__file__).parent / ".work"
 GIB = 2**30
 SOURCE = '[source]\ntable = "events"\nuser = "user_id"\nitem = "item_id"\ntime = "created_at"\n'
+FIXED = SOURCE + "[model]\nregularization = 500\n"
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -108,14 +109,15 @@ def scratch() -> Iterator[Bench]:
 
 
 def warm_up() -> None:
-    """Fill the cache of compiled kernels, which happens once for an installation: a fit, an update, a sparse fit."""
+    """Fill the cache of compiled kernels, which happens once for an installation, on each solver's path."""
     with scratch() as bench:
-        users, items, seconds = generate(Shape(3000, 2000, 60_000))
+        users, items, seconds = generate(Shape(3000, 6000, 150_000))
         bench.insert(users, items, seconds)
-        bench.run(SOURCE)
+        bench.run(FIXED)
         bench.insert(users[:5], items[5:10], seconds[-5:] + DAY)
-        bench.run(SOURCE)
-        bench.run(SOURCE + '[model]\nsolver = "sparse"\nmemory_limit = "8MB"\n')
+        bench.run(FIXED)
+        bench.run(FIXED + 'solver = "sparse"\nmemory_limit = "20MB"\n')
+        bench.run(SOURCE + 'where = "user_id < 300"\n[publish]\nschema = "dual"\n')
 
 
 def describe(title: str, run: Measured, floor: float | None = None) -> None:

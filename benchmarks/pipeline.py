@@ -3,10 +3,8 @@
 import numpy as np
 
 from benchmarks.generate import DAY, STANDARD, generate
-from benchmarks.harness import SOURCE, Bench, describe, floor_seconds, scratch, warm_up
+from benchmarks.harness import FIXED, SOURCE, Bench, describe, floor_seconds, scratch, warm_up
 from benchmarks.reads import measure_reads
-
-FIXED = SOURCE + "[model]\nregularization = 500\n"
 
 
 def add_a_night(bench: Bench, items: np.ndarray, after: int) -> None:

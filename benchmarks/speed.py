@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.contender import BLOCK, REGULARIZATION, K, top_of
+from benchmarks.contender import BLOCK, REGULARIZATION, K, ours, top_of
 from benchmarks.generate import STANDARD, binary_matrix
 from benchmarks.harness import floor_seconds, timed
 from ease_pipeline import EASE
@@ -40,7 +40,7 @@ def one_round(matrix: Matrix) -> dict[str, float]:
 def main() -> None:
     binary = binary_matrix(STANDARD)
     weighted = with_values(binary, (np.random.default_rng(0).integers(1, 11, binary.nnz) / 6).astype(np.float32))
-    EASE().fit(binary[:100, :100]).recommend(binary[:100, :100])  # loads the compiled kernels
+    ours(binary)  # loads the compiled kernels
     figures = defaultdict(list)
     for _ in range(ROUNDS):
         for kind, matrix in (("0/1", binary), ("weighted", weighted)):
