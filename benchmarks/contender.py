@@ -39,11 +39,8 @@ def irspack(matrix):
     model = DenseSLIMRecommender(sparse.csr_matrix(matrix), reg=REGULARIZATION)
 
     def rank(users):
-        blocks = (
-            model.get_score_remove_seen_block(start, min(start + BLOCK, users)) for start in range(0, users, BLOCK)
-        )
-        found = (retrieve_recommend_from_score(scores, [], K, CORES) for scores in blocks)
-        return [[item for item, _ in row] for rows in found for row in rows]
+        scores = model.get_score_remove_seen_block(0, users)  # in one block, since each call copies W
+        return [[item for item, _ in row] for row in retrieve_recommend_from_score(scores, [], K, CORES)]
 
     return model.learn, rank
 

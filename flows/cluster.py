@@ -22,13 +22,13 @@ def _require_our_release(client: Any) -> None:
     releases = client.run(version, DISTRIBUTION, on_error="return")
     try:
         releases["the scheduler"] = client.run_on_scheduler(version, DISTRIBUTION)
-    except PackageNotFoundError:
-        releases["the scheduler"] = None
+    except PackageNotFoundError as absence:
+        releases["the scheduler"] = absence
     ours = version(DISTRIBUTION)
     others = [
         f"{place} has {found if isinstance(found, str) else 'none'}"
         for place, found in releases.items()
-        if found != ours
+        if isinstance(found, str | PackageNotFoundError) and found != ours  # any other answer is a worker that died
     ]
     if others:
         raise EaseError(

@@ -2,7 +2,7 @@
 
 import logging
 import math
-import time
+import timeit
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
@@ -62,10 +62,8 @@ class Plan:
 def _operations_per_second() -> float:
     side, product = np.ones((768, 768), np.float32, order="F"), np.zeros((768, 768), np.float32, order="F")
     with blas.blas_threads():
-        blas.add_product(product, 1.0, side, side)
-        started = time.perf_counter()
-        blas.add_product(product, 1.0, side, side)
-    return 2 * 768**3 / (time.perf_counter() - started)
+        seconds = timeit.repeat(lambda: blas.add_product(product, 1.0, side, side), number=1, repeat=6)
+    return 2 * 768**3 / min(seconds)
 
 
 def _working_bytes(matrix: Matrix) -> int:
