@@ -19,7 +19,8 @@ DISTRIBUTION = "ease-pipeline"
 
 def _require_our_release(client: Any) -> None:
     """Blocks travel as pickles, which only the same code is sure to read as they were meant."""
-    releases = client.run(version, DISTRIBUTION, on_error="return")
+    answers = client.run(version, DISTRIBUTION, on_error="return")
+    releases = {f"the worker at {address}": answer for address, answer in answers.items()}
     try:
         releases["the scheduler"] = client.run_on_scheduler(version, DISTRIBUTION)
     except PackageNotFoundError as absence:
@@ -32,7 +33,7 @@ def _require_our_release(client: Any) -> None:
     ]
     if others:
         raise EaseError(
-            f"This is {DISTRIBUTION} {ours}, but on the Dask cluster {', and '.join(others)}.\n"
+            f"This is {DISTRIBUTION} {ours}, but in the Dask cluster {', and '.join(others)}.\n"
             "Install this release, with its dask extra, on the scheduler and every worker, and restart them."
         )
 

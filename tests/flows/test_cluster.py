@@ -87,7 +87,7 @@ def test_a_worker_with_another_release_is_named(prefect, tmp_path):
         client.run(lambda: sys.path.insert(0, str(tmp_path)), workers=[stale])
         with (
             connect(cluster.scheduler_address) as workers,
-            pytest.raises(EaseError, match=f"on the Dask cluster {stale} has 0.0.1.\nInstall"),
+            pytest.raises(EaseError, match=f"cluster the worker at {stale} has 0.0.1.\nInstall"),
         ):
             list(workers(max, 1, [2]))
 
