@@ -13,7 +13,6 @@ from scipy import sparse
 
 REGULARIZATION = 500.0
 K = 100
-BLOCK = 1000
 CORES = len(os.sched_getaffinity(0))
 
 

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.contender import BLOCK, REGULARIZATION, K, ours, top_of
+from benchmarks.contender import REGULARIZATION, K, ours, top_of
 from benchmarks.generate import STANDARD, binary_matrix
 from benchmarks.harness import floor_seconds, timed
 from ease_pipeline import EASE
@@ -16,6 +16,7 @@ from ease_pipeline.models.matrices import Matrix, with_values
 
 ROUNDS = 3
 SCIPY_USERS = 4000
+BLOCK = 1000
 
 
 def scipy_seconds(matrix: Matrix, weights: np.ndarray) -> float:
