@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test test-long lint lock
 
 install: .venv/installed
 
@@ -15,8 +15,13 @@ demo: install
 	$(BIN)/ease demo
 
 # Three processes keep two cores busy while tests wait on servers. BLAS threads would spin, and starve the others.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+
 test: install
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not long"
+
+test-long: install
+	$(PYTEST)
 
 lint: install
 	$(BIN)/ruff check .

@@ -8,23 +8,14 @@ from moto.server import ThreadedMotoServer
 from ease_pipeline.errors import DamagedFileError
 from ease_pipeline.registry.artifacts import Artifact
 from ease_pipeline.stages.lookups import explain
-from tests.support.project import outcomes
+from tests.support.project import ADJUSTED, LAYOUTS, outcomes
 from tests.support.reference import assert_published, ease_weights, shop_table
 
-KINDS = {
-    "dense": {},
-    "dual": {"source": {"where": "customer_id <= 15"}},
-    "sparse": {"model": {"solver": "sparse", "memory_limit": "130KB"}},
-    "item-knn": {"model": {"kind": "item-knn"}},
-    "user-knn": {"model": {"kind": "user-knn"}},
-    "popularity": {"model": {"kind": "popularity"}},
-}
 
-
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", LAYOUTS)
 def test_every_model_is_published_loads_back_and_explains_itself(shop, kind):
-    shop.configure(model={"plain": False, "trend": 1, "blend": 0.2, "recency_half_life": "30d"})
-    shop.configure(**KINDS[kind])
+    shop.configure(model=ADJUSTED)
+    shop.configure(**LAYOUTS[kind])
     result = shop.run()
     assert (result["status"], result["training"]["solver"] or result["training"]["kind"]) == ("published", kind)
     assert set(result["metrics"]) == {"ease", "item-knn", "user-knn", "popularity"}

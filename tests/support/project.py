@@ -19,6 +19,16 @@ EASE = [sys.executable, "-m", "ease_pipeline"]
 SHOP = {"table": "orders", "user": "customer_id", "item": "product_id", "time": "created_at"}
 SHOP_COLUMNS = "customer_id integer, product_id integer, created_at timestamptz"
 PLAIN = {"regularization": 50, "plain": True}
+ADJUSTED = {"plain": False, "trend": 1, "trend_half_life": "20d", "blend": 0.2, "recency_half_life": "30d"}
+# The settings under which the generated shop gets each way of storing a model.
+LAYOUTS = {
+    "dense": {},
+    "dual": {"source": {"where": "customer_id <= 15"}},
+    "sparse": {"model": {"solver": "sparse", "memory_limit": "130KB"}},
+    "item-knn": {"model": {"kind": "item-knn"}},
+    "user-knn": {"model": {"kind": "user-knn"}},
+    "popularity": {"model": {"kind": "popularity"}},
+}
 
 
 def toml_value(value):

@@ -1,0 +1,54 @@
+"""Earlier releases, installed from the project's own git history, each in an environment of its own."""
+
+import io
+import json
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+from filelock import FileLock
+
+ROOT = Path(__file__).parents[2]
+RELEASES = ["44fd56c"]  # oldest first
+
+
+class NoHistoryError(Exception):
+    pass
+
+
+def install_release(commit):
+    """Returns its Python. The work is done once, and kept under .releases."""
+    folder, uv = ROOT / ".releases" / commit, Path(sys.executable).with_name("uv")
+    source, python = folder / "source", folder / "env" / "bin" / "python"
+    folder.parent.mkdir(exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "complete").exists():
+            try:
+                archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True).stdout
+            except (OSError, subprocess.CalledProcessError):
+                raise NoHistoryError(f"this copy has no git history that holds the release {commit}") from None
+            shutil.rmtree(folder, ignore_errors=True)
+            with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+                files.extractall(source, filter="data")
+            subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, folder / "env"], check=True)
+            install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", python]
+            subprocess.run([*install, "--constraint", source / "requirements.lock", source], check=True)
+            (folder / "complete").touch()
+    return python
+
+
+class Release:
+    """One process of that release, which runs its commands one after another, so that it starts only once."""
+
+    def __init__(self, commit):
+        command = [install_release(commit), "-I", Path(__file__).with_name("command_loop.py")]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def json(self, project, *arguments, status=0):
+        request = {"url": project.url, "arguments": [*map(str, arguments), "--json", "--config", str(project.config)]}
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+        answer, ended = json.loads(self.process.stdout.readline()), int(self.process.stdout.readline())
+        assert ended == status, answer
+        return answer

@@ -1,0 +1,115 @@
+"""A released version writes, and today's code carries on. This guards every change of a stored format."""
+
+import pytest
+
+from tests.support.project import ADJUSTED, LAYOUTS, outcomes
+from tests.support.releases import RELEASES, NoHistoryError, Release
+
+ERASED, ERASED_LATER = 5, 6
+LOSE_HALF = (
+    "CREATE TABLE lost AS SELECT * FROM orders WHERE customer_id % 2 = 0; DELETE FROM orders WHERE customer_id % 2 = 0"
+)
+RESTORE = "INSERT INTO orders TABLE lost; DROP TABLE lost"
+OWN_VIEWS = {
+    "lists": "TABLE ease.recommendations",
+    "neighbours": "TABLE ease.similar_items",
+    "bestsellers": "TABLE ease.popular_items",
+    "history": "TABLE ease.model_versions",
+    "findings": "TABLE ease.checks",
+    "home_page": "SELECT * FROM ease.recommend(1, 5, '{3}', NULL)",
+    "basket_page": "SELECT * FROM ease.recommend_for_items(ARRAY[1, 30], k => 5)",
+}
+NEEDS_A_YARDSTICK = {"row_count", "user_count", "item_count", "item_ids", "user_ids", "pair_ids", "list_concentration"}
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def release(request, prefect):
+    try:
+        release = Release(request.param)
+    except NoHistoryError as absence:
+        pytest.skip(str(absence))
+    with release.process:
+        yield release
+
+
+def write_history(shop, release, role):
+    """Leaves version 2 live under a hold, 3 rolled back, 4 rejected and 5 withheld."""
+    assert release.json(shop, "run")["status"] == "published"
+    for name, query in OWN_VIEWS.items():
+        shop.sql(f'CREATE VIEW {name} AS {query}; GRANT SELECT ON {name} TO "{role}"')
+    shop.add_orders()
+    release.json(shop, "run")
+    assert release.json(shop, "forget", ERASED)["had_lists"] == 1
+    release.json(shop, "run")
+    shop.sql(LOSE_HALF)
+    assert release.json(shop, "run", status=3)["version"] == 4
+    shop.sql(RESTORE)
+    assert release.json(shop, "rollback", "--hold")["version"] == 2
+    shop.add_orders()
+    assert release.json(shop, "run", "--force")["status"] == "withheld"
+
+
+def what_readers_get(shop, role):
+    return {name: shop.sql(f"TABLE {name} ORDER BY 1, 2", user=role) for name in OWN_VIEWS}
+
+
+def assert_includes(today, released):
+    """An answer may gain keys, but keeps those that it had."""
+    if isinstance(released, dict):
+        for key, value in released.items():
+            assert_includes(today[key], value)
+    elif isinstance(released, list):
+        for pair in zip(today, released, strict=True):
+            assert_includes(*pair)
+    else:
+        assert today == (pytest.approx(released, rel=1e-6) if isinstance(released, float) else released)
+
+
+@pytest.mark.parametrize(
+    "layout", [pytest.param(name, marks=() if name == "dense" else pytest.mark.long) for name in LAYOUTS]
+)
+def test_todays_code_carries_on(release, shop, role, layout):
+    shop.configure(model=ADJUSTED | {"trend_half_life": "auto"}, publish={"reader_role": role}, gate={"min_users": 5})
+    shop.configure(**LAYOUTS[layout])
+    shop.configure(model={"blend": None})  # so that there are tuned values to carry on with
+    write_history(shop, release, role)
+    read, held_lists = what_readers_get(shop, role), shop.lists()
+    item = int(held_lists.item_id[0])
+    questions = [("versions",), ("recommend", 1), ("explain", 1, item), ("explain", 1, item, "--version", 5)]
+    answers = {question: release.json(shop, *question) for question in questions}
+    training = answers["versions",][-1]["training"]
+    assert (training["solver"] or training["kind"]) == layout
+
+    for question, answer in answers.items():
+        assert_includes(shop.json(*question), answer)
+    assert (shop.json("status")["held"], shop.live) == (True, 2)
+
+    night = shop.run()
+    assert (night["status"], night["rows_read"]) == ("unchanged", 0)
+    assert what_readers_get(shop, role) == read
+    shop.configure(publish={"eligible_items": "SELECT product_id FROM orders"})
+    assert shop.flow("refresh")["status"] == "published"
+    assert shop.lists().equals(held_lists)
+    assert shop.rollback(1)["version"] == shop.live == 1
+    shop.configure(publish={"eligible_items": None})
+    shop.promote(5)
+    released_lists = shop.lists()
+
+    shop.sql(LOSE_HALF)
+    assert outcomes(shop.run(dry_run=True))["user_count"] == "failed"
+    shop.sql(RESTORE)
+    shop.add_orders()
+    night = shop.run()
+    assert (night["status"], "tune" in night["seconds"]) == ("published", False), night["detail"]
+    assert night["training"]["base_version"] == (5 if layout == "dense" else None)
+    assert {outcomes(night)[name] for name in NEEDS_A_YARDSTICK} == {"passed"}
+    assert ERASED not in set(shop.lists().user_id)
+
+    shop.sql("DELETE FROM orders WHERE created_at >= (SELECT max(created_at) FROM orders)")
+    assert shop.run(force=True)["status"] == "published"
+    assert shop.lists().equals(released_lists)
+
+    shop.json("forget", ERASED_LATER)
+    assert_includes(shop.json(*questions[-1])["item_id"], item)
+    assert "does not know the user" in shop.ease("explain", ERASED_LATER, item, "--version", 5, status=2).stderr
+    assert all(what_readers_get(shop, role)[name] for name in ("lists", "history", "home_page", "basket_page"))
