@@ -4,10 +4,10 @@ import sys
 
 from benchmarks.generate import DAY, LAST_DAY
 from benchmarks.harness import Bench, scratch, timed
-from ease_pipeline.interactions.store import InteractionStore
-from ease_pipeline.interactions.sync import synchronize
+from ease_pipeline.core.settings import SourceSettings
+from ease_pipeline.data.store.segments import InteractionStore
+from ease_pipeline.data.store.sync import synchronize
 from ease_pipeline.postgres.address import Address
-from ease_pipeline.settings import SourceSettings
 
 ROWS_A_DAY = 50_000
 SETTINGS = SourceSettings(table="events", user="user_id", item="item_id", time="created_at", sync="append")

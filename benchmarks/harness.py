@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,8 @@ import pyarrow as pa
 from adbc_driver_postgresql import dbapi
 
 from benchmarks.generate import DAY, Shape, generate
-from ease_pipeline.models import blas
-from ease_pipeline.postgres.embedded import EmbeddedServer
+from ease_pipeline.compute.linalg import blas
+from ease_pipeline.postgres.embedded.server import EmbeddedServer
 
 WORK = Path(__file__).parent / ".work"
 GIB = 2**30
@@ -88,10 +89,10 @@ class Bench:
         self.sql("CHECKPOINT")
         os.sync()
 
-    def run(self, settings: str, *flags: str) -> Measured:
+    def run(self, settings: str, *flags: str, python: Path | str = sys.executable) -> Measured:
         config = self.folder / "ease.toml"
         config.write_text(settings)
-        command = [sys.executable, "-m", "ease_pipeline", "run", "--json", "--config", str(config), *flags]
+        command = [str(python), "-P", "-m", "ease_pipeline", "run", "--json", "--config", str(config), *flags]
         result = measure_process(command, {"EASE_DATABASE_URL": self.url})
         self.settle()
         return result
@@ -108,16 +109,17 @@ def scratch() -> Iterator[Bench]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def warm_up() -> None:
+def warm_up(python: Path | str = sys.executable) -> None:
     """Fill the cache of compiled kernels, which happens once for an installation, on each solver's path."""
     with scratch() as bench:
+        run = partial(bench.run, python=python)
         users, items, seconds = generate(Shape(3000, 6000, 150_000))
         bench.insert(users, items, seconds)
-        bench.run(FIXED)
+        run(FIXED)
         bench.insert(users[:5], items[5:10], seconds[-5:] + DAY)
-        bench.run(FIXED)
-        bench.run(FIXED + 'solver = "sparse"\nmemory_limit = "20MB"\n')
-        bench.run(SOURCE + 'where = "user_id < 300"\n[publish]\nschema = "dual"\n')
+        run(FIXED)
+        run(FIXED + 'solver = "sparse"\nmemory_limit = "20MB"\n')
+        run(SOURCE + 'where = "user_id < 300"\n[publish]\nschema = "dual"\n')
 
 
 def describe(title: str, run: Measured, floor: float | None = None) -> None:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from benchmarks.harness import scratch
 from ease_pipeline import EASE
-from ease_pipeline.models.matrices import from_entries
-from ease_pipeline.validation.evaluation import evaluate
+from ease_pipeline.compute.matrices import from_entries
+from ease_pipeline.tuning.search import evaluate
 from tests.support.data import events_of, seconds_of, settings_of
 from tests.support.project import Project
 from tests.support.real_data import RATINGS, open_retail, path_of, retail_split

@@ -4,8 +4,8 @@ import sys
 
 from benchmarks.generate import HUGE, STANDARD, Shape, binary_matrix, generate
 from benchmarks.harness import GIB, SOURCE, Measured, describe, scratch, warm_up
-from ease_pipeline.models import planner
-from ease_pipeline.models.machine import free_bytes
+from ease_pipeline.compute.machine import free_bytes
+from ease_pipeline.models.ease import planner
 
 SCHEMA_BYTES = "SELECT sum(pg_total_relation_size(relid))::bigint FROM pg_stat_user_tables WHERE schemaname = 'ease'"
 SIZES = {

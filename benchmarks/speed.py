@@ -12,7 +12,7 @@ from benchmarks.contender import REGULARIZATION, K, ours, top_of
 from benchmarks.generate import STANDARD, binary_matrix
 from benchmarks.harness import floor_seconds, timed
 from ease_pipeline import EASE
-from ease_pipeline.models.matrices import Matrix, with_values
+from ease_pipeline.compute.matrices import Matrix, with_values
 
 ROUNDS = 3
 SCIPY_USERS = 4000

@@ -7,12 +7,12 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from benchmarks.generate import Shape, binary_matrix
 from benchmarks.harness import GIB, scratch, timed
-from ease_pipeline.files import Folder
-from ease_pipeline.models import woodbury
-from ease_pipeline.models.dense import DenseEase
-from ease_pipeline.models.matrices import Matrix, stacked
-from ease_pipeline.models.optimality import column_residuals
-from ease_pipeline.models.ranking import Ranking
+from ease_pipeline.compute.matrices import Matrix, stacked
+from ease_pipeline.compute.topk.lists import Ranking
+from ease_pipeline.core.files import Folder
+from ease_pipeline.models.ease.dense import DenseEase
+from ease_pipeline.models.ease.optimality import column_residuals
+from ease_pipeline.models.ease.update import Change, update_inverse
 from ease_pipeline.registry.arrays import stream_rows, write_array
 
 SHAPE = Shape(150_000, 47_000, 8_000_000)
@@ -55,8 +55,8 @@ def main() -> None:
         folder, diagonal = Folder(str(bench.folder)), model.inverse_diagonal
         entry = write_array(folder, "weights", model.by_column)
         del model
-        change = woodbury.Change.between(old, np.arange(old_items), new, np.arange(SHAPE.items))
-        seconds, model = timed(lambda: woodbury.update(stream_rows(folder, entry), diagonal, change, REGULARIZATION))
+        change = Change.between(old, np.arange(old_items), new, np.arange(SHAPE.items))
+        seconds, model = timed(lambda: update_inverse(stream_rows(folder, entry), diagonal, change, REGULARIZATION))
     verify(f"Update, {seconds:.0f} s", model, new)
     print(f"Peak: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / GIB:.1f} GiB")
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from ease_pipeline.errors import EaseError, TransientError, UsageError
-from ease_pipeline.models.workers import Block, Result, Shared, Workers
+from ease_pipeline.compute.workers import Block, Result, Shared, Workers
+from ease_pipeline.core.errors import EaseError, TransientError, UsageError
 
 log = logging.getLogger(__name__)
 

@@ -12,14 +12,14 @@ from prefect.deployments.runner import RunnerDeployment
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
-from ease_pipeline.errors import UsageError
-from ease_pipeline.files import storage_errors
+from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.files import storage_errors
+from ease_pipeline.core.settings import ScheduleSettings, Settings
+from ease_pipeline.core.settings_file import load_settings
 from ease_pipeline.flows.refresh import refresh
 from ease_pipeline.flows.retrain import retrain
 from ease_pipeline.flows.switch import promote, rollback
 from ease_pipeline.flows.tune import tune
-from ease_pipeline.settings import ScheduleSettings, Settings
-from ease_pipeline.settings_file import load_settings
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,9 @@ from typing import Any
 
 from prefect import flow
 
-from ease_pipeline.flows import steps
+from ease_pipeline.admin.switching import promote_version, roll_back
 from ease_pipeline.flows.runtime import running
+from ease_pipeline.runs.outcomes import answer
 
 
 @flow(name="rollback", persist_result=False)
@@ -17,8 +18,8 @@ def rollback(config: str = "ease.toml", version: int | None = None, hold: bool =
         version: Leave empty for the published version before the live one.
         hold: Withhold new versions until one is promoted.
     """
-    with running("rollback", config) as job:
-        return steps.rollback(job, version, hold)
+    with running("rollback", config) as (job, runner):
+        return answer(roll_back(job, runner, version, hold))
 
 
 @flow(name="promote", persist_result=False)
@@ -29,5 +30,5 @@ def promote(version: int, config: str = "ease.toml") -> Any:
         version: Its number.
         config: The settings file.
     """
-    with running("promote", config) as job:
-        return steps.promote(job, version)
+    with running("promote", config) as (job, runner):
+        return answer(promote_version(job, runner, version))

@@ -8,10 +8,10 @@ import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
 
-from ease_pipeline.flows.server import prefect_server
-from ease_pipeline.onboarding import shop as generated_shop
-from ease_pipeline.postgres.embedded import EmbeddedServer
-from ease_pipeline.start_up import collect_garbage_less_often
+from ease_pipeline.core.start_up import collect_garbage_less_often
+from ease_pipeline.flows.server.local import prefect_server
+from ease_pipeline.onboarding.demo import shop as generated_shop
+from ease_pipeline.postgres.embedded.server import EmbeddedServer
 from tests.support.project import Project
 
 collect_garbage_less_often()
@@ -40,9 +40,9 @@ def prefect(tmp_path_factory):
     """Prefect reads its settings on import, so no test module imports a flow at its top."""
     with prefect_server(tmp_path_factory.mktemp("prefect")) as wait:
         wait()
-        yield os.environ["PREFECT_API_URL"]
-        from ease_pipeline.flows.runtime import deliver_to_prefect
+        from ease_pipeline.flows.runtime import deliver_to_prefect  # sets up logging, which must precede caplog's
 
+        yield os.environ["PREFECT_API_URL"]
         deliver_to_prefect()
 
 
@@ -84,4 +84,8 @@ def role(database):
 
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that no process is left to run one alone at the end."""
-    items.sort(key=lambda item: item.path.name not in ("test_replay.py", "test_faults.py", "test_serving.py"))
+    items.sort(
+        key=lambda item: (
+            item.path.name not in ("test_serving.py", "test_faults.py", "test_replay.py", "test_upgrade.py")
+        )
+    )

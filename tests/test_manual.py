@@ -9,9 +9,9 @@ import httpx
 import pytest
 
 from ease_pipeline.cli import app
-from ease_pipeline.onboarding import shop as generated
+from ease_pipeline.core.settings_file import KEYS
+from ease_pipeline.onboarding.demo import shop as generated
 from ease_pipeline.postgres.queries import query
-from ease_pipeline.settings_file import KEYS
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from ease_pipeline import EASE
-from ease_pipeline.models import planner
-from ease_pipeline.models.matrices import from_entries
-from ease_pipeline.models.ranking import Ranking
-from ease_pipeline.validation.metrics import measure
+from ease_pipeline.compute.matrices import from_entries
+from ease_pipeline.compute.topk.lists import Ranking
+from ease_pipeline.evaluation.metrics import measure
+from ease_pipeline.models.ease import planner
 from tests.support.data import data_of, events_of
 from tests.support.real_data import RATINGS, RETAIL, open_retail, path_of, retail, retail_split
 from tests.support.reference import assert_published, ndcg, table_of

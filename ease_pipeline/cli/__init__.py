@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from ease_pipeline.cli import output, running, serving, starting, users, versions
-from ease_pipeline.errors import EaseError, RejectedError, describe_failure
-from ease_pipeline.start_up import collect_garbage_less_often
+from ease_pipeline.core.errors import EaseError, RejectedError, describe_failure
+from ease_pipeline.core.start_up import collect_garbage_less_often
 
 app = typer.Typer(
     help="Nightly, checked recommendations from a Postgres table.",

@@ -3,21 +3,21 @@
 import logging
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import httpx
 
-from ease_pipeline.cli.output import announce
-from ease_pipeline.errors import EaseError
-from ease_pipeline.flows.server import api_place, prefect_server
-from ease_pipeline.settings_file import load_settings
-from ease_pipeline.stages.alerts import alerting
+from ease_pipeline.core.errors import EaseError
+from ease_pipeline.core.settings_file import load_settings
+from ease_pipeline.flows.server.local import api_place, prefect_server
+from ease_pipeline.runs.alerts import alerting
 
 if TYPE_CHECKING:
-    from ease_pipeline.stages.job import Job
+    from ease_pipeline.runs.job import Job
+    from ease_pipeline.runs.runner import Runner
 
 log = logging.getLogger(__name__)
 
@@ -28,32 +28,32 @@ def _is_prefect_fault(error: BaseException | None) -> bool:
     return error is not None
 
 
-def _start_early(job: "Job", verify: bool) -> None:
-    """Our own server takes seconds to start. The extract task will find its work done."""
+def _start_early(job: "Job", runner: "Runner", verify: bool) -> None:
+    """Our own server takes seconds to start, in which the source can be read."""
     from ease_pipeline.stages.extracting import extract
 
-    announce("read the source while Prefect starts")
-    with suppress(EaseError), job.timing("extract"):  # the task meets the same error, and Prefect records it
-        extract(job, verify)
+    runner.ahead("extract", partial(extract, job, verify))
 
 
-def _call(flow: Callable[..., object], job: "Job", parameters: dict[str, Any]) -> dict[str, Any]:
+def _call(flow: Callable[..., object], job: "Job", runner: "Runner", parameters: dict[str, Any]) -> dict[str, Any]:
     from ease_pipeline.flows.runtime import deliver_to_prefect, opened_job
-    from ease_pipeline.stages.concluding import answer
+    from ease_pipeline.runs.outcomes import answer
 
-    opened_job.set(job)
+    token = opened_job.set((job, runner))
     try:
         flow(**parameters)
     except Exception as error:
         if isinstance(error, EaseError) or not _is_prefect_fault(error):
             raise
         lost = f"The Prefect server at {api_place()} failed: {type(error).__name__}."
-        if not job.outcome:
+        if not runner.outcome:
             raise EaseError(f"{lost}\nCheck that it is up and takes your credentials, then run again.") from None
         log.warning("%s The work was done, but its UI will not show that.", lost)
     finally:
+        opened_job.reset(token)
         deliver_to_prefect()
-    return answer(job)
+    assert runner.outcome is not None
+    return answer(runner.outcome)
 
 
 def run_flow(name: str, command: str, config: Path, **parameters: Any) -> dict[str, Any]:
@@ -64,12 +64,12 @@ def run_flow(name: str, command: str, config: Path, **parameters: Any) -> dict[s
     with alerting(command):
         settings = load_settings(config, parameters.get("regularization"))
         with prefect_server(settings.home) as wait_for_server:
-            from ease_pipeline.stages.job import open_job
+            from ease_pipeline.runs.job import open_job
 
-            with open_job(command, settings) as job:
+            with open_job(command, settings) as (job, runner):
                 if wait_for_server and name != "refresh":
-                    _start_early(job, parameters.get("force", False))
+                    _start_early(job, runner, parameters.get("force", False))
                 flow = getattr(import_module(f"ease_pipeline.flows.{name}"), name)
                 if wait_for_server:
                     wait_for_server()
-                return _call(flow, job, parameters | {"config": str(config.absolute())})
+                return _call(flow, job, runner, parameters | {"config": str(config.absolute())})

@@ -42,9 +42,16 @@ def show(as_json: bool, answer: Any, as_text: Callable[[], None] | None = None) 
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    cells = [["" if cell is None else printable(cell).replace("\n", "\\n") for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    say(*("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells))
+    """Cells are text, never markup. A row stays on one line, so that other programs can search it."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table(*header, box=None, pad_edge=False)
+    for row in rows:
+        grid.add_row(*(Text("" if cell is None else printable(cell).replace("\n", "\\n")) for cell in row))
+    _Progress.stop_spinner()
+    Console(width=sys.maxsize).print(grid)
 
 
 def fail(message: str, outcome: dict[str, object] | None = None) -> None:
@@ -87,14 +94,18 @@ class _Progress(logging.Handler):
 
 @contextmanager
 def progress() -> Iterator[None]:
-    logger = logging.getLogger("ease_pipeline")
+    logger, handler = logging.getLogger("ease_pipeline"), _Progress()
+    level, propagate = logger.level, logger.propagate
     logger.setLevel(logging.DEBUG)
     logger.propagate = False
-    logger.addHandler(_Progress())
+    logger.addHandler(handler)
     try:
         yield
     finally:
         _Progress.stop_spinner()
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate
 
 
 def announce(stage: str) -> None:

@@ -1,6 +1,5 @@
 """Commands that train or score."""
 
-from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -53,16 +52,12 @@ def tune(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
 @app.command()
 def evaluate(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Compare every model on held-out data. Publishes nothing."""
-    from ease_pipeline.settings_file import load_settings
-    from ease_pipeline.stages import extracting
-    from ease_pipeline.stages.job import open_job
-    from ease_pipeline.validation import evaluation
+    from ease_pipeline.admin.evaluating import run_evaluation
+    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.runs.job import open_job
 
-    with open_job("evaluate", load_settings(config)) as job:
-        output.announce("extract")
-        extracting.extract(job)
-        output.announce("tune, fit and judge each model")
-        result = evaluation.evaluate(extracting.read_events(job), job.settings, job.extracted.now)
+    with open_job("evaluate", load_settings(config)) as (job, runner):
+        result = run_evaluation(job, runner)
     cutoff = None if result.cutoff is None else datetime.fromtimestamp(result.cutoff, UTC).isoformat(timespec="seconds")
     metrics = {name: measured.values for name, measured in result.models.items()}
     intervals = {name: measured.intervals for name, measured in result.models.items()}
@@ -89,5 +84,5 @@ def evaluate(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
             ),
         )
 
-    answer = {"users": result.users, "cutoff": cutoff, "choices": asdict(result.choices)}
+    answer = {"users": result.users, "cutoff": cutoff, "choices": result.choices.model_dump()}
     output.show(as_json, answer | {"metrics": metrics, "intervals": intervals}, as_text)

@@ -17,10 +17,10 @@ def serve(
     config: Config = DEFAULT_CONFIG,
 ) -> None:
     """Run on the schedule, and offer the flows in the Prefect UI."""
-    from ease_pipeline.flows.server import api_place, prefect_server
+    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.flows.server.local import api_place, prefect_server
     from ease_pipeline.postgres.address import Addresses
     from ease_pipeline.postgres.database import connect
-    from ease_pipeline.settings_file import load_settings
 
     settings = load_settings(config)
     connect(Addresses.from_environment(settings.home).ours).close()  # a wrong URL should fail now, not tonight
@@ -43,8 +43,8 @@ def database(
     as_json: AsJson = False,
 ) -> None:
     """Start or stop the embedded Postgres."""
-    from ease_pipeline.postgres.embedded import EmbeddedServer
-    from ease_pipeline.settings_file import load_workspace
+    from ease_pipeline.core.settings_file import load_workspace
+    from ease_pipeline.postgres.embedded.server import EmbeddedServer
 
     server = EmbeddedServer(load_workspace(config).home / "postgres")
     if action == "start":

@@ -15,7 +15,7 @@ from ease_pipeline.cli import output
 from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
 from ease_pipeline.cli.running import print_outcome
 from ease_pipeline.cli.users import print_list
-from ease_pipeline.errors import UsageError
+from ease_pipeline.core.errors import UsageError
 
 app = typer.Typer()
 
@@ -26,11 +26,11 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Try everything on a generated shop, in an embedded Postgres."""
+    from ease_pipeline.admin.lookups import user_list
     from ease_pipeline.cli.flow_runs import run_flow
-    from ease_pipeline.onboarding.demo import CUSTOMER, set_up_demo
+    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.onboarding.demo.setup import CUSTOMER, set_up_demo
     from ease_pipeline.postgres.address import DATABASE_VARIABLE, SOURCE_VARIABLE
-    from ease_pipeline.settings_file import load_settings
-    from ease_pipeline.stages.lookups import user_list
 
     # The demo must never touch a real database, or page anyone.
     hidden = [name for name in (DATABASE_VARIABLE, SOURCE_VARIABLE, "EASE_WEBHOOK_URL") if os.environ.pop(name, None)]
@@ -88,16 +88,16 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Look at the database, propose a table and columns, and write ease.toml."""
-    from ease_pipeline.files import storage_errors
-    from ease_pipeline.onboarding.proposal import propose
+    from ease_pipeline.core.files import storage_errors
+    from ease_pipeline.core.settings import StoreSettings
+    from ease_pipeline.core.settings_file import load_workspace
+    from ease_pipeline.data.source.schema import source_schema
+    from ease_pipeline.onboarding.init.proposal import propose
     from ease_pipeline.postgres.address import Addresses
-    from ease_pipeline.settings import StoreSettings
-    from ease_pipeline.settings_file import load_workspace
-    from ease_pipeline.source.catalog import catalog
 
     flags = {role: name for role, name in {"table": table, "user": user, "item": item, "time": time}.items() if name}
     workspace = load_workspace(config, even_if_broken=True)
-    with catalog(Addresses.from_environment(workspace.home).source) as described:
+    with source_schema(Addresses.from_environment(workspace.home).source) as described:
         proposals = propose(described, flags)
     for number, proposal in enumerate([] if as_json else proposals, start=1):
         output.say(f"{number}. {proposal.title}", f"   {proposal.size}")
@@ -135,10 +135,10 @@ def load(
     as_json: AsJson = False,
 ) -> None:
     """Load a CSV, TSV or Parquet file, gzipped or not, into a new table."""
-    from ease_pipeline.onboarding.file_options import FileOptions
-    from ease_pipeline.onboarding.loading import create_table, read_file
+    from ease_pipeline.core.settings_file import load_workspace
+    from ease_pipeline.onboarding.files.loading import create_table, read_file
+    from ease_pipeline.onboarding.files.options import FileOptions
     from ease_pipeline.postgres.address import Addresses
-    from ease_pipeline.settings_file import load_workspace
 
     names = columns.split(",") if columns else []
     output.announce("read the file")

@@ -6,7 +6,7 @@ import typer
 
 from ease_pipeline.cli import output
 from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
-from ease_pipeline.errors import EaseError
+from ease_pipeline.core.errors import EaseError
 
 app = typer.Typer()
 
@@ -42,8 +42,8 @@ def recommend(
     as_json: AsJson = False,
 ) -> None:
     """Show a user's list, as an application gets it."""
-    from ease_pipeline.settings_file import load_settings
-    from ease_pipeline.stages.lookups import user_list
+    from ease_pipeline.admin.lookups import user_list
+    from ease_pipeline.core.settings_file import load_settings
 
     rows = user_list(load_settings(config), user, k, version)
     output.show(as_json, rows, lambda: print_list(rows))
@@ -54,8 +54,8 @@ def explain(
     user: str, item: str, version: KeptVersion = None, config: Config = DEFAULT_CONFIG, as_json: AsJson = False
 ) -> None:
     """Show the parts that a user's score for an item adds up from."""
-    from ease_pipeline.settings_file import load_settings
-    from ease_pipeline.stages import lookups
+    from ease_pipeline.admin import lookups
+    from ease_pipeline.core.settings_file import load_settings
 
     found = lookups.explain(load_settings(config), user, item, version)
 
@@ -71,7 +71,7 @@ def explain(
             "",
         )
         parts = (
-            [f"{part['part']:+.6f}", _label(part["item_id"], part["item_name"]) or "its popularity"]
+            [f"{part['part']:+.6f}", _label(part["item_id"], part["item_name"]) or f"its {part['source']}"]
             for part in found["parts"]
         )
         output.table(["part", "from"], parts)
@@ -87,21 +87,21 @@ def forget(
     as_json: AsJson = False,
 ) -> None:
     """Erase users' ids, rows and lists, and keep them out of later runs."""
+    from ease_pipeline.admin import erasing
     from ease_pipeline.cli.flow_runs import run_flow
-    from ease_pipeline.settings_file import load_settings
-    from ease_pipeline.stages import erasing
-    from ease_pipeline.stages.job import open_job
+    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.runs.job import open_job
 
     settings, purged = load_settings(config), []
-    with open_job("forget", settings) as job:
-        known = erasing.forget(job, users)
+    with open_job("forget", settings) as (job, runner):
+        known = erasing.forget(job, runner, users)
     detail = f"Erased {len(set(users))} user(s), of whom {known} had lists. The next run refits without them."
     consequence = "Older weights carry their influence until those versions expire. --purge removes them now."
     if purge:
         try:
             run_flow("retrain", "run", config)
         finally:
-            with open_job("forget", settings) as job:
+            with open_job("forget", settings) as (job, _):
                 purged = erasing.purge(job)
         if job.registry.live and job.registry.live.predates_erasure:
             raise EaseError(

@@ -6,8 +6,8 @@ import typer
 
 from ease_pipeline.cli import output
 from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
-from ease_pipeline.errors import UsageError
-from ease_pipeline.units import format_duration, parse_duration
+from ease_pipeline.core.durations import format_duration, parse_duration
+from ease_pipeline.core.errors import UsageError
 
 app = typer.Typer()
 
@@ -41,8 +41,8 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show what is live and how fresh. Exits with 4 if it is stale."""
-    from ease_pipeline.settings_file import load_settings
-    from ease_pipeline.stages.status import read_status
+    from ease_pipeline.admin.status import read_status
+    from ease_pipeline.core.settings_file import load_settings
 
     try:
         seconds = None if max_age is None else parse_duration(max_age)
@@ -73,8 +73,8 @@ def _version_row(version: dict[str, Any]) -> list[object]:
 @app.command()
 def versions(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """List every version, with its verdict."""
-    from ease_pipeline.settings_file import load_settings
-    from ease_pipeline.stages.status import list_versions
+    from ease_pipeline.admin.status import list_versions
+    from ease_pipeline.core.settings_file import load_settings
 
     found = list_versions(load_settings(config))
     header = ["version", "created (UTC)", "status", "made by", "users", "items", "ndcg@10", "notes"]
@@ -89,20 +89,20 @@ def rollback(
     as_json: AsJson = False,
 ) -> None:
     """Switch readers back to an earlier version."""
-    from ease_pipeline.settings_file import load_settings
-    from ease_pipeline.stages import switching
-    from ease_pipeline.stages.job import open_job
+    from ease_pipeline.admin import switching
+    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.runs.job import open_job
 
-    with open_job("rollback", load_settings(config)) as job:
-        output.show(as_json, switching.rollback(job, version, hold))
+    with open_job("rollback", load_settings(config)) as (job, runner):
+        output.show(as_json, switching.roll_back(job, runner, version, hold).as_json())
 
 
 @app.command()
 def promote(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Publish a kept version on purpose, even a rejected one. Ends a hold."""
-    from ease_pipeline.settings_file import load_settings
-    from ease_pipeline.stages import switching
-    from ease_pipeline.stages.job import open_job
+    from ease_pipeline.admin import switching
+    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.runs.job import open_job
 
-    with open_job("promote", load_settings(config)) as job:
-        output.show(as_json, switching.promote(job, version))
+    with open_job("promote", load_settings(config)) as (job, runner):
+        output.show(as_json, switching.promote_version(job, runner, version).as_json())

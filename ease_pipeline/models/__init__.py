@@ -1,1 +1,1 @@
-"""EASE, its solvers, the baselines and top-k ranking: arrays in, arrays out."""
+"""EASE and the baselines. They take arrays and give arrays."""

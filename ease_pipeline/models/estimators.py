@@ -7,14 +7,18 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from ease_pipeline.errors import ModelInputError, TooLargeError
-from ease_pipeline.models.baselines import NEIGHBORS, SHRINKAGE, ItemCounts, UserNeighbors, fit_item_knn
-from ease_pipeline.models.dense import DenseEase
-from ease_pipeline.models.exact import fit_exact
-from ease_pipeline.models.machine import format_bytes, free_bytes
-from ease_pipeline.models.matrices import Array, Matrix, as_matrix
-from ease_pipeline.models.planner import dense_bytes
-from ease_pipeline.models.ranking import ENTRIES_IN_BLOCK, Model, Ranking
+from ease_pipeline.compute.machine import free_bytes
+from ease_pipeline.compute.matrices import Matrix, as_matrix
+from ease_pipeline.compute.topk.lists import ENTRIES_IN_BLOCK, Ranking
+from ease_pipeline.core.arrays import ListItems, ListScores, Weights
+from ease_pipeline.core.errors import ModelInputError, TooLargeError
+from ease_pipeline.core.sizes import format_bytes
+from ease_pipeline.models.ease.checked_fit import fit_exact
+from ease_pipeline.models.ease.dense import DenseEase
+from ease_pipeline.models.ease.planner import dense_bytes
+from ease_pipeline.models.model import Model
+from ease_pipeline.models.neighbors import NEIGHBORS, SHRINKAGE, UserNeighbors, fit_item_knn
+from ease_pipeline.models.popularity import ItemCounts
 from ease_pipeline.models.sparse_weights import SparseWeights
 
 Fitted = TypeVar("Fitted", bound=Model)
@@ -47,7 +51,19 @@ class _Recommender(ABC, Generic[Fitted]):
         return self._model
 
     def fit(self, R: Any) -> Self:
-        """Train on a users × items matrix: any SciPy sparse matrix or array, or a dense array."""
+        """Train the model, in place of any earlier fit.
+
+        Args:
+            R: A users × items matrix of real numbers: any SciPy sparse matrix or array, or a dense array.
+                Zero means that the user has not had the item. It is left as it is.
+
+        Returns:
+            This model, so that calls can be chained.
+
+        Raises:
+            ValueError: R is empty, is not two-dimensional, or holds NaN or infinity.
+            MemoryError: The model would not fit in memory. Nothing was allocated.
+        """
         matrix = as_matrix(R)
         if 0 in matrix.shape:
             raise ModelInputError(f"R needs at least one user and one item; got shape {matrix.shape}.")
@@ -55,10 +71,21 @@ class _Recommender(ABC, Generic[Fitted]):
         self._model = self._fit(matrix)
         return self
 
-    def recommend(self, R: Any, k: int = 10) -> tuple[Array, Array]:
-        """The best k items that each row of R has not seen, and their scores: two (users, k) arrays.
+    def recommend(self, R: Any, k: int = 10) -> tuple[ListItems, ListScores]:
+        """Find the best items that each user has not seen.
 
-        Item -1 and score -inf pad a short list. Of equal scores, the lower column comes first.
+        Args:
+            R: The histories to recommend for: one row for each user, with the columns that `fit` was given.
+                The users need not be those that the model was trained on.
+            k: The length of each list.
+
+        Returns:
+            The items, as an int32 array of column numbers, and their scores, as a float32 array. Both have the
+            shape (users, k), best first. Item -1 and score -inf pad a short list. Of equal scores, the lower
+            column comes first.
+
+        Raises:
+            ValueError: The model has not been fitted, R has other columns, or k is below 1.
         """
         model, history = self._fitted, as_matrix(R)
         if history.shape[1] != model.item_count:
@@ -79,7 +106,17 @@ class _Recommender(ABC, Generic[Fitted]):
 
 
 class EASE(_Recommender[DenseEase]):
-    """Minimise ‖R − RW‖² + regularization · ‖W‖² with diag(W) = 0, exactly. Scores are RW."""
+    """Minimise ‖R − RW‖² + regularization · ‖W‖² with diag(W) = 0, exactly. Scores are RW.
+
+    Args:
+        regularization: λ, above 0. Larger values suit more users, and favour popular items.
+
+    Example:
+        >>> R = [[1, 1, 0], [1, 1, 1], [1, 0, 0]]
+        >>> items, scores = EASE(regularization=1).fit(R).recommend(R, k=2)
+        >>> items.tolist()
+        [[2, -1], [-1, -1], [1, 2]]
+    """
 
     def __init__(self, regularization: float = 500.0) -> None:
         self.regularization = _amount("regularization", regularization, may_be_zero=False)
@@ -94,8 +131,8 @@ class EASE(_Recommender[DenseEase]):
         return fit_exact(matrix, self.regularization, free)[0]
 
     @property
-    def weights(self) -> Array:
-        """W, items by items, float32, in R's column order."""
+    def weights(self) -> Weights:
+        """W, as a float32 array of shape (items, items). Entry (i, j) is what having item i adds to item j's score."""
         return self._fitted.by_column.T
 
 
@@ -106,21 +143,47 @@ class _Neighbors(_Recommender[Fitted]):
 
 
 class ItemKNN(_Neighbors[SparseWeights]):
-    """Each item of a user's history votes for its nearest items, by a·b / (‖a‖‖b‖ + shrinkage)."""
+    """Each item of a user's history votes for its nearest items, by a·b / (‖a‖‖b‖ + shrinkage).
+
+    Args:
+        neighbors: How many items each item votes for.
+        shrinkage: 0 or more. It lowers similarities that rest on few users.
+
+    Example:
+        >>> model = ItemKNN(neighbors=50).fit([[1, 1, 0], [1, 1, 0], [0, 1, 1]])
+        >>> model.recommend([[0, 0, 1]], k=1)[0].tolist()
+        [[1]]
+    """
 
     def _fit(self, matrix: Matrix) -> SparseWeights:
         return fit_item_knn(matrix, self.neighbors, self.shrinkage)
 
 
 class UserKNN(_Neighbors[UserNeighbors]):
-    """A user's nearest users, by a·b / (‖a‖‖b‖ + shrinkage), vote for their own items."""
+    """A user's nearest users, by a·b / (‖a‖‖b‖ + shrinkage), vote for their own items.
+
+    Args:
+        neighbors: How many users vote.
+        shrinkage: 0 or more. It lowers similarities that rest on few items.
+
+    Example:
+        >>> model = UserKNN(neighbors=50).fit([[1, 1, 0], [1, 1, 0], [0, 1, 1]])
+        >>> model.recommend([[1, 0, 0]], k=1)[0].tolist()
+        [[1]]
+    """
 
     def _fit(self, matrix: Matrix) -> UserNeighbors:
         return UserNeighbors(matrix.copy(), self.neighbors, self.shrinkage)
 
 
 class Popularity(_Recommender[ItemCounts]):
-    """The items with the most users."""
+    """The items with the most users. An item's score is that number.
+
+    Example:
+        >>> items, scores = Popularity().fit([[1, 1, 0], [0, 1, 0]]).recommend([[0, 0, 0]], k=2)
+        >>> items.tolist(), scores.tolist()
+        ([[1, 0]], [[2.0, 1.0]])
+    """
 
     def _fit(self, matrix: Matrix) -> ItemCounts:
         return ItemCounts.fit(matrix)

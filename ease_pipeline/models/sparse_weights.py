@@ -1,17 +1,18 @@
 """Models that are a sparse W: approximate EASE, and item-based collaborative filtering."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
 import numpy as np
 
-from ease_pipeline.models.kernels import kernel, over_ranges
-from ease_pipeline.models.matrices import Array, Matrix, Rows, from_named_parts, named_parts, rows_of
-from ease_pipeline.models.ranking import Lists, Model, Ranking
-from ease_pipeline.models.shortlist import position
-from ease_pipeline.models.sparse_product import rank_product
+from ease_pipeline.compute.kernels import kernel, over_ranges
+from ease_pipeline.compute.matrices import Matrix, Rows, count_not_finite, from_named_parts, named_parts, rows_of
+from ease_pipeline.compute.topk.heap import position
+from ease_pipeline.compute.topk.lists import Lists, Ranking
+from ease_pipeline.compute.topk.sparse_product import rank_product
+from ease_pipeline.core.arrays import Array, EntryValues, ListItems, NamedArrays, ScoreTable
+from ease_pipeline.models.model import Diagnosis, Model
 
 
 @kernel
@@ -42,21 +43,24 @@ class SparseWeights(Model):
     def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
         return rank_product(history, self.weights, blocked, ranking)
 
-    def scores(self, history: Matrix) -> Array:
+    def scores(self, history: Matrix) -> ScoreTable:
         return np.asarray((history @ self.weights).toarray())
 
-    def parts(self, history: Matrix, item: int) -> Array:
+    def parts(self, history: Matrix, item: int) -> EntryValues:
         return np.asarray(history.data * self.weights[history.indices][:, [item]].toarray().ravel())
 
-    def reasons(self, history: Matrix, items: Array) -> Array:
+    def reasons(self, history: Matrix, items: ListItems) -> ListItems:
         reasons = np.full(items.shape, -1, np.int32)
         arguments = (rows_of(history), rows_of(self.weights), np.ascontiguousarray(items), reasons)
         over_ranges(partial(_largest_parts, *arguments), len(items))
         return reasons
 
+    def diagnose(self, matrix: Matrix, regularization: float) -> Diagnosis:
+        return Diagnosis(float(np.abs(self.weights.diagonal()).max()), count_not_finite(self.weights.data))
+
     def to_arrays(self) -> dict[str, Array]:
         return named_parts("weights", self.weights)
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+    def from_arrays(cls, arrays: NamedArrays) -> Self:
         return cls(from_named_parts("weights", arrays))

@@ -12,8 +12,8 @@ from urllib.parse import quote, unquote
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from ease_pipeline.errors import UsageError
-from ease_pipeline.postgres.embedded import EmbeddedServer
+from ease_pipeline.core.errors import UsageError
+from ease_pipeline.postgres.embedded.server import EmbeddedServer
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import psycopg
 import sqlalchemy
 from sqlalchemy.pool import NullPool
 
-from ease_pipeline.errors import UsageError
+from ease_pipeline.core.errors import UsageError
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import identifier, query

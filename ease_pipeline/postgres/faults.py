@@ -8,10 +8,11 @@ import adbc_driver_manager
 import psycopg
 from sqlalchemy.exc import DBAPIError
 
-from ease_pipeline.errors import DatabaseError, EaseError, TransientError, UsageError
+from ease_pipeline.core.errors import DatabaseError, EaseError, LockWaitError, TransientError, UsageError
 from ease_pipeline.postgres.address import Address
 
-PASSING_STATES = ("08", "40", "53300", "55P03", "57P01", "57P02", "57P03", "57P04")
+LOCK_STATES = ("55P03", "40P01")
+PASSING_STATES = ("08", "40", "53300", "57P01", "57P02", "57P03", "57P04")
 REFUSED_LOGIN = re.compile(
     r"password|does not exist|pg_hba|not permitted|permission denied|certificate|invalid|no such d"
 )
@@ -38,6 +39,8 @@ def _classify(error: Exception, address: Address, setting: str | None) -> EaseEr
             f"The replica at {address} cancelled the read: {message}\n"
             "Set hot_standby_feedback = on there, or raise max_standby_streaming_delay."
         )
+    if state in LOCK_STATES:
+        return LockWaitError(f"Postgres at {address} gave up waiting for a lock: {message}\nEnd what holds it.")
     if not state and "connect" in str(error) and REFUSED_LOGIN.search(message):
         return UsageError(f"Postgres at {address} refused the connection: {message}\nCorrect {address.variable}.")
     if not state or state.startswith(PASSING_STATES):

@@ -7,12 +7,18 @@ from dataclasses import dataclass
 import psycopg
 import xxhash
 
-from ease_pipeline.errors import BusyError, LockLostError
+from ease_pipeline.core.errors import BusyError, LockLostError
 from ease_pipeline.postgres.database import Database, Transaction, connect
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import query
 
-LOCK_CLASS = 0x45415345  # "EASE"
+# The classes of our advisory locks. Releases that overlap must agree on them.
+RUNNING = 0x45415345  # "EASE"
+WRITING, MIGRATING = RUNNING + 1, RUNNING + 2
+
+
+def lock_key(schema: str) -> int:
+    return xxhash.xxh32_intdigest(schema.encode()) >> 1
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,7 @@ class RunLock:
     backend: int
 
     def confirm(self, transaction: Transaction) -> None:
-        if transaction.value("lock_holder", class_id=LOCK_CLASS, key=self.key) != self.backend:
+        if transaction.value("lock_holder", class_id=RUNNING, key=self.key) != self.backend:
             raise LockLostError(
                 "The connection that held the run lock was lost, so another run may have started. "
                 "This one stopped, and left the live version as it was.\nRun it again."
@@ -32,8 +38,8 @@ class RunLock:
     def transaction(self) -> Iterator[Transaction]:
         """A transaction that commits only if the lock is still ours."""
         with self.database.transaction() as transaction:
-            # A successor's writes wait for ours to end, so ours cannot land between the last check and theirs.
-            transaction.run("queue_for_writing", class_id=LOCK_CLASS + 1, key=self.key)
+            # The next run's writes wait for ours to end, so ours cannot land between the last check and theirs.
+            transaction.run("wait_for_lock", class_id=WRITING, key=self.key)
             self.confirm(transaction)
             yield transaction
             self.confirm(transaction)
@@ -42,12 +48,12 @@ class RunLock:
 @contextmanager
 def run_lock(database: Database) -> Iterator[RunLock]:
     """Held by an open transaction, which a pooler keeps on one server connection. It holds no snapshot."""
-    key = xxhash.xxh32_intdigest(database.schema.encode()) >> 1
+    key = lock_key(database.schema)
     with closing(connect(database.address)) as connection:
         with database_errors(database.address):
             connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
             connection.execute(query("stay_while_idle"))
-            [(taken, backend)] = connection.execute(query("take_lock").format(LOCK_CLASS, key)).fetchall()
+            [(taken, backend)] = connection.execute(query("take_lock").format(RUNNING, key)).fetchall()
         if not taken:
             raise BusyError(
                 f"Another run is working on the schema {database.schema}.\nWait for it to end, then try again."

@@ -1,16 +1,24 @@
 """Creating our schema, and bringing it up to date."""
 
+import logging
+import time
 from typing import TYPE_CHECKING
 
 import psycopg
 
-from ease_pipeline.errors import SchemaError
+from ease_pipeline.core.durations import format_duration
+from ease_pipeline.core.errors import LockWaitError, SchemaError
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.postgres.lock import MIGRATING, RunLock, lock_key
 from ease_pipeline.postgres.queries import SQL_FOLDER, identifier
 
 if TYPE_CHECKING:
     from alembic.runtime.migration import MigrationContext
 
+log = logging.getLogger(__name__)
+
+LOCK_WAIT_MILLISECONDS = 100
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS, PATIENCE_SECONDS = 0.25, 5.0, 600
 MIGRATIONS = SQL_FOLDER / "migrations"
 VERSION_TABLE = "ease_schema_version"
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("*.py"))
@@ -36,20 +44,57 @@ def _upgrade(transaction: Transaction, user_type: str, item_type: str) -> None:
     command.upgrade(config, "head")
 
 
-def open_schema(transaction: Transaction, schema: str) -> bool:
-    """Whether our tables exist. Those of an older release are migrated."""
+def _revision(transaction: Transaction, schema: str) -> str | None:
     if not transaction.value("has_relation", name=identifier(schema, VERSION_TABLE)):
-        return False
-    revision = transaction.value("schema_revision")
+        return None
+    revision: str = transaction.value("schema_revision")
     if revision not in REVISIONS:
         raise SchemaError(
             f"The schema {schema} is at revision {revision}, which is newer than this ease-pipeline knows "
             f"({REVISIONS[-1]}).\nUpgrade ease-pipeline. Nothing was changed, and readers are not affected."
         )
-    if revision != REVISIONS[-1]:
-        [installation] = transaction.rows("installation")
-        _upgrade(transaction, installation["user_type"], installation["item_type"])
-    return True
+    return revision
+
+
+def is_installed(transaction: Transaction, schema: str) -> bool:
+    """Whether our tables exist. No migration runs until this transaction ends."""
+    transaction.run("hold_off_migrations", class_id=MIGRATING, key=lock_key(schema))
+    return _revision(transaction, schema) is not None
+
+
+def _migrate_once(lock: RunLock) -> None:
+    with lock.transaction() as transaction:
+        if _revision(transaction, lock.database.schema) not in (None, REVISIONS[-1]):
+            transaction.run("limit_lock_waits", milliseconds=str(LOCK_WAIT_MILLISECONDS))
+            transaction.run("wait_for_lock", class_id=MIGRATING, key=lock.key)
+            [installation] = transaction.rows("installation")
+            _upgrade(transaction, installation["user_type"], installation["item_type"])
+            log.info("Migrating the schema %s to revision %s.", lock.database.schema, REVISIONS[-1])
+
+
+def migrate(lock: RunLock) -> None:
+    """Bring an older release's schema up to date, in one transaction.
+
+    Readers queue behind a statement that waits for a table, so it waits only for a moment, and then starts again.
+    """
+    deadline, pause = time.monotonic() + PATIENCE_SECONDS, FIRST_PAUSE_SECONDS
+    while True:
+        try:
+            return _migrate_once(lock)
+        except LockWaitError:
+            with lock.database.transaction() as transaction:
+                holders = ", ".join(map(str, transaction.run("table_holders", name=lock.database.schema).scalars()))
+        cause = (
+            f"The schema {lock.database.schema} needs a migration, but open transactions use it (pid {holders or '?'})."
+        )
+        if time.monotonic() > deadline:
+            raise SchemaError(
+                f"{cause}\nEnd them, and run this again. Nothing was changed, and readers are not affected."
+            )
+        if pause == FIRST_PAUSE_SECONDS:
+            log.warning("%s Trying again for up to %s.", cause, format_duration(PATIENCE_SECONDS))
+        time.sleep(pause)
+        pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
 
 def create_schema(transaction: Transaction, schema: str, user_type: str, item_type: str) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ease_pipeline.models.matrices import Array
+from ease_pipeline.core.arrays import Array
+from ease_pipeline.data.ids import BIGINT, TEXT, Ids
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.source.ids import BIGINT, TEXT, Ids
 
 HEADER = b"PGCOPY\n\xff\r\n\x00" + bytes(8)
 TRAILER = b"\xff\xff"

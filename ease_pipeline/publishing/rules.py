@@ -1,30 +1,31 @@
 """Business rules: which items may be recommended, and to whom."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from ease_pipeline.errors import DataError
-from ease_pipeline.files import checksum, digest
-from ease_pipeline.interactions.matrix import Interactions
-from ease_pipeline.models.hashing import pair_keys
-from ease_pipeline.models.matrices import Array, Matrix, as_ones, empty, from_entries, row_minimums, row_sizes, stacked
-from ease_pipeline.models.ranking import Ranking
+from ease_pipeline.compute.hashing import pair_keys
+from ease_pipeline.compute.matrices import as_ones, empty, from_entries, row_minimums, row_sizes, stacked
+from ease_pipeline.core.arrays import ItemGroups, ItemMask, Mask
+from ease_pipeline.core.checksums import checksum, digest
+from ease_pipeline.core.durations import DAY, parse_duration
+from ease_pipeline.core.errors import DataError
+from ease_pipeline.core.settings import PublishSettings
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.ids import TEXT, Ids
+from ease_pipeline.data.source.lookups import read_lookup
 from ease_pipeline.postgres.address import Address
-from ease_pipeline.settings import PublishSettings
-from ease_pipeline.source.ids import TEXT, Ids
-from ease_pipeline.source.lookups import read_lookup
-from ease_pipeline.units import DAY, parse_duration
+from ease_pipeline.scoring.rules import ListRules
 
 
 @dataclass(frozen=True)
-class Audience:
-    """The rules as they fall on one R. Its users come first, then those known only from an exclusion."""
+class Recipients:
+    """The rules as they fall on one dataset. Its users come first, then those known only from an exclusion."""
 
     users: Ids
-    blocked: Matrix
-    is_served: Array  # who gets a personal list
+    is_served: Mask  # who gets a personal list
+    rules: ListRules
 
 
 @dataclass(frozen=True)
@@ -56,24 +57,26 @@ class Rules:
         answers = [ids and checksum(np.unique(pair_keys(ids[0].keys, ids[-1].keys)).data) for ids in lookups]
         return digest(self.settings.model_dump(exclude={"reader_role"}, exclude_defaults=True), answers)
 
-    def ranking(self, items: Ids) -> Ranking:
-        ranking = Ranking.plain(len(items), min(self.settings.k, len(items)))
-        if self.eligible:
-            ranking = replace(ranking, eligible=self.eligible[0].positions(items) >= 0)
-            if not ranking.eligible.any():
-                raise DataError(
-                    f"publish.eligible_items selects {len(self.eligible[0]):,} ids, and none is an item of the model, "
-                    "so every list would be empty.\nCorrect that query, or fill the table that it reads."
-                )
-        if self.categories and self.settings.category_cap:
-            members, names = self.categories
-            by_name = names.order()  # an item in several categories counts in the first by name
-            members, names = members.take(by_name), names.take(by_name)
-            categories = np.append(names.positions(names), np.int32(-1))[members.positions(items)]
-            ranking = replace(ranking, categories=categories, category_cap=self.settings.category_cap)
-        return ranking
+    def eligible_among(self, items: Ids) -> ItemMask:
+        if not self.eligible:
+            return np.ones(len(items), bool)
+        eligible = self.eligible[0].positions(items) >= 0
+        if not eligible.any():
+            raise DataError(
+                f"publish.eligible_items selects {len(self.eligible[0]):,} ids, and none is an item of the model, "
+                "so every list would be empty.\nCorrect that query, or fill the table that it reads."
+            )
+        return eligible
 
-    def audience(self, data: Interactions, erased: frozenset[str]) -> Audience:
+    def _categories_of(self, items: Ids) -> ItemGroups:
+        if not self.categories:
+            return np.empty(0, np.int32)
+        members, names = self.categories
+        by_name = names.order()  # an item in several categories counts in the first by name
+        members, names = members.take(by_name), names.take(by_name)
+        return np.asarray(np.append(names.positions(names), np.int32(-1))[members.positions(items)])
+
+    def recipients(self, data: Dataset, erased: frozenset[str]) -> Recipients:
         users, known, items = data.users, len(data.users), len(data.items)
         seen = data.seen if self.settings.exclude_seen else empty(known, items)
         blocked = seen if seen.shape[0] == known else seen[:known]
@@ -89,4 +92,6 @@ class Rules:
             applies = (rows >= 0) & (columns >= 0)
             blocked = stacked([as_ones(blocked), empty(len(users) - known, items)])
             blocked += from_entries(rows[applies], columns[applies], None, blocked.shape)
-        return Audience(users, blocked, np.append(is_served[:known], np.zeros(len(users) - known, bool)))
+        k, cap = min(self.settings.k, items), self.settings.category_cap or 0
+        rules = ListRules(k, blocked, self.eligible_among(data.items), self._categories_of(data.items), cap)
+        return Recipients(users, np.append(is_served[:known], np.zeros(len(users) - known, bool)), rules)

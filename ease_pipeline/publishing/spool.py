@@ -8,11 +8,12 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from ease_pipeline.files import storage_errors
-from ease_pipeline.models.kernels import in_threads
-from ease_pipeline.models.matrices import Array, row_sizes
-from ease_pipeline.models.ranking import Lists
-from ease_pipeline.models.workers import Workers
+from ease_pipeline.compute.kernels import in_threads
+from ease_pipeline.compute.matrices import row_sizes
+from ease_pipeline.compute.topk.lists import Lists
+from ease_pipeline.compute.workers import Workers
+from ease_pipeline.core.arrays import Array
+from ease_pipeline.core.files import storage_errors
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.publishing import binary_copy as binary
 from ease_pipeline.publishing.lists import Block, ListMaker, UserBlock
@@ -25,8 +26,8 @@ COPY_BYTES = 1 << 18
 class _Encoder:
     def __init__(self, transaction: Transaction, maker: ListMaker, version: int) -> None:
         items = maker.scorer.data.items
-        self._version, self._k = version, maker.ranking.k
-        self._users = binary.id_cells(transaction, maker.audience.users)
+        self._version, self._k = version, maker.rules.k
+        self._users = binary.id_cells(transaction, maker.recipients.users)
         self._items = binary.with_null(binary.id_cells(transaction, items))
         self._item_oid: int = transaction.value("type_oid", name=items.type_name)
 
@@ -91,6 +92,9 @@ class Spool:
             self._files[table].flush()
 
     def fill(self, database: Database, maker: ListMaker, version: int, workers: Workers, blocks: list[Block]) -> None:
+        for file in self._files.values():  # an earlier attempt may have got half way
+            file.seek(0)
+            file.truncate()
         with database.transaction() as transaction:
             encoder = _Encoder(transaction, maker, version)
         self._add("popular_lists", [encoder.popular(maker.popular)])

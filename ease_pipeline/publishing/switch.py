@@ -1,6 +1,6 @@
 """Changing what readers get: one row is updated, and nothing that they use is ever locked or replaced."""
 
-from ease_pipeline.errors import LockLostError, UsageError
+from ease_pipeline.core.errors import LockLostError, UsageError
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.queries import identifier, query
 from ease_pipeline.registry.versions import Registry, Version

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from ease_pipeline.files import Bytes, CheckedReader, Folder
-from ease_pipeline.models.kernels import in_threads
-from ease_pipeline.models.matrices import Array
+from ease_pipeline.compute.kernels import in_threads
+from ease_pipeline.core.arrays import Array
+from ease_pipeline.core.checksums import Bytes
+from ease_pipeline.core.files import CheckedReader, Folder
 
 PART_BYTES = 1 << 27
 PIECE_BYTES = 1 << 20

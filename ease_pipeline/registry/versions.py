@@ -6,13 +6,13 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
-from ease_pipeline.errors import SchemaError, UsageError
-from ease_pipeline.models.adjustments import Choices
+from ease_pipeline.core.errors import SchemaError, UsageError
+from ease_pipeline.gate.baseline import Baseline
+from ease_pipeline.gate.checks import Check
+from ease_pipeline.gate.profile import Profile
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.postgres.migrations import open_schema
-from ease_pipeline.validation.baseline import Baseline
-from ease_pipeline.validation.checks import Check
-from ease_pipeline.validation.profile import Profile
+from ease_pipeline.postgres.migrations import is_installed
+from ease_pipeline.scoring.choices import Choices
 
 UNPUBLISHED_KEPT = 2
 
@@ -87,7 +87,7 @@ class Registry:
 
     @classmethod
     def read(cls, transaction: Transaction, schema: str) -> Self:
-        if not open_schema(transaction, schema):
+        if not is_installed(transaction, schema):
             return cls(schema)
         [row] = transaction.rows("installation")
         versions = [Version(**version) for version in transaction.rows("versions")]

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ease_pipeline.evaluation.metrics import NDCG
 from ease_pipeline.report.content import Report
-from ease_pipeline.validation.metrics import NDCG
 
 LEFT, RIGHT, TOP, BOTTOM = 64, 330, 12, 130
 

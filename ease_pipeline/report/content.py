@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.gate.checks import Check
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.database import Database
 from ease_pipeline.registry.versions import Registry, Version
 from ease_pipeline.report.names import item_names
-from ease_pipeline.settings import Settings
-from ease_pipeline.validation.checks import Check
 
 VERSIONS_SHOWN = 60
 URGENCY = ("failed", "warned", "passed", "skipped")

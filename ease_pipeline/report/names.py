@@ -2,11 +2,11 @@
 
 import logging
 
-from ease_pipeline.errors import EaseError
+from ease_pipeline.core.errors import EaseError
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.ids import TEXT, Ids
+from ease_pipeline.data.source.lookups import read_lookup
 from ease_pipeline.postgres.address import Address
-from ease_pipeline.settings import Settings
-from ease_pipeline.source.ids import TEXT, Ids
-from ease_pipeline.source.lookups import read_lookup
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from ease_pipeline.files import Folder
+from ease_pipeline.core.files import Folder
 from ease_pipeline.report import charts
 from ease_pipeline.report.content import Report
 

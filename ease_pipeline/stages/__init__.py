@@ -1,1 +1,1 @@
-"""The steps of each command, as plain functions. The flows put them in order."""
+"""The night's steps. `night.py` puts them in order."""

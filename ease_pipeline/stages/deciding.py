@@ -2,12 +2,8 @@
 
 from enum import Enum, auto
 
-from ease_pipeline.files import digest
-from ease_pipeline.interactions.matrix import Interactions
-from ease_pipeline.publishing.rules import Rules
-from ease_pipeline.registry.versions import Digests, Version
-from ease_pipeline.stages.job import Job
-from ease_pipeline.stages.tuning import stored_tuning
+from ease_pipeline.registry.versions import Registry, Version
+from ease_pipeline.stages.preparing import Inputs
 
 
 class Decision(Enum):
@@ -17,19 +13,8 @@ class Decision(Enum):
     REJECT_AGAIN = auto()
 
 
-def inputs_digest(job: Job, data: Interactions) -> str:
-    settings = job.settings
-    return digest(data.fingerprint, settings.source.meaning(), settings.model.meaning(), sorted(job.registry.erased))
-
-
-def digests(job: Job, data: Interactions, rules: Rules) -> Digests:
-    live = job.registry.live
-    gate = digest(job.settings.gate.model_dump(), live and live.trained_as)
-    return Digests(data=data.fingerprint, inputs=inputs_digest(job, data), rules=rules.digest, gate=gate)
-
-
-def decide(job: Job, tonight: Digests, force: bool) -> Decision:
-    registry, tuning = job.registry, stored_tuning(job)
+def decide(registry: Registry, inputs: Inputs, force: bool) -> Decision:
+    tonight, tuning = inputs.digests, inputs.tuning
     last, live = registry.last_attempt, registry.live
     if force or last is None:
         return Decision.TRAIN

@@ -5,25 +5,26 @@ import logging
 
 import numpy as np
 
-from ease_pipeline.errors import StorageError
-from ease_pipeline.interactions.matrix import Interactions
-from ease_pipeline.models.baselines import ItemCounts
-from ease_pipeline.models.hashing import row_hashes
-from ease_pipeline.models.matrices import Array, Matrix, empty, keep_entries, row_sizes, without
-from ease_pipeline.models.ranking import Ranking
-from ease_pipeline.source.ids import Ids
-from ease_pipeline.stages.job import Job
-from ease_pipeline.units import DAY
-from ease_pipeline.validation.metrics import CUTOFF, measure
-from ease_pipeline.validation.profile import DataProfile
-from ease_pipeline.validation.splits import lowest_keys
+from ease_pipeline.compute.hashing import row_hashes
+from ease_pipeline.compute.matrices import Matrix, keep_entries, row_sizes, without
+from ease_pipeline.core.arrays import Positions
+from ease_pipeline.core.durations import DAY
+from ease_pipeline.core.errors import StorageError
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.ids import Ids
+from ease_pipeline.evaluation.metrics import CUTOFF, measure
+from ease_pipeline.gate.profile import DataProfile
+from ease_pipeline.models.popularity import ItemCounts
+from ease_pipeline.runs.job import Job
+from ease_pipeline.scoring.rules import ListRules
+from ease_pipeline.scoring.scorer import Scorer
 
 log = logging.getLogger(__name__)
 
 MOST_USERS = 5000
 
 
-def _done_since(then: Interactions, now: Interactions, repeats_count: bool) -> tuple[Array, Matrix]:
+def _done_since(then: Dataset, now: Dataset, repeats_count: bool) -> tuple[Positions, Matrix]:
     """Some of the users who have new items, and those items, in the rows and columns of `then`."""
     rows = then.users.positions(now.users)
     source = now.matrix
@@ -33,17 +34,17 @@ def _done_since(then: Interactions, now: Interactions, repeats_count: bool) -> t
     else:
         repeats_count = False
         moved = row_hashes(source, now.items.keys)[: len(rows)] != row_hashes(then.matrix, then.items.keys)[rows]
-    users = rows[lowest_keys(now.row_keys, moved & (rows >= 0), MOST_USERS)]
+    users = rows[now.sample(MOST_USERS, np.append(moved & (rows >= 0), np.zeros(len(now.row_keys) - len(rows), bool)))]
     done = now.aligned(source, then, users)
     return users, done if repeats_count else without(done, then.seen[users])
 
 
-def score_live_lists(job: Job, data: Interactions, profile: DataProfile) -> None:
+def score_live_lists(job: Job, data: Dataset, profile: DataProfile) -> None:
     live = job.registry.live
     if not (live and live.profile and live.profile.data.settings == profile.settings):
         return
     try:
-        then = job.shelf.open(live).read_data()
+        then = job.artifacts.open(live).read_data()
     except StorageError as error:
         log.warning("The live lists were not scored. %s", error)
         return
@@ -58,10 +59,8 @@ def score_live_lists(job: Job, data: Interactions, profile: DataProfile) -> None
         items = np.full((len(found), CUTOFF), -1, np.int32)
         entries = Ids.of(then.items.type_name, [item for row in found for item in row["item_ids"]])
         items[np.arange(CUTOFF) < np.array([[len(row["item_ids"])] for row in found])] = then.items.positions(entries)
-        nothing = empty(len(found), len(then.items))
-        blocked = nothing if repeats_count else then.seen[users[listed]]
-        popular = ItemCounts.fit(then.matrix).rank(nothing, blocked, Ranking.plain(len(then.items), CUTOFF)).items
-        shares = then.item_users / len(then.row_keys)
+        by_count = Scorer(ItemCounts.fit(then.matrix), then, live.choices)
+        popular = by_count.lists(users[listed], ListRules.unseen(then, CUTOFF, not repeats_count)).items
         lists = {"published": items, "popularity": popular}
-        metrics = {name: measure(each, truth[listed], shares).values for name, each in lists.items()}
+        metrics = {name: measure(each, truth[listed], then.item_shares).values for name, each in lists.items()}
         transaction.run("record_live_metrics", version=live.version, users=len(found), metrics=json.dumps(metrics))

@@ -1,36 +1,36 @@
 """Training tonight's model: by updating an earlier inverse where that is cheaper, else from nothing."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ease_pipeline.errors import PrecisionError, StorageError
-from ease_pipeline.interactions.matrix import Interactions
-from ease_pipeline.models import planner, woodbury
-from ease_pipeline.models.adjustments import Choices
-from ease_pipeline.models.exact import checked
-from ease_pipeline.models.ranking import Model
-from ease_pipeline.models.workers import Workers
+from ease_pipeline.compute.workers import Workers
+from ease_pipeline.core.errors import PrecisionError, StorageError
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.evaluation.fitting import fit_options
+from ease_pipeline.models.ease import planner
+from ease_pipeline.models.ease.checked_fit import checked
+from ease_pipeline.models.ease.update import Change, update_inverse
+from ease_pipeline.models.kinds import KINDS, Fit
 from ease_pipeline.registry.artifacts import Artifact
 from ease_pipeline.registry.versions import Training, Version
-from ease_pipeline.stages.job import Job
-from ease_pipeline.validation.fitting import fit_kind, memory_limit
+from ease_pipeline.runs.job import Job
+from ease_pipeline.scoring.choices import Choices
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Trained:
-    model: Model
+    fit: Fit
     choices: Choices
     how: Training
 
 
-def require_room(job: Job, data: Interactions) -> None:
+def require_room(job: Job, data: Dataset, choices: Choices) -> None:
     """Refuses a catalogue that is too big before tuning spends any time on it."""
-    if job.settings.model.kind == "ease":
-        planner.plan(data.training, memory_limit(job.settings.model), job.settings.model.solver)
+    KINDS[job.settings.model.kind].plan(data.training, fit_options(job.settings.model, choices.regularization))
 
 
 def _bases(job: Job, regularization: float) -> list[Version]:
@@ -45,18 +45,16 @@ def _bases(job: Job, regularization: float) -> list[Version]:
     ]
 
 
-def _change_since(artifact: Artifact, data: Interactions) -> woodbury.Change:
+def _change_since(artifact: Artifact, data: Dataset) -> Change:
     old = artifact.read_data()
     both = old.items.including(data.items)
     column = np.argsort(both.order())
-    return woodbury.Change.between(
-        old.training, column[: len(old.items)], data.training, column[both.positions(data.items)]
-    )
+    return Change.between(old.training, column[: len(old.items)], data.training, column[both.positions(data.items)])
 
 
-def _update(job: Job, data: Interactions, choices: Choices, limit: int) -> Trained | None:
+def _update(job: Job, data: Dataset, choices: Choices, limit: int) -> Trained | None:
     regularization = choices.regularization
-    bases = [(version, job.shelf.open(version)) for version in _bases(job, regularization)]
+    bases = [(version, job.artifacts.open(version)) for version in _bases(job, regularization)]
     options = [(_change_since(artifact, data), version, artifact) for version, artifact in bases]
     if not options:
         return None
@@ -64,35 +62,25 @@ def _update(job: Job, data: Interactions, choices: Choices, limit: int) -> Train
     if not planner.update_is_cheaper(change, limit):
         log.info("%s rows of R were added or removed: a refit costs less than an update.", f"{change.rows:,}")
         return None
-    model = woodbury.update(*artifact.stream_dense_weights(), change, regularization)
+    model = update_inverse(*artifact.stream_dense_weights(), change, regularization)
     checked(model, data.training, regularization)
     log.info("Updated the inverse of version %d for %s added or removed rows.", base.version, f"{change.rows:,}")
-    how = Training(
-        kind="ease",
-        solver="dense",
-        precision="float32",
-        method="update",
-        base_version=base.version,
-        changed_rows=change.rows,
+    how = base.training.model_copy(
+        update={"method": "update", "base_version": base.version, "changed_rows": change.rows}
     )
-    return Trained(model, choices, how)
+    return Trained(Fit(model, how.solver, how.precision), choices, how)
 
 
-def train(job: Job, data: Interactions, choices: Choices, refit: bool, workers: Workers) -> Trained:
-    settings = job.settings.model
-    if settings.kind != "ease":
-        return Trained(
-            fit_kind(settings.kind, data.training, choices.regularization, settings),
-            choices,
-            Training(kind=settings.kind),
-        )
-    plan = planner.plan(data.training, memory_limit(settings), settings.solver)
-    if plan.method == "dense" and not refit:
+def train(job: Job, data: Dataset, choices: Choices, refit: bool, workers: Workers) -> Trained:
+    name, options = job.settings.model.kind, fit_options(job.settings.model, choices.regularization, workers)
+    plan = KINDS[name].plan(data.training, options)
+    if plan and plan.can_update and not refit:
         try:
             if updated := _update(job, data, choices, plan.limit):
                 return updated
         except (PrecisionError, StorageError) as error:
             log.warning("The update was given up, and a refit follows. %s", error)
-    log.info("Fitting EASE with λ = %g: %s.", choices.regularization, plan)
-    model, precision = planner.fit(data.training, choices.regularization, plan, workers)
-    return Trained(model, choices, Training(kind="ease", solver=model.layout, precision=precision))
+    if plan:
+        log.info("Fitting EASE with λ = %g: %s.", choices.regularization, plan)
+    fit = KINDS[name].fit(data.training, replace(options, plan=plan))
+    return Trained(fit, choices, Training(kind=name, solver=fit.solver, precision=fit.precision))

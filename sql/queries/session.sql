@@ -27,6 +27,21 @@ SELECT pid FROM pg_locks
 WHERE locktype = 'advisory' AND classid = :class_id AND objid = :key AND objsubid = 2 AND granted
   AND database = (SELECT oid FROM pg_database WHERE datname = current_database());
 
--- name: queue_for_writing
--- Wait for any other writer's transaction.
+-- name: wait_for_lock
+-- Held until this transaction ends.
 SELECT pg_advisory_xact_lock(CAST(:class_id AS integer), CAST(:key AS integer));
+
+-- name: hold_off_migrations
+-- Wait for one that is under way.
+SELECT pg_advisory_xact_lock_shared(CAST(:class_id AS integer), CAST(:key AS integer));
+
+-- name: limit_lock_waits
+-- For this transaction.
+SELECT set_config('lock_timeout', :milliseconds, true);
+
+-- name: table_holders
+-- The other server processes that hold a lock on a relation of this schema.
+SELECT DISTINCT pid FROM pg_locks JOIN pg_class ON pg_class.oid = relation JOIN pg_namespace ON pg_namespace.oid = relnamespace
+WHERE nspname = :name AND granted AND pid <> pg_backend_pid()
+  AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+ORDER BY pid;

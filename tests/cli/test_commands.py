@@ -1,4 +1,5 @@
 import json
+import logging
 import sys
 import threading
 from datetime import UTC, datetime
@@ -6,21 +7,22 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from ease_pipeline.settings import ScheduleSettings
-from ease_pipeline.stages.job import open_job
-from ease_pipeline.stages.status import confirmation_due
+from ease_pipeline.admin.status import confirmation_due
+from ease_pipeline.core.settings import ScheduleSettings
+from ease_pipeline.runs.job import open_job
+from tests.support.project import EASE
 
 
 def test_the_commands_in_turn(shop):
     assert shop.json("status", status=4)["version"] is None
-    assert "Published version 1" in shop.ease("run").stdout
+    assert "Published version 1" in shop.ease("run", command=EASE).stdout
     assert shop.json("status")["status"] == "fresh"
     assert "stale" in shop.ease("status", "--max-age", "0s", status=4).stdout
     listed = shop.json("recommend", 3, "-k", 2)
     assert [row["item_id"] for row in listed] == shop.column("SELECT item_id FROM ease.recommend(3, 2)")
     assert f"scores {listed[0]['score']:.3f}"[:-1] in shop.ease("explain", 3, listed[0]["item_id"]).stdout
     shop.sql("DELETE FROM orders WHERE customer_id > 300")
-    rejection = shop.ease("run", "--json", status=3)
+    rejection = shop.ease("run", "--json", status=3, command=EASE)
     assert (json.loads(rejection.stdout)["status"], "ease promote 2" in rejection.stderr) == ("rejected", True)
     assert "user_count" in shop.ease("versions").stdout
     assert shop.json("promote", 2)["version"] == shop.live == 2
@@ -36,7 +38,7 @@ def test_evaluate_publishes_nothing(shop):
 def test_a_second_run_stops_while_looking_goes_on(shop):
     shop.run()
     with open_job("run", shop.settings):
-        assert "Another run is working on the schema ease" in shop.ease("run", status=5).stderr
+        assert "Another run is working on the schema ease" in shop.ease("run", status=5, command=EASE).stderr
         assert shop.json("status")["version"] == 1
         idle = (
             "SELECT backend_xmin FROM pg_stat_activity WHERE datname = current_database() "
@@ -73,6 +75,9 @@ def webhook(monkeypatch):
             self.send_response(500)
             self.end_headers()
 
+        def log_message(self, *arguments):
+            """It would print the path among the command's own lines."""
+
     with HTTPServer(("127.0.0.1", 0), Receiver) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("EASE_WEBHOOK_URL", f"http://127.0.0.1:{server.server_port}/secret-token")
@@ -80,11 +85,12 @@ def webhook(monkeypatch):
         server.shutdown()
 
 
-def test_the_webhook_hears_of_rejections_and_failures_only(shop, webhook):
+def test_the_webhook_hears_of_rejections_and_failures_only(shop, webhook, caplog):
+    caplog.set_level(logging.INFO)
     shop.run()
     shop.sql("DELETE FROM orders WHERE customer_id > 300")
     shop.run()
     shop.sql("DROP TABLE orders")
     complaints = shop.ease("run", status=2).stderr
     assert [(each["status"], each["version"]) for each in webhook] == [("rejected", 2), ("failed", None)]
-    assert ("status 500" in complaints, "secret-token" in complaints) == (True, False)
+    assert ("status 500" in complaints, "secret-token" in complaints + caplog.text) == (True, False)

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ease_pipeline.errors import EaseError
+from ease_pipeline.core.errors import EaseError
 from tests.support.servers import free_port
 
 dask = pytest.importorskip("dask")

@@ -11,9 +11,9 @@ from contextlib import closing
 import psutil
 import pytest
 
-from ease_pipeline.flows.server import API_VARIABLE
-from ease_pipeline.postgres.embedded import EmbeddedServer
-from tests.support.project import Project, wait_for
+from ease_pipeline.flows.server.local import API_VARIABLE
+from ease_pipeline.postgres.embedded.server import EmbeddedServer
+from tests.support.project import Project, matrix, wait_for
 
 # The real command, which stops itself just after the named function has first returned.
 PAUSING = """
@@ -33,16 +33,16 @@ from ease_pipeline.cli import main
 main()
 """
 MOMENTS = {
-    "extract": "interactions.sync:read_fingerprints",
-    "half-written store": "interactions.store:InteractionStore:replace_partitions",
-    "build": "stages.extracting:build_interactions",
-    "tune": "validation.tuning:tune",
-    "train": "stages.training:memory_limit",
-    "validate": "stages.gate:check_weights",
+    "extract": "data.store.sync:read_fingerprints",
+    "half-written store": "data.store.segments:InteractionStore:replace_partitions",
+    "build": "stages.extracting:build_dataset",
+    "tune": "stages.tuning:tune",
+    "train": "stages.training:_bases",
+    "validate": "stages.validating:check_weights",
     "score": "publishing.spool:Spool:fill",
-    "store": "registry.artifacts:Artifact:_write_data",
-    "publish": "stages.releasing:switch",
-    "tidy": "stages.releasing:expire",
+    "store": "registry.components:ComponentFolder:_write_files",
+    "publish": "stages.publishing:switch",
+    "tidy": "stages.publishing:expire",
 }
 
 
@@ -84,7 +84,7 @@ def night(shop):
     return shop
 
 
-@pytest.mark.parametrize("moment", MOMENTS)
+@pytest.mark.parametrize("moment", matrix(MOMENTS, cut=("half-written store", "store", "publish", "tidy")))
 def test_kill_9(night, moment):
     if moment == "tune":
         night.configure(model={"regularization": None})

@@ -1,10 +1,11 @@
 import os
-import re
 import subprocess
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import psutil
 import pytest
+from playwright.sync_api import TimeoutError as BrowserTimeoutError
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.project import EASE, Project, wait_for
@@ -38,6 +39,15 @@ def served(server, orders, tmp_path_factory):
     assert not [path for path in folder.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
 
 
+def submit(page):
+    """The new run, or None if the server was busy, and the form has to be sent again."""
+    with suppress(BrowserTimeoutError):
+        with page.expect_response("**/create_flow_run", timeout=20_000) as answer:
+            page.get_by_role("button", name="Submit").click()
+        return answer.value.ok and answer.value.json()
+    return None
+
+
 def test_a_run_from_the_ui_in_a_real_browser(served):
     shop, api, _ = served
     with sync_playwright() as playwright:
@@ -52,8 +62,8 @@ def test_a_run_from_the_ui_in_a_real_browser(served):
         page.get_by_role("menuitem", name="Custom run").click()
         for field in ("force", "dry_run", "regularization"):
             expect(page.get_by_text(field).first).to_be_visible()
-        page.get_by_role("button", name="Submit").click()
-        page.get_by_text(re.compile("view run", re.IGNORECASE)).click()
+        run = wait_for(lambda: submit(page))
+        page.goto(f"{api.root}/v2/runs/flow-run/{run['id']}")
         expect(page.get_by_text("Completed", exact=True).first).to_be_visible()
         assert shop.live == 1
         page.goto(f"{api.root}/v2/artifacts/key/ease-report")
@@ -96,7 +106,7 @@ def test_a_crashed_run_does_not_block_the_next(served):
         run = api.submit("retrain")
         wait_for(lambda: shop.sql("SELECT FROM pg_locks WHERE NOT granted"))
         for child in process.children(recursive=True):
-            if "server_process" not in " ".join(child.cmdline()):
+            if "server.process" not in " ".join(child.cmdline()):
                 child.kill()
     assert api.ending(run)["type"] == "CRASHED"
     assert api.ending(api.submit("retrain"))["type"] == "COMPLETED"

@@ -1,3 +1,4 @@
+import doctest
 import subprocess
 import sys
 
@@ -109,6 +110,13 @@ def test_bad_arguments(attempt, message):
 def test_a_catalogue_too_big_is_refused_with_its_size():
     with pytest.raises(MemoryError, match=r"2,000,000 items needs 14\.\d TiB"):
         EASE().fit(sparse.csr_array((1, 2_000_000)))
+
+
+@pytest.mark.parametrize("kind", [EASE, ItemKNN, UserKNN, Popularity])
+def test_the_example_in_each_docstring_is_right(kind):
+    [examples] = doctest.DocTestFinder(recurse=False).find(kind)
+    result = doctest.DocTestRunner().run(examples)
+    assert (result.failed, result.attempted > 0) == (0, True)
 
 
 def test_importing_the_models_imports_no_pipeline():

@@ -2,14 +2,16 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies
 
-from ease_pipeline.errors import PrecisionError, TooLargeError
-from ease_pipeline.models import cholesky, planner, woodbury
-from ease_pipeline.models.dense import DenseEase
-from ease_pipeline.models.dual import DualEase
-from ease_pipeline.models.exact import fit_exact
-from ease_pipeline.models.matrices import as_matrix, empty
-from ease_pipeline.models.ranking import Ranking
-from ease_pipeline.models.sparse_solver import SparseShape, fit_sparse
+from ease_pipeline.compute.linalg import cholesky
+from ease_pipeline.compute.matrices import as_matrix, empty
+from ease_pipeline.compute.topk.lists import Ranking
+from ease_pipeline.core.errors import PrecisionError, TooLargeError
+from ease_pipeline.models.ease import planner
+from ease_pipeline.models.ease.checked_fit import fit_exact
+from ease_pipeline.models.ease.dense import DenseEase
+from ease_pipeline.models.ease.dual import DualEase
+from ease_pipeline.models.ease.sparse import SparseShape, fit_sparse
+from ease_pipeline.models.ease.update import Change, update_inverse
 from tests.support.reference import assert_top_k, ease_weights, matrices, random_matrix
 
 
@@ -55,12 +57,12 @@ def test_an_update_equals_a_fit_as_users_and_items_come_and_go(seed, weighted):
     old_columns, new_columns = (np.flatnonzero(random.random(90) > random.choice([0, 0.03])) for _ in range(2))
     old, new = old[:, old_columns], new[:, new_columns]
     union = np.union1d(old_columns, new_columns)
-    change = woodbury.Change.between(
+    change = Change.between(
         as_matrix(old), union.searchsorted(old_columns), as_matrix(new), union.searchsorted(new_columns)
     )
     base = DenseEase.fit(as_matrix(old), 40.0)
     parts = [[(0, base.by_column[:9]), (9, base.by_column[9:50])], [(50, base.by_column[50:])]]
-    updated = woodbury.update(parts, base.inverse_diagonal, change, 40.0)
+    updated = update_inverse(parts, base.inverse_diagonal, change, 40.0)
     np.testing.assert_allclose(updated.by_column.T, ease_weights(new, 40), atol=5e-5)
 
 
@@ -68,14 +70,14 @@ def test_an_update_refuses_a_tiny_pivot():
     old = random_matrix(50, 20).toarray()
     old[0, 0] = 80_995
     base, columns = DenseEase.fit(as_matrix(old), 10.0), np.arange(20)
-    change = woodbury.Change.between(as_matrix(old), columns, as_matrix(old[1:]), columns)
+    change = Change.between(as_matrix(old), columns, as_matrix(old[1:]), columns)
     with pytest.raises(PrecisionError):
-        woodbury.update([[(0, base.by_column)]], base.inverse_diagonal, change, 10.0)
+        update_inverse([[(0, base.by_column)]], base.inverse_diagonal, change, 10.0)
 
 
 def test_the_cost_model_updates_for_few_rows_only():
     old, columns = random_matrix(900, 300), np.arange(300)
-    few, many = (woodbury.Change.between(old, columns, old[gone:], columns) for gone in (9, 300))
+    few, many = (Change.between(old, columns, old[gone:], columns) for gone in (9, 300))
     assert (few.rows, many.rows) == (9, 300)
     assert planner.update_is_cheaper(few, limit=10**9)
     assert not planner.update_is_cheaper(many, limit=10**9)
@@ -127,7 +129,7 @@ def test_data_too_heavy_for_the_dual_form_goes_to_the_next_solver(monkeypatch):
     dense[:2, 7] = 80_995, 40_000
     matrix = as_matrix(dense)
     plan = planner.plan(matrix, 10**9)
-    model, _ = planner.fit(matrix, 50.0, plan)
+    model, _, _ = planner.fit(matrix, 50.0, plan)
     assert (plan.method, model.layout) == ("dual", "dense")
     np.testing.assert_allclose(model.by_column.T, ease_weights(dense, 50), rtol=1e-3, atol=1e-2)
     with pytest.raises(PrecisionError, match=r"as large as 80995.*\n.*transform"):

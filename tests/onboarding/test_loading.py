@@ -5,9 +5,9 @@ from decimal import Decimal
 import pandas as pd
 import pytest
 
-from ease_pipeline.errors import EaseError
-from ease_pipeline.onboarding.file_options import FileOptions
-from ease_pipeline.onboarding.loading import create_table, read_file
+from ease_pipeline.core.errors import EaseError
+from ease_pipeline.onboarding.files.loading import create_table, read_file
+from ease_pipeline.onboarding.files.options import FileOptions
 from ease_pipeline.postgres.address import Address
 from tests.support.real_data import path_of
 

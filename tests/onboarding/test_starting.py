@@ -56,11 +56,11 @@ def test_init_asks_on_a_terminal(database):
 
 def test_the_demo_keeps_to_its_own_database_and_prints_a_line_that_works(project):
     try:
-        printed = project.ease("demo").stdout
+        printed = project.ease("demo", command=EASE).stdout
         assert "are generated" in printed
         [psql] = [line for line in printed.splitlines() if "psql" in line]
         assert subprocess.check_output(psql, shell=True, text=True).count("personal") == 10
-        assert project.json("demo")["status"] == "unchanged"
+        assert project.json("demo", command=EASE)["status"] == "unchanged"
         assert project.value("SELECT to_regnamespace('shop')") is None
     finally:
         project.ease("database", "stop", "--config", "ease-demo/ease.toml")

@@ -1,6 +1,6 @@
 import pytest
 
-from ease_pipeline.errors import UsageError
+from ease_pipeline.core.errors import UsageError
 from ease_pipeline.postgres.address import Address, Addresses
 from tests.support.project import SHOP
 from tests.support.servers import free_port

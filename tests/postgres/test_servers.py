@@ -10,10 +10,10 @@ from urllib.parse import quote
 
 import pytest
 
-from ease_pipeline.postgres.embedded import EmbeddedServer
-from ease_pipeline.postgres.programs import server_account
-from ease_pipeline.stages.job import open_job
-from tests.support.project import SHOP, SHOP_COLUMNS, Project, wait_for
+from ease_pipeline.postgres.embedded.programs import server_account
+from ease_pipeline.postgres.embedded.server import EmbeddedServer
+from ease_pipeline.runs.job import open_job
+from tests.support.project import SHOP, SHOP_COLUMNS, Project, matrix, wait_for
 from tests.support.reference import assert_published, shop_table
 from tests.support.servers import free_port, is_listening, program, stopping
 
@@ -46,7 +46,7 @@ def two_nights(shop):
     assert shop.rollback()["version"] == 1
 
 
-@pytest.mark.parametrize("major", [14, 18])
+@pytest.mark.parametrize("major", matrix([14, 18], cut=[14]))
 def test_the_oldest_and_the_newest_postgres(start, orders, major):
     shop, _ = start(major)
     assert int(shop.value("SHOW server_version_num")) // 10_000 == major

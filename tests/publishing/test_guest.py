@@ -1,19 +1,10 @@
 """Living in someone else's database."""
 
-import shutil
-
 import psycopg
 import pytest
 
-from ease_pipeline.errors import SchemaError
-from ease_pipeline.postgres import migrations
-
-NEXT_MIGRATION = """
-from alembic import op
-revision, down_revision = "9998", {head!r}
-def upgrade():
-    op.execute("ALTER TABLE run_records ADD note text")
-"""
+from ease_pipeline.core.errors import SchemaError
+from tests.support.migrations import add_migration
 
 
 def test_grants_and_views_survive_publishes_rollbacks_and_migrations(shop, role, monkeypatch):
@@ -22,10 +13,7 @@ def test_grants_and_views_survive_publishes_rollbacks_and_migrations(shop, role,
     shop.sql(f'CREATE VIEW top AS SELECT * FROM ease.recommendations WHERE rank = 1; GRANT SELECT ON top TO "{role}"')
     shop.configure(publish={"reader_role": None})
     shop.run(force=True)
-    later = shutil.copytree(migrations.MIGRATIONS, shop.folder / "migrations")
-    (later / "versions" / "9998_next.py").write_text(NEXT_MIGRATION.format(head=migrations.REVISIONS[-1]))
-    monkeypatch.setattr(migrations, "MIGRATIONS", later)
-    monkeypatch.setattr(migrations, "REVISIONS", [*migrations.REVISIONS, "9998"])
+    add_migration(shop, monkeypatch)
     shop.run(force=True)
     shop.rollback()
     assert shop.value("SELECT version_num FROM ease.ease_schema_version") == "9998"

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ease_pipeline.errors import DataError, UsageError
+from ease_pipeline.core.errors import DataError, UsageError
 from tests.support.reference import assert_published, shop_table
 
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from moto.server import ThreadedMotoServer
 
-from ease_pipeline.errors import DamagedFileError
+from ease_pipeline.admin.lookups import explain
+from ease_pipeline.core.errors import DamagedFileError
 from ease_pipeline.registry.artifacts import Artifact
-from ease_pipeline.stages.lookups import explain
-from tests.support.project import ADJUSTED, LAYOUTS, outcomes
+from tests.support.project import ADJUSTED, EASE, LAYOUTS, outcomes
 from tests.support.reference import assert_published, ease_weights, shop_table
 
 
@@ -36,8 +36,8 @@ def test_an_artifact_is_plain_files_that_other_tools_can_read(shop, monkeypatch)
     folder = Path(shop.value("SELECT artifact FROM ease.model_versions"))
     manifest = json.loads((folder / "manifest.json").read_text())
     assert {path.suffix for path in folder.iterdir()} == {".json", ".npy", ".parquet"}
-    assert (manifest["format"], manifest["settings"]["model"]["regularization"]) == (1, 50)
-    parts = manifest["model"]["by_column"]["parts"]
+    assert (manifest["format"], manifest["settings"]["model"]["regularization"]) == (2, 50)
+    parts = manifest["components"]["model"]["arrays"]["by_column"]["parts"]
     weights = np.vstack([np.load(folder / part["file"], allow_pickle=False) for part in parts]).T
     assert len(parts) == 2
     assert (Artifact(str(folder)).read_scorer().model.by_column == weights.T).all()
@@ -53,7 +53,7 @@ def test_an_artifact_is_plain_files_that_other_tools_can_read(shop, monkeypatch)
 
 def test_a_damaged_artifact_costs_a_refit_and_nothing_else(shop):
     def damage():
-        for path in shop.folder.glob(".ease/artifacts/*/*/by_column.0.npy"):
+        for path in shop.folder.glob(".ease/artifacts/*/*/model.by_column.0.npy"):
             path.write_bytes(path.read_bytes()[:-4] + b"\1\2\3\4")
 
     shop.run()
@@ -83,7 +83,7 @@ def test_with_an_object_store_a_new_container_runs_incrementally(shop, monkeypat
         shop.run()
         shop.add_orders()
         shop.configure(store={"path": "another-container"})
-        result = shop.json("run")
+        result = shop.json("run", command=EASE)
         assert (result["rows_read"], result["training"]["method"]) == (2, "update")
         assert_published(shop.lists(), shop_table(shop), 50)
         assert len(files.glob("bucket/models/*/v*/manifest.json")) == 1

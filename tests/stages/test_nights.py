@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 
-from ease_pipeline.errors import DataError, TooLargeError, UsageError
-from ease_pipeline.models import planner, woodbury
+from ease_pipeline.core.errors import DataError, TooLargeError, UsageError
+from ease_pipeline.models.ease import planner
+from ease_pipeline.stages import training
 from tests.support.project import PLAIN, outcomes
 from tests.support.reference import assert_published, shop_table
 
@@ -59,14 +60,14 @@ def test_a_small_night_updates_with_items_new_and_gone(shop):
 
 
 def test_an_update_that_fails_the_kkt_check_gives_way_to_a_refit(shop, monkeypatch):
-    def spoilt(*arguments, update=woodbury.update):
+    def spoilt(*arguments, update=training.update_inverse):
         model = update(*arguments)
         model.by_column[3, 4] += 0.01
         return model
 
     shop.run()
     shop.add_orders()
-    monkeypatch.setattr(woodbury, "update", spoilt)
+    monkeypatch.setattr(training, "update_inverse", spoilt)
     result = shop.run()
     assert (result["status"], result["training"]["method"]) == ("published", "refit")
     assert_exact(shop)
@@ -74,9 +75,9 @@ def test_an_update_that_fails_the_kkt_check_gives_way_to_a_refit(shop, monkeypat
 
 def test_broken_weights_publish_nothing_and_cannot_be_promoted(shop, monkeypatch):
     def spoilt(*arguments, fit=planner.fit):
-        model, precision = fit(*arguments)
+        model, *rest = fit(*arguments)
         model.by_column[3, 4] = float("nan")
-        return model, precision
+        return model, *rest
 
     shop.run()
     monkeypatch.setattr(planner, "fit", spoilt)

@@ -5,10 +5,10 @@ import time
 import numpy as np
 import pandas as pd
 
-from ease_pipeline.interactions.events import Events
-from ease_pipeline.interactions.matrix import build_interactions
-from ease_pipeline.settings import Settings
-from ease_pipeline.source.ids import Ids
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.building import build_dataset
+from ease_pipeline.data.events import Events
+from ease_pipeline.data.ids import Ids
 
 
 def settings_of(source=None, **sections):
@@ -32,7 +32,7 @@ def shop_events(orders):
 
 def data_of(events, settings=None):
     settings = settings or settings_of()
-    return build_interactions(events, settings.source, settings.model, time.time())
+    return build_dataset(lambda: events, settings.source, settings.model, time.time())
 
 
 def entries(data, matrix):

@@ -1,19 +1,23 @@
 """A user's folder and database."""
 
+import io
 import json
 import os
 import subprocess
 import sys
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
 
 import pandas as pd
 import psycopg
+import pytest
 
-from ease_pipeline.errors import RejectedError
-from ease_pipeline.settings_file import load_settings
-from ease_pipeline.stages import switching
-from ease_pipeline.stages.job import inspecting, open_job
+from ease_pipeline import cli
+from ease_pipeline.admin import switching
+from ease_pipeline.core.errors import RejectedError
+from ease_pipeline.core.settings_file import load_settings
+from ease_pipeline.runs.job import inspecting, open_job
 
 EASE = [sys.executable, "-m", "ease_pipeline"]
 SHOP = {"table": "orders", "user": "customer_id", "item": "product_id", "time": "created_at"}
@@ -43,6 +47,11 @@ def wait_for(condition, seconds=120):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.1)
     return result
+
+
+def matrix(cases, cut):
+    """Parameters of which `make test` runs the cut, and `make test-long` all."""
+    return [pytest.param(case, marks=() if case in cut else pytest.mark.long) for case in cases]
 
 
 def outcomes(result):
@@ -130,12 +139,12 @@ class Project:
         return self.flow("retrain", **parameters)
 
     def rollback(self, version=None, hold=False):
-        with open_job("rollback", self.settings) as job:
-            return switching.rollback(job, version, hold)
+        with open_job("rollback", self.settings) as (job, runner):
+            return switching.roll_back(job, runner, version, hold).as_json()
 
     def promote(self, version):
-        with open_job("promote", self.settings) as job:
-            return switching.promote(job, version)
+        with open_job("promote", self.settings) as (job, runner):
+            return switching.promote_version(job, runner, version).as_json()
 
     @property
     def live(self):
@@ -153,7 +162,16 @@ class Project:
         return subprocess.Popen([*command, *map(str, arguments)], cwd=self.folder, env=variables, text=True, **pipes)
 
     def ease(self, *arguments, status=0, **options):
-        return self.finish(self.start(*arguments, **options), status)
+        """In this process, unless `options` give it a command or an environment of its own."""
+        if options:
+            return self.finish(self.start(*arguments, **options), status)
+        printed, complaints = io.StringIO(), io.StringIO()
+        with pytest.MonkeyPatch.context() as patch, redirect_stdout(printed), redirect_stderr(complaints):
+            patch.chdir(self.folder)
+            patch.setattr(sys, "argv", ["ease", *map(str, arguments)])
+            ended = cli._run()
+        assert ended == status, complaints.getvalue()
+        return subprocess.CompletedProcess(arguments, status, printed.getvalue(), complaints.getvalue())
 
     def finish(self, process, status=0):
         try:

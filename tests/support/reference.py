@@ -5,7 +5,7 @@ import pandas as pd
 from hypothesis import strategies
 from scipy import sparse
 
-from ease_pipeline.models.matrices import as_matrix
+from ease_pipeline.compute.matrices import as_matrix
 
 
 def ease_weights(dense, regularization):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.project import ADJUSTED, LAYOUTS, outcomes
+from tests.support.project import ADJUSTED, LAYOUTS, matrix, outcomes
+from tests.support.real_data import open_retail, retail
 from tests.support.releases import RELEASES, NoHistoryError, Release
 
 ERASED, ERASED_LATER = 5, 6
@@ -65,9 +66,7 @@ def assert_includes(today, released):
         assert today == (pytest.approx(released, rel=1e-6) if isinstance(released, float) else released)
 
 
-@pytest.mark.parametrize(
-    "layout", [pytest.param(name, marks=() if name == "dense" else pytest.mark.long) for name in LAYOUTS]
-)
+@pytest.mark.parametrize("layout", matrix(LAYOUTS, cut=["dense"]))
 def test_todays_code_carries_on(release, shop, role, layout):
     shop.configure(model=ADJUSTED | {"trend_half_life": "auto"}, publish={"reader_role": role}, gate={"min_users": 5})
     shop.configure(**LAYOUTS[layout])
@@ -113,3 +112,19 @@ def test_todays_code_carries_on(release, shop, role, layout):
     assert_includes(shop.json(*questions[-1])["item_id"], item)
     assert "does not know the user" in shop.ease("explain", ERASED_LATER, item, "--version", 5, status=2).stderr
     assert all(what_readers_get(shop, role)[name] for name in ("lists", "history", "home_page", "basket_page"))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("exclude_seen", [True, False])
+def test_at_the_releases_tuned_values_online_retail_gets_the_releases_lists(release, project, exclude_seen):
+    open_retail(project, retail())
+    project.configure(publish={"schema": "released", "exclude_seen": exclude_seen})
+    tuned = release.json(project, "run")["choices"]
+    half_lives = {name: f"{days}d" if days else "off" for name, days in tuned.items() if name.endswith("half_life")}
+    project.configure(publish={"schema": "ease"}, model=tuned | half_lives)
+    assert project.run()["choices"] == tuned
+    assert project.lists().equals(project.lists("released"))
+    for view in ("similar_items", "popular_items"):
+        assert project.frame(f"TABLE ease.{view} ORDER BY 1, 2").equals(
+            project.frame(f"TABLE released.{view} ORDER BY 1, 2")
+        )

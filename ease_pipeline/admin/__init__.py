@@ -1,0 +1,1 @@
+"""What an operator does between nights: status, look-ups, erasing users and switching versions."""

@@ -1,0 +1,69 @@
+"""Answers about one user: their list, and where an entry's score comes from."""
+
+from typing import Any
+
+from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.ids import BIGINT
+from ease_pipeline.data.source.id_types import typed_ids
+from ease_pipeline.postgres.address import Addresses
+from ease_pipeline.registry.artifact_store import ArtifactStore
+from ease_pipeline.report.names import item_names
+from ease_pipeline.runs.job import inspecting
+
+
+def _as_given(text: str | None, type_name: str) -> int | str | None:
+    return int(text) if text is not None and type_name == BIGINT else text
+
+
+def _names(settings: Settings, items: list[str], type_name: str) -> dict[str, str]:
+    return item_names(Addresses.from_environment(settings.home).source, settings, items, type_name)
+
+
+def user_list(settings: Settings, user: str, k: int, version: int | None) -> list[dict[str, Any]]:
+    with inspecting(settings) as (transaction, registry):
+        chosen = registry.require_live() if version is None else registry.require_kept(version)
+        [user] = typed_ids(transaction, [user], registry.user_type, "user").texts()
+        rows = transaction.rows("recommend", user=user, k=k, version=chosen.version)
+    named = {"item_id": "item_name", "because_item_id": "because_item_name"}
+    names = _names(settings, [row[key] for row in rows for key in named if row[key] is not None], registry.item_type)
+    for row in rows:
+        for key, name in named.items():
+            row[name], row[key] = names.get(row[key]), _as_given(row[key], registry.item_type)
+    return rows
+
+
+def explain(settings: Settings, user: str, item: str, version: int | None) -> dict[str, Any]:
+    with inspecting(settings) as (transaction, registry):
+        chosen = registry.require_live() if version is None else registry.require_kept(version)
+        users = typed_ids(transaction, [user], registry.user_type, "user")
+        items = typed_ids(transaction, [item], registry.item_type, "item")
+    scorer = ArtifactStore(settings, registry).read_scorer(chosen)
+    rows, [column] = scorer.data.users.positions(users), scorer.data.items.positions(items)
+    if rows[0] < 0 or column < 0:
+        missing = f"user {user!r}, who gets popular items" if rows[0] < 0 else f"item {item!r}"
+        raise UsageError(f"Version {chosen.version} does not know the {missing}.\nCheck the id's spelling.")
+    found = scorer.explain(int(rows[0]), int(column))
+    sources = scorer.data.items.take(found.history_items).texts()
+    names = _names(settings, [*sources, *items.texts()], registry.item_type)
+    parts = [
+        {
+            "source": "history",
+            "item_id": _as_given(text, registry.item_type),
+            "item_name": names.get(text),
+            "part": part,
+        }
+        for text, part in zip(sources, found.history_parts.tolist(), strict=True)
+    ]
+    parts += [
+        {"source": name, "item_id": None, "item_name": None, "part": part} for name, part in found.other_parts.items()
+    ]
+    return {
+        "version": chosen.version,
+        "item_id": _as_given(items.texts()[0], registry.item_type),
+        "item_name": names.get(items.texts()[0]),
+        "score": found.score,
+        "trend_factor": found.scale,
+        "seen": bool(column in scorer.data.seen[rows].indices),
+        "parts": parts,
+    }

@@ -1,0 +1,34 @@
+"""A person's choice of the live version. It needs Postgres and nothing else."""
+
+from ease_pipeline.publishing.switch import rollback_target, switch
+from ease_pipeline.registry.versions import Version
+from ease_pipeline.runs.job import Job
+from ease_pipeline.runs.outcomes import SwitchOutcome
+from ease_pipeline.runs.runner import Cost, Runner
+
+
+def _make_live(job: Job, target: Version, hold: bool, is_rollback: bool, cost: Cost) -> SwitchOutcome:
+    previous = job.registry.live_number
+    detail = f"Version {target.version} is live" + (
+        f", in place of {previous}." if previous not in (None, target.version) else "."
+    )
+    if hold:
+        detail += " New versions are withheld until `ease promote`."
+    with job.lock.transaction() as transaction:
+        switch(transaction, job.registry, target.version, hold, promoted=not is_rollback)
+        if is_rollback:
+            transaction.run("mark_rolled_back", target=target.version)
+        job.record(transaction, "published", target.version, detail, cost)
+    return SwitchOutcome(target.version, previous, hold, detail)
+
+
+def roll_back(job: Job, runner: Runner, version: int | None, hold: bool) -> SwitchOutcome:
+    target, hold = rollback_target(job.registry, version), hold or job.registry.is_held
+    return runner.finish(runner.step("rollback", _make_live, job, target, hold, is_rollback=True, cost=runner.cost))
+
+
+def promote_version(job: Job, runner: Runner, version: int) -> SwitchOutcome:
+    target = job.registry.require_kept(version)
+    return runner.finish(
+        runner.step("promote", _make_live, job, target, hold=False, is_rollback=False, cost=runner.cost)
+    )

@@ -1,0 +1,1 @@
+"""Kernels that know no model, and the threads and workers that run them."""

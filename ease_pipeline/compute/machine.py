@@ -1,0 +1,49 @@
+"""The cores and memory that this process may use, with its cgroup's limits counted."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import loky
+import psutil
+
+CGROUP_ROOT = Path("/sys/fs/cgroup")
+MEMBERSHIP = Path("/proc/self/cgroup")
+
+
+def _words(path: Path) -> list[str]:
+    try:
+        return path.read_text().split()
+    except OSError:
+        return []
+
+
+def _cgroups(root: Path, membership: Path) -> Iterator[Path]:
+    """Yield our cgroup folders and their parents, in both layouts: a limit on any of them binds us."""
+    for line in _words(membership):
+        controllers, _, group = line.partition(":")[2].partition(":")
+        relative = Path(group.lstrip("/"))
+        for folder in (relative, *relative.parents):
+            yield root / controllers / folder
+
+
+def cgroup_free_bytes(root: Path = CGROUP_ROOT, membership: Path = MEMBERSHIP) -> float:
+    free = math.inf
+    for folder in _cgroups(root, membership):
+        limit = _words(folder / "memory.max") or _words(folder / "memory.limit_in_bytes")
+        if limit and limit[0].isdigit():
+            words = _words(folder / "memory.stat")
+            stat = dict(zip(words[::2], words[1::2], strict=True))
+            # The page cache gives way under pressure, so only anonymous memory counts as used.
+            free = min(free, int(limit[0]) - int(stat.get("anon") or stat.get("total_rss") or 0))
+    return free
+
+
+@cache
+def cores() -> int:
+    return int(loky.cpu_count())
+
+
+def free_bytes() -> int:
+    return int(min(psutil.virtual_memory().available, cgroup_free_bytes()))

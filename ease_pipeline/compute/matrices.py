@@ -1,0 +1,161 @@
+"""The one sparse layout that kernels accept: float32 CSR with sorted, distinct columns."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from ease_pipeline.compute.kernels import in_threads
+from ease_pipeline.core.arrays import Array, ItemTotals, Mask, NamedArrays, Positions
+from ease_pipeline.core.errors import ModelInputError
+
+Matrix: TypeAlias = sparse.csr_array  # float32; users × items unless its name says otherwise
+Rows: TypeAlias = tuple[Array, Array, Array]  # a Matrix as kernels take it: row starts, columns and values
+
+PART_NAMES = ("indptr", "indices", "values", "shape")
+VALUES_AT_ONCE = 1_000_000
+
+
+def rows_of(matrix: Matrix) -> Rows:
+    return matrix.indptr, matrix.indices, matrix.data
+
+
+def from_rows(indptr: Array, indices: Array, values: Array, columns: int) -> Matrix:
+    index_type = np.int32 if len(indices) < 2**31 else np.int64
+    parts = (values, indices.astype(index_type, copy=False), indptr.astype(index_type, copy=False))
+    return Matrix(parts, shape=(len(indptr) - 1, columns))
+
+
+def from_entries(rows: Positions, columns: Positions, values: Array | None, shape: tuple[int, int]) -> Matrix:
+    """Entries in any order. Repeated ones are summed; without values each counts 1."""
+    data = np.ones(len(rows), np.float32) if values is None else values.astype(np.float32, copy=False)
+    return Matrix((data, (rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False))), shape=shape)
+
+
+def empty(rows: int, columns: int) -> Matrix:
+    return Matrix((rows, columns), dtype=np.float32)
+
+
+def identity_rows(start: int, stop: int, columns: int) -> Matrix:
+    return from_rows(np.arange(stop - start + 1), np.arange(start, stop), np.ones(stop - start, np.float32), columns)
+
+
+def with_values(matrix: Matrix, values: Array) -> Matrix:
+    return from_rows(matrix.indptr, matrix.indices, values, matrix.shape[1])
+
+
+def as_ones(matrix: Matrix) -> Matrix:
+    """1 at every stored entry, stored zeros too."""
+    return with_values(matrix, np.ones(matrix.nnz, np.float32))
+
+
+def keep_entries(matrix: Matrix, keep: Mask) -> Matrix:
+    dropped_before = np.searchsorted(np.flatnonzero(~keep), matrix.indptr)
+    return from_rows(matrix.indptr - dropped_before, matrix.indices[keep], matrix.data[keep], matrix.shape[1])
+
+
+def move_columns(matrix: Matrix, new_position: Positions, columns: int) -> Matrix:
+    """Renumber the columns, dropping those whose new position is -1."""
+    moved = new_position.astype(np.int32)[matrix.indices]
+    result = keep_entries(from_rows(matrix.indptr, moved, matrix.data, columns), moved >= 0)
+    result.sort_indices()
+    return result
+
+
+def row_sizes(matrix: Matrix) -> Array:
+    """The number of stored entries in each row."""
+    return np.asarray(np.diff(matrix.indptr))
+
+
+def entry_rows(matrix: Matrix) -> Positions:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_sizes(matrix))
+
+
+def column_sums(matrix: Matrix, values: Array | None = None) -> ItemTotals:
+    """Sum one value for each stored entry by column, in float64. Without values, count the entries."""
+    sums = np.zeros(matrix.shape[1])
+    step = 1 << 21  # bincount widens its arguments to 64 bits
+    for start in range(0, matrix.nnz, step):
+        part = slice(start, start + step)
+        sums += np.bincount(matrix.indices[part], None if values is None else values[part], len(sums))
+    return sums
+
+
+def column_squares(matrix: Matrix) -> ItemTotals:
+    """diag(RᵀR), in float64."""
+    return column_sums(matrix, np.square(matrix.data, dtype=np.float64))
+
+
+def row_minimums(matrix: Matrix, values: Array) -> Array:
+    """Of one value for each stored entry, the least in each row that is not empty."""
+    return np.minimum.reduceat(values, matrix.indptr[:-1][row_sizes(matrix) > 0])
+
+
+def transposed(matrix: Matrix) -> Matrix:
+    return matrix.T.tocsr()
+
+
+def as_matrix(given: Any) -> Matrix:
+    """Bring a caller's matrix to our layout, and leave theirs as it is."""
+    if not sparse.issparse(given):
+        given = np.asarray(given)
+    if given.ndim != 2 or given.dtype.kind not in "biuf":
+        raise ModelInputError(
+            f"R must be a two-dimensional matrix of real numbers, users by items; got shape {given.shape} "
+            f"and type {given.dtype}. For one user, pass R[[user]]."
+        )
+    with np.errstate(over="ignore"):
+        matrix = Matrix(given.astype(np.float32, copy=False))
+    if not matrix.has_canonical_format or not matrix.data.all():
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+    if not np.isfinite(matrix.data).all():
+        raise ModelInputError("R holds NaN, infinity or a value beyond float32. Remove or rescale those entries.")
+    return from_rows(*rows_of(matrix), matrix.shape[1])
+
+
+def named_parts(name: str, matrix: Matrix) -> dict[str, Array]:
+    """A matrix as plain arrays, for storing."""
+    parts = (*rows_of(matrix), np.array(matrix.shape, np.int64))
+    return {f"{name}_{part}": array for part, array in zip(PART_NAMES, parts, strict=True)}
+
+
+def from_named_parts(name: str, arrays: NamedArrays) -> Matrix:
+    indptr, indices, values, shape = (arrays[f"{name}_{part}"] for part in PART_NAMES)
+    return from_rows(indptr, indices, values, int(shape[1]))
+
+
+def from_lists(columns: Array, values: Array, width: int) -> Matrix:
+    """Rows given as equally long lists, padded with column -1."""
+    present = columns >= 0
+    matrix = from_rows(np.append(0, np.cumsum(present.sum(axis=1))), columns[present], values[present], width)
+    matrix.sort_indices()
+    return matrix
+
+
+def stacked(blocks: Sequence[Matrix]) -> Matrix:
+    return sparse.vstack(blocks, format="csr")
+
+
+def keep_rows(matrix: Matrix, keep: Mask) -> Matrix:
+    """Empty the other rows."""
+    if keep.all():
+        return matrix
+    kept = matrix[keep]
+    return from_rows(np.append(0, np.cumsum(row_sizes(matrix) * keep)), kept.indices, kept.data, matrix.shape[1])
+
+
+def without(matrix: Matrix, other: Matrix) -> Matrix:
+    """The entries of `matrix` at places where `other` stores none."""
+    rest = matrix - matrix.multiply(as_ones(other))
+    rest.eliminate_zeros()
+    return rest
+
+
+def count_not_finite(*arrays: Array) -> int:
+    """In pieces, since a mask of a whole dense W would take a quarter of its memory again."""
+    pieces = [piece for array in arrays for piece in np.array_split(array, 1 + array.size // VALUES_AT_ONCE)]
+    return sum(in_threads(lambda piece: piece.size - int(np.count_nonzero(np.isfinite(piece))), pieces))

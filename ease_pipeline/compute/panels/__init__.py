@@ -1,0 +1,1 @@
+"""Products with a dense matrix, a cache-sized panel of its columns at a time."""

@@ -1,0 +1,117 @@
+"""Upper bounds on a panel's sums, from weights of one byte: those fit a core's own cache, and add up as integers.
+
+Most users have no contender in most panels. The bounds show that without reading the panel itself, and since they
+only ever skip work, the lists are the same to the last bit.
+
+With weight ≤ step · level for each row, and each history entry's share of Σ value · step as a 16-bit integer, a sum is
+at most unit · (Σ ⌊level · share / 256⌋ + 1.5 for each entry).
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from ease_pipeline.compute.kernels import kernel
+from ease_pipeline.compute.matrices import Matrix, Rows
+from ease_pipeline.compute.panels.row_sum import PANEL_WIDTH, broadcast, data_of
+from ease_pipeline.compute.prefetch import emit_prefetch
+from ease_pipeline.core.arrays import Array
+
+WORDS = PANEL_WIDTH // 2  # the first half of the lanes are the low bytes, and the second half the high ones
+LEVELS = 126
+LARGEST_SHARE = 32_767
+ALL_SHARES = 60_000
+LONGEST_HISTORY = 2500  # half of ALL_SHARES, and one more for each entry, must stay within 16 bits
+LOST_BY_ENTRY = 1.5  # 1 in its product, and ½ in its share
+# Float32 rounding can move the true sum of n terms by n · 2⁻²⁴ of their sizes. The margins cover that.
+LEVEL_MARGIN = 0.05
+BIAS_MARGIN = 0.001
+ENTRIES_AHEAD = 32
+FEWEST_ITEMS = 6000  # a smaller panel is in that cache as it is
+FEWEST_READS = 20  # of each row, to repay the rounding
+
+
+def bounds_help(history: Matrix) -> bool:
+    """A negative value would turn an upper bound into a lower one."""
+    items = history.shape[1]
+    return bool(items >= FEWEST_ITEMS and history.nnz >= FEWEST_READS * items and history.data.min(initial=0) >= 0)
+
+
+def raised(bias: Array) -> Array:
+    return np.asarray(bias + np.float32(BIAS_MARGIN) * np.abs(bias))
+
+
+@kernel
+def round_up(panels: Array, levels: Array, steps: Array, start: int, stop: int) -> None:
+    """Fill a range of rows. The panels of a batch have the same steps, so that shares are worked out once for all."""
+    bits = panels.view(np.int32)
+    for row in range(start, stop):
+        largest = np.int32(0)
+        for panel in range(len(panels)):
+            for lane in range(PANEL_WIDTH):  # as integers, which the compiler vectorises
+                largest = max(largest, np.int32(bits[panel, row, lane] & 0x7FFFFFFF))
+        steps[row] = max(float(np.int32(largest).view(np.float32)), 1e-25) / LEVELS
+        factor, margin = np.float32(1) / steps[row], np.float32(LEVEL_MARGIN)
+        for panel in range(len(panels)):
+            for word in range(WORDS):
+                low = np.int32(np.ceil(panels[panel, row, word] * factor + margin))
+                high = np.int32(np.ceil(panels[panel, row, WORDS + word] * factor + margin))
+                levels[panel, row, word] = high << 8 | low & 0xFF
+
+
+@kernel
+def share_out(history: Rows, steps: Array, shares: Array, units: Array, start: int, stop: int) -> None:
+    starts, indices, values = history
+    for user in range(start, stop):
+        total, largest = 0.0, 1e-300
+        for entry in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
+            size = np.float64(values[entry]) * steps[np.uint32(indices[entry])]
+            total, largest = total + size, max(largest, size)
+        one_share = max(total / ALL_SHARES, largest / LARGEST_SHARE)
+        units[user], factor = 256 * one_share, 1 / one_share
+        for entry in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
+            shares[entry] = np.float64(values[entry]) * steps[np.uint32(indices[entry])] * factor
+
+
+def _may_reach(
+    typing_context: Any, levels: Any, items: Any, shares: Any, start: Any, stop: Any, unit: Any, bias: Any, bar: Any
+) -> Any:
+    """Whether any lane's bound, over the entries start ≤ e < stop, reaches the bar."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        short, wide, real = (ir.VectorType(kind, WORDS) for kind in (ir.IntType(16), ir.IntType(32), ir.FloatType()))
+        words, indices, factors, offsets = (data_of(context, builder, signature, arguments, at) for at in (0, 1, 2, 6))
+        rows, first, end = builder.bitcast(words, short.as_pointer()), arguments[3], arguments[4]
+        last = builder.sub(context.make_array(items)(context, builder, arguments[1]).nitems, first.type(1))
+
+        def row_of(entry: Any) -> Any:
+            return builder.gep(rows, [builder.load(builder.gep(indices, [entry]))])
+
+        totals = [cgutils.alloca_once_value(builder, short(None)) for _ in range(2)]
+        with cgutils.for_range(builder, end, start=first) as loop:
+            ahead = builder.add(loop.index, last.type(ENTRIES_AHEAD))
+            emit_prefetch(builder, row_of(builder.select(builder.icmp_signed("<", ahead, last), ahead, last)))
+            row = builder.load(row_of(loop.index), align=2)
+            share = builder.sext(broadcast(builder, builder.load(builder.gep(factors, [loop.index])), WORDS), wide)
+            # The low byte is left under the high one, where it can only raise the bound.
+            for total, half in zip(totals, (builder.shl(row, short([8] * WORDS)), row), strict=True):
+                product = builder.lshr(builder.mul(builder.sext(half, wide), share), wide([16] * WORDS))
+                builder.store(builder.add(builder.load(total), builder.trunc(product, short)), total)
+
+        lost = builder.fmul(builder.sitofp(builder.sub(end, first), ir.FloatType()), ir.FloatType()(LOST_BY_ENTRY))
+        reached = []
+        for half, total in enumerate(totals):
+            bound = builder.fadd(builder.sitofp(builder.load(total), real), broadcast(builder, lost, WORDS))
+            offset = builder.load(builder.gep(builder.bitcast(offsets, real.as_pointer()), [last.type(half)]), align=4)
+            bound = builder.fadd(builder.fmul(bound, broadcast(builder, arguments[5], WORDS)), offset)
+            reached.append(builder.fcmp_ordered(">=", bound, broadcast(builder, arguments[7], WORDS)))
+        return cgutils.is_true(builder, builder.bitcast(builder.or_(*reached), ir.IntType(WORDS)))
+
+    return types.boolean(levels, items, shares, types.int64, types.int64, types.float32, bias, types.float32), generate
+
+
+may_reach: Any = intrinsic(_may_reach)

@@ -1,0 +1,63 @@
+"""Products with a dense W, a panel of columns at a time: a panel stays in cache while all users pass over it."""
+
+import math
+
+import numpy as np
+import numpy.typing as npt
+
+from ease_pipeline.compute.kernels import kernel, over_ranges
+from ease_pipeline.compute.matrices import Matrix, Rows, rows_of
+from ease_pipeline.compute.panels.row_sum import PANEL_WIDTH, sum_panel_rows
+from ease_pipeline.core.arrays import Array
+
+CACHE_LINE = 64
+TRANSPOSE_TILE = 64
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: npt.DTypeLike = np.float32) -> Array:
+    """So that no vector load straddles two cache lines."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    offset = -raw.ctypes.data % CACHE_LINE
+    return raw[offset : offset + size].view(dtype).reshape(shape)
+
+
+@kernel
+def gather_panel(source: Array, rows: Array, scale: Array, panel: Array) -> None:
+    """Set panel[:, lane] = scale[lane] · source[rows[lane]]."""
+    for top in range(0, len(panel), TRANSPOSE_TILE):
+        tile = panel[top : top + TRANSPOSE_TILE]
+        for lane in range(len(rows)):
+            piece, factor = source[rows[lane], top : top + TRANSPOSE_TILE], scale[lane]
+            for at in range(len(piece)):
+                tile[at, lane] = factor * piece[at]
+
+
+@kernel
+def _multiply_panel(panel: Array, left: Rows, product: Array, start: int, stop: int) -> None:
+    """product = left · panel, for as many columns as `product` has."""
+    starts, indices, values = left
+    zeros, sums = np.zeros(PANEL_WIDTH, np.float32), np.empty(PANEL_WIDTH, np.float32)
+    for row in range(start, stop):
+        sum_panel_rows(panel, indices, values, starts[row], starts[row + 1], zeros, np.float32(0.0), sums)
+        for lane in range(product.shape[1]):
+            product[row, lane] = sums[lane]
+
+
+def panel_groups(items: Array) -> list[Array]:
+    return [items[start : start + PANEL_WIDTH] for start in range(0, len(items), PANEL_WIDTH)]
+
+
+def times_transpose(left: Matrix, dense: Array) -> Array:
+    """left · denseᵀ"""
+    product = np.empty((left.shape[0], len(dense)), np.float32)
+    groups = panel_groups(np.arange(len(dense), dtype=np.int32))
+
+    def multiply(first: int, last: int) -> None:
+        panel = aligned_zeros((left.shape[1], PANEL_WIDTH))
+        for group in groups[first:last]:
+            gather_panel(dense, group, np.ones(len(group), np.float32), panel)
+            _multiply_panel(panel, rows_of(left), product[:, group[0] : group[-1] + 1], 0, len(product))
+
+    over_ranges(multiply, len(groups), per_core=2)
+    return product

@@ -1,0 +1,46 @@
+"""Asking for a sparse row ahead of its turn. Kernels that hop between short rows otherwise wait on memory."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from ease_pipeline.compute.kernels import kernel
+from ease_pipeline.compute.matrices import Rows
+
+ROWS_AHEAD = 6
+ENTRIES_IN_LINE = 16
+MOST_ENTRIES = 64  # the processor follows a longer row by itself
+
+
+def emit_prefetch(builder: Any, pointer: Any) -> None:
+    word = ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [builder.bitcast(pointer, cgutils.voidptr_t), word(0), word(3), word(1)])  # read, keep, data
+
+
+def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        emit_prefetch(builder, builder.gep(data, [arguments[1]]))
+
+    return types.void(array, types.int64), generate
+
+
+prefetch: Any = intrinsic(_prefetch)
+
+
+@kernel
+def prefetch_entries(rows: Rows, start: int, stop: int) -> None:
+    _, indices, values = rows
+    for at in range(start, min(stop, start + MOST_ENTRIES) + ENTRIES_IN_LINE - 1, ENTRIES_IN_LINE):
+        prefetch(indices, at)
+        prefetch(values, at)
+
+
+@kernel
+def prefetch_row(rows: Rows, row: int) -> None:
+    prefetch_entries(rows, rows[0][row], rows[0][row + 1])

@@ -1,0 +1,1 @@
+"""Choosing the best k items for each user."""

@@ -1,0 +1,125 @@
+"""The best entries of each row of a product of two sparse matrices, without building the product."""
+
+from functools import partial
+
+import numpy as np
+
+from ease_pipeline.compute.kernels import kernel, over_ranges
+from ease_pipeline.compute.matrices import Matrix, Rows, column_squares, rows_of
+from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch_row
+from ease_pipeline.compute.topk.heap import offer, pack, position, replace_entry, score_of
+from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
+from ease_pipeline.core.arrays import Array
+
+# Sums start at minus zero, which no addition gives back, so it marks a column that this row has not reached.
+UNTOUCHED = np.float32(-0.0)
+UNTOUCHED_BITS = 0x80000000
+
+
+@kernel
+def accumulate_row(left: Rows, row: int, right: Rows, sums: Array, touched: Array) -> int:
+    """Add one row of left · right into `sums`. List the columns that it reaches, and return how many."""
+    starts, indices, values = left
+    right_starts, right_indices, right_values = right
+    bits, count = sums.view(np.uint32), 0
+    for entry in range(starts[row], starts[row + 1]):
+        prefetch_row(right, indices[min(entry + ROWS_AHEAD, len(indices) - 1)])
+        factor, span = values[entry], slice(right_starts[indices[entry]], right_starts[indices[entry] + 1])
+        columns, weights = right_indices[span], right_values[span]
+        for at in range(len(columns)):
+            column = np.uint32(columns[at])
+            touched[np.uint64(count)] = column
+            count += bits[column] == UNTOUCHED_BITS
+            sums[column] += factor * weights[at] + np.float32(0.0)
+    return count
+
+
+@kernel
+def _rank_rows(
+    left: Rows,
+    right: Rows,
+    blocked: Rows,
+    adjustments: tuple[Array, Array, Array],
+    by_bias: Array,
+    categories: Array,
+    cap: int,
+    heaps: Array,
+    start: int,
+    stop: int,
+) -> None:
+    eligible, scale, bias = adjustments
+    blocked_starts, blocked_items, _ = blocked
+    sums, touched = np.full(len(bias), UNTOUCHED), np.empty(len(bias) + 1, np.int32)
+    bits = sums.view(np.uint32)
+    for user in range(start, stop):
+        heap, first, last = heaps[user], blocked_starts[user], blocked_starts[user + 1]
+        reached, bar = touched[: accumulate_row(left, user, right, sums, touched)], np.float32(-np.inf)
+        for item in reached:
+            score = sums[item] * scale[item] + bias[item]
+            if score >= bar and eligible[item] and position(blocked_items, first, last, item) < 0:
+                offer(heap, item, score, categories, cap)
+                bar = score_of(heap[0])
+        for item in by_bias:  # the other items score their bias alone
+            if pack(bias[item], item) < heap[0]:
+                break
+            if bits[item] == UNTOUCHED_BITS and position(blocked_items, first, last, item) < 0:
+                offer(heap, item, bias[item], categories, cap)
+        for item in reached:
+            sums[item] = UNTOUCHED
+
+
+def rank_product(left: Matrix, right: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
+    heaps = new_heaps(left.shape[0], ranking.k)
+    by_bias = np.argsort(-ranking.bias, kind="stable").astype(np.int32)
+    work = partial(
+        _rank_rows,
+        rows_of(left),
+        rows_of(right),
+        rows_of(blocked),
+        (ranking.eligible, ranking.scale, ranking.bias),
+        by_bias[ranking.eligible[by_bias]],
+        ranking.categories,
+        ranking.category_cap,
+        heaps,
+    )
+    over_ranges(work, len(heaps))
+    return lists_from(heaps)
+
+
+@kernel
+def _nearest_rows(
+    queries: Rows,
+    query_lengths: Array,
+    by_feature: Rows,
+    lengths: Array,
+    shrinkage: np.float32,
+    heaps: Array,
+    start: int,
+    stop: int,
+) -> None:
+    sums, touched = np.full(len(lengths), UNTOUCHED), np.empty(len(lengths) + 1, np.int32)
+    for row in range(start, stop):
+        heap, bar = heaps[row], np.float32(1e-30)
+        for other in touched[: accumulate_row(queries, row, by_feature, sums, touched)]:
+            at = np.uint32(other)
+            similarity = sums[at] / (query_lengths[row] * lengths[at] + shrinkage)
+            sums[at] = UNTOUCHED
+            if similarity >= bar and pack(similarity, other) > heap[0]:
+                replace_entry(heap, 0, pack(similarity, other))
+                bar = max(bar, score_of(heap[0]))
+
+
+def column_lengths(matrix: Matrix) -> Array:
+    return np.sqrt(column_squares(matrix)).astype(np.float32)
+
+
+def row_lengths(matrix: Matrix) -> Array:
+    return np.asarray(np.sqrt(matrix.power(2, np.float64).sum(axis=1)), np.float32)
+
+
+def nearest(queries: Matrix, by_feature: Matrix, lengths: Array, count: int, shrinkage: float) -> Lists:
+    """For each query row, the columns of `by_feature` with the largest positive q·c / (‖q‖‖c‖ + shrinkage)."""
+    heaps = new_heaps(queries.shape[0], min(count, len(lengths)))
+    arguments = (rows_of(queries), row_lengths(queries), rows_of(by_feature), lengths, np.float32(shrinkage), heaps)
+    over_ranges(partial(_nearest_rows, *arguments), len(heaps))
+    return lists_from(heaps)

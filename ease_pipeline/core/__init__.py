@@ -1,0 +1,1 @@
+"""What every layer may use: errors, settings, units, files and array types."""

@@ -1,0 +1,81 @@
+"""Every error that a user can meet. Each message gives the cause, then the fix."""
+
+
+class EaseError(Exception):
+    """An expected failure: shown as plain lines, without a traceback."""
+
+    exit_status = 1
+
+
+class UsageError(EaseError):
+    """The command, the settings or the environment ask for something that cannot be done."""
+
+    exit_status = 2
+
+
+class DataError(EaseError):
+    """The source's rows cannot be trained on."""
+
+
+class ModelInputError(EaseError, ValueError):
+    """A model class got an argument that it cannot use."""
+
+
+class TooLargeError(EaseError, MemoryError):
+    """The model would not fit in memory. Raised before anything is allocated."""
+
+
+class PrecisionError(EaseError, ArithmeticError):
+    """Rounding broke a factorisation."""
+
+
+class DatabaseError(EaseError):
+    """Postgres refused something, and would refuse it again."""
+
+
+class TransientError(EaseError):
+    """A fault that may pass by itself, such as a lost connection. The only kind that is retried."""
+
+
+class LockWaitError(TransientError):
+    """A statement gave up waiting for a lock."""
+
+
+class SchemaError(EaseError):
+    """The publishing schema cannot be used as it is. Nothing in it was changed."""
+
+
+class StorageError(EaseError):
+    """A file could not be written or read."""
+
+
+class DamagedFileError(StorageError):
+    """A stored file is missing, or is not what was written."""
+
+
+class LockLostError(EaseError):
+    """The run can no longer be sure that it is the only one."""
+
+
+class RejectedError(EaseError):
+    """The gate kept a version from readers."""
+
+    exit_status = 3
+
+    def __init__(self, message: str, outcome: dict[str, object] | None = None) -> None:
+        super().__init__(message)
+        self.outcome = outcome or {"status": "rejected"}
+
+
+class BusyError(EaseError):
+    """Another run holds the schema's lock."""
+
+    exit_status = 5
+
+
+def describe_failure(error: BaseException) -> str:
+    if isinstance(error, EaseError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "The machine ran out of memory.\nSet model.memory_limit lower than what is free."
+    return f"{type(error).__name__}: {error}" if isinstance(error, Exception) else "The run was interrupted."

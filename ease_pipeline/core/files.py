@@ -1,0 +1,145 @@
+"""A folder on disk or in an object store, whose files are written whole and read back against a checksum."""
+
+import json
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, Any
+
+import fsspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+
+from ease_pipeline.core.checksums import Bytes, checksum, digest
+from ease_pipeline.core.errors import DamagedFileError, EaseError, StorageError, UsageError
+
+
+@contextmanager
+def storage_errors(place: object) -> Iterator[None]:
+    try:
+        yield
+    except EaseError:
+        raise
+    except OSError as error:
+        raise StorageError(
+            f"Cannot use {place}: {error.strerror or error}.\n"
+            "Free some space there or correct its permissions, or choose another place under [store]."
+        ) from error
+    except Exception as error:
+        if "://" not in str(place):
+            raise
+        # Each object store's client has errors of its own.
+        raise StorageError(f"Cannot use {place}: {error}.\nCheck its address and credentials.") from error
+
+
+class CheckedReader:
+    """Hashes what passes through it."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream: Any = stream
+        self.hash = xxhash.xxh3_128()
+
+    def read(self, size: int = -1, /) -> bytes:
+        content: bytes = self._stream.read(size)
+        self.hash.update(content)
+        return content
+
+    def fill(self, target: memoryview) -> None:
+        if self._stream.readinto(target) != len(target):
+            raise EOFError
+        self.hash.update(target)
+
+
+class Folder:
+    def __init__(self, place: str) -> None:
+        self.place = place
+        self._is_local = "://" not in place or place.startswith("file://")
+        try:
+            if "://" in place:
+                self._files, self._root = fsspec.url_to_fs(place, use_listings_cache=False)
+            else:
+                self._files, self._root = fsspec.filesystem("file"), place
+        except (ImportError, ValueError) as error:
+            raise UsageError(f"Cannot open {place}: {error}.\nFor s3://, install the s3 extra.") from None
+
+    def _path(self, name: str) -> str:
+        return f"{self._root}/{name}"
+
+    def names(self) -> list[str]:
+        with storage_errors(self.place), suppress(FileNotFoundError):
+            return [path.rstrip("/").rpartition("/")[2] for path in self._files.ls(self._root, detail=False)]
+        return []
+
+    def write(self, name: str, pieces: Iterable[Bytes]) -> str:
+        """Returns the checksum. The file appears whole or not at all."""
+        # An object store shows an upload only once it is complete.
+        draft = f"{name}.{secrets.token_hex(4)}.partial" if self._is_local else name
+        hasher = xxhash.xxh3_128()
+        with storage_errors(self.place):
+            try:
+                if self._is_local:
+                    self._files.makedirs(self._root, exist_ok=True)
+                with self._files.open(self._path(draft), "wb") as stream:
+                    for piece in pieces:
+                        hasher.update(piece)
+                        stream.write(piece)
+                if self._is_local:
+                    self._files.mv(self._path(draft), self._path(name))
+            except BaseException:
+                with suppress(OSError):
+                    self._files.rm_file(self._path(draft))
+                raise
+        return hasher.hexdigest()
+
+    @contextmanager
+    def reading(self, name: str, expected: str | None) -> Iterator[CheckedReader]:
+        """The checksum is compared when the block ends, so trust nothing read before then."""
+        with storage_errors(self.place):
+            try:
+                with self._files.open(self._path(name), "rb") as stream:
+                    reader = CheckedReader(stream)
+                    yield reader
+                    reader.read()
+            except FileNotFoundError:
+                raise DamagedFileError(f"{self.place}/{name} is missing.") from None
+            except (EOFError, ValueError):
+                raise DamagedFileError(f"{self.place}/{name} is damaged.") from None
+        if expected is not None and reader.hash.hexdigest() != expected:
+            raise DamagedFileError(f"{self.place}/{name} is damaged: its checksum differs.")
+
+    def write_json(self, name: str, content: dict[str, Any]) -> None:
+        self.write(name, [json.dumps(content | {"checksum": digest(content)}, indent=1).encode()])
+
+    def read_json(self, name: str) -> dict[str, Any]:
+        with self.reading(name, None) as reader:
+            content = json.loads(reader.read())
+            if not isinstance(content, dict) or content.pop("checksum", None) != digest(content):
+                raise ValueError(name)
+        return content
+
+    def write_table(self, stem: str, table: pa.Table, **options: Any) -> str:
+        """Returns the file's name, which holds its checksum, so that a rewrite never touches a file in use."""
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink, compression="lz4", use_dictionary=False, write_statistics=False, **options)
+        content = memoryview(sink.getvalue())
+        name = f"{stem}-{checksum(content)}.parquet"
+        self.write(name, [content])
+        return name
+
+    def read_table(self, name: str) -> pa.Table:
+        with self.reading(name, name.removesuffix(".parquet").rpartition("-")[2]) as reader:
+            content = reader.read()
+        return pq.ParquetFile(pa.BufferReader(content)).read()
+
+    def remove(self, names: Iterable[str]) -> None:
+        with storage_errors(self.place):
+            for name in names:
+                with suppress(FileNotFoundError):
+                    if self._files.isdir(self._path(name)):
+                        inside = Folder(f"{self.place}/{name}")
+                        inside.remove(inside.names())
+                        if self._is_local:
+                            self._files.rmdir(self._path(name))
+                    else:
+                        self._files.rm_file(self._path(name))

@@ -1,0 +1,257 @@
+"""ease.toml as typed models. docs/settings.md describes each key at length."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import quote, urlsplit
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
+
+from ease_pipeline.core.durations import parse_duration
+from ease_pipeline.core.sizes import parse_size
+
+LONGEST_NAME = 63
+
+
+def _duration(text: str) -> str:
+    parse_duration(text)
+    return text
+
+
+def _nonzero_duration(text: str) -> str:
+    if parse_duration(text) == 0:
+        raise ValueError("it must be longer than zero")
+    return text
+
+
+def _size(text: str) -> str:
+    parse_size(text)
+    return text
+
+
+def _name(text: str) -> str:
+    if len(text.encode()) > LONGEST_NAME or "\0" in text:
+        raise ValueError(f"a name in Postgres has at most {LONGEST_NAME} bytes, and no NUL")
+    return text
+
+
+Text = Annotated[str, Field(min_length=1)]
+Name = Annotated[Text, AfterValidator(_name)]
+Duration = Annotated[str, AfterValidator(_duration)]
+Period = Annotated[str, AfterValidator(_nonzero_duration)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class SourceSettings(Section):
+    """Which rows there are, and how they become R."""
+
+    table: Text | None = None
+    query: Text | None = None
+    user: Text
+    item: Text
+    time: Text | None = None
+    where: Text | None = None
+    positive: Text | None = None
+    value: Text | None = None
+    event: Text | None = None
+    weights: dict[str, float] = {}
+    aggregate: Literal["max", "sum", "last"] = "max"
+    transform: Literal["none", "log", "binary"] = "none"
+    anonymous_user: Text | None = None
+    window: Period | None = None
+    sync: Literal["verify", "append"] = "verify"
+    updated_at: Text | None = None
+    lookback: Duration = "2d"
+    verify_every: Duration = "7d"
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.table is None) == (self.query is None):
+            raise ValueError("set exactly one of table and query")
+        if self.user == self.item:
+            raise ValueError("user and item name the same column; give each its own")
+        if bool(self.event) != bool(self.weights):
+            raise ValueError("event and [source.weights] go together; set both, or neither")
+        if self.time is None:
+            needs_time = {
+                'aggregate = "last"': self.aggregate == "last",
+                "window": self.window is not None,
+                'sync = "append"': self.sync == "append" and self.updated_at is None,
+            }
+            for setting in filter(needs_time.get, needs_time):
+                raise ValueError(f"{setting} needs a time column; set source.time")
+        return self
+
+    def meaning(self) -> dict[str, object]:
+        """The settings that decide what R is, as opposed to how it is fetched."""
+        return self.model_dump(exclude={"sync", "updated_at", "lookback", "verify_every"}, exclude_defaults=True)
+
+
+class ModelSettings(Section):
+    """What is trained. Each "auto" is tuned, and any other value pins that choice."""
+
+    kind: Literal["ease", "item-knn", "user-knn", "popularity"] = "ease"
+    regularization: Positive | Literal["auto"] = "auto"
+    plain: bool = False
+    recency_half_life: Period | Literal["auto", "off"] = "auto"
+    trend: Annotated[float, Field(ge=0, le=5)] | Literal["auto"] = "auto"
+    trend_half_life: Period | Literal["auto"] = "auto"
+    blend: NonNegative | Literal["auto"] = "auto"
+    tune_every: Duration = "7d"
+    neighbors: Count = 100
+    shrinkage: NonNegative = 10.0
+    min_user_items: Count = 1
+    min_item_users: Count = 1
+    max_user_weight: Positive | None = None
+    solver: Literal["auto", "exact", "sparse"] = "auto"
+    memory_limit: Annotated[str, AfterValidator(_size)] | None = None
+    dask_scheduler: Text | None = None
+
+    def meaning(self) -> dict[str, object]:
+        """The settings that decide the scores, as opposed to when and where they are worked out."""
+        return self.model_dump(exclude={"tune_every", "dask_scheduler"}, exclude_defaults=True)
+
+
+class PublishSettings(Section):
+    """Where the lists go, and the business rules that shape them."""
+
+    schema_name: Name = Field("ease", alias="schema")
+    k: Annotated[int, Field(ge=1, le=100_000)] = 100
+    exclude_seen: bool = True
+    eligible_items: Text | None = None
+    exclude: Text | None = None
+    categories: Text | None = None
+    category_cap: Count | None = None
+    active_within: Period | None = None
+    reader_role: Name | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.categories is None) != (self.category_cap is None):
+            raise ValueError("categories and category_cap go together; set both, or neither")
+        return self
+
+
+class GateSettings(Section):
+    """How far a version may differ from the live one. Shares run from 0 to 1."""
+
+    min_users: Count = 100
+    max_metric_drop: Share = 0.2
+    max_shrink: Share = 0.25
+    max_growth: NonNegative = 0.5
+    max_id_loss: Share = 0.3
+    max_lookalikes: Share = 0.05
+    max_concentration_rise: Share = 0.35
+    max_churn: Share = 0.7
+    stale_after: Period = "3d"
+
+
+class ScheduleSettings(Section):
+    cron: Text = "0 3 * * *"
+    timezone: Text = "UTC"
+
+    @field_validator("cron")
+    @classmethod
+    def _five_fields(cls, cron: str) -> str:
+        try:
+            next(CronSim(cron if len(cron.split()) == 5 else "", datetime.now(UTC)))
+        except (CronSimError, StopIteration):
+            raise ValueError('write five cron fields that name a real time, such as "0 3 * * *"') from None
+        return cron
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError('use an IANA zone, such as "Europe/Berlin"') from None
+        return name
+
+    def times(self, start: datetime, backwards: bool = False) -> CronSim:
+        return CronSim(self.cron, start.astimezone(ZoneInfo(self.timezone)), reverse=backwards)
+
+
+class StoreSettings(Section):
+    path: Text = ".ease"
+    cache: Text | None = None
+    artifacts: Text | None = None
+    keep: Count = 5
+
+    @field_validator("path")
+    @classmethod
+    def _local(cls, path: str) -> str:
+        if "://" in path:
+            raise ValueError("it must be a local folder; store.cache and store.artifacts take URLs")
+        return path
+
+    @field_validator("cache", "artifacts")
+    @classmethod
+    def _no_password(cls, place: str | None) -> str | None:
+        if place and "://" in place and (urlsplit(place).password or urlsplit(place).query):
+            raise ValueError("settings are recorded with each version, so put credentials in the environment")
+        return place
+
+
+class ReportSettings(Section):
+    item_names: Text | None = None
+
+
+class Workspace(Section):
+    """The part of the settings that needs no source: enough for `ease load` and `ease init`."""
+
+    store: StoreSettings = StoreSettings()
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+
+    def relative_to(self, folder: Path) -> Self:
+        self._folder = folder
+        return self
+
+    def resolve(self, place: str) -> str:
+        return place if "://" in place else str(self._folder / Path(place).expanduser())
+
+    @property
+    def home(self) -> Path:
+        return Path(self.resolve(self.store.path))
+
+
+class Settings(Workspace):
+    source: SourceSettings
+    model: ModelSettings = ModelSettings()
+    publish: PublishSettings = PublishSettings()
+    gate: GateSettings = GateSettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+    report: ReportSettings = ReportSettings()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.publish.active_within and not self.source.time:
+            raise ValueError("publish.active_within needs a time column; set source.time")
+        return self
+
+    @property
+    def folder_name(self) -> str:
+        """Keeps apart the files of settings that share a store."""
+        return quote(self.publish.schema_name, safe="").replace(".", "%2E").replace("%", "+")
+
+    @property
+    def cache_place(self) -> str:
+        return f"{self.resolve(self.store.cache or str(self.home / 'cache')).rstrip('/')}/{self.folder_name}"
+
+    @property
+    def reports_place(self) -> str:
+        remote = "://" in self.artifacts_place
+        return f"{self.artifacts_place if remote else self.home}/reports/{self.folder_name}"
+
+    @property
+    def artifacts_place(self) -> str:
+        return self.resolve(self.store.artifacts or str(self.home / "artifacts")).rstrip("/")

@@ -1,0 +1,99 @@
+"""Reading ease.toml, and saying plainly what is wrong with it."""
+
+import codecs
+import re
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.settings import Section, Settings, Workspace
+
+Parsed = TypeVar("Parsed", bound=Workspace)
+
+KEYS: dict[str, list[str]] = {
+    name: [field.alias or key for key, field in section.annotation.model_fields.items()]
+    for name, section in Settings.model_fields.items()
+    if isinstance(section.annotation, type) and issubclass(section.annotation, Section)
+}
+
+
+def suggestion(wrong: str, known: Iterable[str]) -> str:
+    by_lower_case = {name.lower(): name for name in known}
+    nearest = get_close_matches(wrong.lower(), by_lower_case, n=1, cutoff=0.5)
+    return f" Did you mean {by_lower_case[nearest[0]]}?" if nearest else ""
+
+
+def _unknown_key(place: tuple[str, ...]) -> str:
+    homes = [section for section, keys in KEYS.items() if place[-1] in keys]
+    if homes:
+        return f"it belongs under [{homes[0]}]."
+    known = KEYS[place[0]] if len(place) > 1 else list(KEYS)
+    return "unknown key." + (suggestion(place[-1], known) or f" The known ones are {', '.join(known)}.")
+
+
+def _complaint(error: ErrorDetails, place: tuple[str, ...]) -> str:
+    if error["type"] == "extra_forbidden":
+        return _unknown_key(place)
+    if error["type"] == "missing":
+        return "it is missing; add it."
+    if error["type"] == "model_type":
+        return f"it must be a section, headed [{place[0]}]"
+    return re.sub(r"^Value error, ", "", error["msg"]).replace("Input should", "it should")
+
+
+def _explain(failure: ValidationError) -> str:
+    complaints: dict[str, list[str]] = defaultdict(list)
+    for error in failure.errors():
+        place = tuple(map(str, error["loc"][: 3 if error["loc"][1:2] == ("weights",) else 2]))
+        # Places may be URLs with credentials, and an unknown key may hold anything.
+        shown = error["type"] not in ("extra_forbidden", "missing") and len(place) > 1 and place[0] != "store"
+        subject = ".".join(place) + (f" = {error['input']!r}" if shown else "")
+        complaints[subject].append(_complaint(error, place))
+    return "\n".join(f"  {subject}{': ' if subject else ''}{', or '.join(why)}" for subject, why in complaints.items())
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        raw = path.read_bytes()
+        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return tomllib.loads(raw.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n").replace("\r", "\n"))
+    except FileNotFoundError:
+        raise UsageError(f"There is no {path}.\nWrite one with `ease init`, or name another with --config.") from None
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.\nName the settings file with --config.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f'{path} is not valid TOML: {error}.\nText needs straight quotes: table = "orders".') from None
+
+
+def _validate(kind: type[Parsed], content: dict[str, Any], path: Path) -> Parsed:
+    try:
+        return kind.model_validate(content).relative_to(path.absolute().parent)
+    except ValidationError as failure:
+        raise UsageError(f"{path} needs correcting:\n{_explain(failure)}") from None
+
+
+def load_settings(path: Path, regularization: float | None = None) -> Settings:
+    """`regularization` pins λ for this run alone."""
+    content = _read(path)
+    if regularization is not None and isinstance(content.setdefault("model", {}), dict):
+        content["model"]["regularization"] = regularization
+    return _validate(Settings, content, path)
+
+
+def load_workspace(path: Path, even_if_broken: bool = False) -> Workspace:
+    """The file need not exist, or be complete."""
+    try:
+        return _validate(Workspace, {"store": _read(path).get("store", {})}, path)
+    except UsageError:
+        if path.exists() and not even_if_broken:
+            raise
+        return _validate(Workspace, {}, path)

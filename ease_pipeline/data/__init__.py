@@ -1,0 +1,1 @@
+"""From the user's table to the dataset that models learn from."""

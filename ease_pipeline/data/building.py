@@ -1,0 +1,93 @@
+"""From the source's rows to R, as the settings say.
+
+Rows and columns are in the order of their ids, and only ids that have rows take part. So the same source gives the
+same R, and the same ties, whatever the history of the store.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ease_pipeline.compute.hashing import scrambled
+from ease_pipeline.compute.matrices import Matrix, from_rows, keep_entries, keep_rows, row_sizes, with_values
+from ease_pipeline.compute.topk.sparse_product import row_lengths
+from ease_pipeline.core.arrays import Array
+from ease_pipeline.core.durations import DAY
+from ease_pipeline.core.errors import DataError
+from ease_pipeline.core.settings import ModelSettings, SourceSettings
+from ease_pipeline.data.aggregation import aggregate_pairs
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.events import Events
+from ease_pipeline.data.ids import Ids
+from ease_pipeline.data.timeline import Timeline
+
+
+def _in_id_order(ids: Ids, present: Array) -> tuple[Ids, Array]:
+    """The ids that are present, sorted, and each stored position's place among them."""
+    order = ids.order()
+    order = order[present[order]]
+    place = np.full(len(ids), -1, np.int32)
+    place[order] = np.arange(len(order))
+    return ids.take(order), place
+
+
+def _present(codes: Array, size: int) -> Array:
+    present = np.zeros(size, bool)
+    present[codes] = True
+    return present
+
+
+def _for_training(matrix: Matrix, settings: ModelSettings) -> Matrix:
+    if settings.min_user_items > 1:
+        matrix = keep_rows(matrix, row_sizes(matrix) >= settings.min_user_items)
+    if settings.max_user_weight:
+        limit = np.float32(np.sqrt(settings.max_user_weight))
+        factors = limit / np.maximum(row_lengths(matrix), limit)
+        matrix = with_values(matrix, matrix.data * np.repeat(factors, row_sizes(matrix)))
+    return matrix
+
+
+def build_dataset(
+    read_events: Callable[[], Events], source: SourceSettings, model: ModelSettings, now: float
+) -> Dataset:
+    """The dataset keeps `read_events`, not the rows, which would take twice the memory of R all night."""
+    events = read_events()
+    # A guest's code is negative, so it indexes from the end: guests stand there in reverse.
+    present = _present(events.user, len(events.users) + len(events.guests))
+    users, user_rows = _in_id_order(events.users, present[: len(events.users)])
+    guests, guest_rows = _in_id_order(events.guests, present[len(events.users) :][::-1])
+    rows = np.append(user_rows, (len(users) + guest_rows)[::-1])[events.user]
+    items, item_columns = _in_id_order(events.items, _present(events.item, len(events.items)))
+    columns = item_columns[events.item]
+    pairs = aggregate_pairs(rows, len(users) + len(guests), columns, events.seconds, events.amount, source.aggregate)
+    del rows, columns
+
+    values, positive = pairs.values, pairs.values > 0
+    if source.transform == "binary" or not (source.value or source.event):
+        values = positive.astype(np.float32)
+    elif source.transform == "log":
+        values = np.log1p(values)
+    seen = from_rows(pairs.starts, pairs.items, values, len(items))
+    matrix = seen if positive.all() else keep_entries(seen, positive)
+    seconds = pairs.seconds if matrix is seen or events.seconds is None else pairs.seconds[positive]
+    timeline, ages = Timeline.of(seconds, now), None
+    if timeline:
+        ages = np.maximum((timeline.clock - seconds) / DAY, 0, dtype=np.float32)
+        unknown_or_wrong = np.isinf(seconds) | (seconds > max(timeline.clock, now + DAY))
+        ages[unknown_or_wrong] = timeline.span / DAY
+
+    row_keys = np.append(users.keys, scrambled(guests.keys))
+    data = Dataset(users, items, row_keys, matrix, seen, matrix, ages, timeline, len(events), read_events)
+    if not (wanted := data.item_users >= model.min_item_users).all():
+        data = data.only_items(np.flatnonzero(wanted))
+    return replace(data, training=_for_training(data.matrix, model))
+
+
+def require_something_to_learn(data: Dataset) -> None:
+    if not data.training.nnz:
+        raise DataError(
+            f"None of the source's {data.source_rows:,} rows adds anything to R.\n"
+            "Check source.positive, source.value and [source.weights]: only results above 0 count. "
+            "Check model.min_item_users and model.min_user_items too."
+        )

@@ -1,0 +1,74 @@
+"""Users' and items' ids. Integers travel as int64, and every other type as the text that Postgres gives for it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from ease_pipeline.compute.hashing import scrambled
+from ease_pipeline.core.arrays import Keys, Mask, Positions
+
+BIGINT, TEXT, NUMERIC = "bigint", "text", "numeric"
+
+
+@dataclass(frozen=True, eq=False)
+class Ids:
+    """An id's position in `values` is its row or column."""
+
+    type_name: str
+    values: pa.Array
+
+    @classmethod
+    def of(cls, type_name: str, values: pa.Array | pa.ChunkedArray | list[object] | list[str]) -> Self:
+        given = pa.array(values, pa.string() if not values else None) if isinstance(values, list) else values
+        given = given.cast(pa.int64() if type_name == BIGINT else pa.large_string())
+        return cls(type_name, given.combine_chunks() if isinstance(given, pa.ChunkedArray) else given)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def _canonical(self) -> pa.Array:
+        """1.50 and 1.5 are one id to Postgres. Each is published as it was first spelled."""
+        if self.type_name != NUMERIC:
+            return self.values
+        return pc.replace_substring_regex(self.values, r"(\.\d*[1-9])0+$|\.0+$", r"\1")
+
+    @cached_property
+    def keys(self) -> Keys:
+        """A 64-bit hash of each id."""
+        if self.type_name == BIGINT:
+            return scrambled(self.values.to_numpy().view(np.uint64).copy())
+        texts = self._canonical.cast(pa.large_binary()).to_pylist()
+        return np.fromiter(map(xxhash.xxh3_64_intdigest, texts), np.uint64, len(self))
+
+    def digests(self) -> list[str]:
+        """Enough to know an erased id again, without keeping it."""
+        return [sha256(str(value).encode()).hexdigest() for value in self._canonical.to_pylist()]
+
+    def erased(self, digests: frozenset[str]) -> Mask:
+        return np.array([digest in digests for digest in self.digests()] if digests else [False] * len(self), bool)
+
+    def texts(self) -> list[str]:
+        return [str(value) for value in self.values.to_pylist()]
+
+    def take(self, positions: Positions) -> Self:
+        return type(self)(self.type_name, self.values.take(positions))
+
+    def order(self) -> Positions:
+        return np.asarray(pc.sort_indices(self._canonical), np.int64)
+
+    def positions(self, wanted: "Ids") -> Positions:
+        """Where each wanted id is, or -1."""
+        return np.array(pc.index_in(wanted._canonical, self._canonical).fill_null(-1), np.int32)
+
+    def including(self, more: "Ids") -> Self:
+        """Append the ids that are new. No id moves."""
+        new = more.take(np.flatnonzero(self.positions(more) < 0))
+        first_spellings = new.take(np.unique(new.positions(new)))
+        return type(self)(self.type_name, pa.concat_arrays([self.values, first_spellings.values]))

@@ -1,0 +1,40 @@
+"""The SQL side of ids: the type that they are published in, and how they cross the wire."""
+
+import psycopg
+
+from ease_pipeline.core.errors import UsageError
+from ease_pipeline.data.ids import BIGINT, TEXT, Ids
+from ease_pipeline.data.source.schema import Column
+from ease_pipeline.postgres.database import Transaction
+
+
+def id_type(column: Column, setting: str) -> str:
+    """The type that the ids are published in."""
+    if column.type_name in ("smallint", "integer", BIGINT):
+        return BIGINT
+    if column.category == "S":
+        return TEXT
+    if column.type_name != "money" and (column.category in "NDEI" or column.type_name in ("uuid", "bytea", "macaddr")):
+        return column.type_name
+    raise UsageError(
+        f"{setting} names {column.name}, whose type {column.type_name} cannot be an id.\n"
+        "Choose an integer, text, uuid or numeric column, or cast it in source.query."
+    )
+
+
+def wire_expression(sql: str, type_name: str) -> str:
+    if type_name in (BIGINT, TEXT):
+        return f"CAST({sql} AS {type_name})"
+    return f"CAST(CAST({sql} AS {type_name}) AS text)"
+
+
+def typed_ids(transaction: Transaction, texts: list[str], type_name: str, role: str) -> Ids:
+    """Ids as a person typed them, in Postgres's own spelling."""
+    cast = wire_expression("id", type_name).replace("%", "%%")
+    try:
+        rows = transaction.driver.execute(f"SELECT DISTINCT {cast} FROM unnest(CAST(%s AS text[])) AS id", [texts])
+    except (psycopg.DataError, UnicodeError):
+        raise UsageError(
+            f"The {role} ids here are of type {type_name}, and one given is not.\nCheck its spelling."
+        ) from None
+    return Ids.of(type_name, [row[0] for row in rows])

@@ -1,0 +1,158 @@
+"""The SQL that turns the user's table into rows of user, item, time and amount, grouped in partitions."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ease_pipeline.core.arrays import Array
+from ease_pipeline.core.durations import DAY
+from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.settings import SourceSettings
+from ease_pipeline.data.ids import BIGINT
+from ease_pipeline.data.source.id_types import id_type, wire_expression
+from ease_pipeline.data.source.schema import Column, SourceSchema, enclosed, pick_column
+from ease_pipeline.postgres.queries import literal
+
+# Times are held between these bounds, the years 68 and 4981. A NULL time lands on the first, and NaN on the last.
+NO_TIME = -60_000_000_000
+END_OF_TIME = 95_000_000_000
+USER_PARTITIONS = 65_536  # many, so that a changed user takes few others with them
+USER_FIELDS = ("user_id", "guest_id")
+MOST_RANGES = 40
+MOMENTS = ("timestamp with time zone", "timestamp without time zone", "date")
+
+
+@dataclass(frozen=True)
+class TimeColumn:
+    column: Column
+
+    @classmethod
+    def pick(cls, columns: list[Column], name: str | None, setting: str) -> Self | None:
+        if name is None:
+            return None
+        column = pick_column(columns, name, setting)
+        if column.type_name not in MOMENTS and (column.category != "N" or column.type_name == "money"):
+            raise UsageError(
+                f"{setting} names {column.name}, whose type {column.type_name} is no time.\n"
+                "Choose a timestamptz, timestamp, date or seconds since 1970, or cast it in source.query."
+            )
+        return cls(column)
+
+    @property
+    def seconds(self) -> str:
+        is_moment = self.column.type_name in MOMENTS
+        exact = f"date_part('epoch', {self.column.sql})" if is_moment else f"CAST({self.column.sql} AS float8)"
+        return f"greatest(least(coalesce({exact}, {NO_TIME}), {END_OF_TIME}), {NO_TIME})"
+
+    def compare(self, operator: str, seconds: float) -> str:
+        """In the column's own type, so that an index applies."""
+        bound = str(int(max(seconds, NO_TIME)))
+        if self.column.type_name in MOMENTS:
+            bound = f"to_timestamp({bound})" + ("" if self.column.type_name == MOMENTS[0] else " AT TIME ZONE 'UTC'")
+        return f"{self.column.sql} {operator} ({bound})"
+
+    def around(self, days: Array) -> str:
+        """An indexable condition that holds for at least the rows of these sorted days."""
+        gaps = np.diff(days)
+        widest = np.argsort(-gaps, kind="stable")[:MOST_RANGES]
+        ranges = []
+        for run in np.split(days, np.sort(widest[gaps[widest] > 1]) + 1):
+            start, stop = int(run[0]) * DAY - 1, (int(run[-1]) + 1) * DAY + 1
+            bounds = [self.compare(">=", start)] * (start > NO_TIME) + [self.compare("<", stop)] * (stop < END_OF_TIME)
+            ranges.append(" AND ".join(bounds) or "true")
+            if start <= NO_TIME:
+                ranges.append(f"{self.column.sql} IS NULL")
+        return "(" + " OR ".join(ranges) + ")"
+
+
+def day_of(seconds: Array) -> Array:
+    return np.asarray(np.floor(seconds / DAY), np.int32)
+
+
+def _amount(settings: SourceSettings, columns: list[Column]) -> str | None:
+    """What a row adds to R. NULL means that it only counts as seen; so does 0, but it can be a pair's last word."""
+    factors = []
+    if settings.value:
+        value = pick_column(columns, settings.value, "source.value")
+        if value.category not in "NB":
+            raise UsageError(
+                f"source.value names {value.name}, whose type {value.type_name} is no number.\n"
+                "Choose a number column, cast it in source.query, or weigh its names with source.event."
+            )
+        through = {"boolean": "integer", "money": "numeric"}.get(value.type_name, "float8")
+        factors.append(f"CAST(CAST({value.sql} AS {through}) AS float8)")
+    if settings.event:
+        cases = " ".join(f"WHEN {literal(name)} THEN {weight!r}::float8" for name, weight in settings.weights.items())
+        factors.append(f"CASE CAST({pick_column(columns, settings.event, 'source.event').sql} AS text) {cases} END")
+    amount = " * ".join(factors)
+    if settings.positive:
+        return f"CASE WHEN {enclosed(settings.positive)} THEN {amount or '1::float8'} ELSE 0 END"
+    return amount or None
+
+
+@dataclass(frozen=True)
+class Relation:
+    source: str  # what follows FROM
+    condition: str
+    id_types: dict[str, str]  # for user_id, item_id and perhaps guest_id
+    fields: dict[str, str]  # the SQL for each column that crosses the wire
+    time: TimeColumn | None
+    updated_at: TimeColumn | None
+    event: Column | None
+
+    @classmethod
+    def describe(cls, schema: SourceSchema, settings: SourceSettings) -> Self:
+        source = schema.find_table(settings.table) if settings.table else f"{enclosed(settings.query or '')} AS source"
+        columns = schema.columns(source, "source.table" if settings.table else "source.query")
+        for setting, condition in (("source.where", settings.where), ("source.positive", settings.positive)):
+            if condition:
+                schema.run(f"SELECT FROM {source} WHERE {enclosed(condition)} LIMIT 0", setting)
+        id_types, fields = {}, {}
+        for field, key in (("user_id", "user"), ("item_id", "item"), ("guest_id", "anonymous_user")):
+            if name := getattr(settings, key):
+                column = pick_column(columns, name, f"source.{key}")
+                id_types[field] = id_type(column, f"source.{key}")
+                fields[field] = wire_expression(column.sql, id_types[field])
+        if "guest_id" in fields:
+            fields["guest_id"] = f"CASE WHEN {fields['user_id']} IS NULL THEN {fields['guest_id']} END"
+        if time := TimeColumn.pick(columns, settings.time, "source.time"):
+            fields["seconds"] = time.seconds
+        if amount := _amount(settings, columns):
+            fields["amount"] = amount
+        updated_at = TimeColumn.pick(columns, settings.updated_at, "source.updated_at") or time
+        event = pick_column(columns, settings.event, "source.event") if settings.event else None
+        condition = enclosed(settings.where) if settings.where else "true"
+        return cls(source, condition, id_types, fields, time, updated_at, event)
+
+    def usable(self, fields: dict[str, str]) -> str:
+        """`fields` gives the SQL for each field: ours, or the names of a subquery's columns."""
+        has_user = " OR ".join(f"{fields[name]} IS NOT NULL" for name in USER_FIELDS if name in fields)
+        return f"({has_user}) AND {fields['item_id']} IS NOT NULL"
+
+    def partition(self, fields: dict[str, str]) -> str:
+        """The day, or without a time column a hash of the user."""
+        if self.time:
+            return f"CAST(floor({fields['seconds']} / {DAY}) AS integer)"
+        hashes = [
+            f"hashint8({sql})" if self.id_types[name] == BIGINT else f'hashtext({sql} COLLATE "C")'
+            for name, sql in fields.items()
+            if name in USER_FIELDS
+        ]
+        return f"(coalesce({', '.join(hashes)}, 0) & {USER_PARTITIONS - 1})"
+
+    def rows(self, since: float | None, partitions: Array | None = None) -> str:
+        """FROM and WHERE, for the rows inside the window and, if given, these partitions."""
+        conditions = [self.condition]
+        if self.time and since is not None:
+            conditions.append(self.time.compare(">=", since))
+        if partitions is not None:
+            conditions.append(f"{self.partition(self.fields)} = ANY('{{{','.join(map(str, partitions))}}}'::integer[])")
+            if self.time and len(partitions):
+                conditions.append(self.time.around(partitions))
+        return f"FROM {self.source} WHERE {' AND '.join(conditions)}"
+
+    def select(self, since: float | None, partitions: Array | None) -> str:
+        fields = self.fields if self.time else self.fields | {"partition": self.partition(self.fields)}
+        listed = ", ".join(f'{sql} AS "{name}"' for name, sql in fields.items())
+        return f"SELECT {listed} {self.rows(since, partitions)} AND {self.usable(self.fields)}"

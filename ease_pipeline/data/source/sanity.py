@@ -1,0 +1,53 @@
+"""Signs that the settings do not fit the table, found with cheap queries."""
+
+import logging
+
+from ease_pipeline.core.errors import DataError
+from ease_pipeline.core.settings import SourceSettings
+from ease_pipeline.core.settings_file import suggestion
+from ease_pipeline.data.source.relation import Relation
+from ease_pipeline.data.source.schema import SourceSchema
+from ease_pipeline.data.source.snapshot import Snapshot
+from ease_pipeline.postgres.queries import literal
+
+log = logging.getLogger(__name__)
+
+EVENTS_SHOWN = 12
+
+
+def check_event_names(snapshot: Snapshot, relation: Relation, settings: SourceSettings, since: float | None) -> None:
+    if relation.event is None:
+        return
+    event, rows = f"CAST({relation.event.sql} AS text)", relation.rows(since)
+    unused = [
+        name
+        for name in settings.weights
+        if not snapshot.values(f"SELECT 1 {rows} AND {event} = {literal(name)} LIMIT 1")
+    ]
+    if not unused:
+        return
+    present = snapshot.values(f"SELECT {event} {rows} GROUP BY 1 ORDER BY count(*) DESC LIMIT {EVENTS_SHOWN}")
+    if present and len(unused) == len(settings.weights):
+        raise DataError(
+            f"No value of {relation.event.name} has a weight. [source.weights] names {', '.join(map(repr, unused))}, "
+            f"but the source holds {', '.join(map(repr, present))}.\n"
+            "Spell the keys of [source.weights] as the source does."
+        )
+    for name in unused if present else ():
+        log.warning("No row has the event %r of [source.weights].%s", name, suggestion(name, filter(None, present)))
+
+
+def check_settings(schema: SourceSchema, relation: Relation, settings: SourceSettings, now: float) -> None:
+    if settings.aggregate == "sum" and not (settings.value or settings.event):
+        log.warning(
+            'source.aggregate = "sum" has no effect: without source.value or source.event, R is 0 or 1. '
+            'To count rows, select `1 AS n` in source.query and set value = "n".'
+        )
+    if settings.sync != "append":
+        return
+    for time in {relation.time, relation.updated_at}:
+        if time and not schema.uses_index(f"SELECT FROM {relation.source} WHERE {time.compare('>=', now)}"):
+            log.warning(
+                'sync = "append" has no index on %s to use, so each run scans the whole source. Create one.',
+                time.column.name,
+            )

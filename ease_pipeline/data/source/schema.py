@@ -1,0 +1,100 @@
+"""Tables, columns and types as Postgres knows them, checked before any row is read."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import psycopg
+
+from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.settings_file import suggestion
+from ease_pipeline.postgres.address import Address
+from ease_pipeline.postgres.database import connect
+from ease_pipeline.postgres.faults import database_errors
+from ease_pipeline.postgres.queries import identifier, query
+
+NAME_PART = r'"(?:[^"]|"")+"|[^."]+'
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type_name: str
+    category: str  # pg_type.typcategory
+
+    @property
+    def sql(self) -> str:
+        return identifier(self.name)
+
+
+def enclosed(sql: str) -> str:
+    """The user's SQL in parentheses. It may end in a semicolon, a comment or both."""
+    return "(\n" + re.sub(r";[\s;]*(--[^\n']*\s*)*$", "", sql) + "\n)"
+
+
+def _unquoted(part: str) -> str:
+    return part[1:-1].replace('""', '"') if re.fullmatch('".+"', part, re.DOTALL) else part
+
+
+def name_parts(name: str, fold_case: bool = False) -> list[str]:
+    """`schema.table`, with or without quotes. Anything else is one name."""
+    if not re.fullmatch(rf"({NAME_PART})(\.({NAME_PART}))?", name):
+        return [name]
+    parts = re.findall(NAME_PART, name)
+    return [part.lower() if fold_case and not part.startswith('"') else _unquoted(part) for part in parts]
+
+
+def pick_column(columns: list[Column], wanted: str, setting: str) -> Column:
+    matches = [column for column in columns if column.name in (wanted, _unquoted(wanted))]
+    matches = matches or [column for column in columns if column.name.lower() == wanted.lower()]
+    if len(matches) == 1:
+        return matches[0]
+    names = [column.name for column in columns]
+    if matches:
+        raise UsageError(f"{setting} = {wanted!r} matches {len(matches)} columns.\nGive each its own name with AS.")
+    raise UsageError(
+        f"{setting} = {wanted!r} is not a column of the source.{suggestion(wanted, names)}\n"
+        f"Its columns are: {', '.join(names)}."
+    )
+
+
+class SourceSchema:
+    def __init__(self, address: Address, connection: psycopg.Connection[Any]) -> None:
+        self._address, self.connection = address, connection
+
+    def run(self, sql: str, setting: str | None = None) -> psycopg.Cursor[Any]:
+        with database_errors(self._address, setting):
+            # Asking for binary results also makes Postgres refuse a second statement.
+            return self.connection.execute(sql, binary=True)
+
+    def find_table(self, name: str) -> str:
+        """The name as it is spelled comes first, then as SQL would fold it."""
+        for parts in (name_parts(name), name_parts(name, fold_case=True), [name]):
+            if found := self.connection.execute(query("find_table"), [identifier(*parts)]).fetchone():
+                return identifier(*found)
+        known = [row[0] for row in self.run(query("table_names"))]
+        raise UsageError(
+            f"There is no table or view {name!r} in {self._address}.{suggestion(name, known)}\n"
+            "Correct source.table, or check which database EASE_DATABASE_URL names."
+        )
+
+    def columns(self, relation: str, setting: str) -> list[Column]:
+        described = self.run(f"SELECT * FROM {relation} LIMIT 0", setting).description or []
+        types = self.connection.execute(query("describe_types"), [[column.type_code for column in described]])
+        return [Column(column.name, *found) for column, found in zip(described, types, strict=True)]
+
+    def uses_index(self, sql: str) -> bool:
+        """Whether any index could serve the query's `>=`. Asking the planner covers views and joins too."""
+        with self.connection.transaction(force_rollback=True):
+            self.run("SET LOCAL enable_seqscan = off")
+            return any(re.search(r"Index Cond: .*>=", line) for (line,) in self.run(f"EXPLAIN {sql}"))
+
+
+@contextmanager
+def source_schema(address: Address) -> Iterator[SourceSchema]:
+    with closing(connect(address)) as connection, database_errors(address, "[source]"):
+        connection.read_only = True
+        connection.execute(query("pin_settings"))
+        yield SourceSchema(address, connection)

@@ -1,0 +1,1 @@
+"""The local copy of the source's rows, and keeping it up to date."""

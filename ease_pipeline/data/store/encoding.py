@@ -1,0 +1,59 @@
+"""Rows as they come from Postgres, turned into rows as the store keeps them: positions in place of ids."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ease_pipeline.core.arrays import Array
+from ease_pipeline.core.errors import DataError
+from ease_pipeline.data.ids import Ids
+from ease_pipeline.data.source.relation import day_of
+
+LARGEST_AMOUNT = 1e15  # its square still fits float32
+
+
+def _check_amounts(piece: pa.Table) -> None:
+    wrong = piece.filter(pc.invert(pc.less_equal(pc.abs(piece["amount"]), LARGEST_AMOUNT)))
+    if len(wrong):
+        example = wrong.slice(0, 1).to_pylist()[0]
+        raise DataError(
+            f"source.value is NaN, infinite or beyond {LARGEST_AMOUNT:g} in at least {len(wrong):,} row(s), such as "
+            f"{example['amount']} for the item {example['item_id']!r}.\n"
+            "Correct those rows, or leave them out with source.where."
+        )
+
+
+class Encoder:
+    """Id maps only grow, so an id keeps its position as others come and go."""
+
+    def __init__(self, ids: dict[str, Ids], erased: frozenset[str]) -> None:
+        self.ids, self._erased = dict(ids), erased
+        self.rows_read = 0
+
+    def _positions(self, piece: pa.Table, name: str) -> Array:
+        """-1 for NULL, and for an erased user."""
+        known = self.ids[name]
+        encoded = Ids.of(known.type_name, piece[name]).values.dictionary_encode()
+        distinct = Ids(known.type_name, encoded.dictionary)
+        positions = known.positions(distinct)
+        newcomers = distinct.take(np.flatnonzero(positions < 0))
+        if name == "user_id":
+            newcomers = newcomers.take(np.flatnonzero(~newcomers.erased(self._erased)))
+        if len(newcomers):
+            self.ids[name] = known.including(newcomers)
+            positions = self.ids[name].positions(distinct)
+        return np.asarray(np.append(positions, np.int32(-1))[encoded.indices.fill_null(-1).to_numpy()])
+
+    def encode(self, piece: pa.Table) -> pa.Table:
+        self.rows_read += len(piece)
+        user = self._positions(piece, "user_id")
+        keep = user >= 0
+        if "guest_id" in self.ids:
+            guest = self._positions(piece, "guest_id")
+            user, keep = np.where(keep, user, -1 - guest), keep | (guest >= 0)
+        columns = {"user": user, "item": self._positions(piece, "item_id")}
+        if "amount" in piece.column_names:
+            _check_amounts(piece.filter(keep))
+        columns |= {name: piece[name].to_numpy() for name in ("seconds", "amount") if name in piece.column_names}
+        columns["partition"] = day_of(columns["seconds"]) if "seconds" in columns else piece["partition"].to_numpy()
+        return pa.table(columns) if keep.all() else pa.table(columns).filter(keep)

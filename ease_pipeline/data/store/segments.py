@@ -1,0 +1,142 @@
+"""The interaction store: Parquet segments of whole partitions, id maps, and a manifest that names them.
+
+Files are never changed. A sync writes new ones and then the manifest, so a crash leaves the old store whole.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel, ValidationError
+
+from ease_pipeline.compute.kernels import in_threads
+from ease_pipeline.core.arrays import Array
+from ease_pipeline.core.errors import DamagedFileError
+from ease_pipeline.core.files import Folder
+from ease_pipeline.data.events import Events
+from ease_pipeline.data.ids import TEXT, Ids
+from ease_pipeline.data.source.relation import END_OF_TIME, NO_TIME
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+SEGMENT_ROWS = 500_000
+OUR_FILES = re.compile(r"(manifest\.json|(rows|partitions|\w+_id)-[0-9a-f]{32}\.parquet)(\.\w+\.partial)?")
+
+
+class Segment(BaseModel):
+    file: str
+    rows: int
+    partitions: list[int]
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    identity: str  # of the settings, the database and the erasures that the rows came from
+    id_types: dict[str, str]
+    id_files: dict[str, str] = {}
+    fingerprints: str | None = None
+    segments: list[Segment] = []
+    verified_at: float = 0.0
+    watermark: float | None = None
+
+    @property
+    def files(self) -> set[str]:
+        return {*self.id_files.values(), *(segment.file for segment in self.segments), self.fingerprints or MANIFEST}
+
+
+class InteractionStore:
+    def __init__(self, place: str) -> None:
+        self.folder = Folder(place)
+
+    def read_manifest(self) -> Manifest:
+        content = self.folder.read_json(MANIFEST)
+        if content.get("format") != FORMAT:
+            raise DamagedFileError(f"{self.folder.place} has format {content.get('format')}, not {FORMAT}.")
+        try:
+            manifest = Manifest.model_validate(content)
+        except ValidationError:
+            raise DamagedFileError(f"{self.folder.place}/{MANIFEST} is damaged.") from None
+        if missing := manifest.files - set(self.folder.names()):
+            raise DamagedFileError(f"{self.folder.place}/{min(missing)} is missing.")
+        return manifest
+
+    def commit(self, manifest: Manifest) -> None:
+        self.folder.write_json(MANIFEST, manifest.model_dump())
+        self.clear(keep=manifest.files | {MANIFEST})
+
+    def clear(self, keep: frozenset[str] | set[str] = frozenset()) -> None:
+        self.folder.remove(name for name in self.folder.names() if name not in keep and OUR_FILES.fullmatch(name))
+
+    def read_ids(self, manifest: Manifest) -> dict[str, Ids]:
+        return {
+            name: Ids.of(kind, self.folder.read_table(manifest.id_files[name])["id"] if manifest.id_files else [])
+            for name, kind in manifest.id_types.items()
+        }
+
+    def write_ids(self, name: str, ids: Ids) -> str:
+        return self.folder.write_table(name, pa.table({"id": ids.values}))
+
+    def replace_partitions(self, segments: list[Segment], partitions: Array, new_rows: list[pa.Table]) -> list[Segment]:
+        """Only the segments that hold those partitions are rewritten, and the smallest, so that none stays tiny."""
+        stale = {segment.file for segment in segments if np.isin(segment.partitions, partitions).any()}
+        smallest = min(segments, key=lambda segment: segment.rows, default=None)
+        if smallest and smallest.rows < SEGMENT_ROWS // 4:
+            stale.add(smallest.file)
+
+        def survivors(file: str) -> pa.Table:
+            table = self.folder.read_table(file)
+            return table.filter(~np.isin(table["partition"].to_numpy(), partitions))
+
+        tables = [table for table in (*in_threads(survivors, sorted(stale)), *new_rows) if len(table)]
+        kept = [segment for segment in segments if segment.file not in stale]
+        if not tables:
+            return kept
+        rows = pa.concat_tables(tables)
+        return kept + in_threads(lambda piece: self._write_segment(rows, *piece), _split(rows["partition"].to_numpy()))
+
+    def _write_segment(self, rows: pa.Table, positions: Array, partitions: Array) -> Segment:
+        # Taking from a whole chunked table would first join its chunks, once for every segment.
+        positions, batches = np.sort(positions), rows.to_batches()
+        starts = np.cumsum([0, *map(len, batches)])
+        edges = np.searchsorted(positions, starts)
+        pieces = [batch.take(positions[edges[at] : edges[at + 1]] - starts[at]) for at, batch in enumerate(batches)]
+        file = self.folder.write_table("rows", pa.Table.from_batches(pieces))
+        return Segment(file=file, rows=len(positions), partitions=partitions.tolist())
+
+    def read_events(self, manifest: Manifest) -> Events:
+        starts = np.cumsum([0, *(segment.rows for segment in manifest.segments)])
+        first = self.folder.read_table(min(manifest.segments, key=lambda segment: segment.rows).file)
+        columns = {
+            field.name: np.empty(starts[-1], field.type.to_pandas_dtype())
+            for field in first.schema
+            if field.name != "partition"
+        }
+
+        def load(number: int) -> None:
+            table = self.folder.read_table(manifest.segments[number].file)
+            for name, column in columns.items():
+                column[starts[number] : starts[number + 1]] = table[name].to_numpy()
+
+        in_threads(load, range(len(manifest.segments)))
+        if (seconds := columns.get("seconds")) is not None:
+            seconds[(seconds <= NO_TIME) | (seconds >= END_OF_TIME)] = np.nan
+        ids = self.read_ids(manifest)
+        guests = ids.get("guest_id", Ids.of(TEXT, []))
+        return Events(
+            ids["user_id"], guests, ids["item_id"], columns["user"], columns["item"], seconds, columns.get("amount")
+        )
+
+
+def _split(partition: Array) -> Iterator[tuple[Array, Array]]:
+    """Row positions and partitions for each segment: neighbouring partitions together, and none divided."""
+    lowest = partition.min()
+    counts = np.bincount(partition - lowest)
+    present = np.flatnonzero(counts)
+    _, segment_of = np.unique((np.cumsum(counts) - counts) // SEGMENT_ROWS, return_inverse=True)
+    order = np.argsort(segment_of.astype(np.uint16)[partition - lowest], kind="stable")
+    edges = np.cumsum([0, *np.bincount(segment_of, counts).astype(np.int64)])
+    for segment, (start, stop) in enumerate(pairwise(edges)):
+        if stop > start:
+            yield order[start:stop], present[segment_of[present] == segment] + lowest

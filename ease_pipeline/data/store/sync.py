@@ -1,0 +1,158 @@
+"""Bringing the store up to date with the source, reading only the partitions that differ."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from ease_pipeline.core.arrays import Array
+from ease_pipeline.core.checksums import digest
+from ease_pipeline.core.durations import DAY, parse_duration
+from ease_pipeline.core.errors import DamagedFileError, DataError
+from ease_pipeline.core.settings import SourceSettings
+from ease_pipeline.data.source import sanity
+from ease_pipeline.data.source.fingerprints import read_fingerprints
+from ease_pipeline.data.source.relation import END_OF_TIME, Relation, TimeColumn
+from ease_pipeline.data.source.schema import source_schema
+from ease_pipeline.data.source.snapshot import Snapshot, snapshot
+from ease_pipeline.data.store.encoding import Encoder
+from ease_pipeline.data.store.segments import InteractionStore, Manifest
+from ease_pipeline.postgres.address import Address
+from ease_pipeline.postgres.queries import query
+
+log = logging.getLogger(__name__)
+
+STRAY_ROWS = 20  # the watermark is this many rows behind the newest, so that a few wrong dates cannot move it
+
+
+@dataclass(frozen=True)
+class Extraction:
+    manifest: Manifest
+    method: str  # rebuild, verify or append
+    rows_read: int
+    rows_skipped: int  # in the whole source, for want of a user or an item
+    now: float  # by the source's clock
+
+
+def _watermark(source: Snapshot, relation: Relation, column: TimeColumn, now: float) -> float | None:
+    newest = source.values(
+        f"SELECT {column.seconds} FROM {relation.source} WHERE {column.compare('<=', now)} "
+        f"ORDER BY {column.column.sql} DESC OFFSET {STRAY_ROWS} LIMIT 1"
+    )
+    return float(newest[0]) if newest else None
+
+
+def _recent_partitions(source: Snapshot, relation: Relation, stored: Array, after: float, since: float | None) -> Array:
+    """All that `append` looks at."""
+    assert relation.updated_at is not None
+    # Without source.where: a row that was edited to fail it must be noticed too.
+    touched = (
+        f"SELECT DISTINCT {relation.partition(relation.fields)} FROM {relation.source} "
+        f"WHERE {relation.updated_at.compare('>=', after)}"
+    )
+    partitions = np.array(source.values(touched), np.int32)
+    if relation.time:
+        expiring = stored <= since // DAY if since is not None else False
+        partitions = np.append(partitions, stored[(stored >= after // DAY) | expiring])
+    return np.unique(partitions)
+
+
+def _differing(old: pa.Table, new: pa.Table) -> Array:
+    def entries(table: pa.Table) -> set[tuple[int, int, str]]:
+        listed = zip(*(table[name].to_pylist() for name in ("partition", "rows", "hash")), strict=True)
+        return {entry for entry in listed if entry[1]}
+
+    return np.unique(np.array([entry[0] for entry in entries(old) ^ entries(new)], np.int32))
+
+
+def _check_not_empty(fingerprints: pa.Table, relation: Relation, settings: SourceSettings) -> int:
+    """Returns the number of rows without a user or an item."""
+    partition, total, usable = (fingerprints[name].to_numpy() for name in ("partition", "total", "rows"))
+    if not total.any():
+        filters = [f"source.{key}" for key in ("where", "window") if getattr(settings, key)]
+        hint = " (a window counts back from today)" if settings.window else ""
+        raise DataError(
+            f"The source has no rows{' that pass ' + ' and '.join(filters) if filters else ''}{hint}.\n"
+            "Fill it, or correct [source]."
+        )
+    if not usable.any():
+        raise DataError(f"All {total.sum():,} rows have a NULL user or item.\nCheck source.user and source.item.")
+    if relation.time and usable[partition >= END_OF_TIME // DAY].sum() > usable.sum() / 2:
+        raise DataError(
+            f"Most values of {relation.time.column.name} lie thousands of years ahead: they look like milliseconds.\n"
+            "Divide them by 1000 in source.query."
+        )
+    return int(total.sum() - usable.sum())
+
+
+def _update(
+    store: InteractionStore,
+    base: Manifest,
+    source: Snapshot,
+    relation: Relation,
+    settings: SourceSettings,
+    erased: frozenset[str],
+    now: float,
+    verify: bool,
+) -> Extraction:
+    since = now - parse_duration(settings.window) if settings.window else None
+    sanity.check_event_names(source, relation, settings, since)
+    old = store.folder.read_table(base.fingerprints) if base.fingerprints else None
+    verify = verify or settings.sync == "verify" or now >= base.verified_at + parse_duration(settings.verify_every)
+    looked_at = None
+    if old is not None and not verify and base.watermark is not None:
+        after = base.watermark - parse_duration(settings.lookback)
+        looked_at = _recent_partitions(source, relation, old["partition"].to_numpy(), after, since)
+    fingerprints = read_fingerprints(source, relation, since, looked_at)
+    if old is not None and looked_at is not None:
+        fingerprints = pa.concat_tables([old.filter(~np.isin(old["partition"].to_numpy(), looked_at)), fingerprints])
+    skipped = _check_not_empty(fingerprints, relation, settings)
+
+    manifest, rows_read = base.model_copy(deep=True), 0
+    changed = _differing(fingerprints.slice(0, 0) if old is None else old, fingerprints)
+    if len(changed):
+        known = store.read_ids(base)
+        encoder = Encoder(known, erased)
+        rows = [
+            encoder.encode(piece) for piece in source.pieces(relation.select(since, None if old is None else changed))
+        ]
+        manifest.segments, rows_read = store.replace_partitions(base.segments, changed, rows), encoder.rows_read
+        for name, ids in encoder.ids.items():
+            if ids is not known[name] or name not in manifest.id_files:
+                manifest.id_files[name] = store.write_ids(name, ids)
+    manifest.fingerprints = store.folder.write_table("partitions", fingerprints.sort_by("partition"))
+    if looked_at is None:
+        manifest.verified_at = now
+    if settings.sync == "append" and relation.updated_at:
+        manifest.watermark = _watermark(source, relation, relation.updated_at, now)
+    method = "rebuild" if old is None else "verify" if looked_at is None else "append"
+    return Extraction(manifest, method, rows_read, skipped, now)
+
+
+def synchronize(
+    store: InteractionStore,
+    address: Address,
+    settings: SourceSettings,
+    erased: frozenset[str] = frozenset(),
+    verify: bool = False,
+) -> Extraction:
+    """The result's manifest is the caller's to commit. `erased` holds digests of user ids."""
+    with source_schema(address) as described:
+        relation = Relation.describe(described, settings)
+        [(now, *database)] = described.run(query("source_identity")).fetchall()
+        sanity.check_settings(described, relation, settings, now)
+    identity = digest(settings.model_dump(), str(address), database, relation.source, relation.id_types, sorted(erased))
+    blank = Manifest(identity=identity, id_types=relation.id_types)
+    with snapshot(address) as source:
+        try:
+            if not store.folder.names():
+                reason = "There is no local copy of the source."
+            elif (base := store.read_manifest()).identity != identity:
+                reason = "[source], its database or the erased users changed."
+            else:
+                return _update(store, base, source, relation, settings, erased, now, verify)
+        except DamagedFileError as damage:
+            reason = str(damage)
+        log.info("%s Rebuilding the interaction store from the whole source.", reason)
+        return _update(store, blank, source, relation, settings, erased, now, verify)

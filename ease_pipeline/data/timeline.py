@@ -1,0 +1,34 @@
+"""The span of time that the data covers."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ease_pipeline.core.arrays import EventValues
+from ease_pipeline.core.durations import DAY
+
+STRAY_SHARE = 0.001
+STRAY_GAP = 30 * DAY
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The data's own clock. Recency counts back from it, so the same data always gives the same lists."""
+
+    clock: float
+    span: float
+
+    @classmethod
+    def of(cls, seconds: EventValues, now: float) -> Self | None:
+        """Neither the future nor a few lone dates far from the rest move it."""
+        known = seconds[np.isfinite(seconds)]
+        if not len(known):
+            return None
+        if (past := known <= now + DAY).any() and not past.all():
+            known = known[past]
+        strays = min(int(len(known) * STRAY_SHARE) + 1, (len(known) - 1) // 2)
+        known.partition([strays, len(known) - 1 - strays])
+        start, newest = known[strays], known[len(known) - 1 - strays :]
+        clock = newest[newest <= newest[0] + max(STRAY_GAP, (newest[0] - start) / 20)].max()
+        return cls(float(clock), float(max(clock - start, 1.0)))

@@ -1,0 +1,1 @@
+"""Splits and metrics, and the models side by side."""

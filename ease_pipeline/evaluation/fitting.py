@@ -1,0 +1,11 @@
+"""The settings' say in how a model is fitted."""
+
+from ease_pipeline.compute.workers import Workers, this_machine
+from ease_pipeline.core.settings import ModelSettings
+from ease_pipeline.core.sizes import parse_size
+from ease_pipeline.models.kinds import FitOptions
+
+
+def fit_options(settings: ModelSettings, regularization: float, workers: Workers = this_machine) -> FitOptions:
+    limit = parse_size(settings.memory_limit) if settings.memory_limit else None
+    return FitOptions(regularization, settings.neighbors, settings.shrinkage, settings.solver, limit, workers)

@@ -1,0 +1,87 @@
+"""The nightly measure: hide a fifth of some users' items, and see whether each model finds them again.
+
+It compares tonight's model with last night's. It is no forecast of what users will do next.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ease_pipeline.compute.hashing import pair_keys
+from ease_pipeline.compute.matrices import (
+    Matrix,
+    column_sums,
+    entry_rows,
+    from_entries,
+    keep_entries,
+    row_sizes,
+    with_values,
+    without,
+)
+from ease_pipeline.compute.topk.lists import Ranking, best_columns
+from ease_pipeline.core.arrays import ListItems, Mask, Positions
+from ease_pipeline.core.errors import PrecisionError, TooLargeError
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.evaluation.metrics import CUTOFF, Measured, measure
+from ease_pipeline.models.kinds import KINDS, Fit, FitOptions
+from ease_pipeline.models.model import Model
+
+SAMPLED_USERS = 1000
+HIDDEN_SHARE = 0.2
+SCORES_AT_ONCE = 25_000_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    users: Positions
+    visible: Matrix
+    hidden: Matrix
+    blocked: Matrix
+
+
+def draw_sample(data: Dataset) -> Sample:
+    """Users and hidden items are picked by hashes of their ids, so that nights differ only as the data does."""
+    candidates = row_sizes(data.training) >= 2
+    candidates[len(data.users) :] &= not candidates[: len(data.users)].any()  # guests, only for want of users
+    users = data.sample(SAMPLED_USERS, candidates)
+    history = data.matrix[users]
+    rows = entry_rows(history)
+    order = np.lexsort((pair_keys(data.row_keys[users][rows], data.items.keys[history.indices]), rows))
+    hide = np.empty(history.nnz, bool)
+    hide[order] = np.arange(history.nnz) - history.indptr[rows] < np.ceil(HIDDEN_SHARE * row_sizes(history))[rows]
+    hidden = keep_entries(history, hide)
+    seen = data.seen[users]
+    return Sample(users, keep_entries(history, ~hide), hidden, without(with_values(seen, seen.data + 1), hidden))
+
+
+def _lists_without_refit(
+    model: Model, data: Dataset, sample: Sample, ranking: Ranking
+) -> tuple[ListItems, Mask] | None:
+    """The lists, and the users for whom they could be had."""
+    step = max(1, SCORES_AT_ONCE // model.item_count)
+    lists, usable = [], []
+    for start in range(0, len(sample.users), step):
+        part = slice(start, start + step)
+        if (found := model.scores_without(data.training[sample.users[part]], sample.visible[part])) is None:
+            return None
+        lists.append(best_columns(found[0], sample.blocked[part], ranking).items)
+        usable.append(found[1])
+    return (np.vstack(lists), np.concatenate(usable)) if any(each.any() for each in usable) else None
+
+
+def measure_holdout(own_kind: str, fit: Fit, data: Dataset, options: FitOptions) -> dict[str, Measured]:
+    """Each kind of model by its own scores, with no signal. Empty if no user has two items."""
+    sample, ranking = draw_sample(data), Ranking.plain(len(data.items), CUTOFF)
+    if not len(sample.users):
+        return {}
+    hidden = from_entries(sample.users[entry_rows(sample.hidden)], sample.hidden.indices, None, data.matrix.shape)
+    rest = without(data.training, hidden)
+    options = replace(options, plan=fit.second_plan, history_items=column_sums(sample.visible) > 0)
+    lists, usable = {}, np.ones(len(sample.users), bool)
+    if found := _lists_without_refit(fit.model, data, sample, ranking):
+        lists[own_kind], usable = found
+    for name in (name for name in KINDS if name not in lists):
+        with suppress(TooLargeError, PrecisionError):  # a model that cannot be fitted a second time goes unmeasured
+            lists[name] = KINDS[name].fit(rest, options).model.rank(sample.visible, sample.blocked, ranking).items
+    return {name: measure(items[usable], sample.hidden[usable], data.item_shares) for name, items in lists.items()}

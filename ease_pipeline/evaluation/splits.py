@@ -1,0 +1,72 @@
+"""Dividing rows into those that a model learns from and those that it is judged on."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ease_pipeline.compute.hashing import pair_keys
+from ease_pipeline.compute.matrices import Matrix, row_sizes, without
+from ease_pipeline.core.arrays import ListItems, Mask, Positions
+from ease_pipeline.core.settings import ModelSettings, Settings
+from ease_pipeline.data.building import build_dataset
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.events import Events
+from ease_pipeline.evaluation.metrics import CUTOFF
+from ease_pipeline.scoring.rules import ListRules
+from ease_pipeline.scoring.scorer import Scorer
+
+PARTS = 10
+
+
+@dataclass(frozen=True)
+class Split:
+    """Masks over the rows. With a time column, every row of `before` precedes every row of `after`."""
+
+    before: Mask
+    after: Mask
+    cutoff: float | None
+
+
+def split_rows(events: Events, step: int = 0, seed: int = 0) -> Split:
+    """Hold out a tenth: the last by time, or the one `step` tenths before it. Without times, random pairs."""
+    if events.seconds is not None:
+        known = events.seconds[~np.isnan(events.seconds)]
+        if len(known):
+            shares = [1 - (step + 1) / PARTS, 1 - step / PARTS]
+            start, stop = np.quantile(known, shares, method="higher")
+            if known.min() < start:
+                later = events.seconds >= start
+                return Split(~later, later & (events.seconds < stop) if step else later, float(start))
+    user_keys = np.append(events.users.keys, events.guests.keys[::-1]) + np.uint64(seed)
+    after = pair_keys(user_keys[events.user], events.items.keys[events.item]) % np.uint64(PARTS) == step
+    return Split(~after, after, None)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Known users, judged on known items that were new to them."""
+
+    past: Dataset
+    users: Positions
+    truth: Matrix  # one row for each of `users`
+    rules: ListRules
+
+    def top_tens(self, scorer: Scorer) -> ListItems:
+        return scorer.lists(self.users, self.rules).items
+
+
+def make_fold(events: Events, split: Split, settings: Settings, now: float, most_users: int) -> Fold | None:
+    if not split.before.any() or not split.after.any():
+        return None
+    past = build_dataset(partial(events.subset, split.before), settings.source, settings.model, now)
+    if not past.training.nnz:
+        return None
+    future = build_dataset(partial(events.subset, split.after), settings.source, ModelSettings(), now)
+    known = np.flatnonzero(row_sizes(past.matrix)[: len(past.users)])
+    rules = ListRules.unseen(past, CUTOFF, settings.publish.exclude_seen)
+    truth = without(future.aligned(future.matrix, past, known), rules.blocked[known])
+    has_truth = np.zeros(len(past.row_keys), bool)
+    has_truth[known] = row_sizes(truth) > 0
+    judged = past.sample(most_users, has_truth)
+    return Fold(past, judged, truth[np.searchsorted(known, judged)], rules) if len(judged) else None

@@ -1,0 +1,31 @@
+"""What a check reports."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+CheckOutcome = Literal["passed", "warned", "failed", "skipped"]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    outcome: CheckOutcome
+    value: float | None
+    limit: float | None
+    detail: str
+
+    @classmethod
+    def at_most(cls, name: str, value: float, limit: float, finding: str, advice: str) -> Self:
+        """NaN fails. A value that is not finite is left out, as JSON cannot hold it."""
+        shown = float(value) if abs(value) < float("inf") else None
+        if value <= limit:
+            return cls(name, "passed", shown, float(limit), finding)
+        return cls(name, "failed", shown, float(limit), f"{finding} {advice}")
+
+    @classmethod
+    def skipped(cls, name: str, reason: str) -> Self:
+        return cls(name, "skipped", None, None, reason)
+
+
+def failures(checks: list[Check]) -> list[Check]:
+    return [check for check in checks if check.outcome == "failed"]

@@ -1,1 +1,0 @@
-"""The local copy of the source's rows, and the matrix R that is built from it."""

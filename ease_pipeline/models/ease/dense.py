@@ -1,0 +1,111 @@
+"""Exact EASE in one items × items buffer: W_ij = −P_ij / P_jj, with P = (RᵀR + λI)⁻¹."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import numpy.typing as npt
+
+from ease_pipeline.compute.kernels import in_threads, kernel, summing_kernel
+from ease_pipeline.compute.linalg import cholesky
+from ease_pipeline.compute.linalg.gram import mirror, upper_gram
+from ease_pipeline.compute.matrices import Matrix, Rows, rows_of
+from ease_pipeline.compute.panels.product import panel_groups, times_transpose
+from ease_pipeline.compute.panels.ranking import best_by_panels
+from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from
+from ease_pipeline.core.arrays import Array, ItemTotals, NamedArrays, ScoreTable, Weights
+from ease_pipeline.models.ease.exact import ExactEase
+
+STRETCH = 512
+
+
+@summing_kernel
+def _dot_rows(columns: Array, vectors: Array) -> Array:
+    """columns · vectorsᵀ. Four vectors share each pass, over a stretch that stays in the nearest cache."""
+    products = np.zeros((len(columns), len(vectors)))
+    for start in range(0, columns.shape[1], STRETCH):
+        span = slice(start, start + STRETCH)
+        for column in range(len(columns)):
+            piece = columns[column, span]
+            for at in range(0, len(vectors), 4):
+                a, b, c, d = vectors[at, span], vectors[at + 1, span], vectors[at + 2, span], vectors[at + 3, span]
+                with_a = with_b = with_c = with_d = 0.0
+                for item in range(len(piece)):
+                    with_a += piece[item] * a[item]
+                    with_b += piece[item] * b[item]
+                    with_c += piece[item] * c[item]
+                    with_d += piece[item] * d[item]
+                for offset, total in enumerate((with_a, with_b, with_c, with_d)):
+                    products[column, at + offset] += total
+    return products
+
+
+@kernel
+def _largest_parts(columns: Array, history: Rows, users: Array, targets: Array) -> Array:
+    starts, indices, values = history
+    reasons = np.full(len(users), -1, np.int32)
+    for pair in range(len(users)):
+        column, largest = columns[targets[pair]], -np.inf
+        for entry in range(starts[users[pair]], starts[users[pair] + 1]):
+            part = values[np.uint64(entry)] * column[np.uint32(indices[np.uint64(entry)])]
+            if part > largest:
+                largest, reasons[pair] = part, indices[np.uint64(entry)]
+    return reasons
+
+
+@dataclass(frozen=True, eq=False)
+class DenseEase(ExactEase):
+    layout = "dense"
+
+    by_column: Weights  # Wᵀ, so that each column of W is contiguous
+    inverse_diagonal: ItemTotals
+
+    @classmethod
+    def fit(cls, matrix: Matrix, regularization: float, dtype: npt.DTypeLike = np.float32) -> Self:
+        buffer = upper_gram(matrix, regularization, dtype)
+        cholesky.invert(buffer.T)
+        return cls.from_inverse(buffer)
+
+    @classmethod
+    def from_inverse(cls, buffer: Array) -> Self:
+        """Turn P, given as an upper triangle, into Wᵀ in the same memory."""
+        diagonal = buffer.diagonal().astype(np.float64)
+        with np.errstate(divide="ignore", over="ignore"):  # a broken inverse is for the checks to report
+            mirror(buffer, -1 / diagonal)
+        np.fill_diagonal(buffer, 0)
+        return cls(buffer if buffer.dtype == np.float32 else _narrow_in_place(buffer), diagonal)
+
+    def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
+        popular_first = np.argsort(self.inverse_diagonal, kind="stable").astype(np.int32)
+        return lists_from(best_by_panels(self.by_column, popular_first, history, blocked, ranking))
+
+    def scores(self, history: Matrix) -> ScoreTable:
+        return times_transpose(history, self.by_column)
+
+    def columns(self, items: Array) -> Array:
+        return np.asarray(self.by_column[items])
+
+    def diagonal(self) -> Array:
+        return self.by_column.diagonal()
+
+    def weigh(self, vectors: Array) -> Array:
+        count = vectors.shape[1]
+        in_fours = np.ascontiguousarray(np.pad(vectors.T, ((0, -count % 4), (0, 0))))
+        return np.vstack(in_threads(lambda rows: _dot_rows(rows, in_fours), panel_groups(self.by_column)))[:, :count]
+
+    def largest_parts(self, history: Matrix, items: Array, users: Array, lanes: Array) -> Array:
+        return _largest_parts(self.by_column, rows_of(history), users, items[lanes])
+
+    def to_arrays(self) -> dict[str, Array]:
+        return {"by_column": self.by_column, "inverse_diagonal": self.inverse_diagonal}
+
+    @classmethod
+    def from_arrays(cls, arrays: NamedArrays) -> Self:
+        return cls(arrays["by_column"], arrays["inverse_diagonal"])
+
+
+def _narrow_in_place(wide: Array) -> Array:
+    narrow = wide.reshape(-1).view(np.float32)[: wide.size].reshape(wide.shape)
+    for row in range(len(wide)):
+        narrow[row] = wide[row].astype(np.float32)
+    return narrow

@@ -1,0 +1,136 @@
+"""The loops of the users × users form. A pass over R scores a few histories at once, one in each vector lane.
+
+They sum in float64: for a heavy item, large terms cancel before the division by a tiny 1 − S_jj.
+"""
+
+import numpy as np
+
+from ease_pipeline.compute.kernels import kernel, summing_kernel
+from ease_pipeline.compute.matrices import Rows
+from ease_pipeline.compute.panels.row_sum import ROW_BYTES, sum_panel_rows
+from ease_pipeline.compute.topk.heap import offer, position, score_of
+from ease_pipeline.core.arrays import Array
+
+LANES = ROW_BYTES // 8
+COPY_TILE = 128
+NEARLY_EXPLAINED = 1e-4  # below this 1 − S_jj, taking an item's own term off again would leave only rounding
+
+
+@summing_kernel
+def _over_users(by_item: Rows, item: int, vector: Array) -> float:
+    starts, users, values = by_item
+    total = 0.0
+    for entry in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
+        total += values[entry] * vector[np.uint32(users[entry])]
+    return total
+
+
+@kernel
+def explained(user_inverse: Array, by_item: Rows, start: int, stop: int) -> Array:
+    """diag(S), for a range of items."""
+    starts, users, values = by_item
+    diagonal = np.zeros(stop - start)
+    for item in range(start, stop):
+        for entry in range(starts[item], starts[item + 1]):
+            diagonal[item - start] += values[entry] * _over_users(by_item, item, user_inverse[users[entry]])
+    return diagonal
+
+
+@kernel
+def overlaps(history: Rows, by_item: Rows, user_count: int) -> Array:
+    """history · Rᵀ, dense."""
+    starts, items, amounts = history
+    item_starts, users, values = by_item
+    product = np.zeros((len(starts) - 1, user_count))
+    for row in range(len(product)):
+        for entry in range(starts[row], starts[row + 1]):
+            for at in range(item_starts[items[entry]], item_starts[items[entry] + 1]):
+                product[row, users[at]] += np.float64(amounts[entry]) * values[at]
+    return product
+
+
+@kernel
+def _from_others(user_inverse: Array, by_item: Rows, history: Rows, row: int, item: int) -> float:
+    """Σ history_i · S_ij over the row's items i other than j, term by term."""
+    item_starts, users, values = by_item
+    starts, sources, amounts = history
+    total = 0.0
+    for at in range(item_starts[item], item_starts[item + 1]):
+        for entry in range(starts[row], starts[row + 1]):
+            if sources[entry] != item:
+                total += _over_users(by_item, sources[entry], user_inverse[users[at]]) * values[at] * amounts[entry]
+    return total
+
+
+@summing_kernel
+def score_lanes(
+    panel: Array, history: Rows, user_inverse: Array, by_item: Rows, unexplained: Array, scores: Array
+) -> None:
+    """scores = (history · W)ᵀ, given panel = (history · RᵀK)ᵀ."""
+    item_starts, users, values = by_item
+    zeros, sums = np.zeros(LANES), np.empty(LANES)
+    for item in range(len(scores)):
+        sum_panel_rows(panel, users, values, item_starts[item], item_starts[item + 1], zeros, 0.0, sums)
+        factor = 1 / unexplained[item]
+        for lane in range(len(sums)):
+            scores[item, lane] = sums[lane] * factor
+    starts, items, amounts = history
+    for lane in range(len(starts) - 1):
+        through_users = panel[:, lane].copy()
+        for entry in range(starts[lane], starts[lane + 1]):  # an item adds nothing to its own score
+            item = items[entry]
+            if unexplained[item] < NEARLY_EXPLAINED:
+                others = _from_others(user_inverse, by_item, history, lane, item)
+            else:
+                others = _over_users(by_item, item, through_users) - amounts[entry] * (1 - unexplained[item])
+            scores[item, lane] = others / unexplained[item]
+
+
+@kernel
+def copy_lanes(scores: Array, rows: Array) -> None:
+    for start in range(0, len(scores), COPY_TILE):
+        for lane in range(len(rows)):
+            for item in range(start, min(start + COPY_TILE, len(scores))):
+                rows[lane, item] = scores[item, lane]
+
+
+@kernel
+def offer_lanes(
+    heaps: Array,
+    blocked: Rows,
+    eligible: Array,
+    scale: Array,
+    bias: Array,
+    categories: Array,
+    cap: int,
+    first: int,
+    scores: Array,
+) -> None:
+    """Lane 0 is row `first`. Items come in ascending order, so one that only ties with a bar has lost."""
+    starts, blocked_items, _ = blocked
+    bars = np.full(scores.shape[1], np.inf, np.float32)
+    bars[: len(heaps) - first] = -np.inf
+    for item in range(len(scores)):
+        factor, offset, contends = scale[item], bias[item], False
+        for lane in range(len(bars)):
+            contends |= scores[item, lane] * factor + offset > bars[lane]
+        if contends and eligible[item]:
+            for lane in range(len(bars)):
+                score, row = scores[item, lane] * factor + offset, first + lane
+                if score > bars[lane] and position(blocked_items, starts[row], starts[row + 1], item) < 0:
+                    offer(heaps[row], item, score, categories, cap)
+                    bars[lane] = score_of(heaps[row, 0])
+
+
+@kernel
+def largest_parts(solved: Array, items: Array, by_item: Rows, history: Rows, users: Array, lanes: Array) -> Array:
+    starts, sources, amounts = history
+    reasons = np.full(len(users), -1, np.int32)
+    for pair in range(len(users)):
+        target, vector, largest = items[lanes[pair]], solved[lanes[pair]], -np.inf
+        for entry in range(starts[users[pair]], starts[users[pair] + 1]):
+            source = sources[entry]
+            part = 0.0 if source == target else amounts[entry] * _over_users(by_item, source, vector)
+            if part > largest:
+                largest, reasons[pair] = part, source
+    return reasons

@@ -1,0 +1,83 @@
+"""What the two exact forms of EASE have in common."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from ease_pipeline.compute.kernels import in_threads
+from ease_pipeline.compute.matrices import Matrix, count_not_finite, entry_rows, stacked
+from ease_pipeline.compute.panels.product import panel_groups
+from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, ListItems, Mask, ScoreTable
+from ease_pipeline.models.ease.optimality import column_residuals
+from ease_pipeline.models.model import Diagnosis, Model
+
+SMALLEST_PIVOT = 1e-3  # removing a row whose 1 − xᵀPx is smaller would leave mostly rounding
+
+
+class ExactEase(Model):
+    inverse_diagonal: ItemTotals  # diag(P), float64. With it, P = (I − W) · diag(P).
+
+    @abstractmethod
+    def columns(self, items: Array) -> Array:
+        """W[:, items]ᵀ, for a few items."""
+
+    @abstractmethod
+    def diagonal(self) -> Array:
+        """diag(W), as the scores use it."""
+
+    @abstractmethod
+    def weigh(self, vectors: Array) -> Array:
+        """Wᵀ · vectors, in float64, for a few vectors."""
+
+    @abstractmethod
+    def largest_parts(self, history: Matrix, items: Array, users: Array, lanes: Array) -> Array:
+        """For each pair of a user and items[lane], the history item with the largest part, or -1."""
+
+    @property
+    def item_count(self) -> int:
+        return len(self.inverse_diagonal)
+
+    def parts(self, history: Matrix, item: int) -> EntryValues:
+        return np.asarray(history.data * self.columns(np.array([item], np.int32))[0, history.indices])
+
+    def reasons(self, history: Matrix, items: ListItems) -> ListItems:
+        # Taken by recommended item, so that each column of W is fetched once.
+        slots = np.argsort(items, axis=None, kind="stable")
+        wanted = items.ravel()[slots]
+        reasons = np.full(items.size, -1, np.int32)
+
+        def explain(group: Array) -> None:
+            first, last = np.searchsorted(wanted, np.array([group[0], group[-1] + 1], wanted.dtype))
+            users, lanes = slots[first:last] // items.shape[1], np.searchsorted(group, wanted[first:last])
+            reasons[slots[first:last]] = self.largest_parts(history, group, users, lanes)
+
+        in_threads(explain, panel_groups(np.unique(wanted[wanted >= 0])))
+        return reasons.reshape(items.shape)
+
+    def diagnose(self, matrix: Matrix, regularization: float) -> Diagnosis:
+        values = [array for array in self.to_arrays().values() if array.dtype.kind == "f"]
+        residual = float(column_residuals(self, matrix, regularization).max())
+        return Diagnosis(
+            float(np.abs(self.diagonal()).max()), count_not_finite(*values), self.inverse_diagonal, residual
+        )
+
+    def scores_without(self, trained_on: Matrix, queries: Matrix) -> tuple[ScoreTable, Mask]:
+        """Without the row x, the inverse is P + (Px)(Px)ᵀ / (1 − xᵀPx)."""
+        both = stacked([trained_on, queries])
+        through_inverse = self.scores(both)
+        through_inverse[entry_rows(both), both.indices] -= both.data
+        through_inverse *= -self.inverse_diagonal.astype(np.float32)
+        own, asked = np.split(through_inverse, 2)
+
+        def dot(rows: Matrix) -> Array:
+            return np.bincount(entry_rows(rows), rows.data * own[entry_rows(rows), rows.indices], len(own))
+
+        pivots = 1 - dot(trained_on)
+        usable = pivots >= SMALLEST_PIVOT
+        pivots[~usable] = 1
+        asked += own * (dot(queries) / pivots).astype(np.float32)[:, None]
+        own *= own / pivots.astype(np.float32)[:, None]
+        own += self.inverse_diagonal.astype(np.float32)
+        asked /= -own
+        asked[entry_rows(queries), queries.indices] += queries.data
+        return asked, usable

@@ -1,0 +1,65 @@
+"""How far W is from the optimum, recomputed from R in float64.
+
+With A = RᵀR + λI, the optimum has A(I − W) = diag(1 / P_jj). Column j of the difference is weighed by
+1 / sqrt(A_ii) down its rows and by sqrt(P_jj) as a whole, which makes its length free of the scale of R.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ease_pipeline.compute.kernels import over_ranges, summing_kernel
+from ease_pipeline.compute.matrices import Matrix, Rows, column_squares, rows_of
+from ease_pipeline.core.arrays import Array, ItemTotals
+
+if TYPE_CHECKING:
+    from ease_pipeline.models.ease.exact import ExactEase
+
+RESIDUAL_LIMIT = 1e-4
+PROBES = 8
+# W is kept in float32, so a column that others explain almost fully cannot get closer than a share of its own length.
+ROUNDING_ALLOWANCE = 0.002
+
+
+@summing_kernel
+def _gram_times(rows: Rows, vectors: Array, start: int, stop: int) -> Array:
+    starts, indices, values = rows
+    product, through_user = np.zeros_like(vectors), np.empty(PROBES)
+    for user in range(start, stop):
+        through_user[:] = 0.0
+        for entry in range(starts[user], starts[user + 1]):
+            for probe in range(PROBES):
+                through_user[probe] += values[entry] * vectors[indices[entry], probe]
+        for entry in range(starts[user], starts[user + 1]):
+            for probe in range(PROBES):
+                product[indices[entry], probe] += values[entry] * through_user[probe]
+    return product
+
+
+def _normal_times(matrix: Matrix, regularization: float, vectors: Array) -> Array:
+    """A · vectors, for up to PROBES of them."""
+    padded = np.zeros((len(vectors), PROBES))
+    padded[:, : vectors.shape[1]] = vectors
+    pieces = over_ranges(lambda start, stop: _gram_times(rows_of(matrix), padded, start, stop), matrix.shape[0], 1)
+    return np.asarray(sum(pieces, regularization * padded)[:, : vectors.shape[1]])
+
+
+def column_residuals(model: "ExactEase", matrix: Matrix, regularization: float, exact_too: bool = True) -> ItemTotals:
+    """Each column's residual: estimated by random probes for all, and exact for the heaviest and the worst."""
+    lengths = np.sqrt(column_squares(matrix) + regularization)
+    probes = np.random.default_rng(0).standard_normal((len(lengths), PROBES)) / lengths[:, None]
+    probed = _normal_times(matrix, regularization, probes)
+    diagonal = model.inverse_diagonal
+    with np.errstate(all="ignore"):
+        errors = probed - model.weigh(probed) - probes / diagonal[:, None]
+        sizes = 1 / np.sqrt(diagonal) + ROUNDING_ALLOWANCE * lengths
+        residuals = np.sqrt(np.mean(errors**2, axis=1)) / sizes
+        if exact_too:
+            suspects = np.union1d(np.argsort(lengths)[-PROBES // 2 :], np.argsort(residuals)[-PROBES // 2 :])
+            lanes = np.arange(len(suspects))
+            complement = -model.columns(suspects.astype(np.int32)).T.astype(np.float64)
+            complement[suspects, lanes] += 1
+            errors = _normal_times(matrix, regularization, complement)
+            errors[suspects, lanes] -= 1 / diagonal[suspects]
+            residuals[suspects] = np.linalg.norm(errors / lengths[:, None], axis=0) / sizes[suspects]
+    return np.where(np.isfinite(residuals), residuals, np.inf)

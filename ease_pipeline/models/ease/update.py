@@ -1,0 +1,128 @@
+"""Last night's inverse, brought up to date for the rows that changed.
+
+Adding rows X gives P − PXᵀ(I + XPXᵀ)⁻¹XP, and removing them P + PXᵀ(I − XPXᵀ)⁻¹XP.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ease_pipeline.compute.hashing import row_hashes, scrambled
+from ease_pipeline.compute.kernels import in_threads, kernel
+from ease_pipeline.compute.linalg import blas, cholesky
+from ease_pipeline.compute.matrices import Matrix, move_columns, row_sizes, stacked
+from ease_pipeline.compute.panels.product import times_transpose
+from ease_pipeline.core.arrays import Array, ItemTotals, Positions
+from ease_pipeline.core.errors import PrecisionError
+from ease_pipeline.models.ease.dense import DenseEase
+from ease_pipeline.models.ease.exact import SMALLEST_PIVOT
+
+Parts = Iterable[Iterable[tuple[int, Array]]]
+
+
+@dataclass(frozen=True)
+class Change:
+    """From one R to another. Columns are numbered over the items of both, in an order that keeps each one's."""
+
+    added: Matrix
+    removed: Matrix
+    old_columns: Positions
+    new_columns: Positions
+
+    @classmethod
+    def between(cls, old: Matrix, old_columns: Positions, new: Matrix, new_columns: Positions) -> Self:
+        """Rows are matched by content: RᵀR does not depend on whose they are."""
+        size = int(max(old_columns.max(), new_columns.max())) + 1
+        keys = scrambled(np.arange(size))
+        old_rows = _numbered(row_hashes(old, keys[old_columns]))
+        new_rows = _numbered(row_hashes(new, keys[new_columns]))
+        added = new[~np.isin(new_rows, old_rows) & (row_sizes(new) > 0)]
+        removed = old[~np.isin(old_rows, new_rows) & (row_sizes(old) > 0)]
+        return cls(
+            move_columns(added, new_columns, size), move_columns(removed, old_columns, size), old_columns, new_columns
+        )
+
+    @property
+    def size(self) -> int:
+        return int(self.added.shape[1])
+
+    @property
+    def rows(self) -> int:
+        return int(self.added.shape[0] + self.removed.shape[0])
+
+
+def _numbered(hashes: Array) -> Array:
+    """Tell equal rows apart by their number among their equals."""
+    order = np.argsort(hashes)
+    ordered = hashes[order]
+    numbered = np.empty_like(hashes)
+    numbered[order] = ordered + (np.arange(len(hashes)) - np.searchsorted(ordered, ordered)).astype(np.uint64)
+    return numbered
+
+
+@kernel
+def _restore_rows(weights: Array, diagonal: Array, targets: Array, columns: Array, inverse: Array) -> None:
+    aligned = columns[-1] == len(columns) - 1
+    for at in range(len(weights)):
+        row, source, factor = inverse[targets[at]], weights[at], np.float32(-diagonal[at])
+        if aligned:  # the same as below, but the compiler can vectorise it
+            for column in range(len(source)):
+                row[column] = factor * source[column]
+        else:
+            for column in range(len(source)):
+                row[np.uint64(columns[column])] = factor * source[column]
+        row[targets[at]] = diagonal[at]
+
+
+@kernel
+def _compact(inverse: Array, kept: Array) -> Array:
+    flat, size = inverse.reshape(-1), len(kept)
+    for row in range(size):
+        source, target = inverse[kept[row]], flat[row * size : (row + 1) * size]
+        for column in range(row, size):
+            target[column] = source[np.uint64(kept[column])]
+    return flat[: size * size].reshape(size, size)
+
+
+def _restore(weights: Parts, diagonal: ItemTotals, change: Change, regularization: float) -> Array:
+    inverse = np.zeros((change.size, change.size), np.float32)
+
+    def restore(part: Iterable[tuple[int, Array]]) -> None:
+        for start, piece in part:
+            rows = slice(start, start + len(piece))
+            _restore_rows(piece, diagonal[rows], change.old_columns[rows], change.old_columns, inverse)
+
+    in_threads(restore, weights)
+    newcomers = np.setdiff1d(np.arange(change.size), change.old_columns)
+    inverse[newcomers, newcomers] = 1 / regularization
+    return inverse
+
+
+def _apply(inverse: Array, rows: Matrix, projected: Array, sign: float) -> None:
+    """Add (sign 1) or remove (−1) rows X, given XP. That is left holding V, where P changed by ∓VᵀV."""
+    core = np.asfortranarray(np.eye(len(projected)) + sign * times_transpose(rows, projected))
+    cholesky.invert_factor(core)
+    if core.diagonal().max() ** 2 > 1 / SMALLEST_PIVOT:
+        raise PrecisionError("A changed user weighs too much for an update to stay accurate.")
+    cholesky.multiply_by_triangle(projected.T, 1.0, core.astype(np.float32), "R", "T")
+    cholesky.add_square(inverse.T, -sign, projected.T)
+
+
+def update_inverse(weights: Parts, diagonal: ItemTotals, change: Change, regularization: float) -> DenseEase:
+    """`weights` gives the old Wᵀ in numbered pieces of rows, so that two copies are never in memory."""
+    inverse = _restore(weights, diagonal, change, regularization)
+    projected = times_transpose(stacked([change.added, change.removed]), inverse)
+    added, removed = np.split(projected, [change.added.shape[0]])
+    with blas.blas_threads():
+        # Adding first keeps the matrix far from singular in between.
+        if len(added):
+            _apply(inverse, change.added, added, 1.0)
+        if len(added) and len(removed):
+            blas.add_product(removed.T, -1.0, added.T, times_transpose(change.removed, added).T)
+        if len(removed):
+            _apply(inverse, change.removed, removed, -1.0)
+    if len(change.new_columns) < change.size:
+        inverse = _compact(inverse, change.new_columns)
+    return DenseEase.from_inverse(inverse)

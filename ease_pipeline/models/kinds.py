@@ -1,0 +1,88 @@
+"""The kinds of model, in one table. No other code asks which kind it has."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ease_pipeline.compute.machine import free_bytes
+from ease_pipeline.compute.matrices import Matrix
+from ease_pipeline.compute.workers import Workers, this_machine
+from ease_pipeline.core.arrays import ItemMask, NamedArrays
+from ease_pipeline.models.ease import planner
+from ease_pipeline.models.ease.dense import DenseEase
+from ease_pipeline.models.ease.dual import DualEase
+from ease_pipeline.models.ease.planner import Plan, Solver
+from ease_pipeline.models.model import Model
+from ease_pipeline.models.neighbors import NEIGHBORS, SHRINKAGE, UserNeighbors, fit_item_knn
+from ease_pipeline.models.popularity import ItemCounts
+from ease_pipeline.models.sparse_weights import SparseWeights
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """All that a fit may depend on, apart from R. Each kind reads the fields that it knows."""
+
+    regularization: float
+    neighbors: int = NEIGHBORS
+    shrinkage: float = SHRINKAGE
+    solver: Solver = "auto"
+    memory_limit: int | None = None  # in bytes
+    workers: Workers = this_machine
+    plan: Plan | None = None  # to follow, in place of a new one
+    history_items: ItemMask | None = None  # if set, no other item will be in a history, so a fit may skip their rows
+
+    @property
+    def usable_bytes(self) -> int:
+        """A limit above what is free would only postpone the failure."""
+        return free_bytes() if self.memory_limit is None else min(self.memory_limit, free_bytes())
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    solver: str | None = None
+    precision: str | None = None
+    second_plan: Plan | None = None  # one that has room for another fit while this model stays in memory
+
+
+@dataclass(frozen=True)
+class Kind:
+    fit: Callable[[Matrix, FitOptions], Fit]
+    layouts: tuple[type[Model], ...]  # the classes that its stored models open as
+    plan: Callable[[Matrix, FitOptions], Plan | None] = lambda matrix, options: None  # refuses what would not fit
+    uses_regularization: bool = False
+    uses_history: bool = True
+
+
+def _plan_ease(matrix: Matrix, options: FitOptions) -> Plan:
+    return options.plan or planner.plan(matrix, options.usable_bytes, options.solver)
+
+
+def _fit_ease(matrix: Matrix, options: FitOptions) -> Fit:
+    model, precision, followed = planner.fit(
+        matrix, options.regularization, _plan_ease(matrix, options), options.workers
+    )
+    return Fit(model, model.layout, precision, followed if followed.sparse_shape else None)
+
+
+def _fit_item_knn(matrix: Matrix, options: FitOptions) -> Fit:
+    return Fit(fit_item_knn(matrix, options.neighbors, options.shrinkage, options.history_items))
+
+
+def _fit_user_knn(matrix: Matrix, options: FitOptions) -> Fit:
+    return Fit(UserNeighbors(matrix, options.neighbors, options.shrinkage))
+
+
+def _fit_popularity(matrix: Matrix, options: FitOptions) -> Fit:
+    return Fit(ItemCounts.fit(matrix))
+
+
+KINDS = {
+    "ease": Kind(_fit_ease, (DenseEase, DualEase, SparseWeights), _plan_ease, uses_regularization=True),
+    "item-knn": Kind(_fit_item_knn, (SparseWeights,)),
+    "user-knn": Kind(_fit_user_knn, (UserNeighbors,)),
+    "popularity": Kind(_fit_popularity, (ItemCounts,), uses_history=False),
+}
+
+
+def open_model(layout: str, arrays: NamedArrays) -> Model:
+    return {model.layout: model for kind in KINDS.values() for model in kind.layouts}[layout].from_arrays(arrays)

@@ -1,0 +1,74 @@
+"""What every trained model can be asked."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from ease_pipeline.compute.matrices import Matrix, identity_rows
+from ease_pipeline.compute.topk.lists import Lists, Ranking
+from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, ListItems, Mask, NamedArrays, ScoreTable
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """What a model finds when it examines its own weights. None marks a finding that does not apply to it."""
+
+    largest_diagonal: float | None = None
+    not_finite: int | None = None
+    inverse_diagonal: ItemTotals | None = None
+    residual: float | None = None  # of the optimality condition, in the worst column
+    is_approximate: bool = False
+
+
+class Model(ABC):
+    """`history` is always a matrix with one row for each user to be served, and one column for each item."""
+
+    layout: ClassVar[str]  # its name in stored artifacts
+
+    @property
+    @abstractmethod
+    def item_count(self) -> int: ...
+
+    @abstractmethod
+    def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
+        """Each user's best eligible items, less the entries of their row of `blocked`."""
+
+    @abstractmethod
+    def scores(self, history: Matrix) -> ScoreTable:
+        """Every score, dense: for a sample of users."""
+
+    @abstractmethod
+    def parts(self, history: Matrix, item: int) -> EntryValues:
+        """For a one-row history, what each of its entries adds to the model's score for `item`."""
+
+    @abstractmethod
+    def reasons(self, history: Matrix, items: ListItems) -> ListItems:
+        """For each of users' `items`, the history item with the largest part, or -1."""
+
+    @abstractmethod
+    def to_arrays(self) -> dict[str, Array]: ...
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls, arrays: NamedArrays) -> Self: ...
+
+    def strongest_weights(self, start: int, stop: int, ranking: Ranking) -> Lists:
+        """The largest positive weights from each of a range of items."""
+        items = identity_rows(start, stop, self.item_count)
+        lists = self.rank(items, items, ranking)
+        lists.items[lists.scores <= 0] = -1
+        return lists
+
+    def between_items(self, matrix: Matrix) -> "Model":
+        """The model that gives similar items. `matrix` is the R that this one was trained on."""
+        return self
+
+    def diagnose(self, matrix: Matrix, regularization: float) -> Diagnosis:
+        return Diagnosis()
+
+    def scores_without(self, trained_on: Matrix, queries: Matrix) -> tuple[ScoreTable, Mask] | None:
+        """Each query's scores had the model never seen that row of `trained_on`, and the rows that this worked for.
+
+        None if it would take a second fit.
+        """
+        return None

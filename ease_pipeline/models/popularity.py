@@ -1,0 +1,52 @@
+"""The simplest baseline."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ease_pipeline.compute.matrices import Matrix, column_sums, empty
+from ease_pipeline.compute.topk.lists import Lists, Ranking
+from ease_pipeline.compute.topk.sparse_product import rank_product
+from ease_pipeline.core.arrays import Array, EntryValues, ItemValues, ListItems, NamedArrays, ScoreTable
+from ease_pipeline.models.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class ItemCounts(Model):
+    """Everyone gets the same scores: each item's number of users."""
+
+    layout = "popularity"
+
+    counts: ItemValues
+
+    @classmethod
+    def fit(cls, matrix: Matrix) -> Self:
+        return cls(column_sums(matrix, matrix.data > 0).astype(np.float32))
+
+    @property
+    def item_count(self) -> int:
+        return len(self.counts)
+
+    def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
+        by_count = replace(ranking, bias=self.counts * ranking.scale + ranking.bias)
+        return rank_product(history, empty(self.item_count, self.item_count), blocked, by_count)
+
+    def scores(self, history: Matrix) -> ScoreTable:
+        return np.tile(self.counts, (history.shape[0], 1))
+
+    def strongest_weights(self, start: int, stop: int, ranking: Ranking) -> Lists:
+        return Lists(np.empty((stop - start, 0), np.int32), np.empty((stop - start, 0), np.float32))
+
+    def parts(self, history: Matrix, item: int) -> EntryValues:
+        return np.zeros(history.nnz)
+
+    def reasons(self, history: Matrix, items: ListItems) -> ListItems:
+        return np.full(items.shape, -1, np.int32)
+
+    def to_arrays(self) -> dict[str, Array]:
+        return {"counts": self.counts}
+
+    @classmethod
+    def from_arrays(cls, arrays: NamedArrays) -> Self:
+        return cls(arrays["counts"])

@@ -1,0 +1,1 @@
+"""`ease load`: a file becomes a table."""

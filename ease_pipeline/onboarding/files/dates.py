@@ -1,0 +1,113 @@
+"""Reading a column of dates, however they are spelled."""
+
+import logging
+import re
+
+import pandas as pd
+
+from ease_pipeline.core.errors import UsageError
+
+log = logging.getLogger(__name__)
+
+SERIAL_DAYS = (25_569, 55_000)  # 1970 to 2050
+MONTHS = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+]
+MONTH_NUMBERS = {name[:size]: str(number) for number, name in enumerate(MONTHS, start=1) for size in (3, 4, 9)}
+SPELLING = re.compile(
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?P<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/ ]|\. ?)(?P<second>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?"
+    r"(?:[-/ ]|[.,] ?)(?P<third>\d{4}|\d{1,2})"
+    r"(?:(?:t|,? +| at )(?P<hour>\d{1,2})[:.](?P<minute>\d\d)(?:[:.](?P<seconds>\d\d(?:[.,]\d+)?))?"
+    r"\s?(?P<half>[ap]\.?m\.?)?\s?(?P<zone>z|(?:utc|gmt)?(?:[-+]\d\d(?::?\d\d)?)?))?$"
+)
+PLACES = {"ymd": ("first", "second", "third"), "dmy": ("third", "second", "first"), "mdy": ("third", "first", "second")}
+CENTURY_PIVOT = 69  # as POSIX has it: 68 is 2068, and 69 is 1969
+
+
+def _days(parts: pd.DataFrame, order: str) -> pd.Series:
+    """NaT where the value is no date in this order."""
+    year, month, day = (parts[place] for place in PLACES[order])
+    number = pd.to_numeric(year.where(year.str.len().isin((2, 4))), errors="coerce")
+    number = number.where(number >= 100, number + 1900 + 100 * (number < CENTURY_PIVOT))
+    fields = {"year": number, "month": month.replace(MONTH_NUMBERS), "day": day.where(day.str.len() <= 2)}
+    return pd.to_datetime(pd.DataFrame(fields).apply(pd.to_numeric, errors="coerce"), errors="coerce")
+
+
+def _resolve(parts: pd.DataFrame, values: pd.Series, name: str, order: str | None) -> pd.Series | None:
+    readings = {each: _days(parts, each) for each in PLACES}
+    # A four-digit year in front, or a month by name, leaves nothing to choose.
+    certain = readings["ymd"].where(parts["first"].str.len() == 4)
+    for each, place in (("mdy", "first"), ("dmy", "second")):
+        certain = certain.fillna(readings[each].where(parts[place].isin(MONTH_NUMBERS) & (order != "ymd")))
+    options = {each: certain.fillna(readings[each]) for each in ([order] if order else ["dmy", "mdy"])}
+    fitting = [days for days in options.values() if days.notna().all()]
+    if len(fitting) == 2 and (differ := fitting[0] != fitting[1]).any():
+        raise UsageError(
+            f"In the column {name}, {values[differ].iloc[0]} could be day first or month first.\n"
+            "Pass --date-order dmy or --date-order mdy."
+        )
+    if fitting:
+        return fitting[0]
+    best = max(options.values(), key=lambda days: days.notna().sum())
+    if best.notna().mean() < 0.5 and not order:
+        return None  # codes such as 12-345-6
+    raise UsageError(
+        f"In the column {name}, {values[best.isna()].iloc[0]} is no date in the order of the others.\n"
+        f"Correct it, or pass --date-order or --text {name}."
+    )
+
+
+def as_dates(values: pd.Series, name: str, order: str | None) -> tuple[pd.Series, str] | None:
+    """The values as Postgres reads them and their type, or None if they are no dates."""
+    if not values.head(50).str.lower().str.match(SPELLING.pattern).any():
+        return None
+    parts = values.str.lower().str.extract(SPELLING).fillna("")
+    if (unread := parts["first"] == "").any():
+        if unread.mean() > 0.1:
+            return None
+        raise UsageError(
+            f"The column {name} holds dates, but {values[unread].iloc[0]!r} is none.\n"
+            f"Correct it, or pass --text {name}."
+        )
+    days = _resolve(parts, values, name, order)
+    if days is None:
+        return None
+    text = days.dt.strftime("%Y-%m-%d")
+    if (parts["hour"] == "").all():
+        return text, "date"
+    clock = (
+        parts["hour"].replace("", "0")
+        + ":"
+        + parts["minute"].replace("", "0")
+        + ":"
+        + parts["seconds"].replace("", "0")
+    )
+    zones = parts["zone"].str.replace(r"^(utc|gmt)(?=[-+])", "", regex=True)  # Postgres would read GMT+1 the POSIX way
+    text = text + " " + clock.str.replace(",", ".") + " " + parts["half"].str.replace(".", "") + " " + zones
+    return text, "timestamptz" if (zones != "").any() else "timestamp"
+
+
+def from_serial_days(numbers: pd.Series, name: str) -> tuple[pd.Series, str] | None:
+    """A spreadsheet's day numbers, in a column whose name says that it holds dates."""
+    if (
+        not re.search(r"date$|^date|timestamp|_at$", name)
+        or not (days := numbers.astype(float)).between(*SERIAL_DAYS).all()
+    ):
+        return None
+    moments = pd.to_datetime(days, unit="D", origin="1899-12-30").dt.round("s").astype(str)
+    log.warning(
+        "Reading %s as a spreadsheet's dates: %s is %s. --text overrides that.", name, numbers.iloc[0], moments.iloc[0]
+    )
+    return moments, "timestamp" if (days % 1).any() else "date"

@@ -1,0 +1,87 @@
+"""A file into a new table, in one transaction: a load that fails leaves nothing."""
+
+import gzip
+import re
+import unicodedata
+import zlib
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import psycopg
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.settings import LONGEST_NAME
+from ease_pipeline.data.source.schema import name_parts
+from ease_pipeline.onboarding.files.column_types import TypedColumn, type_columns
+from ease_pipeline.onboarding.files.decoding import as_utf8
+from ease_pipeline.onboarding.files.delimited import read_delimited
+from ease_pipeline.onboarding.files.options import FileOptions
+from ease_pipeline.onboarding.files.parquet import read_parquet, type_parquet_columns
+from ease_pipeline.postgres.address import Address
+from ease_pipeline.postgres.database import connect
+from ease_pipeline.postgres.faults import database_errors
+from ease_pipeline.postgres.queries import identifier, query
+
+ROWS_AT_ONCE = 100_000
+
+
+def _plain_name(name: str) -> str:
+    """A name that SQL needs no quotes for."""
+    words = re.sub(r"\W+", "_", unicodedata.normalize("NFC", name).lower()).strip("_")
+    return words.encode()[: LONGEST_NAME - 4].decode(errors="ignore")
+
+
+def _named(table: pa.Table, options: FileOptions) -> pa.Table:
+    if options.columns and len(options.columns) != table.num_columns:
+        raise UsageError(f"--columns gives {len(options.columns)} names, and the file has {table.num_columns} columns.")
+    names: list[str] = []
+    for number, given in enumerate(options.columns or table.column_names, start=1):
+        name = _plain_name(given) or f"column{number}"
+        names.append(f"{name}_{number}" if name in names else name)
+    if unknown := set(options.text) - set(names):
+        raise UsageError(f"--text {min(unknown)} is no column of the file.\nIts columns are: {', '.join(names)}.")
+    return table.rename_columns(names)
+
+
+def read_file(path: Path, options: FileOptions) -> list[TypedColumn]:
+    try:
+        raw = path.read_bytes()
+        raw = gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UsageError(f"{path} is damaged or cut short: {error}.\nCopy it again.") from None
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.\nCheck the file's name.") from None
+    options = replace(options, text=list(map(_plain_name, options.text)))
+    if raw.startswith(b"PAR1"):
+        return type_parquet_columns(_named(read_parquet(raw), options), options.text)
+    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise UsageError(f"{path} is a workbook or a zip archive.\nSave the sheet as CSV, or unpack it.")
+    table, separator = read_delimited(as_utf8(raw, options.encoding), options)
+    return type_columns(_named(table, options), separator, options)
+
+
+def create_table(address: Address, name: str, columns: list[TypedColumn]) -> int:
+    """Returns the number of rows."""
+    parts = name_parts(name, fold_case=True)
+    table, rows = identifier(*parts), pa.table({column.name: column.values for column in columns})
+    definitions = ", ".join(f"{identifier(column.name)} {column.type_name}" for column in columns)
+    with closing(connect(address)) as connection, database_errors(address), connection.transaction():
+        connection.execute(query("pin_settings"))
+        if len(parts) == 2 and connection.execute("SELECT to_regnamespace(%s)", [identifier(parts[0])]).fetchone() == (
+            None,
+        ):
+            connection.execute(f"CREATE SCHEMA {identifier(parts[0])}")
+        try:
+            connection.execute(f"CREATE TABLE {table} ({definitions})")
+        except psycopg.errors.DuplicateTable:
+            raise UsageError(f"{name} exists already, and is left as it is.\nChoose another --table.") from None
+        with connection.cursor().copy(f"COPY {table} FROM STDIN (FORMAT csv)") as copy:
+            for batch in rows.to_batches(ROWS_AT_ONCE):
+                sink = pa.BufferOutputStream()
+                arrow_csv.write_csv(batch, sink, arrow_csv.WriteOptions(include_header=False))
+                copy.write(sink.getvalue().to_pybytes())
+        connection.execute(f"ANALYZE {table}")
+    return len(rows)

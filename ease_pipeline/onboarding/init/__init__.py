@@ -1,0 +1,1 @@
+"""`ease init`: proposing settings from what a database holds."""

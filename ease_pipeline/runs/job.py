@@ -1,0 +1,79 @@
+"""What every step of one command is given: the settings, the databases, the lock and the registry."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Self
+
+from ease_pipeline.core.errors import EaseError, RejectedError, describe_failure
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.store.segments import InteractionStore
+from ease_pipeline.gate.checks import Check
+from ease_pipeline.postgres.address import Addresses
+from ease_pipeline.postgres.database import Database, Transaction
+from ease_pipeline.postgres.lock import RunLock, run_lock
+from ease_pipeline.postgres.migrations import is_installed, migrate
+from ease_pipeline.registry.artifact_store import ArtifactStore
+from ease_pipeline.registry.versions import Registry, Version, read_checks
+from ease_pipeline.runs.runner import Cost, Runner
+
+
+@dataclass(frozen=True)
+class Job:
+    command: str
+    settings: Settings
+    addresses: Addresses
+    lock: RunLock
+    registry: Registry  # as it was last read: a step that changes it returns a new job
+
+    def reloaded(self) -> Self:
+        with self.lock.transaction() as transaction:
+            return replace(self, registry=Registry.read(transaction, self.database.schema))
+
+    @property
+    def database(self) -> Database:
+        return self.lock.database
+
+    @property
+    def store(self) -> InteractionStore:
+        return InteractionStore(self.settings.cache_place)
+
+    @property
+    def artifacts(self) -> ArtifactStore:
+        return ArtifactStore(self.settings, self.registry)
+
+    def checks_of(self, version: Version) -> list[Check]:
+        with self.database.transaction() as transaction:
+            return read_checks(transaction, version.version)
+
+    def record(self, transaction: Transaction, status: str, version: int | None, detail: str, cost: Cost) -> int:
+        """Adds a line to the run history, and returns its number."""
+        facts = {"command": self.command, "status": status, "version": version, "detail": detail}
+        return int(transaction.value("record_run", **facts, rows_read=cost.rows_read, seconds=json.dumps(cost.seconds)))
+
+
+@contextmanager
+def open_job(command: str, settings: Settings) -> Iterator[tuple[Job, Runner]]:
+    """Holds the schema's lock, and leaves a line in the run history if the work fails."""
+    addresses, schema = Addresses.from_environment(settings.home), settings.publish.schema_name
+    with run_lock(Database(addresses.ours, schema)) as lock:
+        migrate(lock)
+        job, runner = Job(command, settings, addresses, lock, Registry(schema)).reloaded(), Runner()
+        try:
+            with runner.resources:
+                yield job, runner
+        except BaseException as error:
+            if not runner.outcome and not isinstance(error, RejectedError):
+                with suppress(EaseError), job.database.transaction() as transaction:
+                    if is_installed(transaction, schema):
+                        job.record(transaction, "failed", None, describe_failure(error), runner.cost)
+            raise
+
+
+@contextmanager
+def inspecting(settings: Settings) -> Iterator[tuple[Transaction, Registry]]:
+    """For commands that only look. They work during a run, and read an older release's schema as it is."""
+    address = Addresses.from_environment(settings.home).ours
+    with Database(address, settings.publish.schema_name).transaction() as transaction:
+        yield transaction, Registry.read(transaction, settings.publish.schema_name)

@@ -1,0 +1,86 @@
+"""Running a command's steps. The runner keeps their account, and is the only part of a run that changes."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from dataclasses import dataclass
+from typing import Any, ParamSpec, TypeVar
+
+from ease_pipeline.compute.workers import Workers, this_machine
+from ease_pipeline.core.errors import EaseError
+from ease_pipeline.report.content import Report
+from ease_pipeline.runs.outcomes import Outcome
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Ending = TypeVar("Ending", bound=Outcome)
+
+log = logging.getLogger(__name__)
+
+ALWAYS_TIMED = ("extract", "train", "validate", "score", "publish")
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of a run so far, for its line in the history."""
+
+    seconds: Mapping[str, float]
+    rows_read: int | None
+
+
+class Engine:
+    """Where steps run. This one simply calls them; `flows/` has one that makes them Prefect's tasks."""
+
+    def task(self, name: str, work: Callable[[], Result]) -> Result:
+        return work()
+
+    def subflow(self, name: str, work: Callable[[], Result]) -> Result:
+        return work()
+
+    def cluster(self, address: str) -> AbstractContextManager[Workers]:
+        return nullcontext(this_machine)
+
+    def show(self, report: Report) -> None:
+        """The report's page is saved whatever the engine."""
+
+
+class Runner:
+    def __init__(self) -> None:
+        self.engine = Engine()
+        self.rows_read: int | None = None
+        self.outcome: Outcome | None = None  # set once the work is done and recorded
+        self.resources = ExitStack()  # closed when the run ends
+        self._seconds = dict.fromkeys(ALWAYS_TIMED, 0.0)
+        self._done_ahead: dict[str, Any] = {}
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(dict(self._seconds), self.rows_read)
+
+    def step(
+        self, name: str, work: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """`name` is what the Prefect UI and the run's timings show."""
+
+        def call() -> Result:
+            return self._done_ahead.pop(name) if name in self._done_ahead else work(*args, **kwargs)
+
+        log.debug("%s", name, extra={"stage": name})
+        started = time.perf_counter()
+        try:
+            return self.engine.task(name, call)
+        finally:
+            self._seconds[name] = round(self._seconds.get(name, 0.0) + time.perf_counter() - started, 3)
+
+    def ahead(self, name: str, work: Callable[[], object]) -> None:
+        """Do a step's work before its turn. After an error, the step meets it again, where the engine can record it."""
+        with suppress(EaseError):
+            self._done_ahead[name] = self.step(name, work)
+
+    def workers(self, scheduler: str | None) -> Workers:
+        return self.resources.enter_context(self.engine.cluster(scheduler)) if scheduler else this_machine
+
+    def finish(self, outcome: Ending) -> Ending:
+        self.outcome = outcome
+        return outcome

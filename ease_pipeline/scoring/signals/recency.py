@@ -1,0 +1,44 @@
+"""A user's older items count less."""
+
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+
+from ease_pipeline.compute.matrices import row_minimums, row_sizes, with_values
+from ease_pipeline.core.arrays import EntryValues, Positions
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.scoring.signal import Signal, Values, days_of
+
+if TYPE_CHECKING:
+    from ease_pipeline.scoring.scorer import Scorer
+
+OLDEST_WEIGHT = 0.05  # old history fades, but never to nothing
+HALF_LIFE_SHARES = (1 / 1000, 1 / 150, 1 / 30, 1 / 8)
+
+
+class Recency(Signal):
+    name = "recency"
+    off: ClassVar[Values] = {"recency_half_life": None}
+    needs_time = needs_history = True
+
+    @classmethod
+    def fit(cls, scorer: "Scorer") -> Self | None:
+        return cls() if scorer.choices.recency_half_life else None
+
+    @classmethod
+    def mild(cls, data: Dataset) -> Values:
+        return cls.candidates(data)[-1]
+
+    @classmethod
+    def candidates(cls, data: Dataset) -> list[Values]:
+        return [{"recency_half_life": days_of(data, share)} for share in HALF_LIFE_SHARES]
+
+    def history_weights(self, scorer: "Scorer", users: Positions) -> EntryValues | None:
+        """Age counts back from each user's own latest item, so someone who was away keeps their taste."""
+        data, half_life = scorer.data, scorer.choices.recency_half_life
+        if data.ages is None or half_life is None:
+            return None
+        ages = with_values(data.matrix, data.ages)[users]
+        sizes = row_sizes(ages)
+        latest = np.repeat(row_minimums(ages, ages.data), sizes[sizes > 0])
+        return np.asarray(OLDEST_WEIGHT + (1 - OLDEST_WEIGHT) * np.exp2((latest - ages.data) / np.float32(half_life)))

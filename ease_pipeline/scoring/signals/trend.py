@@ -1,0 +1,44 @@
+"""Items that are on the rise count more, and those that are fading count less."""
+
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+
+from ease_pipeline.core.arrays import ItemTotals, ItemValues
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.scoring.signal import Signal, Values, days_of
+
+if TYPE_CHECKING:
+    from ease_pipeline.scoring.scorer import Scorer
+
+SMOOTHING = 25.0  # in users: an item with fewer is taken to trend much as the average one does
+STRENGTHS = (0.5, 1.0, 1.25, 1.5)
+TREND_SHARES = (1 / 200, 1 / 50, 1 / 16, 1 / 5)
+
+
+def trend_factors(recent: ItemTotals, total: ItemTotals, strength: float) -> ItemValues:
+    """An item's recent share of its own users, over the average item's, to a power."""
+    average = recent.sum() / total.sum()
+    return np.asarray(((recent / average + SMOOTHING) / (total + SMOOTHING)) ** strength, np.float32)
+
+
+class Trend(Signal):
+    name = "trend"
+    off: ClassVar[Values] = {"trend": 0.0}
+    needs_time = True
+
+    @classmethod
+    def fit(cls, scorer: "Scorer") -> Self | None:
+        if not scorer.choices.trend:
+            return None
+        return cls(scale=trend_factors(scorer.recent_users, scorer.data.item_users, scorer.choices.trend))
+
+    @classmethod
+    def mild(cls, data: Dataset) -> Values:
+        return {"trend": 0.5, "trend_half_life": days_of(data, 1 / 50)}
+
+    @classmethod
+    def candidates(cls, data: Dataset) -> list[Values]:
+        return [
+            {"trend": power, "trend_half_life": days_of(data, share)} for power in STRENGTHS for share in TREND_SHARES
+        ]

@@ -1,0 +1,122 @@
+"""The steps of a night, a refresh and a tuning, in order. The command and the Prefect UI both come here."""
+
+import logging
+from contextlib import closing
+from dataclasses import replace
+
+from ease_pipeline.compute.workers import Workers
+from ease_pipeline.core.errors import DamagedFileError
+from ease_pipeline.data.store.sync import Extraction
+from ease_pipeline.gate.checks import Check
+from ease_pipeline.gate.data_checks import check_freshness
+from ease_pipeline.publishing.rules import Rules
+from ease_pipeline.publishing.spool import Spool
+from ease_pipeline.registry.versions import Version
+from ease_pipeline.runs.job import Job
+from ease_pipeline.runs.outcomes import RunOutcome, RunStatus, TuningOutcome
+from ease_pipeline.runs.runner import Runner
+from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.stages.deciding import Decision, decide
+from ease_pipeline.stages.extracting import build, extract
+from ease_pipeline.stages.live_scores import score_live_lists
+from ease_pipeline.stages.preparing import Inputs, prepare, read_rules
+from ease_pipeline.stages.publishing import publish, refreshed_version, store, tidy
+from ease_pipeline.stages.reporting import report
+from ease_pipeline.stages.scoring import load_live, score
+from ease_pipeline.stages.training import require_room, train
+from ease_pipeline.stages.tuning import adopt_tuning, choices_in_force, refuse_bad_data, search, tuning_is_due
+from ease_pipeline.stages.validating import screen, validate
+
+log = logging.getLogger(__name__)
+
+
+def _gather(job: Job, runner: Runner, verify: bool) -> tuple[Job, Inputs]:
+    extraction = runner.step("extract", extract, job, verify)
+    runner.rows_read = extraction.rows_read
+    extraction, data = runner.step("build", build, job, extraction)
+    runner.rows_read = extraction.rows_read
+    return runner.step("prepare", prepare, job, extraction, data)
+
+
+def _score(job: Job, runner: Runner, scorer: Scorer, rules: Rules, workers: Workers) -> Spool:
+    spool = runner.resources.enter_context(closing(Spool(job.settings.home)))
+    runner.step("score", score, job, scorer, rules, workers, spool)
+    return spool
+
+
+def _conclude(
+    job: Job, runner: Runner, status: RunStatus, version: Version, checks: list[Check], extraction: Extraction | None
+) -> RunOutcome:
+    outcome, content = runner.step("report", report, job, status, version, checks, extraction, runner.cost)
+    outcome = runner.finish(replace(outcome, seconds=runner.cost.seconds))
+    runner.engine.show(content)
+    return outcome
+
+
+def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: bool) -> RunOutcome:
+    data, choices, tuning = inputs.data, choices_in_force(job, inputs), None
+    require_room(job, data, choices)
+    workers = runner.workers(job.settings.model.dask_scheduler)
+    screening = runner.step("screen", screen, job, inputs)
+    if screening.passed and tuning_is_due(job, inputs):
+        tuning = runner.engine.subflow("tune", lambda: runner.step("tune", search, job, inputs))
+    trained = runner.step("train", train, job, data, tuning.choices if tuning else choices, force, workers)
+    verdict = runner.step("validate", validate, job, data, trained, screening, workers)
+    accepted = verdict.passed and not dry_run
+    if accepted:
+        runner.step("review", score_live_lists, job, data, screening.profile)
+    # A rejected version gets lists too, so that it can be promoted, unless its weights are at fault.
+    spool = _score(job, runner, verdict.scorer, inputs.rules, workers) if verdict.weights_are_sound else None
+    version = runner.step("store", store, job, trained, verdict, inputs.digests, dry_run)
+    job = runner.step("publish", publish, job, version, verdict.checks, spool, tuning if accepted else None)
+    job = runner.step("tidy", tidy, job, vacuum=True)
+    return _conclude(job, runner, version.status, version, verdict.checks, inputs.extraction)
+
+
+def _rescore(job: Job, runner: Runner, rules: Rules, dry_run: bool, extraction: Extraction | None) -> RunOutcome:
+    scorer = runner.step("load", load_live, job)
+    spool = _score(job, runner, scorer, rules, runner.workers(job.settings.model.dask_scheduler))
+    version, checks = refreshed_version(job, rules, dry_run), job.checks_of(job.registry.require_live())
+    job = runner.step("publish", publish, job, version, checks, spool)
+    job = runner.step("tidy", tidy, job, vacuum=True)
+    return _conclude(job, runner, version.status, version, checks, extraction)
+
+
+def _stand_still(job: Job, runner: Runner, inputs: Inputs, rejected: Version | None) -> RunOutcome:
+    job = runner.step("tidy", tidy, job, vacuum=False)
+    if rejected:
+        return _conclude(job, runner, "rejected", rejected, job.checks_of(rejected), inputs.extraction)
+    freshness = check_freshness(inputs.data.clock, inputs.extraction.now, job.settings.gate)
+    return _conclude(job, runner, "unchanged", job.registry.require_live(), [freshness], inputs.extraction)
+
+
+def run_night(job: Job, runner: Runner, force: bool = False, dry_run: bool = False) -> RunOutcome:
+    job, inputs = _gather(job, runner, verify=force)
+    decision = decide(job.registry, inputs, force)
+    if decision is Decision.UNCHANGED:
+        return _stand_still(job, runner, inputs, None)
+    if decision is Decision.REJECT_AGAIN:
+        return _stand_still(job, runner, inputs, job.registry.last_attempt)
+    if decision is Decision.REFRESH:
+        try:
+            return _rescore(job, runner, inputs.rules, dry_run, inputs.extraction)
+        except DamagedFileError as damage:
+            if job.registry.require_live().digests.inputs != inputs.digests.inputs:
+                raise  # training would undo a rollback
+            log.warning("%s", str(damage).partition("\n")[0])
+    return _retrain(job, runner, inputs, force, dry_run)
+
+
+def run_refresh(job: Job, runner: Runner) -> RunOutcome:
+    live = job.registry.require_live()
+    rules = runner.step("prepare", read_rules, job, job.registry.user_type, job.registry.item_type)
+    if rules.digest == live.digests.rules:
+        return _conclude(job, runner, "unchanged", live, [], None)
+    return _rescore(job, runner, rules, dry_run=False, extraction=None)
+
+
+def run_tuning(job: Job, runner: Runner) -> TuningOutcome:
+    job, inputs = _gather(job, runner, verify=False)
+    refuse_bad_data(job, inputs, runner.step("screen", screen, job, inputs).checks)
+    tuning = runner.step("tune", search, job, inputs)
+    return runner.finish(adopt_tuning(job, tuning, runner.cost))

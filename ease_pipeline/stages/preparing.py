@@ -1,0 +1,80 @@
+"""Gathering all that tonight's version will be made from."""
+
+import logging
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from ease_pipeline.core.checksums import digest
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.store.sync import Extraction
+from ease_pipeline.postgres.migrations import create_schema, is_installed
+from ease_pipeline.publishing.rules import Rules
+from ease_pipeline.publishing.switch import require_role
+from ease_pipeline.registry.versions import Digests
+from ease_pipeline.runs.job import Job
+from ease_pipeline.scoring.choices import Choices
+
+log = logging.getLogger(__name__)
+
+
+class StoredTuning(BaseModel):
+    created_at: datetime
+    data_clock: float | None
+    choices: Choices
+
+
+@dataclass(frozen=True)
+class Inputs:
+    extraction: Extraction
+    data: Dataset
+    rules: Rules
+    tuning: StoredTuning | None  # the latest for these settings
+    digests: Digests
+
+
+def tuning_digest(settings: Settings) -> str:
+    return digest(settings.source.meaning(), settings.model.meaning(), settings.publish.exclude_seen)
+
+
+def read_rules(job: Job, user_type: str, item_type: str) -> Rules:
+    with job.database.transaction() as transaction:
+        require_role(transaction, job.settings.publish.reader_role)
+    return Rules.read(job.addresses.source, job.settings.publish, user_type, item_type)
+
+
+def _installed(job: Job, data: Dataset) -> Job:
+    """Only once the source has made sense, since the schema takes on its id types for good."""
+    with job.lock.transaction() as transaction:
+        if not is_installed(transaction, job.database.schema):
+            create_schema(transaction, job.database.schema, data.users.type_name, data.items.type_name)
+    return job.reloaded()
+
+
+def _digests(job: Job, data: Dataset, rules: Rules) -> Digests:
+    settings, live = job.settings, job.registry.live
+    return Digests(
+        data=data.fingerprint,
+        inputs=digest(
+            data.fingerprint, settings.source.meaning(), settings.model.meaning(), sorted(job.registry.erased)
+        ),
+        rules=rules.digest,
+        gate=digest(settings.gate.model_dump(), live and live.trained_as),
+    )
+
+
+def prepare(job: Job, extraction: Extraction, data: Dataset) -> tuple[Job, Inputs]:
+    rules = read_rules(job, data.users.type_name, data.items.type_name)
+    if rules.eligible:
+        rules.eligible_among(data.items)  # a rule that leaves nothing fails here, not after training
+        data = replace(data, catalog=rules.eligible[0])
+        if count := len(data.items_without_rows):
+            log.info("%s eligible items have no entry in R, so no list can hold them yet.", f"{count:,}")
+    job = job if job.registry.installation else _installed(job, data)
+    with job.database.transaction() as transaction:
+        tunings = [
+            StoredTuning(**row) for row in transaction.rows("latest_tuning", settings=tuning_digest(job.settings))
+        ]
+    return job, Inputs(extraction, data, rules, next(iter(tunings), None), _digests(job, data, rules))

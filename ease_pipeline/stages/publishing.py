@@ -1,0 +1,110 @@
+"""From a judged model to a stored version, and to readers if it passed."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib.metadata import version as release
+
+from ease_pipeline.core.errors import EaseError, StorageError
+from ease_pipeline.gate.checks import Check
+from ease_pipeline.publishing.rules import Rules
+from ease_pipeline.publishing.spool import TABLES, Spool
+from ease_pipeline.publishing.switch import expire, grant_reader, switch
+from ease_pipeline.registry.artifacts import Artifact
+from ease_pipeline.registry.versions import Digests, Registry, Version
+from ease_pipeline.runs.job import Job
+from ease_pipeline.stages.training import Trained
+from ease_pipeline.stages.tuning import record_tuning
+from ease_pipeline.stages.validating import Verdict
+from ease_pipeline.tuning.search import Tuning
+
+log = logging.getLogger(__name__)
+
+
+def _recorded_settings(job: Job) -> dict[str, object]:
+    return job.settings.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+def store(job: Job, trained: Trained, verdict: Verdict, digests: Digests, dry_run: bool) -> Version:
+    """Writes the artifact, and returns the version that is to be recorded."""
+    number, data = job.registry.next_number, verdict.scorer.data
+    version = Version(
+        version=number,
+        status="rejected" if not verdict.passed else "withheld" if dry_run or job.registry.is_held else "published",
+        created_at=datetime.now(UTC),
+        trained_at=job.registry.now,
+        trained_as=number,
+        has_lists=verdict.weights_are_sound,
+        users=data.user_count,
+        items=len(data.items),
+        interactions=data.matrix.nnz,
+        source_rows=data.source_rows,
+        settings=_recorded_settings(job),
+        choices=trained.choices,
+        training=trained.how,
+        metrics={name: each.values for name, each in verdict.measured.items()},
+        intervals={name: each.intervals for name, each in verdict.measured.items()},
+        artifact=job.artifacts.new_place(number),
+        digests=digests,
+        profile=verdict.profile,
+    )
+    description = version.model_dump(mode="json", include={"version", "created_at", "settings", "training", "metrics"})
+    try:
+        Artifact(version.artifact).write_scorer(verdict.scorer, description | {"written_by": release("ease-pipeline")})
+    except BaseException:
+        with suppress(StorageError):  # a full disk needs its space back now
+            job.artifacts.folder.remove([version.artifact_name])
+        raise
+    return version
+
+
+def refreshed_version(job: Job, rules: Rules, dry_run: bool) -> Version:
+    """The live version again, under a new number and today's rules."""
+    live = job.registry.require_live()
+    changes = {
+        "version": job.registry.next_number,
+        "status": "withheld" if dry_run else "published",
+        "created_at": datetime.now(UTC),
+        "settings": live.settings | {"publish": _recorded_settings(job)["publish"]},
+        "digests": live.digests.model_copy(update={"rules": rules.digest}),
+    }
+    return live.model_copy(update=changes)
+
+
+def publish(
+    job: Job,
+    version: Version,
+    checks: list[Check],
+    spool: Spool | None,
+    tuning: Tuning | None = None,
+) -> Job:
+    """One transaction holds the lists, the verdict, the tuned values and the switch."""
+    with job.lock.transaction() as transaction:
+        if transaction.value("artifact_of", version=version.version) != version.artifact:
+            version.record(transaction, checks)
+            if spool:
+                spool.copy_to(transaction)
+            if version.status == "published":
+                switch(transaction, job.registry, version.version, job.registry.is_held)
+            if tuning:
+                record_tuning(transaction, job, tuning)
+            grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)
+    return job.reloaded()
+
+
+def tidy(job: Job, vacuum: bool) -> Job:
+    """Retire old versions, and clear away what dead runs left. A failure here costs no night: the next run tidies."""
+    try:
+        with job.lock.transaction() as transaction:
+            surplus = job.registry.surplus(job.settings.store.keep)
+            expire(transaction, surplus)
+            tidied = replace(job, registry=Registry.read(transaction, job.database.schema))
+            unused = tidied.artifacts.unused()
+        job = tidied
+        job.artifacts.folder.remove(unused)
+        if vacuum or surplus:
+            job.database.vacuum(*TABLES, "live_version")
+    except EaseError as error:
+        log.warning("Old versions were not cleared away. %s", error)
+    return job

@@ -1,0 +1,61 @@
+"""The end of a run: its line in the history, its report, and its outcome."""
+
+import logging
+
+from ease_pipeline.core.errors import StorageError
+from ease_pipeline.data.store.sync import Extraction
+from ease_pipeline.gate.checks import Check, failures
+from ease_pipeline.publishing.switch import grant_reader
+from ease_pipeline.registry.versions import Version
+from ease_pipeline.report.content import Report, read_report
+from ease_pipeline.report.page import save_page
+from ease_pipeline.runs.job import Job
+from ease_pipeline.runs.outcomes import RunOutcome, RunStatus
+from ease_pipeline.runs.runner import Cost
+
+log = logging.getLogger(__name__)
+
+
+def _headline(job: Job, status: RunStatus, version: Version) -> str:
+    number, live = version.version, job.registry.live_number
+    readers = f"Readers keep version {live}." if live else "No version is live."
+    if status == "unchanged":
+        return f"Nothing changed. {readers}"
+    if status == "rejected":
+        return f"Version {number} was rejected. {readers}"
+    if status == "withheld":
+        why = "a rollback holds the live version" if job.registry.is_held else "this was a dry run"
+        return f"Version {number} passed, but {why}. {readers} `ease promote {number}` publishes it."
+    origin = "" if version.trained_as == number else f", with the model of version {version.trained_as}"
+    return f"Published version {number}{origin}: {version.users:,} users and {version.items:,} items."
+
+
+def _explanation(headline: str, version: Version, checks: list[Check]) -> str:
+    lines = [headline, *(f"- {check.name}: {check.detail}" for check in failures(checks))]
+    if version.status == "rejected" and version.has_lists:
+        lines.append(f"If this is as it should be, `ease promote {version.version}` publishes it.")
+    return "\n".join(lines)
+
+
+def report(
+    job: Job, status: RunStatus, version: Version, checks: list[Check], extraction: Extraction | None, cost: Cost
+) -> tuple[RunOutcome, Report]:
+    headline = _headline(job, status, version)
+    detail = _explanation(headline, version, checks)
+    with job.lock.transaction() as transaction:
+        grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)
+        run = job.record(transaction, status, version.version, detail, cost)
+    for check in checks:
+        if check.outcome == "warned":
+            log.warning("%s: %s", check.name, check.detail)
+    content = read_report(
+        job.database, job.addresses.source, job.settings, job.registry, status, headline, version, checks
+    )
+    try:
+        page = save_page(content, job.settings.reports_place, run)
+    except StorageError as error:
+        page = None
+        log.warning("The report was not saved. %s", error)
+    return RunOutcome(
+        status, detail, version, job.registry.live_number, checks, extraction, page, cost.seconds
+    ), content

@@ -1,0 +1,20 @@
+"""Making every list of a version."""
+
+from ease_pipeline.compute.workers import Workers
+from ease_pipeline.publishing.lists import ListMaker
+from ease_pipeline.publishing.rules import Rules
+from ease_pipeline.publishing.spool import Spool
+from ease_pipeline.runs.job import Job
+from ease_pipeline.scoring.scorer import Scorer
+
+CLUSTER_BLOCKS = 16
+
+
+def load_live(job: Job) -> Scorer:
+    return job.artifacts.read_scorer(job.registry.require_live())
+
+
+def score(job: Job, scorer: Scorer, rules: Rules, workers: Workers, spool: Spool) -> None:
+    maker = ListMaker.of(scorer, rules.recipients(scorer.data, job.registry.erased))
+    blocks = maker.blocks(CLUSTER_BLOCKS if job.settings.model.dask_scheduler else 1)
+    spool.fill(job.database, maker, job.registry.next_number, workers, blocks)

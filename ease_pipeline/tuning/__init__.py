@@ -1,0 +1,1 @@
+"""Choosing λ and the strength of each signal, on held-out rows."""

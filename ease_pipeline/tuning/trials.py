@@ -1,0 +1,78 @@
+"""Trying many choices on one fold, with the scorer that would be published."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, TypeVar, cast
+
+from ease_pipeline.compute.matrices import Matrix
+from ease_pipeline.compute.topk.lists import Lists, Ranking, best_columns
+from ease_pipeline.core.arrays import ScoreTable, UserValues
+from ease_pipeline.core.checksums import checksum
+from ease_pipeline.core.settings import ModelSettings
+from ease_pipeline.evaluation.fitting import fit_options
+from ease_pipeline.evaluation.metrics import ndcg
+from ease_pipeline.evaluation.splits import Fold
+from ease_pipeline.models.kinds import KINDS
+from ease_pipeline.models.model import Model
+from ease_pipeline.scoring.choices import Choices
+from ease_pipeline.scoring.scorer import Scorer
+
+MODELS_KEPT = 3
+SCORE_TABLES_KEPT = 4  # two weightings of the history, each for the fold's users and for those that a signal samples
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+class _Recent(Generic[Key, Value]):
+    """The values that were asked for last. Unlike lru_cache on a method, it is freed at once with its owner."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._values = size, dict[Key, Value]()
+
+    def get(self, key: Key, compute: Callable[[], Value]) -> Value:
+        self._values[key] = self._values.pop(key) if key in self._values else compute()
+        if len(self._values) > self._size:
+            del self._values[next(iter(self._values))]
+        return self._values[key]
+
+
+@dataclass(frozen=True)
+class _FromTables:
+    """Stands in for a model's `rank`. Most trials change only what is done with its scores, so those are kept."""
+
+    model: Model
+    regularization: float
+    tables: _Recent[tuple[float, str, str], ScoreTable]
+
+    def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
+        key = (
+            self.regularization,
+            checksum(history.indptr.data) + checksum(history.indices.data),
+            checksum(history.data.data),
+        )
+        return best_columns(self.tables.get(key, lambda: self.model.scores(history)), blocked, ranking)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.model, name)
+
+
+class Trials:
+    def __init__(self, fold: Fold, settings: ModelSettings) -> None:
+        self._fold, self._settings = fold, settings
+        self._models = _Recent[float, Model](MODELS_KEPT)
+        self._tables = _Recent[tuple[float, str, str], ScoreTable](SCORE_TABLES_KEPT)
+
+    def _fit(self, regularization: float) -> Model:
+        options = fit_options(self._settings, regularization)
+        return KINDS[self._settings.kind].fit(self._fold.past.training, options).model
+
+    def scorer(self, choices: Choices) -> Scorer:
+        model = self._models.get(choices.regularization, partial(self._fit, choices.regularization))
+        return Scorer.fit(
+            cast(Model, _FromTables(model, choices.regularization, self._tables)), self._fold.past, choices
+        )
+
+    def ndcg(self, choices: Choices) -> UserValues:
+        return ndcg(self._fold.top_tens(self.scorer(choices)), self._fold.truth)

@@ -1,0 +1,1 @@
+"""The Prefect server that flows report to. Nothing here imports Prefect until it runs as the server."""

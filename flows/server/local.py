@@ -1,0 +1,155 @@
+"""The Prefect server to use: the team's, that of a running `ease serve`, or one of our own.
+
+Prefect reads its settings when it is imported, so this module must not import it.
+"""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+from filelock import FileLock, Timeout
+
+from ease_pipeline.core.errors import EaseError, UsageError
+from ease_pipeline.core.files import storage_errors
+from ease_pipeline.flows.server.empty_database import keep_as_template, start_from_template
+
+API_VARIABLE = "PREFECT_API_URL"
+LOOPBACK = "127.0.0.1"
+START_SECONDS = 180
+CLIENT_DEFAULTS = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_CLIENT_MAX_RETRIES": "3",
+}
+# By itself the server writes each task state in a transaction of its own, on the cores that training needs.
+SERVER_DEFAULTS = {
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
+}
+
+
+def api_place() -> str:
+    """Without any credentials that the URL holds."""
+    parts = urlsplit(os.environ.get(API_VARIABLE, ""))
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def _answers(api: str, timeout: float) -> bool:
+    is_local = urlsplit(api).hostname == LOOPBACK
+    try:
+        status = httpx.get(f"{api.rstrip('/')}/health", timeout=timeout, trust_env=not is_local).status_code
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        return "CERTIFICATE_VERIFY_FAILED" in str(error)  # it is up, and Prefect's own TLS settings decide the rest
+    return status < httpx.codes.INTERNAL_SERVER_ERROR
+
+
+def _launch(stack: ExitStack, folder: Path, host: str, port: int, with_ui: bool) -> tuple[str, subprocess.Popen[bytes]]:
+    try:
+        listener = socket.create_server((host, port))
+    except OSError as error:
+        raise UsageError(
+            f"Cannot listen on {host}:{port}: {error.strerror}.\nChoose another --port, or set {API_VARIABLE}."
+        ) from None
+    with listener, (folder / "server.log").open("ab" if not with_ui else "wb") as log:
+        api = f"http://{LOOPBACK if host == '0.0.0.0' else host}:{listener.getsockname()[1]}/api"
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("EASE_")} | {
+            "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+            "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+            "PREFECT_SERVER_UI_API_URL": "/api",
+            "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+            "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui"),
+        }
+        process = subprocess.Popen(
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                f"{__package__}.process",
+                str(listener.fileno()),
+                "ui" if with_ui else "api",
+            ],
+            env=SERVER_DEFAULTS | environment,
+            pass_fds=[listener.fileno()],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,  # Ctrl-C must leave it up long enough to record the interruption
+        )
+    stack.enter_context(process)  # on exit, closes its input and waits
+    return api, process
+
+
+def _await(api: str, process: subprocess.Popen[bytes], folder: Path) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    while not _answers(api, timeout=2):
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise EaseError(
+                f"The local Prefect server did not start. {folder / 'server.log'} says why.\n"
+                f"{folder} holds only the UI's history, and can be deleted."
+            )
+        time.sleep(0.1)
+
+
+def _served_api(folder: Path) -> str | None:
+    """`ease serve` holds this lock while it lives, so a stale address is never used."""
+    try:
+        with FileLock(folder / "serve.lock", timeout=0):
+            return None
+    except Timeout:
+        with suppress(FileNotFoundError):
+            return (folder / "serve.url").read_text()
+    return None
+
+
+def _use_local(stack: ExitStack, folder: Path, ui: tuple[str, int] | None) -> Callable[[], None] | None:
+    folder.mkdir(parents=True, exist_ok=True)
+    os.environ["PREFECT_HOME"] = str(folder)
+    starting = FileLock(folder / "start.lock", thread_local=False)  # two first starts would both migrate its database
+    stack.enter_context(starting)
+    if api := _served_api(folder):
+        os.environ[API_VARIABLE] = api
+        starting.release()
+        return None
+    background = stack.enter_context(ThreadPoolExecutor(1))
+    is_new = start_from_template(folder / "prefect.db")
+    api, process = _launch(stack, folder, *(ui or (LOOPBACK, 0)), with_ui=ui is not None)
+    os.environ[API_VARIABLE] = api
+    if ui:
+        (folder / "serve.url").write_text(api)
+        stack.enter_context(FileLock(folder / "serve.lock"))
+
+    def come_up() -> None:
+        """In the background, so that a second command never waits for this one's work."""
+        _await(os.environ[API_VARIABLE], process, folder)
+        if is_new:
+            keep_as_template(folder / "prefect.db")
+        starting.release()
+
+    return background.submit(come_up).result
+
+
+@contextmanager
+def prefect_server(home: Path, ui: tuple[str, int] | None = None) -> Iterator[Callable[[], None] | None]:
+    """Points the environment at a server. For a local one, yields the function that waits until it is up."""
+    for name, value in CLIENT_DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    if api := os.environ.get(API_VARIABLE):
+        if not _answers(api, timeout=15):
+            raise EaseError(
+                f"No Prefect server answers at {api_place()}.\nStart it, or unset {API_VARIABLE} to use a local one."
+            )
+        yield None
+        return
+    with ExitStack() as stack:
+        stack.callback(os.environ.pop, API_VARIABLE, None)
+        with storage_errors(home / "prefect"):
+            wait = _use_local(stack, home / "prefect", ui)
+        yield wait

@@ -1,0 +1,34 @@
+"""A Prefect server that ends when its standard input does, and so cannot outlive whoever started it."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+
+from ease_pipeline.core.start_up import collect_garbage_less_often
+
+GRACE_SECONDS = 4
+
+
+def _exit_with_parent() -> None:
+    while os.read(0, 1):
+        pass
+    os.kill(os.getpid(), signal.SIGTERM)  # an orderly stop saves the last task runs
+    time.sleep(GRACE_SECONDS)
+    os._exit(0)
+
+
+def main(descriptor: int, with_ui: bool) -> None:
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    collect_garbage_less_often()
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    app = create_app(ephemeral=not with_ui, final=True)
+    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([socket.socket(fileno=descriptor)])
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), sys.argv[2] == "ui")

@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ease_pipeline.gate.checks import failures
+from ease_pipeline.gate.weight_checks import check_weights
+from ease_pipeline.models.ease.dense import DenseEase
+from ease_pipeline.models.ease.dual import DualEase
+from ease_pipeline.models.ease.sparse import SparseShape, fit_sparse
+from tests.support.reference import random_matrix
+
+MATRIX = random_matrix(400, 200, density=0.05)
+
+
+def failed(model, matrix=MATRIX, regularization=20.0):
+    return {check.name for check in failures(check_weights(model, matrix, regularization))}
+
+
+@pytest.mark.parametrize(
+    ("array", "place", "value", "check"),
+    [
+        ("by_column", (199, 199), 1e-30, "zero_diagonal"),
+        ("by_column", (70, 3), np.nan, "finite_weights"),
+        ("by_column", (3, 70), np.inf, "finite_weights"),
+        ("inverse_diagonal", 5, -0.01, "positive_inverse_diagonal"),
+        ("inverse_diagonal", 5, np.nan, "positive_inverse_diagonal"),
+        ("inverse_diagonal", 5, 0.5, "optimality"),
+    ],
+)
+def test_each_check_sees_its_corruption(array, place, value, check):
+    model = DenseEase.fit(MATRIX, 20.0)
+    assert not failed(model)
+    getattr(model, array)[place] = value
+    assert check in failed(model)
+
+
+@pytest.mark.parametrize(
+    ("array", "place", "factor", "check"),
+    [
+        ("inverse_diagonal", 199, 1.000001, "zero_diagonal"),
+        ("user_inverse", (70, 3), np.nan, "finite_weights"),
+        ("inverse_diagonal", 5, -1, "positive_inverse_diagonal"),
+        ("user_inverse", (9, 9), 1.05, "optimality"),
+    ],
+)
+def test_the_dual_form_is_checked_without_building_w(array, place, factor, check):
+    model = DualEase.fit(MATRIX, 20.0)
+    getattr(model, array)[place] *= factor
+    assert check in failed(model)
+
+
+def test_one_wrong_weight_is_found_in_any_column():
+    model = DenseEase.fit(MATRIX, 20.0)
+    for column in range(200):
+        model.by_column[column, column - 7] += 0.001
+        assert failed(model) == {"optimality"}
+        model.by_column[column, column - 7] -= 0.001
+
+
+@pytest.mark.parametrize("kind", [DenseEase, DualEase])
+def test_the_solution_of_another_problem_fails(kind):
+    model = kind.fit(MATRIX, 20.0)
+    assert not failed(model)
+    assert failed(model, regularization=21.0) == failed(model, matrix=MATRIX[1:]) == {"optimality"}
+
+
+def test_the_sparse_check_says_what_is_approximate_and_can_fail():
+    model = fit_sparse(MATRIX, 20.0, SparseShape(50, 20, 40))
+    optimality = check_weights(model, MATRIX, 20.0)[-1]
+    assert (optimality.outcome, "W is approximate" in optimality.detail) == ("passed", True)
+    assert failed(replace(model, residual=0.01)) == {"optimality"}
+    model.weights.data[0] = np.nan
+    assert failed(model) == {"finite_weights"}

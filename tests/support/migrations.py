@@ -1,0 +1,19 @@
+"""A migration that a later release might bring."""
+
+import shutil
+
+from ease_pipeline.postgres import migrations
+
+NEXT_MIGRATION = """
+from alembic import op
+revision, down_revision = "9998", {head!r}
+def upgrade():
+    op.execute("ALTER TABLE run_records ADD note text; LOCK user_lists; {more}")
+"""
+
+
+def add_migration(project, monkeypatch, more="SELECT"):
+    later = shutil.copytree(migrations.MIGRATIONS, project.folder / "migrations")
+    (later / "versions" / "9998_next.py").write_text(NEXT_MIGRATION.format(head=migrations.REVISIONS[-1], more=more))
+    monkeypatch.setattr(migrations, "MIGRATIONS", later)
+    monkeypatch.setattr(migrations, "REVISIONS", [*migrations.REVISIONS, "9998"])

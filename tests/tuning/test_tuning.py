@@ -1,0 +1,85 @@
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ease_pipeline.evaluation.splits import make_fold, split_rows
+from ease_pipeline.tuning.options import Options
+from ease_pipeline.tuning.search import evaluate, tune
+from tests.support.data import data_of, events_of, settings_of, shop_events
+
+NOW = time.time()
+
+
+def tuned(events, **model):
+    settings = settings_of(model=model)
+    return tune(data_of(events), settings, NOW)
+
+
+def test_a_time_split_keeps_the_future_out(orders):
+    events = shop_events(orders)
+    for step in range(3):
+        split = split_rows(events, step)
+        assert events.seconds[split.before].max() < events.seconds[split.after].min()
+        assert split.before.mean() == pytest.approx(0.9 - step / 10, abs=0.01)
+        fold = make_fold(events, split, settings_of(), NOW, 1000)
+        assert fold.past.clock < split.cutoff
+        assert fold.truth.multiply(fold.past.seen[fold.users]).nnz == 0
+
+
+def test_what_happens_after_the_cutoff_changes_no_choice_and_no_list(orders):
+    events = shop_events(orders)
+    after = split_rows(events).after
+    # The same users buy the same things, but now all in the last second.
+    seconds = np.where(after, events.seconds.max(), events.seconds)
+    first, second = (evaluate(each, settings_of(), NOW) for each in (events, replace(events, seconds=seconds)))
+    assert first.choices == second.choices
+    assert set(first.models) == {"ease", "ease-plain", "item-knn", "user-knn", "popularity", "trending"}
+    assert all(first.models[name].values == second.models[name].values for name in first.models)
+    shuffled = replace(events, item=np.where(after, np.roll(events.item, 500), events.item))
+    assert evaluate(shuffled, settings_of(), NOW).choices == first.choices
+
+
+def test_a_split_without_times_is_seeded_and_by_pair(orders):
+    events = events_of(orders.customer_id, orders.product_id)
+    backwards = events_of(orders.customer_id[::-1], orders.product_id[::-1])
+    after = split_rows(events).after
+    assert (after == split_rows(backwards).after[::-1]).all()
+    assert orders.assign(after=after).groupby(["customer_id", "product_id"]).after.nunique().max() == 1
+    assert after.mean() == pytest.approx(0.1, abs=0.02)
+
+
+def test_tuning_finds_the_seasons(orders):
+    models = evaluate(shop_events(orders), settings_of(), NOW).models
+    assert models["ease"].values["ndcg@10"] > max(models[name].values["ndcg@10"] for name in ("ease-plain", "trending"))
+
+
+def test_where_only_fashion_matters_the_default_keeps_up_with_trending_items():
+    random = np.random.default_rng(0)
+    days = np.sort(random.uniform(0, 200, 20_000))
+    events = events_of(
+        random.integers(3000, size=20_000), (days // 25 * 30 + random.zipf(1.5, 20_000) % 30).astype(int), days * 86_400
+    )
+    ndcg = {name: each.values["ndcg@10"] for name, each in evaluate(events, settings_of(), NOW).models.items()}
+    assert ndcg["ease"] >= 0.97 * ndcg["trending"] > 2 * ndcg["ease-plain"]
+
+
+def test_little_data_gets_the_safe_defaults(orders):
+    events = shop_events(orders[orders.customer_id <= 12])
+    assert tuned(events).choices == Options(settings_of().model, data_of(events)).safe()
+
+
+def test_a_pin_holds_its_own_choice_alone(orders):
+    events = shop_events(orders)
+    choices = tuned(events, regularization=7, recency_half_life="12h", blend=0.25).choices
+    assert (choices.regularization, choices.recency_half_life, choices.blend) == (7, 0.5, 0.25)
+    assert choices.trend > 0
+    plain = tuned(events, plain=True).choices
+    assert plain == plain.plain()
+
+
+def test_regularization_climbs_from_a_poor_start(orders):
+    events, settings = shop_events(orders), settings_of(model={"plain": True})
+    start = Options(settings.model, data_of(events)).safe().changed({"regularization": 0.3})
+    assert tune(data_of(events), settings, NOW, start).choices.regularization >= 8
