@@ -12,7 +12,7 @@ from ease_pipeline.core.start_up import collect_garbage_less_often
 from ease_pipeline.flows.server.local import prefect_server
 from ease_pipeline.onboarding.demo import shop as generated_shop
 from ease_pipeline.postgres.embedded.server import EmbeddedServer
-from tests.support.project import Project
+from tests.support.project import new_project
 
 collect_garbage_less_often()
 settings.register_profile(
@@ -47,15 +47,10 @@ def prefect(tmp_path_factory):
 
 
 @pytest.fixture
-def database(server, tmp_path, monkeypatch):
+def database(server, tmp_path):
     """A project with an empty database, for tests that run no flow."""
-    name = f"test_{secrets.token_hex(6)}"
-    with psycopg.connect(server.url, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-        project = Project(tmp_path, server.url.replace("/postgres?", f"/{name}?"))
-        monkeypatch.setenv("EASE_DATABASE_URL", project.url)
+    with new_project(server, tmp_path) as project:
         yield project
-        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from ease_pipeline.core.errors import DamagedFileError, StorageError, UsageError
 from ease_pipeline.data.source.id_types import typed_ids
 from ease_pipeline.publishing.spool import TABLES
 from ease_pipeline.publishing.switch import expire
+from ease_pipeline.registry.history import read_profiles
 from ease_pipeline.runs.job import Job
 from ease_pipeline.runs.runner import Runner
 
@@ -50,10 +51,10 @@ def forget(job: Job, runner: Runner, texts: list[str]) -> int:
         versions = [version.version for version in registry.kept]
         known = len(transaction.rows("delete_users", versions=versions, users=users.texts()))
         transaction.run("record_erasures", digests=users.digests())
-        for version in registry.kept if set(users.digests()) - registry.erased else ():
-            assert version.profile is not None
-            version.profile.forget(users.keys, known)
-            transaction.run("mark_erasure", version=version.version, profile=version.profile.model_dump_json())
+        if set(users.digests()) - registry.erased:
+            for number, profile in read_profiles(transaction, (each.version for each in registry.versions)).items():
+                profile.forget(users.keys, known)
+                transaction.run("mark_erasure", version=number, profile=profile.model_dump_json())
         job.record(transaction, "done", None, f"Erased {len(users)} user(s).", runner.cost)
     _erase_files(job.reloaded())
     job.database.vacuum(*TABLES, "version_records")

@@ -12,7 +12,7 @@ TIME_TO_RUN = timedelta(hours=3)
 
 
 def _summary(version: Version, registry: Registry) -> dict[str, Any]:
-    hidden = {"profile", "digests", "settings", "intervals", "has_lists", "predates_erasure", "trained_at"}
+    hidden = {"digests", "settings", "intervals", "has_lists", "predates_erasure", "trained_at"}
     summary = version.model_dump(mode="json", exclude=hidden) | {"is_live": version.version == registry.live_number}
     return summary if version.is_kept else summary | {"artifact": None}
 

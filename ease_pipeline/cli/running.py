@@ -54,13 +54,13 @@ def evaluate(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Compare every model on held-out data. Publishes nothing."""
     from ease_pipeline.admin.evaluating import run_evaluation
     from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.evaluation.metrics import values_and_intervals
     from ease_pipeline.runs.job import open_job
 
     with open_job("evaluate", load_settings(config)) as (job, runner):
         result = run_evaluation(job, runner)
     cutoff = None if result.cutoff is None else datetime.fromtimestamp(result.cutoff, UTC).isoformat(timespec="seconds")
-    metrics = {name: measured.values for name, measured in result.models.items()}
-    intervals = {name: measured.intervals for name, measured in result.models.items()}
+    metrics, intervals = values_and_intervals(result.models)
 
     def as_text() -> None:
         held_out = f"the rows from {cutoff} on" if cutoff else "a random tenth of the pairs"

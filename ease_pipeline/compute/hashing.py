@@ -8,7 +8,7 @@ from ease_pipeline.core.arrays import Array, Keys
 
 
 @kernel
-def _mix(key: np.uint64) -> np.uint64:
+def mix(key: np.uint64) -> np.uint64:
     """The SplitMix64 finaliser."""
     key = key + np.uint64(0x9E3779B97F4A7C15)
     key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -20,7 +20,7 @@ def _mix(key: np.uint64) -> np.uint64:
 def scrambled(keys: Array) -> Keys:
     mixed = np.empty(len(keys), np.uint64)
     for at in range(len(keys)):
-        mixed[at] = _mix(np.uint64(keys[at]))
+        mixed[at] = mix(np.uint64(keys[at]))
     return mixed
 
 
@@ -35,7 +35,7 @@ def _hash_rows(rows: Rows, column_keys: Array) -> Array:
     hashes = np.zeros(len(indptr) - 1, np.uint64)
     for row in range(len(hashes)):
         for entry in range(indptr[row], indptr[row + 1]):
-            hashes[row] += _mix(column_keys[indices[entry]] + np.uint64(bits[entry]))
+            hashes[row] += mix(column_keys[indices[entry]] + np.uint64(bits[entry]))
     return hashes
 
 

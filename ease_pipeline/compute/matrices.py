@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ease_pipeline.compute.kernels import in_threads
-from ease_pipeline.core.arrays import Array, ItemTotals, Mask, NamedArrays, Positions
+from ease_pipeline.core.arrays import Array, ItemTotals, ListItems, Mask, NamedArrays, Positions
 from ease_pipeline.core.errors import ModelInputError
 
 Matrix: TypeAlias = sparse.csr_array  # float32; users × items unless its name says otherwise
@@ -159,3 +159,10 @@ def count_not_finite(*arrays: Array) -> int:
     """In pieces, since a mask of a whole dense W would take a quarter of its memory again."""
     pieces = [piece for array in arrays for piece in np.array_split(array, 1 + array.size // VALUES_AT_ONCE)]
     return sum(in_threads(lambda piece: piece.size - int(np.count_nonzero(np.isfinite(piece))), pieces))
+
+
+def is_stored(items: ListItems, matrix: Matrix) -> Mask:
+    """For each entry of the lists, whether that row of `matrix` stores it."""
+    width = np.int64(matrix.shape[1])
+    wanted = entry_rows(matrix) * width + matrix.indices
+    return np.isin(np.arange(len(items))[:, None] * width + items, wanted) & (items >= 0)

@@ -13,6 +13,13 @@ from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.sizes import parse_size
 
 LONGEST_NAME = 63
+OUTER_LIMITS = {
+    "max_past_change": "max_shrink",
+    "max_recent_change": "max_shrink",
+    "max_drift": "max_shrink",
+    "max_served_churn": "max_churn",
+    "max_served_concentration_rise": "max_concentration_rise",
+}
 
 
 def _duration(text: str) -> str:
@@ -153,6 +160,30 @@ class GateSettings(Section):
     max_concentration_rise: Share = 0.35
     max_churn: Share = 0.7
     stale_after: Period = "3d"
+    max_past_change: Share = 0.05
+    max_recent_change: Share = 0.3
+    max_drift: Share = 0.1
+    max_copied_users: Share = 0.05
+    new_row_tolerance: Positive = 1.0
+    max_list_loss: Share = 0.25
+    max_rule_effect: Share = 0.3
+    max_served_churn: Share = 0.5
+    max_served_concentration_rise: Share = 0.25
+    warn_only: list[Text] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _follow_wider_limits(cls, given: object) -> object:
+        """Whoever widened an outer limit has said that so much is fine, until they set the stricter key as well."""
+        if not isinstance(given, dict):
+            return given
+        followed = {
+            stricter: given[outer]
+            for stricter, outer in OUTER_LIMITS.items()
+            if isinstance(given.get(outer), int | float) and cls.model_fields[outer].default < given[outer] <= 1
+            if given[outer] > cls.model_fields[stricter].default
+        }
+        return followed | given
 
 
 class ScheduleSettings(Section):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ease_pipeline.core.arrays import EventPositions, EventValues, Mask
+from ease_pipeline.core.arrays import Array, EventPositions, EventValues, Mask
 from ease_pipeline.data.ids import Ids
 
 
@@ -28,3 +28,13 @@ class Events:
             seconds=None if self.seconds is None else self.seconds[keep],
             amount=None if self.amount is None else self.amount[keep],
         )
+
+
+@dataclass(frozen=True, eq=False)
+class EventCounts:
+    """For each partition, in order, its rows and those of each weighted event. With times, a partition is a day."""
+
+    partitions: Array
+    rows: Array
+    by_event: dict[str, Array]
+    is_whole: bool

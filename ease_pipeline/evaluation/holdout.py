@@ -40,6 +40,15 @@ class Sample:
     blocked: Matrix
 
 
+@dataclass(frozen=True)
+class Holdout:
+    """By kind of model. Both are empty if no user has two items."""
+
+    users: Positions
+    lists: dict[str, ListItems]
+    measured: dict[str, Measured]
+
+
 def draw_sample(data: Dataset) -> Sample:
     """Users and hidden items are picked by hashes of their ids, so that nights differ only as the data does."""
     candidates = row_sizes(data.training) >= 2
@@ -70,11 +79,11 @@ def _lists_without_refit(
     return (np.vstack(lists), np.concatenate(usable)) if any(each.any() for each in usable) else None
 
 
-def measure_holdout(own_kind: str, fit: Fit, data: Dataset, options: FitOptions) -> dict[str, Measured]:
-    """Each kind of model by its own scores, with no signal. Empty if no user has two items."""
+def measure_holdout(own_kind: str, fit: Fit, data: Dataset, options: FitOptions) -> Holdout:
+    """Each kind of model by its own scores, with no signal."""
     sample, ranking = draw_sample(data), Ranking.plain(len(data.items), CUTOFF)
     if not len(sample.users):
-        return {}
+        return Holdout(sample.users, {}, {})
     hidden = from_entries(sample.users[entry_rows(sample.hidden)], sample.hidden.indices, None, data.matrix.shape)
     rest = without(data.training, hidden)
     options = replace(options, plan=fit.second_plan, history_items=column_sums(sample.visible) > 0)
@@ -84,4 +93,5 @@ def measure_holdout(own_kind: str, fit: Fit, data: Dataset, options: FitOptions)
     for name in (name for name in KINDS if name not in lists):
         with suppress(TooLargeError, PrecisionError):  # a model that cannot be fitted a second time goes unmeasured
             lists[name] = KINDS[name].fit(rest, options).model.rank(sample.visible, sample.blocked, ranking).items
-    return {name: measure(items[usable], sample.hidden[usable], data.item_shares) for name, items in lists.items()}
+    measured = {name: measure(items[usable], sample.hidden[usable], data.item_shares) for name, items in lists.items()}
+    return Holdout(sample.users, lists, measured)

@@ -1,10 +1,11 @@
 """Ranking metrics with binary relevance, as trec_eval defines them, and their bootstrap intervals."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from ease_pipeline.compute.matrices import Matrix, entry_rows, from_lists, row_sizes
+from ease_pipeline.compute.matrices import Matrix, from_lists, is_stored, row_sizes
 from ease_pipeline.core.arrays import Array, ItemTotals, ListItems, UserValues
 
 CUTOFF = 10
@@ -20,18 +21,12 @@ class Measured:
     ndcg_by_user: UserValues
 
 
-def _hits(items: ListItems, truth: Matrix) -> Array:
-    width = np.int64(truth.shape[1])
-    wanted = entry_rows(truth) * width + truth.indices
-    return np.isin(np.arange(len(items))[:, None] * width + items, wanted) & (items >= 0)
-
-
 def _ndcg(hits: Array, relevant: Array) -> Array:
     return np.asarray((hits * DISCOUNTS).sum(axis=1) / np.cumsum(DISCOUNTS)[np.minimum(relevant, CUTOFF) - 1])
 
 
 def ndcg(items: ListItems, truth: Matrix) -> UserValues:
-    return _ndcg(_hits(items, truth), row_sizes(truth))
+    return _ndcg(is_stored(items, truth), row_sizes(truth))
 
 
 def standard_error(values: UserValues) -> float:
@@ -43,7 +38,7 @@ def measure(items: ListItems, truth: Matrix, popularity: ItemTotals) -> Measured
 
     `popularity` is each item's share of all users; its mean over the lists is their popularity bias.
     """
-    hits, relevant, ranks = _hits(items, truth), row_sizes(truth), np.arange(1, CUTOFF + 1)
+    hits, relevant, ranks = is_stored(items, truth), row_sizes(truth), np.arange(1, CUTOFF + 1)
     listed = items >= 0
     by_user = {
         "ndcg": _ndcg(hits, relevant),
@@ -73,3 +68,10 @@ def measure(items: ListItems, truth: Matrix, popularity: ItemTotals) -> Measured
         {f"{name}@{CUTOFF}": (float(low), float(high)) for name, (low, high) in bounds.items()},
         by_user["ndcg"],
     )
+
+
+def values_and_intervals(
+    models: Mapping[str, Measured],
+) -> tuple[dict[str, dict[str, float]], dict[str, dict[str, tuple[float, float]]]]:
+    """As versions and `--json` hold them: by model, and then by metric."""
+    return {name: each.values for name, each in models.items()}, {name: each.intervals for name, each in models.items()}

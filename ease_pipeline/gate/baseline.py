@@ -1,47 +1,103 @@
-"""The live version as the gate sees it, and how much may have changed in the time since."""
+"""An accepted version as the yardstick for tonight, and how much the data's own clock lets change since."""
 
 import math
 from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
 
 from ease_pipeline.core.durations import DAY
-from ease_pipeline.gate.profile import DataProfile, Profile
+from ease_pipeline.core.settings import GateSettings
+from ease_pipeline.gate.evidence import Evidence
+from ease_pipeline.gate.history import Accepted, History
+from ease_pipeline.gate.profiles.days import DAYS_BEFORE
+from ease_pipeline.gate.profiles.profile import DataProfile
+
+MOST_DAYS_A_DAY = 3  # of the usual gaps between days with rows: a jump of the clock is no passage of time
+RENEWAL_WEIGHT = 3  # once a third of the data is new, any list may be
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Baseline:
-    version: int
-    profile: Profile
-    age: float  # seconds since it was trained
+    accepted: Accepted
+    history: History
+    new_days: int = 0  # those with rows. Nights that were only waited through count for nothing.
+    advance: float = 0.0  # the seconds that they stand for
+    start: float | None = None  # of tonight's data
+    pace: float = 0.0  # the share of the trending items that a day could replace, up to then
 
-    def seconds_until(self, data: DataProfile) -> float:
-        """By the wall or by the data's clock, whichever has gone further: a backfill can bring a month in an hour."""
-        live = self.profile.data
-        return max(self.age, data.clock - live.clock if data.clock and live.clock else 0.0)
+    @classmethod
+    def of(cls, accepted: Accepted, history: History, tonight: Evidence) -> Self:
+        then, now = accepted.profile.data, tonight.profile
+        if then.clock is None or then.last_day is None or now.clock is None or now.span is None:
+            return cls(accepted, history)
+        days = tonight.days.records
+        known = days[days["day"] <= then.last_day] if then.days is None else then.days
+        gap = float(np.median(np.diff(known["day"]))) if len(known) > 1 else 1.0
+        numbers = tonight.rows.by_day[0]
+        new_days = int(np.count_nonzero((numbers > then.last_day) & (numbers <= now.clock // DAY)))
+        advance = float(np.clip(now.clock - then.clock, 0, MOST_DAYS_A_DAY * max(new_days, 1) * gap * DAY))
+        return cls(
+            accepted,
+            history,
+            new_days,
+            advance,
+            now.clock - now.span,
+            float(known["pace"][-DAYS_BEFORE:].max(initial=0)),
+        )
 
-    def leeway(self, data: DataProfile) -> float:
+    @property
+    def data(self) -> DataProfile:
+        return self.accepted.profile.data
+
+    @property
+    def name(self) -> str:
+        return f"version {self.accepted.version}"
+
+    @property
+    def leeway(self) -> float:
         """1 for a night. Unrelated changes add up as the square root of their number."""
-        return math.sqrt(max(1.0, self.seconds_until(data) / DAY))
+        return math.sqrt(max(1, self.new_days))
 
-    def turnover(self, data: DataProfile) -> float:
-        """The time since, as a share of the time that the live data covers."""
-        return self.seconds_until(data) / max(self.profile.data.span or math.inf, DAY)
+    @property
+    def turnover(self) -> float:
+        """The time since, as a share of the time that its data covers."""
+        return self.advance / max(self.data.span or math.inf, DAY)
 
-    def expected_loss(self, data: DataProfile) -> float:
-        """The share of the live data that erasures, or a start that moves with time, account for."""
-        live = self.profile.data
+    def erased(self, noun: str) -> float:
+        """The share of its rows, users, items or pairs that erasures account for."""
+        profile = self.accepted.profile
+        users = profile.erased_users / max(self.data.counts["users"], 1)
+        if noun == "users" or not profile.erased_users:
+            return users
+        shares = self.history.erased
+        return (
+            max(shares.get("items", users), users)
+            if noun == "items"
+            else max(users, profile.erased_rows, shares.get("pairs", 0))
+        )
+
+    def expected_loss(self, noun: str) -> float:
+        """The share that erasures, or a start that moves with time, account for."""
         expired = 0.0
-        if data.clock and data.span and live.clock and live.span:
-            start_moved = (data.clock - data.span) - (live.clock - live.span)
-            expired = 2 * min(max(start_moved, 0.0) / max(live.span, DAY), self.turnover(data))
-        return expired + self.profile.erased_users / max(live.counts["users"], 1)
+        if self.start is not None and self.data.clock is not None and self.data.span:
+            start_moved = max(self.start - (self.data.clock - self.data.span), 0.0)
+            expired = 2 * min(start_moved / max(self.data.span, DAY), self.turnover)
+        return expired + self.erased(noun)
+
+    @property
+    def renewal(self) -> float:
+        """From 0 to 1: how far new days and erasures free the model to differ."""
+        return min(1.0, RENEWAL_WEIGHT * (self.turnover + self.erased("rows")))
+
+    def widened(self, share: float, *excused: float) -> float:
+        """A limit on the share that may change, with each excused share taken out of what must stay."""
+        return 1 - math.prod(1 - min(max(each, 0), 1) for each in (share, self.renewal, *excused)) / self.leeway
 
 
-def why_not_comparable(baseline: Baseline | None, data: DataProfile, min_users: int) -> str | None:
-    if baseline is None:
+def why_not_comparable(history: History, gate: GateSettings) -> str | None:
+    if history.live is None:
         return "No version is live to compare with."
-    live = baseline.profile.data
-    if live.settings != data.settings:
-        return f"The settings that define the data changed after version {baseline.version}, so it is no yardstick."
-    if live.counts["users"] < min_users:
-        return f"Too little data to judge: the live version has {live.counts['users']} users, under {min_users}."
+    if (users := history.live.profile.data.counts["users"]) < gate.min_users:
+        return f"Too little data to judge: the live version has {users} users, under {gate.min_users}."
     return None

@@ -1,5 +1,6 @@
 """The record of versions in Postgres, as a run finds it when it starts."""
 
+import json
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
@@ -7,9 +8,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel
 
 from ease_pipeline.core.errors import SchemaError, UsageError
-from ease_pipeline.gate.baseline import Baseline
-from ease_pipeline.gate.checks import Check
-from ease_pipeline.gate.profile import Profile
+from ease_pipeline.gate.check import Check
+from ease_pipeline.gate.profiles.profile import Profile
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.migrations import is_installed
 from ease_pipeline.scoring.choices import Choices
@@ -34,7 +34,7 @@ class Digests(BaseModel):
 
 
 class Version(BaseModel):
-    """A row of version_records. The comments on its columns describe the fields."""
+    """A row of version_records, less its profile. The comments on its columns describe the fields."""
 
     version: int
     status: Literal["published", "rejected", "withheld"]
@@ -57,14 +57,14 @@ class Version(BaseModel):
     intervals: dict[str, dict[str, tuple[float, float]]]
     artifact: str
     digests: Digests
-    profile: Profile | None
 
     @property
     def artifact_name(self) -> str:
         return self.artifact.rpartition("/")[2]
 
-    def record(self, transaction: Transaction, checks: list[Check]) -> None:
-        transaction.run("record_version", row=self.model_dump_json())
+    def record(self, transaction: Transaction, checks: list[Check], profile: Profile) -> None:
+        row = self.model_dump(mode="json") | {"profile": profile.model_dump(mode="json")}
+        transaction.run("record_version", row=json.dumps(row))
         for position, check in enumerate(checks):
             transaction.run("record_check", version=self.version, position=position, **asdict(check))
 
@@ -111,12 +111,6 @@ class Registry:
     @property
     def next_number(self) -> int:
         return self.versions[-1].version + 1 if self.versions else 1
-
-    @property
-    def baseline(self) -> Baseline | None:
-        if self.live is None or self.live.profile is None:
-            return None
-        return Baseline(self.live.version, self.live.profile, (self.now - self.live.trained_at).total_seconds())
 
     def require_live(self) -> Version:
         if self.live is None:

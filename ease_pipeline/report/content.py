@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ease_pipeline.core.settings import Settings
-from ease_pipeline.gate.checks import Check
+from ease_pipeline.gate.check import Check
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.database import Database
 from ease_pipeline.registry.versions import Registry, Version

@@ -9,7 +9,7 @@ from typing import Self
 from ease_pipeline.core.errors import EaseError, RejectedError, describe_failure
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.store.segments import InteractionStore
-from ease_pipeline.gate.checks import Check
+from ease_pipeline.gate.check import Check
 from ease_pipeline.postgres.address import Addresses
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.lock import RunLock, run_lock

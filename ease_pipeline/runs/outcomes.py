@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 from ease_pipeline.core.errors import RejectedError
 from ease_pipeline.data.store.sync import Extraction
-from ease_pipeline.gate.checks import Check
+from ease_pipeline.gate.check import Check
 from ease_pipeline.registry.versions import Version
 from ease_pipeline.scoring.choices import Choices
 

@@ -18,7 +18,7 @@ def decide(registry: Registry, inputs: Inputs, force: bool) -> Decision:
     last, live = registry.last_attempt, registry.live
     if force or last is None:
         return Decision.TRAIN
-    if last.status == "rejected" and (last.digests.inputs, last.digests.gate) == (tonight.inputs, tonight.gate):
+    if last.status == "rejected" and last.digests == tonight:
         return Decision.REJECT_AGAIN
 
     def would_repeat(version: Version) -> bool:
@@ -32,3 +32,15 @@ def decide(registry: Registry, inputs: Inputs, force: bool) -> Decision:
     if live is None or not any(map(would_repeat, settled)):
         return Decision.TRAIN
     return Decision.UNCHANGED if live.digests.rules == tonight.rules else Decision.REFRESH
+
+
+def rejected_refresh(registry: Registry, rules: str, gate: str) -> Version | None:
+    """An earlier refresh of the live version that met these very rules and limits, and is still there to promote."""
+    live = registry.require_live()
+    for version in reversed(registry.kept):
+        is_ours = (
+            version.status == "rejected" and version.trained_as == live.trained_as and version.version > live.version
+        )
+        if is_ours and (version.digests.rules, version.digests.gate) == (rules, gate):
+            return version
+    return None

@@ -10,11 +10,12 @@ from ease_pipeline.compute.matrices import Matrix, keep_entries, row_sizes, with
 from ease_pipeline.core.arrays import Positions
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.errors import StorageError
+from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.dataset import Dataset
-from ease_pipeline.data.ids import Ids
 from ease_pipeline.evaluation.metrics import CUTOFF, measure
-from ease_pipeline.gate.profile import DataProfile
+from ease_pipeline.gate.evidence import data_digest
 from ease_pipeline.models.popularity import ItemCounts
+from ease_pipeline.publishing.reading import read_lists
 from ease_pipeline.runs.job import Job
 from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Scorer
@@ -39,9 +40,9 @@ def _done_since(then: Dataset, now: Dataset, repeats_count: bool) -> tuple[Posit
     return users, done if repeats_count else without(done, then.seen[users])
 
 
-def score_live_lists(job: Job, data: Dataset, profile: DataProfile) -> None:
+def score_live_lists(job: Job, data: Dataset) -> None:
     live = job.registry.live
-    if not (live and live.profile and live.profile.data.settings == profile.settings):
+    if not live or data_digest(Settings.model_validate(live.settings)) != data_digest(job.settings):
         return
     try:
         then = job.artifacts.open(live).read_data()
@@ -52,15 +53,13 @@ def score_live_lists(job: Job, data: Dataset, profile: DataProfile) -> None:
     users, truth = _done_since(then, data, repeats_count)
     users, truth = users[row_sizes(truth) > 0], truth[row_sizes(truth) > 0]
     with job.lock.transaction() as transaction:
-        found = transaction.rows("top_tens", version=live.version, users=then.users.take(users).texts())
-        if not found:
+        items = read_lists(transaction, live.version, then, users, CUTOFF)
+        if not (listed := items[:, 0] >= 0).any():
             return
-        listed = then.users.take(users).positions(Ids.of(then.users.type_name, [row["user_id"] for row in found]))
-        items = np.full((len(found), CUTOFF), -1, np.int32)
-        entries = Ids.of(then.items.type_name, [item for row in found for item in row["item_ids"]])
-        items[np.arange(CUTOFF) < np.array([[len(row["item_ids"])] for row in found])] = then.items.positions(entries)
         by_count = Scorer(ItemCounts.fit(then.matrix), then, live.choices)
         popular = by_count.lists(users[listed], ListRules.unseen(then, CUTOFF, not repeats_count)).items
-        lists = {"published": items, "popularity": popular}
+        lists = {"published": items[listed], "popularity": popular}
         metrics = {name: measure(each, truth[listed], then.item_shares).values for name, each in lists.items()}
-        transaction.run("record_live_metrics", version=live.version, users=len(found), metrics=json.dumps(metrics))
+        transaction.run(
+            "record_live_metrics", version=live.version, users=int(listed.sum()), metrics=json.dumps(metrics)
+        )

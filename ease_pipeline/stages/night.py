@@ -7,8 +7,8 @@ from dataclasses import replace
 from ease_pipeline.compute.workers import Workers
 from ease_pipeline.core.errors import DamagedFileError
 from ease_pipeline.data.store.sync import Extraction
-from ease_pipeline.gate.checks import Check
-from ease_pipeline.gate.data_checks import check_freshness
+from ease_pipeline.gate.check import Check
+from ease_pipeline.gate.checks.sizes import check_freshness
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.publishing.spool import Spool
 from ease_pipeline.registry.versions import Version
@@ -16,16 +16,18 @@ from ease_pipeline.runs.job import Job
 from ease_pipeline.runs.outcomes import RunOutcome, RunStatus, TuningOutcome
 from ease_pipeline.runs.runner import Runner
 from ease_pipeline.scoring.scorer import Scorer
-from ease_pipeline.stages.deciding import Decision, decide
+from ease_pipeline.stages.deciding import Decision, decide, rejected_refresh
 from ease_pipeline.stages.extracting import build, extract
+from ease_pipeline.stages.judging.data import screen
+from ease_pipeline.stages.judging.lists import judge_refresh
+from ease_pipeline.stages.judging.model import validate
 from ease_pipeline.stages.live_scores import score_live_lists
-from ease_pipeline.stages.preparing import Inputs, prepare, read_rules
+from ease_pipeline.stages.preparing import Inputs, gate_digest, prepare, read_rules
 from ease_pipeline.stages.publishing import publish, refreshed_version, store, tidy
 from ease_pipeline.stages.reporting import report
 from ease_pipeline.stages.scoring import load_live, score
 from ease_pipeline.stages.training import require_room, train
 from ease_pipeline.stages.tuning import adopt_tuning, choices_in_force, refuse_bad_data, search, tuning_is_due
-from ease_pipeline.stages.validating import screen, validate
 
 log = logging.getLogger(__name__)
 
@@ -61,25 +63,28 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: boo
     if screening.passed and tuning_is_due(job, inputs):
         tuning = runner.engine.subflow("tune", lambda: runner.step("tune", search, job, inputs))
     trained = runner.step("train", train, job, data, tuning.choices if tuning else choices, force, workers)
-    verdict = runner.step("validate", validate, job, data, trained, screening, workers)
+    verdict, scorer, measured = runner.step("validate", validate, job, inputs, trained, screening, workers)
     accepted = verdict.passed and not dry_run
     if accepted:
-        runner.step("review", score_live_lists, job, data, screening.profile)
+        runner.step("review", score_live_lists, job, data)
     # A rejected version gets lists too, so that it can be promoted, unless its weights are at fault.
-    spool = _score(job, runner, verdict.scorer, inputs.rules, workers) if verdict.weights_are_sound else None
-    version = runner.step("store", store, job, trained, verdict, inputs.digests, dry_run)
-    job = runner.step("publish", publish, job, version, verdict.checks, spool, tuning if accepted else None)
+    spool = _score(job, runner, scorer, inputs.rules, workers) if verdict.weights_are_sound else None
+    version = runner.step("store", store, job, scorer, trained.how, measured, verdict, inputs.digests, dry_run)
+    job = runner.step("publish", publish, job, version, verdict, spool, tuning if accepted else None)
     job = runner.step("tidy", tidy, job, vacuum=True)
     return _conclude(job, runner, version.status, version, verdict.checks, inputs.extraction)
 
 
 def _rescore(job: Job, runner: Runner, rules: Rules, dry_run: bool, extraction: Extraction | None) -> RunOutcome:
+    if rejected := rejected_refresh(job.registry, rules.digest, gate_digest(job)):
+        return _conclude(job, runner, "rejected", rejected, job.checks_of(rejected), extraction)
     scorer = runner.step("load", load_live, job)
+    verdict = runner.step("validate", judge_refresh, job, scorer, rules)
     spool = _score(job, runner, scorer, rules, runner.workers(job.settings.model.dask_scheduler))
-    version, checks = refreshed_version(job, rules, dry_run), job.checks_of(job.registry.require_live())
-    job = runner.step("publish", publish, job, version, checks, spool)
+    version = refreshed_version(job, rules, verdict, dry_run)
+    job = runner.step("publish", publish, job, version, verdict, spool)
     job = runner.step("tidy", tidy, job, vacuum=True)
-    return _conclude(job, runner, version.status, version, checks, extraction)
+    return _conclude(job, runner, version.status, version, verdict.checks, extraction)
 
 
 def _stand_still(job: Job, runner: Runner, inputs: Inputs, rejected: Version | None) -> RunOutcome:

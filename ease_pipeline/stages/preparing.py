@@ -10,6 +10,7 @@ from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.store.sync import Extraction
+from ease_pipeline.gate.verdict import require_known_checks
 from ease_pipeline.postgres.migrations import create_schema, is_installed
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.publishing.switch import require_role
@@ -39,7 +40,12 @@ def tuning_digest(settings: Settings) -> str:
     return digest(settings.source.meaning(), settings.model.meaning(), settings.publish.exclude_seen)
 
 
+def gate_digest(job: Job) -> str:
+    return digest(job.settings.gate.model_dump(), job.registry.live and job.registry.live.trained_as)
+
+
 def read_rules(job: Job, user_type: str, item_type: str) -> Rules:
+    require_known_checks(job.settings.gate.warn_only)
     with job.database.transaction() as transaction:
         require_role(transaction, job.settings.publish.reader_role)
     return Rules.read(job.addresses.source, job.settings.publish, user_type, item_type)
@@ -54,14 +60,14 @@ def _installed(job: Job, data: Dataset) -> Job:
 
 
 def _digests(job: Job, data: Dataset, rules: Rules) -> Digests:
-    settings, live = job.settings, job.registry.live
+    settings = job.settings
     return Digests(
         data=data.fingerprint,
         inputs=digest(
             data.fingerprint, settings.source.meaning(), settings.model.meaning(), sorted(job.registry.erased)
         ),
         rules=rules.digest,
-        gate=digest(settings.gate.model_dump(), live and live.trained_as),
+        gate=gate_digest(job),
     )
 
 

@@ -7,16 +7,18 @@ from datetime import UTC, datetime
 from importlib.metadata import version as release
 
 from ease_pipeline.core.errors import EaseError, StorageError
-from ease_pipeline.gate.checks import Check
+from ease_pipeline.evaluation.metrics import Measured, values_and_intervals
+from ease_pipeline.gate.verdict import Verdict
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.publishing.spool import TABLES, Spool
 from ease_pipeline.publishing.switch import expire, grant_reader, switch
 from ease_pipeline.registry.artifacts import Artifact
-from ease_pipeline.registry.versions import Digests, Registry, Version
+from ease_pipeline.registry.history import remembered
+from ease_pipeline.registry.versions import Digests, Registry, Training, Version
 from ease_pipeline.runs.job import Job
-from ease_pipeline.stages.training import Trained
+from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.stages.preparing import gate_digest
 from ease_pipeline.stages.tuning import record_tuning
-from ease_pipeline.stages.validating import Verdict
 from ease_pipeline.tuning.search import Tuning
 
 log = logging.getLogger(__name__)
@@ -26,9 +28,18 @@ def _recorded_settings(job: Job) -> dict[str, object]:
     return job.settings.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
-def store(job: Job, trained: Trained, verdict: Verdict, digests: Digests, dry_run: bool) -> Version:
+def store(
+    job: Job,
+    scorer: Scorer,
+    how: Training,
+    measured: dict[str, Measured],
+    verdict: Verdict,
+    digests: Digests,
+    dry_run: bool,
+) -> Version:
     """Writes the artifact, and returns the version that is to be recorded."""
-    number, data = job.registry.next_number, verdict.scorer.data
+    number, data = job.registry.next_number, scorer.data
+    metrics, intervals = values_and_intervals(measured)
     version = Version(
         version=number,
         status="rejected" if not verdict.passed else "withheld" if dry_run or job.registry.is_held else "published",
@@ -41,17 +52,16 @@ def store(job: Job, trained: Trained, verdict: Verdict, digests: Digests, dry_ru
         interactions=data.matrix.nnz,
         source_rows=data.source_rows,
         settings=_recorded_settings(job),
-        choices=trained.choices,
-        training=trained.how,
-        metrics={name: each.values for name, each in verdict.measured.items()},
-        intervals={name: each.intervals for name, each in verdict.measured.items()},
+        choices=scorer.choices,
+        training=how,
+        metrics=metrics,
+        intervals=intervals,
         artifact=job.artifacts.new_place(number),
         digests=digests,
-        profile=verdict.profile,
     )
     description = version.model_dump(mode="json", include={"version", "created_at", "settings", "training", "metrics"})
     try:
-        Artifact(version.artifact).write_scorer(verdict.scorer, description | {"written_by": release("ease-pipeline")})
+        Artifact(version.artifact).write_scorer(scorer, description | {"written_by": release("ease-pipeline")})
     except BaseException:
         with suppress(StorageError):  # a full disk needs its space back now
             job.artifacts.folder.remove([version.artifact_name])
@@ -59,15 +69,15 @@ def store(job: Job, trained: Trained, verdict: Verdict, digests: Digests, dry_ru
     return version
 
 
-def refreshed_version(job: Job, rules: Rules, dry_run: bool) -> Version:
+def refreshed_version(job: Job, rules: Rules, verdict: Verdict, dry_run: bool) -> Version:
     """The live version again, under a new number and today's rules."""
     live = job.registry.require_live()
     changes = {
         "version": job.registry.next_number,
-        "status": "withheld" if dry_run else "published",
+        "status": "rejected" if not verdict.passed else "withheld" if dry_run else "published",
         "created_at": datetime.now(UTC),
         "settings": live.settings | {"publish": _recorded_settings(job)["publish"]},
-        "digests": live.digests.model_copy(update={"rules": rules.digest}),
+        "digests": live.digests.model_copy(update={"rules": rules.digest, "gate": gate_digest(job)}),
     }
     return live.model_copy(update=changes)
 
@@ -75,14 +85,14 @@ def refreshed_version(job: Job, rules: Rules, dry_run: bool) -> Version:
 def publish(
     job: Job,
     version: Version,
-    checks: list[Check],
+    verdict: Verdict,
     spool: Spool | None,
     tuning: Tuning | None = None,
 ) -> Job:
     """One transaction holds the lists, the verdict, the tuned values and the switch."""
     with job.lock.transaction() as transaction:
         if transaction.value("artifact_of", version=version.version) != version.artifact:
-            version.record(transaction, checks)
+            version.record(transaction, verdict.checks, verdict.profile)
             if spool:
                 spool.copy_to(transaction)
             if version.status == "published":
@@ -100,6 +110,7 @@ def tidy(job: Job, vacuum: bool) -> Job:
             surplus = job.registry.surplus(job.settings.store.keep)
             expire(transaction, surplus)
             tidied = replace(job, registry=Registry.read(transaction, job.database.schema))
+            transaction.run("drop_profiles", remembered=[version.version for version in remembered(tidied.registry)])
             unused = tidied.artifacts.unused()
         job = tidied
         job.artifacts.folder.remove(unused)

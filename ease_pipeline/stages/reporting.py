@@ -1,10 +1,12 @@
 """The end of a run: its line in the history, its report, and its outcome."""
 
 import logging
+from collections import defaultdict
 
 from ease_pipeline.core.errors import StorageError
 from ease_pipeline.data.store.sync import Extraction
-from ease_pipeline.gate.checks import Check, failures
+from ease_pipeline.gate.check import Check, failures
+from ease_pipeline.gate.screening import ROLLED_BACK
 from ease_pipeline.publishing.switch import grant_reader
 from ease_pipeline.registry.versions import Version
 from ease_pipeline.report.content import Report, read_report
@@ -32,9 +34,22 @@ def _headline(job: Job, status: RunStatus, version: Version) -> str:
 
 def _explanation(headline: str, version: Version, checks: list[Check]) -> str:
     lines = [headline, *(f"- {check.name}: {check.detail}" for check in failures(checks))]
+    if version.status == "published" and version.trained_as == version.version:
+        lines += [check.detail for check in checks if (check.name, check.outcome) == (ROLLED_BACK, "warned")]
     if version.status == "rejected" and version.has_lists:
         lines.append(f"If this is as it should be, `ease promote {version.version}` publishes it.")
     return "\n".join(lines)
+
+
+def _log(checks: list[Check]) -> None:
+    skipped = defaultdict(list)
+    for check in checks:
+        if check.outcome == "warned":
+            log.warning("%s: %s", check.name, check.detail)
+        elif check.outcome == "skipped":
+            skipped[check.detail].append(check.name)
+    for reason, names in skipped.items():
+        log.info("Not checked: %s. %s", ", ".join(names), reason)
 
 
 def report(
@@ -45,9 +60,7 @@ def report(
     with job.lock.transaction() as transaction:
         grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)
         run = job.record(transaction, status, version.version, detail, cost)
-    for check in checks:
-        if check.outcome == "warned":
-            log.warning("%s: %s", check.name, check.detail)
+    _log(checks)
     content = read_report(
         job.database, job.addresses.source, job.settings, job.registry, status, headline, version, checks
     )

@@ -4,7 +4,7 @@ import logging
 
 from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.errors import RejectedError
-from ease_pipeline.gate.checks import Check, failures
+from ease_pipeline.gate.check import Check, failures
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.runs.job import Job
 from ease_pipeline.runs.outcomes import TuningOutcome

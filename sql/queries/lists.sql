@@ -14,9 +14,9 @@ SELECT DISTINCT CAST(user_id AS text) FROM deleted;
 SELECT rank, CAST(item_id AS text), score, source, CAST(because_item_id AS text), version
 FROM recommend(:user, CAST(:k AS integer), version => CAST(:version AS integer));
 
--- name: top_tens
+-- name: list_heads
 -- Some users' first entries.
-SELECT CAST(user_id AS text), CAST(item_ids[1 : 10] AS text[]) AS item_ids FROM user_lists
+SELECT CAST(user_id AS text), CAST(item_ids[1 : CAST(:depth AS integer)] AS text[]) AS item_ids FROM user_lists
 WHERE version = :version AND user_id = ANY (:users) AND cardinality(item_ids) > 0;
 
 -- name: popular_with_similar

@@ -8,7 +8,18 @@ INSERT INTO installation (user_type, item_type) VALUES (:user_type, :item_type);
 
 -- name: versions
 -- Oldest first.
-SELECT * FROM version_records ORDER BY version;
+SELECT version, status, created_at, trained_at, trained_as, is_kept, has_lists, was_promoted, was_rolled_back,
+       predates_erasure, users, items, interactions, source_rows, settings, choices, training, metrics, intervals,
+       artifact, digests
+FROM version_records ORDER BY version;
+
+-- name: profiles
+-- They are large, and only the gate and an erasure need them.
+SELECT version, profile FROM version_records WHERE version = ANY (:versions) AND profile IS NOT NULL;
+
+-- name: drop_profiles
+-- Of expired versions, apart from those that the gate remembers.
+UPDATE version_records SET profile = NULL WHERE NOT is_kept AND profile IS NOT NULL AND version <> ALL (:remembered);
 
 -- name: checks_of
 -- One version's checks.
@@ -41,7 +52,7 @@ UPDATE version_records SET was_rolled_back = true WHERE status = 'published' AND
 
 -- name: expire_versions
 -- The rows stay as history.
-UPDATE version_records SET is_kept = false, profile = NULL WHERE version = ANY (:versions);
+UPDATE version_records SET is_kept = false WHERE version = ANY (:versions);
 
 -- name: record_run
 -- Returns the run's number.

@@ -38,7 +38,7 @@ MOMENTS = {
     "build": "stages.extracting:build_dataset",
     "tune": "stages.tuning:tune",
     "train": "stages.training:_bases",
-    "validate": "stages.validating:check_weights",
+    "validate": "stages.judging.model:check_weights",
     "score": "publishing.spool:Spool:fill",
     "store": "registry.components:ComponentFolder:_write_files",
     "publish": "stages.publishing:switch",

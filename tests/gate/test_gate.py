@@ -1,4 +1,4 @@
-"""The comparisons with the live version, on profiles that are spoilt one way at a time."""
+"""The outer limits, on evidence that is spoilt one way at a time."""
 
 import time
 
@@ -7,30 +7,42 @@ import pandas as pd
 import pytest
 
 from ease_pipeline.core.durations import DAY
-from ease_pipeline.core.settings import GateSettings
+from ease_pipeline.data.probe import Probe
+from ease_pipeline.data.store.sync import Extraction
 from ease_pipeline.gate.baseline import Baseline
-from ease_pipeline.gate.data_checks import check_data
-from ease_pipeline.gate.profile import DataProfile, ModelProfile, Profile, Quality, id_keys
-from ease_pipeline.gate.quality_checks import check_quality
-from tests.support.data import data_of, shop_events
+from ease_pipeline.gate.check import Check
+from ease_pipeline.gate.checks.quality import Likeness, check_quality
+from ease_pipeline.gate.checks.sizes import SIZE_CHECKS
+from ease_pipeline.gate.evidence import Evidence
+from ease_pipeline.gate.history import Accepted, History
+from ease_pipeline.gate.profiles.profile import ModelProfile, Profile, Quality
+from ease_pipeline.gate.screening import screen_data
+from ease_pipeline.scoring.choices import Choices
+from tests.support.data import data_of, settings_of, shop_events
 
-GATE = GateSettings()
+SETTINGS = settings_of()
+OUTER = {*SIZE_CHECKS, "lookalike_users"}
 GOOD = Quality(users=1000, ndcg=0.3, error=0.008, lead=0.2, lead_error=0.008)
 LISTS = {user: list(range(user, user + 10)) for user in range(300)}
 
 
-def profile(orders, settings="same"):
-    data = data_of(shop_events(orders))
-    return DataProfile.of(data, id_keys(data), settings), id_keys(data)
+def evidence(orders, settings=SETTINGS):
+    extraction = Extraction(None, "verify", 0, 0, time.time(), None, Probe("t", "u", "i", "d", None, None))
+    return Evidence.of(data_of(shop_events(orders)), extraction, settings, None)
+
+
+def history(orders, model=None):
+    profile = Profile(data=evidence(orders).profile, model=model)
+    pairs, ndcg = profile.data.counts["pairs"], {"item-knn": (0.25, 0.008)}
+    return History([Accepted(1, 1, False, True, pairs, SETTINGS, Choices(regularization=50), "", ndcg, profile)])
 
 
 def with_outcome(checks, outcome):
     return {check.name for check in checks if check.outcome == outcome}
 
 
-def judge_data(live, tonight, days=1, settings="same"):
-    baseline = Baseline(1, Profile(data=profile(live)[0], model=None), days * DAY)
-    return check_data(*profile(tonight, settings), baseline, GATE, time.time())
+def judge_data(live, tonight, settings=SETTINGS):
+    return screen_data(evidence(tonight, settings), history(live), settings, lambda: None).checks
 
 
 def with_bots(orders, noise):
@@ -56,14 +68,15 @@ def with_bots(orders, noise):
     ],
 )
 def test_each_data_check_sees_its_fault(orders, spoil, expected):
-    assert with_outcome(judge_data(orders, spoil(orders)), "failed") == expected
+    assert with_outcome(judge_data(orders, spoil(orders)), "failed") & OUTER == expected
 
 
-def test_limits_on_growth_widen_with_time_but_not_those_on_loss(orders):
-    half = orders[orders.customer_id % 2 == 0]
-    assert with_outcome(judge_data(half, orders), "failed") == {"row_count", "user_count"}
-    assert not with_outcome(judge_data(half, orders, days=30), "failed")
-    assert "user_count" in with_outcome(judge_data(orders, half, days=30), "failed")
+def test_limits_on_growth_widen_with_new_days_but_not_those_on_loss(orders):
+    half, age = orders[orders.customer_id % 2 == 0], (orders.created_at.max() - orders.created_at).dt.days
+    assert with_outcome(judge_data(half, orders), "failed") & OUTER == {"row_count", "user_count"}
+    earlier = orders[age >= age.median()]
+    assert not with_outcome(judge_data(earlier, orders), "failed")
+    assert "user_count" in with_outcome(judge_data(orders[age >= 30], half), "failed")
 
 
 def test_rows_that_age_out_of_a_window_are_no_loss(orders):
@@ -71,14 +84,29 @@ def test_rows_that_age_out_of_a_window_are_no_loss(orders):
     assert not with_outcome(judge_data(orders[age.between(45, 135)], orders[age < 90]), "failed")
 
 
-def test_other_settings_and_little_data_are_skipped_with_the_reason(orders):
-    few = orders[orders.customer_id < 50]
-    for checks, reason in [
-        (judge_data(orders, few, settings="other"), "settings"),
-        (judge_data(few, orders), "49 users"),
-    ]:
-        assert [check.name for check in checks if check.outcome != "skipped"] == ["fresh_source"]
-        assert reason in checks[0].detail
+def test_little_data_is_skipped_with_the_reason(orders):
+    checks = judge_data(orders[orders.customer_id < 50], orders)
+    assert with_outcome(checks, "passed") == {"fresh_source", "same_source", "rolled_back_data"}
+    assert all("49 users" in check.detail for check in checks if check.outcome == "skipped")
+
+
+def test_an_edit_of_the_settings_excuses_no_loss(orders):
+    checks = judge_data(orders, orders[orders.customer_id < 50], settings_of({"where": "true"}))
+    assert {"user_count", "same_source"} <= with_outcome(checks, "failed")
+
+
+def test_a_check_may_be_told_only_to_warn(orders):
+    checks = judge_data(orders, pd.concat([orders, orders]), settings_of(gate={"warn_only": ["row_count"]}))
+    assert "row_count" in with_outcome(checks, "warned")
+    assert "past_rows" in with_outcome(checks, "failed")
+
+
+def test_a_rejection_keeps_the_limit_that_it_met():
+    def later(value):
+        return Check.at_most("row_count", value, 1.5, "It grew.", "")
+
+    standing = History(standing=[(2, [Check.at_most("row_count", 1.0, 0.5, "It grew.", "")])])
+    assert [check.outcome for check in standing.uphold([later(1.0), later(0.4)])] == ["failed", "passed"]
 
 
 def test_a_stale_source_only_warns(orders):
@@ -87,20 +115,18 @@ def test_a_stale_source_only_warns(orders):
     assert (with_outcome(checks, "warned"), with_outcome(checks, "failed")) == ({"fresh_source"}, set())
 
 
-def judge_model(orders, live=GOOD, lists=LISTS, settings="same", days=1, **quality):
-    data = profile(orders)[0]
-    baseline = Baseline(
-        1, Profile(data=data, model=ModelProfile(settings="same", quality=live, lists=LISTS)), days * DAY
-    )
-    tonight = ModelProfile(settings=settings, quality=live.model_copy(update=quality), lists=lists)
-    checks = check_quality(tonight, data, baseline, GATE)
+def judge_model(orders, live=GOOD, lists=LISTS, likeness=Likeness.SAME, days=1, neighbors=0.25, **quality):
+    past = history(orders, ModelProfile(quality=live, lists=LISTS, neighbor_lists=LISTS))
+    tonight = ModelProfile(quality=live.model_copy(update=quality), lists=lists, neighbor_lists=LISTS)
+    baseline = Baseline(past.live, past, days, days * DAY)
+    checks = check_quality(tonight, {"item-knn": (neighbors, 0.008)}, baseline, likeness, SETTINGS.gate, "")
     return with_outcome(checks, "failed"), with_outcome(checks, "warned")
 
 
 def test_a_drop_must_be_large_and_beyond_noise(orders):
     assert judge_model(orders, ndcg=0.2) == ({"metric_drop"}, set())
     assert judge_model(orders, ndcg=0.26) == judge_model(orders, ndcg=0.2, error=0.05) == (set(), set())
-    assert judge_model(orders, ndcg=0.2, users=20) == judge_model(orders, ndcg=0.2, settings="new λ") == (set(), set())
+    assert judge_model(orders, ndcg=0.2, users=20) == (set(), set())
     assert judge_model(orders, ndcg=0.54) == (set(), {"metric_drop"})
 
 
@@ -119,3 +145,8 @@ def test_lists_that_collapse_or_change_wholesale(orders):
     assert judge_model(orders, lists=half_same)[0] == {"list_concentration"}
     assert judge_model(orders, lists=shifted)[0] == {"list_churn"}
     assert judge_model(orders, lists=shifted, days=30)[0] == set()
+
+
+def test_under_another_lambda_item_knn_stands_in(orders):
+    assert judge_model(orders, ndcg=0.2, likeness=Likeness.OTHER_MODEL) == (set(), set())
+    assert judge_model(orders, neighbors=0.15, likeness=Likeness.OTHER_MODEL) == ({"metric_drop"}, set())

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ease_pipeline.gate.checks import failures
-from ease_pipeline.gate.weight_checks import check_weights
+from ease_pipeline.gate.check import failures
+from ease_pipeline.gate.checks.weights import check_weights
 from ease_pipeline.models.ease.dense import DenseEase
 from ease_pipeline.models.ease.dual import DualEase
 from ease_pipeline.models.ease.sparse import SparseShape, fit_sparse

@@ -11,8 +11,8 @@ import pytest
 from ease_pipeline.compute.matrices import column_sums, empty
 from ease_pipeline.compute.topk.lists import Ranking, best_columns
 from ease_pipeline.core.settings import ModelSettings
-from ease_pipeline.gate.checks import failures
-from ease_pipeline.gate.weight_checks import check_weights
+from ease_pipeline.gate.check import failures
+from ease_pipeline.gate.checks.weights import check_weights
 from ease_pipeline.models.ease.planner import Plan
 from ease_pipeline.models.ease.sparse import SparseShape
 from ease_pipeline.models.kinds import KINDS, FitOptions, open_model

@@ -3,10 +3,11 @@
 import io
 import json
 import os
+import secrets
 import subprocess
 import sys
 import time
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from importlib import import_module
 
 import pandas as pd
@@ -184,3 +185,15 @@ class Project:
 
     def json(self, *arguments, **options):
         return json.loads(self.ease(*arguments, "--json", **options).stdout)
+
+
+@contextmanager
+def new_project(server, folder):
+    """With an empty database of its own, which EASE_DATABASE_URL names meanwhile."""
+    name = f"test_{secrets.token_hex(6)}"
+    with psycopg.connect(server.url, autocommit=True) as connection, pytest.MonkeyPatch.context() as patch:
+        connection.execute(f"CREATE DATABASE {name}")
+        project = Project(folder, server.url.replace("/postgres?", f"/{name}?"))
+        patch.setenv("EASE_DATABASE_URL", project.url)
+        yield project
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")

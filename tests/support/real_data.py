@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -40,3 +41,32 @@ def retail_split():
         user: (items & known) - had[user] for user, items in future.groupby("user").item.agg(set).items() if user in had
     }
     return past, {user: items for user, items in wanted.items() if items}
+
+
+TIMED = ("online-retail", "ta-feng", "amazon-beauty", "movietweetings", "deskdrop", "movielens-small")
+EVENT_COLUMNS = "user_id text, item_id text, at timestamp, amount float8, event text"
+EVENTS = {"table": "events", "user": "user_id", "item": "item_id", "time": "at"}
+
+
+@cache
+def timed(name):
+    """Any timed set in one shape, in time order. Where it has no events, a fixed fifth of the rows are purchases."""
+    if name == "online-retail":
+        rows = retail().set_axis(["user_id", "item_id", "time", "amount"], axis=1)
+    elif name == "movielens-small":
+        rows = pd.read_csv(path_of(RATINGS)).set_axis(["user_id", "item_id", "amount", "time"], axis=1)
+        rows["time"] = pd.to_datetime(rows.time, unit="s")
+    else:
+        rows = pd.read_parquet(path_of(f"{name}/events.parquet"))
+        rows["amount"] = rows.get("quantity", rows.get("rating", 1))
+    rows = rows.sort_values("time", kind="stable").reset_index(drop=True)
+    is_purchase = rows.event != "VIEW" if "event" in rows else rows.index % 5 == 0
+    rows["event"] = np.where(is_purchase, "buy", "view")
+    return rows[["user_id", "item_id", "time", "amount", "event"]]
+
+
+def by_night(rows, count):
+    """The rows before the last `count` days that have any, and then each of those days' rows."""
+    days = rows.time.dt.normalize()
+    last = days.unique()[-count:]
+    return rows[days < last[0]], [rows[days == day] for day in last]

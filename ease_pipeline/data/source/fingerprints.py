@@ -3,9 +3,11 @@
 import pyarrow as pa
 
 from ease_pipeline.core.arrays import Array
+from ease_pipeline.data.events import EventCounts
 from ease_pipeline.data.ids import BIGINT
 from ease_pipeline.data.source.relation import Relation
 from ease_pipeline.data.source.snapshot import Snapshot
+from ease_pipeline.postgres.queries import literal
 
 
 def _row_hash(relation: Relation) -> str:
@@ -29,17 +31,36 @@ def _row_hash(relation: Relation) -> str:
 
 
 def read_fingerprints(snapshot: Snapshot, relation: Relation, since: float | None, only: Array | None) -> pa.Table:
-    """For each partition: its rows in total, those with a user and an item, and the sum of the latter's hashes."""
+    """For each partition: its rows in total, those with a user and an item, and the sum of the latter's hashes.
+
+    Each weighted event's rows are counted in the same scan, for the gate.
+    """
     names = {name: name for name in relation.fields}
     usable, fields = relation.usable(names), ", ".join(f"{sql} AS {name}" for name, sql in relation.fields.items())
+    events = ""
+    if relation.event:
+        fields += f", CAST({relation.event.sql} AS text) AS event"
+        for number, name in enumerate(relation.event_names):
+            events += f", count(*) FILTER (WHERE {usable} AND event = {literal(name)}) AS event_{number}"
     # The empty branch hides the time column's statistics. With them the planner expects a group for every row, and
     # gives up parallel workers. It also has each field worked out once.
     return snapshot.table(f"""
         SELECT {relation.partition(names)} AS partition, count(*) AS total, count(*) FILTER (WHERE {usable}) AS rows,
-               CAST(coalesce(sum({_row_hash(relation)}) FILTER (WHERE {usable}), 0) AS text) AS hash
+               CAST(coalesce(sum({_row_hash(relation)}) FILTER (WHERE {usable}), 0) AS text) AS hash {events}
         FROM (
             SELECT {fields} {relation.rows(since, only)}
             UNION ALL SELECT {fields} FROM {relation.source} WHERE false
         ) AS projected
         GROUP BY 1
     """)
+
+
+def event_counts(fingerprints: pa.Table, relation: Relation) -> EventCounts | None:
+    """A partition that an earlier release fingerprinted has no such counts until the next full verify."""
+    if not relation.event:
+        return None
+    counted = fingerprints.drop_null().sort_by("partition")
+    by_event = {name: counted[f"event_{number}"].to_numpy() for number, name in enumerate(relation.event_names)}
+    return EventCounts(
+        counted["partition"].to_numpy(), counted["rows"].to_numpy(), by_event, len(counted) == len(fingerprints)
+    )

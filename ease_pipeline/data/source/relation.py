@@ -10,6 +10,7 @@ from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.settings import SourceSettings
 from ease_pipeline.data.ids import BIGINT
+from ease_pipeline.data.probe import Probe
 from ease_pipeline.data.source.id_types import id_type, wire_expression
 from ease_pipeline.data.source.schema import Column, SourceSchema, enclosed, pick_column
 from ease_pipeline.postgres.queries import literal
@@ -44,6 +45,13 @@ class TimeColumn:
         is_moment = self.column.type_name in MOMENTS
         exact = f"date_part('epoch', {self.column.sql})" if is_moment else f"CAST({self.column.sql} AS float8)"
         return f"greatest(least(coalesce({exact}, {NO_TIME}), {END_OF_TIME}), {NO_TIME})"
+
+    @property
+    def date(self) -> str:
+        """For people to read."""
+        return (
+            f"{self.column.sql}::date" if self.column.type_name in MOMENTS else f"to_timestamp({self.column.sql})::date"
+        )
 
     def compare(self, operator: str, seconds: float) -> str:
         """In the column's own type, so that an index applies."""
@@ -100,6 +108,8 @@ class Relation:
     time: TimeColumn | None
     updated_at: TimeColumn | None
     event: Column | None
+    event_names: list[str]  # those that have a weight
+    probe: Probe
 
     @classmethod
     def describe(cls, schema: SourceSchema, settings: SourceSettings) -> Self:
@@ -123,7 +133,17 @@ class Relation:
         updated_at = TimeColumn.pick(columns, settings.updated_at, "source.updated_at") or time
         event = pick_column(columns, settings.event, "source.event") if settings.event else None
         condition = enclosed(settings.where) if settings.where else "true"
-        return cls(source, condition, id_types, fields, time, updated_at, event)
+        user, item = (pick_column(columns, name, "[source]").sql for name in (settings.user, settings.item))
+        value = pick_column(columns, settings.value, "source.value") if settings.value else event
+        probe = Probe(
+            source if settings.table else "(your source.query) AS source",
+            user,
+            item,
+            time.date if time else None,
+            value.sql if value else None,
+            event.sql if event else None,
+        )
+        return cls(source, condition, id_types, fields, time, updated_at, event, list(settings.weights), probe)
 
     def usable(self, fields: dict[str, str]) -> str:
         """`fields` gives the SQL for each field: ours, or the names of a subquery's columns."""

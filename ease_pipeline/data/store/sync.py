@@ -11,8 +11,10 @@ from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.errors import DamagedFileError, DataError
 from ease_pipeline.core.settings import SourceSettings
+from ease_pipeline.data.events import EventCounts
+from ease_pipeline.data.probe import Probe
 from ease_pipeline.data.source import sanity
-from ease_pipeline.data.source.fingerprints import read_fingerprints
+from ease_pipeline.data.source.fingerprints import event_counts, read_fingerprints
 from ease_pipeline.data.source.relation import END_OF_TIME, Relation, TimeColumn
 from ease_pipeline.data.source.schema import source_schema
 from ease_pipeline.data.source.snapshot import Snapshot, snapshot
@@ -33,6 +35,8 @@ class Extraction:
     rows_read: int
     rows_skipped: int  # in the whole source, for want of a user or an item
     now: float  # by the source's clock
+    event_counts: EventCounts | None
+    probe: Probe
 
 
 def _watermark(source: Snapshot, relation: Relation, column: TimeColumn, now: float) -> float | None:
@@ -106,7 +110,8 @@ def _update(
         looked_at = _recent_partitions(source, relation, old["partition"].to_numpy(), after, since)
     fingerprints = read_fingerprints(source, relation, since, looked_at)
     if old is not None and looked_at is not None:
-        fingerprints = pa.concat_tables([old.filter(~np.isin(old["partition"].to_numpy(), looked_at)), fingerprints])
+        others = old.filter(~np.isin(old["partition"].to_numpy(), looked_at))
+        fingerprints = pa.concat_tables([others, fingerprints], promote_options="default")
     skipped = _check_not_empty(fingerprints, relation, settings)
 
     manifest, rows_read = base.model_copy(deep=True), 0
@@ -127,7 +132,7 @@ def _update(
     if settings.sync == "append" and relation.updated_at:
         manifest.watermark = _watermark(source, relation, relation.updated_at, now)
     method = "rebuild" if old is None else "verify" if looked_at is None else "append"
-    return Extraction(manifest, method, rows_read, skipped, now)
+    return Extraction(manifest, method, rows_read, skipped, now, event_counts(fingerprints, relation), relation.probe)
 
 
 def synchronize(

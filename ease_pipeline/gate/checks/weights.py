@@ -3,12 +3,12 @@
 import numpy as np
 
 from ease_pipeline.compute.matrices import Matrix
-from ease_pipeline.gate.checks import Check
+from ease_pipeline.gate.check import Check
 from ease_pipeline.models.ease.checked_fit import REMEDIES
 from ease_pipeline.models.ease.optimality import RESIDUAL_LIMIT
 from ease_pipeline.models.model import Model
 
-DIAGONAL, FINITE, INVERSE, OPTIMALITY = NAMES = (
+DIAGONAL, FINITE, INVERSE, OPTIMALITY = WEIGHT_CHECKS = (
     "zero_diagonal",
     "finite_weights",
     "positive_inverse_diagonal",

@@ -1,0 +1,38 @@
+"""Queries that a person can paste, to look at what the gate found. They are shown, never run."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Probe:
+    """SQL for the parts of the source. A query of the user's is not repeated here, since readers can see checks."""
+
+    source: str
+    user: str
+    item: str
+    date: str | None
+    value: str | None
+    event: str | None
+
+    def top(self, column: str | None, day: str | None = None) -> str:
+        where = f" WHERE {self.date} = '{day}'" if self.date and day else ""
+        counts = f"SELECT {column or self.item}, count(*) FROM {self.source}{where} GROUP BY 1"
+        return f"Look with: {counts} ORDER BY 2 DESC LIMIT 10"
+
+    def by_day(self) -> str:
+        counts = f"count(*), count(DISTINCT {self.user}), count(DISTINCT {self.item}) FROM {self.source}"
+        if not self.date:
+            return f"Look with: SELECT {counts}"
+        return f"Look with: SELECT {self.date}, {counts} GROUP BY 1 ORDER BY 1 DESC"
+
+    def vanished(self, role: Literal["user", "item"], schema: str) -> str:
+        view, column = ("recommendations", self.user) if role == "user" else ("similar_items", self.item)
+        return f"Look with: SELECT {role}_id FROM {schema}.{view} EXCEPT SELECT {column} FROM {self.source} LIMIT 10"
+
+    def lookalikes(self) -> str:
+        sets = f"SELECT {self.user} AS id, array_agg(DISTINCT {self.item}) AS items FROM {self.source} GROUP BY 1"
+        return (
+            f"Look with: SELECT items, count(*), (array_agg(id))[1:3] FROM ({sets}) AS users "
+            "WHERE cardinality(items) > 2 GROUP BY 1 ORDER BY 2 DESC LIMIT 10"
+        )

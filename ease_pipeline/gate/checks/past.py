@@ -1,0 +1,144 @@
+"""The past should not change. New rows at the new end, and old rows leaving at the old end, are ordinary."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ease_pipeline.core.arrays import Array
+from ease_pipeline.core.durations import DAY
+from ease_pipeline.core.settings import GateSettings
+from ease_pipeline.gate.baseline import Baseline
+from ease_pipeline.gate.check import FORMAT_1, NO_TIMES, Check
+from ease_pipeline.gate.evidence import Evidence
+from ease_pipeline.gate.history import BEYOND_USUAL
+from ease_pipeline.gate.profiles.rows import UNDATED, RowSample
+
+PAST, RECENT, DRIFT = PAST_CHECKS = ("past_rows", "recent_rows", "slow_loss")
+LATE_DAYS = 2  # rows that arrive this late are judged as new ones
+USERS_EXCUSED = 3  # a few accounts may come or go whole, however large
+FEWEST_SAMPLED = 100
+ADVICE = {
+    "lost": "Look for a delete, a load that stopped half way, or times or ids that were rewritten.",
+    "edited": "Look for a change of units, or of the names of events.",
+    "added": "Look for a load that ran twice, or for rows that were copied.",
+}
+
+
+@dataclass(frozen=True)
+class _Change:
+    """Shares of the rows that should have stayed as they were."""
+
+    lost: float
+    edited: float
+    added: float
+    example_day: int | None = None  # the one that lost or gained most
+
+    @property
+    def size(self) -> float:
+        return max(self.lost + self.edited, self.added)
+
+    @property
+    def kind(self) -> str:
+        return max(ADVICE, key=lambda kind: getattr(self, kind))
+
+    def __str__(self) -> str:
+        words = {"lost": "gone or moved", "edited": "changed in value", "added": "added among them"}
+        return ", ".join(f"{getattr(self, kind):.0%} {text}" for kind, text in words.items())
+
+
+def as_date(day: int) -> str:
+    return str(np.datetime64(int(day), "D"))
+
+
+def _beyond_few_users(entries: Array) -> int:
+    return int(np.sort(np.unique(entries["user"], return_counts=True)[1])[:-USERS_EXCUSED].sum())
+
+
+def _horizon(baseline: Baseline, oldest: Baseline) -> float:
+    """The last day that may have aged out. It counts from far back, since some shops purge once a month."""
+    then = oldest.data
+    if baseline.start is None or then.clock is None or then.span is None:
+        return UNDATED
+    return min(baseline.start, then.clock - then.span + oldest.advance + DAY) // DAY
+
+
+def _compare(sample: RowSample, tonight: Evidence, last_day: int | None, horizon: float) -> _Change | None:
+    def judged(entries: Array) -> Array:
+        return np.compress((entries["day"] > horizon) | (entries["day"] == UNDATED), entries)
+
+    old, new = judged(sample.entries), judged(tonight.rows.under(sample.ceiling, sample.first_day))
+    if len(old) < FEWEST_SAMPLED:
+        return None
+    _, in_old, in_new = np.intersect1d(old["key"], new["key"], assume_unique=True, return_indices=True)
+    rows_now, rows_then = np.zeros(len(old), int), np.zeros(len(new), int)
+    rows_now[in_old], rows_then[in_new] = new["rows"][in_new], old["rows"][in_old]
+    is_edited = (rows_now == old["rows"])[in_old] & ~np.isclose(old["amount"][in_old], new["amount"][in_new], rtol=1e-4)
+    is_settled = (new["day"] != UNDATED) & (new["day"] <= (UNDATED if last_day is None else last_day - LATE_DAYS))
+    groups = old[rows_now < old["rows"]], old[in_old][is_edited], new[is_settled & (new["rows"] > rows_then)]
+    days, counts = np.unique(np.concatenate(groups)["day"], return_counts=True)
+    example = int(days[counts.argmax()]) if len(days) and days[counts.argmax()] != UNDATED else None
+    lost, edited, added = (_beyond_few_users(group) / len(old) for group in groups)
+    return _Change(lost, edited, added, example)
+
+
+def _compare_counts(tonight: Evidence, baseline: Baseline) -> _Change | None:
+    """All that a profile of format 1 allows."""
+    if (last_day := baseline.data.last_day) is None:
+        return None
+    (days, counts), before = tonight.rows.by_day, baseline.data.counts["rows"]
+    lost = (
+        1
+        - (counts[days <= last_day].sum() + (tonight.profile.undated_rows or 0)) / before
+        - baseline.expected_loss("rows")
+    )
+    return _Change(max(lost, 0), 0, max(counts[days <= last_day - LATE_DAYS].sum() / before - 1, 0))
+
+
+def _judge(name: str, rows: str, change: _Change, fixed: float, tonight: Evidence, baseline: Baseline) -> Check:
+    history, probe = baseline.history, tonight.probe
+    finding = (
+        f"About {change.size:.0%} of the {rows} of {baseline.name} changed ({change}){history.against_usual(name)}."
+    )
+    day = None if change.example_day is None else as_date(change.example_day)
+    look = probe.top(probe.value, day) if change.kind == "edited" else probe.by_day()
+    example = f" One such day is {day}." if day else ""
+    # Where the past always changes a little, as in a table of wish lists, that adds up over missed nights.
+    limit = max(history.limit(name, fixed), min(BEYOND_USUAL * (history.usual(name) or 0) * baseline.new_days, 0.9))
+    return Check.at_most(name, change.size, limit, finding, f"{ADVICE[change.kind]}{example} {look}")
+
+
+def _drift(tonight: Evidence, oldest: Baseline, horizon: float, gate: GateSettings) -> Check:
+    """Rows that are replaced as fast as they go are this shop's way, so the table must have shrunk as well."""
+    sample = oldest.data.rows
+    if not sample or not (change := _compare(sample, tonight, oldest.data.last_day, horizon)):
+        return Check.skipped(DRIFT, "Too little data to judge: too few rows were due to stay." if sample else FORMAT_1)
+    before, after = oldest.data.counts["rows"], tonight.profile.counts["rows"]
+    loss = min(change.lost, max(1 - after / before - oldest.erased("rows"), 0))
+    finding = f"Since {oldest.name}, {loss:.0%} of the rows were lost for good ({before:,} then, {after:,} now)."
+    limit = max(
+        gate.max_drift,
+        oldest.history.limit(PAST, gate.max_past_change) if oldest.accepted is oldest.history.live else 0,
+    )
+    return Check.at_most(
+        DRIFT, loss, limit, finding, f"Look for a job that deletes a little each night. {tonight.probe.by_day()}"
+    )
+
+
+def check_past(tonight: Evidence, baseline: Baseline, gate: GateSettings) -> list[Check]:
+    then, history = baseline.data, baseline.history
+    oldest = Baseline.of(history.lineage(baseline.accepted)[-1], history, tonight)
+    horizon, checks = _horizon(baseline, oldest), []
+    for name, rows, sample, fixed in (
+        (PAST, "rows", then.rows, gate.max_past_change),
+        (RECENT, "last week's rows", then.recent_rows, gate.max_recent_change),
+    ):
+        if sample:
+            change = _compare(sample, tonight, then.last_day, horizon)
+            reason = (
+                f"Too little data to judge: under {FEWEST_SAMPLED} of the {rows} of {baseline.name} were due to stay."
+            )
+        else:
+            change = _compare_counts(tonight, baseline) if name == PAST else None
+            reason = NO_TIMES if then.rows else FORMAT_1
+        checks.append(_judge(name, rows, change, fixed, tonight, baseline) if change else Check.skipped(name, reason))
+    return [*checks, _drift(tonight, oldest, horizon, gate)]

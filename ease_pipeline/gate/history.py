@@ -1,0 +1,114 @@
+"""The versions that were accepted before. They say what is usual for this shop."""
+
+import math
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+
+import numpy as np
+
+from ease_pipeline.core.settings import GateSettings, Settings
+from ease_pipeline.gate.check import Check
+from ease_pipeline.gate.profiles.profile import Profile
+from ease_pipeline.scoring.choices import Choices
+
+NIGHTS_REMEMBERED = 30
+BEYOND_USUAL = 1.5
+# A fault that one of these has found stays in the data, and they find it again however many days pass.
+WITNESSES = ("past_rows", "recent_rows", "copied_users", "new_", "undated_rows")
+LARGER_IS_BETTER = ("beats_popularity",)
+
+
+@dataclass(frozen=True, eq=False)
+class Accepted:
+    """A trained version, or its latest refresh."""
+
+    version: int
+    trained_as: int
+    was_promoted: bool
+    is_kept: bool
+    pairs: int
+    settings: Settings
+    choices: Choices
+    rules_digest: str
+    ndcg: dict[str, tuple[float, float]]  # each kind's on hidden items, and its standard error
+    profile: Profile
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    accepted: list[Accepted] = field(default_factory=list)  # the live one first, and then back in time
+    rolled_back: list[Accepted] = field(default_factory=list)  # since the live one
+    standing: list[tuple[int, list[Check]]] = field(default_factory=list)  # rejections since then, oldest first
+    erased: dict[str, float] = field(default_factory=dict)  # the share of the live R's items and pairs
+
+    @property
+    def live(self) -> Accepted | None:
+        return next(iter(self.accepted), None)
+
+    def lineage(self, start: Accepted) -> list[Accepted]:
+        """`start` and the versions that it continues, back to the last change that somebody meant."""
+        by_number, line = {each.trained_as: each for each in self.accepted}, [start]
+        while (earlier := by_number.get(line[-1].profile.follows or 0)) and earlier not in line:
+            line.append(earlier)
+        return line
+
+    def states(self, gate: GateSettings) -> list[Accepted]:
+        """Those that a source may continue: the live one, the one before it, and any from before a break.
+
+        Going further back along an unbroken line would hide whatever had happened to the days in between.
+        """
+        if self.live is None:
+            return []
+        unbroken = list(takewhile(lambda each: each.settings.gate == gate, self.lineage(self.live)))
+        return [each for each in self.accepted if each not in unbroken[2:]]
+
+    def usual(self, name: str) -> float | None:
+        figures = [
+            each.profile.figures[name]
+            for each in self.accepted
+            if name in each.profile.figures and not each.was_promoted
+        ]
+        return float(np.quantile(figures, 0.9)) if figures else None
+
+    def limit(self, name: str, fixed: float, is_share: bool = True) -> float:
+        """At least `fixed`. A promoted figure counts as usual only while every night since has been like it."""
+        usual = self.usual(name) or 0.0
+        for each in takewhile(lambda each: each.profile.figures.get(name, 0) > fixed, self.accepted):
+            if each.was_promoted:
+                usual = max(usual, each.profile.figures[name])
+        return max(fixed, beyond(usual, BEYOND_USUAL, is_share))
+
+    def against_usual(self, name: str) -> str:
+        usual = self.usual(name)
+        return "" if usual is None else f", where up to {max(usual, 0):.0%} is usual"
+
+    def uphold(self, checks: list[Check]) -> list[Check]:
+        """A check that rejected keeps the limit that it had, so that waiting never gets the same fault through.
+
+        If a witness failed on that night too, it decides, and a mended source gets the tolerance of its new days.
+        """
+        limits: dict[str, tuple[int, float]] = {}
+        for version, failed in self.standing:
+            witnesses = [check for check in failed if check.name.startswith(WITNESSES)]
+            for check in witnesses or failed:
+                if check.limit is not None:
+                    limits.setdefault(check.name, (version, check.limit))
+
+        def upheld(check: Check) -> Check:
+            version, limit = limits.get(check.name, (0, math.inf))
+            if (
+                check.outcome != "passed"
+                or check.value is None
+                or check.value <= limit
+                or check.name in LARGER_IS_BETTER
+            ):
+                return check
+            detail = f"{check.detail} Version {version} was rejected for this, and neither mended nor promoted."
+            return replace(check, outcome="failed", limit=limit, detail=detail)
+
+        return list(map(upheld, checks))
+
+
+def beyond(usual: float, factor: float, is_share: bool) -> float:
+    """A share cannot pass 1, so its limit goes at most half way there."""
+    return min(factor * usual, (1 + usual) / 2) if is_share else factor * usual

@@ -1,0 +1,173 @@
+"""The shape of each recent day's rows: how they spread over items, users and values.
+
+Each figure grows as a day gets stranger, and is 0 for a day that is too thin to tell. None grows with the day's size
+alone, except `volume`, so a real peak has the figures of any other day.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ease_pipeline.compute.hashing import scrambled
+from ease_pipeline.core.arrays import Array, Mask, Positions
+from ease_pipeline.evaluation.metrics import CUTOFF
+from ease_pipeline.gate.profiles.rows import SourceRows
+
+DAYS_KEPT = 60
+DAYS_BEFORE = 14  # that a day is held against
+FEWEST_USERS = 10
+FEWEST_ROWS = 50
+PUSHED_ITEMS = 20
+SURPRISE = 3  # times an item's expected users, plus as many again, before the rest count as pushed
+SMALLEST_PUSH_UNIT = 60.0  # in users
+VALUE_SURPRISE = 8
+VALUE_BINS = 130  # no amount, one of 0 or less, and then one for each power of two
+FIGURES = ("item_share", "item_reach", "user_share", "push", "newcomer_push", "values", "duplicates", "volume", "pace")
+DAY_RECORD = np.dtype([("day", "<i4"), ("rows", "<i8"), ("checksum", "<u8"), *((name, "<f4") for name in FIGURES)])
+
+
+@dataclass(frozen=True, eq=False)
+class _Day:
+    rows: int
+    items: Array  # of the distinct pairs that count
+    by_newcomer: Mask  # for each of those
+    value_shares: Array
+    users: int
+
+
+@dataclass(frozen=True, eq=False)
+class Days:
+    records: Array
+    examples: dict[tuple[int, str], list[str]]  # for a day and a figure, the items behind it
+
+
+def _surely(count: float, total: float) -> float:
+    """A share, less what chance could have added to it."""
+    return max(0.0, count / total - 1 / math.sqrt(total)) if total else 0.0
+
+
+def _top(values: Array, count: int) -> Positions:
+    positive = np.flatnonzero(values > 0)
+    return positive[np.argsort(-values[positive], kind="stable")[:count]]
+
+
+def _value_shares(amounts: Array, users: Array, rows_of_user: Array) -> Array:
+    """Each user counts once, so that one large order moves little."""
+    powers = np.clip(np.frexp(np.nan_to_num(amounts))[1] + VALUE_BINS // 2, 2, VALUE_BINS - 1)
+    bins = np.where(np.isnan(amounts), 0, np.where(amounts > 0, powers, 1))
+    return np.bincount(bins, 1 / rows_of_user[users], VALUE_BINS) / len(rows_of_user)
+
+
+def _value_shift(day: _Day, before: Sequence[_Day]) -> float:
+    """The share of the amounts that count whose size has all but vanished, or was all but unknown."""
+    users = sum(each.users for each in before)
+    now, usual = day.value_shares[2:], np.sum([each.value_shares[2:] * each.users for each in before], axis=0) / users
+    if min(day.users, users) < 2 * FEWEST_USERS or not usual.any():
+        return 0.0
+    vanished = (now * VALUE_SURPRISE < usual) & (usual * day.users >= FEWEST_USERS)
+    appeared = (now > VALUE_SURPRISE * (usual + 1 / users)) & (now * day.users >= FEWEST_USERS / 2)
+    return float(max(usual[vanished].sum() / usual.sum(), now[appeared].sum() / max(now.sum(), 1e-9)))
+
+
+def _push(counts: Array, expected_shares: Array, usual_top: float, growth: float) -> tuple[float, Positions]:
+    """The users that a few items have beyond any expectation, over those that the top items have on a usual day."""
+    excess = counts - SURPRISE * (counts.sum() * expected_shares + 1)
+    pushed = _top(excess, PUSHED_ITEMS)
+    return float(excess[pushed].sum()) / max(usual_top * growth, SMALLEST_PUSH_UNIT), pushed
+
+
+class _Walk:
+    """Goes through the days in order, and holds each against those before it."""
+
+    def __init__(self, source: SourceRows, half_life: float) -> None:
+        self._source, self._half_life, self._items = source, half_life, len(source.events.items)
+        self._before: deque[_Day] = deque()
+        self._top_users: deque[float] = deque(maxlen=DAYS_BEFORE)
+        self._users_before, self._trending = np.zeros(self._items), np.zeros(self._items)
+        self._previous_day, self._leaders = 0, np.empty(0, int)
+        self._first_days = np.full(len(source.user_keys), np.iinfo(np.int32).max, np.int32)
+        np.minimum.at(self._first_days, source.events.user, source.days)
+
+    def _count(self, items: Array) -> Array:
+        return np.bincount(items, minlength=self._items)
+
+    def _pushes(self, day: _Day, counts: Array) -> dict[str, tuple[float, Positions]]:
+        shares = self._users_before / max(self._users_before.sum(), 1)
+        newcomers = self._count(day.items[day.by_newcomer])
+        regulars = (counts - newcomers) / max((counts - newcomers).sum(), 1)
+        ordinary = np.minimum(counts, SURPRISE * (counts.sum() * shares + 1)).sum()
+        growth = max(1.0, ordinary / max(float(np.median([len(each.items) for each in self._before])), 1))
+        usual_top = float(np.median(self._top_users))
+        return {
+            "push": _push(counts, shares, usual_top, growth),
+            "newcomer_push": _push(newcomers, np.maximum(shares, regulars), usual_top, growth),
+        }
+
+    def _pace(self, number: int, counts: Array) -> float:
+        """The share of the ten trending items that this day replaced."""
+        self._trending = self._trending * 2 ** ((self._previous_day - number) / self._half_life) + counts
+        leaders, self._leaders, self._previous_day = self._leaders, _top(self._trending, CUTOFF), number
+        return 1 - float(np.isin(leaders, self._leaders).mean()) if len(leaders) else 0.0
+
+    def step(self, number: int, rows: Positions) -> tuple[dict[str, float], dict[str, Positions]]:
+        events, keys = self._source.events, self._source.keys[rows]
+        amounts = np.ones(len(rows)) if events.amount is None else events.amount[rows]
+        _, users, rows_of_user = np.unique(events.user[rows], return_inverse=True, return_counts=True)
+        counted = rows[amounts > 0]
+        pairs = counted[np.unique(keys[amounts > 0], return_index=True)[1]]
+        is_new = self._first_days[events.user[pairs]] == number
+        day = _Day(
+            len(rows), events.item[pairs], is_new, _value_shares(amounts, users, rows_of_user), len(rows_of_user)
+        )
+        counts, figures = self._count(day.items), dict.fromkeys(FIGURES, 0.0)
+        examples = {"item_reach": _top(counts, 1)}
+        if counts.max() >= FEWEST_USERS:
+            item_rows = np.where(counts >= FEWEST_USERS, self._count(events.item[counted]), 0)
+            examples["item_share"] = _top(item_rows, 1)
+            figures["item_share"] = _surely(item_rows.max(), len(counted))
+            figures["item_reach"] = _surely(counts.max(), len(np.unique(events.user[pairs])))
+        if len(rows) >= FEWEST_ROWS and events.seconds is not None:
+            distinct = len(np.unique(keys + events.seconds[rows].view(np.uint64)))
+            figures["duplicates"] = (1 - distinct / len(rows)) * (day.users >= FEWEST_USERS)
+        if self._before:
+            usual_rows = float(np.median([each.rows for each in self._before]))
+            if len(rows) >= max(2 * FEWEST_ROWS, usual_rows / 2):
+                figures["user_share"] = rows_of_user.max() / len(rows)
+            figures["volume"] = len(rows) / max(usual_rows, FEWEST_ROWS)
+            figures["values"] = _value_shift(day, self._before)
+            for name, (figure, items) in self._pushes(day, counts).items():
+                figures[name], examples[name] = figure, items
+        figures["pace"] = self._pace(number, counts)
+        self._remember(day, counts)
+        return figures, examples
+
+    def _remember(self, day: _Day, counts: Array) -> None:
+        self._before.append(day)
+        self._top_users.append(float(counts[_top(counts, PUSHED_ITEMS)].sum()))
+        self._users_before += counts
+        if len(self._before) > DAYS_BEFORE:
+            self._users_before -= self._count(self._before.popleft().items)
+
+
+def describe_days(source: SourceRows, today: int, since: int, half_life: float) -> Days:
+    """The last days that have rows, up to `today`, and at least all from `since` on. `half_life` is the trend's."""
+    days = source.by_day[0][source.by_day[0] <= today]
+    first = min(max(len(days) - DAYS_KEPT, 0), int(np.searchsorted(days, since)))
+    wanted, days = len(days) - first, days[max(first - DAYS_BEFORE, 0) :]
+    records = np.zeros(len(days), DAY_RECORD)
+    examples: dict[tuple[int, str], list[str]] = {}
+    if len(days):
+        rows = np.flatnonzero((source.days >= days[0]) & (source.days <= today))
+        rows = rows[np.argsort(source.days[rows], kind="stable")]
+        walk, amounts = _Walk(source, half_life), source.events.amount
+        for at, own in enumerate(np.split(rows, np.searchsorted(source.days[rows], days[1:]))):
+            figures, items = walk.step(int(days[at]), own)
+            keys = source.keys[own] if amounts is None else scrambled(source.keys[own] + amounts[own].view(np.uint64))
+            records[at] = (days[at], len(own), keys.sum(), *figures.values())
+            examples |= {
+                (int(days[at]), name): source.events.items.take(each[:3]).texts() for name, each in items.items()
+            }
+    return Days(records[len(days) - wanted :], examples)

@@ -1,0 +1,104 @@
+"""Judging the final lists of a sample of users, beside those in the published tables."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ease_pipeline.compute.matrices import is_stored, row_sizes
+from ease_pipeline.core.arrays import ListItems
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.gate.baseline import Baseline, why_not_comparable
+from ease_pipeline.gate.check import Check
+from ease_pipeline.gate.checks.quality import Likeness
+from ease_pipeline.gate.checks.served import SERVED_CHECKS, ServedSample, check_served
+from ease_pipeline.gate.history import Accepted
+from ease_pipeline.gate.profiles.profile import RulesProfile
+from ease_pipeline.gate.screening import settle
+from ease_pipeline.gate.verdict import Verdict, figures_of
+from ease_pipeline.publishing.reading import read_lists
+from ease_pipeline.publishing.rules import Rules
+from ease_pipeline.runs.job import Job
+from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.stages.judging.data import history_of
+
+SAMPLED_USERS = 1000
+DEPTH = 100
+
+
+def describe_rules(rules: Rules, data: Dataset) -> RulesProfile:
+    bans = len(rules.excluded[0]) if rules.excluded else 0
+    unbanned = max(1 - bans / max(len(data.users) * len(data.items), 1), 0.0)
+    return RulesProfile(allowed_share=float(rules.eligible_among(data.items).mean()) * unbanned, bans=bans)
+
+
+def _as_before(rules: Rules, then: Settings, depth: int) -> Rules:
+    """Today's answers to the queries, under the other keys as they were: an edit of those says what it wants."""
+    keys = then.publish.model_dump(include={"exclude_seen", "active_within", "category_cap"}) | {"k": depth}
+    keys["category_cap"] = keys["category_cap"] if rules.categories else None
+    return replace(rules, settings=rules.settings.model_copy(update=keys))
+
+
+def _sample(job: Job, scorer: Scorer, rules: Rules, then: Accepted, likeness: Likeness) -> ServedSample:
+    data = scorer.data
+    users = data.sample(SAMPLED_USERS, (row_sizes(data.matrix) > 0) & (np.arange(len(data.row_keys)) < len(data.users)))
+    depth = min(rules.settings.k, then.settings.publish.k, DEPTH, len(data.items))
+    with job.database.transaction() as transaction:
+        published = read_lists(transaction, then.version, data, users, depth)
+    recipients = _as_before(rules, then.settings, depth).recipients(data, job.registry.erased)
+    is_served = recipients.is_served[users]
+
+    def lists(scorer: Scorer) -> ListItems:
+        return np.where(is_served[:, None], scorer.lists(users, recipients.rules).items, np.int32(-1))
+
+    now, earlier_values = lists(scorer), then.choices.changed({"regularization": scorer.choices.regularization})
+    comparable = None
+    if likeness is not Likeness.OTHER_VALUES:
+        comparable = now if earlier_values == scorer.choices else lists(Scorer.fit(scorer.model, data, earlier_values))
+    is_seen = is_stored(published, data.seen[users]) & then.settings.publish.exclude_seen
+    is_forbidden = (published >= 0) & ~recipients.rules.eligible[np.maximum(published, 0)]
+    is_forbidden |= is_stored(published, recipients.rules.blocked[users]) & ~is_seen
+    changed = rules.digest != then.rules_digest
+    return ServedSample(
+        data.items, published, now, comparable, is_forbidden, is_seen, is_served, describe_rules(rules, data), changed
+    )
+
+
+def judge_lists(
+    job: Job,
+    scorer: Scorer,
+    rules: Rules,
+    baseline: Baseline,
+    likeness: Likeness = Likeness.SAME,
+    model_effect: tuple[float, float] = (0.0, 0.0),
+    look: str = "",
+) -> list[Check]:
+    live, then = baseline.history.live, baseline.accepted
+    if live and not then.is_kept:  # its lists have expired; the live ones still show what length is usual
+        then, likeness = live, Likeness.OTHER_VALUES
+    sample = replace(_sample(job, scorer, rules, then, likeness), model_effect=model_effect)
+    return settle(check_served(sample, baseline, job.settings, look), baseline.history, job.settings.gate)
+
+
+def judge_refresh(job: Job, scorer: Scorer, rules: Rules) -> Verdict:
+    """The data and the model were judged when they were trained, so only the lists can fail."""
+    history = history_of(job, is_refresh=True)
+    assert history.live is not None
+    if reason := why_not_comparable(history, job.settings.gate):
+        served = [Check.skipped(name, reason) for name in SERVED_CHECKS]
+    else:
+        served = judge_lists(job, scorer, rules, Baseline(history.live, history))
+    inherited = [
+        replace(check, outcome="warned", detail=f"{check.detail} This was promoted.")
+        if check.outcome == "failed"
+        else check
+        for check in job.checks_of(job.registry.require_live())
+        if check.name not in SERVED_CHECKS
+    ]
+    profile = history.live.profile
+    figures = profile.figures | {
+        name: max(value, profile.figures.get(name, value)) for name, value in figures_of(served).items()
+    }
+    return Verdict(
+        inherited + served, profile.model_copy(update={"rules": describe_rules(rules, scorer.data), "figures": figures})
+    )

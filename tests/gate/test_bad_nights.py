@@ -1,0 +1,211 @@
+"""Each kind of fault, at several strengths, in real data. It must be stopped, with readers' lists untouched."""
+
+from typing import ClassVar
+
+import pytest
+
+from tests.support.project import new_project
+from tests.support.real_data import by_night, timed
+from tests.support.replay import VALUES, Replay, share_of
+
+SETS = ("deskdrop", "online-retail", "movietweetings")
+NEWEST = "(SELECT max(at) FROM events)"
+ROW = "concat(user_id, item_id, at)"
+
+
+def some_items(count, skipped=100):
+    """Of middling popularity."""
+    return f"(SELECT item_id FROM events GROUP BY 1 ORDER BY count(*) DESC, 1 OFFSET {skipped} LIMIT {count})"
+
+
+def by_sql(statement):
+    """A fault that arrives with the next day's rows."""
+
+    def plant(shop, strength):
+        shop.next_day().sql(statement(strength))
+        shop.must_reject()
+
+    return plant
+
+
+def of_rules(statement):
+    """On each path that could take a rule to readers."""
+
+    def plant(shop, strength):
+        shop.sql(statement(strength))
+        shop.must_reject("refresh")
+        shop.next_day().must_reject()
+        shop.rollback(shop.registry.live_number, hold=True)
+        shop.must_reject()
+        shop.must_reject("refresh")
+
+    return plant
+
+
+def waited_out(statement):
+    """Nobody looks, and good days pile up on top of the fault."""
+
+    def plant(shop, strength):
+        shop.next_day().sql(statement(strength))
+        shop.must_reject()
+        for days in (1, 3, 2):
+            shop.next_day(days).must_reject()
+
+    return plant
+
+
+def a_broken_tracker(shop, days):
+    accepted = shop.value(f"SELECT {NEWEST}")
+    shop.next_day(days).sql(f"UPDATE events SET item_id = {some_items(1)} WHERE at > '{accepted}'")
+    shop.must_reject()
+
+
+def losing_rows_every_night(shop, share):
+    for night in range(3):
+        shop.next_day().sql(f"DELETE FROM events WHERE {share_of(f'concat({ROW}, {night})', share)}")
+        shop.must_reject()
+
+
+def values_on_a_night_that_tunes(shop, share):
+    shop.configure(model={"tune_every": "0s"})
+    by_sql(lambda share: f"UPDATE events SET amount = amount * 10 WHERE {share_of(ROW, share)}")(shop, share)
+
+
+def renamed_event(shop, which):
+    accepted = shop.value(f"SELECT {NEWEST}") if which == "new rows" else "-infinity"
+    shop.next_day(3 if which == "new rows" else 1)
+    shop.sql(f"UPDATE events SET event = 'purchase' WHERE event = 'buy' AND at > '{accepted}'")
+    shop.must_reject()
+
+
+def three_users_and_an_edit(shop, key):
+    edits = {"where": {"source": {"where": "item_id <> 'POST'"}}, "memory_limit": {"model": {"memory_limit": "6GB"}}}
+    shop.configure(**edits[key])
+    three = "SELECT user_id FROM events GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 3"
+    shop.next_day().sql(f"DELETE FROM events WHERE user_id NOT IN ({three})")
+    shop.must_reject()
+
+
+def a_second_shop(shop, ids):
+    """It has the same kind of data, and either ids of its own or the same ones for other things."""
+    columns = {
+        "its own": "'b' || user_id AS user_id, 'b' || item_id AS item_id",
+        "the same": "user_id, lead(item_id, 999, item_id) OVER (ORDER BY item_id, at) AS item_id",
+    }
+    shop.sql(f"DROP TABLE IF EXISTS other; CREATE TABLE other AS SELECT {columns[ids]}, at FROM events")
+    shop.configure(source={"table": "other"}, publish={"eligible_items": None, "exclude": None})
+    shop.must_reject()
+
+
+def bots(count):
+    return f"""INSERT INTO events SELECT 'bot' || bot, item_id, {NEWEST}, 1, 'view'
+               FROM generate_series(1, {count}) AS bot, {some_items(8)} AS basket"""
+
+
+def loaded_twice(share):
+    return f"INSERT INTO events SELECT * FROM events WHERE {share_of(ROW, share)}"
+
+
+def one_item_users(items):
+    return f"""INSERT INTO events SELECT concat('new', item_id, '-', n), item_id, {NEWEST}, 1, 'view'
+               FROM generate_series(1, 600 / {items}) AS n, {some_items(items)} AS pushed"""
+
+
+# For each kind: how it is planted, and its strengths. `make test` plants the first strength, in the first set.
+FAULTS = {
+    "stock import half done": (
+        of_rules(lambda left: f"DELETE FROM stock WHERE item_id NOT IN {some_items(left, 0)}"),
+        [5, 3, 50],
+    ),
+    "nearly everything banned": (
+        of_rules(
+            lambda share: (
+                f"""INSERT INTO bans SELECT user_id, item_id FROM ease.recommendations
+                              WHERE {share_of("concat(user_id, item_id)", share)}"""
+            )
+        ),
+        [0.95, 0.6],
+    ),
+    "times reset to now": (
+        by_sql(lambda share: f"UPDATE events SET at = now() WHERE {share_of(ROW, share)}"),
+        [1, 0.3, 0.1],
+    ),
+    "items restamped": (
+        by_sql(lambda count: f"UPDATE events SET at = {NEWEST} WHERE item_id IN {some_items(count)}"),
+        [20, 10, 50],
+    ),
+    "items restamped to now": (
+        by_sql(lambda count: f"UPDATE events SET at = now() WHERE item_id IN {some_items(count)}"),
+        [20, 5],
+    ),
+    "one id in the new rows": (a_broken_tracker, [7, 3, 1]),
+    "one id in the last days": (
+        by_sql(lambda days: f"UPDATE events SET item_id = {some_items(1)} WHERE at > {NEWEST} - interval '{days}d'"),
+        [7, 3],
+    ),
+    "600 users with one item": (by_sql(one_item_users), [10, 1, 20]),
+    "users copied": (
+        by_sql(
+            lambda share: (
+                f"""INSERT INTO events SELECT 'copy' || user_id, item_id, at, amount, event FROM events
+                              WHERE {share_of("user_id", share)}"""
+            )
+        ),
+        [0.4, 0.2, 0.1],
+    ),
+    "rows lost every night": (losing_rows_every_night, [1 / 6, 1 / 12]),
+    "bots, waited out": (waited_out(bots), [150, 600]),
+    "a load done twice, waited out": (waited_out(loaded_twice), [1, 0.3]),
+    "three users and an edit": (three_users_and_an_edit, ["where", "memory_limit"]),
+    "a second shop": (a_second_shop, ["the same", "its own"]),
+}
+FAULTS_OF_VALUES = {
+    "an event renamed": (renamed_event, ["new rows", "all rows"]),
+    "values ten times larger": (values_on_a_night_that_tunes, [0.2, 0.1, 1]),
+}
+
+
+def cases(faults):
+    return [
+        pytest.param(
+            name,
+            plant,
+            strength,
+            id=f"{name}: {kind}: {strength}",
+            marks=() if (name, strength) == (SETS[0], strengths[0]) else pytest.mark.long,
+        )
+        for name in SETS
+        for kind, (plant, strengths) in faults.items()
+        for strength in strengths
+    ]
+
+
+def opened(name, server, folder, **sections):
+    with new_project(server, folder) as project:
+        shop = Replay(project, *by_night(timed(name), 9), store={"keep": 50}, **sections)
+        shop.next_day().must_publish()
+        shop.remember()
+        yield shop
+
+
+@pytest.fixture(scope="class")
+def shop(request, server, prefect, tmp_path_factory):
+    yield from opened(request.param, server, tmp_path_factory.mktemp("shop"), **request.cls.sections)
+
+
+class TestDefaults:
+    sections: ClassVar = {}
+
+    @pytest.mark.parametrize(("shop", "plant", "strength"), cases(FAULTS), indirect=["shop"], scope="class")
+    def test_the_fault_is_stopped(self, shop, plant, strength):
+        shop.mend()
+        plant(shop, strength)
+
+
+class TestValuesAndEvents:
+    sections: ClassVar = {"source": VALUES}
+
+    @pytest.mark.parametrize(("shop", "plant", "strength"), cases(FAULTS_OF_VALUES), indirect=["shop"], scope="class")
+    def test_the_fault_is_stopped(self, shop, plant, strength):
+        shop.mend()
+        plant(shop, strength)

@@ -1,0 +1,123 @@
+"""Healthy data must never wake anybody."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.project import matrix, outcomes
+from tests.support.real_data import TIMED, by_night, timed
+from tests.support.replay import VALUES, Replay, share_of
+from tests.support.shops import news_site
+
+
+def rejections(shop, steps):
+    """Each is promoted, so that the later nights are judged too."""
+    found = []
+    for days in steps:
+        result = shop.next_day(days).run()
+        if result["status"] != "published":
+            found.append(result["detail"])
+            shop.promote(result["version"])
+    return found
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("deskdrop", 5), *(pytest.param(name, 30, marks=pytest.mark.long) for name in TIMED)]
+)
+def test_no_real_night_is_rejected(project, name, count):
+    assert not rejections(Replay(project, *by_night(timed(name), count)), [1] * count)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["deskdrop", "online-retail"])
+def test_nor_with_values_and_events(project, name):
+    assert not rejections(Replay(project, *by_night(timed(name), 30), source=VALUES), [1] * 30)
+
+
+@pytest.mark.parametrize("missed", matrix([1, 2, 6], cut=[2]))
+def test_a_news_site_passes_also_after_missed_nights(project, missed):
+    shop = Replay(project, *by_night(news_site(days=missed + 7), missed + 4))
+    for days in (1, 1, missed + 1, 1):
+        shop.next_day(days).sql("DELETE FROM events WHERE at::date <= (SELECT max(at)::date - 3 FROM events)")
+        shop.must_publish()
+
+
+@pytest.fixture
+def replay(project, orders):
+    rows = orders.set_axis(["user_id", "item_id", "time"], axis=1).assign(amount=1, event="view")
+    rows = rows.assign(time=rows.time.dt.tz_localize(None)).sort_values("time")
+    return Replay(project, *by_night(rows, 8), model={"regularization": 50})
+
+
+@pytest.mark.parametrize("how", ["promoted", "published"])
+def test_a_mended_source_passes_after_a_bad_version_went_live(replay, how):
+    replay.sql(f"CREATE TABLE lost AS SELECT * FROM events WHERE {share_of('user_id', 0.6)}")
+    replay.sql("DELETE FROM events WHERE user_id IN (SELECT user_id FROM lost)")
+    if how == "promoted":
+        replay.promote(replay.next_day().must_reject()["version"])
+    else:
+        replay.configure(gate={"min_users": 10_000})
+        replay.next_day().must_publish()
+        replay.configure(gate={"min_users": None})
+    for _ in range(2):
+        replay.next_day().must_publish()
+    replay.sql("INSERT INTO events TABLE lost")
+    assert outcomes(replay.next_day().must_publish())["earlier_state"] == "warned"
+    assert outcomes(replay.next_day().must_publish())["earlier_state"] == "passed"
+
+
+def test_the_night_after_a_very_large_account_is_forgotten(project):
+    past, nights = by_night(timed("deskdrop"), 2)
+    random = np.random.default_rng(0)
+    account = past.sample(len(past), random_state=0).assign(user_id="wholesaler")
+    account["item_id"] = np.where(random.random(len(past)) < 0.5, account.item_id, random.integers(0, 2000, len(past)))
+    shop = Replay(project, pd.concat([past, account]), nights)
+    shop.ease("forget", "wholesaler")
+    for _ in nights:
+        shop.next_day().must_publish()
+
+
+@pytest.mark.parametrize("times", matrix([3, 8], cut=[8]))
+def test_a_peak_passes_on_its_own_night(project, times):
+    """A week and more of real orders arrive on one day, and the days after it are ordinary again."""
+    past, nights = by_night(timed("online-retail"), times + 2)
+    peak = pd.concat(nights[:times])
+    peak["time"] = nights[0].time.min().normalize() + (peak.time - peak.time.dt.normalize())
+    after = [
+        rows.assign(time=rows.time - (nights[times - 1].time.min() - nights[0].time.min()).round("D"))
+        for rows in nights[times:]
+    ]
+    assert not rejections(Replay(project, past, [peak, *after]), [1, 1, 1])
+
+
+MEANT = {
+    "a smaller range": "DELETE FROM stock WHERE CAST(item_id AS integer) > 20",
+    "a purge of old accounts": f"DELETE FROM events WHERE {share_of('user_id', 0.5)}",
+    "an import of history": "INSERT INTO events SELECT 'old' || user_id, item_id, at, amount, event FROM events",
+}
+
+
+@pytest.mark.parametrize("change", MEANT)
+def test_a_change_that_was_meant_takes_one_promotion(replay, change):
+    replay.sql(MEANT[change])
+    replay.promote(replay.next_day().must_reject()["version"])
+    for _ in range(2):
+        replay.next_day().must_publish()
+
+
+def test_small_changes_of_rules_go_through_while_the_data_is_rejected(replay):
+    replay.sql(f"DELETE FROM events WHERE {share_of('user_id', 0.5)}")
+    replay.must_reject()
+    favourite = replay.value("SELECT mode() WITHIN GROUP (ORDER BY item_id) FROM ease.recommendations WHERE rank = 1")
+    replay.sql("DELETE FROM stock WHERE item_id = %s", favourite)
+    replay.must_publish("refresh")
+    replay.sql("INSERT INTO bans SELECT user_id, item_id FROM ease.recommendations WHERE user_id = '1'")
+    replay.must_publish("refresh")
+    assert not replay.sql("SELECT FROM ease.recommendations WHERE item_id = %s", favourite)
+    replay.next_day().must_reject()
+
+
+def test_a_run_says_when_it_publishes_data_that_was_just_rolled_back(replay):
+    undone = replay.next_day().must_publish()["version"]
+    replay.rollback()
+    assert f"holds the rows of version {undone}, which was rolled back" in replay.next_day().must_publish()["detail"]
