@@ -61,6 +61,7 @@ class Evidence:
             rows=rows.sample(),
             recent_rows=rows.sample(int(recent[0])) if len(recent) else None,
             days=days.records[-DAYS_KEPT:],
+            item_pasts=None if data.clock is None else rows.item_pasts(int(data.clock // DAY)),
             event_rows={name: int(each.sum()) for name, each in counts.by_event.items()}
             if counts and counts.is_whole
             else {},

@@ -1,6 +1,7 @@
 """Each kind of fault, at several strengths, in real data. It must be stopped, with readers' lists untouched."""
 
-from typing import ClassVar
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
@@ -153,59 +154,49 @@ FAULTS = {
         ),
         [0.4, 0.2, 0.1],
     ),
-    "rows lost every night": (losing_rows_every_night, [1 / 6, 1 / 12]),
+    "rows lost every night": (losing_rows_every_night, [0.17, 0.08]),
     "bots, waited out": (waited_out(bots), [150, 600]),
     "a load done twice, waited out": (waited_out(loaded_twice), [1, 0.3]),
     "three users and an edit": (three_users_and_an_edit, ["where", "memory_limit"]),
     "a second shop": (a_second_shop, ["the same", "its own"]),
-}
-FAULTS_OF_VALUES = {
     "an event renamed": (renamed_event, ["new rows", "all rows"]),
     "values ten times larger": (values_on_a_night_that_tunes, [0.2, 0.1, 1]),
 }
+NEEDS_VALUES = (renamed_event, values_on_a_night_that_tunes)
+CASES = [
+    pytest.param(
+        name,
+        plant,
+        strength,
+        id=f"{name}: {kind}: {strength}",
+        marks=() if (name, strength) == (SETS[0], strengths[0]) else pytest.mark.long,
+    )
+    for name in SETS
+    for kind, (plant, strengths) in FAULTS.items()
+    for strength in strengths
+]
 
 
-def cases(faults):
-    return [
-        pytest.param(
-            name,
-            plant,
-            strength,
-            id=f"{name}: {kind}: {strength}",
-            marks=() if (name, strength) == (SETS[0], strengths[0]) else pytest.mark.long,
-        )
-        for name in SETS
-        for kind, (plant, strengths) in faults.items()
-        for strength in strengths
-    ]
+@pytest.fixture(scope="module")
+def shop_of(server, prefect, tmp_path_factory):
+    """Each shop has two accepted nights, and is opened once."""
+    with ExitStack() as stack:
+
+        @cache
+        def shop_of(name, with_values):
+            project = stack.enter_context(new_project(server, tmp_path_factory.mktemp("shop")))
+            shop = Replay(project, *by_night(timed(name), 9), source=VALUES if with_values else {})
+            shop.next_day().must_publish()
+            shop.remember()
+            return shop
+
+        yield shop_of
 
 
-def opened(name, server, folder, **sections):
-    with new_project(server, folder) as project:
-        shop = Replay(project, *by_night(timed(name), 9), store={"keep": 50}, **sections)
-        shop.next_day().must_publish()
-        shop.remember()
-        yield shop
-
-
-@pytest.fixture(scope="class")
-def shop(request, server, prefect, tmp_path_factory):
-    yield from opened(request.param, server, tmp_path_factory.mktemp("shop"), **request.cls.sections)
-
-
-class TestDefaults:
-    sections: ClassVar = {}
-
-    @pytest.mark.parametrize(("shop", "plant", "strength"), cases(FAULTS), indirect=["shop"], scope="class")
-    def test_the_fault_is_stopped(self, shop, plant, strength):
-        shop.mend()
-        plant(shop, strength)
-
-
-class TestValuesAndEvents:
-    sections: ClassVar = {"source": VALUES}
-
-    @pytest.mark.parametrize(("shop", "plant", "strength"), cases(FAULTS_OF_VALUES), indirect=["shop"], scope="class")
-    def test_the_fault_is_stopped(self, shop, plant, strength):
+@pytest.mark.parametrize(("name", "plant", "strength"), CASES)
+def test_the_fault_is_stopped(shop_of, name, plant, strength):
+    shop = shop_of(name, plant in NEEDS_VALUES)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EASE_DATABASE_URL", shop.url)
         shop.mend()
         plant(shop, strength)

@@ -61,5 +61,6 @@ class Replay(Project):
             self.sql(f"TRUNCATE {table}; INSERT INTO {table} TABLE good_{table}")
         self.passed, self.sections, live = copy.deepcopy(self._good)
         self.configure()
-        if (self.registry.live_number, self.registry.is_held) != (live, False):
+        if self.registry.live_number != live:
             self.rollback(live)
+        self.sql("UPDATE ease.live_version SET is_held = false")

@@ -13,10 +13,12 @@ from ease_pipeline.gate.evidence import Evidence
 from ease_pipeline.gate.history import BEYOND_USUAL
 from ease_pipeline.gate.profiles.rows import UNDATED, RowSample
 
-PAST, RECENT, DRIFT = PAST_CHECKS = ("past_rows", "recent_rows", "slow_loss")
+PAST, RECENT, DRIFT, RESTAMPED = PAST_CHECKS = ("past_rows", "recent_rows", "slow_loss", "restamped_items")
 LATE_DAYS = 2  # rows that arrive this late are judged as new ones
 USERS_EXCUSED = 3  # a few accounts may come or go whole, however large
 FEWEST_SAMPLED = 100
+MOSTLY = 0.8
+FEWEST_OF_AN_ITEM, FEWEST_RESTAMPED = 10, 50
 ADVICE = {
     "lost": "Look for a delete, a load that stopped half way, or times or ids that were rewritten.",
     "edited": "Look for a change of units, or of the names of events.",
@@ -124,6 +126,21 @@ def _drift(tonight: Evidence, oldest: Baseline, horizon: float, gate: GateSettin
     )
 
 
+def _restamped(tonight: Evidence, baseline: Baseline, horizon: float) -> Check:
+    """Items whose past has moved to the present. They are too few to show in a sample of all rows."""
+    then, rows = baseline.data, tonight.rows
+    if then.item_pasts is None or then.last_day is None:
+        return Check.skipped(RESTAMPED, NO_TIMES if then.last_day is None else FORMAT_1)
+    pasts = then.item_pasts[(then.item_pasts["last_day"] > horizon) & (then.item_pasts["rows"] >= FEWEST_OF_AN_ITEM)]
+    _, known, items = np.intersect1d(pasts["key"], rows.events.items.keys.astype(np.uint32), return_indices=True)
+    had, is_new = pasts["rows"][known].astype(int), rows.days >= then.last_day
+    moved = np.minimum(had - rows.rows_by_item(~is_new)[items], rows.rows_by_item(is_new)[items])
+    items, count = items[moved >= MOSTLY * had], int(moved[moved >= MOSTLY * had].sum())
+    finding = f"{count:,} rows of {len(items):,} items moved from the past to {as_date(then.last_day)} or later."
+    advice = f"Among them are {', '.join(rows.events.items.take(items[:3]).texts())}. Look for times that were reset."
+    return Check.at_most(RESTAMPED, count, baseline.history.limit(RESTAMPED, FEWEST_RESTAMPED, False), finding, advice)
+
+
 def check_past(tonight: Evidence, baseline: Baseline, gate: GateSettings) -> list[Check]:
     then, history = baseline.data, baseline.history
     oldest = Baseline.of(history.lineage(baseline.accepted)[-1], history, tonight)
@@ -141,4 +158,4 @@ def check_past(tonight: Evidence, baseline: Baseline, gate: GateSettings) -> lis
             change = _compare_counts(tonight, baseline) if name == PAST else None
             reason = NO_TIMES if then.rows else FORMAT_1
         checks.append(_judge(name, rows, change, fixed, tonight, baseline) if change else Check.skipped(name, reason))
-    return [*checks, _drift(tonight, oldest, horizon, gate)]
+    return [*checks, _drift(tonight, oldest, horizon, gate), _restamped(tonight, baseline, horizon)]

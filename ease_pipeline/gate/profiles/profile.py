@@ -11,7 +11,7 @@ from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.evaluation.metrics import Measured, standard_error
 from ease_pipeline.gate.profiles.days import DAY_RECORD
 from ease_pipeline.gate.profiles.packed import Packed
-from ease_pipeline.gate.profiles.rows import RowSample
+from ease_pipeline.gate.profiles.rows import ITEM_PAST, RowSample
 from ease_pipeline.gate.profiles.sketch import Sketch, short_keys
 
 FORMAT = 2
@@ -31,6 +31,7 @@ class DataProfile(BaseModel):
     rows: RowSample | None = None
     recent_rows: RowSample | None = None
     days: Annotated[Array, Packed(DAY_RECORD)] | None = None
+    item_pasts: Annotated[Array, Packed(ITEM_PAST)] | None = None
     event_rows: dict[str, int] = {}
     quiet_events: list[str] = []  # those that had stopped already
 

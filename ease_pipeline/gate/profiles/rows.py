@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from ease_pipeline.compute.hashing import mix, scrambled
 from ease_pipeline.compute.kernels import kernel, over_ranges
-from ease_pipeline.core.arrays import Array, EventPositions, Keys
+from ease_pipeline.core.arrays import Array, EventPositions, Keys, Mask
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.events import Events
 from ease_pipeline.gate.profiles.packed import Packed
@@ -18,6 +18,8 @@ UNDATED = np.iinfo(np.int32).min
 SAMPLED_ROWS = 3000
 # The rows that share a user, an item and a day. `user` is a hash too, so that an erasure can find them.
 SAMPLED = np.dtype([("key", "<u4"), ("user", "<u4"), ("day", "<i4"), ("rows", "<u4"), ("amount", "<f4")])
+ITEMS_REMEMBERED = 2000
+ITEM_PAST = np.dtype([("key", "<u4"), ("rows", "<u4"), ("last_day", "<i4")])
 
 
 class RowSample(BaseModel):
@@ -84,3 +86,17 @@ class SourceRows:
         rows = max(int(np.count_nonzero(self.days >= first_day)), SAMPLED_ROWS)
         ceiling = (2**64 - 1) * SAMPLED_ROWS // rows
         return RowSample(ceiling=ceiling, first_day=first_day, entries=self.under(ceiling, first_day))
+
+    def rows_by_item(self, chosen: Mask) -> Array:
+        return np.bincount(self.events.item[chosen], minlength=len(self.events.items))
+
+    def item_pasts(self, day: int) -> Array:
+        """For the commonest items, their rows before that day."""
+        before = (self.days != UNDATED) & (self.days < day)
+        rows, last_days = self.rows_by_item(before), np.full(len(self.events.items), UNDATED, np.int32)
+        np.maximum.at(last_days, self.events.item[before], self.days[before])
+        items = np.argsort(-rows, kind="stable")[: min(ITEMS_REMEMBERED, np.count_nonzero(rows))]
+        pasts = np.empty(len(items), ITEM_PAST)
+        pasts["key"] = self.events.items.keys[items].astype(np.uint32)
+        pasts["rows"], pasts["last_day"] = rows[items], last_days[items]
+        return pasts
