@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-long lint lock
+.PHONY: install demo test test-long test-lowest lint lock
 
 install: .venv/installed
 
@@ -22,6 +22,13 @@ test: install
 
 test-long: install
 	$(PYTEST)
+
+# The demo, on the oldest release of each library that pyproject.toml allows.
+test-lowest: install
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .lowest
+	$(BIN)/uv pip install --quiet --python .lowest/bin/python --resolution lowest-direct --requirement pyproject.toml --all-extras .
+	cd .lowest && bin/ease demo && bin/ease --config ease-demo/ease.toml status && bin/ease --help; \
+		ended=$$?; bin/ease --config ease-demo/ease.toml database stop; exit $$ended
 
 lint: install
 	$(BIN)/ruff check .

@@ -35,6 +35,8 @@ services:
     environment:
       DO_NOT_TRACK: "1"
       PREFECT_SERVER_ANALYTICS_ENABLED: "false"
+      PREFECT_SERVER_CORS_ALLOWED_ORIGINS: http://127.0.0.1:4200,http://localhost:4200
+      PREFECT_SERVER_CSRF_PROTECTION_ENABLED: "true"
       PREFECT_SERVER_UI_API_URL: /api
       PREFECT_SERVER_UI_STATIC_DIRECTORY: /data/ui
     ports:

@@ -1,67 +1,140 @@
 """Offering the flows in the Prefect UI, and on the schedule."""
 
+import asyncio
 import logging
+import signal
+import sys
 import tempfile
 import threading
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+from uuid import UUID
 
 import httpx
-from prefect import Flow, serve
+from prefect import Flow, get_client
+from prefect.client.schemas.filters import DeploymentFilter
 from prefect.deployments.runner import RunnerDeployment
+from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
-from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.errors import EaseError, UsageError
 from ease_pipeline.core.files import storage_errors
 from ease_pipeline.core.settings import ScheduleSettings, Settings
 from ease_pipeline.core.settings_file import load_settings
+from ease_pipeline.flows.naming import Marks, deployment_name
 from ease_pipeline.flows.refresh import refresh
 from ease_pipeline.flows.retrain import retrain
+from ease_pipeline.flows.schedule import require_runnable
+from ease_pipeline.flows.server.local import api_place, prefect_fault
 from ease_pipeline.flows.switch import promote, rollback
 from ease_pipeline.flows.tune import tune
 
 log = logging.getLogger(__name__)
 
-WATCH_SECONDS = 5
+ON_REQUEST: list[Flow[..., Any]] = [tune, refresh, rollback, promote]
+POLL_SECONDS = 3
+REFUSED = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
 
 
-def _deployment(
-    flow: Flow[..., Any], config: Path, name: str, schedule: ScheduleSettings | None = None
-) -> RunnerDeployment:
-    return RunnerDeployment.from_flow(
-        flow,
-        name=name,
-        parameters={"config": str(config)},
-        schedules=[Cron(schedule.cron, timezone=schedule.timezone, slug="nightly")] if schedule else None,
-        description=(flow.description or "").partition("\n")[0],
-        entrypoint_type=EntrypointType.MODULE_PATH,
-    )
+class Service:
+    """Prefect's own loop gives up after three failed polls, and ends the run that is under way. So we poll."""
 
+    def __init__(self, config: Path, settings: Settings) -> None:
+        self._config, self._marks, self._schedule = config, Marks.of(config, settings), settings.schedule
+        self._plain_name = self.name = settings.folder_name
+        self._ids: list[UUID] = []
+        # The limit lives in this process, so unlike a slot on the server it cannot outlive a killed run.
+        self._runner = Runner(pause_on_shutdown=False, limit=1, query_seconds=POLL_SECONDS)
 
-def _follow_schedule(config: Path, name: str, schedule: ScheduleSettings, stopped: threading.Event) -> None:
-    """Each run reads the file for itself, but the schedule lives in Prefect and has to be sent."""
-    while not stopped.wait(WATCH_SECONDS):
+    def _deployment(self, flow: Flow[..., Any], schedule: ScheduleSettings | None = None) -> RunnerDeployment:
+        return RunnerDeployment.from_flow(
+            flow,
+            name=self.name,
+            version=self._marks.version,
+            parameters={"config": str(self._config)},
+            schedules=[Cron(schedule.cron, timezone=schedule.timezone, slug="nightly")] if schedule else None,
+            description=(flow.description or "").partition("\n")[0],
+            entrypoint_type=EntrypointType.MODULE_PATH,
+        )
+
+    def deploy(self) -> None:
+        """Unless the server has the deployments. It may have come back without them."""
+        with get_client(sync_client=True) as client:
+            ours = DeploymentFilter.model_validate({"id": {"any_": self._ids}})
+            if self._ids and len(client.read_deployments(deployment_filter=ours)) == len(self._ids):
+                return
+        self.name = deployment_name(self._plain_name, self._marks)
+        if self.name != self._plain_name:
+            log.info("Another project is deployed as %s, so this one is %s.", self._plain_name, self.name)
+        deployments = [
+            self._deployment(retrain, self._schedule),
+            *map(self._deployment, ON_REQUEST),
+        ]
+        self._ids = [cast(UUID, self._runner.add_deployment(deployment)) for deployment in deployments]
+
+    def poll(self) -> bool:
+        """Whether a run is due. Asking also shows the deployments as ready."""
+        with get_client(sync_client=True) as client:
+            return bool(client.get_scheduled_flow_runs_for_deployments(self._ids, datetime.now(UTC)))
+
+    def run_next(self) -> None:
+        handler = signal.getsignal(signal.SIGTERM)
         try:
-            if (edited := load_settings(config).schedule) != schedule:
-                _deployment(retrain, config, name, edited).apply()
-                schedule = edited
-                log.info("The schedule is now %s (%s).", schedule.cron, schedule.timezone)
-        except (UsageError, httpx.HTTPError, RuntimeError):
-            continue  # half edited, or Prefect is away: the next look may do better
+            asyncio.run(self._runner.start(run_once=True))
+        finally:
+            signal.signal(signal.SIGTERM, handler)
+
+    def follow_schedule(self) -> None:
+        """Each run reads the file for itself, but the schedule lives in Prefect and has to be sent."""
+        refused = None
+        while True:
+            time.sleep(2 * POLL_SECONDS)
+            with suppress(Exception):  # half edited, or Prefect is away: the next look may do better
+                if not self._ids:
+                    continue
+                self.poll()  # while a run keeps the other thread busy
+                if (edited := load_settings(self._config).schedule) in (self._schedule, refused):
+                    continue
+                try:
+                    require_runnable(edited)
+                except UsageError as error:
+                    refused = edited
+                    log.warning("The schedule stays %s. %s", self._schedule.cron, error)
+                    continue
+                self._deployment(retrain, edited).apply()
+                self._schedule = edited
+                log.info("The schedule is now %s (%s).", edited.cron, edited.timezone)
 
 
-def serve_flows(config: Path, settings: Settings) -> None:
+def serve_flows(config: Path, settings: Settings, is_ours: bool) -> None:
+    """Until a signal ends it. A server that `is_ours` will not come back by itself, so that ends it too."""
     # Prefect's runner keeps a folder of a fixed name there, which fails if another account made it first.
     with storage_errors(scratch := settings.home / "tmp"):
         scratch.mkdir(parents=True, exist_ok=True)
     tempfile.tempdir = str(scratch)
-    name, stopped = settings.folder_name, threading.Event()
-    deployments = [_deployment(retrain, config, name, settings.schedule)]
-    deployments += [_deployment(flow, config, name) for flow in (tune, refresh, rollback, promote)]
-    threading.Thread(target=_follow_schedule, args=(config, name, settings.schedule, stopped), daemon=True).start()
-    try:
-        # The limit lives in this process, so unlike a slot on the server it cannot outlive a killed run.
-        serve(*deployments, pause_on_shutdown=False, print_starting_message=False, limit=1, query_seconds=3)
-    finally:
-        stopped.set()
+    service, is_away = Service(config, settings), False
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # as Prefect's runner does during a run
+    threading.Thread(target=service.follow_schedule, daemon=True).start()
+    while True:
+        try:
+            service.deploy()
+            if is_away:
+                log.info("The Prefect server is back.")
+            is_away = False
+            if service.poll():
+                service.run_next()
+        except Exception as error:
+            if not (fault := prefect_fault(error)):
+                raise
+            if isinstance(fault, httpx.HTTPStatusError) and fault.response.status_code in REFUSED:
+                raise UsageError(f"The Prefect server at {api_place()} refuses us.\nCheck the credentials.") from None
+            if is_ours and isinstance(fault, httpx.ConnectError):
+                raise EaseError("The local Prefect server has stopped.\nStart `ease serve` again.") from None
+            if not is_away:
+                log.warning("The Prefect server at %s does not answer. Waiting for it.", api_place())
+            is_away = True
+        time.sleep(POLL_SECONDS)

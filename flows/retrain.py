@@ -3,24 +3,35 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from prefect import flow
+from prefect import flow, get_client
+from prefect.client.schemas.filters import FlowRunFilter
 from prefect.context import FlowRunContext
 from prefect.states import Completed
 from pydantic import Field
 
 from ease_pipeline.flows.runtime import running
-from ease_pipeline.runs.job import Job
 from ease_pipeline.runs.outcomes import answer
 from ease_pipeline.stages.night import run_night
 
+SCHEDULED = "auto-scheduled"
 
-def _is_overtaken(job: Job) -> bool:
-    """After an outage every missed night comes due at once, and only the last is worth running."""
+
+def _is_overtaken() -> bool:
+    """After an outage the queued nights come due at once, and only the last of them is worth running."""
     context = FlowRunContext.get()
     run = context.flow_run if context else None
-    if not (run and "auto-scheduled" in run.tags and run.expected_start_time):
+    if not (run and SCHEDULED in run.tags and run.expected_start_time and run.deployment_id):
         return False
-    return next(job.settings.schedule.times(run.expected_start_time)) <= datetime.now(UTC)
+    later = {
+        "deployment_id": {"any_": [run.deployment_id]},
+        "tags": {"all_": [SCHEDULED]},
+        "id": {"not_any_": [run.id]},
+        "expected_start_time": {"after_": run.expected_start_time, "before_": datetime.now(UTC)},
+        "state": {"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING", "COMPLETED"]}},
+    }
+    with get_client(sync_client=True) as client:
+        found = client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(later))
+    return any(other.expected_start_time != run.expected_start_time for other in found)
 
 
 @flow(name="retrain", persist_result=False)
@@ -38,7 +49,7 @@ def retrain(
         dry_run: Train and check, but leave readers on the live version.
         regularization: λ, for this run alone.
     """
+    if _is_overtaken():
+        return Completed(name="Skipped", message="A later scheduled run is due as well.")
     with running("dry-run" if dry_run else "run", config, regularization) as (job, runner):
-        if _is_overtaken(job):
-            return Completed(name="Skipped", message="A later scheduled run is due as well.")
         return answer(run_night(job, runner, force, dry_run))

@@ -12,6 +12,7 @@ from prefect.logging.handlers import APILogHandler, APILogWorker
 
 from ease_pipeline.core.settings_file import load_settings
 from ease_pipeline.flows.engine import PrefectEngine
+from ease_pipeline.flows.schedule import next_tick
 from ease_pipeline.runs.alerts import alerting
 from ease_pipeline.runs.job import Job, open_job
 from ease_pipeline.runs.runner import Runner
@@ -44,6 +45,7 @@ def running(command: str, config: str, regularization: float | None = None) -> I
             settings = load_settings(Path(config), regularization)
             opened = engine.task("connect", lambda: stack.enter_context(open_job(command, settings)))
         job, runner = opened
+        next_tick(job.settings.schedule, job.registry.now)  # refuses a schedule that means nothing
         runner.engine = engine
         yield job, runner
 

@@ -12,7 +12,7 @@ from ease_pipeline.core.start_up import collect_garbage_less_often
 from ease_pipeline.flows.server.local import prefect_server
 from ease_pipeline.onboarding.demo import shop as generated_shop
 from ease_pipeline.postgres.embedded.server import EmbeddedServer
-from tests.support.project import new_project
+from tests.support.project import Project, new_project
 
 collect_garbage_less_often()
 settings.register_profile(
@@ -68,6 +68,21 @@ def shop(project, orders):
     """600 customers and 112 products, set up for textbook scores."""
     project.open_shop(orders)
     return project
+
+
+@pytest.fixture
+def start(prefect, tmp_path, monkeypatch):
+    """Starts a Postgres of the test's own. It also stops any that the test adds to the list."""
+    servers = []
+
+    def start(major=None):
+        servers.append(EmbeddedServer(tmp_path / "server", major))
+        monkeypatch.setenv("EASE_DATABASE_URL", servers[0].start())
+        return Project(tmp_path, servers[0].url), servers
+
+    yield start
+    for server in servers:
+        server.stop("immediate")
 
 
 @pytest.fixture

@@ -75,4 +75,4 @@ def test_links_lead_somewhere():
         for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
             target = (path.parent / file).resolve() if file else path
             assert target.exists(), file
-            assert not anchor or re.search(rf"(?im)^#+ {anchor.replace('-', ' ')}$", PAGES[target]), anchor
+            assert not anchor or re.search(rf"(?im)^#+ {anchor.replace('-', '[-, ]+')}$", PAGES[target]), anchor

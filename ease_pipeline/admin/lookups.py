@@ -6,8 +6,10 @@ from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.ids import BIGINT
 from ease_pipeline.data.source.id_types import typed_ids
+from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.postgres.address import Addresses
 from ease_pipeline.registry.artifact_store import ArtifactStore
+from ease_pipeline.registry.versions import Registry
 from ease_pipeline.report.names import item_names
 from ease_pipeline.runs.job import inspecting
 
@@ -16,8 +18,8 @@ def _as_given(text: str | None, type_name: str) -> int | str | None:
     return int(text) if text is not None and type_name == BIGINT else text
 
 
-def _names(settings: Settings, items: list[str], type_name: str) -> dict[str, str]:
-    return item_names(Addresses.from_environment(settings.home).source, settings, items, type_name)
+def _names(settings: Settings, items: list[str], registry: Registry) -> dict[str, str]:
+    return item_names(Addresses.from_environment(settings.home).source, settings, items, registry)
 
 
 def user_list(settings: Settings, user: str, k: int, version: int | None) -> list[dict[str, Any]]:
@@ -26,7 +28,7 @@ def user_list(settings: Settings, user: str, k: int, version: int | None) -> lis
         [user] = typed_ids(transaction, [user], registry.user_type, "user").texts()
         rows = transaction.rows("recommend", user=user, k=k, version=chosen.version)
     named = {"item_id": "item_name", "because_item_id": "because_item_name"}
-    names = _names(settings, [row[key] for row in rows for key in named if row[key] is not None], registry.item_type)
+    names = _names(settings, [row[key] for row in rows for key in named if row[key] is not None], registry)
     for row in rows:
         for key, name in named.items():
             row[name], row[key] = names.get(row[key]), _as_given(row[key], registry.item_type)
@@ -39,13 +41,18 @@ def explain(settings: Settings, user: str, item: str, version: int | None) -> di
         users = typed_ids(transaction, [user], registry.user_type, "user")
         items = typed_ids(transaction, [item], registry.item_type, "item")
     scorer = ArtifactStore(settings, registry).read_scorer(chosen)
+    comparisons = Comparisons.from_templates(Addresses.from_environment(settings.home).source, registry.comparisons)
+    users, items = (
+        comparisons.user.respelled(users, scorer.data.users),
+        comparisons.item.respelled(items, scorer.data.items),
+    )
     rows, [column] = scorer.data.users.positions(users), scorer.data.items.positions(items)
     if rows[0] < 0 or column < 0:
         missing = f"user {user!r}, who gets popular items" if rows[0] < 0 else f"item {item!r}"
         raise UsageError(f"Version {chosen.version} does not know the {missing}.\nCheck the id's spelling.")
     found = scorer.explain(int(rows[0]), int(column))
     sources = scorer.data.items.take(found.history_items).texts()
-    names = _names(settings, [*sources, *items.texts()], registry.item_type)
+    names = _names(settings, [*sources, *items.texts()], registry)
     parts = [
         {
             "source": "history",

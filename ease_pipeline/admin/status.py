@@ -1,14 +1,16 @@
 """What is live, how fresh it is, and the history."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, TypeAlias
 
-from ease_pipeline.core.settings import ScheduleSettings, Settings
+from ease_pipeline.core.settings import Settings
 from ease_pipeline.registry.versions import Registry, Version, read_checks
 from ease_pipeline.runs.job import inspecting
 
 TIME_TO_RUN = timedelta(hours=3)
+NextTick: TypeAlias = Callable[[datetime], datetime]
 
 
 def _summary(version: Version, registry: Registry) -> dict[str, Any]:
@@ -30,12 +32,15 @@ def list_versions(settings: Settings) -> list[dict[str, Any]]:
     ]
 
 
-def confirmation_due(schedule: ScheduleSettings, now: datetime, max_age: float | None) -> datetime:
-    """Some run must have confirmed the live version since this time."""
-    return now - timedelta(seconds=max_age) if max_age is not None else next(schedule.times(now - TIME_TO_RUN, True))
+def is_stale(confirmed: datetime, now: datetime, max_age: float | None, next_tick: NextTick) -> bool:
+    return (
+        now - confirmed > timedelta(seconds=max_age)
+        if max_age is not None
+        else next_tick(confirmed) + TIME_TO_RUN < now
+    )
 
 
-def read_status(settings: Settings, max_age: float | None) -> dict[str, Any]:
+def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) -> dict[str, Any]:
     with inspecting(settings) as (transaction, registry):
         live, now = registry.live, registry.now
         runs = transaction.rows("last_run") if registry.installation else []
@@ -43,7 +48,7 @@ def read_status(settings: Settings, max_age: float | None) -> dict[str, Any]:
         checks = read_checks(transaction, live.version) if live else []
     if live:
         confirmed = max(confirmed or live.trained_at, live.trained_at)
-    stale = confirmed is None or confirmed < confirmation_due(settings.schedule, now, max_age)
+    stale = confirmed is None or is_stale(confirmed, now, max_age, next_tick)
     return {
         "status": "stale" if stale else "fresh",
         "schema": registry.schema,
@@ -54,5 +59,5 @@ def read_status(settings: Settings, max_age: float | None) -> dict[str, Any]:
         "held": registry.is_held,
         "warnings": [asdict(check) for check in checks if check.outcome == "warned"],
         "last_run": runs[0] | {"finished_at": runs[0]["finished_at"].isoformat(timespec="seconds")} if runs else None,
-        "next_run": next(settings.schedule.times(now)).isoformat(timespec="seconds"),
+        "next_run": next_tick(now).isoformat(timespec="seconds"),
     }

@@ -8,11 +8,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import httpx
-
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.settings_file import load_settings
-from ease_pipeline.flows.server.local import api_place, prefect_server
+from ease_pipeline.flows.server.local import api_place, prefect_fault, prefect_server
 from ease_pipeline.runs.alerts import alerting
 
 if TYPE_CHECKING:
@@ -20,12 +18,6 @@ if TYPE_CHECKING:
     from ease_pipeline.runs.runner import Runner
 
 log = logging.getLogger(__name__)
-
-
-def _is_prefect_fault(error: BaseException | None) -> bool:
-    while error and not isinstance(error, httpx.HTTPError):
-        error = error.__cause__ or error.__context__
-    return error is not None
 
 
 def _start_early(job: "Job", runner: "Runner", verify: bool) -> None:
@@ -43,7 +35,7 @@ def _call(flow: Callable[..., object], job: "Job", runner: "Runner", parameters:
     try:
         flow(**parameters)
     except Exception as error:
-        if isinstance(error, EaseError) or not _is_prefect_fault(error):
+        if isinstance(error, EaseError) or not prefect_fault(error):
             raise
         lost = f"The Prefect server at {api_place()} failed: {type(error).__name__}."
         if not runner.outcome:

@@ -97,7 +97,7 @@ def init(
 
     flags = {role: name for role, name in {"table": table, "user": user, "item": item, "time": time}.items() if name}
     workspace = load_workspace(config, even_if_broken=True)
-    with source_schema(Addresses.from_environment(workspace.home).source) as described:
+    with source_schema(Addresses.from_environment(workspace.home).source, allow_row_security=True) as described:
         proposals = propose(described, flags)
     for number, proposal in enumerate([] if as_json else proposals, start=1):
         output.say(f"{number}. {proposal.title}", f"   {proposal.size}")

@@ -1,5 +1,6 @@
 """Commands that show or choose the live version."""
 
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -43,12 +44,17 @@ def status(
     """Show what is live and how fresh. Exits with 4 if it is stale."""
     from ease_pipeline.admin.status import read_status
     from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.flows.server.local import keep_prefect_files_in
 
     try:
         seconds = None if max_age is None else parse_duration(max_age)
     except ValueError as error:
         raise UsageError(f"--max-age {max_age}: {error}.") from None
-    found = read_status(load_settings(config), seconds)
+    settings = load_settings(config)
+    keep_prefect_files_in(settings.home)
+    from ease_pipeline.flows.schedule import next_tick
+
+    found = read_status(settings, seconds, partial(next_tick, settings.schedule))
     output.show(as_json, found, lambda: _print_status(found))
     if found["status"] == "stale":
         raise typer.Exit(STALE)
@@ -106,3 +112,14 @@ def promote(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = Fal
 
     with open_job("promote", load_settings(config)) as (job, runner):
         output.show(as_json, switching.promote_version(job, runner, version).as_json())
+
+
+@app.command()
+def adopt(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+    """After a restore, take over the original database's files. Never run it on a staging copy."""
+    from ease_pipeline.admin import adopting
+    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.runs.job import open_job
+
+    with open_job("adopt", load_settings(config)) as (job, runner):
+        output.show(as_json, {"status": "done", "detail": adopting.adopt(job, runner)})

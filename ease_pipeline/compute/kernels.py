@@ -1,23 +1,39 @@
 """How kernels are compiled, and spread over threads."""
 
+import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
 from os import getpid
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 
 from ease_pipeline.compute.machine import cores
+from ease_pipeline.core.checksums import checksum, digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
+@cache
+def _stamp(module_name: str) -> str:
+    """A digest of a module's source, and of the numbers and the compiled code that it imports."""
+    names = vars(sys.modules[module_name])
+    compiled = [value for value in names.values() if type(value).__module__.startswith("numba.")]
+    homes = {__name__, *(getattr(value, "__module__", "") for value in compiled)} - {module_name}
+    numbers = [repr(value) for value in names.values() if isinstance(value, int | float | np.number)]
+    imported = [_stamp(home) for home in sorted(homes) if home.startswith("ease_pipeline.")]
+    return digest(checksum(Path(names["__file__"]).read_bytes()), numbers, imported)[:8]
+
+
 def _compile(function: Function, **options: Any) -> Function:
+    # numba names the cache's files after the function, and by itself notices a change only in the function's own file.
+    function.__qualname__ += f"_{_stamp(function.__module__)}"
     options |= {"nogil": True, "error_model": "numpy"}
     try:
         # Beside a read-only install numba keeps its cache in the user's cache folder.

@@ -1,6 +1,7 @@
-"""The cores and memory that this process may use, with its cgroup's limits counted."""
+"""The cores and memory that this process may use, with its own and its cgroup's limits counted."""
 
 import math
+import resource
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -10,6 +11,7 @@ import psutil
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
+RESERVED_BY_THREADS = 192 << 20  # for each core: stacks, arenas of the allocator, and the buffers of BLAS
 
 
 def _words(path: Path) -> list[str]:
@@ -45,5 +47,14 @@ def cores() -> int:
     return int(loky.cpu_count())
 
 
+def _unmapped_bytes() -> float:
+    """What `ulimit -v` and `ulimit -d` leave. Both count what is merely reserved, as each new thread does."""
+    used, free = psutil.Process().memory_info(), math.inf
+    for kind, taken in ((resource.RLIMIT_AS, used.vms), (resource.RLIMIT_DATA, getattr(used, "data", used.rss))):
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            free = min(free, max(limit - taken - (cores() + 1) * RESERVED_BY_THREADS, 0))
+    return free
+
+
 def free_bytes() -> int:
-    return int(min(psutil.virtual_memory().available, cgroup_free_bytes()))
+    return int(min(psutil.virtual_memory().available, cgroup_free_bytes(), _unmapped_bytes()))

@@ -72,24 +72,27 @@ class Folder:
         return []
 
     def write(self, name: str, pieces: Iterable[Bytes]) -> str:
-        """Returns the checksum. The file appears whole or not at all."""
-        # An object store shows an upload only once it is complete.
-        draft = f"{name}.{secrets.token_hex(4)}.partial" if self._is_local else name
-        hasher = xxhash.xxh3_128()
+        """Returns the checksum. The file appears whole or not at all, and a failure leaves an older one as it was."""
         with storage_errors(self.place):
-            try:
-                if self._is_local:
-                    self._files.makedirs(self._root, exist_ok=True)
-                with self._files.open(self._path(draft), "wb") as stream:
-                    for piece in pieces:
-                        hasher.update(piece)
-                        stream.write(piece)
-                if self._is_local:
-                    self._files.mv(self._path(draft), self._path(name))
-            except BaseException:
-                with suppress(OSError):
-                    self._files.rm_file(self._path(draft))
-                raise
+            if self._is_local:
+                return self._write_by_renaming(name, pieces)
+            content = b"".join(pieces)  # an open remote file would upload what it has even after an error
+            self._files.pipe_file(self._path(name), content)
+            return checksum(content)
+
+    def _write_by_renaming(self, name: str, pieces: Iterable[Bytes]) -> str:
+        draft, hasher = self._path(f"{name}.{secrets.token_hex(4)}.partial"), xxhash.xxh3_128()
+        try:
+            self._files.makedirs(self._root, exist_ok=True)
+            with self._files.open(draft, "wb") as stream:
+                for piece in pieces:
+                    hasher.update(piece)
+                    stream.write(piece)
+            self._files.mv(draft, self._path(name))
+        except BaseException:
+            with suppress(OSError):
+                self._files.rm_file(draft)
+            raise
         return hasher.hexdigest()
 
     @contextmanager

@@ -1,18 +1,18 @@
 """ease.toml as typed models. docs/settings.md describes each key at length."""
 
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote, urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
 from ease_pipeline.core.durations import parse_duration
+from ease_pipeline.core.redaction import restored_settings
 from ease_pipeline.core.sizes import parse_size
 
 LONGEST_NAME = 63
+CRON_ADVICE = 'write five cron fields that name a real time, such as "0 3 * * *"'
 OUTER_LIMITS = {
     "max_past_change": "max_shrink",
     "max_recent_change": "max_shrink",
@@ -79,6 +79,7 @@ class SourceSettings(Section):
     updated_at: Text | None = None
     lookback: Duration = "2d"
     verify_every: Duration = "7d"
+    allow_row_security: bool = False
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -100,7 +101,8 @@ class SourceSettings(Section):
 
     def meaning(self) -> dict[str, object]:
         """The settings that decide what R is, as opposed to how it is fetched."""
-        return self.model_dump(exclude={"sync", "updated_at", "lookback", "verify_every"}, exclude_defaults=True)
+        fetching = {"sync", "updated_at", "lookback", "verify_every", "allow_row_security"}
+        return self.model_dump(exclude=fetching, exclude_defaults=True)
 
 
 class ModelSettings(Section):
@@ -140,6 +142,7 @@ class PublishSettings(Section):
     category_cap: Count | None = None
     active_within: Period | None = None
     reader_role: Name | None = None
+    allow_row_security: bool = False
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -193,10 +196,9 @@ class ScheduleSettings(Section):
     @field_validator("cron")
     @classmethod
     def _five_fields(cls, cron: str) -> str:
-        try:
-            next(CronSim(cron if len(cron.split()) == 5 else "", datetime.now(UTC)))
-        except (CronSimError, StopIteration):
-            raise ValueError('write five cron fields that name a real time, such as "0 3 * * *"') from None
+        """What they mean is for Prefect to say, in `flows/schedule.py`."""
+        if len(cron.split()) != 5 and not cron.startswith("@"):
+            raise ValueError(CRON_ADVICE)
         return cron
 
     @field_validator("timezone")
@@ -207,9 +209,6 @@ class ScheduleSettings(Section):
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise ValueError('use an IANA zone, such as "Europe/Berlin"') from None
         return name
-
-    def times(self, start: datetime, backwards: bool = False) -> CronSim:
-        return CronSim(self.cron, start.astimezone(ZoneInfo(self.timezone)), reverse=backwards)
 
 
 class StoreSettings(Section):
@@ -268,6 +267,13 @@ class Settings(Workspace):
         if self.publish.active_within and not self.source.time:
             raise ValueError("publish.active_within needs a time column; set source.time")
         return self
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+    def as_recorded(self, recorded: dict[str, Any]) -> "Settings":
+        """The settings that a version was made with."""
+        return Settings.model_validate(restored_settings(recorded, self.as_json()))
 
     @property
     def folder_name(self) -> str:

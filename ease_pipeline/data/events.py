@@ -3,8 +3,19 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ease_pipeline.core.arrays import Array, EventPositions, EventValues, Mask
+import numpy as np
+
+from ease_pipeline.core.arrays import Array, EventPositions, EventValues, Mask, Positions
 from ease_pipeline.data.ids import Ids
+
+
+def _merged(positions: EventPositions, ids: Ids, groups: Positions) -> EventPositions:
+    order = ids.order()
+    order = order[np.bincount(positions[positions >= 0], minlength=len(ids))[order] > 0]
+    present, first = np.unique(groups[order], return_index=True)
+    chosen = np.zeros(len(ids) + 1, positions.dtype)
+    chosen[present] = order[first]
+    return np.where(positions >= 0, chosen[np.append(groups, 0)[np.maximum(positions, 0)]], positions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +30,13 @@ class Events:
 
     def __len__(self) -> int:
         return len(self.user)
+
+    def merged(self, user_groups: Positions | None, item_groups: Positions | None) -> Self:
+        """Ids of one group become the first in order of those that have rows."""
+        user = self.user if user_groups is None else _merged(self.user, self.users, user_groups)
+        return replace(
+            self, user=user, item=self.item if item_groups is None else _merged(self.item, self.items, item_groups)
+        )
 
     def subset(self, keep: Mask) -> Self:
         return replace(

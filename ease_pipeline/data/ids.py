@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import sha256
 from typing import Self
 
 import numpy as np
@@ -12,8 +11,10 @@ import xxhash
 
 from ease_pipeline.compute.hashing import scrambled
 from ease_pipeline.core.arrays import Keys, Mask, Positions
+from ease_pipeline.core.redaction import id_digest
 
 BIGINT, TEXT, NUMERIC = "bigint", "text", "numeric"
+LONGEST_ID = 2600  # bytes: an entry of an index in Postgres holds about 2,700
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +50,15 @@ class Ids:
 
     def digests(self) -> list[str]:
         """Enough to know an erased id again, without keeping it."""
-        return [sha256(str(value).encode()).hexdigest() for value in self._canonical.to_pylist()]
+        return [id_digest(str(value)) for value in self._canonical.to_pylist()]
 
     def erased(self, digests: frozenset[str]) -> Mask:
         return np.array([digest in digests for digest in self.digests()] if digests else [False] * len(self), bool)
+
+    def too_long(self) -> Mask:
+        if self.type_name == BIGINT:
+            return np.zeros(len(self), bool)
+        return np.asarray(pc.binary_length(self.values).to_numpy() > LONGEST_ID)
 
     def texts(self) -> list[str]:
         return [str(value) for value in self.values.to_pylist()]

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import ssl
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -27,18 +28,41 @@ DEFAULTS = {
     "keepalives_interval": "10",
     "keepalives_count": "6",
 }
+HOST = r"(?:\[[^\]]*\]|[^@/?:,\[]*)(?::\d*)?"
+WELL_FORMED = rf"(?:[^@/?]*@)?{HOST}(?:,{HOST})*(?:/[^@?]*)?"  # a login, hosts and a database
+SERVICE_FOLDERS = (
+    "/etc/postgresql-common",
+    "/etc/sysconfig/pgsql",
+    "/etc/postgresql",
+    "/usr/local/etc/postgresql",
+    "/etc",
+)
+PLACE = {"host": "PGHOST", "hostaddr": "PGHOSTADDR", "port": "PGPORT", "dbname": "PGDATABASE", "service": "PGSERVICE"}
 
 
 def _libpq_spelling(url: str) -> str:
-    """Drop a driver's name, and escape a password that was pasted in as it is."""
+    """Drop a driver's name, and escape a password that was pasted in as it is, wherever it stands."""
     match = re.fullmatch(r"postgres(?:ql)?(?:\+\w+)?://(.*)", url, re.IGNORECASE | re.DOTALL)
     if not match:
         return url
-    query = re.search(r"\?(?:host|port|user|password|dbname|options|application_name|ssl\w+)=.*", match[1])
-    before_query = match[1][: query.start()] if query else match[1]
-    login, at, place = before_query.rpartition("@")
+    keywords = "|".join(option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults())
+    rest = match[1]
+    query = re.fullmatch(f"{WELL_FORMED}(\\?\\w+=.*)", rest, re.DOTALL) or re.search(
+        rf"(\?(?:\w+=[^?&]*&)*(?:{keywords})=.*)", rest, re.DOTALL
+    )
+    login, at, place = (rest[: query.start(1)] if query else rest).rpartition("@")
     login = ":".join(quote(unquote(part), safe="") for part in login.split(":", 1))
-    return f"postgresql://{login}{at}{place}{query[0] if query else ''}"
+    return f"postgresql://{login}{at}{place}{query[1].replace('@', '%40') if query else ''}"
+
+
+def _use_system_files() -> None:
+    """Each driver brings its own libpq and OpenSSL, built to look for these in places where psql's would not."""
+    if folder := next((each for each in SERVICE_FOLDERS if Path(each, "pg_service.conf").is_file()), None):
+        os.environ.setdefault("PGSYSCONFDIR", folder)
+    trusted = ssl.get_default_verify_paths()
+    for variable, place in ((trusted.openssl_cafile_env, trusted.cafile), (trusted.openssl_capath_env, trusted.capath)):
+        if place:
+            os.environ.setdefault(variable, place)
 
 
 @dataclass(frozen=True)
@@ -62,7 +86,14 @@ class Address:
     def conninfo(self) -> str:
         return make_conninfo("", **(DEFAULTS | self.parameters | {"client_encoding": "UTF8"}))
 
+    @property
+    def place(self) -> list[str | None]:
+        """The database as it is named, whoever logs in."""
+        return [self.parameters.get(key) or os.environ.get(variable) for key, variable in PLACE.items()]
+
     def __str__(self) -> str:
+        if "service" in self.parameters:
+            return f"the service {self.parameters['service']}"
         user, host, port, name = (self.parameters.get(key, "") for key in ("user", "host", "port", "dbname"))
         return f"{user and user + '@'}{host or 'localhost'}{port and ':' + port}/{name}"
 
@@ -80,6 +111,7 @@ class Addresses:
 
     @classmethod
     def from_environment(cls, home: Path) -> Self:
+        _use_system_files()
         url, source_url = os.environ.get(DATABASE_VARIABLE), os.environ.get(SOURCE_VARIABLE)
         if source_url and not url:
             raise UsageError(

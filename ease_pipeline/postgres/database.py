@@ -1,5 +1,6 @@
 """Transactions on our own schema. No state outlives one, so a pooler in transaction mode does no harm."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, cast
@@ -10,6 +11,7 @@ from sqlalchemy.pool import NullPool
 
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.postgres.address import Address
+from ease_pipeline.postgres.encodings import storable
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import identifier, query
 
@@ -35,7 +37,15 @@ class Transaction:
         return cast(psycopg.Connection[Any], self.connection.connection.driver_connection)
 
     def run(self, name: str, /, **parameters: object) -> sqlalchemy.CursorResult[Any]:
-        return self.connection.execute(sqlalchemy.text(query(name)), parameters)
+        """A dict goes as JSON."""
+        encoding = self.driver.info.parameter_status("server_encoding") or ""
+        texts = {key: storable(value, encoding) for key, value in parameters.items() if isinstance(value, str)}
+        values = {
+            key: storable(json.dumps(value, ensure_ascii=False), encoding)
+            for key, value in parameters.items()
+            if isinstance(value, dict)
+        }
+        return self.connection.execute(sqlalchemy.text(query(name)), parameters | texts | values)
 
     def rows(self, name: str, /, **parameters: object) -> list[dict[str, Any]]:
         return [dict(row) for row in self.run(name, **parameters).mappings()]

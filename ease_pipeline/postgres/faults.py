@@ -9,6 +9,7 @@ import psycopg
 from sqlalchemy.exc import DBAPIError
 
 from ease_pipeline.core.errors import DatabaseError, EaseError, LockWaitError, TransientError, UsageError
+from ease_pipeline.core.redaction import without_passwords
 from ease_pipeline.postgres.address import Address
 
 LOCK_STATES = ("55P03", "40P01")
@@ -18,6 +19,7 @@ REFUSED_LOGIN = re.compile(
 )
 FIXES = {
     "25006": "The user's own SQL runs read-only, and the lists need a primary server, not a replica.",
+    "25P04": "transaction_timeout did this. Lift it for the role: ALTER ROLE ... SET transaction_timeout = 0.",
     "42501": "Grant that to the role, or connect as another.",
     "53100": "The database server's disk is full. Free some space, or lower store.keep or publish.k.",
     "57014": "If statement_timeout did this, raise it for the role: ALTER ROLE ... SET statement_timeout = 0.",
@@ -33,7 +35,14 @@ def _message(error: Exception) -> str:
 
 
 def _classify(error: Exception, address: Address, setting: str | None) -> EaseError:
-    state, message = getattr(error, "sqlstate", None) or "", _message(error)
+    state, message = getattr(error, "sqlstate", None) or "", without_passwords(_message(error))
+    if "row-level security" in message:
+        section = "publish" if setting and setting.startswith("publish") else "source"
+        meant = f" If the policy is meant, set {section}.allow_row_security = true." if setting else ""
+        return UsageError(
+            f"Row-level security would hide rows from {setting or 'our own queries'}: {message}\n"
+            f"Give the role BYPASSRLS, or read through a view of the table's owner.{meant}"
+        )
     if "conflict with recovery" in message:
         return TransientError(
             f"The replica at {address} cancelled the read: {message}\n"

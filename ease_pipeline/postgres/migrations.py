@@ -22,6 +22,9 @@ FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS, PATIENCE_SECONDS = 0.25, 5.0, 600
 MIGRATIONS = SQL_FOLDER / "migrations"
 VERSION_TABLE = "ease_schema_version"
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("*.py"))
+READERS_FUNCTIONS = ["recommend", "recommend_for_items"]
+INTERNAL_FUNCTIONS = ["readable_version", "popular_fill", "comparable_user", "comparable_item", "comparable_items"]
+FUNCTIONS = READERS_FUNCTIONS + INTERNAL_FUNCTIONS
 NAME_TAKEN = (psycopg.errors.DuplicateTable, psycopg.errors.DuplicateObject, psycopg.errors.DuplicateFunction)
 
 
@@ -31,6 +34,7 @@ def apply_sql(context: "MigrationContext", name: str) -> None:
     text = (MIGRATIONS / name).read_text(encoding="utf-8")
     for placeholder, type_name in context.opts["id_types"].items():
         text = text.replace("{{" + placeholder + "}}", type_name)
+        text = text.replace("{{" + placeholder + "_collation}}", ' COLLATE "default"' * (type_name == "text"))
     Transaction(context.connection).driver.execute(text)
 
 
@@ -47,7 +51,12 @@ def _upgrade(transaction: Transaction, user_type: str, item_type: str) -> None:
 def _revision(transaction: Transaction, schema: str) -> str | None:
     if not transaction.value("has_relation", name=identifier(schema, VERSION_TABLE)):
         return None
-    revision: str = transaction.value("schema_revision")
+    revision: str | None = transaction.value("schema_revision")
+    if revision is None:
+        raise SchemaError(
+            f"The schema {schema} has our tables without their rows, as a dump with --schema-only leaves it.\n"
+            "Drop that schema, and run again."
+        )
     if revision not in REVISIONS:
         raise SchemaError(
             f"The schema {schema} is at revision {revision}, which is newer than this ease-pipeline knows "
@@ -101,7 +110,7 @@ def create_schema(transaction: Transaction, schema: str, user_type: str, item_ty
     if not transaction.value("has_schema", name=schema):
         transaction.driver.execute(f"CREATE SCHEMA {identifier(schema)}")
     # Another signature would be accepted, and then make callers' calls ambiguous.
-    function = transaction.value("function_with_our_name", name=schema)
+    function = transaction.value("function_with_our_name", name=schema, functions=FUNCTIONS)
     conflict = f"function {function} already exists" if function else None
     try:
         if not conflict:

@@ -1,6 +1,7 @@
 """Business rules: which items may be recommended, and to whom."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -15,7 +16,9 @@ from ease_pipeline.core.settings import PublishSettings
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.ids import TEXT, Ids
 from ease_pipeline.data.source.lookups import read_lookup
+from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.postgres.address import Address
+from ease_pipeline.registry.versions import Registry
 from ease_pipeline.scoring.rules import ListRules
 
 
@@ -36,26 +39,35 @@ class Rules:
     eligible: list[Ids] | None
     excluded: list[Ids] | None
     categories: list[Ids] | None
+    digest: str  # blind to the order of the queries' rows
 
     @classmethod
-    def read(cls, address: Address, settings: PublishSettings, user_type: str, item_type: str) -> Self:
+    def read(cls, address: Address, settings: PublishSettings, registry: Registry) -> Self:
         def read(key: str, types: dict[str, str]) -> list[Ids] | None:
             sql = getattr(settings, key)
-            return read_lookup(address, sql, f"publish.{key}", types) if sql else None
+            return read_lookup(address, sql, f"publish.{key}", types, settings.allow_row_security) if sql else None
 
-        return cls(
-            settings,
-            read("eligible_items", {"the item": item_type}),
-            read("exclude", {"the user": user_type, "the item": item_type}),
-            read("categories", {"the item": item_type, "its category": TEXT}),
+        lookups = (
+            read("eligible_items", {"the item": registry.item_type}),
+            read("exclude", {"the user": registry.user_type, "the item": registry.item_type}),
+            read("categories", {"the item": registry.item_type, "its category": TEXT}),
         )
-
-    @property
-    def digest(self) -> str:
-        """Blind to the order of the queries' rows."""
-        lookups = (self.eligible, self.excluded, self.categories)
         answers = [ids and checksum(np.unique(pair_keys(ids[0].keys, ids[-1].keys)).data) for ids in lookups]
-        return digest(self.settings.model_dump(exclude={"reader_role"}, exclude_defaults=True), answers)
+        keys = settings.model_dump(exclude={"reader_role", "allow_row_security"}, exclude_defaults=True)
+        return cls(settings, *lookups, digest(keys | registry.comparisons, answers))
+
+    def spelled_as(self, data: Dataset, comparisons: Comparisons, erased: frozenset[str]) -> Self:
+        """With each id as `data` spells it, and without the users whom no list may name."""
+        item, excluded = partial(comparisons.item.respelled, known=data.items), None
+        if self.excluded:
+            who, what = self.excluded
+            distinct = who.take(np.unique(who.positions(who)))
+            is_wanted = ~comparisons.user.erased(distinct, erased) & ~distinct.too_long()
+            kept = np.flatnonzero(is_wanted[distinct.positions(who)])
+            excluded = [comparisons.user.respelled(who.take(kept), data.users), item(what.take(kept))]
+        eligible = self.eligible and [item(self.eligible[0])]
+        categories = self.categories and [item(self.categories[0]), self.categories[1]]
+        return replace(self, eligible=eligible, excluded=excluded, categories=categories)
 
     def eligible_among(self, items: Ids) -> ItemMask:
         if not self.eligible:
@@ -76,7 +88,7 @@ class Rules:
         members, names = members.take(by_name), names.take(by_name)
         return np.asarray(np.append(names.positions(names), np.int32(-1))[members.positions(items)])
 
-    def recipients(self, data: Dataset, erased: frozenset[str]) -> Recipients:
+    def recipients(self, data: Dataset) -> Recipients:
         users, known, items = data.users, len(data.users), len(data.items)
         seen = data.seen if self.settings.exclude_seen else empty(known, items)
         blocked = seen if seen.shape[0] == known else seen[:known]
@@ -86,10 +98,9 @@ class Rules:
             is_served[is_served] = latest <= parse_duration(self.settings.active_within) / DAY
         if self.excluded:
             who, what = self.excluded
-            strangers = who.take(np.flatnonzero(users.positions(who) < 0))
-            users = users.including(strangers.take(np.flatnonzero(~strangers.erased(erased))))
+            users = users.including(who)
             rows, columns = users.positions(who), data.items.positions(what)
-            applies = (rows >= 0) & (columns >= 0)
+            applies = columns >= 0
             blocked = stacked([as_ones(blocked), empty(len(users) - known, items)])
             blocked += from_entries(rows[applies], columns[applies], None, blocked.shape)
         k, cap = min(self.settings.k, items), self.settings.category_cap or 0

@@ -2,7 +2,6 @@
 
 from ease_pipeline.core.errors import LockLostError, UsageError
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.postgres.queries import identifier, query
 from ease_pipeline.registry.versions import Registry, Version
 
 
@@ -32,13 +31,3 @@ def expire(transaction: Transaction, versions: list[int]) -> None:
     if versions:
         transaction.run("delete_lists", versions=versions)
         transaction.run("expire_versions", versions=versions)
-
-
-def require_role(transaction: Transaction, role: str | None) -> None:
-    if role and not transaction.value("has_role", name=role):
-        raise UsageError(f"publish.reader_role names {role}, which does not exist.\nCREATE ROLE {identifier(role)};")
-
-
-def grant_reader(transaction: Transaction, schema: str, role: str | None) -> None:
-    if role:
-        transaction.driver.execute(query("grant_reader").format(schema=identifier(schema), role=identifier(role)))

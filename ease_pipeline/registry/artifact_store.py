@@ -13,17 +13,27 @@ from ease_pipeline.scoring.scorer import Scorer
 
 class ArtifactStore:
     def __init__(self, settings: Settings, registry: Registry) -> None:
-        self._registry = registry
         # Named for the installation too: the same schema name in another database must not sweep our files away.
-        self.folder = Folder(f"{settings.artifacts_place}/{settings.folder_name}-{registry.installation}")
+        def folder(installation: str | None) -> Folder:
+            return Folder(f"{settings.artifacts_place}/{settings.folder_name}-{installation}")
+
+        self._registry, self.folder = registry, folder(registry.installation)
+        self._own = [self.folder, *map(folder, registry.adopted)]
+        self._inherited = list(map(folder, registry.inherited))
 
     def new_place(self, version: int) -> str:
         return f"{self.folder.place}/v{version:06}-{secrets.token_hex(4)}"
 
     def open(self, version: Version) -> Artifact:
         """Looks here first, in case the store was moved."""
-        is_here = version.artifact_name in self.folder.names()
-        return Artifact(f"{self.folder.place}/{version.artifact_name}" if is_here else version.artifact)
+        for folder in (*self._own, *self._inherited):
+            if version.artifact_name in folder.names():
+                return Artifact(f"{folder.place}/{version.artifact_name}")
+        return Artifact(version.artifact)
+
+    def owns(self, version: Version) -> bool:
+        """Whether its artifact may be changed. That of the database that this one was copied from may only be read."""
+        return version.artifact.split("/")[-2] in {folder.place.rpartition("/")[2] for folder in self._own}
 
     def read_scorer(self, version: Version) -> Scorer:
         try:
@@ -34,7 +44,13 @@ class ArtifactStore:
                 "`ease run --force` trains a new one."
             ) from None
 
-    def unused(self) -> list[str]:
+    def unused(self) -> list[tuple[Folder, str]]:
         """Those of expired versions, and those that a run left behind when it died."""
         used = {version.artifact_name for version in self._registry.kept}
-        return [name for name in self.folder.names() if re.fullmatch(r"v\d+-[0-9a-f]{8}", name) and name not in used]
+        found = [(folder, name) for folder in self._own for name in folder.names() if name not in used]
+        return [(folder, name) for folder, name in found if re.fullmatch(r"v\d+-[0-9a-f]{8}", name)]
+
+
+def remove_artifacts(unused: list[tuple[Folder, str]]) -> None:
+    for folder, name in unused:
+        folder.remove([name])

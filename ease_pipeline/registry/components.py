@@ -74,8 +74,9 @@ class ComponentFolder:
         return {"values": component.values, "arrays": arrays, "ids": ids}
 
     def _commit(self, description: dict[str, Any], entries: dict[str, Any]) -> None:
-        self.manifest = description | {"format": FORMAT, "components": entries}
-        self.folder.write_json(MANIFEST, self.manifest)
+        manifest = description | {"format": FORMAT, "components": entries}
+        self.folder.write_json(MANIFEST, manifest)
+        self.manifest = manifest
 
     def write(self, components: Mapping[str, Component], description: dict[str, Any]) -> None:
         """The manifest comes last, so a folder without one is a leftover."""
@@ -86,6 +87,10 @@ class ComponentFolder:
         self._commit(
             self.manifest, self.entries | {name: self._write_files(f"{name}-{secrets.token_hex(4)}", component)}
         )
+
+    def describe_anew(self, changes: dict[str, Any]) -> None:
+        if self.manifest | changes != self.manifest:
+            self._commit(self.manifest | changes, self.entries)
 
     def read(self, name: str) -> Component:
         entry = self.entries[name]

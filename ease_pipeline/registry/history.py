@@ -39,14 +39,14 @@ def remembered(registry: Registry) -> list[Version]:
     return list(by_model.values())[:NIGHTS_REMEMBERED]
 
 
-def _accepted(version: Version, profile: Profile) -> Accepted:
+def _accepted(version: Version, profile: Profile, today: Settings) -> Accepted:
     return Accepted(
         version=version.version,
         trained_as=version.trained_as,
         was_promoted=version.was_promoted,
         is_kept=version.is_kept,
         pairs=version.interactions,
-        settings=Settings.model_validate(version.settings),
+        settings=today.as_recorded(version.settings),
         choices=version.choices,
         rules_digest=version.digests.rules,
         ndcg=ndcg_with_errors(version.metrics, version.intervals),
@@ -54,7 +54,9 @@ def _accepted(version: Version, profile: Profile) -> Accepted:
     )
 
 
-def read_history(transaction: Transaction, registry: Registry, gate_digest: str, is_refresh: bool = False) -> History:
+def read_history(
+    transaction: Transaction, registry: Registry, today: Settings, gate_digest: str, is_refresh: bool = False
+) -> History:
     """A rejection stands while the limits and the live model are those that it met."""
     if (live := registry.live) is None:
         return History()
@@ -64,8 +66,10 @@ def read_history(transaction: Transaction, registry: Registry, gate_digest: str,
     profiles = read_profiles(transaction, (version.version for version in (*accepted, *undone)))
     rejected = [version for version in later if version.status == "rejected" and version.digests.gate == gate_digest]
     return History(
-        accepted=[_accepted(each, profiles[each.version]) for each in accepted if each.version in profiles],
-        rolled_back=[_accepted(each, profiles[each.version]) for each in reversed(undone) if each.version in profiles],
+        accepted=[_accepted(each, profiles[each.version], today) for each in accepted if each.version in profiles],
+        rolled_back=[
+            _accepted(each, profiles[each.version], today) for each in reversed(undone) if each.version in profiles
+        ],
         standing=[
             (version.version, failures(read_checks(transaction, version.version)))
             for version in rejected

@@ -1,6 +1,5 @@
 """The record of versions in Postgres, as a run finds it when it starts."""
 
-import json
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
@@ -64,7 +63,7 @@ class Version(BaseModel):
 
     def record(self, transaction: Transaction, checks: list[Check], profile: Profile) -> None:
         row = self.model_dump(mode="json") | {"profile": profile.model_dump(mode="json")}
-        transaction.run("record_version", row=json.dumps(row))
+        transaction.run("record_version", row=row)
         for position, check in enumerate(checks):
             transaction.run("record_check", version=self.version, position=position, **asdict(check))
 
@@ -84,6 +83,9 @@ class Registry:
     versions: list[Version] = field(default_factory=list)
     erased: frozenset[str] = frozenset()
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    inherited: list[str] = field(default_factory=list)  # the installations that this one is a copy of
+    adopted: list[str] = field(default_factory=list)  # those of them whose files are now its own
+    comparisons: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def read(cls, transaction: Transaction, schema: str) -> Self:
@@ -93,7 +95,15 @@ class Registry:
         versions = [Version(**version) for version in transaction.rows("versions")]
         erased = frozenset(transaction.run("erased_users").scalars())
         types = row["user_type"], row["item_type"]
-        return cls(schema, row["id"].hex[:8], *types, row["live"], row["is_held"], versions, erased, row["now"])
+        later = {key: value for key, value in row["whole"].items() if key in ("inherited", "adopted", "comparisons")}
+        return cls(
+            schema, row["id"].hex[:8], *types, row["live"], row["is_held"], versions, erased, row["now"], **later
+        )
+
+    @property
+    def folder_suffix(self) -> str:
+        """A copy keeps its cache and its reports apart from the original's."""
+        return f"-{self.installation}" if self.inherited or self.adopted else ""
 
     @property
     def kept(self) -> list[Version]:

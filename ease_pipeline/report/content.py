@@ -40,7 +40,7 @@ def read_report(
         rows = transaction.rows("popular_with_similar", version=version.version)
         series = transaction.rows("live_metric_series")[-VERSIONS_SHOWN:]
     items = [item for row in rows for item in (row["item_id"], *row["similar"])]
-    names = {item: item for item in items} | item_names(source, settings, items, registry.item_type)
+    names = {item: item for item in items} | item_names(source, settings, items, registry)
     popular = [(names[row["item_id"]], [names[item] for item in row["similar"]]) for row in rows]
     history = [each for each in registry.versions if each.trained_as == each.version][-VERSIONS_SHOWN:]
     ordered = sorted(checks, key=lambda check: URGENCY.index(check.outcome))

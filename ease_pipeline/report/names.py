@@ -6,20 +6,25 @@ from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.ids import TEXT, Ids
 from ease_pipeline.data.source.lookups import read_lookup
+from ease_pipeline.data.source.spellings import Comparison
 from ease_pipeline.postgres.address import Address
+from ease_pipeline.registry.versions import Registry
 
 log = logging.getLogger(__name__)
 
 
-def item_names(source: Address, settings: Settings, items: list[str], item_type: str) -> dict[str, str]:
+def item_names(source: Address, settings: Settings, items: list[str], registry: Registry) -> dict[str, str]:
     """Names are a courtesy, so a query that fails only warns."""
     if not settings.report.item_names or not items:
         return {}
+    wanted, comparison = Ids.of(registry.item_type, items), Comparison(source, registry.comparisons.get("item"))
     try:
-        types = {"the item": item_type, "its name": TEXT}
-        ids, names = read_lookup(source, settings.report.item_names, "report.item_names", types)
+        types = {"the item": registry.item_type, "its name": TEXT}
+        ids, names = read_lookup(
+            source, settings.report.item_names, "report.item_names", types, allow_row_security=True
+        )
+        found = comparison.comparable(ids).positions(comparison.comparable(wanted))
     except EaseError as error:
         log.warning("Items are shown without names. %s", error)
         return {}
-    found = ids.positions(Ids.of(item_type, items))
     return {item: names.values[at].as_py() for item, at in zip(items, found, strict=True) if at >= 0}

@@ -1,7 +1,9 @@
 """Telling a webhook of a failure or a rejection. Its URL is a secret, so no message holds it."""
 
+import html
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,12 +15,17 @@ log = logging.getLogger(__name__)
 
 VARIABLE = "EASE_WEBHOOK_URL"
 TIMEOUT = 10
+# These refuse a body with keys that they do not know. Discord's address that ends in /slack takes ours.
+STRICT_SERVICES = re.compile(
+    r"https://((\w+\.)?discord(app)?\.com/api/(v\d+/)?webhooks/\d+/[\w-]+/?(\?|$)|chat\.googleapis\.com/)",
+    re.IGNORECASE,
+)
 
 
 @contextmanager
-def _unlogged() -> Iterator[None]:
-    """httpx logs the whole URL of each request, wherever logging is set to INFO."""
-    logger = logging.getLogger("httpx")
+def _unlogged(name: str) -> Iterator[None]:
+    """Both libraries log the whole URL of each request."""
+    logger = logging.getLogger(name)
     was_disabled, logger.disabled = logger.disabled, True
     try:
         yield
@@ -26,18 +33,31 @@ def _unlogged() -> Iterator[None]:
         logger.disabled = was_disabled
 
 
+def _through_apprise(url: str, text: str) -> None:
+    import apprise  # slow to import, and seldom needed
+
+    # Users' text must mention nobody, so a space of no width follows each sign that could.
+    text, services = re.sub("[@<]", "\\g<0>\u200b", text), apprise.Apprise()
+    url = re.sub(r"//\w+\.discord", "//discord", re.sub(r"/api/v\d+/", "/api/", url)).replace("thread_id=", "thread=")
+    with _unlogged("apprise"):
+        if not (services.add(f"{url}{'&' if '?' in url else '?'}overflow=truncate") and services.notify(text)):
+            log.warning("%s did not take the message. Check its address.", VARIABLE)
+
+
 def _send(url: str, command: str, error: BaseException) -> None:
     outcome = error.outcome if isinstance(error, RejectedError) else {"status": "failed"}
     detail = describe_failure(error)
+    text = f"ease {command} {outcome['status']}: {detail}"
+    if STRICT_SERVICES.match(url):
+        _through_apprise(url, text)
+        return
     # Chat services show `text`, and read these three characters as markup.
-    text = (
-        f"ease {command} {outcome['status']}: {detail}".replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    )
+    text = html.escape(text, quote=False)
     content = {"text": text, "command": command, "detail": detail} | {
         key: outcome.get(key) for key in ("status", "version")
     }
     try:
-        with _unlogged():
+        with _unlogged("httpx"):
             response = httpx.post(url, json=content, timeout=TIMEOUT)
     except (httpx.HTTPError, httpx.InvalidURL) as failure:
         log.warning("%s could not be reached (%s).", VARIABLE, type(failure).__name__)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from ease_pipeline.core.errors import DamagedFileError, DataError
 from ease_pipeline.data.building import build_dataset, require_something_to_learn
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.ids import LONGEST_ID
 from ease_pipeline.data.store.sync import Extraction, synchronize
 from ease_pipeline.runs.job import Job
 
@@ -25,8 +26,12 @@ def extract(job: Job, verify: bool = False) -> Extraction:
         store.commit(extraction.manifest)
     pa.default_memory_pool().release_unused()
     log.info("Read %s rows (%s).", f"{extraction.rows_read:,}", extraction.method)
-    if extraction.rows_skipped:
-        log.warning("Left out %s rows that have a NULL user or item.", f"{extraction.rows_skipped:,}")
+    if nulls := extraction.rows_skipped - extraction.rows_too_long:
+        log.warning("Left out %s rows that have a NULL user or item.", f"{nulls:,}")
+    if extraction.rows_too_long:
+        log.warning(
+            "Left out %s rows that have an id of over %s bytes.", f"{extraction.rows_too_long:,}", f"{LONGEST_ID:,}"
+        )
     return extraction
 
 
@@ -35,7 +40,7 @@ def _dataset(job: Job, extraction: Extraction) -> Dataset:
         raise DataError(
             "Every row of the source belongs to an erased user.\nThere is nothing to train on until others come."
         )
-    read_events = partial(job.store.read_events, extraction.manifest)
+    read_events = partial(extraction.read_events, job.store)
     return build_dataset(read_events, job.settings.source, job.settings.model, extraction.now)
 
 

@@ -1,6 +1,5 @@
 """The live lists, scored against what their users have done since."""
 
-import json
 import logging
 
 import numpy as np
@@ -10,7 +9,6 @@ from ease_pipeline.compute.matrices import Matrix, keep_entries, row_sizes, with
 from ease_pipeline.core.arrays import Positions
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.errors import StorageError
-from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.evaluation.metrics import CUTOFF, measure
 from ease_pipeline.gate.evidence import data_digest
@@ -42,7 +40,7 @@ def _done_since(then: Dataset, now: Dataset, repeats_count: bool) -> tuple[Posit
 
 def score_live_lists(job: Job, data: Dataset) -> None:
     live = job.registry.live
-    if not live or data_digest(Settings.model_validate(live.settings)) != data_digest(job.settings):
+    if not live or data_digest(job.settings.as_recorded(live.settings)) != data_digest(job.settings):
         return
     try:
         then = job.artifacts.open(live).read_data()
@@ -60,6 +58,4 @@ def score_live_lists(job: Job, data: Dataset) -> None:
         popular = by_count.lists(users[listed], ListRules.unseen(then, CUTOFF, not repeats_count)).items
         lists = {"published": items[listed], "popularity": popular}
         metrics = {name: measure(each, truth[listed], then.item_shares).values for name, each in lists.items()}
-        transaction.run(
-            "record_live_metrics", version=live.version, users=int(listed.sum()), metrics=json.dumps(metrics)
-        )
+        transaction.run("record_live_metrics", version=live.version, users=int(listed.sum()), metrics=metrics)

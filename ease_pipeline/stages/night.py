@@ -22,10 +22,11 @@ from ease_pipeline.stages.judging.data import screen
 from ease_pipeline.stages.judging.lists import judge_refresh
 from ease_pipeline.stages.judging.model import validate
 from ease_pipeline.stages.live_scores import score_live_lists
-from ease_pipeline.stages.preparing import Inputs, gate_digest, prepare, read_rules
-from ease_pipeline.stages.publishing import publish, refreshed_version, store, tidy
+from ease_pipeline.stages.preparing import Inputs, gate_digest, prepare, prepare_refresh
+from ease_pipeline.stages.publishing import publish, refreshed_version, store
 from ease_pipeline.stages.reporting import report
 from ease_pipeline.stages.scoring import load_live, score
+from ease_pipeline.stages.tidying import tidy
 from ease_pipeline.stages.training import require_room, train
 from ease_pipeline.stages.tuning import adopt_tuning, choices_in_force, refuse_bad_data, search, tuning_is_due
 
@@ -78,7 +79,7 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: boo
 def _rescore(job: Job, runner: Runner, rules: Rules, dry_run: bool, extraction: Extraction | None) -> RunOutcome:
     if rejected := rejected_refresh(job.registry, rules.digest, gate_digest(job)):
         return _conclude(job, runner, "rejected", rejected, job.checks_of(rejected), extraction)
-    scorer = runner.step("load", load_live, job)
+    scorer, rules = runner.step("load", load_live, job, rules)
     verdict = runner.step("validate", judge_refresh, job, scorer, rules)
     spool = _score(job, runner, scorer, rules, runner.workers(job.settings.model.dask_scheduler))
     version = refreshed_version(job, rules, verdict, dry_run)
@@ -114,7 +115,7 @@ def run_night(job: Job, runner: Runner, force: bool = False, dry_run: bool = Fal
 
 def run_refresh(job: Job, runner: Runner) -> RunOutcome:
     live = job.registry.require_live()
-    rules = runner.step("prepare", read_rules, job, job.registry.user_type, job.registry.item_type)
+    job, rules = runner.step("prepare", prepare_refresh, job)
     if rules.digest == live.digests.rules:
         return _conclude(job, runner, "unchanged", live, [], None)
     return _rescore(job, runner, rules, dry_run=False, extraction=None)

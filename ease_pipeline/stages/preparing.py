@@ -7,13 +7,20 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from ease_pipeline.core.checksums import digest
+from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.ids import TEXT
+from ease_pipeline.data.source.relation import Relation
+from ease_pipeline.data.source.schema import source_schema
+from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.data.store.sync import Extraction
 from ease_pipeline.gate.verdict import require_known_checks
 from ease_pipeline.postgres.migrations import create_schema, is_installed
+from ease_pipeline.publishing.comparing import compare_ids_as
+from ease_pipeline.publishing.grants import require_role
 from ease_pipeline.publishing.rules import Rules
-from ease_pipeline.publishing.switch import require_role
+from ease_pipeline.registry.home import settle_in
 from ease_pipeline.registry.versions import Digests
 from ease_pipeline.runs.job import Job
 from ease_pipeline.scoring.choices import Choices
@@ -44,11 +51,37 @@ def gate_digest(job: Job) -> str:
     return digest(job.settings.gate.model_dump(), job.registry.live and job.registry.live.trained_as)
 
 
-def read_rules(job: Job, user_type: str, item_type: str) -> Rules:
+def read_rules(job: Job) -> Rules:
     require_known_checks(job.settings.gate.warn_only)
     with job.database.transaction() as transaction:
         require_role(transaction, job.settings.publish.reader_role)
-    return Rules.read(job.addresses.source, job.settings.publish, user_type, item_type)
+    return Rules.read(job.addresses.source, job.settings.publish, job.registry)
+
+
+def _comparing_as(job: Job, comparisons: Comparisons) -> Job:
+    if comparisons.templates == job.registry.comparisons:
+        return job
+    with job.lock.transaction() as transaction:
+        compare_ids_as(transaction, job.registry, comparisons)
+    return job.reloaded()
+
+
+def with_comparisons(job: Job) -> Job:
+    """For commands that read no rows. They work without the source, by how it compared ids when it was last seen."""
+    if TEXT not in (job.registry.user_type, job.registry.item_type):
+        return job
+    try:
+        with source_schema(job.addresses.source, allow_row_security=True) as described:
+            relation = Relation.describe(described, job.settings.source)
+        job.registry.require_types(relation.id_types["user_id"], relation.id_types["item_id"])
+    except EaseError:
+        return job
+    return _comparing_as(job, relation.comparisons)
+
+
+def prepare_refresh(job: Job) -> tuple[Job, Rules]:
+    job = with_comparisons(job)
+    return job, read_rules(job)
 
 
 def _installed(job: Job, data: Dataset) -> Job:
@@ -56,6 +89,8 @@ def _installed(job: Job, data: Dataset) -> Job:
     with job.lock.transaction() as transaction:
         if not is_installed(transaction, job.database.schema):
             create_schema(transaction, job.database.schema, data.users.type_name, data.items.type_name)
+            settle_in(transaction, job.database.address)
+            transaction.run("record_erasures", digests=sorted(job.registry.erased))
     return job.reloaded()
 
 
@@ -72,13 +107,20 @@ def _digests(job: Job, data: Dataset, rules: Rules) -> Digests:
 
 
 def prepare(job: Job, extraction: Extraction, data: Dataset) -> tuple[Job, Inputs]:
-    rules = read_rules(job, data.users.type_name, data.items.type_name)
+    # The schema may not exist yet.
+    expected = replace(
+        job.registry,
+        user_type=data.users.type_name,
+        item_type=data.items.type_name,
+        comparisons=extraction.comparisons.templates,
+    )
+    rules = read_rules(replace(job, registry=expected)).spelled_as(data, extraction.comparisons, job.registry.erased)
     if rules.eligible:
         rules.eligible_among(data.items)  # a rule that leaves nothing fails here, not after training
         data = replace(data, catalog=rules.eligible[0])
         if count := len(data.items_without_rows):
             log.info("%s eligible items have no entry in R, so no list can hold them yet.", f"{count:,}")
-    job = job if job.registry.installation else _installed(job, data)
+    job = _comparing_as(job if job.registry.installation else _installed(job, data), extraction.comparisons)
     with job.database.transaction() as transaction:
         tunings = [
             StoredTuning(**row) for row in transaction.rows("latest_tuning", settings=tuning_digest(job.settings))

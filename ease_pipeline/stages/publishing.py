@@ -1,31 +1,23 @@
 """From a judged model to a stored version, and to readers if it passed."""
 
-import logging
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version as release
 
-from ease_pipeline.core.errors import EaseError, StorageError
+from ease_pipeline.core.errors import StorageError
 from ease_pipeline.evaluation.metrics import Measured, values_and_intervals
 from ease_pipeline.gate.verdict import Verdict
+from ease_pipeline.publishing.grants import grant_reader
 from ease_pipeline.publishing.rules import Rules
-from ease_pipeline.publishing.spool import TABLES, Spool
-from ease_pipeline.publishing.switch import expire, grant_reader, switch
+from ease_pipeline.publishing.spool import Spool
+from ease_pipeline.publishing.switch import switch
 from ease_pipeline.registry.artifacts import Artifact
-from ease_pipeline.registry.history import remembered
-from ease_pipeline.registry.versions import Digests, Registry, Training, Version
+from ease_pipeline.registry.versions import Digests, Training, Version
 from ease_pipeline.runs.job import Job
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.stages.preparing import gate_digest
 from ease_pipeline.stages.tuning import record_tuning
 from ease_pipeline.tuning.search import Tuning
-
-log = logging.getLogger(__name__)
-
-
-def _recorded_settings(job: Job) -> dict[str, object]:
-    return job.settings.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
 def store(
@@ -51,7 +43,7 @@ def store(
         items=len(data.items),
         interactions=data.matrix.nnz,
         source_rows=data.source_rows,
-        settings=_recorded_settings(job),
+        settings=job.recorded_settings,
         choices=scorer.choices,
         training=how,
         metrics=metrics,
@@ -76,7 +68,7 @@ def refreshed_version(job: Job, rules: Rules, verdict: Verdict, dry_run: bool) -
         "version": job.registry.next_number,
         "status": "rejected" if not verdict.passed else "withheld" if dry_run else "published",
         "created_at": datetime.now(UTC),
-        "settings": live.settings | {"publish": _recorded_settings(job)["publish"]},
+        "settings": live.settings | {"publish": job.recorded_settings["publish"]},
         "digests": live.digests.model_copy(update={"rules": rules.digest, "gate": gate_digest(job)}),
     }
     return live.model_copy(update=changes)
@@ -101,21 +93,3 @@ def publish(
                 record_tuning(transaction, job, tuning)
             grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)
     return job.reloaded()
-
-
-def tidy(job: Job, vacuum: bool) -> Job:
-    """Retire old versions, and clear away what dead runs left. A failure here costs no night: the next run tidies."""
-    try:
-        with job.lock.transaction() as transaction:
-            surplus = job.registry.surplus(job.settings.store.keep)
-            expire(transaction, surplus)
-            tidied = replace(job, registry=Registry.read(transaction, job.database.schema))
-            transaction.run("drop_profiles", remembered=[version.version for version in remembered(tidied.registry)])
-            unused = tidied.artifacts.unused()
-        job = tidied
-        job.artifacts.folder.remove(unused)
-        if vacuum or surplus:
-            job.database.vacuum(*TABLES, "live_version")
-    except EaseError as error:
-        log.warning("Old versions were not cleared away. %s", error)
-    return job

@@ -7,7 +7,7 @@ from ease_pipeline.core.errors import StorageError
 from ease_pipeline.data.store.sync import Extraction
 from ease_pipeline.gate.check import Check, failures
 from ease_pipeline.gate.screening import ROLLED_BACK
-from ease_pipeline.publishing.switch import grant_reader
+from ease_pipeline.publishing.grants import grant_reader
 from ease_pipeline.registry.versions import Version
 from ease_pipeline.report.content import Report, read_report
 from ease_pipeline.report.page import save_page
@@ -65,7 +65,7 @@ def report(
         job.database, job.addresses.source, job.settings, job.registry, status, headline, version, checks
     )
     try:
-        page = save_page(content, job.settings.reports_place, run)
+        page = save_page(content, job.reports_place, run)
     except StorageError as error:
         page = None
         log.warning("The report was not saved. %s", error)

@@ -10,11 +10,12 @@ from ease_pipeline.scoring.scorer import Scorer
 CLUSTER_BLOCKS = 16
 
 
-def load_live(job: Job) -> Scorer:
-    return job.artifacts.read_scorer(job.registry.require_live())
+def load_live(job: Job, rules: Rules) -> tuple[Scorer, Rules]:
+    scorer = job.artifacts.read_scorer(job.registry.require_live())
+    return scorer, rules.spelled_as(scorer.data, job.comparisons, job.registry.erased)
 
 
 def score(job: Job, scorer: Scorer, rules: Rules, workers: Workers, spool: Spool) -> None:
-    maker = ListMaker.of(scorer, rules.recipients(scorer.data, job.registry.erased))
+    maker = ListMaker.of(scorer, rules.recipients(scorer.data))
     blocks = maker.blocks(CLUSTER_BLOCKS if job.settings.model.dask_scheduler else 1)
     spool.fill(job.database, maker, job.registry.next_number, workers, blocks)

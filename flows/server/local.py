@@ -13,9 +13,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
+from urllib.request import getproxies_environment
 
 import httpx
 from filelock import FileLock, Timeout
+from websockets.exceptions import WebSocketException
 
 from ease_pipeline.core.errors import EaseError, UsageError
 from ease_pipeline.core.files import storage_errors
@@ -42,10 +44,31 @@ def api_place() -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
+def prefect_fault(error: BaseException | None) -> BaseException | None:
+    """The failed call to Prefect that caused an error, if one did."""
+    if error is None or isinstance(error, httpx.HTTPError | ConnectionError | WebSocketException):
+        return error
+    causes = error.exceptions if isinstance(error, BaseExceptionGroup) else [error.__cause__ or error.__context__]
+    return next(filter(None, map(prefect_fault, causes)), None)
+
+
+def keep_prefect_files_in(home: Path) -> None:
+    """For a command that imports Prefect but needs no server. The account may have no home folder."""
+    with suppress(OSError):
+        (home / "prefect").mkdir(parents=True, exist_ok=True)
+        os.environ.setdefault("PREFECT_HOME", str(home / "prefect"))
+
+
+def _bypass_proxies(api: str) -> None:
+    """A proxy cannot reach this machine's own servers. Prefect's clients, and its runs, go by the environment."""
+    proxies = getproxies_environment()
+    if (host := urlsplit(api).hostname) and proxies.keys() - {"no"} and proxies.get("no") != "*":
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, [proxies.get("no"), host]))
+
+
 def _answers(api: str, timeout: float) -> bool:
-    is_local = urlsplit(api).hostname == LOOPBACK
     try:
-        status = httpx.get(f"{api.rstrip('/')}/health", timeout=timeout, trust_env=not is_local).status_code
+        status = httpx.get(f"{api.rstrip('/')}/health", timeout=timeout).status_code
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         return "CERTIFICATE_VERIFY_FAILED" in str(error)  # it is up, and Prefect's own TLS settings decide the rest
     return status < httpx.codes.INTERNAL_SERVER_ERROR
@@ -60,6 +83,7 @@ def _launch(stack: ExitStack, folder: Path, host: str, port: int, with_ui: bool)
         ) from None
     with listener, (folder / "server.log").open("ab" if not with_ui else "wb") as log:
         api = f"http://{LOOPBACK if host == '0.0.0.0' else host}:{listener.getsockname()[1]}/api"
+        _bypass_proxies(api)
         environment = {name: value for name, value in os.environ.items() if not name.startswith("EASE_")} | {
             "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
             "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
@@ -75,6 +99,7 @@ def _launch(stack: ExitStack, folder: Path, host: str, port: int, with_ui: bool)
                 f"{__package__}.process",
                 str(listener.fileno()),
                 "ui" if with_ui else "api",
+                host,
             ],
             env=SERVER_DEFAULTS | environment,
             pass_fds=[listener.fileno()],
@@ -115,6 +140,7 @@ def _use_local(stack: ExitStack, folder: Path, ui: tuple[str, int] | None) -> Ca
     starting = FileLock(folder / "start.lock", thread_local=False)  # two first starts would both migrate its database
     stack.enter_context(starting)
     if api := _served_api(folder):
+        _bypass_proxies(api)
         os.environ[API_VARIABLE] = api
         starting.release()
         return None
@@ -142,7 +168,9 @@ def prefect_server(home: Path, ui: tuple[str, int] | None = None) -> Iterator[Ca
     for name, value in CLIENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
     if api := os.environ.get(API_VARIABLE):
-        if not _answers(api, timeout=15):
+        if urlsplit(api).hostname in (LOOPBACK, "localhost", "::1"):
+            _bypass_proxies(api)
+        if not ui and not _answers(api, timeout=15):  # `ease serve` waits for it
             raise EaseError(
                 f"No Prefect server answers at {api_place()}.\nStart it, or unset {API_VARIABLE} to use a local one."
             )

@@ -8,6 +8,7 @@ import threading
 import time
 
 from ease_pipeline.core.start_up import collect_garbage_less_often
+from ease_pipeline.flows.server.origins import VARIABLE, OwnPagesOnly
 
 GRACE_SECONDS = 4
 
@@ -20,15 +21,16 @@ def _exit_with_parent() -> None:
     os._exit(0)
 
 
-def main(descriptor: int, with_ui: bool) -> None:
+def main(descriptor: int, with_ui: bool, host: str) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     collect_garbage_less_often()
+    listed = [origin.strip() for origin in os.environ.setdefault(VARIABLE, "").split(",") if origin.strip()]
     import uvicorn
     from prefect.server.api.server import create_app
 
-    app = create_app(ephemeral=not with_ui, final=True)
+    app = OwnPagesOnly(create_app(ephemeral=not with_ui, final=True), host, listed)
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([socket.socket(fileno=descriptor)])
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2] == "ui")
+    main(int(sys.argv[1]), sys.argv[2] == "ui", sys.argv[3])

@@ -35,7 +35,35 @@ SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = :name);
 -- name: function_with_our_name
 -- Someone else's function that ours would overload.
 SELECT proname FROM pg_proc JOIN pg_namespace ON pg_namespace.oid = pronamespace
-WHERE nspname = :name AND proname IN ('recommend', 'recommend_for_items', 'readable_version', 'popular_fill');
+WHERE nspname = :name AND proname = ANY (:functions);
+
+-- name: open_functions
+-- Those of ours that everybody may call, and whether that is only because no grant was ever recorded.
+SELECT proname AS name, CAST(CAST(pg_proc.oid AS regprocedure) AS text) AS signature, proacl IS NULL AS is_default
+FROM pg_proc JOIN pg_namespace ON pg_namespace.oid = pronamespace
+WHERE nspname = :name AND proname = ANY (:functions) AND has_function_privilege('public', pg_proc.oid, 'EXECUTE');
+
+-- name: this_database
+-- A dump changes the first of these, or the cluster. A failover changes only the second.
+SELECT CAST(oid AS text), CAST(pg_postmaster_start_time() AS text) AS started,
+       has_function_privilege('pg_control_system()', 'EXECUTE') AS may_ask_cluster
+FROM pg_database WHERE datname = current_database();
+
+-- name: this_cluster
+-- Set by initdb, and shared by physical replicas.
+SELECT CAST(system_identifier AS text) FROM pg_control_system();
+
+-- name: other_installations
+-- The schemas of ours in this database whose records this role may read.
+SELECT CAST(nspname AS text) FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+WHERE relname IN ('ease_schema_version', 'version_records', 'erased_users')
+  AND has_schema_privilege(pg_namespace.oid, 'USAGE') AND has_table_privilege(pg_class.oid, 'SELECT')
+GROUP BY 1 HAVING count(*) = 3 ORDER BY 1;
+
+-- name: loose_collation
+-- The collation's full name, if it can hold different spellings to be equal.
+SELECT format('%%s.%%I', collnamespace::regnamespace, collname) FROM pg_collation
+WHERE oid = to_regcollation(%s) AND NOT collisdeterministic;
 
 -- name: type_oid
 -- Binary arrays name the type of their elements.

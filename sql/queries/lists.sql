@@ -6,7 +6,11 @@ DELETE FROM popular_lists WHERE version = ANY (:versions);
 
 -- name: delete_users
 -- Returns the ids that had a list.
-WITH deleted AS (DELETE FROM user_lists WHERE version = ANY (:versions) AND user_id = ANY (:users) RETURNING user_id)
+WITH deleted AS (
+    DELETE FROM user_lists
+    WHERE version = ANY (:versions) AND (user_id = ANY (:users) OR comparable_user(user_id) = ANY (:comparable))
+    RETURNING user_id
+)
 SELECT DISTINCT CAST(user_id AS text) FROM deleted;
 
 -- name: recommend
@@ -32,3 +36,15 @@ ORDER BY popular.rank;
 GRANT USAGE ON SCHEMA {schema} TO {role};
 GRANT SELECT ON recommendations, similar_items, popular_items, model_versions, checks TO {role};
 GRANT EXECUTE ON FUNCTION recommend, recommend_for_items TO {role};
+
+-- name: compare_ids_by
+-- The placeholders are a role, its id type, and an expression of `id`.
+CREATE OR REPLACE FUNCTION comparable_{role}(id {type}) RETURNS {type} IMMUTABLE PARALLEL SAFE RETURN {expression};
+
+-- name: compare_id_arrays_by
+-- The placeholders are the items' id type, and an expression of `ids`.
+CREATE OR REPLACE FUNCTION comparable_items(ids {type}[]) RETURNS {type}[] IMMUTABLE PARALLEL SAFE RETURN {expression};
+
+-- name: index_ids_by
+-- Building an index blocks no reader.
+CREATE INDEX IF NOT EXISTS {role}_lists_{suffix} ON {role}_lists (version, ({expression}));

@@ -1,6 +1,23 @@
 -- name: installation
--- This schema's identity, its id types and its live version.
-SELECT id, user_type, item_type, version AS live, is_held, now() FROM installation CROSS JOIN live_version;
+-- This schema's identity, its id types and its live version. The JSON has the columns that older revisions lack.
+SELECT id, user_type, item_type, version AS live, is_held, now(), to_jsonb(installation) AS whole
+FROM installation CROSS JOIN live_version;
+
+-- name: record_home
+-- Where this identity is valid.
+UPDATE installation SET home = CAST(:home AS jsonb);
+
+-- name: take_new_identity
+-- In a copy of the database, so that it leaves the original's files alone.
+UPDATE installation SET id = :id, inherited = inherited || adopted || left(CAST(id AS text), 8), adopted = '{}';
+
+-- name: adopt_files
+-- The original is gone.
+UPDATE installation SET adopted = adopted || inherited, inherited = '{}';
+
+-- name: record_comparisons
+-- The functions that compare ids are replaced in the same transaction.
+UPDATE installation SET comparisons = CAST(:comparisons AS jsonb);
 
 -- name: record_installation
 -- Once, after the first migration.
@@ -98,3 +115,22 @@ INSERT INTO erased_users (id_digest) SELECT unnest(CAST(:digests AS text[])) ON 
 -- name: mark_erasure
 -- The version's weights still carry the erased users' influence.
 UPDATE version_records SET predates_erasure = true, profile = CAST(:profile AS jsonb) WHERE version = :version;
+
+-- name: failed_runs
+-- Their errors may quote any value of the source.
+SELECT run, detail FROM run_records WHERE status = 'failed';
+
+-- name: rewrite_run
+-- Without a password, or an erased id.
+UPDATE run_records SET detail = :detail WHERE run = :run;
+
+-- name: rewrite_settings
+-- Likewise.
+UPDATE version_records SET settings = CAST(:settings AS jsonb) WHERE version = :version;
+
+-- name: erasures_of_source
+-- Another schema's erased users, if it has published these users. The placeholder is its quoted name.
+SELECT id_digest FROM {schema}.erased_users WHERE EXISTS (
+    SELECT FROM {schema}.version_records
+    WHERE settings -> 'source' @> CAST(%s AS jsonb) AND lower(settings -> 'source' ->> 'user') = lower(%s)
+);

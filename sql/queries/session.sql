@@ -1,9 +1,15 @@
 -- name: pin_settings
--- For this transaction, fix the settings that change how values are written as text or compared.
+-- For this transaction, fix the settings that change how values are written as text or compared, or would cut it short.
 SELECT set_config('TimeZone', 'UTC', true), set_config('DateStyle', 'ISO, YMD', true),
        set_config('IntervalStyle', 'postgres', true), set_config('extra_float_digits', '3', true),
        set_config('bytea_output', 'hex', true), set_config('standard_conforming_strings', 'on', true),
-       set_config('idle_in_transaction_session_timeout', '0', true), set_config('jit', 'off', true);
+       set_config('idle_in_transaction_session_timeout', '0', true), set_config('jit', 'off', true),
+       set_config('row_security', 'off', true),
+       CASE WHEN current_setting('transaction_timeout', true) <> '0' THEN set_config('transaction_timeout', '0', true) END;
+
+-- name: obey_row_security
+-- Without this, a policy that would hide rows from us is an error.
+SELECT set_config('row_security', 'on', true);
 
 -- name: enter_schema
 -- Unqualified names mean ours.

@@ -1,9 +1,10 @@
 import numpy as np
-import pyarrow.parquet as pq
 import pytest
 
 from ease_pipeline.data.ids import Ids
+from tests.support.project import SHOP_COLUMNS, outcomes
 from tests.support.reference import assert_published, table_of
+from tests.support.traces import traces
 
 GONE = "ann@example.org"
 
@@ -20,31 +21,26 @@ def shop_with_ann(shop):
     return shop
 
 
-def traces(shop):
+def traces_of_ann(shop):
+    """Her id, or its hash."""
     key = Ids.of("text", [GONE]).keys[0]
-    files = [path for path in shop.folder.glob(".ease/**/*.parquet") if GONE in str(pq.read_table(path).to_pydict())]
-    files += [path for path in shop.folder.glob(".ease/**/*row_keys*") if key in np.load(path)]
-    tables = shop.column(
-        "SELECT oid::regclass::text FROM pg_class WHERE relnamespace = 'ease'::regnamespace AND relkind = 'r'"
-    )
-    # The settings hold the id only because this test's own query spells it out.
-    holds = f"(to_jsonb(t) - 'settings')::text ~ '{GONE}|{np.uint32(key % 2**32)}'"
-    return files + [table for table in tables if shop.value(f"SELECT bool_or({holds}) FROM {table} AS t")]
+    arrays = [path for path in shop.folder.glob(".ease/**/*row_keys*") if key in np.load(path)]
+    return arrays + traces(shop, GONE) + traces(shop, str(key % 2**32))
 
 
 def test_nothing_brings_an_erased_user_back(shop_with_ann):
     shop = shop_with_ann
-    assert len(traces(shop)) >= 6
+    assert len(traces_of_ann(shop)) >= 6
     assert "Older weights carry their influence" in shop.ease("forget", GONE).stdout
-    assert not traces(shop)
+    assert not traces_of_ann(shop)
     shop.rollback()
     shop.configure(publish={"k": 99})
     assert shop.flow("refresh")["status"] == "published"
-    assert not traces(shop)
+    assert not traces_of_ann(shop)
     shop.configure(publish={"k": 100})
     result = shop.run()
     assert (result["status"], result["users"], result["training"]["method"]) == ("published", 599, "refit")
-    assert not traces(shop)
+    assert not traces_of_ann(shop)
     rows = shop.sql("SELECT DISTINCT customer_id, product_id, 1 FROM orders WHERE customer_id <> %s", GONE)
     assert_published(shop.lists(), table_of(rows), 50)
     assert shop.column("SELECT DISTINCT source FROM ease.recommend(%s)", GONE) == ["popular"]
@@ -61,3 +57,47 @@ def test_erasing_many_users_is_not_drift(shop):
     assert shop.json("forget", *range(1, 220))["had_lists"] == 219
     assert shop.run()["status"] == "published"
     assert "of type bigint" in shop.ease("forget", "ann", status=2).stderr
+
+
+def test_errors_settings_and_guests_keep_no_erased_id(shop_with_ann):
+    shop = shop_with_ann
+    shop.sql(f"ALTER TABLE orders ADD email text; INSERT INTO orders VALUES (NULL, 1, now(), '{GONE}')")
+
+    def fail():
+        shop.configure(source={"where": "CASE WHEN customer_id LIKE 'ann%' THEN customer_id::integer END IS NULL"})
+        assert GONE in shop.ease("run", status=2).stderr
+        shop.configure(source={"where": f"coalesce(email, '') <> 'x {GONE}'", "anonymous_user": "email"})
+
+    fail()
+    shop.run()
+    assert "ease.run_records" in traces(shop, GONE)
+    shop.ease("forget", GONE, "--purge")
+    fail()
+    shop.sql("INSERT INTO orders VALUES ('1', 2, now())")
+    assert shop.run()["status"] == "published"
+    assert not traces(shop, GONE)
+    assert shop.value("SELECT settings -> 'source' ->> 'table' FROM ease.model_versions WHERE is_live") == "orders"
+
+
+def test_a_new_schema_of_the_same_source_takes_over_the_erasures(shop_with_ann):
+    shop = shop_with_ann
+    shop.ease("forget", GONE, "--purge")
+    shop.configure(publish={"schema": "second"})
+    assert (shop.run()["users"], shop.run(force=True)["users"], traces(shop, GONE)) == (599, 599, [])
+    shop.sql("CREATE TABLE others AS TABLE orders")
+    shop.configure(publish={"schema": "third"}, source={"table": "others"})
+    assert shop.run()["users"] == 600
+
+
+def test_a_password_in_the_users_own_sql_is_never_recorded(shop):
+    link = shop.url.replace("postgres@", "postgres:hunter2@")
+    shop.sql("CREATE EXTENSION dblink")
+    rows = f"SELECT * FROM dblink('{link}', 'TABLE orders') AS remote ({SHOP_COLUMNS})"
+    shop.configure(source={"table": None, "query": rows})
+    shop.run()
+    shop.add_orders()
+    assert set(outcomes(shop.run()).values()) <= {"passed", "skipped", "warned"}
+    assert shop.value("SELECT count(*) FROM ease.live_metrics") == 1
+    shop.configure(source={"query": rows.replace("dblink(", "dblink('x' ").replace("hunter2", "hunter2@")})
+    assert "hunter2" not in shop.ease("run", status=2).stderr
+    assert not traces(shop, "hunter2")

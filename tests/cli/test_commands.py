@@ -1,14 +1,14 @@
 import json
 import logging
+import os
 import sys
 import threading
-from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from ease_pipeline.admin.status import confirmation_due
-from ease_pipeline.core.settings import ScheduleSettings
+from ease_pipeline.core.errors import UsageError
+from ease_pipeline.runs.alerts import alerting
 from ease_pipeline.runs.job import open_job
 from tests.support.project import EASE
 
@@ -57,14 +57,6 @@ def test_help_imports_nothing_heavy(database):
     assert "rollback" in database.ease("--help").stdout
 
 
-def test_status_goes_stale_three_hours_after_a_missed_run():
-    schedule = ScheduleSettings(cron="0 3 * * *", timezone="Europe/Berlin")
-    for hour, day in ((4, 9), (6, 10)):
-        assert confirmation_due(schedule, datetime(2025, 1, 10, hour, tzinfo=UTC), None) == datetime(
-            2025, 1, day, 2, tzinfo=UTC
-        )
-
-
 @pytest.fixture
 def webhook(monkeypatch):
     received = []
@@ -94,3 +86,27 @@ def test_the_webhook_hears_of_rejections_and_failures_only(shop, webhook, caplog
     complaints = shop.ease("run", status=2).stderr
     assert [(each["status"], each["version"]) for each in webhook] == [("rejected", 2), ("failed", None)]
     assert ("status 500" in complaints, "secret-token" in complaints + caplog.text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("url", "plugin", "key"),
+    [
+        ("https://discord.com/api/webhooks/123456789/secret-token", "discord.NotifyDiscord", "content"),
+        ("https://canary.discord.com/api/v10/webhooks/123456789/secret-token", "discord.NotifyDiscord", "content"),
+        (
+            "https://chat.googleapis.com/v1/spaces/AAA/messages?key=k&token=secret-token",
+            "google_chat.NotifyGoogleChat",
+            "text",
+        ),
+    ],
+)
+def test_discord_and_google_chat_get_a_body_that_they_take(database, webhook, monkeypatch, caplog, url, plugin, key):
+    monkeypatch.setattr(f"apprise.plugins.{plugin}.notify_url", os.environ["EASE_WEBHOOK_URL"])
+    monkeypatch.setenv("EASE_WEBHOOK_URL", url)
+    caplog.set_level(logging.DEBUG)
+    with pytest.raises(UsageError), alerting("run"):
+        raise UsageError("@everyone " + "long " * 2000)
+    [body] = webhook
+    assert (body[key][:17], "@everyone" in body[key], "status" in body) == ("ease run failed: ", False, False)
+    assert len(body[key]) <= {"content": 2000, "text": 4000}[key]
+    assert "secret-token" not in caplog.text

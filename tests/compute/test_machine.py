@@ -53,3 +53,37 @@ def test_only_the_cores_that_we_may_use_are_counted():
         "from ease_pipeline.compute.machine import cores; print(cores())"
     )
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"1"
+
+
+def test_a_kernel_is_compiled_again_when_one_that_it_calls_has_changed(tmp_path):
+    copy = shutil.copytree(
+        Path(ease_pipeline.__file__).parent, tmp_path / "ease_pipeline", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    start = "from ease_pipeline.compute.kernels import kernel\n"
+    (copy / "outer.py").write_text(
+        f"{start}from ease_pipeline.inner import STEP, inner\n@kernel\ndef outer(): return inner() + STEP"
+    )
+    printed = []
+    for step, value in ((0, 1), (0, 20), (300, 20)):
+        (copy / "numbers.py").write_text(f"STEP = {step}")
+        (copy / "inner.py").write_text(
+            f"{start}from ease_pipeline.numbers import STEP\n@kernel\ndef inner(): return {value}"
+        )
+        code = "from ease_pipeline.outer import outer; print(outer())"
+        printed.append(int(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)))
+    assert printed == [1, 20, 320]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+@pytest.mark.parametrize(("limit", "counted"), [("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")])
+def test_what_is_said_to_be_free_can_be_had_under_a_ulimit(limit, counted):
+    code = f"""
+import resource, numpy, psutil
+from ease_pipeline.compute import kernels, machine
+room = (1 << 30) + machine.cores() * machine.RESERVED_BY_THREADS
+resource.setrlimit(resource.{limit}, (psutil.Process().memory_info().{counted} + room, -1))
+taken = numpy.empty(machine.free_bytes(), "u1")
+kernels.in_threads(lambda _: numpy.ones((500, 500)) @ numpy.ones((500, 500)), range(8))
+print(len(taken))
+"""
+    assert 1 << 29 < int(subprocess.check_output([sys.executable, "-c", code])) < 1 << 30

@@ -22,7 +22,7 @@ SOURCE = '[source]\ntable = "t"\nuser = "u"\nitem = "i"\n'
         (SOURCE + 'query = "SELECT 1"', "exactly one of table and query"),
         (SOURCE + 'event = "e"', "go together"),
         (SOURCE + 'time = "t"\nwindow = "6 months"', '"180d"'),
-        (SOURCE + '[schedule]\ncron = "0 3 31 2 *"', "five cron fields"),
+        (SOURCE + '[schedule]\ncron = "0 3 * *"', "five cron fields"),
         (SOURCE + '[schedule]\ntimezone = "CEST"', "IANA"),
         (SOURCE + "[publish]\nk = true", "publish.k = True"),
         ('[source]\ntable = "t"\nuser = "u"', "source.item: it is missing"),

@@ -2,7 +2,9 @@
 
 import os
 import resource
+import select
 import signal
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -42,7 +44,7 @@ MOMENTS = {
     "score": "publishing.spool:Spool:fill",
     "store": "registry.components:ComponentFolder:_write_files",
     "publish": "stages.publishing:switch",
-    "tidy": "stages.publishing:expire",
+    "tidy": "stages.tidying:expire",
 }
 
 
@@ -216,3 +218,23 @@ def test_a_second_run_is_refused_while_the_first_still_reads(night):
         wait_for(lambda: night.sql(f"SELECT {OURS} AND wait_event_type = 'Lock'"))
         assert "Another run" in night.ease("run", status=5, **{API_VARIABLE: None}).stderr
     assert "Published version 2" in night.finish(first).stdout
+
+
+def test_sigterm_cancels_a_long_read(night):
+    night.configure(source={"where": "(SELECT pg_sleep(3000) IS NOT NULL)"})
+    process = night.start("run")
+    wait_for(lambda: night.sql(f"SELECT {OURS} AND wait_event = 'PgSleep'"))
+    process.terminate()
+    assert "Stopped by SIGTERM" in night.finish(process, 143).stderr
+    wait_for(lambda: not night.sql(f"SELECT {OURS}"))
+
+
+def test_a_proxy_gets_no_call_to_our_own_server(night):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        url = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        variables = dict.fromkeys(("HTTP_PROXY", "http_proxy", "HTTPS_PROXY"), url) | {
+            "NO_PROXY": "intranet",
+            "no_proxy": None,
+        }
+        assert night.json("run", **variables, **{API_VARIABLE: None})["status"] == "published"
+        assert not select.select([proxy], [], [], 0)[0]

@@ -3,6 +3,7 @@ import subprocess
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import psutil
 import pytest
 from playwright.sync_api import TimeoutError as BrowserTimeoutError
@@ -99,6 +100,21 @@ def test_every_flow_is_offered_and_an_edited_file_takes_effect(served):
     )
 
 
+def test_no_other_web_page_can_use_the_server(served):
+    _, api, _ = served
+    port, rollback = api.root.rpartition(":")[2], f"{api.root}/api/deployments/{api.deployment('rollback')}"
+    for headers in (
+        {"Origin": "http://pages.example"},
+        {"Origin": "null"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": f"http://pages.example:{port}", "Host": f"pages.example:{port}"},
+    ):
+        answer = httpx.post(f"{rollback}/create_flow_run", json={}, headers=headers)
+        assert (answer.status_code, "access-control-allow-origin" in answer.headers) == (403, False)
+    tunnel = httpx.get(rollback, headers={"Origin": "http://localhost:9000", "Host": "localhost:9000"})
+    assert (tunnel.status_code, tunnel.headers["x-frame-options"]) == (200, "SAMEORIGIN")
+
+
 def test_a_crashed_run_does_not_block_the_next(served):
     shop, api, process = served
     with shop.connect(autocommit=False) as blocker:
@@ -112,13 +128,12 @@ def test_a_crashed_run_does_not_block_the_next(served):
     assert api.ending(api.submit("retrain"))["type"] == "COMPLETED"
 
 
-def test_missed_nights_are_skipped_and_the_schedule_fires(served):
+def test_only_the_last_queued_night_runs_and_the_schedule_fires(served):
     shop, api, _ = served
-    long_ago = (datetime.now(UTC) - timedelta(days=400)).isoformat()
-    missed = api.submit(
-        "retrain", tags=["auto-scheduled"], state={"type": "SCHEDULED", "state_details": {"scheduled_time": long_ago}}
-    )
-    assert api.ending(missed)["name"] == "Skipped"
+    nights = [(datetime.now(UTC) - timedelta(days=days)).isoformat() for days in (400, 800)]
+    states = [{"type": "SCHEDULED", "state_details": {"scheduled_time": night}} for night in nights]
+    missed = [api.submit("retrain", tags=["auto-scheduled"], state=state) for state in states]
+    assert [api.ending(run)["name"] for run in missed] == ["Completed", "Skipped"]
     shop.sql("INSERT INTO orders VALUES (4242, 1, now())")
     shop.configure(schedule={"cron": "* * * * *"})
     wait_for(lambda: shop.sql("SELECT FROM ease.recommendations WHERE user_id = 4242"), 200)

@@ -12,6 +12,7 @@ from tests.support.replay import VALUES, Replay, share_of
 SETS = ("deskdrop", "online-retail", "movietweetings")
 NEWEST = "(SELECT max(at) FROM events)"
 ROW = "concat(user_id, item_id, at)"
+ANY_ITEM = f"(SELECT array_agg(item_id) FROM stock)[1 + abs(hashtext({ROW})) % (SELECT count(*) FROM stock)]"
 
 
 def some_items(count, skipped=100):
@@ -55,10 +56,13 @@ def waited_out(statement):
     return plant
 
 
-def a_broken_tracker(shop, days):
-    accepted = shop.value(f"SELECT {NEWEST}")
-    shop.next_day(days).sql(f"UPDATE events SET item_id = {some_items(1)} WHERE at > '{accepted}'")
-    shop.must_reject()
+def in_new_rows(assignment):
+    def plant(shop, days):
+        accepted = shop.value(f"SELECT {NEWEST}")
+        shop.next_day(days).sql(f"UPDATE events SET {assignment} WHERE at > '{accepted}'")
+        shop.must_reject()
+
+    return plant
 
 
 def losing_rows_every_night(shop, share):
@@ -112,6 +116,7 @@ def one_item_users(items):
                FROM generate_series(1, 600 / {items}) AS n, {some_items(items)} AS pushed"""
 
 
+values_in_cents = in_new_rows("amount = amount * 100")
 # For each kind: how it is planted, and its strengths. `make test` plants the first strength, in the first set.
 FAULTS = {
     "stock import half done": (
@@ -139,7 +144,7 @@ FAULTS = {
         by_sql(lambda count: f"UPDATE events SET at = now() WHERE item_id IN {some_items(count)}"),
         [20, 5],
     ),
-    "one id in the new rows": (a_broken_tracker, [7, 3, 1]),
+    "one id in the new rows": (in_new_rows(f"item_id = {some_items(1)}"), [7, 3, 1]),
     "one id in the last days": (
         by_sql(lambda days: f"UPDATE events SET item_id = {some_items(1)} WHERE at > {NEWEST} - interval '{days}d'"),
         [7, 3],
@@ -161,8 +166,21 @@ FAULTS = {
     "a second shop": (a_second_shop, ["the same", "its own"]),
     "an event renamed": (renamed_event, ["new rows", "all rows"]),
     "values ten times larger": (values_on_a_night_that_tunes, [0.2, 0.1, 1]),
+    "new values in cents": (values_in_cents, [3]),
+    "new rows with user and item swapped": (in_new_rows("user_id = item_id, item_id = user_id"), [3]),
+    "one user in the new rows": (in_new_rows("user_id = 'anonymous'"), [3]),
+    "random items in the new rows": (in_new_rows(f"item_id = {ANY_ITEM}"), [3]),
+    "item ids respelled in the new rows": (in_new_rows("item_id = 'SKU-' || item_id"), [3]),
+    "user ids respelled in the new rows": (in_new_rows("user_id = user_id || '.0'"), [3]),
+    "new rows with no time": (in_new_rows("at = NULL"), [3]),
+    "all times moved back": (by_sql(lambda days: f"UPDATE events SET at = at - interval '{days}d'"), [30]),
+    "the best sellers' rows lost": (
+        by_sql(lambda count: f"DELETE FROM events WHERE item_id IN {some_items(count, 0)}"),
+        [10],
+    ),
+    "the bans lost": (of_rules(lambda share: f"DELETE FROM bans WHERE {share_of('user_id', share)}"), [1]),
 }
-NEEDS_VALUES = (renamed_event, values_on_a_night_that_tunes)
+NEEDS_VALUES = (renamed_event, values_on_a_night_that_tunes, values_in_cents)
 CASES = [
     pytest.param(
         name,

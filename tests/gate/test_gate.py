@@ -27,7 +27,7 @@ LISTS = {user: list(range(user, user + 10)) for user in range(300)}
 
 
 def evidence(orders, settings=SETTINGS):
-    extraction = Extraction(None, "verify", 0, 0, time.time(), None, Probe("t", "u", "i", "d", None, None))
+    extraction = Extraction(None, "verify", 0, 0, time.time(), None, Probe("t", "u", "i", "d", None, None), None)
     return Evidence.of(data_of(shop_events(orders)), extraction, settings, None)
 
 

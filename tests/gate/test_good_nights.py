@@ -1,5 +1,7 @@
 """Healthy data must never wake anybody."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ import pytest
 from tests.support.project import matrix, outcomes
 from tests.support.real_data import TIMED, by_night, timed
 from tests.support.replay import VALUES, Replay, share_of
-from tests.support.shops import news_site
+from tests.support.shops import advertised_shop, new_season, news_site, steady, young_shop
 
 
 def rejections(shop, steps):
@@ -39,6 +41,33 @@ def test_a_news_site_passes_also_after_missed_nights(project, missed):
     shop = Replay(project, *by_night(news_site(days=missed + 7), missed + 4))
     for days in (1, 1, missed + 1, 1):
         shop.next_day(days).sql("DELETE FROM events WHERE at::date <= (SELECT max(at)::date - 3 FROM events)")
+        shop.must_publish()
+
+
+LAST_PLAYED = """DELETE FROM events AS old USING events AS new
+                 WHERE (old.user_id, old.item_id) = (new.user_id, new.item_id) AND old.at < new.at"""
+# The rows, what the shop's own programs do to them each night, and its settings.
+HEALTHY = {
+    "a young shop": (young_shop, "SELECT", {}),
+    "a new season": (new_season, "SELECT", {}),
+    "a campaign": (advertised_shop, "SELECT", {}),
+    "wish lists with no times": (
+        partial(steady, 44),
+        f"DELETE FROM events WHERE {share_of('concat(at, (SELECT max(at) FROM events))', 0.025)}",
+        {"time": None},
+    ),
+    "a table of last plays": (partial(steady, 44, known=lambda day: 500), LAST_PLAYED, {}),
+}
+
+
+@pytest.mark.parametrize("name", matrix(HEALTHY, cut=["a new season"]))
+def test_shops_with_ways_of_their_own_pass(project, name):
+    rows, upkeep, source = HEALTHY[name]
+    past, nights = by_night(rows(), 4)
+    past = past.drop_duplicates(["user_id", "item_id"], keep="last") if upkeep == LAST_PLAYED else past
+    shop = Replay(project, past, nights, source=source)
+    for _ in nights:
+        shop.next_day().sql(upkeep)
         shop.must_publish()
 
 

@@ -25,7 +25,14 @@ def test_usual_spellings(scheme, written, password):
 
 
 @pytest.mark.parametrize(
-    "url", ["mysql://me:hunter2@db/x", "postgres://me:hunter2/x", "hunter2", "postgres://me:hunter2@db/x?nonsense"]
+    "url",
+    [
+        "mysql://me:hunter2@db/x",
+        "postgres://me:hunter2/x",
+        "hunter2",
+        "postgres://me:hunter2@db/x?nonsense",
+        "postgres://me@db/x?pasword=hunter2@b",
+    ],
 )
 def test_a_malformed_url_is_not_repeated(url):
     with pytest.raises(UsageError, match="URL is not a Postgres URL") as caught:
@@ -47,3 +54,11 @@ def test_a_wrong_url_gets_a_short_message(project):
         "does not exist"
         in project.ease("run", status=2, EASE_DATABASE_URL=project.url.replace("/test_", "/no_")).stderr
     )
+
+
+@pytest.mark.parametrize("start", ["u@h/db?", "u@h/db?connect_timeout=5&", "u@h:5432,[::1]:5433?", "h?user=u&"])
+@pytest.mark.parametrize("password", ["a@b", "a@b:1/c", "hunter2"])
+def test_a_password_in_the_query_string(start, password):
+    address = Address.parse(f"postgresql://{start}password={password}", "URL")
+    assert (address.parameters["user"], address.parameters["password"]) == ("u", password)
+    assert password not in f"{address} {address!r}"

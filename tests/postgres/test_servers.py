@@ -2,36 +2,25 @@
 
 import os
 import shutil
+import ssl
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import quote
 
+import psycopg
 import pytest
 
+from ease_pipeline.postgres import address
 from ease_pipeline.postgres.embedded.programs import server_account
-from ease_pipeline.postgres.embedded.server import EmbeddedServer
 from ease_pipeline.runs.job import open_job
 from tests.support.project import SHOP, SHOP_COLUMNS, Project, matrix, wait_for
 from tests.support.reference import assert_published, shop_table
-from tests.support.servers import free_port, is_listening, program, stopping
+from tests.support.servers import cloned, free_port, is_listening, program, stopping
 
+NEWEST = 18
 PASSWORD = "p@ss:/?#%&= '\\é"
-
-
-@pytest.fixture
-def start(prefect, tmp_path, monkeypatch):
-    servers = []
-
-    def start(major=None):
-        servers.append(EmbeddedServer(tmp_path / "server", major))
-        monkeypatch.setenv("EASE_DATABASE_URL", servers[0].start())
-        return Project(tmp_path, servers[0].url), servers
-
-    yield start
-    for server in servers:
-        server.stop("immediate")
 
 
 def two_nights(shop):
@@ -46,12 +35,27 @@ def two_nights(shop):
     assert shop.rollback()["version"] == 1
 
 
-@pytest.mark.parametrize("major", matrix([14, 18], cut=[14]))
+@pytest.mark.parametrize("major", matrix([14, NEWEST], cut=[14]))
 def test_the_oldest_and_the_newest_postgres(start, orders, major):
     shop, _ = start(major)
     assert int(shop.value("SHOW server_version_num")) // 10_000 == major
     shop.open_shop(orders)
     two_nights(shop)
+
+
+def test_transaction_timeout_ends_none_of_our_transactions(start, orders):
+    shop, _ = start(NEWEST)
+    shop.open_shop(orders)
+    shop.run()
+    shop.sql("""
+        CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1.2); RETURN NEW; END';
+        CREATE TRIGGER linger BEFORE UPDATE ON ease.live_version FOR EACH ROW EXECUTE FUNCTION linger();
+        ALTER ROLE postgres SET transaction_timeout = '1s'
+    """)
+    shop.configure(source={"where": "(SELECT pg_sleep(0.6) IS NOT NULL)"})
+    assert shop.run()["status"] == "published"
+    with pytest.raises(psycopg.errors.TransactionTimeout):
+        shop.sql("SELECT pg_sleep(2)")
 
 
 def test_a_password_full_of_special_characters(start, orders, monkeypatch):
@@ -86,10 +90,7 @@ def test_a_partitioned_table_with_mixed_case_names(project, orders):
 def test_a_read_cancelled_on_a_replica_is_retried(start, orders, monkeypatch, caplog):
     shop, servers = start()
     shop.open_shop(orders)
-    servers[0].stop()
-    replica = EmbeddedServer(shop.folder / "replica")
-    subprocess.run(["cp", "-a", servers[0].folder, replica.folder], check=True)
-    servers.append(replica)
+    servers.append(replica := cloned(servers[0], shop.folder / "replica"))
     (replica.data / "standby.signal").touch()
     with (replica.data / "postgresql.conf").open("a") as configuration:
         configuration.write(f"primary_conninfo = '{servers[0].start()}'\nmax_standby_streaming_delay = 0\n")
@@ -131,3 +132,36 @@ def test_pgbouncer_in_transaction_mode(shop, server, monkeypatch):
             "SELECT FROM pg_locks JOIN pg_database ON oid = database WHERE locktype = 'advisory' AND datname = %s", name
         )
     shutil.rmtree(folder)
+
+
+def test_a_service_and_the_systems_certificates_work_with_both_drivers(start, orders, tmp_path, monkeypatch, caplog):
+    shop, [server] = start()
+    shop.open_shop(orders)
+    port, key, certificate = free_port(), server.data / "server.key", server.data / "server.crt"
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
+    subprocess.run([program("openssl"), *request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    os.chown(key, server.data.stat().st_uid, -1)
+    (server.data / "pg_hba.conf").write_text("hostssl all all 127.0.0.1/32 trust\nlocal all postgres trust\n")
+    server.stop()
+    with (server.data / "postgresql.conf").open("a") as configuration:
+        configuration.write(f"listen_addresses = '127.0.0.1'\nport = {port}\nssl = on\n")
+    server.start()
+    service = f"[shop]\nhost=localhost\nhostaddr=127.0.0.1\nport={port}\nuser=postgres\nsslrootcert=system\n"
+    (tmp_path / "pg_service.conf").write_text(service)
+    # The test's own folder stands for the system's, which a test must not write to.
+    trusted = ssl.get_default_verify_paths()._replace(cafile=str(certificate), capath=None)
+    monkeypatch.setattr(ssl, "get_default_verify_paths", lambda: trusted)
+    monkeypatch.setattr(address, "SERVICE_FOLDERS", [str(tmp_path)])
+    for variable in ("PGSYSCONFDIR", "SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.setenv(variable, "")
+        monkeypatch.delenv(variable)
+    monkeypatch.setenv("EASE_DATABASE_URL", "postgresql://?service=shop")
+    assert shop.run()["status"] == "published"
+    assert "more slowly" not in caplog.text
+
+
+def test_rows_are_read_through_psycopg_where_the_fast_driver_cannot_connect(shop, role, monkeypatch, caplog):
+    shop.sql(f'ALTER ROLE "{role}" CONNECTION LIMIT 1; GRANT SELECT ON orders TO "{role}"')
+    monkeypatch.setenv("EASE_SOURCE_URL", shop.url.replace("postgres@", f"{role}@"))
+    two_nights(shop)
+    assert "more slowly" in caplog.text

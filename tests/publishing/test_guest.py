@@ -4,6 +4,7 @@ import psycopg
 import pytest
 
 from ease_pipeline.core.errors import SchemaError
+from ease_pipeline.postgres.migrations import FUNCTIONS
 from tests.support.migrations import add_migration
 
 
@@ -57,10 +58,14 @@ def test_everything_has_a_comment_and_functions_pin_their_path(shop):
         f"AND col_description(attrelid, attnum) IS NULL AND attrelid IN (SELECT oid {relations})"
     )
     functions = shop.sql(
-        "SELECT obj_description(oid), proconfig FROM pg_proc WHERE pronamespace = 'ease'::regnamespace"
+        "SELECT obj_description(oid), proconfig, prosqlbody IS NOT NULL FROM pg_proc "
+        "WHERE pronamespace = 'ease'::regnamespace"
     )
-    assert len(functions) == 4
-    assert all(comment and 'search_path="ease", pg_temp' in settings for comment, settings in functions)
+    assert len(functions) == len(FUNCTIONS)
+    assert all(
+        comment and (is_parsed or 'search_path="ease", pg_temp' in settings)
+        for comment, settings, is_parsed in functions
+    )
     with shop.connect() as connection:
         connection.execute("CREATE TEMP TABLE live_version AS SELECT 99 AS version")
         assert connection.execute("SELECT DISTINCT version FROM ease.recommend(1)").fetchall() == [(1,)]

@@ -6,7 +6,8 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from ease_pipeline.admin.lookups import explain
-from ease_pipeline.core.errors import DamagedFileError
+from ease_pipeline.core.errors import DamagedFileError, StorageError
+from ease_pipeline.core.files import Folder
 from ease_pipeline.registry.artifacts import Artifact
 from tests.support.project import ADJUSTED, EASE, LAYOUTS, outcomes
 from tests.support.reference import assert_published, ease_weights, shop_table
@@ -67,26 +68,42 @@ def test_a_damaged_artifact_costs_a_refit_and_nothing_else(shop):
     assert_published(shop.lists(), shop_table(shop), 50, k=99)
 
 
-def test_with_an_object_store_a_new_container_runs_incrementally(shop, monkeypatch):
+@pytest.fixture
+def s3(monkeypatch):
     s3fs = pytest.importorskip("s3fs")
-    s3 = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    s3.start()
-    try:
-        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{s3.get_host_and_port()[1]}")
-        monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "local")
-        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "local")
-        shop.configure(store={"cache": "s3://bucket/cache", "artifacts": "s3://bucket/models", "keep": 1})
-        assert "s3://bucket/cache" in shop.ease("run", status=1).stderr
-        files = s3fs.S3FileSystem(use_listings_cache=False)
-        files.mkdir("bucket")
-        shop.run()
-        shop.add_orders()
-        shop.configure(store={"path": "another-container"})
-        result = shop.json("run", command=EASE)
-        assert (result["rows_read"], result["training"]["method"]) == (2, "update")
-        assert_published(shop.lists(), shop_table(shop), 50)
-        assert len(files.glob("bucket/models/*/v*/manifest.json")) == 1
-        assert files.exists(result["report"])
-    finally:
-        s3.stop()
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.get_host_and_port()[1]}")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "local")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "local")
+    s3fs.S3FileSystem.clear_instance_cache()
+    yield s3fs.S3FileSystem(use_listings_cache=False)
+    server.stop()
+
+
+def test_an_overwrite_that_fails_leaves_the_good_object(s3):
+    def failing():
+        yield b"half"
+        raise OSError("the disk is gone")
+
+    s3.mkdir("overwritten")
+    folder = Folder("s3://overwritten/folder")
+    folder.write("manifest.json", [b"good"])
+    with pytest.raises(StorageError):
+        folder.write("manifest.json", failing())
+    assert s3.cat("overwritten/folder/manifest.json") == b"good"
+
+
+def test_with_an_object_store_a_new_container_runs_incrementally(shop, s3):
+    shop.configure(store={"cache": "s3://bucket/cache", "artifacts": "s3://bucket/models", "keep": 1})
+    assert "s3://bucket/cache" in shop.ease("run", status=1).stderr
+    s3.mkdir("bucket")
+    shop.run()
+    shop.add_orders()
+    shop.configure(store={"path": "another-container"})
+    result = shop.json("run", command=EASE)
+    assert (result["rows_read"], result["training"]["method"]) == (2, "update")
+    assert_published(shop.lists(), shop_table(shop), 50)
+    assert len(s3.glob("bucket/models/*/v*/manifest.json")) == 1
+    assert s3.exists(result["report"])

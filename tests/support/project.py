@@ -147,6 +147,9 @@ class Project:
         with open_job("promote", self.settings) as (job, runner):
             return switching.promote_version(job, runner, version).as_json()
 
+    def stored_files(self):
+        return {path: path.read_bytes() for path in self.folder.glob(".ease/**/*") if path.is_file()}
+
     @property
     def live(self):
         return self.value("SELECT max(version) FROM ease.recommendations")
@@ -188,11 +191,11 @@ class Project:
 
 
 @contextmanager
-def new_project(server, folder):
+def new_project(server, folder, options=""):
     """With an empty database of its own, which EASE_DATABASE_URL names meanwhile."""
     name = f"test_{secrets.token_hex(6)}"
     with psycopg.connect(server.url, autocommit=True) as connection, pytest.MonkeyPatch.context() as patch:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} {options}")
         project = Project(folder, server.url.replace("/postgres?", f"/{name}?"))
         patch.setenv("EASE_DATABASE_URL", project.url)
         yield project

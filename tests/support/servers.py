@@ -2,12 +2,14 @@
 
 import shutil
 import socket
+import subprocess
 from contextlib import contextmanager
 
 import httpx
 import psutil
 import pytest
 
+from ease_pipeline.postgres.embedded.server import EmbeddedServer
 from tests.support.project import wait_for
 
 
@@ -46,6 +48,8 @@ class PrefectApi:
         self.root = f"http://127.0.0.1:{port}"
         self._client = httpx.Client(base_url=f"{self.root}/api", timeout=120)
         wait_for(lambda: is_listening(port))
+        if token := self.get("/csrf-token?client=tests").get("token"):
+            self._client.headers.update({"Prefect-Csrf-Token": token, "Prefect-Csrf-Client": "tests"})
 
     def _send(self, method, path, **options):
         """The server answers 503 while its SQLite file is busy, and expects clients to try again."""
@@ -71,3 +75,18 @@ class PrefectApi:
             return state["type"] in ("COMPLETED", "FAILED", "CRASHED") and state
 
         return wait_for(final)
+
+
+def restore_into(server, original, copy, *options):
+    """Through pg_dump, as a staging database is made."""
+    dump = subprocess.run([server.programs / "pg_dump", *options, original.url], capture_output=True, check=True)
+    load = [server.programs / "psql", "--set", "ON_ERROR_STOP=1", copy.url]
+    subprocess.run(load, input=dump.stdout, capture_output=True, check=True)
+
+
+def cloned(server, folder):
+    """A server of its own, on a copy of the same files. Both are left stopped."""
+    server.stop()
+    clone = EmbeddedServer(folder)
+    subprocess.run(["cp", "-a", server.folder, clone.folder], check=True)
+    return clone

@@ -28,3 +28,37 @@ def news_site(days, readers=1500):
         )
 
     return in_order(map(day, range(days)))
+
+
+def tasteful(random, users, groups=12, size=40):
+    """An item for each user, mostly of their own group, and popular ones more often."""
+    shares = 1 / np.arange(2, size + 2)
+    group = np.where(random.random(len(users)) < 0.8, users % groups, random.integers(0, groups, len(users)))
+    return group * size + random.choice(size, len(users), p=shares / shares.sum())
+
+
+def steady(days, visitors=lambda day: 300, known=lambda day: 3000):
+    random = np.random.default_rng(0)
+
+    def day(number):
+        users = np.repeat(random.integers(0, known(number), visitors(number)), 3)
+        return rows_of(number, users, tasteful(random, users), random)
+
+    return in_order(map(day, range(days)))
+
+
+def young_shop():
+    """It grows by a sixth every day."""
+    return steady(20, lambda day: int(60 * 1.17**day), lambda day: int(400 * 1.17**day))
+
+
+def new_season():
+    """Thirty new products take two fifths of the sales from their first day."""
+    rows, random = steady(44), np.random.default_rng(1)
+    is_new = (rows.time >= START + pd.Timedelta(days=41)) & (random.random(len(rows)) < 0.4)
+    return rows.assign(item_id=np.where(is_new, 1000 + tasteful(random, rows.user_id.to_numpy(), 1, 30), rows.item_id))
+
+
+def advertised_shop():
+    """A campaign brings five times the visitors, nearly all of them new."""
+    return steady(44, lambda day: 1500 if day in (41, 42) else 300, lambda day: 30_000 if day in (41, 42) else 3000)

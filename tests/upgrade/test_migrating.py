@@ -14,7 +14,11 @@ WAITING = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND w
 
 def look(shop):
     settings = shop.settings
-    return read_status(settings, None)["version"], len(list_versions(settings)), len(user_list(settings, "1", 3, None))
+    return (
+        read_status(settings, None, lambda now: now)["version"],
+        len(list_versions(settings)),
+        len(user_list(settings, "1", 3, None)),
+    )
 
 
 def test_commands_that_only_look_never_migrate(shop, monkeypatch):

@@ -2,9 +2,11 @@
 
 import pytest
 
-from tests.support.project import ADJUSTED, LAYOUTS, matrix, outcomes
+from tests.support.project import ADJUSTED, LAYOUTS, matrix, new_project, outcomes
 from tests.support.real_data import open_retail, retail
 from tests.support.releases import RELEASES, NoHistoryError, Release
+from tests.support.servers import restore_into
+from tests.support.traces import traces
 
 ERASED, ERASED_LATER = 5, 6
 LOSE_HALF = (
@@ -128,3 +130,26 @@ def test_at_the_releases_tuned_values_online_retail_gets_the_releases_lists(rele
         assert project.frame(f"TABLE ease.{view} ORDER BY 1, 2").equals(
             project.frame(f"TABLE released.{view} ORDER BY 1, 2")
         )
+
+
+def test_a_dump_from_before_the_upgrade_is_known_as_a_copy(release, shop, server):
+    release.json(shop, "run")
+    before = shop.stored_files()
+    with new_project(server, shop.folder) as staging:
+        restore_into(server, shop, staging)
+        staging.ease("forget", 1, "--purge")
+        assert staging.registry.inherited
+    assert before.items() <= shop.stored_files().items()
+    shop.sql("CREATE PUBLICATION everything FOR ALL TABLES")
+    assert (shop.run()["rows_read"], shop.registry.inherited, shop.promote(1)["version"]) == (0, [], 1)
+
+
+def test_what_a_release_erased_or_should_have_hidden(release, shop):
+    shop.sql("CREATE EXTENSION citext; ALTER TABLE orders ALTER customer_id TYPE citext USING 'Id' || customer_id")
+    shop.sql("UPDATE orders SET customer_id = 'iD6' WHERE customer_id = 'id6' AND product_id % 2 = 0")
+    shop.configure(source={"where": "'password=hunter2' IS NOT NULL"})
+    release.json(shop, "run")
+    release.json(shop, "forget", "id5", "Id6")
+    assert shop.run()["status"] == "published"
+    assert not shop.sql("SELECT FROM ease.recommendations WHERE lower(user_id) IN ('id5', 'id6')")
+    assert not traces(shop, "hunter2")

@@ -31,7 +31,7 @@ def _row_hash(relation: Relation) -> str:
 
 
 def read_fingerprints(snapshot: Snapshot, relation: Relation, since: float | None, only: Array | None) -> pa.Table:
-    """For each partition: its rows in total, those with a user and an item, and the sum of the latter's hashes.
+    """For each partition: its rows in total, those with a usable user and item, and the sum of the latter's hashes.
 
     Each weighted event's rows are counted in the same scan, for the gate.
     """
@@ -46,7 +46,8 @@ def read_fingerprints(snapshot: Snapshot, relation: Relation, since: float | Non
     # gives up parallel workers. It also has each field worked out once.
     return snapshot.table(f"""
         SELECT {relation.partition(names)} AS partition, count(*) AS total, count(*) FILTER (WHERE {usable}) AS rows,
-               CAST(coalesce(sum({_row_hash(relation)}) FILTER (WHERE {usable}), 0) AS text) AS hash {events}
+               CAST(coalesce(sum({_row_hash(relation)}) FILTER (WHERE {usable}), 0) AS text) AS hash,
+               count(*) FILTER (WHERE {relation.too_long(names)}) AS too_long {events}
         FROM (
             SELECT {fields} {relation.rows(since, only)}
             UNION ALL SELECT {fields} FROM {relation.source} WHERE false
@@ -59,7 +60,7 @@ def event_counts(fingerprints: pa.Table, relation: Relation) -> EventCounts | No
     """A partition that an earlier release fingerprinted has no such counts until the next full verify."""
     if not relation.event:
         return None
-    counted = fingerprints.drop_null().sort_by("partition")
+    counted = fingerprints.drop_columns("too_long").drop_null().sort_by("partition")
     by_event = {name: counted[f"event_{number}"].to_numpy() for number, name in enumerate(relation.event_names)}
     return EventCounts(
         counted["partition"].to_numpy(), counted["rows"].to_numpy(), by_event, len(counted) == len(fingerprints)

@@ -8,9 +8,9 @@ from ease_pipeline.data.source.snapshot import snapshot
 from ease_pipeline.postgres.address import Address
 
 
-def read_lookup(address: Address, sql: str, setting: str, types: dict[str, str]) -> list[Ids]:
+def read_lookup(address: Address, sql: str, setting: str, types: dict[str, str], allow_row_security: bool) -> list[Ids]:
     """The query's columns, cast to the given types, less any row with a NULL. `types` is keyed by what each holds."""
-    with source_schema(address) as described:
+    with source_schema(address, allow_row_security) as described:
         found = described.columns(f"{enclosed(sql)} AS lookup", setting)
     if len(found) != len(types):
         raise UsageError(
@@ -21,7 +21,7 @@ def read_lookup(address: Address, sql: str, setting: str, types: dict[str, str])
     listed = ", ".join(
         f"{wire_expression(name, kind)} AS {name}" for name, kind in zip(names, types.values(), strict=True)
     )
-    with snapshot(address) as source:
+    with snapshot(address, allow_row_security) as source:
         table = source.table(
             f"SELECT {listed} FROM {enclosed(sql)} AS lookup ({', '.join(names)})", setting
         ).drop_null()

@@ -9,10 +9,11 @@ from ease_pipeline.core.arrays import Array
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.settings import SourceSettings
-from ease_pipeline.data.ids import BIGINT
+from ease_pipeline.data.ids import BIGINT, LONGEST_ID
 from ease_pipeline.data.probe import Probe
 from ease_pipeline.data.source.id_types import id_type, wire_expression
 from ease_pipeline.data.source.schema import Column, SourceSchema, enclosed, pick_column
+from ease_pipeline.data.source.spellings import Comparison, Comparisons
 from ease_pipeline.postgres.queries import literal
 
 # Times are held between these bounds, the years 68 and 4981. A NULL time lands on the first, and NaN on the last.
@@ -110,6 +111,7 @@ class Relation:
     event: Column | None
     event_names: list[str]  # those that have a weight
     probe: Probe
+    comparisons: Comparisons
 
     @classmethod
     def describe(cls, schema: SourceSchema, settings: SourceSettings) -> Self:
@@ -118,14 +120,16 @@ class Relation:
         for setting, condition in (("source.where", settings.where), ("source.positive", settings.positive)):
             if condition:
                 schema.run(f"SELECT FROM {source} WHERE {enclosed(condition)} LIMIT 0", setting)
-        id_types, fields = {}, {}
+        id_types, fields, comparisons = {}, {}, {}
         for field, key in (("user_id", "user"), ("item_id", "item"), ("guest_id", "anonymous_user")):
             if name := getattr(settings, key):
                 column = pick_column(columns, name, f"source.{key}")
                 id_types[field] = id_type(column, f"source.{key}")
                 fields[field] = wire_expression(column.sql, id_types[field])
+                comparisons[key] = Comparison.of(schema, source, column)
         if "guest_id" in fields:
-            fields["guest_id"] = f"CASE WHEN {fields['user_id']} IS NULL THEN {fields['guest_id']} END"
+            guest = comparisons["anonymous_user"].sql(fields["guest_id"])  # never published, so any spelling will do
+            fields["guest_id"] = f"CASE WHEN {fields['user_id']} IS NULL THEN {guest} END"
         if time := TimeColumn.pick(columns, settings.time, "source.time"):
             fields["seconds"] = time.seconds
         if amount := _amount(settings, columns):
@@ -143,12 +147,27 @@ class Relation:
             value.sql if value else None,
             event.sql if event else None,
         )
-        return cls(source, condition, id_types, fields, time, updated_at, event, list(settings.weights), probe)
+        return cls(
+            source,
+            condition,
+            id_types,
+            fields,
+            time,
+            updated_at,
+            event,
+            list(settings.weights),
+            probe,
+            Comparisons(comparisons["user"], comparisons["item"]),
+        )
+
+    def too_long(self, fields: dict[str, str]) -> str:
+        texts = [fields[name] for name in ("user_id", "item_id") if self.id_types[name] not in (BIGINT, "uuid")]
+        return f"(({' OR '.join(f'octet_length({sql}) > {LONGEST_ID}' for sql in texts) or 'false'}) IS TRUE)"
 
     def usable(self, fields: dict[str, str]) -> str:
         """`fields` gives the SQL for each field: ours, or the names of a subquery's columns."""
         has_user = " OR ".join(f"{fields[name]} IS NOT NULL" for name in USER_FIELDS if name in fields)
-        return f"({has_user}) AND {fields['item_id']} IS NOT NULL"
+        return f"({has_user}) AND {fields['item_id']} IS NOT NULL AND NOT {self.too_long(fields)}"
 
     def partition(self, fields: dict[str, str]) -> str:
         """The day, or without a time column a hash of the user."""

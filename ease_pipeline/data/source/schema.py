@@ -62,10 +62,10 @@ def pick_column(columns: list[Column], wanted: str, setting: str) -> Column:
 
 class SourceSchema:
     def __init__(self, address: Address, connection: psycopg.Connection[Any]) -> None:
-        self._address, self.connection = address, connection
+        self.address, self.connection = address, connection
 
     def run(self, sql: str, setting: str | None = None) -> psycopg.Cursor[Any]:
-        with database_errors(self._address, setting):
+        with database_errors(self.address, setting):
             # Asking for binary results also makes Postgres refuse a second statement.
             return self.connection.execute(sql, binary=True)
 
@@ -76,7 +76,7 @@ class SourceSchema:
                 return identifier(*found)
         known = [row[0] for row in self.run(query("table_names"))]
         raise UsageError(
-            f"There is no table or view {name!r} in {self._address}.{suggestion(name, known)}\n"
+            f"There is no table or view {name!r} in {self.address}.{suggestion(name, known)}\n"
             "Correct source.table, or check which database EASE_DATABASE_URL names."
         )
 
@@ -93,8 +93,10 @@ class SourceSchema:
 
 
 @contextmanager
-def source_schema(address: Address) -> Iterator[SourceSchema]:
+def source_schema(address: Address, allow_row_security: bool = False) -> Iterator[SourceSchema]:
     with closing(connect(address)) as connection, database_errors(address, "[source]"):
         connection.read_only = True
         connection.execute(query("pin_settings"))
+        if allow_row_security:
+            connection.execute(query("obey_row_security"))
         yield SourceSchema(address, connection)

@@ -2,13 +2,12 @@
 
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
-import adbc_driver_manager
 import pyarrow as pa
-from adbc_driver_postgresql import dbapi
 
+from ease_pipeline.data.source.bulk import Reader, bulk_reader
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import query
@@ -17,14 +16,12 @@ ROWS_AT_ONCE = 4_000_000
 
 
 class Snapshot:
-    def __init__(self, address: Address, cursor: Any) -> None:
-        self._address, self._cursor = address, cursor
+    def __init__(self, address: Address, reader: Reader) -> None:
+        self._address, self._reader = address, reader
 
     def table(self, sql: str, setting: str = "[source]") -> pa.Table:
         with database_errors(self._address, setting):
-            self._cursor.execute(sql)
-            # The streaming reader would lose the SQLSTATE of an error that comes after the first rows.
-            return self._cursor.fetch_arrow_table()
+            return self._reader.table(sql)
 
     def pieces(self, sql: str) -> Iterator[pa.Table]:
         """Each is freed when the caller is done with it."""
@@ -42,17 +39,11 @@ class Snapshot:
 
 
 @contextmanager
-def snapshot(address: Address) -> Iterator[Snapshot]:
-    with database_errors(address):
-        connection = dbapi.connect(address.conninfo, autocommit=True)
-    try:
-        cursor = connection.cursor()
+def snapshot(address: Address, allow_row_security: bool = False) -> Iterator[Snapshot]:
+    with bulk_reader(address) as reader:
         with database_errors(address):
-            for statement in ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", query("pin_settings")):
-                cursor.adbc_statement.set_sql_query(statement)
-                cursor.adbc_statement.execute_update()
-        yield Snapshot(address, cursor)
-    finally:
-        with suppress(adbc_driver_manager.Error):  # the connection may be gone already
-            cursor.close()
-        connection.close()
+            reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            reader.execute(query("pin_settings"))
+            if allow_row_security:
+                reader.execute(query("obey_row_security"))
+        yield Snapshot(address, reader)

@@ -1,12 +1,14 @@
 """Rows as they come from Postgres, turned into rows as the store keeps them: positions in place of ids."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ease_pipeline.core.arrays import Array
+from ease_pipeline.core.arrays import Array, Mask
 from ease_pipeline.core.errors import DataError
-from ease_pipeline.data.ids import Ids
+from ease_pipeline.data.ids import BIGINT, Ids
 from ease_pipeline.data.source.relation import day_of
 
 LARGEST_AMOUNT = 1e15  # its square still fits float32
@@ -26,8 +28,8 @@ def _check_amounts(piece: pa.Table) -> None:
 class Encoder:
     """Id maps only grow, so an id keeps its position as others come and go."""
 
-    def __init__(self, ids: dict[str, Ids], erased: frozenset[str]) -> None:
-        self.ids, self._erased = dict(ids), erased
+    def __init__(self, ids: dict[str, Ids], is_erased: Callable[[Ids], Mask]) -> None:
+        self.ids, self._is_erased = dict(ids), is_erased
         self.rows_read = 0
 
     def _positions(self, piece: pa.Table, name: str) -> Array:
@@ -37,8 +39,9 @@ class Encoder:
         distinct = Ids(known.type_name, encoded.dictionary)
         positions = known.positions(distinct)
         newcomers = distinct.take(np.flatnonzero(positions < 0))
-        if name == "user_id":
-            newcomers = newcomers.take(np.flatnonzero(~newcomers.erased(self._erased)))
+        # A guest is often known by an address, which is the user's id too. A number is just another number.
+        if name == "user_id" or (name == "guest_id" and known.type_name == self.ids["user_id"].type_name != BIGINT):
+            newcomers = newcomers.take(np.flatnonzero(~self._is_erased(newcomers)))
         if len(newcomers):
             self.ids[name] = known.including(newcomers)
             positions = self.ids[name].positions(distinct)

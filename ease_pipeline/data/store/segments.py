@@ -40,6 +40,7 @@ class Manifest(BaseModel):
     segments: list[Segment] = []
     verified_at: float = 0.0
     watermark: float | None = None
+    also_erased: list[str] = []  # digests of the comparable forms of ids that were erased by one spelling
 
     @property
     def files(self) -> set[str]:

@@ -1,27 +1,30 @@
 """Bringing the store up to date with the source, reading only the partitions that differ."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from ease_pipeline.core.arrays import Array
+from ease_pipeline.core.arrays import Array, Positions
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.errors import DamagedFileError, DataError
 from ease_pipeline.core.settings import SourceSettings
-from ease_pipeline.data.events import EventCounts
+from ease_pipeline.data.events import EventCounts, Events
+from ease_pipeline.data.ids import LONGEST_ID
 from ease_pipeline.data.probe import Probe
 from ease_pipeline.data.source import sanity
 from ease_pipeline.data.source.fingerprints import event_counts, read_fingerprints
 from ease_pipeline.data.source.relation import END_OF_TIME, Relation, TimeColumn
 from ease_pipeline.data.source.schema import source_schema
 from ease_pipeline.data.source.snapshot import Snapshot, snapshot
+from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.data.store.encoding import Encoder
 from ease_pipeline.data.store.segments import InteractionStore, Manifest
 from ease_pipeline.postgres.address import Address
-from ease_pipeline.postgres.queries import query
+from ease_pipeline.postgres.queries import literal, query
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +36,16 @@ class Extraction:
     manifest: Manifest
     method: str  # rebuild, verify or append
     rows_read: int
-    rows_skipped: int  # in the whole source, for want of a user or an item
+    rows_skipped: int  # in the whole source, for want of a usable user or item
     now: float  # by the source's clock
     event_counts: EventCounts | None
     probe: Probe
+    comparisons: Comparisons
+    rows_too_long: int = 0  # among the skipped ones
+    groups: dict[str, Positions] = field(default_factory=dict)  # by role, where several spellings are one id
+
+    def read_events(self, store: InteractionStore) -> Events:
+        return store.read_events(self.manifest).merged(self.groups.get("user"), self.groups.get("item"))
 
 
 def _watermark(source: Snapshot, relation: Relation, column: TimeColumn, now: float) -> float | None:
@@ -81,13 +90,32 @@ def _check_not_empty(fingerprints: pa.Table, relation: Relation, settings: Sourc
             "Fill it, or correct [source]."
         )
     if not usable.any():
-        raise DataError(f"All {total.sum():,} rows have a NULL user or item.\nCheck source.user and source.item.")
+        raise DataError(
+            f"All {total.sum():,} rows have a NULL user or item, or an id of over {LONGEST_ID:,} bytes.\n"
+            "Check source.user and source.item."
+        )
     if relation.time and usable[partition >= END_OF_TIME // DAY].sum() > usable.sum() / 2:
         raise DataError(
             f"Most values of {relation.time.column.name} lie thousands of years ahead: they look like milliseconds.\n"
             "Divide them by 1000 in source.query."
         )
     return int(total.sum() - usable.sum())
+
+
+def _other_spellings(source: Snapshot, relation: Relation, erased: frozenset[str]) -> list[str]:
+    """The first release kept a digest of one spelling only. While the source has that one, it leads to the rest."""
+    if not (erased and relation.comparisons.user.template):
+        return []
+
+    def digest_of(sql: str) -> str:
+        return f"encode(sha256(convert_to({sql}, 'UTF8')), 'hex')"
+
+    cases = ", ".join(digest_of(sql) for sql in ("id", 'lower(id COLLATE "default")', 'upper(id COLLATE "default")'))
+    return source.values(f"""
+        SELECT DISTINCT {digest_of(relation.comparisons.user.sql("id"))}
+        FROM (SELECT DISTINCT {relation.fields["user_id"]} COLLATE "C" AS id FROM {relation.source}) AS ids
+        WHERE ARRAY[{cases}] && CAST({literal("{" + ",".join(erased) + "}")} AS text[])
+    """)
 
 
 def _update(
@@ -118,7 +146,7 @@ def _update(
     changed = _differing(fingerprints.slice(0, 0) if old is None else old, fingerprints)
     if len(changed):
         known = store.read_ids(base)
-        encoder = Encoder(known, erased)
+        encoder = Encoder(known, partial(relation.comparisons.user.erased, digests=erased.union(base.also_erased)))
         rows = [
             encoder.encode(piece) for piece in source.pieces(relation.select(since, None if old is None else changed))
         ]
@@ -132,7 +160,11 @@ def _update(
     if settings.sync == "append" and relation.updated_at:
         manifest.watermark = _watermark(source, relation, relation.updated_at, now)
     method = "rebuild" if old is None else "verify" if looked_at is None else "append"
-    return Extraction(manifest, method, rows_read, skipped, now, event_counts(fingerprints, relation), relation.probe)
+    comparisons, counts = relation.comparisons, event_counts(fingerprints, relation)
+    stored = store.read_ids(manifest) if comparisons.templates else {}
+    groups = {role: getattr(comparisons, role).groups(stored[f"{role}_id"]) for role in comparisons.templates}
+    too_long = int(fingerprints["too_long"].fill_null(0).to_numpy().sum())
+    return Extraction(manifest, method, rows_read, skipped, now, counts, relation.probe, comparisons, too_long, groups)
 
 
 def synchronize(
@@ -143,13 +175,16 @@ def synchronize(
     verify: bool = False,
 ) -> Extraction:
     """The result's manifest is the caller's to commit. `erased` holds digests of user ids."""
-    with source_schema(address) as described:
+    with source_schema(address, settings.allow_row_security) as described:
         relation = Relation.describe(described, settings)
         [(now, *database)] = described.run(query("source_identity")).fetchall()
         sanity.check_settings(described, relation, settings, now)
-    identity = digest(settings.model_dump(), str(address), database, relation.source, relation.id_types, sorted(erased))
+    described_as = settings.model_dump(exclude={"allow_row_security"}) | {
+        f"{role} comparison": template for role, template in relation.comparisons.templates.items()
+    }
+    identity = digest(described_as, str(address), database, relation.source, relation.id_types, sorted(erased))
     blank = Manifest(identity=identity, id_types=relation.id_types)
-    with snapshot(address) as source:
+    with snapshot(address, settings.allow_row_security) as source:
         try:
             if not store.folder.names():
                 reason = "There is no local copy of the source."
@@ -160,4 +195,5 @@ def synchronize(
         except DamagedFileError as damage:
             reason = str(damage)
         log.info("%s Rebuilding the interaction store from the whole source.", reason)
+        blank.also_erased = _other_spellings(source, relation, erased)
         return _update(store, blank, source, relation, settings, erased, now, verify)

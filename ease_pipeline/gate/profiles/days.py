@@ -134,7 +134,8 @@ class _Walk:
             figures["duplicates"] = (1 - distinct / len(rows)) * (day.users >= FEWEST_USERS)
         if self._before:
             usual_rows = float(np.median([each.rows for each in self._before]))
-            if len(rows) >= max(2 * FEWEST_ROWS, usual_rows / 2):
+            has_a_crowd = np.median([each.users for each in self._before]) >= FEWEST_USERS
+            if has_a_crowd and len(rows) >= max(2 * FEWEST_ROWS, usual_rows / 2):
                 figures["user_share"] = rows_of_user.max() / len(rows)
             figures["volume"] = len(rows) / max(usual_rows, FEWEST_ROWS)
             figures["values"] = _value_shift(day, self._before)

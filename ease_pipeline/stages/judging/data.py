@@ -35,7 +35,7 @@ def _erased_shares(job: Job) -> dict[str, float]:
 
 def history_of(job: Job, is_refresh: bool = False) -> History:
     with job.database.transaction() as transaction:
-        history = read_history(transaction, job.registry, gate_digest(job), is_refresh)
+        history = read_history(transaction, job.registry, job.settings, gate_digest(job), is_refresh)
     return history if is_refresh else replace(history, erased=_erased_shares(job))
 
 
@@ -43,14 +43,13 @@ def _read_as_before(job: Job, live: Accepted | None) -> Evidence | None:
     """Into memory, so that a killed run leaves no second copy of the rows behind."""
     assert live is not None
     store, settings = InteractionStore(f"memory://{secrets.token_hex(8)}"), live.settings
+    source = settings.source.model_copy(update={"allow_row_security": job.settings.source.allow_row_security})
     log.info("The settings that define the data were edited. Reading the source under the earlier ones too.")
     try:
-        extraction = synchronize(store, job.addresses.source, settings.source, job.registry.erased)
+        extraction = synchronize(store, job.addresses.source, source, job.registry.erased)
         if not extraction.manifest.segments:
             return None
-        data = build_dataset(
-            partial(store.read_events, extraction.manifest), settings.source, settings.model, extraction.now
-        )
+        data = build_dataset(partial(extraction.read_events, store), settings.source, settings.model, extraction.now)
         return Evidence.of(data, extraction, settings, live)
     except (UsageError, DataError, DatabaseError) as error:
         log.info("They no longer work, so the data is compared as it is. %s", str(error).partition("\n")[0])

@@ -45,7 +45,7 @@ def _sample(job: Job, scorer: Scorer, rules: Rules, then: Accepted, likeness: Li
     depth = min(rules.settings.k, then.settings.publish.k, DEPTH, len(data.items))
     with job.database.transaction() as transaction:
         published = read_lists(transaction, then.version, data, users, depth)
-    recipients = _as_before(rules, then.settings, depth).recipients(data, job.registry.erased)
+    recipients = _as_before(rules, then.settings, depth).recipients(data)
     is_served = recipients.is_served[users]
 
     def lists(scorer: Scorer) -> ListItems:

@@ -1,0 +1,79 @@
+"""Ids that the source holds to be equal though they are spelled differently: citext, char(n), and some collations."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ease_pipeline.core.arrays import Mask, Positions
+from ease_pipeline.data.ids import TEXT, Ids
+from ease_pipeline.data.source.schema import Column, SourceSchema, source_schema
+from ease_pipeline.postgres.address import Address
+from ease_pipeline.postgres.queries import query
+
+ID = "$id"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Postgres works out an id's comparable form, which is the same text for all of its spellings."""
+
+    address: Address
+    template: str | None = None  # the SQL of that form; None if ids are equal only when spelled alike
+
+    @classmethod
+    def of(cls, schema: SourceSchema, source: str, column: Column) -> Self:
+        if column.category != "S":
+            return cls(schema.address)
+        if column.type_name.endswith(".citext"):
+            return cls(schema.address, f'lower({ID} COLLATE "default")')
+        trimmed = f"rtrim({ID})" if column.type_name == "character" else None
+        [(name,)] = schema.run(f"SELECT pg_collation_for((SELECT CAST({column.sql} AS text) FROM {source} LIMIT 0))")
+        if loose := schema.connection.execute(query("loose_collation"), [name]).fetchone():
+            return cls(schema.address, f"CAST(hashtextextended({trimmed or ID} COLLATE {loose[0]}, 0) AS text)")
+        return cls(schema.address, trimmed)
+
+    def sql(self, expression: str) -> str:
+        return (self.template or ID).replace(ID, expression, 1)
+
+    def comparable(self, ids: Ids) -> Ids:
+        if not self.template or not len(ids):
+            return ids
+        forms = f"SELECT {self.sql('id').replace('%', '%%')} FROM unnest(%b::text[]) WITH ORDINALITY AS given (id, n)"
+        with source_schema(self.address) as source:
+            [(found,)] = source.connection.execute(f"SELECT ARRAY({forms} ORDER BY n)", [ids.texts()], binary=True)
+        return Ids.of(TEXT, found)
+
+    def groups(self, ids: Ids) -> Positions:
+        """For each id, the place of the first that equals it."""
+        forms = self.comparable(ids)
+        return forms.positions(forms)
+
+    def respelled(self, given: Ids, known: Ids) -> Ids:
+        """Each given id as `known` spells it. The others get one spelling each."""
+        if not self.template:
+            return given
+        spellings = known.including(given)
+        return spellings.take(self.groups(spellings)[spellings.positions(given)])
+
+    def equal_to(self, wanted: Ids, among: Ids) -> Ids:
+        return among.take(np.flatnonzero(self.comparable(wanted).positions(self.comparable(among)) >= 0))
+
+    def erased(self, ids: Ids, digests: frozenset[str]) -> Mask:
+        found = ids.erased(digests)
+        return found | self.comparable(ids).erased(digests) if self.template and digests else found
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    user: Comparison
+    item: Comparison
+
+    @classmethod
+    def from_templates(cls, address: Address, templates: dict[str, str]) -> Self:
+        return cls(Comparison(address, templates.get("user")), Comparison(address, templates.get("item")))
+
+    @property
+    def templates(self) -> dict[str, str]:
+        """Empty for nearly every source."""
+        return {role: each.template for role, each in vars(self).items() if each.template}

@@ -1,0 +1,54 @@
+"""Clearing away what is no longer needed, and what must not be kept."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+
+from ease_pipeline.core.errors import DamagedFileError, EaseError
+from ease_pipeline.core.redaction import HIDDEN, redacted_message, redacted_settings
+from ease_pipeline.publishing.spool import TABLES
+from ease_pipeline.publishing.switch import expire
+from ease_pipeline.registry.artifact_store import remove_artifacts
+from ease_pipeline.registry.history import remembered
+from ease_pipeline.registry.versions import Registry
+from ease_pipeline.runs.job import Job
+
+log = logging.getLogger(__name__)
+
+
+def redact_records(job: Job) -> Job:
+    """Take erased ids and passwords out of recorded errors and settings, also those that an earlier release wrote."""
+    erased = job.registry.erased
+    with job.lock.transaction() as transaction:
+        for run in transaction.rows("failed_runs"):
+            if (detail := redacted_message(run["detail"], erased)) != run["detail"]:
+                transaction.run("rewrite_run", run=run["run"], detail=detail)
+        for version in job.registry.versions:
+            if (settings := redacted_settings(version.settings, erased)) != version.settings:
+                transaction.run("rewrite_settings", version=version.version, settings=settings)
+        job = replace(job, registry=Registry.read(transaction, job.database.schema))
+    for version in job.registry.kept:
+        if HIDDEN in str(version.settings) and job.artifacts.owns(version):
+            with suppress(DamagedFileError):
+                artifact = job.artifacts.open(version)
+                artifact.describe_anew({"settings": redacted_settings(artifact.manifest["settings"], erased)})
+    return job
+
+
+def tidy(job: Job, vacuum: bool) -> Job:
+    """Retire old versions, and clear away what dead runs left. A failure here costs no night: the next run tidies."""
+    try:
+        with job.lock.transaction() as transaction:
+            surplus = job.registry.surplus(job.settings.store.keep)
+            expire(transaction, surplus)
+            tidied = replace(job, registry=Registry.read(transaction, job.database.schema))
+            transaction.run("drop_profiles", remembered=[version.version for version in remembered(tidied.registry)])
+            unused = tidied.artifacts.unused()
+        job = tidied
+        remove_artifacts(unused)
+        job = redact_records(job)
+        if vacuum or surplus:
+            job.database.vacuum(*TABLES, "live_version")
+    except EaseError as error:
+        log.warning("Old versions were not cleared away. %s", error)
+    return job

@@ -1,0 +1,62 @@
+"""The name of a project's deployments, on a Prefect server that other projects may use too."""
+
+import re
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from prefect import get_client
+from prefect.client.schemas.filters import DeploymentFilter, FlowFilter
+from prefect.client.schemas.responses import DeploymentResponse
+
+from ease_pipeline.core.checksums import digest
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.postgres.address import Addresses
+from ease_pipeline.registry import home
+from ease_pipeline.runs.job import inspecting
+
+PREFIX = "project-"
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What a project knows its deployments by. Any one is enough, so a moved folder or database keeps its name."""
+
+    values: list[str]
+    config: Path
+    is_copy: bool
+
+    @classmethod
+    def of(cls, config: Path, settings: Settings) -> Self:
+        address, schema = Addresses.from_environment(settings.home).ours, settings.publish.schema_name
+        with inspecting(settings) as (transaction, registry):
+            here = home.Home.here(transaction, address)
+            is_at_home = not registry.installation or home.is_at_home(transaction, here)
+        installations = [each for each in (registry.installation, *registry.adopted) if each and is_at_home]
+        marks = [here.database + here.addresses[0], [socket.gethostname(), str(config), address.place], *installations]
+        is_copy = not is_at_home or bool(registry.inherited)
+        return cls([digest(mark, schema)[:8] for mark in marks], config, is_copy)
+
+    @property
+    def version(self) -> str:
+        """They are kept in a deployment's version, which its runs do not inherit as they would tags."""
+        return PREFIX + "-".join(self.values)
+
+    def are_on(self, deployment: DeploymentResponse) -> bool:
+        if (deployment.version or "").startswith(PREFIX):
+            return any(value in (deployment.version or "") for value in self.values)
+        return not self.is_copy and deployment.parameters.get("config") == str(self.config)  # the first release's
+
+
+def deployment_name(plain: str, marks: Marks) -> str:
+    with get_client(sync_client=True) as client:
+        found = client.read_deployments(
+            flow_filter=FlowFilter.model_validate({"name": {"any_": ["retrain"]}}),
+            deployment_filter=DeploymentFilter.model_validate({"name": {"like_": plain}}),
+        )
+    ours = [
+        each.name for each in found if re.fullmatch(rf"{re.escape(plain)}(-\w{{8}})?", each.name) and marks.are_on(each)
+    ]
+    is_taken = any(each.name == plain for each in found)
+    return min(ours, default=f"{plain}-{marks.values[0]}" if is_taken else plain)

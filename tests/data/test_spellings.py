@@ -1,0 +1,54 @@
+"""Ids compare as the source compares them."""
+
+import pytest
+
+from tests.support.traces import traces
+
+# A column's type, and two other spellings of an id.
+KINDS = {
+    "citext": ("citext", str.lower, str.upper),
+    "collation": ("text COLLATE loose", str.lower, lambda text: text.replace("d", "Ď")),
+    "char": ("char(9)", "{} ".format, "{}  ".format),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_spelling_is_the_same_id(shop, kind):
+    column_type, second, third = KINDS[kind]
+    shop.sql(f"""
+        CREATE EXTENSION citext;
+        CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
+        ALTER TABLE orders ALTER customer_id TYPE {column_type} USING 'Id' || customer_id || 'x',
+                           ALTER product_id TYPE {column_type} USING 'Prod' || product_id
+    """)
+    shop.run()
+    lists = shop.lists()
+    first, banned, sold_out = shop.column("SELECT item_id FROM ease.recommend('Id1x', 3)")
+    had = shop.value("SELECT min(product_id::text) FROM orders WHERE customer_id = 'Id42x'")
+    shop.sql("INSERT INTO orders VALUES (%s, %s, now())", second("Id42x"), second(had))
+    assert (shop.run(force=True)["users"], shop.lists().equals(lists)) == (600, True)
+
+    assert shop.column("SELECT item_id FROM ease.recommend(%s, 1, %s)", third("Id1x"), [third(first)]) == [banned]
+    basket = "SELECT item_id, source FROM ease.recommend_for_items(%s, 200, %s)"
+    assert shop.sql(basket, [third(had)], [third(first)]) == shop.sql(basket, [had], [first])
+    assert shop.json("explain", third("Id1x"), third(first))["item_id"] == first
+    with shop.connect(autocommit=False) as connection:
+        connection.execute("SELECT FROM ease.recommend(%s)", [third("Id1x")])
+        counts = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'user_lists'"
+        assert connection.execute(counts).fetchall() == [(1,)]
+
+    shop.create("stock", "id text", [(third(item),) for item in set(lists.item_id) - {sold_out}])
+    rules = {"exclude": f"SELECT '{third('Id1x')}', '{third(banned)}'", "eligible_items": "TABLE stock"}
+    shop.configure(publish=rules, report={"item_names": "SELECT id, 'A name' FROM stock"})
+    for flow, parameters in (("refresh", {}), ("retrain", {"force": True})):
+        assert shop.flow(flow, **parameters)["status"] == "published"
+        listed = shop.column("SELECT item_id FROM ease.recommend('Id1x', 200)")
+        assert (listed[0], {banned, sold_out} & {*listed}) == (first, set())
+    assert shop.json("recommend", third("Id1x"))[0]["item_name"] == "A name"
+
+    assert shop.json("forget", third("Id42x"))["had_lists"] == 1
+    assert not traces(shop, "Id42x")
+    shop.sql(
+        "INSERT INTO orders VALUES (%s, %s, now())", second("Id42x").replace("x", "X" if kind != "char" else "x"), first
+    )
+    assert (shop.run()["users"], traces(shop, "Id42x")) == (599, [])

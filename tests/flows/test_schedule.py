@@ -1,0 +1,50 @@
+from contextlib import nullcontext
+from datetime import UTC, datetime
+from functools import partial
+
+import pytest
+
+from ease_pipeline.admin.status import is_stale
+from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.settings import ScheduleSettings
+
+SATURDAY = datetime(2025, 1, 11, 12, tzinfo=UTC)
+
+
+@pytest.fixture
+def schedules(prefect):
+    from ease_pipeline.flows import schedule
+
+    return schedule
+
+
+@pytest.mark.parametrize(
+    ("cron", "day", "prefect_runs_it"),
+    [
+        ("0 3 */2 * 1-5", 13, True),
+        ("0 3 */3 * 2", 13, True),
+        ("0 3 * * L5", 31, True),
+        ("@daily", 12, True),
+        ("0 3 * * 5L", 31, False),
+        ("0 3 LW * *", 31, False),
+    ],
+)
+def test_the_next_tick_is_prefects(schedules, cron, day, prefect_runs_it):
+    schedule = ScheduleSettings(cron=cron)
+    assert schedules.next_tick(schedule, SATURDAY).date() == SATURDAY.date().replace(day=day)
+    with nullcontext() if prefect_runs_it else pytest.raises(UsageError, match="L5, not 5L"):
+        schedules.require_runnable(schedule)
+
+
+def test_lists_are_stale_three_hours_after_a_missed_tick(schedules):
+    ticks = partial(schedules.next_tick, ScheduleSettings(cron="0 3 * * *", timezone="Europe/Berlin"))
+    assert [is_stale(SATURDAY, datetime(2025, 1, 12, hour, tzinfo=UTC), None, ticks) for hour in (4, 6)] == [
+        False,
+        True,
+    ]
+
+
+def test_a_schedule_that_never_fires_is_refused(shop):
+    shop.configure(schedule={"cron": "0 3 31 2 *"})
+    for command in ("run", "status", "serve"):
+        assert "five cron fields" in shop.ease(command, status=2).stderr

@@ -1,0 +1,73 @@
+"""A Prefect server that is not ours: other projects use it, and it can be away."""
+
+import os
+import subprocess
+import sys
+
+from tests.support.project import EASE, new_project, wait_for
+from tests.support.servers import PrefectApi, free_port, restore_into, stopping
+
+
+def name_of(project):
+    """Deploys as `ease serve` would."""
+    from ease_pipeline.flows.deployments import Service
+
+    service = Service(project.config, project.settings)
+    service.deploy()
+    return service.name
+
+
+def test_each_project_keeps_a_name_of_its_own(shop, server, tmp_path_factory):
+    shop.configure(publish={"schema": "shared"})
+    shop.run()
+    assert name_of(shop) == "shared"
+    with new_project(server, shop.folder) as staging:  # even from the same folder
+        restore_into(server, shop, staging)
+        own = name_of(staging)
+        staging.run()
+        assert name_of(staging) == own != "shared"
+    shop.folder = shop.folder.rename(tmp_path_factory.mktemp("moved") / "shop")
+    shop.config = shop.folder / "ease.toml"
+    assert name_of(shop) == "shared"
+
+
+def test_the_first_releases_deployment_is_known_by_its_file(shop, server, tmp_path_factory):
+    from ease_pipeline.flows.retrain import retrain
+
+    shop.configure(publish={"schema": "released"})
+    retrain.to_deployment("released", parameters={"config": str(shop.config)}).apply()
+    with new_project(server, tmp_path_factory.mktemp("other")) as other:
+        other.configure(**shop.sections)
+        assert name_of(other) != "released"
+    assert name_of(shop) == "released"
+
+
+def test_serve_waits_for_a_server_that_is_away_and_loses_no_run(database, orders):
+    database.open_shop(orders)
+    port, log = free_port(), database.folder / "serve.log"
+    variables = {key: value for key, value in os.environ.items() if not key.startswith("PREFECT_")}
+    variables |= {"PREFECT_HOME": str(database.folder), "PREFECT_CLIENT_MAX_RETRIES": "0", "DO_NOT_TRACK": "1"}
+    variables |= {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "PREFECT_SERVER_UI_ENABLED": "false"}
+
+    def outside_server():
+        command = [sys.executable, "-m", "prefect", "server", "start", "--port", str(port)]
+        return stopping(subprocess.Popen(command, env=variables, stdout=subprocess.DEVNULL))
+
+    with log.open("w") as lines:
+        environment = variables | {"PREFECT_API_URL": f"http://127.0.0.1:{port}/api"}
+        serve = subprocess.Popen([*EASE, "serve"], cwd=database.folder, env=environment, stdout=lines, stderr=lines)
+    with stopping(serve):
+        wait_for(lambda: "Waiting for it" in log.read_text())
+        with database.connect(autocommit=False) as blocker, outside_server():
+            blocker.execute("LOCK orders")
+            PrefectApi(port).submit("retrain")
+            wait_for(lambda: database.sql("SELECT FROM pg_locks WHERE NOT granted"))
+        wait_for(lambda: log.read_text().count("Waiting for it") == 2)
+        assert database.live == 1
+        with outside_server():
+            api = PrefectApi(port)
+            assert (api.ending(api.submit("retrain", parameters={"force": True}))["type"], database.live) == (
+                "COMPLETED",
+                2,
+            )
+    assert serve.returncode == 0
