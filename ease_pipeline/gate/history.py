@@ -14,7 +14,7 @@ from ease_pipeline.scoring.choices import Choices
 NIGHTS_REMEMBERED = 30
 BEYOND_USUAL = 1.5
 # A fault that one of these has found stays in the data, and they find it again however many days pass.
-WITNESSES = ("past_rows", "recent_rows", "restamped_items", "copied_users", "new_", "undated_rows")
+WITNESSES = ("past_rows", "recent_rows", "restamped_items", "lost_top_items", "copied_users", "new_", "undated_rows")
 LARGER_IS_BETTER = ("beats_popularity",)
 
 

@@ -13,11 +13,18 @@ from ease_pipeline.gate.evidence import Evidence
 from ease_pipeline.gate.history import BEYOND_USUAL
 from ease_pipeline.gate.profiles.rows import UNDATED, RowSample
 
-PAST, RECENT, DRIFT, RESTAMPED = PAST_CHECKS = ("past_rows", "recent_rows", "slow_loss", "restamped_items")
+PAST, RECENT, DRIFT, RESTAMPED, TOP_ITEMS = PAST_CHECKS = (
+    "past_rows",
+    "recent_rows",
+    "slow_loss",
+    "restamped_items",
+    "lost_top_items",
+)
 LATE_DAYS = 2  # rows that arrive this late are judged as new ones
 USERS_EXCUSED = 3  # a few accounts may come or go whole, however large
 FEWEST_SAMPLED = 100
 MOSTLY = 0.8
+BEST_SELLERS, WITHDRAWN = 50, 3
 FEWEST_OF_AN_ITEM, FEWEST_RESTAMPED = 10, 50
 ADVICE = {
     "lost": "Look for a delete, a load that stopped half way, or times or ids that were rewritten.",
@@ -141,6 +148,20 @@ def _restamped(tonight: Evidence, baseline: Baseline, horizon: float) -> Check:
     return Check.at_most(RESTAMPED, count, baseline.history.limit(RESTAMPED, FEWEST_RESTAMPED, False), finding, advice)
 
 
+def _top_items(tonight: Evidence, baseline: Baseline, horizon: float) -> Check:
+    """Their rows are a small share of all, but they fill much of every list."""
+    then, rows = baseline.data, tonight.rows
+    if then.item_pasts is None:
+        return Check.skipped(TOP_ITEMS, NO_TIMES if then.last_day is None else FORMAT_1)
+    top = then.item_pasts[then.item_pasts["last_day"] > horizon][:BEST_SELLERS]
+    present = rows.events.items.keys[rows.rows_by_item(rows.days != UNDATED) > 0].astype(np.uint32)
+    gone = int(np.isin(top["key"], present, invert=True).sum())
+    limit = baseline.history.limit(TOP_ITEMS, WITHDRAWN * baseline.leeway, False) + len(top) * baseline.erased("items")
+    finding = f"{gone} of the {len(top)} commonest items of {baseline.name} have no rows any more."
+    advice = f"Look for a join that drops them. {tonight.probe.vanished('item', tonight.schema)}"
+    return Check.at_most(TOP_ITEMS, gone, limit, finding, advice)
+
+
 def check_past(tonight: Evidence, baseline: Baseline, gate: GateSettings) -> list[Check]:
     then, history = baseline.data, baseline.history
     oldest = Baseline.of(history.lineage(baseline.accepted)[-1], history, tonight)
@@ -158,4 +179,9 @@ def check_past(tonight: Evidence, baseline: Baseline, gate: GateSettings) -> lis
             change = _compare_counts(tonight, baseline) if name == PAST else None
             reason = NO_TIMES if then.rows else FORMAT_1
         checks.append(_judge(name, rows, change, fixed, tonight, baseline) if change else Check.skipped(name, reason))
-    return [*checks, _drift(tonight, oldest, horizon, gate), _restamped(tonight, baseline, horizon)]
+    return [
+        *checks,
+        _drift(tonight, oldest, horizon, gate),
+        _restamped(tonight, baseline, horizon),
+        _top_items(tonight, baseline, horizon),
+    ]

@@ -25,7 +25,20 @@ SURPRISE = 3  # times an item's expected users, plus as many again, before the r
 SMALLEST_PUSH_UNIT = 60.0  # in users
 VALUE_SURPRISE = 8
 VALUE_BINS = 130  # no amount, one of 0 or less, and then one for each power of two
-FIGURES = ("item_share", "item_reach", "user_share", "push", "newcomer_push", "values", "duplicates", "volume", "pace")
+FIGURES = (
+    "item_share",
+    "item_reach",
+    "user_share",
+    "push",
+    "newcomer_push",
+    "values",
+    "duplicates",
+    "volume",
+    "known_users_lost",
+    "known_items_lost",
+    "dormant_items",
+    "pace",
+)
 DAY_RECORD = np.dtype([("day", "<i4"), ("rows", "<i8"), ("checksum", "<u8"), *((name, "<f4") for name in FIGURES)])
 
 
@@ -36,6 +49,8 @@ class _Day:
     by_newcomer: Mask  # for each of those
     value_shares: Array
     users: int
+    known_users: int  # who had rows on an earlier day
+    known_items: int  # among the pairs, likewise
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +87,13 @@ def _value_shift(day: _Day, before: Sequence[_Day]) -> float:
     return float(max(usual[vanished].sum() / usual.sum(), now[appeared].sum() / max(now.sum(), 1e-9)))
 
 
+def _shortfall(known: int, total: int, before: Sequence[tuple[int, int]]) -> float:
+    """How much of the usual business of known ids is missing. A crowd of new ones takes nothing away from it."""
+    counts, totals = np.transpose(before)
+    expected = min(np.median(counts), np.median(counts / np.maximum(totals, 1)) * total)
+    return max(1 - known / float(expected), 0.0) if expected >= 2 * FEWEST_USERS else 0.0
+
+
 def _push(counts: Array, expected_shares: Array, usual_top: float, growth: float) -> tuple[float, Positions]:
     """The users that a few items have beyond any expectation, over those that the top items have on a usual day."""
     excess = counts - SURPRISE * (counts.sum() * expected_shares + 1)
@@ -90,6 +112,8 @@ class _Walk:
         self._previous_day, self._leaders = 0, np.empty(0, int)
         self._first_days = np.full(len(source.user_keys), np.iinfo(np.int32).max, np.int32)
         np.minimum.at(self._first_days, source.events.user, source.days)
+        self._items_first_days = np.full(self._items, np.iinfo(np.int32).max, np.int32)
+        np.minimum.at(self._items_first_days, source.events.item, source.days)
 
     def _count(self, items: Array) -> Array:
         return np.bincount(items, minlength=self._items)
@@ -106,6 +130,15 @@ class _Walk:
             "newcomer_push": _push(newcomers, np.maximum(shares, regulars), usual_top, growth),
         }
 
+    def _familiarity(self, day: _Day, known_items: Array) -> dict[str, float]:
+        users = [(each.known_users, each.users) for each in self._before]
+        items = [(each.known_items, len(each.items)) for each in self._before]
+        return {
+            "known_users_lost": _shortfall(day.known_users, day.users, users),
+            "known_items_lost": _shortfall(day.known_items, len(day.items), items),
+            "dormant_items": _surely(int((self._users_before[known_items] == 0).sum()), len(day.items)),
+        }
+
     def _pace(self, number: int, counts: Array) -> float:
         """The share of the ten trending items that this day replaced."""
         self._trending = self._trending * 2 ** ((self._previous_day - number) / self._half_life) + counts
@@ -115,13 +148,13 @@ class _Walk:
     def step(self, number: int, rows: Positions) -> tuple[dict[str, float], dict[str, Positions]]:
         events, keys = self._source.events, self._source.keys[rows]
         amounts = np.ones(len(rows)) if events.amount is None else events.amount[rows]
-        _, users, rows_of_user = np.unique(events.user[rows], return_inverse=True, return_counts=True)
+        present, users, rows_of_user = np.unique(events.user[rows], return_inverse=True, return_counts=True)
         counted = rows[amounts > 0]
         pairs = counted[np.unique(keys[amounts > 0], return_index=True)[1]]
         is_new = self._first_days[events.user[pairs]] == number
-        day = _Day(
-            len(rows), events.item[pairs], is_new, _value_shares(amounts, users, rows_of_user), len(rows_of_user)
-        )
+        items, values = events.item[pairs], _value_shares(amounts, users, rows_of_user)
+        is_known, regulars = self._items_first_days[items] < number, int((self._first_days[present] < number).sum())
+        day = _Day(len(rows), items, is_new, values, len(present), regulars, int(is_known.sum()))
         counts, figures = self._count(day.items), dict.fromkeys(FIGURES, 0.0)
         examples = {"item_reach": _top(counts, 1)}
         if counts.max() >= FEWEST_USERS:
@@ -139,8 +172,10 @@ class _Walk:
                 figures["user_share"] = rows_of_user.max() / len(rows)
             figures["volume"] = len(rows) / max(usual_rows, FEWEST_ROWS)
             figures["values"] = _value_shift(day, self._before)
-            for name, (figure, items) in self._pushes(day, counts).items():
-                figures[name], examples[name] = figure, items
+            if has_a_crowd and day.users >= FEWEST_USERS:
+                figures |= self._familiarity(day, items[is_known])
+            for name, (figure, pushed) in self._pushes(day, counts).items():
+                figures[name], examples[name] = figure, pushed
         figures["pace"] = self._pace(number, counts)
         self._remember(day, counts)
         return figures, examples
