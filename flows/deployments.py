@@ -87,6 +87,8 @@ class Service:
             asyncio.run(self._runner.start(run_once=True))
         finally:
             signal.signal(signal.SIGTERM, handler)
+        if self._runner.stopping:  # it took a SIGTERM for itself
+            sys.exit(0)
 
     def follow_schedule(self) -> None:
         """Each run reads the file for itself, but the schedule lives in Prefect and has to be sent."""

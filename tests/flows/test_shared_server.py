@@ -70,4 +70,9 @@ def test_serve_waits_for_a_server_that_is_away_and_loses_no_run(database, orders
                 "COMPLETED",
                 2,
             )
-    assert serve.returncode == 0
+            with database.connect(autocommit=False) as blocker:
+                blocker.execute("LOCK orders")
+                api.submit("retrain")
+                wait_for(lambda: database.sql("SELECT FROM pg_locks WHERE NOT granted"))
+                serve.terminate()
+                assert serve.wait(120) == 0
