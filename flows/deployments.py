@@ -47,6 +47,7 @@ class Service:
         self._config, self._marks, self._schedule = config, Marks.of(config, settings), settings.schedule
         self._plain_name = self.name = settings.folder_name
         self._ids: list[UUID] = []
+        self._is_away = False
         # The limit lives in this process, so unlike a slot on the server it cannot outlive a killed run.
         self._runner = Runner(pause_on_shutdown=False, limit=1, query_seconds=POLL_SECONDS)
 
@@ -78,8 +79,21 @@ class Service:
 
     def poll(self) -> bool:
         """Whether a run is due. Asking also shows the deployments as ready."""
-        with get_client(sync_client=True) as client:
-            return bool(client.get_scheduled_flow_runs_for_deployments(self._ids, datetime.now(UTC)))
+        try:
+            with get_client(sync_client=True) as client:
+                due = client.get_scheduled_flow_runs_for_deployments(self._ids, datetime.now(UTC))
+        except httpx.HTTPError:
+            self.note(is_away=True)
+            raise
+        self.note(is_away=False)
+        return bool(due)
+
+    def note(self, is_away: bool) -> None:
+        was_away, self._is_away = self._is_away, is_away
+        if is_away and not was_away:
+            log.warning("The Prefect server at %s does not answer. Waiting for it.", api_place())
+        elif was_away and not is_away:
+            log.info("The Prefect server is back.")
 
     def run_next(self) -> None:
         handler = signal.getsignal(signal.SIGTERM)
@@ -87,8 +101,8 @@ class Service:
             asyncio.run(self._runner.start(run_once=True))
         finally:
             signal.signal(signal.SIGTERM, handler)
-        if self._runner.stopping:  # it took a SIGTERM for itself
-            sys.exit(0)
+            if self._runner.stopping:  # it took a SIGTERM for itself
+                sys.exit(0)
 
     def follow_schedule(self) -> None:
         """Each run reads the file for itself, but the schedule lives in Prefect and has to be sent."""
@@ -118,15 +132,12 @@ def serve_flows(config: Path, settings: Settings, is_ours: bool) -> None:
     with storage_errors(scratch := settings.home / "tmp"):
         scratch.mkdir(parents=True, exist_ok=True)
     tempfile.tempdir = str(scratch)
-    service, is_away = Service(config, settings), False
+    service = Service(config, settings)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # as Prefect's runner does during a run
     threading.Thread(target=service.follow_schedule, daemon=True).start()
     while True:
         try:
             service.deploy()
-            if is_away:
-                log.info("The Prefect server is back.")
-            is_away = False
             if service.poll():
                 service.run_next()
         except Exception as error:
@@ -136,7 +147,5 @@ def serve_flows(config: Path, settings: Settings, is_ours: bool) -> None:
                 raise UsageError(f"The Prefect server at {api_place()} refuses us.\nCheck the credentials.") from None
             if is_ours and isinstance(fault, httpx.ConnectError):
                 raise EaseError("The local Prefect server has stopped.\nStart `ease serve` again.") from None
-            if not is_away:
-                log.warning("The Prefect server at %s does not answer. Waiting for it.", api_place())
-            is_away = True
+            service.note(is_away=True)
         time.sleep(POLL_SECONDS)

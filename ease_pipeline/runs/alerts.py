@@ -24,7 +24,7 @@ STRICT_SERVICES = re.compile(
 
 @contextmanager
 def _unlogged(name: str) -> Iterator[None]:
-    """Both libraries log the whole URL of each request."""
+    """These libraries log the whole URL of each request."""
     logger = logging.getLogger(name)
     was_disabled, logger.disabled = logger.disabled, True
     try:
@@ -39,7 +39,7 @@ def _through_apprise(url: str, text: str) -> None:
     # Users' text must mention nobody, so a space of no width follows each sign that could.
     text, services = re.sub("[@<]", "\\g<0>\u200b", text), apprise.Apprise()
     url = re.sub(r"//\w+\.discord", "//discord", re.sub(r"/api/v\d+/", "/api/", url)).replace("thread_id=", "thread=")
-    with _unlogged("apprise"):
+    with _unlogged("apprise"), _unlogged("urllib3.connectionpool"):
         if not (services.add(f"{url}{'&' if '?' in url else '?'}overflow=truncate") and services.notify(text)):
             log.warning("%s did not take the message. Check its address.", VARIABLE)
 
