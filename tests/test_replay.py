@@ -42,7 +42,10 @@ def test_night_after_night_is_published_cheaply_and_stays_exact(project, count, 
 
     scorer = Artifact(project.value("SELECT artifact FROM ease.model_versions WHERE is_live")).read_scorer()
     table = table_of(lines[["user", "item"]].drop_duplicates().assign(value=1))[scorer.data.items.texts()]
-    expected = table.to_numpy() @ ease_weights(table, scorer.choices.regularization)
+    choices, sizes = scorer.choices, table.sum(axis=1).to_numpy()[:, None]
+    expected = table.to_numpy() @ ease_weights(
+        table * (choices.damping_size / sizes) ** choices.damping, choices.regularization
+    )
     error = np.abs(scorer.model.scores(scorer.data.matrix) - expected).max()
     print(f"largest error {error:.1e}; most rows read {max(result['rows_read'] for result in results)}")
     assert error < 1e-4

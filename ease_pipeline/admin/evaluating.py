@@ -1,5 +1,6 @@
 """`ease evaluate`: every model side by side. Nothing is published."""
 
+from ease_pipeline.data.source.catalog import read_catalog
 from ease_pipeline.evaluation.comparison import Evaluation
 from ease_pipeline.runs.job import Job
 from ease_pipeline.runs.runner import Runner
@@ -7,6 +8,7 @@ from ease_pipeline.stages.extracting import build, extract
 from ease_pipeline.tuning.search import evaluate
 
 
-def run_evaluation(job: Job, runner: Runner) -> Evaluation:
+def run_evaluation(job: Job, runner: Runner, in_slices: bool) -> Evaluation:
     extraction, data = runner.step("build", build, job, runner.step("extract", extract, job))
-    return runner.step("evaluate", evaluate, data.events(), job.settings, extraction.now)
+    catalog = read_catalog(job.addresses.source, job.settings, data.items, extraction.comparisons.item)
+    return runner.step("evaluate", evaluate, data, job.settings, extraction.now, catalog, in_slices)

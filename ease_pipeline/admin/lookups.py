@@ -44,26 +44,23 @@ def explain(settings: Settings, user: str, item: str, version: int | None) -> di
     comparisons = Comparisons.from_templates(Addresses.from_environment(settings.home).source, registry.comparisons)
     users, items = (
         comparisons.user.respelled(users, scorer.data.users),
-        comparisons.item.respelled(items, scorer.data.items),
+        comparisons.item.respelled(items, scorer.data.offered),
     )
-    rows, [column] = scorer.data.users.positions(users), scorer.data.items.positions(items)
+    rows, [column] = scorer.data.users.positions(users), scorer.data.offered.positions(items)
     if rows[0] < 0 or column < 0:
         missing = f"user {user!r}, who gets popular items" if rows[0] < 0 else f"item {item!r}"
         raise UsageError(f"Version {chosen.version} does not know the {missing}.\nCheck the id's spelling.")
     found = scorer.explain(int(rows[0]), int(column))
-    sources = scorer.data.items.take(found.history_items).texts()
-    names = _names(settings, [*sources, *items.texts()], registry)
+    sources = [None if part.item is None else str(scorer.data.items.values[part.item].as_py()) for part in found.parts]
+    names = _names(settings, [*(text for text in sources if text is not None), *items.texts()], registry)
     parts = [
         {
-            "source": "history",
+            "source": part.source,
             "item_id": _as_given(text, registry.item_type),
-            "item_name": names.get(text),
-            "part": part,
+            "item_name": None if text is None else names.get(text),
+            "part": part.value,
         }
-        for text, part in zip(sources, found.history_parts.tolist(), strict=True)
-    ]
-    parts += [
-        {"source": name, "item_id": None, "item_name": None, "part": part} for name, part in found.other_parts.items()
+        for text, part in zip(sources, found.parts, strict=True)
     ]
     return {
         "version": chosen.version,

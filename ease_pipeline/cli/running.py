@@ -50,7 +50,13 @@ def tune(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def evaluate(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+def evaluate(
+    in_slices: Annotated[
+        bool, typer.Option("--slices", help="Judge as nightly use does: train again before each of five slices.")
+    ] = False,
+    config: Config = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
     """Compare every model on held-out data. Publishes nothing."""
     from ease_pipeline.admin.evaluating import run_evaluation
     from ease_pipeline.core.settings_file import load_settings
@@ -58,15 +64,17 @@ def evaluate(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     from ease_pipeline.runs.job import open_job
 
     with open_job("evaluate", load_settings(config)) as (job, runner):
-        result = run_evaluation(job, runner)
+        result = run_evaluation(job, runner, in_slices)
     cutoff = None if result.cutoff is None else datetime.fromtimestamp(result.cutoff, UTC).isoformat(timespec="seconds")
     metrics, intervals = values_and_intervals(result.models)
 
     def as_text() -> None:
         held_out = f"the rows from {cutoff} on" if cutoff else "a random tenth of the pairs"
+        held_out += f", in {result.slices} slices" * in_slices
         output.say(
             f"{result.users:,} users, judged on {held_out}. ± is half of a 95% interval.",
             f"Used: {result.choices}.",
+            result.verdict,
             "",
         )
         names = list(next(iter(metrics.values())))
@@ -85,4 +93,8 @@ def evaluate(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
         )
 
     answer = {"users": result.users, "cutoff": cutoff, "choices": result.choices.model_dump()}
-    output.show(as_json, answer | {"metrics": metrics, "intervals": intervals}, as_text)
+    output.show(
+        as_json,
+        answer | {"slices": result.slices, "detail": result.verdict, "metrics": metrics, "intervals": intervals},
+        as_text,
+    )

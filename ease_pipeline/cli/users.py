@@ -10,11 +10,22 @@ from ease_pipeline.core.errors import EaseError
 
 app = typer.Typer()
 
+ORIGINS = {
+    "follows": "it often follows {}",
+    "words": "it has the words of {}",
+    "new": "it is new, and has the words of {}",
+    "again": "the user has had it before",
+}
 KeptVersion = Annotated[int | None, typer.Option("--version", help="A kept version. Default: the live one.")]
 
 
 def _label(item: object, name: str | None) -> str | None:
     return None if item is None else f"{name} ({item})" if name else str(item)
+
+
+def _origin(part: dict[str, Any]) -> str:
+    label = _label(part["item_id"], part["item_name"])
+    return f"its {part['source']}" if label is None else ORIGINS.get(part["source"], "{}").format(label)
 
 
 def print_list(rows: list[dict[str, Any]]) -> None:
@@ -60,7 +71,7 @@ def explain(
     found = lookups.explain(load_settings(config), user, item, version)
 
     def as_text() -> None:
-        notes = [f"Each history part includes the item's trend factor, {found['trend_factor']:.3g}."] * (
+        notes = [f"Each history part includes the item's own factor, {found['trend_factor']:.3g}."] * (
             found["trend_factor"] != 1
         )
         subject = _label(found["item_id"], found["item_name"])
@@ -70,11 +81,7 @@ def explain(
             *notes,
             "",
         )
-        parts = (
-            [f"{part['part']:+.6f}", _label(part["item_id"], part["item_name"]) or f"its {part['source']}"]
-            for part in found["parts"]
-        )
-        output.table(["part", "from"], parts)
+        output.table(["part", "from"], ([f"{part['part']:+.6f}", _origin(part)] for part in found["parts"]))
 
     output.show(as_json, found, as_text)
 

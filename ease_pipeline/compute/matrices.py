@@ -165,4 +165,20 @@ def is_stored(items: ListItems, matrix: Matrix) -> Mask:
     """For each entry of the lists, whether that row of `matrix` stores it."""
     width = np.int64(matrix.shape[1])
     wanted = entry_rows(matrix) * width + matrix.indices
-    return np.isin(np.arange(len(items))[:, None] * width + items, wanted) & (items >= 0)
+    return np.isin(np.arange(len(items))[:, None] * width + items, wanted) & (items >= 0) & (items < width)
+
+
+def resized(matrix: Matrix, rows: int | None = None, columns: int | None = None) -> Matrix:
+    """With empty rows or columns added at the end."""
+    starts = np.pad(matrix.indptr, (0, (rows or matrix.shape[0]) - matrix.shape[0]), mode="edge")
+    return from_rows(starts, matrix.indices, matrix.data, columns or matrix.shape[1])
+
+
+def values_at(matrix: Matrix, rows: Positions, columns: Positions) -> Array:
+    return np.asarray(matrix[rows, columns]) if len(rows) else np.empty(0, np.float32)
+
+
+def entries_of(matrix: Matrix, rows: Positions) -> Positions:
+    """The places of those rows' entries among all of the matrix's."""
+    sizes = matrix.indptr[rows + 1] - matrix.indptr[rows]
+    return np.asarray(np.repeat(matrix.indptr[rows] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum()))

@@ -66,6 +66,7 @@ class SourceSettings(Section):
     user: Text
     item: Text
     time: Text | None = None
+    basket: Text | None = None
     where: Text | None = None
     positive: Text | None = None
     value: Text | None = None
@@ -103,6 +104,31 @@ class SourceSettings(Section):
         """The settings that decide what R is, as opposed to how it is fetched."""
         fetching = {"sync", "updated_at", "lookback", "verify_every", "allow_row_security"}
         return self.model_dump(exclude=fetching, exclude_defaults=True)
+
+
+class CatalogSettings(Section):
+    """The items on offer, and what is known of them."""
+
+    table: Text | None = None
+    query: Text | None = None
+    item: Text | None = None
+    name: Text | None = None
+    text: list[Text] = []
+
+    @field_validator("text", mode="before")
+    @classmethod
+    def _one_column(cls, given: object) -> object:
+        return [given] if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.model_dump(exclude_defaults=True) and not (self.item and bool(self.table) != bool(self.query)):
+            raise ValueError("set item, and exactly one of table and query")
+        return self
+
+    def meaning(self) -> dict[str, object]:
+        """The settings that can change a score."""
+        return {"catalog": self.model_dump(exclude={"name"}, exclude_defaults=True)} if self.text else {}
 
 
 class ModelSettings(Section):
@@ -256,6 +282,7 @@ class Workspace(Section):
 
 class Settings(Workspace):
     source: SourceSettings
+    catalog: CatalogSettings = CatalogSettings()
     model: ModelSettings = ModelSettings()
     publish: PublishSettings = PublishSettings()
     gate: GateSettings = GateSettings()

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ease_pipeline.compute.grouping import group
 from ease_pipeline.compute.kernels import kernel, over_ranges
 from ease_pipeline.core.arrays import Array
 
@@ -20,19 +21,6 @@ class Pairs(NamedTuple):
     items: Array
     values: Array
     seconds: Array  # of the latest row that added something; -inf if unknown. Empty without a time column.
-
-
-@kernel
-def _group(rows: Array, row_count: int) -> tuple[Array, Array]:
-    """A counting sort: where each row's events start, and the events in that order."""
-    starts, order = np.zeros(row_count + 2, np.int64), np.empty(len(rows), np.uint32)
-    for row in rows:
-        starts[row + 2] += 1
-    starts = np.cumsum(starts)
-    for event, row in enumerate(rows):
-        order[starts[row + 1]] = event
-        starts[row + 1] += 1
-    return starts[:-1], order
 
 
 @kernel
@@ -67,7 +55,7 @@ def _combine(columns: Array, seconds: Array, amounts: Array, starts: Array, aggr
 def aggregate_pairs(
     rows: Array, row_count: int, columns: Array, seconds: Array | None, amounts: Array | None, aggregate: str
 ) -> Pairs:
-    starts, order = _group(rows, row_count)
+    starts, order = group(rows, row_count)
 
     def combine(first: int, last: int) -> Pairs:
         own_starts = starts[first : last + 1] - starts[first]

@@ -10,13 +10,22 @@ from dataclasses import replace
 import numpy as np
 
 from ease_pipeline.compute.hashing import scrambled
-from ease_pipeline.compute.matrices import Matrix, from_rows, keep_entries, keep_rows, row_sizes, with_values
+from ease_pipeline.compute.matrices import (
+    Matrix,
+    entry_rows,
+    from_rows,
+    keep_entries,
+    keep_rows,
+    row_sizes,
+    values_at,
+    with_values,
+)
 from ease_pipeline.compute.topk.sparse_product import row_lengths
 from ease_pipeline.core.arrays import Array
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.errors import DataError
 from ease_pipeline.core.settings import ModelSettings, SourceSettings
-from ease_pipeline.data.aggregation import aggregate_pairs
+from ease_pipeline.data.aggregation import Pairs, aggregate_pairs
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import Ids
@@ -48,6 +57,18 @@ def _for_training(matrix: Matrix, settings: ModelSettings) -> Matrix:
     return matrix
 
 
+def _declined(events: Events, rows: Array, columns: Array, pairs: Pairs, item_count: int) -> Matrix | None:
+    if events.amount is None or not len(against := np.flatnonzero(events.amount <= 0)):
+        return None
+    seconds = None if events.seconds is None else events.seconds[against]
+    latest = aggregate_pairs(rows[against], len(pairs.starts) - 1, columns[against], seconds, None, "max")
+    found = from_rows(latest.starts, latest.items, latest.values, item_count)
+    numbered = from_rows(pairs.starts, pairs.items, np.arange(len(pairs.items)), item_count)
+    entries = values_at(numbered, entry_rows(found), found.indices)
+    is_last = False if seconds is None else latest.seconds >= pairs.seconds[entries]
+    return keep_entries(found, (pairs.values[entries] <= 0) | is_last)
+
+
 def build_dataset(
     read_events: Callable[[], Events], source: SourceSettings, model: ModelSettings, now: float
 ) -> Dataset:
@@ -61,6 +82,7 @@ def build_dataset(
     items, item_columns = _in_id_order(events.items, _present(events.item, len(events.items)))
     columns = item_columns[events.item]
     pairs = aggregate_pairs(rows, len(users) + len(guests), columns, events.seconds, events.amount, source.aggregate)
+    declined = _declined(events, rows, columns, pairs, len(items))
     del rows, columns
 
     values, positive = pairs.values, pairs.values > 0
@@ -78,7 +100,7 @@ def build_dataset(
         ages[unknown_or_wrong] = timeline.span / DAY
 
     row_keys = np.append(users.keys, scrambled(guests.keys))
-    data = Dataset(users, items, row_keys, matrix, seen, matrix, ages, timeline, len(events), read_events)
+    data = Dataset(users, items, row_keys, matrix, seen, matrix, ages, timeline, len(events), read_events, declined)
     if not (wanted := data.item_users >= model.min_item_users).all():
         data = data.only_items(np.flatnonzero(wanted))
     return replace(data, training=_for_training(data.matrix, model))

@@ -11,9 +11,11 @@ from ease_pipeline.compute.hashing import scrambled
 from ease_pipeline.compute.matrices import Matrix, column_sums, from_rows, move_columns, row_sizes, rows_of
 from ease_pipeline.core.arrays import EntryValues, ItemTotals, Keys, Mask, Positions
 from ease_pipeline.core.checksums import checksum, digest
+from ease_pipeline.data.catalog import Catalog, word_neighbors, word_vectors
 from ease_pipeline.data.events import Events
+from ease_pipeline.data.following import followers
 from ease_pipeline.data.ids import Ids
-from ease_pipeline.data.sequences import Baskets, Repeats, Sequences
+from ease_pipeline.data.sequences import Baskets, Habits
 from ease_pipeline.data.timeline import Timeline
 
 
@@ -29,7 +31,11 @@ class Dataset:
     timeline: Timeline | None
     source_rows: int
     read_events: Callable[[], Events] | None = None  # an artifact does not hold the source's rows
-    catalog: Ids | None = None  # the items on offer, with or without rows
+    declined: Matrix | None = None  # the pairs whose last word was a return or a dislike
+    rare_items: Ids | None = None  # those that have rows, but too few users for R
+    new_items: Ids | None = None  # those that have words and no rows. Lists number them after R's columns.
+    words: Matrix | None = None  # for R's items and then the new ones
+    stored_habits: Habits | None = None  # for a dataset that cannot read its rows
     _recent_users: dict[float, ItemTotals] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -73,35 +79,59 @@ class Dataset:
             raise ValueError("This dataset came from an artifact, which holds R but not the source's rows.")
         return self.read_events()
 
-    @cached_property
-    def sequences(self) -> Sequences:
-        """Each user's rows that count, in the order of their times."""
+    def baskets(self) -> Baskets:
+        """Worked out anew at each call, since they take as much memory as the rows."""
         events = self.events()
         by_key = np.append(self._rows_by_key, np.int32(-1))
         guest_keys = scrambled(events.guests.keys)
         guest_rows = by_key[np.searchsorted(self.row_keys, guest_keys, sorter=self._rows_by_key)]
         rows = np.append(self.users.positions(events.users), guest_rows[::-1])[events.user]
-        columns = self.items.positions(events.items)[events.item]
-        return Sequences.of(events, rows, columns, self.matrix)
+        return Baskets.of(events, rows, self.items.positions(events.items)[events.item], self.matrix)
 
     @cached_property
-    def repeats(self) -> Repeats:
-        """How often, and when, each pair of R happened."""
-        return self.sequences.repeats()
+    def _patterns(self) -> tuple[Habits, Matrix]:
+        assert self.timeline is not None
+        baskets = self.baskets()
+        return baskets.habits(self.matrix, self.timeline), followers(baskets)
+
+    @property
+    def habits(self) -> Habits:
+        """Only for data with times."""
+        return self.stored_habits or self._patterns[0]
+
+    @property
+    def followers(self) -> Matrix:
+        return self._patterns[1]
+
+    def detached(self, with_habits: bool) -> Self:
+        """As an artifact or a worker has it, with no way back to the rows."""
+        return replace(self, read_events=None, stored_habits=self.habits if with_habits else None)
 
     @cached_property
-    def baskets(self) -> Baskets:
-        """A user's rows with one time are one basket."""
-        return self.sequences.baskets(len(self.items))
+    def offered(self) -> Ids:
+        """All that a list may hold."""
+        return self.items.including(self.new_items) if self.new_items else self.items
+
+    def described_by(self, catalog: Catalog | None, with_new_items: bool = True) -> Self:
+        if catalog is None:
+            return self
+        had = self.items.including(self.rare_items) if self.rare_items else self.items
+        is_new = (had.positions(catalog.items) < 0) & (row_sizes(catalog.words) > 0) & ~catalog.items.too_long()
+        new = catalog.items.take(np.flatnonzero(is_new & with_new_items))
+        return replace(self, new_items=new, words=catalog.words_of(self.items.including(new)))
 
     @cached_property
-    def items_without_rows(self) -> Ids:
-        """Those of the catalogue that R lacks, in the order of their ids."""
-        none = self.items.take(np.empty(0, np.int32))
-        if self.catalog is None:
-            return none
-        missing = none.including(self.catalog.take(np.flatnonzero(self.items.positions(self.catalog) < 0)))
-        return missing.take(missing.order())
+    def word_vectors(self) -> tuple[Matrix, Matrix]:
+        """Of R's items, and of the new ones."""
+        assert self.words is not None
+        vectors = word_vectors(self.words)
+        return vectors[: len(self.items)], vectors[len(self.items) :]
+
+    @cached_property
+    def word_neighbors(self) -> Matrix:
+        """Among R's items."""
+        known = self.word_vectors[0]
+        return word_neighbors(known, known, self.item_users)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -117,7 +147,10 @@ class Dataset:
         seen, training = (matrix if other is self.matrix else other[keep] for other in (self.seen, self.training))
         ages = None if self.ages is None else self.ages[np.repeat(keep, row_sizes(self.matrix))]
         users, keys = self.users.take(np.flatnonzero(keep[: len(self.users)])), self.row_keys[keep]
-        return replace(self, users=users, row_keys=keys, matrix=matrix, seen=seen, training=training, ages=ages)
+        declined = None if self.declined is None else self.declined[keep]
+        habits = self.stored_habits and self.stored_habits.of_rows(self.matrix, np.flatnonzero(keep))
+        matrices = {"matrix": matrix, "seen": seen, "training": training, "declined": declined}
+        return replace(self, users=users, row_keys=keys, ages=ages, stored_habits=habits, **matrices)
 
     def aligned(self, matrix: Matrix, target: "Dataset", users: Positions) -> Matrix:
         """One of our matrices, for those users of `target` and in its columns. What it lacks is dropped."""
@@ -137,4 +170,7 @@ class Dataset:
             for other in (self.seen, self.training)
         )
         ages = None if self.ages is None else self.ages[position[self.matrix.indices] >= 0]
-        return replace(self, items=self.items.take(columns), matrix=matrix, seen=seen, training=training, ages=ages)
+        declined = None if self.declined is None else move_columns(self.declined, position, len(columns))
+        matrices = {"matrix": matrix, "seen": seen, "training": training, "declined": declined}
+        rare = self.items.take(np.flatnonzero(position < 0))
+        return replace(self, items=self.items.take(columns), ages=ages, rare_items=rare, **matrices)

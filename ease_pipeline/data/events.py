@@ -27,6 +27,7 @@ class Events:
     item: EventPositions
     seconds: EventValues | None  # since 1970; NaN where unknown
     amount: EventValues | None  # NaN for a row that only counts as seen; None if every row counts 1
+    basket: Array | None = None  # a hash of each row's basket, or 0
 
     def __len__(self) -> int:
         return len(self.user)
@@ -45,6 +46,7 @@ class Events:
             item=self.item[keep],
             seconds=None if self.seconds is None else self.seconds[keep],
             amount=None if self.amount is None else self.amount[keep],
+            basket=None if self.basket is None else self.basket[keep],
         )
 
 

@@ -1,77 +1,100 @@
 """What R throws away: the order of each user's rows, their repeats and their baskets."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Self
 
 import numpy as np
 import numpy.typing as npt
 
-from ease_pipeline.compute.matrices import Matrix, as_ones, entry_rows, from_entries
-from ease_pipeline.core.arrays import Array, EntryValues, EventPositions, EventValues, Mask, Positions
+from ease_pipeline.compute.grouping import group
+from ease_pipeline.compute.kernels import kernel, over_ranges
+from ease_pipeline.compute.matrices import Matrix, entries_of, entry_rows, from_rows, row_sizes
+from ease_pipeline.compute.topk.heap import position
+from ease_pipeline.core.arrays import Array, EntryValues, EventPositions, Positions
+from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.events import Events
+from ease_pipeline.data.timeline import Timeline
 
 
 @dataclass(frozen=True, eq=False)
-class Repeats:
-    """One value for each entry of R. Times are in seconds since 1970, and -inf if unknown."""
+class Habits:
+    """A visit is one of a user's baskets. All but the last have one value for each entry of R."""
 
-    rows: Annotated[npt.NDArray[np.int64], "(entries,)"]
-    baskets: Annotated[npt.NDArray[np.int64], "(entries,): the rows, with those of one basket counted once"]
-    first: EntryValues
-    last: EntryValues
+    count: EntryValues  # the visits that had the item
+    since: EntryValues  # the user's visits after the last of those
+    first_ages: EntryValues  # of the first of those, in days before the clock
+    visits: Annotated[npt.NDArray[np.float32], "(users,)"]
+
+    def of_rows(self, matrix: Matrix, rows: Positions) -> Self:
+        entries = entries_of(matrix, rows)
+        return type(self)(self.count[entries], self.since[entries], self.first_ages[entries], self.visits[rows])
+
+
+@kernel
+def _find_entries(
+    rows: Array, columns: Array, starts: Array, indices: Array, entries: Array, start: int, stop: int
+) -> None:
+    for at in range(start, stop):
+        entries[at] = position(indices, starts[rows[at]], starts[rows[at] + 1], columns[at])
+
+
+@kernel
+def _order_visits(
+    starts: Array, order: Array, entries: Array, seconds: Array, baskets: Array, is_first: Array, start: int, stop: int
+) -> None:
+    """Sorts each user's stretch of `order`, and gives every row of a basket the time of its first."""
+    for user in range(start, stop):
+        own = order[starts[user] : starts[user + 1]]
+        own[:] = own[np.argsort(entries[own], kind="mergesort")]
+        if len(baskets):
+            own[:] = own[np.argsort(baskets[own], kind="mergesort")]
+            first = 0
+            for at in range(1, len(own) + 1):
+                if at == len(own) or baskets[own[at]] != baskets[own[first]] or not baskets[own[first]]:
+                    seconds[own[first:at]], first = seconds[own[first:at]].min(), at
+        own[:] = own[np.argsort(seconds[own], kind="mergesort")]
+        for at in range(len(own)):
+            is_other = len(baskets) > 0 and baskets[own[at]] != baskets[own[at - 1]]
+            is_first[starts[user] + at] = at == 0 or is_other or seconds[own[at]] != seconds[own[at - 1]]
 
 
 @dataclass(frozen=True, eq=False)
 class Baskets:
-    """In the order of their users, and then of their times."""
+    """In the order of their users, and then of their times. An unknown time is -inf, so it is first."""
 
     items: Matrix  # baskets × items, 0 or 1
+    entries: Positions  # for each entry of `items`, its entry of R
     users: Positions
     seconds: Annotated[npt.NDArray[np.float64], "(baskets,)"]
 
-
-@dataclass(frozen=True, eq=False)
-class Sequences:
-    """The rows that add to an entry of R, by user, then time, then item. An unknown time is -inf, so it is first."""
-
-    users: EventPositions
-    items: EventPositions
-    seconds: EventValues
-
     @classmethod
     def of(cls, events: Events, rows: EventPositions, columns: EventPositions, matrix: Matrix) -> Self:
-        """`rows` and `columns` place each event in `matrix`, or are -1."""
-        counts = (rows >= 0) & (columns >= 0) & (True if events.amount is None else events.amount > 0)
+        """`rows` and `columns` place each event in `matrix`, or are -1. Without a basket, one time is one basket."""
+        kept = np.flatnonzero((rows >= 0) & (columns >= 0) & (True if events.amount is None else events.amount > 0))
+        entries = np.empty(len(kept), np.int64)
+        over_ranges(
+            partial(_find_entries, rows[kept], columns[kept], matrix.indptr, matrix.indices, entries), len(kept)
+        )
         # A pair can have rows that count and yet no entry, as when an order was returned.
-        counts[counts] = np.isin(_pairs(rows[counts], columns[counts]), _pairs(entry_rows(matrix), matrix.indices))
-        seconds = np.full(len(events), np.nan) if events.seconds is None else events.seconds
-        rows, columns, seconds = rows[counts], columns[counts], np.nan_to_num(seconds[counts], nan=-np.inf)
-        order = np.lexsort((columns, seconds, rows))
-        return cls(rows[order], columns[order], seconds[order])
+        kept, entries = kept[entries >= 0], entries[entries >= 0]
+        seconds = np.full(len(kept), np.nan) if events.seconds is None else events.seconds[kept]
+        seconds[np.isnan(seconds)] = -np.inf
+        baskets = np.empty(0, np.int64) if events.basket is None else events.basket[kept]
+        (starts, order), is_first = group(rows[kept], matrix.shape[0]), np.empty(len(kept), bool)
+        over_ranges(partial(_order_visits, starts, order, entries, seconds, baskets, is_first), matrix.shape[0])
+        entries, firsts = entries[order], order[is_first]
+        is_distinct = is_first | (entries != np.roll(entries, 1))
+        entries, edges = entries[is_distinct], np.flatnonzero(np.append(is_first[is_distinct], True))
+        items = from_rows(edges, matrix.indices[entries], np.ones(len(entries), np.float32), matrix.shape[1])
+        return cls(items, entries, rows[kept[firsts]], seconds[firsts])
 
-    def of_user(self, user: int) -> Positions:
-        return self.items[slice(*np.searchsorted(self.users, [user, user + 1]))]
-
-    def repeats(self) -> Repeats:
-        pairs = _pairs(self.users, self.items)
-        order = np.argsort(pairs, kind="stable")
-        pairs, seconds = pairs[order], self.seconds[order]
-        starts = np.flatnonzero(_changes(pairs))
-        sizes = np.diff(starts, append=len(pairs))
-        baskets = np.add.reduceat(_changes(pairs) | _changes(seconds), starts, dtype=np.int64)
-        return Repeats(sizes, baskets, seconds[starts], seconds[starts + sizes - 1])
-
-    def baskets(self, item_count: int) -> Baskets:
-        is_first = _changes(self.users) | _changes(self.seconds)
-        items = from_entries(np.cumsum(is_first) - 1, self.items, None, (int(is_first.sum()), item_count))
-        return Baskets(as_ones(items), self.users[is_first], self.seconds[is_first])
-
-
-def _pairs(rows: Positions, columns: Positions) -> Array:
-    """One number for each pair, in the order of R's entries."""
-    return np.asarray(rows.astype(np.int64) << 32 | columns)
-
-
-def _changes(values: Array) -> Mask:
-    """Where a value differs from the one before it."""
-    return np.append(np.ones(min(len(values), 1), bool), values[1:] != values[:-1])
+    def habits(self, matrix: Matrix, timeline: Timeline) -> Habits:
+        basket, visits = entry_rows(self.items), np.bincount(self.users, minlength=matrix.shape[0])
+        first, last = np.full(matrix.nnz, len(self.users) - 1, np.int32), np.zeros(matrix.nnz, np.int32)
+        np.minimum.at(first, self.entries, basket)
+        np.maximum.at(last, self.entries, basket)
+        since = np.repeat(np.cumsum(visits) - 1, row_sizes(matrix)) - last
+        ages = np.clip(timeline.clock - self.seconds, 0, timeline.span)[first] / DAY
+        count = np.bincount(self.entries, minlength=matrix.nnz)
+        return Habits(*(each.astype(np.float32) for each in (count, since, ages, visits)))

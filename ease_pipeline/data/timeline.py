@@ -10,6 +10,7 @@ from ease_pipeline.core.durations import DAY
 
 STRAY_SHARE = 0.001
 STRAY_GAP = 30 * DAY
+BUSY_QUANTILES = (0.4, 0.9)
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,12 @@ class Timeline:
 
     clock: float
     span: float
+    busy_span: float | None = None  # the time that half of the rows took, leaving out the oldest and the newest
+
+    @property
+    def pace(self) -> float:
+        """In days. Half-lives are shares of it, so that they suit a news site as well as a film archive."""
+        return max(self.busy_span or 0.0, self.span / 50 if self.busy_span is not None else self.span / 2) / DAY
 
     @classmethod
     def of(cls, seconds: EventValues, now: float) -> Self | None:
@@ -31,4 +38,5 @@ class Timeline:
         known.partition([strays, len(known) - 1 - strays])
         start, newest = known[strays], known[len(known) - 1 - strays :]
         clock = newest[newest <= newest[0] + max(STRAY_GAP, (newest[0] - start) / 20)].max()
-        return cls(float(clock), float(max(clock - start, 1.0)))
+        early, late = np.quantile(known, BUSY_QUANTILES, method="lower", overwrite_input=True)
+        return cls(float(clock), float(max(clock - start, 1.0)), float(late - early))

@@ -1,52 +1,79 @@
-"""Every model side by side on the last tenth of the rows. Nothing of that tenth reaches a model or its tuning."""
+"""Every model side by side on the last tenth of the rows. Nothing of that tenth reaches tuning."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from ease_pipeline.core.errors import DataError
-from ease_pipeline.core.settings import Settings
+from ease_pipeline.core.errors import DataError, UsageError
+from ease_pipeline.core.settings import ModelSettings, Settings
+from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.dataset import Dataset
-from ease_pipeline.data.events import Events
 from ease_pipeline.evaluation.fitting import fit_options
-from ease_pipeline.evaluation.metrics import Measured, measure
-from ease_pipeline.evaluation.splits import make_fold, split_rows
+from ease_pipeline.evaluation.metrics import Measured, against_trending, measure_together
+from ease_pipeline.evaluation.splits import make_fold, slices, split_rows
 from ease_pipeline.models.kinds import KINDS
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.scoring.weighting import fitted_rows
 
 MOST_USERS = 20_000
+SLICES, SLICE_SHARE = 5, 0.02
+TRENDING = "trending"
 
 
 @dataclass(frozen=True)
 class Evaluation:
     users: int
     cutoff: float | None
+    slices: int
     choices: Choices
     models: dict[str, Measured]
+    verdict: str
 
 
-def compare_models(events: Events, settings: Settings, now: float, choose: Callable[[Dataset], Choices]) -> Evaluation:
-    """`choose` tunes on the rows before the held-out ones."""
-    split = split_rows(events)
-    fold = make_fold(events, split, settings, now, MOST_USERS)
-    if fold is None:
+def _scorers(
+    past: Dataset, settings: ModelSettings, choices: Choices, trending: Choices
+) -> Iterator[tuple[str, Scorer]]:
+    options = fit_options(settings, choices.regularization)
+    for name, kind in KINDS.items():
+        has_signals, model = name == settings.kind and not settings.plain, None
+        if has_signals:
+            model = kind.fit(rows := fitted_rows(past, choices), options).model
+            yield name, Scorer.fit(model, past, choices)
+            model = model if rows is past.training else None
+        yield (
+            f"{name}-plain" if has_signals else name,
+            Scorer(model or kind.fit(past.training, options).model, past, choices),
+        )
+    yield TRENDING, Scorer.trending(past, trending)
+
+
+def compare_models(
+    data: Dataset,
+    settings: Settings,
+    now: float,
+    catalog: Catalog | None,
+    in_slices: bool,
+    choose: Callable[[Dataset], tuple[Choices, Choices]],
+) -> Evaluation:
+    """`choose` tunes on the rows before the held-out ones, for the lists and for trending items alone."""
+    events = data.events()
+    if in_slices and not data.timeline:
+        raise UsageError("Slices need times.\nSet source.time, or leave out --slices.")
+    splits = slices(events, SLICES, SLICE_SHARE)[::-1] if in_slices else [split_rows(events)]
+    parts, chosen = defaultdict(list), None
+    for fold in filter(None, (make_fold(events, split, settings, now, MOST_USERS, catalog) for split in splits)):
+        chosen = chosen or choose(fold.past)
+        for name, scorer in _scorers(fold.past, settings.model, *chosen):
+            parts[name].append((fold.top_tens(scorer), fold.truth, fold.past.item_shares))
+            del scorer
+    if chosen is None:
         raise DataError(
             "There is too little data to evaluate: no known user has a known, new item in the held-out tenth.\n"
             "Try again with more rows."
         )
-    past, models = fold.past, {}
-    choices = choose(past)
-
-    def judge(name: str, scorer: Scorer) -> None:
-        models[name] = measure(fold.top_tens(scorer), fold.truth, past.item_shares)
-
-    for name, kind in KINDS.items():
-        model = kind.fit(past.training, fit_options(settings.model, choices.regularization)).model
-        has_signals = name == settings.model.kind and not settings.model.plain
-        if has_signals:
-            judge(name, Scorer.fit(model, past, choices))
-        judge(f"{name}-plain" if has_signals else name, Scorer(model, past, choices))
-        del model
-    if past.timeline:
-        judge("trending", Scorer.trending(past, choices))
-    return Evaluation(len(fold.users), split.cutoff, choices, models)
+    models = {name: measure_together(each) for name, each in parts.items()}
+    own, trending = (models[name].ndcg_by_user for name in (settings.model.kind, TRENDING))
+    return Evaluation(
+        len(own), splits[0].cutoff, len(parts[TRENDING]), chosen[0], models, against_trending(own, trending)
+    )

@@ -15,6 +15,7 @@ from ease_pipeline.compute.matrices import (
     entry_rows,
     from_entries,
     keep_entries,
+    resized,
     row_sizes,
     with_values,
     without,
@@ -25,11 +26,10 @@ from ease_pipeline.core.errors import PrecisionError, TooLargeError
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.evaluation.metrics import CUTOFF, Measured, measure
 from ease_pipeline.models.kinds import KINDS, Fit, FitOptions
-from ease_pipeline.models.model import Model
+from ease_pipeline.models.model import SCORES_AT_ONCE, Model
 
 SAMPLED_USERS = 1000
 HIDDEN_SHARE = 0.2
-SCORES_AT_ONCE = 25_000_000
 
 
 @dataclass(frozen=True)
@@ -65,22 +65,22 @@ def draw_sample(data: Dataset) -> Sample:
 
 
 def _lists_without_refit(
-    model: Model, data: Dataset, sample: Sample, ranking: Ranking
+    model: Model, fitted: Matrix, sample: Sample, ranking: Ranking
 ) -> tuple[ListItems, Mask] | None:
     """The lists, and the users for whom they could be had."""
     step = max(1, SCORES_AT_ONCE // model.item_count)
     lists, usable = [], []
     for start in range(0, len(sample.users), step):
         part = slice(start, start + step)
-        if (found := model.scores_without(data.training[sample.users[part]], sample.visible[part])) is None:
+        if (found := model.scores_without(fitted[sample.users[part]], sample.visible[part])) is None:
             return None
         lists.append(best_columns(found[0], sample.blocked[part], ranking).items)
         usable.append(found[1])
     return (np.vstack(lists), np.concatenate(usable)) if any(each.any() for each in usable) else None
 
 
-def measure_holdout(own_kind: str, fit: Fit, data: Dataset, options: FitOptions) -> Holdout:
-    """Each kind of model by its own scores, with no signal."""
+def measure_holdout(own_kind: str, fit: Fit, fitted: Matrix, data: Dataset, options: FitOptions) -> Holdout:
+    """Each kind of model by its own scores, with no signal. `fitted` holds the rows that `fit` came from."""
     sample, ranking = draw_sample(data), Ranking.plain(len(data.items), CUTOFF)
     if not len(sample.users):
         return Holdout(sample.users, {}, {})
@@ -88,10 +88,11 @@ def measure_holdout(own_kind: str, fit: Fit, data: Dataset, options: FitOptions)
     rest = without(data.training, hidden)
     options = replace(options, plan=fit.second_plan, history_items=column_sums(sample.visible) > 0)
     lists, usable = {}, np.ones(len(sample.users), bool)
-    if found := _lists_without_refit(fit.model, data, sample, ranking):
+    if found := _lists_without_refit(fit.model, fitted, sample, ranking):
         lists[own_kind], usable = found
     for name in (name for name in KINDS if name not in lists):
         with suppress(TooLargeError, PrecisionError):  # a model that cannot be fitted a second time goes unmeasured
-            lists[name] = KINDS[name].fit(rest, options).model.rank(sample.visible, sample.blocked, ranking).items
+            rows = without(fitted, resized(hidden, fitted.shape[0])) if name == own_kind else rest
+            lists[name] = KINDS[name].fit(rows, options).model.rank(sample.visible, sample.blocked, ranking).items
     measured = {name: measure(items[usable], sample.hidden[usable], data.item_shares) for name, items in lists.items()}
     return Holdout(sample.users, lists, measured)

@@ -1,9 +1,10 @@
 """Ranking metrics with binary relevance, as trec_eval defines them, and their bootstrap intervals."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from ease_pipeline.compute.matrices import Matrix, from_lists, is_stored, row_sizes
 from ease_pipeline.core.arrays import Array, ItemTotals, ListItems, UserValues
@@ -11,6 +12,7 @@ from ease_pipeline.core.arrays import Array, ItemTotals, ListItems, UserValues
 CUTOFF = 10
 NDCG = f"ndcg@{CUTOFF}"
 RESAMPLES = 200
+CLEAR = 2.0  # standard errors
 DISCOUNTS = 1 / np.log2(np.arange(2, CUTOFF + 2))
 
 
@@ -75,3 +77,20 @@ def values_and_intervals(
 ) -> tuple[dict[str, dict[str, float]], dict[str, dict[str, tuple[float, float]]]]:
     """As versions and `--json` hold them: by model, and then by metric."""
     return {name: each.values for name, each in models.items()}, {name: each.intervals for name, each in models.items()}
+
+
+def measure_together(parts: Sequence[tuple[ListItems, Matrix, ItemTotals]]) -> Measured:
+    """The arguments of `measure` for several slices. Each pair of a user and a slice counts once."""
+    lists, truths, shares = zip(*parts, strict=True)
+    offsets = np.cumsum([0, *map(len, shares)], dtype=np.int32)
+    items = np.vstack([np.where(each >= 0, each + at, each) for each, at in zip(lists, offsets, strict=False)])
+    return measure(items, sparse.block_diag(truths, format="csr"), np.concatenate(shares))
+
+
+def against_trending(own: UserValues, trending: UserValues) -> str:
+    """In words, from the NDCG of the same users."""
+    gain, figures = own - trending, f"NDCG@10 {own.mean():.3f} against {trending.mean():.3f}"
+    if gain.mean() > CLEAR * standard_error(gain):
+        return f"Personal lists are better than trending items ({figures})."
+    how = "worse than" if -gain.mean() > CLEAR * standard_error(gain) else "no better than"
+    return f"Personal lists are {how} trending items, as far as this data can tell ({figures})."

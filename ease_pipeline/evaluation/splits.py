@@ -10,6 +10,7 @@ from ease_pipeline.compute.matrices import Matrix, row_sizes, without
 from ease_pipeline.core.arrays import ListItems, Mask, Positions
 from ease_pipeline.core.settings import ModelSettings, Settings
 from ease_pipeline.data.building import build_dataset
+from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.events import Events
 from ease_pipeline.evaluation.metrics import CUTOFF
@@ -17,6 +18,7 @@ from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Scorer
 
 PARTS = 10
+LEAST_PAST = 0.3  # of the rows, before a slice
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,27 @@ def split_rows(events: Events, step: int = 0, seed: int = 0) -> Split:
     return Split(~after, after, None)
 
 
+def slices(events: Events, count: int, share: float) -> list[Split]:
+    """Short stretches at the end, newest first. Each ends where the next begins, and none divides one time.
+
+    So dates and bursts make a slice larger, and leave fewer.
+    """
+    if events.seconds is None:
+        return []
+    known, found, stop = np.sort(events.seconds[~np.isnan(events.seconds)]), list[Split](), np.inf
+    while len(found) < count:
+        first = int(np.searchsorted(known, stop)) - max(round(share * len(known)), 1)
+        if first <= 0 or np.searchsorted(known, start := known[first]) < LEAST_PAST * len(known):
+            break
+        later = events.seconds >= start
+        found.append(Split(~later, later & (events.seconds < stop), float(start)))
+        stop = start
+    return found
+
+
 @dataclass(frozen=True)
 class Fold:
-    """Known users, judged on known items that were new to them."""
+    """Known users, judged on known items: those that were new to them, unless lists may repeat."""
 
     past: Dataset
     users: Positions
@@ -56,16 +76,20 @@ class Fold:
         return scorer.lists(self.users, self.rules).items
 
 
-def make_fold(events: Events, split: Split, settings: Settings, now: float, most_users: int) -> Fold | None:
+def make_fold(
+    events: Events, split: Split, settings: Settings, now: float, most_users: int, catalog: Catalog | None = None
+) -> Fold | None:
     if not split.before.any() or not split.after.any():
         return None
     past = build_dataset(partial(events.subset, split.before), settings.source, settings.model, now)
     if not past.training.nnz:
         return None
+    past = past.described_by(catalog, with_new_items=False)
     future = build_dataset(partial(events.subset, split.after), settings.source, ModelSettings(), now)
     known = np.flatnonzero(row_sizes(past.matrix)[: len(past.users)])
     rules = ListRules.unseen(past, CUTOFF, settings.publish.exclude_seen)
-    truth = without(future.aligned(future.matrix, past, known), rules.blocked[known])
+    truth = future.aligned(future.matrix, past, known)
+    truth = without(truth, past.seen[known]) if settings.publish.exclude_seen else truth
     has_truth = np.zeros(len(past.row_keys), bool)
     has_truth[known] = row_sizes(truth) > 0
     judged = past.sample(most_users, has_truth)

@@ -51,6 +51,7 @@ class Kind:
     plan: Callable[[Matrix, FitOptions], Plan | None] = lambda matrix, options: None  # refuses what would not fit
     uses_regularization: bool = False
     uses_history: bool = True
+    is_baseline: bool = True  # kept as it is known: no weighted rows, and no learned mix
 
 
 def _plan_ease(matrix: Matrix, options: FitOptions) -> Plan:
@@ -77,7 +78,9 @@ def _fit_popularity(matrix: Matrix, options: FitOptions) -> Fit:
 
 
 KINDS = {
-    "ease": Kind(_fit_ease, (DenseEase, DualEase, SparseWeights), _plan_ease, uses_regularization=True),
+    "ease": Kind(
+        _fit_ease, (DenseEase, DualEase, SparseWeights), _plan_ease, uses_regularization=True, is_baseline=False
+    ),
     "item-knn": Kind(_fit_item_knn, (SparseWeights,)),
     "user-knn": Kind(_fit_user_knn, (UserNeighbors,)),
     "popularity": Kind(_fit_popularity, (ItemCounts,), uses_history=False),

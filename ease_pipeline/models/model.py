@@ -4,9 +4,23 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from ease_pipeline.compute.matrices import Matrix, identity_rows
+import numpy as np
+
+from ease_pipeline.compute.matrices import Matrix, empty, from_rows, identity_rows
 from ease_pipeline.compute.topk.lists import Lists, Ranking
-from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, ListItems, Mask, NamedArrays, ScoreTable
+from ease_pipeline.core.arrays import (
+    Array,
+    EntryValues,
+    ItemTotals,
+    ListItems,
+    ListScores,
+    Mask,
+    NamedArrays,
+    Positions,
+    ScoreTable,
+)
+
+SCORES_AT_ONCE = 25_000_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +57,7 @@ class Model(ABC):
 
     @abstractmethod
     def reasons(self, history: Matrix, items: ListItems) -> ListItems:
-        """For each of users' `items`, the history item with the largest part, or -1."""
+        """For each of users' `items`, the history item with the largest part above 0, or -1."""
 
     @abstractmethod
     def to_arrays(self) -> dict[str, Array]: ...
@@ -51,6 +65,21 @@ class Model(ABC):
     @classmethod
     @abstractmethod
     def from_arrays(cls, arrays: NamedArrays) -> Self: ...
+
+    def scores_at(self, history: Matrix, items: ListItems) -> ListScores:
+        """Each user's scores for their own few items. What stands for an item of -1 means nothing."""
+        step, scores = max(1, SCORES_AT_ONCE // self.item_count), np.zeros(items.shape, np.float32)
+        for part in (slice(start, start + step) for start in range(0, len(items), step)):
+            scores[part] = np.take_along_axis(self.scores(history[part]), items[part], axis=1)
+        return scores
+
+    def weights_at(self, sources: Positions, targets: Positions) -> Array:
+        """For each pair, what a history entry of 1 for the source adds to the target's score."""
+        alone = from_rows(np.arange(len(sources) + 1), sources, np.ones(len(sources), np.float32), self.item_count)
+        return np.asarray(
+            self.scores_at(alone, targets[:, None].astype(np.int32))[:, 0]
+            - self.scores(empty(1, self.item_count))[0, targets]
+        )
 
     def strongest_weights(self, start: int, stop: int, ranking: Ranking) -> Lists:
         """The largest positive weights from each of a range of items."""

@@ -14,6 +14,7 @@ from ease_pipeline.scoring.scorer import Scorer
 
 REASONS = 10
 BASKET_WEIGHTS = 100
+SHORTLIST_COST = 3  # times the memory of a list alone
 
 
 class Block(NamedTuple):
@@ -39,7 +40,7 @@ class ListMaker:
 
     @classmethod
     def of(cls, scorer: Scorer, recipients: Recipients) -> Self:
-        scorer = replace(scorer, data=replace(scorer.data, read_events=None))  # a worker cannot reach the store
+        scorer = scorer.detached()  # a worker cannot reach the store
         return cls(scorer, scorer.between_items(), recipients, scorer.popular(recipients.rules))
 
     @property
@@ -48,23 +49,27 @@ class ListMaker:
 
     @property
     def weights_kept(self) -> int:
-        return min(max(self.rules.k, BASKET_WEIGHTS), len(self.scorer.data.items))
+        return min(max(self.rules.k, BASKET_WEIGHTS), len(self.scorer.data.offered))
 
     def blocks(self, at_least: int) -> list[Block]:
-        blocks = []
-        sizes = (
-            (True, len(self.recipients.users), self.rules.k),
-            (False, len(self.scorer.data.items), self.weights_kept),
+        blocks, data = [], self.scorer.data
+        has_links = any(signal.links for signal in self.scorer.signals)
+        ranges = (
+            (True, 0, len(self.recipients.users), self.rules.k * (SHORTLIST_COST if has_links else 1)),
+            (False, 0, len(data.items), self.weights_kept),
+            (False, len(data.items), len(data.offered), self.weights_kept),
         )
-        for of_users, count, k in sizes:
-            step = max(1, min(ENTRIES_IN_BLOCK // k, -(-count // at_least)))
-            blocks += [Block(of_users, start, min(start + step, count)) for start in range(0, count, step)]
+        for of_users, first, last, k in ranges:
+            step = max(1, min(ENTRIES_IN_BLOCK // k, -(-(last - first) // at_least)))
+            blocks += [Block(of_users, start, min(start + step, last)) for start in range(first, last, step)]
         return blocks
 
     def make(self, block: Block) -> UserBlock | Lists:
         if block.of_users:
             return self._for_users(block.start, block.stop)
-        return self.item_scorer.similar(block.start, block.stop, replace(self.rules, k=self.weights_kept))
+        is_new = block.start >= len(self.scorer.data.items)
+        similar = self.item_scorer.similar_to_new if is_new else self.item_scorer.similar
+        return similar(block.start, block.stop, replace(self.rules, k=self.weights_kept))
 
     def _for_users(self, start: int, stop: int) -> UserBlock:
         served = np.flatnonzero(self.recipients.is_served[start:stop])

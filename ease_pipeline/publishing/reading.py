@@ -16,7 +16,7 @@ def read_lists(transaction: Transaction, version: int, data: Dataset, users: Pos
     if found:
         rows = wanted.positions(Ids.of(wanted.type_name, [row["user_id"] for row in found]))
         sizes = np.array([len(row["item_ids"]) for row in found])
-        columns = data.items.positions(
+        columns = data.offered.positions(
             Ids.of(data.items.type_name, [item for row in found for item in row["item_ids"]])
         )
         lists[np.repeat(rows, sizes), np.concatenate([np.arange(size) for size in sizes])] = np.where(

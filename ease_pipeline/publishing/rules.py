@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ease_pipeline.compute.hashing import pair_keys
-from ease_pipeline.compute.matrices import as_ones, empty, from_entries, row_minimums, row_sizes, stacked
+from ease_pipeline.compute.matrices import as_ones, from_entries, resized, row_minimums, row_sizes
 from ease_pipeline.core.arrays import ItemGroups, ItemMask, Mask
 from ease_pipeline.core.checksums import checksum, digest
 from ease_pipeline.core.durations import DAY, parse_duration
@@ -58,7 +58,7 @@ class Rules:
 
     def spelled_as(self, data: Dataset, comparisons: Comparisons, erased: frozenset[str]) -> Self:
         """With each id as `data` spells it, and without the users whom no list may name."""
-        item, excluded = partial(comparisons.item.respelled, known=data.items), None
+        item, excluded = partial(comparisons.item.respelled, known=data.offered), None
         if self.excluded:
             who, what = self.excluded
             distinct = who.take(np.unique(who.positions(who)))
@@ -89,9 +89,9 @@ class Rules:
         return np.asarray(np.append(names.positions(names), np.int32(-1))[members.positions(items)])
 
     def recipients(self, data: Dataset) -> Recipients:
-        users, known, items = data.users, len(data.users), len(data.items)
-        seen = data.seen if self.settings.exclude_seen else empty(known, items)
-        blocked = seen if seen.shape[0] == known else seen[:known]
+        users, known, items = data.users, len(data.users), len(data.offered)
+        seen, banned = ListRules.unseen(data, 0, self.settings.exclude_seen).blocked, None
+        blocked = resized(seen if seen.shape[0] == known else seen[:known], columns=items)
         is_served = row_sizes(data.matrix) > 0
         if self.settings.active_within and data.ages is not None:
             latest = row_minimums(data.matrix, data.ages)
@@ -99,10 +99,10 @@ class Rules:
         if self.excluded:
             who, what = self.excluded
             users = users.including(who)
-            rows, columns = users.positions(who), data.items.positions(what)
+            rows, columns = users.positions(who), data.offered.positions(what)
             applies = columns >= 0
-            blocked = stacked([as_ones(blocked), empty(len(users) - known, items)])
-            blocked += from_entries(rows[applies], columns[applies], None, blocked.shape)
+            banned = from_entries(rows[applies], columns[applies], None, (len(users), items))
+            blocked = resized(as_ones(blocked), len(users)) + banned
         k, cap = min(self.settings.k, items), self.settings.category_cap or 0
-        rules = ListRules(k, blocked, self.eligible_among(data.items), self._categories_of(data.items), cap)
+        rules = ListRules(k, blocked, self.eligible_among(data.offered), self._categories_of(data.offered), cap, banned)
         return Recipients(users, np.append(is_served[:known], np.zeros(len(users) - known, bool)), rules)

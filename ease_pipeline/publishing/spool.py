@@ -25,7 +25,7 @@ COPY_BYTES = 1 << 18
 
 class _Encoder:
     def __init__(self, transaction: Transaction, maker: ListMaker, version: int) -> None:
-        items = maker.scorer.data.items
+        items = maker.scorer.data.offered
         self._version, self._k = version, maker.rules.k
         self._users = binary.id_cells(transaction, maker.recipients.users)
         self._items = binary.with_null(binary.id_cells(transaction, items))

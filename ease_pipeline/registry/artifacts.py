@@ -10,6 +10,7 @@ from ease_pipeline.compute.matrices import from_named_parts, named_parts
 from ease_pipeline.core.arrays import Array, ItemTotals
 from ease_pipeline.core.errors import DamagedFileError
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.sequences import Habits
 from ease_pipeline.data.timeline import Timeline
 from ease_pipeline.models.kinds import open_model
 from ease_pipeline.registry.arrays import read_array, stream_rows
@@ -19,14 +20,20 @@ from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.signal import Signal
 from ease_pipeline.scoring.signals import SIGNALS
 
+OPTIONAL_MATRICES = ("declined", "words")
+
 
 def _data_component(data: Dataset) -> Component:
     arrays = named_parts("matrix", data.matrix) | {"row_keys": data.row_keys}
-    for name, other in (("seen", data.seen), ("training", data.training)):
-        arrays |= {} if other is data.matrix else named_parts(name, other)
+    for name, other in ((name, getattr(data, name)) for name in ("seen", "training", *OPTIONAL_MATRICES)):
+        arrays |= {} if other is data.matrix or other is None else named_parts(name, other)
     arrays |= {} if data.ages is None else {"ages": data.ages}
     values = {"timeline": data.timeline and asdict(data.timeline), "source_rows": data.source_rows}
-    return Component(values, arrays, {"users": data.users, "items": data.items})
+    arrays |= (
+        {f"habits_{name}": array for name, array in vars(data.stored_habits).items()} if data.stored_habits else {}
+    )
+    ids = {"users": data.users, "items": data.items} | ({"new_items": data.new_items} if data.new_items else {})
+    return Component(values, arrays, ids)
 
 
 def _without_erased(data: Dataset, erased: frozenset[str]) -> Dataset:
@@ -37,9 +44,9 @@ def _without_erased(data: Dataset, erased: frozenset[str]) -> Dataset:
 class Artifact(ComponentFolder):
     def write_scorer(self, scorer: Scorer, description: dict[str, Any]) -> None:
         components = {
-            "data": _data_component(scorer.data),
+            "data": _data_component(scorer.detached().data),
             "model": Component({"layout": scorer.model.layout}, scorer.model.to_arrays()),
-            "choices": Component(scorer.choices.model_dump()),
+            "choices": Component(scorer.choices.model_dump(mode="json")),
         }
         components |= {SIGNAL_PREFIX + signal.name: Component(arrays=signal.to_arrays()) for signal in scorer.signals}
         self.write(components, description | {"data_fingerprint": scorer.data.fingerprint})
@@ -50,6 +57,7 @@ class Artifact(ComponentFolder):
         seen, training = (
             from_named_parts(name, arrays) if f"{name}_shape" in arrays else matrix for name in ("seen", "training")
         )
+        habits = {name.removeprefix("habits_"): array for name, array in arrays.items() if name.startswith("habits_")}
         return Dataset(
             users=stored.ids["users"],
             items=stored.ids["items"],
@@ -60,6 +68,9 @@ class Artifact(ComponentFolder):
             ages=arrays.get("ages"),
             timeline=stored.values["timeline"] and Timeline(**stored.values["timeline"]),
             source_rows=stored.values["source_rows"],
+            new_items=stored.ids.get("new_items"),
+            stored_habits=Habits(**habits) if habits else None,
+            **{name: from_named_parts(name, arrays) for name in OPTIONAL_MATRICES if f"{name}_shape" in arrays},
         )
 
     def _read_signals(self) -> Iterator[Signal]:
@@ -67,13 +78,17 @@ class Artifact(ComponentFolder):
         for name in (name for name in self.entries if name.startswith(SIGNAL_PREFIX)):
             if name not in known:
                 raise DamagedFileError(f"{self.folder.place} holds {name}, of a later release. Upgrade ease-pipeline.")
-            yield known[name](**self.read(name).arrays)
+            yield known[name].from_arrays(self.read(name).arrays)
+
+    def read_choices(self) -> Choices:
+        return Choices(**self.read("choices").values)
 
     def read_scorer(self, erased: frozenset[str] = frozenset()) -> Scorer:
         """Erased users are left out even if `ease forget` could not reach this folder."""
         data, model = _without_erased(self.read_data(), erased), self.read("model")
-        choices = Choices(**self.read("choices").values)
-        return Scorer(open_model(model.values["layout"], model.arrays), data, choices, tuple(self._read_signals()))
+        return Scorer(
+            open_model(model.values["layout"], model.arrays), data, self.read_choices(), tuple(self._read_signals())
+        )
 
     def stream_dense_weights(self) -> tuple[list[Iterator[tuple[int, Array]]], ItemTotals]:
         """Wᵀ in pieces, and diag(P)."""

@@ -50,8 +50,8 @@ def charts(report: Report) -> list[Chart]:
         for model in report.version.metrics
     }
     afterwards = {
-        lists: {row["version"]: row["metrics"][lists][NDCG] for row in report.live_metrics}
-        for lists in ("published", "popularity")
+        lists: {row["version"]: row["metrics"][lists][NDCG] for row in report.live_metrics if lists in row["metrics"]}
+        for lists in ("published", "trending", "popularity")
     }
     found = [
         _chart("NDCG@10 on hidden items", held_out, rejected, ".3f"),

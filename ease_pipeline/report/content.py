@@ -22,6 +22,7 @@ class Report:
     version: Version
     checks: list[Check]  # the most urgent first
     history: list[Version]
+    forecast: str | None  # how the version's choices did on held-out slices, in words
     live_metrics: list[dict[str, Any]]
     popular: list[tuple[str, list[str]]]  # each with its similar items
 
@@ -38,10 +39,11 @@ def read_report(
 ) -> Report:
     with database.transaction() as transaction:
         rows = transaction.rows("popular_with_similar", version=version.version)
+        forecast = transaction.value("tuning_of", choices=version.choices.model_dump(mode="json"))
         series = transaction.rows("live_metric_series")[-VERSIONS_SHOWN:]
     items = [item for row in rows for item in (row["item_id"], *row["similar"])]
     names = {item: item for item in items} | item_names(source, settings, items, registry)
     popular = [(names[row["item_id"]], [names[item] for item in row["similar"]]) for row in rows]
     history = [each for each in registry.versions if each.trained_as == each.version][-VERSIONS_SHOWN:]
     ordered = sorted(checks, key=lambda check: URGENCY.index(check.outcome))
-    return Report(registry.schema, status, headline, version, ordered, history, series, popular)
+    return Report(registry.schema, status, headline, version, ordered, history, forecast, series, popular)

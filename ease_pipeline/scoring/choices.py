@@ -1,9 +1,24 @@
 """The values that tuning decides."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict
+
+Coefficients: TypeAlias = tuple[float, ...]  # one for each column of a table in `features.py`
+OF_MODEL = {"regularization", "damping", "damping_size", "words"}
+
+
+class MixValues(BaseModel):
+    """Each factor of the mix is the exponential of some coefficients times some features."""
+
+    model_config = ConfigDict(frozen=True)
+
+    pace: float  # the data's, when these were learned
+    scale: Coefficients
+    bias: Coefficients
+    gains: tuple[tuple[str, Coefficients], ...]  # for each weighting of the history, and each link
+    again: Coefficients | None
 
 
 class Choices(BaseModel):
@@ -16,18 +31,35 @@ class Choices(BaseModel):
     trend: float = 0.0
     trend_half_life: float | None = None
     blend: float = 0.0
+    damping: float = 0.0  # for training, a user's row is multiplied by (damping_size / its size) to this power
+    damping_size: float = 1.0
+    words: float = 0.0  # the weight of the catalogue's words, as rows of R
+    mix: MixValues | None = None
+    new_items: bool = False
 
     def __str__(self) -> str:
+        model = (
+            f"λ {self.regularization:g}"
+            + ", heavy users damped" * bool(self.damping)
+            + ", with words" * bool(self.words)
+        )
+        if self.mix:
+            return f"{model}, and a learned mix of signals"
         recency = f"recency half-life {self.recency_half_life:g} days" if self.recency_half_life else "no recency"
         window = (
             f" (half-life {self.trend_half_life:g} days)" if self.trend_half_life and self.trend + self.blend else ""
         )
         further = "".join(f", {name} {value:g}" for name, value in (self.model_extra or {}).items() if value)
-        return f"λ {self.regularization:g}, {recency}, trend {self.trend:g}, blend {self.blend:g}{window}{further}"
+        return f"{model}, {recency}, trend {self.trend:g}, blend {self.blend:g}{window}{further}"
 
-    def changed(self, values: Mapping[str, float | None]) -> Self:
+    def changed(self, values: Mapping[str, object]) -> Self:
         return self.model_validate(self.model_dump() | dict(values))
 
+    @property
+    def of_model(self) -> dict[str, object]:
+        """Those that decide W."""
+        return self.model_dump(include=OF_MODEL)
+
     def plain(self) -> Self:
-        """With every signal off. `trend_half_life` stays, since the popular list uses it too."""
+        """The textbook model, with every signal off. `trend_half_life` stays, since the popular list uses it too."""
         return type(self)(regularization=self.regularization, trend_half_life=self.trend_half_life)

@@ -17,8 +17,10 @@ class ListRules:
     eligible: ItemMask
     categories: ItemGroups = field(default_factory=lambda: np.empty(0, np.int32))
     category_cap: int = 0
+    banned: Matrix | None = None  # those of the blocked items that a user must not be shown at all
 
     @classmethod
     def unseen(cls, data: Dataset, k: int, exclude_seen: bool = True) -> Self:
-        """No rule but that a user gets nothing that they have seen; without `exclude_seen`, none at all."""
-        return cls(k, data.seen if exclude_seen else empty(*data.seen.shape), np.ones(len(data.items), bool))
+        """No rule but that users get nothing that they have seen; without `exclude_seen`, have declined."""
+        blocked = data.seen if exclude_seen else empty(*data.seen.shape) if data.declined is None else data.declined
+        return cls(k, blocked, np.ones(len(data.offered), bool))

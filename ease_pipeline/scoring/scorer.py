@@ -1,42 +1,62 @@
 """The one place where a score is put together.
 
-    score(u, j) = scale_j · (the model's score of j for u's weighted history) + bias_j
+    score(u, j) = scale_j · (the model's score of j for u's weighted history) + bias_j + (links from u's items to j)
 
-The weights and `scale` are products over the signals, and `bias` is their sum.
+The weights and `scale` are products over the signals, and `bias` is their sum. An item without rows has only links.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ease_pipeline.compute.matrices import Matrix, empty, with_values
+from ease_pipeline.compute.matrices import (
+    Matrix,
+    empty,
+    entry_rows,
+    identity_rows,
+    keep_entries,
+    stacked,
+    transposed,
+    values_at,
+    with_values,
+)
 from ease_pipeline.compute.topk.lists import Lists, Ranking
-from ease_pipeline.core.arrays import EntryValues, ItemTotals, ItemValues, ListItems, Positions
+from ease_pipeline.compute.topk.shortlist import best_of, shortlist
+from ease_pipeline.compute.topk.sparse_product import rank_product
+from ease_pipeline.core.arrays import ItemTotals, ItemValues, ListItems, Positions
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.models.model import Model
 from ease_pipeline.models.popularity import ItemCounts
 from ease_pipeline.scoring.choices import Choices
+from ease_pipeline.scoring.links import Links
 from ease_pipeline.scoring.rules import ListRules
-from ease_pipeline.scoring.signal import Signal
+from ease_pipeline.scoring.signal import Signal, typical
 from ease_pipeline.scoring.signals import SIGNALS
 
 MODEL_PART = "popularity"  # what a model gives an item whatever the history
+HISTORY_PART = "history"
+FEWEST_RIVALS = 50  # items that links shortlist, beside the best by the rest of the score
+NEW_ITEMS_OFFERED = 5  # to one user. The second best counts half, the third a third, and so on.
+TYPICAL_ITEMS = 256
+
+
+class Part(NamedTuple):
+    source: str  # the history through the model, a link's name, or a part that no item accounts for
+    item: int | None
+    value: float
 
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """The parts add up to the score."""
-
-    history_items: Positions  # largest part first
-    history_parts: EntryValues
-    other_parts: dict[str, float]
+    parts: list[Part]  # those of items first, largest first
     scale: float  # each history part includes it
 
     @property
     def score(self) -> float:
-        return float(self.history_parts.sum() + sum(self.other_parts.values()))
+        return sum(part.value for part in self.parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,29 +102,97 @@ class Scorer:
                 history = with_values(history, history.data * weights)
         return history
 
+    @cached_property
+    def _links(self) -> Links | None:
+        links = {name: link for signal in self.signals for name, link in signal.links.items()}
+        return Links.of(links, len(self.data.offered)) if links else None
+
+    def _link_starts(self, links: Links, users: Positions, history: Matrix) -> Matrix:
+        return links.starts(history, [each for signal in self.signals for each in signal.link_weights(self, users)])
+
+    def detached(self) -> Self:
+        """Without the source's rows, but with all that its signals have learned from them."""
+        return replace(self, data=self.data.detached(any(signal.needs_habits for signal in self.signals)))
+
     def _ranking(self, rules: ListRules) -> Ranking:
-        return Ranking(rules.k, rules.eligible, self.scale, self.bias, rules.categories, rules.category_cap)
+        eligible = rules.eligible[: self.model.item_count]
+        return Ranking(rules.k, eligible, self.scale, self.bias, rules.categories, rules.category_cap)
+
+    def _shortlist(self, links: Links, starts: Matrix, listed: ListItems, blocked: Matrix, ranking: Ranking) -> Lists:
+        """With the links' part of each score. The new items come last."""
+        found = shortlist(
+            starts, links.matrix, listed, blocked, ranking, max(ranking.k, FEWEST_RIVALS), NEW_ITEMS_OFFERED
+        )
+        items, scores = found.items[:, -NEW_ITEMS_OFFERED:], found.scores[:, -NEW_ITEMS_OFFERED:]
+        scores /= np.lexsort((items, -scores)).argsort(axis=1) + 1
+        return found
+
+    def _lists(self, users: Positions, rules: ListRules) -> tuple[Lists, Matrix, Matrix | None]:
+        """With the weighted history, and what the links start from."""
+        history, blocked, ranking = self.history(users), rules.blocked[users], self._ranking(rules)
+        lists = self.model.rank(history, blocked, ranking)
+        if self._links is None:
+            return lists, history, None
+        starts, whole = self._link_starts(self._links, users, history), replace(ranking, eligible=rules.eligible)
+        found = self._shortlist(self._links, starts, lists.items, blocked, whole)
+        found.scores[:, : rules.k] += lists.scores
+        if (rivals := found.items[:, rules.k : -NEW_ITEMS_OFFERED]).max(initial=-1) >= 0:
+            rest = self.model.scores_at(history, rivals) * self.scale[rivals] + self.bias[rivals]
+            found.scores[:, rules.k : -NEW_ITEMS_OFFERED] += rest
+        return best_of(found, blocked, whole), history, starts
 
     def lists(self, users: Positions, rules: ListRules) -> Lists:
-        return self.model.rank(self.history(users), rules.blocked[users], self._ranking(rules))
+        return self._lists(users, rules)[0]
 
     def lists_with_reasons(self, users: Positions, rules: ListRules, reasons: int) -> tuple[Lists, ListItems]:
-        """For each of a list's first few entries, its reason is the history item that adds most to the score, or -1."""
-        history = self.history(users)
-        lists = self.model.rank(history, rules.blocked[users], self._ranking(rules))
-        return lists, self.model.reasons(history, lists.items[:, :reasons])
+        """For a list's first few entries, the history item that raises the score most and may be shown, or -1."""
+        lists, history, starts = self._lists(users, rules)
+        items, count = lists.items[:, :reasons], self.model.item_count
+
+        def shown(matrix: Matrix) -> Matrix:
+            sources = matrix.indices % count
+            is_shown = rules.eligible[sources]
+            if rules.banned is not None:
+                is_shown &= values_at(rules.banned, users[entry_rows(matrix)], sources) == 0
+            return matrix if is_shown.all() else keep_entries(matrix, is_shown)
+
+        by_model = self.model.reasons(shown(history), np.where(items < count, items, np.int32(-1)))
+        if self._links is None or starts is None:
+            return lists, by_model
+        both = np.stack([by_model, self._links.strongest(shown(starts), items)])
+        _, rows, slots = found = np.nonzero(both >= 0)
+        sources, targets, net = both[found], items[rows, slots], np.zeros(both.shape)
+        known = np.where(targets < count, targets, 0)
+        weights = self.model.weights_at(sources, known) * self.scale[known] * (targets < count)
+        net[found] = values_at(history, rows, sources) * weights + self._links.parts(
+            starts, rows, sources, targets
+        ).sum(axis=0)
+        return lists, np.where(net.max(axis=0) > 0, np.where(net[1] > net[0], both[1], both[0]), np.int32(-1))
+
+    def _link_parts(self, links: Links, users: Positions, history: Matrix, item: int) -> Iterator[Part]:
+        starts, sources = self._link_starts(links, users, history), history.indices
+        parts = links.parts(starts, np.zeros_like(sources), sources, np.full_like(sources, item)).astype(float)
+        if item >= self.model.item_count and parts.any():
+            ranking = replace(Ranking.plain(len(self.data.offered), 1), bias=self.bias)
+            found = self._shortlist(links, starts, np.empty((1, 0), np.int32), empty(1, 1), ranking)
+            parts *= found.scores[found.items == item].sum() / parts.sum()
+        for link, entry in zip(*np.nonzero(parts), strict=True):
+            yield Part(links.names[link], int(sources[entry]), float(parts[link, entry]))
 
     def explain(self, user: int, item: int) -> Explanation:
-        history, scale = self.history(np.array([user])), float(self.scale[item])
-        parts = self.model.parts(history, item).astype(float) * scale
-        others = {MODEL_PART: float(self.model.scores(empty(1, self.model.item_count))[0, item]) * scale}
-        for signal in self.signals:
-            if signal.bias is not None:
-                others[signal.part_name] = others.get(signal.part_name, 0.0) + float(signal.bias[item])
-        order = np.argsort(-parts, kind="stable")
-        return Explanation(
-            history.indices[order], parts[order], {name: part for name, part in others.items() if part}, scale
-        )
+        users, others, scale = np.array([user]), dict[str, float](), 1.0
+        history = self.history(users)
+        parts = list(self._link_parts(self._links, users, history, item)) if self._links else []
+        if item < self.model.item_count:
+            scale = float(self.scale[item])
+            values = self.model.parts(history, item).astype(float) * scale
+            parts += [Part(HISTORY_PART, *each) for each in zip(history.indices.tolist(), values.tolist(), strict=True)]
+            others[MODEL_PART] = float(self.model.scores(empty(1, self.model.item_count))[0, item]) * scale
+            for signal in self.signals:
+                if signal.bias is not None:
+                    others[signal.part_name] = others.get(signal.part_name, 0.0) + float(signal.bias[item])
+        parts.sort(key=lambda part: -part.value)
+        return Explanation(parts + [Part(name, None, value) for name, value in others.items() if value], scale)
 
     def popular(self, rules: ListRules) -> Lists:
         """The one list for users who have none of their own."""
@@ -118,3 +206,15 @@ class Scorer:
     def similar(self, start: int, stop: int, rules: ListRules) -> Lists:
         """For a range of items, the strongest weights from each. A cap on categories would defeat such a list."""
         return self.model.strongest_weights(start, stop, self._ranking(replace(rules, category_cap=0)))
+
+    def similar_to_new(self, start: int, stop: int, rules: ListRules) -> Lists:
+        """For a range of the items without rows, those with the nearest words, on the scale of W's weights."""
+        count, vectors = self.model.item_count, stacked(self.data.word_vectors)
+        best = self.model.strongest_weights(0, min(TYPICAL_ITEMS, count), Ranking.plain(count, 1)).scores
+        plain = Ranking.plain(vectors.shape[0], rules.k)
+        ranking = replace(plain, eligible=rules.eligible, scale=plain.scale * np.float32(typical(best)))
+        lists = rank_product(
+            vectors[start:stop], transposed(vectors), identity_rows(start, stop, vectors.shape[0]), ranking
+        )
+        lists.items[lists.scores <= 0] = -1
+        return lists

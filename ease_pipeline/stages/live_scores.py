@@ -52,10 +52,16 @@ def score_live_lists(job: Job, data: Dataset) -> None:
     users, truth = users[row_sizes(truth) > 0], truth[row_sizes(truth) > 0]
     with job.lock.transaction() as transaction:
         items = read_lists(transaction, live.version, then, users, CUTOFF)
-        if not (listed := items[:, 0] >= 0).any():
+        if not (listed := items[:, 0] != -1).any():
             return
-        by_count = Scorer(ItemCounts.fit(then.matrix), then, live.choices)
-        popular = by_count.lists(users[listed], ListRules.unseen(then, CUTOFF, not repeats_count)).items
-        lists = {"published": items[listed], "popularity": popular}
+        items[items >= len(then.items)] = -1  # new items are not judged
+        baselines = {
+            "popularity": Scorer(ItemCounts.fit(then.matrix), then, live.choices),
+            "trending": Scorer.trending(then, live.choices),
+        }
+        rules = ListRules.unseen(then, CUTOFF, not repeats_count)
+        lists = {"published": items[listed]} | {
+            name: each.lists(users[listed], rules).items for name, each in baselines.items()
+        }
         metrics = {name: measure(each, truth[listed], then.item_shares).values for name, each in lists.items()}
         transaction.run("record_live_metrics", version=live.version, users=int(listed.sum()), metrics=metrics)

@@ -6,11 +6,14 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from ease_pipeline.core.checksums import digest
+from ease_pipeline.compute.matrices import rows_of
+from ease_pipeline.core.checksums import checksum, digest
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.ids import TEXT
+from ease_pipeline.data.source.catalog import read_catalog
 from ease_pipeline.data.source.relation import Relation
 from ease_pipeline.data.source.schema import source_schema
 from ease_pipeline.data.source.spellings import Comparisons
@@ -38,13 +41,16 @@ class StoredTuning(BaseModel):
 class Inputs:
     extraction: Extraction
     data: Dataset
+    catalog: Catalog | None
     rules: Rules
     tuning: StoredTuning | None  # the latest for these settings
     digests: Digests
 
 
 def tuning_digest(settings: Settings) -> str:
-    return digest(settings.source.meaning(), settings.model.meaning(), settings.publish.exclude_seen)
+    return digest(
+        settings.source.meaning(), settings.model.meaning() | settings.catalog.meaning(), settings.publish.exclude_seen
+    )
 
 
 def gate_digest(job: Job) -> str:
@@ -94,12 +100,14 @@ def _installed(job: Job, data: Dataset) -> Job:
     return job.reloaded()
 
 
-def _digests(job: Job, data: Dataset, rules: Rules) -> Digests:
-    settings = job.settings
+def _digests(job: Job, data: Dataset, catalog: Catalog | None, rules: Rules) -> Digests:
+    settings, further = job.settings, [catalog.fingerprint] if catalog else []
+    if data.declined is not None and not settings.publish.exclude_seen:
+        further += [checksum(part.data) for part in rows_of(data.declined)]
     return Digests(
         data=data.fingerprint,
         inputs=digest(
-            data.fingerprint, settings.source.meaning(), settings.model.meaning(), sorted(job.registry.erased)
+            data.fingerprint, settings.source.meaning(), settings.model.meaning(), sorted(job.registry.erased), *further
         ),
         rules=rules.digest,
         gate=gate_digest(job),
@@ -107,6 +115,8 @@ def _digests(job: Job, data: Dataset, rules: Rules) -> Digests:
 
 
 def prepare(job: Job, extraction: Extraction, data: Dataset) -> tuple[Job, Inputs]:
+    catalog = read_catalog(job.addresses.source, job.settings, data.items, extraction.comparisons.item)
+    data = data.described_by(catalog)
     # The schema may not exist yet.
     expected = replace(
         job.registry,
@@ -117,12 +127,11 @@ def prepare(job: Job, extraction: Extraction, data: Dataset) -> tuple[Job, Input
     rules = read_rules(replace(job, registry=expected)).spelled_as(data, extraction.comparisons, job.registry.erased)
     if rules.eligible:
         rules.eligible_among(data.items)  # a rule that leaves nothing fails here, not after training
-        data = replace(data, catalog=rules.eligible[0])
-        if count := len(data.items_without_rows):
-            log.info("%s eligible items have no entry in R, so no list can hold them yet.", f"{count:,}")
+        if count := len(data.offered.including(rules.eligible[0])) - len(data.offered):
+            log.info("%s eligible items have neither rows nor words, so no list can hold them yet.", f"{count:,}")
     job = _comparing_as(job if job.registry.installation else _installed(job, data), extraction.comparisons)
     with job.database.transaction() as transaction:
         tunings = [
             StoredTuning(**row) for row in transaction.rows("latest_tuning", settings=tuning_digest(job.settings))
         ]
-    return job, Inputs(extraction, data, rules, next(iter(tunings), None), _digests(job, data, rules))
+    return job, Inputs(extraction, data, catalog, rules, next(iter(tunings), None), _digests(job, data, catalog, rules))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ease_pipeline.compute.matrices import Matrix
 from ease_pipeline.compute.workers import Workers
 from ease_pipeline.core.errors import PrecisionError, StorageError
 from ease_pipeline.data.dataset import Dataset
@@ -17,6 +18,7 @@ from ease_pipeline.registry.artifacts import Artifact
 from ease_pipeline.registry.versions import Training, Version
 from ease_pipeline.runs.job import Job
 from ease_pipeline.scoring.choices import Choices
+from ease_pipeline.scoring.weighting import fitted_rows
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +28,7 @@ class Trained:
     fit: Fit
     choices: Choices
     how: Training
+    rows: Matrix  # that it was fitted to
 
 
 def require_room(job: Job, data: Dataset, choices: Choices) -> None:
@@ -33,7 +36,7 @@ def require_room(job: Job, data: Dataset, choices: Choices) -> None:
     KINDS[job.settings.model.kind].plan(data.training, fit_options(job.settings.model, choices.regularization))
 
 
-def _bases(job: Job, regularization: float) -> list[Version]:
+def _bases(job: Job, choices: Choices) -> list[Version]:
     """An artifact holds an inverse with the very R and λ that it came from, so even a rejected one is a sound base."""
     candidates = {version.trained_as: version for version in (job.registry.last_attempt, job.registry.live) if version}
     return [
@@ -41,21 +44,21 @@ def _bases(job: Job, regularization: float) -> list[Version]:
         for version in candidates.values()
         if version.is_kept and version.has_lists and not version.predates_erasure
         if (version.training.solver, version.training.precision) == ("dense", "float32")
-        if version.choices.regularization == regularization
+        if version.choices.of_model == choices.of_model
     ]
 
 
-def _change_since(artifact: Artifact, data: Dataset) -> Change:
+def _change_since(artifact: Artifact, data: Dataset, rows: Matrix, choices: Choices) -> Change:
     old = artifact.read_data()
     both = old.items.including(data.items)
     column = np.argsort(both.order())
-    return Change.between(old.training, column[: len(old.items)], data.training, column[both.positions(data.items)])
+    return Change.between(fitted_rows(old, choices), column[: len(old.items)], rows, column[both.positions(data.items)])
 
 
-def _update(job: Job, data: Dataset, choices: Choices, limit: int) -> Trained | None:
+def _update(job: Job, data: Dataset, rows: Matrix, choices: Choices, limit: int) -> Trained | None:
     regularization = choices.regularization
-    bases = [(version, job.artifacts.open(version)) for version in _bases(job, regularization)]
-    options = [(_change_since(artifact, data), version, artifact) for version, artifact in bases]
+    bases = [(version, job.artifacts.open(version)) for version in _bases(job, choices)]
+    options = [(_change_since(artifact, data, rows, choices), version, artifact) for version, artifact in bases]
     if not options:
         return None
     change, base, artifact = min(options, key=lambda option: option[0].rows)
@@ -63,24 +66,25 @@ def _update(job: Job, data: Dataset, choices: Choices, limit: int) -> Trained | 
         log.info("%s rows of R were added or removed: a refit costs less than an update.", f"{change.rows:,}")
         return None
     model = update_inverse(*artifact.stream_dense_weights(), change, regularization)
-    checked(model, data.training, regularization)
+    checked(model, rows, regularization)
     log.info("Updated the inverse of version %d for %s added or removed rows.", base.version, f"{change.rows:,}")
     how = base.training.model_copy(
         update={"method": "update", "base_version": base.version, "changed_rows": change.rows}
     )
-    return Trained(Fit(model, how.solver, how.precision), choices, how)
+    return Trained(Fit(model, how.solver, how.precision), choices, how, rows)
 
 
 def train(job: Job, data: Dataset, choices: Choices, refit: bool, workers: Workers) -> Trained:
     name, options = job.settings.model.kind, fit_options(job.settings.model, choices.regularization, workers)
-    plan = KINDS[name].plan(data.training, options)
+    rows = fitted_rows(data, choices)
+    plan = KINDS[name].plan(rows, options)
     if plan and plan.can_update and not refit:
         try:
-            if updated := _update(job, data, choices, plan.limit):
+            if updated := _update(job, data, rows, choices, plan.limit):
                 return updated
         except (PrecisionError, StorageError) as error:
             log.warning("The update was given up, and a refit follows. %s", error)
     if plan:
         log.info("Fitting EASE with λ = %g: %s.", choices.regularization, plan)
-    fit = KINDS[name].fit(data.training, replace(options, plan=plan))
-    return Trained(fit, choices, Training(kind=name, solver=fit.solver, precision=fit.precision))
+    fit = KINDS[name].fit(rows, replace(options, plan=plan))
+    return Trained(fit, choices, Training(kind=name, solver=fit.solver, precision=fit.precision), rows)

@@ -35,7 +35,13 @@ def tuning_is_due(job: Job, inputs: Inputs) -> bool:
 
 
 def search(job: Job, inputs: Inputs) -> Tuning:
-    result = tune(inputs.data, job.settings, inputs.extraction.now, inputs.tuning.choices if inputs.tuning else None)
+    result = tune(
+        inputs.data,
+        job.settings,
+        inputs.extraction.now,
+        inputs.tuning.choices if inputs.tuning else None,
+        inputs.catalog,
+    )
     log.info("Tuned: %s. %s", result.choices, result.summary)
     return result
 

@@ -1,5 +1,6 @@
 """Where tuning starts, and what the settings or the data leave it free to change."""
 
+import math
 from dataclasses import dataclass
 from functools import reduce
 
@@ -12,8 +13,11 @@ from ease_pipeline.models.kinds import KINDS
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.signal import Values, two_digits
 from ease_pipeline.scoring.signals import SIGNALS
+from ease_pipeline.scoring.weighting import neutral_size
 
 BINARY_REGULARIZATION = 300.0
+DAMPINGS = (0.25, 0.5)
+WORD_SHARES = (0.01, 0.06)  # of λ: what an item's words add to its diagonal of RᵀR
 
 
 @dataclass(frozen=True)
@@ -25,12 +29,15 @@ class Options:
     def pins(self) -> Values:
         """A key under [model] that is not "auto" pins the choice of that name."""
         settings, pins = self.settings, Values()
-        for name in Choices.model_fields:
+        for name in Choices.model_fields.keys() & ModelSettings.model_fields.keys():
             value = getattr(settings, name)
             if value != "auto":
                 pins[name] = (
                     None if value == "off" else parse_duration(value) / DAY if isinstance(value, str) else value
                 )
+        if settings.plain or KINDS[settings.kind].is_baseline or pins.keys() - {"regularization"}:
+            pins |= {"mix": None, "damping": 0.0, "words": 0.0}  # a pinned part of the formula means the formula
+        pins["new_items"] = self.data.words is not None
         for signal in SIGNALS:
             lacks_time = signal.needs_time and self.data.timeline is None
             if settings.plain or lacks_time or (signal.needs_history and not KINDS[settings.kind].uses_history):
@@ -47,6 +54,17 @@ class Options:
 
     def vary(self, base: Choices, *changes: Values) -> Choices:
         return reduce(Choices.changed, [*changes, self.pins], base)
+
+    def weightings(self, base: Choices) -> list[list[Values]]:
+        """The ways to weigh users, and those to weigh words."""
+        dampings = [Values(damping=each, damping_size=two_digits(neutral_size(self.data, each))) for each in DAMPINGS]
+        shares = WORD_SHARES if self.data.words is not None else ()
+        words = [Values(words=two_digits(math.sqrt(share * base.regularization))) for share in shares]
+        return (
+            [[Values(damping=0.0, damping_size=1.0), *dampings], [Values(words=0.0), *words]]
+            if "damping" not in self.pins
+            else []
+        )
 
     def safe(self) -> Choices:
         """λ follows the scale of R's values."""

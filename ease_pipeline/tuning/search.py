@@ -1,31 +1,44 @@
-"""Choosing λ and the signals' values on held-out rows. A choice moves only on evidence."""
+"""Choosing W, the formula and the mix on held-out rows. A choice moves only on evidence."""
 
+import logging
+import operator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from ease_pipeline.core.arrays import UserValues
 from ease_pipeline.core.errors import PrecisionError
 from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.dataset import Dataset
-from ease_pipeline.data.events import Events
 from ease_pipeline.evaluation.comparison import Evaluation, compare_models
-from ease_pipeline.evaluation.metrics import standard_error
-from ease_pipeline.evaluation.splits import Fold, Split, make_fold, split_rows
+from ease_pipeline.evaluation.metrics import against_trending, ndcg, standard_error
+from ease_pipeline.evaluation.splits import Fold
 from ease_pipeline.scoring.choices import Choices
-from ease_pipeline.scoring.signal import two_digits
+from ease_pipeline.scoring.features import HALF_LIFE_SHARES, WEIGHTINGS
+from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.scoring.signal import Values, days_of, two_digits
 from ease_pipeline.scoring.signals import SIGNALS
+from ease_pipeline.scoring.signals.blend import TRENDING_ONLY
+from ease_pipeline.scoring.signals.mix import available_links
+from ease_pipeline.tuning.examples import Examples
+from ease_pipeline.tuning.folds import tenths, tomorrows
+from ease_pipeline.tuning.learning import learn_mix
 from ease_pipeline.tuning.options import Options
 from ease_pipeline.tuning.trials import Trials
 
-MOST_ITEMS = 5000
-USERS_IN_FOLD = 2000
+log = logging.getLogger(__name__)
+
 FEWEST_USERS = 50
+FEWEST_FOR_MIX = 300
 PLENTY_OF_USERS = 1000
-ENOUGH_USERS = {2: 4000, 3: 300, 4: 300, 5: 0}  # by the number of cutoffs so far
-EVIDENCE = 1.5  # standard errors of the paired difference
+# In standard errors of the paired difference: to leave a value that was tuned before, and one that never was.
+EVIDENCE, FIRST_EVIDENCE = 1.5, 0.5
 REGULARIZATION_STEP = 3.0
 MOST_STEPS = 6
+NEAR = 0.9  # plain scores are tried on a W of their own only if they come this near on the weighted one
 
 
 @dataclass(frozen=True)
@@ -33,92 +46,160 @@ class Tuning:
     choices: Choices
     summary: str
     data_clock: float | None
+    trending: Choices  # the best for trending items alone
 
 
-def _most_popular(events: Events, split: Split) -> Split:
-    """On a big catalogue, search among the items that fill most lists, judged by the rows before the cutoff."""
-    if len(events.items) <= MOST_ITEMS:
-        return split
-    item = events.item[split.before]
-    share = np.bincount(item, minlength=len(events.items)) / max(len(item), 1)
-    if split.cutoff is not None and events.seconds is not None:
-        seconds = events.seconds[split.before]
-        lately = item[seconds >= np.nanquantile(seconds, 0.9)]
-        share += np.bincount(lately, minlength=len(share)) / len(lately)
-    order = events.items.order()
-    chosen = np.zeros(len(share), bool)
-    chosen[order[np.argsort(-share[order], kind="stable")[:MOST_ITEMS]]] = True
-    return Split(split.before & chosen[events.item], split.after & chosen[events.item], split.cutoff)
+def _is_better(rival: UserValues, current: UserValues, evidence: float) -> bool:
+    return bool((rival - current).mean() > evidence * standard_error(rival - current))
 
 
 class _Search:
-    def __init__(self, trials: list[Trials], start: Choices) -> None:
-        self._trials, self._results, self.best = trials, dict[Choices, UserValues](), start
+    def __init__(self, folds: list[Fold], options: Options, start: Choices, evidence: float) -> None:
+        self.trials, self.best = [Trials(fold, options.settings) for fold in folds], start
+        self._options, self._evidence, self._results = options, evidence, dict[Choices, UserValues]()
+        self.users = sum(len(fold.users) for fold in folds)
 
     def ndcg(self, choices: Choices) -> UserValues:
         if choices not in self._results:
-            self._results[choices] = np.concatenate([fold.ndcg(choices) for fold in self._trials])
+            self._results[choices] = np.concatenate([fold.ndcg(choices) for fold in self.trials])
         return self._results[choices]
 
-    def consider(self, candidates: list[Choices], evidence: float = EVIDENCE) -> None:
+    def strongest(self, changes: list[Values]) -> Choices:
+        candidates = [self._options.vary(self.best, each) for each in changes]
+        return max(candidates, key=lambda choices: self.ndcg(choices).mean(), default=self.best)
+
+    def consider(self, changes: list[Values], evidence: float | None = None) -> None:
         current = self.ndcg(self.best)
-        rival = max(candidates, key=lambda choices: self.ndcg(choices).mean())
-        gain = self.ndcg(rival) - current
-        if gain.mean() > evidence * standard_error(gain):
+        if _is_better(
+            self.ndcg(rival := self.strongest(changes)), current, self._evidence if evidence is None else evidence
+        ):
             self.best = rival
 
-    def climb_regularization(self, options: Options) -> None:
-        tried = [self.best]
-        for factor in (REGULARIZATION_STEP, 1 / REGULARIZATION_STEP):
+    def _climb_regularization(self) -> None:
+        tried = [self.best.regularization]
+        for factor in (REGULARIZATION_STEP, 1 / REGULARIZATION_STEP) if self._options.regularization_is_free else ():
             last = self.best
             for _ in range(MOST_STEPS):
-                step = options.vary(last, {"regularization": two_digits(last.regularization * factor)})
+                step = last.changed({"regularization": two_digits(last.regularization * factor)})
                 try:
                     if self.ndcg(last).mean() >= self.ndcg(step).mean():
                         break
                 except PrecisionError:
                     break
-                tried.append(last := step)
-        self.consider(tried)
+                tried.append((last := step).regularization)
+            if len(tried) > 1:
+                break
+        self.consider([{"regularization": each} for each in tried])
+
+    def choose_model(self) -> None:
+        self._climb_regularization()
+        before = self.best
+        for changes in self._options.weightings(before):
+            with suppress(PrecisionError):
+                self.consider(changes, max(self._evidence, 1.0))
+        if self.best != before:
+            self._climb_regularization()
+
+    def choose_formula(self) -> None:
+        # A signal must earn its place: with many users by a clear gain, with few by doing no harm.
+        benefit_of_doubt = FIRST_EVIDENCE if self.users >= PLENTY_OF_USERS else 0.0
+        for _ in range(2):
+            for signal in SIGNALS:
+                self.consider(signal.candidates(self._options.data))
+            for signal in reversed(SIGNALS):
+                self.consider([signal.off], evidence=-benefit_of_doubt)
+
+    def trending(self, candidates: list[Choices]) -> tuple[Choices, UserValues]:
+        """The one whose half-life suits trending items alone best, and how those do."""
+        folds = [each.fold for each in self.trials]
+        results = {
+            choices: np.concatenate(
+                [ndcg(fold.top_tens(Scorer.trending(fold.past, choices)), fold.truth) for fold in folds]
+            )
+            for choices in candidates
+        }
+        return max(results.items(), key=lambda each: each[1].mean())
+
+    def learn_mix(self, pace: float, with_repeats: bool) -> Choices:
+        """It is judged on each half of the slices as the other half taught it."""
+        examples = [Examples.of(each.fold, each.scorer(self.best), pace, with_repeats) for each in self.trials]
+        names = [*WEIGHTINGS, *available_links(self.trials[0].fold.past)]
+        whole, *halves = (
+            self.best.changed({"mix": learn_mix(parts, names, pace)})
+            for parts in (examples, examples[1::2], examples[::2])
+        )
+        self._results[whole] = np.concatenate([each.ndcg(halves[at % 2]) for at, each in enumerate(self.trials)])
+        return whole
 
 
-def _folds(events: Events, settings: Settings, now: float) -> list[Fold]:
-    folds: list[Fold] = []
-    for step in range(max(ENOUGH_USERS)):
-        split = _most_popular(events, split_rows(events, step, seed=1))
-        if fold := make_fold(events, split, settings, now, USERS_IN_FOLD):
-            folds.append(fold)
-        if sum(len(fold.users) for fold in folds) >= ENOUGH_USERS.get(step + 1, np.inf):
-            break
-    return folds
+def _form(choices: Choices) -> str:
+    if choices.mix:
+        return "a learned mix"
+    if choices.blend >= TRENDING_ONLY:
+        return "trending items"
+    return (
+        "the tuned formula"
+        if choices.trend or choices.blend or choices.recency_half_life or choices.model_extra
+        else "plain scores"
+    )
 
 
-def tune(data: Dataset, settings: Settings, now: float, previous: Choices | None = None) -> Tuning:
-    """Starts from `previous`, since an unchanged λ lets the next nights update the inverse."""
+def simplest_of_the_best(results: dict[Choices, UserValues], previous: Choices | None) -> Choices:
+    """They come simplest first. The form that is in force has the benefit of the doubt, so that it does not flap."""
+    (winner, *rivals), in_force = results, previous and _form(previous)
+    for rival in rivals:
+        evidence = -1.0 if _form(rival) == in_force else 1.0 if _form(winner) == in_force else FIRST_EVIDENCE
+        winner = rival if _is_better(results[rival], results[winner], evidence) else winner
+    return winner
+
+
+def tune(
+    data: Dataset, settings: Settings, now: float, previous: Choices | None = None, catalog: Catalog | None = None
+) -> Tuning:
+    """Starts from `previous`, since an unchanged W lets the next nights update the inverse."""
     options = Options(settings.model, data)
+    safe, events = options.safe(), data.events()
     if not options.anything_is_free:
-        return Tuning(options.safe(), "Every choice is pinned.", data.clock)
-    folds = _folds(data.events(), settings, now)
-    users = sum(len(fold.users) for fold in folds)
-    if users < FEWEST_USERS:
-        summary = f"Safe defaults: {users} users can be judged, and tuning needs {FEWEST_USERS}."
-        return Tuning(options.safe(), summary, data.clock)
-    search = _Search([Trials(fold, settings.model) for fold in folds], options.vary(previous or options.safe()))
-    # A signal must earn its place: with many users by a clear gain, with few by doing no harm.
-    benefit_of_doubt = EVIDENCE if users >= PLENTY_OF_USERS else 0.0
-    for _ in range(2):
-        if options.regularization_is_free:
-            search.climb_regularization(options)
-        for signal in SIGNALS:
-            search.consider([options.vary(search.best, values) for values in signal.candidates(data)])
-        for signal in reversed(SIGNALS):
-            search.consider([options.vary(search.best, signal.off)], evidence=-benefit_of_doubt)
-    search.consider([options.vary(search.best.plain())], evidence=0)
-    tuned, plain = search.ndcg(search.best).mean(), search.ndcg(search.best.plain()).mean()
-    summary = f"NDCG@10 {tuned:.3f}, against {plain:.3f} for plain scores, on {users:,} users in {len(folds)} splits."
-    return Tuning(search.best, summary, data.clock)
+        return Tuning(safe, "Every choice is pinned.", data.clock, safe)
+    evidence = EVIDENCE if previous else FIRST_EVIDENCE
+    search = _Search(
+        tenths(events, settings, now, catalog), options, options.vary(safe, (previous or safe).of_model), evidence
+    )
+    if search.users < FEWEST_USERS:
+        summary = f"Safe defaults: {search.users} users can be judged, and tuning needs {FEWEST_USERS}."
+        return Tuning(safe, summary, data.clock, safe)
+    search.choose_model()
+    has_formula = previous and _form(previous.changed({"mix": None})) == "the tuned formula"
+    start = search.best = options.vary(
+        previous if previous and has_formula else safe, search.best.of_model, {"mix": None}
+    )
+    folds = [] if settings.model.plain else tomorrows(events, settings, now, catalog)
+    if in_slices := sum(len(fold.users) for fold in folds) >= FEWEST_USERS:
+        search = _Search(folds, options, start, evidence)
+    search.choose_formula()
+
+    formula, nothing = search.best, reduce(operator.or_, (signal.off for signal in SIGNALS))
+    trending, alone = search.trending(
+        [formula.changed({"trend_half_life": days_of(data, each)}) for each in HALF_LIFE_SHARES]
+    )
+    candidates = [options.vary(trending, nothing, {"blend": TRENDING_ONLY}), formula]
+    if search.ndcg(options.vary(formula, nothing)).mean() >= NEAR * search.ndcg(formula).mean():
+        candidates.insert(1, options.vary(formula.plain()))
+    if "mix" not in options.pins and in_slices and data.timeline and len(folds) > 1 and search.users >= FEWEST_FOR_MIX:
+        candidates.append(search.learn_mix(two_digits(data.timeline.pace), not settings.publish.exclude_seen))
+    best = simplest_of_the_best({each: search.ndcg(each) for each in candidates}, previous)
+    summary = f"Chose {_form(best)}, on {search.users:,} users in {len(search.trials)} held-out stretches."
+    log.debug("%s", {_form(each): round(float(search.ndcg(each).mean()), 4) for each in candidates})
+    return Tuning(best, f"{summary} {against_trending(search.ndcg(best), alone)}", data.clock, trending)
 
 
-def evaluate(events: Events, settings: Settings, now: float) -> Evaluation:
+def evaluate(
+    data: Dataset, settings: Settings, now: float, catalog: Catalog | None = None, in_slices: bool = False
+) -> Evaluation:
     """Every model side by side, tuned on the rows that come before the held-out ones."""
-    return compare_models(events, settings, now, lambda past: tune(past, settings, now).choices)
+
+    def choose(past: Dataset) -> tuple[Choices, Choices]:
+        tuning = tune(past, settings, now, None, catalog)
+        return tuning.choices, tuning.trending
+
+    return compare_models(data, settings, now, catalog, in_slices, choose)

@@ -17,8 +17,9 @@ from ease_pipeline.models.kinds import KINDS
 from ease_pipeline.models.model import Model
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.scoring.weighting import fitted_rows
 
-MODELS_KEPT = 3
+MODELS_KEPT = 2
 SCORE_TABLES_KEPT = 4  # two weightings of the history, each for the fold's users and for those that a signal samples
 
 Key = TypeVar("Key")
@@ -43,12 +44,12 @@ class _FromTables:
     """Stands in for a model's `rank`. Most trials change only what is done with its scores, so those are kept."""
 
     model: Model
-    regularization: float
-    tables: _Recent[tuple[float, str, str], ScoreTable]
+    name: str
+    tables: _Recent[tuple[str, str, str], ScoreTable]
 
     def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
         key = (
-            self.regularization,
+            self.name,
             checksum(history.indptr.data) + checksum(history.indices.data),
             checksum(history.data.data),
         )
@@ -60,19 +61,18 @@ class _FromTables:
 
 class Trials:
     def __init__(self, fold: Fold, settings: ModelSettings) -> None:
-        self._fold, self._settings = fold, settings
-        self._models = _Recent[float, Model](MODELS_KEPT)
-        self._tables = _Recent[tuple[float, str, str], ScoreTable](SCORE_TABLES_KEPT)
+        self.fold, self._settings = fold, settings
+        self._models = _Recent[str, Model](MODELS_KEPT)
+        self._tables = _Recent[tuple[str, str, str], ScoreTable](SCORE_TABLES_KEPT)
 
-    def _fit(self, regularization: float) -> Model:
-        options = fit_options(self._settings, regularization)
-        return KINDS[self._settings.kind].fit(self._fold.past.training, options).model
+    def _fit(self, choices: Choices) -> Model:
+        options = fit_options(self._settings, choices.regularization)
+        return KINDS[self._settings.kind].fit(fitted_rows(self.fold.past, choices), options).model
 
     def scorer(self, choices: Choices) -> Scorer:
-        model = self._models.get(choices.regularization, partial(self._fit, choices.regularization))
-        return Scorer.fit(
-            cast(Model, _FromTables(model, choices.regularization, self._tables)), self._fold.past, choices
-        )
+        name = str(choices.of_model)
+        model = self._models.get(name, partial(self._fit, choices))
+        return Scorer.fit(cast(Model, _FromTables(model, name, self._tables)), self.fold.past, choices)
 
     def ndcg(self, choices: Choices) -> UserValues:
-        return ndcg(self._fold.top_tens(self.scorer(choices)), self._fold.truth)
+        return ndcg(self.fold.top_tens(self.scorer(choices)), self.fold.truth)

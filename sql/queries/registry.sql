@@ -134,3 +134,7 @@ SELECT id_digest FROM {schema}.erased_users WHERE EXISTS (
     SELECT FROM {schema}.version_records
     WHERE settings -> 'source' @> CAST(%s AS jsonb) AND lower(settings -> 'source' ->> 'user') = lower(%s)
 );
+
+-- name: tuning_of
+-- What tuning said when it last made these choices.
+SELECT detail FROM tuning_records WHERE choices = CAST(:choices AS jsonb) ORDER BY created_at DESC LIMIT 1;

@@ -10,7 +10,7 @@ import pytest
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.runs.alerts import alerting
 from ease_pipeline.runs.job import open_job
-from tests.support.project import EASE
+from tests.support.project import ADJUSTED, EASE
 
 
 def test_the_commands_in_turn(shop):
@@ -110,3 +110,12 @@ def test_discord_and_google_chat_get_a_body_that_they_take(database, webhook, mo
     assert (body[key][:17], "@everyone" in body[key], "status" in body) == ("ease run failed: ", False, False)
     assert len(body[key]) <= {"content": 2000, "text": 4000}[key]
     assert "secret-token" not in caplog.text
+
+
+def test_evaluating_in_slices_shows_trending_items_and_says_how_they_compare(shop):
+    shop.configure(model=ADJUSTED)
+    found = shop.json("evaluate", "--slices")
+    assert (found["slices"], "trending" in found["metrics"]) == (5, True)
+    assert "better than trending items" in found["detail"]
+    shop.configure(model={"kind": "popularity"})
+    assert "Personal lists are better" not in shop.ease("evaluate", "--slices").stdout

@@ -2,6 +2,7 @@ import math
 import time
 from collections import defaultdict
 from dataclasses import replace
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.building import build_dataset
+from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.timeline import Timeline
 from tests.support.data import data_of, entries, events_of, settings_of
@@ -62,47 +64,73 @@ def test_a_stray_date_does_not_move_the_clock(stray):
     assert Timeline.of(seconds, time.time()).clock == 1.3e9 + 99 * DAY
 
 
-@given(ROWS, st.sampled_from(["max", "sum"]), st.integers(1, 2))
-def test_order_repeats_and_baskets_equal_their_plain_definitions(rows, aggregate, min_item_users):
+@given(ROWS, st.sampled_from(["max", "sum"]), st.integers(1, 2), st.booleans())
+def test_baskets_habits_and_followers_equal_their_plain_definitions(rows, aggregate, min_item_users, has_baskets):
     settings = settings_of(
         {"time": "t", "value": "v", "aggregate": aggregate}, model={"min_item_users": min_item_users}
     )
-    data = data_of(events_of(*zip(*rows, strict=True)), settings)
+    numbers = np.arange(len(rows)) % 3 * has_baskets  # 0 is none
+    data = data_of(replace(events_of(*zip(*rows, strict=True)), basket=numbers if has_baskets else None), settings)
     users, items, pairs = data.users.values.to_pylist(), data.items.texts(), entries(data, data.matrix)
-    counted = sorted(
-        (user, -math.inf if math.isnan(moment) else moment, item)
-        for user, item, moment, amount in rows
-        if amount > 0 and (user, item) in pairs
+    grouped = defaultdict(list)
+    for (user, item, moment, amount), number in zip(rows, numbers, strict=True):
+        moment = -math.inf if math.isnan(moment) else moment
+        if amount > 0 and (user, item) in pairs:
+            grouped[user, number, 0 if number else moment].append((moment, item))
+    expected = sorted(
+        (user, min(each)[0], number, {item for _, item in each}) for (user, number, _), each in grouped.items()
     )
-    for row, user in enumerate(users):
-        assert [items[at] for at in data.sequences.of_user(row)] == [item for who, _, item in counted if who == user]
 
-    times = [[moment for user, moment, item in counted if (user, item) == pair] for pair in pairs]
-    found = zip(data.repeats.rows, data.repeats.baskets, data.repeats.first, data.repeats.last, strict=True)
-    assert list(found) == [(len(each), len(set(each)), min(each), max(each)) for each in times]
-
-    baskets, contents = data.baskets, data.baskets.items.tocoo()
-    assert len(baskets.users) == len({(user, moment) for user, moment, _ in counted})
-    found = zip(baskets.users[contents.row], baskets.seconds[contents.row], contents.col, contents.data, strict=True)
-    assert [(users[row], moment, items[at], value) for row, moment, at, value in found] == [
-        (*row, 1) for row in sorted(set(counted))
+    baskets = data.baskets()
+    contents = [{items[at] for at in baskets.items[[row]].indices} for row in range(len(baskets.users))]
+    assert list(zip((users[row] for row in baskets.users), baskets.seconds, contents, strict=True)) == [
+        (user, moment, content) for user, moment, _, content in expected
     ]
+    if data.timeline is None:
+        return
+    visits = {user: [content for who, *_, content in expected if who == user] for user in users}
+    had = [[item in content for content in visits[user]] for user, item in pairs]
+    assert data.habits.count.tolist() == list(map(sum, had))
+    assert data.habits.since.tolist() == [each[::-1].index(True) for each in had]
+    assert data.habits.visits.tolist() == list(map(len, visits.values()))
+
+    counts = np.zeros((len(items), len(items)))
+    for own in visits.values():
+        for (first, earlier), (second, later) in combinations(enumerate(own), 2):
+            for source, target in product(earlier, later):
+                counts[items.index(source), items.index(target)] += 0.6 ** (second - first - 1) * (second - first <= 5)
+    np.fill_diagonal(counts, 0)
+    sizes = np.array([sum(item in content for content in contents) for item in items])
+    np.testing.assert_allclose(data.followers.toarray(), counts / np.sqrt(np.outer(sizes, sizes)), rtol=1e-6)
 
 
-def test_guests_have_sequences_too():
+@given(ROWS)
+def test_a_pair_is_declined_if_its_last_word_is_against_it(rows):
+    data = data_of(events_of(*zip(*rows, strict=True)), settings_of({"time": "t", "value": "v"}))
+    words = defaultdict(list)
+    for user, item, moment, amount in rows:
+        words[user, item] += [] if math.isnan(amount) else [(-math.inf if math.isnan(moment) else moment, amount <= 0)]
+    expected = {pair for pair, each in words.items() if each and max(each)[1] and pair[1] in data.items.texts()}
+    assert (set() if data.declined is None else entries(data, data.declined).keys()) == expected
+
+
+def test_guests_have_baskets_too():
     events = events_of([1, 1, 1, 1], list("abca"), [4, 3, 2, 1])
     data = data_of(replace(events, guests=Ids.of("text", ["y", "gone", "x"]), user=np.int32([0, -1, -1, -3])))
-    assert [data.items.take(data.sequences.of_user(row)).texts() for row in range(3)] == [["a"], ["a"], ["c", "b"]]
+    baskets = data.baskets()
+    assert (baskets.users.tolist(), data.items.take(baskets.items.indices).texts()) == ([0, 1, 2, 2], list("aacb"))
 
 
 def test_the_rows_are_read_again_only_when_something_needs_them():
     reads, settings = [], settings_of()
-    data = build_dataset(lambda: reads.append(1) or events_of([1, 1], ["a", "a"]), settings.source, settings.model, 0)
+    data = build_dataset(
+        lambda: reads.append(1) or events_of([1, 1], ["a", "a"], [-9, -8]), settings.source, settings.model, 0
+    )
     assert (data.user_count, len(data.fingerprint), len(reads)) == (1, 32, 1)
-    assert (data.repeats.rows.tolist(), len(data.baskets.users), len(reads)) == ([2], 1, 2)
+    assert (data.habits.count.tolist(), data.followers.nnz, len(reads)) == ([2], 0, 2)
 
 
-def test_items_without_rows_come_once_each_in_the_order_of_their_ids():
-    data = data_of(events_of([1, 2], ["b", "d"]))
-    assert data.items_without_rows.texts() == []
-    assert replace(data, catalog=Ids.of("text", list("ebaea"))).items_without_rows.texts() == ["a", "e"]
+def test_new_items_have_words_and_no_rows_and_come_once_each_in_order():
+    data = data_of(events_of([1, 2, 3], list("bbd")), settings_of(model={"min_item_users": 2}))
+    catalog = Catalog.of(Ids.of("text", list("ebaedf")), ["mug", "cup", "jug", "pot", "pan", " - "])
+    assert (data.offered.texts(), data.described_by(catalog).offered.texts()) == (["b"], ["b", "a", "e"])

@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from ease_pipeline.compute.matrices import column_sums, empty
+from ease_pipeline.compute.matrices import column_sums, empty, identity_rows
 from ease_pipeline.compute.topk.lists import Ranking, best_columns
 from ease_pipeline.core.settings import ModelSettings
 from ease_pipeline.gate.check import failures
@@ -65,14 +65,27 @@ def test_rules_apply_before_the_cut(model, k, cap):
     assert best_columns(scores, blocked, ranking).items.tolist() == expected
 
 
-def test_parts_add_up_and_the_reason_is_the_largest(variant, model):
+def test_single_scores_and_weights_are_those_of_the_whole_table(model):
+    random = np.random.default_rng(0)
+    items, (sources, targets) = (
+        random.integers(150, size=(MATRIX.shape[0], 7), dtype="i"),
+        random.integers(150, size=(2, 300)),
+    )
+    np.testing.assert_allclose(
+        model.scores_at(MATRIX, items), np.take_along_axis(model.scores(MATRIX), items, 1), atol=1e-5
+    )
+    weights = model.scores(identity_rows(0, 150, 150)) - model.scores(empty(1, 150))
+    np.testing.assert_allclose(model.weights_at(sources, targets), weights[sources, targets], atol=1e-5)
+
+
+def test_parts_add_up_and_the_reason_is_the_largest(model):
     lists = model.rank(MATRIX, MATRIX, Ranking.plain(150, 4))
     reasons, alone = model.reasons(MATRIX, lists.items), model.scores(empty(1, 150))[0]
     for user, rank in np.ndindex(lists.items.shape):
         item = lists.items[user, rank]
         parts = model.parts(MATRIX[[user]], item)
         assert parts.sum() + alone[item] == pytest.approx(lists.scores[user, rank], abs=1e-5)
-        assert reasons[user, rank] == (MATRIX[[user]].indices[parts.argmax()] if variant[0].uses_history else -1)
+        assert reasons[user, rank] == (MATRIX[[user]].indices[parts.argmax()] if parts.max() > 0 else -1)
 
 
 def test_a_users_list_does_not_depend_on_who_else_is_served(model):

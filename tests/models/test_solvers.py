@@ -44,7 +44,9 @@ def test_dual_lists_and_reasons_are_right_across_batches_and_for_seen_items(dens
     assert_top_k(*lists, expected, np.ones(dense.shape, bool), tolerance)
     for user, reasons in enumerate(model.reasons(matrix, lists.items)):
         parts = np.where(dense[user], dense[user] * weights[:, lists.items[user]].T, -np.inf)
-        np.testing.assert_allclose(parts[range(5), reasons], parts.max(axis=1), rtol=1e-4, atol=1e-6)
+        np.testing.assert_allclose(
+            parts[range(5), reasons] * (reasons >= 0), parts.max(axis=1).clip(0), rtol=1e-4, atol=1e-6
+        )
 
 
 @given(strategies.integers(0, 10_000), strategies.booleans())

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from ease_pipeline.core.errors import DataError, UsageError
+from tests.support.project import SHOP
 from tests.support.reference import assert_published, shop_table
 
 
@@ -113,3 +114,25 @@ def test_a_bad_rule_keeps_the_live_lists(shop, rule, error, message):
     with pytest.raises(error, match=message):
         shop.run()
     assert shop.live == 1
+
+
+def test_a_reason_really_raised_the_score_and_may_be_shown(project):
+    project.create("orders", "customer_id int, product_id int", [(1, 10), (1, 11), (2, 12), (3, 10), (3, 13)])
+    project.configure(source=SHOP | {"time": None})
+    reasons = "SELECT item_id, because_item_id FROM ease.recommend(1) ORDER BY 1"
+    project.run()
+    assert project.sql(reasons) == [(12, None), (13, 10)]
+    for rules in ({"exclude": "SELECT 1, 10"}, {"exclude": None, "eligible_items": "VALUES (11), (12), (13)"}):
+        project.configure(publish=rules)
+        project.flow("refresh")
+        assert project.sql(reasons) == [(12, None), (13, None)]
+
+
+def test_what_was_returned_is_not_offered_again(shop):
+    shop.sql("ALTER TABLE orders ADD quantity int DEFAULT 1")
+    returned, kept = shop.column("SELECT DISTINCT product_id FROM orders WHERE customer_id = 1 ORDER BY 1 LIMIT 2")
+    shop.configure(source={"positive": "quantity > 0"}, publish={"exclude_seen": False, "k": 112})
+    shop.run()
+    shop.sql("INSERT INTO orders VALUES (1, %s, now(), -1)", returned)
+    assert shop.run()["status"] == "published"
+    assert {returned, kept} & set(shop.column("SELECT item_id FROM ease.recommend(1, 200)")) == {kept}

@@ -14,7 +14,7 @@ from ease_pipeline.scoring.signal import Signal
 from ease_pipeline.scoring.signals import SIGNALS
 from ease_pipeline.tuning.search import evaluate
 from ease_pipeline.tuning.trials import Trials
-from tests.support.data import shop_events
+from tests.support.data import data_of, shop_events
 from tests.support.project import ADJUSTED
 from tests.support.reference import assert_top_k, ease_weights
 
@@ -58,7 +58,7 @@ def test_every_caller_gets_the_scores_that_are_published(project, orders, exclud
     assert (tuners.items == items).all()
     np.testing.assert_allclose(tuners.scores, scores, rtol=1e-5)
 
-    evaluated = evaluate(events, settings, time.time()).models["ease"]
+    evaluated = evaluate(data_of(events), settings, time.time()).models["ease"]
     assert evaluated.values == measure(items, fold.truth, fold.past.item_shares).values
 
     for user, item, score in zip(everyone[fold.users][:5], items[:, 3] + 1, scores[:, 3], strict=False):
@@ -78,10 +78,6 @@ class Clearance(Signal):
     def fit(cls, scorer):
         push = scorer.choices.model_dump().get("clearance")
         return cls(bias=np.float32(push) * np.eye(1, len(scorer.data.items), dtype="f")[0]) if push else None
-
-    @classmethod
-    def mild(cls, data):
-        return cls.off
 
     @classmethod
     def candidates(cls, data):

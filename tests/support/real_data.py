@@ -70,3 +70,17 @@ def by_night(rows, count):
     days = rows.time.dt.normalize()
     last = days.unique()[-count:]
     return rows[days < last[0]], [rows[days == day] for day in last]
+
+
+@cache
+def catalog_of(name):
+    """Each item's id, then the columns that describe it. None for a set that has no words."""
+    if name == "online-retail":
+        lines = pd.read_csv(
+            path_of(RETAIL), usecols=["StockCode", "Description", "CustomerID", "Quantity"], dtype={"StockCode": str}
+        )
+        sold = lines[lines.CustomerID.notna() & (lines.Quantity > 0)].drop_duplicates("StockCode")
+        return sold[["StockCode", "Description"]].set_axis(["item_id", "title"], axis=1)
+    if name == "movielens-small":
+        return pd.read_csv(path_of(f"{name}/movies.csv")).set_axis(["item_id", "title", "category"], axis=1)
+    return None if name == "deskdrop" else pd.read_parquet(path_of(f"{name}/items.parquet"))

@@ -62,3 +62,21 @@ def new_season():
 def advertised_shop():
     """A campaign brings five times the visitors, nearly all of them new."""
     return steady(44, lambda day: 1500 if day in (41, 42) else 300, lambda day: 30_000 if day in (41, 42) else 3000)
+
+
+AISLES = ["coffee beans", "garden hose", "手工咖啡豆", "ฟุตบอล", "किताब कहानी", "чайник стальной"]
+
+
+def grocery(users=500, visits=9):
+    """People keep to an aisle, buy their staples again, and go on from each item to the next. With its catalogue."""
+    random, size, rows = np.random.default_rng(0), 20, []
+    for user in range(users):
+        aisle, staple, item = user % len(AISLES) * size, random.integers(size), random.integers(size)
+        for visit, day in enumerate(np.sort(random.uniform(0, 100, visits))):
+            item = (item + 1 if random.random() < 0.6 else random.integers(size)) % size
+            basket = {aisle + item, random.integers(len(AISLES) * size)} | ({aisle + staple} if visit % 2 else set())
+            rows += [
+                (user, each, START + pd.Timedelta(seconds=int(day * 86_400)), f"{user}-{visit}") for each in basket
+            ]
+    titles = [(item, f"{AISLES[item // size]} {item}") for item in range(len(AISLES) * size)]
+    return pd.DataFrame(rows, columns=["user_id", "item_id", "time", "basket"]).sort_values("time"), titles

@@ -4,9 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ease_pipeline.evaluation.splits import make_fold, split_rows
+from ease_pipeline.evaluation.splits import make_fold, slices, split_rows
+from ease_pipeline.scoring.choices import Choices, MixValues
 from ease_pipeline.tuning.options import Options
-from ease_pipeline.tuning.search import evaluate, tune
+from ease_pipeline.tuning.search import evaluate, simplest_of_the_best, tune
 from tests.support.data import data_of, events_of, settings_of, shop_events
 
 NOW = time.time()
@@ -33,12 +34,12 @@ def test_what_happens_after_the_cutoff_changes_no_choice_and_no_list(orders):
     after = split_rows(events).after
     # The same users buy the same things, but now all in the last second.
     seconds = np.where(after, events.seconds.max(), events.seconds)
-    first, second = (evaluate(each, settings_of(), NOW) for each in (events, replace(events, seconds=seconds)))
+    first, second = (evaluate(data_of(each), settings_of(), NOW) for each in (events, replace(events, seconds=seconds)))
     assert first.choices == second.choices
     assert set(first.models) == {"ease", "ease-plain", "item-knn", "user-knn", "popularity", "trending"}
     assert all(first.models[name].values == second.models[name].values for name in first.models)
     shuffled = replace(events, item=np.where(after, np.roll(events.item, 500), events.item))
-    assert evaluate(shuffled, settings_of(), NOW).choices == first.choices
+    assert evaluate(data_of(shuffled), settings_of(), NOW).choices == first.choices
 
 
 def test_a_split_without_times_is_seeded_and_by_pair(orders):
@@ -51,7 +52,7 @@ def test_a_split_without_times_is_seeded_and_by_pair(orders):
 
 
 def test_tuning_finds_the_seasons(orders):
-    models = evaluate(shop_events(orders), settings_of(), NOW).models
+    models = evaluate(data_of(shop_events(orders)), settings_of(), NOW).models
     assert models["ease"].values["ndcg@10"] > max(models[name].values["ndcg@10"] for name in ("ease-plain", "trending"))
 
 
@@ -61,7 +62,7 @@ def test_where_only_fashion_matters_the_default_keeps_up_with_trending_items():
     events = events_of(
         random.integers(3000, size=20_000), (days // 25 * 30 + random.zipf(1.5, 20_000) % 30).astype(int), days * 86_400
     )
-    ndcg = {name: each.values["ndcg@10"] for name, each in evaluate(events, settings_of(), NOW).models.items()}
+    ndcg = {name: each.values["ndcg@10"] for name, each in evaluate(data_of(events), settings_of(), NOW).models.items()}
     assert ndcg["ease"] >= 0.97 * ndcg["trending"] > 2 * ndcg["ease-plain"]
 
 
@@ -83,3 +84,24 @@ def test_regularization_climbs_from_a_poor_start(orders):
     events, settings = shop_events(orders), settings_of(model={"plain": True})
     start = Options(settings.model, data_of(events)).safe().changed({"regularization": 0.3})
     assert tune(data_of(events), settings, NOW, start).choices.regularization >= 8
+
+
+@pytest.mark.parametrize("seconds", [np.arange(1000) // 40, np.minimum(np.arange(1000), 600), np.arange(1000)])
+def test_slices_follow_each_other_and_divide_no_date_or_burst(seconds):
+    events = events_of(np.arange(1000), np.arange(1000), seconds)
+    found = slices(events, 8, 0.02)
+    assert len(found) == 8
+    assert (sum(split.after.astype(int) for split in found) == ~found[-1].before).all()
+    assert all(seconds[split.before].max() < seconds[split.after].min() and split.after.sum() >= 20 for split in found)
+
+
+def test_the_form_in_force_stays_on_a_tie_and_the_simpler_wins_one_otherwise():
+    formula = Choices(regularization=1, trend=1)
+    mix = formula.changed({"mix": MixValues(pace=1, scale=(), bias=(), gains=(), again=None)})
+    noise = np.tile([0.1, -0.1], 200)
+
+    def winner(gain, previous):
+        return simplest_of_the_best({formula: np.zeros(400), mix: noise + gain}, previous)
+
+    assert (winner(0, None), winner(0, formula), winner(0, mix)) == (formula, formula, mix)
+    assert (winner(0.02, formula), winner(-0.02, mix)) == (mix, formula)

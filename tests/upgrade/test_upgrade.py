@@ -56,6 +56,11 @@ def what_readers_get(shop, role):
     return {name: shop.sql(f"TABLE {name} ORDER BY 1, 2", user=role) for name in OWN_VIEWS}
 
 
+def same_lists(today, released):
+    """But for reasons that had not raised the score, which the first release named too."""
+    return today.equals(released.assign(because_item_id=released.because_item_id.where(today.because_item_id.notna())))
+
+
 def assert_includes(today, released):
     """An answer may gain keys, but keeps those that it had."""
     if isinstance(released, dict):
@@ -90,7 +95,7 @@ def test_todays_code_carries_on(release, shop, role, layout):
     assert what_readers_get(shop, role) == read
     shop.configure(publish={"eligible_items": "SELECT product_id FROM orders"})
     assert shop.flow("refresh")["status"] == "published"
-    assert shop.lists().equals(held_lists)
+    assert same_lists(shop.lists(), held_lists)
     assert shop.rollback(1)["version"] == shop.live == 1
     shop.configure(publish={"eligible_items": None})
     shop.promote(5)
@@ -108,7 +113,7 @@ def test_todays_code_carries_on(release, shop, role, layout):
 
     shop.sql("DELETE FROM orders WHERE created_at >= (SELECT max(created_at) FROM orders)")
     assert shop.run(force=True)["status"] == "published"
-    assert shop.lists().equals(released_lists)
+    assert same_lists(shop.lists(), released_lists)
 
     shop.json("forget", ERASED_LATER)
     assert_includes(shop.json(*questions[-1])["item_id"], item)
@@ -124,8 +129,8 @@ def test_at_the_releases_tuned_values_online_retail_gets_the_releases_lists(rele
     tuned = release.json(project, "run")["choices"]
     half_lives = {name: f"{days}d" if days else "off" for name, days in tuned.items() if name.endswith("half_life")}
     project.configure(publish={"schema": "ease"}, model=tuned | half_lives)
-    assert project.run()["choices"] == tuned
-    assert project.lists().equals(project.lists("released"))
+    assert_includes(project.run()["choices"], tuned)
+    assert same_lists(project.lists(), project.lists("released"))
     for view in ("similar_items", "popular_items"):
         assert project.frame(f"TABLE ease.{view} ORDER BY 1, 2").equals(
             project.frame(f"TABLE released.{view} ORDER BY 1, 2")

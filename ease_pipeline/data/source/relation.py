@@ -132,6 +132,9 @@ class Relation:
             fields["guest_id"] = f"CASE WHEN {fields['user_id']} IS NULL THEN {guest} END"
         if time := TimeColumn.pick(columns, settings.time, "source.time"):
             fields["seconds"] = time.seconds
+        if settings.basket:  # only its equality matters, so a hash will do. 0 stands for none.
+            basket = pick_column(columns, settings.basket, "source.basket").sql
+            fields["basket"] = f'coalesce(hashtextextended(CAST({basket} AS text) COLLATE "C", 0), 0)'
         if amount := _amount(settings, columns):
             fields["amount"] = amount
         updated_at = TimeColumn.pick(columns, settings.updated_at, "source.updated_at") or time

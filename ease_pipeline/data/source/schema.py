@@ -51,11 +51,11 @@ def pick_column(columns: list[Column], wanted: str, setting: str) -> Column:
     matches = matches or [column for column in columns if column.name.lower() == wanted.lower()]
     if len(matches) == 1:
         return matches[0]
-    names = [column.name for column in columns]
+    names, owner = [column.name for column in columns], "catalog" if setting.startswith("catalog") else "source"
     if matches:
         raise UsageError(f"{setting} = {wanted!r} matches {len(matches)} columns.\nGive each its own name with AS.")
     raise UsageError(
-        f"{setting} = {wanted!r} is not a column of the source.{suggestion(wanted, names)}\n"
+        f"{setting} = {wanted!r} is not a column of the {owner}.{suggestion(wanted, names)}\n"
         f"Its columns are: {', '.join(names)}."
     )
 
@@ -69,7 +69,7 @@ class SourceSchema:
             # Asking for binary results also makes Postgres refuse a second statement.
             return self.connection.execute(sql, binary=True)
 
-    def find_table(self, name: str) -> str:
+    def find_table(self, name: str, setting: str = "source.table") -> str:
         """The name as it is spelled comes first, then as SQL would fold it."""
         for parts in (name_parts(name), name_parts(name, fold_case=True), [name]):
             if found := self.connection.execute(query("find_table"), [identifier(*parts)]).fetchone():
@@ -77,7 +77,7 @@ class SourceSchema:
         known = [row[0] for row in self.run(query("table_names"))]
         raise UsageError(
             f"There is no table or view {name!r} in {self.address}.{suggestion(name, known)}\n"
-            "Correct source.table, or check which database EASE_DATABASE_URL names."
+            f"Correct {setting}, or check which database EASE_DATABASE_URL names."
         )
 
     def columns(self, relation: str, setting: str) -> list[Column]:

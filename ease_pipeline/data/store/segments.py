@@ -126,7 +126,14 @@ class InteractionStore:
         ids = self.read_ids(manifest)
         guests = ids.get("guest_id", Ids.of(TEXT, []))
         return Events(
-            ids["user_id"], guests, ids["item_id"], columns["user"], columns["item"], seconds, columns.get("amount")
+            ids["user_id"],
+            guests,
+            ids["item_id"],
+            columns["user"],
+            columns["item"],
+            seconds,
+            columns.get("amount"),
+            columns.get("basket"),
         )
 
 

@@ -179,7 +179,8 @@ def synchronize(
         relation = Relation.describe(described, settings)
         [(now, *database)] = described.run(query("source_identity")).fetchall()
         sanity.check_settings(described, relation, settings, now)
-    described_as = settings.model_dump(exclude={"allow_row_security"}) | {
+    unused = {"allow_row_security"} | (set() if settings.basket else {"basket"})  # as the first release wrote it
+    described_as = settings.model_dump(exclude=unused) | {
         f"{role} comparison": template for role, template in relation.comparisons.templates.items()
     }
     identity = digest(described_as, str(address), database, relation.source, relation.id_types, sorted(erased))

@@ -51,7 +51,7 @@ class Likeness(Enum):
         if not same("model", "min_item_users", "min_user_items", "max_user_weight"):
             return cls.OTHER_VALUES
         if KINDS[settings.model.kind].uses_regularization:
-            is_same = choices.regularization == then.choices.regularization
+            is_same = choices.of_model == then.choices.of_model
         else:
             is_same = same("model", "neighbors", "shrinkage")
         if is_same and same("model", "kind"):

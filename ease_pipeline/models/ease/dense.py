@@ -1,19 +1,30 @@
 """Exact EASE in one items × items buffer: W_ij = −P_ij / P_jj, with P = (RᵀR + λI)⁻¹."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 import numpy.typing as npt
 
-from ease_pipeline.compute.kernels import in_threads, kernel, summing_kernel
+from ease_pipeline.compute.grouping import group
+from ease_pipeline.compute.kernels import in_threads, kernel, over_ranges, summing_kernel
 from ease_pipeline.compute.linalg import cholesky
 from ease_pipeline.compute.linalg.gram import mirror, upper_gram
 from ease_pipeline.compute.matrices import Matrix, Rows, rows_of
 from ease_pipeline.compute.panels.product import panel_groups, times_transpose
 from ease_pipeline.compute.panels.ranking import best_by_panels
 from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from
-from ease_pipeline.core.arrays import Array, ItemTotals, NamedArrays, ScoreTable, Weights
+from ease_pipeline.core.arrays import (
+    Array,
+    ItemTotals,
+    ListItems,
+    ListScores,
+    NamedArrays,
+    Positions,
+    ScoreTable,
+    Weights,
+)
 from ease_pipeline.models.ease.exact import ExactEase
 
 STRETCH = 512
@@ -45,12 +56,26 @@ def _largest_parts(columns: Array, history: Rows, users: Array, targets: Array) 
     starts, indices, values = history
     reasons = np.full(len(users), -1, np.int32)
     for pair in range(len(users)):
-        column, largest = columns[targets[pair]], -np.inf
+        column, largest = columns[targets[pair]], 0.0
         for entry in range(starts[users[pair]], starts[users[pair] + 1]):
             part = values[np.uint64(entry)] * column[np.uint32(indices[np.uint64(entry)])]
             if part > largest:
                 largest, reasons[pair] = part, indices[np.uint64(entry)]
     return reasons
+
+
+@summing_kernel
+def _scores_by_item(
+    columns: Array, history: Rows, starts: Array, slots: Array, scores: Array, start: int, stop: int
+) -> None:
+    row_starts, indices, values = history
+    for item in range(start, stop):
+        column = columns[item]
+        for slot in slots[starts[item + 1] : starts[item + 2]]:
+            user, total = slot // scores.shape[1], np.float32(0.0)
+            for entry in range(row_starts[user], row_starts[user + 1]):
+                total += values[np.uint64(entry)] * column[np.uint32(indices[np.uint64(entry)])]
+            scores[user, slot % scores.shape[1]] = total
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +106,15 @@ class DenseEase(ExactEase):
 
     def scores(self, history: Matrix) -> ScoreTable:
         return times_transpose(history, self.by_column)
+
+    def scores_at(self, history: Matrix, items: ListItems) -> ListScores:
+        """Taken by item, so that each column of W is fetched once."""
+        scores, slots = np.zeros(items.shape, np.float32), group(items.ravel() + np.int32(1), self.item_count + 1)
+        over_ranges(partial(_scores_by_item, self.by_column, rows_of(history), *slots, scores), self.item_count)
+        return scores
+
+    def weights_at(self, sources: Positions, targets: Positions) -> Array:
+        return np.asarray(self.by_column[targets, sources])
 
     def columns(self, items: Array) -> Array:
         return np.asarray(self.by_column[items])

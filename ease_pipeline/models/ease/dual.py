@@ -13,10 +13,10 @@ import numpy as np
 from ease_pipeline.compute.kernels import over_ranges
 from ease_pipeline.compute.linalg import blas, cholesky
 from ease_pipeline.compute.linalg.gram import mirror, upper_gram
-from ease_pipeline.compute.matrices import Matrix, from_named_parts, named_parts, rows_of, transposed
-from ease_pipeline.compute.panels.product import aligned_zeros
+from ease_pipeline.compute.matrices import Matrix, entry_rows, from_named_parts, named_parts, rows_of, transposed
+from ease_pipeline.compute.panels.product import aligned_zeros, panel_groups
 from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
-from ease_pipeline.core.arrays import Array, ItemTotals, NamedArrays, ScoreTable
+from ease_pipeline.core.arrays import Array, ItemTotals, NamedArrays, Positions, ScoreTable
 from ease_pipeline.models.ease import dual_kernels
 from ease_pipeline.models.ease.dual_kernels import LANES
 from ease_pipeline.models.ease.exact import ExactEase
@@ -95,6 +95,15 @@ class DualEase(ExactEase):
         columns = (self.by_item @ self._solved_users(items).T).T
         columns[np.arange(len(items)), items] = 0
         return np.asarray(columns)
+
+    def weights_at(self, sources: Positions, targets: Positions) -> Array:
+        weights, order = np.empty(len(sources)), np.argsort(targets, kind="stable")
+        for items in panel_groups(np.unique(targets)):
+            pairs = order[slice(*np.searchsorted(targets, [items[0], items[-1] + 1], sorter=order))]
+            users, lanes = self.by_item[sources[pairs]], np.searchsorted(items, targets[pairs])
+            terms = users.data * self._solved_users(items)[lanes[entry_rows(users)], users.indices]
+            weights[pairs] = np.bincount(entry_rows(users), terms, len(pairs))
+        return np.where(sources == targets, 0, weights)
 
     def diagonal(self) -> Array:
         """Scores take 1 − λP_jj off S_jj, which leaves 0 only while diag(P) agrees with K."""

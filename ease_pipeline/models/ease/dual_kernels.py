@@ -127,7 +127,7 @@ def largest_parts(solved: Array, items: Array, by_item: Rows, history: Rows, use
     starts, sources, amounts = history
     reasons = np.full(len(users), -1, np.int32)
     for pair in range(len(users)):
-        target, vector, largest = items[lanes[pair]], solved[lanes[pair]], -np.inf
+        target, vector, largest = items[lanes[pair]], solved[lanes[pair]], 0.0
         for entry in range(starts[users[pair]], starts[users[pair] + 1]):
             source = sources[entry]
             part = 0.0 if source == target else amounts[entry] * _over_users(by_item, source, vector)

@@ -1,10 +1,12 @@
 """The signals, one in each file. They are fitted and tuned in this order."""
 
 from ease_pipeline.scoring.signal import Signal
-from ease_pipeline.scoring.signals import blend, recency, trend
+from ease_pipeline.scoring.signals import blend, mix, new_items, recency, trend
 
 SIGNALS: list[type[Signal]] = [
     trend.Trend,
     recency.Recency,
     blend.Blend,
+    mix.Mix,
+    new_items.NewItems,
 ]

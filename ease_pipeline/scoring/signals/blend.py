@@ -6,23 +6,22 @@ import numpy as np
 
 from ease_pipeline.core.arrays import ItemTotals, ItemValues, ListScores
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.scoring.features import HALF_LIFE_SHARES
 from ease_pipeline.scoring.rules import ListRules
-from ease_pipeline.scoring.signal import Signal, Values, days_of
-from ease_pipeline.scoring.signals.trend import TREND_SHARES
+from ease_pipeline.scoring.signal import Signal, Values, days_of, typical
 
 if TYPE_CHECKING:
     from ease_pipeline.scoring.scorer import Scorer
 
 TYPICAL_USERS = 500
 BLENDS = (0.0, 0.1, 0.3, 1.0, 3.0)
+STRONG_BLENDS = (1.0, 5.0)
 TRENDING_ONLY = 100.0
 
 
 def blend_bias(recent: ItemTotals, best_scores: ListScores, blend: float) -> ItemValues:
     """Measured against users' best scores, so that `blend` means the same for any model and any scale of R."""
-    useful = best_scores[best_scores > 0]
-    typical = float(np.median(useful)) if len(useful) else 1.0
-    return np.asarray(blend * typical * recent / recent.max(), np.float32)
+    return np.asarray(blend * typical(best_scores) * recent / recent.max(), np.float32)
 
 
 class Blend(Signal):
@@ -33,7 +32,7 @@ class Blend(Signal):
     @classmethod
     def fit(cls, scorer: "Scorer") -> Self | None:
         """The best scores are those of unseen items under no other rule, so that new rules leave the scale alone."""
-        if not scorer.choices.blend:
+        if not scorer.choices.blend or scorer.choices.mix:
             return None
         best = scorer.lists(scorer.data.sample(TYPICAL_USERS), ListRules.unseen(scorer.data, 1)).scores
         return cls(bias=blend_bias(scorer.recent_users, best, scorer.choices.blend))
@@ -44,7 +43,9 @@ class Blend(Signal):
 
     @classmethod
     def candidates(cls, data: Dataset) -> list[Values]:
-        trending: list[Values] = [
-            {"blend": TRENDING_ONLY, "trend_half_life": days_of(data, share)} for share in TREND_SHARES
+        strong = [
+            Values(blend=blend, trend_half_life=days_of(data, share))
+            for blend in STRONG_BLENDS
+            for share in HALF_LIFE_SHARES
         ]
-        return [Values(blend=blend) for blend in BLENDS] + trending
+        return [Values(blend=blend) for blend in BLENDS] + strong

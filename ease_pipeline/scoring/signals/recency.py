@@ -7,13 +7,11 @@ import numpy as np
 from ease_pipeline.compute.matrices import row_minimums, row_sizes, with_values
 from ease_pipeline.core.arrays import EntryValues, Positions
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.scoring.features import HALF_LIFE_SHARES, OLDEST_WEIGHT
 from ease_pipeline.scoring.signal import Signal, Values, days_of
 
 if TYPE_CHECKING:
     from ease_pipeline.scoring.scorer import Scorer
-
-OLDEST_WEIGHT = 0.05  # old history fades, but never to nothing
-HALF_LIFE_SHARES = (1 / 1000, 1 / 150, 1 / 30, 1 / 8)
 
 
 class Recency(Signal):
@@ -23,7 +21,7 @@ class Recency(Signal):
 
     @classmethod
     def fit(cls, scorer: "Scorer") -> Self | None:
-        return cls() if scorer.choices.recency_half_life else None
+        return cls() if scorer.choices.recency_half_life and not scorer.choices.mix else None
 
     @classmethod
     def mild(cls, data: Dataset) -> Values:

@@ -6,14 +6,14 @@ import numpy as np
 
 from ease_pipeline.core.arrays import ItemTotals, ItemValues
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.scoring.features import HALF_LIFE_SHARES
 from ease_pipeline.scoring.signal import Signal, Values, days_of
 
 if TYPE_CHECKING:
     from ease_pipeline.scoring.scorer import Scorer
 
 SMOOTHING = 25.0  # in users: an item with fewer is taken to trend much as the average one does
-STRENGTHS = (0.5, 1.0, 1.25, 1.5)
-TREND_SHARES = (1 / 200, 1 / 50, 1 / 16, 1 / 5)
+STRENGTHS = (0.5, 1.0, 1.5)
 
 
 def trend_factors(recent: ItemTotals, total: ItemTotals, strength: float) -> ItemValues:
@@ -35,10 +35,12 @@ class Trend(Signal):
 
     @classmethod
     def mild(cls, data: Dataset) -> Values:
-        return {"trend": 0.5, "trend_half_life": days_of(data, 1 / 50)}
+        return {"trend": 0.5, "trend_half_life": days_of(data, 0.06)}
 
     @classmethod
     def candidates(cls, data: Dataset) -> list[Values]:
         return [
-            {"trend": power, "trend_half_life": days_of(data, share)} for power in STRENGTHS for share in TREND_SHARES
+            {"trend": power, "trend_half_life": days_of(data, share)}
+            for power in STRENGTHS
+            for share in HALF_LIFE_SHARES
         ]

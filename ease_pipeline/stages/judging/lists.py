@@ -51,7 +51,7 @@ def _sample(job: Job, scorer: Scorer, rules: Rules, then: Accepted, likeness: Li
     def lists(scorer: Scorer) -> ListItems:
         return np.where(is_served[:, None], scorer.lists(users, recipients.rules).items, np.int32(-1))
 
-    now, earlier_values = lists(scorer), then.choices.changed({"regularization": scorer.choices.regularization})
+    now, earlier_values = lists(scorer), then.choices.changed(scorer.choices.of_model)
     comparable = None
     if likeness is not Likeness.OTHER_VALUES:
         comparable = now if earlier_values == scorer.choices else lists(Scorer.fit(scorer.model, data, earlier_values))
@@ -60,7 +60,7 @@ def _sample(job: Job, scorer: Scorer, rules: Rules, then: Accepted, likeness: Li
     is_forbidden |= is_stored(published, recipients.rules.blocked[users]) & ~is_seen
     changed = rules.digest != then.rules_digest
     return ServedSample(
-        data.items, published, now, comparable, is_forbidden, is_seen, is_served, describe_rules(rules, data), changed
+        data.offered, published, now, comparable, is_forbidden, is_seen, is_served, describe_rules(rules, data), changed
     )
 
 

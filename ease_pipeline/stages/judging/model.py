@@ -37,7 +37,7 @@ def validate(
     """With the scorer that was judged, which has no signals if the weights are unsound, and each kind's measures."""
     settings, data, choices, baseline = job.settings, inputs.data, trained.choices, screening.baseline
     plain = Scorer(trained.fit.model, data, choices.plain())
-    checks = check_weights(plain.model, data.training, choices.regularization)
+    checks = check_weights(plain.model, trained.rows, choices.regularization)
     if failures(checks):
         unmeasured = [
             Check.skipped(name, "The weights failed their checks.") for name in (*QUALITY_CHECKS, *SERVED_CHECKS)
@@ -45,7 +45,11 @@ def validate(
         return Verdict(checks + screening.checks + unmeasured, Profile(data=screening.profile, model=None)), plain, {}
 
     holdout = measure_holdout(
-        settings.model.kind, trained.fit, data, fit_options(settings.model, choices.regularization, workers)
+        settings.model.kind,
+        trained.fit,
+        trained.rows,
+        data,
+        fit_options(settings.model, choices.regularization, workers),
     )
     profile, look = _profile(plain, settings.model.kind, holdout), inputs.extraction.probe.top(None)
     likeness = (

@@ -1,0 +1,103 @@
+"""The items on offer, and their words."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from ease_pipeline.compute.matrices import (
+    Matrix,
+    as_ones,
+    column_sums,
+    empty,
+    from_entries,
+    from_lists,
+    identity_rows,
+    keep_entries,
+    resized,
+    row_sizes,
+    transposed,
+    with_values,
+)
+from ease_pipeline.compute.topk.lists import Ranking
+from ease_pipeline.compute.topk.sparse_product import rank_product, row_lengths
+from ease_pipeline.core.arrays import ItemTotals
+from ease_pipeline.core.checksums import checksum, digest
+from ease_pipeline.data.ids import Ids
+
+# Scripts that are written without spaces: Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese.
+UNSPACED = re.compile("([\u0e00-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f]+)")
+LONGEST_TEXT = 2000  # characters: the start of a description says what the item is
+NEIGHBORS = 30
+MOST_ITEMS_OF_WORD = 4096  # a commoner word says little, and would cost the square of that
+
+
+def words_in(text: str) -> list[str]:
+    """Where no spaces divide the words, each character and each pair of them stands for one."""
+    folded = unicodedata.normalize("NFKC", text[:LONGEST_TEXT]).casefold()
+    spaced = "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in folded)
+    pieces = UNSPACED.split(spaced)
+    pairs = [first + second for run in pieces[1::2] for first, second in pairwise(run)]
+    return [*" ".join(pieces[::2]).split(), *"".join(pieces[1::2]), *pairs]
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    items: Ids  # each once, in order
+    words: Matrix  # items × words, 0 or 1
+
+    @classmethod
+    def of(cls, listed: Ids, texts: list[str]) -> Self:
+        """An item that is listed several times has the words of all its rows."""
+        from sklearn.feature_extraction.text import CountVectorizer  # slow to import
+
+        items = listed.take(np.unique(listed.positions(listed)))
+        items = items.take(items.order())
+        if not any(map(words_in, texts)):
+            return cls(items, empty(len(items), 1))
+        counts = CountVectorizer(analyzer=words_in, dtype=np.float32).fit_transform(texts).tocoo()
+        rows = items.positions(listed)[counts.row]
+        return cls(items, as_ones(from_entries(rows, counts.col, None, (len(items), counts.shape[1]))))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest([checksum(each.data) for each in (self.items.keys, self.words.indptr, self.words.indices)])
+
+    def words_of(self, items: Ids) -> Matrix:
+        return resized(self.words, len(self.items) + 1)[self.items.positions(items)]
+
+
+def word_vectors(words: Matrix) -> Matrix:
+    """TF-IDF, so that the product of two rows is their cosine."""
+    items_of_word = column_sums(words)[words.indices]
+    vectors = with_values(words, np.log((words.shape[0] + 1) / items_of_word).astype(np.float32))
+    vectors.data /= np.repeat(row_lengths(vectors), row_sizes(vectors))
+    return keep_entries(vectors, (items_of_word > 1) & (items_of_word <= MOST_ITEMS_OF_WORD))
+
+
+def word_neighbors(sources: Matrix, targets: Matrix, preference: ItemTotals | None = None) -> Matrix:
+    """Sources × targets: the largest cosines of their vectors. `preference` only breaks ties."""
+    favour = np.ones(targets.shape[0]) if preference is None else 1 + 1e-4 * np.log1p(preference)
+    ranking = replace(Ranking.plain(targets.shape[0], NEIGHBORS), scale=favour.astype(np.float32))
+    themselves = (
+        identity_rows(0, sources.shape[0], sources.shape[0]) if sources is targets else empty(sources.shape[0], 1)
+    )
+    found = rank_product(sources, transposed(targets), themselves, ranking)
+    return from_lists(np.where(found.scores > 0, found.items, -1), found.scores, targets.shape[0])
+
+
+def word_rows(words: Matrix) -> Matrix:
+    """Words × items, to stand under R. An item's column has a length of about 1.
+
+    A word's weight moves only when its number of items doubles, so a new item changes few rows, and updates stay cheap.
+    """
+    items_of_word = column_sums(words)[words.indices]
+    rarity = (np.log2(MOST_ITEMS_OF_WORD) + 1 - np.floor(np.log2(items_of_word))) / 8
+    values = rarity / np.sqrt(np.repeat(row_sizes(words), row_sizes(words)))
+    is_useful = (items_of_word > 1) & (items_of_word <= MOST_ITEMS_OF_WORD)
+    rows = transposed(keep_entries(with_values(words, values.astype(np.float32)), is_useful))
+    return rows[row_sizes(rows) > 0]

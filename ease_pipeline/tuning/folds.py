@@ -1,0 +1,53 @@
+"""The held-out rows that tuning judges by."""
+
+import numpy as np
+
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.catalog import Catalog
+from ease_pipeline.data.events import Events
+from ease_pipeline.evaluation.splits import Fold, Split, make_fold, slices, split_rows
+
+MOST_ITEMS = 5000
+USERS_IN_TENTH = 2000
+ENOUGH_USERS = {2: 4000, 3: 300, 4: 300, 5: 0}  # by the number of tenths so far
+SLICES, SLICES_OF_MANY_ROWS, MANY_ROWS = 8, 4, 3_000_000
+USERS_IN_SLICES = 8000
+SLICE_SHARES, FEWEST_SLICE_ROWS = (0.02, 0.07), 1000
+
+
+def _most_popular(events: Events, split: Split) -> Split:
+    """On a big catalogue, search among the items that fill most lists, judged by the rows before the cutoff."""
+    if len(events.items) <= MOST_ITEMS:
+        return split
+    item = events.item[split.before]
+    share = np.bincount(item, minlength=len(events.items)) / max(len(item), 1)
+    if split.cutoff is not None and events.seconds is not None:
+        seconds = events.seconds[split.before]
+        lately = item[seconds >= np.nanquantile(seconds, 0.9)]
+        share += np.bincount(lately, minlength=len(share)) / len(lately)
+    order = events.items.order()
+    chosen = np.zeros(len(share), bool)
+    chosen[order[np.argsort(-share[order], kind="stable")[:MOST_ITEMS]]] = True
+    return Split(split.before & chosen[events.item], split.after & chosen[events.item], split.cutoff)
+
+
+def tenths(events: Events, settings: Settings, now: float, catalog: Catalog | None) -> list[Fold]:
+    """They hold many users, and W changes slowly, so they suit its choices."""
+    folds: list[Fold] = []
+    for step in range(max(ENOUGH_USERS)):
+        split = _most_popular(events, split_rows(events, step, seed=1))
+        if fold := make_fold(events, split, settings, now, USERS_IN_TENTH, catalog):
+            folds.append(fold)
+        if sum(len(fold.users) for fold in folds) >= ENOUGH_USERS.get(step + 1, np.inf):
+            break
+    return folds
+
+
+def tomorrows(events: Events, settings: Settings, now: float, catalog: Catalog | None) -> list[Fold]:
+    """Short slices near the end. Lists live for a day, so these suit the signals."""
+    share = float(np.clip(FEWEST_SLICE_ROWS / len(events), *SLICE_SHARES))
+    splits = slices(events, SLICES if len(events) < MANY_ROWS else SLICES_OF_MANY_ROWS, share)
+    users = USERS_IN_SLICES // max(len(splits), 1)
+    return list(
+        filter(None, (make_fold(events, _most_popular(events, each), settings, now, users, catalog) for each in splits))
+    )

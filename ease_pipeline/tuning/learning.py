@@ -1,0 +1,154 @@
+"""Learning the mix: the coefficients under which what users did next is likeliest, near those of the tuned formula.
+
+A candidate's chance is its score to a learned power, over the sum of those of its user's candidates.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize
+from threadpoolctl import threadpool_limits
+
+from ease_pipeline.compute.kernels import in_threads, kernel
+from ease_pipeline.core.arrays import Array
+from ease_pipeline.scoring.choices import Coefficients, MixValues
+from ease_pipeline.tuning.examples import Examples
+
+RIDGE = 30.0  # against the summed log-likelihood, on standardised features
+WEAK = np.exp(-3)  # how a signal that the formula lacks starts, beside the formula's scores
+DEEPEST = 0.75  # of its bias: no more is taken from a score here, so that it has a logarithm
+MOST_STEPS = 60
+PIECES = 8  # fixed, so that the sums do not depend on the number of cores
+
+
+@kernel
+def _losses(
+    candidates: tuple[Array, Array, Array, Array, Array],
+    factors: tuple[Array, Array, Array, Array],
+    power: float,
+    slopes: tuple[Array, Array, Array, Array],
+    start: int,
+    stop: int,
+) -> tuple[float, float]:
+    """Returns the loss and its slope by log(power), and adds its slopes by the log of each factor."""
+    starts, items, is_hit, pairs, repeats = candidates
+    scale, bias, gains, again = factors
+    by_scale, by_bias, by_gain, by_again = slopes
+    personal, scores, logs, odds = np.empty((4, np.diff(starts).max()))
+    loss = by_power = 0.0
+    for user in range(start, stop):
+        first, count = starts[user], starts[user + 1] - starts[user]
+        if not count:
+            continue
+        for at in range(count):
+            item, repeat, total = items[first + at], repeats[first + at], 0.0
+            for name in range(pairs.shape[1]):
+                total += gains[user, name] * pairs[first + at, name]
+            personal[at] = max(scale[item] * total, -DEEPEST * bias[item])
+            scores[at] = personal[at] + bias[item] + (again[repeat] if repeat >= 0 else 0.0)
+            logs[at] = power * np.log(scores[at])
+        logs[:count] -= logs[:count].max()
+        odds[:count] = np.exp(logs[:count])
+        total, hits = odds[:count].sum(), is_hit[first : first + count].sum()
+        loss += np.log(total)
+        for at in range(count):
+            item, repeat, wanted = items[first + at], repeats[first + at], is_hit[first + at] / hits
+            excess = odds[at] / total - wanted
+            loss, by_power, slope = loss - wanted * logs[at], by_power + excess * logs[at], excess * power / scores[at]
+            if personal[at] > -DEEPEST * bias[item]:
+                by_scale[item] += slope * personal[at]
+                by_bias[item] += slope * bias[item]
+                for name in range(pairs.shape[1]):
+                    by_gain[user, name] += slope * scale[item] * gains[user, name] * pairs[first + at, name]
+            else:
+                by_bias[item] += slope * (1 - DEEPEST) * bias[item]
+            if repeat >= 0:
+                by_again[repeat] = slope * again[repeat]
+    return loss, by_power
+
+
+@dataclass(frozen=True, eq=False)
+class _Standardised:
+    """A table whose columns, after the ones, have a mean of 0 and a spread of 1 among the candidates."""
+
+    table: Array
+    means: Array
+    spreads: Array
+
+    @classmethod
+    def of(cls, features: Array, weights: Array) -> "_Standardised":
+        shares = weights / max(weights.sum(), 1)
+        means = np.append(0, shares @ features[:, 1:])
+        spreads = np.append(1, np.maximum(np.sqrt(shares @ (features - means)[:, 1:] ** 2), 0.05))
+        return cls((features - means) / spreads, means, spreads)
+
+    def raw(self, coefficients: Array, start: float) -> Coefficients:
+        """For the features as they were, with `start` as a further factor."""
+        slopes = coefficients / self.spreads
+        slopes[0] += np.log(start) - slopes @ self.means
+        return tuple(float(f"{each:.5g}") for each in slopes)
+
+
+class Likelihood:
+    """All coefficients are 0 where the mix is the tuned formula, with a little of every other signal."""
+
+    def __init__(self, examples: Examples) -> None:
+        self._examples, shown = examples, np.bincount(examples.items, minlength=len(examples.shares))
+        self._items = _Standardised.of(examples.item_features, shown)
+        self._users = _Standardised.of(examples.user_features, np.diff(examples.starts) > 0)
+        self._repeats = _Standardised.of(examples.repeat_features, np.ones(len(examples.repeat_features)))
+        unit, sizes = float(np.abs(examples.formula).mean()), np.abs(examples.pairs).mean(axis=0, dtype=float)
+        self._gains = np.append(1, WEAK * unit / np.where(sizes > 0, sizes, unit)[1:])
+        self._bias = (
+            max(examples.formula_bias[examples.items].mean(), WEAK * unit) / examples.shares[examples.items].mean()
+        )
+        self._again = unit
+        item, user, repeat = (each.table.shape[1] for each in (self._items, self._users, self._repeats))
+        self._edges = np.cumsum([item, item, user * len(sizes), repeat])
+        self.size = int(self._edges[-1]) + 1
+
+    def __call__(self, coefficients: Array) -> tuple[float, Array]:
+        examples, items, users, repeats = self._examples, self._items.table, self._users.table, self._repeats.table
+        scale, bias, gains, again, [power] = np.split(coefficients, self._edges)
+        logs = items @ scale, items @ bias, users @ gains.reshape(users.shape[1], -1), repeats @ again
+        starts = 1, self._bias * examples.shares, self._gains, self._again
+        factors = tuple(start * np.exp(np.clip(each, -25, 25)) for start, each in zip(starts, logs, strict=True))
+        by_item, by_gain, by_again = np.zeros((PIECES, 2, len(items))), np.zeros(logs[2].shape), np.zeros(len(repeats))
+        candidates = examples.starts, examples.items, examples.is_hit, examples.pairs, examples.repeats
+        edges = np.linspace(0, len(users), PIECES + 1).astype(int)
+
+        def piece(number: int) -> tuple[float, float]:
+            slopes = (by_item[number, 0], by_item[number, 1], by_gain, by_again)
+            return _losses(candidates, factors, np.exp(min(power, 5)), slopes, edges[number], edges[number + 1])
+
+        loss, by_power = np.sum(in_threads(piece, range(PIECES)), axis=0)
+        slopes = np.concatenate(
+            [(by_item.sum(axis=0) @ items).ravel(), (users.T @ by_gain).ravel(), by_again @ repeats, [by_power]]
+        )
+        return loss + RIDGE / 2 * coefficients @ coefficients, slopes + RIDGE * coefficients
+
+    def values(self, coefficients: Array, names: Sequence[str], pace: float) -> MixValues:
+        scale, bias, gains, again, _ = np.split(coefficients, self._edges)
+        by_name = zip(names, gains.reshape(-1, len(names)).T, self._gains, strict=True)
+        return MixValues(
+            pace=pace,
+            scale=self._items.raw(scale, 1),
+            bias=self._items.raw(bias, self._bias),
+            gains=tuple((name, self._users.raw(each, start)) for name, each, start in by_name),
+            again=self._repeats.raw(again, self._again) if len(self._repeats.table) else None,
+        )
+
+
+def learn_mix(parts: Sequence[Examples], names: Sequence[str], pace: float) -> MixValues:
+    """`names` are those of the columns of `Examples.pairs`."""
+    likelihood = Likelihood(Examples.joined(parts))
+    with threadpool_limits(1):  # the products are tiny, and idle BLAS threads would spin beside ours
+        found = optimize.minimize(
+            likelihood,
+            np.zeros(likelihood.size),
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxiter": MOST_STEPS, "ftol": 1e-6},
+        )
+    return likelihood.values(found.x, names, pace)

@@ -1,0 +1,88 @@
+"""[catalog], and the items that have words and no rows."""
+
+import numpy as np
+import pytest
+
+from ease_pipeline.admin.lookups import explain
+from ease_pipeline.data.catalog import Catalog, word_neighbors, word_vectors
+from ease_pipeline.data.ids import Ids
+from tests.support.project import ADJUSTED, SHOP
+from tests.support.real_data import catalog_of
+from tests.support.shops import grocery
+
+ROWS, TITLES = grocery(users=300, visits=4)
+# One for each aisle, whose first item has the number 20 times its place here.
+NEW = dict(
+    enumerate(["Coffee, BEANS!", "Garden-hose", "新鲜咖啡豆", "ลูกฟุตบอล", "नई किताब कहानी", "Стальной ЧАЙНИК"], 1000)
+)
+
+
+@pytest.fixture
+def grocer(project):
+    project.create("orders", "customer_id int, product_id int, created_at timestamp, basket text", ROWS)
+    project.create("products", "id text, title text", [*TITLES, *NEW.items()])
+    catalog = {"table": "products", "item": "id", "name": "title", "text": "title"}
+    project.configure(source=SHOP, catalog=catalog, model=ADJUSTED | {"regularization": 50})
+    return project
+
+
+def test_a_new_item_finds_its_kind_in_any_language_and_crowds_nothing_out(grocer):
+    assert grocer.run()["items"] == len(TITLES)
+    lists = grocer.lists()
+    for aisle, item in enumerate(NEW):
+        similar = grocer.column("SELECT similar_item_id FROM ease.similar_items WHERE item_id = %s AND rank <= 5", item)
+        basket = grocer.column("SELECT item_id FROM ease.recommend_for_items(%s, 5)", [item])
+        assert ({each // 20 for each in similar}, set(basket)) == ({aisle}, set(similar))
+        best_placed = lists[lists.item_id == item].nsmallest(10, "rank")
+        assert (best_placed.user_id % 6 == aisle).sum() >= 8
+    top = lists[lists["rank"] <= 10]
+    assert 0 < (top.item_id >= 1000).mean() <= 0.02
+    assert set(top[top.item_id >= 1000].eval("because_item_id // 20 - item_id")) == {-1000}
+    for row in lists[lists.item_id >= 1000][:4].itertuples():
+        assert explain(grocer.settings, str(row.user_id), str(row.item_id), None)["score"] == pytest.approx(
+            row.score, 1e-5
+        )
+    assert "it is new, and has the words of" in grocer.ease("explain", row.user_id, row.item_id).stdout
+
+    rules = {
+        "eligible_items": "SELECT id FROM products WHERE id <> '1000'",
+        "exclude": "SELECT customer_id, 1001 FROM orders",
+    }
+    grocer.configure(publish=rules)
+    assert grocer.flow("refresh")["status"] == "published"
+    assert set(grocer.lists().item_id) & set(NEW) == {1002, 1003, 1004, 1005}
+
+
+def test_an_edit_of_the_catalogue_alone_is_new_input(grocer):
+    grocer.run()
+    grocer.sql("INSERT INTO products VALUES (NULL, 'nothing'), ('1', NULL), ('1000', 'coffee')")
+    again = grocer.ease("run")
+    assert ("repeats 2 ids" in again.stderr, "Nothing changed" in again.stdout) == (True, True)
+    grocer.sql("INSERT INTO products VALUES ('2000', 'garden hose')")
+    assert grocer.run()["status"] == "published"
+    assert 2000 in set(grocer.lists().item_id)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"text": ["titel"]}, "Did you mean title?"),
+        ({"item": "title"}, "Correct [catalog]"),
+        ({"table": "product"}, "Correct catalog.table"),
+        ({"table": None, "query": "SELECT -1 AS id, 'mug' AS title"}, "none of them is in the source"),
+        ({"item": None}, "set item"),
+    ],
+)
+def test_a_catalogue_that_cannot_be_used_names_the_cause(grocer, keys, message):
+    grocer.configure(catalog=keys)
+    assert message in grocer.ease("run", status=1 if "query" in keys else 2).stderr
+
+
+def test_amazon_beautys_new_items_find_their_category():
+    items = catalog_of("amazon-beauty").fillna("").sort_values("item_id", ignore_index=True)
+    vectors = word_vectors(Catalog.of(Ids.of("text", items.item_id.tolist()), items.title.tolist()).words)
+    is_hidden, categories = np.arange(len(items)) % 20 == 0, items.category.to_numpy()
+    nearest = np.argsort(-word_neighbors(vectors[is_hidden], vectors[~is_hidden]).toarray(), axis=1)[:, :5]
+    share = (categories[~is_hidden][nearest] == categories[is_hidden, None]).mean()
+    print(f"{share:.1%} share the category")
+    assert share >= 0.35
