@@ -32,19 +32,15 @@ class Baseline:
         if then.clock is None or then.last_day is None or now.clock is None or now.span is None:
             return cls(accepted, history)
         days = tonight.days.records
-        known = days[days["day"] <= then.last_day] if then.days is None else then.days
+        again = days[days["day"] <= then.last_day]
+        known = again if then.days is None else then.days
+        # A version's own days were described before it was tuned, so with another half-life than its lists have.
+        pace = max(float(each["pace"][-DAYS_BEFORE:].max(initial=0)) for each in (known, again))
         gap = float(np.median(np.diff(known["day"]))) if len(known) > 1 else 1.0
         numbers = tonight.rows.by_day[0]
         new_days = int(np.count_nonzero((numbers > then.last_day) & (numbers <= now.clock // DAY)))
         advance = float(np.clip(now.clock - then.clock, 0, MOST_DAYS_A_DAY * max(new_days, 1) * gap * DAY))
-        return cls(
-            accepted,
-            history,
-            new_days,
-            advance,
-            now.clock - now.span,
-            float(known["pace"][-DAYS_BEFORE:].max(initial=0)),
-        )
+        return cls(accepted, history, new_days, advance, now.clock - now.span, pace)
 
     @property
     def data(self) -> DataProfile:

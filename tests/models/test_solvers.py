@@ -45,7 +45,7 @@ def test_dual_lists_and_reasons_are_right_across_batches_and_for_seen_items(dens
     for user, reasons in enumerate(model.reasons(matrix, lists.items)):
         parts = np.where(dense[user], dense[user] * weights[:, lists.items[user]].T, -np.inf)
         np.testing.assert_allclose(
-            parts[range(5), reasons] * (reasons >= 0), parts.max(axis=1).clip(0), rtol=1e-4, atol=1e-6
+            np.where(reasons >= 0, parts[range(5), reasons], 0), parts.max(axis=1).clip(0), rtol=1e-4, atol=1e-6
         )
 
 
