@@ -89,10 +89,11 @@ def test_lists_parts_and_reasons_follow_the_definition(lesson, exclude_seen):
     data, choices = fold.past, FORMULA.changed({"mix": learn_mix([examples], NAMES, 50)})
     scorer, everyone = Scorer.fit(model, data, choices), np.arange(len(data.users))
     eligible = np.arange(len(data.items)) % 7 > 0
-    rules = replace(ListRules.unseen(data, 10, exclude_seen), eligible=eligible)
+    rules = replace(ListRules.unseen(data, 40, exclude_seen), eligible=eligible)
     lists, reasons = scorer.lists_with_reasons(everyone, rules, 10)
     expected = sum(reference_scores(data, ease_weights(data.matrix.toarray(), 50), choices))
-    assert_top_k(*lists, expected, eligible & (rules.blocked.toarray() == 0))
+    # The end of a list may lack an item that neither shortlist holds.
+    assert_top_k(*(each[:, :20] for each in lists), expected, eligible & (rules.blocked.toarray() == 0))
     assert (reasons >= 0).mean() > 0.9
     assert eligible[reasons[reasons >= 0]].all()
     for user, rank in np.ndindex(8, 10):

@@ -62,7 +62,8 @@ def test_where_only_fashion_matters_the_default_keeps_up_with_trending_items():
     events = events_of(
         random.integers(3000, size=20_000), (days // 25 * 30 + random.zipf(1.5, 20_000) % 30).astype(int), days * 86_400
     )
-    ndcg = {name: each.values["ndcg@10"] for name, each in evaluate(data_of(events), settings_of(), NOW).models.items()}
+    models = evaluate(data_of(events), settings_of(), NOW, in_slices=True).models
+    ndcg = {name: each.values["ndcg@10"] for name, each in models.items()}
     assert ndcg["ease"] >= 0.97 * ndcg["trending"] > 2 * ndcg["ease-plain"]
 
 
