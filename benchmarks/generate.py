@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 DAY = 86_400
@@ -53,3 +54,38 @@ def binary_matrix(shape: Shape) -> sparse.csr_array:
     matrix = sparse.csr_array((np.ones(len(users), np.float32), positions), shape=(shape.users, shape.items))
     matrix.data[:] = 1
     return matrix
+
+
+def generate_shop(shape: Shape, seed: int = 0) -> pa.Table:
+    """Those rows in baskets of about four. One in seven is a repeat, and as many follow from an earlier item."""
+    (users, items, seconds), random = generate(shape, seed=seed), np.random.default_rng(seed + 1)
+    order, place = np.argsort(users, kind="stable"), np.arange(shape.rows)
+    users, items, seconds = users[order], items[order], seconds[order]
+    first = np.searchsorted(users, users)
+    basket = np.maximum.accumulate(np.where((place == first) | (random.random(shape.rows) < 0.25), place, 0))
+    kind = np.where(basket > first, random.integers(7, size=shape.rows), -1)
+    kind[np.unique(items, return_index=True)[1]] = -1  # so that every item still occurs
+    by_popularity = np.argsort(np.bincount(items), kind="stable")
+    successor = np.empty_like(by_popularity)
+    successor[by_popularity] = np.roll(by_popularity, 1)
+    earlier = first + (random.random(shape.rows) ** 2 * (basket - first)).astype(int)
+    items = np.select([kind == 0, kind == 1], [items[earlier], successor[items[basket - 1]]], items)
+    order = np.argsort(seconds[basket], kind="stable")
+    return as_table(users[order], items[order], seconds[basket][order], basket[order])
+
+
+def as_table(users: np.ndarray, items: np.ndarray, seconds: np.ndarray, baskets: np.ndarray | None = None) -> pa.Table:
+    columns = {
+        "user_id": users,
+        "item_id": items,
+        "created_at": pa.array(seconds * 1_000_000, pa.timestamp("us", "UTC")),
+    }
+    return pa.table(columns | ({} if baskets is None else {"order_id": baskets}))
+
+
+def generate_catalog(shape: Shape, seed: int = 0) -> pa.Table:
+    """Titles of five words, a fifth of the items in families of four, and one item in fifty without rows."""
+    random, ids = np.random.default_rng(seed), np.arange(shape.items + shape.items // 50)
+    words = (shape.items ** random.random((len(ids), 5))).astype(int)
+    titles = [" ".join(f"w{word}" for word in row) for row in words.tolist()]
+    return pa.table({"id": ids, "title": titles, "family": pa.array(ids // 4, mask=ids // 4 % 5 > 0)})

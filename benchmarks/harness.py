@@ -19,13 +19,14 @@ import psycopg
 import pyarrow as pa
 from adbc_driver_postgresql import dbapi
 
-from benchmarks.generate import DAY, Shape, generate
+from benchmarks.generate import DAY, Shape, as_table, generate, generate_catalog, generate_shop
 from ease_pipeline.compute.linalg import blas
 from ease_pipeline.postgres.embedded.server import EmbeddedServer
 
 WORK = Path(__file__).parent / ".work"
 GIB = 2**30
 SOURCE = '[source]\ntable = "events"\nuser = "user_id"\nitem = "item_id"\ntime = "created_at"\n'
+SHOP = SOURCE + 'basket = "order_id"\n[catalog]\ntable = "items"\nitem = "id"\ntext = ["title"]\nfamily = "family"\n'
 FIXED = SOURCE + "[model]\nregularization = 500\n"
 
 
@@ -76,12 +77,11 @@ class Bench:
             return cursor.fetchall() if cursor.description else []
 
     def insert(self, users: np.ndarray, items: np.ndarray, seconds: np.ndarray) -> None:
-        self.sql("CREATE TABLE IF NOT EXISTS events (user_id bigint, item_id bigint, created_at timestamptz)")
-        moments = pa.array(seconds * 1_000_000, pa.timestamp("us", "UTC"))
+        self.append("events", as_table(users, items, seconds))
+
+    def append(self, table: str, rows: pa.Table) -> None:
         with dbapi.connect(self.url, autocommit=True) as connection, connection.cursor() as cursor:
-            cursor.adbc_ingest(
-                "events", pa.table({"user_id": users, "item_id": items, "created_at": moments}), "append"
-            )
+            cursor.adbc_ingest(table, rows, "create_append")
         self.settle()
 
     def settle(self) -> None:
@@ -111,15 +111,21 @@ def scratch() -> Iterator[Bench]:
 
 def warm_up(python: Path | str = sys.executable) -> None:
     """Fill the cache of compiled kernels, which happens once for an installation, on each solver's path."""
+    shape = Shape(3000, 6000, 150_000)
     with scratch() as bench:
         run = partial(bench.run, python=python)
-        users, items, seconds = generate(Shape(3000, 6000, 150_000))
+        users, items, seconds = generate(shape)
         bench.insert(users, items, seconds)
         run(FIXED)
         bench.insert(users[:5], items[5:10], seconds[-5:] + DAY)
         run(FIXED)
         run(FIXED + 'solver = "sparse"\nmemory_limit = "20MB"\n')
         run(SOURCE + 'where = "user_id < 300"\n[publish]\nschema = "dual"\n')
+    if python == sys.executable:
+        with scratch() as bench:
+            bench.append("events", generate_shop(shape))
+            bench.append("items", generate_catalog(shape))
+            bench.run(SHOP)
 
 
 def describe(title: str, run: Measured, floor: float | None = None) -> None:

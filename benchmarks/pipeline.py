@@ -1,6 +1,7 @@
-"""`ease run` at the standard size, in turn with the last release: from nothing, after a 1% night, and with tuning.
+"""The whole `ease run` with default settings, in turn with the last release, on the same rows.
 
-The readers' latency follows. Give a number to run that many rounds, in which the two take turns to go first.
+Name any of standard, retail and million to run those alone. A number gives the rounds, in which the two take turns to
+go first. The release gets no basket and no catalogue, which it does not know.
 """
 
 import sys
@@ -9,58 +10,88 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
-from benchmarks.generate import DAY, STANDARD, generate
-from benchmarks.harness import FIXED, SOURCE, Bench, Measured, describe, floor_seconds, scratch, warm_up
+from benchmarks.generate import DAY, HUGE, STANDARD, Shape, as_table, generate_catalog, generate_shop
+from benchmarks.harness import SHOP, SOURCE, Bench, Measured, describe, scratch, warm_up
 from benchmarks.reads import measure_reads
+from tests.support.real_data import by_night, catalog_of, timed
 from tests.support.releases import RELEASES, install_release
 
 TODAY, RELEASE = "today", RELEASES[-1]
-SCHEMAS = {TODAY: "ease", RELEASE: "released"}
+Pythons = dict[str, Path | str]
+Results = Iterator[tuple[str, dict[str, Measured]]]
 
 
-def add_a_night(bench: Bench, items: np.ndarray, after: int) -> None:
-    """1% of the users buy five things each."""
-    random = np.random.default_rng(1)
-    users = np.repeat(random.choice(STANDARD.users, STANDARD.users // 100, replace=False), 5)
-    bench.insert(users, random.choice(items, len(users)), after + random.integers(1, DAY, len(users)))
+def both(bench: Bench, pythons: Pythons, title: str) -> tuple[str, dict[str, Measured]]:
+    settings = {TODAY: SHOP, RELEASE: SOURCE + '[publish]\nschema = "released"\n[store]\npath = "released"\n'}
+    runs = {}
+    for name, python in pythons.items():
+        runs[name] = bench.run(settings[name], python=python)
+        describe(f"{title}, {name} ({runs[name].answer['training']['method']})", runs[name])
+    return title, runs
 
 
-def one_round(pythons: dict[str, Path | str], with_reads: bool) -> Iterator[tuple[str, dict[str, Measured]]]:
-    with scratch() as bench:
-
-        def both(title: str, settings: str, suffix: str = "") -> tuple[str, dict[str, Measured]]:
-            runs, floor = {}, floor_seconds(STANDARD.items)
-            for name, python in pythons.items():
-                own = f'[publish]\nschema = "{SCHEMAS[name]}{suffix}"\n[store]\npath = "{name}"\n'
-                runs[name] = bench.run(settings + own, python=python)
-                describe(f"{title}, {name} ({runs[name].answer['training']['method']})", runs[name], floor)
-            return title, runs
-
-        users, items, seconds = generate(STANDARD)
-        bench.insert(users, items, seconds)
-        yield both("From nothing, λ fixed", FIXED)
-        add_a_night(bench, items, int(seconds.max()))
-        yield both("1% of users changed", FIXED)
-        if with_reads:
-            measure_reads(bench, STANDARD)
-        yield both("From nothing, defaults", SOURCE, "_tuned")
+def open_shop(bench: Bench, shape: Shape) -> None:
+    bench.append("events", generate_shop(shape))
+    bench.append("items", generate_catalog(shape))
 
 
-def main(rounds: int = 1) -> None:
+def add_a_night(bench: Bench, shape: Shape, seed: int = 1) -> None:
+    """1% of the users buy a basket of five things, drawn from the rows of the last weeks."""
+    random = np.random.default_rng(seed)
+    [(last, items)] = bench.sql(
+        "SELECT date_part('epoch', max(created_at))::bigint, array_agg(item_id) FROM events "
+        "WHERE created_at > (SELECT max(created_at) FROM events) - interval '14 days'"
+    )
+    users = random.choice(shape.users, shape.users // 100, replace=False).repeat(5)
+    seconds = last + random.integers(1, DAY, len(users) // 5).repeat(5)
+    bench.append("events", as_table(users, random.choice(items, len(users)), seconds, -users - seed * shape.users))
+
+
+def standard(bench: Bench, pythons: Pythons) -> Results:
+    open_shop(bench, STANDARD)
+    yield both(bench, pythons, "From nothing, standard size")
+    measure_reads(bench, STANDARD)
+    add_a_night(bench, STANDARD)
+    yield both(bench, pythons, "1% of users changed, standard size")
+
+
+def million(bench: Bench, pythons: Pythons) -> Results:
+    open_shop(bench, HUGE)
+    yield both(bench, pythons, "From nothing, a million items")
+
+
+def retail(bench: Bench, pythons: Pythons) -> Results:
+    rows = timed("online-retail")
+    rows = rows.assign(created_at=rows.time, order_id=rows.groupby(["user_id", "time"]).ngroup())
+    past, nights = by_night(rows, 3)
+    catalog = catalog_of("online-retail").set_axis(["id", "title"], axis=1)
+    bench.append("items", pa.Table.from_pandas(catalog.assign(family=catalog.id.str[:5]), preserve_index=False))
+    for part in (past, *nights):
+        bench.append(
+            "events", pa.Table.from_pandas(part[["user_id", "item_id", "created_at", "order_id"]], preserve_index=False)
+        )
+        yield both(bench, pythons, "From nothing, Online Retail" if part is past else "One more day of Online Retail")
+
+
+def main(arguments: list[str]) -> None:
     pythons, ratios = {TODAY: sys.executable, RELEASE: install_release(RELEASE)}, defaultdict(list)
+    works = [work for work in (standard, retail, million) if work.__name__ in arguments] or [standard, retail, million]
     for python in pythons.values():
         warm_up(python)
-    for number in range(rounds):
+    for _ in range(max([int(each) for each in arguments if each.isdigit()], default=1)):
         pythons = dict(reversed(pythons.items()))
-        for title, runs in one_round(pythons, with_reads=number == 0):
-            ratios[title].append(
-                [getattr(runs[TODAY], key) / getattr(runs[RELEASE], key) for key in ("seconds", "peak")]
-            )
+        for work in works:
+            with scratch() as bench:
+                for title, runs in work(bench, pythons):
+                    ratios[title].append(
+                        [getattr(runs[TODAY], key) / getattr(runs[RELEASE], key) for key in ("seconds", "peak")]
+                    )
     for title, each in ratios.items():
         seconds, peak = np.median(each, axis=0)
         print(f"{title}: {seconds:.2f} × the time of {RELEASE}, and {peak:.2f} × its peak memory")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(sys.argv[1:])

@@ -6,10 +6,11 @@ Name some of the rows of the table to run those alone.
 import os
 import sys
 import time
+from itertools import islice
 
-import numpy as np
 import pandas as pd
 
+from benchmarks import request_quality
 from benchmarks.harness import Bench, scratch
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.tuning.search import evaluate
@@ -20,15 +21,16 @@ from tests.support.reference import ndcg
 
 CUTS = (0.9, 0.92, 0.94, 0.96, 0.98, 1)
 ROWS = ("deskdrop", "online-retail", "online-retail-repeats", "movietweetings", "amazon-beauty", "ta-feng", "epinions")
+WITH_REPEATS = ("online-retail", "ta-feng")
 TOP_TENS = "SELECT id, ARRAY(SELECT item_id FROM ease.recommend(id) ORDER BY rank) FROM unnest(%s::text[]) AS id"
 
 
-def wanted_by_user(past: pd.DataFrame, future: pd.DataFrame, with_repeats: bool) -> dict[str, set[str]]:
+def wanted_by_user(past: pd.DataFrame, future: pd.DataFrame, with_repeats: bool) -> dict[str, list[str]]:
     future = future[future.user_id.isin(past.user_id) & future.item_id.isin(past.item_id)]
     had = past[past.user_id.isin(future.user_id)].groupby("user_id").item_id.agg(set)
     wanted = {
-        user: items if with_repeats else items - had[user]
-        for user, items in future.groupby("user_id").item_id.agg(set).items()
+        user: [item for item in items if with_repeats or item not in had[user]]
+        for user, items in future.groupby("user_id").item_id.unique().items()
     }
     return {user: items for user, items in wanted.items() if items}
 
@@ -43,28 +45,38 @@ def open_shop(bench: Bench, name: str, with_repeats: bool) -> Project:
     return project
 
 
+def judge_slice(project: Project, row: str, past: pd.DataFrame, future: pd.DataFrame) -> request_quality.Figures:
+    wanted = wanted_by_user(past, future, row.endswith("-repeats"))
+    yield from (("default", ndcg(items, set(wanted[user]))) for user, items in project.sql(TOP_TENS, list(wanted)))
+    popular = project.column("SELECT item_id FROM ease.popular_items ORDER BY rank")
+    had = past[past.user_id.isin(list(wanted))].groupby("user_id").item_id.agg(set)
+    for user, items in wanted.items():
+        unseen = (item for item in popular if row.endswith("-repeats") or item not in had[user])
+        yield "trending", ndcg(list(islice(unseen, 10)), set(items))
+    if not row.endswith("-repeats"):
+        yield from request_quality.live_beside_full(project, wanted)
+    if row in WITH_REPEATS:
+        yield from request_quality.again(project, wanted_by_user(past, future, with_repeats=True))
+
+
 def five_slices(row: str) -> None:
     """In all these sets a basket is a user's rows with one time, which is the default."""
-    name, with_repeats, reached = row.removesuffix("-repeats"), row.endswith("-repeats"), []
+    name, figures = row.removesuffix("-repeats"), list[tuple[str, float]]()
     rows = timed(name)[["user_id", "item_id", "time"]].astype({"user_id": str, "item_id": str})
     ends = [int((rows.time <= rows.time.quantile(cut)).sum()) for cut in CUTS]
     with scratch() as bench:
-        project = open_shop(bench, name, with_repeats)
+        project = open_shop(bench, name, row.endswith("-repeats"))
         for start, stop, end in zip([0, *ends], ends, ends[1:], strict=False):
             project.insert("events", rows[start:stop])
-            result = bench.run(project.config.read_text())  # a rejection raises
-            wanted = wanted_by_user(rows[:stop], rows[stop:end], with_repeats)
-            reached += [ndcg(items, wanted[user]) for user, items in project.sql(TOP_TENS, list(wanted))]
-            tuning = project.value("SELECT detail FROM ease.tuning_records ORDER BY created_at DESC LIMIT 1")
-            if "tune" in result.answer["seconds"]:
-                print(
-                    f"    {result.answer['seconds']['tune']:.0f} s, {Choices(**result.answer['choices'])}. {tuning}",
-                    flush=True,
-                )
-    print(
-        f"{row}: {np.mean(reached):.4f} ± {2 * np.std(reached) / np.sqrt(len(reached)):.3f}, {len(reached):,} lists",
-        flush=True,
-    )
+            past, result = rows[:stop], bench.run(project.config.read_text()).answer  # a rejection raises
+            if "tune" in result["seconds"]:
+                print(f"    Tuned in {result['seconds']['tune']:.0f} s: {Choices(**result['choices'])}", flush=True)
+            figures += judge_slice(project, row, past, rows[stop:end])
+            if row == "online-retail" and not start:  # these two are judged on the whole last tenth
+                figures += request_quality.together(project, past, rows[stop:])
+                figures += request_quality.audiences(project, past, wanted_by_user(past, rows[stop:], False))
+    table = pd.DataFrame(figures, columns=[row, "value"]).groupby(row).value.agg(["mean", "sem", "count"])
+    print(table.round(4).to_string(), flush=True)
 
 
 def without_times() -> None:

@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, settings
 
 from ease_pipeline.core.start_up import collect_garbage_less_often
 from ease_pipeline.flows.server.local import prefect_server
-from ease_pipeline.onboarding.demo import shop as generated_shop
 from ease_pipeline.postgres.embedded.server import EmbeddedServer
 from tests.support.project import Project, new_project
+from tests.support.shops import hobby_shop
 
 collect_garbage_less_often()
 settings.register_profile(
@@ -60,7 +60,7 @@ def project(database, prefect):
 
 @pytest.fixture(scope="session")
 def orders():
-    return generated_shop.orders(pd.Timestamp.now("UTC") - pd.Timedelta(days=1), customers=600)
+    return hobby_shop(pd.Timestamp.now("UTC") - pd.Timedelta(days=1), customers=600)
 
 
 @pytest.fixture

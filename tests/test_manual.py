@@ -6,11 +6,13 @@ import sys
 from pathlib import Path
 
 import httpx
+import pandas as pd
 import pytest
 
 from ease_pipeline.cli import app
 from ease_pipeline.core.settings_file import KEYS
 from ease_pipeline.onboarding.demo import shop as generated
+from ease_pipeline.onboarding.demo.setup import SETTINGS
 from ease_pipeline.postgres.queries import query
 
 ROOT = Path(__file__).parents[1]
@@ -28,10 +30,10 @@ def page(name):
 
 
 @pytest.fixture
-def demo_shop(project, orders):
+def demo_shop(project):
     project.sql(query("create_demo_shop"))
     project.insert("shop.products", generated.products())
-    project.insert("shop.orders", orders)
+    project.insert("shop.orders", generated.orders(pd.Timestamp.now("UTC"), customers=600))
     project.config.write_text(examples("toml")[0])
     return project
 
@@ -49,9 +51,26 @@ def test_settings_examples_and_sql_recipes(demo_shop):
         assert f"| `{view}` | `{', '.join(demo_shop.frame(f'TABLE ease.{view} LIMIT 0'))}`" in page("sql")
 
 
+def test_the_calls_from_python(demo_shop):
+    demo_shop.run()
+    for code in [code for code in examples("python") if code in page("sql")]:
+        found = {}
+        exec(code, found)
+        assert len(found["items"]) == 10
+
+
+def test_on_the_demos_shop_the_default_beats_every_baseline(project):
+    project.sql(query("create_demo_shop"))
+    project.insert("shop.products", generated.products())
+    project.insert("shop.orders", generated.orders(pd.Timestamp.now("UTC")))
+    project.config.write_text(SETTINGS)
+    reached = {name: each["ndcg@10"] for name, each in project.json("evaluate")["metrics"].items()}
+    assert reached.pop("ease") > 1.05 * max(reached.values()), reached
+
+
 def test_python_examples_and_a_work_pool(demo_shop, prefect):
     httpx.post(f"{prefect}/work_pools/", json={"name": "default", "type": "process"}).raise_for_status()
-    for code in examples("python"):
+    for code in [code for code in examples("python") if code not in page("sql")]:
         subprocess.run([sys.executable, "-c", code], cwd=demo_shop.folder, check=True)
     deployment = httpx.get(f"{prefect}/deployments/name/retrain/nightly").json()["id"]
     httpx.post(f"{prefect}/deployments/{deployment}/create_flow_run", json={}).raise_for_status()

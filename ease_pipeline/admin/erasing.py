@@ -6,8 +6,8 @@ from contextlib import suppress
 from ease_pipeline.core.errors import DamagedFileError, StorageError, UsageError
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.source.id_types import typed_ids
-from ease_pipeline.publishing.spool import TABLES
 from ease_pipeline.publishing.switch import expire
+from ease_pipeline.publishing.tables import TABLES
 from ease_pipeline.registry.artifact_store import remove_artifacts
 from ease_pipeline.registry.history import read_profiles
 from ease_pipeline.runs.job import Job

@@ -1,5 +1,6 @@
 """Answers about one user: their list, and where an entry's score comes from."""
 
+from dataclasses import replace
 from typing import Any
 
 from ease_pipeline.core.errors import UsageError
@@ -8,10 +9,13 @@ from ease_pipeline.data.ids import BIGINT
 from ease_pipeline.data.source.id_types import typed_ids
 from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.postgres.address import Addresses
+from ease_pipeline.publishing.reading import read_boosts
+from ease_pipeline.publishing.rules import boost_of
 from ease_pipeline.registry.artifact_store import ArtifactStore
 from ease_pipeline.registry.versions import Registry
 from ease_pipeline.report.names import item_names
 from ease_pipeline.runs.job import inspecting
+from ease_pipeline.scoring.scorer import Part
 
 
 def _as_given(text: str | None, type_name: str) -> int | str | None:
@@ -40,6 +44,7 @@ def explain(settings: Settings, user: str, item: str, version: int | None) -> di
         chosen = registry.require_live() if version is None else registry.require_kept(version)
         users = typed_ids(transaction, [user], registry.user_type, "user")
         items = typed_ids(transaction, [item], registry.item_type, "item")
+        boosts = read_boosts(transaction, chosen.version, registry.item_type)
     scorer = ArtifactStore(settings, registry).read_scorer(chosen)
     comparisons = Comparisons.from_templates(Addresses.from_environment(settings.home).source, registry.comparisons)
     users, items = (
@@ -51,6 +56,8 @@ def explain(settings: Settings, user: str, item: str, version: int | None) -> di
         missing = f"user {user!r}, who gets popular items" if rows[0] < 0 else f"item {item!r}"
         raise UsageError(f"Version {chosen.version} does not know the {missing}.\nCheck the id's spelling.")
     found = scorer.explain(int(rows[0]), int(column))
+    if boosts and (boost := float(boost_of(boosts, items)[0])) != 1:
+        found = replace(found, parts=[*found.parts, Part("boost", None, (boost - 1) * found.score)])
     sources = [None if part.item is None else str(scorer.data.items.values[part.item].as_py()) for part in found.parts]
     names = _names(settings, [*(text for text in sources if text is not None), *items.texts()], registry)
     parts = [

@@ -15,7 +15,8 @@ NextTick: TypeAlias = Callable[[datetime], datetime]
 
 def _summary(version: Version, registry: Registry) -> dict[str, Any]:
     hidden = {"digests", "settings", "intervals", "has_lists", "predates_erasure", "trained_at"}
-    summary = version.model_dump(mode="json", exclude=hidden) | {"is_live": version.version == registry.live_number}
+    summary = version.model_dump(mode="json", exclude=hidden)
+    summary |= {"is_live": version.version == registry.live_number, "is_pinned": version.version in registry.pinned}
     return summary if version.is_kept else summary | {"artifact": None}
 
 

@@ -32,3 +32,16 @@ def promote_version(job: Job, runner: Runner, version: int) -> SwitchOutcome:
     return runner.finish(
         runner.step("promote", _make_live, job, target, hold=False, is_rollback=False, cost=runner.cost)
     )
+
+
+def set_pin(job: Job, runner: Runner, number: int, is_pinned: bool) -> str:
+    """Returns what to tell the person."""
+    job.registry.require_kept(number)
+    others = set(job.registry.pinned) - {number}
+    detail = f"Version {number} " + (
+        f"is kept until `ease unpin {number}`." if is_pinned else "is not pinned, and expires as store.keep says."
+    )
+    with job.lock.transaction() as transaction:
+        transaction.run("record_pins", versions=sorted(others | {number} if is_pinned else others))
+        job.record(transaction, "done", number, detail, runner.cost)
+    return detail

@@ -30,6 +30,7 @@ def demo(
     from ease_pipeline.cli.flow_runs import run_flow
     from ease_pipeline.core.settings_file import load_settings
     from ease_pipeline.onboarding.demo.setup import CUSTOMER, set_up_demo
+    from ease_pipeline.onboarding.demo.tour import take_tour
     from ease_pipeline.postgres.address import DATABASE_VARIABLE, SOURCE_VARIABLE
 
     # The demo must never touch a real database, or page anyone.
@@ -38,6 +39,7 @@ def demo(
     config, server, bought = set_up_demo(folder)
     outcome = run_flow("retrain", "run", config)
     rows = user_list(load_settings(config), str(CUSTOMER), 8, None)
+    tour = take_tour(server.url)
     psql = f"{(shutil.which('psql') and 'psql') or server.programs / 'psql'} {shlex.quote(server.url)}"
     ease = "ease" if shutil.which("ease") else shlex.quote(str(Path(sys.executable).with_name("ease")))
 
@@ -46,6 +48,8 @@ def demo(
         print_outcome(outcome)
         output.say("", f"Customer {CUSTOMER} bought {', '.join(bought)}. They get:", "")
         print_list(rows)
+        for stop in tour:
+            output.say("", f"{stop['page']}: {stop['answer']}", f"  {stop['sql']}")
         output.say(
             "",
             "Read the lists as an application would:",
@@ -60,7 +64,9 @@ def demo(
             f"For your own data, set {DATABASE_VARIABLE} and run `ease init`.",
         )
 
-    output.show(as_json, outcome | {"config": str(config), "psql": psql, "recommendations": rows}, as_text)
+    output.show(
+        as_json, outcome | {"config": str(config), "psql": psql, "recommendations": rows, "tour": tour}, as_text
+    )
 
 
 def _pick(count: int, config: Path, force: bool, ask: bool) -> int:

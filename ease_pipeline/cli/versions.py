@@ -1,6 +1,7 @@
 """Commands that show or choose the live version."""
 
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -62,6 +63,7 @@ def status(
 
 def _version_row(version: dict[str, Any]) -> list[object]:
     marks = {"live": version["is_live"], "promoted": version["was_promoted"], "rolled back": version["was_rolled_back"]}
+    marks["pinned"] = version["is_pinned"]
     notes = [*filter(marks.get, marks), *["expired"] * (not version["is_kept"]), *version["failed_checks"]]
     training, is_refresh = version["training"], version["trained_as"] != version["version"]
     ndcg = version["metrics"].get(training["kind"], {}).get("ndcg@10")
@@ -112,6 +114,28 @@ def promote(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = Fal
 
     with open_job("promote", load_settings(config)) as (job, runner):
         output.show(as_json, switching.promote_version(job, runner, version).as_json())
+
+
+def _set_pin(version: int, is_pinned: bool, config: Path, as_json: bool) -> None:
+    from ease_pipeline.admin import switching
+    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.runs.job import open_job
+
+    with open_job("pin" if is_pinned else "unpin", load_settings(config)) as (job, runner):
+        detail = switching.set_pin(job, runner, version, is_pinned)
+    output.show(as_json, {"status": "done", "version": version, "is_pinned": is_pinned, "detail": detail})
+
+
+@app.command()
+def pin(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+    """Keep a version from expiring, for an A/B test or an audit."""
+    _set_pin(version, True, config, as_json)
+
+
+@app.command()
+def unpin(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+    """Let a pinned version expire again."""
+    _set_pin(version, False, config, as_json)
 
 
 @app.command()

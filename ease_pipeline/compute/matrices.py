@@ -182,3 +182,8 @@ def entries_of(matrix: Matrix, rows: Positions) -> Positions:
     """The places of those rows' entries among all of the matrix's."""
     sizes = matrix.indptr[rows + 1] - matrix.indptr[rows]
     return np.asarray(np.repeat(matrix.indptr[rows] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum()))
+
+
+def some_rows(matrix: Matrix, rows: Positions | slice) -> Matrix:
+    """All of them cost no copy."""
+    return matrix if isinstance(rows, slice) and rows == slice(None) else matrix[rows]

@@ -114,6 +114,8 @@ class CatalogSettings(Section):
     item: Text | None = None
     name: Text | None = None
     text: list[Text] = []
+    family: Text | None = None
+    boost: Text | None = None
 
     @field_validator("text", mode="before")
     @classmethod
@@ -128,7 +130,11 @@ class CatalogSettings(Section):
 
     def meaning(self) -> dict[str, object]:
         """The settings that can change a score."""
-        return {"catalog": self.model_dump(exclude={"name"}, exclude_defaults=True)} if self.text else {}
+        return (
+            {"catalog": self.model_dump(exclude={"name", "family", "boost"}, exclude_defaults=True)}
+            if self.text
+            else {}
+        )
 
 
 class ModelSettings(Section):
@@ -166,6 +172,8 @@ class PublishSettings(Section):
     exclude: Text | None = None
     categories: Text | None = None
     category_cap: Count | None = None
+    family_cap: Count = 1
+    min_shared_users: Count = 3
     active_within: Period | None = None
     reader_role: Name | None = None
     allow_row_security: bool = False

@@ -8,9 +8,20 @@ from typing import Self
 import numpy as np
 
 from ease_pipeline.compute.hashing import scrambled
-from ease_pipeline.compute.matrices import Matrix, column_sums, from_rows, move_columns, row_sizes, rows_of
-from ease_pipeline.core.arrays import EntryValues, ItemTotals, Keys, Mask, Positions
+from ease_pipeline.compute.matrices import (
+    Matrix,
+    column_sums,
+    entries_of,
+    from_rows,
+    move_columns,
+    resized,
+    row_sizes,
+    rows_of,
+    with_values,
+)
+from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, Keys, Mask, Positions
 from ease_pipeline.core.checksums import checksum, digest
+from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.catalog import Catalog, word_neighbors, word_vectors
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.following import followers
@@ -35,7 +46,8 @@ class Dataset:
     rare_items: Ids | None = None  # those that have rows, but too few users for R
     new_items: Ids | None = None  # those that have words and no rows. Lists number them after R's columns.
     words: Matrix | None = None  # for R's items and then the new ones
-    stored_habits: Habits | None = None  # for a dataset that cannot read its rows
+    stored_baskets: Baskets | None = None  # for a dataset that cannot read its rows
+    known_habits: Habits | None = None
     _recent_users: dict[float, ItemTotals] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -79,8 +91,13 @@ class Dataset:
             raise ValueError("This dataset came from an artifact, which holds R but not the source's rows.")
         return self.read_events()
 
+    @cached_property
     def baskets(self) -> Baskets:
-        """Worked out anew at each call, since they take as much memory as the rows."""
+        if self.stored_baskets:
+            return self.stored_baskets
+        if self.read_events is None:  # an artifact of format 1
+            ages = np.zeros(self.matrix.nnz) if self.ages is None else self.ages.astype(float)
+            return Baskets.of_single_items(self.matrix, (self.clock or 0) - ages * DAY)
         events = self.events()
         by_key = np.append(self._rows_by_key, np.int32(-1))
         guest_keys = scrambled(events.guests.keys)
@@ -89,23 +106,16 @@ class Dataset:
         return Baskets.of(events, rows, self.items.positions(events.items)[events.item], self.matrix)
 
     @cached_property
-    def _patterns(self) -> tuple[Habits, Matrix]:
-        assert self.timeline is not None
-        baskets = self.baskets()
-        return baskets.habits(self.matrix, self.timeline), followers(baskets)
-
-    @property
     def habits(self) -> Habits:
-        """Only for data with times."""
-        return self.stored_habits or self._patterns[0]
+        return self.known_habits or self.baskets.habits(self.matrix, self.timeline)
 
-    @property
+    @cached_property
     def followers(self) -> Matrix:
-        return self._patterns[1]
+        return followers(self.baskets, self.matrix)
 
-    def detached(self, with_habits: bool) -> Self:
+    def detached(self) -> Self:
         """As an artifact or a worker has it, with no way back to the rows."""
-        return replace(self, read_events=None, stored_habits=self.habits if with_habits else None)
+        return replace(self, read_events=None, stored_baskets=self.baskets, known_habits=self.habits)
 
     @cached_property
     def offered(self) -> Ids:
@@ -140,6 +150,27 @@ class Dataset:
         sums = [checksum(np.ascontiguousarray(array).data) for array in arrays]
         return digest(sums, self.clock)
 
+    def after_visit(self, users: Positions, visit: Matrix) -> Self:
+        """Those users alone, had each come back at the clock for their row of `visit`. It may have further columns."""
+        past, own = resized(self.matrix[users], columns=visit.shape[1]), entries_of(self.matrix, users)
+        # Each entry of the sum tells which entry of the past it was, and whether the visit has it.
+        marks = with_values(past, 2 * np.arange(1, past.nnz + 1)) + with_values(visit, np.ones(visit.nnz, np.int64))
+        was, is_visited = marks.data // 2, marks.data % 2 == 1
+
+        def carried(values: Array) -> Array:
+            return np.asarray(np.append(np.float32(0), values[own])[was])
+
+        values, habits = carried(self.matrix.data), self.habits
+        values[is_visited] = np.maximum(values[is_visited], visit.data)
+        later = Habits(
+            count=carried(habits.count) + is_visited,
+            since=(carried(habits.since) + 1) * ~is_visited,
+            first_ages=carried(habits.first_ages),
+            visits=habits.visits[users] + 1,
+        )
+        ages = None if self.ages is None else carried(self.ages) * ~is_visited
+        return replace(self, matrix=with_values(marks, values), ages=ages, known_habits=later)
+
     def without_users(self, rows: Positions) -> Self:
         keep = np.ones(len(self.row_keys), bool)
         keep[rows] = False
@@ -148,9 +179,11 @@ class Dataset:
         ages = None if self.ages is None else self.ages[np.repeat(keep, row_sizes(self.matrix))]
         users, keys = self.users.take(np.flatnonzero(keep[: len(self.users)])), self.row_keys[keep]
         declined = None if self.declined is None else self.declined[keep]
-        habits = self.stored_habits and self.stored_habits.of_rows(self.matrix, np.flatnonzero(keep))
+        baskets = self.stored_baskets and self.stored_baskets.of_users(self.matrix, keep)
         matrices = {"matrix": matrix, "seen": seen, "training": training, "declined": declined}
-        return replace(self, users=users, row_keys=keys, ages=ages, stored_habits=habits, **matrices)
+        return replace(
+            self, users=users, row_keys=keys, ages=ages, stored_baskets=baskets, known_habits=None, **matrices
+        )
 
     def aligned(self, matrix: Matrix, target: "Dataset", users: Positions) -> Matrix:
         """One of our matrices, for those users of `target` and in its columns. What it lacks is dropped."""

@@ -42,9 +42,9 @@ def _followers(by_item: Rows, baskets: Rows, users: Array, heaps: Array, start: 
                 replace_entry(heaps[item], 0, entry)
 
 
-def followers(baskets: Baskets) -> Matrix:
+def followers(baskets: Baskets, matrix: Matrix) -> Matrix:
     """Items × items: how often j came soon after i, over the root of the product of their visits."""
-    count = baskets.items.shape[1]
-    heaps, arguments = new_heaps(count, FOLLOWERS), (rows_of(transposed(baskets.items)), rows_of(baskets.items))
-    over_ranges(partial(_followers, *arguments, baskets.users, heaps), count)
+    count, items = matrix.shape[1], baskets.items(matrix)
+    heaps = new_heaps(count, FOLLOWERS)
+    over_ranges(partial(_followers, rows_of(transposed(items)), rows_of(items), baskets.users, heaps), count)
     return from_lists(*lists_from(heaps), count)

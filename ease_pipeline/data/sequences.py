@@ -11,7 +11,7 @@ from ease_pipeline.compute.grouping import group
 from ease_pipeline.compute.kernels import kernel, over_ranges
 from ease_pipeline.compute.matrices import Matrix, entries_of, entry_rows, from_rows, row_sizes
 from ease_pipeline.compute.topk.heap import position
-from ease_pipeline.core.arrays import Array, EntryValues, EventPositions, Positions
+from ease_pipeline.core.arrays import Array, EntryValues, EventPositions, Mask, Positions
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.timeline import Timeline
@@ -63,8 +63,8 @@ def _order_visits(
 class Baskets:
     """In the order of their users, and then of their times. An unknown time is -inf, so it is first."""
 
-    items: Matrix  # baskets × items, 0 or 1
-    entries: Positions  # for each entry of `items`, its entry of R
+    starts: Positions  # of each basket's entries
+    entries: Positions  # of R
     users: Positions
     seconds: Annotated[npt.NDArray[np.float64], "(baskets,)"]
 
@@ -86,15 +86,44 @@ class Baskets:
         entries, firsts = entries[order], order[is_first]
         is_distinct = is_first | (entries != np.roll(entries, 1))
         entries, edges = entries[is_distinct], np.flatnonzero(np.append(is_first[is_distinct], True))
-        items = from_rows(edges, matrix.indices[entries], np.ones(len(entries), np.float32), matrix.shape[1])
-        return cls(items, entries, rows[kept[firsts]], seconds[firsts])
+        index = matrix.indptr.dtype if len(entries) < 2**31 else np.int64
+        return cls(edges.astype(index), entries.astype(index), rows[kept[firsts]], seconds[firsts])
 
-    def habits(self, matrix: Matrix, timeline: Timeline) -> Habits:
-        basket, visits = entry_rows(self.items), np.bincount(self.users, minlength=matrix.shape[0])
+    @classmethod
+    def of_single_items(cls, matrix: Matrix, seconds: EntryValues) -> Self:
+        """Where the rows are not at hand: each entry of R, at its time, is a basket."""
+        order = np.lexsort((seconds, entry_rows(matrix)))
+        return cls(np.arange(matrix.nnz + 1), order, entry_rows(matrix), seconds[order].astype(float))
+
+    def items(self, matrix: Matrix) -> Matrix:
+        """Baskets × items, 0 or 1."""
+        ones = np.ones(len(self.entries), np.float32)
+        return from_rows(self.starts, matrix.indices[self.entries], ones, matrix.shape[1])
+
+    def ages(self, timeline: Timeline | None) -> Array:
+        """In days before the clock."""
+        if timeline is None:
+            return np.zeros(len(self.users), np.float32)
+        return np.asarray(np.clip(timeline.clock - self.seconds, 0, timeline.span) / DAY, np.float32)
+
+    def of_users(self, matrix: Matrix, keep: Mask) -> Self:
+        """As they fit `matrix[keep]`."""
+        is_kept, sizes = keep[self.users], np.diff(self.starts)
+        moved = np.cumsum(np.repeat(keep, row_sizes(matrix)), dtype=self.entries.dtype) - 1
+        return type(self)(
+            np.append(0, np.cumsum(sizes[is_kept])),
+            moved[self.entries[np.repeat(is_kept, sizes)]],
+            (np.cumsum(keep, dtype=np.int32) - 1)[self.users[is_kept]],
+            self.seconds[is_kept],
+        )
+
+    def habits(self, matrix: Matrix, timeline: Timeline | None) -> Habits:
+        basket = np.repeat(np.arange(len(self.users), dtype=np.int32), np.diff(self.starts))
+        visits = np.bincount(self.users, minlength=matrix.shape[0])
         first, last = np.full(matrix.nnz, len(self.users) - 1, np.int32), np.zeros(matrix.nnz, np.int32)
         np.minimum.at(first, self.entries, basket)
         np.maximum.at(last, self.entries, basket)
         since = np.repeat(np.cumsum(visits) - 1, row_sizes(matrix)) - last
-        ages = np.clip(timeline.clock - self.seconds, 0, timeline.span)[first] / DAY
+        ages = self.ages(timeline)[first]
         count = np.bincount(self.entries, minlength=matrix.nnz)
         return Habits(*(each.astype(np.float32) for each in (count, since, ages, visits)))

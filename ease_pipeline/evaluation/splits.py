@@ -71,6 +71,8 @@ class Fold:
     users: Positions
     truth: Matrix  # one row for each of `users`
     rules: ListRules
+    returning: Positions  # users who came back for an item that they had
+    repeats: Matrix  # those items, in one row for each of them
 
     def top_tens(self, scorer: Scorer) -> ListItems:
         return scorer.lists(self.users, self.rules).items
@@ -88,9 +90,13 @@ def make_fold(
     future = build_dataset(partial(events.subset, split.after), settings.source, ModelSettings(), now)
     known = np.flatnonzero(row_sizes(past.matrix)[: len(past.users)])
     rules = ListRules.unseen(past, CUTOFF, settings.publish.exclude_seen)
-    truth = future.aligned(future.matrix, past, known)
-    truth = without(truth, past.seen[known]) if settings.publish.exclude_seen else truth
-    has_truth = np.zeros(len(past.row_keys), bool)
-    has_truth[known] = row_sizes(truth) > 0
-    judged = past.sample(most_users, has_truth)
-    return Fold(past, judged, truth[np.searchsorted(known, judged)], rules) if len(judged) else None
+    later = future.aligned(future.matrix, past, known)
+
+    def sampled(wanted: Matrix) -> tuple[Positions, Matrix]:
+        has_any = np.zeros(len(past.row_keys), bool)
+        has_any[known] = row_sizes(wanted) > 0
+        users = past.sample(most_users, has_any)
+        return users, wanted[np.searchsorted(known, users)]
+
+    judged, truth = sampled(without(later, past.seen[known]) if settings.publish.exclude_seen else later)
+    return Fold(past, judged, truth, rules, *sampled(later.multiply(past.matrix[known]))) if len(judged) else None

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ease_pipeline.compute.matrices import Matrix, empty, from_rows, identity_rows
-from ease_pipeline.compute.topk.lists import Lists, Ranking
+from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
 from ease_pipeline.core.arrays import (
     Array,
     EntryValues,
@@ -87,6 +87,14 @@ class Model(ABC):
         lists = self.rank(items, items, ranking)
         lists.items[lists.scores <= 0] = -1
         return lists
+
+    def heaviest_weights(self, start: int, stop: int, of_targets: Ranking, of_sources: Ranking) -> tuple[Lists, Lists]:
+        """For a range of items, the weights from each and those into each, largest first whatever their sign.
+
+        A ranking's scale helps to choose them, and the weights come as they are.
+        """
+        nothing = lists_from(new_heaps(stop - start, 0))
+        return nothing, nothing
 
     def between_items(self, matrix: Matrix) -> "Model":
         """The model that gives similar items. `matrix` is the R that this one was trained on."""

@@ -14,11 +14,12 @@ from ease_pipeline.compute.matrices import (
     from_named_parts,
     named_parts,
     rows_of,
+    transposed,
     values_at,
 )
 from ease_pipeline.compute.topk.heap import position
 from ease_pipeline.compute.topk.lists import Lists, Ranking
-from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, accumulate_row, rank_product
+from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, accumulate_row, heaviest_entries, rank_product
 from ease_pipeline.core.arrays import Array, EntryValues, ListItems, ListScores, NamedArrays, Positions, ScoreTable
 from ease_pipeline.models.model import Diagnosis, Model
 
@@ -73,6 +74,11 @@ class SparseWeights(Model):
 
     def weights_at(self, sources: Positions, targets: Positions) -> Array:
         return values_at(self.weights, sources, targets)
+
+    def heaviest_weights(self, start: int, stop: int, of_targets: Ranking, of_sources: Ranking) -> tuple[Lists, Lists]:
+        return heaviest_entries(self.weights[start:stop], of_targets), heaviest_entries(
+            transposed(self.weights[:, start:stop]), of_sources
+        )
 
     def parts(self, history: Matrix, item: int) -> EntryValues:
         return np.asarray(history.data * self.weights[history.indices][:, [item]].toarray().ravel())

@@ -22,8 +22,22 @@ FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS, PATIENCE_SECONDS = 0.25, 5.0, 600
 MIGRATIONS = SQL_FOLDER / "migrations"
 VERSION_TABLE = "ease_schema_version"
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("*.py"))
-READERS_FUNCTIONS = ["recommend", "recommend_for_items"]
-INTERNAL_FUNCTIONS = ["readable_version", "popular_fill", "comparable_user", "comparable_item", "comparable_items"]
+READERS_FUNCTIONS = ["recommend", "recommend_for_items", "recommend_now", "rank_items", "recommend_again", "audience"]
+INTERNAL_FUNCTIONS = [
+    "readable_version",
+    "popular_fill",
+    "comparable_user",
+    "comparable_item",
+    "comparable_items",
+    "marked",
+    "place_of",
+    "given_items",
+    "scoring_of",
+    "item_numbers",
+    "within_caps",
+    "live_scores",
+    "listed_scores",
+]
 FUNCTIONS = READERS_FUNCTIONS + INTERNAL_FUNCTIONS
 NAME_TAKEN = (psycopg.errors.DuplicateTable, psycopg.errors.DuplicateObject, psycopg.errors.DuplicateFunction)
 
@@ -77,7 +91,13 @@ def _migrate_once(lock: RunLock) -> None:
             transaction.run("limit_lock_waits", milliseconds=str(LOCK_WAIT_MILLISECONDS))
             transaction.run("wait_for_lock", class_id=MIGRATING, key=lock.key)
             [installation] = transaction.rows("installation")
-            _upgrade(transaction, installation["user_type"], installation["item_type"])
+            try:
+                _upgrade(transaction, installation["user_type"], installation["item_type"])
+            except NAME_TAKEN as error:
+                raise SchemaError(
+                    f"The schema {lock.database.schema} holds someone else's object under a name that this release "
+                    f"needs: {error.diag.message_primary}.\nRename it, and run this again. Nothing was changed."
+                ) from None
             log.info("Migrating the schema %s to revision %s.", lock.database.schema, REVISIONS[-1])
 
 

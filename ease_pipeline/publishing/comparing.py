@@ -12,18 +12,22 @@ from ease_pipeline.registry.versions import Registry
 
 log = logging.getLogger(__name__)
 
+SEARCHED_BY_ID = {"user": ("user_lists", "user_histories"), "item": ("item_lists", "item_factors")}
+
 
 def _define(transaction: Transaction, role: str, type_name: str, comparison: Comparison) -> None:
-    def run(name: str, expression: str) -> None:
+    def run(name: str, expression: str, table: str = "") -> None:
         suffix = digest(comparison.template)[:8]
-        transaction.driver.execute(query(name).format(role=role, type=type_name, expression=expression, suffix=suffix))
+        transaction.driver.execute(
+            query(name).format(role=role, type=type_name, expression=expression, suffix=suffix, table=table)
+        )
 
     run("compare_ids_by", comparison.sql("id"))
     if role == "item":
         each = "ARRAY(SELECT comparable_item(id) FROM unnest(ids) AS id)"
         run("compare_id_arrays_by", each if comparison.template else "ids")
-    if comparison.template:
-        run("index_ids_by", comparison.sql(f"{role}_id"))
+    for table in SEARCHED_BY_ID[role] if comparison.template else ():
+        run("index_ids_by", comparison.sql(f"{role}_id"), table)
 
 
 def compare_ids_as(transaction: Transaction, registry: Registry, comparisons: Comparisons) -> None:

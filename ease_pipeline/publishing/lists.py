@@ -1,47 +1,30 @@
-"""Every list of a version, worked out a block at a time, so that memory does not grow with users × k."""
+"""The rows of a version's lists: each user's, each item's, and the popular one."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from functools import cached_property
 
 import numpy as np
 
-from ease_pipeline.compute.matrices import Matrix, as_ones, from_entries, from_lists, move_columns
-from ease_pipeline.compute.topk.lists import ENTRIES_IN_BLOCK, Lists
-from ease_pipeline.core.arrays import Array, ListItems
+from ease_pipeline.compute.matrices import Matrix, as_ones, move_columns, row_sizes
+from ease_pipeline.compute.topk.lists import Lists
+from ease_pipeline.core.arrays import Array
 from ease_pipeline.publishing.rules import Recipients
+from ease_pipeline.publishing.tables import Column, has_entries, list_columns
 from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.scoring.similar import ItemScorer
 
 REASONS = 10
 BASKET_WEIGHTS = 100
-SHORTLIST_COST = 3  # times the memory of a list alone
-
-
-class Block(NamedTuple):
-    of_users: bool
-    start: int
-    stop: int
-
-
-class UserBlock(NamedTuple):
-    lists: Lists
-    reasons: ListItems
-    blocked_popular: Matrix  # users by places in the popular list
 
 
 @dataclass(frozen=True)
 class ListMaker:
-    """All that a worker needs for any block."""
+    """Rows that would say nothing are left out."""
 
     scorer: Scorer
-    item_scorer: Scorer
+    items: ItemScorer
     recipients: Recipients
-    popular: Lists
-
-    @classmethod
-    def of(cls, scorer: Scorer, recipients: Recipients) -> Self:
-        scorer = scorer.detached()  # a worker cannot reach the store
-        return cls(scorer, scorer.between_items(), recipients, scorer.popular(recipients.rules))
 
     @property
     def rules(self) -> ListRules:
@@ -51,27 +34,20 @@ class ListMaker:
     def weights_kept(self) -> int:
         return min(max(self.rules.k, BASKET_WEIGHTS), len(self.scorer.data.offered))
 
-    def blocks(self, at_least: int) -> list[Block]:
-        blocks, data = [], self.scorer.data
-        has_links = any(signal.links for signal in self.scorer.signals)
-        ranges = (
-            (True, 0, len(self.recipients.users), self.rules.k * (SHORTLIST_COST if has_links else 1)),
-            (False, 0, len(data.items), self.weights_kept),
-            (False, len(data.items), len(data.offered), self.weights_kept),
-        )
-        for of_users, first, last, k in ranges:
-            step = max(1, min(ENTRIES_IN_BLOCK // k, -(-(last - first) // at_least)))
-            blocks += [Block(of_users, start, min(start + step, last)) for start in range(first, last, step)]
-        return blocks
+    @cached_property
+    def _popular(self) -> Lists:
+        return self.scorer.popular(self.rules)
 
-    def make(self, block: Block) -> UserBlock | Lists:
-        if block.of_users:
-            return self._for_users(block.start, block.stop)
-        is_new = block.start >= len(self.scorer.data.items)
-        similar = self.item_scorer.similar_to_new if is_new else self.item_scorer.similar
-        return similar(block.start, block.stop, replace(self.rules, k=self.weights_kept))
+    def popular_lists(self, start: int, stop: int) -> list[Column]:
+        return list_columns(self._popular, np.ones(1, bool))
 
-    def _for_users(self, start: int, stop: int) -> UserBlock:
+    def item_lists(self, start: int, stop: int) -> list[Column]:
+        lists, shown = self.items.similar(start, stop, replace(self.rules, k=self.weights_kept))
+        keep = has_entries(lists)
+        shown_column = Column("integer", np.minimum(shown[keep], self.rules.k))
+        return [Column("item", start + np.flatnonzero(keep)), *list_columns(lists, keep), shown_column]
+
+    def user_lists(self, start: int, stop: int) -> list[Column]:
         served = np.flatnonzero(self.recipients.is_served[start:stop])
         lists, reasons = self.scorer.lists_with_reasons(start + served, self.rules, REASONS)
 
@@ -82,18 +58,21 @@ class ListMaker:
             everyone[served] = rows
             return everyone
 
-        lists = Lists(spread(lists.items), spread(lists.scores))
-        return UserBlock(lists, spread(reasons), self._blocked_popular(self.rules.blocked[start:stop], lists))
+        lists, reasons = Lists(spread(lists.items), spread(lists.scores)), spread(reasons)
+        blocked = self._blocked_popular(self.rules.blocked[start:stop], lists)
+        keep = has_entries(lists) | (row_sizes(blocked) > 0)
+        blocked = blocked[keep]
+        return [
+            Column("user", start + np.flatnonzero(keep)),
+            *list_columns(lists, keep),
+            Column.of_table("item", reasons[keep], lists.items[keep, : reasons.shape[1]] >= 0),
+            Column("integer", blocked.indices + 1, blocked.indptr),
+        ]
 
     def _blocked_popular(self, blocked: Matrix, lists: Lists) -> Matrix:
-        popular = self.popular.items[self.popular.items >= 0]
+        """Users × places in the popular list. Filling up must not break a cap, so it avoids the list's own groups."""
+        popular = self._popular.items[self._popular.items >= 0]
         place = np.full(blocked.shape[1], -1, np.int32)
         place[popular] = np.arange(len(popular))
         result = move_columns(as_ones(blocked), place, len(popular))
-        if self.rules.category_cap:
-            # Filling up must not break the cap, so it avoids the categories that the personal list has.
-            categories = np.append(self.rules.categories, np.int32(-1))
-            width, places = int(categories.max()) + 2, np.flatnonzero(categories[popular] >= 0)
-            listed = from_lists(categories[lists.items], np.ones(lists.items.shape, np.float32), width)
-            result += listed @ from_entries(categories[popular][places], places, None, (width, len(popular)))
-        return result
+        return result + self.rules.caps.shared(lists.items, popular) if self.rules.caps else result

@@ -4,7 +4,7 @@ import numpy as np
 
 from ease_pipeline.core.arrays import ListItems, Positions
 from ease_pipeline.data.dataset import Dataset
-from ease_pipeline.data.ids import Ids
+from ease_pipeline.data.ids import TEXT, Ids
 from ease_pipeline.gate.checks.served import GONE
 from ease_pipeline.postgres.database import Transaction
 
@@ -23,3 +23,12 @@ def read_lists(transaction: Transaction, version: int, data: Dataset, users: Pos
             columns < 0, GONE, columns
         )
     return lists
+
+
+def read_boosts(transaction: Transaction, version: int, item_type: str) -> list[Ids] | None:
+    """In the form that `Rules` holds them."""
+    if not (
+        transaction.value("has_relation", name="item_factors") and (rows := transaction.rows("boosts", version=version))
+    ):
+        return None
+    return [Ids.of(item_type, [row["item_id"] for row in rows]), Ids.of(TEXT, [str(row["boost"]) for row in rows])]

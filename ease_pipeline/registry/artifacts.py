@@ -1,7 +1,7 @@
 """A version's scorer as stored components: its data, its model, its choices, and one for each signal."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from ease_pipeline.compute.matrices import from_named_parts, named_parts
 from ease_pipeline.core.arrays import Array, ItemTotals
 from ease_pipeline.core.errors import DamagedFileError
 from ease_pipeline.data.dataset import Dataset
-from ease_pipeline.data.sequences import Habits
+from ease_pipeline.data.sequences import Baskets
 from ease_pipeline.data.timeline import Timeline
 from ease_pipeline.models.kinds import open_model
 from ease_pipeline.registry.arrays import read_array, stream_rows
@@ -29,9 +29,8 @@ def _data_component(data: Dataset) -> Component:
         arrays |= {} if other is data.matrix or other is None else named_parts(name, other)
     arrays |= {} if data.ages is None else {"ages": data.ages}
     values = {"timeline": data.timeline and asdict(data.timeline), "source_rows": data.source_rows}
-    arrays |= (
-        {f"habits_{name}": array for name, array in vars(data.stored_habits).items()} if data.stored_habits else {}
-    )
+    if data.stored_baskets:
+        arrays |= {f"baskets_{name}": array for name, array in vars(data.stored_baskets).items()}
     ids = {"users": data.users, "items": data.items} | ({"new_items": data.new_items} if data.new_items else {})
     return Component(values, arrays, ids)
 
@@ -57,7 +56,7 @@ class Artifact(ComponentFolder):
         seen, training = (
             from_named_parts(name, arrays) if f"{name}_shape" in arrays else matrix for name in ("seen", "training")
         )
-        habits = {name.removeprefix("habits_"): array for name, array in arrays.items() if name.startswith("habits_")}
+        baskets = {key.removeprefix("baskets_"): array for key, array in arrays.items() if key.startswith("baskets_")}
         return Dataset(
             users=stored.ids["users"],
             items=stored.ids["items"],
@@ -69,7 +68,7 @@ class Artifact(ComponentFolder):
             timeline=stored.values["timeline"] and Timeline(**stored.values["timeline"]),
             source_rows=stored.values["source_rows"],
             new_items=stored.ids.get("new_items"),
-            stored_habits=Habits(**habits) if habits else None,
+            stored_baskets=Baskets(**baskets) if baskets else None,
             **{name: from_named_parts(name, arrays) for name in OPTIONAL_MATRICES if f"{name}_shape" in arrays},
         )
 
@@ -94,6 +93,15 @@ class Artifact(ComponentFolder):
         """Wᵀ in pieces, and diag(P)."""
         arrays = self.entries["model"]["arrays"]
         return stream_rows(self.folder, arrays["by_column"]), read_array(self.folder, arrays["inverse_diagonal"])
+
+    def add_baskets(self, tonight: Dataset) -> None:
+        """Format 1 holds none. `tonight` is the very data that this was trained on."""
+        if "baskets_starts" not in self.entries["data"]["arrays"]:
+            self.rewrite(
+                "data",
+                _data_component(replace(self.read_data(), stored_baskets=tonight.baskets, declined=tonight.declined)),
+            )
+            self.remove_unlisted_files()
 
     def erase(self, erased: frozenset[str]) -> None:
         data = self.read_data()

@@ -86,6 +86,7 @@ class Registry:
     inherited: list[str] = field(default_factory=list)  # the installations that this one is a copy of
     adopted: list[str] = field(default_factory=list)  # those of them whose files are now its own
     comparisons: dict[str, str] = field(default_factory=dict)
+    pinned: list[int] = field(default_factory=list)
 
     @classmethod
     def read(cls, transaction: Transaction, schema: str) -> Self:
@@ -95,7 +96,11 @@ class Registry:
         versions = [Version(**version) for version in transaction.rows("versions")]
         erased = frozenset(transaction.run("erased_users").scalars())
         types = row["user_type"], row["item_type"]
-        later = {key: value for key, value in row["whole"].items() if key in ("inherited", "adopted", "comparisons")}
+        later = {
+            key: value
+            for key, value in row["whole"].items()
+            if key in ("inherited", "adopted", "comparisons", "pinned")
+        }
         return cls(
             schema, row["id"].hex[:8], *types, row["live"], row["is_held"], versions, erased, row["now"], **later
         )
@@ -145,12 +150,13 @@ class Registry:
                 )
 
     def surplus(self, keep: int) -> list[int]:
-        """The versions to expire. Never the live one, and unpublished ones never push out published ones."""
-        published = [version for version in reversed(self.kept) if version.status == "published"]
-        unpublished = [version for version in reversed(self.kept) if version.status != "published"]
+        """The versions to expire. Never the live one. Pinned and unpublished ones never push out published ones."""
+        free = [each for each in reversed(self.kept) if each.version not in self.pinned or each is self.live]
+        published = [version for version in free if version.status == "published"]
+        unpublished = [version for version in free if version.status != "published"]
         published.sort(key=lambda version: version.version != self.live_number)
         wanted = published[:keep] + unpublished[:UNPUBLISHED_KEPT]
         if keep > 1 and len({version.trained_as for version in published[:keep]}) == 1:
             # Many refreshes of one model must not leave a rollback with nowhere to go.
             wanted += [version for version in published if version.trained_as != published[0].trained_as][:1]
-        return sorted({version.version for version in self.kept} - {version.version for version in wanted})
+        return sorted({version.version for version in free} - {version.version for version in wanted})

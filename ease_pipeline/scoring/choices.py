@@ -36,6 +36,7 @@ class Choices(BaseModel):
     words: float = 0.0  # the weight of the catalogue's words, as rows of R
     mix: MixValues | None = None
     new_items: bool = False
+    again: Coefficients | None = None  # for `recommend_again`
 
     def __str__(self) -> str:
         model = (

@@ -1,13 +1,16 @@
 """Business rules as the scorer takes them: arrays over one dataset's users and items."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from ease_pipeline.compute.matrices import Matrix, empty
-from ease_pipeline.core.arrays import ItemGroups, ItemMask
+from ease_pipeline.compute.topk.lists import Lists, Ranking
+from ease_pipeline.core.arrays import ItemMask, ItemValues, Positions
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.scoring.caps import Caps
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,8 +18,8 @@ class ListRules:
     k: int
     blocked: Matrix  # the items that each user must not get
     eligible: ItemMask
-    categories: ItemGroups = field(default_factory=lambda: np.empty(0, np.int32))
-    category_cap: int = 0
+    caps: Caps | None = None
+    boost: ItemValues | None = None
     banned: Matrix | None = None  # those of the blocked items that a user must not be shown at all
 
     @classmethod
@@ -24,3 +27,10 @@ class ListRules:
         """No rule but that users get nothing that they have seen; without `exclude_seen`, have declined."""
         blocked = data.seen if exclude_seen else empty(*data.seen.shape) if data.declined is None else data.declined
         return cls(k, blocked, np.ones(len(data.offered), bool))
+
+    def boosted(self, values: ItemValues) -> ItemValues:
+        """`values` may stop before the new items."""
+        return values if self.boost is None else values * self.boost[: len(values)]
+
+    def ranked(self, rank: Callable[[Positions | slice, Ranking], Lists], ranking: Ranking) -> Lists:
+        return self.caps.ranked(rank, ranking) if self.caps else rank(slice(None), ranking)

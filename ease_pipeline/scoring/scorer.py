@@ -16,24 +16,21 @@ from ease_pipeline.compute.matrices import (
     Matrix,
     empty,
     entry_rows,
-    identity_rows,
     keep_entries,
-    stacked,
-    transposed,
+    some_rows,
     values_at,
     with_values,
 )
 from ease_pipeline.compute.topk.lists import Lists, Ranking
 from ease_pipeline.compute.topk.shortlist import best_of, shortlist
-from ease_pipeline.compute.topk.sparse_product import rank_product
-from ease_pipeline.core.arrays import ItemTotals, ItemValues, ListItems, Positions
+from ease_pipeline.core.arrays import EntryValues, ItemTotals, ItemValues, ListItems, Positions
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.models.model import Model
 from ease_pipeline.models.popularity import ItemCounts
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.links import Links
 from ease_pipeline.scoring.rules import ListRules
-from ease_pipeline.scoring.signal import Signal, typical
+from ease_pipeline.scoring.signal import Signal
 from ease_pipeline.scoring.signals import SIGNALS
 
 MODEL_PART = "popularity"  # what a model gives an item whatever the history
@@ -103,43 +100,56 @@ class Scorer:
         return history
 
     @cached_property
-    def _links(self) -> Links | None:
+    def links(self) -> Links | None:
         links = {name: link for signal in self.signals for name, link in signal.links.items()}
         return Links.of(links, len(self.data.offered)) if links else None
 
+    def link_weights(self, users: Positions) -> list[EntryValues]:
+        return [each for signal in self.signals for each in signal.link_weights(self, users)]
+
     def _link_starts(self, links: Links, users: Positions, history: Matrix) -> Matrix:
-        return links.starts(history, [each for signal in self.signals for each in signal.link_weights(self, users)])
+        return links.starts(history, self.link_weights(users))
 
     def detached(self) -> Self:
-        """Without the source's rows, but with all that its signals have learned from them."""
-        return replace(self, data=self.data.detached(any(signal.needs_habits for signal in self.signals)))
+        return replace(self, data=self.data.detached())
 
     def _ranking(self, rules: ListRules) -> Ranking:
         eligible = rules.eligible[: self.model.item_count]
-        return Ranking(rules.k, eligible, self.scale, self.bias, rules.categories, rules.category_cap)
+        return Ranking(rules.k, eligible, rules.boosted(self.scale), rules.boosted(self.bias))
 
-    def _shortlist(self, links: Links, starts: Matrix, listed: ListItems, blocked: Matrix, ranking: Ranking) -> Lists:
+    def _shortlist(
+        self, links: Links, starts: Matrix, listed: ListItems, blocked: Matrix, ranking: Ranking, boost: ItemValues
+    ) -> Lists:
         """With the links' part of each score. The new items come last."""
-        found = shortlist(
-            starts, links.matrix, listed, blocked, ranking, max(ranking.k, FEWEST_RIVALS), NEW_ITEMS_OFFERED
-        )
+        rivals = max(ranking.k, FEWEST_RIVALS)
+        found = shortlist(starts, links.matrix, listed, blocked, ranking, boost, rivals, NEW_ITEMS_OFFERED)
         items, scores = found.items[:, -NEW_ITEMS_OFFERED:], found.scores[:, -NEW_ITEMS_OFFERED:]
         scores /= np.lexsort((items, -scores)).argsort(axis=1) + 1
+        found.scores[:] *= boost[found.items]
         return found
 
     def _lists(self, users: Positions, rules: ListRules) -> tuple[Lists, Matrix, Matrix | None]:
         """With the weighted history, and what the links start from."""
-        history, blocked, ranking = self.history(users), rules.blocked[users], self._ranking(rules)
-        lists = self.model.rank(history, blocked, ranking)
-        if self._links is None:
-            return lists, history, None
-        starts, whole = self._link_starts(self._links, users, history), replace(ranking, eligible=rules.eligible)
-        found = self._shortlist(self._links, starts, lists.items, blocked, whole)
-        found.scores[:, : rules.k] += lists.scores
-        if (rivals := found.items[:, rules.k : -NEW_ITEMS_OFFERED]).max(initial=-1) >= 0:
-            rest = self.model.scores_at(history, rivals) * self.scale[rivals] + self.bias[rivals]
-            found.scores[:, rules.k : -NEW_ITEMS_OFFERED] += rest
-        return best_of(found, blocked, whole), history, starts
+        history, links = self.history(users), self.links
+        starts = self._link_starts(links, users, history) if links else None
+
+        def rank(rows: Positions | slice, ranking: Ranking) -> Lists:
+            own, blocked, k = some_rows(history, rows), rules.blocked[users[rows]], ranking.k
+            lists = self.model.rank(own, blocked, ranking)
+            if links is None or starts is None:
+                return lists
+            whole, boost = (
+                replace(ranking, eligible=rules.eligible),
+                rules.boosted(np.ones(len(rules.eligible), np.float32)),
+            )
+            found = self._shortlist(links, some_rows(starts, rows), lists.items, blocked, whole, boost)
+            found.scores[:, :k] += lists.scores
+            if (rivals := found.items[:, k:-NEW_ITEMS_OFFERED]).max(initial=-1) >= 0:
+                rest = self.model.scores_at(own, rivals) * ranking.scale[rivals] + ranking.bias[rivals]
+                found.scores[:, k:-NEW_ITEMS_OFFERED] += rest
+            return best_of(found, blocked, whole)
+
+        return rules.ranked(rank, self._ranking(rules)), history, starts
 
     def lists(self, users: Positions, rules: ListRules) -> Lists:
         return self._lists(users, rules)[0]
@@ -157,16 +167,16 @@ class Scorer:
             return matrix if is_shown.all() else keep_entries(matrix, is_shown)
 
         by_model = self.model.reasons(shown(history), np.where(items < count, items, np.int32(-1)))
-        if self._links is None or starts is None:
+        if self.links is None or starts is None:
             return lists, by_model
-        both = np.stack([by_model, self._links.strongest(shown(starts), items)])
+        both = np.stack([by_model, self.links.strongest(shown(starts), items)])
         _, rows, slots = found = np.nonzero(both >= 0)
         sources, targets, net = both[found], items[rows, slots], np.zeros(both.shape)
         known = np.where(targets < count, targets, 0)
         weights = self.model.weights_at(sources, known) * self.scale[known] * (targets < count)
-        net[found] = values_at(history, rows, sources) * weights + self._links.parts(
-            starts, rows, sources, targets
-        ).sum(axis=0)
+        net[found] = values_at(history, rows, sources) * weights + self.links.parts(starts, rows, sources, targets).sum(
+            axis=0
+        )
         return lists, np.where(net.max(axis=0) > 0, np.where(net[1] > net[0], both[1], both[0]), np.int32(-1))
 
     def _link_parts(self, links: Links, users: Positions, history: Matrix, item: int) -> Iterator[Part]:
@@ -174,7 +184,7 @@ class Scorer:
         parts = links.parts(starts, np.zeros_like(sources), sources, np.full_like(sources, item)).astype(float)
         if item >= self.model.item_count and parts.any():
             ranking = replace(Ranking.plain(len(self.data.offered), 1), bias=self.bias)
-            found = self._shortlist(links, starts, np.empty((1, 0), np.int32), empty(1, 1), ranking)
+            found = self._shortlist(links, starts, np.empty((1, 0), np.int32), empty(1, 1), ranking, ranking.scale)
             parts *= found.scores[found.items == item].sum() / parts.sum()
         for link, entry in zip(*np.nonzero(parts), strict=True):
             yield Part(links.names[link], int(sources[entry]), float(parts[link, entry]))
@@ -182,7 +192,7 @@ class Scorer:
     def explain(self, user: int, item: int) -> Explanation:
         users, others, scale = np.array([user]), dict[str, float](), 1.0
         history = self.history(users)
-        parts = list(self._link_parts(self._links, users, history, item)) if self._links else []
+        parts = list(self._link_parts(self.links, users, history, item)) if self.links else []
         if item < self.model.item_count:
             scale = float(self.scale[item])
             values = self.model.parts(history, item).astype(float) * scale
@@ -197,24 +207,4 @@ class Scorer:
     def popular(self, rules: ListRules) -> Lists:
         """The one list for users who have none of their own."""
         trending, nobody = self.trending(self.data, self.choices), empty(1, self.model.item_count)
-        return trending.model.rank(nobody, nobody, trending._ranking(rules))
-
-    def between_items(self) -> "Scorer":
-        """The scorer of similar items, which have no signals."""
-        return Scorer(self.model.between_items(self.data.training), self.data, self.choices)
-
-    def similar(self, start: int, stop: int, rules: ListRules) -> Lists:
-        """For a range of items, the strongest weights from each. A cap on categories would defeat such a list."""
-        return self.model.strongest_weights(start, stop, self._ranking(replace(rules, category_cap=0)))
-
-    def similar_to_new(self, start: int, stop: int, rules: ListRules) -> Lists:
-        """For a range of the items without rows, those with the nearest words, on the scale of W's weights."""
-        count, vectors = self.model.item_count, stacked(self.data.word_vectors)
-        best = self.model.strongest_weights(0, min(TYPICAL_ITEMS, count), Ranking.plain(count, 1)).scores
-        plain = Ranking.plain(vectors.shape[0], rules.k)
-        ranking = replace(plain, eligible=rules.eligible, scale=plain.scale * np.float32(typical(best)))
-        lists = rank_product(
-            vectors[start:stop], transposed(vectors), identity_rows(start, stop, vectors.shape[0]), ranking
-        )
-        lists.items[lists.scores <= 0] = -1
-        return lists
+        return rules.ranked(lambda _, ranking: trending.model.rank(nobody, nobody, ranking), trending._ranking(rules))

@@ -30,7 +30,6 @@ class Signal(ABC):
     off: ClassVar[Values]
     needs_time: ClassVar[bool] = False
     needs_history: ClassVar[bool] = False
-    needs_habits: ClassVar[bool] = False
 
     scale: ItemValues | None = None
     bias: ItemValues | None = None

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from ease_pipeline.compute.workers import Workers
 from ease_pipeline.core.errors import DamagedFileError
-from ease_pipeline.data.store.sync import Extraction
 from ease_pipeline.gate.check import Check
 from ease_pipeline.gate.checks.sizes import check_freshness
 from ease_pipeline.publishing.rules import Rules
@@ -16,6 +15,7 @@ from ease_pipeline.runs.job import Job
 from ease_pipeline.runs.outcomes import RunOutcome, RunStatus, TuningOutcome
 from ease_pipeline.runs.runner import Runner
 from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.stages.completing import complete, incomplete
 from ease_pipeline.stages.deciding import Decision, decide, rejected_refresh
 from ease_pipeline.stages.extracting import build, extract
 from ease_pipeline.stages.judging.data import screen
@@ -48,8 +48,11 @@ def _score(job: Job, runner: Runner, scorer: Scorer, rules: Rules, workers: Work
 
 
 def _conclude(
-    job: Job, runner: Runner, status: RunStatus, version: Version, checks: list[Check], extraction: Extraction | None
+    job: Job, runner: Runner, status: RunStatus, version: Version, checks: list[Check], inputs: Inputs | None
 ) -> RunOutcome:
+    if inputs and (versions := incomplete(job, inputs.rules)):
+        runner.step("complete", complete, job, versions, inputs)
+    extraction = inputs.extraction if inputs else None
     outcome, content = runner.step("report", report, job, status, version, checks, extraction, runner.cost)
     outcome = runner.finish(replace(outcome, seconds=runner.cost.seconds))
     runner.engine.show(content)
@@ -73,27 +76,27 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: boo
     version = runner.step("store", store, job, scorer, trained.how, measured, verdict, inputs.digests, dry_run)
     job = runner.step("publish", publish, job, version, verdict, spool, tuning if accepted else None)
     job = runner.step("tidy", tidy, job, vacuum=True)
-    return _conclude(job, runner, version.status, version, verdict.checks, inputs.extraction)
+    return _conclude(job, runner, version.status, version, verdict.checks, inputs)
 
 
-def _rescore(job: Job, runner: Runner, rules: Rules, dry_run: bool, extraction: Extraction | None) -> RunOutcome:
+def _rescore(job: Job, runner: Runner, rules: Rules, dry_run: bool, inputs: Inputs | None) -> RunOutcome:
     if rejected := rejected_refresh(job.registry, rules.digest, gate_digest(job)):
-        return _conclude(job, runner, "rejected", rejected, job.checks_of(rejected), extraction)
+        return _conclude(job, runner, "rejected", rejected, job.checks_of(rejected), inputs)
     scorer, rules = runner.step("load", load_live, job, rules)
     verdict = runner.step("validate", judge_refresh, job, scorer, rules)
     spool = _score(job, runner, scorer, rules, runner.workers(job.settings.model.dask_scheduler))
     version = refreshed_version(job, rules, verdict, dry_run)
     job = runner.step("publish", publish, job, version, verdict, spool)
     job = runner.step("tidy", tidy, job, vacuum=True)
-    return _conclude(job, runner, version.status, version, verdict.checks, extraction)
+    return _conclude(job, runner, version.status, version, verdict.checks, inputs)
 
 
 def _stand_still(job: Job, runner: Runner, inputs: Inputs, rejected: Version | None) -> RunOutcome:
     job = runner.step("tidy", tidy, job, vacuum=False)
     if rejected:
-        return _conclude(job, runner, "rejected", rejected, job.checks_of(rejected), inputs.extraction)
+        return _conclude(job, runner, "rejected", rejected, job.checks_of(rejected), inputs)
     freshness = check_freshness(inputs.data.clock, inputs.extraction.now, job.settings.gate)
-    return _conclude(job, runner, "unchanged", job.registry.require_live(), [freshness], inputs.extraction)
+    return _conclude(job, runner, "unchanged", job.registry.require_live(), [freshness], inputs)
 
 
 def run_night(job: Job, runner: Runner, force: bool = False, dry_run: bool = False) -> RunOutcome:
@@ -105,7 +108,7 @@ def run_night(job: Job, runner: Runner, force: bool = False, dry_run: bool = Fal
         return _stand_still(job, runner, inputs, job.registry.last_attempt)
     if decision is Decision.REFRESH:
         try:
-            return _rescore(job, runner, inputs.rules, dry_run, inputs.extraction)
+            return _rescore(job, runner, inputs.rules, dry_run, inputs)
         except DamagedFileError as damage:
             if job.registry.require_live().digests.inputs != inputs.digests.inputs:
                 raise  # training would undo a rollback
@@ -118,7 +121,7 @@ def run_refresh(job: Job, runner: Runner) -> RunOutcome:
     job, rules = runner.step("prepare", prepare_refresh, job)
     if rules.digest == live.digests.rules:
         return _conclude(job, runner, "unchanged", live, [], None)
-    return _rescore(job, runner, rules, dry_run=False, extraction=None)
+    return _rescore(job, runner, rules, dry_run=False, inputs=None)
 
 
 def run_tuning(job: Job, runner: Runner) -> TuningOutcome:

@@ -61,7 +61,7 @@ def read_rules(job: Job) -> Rules:
     require_known_checks(job.settings.gate.warn_only)
     with job.database.transaction() as transaction:
         require_role(transaction, job.settings.publish.reader_role)
-    return Rules.read(job.addresses.source, job.settings.publish, job.registry)
+    return Rules.read(job.addresses.source, job.settings, job.registry)
 
 
 def _comparing_as(job: Job, comparisons: Comparisons) -> Job:
@@ -125,10 +125,9 @@ def prepare(job: Job, extraction: Extraction, data: Dataset) -> tuple[Job, Input
         comparisons=extraction.comparisons.templates,
     )
     rules = read_rules(replace(job, registry=expected)).spelled_as(data, extraction.comparisons, job.registry.erased)
-    if rules.eligible:
-        rules.eligible_among(data.items)  # a rule that leaves nothing fails here, not after training
-        if count := len(data.offered.including(rules.eligible[0])) - len(data.offered):
-            log.info("%s eligible items have neither rows nor words, so no list can hold them yet.", f"{count:,}")
+    rules.eligible_among(data.items)  # a rule that leaves nothing fails here, not after training
+    if rules.eligible and (count := len(data.offered.including(rules.eligible[0])) - len(data.offered)):
+        log.info("%s eligible items have neither rows nor words, so no list can hold them yet.", f"{count:,}")
     job = _comparing_as(job if job.registry.installation else _installed(job, data), extraction.comparisons)
     with job.database.transaction() as transaction:
         tunings = [

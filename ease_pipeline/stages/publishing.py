@@ -68,7 +68,7 @@ def refreshed_version(job: Job, rules: Rules, verdict: Verdict, dry_run: bool) -
         "version": job.registry.next_number,
         "status": "rejected" if not verdict.passed else "withheld" if dry_run else "published",
         "created_at": datetime.now(UTC),
-        "settings": live.settings | {"publish": job.recorded_settings["publish"]},
+        "settings": live.settings | {name: job.recorded_settings[name] for name in ("publish", "catalog")},
         "digests": live.digests.model_copy(update={"rules": rules.digest, "gate": gate_digest(job)}),
     }
     return live.model_copy(update=changes)

@@ -1,7 +1,7 @@
 """Making every list of a version."""
 
 from ease_pipeline.compute.workers import Workers
-from ease_pipeline.publishing.lists import ListMaker
+from ease_pipeline.publishing.blocks import RowMaker
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.publishing.spool import Spool
 from ease_pipeline.runs.job import Job
@@ -16,6 +16,6 @@ def load_live(job: Job, rules: Rules) -> tuple[Scorer, Rules]:
 
 
 def score(job: Job, scorer: Scorer, rules: Rules, workers: Workers, spool: Spool) -> None:
-    maker = ListMaker.of(scorer, rules.recipients(scorer.data))
+    maker = RowMaker.of(scorer, rules)
     blocks = maker.blocks(CLUSTER_BLOCKS if job.settings.model.dask_scheduler else 1)
     spool.fill(job.database, maker, job.registry.next_number, workers, blocks)

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from ease_pipeline.core.errors import DamagedFileError, EaseError
 from ease_pipeline.core.redaction import HIDDEN, redacted_message, redacted_settings
-from ease_pipeline.publishing.spool import TABLES
 from ease_pipeline.publishing.switch import expire
+from ease_pipeline.publishing.tables import TABLES
 from ease_pipeline.registry.artifact_store import remove_artifacts
 from ease_pipeline.registry.history import remembered
 from ease_pipeline.registry.versions import Registry

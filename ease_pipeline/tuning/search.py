@@ -27,6 +27,7 @@ from ease_pipeline.tuning.examples import Examples
 from ease_pipeline.tuning.folds import tenths, tomorrows
 from ease_pipeline.tuning.learning import learn_mix
 from ease_pipeline.tuning.options import Options
+from ease_pipeline.tuning.repeats import learn_again
 from ease_pipeline.tuning.trials import Trials
 
 log = logging.getLogger(__name__)
@@ -190,7 +191,8 @@ def tune(
     best = simplest_of_the_best({each: search.ndcg(each) for each in candidates}, previous)
     summary = f"Chose {_form(best)}, on {search.users:,} users in {len(search.trials)} held-out stretches."
     log.debug("%s", {_form(each): round(float(search.ndcg(each).mean()), 4) for each in candidates})
-    return Tuning(best, f"{summary} {against_trending(search.ndcg(best), alone)}", data.clock, trending)
+    summary += f" {against_trending(search.ndcg(best), alone)}"
+    return Tuning(best.changed({"again": learn_again(folds)}), summary, data.clock, trending)
 
 
 def evaluate(

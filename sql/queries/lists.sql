@@ -1,7 +1,12 @@
 -- name: delete_lists
 -- Readers with an older snapshot keep seeing them.
 WITH users AS (DELETE FROM user_lists WHERE version = ANY (:versions)),
-     items AS (DELETE FROM item_lists WHERE version = ANY (:versions))
+     items AS (DELETE FROM item_lists WHERE version = ANY (:versions)),
+     histories AS (DELETE FROM user_histories WHERE version = ANY (:versions)),
+     factors AS (DELETE FROM item_factors WHERE version = ANY (:versions)),
+     weights AS (DELETE FROM item_weights WHERE version = ANY (:versions)),
+     pairs AS (DELETE FROM item_pairs WHERE version = ANY (:versions)),
+     scoring AS (DELETE FROM version_scoring WHERE version = ANY (:versions))
 DELETE FROM popular_lists WHERE version = ANY (:versions);
 
 -- name: delete_users
@@ -10,8 +15,19 @@ WITH deleted AS (
     DELETE FROM user_lists
     WHERE version = ANY (:versions) AND (user_id = ANY (:users) OR comparable_user(user_id) = ANY (:comparable))
     RETURNING user_id
+), histories AS (
+    DELETE FROM user_histories
+    WHERE version = ANY (:versions) AND (user_id = ANY (:users) OR comparable_user(user_id) = ANY (:comparable))
 )
 SELECT DISTINCT CAST(user_id AS text) FROM deleted;
+
+-- name: record_scoring
+-- The argument is a whole row, as JSON.
+INSERT INTO version_scoring SELECT * FROM jsonb_populate_record(CAST(NULL AS version_scoring), CAST(:row AS jsonb));
+
+-- name: scored_versions
+-- The others were published by the first release, and have only their lists.
+SELECT version FROM version_scoring;
 
 -- name: recommend
 -- What an application would get.
@@ -34,8 +50,8 @@ ORDER BY popular.rank;
 -- name: grant_reader
 -- The placeholders are quoted names.
 GRANT USAGE ON SCHEMA {schema} TO {role};
-GRANT SELECT ON recommendations, similar_items, popular_items, model_versions, checks TO {role};
-GRANT EXECUTE ON FUNCTION recommend, recommend_for_items TO {role};
+GRANT SELECT ON recommendations, similar_items, popular_items, bought_together, model_versions, checks TO {role};
+GRANT EXECUTE ON FUNCTION recommend, recommend_for_items, recommend_now, rank_items, recommend_again TO {role};
 
 -- name: compare_ids_by
 -- The placeholders are a role, its id type, and an expression of `id`.
@@ -47,4 +63,8 @@ CREATE OR REPLACE FUNCTION comparable_items(ids {type}[]) RETURNS {type}[] IMMUT
 
 -- name: index_ids_by
 -- Building an index blocks no reader.
-CREATE INDEX IF NOT EXISTS {role}_lists_{suffix} ON {role}_lists (version, ({expression}));
+CREATE INDEX IF NOT EXISTS {table}_{suffix} ON {table} (version, ({expression}));
+
+-- name: boosts
+-- Those that a version was published with, unless they are 1.
+SELECT CAST(item_id AS text), boost FROM item_factors WHERE version = :version AND boost <> 1;

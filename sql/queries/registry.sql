@@ -67,8 +67,15 @@ WHERE version = :version;
 -- The versions that a rollback passes over, which a later one must not return to.
 UPDATE version_records SET was_rolled_back = true WHERE status = 'published' AND version > :target;
 
+-- name: record_pins
+-- All of them.
+UPDATE installation SET pinned = CAST(:versions AS integer[]);
+
 -- name: expire_versions
--- The rows stay as history.
+-- The rows stay as history. A purge expires pinned versions too.
+WITH pins AS (
+    UPDATE installation SET pinned = ARRAY(SELECT unnest(pinned) EXCEPT SELECT unnest(CAST(:versions AS integer[])))
+)
 UPDATE version_records SET is_kept = false WHERE version = ANY (:versions);
 
 -- name: record_run

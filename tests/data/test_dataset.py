@@ -81,8 +81,8 @@ def test_baskets_habits_and_followers_equal_their_plain_definitions(rows, aggreg
         (user, min(each)[0], number, {item for _, item in each}) for (user, number, _), each in grouped.items()
     )
 
-    baskets = data.baskets()
-    contents = [{items[at] for at in baskets.items[[row]].indices} for row in range(len(baskets.users))]
+    baskets = data.baskets
+    contents = [{items[at] for at in baskets.items(data.matrix)[[row]].indices} for row in range(len(baskets.users))]
     assert list(zip((users[row] for row in baskets.users), baskets.seconds, contents, strict=True)) == [
         (user, moment, content) for user, moment, _, content in expected
     ]
@@ -117,8 +117,11 @@ def test_a_pair_is_declined_if_its_last_word_is_against_it(rows):
 def test_guests_have_baskets_too():
     events = events_of([1, 1, 1, 1], list("abca"), [4, 3, 2, 1])
     data = data_of(replace(events, guests=Ids.of("text", ["y", "gone", "x"]), user=np.int32([0, -1, -1, -3])))
-    baskets = data.baskets()
-    assert (baskets.users.tolist(), data.items.take(baskets.items.indices).texts()) == ([0, 1, 2, 2], list("aacb"))
+    baskets = data.baskets
+    assert (baskets.users.tolist(), data.items.take(baskets.items(data.matrix).indices).texts()) == (
+        [0, 1, 2, 2],
+        list("aacb"),
+    )
 
 
 def test_the_rows_are_read_again_only_when_something_needs_them():

@@ -50,3 +50,22 @@ def test_readers_never_notice_fifty_switches_and_the_size_levels_off(shop):
             done.set()
         assert all(len(reader.result()) > 25 for reader in readers)
     assert sizes[-1] <= 1.1 * sizes[20]
+
+
+def test_a_pinned_version_outlives_retention_until_it_is_unpinned_or_purged(shop):
+    def kept():
+        return shop.column("SELECT version FROM ease.model_versions WHERE is_kept ORDER BY 1")
+
+    shop.configure(store={"keep": 1})
+    for version in (1, 2):
+        shop.run(force=True)
+        assert shop.json("pin", version)["is_pinned"]
+    shop.run(force=True)
+    assert (kept(), [each["is_pinned"] for each in shop.json("versions")]) == ([1, 2, 3], [True, True, False])
+    assert shop.sql("SELECT FROM ease.recommend_now(1, '{9}', version => 1)")
+    shop.json("unpin", 1)
+    shop.run()
+    assert (kept(), shop.column("SELECT DISTINCT version FROM ease.user_histories ORDER BY 1")) == ([2, 3], [2, 3])
+    assert "Version 1 has expired" in shop.ease("pin", 1, status=2).stderr
+    shop.json("forget", 1, "--purge")
+    assert (kept(), shop.registry.pinned) == ([4], [])

@@ -80,3 +80,21 @@ def grocery(users=500, visits=9):
             ]
     titles = [(item, f"{AISLES[item // size]} {item}") for item in range(len(AISLES) * size)]
     return pd.DataFrame(rows, columns=["user_id", "item_id", "time", "basket"]).sort_values("time"), titles
+
+
+def hobby_shop(end, customers, seed=7):
+    """Eight departments of 14 products. Customers have hobbies, and neighbours go together and share a season."""
+    random = np.random.default_rng(seed)
+    departments, size = 8, 14
+    customer = np.repeat(np.arange(customers), 2 + random.poisson(random.gamma(2, 2, customers)))
+    hobbies = random.integers(departments, size=(customers, 2))[
+        customer, (random.random(len(customer)) < 0.3).astype(int)
+    ]
+    department = np.where(random.random(len(customer)) < 0.9, hobbies, random.integers(departments, size=len(customer)))
+    product = department * size + (size * random.random(len(customer)) ** 1.5).astype(int)
+    in_season = random.normal(random.random(departments * size // 2)[product // 2], 0.08) % 1
+    age = 365 * np.where(random.random(len(customer)) < 0.5, in_season, random.random(len(customer)))
+    first = pd.DataFrame({"customer_id": customer + 1, "product_id": product + 1})
+    first["created_at"] = (end - pd.to_timedelta(age, unit="D")).floor("s")
+    companions = first.assign(product_id=(product ^ 1) + 1)[random.random(len(first)) < 0.45]
+    return pd.concat([first, companions]).sort_values("created_at", kind="stable", ignore_index=True)

@@ -90,8 +90,21 @@ def test_todays_code_carries_on(release, shop, role, layout):
         assert_includes(shop.json(*question), answer)
     assert (shop.json("status")["held"], shop.live) == (True, 2)
 
+    # Any command that holds the lock migrates. Until a run, the new functions answer from the lists.
+    shop.json("pin", 1)
+    own = held_lists[held_lists.user_id == 1].item_id.tolist()
+    for function in ("recommend_now(1, among => %s)", "rank_items(1, %s)"):
+        assert shop.column(f"SELECT item_id FROM ease.{function}", own[2::-1]) == own[:3]
+    assert item not in shop.column("SELECT item_id FROM ease.recommend_now(1, %s)", [item])
+    assert 1 in shop.column("SELECT user_id FROM ease.audience(%s, 999)", item)
+    assert shop.sql("SELECT FROM ease.recommend_again(1)") == []
+
     night = shop.run()
     assert (night["status"], night["rows_read"]) == ("unchanged", 0)
+    assert (shop.registry.is_held, shop.live) == (True, 2)
+    for version in (1, 2, 5):
+        assert shop.sql("SELECT FROM ease.recommend_again(1, version => %s)", version, user=role)
+        assert shop.sql("SELECT FROM ease.recommend_again(%s, version => %s)", ERASED, version) == []
     assert what_readers_get(shop, role) == read
     shop.configure(publish={"eligible_items": "SELECT product_id FROM orders"})
     assert shop.flow("refresh")["status"] == "published"
@@ -128,7 +141,7 @@ def test_at_the_releases_tuned_values_online_retail_gets_the_releases_lists(rele
     project.configure(publish={"schema": "released", "exclude_seen": exclude_seen})
     tuned = release.json(project, "run")["choices"]
     half_lives = {name: f"{days}d" if days else "off" for name, days in tuned.items() if name.endswith("half_life")}
-    project.configure(publish={"schema": "ease"}, model=tuned | half_lives)
+    project.configure(publish={"schema": "ease", "min_shared_users": 1}, model=tuned | half_lives)
     assert_includes(project.run()["choices"], tuned)
     assert same_lists(project.lists(), project.lists("released"))
     for view in ("similar_items", "popular_items"):

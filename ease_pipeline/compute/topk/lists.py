@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ease_pipeline.compute.kernels import over_ranges
+from ease_pipeline.compute.kernels import kernel, over_ranges
 from ease_pipeline.compute.matrices import Matrix, rows_of
-from ease_pipeline.compute.topk.heap import VACANT, offer_rows, unpack
+from ease_pipeline.compute.topk.heap import VACANT, offer_rows, pack, replace_entry, score_of, unpack
 from ease_pipeline.core.arrays import Array, ItemGroups, ItemMask, ItemValues, ListItems, ListScores, ScoreTable
 
 ENTRIES_IN_BLOCK = 14_000_000  # of the lists ranked at once: each block costs a pass over W
@@ -61,3 +61,44 @@ def best_columns(scores: ScoreTable, blocked: Matrix, ranking: Ranking) -> Lists
     arguments = (heaps, np.ascontiguousarray(scores, np.float32), rows_of(blocked), *ranking.for_kernels())
     over_ranges(partial(offer_rows, *arguments), len(scores), per_core=1)
     return lists_from(heaps)
+
+
+def at_slots(lists: Lists, slots: Array) -> Lists:
+    """Each row's entries at those places. -1 pads."""
+    items = np.take_along_axis(np.pad(lists.items, ((0, 0), (0, 1)), constant_values=-1), slots, axis=1)
+    return Lists(
+        items, np.take_along_axis(np.pad(lists.scores, ((0, 0), (0, 1)), constant_values=-np.inf), slots, axis=1)
+    )
+
+
+def only(lists: Lists, keep: Array) -> Lists:
+    """The other entries go, and the gaps close."""
+    slots = np.argsort(~keep, axis=1, kind="stable")
+    return at_slots(lists, np.where(np.take_along_axis(keep, slots, axis=1), slots, -1))
+
+
+def side_by_side(first: Lists, second: Lists) -> Lists:
+    """Each row's entries of one, and then those of the other."""
+    both = Lists(np.hstack([first.items, second.items]), np.hstack([first.scores, second.scores]))
+    width = int((both.items >= 0).sum(axis=1).max(initial=0))
+    items, scores = only(both, both.items >= 0)
+    return Lists(items[:, :width], scores[:, :width])
+
+
+@kernel
+def _offer_sizes(heaps: Array, table: Array, scale: Array, start: int, stop: int) -> None:
+    for row in range(start, stop):
+        heap, values, bar = heaps[row], table[row], np.float32(0.0)
+        for column in range(len(values)):
+            size = abs(values[column]) * scale[column]
+            if size > bar:
+                replace_entry(heap, 0, pack(size, column))
+                bar = max(score_of(heap[0]), bar)
+
+
+def heaviest_columns(table: ScoreTable, ranking: Ranking) -> Lists:
+    """Each row's eligible entries as they are, by their size times the ranking's scale. Zeros are left out."""
+    heaps = new_heaps(len(table), ranking.k)
+    over_ranges(partial(_offer_sizes, heaps, table, ranking.scale * ranking.eligible), len(table), per_core=2)
+    items = lists_from(heaps).items
+    return Lists(items, np.where(items >= 0, np.take_along_axis(table, items, axis=1), np.float32(-np.inf)))

@@ -9,7 +9,7 @@ from ease_pipeline.compute.matrices import Matrix, Rows, rows_of
 from ease_pipeline.compute.topk.heap import VACANT, item_of, offer, pack, position, replace_entry
 from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
 from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, accumulate_row
-from ease_pipeline.core.arrays import Array, ListItems
+from ease_pipeline.core.arrays import Array, ItemValues, ListItems
 
 
 @kernel
@@ -19,6 +19,7 @@ def _shortlist(
     blocked: Rows,
     eligible: Array,
     bias: Array,
+    boost: Array,
     listed: int,
     rivals: int,
     items: Array,
@@ -41,7 +42,7 @@ def _shortlist(
                 if pack(sums[item], item) > others[0]:
                     replace_entry(others, 0, pack(sums[item], item))
                 continue
-            entry = pack(sums[item] + bias[item], item)
+            entry = pack(sums[item] * boost[item] + bias[item], item)
             is_rival = entry > known[0] and eligible[item] and not is_listed[item]
             if is_rival and position(blocked_items, first, last, item) < 0:
                 replace_entry(known, 0, entry)
@@ -54,15 +55,23 @@ def _shortlist(
 
 
 def shortlist(
-    left: Matrix, right: Matrix, listed: ListItems, blocked: Matrix, ranking: Ranking, rivals: int, others: int
+    left: Matrix,
+    right: Matrix,
+    listed: ListItems,
+    blocked: Matrix,
+    ranking: Ranking,
+    boost: ItemValues,
+    rivals: int,
+    others: int,
 ) -> Lists:
     """Each row holds, with their values in left · right and in no order: `listed`, that many rivals, and others.
 
     Others are the best of the columns that `ranking.bias` does not reach, whatever the rules say.
+    `boost` only helps to choose the rivals.
     """
     items = np.pad(listed, ((0, 0), (0, rivals + others)))
     found = Lists(items, np.empty(items.shape, np.float32))
-    arguments = (rows_of(left), rows_of(right), rows_of(blocked), ranking.eligible, ranking.bias)
+    arguments = (rows_of(left), rows_of(right), rows_of(blocked), ranking.eligible, ranking.bias, boost)
     over_ranges(partial(_shortlist, *arguments, listed.shape[1], rivals, *found), len(items))
     return found
 

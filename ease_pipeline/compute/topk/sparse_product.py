@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 
 from ease_pipeline.compute.kernels import kernel, over_ranges
-from ease_pipeline.compute.matrices import Matrix, Rows, column_squares, rows_of
+from ease_pipeline.compute.matrices import Matrix, Rows, column_squares, row_sizes, rows_of
 from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch_row
-from ease_pipeline.compute.topk.heap import offer, pack, position, replace_entry, score_of
+from ease_pipeline.compute.topk.heap import VACANT, item_of, offer, pack, position, replace_entry, score_of
 from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
 from ease_pipeline.core.arrays import Array
 
@@ -123,3 +123,27 @@ def nearest(queries: Matrix, by_feature: Matrix, lengths: Array, count: int, shr
     arguments = (rows_of(queries), row_lengths(queries), rows_of(by_feature), lengths, np.float32(shrinkage), heaps)
     over_ranges(partial(_nearest_rows, *arguments), len(heaps))
     return lists_from(heaps)
+
+
+@kernel
+def _heaviest(rows: Rows, eligible: Array, scale: Array, heaps: Array, signed: Lists, start: int, stop: int) -> None:
+    starts, columns, values = rows
+    for row in range(start, stop):
+        heap = heaps[row]
+        for at in range(starts[row], starts[row + 1]):
+            entry = pack(abs(values[at]) * scale[columns[at]], at - starts[row])
+            if eligible[columns[at]] and values[at] != 0 and entry > heap[0]:
+                replace_entry(heap, 0, entry)
+        heap.sort()
+        for slot, entry in enumerate(heap[::-1]):
+            if entry != VACANT:
+                at = starts[row] + item_of(entry)
+                signed.items[row, slot], signed.scores[row, slot] = columns[at], values[at]
+
+
+def heaviest_entries(matrix: Matrix, ranking: Ranking) -> Lists:
+    """Each row's entries as they are, by their size times the ranking's scale."""
+    heaps = new_heaps(matrix.shape[0], max(min(ranking.k, int(row_sizes(matrix).max(initial=0))), 1))
+    signed = Lists(np.full(heaps.shape, -1, np.int32), np.full(heaps.shape, -np.inf, np.float32))
+    over_ranges(partial(_heaviest, rows_of(matrix), ranking.eligible, ranking.scale, heaps, signed), len(heaps))
+    return signed

@@ -3,7 +3,9 @@
 import logging
 
 import numpy as np
+import pandas as pd
 
+from ease_pipeline.core.arrays import Array
 from ease_pipeline.core.errors import DataError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.catalog import Catalog
@@ -14,6 +16,8 @@ from ease_pipeline.data.source.spellings import Comparison
 from ease_pipeline.postgres.address import Address
 
 log = logging.getLogger(__name__)
+
+LARGEST_BOOST = 1_000_000
 
 
 def catalog_query(address: Address, settings: Settings, key: str, names: list[str]) -> str:
@@ -32,6 +36,36 @@ def catalog_query(address: Address, settings: Settings, key: str, names: list[st
     )
 
 
+def require_described(listed: Ids, known: Ids) -> int:
+    """Returns how many of the items that have rows the catalogue lists."""
+    if not (described := int((listed.positions(known) >= 0).sum())):
+        raise DataError(
+            f"[catalog] lists {len(listed):,} items, and none of them is in the source, which has ids such as "
+            f"{known.take(np.arange(1)).texts()[0]!r}.\nCorrect catalog.item, or fill the table."
+        )
+    return described
+
+
+def read_column(address: Address, settings: Settings, key: str, item_type: str) -> list[Ids] | None:
+    """Each row's id, and as text the column that the key names. NULL is the empty text."""
+    if not (name := getattr(settings.catalog, key)):
+        return None
+    sql, types = catalog_query(address, settings, key, [name]), {"the item": item_type, f"its {key}": TEXT}
+    return read_lookup(address, sql, f"catalog.{key}", types, settings.source.allow_row_security)
+
+
+def parse_boosts(items: Ids, texts: Ids) -> Array:
+    given = pd.Series(texts.texts(), dtype=object).replace("", "1")
+    boosts = np.asarray(pd.to_numeric(given, errors="coerce"), float)
+    if len(wrong := np.flatnonzero(~((boosts >= 0) & (boosts <= LARGEST_BOOST)))):
+        raise DataError(
+            f"catalog.boost is {given[wrong[0]]!r} for the item {items.take(wrong[:1]).texts()[0]!r}, and is no number "
+            f"from 0 to {LARGEST_BOOST:,} for {len(wrong):,} item(s) in all.\n"
+            "Correct them, or work the column out in catalog.query."
+        )
+    return boosts.astype(np.float32)
+
+
 def read_catalog(address: Address, settings: Settings, known: Ids, comparison: Comparison) -> Catalog | None:
     """Rows with no id are left out. `known` holds the items that have rows."""
     if not settings.catalog.text:
@@ -42,11 +76,7 @@ def read_catalog(address: Address, settings: Settings, known: Ids, comparison: C
     )
     listed, texts = read_lookup(address, sql, "[catalog]", types, settings.source.allow_row_security)
     catalog = Catalog.of(comparison.respelled(listed, known), texts.texts())
-    if not (described := int((catalog.items.positions(known) >= 0).sum())):
-        raise DataError(
-            f"[catalog] lists {len(catalog.items):,} items, and none of them is in the source, which has ids such as "
-            f"{known.take(np.arange(1)).texts()[0]!r}.\nCorrect catalog.item, or fill the table."
-        )
+    described = require_described(catalog.items, known)
     if len(listed) > len(catalog.items):
         log.warning(
             "[catalog] repeats %s ids. Each has the words of all its rows.", f"{len(listed) - len(catalog.items):,}"

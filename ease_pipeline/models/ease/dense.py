@@ -119,6 +119,9 @@ class DenseEase(ExactEase):
     def columns(self, items: Array) -> Array:
         return np.asarray(self.by_column[items])
 
+    def column_range(self, start: int, stop: int) -> Array:
+        return self.by_column[start:stop]
+
     def diagonal(self) -> Array:
         return self.by_column.diagonal()
 

@@ -1,15 +1,17 @@
 """What the two exact forms of EASE have in common."""
 
 from abc import abstractmethod
+from dataclasses import replace
 
 import numpy as np
 
 from ease_pipeline.compute.kernels import in_threads
-from ease_pipeline.compute.matrices import Matrix, count_not_finite, entry_rows, stacked
+from ease_pipeline.compute.matrices import Matrix, count_not_finite, entry_rows, identity_rows, stacked
 from ease_pipeline.compute.panels.product import panel_groups
+from ease_pipeline.compute.topk.lists import Lists, Ranking, heaviest_columns
 from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, ListItems, Mask, ScoreTable
 from ease_pipeline.models.ease.optimality import column_residuals
-from ease_pipeline.models.model import Diagnosis, Model
+from ease_pipeline.models.model import SCORES_AT_ONCE, Diagnosis, Model
 
 SMALLEST_PIVOT = 1e-3  # removing a row whose 1 − xᵀPx is smaller would leave mostly rounding
 
@@ -36,6 +38,28 @@ class ExactEase(Model):
     @property
     def item_count(self) -> int:
         return len(self.inverse_diagonal)
+
+    def column_range(self, start: int, stop: int) -> Array:
+        """W[:, start:stop]ᵀ. As P is symmetric, W_ij · P_jj = W_ji · P_ii."""
+        rows, diagonal = (
+            self.scores(identity_rows(start, stop, self.item_count)),
+            self.inverse_diagonal.astype(np.float32),
+        )
+        rows[np.arange(stop - start), np.arange(start, stop)] = 0
+        rows *= diagonal
+        rows /= diagonal[start:stop, None]
+        return rows
+
+    def heaviest_weights(self, start: int, stop: int, of_targets: Ranking, of_sources: Ranking) -> tuple[Lists, Lists]:
+        """One pass over the columns gives the rows too."""
+        diagonal, step = self.inverse_diagonal.astype(np.float32), max(1, SCORES_AT_ONCE // self.item_count)
+        rankings, found = (replace(of_targets, scale=of_targets.scale / diagonal), of_sources), []
+        for first in range(start, stop, step):
+            columns = self.column_range(first, min(first + step, stop))
+            found.append([heaviest_columns(columns, ranking) for ranking in rankings])
+        outward, inward = (Lists(*map(np.vstack, zip(*each, strict=True))) for each in zip(*found, strict=True))
+        outward.scores[:] *= diagonal[start:stop, None] / diagonal[outward.items]
+        return outward, inward
 
     def parts(self, history: Matrix, item: int) -> EntryValues:
         return np.asarray(history.data * self.columns(np.array([item], np.int32))[0, history.indices])

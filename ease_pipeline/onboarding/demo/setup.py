@@ -23,9 +23,14 @@ table = "shop.orders"
 user = "customer_id"
 item = "product_id"
 time = "created_at"
+basket = "order_id"
 
-[report]
-item_names = "SELECT id, name FROM shop.products"
+[catalog]
+table = "shop.products"
+item = "id"
+name = "name"
+text = ["name", "department"]
+family = "family"
 """
 
 

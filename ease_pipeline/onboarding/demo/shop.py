@@ -1,4 +1,4 @@
-"""A generated shop. Customers have hobbies, some products go together, and hobbies have seasons."""
+"""A generated shop. Customers have hobbies, go on from one product to the next, follow seasons, and restock."""
 
 import numpy as np
 import pandas as pd
@@ -38,29 +38,52 @@ DEPARTMENTS = {
         "Turntable, Record brush, Ukulele, Clip-on tuner, Songbook, Music stand"
     ),
 }
+COLOURS = ("red", "blue")  # beside the plain one
+IN_COLOURS = ("Travel mug", "Stand mixer", "Steel bottle", "Helmet", "Running shoes", "Yoga mat")
+USED_UP = (
+    "Espresso beans, Paper filters, Dark roast, Bread flour, Baking paper, Gas canister, Batteries, Inner tube, "
+    "Chain oil, Potting soil, Bird seed, Canvas, Watercolour paper, Energy gels, Guitar strings, Plectrums"
+)
+NEW = {"Decaf espresso beans": "Coffee", "Four-person tent": "Camping", "Bass guitar strings": "Music"}  # never sold
 CUSTOMERS = 3000
 DAYS = 365
 
 
 def products() -> pd.DataFrame:
-    rows = [(name, department) for department, names in DEPARTMENTS.items() for name in names.split(", ")]
-    return pd.DataFrame(
-        [(number, *row) for number, row in enumerate(rows, start=1)], columns=["id", "name", "department"]
-    )
+    """A family is the id of the plain product."""
+    plain = [(name, department) for department, names in DEPARTMENTS.items() for name in names.split(", ")]
+    rows = [(name, department, number) for number, (name, department) in enumerate(plain, start=1)]
+    rows += [(f"{row[0]}, {colour}", *row[1:]) for row in rows if row[0] in IN_COLOURS for colour in COLOURS]
+    rows += [(*each, number) for number, each in enumerate(NEW.items(), start=len(rows) + 1)]
+    table = pd.DataFrame(rows, columns=["name", "department", "family"])
+    return table.assign(id=table.index + 1)[["id", *table]]
 
 
 def orders(end: pd.Timestamp, customers: int = CUSTOMERS, seed: int = 7) -> pd.DataFrame:
-    random = np.random.default_rng(seed)
-    departments, size = len(DEPARTMENTS), len(products()) // len(DEPARTMENTS)
-    customer = np.repeat(np.arange(customers), 2 + random.poisson(random.gamma(2, 2, customers)))
-    hobbies = random.integers(departments, size=(customers, 2))[
-        customer, (random.random(len(customer)) < 0.3).astype(int)
-    ]
-    department = np.where(random.random(len(customer)) < 0.9, hobbies, random.integers(departments, size=len(customer)))
-    product = department * size + (size * random.random(len(customer)) ** 1.5).astype(int)
-    in_season = random.normal(random.random(departments * size // 2)[product // 2], 0.08) % 1
-    age = DAYS * np.where(random.random(len(customer)) < 0.5, in_season, random.random(len(customer)))
-    first = pd.DataFrame({"customer_id": customer + 1, "product_id": product + 1})
-    first["created_at"] = (end - pd.to_timedelta(age, unit="D")).floor("s")
-    companions = first.assign(product_id=(product ^ 1) + 1)[random.random(len(first)) < 0.45]
-    return pd.concat([first, companions]).sort_values("created_at", kind="stable", ignore_index=True)
+    random, catalog = np.random.default_rng(seed), products()
+    size = len(DEPARTMENTS["Coffee"].split(", "))
+    count, variants = size * len(DEPARTMENTS), catalog.groupby("family").id.agg(list).to_dict()
+    used_up = set(catalog.index[catalog.name.isin(USED_UP.split(", "))])
+    # Each pair of products has a season, as a share of the year.
+    distance = (np.arange(DAYS)[:, None] / DAYS - random.random(count // 2).repeat(2) + 0.5) % 1 - 0.5
+    demand = random.lognormal(0, 0.5, count) * (1 + 8 * np.exp(-((distance / 0.08) ** 2)))
+
+    lines: list[tuple[int, int, int, float]] = []
+    for customer in range(1, customers + 1):
+        hobby, last, had = random.integers(len(DEPARTMENTS)), -1, set[int]()
+        for day in np.sort(random.uniform(0, DAYS, 2 + random.poisson(random.gamma(2, 1.5)))):
+            if random.random() < 0.2:
+                hobby, last = random.integers(len(DEPARTMENTS)), -1
+            shares = demand[int(day)] * np.where(np.arange(count) // size == hobby, 1, 0.02)
+            moves_on = last >= 0 and random.random() < 0.3
+            last = int(hobby * size + (last + 2) % size if moves_on else random.choice(count, p=shares / shares.sum()))
+            basket = {last, last ^ 1} if random.random() < 0.45 else {last}
+            basket |= {product for product in sorted(had & used_up) if random.random() < 0.4}
+            had, order = had | basket, lines[-1][0] + 1 if lines else 1
+            lines += [(order, customer, random.choice(variants[product + 1]), day) for product in sorted(basket)]
+    table = pd.DataFrame(lines, columns=["order_id", "customer_id", "product_id", "day"]).sort_values(
+        "day", kind="stable"
+    )
+    return table.assign(created_at=(end - pd.to_timedelta(DAYS - table.day, unit="D")).dt.floor("s")).drop(
+        columns="day"
+    )

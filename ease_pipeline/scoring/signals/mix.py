@@ -34,7 +34,7 @@ class Mix(Signal):
     name = "mix"
     part_name = "popularity"
     off: ClassVar[Values] = {"mix": None}
-    needs_time = needs_history = needs_habits = True
+    needs_time = needs_history = True
 
     @classmethod
     def fit(cls, scorer: "Scorer") -> Self | None:

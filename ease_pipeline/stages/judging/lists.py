@@ -6,24 +6,26 @@ import numpy as np
 
 from ease_pipeline.compute.matrices import is_stored, row_sizes
 from ease_pipeline.core.arrays import ListItems
-from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.gate.baseline import Baseline, why_not_comparable
 from ease_pipeline.gate.check import Check
+from ease_pipeline.gate.checks.products import NON_PRODUCTS, OFTEN, check_products
 from ease_pipeline.gate.checks.quality import Likeness
 from ease_pipeline.gate.checks.served import SERVED_CHECKS, ServedSample, check_served
 from ease_pipeline.gate.history import Accepted
 from ease_pipeline.gate.profiles.profile import RulesProfile
 from ease_pipeline.gate.screening import settle
 from ease_pipeline.gate.verdict import Verdict, figures_of
-from ease_pipeline.publishing.reading import read_lists
-from ease_pipeline.publishing.rules import Rules
+from ease_pipeline.publishing.reading import read_boosts, read_lists
+from ease_pipeline.publishing.rules import Rules, boost_of
+from ease_pipeline.report.names import item_names
 from ease_pipeline.runs.job import Job
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.stages.judging.data import history_of
 
 SAMPLED_USERS = 1000
 DEPTH = 100
+PROMOTED_SHARE, PROMOTED_ITEMS = 0.2, 10
 
 
 def describe_rules(rules: Rules, data: Dataset) -> RulesProfile:
@@ -32,11 +34,27 @@ def describe_rules(rules: Rules, data: Dataset) -> RulesProfile:
     return RulesProfile(allowed_share=float(rules.eligible_among(data.items).mean()) * unbanned, bans=bans)
 
 
-def _as_before(rules: Rules, then: Settings, depth: int) -> Rules:
-    """Today's answers to the queries, under the other keys as they were: an edit of those says what it wants."""
-    keys = then.publish.model_dump(include={"exclude_seen", "active_within", "category_cap"}) | {"k": depth}
+def _as_before(job: Job, rules: Rules, then: Accepted, data: Dataset, depth: int) -> Rules:
+    """Today's answers to the queries, under the other keys as they were: an edit of those says what it wants.
+
+    So does a new boost for a few items, which is a promotion.
+    """
+    keys = then.settings.publish.model_dump(include={"exclude_seen", "active_within", "category_cap", "family_cap"})
     keys["category_cap"] = keys["category_cap"] if rules.categories else None
-    return replace(rules, settings=rules.settings.model_copy(update=keys))
+    rules = replace(rules, settings=rules.settings.model_copy(update=keys | {"k": depth}))
+    was, now = then.settings.catalog, job.settings.catalog
+    if was.family != now.family:
+        rules = replace(rules, families=None)
+    if was.boost or now.boost:
+        with job.database.transaction() as transaction:
+            old = replace(rules, boosts=read_boosts(transaction, then.version, data.items.type_name))
+        ones = np.ones(len(data.offered), np.float32)
+        before, after = (boost_of(each.boosts, data.offered) if each.boosts else ones for each in (old, rules))
+        moved = ~np.isclose(before, after)
+        is_promotion = moved.sum() <= max(PROMOTED_SHARE * len(moved), PROMOTED_ITEMS) and after[moved].all()
+        if was.boost != now.boost or is_promotion:
+            rules = old
+    return rules
 
 
 def _sample(job: Job, scorer: Scorer, rules: Rules, then: Accepted, likeness: Likeness) -> ServedSample:
@@ -45,7 +63,7 @@ def _sample(job: Job, scorer: Scorer, rules: Rules, then: Accepted, likeness: Li
     depth = min(rules.settings.k, then.settings.publish.k, DEPTH, len(data.items))
     with job.database.transaction() as transaction:
         published = read_lists(transaction, then.version, data, users, depth)
-    recipients = _as_before(rules, then.settings, depth).recipients(data)
+    recipients = _as_before(job, rules, then, data, depth).recipients(data)
     is_served = recipients.is_served[users]
 
     def lists(scorer: Scorer) -> ListItems:
@@ -53,7 +71,7 @@ def _sample(job: Job, scorer: Scorer, rules: Rules, then: Accepted, likeness: Li
 
     now, earlier_values = lists(scorer), then.choices.changed(scorer.choices.of_model)
     comparable = None
-    if likeness is not Likeness.OTHER_VALUES:
+    if likeness is not Likeness.OTHER_VALUES and then.settings.catalog.family in (None, job.settings.catalog.family):
         comparable = now if earlier_values == scorer.choices else lists(Scorer.fit(scorer.model, data, earlier_values))
     is_seen = is_stored(published, data.seen[users]) & then.settings.publish.exclude_seen
     is_forbidden = (published >= 0) & ~recipients.rules.eligible[np.maximum(published, 0)]
@@ -93,8 +111,9 @@ def judge_refresh(job: Job, scorer: Scorer, rules: Rules) -> Verdict:
         if check.outcome == "failed"
         else check
         for check in job.checks_of(job.registry.require_live())
-        if check.name not in SERVED_CHECKS
+        if check.name not in (*SERVED_CHECKS, NON_PRODUCTS)
     ]
+    served += judge_products(job, scorer, rules)
     profile = history.live.profile
     figures = profile.figures | {
         name: max(value, profile.figures.get(name, value)) for name, value in figures_of(served).items()
@@ -102,3 +121,13 @@ def judge_refresh(job: Job, scorer: Scorer, rules: Rules) -> Verdict:
     return Verdict(
         inherited + served, profile.model_copy(update={"rules": describe_rules(rules, scorer.data), "figures": figures})
     )
+
+
+def judge_products(job: Job, scorer: Scorer, rules: Rules) -> list[Check]:
+    data, recipients = scorer.data, rules.recipients(scorer.data)
+    users = data.sample(SAMPLED_USERS // 4, np.arange(len(data.row_keys)) < len(data.users))
+    lists = scorer.lists(users, replace(recipients.rules, k=min(recipients.rules.k, DEPTH))).items
+    items, counts = np.unique(lists[lists >= 0], return_counts=True)
+    common = counts >= OFTEN * len(users)
+    shares = dict(zip(data.offered.take(items[common]).texts(), (counts[common] / len(users)).tolist(), strict=True))
+    return check_products(data.offered, shares, item_names(job.addresses.source, job.settings, [*shares], job.registry))

@@ -16,7 +16,7 @@ from ease_pipeline.registry.history import ndcg_with_errors
 from ease_pipeline.runs.job import Job
 from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Scorer
-from ease_pipeline.stages.judging.lists import describe_rules, judge_lists
+from ease_pipeline.stages.judging.lists import describe_rules, judge_lists, judge_products
 from ease_pipeline.stages.preparing import Inputs
 from ease_pipeline.stages.training import Trained
 
@@ -69,6 +69,7 @@ def validate(
         checks += judge_lists(job, scorer, inputs.rules, baseline, likeness, effect, look)
     else:
         checks += [Check.skipped(name, reason) for name in SERVED_CHECKS]
+    checks += judge_products(job, scorer, inputs.rules)
     is_unbroken = baseline and screening.passed and not screening.at_old_settings
     whole = Profile(
         data=screening.profile,

@@ -1,0 +1,91 @@
+"""How good the answers to requests are, on rows that came after the live version. `benchmarks.quality` calls this."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ease_pipeline.compute.matrices import from_entries
+from ease_pipeline.data.ids import TEXT, Ids
+from ease_pipeline.registry.artifacts import Artifact
+from ease_pipeline.scoring.rules import ListRules
+from tests.support.project import Project
+from tests.support.reference import ndcg
+
+MOST_USERS = 400
+Figures = Iterator[tuple[str, float]]
+
+
+def _tops(project: Project, calls: list[tuple[str, tuple[object, ...]]]) -> list[list[str]]:
+    with project.connect() as connection:
+        return [connection.execute(f"SELECT ARRAY({query})", values).fetchone()[0] for query, values in calls]
+
+
+def live_beside_full(project: Project, wanted: dict[str, list[str]]) -> Figures:
+    """`wanted` has each user's next new items, in order. The full scorer is the artifact's."""
+    scorer = Artifact(project.value("SELECT artifact FROM ease.model_versions WHERE is_live")).read_scorer()
+    data, random = scorer.data, np.random.default_rng(0)
+    users = random.permutation(sorted(wanted))[:MOST_USERS].tolist()
+    rows, codes = data.users.positions(Ids.of(TEXT, users)), np.array(data.offered.texts())
+    rules, now = ListRules.unseen(data, 10), "SELECT item_id FROM ease.recommend_now(%s, %s, %s::text[])"
+
+    tenths = random.integers(10, size=len(codes))
+    for tenth in range(10):
+        among = codes[tenths == tenth].tolist()
+        judged = [(at, found) for at, user in enumerate(users) if (found := set(wanted[user]).intersection(among))]
+        full = scorer.lists(rows, replace(rules, eligible=tenths == tenth)).items
+        live = _tops(project, [(now, (users[at], [], among)) for at, _ in judged])
+        for (at, found), items in zip(judged, live, strict=True):
+            yield from (("among, live", ndcg(items, found)), ("among, full", ndcg(codes[full[at]], found)))
+
+    halves = [(at, wanted[user][: len(wanted[user]) // 2]) for at, user in enumerate(users) if len(wanted[user]) > 1]
+    visited = data.items.positions(Ids.of(TEXT, [item for _, half in halves for item in half]))
+    visitors = np.repeat(np.arange(len(halves)), [len(half) for _, half in halves])
+    after = data.after_visit(
+        rows[[at for at, _ in halves]], from_entries(visitors, visited, None, (len(halves), len(data.items)))
+    )
+    full = replace(scorer, data=after).lists(np.arange(len(halves)), replace(rules, blocked=after.matrix)).items
+    live = _tops(project, [(now, (users[at], half[::-1], None)) for at, half in halves])
+    for (at, half), items, best in zip(halves, live, full, strict=True):
+        rest = set(wanted[users[at]][len(half) :])
+        yield from (("recent, live", ndcg(items, rest)), ("recent, full", ndcg(codes[best], rest)))
+
+
+def again(project: Project, wanted: dict[str, list[str]]) -> Figures:
+    lists = _tops(project, [("SELECT item_id FROM ease.recommend_again(%s)", (user,)) for user in wanted])
+    return (("again", ndcg(items, set(found))) for items, found in zip(lists, wanted.values(), strict=True))
+
+
+def together(project: Project, past: pd.DataFrame, future: pd.DataFrame) -> Figures:
+    """Given one item of a later basket, on the rest of it. Plain counts of baskets stand beside it."""
+    random, codes = np.random.default_rng(0), pd.Index(past.item_id.unique())
+    numbers = past.groupby(["user_id", "time"]).ngroup().to_numpy()
+    baskets = from_entries(numbers, codes.get_indexer(past.item_id), None, (numbers.max() + 1, len(codes))).sign()
+    counts = baskets.T @ baskets
+    query = "SELECT item_id, array_agg(other_item_id ORDER BY rank) FROM ease.bought_together GROUP BY 1"
+    lists = dict(project.sql(query))
+    for items in future[future.item_id.isin(codes)].groupby(["user_id", "time"]).item_id.unique():
+        given, *rest = random.permutation(items)
+        if rest:
+            plain = codes[np.argsort(-counts[[codes.get_loc(given)]].toarray()[0], kind="stable")[:11]].drop(
+                given, errors="ignore"
+            )
+            yield from (
+                ("together", ndcg(lists.get(given, []), set(rest))),
+                ("together, by counts", ndcg(plain[:10], set(rest))),
+            )
+
+
+def audiences(project: Project, past: pd.DataFrame, wanted: dict[str, list[str]]) -> Figures:
+    """The share of an item's next new buyers who are in its 500, for items that have at least five."""
+    buyers = pd.Series(wanted).explode().reset_index().groupby(0)["index"].agg(set)
+    had, active = (
+        past.groupby("item_id").user_id.agg(set),
+        past.drop_duplicates(["user_id", "item_id"]).user_id.value_counts().index,
+    )
+    buyers = buyers[buyers.map(len) >= 5]
+    found = _tops(project, [("SELECT user_id FROM ease.audience(%s)", (item,)) for item in buyers.index])
+    for (item, later), users in zip(buyers.items(), found, strict=True):
+        yield "audience", len(later.intersection(users)) / len(later)
+        yield "audience, most active", len(later.intersection(active[~active.isin(had[item])][:500])) / len(later)

@@ -1,0 +1,39 @@
+"""One call for each page of a shop, with what it answers."""
+
+from contextlib import closing
+
+from psycopg.rows import dict_row
+
+from ease_pipeline.onboarding.demo.setup import CUSTOMER
+from ease_pipeline.postgres.address import DATABASE_VARIABLE, Address
+from ease_pipeline.postgres.database import connect
+from ease_pipeline.postgres.faults import database_errors
+
+CAMPING = "ARRAY(SELECT id FROM shop.products WHERE department = 'Camping')"
+PAGES = {
+    "After a look at the burr grinder": f"ease.recommend_now({CUSTOMER}, recent => '{{3}}')",
+    "The camping department": f"ease.recommend_now({CUSTOMER}, among => {CAMPING})",
+    'A search for "paper"': f"ease.rank_items({CUSTOMER}, ARRAY(SELECT id FROM shop.products WHERE name ~* 'paper'))",
+    "A basket with a tent and a stove": "ease.recommend_for_items('{29, 33}')",
+    "Buy again": f"ease.recommend_again({CUSTOMER})",
+    "Bought with the tent": "ease.bought_together WHERE item_id = 29",
+    "Like the new decaf beans": "ease.similar_items WHERE item_id = 125",
+    "Whom to mail about the tent": "ease.audience(29)",
+}
+
+
+def take_tour(url: str) -> list[dict[str, str]]:
+    address, stops = Address.parse(url, DATABASE_VARIABLE), []
+    with database_errors(address), closing(connect(address)) as connection:
+        names = dict(connection.execute("SELECT id, name FROM shop.products").fetchall())
+        for page, call in PAGES.items():
+            cursor = connection.cursor(row_factory=dict_row)
+            rows = cursor.execute(f"SELECT * FROM {call} ORDER BY rank LIMIT 3").fetchall()
+            labels = [
+                f"customer {row['user_id']}"
+                if "user_id" in row
+                else names[row.get("other_item_id") or row.get("similar_item_id") or row["item_id"]]
+                for row in rows
+            ]
+            stops.append({"page": page, "sql": f"SELECT * FROM {call}", "answer": "; ".join(labels)})
+    return stops

@@ -1,0 +1,61 @@
+"""A version's rows are worked out a block at a time, so that memory does not grow with users × k."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from ease_pipeline.compute.topk.lists import ENTRIES_IN_BLOCK
+from ease_pipeline.publishing.lists import ListMaker
+from ease_pipeline.publishing.requests import RequestMaker
+from ease_pipeline.publishing.rules import Rules
+from ease_pipeline.publishing.tables import LIST_TABLES, Column
+from ease_pipeline.scoring.live import TARGETS_KEPT, LiveScorer
+from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.scoring.similar import ItemScorer
+
+SHORTLIST_COST = 3  # times the memory of a list alone
+HISTORY_COST = 14  # likewise, for an entry of R with its features
+WEIGHT_COST = 8
+
+
+class Block(NamedTuple):
+    table: str
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True)
+class RowMaker:
+    """All that a worker needs for any block. Each table has a method of its name."""
+
+    lists: ListMaker
+    requests: RequestMaker
+
+    @classmethod
+    def of(cls, scorer: Scorer, rules: Rules) -> Self:
+        scorer = scorer.detached()  # a worker cannot reach the store
+        recipients, items = rules.recipients(scorer.data), ItemScorer.of(scorer, rules.settings.min_shared_users)
+        live = LiveScorer(scorer, items, recipients.rules)
+        return cls(ListMaker(scorer, items, recipients), RequestMaker(live, recipients))
+
+    def blocks(self, at_least: int) -> list[Block]:
+        lists, data = self.lists, self.lists.scorer.data
+        users, known, new = (0, len(lists.recipients.users)), (0, len(data.items)), (len(data.items), len(data.offered))
+        costs = [
+            ("popular_lists", (0, 1), 1),
+            ("user_lists", users, lists.rules.k * (SHORTLIST_COST if lists.scorer.links else 1)),
+            ("user_histories", users, HISTORY_COST * (data.seen.nnz // data.seen.shape[0] + 1)),
+            *(("item_lists", each, lists.weights_kept) for each in (known, new)),
+            *(("item_weights", each, WEIGHT_COST * TARGETS_KEPT) for each in (known, new)),
+            ("item_pairs", known, lists.weights_kept),
+            ("item_factors", (0, len(data.offered)), 1),
+        ]
+        blocks = []
+        for table, (first, last), cost in costs:
+            step = max(1, min(ENTRIES_IN_BLOCK // cost, -(-(last - first) // at_least)))
+            blocks += [Block(table, start, min(start + step, last)) for start in range(first, last, step)]
+        return blocks
+
+    def make(self, block: Block) -> list[Column]:
+        maker = self.lists if block.table in LIST_TABLES else self.requests
+        columns: list[Column] = getattr(maker, block.table)(block.start, block.stop)
+        return columns

@@ -1,0 +1,124 @@
+"""Caps on how many items of one category, or of one family, a list may hold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from ease_pipeline.compute.kernels import kernel, over_ranges
+from ease_pipeline.compute.matrices import (
+    Matrix,
+    Rows,
+    as_ones,
+    column_sums,
+    entry_rows,
+    from_lists,
+    from_rows,
+    row_sizes,
+    rows_of,
+    transposed,
+)
+from ease_pipeline.compute.topk.lists import Lists, Ranking, at_slots
+from ease_pipeline.core.arrays import Array, ItemGroups, ListItems, Mask, Positions
+
+QUOTA, DEPTH, DEEPENING = 4, 3, 4  # candidates for each place under a cap, and for each place in a list
+
+
+@kernel
+def _choose(
+    candidates: Array, groups: Rows, limits: Array, main: Array, quota: int, chosen: Array, start: int, stop: int
+) -> Array:
+    """Takes each row's candidates in order, while all their groups have room. `chosen` gets their slots.
+
+    Returns the rows that are in doubt, because the candidates of a group ran out while it still had room.
+    """
+    starts, members, _ = groups
+    taken, offered = np.zeros(len(limits), np.int32), np.zeros(len(limits), np.int32)
+    in_doubt = np.zeros(stop - start, np.bool_)
+    for row in range(start, stop):
+        filled = 0
+        for slot, item in enumerate(candidates[row]):
+            if item < 0 or filled == chosen.shape[1]:
+                break
+            own, has_room = members[starts[item] : starts[item + 1]], True
+            for each in own:
+                has_room &= taken[each] < limits[each]
+            if has_room:
+                chosen[row, filled], filled = slot, filled + 1
+                for each in own:
+                    taken[each] += 1
+            if main[item] >= 0:
+                offered[main[item]] += 1
+                in_doubt[row - start] |= offered[main[item]] == quota and taken[main[item]] < limits[main[item]]
+        in_doubt[row - start] |= filled < chosen.shape[1] and candidates[row, -1] >= 0
+        for item in candidates[row]:
+            for each in members[starts[item] : starts[item + 1]] if item >= 0 else members[:0]:
+                taken[each] = offered[each] = 0
+    return in_doubt
+
+
+@dataclass(frozen=True, eq=False)
+class Caps:
+    """A group is a category or a family, and an item counts in each of its groups."""
+
+    groups: Matrix  # items × groups: the categories, and then the families
+    limits: Array  # for each group
+    first_family: int
+
+    @classmethod
+    def of(cls, categories: Matrix, category_cap: int, families: Matrix, family_cap: int) -> Self:
+        """Both are items × groups. A group that is too small to break its cap is dropped."""
+        binding = [
+            as_ones(members)[:, np.flatnonzero((column_sums(members) > cap) & bool(cap))]
+            for members, cap in ((categories, category_cap), (families, family_cap))
+        ]
+        groups, sizes = sparse.hstack(binding, format="csr"), [each.shape[1] for each in binding]
+        return cls(from_rows(*rows_of(groups), sum(sizes)), np.repeat([category_cap, family_cap], sizes), sizes[0])
+
+    @property
+    def of_families(self) -> Self:
+        return type(self)(self.groups[:, self.first_family :], self.limits[self.first_family :], 0)
+
+    @cached_property
+    def _main(self) -> ItemGroups:
+        """Each item's largest group, which is likeliest to be full."""
+        order = np.lexsort((column_sums(self.groups)[self.groups.indices], entry_rows(self.groups)))
+        largest = np.append(self.groups.indices[order], -1)[self.groups.indptr[1:] - 1]
+        return np.where(row_sizes(self.groups) > 0, largest, -1).astype(np.int32)
+
+    def applied(self, candidates: Lists, k: int, quota: int = 0) -> tuple[Lists, Mask]:
+        """The first k of each row that fit, and the rows for which more candidates could change that."""
+        slots = np.full((len(candidates.items), k), -1, np.int32)
+        arguments = (candidates.items, rows_of(self.groups), self.limits, self._main, quota, slots)
+        in_doubt = np.concatenate(
+            [np.zeros(0, bool), *over_ranges(partial(_choose, *arguments), len(slots), per_core=2)]
+        )
+        return at_slots(candidates, slots), in_doubt
+
+    def ranked(self, rank: Callable[[Positions | slice, Ranking], Lists], ranking: Ranking) -> Lists:
+        """`rank` ranks some of the rows. Kernels know one group for each item, so they may only find candidates."""
+        if not len(self.limits):
+            return rank(slice(None), ranking)
+        cap, most = int(self.limits.max()), self.groups.shape[0]
+        if row_sizes(self.groups).max() == 1 and self.limits.min() == cap:
+            return rank(slice(None), replace(ranking, categories=self._main, category_cap=cap))
+
+        def attempt(rows: Positions | slice, factor: int) -> tuple[Lists, Mask]:
+            quota, depth = QUOTA * factor * cap, min(DEPTH * factor * ranking.k, most + 1)
+            found = rank(rows, replace(ranking, k=depth, categories=self._main, category_cap=quota))
+            return self.applied(found, ranking.k, quota)
+
+        (lists, in_doubt), factor = attempt(slice(None), 1), 1
+        while len(rows := np.flatnonzero(in_doubt)):
+            factor *= DEEPENING
+            for part in np.array_split(rows, min(len(rows), 1 + len(rows) * factor // len(in_doubt))):
+                (lists.items[part], lists.scores[part]), in_doubt[part] = attempt(part, factor)
+        return lists
+
+    def shared(self, lists: ListItems, items: Positions) -> Matrix:
+        """Lists × `items`: an entry where that item is in a group of which the list has a member."""
+        listed = from_lists(lists, np.ones(lists.shape, np.float32), self.groups.shape[0])
+        return (listed @ self.groups) @ transposed(self.groups[items])

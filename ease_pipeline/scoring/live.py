@@ -1,0 +1,215 @@
+"""A scorer cut down to what SQL can add up during a request: each item's heaviest weights, and each user's history.
+
+The links are folded into the weights, and a visit since the run fades a user's whole history by one factor.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ease_pipeline.compute.matrices import (
+    Matrix,
+    empty,
+    entries_of,
+    entry_rows,
+    from_lists,
+    from_rows,
+    keep_entries,
+    resized,
+    transposed,
+    with_values,
+)
+from ease_pipeline.compute.topk.lists import Lists, Ranking
+from ease_pipeline.compute.topk.sparse_product import heaviest_entries
+from ease_pipeline.core.arrays import Array, EntryValues, ItemValues, Positions
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.sequences import Habits
+from ease_pipeline.scoring.again import Again
+from ease_pipeline.scoring.rules import ListRules
+from ease_pipeline.scoring.scorer import NEW_ITEMS_OFFERED, Scorer
+from ease_pipeline.scoring.signal import AGAIN, typical
+from ease_pipeline.scoring.signals.new_items import NewItems
+from ease_pipeline.scoring.similar import ItemScorer
+
+TARGETS_KEPT, SOURCES_KEPT = 200, 100  # for each item: the weights from it, and those into it
+SAMPLED_USERS = 500
+ACTIVITY_HALF_LIFE = 1.5  # of the data's pace
+SMALLEST, LARGEST = 1e-15, 1e15  # Postgres refuses a product of two reals that leaves their range
+
+
+class Visit(NamedTuple):
+    """For each user, what one more visit does."""
+
+    fade: Array  # the factor on their history
+    weight: Array  # of an item of that visit
+
+
+class LiveHistories(NamedTuple):
+    weights: Matrix
+    again: EntryValues  # each entry's chance to be wanted again, times its boost
+    again_unit: Array  # for each user, what a chance of 1 adds to a score
+    visit: Visit
+    audience_factor: Array
+
+
+def in_range(values: Array) -> Array:
+    return np.asarray(np.clip(values, -LARGEST, LARGEST) * (np.abs(values) >= SMALLEST), np.float32)
+
+
+def _row_totals(matrix: Matrix, values: EntryValues) -> Array:
+    return np.bincount(entry_rows(matrix), values, matrix.shape[0])
+
+
+@dataclass(frozen=True, eq=False)
+class LiveScorer:
+    scorer: Scorer
+    items: ItemScorer
+    rules: ListRules
+
+    @property
+    def _known(self) -> int:
+        return self.scorer.model.item_count
+
+    def _for_all(self, values: Array) -> ItemValues:
+        """Boosted, and 0 for the new items."""
+        return self.rules.boosted(np.pad(values, (0, len(self.rules.eligible) - self._known))).astype(np.float32)
+
+    @cached_property
+    def bias(self) -> ItemValues:
+        """What an item scores whatever the history."""
+        scorer = self.scorer
+        return self._for_all(scorer.model.scores(empty(1, self._known))[0] * scorer.scale + scorer.bias)
+
+    @cached_property
+    def boost(self) -> ItemValues:
+        return self.rules.boosted(np.ones(len(self.rules.eligible), np.float32))
+
+    @cached_property
+    def popularity(self) -> ItemValues:
+        return self._for_all(self.scorer.recent_users.astype(np.float32))
+
+    @cached_property
+    def numbers(self) -> Positions:
+        """SQL's name for each item. From 1 on, they are in the order in which they fill up a list."""
+        order = np.lexsort((-self.popularity, -self.bias, ~self.rules.eligible))
+        return np.asarray(np.argsort(order) + 1, np.int32)
+
+    def _after_visit(self, data: Dataset, users: Positions) -> Scorer:
+        """Each of those users has had one more item, which is the last entry of their row."""
+        count, value = len(users), self._usual_value
+        visit = from_rows(np.arange(count + 1), np.full(count, self._known), np.full(count, value), self._known + 1)
+        return replace(self.scorer, data=data.after_visit(users, visit))
+
+    @cached_property
+    def _usual_value(self) -> np.float32:
+        return np.float32(typical(self.scorer.data.matrix[self.scorer.data.sample(SAMPLED_USERS)].data))
+
+    def _visit(self, data: Dataset, users: Positions, before: Matrix) -> Visit:
+        after = self._after_visit(data, users).history(np.arange(len(users)))
+        weights, kept = before.data.astype(float), after.data[after.indices < self._known]
+        fade = _row_totals(before, weights * kept) / _row_totals(before, weights**2).clip(SMALLEST**2)
+        return Visit(in_range(fade.clip(1e-6)), in_range(after.data[after.indptr[1:] - 1]))
+
+    @cached_property
+    def first_visit_weight(self) -> float:
+        """Of an item of somebody who has no history."""
+        data, nobody, nothing = self.scorer.data, empty(1, self._known), np.empty(0, np.float32)
+        habits = Habits(nothing, nothing, nothing, np.zeros(1, np.float32))
+        data = replace(data, matrix=nobody, ages=None if data.ages is None else nothing, known_habits=habits)
+        return float(self._visit(data, np.arange(1), nobody).weight[0])
+
+    @cached_property
+    def _scale(self) -> ItemValues:
+        """A model without weights between items lends those of another, which are brought to its scale."""
+        scorer = self.scorer
+        if self.items.model is scorer.model:
+            return self._for_all(scorer.scale)
+        history = scorer.history(scorer.data.sample(SAMPLED_USERS))
+        best = scorer.model.rank(history, history, Ranking.plain(self._known, 10))
+        lent = self.items.model.scores_at(history, best.items)[best.items >= 0].sum()
+        return self._for_all(scorer.scale * best.scores[best.items >= 0].sum() / (lent or 1))
+
+    @cached_property
+    def _links(self) -> Matrix:
+        """All in one, each weighted against the history as it is for a typical user's latest item."""
+        total = empty(self._known, len(self.rules.eligible))
+        if self.scorer.links is None:
+            return total
+        users = self.scorer.data.sample(SAMPLED_USERS)
+        after, rows = self._after_visit(self.scorer.data, users), np.arange(len(users))
+        history = after.history(rows)
+        latest = history.indptr[1:] - 1
+        links = [(signal, *each) for signal in after.signals for each in signal.links.items()]
+        for (signal, name, link), weights in zip(links, after.link_weights(rows), strict=True):
+            if isinstance(signal, NewItems):  # as in a list, the second best counts half, and so on
+                best, scores = heaviest_entries(link, Ranking.plain(link.shape[1], NEW_ITEMS_OFFERED))
+                link = from_lists(best, scores / np.arange(1, best.shape[1] + 1, dtype=np.float32), link.shape[1])
+            if name != AGAIN:
+                ratio = np.float32(np.median(weights[latest] / history.data[latest]))
+                total = total + resized(link, columns=total.shape[1]) * ratio
+        return with_values(total, total.data * self.boost[total.indices])
+
+    @cached_property
+    def _links_by_target(self) -> Matrix:
+        return resized(transposed(self._links), columns=len(self.rules.eligible))
+
+    def weights(self, start: int, stop: int) -> tuple[Lists, Lists]:
+        """From each of a range of items, and into each, heaviest first. They include the target's scale and boost."""
+        width, known, scale = len(self.rules.eligible), self._known, self._scale
+        targets = replace(Ranking.plain(width, TARGETS_KEPT), eligible=self.rules.eligible)
+        reach = np.pad(np.sqrt(self.scorer.data.item_users, dtype=np.float32), (0, width - known))
+        sources = replace(Ranking.plain(width, SOURCES_KEPT), scale=reach)
+        if start >= known:
+            plain = ListRules(SOURCES_KEPT, self.rules.blocked, np.ones(width, bool))
+            outward = inward = from_lists(*self.items.similar(start, stop, plain).lists, width)
+            factors = np.append(scale[:known], self.boost[known:] * typical(scale))
+            outward = with_values(outward, outward.data * factors[outward.indices])
+            inward = with_values(inward, inward.data * factors[start + entry_rows(inward)])
+        else:
+            of_targets = replace(targets, eligible=targets.eligible[:known], scale=scale[:known])
+            of_sources = replace(sources, eligible=sources.eligible[:known], scale=reach[:known])
+            outward, inward = (
+                from_lists(*each, width)
+                for each in self.items.model.heaviest_weights(start, stop, of_targets, of_sources)
+            )
+            outward = with_values(outward, outward.data * scale[outward.indices]) + self._links[start:stop]
+            inward = with_values(inward, inward.data * scale[start + entry_rows(inward)])
+            inward = inward + self._links_by_target[start:stop]
+
+        def cut(matrix: Matrix, ranking: Ranking) -> Lists:
+            values = in_range(matrix.data)
+            return heaviest_entries(keep_entries(with_values(matrix, values), values != 0), ranking)
+
+        return cut(outward, targets), cut(inward, sources)
+
+    @cached_property
+    def _again(self) -> Again:
+        return Again(self.scorer.data, self.scorer.choices.again)
+
+    def _audience_factors(self, users: Positions, history: Matrix) -> Array:
+        """Scores rank one user's items. Between users, it counts too who takes many things, and did so lately."""
+        data = self.scorer.data
+        if data.ages is None or data.timeline is None or not self.scorer.signals:
+            return np.ones(len(users), np.float32)
+        ages = data.ages[entries_of(data.matrix, users)] / np.float32(ACTIVITY_HALF_LIFE * data.timeline.pace)
+        return np.sqrt(_row_totals(history, np.exp2(-ages.clip(max=20))), dtype=np.float32)
+
+    def histories(self, users: Positions) -> LiveHistories:
+        scorer, unit = self.scorer, np.zeros(len(users))
+        history = scorer.history(users)
+        if scorer.links and AGAIN in scorer.links.names:
+            link = scorer.links.names.index(AGAIN)
+            own = scorer.links.matrix.diagonal(-link * self._known)[history.indices]
+            unit = _row_totals(history, scorer.link_weights(users)[link] * own)
+        factors = self.rules.boosted(self.rules.eligible.astype(np.float32))
+        again = in_range(self._again.chances(users).data * factors[history.indices])
+        visit = self._visit(scorer.data, users, history)
+        return LiveHistories(
+            with_values(history, in_range(history.data)),
+            again,
+            in_range(unit),
+            visit,
+            self._audience_factors(users, history),
+        )

@@ -1,0 +1,115 @@
+"""The lists of one item: those that are like it, and those that are bought with it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ease_pipeline.compute.matrices import Matrix, from_lists, identity_rows, is_stored, stacked, transposed
+from ease_pipeline.compute.topk.lists import Lists, Ranking, only, side_by_side
+from ease_pipeline.compute.topk.sparse_product import rank_product
+from ease_pipeline.core.arrays import Array
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.pairs import BasketPairs, have_shared_users
+from ease_pipeline.models.model import Model
+from ease_pipeline.scoring.rules import ListRules
+from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.scoring.signal import typical
+
+TYPICAL_ITEMS = 256
+FEWEST_SIMILAR = 10  # a shorter list is filled up by words
+
+
+class SimilarLists(NamedTuple):
+    lists: Lists  # the entries that `similar_items` shows, and then the weights that lack evidence
+    shown: Array  # how many of each row
+
+
+def _under_family_caps(lists: Lists, start: int, rules: ListRules) -> Lists:
+    """The item itself counts in its family. A cap on categories would defeat such a list."""
+    if rules.caps is None:
+        return Lists(lists.items[:, : rules.k], lists.scores[:, : rules.k])
+    own = np.arange(start, start + len(lists.items), dtype=np.int32)[:, None]
+    led = Lists(np.hstack([own, lists.items]), np.pad(lists.scores, ((0, 0), (1, 0))))
+    items, scores = rules.caps.of_families.applied(led, rules.k + 1)[0]
+    return Lists(items[:, 1:], scores[:, 1:])
+
+
+def _item_lists(rank: Callable[[Ranking], Lists], start: int, size: int, rules: ListRules) -> Lists:
+    """The best positive entries among the first `size` items."""
+    plain = Ranking.plain(size, rules.k)
+    ranking = replace(plain, eligible=rules.eligible[:size], scale=rules.boosted(plain.scale))
+    if rules.caps is None:
+        lists = rank(ranking)
+    else:  # one more, for the place that the item itself may take
+        lists = rules.caps.of_families.ranked(lambda _, each: rank(each), replace(ranking, k=rules.k + 1))
+    lists.items[lists.scores <= 0] = -1
+    return _under_family_caps(lists, start, rules)
+
+
+@dataclass(frozen=True, eq=False)
+class ItemScorer:
+    """No signal enters here. Each method takes a range of items, which is either all known or all new."""
+
+    model: Model
+    data: Dataset
+    uses_words: bool
+    min_shared_users: int
+
+    @classmethod
+    def of(cls, scorer: Scorer, min_shared_users: int) -> Self:
+        data = scorer.data
+        return cls(scorer.model.between_items(data.training), data, scorer.choices.new_items, min_shared_users)
+
+    @cached_property
+    def _typical_weight(self) -> np.float32:
+        count = self.model.item_count
+        return np.float32(
+            typical(self.model.strongest_weights(0, min(TYPICAL_ITEMS, count), Ranking.plain(count, 1)).scores)
+        )
+
+    @cached_property
+    def _users_by_item(self) -> Matrix:
+        return transposed(self.data.matrix)
+
+    def _by_words(self, start: int, stop: int, rules: ListRules) -> Lists:
+        vectors = stacked(self.data.word_vectors)
+        itself = identity_rows(start, stop, vectors.shape[0])
+        rank = partial(rank_product, vectors[start:stop] * self._typical_weight, transposed(vectors), itself)
+        return _item_lists(rank, start, vectors.shape[0], rules)
+
+    def _filled(self, shown: Lists, start: int, rules: ListRules) -> Lists:
+        """Words stand in for missing evidence, below every weight that has it."""
+        words = self._by_words(start, start + len(shown.items), replace(rules, k=2 * FEWEST_SIMILAR))
+        words = only(words, (words.items >= 0) & ~is_stored(words.items, from_lists(*shown, len(rules.eligible))))
+        weakest = np.where(shown.items >= 0, shown.scores, np.inf).min(axis=1, initial=np.inf, keepdims=True)
+        words.scores[:] *= np.minimum(0.99 * weakest / words.scores[:, :1].clip(1e-30), 1)
+        both = _under_family_caps(side_by_side(shown, words), start, replace(rules, k=FEWEST_SIMILAR))
+        has_enough = (shown.items >= 0).sum(axis=1, keepdims=True) >= FEWEST_SIMILAR
+        return side_by_side(only(shown, (shown.items >= 0) & has_enough), only(both, (both.items >= 0) & ~has_enough))
+
+    def similar(self, start: int, stop: int, rules: ListRules) -> SimilarLists:
+        """The strongest weights from each item, or for a new one the nearest words, on the scale of those weights."""
+        if start >= self.model.item_count:
+            lists = self._by_words(start, stop, rules)
+            return SimilarLists(lists, (lists.items >= 0).sum(axis=1))
+        weights = _item_lists(partial(self.model.strongest_weights, start, stop), start, self.model.item_count, rules)
+        is_shown = have_shared_users(self._users_by_item, start, weights.items, self.min_shared_users)
+        if self.uses_words:
+            is_shown |= is_stored(weights.items, self.data.word_neighbors[start:stop])
+        shown = only(weights, is_shown)
+        shown = self._filled(shown, start, rules) if self.uses_words else shown
+        rest = only(weights, (weights.items >= 0) & ~is_stored(weights.items, from_lists(*shown, len(rules.eligible))))
+        return SimilarLists(side_by_side(shown, rest), (shown.items >= 0).sum(axis=1))
+
+    @cached_property
+    def _pairs(self) -> BasketPairs:
+        return BasketPairs.of(self.data.baskets, self.data.matrix, self.data.timeline)
+
+    def together(self, start: int, stop: int, rules: ListRules) -> tuple[Lists, Array]:
+        """With the number of baskets that hold each pair."""
+        rank = partial(self._pairs.rank, start, stop, self.min_shared_users)
+        lists = _item_lists(rank, start, self.model.item_count, rules)
+        return lists, self._pairs.counts(start, lists.items)

@@ -1,0 +1,185 @@
+"""The functions that score during a request, against the textbook and against the night's lists."""
+
+import numpy as np
+import psycopg
+import pytest
+
+from tests.support.project import ADJUSTED, LAYOUTS, matrix, new_project
+from tests.support.reference import ease_weights, shop_table
+from tests.support.shops import grocery
+
+EVERYTHING = list(range(1, 113))
+
+
+@pytest.fixture(scope="module")
+def plain(server, prefect, orders, tmp_path_factory):
+    """Lists of five, so that most answers need the weights. With R and W."""
+    with new_project(server, tmp_path_factory.mktemp("shop")) as shop:
+        shop.open_shop(orders)
+        shop.configure(publish={"k": 5})
+        shop.run()
+        table = shop_table(shop)
+        yield shop, table, ease_weights(table, 50)
+
+
+def call(shop, function, *arguments):
+    return shop.sql(f"SELECT item_id, score, source, because_item_id FROM ease.{function} ORDER BY rank", *arguments)
+
+
+def assert_best(rows, scores, allowed, count):
+    items = np.array([row[0] for row in rows]) - 1
+    assert (len(set(items)), allowed[items].all()) == (count, True)
+    np.testing.assert_allclose([row[1] for row in rows], scores[items], atol=2e-5)
+    np.testing.assert_allclose(scores[items], np.sort(scores[allowed])[::-1][:count], atol=2e-5)
+
+
+def test_recent_items_and_among_give_the_textbook_scores(plain):
+    shop, table, weights = plain
+    random = np.random.default_rng(0)
+    for user in [*table.index[table.sum(axis=1) <= 20][:25].tolist(), -1, None]:
+        recent, among = (random.choice(EVERYTHING, size, replace=False) for size in (3, 40))
+        had = table.loc[user].to_numpy().copy() if user in table.index else np.zeros(112)
+        had[recent - 1] = 1
+        scores, is_given = had @ weights, np.isin(EVERYTHING, among)
+        rows = call(shop, "recommend_now(%s, %s, k => 12)", user, recent.tolist())
+        assert_best(rows, scores, had == 0, 12)
+        for item, _, source, because in rows:
+            parts = had * weights[:, item - 1]
+            assert (source, parts[because - 1] > 0) == ("personal", True)
+        rows = call(shop, "recommend_now(%s, %s, %s, 8, %s)", user, recent.tolist(), among.tolist(), among[:4].tolist())
+        assert_best(rows, scores, (had == 0) & is_given & ~np.isin(EVERYTHING, among[:4]), 8)
+        assert_best(call(shop, "rank_items(%s, %s, %s)", user, among.tolist(), recent.tolist()), scores, is_given, 40)
+
+
+def test_without_either_it_is_recommend_and_strangers_get_the_fallback(plain):
+    shop = plain[0]
+    for user in (1, 2, -1, None):
+        for recent in ([], [9999], [None], None):
+            assert call(shop, "recommend_now(%s, %s::bigint[], k => 9)", user, recent) == call(
+                shop, "recommend(%s, 9)", user
+            )
+    popular = call(shop, "recommend(NULL)")
+    rows = call(shop, "recommend_now(NULL, among => %s, k => 200)", EVERYTHING[::-1])
+    assert (rows[:5], len(rows), rows) == (popular, 112, sorted(rows, key=lambda row: -row[1]))
+    assert call(shop, "recommend_now(-1, among => %s, k => 99)", EVERYTHING[60:]) == [
+        row for row in rows if row[0] > 60
+    ]
+    assert call(shop, "recommend_now(1, among => '{}')") == call(shop, "recommend_now(1, '{5}', k => -1)") == []
+
+
+def test_rank_items_gives_each_item_once_and_unknown_ones_last(plain):
+    shop = plain[0]
+    rows = call(shop, "rank_items(1, '{9999, 7, NULL, 7, -3, 30, 9999}')")
+    assert ({row[0] for row in rows[:2]}, rows[2:]) == ({7, 30}, [(9999, None, None, None), (-3, None, None, None)])
+    assert shop.column("SELECT rank FROM ease.rank_items(NULL, '{{1, 2}, {3, NULL}}', NULL)") == [1, 2, 3]
+    assert call(shop, "rank_items(1, NULL)") == call(shop, "rank_items(1, '{}')") == []
+
+
+def test_audience_is_the_users_with_the_best_scores(plain):
+    shop, table, weights = plain
+    rows = shop.sql("SELECT rank, user_id, score FROM ease.audience(30, 40)")
+    scores = (table @ weights[:, 29])[table[30] == 0]
+    assert [row[0] for row in rows] == list(range(1, 41))
+    np.testing.assert_allclose(
+        [row[2] for row in rows], scores[[row[1] for row in rows]], atol=0.01
+    )  # W's column is cut
+    np.testing.assert_allclose([row[2] for row in rows], scores.nlargest(40), atol=0.01)
+    assert shop.sql("SELECT FROM ease.audience(9999)") == shop.sql("SELECT FROM ease.audience(NULL)") == []
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        "recommend_now(1, @)",
+        "recommend_now(1, among => @)",
+        "recommend_now(1, '{2}', exclude => @)",
+        "rank_items(1, @)",
+        "rank_items(1, '{1}', @)",
+        "recommend_again(1, 9, @)",
+        "recommend_for_items(@)",
+        "recommend_for_items('{1}', 9, @)",
+    ],
+)
+def test_the_limit_on_ids(plain, function):
+    query = f"SELECT FROM ease.{function.replace('@', 'ARRAY(SELECT generate_series(50, 49 + %s::int))')}"
+    assert plain[0].sql(query, 100_000)
+    with pytest.raises(psycopg.errors.ProgramLimitExceeded, match="holds 100001 ids, and the limit is 100000"):
+        plain[0].sql(query, 100_001)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("exclude_seen", matrix([True, False], cut=[True]))
+def test_every_model_agrees_with_its_night_and_follows_a_visit(shop, layout, exclude_seen):
+    shop.configure(model=ADJUSTED, publish={"k": 20, "exclude_seen": exclude_seen})
+    shop.configure(**LAYOUTS[layout])
+    shop.run()
+    for user in (1, 2, 3):
+        night = [row for row in call(shop, "recommend(%s, 20)", user) if row[2] == "personal"]
+        live = call(shop, "recommend_now(%s, among => %s, k => %s)", user, EVERYTHING, len(night))
+        assert ([row[:2] for row in live], live[:10]) == ([row[:2] for row in night], night[:10])
+    had = shop.value("SELECT min(product_id) FROM orders WHERE customer_id = 1")
+    rows = call(shop, "recommend_now(NULL, %s)", [had])
+    assert {row[3] for row in rows} - {None} == (set() if layout == "popularity" else {had})
+    assert shop.sql("SELECT FROM ease.audience(%s, 5)", had)
+
+
+def test_rules_and_erasures_hold_on_every_path(shop, role):
+    shop.sql("ALTER TABLE orders ADD quantity int DEFAULT 1")
+    user = shop.value("SELECT customer_id FROM orders WHERE product_id > 3 GROUP BY 1 ORDER BY count(*) DESC LIMIT 1")
+    returned, banned, *own = shop.column(
+        "SELECT DISTINCT product_id FROM orders WHERE customer_id = %s AND product_id > 3", user
+    )
+    shop.sql("INSERT INTO orders VALUES (%s, %s, now(), -1)", user, returned)
+    rules = {
+        "eligible_items": "SELECT generate_series(3, 112)",
+        "exclude": f"VALUES ({user}, {banned}), (7777, 9), (2, 3)",
+    }
+    shop.configure(source={"positive": "quantity > 0"}, publish=rules | {"exclude_seen": False, "reader_role": role})
+    shop.run()
+
+    def items(function, *arguments):
+        return [row[0] for row in shop.sql(f"SELECT item_id FROM ease.{function}", *arguments, user=role)]
+
+    out = [2, banned, 1, returned]
+    for arguments in ("'{1}'", "among => ARRAY(SELECT generate_series(1, 112))"):
+        assert set(EVERYTHING) - set(items(f"recommend_now(%s, {arguments}, k => 200)", user)) == set(out)
+        assert 9 not in items(f"recommend_now(7777, {arguments}, k => 200)")
+    assert not {row[3] for row in call(shop, "recommend_now(%s, %s, k => 200)", user, out)} & {1, 2, banned}
+    assert items("rank_items(%s, %s)", user, out + own)[-4:] == out
+    assert set(items("recommend_again(%s, 200, %s)", user, own[:1])) - {3} == set(own[1:])
+    assert (
+        shop.sql("SELECT FROM ease.audience(1)"),
+        2 in shop.column("SELECT user_id FROM ease.audience(3, 999)"),
+    ) == ([], False)
+    assert shop.sql("TABLE ease.bought_together LIMIT 0", user=role) == []
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        shop.sql("SELECT FROM ease.audience(3)", user=role)
+
+    shop.run(force=True)
+    wanted = min(set(range(3, 113)) - {*own, *out, 3})
+    assert user in shop.column("SELECT user_id FROM ease.audience(%s, 999)", wanted)
+    shop.json("forget", user)
+    for version in (1, 2):
+        assert user not in shop.column("SELECT user_id FROM ease.audience(%s, 999, %s)", wanted, version)
+        assert items("recommend_again(%s, version => %s)", user, version) == []
+        asked = "recommend_now(%s, '{5}', version => %s)"
+        assert items(asked, user, version) == items(asked, None, version)
+
+
+def test_staples_lead_what_is_wanted_again_and_the_mix_is_followed(project):
+    rows, titles = grocery()
+    project.create("lines", "user_id int, item_id int, at timestamp, basket text", rows)
+    project.create("items", "id int, title text", [*titles, (500, "coffee beans 3")])
+    source = {"table": "lines", "user": "user_id", "item": "item_id", "time": "at", "basket": "basket"}
+    project.configure(source=source, catalog={"table": "items", "item": "id", "text": ["title"]})
+    assert project.run()["choices"]["mix"]
+    staples = rows.groupby("user_id").item_id.agg(lambda items: items.mode()[0])
+    again = dict(
+        project.sql("SELECT id, ARRAY(SELECT item_id FROM ease.recommend_again(id, 3)) FROM generate_series(0, 499) id")
+    )
+    assert np.mean([staples[user] in items for user, items in again.items()]) > 0.8
+    assert project.value("SELECT sum(score) FROM ease.recommend_again(7, 200)") == pytest.approx(1, abs=1e-4)
+    followers = [call(project, "recommend_now(NULL, %s, k => 2)", [item]) for item in range(10)]
+    assert np.mean([item + 1 in [row[0] for row in best] for item, best in enumerate(followers)]) >= 0.8
+    assert call(project, "recommend_now(NULL, '{500}')")[0][0] < 20
+    assert project.value("SELECT count(*) FROM ease.audience(500, 20) WHERE user_id % 6 = 0") >= 17
