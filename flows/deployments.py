@@ -25,6 +25,7 @@ from ease_pipeline.core.errors import EaseError, UsageError
 from ease_pipeline.core.files import storage_errors
 from ease_pipeline.core.settings import ScheduleSettings, Settings
 from ease_pipeline.core.settings_file import load_settings
+from ease_pipeline.flows.live_artifact import show_live
 from ease_pipeline.flows.naming import Marks, deployment_name
 from ease_pipeline.flows.refresh import refresh
 from ease_pipeline.flows.retrain import retrain
@@ -46,6 +47,7 @@ class Service:
     def __init__(self, config: Path, settings: Settings) -> None:
         self._config, self._marks, self._schedule = config, Marks.of(config, settings), settings.schedule
         self._plain_name = self.name = settings.folder_name
+        self._settings = settings
         self._ids: list[UUID] = []
         self._is_away = False
         # The limit lives in this process, so unlike a slot on the server it cannot outlive a killed run.
@@ -76,6 +78,7 @@ class Service:
             *map(self._deployment, ON_REQUEST),
         ]
         self._ids = [cast(UUID, self._runner.add_deployment(deployment)) for deployment in deployments]
+        show_live(self._settings)
 
     def poll(self) -> bool:
         """Whether a run is due. Asking also shows the deployments as ready."""

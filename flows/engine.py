@@ -3,19 +3,20 @@
 import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from prefect import flow, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
+from prefect.states import Failed
 
 from ease_pipeline.compute.workers import Workers
-from ease_pipeline.core.errors import TransientError
+from ease_pipeline.core.errors import BusyError, EaseError, RejectedError, TransientError
 from ease_pipeline.flows.cluster import cluster
 from ease_pipeline.report.content import Report
 from ease_pipeline.report.page import markdown
-from ease_pipeline.runs.runner import Engine
+from ease_pipeline.runs.runner import Engine, Objection
 
 log = logging.getLogger(__name__)
 
@@ -24,25 +25,45 @@ Result = TypeVar("Result")
 RETRY_DELAYS = [2.0, 10.0, 40.0]
 
 
-def _is_passing(_task: Any, _task_run: Any, state: State[Any]) -> bool:
-    if isinstance(state.data, TransientError):
-        log.warning("%s", state.data)
-    return isinstance(state.data, TransientError)
+def failed(error: EaseError) -> State[Any]:
+    """Returned and not raised, since Prefect would log a traceback."""
+    names = {RejectedError: "Rejected", BusyError: "Busy"}
+    return Failed(name=names.get(type(error), "Failed"), message=str(error), data=error)
 
 
-def _through(decorate: Callable[[Callable[[], None]], Callable[[], object]], work: Callable[[], Result]) -> Result:
+class _Attempts(Generic[Result]):
     """No argument and no result passes through Prefect, so it has no matrix to walk through, hash or copy."""
-    results: list[Result] = []
 
-    def run() -> None:
-        results.append(work())
+    def __init__(self, work: Callable[[], Result], objection: Objection[Result] | None = None) -> None:
+        self._work, self._objection = work, objection
+        self._results: list[Result] = []
+        self._error: EaseError | None = None
 
-    decorate(run)()
-    return results.pop()
+    def may_pass(self, *_: object, **__: object) -> bool:
+        if isinstance(self._error, TransientError):
+            log.warning("%s", self._error)
+        return isinstance(self._error, TransientError)
+
+    def through(self, decorate: Callable[[Callable[[], Any]], Callable[..., Any]]) -> Result:
+        def attempt() -> State[Any] | None:
+            self._error = None
+            try:
+                self._results.append(self._work())
+            except EaseError as error:
+                self._error = error
+                return failed(error)
+            reason = self._objection and self._objection(self._results[-1])
+            return Failed(name="Rejected", message=reason) if reason else None
+
+        decorate(attempt)()
+        if self._error:
+            raise self._error
+        return self._results.pop()
 
 
 class PrefectEngine(Engine):
-    def task(self, name: str, work: Callable[[], Result]) -> Result:
+    def task(self, name: str, work: Callable[[], Result], objection: Objection[Result] | None = None) -> Result:
+        attempts = _Attempts(work, objection)
         as_task = task(
             name=name,
             task_run_name=name,
@@ -50,12 +71,12 @@ class PrefectEngine(Engine):
             persist_result=False,
             retries=len(RETRY_DELAYS),
             retry_delay_seconds=RETRY_DELAYS,
-            retry_condition_fn=_is_passing,
+            retry_condition_fn=attempts.may_pass,
         )
-        return _through(as_task, work)
+        return attempts.through(as_task)
 
     def subflow(self, name: str, work: Callable[[], Result]) -> Result:
-        return _through(flow(name=name, persist_result=False), work)
+        return _Attempts(work).through(flow(name=name, flow_run_name="Tuning", persist_result=False))
 
     def cluster(self, address: str) -> AbstractContextManager[Workers]:
         return cluster(address)

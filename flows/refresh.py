@@ -4,8 +4,7 @@ from typing import Any
 
 from prefect import flow
 
-from ease_pipeline.flows.runtime import running
-from ease_pipeline.runs.outcomes import answer
+from ease_pipeline.flows.runtime import run_job
 from ease_pipeline.stages.night import run_refresh
 
 
@@ -14,7 +13,6 @@ def refresh(config: str = "ease.toml") -> Any:
     """Rebuild the lists from the live model with today's eligible items and exclusions, without training.
 
     Args:
-        config: The settings file.
+        config: The settings file. Leave it as it is.
     """
-    with running("refresh", config) as (job, runner):
-        return answer(run_refresh(job, runner))
+    return run_job("refresh", config, run_refresh)

@@ -1,16 +1,17 @@
 """The nightly flow."""
 
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated, Any
 
 from prefect import flow, get_client
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.context import FlowRunContext
+from prefect.runtime import flow_run
 from prefect.states import Completed
 from pydantic import Field
 
-from ease_pipeline.flows.runtime import running
-from ease_pipeline.runs.outcomes import answer
+from ease_pipeline.flows.runtime import run_job
 from ease_pipeline.stages.night import run_night
 
 SCHEDULED = "auto-scheduled"
@@ -44,12 +45,12 @@ def retrain(
     """Bring R up to date, train, check, and publish if every check passes.
 
     Args:
-        config: The settings file.
+        config: The settings file. Leave it as it is.
         force: Train from nothing, even if nothing changed. The gate still applies.
         dry_run: Train and check, but leave readers on the live version.
-        regularization: λ, for this run alone.
+        regularization: How strongly the model's weights are held back (λ), for this run alone. Leave it empty.
     """
     if _is_overtaken():
         return Completed(name="Skipped", message="A later scheduled run is due as well.")
-    with running("dry-run" if dry_run else "run", config, regularization) as (job, runner):
-        return answer(run_night(job, runner, force, dry_run))
+    night = partial(run_night, force=force, dry_run=dry_run)
+    return run_job("dry-run" if dry_run else "run", config, night, regularization, waits=SCHEDULED in flow_run.tags)

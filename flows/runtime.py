@@ -1,23 +1,34 @@
 """What the flows share: opening their job, and logging to Prefect."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
+import httpx
+from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogHandler, APILogWorker
+from prefect.states import Completed
 
+from ease_pipeline.core.durations import parse_duration
+from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.settings_file import load_settings
-from ease_pipeline.flows.engine import PrefectEngine
+from ease_pipeline.flows.engine import PrefectEngine, failed
+from ease_pipeline.flows.live_artifact import show_live
 from ease_pipeline.flows.schedule import next_tick
+from ease_pipeline.report.opening import cause
 from ease_pipeline.runs.alerts import alerting
 from ease_pipeline.runs.job import Job, open_job
+from ease_pipeline.runs.outcomes import Outcome, SwitchOutcome, TuningOutcome, answer
 from ease_pipeline.runs.runner import Runner
 
 DELIVERY_SECONDS = 5
+LONGEST_NAME = 120
 # The command line opens the job before Prefect is up, so that it can refuse or start at once.
 opened_job: ContextVar[tuple[Job, Runner] | None] = ContextVar("opened_job", default=None)
 
@@ -34,20 +45,64 @@ def _logging_to_prefect() -> Iterator[None]:
         logger.removeHandler(handler)
 
 
-@contextmanager
-def running(command: str, config: str, regularization: float | None = None) -> Iterator[tuple[Job, Runner]]:
-    """The settings are read anew for each run. Database URLs come from the environment, never from a parameter."""
-    with ExitStack() as stack:
-        stack.enter_context(_logging_to_prefect())
-        engine, opened = PrefectEngine(), opened_job.get()
-        if opened is None:
-            stack.enter_context(alerting(command))
-            settings = load_settings(Path(config), regularization)
-            opened = engine.task("connect", lambda: stack.enter_context(open_job(command, settings)))
-        job, runner = opened
-        next_tick(job.settings.schedule, job.registry.now)  # refuses a schedule that means nothing
-        runner.engine = engine
-        yield job, runner
+def _story(outcome: Outcome) -> tuple[str, str]:
+    """A state's name, and the run's."""
+    if isinstance(outcome, TuningOutcome):
+        return "Tuned", "Tuned"
+    if isinstance(outcome, SwitchOutcome):
+        return (f"Version {outcome.version} is live",) * 2
+    if outcome.status == "rejected":
+        readers = f"readers stay on version {outcome.live_version}" if outcome.live_version else "no version is live"
+        return "Rejected", f"Rejected: {cause(outcome.checks)}; {readers}"
+    name = (
+        "Unchanged" if outcome.status == "unchanged" else f"{outcome.status.title()} version {outcome.version.version}"
+    )
+    return name, name
+
+
+def _rename(name: str) -> None:
+    """The list of runs shows names, and no messages. A name may not hold the signs that a URL reserves."""
+    if (context := FlowRunContext.get()) and context.flow_run:
+        with suppress(httpx.HTTPError):
+            context.client.set_flow_run_name(context.flow_run.id, re.sub(r"[/&<>]", " ", name).replace("%", " percent"))
+
+
+def run_job(
+    command: str,
+    config: str,
+    work: Callable[[Job, Runner], Outcome],
+    regularization: float | None = None,
+    waits: bool = False,
+) -> State[Any]:
+    """The settings are read anew for each run. Database URLs come from the environment, never from a parameter.
+
+    A caller of the flow gets the state's data: the outcome as a dictionary, or else the error is raised.
+    """
+    outcome = None
+    try:
+        with ExitStack() as stack:
+            stack.enter_context(_logging_to_prefect())
+            engine, opened = PrefectEngine(), opened_job.get()
+            if opened is None:
+                stack.enter_context(alerting(command, also_if_busy=waits))
+                settings = load_settings(Path(config), regularization)
+                patience = parse_duration(settings.schedule.max_wait) if waits else 0
+                opened = engine.task("connect", lambda: stack.enter_context(open_job(command, settings, patience)))
+            job, runner = opened
+            next_tick(job.settings.schedule, job.registry.now)  # refuses a schedule that means nothing
+            runner.engine = engine
+            outcome = work(job, runner)
+            show_live(job.settings)
+            name, title = _story(outcome)
+            _rename(title)
+            return Completed(name=name, message=outcome.detail, data=answer(outcome))
+    except EaseError as error:
+        state = failed(error)
+        if outcome:
+            state.message = f"{_story(outcome)[1]}.\n{outcome.detail}"
+        else:
+            _rename(f"{state.name}: {str(error).splitlines()[0][:LONGEST_NAME]}")
+        return state
 
 
 def deliver_to_prefect() -> None:

@@ -1,12 +1,29 @@
 """Choosing the live version from the Prefect UI."""
 
+import time
+from datetime import timedelta
+from functools import partial
 from typing import Any
 
-from prefect import flow
+from prefect import flow, get_client
+from prefect.context import FlowRunContext
 
 from ease_pipeline.admin.switching import promote_version, roll_back
-from ease_pipeline.flows.runtime import running
-from ease_pipeline.runs.outcomes import answer
+from ease_pipeline.flows.runtime import run_job
+from ease_pipeline.runs.job import Job
+from ease_pipeline.runs.outcomes import SwitchOutcome
+from ease_pipeline.runs.runner import Runner
+
+
+def _time_in_queue() -> timedelta | None:
+    """By the Prefect server's clock alone, which may differ from the database's."""
+    context = FlowRunContext.get()
+    run = context.flow_run if context else None
+    if not (run and run.deployment_id):
+        return None
+    with get_client(sync_client=True) as client:
+        run = client.read_flow_run(run.id)
+    return run.start_time - run.expected_start_time if run.start_time and run.expected_start_time else None
 
 
 @flow(name="rollback", persist_result=False)
@@ -14,12 +31,17 @@ def rollback(config: str = "ease.toml", version: int | None = None, hold: bool =
     """Switch readers back to an earlier version.
 
     Args:
-        config: The settings file.
+        config: The settings file. Leave it as it is.
         version: Leave empty for the published version before the live one.
         hold: Withhold new versions until one is promoted.
     """
-    with running("rollback", config) as (job, runner):
-        return answer(roll_back(job, runner, version, hold))
+    queued, started = _time_in_queue(), time.monotonic()
+
+    def work(job: Job, runner: Runner) -> SwitchOutcome:
+        asked_at = job.registry.now - queued - timedelta(seconds=time.monotonic() - started) if queued else None
+        return roll_back(job, runner, version, hold, asked_at)
+
+    return run_job("rollback", config, work)
 
 
 @flow(name="promote", persist_result=False)
@@ -27,8 +49,7 @@ def promote(version: int, config: str = "ease.toml") -> Any:
     """Publish a kept version on purpose, even a rejected one, and end any hold.
 
     Args:
-        version: Its number.
-        config: The settings file.
+        version: The version's number. The artifact ease-live lists those that are kept.
+        config: The settings file. Leave it as it is.
     """
-    with running("promote", config) as (job, runner):
-        return answer(promote_version(job, runner, version))
+    return run_job("promote", config, partial(promote_version, version=version))

@@ -4,8 +4,7 @@ from typing import Any
 
 from prefect import flow
 
-from ease_pipeline.flows.runtime import running
-from ease_pipeline.runs.outcomes import answer
+from ease_pipeline.flows.runtime import run_job
 from ease_pipeline.stages.night import run_tuning
 
 
@@ -14,7 +13,6 @@ def tune(config: str = "ease.toml") -> Any:
     """Tune now, on today's data. The next retraining uses the result.
 
     Args:
-        config: The settings file.
+        config: The settings file. Leave it as it is.
     """
-    with running("tune", config) as (job, runner):
-        return answer(run_tuning(job, runner))
+    return run_job("tune", config, run_tuning)

@@ -1,5 +1,8 @@
 """A person's choice of the live version. It needs Postgres and nothing else."""
 
+from dataclasses import replace
+from datetime import datetime
+
 from ease_pipeline.publishing.switch import rollback_target, switch
 from ease_pipeline.registry.versions import Version
 from ease_pipeline.runs.job import Job
@@ -22,8 +25,19 @@ def _make_live(job: Job, target: Version, hold: bool, is_rollback: bool, cost: C
     return SwitchOutcome(target.version, previous, hold, detail)
 
 
-def roll_back(job: Job, runner: Runner, version: int | None, hold: bool) -> SwitchOutcome:
-    target, hold = rollback_target(job.registry, version), hold or job.registry.is_held
+def roll_back(
+    job: Job, runner: Runner, version: int | None, hold: bool, asked_at: datetime | None = None
+) -> SwitchOutcome:
+    """A request that had to queue goes back from the version that was live at `asked_at`, and only once."""
+    registry, hold = job.registry, hold or job.registry.is_held
+    if asked_at and version is None and registry.live:
+        with job.database.transaction() as transaction:
+            switches = transaction.rows("switches")
+        if any(each["command"] == "rollback" and each["finished_at"] > asked_at for each in switches):
+            version = registry.live_number
+        elif then := next((each["version"] for each in switches if each["finished_at"] <= asked_at), None):
+            registry = replace(registry, live_number=then) if switches[0]["finished_at"] > asked_at else registry
+    target = rollback_target(registry, version)
     return runner.finish(runner.step("rollback", _make_live, job, target, hold, is_rollback=True, cost=runner.cost))
 
 

@@ -9,8 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ease_pipeline.core.errors import EaseError
+from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.settings_file import load_settings
-from ease_pipeline.flows.server.local import api_place, prefect_fault, prefect_server
+from ease_pipeline.flows.server.local import (
+    API_VARIABLE,
+    api_place,
+    keep_prefect_files_in,
+    prefect_fault,
+    prefect_server,
+    running_server,
+)
 from ease_pipeline.runs.alerts import alerting
 
 if TYPE_CHECKING:
@@ -65,3 +73,15 @@ def run_flow(name: str, command: str, config: Path, **parameters: Any) -> dict[s
                 if wait_for_server:
                     wait_for_server()
                 return _call(flow, job, runner, parameters | {"config": str(config.absolute())})
+
+
+def show_live_in_prefect(settings: Settings) -> None:
+    """After a command that ran no flow, if a server happens to be up."""
+    was_set = API_VARIABLE in os.environ
+    if running_server(settings.home):
+        keep_prefect_files_in(settings.home)
+        from ease_pipeline.flows.live_artifact import show_live
+
+        show_live(settings)
+    if not was_set:
+        os.environ.pop(API_VARIABLE, None)

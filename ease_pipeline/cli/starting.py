@@ -13,7 +13,6 @@ import typer
 
 from ease_pipeline.cli import output
 from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
-from ease_pipeline.cli.running import print_outcome
 from ease_pipeline.cli.users import print_list
 from ease_pipeline.core.errors import UsageError
 
@@ -45,7 +44,7 @@ def demo(
 
     def as_text() -> None:
         output.say("", "The shop, its customers and their orders are generated: none of it is real.")
-        print_outcome(outcome)
+        output.say(outcome["detail"], f"Report: {outcome['report']}")
         output.say("", f"Customer {CUSTOMER} bought {', '.join(bought)}. They get:", "")
         print_list(rows)
         for stop in tour:

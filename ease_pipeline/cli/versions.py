@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,9 +11,18 @@ from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
 from ease_pipeline.core.durations import format_duration, parse_duration
 from ease_pipeline.core.errors import UsageError
 
+if TYPE_CHECKING:
+    from ease_pipeline.core.settings import Settings
+
 app = typer.Typer()
 
 STALE = 4
+
+
+def _show_live(settings: "Settings") -> None:
+    from ease_pipeline.cli.flow_runs import show_live_in_prefect
+
+    show_live_in_prefect(settings)
 
 
 def _print_status(found: dict[str, Any]) -> None:
@@ -90,6 +99,20 @@ def versions(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
 
 
 @app.command()
+def report(
+    version: Annotated[int | None, typer.Argument(help="A kept version. Default: the live one.")] = None,
+    config: Config = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Write a version's page, and print where it is."""
+    from ease_pipeline.admin.reports import write_report
+    from ease_pipeline.core.settings_file import load_settings
+
+    number, page = write_report(load_settings(config), version)
+    output.show(as_json, {"version": number, "report": page, "detail": page})
+
+
+@app.command()
 def rollback(
     version: Annotated[int | None, typer.Argument(help="Default: the published version before the live one.")] = None,
     hold: Annotated[bool, typer.Option("--hold", help="Stay there until `ease promote`.")] = False,
@@ -103,6 +126,7 @@ def rollback(
 
     with open_job("rollback", load_settings(config)) as (job, runner):
         output.show(as_json, switching.roll_back(job, runner, version, hold).as_json())
+    _show_live(job.settings)
 
 
 @app.command()
@@ -114,6 +138,7 @@ def promote(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = Fal
 
     with open_job("promote", load_settings(config)) as (job, runner):
         output.show(as_json, switching.promote_version(job, runner, version).as_json())
+    _show_live(job.settings)
 
 
 def _set_pin(version: int, is_pinned: bool, config: Path, as_json: bool) -> None:

@@ -226,6 +226,7 @@ class GateSettings(Section):
 class ScheduleSettings(Section):
     cron: Text = "0 3 * * *"
     timezone: Text = "UTC"
+    max_wait: Duration = "3h"
 
     @field_validator("cron")
     @classmethod

@@ -90,6 +90,7 @@ def measure_together(parts: Sequence[tuple[ListItems, Matrix, ItemTotals]]) -> M
 def against_trending(own: UserValues, trending: UserValues) -> str:
     """In words, from the NDCG of the same users."""
     gain, figures = own - trending, f"NDCG@10 {own.mean():.3f} against {trending.mean():.3f}"
+    figures += f", a difference of {gain.mean():+.3f} ± {CLEAR * standard_error(gain):.3f}"
     if gain.mean() > CLEAR * standard_error(gain):
         return f"Personal lists are better than trending items ({figures})."
     how = "worse than" if -gain.mean() > CLEAR * standard_error(gain) else "no better than"

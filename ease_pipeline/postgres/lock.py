@@ -1,16 +1,22 @@
 """One run at a time for each schema. The lock lives in Postgres, so it ends with its holder, however that dies."""
 
+import logging
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 
 import psycopg
 import xxhash
 
+from ease_pipeline.core.durations import format_duration
 from ease_pipeline.core.errors import BusyError, LockLostError
 from ease_pipeline.postgres.database import Database, Transaction, connect
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import query
+
+log = logging.getLogger(__name__)
 
 # The classes of our advisory locks. Releases that overlap must agree on them.
 RUNNING = 0x45415345  # "EASE"
@@ -46,18 +52,28 @@ class RunLock:
 
 
 @contextmanager
-def run_lock(database: Database) -> Iterator[RunLock]:
-    """Held by an open transaction, which a pooler keeps on one server connection. It holds no snapshot."""
-    key = lock_key(database.schema)
+def run_lock(database: Database, patience: float = 0) -> Iterator[RunLock]:
+    """Held by an open transaction, which a pooler keeps on one server connection. It holds no snapshot.
+
+    `patience` is the seconds to wait for another run.
+    """
+    key, deadline = lock_key(database.schema), time.monotonic() + patience
+    busy = f"Another run is working on the schema {database.schema}"
     with closing(connect(database.address)) as connection:
-        with database_errors(database.address):
-            connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
-            connection.execute(query("stay_while_idle"))
-            [(taken, backend)] = connection.execute(query("take_lock").format(RUNNING, key)).fetchall()
-        if not taken:
-            raise BusyError(
-                f"Another run is working on the schema {database.schema}.\nWait for it to end, then try again."
-            )
+        for attempt in count():
+            with database_errors(database.address):
+                connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+                connection.execute(query("stay_while_idle"))
+                [(taken, backend)] = connection.execute(query("take_lock").format(RUNNING, key)).fetchall()
+                if taken:
+                    break
+                connection.rollback()
+            if time.monotonic() >= deadline:
+                waited = f", and did not end within {format_duration(patience)}" if patience else ""
+                raise BusyError(f"{busy}{waited}.\nWait for it to end, then try again.")
+            if not attempt:
+                log.info("%s. Waiting for up to %s.", busy, format_duration(patience))
+            time.sleep(1)
         try:
             yield RunLock(database, key, backend)
         finally:

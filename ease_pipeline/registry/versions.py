@@ -30,6 +30,7 @@ class Digests(BaseModel):
     inputs: str  # the data, the erasures, and the settings that decide the scores
     rules: str
     gate: str  # its limits, and the version that was live
+    queries: str | None = None  # the rules' SQL, without its answers
 
 
 class Version(BaseModel):
@@ -150,12 +151,15 @@ class Registry:
                 )
 
     def surplus(self, keep: int) -> list[int]:
-        """The versions to expire. Never the live one. Pinned and unpublished ones never push out published ones."""
+        """The versions to expire. Never the live one. Pinned, unpublished and rolled-back ones push none out."""
         free = [each for each in reversed(self.kept) if each.version not in self.pinned or each is self.live]
-        published = [version for version in free if version.status == "published"]
+        published = [version for version in free if version.status == "published" and not version.was_rolled_back]
+        undone = [version for version in free if version.was_rolled_back]
         unpublished = [version for version in free if version.status != "published"]
         published.sort(key=lambda version: version.version != self.live_number)
-        wanted = published[:keep] + unpublished[:UNPUBLISHED_KEPT]
+        wanted = (
+            published[:keep] + unpublished[:UNPUBLISHED_KEPT] + undone[: max(keep - len(published), min(keep - 1, 1))]
+        )
         if keep > 1 and len({version.trained_as for version in published[:keep]}) == 1:
             # Many refreshes of one model must not leave a rollback with nowhere to go.
             wanted += [version for version in published if version.trained_as != published[0].trained_as][:1]

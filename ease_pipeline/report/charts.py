@@ -1,7 +1,8 @@
 """Figures across versions, laid out for the page's small line charts."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from datetime import UTC, datetime
+from typing import NamedTuple, TypeAlias
 
 from ease_pipeline.evaluation.metrics import NDCG
 from ease_pipeline.report.content import Report
@@ -9,11 +10,21 @@ from ease_pipeline.report.content import Report
 LEFT, RIGHT, TOP, BOTTOM = 64, 330, 12, 130
 
 
+MODEL_NAMES = {
+    "ease": "EASE",
+    "item-knn": "Similar items",
+    "user-knn": "Similar users",
+    "popularity": "All-time best sellers",
+    "published": "Our lists",
+    "trending": "Trending items",
+}
+Series: TypeAlias = dict[str, dict[datetime, float]]
+
+
 class Point(NamedTuple):
     x: float
     y: float
     label: str
-    rejected: bool
 
 
 @dataclass(frozen=True)
@@ -21,42 +32,58 @@ class Chart:
     title: str
     lines: dict[str, list[Point]]
     ceiling: str
-    first: int
-    last: int
+    dates: list[tuple[float, str, str]]  # each with its place, and how its text is anchored
+    rejections: list[float]
 
 
-def _chart(title: str, series: dict[str, dict[int, float]], rejected: set[int], style: str) -> Chart | None:
+def _chart(title: str, series: Series, rejected: list[datetime], style: str) -> Chart | None:
     """The axis starts at zero, so a small change looks small."""
-    series = {name: values for name, values in series.items() if values}
+    series = {MODEL_NAMES.get(name, name): values for name, values in series.items() if values}
     if not series:
         return None
-    first, last = min(map(min, series.values())), max(map(max, series.values()))
+    moments = [*rejected, *(moment for values in series.values() for moment in values)]
+    first, last = min(moments), max(moments)
     ceiling = max(max(values.values()) for values in series.values()) or 1
 
-    def point(version: int, value: float) -> Point:
-        x = LEFT + (RIGHT - LEFT) * ((version - first) / (last - first) if last > first else 0.5)
-        y = BOTTOM - (BOTTOM - TOP) * value / ceiling
-        return Point(round(x, 1), round(y, 1), f"version {version}: {value:{style}}", version in rejected)
+    def across(moment: datetime) -> float:
+        return round(LEFT + 8 + (RIGHT - LEFT - 16) * ((moment - first) / (last - first) if last > first else 0.5), 1)
 
-    lines = {name: [point(*entry) for entry in values.items()] for name, values in series.items()}
-    return Chart(title, lines, f"{ceiling:{style}}", first, last)
+    def date(moment: datetime) -> str:
+        moment = moment.astimezone(UTC)
+        return f"{moment.day} {moment:%b %Y}" if (last - first).days > 1 else f"{moment.day} {moment:%b, %H:%M}"
+
+    def point(moment: datetime, value: float) -> Point:
+        return Point(
+            across(moment), round(BOTTOM - (BOTTOM - TOP) * value / ceiling, 1), f"{date(moment)}: {value:{style}}"
+        )
+
+    ends = (
+        [(first, "start"), (first + (last - first) / 2, "middle"), (last, "end")]
+        if last > first
+        else [(first, "middle")]
+    )
+    lines = {name: [point(*entry) for entry in sorted(values.items())] for name, values in series.items()}
+    dates = [(across(moment), date(moment), anchor) for moment, anchor in ends]
+    return Chart(title, lines, f"{ceiling:{style}}", dates, list(map(across, rejected)))
 
 
 def charts(report: Report) -> list[Chart]:
     history = report.history
-    rejected = {each.version for each in history if each.status == "rejected"}
+    rejected = [each.created_at for each in history if each.status == "rejected"]
     held_out = {
-        model: {each.version: each.metrics[model][NDCG] for each in history if model in each.metrics}
+        model: {each.created_at: each.metrics[model][NDCG] for each in history if model in each.metrics}
         for model in report.version.metrics
     }
     afterwards = {
-        lists: {row["version"]: row["metrics"][lists][NDCG] for row in report.live_metrics if lists in row["metrics"]}
+        lists: {
+            row["measured_at"]: row["metrics"][lists][NDCG] for row in report.live_metrics if lists in row["metrics"]
+        }
         for lists in ("published", "trending", "popularity")
     }
     found = [
-        _chart("NDCG@10 on hidden items", held_out, rejected, ".3f"),
-        _chart("NDCG@10 of live lists, on what users did next", afterwards, set(), ".3f"),
+        _chart("What people took next (NDCG@10)", afterwards, rejected, ".3f"),
+        _chart("Finding hidden items (NDCG@10)", held_out, rejected, ".3f"),
     ]
-    for title, field in (("Source rows", "source_rows"), ("Users", "users"), ("Items", "items")):
-        found.append(_chart(title, {title: {each.version: getattr(each, field) for each in history}}, rejected, ","))
+    for title, field in (("Rows in the source", "source_rows"), ("Users", "users"), ("Items", "items")):
+        found.append(_chart(title, {title: {each.created_at: getattr(each, field) for each in history}}, rejected, ","))
     return [chart for chart in found if chart]

@@ -3,12 +3,14 @@
 import re
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 import jinja2
 
 from ease_pipeline.core.files import Folder
 from ease_pipeline.report import charts
 from ease_pipeline.report.content import Report
+from ease_pipeline.report.readers import Readers, when
 
 PAGES_KEPT = 60
 FOLDER = Path(__file__).parent
@@ -16,8 +18,14 @@ FOLDER = Path(__file__).parent
 
 def _as_markdown_text(value: object) -> str:
     """Character references, since Markdown has no escape that every viewer honours inside a table."""
+    if hasattr(value, "__html__"):  # a macro's text, whose values have been through here
+        return str(value)
     text = " ".join(str(value).split())
-    return re.sub(r"[\\`*_\[\]<>|&~#!$]|:(?=//)|(?<=www)\.|@(?=[A-Za-z])", lambda match: f"&#{ord(match[0])};", text)
+    return re.sub(
+        r"[\\`*_\[\]<>|&~#!$]|:(?=//)|(?<=www)\.|@(?=[A-Za-z])",
+        lambda match: f"&#{ord(match[0])};",
+        text,
+    )
 
 
 @cache
@@ -32,20 +40,24 @@ def _environment(as_html: bool) -> jinja2.Environment:
     )
 
 
-def _render(template: str, report: Report, as_html: bool) -> str:
-    return (
-        _environment(as_html).get_template(template).render(report=report, charts=charts.charts(report), frame=charts)
-    )
+def _render(template: str, as_html: bool, **values: object) -> str:
+    return _environment(as_html).get_template(template).render(frame=charts, when=when, **values)
 
 
 def markdown(report: Report) -> str:
-    return _render("report.md.jinja", report, as_html=False)
+    return _render("report.md.jinja", as_html=False, report=report)
 
 
-def save_page(report: Report, place: str, run: int) -> str:
+def live_markdown(readers: Readers) -> str:
+    return _render("live.md.jinja", as_html=False, readers=readers)
+
+
+def save_page(report: Report, place: str, series: Literal["run", "version"], number: int) -> str:
     """Returns where it is."""
-    folder, name = Folder(place), f"run-{run:06}.html"
-    folder.write(name, [_render("report.html.jinja", report, as_html=True).encode()])
-    pages = sorted(other for other in folder.names() if re.fullmatch(r"run-\d+\.html", other) and other != name)
+    folder, name = Folder(place), f"{series}-{number:06}.html"
+    folder.write(
+        name, [_render("report.html.jinja", as_html=True, report=report, charts=charts.charts(report)).encode()]
+    )
+    pages = sorted(other for other in folder.names() if re.fullmatch(rf"{series}-\d+\.html", other) and other != name)
     folder.remove(pages[: 1 - PAGES_KEPT])
     return f"{place}/{name}"

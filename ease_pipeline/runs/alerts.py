@@ -67,12 +67,11 @@ def _send(url: str, command: str, error: BaseException) -> None:
 
 
 @contextmanager
-def alerting(command: str) -> Iterator[None]:
+def alerting(command: str, also_if_busy: bool = False) -> Iterator[None]:
     try:
         yield
-    except BusyError:
-        raise  # the other run will speak for itself
     except BaseException as error:
-        if (url := os.environ.get(VARIABLE)) and command != "dry-run":
+        is_news = also_if_busy or not isinstance(error, BusyError)  # the other run will speak for itself
+        if (url := os.environ.get(VARIABLE)) and command != "dry-run" and is_news:
             _send(url, command, error)
         raise

@@ -21,6 +21,7 @@ from ease_pipeline.registry.artifact_store import ArtifactStore
 from ease_pipeline.registry.erasures import erased_elsewhere
 from ease_pipeline.registry.home import settle_in
 from ease_pipeline.registry.versions import Registry, Version, read_checks
+from ease_pipeline.runs.holding import held_settings
 from ease_pipeline.runs.runner import Cost, Runner
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ class Job:
     addresses: Addresses
     lock: RunLock
     registry: Registry  # as it was last read: a step that changes it returns a new job
+    waiting: str = ""  # says which edits of the settings a hold keeps back
 
     def reloaded(self) -> Self:
         with self.lock.transaction() as transaction:
@@ -90,12 +92,17 @@ def _first_look(lock: RunLock, settings: Settings) -> Registry:
 
 
 @contextmanager
-def open_job(command: str, settings: Settings) -> Iterator[tuple[Job, Runner]]:
+def open_job(command: str, settings: Settings, patience: float = 0) -> Iterator[tuple[Job, Runner]]:
     """Holds the schema's lock, and leaves a line in the run history if the work fails."""
     addresses, schema = Addresses.from_environment(settings.home), settings.publish.schema_name
-    with run_lock(Database(addresses.ours, schema)) as lock:
+    with run_lock(Database(addresses.ours, schema), patience) as lock:
         migrate(lock)
         job, runner = Job(command, settings, addresses, lock, _first_look(lock, settings)), Runner()
+        if command == "run" and job.registry.is_held:
+            held, waiting = held_settings(settings, job.registry.require_live())
+            job = replace(job, settings=held, waiting=waiting)
+            if waiting:
+                log.warning("%s", waiting)
         try:
             with runner.resources:
                 yield job, runner

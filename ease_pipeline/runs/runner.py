@@ -5,16 +5,19 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from ease_pipeline.compute.workers import Workers, this_machine
 from ease_pipeline.core.errors import EaseError
+from ease_pipeline.gate.check import Check, failures
 from ease_pipeline.report.content import Report
 from ease_pipeline.runs.outcomes import Outcome
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Ending = TypeVar("Ending", bound=Outcome)
+
+Objection: TypeAlias = Callable[[Result], str]  # why a step that did its work should show as failed, if it should
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +35,7 @@ class Cost:
 class Engine:
     """Where steps run. This one simply calls them; `flows/` has one that makes them Prefect's tasks."""
 
-    def task(self, name: str, work: Callable[[], Result]) -> Result:
+    def task(self, name: str, work: Callable[[], Result], objection: Objection[Result] | None = None) -> Result:
         return work()
 
     def subflow(self, name: str, work: Callable[[], Result]) -> Result:
@@ -66,10 +69,19 @@ class Runner:
         def call() -> Result:
             return self._done_ahead.pop(name) if name in self._done_ahead else work(*args, **kwargs)
 
+        return self._timed(name, call)
+
+    def judge(self, work: Callable[[], Result], checks_in: Callable[[Result], list[Check]]) -> Result:
+        """The gate's step, which fails with its checks while the run goes on."""
+        return self._timed(
+            "validate", work, lambda result: "\n".join(each.detail for each in failures(checks_in(result)))
+        )
+
+    def _timed(self, name: str, call: Callable[[], Result], objection: Objection[Result] | None = None) -> Result:
         log.debug("%s", name, extra={"stage": name})
         started = time.perf_counter()
         try:
-            return self.engine.task(name, call)
+            return self.engine.task(name, call, objection)
         finally:
             self._seconds[name] = round(self._seconds.get(name, 0.0) + time.perf_counter() - started, 3)
 

@@ -3,6 +3,7 @@
 import logging
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 from ease_pipeline.compute.workers import Workers
 from ease_pipeline.core.errors import DamagedFileError
@@ -11,6 +12,7 @@ from ease_pipeline.gate.checks.sizes import check_freshness
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.publishing.spool import Spool
 from ease_pipeline.registry.versions import Version
+from ease_pipeline.runs.holding import hides_an_edit
 from ease_pipeline.runs.job import Job
 from ease_pipeline.runs.outcomes import RunOutcome, RunStatus, TuningOutcome
 from ease_pipeline.runs.runner import Runner
@@ -24,7 +26,7 @@ from ease_pipeline.stages.judging.model import validate
 from ease_pipeline.stages.live_scores import score_live_lists
 from ease_pipeline.stages.preparing import Inputs, gate_digest, prepare, prepare_refresh
 from ease_pipeline.stages.publishing import publish, refreshed_version, store
-from ease_pipeline.stages.reporting import report
+from ease_pipeline.stages.reporting import record_refresh, report
 from ease_pipeline.stages.scoring import load_live, score
 from ease_pipeline.stages.tidying import tidy
 from ease_pipeline.stages.training import require_room, train
@@ -67,7 +69,9 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: boo
     if screening.passed and tuning_is_due(job, inputs):
         tuning = runner.engine.subflow("tune", lambda: runner.step("tune", search, job, inputs))
     trained = runner.step("train", train, job, data, tuning.choices if tuning else choices, force, workers)
-    verdict, scorer, measured = runner.step("validate", validate, job, inputs, trained, screening, workers)
+    verdict, scorer, measured = runner.judge(
+        partial(validate, job, inputs, trained, screening, workers), lambda found: found[0].checks
+    )
     accepted = verdict.passed and not dry_run
     if accepted:
         runner.step("review", score_live_lists, job, data)
@@ -79,29 +83,46 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: boo
     return _conclude(job, runner, version.status, version, verdict.checks, inputs)
 
 
-def _rescore(job: Job, runner: Runner, rules: Rules, dry_run: bool, inputs: Inputs | None) -> RunOutcome:
+def _reject_again(job: Job, runner: Runner, version: Version, inputs: Inputs | None) -> RunOutcome:
+    return _conclude(job, runner, "rejected", version, runner.judge(partial(job.checks_of, version), list), inputs)
+
+
+def _refresh(job: Job, runner: Runner, rules: Rules, dry_run: bool) -> tuple[Job, Version, list[Check]]:
     if rejected := rejected_refresh(job.registry, rules.digest, gate_digest(job)):
-        return _conclude(job, runner, "rejected", rejected, job.checks_of(rejected), inputs)
+        return job, rejected, runner.judge(partial(job.checks_of, rejected), list)
     scorer, rules = runner.step("load", load_live, job, rules)
-    verdict = runner.step("validate", judge_refresh, job, scorer, rules)
+    verdict = runner.judge(partial(judge_refresh, job, scorer, rules), lambda found: found.checks)
     spool = _score(job, runner, scorer, rules, runner.workers(job.settings.model.dask_scheduler))
     version = refreshed_version(job, rules, verdict, dry_run)
     job = runner.step("publish", publish, job, version, verdict, spool)
-    job = runner.step("tidy", tidy, job, vacuum=True)
-    return _conclude(job, runner, version.status, version, verdict.checks, inputs)
+    return runner.step("tidy", tidy, job, vacuum=True), version, verdict.checks
+
+
+def _rescore(job: Job, runner: Runner, rules: Rules, dry_run: bool, inputs: Inputs | None) -> RunOutcome:
+    job, version, checks = _refresh(job, runner, rules, dry_run)
+    return _conclude(job, runner, version.status, version, checks, inputs)
 
 
 def _stand_still(job: Job, runner: Runner, inputs: Inputs, rejected: Version | None) -> RunOutcome:
     job = runner.step("tidy", tidy, job, vacuum=False)
     if rejected:
-        return _conclude(job, runner, "rejected", rejected, job.checks_of(rejected), inputs)
+        return _reject_again(job, runner, rejected, inputs)
     freshness = check_freshness(inputs.data.clock, inputs.extraction.now, job.settings.gate)
     return _conclude(job, runner, "unchanged", job.registry.require_live(), [freshness], inputs)
 
 
 def run_night(job: Job, runner: Runner, force: bool = False, dry_run: bool = False) -> RunOutcome:
     job, inputs = _gather(job, runner, verify=force)
-    decision = decide(job.registry, inputs, force)
+    decision, live = decide(job.registry, inputs, force), job.registry.live
+    if live and job.registry.is_held and not dry_run and inputs.rules.digest != live.digests.rules:
+        if hides_an_edit(job.settings, live):
+            job = replace(job, waiting="An edit of a rule's query is waiting for `ease refresh`, because of the hold.")
+            decision = Decision.UNCHANGED if decision is Decision.REFRESH else decision
+        elif decision is not Decision.REFRESH:  # tonight's version will not reach readers, but stock and bans must
+            job, version, checks = _refresh(job, runner, inputs.rules, dry_run)
+            if version.status == "rejected":
+                return _conclude(job, runner, "rejected", version, checks, inputs)
+            record_refresh(job, version, runner.cost)
     if decision is Decision.UNCHANGED:
         return _stand_still(job, runner, inputs, None)
     if decision is Decision.REJECT_AGAIN:

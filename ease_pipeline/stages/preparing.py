@@ -25,6 +25,7 @@ from ease_pipeline.publishing.grants import require_role
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.registry.home import settle_in
 from ease_pipeline.registry.versions import Digests
+from ease_pipeline.runs.holding import queries_digest
 from ease_pipeline.runs.job import Job
 from ease_pipeline.scoring.choices import Choices
 
@@ -111,6 +112,7 @@ def _digests(job: Job, data: Dataset, catalog: Catalog | None, rules: Rules) -> 
         ),
         rules=rules.digest,
         gate=gate_digest(job),
+        queries=queries_digest(settings),
     )
 
 

@@ -13,6 +13,7 @@ from ease_pipeline.publishing.spool import Spool
 from ease_pipeline.publishing.switch import switch
 from ease_pipeline.registry.artifacts import Artifact
 from ease_pipeline.registry.versions import Digests, Training, Version
+from ease_pipeline.runs.holding import queries_digest
 from ease_pipeline.runs.job import Job
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.stages.preparing import gate_digest
@@ -69,7 +70,9 @@ def refreshed_version(job: Job, rules: Rules, verdict: Verdict, dry_run: bool) -
         "status": "rejected" if not verdict.passed else "withheld" if dry_run else "published",
         "created_at": datetime.now(UTC),
         "settings": live.settings | {name: job.recorded_settings[name] for name in ("publish", "catalog")},
-        "digests": live.digests.model_copy(update={"rules": rules.digest, "gate": gate_digest(job)}),
+        "digests": live.digests.model_copy(
+            update={"rules": rules.digest, "gate": gate_digest(job), "queries": queries_digest(job.settings)}
+        ),
     }
     return live.model_copy(update=changes)
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from dataclasses import replace
 
 from ease_pipeline.core.errors import StorageError
 from ease_pipeline.data.store.sync import Extraction
@@ -52,20 +53,29 @@ def _log(checks: list[Check]) -> None:
         log.info("Not checked: %s. %s", ", ".join(names), reason)
 
 
+def record_refresh(job: Job, version: Version, cost: Cost) -> None:
+    """For one that a held night made on its way. It confirms nothing of the model."""
+    with job.lock.transaction() as transaction:
+        replace(job, command="refresh").record(
+            transaction, "published", version.version, _headline(job, "published", version), cost
+        )
+
+
 def report(
     job: Job, status: RunStatus, version: Version, checks: list[Check], extraction: Extraction | None, cost: Cost
 ) -> tuple[RunOutcome, Report]:
     headline = _headline(job, status, version)
-    detail = _explanation(headline, version, checks)
+    detail = "\n".join(filter(None, [_explanation(headline, version, checks), job.waiting]))
     with job.lock.transaction() as transaction:
         grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)
         run = job.record(transaction, status, version.version, detail, cost)
     _log(checks)
-    content = read_report(
-        job.database, job.addresses.source, job.settings, job.registry, status, headline, version, checks
-    )
+    with job.database.transaction() as transaction:
+        content = read_report(
+            transaction, job.addresses.source, job.settings, job.registry, status, version, checks, job.waiting
+        )
     try:
-        page = save_page(content, job.reports_place, run)
+        page = save_page(content, job.reports_place, "run", run)
     except StorageError as error:
         page = None
         log.warning("The report was not saved. %s", error)

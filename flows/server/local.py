@@ -26,6 +26,7 @@ from ease_pipeline.flows.server.empty_database import keep_as_template, start_fr
 API_VARIABLE = "PREFECT_API_URL"
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 180
+HISTORY_DAYS = 90
 CLIENT_DEFAULTS = {
     "DO_NOT_TRACK": "1",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
@@ -35,6 +36,8 @@ CLIENT_DEFAULTS = {
 SERVER_DEFAULTS = {
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": str(HISTORY_DAYS * 86_400),
 }
 
 
@@ -132,6 +135,20 @@ def _served_api(folder: Path) -> str | None:
         with suppress(FileNotFoundError):
             return (folder / "serve.url").read_text()
     return None
+
+
+def running_server(home: Path) -> str | None:
+    """Points the environment at the team's server, or at that of a running `ease serve`. It starts none."""
+    with suppress(OSError):
+        if (
+            not os.environ.get(API_VARIABLE)
+            and (home / "prefect").exists()
+            and (served := _served_api(home / "prefect"))
+        ):
+            _bypass_proxies(served)
+            os.environ[API_VARIABLE] = served
+    api = os.environ.get(API_VARIABLE)
+    return api if api and _answers(api, timeout=2) else None
 
 
 def _use_local(stack: ExitStack, folder: Path, ui: tuple[str, int] | None) -> Callable[[], None] | None:

@@ -28,6 +28,9 @@ def main(descriptor: int, with_ui: bool, host: str) -> None:
     import uvicorn
     from prefect.server.api.server import create_app
 
+    from ease_pipeline.flows.server.database import configure_database
+
+    configure_database(is_short_lived=not with_ui)
     app = OwnPagesOnly(create_app(ephemeral=not with_ui, final=True), host, listed)
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([socket.socket(fileno=descriptor)])
 

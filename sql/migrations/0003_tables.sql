@@ -98,3 +98,26 @@ COMMENT ON COLUMN user_histories.again IS 'Each item''s chance to be wanted agai
 COMMENT ON COLUMN user_histories.again_unit IS 'What a chance of 1 adds to a score.';
 COMMENT ON COLUMN user_histories.audience_factor IS 'Makes this user''s scores comparable with those of others.';
 COMMENT ON COLUMN user_histories.banned IS 'Banned by publish.exclude, returned or disliked.';
+
+COMMENT ON COLUMN version_scoring.version IS 'The version that this row belongs to.';
+COMMENT ON COLUMN version_scoring.excludes_seen IS 'publish.exclude_seen.';
+COMMENT ON COLUMN version_scoring.family_cap IS 'publish.family_cap, or NULL.';
+COMMENT ON COLUMN item_factors.version IS 'The version that this row belongs to.';
+COMMENT ON COLUMN item_factors.number IS 'The item''s number in this version.';
+COMMENT ON COLUMN item_factors.item_id IS 'The item.';
+COMMENT ON COLUMN item_factors.popularity IS 'Its score in the popular list.';
+COMMENT ON COLUMN item_factors.boost IS 'catalog.boost. The other figures include it.';
+COMMENT ON COLUMN item_weights.version IS 'The version that this row belongs to.';
+COMMENT ON COLUMN item_weights.number IS 'The item, as item_factors numbers it.';
+COMMENT ON COLUMN item_weights.targets IS 'The items whose scores it changes most, heaviest first.';
+COMMENT ON COLUMN item_weights.weights IS 'One for each target.';
+COMMENT ON COLUMN item_weights.sources IS 'The items that change its score most.';
+COMMENT ON COLUMN item_weights.source_weights IS 'One for each source.';
+COMMENT ON COLUMN item_pairs.version IS 'The version that this row belongs to.';
+COMMENT ON COLUMN item_pairs.item_id IS 'The item.';
+COMMENT ON COLUMN item_pairs.item_ids IS 'Those that share its baskets, best first.';
+COMMENT ON COLUMN item_pairs.scores IS 'One for each of those.';
+COMMENT ON COLUMN item_pairs.baskets IS 'How many baskets held each pair.';
+COMMENT ON COLUMN user_histories.version IS 'The version that this row belongs to.';
+COMMENT ON COLUMN user_histories.user_id IS 'The user.';
+COMMENT ON COLUMN user_histories.weights IS 'How much each item counts in a score.';

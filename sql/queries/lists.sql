@@ -42,10 +42,31 @@ WHERE version = :version AND user_id = ANY (:users) AND cardinality(item_ids) > 
 -- name: popular_with_similar
 -- The most popular items, each beside its most similar ones.
 SELECT CAST(popular.item_id AS text), coalesce(CAST(l.item_ids[1 : 5] AS text[]), '{}') AS similar
-FROM popular_lists AS p CROSS JOIN unnest(p.item_ids[1 : 10]) WITH ORDINALITY AS popular (item_id, rank)
+FROM popular_lists AS p CROSS JOIN unnest(p.item_ids[1 : 30]) WITH ORDINALITY AS popular (item_id, rank)
 LEFT JOIN item_lists AS l ON l.version = p.version AND l.item_id = popular.item_id
 WHERE p.version = :version
 ORDER BY popular.rank;
+
+-- name: shelf_now
+-- What somebody would get who has had only these.
+SELECT CAST(item_id AS text), CAST(because_item_id AS text)
+FROM recommend_now(NULL, :items, k => CAST(:k AS integer), version => CAST(:version AS integer)) ORDER BY rank;
+
+-- name: shelf_for_items
+-- The same, in a schema of the first release.
+SELECT CAST(item_id AS text), CAST(because_item_id AS text)
+FROM recommend_for_items(:items, CAST(:k AS integer), version => CAST(:version AS integer)) ORDER BY rank;
+
+-- name: top_ten_shares
+-- For each item, the share of a sample of users who have it in their top ten. Versions get nearly the same sample.
+WITH sample AS (
+    SELECT item_ids[1 : 10] AS items FROM user_lists
+    WHERE version = :version AND user_id = ANY (ARRAY(
+        SELECT user_id FROM user_lists WHERE version = :version ORDER BY hashtext(CAST(user_id AS text)) LIMIT 2000
+    )) AND cardinality(item_ids) > 0
+)
+SELECT CAST(item AS text) AS item_id, CAST(count(*) AS float8) / (SELECT count(*) FROM sample) AS share
+FROM sample, unnest(items) AS item GROUP BY item ORDER BY 2 DESC, item;
 
 -- name: grant_reader
 -- The placeholders are quoted names.

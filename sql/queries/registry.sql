@@ -91,7 +91,11 @@ SELECT status, version, finished_at, detail FROM run_records WHERE command = 'ru
 -- name: last_confirmation
 -- When a run last found the live version current, or a person chose one.
 SELECT max(finished_at) FROM run_records
-WHERE (command = 'run' AND status IN ('published', 'unchanged')) OR command IN ('promote', 'rollback');
+WHERE (command = 'run' AND status IN ('published', 'unchanged')) OR (command IN ('promote', 'rollback') AND status = 'published');
+
+-- name: switches
+-- The commands that made a version live, newest first.
+SELECT command, version, finished_at FROM run_records WHERE status = 'published' ORDER BY run DESC LIMIT 100;
 
 -- name: latest_tuning
 -- The values in force for these settings.
@@ -109,7 +113,7 @@ INSERT INTO live_metric_records (version, users, metrics) VALUES (:version, :use
 
 -- name: live_metric_series
 -- The latest point for each version.
-SELECT DISTINCT ON (version) version, users, metrics FROM live_metric_records ORDER BY version, measured_at DESC;
+SELECT DISTINCT ON (version) version, measured_at, users, metrics FROM live_metric_records ORDER BY version, measured_at DESC;
 
 -- name: erased_users
 -- Digests of their ids.
@@ -144,4 +148,4 @@ SELECT id_digest FROM {schema}.erased_users WHERE EXISTS (
 
 -- name: tuning_of
 -- What tuning said when it last made these choices.
-SELECT detail FROM tuning_records WHERE choices = CAST(:choices AS jsonb) ORDER BY created_at DESC LIMIT 1;
+SELECT detail FROM tuning_records WHERE choices <@ CAST(:choices AS jsonb) ORDER BY created_at DESC LIMIT 1;

@@ -5,8 +5,9 @@ from functools import partial
 import pytest
 
 from ease_pipeline.admin.status import is_stale
-from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.errors import BusyError, UsageError
 from ease_pipeline.core.settings import ScheduleSettings
+from ease_pipeline.runs.job import open_job
 
 SATURDAY = datetime(2025, 1, 11, 12, tzinfo=UTC)
 
@@ -48,3 +49,11 @@ def test_a_schedule_that_never_fires_is_refused(shop):
     shop.configure(schedule={"cron": "0 3 31 2 *"})
     for command in ("run", "status", "serve"):
         assert "five cron fields" in shop.ease(command, status=2).stderr
+
+
+def test_a_scheduled_run_waits_only_so_long(shop):
+    from prefect import tags
+
+    shop.configure(schedule={"max_wait": "1s"})
+    with open_job("evaluate", shop.settings), tags("auto-scheduled"), pytest.raises(BusyError, match="not end within"):
+        shop.run()

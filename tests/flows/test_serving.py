@@ -1,24 +1,19 @@
 import os
 import subprocess
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import httpx
 import psutil
 import pytest
-from playwright.sync_api import TimeoutError as BrowserTimeoutError
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from ease_pipeline.postgres.address import Address
+from ease_pipeline.postgres.database import Database
+from ease_pipeline.postgres.lock import run_lock
+from tests.support.browser import browsing, screenshot
 from tests.support.project import EASE, Project, wait_for
-from tests.support.servers import PrefectApi, free_port, program, stopping
-
-QUIET_BROWSER = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
+from tests.support.servers import PrefectApi, free_port, stopping
 
 
 @pytest.fixture(scope="module")
@@ -40,37 +35,83 @@ def served(server, orders, tmp_path_factory):
     assert not [path for path in folder.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
 
 
-def submit(page):
-    """The new run, or None if the server was busy, and the form has to be sent again."""
-    with suppress(BrowserTimeoutError):
-        with page.expect_response("**/create_flow_run", timeout=20_000) as answer:
-            page.get_by_role("button", name="Submit").click()
-        return answer.value.ok and answer.value.json()
-    return None
+def start_in_ui(page, api, flow, version=None):
+    """Returns the run, once it has ended."""
+    page.goto(f"{api.root}/v2/deployments/deployment/{api.deployment(flow)}")
+    page.get_by_role("button", name="Run", exact=True).click()
+    page.get_by_role("menuitem", name="Custom run").click()
+    expect(page.get_by_text("The settings file.").first).to_be_visible()
+    if version:
+        page.get_by_role("spinbutton").first.fill(str(version))
+    screenshot(page, f"form-{flow}")
+    with page.expect_response("**/create_flow_run") as answer:
+        page.get_by_role("button", name="Submit").click()
+    api.ending(run := answer.value.json()["id"])
+    return run
 
 
-def test_a_run_from_the_ui_in_a_real_browser(served):
+def open_artifact(page, api, key):
+    page.goto(f"{api.root}/v2/artifacts/key/{key}")
+    page.locator("a[href*='/artifacts/artifact/']").first.click()
+
+
+def logs_of(api, run):
+    return "\n".join(log["message"] for log in api.post("/logs/filter", logs={"flow_run_id": {"any_": [run]}}))
+
+
+def test_a_bad_night_and_the_way_back_in_a_real_browser(served):
     shop, api, _ = served
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=program("chromium", "chromium-browser", "google-chrome"), args=QUIET_BROWSER
-        )
-        page = browser.new_page()
-        page.route(lambda url: url.startswith("http") and not url.startswith(api.root), lambda route: route.abort())
-        expect.set_options(timeout=90_000)
-        page.goto(f"{api.root}/v2/deployments/deployment/{api.deployment('retrain')}")
-        page.get_by_role("button", name="Run", exact=True).click()
-        page.get_by_role("menuitem", name="Custom run").click()
-        for field in ("force", "dry_run", "regularization"):
-            expect(page.get_by_text(field).first).to_be_visible()
-        run = wait_for(lambda: submit(page))
-        page.goto(f"{api.root}/v2/runs/flow-run/{run['id']}")
-        expect(page.get_by_text("Completed", exact=True).first).to_be_visible()
+    with browsing(api.root) as page:
+        start_in_ui(page, api, "retrain")
         assert shop.live == 1
-        page.goto(f"{api.root}/v2/artifacts/key/ease-report")
-        page.locator("a[href*='/artifacts/artifact/']").first.click()
-        expect(page.get_by_role("heading", name="Published version 1")).to_be_visible()
+
+        shop.sql("CREATE TABLE good AS TABLE orders; DELETE FROM orders WHERE customer_id % 2 = 0")
+        rejected = start_in_ui(page, api, "retrain")
+        shop.sql("TRUNCATE orders; INSERT INTO orders TABLE good")
+        page.goto(f"{api.root}/v2/runs/flow-run/{rejected}")
+        expect(page.get_by_text("readers stay on version 1").first).to_be_visible()
+        screenshot(page, "rejected-run")
+        open_artifact(page, api, "ease-report")
+        expect(page.get_by_role("heading", name="Version 2 was rejected")).to_be_visible()
         expect(page.get_by_role("cell", name="optimality")).to_be_visible()
+        screenshot(page, "report-artifact")
+
+        start_in_ui(page, api, "promote", version=2)
+        assert shop.live == 2
+        start_in_ui(page, api, "rollback")
+        assert shop.live == 1
+        open_artifact(page, api, "ease-live")
+        expect(page.get_by_role("heading", name="Version 1 is live")).to_be_visible()
+        expect(page.get_by_text("because somebody rolled back to it")).to_be_visible()
+        screenshot(page, "live-artifact")
+
+        page.goto(f"{api.root}/v2/runs")
+        for story in (
+            "Published version 1",
+            "Rejected: users went from 600 to 300",
+            "Version 2 is live",
+            "Version 1 is live",
+        ):
+            expect(page.get_by_text(story).first).to_be_visible()
+        screenshot(page, "runs")
+    assert "Traceback" not in logs_of(api, rejected)
+
+
+def test_every_field_is_described_and_a_wrong_value_is_a_message(served):
+    _, api, _ = served
+    for flow in ("retrain", "tune", "refresh", "rollback", "promote"):
+        fields = api.get(f"/deployments/{api.deployment(flow)}")["parameter_openapi_schema"]["properties"]
+        assert all(field.get("description") for field in fields.values()), flow
+    run = api.submit("promote", parameters={"version": 99})
+    assert api.ending(run)["message"].startswith("Version 99 does not exist.\nThe kept versions are")
+    assert "Traceback" not in logs_of(api, run)
+
+
+def test_many_writers_at_once_meet_no_error(served):
+    _, api, _ = served
+    later = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01T00:00:00Z"}}
+    with ThreadPoolExecutor(8) as pool:
+        assert len(set(pool.map(lambda _: api.submit("tune", state=later), range(40)))) == 40
 
 
 def test_every_flow_is_offered_and_an_edited_file_takes_effect(served):
@@ -85,11 +126,13 @@ def test_every_flow_is_offered_and_an_edited_file_takes_effect(served):
         ("retrain", {"regularization": 80}),
         ("rollback", {}),
         ("refresh", {}),
-        ("promote", {"version": first + 1}),
         ("tune", {}),
     ]
-    for (flow, parameters), live in zip(runs, (1, 0, 2, 1, 1), strict=True):
-        assert (api.ending(api.submit(flow, parameters=parameters))["type"], shop.live) == ("COMPLETED", first + live)
+    for (flow, parameters), live in zip(runs, (1, 0, 2, 2), strict=True):
+        clicks = [api.submit(flow, parameters=parameters) for _ in range(2 if flow == "rollback" else 1)]
+        assert ({api.ending(run)["type"] for run in clicks}, shop.live) == ({"COMPLETED"}, first + live)
+    shop.ease("promote", first + 1, command=EASE, EASE_DATABASE_URL=shop.url, PREFECT_API_URL=None)
+    assert api.get("/artifacts/ease-live/latest")["description"] == f"Version {first + 1} is live"
     assert shop.value("SELECT max(rank) FROM ease.recommendations") == 7
     assert shop.value("SELECT choices -> 'regularization' FROM ease.model_versions WHERE is_live") == 80
     [schedule] = api.get(f"/deployments/{api.deployment('retrain')}")["schedules"]
@@ -132,8 +175,13 @@ def test_only_the_last_queued_night_runs_and_the_schedule_fires(served):
     shop, api, _ = served
     nights = [(datetime.now(UTC) - timedelta(days=days)).isoformat() for days in (400, 800)]
     states = [{"type": "SCHEDULED", "state_details": {"scheduled_time": night}} for night in nights]
-    missed = [api.submit("retrain", tags=["auto-scheduled"], state=state) for state in states]
-    assert [api.ending(run)["name"] for run in missed] == ["Completed", "Skipped"]
+    with run_lock(Database(Address.parse(shop.url, "the test"), "ease")):  # as `ease evaluate` holds it
+        missed = [api.submit("retrain", tags=["auto-scheduled"], state=state) for state in states]
+        wait_for(lambda: "Waiting for up to" in logs_of(api, missed[0]))
+    assert [(state["type"], state["name"] == "Skipped") for state in map(api.ending, missed)] == [
+        ("COMPLETED", False),
+        ("COMPLETED", True),
+    ]
     shop.sql("INSERT INTO orders VALUES (4242, 1, now())")
     shop.configure(schedule={"cron": "* * * * *"})
     wait_for(lambda: shop.sql("SELECT FROM ease.recommendations WHERE user_id = 4242"), 200)

@@ -35,6 +35,7 @@ def test_recommend_fills_up_from_unseen_popular_items(shop):
 
 
 def test_similar_items_reasons_and_baskets_follow_w(shop):
+    shop.configure(publish={"min_shared_users": 1})
     shop.run()
     table = shop_table(shop)
     weights = ease_weights(table, 50)

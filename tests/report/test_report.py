@@ -15,10 +15,9 @@ def test_the_report_puts_the_verdict_first_escapes_names_and_holds_no_user(shop,
     shop.sql("DELETE FROM orders WHERE customer_id > 'person3'")
     page = Path(shop.run()["report"]).read_text()
     text = page[page.index("<body>") :]
-    places = [
-        text.index(part)
-        for part in ("Version 2 was rejected", "Users went from 600", "user-knn", "<svg", "&lt;script&gt;")
-    ]
+    parts = ("Version 2 was rejected, because users went from 600", "Readers have had version 1", "ease promote 2")
+    parts += ("&lt;script&gt;", "most recommended", "since version 1", "NDCG", 'class="rejection"', "λ", "optimality")
+    places = [text.index(part) for part in parts]
     assert places == sorted(places)
     assert not re.search(r"<script|person\d|src=|href=", page)
 
@@ -30,21 +29,31 @@ def test_the_report_puts_the_verdict_first_escapes_names_and_holds_no_user(shop,
     assert "&#60;script&#62;" in artifact["data"]
     assert not re.search(r"<script|\[link|person\d", artifact["data"])
     run = httpx.get(f"{prefect}/flow_runs/{artifact['flow_run_id']}").json()
-    assert (run["state_type"], "Users went from 600" in run["state"]["message"]) == ("FAILED", True)
+    assert (run["state_type"], run["state_name"]) == ("FAILED", "Rejected")
+    assert re.match(r"Rejected: users went from 600 to \d+.*; readers stay on version 1", run["state"]["message"])
 
     def tasks():
         found = httpx.post(f"{prefect}/task_runs/filter", json={"flow_runs": {"id": {"any_": [run["id"]]}}}).json()
-        return {task["name"] for task in found} >= {
-            "extract",
-            "build",
-            "train",
-            "validate",
-            "score",
-            "store",
-            "publish",
-        }
+        ended = {task["name"]: task["state_type"] for task in found}
+        return ended.get("report") == "COMPLETED" and ended
 
-    wait_for(tasks)
+    ended = wait_for(tasks)
+    assert ended.keys() >= {"extract", "build", "train", "score", "store", "publish"}
+    assert [name for name, state in ended.items() if state != "COMPLETED"] == ["validate"]
+
+
+def test_any_kept_version_gets_its_page_again(shop):
+    shop.run()
+    shop.add_orders()
+    shop.run()
+    shop.run(force=True, dry_run=True)
+    shop.rollback(hold=True)
+    pages = {version: Path(shop.json("report", *version)["report"]).read_text() for version in ((), (2,), (3,))}
+    assert "<h1>Version 1 was published" in pages[()]
+    assert "because somebody rolled back to it, and a hold" in pages[()]
+    assert "and later rolled back" in pages[2,]
+    assert "publish them with “ease promote 3”" in pages[3,]
+    assert "Version 9 does not exist" in shop.ease("report", 9, status=2).stderr
 
 
 def test_a_broken_names_query_only_warns(shop, caplog):

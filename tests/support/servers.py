@@ -51,17 +51,13 @@ class PrefectApi:
         if token := self.get("/csrf-token?client=tests").get("token"):
             self._client.headers.update({"Prefect-Csrf-Token": token, "Prefect-Csrf-Client": "tests"})
 
-    def _send(self, method, path, **options):
-        """The server answers 503 while its SQLite file is busy, and expects clients to try again."""
-        return wait_for(
-            lambda: (response := self._client.request(method, path, **options)).status_code != 503 and response
-        )
-
     def get(self, path):
-        return self._send("GET", path).json()
+        answer = self._client.get(path)
+        assert not answer.is_server_error
+        return answer.json()
 
     def post(self, path, **body):
-        return self._send("POST", path, json=body).raise_for_status().json()
+        return self._client.post(path, json=body).raise_for_status().json()
 
     def deployment(self, flow):
         return wait_for(lambda: self.get(f"/deployments/name/{flow}/ease").get("id"))

@@ -1,0 +1,61 @@
+"""The three sentences that a report opens with. They use no term of the trade."""
+
+import re
+from typing import NamedTuple
+
+from ease_pipeline.gate.check import Check, failures
+from ease_pipeline.registry.versions import Version
+from ease_pipeline.report.readers import Readers, when
+
+WEIGHTS = "the arithmetic of the model went wrong"
+# The findings of these checks are too technical to open with.
+IN_PLAIN_WORDS = {
+    "metric_drop": "the model predicts what people take much less well than before",
+    "beats_popularity": "the model now does worse than a plain list of best sellers",
+    "list_churn": "most recommendations changed at once",
+    "list_concentration": "a few items took over most recommendations",
+} | dict.fromkeys(("zero_diagonal", "finite_weights", "positive_inverse_diagonal", "optimality"), WEIGHTS)
+
+
+class Opening(NamedTuple):
+    happened: str
+    readers: str
+    to_do: str
+
+
+def cause(checks: list[Check]) -> str:
+    """Of a rejection, as a clause."""
+    failed = failures(checks)
+    first = next((each for each in failed if each.name == "user_count"), failed[0])
+    finding = IN_PLAIN_WORDS.get(first.name) or re.split(r"\.(?: |$)", first.detail)[0]
+    return finding[0].lower() + finding[1:]
+
+
+def opening(status: str, version: Version, checks: list[Check], readers: Readers) -> Opening:
+    number, registry = version.version, readers.registry
+    warnings = sum(check.outcome == "warned" for check in checks)
+    nothing = (
+        "There is nothing to do" + f", but do read the {'warning' + 's' * (warnings > 1)} below" * bool(warnings) + "."
+    )
+    if registry.is_held:
+        nothing = f"When the trouble is over, end the hold with “ease promote {registry.live_number}”, or a later one."
+    promote = f"“ease promote {number}”"
+    if status == "unchanged":
+        happened, to_do = "Nothing has changed in the data, so no new version was made.", nothing
+    elif status == "rejected":
+        happened = f"Version {number} was rejected, because {cause(checks)}."
+        to_do = (
+            "Mend the cause and run again"
+            + f", or publish it with {promote} if the change was meant" * version.has_lists
+            + "."
+        )
+        if (registry.live_number or 0) > number:
+            to_do = "A later version has been published, so there is nothing to do."
+    elif status == "withheld":
+        happened = f"Version {number} passed its checks, but was kept back by a hold or a dry run."
+        to_do = f"If you like the lists below, publish them with {promote}."
+    else:
+        how = "was made" if version.was_promoted else "was published"
+        later = ", and later rolled back" if version.was_rolled_back else ", and then promoted" * version.was_promoted
+        happened, to_do = f"Version {number} {how} on {when(version.created_at)}{later}.", nothing
+    return Opening(happened, readers.sentence, to_do)

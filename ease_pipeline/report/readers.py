@@ -1,0 +1,60 @@
+"""What readers get now: since when, why, and what else they could get."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import takewhile
+from typing import Self
+
+from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.registry.versions import Registry, Version
+
+WHY = {"rollback": "somebody rolled back to it", "promote": "somebody promoted it"}
+
+
+def when(moment: datetime) -> str:
+    moment = moment.astimezone(UTC)
+    return f"{moment.day} {moment:%B %Y, %H:%M} UTC"
+
+
+@dataclass(frozen=True)
+class Readers:
+    registry: Registry
+    since: datetime | None = None
+    why: str = ""
+
+    @classmethod
+    def read(cls, transaction: Transaction, registry: Registry) -> Self:
+        if (live := registry.live) is None:
+            return cls(registry)
+        *_, switch = [None, *takewhile(lambda each: each["version"] == live.version, transaction.rows("switches"))]
+        passed = "it passed every check" if live.trained_as == live.version else "it has the latest business rules"
+        return cls(
+            registry,
+            switch["finished_at"] if switch else live.created_at,
+            WHY.get(switch["command"] if switch else "", passed),
+        )
+
+    @property
+    def title(self) -> str:
+        return f"Version {self.registry.live_number} is live" if self.since else "No version is live"
+
+    @property
+    def sentence(self) -> str:
+        if not self.since:
+            return "Readers get no recommendations yet."
+        hold = ", and a hold keeps new versions from them" * self.registry.is_held
+        return (
+            f"Readers have had version {self.registry.live_number} since {when(self.since)}, because {self.why}{hold}."
+        )
+
+    @property
+    def others(self) -> list[tuple[Version, str]]:
+        """The other kept versions, newest first, each with how to make it live."""
+
+        def way(version: Version) -> str:
+            if version.status == "published" and version.version < (self.registry.live_number or 0):
+                return "rollback"
+            return "promote"
+
+        usable = [each for each in reversed(self.registry.kept) if each.has_lists and each is not self.registry.live]
+        return [(each, way(each)) for each in usable]
