@@ -27,7 +27,7 @@ def cause(checks: list[Check]) -> str:
     """Of a rejection, as a clause."""
     failed = failures(checks)
     first = next((each for each in failed if each.name == "user_count"), failed[0])
-    finding = IN_PLAIN_WORDS.get(first.name) or re.split(r"\.(?: |$)", first.detail)[0]
+    finding = IN_PLAIN_WORDS.get(first.name) or re.split(r"\.(?: |$)|, where ", first.detail)[0]
     return finding[0].lower() + finding[1:]
 
 

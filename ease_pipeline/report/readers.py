@@ -27,7 +27,7 @@ class Readers:
         if (live := registry.live) is None:
             return cls(registry)
         *_, switch = [None, *takewhile(lambda each: each["version"] == live.version, transaction.rows("switches"))]
-        passed = "it passed every check" if live.trained_as == live.version else "it has the latest business rules"
+        passed = "it passed the checks" if live.trained_as == live.version else "it has the latest business rules"
         return cls(
             registry,
             switch["finished_at"] if switch else live.created_at,

@@ -82,7 +82,7 @@ def test_a_bad_night_and_the_way_back_in_a_real_browser(served):
         assert shop.live == 1
         open_artifact(page, api, "ease-live")
         expect(page.get_by_role("heading", name="Version 1 is live")).to_be_visible()
-        expect(page.get_by_text("because somebody rolled back to it")).to_be_visible()
+        expect(page.get_by_text("because somebody rolled back to it").first).to_be_visible()
         screenshot(page, "live-artifact")
 
         page.goto(f"{api.root}/v2/runs")
