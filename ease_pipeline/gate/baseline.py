@@ -51,6 +51,11 @@ class Baseline:
         return f"version {self.accepted.version}"
 
     @property
+    def replaced(self) -> float:
+        """The share of the trending items that the new days could replace. A fast shop goes on to yet others."""
+        return float(1 - (1 - self.pace) ** (1 + max(self.new_days - 1, 0) * self.pace))
+
+    @property
     def leeway(self) -> float:
         """1 for a night. Unrelated changes add up as the square root of their number."""
         return math.sqrt(max(1, self.new_days))

@@ -137,7 +137,9 @@ def _change(
     churn = max((could_stay & ~is_same.any(axis=2)).sum() - excused, 0) / max(could_stay.sum(), 1)
     advice = f"The items that gained most are {_examples(sample, newcomers)}. {look}".strip()
     finding = f"{churn:.0%} of the entries in readers' top tens gave way to others{history.against_usual(CHURN)}."
-    limit = baseline.widened(gate.max_served_churn, baseline.pace, sample.model_effect[0], _reopened(sample, baseline))
+    limit = baseline.widened(
+        gate.max_served_churn, baseline.replaced, sample.model_effect[0], _reopened(sample, baseline)
+    )
     checks = [Check.at_most(CHURN, churn, history.limit(CHURN, limit), finding, advice)]
     before, after = (concentration(row[row >= 0].tolist() for row in each) for each in (then, now))
     finding = f"Ten items fill {after:.0%} of readers' top tens, against {before:.0%} in {baseline.name}."

@@ -21,6 +21,7 @@ DAYS_BEFORE = 14  # that a day is held against
 FEWEST_USERS = 10
 FEWEST_ROWS = 50
 PUSHED_ITEMS = 20
+NEWS_SHARE = 0.1  # of a usual day's pairs, for items on their first day
 SURPRISE = 3  # times an item's expected users, plus as many again, before the rest count as pushed
 SMALLEST_PUSH_UNIT = 60.0  # in users
 VALUE_SURPRISE = 8
@@ -130,13 +131,23 @@ class _Walk:
             "newcomer_push": _push(newcomers, np.maximum(shares, regulars), usual_top, growth),
         }
 
-    def _familiarity(self, day: _Day, known_items: Array) -> dict[str, float]:
-        users = [(each.known_users, each.users) for each in self._before]
+    def _is_headline(self, number: int, day: _Day, counts: Array) -> bool:
+        """Where new items lead every day, one may take most of a day. It is no fault while the others go on."""
+        if not self._before or self._items_first_days[np.argmax(counts)] < number - 1:
+            return False
+        debuts = np.median([1 - each.known_items / max(len(each.items), 1) for each in self._before])
+        others, usual = len(day.items) - counts.max(), np.median([len(each.items) for each in self._before])
+        return bool(debuts >= NEWS_SHARE and others >= usual / 3)
+
+    def _familiarity(self, day: _Day, is_known: Mask, users: Array) -> dict[str, float]:
+        is_dormant, readers = is_known & (self._users_before[day.items] == 0), np.bincount(users)
+        dormant = (np.bincount(users, is_dormant) / np.maximum(readers, 1)).sum() / day.users  # each user counts once
+        returning = [(each.known_users, each.users) for each in self._before]
         items = [(each.known_items, len(each.items)) for each in self._before]
         return {
-            "known_users_lost": _shortfall(day.known_users, day.users, users),
+            "known_users_lost": _shortfall(day.known_users, day.users, returning),
             "known_items_lost": _shortfall(day.known_items, len(day.items), items),
-            "dormant_items": _surely(int((self._users_before[known_items] == 0).sum()), len(day.items)),
+            "dormant_items": _surely(dormant * len(day.items), len(day.items)),
         }
 
     def _pace(self, number: int, counts: Array) -> float:
@@ -157,7 +168,7 @@ class _Walk:
         day = _Day(len(rows), items, is_new, values, len(present), regulars, int(is_known.sum()))
         counts, figures = self._count(day.items), dict.fromkeys(FIGURES, 0.0)
         examples = {"item_reach": _top(counts, 1)}
-        if counts.max() >= FEWEST_USERS:
+        if counts.max() >= FEWEST_USERS and not self._is_headline(number, day, counts):
             item_rows = np.where(counts >= FEWEST_USERS, self._count(events.item[counted]), 0)
             examples["item_share"] = _top(item_rows, 1)
             figures["item_share"] = _surely(item_rows.max(), len(counted))
@@ -173,7 +184,7 @@ class _Walk:
             figures["volume"] = len(rows) / max(usual_rows, FEWEST_ROWS)
             figures["values"] = _value_shift(day, self._before)
             if has_a_crowd and day.users >= FEWEST_USERS:
-                figures |= self._familiarity(day, items[is_known])
+                figures |= self._familiarity(day, is_known, np.searchsorted(present, events.user[pairs]))
             for name, (figure, pushed) in self._pushes(day, counts).items():
                 figures[name], examples[name] = figure, pushed
         figures["pace"] = self._pace(number, counts)
