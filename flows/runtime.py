@@ -33,6 +33,15 @@ LONGEST_NAME = 120
 opened_job: ContextVar[tuple[Job, Runner] | None] = ContextVar("opened_job", default=None)
 
 
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    """A deployment's process raises a failed run's error once more as it ends, and logs that with a traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], EaseError))
+
+
+for _name in ("prefect.engine", "prefect.flow_runs"):
+    logging.getLogger(_name).addFilter(_is_unexpected)
+
+
 @contextmanager
 def _logging_to_prefect() -> Iterator[None]:
     logger, handler = logging.getLogger("ease_pipeline"), APILogHandler(logging.INFO)

@@ -1,5 +1,6 @@
 """The `ease` command. Commands import what they need when they run, so that --help answers at once."""
 
+import io
 import os
 import signal
 import sys
@@ -67,6 +68,10 @@ def _run() -> int:
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii":  # names and ids are UTF-8 all the same
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     collect_garbage_less_often()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)

@@ -5,7 +5,7 @@ import os
 import shlex
 import shutil
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -105,7 +105,10 @@ def init(
     with source_schema(Addresses.from_environment(workspace.home).source, allow_row_security=True) as described:
         proposals = propose(described, flags)
     for number, proposal in enumerate([] if as_json else proposals, start=1):
-        output.say(f"{number}. {proposal.title}", f"   {proposal.size}")
+        output.say(
+            f"{number}. {proposal.title}",
+            *(f"   {line}" for line in (proposal.size, *proposal.examples, *proposal.notes)),
+        )
     chosen = proposals[_pick(len(proposals), config, force, ask=sys.stdin.isatty() and not (yes or as_json))]
     text = chosen.as_toml()
     if workspace.store.path != StoreSettings().path:  # the embedded database is there
@@ -128,7 +131,13 @@ def load(
     ] = None,
     columns: Annotated[str | None, typer.Option(metavar="A,B,C", help="Names for the columns.")] = None,
     skip_rows: Annotated[int | None, typer.Option(min=0, help="Lines above the table.")] = None,
-    skip_footer: Annotated[int, typer.Option(min=0, help="Lines below the table.")] = 0,
+    skip_footer: Annotated[int | None, typer.Option(min=0, help="Lines below the table.")] = None,
+    skip_line: Annotated[list[int] | None, typer.Option(min=1, help="A line that is no row. May be repeated.")] = None,
+    quotes: Annotated[bool | None, typer.Option("--quotes/--no-quotes", help="Whether quotes enclose cells.")] = None,
+    backslashes: Annotated[
+        bool | None, typer.Option("--backslashes/--no-backslashes", help="Whether a backslash escapes a quote.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(help="Which sheet of a workbook.")] = None,
     decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")] = None,
     date_order: Annotated[
         Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="For dates such as 01/02/2024.")
@@ -139,7 +148,7 @@ def load(
     config: Config = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
-    """Load a CSV, TSV or Parquet file, gzipped or not, into a new table."""
+    """Load a CSV, TSV, JSON Lines, Excel or Parquet file, gzipped or not, into a new table."""
     from ease_pipeline.core.settings_file import load_workspace
     from ease_pipeline.onboarding.files.loading import create_table, read_file
     from ease_pipeline.onboarding.files.options import FileOptions
@@ -147,8 +156,9 @@ def load(
 
     names = columns.split(",") if columns else []
     output.announce("read the file")
+    options = FileOptions(separator, encoding, header, names, skip_rows, skip_footer, decimal, date_order, text or [])
     typed = read_file(
-        file, FileOptions(separator, encoding, header, names, skip_rows, skip_footer, decimal, date_order, text or [])
+        file, replace(options, quotes=quotes, backslashes=backslashes, skip_lines=skip_line or [], sheet=sheet)
     )
     output.announce("load it")
     rows = create_table(Addresses.from_environment(load_workspace(config).home).ours, table, typed)

@@ -1,5 +1,7 @@
 """Commands about single users."""
 
+import re
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -16,6 +18,17 @@ ORIGINS = {
     "new": "it is new, and has the words of {}",
     "again": "the user has had it before",
 }
+TAKES_IDS = {"ignore_unknown_options": True}  # such as -81
+
+
+def _no_flags(given: str | list[str]) -> str | list[str]:
+    for text in [given] if isinstance(given, str) else given:
+        if re.match(r"-[^\d.]", text) and "--" not in sys.argv:
+            raise typer.BadParameter(f"there is no option {text}. If that is an id, put -- before it.")
+    return given
+
+
+Id = Annotated[str, typer.Argument(callback=_no_flags)]
 KeptVersion = Annotated[int | None, typer.Option("--version", help="A kept version. Default: the live one.")]
 
 
@@ -44,9 +57,9 @@ def print_list(rows: list[dict[str, Any]]) -> None:
     )
 
 
-@app.command()
+@app.command(context_settings=TAKES_IDS)
 def recommend(
-    user: str,
+    user: Id,
     k: Annotated[int, typer.Option("-k", "--k", min=1, max=1_000_000, help="How many items.")] = 10,
     version: KeptVersion = None,
     config: Config = DEFAULT_CONFIG,
@@ -60,9 +73,9 @@ def recommend(
     output.show(as_json, rows, lambda: print_list(rows))
 
 
-@app.command()
+@app.command(context_settings=TAKES_IDS)
 def explain(
-    user: str, item: str, version: KeptVersion = None, config: Config = DEFAULT_CONFIG, as_json: AsJson = False
+    user: Id, item: Id, version: KeptVersion = None, config: Config = DEFAULT_CONFIG, as_json: AsJson = False
 ) -> None:
     """Show the parts that a user's score for an item adds up from."""
     from ease_pipeline.admin import lookups
@@ -86,9 +99,9 @@ def explain(
     output.show(as_json, found, as_text)
 
 
-@app.command()
+@app.command(context_settings=TAKES_IDS)
 def forget(
-    users: Annotated[list[str], typer.Argument(metavar="USER...")],
+    users: Annotated[list[str], typer.Argument(metavar="USER...", callback=_no_flags)],
     purge: Annotated[bool, typer.Option("--purge", help="Also retrain now, and expire every older version.")] = False,
     config: Config = DEFAULT_CONFIG,
     as_json: AsJson = False,

@@ -66,6 +66,7 @@ class SourceSettings(Section):
     user: Text
     item: Text
     time: Text | None = None
+    time_unit: Literal["auto", "seconds", "milliseconds", "microseconds", "nanoseconds", "yyyymmdd"] = "auto"
     basket: Text | None = None
     where: Text | None = None
     positive: Text | None = None

@@ -70,10 +70,14 @@ def _declined(events: Events, rows: Array, columns: Array, pairs: Pairs, item_co
 
 
 def build_dataset(
-    read_events: Callable[[], Events], source: SourceSettings, model: ModelSettings, now: float
+    read_events: Callable[[], Events],
+    source: SourceSettings,
+    model: ModelSettings,
+    now: float,
+    events: Events | None = None,
 ) -> Dataset:
     """The dataset keeps `read_events`, not the rows, which would take twice the memory of R all night."""
-    events = read_events()
+    events = read_events() if events is None else events
     # A guest's code is negative, so it indexes from the end: guests stand there in reverse.
     present = _present(events.user, len(events.users) + len(events.guests))
     users, user_rows = _in_id_order(events.users, present[: len(events.users)])

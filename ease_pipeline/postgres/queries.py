@@ -27,3 +27,8 @@ def identifier(*parts: str) -> str:
 def literal(text: str) -> str:
     """Means the same whatever standard_conforming_strings is."""
     return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
+
+
+def plain_literal(text: str) -> str:
+    """For SQL that people read."""
+    return literal(text) if "\\" in text else literal(text)[1:]

@@ -1,15 +1,20 @@
 """From the source to the dataset."""
 
 import logging
+import re
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
 from ease_pipeline.core.errors import DamagedFileError, DataError
 from ease_pipeline.data.building import build_dataset, require_something_to_learn
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import LONGEST_ID
+from ease_pipeline.data.probe import Probe
+from ease_pipeline.data.source.crowds import crowd_among, crowd_warning
 from ease_pipeline.data.store.sync import Extraction, synchronize
 from ease_pipeline.runs.job import Job
 
@@ -35,13 +40,23 @@ def extract(job: Job, verify: bool = False) -> Extraction:
     return extraction
 
 
+def _warn_of_crowds(events: Events, probe: Probe, where: str | None) -> None:
+    rows = np.bincount(events.user[events.user >= 0], minlength=len(events.users))
+    if (user := crowd_among(rows)) is not None:
+        column = re.sub(r'^"([a-z_]+_id)"$', r"\1", probe.user)
+        log.warning(
+            "%s", crowd_warning(column, events.users.take(np.array([user])).texts()[0], rows[user] / len(events), where)
+        )
+
+
 def _dataset(job: Job, extraction: Extraction) -> Dataset:
     if not extraction.manifest.segments:
         raise DataError(
             "Every row of the source belongs to an erased user.\nThere is nothing to train on until others come."
         )
     read_events = partial(extraction.read_events, job.store)
-    return build_dataset(read_events, job.settings.source, job.settings.model, extraction.now)
+    _warn_of_crowds(events := read_events(), extraction.probe, job.recorded_settings["source"].get("where"))
+    return build_dataset(read_events, job.settings.source, job.settings.model, extraction.now, events)
 
 
 def build(job: Job, extraction: Extraction) -> tuple[Extraction, Dataset]:

@@ -74,12 +74,21 @@ SELECT CAST(CAST(:name AS regtype) AS oid);
 SELECT version_num FROM ease_schema_version;
 
 -- name: readable_columns
--- For `ease init`: every column that the role may read, outside partitions and schemas of ours.
-SELECT c.oid::regclass::text, greatest(c.reltuples::float8, pg_relation_size(c.oid) / 200.0)::float8,
+-- For `ease init`: every column that the role may read, outside schemas of ours. The parts of a table count as its own.
+WITH RECURSIVE parts (whole, part) AS (
+    SELECT oid, oid FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f')
+    UNION SELECT whole, inhrelid FROM parts JOIN pg_inherits ON inhparent = part
+), sizes AS MATERIALIZED (
+    SELECT whole, sum(CASE WHEN reltuples > 0 THEN reltuples ELSE pg_relation_size(part) / 100.0 END)::float8 AS rows,
+           bool_and(relkind IN ('r', 'p', 'm')) AS is_stored
+    FROM parts JOIN pg_class ON pg_class.oid = part GROUP BY whole
+)
+SELECT c.oid::regclass::text, sizes.rows, sizes.is_stored,
        a.attname::text, quote_ident(a.attname), format_type(coalesce(nullif(t.typbasetype, 0), t.oid), NULL),
        t.typcategory::text, target.confrelid::regclass::text, quote_ident(target.attname),
        EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND conkey = ARRAY[a.attnum])
 FROM pg_class AS c
+JOIN sizes ON sizes.whole = c.oid
 JOIN pg_namespace AS n ON n.oid = c.relnamespace
 JOIN pg_attribute AS a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
 JOIN pg_type AS t ON t.oid = a.atttypid
@@ -89,9 +98,10 @@ LEFT JOIN LATERAL (
     WHERE k.conrelid = c.oid AND k.contype = 'f' AND k.conkey = ARRAY[a.attnum] AND k.conparentid = 0
     LIMIT 1
 ) AS target ON true
-WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND c.relispopulated
+WHERE NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid) AND c.relispopulated
   AND n.nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(n.oid, 'USAGE')
   AND has_column_privilege(c.oid, a.attnum, 'SELECT')
-  AND NOT (c.relname IN ('recommendations', 'user_lists', 'model_versions', 'version_records')
-           AND EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid AND relname = 'ease_schema_version'))
+  AND NOT (c.relname = ANY ('{recommendations, similar_items, bought_together, popular_items, model_versions, version_records,
+                              user_lists, item_lists, user_histories, item_factors, item_pairs}')
+           AND n.oid IN (SELECT relnamespace FROM pg_class WHERE relname = 'ease_schema_version'))
 ORDER BY 1, a.attnum;

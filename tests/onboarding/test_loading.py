@@ -1,7 +1,10 @@
 import gzip
+import io
+import json
 from datetime import datetime
 from decimal import Decimal
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -17,6 +20,18 @@ ROWS = [
     (None, "12", Decimal("1234.5"), datetime.fromisoformat("2011-01-02 17:00"), "NA"),
 ]
 GERMAN = "User;Code;Price;At;Note\n17850;007;2,55;13.12.2010 08:26;café, large\n;12;1.234,50;02.01.2011 17:00;NA\n"
+NAMES = ["user", "code", "price", "at", "note"]
+
+
+def workbook(*sheets):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for sheet, rows in ((book.create_sheet(), rows) for rows in sheets):
+        for row in rows:
+            sheet.append(row)
+    book.save(saved)
+    return saved.getvalue()
+
+
 SAME = {
     "clean": CLEAN.encode(),
     "gzip": gzip.compress(CLEAN.encode()),
@@ -34,6 +49,11 @@ SAME = {
     .encode(),
     "spreadsheet": CLEAN.replace("007", '"=""007"""').replace("1234.5", '"$1,234.50"').replace("\n", ",\n").encode(),
     "wide digits and exponents": CLEAN.replace("2.55", "\uff12.\uff15\uff15").replace("17850", "1.785E+04").encode(),
+    "padded": CLEAN.replace(",", " , ").replace("café , ", "café,").encode(),
+    "colons": GERMAN.replace(";", "::").encode(),
+    "escaped separators": CLEAN.replace('"café, large"', "café\\, large").encode(),
+    "json lines": "\n".join(json.dumps(dict(zip(NAMES, row, strict=True)), default=str) for row in ROWS).encode(),
+    "workbook": workbook([["Sales"], [], NAMES, *ROWS]),
     "repeated header": CLEAN.replace("\n,12", "\nuser,code,price,at,note\n,12").encode(),
 }
 
@@ -52,6 +72,18 @@ def test_files_as_people_save_them_give_the_clean_table(database, form):
     assert list(database.frame("TABLE new.t")) == ["user", "code", "price", "at", "note"]
 
 
+def test_too_much_is_refused_before_it_is_unpacked(database, monkeypatch):
+    monkeypatch.setattr("ease_pipeline.onboarding.files.options.LARGEST_FILE", 100_000)
+    for content in (gzip.compress(b"1,2\n" * 30_000), workbook([["x" * 30_000 + str(n), n] for n in range(5)])):
+        with pytest.raises(EaseError, match="Unpacked, the file takes over"):
+            load(database, content)
+
+
+def test_cp1252_is_never_chosen_in_silence(database, caplog):
+    load(database, "id,name\n1,Привет\n".encode("cp1251"))
+    assert "cp1252, as in '1,Ïðèâåò'" in caplog.text
+
+
 def test_no_header(database):
     assert load(database, CLEAN.partition("\n")[2].encode()) == ROWS
 
@@ -59,7 +91,7 @@ def test_no_header(database):
 def test_serial_dates_and_a_stray_word_are_reported(database, caplog):
     rows = load(database, b"order date,n\n40525.5,1\n40526,2\n40527,3\n40528,about 4\n")
     assert rows[0] == (datetime.fromisoformat("2010-12-13 12:00"), "1")
-    assert ("a spreadsheet's dates" in caplog.text, "'about 4' is no number" in caplog.text) == (True, True)
+    assert ("a spreadsheet's dates" in caplog.text, "no numbers: 'about 4'" in caplog.text) == (True, True)
 
 
 def test_parquet(database):
@@ -82,9 +114,13 @@ def test_parquet(database):
         (b"id;n\n1;1.234\n", "--decimal", {"decimal": ","}, (1, 1234)),
         (b'id,n\n1,"1,234"\n', "--decimal", {"decimal": ","}, (1, Decimal("1.234"))),
         (b"ann,tea\nbob,jam\n", "--no-header", {"header": False}, ("ann", "tea")),
-        ("id,name\n1,Привет\n".encode("cp1251"), "--encoding", {"encoding": "cp1251"}, (1, "Привет")),
-        (b"a::b\n1::2\n", "--separator", {"separator": "::"}, (1, 2)),
+        ("id,name\n1,はい、\n".encode("shift_jis"), "--encoding", {"encoding": "shift_jis"}, (1, "はい、")),
+        (b"a~~b\n1~~2\n", "--separator", {"separator": "~~"}, (1, 2)),
+        (b"1,a|b\n2,c|d\n", "--separator", {"separator": ","}, (1, "a|b")),
+        (b'id\tname\n1\t"Heroes" (live)\n', "Line 2 .*\n.*--no-quotes", {"quotes": False}, (1, '"Heroes" (live)')),
+        (b'id,name\n1,"a\n2,b"\n', "--quotes", {"quotes": True}, (1, "a\n2,b")),
         (b"a,b,c\n1,2,3\n4,5,6\n2 rows\n", "Line 4 has 1 fields", {"skip_footer": 1}, (1, 2, 3)),
+        (workbook([["a", "b"], [1, 2]], [["c", "d"], [3, 4]]), "--sheet", {"sheet": "Sheet2"}, (3, 4)),
         (b"a,b,c\n1,2,3\nTotal,,3\n", "--skip-footer", {"skip_footer": 1}, (1, 2, 3)),
         (b"a,b\n1,1.23457E+12\n2,5\n", "rounded", {"text": ["b"]}, (1, "1.23457E+12")),
         (b"a,b\n1,2024-02-30\n2,2024-02-01\n", "2024-02-30 is no date", {"text": ["b"]}, (1, "2024-02-30")),
@@ -103,6 +139,10 @@ def test_what_is_ambiguous_is_named_with_the_flag_that_settles_it(database, cont
         (b"user,item\n", "no rows"),
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
         (b"PAR1", "damaged"),
+        (b'{"a": 1}\n{"a": \n', "Line 2 is no JSON"),
+        (b'[{"a": 1}]', "one JSON array"),
+        pytest.param(b"1," * 1601 + b"\n", "over 1,600 columns", id="wide"),
+        pytest.param(b"user,item\n1,2\n3," + b"x" * 2**24 + b"y\n", "Line 3 has a cell of over 16", id="long"),
         (b"PK\x03\x04", "workbook"),
         (b"a,b\n1,2024-01-01 25:61\n", "out of range"),
         (b'a,b\n1,"x\n2,y\n', "never closed"),

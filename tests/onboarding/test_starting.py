@@ -24,7 +24,8 @@ def test_init_finds_orders_joined_to_their_lines(project):
     project.sql(SHOP)
     printed = project.ease("init").stdout
     assert (
-        "1. order_items joined to orders: user placed_by, item Article, time placed_at\n   80 rows, 20 "
+        "1. order_items joined to orders: user placed_by, item Article, time placed_at, basket order_id\n"
+        "   80 rows, 20 "
         "users, 7 items; about" in printed
     )
     assert "2. wishlist" in printed

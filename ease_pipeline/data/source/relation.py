@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
 from ease_pipeline.core.arrays import Array
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.errors import UsageError
@@ -14,69 +12,11 @@ from ease_pipeline.data.probe import Probe
 from ease_pipeline.data.source.id_types import id_type, wire_expression
 from ease_pipeline.data.source.schema import Column, SourceSchema, enclosed, pick_column
 from ease_pipeline.data.source.spellings import Comparison, Comparisons
+from ease_pipeline.data.source.times import TimeColumn
 from ease_pipeline.postgres.queries import literal
 
-# Times are held between these bounds, the years 68 and 4981. A NULL time lands on the first, and NaN on the last.
-NO_TIME = -60_000_000_000
-END_OF_TIME = 95_000_000_000
 USER_PARTITIONS = 65_536  # many, so that a changed user takes few others with them
 USER_FIELDS = ("user_id", "guest_id")
-MOST_RANGES = 40
-MOMENTS = ("timestamp with time zone", "timestamp without time zone", "date")
-
-
-@dataclass(frozen=True)
-class TimeColumn:
-    column: Column
-
-    @classmethod
-    def pick(cls, columns: list[Column], name: str | None, setting: str) -> Self | None:
-        if name is None:
-            return None
-        column = pick_column(columns, name, setting)
-        if column.type_name not in MOMENTS and (column.category != "N" or column.type_name == "money"):
-            raise UsageError(
-                f"{setting} names {column.name}, whose type {column.type_name} is no time.\n"
-                "Choose a timestamptz, timestamp, date or seconds since 1970, or cast it in source.query."
-            )
-        return cls(column)
-
-    @property
-    def seconds(self) -> str:
-        is_moment = self.column.type_name in MOMENTS
-        exact = f"date_part('epoch', {self.column.sql})" if is_moment else f"CAST({self.column.sql} AS float8)"
-        return f"greatest(least(coalesce({exact}, {NO_TIME}), {END_OF_TIME}), {NO_TIME})"
-
-    @property
-    def date(self) -> str:
-        """For people to read."""
-        return (
-            f"{self.column.sql}::date" if self.column.type_name in MOMENTS else f"to_timestamp({self.column.sql})::date"
-        )
-
-    def compare(self, operator: str, seconds: float) -> str:
-        """In the column's own type, so that an index applies."""
-        bound = str(int(max(seconds, NO_TIME)))
-        if self.column.type_name in MOMENTS:
-            bound = f"to_timestamp({bound})" + ("" if self.column.type_name == MOMENTS[0] else " AT TIME ZONE 'UTC'")
-        return f"{self.column.sql} {operator} ({bound})"
-
-    def around(self, days: Array) -> str:
-        """An indexable condition that holds for at least the rows of these sorted days."""
-        gaps = np.diff(days)
-        widest = np.argsort(-gaps, kind="stable")[:MOST_RANGES]
-        ranges = []
-        for run in np.split(days, np.sort(widest[gaps[widest] > 1]) + 1):
-            start, stop = int(run[0]) * DAY - 1, (int(run[-1]) + 1) * DAY + 1
-            bounds = [self.compare(">=", start)] * (start > NO_TIME) + [self.compare("<", stop)] * (stop < END_OF_TIME)
-            ranges.append(" AND ".join(bounds) or "true")
-            if start <= NO_TIME:
-                ranges.append(f"{self.column.sql} IS NULL")
-        return "(" + " OR ".join(ranges) + ")"
-
-
-def day_of(seconds: Array) -> Array:
-    return np.asarray(np.floor(seconds / DAY), np.int32)
 
 
 def _amount(settings: SourceSettings, columns: list[Column]) -> str | None:
@@ -130,14 +70,14 @@ class Relation:
         if "guest_id" in fields:
             guest = comparisons["anonymous_user"].sql(fields["guest_id"])  # never published, so any spelling will do
             fields["guest_id"] = f"CASE WHEN {fields['user_id']} IS NULL THEN {guest} END"
-        if time := TimeColumn.pick(columns, settings.time, "source.time"):
+        if time := TimeColumn.pick(schema, source, columns, settings.time, "source.time", settings.time_unit):
             fields["seconds"] = time.seconds
         if settings.basket:  # only its equality matters, so a hash will do. 0 stands for none.
             basket = pick_column(columns, settings.basket, "source.basket").sql
             fields["basket"] = f'coalesce(hashtextextended(CAST({basket} AS text) COLLATE "C", 0), 0)'
         if amount := _amount(settings, columns):
             fields["amount"] = amount
-        updated_at = TimeColumn.pick(columns, settings.updated_at, "source.updated_at") or time
+        updated_at = TimeColumn.pick(schema, source, columns, settings.updated_at, "source.updated_at", "auto") or time
         event = pick_column(columns, settings.event, "source.event") if settings.event else None
         condition = enclosed(settings.where) if settings.where else "true"
         user, item = (pick_column(columns, name, "[source]").sql for name in (settings.user, settings.item))

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from ease_pipeline.core.arrays import Array, Mask
 from ease_pipeline.core.errors import DataError
 from ease_pipeline.data.ids import BIGINT, Ids
-from ease_pipeline.data.source.relation import day_of
+from ease_pipeline.data.source.times import day_of
 
 LARGEST_AMOUNT = 1e15  # its square still fits float32
 

@@ -17,7 +17,7 @@ from ease_pipeline.core.errors import DamagedFileError
 from ease_pipeline.core.files import Folder
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import TEXT, Ids
-from ease_pipeline.data.source.relation import END_OF_TIME, NO_TIME
+from ease_pipeline.data.source.times import END_OF_TIME, NO_TIME
 
 FORMAT = 1
 MANIFEST = "manifest.json"

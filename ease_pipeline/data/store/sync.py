@@ -17,10 +17,11 @@ from ease_pipeline.data.ids import LONGEST_ID
 from ease_pipeline.data.probe import Probe
 from ease_pipeline.data.source import sanity
 from ease_pipeline.data.source.fingerprints import event_counts, read_fingerprints
-from ease_pipeline.data.source.relation import END_OF_TIME, Relation, TimeColumn
+from ease_pipeline.data.source.relation import Relation
 from ease_pipeline.data.source.schema import source_schema
 from ease_pipeline.data.source.snapshot import Snapshot, snapshot
 from ease_pipeline.data.source.spellings import Comparisons
+from ease_pipeline.data.source.times import END_OF_TIME, TimeColumn
 from ease_pipeline.data.store.encoding import Encoder
 from ease_pipeline.data.store.segments import InteractionStore, Manifest
 from ease_pipeline.postgres.address import Address
@@ -96,8 +97,8 @@ def _check_not_empty(fingerprints: pa.Table, relation: Relation, settings: Sourc
         )
     if relation.time and usable[partition >= END_OF_TIME // DAY].sum() > usable.sum() / 2:
         raise DataError(
-            f"Most values of {relation.time.column.name} lie thousands of years ahead: they look like milliseconds.\n"
-            "Divide them by 1000 in source.query."
+            f"Most values of {relation.time.column.name} lie thousands of years ahead, read as {relation.time.unit}.\n"
+            "Set source.time_unit, or convert them in source.query."
         )
     return int(total.sum() - usable.sum())
 
@@ -179,10 +180,14 @@ def synchronize(
         relation = Relation.describe(described, settings)
         [(now, *database)] = described.run(query("source_identity")).fetchall()
         sanity.check_settings(described, relation, settings, now)
-    unused = {"allow_row_security"} | (set() if settings.basket else {"basket"})  # as the first release wrote it
+    unused = {"allow_row_security", "time_unit"} | (
+        set() if settings.basket else {"basket"}
+    )  # as the first release wrote it
     described_as = settings.model_dump(exclude=unused) | {
         f"{role} comparison": template for role, template in relation.comparisons.templates.items()
     }
+    if relation.time and relation.time.unit != "seconds":
+        described_as["time_unit"] = relation.time.unit
     identity = digest(described_as, str(address), database, relation.source, relation.id_types, sorted(erased))
     blank = Manifest(identity=identity, id_types=relation.id_types)
     with snapshot(address, settings.allow_row_security) as source:

@@ -8,31 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ease_pipeline.core.errors import UsageError
-from ease_pipeline.onboarding.files.dates import as_dates, from_serial_days
+from ease_pipeline.onboarding.files.dates import SPELLING, as_dates, from_serial_days
 from ease_pipeline.onboarding.files.numbers import as_numbers, possible_marks
 from ease_pipeline.onboarding.files.options import FileOptions
 
 log = logging.getLogger(__name__)
 
 # In a column of text these stay as they are: NA is also Namibia.
-NULL_WORDS = [
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "null",
-    "none",
-    "\\n",
-    "-",
-    "–",
-    "—",
-    "?",
-    "#value!",
-    "#div/0!",
-    "#ref!",
-    "#num!",
-]
+NULL_WORDS = r"(?i)|n/?a|#n/a|nan|null|none|\\n|[-–—?]|#(value|div/0|ref|num)!"
 UUID = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+KINDS = {"dates": SPELLING.pattern, "numbers": r"[-+(]?[$€£¥]?[\d.,]+[$€£¥)]?", "uuids": UUID, "booleans": "true|false"}
 
 
 @dataclass(frozen=True)
@@ -45,8 +30,23 @@ class TypedColumn:
 def _distinct(column: pa.ChunkedArray) -> pd.Series:
     """Indexed by the spelling in the file."""
     spellings = pd.Series(pc.unique(column).to_pylist(), dtype=object)
-    values = spellings.set_axis(spellings)
-    return values[~values.str.lower().isin([*NULL_WORDS, ""])]
+    values = spellings.set_axis(spellings).str.strip()
+    return values[~values.str.fullmatch(NULL_WORDS)]
+
+
+def _report_odd_cells(name: str, column: pa.ChunkedArray) -> None:
+    """For a column of text that would have had a type but for a few cells."""
+    counts = pc.value_counts(column)
+    rows = pd.Series(counts.field("counts"), counts.field("values").to_pylist()).drop("", errors="ignore")
+    for kind, pattern in KINDS.items():
+        fits = rows.index.astype(str).str.lower().str.fullmatch(pattern)
+        odd = rows[~fits & ~rows.index.str.fullmatch(NULL_WORDS)] if fits.any() else rows[:0]
+        if 0 < odd.sum() <= max(rows.sum() * (0.4 if kind == "dates" else 0.05), 3) and odd.sum() < rows[fits].sum():
+            shown = ", ".join(repr(cell[:40]) for cell in odd.index[:5])
+            log.warning(
+                "The column %s is loaded as text, because %d cell(s) are no %s: %s.", name, odd.sum(), kind, shown
+            )
+            return
 
 
 def _assumed_mark(marks: list[set[str]], options: FileOptions) -> str | None:
@@ -67,14 +67,23 @@ def _convert(
         )
     if marks:
         numbers = as_numbers(values, name, marks, assumed)
+        if len(
+            merged := values[numbers[0].duplicated(keep=False)]
+            .groupby(numbers[0])
+            .unique()
+            .loc[lambda each: each.str.len() > 1]
+        ):
+            log.warning(
+                "In the column %s, %s become one number. If they are codes, pass --text %s.",
+                name,
+                " and ".join(merged.iloc[0]),
+                name,
+            )
         return from_serial_days(numbers[0], name) or numbers
     if values.str.lower().isin(["true", "false"]).all():
         return values, "boolean"
     if values.str.fullmatch(UUID).all():
         return values, "uuid"
-    strays = values[~values.str.fullmatch(r"[-+]?[\d.,]+")]
-    if 0 < len(strays) <= max(len(values) // 50, len(values) > 3):
-        log.warning("The column %s is loaded as text, because %r is no number among numbers.", name, strays.iloc[0])
     return as_dates(values, name, options.date_order)
 
 
@@ -90,6 +99,10 @@ def type_columns(table: pa.Table, separator: str, options: FileOptions) -> list[
         if converted := _convert(values, name, possible, assumed or plain, options):
             spellings, new = (pa.array(list(each), pa.large_string()) for each in (values.index, converted[0]))
             typed.append(TypedColumn(name, converted[1], new.take(pc.index_in(column, spellings))))
+            if words := [each for each in pc.unique(column.filter(typed[-1].values.is_null())).to_pylist() if each]:
+                log.info("In the column %s, %s became NULL.", name, ", ".join(map(repr, words[:5])))
         else:
+            if name not in options.text:
+                _report_odd_cells(name, column)
             typed.append(TypedColumn(name, "text", pc.if_else(pc.equal(column, ""), None, column)))
     return typed

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from functools import reduce
 
 import pandas as pd
 
@@ -10,21 +11,6 @@ from ease_pipeline.core.errors import UsageError
 log = logging.getLogger(__name__)
 
 SERIAL_DAYS = (25_569, 55_000)  # 1970 to 2050
-MONTHS = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-]
-MONTH_NUMBERS = {name[:size]: str(number) for number, name in enumerate(MONTHS, start=1) for size in (3, 4, 9)}
 SPELLING = re.compile(
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/ ]|\. ?)(?P<second>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?"
@@ -32,27 +18,29 @@ SPELLING = re.compile(
     r"(?:(?:t|,? +| at )(?P<hour>\d{1,2})[:.](?P<minute>\d\d)(?:[:.](?P<seconds>\d\d(?:[.,]\d+)?))?"
     r"\s?(?P<half>[ap]\.?m\.?)?\s?(?P<zone>z|(?:utc|gmt)?(?:[-+]\d\d(?::?\d\d)?)?))?$"
 )
-PLACES = {"ymd": ("first", "second", "third"), "dmy": ("third", "second", "first"), "mdy": ("third", "first", "second")}
-CENTURY_PIVOT = 69  # as POSIX has it: 68 is 2068, and 69 is 1969
+# A four-digit year in front, or a month by name, leaves nothing to choose.
+CERTAIN = ("%Y %m %d", "%Y %b %d", "%Y %B %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%b %d %y", "%B %d %y")
+BY_ORDER = {
+    "dmy": ("%d %m %Y", "%d %m %y", "%d %b %y", "%d %B %y"),
+    "mdy": ("%m %d %Y", "%m %d %y", "%d %b %y", "%d %B %y"),
+    "ymd": ("%y %m %d", "%y %b %d", "%y %B %d"),
+}
 
 
-def _days(parts: pd.DataFrame, order: str) -> pd.Series:
-    """NaT where the value is no date in this order."""
-    year, month, day = (parts[place] for place in PLACES[order])
-    number = pd.to_numeric(year.where(year.str.len().isin((2, 4))), errors="coerce")
-    number = number.where(number >= 100, number + 1900 + 100 * (number < CENTURY_PIVOT))
-    fields = {"year": number, "month": month.replace(MONTH_NUMBERS), "day": day.where(day.str.len() <= 2)}
-    return pd.to_datetime(pd.DataFrame(fields).apply(pd.to_numeric, errors="coerce"), errors="coerce")
+def _days(spelled: pd.Series, order: str) -> pd.Series:
+    """NaN where the value is no date in this order."""
+    distinct = pd.Series(spelled.unique(), spelled.unique()).str.replace("sept ", "sep ")
+    readings = (
+        pd.to_datetime(distinct, format=each, errors="coerce").dt.strftime("%Y-%m-%d")
+        for each in (*CERTAIN, *BY_ORDER[order])
+    )
+    return spelled.map(reduce(pd.Series.combine_first, readings))
 
 
 def _resolve(parts: pd.DataFrame, values: pd.Series, name: str, order: str | None) -> pd.Series | None:
-    readings = {each: _days(parts, each) for each in PLACES}
-    # A four-digit year in front, or a month by name, leaves nothing to choose.
-    certain = readings["ymd"].where(parts["first"].str.len() == 4)
-    for each, place in (("mdy", "first"), ("dmy", "second")):
-        certain = certain.fillna(readings[each].where(parts[place].isin(MONTH_NUMBERS) & (order != "ymd")))
-    options = {each: certain.fillna(readings[each]) for each in ([order] if order else ["dmy", "mdy"])}
-    fitting = [days for days in options.values() if days.notna().all()]
+    spelled = parts["first"] + " " + parts["second"] + " " + parts["third"]
+    readings = [_days(spelled, each) for each in ([order] if order else ["dmy", "mdy"])]
+    fitting = [days for days in readings if days.notna().all()]
     if len(fitting) == 2 and (differ := fitting[0] != fitting[1]).any():
         raise UsageError(
             f"In the column {name}, {values[differ].iloc[0]} could be day first or month first.\n"
@@ -60,7 +48,7 @@ def _resolve(parts: pd.DataFrame, values: pd.Series, name: str, order: str | Non
         )
     if fitting:
         return fitting[0]
-    best = max(options.values(), key=lambda days: days.notna().sum())
+    best = max(readings, key=lambda days: days.notna().sum())
     if best.notna().mean() < 0.5 and not order:
         return None  # codes such as 12-345-6
     raise UsageError(
@@ -81,19 +69,11 @@ def as_dates(values: pd.Series, name: str, order: str | None) -> tuple[pd.Series
             f"The column {name} holds dates, but {values[unread].iloc[0]!r} is none.\n"
             f"Correct it, or pass --text {name}."
         )
-    days = _resolve(parts, values, name, order)
-    if days is None:
+    if (text := _resolve(parts, values, name, order)) is None:
         return None
-    text = days.dt.strftime("%Y-%m-%d")
     if (parts["hour"] == "").all():
         return text, "date"
-    clock = (
-        parts["hour"].replace("", "0")
-        + ":"
-        + parts["minute"].replace("", "0")
-        + ":"
-        + parts["seconds"].replace("", "0")
-    )
+    clock = parts["hour"].replace("", "0").str.cat(parts[["minute", "seconds"]].replace("", "0"), sep=":")
     zones = parts["zone"].str.replace(r"^(utc|gmt)(?=[-+])", "", regex=True)  # Postgres would read GMT+1 the POSIX way
     text = text + " " + clock.str.replace(",", ".") + " " + parts["half"].str.replace(".", "") + " " + zones
     return text, "timestamptz" if (zones != "").any() else "timestamp"

@@ -1,8 +1,8 @@
-"""From a file's bytes to UTF-8 text with plain line ends."""
+"""From a file's bytes to UTF-8."""
 
-import codecs
 import logging
 import re
+from collections.abc import Iterable
 
 import charset_normalizer
 
@@ -10,66 +10,30 @@ from ease_pipeline.core.errors import UsageError
 
 log = logging.getLogger(__name__)
 
-MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-WESTERN = "cp1252"
-SAMPLE_LINES = 2000
-# Western text has an accent here and there, inside a word. Other alphabets read as Western give runs, or symbols.
-NOT_WESTERN = re.compile(r"[^\x00-\x7f]{3}|[A-Za-z][¹³¿¥¯¾¼±¶µ]|[ðþýÐÞÝ]|[òùìÒÙÌ][a-z]")
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be", "cp1252"]
 
 
-def _guess(raw: bytes) -> str:
-    for mark, encoding in MARKS.items():
-        if raw.startswith(mark):
-            return encoding
-    head = raw[:2000]
-    if head.count(0) > len(head) / 4:
-        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    try:
-        raw.decode()
-    except UnicodeDecodeError:
-        return _legacy_encoding(raw)
-    return "utf-8"
-
-
-def _legacy_encoding(raw: bytes) -> str:
-    lines = [line for line in raw.splitlines() if not line.isascii()][:SAMPLE_LINES]
-    western = b"\n".join(lines).decode(WESTERN, "replace")
-    is_mixed = any("\ufffd" not in line.decode(errors="replace") for line in lines)
-    if not is_mixed and "\ufffd" not in western and not NOT_WESTERN.search(western):
-        example = re.search(r"\w*[^\x00-\x7f]\w*", western)
-        log.warning(
-            "Not UTF-8: reading it as %s, as in %r. If that is wrong, pass --encoding.", WESTERN, example and example[0]
-        )
-        return WESTERN
-    best = charset_normalizer.from_bytes(b"\n".join(lines)).best()
-    hint = (
-        "It mixes UTF-8 with another encoding: save it again."
-        if is_mixed
-        else f"It may be {best.encoding}."
-        if best
-        else ""
+def as_utf8(raw: bytes, given: str | None) -> bytes:
+    # Tables are messier than prose, so no reading is ruled out for that. But a table has lines.
+    found: Iterable[charset_normalizer.CharsetMatch] = (
+        []
+        if given
+        else charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False)
     )
-    raise UsageError(f"The file is not UTF-8 text. {hint}\nName its encoding with --encoding.")
-
-
-def as_utf8(raw: bytes, encoding: str | None) -> bytes:
-    encoding = encoding or _guess(raw)
+    encoding = given or next((each.encoding for each in found if re.search("[\r\n]", str(each))), "utf_8")
     try:
-        text = raw.decode(encoding)
+        text = raw.decode(encoding).lstrip("\ufeff").rstrip("\x1a\0")
     except LookupError:
         raise UsageError(f"--encoding {encoding} is unknown. Use a name such as utf-8, cp1252 or shift_jis.") from None
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise UsageError(f"Line {line} is not valid {encoding}.\nName the right encoding with --encoding.") from None
-    text = text.lstrip("\ufeff").rstrip("\x1a\0")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise UsageError(
-            f"Line {line} holds a NUL byte, which text in Postgres cannot.\nRemove it, or export the file as CSV."
+            f"Line {line} holds a NUL byte, which text in Postgres cannot.\nRemove it, or pass --encoding."
         )
-    return text.replace("\r\n", "\n").replace("\r", "\n").encode()
+    if not given and encoding == "cp1252" and (accent := re.search(r"[^\0-\x7f].{0,60}", text)):
+        example = text[max(accent.start() - 60, 0) : accent.end()].rpartition("\n")[2]
+        log.warning("Not UTF-8: reading it as cp1252, as in %r. If that looks wrong, pass --encoding.", example)
+    return text.encode()

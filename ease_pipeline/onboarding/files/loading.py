@@ -1,6 +1,7 @@
 """A file into a new table, in one transaction: a load that fails leaves nothing."""
 
 import gzip
+import io
 import re
 import unicodedata
 import zlib
@@ -18,14 +19,16 @@ from ease_pipeline.data.source.schema import name_parts
 from ease_pipeline.onboarding.files.column_types import TypedColumn, type_columns
 from ease_pipeline.onboarding.files.decoding import as_utf8
 from ease_pipeline.onboarding.files.delimited import read_delimited
-from ease_pipeline.onboarding.files.options import FileOptions
+from ease_pipeline.onboarding.files.options import FileOptions, require_limits
 from ease_pipeline.onboarding.files.parquet import read_parquet, type_parquet_columns
+from ease_pipeline.onboarding.files.structured import STARTS_AS_JSON, read_json_lines, read_workbook
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.database import connect
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import identifier, query
 
 ROWS_AT_ONCE = 100_000
+SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 
 
 def _plain_name(name: str) -> str:
@@ -40,26 +43,44 @@ def _named(table: pa.Table, options: FileOptions) -> pa.Table:
     names: list[str] = []
     for number, given in enumerate(options.columns or table.column_names, start=1):
         name = _plain_name(given) or f"column{number}"
-        names.append(f"{name}_{number}" if name in names else name)
+        while name in names or name in SYSTEM_COLUMNS:
+            name += f"_{number}"
+        names.append(name)
     if unknown := set(options.text) - set(names):
         raise UsageError(f"--text {min(unknown)} is no column of the file.\nIts columns are: {', '.join(names)}.")
     return table.rename_columns(names)
 
 
-def read_file(path: Path, options: FileOptions) -> list[TypedColumn]:
+def _unpacked(path: Path) -> bytes:
     try:
-        raw = path.read_bytes()
-        raw = gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
+        require_limits(size=path.stat().st_size)
+        if not (raw := path.read_bytes()).startswith(b"\x1f\x8b"):
+            return raw
+        with gzip.open(io.BytesIO(raw)) as packed:  # measured first, so that too much of it takes no memory
+            while packed.read(1 << 22):
+                require_limits(size=packed.tell())
+        return gzip.decompress(raw)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UsageError(f"{path} is damaged or cut short: {error}.\nCopy it again.") from None
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.\nCheck the file's name.") from None
-    options = replace(options, text=list(map(_plain_name, options.text)))
+
+
+def read_file(path: Path, options: FileOptions) -> list[TypedColumn]:
+    raw, options, separator = _unpacked(path), replace(options, text=list(map(_plain_name, options.text))), ","
     if raw.startswith(b"PAR1"):
         return type_parquet_columns(_named(read_parquet(raw), options), options.text)
-    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise UsageError(f"{path} is a workbook or a zip archive.\nSave the sheet as CSV, or unpack it.")
-    table, separator = read_delimited(as_utf8(raw, options.encoding), options)
+    if raw.startswith(b"\xd0\xcf\x11\xe0"):
+        raise UsageError(f"{path} is a workbook of the old kind, or has a password.\nSave it as .xlsx or as CSV.")
+    if raw.startswith(b"PK\x03\x04"):
+        table = read_workbook(raw, options)
+    elif STARTS_AS_JSON.match(raw := as_utf8(raw, options.encoding)) and not options.separator:
+        table = read_json_lines(raw, options)
+    elif re.match(rb"\s*\[\s*\{", raw):
+        raise UsageError(f"{path} is one JSON array.\nWrite an object on each line, as `jq -c '.[]'` does.")
+    else:
+        table, separator = read_delimited(raw, options)
+    del raw
     return type_columns(_named(table, options), separator, options)
 
 

@@ -1,7 +1,12 @@
-"""The flags of `ease load`. Each settles something that a file can leave open."""
+"""The flags of `ease load`, each of which settles something that a file can leave open, and its limits."""
 
 from dataclasses import dataclass, field
 from typing import Literal
+
+from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.sizes import format_bytes
+
+LARGEST_FILE, LARGEST_CELL, MOST_COLUMNS = 4 * 2**30, 16 * 2**20, 1600
 
 
 @dataclass(frozen=True)
@@ -11,7 +16,22 @@ class FileOptions:
     header: bool | None = None
     columns: list[str] = field(default_factory=list)
     skip_rows: int | None = None
-    skip_footer: int = 0
+    skip_footer: int | None = None
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     text: list[str] = field(default_factory=list)
+    quotes: bool | None = None
+    backslashes: bool | None = None
+    skip_lines: list[int] = field(default_factory=list)
+    sheet: str | None = None
+
+
+def require_limits(size: int = 0, columns: int = 0) -> None:
+    if size > LARGEST_FILE:
+        raise UsageError(
+            f"Unpacked, the file takes over {format_bytes(LARGEST_FILE)}.\nSplit it, or use psql's \\copy."
+        )
+    if columns > MOST_COLUMNS:
+        raise UsageError(
+            f"The file has over {MOST_COLUMNS:,} columns, as no table can.\nExport only those that you need."
+        )

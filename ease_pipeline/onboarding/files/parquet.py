@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.onboarding.files.column_types import TypedColumn
+from ease_pipeline.onboarding.files.options import require_limits
 
 TYPES = {
     pa.types.is_uint64: "numeric",
@@ -25,7 +26,10 @@ EXACT_INTEGERS = 2**53
 
 def read_parquet(raw: bytes) -> pa.Table:
     try:
-        table = pq.ParquetFile(pa.BufferReader(raw)).read()
+        file = pq.ParquetFile(pa.BufferReader(raw))
+        size = sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups))
+        require_limits(max(size, file.metadata.num_rows * file.metadata.num_columns), file.metadata.num_columns)
+        table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise UsageError(f"The Parquet file is damaged: {error}\nExport or copy it again.") from None
     return table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])

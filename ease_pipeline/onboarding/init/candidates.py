@@ -1,154 +1,159 @@
-"""Which of a database's tables look like interactions, judged by names, types and foreign keys."""
+"""Which of a database's tables hold interactions, and in which columns. Names propose, and a sample of rows decides."""
 
 import math
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
-from ease_pipeline.data.source.relation import MOMENTS
+import pandas as pd
+import psycopg
+
 from ease_pipeline.data.source.schema import SourceSchema
-from ease_pipeline.postgres.queries import query
+from ease_pipeline.onboarding.init.roles import Option, options
+from ease_pipeline.onboarding.init.tables import Field, Link, Table, letters
+from ease_pipeline.postgres.queries import identifier
 
-ID_SUFFIX = r"s?(id|uuid|key|no|nr|number|code|ref|fk|sk)?"
-# The first pattern of a role counts most.
-ROLE_WORDS = {
-    "user": (
-        "user|customer|member|client|buyer|listener|viewer|shopper|subscriber|reader|player|cust",
-        "account|visitor|person|profile|patron|student|reviewer|uid",
-    ),
-    "item": (
-        "item|product|sku|stock|movie|film|track|song|book|article|video|game|asin|isbn|prod",
-        "variant|content|course|recipe|post|listing|episode|show|album|artist|title|inventory|business|iid",
-    ),
-    "time": (
-        "created|ordered|purchased|played|rated|viewed|placed|occurred|timestamp|ts|time",
-        "(order|invoice|event|purchase|rental|sale|transaction)(date|time|timestamp)|date|datetime",
-    ),
-    "value": ("rating|stars|score", "quantity|qty|plays|playcount|count"),
-}
 INTERACTION_TABLE = re.compile(
-    r"order|purchase|play|rating|review|view|event|click|sale|invoice|line|listen|interaction|rental|transaction"
+    r"order|purchase|play|rating|review|view|event|click|sale|invoice|line|listen|interaction|rental|transaction|favou?rite|like"
 )
-SIDE_TABLE = re.compile(r"cart|wish|return|refund|audit|log$|backup|archive|tmp|temp|_old")
-NOT_WHEN = re.compile(r"updated|modified|deleted|birth|ship|deliver|expire|cancel|return|last")
-
-
-@dataclass(frozen=True)
-class Field:
-    name: str
-    sql: str
-    type_name: str
-    category: str
-    references: str | None  # a table's SQL name
-    referenced_column: str | None
-    is_key: bool  # the table's whole primary key
-
-
-@dataclass
-class Table:
-    sql: str
-    rows: float
-    fields: list[Field] = field(default_factory=list)
+SIDE_TABLE = re.compile(r"cart|wish|return|refund|audit|log$|backup|archive|tmp|temp|_old|comment")
+SAMPLED_TABLES, SAMPLE_ROWS, SAMPLE_SECONDS = 8, 10_000, 3
+EARLIEST_NUMBER = 1e7  # a smaller one is a duration or a counter
 
 
 @dataclass(frozen=True)
 class Candidate:
-    source: dict[str, str]  # keys of [source]
+    table: Table
+    chosen: dict[str, Option]
     score: float
-    value: str | None = None  # a rating or a quantity
-    item_table: tuple[str, str] | None = None  # where the items are described, and its key
+    sample: pd.DataFrame = field(default_factory=pd.DataFrame)  # a column for each role
+    kinds: dict[str, tuple[Field, list[str]]] = field(default_factory=dict)  # by role: a column such as item_type
 
 
-def _letters(name: str) -> str:
-    return re.sub(r"[^a-z]", "", name.lower().rpartition(".")[2])
-
-
-def _fit(column: Field, role: str) -> float:
-    """How well a column suits a role; 0 for not at all."""
-    if role in ("user", "item") and (column.is_key or column.category not in "NSU"):
-        return 0
-    is_moment = column.type_name in MOMENTS
-    if role in ("time", "value") and not (column.category == "N" or (role == "time" and is_moment)):
-        return 0
-    suffix = {"time": "(at|on|utc)?", "value": ""}.get(role, ID_SUFFIX)
-    names = [
-        _letters(column.name),
-        *([_letters(column.references)] if column.references and role in ("user", "item") else []),
+def selection(origin: str, columns: dict[str, Option], join: str = "JOIN") -> str:
+    """A query with those names for its columns."""
+    links = list(dict.fromkeys(link for each in columns.values() for link in each.path))
+    aliases: dict[Link | None, str] = {link: f"parent{at or ''}" for at, link in enumerate(links)} | {None: "line"}
+    listed = [
+        f"{aliases[next(iter(each.path), None)]}.{each.column.sql}"
+        + f" AS {identifier(name)}" * (name != each.column.name)
+        for name, each in columns.items()
     ]
-    for strength, words in zip((3, 2), ROLE_WORDS[role], strict=True):
-        if any(re.fullmatch(f"(id|fk)?({words}){suffix}", name) for name in names):
-            return strength + bool(column.references)
-    if role in ("user", "item") and re.search(f"({'|'.join(ROLE_WORDS[role])})(?<=....)s?id$", names[0]):
-        return 1
-    return 1 if role == "time" and is_moment and not NOT_WHEN.search(names[0]) else 0
+    joins = [
+        f"{join} {each.parent.sql} AS {aliases[each]} ON {aliases[each]}.{each.key.sql} = line.{each.column.sql}"
+        for each in links
+    ]
+    return "\n".join([f"SELECT {', '.join(listed)}", f"FROM {origin} AS line", *joins])
 
 
-def best_field(table: Table, role: str) -> tuple[float, Field | None]:
-    best = max(table.fields, key=lambda column: _fit(column, role))
-    return (fit, best) if (fit := _fit(best, role)) else (0, None)
+def bounded(schema: SourceSchema, sql: str, seconds: int = SAMPLE_SECONDS) -> list[tuple[Any, ...]] | None:
+    """None if it takes longer, or fails as a view can."""
+    try:
+        with schema.connection.transaction(force_rollback=True):
+            schema.connection.execute(f"SET LOCAL statement_timeout = '{seconds}s'; SET LOCAL jit = off")
+            return schema.connection.execute(sql).fetchall()
+    except (psycopg.errors.QueryCanceled, psycopg.ProgrammingError, psycopg.DataError, psycopg.errors.FdwError):
+        return None
 
 
-def read_tables(schema: SourceSchema) -> list[Table]:
-    tables: dict[str, Table] = {}
-    for sql, rows, *column in schema.run(query("readable_columns")):
-        tables.setdefault(sql, Table(sql, rows)).fields.append(Field(*column))
-    return list(tables.values())
+def read_sample(schema: SourceSchema, table: Table, wanted: list[Option]) -> dict[Option, pd.Series]:
+    """As text. Whole pages from all over a large table, so that the lines of one order stay together."""
+    percent = 100 * SAMPLE_ROWS / max(table.rows, 1)
+    spread = f" TABLESAMPLE SYSTEM ({percent:.6f}) REPEATABLE (1)" if table.is_stored and percent < 50 else ""
+    origin = f"(SELECT * FROM {table.sql}{spread} LIMIT {SAMPLE_ROWS})"
+    for some in (list(dict.fromkeys(wanted)), [each for each in dict.fromkeys(wanted) if not each.path]):
+        columns = {f"c{at}": each for at, each in enumerate(some)}
+        texts = ", ".join(f"left(CAST({name} AS text), 200)" for name in columns)
+        if rows := bounded(
+            schema, f"SELECT {texts} FROM ({selection(origin, columns, 'LEFT JOIN')}) AS sample LIMIT {SAMPLE_ROWS}"
+        ):
+            return {
+                each: pd.Series(values, dtype=object)
+                for each, values in zip(some, zip(*rows, strict=True), strict=True)
+            }
+    return {}
 
 
-def _candidate(table: Table, source: dict[str, str], fits: float, item: Field) -> Candidate:
-    name, value = table.sql.lower(), best_field(table, "value")[1]
-    score = (
-        fits
-        + 2 * bool(INTERACTION_TABLE.search(name))
-        - 3 * bool(SIDE_TABLE.search(name))
-        + math.log10(max(table.rows, 1))
+def _evidence(role: str, option: Option, values: pd.Series | None) -> float:
+    """There are many users and many items, and each comes more than once."""
+    if values is None:
+        return option.fit
+    filled, distinct = values.notna().mean(), values.nunique()
+    if not distinct or (
+        role == "time" and option.column.category == "N" and values.dropna().astype(float).median() < EARLIEST_NUMBER
+    ):
+        return -math.inf
+    if role in ("time", "value"):
+        return float(option.fit * filled - 2 * (distinct == 1 < len(values)))
+    never_repeats = distinct == values.count() and 50 <= len(values) < SAMPLE_ROWS
+    variety = math.log10(min(distinct, 100 if role == "user" else 10))
+    return float((option.fit + 2 * variety) * (0.5 + filled / 2) - 3 * never_repeats)
+
+
+def _is_basket(values: pd.Series, users: pd.Series) -> bool:
+    """Several lines share one, it belongs to one user, and users have several."""
+    sizes = users.groupby(values).nunique()
+    return bool(
+        values.notna().mean() > 0.9 and users.nunique() <= len(sizes) < values.count() and (sizes <= 1).mean() > 0.95
     )
-    item_table = (item.references, item.referenced_column) if item.references and item.referenced_column else None
-    return Candidate(source, score, value.name if value else None, item_table)
 
 
-def _parents(table: Table, tables: list[Table]) -> list[tuple[Field, Table, str]]:
-    """Tables that this one's rows belong to: by a foreign key, or by a name such as order_id."""
-    found = []
-    for column in table.fields:
-        for parent in tables:
-            if column.references == parent.sql and column.referenced_column:
-                found.append((column, parent, column.referenced_column))
-            elif (
-                not column.references
-                and parent is not table
-                and _letters(column.name) == _letters(parent.sql).removesuffix("s") + "id"
-            ):
-                keys = [
-                    key for key in parent.fields if key.name in ("id", column.name) and key.category == column.category
-                ]
-                found += [(column, parent, key.sql) for key in keys[:1]]
-    return found
+def _kind_columns(table: Table, found: dict[str, list[Option]]) -> dict[Option, Option]:
+    """For an item_id, the item_type beside it."""
+    by_name = {letters(each.name): each for each in table.fields if each.category in "SE"}
+    return {
+        option: Option((), kind, 0)
+        for option in (*found["user"], *found["item"])
+        if not option.path and not option.column.references
+        if (kind := by_name.get(letters(option.column.name).removesuffix("id") + "type"))
+    }
 
 
-def _joined(lines: Table, item: Field, item_fit: float, tables: list[Table]) -> list[Candidate]:
-    candidates = []
-    for link, parent, key in _parents(lines, tables):
-        user_fit, user = best_field(parent, "user")
-        if user is None or link is item:
-            continue
-        chosen = {"user": ("head", user), "item": ("line", item)}
-        for role, alias, table in (("time", "line", lines), ("time", "head", parent), ("value", "line", lines)):
-            if column := best_field(table, role)[1]:
-                chosen[role] = (alias, column)
-        listed = ", ".join(f"{alias}.{column.sql}" for alias, column in chosen.values())
-        sql = f"SELECT {listed}\nFROM {lines.sql} AS line\nJOIN {parent.sql} AS head ON head.{key} = line.{link.sql}"
-        source = {"query": sql} | {role: column.name for role, (_, column) in chosen.items() if role != "value"}
-        candidates.append(_candidate(lines, source, user_fit + item_fit + ("time" in chosen), item))
-    return candidates
+def _prior(table: Table) -> float:
+    name = table.sql.lower()
+    return 2 * bool(INTERACTION_TABLE.search(name)) - 3 * bool(SIDE_TABLE.search(name)) + math.log10(max(table.rows, 1))
 
 
-def rank_candidates(tables: list[Table]) -> list[Candidate]:
-    candidates = []
-    for table in tables:
-        (user_fit, user), (item_fit, item), (_, time) = (best_field(table, role) for role in ("user", "item", "time"))
-        if item and user and user is not item:
-            source = {"table": table.sql, "user": user.name, "item": item.name} | ({"time": time.name} if time else {})
-            candidates.append(_candidate(table, source, user_fit + item_fit + bool(time), item))
-        elif item:
-            candidates += _joined(table, item, item_fit, tables)
-    return sorted(candidates, key=lambda candidate: -candidate.score)
+def judge(schema: SourceSchema, table: Table, found: dict[str, list[Option]]) -> Candidate:
+    """It may lack any role."""
+    kinds = _kind_columns(table, found)
+    sample = read_sample(schema, table, [*(each for some in found.values() for each in some), *kinds.values()])
+    chosen, score = dict[str, Option](), _prior(table) - 10 * (not sample)
+    for role in ("user", "item", "time", "value"):
+        taken = [(each.path, each.column) for each in chosen.values()]
+        scores = {
+            each: _evidence(role, each, sample.get(each))
+            for each in found[role]
+            if (each.path, each.column) not in taken
+        }
+        if scores and (best := max(scores.values())) > -math.inf:
+            chosen[role] = max(scores, key=scores.__getitem__)
+            score += best if role in ("user", "item") else role == "time"
+    for each in sorted(found["basket"], key=lambda each: -each.fit) if chosen.get("user") in sample else ():
+        if each.fit > 3 or (each in sample and _is_basket(sample[each], sample[chosen["user"]])):
+            chosen.setdefault("basket", each)
+    several = {
+        role: (kinds[each].column, values)
+        for role, each in chosen.items()
+        if kinds.get(each) in sample and len(values := sample[kinds[each]].value_counts().index.tolist()) > 1
+    }
+    return Candidate(
+        table,
+        chosen,
+        score,
+        pd.DataFrame({role: sample[each] for role, each in chosen.items() if each in sample}),
+        several,
+    )
+
+
+def rank_candidates(schema: SourceSchema, tables: list[Table]) -> list[Candidate]:
+    """Only the likeliest few by their names are sampled."""
+    possible = {table: found for table in tables if (found := options(table))["user"] and found["item"]}
+
+    def by_names(table: Table) -> float:
+        return _prior(table) + sum(max(each.fit for each in possible[table][role]) for role in ("user", "item"))
+
+    judged = [
+        judge(schema, table, possible[table]) for table in sorted(possible, key=by_names, reverse=True)[:SAMPLED_TABLES]
+    ]
+    return sorted((each for each in judged if {"user", "item"} <= each.chosen.keys()), key=lambda each: -each.score)

@@ -3,160 +3,185 @@
 import json
 import re
 from dataclasses import dataclass
+from itertools import starmap
+from typing import Any
 
-import psycopg
 from pydantic import ValidationError
 
 from ease_pipeline.compute.machine import free_bytes
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.settings import SourceSettings
 from ease_pipeline.core.sizes import format_bytes
+from ease_pipeline.data.source.crowds import crowd_among, crowd_warning
 from ease_pipeline.data.source.relation import Relation
 from ease_pipeline.data.source.schema import SourceSchema
-from ease_pipeline.onboarding.init.candidates import Candidate, Table, best_field, rank_candidates, read_tables
+from ease_pipeline.onboarding.init.candidates import SAMPLE_ROWS, Candidate, bounded, selection
+from ease_pipeline.onboarding.init.catalogs import find_catalog
+from ease_pipeline.onboarding.init.choosing import choose
+from ease_pipeline.onboarding.init.roles import Option
+from ease_pipeline.onboarding.init.tables import Table, read_tables
+from ease_pipeline.postgres.queries import identifier, literal, plain_literal
 
-SHOWN = 3
-COUNTING_SECONDS = 20
+COUNTING_SECONDS, MOST_ROWS_COUNTED = 4, 5_000_000
 BYTES_PER_ROW = 80
 PROGRAM_BYTES = 700 * 2**20
-ITEM_LABEL = re.compile(r"(?!user|customer|first|last)\w*(name|title)|description", re.IGNORECASE)
+EXAMPLES = 3
 RATING_SCALES = {5: 4, 10: 8, 100: 80}  # the top of a scale, and the least that counts as liking
+REMARKS = {
+    "time": "lets recent and trending items weigh more",
+    "positive": "other rows only count as seen",
+    "basket": "rows that share one were taken together",
+    "text": "these words place rare and new items",
+}
+
+
+def _line(key: str, value: object) -> str:
+    is_long = isinstance(value, str) and "\n" in value and "'''" not in value
+    text = f"'''\n{value}\n'''" if is_long else json.dumps(value, ensure_ascii=False)
+    return f"{key} = {text}" + (f"  # {REMARKS[key]}" if key in REMARKS else "")
 
 
 @dataclass(frozen=True)
 class Proposal:
     source: dict[str, str]
-    counts: dict[str, int] | None  # None if counting took too long
+    counts: dict[str, int] | None  # None if there are too many rows to count
     item_names: str | None
+    catalog: dict[str, Any]
+    size: str
+    examples: list[str]  # a few rows
+    notes: list[str]
 
     @property
     def title(self) -> str:
         origin = self.source.get("table") or " joined to ".join(
             re.findall(r"(?:FROM|JOIN) (.+?) AS", self.source["query"])
         )
-        return f"{origin}: " + ", ".join(
-            f"{role} {self.source[role]}" for role in ("user", "item", "time") if role in self.source
-        )
-
-    @property
-    def size(self) -> str:
-        if self.counts is None:
-            return f"too large to count in {COUNTING_SECONDS} s"
-        needed = PROGRAM_BYTES + BYTES_PER_ROW * self.counts["rows"] + 4 * self.counts["items"] ** 2
-        memory = f"about {format_bytes(needed)} of memory"
-        if needed > free_bytes():
-            memory = f"an exact fit would take {memory}, so the sparse solver will be used"
-        return ", ".join(f"{count:,} {name}" for name, count in self.counts.items()) + f"; {memory}"
+        roles = [f"{role} {self.source[role]}" for role in ("user", "item", "time", "basket") if role in self.source]
+        return f"{origin}: {', '.join(roles)}"
 
     def as_toml(self) -> str:
-        def line(key: str, value: str) -> str:
-            if "\n" in value and "'''" not in value:
-                return f"{key} = '''\n{value}\n'''"
-            return f"{key} = {json.dumps(value, ensure_ascii=False)}"
-
-        notes = {"time": "lets recent and trending items weigh more", "positive": "other rows only count as seen"}
-        lines = ["# The database is named by EASE_DATABASE_URL. docs/settings.md describes every key.", "[source]"]
-        lines += [
-            line(key, value) + (f"  # {notes[key]}" if key in notes else "") for key, value in self.source.items()
-        ]
-        lines += [
-            "# where = \"status <> 'cancelled'\"  # rows to use",
-            "",
-            "[publish]",
-            'schema = "ease"  # where the lists appear',
-        ]
-        lines += [
-            '# eligible_items = "SELECT id FROM products WHERE in_stock"',
-            "",
-            "[schedule]",
-            'cron = "0 3 * * *"  # for `ease serve`',
-        ]
-        if self.item_names:
-            lines += ["", "[report]", line("item_names", self.item_names)]
-        return "\n".join(lines) + "\n"
+        lines = ["# The database is named by EASE_DATABASE_URL. docs/settings.md describes every key."]
+        lines += [*(f"# {_one_line(note)}" for note in self.notes), "[source]", *starmap(_line, self.source.items())]
+        lines += ["# where = \"status <> 'cancelled'\"  # rows to use"] * ("where" not in self.source)
+        lines += ["", "[catalog]", *starmap(_line, self.catalog.items())] if self.catalog else []
+        lines += ["", "[publish]", 'schema = "ease"  # where the lists appear']
+        lines += ['# eligible_items = "SELECT id FROM products WHERE in_stock"']
+        return "\n".join([*lines, "", "[schedule]", 'cron = "0 3 * * *"  # for `ease serve`', ""])
 
 
-def _named_candidate(
-    schema: SourceSchema, tables: list[Table], ranked: list[Candidate], flags: dict[str, str]
-) -> Candidate:
-    [(sql,)] = schema.connection.execute("SELECT %s::regclass::text", [schema.find_table(flags["table"])]).fetchall()
-    for candidate in ranked:
-        if candidate.source.get("table") == sql or (
-            f"FROM {sql} AS" in candidate.source.get("query", "") and "user" not in flags
-        ):
-            return candidate
-    table = next((table for table in tables if table.sql == sql), None)
-    guesses = {role: best_field(table, role)[1] for role in ("user", "item", "time")} if table else {}
-    source = {"table": sql} | {role: column.name for role, column in guesses.items() if column}
-    if missing := [role for role in ("user", "item") if role not in source | flags]:
-        names = ", ".join(column.name for column in schema.columns(sql, "--table"))
-        raise UsageError(
-            f"Cannot tell which column of {sql} is the {missing[0]}.\nPass --{missing[0]} with one of: {names}."
+def _one_line(text: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f]", " ", text)
+
+
+def _source(candidate: Candidate) -> tuple[dict[str, str], str | None]:
+    """The keys of [source], and the SQL for a rating or a quantity."""
+    columns, names = dict[str, Option](), dict[str, str]()
+    kinds = {f"{role} kind": Option((), column, 0) for role, (column, _) in candidate.kinds.items()}
+    for role, option in (candidate.chosen | kinds).items():
+        names[role] = option.column.name if option.column.name not in columns else f"{role}_{option.column.name}"
+        columns[names[role]] = option
+    is_joined = any(each.path for each in columns.values())
+    source = {"query": selection(candidate.table.sql, columns)} if is_joined else {"table": candidate.table.sql}
+    source |= {role: names[role] for role in ("user", "item", "time", "basket") if role in names}
+    if conditions := [f"{column.sql} = {plain_literal(kinds[0])}" for column, kinds in candidate.kinds.values()]:
+        source["where"] = " AND ".join(conditions)
+    return source, candidate.chosen["value"].column.sql if "value" in names else None
+
+
+def _size(counts: dict[str, int], dates: str) -> str:
+    needed = PROGRAM_BYTES + BYTES_PER_ROW * counts["rows"] + 4 * counts["items"] ** 2
+    memory = f"about {format_bytes(needed)} of memory"
+    if needed > free_bytes():
+        memory = f"an exact fit would take {memory}, so the sparse solver will be used"
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items()) + f"; {memory}{dates}"
+
+
+def _positive(value: str, lowest: float, highest: float) -> dict[str, str]:
+    if highest in RATING_SCALES and lowest < highest and re.search("(?i)rating|stars|score", value):
+        return {"positive": f"{value} >= {RATING_SCALES[int(highest)]}"}
+    return {"positive": f"{value} > 0"} if lowest <= 0 < highest else {}
+
+
+def _usable_rows(relation: Relation) -> str:
+    return f"{relation.rows(None)} AND {relation.usable(relation.fields)}"
+
+
+def _examples(schema: SourceSchema, relation: Relation, names: str | None) -> list[str]:
+    user, item = (f"CAST({relation.fields[name]} AS text)" for name in ("user_id", "item_id"))
+    day = f"CAST({relation.time.date} AS text)" if relation.time else "''"
+    rows = (
+        bounded(
+            schema,
+            f"SELECT {user}, {item}, {day} {_usable_rows(relation)} LIMIT {EXAMPLES}",
         )
-    return Candidate(source, 0)
+        or []
+    )
+    wanted = ", ".join(literal(row[1]) for row in rows)
+    found = (
+        names
+        and rows
+        and bounded(schema, f"SELECT CAST(id AS text), name FROM ({names}) AS items (id, name) WHERE id IN ({wanted})")
+    )
+    named = {item: f" ({name})" for item, name in found or [] if name}
+    return [f"user {user} had item {item}{named.get(item, '')}" + f" on {day}" * bool(day) for user, item, day in rows]
 
 
-def _item_names(candidate: Candidate, tables: list[Table], item: str) -> str | None:
-    """From the table that the item refers to, or one that has the item's column and a name."""
-    for table in sorted(tables, key=lambda table: table.rows):
-        labels = [field.sql for field in table.fields if field.category == "S" and ITEM_LABEL.fullmatch(field.name)]
-        keys = [field.sql for field in table.fields if field.name == item and field.sql not in labels]
-        if candidate.item_table:
-            keys = [candidate.item_table[1]] * (table.sql == candidate.item_table[0])
-        if labels and keys and best_field(table, "user")[1]:  # its rows may spell the name differently
-            return f"SELECT {keys[0]}, mode() WITHIN GROUP (ORDER BY {labels[0]}) FROM {table.sql} GROUP BY 1"
-        if labels and keys:
-            return f"SELECT {keys[0]}, {labels[0]} FROM {table.sql}"
-    return None
-
-
-def _propose(schema: SourceSchema, tables: list[Table], candidate: Candidate, flags: dict[str, str]) -> Proposal:
-    source = candidate.source | {role: name for role, name in flags.items() if role != "table"}
+def _propose(schema: SourceSchema, tables: list[Table], candidate: Candidate) -> Proposal:
+    source, value = _source(candidate)
     try:
         relation = Relation.describe(schema, SourceSettings.model_validate(source))
     except ValidationError:
         raise UsageError("The user and the item need a column each.\nCorrect --user or --item.") from None
-    value = next((f.sql for table in tables for f in table.fields if f.name == candidate.value), None)
-    user, item = (relation.fields[name] for name in ("user_id", "item_id"))
-    counts = None
-    try:
-        with schema.connection.transaction():
-            schema.connection.execute(f"SET LOCAL statement_timeout = '{COUNTING_SECONDS}s'")
-            [(rows, users, items, lowest, highest)] = schema.connection.execute(
-                f"SELECT count(*), count(DISTINCT {user}), count(DISTINCT {item}), min({value or 1}), "
-                f"max({value or 1}) "
-                f"{relation.rows(None)} AND {relation.usable(relation.fields)}"
-            ).fetchall()
-    except psycopg.errors.QueryCanceled:
-        pass
-    else:
-        counts = {"rows": rows, "users": users, "items": items}
-        if value and highest in RATING_SCALES and lowest < highest and re.search("(?i)rating|stars|score", value):
-            source["positive"] = f"{value} >= {RATING_SCALES[highest]}"
-        elif value and lowest is not None and lowest <= 0:
-            source["positive"] = f"{value} > 0"
-    return Proposal(source, counts, _item_names(candidate, tables, source["item"]))
+    user, item, day = (
+        relation.fields["user_id"],
+        relation.fields["item_id"],
+        relation.time.date if relation.time else "NULL",
+    )
+    rows = f"SELECT {user} AS who, {item} AS what, {day} AS day, {value or 1} AS value {_usable_rows(relation)}"
+    figures = (
+        "SELECT count(*), count(DISTINCT who), count(DISTINCT what), min(value), max(value), "
+        "CAST(min(CAST(day AS date)) AS text), CAST(max(CAST(day AS date)) AS text) FROM ({}) AS source"
+    )
+    whole = (
+        bounded(schema, figures.format(rows), COUNTING_SECONDS) if candidate.table.rows <= MOST_ROWS_COUNTED else None
+    )
+    counts, size = None, f"about {candidate.table.rows:,.0f} rows"
+    if found := whole or bounded(schema, figures.format(f"{rows} LIMIT {10 * SAMPLE_ROWS}")):
+        [(count, users, items, lowest, highest, first, last)] = found
+        dates = f"; from {first} to {last}" if first else ""
+        size += f"; the first {count:,} have {users:,} users and {items:,} items{dates}"
+        if whole:
+            size = _size(counts := {"rows": count, "users": users, "items": items}, dates)
+        source |= _positive(value, lowest, highest) if value and lowest is not None else {}
+
+    notes = [
+        f"{column.name} is one of {', '.join(kinds[:5])}, and each has ids of its own. "
+        f"Only {kinds[0]} is used; change `where` for another."
+        for column, kinds in candidate.kinds.values()
+    ]
+    shares = candidate.sample["user"].value_counts() if "user" in candidate.sample else None
+    if shares is not None and (at := crowd_among(shares.to_numpy())) is not None:
+        notes.append(
+            crowd_warning(
+                candidate.chosen["user"].column.sql,
+                shares.index[at],
+                shares.iloc[at] / shares.sum(),
+                source.get("where"),
+            )
+        )
+    catalog, names = find_catalog(candidate, tables), None
+    if catalog:
+        names = (
+            catalog.get("query")
+            or f"SELECT {identifier(catalog['item'])}, {identifier(catalog['name'])} FROM {catalog['table']}"
+        )
+        if bounded(schema, f"SELECT FROM ({names}) AS items LIMIT 1") == []:
+            catalog, names = {}, None
+    return Proposal(source, counts, names, catalog, size, _examples(schema, relation, names), notes)
 
 
 def propose(schema: SourceSchema, flags: dict[str, str]) -> list[Proposal]:
     """The likeliest first. `flags` may name the table, user, item and time."""
     tables = read_tables(schema)
-    ranked = rank_candidates(tables)
-    if "table" in flags:
-        ranked = [_named_candidate(schema, tables, ranked, flags)]
-    elif flags:
-        wanted = {name.lower() for name in flags.values()}
-        having = [table for table in tables if wanted <= {column.name.lower() for column in table.fields}]
-        ranked = [_named_candidate(schema, tables, ranked, flags | {"table": table.sql}) for table in having[:SHOWN]]
-    if not ranked:
-        seen = (
-            f"The readable tables are: {', '.join(table.sql for table in tables[:20])}."
-            if tables
-            else "There are no tables."
-        )
-        raise UsageError(
-            f"No table looks like users and their items. {seen}\n"
-            "Name one with --table, --user and --item, set EASE_DATABASE_URL, or bring in a file with `ease load`."
-        )
-    proposals = [_propose(schema, tables, candidate, flags) for candidate in ranked[:SHOWN]]
+    proposals = [_propose(schema, tables, candidate) for candidate in choose(schema, tables, flags)]
     return sorted(proposals, key=lambda proposal: proposal.counts is not None and not proposal.counts["rows"])

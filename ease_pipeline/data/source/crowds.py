@@ -1,0 +1,29 @@
+"""One user id that stands for many people, such as customer 0 for guests."""
+
+import json
+
+import numpy as np
+
+from ease_pipeline.core.arrays import Array
+from ease_pipeline.postgres.queries import plain_literal
+
+LEAST_SHARE, FEWEST_ROWS = 0.05, 50
+TIMES_USUAL, TIMES_NEXT = 10, 3
+
+
+def crowd_among(rows_by_user: Array) -> int | None:
+    if len(rows_by_user) < TIMES_USUAL:
+        return None
+    user, second = int(np.argmax(rows_by_user)), np.partition(rows_by_user, -2)[-2]
+    rows, total = rows_by_user[user], rows_by_user.sum()
+    usual = (total - rows) / max(np.count_nonzero(rows_by_user) - 1, 1)
+    return user if rows >= max(LEAST_SHARE * total, FEWEST_ROWS, TIMES_USUAL * usual, TIMES_NEXT * second) else None
+
+
+def crowd_warning(column: str, user: str, share: float, where: str | None) -> str:
+    """`column` is SQL."""
+    condition = f"({where}) AND " * bool(where) + f"{column} IS DISTINCT FROM {plain_literal(user)}"
+    return (
+        f"The user {user} has {share:.0%} of the rows. If that id stands for guests or for a program, it links "
+        f"unrelated items. Leave it out under [source] with: where = {json.dumps(condition, ensure_ascii=False)}"
+    )

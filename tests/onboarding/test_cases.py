@@ -1,0 +1,148 @@
+"""Small inputs after well-known exports and shop systems. Each stands for a kind of fault."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.support.project import ADJUSTED, EASE
+
+CASES = Path(__file__).parent / "cases"
+
+
+def load(project, name, *flags, **options):
+    return project.ease("load", CASES / name, "--table", "t", *flags, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "says", "flags", "count", "row"),
+    [
+        ("plays_quote_swallow.tsv", "Line 3 opens a quote", ["--no-quotes"], 6, '"Unfinished'),
+        ("hash_rows_dropped.csv", "Line 3 has 6 fields", ["--skip-line", 3, "--skip-line", 4], 3, "#1004"),
+        ("units_row.csv", "Line 2, ,,-,$, looks like units", ["--skip-line", 2], 4, 2),
+    ],
+)
+def test_a_stop_names_the_line_and_a_flag_that_works(database, name, says, flags, count, row):
+    complaint = load(database, name, status=2).stderr
+    assert (says in complaint, flags[0] in complaint) == (True, True), complaint
+    load(database, name, *flags)
+    assert (len(rows := database.sql("TABLE t")), row in rows[1]) == (count, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "says", "count", "query", "value"),
+    [
+        ("backslash_quotes.csv", "backslash", 3, "book_title FROM t WHERE year = 2001", 'The "Best" Years'),
+        ("backslash_ratings.csv", "backslash", 5, "isbn FROM t WHERE book_rating = 7", '000000002X"'),
+        ("spaces_and_totals.csv", "1.10 and 1.1 become one", 5, "note FROM t WHERE title = 'Tray'", 'a, "b"'),
+        ("mangled_times.csv", "'81'", 8, "count(timestamp) FROM t", 8),
+        (
+            "latin1_superscript.csv",
+            "cp1252, as in '1,Les Misères",
+            3,
+            "title FROM t WHERE movie_id = 2",
+            "Planet³ (1992)",
+        ),
+        ("feedback.jsonl", "", 6, "max(userid) FROM t WHERE feedbacktype = 'like' AND itemid = 120", 23),
+        ("orders.xlsx", "", 2, "product_id FROM t WHERE customer_id = 2", "B"),
+        ("ratings_colons.dat", "", 6, "max(column3) FROM t", 5),
+    ],
+)
+def test_it_loads_as_it_is_spelled(database, name, says, count, query, value):
+    assert says in load(database, name).stderr
+    assert (len(database.sql("TABLE t")), database.value(f"SELECT {query}")) == (count, value)
+
+
+def test_an_ascii_locale(database):
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "Crème pot" in load(database, "accent.csv", "--columns", "é,b,c", command=EASE, **locale).stdout
+    assert database.value("SELECT max(é) FROM t") == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("typed_header.inter", ("user_id_token", "item_id_token", "timestamp_float", None)),
+        ("shop_export.csv", ("email", "lineitem_sku", "created_at", "name")),
+        ("odoo_like.sql", ("partner_id", "product_id", "create_date", "order_id")),
+        ("rental_copies.sql", ("customer_id", "film_id", "rental_date", None)),
+        ("rails_polymorphic.sql", ("user_id", "item_id", "created_at", None)),
+        ("events_ms.csv", ("visitorid", "itemid", "timestamp", None)),
+        ("yyyymmdd.csv", ("customer_id", "product_id", "order_date", None)),
+        ("woo_customer_zero.csv", ("customer_id", "product_id", "date_created", None)),
+    ],
+)
+def test_init_proposes_what_run_accepts(project, name, source, caplog):
+    if name.endswith(".sql"):
+        project.sql((CASES / name).read_text())
+    else:
+        load(project, name)
+    printed = project.ease("init").stdout
+    found, result = project.settings, project.run()
+    assert (found.source.user, found.source.item, found.source.time, found.source.basket) == source
+    assert result["status"] == "published"
+    if name in ("events_ms.csv", "yyyymmdd.csv"):
+        assert "; from 2026-09-20 to" in printed
+        assert f"are read as {'milliseconds' if 'ms' in name else 'yyyymmdd'}" in caplog.text
+    if name == "rails_polymorphic.sql":
+        assert (found.source.where, found.catalog.table) == ("item_type = 'Post'", "posts")
+    if name == "rental_copies.sql":
+        assert (found.catalog.table, " (film " in printed) == ("film", True)
+    if name == "woo_customer_zero.csv":
+        assert "where = \"customer_id IS DISTINCT FROM '0'\"" in caplog.text
+    else:
+        assert "stands for guests" not in caplog.text
+
+
+def test_where_nothing_fits_the_printed_command_works(database):
+    load(database, "ratings_colons.dat")
+    complaint = database.ease("init", status=2).stderr
+    assert "t: column1, column2, column3, column4" in complaint
+    database.ease(*shlex.split(complaint.splitlines()[-1])[1:])
+    source = database.settings.source
+    assert (source.user, source.item, source.time) == ("column1", "column2", "column4")
+
+
+def test_a_table_in_parts_is_offered_once(database):
+    database.sql("CREATE TABLE plays (user_id int, track_id int)")
+    for part in "ab":
+        database.sql(f"CREATE TABLE plays_{part} () INHERITS (plays); INSERT INTO plays_{part} VALUES (1, 2), (2, 3)")
+    [candidate] = database.json("init")["candidates"]
+    assert (candidate["source"]["table"], candidate["counts"]["rows"]) == ("plays", 4)
+
+
+def test_negative_ids(project):
+    load(project, "negative_ids.csv")
+    project.ease("init")
+    project.run()
+    assert project.json("recommend", -81, "-k", 1)[0]["item_id"] == 12
+    assert project.json("explain", -81, 12)["score"] > 0
+    assert "no option --purg" in project.ease("forget", "--purg", -81, status=2).stderr
+    assert project.json("forget", -81)["had_lists"] == 1
+
+
+@pytest.mark.parametrize(
+    ("unit", "value"),
+    [
+        ("seconds", "@"),
+        ("milliseconds", "@ * 1000"),
+        ("microseconds", "@ * 1e6"),
+        ("nanoseconds", "@ * 1e9"),
+        ("yyyymmdd", "to_char(to_timestamp(@) AT TIME ZONE 'UTC', 'YYYYMMDD')::int"),
+    ],
+)
+def test_every_unit_of_time_gives_the_same_lists(shop, unit, value):
+    shop.sql("UPDATE orders SET created_at = date_trunc('day', created_at, 'UTC')")
+    shop.sql(
+        f"ALTER TABLE orders ADD n bigint; UPDATE orders SET n = {value.replace('@', 'extract(epoch FROM created_at)')}"
+    )
+    shop.sql("INSERT INTO orders VALUES (1, 1, NULL, %s)", 20260231 if unit == "yyyymmdd" else None)
+    shop.configure(source={"sync": "append"}, model=ADJUSTED)
+    shop.run()
+    shop.configure(source={"time": "n"}, publish={"schema": "numbers"})
+    shop.run()
+    assert shop.lists("numbers").equals(shop.lists())
+    shop.sql(
+        "INSERT INTO orders SELECT 2, 99, max(created_at), max(n) FILTER (WHERE created_at IS NOT NULL) FROM orders"
+    )
+    assert 0 < shop.run()["rows_read"] < 100
