@@ -1,6 +1,7 @@
 """The manual's examples run, and its reference lists are complete."""
 
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -95,3 +96,11 @@ def test_links_lead_somewhere():
             target = (path.parent / file).resolve() if file else path
             assert target.exists(), file
             assert not anchor or re.search(rf"(?im)^#+ {anchor.replace('-', '[-, ]+')}$", PAGES[target]), anchor
+
+
+def test_the_tutorial(project):
+    (project.folder / "orders.csv").write_text(examples("csv")[0])
+    lines = "".join(re.findall(r"```sh\n(.*?)```", page("tutorial"), re.DOTALL)).splitlines()
+    printed = [project.ease(*shlex.split(line)[1:]).stdout for line in lines[:-1]]
+    assert "Tent pegs (11)" in printed[-2].splitlines()[1]
+    assert project.sql(shlex.split(lines[-1])[-1])[0][0] == 11

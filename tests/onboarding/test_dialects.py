@@ -32,7 +32,7 @@ def cell(dice, dialect, separator):
     text = "".join(dice.choices(pieces, k=dice.randrange(5)))
     if dialect in ("minimal", "bare"):
         text = text.strip()
-    return text.strip('"') + "x" * text.endswith('"') if dialect == "bare" and text.endswith('"') else text
+    return text + "x" if dialect == "bare" and text.endswith('"') else text
 
 
 def test_a_table_comes_back_or_is_refused(tmp_path):

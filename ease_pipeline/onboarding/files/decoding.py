@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections.abc import Iterable
 
 import charset_normalizer
 
@@ -11,16 +10,16 @@ from ease_pipeline.core.errors import UsageError
 log = logging.getLogger(__name__)
 
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be", "cp1252"]
+LINES = re.compile(r"[^\0\r\n]*+[\r\n][^\0]*+\0*")
 
 
 def as_utf8(raw: bytes, given: str | None) -> bytes:
-    # Tables are messier than prose, so no reading is ruled out for that. But a table has lines.
-    found: Iterable[charset_normalizer.CharsetMatch] = (
-        []
-        if given
-        else charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False)
+    # Tables are messier than prose, so no reading is ruled out for that. The first that has lines and no NUL will do.
+    found = charset_normalizer.from_bytes(
+        b"" if given else raw, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False
     )
-    encoding = given or next((each.encoding for each in found if re.search("[\r\n]", str(each))), "utf_8")
+    readings = sorted(found, key=lambda each: each.encoding != "utf_8")
+    encoding = given or next((each.encoding for each in readings if LINES.fullmatch(str(each))), "utf_8")
     try:
         text = raw.decode(encoding).lstrip("\ufeff").rstrip("\x1a\0")
     except LookupError:

@@ -61,10 +61,14 @@ def read_workbook(raw: bytes, options: FileOptions) -> pa.Table:
         book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # programs often state them wrongly
-        filled = [sheet.title for sheet in book.worksheets if any(any(row) for row in sheet.values)]
-        if (name := options.sheet or "".join(filled[:1] * (len(filled) == 1))) not in filled:
+        filled = [
+            sheet.title
+            for sheet in book.worksheets
+            if sum(sum(map(bool, row)) > 1 for row in islice(sheet.values, 200)) > 1
+        ]
+        if (name := options.sheet or "".join(filled[:1] * (len(filled) == 1))) not in book.sheetnames:
             raise UsageError(
-                f"The workbook's sheets with rows are: {', '.join(filled) or 'none'}.\nName one with --sheet."
+                f"The workbook's sheets that hold a table are: {', '.join(filled) or 'none'}.\nName one with --sheet."
             )
         rows = []
         for line, values in enumerate(book[name].values, start=1):
