@@ -10,7 +10,18 @@ from ease_pipeline.compute.topk.lists import Ranking
 from ease_pipeline.evaluation.metrics import measure
 from ease_pipeline.models.ease import planner
 from tests.support.data import data_of, events_of
-from tests.support.real_data import RATINGS, RETAIL, open_retail, path_of, retail, retail_split
+from tests.support.real_data import (
+    EVENT_COLUMNS,
+    EVENTS,
+    RATINGS,
+    RETAIL,
+    catalog_of,
+    open_retail,
+    path_of,
+    retail,
+    retail_split,
+    timed,
+)
 from tests.support.reference import assert_published, ndcg, table_of
 
 
@@ -91,3 +102,22 @@ def test_no_movielens_list_holds_a_rated_film(project):
         "WHERE item_id = 4993 AND rank <= 2"
     )
     assert all(title.startswith("Lord of the Rings") for title in similar)
+
+
+@pytest.mark.long
+def test_items_that_have_only_a_title_get_neighbours_of_their_category(project):
+    rows, items = timed("amazon-beauty"), catalog_of("amazon-beauty")
+    hidden = items.item_id[::20]
+    project.create("events", EVENT_COLUMNS, rows[~rows.item_id.isin(hidden)])
+    project.create("items", "id text, title text, category text", items[["item_id", "title", "category"]])
+    project.configure(source=EVENTS | {"time": None}, catalog={"table": "items", "item": "id", "text": ["title"]})
+    project.configure(model={"regularization": 300})
+    project.run()
+    alike = project.value(
+        """SELECT count(*) FROM ease.similar_items JOIN items AS new ON new.id = item_id
+           JOIN items AS other ON other.id = similar_item_id
+           WHERE rank <= 5 AND item_id = ANY (%s) AND new.category = other.category""",
+        hidden.astype(str).tolist(),
+    )
+    print(f"{alike / len(hidden) / 5:.1%} share their category")
+    assert alike >= 0.35 * 5 * len(hidden)

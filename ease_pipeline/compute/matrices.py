@@ -1,12 +1,13 @@
 """The one sparse layout that kernels accept: float32 CSR with sorted, distinct columns."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from ease_pipeline.compute.kernels import in_threads
+from ease_pipeline.compute.kernels import in_threads, kernel, over_ranges
 from ease_pipeline.core.arrays import Array, ItemTotals, ListItems, Mask, NamedArrays, Positions
 from ease_pipeline.core.errors import ModelInputError
 
@@ -161,11 +162,22 @@ def count_not_finite(*arrays: Array) -> int:
     return sum(in_threads(lambda piece: piece.size - int(np.count_nonzero(np.isfinite(piece))), pieces))
 
 
+@kernel
+def _find(items: Array, starts: Array, columns: Array, width: int, found: Array, start: int, stop: int) -> None:
+    is_own = np.zeros(width, np.bool_)
+    for row in range(start, stop):
+        is_own[columns[starts[row] : starts[row + 1]]] = True
+        for slot, item in enumerate(items[row]):
+            found[row, slot] = 0 <= item < width and is_own[item]
+        is_own[columns[starts[row] : starts[row + 1]]] = False
+
+
 def is_stored(items: ListItems, matrix: Matrix) -> Mask:
     """For each entry of the lists, whether that row of `matrix` stores it."""
-    width = np.int64(matrix.shape[1])
-    wanted = entry_rows(matrix) * width + matrix.indices
-    return np.isin(np.arange(len(items))[:, None] * width + items, wanted) & (items >= 0) & (items < width)
+    found, matrix = np.empty(items.shape, bool), resized(matrix, max(len(items), matrix.shape[0]))
+    arguments = (np.ascontiguousarray(items, np.int32), matrix.indptr, matrix.indices, matrix.shape[1], found)
+    over_ranges(partial(_find, *arguments), len(items))
+    return found
 
 
 def resized(matrix: Matrix, rows: int | None = None, columns: int | None = None) -> Matrix:

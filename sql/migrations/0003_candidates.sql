@@ -67,12 +67,14 @@ BEGIN
     <<choosing>>
     FOREACH candidate IN ARRAY candidates LOOP
         EXIT WHEN cardinality(chosen) >= k;
-        FOREACH name IN ARRAY candidate.groups LOOP
-            CONTINUE choosing WHEN room[width_bucket(name, names)] <= 0;
-        END LOOP;
-        FOREACH name IN ARRAY candidate.groups LOOP
-            room[width_bucket(name, names)] := room[width_bucket(name, names)] - 1;
-        END LOOP;
+        IF cardinality(candidate.groups) > 0 THEN
+            FOREACH name IN ARRAY candidate.groups LOOP
+                CONTINUE choosing WHEN room[width_bucket(name, names)] <= 0;
+            END LOOP;
+            FOREACH name IN ARRAY candidate.groups LOOP
+                room[width_bucket(name, names)] := room[width_bucket(name, names)] - 1;
+            END LOOP;
+        END IF;
         chosen := chosen || ROW(
             cardinality(chosen) + 1, candidate.item_id, candidate.score, candidate.source, candidate.because_item_id,
             scoring.version

@@ -23,12 +23,21 @@ BEGIN
     ELSIF allowed IS NULL AND cardinality(visited) = 0 THEN
         chosen := ARRAY(SELECT recommend(who, k, left_out, scoring.version));
     ELSE
-        depth := k::bigint * CASE WHEN coalesce(scoring.category_cap, scoring.family_cap) IS NULL THEN 1 ELSE 5 END;
-        LOOP
+        depth := k::bigint * CASE WHEN coalesce(scoring.category_cap, scoring.family_cap) IS NULL THEN 1 ELSE 3 END;
+        -- Where among is much of the catalogue, the best of all items hold enough of it, and spare looking each one up.
+        IF cardinality(allowed) > greatest(2000, scoring.eligible / 5) AND (cardinality(visited) > 0 OR EXISTS (
+            SELECT FROM user_lists AS l WHERE l.version = scoring.version AND comparable_user(l.user_id) = who
+        )) THEN
+            chosen := within_caps(scoring, ARRAY(
+                SELECT c FROM unnest(live_scores(scoring, who, visited, NULL, left_out, false, 10::bigint * k)) AS c
+                WHERE (comparable_item(c.item_id) IN (SELECT unnest(allowed))) IS TRUE
+            ), k);
+        END IF;
+        WHILE cardinality(chosen) IS DISTINCT FROM k LOOP
             candidates := live_scores(scoring, who, visited, allowed, left_out, false, depth);
             chosen := within_caps(scoring, candidates, k);
             -- Caps that no list can fill must not cost a pass over a large catalogue.
-            EXIT WHEN cardinality(chosen) = k OR cardinality(candidates) < depth OR (allowed IS NULL AND depth >= 5000);
+            EXIT WHEN cardinality(candidates) < depth OR (allowed IS NULL AND depth >= 5000);
             depth := depth * 10;
         END LOOP;
     END IF;

@@ -7,14 +7,14 @@ CREATE FUNCTION live_scores(
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT SET enable_nestloop = off AS $body$
 DECLARE
     most_sources CONSTANT integer := 50;  -- of the history, and as many of the recent items
-    most_weights CONSTANT integer := 4000;  -- each source gets a share of these, by its strength
+    most_weights CONSTANT integer := 2200;  -- each source gets a share of these, by its strength
     history user_histories;
     list user_lists;
     fade float8 := 1;
     visit_weight real;
     seen integer[] := '{}';
     blocked integer[];
-    reach bigint := greatest(depth, 50) + cardinality(left_out);
+    reach bigint := greatest(depth, 40) + cardinality(left_out);
     numbers integer[];
     reasons {{item_id}}[];
     strengths real[];
@@ -76,6 +76,7 @@ BEGIN
         ), candidates AS (
             SELECT * FROM item_factors AS f
             WHERE f.version = scoring.version AND comparable_item(f.item_id) = ANY (coalesce(among, listed))
+              AND f.number NOT IN (SELECT unnest(CASE WHEN among IS NOT NULL THEN blocked WHEN scoring.excludes_seen THEN visited END))
             UNION ALL
             SELECT * FROM item_factors AS f
             WHERE among IS NULL AND f.version = scoring.version AND f.number = ANY (ARRAY(
@@ -96,7 +97,7 @@ BEGIN
             FROM candidates AS c
             LEFT JOIN sums AS s ON s.number = c.number
             LEFT JOIN unnest(listed, list.scores) WITH ORDINALITY AS l (item_id, score, place) ON l.item_id = comparable_item(c.item_id)
-            WHERE c.number <= scoring.eligible AND c.number NOT IN (SELECT unnest(blocked))
+            WHERE c.number <= scoring.eligible
               AND (cardinality(left_out) = 0 OR comparable_item(c.item_id) NOT IN (SELECT unnest(left_out)))
               AND (c.popularity > 0 OR s.part IS NOT NULL OR l.place IS NOT NULL)
             ORDER BY score DESC, l.place, coalesce(s.part, 0) + c.bias DESC, c.number

@@ -1,8 +1,12 @@
 """A Prefect server that is not ours: other projects use it, and it can be away."""
 
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+
+import pytest
 
 from tests.support.project import EASE, new_project, wait_for
 from tests.support.servers import PrefectApi, free_port, restore_into, stopping
@@ -75,3 +79,16 @@ def test_serve_waits_for_a_server_that_is_away_and_loses_no_run(database, orders
                 wait_for(lambda: database.sql("SELECT FROM pg_locks WHERE NOT granted"))
                 serve.terminate()
                 assert serve.wait(120) == 0
+
+
+@pytest.mark.long
+def test_our_own_server_forgets_old_runs(shop):
+    def runs():
+        with closing(sqlite3.connect(shop.folder / ".ease/prefect/prefect.db")) as history:
+            return history.execute("SELECT name FROM flow_run").fetchall()
+
+    shop.ease("run", command=EASE, PREFECT_API_URL=None)
+    with closing(sqlite3.connect(shop.folder / ".ease/prefect/prefect.db")) as history, history:
+        history.execute("UPDATE flow_run SET end_time = '2020-01-01 00:00:00.000000'")
+    shop.ease("run", "--force", command=EASE, PREFECT_API_URL=None)
+    assert runs() == [("Published version 2",)]

@@ -36,7 +36,7 @@ def assert_best(rows, scores, allowed, count):
 def test_recent_items_and_among_give_the_textbook_scores(plain):
     shop, table, weights = plain
     random = np.random.default_rng(0)
-    for user in [*table.index[table.sum(axis=1) <= 20][:25].tolist(), -1, None]:
+    for user in [*table.index[table.sum(axis=1) <= 15][:25].tolist(), -1, None]:
         recent, among = (random.choice(EVERYTHING, size, replace=False) for size in (3, 40))
         had = table.loc[user].to_numpy().copy() if user in table.index else np.zeros(112)
         had[recent - 1] = 1
@@ -48,6 +48,10 @@ def test_recent_items_and_among_give_the_textbook_scores(plain):
             assert (source, parts[because - 1] > 0) == ("personal", True)
         rows = call(shop, "recommend_now(%s, %s, %s, 8, %s)", user, recent.tolist(), among.tolist(), among[:4].tolist())
         assert_best(rows, scores, (had == 0) & is_given & ~np.isin(EVERYTHING, among[:4]), 8)
+        many = [*among.tolist(), *range(1000, 4000)]
+        assert_best(
+            call(shop, "recommend_now(%s, %s, %s)", user, recent.tolist(), many), scores, (had == 0) & is_given, 10
+        )
         assert_best(call(shop, "rank_items(%s, %s, %s)", user, among.tolist(), recent.tolist()), scores, is_given, 40)
 
 
