@@ -1,5 +1,7 @@
 """The functions that score during a request, against the textbook and against the night's lists."""
 
+import re
+
 import numpy as np
 import psycopg
 import pytest
@@ -187,3 +189,34 @@ def test_staples_lead_what_is_wanted_again_and_the_mix_is_followed(project):
     assert np.mean([item + 1 in [row[0] for row in best] for item, best in enumerate(followers)]) >= 0.8
     assert call(project, "recommend_now(NULL, '{500}')")[0][0] < 20
     assert project.value("SELECT count(*) FROM ease.audience(500, 20) WHERE user_id % 6 = 0") >= 17
+
+
+@pytest.mark.parametrize(
+    ("type_name", "spelled", "asked"),
+    [
+        ("uuid", "md5(@::text)::uuid", "md5(@::text)::uuid"),
+        ("citext", "'Id' || @", "'iD' || @"),
+        ("text", "'a,\"{' || @", '(\'a,"{\' || @) COLLATE "C"'),
+    ],
+)
+def test_ids_of_any_type_get_the_same_answers(shop, type_name, spelled, asked):
+    calls = [
+        "recommend_now(<5>, ARRAY[<9>], k => 5)",
+        "recommend_now(<5>, among => ARRAY[<7>, <30>, <31>], exclude => ARRAY[<30>])",
+        "rank_items(<5>, ARRAY[<7>, <30>, <7>, <999>])",
+        "recommend_again(<5>)",
+        "audience(<30>, 5)",
+    ]
+
+    def scores(schema, spelling):
+        typed = [re.sub(r"<(\d+)>", lambda number: spelling.replace("@", number[1]), call) for call in calls]
+        return [shop.column(f"SELECT coalesce(score, -1) FROM {schema}.{call}") for call in typed]
+
+    shop.run()
+    shop.sql("CREATE EXTENSION citext")
+    for column in ("customer_id", "product_id"):
+        shop.sql(f"ALTER TABLE orders ALTER {column} TYPE {type_name} USING {spelled.replace('@', column)}")
+    shop.configure(publish={"schema": "other"})
+    shop.run()
+    for found, expected in zip(scores("other", asked), scores("ease", "@"), strict=True):
+        assert found == pytest.approx(expected, abs=1e-4)
