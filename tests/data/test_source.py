@@ -148,9 +148,14 @@ def test_rows_without_a_user_are_counted_or_grouped(events):
             for bad in ("NaN", "Infinity", "-Infinity")
         ],
         (
-            {"table": None, "query": 'SELECT *, 1700000000000 AS ms FROM "Shop Events"', "time": "ms"},
+            {
+                "table": None,
+                "query": 'SELECT *, 1700000000000 AS ms FROM "Shop Events"',
+                "time": "ms",
+                "time_unit": "seconds",
+            },
             DataError,
-            "milliseconds",
+            "read as seconds",
         ),
     ],
 )

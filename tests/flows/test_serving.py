@@ -31,7 +31,7 @@ def served(server, orders, tmp_path_factory):
             [*EASE, "serve", "--port", str(port)], cwd=folder, env=environment, stdout=log, stderr=log
         )
         with stopping(process):
-            yield shop, PrefectApi(port), psutil.Process(process.pid)
+            yield shop, PrefectApi(port, is_ours=True), psutil.Process(process.pid)
     assert not [path for path in folder.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import random
 from collections import Counter
+from dataclasses import replace
 
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.onboarding.files.loading import read_file
@@ -36,7 +37,7 @@ def cell(dice, dialect, separator):
 
 
 def test_a_table_comes_back_or_is_refused(tmp_path):
-    outcomes = Counter()
+    refusals = Counter()
     for seed in range(400):
         dice = random.Random(seed)
         dialect, separator = dice.choice(list(DIALECTS)), dice.choice(",;\t|")
@@ -49,13 +50,12 @@ def test_a_table_comes_back_or_is_refused(tmp_path):
         try:
             columns = read_file(tmp_path / "file", options)
         except UsageError as refusal:
-            outcomes[dialect, "refused" if "--" in str(refusal) else "no flag"] += 1
-        else:
-            found = zip(*(column.values.fill_null("").to_pylist() for column in columns), strict=True)
-            assert list(map(list, found)) == rows, (seed, text)
-            outcomes[dialect, "read"] += 1
-    for dialect in DIALECTS:
-        assert (outcomes[dialect, "read"] > 2 * outcomes[dialect, "refused"], outcomes[dialect, "no flag"]) == (
-            True,
-            0,
-        ), outcomes
+            refusals[dialect] += 1
+            if "--" not in str(refusal):
+                raise
+            if dialect != "bare":
+                continue
+            columns = read_file(tmp_path / "file", replace(options, quotes=False, separator=separator))
+        found = zip(*(column.values.fill_null("").to_pylist() for column in columns), strict=True)
+        assert list(map(list, found)) == rows, (seed, text)
+    assert refusals.total() - refusals["bare"] < 10 < refusals["bare"]

@@ -44,20 +44,30 @@ def stopping(process):
 
 
 class PrefectApi:
-    def __init__(self, port):
-        self.root = f"http://127.0.0.1:{port}"
+    def __init__(self, port, is_ours=False):
+        self.root, self._is_ours = f"http://127.0.0.1:{port}", is_ours
         self._client = httpx.Client(base_url=f"{self.root}/api", timeout=120)
         wait_for(lambda: is_listening(port))
         if token := self.get("/csrf-token?client=tests").get("token"):
             self._client.headers.update({"Prefect-Csrf-Token": token, "Prefect-Csrf-Client": "tests"})
 
-    def get(self, path):
-        answer = self._client.get(path)
+    def _send(self, method, path, **options):
+        """Prefect's own server answers 503 while its SQLite file is busy. The one that we start must not."""
+        [answer] = wait_for(
+            lambda: (
+                [each]
+                if (each := self._client.request(method, path, **options)).status_code != 503 or self._is_ours
+                else None
+            )
+        )
         assert not answer.is_server_error
-        return answer.json()
+        return answer
+
+    def get(self, path):
+        return self._send("GET", path).json()
 
     def post(self, path, **body):
-        return self._client.post(path, json=body).raise_for_status().json()
+        return self._send("POST", path, json=body).raise_for_status().json()
 
     def deployment(self, flow):
         return wait_for(lambda: self.get(f"/deployments/name/{flow}/ease").get("id"))
