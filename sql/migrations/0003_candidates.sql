@@ -85,6 +85,11 @@ END
 $body$;
 
 COMMENT ON TYPE candidate_item IS 'Internal: an entry of a list, before the caps.';
+COMMENT ON COLUMN candidate_item.item_id IS 'The item.';
+COMMENT ON COLUMN candidate_item.score IS 'Higher is better.';
+COMMENT ON COLUMN candidate_item.source IS 'Where the entry comes from, as the functions return it.';
+COMMENT ON COLUMN candidate_item.because_item_id IS 'The user''s item that raised the score most, if any did.';
+COMMENT ON COLUMN candidate_item.groups IS 'The numbers of the capped categories and families that the item is in.';
 COMMENT ON FUNCTION marked IS 'Internal: a part of a score, with a place in its last bits.';
 COMMENT ON FUNCTION place_of IS 'Internal: the place of a marked part, if the part is above 0.';
 COMMENT ON FUNCTION given_items IS 'Internal: a caller''s ids without NULLs. It refuses too many.';

@@ -221,5 +221,9 @@ COMMENT ON FUNCTION recommend_now IS 'A user''s list as of this request. recent 
 COMMENT ON FUNCTION rank_items IS 'Every given item once, best first for this user. Those without a score, and those that a rule leaves out, come last.';
 COMMENT ON FUNCTION recommend_again IS 'What a user has had before, by how likely they are to want it now.';
 COMMENT ON TYPE audience_member IS 'A row of audience.';
+COMMENT ON COLUMN audience_member.rank IS '1 is the likeliest user.';
+COMMENT ON COLUMN audience_member.user_id IS 'A user who has not had the item.';
+COMMENT ON COLUMN audience_member.score IS 'Higher is likelier. It compares the users of one call only.';
+COMMENT ON COLUMN audience_member.version IS 'The version that answered.';
 COMMENT ON FUNCTION audience IS 'The users who have not had an item, likeliest first. publish.reader_role may not call it unless you grant that.';
 REVOKE ALL ON FUNCTION recommend_now, rank_items, recommend_again, audience FROM PUBLIC;
