@@ -152,6 +152,8 @@ def test_a_run_says_when_it_publishes_data_that_was_just_rolled_back(replay):
     assert f"holds the rows of version {undone}, which was rolled back" in replay.next_day().must_publish()["detail"]
 
 
-def test_a_headline_that_most_readers_open_passes(project):
+@pytest.mark.parametrize("until", matrix(["2016-12-30", "2017-01-13"], cut=["2016-12-30"]))
+def test_a_headline_that_most_readers_open_passes(project, until):
+    """The first is in a week of holidays."""
     rows = timed("deskdrop")
-    assert not rejections(Replay(project, *by_night(rows[rows.time < "2017-01-13"], 7)), [7])
+    assert not rejections(Replay(project, *by_night(rows[rows.time < until], 7)), [7])

@@ -137,7 +137,7 @@ class _Walk:
             return False
         debuts = np.median([1 - each.known_items / max(len(each.items), 1) for each in self._before])
         others, usual = len(day.items) - counts.max(), np.median([len(each.items) for each in self._before])
-        return bool(debuts >= NEWS_SHARE and others >= usual / 3)
+        return bool(debuts >= NEWS_SHARE and others >= min(usual, len(day.items)) / 3)  # a holiday is quiet
 
     def _familiarity(self, day: _Day, is_known: Mask, users: Array) -> dict[str, float]:
         is_dormant, readers = is_known & (self._users_before[day.items] == 0), np.bincount(users)
