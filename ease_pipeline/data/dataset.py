@@ -102,8 +102,8 @@ class Dataset:
         by_key = np.append(self._rows_by_key, np.int32(-1))
         guest_keys = scrambled(events.guests.keys)
         guest_rows = by_key[np.searchsorted(self.row_keys, guest_keys, sorter=self._rows_by_key)]
-        rows = np.append(self.users.positions(events.users), guest_rows[::-1])[events.user]
-        return Baskets.of(events, rows, self.items.positions(events.items)[events.item], self.matrix)
+        rows = np.append(self.users.positions(events.users), guest_rows[::-1])
+        return Baskets.of(events, rows, self.items.positions(events.items), self.matrix)
 
     @cached_property
     def habits(self) -> Habits:

@@ -1,10 +1,12 @@
 """The source's rows in memory, by column."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from ease_pipeline.compute.grouping import group
+from ease_pipeline.compute.kernels import in_threads
 from ease_pipeline.core.arrays import Array, EventPositions, EventValues, Mask, Positions
 from ease_pipeline.data.ids import Ids
 
@@ -39,15 +41,15 @@ class Events:
             self, user=user, item=self.item if item_groups is None else _merged(self.item, self.items, item_groups)
         )
 
-    def subset(self, keep: Mask) -> Self:
-        return replace(
-            self,
-            user=self.user[keep],
-            item=self.item[keep],
-            seconds=None if self.seconds is None else self.seconds[keep],
-            amount=None if self.amount is None else self.amount[keep],
-            basket=None if self.basket is None else self.basket[keep],
-        )
+    def subset(self, keep: Mask | EventPositions) -> Self:
+        columns = {name: column for name, column in vars(self).items() if isinstance(column, np.ndarray)}
+        rows = np.flatnonzero(keep) if keep.dtype == bool else keep.astype(np.intp)
+        taken: list[Any] = in_threads(lambda column: column[rows], columns.values())
+        return replace(self, **dict(zip(columns, taken, strict=True)))
+
+    def by_user(self) -> Self:
+        """With each user's rows together, datasets are built without a hop through memory for every row."""
+        return self.subset(group(self.user + np.int32(len(self.guests)), len(self.users) + len(self.guests))[1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 
 from ease_pipeline.compute.kernels import kernel, over_ranges
-from ease_pipeline.compute.matrices import Matrix, Rows, from_lists, rows_of, transposed
-from ease_pipeline.compute.topk.heap import pack, replace_entry
+from ease_pipeline.compute.matrices import Matrix, Rows, from_lists, row_sizes, rows_of, transposed
+from ease_pipeline.compute.prefetch import ENTRIES_IN_LINE, ROWS_AHEAD, prefetch
+from ease_pipeline.compute.topk.heap import pack, replace_entry, score_of
 from ease_pipeline.compute.topk.lists import lists_from, new_heaps
 from ease_pipeline.core.arrays import Array
 from ease_pipeline.data.sequences import Baskets
@@ -14,37 +15,48 @@ from ease_pipeline.data.sequences import Baskets
 VISITS_AHEAD = 5
 FADING = 0.6  # for each further visit
 FOLLOWERS = 50  # kept for each item
+SMALLEST = np.float32(1e-30)
 
 
 @kernel
-def _followers(by_item: Rows, baskets: Rows, users: Array, heaps: Array, start: int, stop: int) -> None:
+def _followers(
+    by_item: Rows, later: tuple[Array, ...], factors: Array, weights: Array, heaps: Array, start: int, stop: int
+) -> None:
     item_starts, item_baskets, _ = by_item
-    starts, items, _ = baskets
-    sums, touched = np.zeros(len(heaps)), np.empty(len(heaps) + 1, np.int32)
+    spans, items, marks = later
+    sums, touched = np.zeros(len(heaps), np.float32), np.empty(len(heaps) + 1, np.int32)
     for item in range(start, stop):
-        count = 0
-        for basket in item_baskets[item_starts[item] : item_starts[item + 1]]:
-            weight = 1.0
-            for later in range(basket + 1, min(basket + 1 + VISITS_AHEAD, len(users))):
-                if users[later] != users[basket]:
-                    break
-                for other in items[starts[later] : starts[later + 1]]:
-                    touched[count] = other
-                    count += sums[other] == 0
-                    sums[other] += weight
-                weight *= FADING
-        for other in touched[:count]:
-            sizes = (item_starts[item + 1] - item_starts[item]) * np.float64(
-                item_starts[other + 1] - item_starts[other]
-            )
-            entry, sums[other] = pack(sums[other] / np.sqrt(sizes), other), 0
-            if other != item and entry > heaps[item, 0]:
-                replace_entry(heaps[item], 0, entry)
+        count, heap = 0, heaps[item]
+        for at in range(item_starts[item], item_starts[item + 1]):
+            prefetch(spans, 2 * item_baskets[min(at + 2 * ROWS_AHEAD, len(item_baskets) - 1)])
+            ahead = spans[2 * item_baskets[min(at + ROWS_AHEAD, len(item_baskets) - 1)]]
+            prefetch(items, ahead)
+            prefetch(items, ahead + ENTRIES_IN_LINE)
+            prefetch(marks, ahead)
+            basket = item_baskets[at]
+            for entry in range(np.uint64(spans[2 * basket]), np.uint64(spans[2 * basket + 1])):
+                other = np.uint32(items[entry])
+                touched[np.uint64(count)] = other
+                count += sums[other] == 0
+                sums[other] += weights[np.uint8(marks[entry] - basket)]
+        sums[item], bar = 0, SMALLEST
+        for each in touched[:count]:
+            other = np.uint32(each)
+            score, sums[other] = sums[other] * factors[other] * factors[item], 0
+            if score >= bar and pack(score, each) > heap[0]:
+                replace_entry(heap, 0, pack(score, each))
+                bar = max(bar, score_of(heap[0]))
 
 
 def followers(baskets: Baskets, matrix: Matrix) -> Matrix:
     """Items × items: how often j came soon after i, over the root of the product of their visits."""
-    count, items = matrix.shape[1], baskets.items(matrix)
-    heaps = new_heaps(count, FOLLOWERS)
-    over_ranges(partial(_followers, rows_of(transposed(items)), rows_of(items), baskets.users, heaps), count)
-    return from_lists(*lists_from(heaps), count)
+    items, numbers = baskets.items(matrix), np.arange(len(baskets.users))
+    by_item, heaps = transposed(items), new_heaps(matrix.shape[1], FOLLOWERS)
+    # A basket's next few lie in one span of entries, and the last byte of a number is enough to tell them apart.
+    ends = np.minimum(numbers + 1 + VISITS_AHEAD, np.cumsum(np.bincount(baskets.users))[baskets.users])
+    spans = np.column_stack([items.indptr[1:], items.indptr[ends]]).ravel()
+    later = (spans, items.indices, np.repeat(numbers.astype(np.uint8), row_sizes(items)))
+    factors = 1 / np.sqrt(row_sizes(by_item).clip(1), dtype=np.float32)
+    weights = (FADING ** np.arange(-1, VISITS_AHEAD)).astype(np.float32)
+    over_ranges(partial(_followers, rows_of(by_item), later, factors, weights, heaps), len(heaps))
+    return from_lists(*lists_from(heaps), len(heaps))

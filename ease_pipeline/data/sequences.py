@@ -8,11 +8,13 @@ import numpy as np
 import numpy.typing as npt
 
 from ease_pipeline.compute.grouping import group
+from ease_pipeline.compute.hashing import mix
 from ease_pipeline.compute.kernels import kernel, over_ranges
 from ease_pipeline.compute.matrices import Matrix, entries_of, entry_rows, from_rows, row_sizes
-from ease_pipeline.compute.topk.heap import position
-from ease_pipeline.core.arrays import Array, EntryValues, EventPositions, Mask, Positions
+from ease_pipeline.compute.topk.heap import LOW_HALF, position
+from ease_pipeline.core.arrays import Array, EntryValues, Mask, Positions
 from ease_pipeline.core.durations import DAY
+from ease_pipeline.data.aggregation import EVENTS_IN_PIECE
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.timeline import Timeline
 
@@ -32,31 +34,56 @@ class Habits:
 
 
 @kernel
-def _find_entries(
-    rows: Array, columns: Array, starts: Array, indices: Array, entries: Array, start: int, stop: int
-) -> None:
-    for at in range(start, stop):
-        entries[at] = position(indices, starts[rows[at]], starts[rows[at] + 1], columns[at])
+def _find_entries(starts: Array, columns: Array, row_starts: Array, indices: Array) -> Array:
+    entries = np.empty(len(columns), np.int64)
+    for user in range(len(starts) - 1):
+        for at in range(starts[user], starts[user + 1]):
+            entries[at] = position(indices, row_starts[user], row_starts[user + 1], columns[at])
+    return entries
 
 
 @kernel
-def _order_visits(
-    starts: Array, order: Array, entries: Array, seconds: Array, baskets: Array, is_first: Array, start: int, stop: int
+def _number_visits(starts: Array, entries: Array, seconds: Array, baskets: Array) -> tuple[Array, Array, Array]:
+    """Each row's visit, and each visit's user and time, which is that of its first row. Visits come in order."""
+    visit_of, users = np.full(len(entries), -1, np.int64), np.empty(len(entries), np.int32)
+    times, names, count = np.empty(len(entries)), np.empty(len(entries), np.int64), 0
+    table, moments = np.full(2 * np.diff(starts).max() + 1, -1, np.int64), seconds.view(np.int64)
+    for user in range(len(starts) - 1):
+        first, size = count, 2 * (starts[user + 1] - starts[user]) + 1
+        for at in range(starts[user], starts[user + 1]):
+            if entries[at] < 0:
+                continue
+            name = baskets[at] if len(baskets) else 0
+            slot = np.int64(mix(np.uint64(name if name else moments[at])) >> np.uint64(33)) * size >> 31
+            visit = table[slot]
+            while visit >= first and (names[visit] != name or (not name and times[visit] != seconds[at])):
+                slot = (slot + 1) % size
+                visit = table[slot]
+            if visit < first:
+                table[slot] = visit = count
+                users[count], times[count], names[count], count = user, seconds[at], name, count + 1
+            visit_of[at], times[visit] = visit, min(times[visit], seconds[at])
+        if count > first + 1 and not np.all(times[first + 1 : count] > times[first : count - 1]):
+            order = np.argsort(names[first:count], kind="mergesort")
+            order = order[np.argsort(times[first:count][order], kind="mergesort")]
+            times[first:count] = times[first:count][order]
+            names[first + order] = np.arange(first, count)  # no longer needed, so it holds the new numbers
+            for at in range(starts[user], starts[user + 1]):
+                visit_of[at] = names[visit_of[at]] if visit_of[at] >= 0 else -1
+    return visit_of, users[:count].copy(), times[:count].copy()
+
+
+@kernel
+def _count_visits(
+    baskets: tuple[Array, Array, Array], ages: Array, habits: tuple[Array, ...], start: int, stop: int
 ) -> None:
-    """Sorts each user's stretch of `order`, and gives every row of a basket the time of its first."""
+    user_starts, starts, entries = baskets
+    count, since, first_ages = habits
     for user in range(start, stop):
-        own = order[starts[user] : starts[user + 1]]
-        own[:] = own[np.argsort(entries[own], kind="mergesort")]
-        if len(baskets):
-            own[:] = own[np.argsort(baskets[own], kind="mergesort")]
-            first = 0
-            for at in range(1, len(own) + 1):
-                if at == len(own) or baskets[own[at]] != baskets[own[first]] or not baskets[own[first]]:
-                    seconds[own[first:at]], first = seconds[own[first:at]].min(), at
-        own[:] = own[np.argsort(seconds[own], kind="mergesort")]
-        for at in range(len(own)):
-            is_other = len(baskets) > 0 and baskets[own[at]] != baskets[own[at - 1]]
-            is_first[starts[user] + at] = at == 0 or is_other or seconds[own[at]] != seconds[own[at - 1]]
+        for basket in range(user_starts[user], user_starts[user + 1]):
+            for entry in entries[starts[basket] : starts[basket + 1]]:
+                first_ages[entry] = first_ages[entry] if count[entry] else ages[basket]
+                count[entry], since[entry] = count[entry] + 1, user_starts[user + 1] - 1 - basket
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,25 +96,35 @@ class Baskets:
     seconds: Annotated[npt.NDArray[np.float64], "(baskets,)"]
 
     @classmethod
-    def of(cls, events: Events, rows: EventPositions, columns: EventPositions, matrix: Matrix) -> Self:
-        """`rows` and `columns` place each event in `matrix`, or are -1. Without a basket, one time is one basket."""
-        kept = np.flatnonzero((rows >= 0) & (columns >= 0) & (True if events.amount is None else events.amount > 0))
-        entries = np.empty(len(kept), np.int64)
-        over_ranges(
-            partial(_find_entries, rows[kept], columns[kept], matrix.indptr, matrix.indices, entries), len(kept)
-        )
-        # A pair can have rows that count and yet no entry, as when an order was returned.
-        kept, entries = kept[entries >= 0], entries[entries >= 0]
-        seconds = np.full(len(kept), np.nan) if events.seconds is None else events.seconds[kept]
-        seconds[np.isnan(seconds)] = -np.inf
-        baskets = np.empty(0, np.int64) if events.basket is None else events.basket[kept]
-        (starts, order), is_first = group(rows[kept], matrix.shape[0]), np.empty(len(kept), bool)
-        over_ranges(partial(_order_visits, starts, order, entries, seconds, baskets, is_first), matrix.shape[0])
-        entries, firsts = entries[order], order[is_first]
-        is_distinct = is_first | (entries != np.roll(entries, 1))
-        entries, edges = entries[is_distinct], np.flatnonzero(np.append(is_first[is_distinct], True))
-        index = matrix.indptr.dtype if len(entries) < 2**31 else np.int64
-        return cls(edges.astype(index), entries.astype(index), rows[kept[firsts]], seconds[firsts])
+    def of(cls, events: Events, rows: Positions, columns: Positions, matrix: Matrix) -> Self:
+        """`rows` and `columns` place the events' users and items in `matrix`, or are -1.
+
+        Without a basket, one time is one basket.
+        """
+        starts, order = group((rows + np.int32(1))[events.user], matrix.shape[0] + 1)
+        index = matrix.indptr.dtype if len(events) < 2**31 else np.int64
+
+        def of_users(first: int, last: int) -> tuple[Array, ...]:
+            own_starts, own = (
+                starts[first + 1 : last + 2] - starts[first + 1],
+                order[starts[first + 1] : starts[last + 1]],
+            )
+            own = own.astype(np.intp)
+            # A pair can have rows that count and yet no entry, as when an order was returned.
+            entries = _find_entries(own_starts, columns[events.item[own]], matrix.indptr[first:], matrix.indices)
+            if events.amount is not None:
+                entries[~(events.amount[own] > 0)] = -1
+            seconds = np.full(len(own), -np.inf) if events.seconds is None else np.fmax(events.seconds[own], -np.inf)
+            names = np.empty(0, np.int64) if events.basket is None else events.basket[own]
+            visits, users, times = _number_visits(own_starts, entries, seconds, names)
+            keys = np.sort((visits << 32 | entries - matrix.indptr[first])[visits >= 0])
+            keys = keys[np.diff(keys, prepend=-1) > 0]
+            sizes = np.bincount(keys >> 32).astype(index)
+            return sizes, ((keys & LOW_HALF) + matrix.indptr[first]).astype(index), users + np.int32(first), times
+
+        pieces = over_ranges(of_users, matrix.shape[0], per_core=1 + len(events) // EVENTS_IN_PIECE)
+        sizes, entries, users, seconds = map(np.concatenate, zip(*pieces, strict=True))
+        return cls(np.append(0, np.cumsum(sizes)).astype(index), entries, users, seconds)
 
     @classmethod
     def of_single_items(cls, matrix: Matrix, seconds: EntryValues) -> Self:
@@ -118,12 +155,8 @@ class Baskets:
         )
 
     def habits(self, matrix: Matrix, timeline: Timeline | None) -> Habits:
-        basket = np.repeat(np.arange(len(self.users), dtype=np.int32), np.diff(self.starts))
-        visits = np.bincount(self.users, minlength=matrix.shape[0])
-        first, last = np.full(matrix.nnz, len(self.users) - 1, np.int32), np.zeros(matrix.nnz, np.int32)
-        np.minimum.at(first, self.entries, basket)
-        np.maximum.at(last, self.entries, basket)
-        since = np.repeat(np.cumsum(visits) - 1, row_sizes(matrix)) - last
-        ages = self.ages(timeline)[first]
-        count = np.bincount(self.entries, minlength=matrix.nnz)
-        return Habits(*(each.astype(np.float32) for each in (count, since, ages, visits)))
+        user_starts = np.searchsorted(self.users, np.arange(matrix.shape[0] + 1, dtype=self.users.dtype))
+        count, since, first_ages = found = tuple(np.zeros(matrix.nnz, np.float32) for _ in range(3))
+        baskets = (user_starts, self.starts, self.entries)
+        over_ranges(partial(_count_visits, baskets, self.ages(timeline), found), matrix.shape[0], per_core=2)
+        return Habits(count, since, first_ages, np.diff(user_starts).astype(np.float32))

@@ -9,7 +9,7 @@ from ease_pipeline.evaluation.splits import Fold, Split, make_fold, slices, spli
 
 MOST_ITEMS = 5000
 USERS_IN_TENTH = 2000
-ENOUGH_USERS = {2: 4000, 3: 300, 4: 300, 5: 0}  # by the number of tenths so far
+ENOUGH_USERS = {1: 4000, 2: 4000, 3: 300, 4: 300, 5: 0}  # by the number of tenths so far
 SLICES, SLICES_OF_MANY_ROWS, MANY_ROWS = 8, 4, 3_000_000
 USERS_IN_SLICES = 8000
 SLICE_SHARES, FEWEST_SLICE_ROWS = (0.02, 0.07), 1000
@@ -33,10 +33,11 @@ def _most_popular(events: Events, split: Split) -> Split:
 
 def tenths(events: Events, settings: Settings, now: float, catalog: Catalog | None) -> list[Fold]:
     """They hold many users, and W changes slowly, so they suit its choices."""
-    folds: list[Fold] = []
+    folds, has_many_rows = list[Fold](), len(events) >= MANY_ROWS
+    users = USERS_IN_TENTH * (2 if has_many_rows else 1)  # every fit is dear then, so one tenth may serve for two
     for step in range(max(ENOUGH_USERS)):
         split = _most_popular(events, split_rows(events, step, seed=1))
-        if fold := make_fold(events, split, settings, now, USERS_IN_TENTH, catalog):
+        if fold := make_fold(events, split, settings, now, users, catalog):
             folds.append(fold)
         if sum(len(fold.users) for fold in folds) >= ENOUGH_USERS.get(step + 1, np.inf):
             break

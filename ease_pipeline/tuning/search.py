@@ -159,10 +159,10 @@ def tune(
 ) -> Tuning:
     """Starts from `previous`, since an unchanged W lets the next nights update the inverse."""
     options = Options(settings.model, data)
-    safe, events = options.safe(), data.events()
+    safe = options.safe()
     if not options.anything_is_free:
         return Tuning(safe, "Every choice is pinned.", data.clock, safe)
-    evidence = EVIDENCE if previous else FIRST_EVIDENCE
+    evidence, events = EVIDENCE if previous else FIRST_EVIDENCE, data.events().by_user()
     search = _Search(
         tenths(events, settings, now, catalog), options, options.vary(safe, (previous or safe).of_model), evidence
     )
