@@ -32,6 +32,7 @@ class RunLock:
     database: Database
     key: int
     backend: int
+    since: str  # the number of the server's first transaction after it was taken
 
     def confirm(self, transaction: Transaction) -> None:
         if transaction.value("lock_holder", class_id=RUNNING, key=self.key) != self.backend:
@@ -64,7 +65,7 @@ def run_lock(database: Database, patience: float = 0) -> Iterator[RunLock]:
             with database_errors(database.address):
                 connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
                 connection.execute(query("stay_while_idle"))
-                [(taken, backend)] = connection.execute(query("take_lock").format(RUNNING, key)).fetchall()
+                [(taken, backend, since)] = connection.execute(query("take_lock").format(RUNNING, key)).fetchall()
                 if taken:
                     break
                 connection.rollback()
@@ -75,7 +76,7 @@ def run_lock(database: Database, patience: float = 0) -> Iterator[RunLock]:
                 log.info("%s. Waiting for up to %s.", busy, format_duration(patience))
             time.sleep(1)
         try:
-            yield RunLock(database, key, backend)
+            yield RunLock(database, key, backend, since)
         finally:
             with suppress(psycopg.Error):
                 connection.rollback()  # merely closing would free the lock a moment later

@@ -15,6 +15,8 @@ from ease_pipeline.runs.job import Job
 
 log = logging.getLogger(__name__)
 
+BLOCKERS_NAMED = 3
+
 
 def redact_records(job: Job) -> Job:
     """Take erased ids and passwords out of recorded errors and settings, also those that an earlier release wrote."""
@@ -35,6 +37,17 @@ def redact_records(job: Job) -> Job:
     return job
 
 
+def _warn_of_blocked_vacuum(job: Job) -> None:
+    """A reader that came during this run is no cause for it: the next vacuum takes what that one kept."""
+    with job.database.transaction() as transaction:
+        blockers = transaction.rows("vacuum_blockers", since=job.lock.since)
+    for blocker in blockers[:BLOCKERS_NAMED]:
+        log.warning(
+            "Old versions cannot be vacuumed because of %(holder)s, so the tables grow with every run. %(remedy)s",
+            blocker,
+        )
+
+
 def tidy(job: Job, vacuum: bool) -> Job:
     """Retire old versions, and clear away what dead runs left. A failure here costs no night: the next run tidies."""
     try:
@@ -49,6 +62,8 @@ def tidy(job: Job, vacuum: bool) -> Job:
         job = redact_records(job)
         if vacuum or surplus:
             job.database.vacuum(*TABLES, "live_version")
+        if surplus:
+            _warn_of_blocked_vacuum(job)
     except EaseError as error:
         log.warning("Old versions were not cleared away. %s", error)
     return job

@@ -25,7 +25,28 @@ WHERE name IN ('idle_in_transaction_session_timeout', 'transaction_timeout', 'tc
 
 -- name: take_lock
 -- The numbers are written in, because a query with parameters keeps its snapshot and would hold back VACUUM.
-SELECT pg_try_advisory_xact_lock({}, {}), pg_backend_pid();
+SELECT pg_try_advisory_xact_lock({}, {}), pg_backend_pid(), CAST(pg_snapshot_xmax(pg_current_snapshot()) AS text);
+
+-- name: vacuum_blockers
+-- All that may still need rows as they were before that transaction, oldest first. Any role can see these columns.
+SELECT holder, remedy
+FROM (
+    SELECT CASE WHEN datid IS NULL THEN 'a transaction on the replica that process ' || pid || ' feeds'
+                ELSE 'the open transaction of process ' || pid END,
+           'End that transaction.', greatest(age(backend_xmin), age(backend_xid))
+    FROM pg_stat_activity
+    WHERE coalesce(datname = current_database(), true) AND usesysid IS NOT NULL AND pid <> pg_backend_pid()
+      AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
+    UNION ALL
+    SELECT 'the replication slot ' || slot_name,
+           'Let its replica catch up and end its long transactions, or drop the slot if nothing uses it.', age(xmin)
+    FROM pg_replication_slots
+    UNION ALL
+    SELECT 'the prepared transaction ' || quote_literal(gid), 'Commit it, or roll it back.', age(transaction)
+    FROM pg_prepared_xacts WHERE database = current_database()
+) AS found (holder, remedy, age)
+WHERE age >= age(CAST(CAST(:since AS xid8) AS xid))
+ORDER BY age DESC;
 
 -- name: lock_holder
 -- The server process that holds the run lock.
