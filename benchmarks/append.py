@@ -36,6 +36,7 @@ def main(sizes: list[int]) -> None:
             bench.sql("CREATE UNLOGGED TABLE events (user_id bigint, item_id bigint, created_at timestamptz)")
             add_days(bench, LAST_DAY - rows // ROWS_A_DAY, rows // ROWS_A_DAY)
             bench.sql("CREATE INDEX ON events (created_at)")
+            bench.sql("VACUUM ANALYZE")
             bench.settle()
             extract("first night")
             for day in range(3):

@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,11 @@ from ease_pipeline.compute.linalg import blas
 from ease_pipeline.postgres.embedded.server import EmbeddedServer
 
 WORK = Path(__file__).parent / ".work"
-GIB = 2**30
+MIB, GIB = 2**20, 2**30
+LOAD = """SELECT seq_tup_read + coalesce(idx_tup_fetch, 0),
+                 (heap_blks_read + heap_blks_hit) * current_setting('block_size')::int, pg_current_wal_lsn() - '0/0'
+          FROM pg_stat_user_tables JOIN pg_statio_user_tables USING (relid) WHERE relid = 'events'::regclass"""
+SCHEMA_BYTES = "SELECT sum(pg_total_relation_size(relid))::bigint FROM pg_stat_user_tables WHERE schemaname = 'ease'"
 SOURCE = '[source]\ntable = "events"\nuser = "user_id"\nitem = "item_id"\ntime = "created_at"\n'
 SHOP = SOURCE + 'basket = "order_id"\n[catalog]\ntable = "items"\nitem = "id"\ntext = ["title"]\nfamily = "family"\n'
 FIXED = SOURCE + "[model]\nregularization = 500\n"
@@ -51,6 +55,7 @@ class Measured:
     seconds: float
     peak: int  # bytes, of the process and its children together
     answer: Any
+    load: tuple[int, ...] = ()  # on Postgres: rows and bytes of the source that it scanned, and bytes of WAL
 
 
 def measure_process(command: list[str], environment: dict[str, str] | None = None) -> Measured:
@@ -82,10 +87,10 @@ class Bench:
     def append(self, table: str, rows: pa.Table) -> None:
         with dbapi.connect(self.url, autocommit=True) as connection, connection.cursor() as cursor:
             cursor.adbc_ingest(table, rows, "create_append")
+        self.sql(f"VACUUM ANALYZE {table}")
         self.settle()
 
     def settle(self) -> None:
-        self.sql("VACUUM ANALYZE")
         self.sql("CHECKPOINT")
         os.sync()
 
@@ -93,9 +98,10 @@ class Bench:
         config = self.folder / "ease.toml"
         config.write_text(settings)
         command = [str(python), "-P", "-m", "ease_pipeline", "run", "--json", "--config", str(config), *flags]
-        result = measure_process(command, {"EASE_DATABASE_URL": self.url})
+        [before], result = self.sql(LOAD), measure_process(command, {"EASE_DATABASE_URL": self.url})
+        [after] = self.sql(LOAD)
         self.settle()
-        return result
+        return replace(result, load=tuple(int(now - then) for then, now in zip(before, after, strict=True)))
 
 
 @contextmanager
@@ -131,4 +137,9 @@ def warm_up(python: Path | str = sys.executable) -> None:
 def describe(title: str, run: Measured, floor: float | None = None) -> None:
     ratio = f" = {run.seconds / floor:.2f} × floor" if floor else ""
     print(f"{title}: {run.seconds:.1f} s{ratio}, peak {run.peak / GIB:.2f} GiB, {run.answer['rows_read']:,} rows read")
-    print("    " + ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in run.answer["seconds"].items()), flush=True)
+    print("    " + ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in run.answer["seconds"].items()))
+    rows, scanned, wal = run.load
+    print(
+        f"    Postgres scanned {rows:,} rows and {scanned / MIB:.0f} MiB, and wrote {wal / MIB:.1f} MiB of WAL",
+        flush=True,
+    )

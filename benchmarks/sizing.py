@@ -1,16 +1,19 @@
 """`ease run` with default settings, from a small shop to a million items. Name some sizes to run only those."""
 
 import sys
+from dataclasses import replace
 
-from benchmarks.generate import HUGE, STANDARD, Shape, binary_matrix, generate
-from benchmarks.harness import GIB, SOURCE, Measured, describe, scratch, warm_up
+from benchmarks.generate import HUGE, STANDARD, Shape, binary_matrix
+from benchmarks.harness import GIB, SCHEMA_BYTES, SHOP, Measured, describe, scratch, warm_up
+from benchmarks.pipeline import open_shop
 from ease_pipeline.compute.machine import free_bytes
 from ease_pipeline.models.ease import planner
 
-SCHEMA_BYTES = "SELECT sum(pg_total_relation_size(relid))::bigint FROM pg_stat_user_tables WHERE schemaname = 'ease'"
 SIZES = {
     "small": Shape(30_000, 5000, 1_000_000),
+    "few-rows": replace(STANDARD.scaled(0.1), items=STANDARD.items),
     "standard": STANDARD,
+    "many-rows": replace(STANDARD.scaled(10), items=STANDARD.items),
     "few-users": Shape(7000, 131_000, 600_000),
     "tenth": HUGE.scaled(0.1),
     "huge": HUGE,
@@ -20,8 +23,8 @@ SIZES = {
 def measure(shape: Shape) -> Measured:
     plan = planner.plan(binary_matrix(shape), free_bytes())
     with scratch() as bench:
-        bench.insert(*generate(shape))
-        run = bench.run(SOURCE)
+        open_shop(bench, shape)
+        run = bench.run(SHOP)
         [(published,)] = bench.sql(SCHEMA_BYTES)
         artifact = sum(file.stat().st_size for file in bench.folder.glob(".ease/artifacts/*/*/*"))
     describe(f"{shape.items:,} items, {shape.users:,} users ({run.answer['training']['solver']})", run)
@@ -34,8 +37,10 @@ def measure(shape: Shape) -> Measured:
 def main(names: list[str]) -> None:
     warm_up()
     runs = {name: measure(SIZES[name]) for name in names}
-    if (tenth := runs.get("tenth")) and (huge := runs.get("huge")):
-        print(f"Growth from a tenth: time {huge.seconds / tenth.seconds:.1f}×, memory {huge.peak / tenth.peak:.1f}×")
+    for small, large in (("few-rows", "standard"), ("standard", "many-rows"), ("tenth", "huge")):
+        if (before := runs.get(small)) and (after := runs.get(large)):
+            time, memory = after.seconds / before.seconds, after.peak / before.peak
+            print(f"From {small} to {large}: time {time:.1f}×, memory {memory:.1f}×")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,33 @@
+"""The room that a small shop takes, in Postgres and in its store, over 100 nights with default settings."""
+
+import os
+from collections import Counter
+
+from benchmarks.generate import Shape
+from benchmarks.harness import MIB, SCHEMA_BYTES, SHOP, scratch
+from benchmarks.pipeline import add_a_night, open_shop
+from ease_pipeline.core.settings_file import load_settings
+from ease_pipeline.runs.job import open_job
+from ease_pipeline.stages.night import run_night
+
+SHAPE = Shape(3000, 1000, 100_000)
+SHOWN = (1, 5, 10, 25, 50, 100)
+
+
+def main() -> None:
+    with scratch() as bench:
+        open_shop(bench, SHAPE)
+        (config := bench.folder / "ease.toml").write_text(SHOP)
+        os.environ["EASE_DATABASE_URL"], settings, statuses = bench.url, load_settings(config), Counter[str]()
+        for night in range(1, SHOWN[-1] + 1):
+            with open_job("run", settings) as (job, runner):
+                statuses[run_night(job, runner).status] += 1
+            if night in SHOWN:
+                [(tables,)] = bench.sql(SCHEMA_BYTES)
+                store = sum(file.stat().st_size for file in settings.home.rglob("*") if file.is_file())
+                print(f"Night {night}: Postgres {tables / MIB:.1f} MiB, store {store / MIB:.1f} MiB, {dict(statuses)}")
+            add_a_night(bench, SHAPE, night)
+
+
+if __name__ == "__main__":
+    main()
