@@ -8,6 +8,8 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ease_pipeline.compute.matrices import (
     Matrix,
@@ -36,10 +38,21 @@ NEIGHBORS = 30
 MOST_ITEMS_OF_WORD = 4096  # a commoner word says little, and would cost the square of that
 
 
+class _Spaces(dict[int, str]):
+    """A table for `str.translate`, in which all but letters, marks and numbers are a space."""
+
+    def __missing__(self, code: int) -> str:
+        return self.setdefault(code, chr(code) if unicodedata.category(chr(code))[0] in "LMN" else " ")
+
+
+SPACES = _Spaces()
+
+
 def words_in(text: str) -> list[str]:
     """Where no spaces divide the words, each character and each pair of them stands for one."""
-    folded = unicodedata.normalize("NFKC", text[:LONGEST_TEXT]).casefold()
-    spaced = "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in folded)
+    spaced = unicodedata.normalize("NFKC", text[:LONGEST_TEXT]).casefold().translate(SPACES)
+    if spaced.isascii():
+        return spaced.split()
     pieces = UNSPACED.split(spaced)
     pairs = [first + second for run in pieces[1::2] for first, second in pairwise(run)]
     return [*" ".join(pieces[::2]).split(), *"".join(pieces[1::2]), *pairs]
@@ -53,15 +66,13 @@ class Catalog:
     @classmethod
     def of(cls, listed: Ids, texts: list[str]) -> Self:
         """An item that is listed several times has the words of all its rows."""
-        from sklearn.feature_extraction.text import CountVectorizer  # slow to import
-
         items = listed.take(np.unique(listed.positions(listed)))
         items = items.take(items.order())
-        if not any(map(words_in, texts)):
-            return cls(items, empty(len(items), 1))
-        counts = CountVectorizer(analyzer=words_in, dtype=np.float32).fit_transform(texts).tocoo()
-        rows = items.positions(listed)[counts.row]
-        return cls(items, as_ones(from_entries(rows, counts.col, None, (len(items), counts.shape[1]))))
+        words = pa.array(map(words_in, texts), pa.large_list(pa.large_string()), size=len(texts))
+        vocabulary = words.values.unique().sort()
+        rows = items.positions(listed)[words.value_parent_indices().to_numpy()]
+        columns = pc.index_in(words.values, vocabulary).to_numpy()
+        return cls(items, as_ones(from_entries(rows, columns, None, (len(items), max(len(vocabulary), 1)))))
 
     @cached_property
     def fingerprint(self) -> str:
