@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from ease_pipeline.compute.kernels import kernel, over_ranges
-from ease_pipeline.compute.matrices import Matrix, Rows, as_ones, keep_rows, row_sizes, rows_of, transposed, with_values
-from ease_pipeline.compute.topk.heap import offer, score_of
+from ease_pipeline.compute.matrices import Matrix, Rows, keep_rows, row_sizes, rows_of, transposed, with_values
+from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch
+from ease_pipeline.compute.topk.heap import VACANT, item_of, offer, score_of
 from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
-from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, accumulate_row
 from ease_pipeline.core.arrays import Array, ListItems, Mask, Positions
 from ease_pipeline.data.sequences import Baskets
 from ease_pipeline.data.timeline import Timeline
@@ -18,6 +18,7 @@ from ease_pipeline.data.timeline import Timeline
 LARGEST_BASKET = 1000  # a larger one is a stock order or an import, and would cost the square of that
 HALF_LIFE = 0.5  # of the data's pace
 OLDEST_BASKET = 0.02  # its weight
+WEIGHT, BASKETS, USERS, LAST_USER = range(4)
 
 
 @kernel
@@ -60,41 +61,45 @@ def _rank_pairs(
     least: int,
     rules: tuple[Array, Array, Array, Array, int],
     heaps: Array,
+    counts: Array,
     start: int,
     stop: int,
 ) -> None:
+    """Leaves each heap sorted, and the baskets of its entries in `counts`."""
     (item_starts, item_baskets, weights), (starts, items, _) = by_item, baskets
     eligible, scale, _, families, cap = rules
-    sums, touched = np.zeros(len(scale), np.float32), np.empty(len(scale) + 1, np.int32)
-    shared, last_user = np.zeros(len(scale), np.int32), np.full(len(scale), -1, np.int32)
+    # One row for each item, so that its figures share a cache line.
+    tallies, touched = np.zeros((len(scale), 4), np.int32), np.empty(len(scale) + 1, np.int32)
+    sums = tallies.view(np.float32)
     for row in range(start, stop):
-        count, total = 0, np.float32(0)
+        heap, count, total = heaps[row], 0, np.float32(0)
         for entry in range(item_starts[first + row], item_starts[first + row + 1]):
+            far, near = (
+                item_baskets[min(entry + 2 * ROWS_AHEAD, len(item_baskets) - 1)],
+                item_baskets[min(entry + ROWS_AHEAD, len(item_baskets) - 1)],
+            )
+            prefetch(starts, far)
+            prefetch(users, far)
+            prefetch(items, starts[near])
             basket, weight = item_baskets[entry], weights[entry]
-            total, user = total + weight, users[basket]
-            for each in items[starts[basket] : starts[basket + 1]]:
-                other = np.uint32(each)
-                touched[count] = other
-                count += shared[other] == 0
-                shared[other] += last_user[other] != user  # a user's baskets stand together
-                sums[other], last_user[other] = sums[other] + weight, user
+            total, user = total + weight, users[basket] + 1
+            for at in range(np.uint64(starts[basket]), np.uint64(starts[basket + 1])):
+                other = np.uint32(items[at])
+                touched[np.uint64(count)] = other
+                count += tallies[other, BASKETS] == 0
+                tallies[other, BASKETS] += 1
+                tallies[other, USERS] += tallies[other, LAST_USER] != user  # a user's baskets stand together
+                sums[other, WEIGHT], tallies[other, LAST_USER] = sums[other, WEIGHT] + weight, user
         for other in touched[:count]:
-            score = sums[other] / total * scale[other]
-            if shared[other] >= least and other != first + row and eligible[other] and score >= score_of(heaps[row, 0]):
-                offer(heaps[row], other, score, families, cap)
-            sums[other], shared[other], last_user[other] = 0, 0, -1
-
-
-@kernel
-def _count_pairs(
-    by_item: Rows, baskets: Rows, size: int, first: int, lists: Array, counts: Array, start: int, stop: int
-) -> None:
-    sums, touched = np.full(size, UNTOUCHED), np.empty(size + 1, np.int32)
-    for row in range(start, stop):
-        if lists[row, 0] >= 0:
-            reached = touched[: accumulate_row(by_item, first + row, baskets, sums, touched)]
-            counts[row] = sums[lists[row]]
-            sums[reached] = UNTOUCHED
+            if tallies[other, USERS] >= least and other != first + row and eligible[other]:
+                score = sums[other, WEIGHT] / total * scale[other]
+                if score >= score_of(heap[0]):
+                    offer(heap, other, score, families, cap)
+        heap.sort()
+        for slot, each in enumerate(heap[::-1]):
+            counts[row, slot] = 0 if each == VACANT else tallies[item_of(each), BASKETS]
+        for other in touched[:count]:
+            tallies[other] = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,16 +117,12 @@ class BasketPairs:
         weights = (OLDEST_BASKET + (1 - OLDEST_BASKET) * fading).astype(np.float32)
         return cls(items, with_values(by_item, weights[by_item.indices]), baskets.users)
 
-    def rank(self, start: int, stop: int, least_users: int, ranking: Ranking) -> Lists:
-        """For a range of items, the others by the share of its baskets that held them. Recent baskets count more."""
-        heaps = new_heaps(stop - start, ranking.k)
-        arguments = (rows_of(self.by_item), rows_of(self.items), self.users, start, least_users, ranking.for_kernels())
-        over_ranges(partial(_rank_pairs, *arguments, heaps), len(heaps))
-        return lists_from(heaps)
+    def rank(self, start: int, stop: int, least_users: int, ranking: Ranking) -> tuple[Lists, Array]:
+        """For a range of items, the others by the share of its baskets that held them, and the number of those baskets.
 
-    def counts(self, first: int, lists: ListItems) -> Array:
-        """For the lists of the items from `first` on, the baskets that hold each pair."""
-        counts, by_item = np.zeros(lists.shape, np.int32), rows_of(as_ones(self.by_item))
-        arguments = (by_item, rows_of(self.items), self.items.shape[1], first, np.ascontiguousarray(lists), counts)
-        over_ranges(partial(_count_pairs, *arguments), len(lists))
-        return counts
+        In the share, recent baskets count more.
+        """
+        heaps, counts = new_heaps(stop - start, ranking.k), np.empty((stop - start, ranking.k), np.int32)
+        arguments = (rows_of(self.by_item), rows_of(self.items), self.users, start, least_users, ranking.for_kernels())
+        over_ranges(partial(_rank_pairs, *arguments, heaps, counts), len(heaps), per_core=4)
+        return lists_from(heaps), counts

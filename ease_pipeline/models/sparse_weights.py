@@ -1,7 +1,7 @@
 """Models that are a sparse W: approximate EASE, and item-based collaborative filtering."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -17,26 +17,43 @@ from ease_pipeline.compute.matrices import (
     transposed,
     values_at,
 )
+from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch_row
 from ease_pipeline.compute.topk.heap import position
 from ease_pipeline.compute.topk.lists import Lists, Ranking
 from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, accumulate_row, heaviest_entries, rank_product
 from ease_pipeline.core.arrays import Array, EntryValues, ListItems, ListScores, NamedArrays, Positions, ScoreTable
 from ease_pipeline.models.model import Diagnosis, Model
 
+MARKS = 1 << 14  # items share them, so that they stay in the nearest cache
+LONGEST_SCANNED = 256  # in a longer row, searching for each item is quicker
+
 
 @kernel
 def _largest_parts(history: Rows, weights: Rows, items: Array, reasons: Array, start: int, stop: int) -> None:
     starts, indices, values = history
     weight_starts, targets, strengths = weights
-    largest = np.empty(items.shape[1], np.float32)
+    largest, marks = np.empty(items.shape[1], np.float32), np.zeros(MARKS, np.bool_)
     for user in range(start, stop):
-        largest[:] = 0
+        largest[:], wanted = 0, items[user]
+        for item in wanted:
+            marks[item & MARKS - 1] = True
         for entry in range(starts[user], starts[user + 1]):
+            prefetch_row(weights, indices[min(entry + ROWS_AHEAD, len(indices) - 1)])
             source = indices[entry]
-            for slot in range(items.shape[1]):
-                at = position(targets, weight_starts[source], weight_starts[source + 1], items[user, slot])
-                if at >= 0 and values[entry] * strengths[at] > largest[slot]:
-                    largest[slot], reasons[user, slot] = values[entry] * strengths[at], source
+            first, last = weight_starts[source], weight_starts[source + 1]
+            if last - first > LONGEST_SCANNED:
+                for slot, item in enumerate(wanted):
+                    at = position(targets, first, last, item)
+                    if at >= 0 and values[entry] * strengths[at] > largest[slot]:
+                        largest[slot], reasons[user, slot] = values[entry] * strengths[at], source
+                continue
+            for place in range(np.uint64(first), np.uint64(last)):
+                if marks[np.uint32(targets[place] & MARKS - 1)]:
+                    for slot, item in enumerate(wanted):
+                        if item == targets[place] and values[entry] * strengths[place] > largest[slot]:
+                            largest[slot], reasons[user, slot] = values[entry] * strengths[place], source
+        for item in wanted:
+            marks[item & MARKS - 1] = False
 
 
 @kernel
@@ -47,7 +64,7 @@ def _scores_at(history: Rows, weights: Rows, width: int, items: Array, scores: A
         for slot in range(items.shape[1]):
             scores[user, slot] = sums[items[user, slot]]
         for item in reached:
-            sums[item] = UNTOUCHED
+            sums[np.uint32(item)] = UNTOUCHED
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +92,13 @@ class SparseWeights(Model):
     def weights_at(self, sources: Positions, targets: Positions) -> Array:
         return values_at(self.weights, sources, targets)
 
+    @cached_property
+    def _by_target(self) -> Matrix:
+        return transposed(self.weights)
+
     def heaviest_weights(self, start: int, stop: int, of_targets: Ranking, of_sources: Ranking) -> tuple[Lists, Lists]:
-        return heaviest_entries(self.weights[start:stop], of_targets), heaviest_entries(
-            transposed(self.weights[:, start:stop]), of_sources
-        )
+        outward, inward = self.weights[start:stop], self._by_target[start:stop]
+        return heaviest_entries(outward, of_targets), heaviest_entries(inward, of_sources)
 
     def parts(self, history: Matrix, item: int) -> EntryValues:
         return np.asarray(history.data * self.weights[history.indices][:, [item]].toarray().ravel())

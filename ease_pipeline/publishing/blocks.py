@@ -12,8 +12,7 @@ from ease_pipeline.scoring.live import TARGETS_KEPT, LiveScorer
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.similar import ItemScorer
 
-SHORTLIST_COST = 3  # times the memory of a list alone
-HISTORY_COST = 14  # likewise, for an entry of R with its features
+HISTORY_COST = 60  # places of a list, for an entry of R. Its features are quicker while they fit the cache.
 WEIGHT_COST = 8
 
 
@@ -42,7 +41,7 @@ class RowMaker:
         users, known, new = (0, len(lists.recipients.users)), (0, len(data.items)), (len(data.items), len(data.offered))
         costs = [
             ("popular_lists", (0, 1), 1),
-            ("user_lists", users, lists.rules.k * (SHORTLIST_COST if lists.scorer.links else 1)),
+            ("user_lists", users, lists.rules.k),
             ("user_histories", users, HISTORY_COST * (data.seen.nnz // data.seen.shape[0] + 1)),
             *(("item_lists", each, lists.weights_kept) for each in (known, new)),
             *(("item_weights", each, WEIGHT_COST * TARGETS_KEPT) for each in (known, new)),

@@ -68,7 +68,7 @@ class RequestMaker:
         rules = self.live.rules
         lists, counts = self.live.items.together(start, stop, replace(rules, k=min(rules.k, MOST_PAIRS)))
         keep = has_entries(lists)
-        baskets = Column.of_table("integer", counts[keep], lists.items[keep] >= 0)
+        baskets = Column.of_sizes("integer", counts, (lists.items[keep] >= 0).sum(axis=1))
         return [Column("item", start + np.flatnonzero(keep)), *list_columns(lists, keep), baskets]
 
     def _of_users(self, matrix: Matrix | None, start: int, stop: int) -> Matrix:

@@ -3,13 +3,15 @@
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from threading import Event
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
 
 from ease_pipeline.compute.kernels import in_threads
-from ease_pipeline.compute.workers import Workers
+from ease_pipeline.compute.lanes import in_lanes
+from ease_pipeline.compute.workers import Workers, this_machine
 from ease_pipeline.core.files import storage_errors
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.publishing import binary_copy as binary
@@ -73,8 +75,20 @@ class Spool:
         with database.transaction() as transaction:
             encoder = _Encoder(transaction, maker, version)
         self._scoring = maker.requests.scoring() | {"version": version}
-        for block, columns in zip(blocks, workers(RowMaker.make, maker, blocks), strict=True):
-            self._add(block.table, encoder.rows(columns))
+        is_over = Event()
+
+        def add(own: list[Block]) -> None:
+            made = workers(RowMaker.make, maker, own)
+            for block in own:
+                self._add(block.table, encoder.rows(next(made)))
+                if is_over.is_set():
+                    return
+
+        if workers is this_machine:
+            lanes = [[each for each in blocks if (each.table == "user_lists") is first] for first in (True, False)]
+            in_lanes(add, lanes, is_over)
+        else:
+            add(blocks)
 
     def copy_to(self, transaction: Transaction) -> None:
         transaction.run("record_scoring", row=self._scoring)

@@ -78,7 +78,7 @@ class Caps:
         groups, sizes = sparse.hstack(binding, format="csr"), [each.shape[1] for each in binding]
         return cls(from_rows(*rows_of(groups), sum(sizes)), np.repeat([category_cap, family_cap], sizes), sizes[0])
 
-    @property
+    @cached_property
     def of_families(self) -> Self:
         return type(self)(self.groups[:, self.first_family :], self.limits[self.first_family :], 0)
 

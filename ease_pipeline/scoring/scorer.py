@@ -17,7 +17,9 @@ from ease_pipeline.compute.matrices import (
     empty,
     entry_rows,
     keep_entries,
+    row_sizes,
     some_rows,
+    stacked,
     values_at,
     with_values,
 )
@@ -37,7 +39,8 @@ MODEL_PART = "popularity"  # what a model gives an item whatever the history
 HISTORY_PART = "history"
 FEWEST_RIVALS = 50  # items that links shortlist, beside the best by the rest of the score
 NEW_ITEMS_OFFERED = 5  # to one user. The second best counts half, the third a third, and so on.
-TYPICAL_ITEMS = 256
+ENTRIES_AT_ONCE = 200_000  # of R: their features then fit the cache
+PLACES_AT_ONCE = 3_500_000  # in the lists whose shortlists are in memory
 
 
 class Part(NamedTuple):
@@ -128,13 +131,39 @@ class Scorer:
         found.scores[:] *= boost[found.items]
         return found
 
+    def _with_links(
+        self,
+        links: Links,
+        lists: Lists,
+        history: Matrix,
+        starts: Matrix,
+        blocked: Matrix,
+        ranking: Ranking,
+        boost: ItemValues,
+    ) -> Lists:
+        """`lists` are the best by the rest of the score. `ranking.eligible` covers the new items too."""
+        found, k = self._shortlist(links, starts, lists.items, blocked, ranking, boost), ranking.k
+        found.scores[:, :k] += lists.scores
+        if (rivals := found.items[:, k:-NEW_ITEMS_OFFERED]).max(initial=-1) >= 0:
+            rest = self.model.scores_at(history, rivals) * ranking.scale[rivals] + ranking.bias[rivals]
+            found.scores[:, k:-NEW_ITEMS_OFFERED] += rest
+        return best_of(found, blocked, ranking)
+
+    def _weighted(self, users: Positions) -> tuple[Matrix, Matrix | None]:
+        """The history, and what the links start from."""
+        pieces = np.array_split(users, 1 + row_sizes(self.data.matrix)[users].sum() // ENTRIES_AT_ONCE)
+        histories = [self.history(piece) for piece in pieces]
+        if self.links is None:
+            return stacked(histories), None
+        starts = stacked([self._link_starts(self.links, *each) for each in zip(pieces, histories, strict=True)])
+        return stacked(histories), starts
+
     def _lists(self, users: Positions, rules: ListRules) -> tuple[Lists, Matrix, Matrix | None]:
         """With the weighted history, and what the links start from."""
-        history, links = self.history(users), self.links
-        starts = self._link_starts(links, users, history) if links else None
+        (history, starts), links = self._weighted(users), self.links
 
         def rank(rows: Positions | slice, ranking: Ranking) -> Lists:
-            own, blocked, k = some_rows(history, rows), rules.blocked[users[rows]], ranking.k
+            own, blocked = some_rows(history, rows), rules.blocked[users[rows]]
             lists = self.model.rank(own, blocked, ranking)
             if links is None or starts is None:
                 return lists
@@ -142,12 +171,14 @@ class Scorer:
                 replace(ranking, eligible=rules.eligible),
                 rules.boosted(np.ones(len(rules.eligible), np.float32)),
             )
-            found = self._shortlist(links, some_rows(starts, rows), lists.items, blocked, whole, boost)
-            found.scores[:, :k] += lists.scores
-            if (rivals := found.items[:, k:-NEW_ITEMS_OFFERED]).max(initial=-1) >= 0:
-                rest = self.model.scores_at(own, rivals) * ranking.scale[rivals] + ranking.bias[rivals]
-                found.scores[:, k:-NEW_ITEMS_OFFERED] += rest
-            return best_of(found, blocked, whole)
+            matrices, step = (own, some_rows(starts, rows), blocked), PLACES_AT_ONCE // ranking.k + 1
+            for part in (slice(first, first + step) for first in range(0, own.shape[0], step)):
+                before = Lists(lists.items[part], lists.scores[part])
+                part_history, part_starts, part_blocked = (each[part] for each in matrices)
+                before.items[:], before.scores[:] = self._with_links(
+                    links, before, part_history, part_starts, part_blocked, whole, boost
+                )
+            return lists
 
         return rules.ranked(rank, self._ranking(rules)), history, starts
 

@@ -7,10 +7,19 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ease_pipeline.compute.matrices import Matrix, from_lists, identity_rows, is_stored, stacked, transposed
+from ease_pipeline.compute.matrices import (
+    Matrix,
+    from_lists,
+    identity_rows,
+    is_stored,
+    keep_rows,
+    stacked,
+    transposed,
+    values_at,
+)
 from ease_pipeline.compute.topk.lists import Lists, Ranking, only, side_by_side
 from ease_pipeline.compute.topk.sparse_product import rank_product
-from ease_pipeline.core.arrays import Array
+from ease_pipeline.core.arrays import Array, Mask
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.pairs import BasketPairs, have_shared_users
 from ease_pipeline.models.model import Model
@@ -66,28 +75,34 @@ class ItemScorer:
     @cached_property
     def _typical_weight(self) -> np.float32:
         count = self.model.item_count
-        return np.float32(
-            typical(self.model.strongest_weights(0, min(TYPICAL_ITEMS, count), Ranking.plain(count, 1)).scores)
-        )
+        one = Ranking.plain(count, 1)
+        return np.float32(typical(self.model.heaviest_weights(0, min(TYPICAL_ITEMS, count), one, one)[0].scores))
 
     @cached_property
     def _users_by_item(self) -> Matrix:
         return transposed(self.data.matrix)
 
-    def _by_words(self, start: int, stop: int, rules: ListRules) -> Lists:
+    @cached_property
+    def _words(self) -> tuple[Matrix, Matrix]:
+        """Items × words, and its transpose."""
         vectors = stacked(self.data.word_vectors)
+        return vectors, transposed(vectors)
+
+    def _by_words(self, start: int, stop: int, rules: ListRules, wanted: Mask | None = None) -> Lists:
+        vectors, by_word = self._words
+        own = vectors[start:stop] if wanted is None else keep_rows(vectors[start:stop], wanted)
         itself = identity_rows(start, stop, vectors.shape[0])
-        rank = partial(rank_product, vectors[start:stop] * self._typical_weight, transposed(vectors), itself)
+        rank = partial(rank_product, own * self._typical_weight, by_word, itself)
         return _item_lists(rank, start, vectors.shape[0], rules)
 
     def _filled(self, shown: Lists, start: int, rules: ListRules) -> Lists:
         """Words stand in for missing evidence, below every weight that has it."""
-        words = self._by_words(start, start + len(shown.items), replace(rules, k=2 * FEWEST_SIMILAR))
+        has_enough = (shown.items >= 0).sum(axis=1, keepdims=True) >= FEWEST_SIMILAR
+        words = self._by_words(start, start + len(shown.items), replace(rules, k=2 * FEWEST_SIMILAR), ~has_enough[:, 0])
         words = only(words, (words.items >= 0) & ~is_stored(words.items, from_lists(*shown, len(rules.eligible))))
         weakest = np.where(shown.items >= 0, shown.scores, np.inf).min(axis=1, initial=np.inf, keepdims=True)
         words.scores[:] *= np.minimum(0.99 * weakest / words.scores[:, :1].clip(1e-30), 1)
         both = _under_family_caps(side_by_side(shown, words), start, replace(rules, k=FEWEST_SIMILAR))
-        has_enough = (shown.items >= 0).sum(axis=1, keepdims=True) >= FEWEST_SIMILAR
         return side_by_side(only(shown, (shown.items >= 0) & has_enough), only(both, (both.items >= 0) & ~has_enough))
 
     def similar(self, start: int, stop: int, rules: ListRules) -> SimilarLists:
@@ -109,7 +124,14 @@ class ItemScorer:
         return BasketPairs.of(self.data.baskets, self.data.matrix, self.data.timeline)
 
     def together(self, start: int, stop: int, rules: ListRules) -> tuple[Lists, Array]:
-        """With the number of baskets that hold each pair."""
-        rank = partial(self._pairs.rank, start, stop, self.min_shared_users)
+        """With the number of baskets that hold each pair, in the order of the lists' entries."""
+        counted = []
+
+        def rank(ranking: Ranking) -> Lists:
+            found, counts = self._pairs.rank(start, stop, self.min_shared_users, ranking)
+            counted.append(from_lists(found.items, counts, self.model.item_count))
+            return found
+
         lists = _item_lists(rank, start, self.model.item_count, rules)
-        return lists, self._pairs.counts(start, lists.items)
+        rows, slots = np.nonzero(lists.items >= 0)
+        return lists, values_at(counted[-1], rows, lists.items[rows, slots])

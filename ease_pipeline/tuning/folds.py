@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from ease_pipeline.core.settings import Settings
+from ease_pipeline.compute.lanes import in_lanes
+from ease_pipeline.core.settings import ModelSettings, Settings
+from ease_pipeline.core.sizes import parse_size
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.events import Events
 from ease_pipeline.evaluation.splits import Fold, Split, make_fold, slices, split_rows
 
-MOST_ITEMS = 5000
+MOST_ITEMS, FEWEST_ITEMS = 5000, 2000
+MODELS_AT_ONCE = 10  # that the folds' trials keep
 USERS_IN_TENTH = 2000
 ENOUGH_USERS = {1: 4000, 2: 4000, 3: 300, 4: 300, 5: 0}  # by the number of tenths so far
 SLICES, SLICES_OF_MANY_ROWS, MANY_ROWS = 8, 4, 3_000_000
@@ -15,9 +18,14 @@ USERS_IN_SLICES = 8000
 SLICE_SHARES, FEWEST_SLICE_ROWS = (0.02, 0.07), 1000
 
 
-def _most_popular(events: Events, split: Split) -> Split:
+def _most_items(settings: ModelSettings) -> int:
+    limit = parse_size(settings.memory_limit) if settings.memory_limit else np.inf
+    return int(np.clip(np.sqrt(limit / (4 * MODELS_AT_ONCE)), FEWEST_ITEMS, MOST_ITEMS))
+
+
+def _most_popular(events: Events, split: Split, count: int) -> Split:
     """On a big catalogue, search among the items that fill most lists, judged by the rows before the cutoff."""
-    if len(events.items) <= MOST_ITEMS:
+    if len(events.items) <= count:
         return split
     item = events.item[split.before]
     share = np.bincount(item, minlength=len(events.items)) / max(len(item), 1)
@@ -27,7 +35,7 @@ def _most_popular(events: Events, split: Split) -> Split:
         share += np.bincount(lately, minlength=len(share)) / len(lately)
     order = events.items.order()
     chosen = np.zeros(len(share), bool)
-    chosen[order[np.argsort(-share[order], kind="stable")[:MOST_ITEMS]]] = True
+    chosen[order[np.argsort(-share[order], kind="stable")[:count]]] = True
     return Split(split.before & chosen[events.item], split.after & chosen[events.item], split.cutoff)
 
 
@@ -36,7 +44,7 @@ def tenths(events: Events, settings: Settings, now: float, catalog: Catalog | No
     folds, has_many_rows = list[Fold](), len(events) >= MANY_ROWS
     users = USERS_IN_TENTH * (2 if has_many_rows else 1)  # every fit is dear then, so one tenth may serve for two
     for step in range(max(ENOUGH_USERS)):
-        split = _most_popular(events, split_rows(events, step, seed=1))
+        split = _most_popular(events, split_rows(events, step, seed=1), _most_items(settings.model))
         if fold := make_fold(events, split, settings, now, users, catalog):
             folds.append(fold)
         if sum(len(fold.users) for fold in folds) >= ENOUGH_USERS.get(step + 1, np.inf):
@@ -49,6 +57,10 @@ def tomorrows(events: Events, settings: Settings, now: float, catalog: Catalog |
     share = float(np.clip(FEWEST_SLICE_ROWS / len(events), *SLICE_SHARES))
     splits = slices(events, SLICES if len(events) < MANY_ROWS else SLICES_OF_MANY_ROWS, share)
     users = USERS_IN_SLICES // max(len(splits), 1)
-    return list(
-        filter(None, (make_fold(events, _most_popular(events, each), settings, now, users, catalog) for each in splits))
-    )
+
+    def fold_of(split: Split) -> Fold | None:
+        return make_fold(
+            events, _most_popular(events, split, _most_items(settings.model)), settings, now, users, catalog
+        )
+
+    return list(filter(None, in_lanes(fold_of, splits)))

@@ -4,10 +4,11 @@ import logging
 import operator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
+from ease_pipeline.compute.lanes import in_lanes
 from ease_pipeline.core.arrays import UserValues
 from ease_pipeline.core.errors import PrecisionError
 from ease_pipeline.core.settings import Settings
@@ -55,14 +56,16 @@ def _is_better(rival: UserValues, current: UserValues, evidence: float) -> bool:
 
 
 class _Search:
-    def __init__(self, folds: list[Fold], options: Options, start: Choices, evidence: float) -> None:
-        self.trials, self.best = [Trials(fold, options.settings) for fold in folds], start
+    def __init__(self, folds: list[Fold], options: Options, start: Choices, evidence: float, models_kept: int) -> None:
+        self.trials, self.best = [Trials(fold, options.settings, models_kept) for fold in folds], start
         self._options, self._evidence, self._results = options, evidence, dict[Choices, UserValues]()
         self.users = sum(len(fold.users) for fold in folds)
 
     def ndcg(self, choices: Choices) -> UserValues:
         if choices not in self._results:
-            self._results[choices] = np.concatenate([fold.ndcg(choices) for fold in self.trials])
+            for fold in self.trials:
+                fold.model(choices)  # one fit at a time, since each may take all cores and all of the memory limit
+            self._results[choices] = np.concatenate(in_lanes(lambda fold: fold.ndcg(choices), self.trials))
         return self._results[choices]
 
     def strongest(self, changes: list[Values]) -> Choices:
@@ -113,23 +116,26 @@ class _Search:
     def trending(self, candidates: list[Choices]) -> tuple[Choices, UserValues]:
         """The one whose half-life suits trending items alone best, and how those do."""
         folds = [each.fold for each in self.trials]
-        results = {
-            choices: np.concatenate(
-                [ndcg(fold.top_tens(Scorer.trending(fold.past, choices)), fold.truth) for fold in folds]
-            )
-            for choices in candidates
-        }
+
+        def judged(choices: Choices, fold: Fold) -> UserValues:
+            return ndcg(fold.top_tens(Scorer.trending(fold.past, choices)), fold.truth)
+
+        results = {choices: np.concatenate(in_lanes(partial(judged, choices), folds)) for choices in candidates}
         return max(results.items(), key=lambda each: each[1].mean())
 
     def learn_mix(self, pace: float, with_repeats: bool) -> Choices:
         """It is judged on each half of the slices as the other half taught it."""
-        examples = [Examples.of(each.fold, each.scorer(self.best), pace, with_repeats) for each in self.trials]
+        examples = in_lanes(
+            lambda each: Examples.of(each.fold, each.scorer(self.best), pace, with_repeats), self.trials
+        )
         names = [*WEIGHTINGS, *available_links(self.trials[0].fold.past)]
         whole, *halves = (
             self.best.changed({"mix": learn_mix(parts, names, pace)})
             for parts in (examples, examples[1::2], examples[::2])
         )
-        self._results[whole] = np.concatenate([each.ndcg(halves[at % 2]) for at, each in enumerate(self.trials)])
+        self._results[whole] = np.concatenate(
+            in_lanes(lambda at: self.trials[at].ndcg(halves[at % 2]), range(len(self.trials)))
+        )
         return whole
 
 
@@ -164,7 +170,11 @@ def tune(
         return Tuning(safe, "Every choice is pinned.", data.clock, safe)
     evidence, events = EVIDENCE if previous else FIRST_EVIDENCE, data.events().by_user()
     search = _Search(
-        tenths(events, settings, now, catalog), options, options.vary(safe, (previous or safe).of_model), evidence
+        tenths(events, settings, now, catalog),
+        options,
+        options.vary(safe, (previous or safe).of_model),
+        evidence,
+        models_kept=2,
     )
     if search.users < FEWEST_USERS:
         summary = f"Safe defaults: {search.users} users can be judged, and tuning needs {FEWEST_USERS}."
@@ -176,7 +186,7 @@ def tune(
     )
     folds = [] if settings.model.plain else tomorrows(events, settings, now, catalog)
     if in_slices := sum(len(fold.users) for fold in folds) >= FEWEST_USERS:
-        search = _Search(folds, options, start, evidence)
+        search = _Search(folds, options, start, evidence, models_kept=1)
     search.choose_formula()
 
     formula, nothing = search.best, reduce(operator.or_, (signal.off for signal in SIGNALS))

@@ -19,7 +19,6 @@ from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.weighting import fitted_rows
 
-MODELS_KEPT = 2
 SCORE_TABLES_KEPT = 4  # two weightings of the history, each for the fold's users and for those that a signal samples
 
 Key = TypeVar("Key")
@@ -60,19 +59,21 @@ class _FromTables:
 
 
 class Trials:
-    def __init__(self, fold: Fold, settings: ModelSettings) -> None:
+    def __init__(self, fold: Fold, settings: ModelSettings, models_kept: int = 1) -> None:
         self.fold, self._settings = fold, settings
-        self._models = _Recent[str, Model](MODELS_KEPT)
+        self._models = _Recent[str, Model](models_kept)
         self._tables = _Recent[tuple[str, str, str], ScoreTable](SCORE_TABLES_KEPT)
 
     def _fit(self, choices: Choices) -> Model:
         options = fit_options(self._settings, choices.regularization)
         return KINDS[self._settings.kind].fit(fitted_rows(self.fold.past, choices), options).model
 
-    def scorer(self, choices: Choices) -> Scorer:
+    def model(self, choices: Choices) -> Model:
         name = str(choices.of_model)
-        model = self._models.get(name, partial(self._fit, choices))
-        return Scorer.fit(cast(Model, _FromTables(model, name, self._tables)), self.fold.past, choices)
+        return cast(Model, _FromTables(self._models.get(name, partial(self._fit, choices)), name, self._tables))
+
+    def scorer(self, choices: Choices) -> Scorer:
+        return Scorer.fit(self.model(choices), self.fold.past, choices)
 
     def ndcg(self, choices: Choices) -> UserValues:
         return ndcg(self.fold.top_tens(self.scorer(choices)), self.fold.truth)

@@ -12,6 +12,7 @@ from ease_pipeline.models.ease.dense import DenseEase
 from ease_pipeline.models.ease.dual import DualEase
 from ease_pipeline.models.ease.sparse import SparseShape, fit_sparse
 from ease_pipeline.models.ease.update import Change, update_inverse
+from ease_pipeline.models.sparse_weights import SparseWeights
 from tests.support.reference import assert_top_k, ease_weights, matrices, random_matrix
 
 
@@ -151,3 +152,13 @@ def test_without_room_for_float64_auto_goes_sparse_and_exact_refuses():
 def test_the_planner_refuses_with_the_sizes():
     with pytest.raises(TooLargeError, match=r"2,000 items and 3,000 users need \d+\.\d MiB.*limit is 4\.8 MiB"):
         planner.plan(random_matrix(3000, 2000, density=0.003), 5 * 10**6, "exact")
+
+
+@pytest.mark.parametrize("density", [0.05, 0.9])
+def test_sparse_reasons_are_right_for_short_rows_and_long_ones(density):
+    matrix, weights = random_matrix(20, 400), random_matrix(400, 400, 1, density)
+    weights.data = np.random.default_rng(0).standard_normal(weights.nnz, np.float32)
+    items = np.random.default_rng(1).integers(-1, 400, (20, 6), np.int32)
+    parts = matrix.toarray()[:, None] * weights.toarray().T[items] * (items >= 0)[..., None]
+    expected = np.where(parts.max(axis=2) > 0, parts.argmax(axis=2), -1)
+    np.testing.assert_array_equal(SparseWeights(weights).reasons(matrix, items), expected)

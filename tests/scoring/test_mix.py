@@ -25,7 +25,7 @@ from ease_pipeline.scoring.weighting import fitted_rows
 from ease_pipeline.tuning.examples import Examples
 from ease_pipeline.tuning.learning import Likelihood, learn_mix
 from tests.support.data import data_of, events_of, seconds_of, settings_of
-from tests.support.project import LAYOUTS, SHOP, matrix
+from tests.support.project import SHOP, matrix
 from tests.support.reference import assert_top_k, ease_weights
 from tests.support.shops import grocery
 
@@ -110,7 +110,7 @@ def test_a_grocery_gets_a_mix_that_is_stored_explained_and_updated(project, layo
     project.create("products", "id int, title text", TITLES)
     catalog = {"table": "products", "item": "id", "text": ["title"]}
     project.configure(source=SHOP | {"basket": "basket"}, catalog=catalog, publish={"exclude_seen": False})
-    project.configure(**LAYOUTS[layout])
+    project.configure(model={"solver": "sparse", "memory_limit": "300KiB"} if layout == "sparse" else {})
     result = project.run()
     assert result["choices"]["mix"]["again"]
     assert "Personal lists are better than trending items" in Path(result["report"]).read_text()

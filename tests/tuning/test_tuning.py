@@ -6,6 +6,7 @@ import pytest
 
 from ease_pipeline.evaluation.splits import make_fold, slices, split_rows
 from ease_pipeline.scoring.choices import Choices, MixValues
+from ease_pipeline.tuning.folds import tenths
 from ease_pipeline.tuning.options import Options
 from ease_pipeline.tuning.search import evaluate, simplest_of_the_best, tune
 from tests.support.data import data_of, events_of, settings_of, shop_events
@@ -106,3 +107,11 @@ def test_the_form_in_force_stays_on_a_tie_and_the_simpler_wins_one_otherwise():
 
     assert (winner(0, None), winner(0, formula), winner(0, mix)) == (formula, formula, mix)
     assert (winner(0.02, formula), winner(-0.02, mix)) == (mix, formula)
+
+
+@pytest.mark.parametrize(("limit", "items"), [(None, 5000), ("360000000B", 3000), ("1MB", 2000)])
+def test_a_tight_memory_limit_tunes_among_fewer_items(limit, items):
+    random = np.random.default_rng(0)
+    events = events_of(random.integers(300, size=60_000), random.integers(6000, size=60_000), np.arange(60_000.0))
+    folds = tenths(events, settings_of(model={"memory_limit": limit}), NOW, None)
+    assert {len(fold.past.items) for fold in folds} == {items}

@@ -8,10 +8,11 @@ import numpy.typing as npt
 from ease_pipeline.compute.kernels import kernel, over_ranges
 from ease_pipeline.compute.matrices import Matrix, Rows, rows_of
 from ease_pipeline.compute.panels.row_sum import PANEL_WIDTH, sum_panel_rows
+from ease_pipeline.compute.panels.transpose import SIDE, transpose_square
 from ease_pipeline.core.arrays import Array
 
 CACHE_LINE = 64
-TRANSPOSE_TILE = 64
+STRETCH = 2048
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: npt.DTypeLike = np.float32) -> Array:
@@ -25,12 +26,14 @@ def aligned_zeros(shape: tuple[int, ...], dtype: npt.DTypeLike = np.float32) -> 
 @kernel
 def gather_panel(source: Array, rows: Array, scale: Array, panel: Array) -> None:
     """Set panel[:, lane] = scale[lane] · source[rows[lane]]."""
-    for top in range(0, len(panel), TRANSPOSE_TILE):
-        tile = panel[top : top + TRANSPOSE_TILE]
-        for lane in range(len(rows)):
-            piece, factor = source[rows[lane], top : top + TRANSPOSE_TILE], scale[lane]
-            for at in range(len(piece)):
-                tile[at, lane] = factor * piece[at]
+    height, width = len(panel) - len(panel) % SIDE, len(rows) - len(rows) % SIDE
+    for start in range(0, height, STRETCH):
+        for left in range(0, width, SIDE):
+            for top in range(start, min(start + STRETCH, height), SIDE):
+                transpose_square(source, rows, scale, panel, top, left)
+    for lane in range(len(rows)):
+        for at in range(height if lane < width else 0, len(panel)):
+            panel[at, lane] = scale[lane] * source[rows[lane], at]
 
 
 @kernel
@@ -50,6 +53,8 @@ def panel_groups(items: Array) -> list[Array]:
 
 def times_transpose(left: Matrix, dense: Array) -> Array:
     """left · denseᵀ"""
+    if not left.nnz:
+        return np.zeros((left.shape[0], len(dense)), np.float32)
     product = np.empty((left.shape[0], len(dense)), np.float32)
     groups = panel_groups(np.arange(len(dense), dtype=np.int32))
 

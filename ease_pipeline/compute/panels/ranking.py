@@ -81,7 +81,7 @@ def best_by_panels(by_column: Array, order: Array, history: Matrix, blocked: Mat
     shares, units = np.empty(history.nnz, np.int16), np.empty(users, np.float32)
 
     def fill(batch: list[Array], slot: int) -> None:
-        gather_panel(by_column, batch[slot], ranking.scale[batch[slot]], panels[slot])
+        gather_panel(by_column, batch[slot], ranking.scale[batch[slot]].astype(np.float32), panels[slot])
         biases[slot] = np.nan  # keeps unused lanes under any bar
         biases[slot, : len(batch[slot])] = ranking.bias[batch[slot]]
 

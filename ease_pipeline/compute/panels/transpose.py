@@ -1,0 +1,53 @@
+"""Turning a square of numbers in registers, in LLVM's terms: numba alone would move one number at a time."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from ease_pipeline.compute.panels.row_sum import broadcast, data_of
+
+SIDE = 16  # float32 in a cache line
+
+
+def _transpose_square(typing_context: Any, source: Any, rows: Any, scale: Any, panel: Any, top: Any, left: Any) -> Any:
+    """Set panel[top + i, left + j] = scale[left + j] · source[rows[left + j], top + i], for i and j under SIDE."""
+    if any((each.dtype, each.layout) != (types.float32, "C") for each in (source, scale, panel)):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, (first_row, first_lane) = ir.VectorType(ir.FloatType(), SIDE), arguments[4:]
+
+        def line(index: int, row: Any, column: Any) -> Any:
+            kind = signature.args[index]
+            array = context.make_array(kind)(context, builder, arguments[index])
+            pointer = cgutils.get_item_pointer(context, builder, kind, array, [row, column])
+            return builder.bitcast(pointer, vector.as_pointer())
+
+        def of_lane(index: int, lane: int) -> Any:
+            data = data_of(context, builder, signature, arguments, index)
+            return builder.load(builder.gep(data, [builder.add(first_lane, first_lane.type(lane))]))
+
+        lines = [
+            builder.fmul(
+                builder.load(line(0, builder.sext(of_lane(1, lane), first_row.type), first_row), align=4),
+                broadcast(builder, of_lane(2, lane), SIDE),
+            )
+            for lane in range(SIDE)
+        ]
+        half = SIDE // 2
+        masks = [
+            ir.VectorType(ir.IntType(32), SIDE)([start + at // 2 + at % 2 * SIDE for at in range(SIDE)])
+            for start in (0, half)
+        ]
+        for _ in range(half.bit_length()):  # interleaving the two halves log₂(SIDE) times transposes them
+            lines = [builder.shuffle_vector(lines[at], lines[at + half], mask) for at in range(half) for mask in masks]
+        for at, each in enumerate(lines):
+            builder.store(each, line(3, builder.add(first_row, first_row.type(at)), first_lane), align=4)
+
+    return types.void(source, rows, scale, panel, types.int64, types.int64), generate
+
+
+transpose_square: Any = intrinsic(_transpose_square)
