@@ -1,11 +1,10 @@
 """Bringing equal numbers together in linear time."""
 
-from functools import partial
-
 import numpy as np
 
-from ease_pipeline.compute.kernels import kernel, over_ranges
-from ease_pipeline.compute.matrices import Matrix
+from ease_pipeline.compute.kernels import kernel
+from ease_pipeline.compute.matrices import Matrix, entry_rows
+from ease_pipeline.compute.topk.heap import LOW_HALF, pack
 from ease_pipeline.core.arrays import Array, Positions
 
 
@@ -23,14 +22,14 @@ def group(rows: Array, row_count: int) -> tuple[Array, Array]:
 
 
 @kernel
-def _order_rows(starts: Array, values: Array, order: Array, start: int, stop: int) -> None:
-    for row in range(start, stop):
-        first, last = starts[row], starts[row + 1]
-        order[first:last] = first + np.argsort(-values[first:last], kind="mergesort")
+def _by_falling_value(values: Array) -> Array:
+    keys = np.empty(len(values), np.int64)
+    for entry in range(len(values)):
+        keys[entry] = ~pack(values[entry], entry)
+    return keys
 
 
 def heaviest_first(matrix: Matrix) -> Positions:
-    """The order of the entries that puts each row's largest first."""
-    order = np.empty(matrix.nnz, matrix.indptr.dtype)
-    over_ranges(partial(_order_rows, matrix.indptr, matrix.data, order), matrix.shape[0])
-    return order
+    """The order of the entries that puts each row's largest first. Equal ones keep their order."""
+    order = np.sort(_by_falling_value(matrix.data)) & LOW_HALF
+    return np.asarray(order[group(entry_rows(matrix)[order], matrix.shape[0])[1]])

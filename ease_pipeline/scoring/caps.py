@@ -120,5 +120,7 @@ class Caps:
 
     def shared(self, lists: ListItems, items: Positions) -> Matrix:
         """Lists × `items`: an entry where that item is in a group of which the list has a member."""
-        listed = from_lists(lists, np.ones(lists.shape, np.float32), self.groups.shape[0])
-        return (listed @ self.groups) @ transposed(self.groups[items])
+        theirs = self.groups[items]
+        matters = np.append(self.groups @ column_sums(theirs) > 0, False)
+        listed = from_lists(np.where(matters[lists], lists, -1), np.ones(lists.shape, np.float32), self.groups.shape[0])
+        return (listed @ self.groups) @ transposed(theirs)

@@ -14,6 +14,7 @@ from ease_pipeline.compute.linalg.gram import mirror, upper_gram
 from ease_pipeline.compute.matrices import Matrix, Rows, rows_of
 from ease_pipeline.compute.panels.product import panel_groups, times_transpose
 from ease_pipeline.compute.panels.ranking import best_by_panels
+from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch_row
 from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from
 from ease_pipeline.core.arrays import (
     Array,
@@ -56,6 +57,7 @@ def _largest_parts(columns: Array, history: Rows, users: Array, targets: Array) 
     starts, indices, values = history
     reasons = np.full(len(users), -1, np.int32)
     for pair in range(len(users)):
+        prefetch_row(history, users[min(pair + ROWS_AHEAD, len(users) - 1)])
         column, largest = columns[targets[pair]], 0.0
         for entry in range(starts[users[pair]], starts[users[pair] + 1]):
             part = values[np.uint64(entry)] * column[np.uint32(indices[np.uint64(entry)])]
@@ -68,14 +70,15 @@ def _largest_parts(columns: Array, history: Rows, users: Array, targets: Array) 
 def _scores_by_item(
     columns: Array, history: Rows, starts: Array, slots: Array, scores: Array, start: int, stop: int
 ) -> None:
-    row_starts, indices, values = history
+    (row_starts, indices, values), width = history, scores.shape[1]
     for item in range(start, stop):
         column = columns[item]
-        for slot in slots[starts[item + 1] : starts[item + 2]]:
-            user, total = slot // scores.shape[1], np.float32(0.0)
+        for at in range(starts[item + 1], starts[item + 2]):
+            prefetch_row(history, slots[min(at + ROWS_AHEAD, len(slots) - 1)] // width)
+            user, total = slots[at] // width, np.float32(0.0)
             for entry in range(row_starts[user], row_starts[user + 1]):
                 total += values[np.uint64(entry)] * column[np.uint32(indices[np.uint64(entry)])]
-            scores[user, slot % scores.shape[1]] = total
+            scores[user, slots[at] - user * width] = total
 
 
 @dataclass(frozen=True, eq=False)
