@@ -30,6 +30,7 @@ def sparse_lists(matrix, regularization):
     return planner.fit(matrix, regularization, plan)[0].rank(matrix, matrix, Ranking.plain(matrix.shape[1], 10)).items
 
 
+@pytest.mark.long
 def test_epinions_figures_exact_and_sparse():
     parts = [pd.read_csv(path_of(f"epinions/{name}.tsv"), sep="\t", header=None) for name in ("train", "test")]
     shape = tuple(pd.concat(parts)[[0, 1]].max() + 1)

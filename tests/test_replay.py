@@ -23,7 +23,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize(("count", "tunings", "updates"), [(8, 1, 5), pytest.param(60, 7, 42, marks=pytest.mark.long)])
+@pytest.mark.parametrize(("count", "tunings", "updates"), [(2, 0, 2), pytest.param(60, 7, 42, marks=pytest.mark.long)])
 def test_night_after_night_is_published_cheaply_and_stays_exact(project, count, tunings, updates):
     lines = retail()
     days = lines.time.dt.normalize()

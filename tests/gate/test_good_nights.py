@@ -95,6 +95,7 @@ def test_a_mended_source_passes_after_a_bad_version_went_live(replay, how):
     assert outcomes(replay.next_day().must_publish())["earlier_state"] == "passed"
 
 
+@pytest.mark.long
 def test_the_night_after_a_very_large_account_is_forgotten(project):
     past, nights = by_night(timed("deskdrop"), 2)
     random = np.random.default_rng(0)
@@ -106,7 +107,8 @@ def test_the_night_after_a_very_large_account_is_forgotten(project):
         shop.next_day().must_publish()
 
 
-@pytest.mark.parametrize("times", matrix([3, 8], cut=[8]))
+@pytest.mark.long
+@pytest.mark.parametrize("times", [3, 8])
 def test_a_peak_passes_on_its_own_night(project, times):
     """A week and more of real orders arrive on one day, and the days after it are ordinary again."""
     past, nights = by_night(timed("online-retail"), times + 2)
