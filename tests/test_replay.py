@@ -23,11 +23,11 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize(("count", "tunings", "updates"), [(2, 0, 2), pytest.param(60, 7, 42, marks=pytest.mark.long)])
-def test_night_after_night_is_published_cheaply_and_stays_exact(project, count, tunings, updates):
+@pytest.mark.long
+def test_night_after_night_is_published_cheaply_and_stays_exact(project):
     lines = retail()
     days = lines.time.dt.normalize()
-    nights = pd.date_range(end=days.max(), periods=count)
+    nights = pd.date_range(end=days.max(), periods=60)
     open_retail(project, lines[days < nights[0]])
     project.run()
     results = []
@@ -36,9 +36,9 @@ def test_night_after_night_is_published_cheaply_and_stays_exact(project, count, 
         results.append(result := project.run())
         assert result["status"] == ("published" if (days == night).any() else "unchanged"), result["detail"]
         assert result["rows_read"] < 0.03 * (days <= night).sum()
-    assert sum("tune" in result["seconds"] for result in results) >= tunings
+    assert sum("tune" in result["seconds"] for result in results) >= 7
     published = [result for result in results if result["status"] == "published"]
-    assert sum(result["training"]["method"] == "update" for result in published) >= updates
+    assert sum(result["training"]["method"] == "update" for result in published) >= 42
 
     scorer = Artifact(project.value("SELECT artifact FROM ease.model_versions WHERE is_live")).read_scorer()
     table = table_of(lines[["user", "item"]].drop_duplicates().assign(value=1))[scorer.data.items.texts()]
@@ -51,6 +51,7 @@ def test_night_after_night_is_published_cheaply_and_stays_exact(project, count, 
     assert error < 1e-4
 
 
+@pytest.mark.long
 def test_a_months_gap_passes_and_each_fault_is_rejected_with_its_reason(project):
     lines = retail()
     open_retail(project, lines[lines.time < "2011-11-08"])

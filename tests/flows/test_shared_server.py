@@ -46,6 +46,7 @@ def test_the_first_releases_deployment_is_known_by_its_file(shop, server, tmp_pa
     assert name_of(shop) == "released"
 
 
+@pytest.mark.long
 def test_serve_waits_for_a_server_that_is_away_and_loses_no_run(database, orders):
     database.open_shop(orders)
     port, log = free_port(), database.folder / "serve.log"
