@@ -1,6 +1,7 @@
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import httpx
@@ -116,9 +117,9 @@ def test_many_writers_at_once_meet_no_error(served):
 
 def test_every_flow_is_offered_and_an_edited_file_takes_effect(served):
     shop, api, process = served
-    assert {
-        each.laddr.ip for child in process.children() for each in child.net_connections() if each.status == "LISTEN"
-    } == {"127.0.0.1"}
+    children = {child.pid for child in process.children()}  # an earlier run's process may be ending
+    listening = [each for each in psutil.net_connections() if each.pid in children and each.status == "LISTEN"]
+    assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
     assert api.ending(api.submit("retrain", parameters={"force": True}))["type"] == "COMPLETED"
     first = shop.live
     shop.configure(publish={"k": 7}, schedule={"cron": "30 4 2 1 *", "timezone": "Asia/Tokyo"})
@@ -165,8 +166,9 @@ def test_a_crashed_run_does_not_block_the_next(served):
         run = api.submit("retrain")
         wait_for(lambda: shop.sql("SELECT FROM pg_locks WHERE NOT granted"))
         for child in process.children(recursive=True):
-            if "server.process" not in " ".join(child.cmdline()):
-                child.kill()
+            with suppress(psutil.NoSuchProcess):
+                if "server.process" not in " ".join(child.cmdline()):
+                    child.kill()
     assert api.ending(run)["type"] == "CRASHED"
     assert api.ending(api.submit("retrain"))["type"] == "COMPLETED"
 
