@@ -158,6 +158,10 @@ class ModelSettings(Section):
     memory_limit: Annotated[str, AfterValidator(_size)] | None = None
     dask_scheduler: Text | None = None
 
+    @property
+    def memory_limit_bytes(self) -> int | None:
+        return parse_size(self.memory_limit) if self.memory_limit else None
+
     def meaning(self) -> dict[str, object]:
         """The settings that decide the scores, as opposed to when and where they are worked out."""
         return self.model_dump(exclude={"tune_every", "dask_scheduler"}, exclude_defaults=True)

@@ -2,10 +2,9 @@
 
 from ease_pipeline.compute.workers import Workers, this_machine
 from ease_pipeline.core.settings import ModelSettings
-from ease_pipeline.core.sizes import parse_size
 from ease_pipeline.models.kinds import FitOptions
 
 
 def fit_options(settings: ModelSettings, regularization: float, workers: Workers = this_machine) -> FitOptions:
-    limit = parse_size(settings.memory_limit) if settings.memory_limit else None
+    limit = settings.memory_limit_bytes
     return FitOptions(regularization, settings.neighbors, settings.shrinkage, settings.solver, limit, workers)

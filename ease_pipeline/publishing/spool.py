@@ -79,7 +79,7 @@ class Spool:
 
         def add(own: list[Block]) -> None:
             made = workers(RowMaker.make, maker, own)
-            for block in own:
+            for block in own:  # zip would keep a block's columns in memory while the next are made
                 self._add(block.table, encoder.rows(next(made)))
                 if is_over.is_set():
                     return

@@ -4,7 +4,6 @@ import numpy as np
 
 from ease_pipeline.compute.lanes import in_lanes
 from ease_pipeline.core.settings import ModelSettings, Settings
-from ease_pipeline.core.sizes import parse_size
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.events import Events
 from ease_pipeline.evaluation.splits import Fold, Split, make_fold, slices, split_rows
@@ -19,7 +18,8 @@ SLICE_SHARES, FEWEST_SLICE_ROWS = (0.02, 0.07), 1000
 
 
 def _most_items(settings: ModelSettings) -> int:
-    limit = parse_size(settings.memory_limit) if settings.memory_limit else np.inf
+    if (limit := settings.memory_limit_bytes) is None:
+        return MOST_ITEMS
     return int(np.clip(np.sqrt(limit / (4 * MODELS_AT_ONCE)), FEWEST_ITEMS, MOST_ITEMS))
 
 
