@@ -2,18 +2,17 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from ease_pipeline.compute.workers import Block, Result, Shared, Workers
+from ease_pipeline.compute.workers import BLOCKS_AHEAD, Block, Result, Shared, Workers
 from ease_pipeline.core.errors import EaseError, TransientError, UsageError
 
 log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 30
-BLOCKS_AHEAD = 2  # for each worker: enough to keep it busy, and few enough to keep memory flat
 DISTRIBUTION = "ease-pipeline"
 
 
@@ -69,7 +68,9 @@ def cluster(address: str) -> Iterator[Workers]:
             f"No Dask scheduler answers at {address}: {error}\nStart it, or unset model.dask_scheduler."
         ) from None
 
-    def run(work: Callable[[Shared, Block], Result], shared: Shared, blocks: Iterable[Block]) -> Iterator[Result]:
+    def run(
+        work: Callable[[Shared, Block], Result], shared: Shared, blocks: Iterable[Block]
+    ) -> Generator[Result, None, None]:
         try:
             client.wait_for_workers(1, timeout=CONNECT_SECONDS)
             _require_our_release(client)

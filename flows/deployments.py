@@ -21,8 +21,7 @@ from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
-from ease_pipeline.core.errors import EaseError, UsageError
-from ease_pipeline.core.files import storage_errors
+from ease_pipeline.core.errors import EaseError, UsageError, storage_errors
 from ease_pipeline.core.settings import ScheduleSettings, Settings
 from ease_pipeline.core.settings_file import load_settings
 from ease_pipeline.flows.live_artifact import show_live

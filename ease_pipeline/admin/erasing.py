@@ -72,6 +72,7 @@ def forget(job: Job, runner: Runner, texts: list[str]) -> int:
     users, comparable = _stored_spellings(job, typed), job.comparisons.user.comparable(typed)
     with job.lock.transaction() as transaction:
         ids = {"users": users.texts(), "comparable": comparable.texts()}
+        transaction.run("delete_lists", versions=[registry.next_number])  # what a dead run left
         deleted = transaction.run("delete_users", versions=[version.version for version in registry.kept], **ids)
         listed = Ids.of(registry.user_type, list(deleted.scalars()))
         users, known = users.including(listed), len(set(job.comparisons.user.groups(listed).tolist()))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.settings_file import load_settings
+from ease_pipeline.core.start_up import keep_arrow_from_importing_pandas
 from ease_pipeline.flows.server.local import (
     API_VARIABLE,
     api_place,
@@ -64,6 +65,7 @@ def run_flow(name: str, command: str, config: Path, **parameters: Any) -> dict[s
     with alerting(command):
         settings = load_settings(config, parameters.get("regularization"))
         with prefect_server(settings.home) as wait_for_server:
+            keep_arrow_from_importing_pandas()
             from ease_pipeline.runs.job import open_job
 
             with open_job(command, settings) as (job, runner):

@@ -93,7 +93,7 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Look at the database, propose a table and columns, and write ease.toml."""
-    from ease_pipeline.core.files import storage_errors
+    from ease_pipeline.core.errors import storage_errors
     from ease_pipeline.core.settings import StoreSettings
     from ease_pipeline.core.settings_file import load_workspace
     from ease_pipeline.data.source.schema import source_schema

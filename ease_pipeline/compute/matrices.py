@@ -74,13 +74,16 @@ def entry_rows(matrix: Matrix) -> Positions:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_sizes(matrix))
 
 
+@kernel
+def _add_by_column(columns: Array, values: Array | None, sums: Array) -> None:
+    for entry in range(len(columns)):
+        sums[np.uint32(columns[entry])] += 1.0 if values is None else values[entry]
+
+
 def column_sums(matrix: Matrix, values: Array | None = None) -> ItemTotals:
     """Sum one value for each stored entry by column, in float64. Without values, count the entries."""
     sums = np.zeros(matrix.shape[1])
-    step = 1 << 21  # bincount widens its arguments to 64 bits
-    for start in range(0, matrix.nnz, step):
-        part = slice(start, start + step)
-        sums += np.bincount(matrix.indices[part], None if values is None else values[part], len(sums))
+    _add_by_column(matrix.indices, values, sums)
     return sums
 
 

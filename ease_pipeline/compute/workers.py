@@ -1,19 +1,36 @@
 """Where blocks of work run: here, or on a cluster."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import FIRST_COMPLETED, wait
+from itertools import islice
 from typing import Protocol, TypeVar
+
+from ease_pipeline.compute.lanes import LANES, lanes
 
 Shared = TypeVar("Shared")
 Block = TypeVar("Block")
 Result = TypeVar("Result")
 
+BLOCKS_AHEAD = 2  # for each lane or worker: enough to keep it busy, and few enough to keep memory flat
+
 
 class Workers(Protocol):
     def __call__(
         self, work: Callable[[Shared, Block], Result], shared: Shared, blocks: Iterable[Block]
-    ) -> Iterator[Result]:
-        """Yield `work(shared, block)` for each block, in order. `shared` reaches each worker once."""
+    ) -> Generator[Result, None, None]:
+        """Yield `work(shared, block)` for each block, in any order. `shared` reaches each worker once.
+
+        Work goes on while the caller deals with a result, until the generator is closed.
+        """
 
 
-def this_machine(work: Callable[[Shared, Block], Result], shared: Shared, blocks: Iterable[Block]) -> Iterator[Result]:
-    return (work(shared, block) for block in blocks)
+def this_machine(
+    work: Callable[[Shared, Block], Result], shared: Shared, blocks: Iterable[Block]
+) -> Generator[Result, None, None]:
+    with lanes() as pool:
+        submitted = (pool.submit(work, shared, block) for block in blocks)
+        pending = set(islice(submitted, BLOCKS_AHEAD * LANES))
+        while pending:
+            done = wait(pending, return_when=FIRST_COMPLETED).done.pop()
+            pending = pending - {done} | set(islice(submitted, 1))
+            yield done.result()

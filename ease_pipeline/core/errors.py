@@ -1,5 +1,8 @@
 """Every error that a user can meet. Each message gives the cause, then the fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class EaseError(Exception):
     """An expected failure: shown as plain lines, without a traceback."""
@@ -79,3 +82,21 @@ def describe_failure(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "The machine ran out of memory.\nSet model.memory_limit lower than what is free."
     return f"{type(error).__name__}: {error}" if isinstance(error, Exception) else "The run was interrupted."
+
+
+@contextmanager
+def storage_errors(place: object) -> Iterator[None]:
+    try:
+        yield
+    except EaseError:
+        raise
+    except OSError as error:
+        raise StorageError(
+            f"Cannot use {place}: {error.strerror or error}.\n"
+            "Free some space there or correct its permissions, or choose another place under [store]."
+        ) from error
+    except Exception as error:
+        if "://" not in str(place):
+            raise
+        # Each object store's client has errors of its own.
+        raise StorageError(f"Cannot use {place}: {error}.\nCheck its address and credentials.") from error

@@ -12,25 +12,7 @@ import pyarrow.parquet as pq
 import xxhash
 
 from ease_pipeline.core.checksums import Bytes, checksum, digest
-from ease_pipeline.core.errors import DamagedFileError, EaseError, StorageError, UsageError
-
-
-@contextmanager
-def storage_errors(place: object) -> Iterator[None]:
-    try:
-        yield
-    except EaseError:
-        raise
-    except OSError as error:
-        raise StorageError(
-            f"Cannot use {place}: {error.strerror or error}.\n"
-            "Free some space there or correct its permissions, or choose another place under [store]."
-        ) from error
-    except Exception as error:
-        if "://" not in str(place):
-            raise
-        # Each object store's client has errors of its own.
-        raise StorageError(f"Cannot use {place}: {error}.\nCheck its address and credentials.") from error
+from ease_pipeline.core.errors import DamagedFileError, UsageError, storage_errors
 
 
 class CheckedReader:

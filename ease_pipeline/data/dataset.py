@@ -1,6 +1,7 @@
 """The dataset: R with its ids and times, and on request all that R leaves out."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -115,7 +116,9 @@ class Dataset:
 
     def detached(self) -> Self:
         """As an artifact or a worker has it, with no way back to the rows."""
-        return replace(self, read_events=None, stored_baskets=self.baskets, known_habits=self.habits)
+        detached = copy(self)  # unlike `replace`, this keeps what has been worked out
+        vars(detached).update(read_events=None, stored_baskets=self.baskets, known_habits=self.habits)
+        return detached
 
     @cached_property
     def offered(self) -> Ids:

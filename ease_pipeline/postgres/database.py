@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -16,6 +17,7 @@ from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import identifier, query
 
 OLDEST_SERVER = 14
+CANCEL_AGAIN_SECONDS = 0.2  # a request that arrives between two statements cancels neither
 
 
 def connect(address: Address, autocommit: bool = False) -> psycopg.Connection[Any]:
@@ -75,7 +77,24 @@ class Database:
             yield transaction
 
     def vacuum(self, *tables: str) -> None:
-        """Truncating a table would need a lock that readers queue behind."""
-        names = ", ".join(identifier(self.schema, table) for table in tables)
-        with database_errors(self.address), connect(self.address, autocommit=True) as connection:
-            connection.execute(f"VACUUM (ANALYZE, TRUNCATE false, SKIP_LOCKED) {names}")
+        """Two connections take the tables in turn. Truncating would need a lock that readers queue behind."""
+        waiting = iter(tables)
+
+        def vacuum(connection: psycopg.Connection[Any]) -> None:
+            for table in waiting:
+                connection.execute(f"VACUUM (ANALYZE, TRUNCATE false, SKIP_LOCKED) {identifier(self.schema, table)}")
+
+        with (
+            database_errors(self.address),
+            connect(self.address, autocommit=True) as first,
+            connect(self.address, autocommit=True) as second,
+            ThreadPoolExecutor(1) as thread,
+        ):
+            beside = thread.submit(vacuum, second)
+            try:
+                vacuum(first)
+                beside.result()
+            finally:
+                while not beside.done():  # after an error or an interrupt
+                    second.cancel()
+                    wait([beside], CANCEL_AGAIN_SECONDS)

@@ -1,9 +1,12 @@
 """A version's rows are worked out a block at a time, so that memory does not grow with users × k."""
 
 from dataclasses import dataclass
+from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple, Self
 
-from ease_pipeline.compute.topk.lists import ENTRIES_IN_BLOCK
+import numpy as np
+
 from ease_pipeline.publishing.lists import ListMaker
 from ease_pipeline.publishing.requests import RequestMaker
 from ease_pipeline.publishing.rules import Rules
@@ -12,14 +15,20 @@ from ease_pipeline.scoring.live import TARGETS_KEPT, LiveScorer
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.similar import ItemScorer
 
-HISTORY_COST = 60  # places of a list, for an entry of R. Its features are quicker while they fit the cache.
-WEIGHT_COST = 8
+PLACES_IN_BLOCK = 3_500_000  # each block of users' lists costs a pass over W, and each lane holds one
+HISTORY_COST = 15  # places of a list, for an entry of R. Its features are quicker while they fit the cache.
+WEIGHT_COST = 4
 
 
 class Block(NamedTuple):
     table: str
     start: int
     stop: int
+
+
+class TableRows(NamedTuple):
+    table: str
+    columns: list[Column]
 
 
 @dataclass(frozen=True)
@@ -48,13 +57,14 @@ class RowMaker:
             ("item_pairs", known, lists.weights_kept),
             ("item_factors", (0, len(data.offered)), 1),
         ]
-        blocks = []
+        placed = []
         for table, (first, last), cost in costs:
-            step = max(1, min(ENTRIES_IN_BLOCK // cost, -(-(last - first) // at_least)))
-            blocks += [Block(table, start, min(start + step, last)) for start in range(first, last, step)]
-        return blocks
+            count = min(max(at_least, -(-(last - first) * cost // PLACES_IN_BLOCK)), last - first)
+            edges = np.linspace(first, last, count + 1).astype(int).tolist()
+            placed += [(at / count, Block(table, *span)) for at, span in enumerate(pairwise(edges))]
+        # Tables take turns, so that there is always something to copy while the slow blocks are worked out.
+        return [block for _, block in sorted(placed, key=itemgetter(0))]
 
-    def make(self, block: Block) -> list[Column]:
+    def make(self, block: Block) -> TableRows:
         maker = self.lists if block.table in LIST_TABLES else self.requests
-        columns: list[Column] = getattr(maker, block.table)(block.start, block.stop)
-        return columns
+        return TableRows(block.table, getattr(maker, block.table)(block.start, block.stop))

@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
+import pyarrow as pa
+
 from ease_pipeline.compute.workers import Workers, this_machine
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.gate.check import Check, failures
@@ -48,6 +50,12 @@ class Engine:
         """The report's page is saved whatever the engine."""
 
 
+def _return_free_memory() -> None:
+    """Allocators keep what a step has freed, while the next one's large arrays get new memory."""
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()  # malloc's own, which numpy uses
+
+
 class Runner:
     def __init__(self) -> None:
         self.engine = Engine()
@@ -83,6 +91,7 @@ class Runner:
         try:
             return self.engine.task(name, call, objection)
         finally:
+            _return_free_memory()
             self._seconds[name] = round(self._seconds.get(name, 0.0) + time.perf_counter() - started, 3)
 
     def ahead(self, name: str, work: Callable[[], object]) -> None:

@@ -21,7 +21,7 @@ MOMENT = 0.002  # of the pace: any shorter time counts as this
 FEW_USERS = 0.2
 OLDEST_WEIGHT = 0.05  # old history fades, but never to nothing
 FAST, SLOW = 0.015, 0.25
-BY_VISIT = 0.5
+MOST_HALVINGS = 60  # of a weight, by time or with each visit. Numbers that underflow are slow.
 LAST_VISITS = 5  # that links start from
 WEIGHTINGS = ("formula", "all", "fast", "slow", "last")
 
@@ -89,7 +89,9 @@ class Histories:
         since = self.habits.since
 
         def fading(half_life: float) -> Array:
-            return np.asarray(np.exp2((self.spread(self._away) - self.ages) / np.float32(half_life)))
+            return np.asarray(
+                np.exp2(np.maximum((self.spread(self._away) - self.ages) / np.float32(half_life), -MOST_HALVINGS))
+            )
 
         if name == "formula" and recency_half_life:
             return OLDEST_WEIGHT + (1 - OLDEST_WEIGHT) * fading(recency_half_life)
@@ -97,7 +99,7 @@ class Histories:
             return np.ones(len(since), np.float32)
         if name in ("fast", "slow"):
             return fading((FAST if name == "fast" else SLOW) * self.pace)
-        return np.asarray(np.float32(BY_VISIT) ** np.minimum(since, 60) * (name == "last" or since < LAST_VISITS))
+        return np.asarray(np.exp2(-np.minimum(since, MOST_HALVINGS)) * (name == "last" or since < LAST_VISITS))
 
 
 def exponential(features: Array, coefficients: Coefficients) -> Array:

@@ -142,7 +142,7 @@ class LiveScorer:
         history = after.history(rows)
         latest = history.indptr[1:] - 1
         links = [(signal, *each) for signal in after.signals for each in signal.links.items()]
-        for (signal, name, link), weights in zip(links, after.link_weights(rows), strict=True):
+        for (signal, name, link), weights in zip(links, after.link_weights(rows, history), strict=True):
             if isinstance(signal, NewItems):  # as in a list, the second best counts half, and so on
                 best, scores = heaviest_entries(link, Ranking.plain(link.shape[1], NEW_ITEMS_OFFERED))
                 link = from_lists(best, scores / np.arange(1, best.shape[1] + 1, dtype=np.float32), link.shape[1])
@@ -202,7 +202,7 @@ class LiveScorer:
         if scorer.links and AGAIN in scorer.links.names:
             link = scorer.links.names.index(AGAIN)
             own = scorer.links.matrix.diagonal(-link * self._known)[history.indices]
-            unit = _row_totals(history, scorer.link_weights(users)[link] * own)
+            unit = _row_totals(history, scorer.link_weights(users, history)[link] * own)
         factors = self.rules.boosted(self.rules.eligible.astype(np.float32))
         again = in_range(self._again.chances(users).data * factors[history.indices])
         visit = self._visit(scorer.data, users, history)

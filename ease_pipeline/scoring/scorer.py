@@ -40,7 +40,6 @@ HISTORY_PART = "history"
 FEWEST_RIVALS = 50  # items that links shortlist, beside the best by the rest of the score
 NEW_ITEMS_OFFERED = 5  # to one user. The second best counts half, the third a third, and so on.
 ENTRIES_AT_ONCE = 200_000  # of R: their features then fit the cache
-PLACES_AT_ONCE = 3_500_000  # in the lists whose shortlists are in memory
 
 
 class Part(NamedTuple):
@@ -107,11 +106,11 @@ class Scorer:
         links = {name: link for signal in self.signals for name, link in signal.links.items()}
         return Links.of(links, len(self.data.offered)) if links else None
 
-    def link_weights(self, users: Positions) -> list[EntryValues]:
-        return [each for signal in self.signals for each in signal.link_weights(self, users)]
+    def link_weights(self, users: Positions, history: Matrix) -> list[EntryValues]:
+        return [each for signal in self.signals for each in signal.link_weights(self, users, history)]
 
     def _link_starts(self, links: Links, users: Positions, history: Matrix) -> Matrix:
-        return links.starts(history, self.link_weights(users))
+        return links.starts(history, self.link_weights(users, history))
 
     def detached(self) -> Self:
         return replace(self, data=self.data.detached())
@@ -171,14 +170,7 @@ class Scorer:
                 replace(ranking, eligible=rules.eligible),
                 rules.boosted(np.ones(len(rules.eligible), np.float32)),
             )
-            matrices, step = (own, some_rows(starts, rows), blocked), PLACES_AT_ONCE // ranking.k + 1
-            for part in (slice(first, first + step) for first in range(0, own.shape[0], step)):
-                before = Lists(lists.items[part], lists.scores[part])
-                part_history, part_starts, part_blocked = (each[part] for each in matrices)
-                before.items[:], before.scores[:] = self._with_links(
-                    links, before, part_history, part_starts, part_blocked, whole, boost
-                )
-            return lists
+            return self._with_links(links, lists, own, some_rows(starts, rows), blocked, whole, boost)
 
         return rules.ranked(rank, self._ranking(rules)), history, starts
 

@@ -54,8 +54,8 @@ class Signal(ABC):
         """A factor for each entry of those users' rows of R."""
         return None
 
-    def link_weights(self, scorer: "Scorer", users: Positions) -> list[EntryValues]:
-        """For each link, what it starts from: a value for each entry of those users' rows of R."""
+    def link_weights(self, scorer: "Scorer", users: Positions, history: Matrix) -> list[EntryValues]:
+        """For each link, what it starts from: a value for each entry of `history`, those users' weighted rows of R."""
         return []
 
     def to_arrays(self) -> dict[str, Array]:

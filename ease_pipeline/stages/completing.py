@@ -1,15 +1,14 @@
 """Versions of the first release have only their lists. A run adds what SQL needs to answer requests from them."""
 
 import logging
-from contextlib import closing
 
 from ease_pipeline.compute.workers import this_machine
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.publishing.blocks import RowMaker
 from ease_pipeline.publishing.grants import grant_reader
 from ease_pipeline.publishing.rules import Rules
-from ease_pipeline.publishing.spool import Spool
 from ease_pipeline.publishing.tables import REQUEST_TABLES
+from ease_pipeline.publishing.upload import upload
 from ease_pipeline.registry.versions import Version
 from ease_pipeline.runs.job import Job
 from ease_pipeline.stages.preparing import Inputs
@@ -42,13 +41,11 @@ def _complete(job: Job, version: Version, inputs: Inputs) -> None:
     if scorer.data.stored_baskets is None:  # tonight's rows may have been rejected or rolled back, so they cannot help
         log.info("Version %d has no record of baskets, so its bought_together stays empty.", version.version)
     maker = RowMaker.of(scorer, inputs.rules.spelled_as(scorer.data, job.comparisons, job.registry.erased))
-    with closing(Spool(job.settings.home)) as spool:
-        blocks = [block for block in maker.blocks(1) if block.table in REQUEST_TABLES]
-        spool.fill(job.database, maker, version.version, this_machine, blocks)
-        with job.lock.transaction() as transaction:
-            if version.version not in transaction.run("scored_versions").scalars():
-                spool.copy_to(transaction)
-                grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)
+    blocks = [block for block in maker.blocks(1) if block.table in REQUEST_TABLES]
+    seal = upload(job.lock, maker, version.version, this_machine, blocks)
+    with job.lock.transaction() as transaction:
+        seal.write(transaction)
+        grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)
 
 
 def complete(job: Job, versions: list[Version], inputs: Inputs) -> None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
 from ease_pipeline.core.errors import DamagedFileError, DataError
 from ease_pipeline.data.building import build_dataset, require_something_to_learn
@@ -29,7 +28,6 @@ def extract(job: Job, verify: bool = False) -> Extraction:
         job.registry.require_types(types["user_id"], types["item_id"])
     with job.lock.transaction():
         store.commit(extraction.manifest)
-    pa.default_memory_pool().release_unused()
     log.info("Read %s rows (%s).", f"{extraction.rows_read:,}", extraction.method)
     if nulls := extraction.rows_skipped - extraction.rows_too_long:
         log.warning("Left out %s rows that have a NULL user or item.", f"{nulls:,}")
@@ -69,7 +67,6 @@ def build(job: Job, extraction: Extraction) -> tuple[Extraction, Dataset]:
         again = extract(job)
         extraction = replace(again, rows_read=extraction.rows_read + again.rows_read)
         data = _dataset(job, extraction)
-    pa.default_memory_pool().release_unused()
     require_something_to_learn(data)
     log.info(
         "R has %s users, %s items and %s entries.",

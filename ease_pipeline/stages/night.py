@@ -1,22 +1,18 @@
 """The steps of a night, a refresh and a tuning, in order. The command and the Prefect UI both come here."""
 
 import logging
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
-from ease_pipeline.compute.workers import Workers
 from ease_pipeline.core.errors import DamagedFileError
 from ease_pipeline.gate.check import Check
 from ease_pipeline.gate.checks.sizes import check_freshness
 from ease_pipeline.publishing.rules import Rules
-from ease_pipeline.publishing.spool import Spool
 from ease_pipeline.registry.versions import Version
 from ease_pipeline.runs.holding import hides_an_edit
 from ease_pipeline.runs.job import Job
 from ease_pipeline.runs.outcomes import RunOutcome, RunStatus, TuningOutcome
 from ease_pipeline.runs.runner import Runner
-from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.stages.completing import complete, incomplete
 from ease_pipeline.stages.deciding import Decision, decide, rejected_refresh
 from ease_pipeline.stages.extracting import build, extract
@@ -27,7 +23,7 @@ from ease_pipeline.stages.live_scores import score_live_lists
 from ease_pipeline.stages.preparing import Inputs, gate_digest, prepare, prepare_refresh
 from ease_pipeline.stages.publishing import publish, refreshed_version, store
 from ease_pipeline.stages.reporting import record_refresh, report
-from ease_pipeline.stages.scoring import load_live, score
+from ease_pipeline.stages.scoring import load_live, score, work_ahead
 from ease_pipeline.stages.tidying import tidy
 from ease_pipeline.stages.training import require_room, train
 from ease_pipeline.stages.tuning import adopt_tuning, choices_in_force, refuse_bad_data, search, tuning_is_due
@@ -41,12 +37,6 @@ def _gather(job: Job, runner: Runner, verify: bool) -> tuple[Job, Inputs]:
     extraction, data = runner.step("build", build, job, extraction)
     runner.rows_read = extraction.rows_read
     return runner.step("prepare", prepare, job, extraction, data)
-
-
-def _score(job: Job, runner: Runner, scorer: Scorer, rules: Rules, workers: Workers) -> Spool:
-    spool = runner.resources.enter_context(closing(Spool(job.settings.home)))
-    runner.step("score", score, job, scorer, rules, workers, spool)
-    return spool
 
 
 def _conclude(
@@ -65,8 +55,9 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: boo
     data, choices, tuning = inputs.data, choices_in_force(job, inputs), None
     require_room(job, data, choices)
     workers = runner.workers(job.settings.model.dask_scheduler)
-    screening = runner.step("screen", screen, job, inputs)
-    if screening.passed and tuning_is_due(job, inputs):
+    is_due = tuning_is_due(job, inputs)  # then the memory is needed for that, and the choices may change
+    screening = runner.step("screen", screen, job, inputs, None if is_due else partial(work_ahead, data, choices))
+    if screening.passed and is_due:
         tuning = runner.engine.subflow("tune", lambda: runner.step("tune", search, job, inputs))
     trained = runner.step("train", train, job, data, tuning.choices if tuning else choices, force, workers)
     verdict, scorer, measured = runner.judge(
@@ -76,9 +67,9 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: boo
     if accepted:
         runner.step("review", score_live_lists, job, data)
     # A rejected version gets lists too, so that it can be promoted, unless its weights are at fault.
-    spool = _score(job, runner, scorer, inputs.rules, workers) if verdict.weights_are_sound else None
+    seal = runner.step("score", score, job, scorer, inputs.rules, workers) if verdict.weights_are_sound else None
     version = runner.step("store", store, job, scorer, trained.how, measured, verdict, inputs.digests, dry_run)
-    job = runner.step("publish", publish, job, version, verdict, spool, tuning if accepted else None)
+    job = runner.step("publish", publish, job, version, verdict, seal, tuning if accepted else None)
     job = runner.step("tidy", tidy, job, vacuum=True)
     return _conclude(job, runner, version.status, version, verdict.checks, inputs)
 
@@ -92,9 +83,9 @@ def _refresh(job: Job, runner: Runner, rules: Rules, dry_run: bool) -> tuple[Job
         return job, rejected, runner.judge(partial(job.checks_of, rejected), list)
     scorer, rules = runner.step("load", load_live, job, rules)
     verdict = runner.judge(partial(judge_refresh, job, scorer, rules), lambda found: found.checks)
-    spool = _score(job, runner, scorer, rules, runner.workers(job.settings.model.dask_scheduler))
+    seal = runner.step("score", score, job, scorer, rules, runner.workers(job.settings.model.dask_scheduler))
     version = refreshed_version(job, rules, verdict, dry_run)
-    job = runner.step("publish", publish, job, version, verdict, spool)
+    job = runner.step("publish", publish, job, version, verdict, seal)
     return runner.step("tidy", tidy, job, vacuum=True), version, verdict.checks
 
 

@@ -9,8 +9,8 @@ from ease_pipeline.evaluation.metrics import Measured, values_and_intervals
 from ease_pipeline.gate.verdict import Verdict
 from ease_pipeline.publishing.grants import grant_reader
 from ease_pipeline.publishing.rules import Rules
-from ease_pipeline.publishing.spool import Spool
 from ease_pipeline.publishing.switch import switch
+from ease_pipeline.publishing.upload import Seal
 from ease_pipeline.registry.artifacts import Artifact
 from ease_pipeline.registry.versions import Digests, Training, Version
 from ease_pipeline.runs.holding import queries_digest
@@ -77,19 +77,15 @@ def refreshed_version(job: Job, rules: Rules, verdict: Verdict, dry_run: bool) -
     return live.model_copy(update=changes)
 
 
-def publish(
-    job: Job,
-    version: Version,
-    verdict: Verdict,
-    spool: Spool | None,
-    tuning: Tuning | None = None,
-) -> Job:
-    """One transaction holds the lists, the verdict, the tuned values and the switch."""
+def publish(job: Job, version: Version, verdict: Verdict, seal: Seal | None, tuning: Tuning | None = None) -> Job:
+    """One transaction holds the seal of the lists, the verdict, the tuned values and the switch."""
     with job.lock.transaction() as transaction:
         if transaction.value("artifact_of", version=version.version) != version.artifact:
             version.record(transaction, verdict.checks, verdict.profile)
-            if spool:
-                spool.copy_to(transaction)
+            if seal:
+                seal.write(transaction)
+            else:  # a dead run may have left some under this number
+                transaction.run("delete_lists", versions=[version.version])
             if version.status == "published":
                 switch(transaction, job.registry, version.version, job.registry.is_held)
             if tuning:

@@ -1,11 +1,14 @@
 """Making every list of a version."""
 
 from ease_pipeline.compute.workers import Workers
+from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.publishing.blocks import RowMaker
 from ease_pipeline.publishing.rules import Rules
-from ease_pipeline.publishing.spool import Spool
+from ease_pipeline.publishing.upload import Seal, upload
 from ease_pipeline.runs.job import Job
+from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.scoring.signals.mix import available_links
 
 CLUSTER_BLOCKS = 16
 
@@ -15,7 +18,12 @@ def load_live(job: Job, rules: Rules) -> tuple[Scorer, Rules]:
     return scorer, rules.spelled_as(scorer.data, job.comparisons, job.registry.erased)
 
 
-def score(job: Job, scorer: Scorer, rules: Rules, workers: Workers, spool: Spool) -> None:
+def work_ahead(data: Dataset, choices: Choices) -> object:
+    """Has the dataset work out what the scorer will ask it for. That needs no model, and so less memory now."""
+    return data.habits, choices.mix and available_links(data)
+
+
+def score(job: Job, scorer: Scorer, rules: Rules, workers: Workers) -> Seal:
     maker = RowMaker.of(scorer, rules)
     blocks = maker.blocks(CLUSTER_BLOCKS if job.settings.model.dask_scheduler else 1)
-    spool.fill(job.database, maker, job.registry.next_number, workers, blocks)
+    return upload(job.lock, maker, job.registry.next_number, workers, blocks)

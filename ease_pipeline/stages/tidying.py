@@ -54,6 +54,7 @@ def tidy(job: Job, vacuum: bool) -> Job:
         with job.lock.transaction() as transaction:
             surplus = job.registry.surplus(job.settings.store.keep)
             expire(transaction, surplus)
+            transaction.run("delete_lists", versions=[job.registry.next_number])
             tidied = replace(job, registry=Registry.read(transaction, job.database.schema))
             transaction.run("drop_profiles", remembered=[version.version for version in remembered(tidied.registry)])
             unused = tidied.artifacts.unused()

@@ -1,5 +1,6 @@
 """When to tune, and which tuned values are in force."""
 
+import gc
 import logging
 
 from ease_pipeline.core.durations import parse_duration
@@ -42,6 +43,7 @@ def search(job: Job, inputs: Inputs) -> Tuning:
         inputs.tuning.choices if inputs.tuning else None,
         inputs.catalog,
     )
+    gc.collect()  # the optimiser's reference cycles would keep the folds in memory while W is trained
     log.info("Tuned: %s. %s", result.choices, result.summary)
     return result
 

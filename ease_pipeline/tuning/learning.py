@@ -7,18 +7,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize
-from threadpoolctl import threadpool_limits
 
 from ease_pipeline.compute.kernels import in_threads, kernel
 from ease_pipeline.core.arrays import Array
 from ease_pipeline.scoring.choices import Coefficients, MixValues
 from ease_pipeline.tuning.examples import Examples
+from ease_pipeline.tuning.minimizing import minimize
 
 RIDGE = 30.0  # against the summed log-likelihood, on standardised features
 WEAK = np.exp(-3)  # how a signal that the formula lacks starts, beside the formula's scores
 DEEPEST = 0.75  # of its bias: no more is taken from a score here, so that it has a logarithm
-MOST_STEPS = 60
 PIECES = 8  # fixed, so that the sums do not depend on the number of cores
 
 
@@ -143,12 +141,4 @@ class Likelihood:
 def learn_mix(parts: Sequence[Examples], names: Sequence[str], pace: float) -> MixValues:
     """`names` are those of the columns of `Examples.pairs`."""
     likelihood = Likelihood(Examples.joined(parts))
-    with threadpool_limits(1):  # the products are tiny, and idle BLAS threads would spin beside ours
-        found = optimize.minimize(
-            likelihood,
-            np.zeros(likelihood.size),
-            jac=True,
-            method="L-BFGS-B",
-            options={"maxiter": MOST_STEPS, "ftol": 1e-6},
-        )
-    return likelihood.values(found.x, names, pace)
+    return likelihood.values(minimize(likelihood, likelihood.size, ftol=1e-6), names, pace)

@@ -1,18 +1,16 @@
 """Learning which of their own items users come back for."""
 
 import numpy as np
-from scipy import optimize
-from threadpoolctl import threadpool_limits
 
 from ease_pipeline.compute.matrices import entry_rows, resized, stacked, values_at
 from ease_pipeline.core.arrays import Array
 from ease_pipeline.evaluation.splits import Fold
 from ease_pipeline.scoring.again import Again, softmax
 from ease_pipeline.scoring.choices import Coefficients
+from ease_pipeline.tuning.minimizing import minimize
 
 RIDGE = 3.0  # against the summed log-likelihood, on standardised features
 FEWEST_RETURNING = 100
-MOST_STEPS = 60
 
 
 def learn_again(folds: list[Fold]) -> Coefficients | None:
@@ -38,8 +36,4 @@ def learn_again(folds: list[Fold]) -> Coefficients | None:
         value = RIDGE / 2 * coefficients @ coefficients - wanted[hits] @ np.log(chances[hits])
         return float(value), (chances - wanted) @ table + RIDGE * coefficients
 
-    with threadpool_limits(1):  # so that the sums do not depend on the number of cores
-        found = optimize.minimize(
-            loss, np.zeros(len(spreads)), jac=True, method="L-BFGS-B", options={"maxiter": MOST_STEPS}
-        )
-    return tuple(float(f"{each:.4g}") for each in found.x / spreads)
+    return tuple(float(f"{each:.4g}") for each in minimize(loss, len(spreads)) / spreads)

@@ -19,8 +19,7 @@ import httpx
 from filelock import FileLock, Timeout
 from websockets.exceptions import WebSocketException
 
-from ease_pipeline.core.errors import EaseError, UsageError
-from ease_pipeline.core.files import storage_errors
+from ease_pipeline.core.errors import EaseError, UsageError, storage_errors
 from ease_pipeline.flows.server.empty_database import keep_as_template, start_from_template
 
 API_VARIABLE = "PREFECT_API_URL"
@@ -70,8 +69,9 @@ def _bypass_proxies(api: str) -> None:
 
 
 def _answers(api: str, timeout: float) -> bool:
+    needs_certificates = not api.startswith("http:")  # loading them takes longer than the call
     try:
-        status = httpx.get(f"{api.rstrip('/')}/health", timeout=timeout).status_code
+        status = httpx.get(f"{api.rstrip('/')}/health", timeout=timeout, verify=needs_certificates).status_code
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         return "CERTIFICATE_VERIFY_FAILED" in str(error)  # it is up, and Prefect's own TLS settings decide the rest
     return status < httpx.codes.INTERNAL_SERVER_ERROR
@@ -90,6 +90,7 @@ def _launch(stack: ExitStack, folder: Path, host: str, port: int, with_ui: bool)
         environment = {name: value for name, value in os.environ.items() if not name.startswith("EASE_")} | {
             "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
             "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+            "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",  # it would import every Prefect plug-in
             "PREFECT_SERVER_UI_API_URL": "/api",
             "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
             "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui"),

@@ -1,11 +1,13 @@
 """Work in lanes keeps its order, may use the cores' pool, and ends early after an error."""
 
+from contextlib import closing
 from threading import Event
 
 import pytest
 
 from ease_pipeline.compute.kernels import over_ranges
-from ease_pipeline.compute.lanes import in_lanes
+from ease_pipeline.compute.lanes import LANES, in_lanes
+from ease_pipeline.compute.workers import BLOCKS_AHEAD, this_machine
 
 
 def test_results_keep_their_order_and_may_come_from_the_pool():
@@ -13,15 +15,21 @@ def test_results_keep_their_order_and_may_come_from_the_pool():
     assert sums == [499_500, 45, 4950]
 
 
-def test_an_error_tells_the_other_lane_to_end():
-    is_over, waits = Event(), []
+def test_blocks_are_worked_out_while_the_caller_holds_a_result():
+    begun = [Event() for _ in range(3)]
+    with closing(this_machine(lambda events, block: events[block].set() or block, begun, range(3))) as results:
+        first = next(results)
+        assert all(event.wait(60) for event in begun)
+        assert sorted([first, *results]) == [0, 1, 2]
 
-    def work(fails):
-        if fails:
-            raise ValueError("broken")
-        waits.append(is_over.wait(60))
+
+def test_after_an_error_no_further_block_begins():
+    begun = []
+
+    def work(_, block):
+        begun.append(block)
+        raise ValueError("broken")
 
     with pytest.raises(ValueError, match="broken"):
-        in_lanes(work, [True, False], is_over)
-    assert all(waits)
-    assert is_over.is_set()
+        list(this_machine(work, None, range(100)))
+    assert len(begun) <= BLOCKS_AHEAD * LANES + 1

@@ -41,7 +41,7 @@ MOMENTS = {
     "tune": "stages.tuning:tune",
     "train": "stages.training:_bases",
     "validate": "stages.judging.model:check_weights",
-    "score": "publishing.spool:Spool:fill",
+    "score": "stages.scoring:upload",
     "store": "registry.components:ComponentFolder:_write_files",
     "publish": "stages.publishing:switch",
     "tidy": "stages.tidying:expire",

@@ -13,13 +13,12 @@ from adbc_driver_postgresql import dbapi
 from psycopg.conninfo import make_conninfo
 
 from ease_pipeline.postgres.address import Address
-from ease_pipeline.postgres.database import connect
+from ease_pipeline.postgres.database import CANCEL_AGAIN_SECONDS, connect
 
 log = logging.getLogger(__name__)
 
 ARROW_TYPES = {"int4": pa.int32(), "int8": pa.int64(), "float8": pa.float64(), "text": pa.string()}
 ROWS_IN_FETCH = 100_000
-CANCEL_AGAIN_SECONDS = 0.2
 
 
 class Reader(Protocol):
@@ -49,7 +48,7 @@ class _AdbcReader:
             try:
                 return reading.result()
             finally:
-                while not reading.done():  # a request that arrives between two statements cancels neither
+                while not reading.done():
                     with suppress(adbc_driver_manager.Error):
                         self._connection.adbc_cancel()
                     wait([reading], CANCEL_AGAIN_SECONDS)

@@ -3,7 +3,6 @@
 import logging
 
 import numpy as np
-import pandas as pd
 
 from ease_pipeline.core.arrays import Array
 from ease_pipeline.core.errors import DataError
@@ -55,6 +54,8 @@ def read_column(address: Address, settings: Settings, key: str, item_type: str) 
 
 
 def parse_boosts(items: Ids, texts: Ids) -> Array:
+    import pandas as pd  # most runs need none of it
+
     given = pd.Series(texts.texts(), dtype=object).replace("", "1")
     boosts = np.asarray(pd.to_numeric(given, errors="coerce"), float)
     if len(wrong := np.flatnonzero(~((boosts >= 0) & (boosts <= LARGEST_BOOST)))):

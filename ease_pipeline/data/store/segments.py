@@ -110,9 +110,9 @@ class InteractionStore:
         starts = np.cumsum([0, *(segment.rows for segment in manifest.segments)])
         first = self.folder.read_table(min(manifest.segments, key=lambda segment: segment.rows).file)
         columns = {
-            field.name: np.empty(starts[-1], field.type.to_pandas_dtype())
-            for field in first.schema
-            if field.name != "partition"
+            name: np.empty(starts[-1], first[name].to_numpy().dtype)
+            for name in first.column_names
+            if name != "partition"
         }
 
         def load(number: int) -> None:

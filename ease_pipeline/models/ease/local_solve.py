@@ -34,6 +34,7 @@ class Neighborhoods:
 
 
 class Solved(NamedTuple):
+    items: Array
     neighbors: Array  # padded with -1
     inverse: Array  # P between the item and each neighbour
     diagonal: Array
@@ -162,4 +163,4 @@ def solve_block(shared: Neighborhoods, items: Array) -> Solved:
     results = (np.full(shape, -1, np.int32), np.zeros(shape, np.float32), np.empty(len(items)))
     data = (shared.by_user, shared.by_item, shared.lengths, shared.head_position, shared.head_gram)
     residuals = over_ranges(partial(_solve_items, *data, shared.regularization, items, results), len(items), 4)
-    return Solved(*results, max(residuals, default=0.0))
+    return Solved(items, *results, max(residuals, default=0.0))

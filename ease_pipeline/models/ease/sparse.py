@@ -6,6 +6,7 @@ so that also gives the weights from this item back into the head. Each item then
 """
 
 import math
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -116,10 +117,10 @@ def _fit(
     shared = Neighborhoods.of(matrix, regularization, head_position, head_gram, shape.neighbors)
     tail = np.flatnonzero(head_position < 0).astype(np.int32)
     blocks = np.array_split(tail, max(8, len(tail) // ITEMS_IN_BLOCK))
-    for block, solved in zip(blocks, workers(solve_block, shared, blocks), strict=True):
-        diagonal[block] = solved.diagonal
-        residual = max(residual, solved.residual)
-        _keep_local(block, solved.neighbors, solved.inverse, diagonal, head_position >= 0, heaps)
+    with closing(workers(solve_block, shared, blocks)) as results:
+        for solved in results:
+            diagonal[solved.items], residual = solved.diagonal, max(residual, solved.residual)
+            _keep_local(solved.items, solved.neighbors, solved.inverse, diagonal, head_position >= 0, heaps)
     del shared, head_gram
 
     weights = from_rows(*_collect(heaps), items)

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ease_pipeline.core.errors import UsageError
-from ease_pipeline.core.files import storage_errors
+from ease_pipeline.core.errors import UsageError, storage_errors
 from ease_pipeline.core.settings_file import load_workspace
 from ease_pipeline.onboarding.demo import shop
 from ease_pipeline.postgres.address import DATABASE_VARIABLE, Address

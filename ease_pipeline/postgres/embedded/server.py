@@ -16,8 +16,7 @@ import psutil
 import xxhash
 from filelock import FileLock
 
-from ease_pipeline.core.errors import EaseError
-from ease_pipeline.core.files import storage_errors
+from ease_pipeline.core.errors import EaseError, storage_errors
 from ease_pipeline.postgres.embedded.programs import find_programs, run_as_server, server_account
 
 PORT = 5432  # names the socket file, nothing more

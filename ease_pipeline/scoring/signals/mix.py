@@ -69,5 +69,5 @@ class Mix(Signal):
     def history_weights(self, scorer: "Scorer", users: Positions) -> EntryValues:
         return reduce(np.add, self._weighted(scorer, users, WEIGHTINGS))
 
-    def link_weights(self, scorer: "Scorer", users: Positions) -> list[EntryValues]:
+    def link_weights(self, scorer: "Scorer", users: Positions, history: Matrix) -> list[EntryValues]:
         return list(self._weighted(scorer, users, self.links))

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
-from ease_pipeline.compute.matrices import from_rows, with_values
+from ease_pipeline.compute.matrices import Matrix, from_rows, with_values
 from ease_pipeline.core.arrays import EntryValues, Positions
 from ease_pipeline.data.catalog import word_neighbors
 from ease_pipeline.scoring.rules import ListRules
@@ -42,5 +42,5 @@ class NewItems(Signal):
         )
         return cls(links={"new": link})
 
-    def link_weights(self, scorer: "Scorer", users: Positions) -> list[EntryValues]:
-        return [scorer.history(users).data]
+    def link_weights(self, scorer: "Scorer", users: Positions, history: Matrix) -> list[EntryValues]:
+        return [history.data]

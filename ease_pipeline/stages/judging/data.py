@@ -2,13 +2,14 @@
 
 import logging
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
+from ease_pipeline.compute.lanes import lanes
 from ease_pipeline.core.errors import DatabaseError, DataError, StorageError, UsageError
 from ease_pipeline.data.building import build_dataset
 from ease_pipeline.data.store.segments import InteractionStore
@@ -58,10 +59,11 @@ def _read_as_before(job: Job, live: Accepted | None) -> Evidence | None:
         store.clear()
 
 
-def screen(job: Job, inputs: Inputs) -> Screening:
+def screen(job: Job, inputs: Inputs, meanwhile: Callable[[], object] | None = None) -> Screening:
+    """The evidence keeps one core busy, and `meanwhile` gets the others."""
     history = history_of(job)
-    tonight = Evidence.of(inputs.data, inputs.extraction, job.settings, history.live)
-    screening = screen_data(tonight, history, job.settings, partial(_read_as_before, job, history.live))
-    del tonight
-    pa.default_memory_pool().release_unused()
-    return screening
+    with lanes() as pool:
+        beside = pool.submit(meanwhile or (lambda: None))
+        tonight = Evidence.of(inputs.data, inputs.extraction, job.settings, history.live)
+        beside.result()
+    return screen_data(tonight, history, job.settings, partial(_read_as_before, job, history.live))
