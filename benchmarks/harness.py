@@ -1,5 +1,6 @@
 """What the benchmarks share: the floor, a scratch Postgres, and measured runs of the command."""
 
+import compileall
 import json
 import os
 import shutil
@@ -118,6 +119,8 @@ def scratch() -> Iterator[Bench]:
 def warm_up(python: Path | str = sys.executable) -> None:
     """Fill the cache of compiled kernels, which happens once for an installation, on each solver's path."""
     shape = Shape(3000, 6000, 150_000)
+    for folder in ("ease_pipeline", "flows"):  # as an install does, which an editable one may have been told not to
+        compileall.compile_dir(Path(__file__).parents[1] / folder, quiet=1)
     with scratch() as bench:
         run = partial(bench.run, python=python)
         users, items, seconds = generate(shape)

@@ -9,6 +9,7 @@ from prefect import flow, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
+from prefect.logging.handlers import APILogHandler
 from prefect.states import Failed
 
 from ease_pipeline.compute.workers import Workers
@@ -16,7 +17,7 @@ from ease_pipeline.core.errors import BusyError, EaseError, RejectedError, Trans
 from ease_pipeline.flows.cluster import cluster
 from ease_pipeline.report.content import Report
 from ease_pipeline.report.page import markdown
-from ease_pipeline.runs.runner import Engine, Objection
+from ease_pipeline.runs.engines import Engine, Objection
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +81,12 @@ class PrefectEngine(Engine):
 
     def cluster(self, address: str) -> AbstractContextManager[Workers]:
         return cluster(address)
+
+    def keep(self, records: list[logging.LogRecord]) -> None:
+        handler = APILogHandler()
+        for record in records:
+            if record.levelno >= logging.INFO:
+                handler.handle(record)
 
     def show(self, report: Report) -> None:
         description = f"Version {report.version.version}: {report.status}"

@@ -38,8 +38,8 @@ def server(tmp_path_factory):
 @pytest.fixture(scope="session")
 def prefect(tmp_path_factory):
     """Prefect reads its settings on import, so no test module imports a flow at its top."""
-    with prefect_server(tmp_path_factory.mktemp("prefect")) as wait:
-        wait()
+    with prefect_server(tmp_path_factory.mktemp("prefect")) as server:
+        server.result()
         from ease_pipeline.flows.runtime import deliver_to_prefect  # sets up logging, which must precede caplog's
 
         yield os.environ["PREFECT_API_URL"]

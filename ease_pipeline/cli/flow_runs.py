@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable
-from functools import partial
+from concurrent.futures import Future
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,11 +29,17 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def _start_early(job: "Job", runner: "Runner", verify: bool) -> None:
-    """Our own server takes seconds to start, in which the source can be read."""
-    from ease_pipeline.stages.extracting import extract
+def _start_early(name: str, job: "Job", runner: "Runner", server: Future[None], parameters: dict[str, Any]) -> None:
+    """Our own server takes seconds to start, in which a small shop's night is nearly done."""
+    from ease_pipeline.stages.night import run_night, run_tuning
 
-    runner.ahead("extract", partial(extract, job, verify))
+    def steps() -> None:
+        if name == "retrain":
+            run_night(job, runner, parameters.get("force", False), parameters.get("dry_run", False))
+        elif name == "tune":
+            run_tuning(job, runner)
+
+    runner.ahead(steps, server.done)
 
 
 def _call(flow: Callable[..., object], job: "Job", runner: "Runner", parameters: dict[str, Any]) -> dict[str, Any]:
@@ -64,16 +70,16 @@ def run_flow(name: str, command: str, config: Path, **parameters: Any) -> dict[s
         os.environ.setdefault(f"PREFECT_LOGGING_HANDLERS_{handler}_LEVEL", "CRITICAL")
     with alerting(command):
         settings = load_settings(config, parameters.get("regularization"))
-        with prefect_server(settings.home) as wait_for_server:
+        with prefect_server(settings.home) as server:
             keep_arrow_from_importing_pandas()
             from ease_pipeline.runs.job import open_job
 
             with open_job(command, settings) as (job, runner):
-                if wait_for_server and name != "refresh":
-                    _start_early(job, runner, parameters.get("force", False))
+                if server:
+                    _start_early(name, job, runner, server, parameters)
                 flow = getattr(import_module(f"ease_pipeline.flows.{name}"), name)
-                if wait_for_server:
-                    wait_for_server()
+                if server:
+                    server.result()
                 return _call(flow, job, runner, parameters | {"config": str(config.absolute())})
 
 

@@ -24,18 +24,18 @@ def serve(
 
     settings = load_settings(config)
     connect(Addresses.from_environment(settings.home).ours).close()  # a wrong URL should fail now, not tonight
-    with prefect_server(settings.home, ui=(host, port)) as wait_for_server:
+    with prefect_server(settings.home, ui=(host, port)) as server:
         from ease_pipeline.flows.deployments import serve_flows
         from ease_pipeline.flows.schedule import require_runnable
 
         require_runnable(settings.schedule)
-        if wait_for_server:
-            wait_for_server()
+        if server:
+            server.result()
         output.say(
             f"Serving on the schedule {settings.schedule.cron} ({settings.schedule.timezone}). Ctrl-C stops.",
             f"Prefect UI: {api_place().rstrip('/').removesuffix('/api')}",
         )
-        serve_flows(config.absolute(), settings, is_ours=wait_for_server is not None)
+        serve_flows(config.absolute(), settings, is_ours=server is not None)
 
 
 @app.command()

@@ -3,23 +3,22 @@
 import logging
 import time
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeAlias, TypeVar
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
 
 import pyarrow as pa
 
 from ease_pipeline.compute.workers import Workers, this_machine
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.gate.check import Check, failures
-from ease_pipeline.report.content import Report
+from ease_pipeline.runs.engines import Ahead, CaughtUp, Engine, Objection
 from ease_pipeline.runs.outcomes import Outcome
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Ending = TypeVar("Ending", bound=Outcome)
-
-Objection: TypeAlias = Callable[[Result], str]  # why a step that did its work should show as failed, if it should
 
 log = logging.getLogger(__name__)
 
@@ -32,22 +31,6 @@ class Cost:
 
     seconds: Mapping[str, float]
     rows_read: int | None
-
-
-class Engine:
-    """Where steps run. This one simply calls them; `flows/` has one that makes them Prefect's tasks."""
-
-    def task(self, name: str, work: Callable[[], Result], objection: Objection[Result] | None = None) -> Result:
-        return work()
-
-    def subflow(self, name: str, work: Callable[[], Result]) -> Result:
-        return work()
-
-    def cluster(self, address: str) -> AbstractContextManager[Workers]:
-        return nullcontext(this_machine)
-
-    def show(self, report: Report) -> None:
-        """The report's page is saved whatever the engine."""
 
 
 def _return_free_memory() -> None:
@@ -63,7 +46,7 @@ class Runner:
         self.outcome: Outcome | None = None  # set once the work is done and recorded
         self.resources = ExitStack()  # closed when the run ends
         self._seconds = dict.fromkeys(ALWAYS_TIMED, 0.0)
-        self._done_ahead: dict[str, Any] = {}
+        self._done_ahead: dict[str, tuple[Any, list[logging.LogRecord]]] = {}
 
     @property
     def cost(self) -> Cost:
@@ -73,11 +56,7 @@ class Runner:
         self, name: str, work: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
         """`name` is what the Prefect UI and the run's timings show."""
-
-        def call() -> Result:
-            return self._done_ahead.pop(name) if name in self._done_ahead else work(*args, **kwargs)
-
-        return self._timed(name, call)
+        return self._timed(name, partial(work, *args, **kwargs))
 
     def judge(self, work: Callable[[], Result], checks_in: Callable[[Result], list[Check]]) -> Result:
         """The gate's step, which fails with its checks while the run goes on."""
@@ -85,7 +64,15 @@ class Runner:
             "validate", work, lambda result: "\n".join(each.detail for each in failures(checks_in(result)))
         )
 
+    def _handed_on(self, name: str) -> Any:
+        result, records = self._done_ahead.pop(name)
+        self.engine.keep(records)
+        return result
+
     def _timed(self, name: str, call: Callable[[], Result], objection: Objection[Result] | None = None) -> Result:
+        if name in self._done_ahead:
+            return self.engine.task(name, partial(self._handed_on, name), objection)
+        self.engine.before(name)
         log.debug("%s", name, extra={"stage": name})
         started = time.perf_counter()
         try:
@@ -94,10 +81,15 @@ class Runner:
             _return_free_memory()
             self._seconds[name] = round(self._seconds.get(name, 0.0) + time.perf_counter() - started, 3)
 
-    def ahead(self, name: str, work: Callable[[], object]) -> None:
-        """Do a step's work before its turn. After an error, the step meets it again, where the engine can record it."""
-        with suppress(EaseError):
-            self._done_ahead[name] = self.step(name, work)
+    def ahead(self, steps: Callable[[], object], is_over: Callable[[], bool]) -> None:
+        """Begin those steps while the real engine starts. When they are called again, each hands on its result.
+
+        After an error, the step meets it again, where that engine can record it.
+        """
+        real, self.engine = self.engine, (early := Ahead(is_over))
+        with suppress(CaughtUp, EaseError):
+            steps()
+        self.engine, self._done_ahead = real, early.done
 
     def workers(self, scheduler: str | None) -> Workers:
         return self.resources.enter_context(self.engine.cluster(scheduler)) if scheduler else this_machine

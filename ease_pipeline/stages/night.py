@@ -7,12 +7,14 @@ from functools import partial
 from ease_pipeline.core.errors import DamagedFileError
 from ease_pipeline.gate.check import Check
 from ease_pipeline.gate.checks.sizes import check_freshness
+from ease_pipeline.gate.screening import Screening
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.registry.versions import Version
 from ease_pipeline.runs.holding import hides_an_edit
 from ease_pipeline.runs.job import Job
 from ease_pipeline.runs.outcomes import RunOutcome, RunStatus, TuningOutcome
 from ease_pipeline.runs.runner import Runner
+from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.stages.completing import complete, incomplete
 from ease_pipeline.stages.deciding import Decision, decide, rejected_refresh
 from ease_pipeline.stages.extracting import build, extract
@@ -51,12 +53,17 @@ def _conclude(
     return outcome
 
 
+def _screen_for_training(job: Job, inputs: Inputs, choices: Choices, will_tune: bool) -> Screening:
+    require_room(job, inputs.data, choices)
+    # Tuning needs the memory, and may change the choices.
+    return screen(job, inputs, None if will_tune else partial(work_ahead, inputs.data, choices))
+
+
 def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: bool) -> RunOutcome:
     data, choices, tuning = inputs.data, choices_in_force(job, inputs), None
-    require_room(job, data, choices)
     workers = runner.workers(job.settings.model.dask_scheduler)
-    is_due = tuning_is_due(job, inputs)  # then the memory is needed for that, and the choices may change
-    screening = runner.step("screen", screen, job, inputs, None if is_due else partial(work_ahead, data, choices))
+    is_due = tuning_is_due(job, inputs)
+    screening = runner.step("screen", _screen_for_training, job, inputs, choices, is_due)
     if screening.passed and is_due:
         tuning = runner.engine.subflow("tune", lambda: runner.step("tune", search, job, inputs))
     trained = runner.step("train", train, job, data, tuning.choices if tuning else choices, force, workers)

@@ -8,8 +8,8 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -152,7 +152,7 @@ def running_server(home: Path) -> str | None:
     return api if api and _answers(api, timeout=2) else None
 
 
-def _use_local(stack: ExitStack, folder: Path, ui: tuple[str, int] | None) -> Callable[[], None] | None:
+def _use_local(stack: ExitStack, folder: Path, ui: tuple[str, int] | None) -> Future[None] | None:
     folder.mkdir(parents=True, exist_ok=True)
     os.environ["PREFECT_HOME"] = str(folder)
     starting = FileLock(folder / "start.lock", thread_local=False)  # two first starts would both migrate its database
@@ -177,12 +177,12 @@ def _use_local(stack: ExitStack, folder: Path, ui: tuple[str, int] | None) -> Ca
             keep_as_template(folder / "prefect.db")
         starting.release()
 
-    return background.submit(come_up).result
+    return background.submit(come_up)
 
 
 @contextmanager
-def prefect_server(home: Path, ui: tuple[str, int] | None = None) -> Iterator[Callable[[], None] | None]:
-    """Points the environment at a server. For a local one, yields the function that waits until it is up."""
+def prefect_server(home: Path, ui: tuple[str, int] | None = None) -> Iterator[Future[None] | None]:
+    """Points the environment at a server. For a local one, yields a future that is done when it is up."""
     for name, value in CLIENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
     if api := os.environ.get(API_VARIABLE):
@@ -197,5 +197,5 @@ def prefect_server(home: Path, ui: tuple[str, int] | None = None) -> Iterator[Ca
     with ExitStack() as stack:
         stack.callback(os.environ.pop, API_VARIABLE, None)
         with storage_errors(home / "prefect"):
-            wait = _use_local(stack, home / "prefect", ui)
-        yield wait
+            starting = _use_local(stack, home / "prefect", ui)
+        yield starting

@@ -196,7 +196,7 @@ def test_writes_that_fail_half_way(night, moment):
 
 
 def test_prefect_down_before_and_during_a_run(night):
-    process = paused_run(night, "validate", PREFECT_CLIENT_MAX_RETRIES="0", **{API_VARIABLE: None})
+    process = paused_run(night, "publish", PREFECT_CLIENT_MAX_RETRIES="0", **{API_VARIABLE: None})
     [server] = psutil.Process(process.pid).children()
     port = next(each.laddr.port for each in server.net_connections() if each.status == psutil.CONN_LISTEN)
     os.kill(server.pid, signal.SIGKILL)
