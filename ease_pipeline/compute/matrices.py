@@ -189,8 +189,32 @@ def resized(matrix: Matrix, rows: int | None = None, columns: int | None = None)
     return from_rows(starts, matrix.indices, matrix.data, columns or matrix.shape[1])
 
 
+@kernel
+def position(indices: Array, start: int, stop: int, wanted: int) -> int:
+    """Where `wanted` is in the sorted indices[start:stop], or -1."""
+    size = stop - start
+    if size == 0:
+        return -1
+    while size > 1:
+        half = size >> 1
+        start += half * (indices[np.uint64(start + half)] <= wanted)
+        size -= half
+    return start if indices[np.uint64(start)] == wanted else -1
+
+
+@kernel
+def _places(starts: Array, indices: Array, rows: Array, columns: Array) -> Array:
+    places = np.empty(len(rows), np.int64)
+    for at in range(len(rows)):
+        places[at] = position(indices, starts[rows[at]], starts[rows[at] + 1], columns[at])
+    return places
+
+
 def values_at(matrix: Matrix, rows: Positions, columns: Positions) -> Array:
-    return np.asarray(matrix[rows, columns]) if len(rows) else np.empty(0, np.float32)
+    if not matrix.nnz:
+        return np.zeros(len(rows), matrix.dtype)
+    places = _places(matrix.indptr, matrix.indices, *(np.ascontiguousarray(each, np.int32) for each in (rows, columns)))
+    return np.where(places >= 0, matrix.data[places], 0)
 
 
 def entries_of(matrix: Matrix, rows: Positions) -> Positions:

@@ -10,8 +10,8 @@ import numpy.typing as npt
 from ease_pipeline.compute.grouping import group
 from ease_pipeline.compute.hashing import mix
 from ease_pipeline.compute.kernels import kernel, over_ranges
-from ease_pipeline.compute.matrices import Matrix, entries_of, entry_rows, from_rows, row_sizes
-from ease_pipeline.compute.topk.heap import LOW_HALF, position
+from ease_pipeline.compute.matrices import Matrix, entries_of, entry_rows, from_rows, position, row_sizes
+from ease_pipeline.compute.topk.heap import LOW_HALF
 from ease_pipeline.core.arrays import Array, EntryValues, Mask, Positions
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.aggregation import EVENTS_IN_PIECE

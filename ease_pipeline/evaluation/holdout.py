@@ -26,7 +26,7 @@ from ease_pipeline.core.errors import PrecisionError, TooLargeError
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.evaluation.metrics import CUTOFF, Measured, measure
 from ease_pipeline.models.kinds import KINDS, Fit, FitOptions
-from ease_pipeline.models.model import SCORES_AT_ONCE, Model
+from ease_pipeline.models.model import SCORES_AT_ONCE, Hidden, Model
 
 SAMPLED_USERS = 1000
 HIDDEN_SHARE = 0.2
@@ -38,6 +38,10 @@ class Sample:
     visible: Matrix
     hidden: Matrix
     blocked: Matrix
+
+    def hidden_in(self, data: Dataset) -> Hidden:
+        entries = from_entries(self.users[entry_rows(self.hidden)], self.hidden.indices, None, data.matrix.shape)
+        return Hidden(entries, column_sums(self.visible) > 0)
 
 
 @dataclass(frozen=True)
@@ -84,15 +88,16 @@ def measure_holdout(own_kind: str, fit: Fit, fitted: Matrix, data: Dataset, opti
     sample, ranking = draw_sample(data), Ranking.plain(len(data.items), CUTOFF)
     if not len(sample.users):
         return Holdout(sample.users, {}, {})
-    hidden = from_entries(sample.users[entry_rows(sample.hidden)], sample.hidden.indices, None, data.matrix.shape)
-    rest = without(data.training, hidden)
-    options = replace(options, plan=fit.second_plan, history_items=column_sums(sample.visible) > 0)
+    hidden = sample.hidden_in(data)
+    rest, options = without(data.training, hidden.entries), replace(options, history_items=hidden.history_items)
     lists, usable = {}, np.ones(len(sample.users), bool)
-    if found := _lists_without_refit(fit.model, fitted, sample, ranking):
+    if fit.without_hidden:
+        lists[own_kind] = fit.without_hidden.rank(sample.visible, sample.blocked, ranking).items
+    elif found := _lists_without_refit(fit.model, fitted, sample, ranking):
         lists[own_kind], usable = found
     for name in (name for name in KINDS if name not in lists):
         with suppress(TooLargeError, PrecisionError):  # a model that cannot be fitted a second time goes unmeasured
-            rows = without(fitted, resized(hidden, fitted.shape[0])) if name == own_kind else rest
+            rows = without(fitted, resized(hidden.entries, fitted.shape[0])) if name == own_kind else rest
             lists[name] = KINDS[name].fit(rows, options).model.rank(sample.visible, sample.blocked, ranking).items
     measured = {name: measure(items[usable], sample.hidden[usable], data.item_shares) for name, items in lists.items()}
     return Holdout(sample.users, lists, measured)

@@ -11,7 +11,8 @@ from ease_pipeline.models.ease import planner
 from ease_pipeline.models.ease.dense import DenseEase
 from ease_pipeline.models.ease.dual import DualEase
 from ease_pipeline.models.ease.planner import Plan, Solver
-from ease_pipeline.models.model import Model
+from ease_pipeline.models.ease.sparse import SparseEase
+from ease_pipeline.models.model import Hidden, Model
 from ease_pipeline.models.neighbors import NEIGHBORS, SHRINKAGE, UserNeighbors, fit_item_knn
 from ease_pipeline.models.popularity import ItemCounts
 from ease_pipeline.models.sparse_weights import SparseWeights
@@ -29,6 +30,7 @@ class FitOptions:
     workers: Workers = this_machine
     plan: Plan | None = None  # to follow, in place of a new one
     history_items: ItemMask | None = None  # if set, no other item will be in a history, so a fit may skip their rows
+    hidden: Hidden | None = None
 
     @property
     def usable_bytes(self) -> int:
@@ -41,7 +43,7 @@ class Fit:
     model: Model
     solver: str | None = None
     precision: str | None = None
-    second_plan: Plan | None = None  # one that has room for another fit while this model stays in memory
+    without_hidden: Model | None = None  # where that comes more cheaply with the fit than after it
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,9 @@ def _plan_ease(matrix: Matrix, options: FitOptions) -> Plan:
 
 
 def _fit_ease(matrix: Matrix, options: FitOptions) -> Fit:
-    model, precision, followed = planner.fit(
-        matrix, options.regularization, _plan_ease(matrix, options), options.workers
-    )
-    return Fit(model, model.layout, precision, followed if followed.sparse_shape else None)
+    plan = _plan_ease(matrix, options)
+    model, precision = planner.fit(matrix, options.regularization, plan, options.workers, options.hidden)
+    return Fit(model, model.layout, precision, model.without_hidden if isinstance(model, SparseEase) else None)
 
 
 def _fit_item_knn(matrix: Matrix, options: FitOptions) -> Fit:

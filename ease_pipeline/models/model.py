@@ -11,6 +11,7 @@ from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_hea
 from ease_pipeline.core.arrays import (
     Array,
     EntryValues,
+    ItemMask,
     ItemTotals,
     ListItems,
     ListScores,
@@ -32,6 +33,14 @@ class Diagnosis:
     inverse_diagonal: ItemTotals | None = None
     residual: float | None = None  # of the optimality condition, in the worst column
     is_approximate: bool = False
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """Entries of R by which a model will be judged, so that it is needed as it would be without them, too."""
+
+    entries: Matrix
+    history_items: ItemMask  # no other item will be in a history, so that model may skip their rows
 
 
 class Model(ABC):

@@ -14,11 +14,11 @@ from ease_pipeline.compute.matrices import (
     from_named_parts,
     keep_rows,
     named_parts,
+    position,
     rows_of,
     stacked,
     transposed,
 )
-from ease_pipeline.compute.topk.heap import position
 from ease_pipeline.compute.topk.lists import Lists, Ranking
 from ease_pipeline.compute.topk.sparse_product import column_lengths, nearest, rank_product, row_lengths
 from ease_pipeline.core.arrays import Array, EntryValues, ItemMask, ListItems, NamedArrays, ScoreTable

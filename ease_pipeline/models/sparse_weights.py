@@ -13,12 +13,12 @@ from ease_pipeline.compute.matrices import (
     count_not_finite,
     from_named_parts,
     named_parts,
+    position,
     rows_of,
     transposed,
     values_at,
 )
 from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch_row
-from ease_pipeline.compute.topk.heap import position
 from ease_pipeline.compute.topk.lists import Lists, Ranking
 from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, accumulate_row, heaviest_entries, rank_product
 from ease_pipeline.core.arrays import Array, EntryValues, ListItems, ListScores, NamedArrays, Positions, ScoreTable

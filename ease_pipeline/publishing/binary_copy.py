@@ -1,6 +1,7 @@
 """Rows in COPY's binary format, put together a column at a time by Arrow.
 
 A cell is a length and that many bytes. Everything here is an Arrow array of byte strings, one for each row.
+Where all have one length it is of a fixed size, which is several times quicker to take from.
 """
 
 import numpy as np
@@ -30,11 +31,11 @@ def _packed(count: int, layout: str, *fields: Array | int) -> pa.Array:
     records = np.empty(count, np.dtype(layout))
     for name, field in zip(records.dtype.names or (), fields, strict=True):
         records[name] = field
-    return _strings(np.arange(count + 1) * records.itemsize, pa.py_buffer(records.view(np.uint8)))
+    return pa.Array.from_buffers(pa.binary(records.itemsize), count, [None, pa.py_buffer(records.view(np.uint8))])
 
 
 def _joined(*columns: pa.Array) -> pa.Array:
-    return pc.binary_join_element_wise(*columns, pa.scalar(b"", BYTES))
+    return pc.binary_join_element_wise(*(each.cast(BYTES) for each in columns), pa.scalar(b"", BYTES))
 
 
 def numbers(values: Array, layout: str) -> pa.Array:
@@ -57,20 +58,23 @@ def id_cells(transaction: Transaction, ids: Ids) -> pa.Array:
             assert result is not None
             found += [result.get_value(row, 0) for row in range(result.ntuples)]
         content = pa.array(found, BYTES)
-    return _joined(_packed(len(ids), ">i4,", np.diff(_offsets(content))), content)
+    sizes = np.diff(_offsets(content))
+    cells = _joined(_packed(len(ids), ">i4,", sizes), content)
+    return cells.cast(pa.binary(4 + sizes[0])) if len(np.unique(sizes)) == 1 else cells
 
 
 def with_null(cells: pa.Array) -> pa.Array:
     """Puts a NULL first, so that position + 1 finds it for -1."""
-    return pa.concat_arrays([pa.array([b"\xff" * 4], BYTES), cells])
+    return pa.concat_arrays([pa.array([b"\xff" * 4], BYTES), cells.cast(BYTES)])
 
 
 def arrays(elements: pa.Array, sizes: Array, element_oid: int) -> pa.Array:
     """One array cell for each run of `sizes` element cells."""
-    offsets = _offsets(elements)[np.append(0, np.cumsum(sizes))]
+    starts = np.append(0, np.cumsum(sizes))
+    offsets = _offsets(elements)[starts] if elements.type == BYTES else starts * elements.type.byte_width
     # Length, dimensions, whether NULLs may occur, element type, size and first index.
     header = _packed(len(sizes), ">i4,>i4,>i4,>u4,>i4,>i4", np.diff(offsets) + 20, 1, 1, element_oid, sizes, 1)
-    return _joined(header, _strings(offsets, elements.buffers()[2]))
+    return _joined(header, _strings(offsets, elements.buffers()[-1]))
 
 
 def rows(*cells: pa.Array) -> memoryview:

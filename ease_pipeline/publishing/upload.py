@@ -25,15 +25,18 @@ class _Encoder:
     def __init__(self, transaction: Transaction, maker: RowMaker, version: int) -> None:
         items, self._version = maker.lists.scorer.data.offered, version
         self._users = binary.id_cells(transaction, maker.lists.recipients.users)
-        self._items = binary.with_null(binary.id_cells(transaction, items))
+        self._items = binary.id_cells(transaction, items)
+        self._items_or_null = binary.with_null(self._items)
         item_oid = transaction.value("type_oid", name=items.type_name)
         self._oids = {"item": item_oid, "integer": binary.INTEGER_OID, "real": binary.REAL_OID}
 
     def _cells(self, column: Column, first: int, last: int) -> pa.Array:
         kind, values, starts = column
         values = values[first:last] if starts is None else values[starts[first] : starts[last]]
-        if kind in ("user", "item"):
-            cells = self._users.take(values) if kind == "user" else self._items.take(values + 1)
+        if kind == "user":
+            cells = self._users.take(values)
+        elif kind == "item":
+            cells = self._items.take(values) if values.min(initial=0) >= 0 else self._items_or_null.take(values + 1)
         else:
             cells = binary.numbers(values, "i4" if kind == "integer" else "f4")
         return cells if starts is None else binary.arrays(cells, np.diff(starts[first : last + 1]), self._oids[kind])

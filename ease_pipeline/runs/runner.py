@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 import pyarrow as pa
 
@@ -71,7 +71,7 @@ class Runner:
 
     def _timed(self, name: str, call: Callable[[], Result], objection: Objection[Result] | None = None) -> Result:
         if name in self._done_ahead:
-            return self.engine.task(name, partial(self._handed_on, name), objection)
+            return cast(Result, self.engine.task(name, partial(self._handed_on, name), objection))
         self.engine.before(name)
         log.debug("%s", name, extra={"stage": name})
         started = time.perf_counter()

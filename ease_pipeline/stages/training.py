@@ -10,9 +10,9 @@ from ease_pipeline.compute.workers import Workers
 from ease_pipeline.core.errors import PrecisionError, StorageError
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.evaluation.fitting import fit_options
-from ease_pipeline.models.ease import planner
+from ease_pipeline.evaluation.holdout import draw_sample
 from ease_pipeline.models.ease.checked_fit import checked
-from ease_pipeline.models.ease.update import Change, update_inverse
+from ease_pipeline.models.ease.update import Change, update_inverse, update_is_cheaper
 from ease_pipeline.models.kinds import KINDS, Fit
 from ease_pipeline.registry.artifacts import Artifact
 from ease_pipeline.registry.versions import Training, Version
@@ -62,7 +62,7 @@ def _update(job: Job, data: Dataset, rows: Matrix, choices: Choices, limit: int)
     if not options:
         return None
     change, base, artifact = min(options, key=lambda option: option[0].rows)
-    if not planner.update_is_cheaper(change, limit):
+    if not update_is_cheaper(change, limit):
         log.info("%s rows of R were added or removed: a refit costs less than an update.", f"{change.rows:,}")
         return None
     model = update_inverse(*artifact.stream_dense_weights(), change, regularization)
@@ -86,5 +86,5 @@ def train(job: Job, data: Dataset, choices: Choices, refit: bool, workers: Worke
             log.warning("The update was given up, and a refit follows. %s", error)
     if plan:
         log.info("Fitting EASE with λ = %g: %s.", choices.regularization, plan)
-    fit = KINDS[name].fit(rows, replace(options, plan=plan))
+    fit = KINDS[name].fit(rows, replace(options, plan=plan, hidden=draw_sample(data).hidden_in(data)))
     return Trained(fit, choices, Training(kind=name, solver=fit.solver, precision=fit.precision), rows)

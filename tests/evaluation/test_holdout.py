@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
-from ease_pipeline.compute.matrices import keep_entries
+from ease_pipeline.compute.matrices import column_sums, entry_rows, identity_rows, keep_entries, stacked, without
 from ease_pipeline.evaluation.holdout import draw_sample
 from ease_pipeline.models.ease.dense import DenseEase
 from ease_pipeline.models.ease.dual import DualEase
+from ease_pipeline.models.ease.sparse import SparseShape, fit_sparse
+from ease_pipeline.models.model import Hidden
 from tests.support.data import data_of, shop_events
 from tests.support.reference import ease_weights, random_matrix
 
@@ -31,3 +33,24 @@ def test_a_users_hidden_items_do_not_depend_on_other_users(orders):
     everyone, some = hidden_by_user(orders), hidden_by_user(orders[orders.customer_id > 100])
     assert len(some) > 400
     assert some.items() <= everyone.items()
+
+
+@pytest.mark.parametrize(("hiding", "is_updated"), [(5, True), (150, False)])
+def test_a_sparse_fit_gives_the_weights_of_a_fit_without_the_hidden_entries(hiding, is_updated, monkeypatch):
+    matrix, shape = random_matrix(300, 200, density=0.05, weighted=True), SparseShape(80, 199, 200)
+    # Rows that keep the head as it is, whatever is hidden.
+    matrix = stacked([matrix, *[identity_rows(0, 80, 200)] * 30])
+    entries = keep_entries(matrix, (entry_rows(matrix) < hiding) & (np.arange(matrix.nnz) % 4 == 0))
+    history_items = column_sums(matrix[:hiding]) > 0
+    inversions = []
+    monkeypatch.setattr(DenseEase, "fit", lambda *given, fit=DenseEase.fit: inversions.append(1) or fit(*given))
+    model = fit_sparse(matrix, 8.0, shape, hidden=Hidden(entries, history_items))
+    assert len(inversions) == 2 - is_updated
+
+    assert (model.weights != fit_sparse(matrix, 8.0, shape).weights).nnz == 0
+    found, expected = model.without_hidden.weights.toarray(), fit_sparse(without(matrix, entries), 8.0, shape).weights
+    expected = expected.toarray() * history_items[:, None]
+    solved_again = history_items | (np.arange(200) < 80)
+    np.testing.assert_allclose(found[:, solved_again], expected[:, solved_again], atol=1e-5)
+    leak = np.abs(model.weights.toarray() - expected)[history_items].max()
+    assert np.abs(found - expected).max() < leak / 3

@@ -11,7 +11,7 @@ from ease_pipeline.models.ease.checked_fit import fit_exact
 from ease_pipeline.models.ease.dense import DenseEase
 from ease_pipeline.models.ease.dual import DualEase
 from ease_pipeline.models.ease.sparse import SparseShape, fit_sparse
-from ease_pipeline.models.ease.update import Change, update_inverse
+from ease_pipeline.models.ease.update import Change, update_inverse, update_is_cheaper
 from ease_pipeline.models.sparse_weights import SparseWeights
 from tests.support.reference import assert_top_k, ease_weights, matrices, random_matrix
 
@@ -82,9 +82,9 @@ def test_the_cost_model_updates_for_few_rows_only():
     old, columns = random_matrix(900, 300), np.arange(300)
     few, many = (Change.between(old, columns, old[gone:], columns) for gone in (9, 300))
     assert (few.rows, many.rows) == (9, 300)
-    assert planner.update_is_cheaper(few, limit=10**9)
-    assert not planner.update_is_cheaper(many, limit=10**9)
-    assert not planner.update_is_cheaper(few, limit=4 * 300**2)
+    assert update_is_cheaper(few, limit=10**9)
+    assert not update_is_cheaper(many, limit=10**9)
+    assert not update_is_cheaper(few, limit=4 * 300**2)
 
 
 def test_float64_is_refused_where_it_does_not_fit():
@@ -132,7 +132,7 @@ def test_data_too_heavy_for_the_dual_form_goes_to_the_next_solver(monkeypatch):
     dense[:2, 7] = 80_995, 40_000
     matrix = as_matrix(dense)
     plan = planner.plan(matrix, 10**9)
-    model, _, _ = planner.fit(matrix, 50.0, plan)
+    model, _ = planner.fit(matrix, 50.0, plan)
     assert (plan.method, model.layout) == ("dual", "dense")
     np.testing.assert_allclose(model.by_column.T, ease_weights(dense, 50), rtol=1e-3, atol=1e-2)
     with pytest.raises(PrecisionError, match=r"as large as 80995.*\n.*transform"):

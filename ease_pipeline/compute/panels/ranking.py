@@ -6,7 +6,7 @@ import numpy as np
 
 from ease_pipeline.compute.kernels import in_threads, kernel, over_ranges
 from ease_pipeline.compute.machine import cores
-from ease_pipeline.compute.matrices import Matrix, Rows, rows_of
+from ease_pipeline.compute.matrices import Matrix, Rows, position, rows_of
 from ease_pipeline.compute.panels.bounds import (
     LONGEST_HISTORY,
     WORDS,
@@ -18,7 +18,7 @@ from ease_pipeline.compute.panels.bounds import (
 )
 from ease_pipeline.compute.panels.product import aligned_zeros, gather_panel, panel_groups
 from ease_pipeline.compute.panels.row_sum import PANEL_WIDTH, lowest_bit, sum_panel_rows
-from ease_pipeline.compute.topk.heap import offer, position, score_of
+from ease_pipeline.compute.topk.heap import offer, score_of
 from ease_pipeline.compute.topk.lists import Ranking, new_heaps
 from ease_pipeline.core.arrays import Array
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ease_pipeline.compute.kernels import kernel
-from ease_pipeline.compute.matrices import Rows
+from ease_pipeline.compute.matrices import Rows, position
 from ease_pipeline.core.arrays import Array
 
 # A score and an item share one integer, which orders them as a list does.
@@ -62,19 +62,6 @@ def offer(heap: Array, item: int, score: float, categories: Array, cap: int) -> 
     slot = _rival(heap, categories, categories[item], cap) if cap and categories[item] >= 0 else 0
     if entry > heap[slot]:
         replace_entry(heap, slot, entry)
-
-
-@kernel
-def position(indices: Array, start: int, stop: int, wanted: int) -> int:
-    """Where `wanted` is in the sorted indices[start:stop], or -1."""
-    size = stop - start
-    if size == 0:
-        return -1
-    while size > 1:
-        half = size >> 1
-        start += half * (indices[np.uint64(start + half)] <= wanted)
-        size -= half
-    return start if indices[np.uint64(start)] == wanted else -1
 
 
 @kernel

@@ -71,18 +71,34 @@ def at_slots(lists: Lists, slots: Array) -> Lists:
     )
 
 
+@kernel
+def _append(source: Lists, keep: Array, target: Lists, filled: Array) -> None:
+    for row in range(len(keep)):
+        for slot in range(keep.shape[1]):
+            if keep[row, slot]:
+                target.items[row, filled[row]] = source.items[row, slot]
+                target.scores[row, filled[row]] = source.scores[row, slot]
+                filled[row] += 1
+
+
+def _gathered(width: int, *parts: tuple[Lists, Array]) -> Lists:
+    shape = (len(parts[0][1]), width)
+    lists, filled = Lists(np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32)), np.zeros(shape[0], int)
+    for (items, scores), keep in parts:
+        source = Lists(np.ascontiguousarray(items, np.int32), np.ascontiguousarray(scores, np.float32))
+        _append(source, np.ascontiguousarray(keep), lists, filled)
+    return lists
+
+
 def only(lists: Lists, keep: Array) -> Lists:
     """The other entries go, and the gaps close."""
-    slots = np.argsort(~keep, axis=1, kind="stable")
-    return at_slots(lists, np.where(np.take_along_axis(keep, slots, axis=1), slots, -1))
+    return _gathered(keep.shape[1], (lists, keep))
 
 
 def side_by_side(first: Lists, second: Lists) -> Lists:
     """Each row's entries of one, and then those of the other."""
-    both = Lists(np.hstack([first.items, second.items]), np.hstack([first.scores, second.scores]))
-    width = int((both.items >= 0).sum(axis=1).max(initial=0))
-    items, scores = only(both, both.items >= 0)
-    return Lists(items[:, :width], scores[:, :width])
+    parts = [(each, each.items >= 0) for each in (first, second)]
+    return _gathered(int(np.max(sum(keep.sum(axis=1) for _, keep in parts), initial=0)), *parts)
 
 
 @kernel

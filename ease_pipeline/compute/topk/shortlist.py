@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 
 from ease_pipeline.compute.kernels import kernel, over_ranges
-from ease_pipeline.compute.matrices import Matrix, Rows, rows_of
-from ease_pipeline.compute.topk.heap import VACANT, item_of, pack, position, replace_entry, score_of
+from ease_pipeline.compute.matrices import Matrix, Rows, position, rows_of
+from ease_pipeline.compute.topk.heap import VACANT, item_of, pack, replace_entry, score_of
 from ease_pipeline.compute.topk.lists import Lists, Ranking
 from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, accumulate_row
 from ease_pipeline.core.arrays import Array, ItemValues, ListItems

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 
 from ease_pipeline.compute.kernels import kernel, over_ranges
-from ease_pipeline.compute.matrices import Matrix, Rows, column_squares, row_sizes, rows_of
+from ease_pipeline.compute.matrices import Matrix, Rows, column_squares, position, row_sizes, rows_of
 from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch_row
-from ease_pipeline.compute.topk.heap import VACANT, item_of, offer, pack, position, replace_entry, score_of
+from ease_pipeline.compute.topk.heap import offer, pack, replace_entry, score_of
 from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
 from ease_pipeline.core.arrays import Array
 
@@ -126,24 +126,33 @@ def nearest(queries: Matrix, by_feature: Matrix, lengths: Array, count: int, shr
 
 
 @kernel
-def _heaviest(rows: Rows, eligible: Array, scale: Array, heaps: Array, signed: Lists, start: int, stop: int) -> None:
+def _heaviest(rows: Rows, eligible: Array, scale: Array, heaps: Array, start: int, stop: int) -> None:
+    """An entry's place in its row stands for its item."""
     starts, columns, values = rows
     for row in range(start, stop):
-        heap = heaps[row]
+        heap, slot = heaps[row], heaps.shape[1]
         for at in range(starts[row], starts[row + 1]):
             entry = pack(abs(values[at]) * scale[columns[at]], at - starts[row])
             if eligible[columns[at]] and values[at] != 0 and entry > heap[0]:
-                replace_entry(heap, 0, entry)
-        heap.sort()
-        for slot, entry in enumerate(heap[::-1]):
-            if entry != VACANT:
-                at = starts[row] + item_of(entry)
-                signed.items[row, slot], signed.scores[row, slot] = columns[at], values[at]
+                slot = max(slot - 1, 0)  # from the leaves up, which is cheap
+                replace_entry(heap, slot, entry)
+
+
+@kernel
+def _look_up(rows: Rows, places: Lists) -> None:
+    starts, columns, values = rows
+    for row in range(len(places.items)):
+        for slot, place in enumerate(places.items[row]):
+            if place >= 0:
+                places.items[row, slot], places.scores[row, slot] = (
+                    columns[starts[row] + place],
+                    values[starts[row] + place],
+                )
 
 
 def heaviest_entries(matrix: Matrix, ranking: Ranking) -> Lists:
     """Each row's entries as they are, by their size times the ranking's scale."""
     heaps = new_heaps(matrix.shape[0], max(min(ranking.k, int(row_sizes(matrix).max(initial=0))), 1))
-    signed = Lists(np.full(heaps.shape, -1, np.int32), np.full(heaps.shape, -np.inf, np.float32))
-    over_ranges(partial(_heaviest, rows_of(matrix), ranking.eligible, ranking.scale, heaps, signed), len(heaps))
-    return signed
+    over_ranges(partial(_heaviest, rows_of(matrix), ranking.eligible, ranking.scale, heaps), len(heaps), per_core=2)
+    _look_up(rows_of(matrix), found := lists_from(heaps))
+    return found

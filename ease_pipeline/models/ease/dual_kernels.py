@@ -6,9 +6,9 @@ They sum in float64: for a heavy item, large terms cancel before the division by
 import numpy as np
 
 from ease_pipeline.compute.kernels import kernel, summing_kernel
-from ease_pipeline.compute.matrices import Rows
+from ease_pipeline.compute.matrices import Rows, position
 from ease_pipeline.compute.panels.row_sum import ROW_BYTES, sum_panel_rows
-from ease_pipeline.compute.topk.heap import offer, position, score_of
+from ease_pipeline.compute.topk.heap import offer, score_of
 from ease_pipeline.core.arrays import Array
 
 LANES = ROW_BYTES // 8

@@ -22,7 +22,7 @@ from ease_pipeline.models.ease.dense import DenseEase
 from ease_pipeline.models.ease.dual import ROWS_AT_ONCE, DualEase
 from ease_pipeline.models.ease.dual_kernels import LANES
 from ease_pipeline.models.ease.sparse import SparseEase, SparseShape, fit_sparse
-from ease_pipeline.models.ease.update import Change
+from ease_pipeline.models.model import Hidden
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +95,7 @@ def _sparse_plan(matrix: Matrix, limit: int, pair_seconds: float) -> Plan | None
     fixed = 16 * matrix.nnz + 64 * items
     room = limit - fixed
     # A fit holds its weights twice while it gathers them; before that, the head takes the second copy's place.
-    # The third copy is tonight's model, which waits while the gate fits another without its hidden items.
+    # A third copy covers the rows that are fitted without the gate's hidden items.
     width = min(room // 3, 8 * AMPLE_WEIGHTS) // (8 * items)
     if width < min(NARROWEST_ROW, items):
         return None
@@ -135,25 +135,17 @@ def plan(matrix: Matrix, limit: int, solver: Solver = "auto") -> Plan:
 
 
 def fit(
-    matrix: Matrix, regularization: float, chosen: Plan, workers: Workers = this_machine
-) -> tuple[DenseEase | DualEase | SparseEase, str, Plan]:
-    """The model, the precision of its inversion, and the plan that gave it: this one, or a fallback."""
+    matrix: Matrix, regularization: float, chosen: Plan, workers: Workers = this_machine, hidden: Hidden | None = None
+) -> tuple[DenseEase | DualEase | SparseEase, str]:
+    """The model, by this plan or a fallback, and the precision of its inversion."""
     try:
         if chosen.sparse_shape:
-            return fit_sparse(matrix, regularization, chosen.sparse_shape, workers), "mixed", chosen
+            return fit_sparse(matrix, regularization, chosen.sparse_shape, workers, hidden), "mixed"
         if chosen.method == "dual":
-            return fit_dual(matrix, regularization), "float64", chosen
-        return *fit_exact(matrix, regularization, chosen.limit - _working_bytes(matrix)), chosen
+            return fit_dual(matrix, regularization), "float64"
+        return fit_exact(matrix, regularization, chosen.limit - _working_bytes(matrix))
     except PrecisionError as error:
         if not chosen.fallback:
             raise
         log.warning("%s Fitting again: %s.", str(error).partition("\n")[0], chosen.fallback)
-    return fit(matrix, regularization, chosen.fallback, workers)
-
-
-def update_is_cheaper(change: Change, limit: int) -> bool:
-    """An update costs n²m + 2nm² + m³ operations for m rows, against n³. It must save half, as it loses digits."""
-    size, rows = change.size, change.rows
-    operations = size**2 * rows + 2 * size * rows**2 + rows**3
-    memory = 4 * size * (size + rows) + 24 * rows**2
-    return operations <= len(change.new_columns) ** 3 / 2 and memory <= limit
+    return fit(matrix, regularization, chosen.fallback, workers, hidden)

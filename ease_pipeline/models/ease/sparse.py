@@ -6,23 +6,24 @@ so that also gives the weights from this item back into the head. Each item then
 """
 
 import math
-from contextlib import closing
+from collections.abc import Generator
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import numpy.typing as npt
 
-from ease_pipeline.compute.kernels import kernel, over_ranges
 from ease_pipeline.compute.linalg.gram import mirror, upper_gram
-from ease_pipeline.compute.matrices import Matrix, column_sums, from_rows, move_columns
-from ease_pipeline.compute.topk.heap import VACANT, item_of, pack, replace_entry, score_of
+from ease_pipeline.compute.matrices import Matrix, column_sums, move_columns, resized, row_sizes, without
 from ease_pipeline.compute.workers import Workers, this_machine
-from ease_pipeline.core.arrays import Array, ItemTotals
+from ease_pipeline.core.arrays import ItemMask, ItemTotals, Positions
 from ease_pipeline.core.errors import PrecisionError
-from ease_pipeline.models.ease.checked_fit import fit_checked
-from ease_pipeline.models.ease.local_solve import Neighborhoods, solve_block
-from ease_pipeline.models.model import Diagnosis
+from ease_pipeline.models.ease.checked_fit import checked, fit_checked
+from ease_pipeline.models.ease.dense import DenseEase
+from ease_pipeline.models.ease.local_solve import Neighborhoods, Solved, solve_block
+from ease_pipeline.models.ease.strongest import Strongest
+from ease_pipeline.models.ease.update import Change, update_in_place, update_is_cheaper
+from ease_pipeline.models.model import Diagnosis, Hidden
 from ease_pipeline.models.sparse_weights import SparseWeights
 
 ITEMS_IN_BLOCK = 20_000
@@ -41,88 +42,111 @@ class SparseEase(SparseWeights):
 
     inverse_diagonal: ItemTotals
     residual: float  # the worst among the systems solved; it says nothing of the weights left out
+    without_hidden: SparseWeights | None = None
 
     def diagnose(self, matrix: Matrix, regularization: float) -> Diagnosis:
         found = super().diagnose(matrix, regularization)
         return replace(found, inverse_diagonal=self.inverse_diagonal, residual=self.residual, is_approximate=True)
 
 
-@kernel
-def _keep(heap: Array, target: int, weight: float) -> None:
-    """Order by size. The sign rides in the lowest bit of the item."""
-    entry = pack(abs(weight), 2 * target + (weight < 0))
-    if weight != 0 and entry > heap[0]:
-        replace_entry(heap, 0, entry)
+@dataclass(frozen=True)
+class _Problem:
+    matrix: Matrix
+    regularization: float
+    shape: SparseShape
+    dtype: npt.DTypeLike
+    head: Positions
+
+    @property
+    def head_position(self) -> Positions:
+        position = np.full(self.matrix.shape[1], -1, np.int32)
+        position[self.head] = np.arange(len(self.head))
+        return position
+
+    def head_matrix(self) -> Matrix:
+        return move_columns(self.matrix, self.head_position, len(self.head))
+
+    def solve_head(self) -> tuple[DenseEase, float]:
+        return fit_checked(self.head_matrix(), self.regularization, self.dtype)
+
+    def solve_tail(self, wanted: ItemMask, workers: Workers) -> Generator[Solved, None, None]:
+        head_gram = upper_gram(self.head_matrix(), self.regularization, self.dtype)
+        mirror(head_gram)
+        shared = Neighborhoods.of(self.matrix, self.regularization, self.head_position, head_gram, self.shape.neighbors)
+        tail = np.flatnonzero(wanted & (shared.head_position < 0)).astype(np.int32)
+        return workers(solve_block, shared, np.array_split(tail, max(8, len(tail) // ITEMS_IN_BLOCK)))
 
 
-@kernel
-def _keep_head(by_column: Array, head: Array, diagonal: Array, heaps: Array, start: int, stop: int) -> None:
-    for row in range(start, stop):
-        heap = heaps[head[row]]
-        for column in range(len(head)):  # W_ij = W_ji · P_ii / P_jj, which reads along a row of Wᵀ
-            _keep(heap, head[column], by_column[row, column] * diagonal[row] / diagonal[column])
+class _WithoutHidden:
+    """A second fit beside the first, for little more work.
+
+    An item that shares no row with a hidden entry has the same products with every other, so it is not solved again.
+    """
+
+    def __init__(self, whole: _Problem, hidden: Hidden) -> None:
+        self._whole, self._entries = whole, resized(hidden.entries, whole.matrix.shape[0])
+        self._is_touched = column_sums(whole.matrix[row_sizes(self._entries) > 0]) > 0
+        self._strongest = Strongest(hidden.history_items, whole.head, whole.shape.width)
+
+    def _rest(self) -> _Problem:
+        return replace(self._whole, matrix=without(self._whole.matrix, self._entries))
+
+    def update_head(self, exact: DenseEase) -> bool:
+        """This overwrites the first fit's head. Returns whether that was worth it, and accurate."""
+        rest, columns = self._rest(), np.arange(len(self._whole.head))
+        change = Change.between(self._whole.head_matrix(), columns, head_matrix := rest.head_matrix(), columns)
+        room = 4 * len(columns) ** 2 + 4 * rest.matrix.shape[1] * rest.shape.width
+        if rest.dtype == np.float32 and update_is_cheaper(change, room):
+            with suppress(PrecisionError):
+                checked(exact := update_in_place(exact, change), head_matrix, rest.regularization)
+                self._strongest.add_head(exact)
+                return True
+        return False
+
+    def solve_head(self) -> None:
+        self._strongest.add_head(self._rest().solve_head()[0])
+
+    def add_local(self, solved: Solved) -> None:
+        self._strongest.add_local(solved, ~self._is_touched)
+
+    def finish(self) -> SparseWeights:
+        for solved in self._rest().solve_tail(self._is_touched, this_machine):
+            self._strongest.add_local(solved, self._is_touched)
+        return SparseWeights(self._strongest.weights())
 
 
-@kernel
-def _keep_local(items: Array, neighbors: Array, inverse: Array, diagonal: Array, in_head: Array, heaps: Array) -> None:
-    for row, item in enumerate(items):
-        for slot, other in enumerate(neighbors[row]):
-            if other >= 0:
-                _keep(heaps[other], item, -inverse[row, slot] / diagonal[item])
-                if in_head[other]:
-                    _keep(heaps[item], other, -inverse[row, slot] / diagonal[other])
-
-
-@kernel
-def _collect(heaps: Array) -> tuple[Array, Array, Array]:
-    starts = np.zeros(len(heaps) + 1, np.int64)
-    for row in range(len(heaps)):
-        starts[row + 1] = starts[row] + np.count_nonzero(heaps[row] != VACANT)
-    targets, weights = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
-    at = 0
-    for entry in heaps.reshape(-1):
-        if entry != VACANT:
-            targets[at], weights[at] = item_of(entry) >> 1, score_of(entry) * (1 - 2 * (item_of(entry) & 1))
-            at += 1
-    return starts, targets, weights
+def _fit(problem: _Problem, workers: Workers, hidden: Hidden | None) -> SparseEase:
+    everything = np.ones(problem.matrix.shape[1], bool)
+    strongest = Strongest(everything, problem.head, problem.shape.width)
+    second = hidden and _WithoutHidden(problem, hidden)
+    exact, residual = problem.solve_head()
+    strongest.add_head(exact)
+    is_updated = second and second.update_head(exact)
+    del exact
+    if second and not is_updated:
+        second.solve_head()
+    with closing(problem.solve_tail(everything, workers)) as results:
+        for solved in results:
+            strongest.add_local(solved, everything)
+            residual = max(residual, solved.residual)
+            if second:
+                second.add_local(solved)
+    without_hidden = second.finish() if second else None
+    return SparseEase(strongest.weights(), strongest.diagonal, residual, without_hidden)
 
 
 def fit_sparse(
-    matrix: Matrix, regularization: float, shape: SparseShape, workers: Workers = this_machine
+    matrix: Matrix,
+    regularization: float,
+    shape: SparseShape,
+    workers: Workers = this_machine,
+    hidden: Hidden | None = None,
 ) -> SparseEase:
-    try:
-        return _fit(matrix, regularization, shape, np.float32, workers)
-    except PrecisionError:
-        in_same_memory = replace(shape, head=max(1, int(shape.head / math.sqrt(2))))
-    return _fit(matrix, regularization, in_same_memory, np.float64, workers)
+    by_popularity = np.argsort(-column_sums(matrix), kind="stable").astype(np.int32)
 
+    def attempt(dtype: npt.DTypeLike, head: int) -> SparseEase:
+        return _fit(_Problem(matrix, regularization, shape, dtype, np.sort(by_popularity[:head])), workers, hidden)
 
-def _fit(
-    matrix: Matrix, regularization: float, shape: SparseShape, dtype: npt.DTypeLike, workers: Workers
-) -> SparseEase:
-    items = matrix.shape[1]
-    head = np.sort(np.argsort(-column_sums(matrix), kind="stable")[: shape.head]).astype(np.int32)
-    head_position = np.full(items, -1, np.int32)
-    head_position[head] = np.arange(len(head))
-    head_matrix = move_columns(matrix, head_position, len(head))
-    heaps, diagonal = np.full((items, shape.width), VACANT, np.int64), np.empty(items)
-
-    exact, residual = fit_checked(head_matrix, regularization, dtype)
-    diagonal[head] = exact.inverse_diagonal
-    over_ranges(partial(_keep_head, exact.by_column, head, exact.inverse_diagonal, heaps), len(head))
-    del exact
-
-    head_gram = upper_gram(head_matrix, regularization, dtype)
-    mirror(head_gram)
-    shared = Neighborhoods.of(matrix, regularization, head_position, head_gram, shape.neighbors)
-    tail = np.flatnonzero(head_position < 0).astype(np.int32)
-    blocks = np.array_split(tail, max(8, len(tail) // ITEMS_IN_BLOCK))
-    with closing(workers(solve_block, shared, blocks)) as results:
-        for solved in results:
-            diagonal[solved.items], residual = solved.diagonal, max(residual, solved.residual)
-            _keep_local(solved.items, solved.neighbors, solved.inverse, diagonal, head_position >= 0, heaps)
-    del shared, head_gram
-
-    weights = from_rows(*_collect(heaps), items)
-    weights.sort_indices()
-    return SparseEase(weights, diagonal, residual)
+    with suppress(PrecisionError):
+        return attempt(np.float32, shape.head)
+    return attempt(np.float64, max(1, int(shape.head / math.sqrt(2))))  # in the same memory

@@ -110,9 +110,7 @@ def _apply(inverse: Array, rows: Matrix, projected: Array, sign: float) -> None:
     cholesky.add_square(inverse.T, -sign, projected.T)
 
 
-def update_inverse(weights: Parts, diagonal: ItemTotals, change: Change, regularization: float) -> DenseEase:
-    """`weights` gives the old Wᵀ in numbered pieces of rows, so that two copies are never in memory."""
-    inverse = _restore(weights, diagonal, change, regularization)
+def _updated(inverse: Array, change: Change) -> DenseEase:
     projected = times_transpose(stacked([change.added, change.removed]), inverse)
     added, removed = np.split(projected, [change.added.shape[0]])
     with blas.blas_threads():
@@ -126,3 +124,24 @@ def update_inverse(weights: Parts, diagonal: ItemTotals, change: Change, regular
     if len(change.new_columns) < change.size:
         inverse = _compact(inverse, change.new_columns)
     return DenseEase.from_inverse(inverse)
+
+
+def update_inverse(weights: Parts, diagonal: ItemTotals, change: Change, regularization: float) -> DenseEase:
+    """`weights` gives the old Wᵀ in numbered pieces of rows, so that two copies are never in memory."""
+    return _updated(_restore(weights, diagonal, change, regularization), change)
+
+
+def update_in_place(model: DenseEase, change: Change) -> DenseEase:
+    """For a change that keeps the items. `model` is of no use afterwards."""
+    inverse = model.by_column
+    inverse *= -model.inverse_diagonal.astype(np.float32)[:, None]
+    np.fill_diagonal(inverse, model.inverse_diagonal)
+    return _updated(inverse, change)
+
+
+def update_is_cheaper(change: Change, limit: int) -> bool:
+    """An update costs n²m + 2nm² + m³ operations for m rows, against n³. It must save half, as it loses digits."""
+    size, rows = change.size, change.rows
+    operations = size**2 * rows + 2 * size * rows**2 + rows**3
+    memory = 4 * size * (size + rows) + 24 * rows**2
+    return operations <= len(change.new_columns) ** 3 / 2 and memory <= limit
