@@ -29,7 +29,12 @@ def _by_falling_value(values: Array) -> Array:
     return keys
 
 
+def falling_order(values: Array) -> Positions:
+    """Equal ones keep their order."""
+    return np.asarray(np.sort(_by_falling_value(values)) & LOW_HALF, np.int32)
+
+
 def heaviest_first(matrix: Matrix) -> Positions:
     """The order of the entries that puts each row's largest first. Equal ones keep their order."""
-    order = np.sort(_by_falling_value(matrix.data)) & LOW_HALF
+    order = falling_order(matrix.data)
     return np.asarray(order[group(entry_rows(matrix)[order], matrix.shape[0])[1]])

@@ -29,6 +29,17 @@ def pair_keys(user_keys: Keys, item_keys: Keys) -> Keys:
 
 
 @kernel
+def entry_keys(rows: Rows, row_keys: Keys, column_keys: Keys) -> Keys:
+    """The `pair_keys` of a matrix's entries."""
+    starts, indices, _ = rows
+    keys = np.empty(len(indices), np.uint64)
+    for row in range(len(starts) - 1):
+        for entry in range(starts[row], starts[row + 1]):
+            keys[entry] = mix(row_keys[row] * np.uint64(3) + column_keys[indices[entry]])
+    return keys
+
+
+@kernel
 def _hash_rows(rows: Rows, column_keys: Array) -> Array:
     indptr, indices, values = rows
     bits = values.view(np.uint32)

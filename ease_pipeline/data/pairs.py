@@ -18,38 +18,64 @@ from ease_pipeline.data.timeline import Timeline
 LARGEST_BASKET = 1000  # a larger one is a stock order or an import, and would cost the square of that
 HALF_LIFE = 0.5  # of the data's pace
 OLDEST_BASKET = 0.02  # its weight
+FEW_USERS = 100  # of an item: their rows are then quicker to read than the users of its similar items
 WEIGHT, BASKETS, USERS, LAST_USER = range(4)
 
 
 @kernel
-def _have_shared(
-    by_item: Rows, users: int, first: int, items: Array, least: int, found: Array, start: int, stop: int
-) -> None:
+def _count_by_users(by_user: Rows, own: Array, wanted: Array, slots: Array, shared: Array) -> None:
+    """Goes through the rows of the item's own users. `slots` is all zeros, before and after."""
+    starts, items, _ = by_user
+    for slot, other in enumerate(wanted):
+        slots[other] = slot + 1  # -1 lands on a spare place
+    for user in own:
+        for entry in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
+            mark = slots[np.uint32(items[entry])]
+            if mark:
+                shared[mark - 1] += 1
+    slots[wanted] = 0
+
+
+@kernel
+def _count_by_items(by_item: Rows, own: Array, wanted: Array, least: int, is_member: Array, shared: Array) -> None:
+    """Goes through each other item's users, until enough are found. `is_member` is all false, before and after."""
     starts, members, _ = by_item
-    is_member = np.zeros(users, np.bool_)
+    is_member[own] = True
+    for slot, other in enumerate(wanted):
+        count = 0
+        for user in members[starts[other] : starts[other + 1]] if other >= 0 else members[:0]:
+            count += is_member[np.uint32(user)]
+            if count == least:
+                break
+        shared[slot] = count
+    is_member[own] = False
+
+
+@kernel
+def _count_shared(
+    by_item: Rows, by_user: Rows, first: int, items: Array, least: int, shared: Array, start: int, stop: int
+) -> None:
+    (starts, members, _), user_starts = by_item, by_user[0]
+    is_member, slots = np.zeros(len(user_starts) - 1, np.bool_), np.zeros(len(starts), np.int32)
     for row in range(start, stop):
         own = members[starts[first + row] : starts[first + row + 1]]
-        is_member[own] = True
-        for slot, other in enumerate(items[row]):
-            shared = 0
-            for user in members[starts[other] : starts[other + 1]] if other >= 0 else members[:0]:
-                shared += is_member[np.uint32(user)]
-                if shared == least:
-                    break
-            found[row, slot] = shared == least
-        is_member[own] = False
+        if len(own) <= FEW_USERS:
+            _count_by_users(by_user, own, items[row], slots, shared[row])
+        else:
+            _count_by_items(by_item, own, items[row], least, is_member, shared[row])
 
 
-def have_shared_users(users_by_item: Matrix, first: int, items: ListItems, least: int) -> Mask:
+def have_shared_users(matrix: Matrix, users_by_item: Matrix, first: int, items: ListItems, least: int) -> Mask:
     """For the lists of the items from `first` on, whether each entry has that many users in common with its item.
 
     A least of 1 asks for nothing, since a weight can come by way of other items.
     """
-    found = np.asarray(items >= 0)
-    if least > 1:
-        arguments = (rows_of(users_by_item), users_by_item.shape[1], first, np.ascontiguousarray(items), least, found)
-        over_ranges(partial(_have_shared, *arguments), len(items))
-    return found
+    if least <= 1:
+        return np.asarray(items >= 0)
+    shared = np.zeros(items.shape, np.int32)
+    arguments = (rows_of(users_by_item), rows_of(matrix), first, np.ascontiguousarray(items), least, shared)
+    over_ranges(partial(_count_shared, *arguments), len(items), per_core=4)
+    return shared >= least
 
 
 @kernel
@@ -65,7 +91,7 @@ def _rank_pairs(
     start: int,
     stop: int,
 ) -> None:
-    """Leaves each heap sorted, and the baskets of its entries in `counts`."""
+    """Leaves the baskets of each heap's entries in `counts`."""
     (item_starts, item_baskets, weights), (starts, items, _) = by_item, baskets
     eligible, scale, _, families, cap = rules
     # One row for each item, so that its figures share a cache line.
@@ -95,8 +121,7 @@ def _rank_pairs(
                 score = sums[other, WEIGHT] / total * scale[other]
                 if score >= score_of(heap[0]):
                     offer(heap, other, score, families, cap)
-        heap.sort()
-        for slot, each in enumerate(heap[::-1]):
+        for slot, each in enumerate(heap):
             counts[row, slot] = 0 if each == VACANT else tallies[item_of(each), BASKETS]
         for other in touched[:count]:
             tallies[other] = 0
@@ -125,4 +150,5 @@ class BasketPairs:
         heaps, counts = new_heaps(stop - start, ranking.k), np.empty((stop - start, ranking.k), np.int32)
         arguments = (rows_of(self.by_item), rows_of(self.items), self.users, start, least_users, ranking.for_kernels())
         over_ranges(partial(_rank_pairs, *arguments, heaps, counts), len(heaps), per_core=4)
+        counts = np.take_along_axis(counts, heaps.argsort(axis=1)[:, ::-1], axis=1)
         return lists_from(heaps), counts

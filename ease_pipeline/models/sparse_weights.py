@@ -86,7 +86,7 @@ class SparseWeights(Model):
     def scores_at(self, history: Matrix, items: ListItems) -> ListScores:
         scores = np.zeros(items.shape, np.float32)
         arguments = (rows_of(history), rows_of(self.weights), self.item_count, np.ascontiguousarray(items), scores)
-        over_ranges(partial(_scores_at, *arguments), len(items))
+        over_ranges(partial(_scores_at, *arguments), len(items), per_core=4)
         return scores
 
     def weights_at(self, sources: Positions, targets: Positions) -> Array:

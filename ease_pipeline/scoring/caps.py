@@ -98,13 +98,15 @@ class Caps:
         )
         return at_slots(candidates, slots), in_doubt
 
+    def for_kernels(self, ranking: Ranking) -> Ranking:
+        """That is the whole rule if no item has two groups and all have one limit, as with families."""
+        return replace(ranking, categories=self._main, category_cap=int(self.limits.max(initial=0)))
+
     def ranked(self, rank: Callable[[Positions | slice, Ranking], Lists], ranking: Ranking) -> Lists:
         """`rank` ranks some of the rows. Kernels know one group for each item, so they may only find candidates."""
-        if not len(self.limits):
-            return rank(slice(None), ranking)
-        cap, most = int(self.limits.max()), self.groups.shape[0]
-        if row_sizes(self.groups).max() == 1 and self.limits.min() == cap:
-            return rank(slice(None), replace(ranking, categories=self._main, category_cap=cap))
+        cap, most = int(self.limits.max(initial=0)), self.groups.shape[0]
+        if row_sizes(self.groups).max() <= 1 and (self.limits == cap).all():
+            return rank(slice(None), self.for_kernels(ranking))
 
         def attempt(rows: Positions | slice, factor: int) -> tuple[Lists, Mask]:
             quota, depth = QUOTA * factor * cap, min(DEPTH * factor * ranking.k, most + 1)

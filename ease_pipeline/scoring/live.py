@@ -5,6 +5,7 @@ The links are folded into the weights, and a visit since the run fades a user's 
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from ease_pipeline.compute.matrices import (
     from_rows,
     keep_entries,
     resized,
+    stacked,
     transposed,
     with_values,
 )
@@ -35,6 +37,7 @@ from ease_pipeline.scoring.similar import ItemScorer
 
 TARGETS_KEPT, SOURCES_KEPT = 200, 100  # for each item: the weights from it, and those into it
 SAMPLED_USERS = 500
+ITEMS_AT_ONCE = 50_000
 ACTIVITY_HALF_LIFE = 1.5  # of the data's pace
 SMALLEST, LARGEST = 1e-15, 1e15  # Postgres refuses a product of two reals that leaves their range
 
@@ -132,14 +135,11 @@ class LiveScorer:
         return self._for_all(scorer.scale * best.scores[best.items >= 0].sum() / (lent or 1))
 
     @cached_property
-    def _links(self) -> Matrix:
-        """All in one, each weighted against the history as it is for a typical user's latest item."""
-        total = empty(self._known, len(self.rules.eligible))
-        if self.scorer.links is None:
-            return total
+    def _weighted_links(self) -> list[tuple[Matrix, np.float32]]:
+        """Each with its weight against the history, as it is for a typical user's latest item."""
         users = self.scorer.data.sample(SAMPLED_USERS)
         after, rows = self._after_visit(self.scorer.data, users), np.arange(len(users))
-        history = after.history(rows)
+        history, weighted = after.history(rows), []
         latest = history.indptr[1:] - 1
         links = [(signal, *each) for signal in after.signals for each in signal.links.items()]
         for (signal, name, link), weights in zip(links, after.link_weights(rows, history), strict=True):
@@ -147,13 +147,21 @@ class LiveScorer:
                 best, scores = heaviest_entries(link, Ranking.plain(link.shape[1], NEW_ITEMS_OFFERED))
                 link = from_lists(best, scores / np.arange(1, best.shape[1] + 1, dtype=np.float32), link.shape[1])
             if name != AGAIN:
-                ratio = np.float32(np.median(weights[latest] / history.data[latest]))
-                total = total + resized(link, columns=total.shape[1]) * ratio
+                weighted.append((link, np.float32(np.median(weights[latest] / history.data[latest]))))
+        return weighted
+
+    def _links(self, start: int, stop: int) -> Matrix:
+        """From a range of items, all in one."""
+        total = empty(stop - start, len(self.rules.eligible))
+        for link, ratio in self._weighted_links:
+            total = total + resized(link[start:stop], columns=total.shape[1]) * ratio
         return with_values(total, total.data * self.boost[total.indices])
 
     @cached_property
     def _links_by_target(self) -> Matrix:
-        return resized(transposed(self._links), columns=len(self.rules.eligible))
+        edges = [*range(0, self._known, ITEMS_AT_ONCE), self._known]
+        whole = stacked([self._links(*span) for span in pairwise(edges)])
+        return resized(transposed(whole), columns=len(self.rules.eligible))
 
     def weights(self, start: int, stop: int) -> tuple[Lists, Lists]:
         """From each of a range of items, and into each, heaviest first. They include the target's scale and boost."""
@@ -174,7 +182,7 @@ class LiveScorer:
                 from_lists(*each, width)
                 for each in self.items.model.heaviest_weights(start, stop, of_targets, of_sources)
             )
-            outward = with_values(outward, outward.data * scale[outward.indices]) + self._links[start:stop]
+            outward = with_values(outward, outward.data * scale[outward.indices]) + self._links(start, stop)
             inward = with_values(inward, inward.data * scale[start + entry_rows(inward)])
             inward = inward + self._links_by_target[start:stop]
 

@@ -6,6 +6,7 @@ The weights and `scale` are products over the signals, and `bias` is their sum. 
 """
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import NamedTuple, Self
@@ -113,7 +114,9 @@ class Scorer:
         return links.starts(history, self.link_weights(users, history))
 
     def detached(self) -> Self:
-        return replace(self, data=self.data.detached())
+        detached = copy(self)  # unlike `replace`, this shares the stacked links
+        vars(detached).update(data=self.data.detached())
+        return detached
 
     def _ranking(self, rules: ListRules) -> Ranking:
         eligible = rules.eligible[: self.model.item_count]

@@ -1,8 +1,7 @@
 """The lists of one item: those that are like it, and those that are bought with it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -46,14 +45,14 @@ def _under_family_caps(lists: Lists, start: int, rules: ListRules) -> Lists:
     return Lists(items[:, 1:], scores[:, 1:])
 
 
-def _item_lists(rank: Callable[[Ranking], Lists], start: int, size: int, rules: ListRules) -> Lists:
-    """The best positive entries among the first `size` items."""
+def _item_ranking(size: int, rules: ListRules) -> Ranking:
+    """Among the first `size` items. Under caps it has one more place, which the item itself may take."""
     plain = Ranking.plain(size, rules.k)
     ranking = replace(plain, eligible=rules.eligible[:size], scale=rules.boosted(plain.scale))
-    if rules.caps is None:
-        lists = rank(ranking)
-    else:  # one more, for the place that the item itself may take
-        lists = rules.caps.of_families.ranked(lambda _, each: rank(each), replace(ranking, k=rules.k + 1))
+    return rules.caps.of_families.for_kernels(replace(ranking, k=rules.k + 1)) if rules.caps else ranking
+
+
+def _positive(lists: Lists, start: int, rules: ListRules) -> Lists:
     lists.items[lists.scores <= 0] = -1
     return _under_family_caps(lists, start, rules)
 
@@ -92,8 +91,8 @@ class ItemScorer:
         vectors, by_word = self._words
         own = vectors[start:stop] if wanted is None else keep_rows(vectors[start:stop], wanted)
         itself = identity_rows(start, stop, vectors.shape[0])
-        rank = partial(rank_product, own * self._typical_weight, by_word, itself)
-        return _item_lists(rank, start, vectors.shape[0], rules)
+        found = rank_product(own * self._typical_weight, by_word, itself, _item_ranking(vectors.shape[0], rules))
+        return _positive(found, start, rules)
 
     def _filled(self, shown: Lists, start: int, rules: ListRules) -> Lists:
         """Words stand in for missing evidence, below every weight that has it."""
@@ -110,8 +109,9 @@ class ItemScorer:
         if start >= self.model.item_count:
             lists = self._by_words(start, stop, rules)
             return SimilarLists(lists, (lists.items >= 0).sum(axis=1))
-        weights = _item_lists(partial(self.model.strongest_weights, start, stop), start, self.model.item_count, rules)
-        is_shown = have_shared_users(self._users_by_item, start, weights.items, self.min_shared_users)
+        ranking = _item_ranking(self.model.item_count, rules)
+        weights = _positive(self.model.strongest_weights(start, stop, ranking), start, rules)
+        is_shown = have_shared_users(self.data.matrix, self._users_by_item, start, weights.items, self.min_shared_users)
         if self.uses_words:
             is_shown |= is_stored(weights.items, self.data.word_neighbors[start:stop])
         shown = only(weights, is_shown)
@@ -125,13 +125,8 @@ class ItemScorer:
 
     def together(self, start: int, stop: int, rules: ListRules) -> tuple[Lists, Array]:
         """With the number of baskets that hold each pair, in the order of the lists' entries."""
-        counted = []
-
-        def rank(ranking: Ranking) -> Lists:
-            found, counts = self._pairs.rank(start, stop, self.min_shared_users, ranking)
-            counted.append(from_lists(found.items, counts, self.model.item_count))
-            return found
-
-        lists = _item_lists(rank, start, self.model.item_count, rules)
+        size, least = self.model.item_count, self.min_shared_users
+        found, counts = self._pairs.rank(start, stop, least, _item_ranking(size, rules))
+        lists = _positive(found, start, rules)
         rows, slots = np.nonzero(lists.items >= 0)
-        return lists, values_at(counted[-1], rows, lists.items[rows, slots])
+        return lists, values_at(from_lists(found.items, counts, size), rows, lists.items[rows, slots])

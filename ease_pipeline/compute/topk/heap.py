@@ -3,7 +3,8 @@
 import numpy as np
 
 from ease_pipeline.compute.kernels import kernel
-from ease_pipeline.compute.matrices import Rows, position
+from ease_pipeline.compute.matrices import position
+from ease_pipeline.compute.topk.contenders import LOWEST, NO_CEILING, ROUNDS, contenders
 from ease_pipeline.core.arrays import Array
 
 # A score and an item share one integer, which orders them as a list does.
@@ -75,25 +76,15 @@ def unpack(ascending: Array, items: Array, scores: Array) -> None:
 
 
 @kernel
-def offer_rows(
-    heaps: Array,
-    scores: Array,
-    blocked: Rows,
-    eligible: Array,
-    scale: Array,
-    bias: Array,
-    categories: Array,
-    cap: int,
-    start: int,
-    stop: int,
+def offer_best(
+    heap: Array, scores: Array, items: Array, blocked: Array, categories: Array, cap: int, places: Array
 ) -> None:
-    """Items come in ascending order, so one that only ties with the bar has lost."""
-    blocked_starts, blocked_items, _ = blocked
-    for user in range(start, stop):
-        heap, row, bar = heaps[user], scores[user], np.float32(-np.inf)
-        first, last = blocked_starts[user], blocked_starts[user + 1]
-        for item in range(len(row)):
-            score = row[item] * scale[item] + bias[item]
-            if score > bar and eligible[item] and position(blocked_items, first, last, item) < 0:
-                offer(heap, item, score, categories, cap)
-                bar = score_of(heap[0])
+    """Offer those items, less the sorted `blocked` and any whose score is NaN. `places` is room to work in."""
+    ceiling = NO_CEILING
+    for depth in ROUNDS:
+        chosen, ceiling = contenders(scores, depth * len(heap), ceiling, places)
+        for at in chosen:
+            if pack(scores[at], items[at]) > heap[0] and position(blocked, 0, len(blocked), items[at]) < 0:
+                offer(heap, items[at], scores[at], categories, cap)
+        if score_of(heap[0]) >= ceiling or ceiling == LOWEST:
+            break

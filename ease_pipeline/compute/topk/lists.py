@@ -1,14 +1,14 @@
 """What a top-k kernel is asked, and what it answers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from ease_pipeline.compute.kernels import kernel, over_ranges
-from ease_pipeline.compute.matrices import Matrix, rows_of
-from ease_pipeline.compute.topk.heap import VACANT, offer_rows, pack, replace_entry, score_of, unpack
+from ease_pipeline.compute.matrices import Matrix, Rows, empty, rows_of
+from ease_pipeline.compute.topk.heap import VACANT, offer_best, unpack
 from ease_pipeline.core.arrays import Array, ItemGroups, ItemMask, ItemValues, ListItems, ListScores, ScoreTable
 
 ENTRIES_IN_BLOCK = 14_000_000  # of the lists ranked at once: each block costs a pass over W
@@ -36,6 +36,11 @@ class Ranking:
     def plain(cls, items: int, k: int) -> Self:
         return cls(k, np.ones(items, bool), np.ones(items, np.float32), np.zeros(items, np.float32))
 
+    @property
+    def eligible_bias(self) -> ItemValues:
+        """NaN for the other items, which keeps them under any bar."""
+        return np.where(self.eligible, self.bias, np.nan).astype(np.float32)
+
     def for_kernels(self) -> tuple[ItemMask, ItemValues, ItemValues, ItemGroups, int]:
         return self.eligible, self.scale, self.bias, self.categories, self.category_cap
 
@@ -55,12 +60,38 @@ def lists_from(heaps: Array) -> Lists:
     return lists
 
 
+@kernel
+def _offer_rows(
+    heaps: Array,
+    table: Array,
+    by_size: bool,
+    blocked: Rows,
+    rules: tuple[Array, Array, Array, int],
+    start: int,
+    stop: int,
+) -> None:
+    (blocked_starts, blocked_items, _), (scale, bias, categories, cap), width = blocked, rules, table.shape[1]
+    scores, items, places = np.empty(width, np.float32), np.arange(width).astype(np.int32), np.empty(width, np.int32)
+    for row in range(start, stop):
+        values = table[row]
+        for item in range(width):
+            score = (abs(values[item]) if by_size else values[item]) * scale[item] + bias[item]
+            scores[item] = np.float32(np.nan) if by_size and score == 0 else score
+        forbidden = blocked_items[blocked_starts[row] : blocked_starts[row + 1]]
+        offer_best(heaps[row], scores, items, forbidden, categories, cap, places)
+
+
+def _top_columns(table: ScoreTable, by_size: bool, blocked: Matrix, ranking: Ranking) -> Lists:
+    heaps, scale = new_heaps(len(table), ranking.k), ranking.scale.astype(np.float32)
+    rules = (scale, ranking.eligible_bias, ranking.categories, ranking.category_cap)
+    arguments = (heaps, np.ascontiguousarray(table, np.float32), by_size, rows_of(blocked), rules)
+    over_ranges(partial(_offer_rows, *arguments), len(table), per_core=1)
+    return lists_from(heaps)
+
+
 def best_columns(scores: ScoreTable, blocked: Matrix, ranking: Ranking) -> Lists:
     """Each row's best eligible items, less its blocked ones, from scores that are all at hand."""
-    heaps = new_heaps(len(scores), ranking.k)
-    arguments = (heaps, np.ascontiguousarray(scores, np.float32), rows_of(blocked), *ranking.for_kernels())
-    over_ranges(partial(offer_rows, *arguments), len(scores), per_core=1)
-    return lists_from(heaps)
+    return _top_columns(scores, False, blocked, ranking)
 
 
 def at_slots(lists: Lists, slots: Array) -> Lists:
@@ -101,20 +132,7 @@ def side_by_side(first: Lists, second: Lists) -> Lists:
     return _gathered(int(np.max(sum(keep.sum(axis=1) for _, keep in parts), initial=0)), *parts)
 
 
-@kernel
-def _offer_sizes(heaps: Array, table: Array, scale: Array, start: int, stop: int) -> None:
-    for row in range(start, stop):
-        heap, values, bar = heaps[row], table[row], np.float32(0.0)
-        for column in range(len(values)):
-            size = abs(values[column]) * scale[column]
-            if size > bar:
-                replace_entry(heap, 0, pack(size, column))
-                bar = max(score_of(heap[0]), bar)
-
-
 def heaviest_columns(table: ScoreTable, ranking: Ranking) -> Lists:
     """Each row's eligible entries as they are, by their size times the ranking's scale. Zeros are left out."""
-    heaps = new_heaps(len(table), ranking.k)
-    over_ranges(partial(_offer_sizes, heaps, table, ranking.scale * ranking.eligible), len(table), per_core=2)
-    items = lists_from(heaps).items
+    items = _top_columns(table, True, empty(*table.shape), replace(ranking, bias=np.zeros_like(ranking.scale))).items
     return Lists(items, np.where(items >= 0, np.take_along_axis(table, items, axis=1), np.float32(-np.inf)))

@@ -1,14 +1,15 @@
 """Ranking by a dense part plus a sparse one: the best by each are shortlisted, and then ranked by their sum."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from ease_pipeline.compute.kernels import kernel, over_ranges
 from ease_pipeline.compute.matrices import Matrix, Rows, position, rows_of
-from ease_pipeline.compute.topk.heap import VACANT, item_of, pack, replace_entry, score_of
+from ease_pipeline.compute.topk.heap import VACANT, item_of, offer_best, pack, score_of
 from ease_pipeline.compute.topk.lists import Lists, Ranking
-from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, accumulate_row
+from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, UNTOUCHED_BITS, accumulate_row
 from ease_pipeline.core.arrays import Array, ItemValues, ListItems
 
 
@@ -17,45 +18,37 @@ def _shortlist(
     left: Rows,
     right: Rows,
     blocked: Rows,
-    eligible: Array,
-    bias: Array,
-    boost: Array,
-    listed: int,
-    rivals: int,
+    adjustments: Array,
+    sizes: tuple[int, int, int],
     items: Array,
     sparse_parts: Array,
     start: int,
     stop: int,
 ) -> None:
-    blocked_starts, blocked_items, _ = blocked
-    sums, touched = np.full(len(eligible), UNTOUCHED), np.empty(len(eligible) + 1, np.int32)
-    heaps, is_out = np.empty(items.shape[1] - listed, np.int64), ~eligible
-    known, others = heaps[:rivals], heaps[rivals:]
+    """`adjustments` has each item's boost and bias side by side. A bias of NaN keeps it from being a rival."""
+    (blocked_starts, blocked_items, _), (known, listed, rivals), width = blocked, sizes, len(adjustments)
+    sums, touched = np.full(width, UNTOUCHED), np.empty(width + 1, np.int32)
+    scores, other_scores, places = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.int32)
+    heaps, nothing, no_cap = np.empty(items.shape[1] - listed, np.int64), touched[:0], np.int64(0)
     for user in range(start, stop):
         heaps[:] = VACANT
-        forbidden = blocked_items[blocked_starts[user] : blocked_starts[user + 1]]
         reached = touched[: accumulate_row(left, user, right, sums, touched)]
-        for item in items[user, :listed]:
-            is_out[item] |= item >= 0
-        for item in forbidden:
-            is_out[item] = True
-        for item in reached:
-            at = np.uint32(item)
-            if item >= len(bias):
-                if pack(sums[at], item) > others[0]:
-                    replace_entry(others, 0, pack(sums[at], item))
-                continue
-            entry = pack(sums[at] * boost[at] + bias[at], item)
-            if entry > known[0] and not is_out[at]:
-                replace_entry(known, 0, entry)
-        for slot in range(len(heaps)):
-            items[user, listed + slot] = -1 if heaps[slot] == VACANT else item_of(heaps[slot])
-        for slot, item in enumerate(items[user]):
-            sparse_parts[user, slot], is_out[item] = sums[item] if item >= 0 else 0, not eligible[item]
-        for item in forbidden:
-            is_out[item] = not eligible[item]
-        for item in reached:
-            sums[np.uint32(item)] = UNTOUCHED
+        for slot, item in enumerate(items[user, :listed]):
+            sparse_parts[user, slot] = sums[item] if item >= 0 else 0
+            if item >= 0 and sums.view(np.uint32)[item] != UNTOUCHED_BITS:
+                sums[item] = np.nan
+        for at in range(len(reached)):
+            column = np.uint32(reached[at])
+            scores[at] = sums[column] * adjustments[column, 0] + adjustments[column, 1]
+            other_scores[at] = sums[column] if column >= known else np.float32(np.nan)
+        forbidden = blocked_items[blocked_starts[user] : blocked_starts[user + 1]]
+        offer_best(heaps[:rivals], scores[: len(reached)], reached, forbidden, nothing, no_cap, places)
+        offer_best(heaps[rivals:], other_scores[: len(reached)], reached, blocked_items[:0], nothing, no_cap, places)
+        for slot, entry in enumerate(heaps):
+            items[user, listed + slot] = -1 if entry == VACANT else item_of(entry)
+            sparse_parts[user, listed + slot] = 0 if entry == VACANT else sums[item_of(entry)]
+        for each in reached:
+            sums[np.uint32(each)] = UNTOUCHED
 
 
 def shortlist(
@@ -75,8 +68,11 @@ def shortlist(
     """
     items = np.pad(listed, ((0, 0), (0, rivals + others)))
     found = Lists(items, np.empty(items.shape, np.float32))
-    arguments = (rows_of(left), rows_of(right), rows_of(blocked), ranking.eligible, ranking.bias, boost)
-    over_ranges(partial(_shortlist, *arguments, listed.shape[1], rivals, *found), len(items))
+    bias = np.pad(ranking.bias, (0, len(boost) - len(ranking.bias)), constant_values=np.nan)
+    adjustments = np.stack([boost, replace(ranking, bias=bias).eligible_bias], axis=1, dtype=np.float32)
+    arguments = (rows_of(left), rows_of(right), rows_of(blocked), adjustments)
+    sizes = (len(ranking.bias), listed.shape[1], rivals)
+    over_ranges(partial(_shortlist, *arguments, sizes, *found), len(items), per_core=4)
     return found
 
 

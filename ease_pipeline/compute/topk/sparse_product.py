@@ -4,10 +4,11 @@ from functools import partial
 
 import numpy as np
 
+from ease_pipeline.compute.grouping import falling_order
 from ease_pipeline.compute.kernels import kernel, over_ranges
 from ease_pipeline.compute.matrices import Matrix, Rows, column_squares, position, row_sizes, rows_of
 from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch_row
-from ease_pipeline.compute.topk.heap import offer, pack, replace_entry, score_of
+from ease_pipeline.compute.topk.heap import offer, offer_best, pack, replace_entry
 from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
 from ease_pipeline.core.arrays import Array
 
@@ -39,7 +40,7 @@ def _rank_rows(
     left: Rows,
     right: Rows,
     blocked: Rows,
-    adjustments: tuple[Array, Array, Array],
+    adjustments: Array,
     by_bias: Array,
     categories: Array,
     cap: int,
@@ -47,42 +48,40 @@ def _rank_rows(
     start: int,
     stop: int,
 ) -> None:
-    eligible, scale, bias = adjustments
-    blocked_starts, blocked_items, _ = blocked
-    sums, touched = np.full(len(bias), UNTOUCHED), np.empty(len(bias) + 1, np.int32)
-    bits = sums.view(np.uint32)
+    """`adjustments` has each item's scale and bias side by side, so that they come in one cache line."""
+    (blocked_starts, blocked_items, _), width = blocked, len(adjustments)
+    sums, touched = np.full(width, UNTOUCHED), np.empty(width + 1, np.int32)
+    bits, scores, places = sums.view(np.uint32), np.empty(width, np.float32), np.empty(width, np.int32)
     for user in range(start, stop):
-        heap, first, last = heaps[user], blocked_starts[user], blocked_starts[user + 1]
-        reached, bar = touched[: accumulate_row(left, user, right, sums, touched)], np.float32(-np.inf)
-        for item in reached:
-            score = sums[item] * scale[item] + bias[item]
-            if score >= bar and eligible[item] and position(blocked_items, first, last, item) < 0:
-                offer(heap, item, score, categories, cap)
-                bar = score_of(heap[0])
-        for item in by_bias:  # the other items score their bias alone
-            if pack(bias[item], item) < heap[0]:
+        heap, forbidden = heaps[user], blocked_items[blocked_starts[user] : blocked_starts[user + 1]]
+        reached = touched[: accumulate_row(left, user, right, sums, touched)]
+        for at in range(len(reached)):
+            item = np.uint32(reached[at])
+            scores[at] = sums[item] * adjustments[item, 0] + adjustments[item, 1]
+        offer_best(heap, scores[: len(reached)], reached, forbidden, categories, cap, places)
+        for other in by_bias:  # the other items score their bias alone
+            if pack(adjustments[other, 1], other) < heap[0]:
                 break
-            if bits[item] == UNTOUCHED_BITS and position(blocked_items, first, last, item) < 0:
-                offer(heap, item, bias[item], categories, cap)
-        for item in reached:
-            sums[item] = UNTOUCHED
+            if bits[other] == UNTOUCHED_BITS and position(forbidden, 0, len(forbidden), other) < 0:
+                offer(heap, other, adjustments[other, 1], categories, cap)
+        for each in reached:
+            sums[np.uint32(each)] = UNTOUCHED
 
 
 def rank_product(left: Matrix, right: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
-    heaps = new_heaps(left.shape[0], ranking.k)
-    by_bias = np.argsort(-ranking.bias, kind="stable").astype(np.int32)
+    heaps, by_bias = new_heaps(left.shape[0], ranking.k), falling_order(ranking.bias)
     work = partial(
         _rank_rows,
         rows_of(left),
         rows_of(right),
         rows_of(blocked),
-        (ranking.eligible, ranking.scale, ranking.bias),
+        np.stack([ranking.scale, ranking.eligible_bias], axis=1, dtype=np.float32),
         by_bias[ranking.eligible[by_bias]],
         ranking.categories,
         ranking.category_cap,
         heaps,
     )
-    over_ranges(work, len(heaps))
+    over_ranges(work, len(heaps), per_core=4)
     return lists_from(heaps)
 
 
@@ -98,15 +97,14 @@ def _nearest_rows(
     stop: int,
 ) -> None:
     sums, touched = np.full(len(lengths), UNTOUCHED), np.empty(len(lengths) + 1, np.int32)
+    scores, places, nothing = np.empty(len(lengths), np.float32), np.empty(len(lengths), np.int32), touched[:0]
     for row in range(start, stop):
-        heap, bar = heaps[row], np.float32(1e-30)
-        for other in touched[: accumulate_row(queries, row, by_feature, sums, touched)]:
-            at = np.uint32(other)
-            similarity = sums[at] / (query_lengths[row] * lengths[at] + shrinkage)
-            sums[at] = UNTOUCHED
-            if similarity >= bar and pack(similarity, other) > heap[0]:
-                replace_entry(heap, 0, pack(similarity, other))
-                bar = max(bar, score_of(heap[0]))
+        reached = touched[: accumulate_row(queries, row, by_feature, sums, touched)]
+        for at in range(len(reached)):
+            other = np.uint32(reached[at])
+            similarity = np.float32(sums[other] / (query_lengths[row] * lengths[other] + shrinkage))
+            scores[at], sums[other] = similarity if similarity >= 1e-30 else np.float32(np.nan), UNTOUCHED
+        offer_best(heaps[row], scores[: len(reached)], reached, nothing, nothing, np.int64(0), places)
 
 
 def column_lengths(matrix: Matrix) -> Array:

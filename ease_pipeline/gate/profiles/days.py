@@ -67,6 +67,8 @@ def _surely(count: float, total: float) -> float:
 
 def _top(values: Array, count: int) -> Positions:
     positive = np.flatnonzero(values > 0)
+    if len(positive) > count:
+        positive = positive[values[positive] >= np.partition(values[positive], -count)[-count]]
     return positive[np.argsort(-values[positive], kind="stable")[:count]]
 
 

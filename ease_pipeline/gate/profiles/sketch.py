@@ -5,8 +5,8 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from ease_pipeline.compute.hashing import pair_keys
-from ease_pipeline.compute.matrices import row_sizes
+from ease_pipeline.compute.hashing import entry_keys
+from ease_pipeline.compute.matrices import row_sizes, rows_of
 from ease_pipeline.core.arrays import Keys
 from ease_pipeline.data.dataset import Dataset
 
@@ -34,6 +34,5 @@ class Sketch(BaseModel):
 
 
 def id_keys(data: Dataset) -> dict[str, Keys]:
-    sizes = row_sizes(data.matrix)
-    pairs = pair_keys(np.repeat(data.row_keys, sizes), data.items.keys[data.matrix.indices])
-    return {"item": data.items.keys, "user": data.row_keys[sizes > 0], "pair": pairs}
+    pairs = entry_keys(rows_of(data.matrix), data.row_keys, data.items.keys)
+    return {"item": data.items.keys, "user": data.row_keys[row_sizes(data.matrix) > 0], "pair": pairs}
