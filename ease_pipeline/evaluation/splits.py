@@ -52,10 +52,11 @@ def slices(events: Events, count: int, share: float) -> list[Split]:
     """
     if events.seconds is None:
         return []
-    known, found, stop = np.sort(events.seconds[~np.isnan(events.seconds)]), list[Split](), np.inf
-    while len(found) < count:
-        first = int(np.searchsorted(known, stop)) - max(round(share * len(known)), 1)
-        if first <= 0 or np.searchsorted(known, start := known[first]) < LEAST_PAST * len(known):
+    known, found, stop = events.seconds[~np.isnan(events.seconds)], list[Split](), np.inf
+    size, least = max(round(share * len(known)), 1), LEAST_PAST * len(known)
+    while len(found) < count and len(known) > size:
+        known.partition(-size)
+        if len(known := known[known < (start := known[-size])]) < least:
             break
         later = events.seconds >= start
         found.append(Split(~later, later & (events.seconds < stop), float(start)))

@@ -61,7 +61,7 @@ class RowMaker:
         for table, (first, last), cost in costs:
             count = min(max(at_least, -(-(last - first) * cost // PLACES_IN_BLOCK)), last - first)
             edges = np.linspace(first, last, count + 1).astype(int).tolist()
-            placed += [(at / count, Block(table, *span)) for at, span in enumerate(pairwise(edges))]
+            placed += [(at / count, Block(table, *span)) for at, span in enumerate(pairwise(edges), 1)]
         # Tables take turns, so that there is always something to copy while the slow blocks are worked out.
         return [block for _, block in sorted(placed, key=itemgetter(0))]
 

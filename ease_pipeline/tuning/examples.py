@@ -49,14 +49,15 @@ class Examples:
 
         def table(name: str) -> ScoreTable:
             weighted = with_values(matrix, matrix.data * histories.weights(name, choices.recency_half_life))
-            return np.asarray((weighted @ links[name]).toarray() if name in links else scorer.model.scores(weighted))
+            scores = (weighted @ links[name]).toarray() if name in links else scorer.model.scores(weighted)
+            return np.asarray(np.multiply(scores, scorer.scale, out=scores))
 
         def best(scores: ScoreTable, count: int) -> Matrix:
             found = best_columns(scores, blocked, Ranking.plain(len(shares), count))
             return as_ones(from_lists(np.where(found.scores > 0, found.items, -1), found.scores, len(shares)))
 
-        tables = [table(name) * scorer.scale for name in (*WEIGHTINGS, *links)]
-        formula, trending = tables[0] + scorer.bias, np.tile(shares, (len(fold.users), 1))
+        tables = [table(name) for name in (*WEIGHTINGS, *links)]
+        formula, trending = tables[0] + scorer.bias, np.broadcast_to(shares, tables[0].shape)
         chosen = sum((best(each, BY_OTHERS) for each in (*tables, trending)), best(formula, BY_FORMULA))
         if with_repeats:
             chosen += best(

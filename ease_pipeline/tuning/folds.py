@@ -31,12 +31,13 @@ def _most_popular(events: Events, split: Split, count: int) -> Split:
     share = np.bincount(item, minlength=len(events.items)) / max(len(item), 1)
     if split.cutoff is not None and events.seconds is not None:
         seconds = events.seconds[split.before]
-        lately = item[seconds >= np.nanquantile(seconds, 0.9)]
+        lately = item[seconds >= np.quantile(seconds[~np.isnan(seconds)], 0.9, overwrite_input=True)]
         share += np.bincount(lately, minlength=len(share)) / len(lately)
     order = events.items.order()
     chosen = np.zeros(len(share), bool)
     chosen[order[np.argsort(-share[order], kind="stable")[:count]]] = True
-    return Split(split.before & chosen[events.item], split.after & chosen[events.item], split.cutoff)
+    is_chosen = chosen[events.item]
+    return Split(split.before & is_chosen, split.after & is_chosen, split.cutoff)
 
 
 def tenths(events: Events, settings: Settings, now: float, catalog: Catalog | None) -> list[Fold]:

@@ -8,7 +8,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from ease_pipeline.compute.lanes import in_lanes
+from ease_pipeline.compute.lanes import in_lanes, lanes
 from ease_pipeline.core.arrays import UserValues
 from ease_pipeline.core.errors import PrecisionError
 from ease_pipeline.core.settings import Settings
@@ -196,13 +196,18 @@ def tune(
     candidates = [options.vary(trending, nothing, {"blend": TRENDING_ONLY}), formula]
     if search.ndcg(options.vary(formula, nothing)).mean() >= NEAR * search.ndcg(formula).mean():
         candidates.insert(1, options.vary(formula.plain()))
-    if "mix" not in options.pins and in_slices and data.timeline and len(folds) > 1 and search.users >= FEWEST_FOR_MIX:
-        candidates.append(search.learn_mix(two_digits(data.timeline.pace), not settings.publish.exclude_seen))
+    in_lanes(lambda fold: fold.past.habits, folds)  # once, for both of the lanes below
+    with lanes() as pool:
+        again = pool.submit(learn_again, folds)
+        may_mix = "mix" not in options.pins and in_slices and len(folds) > 1 and search.users >= FEWEST_FOR_MIX
+        if may_mix and data.timeline:
+            candidates.append(search.learn_mix(two_digits(data.timeline.pace), not settings.publish.exclude_seen))
+        coefficients = again.result()
     best = simplest_of_the_best({each: search.ndcg(each) for each in candidates}, previous)
     summary = f"Chose {_form(best)}, on {search.users:,} users in {len(search.trials)} held-out stretches."
     log.debug("%s", {_form(each): round(float(search.ndcg(each).mean()), 4) for each in candidates})
     summary += f" {against_trending(search.ndcg(best), alone)}"
-    return Tuning(best.changed({"again": learn_again(folds)}), summary, data.clock, trending)
+    return Tuning(best.changed({"again": coefficients}), summary, data.clock, trending)
 
 
 def evaluate(
