@@ -1,5 +1,6 @@
 """Running a command's steps. The runner keeps their account, and is the only part of a run that changes."""
 
+import ctypes
 import logging
 import time
 from collections.abc import Callable, Mapping
@@ -36,7 +37,8 @@ class Cost:
 def _return_free_memory() -> None:
     """Allocators keep what a step has freed, while the next one's large arrays get new memory."""
     pa.default_memory_pool().release_unused()
-    pa.system_memory_pool().release_unused()  # malloc's own, which numpy uses
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc's, which numpy uses
+        trim(0)
 
 
 class Runner:

@@ -57,8 +57,8 @@ class Examples:
             return as_ones(from_lists(np.where(found.scores > 0, found.items, -1), found.scores, len(shares)))
 
         tables = [table(name) for name in (*WEIGHTINGS, *links)]
-        formula, trending = tables[0] + scorer.bias, np.broadcast_to(shares, tables[0].shape)
-        chosen = sum((best(each, BY_OTHERS) for each in (*tables, trending)), best(formula, BY_FORMULA))
+        formula, trending = tables[0] + scorer.bias, np.broadcast_to(shares.astype(np.float32), tables[0].shape)
+        chosen = sum((best(each, BY_OTHERS) for each in [*tables, trending]), best(formula, BY_FORMULA))
         if with_repeats:
             chosen += best(
                 with_values(matrix, histories.habits.count / (histories.habits.since + 1)).toarray(), OWN_ITEMS

@@ -125,6 +125,8 @@ class _Search:
 
     def learn_mix(self, pace: float, with_repeats: bool) -> Choices:
         """It is judged on each half of the slices as the other half taught it."""
+        for fold in self.trials:
+            fold.forget_scores()  # the examples need their memory
         examples = in_lanes(
             lambda each: Examples.of(each.fold, each.scorer(self.best), pace, with_repeats), self.trials
         )

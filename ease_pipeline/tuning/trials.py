@@ -64,6 +64,9 @@ class Trials:
         self._models = _Recent[str, Model](models_kept)
         self._tables = _Recent[tuple[str, str, str], ScoreTable](SCORE_TABLES_KEPT)
 
+    def forget_scores(self) -> None:
+        self._tables = _Recent(SCORE_TABLES_KEPT)
+
     def _fit(self, choices: Choices) -> Model:
         options = fit_options(self._settings, choices.regularization)
         return KINDS[self._settings.kind].fit(fitted_rows(self.fold.past, choices), options).model

@@ -77,7 +77,7 @@ def unpack(ascending: Array, items: Array, scores: Array) -> None:
 
 @kernel
 def offer_best(
-    heap: Array, scores: Array, items: Array, blocked: Array, categories: Array, cap: int, places: Array
+    heap: Array, scores: Array, items: Array, blocked: Array, categories: Array, cap: int | np.int64, places: Array
 ) -> None:
     """Offer those items, less the sorted `blocked` and any whose score is NaN. `places` is room to work in."""
     ceiling = NO_CEILING
@@ -85,6 +85,6 @@ def offer_best(
         chosen, ceiling = contenders(scores, depth * len(heap), ceiling, places)
         for at in chosen:
             if pack(scores[at], items[at]) > heap[0] and position(blocked, 0, len(blocked), items[at]) < 0:
-                offer(heap, items[at], scores[at], categories, cap)
+                offer(heap, items[at], scores[at], categories, int(cap))
         if score_of(heap[0]) >= ceiling or ceiling == LOWEST:
             break

@@ -7,10 +7,12 @@ from ease_pipeline.data.ids import BIGINT, TEXT, Ids
 from ease_pipeline.data.source.schema import Column
 from ease_pipeline.postgres.database import Transaction
 
+INTEGER_TYPES = ("smallint", "integer", BIGINT)
+
 
 def id_type(column: Column, setting: str) -> str:
     """The type that the ids are published in."""
-    if column.type_name in ("smallint", "integer", BIGINT):
+    if column.type_name in INTEGER_TYPES:
         return BIGINT
     if column.category == "S":
         return TEXT

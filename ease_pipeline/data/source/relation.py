@@ -9,7 +9,7 @@ from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.settings import SourceSettings
 from ease_pipeline.data.ids import BIGINT, LONGEST_ID
 from ease_pipeline.data.probe import Probe
-from ease_pipeline.data.source.id_types import id_type, wire_expression
+from ease_pipeline.data.source.id_types import INTEGER_TYPES, id_type, wire_expression
 from ease_pipeline.data.source.schema import Column, SourceSchema, enclosed, pick_column
 from ease_pipeline.data.source.spellings import Comparison, Comparisons
 from ease_pipeline.data.source.times import TimeColumn
@@ -73,8 +73,10 @@ class Relation:
         if time := TimeColumn.pick(schema, source, columns, settings.time, "source.time", settings.time_unit):
             fields["seconds"] = time.seconds
         if settings.basket:  # only its equality matters, so a hash will do. 0 stands for none.
-            basket = pick_column(columns, settings.basket, "source.basket").sql
-            fields["basket"] = f'coalesce(hashtextextended(CAST({basket} AS text) COLLATE "C", 0), 0)'
+            basket = pick_column(columns, settings.basket, "source.basket")
+            as_text = f'hashtextextended(CAST({basket.sql} AS text) COLLATE "C", 0)'
+            hashed = f"hashint8extended({basket.sql}, 0)" if basket.type_name in INTEGER_TYPES else as_text
+            fields["basket"] = f"coalesce({hashed}, 0)"
         if amount := _amount(settings, columns):
             fields["amount"] = amount
         updated_at = TimeColumn.pick(schema, source, columns, settings.updated_at, "source.updated_at", "auto") or time

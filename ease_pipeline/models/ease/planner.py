@@ -45,9 +45,10 @@ LANE_SUMS_PER_SECOND = 5e7
 class Plan:
     method: Method
     memory: int
-    seconds: float
+    seconds: float  # apart from the matrix products
     limit: int
     sparse_shape: SparseShape | None = None
+    operations: float = 0  # of those products, in float32
     fallback: "Plan | None" = None  # the next that fits, for data on which this one is not accurate
 
     @property
@@ -58,7 +59,8 @@ class Plan:
         how = {"dense": "exact, items × items", "dual": "exact, users × users"}.get(self.method)
         if shape := self.sparse_shape:
             how = f"sparse, exact among the top {shape.head:,} items, up to {shape.width} weights an item"
-        expected = f"{max(self.seconds, 1):,.0f} s and {format_bytes(self.memory)}"
+        seconds = self.seconds + self.operations / _operations_per_second()
+        expected = f"{max(seconds, 1):,.0f} s and {format_bytes(self.memory)}"
         covered = ", lists included" if self.method == "dual" else ""  # that is when its W is worked out
         return f"{how}; expect about {expected}{covered} (limit {format_bytes(self.limit)})"
 
@@ -84,10 +86,10 @@ def dense_bytes(matrix: Matrix) -> int:
 def _dual_plan(matrix: Matrix, limit: int) -> Plan:
     users, items = matrix.shape
     # In float64, at half the rate: the inverse, and each user's history times it.
-    products = 2 * 3 * users**3 / _operations_per_second()
+    products = 2 * 3 * users**3
     passes = (users + items) / LANES * (matrix.nnz + 2 * items) / (LANE_SUMS_PER_SECOND * cores())
     for_each_core = 4 * LANES * items + 8 * (LANES + 2 * ROWS_AT_ONCE) * users
-    return Plan("dual", 8 * users**2 + 16 * matrix.nnz + cores() * for_each_core, products + passes, limit)
+    return Plan("dual", 8 * users**2 + 16 * matrix.nnz + cores() * for_each_core, passes, limit, operations=products)
 
 
 def _sparse_plan(matrix: Matrix, limit: int, pair_seconds: float) -> Plan | None:
@@ -103,15 +105,15 @@ def _sparse_plan(matrix: Matrix, limit: int, pair_seconds: float) -> Plan | None
     head = max(1, min(items, LARGEST_HEAD, math.isqrt((room - 16 * items * width) // 4)))
     neighbors = LOCAL_NEIGHBORS if items - head <= LONG_TAIL else LOCAL_NEIGHBORS // 2
     local_seconds = (items - head) * 30 * neighbors**2 / (SCATTERED_ADDS_PER_SECOND * cores())
-    seconds = head**3 / _operations_per_second() + 3 * pair_seconds + local_seconds
+    seconds = 3 * pair_seconds + local_seconds
     memory = fixed + 16 * items * width + max(8 * items * width, 4 * head**2)
-    return Plan("sparse", memory, seconds, limit, SparseShape(head, neighbors, width))
+    return Plan("sparse", memory, seconds, limit, SparseShape(head, neighbors, width), head**3)
 
 
 def plan(matrix: Matrix, limit: int, solver: Solver = "auto") -> Plan:
     users, items = matrix.shape
     pair_seconds = float(np.square(row_sizes(matrix), dtype=float).sum()) / (SCATTERED_ADDS_PER_SECOND * cores())
-    dense = Plan("dense", dense_bytes(matrix), items**3 / _operations_per_second() + pair_seconds / 2, limit)
+    dense = Plan("dense", dense_bytes(matrix), pair_seconds / 2, limit, operations=items**3)
     dual = _dual_plan(matrix, limit)
     exact = [dual, dense] if DUAL_ADVANTAGE * users <= items else [dense, dual]
     options: list[Plan | None] = [] if solver == "sparse" else [*exact]
