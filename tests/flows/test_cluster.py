@@ -7,7 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from ease_pipeline.core.errors import EaseError
+from ease_pipeline.publishing.tables import TABLES
+from tests.support.project import SHOP
 from tests.support.servers import free_port
+from tests.support.shops import grocery
 
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
@@ -52,6 +55,36 @@ def test_a_cluster_gives_one_machines_lists_though_a_worker_dies(shop, fatal):
     assert len({worker for _, worker in witness.finished}) >= 2
     assert shop.lists().equals(alone[0])
     assert shop.sql("SELECT item_id, rank, similar_item_id, score FROM ease.similar_items ORDER BY 1, 2") == alone[1]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("solver", ["dense", "dual", "sparse"])
+def test_with_every_signal_a_cluster_fills_every_table_as_one_machine_does(project, solver, monkeypatch):
+    rows, titles = grocery()
+    project.create("orders", "customer_id int, product_id int, created_at timestamp, basket text", rows)
+    project.create("products", "id int, title text", [*titles, (999, titles[0][1])])
+    project.configure(
+        source=SHOP | {"basket": "basket"},
+        catalog={"table": "products", "item": "id", "text": ["title"]},
+        publish={"exclude_seen": False},
+        model={"solver": "sparse", "memory_limit": "300KiB"} if solver == "sparse" else {},
+    )
+    if solver == "dual":
+        monkeypatch.setattr("ease_pipeline.models.ease.planner.DUAL_ADVANTAGE", 0)
+    alone = project.run()
+    assert (alone["training"]["solver"], bool(alone["choices"]["mix"]["again"])) == (solver, True)
+    with distributed.LocalCluster(**TWO_PROCESSES) as cluster:
+        project.configure(model={"dask_scheduler": cluster.scheduler_address})
+        assert project.run(force=True)["version"] == 2
+    for table in TABLES:
+        first, second = (
+            project.column(
+                f"SELECT to_jsonb(row) - 'version' FROM ease.{table} row WHERE version = {number} ORDER BY 1"
+            )
+            for number in (1, 2)
+        )
+        assert first
+        assert first == second, table
 
 
 def test_weights_reach_each_worker_once_though_the_cluster_idles(prefect):
