@@ -1,10 +1,10 @@
 """Transactions on our own schema. No state outlives one, so a pooler in transaction mode does no harm."""
 
 import json
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import psycopg
 import sqlalchemy
@@ -15,6 +15,8 @@ from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.encodings import storable
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import identifier, query
+
+Result = TypeVar("Result")
 
 OLDEST_SERVER = 14
 CANCEL_AGAIN_SECONDS = 0.2  # a request that arrives between two statements cancels neither
@@ -27,6 +29,19 @@ def connect(address: Address, autocommit: bool = False) -> psycopg.Connection[An
         connection.close()
         raise UsageError(f"Postgres at {address} is version {major}. Use {OLDEST_SERVER} or later.")
     return connection
+
+
+@contextmanager
+def in_background(work: Callable[[], Result], cancel: Callable[[], None]) -> Iterator[Future[Result]]:
+    """If an error or an interrupt ends the block first, the statement that `work` runs is cancelled."""
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(work)
+        try:
+            yield running
+        finally:
+            while not running.done():
+                cancel()
+                wait([running], CANCEL_AGAIN_SECONDS)
 
 
 class Transaction:
@@ -88,13 +103,7 @@ class Database:
             database_errors(self.address),
             connect(self.address, autocommit=True) as first,
             connect(self.address, autocommit=True) as second,
-            ThreadPoolExecutor(1) as thread,
+            in_background(lambda: vacuum(second), second.cancel) as beside,
         ):
-            beside = thread.submit(vacuum, second)
-            try:
-                vacuum(first)
-                beside.result()
-            finally:
-                while not beside.done():  # after an error or an interrupt
-                    second.cancel()
-                    wait([beside], CANCEL_AGAIN_SECONDS)
+            vacuum(first)
+            beside.result()

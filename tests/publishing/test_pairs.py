@@ -31,3 +31,15 @@ def test_bought_together_counts_baskets_and_needs_several_people(project):
         assert found.groupby("item_id").score.is_monotonic_decreasing.all()
         similar = project.sql("SELECT item_id, similar_item_id FROM ease.similar_items")
         assert (min(sharing[pair] for pair in similar) >= 3) == (least == 3)
+
+
+def test_basket_numbers_that_differ_in_both_halves_are_different_baskets(project):
+    project.sql(
+        "CREATE TABLE lines AS SELECT user_id, item_id + user_id % 5 * 10 AS item_id, basket "
+        "FROM generate_series(1, 50) AS user_id, "
+        "(VALUES (1, 1), (2, 1), (3, 4294967296), (4, 0), (5, 0)) AS bought (item_id, basket)"
+    )
+    project.configure(source={"table": "lines", "user": "user_id", "item": "item_id", "basket": "basket"})
+    project.run()
+    pairs = project.sql("SELECT item_id, other_item_id FROM ease.bought_together WHERE item_id < 10")
+    assert sorted(pairs) == [(1, 2), (2, 1), (4, 5), (5, 4)]

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any, Protocol
 
@@ -13,7 +12,7 @@ from adbc_driver_postgresql import dbapi
 from psycopg.conninfo import make_conninfo
 
 from ease_pipeline.postgres.address import Address
-from ease_pipeline.postgres.database import CANCEL_AGAIN_SECONDS, connect
+from ease_pipeline.postgres.database import connect, in_background
 
 log = logging.getLogger(__name__)
 
@@ -43,15 +42,12 @@ class _AdbcReader:
 
     def table(self, sql: str) -> pa.Table:
         """In another thread, since a signal's handler cannot run while this one is inside the driver."""
-        with ThreadPoolExecutor(1) as thread:
-            reading = thread.submit(self._read, sql)
-            try:
-                return reading.result()
-            finally:
-                while not reading.done():
-                    with suppress(adbc_driver_manager.Error):
-                        self._connection.adbc_cancel()
-                    wait([reading], CANCEL_AGAIN_SECONDS)
+        with in_background(lambda: self._read(sql), self._cancel) as reading:
+            return reading.result()
+
+    def _cancel(self) -> None:
+        with suppress(adbc_driver_manager.Error):
+            self._connection.adbc_cancel()
 
     def close(self) -> None:
         with suppress(adbc_driver_manager.Error):  # the connection may be gone already

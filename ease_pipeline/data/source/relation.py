@@ -75,7 +75,9 @@ class Relation:
         if settings.basket:  # only its equality matters, so a hash will do. 0 stands for none.
             basket = pick_column(columns, settings.basket, "source.basket")
             as_text = f'hashtextextended(CAST({basket.sql} AS text) COLLATE "C", 0)'
-            hashed = f"hashint8extended({basket.sql}, 0)" if basket.type_name in INTEGER_TYPES else as_text
+            # Postgres folds a bigint's halves together before it hashes them, so the upper one is the seed too.
+            as_integer = f"hashint8extended({basket.sql}, CAST({basket.sql} AS bigint) >> 32)"
+            hashed = as_integer if basket.type_name in INTEGER_TYPES else as_text
             fields["basket"] = f"coalesce({hashed}, 0)"
         if amount := _amount(settings, columns):
             fields["amount"] = amount
