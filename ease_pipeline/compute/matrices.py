@@ -87,9 +87,17 @@ def column_sums(matrix: Matrix, values: Array | None = None) -> ItemTotals:
     return sums
 
 
+@kernel
+def _add_squares_by_column(columns: Array, values: Array, sums: Array) -> None:
+    for entry in range(len(columns)):
+        sums[np.uint32(columns[entry])] += np.float64(values[entry]) ** 2
+
+
 def column_squares(matrix: Matrix) -> ItemTotals:
     """diag(RᵀR), in float64."""
-    return column_sums(matrix, np.square(matrix.data, dtype=np.float64))
+    sums = np.zeros(matrix.shape[1])
+    _add_squares_by_column(matrix.indices, matrix.data, sums)
+    return sums
 
 
 def row_minimums(matrix: Matrix, values: Array) -> Array:

@@ -1,6 +1,5 @@
 """One column of EASE, solved exactly among an item's nearest items."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -8,29 +7,37 @@ import numpy as np
 
 from ease_pipeline.compute.kernels import kernel, over_ranges, summing_kernel
 from ease_pipeline.compute.matrices import Matrix, Rows, column_squares, rows_of, transposed
-from ease_pipeline.compute.prefetch import prefetch_row
+from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch, prefetch_row
 from ease_pipeline.compute.topk.heap import VACANT, item_of, pack, replace_entry
 from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, accumulate_row
 from ease_pipeline.core.arrays import Array
 
+NO_SLOT = 0xFFFF
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # of 2⁶⁴: multiplying by it spreads any run of numbers over the top bits
 
-@dataclass(frozen=True)
-class Neighborhoods:
+
+class Head(NamedTuple):
+    """Popular items have long columns, so their products with each other are worked out once."""
+
+    position: Array  # of each item, or -1
+    by_user: Rows
+    gram: Array
+
+
+class Neighborhoods(NamedTuple):
     """All that a worker needs to solve any block of items."""
 
     by_user: Rows
     by_item: Rows
     lengths: Array  # sqrt(diag(RᵀR) + λ)
-    head_position: Array
-    head_gram: Array  # popular items have long columns, so their products are worked out once
+    head: Head
     regularization: float
     size: int
 
     @classmethod
-    def of(cls, matrix: Matrix, regularization: float, head_position: Array, head_gram: Array, size: int) -> Self:
+    def of(cls, matrix: Matrix, regularization: float, head: Head, size: int) -> Self:
         lengths = np.sqrt(column_squares(matrix) + regularization)
-        by_item = rows_of(transposed(matrix))
-        return cls(rows_of(matrix), by_item, lengths, head_position, head_gram, float(regularization), size)
+        return cls(rows_of(matrix), rows_of(transposed(matrix)), lengths, head, float(regularization), size)
 
 
 class Solved(NamedTuple):
@@ -60,34 +67,67 @@ def _choose(item: int, reached: Array, sums: Array, lengths: Array, size: int) -
 
 
 @kernel
-def _local_gram(
-    members: Array, by_user: Rows, by_item: Rows, head_position: Array, head_gram: Array, ridge: float, slots: Array
-) -> Array:
-    user_starts, user_items, user_values = by_user
-    item_starts, item_users, item_values = by_item
-    size = len(members)
-    gram, in_head = np.zeros((size, size + 1)), np.empty(size, np.int64)
-    for slot in range(size):
-        slots[members[slot]], in_head[slot] = slot + 1, head_position[members[slot]]
+def _tail_entries(members: Array, by_item: Rows, in_head: Array) -> tuple[Array, Array, Array]:
+    """The user, the value and the member of each entry in the columns that are not the head's."""
+    starts, item_users, item_values = by_item
+    count = 0
+    for slot, item in enumerate(members):
+        if in_head[slot] < 0:
+            prefetch_row(by_item, item)
+            count += starts[item + 1] - starts[item]
+    users, values, slots, count = np.empty(count, np.uint32), np.empty(count), np.empty(count, np.uint32), 0
+    for slot, item in enumerate(members):
+        for entry in range(starts[item], starts[item + 1] if in_head[slot] < 0 else 0):
+            users[count], values[count], slots[count], count = item_users[entry], item_values[entry], slot, count + 1
+    return users, values, slots
+
+
+@kernel
+def _add_tail_pairs(users: Array, values: Array, slots: Array, gram: Array) -> None:
+    """The lower triangle. A small hash table brings each user's entries together, so no row of R is fetched."""
+    bits = int(np.log2(len(users) + 1)) + 3
+    latest, before = np.full(1 << bits, -1, np.int32), np.empty(len(users), np.int32)
+    for entry in range(len(users)):
+        bucket = np.uint64(users[entry]) * GOLDEN_RATIO >> np.uint64(64 - bits)
+        before[entry], latest[bucket], other = latest[bucket], entry, entry
+        while other >= 0:
+            if users[other] == users[entry]:
+                gram[slots[entry], slots[other]] += values[entry] * values[other]
+            other = before[other]
+
+
+@kernel
+def _add_head_pairs(users: Array, values: Array, slots: Array, by_user: Rows, head_slots: Array, gram: Array) -> None:
+    """The tail's rows of `gram`. `head_slots` has the column of each head item that is a member."""
+    starts, items, weights = by_user
+    for entry in range(len(users)):
+        prefetch(starts, users[min(entry + 2 * ROWS_AHEAD, len(users) - 1)])
+        prefetch_row(by_user, users[min(entry + ROWS_AHEAD, len(users) - 1)])
+        sums = gram[slots[entry]]
+        for at in range(np.uint64(starts[users[entry]]), np.uint64(starts[users[entry] + 1])):
+            slot = head_slots[np.uint32(items[at])]
+            if slot != NO_SLOT:
+                sums[slot] += values[entry] * weights[at]
+
+
+@kernel
+def _local_gram(members: Array, shared: Neighborhoods, head_slots: Array) -> Array:
+    size, in_head = len(members), shared.head.position[members]
+    gram, heads = np.zeros((size, size)), np.flatnonzero(in_head >= 0)
+    users, values, slots = _tail_entries(members, shared.by_item, in_head)
+    _add_tail_pairs(users, values, slots, gram)
+    if len(heads):
+        head_slots[in_head[heads]] = heads
+        _add_head_pairs(users, values, slots, shared.head.by_user, head_slots, gram)
+        head_slots[in_head[heads]] = NO_SLOT
     for row in range(size):
-        if row + 1 < size and in_head[row + 1] < 0:
-            for entry in range(item_starts[members[row + 1]], item_starts[members[row + 1] + 1]):
-                prefetch_row(by_user, item_users[entry])
-        if in_head[row] < 0:
-            sums = gram[row]
-            for entry in range(item_starts[members[row]], item_starts[members[row] + 1]):
-                value, user = np.float64(item_values[entry]), item_users[entry]
-                for at in range(user_starts[user], user_starts[user + 1]):
-                    slot = slots[np.uint32(user_items[np.uint64(at)])]
-                    if slot:
-                        sums[slot] += value * user_values[at]
-            sums[row + 1] += ridge
-    for row in range(size):
-        slots[members[row]] = 0
-        for column in range(size if in_head[row] >= 0 else 0):
-            known = in_head[column] >= 0
-            gram[row, column + 1] = head_gram[in_head[row], in_head[column]] if known else gram[column, row + 1]
-    return np.ascontiguousarray(gram[:, 1:])
+        for column in range(row):
+            gram[row, column] = gram[column, row] = gram[row, column] + gram[column, row]
+        gram[row, row] += shared.regularization
+    for row in heads:
+        for column in heads:
+            gram[row, column] = shared.head.gram[in_head[row], in_head[column]]
+    return gram
 
 
 @summing_kernel
@@ -132,24 +172,15 @@ def _residual(gram: Array, solution: Array) -> float:
 
 @kernel
 def _solve_items(
-    by_user: Rows,
-    by_item: Rows,
-    lengths: Array,
-    head_position: Array,
-    head_gram: Array,
-    ridge: float,
-    items: Array,
-    results: tuple[Array, Array, Array],
-    start: int,
-    stop: int,
+    shared: Neighborhoods, items: Array, results: tuple[Array, Array, Array], start: int, stop: int
 ) -> float:
-    neighbors, inverse, diagonal = results
-    sums, touched = np.full(len(lengths), UNTOUCHED), np.empty(len(lengths) + 1, np.int32)
-    slots, worst = np.zeros(len(lengths), np.uint16), 0.0
+    (neighbors, inverse, diagonal), width = results, len(shared.lengths)
+    sums, touched = np.full(width, UNTOUCHED), np.empty(width + 1, np.int32)
+    head_slots, worst = np.full(len(shared.head.gram), NO_SLOT, np.uint16), 0.0
     for row in range(start, stop):
-        reached = touched[: accumulate_row(by_item, items[row], by_user, sums, touched)]
-        members = _choose(items[row], reached, sums, lengths, neighbors.shape[1])
-        gram = _local_gram(members, by_user, by_item, head_position, head_gram, ridge, slots)
+        reached = touched[: accumulate_row(shared.by_item, items[row], shared.by_user, sums, touched)]
+        members = _choose(items[row], reached, sums, shared.lengths, shared.size)
+        gram = _local_gram(members, shared, head_slots)
         solution = _last_inverse_column(gram)
         for slot in range(len(members) - 1):
             neighbors[row, slot], inverse[row, slot] = members[slot], solution[slot]
@@ -161,6 +192,5 @@ def _solve_items(
 def solve_block(shared: Neighborhoods, items: Array) -> Solved:
     shape = (len(items), shared.size)
     results = (np.full(shape, -1, np.int32), np.zeros(shape, np.float32), np.empty(len(items)))
-    data = (shared.by_user, shared.by_item, shared.lengths, shared.head_position, shared.head_gram)
-    residuals = over_ranges(partial(_solve_items, *data, shared.regularization, items, results), len(items), 4)
+    residuals = over_ranges(partial(_solve_items, shared, items, results), len(items), 4)
     return Solved(items, *results, max(residuals, default=0.0))

@@ -14,13 +14,13 @@ import numpy as np
 import numpy.typing as npt
 
 from ease_pipeline.compute.linalg.gram import mirror, upper_gram
-from ease_pipeline.compute.matrices import Matrix, column_sums, move_columns, resized, row_sizes, without
+from ease_pipeline.compute.matrices import Matrix, column_sums, move_columns, resized, row_sizes, rows_of, without
 from ease_pipeline.compute.workers import Workers, this_machine
 from ease_pipeline.core.arrays import ItemMask, ItemTotals, Positions
 from ease_pipeline.core.errors import PrecisionError
 from ease_pipeline.models.ease.checked_fit import checked, fit_checked
 from ease_pipeline.models.ease.dense import DenseEase
-from ease_pipeline.models.ease.local_solve import Neighborhoods, Solved, solve_block
+from ease_pipeline.models.ease.local_solve import Head, Neighborhoods, Solved, solve_block
 from ease_pipeline.models.ease.strongest import Strongest
 from ease_pipeline.models.ease.update import Change, update_in_place, update_is_cheaper
 from ease_pipeline.models.model import Diagnosis, Hidden
@@ -70,10 +70,11 @@ class _Problem:
         return fit_checked(self.head_matrix(), self.regularization, self.dtype)
 
     def solve_tail(self, wanted: ItemMask, workers: Workers) -> Generator[Solved, None, None]:
-        head_gram = upper_gram(self.head_matrix(), self.regularization, self.dtype)
-        mirror(head_gram)
-        shared = Neighborhoods.of(self.matrix, self.regularization, self.head_position, head_gram, self.shape.neighbors)
-        tail = np.flatnonzero(wanted & (shared.head_position < 0)).astype(np.int32)
+        in_head = self.head_matrix()
+        head = Head(self.head_position, rows_of(in_head), upper_gram(in_head, self.regularization, self.dtype))
+        mirror(head.gram)
+        shared = Neighborhoods.of(self.matrix, self.regularization, head, self.shape.neighbors)
+        tail = np.flatnonzero(wanted & (head.position < 0)).astype(np.int32)
         return workers(solve_block, shared, np.array_split(tail, max(8, len(tail) // ITEMS_IN_BLOCK)))
 
 

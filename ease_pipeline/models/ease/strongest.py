@@ -6,6 +6,7 @@ import numpy as np
 
 from ease_pipeline.compute.kernels import kernel, over_ranges
 from ease_pipeline.compute.matrices import Matrix, from_rows
+from ease_pipeline.compute.prefetch import prefetch
 from ease_pipeline.compute.topk.heap import LOW_HALF, VACANT, item_of, pack, replace_entry, score_of
 from ease_pipeline.core.arrays import Array, ItemMask, ItemTotals, Positions
 from ease_pipeline.models.ease.dense import DenseEase
@@ -39,6 +40,11 @@ def _keep_head(
 @kernel
 def _keep_local(state: Array, heaps: Array, solved: Solved, wanted: Array, diagonal: Array, in_head: Array) -> None:
     for row, item in enumerate(solved.items):
+        for other in solved.neighbors[min(row + 2, len(solved.items) - 1)]:
+            prefetch(state, other * state.shape[1])
+        for other in solved.neighbors[min(row + 1, len(solved.items) - 1)]:
+            if state[other, HEAP] >= 0:
+                prefetch(heaps, state[other, HEAP] * heaps.shape[1] + max(state[other, VACANCIES] - 1, 0))
         for slot, other in enumerate(solved.neighbors[row]):
             if other >= 0 and wanted[item]:
                 _keep(state, heaps, other, item, -solved.inverse[row, slot] / solved.diagonal[row])
