@@ -26,7 +26,8 @@ from ease_pipeline.compute.matrices import (
     with_values,
 )
 from ease_pipeline.compute.topk.lists import Ranking
-from ease_pipeline.compute.topk.sparse_product import rank_product, row_lengths
+from ease_pipeline.compute.topk.product_ranking import rank_product
+from ease_pipeline.compute.topk.sparse_product import row_lengths
 from ease_pipeline.core.arrays import ItemTotals
 from ease_pipeline.core.checksums import checksum, digest
 from ease_pipeline.data.ids import Ids

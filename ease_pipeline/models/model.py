@@ -1,13 +1,15 @@
 """What every trained model can be asked."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
 from ease_pipeline.compute.matrices import Matrix, empty, from_rows, identity_rows
 from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
+from ease_pipeline.compute.topk.product_ranking import Addition
+from ease_pipeline.compute.topk.shortlist import best_of, shortlist
 from ease_pipeline.core.arrays import (
     Array,
     EntryValues,
@@ -22,6 +24,7 @@ from ease_pipeline.core.arrays import (
 )
 
 SCORES_AT_ONCE = 25_000_000
+FEWEST_RIVALS = 50  # items that a sparse product shortlists, beside the best by the rest of the score
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,19 @@ class Model(ABC):
     @classmethod
     @abstractmethod
     def from_arrays(cls, arrays: NamedArrays) -> Self: ...
+
+    def rank_with(self, history: Matrix, blocked: Matrix, ranking: Ranking, plus: Addition) -> Lists:
+        """As `rank`, by the sum with a sparse product. `ranking.eligible` covers its further columns too."""
+        lists, k = (
+            self.rank(history, blocked, replace(ranking, eligible=ranking.eligible[: self.item_count])),
+            ranking.k,
+        )
+        found = shortlist(plus, lists.items, blocked, ranking, max(k, FEWEST_RIVALS))
+        found.scores[:, :k] += lists.scores
+        if (rivals := found.items[:, k : -plus.others]).max(initial=-1) >= 0:
+            rest = self.scores_at(history, rivals) * ranking.scale[rivals] + ranking.bias[rivals]
+            found.scores[:, k : -plus.others] += rest
+        return best_of(found, blocked, ranking)
 
     def scores_at(self, history: Matrix, items: ListItems) -> ListScores:
         """Each user's scores for their own few items. What stands for an item of -1 means nothing."""

@@ -20,7 +20,8 @@ from ease_pipeline.compute.matrices import (
     transposed,
 )
 from ease_pipeline.compute.topk.lists import Lists, Ranking
-from ease_pipeline.compute.topk.sparse_product import column_lengths, nearest, rank_product, row_lengths
+from ease_pipeline.compute.topk.product_ranking import rank_product
+from ease_pipeline.compute.topk.sparse_product import column_lengths, nearest, row_lengths
 from ease_pipeline.core.arrays import Array, EntryValues, ItemMask, ListItems, NamedArrays, ScoreTable
 from ease_pipeline.models.model import Model
 from ease_pipeline.models.sparse_weights import SparseWeights

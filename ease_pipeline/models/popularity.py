@@ -7,7 +7,7 @@ import numpy as np
 
 from ease_pipeline.compute.matrices import Matrix, column_sums, empty
 from ease_pipeline.compute.topk.lists import Lists, Ranking
-from ease_pipeline.compute.topk.sparse_product import rank_product
+from ease_pipeline.compute.topk.product_ranking import rank_product
 from ease_pipeline.core.arrays import Array, EntryValues, ItemValues, ListItems, NamedArrays, ScoreTable
 from ease_pipeline.models.model import Model
 

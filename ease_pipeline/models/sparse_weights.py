@@ -20,7 +20,8 @@ from ease_pipeline.compute.matrices import (
 )
 from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch_row
 from ease_pipeline.compute.topk.lists import Lists, Ranking
-from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, accumulate_row, heaviest_entries, rank_product
+from ease_pipeline.compute.topk.product_ranking import Addition, rank_product
+from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, accumulate_row, heaviest_entries
 from ease_pipeline.core.arrays import Array, EntryValues, ListItems, ListScores, NamedArrays, Positions, ScoreTable
 from ease_pipeline.models.model import Diagnosis, Model
 
@@ -79,6 +80,9 @@ class SparseWeights(Model):
 
     def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
         return rank_product(history, self.weights, blocked, ranking)
+
+    def rank_with(self, history: Matrix, blocked: Matrix, ranking: Ranking, plus: Addition) -> Lists:
+        return rank_product(history, self.weights, blocked, ranking, plus)
 
     def scores(self, history: Matrix) -> ScoreTable:
         return np.asarray((history @ self.weights).toarray())

@@ -137,6 +137,8 @@ class LiveScorer:
     @cached_property
     def _weighted_links(self) -> list[tuple[Matrix, np.float32]]:
         """Each with its weight against the history, as it is for a typical user's latest item."""
+        if self.scorer.links is None:
+            return []
         users = self.scorer.data.sample(SAMPLED_USERS)
         after, rows = self._after_visit(self.scorer.data, users), np.arange(len(users))
         history, weighted = after.history(rows), []

@@ -25,10 +25,11 @@ from ease_pipeline.compute.matrices import (
     with_values,
 )
 from ease_pipeline.compute.topk.lists import Lists, Ranking
-from ease_pipeline.compute.topk.shortlist import best_of, shortlist
+from ease_pipeline.compute.topk.product_ranking import Addition
+from ease_pipeline.compute.topk.shortlist import shortlist
 from ease_pipeline.core.arrays import EntryValues, ItemTotals, ItemValues, ListItems, Positions
 from ease_pipeline.data.dataset import Dataset
-from ease_pipeline.models.model import Model
+from ease_pipeline.models.model import FEWEST_RIVALS, Model
 from ease_pipeline.models.popularity import ItemCounts
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.links import Links
@@ -38,7 +39,6 @@ from ease_pipeline.scoring.signals import SIGNALS
 
 MODEL_PART = "popularity"  # what a model gives an item whatever the history
 HISTORY_PART = "history"
-FEWEST_RIVALS = 50  # items that links shortlist, beside the best by the rest of the score
 NEW_ITEMS_OFFERED = 5  # to one user. The second best counts half, the third a third, and so on.
 ENTRIES_AT_ONCE = 200_000  # of R: their features then fit the cache
 
@@ -122,35 +122,6 @@ class Scorer:
         eligible = rules.eligible[: self.model.item_count]
         return Ranking(rules.k, eligible, rules.boosted(self.scale), rules.boosted(self.bias))
 
-    def _shortlist(
-        self, links: Links, starts: Matrix, listed: ListItems, blocked: Matrix, ranking: Ranking, boost: ItemValues
-    ) -> Lists:
-        """With the links' part of each score. The new items come last."""
-        rivals = max(ranking.k, FEWEST_RIVALS)
-        found = shortlist(starts, links.matrix, listed, blocked, ranking, boost, rivals, NEW_ITEMS_OFFERED)
-        items, scores = found.items[:, -NEW_ITEMS_OFFERED:], found.scores[:, -NEW_ITEMS_OFFERED:]
-        scores /= np.lexsort((items, -scores)).argsort(axis=1) + 1
-        found.scores[:] *= boost[found.items]
-        return found
-
-    def _with_links(
-        self,
-        links: Links,
-        lists: Lists,
-        history: Matrix,
-        starts: Matrix,
-        blocked: Matrix,
-        ranking: Ranking,
-        boost: ItemValues,
-    ) -> Lists:
-        """`lists` are the best by the rest of the score. `ranking.eligible` covers the new items too."""
-        found, k = self._shortlist(links, starts, lists.items, blocked, ranking, boost), ranking.k
-        found.scores[:, :k] += lists.scores
-        if (rivals := found.items[:, k:-NEW_ITEMS_OFFERED]).max(initial=-1) >= 0:
-            rest = self.model.scores_at(history, rivals) * ranking.scale[rivals] + ranking.bias[rivals]
-            found.scores[:, k:-NEW_ITEMS_OFFERED] += rest
-        return best_of(found, blocked, ranking)
-
     def _weighted(self, users: Positions) -> tuple[Matrix, Matrix | None]:
         """The history, and what the links start from."""
         pieces = np.array_split(users, 1 + row_sizes(self.data.matrix)[users].sum() // ENTRIES_AT_ONCE)
@@ -166,14 +137,11 @@ class Scorer:
 
         def rank(rows: Positions | slice, ranking: Ranking) -> Lists:
             own, blocked = some_rows(history, rows), rules.blocked[users[rows]]
-            lists = self.model.rank(own, blocked, ranking)
             if links is None or starts is None:
-                return lists
-            whole, boost = (
-                replace(ranking, eligible=rules.eligible),
-                rules.boosted(np.ones(len(rules.eligible), np.float32)),
-            )
-            return self._with_links(links, lists, own, some_rows(starts, rows), blocked, whole, boost)
+                return self.model.rank(own, blocked, ranking)
+            boost = rules.boosted(np.ones(len(rules.eligible), np.float32))
+            plus = Addition(some_rows(starts, rows), links.matrix, boost, NEW_ITEMS_OFFERED)
+            return self.model.rank_with(own, blocked, replace(ranking, eligible=rules.eligible), plus)
 
         return rules.ranked(rank, self._ranking(rules)), history, starts
 
@@ -210,7 +178,8 @@ class Scorer:
         parts = links.parts(starts, np.zeros_like(sources), sources, np.full_like(sources, item)).astype(float)
         if item >= self.model.item_count and parts.any():
             ranking = replace(Ranking.plain(len(self.data.offered), 1), bias=self.bias)
-            found = self._shortlist(links, starts, np.empty((1, 0), np.int32), empty(1, 1), ranking, ranking.scale)
+            plus = Addition(starts, links.matrix, ranking.scale, NEW_ITEMS_OFFERED)
+            found = shortlist(plus, np.empty((1, 0), np.int32), empty(1, 1), ranking, FEWEST_RIVALS)
             parts *= found.scores[found.items == item].sum() / parts.sum()
         for link, entry in zip(*np.nonzero(parts), strict=True):
             yield Part(links.names[link], int(sources[entry]), float(parts[link, entry]))

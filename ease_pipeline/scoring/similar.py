@@ -17,7 +17,7 @@ from ease_pipeline.compute.matrices import (
     values_at,
 )
 from ease_pipeline.compute.topk.lists import Lists, Ranking, only, side_by_side
-from ease_pipeline.compute.topk.sparse_product import rank_product
+from ease_pipeline.compute.topk.product_ranking import rank_product
 from ease_pipeline.core.arrays import Array, Mask
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.pairs import BasketPairs, have_shared_users

@@ -10,6 +10,7 @@ import pytest
 
 from ease_pipeline.compute.matrices import column_sums, empty, identity_rows
 from ease_pipeline.compute.topk.lists import Ranking, best_columns
+from ease_pipeline.compute.topk.product_ranking import Addition
 from ease_pipeline.core.settings import ModelSettings
 from ease_pipeline.gate.check import failures
 from ease_pipeline.gate.checks.weights import check_weights
@@ -52,6 +53,27 @@ def greedy(scores, allowed, ranking):
             chosen.append(item)
             counts[category] += 1
     return (chosen + [-1] * ranking.k)[: ranking.k]
+
+
+@pytest.mark.parametrize("cap", [0, 4])
+def test_a_sparse_product_is_added_and_its_further_items_count_less_and_less(model, cap):
+    random, blocked = np.random.default_rng(2), random_matrix(40, 170, seed=5)
+    scale, bias = random.uniform(0.5, 2, 150).astype("f"), random.normal(0, 0.05, 150).astype("f")
+    ranking = Ranking(30, random.random(170) < 0.8, scale, bias, random.integers(-1, 6, 170, "i"), cap)
+    left, right = random_matrix(40, 9, 3, weighted=True), random_matrix(9, 170, 4, 0.1, weighted=True)
+    plus = Addition(left, right, random.uniform(0.1, 1, 170).astype("f") * model.scores(MATRIX).std(), 3)
+    added = left.toarray().astype(float) @ right.toarray()
+    place = (-added[:, 150:]).argsort().argsort() + 1
+    added[:, 150:] = np.where((place <= 3) & (added[:, 150:] > 0), added[:, 150:] / place, -np.inf)
+    expected = added * plus.boost + np.pad(model.scores(MATRIX) * scale + bias, ((0, 0), (0, 20)))
+    allowed = ranking.eligible & (blocked.toarray() == 0) & np.isfinite(expected)
+    lists = model.rank_with(MATRIX, blocked, ranking, plus)
+    exact = 30 if model.layout == "sparse" else 10  # the end of a list may lack an item that neither shortlist holds
+    assert lists.items[:, :exact].tolist() == [
+        greedy(*row, ranking)[:exact] for row in zip(expected, allowed, strict=True)
+    ]
+    assert (lists.items[:, :exact] >= 150).any()
+    np.testing.assert_allclose(lists.scores, np.take_along_axis(expected, lists.items, axis=1), atol=1e-5)
 
 
 @pytest.mark.parametrize(("k", "cap"), [(12, 0), (12, 2), (140, 3)])

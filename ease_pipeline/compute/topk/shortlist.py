@@ -9,8 +9,9 @@ from ease_pipeline.compute.kernels import kernel, over_ranges
 from ease_pipeline.compute.matrices import Matrix, Rows, position, rows_of
 from ease_pipeline.compute.topk.heap import VACANT, item_of, offer_best, pack, score_of
 from ease_pipeline.compute.topk.lists import Lists, Ranking
+from ease_pipeline.compute.topk.product_ranking import Addition
 from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, UNTOUCHED_BITS, accumulate_row
-from ease_pipeline.core.arrays import Array, ItemValues, ListItems
+from ease_pipeline.core.arrays import Array, ListItems
 
 
 @kernel
@@ -51,28 +52,21 @@ def _shortlist(
             sums[np.uint32(each)] = UNTOUCHED
 
 
-def shortlist(
-    left: Matrix,
-    right: Matrix,
-    listed: ListItems,
-    blocked: Matrix,
-    ranking: Ranking,
-    boost: ItemValues,
-    rivals: int,
-    others: int,
-) -> Lists:
-    """Each row holds, with their values in left · right and in no order: `listed`, that many rivals, and others.
+def shortlist(plus: Addition, listed: ListItems, blocked: Matrix, ranking: Ranking, rivals: int) -> Lists:
+    """Each row holds, with what `plus` adds to each and in no order: `listed`, that many rivals, and the others.
 
-    Others are the best of the columns that `ranking.bias` does not reach, whatever the rules say.
-    `boost` only helps to choose the rivals.
+    The others are chosen whatever the rules say.
     """
-    items = np.pad(listed, ((0, 0), (0, rivals + others)))
+    items = np.pad(listed, ((0, 0), (0, rivals + plus.others)))
     found = Lists(items, np.empty(items.shape, np.float32))
-    bias = np.pad(ranking.bias, (0, len(boost) - len(ranking.bias)), constant_values=np.nan)
-    adjustments = np.stack([boost, replace(ranking, bias=bias).eligible_bias], axis=1, dtype=np.float32)
-    arguments = (rows_of(left), rows_of(right), rows_of(blocked), adjustments)
+    bias = np.pad(ranking.bias, (0, len(plus.boost) - len(ranking.bias)), constant_values=np.nan)
+    adjustments = np.stack([plus.boost, replace(ranking, bias=bias).eligible_bias], axis=1, dtype=np.float32)
+    arguments = (rows_of(plus.left), rows_of(plus.right), rows_of(blocked), adjustments)
     sizes = (len(ranking.bias), listed.shape[1], rivals)
     over_ranges(partial(_shortlist, *arguments, sizes, *found), len(items), per_core=4)
+    others, scores = items[:, -plus.others :], found.scores[:, -plus.others :]
+    scores /= np.lexsort((others, -scores)).argsort(axis=1) + 1
+    found.scores[:] *= plus.boost[items]
     return found
 
 

@@ -4,11 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from ease_pipeline.compute.grouping import falling_order
 from ease_pipeline.compute.kernels import kernel, over_ranges
-from ease_pipeline.compute.matrices import Matrix, Rows, column_squares, position, row_sizes, rows_of
+from ease_pipeline.compute.matrices import Matrix, Rows, column_squares, row_sizes, rows_of
 from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch_row
-from ease_pipeline.compute.topk.heap import offer, offer_best, pack, replace_entry
+from ease_pipeline.compute.topk.heap import offer_best, pack, replace_entry
 from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
 from ease_pipeline.core.arrays import Array
 
@@ -33,56 +32,6 @@ def accumulate_row(left: Rows, row: int, right: Rows, sums: Array, touched: Arra
             count += bits[column] == UNTOUCHED_BITS
             sums[column] += factor * weights[at] + np.float32(0.0)
     return count
-
-
-@kernel
-def _rank_rows(
-    left: Rows,
-    right: Rows,
-    blocked: Rows,
-    adjustments: Array,
-    by_bias: Array,
-    categories: Array,
-    cap: int,
-    heaps: Array,
-    start: int,
-    stop: int,
-) -> None:
-    """`adjustments` has each item's scale and bias side by side, so that they come in one cache line."""
-    (blocked_starts, blocked_items, _), width = blocked, len(adjustments)
-    sums, touched = np.full(width, UNTOUCHED), np.empty(width + 1, np.int32)
-    bits, scores, places = sums.view(np.uint32), np.empty(width, np.float32), np.empty(width, np.int32)
-    for user in range(start, stop):
-        heap, forbidden = heaps[user], blocked_items[blocked_starts[user] : blocked_starts[user + 1]]
-        reached = touched[: accumulate_row(left, user, right, sums, touched)]
-        for at in range(len(reached)):
-            item = np.uint32(reached[at])
-            scores[at] = sums[item] * adjustments[item, 0] + adjustments[item, 1]
-        offer_best(heap, scores[: len(reached)], reached, forbidden, categories, cap, places)
-        for other in by_bias:  # the other items score their bias alone
-            if pack(adjustments[other, 1], other) < heap[0]:
-                break
-            if bits[other] == UNTOUCHED_BITS and position(forbidden, 0, len(forbidden), other) < 0:
-                offer(heap, other, adjustments[other, 1], categories, cap)
-        for each in reached:
-            sums[np.uint32(each)] = UNTOUCHED
-
-
-def rank_product(left: Matrix, right: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
-    heaps, by_bias = new_heaps(left.shape[0], ranking.k), falling_order(ranking.bias)
-    work = partial(
-        _rank_rows,
-        rows_of(left),
-        rows_of(right),
-        rows_of(blocked),
-        np.stack([ranking.scale, ranking.eligible_bias], axis=1, dtype=np.float32),
-        by_bias[ranking.eligible[by_bias]],
-        ranking.categories,
-        ranking.category_cap,
-        heaps,
-    )
-    over_ranges(work, len(heaps), per_core=4)
-    return lists_from(heaps)
 
 
 @kernel

@@ -1,0 +1,110 @@
+"""Lists from a product of sparse matrices, or from the sum of two such products, in one pass over each row."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ease_pipeline.compute.grouping import falling_order
+from ease_pipeline.compute.kernels import kernel, over_ranges
+from ease_pipeline.compute.matrices import Matrix, Rows, empty, position, rows_of
+from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch_row
+from ease_pipeline.compute.topk.heap import VACANT, item_of, offer, offer_best, pack, replace_entry, score_of
+from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
+from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, UNTOUCHED_BITS
+from ease_pipeline.core.arrays import Array, ItemValues
+
+SUM, SCALE, BOOST, BIAS = range(4)  # an item's figures stand together, so that they come in one cache line
+
+
+class Addition(NamedTuple):
+    """A second product, times `boost`. It may have further columns, for items that the ranking's bias does not reach.
+
+    Of those only each row's `others` best count: the second half, the third a third, and so on.
+    """
+
+    left: Matrix
+    right: Matrix
+    boost: ItemValues
+    others: int
+
+
+@kernel
+def _accumulate(left: Rows, row: int, right: Rows, figures: Array, factor_at: int, touched: Array, count: int) -> int:
+    """As `accumulate_row`, with a factor for each column, and after `count` columns have been reached."""
+    (starts, indices, values), (right_starts, right_indices, right_values) = left, right
+    bits = figures.view(np.uint32)
+    for entry in range(starts[row], starts[row + 1]):
+        prefetch_row(right, indices[min(entry + ROWS_AHEAD, len(indices) - 1)])
+        value, span = values[entry], slice(right_starts[indices[entry]], right_starts[indices[entry] + 1])
+        columns, weights = right_indices[span], right_values[span]
+        for at in range(len(columns)):
+            first = np.uint64(np.uint32(columns[at])) * np.uint64(4)
+            touched[np.uint64(count)] = columns[at]
+            count += bits[first] == UNTOUCHED_BITS
+            figures[first] += value * weights[at] * figures[first + np.uint64(factor_at)] + np.float32(0.0)
+    return count
+
+
+@kernel
+def _rank_rows(
+    first: tuple[Rows, Rows],
+    second: tuple[Rows, Rows],
+    blocked: Rows,
+    table: Array,
+    by_bias: Array,
+    further: tuple[int, int, Array, Array],
+    caps: tuple[Array, int],
+    heaps: Array,
+    start: int,
+    stop: int,
+) -> None:
+    (blocked_starts, blocked_items, _), (known, others, eligible, boost), (categories, cap) = blocked, further, caps
+    table, width, best_others = table.copy(), len(table), np.empty(others, np.int64)
+    figures, bits, touched = table.reshape(-1), table.view(np.uint32), np.empty(width + 1, np.int32)
+    scores, places = np.empty(width, np.float32), np.empty(width, np.int32)
+    for user in range(start, stop):
+        heap, forbidden = heaps[user], blocked_items[blocked_starts[user] : blocked_starts[user + 1]]
+        count = _accumulate(first[0], user, first[1], figures, SCALE, touched, np.int64(0))
+        reached = touched[: _accumulate(second[0], user, second[1], figures, BOOST, touched, count)]
+        for at in range(len(reached)):
+            scores[at] = table[np.uint32(reached[at]), SUM] + table[np.uint32(reached[at]), BIAS]
+        offer_best(heap, scores[: len(reached)], reached, forbidden, categories, cap, places)
+        for item in by_bias:  # the items that were not reached score their bias alone
+            if pack(table[item, BIAS], item) < heap[0]:
+                break
+            if bits[item, SUM] == UNTOUCHED_BITS and position(forbidden, 0, len(forbidden), item) < 0:
+                offer(heap, item, table[item, BIAS], categories, cap)
+        best_others[:] = VACANT
+        for item in reached[count:]:
+            if item >= known and pack(table[item, SUM], item) > best_others[0]:
+                replace_entry(best_others, 0, pack(table[item, SUM], item))
+        for entry in best_others:
+            item = item_of(entry)
+            if entry != VACANT and eligible[item] and position(forbidden, 0, len(forbidden), item) < 0:
+                offer(heap, item, score_of(entry) / (best_others >= entry).sum() * boost[item], categories, cap)
+        for item in reached:
+            table[np.uint32(item), SUM] = UNTOUCHED
+
+
+def rank_product(left: Matrix, right: Matrix, blocked: Matrix, ranking: Ranking, plus: Addition | None = None) -> Lists:
+    """`ranking.eligible` covers the further columns of `plus` too."""
+    known, heaps, by_bias = len(ranking.bias), new_heaps(left.shape[0], ranking.k), falling_order(ranking.bias)
+    plus = plus or Addition(empty(left.shape[0], 1), empty(1, known), np.ones(known, np.float32), 0)
+    table = np.empty((len(plus.boost), 4), np.float32)
+    table[:, SUM], table[known:, SCALE:] = UNTOUCHED, (1, 1, np.nan)
+    table[:known, SCALE], table[:known, BOOST] = ranking.scale, plus.boost[:known]
+    table[:known, BIAS] = np.where(ranking.eligible[:known], ranking.bias, np.nan)
+    work = partial(
+        _rank_rows,
+        (rows_of(left), rows_of(right)),
+        (rows_of(plus.left), rows_of(plus.right)),
+        rows_of(blocked),
+        table,
+        by_bias[ranking.eligible[by_bias]],
+        (known, plus.others, ranking.eligible, plus.boost),
+        (ranking.categories, ranking.category_cap),
+        heaps,
+    )
+    over_ranges(work, len(heaps), per_core=2)
+    return lists_from(heaps)
