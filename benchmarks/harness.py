@@ -91,6 +91,12 @@ class Bench:
         self.sql(f"VACUUM ANALYZE {table}")
         self.settle()
 
+    def room(self) -> str:
+        [(tables,)], sizes = self.sql(SCHEMA_BYTES), {}
+        for name, pattern in (("the store", ".ease/**/*"), ("artifacts", ".ease/artifacts/**/*")):
+            sizes[name] = sum(file.stat().st_size for file in self.folder.glob(pattern) if file.is_file())
+        return ", ".join(f"{name} {size / MIB:.1f} MiB" for name, size in ({"Postgres": tables} | sizes).items())
+
     def settle(self) -> None:
         self.sql("CHECKPOINT")
         os.sync()

@@ -29,6 +29,7 @@ def both(bench: Bench, pythons: Pythons, title: str) -> tuple[str, dict[str, Mea
     for name, python in pythons.items():
         runs[name] = bench.run(settings[name], python=python)
         describe(f"{title}, {name} ({runs[name].answer['training']['method']})", runs[name])
+    print(f"    Today's code keeps: {bench.room()}", flush=True)
     return title, runs
 
 

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 
 from benchmarks.generate import Shape
-from benchmarks.harness import MIB, SCHEMA_BYTES, SHOP, scratch
+from benchmarks.harness import SHOP, scratch
 from benchmarks.pipeline import add_a_night, open_shop
 from ease_pipeline.core.settings_file import load_settings
 from ease_pipeline.runs.job import open_job
@@ -23,9 +23,7 @@ def main() -> None:
             with open_job("run", settings) as (job, runner):
                 statuses[run_night(job, runner).status] += 1
             if night in SHOWN:
-                [(tables,)] = bench.sql(SCHEMA_BYTES)
-                store = sum(file.stat().st_size for file in settings.home.rglob("*") if file.is_file())
-                print(f"Night {night}: Postgres {tables / MIB:.1f} MiB, store {store / MIB:.1f} MiB, {dict(statuses)}")
+                print(f"Night {night}: {bench.room()}, {dict(statuses)}", flush=True)
             add_a_night(bench, SHAPE, night)
 
 

@@ -4,7 +4,7 @@ import sys
 from dataclasses import replace
 
 from benchmarks.generate import HUGE, STANDARD, Shape, binary_matrix
-from benchmarks.harness import GIB, SCHEMA_BYTES, SHOP, Measured, describe, scratch, warm_up
+from benchmarks.harness import SHOP, Measured, describe, scratch, warm_up
 from benchmarks.pipeline import open_shop
 from ease_pipeline.compute.machine import free_bytes
 from ease_pipeline.models.ease import planner
@@ -25,11 +25,10 @@ def measure(shape: Shape) -> Measured:
     with scratch() as bench:
         open_shop(bench, shape)
         run = bench.run(SHOP)
-        [(published,)] = bench.sql(SCHEMA_BYTES)
-        artifact = sum(file.stat().st_size for file in bench.folder.glob(".ease/artifacts/*/*/*"))
+        room = bench.room()
     describe(f"{shape.items:,} items, {shape.users:,} users ({run.answer['training']['solver']})", run)
     print(f"    planned: {plan}")
-    print(f"    artifact {artifact / GIB:.2f} GiB, in Postgres {published / GIB:.2f} GiB")
+    print(f"    {room}")
     print("    NDCG@10: " + ", ".join(f"{name} {each['ndcg@10']:.4f}" for name, each in run.answer["metrics"].items()))
     return run
 

@@ -30,7 +30,9 @@ class Addition(NamedTuple):
 
 
 @kernel
-def _accumulate(left: Rows, row: int, right: Rows, figures: Array, factor_at: int, touched: Array, count: int) -> int:
+def _accumulate(
+    left: Rows, row: int, right: Rows, figures: Array, factor_at: int, touched: Array, count: np.int64
+) -> np.int64:
     """As `accumulate_row`, with a factor for each column, and after `count` columns have been reached."""
     (starts, indices, values), (right_starts, right_indices, right_values) = left, right
     bits = figures.view(np.uint32)
@@ -60,7 +62,8 @@ def _rank_rows(
     stop: int,
 ) -> None:
     (blocked_starts, blocked_items, _), (known, others, eligible, boost), (categories, cap) = blocked, further, caps
-    table, width, best_others = table.copy(), len(table), np.empty(others, np.int64)
+    table, width = table.copy(), len(table)
+    best_others: Array = np.empty(others, np.int64)
     figures, bits, touched = table.reshape(-1), table.view(np.uint32), np.empty(width + 1, np.int32)
     scores, places = np.empty(width, np.float32), np.empty(width, np.int32)
     for user in range(start, stop):

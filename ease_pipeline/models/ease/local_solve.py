@@ -124,9 +124,9 @@ def _local_gram(members: Array, shared: Neighborhoods, head_slots: Array) -> Arr
         for column in range(row):
             gram[row, column] = gram[column, row] = gram[row, column] + gram[column, row]
         gram[row, row] += shared.regularization
-    for row in heads:
-        for column in heads:
-            gram[row, column] = shared.head.gram[in_head[row], in_head[column]]
+    for one in heads:
+        for other in heads:
+            gram[one, other] = shared.head.gram[in_head[one], in_head[other]]
     return gram
 
 
