@@ -12,7 +12,7 @@ from ease_pipeline.runs.outcomes import TuningOutcome
 from ease_pipeline.runs.runner import Cost
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.stages.preparing import Inputs, tuning_digest
-from ease_pipeline.tuning.options import Options
+from ease_pipeline.tuning.options import Options, words_cost_too_much
 from ease_pipeline.tuning.search import Tuning, tune
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ def tuning_is_due(job: Job, inputs: Inputs) -> bool:
     stored, clock = inputs.tuning, inputs.data.clock
     if not Options(job.settings.model, inputs.data).anything_is_free:
         return False
-    if stored is None:
+    if stored is None or (stored.choices.words and words_cost_too_much(job.settings.model, inputs.data)):
         return True
     by_data = clock - stored.data_clock if clock and stored.data_clock else 0.0
     age = max((job.registry.now - stored.created_at).total_seconds(), by_data)

@@ -7,23 +7,39 @@ from functools import reduce
 import numpy as np
 
 from ease_pipeline.core.durations import DAY, parse_duration
+from ease_pipeline.core.errors import TooLargeError
 from ease_pipeline.core.settings import ModelSettings
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.evaluation.fitting import fit_options
 from ease_pipeline.models.kinds import KINDS
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.signal import Values, two_digits
 from ease_pipeline.scoring.signals import SIGNALS
-from ease_pipeline.scoring.weighting import neutral_size
+from ease_pipeline.scoring.weighting import fitted_rows, neutral_size
 
 BINARY_REGULARIZATION = 300.0
 DAMPINGS = (0.25, 0.5)
 WORD_SHARES = (0.01, 0.06)  # of λ: what an item's words add to its diagonal of RᵀR
 
 
+def words_cost_too_much(settings: ModelSettings, data: Dataset) -> bool:
+    """Each word is a row of R. Words may far outnumber users, and the dual solver's time is cubic in the rows."""
+    if data.words is None:
+        return False
+    plan, options = KINDS[settings.kind].plan, fit_options(settings, BINARY_REGULARIZATION)
+    rows = fitted_rows(data, Choices(regularization=options.regularization, words=1))
+    try:
+        alone, with_words = plan(data.training, options), plan(rows, options)
+    except TooLargeError:
+        return True
+    return bool(alone and with_words and not with_words.can_replace(alone))
+
+
 @dataclass(frozen=True)
 class Options:
     settings: ModelSettings
     data: Dataset
+    keeps_words_out: bool = False  # of R: the mix and new items use them all the same
 
     @property
     def pins(self) -> Values:
@@ -37,6 +53,8 @@ class Options:
                 )
         if settings.plain or KINDS[settings.kind].is_baseline or pins.keys() - {"regularization"}:
             pins |= {"mix": None, "damping": 0.0, "words": 0.0}  # a pinned part of the formula means the formula
+        if self.keeps_words_out:
+            pins["words"] = 0.0
         pins["new_items"] = self.data.words is not None
         for signal in SIGNALS:
             lacks_time = signal.needs_time and self.data.timeline is None

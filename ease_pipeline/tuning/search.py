@@ -27,7 +27,7 @@ from ease_pipeline.scoring.signals.mix import available_links
 from ease_pipeline.tuning.examples import Examples
 from ease_pipeline.tuning.folds import tenths, tomorrows
 from ease_pipeline.tuning.learning import learn_mix
-from ease_pipeline.tuning.options import Options
+from ease_pipeline.tuning.options import Options, words_cost_too_much
 from ease_pipeline.tuning.repeats import learn_again
 from ease_pipeline.tuning.trials import Trials
 
@@ -166,10 +166,12 @@ def tune(
     data: Dataset, settings: Settings, now: float, previous: Choices | None = None, catalog: Catalog | None = None
 ) -> Tuning:
     """Starts from `previous`, since an unchanged W lets the next nights update the inverse."""
-    options = Options(settings.model, data)
+    options = Options(settings.model, data, words_cost_too_much(settings.model, data))
     safe = options.safe()
     if not options.anything_is_free:
         return Tuning(safe, "Every choice is pinned.", data.clock, safe)
+    if options.keeps_words_out:
+        log.info("The catalogue's words stay out of R, because they would take too much time or memory to fit.")
     evidence, events = EVIDENCE if previous else FIRST_EVIDENCE, data.events().by_user()
     search = _Search(
         tenths(events, settings, now, catalog),

@@ -63,6 +63,25 @@ def test_an_edit_of_the_catalogue_alone_is_new_input(grocer):
     assert 2000 in set(grocer.lists().item_id)
 
 
+@pytest.mark.parametrize("solver", ["auto", "exact"])
+def test_words_leave_r_on_the_night_when_they_outgrow_an_exact_fit(project, solver, monkeypatch):
+    monkeypatch.setattr("ease_pipeline.models.ease.planner.cores", lambda: 2)
+    users = np.arange(300).repeat(12)
+    items = users % 100 * 30 + np.random.default_rng(0).integers(30, size=len(users))
+    project.create("orders", "customer_id int, product_id int", list(zip(users.tolist(), items.tolist(), strict=True)))
+    project.create("products", "id int, title text", [(item, f"topic{item // 30}") for item in range(3000)])
+    project.configure(
+        source=SHOP | {"time": None},
+        catalog={"table": "products", "item": "id", "text": "title"},
+        model={"solver": solver, "memory_limit": "12MB", "plain": None, "regularization": None},
+    )
+    first = project.run()
+    assert (first["training"]["solver"], first["choices"]["words"] > 0) == ("dual", True)
+    project.sql("UPDATE products SET title = concat(title, ' a', id / 2, ' b', (id + 1) / 2, ' c', id / 3)")
+    second = project.run()
+    assert (second["status"], second["training"]["solver"], second["choices"]["words"]) == ("published", "dual", 0)
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

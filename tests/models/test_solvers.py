@@ -126,6 +126,16 @@ def test_the_planner_picks_by_shape_and_memory(users, limit, solver, method, mon
     assert (plan.method, plan.memory <= limit) == (method, True)
 
 
+@pytest.mark.parametrize(
+    ("items", "more_rows", "is_about_as_quick"),
+    [(131_000, 2000, True), (131_000, 45_000, False), (20_000, 45_000, True)],
+)
+def test_more_rows_may_cost_the_dual_form_far_more_time(items, more_rows, is_about_as_quick):
+    few, many = (planner.plan(empty(rows, items), 24 * 2**30) for rows in (7000, 7000 + more_rows))
+    assert many.method != "sparse"
+    assert many.can_replace(few) == is_about_as_quick
+
+
 def test_data_too_heavy_for_the_dual_form_goes_to_the_next_solver(monkeypatch):
     monkeypatch.setattr(planner, "cores", lambda: 2)
     dense = random_matrix(50, 400, weighted=True).toarray()

@@ -36,9 +36,11 @@ LONG_TAIL = 50_000  # beyond this many local inversions, each takes half the nei
 WIDEST_ROW = 1000
 NARROWEST_ROW = 16
 AMPLE_WEIGHTS = 200_000_000
-# On one core: rough figures, for the expected time alone.
+# On one core: rough figures, for the expected time and to compare plans.
 SCATTERED_ADDS_PER_SECOND = 5e8
 LANE_SUMS_PER_SECOND = 5e7
+OPERATIONS_PER_SECOND = 8e10
+SPARE_CORE_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,16 @@ class Plan:
     @property
     def can_update(self) -> bool:
         return self.method == "dense"
+
+    @property
+    def _core_seconds(self) -> float:
+        """At fixed rates, so that a busy machine makes the same choice as a quiet one."""
+        return self.seconds * cores() + self.operations / OPERATIONS_PER_SECOND
+
+    def can_replace(self, other: "Plan") -> bool:
+        """It is as exact, and not much slower."""
+        is_as_exact = self.method != "sparse" or other.method == "sparse"
+        return is_as_exact and self._core_seconds <= 2 * other._core_seconds + SPARE_CORE_SECONDS
 
     def __str__(self) -> str:
         how = {"dense": "exact, items × items", "dual": "exact, users × users"}.get(self.method)
