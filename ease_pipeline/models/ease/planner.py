@@ -99,7 +99,8 @@ def _dual_plan(matrix: Matrix, limit: int) -> Plan:
     users, items = matrix.shape
     # In float64, at half the rate: the inverse, and each user's history times it.
     products = 2 * 3 * users**3
-    passes = (users + items) / LANES * (matrix.nnz + 2 * items) / (LANE_SUMS_PER_SECOND * cores())
+    # W is worked out for the similar items, and again, at twice the cost, for its heaviest weights.
+    passes = (users + 3 * items) / LANES * (matrix.nnz + 2 * items) / (LANE_SUMS_PER_SECOND * cores())
     for_each_core = 4 * LANES * items + 8 * (LANES + 2 * ROWS_AT_ONCE) * users
     return Plan("dual", 8 * users**2 + 16 * matrix.nnz + cores() * for_each_core, passes, limit, operations=products)
 
