@@ -107,7 +107,7 @@ def build_dataset(
     data = Dataset(users, items, row_keys, matrix, seen, matrix, ages, timeline, len(events), read_events, declined)
     if not (wanted := data.item_users >= model.min_item_users).all():
         data = data.only_items(np.flatnonzero(wanted))
-    return replace(data, training=_for_training(data.matrix, model))
+    return replace(data, training=_for_training(data.matrix, model), share=events.share)
 
 
 def require_something_to_learn(data: Dataset) -> None:

@@ -49,6 +49,7 @@ class Dataset:
     words: Matrix | None = None  # for R's items and then the new ones
     stored_baskets: Baskets | None = None  # for a dataset that cannot read its rows
     known_habits: Habits | None = None
+    share: float = 1.0  # of the source's users, if tuning took a sample
     _recent_users: dict[float, ItemTotals] = field(default_factory=dict, init=False, repr=False)
 
     @property

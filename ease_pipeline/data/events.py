@@ -30,6 +30,7 @@ class Events:
     seconds: EventValues | None  # since 1970; NaN where unknown
     amount: EventValues | None  # NaN for a row that only counts as seen; None if every row counts 1
     basket: Array | None = None  # a hash of each row's basket, or 0
+    share: float = 1.0  # of the source's users and guests, if these are a sample
 
     def __len__(self) -> int:
         return len(self.user)
@@ -46,6 +47,13 @@ class Events:
         rows = np.flatnonzero(keep) if keep.dtype == bool else keep.astype(np.intp)
         taken: list[Any] = in_threads(lambda column: column[rows], columns.values())
         return replace(self, **dict(zip(columns, taken, strict=True)))
+
+    def sample(self, rows: int) -> Self:
+        """About that many rows, of whole users. The ids decide, so next week's sample has nearly the same users."""
+        if len(self) <= rows:
+            return self
+        share, keys = rows / len(self), np.append(self.users.keys, self.guests.keys[::-1])
+        return replace(self.subset((keys / 2.0**64 < share)[self.user]), share=self.share * share)
 
     def by_user(self) -> Self:
         """With each user's rows together, datasets are built without a hop through memory for every row."""

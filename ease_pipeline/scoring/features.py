@@ -45,7 +45,7 @@ def item_features(data: Dataset, pace: float) -> Array:
     np.minimum.at(newest, matrix.indices, data.ages)
     repeats = (column_sums(matrix, np.minimum(data.habits.count, 5)) + 5) / (users + 5)
     recent = [recent_shares(data, share * pace) for share in HALF_LIFE_SHARES]
-    return _table(users, *recent, oldest / pace + MOMENT, newest / pace + MOMENT, repeats)
+    return _table(users / data.share, *recent, oldest / pace + MOMENT, newest / pace + MOMENT, repeats)
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,6 +33,7 @@ from ease_pipeline.tuning.trials import Trials
 
 log = logging.getLogger(__name__)
 
+MOST_ROWS = 30_000_000  # each fold holds its own R, baskets and habits
 FEWEST_USERS = 50
 FEWEST_FOR_MIX = 300
 PLENTY_OF_USERS = 1000
@@ -172,7 +173,7 @@ def tune(
         return Tuning(safe, "Every choice is pinned.", data.clock, safe)
     if options.keeps_words_out:
         log.info("The catalogue's words stay out of R, because they would take too much time or memory to fit.")
-    evidence, events = EVIDENCE if previous else FIRST_EVIDENCE, data.events().by_user()
+    evidence, events = EVIDENCE if previous else FIRST_EVIDENCE, data.events().sample(MOST_ROWS).by_user()
     search = _Search(
         tenths(events, settings, now, catalog),
         options,

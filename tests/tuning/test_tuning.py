@@ -4,8 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from ease_pipeline.data.ids import Ids
 from ease_pipeline.evaluation.splits import make_fold, slices, split_rows
 from ease_pipeline.scoring.choices import Choices, MixValues
+from ease_pipeline.scoring.features import item_features
 from ease_pipeline.tuning.folds import tenths
 from ease_pipeline.tuning.options import Options
 from ease_pipeline.tuning.search import evaluate, simplest_of_the_best, tune
@@ -80,6 +82,32 @@ def test_a_pin_holds_its_own_choice_alone(orders):
     assert choices.trend > 0
     plain = tuned(events, plain=True).choices
     assert plain == plain.plain()
+
+
+def test_a_sample_holds_whole_users_and_guests_whatever_the_order_of_the_rows():
+    user = np.random.default_rng(0).integers(-2000, 2000, 40_000).astype(np.int32)
+    ids = {"users": Ids.of("bigint", list(range(2000))), "guests": Ids.of("text", [f"g{at}" for at in range(2000)])}
+    events = replace(events_of(user, np.arange(len(user)) % 50), user=user, **ids)
+    sample = events.sample(10_000)
+    assert (len(sample), (sample.user < 0).mean()) == pytest.approx((10_000, 0.5), rel=0.1)
+    assert len(sample) == np.isin(user, sample.user).sum()
+    assert set(events.subset(np.arange(len(user))[::-1]).sample(10_000).user) == set(sample.user)
+    assert events.sample(len(events)) is events
+
+
+def test_a_sample_gives_the_mix_the_item_sizes_of_the_whole():
+    random = np.random.default_rng(0)
+    events = events_of(random.integers(20_000, size=60_000), random.integers(10, size=60_000), np.arange(60_000.0))
+    whole, part = (item_features(data_of(each), 0.3) for each in (events, events.sample(15_000)))
+    np.testing.assert_allclose(part[:, 1], whole[:, 1], atol=0.1)
+
+
+def test_very_many_rows_are_tuned_on_a_sample(orders, monkeypatch):
+    events = shop_events(orders)
+    expected = tuned(events.sample(len(events) // 2), plain=True)
+    assert expected.summary != tuned(events, plain=True).summary
+    monkeypatch.setattr("ease_pipeline.tuning.search.MOST_ROWS", len(events) // 2)
+    assert tuned(events, plain=True).summary == expected.summary
 
 
 def test_regularization_climbs_from_a_poor_start(orders):
