@@ -7,7 +7,7 @@ import numpy as np
 
 from ease_pipeline.compute.grouping import group
 from ease_pipeline.compute.kernels import in_threads
-from ease_pipeline.core.arrays import Array, EventPositions, EventValues, Mask, Positions
+from ease_pipeline.core.arrays import Array, EventPositions, EventValues, Keys, Mask, Positions
 from ease_pipeline.data.ids import Ids
 
 
@@ -35,6 +35,11 @@ class Events:
     def __len__(self) -> int:
         return len(self.user)
 
+    @property
+    def user_keys(self) -> Keys:
+        """For `user` to index. A guest's position is negative, so guests stand at the end, in reverse."""
+        return np.append(self.users.keys, self.guests.keys[::-1])
+
     def merged(self, user_groups: Positions | None, item_groups: Positions | None) -> Self:
         """Ids of one group become the first in order of those that have rows."""
         user = self.user if user_groups is None else _merged(self.user, self.users, user_groups)
@@ -52,8 +57,8 @@ class Events:
         """About that many rows, of whole users. The ids decide, so next week's sample has nearly the same users."""
         if len(self) <= rows:
             return self
-        share, keys = rows / len(self), np.append(self.users.keys, self.guests.keys[::-1])
-        return replace(self.subset((keys / 2.0**64 < share)[self.user]), share=self.share * share)
+        share = rows / len(self)
+        return replace(self.subset((self.user_keys / 2.0**64 < share)[self.user]), share=self.share * share)
 
     def by_user(self) -> Self:
         """With each user's rows together, datasets are built without a hop through memory for every row."""

@@ -40,7 +40,7 @@ def split_rows(events: Events, step: int = 0, seed: int = 0) -> Split:
             if known.min() < start:
                 later = events.seconds >= start
                 return Split(~later, later & (events.seconds < stop) if step else later, float(start))
-    user_keys = np.append(events.users.keys, events.guests.keys[::-1]) + np.uint64(seed)
+    user_keys = events.user_keys + np.uint64(seed)
     after = pair_keys(user_keys[events.user], events.items.keys[events.item]) % np.uint64(PARTS) == step
     return Split(~after, after, None)
 
