@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from contextlib import ExitStack
 
 import pandas as pd
 import psycopg
@@ -38,8 +39,12 @@ def server(tmp_path_factory):
 @pytest.fixture(scope="session")
 def prefect(tmp_path_factory):
     """Prefect reads its settings on import, so no test module imports a flow at its top."""
-    with prefect_server(tmp_path_factory.mktemp("prefect")) as server:
-        server.result()
+    with ExitStack() as stack:
+        with pytest.MonkeyPatch.context() as patch:
+            # No test reads this server's events or automations, which take two fifths of its time.
+            for service in ("EVENT_PERSISTER", "TRIGGERS"):
+                patch.setenv(f"PREFECT_SERVER_SERVICES_{service}_ENABLED", "false")
+            stack.enter_context(prefect_server(tmp_path_factory.mktemp("prefect"))).result()
         from ease_pipeline.flows.runtime import deliver_to_prefect  # sets up logging, which must precede caplog's
 
         yield os.environ["PREFECT_API_URL"]
@@ -92,10 +97,12 @@ def role(database):
     return name
 
 
+# The first file compiles the kernels. The files beside it need none, so that no other process does that as well.
+OPENING = ["serving", "upgrade", "sync", "loading", "dialects", "address", "machine"]
+# These come next, so that no process is left to run one alone at the end.
+LONGEST = ["bad_nights", "good_nights", "replay", "faults", "nights", "real_data"]
+
+
 def pytest_collection_modifyitems(items):
-    """The longest files go first, so that no process is left to run one alone at the end."""
-    items.sort(
-        key=lambda item: (
-            item.path.name not in ("test_serving.py", "test_faults.py", "test_replay.py", "test_upgrade.py")
-        )
-    )
+    places = {f"test_{name}.py": place for place, name in enumerate(OPENING + LONGEST)}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))

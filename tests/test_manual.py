@@ -69,6 +69,7 @@ def test_on_the_demos_shop_the_default_beats_every_baseline(project):
     assert reached.pop("ease") > 1.05 * max(reached.values()), reached
 
 
+@pytest.mark.long
 def test_python_examples_and_a_work_pool(demo_shop, prefect):
     httpx.post(f"{prefect}/work_pools/", json={"name": "default", "type": "process"}).raise_for_status()
     for code in [code for code in examples("python") if code not in page("sql")]:

@@ -54,6 +54,7 @@ def test_retail_figures_exact_and_sparse():
     assert sparse >= 0.98 * exact
 
 
+@pytest.mark.long
 def test_default_lists_on_retail_are_well_above_plain_ease(project):
     past, wanted = retail_split()
     open_retail(project, past)
@@ -68,6 +69,7 @@ def test_default_lists_on_retail_are_well_above_plain_ease(project):
     assert reached >= 0.12  # lists are tuned for the next days, and this tenth lasts for weeks
 
 
+@pytest.mark.long
 def test_retail_from_its_file_to_exact_scores(project):
     assert project.json("load", path_of(RETAIL), "--table", "lines")["rows"] == 541_909
     project.configure(source=project.json("init")["source"], model={"plain": True, "regularization": 500})
@@ -87,6 +89,7 @@ def test_retail_from_its_file_to_exact_scores(project):
     assert_published(project.lists(), table_of(sums), 500, relative=True)
 
 
+@pytest.mark.long
 def test_no_movielens_list_holds_a_rated_film(project):
     project.ease("load", path_of(RATINGS), "--table", "ratings")
     project.ease("load", path_of("movielens-small/movies.csv"), "--table", "movies")

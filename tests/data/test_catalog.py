@@ -6,7 +6,7 @@ import pytest
 from ease_pipeline.admin.lookups import explain
 from ease_pipeline.data.catalog import Catalog, word_neighbors, word_vectors
 from ease_pipeline.data.ids import Ids
-from tests.support.project import ADJUSTED, SHOP
+from tests.support.project import ADJUSTED, SHOP, matrix
 from tests.support.real_data import catalog_of
 from tests.support.shops import grocery
 
@@ -63,7 +63,7 @@ def test_an_edit_of_the_catalogue_alone_is_new_input(grocer):
     assert 2000 in set(grocer.lists().item_id)
 
 
-@pytest.mark.parametrize("solver", ["auto", "exact"])
+@pytest.mark.parametrize("solver", matrix(["auto", "exact"], cut=["exact"]))
 def test_words_leave_r_on_the_night_when_they_outgrow_an_exact_fit(project, solver, monkeypatch):
     monkeypatch.setattr("ease_pipeline.models.ease.planner.cores", lambda: 2)
     users = np.arange(300).repeat(12)

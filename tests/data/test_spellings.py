@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.project import matrix
 from tests.support.traces import traces
 
 # A column's type, and two other spellings of an id.
@@ -12,7 +13,7 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", matrix(KINDS, cut=["citext"]))
 def test_every_spelling_is_the_same_id(shop, kind):
     column_type, second, third = KINDS[kind]
     shop.sql(f"""

@@ -14,7 +14,7 @@ from ease_pipeline.data.store.segments import InteractionStore
 from ease_pipeline.data.store.sync import synchronize
 from ease_pipeline.postgres.address import Address
 from tests.support.data import entries
-from tests.support.project import SHOP, SHOP_COLUMNS
+from tests.support.project import SHOP, SHOP_COLUMNS, matrix
 
 
 class Mirror:
@@ -51,7 +51,7 @@ NTH = "(SELECT id FROM t WHERE id > 0 ORDER BY id OFFSET %s %% greatest((SELECT 
 INSERT = "INSERT INTO t (u, i, at, v) VALUES (%s, %s, %s, %s)"
 
 
-@pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.parametrize("timed", matrix([True, False], cut=[True]))
 def test_any_history_of_edits_equals_a_rebuild(database, timed, monkeypatch):
     monkeypatch.setattr(segments, "SEGMENT_ROWS", 4)
     source = {"table": "t", "user": "u", "item": "i", "value": "v", "aggregate": "sum"} | (

@@ -8,7 +8,7 @@ import pytest
 
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.publishing.tables import TABLES
-from tests.support.project import SHOP
+from tests.support.project import SHOP, matrix
 from tests.support.servers import free_port
 from tests.support.shops import grocery
 
@@ -40,7 +40,7 @@ class Witness(distributed.SchedulerPlugin):
                 os.kill(self.process_ids[worker], signal.SIGKILL)
 
 
-@pytest.mark.parametrize("fatal", ["solve_block", "make"])
+@pytest.mark.parametrize("fatal", matrix(["solve_block", "make"], cut=["make"]))
 def test_a_cluster_gives_one_machines_lists_though_a_worker_dies(shop, fatal):
     shop.configure(model={"solver": "sparse", "memory_limit": "130KB"})
     shop.run()

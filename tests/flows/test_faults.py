@@ -86,7 +86,7 @@ def night(shop):
     return shop
 
 
-@pytest.mark.parametrize("moment", matrix(MOMENTS, cut=("half-written store", "store", "publish", "tidy")))
+@pytest.mark.parametrize("moment", matrix(MOMENTS, cut=("half-written store", "publish")))
 def test_kill_9(night, moment):
     if moment == "tune":
         night.configure(model={"regularization": None})
@@ -98,7 +98,10 @@ def test_kill_9(night, moment):
     assert_recovers(night)
 
 
-@pytest.mark.parametrize(("number", "moment"), [(signal.SIGINT, "publish"), (signal.SIGTERM, "store")])
+STOPS = [(signal.SIGINT, "publish"), (signal.SIGTERM, "store")]
+
+
+@pytest.mark.parametrize(("number", "moment"), matrix(STOPS, cut=STOPS[:1]))
 def test_ctrl_c_and_sigterm(night, number, moment):
     process = paused_run(night, moment)
     process.send_signal(number)
@@ -123,7 +126,7 @@ def test_our_own_prefect_server_dies_with_a_killed_run(night):
 OURS = "FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'ease-pipeline'"
 
 
-@pytest.mark.parametrize("moment", ["extract", "publish"])
+@pytest.mark.parametrize("moment", matrix(["extract", "publish"], cut=["publish"]))
 def test_a_cut_connection_is_retried(night, moment):
     process = paused_run(night, moment)
     assert night.column(f"SELECT pg_terminate_backend(pid, 5000) {OURS} AND query NOT LIKE '%pg_try_advisory%'") == [
@@ -156,6 +159,7 @@ def own_server(prefect, tmp_path, orders, monkeypatch):
     server.stop("immediate")
 
 
+@pytest.mark.long
 def test_postgres_restarts(own_server):
     shop, server = own_server
     shop.run()
@@ -186,7 +190,7 @@ def test_a_full_disk(night):
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
-@pytest.mark.parametrize("moment", ["extract", "validate", "score"])
+@pytest.mark.parametrize("moment", matrix(["extract", "validate", "score"], cut=["score"]))
 def test_writes_that_fail_half_way(night, moment):
     process = paused_run(night, moment)
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (10_000, 10_000))
@@ -195,6 +199,7 @@ def test_writes_that_fail_half_way(night, moment):
     assert_recovers(night)
 
 
+@pytest.mark.long
 def test_prefect_down_before_and_during_a_run(night):
     process = paused_run(night, "publish", PREFECT_CLIENT_MAX_RETRIES="0", **{API_VARIABLE: None})
     [server] = psutil.Process(process.pid).children()
@@ -211,6 +216,7 @@ def test_prefect_down_before_and_during_a_run(night):
     assert_recovers(night)
 
 
+@pytest.mark.long
 def test_a_second_run_is_refused_while_the_first_still_reads(night):
     with night.connect(autocommit=False) as blocker:
         blocker.execute("LOCK orders")

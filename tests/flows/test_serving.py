@@ -115,11 +115,16 @@ def test_many_writers_at_once_meet_no_error(served):
         assert len(set(pool.map(lambda _: api.submit("tune", state=later), range(40)))) == 40
 
 
-def test_every_flow_is_offered_and_an_edited_file_takes_effect(served):
-    shop, api, process = served
+def test_it_listens_on_loopback_alone(served):
+    _, _, process = served
     children = {child.pid for child in process.children()}  # an earlier run's process may be ending
     listening = [each for each in psutil.net_connections() if each.pid in children and each.status == "LISTEN"]
     assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
+
+
+@pytest.mark.long
+def test_every_flow_is_offered_and_an_edited_file_takes_effect(served):
+    shop, api, _ = served
     assert api.ending(api.submit("retrain", parameters={"force": True}))["type"] == "COMPLETED"
     first = shop.live
     shop.configure(publish={"k": 7}, schedule={"cron": "30 4 2 1 *", "timezone": "Asia/Tokyo"})
@@ -159,6 +164,7 @@ def test_no_other_web_page_can_use_the_server(served):
     assert (tunnel.status_code, tunnel.headers["x-frame-options"]) == (200, "SAMEORIGIN")
 
 
+@pytest.mark.long
 def test_a_crashed_run_does_not_block_the_next(served):
     shop, api, process = served
     with shop.connect(autocommit=False) as blocker:
@@ -173,7 +179,7 @@ def test_a_crashed_run_does_not_block_the_next(served):
     assert api.ending(api.submit("retrain"))["type"] == "COMPLETED"
 
 
-def test_only_the_last_queued_night_runs_and_the_schedule_fires(served):
+def test_only_the_last_queued_night_runs(served):
     shop, api, _ = served
     nights = [(datetime.now(UTC) - timedelta(days=days)).isoformat() for days in (400, 800)]
     states = [{"type": "SCHEDULED", "state_details": {"scheduled_time": night}} for night in nights]
@@ -184,6 +190,11 @@ def test_only_the_last_queued_night_runs_and_the_schedule_fires(served):
         ("COMPLETED", False),
         ("COMPLETED", True),
     ]
+
+
+@pytest.mark.long
+def test_the_schedule_fires(served):
+    shop, _, _ = served
     shop.sql("INSERT INTO orders VALUES (4242, 1, now())")
     shop.configure(schedule={"cron": "* * * * *"})
     wait_for(lambda: shop.sql("SELECT FROM ease.recommendations WHERE user_id = 4242"), 200)

@@ -117,7 +117,7 @@ def one_item_users(items):
 
 
 values_in_cents = in_new_rows("amount = amount * 100")
-# For each kind: how it is planted, and its strengths. `make test` plants the first strength, in the first set.
+# For each kind: how it is planted, and its strengths.
 FAULTS = {
     "stock import half done": (
         of_rules(lambda left: f"DELETE FROM stock WHERE item_id NOT IN {some_items(left, 0)}"),
@@ -181,13 +181,21 @@ FAULTS = {
     "the bans lost": (of_rules(lambda share: f"DELETE FROM bans WHERE {share_of('user_id', share)}"), [1]),
 }
 NEEDS_VALUES = (renamed_event, values_on_a_night_that_tunes, values_in_cents)
+# `make test` plants the first strength in the first set, of each kind but these, which have a near relative.
+VARIANTS = (
+    "nearly everything banned",
+    "items restamped to now",
+    "one id in the last days",
+    "a load done twice, waited out",
+    "user ids respelled in the new rows",
+)
 CASES = [
     pytest.param(
         name,
         plant,
         strength,
         id=f"{name}: {kind}: {strength}",
-        marks=() if (name, strength) == (SETS[0], strengths[0]) else pytest.mark.long,
+        marks=() if (name, strength) == (SETS[0], strengths[0]) and kind not in VARIANTS else pytest.mark.long,
     )
     for name in SETS
     for kind, (plant, strengths) in FAULTS.items()
@@ -211,10 +219,18 @@ def shop_of(server, prefect, tmp_path_factory):
         yield shop_of
 
 
+def mended(shop, monkeypatch):
+    monkeypatch.setenv("EASE_DATABASE_URL", shop.url)
+    shop.mend()
+    return shop
+
+
 @pytest.mark.parametrize(("name", "plant", "strength"), CASES)
-def test_the_fault_is_stopped(shop_of, name, plant, strength):
-    shop = shop_of(name, plant in NEEDS_VALUES)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("EASE_DATABASE_URL", shop.url)
-        shop.mend()
-        plant(shop, strength)
+def test_the_fault_is_stopped(shop_of, name, plant, strength, monkeypatch):
+    plant(mended(shop_of(name, plant in NEEDS_VALUES), monkeypatch), strength)
+
+
+def test_without_a_fault_the_same_nights_are_published(shop_of, monkeypatch):
+    shop = mended(shop_of(SETS[0], False), monkeypatch)
+    for days in (1, 3, 2):
+        shop.next_day(days).must_publish()

@@ -23,11 +23,10 @@ def rejections(shop, steps):
     return found
 
 
-@pytest.mark.parametrize(
-    ("name", "count"), [("deskdrop", 5), *(pytest.param(name, 30, marks=pytest.mark.long) for name in TIMED)]
-)
-def test_no_real_night_is_rejected(project, name, count):
-    assert not rejections(Replay(project, *by_night(timed(name), count)), [1] * count)
+@pytest.mark.long
+@pytest.mark.parametrize("name", TIMED)
+def test_no_real_night_is_rejected(project, name):
+    assert not rejections(Replay(project, *by_night(timed(name), 30)), [1] * 30)
 
 
 @pytest.mark.long
@@ -78,7 +77,7 @@ def replay(project, orders):
     return Replay(project, *by_night(rows, 8), model={"regularization": 50})
 
 
-@pytest.mark.parametrize("how", ["promoted", "published"])
+@pytest.mark.parametrize("how", matrix(["promoted", "published"], cut=["promoted"]))
 def test_a_mended_source_passes_after_a_bad_version_went_live(replay, how):
     replay.sql(f"CREATE TABLE lost AS SELECT * FROM events WHERE {share_of('user_id', 0.6)}")
     replay.sql("DELETE FROM events WHERE user_id IN (SELECT user_id FROM lost)")
@@ -128,7 +127,7 @@ MEANT = {
 }
 
 
-@pytest.mark.parametrize("change", MEANT)
+@pytest.mark.parametrize("change", matrix(MEANT, cut=["a purge of old accounts"]))
 def test_a_change_that_was_meant_takes_one_promotion(replay, change):
     replay.sql(MEANT[change])
     replay.promote(replay.next_day().must_reject()["version"])
@@ -154,7 +153,8 @@ def test_a_run_says_when_it_publishes_data_that_was_just_rolled_back(replay):
     assert f"holds the rows of version {undone}, which was rolled back" in replay.next_day().must_publish()["detail"]
 
 
-@pytest.mark.parametrize("until", matrix(["2016-12-30", "2017-01-13"], cut=["2016-12-30"]))
+@pytest.mark.long
+@pytest.mark.parametrize("until", ["2016-12-30", "2017-01-13"])
 def test_a_headline_that_most_readers_open_passes(project, until):
     """The first is in a week of holidays."""
     rows = timed("deskdrop")

@@ -1,6 +1,10 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from tests.support.project import matrix
+
 READ = """
     SELECT (SELECT array_agg(version) FROM ease.recommendations WHERE user_id IN (1, 600)),
            (SELECT array_agg(version) FROM ease.recommend(-1, 3)),
@@ -26,7 +30,8 @@ def hammer(shop, done):
     return seen
 
 
-def test_readers_never_notice_fifty_switches_and_the_size_levels_off(shop):
+@pytest.mark.parametrize("switches", matrix([20, 50], cut=[20]))
+def test_readers_never_notice_a_switch_and_the_size_levels_off(shop, switches):
     shop.configure(publish={"k": 10}, store={"keep": 2})
     shop.run()
     done, sizes = threading.Event(), []
@@ -34,10 +39,10 @@ def test_readers_never_notice_fifty_switches_and_the_size_levels_off(shop):
         readers = [pool.submit(hammer, shop, done) for _ in range(2)]
         long_reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
         try:
-            for switch in range(50):
-                if switch <= 12:
+            for switch in range(switches):
+                if switch <= switches // 4:
                     assert read(long_reader) == 1
-                if switch == 12:
+                if switch == switches // 4:
                     assert not shop.value("SELECT is_kept FROM ease.model_versions WHERE version = 1")
                     long_reader.execute("COMMIT")
                 if switch % 3 == 2:
@@ -48,8 +53,8 @@ def test_readers_never_notice_fifty_switches_and_the_size_levels_off(shop):
                 sizes.append(shop.value(SIZE))
         finally:
             done.set()
-        assert all(len(reader.result()) > 25 for reader in readers)
-    assert sizes[-1] <= 1.1 * sizes[20]
+        assert all(len(reader.result()) > switches // 2 for reader in readers)
+    assert sizes[-1] <= 1.1 * sizes[switches // 4 + 8]
 
 
 def test_a_pinned_version_outlives_retention_until_it_is_unpinned_or_purged(shop):

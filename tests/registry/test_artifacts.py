@@ -9,11 +9,11 @@ from ease_pipeline.admin.lookups import explain
 from ease_pipeline.core.errors import DamagedFileError, StorageError
 from ease_pipeline.core.files import Folder
 from ease_pipeline.registry.artifacts import Artifact
-from tests.support.project import ADJUSTED, EASE, LAYOUTS, outcomes
+from tests.support.project import ADJUSTED, EASE, LAYOUTS, matrix, outcomes
 from tests.support.reference import assert_published, ease_weights, shop_table
 
 
-@pytest.mark.parametrize("kind", LAYOUTS)
+@pytest.mark.parametrize("kind", matrix(LAYOUTS, cut=["dense", "dual", "sparse", "user-knn"]))
 def test_every_model_is_published_loads_back_and_explains_itself(shop, kind):
     shop.configure(model=ADJUSTED)
     shop.configure(**LAYOUTS[kind])

@@ -8,13 +8,14 @@ import pytest
 from ease_pipeline.core.errors import DataError, TooLargeError, UsageError
 from ease_pipeline.models.ease import planner
 from ease_pipeline.stages import training
-from tests.support.project import PLAIN, outcomes
+from tests.support.project import PLAIN, matrix, outcomes
 from tests.support.reference import assert_published, shop_table
 
 LOSE_HALF = (
     "CREATE TABLE lost AS SELECT * FROM orders WHERE customer_id > 300; DELETE FROM orders WHERE customer_id > 300"
 )
 RESTORE = "INSERT INTO orders SELECT * FROM lost; DROP TABLE lost"
+STORE_FILES = ["manifest.json", "rows-*", "user_id-*", "partitions-*"]
 
 
 def assert_exact(shop):
@@ -171,7 +172,7 @@ def test_old_versions_go_but_never_the_live_one(shop):
     assert (shop.live, shop.value("SELECT is_kept FROM ease.model_versions WHERE version = 3")) == (2, False)
 
 
-@pytest.mark.parametrize("pattern", ["manifest.json", "rows-*", "user_id-*", "partitions-*"])
+@pytest.mark.parametrize("pattern", matrix(STORE_FILES, cut=STORE_FILES[:2]))
 @pytest.mark.parametrize("damage", ["missing", "flipped"])
 def test_a_damaged_store_is_rebuilt(shop, pattern, damage, caplog):
     caplog.set_level(logging.INFO, "ease_pipeline")

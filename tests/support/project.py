@@ -52,7 +52,10 @@ def wait_for(condition, seconds=120):
 
 def matrix(cases, cut):
     """Parameters of which `make test` runs the cut, and `make test-long` all."""
-    return [pytest.param(case, marks=() if case in cut else pytest.mark.long) for case in cases]
+    return [
+        pytest.param(*case if isinstance(case, tuple) else [case], marks=() if case in cut else pytest.mark.long)
+        for case in cases
+    ]
 
 
 def outcomes(result):
