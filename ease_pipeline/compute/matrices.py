@@ -198,6 +198,15 @@ def resized(matrix: Matrix, rows: int | None = None, columns: int | None = None)
 
 
 @kernel
+def longest_row(starts: Array) -> int:
+    """In a kernel, `np.diff` and copying between slices each take seconds to compile."""
+    longest = 0
+    for row in range(len(starts) - 1):
+        longest = max(longest, starts[row + 1] - starts[row])
+    return longest
+
+
+@kernel
 def position(indices: Array, start: int, stop: int, wanted: int) -> int:
     """Where `wanted` is in the sorted indices[start:stop], or -1."""
     size = stop - start

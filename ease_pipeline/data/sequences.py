@@ -10,7 +10,7 @@ import numpy.typing as npt
 from ease_pipeline.compute.grouping import group
 from ease_pipeline.compute.hashing import mix
 from ease_pipeline.compute.kernels import kernel, over_ranges
-from ease_pipeline.compute.matrices import Matrix, entries_of, entry_rows, from_rows, position, row_sizes
+from ease_pipeline.compute.matrices import Matrix, entries_of, entry_rows, from_rows, longest_row, position, row_sizes
 from ease_pipeline.compute.topk.heap import LOW_HALF
 from ease_pipeline.core.arrays import Array, EntryValues, Mask, Positions
 from ease_pipeline.core.durations import DAY
@@ -47,7 +47,7 @@ def _number_visits(starts: Array, entries: Array, seconds: Array, baskets: Array
     """Each row's visit, and each visit's user and time, which is that of its first row. Visits come in order."""
     visit_of, users = np.full(len(entries), -1, np.int64), np.empty(len(entries), np.int32)
     times, names, count = np.empty(len(entries)), np.empty(len(entries), np.int64), 0
-    table, moments = np.full(2 * np.diff(starts).max() + 1, -1, np.int64), seconds.view(np.int64)
+    table, moments = np.full(2 * longest_row(starts) + 1, -1, np.int64), seconds.view(np.int64)
     for user in range(len(starts) - 1):
         first, size = count, 2 * (starts[user + 1] - starts[user]) + 1
         for at in range(starts[user], starts[user + 1]):
@@ -65,9 +65,10 @@ def _number_visits(starts: Array, entries: Array, seconds: Array, baskets: Array
             visit_of[at], times[visit] = visit, min(times[visit], seconds[at])
         if count > first + 1 and not np.all(times[first + 1 : count] > times[first : count - 1]):
             order = np.argsort(names[first:count], kind="mergesort")
-            order = order[np.argsort(times[first:count][order], kind="mergesort")]
-            times[first:count] = times[first:count][order]
-            names[first + order] = np.arange(first, count)  # no longer needed, so it holds the new numbers
+            by_name = times[first:count][order]
+            for place, at in enumerate(np.argsort(by_name, kind="mergesort")):
+                times[first + place] = by_name[at]
+                names[first + order[at]] = first + place  # no longer needed, so it holds the new numbers
             for at in range(starts[user], starts[user + 1]):
                 visit_of[at] = names[visit_of[at]] if visit_of[at] >= 0 else -1
     return visit_of, users[:count].copy(), times[:count].copy()

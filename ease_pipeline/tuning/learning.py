@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ease_pipeline.compute.kernels import in_threads, kernel
+from ease_pipeline.compute.matrices import longest_row
 from ease_pipeline.core.arrays import Array
 from ease_pipeline.scoring.choices import Coefficients, MixValues
 from ease_pipeline.tuning.examples import Examples
@@ -33,7 +34,7 @@ def _losses(
     starts, items, is_hit, pairs, repeats = candidates
     scale, bias, gains, again = factors
     by_scale, by_bias, by_gain, by_again = slopes
-    personal, scores, logs, odds = np.empty((4, np.diff(starts).max()))
+    personal, scores, logs, odds = np.empty((4, longest_row(starts)))
     loss = by_power = 0.0
     for user in range(start, stop):
         first, count = starts[user], starts[user + 1] - starts[user]
@@ -46,8 +47,10 @@ def _losses(
             personal[at] = max(scale[item] * total, -DEEPEST * bias[item])
             scores[at] = personal[at] + bias[item] + (again[repeat] if repeat >= 0 else 0.0)
             logs[at] = power * np.log(scores[at])
-        logs[:count] -= logs[:count].max()
-        odds[:count] = np.exp(logs[:count])
+        highest = logs[:count].max()
+        for at in range(count):
+            logs[at] -= highest
+            odds[at] = np.exp(logs[at])
         total, hits = odds[:count].sum(), is_hit[first : first + count].sum()
         loss += np.log(total)
         for at in range(count):
