@@ -51,8 +51,8 @@ NTH = "(SELECT id FROM t WHERE id > 0 ORDER BY id OFFSET %s %% greatest((SELECT 
 INSERT = "INSERT INTO t (u, i, at, v) VALUES (%s, %s, %s, %s)"
 
 
-@pytest.mark.parametrize("timed", matrix([True, False], cut=[True]))
-def test_any_history_of_edits_equals_a_rebuild(database, timed, monkeypatch):
+@pytest.mark.parametrize(("timed", "histories"), matrix([(True, 6), (True, 15), (False, 15)], cut=[(True, 6)]))
+def test_any_history_of_edits_equals_a_rebuild(database, timed, histories, monkeypatch):
     monkeypatch.setattr(segments, "SEGMENT_ROWS", 4)
     source = {"table": "t", "user": "u", "item": "i", "value": "v", "aggregate": "sum"} | (
         {"time": "at"} if timed else {}
@@ -115,7 +115,7 @@ def test_any_history_of_edits_equals_a_rebuild(database, timed, monkeypatch):
                 for connection in (*self.open, self.connection):
                     connection.close()
 
-    run_state_machine_as_test(Edits, settings=settings(max_examples=15, stateful_step_count=30))
+    run_state_machine_as_test(Edits, settings=settings(max_examples=histories, stateful_step_count=30))
 
 
 @pytest.mark.parametrize(

@@ -110,6 +110,7 @@ def test_ctrl_c_and_sigterm(night, number, moment):
     assert_recovers(night)
 
 
+@pytest.mark.long
 def test_our_own_prefect_server_dies_with_a_killed_run(night):
     process = paused_run(night, "train", **{API_VARIABLE: None})
     children = psutil.Process(process.pid).children()

@@ -179,6 +179,7 @@ def test_a_crashed_run_does_not_block_the_next(served):
     assert api.ending(api.submit("retrain"))["type"] == "COMPLETED"
 
 
+@pytest.mark.long
 def test_only_the_last_queued_night_runs(served):
     shop, api, _ = served
     nights = [(datetime.now(UTC) - timedelta(days=days)).isoformat() for days in (400, 800)]

@@ -184,6 +184,7 @@ NEEDS_VALUES = (renamed_event, values_on_a_night_that_tunes, values_in_cents)
 # `make test` plants the first strength in the first set, of each kind but these, which have a near relative.
 VARIANTS = (
     "nearly everything banned",
+    "the bans lost",
     "items restamped to now",
     "one id in the last days",
     "a load done twice, waited out",

@@ -35,7 +35,8 @@ def test_nor_with_values_and_events(project, name):
     assert not rejections(Replay(project, *by_night(timed(name), 30), source=VALUES), [1] * 30)
 
 
-@pytest.mark.parametrize("missed", matrix([1, 2, 6], cut=[2]))
+@pytest.mark.long
+@pytest.mark.parametrize("missed", [1, 2, 6])
 def test_a_news_site_passes_also_after_missed_nights(project, missed):
     shop = Replay(project, *by_night(news_site(days=missed + 7), missed + 4))
     for days in (1, 1, missed + 1, 1):

@@ -59,19 +59,19 @@ def test_an_ascii_locale(database):
     assert database.value("SELECT max(é) FROM t") == 2
 
 
-@pytest.mark.parametrize(
-    ("name", "source"),
-    [
-        ("typed_header.inter", ("user_id_token", "item_id_token", "timestamp_float", None)),
-        ("shop_export.csv", ("email", "lineitem_sku", "created_at", "name")),
-        ("odoo_like.sql", ("partner_id", "product_id", "create_date", "order_id")),
-        ("rental_copies.sql", ("customer_id", "film_id", "rental_date", None)),
-        ("rails_polymorphic.sql", ("user_id", "item_id", "created_at", None)),
-        ("events_ms.csv", ("visitorid", "itemid", "timestamp", None)),
-        ("yyyymmdd.csv", ("customer_id", "product_id", "order_date", None)),
-        ("woo_customer_zero.csv", ("customer_id", "product_id", "date_created", None)),
-    ],
-)
+SCHEMAS = [
+    ("typed_header.inter", ("user_id_token", "item_id_token", "timestamp_float", None)),
+    ("shop_export.csv", ("email", "lineitem_sku", "created_at", "name")),
+    ("odoo_like.sql", ("partner_id", "product_id", "create_date", "order_id")),
+    ("rental_copies.sql", ("customer_id", "film_id", "rental_date", None)),
+    ("rails_polymorphic.sql", ("user_id", "item_id", "created_at", None)),
+    ("events_ms.csv", ("visitorid", "itemid", "timestamp", None)),
+    ("yyyymmdd.csv", ("customer_id", "product_id", "order_date", None)),
+    ("woo_customer_zero.csv", ("customer_id", "product_id", "date_created", None)),
+]
+
+
+@pytest.mark.parametrize(("name", "source"), matrix(SCHEMAS, cut=SCHEMAS[1::2]))
 def test_init_proposes_what_run_accepts(project, name, source, caplog):
     if name.endswith(".sql"):
         project.sql((CASES / name).read_text())
@@ -130,7 +130,7 @@ UNITS = {
 }
 
 
-@pytest.mark.parametrize("unit", matrix(UNITS, cut=["milliseconds", "yyyymmdd"]))
+@pytest.mark.parametrize("unit", matrix(UNITS, cut=["yyyymmdd"]))
 def test_every_unit_of_time_gives_the_same_lists(shop, unit):
     value = UNITS[unit].replace("@", "extract(epoch FROM created_at)")
     shop.sql("UPDATE orders SET created_at = date_trunc('day', created_at, 'UTC')")

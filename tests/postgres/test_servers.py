@@ -43,6 +43,7 @@ def test_the_oldest_and_the_newest_postgres(start, orders, major):
     two_nights(shop)
 
 
+@pytest.mark.long
 def test_transaction_timeout_ends_none_of_our_transactions(start, orders):
     shop, _ = start(NEWEST)
     shop.open_shop(orders)
@@ -87,6 +88,7 @@ def test_a_partitioned_table_with_mixed_case_names(project, orders):
     two_nights(project)
 
 
+@pytest.mark.long
 def test_a_read_cancelled_on_a_replica_is_retried(start, orders, monkeypatch, caplog):
     shop, servers = start()
     shop.open_shop(orders)

@@ -191,14 +191,14 @@ def test_staples_lead_what_is_wanted_again_and_the_mix_is_followed(project):
     assert project.value("SELECT count(*) FROM ease.audience(500, 20) WHERE user_id % 6 = 0") >= 17
 
 
-@pytest.mark.parametrize(
-    ("type_name", "spelled", "asked"),
-    [
-        ("uuid", "md5(@::text)::uuid", "md5(@::text)::uuid"),
-        ("citext", "'Id' || @", "'iD' || @"),
-        ("text", "'a,\"{' || @", '(\'a,"{\' || @) COLLATE "C"'),
-    ],
-)
+ID_TYPES = [
+    ("uuid", "md5(@::text)::uuid", "md5(@::text)::uuid"),
+    ("citext", "'Id' || @", "'iD' || @"),
+    ("text", "'a,\"{' || @", '(\'a,"{\' || @) COLLATE "C"'),
+]
+
+
+@pytest.mark.parametrize(("type_name", "spelled", "asked"), matrix(ID_TYPES, cut=ID_TYPES[-1:]))
 def test_ids_of_any_type_get_the_same_answers(shop, type_name, spelled, asked):
     calls = [
         "recommend_now(<5>, ARRAY[<9>], k => 5)",

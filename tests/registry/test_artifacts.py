@@ -95,6 +95,7 @@ def test_an_overwrite_that_fails_leaves_the_good_object(s3):
     assert s3.cat("overwritten/folder/manifest.json") == b"good"
 
 
+@pytest.mark.long
 def test_with_an_object_store_a_new_container_runs_incrementally(shop, s3):
     shop.configure(store={"cache": "s3://bucket/cache", "artifacts": "s3://bucket/models", "keep": 1})
     assert "s3://bucket/cache" in shop.ease("run", status=1).stderr

@@ -173,7 +173,7 @@ def test_old_versions_go_but_never_the_live_one(shop):
 
 
 @pytest.mark.parametrize("pattern", matrix(STORE_FILES, cut=STORE_FILES[:2]))
-@pytest.mark.parametrize("damage", ["missing", "flipped"])
+@pytest.mark.parametrize("damage", matrix(["missing", "flipped"], cut=["flipped"]))
 def test_a_damaged_store_is_rebuilt(shop, pattern, damage, caplog):
     caplog.set_level(logging.INFO, "ease_pipeline")
     shop.run()
@@ -203,7 +203,7 @@ def test_failures_keep_the_live_version_and_are_recorded(shop):
 
 
 @pytest.mark.parametrize("rows", [[(1, 1)], [(1, 1), (1, 2)], [(1, 1), (1, 2), (1, 3), (2, 1)]])
-@pytest.mark.parametrize("time", [None, "at"])
+@pytest.mark.parametrize("time", matrix([None, "at"], cut=["at"]))
 def test_tiny_data(project, rows, time):
     project.create("t", "u integer, i integer, at timestamptz", [(*row, "2024-01-01") for row in rows])
     project.configure(source={"table": "t", "user": "u", "item": "i", "time": time})
