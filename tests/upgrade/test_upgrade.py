@@ -1,5 +1,6 @@
 """A released version writes, and today's code carries on. This guards every change of a stored format."""
 
+import numpy as np
 import pytest
 
 from tests.support.project import ADJUSTED, LAYOUTS, matrix, new_project, outcomes
@@ -56,8 +57,12 @@ def what_readers_get(shop, role):
     return {name: shop.sql(f"TABLE {name} ORDER BY 1, 2", user=role) for name in OWN_VIEWS}
 
 
-def same_lists(today, released):
+def same_lists(today, released, layout="dense"):
     """But for reasons that had not raised the score, which the first release named too."""
+    if layout in ("sparse", "item-knn", "user-knn"):
+        # These multiply each term by the item's factor, where the first release multiplied their float32 sum.
+        is_rounding = np.isclose(today.score, released.score, rtol=1e-6, atol=1e-7)
+        released = released.assign(score=released.score.mask(is_rounding, today.score))
     return today.equals(released.assign(because_item_id=released.because_item_id.where(today.because_item_id.notna())))
 
 
@@ -108,7 +113,7 @@ def test_todays_code_carries_on(release, shop, role, layout):
     assert what_readers_get(shop, role) == read
     shop.configure(publish={"eligible_items": "SELECT product_id FROM orders"})
     assert shop.flow("refresh")["status"] == "published"
-    assert same_lists(shop.lists(), held_lists)
+    assert same_lists(shop.lists(), held_lists, layout)
     assert shop.rollback(1)["version"] == shop.live == 1
     shop.configure(publish={"eligible_items": None})
     shop.promote(5)
@@ -126,7 +131,7 @@ def test_todays_code_carries_on(release, shop, role, layout):
 
     shop.sql("DELETE FROM orders WHERE created_at >= (SELECT max(created_at) FROM orders)")
     assert shop.run(force=True)["status"] == "published"
-    assert same_lists(shop.lists(), released_lists)
+    assert same_lists(shop.lists(), released_lists, layout)
 
     shop.json("forget", ERASED_LATER)
     assert_includes(shop.json(*questions[-1])["item_id"], item)
