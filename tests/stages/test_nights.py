@@ -45,6 +45,7 @@ def test_nothing_changed_is_recorded_and_force_refits(shop):
     assert shop.column("SELECT status FROM ease.run_history ORDER BY run") == ["published", "unchanged"]
     assert summary(shop.run(force=True)) == ("published", 2)
     assert shop.lists().equals(before)
+    assert shop.value("SELECT detail FROM ease.checks WHERE (version, name) = (2, 'lost_bans')").endswith("is not set.")
     shop.configure(model={"regularization": 60})
     assert summary(shop.run()) == ("published", 3)
 

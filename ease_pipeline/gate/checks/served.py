@@ -108,7 +108,9 @@ def _bans(sample: ServedSample, history: History, exclude: str | None) -> Check:
         for each in history.accepted
         if each.profile.rules and each.settings.publish.exclude == exclude
     ]
-    if not exclude or not earlier:
+    if not exclude:
+        return Check.skipped(BANS, "publish.exclude is not set.")
+    if not earlier:
         return Check.skipped(BANS, "No earlier version recorded the bans of this publish.exclude.")
     fewest, bans = min(earlier), sample.rules.bans
     loss = max(1 - bans / fewest, 0) if fewest >= FEWEST_BANS else 0.0
