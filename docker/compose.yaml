@@ -10,6 +10,8 @@ x-image: &image
   init: true
   restart: unless-stopped
 
+x-login: &login ease:${PREFECT_PASSWORD:-${POSTGRES_PASSWORD}}
+
 services:
   postgres:
     image: postgres:17.6-bookworm
@@ -35,6 +37,7 @@ services:
     environment:
       DO_NOT_TRACK: "1"
       PREFECT_SERVER_ANALYTICS_ENABLED: "false"
+      PREFECT_SERVER_API_AUTH_STRING: *login
       PREFECT_SERVER_CORS_ALLOWED_ORIGINS: http://127.0.0.1:4200,http://localhost:4200
       PREFECT_SERVER_CSRF_PROTECTION_ENABLED: "true"
       PREFECT_SERVER_UI_API_URL: /api
@@ -57,6 +60,7 @@ services:
       EASE_WEBHOOK_URL: ${EASE_WEBHOOK_URL:-}
       # Apart from the URL, so that it may hold any character.
       PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in docker/.env}
+      PREFECT_API_AUTH_STRING: *login
       PREFECT_API_URL: http://prefect:4200/api
     volumes:
       - pipeline:/data

@@ -9,6 +9,7 @@ import threading
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from typing import Any, cast
 from uuid import UUID
@@ -16,14 +17,17 @@ from uuid import UUID
 import httpx
 from prefect import Flow, get_client
 from prefect.client.schemas.filters import DeploymentFilter
+from prefect.client.schemas.objects import FlowRun
 from prefect.deployments.runner import RunnerDeployment
 from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from ease_pipeline.core.errors import EaseError, UsageError, storage_errors
+from ease_pipeline.core.private import make_private
 from ease_pipeline.core.settings import ScheduleSettings, Settings
 from ease_pipeline.core.settings_file import load_settings
+from ease_pipeline.flows.dead_runs import end_dead_runs
 from ease_pipeline.flows.live_artifact import show_live
 from ease_pipeline.flows.naming import Marks, deployment_name
 from ease_pipeline.flows.refresh import refresh
@@ -37,6 +41,7 @@ log = logging.getLogger(__name__)
 
 ON_REQUEST: list[Flow[..., Any]] = [tune, refresh, rollback, promote]
 POLL_SECONDS = 3
+POLLS_BETWEEN_LOOKS = 5  # for dead runs
 REFUSED = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
 
 
@@ -97,6 +102,17 @@ class Service:
         elif was_away and not is_away:
             log.info("The Prefect server is back.")
 
+    def end_dead_runs(self, is_own_server: bool) -> None:
+        """On a server of our own, that includes the runs of a command that was killed."""
+
+        def is_ours(run: FlowRun) -> bool:
+            return run.deployment_id in self._ids or (
+                is_own_server and run.parameters.get("config") == str(self._config)
+            )
+
+        with suppress(EaseError):  # Postgres may be away, and the next look may do better.
+            end_dead_runs(self._settings, [flow.name for flow in (retrain, *ON_REQUEST)], is_ours)
+
     def run_next(self) -> None:
         handler = signal.getsignal(signal.SIGTERM)
         try:
@@ -132,14 +148,16 @@ def serve_flows(config: Path, settings: Settings, is_ours: bool) -> None:
     """Until a signal ends it. A server that `is_ours` will not come back by itself, so that ends it too."""
     # Prefect's runner keeps a folder of a fixed name there, which fails if another account made it first.
     with storage_errors(scratch := settings.home / "tmp"):
-        scratch.mkdir(parents=True, exist_ok=True)
+        make_private(scratch)
     tempfile.tempdir = str(scratch)
     service = Service(config, settings)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # as Prefect's runner does during a run
     threading.Thread(target=service.follow_schedule, daemon=True).start()
-    while True:
+    for poll in count():
         try:
             service.deploy()
+            if poll % POLLS_BETWEEN_LOOKS == 0:
+                service.end_dead_runs(is_ours)
             if service.poll():
                 service.run_next()
         except Exception as error:

@@ -9,11 +9,11 @@ from prefect import flow, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
-from prefect.logging.handlers import APILogHandler
 from prefect.states import Failed
 
 from ease_pipeline.compute.workers import Workers
 from ease_pipeline.core.errors import BusyError, EaseError, RejectedError, TransientError
+from ease_pipeline.core.redaction import without_ids
 from ease_pipeline.flows.cluster import cluster
 from ease_pipeline.report.content import Report
 from ease_pipeline.report.page import markdown
@@ -26,17 +26,20 @@ Result = TypeVar("Result")
 RETRY_DELAYS = [2.0, 10.0, 40.0]
 
 
-def failed(error: EaseError) -> State[Any]:
-    """Returned and not raised, since Prefect would log a traceback."""
-    names = {RejectedError: "Rejected", BusyError: "Busy"}
-    return Failed(name=names.get(type(error), "Failed"), message=str(error), data=error)
+def failed(error: EaseError, erased: frozenset[str]) -> State[Any]:
+    """Returned and not raised, since Prefect would log a traceback. An error from the source may quote any row."""
+    if name := {RejectedError: "Rejected", BusyError: "Busy"}.get(type(error)):
+        return Failed(name=name, message=str(error), data=error)
+    return Failed(message=without_ids(str(error), erased), data=error)
 
 
 class _Attempts(Generic[Result]):
     """No argument and no result passes through Prefect, so it has no matrix to walk through, hash or copy."""
 
-    def __init__(self, work: Callable[[], Result], objection: Objection[Result] | None = None) -> None:
-        self._work, self._objection = work, objection
+    def __init__(
+        self, work: Callable[[], Result], erased: frozenset[str], objection: Objection[Result] | None = None
+    ) -> None:
+        self._work, self._erased, self._objection = work, erased, objection
         self._results: list[Result] = []
         self._error: EaseError | None = None
 
@@ -52,7 +55,7 @@ class _Attempts(Generic[Result]):
                 self._results.append(self._work())
             except EaseError as error:
                 self._error = error
-                return failed(error)
+                return failed(error, self._erased)
             reason = self._objection and self._objection(self._results[-1])
             return Failed(name="Rejected", message=reason) if reason else None
 
@@ -63,8 +66,10 @@ class _Attempts(Generic[Result]):
 
 
 class PrefectEngine(Engine):
+    erased: frozenset[str] = frozenset()  # the digests of users whose ids Prefect must not record
+
     def task(self, name: str, work: Callable[[], Result], objection: Objection[Result] | None = None) -> Result:
-        attempts = _Attempts(work, objection)
+        attempts = _Attempts(work, self.erased, objection)
         as_task = task(
             name=name,
             task_run_name=name,
@@ -77,16 +82,10 @@ class PrefectEngine(Engine):
         return attempts.through(as_task)
 
     def subflow(self, name: str, work: Callable[[], Result]) -> Result:
-        return _Attempts(work).through(flow(name=name, flow_run_name="Tuning", persist_result=False))
+        return _Attempts(work, self.erased).through(flow(name=name, flow_run_name="Tuning", persist_result=False))
 
     def cluster(self, address: str) -> AbstractContextManager[Workers]:
         return cluster(address)
-
-    def keep(self, records: list[logging.LogRecord]) -> None:
-        handler = APILogHandler()
-        for record in records:
-            if record.levelno >= logging.INFO:
-                handler.handle(record)
 
     def show(self, report: Report) -> None:
         description = f"Version {report.version.version}: {report.status}"

@@ -13,6 +13,7 @@ from prefect.client.schemas.responses import DeploymentResponse
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.postgres.address import Addresses
+from ease_pipeline.postgres.database import Database
 from ease_pipeline.registry import home
 from ease_pipeline.runs.job import inspecting
 
@@ -31,10 +32,14 @@ class Marks:
     def of(cls, config: Path, settings: Settings) -> Self:
         address, schema = Addresses.from_environment(settings.home).ours, settings.publish.schema_name
         with inspecting(settings) as (transaction, registry):
-            here = home.Home.here(transaction, address)
-            is_at_home = not registry.installation or home.is_at_home(transaction, here)
-        installations = [each for each in (registry.installation, *registry.adopted) if each and is_at_home]
-        marks = [here.database + here.addresses[0], [socket.gethostname(), str(config), address.place], *installations]
+            here = home.Home.here(transaction, Database(address, schema))
+            is_at_home = not registry.is_installed or home.is_at_home(transaction, here)
+        installations = [registry.identity, *registry.adopted] if is_at_home else []
+        marks = [
+            here.database + here.addresses[0],
+            [socket.gethostname(), str(config), here.addresses[0]],
+            *installations,
+        ]
         is_copy = not is_at_home or bool(registry.inherited)
         return cls([digest(mark, schema)[:8] for mark in marks], config, is_copy)
 

@@ -1,6 +1,5 @@
 """The nightly flow."""
 
-from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated, Any
 
@@ -14,25 +13,26 @@ from pydantic import Field
 from ease_pipeline.flows.runtime import run_job
 from ease_pipeline.stages.night import run_night
 
-SCHEDULED = "auto-scheduled"
+SCHEDULED, SKIPPED = "auto-scheduled", "Skipped"
 
 
-def _is_overtaken() -> bool:
-    """After an outage the queued nights come due at once, and only the last of them is worth running."""
+def _was_made_up_for() -> bool:
+    """Whether another scheduled run has started since this one came due, and done the work.
+
+    After an outage the queued nights come due at once, and the first of them reads today's data.
+    """
     context = FlowRunContext.get()
     run = context.flow_run if context else None
     if not (run and SCHEDULED in run.tags and run.expected_start_time and run.deployment_id):
         return False
-    later = {
+    since = {
         "deployment_id": {"any_": [run.deployment_id]},
         "tags": {"all_": [SCHEDULED]},
-        "id": {"not_any_": [run.id]},
-        "expected_start_time": {"after_": run.expected_start_time, "before_": datetime.now(UTC)},
-        "state": {"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING", "COMPLETED"]}},
+        "start_time": {"after_": run.expected_start_time},
+        "state": {"type": {"any_": ["COMPLETED", "FAILED"]}, "name": {"not_any_": [SKIPPED]}},
     }
     with get_client(sync_client=True) as client:
-        found = client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(later))
-    return any(other.expected_start_time != run.expected_start_time for other in found)
+        return bool(client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(since), limit=1))
 
 
 @flow(name="retrain", persist_result=False)
@@ -50,7 +50,7 @@ def retrain(
         dry_run: Train and check, but leave readers on the live version.
         regularization: How strongly the model's weights are held back (λ), for this run alone. Leave it empty.
     """
-    if _is_overtaken():
-        return Completed(name="Skipped", message="A later scheduled run is due as well.")
+    if _was_made_up_for():
+        return Completed(name=SKIPPED, message="Another scheduled run has done the work since this one came due.")
     night = partial(run_night, force=force, dry_run=dry_run)
     return run_job("dry-run" if dry_run else "run", config, night, regularization, waits=SCHEDULED in flow_run.tags)

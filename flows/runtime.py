@@ -87,11 +87,11 @@ def run_job(
 
     A caller of the flow gets the state's data: the outcome as a dictionary, or else the error is raised.
     """
-    outcome = None
+    outcome, engine = None, PrefectEngine()
     try:
         with ExitStack() as stack:
             stack.enter_context(_logging_to_prefect())
-            engine, opened = PrefectEngine(), opened_job.get()
+            opened = opened_job.get()
             if opened is None:
                 stack.enter_context(alerting(command, also_if_busy=waits))
                 settings = load_settings(Path(config), regularization)
@@ -99,18 +99,18 @@ def run_job(
                 opened = engine.task("connect", lambda: stack.enter_context(open_job(command, settings, patience)))
             job, runner = opened
             next_tick(job.settings.schedule, job.registry.now)  # refuses a schedule that means nothing
-            runner.engine = engine
+            runner.engine, engine.erased = engine, job.registry.erased
             outcome = work(job, runner)
             show_live(job.settings)
             name, title = _story(outcome)
             _rename(title)
             return Completed(name=name, message=outcome.detail, data=answer(outcome))
     except EaseError as error:
-        state = failed(error)
+        state = failed(error, engine.erased)
         if outcome:
             state.message = f"{_story(outcome)[1]}.\n{outcome.detail}"
         else:
-            _rename(f"{state.name}: {str(error).splitlines()[0][:LONGEST_NAME]}")
+            _rename(f"{state.name}: {(state.message or '').splitlines()[0][:LONGEST_NAME]}")
         return state
 
 

@@ -1,21 +1,23 @@
 """One real Postgres and one real Prefect server for the session, and a database of its own for each test."""
 
+import gc
 import os
 import secrets
 from contextlib import ExitStack
 
+import httpx
 import pandas as pd
 import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
 
-from ease_pipeline.core.start_up import collect_garbage_less_often
 from ease_pipeline.flows.server.local import prefect_server
 from ease_pipeline.postgres.embedded.server import EmbeddedServer
 from tests.support.project import Project, new_project
+from tests.support.servers import receiving_webhooks
 from tests.support.shops import hobby_shop
 
-collect_garbage_less_often()
+gc.set_threshold(200_000)  # Prefect makes many lasting objects, and scanning them takes a fifth of the tests' time.
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
@@ -38,7 +40,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def prefect(tmp_path_factory):
-    """Prefect reads its settings on import, so no test module imports a flow at its top."""
+    """A client of the server. Prefect reads its settings on import, so no test module imports a flow at its top."""
     with ExitStack() as stack:
         with pytest.MonkeyPatch.context() as patch:
             # No test reads this server's events or automations, which take two fifths of its time.
@@ -47,7 +49,8 @@ def prefect(tmp_path_factory):
             stack.enter_context(prefect_server(tmp_path_factory.mktemp("prefect"))).result()
         from ease_pipeline.flows.runtime import deliver_to_prefect  # sets up logging, which must precede caplog's
 
-        yield os.environ["PREFECT_API_URL"]
+        login = tuple(os.environ["PREFECT_API_AUTH_STRING"].split(":"))
+        yield stack.enter_context(httpx.Client(base_url=os.environ["PREFECT_API_URL"], auth=login))
         deliver_to_prefect()
 
 
@@ -95,6 +98,13 @@ def role(database):
     name = f"Role {secrets.token_hex(4)}"
     database.sql(f'CREATE ROLE "{name}" LOGIN')
     return name
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    with receiving_webhooks() as receiver:
+        monkeypatch.setenv("EASE_WEBHOOK_URL", f"http://127.0.0.1:{receiver.server_port}/secret-token")
+        yield receiver
 
 
 # The first file compiles the kernels. The files beside it need none, so that no other process does that as well.

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx
 import pandas as pd
 import pytest
 
@@ -17,7 +16,9 @@ from ease_pipeline.onboarding.demo.setup import SETTINGS
 from ease_pipeline.postgres.queries import query
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+PAGES = {
+    path: path.read_text() for path in (ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")))
+}
 
 
 def examples(language):
@@ -71,11 +72,11 @@ def test_on_the_demos_shop_the_default_beats_every_baseline(project):
 
 @pytest.mark.long
 def test_python_examples_and_a_work_pool(demo_shop, prefect):
-    httpx.post(f"{prefect}/work_pools/", json={"name": "default", "type": "process"}).raise_for_status()
+    prefect.post("/work_pools/", json={"name": "default", "type": "process"}).raise_for_status()
     for code in [code for code in examples("python") if code not in page("sql")]:
         subprocess.run([sys.executable, "-c", code], cwd=demo_shop.folder, check=True)
-    deployment = httpx.get(f"{prefect}/deployments/name/retrain/nightly").json()["id"]
-    httpx.post(f"{prefect}/deployments/{deployment}/create_flow_run", json={}).raise_for_status()
+    deployment = prefect.get("/deployments/name/retrain/nightly").json()["id"]
+    prefect.post(f"/deployments/{deployment}/create_flow_run", json={}).raise_for_status()
     demo_shop.ease("worker", "start", "--pool", "default", "--run-once", command=[sys.executable, "-m", "prefect"])
     assert demo_shop.live == 1
 

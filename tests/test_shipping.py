@@ -92,6 +92,7 @@ def test_the_compose_commands_work_as_plain_processes(database, orders):
     port = free_port()
 
     def local(text):
+        text = text.replace("${POSTGRES_PASSWORD}", "hunter2")
         text = re.sub(r"\$\{\w+:(?:-(.*)|\?.*)\}", r"\1", text).replace("/data", str(database.folder))
         return re.sub(r"0\.0\.0\.0|prefect(?=:)", "127.0.0.1", text).replace("4200", str(port))
 
@@ -102,7 +103,7 @@ def test_the_compose_commands_work_as_plain_processes(database, orders):
         return subprocess.Popen([TOOLS / command[0], *map(local, command[1:])], cwd=database.folder, env=variables)
 
     with stopping(start("prefect", SERVICES["prefect"]["command"])):
-        api = PrefectApi(port)
+        api = PrefectApi(port, "ease:hunter2")
         with stopping(start("pipeline", SERVICES["pipeline"]["command"])):
             assert (api.ending(api.submit("retrain"))["type"], database.live) == ("COMPLETED", 1)
             for name in ("prefect", "pipeline"):

@@ -1,23 +1,30 @@
-"""`ease adopt`: a restored database takes over the files of the original, which is gone."""
+"""`ease adopt`: the operator's word that this store is all there is, and that no other database uses it."""
 
-from ease_pipeline.admin.erasing import erase_files
-from ease_pipeline.data.store.segments import InteractionStore
-from ease_pipeline.runs.job import Job
+from ease_pipeline.admin.erasing_files import earlier_caches, erase_files, require_nothing_left
+from ease_pipeline.registry.artifacts import Artifact
+from ease_pipeline.runs.job import Job, claim_folders
 from ease_pipeline.runs.runner import Runner
-from ease_pipeline.stages.tidying import redact_records
+from ease_pipeline.upgrade.steps import finish_upgrade
 
 
 def adopt(job: Job, runner: Runner) -> str:
     """Returns what was done, in words."""
-    if not job.registry.inherited and not job.registry.adopted:
-        return "This database is no copy, so its files are its own already."
-    detail = "This database now looks after the original's artifacts, and removes them as their versions expire."
+    if not job.registry.is_installed:
+        return f"The schema {job.registry.schema} holds nothing yet, so there is nothing to adopt."
     with job.lock.transaction() as transaction:
         transaction.run("adopt_files")
+    job = claim_folders(job.reloaded())
+    finish_upgrade(job.lock, job.settings, job.addresses, job.registry)
+    for cache in earlier_caches(job, job.registry.adopted):
+        cache.clear()
+    job.store.folder.create()
+    detail = "This database now looks after every artifact of its versions, and removes them as those expire."
+    if lost := [version for version in job.registry.kept if not job.artifacts.open(version).folder.names()]:
+        for version in lost:
+            Artifact(f"{job.artifacts.folder.place}/{version.artifact_name}").give_up()
+        detail += f" No artifact was found for version {', '.join(str(version.version) for version in lost)}."
+    with job.lock.transaction() as transaction:
         job.record(transaction, "done", None, detail, runner.cost)
-    job = job.reloaded()
-    for suffix in ("", *(f"-{installation}" for installation in job.registry.adopted)):
-        InteractionStore(job.settings.cache_place + suffix).clear()
     if job.registry.erased:
-        erase_files(redact_records(job))
+        require_nothing_left(erase_files(job))
     return detail

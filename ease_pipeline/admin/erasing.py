@@ -1,53 +1,30 @@
 """Erasing users. Postgres goes first: from its commit on, no reader gets them and no run takes them in."""
 
-import logging
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
-from ease_pipeline.core.errors import DamagedFileError, StorageError, UsageError
+from ease_pipeline.admin.erasing_files import erase_files
+from ease_pipeline.core.errors import DiskFullError, StorageError, UsageError
+from ease_pipeline.core.redaction import without_ids
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.source.id_types import typed_ids
 from ease_pipeline.publishing.switch import expire
 from ease_pipeline.publishing.tables import TABLES
-from ease_pipeline.registry.artifact_store import remove_artifacts
+from ease_pipeline.registry.erasures import erasures_by_schema
 from ease_pipeline.registry.history import read_profiles
 from ease_pipeline.runs.job import Job
-from ease_pipeline.runs.runner import Runner
+from ease_pipeline.runs.runner import Cost, Runner
 from ease_pipeline.stages.preparing import with_comparisons
-from ease_pipeline.stages.tidying import redact_records
-
-log = logging.getLogger(__name__)
+from ease_pipeline.stages.tidying import even_on_a_full_disk
 
 
-def erase_files(job: Job) -> None:
-    job.store.clear()  # the next run reads the source again, without them
-    remove_artifacts(job.artifacts.unused())
-    problems = []
-    for version in {version.artifact: version for version in job.registry.kept}.values():
-        artifact = job.artifacts.open(version)
-        try:
-            if not job.artifacts.owns(version):
-                log.warning(
-                    "The artifact of version %d belongs to the database that this one was copied from. "
-                    "Run this there too, or `ease adopt` if that one is gone.",
-                    version.version,
-                )
-            elif artifact.folder.names():
-                artifact.erase(job.registry.erased)
-            else:
-                log.warning(
-                    "The artifact of version %d is not at %s. If it is on another machine, run this there too.",
-                    version.version,
-                    version.artifact,
-                )
-        except DamagedFileError as damage:
-            log.warning("%s It cannot be rewritten, so the artifact of version %d is removed.", damage, version.version)
-            artifact.folder.remove(artifact.folder.names())
-        except StorageError as error:
-            problems.append(str(error))
-    if problems:
-        raise StorageError(
-            "\n".join(["The lists are erased, but not every artifact is.", *problems, "Then run this again."])
-        )
+@dataclass(frozen=True)
+class Erasure:
+    had_lists: int
+    digests: frozenset[str]  # of all users that the schema has erased
+    left: list[str]  # what could not be erased, and how to finish
+    other_schemas: list[str]  # those of the same source that have not erased these users
 
 
 def _stored_spellings(job: Job, users: Ids) -> Ids:
@@ -55,44 +32,73 @@ def _stored_spellings(job: Job, users: Ids) -> Ids:
     comparison = job.comparisons.user
     for version in job.registry.kept if comparison.template else ():
         with suppress(StorageError):
-            users = users.including(comparison.equal_to(users, job.artifacts.open(version).read_data().users))
+            users = users.including(comparison.equal_to(users, job.artifacts.open(version).read_ids("data")["users"]))
     return users
 
 
-def forget(job: Job, runner: Runner, texts: list[str]) -> int:
-    """Returns how many of them had a list."""
-    if not job.registry.installation:
-        raise UsageError(
-            f"The schema {job.registry.schema} holds nothing yet.\nRun `ease run --dry-run` first, to create it."
-        )
-    job = with_comparisons(job)
-    registry = job.registry
-    with job.database.transaction() as transaction:
-        typed = typed_ids(transaction, texts, registry.user_type, "user")
-    users, comparable = _stored_spellings(job, typed), job.comparisons.user.comparable(typed)
+def _erase_rows(job: Job, typed: Ids, cost: Cost) -> tuple[Ids, int]:
+    """Returns every spelling of their ids, and how many of them had a list. It needs hardly any room."""
+    registry, comparison = job.registry, job.comparisons.user
+    users, comparable = _stored_spellings(job, typed), comparison.comparable(typed)
     with job.lock.transaction() as transaction:
         ids = {"users": users.texts(), "comparable": comparable.texts()}
         transaction.run("delete_lists", versions=[registry.next_number])  # what a dead run left
         deleted = transaction.run("delete_users", versions=[version.version for version in registry.kept], **ids)
         listed = Ids.of(registry.user_type, list(deleted.scalars()))
-        users, known = users.including(listed), len(set(job.comparisons.user.groups(listed).tolist()))
-        digests = {*users.digests(), *comparable.digests()}
+        users, had_lists = users.including(listed), len(set(comparison.groups(listed).tolist()))
+        digests = frozenset({*users.digests(), *comparable.digests()})
         transaction.run("record_erasures", digests=sorted(digests))
         if digests - registry.erased:
-            for number, profile in read_profiles(transaction, (each.version for each in registry.versions)).items():
-                profile.forget(users.keys, known)
-                transaction.run("mark_erasure", version=number, profile=profile.model_dump(mode="json"))
-        job.record(transaction, "done", None, f"Erased {len(typed)} user(s).", runner.cost)
-    erase_files(redact_records(job.reloaded()))
+            transaction.run("mark_erasure")
+        for run in transaction.rows("failed_runs"):
+            if (detail := without_ids(run["detail"], digests)) != run["detail"]:
+                transaction.run("rewrite_run", run=run["run"], detail=detail)
+        job.record(transaction, "done", None, f"Erased {len(typed)} user(s).", cost)
+    return users, had_lists
+
+
+def _erase_from_profile(job: Job, number: int, users: Ids, had_lists: int) -> None:
+    """The gate's profile of a version holds hashes of some users' ids."""
+    with job.lock.transaction() as transaction:
+        for profile in read_profiles(transaction, [number]).values():
+            profile.forget(users.keys, had_lists)
+            transaction.run("rewrite_profile", version=number, profile=profile.model_dump(mode="json"))
+
+
+def forget(job: Job, runner: Runner, texts: list[str]) -> Erasure:
+    if not job.registry.is_installed:
+        raise UsageError(
+            f"The schema {job.registry.schema} holds nothing yet.\nRun `ease run --dry-run` first, to create it."
+        )
+    job = with_comparisons(job)
+    with job.database.transaction() as transaction:
+        typed = typed_ids(transaction, texts, job.registry.user_type, "user")
+        elsewhere = erasures_by_schema(transaction, job.settings.source)
+    users, had_lists = even_on_a_full_disk(job, partial(_erase_rows, job, typed, runner.cost))
+    job = job.reloaded()
+    left = erase_files(job)
+    try:
+        for version in job.registry.versions:
+            even_on_a_full_disk(job, partial(_erase_from_profile, job, version.version, users, had_lists))
+    except DiskFullError as error:
+        left.append(f"The gate's records still hold hashes of their ids. {error}")
     job.database.vacuum(*TABLES, "version_records", "run_records")
-    return known
+    others = [
+        name for name, erased in elsewhere.items() if name != job.registry.schema and not typed.erased(erased).all()
+    ]
+    return Erasure(had_lists, job.registry.erased, left, others)
 
 
 def purge(job: Job) -> list[int]:
     """Expire every version whose weights predate an erasure, but the live one."""
-    stale = [v.version for v in job.registry.kept if v.predates_erasure and v.version != job.registry.live_number]
+    live = job.registry.live_number
+    stale = [version.version for version in job.registry.kept if version.predates_erasure and version.version != live]
     with job.lock.transaction() as transaction:
         expire(transaction, stale)
-    remove_artifacts(job.reloaded().artifacts.unused())
+    job = job.reloaded()
+    with job.lock.transaction() as transaction:
+        unused = job.artifacts.unused(transaction)
+    for artifact in unused:
+        artifact.remove()
     job.database.vacuum(*TABLES)
     return stale

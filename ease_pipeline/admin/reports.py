@@ -15,6 +15,4 @@ def write_report(settings: Settings, number: int | None) -> tuple[int, str]:
         version = registry.require_live() if number is None else kept.get(number) or registry.require_kept(number)
         source, checks = Addresses.from_environment(settings.home).source, read_checks(transaction, version.version)
         content = read_report(transaction, source, settings, registry, version.status, version, checks)
-    return version.version, save_page(
-        content, settings.reports_place + registry.folder_suffix, "version", version.version
-    )
+    return version.version, save_page(content, settings.reports_place(registry.identity), "version", version.version)

@@ -1,36 +1,24 @@
 """What is live, how fresh it is, and the history."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
 
 from ease_pipeline.core.settings import Settings
-from ease_pipeline.registry.versions import Registry, Version, read_checks
+from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.runs.job import inspecting
 
 TIME_TO_RUN = timedelta(hours=3)
 NextTick: TypeAlias = Callable[[datetime], datetime]
 
 
-def _summary(version: Version, registry: Registry) -> dict[str, Any]:
-    hidden = {"digests", "settings", "intervals", "has_lists", "predates_erasure", "trained_at"}
-    summary = version.model_dump(mode="json", exclude=hidden)
-    summary |= {"is_live": version.version == registry.live_number, "is_pinned": version.version in registry.pinned}
-    return summary if version.is_kept else summary | {"artifact": None}
+def _summaries(transaction: Transaction, version: int | None = None) -> list[dict[str, Any]]:
+    return list(transaction.run("version_summaries", version=version).scalars())
 
 
 def list_versions(settings: Settings) -> list[dict[str, Any]]:
     with inspecting(settings) as (transaction, registry):
-        rejected = [
-            version.version for version in registry.versions if version.status == "rejected" or version.was_promoted
-        ]
-        checks = {number: read_checks(transaction, number) for number in rejected}
-    failed = {number: [check.name for check in each if check.outcome == "failed"] for number, each in checks.items()}
-    return [
-        _summary(version, registry) | {"failed_checks": failed.get(version.version, [])}
-        for version in registry.versions
-    ]
+        return _summaries(transaction) if registry.is_installed else []
 
 
 def is_stale(confirmed: datetime, now: datetime, max_age: float | None, next_tick: NextTick) -> bool:
@@ -44,21 +32,23 @@ def is_stale(confirmed: datetime, now: datetime, max_age: float | None, next_tic
 def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) -> dict[str, Any]:
     with inspecting(settings) as (transaction, registry):
         live, now = registry.live, registry.now
-        runs = transaction.rows("last_run") if registry.installation else []
+        runs = transaction.rows("last_run") if registry.is_installed else []
         confirmed = transaction.value("last_confirmation") if live else None
-        checks = read_checks(transaction, live.version) if live else []
+        warnings = transaction.rows("standing_warnings") if live else []
+        summary = live and _summaries(transaction, live.version)[0]
     if live:
         confirmed = max(confirmed or live.trained_at, live.trained_at)
     stale = confirmed is None or is_stale(confirmed, now, max_age, next_tick)
+    stale |= any(warning["name"] == "fresh_source" for warning in warnings)
     return {
         "status": "stale" if stale else "fresh",
         "schema": registry.schema,
         "version": registry.live_number,
-        "live": live and _summary(live, registry),
+        "live": summary,
         "age_seconds": live and (now - live.trained_at).total_seconds(),
         "confirmed_at": confirmed and confirmed.astimezone(UTC).isoformat(timespec="seconds"),
         "held": registry.is_held,
-        "warnings": [asdict(check) for check in checks if check.outcome == "warned"],
+        "warnings": warnings,
         "last_run": runs[0] | {"finished_at": runs[0]["finished_at"].isoformat(timespec="seconds")} if runs else None,
         "next_run": next_tick(now).isoformat(timespec="seconds"),
     }

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from ease_pipeline.cli import output, running, serving, starting, users, versions
-from ease_pipeline.core.errors import EaseError, RejectedError, describe_failure
-from ease_pipeline.core.start_up import collect_garbage_less_often
+from ease_pipeline.core.errors import EaseError, RejectedError, UsageError, describe_failure, is_out_of_memory
+from ease_pipeline.core.ulimit import FRUGAL_ALLOCATORS, too_low_to_start, ulimits
 
 app = typer.Typer(
     help="Nightly, checked recommendations from a Postgres table.",
@@ -43,6 +43,8 @@ def _shared_options(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
+    if complaint := too_low_to_start():
+        raise UsageError(complaint)
     # Both may stand before the command as well as after it.
     context.default_map = {context.invoked_subcommand or "": {"config": config, "as_json": as_json}}
 
@@ -61,18 +63,22 @@ def _run() -> int:
     except output.Interrupted as interruption:
         output.fail(f"Stopped by {signal.Signals(interruption.number).name}. Readers keep the last good version.")
         return 128 + interruption.number
-    except (EaseError, MemoryError) as error:
+    except Exception as error:
+        if not isinstance(error, EaseError) and not is_out_of_memory(error):
+            raise
         output.fail(describe_failure(error), error.outcome if isinstance(error, RejectedError) else None)
         return error.exit_status if isinstance(error, EaseError) else 1
     return 0
 
 
 def main() -> None:
-    if sys.getfilesystemencoding() == "ascii":  # names and ids are UTF-8 all the same
-        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
+    needed = FRUGAL_ALLOCATORS | os.environ if ulimits() else dict(os.environ)
+    if sys.getfilesystemencoding() == "ascii":  # Names and ids are UTF-8 all the same.
+        needed["PYTHONUTF8"] = "1"
+    if needed != os.environ:  # These variables are read only when a process starts.
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], needed)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    collect_garbage_less_often()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     status = _run()

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Callable
-from concurrent.futures import Future
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,6 @@ from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.settings_file import load_settings
 from ease_pipeline.core.start_up import keep_arrow_from_importing_pandas
 from ease_pipeline.flows.server.local import (
-    API_VARIABLE,
     api_place,
     keep_prefect_files_in,
     prefect_fault,
@@ -27,19 +25,6 @@ if TYPE_CHECKING:
     from ease_pipeline.runs.runner import Runner
 
 log = logging.getLogger(__name__)
-
-
-def _start_early(name: str, job: "Job", runner: "Runner", server: Future[None], parameters: dict[str, Any]) -> None:
-    """Our own server takes seconds to start, in which a small shop's night is nearly done."""
-    from ease_pipeline.stages.night import run_night, run_tuning
-
-    def steps() -> None:
-        if name == "retrain":
-            run_night(job, runner, parameters.get("force", False), parameters.get("dry_run", False))
-        elif name == "tune":
-            run_tuning(job, runner)
-
-    runner.ahead(steps, server.done)
 
 
 def _call(flow: Callable[..., object], job: "Job", runner: "Runner", parameters: dict[str, Any]) -> dict[str, Any]:
@@ -75,8 +60,6 @@ def run_flow(name: str, command: str, config: Path, **parameters: Any) -> dict[s
             from ease_pipeline.runs.job import open_job
 
             with open_job(command, settings) as (job, runner):
-                if server:
-                    _start_early(name, job, runner, server, parameters)
                 flow = getattr(import_module(f"ease_pipeline.flows.{name}"), name)
                 if server:
                     server.result()
@@ -85,11 +68,9 @@ def run_flow(name: str, command: str, config: Path, **parameters: Any) -> dict[s
 
 def show_live_in_prefect(settings: Settings) -> None:
     """After a command that ran no flow, if a server happens to be up."""
-    was_set = API_VARIABLE in os.environ
-    if running_server(settings.home):
-        keep_prefect_files_in(settings.home)
-        from ease_pipeline.flows.live_artifact import show_live
+    with running_server(settings.home) as is_up:
+        if is_up:
+            keep_prefect_files_in(settings.home)
+            from ease_pipeline.flows.live_artifact import show_live
 
-        show_live(settings)
-    if not was_set:
-        os.environ.pop(API_VARIABLE, None)
+            show_live(settings)

@@ -29,7 +29,7 @@ def printable(value: object) -> str:
 
 def say(*lines: str) -> None:
     _Progress.stop_spinner()
-    print(printable("\n".join(lines)))
+    print(printable("\n".join(lines)), flush=True)
 
 
 def show(as_json: bool, answer: Any, as_text: Callable[[], None] | None = None) -> None:

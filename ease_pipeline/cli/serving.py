@@ -1,5 +1,8 @@
 """Commands for the servers that the pipeline runs."""
 
+import os
+import sys
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -10,20 +13,28 @@ from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
 app = typer.Typer()
 
 
+def _login_line(home: Path) -> str:
+    """Only a terminal gets the login itself, because a service manager keeps the output in a log."""
+    from ease_pipeline.flows.server.environment import LOGIN_FILE, prefect_folder
+
+    file = prefect_folder(home) / LOGIN_FILE
+    return f"Login: {file.read_text().strip()}" if sys.stdout.isatty() else f"Login: the line in {file}"
+
+
 @app.command()
 def serve(
-    host: Annotated[str, typer.Option(help="Where the local Prefect server listens. It has no login.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="Where the local Prefect server listens.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="Its port; 0 picks a free one.")] = 4200,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
     """Run on the schedule, and offer the flows in the Prefect UI."""
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.flows.server.local import api_place, prefect_server
-    from ease_pipeline.postgres.address import Addresses
-    from ease_pipeline.postgres.database import connect
+    from ease_pipeline.flows.server.local import API_VARIABLE, api_place, prefect_server
+    from ease_pipeline.runs.job import upgrade_if_needed
 
     settings = load_settings(config)
-    connect(Addresses.from_environment(settings.home).ours).close()  # a wrong URL should fail now, not tonight
+    upgrade_if_needed(settings)  # This also makes a wrong URL fail now, and not tonight.
+    is_local = not os.environ.get(API_VARIABLE)
     with prefect_server(settings.home, ui=(host, port)) as server:
         from ease_pipeline.flows.deployments import serve_flows
         from ease_pipeline.flows.schedule import require_runnable
@@ -35,6 +46,8 @@ def serve(
             f"Serving on the schedule {settings.schedule.cron} ({settings.schedule.timezone}). Ctrl-C stops.",
             f"Prefect UI: {api_place().rstrip('/').removesuffix('/api')}",
         )
+        if is_local:
+            output.say(_login_line(settings.home))
         serve_flows(config.absolute(), settings, is_ours=server is not None)
 
 

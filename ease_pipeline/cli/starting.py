@@ -145,6 +145,9 @@ def load(
     text: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Keep this column as text. May be repeated.")
     ] = None,
+    allow_replication: Annotated[
+        bool, typer.Option("--allow-replication", help="The subscribers of a publication have this table already.")
+    ] = False,
     config: Config = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
@@ -161,7 +164,7 @@ def load(
         file, replace(options, quotes=quotes, backslashes=backslashes, skip_lines=skip_line or [], sheet=sheet)
     )
     output.announce("load it")
-    rows = create_table(Addresses.from_environment(load_workspace(config).home).ours, table, typed)
+    rows = create_table(Addresses.from_environment(load_workspace(config).home).ours, table, typed, allow_replication)
 
     def as_text() -> None:
         output.say(f"Loaded {rows:,} rows into {table}.", "")

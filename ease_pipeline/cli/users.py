@@ -108,13 +108,17 @@ def forget(
 ) -> None:
     """Erase users' ids, rows and lists, and keep them out of later runs."""
     from ease_pipeline.admin import erasing
+    from ease_pipeline.admin.erasing_files import require_nothing_left
     from ease_pipeline.cli.flow_runs import run_flow
     from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.flows.server.history import erase_from_history
     from ease_pipeline.runs.job import open_job
 
     settings, purged = load_settings(config), []
     with open_job("forget", settings) as (job, runner):
-        known = erasing.forget(job, runner, users)
+        erasure = erasing.forget(job, runner, users)
+        require_nothing_left([*erasure.left, *erase_from_history(settings.home, erasure.digests)])
+    known = erasure.had_lists
     detail = f"Erased {len(set(users))} user(s), of whom {known} had lists. The next run refits without them."
     consequence = "Older weights carry their influence until those versions expire. --purge removes them now."
     if purge:
@@ -130,6 +134,8 @@ def forget(
             )
         detail = f"Erased {len(set(users))} user(s), of whom {known} had lists."
         consequence = f"Version {job.registry.live_number} was trained without them, and every older one has expired."
+    for schema in erasure.other_schemas:
+        consequence += f"\nThe schema {schema} publishes the same users. Run this with its settings too."
     output.show(
         as_json, {"status": "done", "had_lists": known, "purged_versions": purged, "detail": f"{detail}\n{consequence}"}
     )

@@ -165,10 +165,21 @@ def unpin(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = False
 
 @app.command()
 def adopt(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
-    """After a restore, take over the original database's files. Never run it on a staging copy."""
+    """Take over the files of the database that this one came from. Never run it on a staging copy."""
     from ease_pipeline.admin import adopting
     from ease_pipeline.core.settings_file import load_settings
     from ease_pipeline.runs.job import open_job
 
     with open_job("adopt", load_settings(config)) as (job, runner):
         output.show(as_json, {"status": "done", "detail": adopting.adopt(job, runner)})
+
+
+@app.command()
+def upgrade(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+    """Convert what an earlier release stored. Every command that writes does so by itself."""
+    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.runs.job import open_job
+
+    with open_job("upgrade", load_settings(config)) as (job, _):
+        state = "is up to date" if job.registry.is_installed else "holds nothing yet"
+    output.show(as_json, {"status": "done", "detail": f"The schema {job.registry.schema} {state}."})

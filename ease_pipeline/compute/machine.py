@@ -1,13 +1,14 @@
 """The cores and memory that this process may use, with its own and its cgroup's limits counted."""
 
 import math
-import resource
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 import loky
 import psutil
+
+from ease_pipeline.core.ulimit import ulimits
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
@@ -47,14 +48,23 @@ def cores() -> int:
     return int(loky.cpu_count())
 
 
-def _unmapped_bytes() -> float:
-    """What `ulimit -v` and `ulimit -d` leave. Both count what is merely reserved, as each new thread does."""
-    used, free = psutil.Process().memory_info(), math.inf
-    for kind, taken in ((resource.RLIMIT_AS, used.vms), (resource.RLIMIT_DATA, getattr(used, "data", used.rss))):
-        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
-            free = min(free, max(limit - taken - (cores() + 1) * RESERVED_BY_THREADS, 0))
-    return free
+def _rooms() -> dict[str, float]:
+    """The bytes that each limit leaves, by the advice that would raise it."""
+    rooms = {
+        "Free some memory": psutil.virtual_memory().available,
+        "Give the container more memory": cgroup_free_bytes(),
+    }
+    used = psutil.Process().memory_info()
+    taken = {"ulimit -v": used.vms, "ulimit -d": getattr(used, "data", used.rss)}
+    for name, limit in ulimits().items():
+        rooms[f"Raise `{name}`"] = max(limit - taken[name] - (cores() + 1) * RESERVED_BY_THREADS, 0)
+    return rooms
 
 
 def free_bytes() -> int:
-    return int(min(psutil.virtual_memory().available, cgroup_free_bytes(), _unmapped_bytes()))
+    return int(min(_rooms().values()))
+
+
+def how_to_get_memory() -> str:
+    rooms = _rooms()
+    return min(rooms, key=rooms.__getitem__)

@@ -1,7 +1,14 @@
 """Every error that a user can meet. Each message gives the cause, then the fix."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from ease_pipeline.core.ulimit import ulimits
+
+NO_MEMORY = re.compile(
+    r"can't start new thread|failed to map|allocate memory|out of memory|bad_alloc|launch worker", re.IGNORECASE
+)
 
 
 class EaseError(Exception):
@@ -36,6 +43,14 @@ class DatabaseError(EaseError):
     """Postgres refused something, and would refuse it again."""
 
 
+class DiskFullError(DatabaseError):
+    """The database server has no room left."""
+
+
+class ReplicationError(EaseError):
+    """A new table or column would stop the subscribers of a publication. Nothing was changed."""
+
+
 class TransientError(EaseError):
     """A fault that may pass by itself, such as a lost connection. The only kind that is retried."""
 
@@ -46,6 +61,10 @@ class LockWaitError(TransientError):
 
 class SchemaError(EaseError):
     """The publishing schema cannot be used as it is. Nothing in it was changed."""
+
+
+class OldSchemaError(SchemaError):
+    """An earlier release made the schema, and it has not been upgraded."""
 
 
 class StorageError(EaseError):
@@ -76,12 +95,22 @@ class BusyError(EaseError):
     exit_status = 5
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Under a ulimit, starting a thread or loading a library is often what fails first."""
+    return isinstance(error, MemoryError) or bool(ulimits() and NO_MEMORY.search(str(error)))
+
+
 def describe_failure(error: BaseException) -> str:
     if isinstance(error, EaseError):
         return str(error)
-    if isinstance(error, MemoryError):
-        return "The machine ran out of memory.\nSet model.memory_limit lower than what is free."
-    return f"{type(error).__name__}: {error}" if isinstance(error, Exception) else "The run was interrupted."
+    if not is_out_of_memory(error):
+        return f"{type(error).__name__}: {error}" if isinstance(error, Exception) else "The run was interrupted."
+    if limits := " and ".join(f"`{name}`" for name in ulimits()):
+        return f"The command ran out of the memory that is allowed by {limits}.\nRaise that limit."
+    return (
+        "The machine ran out of memory.\n"
+        "Free some, or set source.window to read fewer rows, or model.memory_limit to get a smaller model."
+    )
 
 
 @contextmanager
@@ -91,6 +120,8 @@ def storage_errors(place: object) -> Iterator[None]:
     except EaseError:
         raise
     except OSError as error:
+        if is_out_of_memory(error):
+            raise
         raise StorageError(
             f"Cannot use {place}: {error.strerror or error}.\n"
             "Free some space there or correct its permissions, or choose another place under [store]."

@@ -4,6 +4,7 @@ import json
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO, Any
 
 import fsspec
@@ -13,6 +14,7 @@ import xxhash
 
 from ease_pipeline.core.checksums import Bytes, checksum, digest
 from ease_pipeline.core.errors import DamagedFileError, UsageError, storage_errors
+from ease_pipeline.core.private import make_private
 
 
 class CheckedReader:
@@ -48,6 +50,24 @@ class Folder:
     def _path(self, name: str) -> str:
         return f"{self._root}/{name}"
 
+    def create(self) -> None:
+        if self._is_local:
+            with storage_errors(self.place):
+                make_private(Path(self._root))
+
+    def is_here(self) -> bool:
+        """A local folder may be on another machine. An object store is the same from everywhere."""
+        return not self._is_local or Path(self._root).is_dir()
+
+    def move_to(self, target: "Folder") -> None:
+        """Both are on the same file system."""
+        target.create()
+        with storage_errors(self.place):
+            for name in self.names():
+                self._files.mv(self._path(name), target._path(name))
+            if self._is_local:
+                self._files.rmdir(self._root)
+
     def names(self) -> list[str]:
         with storage_errors(self.place), suppress(FileNotFoundError):
             return [path.rstrip("/").rpartition("/")[2] for path in self._files.ls(self._root, detail=False)]
@@ -65,7 +85,7 @@ class Folder:
     def _write_by_renaming(self, name: str, pieces: Iterable[Bytes]) -> str:
         draft, hasher = self._path(f"{name}.{secrets.token_hex(4)}.partial"), xxhash.xxh3_128()
         try:
-            self._files.makedirs(self._root, exist_ok=True)
+            self.create()
             with self._files.open(draft, "wb") as stream:
                 for piece in pieces:
                     hasher.update(piece)

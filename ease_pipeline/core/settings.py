@@ -8,11 +8,13 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
 from ease_pipeline.core.durations import parse_duration
-from ease_pipeline.core.redaction import restored_settings
+from ease_pipeline.core.redaction import HIDDEN, text_digest
 from ease_pipeline.core.sizes import parse_size
 
 LONGEST_NAME = 63
 CRON_ADVICE = 'write five cron fields that name a real time, such as "0 3 * * *"'
+# The user's own SQL can hold a password or a user's id, so a version records only a digest of these keys.
+SQL_KEYS = ("query", "where", "positive", "eligible_items", "exclude", "categories", "item_names")
 OUTER_LIMITS = {
     "max_past_change": "max_shrink",
     "max_recent_change": "max_shrink",
@@ -52,6 +54,13 @@ Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
+
+
+def hide_sql(sections: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: {key: HIDDEN if key in SQL_KEYS else value for key, value in keys.items()}
+        for name, keys in sections.items()
+    }
 
 
 class Section(BaseModel):
@@ -181,6 +190,7 @@ class PublishSettings(Section):
     min_shared_users: Count = 3
     active_within: Period | None = None
     reader_role: Name | None = None
+    allow_replication: bool | Text = False
     allow_row_security: bool = False
 
     @model_validator(mode="after")
@@ -312,9 +322,16 @@ class Settings(Workspace):
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
-    def as_recorded(self, recorded: dict[str, Any]) -> "Settings":
-        """The settings that a version was made with."""
-        return Settings.model_validate(restored_settings(recorded, self.as_json()))
+    def sql_texts(self) -> dict[str, str]:
+        """The user's SQL, under names such as "source.where"."""
+        sections = self.as_json()
+        return {f"{name}.{key}": keys[key] for name, keys in sections.items() for key in SQL_KEYS if key in keys}
+
+    def sql_digests(self) -> dict[str, str]:
+        return {name: text_digest(text) for name, text in self.sql_texts().items()}
+
+    def without_sql(self) -> dict[str, Any]:
+        return hide_sql(self.as_json())
 
     @property
     def folder_name(self) -> str:
@@ -322,13 +339,15 @@ class Settings(Workspace):
         return quote(self.publish.schema_name, safe="").replace(".", "%2E").replace("%", "+")
 
     @property
-    def cache_place(self) -> str:
-        return f"{self.resolve(self.store.cache or str(self.home / 'cache')).rstrip('/')}/{self.folder_name}"
+    def caches_place(self) -> str:
+        return self.resolve(self.store.cache or str(self.home / "cache")).rstrip("/")
 
-    @property
-    def reports_place(self) -> str:
+    def cache_place(self, identity: str) -> str:
+        return f"{self.caches_place}/{self.folder_name}-{identity}"
+
+    def reports_place(self, identity: str) -> str:
         remote = "://" in self.artifacts_place
-        return f"{self.artifacts_place if remote else self.home}/reports/{self.folder_name}"
+        return f"{self.artifacts_place if remote else self.home}/reports/{self.folder_name}-{identity}"
 
     @property
     def artifacts_place(self) -> str:

@@ -1,15 +1,7 @@
 """Settings of the interpreter, for the processes that are ours alone."""
 
-import gc
 import sys
 from importlib.abc import MetaPathFinder
-
-OBJECTS_BETWEEN_COLLECTIONS = 200_000
-
-
-def collect_garbage_less_often() -> None:
-    """Importing Prefect makes many lasting objects, and by default a fifth of that time goes on scanning them."""
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
 
 
 class _WithoutPandas(MetaPathFinder):

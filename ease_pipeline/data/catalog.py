@@ -35,6 +35,8 @@ from ease_pipeline.data.ids import Ids
 # Scripts that are written without spaces: Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese.
 UNSPACED = re.compile("([\u0e00-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f]+)")
 LONGEST_TEXT = 2000  # characters: the start of a description says what the item is
+UNSPACED_COST = 4  # Such a character says about as much as four letters do, and makes two words.
+TEXTS_AT_ONCE = 500  # As Python objects, words take ten times the room that they take in Arrow.
 NEIGHBORS = 30
 MOST_ITEMS_OF_WORD = 4096  # a commoner word says little, and would cost the square of that
 
@@ -54,7 +56,11 @@ def words_in(text: str) -> list[str]:
     spaced = unicodedata.normalize("NFKC", text[:LONGEST_TEXT]).casefold().translate(SPACES)
     if spaced.isascii():
         return spaced.split()
-    pieces = UNSPACED.split(spaced)
+    pieces, room = UNSPACED.split(spaced), LONGEST_TEXT
+    for place, piece in enumerate(pieces):
+        cost = UNSPACED_COST if place % 2 else 1
+        pieces[place] = piece[: room // cost]
+        room -= len(pieces[place]) * cost
     pairs = [first + second for run in pieces[1::2] for first, second in pairwise(run)]
     return [*" ".join(pieces[::2]).split(), *"".join(pieces[1::2]), *pairs]
 
@@ -69,11 +75,14 @@ class Catalog:
         """An item that is listed several times has the words of all its rows."""
         items = listed.take(np.unique(listed.positions(listed)))
         items = items.take(items.order())
-        words = pa.array(map(words_in, texts), pa.large_list(pa.large_string()), size=len(texts))
-        vocabulary = words.values.unique().sort()
-        rows = items.positions(listed)[words.value_parent_indices().to_numpy()]
-        columns = pc.index_in(words.values, vocabulary).to_numpy()
-        return cls(items, as_ones(from_entries(rows, columns, None, (len(items), max(len(vocabulary), 1)))))
+        batches = [
+            pa.array([words_in(text) for text in texts[start : start + TEXTS_AT_ONCE]], pa.list_(pa.large_string()))
+            for start in range(0, max(len(texts), 1), TEXTS_AT_ONCE)
+        ]
+        rows = np.repeat(items.positions(listed), np.concatenate([batch.value_lengths() for batch in batches]))
+        words = pa.concat_arrays([batch.values for batch in batches]).dictionary_encode()
+        columns = (pc.rank(words.dictionary).to_numpy() - 1).astype(np.int32)[words.indices.to_numpy()]
+        return cls(items, as_ones(from_entries(rows, columns, None, (len(items), max(len(words.dictionary), 1)))))
 
     @cached_property
     def fingerprint(self) -> str:

@@ -11,7 +11,7 @@ import xxhash
 
 from ease_pipeline.compute.hashing import scrambled
 from ease_pipeline.core.arrays import Keys, Mask, Positions
-from ease_pipeline.core.redaction import id_digest
+from ease_pipeline.core.redaction import text_digest
 
 BIGINT, TEXT, NUMERIC = "bigint", "text", "numeric"
 LONGEST_ID = 2600  # bytes: an entry of an index in Postgres holds about 2,700
@@ -50,7 +50,7 @@ class Ids:
 
     def digests(self) -> list[str]:
         """Enough to know an erased id again, without keeping it."""
-        return [id_digest(str(value)) for value in self._canonical.to_pylist()]
+        return [text_digest(str(value)) for value in self._canonical.to_pylist()]
 
     def erased(self, digests: frozenset[str]) -> Mask:
         return np.array([digest in digests for digest in self.digests()] if digests else [False] * len(self), bool)

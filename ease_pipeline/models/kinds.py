@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ease_pipeline.compute.machine import free_bytes
+from ease_pipeline.compute.machine import free_bytes, how_to_get_memory
 from ease_pipeline.compute.matrices import Matrix
 from ease_pipeline.compute.workers import Workers, this_machine
 from ease_pipeline.core.arrays import ItemMask, NamedArrays
@@ -57,7 +57,9 @@ class Kind:
 
 
 def _plan_ease(matrix: Matrix, options: FitOptions) -> Plan:
-    return options.plan or planner.plan(matrix, options.usable_bytes, options.solver)
+    limit = options.usable_bytes
+    how_to_raise = "Raise model.memory_limit" if limit == options.memory_limit else how_to_get_memory()
+    return options.plan or planner.plan(matrix, limit, options.solver, how_to_raise)
 
 
 def _fit_ease(matrix: Matrix, options: FitOptions) -> Fit:
@@ -88,5 +90,8 @@ KINDS = {
 }
 
 
+LAYOUTS = {model.layout: model for kind in KINDS.values() for model in kind.layouts}
+
+
 def open_model(layout: str, arrays: NamedArrays) -> Model:
-    return {model.layout: model for kind in KINDS.values() for model in kind.layouts}[layout].from_arrays(arrays)
+    return LAYOUTS[layout].from_arrays(arrays)

@@ -50,6 +50,7 @@ class Model(ABC):
     """`history` is always a matrix with one row for each user to be served, and one column for each item."""
 
     layout: ClassVar[str]  # its name in stored artifacts
+    holds_rows: ClassVar[bool] = False  # whether its arrays hold the rows of R, and so each user's history
 
     @property
     @abstractmethod
@@ -120,6 +121,10 @@ class Model(ABC):
         """
         nothing = lists_from(new_heaps(stop - start, 0))
         return nothing, nothing
+
+    def with_rows(self, matrix: Matrix) -> "Model":
+        """For a model that holds the rows of R: one that holds only these, which are what an erasure left of them."""
+        return self
 
     def between_items(self, matrix: Matrix) -> "Model":
         """The model that gives similar items. `matrix` is the R that this one was trained on."""

@@ -1,6 +1,6 @@
 """Collaborative filtering by cosine neighbours: of items, or of users."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
 
@@ -97,6 +97,7 @@ class UserNeighbors(Model):
     """A score is the sum of the nearest users' values, each times their similarity."""
 
     layout = "user-knn"
+    holds_rows = True
 
     known: Matrix
     neighbors: int = NEIGHBORS
@@ -130,6 +131,9 @@ class UserNeighbors(Model):
         matrices = rows_of(history), rows_of(self._similar_users(history)), rows_of(self.known)
         over_ranges(partial(_user_reasons, *matrices, np.ascontiguousarray(items), reasons), len(items))
         return reasons
+
+    def with_rows(self, matrix: Matrix) -> Model:
+        return self if matrix.shape == self.known.shape else replace(self, known=matrix)
 
     def between_items(self, matrix: Matrix) -> Model:
         return fit_item_knn(matrix, self.neighbors, self.shrinkage)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 import psycopg
@@ -91,13 +91,14 @@ class Database:
             transaction.run("enter_schema", path=f"{identifier(self.schema)}, pg_temp")
             yield transaction
 
-    def vacuum(self, *tables: str) -> None:
-        """Two connections take the tables in turn. Truncating would need a lock that readers queue behind."""
-        waiting = iter(tables)
+    def vacuum(self, *tables: str, truncate: bool = False) -> None:
+        """Two connections take the tables in turn. Truncating takes a lock that readers queue behind for a moment."""
+        waiting, options = iter(tables), f"ANALYZE, TRUNCATE {truncate}, SKIP_LOCKED"
 
         def vacuum(connection: psycopg.Connection[Any]) -> None:
             for table in waiting:
-                connection.execute(f"VACUUM (ANALYZE, TRUNCATE false, SKIP_LOCKED) {identifier(self.schema, table)}")
+                with suppress(psycopg.errors.DiskFull):  # The other tables may still free some room.
+                    connection.execute(f"VACUUM ({options}) {identifier(self.schema, table)}")
 
         with (
             database_errors(self.address),

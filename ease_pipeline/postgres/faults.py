@@ -8,7 +8,16 @@ import adbc_driver_manager
 import psycopg
 from sqlalchemy.exc import DBAPIError
 
-from ease_pipeline.core.errors import DatabaseError, EaseError, LockWaitError, TransientError, UsageError
+from ease_pipeline.core.errors import (
+    NO_MEMORY,
+    DatabaseError,
+    DiskFullError,
+    EaseError,
+    LockWaitError,
+    TransientError,
+    UsageError,
+    describe_failure,
+)
 from ease_pipeline.core.redaction import without_passwords
 from ease_pipeline.postgres.address import Address
 
@@ -21,7 +30,6 @@ FIXES = {
     "25006": "The user's own SQL runs read-only, and the lists need a primary server, not a replica.",
     "25P04": "transaction_timeout did this. Lift it for the role: ALTER ROLE ... SET transaction_timeout = 0.",
     "42501": "Grant that to the role, or connect as another.",
-    "53100": "The database server's disk is full. Free some space, or lower store.keep or publish.k.",
     "57014": "If statement_timeout did this, raise it for the role: ALTER ROLE ... SET statement_timeout = 0.",
 }
 
@@ -36,6 +44,8 @@ def _message(error: Exception) -> str:
 
 def _classify(error: Exception, address: Address, setting: str | None) -> EaseError:
     state, message = getattr(error, "sqlstate", None) or "", without_passwords(_message(error))
+    if not state and NO_MEMORY.search(str(error)):  # The server's own errors have a state.
+        return EaseError(describe_failure(MemoryError()))
     if "row-level security" in message:
         section = "publish" if setting and setting.startswith("publish") else "source"
         meant = f" If the policy is meant, set {section}.allow_row_security = true." if setting else ""
@@ -48,6 +58,8 @@ def _classify(error: Exception, address: Address, setting: str | None) -> EaseEr
             f"The replica at {address} cancelled the read: {message}\n"
             "Set hot_standby_feedback = on there, or raise max_standby_streaming_delay."
         )
+    if state == "53100":
+        return DiskFullError(f"Postgres at {address} has a full disk: {message}\nFree some space on that server.")
     if state in LOCK_STATES:
         return LockWaitError(f"Postgres at {address} gave up waiting for a lock: {message}\nEnd what holds it.")
     if not state and "connect" in str(error) and REFUSED_LOGIN.search(message):

@@ -27,6 +27,10 @@ def lock_key(schema: str) -> int:
     return xxhash.xxh32_intdigest(schema.encode()) >> 1
 
 
+def is_locked(transaction: Transaction, schema: str) -> bool:
+    return transaction.value("lock_holder", class_id=RUNNING, key=lock_key(schema)) is not None
+
+
 @dataclass(frozen=True)
 class RunLock:
     database: Database

@@ -2,15 +2,22 @@
 
 import logging
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 import psycopg
 
 from ease_pipeline.core.durations import format_duration
-from ease_pipeline.core.errors import LockWaitError, SchemaError
+from ease_pipeline.core.errors import LockWaitError, OldSchemaError, ReplicationError, SchemaError
+from ease_pipeline.core.files import Folder
+from ease_pipeline.core.settings import Settings
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import MIGRATING, RunLock, lock_key
+from ease_pipeline.postgres.objects import FUNCTIONS
+from ease_pipeline.postgres.privileges import closing_new_objects
 from ease_pipeline.postgres.queries import SQL_FOLDER, identifier
+from ease_pipeline.postgres.replication import SubscriberChange, published_columns, subscriber_change
 
 if TYPE_CHECKING:
     from alembic.runtime.migration import MigrationContext
@@ -22,24 +29,9 @@ FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS, PATIENCE_SECONDS = 0.25, 5.0, 600
 MIGRATIONS = SQL_FOLDER / "migrations"
 VERSION_TABLE = "ease_schema_version"
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("*.py"))
-READERS_FUNCTIONS = ["recommend", "recommend_for_items", "recommend_now", "rank_items", "recommend_again", "audience"]
-INTERNAL_FUNCTIONS = [
-    "readable_version",
-    "popular_fill",
-    "comparable_user",
-    "comparable_item",
-    "comparable_items",
-    "marked",
-    "place_of",
-    "given_items",
-    "scoring_of",
-    "item_numbers",
-    "within_caps",
-    "live_scores",
-    "listed_scores",
-]
-FUNCTIONS = READERS_FUNCTIONS + INTERNAL_FUNCTIONS
 NAME_TAKEN = (psycopg.errors.DuplicateTable, psycopg.errors.DuplicateObject, psycopg.errors.DuplicateFunction)
+
+Conversion: TypeAlias = Callable[[Transaction, str], None]  # It is told the revision that the schema had.
 
 
 def apply_sql(context: "MigrationContext", name: str) -> None:
@@ -82,34 +74,67 @@ def _revision(transaction: Transaction, schema: str) -> str | None:
 def is_installed(transaction: Transaction, schema: str) -> bool:
     """Whether our tables exist. No migration runs until this transaction ends."""
     transaction.run("hold_off_migrations", class_id=MIGRATING, key=lock_key(schema))
-    return _revision(transaction, schema) is not None
+    revision = _revision(transaction, schema)
+    if revision not in (None, REVISIONS[-1]):
+        raise OldSchemaError(
+            f"The schema {schema} was made by an earlier release, and this command only reads it.\n"
+            "Run `ease upgrade`, as `ease run` and `ease serve` do by themselves. Readers are not affected."
+        )
+    return revision is not None
 
 
-def _migrate_once(lock: RunLock) -> None:
+def _refuse_to_stop_subscribers(change: SubscriberChange, settings: Settings, consent: str) -> NoReturn:
+    file = f"subscribers-{settings.folder_name}.sql"
+    Folder(str(settings.home)).write(file, [f"{change.sql}\n".encode()])
+    raise ReplicationError(
+        f"The schema {settings.publish.schema_name} needs new tables or columns, and {change.publications} would send "
+        "them to subscribers that lack them. That would stop all replication to those, so nothing was changed.\n"
+        "Either keep our schema in another database: name that in EASE_DATABASE_URL, and this one in EASE_SOURCE_URL.\n"
+        f"Or run {settings.home / file} on every subscriber, then set allow_replication = {consent} under [publish]."
+    )
+
+
+@contextmanager
+def _changing_schema(transaction: Transaction, settings: Settings, allowed_before: bool = False) -> Iterator[None]:
+    """Guard a block of DDL. An `allow_replication = true` from an earlier change does not vouch for this one."""
+    schema, allowed = settings.publish.schema_name, settings.publish.allow_replication
+    before = published_columns(transaction.driver, schema)
+    with closing_new_objects(transaction, schema):
+        yield
+    change = subscriber_change(before, published_columns(transaction.driver, schema))
+    if change and allowed != REVISIONS[-1] and (allowed is not True or allowed_before):
+        _refuse_to_stop_subscribers(change, settings, f'"{REVISIONS[-1]}"' if allowed_before else "true")
+
+
+def _migrate_once(lock: RunLock, settings: Settings, convert: Conversion) -> None:
+    schema = lock.database.schema
     with lock.transaction() as transaction:
-        if _revision(transaction, lock.database.schema) not in (None, REVISIONS[-1]):
-            transaction.run("limit_lock_waits", milliseconds=str(LOCK_WAIT_MILLISECONDS))
-            transaction.run("wait_for_lock", class_id=MIGRATING, key=lock.key)
-            [installation] = transaction.rows("installation")
-            try:
-                _upgrade(transaction, installation["user_type"], installation["item_type"])
-            except NAME_TAKEN as error:
-                raise SchemaError(
-                    f"The schema {lock.database.schema} holds someone else's object under a name that this release "
-                    f"needs: {error.diag.message_primary}.\nRename it, and run this again. Nothing was changed."
-                ) from None
-            log.info("Migrating the schema %s to revision %s.", lock.database.schema, REVISIONS[-1])
+        if (revision := _revision(transaction, schema)) is None or revision == REVISIONS[-1]:
+            return
+        transaction.run("limit_lock_waits", milliseconds=str(LOCK_WAIT_MILLISECONDS))
+        transaction.run("wait_for_lock", class_id=MIGRATING, key=lock.key)
+        [types] = transaction.rows("id_types")
+        try:
+            with _changing_schema(transaction, settings, bool(transaction.value("allowed_replication_before"))):
+                _upgrade(transaction, **types)
+        except NAME_TAKEN as error:
+            raise SchemaError(
+                f"The schema {schema} holds someone else's object under a name that this release needs: "
+                f"{error.diag.message_primary}.\nRename it, and run this again. Nothing was changed."
+            ) from None
+        convert(transaction, revision)
+    log.info("Migrated the schema %s to revision %s.", schema, REVISIONS[-1])
 
 
-def migrate(lock: RunLock) -> None:
-    """Bring an older release's schema up to date, in one transaction.
+def migrate(lock: RunLock, settings: Settings, convert: Conversion) -> None:
+    """Bring an older release's schema up to date, and `convert` its rows, in one transaction.
 
     Readers queue behind a statement that waits for a table, so it waits only for a moment, and then starts again.
     """
     deadline, pause = time.monotonic() + PATIENCE_SECONDS, FIRST_PAUSE_SECONDS
     while True:
         try:
-            return _migrate_once(lock)
+            return _migrate_once(lock, settings, convert)
         except LockWaitError:
             with lock.database.transaction() as transaction:
                 holders = ", ".join(map(str, transaction.run("table_holders", name=lock.database.schema).scalars()))
@@ -126,15 +151,17 @@ def migrate(lock: RunLock) -> None:
         pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
 
-def create_schema(transaction: Transaction, schema: str, user_type: str, item_type: str) -> None:
-    if not transaction.value("has_schema", name=schema):
-        transaction.driver.execute(f"CREATE SCHEMA {identifier(schema)}")
+def create_schema(transaction: Transaction, settings: Settings, user_type: str, item_type: str) -> None:
+    schema = settings.publish.schema_name
     # Another signature would be accepted, and then make callers' calls ambiguous.
     function = transaction.value("function_with_our_name", name=schema, functions=FUNCTIONS)
     conflict = f"function {function} already exists" if function else None
     try:
         if not conflict:
-            _upgrade(transaction, user_type, item_type)
+            with _changing_schema(transaction, settings):
+                if not transaction.value("has_schema", name=schema):
+                    transaction.driver.execute(f"CREATE SCHEMA {identifier(schema)}")
+                _upgrade(transaction, user_type, item_type)
     except NAME_TAKEN as error:
         conflict = error.diag.message_primary
     if conflict:
@@ -142,4 +169,3 @@ def create_schema(transaction: Transaction, schema: str, user_type: str, item_ty
             f"The schema {schema} holds someone else's object under one of our names: {conflict}.\n"
             "Nothing was changed. Choose another publish.schema."
         )
-    transaction.run("record_installation", user_type=user_type, item_type=item_type)

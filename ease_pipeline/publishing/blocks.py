@@ -7,10 +7,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from ease_pipeline.postgres.objects import LIST_TABLES
 from ease_pipeline.publishing.lists import ListMaker
 from ease_pipeline.publishing.requests import RequestMaker
 from ease_pipeline.publishing.rules import Rules
-from ease_pipeline.publishing.tables import LIST_TABLES, Column
+from ease_pipeline.publishing.tables import Column
 from ease_pipeline.scoring.live import TARGETS_KEPT, LiveScorer
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.similar import ItemScorer

@@ -42,9 +42,9 @@ class ListMaker:
         return list_columns(self._popular, np.ones(1, bool))
 
     def item_lists(self, start: int, stop: int) -> list[Column]:
-        lists, shown = self.items.similar(start, stop, replace(self.rules, k=self.weights_kept))
+        lists = self.items.similar(start, stop, replace(self.rules, k=self.weights_kept))
         keep = has_entries(lists)
-        shown_column = Column("integer", np.minimum(shown[keep], self.rules.k))
+        shown_column = Column("integer", np.minimum((lists.items[keep] >= 0).sum(axis=1), self.rules.k))
         return [Column("item", start + np.flatnonzero(keep)), *list_columns(lists, keep), shown_column]
 
     def user_lists(self, start: int, stop: int) -> list[Column]:

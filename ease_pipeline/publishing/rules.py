@@ -90,7 +90,9 @@ class Rules:
             ids and checksum(np.unique(pair_keys(ids[0].keys, ids[-1].keys)).data)
             for ids in (*lookups, *(columns if any(columns) else ()))
         ]
-        keys = settings.model_dump(exclude={"reader_role", "allow_row_security"}, exclude_defaults=True)
+        keys = settings.model_dump(
+            exclude={"reader_role", "allow_row_security", "allow_replication"}, exclude_defaults=True
+        )
         return cls(settings, *lookups, columns[0], columns[1], digest(keys | registry.comparisons, answers))
 
     def spelled_as(self, data: Dataset, comparisons: Comparisons, erased: frozenset[str]) -> Self:

@@ -2,6 +2,8 @@
 
 from ease_pipeline.core.errors import LockLostError, UsageError
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.postgres.lock import RunLock
+from ease_pipeline.publishing.tables import TABLES
 from ease_pipeline.registry.versions import Registry, Version
 
 
@@ -31,3 +33,10 @@ def expire(transaction: Transaction, versions: list[int]) -> None:
     if versions:
         transaction.run("delete_lists", versions=versions)
         transaction.run("expire_versions", versions=versions)
+
+
+def give_back_room(lock: RunLock, registry: Registry) -> None:
+    """After a run has filled the disk, return what it copied to the file system, since other programs need it too."""
+    with lock.transaction() as transaction:
+        transaction.run("delete_lists", versions=[registry.next_number])
+    lock.database.vacuum(*TABLES, truncate=True)

@@ -6,9 +6,8 @@ import numpy as np
 
 from ease_pipeline.compute.topk.lists import Lists
 from ease_pipeline.core.arrays import Array, Mask
+from ease_pipeline.postgres.objects import LIST_TABLES, REQUEST_TABLES
 
-LIST_TABLES = ("user_lists", "item_lists", "popular_lists")
-REQUEST_TABLES = ("user_histories", "item_factors", "item_weights", "item_pairs")
 TABLES = (*LIST_TABLES, *REQUEST_TABLES)
 
 Kind: TypeAlias = Literal["user", "item", "integer", "real"]  # the first two are positions; an item of -1 is NULL

@@ -1,4 +1,4 @@
-"""The folder that holds one schema's artifacts."""
+"""The folders that hold one schema's artifacts. Only an artifact that the database has a record of is ever removed."""
 
 import re
 import secrets
@@ -6,51 +6,73 @@ import secrets
 from ease_pipeline.core.errors import DamagedFileError
 from ease_pipeline.core.files import Folder
 from ease_pipeline.core.settings import Settings
+from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.registry.artifacts import Artifact
 from ease_pipeline.registry.versions import Registry, Version
 from ease_pipeline.scoring.scorer import Scorer
 
+NAME = re.compile(r"v(\d+)-[0-9a-f]{8}")
+
+
+def _artifacts_in(folders: list[Folder]) -> list[Artifact]:
+    return [Artifact(f"{folder.place}/{name}") for folder in folders for name in folder.names() if NAME.fullmatch(name)]
+
 
 class ArtifactStore:
     def __init__(self, settings: Settings, registry: Registry) -> None:
-        # Named for the installation too: the same schema name in another database must not sweep our files away.
-        def folder(installation: str | None) -> Folder:
-            return Folder(f"{settings.artifacts_place}/{settings.folder_name}-{installation}")
+        def folder(identity: str) -> Folder:
+            return Folder(f"{settings.artifacts_place}/{settings.folder_name}-{identity}")
 
-        self._registry, self.folder = registry, folder(registry.installation)
+        self._registry, self.folder = registry, folder(registry.identity)
         self._own = [self.folder, *map(folder, registry.adopted)]
         self._inherited = list(map(folder, registry.inherited))
 
-    def new_place(self, version: int) -> str:
-        return f"{self.folder.place}/v{version:06}-{secrets.token_hex(4)}"
+    def begin(self, transaction: Transaction, version: int) -> str:
+        """Choose a new artifact's place. It is recorded first, so that what a killed run leaves is known as ours."""
+        name = f"v{version:06}-{secrets.token_hex(4)}"
+        transaction.run("begin_artifact", name=name)
+        return f"{self.folder.place}/{name}"
 
     def open(self, version: Version) -> Artifact:
-        """Looks here first, in case the store was moved."""
+        """Our folders come before the recorded place, in case the store was moved."""
         for folder in (*self._own, *self._inherited):
             if version.artifact_name in folder.names():
                 return Artifact(f"{folder.place}/{version.artifact_name}")
         return Artifact(version.artifact)
 
-    def owns(self, version: Version) -> bool:
-        """Whether its artifact may be changed. That of the database that this one was copied from may only be read."""
-        return version.artifact.split("/")[-2] in {folder.place.rpartition("/")[2] for folder in self._own}
+    def owns(self, artifact: Artifact) -> bool:
+        """Whether it may be changed. That of the database that this one was copied from may only be read."""
+        return artifact.folder.place.split("/")[-2] in {folder.place.rpartition("/")[2] for folder in self._own}
+
+    def inherited(self) -> list[Artifact]:
+        return _artifacts_in(self._inherited)
 
     def read_scorer(self, version: Version) -> Scorer:
         try:
             return self.open(version).read_scorer(self._registry.erased)
         except DamagedFileError as damage:
-            raise DamagedFileError(
-                f"The artifact of version {version.version} cannot be used: {damage} Its lists are still served.\n"
-                "`ease run --force` trains a new one."
-            ) from None
+            if version.version != self._registry.live_number:
+                advice = "Choose another version."
+            elif self._registry.is_held:
+                advice = "`ease run --force` trains a new version, and `ease promote` with its number ends the hold."
+            else:
+                advice = "`ease run --force` trains a new one."
+            cause = f"The artifact of version {version.version} cannot be used: {damage} Its lists are still served."
+            raise DamagedFileError(f"{cause}\n{advice}") from None
 
-    def unused(self) -> list[tuple[Folder, str]]:
-        """Those of expired versions, and those that a run left behind when it died."""
+    def _not_kept(self, transaction: Transaction) -> tuple[list[Artifact], set[str]]:
+        """The artifacts in our folders that no kept version uses, and the names that the database has on record."""
         used = {version.artifact_name for version in self._registry.kept}
-        found = [(folder, name) for folder in self._own for name in folder.names() if name not in used]
-        return [(folder, name) for folder, name in found if re.fullmatch(r"v\d+-[0-9a-f]{8}", name)]
+        found = [artifact for artifact in _artifacts_in(self._own) if artifact.name not in used]
+        numbers = [int(artifact.name[1:].partition("-")[0]) for artifact in found]
+        return found, set(transaction.run("recorded_artifacts", versions=numbers).scalars())
 
+    def unused(self, transaction: Transaction) -> list[Artifact]:
+        """Those of expired versions, and those that a run left behind when it died."""
+        found, recorded = self._not_kept(transaction)
+        return [artifact for artifact in found if artifact.name in recorded]
 
-def remove_artifacts(unused: list[tuple[Folder, str]]) -> None:
-    for folder, name in unused:
-        folder.remove([name])
+    def unknown(self, transaction: Transaction) -> list[Artifact]:
+        """Those that another database wrote, or this one did before it was restored."""
+        found, recorded = self._not_kept(transaction)
+        return [artifact for artifact in found if artifact.name not in recorded]

@@ -12,13 +12,14 @@ from ease_pipeline.core.errors import DamagedFileError
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.sequences import Baskets
 from ease_pipeline.data.timeline import Timeline
-from ease_pipeline.models.kinds import open_model
+from ease_pipeline.models.kinds import LAYOUTS, open_model
 from ease_pipeline.registry.arrays import read_array, stream_rows
 from ease_pipeline.registry.components import SIGNAL_PREFIX, Component, ComponentFolder
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.signal import Signal
 from ease_pipeline.scoring.signals import SIGNALS
+from ease_pipeline.scoring.weighting import fitted_rows
 
 OPTIONAL_MATRICES = ("declined", "words")
 
@@ -103,8 +104,17 @@ class Artifact(ComponentFolder):
             )
             self.remove_unlisted_files()
 
+    def holds_any(self, erased: frozenset[str]) -> bool:
+        return bool(self.read_ids("data")["users"].erased(erased).any())
+
     def erase(self, erased: frozenset[str]) -> None:
+        """Take out the users' ids and rows. A model that holds the rows of R is fitted again without them."""
         data = self.read_data()
-        if (remaining := _without_erased(data, erased)) is not data:
+        remaining, stored = _without_erased(data, erased), self.entries["model"]
+        if remaining is not data:
             self.rewrite("data", _data_component(remaining))
+        if (layout := LAYOUTS[stored["values"]["layout"]]).holds_rows:
+            model = layout.from_arrays(self.read("model").arrays)
+            if (refitted := model.with_rows(fitted_rows(remaining, self.read_choices()))) is not model:
+                self.rewrite("model", Component(stored["values"], refitted.to_arrays()))
         self.remove_unlisted_files()

@@ -15,7 +15,7 @@ from ease_pipeline.data.ids import Ids
 from ease_pipeline.registry.arrays import read_array, write_array
 
 FORMAT = 2
-MANIFEST = "manifest.json"
+MANIFEST, LOST = "manifest.json", "lost.txt"
 SIGNAL_PREFIX = "signal-"
 
 
@@ -50,6 +50,15 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
 class ComponentFolder:
     def __init__(self, place: str) -> None:
         self.folder = Folder(place)
+        self._parent, _, self.name = place.rpartition("/")
+
+    def remove(self) -> None:
+        Folder(self._parent).remove([self.name])
+
+    def give_up(self) -> None:
+        """Leave only a mark, which tells an erasure that this artifact is gone and not merely out of reach."""
+        self.folder.write(LOST, [b"The files of this artifact were lost or damaged.\n"])
+        self.folder.remove(set(self.folder.names()) - {LOST})
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
@@ -92,13 +101,14 @@ class ComponentFolder:
         if self.manifest | changes != self.manifest:
             self._commit(self.manifest | changes, self.entries)
 
+    def read_ids(self, name: str) -> dict[str, Ids]:
+        maps = self.entries[name]["ids"]
+        return {key: Ids.of(entry["type"], self.folder.read_table(entry["file"])["id"]) for key, entry in maps.items()}
+
     def read(self, name: str) -> Component:
-        entry = self.entries[name]
-        arrays = {key: read_array(self.folder, each) for key, each in entry["arrays"].items()}
-        ids = {
-            key: Ids.of(each["type"], self.folder.read_table(each["file"])["id"]) for key, each in entry["ids"].items()
-        }
-        return Component(entry["values"], arrays, ids)
+        component = self.entries[name]
+        arrays = {key: read_array(self.folder, entry) for key, entry in component["arrays"].items()}
+        return Component(component["values"], arrays, self.read_ids(name))
 
     def remove_unlisted_files(self) -> None:
         listed = {MANIFEST}

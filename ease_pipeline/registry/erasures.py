@@ -1,21 +1,17 @@
-"""Erasures that a new schema takes over from others in its database."""
+"""The erasures of other schemas in this database that publish the same users."""
 
-import json
-import logging
-
+from ease_pipeline.core.redaction import text_digest
 from ease_pipeline.core.settings import SourceSettings
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.queries import identifier, query
 
-log = logging.getLogger(__name__)
 
-
-def erased_elsewhere(transaction: Transaction, source: SourceSettings) -> frozenset[str]:
-    """Digests of the users who were erased from a schema with the same source."""
-    rows, erased = json.dumps(source.model_dump(include={"table", "query"}, exclude_none=True)), set[str]()
-    for schema in transaction.run("other_installations").scalars().all():
+def erasures_by_schema(transaction: Transaction, source: SourceSettings) -> dict[str, frozenset[str]]:
+    """For each schema that has published this source's users, the digests of those whom it erased."""
+    rows = {"user": source.user, "table": source.table, "query": source.query and text_digest(source.query)}
+    found = {}
+    for schema in transaction.run("installed_schemas").scalars().all():
         statement = query("erasures_of_source").format(schema=identifier(schema).replace("%", "%%"))
-        if found := {digest for (digest,) in transaction.driver.execute(statement, [rows, source.user])}:
-            log.info("The schema %s has the same source, so the users that it erased stay out of this one.", schema)
-            erased |= found
-    return frozenset(erased)
+        for (digests,) in transaction.driver.execute(statement, rows):
+            found[schema] = frozenset(digests)
+    return found

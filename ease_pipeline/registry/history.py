@@ -10,6 +10,7 @@ from ease_pipeline.gate.check import failures
 from ease_pipeline.gate.history import NIGHTS_REMEMBERED, Accepted, History
 from ease_pipeline.gate.profiles.profile import Profile
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.registry.saved_sql import SavedSql
 from ease_pipeline.registry.versions import Registry, Version, read_checks
 
 Z_95 = 1.96
@@ -39,14 +40,14 @@ def remembered(registry: Registry) -> list[Version]:
     return list(by_model.values())[:NIGHTS_REMEMBERED]
 
 
-def _accepted(version: Version, profile: Profile, today: Settings) -> Accepted:
+def _accepted(version: Version, profile: Profile, saved: SavedSql) -> Accepted:
     return Accepted(
         version=version.version,
         trained_as=version.trained_as,
         was_promoted=version.was_promoted,
         is_kept=version.is_kept,
         pairs=version.interactions,
-        settings=today.as_recorded(version.settings),
+        settings=saved.settings_of(version),
         choices=version.choices,
         rules_digest=version.digests.rules,
         ndcg=ndcg_with_errors(version.metrics, version.intervals),
@@ -61,14 +62,14 @@ def read_history(
     if (live := registry.live) is None:
         return History()
     later = [version for version in registry.versions if version.version > live.trained_as]
-    accepted = remembered(registry)
+    accepted, saved = remembered(registry), SavedSql(today, registry)
     undone = [version for version in later if version.was_rolled_back and version.trained_as > live.trained_as]
     profiles = read_profiles(transaction, (version.version for version in (*accepted, *undone)))
     rejected = [version for version in later if version.status == "rejected" and version.digests.gate == gate_digest]
     return History(
-        accepted=[_accepted(each, profiles[each.version], today) for each in accepted if each.version in profiles],
+        accepted=[_accepted(each, profiles[each.version], saved) for each in accepted if each.version in profiles],
         rolled_back=[
-            _accepted(each, profiles[each.version], today) for each in reversed(undone) if each.version in profiles
+            _accepted(each, profiles[each.version], saved) for each in reversed(undone) if each.version in profiles
         ],
         standing=[
             (version.version, failures(read_checks(transaction, version.version)))

@@ -9,11 +9,13 @@ from pydantic import BaseModel
 from ease_pipeline.core.errors import SchemaError, UsageError
 from ease_pipeline.gate.check import Check
 from ease_pipeline.gate.profiles.profile import Profile
-from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.migrations import is_installed
+from ease_pipeline.registry.home import first_identity
 from ease_pipeline.scoring.choices import Choices
 
 UNPUBLISHED_KEPT = 2
+RECENT_TRAININGS = 60
 
 
 class Training(BaseModel):
@@ -30,7 +32,7 @@ class Digests(BaseModel):
     inputs: str  # the data, the erasures, and the settings that decide the scores
     rules: str
     gate: str  # its limits, and the version that was live
-    queries: str | None = None  # the rules' SQL, without its answers
+    sql: dict[str, str]  # each text of the user's SQL, under a name such as "source.where"
 
 
 class Version(BaseModel):
@@ -75,41 +77,32 @@ def read_checks(transaction: Transaction, version: int) -> list[Check]:
 
 @dataclass(frozen=True)
 class Registry:
+    """It holds only the versions that still matter, so that reading it costs the same after years of runs."""
+
     schema: str
-    installation: str | None = None  # None until the first run has created the schema
+    identity: str  # Our folders are named after it.
+    is_installed: bool = False
     user_type: str = ""
     item_type: str = ""
     live_number: int | None = None
     is_held: bool = False
-    versions: list[Version] = field(default_factory=list)
+    versions: list[Version] = field(default_factory=list)  # the kept ones, those with a profile, and the latest
     erased: frozenset[str] = frozenset()
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
-    inherited: list[str] = field(default_factory=list)  # the installations that this one is a copy of
+    inherited: list[str] = field(default_factory=list)  # the identities that this schema is a copy of
     adopted: list[str] = field(default_factory=list)  # those of them whose files are now its own
     comparisons: dict[str, str] = field(default_factory=dict)
     pinned: list[int] = field(default_factory=list)
 
     @classmethod
-    def read(cls, transaction: Transaction, schema: str) -> Self:
+    def read(cls, transaction: Transaction, database: Database) -> Self:
+        schema = database.schema
         if not is_installed(transaction, schema):
-            return cls(schema)
-        [row] = transaction.rows("installation")
-        versions = [Version(**version) for version in transaction.rows("versions")]
+            return cls(schema, first_identity(transaction, database).hex[:8])
+        [installation] = transaction.rows("installation")
+        versions = [Version(**row) for row in transaction.rows("recent_versions", trainings=RECENT_TRAININGS)]
         erased = frozenset(transaction.run("erased_users").scalars())
-        types = row["user_type"], row["item_type"]
-        later = {
-            key: value
-            for key, value in row["whole"].items()
-            if key in ("inherited", "adopted", "comparisons", "pinned")
-        }
-        return cls(
-            schema, row["id"].hex[:8], *types, row["live"], row["is_held"], versions, erased, row["now"], **later
-        )
-
-    @property
-    def folder_suffix(self) -> str:
-        """A copy keeps its cache and its reports apart from the original's."""
-        return f"-{self.installation}" if self.inherited or self.adopted else ""
+        return cls(schema, is_installed=True, versions=versions, erased=erased, **installation)
 
     @property
     def kept(self) -> list[Version]:
@@ -137,8 +130,10 @@ class Registry:
         usable = {version.version: version for version in self.kept if version.has_lists}
         if number in usable:
             return usable[number]
-        known = next((version for version in self.versions if version.version == number), None)
-        why = "does not exist" if not known else "has no lists: its weights failed" if known.is_kept else "has expired"
+        if any(version.version == number for version in self.kept):
+            why = "has no lists: its weights failed"
+        else:
+            why = "has expired" if 0 < number < self.next_number else "does not exist"
         raise UsageError(f"Version {number} {why}.\nThe kept versions are: {', '.join(map(str, usable)) or 'none'}.")
 
     def require_types(self, user_type: str, item_type: str) -> None:

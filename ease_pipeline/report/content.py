@@ -53,7 +53,7 @@ def read_report(
         shelves=shelves,
         names={item: item for item in shelves.items} | item_names(source, settings, shelves.items, registry),
         forecast="".join(tuned.partition("Personal lists")[1:]) or None,
-        live_metrics=transaction.rows("live_metric_series")[-VERSIONS_SHOWN:],
+        live_metrics=transaction.rows("live_metric_series", count=VERSIONS_SHOWN)[::-1],
         history=[each for each in registry.versions if each.trained_as == each.version][-VERSIONS_SHOWN:],
         checks=sorted(checks, key=lambda check: URGENCY.index(check.outcome)),
     )

@@ -1,4 +1,4 @@
-"""Telling a webhook of a failure or a rejection. Its URL is a secret, so no message holds it."""
+"""Telling a webhook of a failure, a rejection or a new warning. Its URL is a secret, so no message holds it."""
 
 import html
 import logging
@@ -33,37 +33,42 @@ def _unlogged(name: str) -> Iterator[None]:
         logger.disabled = was_disabled
 
 
-def _through_apprise(url: str, text: str) -> None:
+def _through_apprise(url: str, text: str) -> bool:
     import apprise  # slow to import, and seldom needed
 
     # Users' text must mention nobody, so a space of no width follows each sign that could.
     text, services = re.sub("[@<]", "\\g<0>\u200b", text), apprise.Apprise()
     url = re.sub(r"//\w+\.discord", "//discord", re.sub(r"/api/v\d+/", "/api/", url)).replace("thread_id=", "thread=")
     with _unlogged("apprise"), _unlogged("urllib3.connectionpool"):
-        if not (services.add(f"{url}{'&' if '?' in url else '?'}overflow=truncate") and services.notify(text)):
-            log.warning("%s did not take the message. Check its address.", VARIABLE)
+        if services.add(f"{url}{'&' if '?' in url else '?'}overflow=truncate") and services.notify(text):
+            return True
+    log.warning("%s did not take the message. Check its address.", VARIABLE)
+    return False
 
 
-def _send(url: str, command: str, error: BaseException) -> None:
-    outcome = error.outcome if isinstance(error, RejectedError) else {"status": "failed"}
-    detail = describe_failure(error)
-    text = f"ease {command} {outcome['status']}: {detail}"
+def _send(command: str, status: object, version: object, detail: str) -> bool:
+    """Returns whether the message was taken."""
+    if not (url := os.environ.get(VARIABLE)):
+        return False
+    text = f"ease {command} {status}: {detail}"
     if STRICT_SERVICES.match(url):
-        _through_apprise(url, text)
-        return
+        return _through_apprise(url, text)
     # Chat services show `text`, and read these three characters as markup.
     text = html.escape(text, quote=False)
-    content = {"text": text, "command": command, "detail": detail} | {
-        key: outcome.get(key) for key in ("status", "version")
-    }
+    content = {"text": text, "command": command, "detail": detail, "status": status, "version": version}
     try:
         with _unlogged("httpx"):
             response = httpx.post(url, json=content, timeout=TIMEOUT)
     except (httpx.HTTPError, httpx.InvalidURL) as failure:
         log.warning("%s could not be reached (%s).", VARIABLE, type(failure).__name__)
-    else:
-        if not response.is_success:
-            log.warning("%s answered with status %d.", VARIABLE, response.status_code)
+        return False
+    if not response.is_success:
+        log.warning("%s answered with status %d.", VARIABLE, response.status_code)
+    return response.is_success
+
+
+def send_warnings(command: str, version: int | None, details: list[str]) -> bool:
+    return _send(command, "warned", version, "\n".join(details))
 
 
 @contextmanager
@@ -72,6 +77,7 @@ def alerting(command: str, also_if_busy: bool = False) -> Iterator[None]:
         yield
     except BaseException as error:
         is_news = also_if_busy or not isinstance(error, BusyError)  # the other run will speak for itself
-        if (url := os.environ.get(VARIABLE)) and command != "dry-run" and is_news:
-            _send(url, command, error)
+        if command != "dry-run" and is_news:
+            outcome = error.outcome if isinstance(error, RejectedError) else {"status": "failed"}
+            _send(command, outcome["status"], outcome.get("version"), describe_failure(error))
         raise

@@ -1,18 +1,25 @@
 """Under a hold, a run goes by the held version's settings, since an edit may be what was rolled back."""
 
-from ease_pipeline.core.checksums import digest
-from ease_pipeline.core.redaction import HIDDEN, SQL_KEYS
+from ease_pipeline.core.redaction import HIDDEN
 from ease_pipeline.core.settings import Settings
-from ease_pipeline.registry.versions import Version
 
 SECTIONS = ("source", "catalog", "model", "publish")
 # These say where and how a run works, and change no list.
-OPERATIONAL = ("schema", "reader_role", "allow_row_security", "memory_limit", "dask_scheduler", "sync", "name")
+OPERATIONAL = (
+    "schema",
+    "reader_role",
+    "allow_row_security",
+    "allow_replication",
+    "memory_limit",
+    "dask_scheduler",
+    "sync",
+    "name",
+)
 
 
-def held_settings(today: Settings, live: Version) -> tuple[Settings, str]:
-    """With a sentence on the edits that wait, if there are any."""
-    now, then = today.as_json(), today.as_recorded(live.settings).as_json()
+def held_settings(today: Settings, recorded: Settings, version: int) -> tuple[Settings, str]:
+    """The settings to run with, and a sentence on the edits that wait, if there are any."""
+    now, then = today.as_json(), recorded.as_json()
     held = now | {
         name: {key: value for key, value in then[name].items() if key not in OPERATIONAL}
         | {key: value for key, value in now[name].items() if key in OPERATIONAL}
@@ -30,15 +37,11 @@ def held_settings(today: Settings, live: Version) -> tuple[Settings, str]:
         held["catalog"] = {}
     settings = Settings.model_validate(held)
     return today.model_copy(update={name: getattr(settings, name) for name in SECTIONS}), (
-        f"Edits of {', '.join(edits)} are waiting, because a rollback holds version {live.version}. "
+        f"Edits of {', '.join(edits)} are waiting, because a rollback holds version {version}. "
         "`ease refresh` applies new rules to it, and `ease promote` ends the hold."
     )
 
 
-def queries_digest(settings: Settings) -> str:
-    """A query that may hold a secret is not recorded, so only this shows whether it was edited."""
-    return digest([getattr(settings.publish, key, None) for key in SQL_KEYS], settings.catalog.query)
-
-
-def hides_an_edit(settings: Settings, live: Version) -> bool:
-    return HIDDEN in str(live.settings) and live.digests.queries not in (None, queries_digest(settings))
+def lost_sql(held: Settings) -> list[str]:
+    """The edited keys whose earlier SQL is not saved on this machine, so that a run cannot go by it."""
+    return [name for name, text in held.sql_texts().items() if text == HIDDEN]

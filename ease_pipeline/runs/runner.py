@@ -4,17 +4,16 @@ import ctypes
 import logging
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import ParamSpec, TypeVar
 
 import pyarrow as pa
 
 from ease_pipeline.compute.workers import Workers, this_machine
-from ease_pipeline.core.errors import EaseError
 from ease_pipeline.gate.check import Check, failures
-from ease_pipeline.runs.engines import Ahead, CaughtUp, Engine, Objection
+from ease_pipeline.runs.engines import Engine, Objection
 from ease_pipeline.runs.outcomes import Outcome
 
 Arguments = ParamSpec("Arguments")
@@ -48,7 +47,6 @@ class Runner:
         self.outcome: Outcome | None = None  # set once the work is done and recorded
         self.resources = ExitStack()  # closed when the run ends
         self._seconds = dict.fromkeys(ALWAYS_TIMED, 0.0)
-        self._done_ahead: dict[str, tuple[Any, list[logging.LogRecord]]] = {}
 
     @property
     def cost(self) -> Cost:
@@ -66,15 +64,7 @@ class Runner:
             "validate", work, lambda result: "\n".join(each.detail for each in failures(checks_in(result)))
         )
 
-    def _handed_on(self, name: str) -> Any:
-        result, records = self._done_ahead.pop(name)
-        self.engine.keep(records)
-        return result
-
     def _timed(self, name: str, call: Callable[[], Result], objection: Objection[Result] | None = None) -> Result:
-        if name in self._done_ahead:
-            return cast(Result, self.engine.task(name, partial(self._handed_on, name), objection))
-        self.engine.before(name)
         log.debug("%s", name, extra={"stage": name})
         started = time.perf_counter()
         try:
@@ -82,16 +72,6 @@ class Runner:
         finally:
             _return_free_memory()
             self._seconds[name] = round(self._seconds.get(name, 0.0) + time.perf_counter() - started, 3)
-
-    def ahead(self, steps: Callable[[], object], is_over: Callable[[], bool]) -> None:
-        """Begin those steps while the real engine starts. When they are called again, each hands on its result.
-
-        After an error, the step meets it again, where that engine can record it.
-        """
-        real, self.engine = self.engine, (early := Ahead(is_over))
-        with suppress(CaughtUp, EaseError):
-            steps()
-        self.engine, self._done_ahead = real, early.done
 
     def workers(self, scheduler: str | None) -> Workers:
         return self.resources.enter_context(self.engine.cluster(scheduler)) if scheduler else this_machine

@@ -23,7 +23,7 @@ from ease_pipeline.compute.matrices import (
     transposed,
     with_values,
 )
-from ease_pipeline.compute.topk.lists import Lists, Ranking
+from ease_pipeline.compute.topk.lists import Lists, Ranking, only
 from ease_pipeline.compute.topk.sparse_product import heaviest_entries
 from ease_pipeline.core.arrays import Array, EntryValues, ItemValues, Positions
 from ease_pipeline.data.dataset import Dataset
@@ -173,7 +173,7 @@ class LiveScorer:
         sources = replace(Ranking.plain(width, SOURCES_KEPT), scale=reach)
         if start >= known:
             plain = ListRules(SOURCES_KEPT, self.rules.blocked, np.ones(width, bool))
-            outward = inward = from_lists(*self.items.similar(start, stop, plain).lists, width)
+            outward = inward = from_lists(*self.items.similar(start, stop, plain), width)
             factors = np.append(scale[:known], self.boost[known:] * typical(scale))
             outward = with_values(outward, outward.data * factors[outward.indices])
             inward = with_values(inward, inward.data * factors[start + entry_rows(inward)])
@@ -192,7 +192,12 @@ class LiveScorer:
             values = in_range(matrix.data)
             return heaviest_entries(keep_entries(with_values(matrix, values), values != 0), ranking)
 
-        return cut(outward, targets), cut(inward, sources)
+        heaviest = cut(outward, targets)
+        if start < known:
+            # Anybody can ask what goes with an item, so a pair that rests on a few people could give them away.
+            raises = np.where(heaviest.scores > 0, heaviest.items, np.int32(-1))
+            heaviest = only(heaviest, (heaviest.items >= 0) & ((raises < 0) | self.items.has_evidence(start, raises)))
+        return heaviest, cut(inward, sources)
 
     @cached_property
     def _again(self) -> Again:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from ease_pipeline.compute.matrices import (
 )
 from ease_pipeline.compute.topk.lists import Lists, Ranking, only, side_by_side
 from ease_pipeline.compute.topk.product_ranking import rank_product
-from ease_pipeline.core.arrays import Array, Mask
+from ease_pipeline.core.arrays import Array, ListItems, Mask
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.pairs import BasketPairs, have_shared_users
 from ease_pipeline.models.model import Model
@@ -28,11 +28,6 @@ from ease_pipeline.scoring.signal import typical
 
 TYPICAL_ITEMS = 256
 FEWEST_SIMILAR = 10  # a shorter list is filled up by words
-
-
-class SimilarLists(NamedTuple):
-    lists: Lists  # the entries that `similar_items` shows, and then the weights that lack evidence
-    shown: Array  # how many of each row
 
 
 def _under_family_caps(lists: Lists, start: int, rules: ListRules) -> Lists:
@@ -104,20 +99,23 @@ class ItemScorer:
         both = _under_family_caps(side_by_side(shown, words), start, replace(rules, k=FEWEST_SIMILAR))
         return side_by_side(only(shown, (shown.items >= 0) & has_enough), only(both, (both.items >= 0) & ~has_enough))
 
-    def similar(self, start: int, stop: int, rules: ListRules) -> SimilarLists:
+    def has_evidence(self, start: int, items: ListItems) -> Mask:
+        """For the lists of the known items from `start` on, whether enough people, or words, back each entry."""
+        is_new = items >= self.model.item_count  # Only words lead to an item that has no rows.
+        known = np.where(is_new, np.int32(-1), items)
+        found = have_shared_users(self.data.matrix, self._users_by_item, start, known, self.min_shared_users)
+        if self.uses_words:
+            found |= is_stored(known, self.data.word_neighbors[start : start + len(items)])
+        return np.asarray(found | is_new)
+
+    def similar(self, start: int, stop: int, rules: ListRules) -> Lists:
         """The strongest weights from each item, or for a new one the nearest words, on the scale of those weights."""
         if start >= self.model.item_count:
-            lists = self._by_words(start, stop, rules)
-            return SimilarLists(lists, (lists.items >= 0).sum(axis=1))
+            return self._by_words(start, stop, rules)
         ranking = _item_ranking(self.model.item_count, rules)
         weights = _positive(self.model.strongest_weights(start, stop, ranking), start, rules)
-        is_shown = have_shared_users(self.data.matrix, self._users_by_item, start, weights.items, self.min_shared_users)
-        if self.uses_words:
-            is_shown |= is_stored(weights.items, self.data.word_neighbors[start:stop])
-        shown = only(weights, is_shown)
-        shown = self._filled(shown, start, rules) if self.uses_words else shown
-        rest = only(weights, (weights.items >= 0) & ~is_stored(weights.items, from_lists(*shown, len(rules.eligible))))
-        return SimilarLists(side_by_side(shown, rest), (shown.items >= 0).sum(axis=1))
+        shown = only(weights, self.has_evidence(start, weights.items))
+        return self._filled(shown, start, rules) if self.uses_words else shown
 
     @cached_property
     def _pairs(self) -> BasketPairs:

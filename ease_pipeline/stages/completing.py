@@ -4,10 +4,10 @@ import logging
 
 from ease_pipeline.compute.workers import this_machine
 from ease_pipeline.core.errors import EaseError
+from ease_pipeline.postgres.objects import REQUEST_TABLES
 from ease_pipeline.publishing.blocks import RowMaker
 from ease_pipeline.publishing.grants import grant_reader
 from ease_pipeline.publishing.rules import Rules
-from ease_pipeline.publishing.tables import REQUEST_TABLES
 from ease_pipeline.publishing.upload import upload
 from ease_pipeline.registry.versions import Version
 from ease_pipeline.runs.job import Job
@@ -24,7 +24,8 @@ def incomplete(job: Job, rules: Rules) -> list[Version]:
     are_accepted = live is not None and live.digests.rules == rules.digest
 
     def has_same_keys(version: Version) -> bool:
-        return all(job.recorded_settings["publish"][key] == value for key, value in version.settings["publish"].items())
+        then, today = job.saved_sql.settings_of(version).as_json(), job.settings.as_json()
+        return all(today["publish"].get(key) == then["publish"][key] for key in version.settings["publish"])
 
     return [
         version
@@ -35,7 +36,7 @@ def incomplete(job: Job, rules: Rules) -> list[Version]:
 
 
 def _complete(job: Job, version: Version, inputs: Inputs) -> None:
-    if version.digests.data == inputs.digests.data and job.artifacts.owns(version):
+    if version.digests.data == inputs.digests.data and job.artifacts.owns(job.artifacts.open(version)):
         job.artifacts.open(version).add_baskets(inputs.data)
     scorer = job.artifacts.read_scorer(version)
     if scorer.data.stored_baskets is None:  # tonight's rows may have been rejected or rolled back, so they cannot help

@@ -18,7 +18,7 @@ def decide(registry: Registry, inputs: Inputs, force: bool) -> Decision:
     last, live = registry.last_attempt, registry.live
     if force or last is None:
         return Decision.TRAIN
-    if last.status == "rejected" and last.digests.model_copy(update={"queries": tonight.queries}) == tonight:
+    if last.status == "rejected" and last.is_kept and last.digests.model_copy(update={"sql": tonight.sql}) == tonight:
         return Decision.REJECT_AGAIN
 
     def would_repeat(version: Version) -> bool:

@@ -24,7 +24,7 @@ def extract(job: Job, verify: bool = False) -> Extraction:
     store = job.store
     extraction = synchronize(store, job.addresses.source, job.settings.source, job.registry.erased, verify)
     types = extraction.manifest.id_types
-    if job.registry.installation:
+    if job.registry.is_installed:
         job.registry.require_types(types["user_id"], types["item_id"])
     with job.lock.transaction():
         store.commit(extraction.manifest)
@@ -38,12 +38,13 @@ def extract(job: Job, verify: bool = False) -> Extraction:
     return extraction
 
 
-def _warn_of_crowds(events: Events, probe: Probe, where: str | None) -> None:
+def _warn_of_crowds(events: Events, probe: Probe, has_where: bool) -> None:
     rows = np.bincount(events.user[events.user >= 0], minlength=len(events.users))
     if (user := crowd_among(rows)) is not None:
         column = re.sub(r'^"([a-z_]+_id)"$', r"\1", probe.user)
         log.warning(
-            "%s", crowd_warning(column, events.users.take(np.array([user])).texts()[0], rows[user] / len(events), where)
+            "%s",
+            crowd_warning(column, events.users.take(np.array([user])).texts()[0], rows[user] / len(events), has_where),
         )
 
 
@@ -53,7 +54,7 @@ def _dataset(job: Job, extraction: Extraction) -> Dataset:
             "Every row of the source belongs to an erased user.\nThere is nothing to train on until others come."
         )
     read_events = partial(extraction.read_events, job.store)
-    _warn_of_crowds(events := read_events(), extraction.probe, job.recorded_settings["source"].get("where"))
+    _warn_of_crowds(events := read_events(), extraction.probe, bool(job.settings.source.where))
     return build_dataset(read_events, job.settings.source, job.settings.model, extraction.now, events)
 
 

@@ -40,7 +40,7 @@ def _done_since(then: Dataset, now: Dataset, repeats_count: bool) -> tuple[Posit
 
 def score_live_lists(job: Job, data: Dataset) -> None:
     live = job.registry.live
-    if not live or data_digest(job.settings.as_recorded(live.settings)) != data_digest(job.settings):
+    if not live or data_digest(job.saved_sql.settings_of(live)) != data_digest(job.settings):
         return
     try:
         then = job.artifacts.open(live).read_data()

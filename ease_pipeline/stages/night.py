@@ -4,13 +4,12 @@ import logging
 from dataclasses import replace
 from functools import partial
 
-from ease_pipeline.core.errors import DamagedFileError
+from ease_pipeline.core.errors import DamagedFileError, UsageError
 from ease_pipeline.gate.check import Check
-from ease_pipeline.gate.checks.sizes import check_freshness
 from ease_pipeline.gate.screening import Screening
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.registry.versions import Version
-from ease_pipeline.runs.holding import hides_an_edit
+from ease_pipeline.runs.holding import lost_sql
 from ease_pipeline.runs.job import Job
 from ease_pipeline.runs.outcomes import RunOutcome, RunStatus, TuningOutcome
 from ease_pipeline.runs.runner import Runner
@@ -24,9 +23,9 @@ from ease_pipeline.stages.judging.model import validate
 from ease_pipeline.stages.live_scores import score_live_lists
 from ease_pipeline.stages.preparing import Inputs, gate_digest, prepare, prepare_refresh
 from ease_pipeline.stages.publishing import publish, refreshed_version, store
-from ease_pipeline.stages.reporting import record_refresh, report
+from ease_pipeline.stages.reporting import record_refresh, report, source_freshness
 from ease_pipeline.stages.scoring import load_live, score, work_ahead
-from ease_pipeline.stages.tidying import tidy
+from ease_pipeline.stages.tidying import clear_up, has_room_to_free, make_room, tidy
 from ease_pipeline.stages.training import require_room, train
 from ease_pipeline.stages.tuning import adopt_tuning, choices_in_force, refuse_bad_data, search, tuning_is_due
 
@@ -46,8 +45,7 @@ def _conclude(
 ) -> RunOutcome:
     if inputs and (versions := incomplete(job, inputs.rules)):
         runner.step("complete", complete, job, versions, inputs)
-    extraction = inputs.extraction if inputs else None
-    outcome, content = runner.step("report", report, job, status, version, checks, extraction, runner.cost)
+    outcome, content = runner.step("report", report, job, status, version, checks, inputs, runner.cost)
     outcome = runner.finish(replace(outcome, seconds=runner.cost.seconds))
     runner.engine.show(content)
     return outcome
@@ -77,7 +75,7 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: boo
     seal = runner.step("score", score, job, scorer, inputs.rules, workers) if verdict.weights_are_sound else None
     version = runner.step("store", store, job, scorer, trained.how, measured, verdict, inputs.digests, dry_run)
     job = runner.step("publish", publish, job, version, verdict, seal, tuning if accepted else None)
-    job = runner.step("tidy", tidy, job, vacuum=True)
+    job = runner.step("tidy", clear_up, job)
     return _conclude(job, runner, version.status, version, verdict.checks, inputs)
 
 
@@ -93,7 +91,7 @@ def _refresh(job: Job, runner: Runner, rules: Rules, dry_run: bool) -> tuple[Job
     seal = runner.step("score", score, job, scorer, rules, runner.workers(job.settings.model.dask_scheduler))
     version = refreshed_version(job, rules, verdict, dry_run)
     job = runner.step("publish", publish, job, version, verdict, seal)
-    return runner.step("tidy", tidy, job, vacuum=True), version, verdict.checks
+    return runner.step("tidy", clear_up, job), version, verdict.checks
 
 
 def _rescore(job: Job, runner: Runner, rules: Rules, dry_run: bool, inputs: Inputs | None) -> RunOutcome:
@@ -105,19 +103,39 @@ def _stand_still(job: Job, runner: Runner, inputs: Inputs, rejected: Version | N
     job = runner.step("tidy", tidy, job, vacuum=False)
     if rejected:
         return _reject_again(job, runner, rejected, inputs)
-    freshness = check_freshness(inputs.data.clock, inputs.extraction.now, job.settings.gate)
-    return _conclude(job, runner, "unchanged", job.registry.require_live(), [freshness], inputs)
+    return _conclude(job, runner, "unchanged", job.registry.require_live(), [source_freshness(job, inputs)], inputs)
+
+
+def _make_room(job: Job, runner: Runner) -> Job:
+    return runner.step("tidy", make_room, job) if has_room_to_free(job) else job
+
+
+def _held_without_sql(job: Job, runner: Runner, lost: list[str]) -> RunOutcome:
+    """The edits cannot be ignored, so nothing is trained. Stock and bans still apply if their own queries are known."""
+    cause = f"The held version had other SQL for {', '.join(lost)}, which is no longer known"
+    if not all(name.startswith("source.") for name in lost):
+        raise UsageError(
+            f"{cause}, so today's stock and bans cannot be applied.\n"
+            "Undo the edit, apply it with `ease refresh`, or end the hold with `ease promote`."
+        )
+    return run_refresh(replace(job, waiting=f"{job.waiting} {cause}, so nothing is trained meanwhile."), runner)
 
 
 def run_night(job: Job, runner: Runner, force: bool = False, dry_run: bool = False) -> RunOutcome:
-    job, inputs = _gather(job, runner, verify=force)
+    if lost := lost_sql(job.settings):
+        return _held_without_sql(job, runner, lost)
+    job, inputs = _gather(_make_room(job, runner), runner, verify=force)
     decision, live = decide(job.registry, inputs, force), job.registry.live
-    if live and job.registry.is_held and not dry_run and inputs.rules.digest != live.digests.rules:
-        if hides_an_edit(job.settings, live):
-            job = replace(job, waiting="An edit of a rule's query is waiting for `ease refresh`, because of the hold.")
-            decision = Decision.UNCHANGED if decision is Decision.REFRESH else decision
-        elif decision is not Decision.REFRESH:  # tonight's version will not reach readers, but stock and bans must
+    rules_are_new = live is not None and inputs.rules.digest != live.digests.rules
+    if job.registry.is_held and not dry_run and rules_are_new and decision is not Decision.REFRESH:
+        try:  # Tonight's version will not reach readers, but stock and bans must.
             job, version, checks = _refresh(job, runner, inputs.rules, dry_run)
+        except DamagedFileError:
+            if not force:
+                raise
+            lost_artifact = "The held version's artifact is lost, so it cannot get today's stock and bans."
+            job = replace(job, waiting=f"{job.waiting} {lost_artifact}".strip())
+        else:
             if version.status == "rejected":
                 return _conclude(job, runner, "rejected", version, checks, inputs)
             record_refresh(job, version, runner.cost)
@@ -129,14 +147,14 @@ def run_night(job: Job, runner: Runner, force: bool = False, dry_run: bool = Fal
         try:
             return _rescore(job, runner, inputs.rules, dry_run, inputs)
         except DamagedFileError as damage:
-            if job.registry.require_live().digests.inputs != inputs.digests.inputs:
-                raise  # training would undo a rollback
+            if job.registry.is_held or job.registry.require_live().digests.inputs != inputs.digests.inputs:
+                raise  # Training would undo a rollback, or its version would be withheld.
             log.warning("%s", str(damage).partition("\n")[0])
     return _retrain(job, runner, inputs, force, dry_run)
 
 
 def run_refresh(job: Job, runner: Runner) -> RunOutcome:
-    live = job.registry.require_live()
+    live, job = job.registry.require_live(), _make_room(job, runner)
     job, rules = runner.step("prepare", prepare_refresh, job)
     if rules.digest == live.digests.rules:
         return _conclude(job, runner, "unchanged", live, [], None)

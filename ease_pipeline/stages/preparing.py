@@ -23,10 +23,9 @@ from ease_pipeline.postgres.migrations import create_schema, is_installed
 from ease_pipeline.publishing.comparing import compare_ids_as
 from ease_pipeline.publishing.grants import require_role
 from ease_pipeline.publishing.rules import Rules
-from ease_pipeline.registry.home import settle_in
+from ease_pipeline.registry.home import first_identity, settle_in
 from ease_pipeline.registry.versions import Digests
-from ease_pipeline.runs.holding import queries_digest
-from ease_pipeline.runs.job import Job
+from ease_pipeline.runs.job import Job, claim_folders
 from ease_pipeline.scoring.choices import Choices
 
 log = logging.getLogger(__name__)
@@ -95,10 +94,12 @@ def _installed(job: Job, data: Dataset) -> Job:
     """Only once the source has made sense, since the schema takes on its id types for good."""
     with job.lock.transaction() as transaction:
         if not is_installed(transaction, job.database.schema):
-            create_schema(transaction, job.database.schema, data.users.type_name, data.items.type_name)
-            settle_in(transaction, job.database.address)
+            types = {"user_type": data.users.type_name, "item_type": data.items.type_name}
+            create_schema(transaction, job.settings, **types)
+            transaction.run("record_installation", id=first_identity(transaction, job.database), **types)
+            settle_in(transaction, job.database)
             transaction.run("record_erasures", digests=sorted(job.registry.erased))
-    return job.reloaded()
+    return claim_folders(job.reloaded())
 
 
 def _digests(job: Job, data: Dataset, catalog: Catalog | None, rules: Rules) -> Digests:
@@ -112,7 +113,7 @@ def _digests(job: Job, data: Dataset, catalog: Catalog | None, rules: Rules) -> 
         ),
         rules=rules.digest,
         gate=gate_digest(job),
-        queries=queries_digest(settings),
+        sql=settings.sql_digests(),
     )
 
 
@@ -130,7 +131,7 @@ def prepare(job: Job, extraction: Extraction, data: Dataset) -> tuple[Job, Input
     rules.eligible_among(data.items)  # a rule that leaves nothing fails here, not after training
     if rules.eligible and (count := len(data.offered.including(rules.eligible[0])) - len(data.offered)):
         log.info("%s eligible items have neither rows nor words, so no list can hold them yet.", f"{count:,}")
-    job = _comparing_as(job if job.registry.installation else _installed(job, data), extraction.comparisons)
+    job = _comparing_as(job if job.registry.is_installed else _installed(job, data), extraction.comparisons)
     with job.database.transaction() as transaction:
         tunings = [
             StoredTuning(**row) for row in transaction.rows("latest_tuning", settings=tuning_digest(job.settings))

@@ -13,7 +13,6 @@ from ease_pipeline.publishing.switch import switch
 from ease_pipeline.publishing.upload import Seal
 from ease_pipeline.registry.artifacts import Artifact
 from ease_pipeline.registry.versions import Digests, Training, Version
-from ease_pipeline.runs.holding import queries_digest
 from ease_pipeline.runs.job import Job
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.stages.preparing import gate_digest
@@ -33,6 +32,8 @@ def store(
     """Writes the artifact, and returns the version that is to be recorded."""
     number, data = job.registry.next_number, scorer.data
     metrics, intervals = values_and_intervals(measured)
+    with job.lock.transaction() as transaction:
+        place = job.artifacts.begin(transaction, number)
     version = Version(
         version=number,
         status="rejected" if not verdict.passed else "withheld" if dry_run or job.registry.is_held else "published",
@@ -44,35 +45,35 @@ def store(
         items=len(data.items),
         interactions=data.matrix.nnz,
         source_rows=data.source_rows,
-        settings=job.recorded_settings,
+        settings=job.settings.without_sql(),
         choices=scorer.choices,
         training=how,
         metrics=metrics,
         intervals=intervals,
-        artifact=job.artifacts.new_place(number),
+        artifact=place,
         digests=digests,
     )
     description = version.model_dump(mode="json", include={"version", "created_at", "settings", "training", "metrics"})
     try:
-        Artifact(version.artifact).write_scorer(scorer, description | {"written_by": release("ease-pipeline")})
+        Artifact(place).write_scorer(scorer, description | {"written_by": release("ease-pipeline")})
     except BaseException:
         with suppress(StorageError):  # a full disk needs its space back now
-            job.artifacts.folder.remove([version.artifact_name])
+            Artifact(place).remove()
         raise
     return version
 
 
 def refreshed_version(job: Job, rules: Rules, verdict: Verdict, dry_run: bool) -> Version:
     """The live version again, under a new number and today's rules."""
-    live = job.registry.require_live()
+    live, sections = job.registry.require_live(), ("publish", "catalog")
+    sql = {name: digest for name, digest in live.digests.sql.items() if not name.startswith(sections)}
+    sql |= {name: digest for name, digest in job.settings.sql_digests().items() if name.startswith(sections)}
     changes = {
         "version": job.registry.next_number,
         "status": "rejected" if not verdict.passed else "withheld" if dry_run else "published",
         "created_at": datetime.now(UTC),
-        "settings": live.settings | {name: job.recorded_settings[name] for name in ("publish", "catalog")},
-        "digests": live.digests.model_copy(
-            update={"rules": rules.digest, "gate": gate_digest(job), "queries": queries_digest(job.settings)}
-        ),
+        "settings": live.settings | {name: job.settings.without_sql()[name] for name in sections},
+        "digests": live.digests.model_copy(update={"rules": rules.digest, "gate": gate_digest(job), "sql": sql}),
     }
     return live.model_copy(update=changes)
 

@@ -2,19 +2,22 @@
 
 import logging
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import asdict, replace
+from itertools import takewhile
 
 from ease_pipeline.core.errors import StorageError
-from ease_pipeline.data.store.sync import Extraction
 from ease_pipeline.gate.check import Check, failures
+from ease_pipeline.gate.checks.sizes import check_freshness
 from ease_pipeline.gate.screening import ROLLED_BACK
 from ease_pipeline.publishing.grants import grant_reader
 from ease_pipeline.registry.versions import Version
 from ease_pipeline.report.content import Report, read_report
 from ease_pipeline.report.page import save_page
+from ease_pipeline.runs.alerts import send_warnings
 from ease_pipeline.runs.job import Job
 from ease_pipeline.runs.outcomes import RunOutcome, RunStatus
 from ease_pipeline.runs.runner import Cost
+from ease_pipeline.stages.preparing import Inputs
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +56,18 @@ def _log(checks: list[Check]) -> None:
         log.info("Not checked: %s. %s", ", ".join(names), reason)
 
 
+def announce_warnings(job: Job) -> None:
+    """Tell the webhook of each warning once, and again only if it has gone away in between."""
+    with job.database.transaction() as transaction:
+        standing = {row["name"]: row["detail"] for row in transaction.rows("standing_warnings")}
+        sent = set(transaction.run("sent_warnings").scalars())
+    new = [detail for name, detail in standing.items() if name not in sent]
+    known = set(standing) if new and send_warnings(job.command, job.registry.live_number, new) else sent & set(standing)
+    if known != sent:
+        with job.lock.transaction() as transaction:
+            transaction.run("record_sent_warnings", names=sorted(known))
+
+
 def record_refresh(job: Job, version: Version, cost: Cost) -> None:
     """For one that a held night made on its way. It confirms nothing of the model."""
     with job.lock.transaction() as transaction:
@@ -61,15 +76,29 @@ def record_refresh(job: Job, version: Version, cost: Cost) -> None:
         )
 
 
+def source_freshness(job: Job, inputs: Inputs) -> Check:
+    """Rows that have no times are as old as the first version that was trained on just these."""
+    if inputs.data.clock is not None:
+        return check_freshness(inputs.data.clock, inputs.extraction.now, job.settings.gate)
+    now = job.registry.now
+    same = takewhile(lambda version: version.digests.data == inputs.digests.data, reversed(job.registry.versions))
+    since = min((version.trained_at for version in same), default=now)
+    return check_freshness(since.timestamp(), now.timestamp(), job.settings.gate)
+
+
 def report(
-    job: Job, status: RunStatus, version: Version, checks: list[Check], extraction: Extraction | None, cost: Cost
+    job: Job, status: RunStatus, version: Version, checks: list[Check], inputs: Inputs | None, cost: Cost
 ) -> tuple[RunOutcome, Report]:
     headline = _headline(job, status, version)
     detail = "\n".join(filter(None, [_explanation(headline, version, checks), job.waiting]))
     with job.lock.transaction() as transaction:
         grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)
         run = job.record(transaction, status, version.version, detail, cost)
+        if inputs and job.command == "run":
+            transaction.run("record_freshness", check=asdict(source_freshness(job, inputs)))
     _log(checks)
+    if job.command != "dry-run":
+        announce_warnings(job)
     with job.database.transaction() as transaction:
         content = read_report(
             transaction, job.addresses.source, job.settings, job.registry, status, version, checks, job.waiting
@@ -79,6 +108,7 @@ def report(
     except StorageError as error:
         page = None
         log.warning("The report was not saved. %s", error)
+    extraction = inputs.extraction if inputs else None
     return RunOutcome(
         status, detail, version, job.registry.live_number, checks, extraction, page, cost.seconds
     ), content

@@ -1,40 +1,23 @@
-"""Clearing away what is no longer needed, and what must not be kept."""
+"""Clearing away what is no longer needed."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
-from ease_pipeline.core.errors import DamagedFileError, EaseError
-from ease_pipeline.core.redaction import HIDDEN, redacted_message, redacted_settings
+from ease_pipeline.core.errors import DiskFullError, EaseError
 from ease_pipeline.publishing.switch import expire
 from ease_pipeline.publishing.tables import TABLES
-from ease_pipeline.registry.artifact_store import remove_artifacts
 from ease_pipeline.registry.history import remembered
 from ease_pipeline.registry.versions import Registry
 from ease_pipeline.runs.job import Job
 
 log = logging.getLogger(__name__)
 
+Result = TypeVar("Result")
+
 BLOCKERS_NAMED = 3
-
-
-def redact_records(job: Job) -> Job:
-    """Take erased ids and passwords out of recorded errors and settings, also those that an earlier release wrote."""
-    erased = job.registry.erased
-    with job.lock.transaction() as transaction:
-        for run in transaction.rows("failed_runs"):
-            if (detail := redacted_message(run["detail"], erased)) != run["detail"]:
-                transaction.run("rewrite_run", run=run["run"], detail=detail)
-        for version in job.registry.versions:
-            if (settings := redacted_settings(version.settings, erased)) != version.settings:
-                transaction.run("rewrite_settings", version=version.version, settings=settings)
-        job = replace(job, registry=Registry.read(transaction, job.database.schema))
-    for version in job.registry.kept:
-        if HIDDEN in str(version.settings) and job.artifacts.owns(version):
-            with suppress(DamagedFileError):
-                artifact = job.artifacts.open(version)
-                artifact.describe_anew({"settings": redacted_settings(artifact.manifest["settings"], erased)})
-    return job
 
 
 def _warn_of_blocked_vacuum(job: Job) -> None:
@@ -48,6 +31,15 @@ def _warn_of_blocked_vacuum(job: Job) -> None:
         )
 
 
+def has_room_to_free(job: Job) -> bool:
+    """Whether there are rows to remove before a run writes more, as after a full disk or a lower store.keep."""
+    if not job.registry.is_installed:
+        return False
+    with job.database.transaction() as transaction:
+        has_leftovers = transaction.value("has_leftovers", version=job.registry.next_number)
+    return bool(has_leftovers or job.registry.surplus(job.settings.store.keep))
+
+
 def tidy(job: Job, vacuum: bool) -> Job:
     """Retire old versions, and clear away what dead runs left. A failure here costs no night: the next run tidies."""
     try:
@@ -55,16 +47,50 @@ def tidy(job: Job, vacuum: bool) -> Job:
             surplus = job.registry.surplus(job.settings.store.keep)
             expire(transaction, surplus)
             transaction.run("delete_lists", versions=[job.registry.next_number])
-            tidied = replace(job, registry=Registry.read(transaction, job.database.schema))
+            tidied = replace(job, registry=Registry.read(transaction, job.database))
             transaction.run("drop_profiles", remembered=[version.version for version in remembered(tidied.registry)])
-            unused = tidied.artifacts.unused()
+            unused = tidied.artifacts.unused(transaction)
         job = tidied
-        remove_artifacts(unused)
-        job = redact_records(job)
+        for artifact in unused:
+            artifact.remove()
+        job.saved_sql.update()
         if vacuum or surplus:
-            job.database.vacuum(*TABLES, "live_version")
+            job.database.vacuum(*TABLES, "live_version", "version_records", "installation")
         if surplus:
             _warn_of_blocked_vacuum(job)
     except EaseError as error:
         log.warning("Old versions were not cleared away. %s", error)
     return job
+
+
+def _keep_spare_room(job: Job) -> None:
+    """Set the reserve aside again, but only if as much remains free after that."""
+    with job.database.transaction() as transaction:
+        if transaction.value("has_spare_room"):
+            return
+    with job.lock.transaction() as transaction:
+        for step in ("empty", "fill", "fill", "empty", "fill"):  # A failure leaves it empty.
+            transaction.run(f"{step}_spare_room")
+
+
+def make_room(job: Job) -> Job:
+    """As `tidy`, but it works on a full disk too."""
+    with job.lock.transaction() as transaction:
+        transaction.run("empty_spare_room")
+    return tidy(job, vacuum=True)
+
+
+def clear_up(job: Job) -> Job:
+    """After a new version."""
+    job = tidy(job, vacuum=True)
+    with suppress(EaseError):
+        _keep_spare_room(job)
+    return job
+
+
+def even_on_a_full_disk(job: Job, work: Callable[[], Result]) -> Result:
+    try:
+        return work()
+    except DiskFullError:
+        make_room(job)
+        return work()

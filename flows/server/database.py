@@ -22,9 +22,8 @@ class _WritersQueue(AioSqliteConfiguration):
 
 def configure_database(is_short_lived: bool) -> None:
     server = get_current_settings().server
-    url = server.database.connection_url
-    if url and url.get_secret_value().startswith("sqlite"):
-        set_database_config(_WritersQueue(connection_url=url.get_secret_value()))
+    assert server.database.connection_url is not None
+    set_database_config(_WritersQueue(connection_url=server.database.connection_url.get_secret_value()))
     if is_short_lived and "flow_runs" in server.services.db_vacuum.enabled_vacuum_types:
         # By itself only a lasting server removes old runs, and under cron there never is one.
         perpetual_service(enabled_getter=lambda: True, run_in_ephemeral=True)(schedule_vacuum_tasks)

@@ -21,22 +21,23 @@ from websockets.exceptions import WebSocketException
 
 from ease_pipeline.core.errors import EaseError, UsageError, storage_errors
 from ease_pipeline.flows.server.empty_database import keep_as_template, start_from_template
+from ease_pipeline.flows.server.environment import (
+    CLIENT_LOGIN,
+    DATABASE_FILE,
+    LOG_FILE,
+    LOGIN_FILE,
+    choose_login,
+    prefect_folder,
+    server_environment,
+)
 
 API_VARIABLE = "PREFECT_API_URL"
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 180
-HISTORY_DAYS = 90
 CLIENT_DEFAULTS = {
     "DO_NOT_TRACK": "1",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_CLIENT_MAX_RETRIES": "3",
-}
-# By itself the server writes each task state in a transaction of its own, on the cores that training needs.
-SERVER_DEFAULTS = {
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
-    "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
-    "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": str(HISTORY_DAYS * 86_400),
 }
 
 
@@ -57,8 +58,7 @@ def prefect_fault(error: BaseException | None) -> BaseException | None:
 def keep_prefect_files_in(home: Path) -> None:
     """For a command that imports Prefect but needs no server. The account may have no home folder."""
     with suppress(OSError):
-        (home / "prefect").mkdir(parents=True, exist_ok=True)
-        os.environ.setdefault("PREFECT_HOME", str(home / "prefect"))
+        os.environ.setdefault("PREFECT_HOME", str(prefect_folder(home)))
 
 
 def _bypass_proxies(api: str) -> None:
@@ -66,6 +66,17 @@ def _bypass_proxies(api: str) -> None:
     proxies = getproxies_environment()
     if (host := urlsplit(api).hostname) and proxies.keys() - {"no"} and proxies.get("no") != "*":
         os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, [proxies.get("no"), host]))
+
+
+def _point_at(stack: ExitStack, api: str, login: str) -> None:
+    """Send Prefect's clients to a server of ours, until the stack is closed."""
+    _bypass_proxies(api)
+    for name, value in ((API_VARIABLE, api), (CLIENT_LOGIN, login)):
+        if name in os.environ:
+            stack.callback(os.environ.update, {name: os.environ[name]})
+        else:
+            stack.callback(os.environ.pop, name, None)
+        os.environ[name] = value
 
 
 def _answers(api: str, timeout: float) -> bool:
@@ -84,17 +95,9 @@ def _launch(stack: ExitStack, folder: Path, host: str, port: int, with_ui: bool)
         raise UsageError(
             f"Cannot listen on {host}:{port}: {error.strerror}.\nChoose another --port, or set {API_VARIABLE}."
         ) from None
-    with listener, (folder / "server.log").open("ab" if not with_ui else "wb") as log:
+    with listener, (folder / LOG_FILE).open("ab") as log:
         api = f"http://{LOOPBACK if host == '0.0.0.0' else host}:{listener.getsockname()[1]}/api"
-        _bypass_proxies(api)
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("EASE_")} | {
-            "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-            "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
-            "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",  # it would import every Prefect plug-in
-            "PREFECT_SERVER_UI_API_URL": "/api",
-            "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
-            "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui"),
-        }
+        _point_at(stack, api, login := choose_login(folder))
         process = subprocess.Popen(
             [
                 sys.executable,
@@ -105,7 +108,8 @@ def _launch(stack: ExitStack, folder: Path, host: str, port: int, with_ui: bool)
                 "ui" if with_ui else "api",
                 host,
             ],
-            env=SERVER_DEFAULTS | environment,
+            env=server_environment(folder, login),
+            cwd=folder,
             pass_fds=[listener.fileno()],
             stdin=subprocess.PIPE,
             stdout=log,
@@ -121,60 +125,54 @@ def _await(api: str, process: subprocess.Popen[bytes], folder: Path) -> None:
     while not _answers(api, timeout=2):
         if process.poll() is not None or time.monotonic() > deadline:
             raise EaseError(
-                f"The local Prefect server did not start. {folder / 'server.log'} says why.\n"
+                f"The local Prefect server did not start. {folder / LOG_FILE} says why.\n"
                 f"{folder} holds only the UI's history, and can be deleted."
             )
         time.sleep(0.1)
 
 
-def _served_api(folder: Path) -> str | None:
-    """`ease serve` holds this lock while it lives, so a stale address is never used."""
+def _join_served(stack: ExitStack, folder: Path) -> bool:
+    """Use the server of a running `ease serve`, which holds this lock so that a stale address is never used."""
     try:
         with FileLock(folder / "serve.lock", timeout=0):
-            return None
+            return False
     except Timeout:
         with suppress(FileNotFoundError):
-            return (folder / "serve.url").read_text()
-    return None
+            _point_at(stack, (folder / "serve.url").read_text(), (folder / LOGIN_FILE).read_text().strip())
+            return True
+    return False
 
 
-def running_server(home: Path) -> str | None:
-    """Points the environment at the team's server, or at that of a running `ease serve`. It starts none."""
-    with suppress(OSError):
-        if (
-            not os.environ.get(API_VARIABLE)
-            and (home / "prefect").exists()
-            and (served := _served_api(home / "prefect"))
-        ):
-            _bypass_proxies(served)
-            os.environ[API_VARIABLE] = served
-    api = os.environ.get(API_VARIABLE)
-    return api if api and _answers(api, timeout=2) else None
+@contextmanager
+def running_server(home: Path) -> Iterator[bool]:
+    """Point the environment at the team's server, or at that of `ease serve`, and yield whether it answers."""
+    with ExitStack() as stack:
+        if not os.environ.get(API_VARIABLE) and (home / "prefect").exists():
+            with suppress(OSError):
+                _join_served(stack, home / "prefect")
+        api = os.environ.get(API_VARIABLE)
+        yield bool(api and _answers(api, timeout=2))
 
 
 def _use_local(stack: ExitStack, folder: Path, ui: tuple[str, int] | None) -> Future[None] | None:
-    folder.mkdir(parents=True, exist_ok=True)
     os.environ["PREFECT_HOME"] = str(folder)
     starting = FileLock(folder / "start.lock", thread_local=False)  # two first starts would both migrate its database
     stack.enter_context(starting)
-    if api := _served_api(folder):
-        _bypass_proxies(api)
-        os.environ[API_VARIABLE] = api
+    if _join_served(stack, folder):
         starting.release()
         return None
     background = stack.enter_context(ThreadPoolExecutor(1))
-    is_new = start_from_template(folder / "prefect.db")
+    is_new = start_from_template(folder / DATABASE_FILE)
     api, process = _launch(stack, folder, *(ui or (LOOPBACK, 0)), with_ui=ui is not None)
-    os.environ[API_VARIABLE] = api
     if ui:
         (folder / "serve.url").write_text(api)
         stack.enter_context(FileLock(folder / "serve.lock"))
 
     def come_up() -> None:
         """In the background, so that a second command never waits for this one's work."""
-        _await(os.environ[API_VARIABLE], process, folder)
+        _await(api, process, folder)
         if is_new:
-            keep_as_template(folder / "prefect.db")
+            keep_as_template(folder / DATABASE_FILE)
         starting.release()
 
     return background.submit(come_up)
@@ -195,7 +193,6 @@ def prefect_server(home: Path, ui: tuple[str, int] | None = None) -> Iterator[Fu
         yield None
         return
     with ExitStack() as stack:
-        stack.callback(os.environ.pop, API_VARIABLE, None)
         with storage_errors(home / "prefect"):
-            starting = _use_local(stack, home / "prefect", ui)
+            starting = _use_local(stack, prefect_folder(home), ui)
         yield starting

@@ -1,6 +1,7 @@
-"""Only the server's own pages may use it from a browser. Programs send no Origin, and need no token."""
+"""The server answers only under its own names, and in a browser only to its own pages. Its login comes on top."""
 
 import ipaddress
+import re
 import socket
 from collections.abc import Collection
 from urllib.parse import urlsplit
@@ -24,12 +25,15 @@ class OwnPagesOnly:
     def __init__(self, app: ASGIApp, host: str, listed: Collection[str]) -> None:
         self._app, self._listed = app, listed
         self._names = {"localhost", host.lower(), socket.gethostname().lower()}
+        self._names |= {urlsplit(origin).hostname or "" for origin in listed}
 
-    def _allows(self, origin: str, host: str) -> bool:
-        """Anybody can point a name of their own at this machine, so an unknown name is not enough."""
-        page = urlsplit(origin)
-        is_this_machine = page.hostname in self._names or _is_address(page.hostname or "")
-        return origin in self._listed or "*" in self._listed or (page.netloc == host and is_this_machine)
+    def _allows(self, origin: str | None, host: str) -> bool:
+        """Anybody can point a name of their own at this machine, so the name must be one that we know."""
+        if origin in self._listed or "*" in self._listed:
+            return True
+        name = re.sub(r":\d+$", "", host.lower()).strip("[]")
+        is_same_origin = origin is None or origin.partition("://")[2] == host
+        return is_same_origin and (name in self._names or _is_address(name))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def unframed(message: Message) -> None:
@@ -38,10 +42,10 @@ class OwnPagesOnly:
             await send(message)
 
         headers = Headers(raw=scope.get("headers", []))
-        if "origin" not in headers or self._allows(headers["origin"], headers.get("host", "")):
+        if scope["type"] == "lifespan" or self._allows(headers.get("origin"), headers.get("host", "")):
             await self._app(scope, receive, unframed)
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close"})
         else:
-            refusal = f"This page is not the server's own. If it should be allowed, list its origin in {VARIABLE}."
+            refusal = f"This name or page is not the server's own. To allow it, list its origin in {VARIABLE}."
             await PlainTextResponse(refusal, 403)(scope, receive, send)

@@ -7,7 +7,6 @@ import sys
 import threading
 import time
 
-from ease_pipeline.core.start_up import collect_garbage_less_often
 from ease_pipeline.flows.server.origins import VARIABLE, OwnPagesOnly
 
 GRACE_SECONDS = 4
@@ -23,7 +22,6 @@ def _exit_with_parent() -> None:
 
 def main(descriptor: int, with_ui: bool, host: str) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    collect_garbage_less_often()
     listed = [origin.strip() for origin in os.environ.setdefault(VARIABLE, "").split(",") if origin.strip()]
     import uvicorn
     from prefect.server.api.server import create_app

@@ -37,11 +37,71 @@ SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = :name);
 SELECT proname FROM pg_proc JOIN pg_namespace ON pg_namespace.oid = pronamespace
 WHERE nspname = :name AND proname = ANY (:functions);
 
--- name: open_functions
--- Those of ours that everybody may call, and whether that is only because no grant was ever recorded.
-SELECT proname AS name, CAST(CAST(pg_proc.oid AS regprocedure) AS text) AS signature, proacl IS NULL AS is_default
-FROM pg_proc JOIN pg_namespace ON pg_namespace.oid = pronamespace
-WHERE nspname = :name AND proname = ANY (:functions) AND has_function_privilege('public', pg_proc.oid, 'EXECUTE');
+-- name: grants
+-- Each object of a schema, with each privilege on it that a role other than its owner has. A grant is a default if
+-- Postgres would make it on a new object of that kind.
+WITH objects (kind, code, oid, name, quoted, owner, acl) AS (
+    SELECT CASE relkind WHEN 'S' THEN 'SEQUENCE' ELSE 'TABLE' END, CASE relkind WHEN 'S' THEN 'S' ELSE 'r' END,
+           oid, relname, CAST(CAST(oid AS regclass) AS text), relowner, relacl
+    FROM pg_class WHERE relnamespace = to_regnamespace(:schema) AND relkind IN ('r', 'v', 'S')
+    UNION ALL
+    SELECT 'FUNCTION', 'f', oid, proname, CAST(CAST(oid AS regprocedure) AS text), proowner, proacl
+    FROM pg_proc WHERE pronamespace = to_regnamespace(:schema)
+    UNION ALL
+    SELECT 'SCHEMA', 'n', oid, nspname, quote_ident(nspname), nspowner, nspacl
+    FROM pg_namespace WHERE oid = to_regnamespace(:schema)
+)
+SELECT kind, name, quoted, acl IS NULL AS was_never_set, privilege_type AS privilege,
+       CASE grantee WHEN 0 THEN 'PUBLIC' ELSE CAST(CAST(grantee AS regrole) AS text) END AS role,
+       (code = 'f' AND grantee = 0) OR EXISTS (
+           SELECT FROM pg_default_acl, aclexplode(defaclacl) AS usual
+           WHERE defaclrole = owner AND defaclnamespace IN (0, to_regnamespace(:schema)) AND CAST(defaclobjtype AS text) = code
+             AND (usual.grantee, usual.privilege_type) = (granted.grantee, granted.privilege_type)
+       ) AS is_default
+FROM objects
+LEFT JOIN aclexplode(coalesce(acl, CASE code WHEN 'f' THEN acldefault('f', owner) END)) AS granted ON grantee <> owner;
+
+-- name: published_columns
+-- Each column of a schema's tables that a publication covers. NULL stands for the schema that new tables go to.
+SELECT quote_ident(schemaname), quote_ident(tablename), quote_ident(attname),
+       format_type(atttypid, atttypmod) || coalesce(' DEFAULT ' || pg_get_expr(adbin, adrelid), ''),
+       coalesce(attnum = ANY (conkey), false), pubname::text
+FROM pg_publication_tables
+JOIN pg_namespace ON nspname = schemaname
+JOIN pg_class ON relnamespace = pg_namespace.oid AND relname = tablename
+JOIN pg_attribute ON attrelid = pg_class.oid AND attnum > 0 AND NOT attisdropped
+LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
+LEFT JOIN pg_constraint ON conrelid = attrelid AND contype = 'p'
+WHERE schemaname = coalesce(%s, current_schema())
+ORDER BY tablename, attnum;
+
+-- name: foreign_tables_read
+-- The postgres_fdw tables that this transaction has read, if their server lets row-level security hide rows silently.
+SELECT CAST(CAST(ftrelid AS regclass) AS text) AS name, quote_ident(srvname) AS server,
+       coalesce((SELECT option_value FROM pg_options_to_table(ftoptions) WHERE option_name = 'schema_name'), nspname::text) AS far_schema,
+       coalesce((SELECT option_value FROM pg_options_to_table(ftoptions) WHERE option_name = 'table_name'), relname::text) AS far_table,
+       coalesce(option_value, '') AS options
+FROM pg_foreign_table
+JOIN pg_class ON pg_class.oid = ftrelid
+JOIN pg_namespace ON pg_namespace.oid = relnamespace
+JOIN pg_foreign_server ON pg_foreign_server.oid = ftserver
+JOIN pg_foreign_data_wrapper ON pg_foreign_data_wrapper.oid = srvfdw
+JOIN pg_proc ON pg_proc.oid = fdwhandler AND proname = 'postgres_fdw_handler'
+LEFT JOIN pg_options_to_table(srvoptions) ON option_name = 'options'
+WHERE ftrelid IN (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid())
+  AND coalesce(option_value, '') !~* 'row[_-]security=(off|false|no|0)';
+
+-- name: look_at_far_catalog
+-- In a transaction that is rolled back. The placeholder is a foreign server's quoted name.
+CREATE FOREIGN TABLE pg_temp.far_tables (relname name, relnamespace oid, relkind "char", relrowsecurity boolean)
+SERVER {server} OPTIONS (schema_name 'pg_catalog', table_name 'pg_class');
+CREATE FOREIGN TABLE pg_temp.far_schemas (oid oid, nspname name)
+SERVER {server} OPTIONS (schema_name 'pg_catalog', table_name 'pg_namespace');
+
+-- name: far_table_has_no_policy
+-- A view could read any table, so only a stored one is known to hide nothing.
+SELECT FROM pg_temp.far_tables JOIN pg_temp.far_schemas ON far_schemas.oid = relnamespace
+WHERE nspname = %s AND relname = %s AND relkind IN ('r', 'p', 'm') AND NOT relrowsecurity;
 
 -- name: this_database
 -- A dump changes the first of these, or the cluster. A failover changes only the second.
@@ -53,7 +113,7 @@ FROM pg_database WHERE datname = current_database();
 -- Set by initdb, and shared by physical replicas.
 SELECT CAST(system_identifier AS text) FROM pg_control_system();
 
--- name: other_installations
+-- name: installed_schemas
 -- The schemas of ours in this database whose records this role may read.
 SELECT CAST(nspname AS text) FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
 WHERE relname IN ('ease_schema_version', 'version_records', 'erased_users')

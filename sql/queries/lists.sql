@@ -9,6 +9,11 @@ WITH users AS (DELETE FROM user_lists WHERE version = ANY (:versions)),
      scoring AS (DELETE FROM version_scoring WHERE version = ANY (:versions))
 DELETE FROM popular_lists WHERE version = ANY (:versions);
 
+-- name: has_leftovers
+-- Whether a run that died has copied rows under this number.
+SELECT EXISTS (SELECT FROM user_lists WHERE version = :version) OR EXISTS (SELECT FROM item_lists WHERE version = :version)
+    OR EXISTS (SELECT FROM user_histories WHERE version = :version) OR EXISTS (SELECT FROM item_weights WHERE version = :version);
+
 -- name: delete_users
 -- Returns the ids that had a list.
 WITH deleted AS (
@@ -41,7 +46,7 @@ WHERE version = :version AND user_id = ANY (:users) AND cardinality(item_ids) > 
 
 -- name: popular_with_similar
 -- The most popular items, each beside its most similar ones.
-SELECT CAST(popular.item_id AS text), coalesce(CAST(l.item_ids[1 : 5] AS text[]), '{}') AS similar
+SELECT CAST(popular.item_id AS text), coalesce(CAST(l.item_ids[1 : least(l.shown, 5)] AS text[]), '{}') AS similar
 FROM popular_lists AS p CROSS JOIN unnest(p.item_ids[1 : 30]) WITH ORDINALITY AS popular (item_id, rank)
 LEFT JOIN item_lists AS l ON l.version = p.version AND l.item_id = popular.item_id
 WHERE p.version = :version
@@ -89,3 +94,15 @@ CREATE INDEX IF NOT EXISTS {table}_{suffix} ON {table} (version, ({expression}))
 -- name: boosts
 -- Those that a version was published with, unless they are 1.
 SELECT CAST(item_id AS text), boost FROM item_factors WHERE version = :version AND boost <> 1;
+
+-- name: has_spare_room
+-- A crash of the server empties it too.
+SELECT EXISTS (SELECT FROM spare_room);
+
+-- name: fill_spare_room
+-- A page holds 22 of these rows.
+INSERT INTO spare_room SELECT 0 FROM generate_series(1, 22 * 256);
+
+-- name: empty_spare_room
+-- This returns its pages to the file system, and no reader uses it.
+TRUNCATE spare_room;

@@ -1,7 +1,16 @@
 -- name: installation
--- This schema's identity, its id types and its live version. The JSON has the columns that older revisions lack.
-SELECT id, user_type, item_type, version AS live, is_held, now(), to_jsonb(installation) AS whole
+-- The fields of the registry that describe the schema as a whole.
+SELECT left(CAST(id AS text), 8) AS identity, user_type, item_type, version AS live_number, is_held, now(), inherited,
+       adopted, comparisons, pinned
 FROM installation CROSS JOIN live_version;
+
+-- name: id_types
+-- Every revision of the schema has these.
+SELECT user_type, item_type FROM installation;
+
+-- name: home
+-- The schema's identity, where it is valid, and whether unknown artifacts in its folders may be cleared out.
+SELECT id, home, may_clear_folders FROM installation;
 
 -- name: record_home
 -- Where this identity is valid.
@@ -9,11 +18,25 @@ UPDATE installation SET home = CAST(:home AS jsonb);
 
 -- name: take_new_identity
 -- In a copy of the database, so that it leaves the original's files alone.
-UPDATE installation SET id = :id, inherited = inherited || adopted || left(CAST(id AS text), 8), adopted = '{}';
+UPDATE installation
+SET id = :id, inherited = inherited || adopted || left(CAST(id AS text), 8), adopted = '{}', may_clear_folders = :may_clear;
 
 -- name: adopt_files
--- The original is gone.
-UPDATE installation SET adopted = adopted || inherited, inherited = '{}';
+-- The operator says that no other database uses them.
+UPDATE installation SET adopted = adopted || inherited, inherited = '{}', may_clear_folders = true;
+
+-- name: mark_folders_cleared
+-- From now on, an unknown artifact is a sign of another database.
+UPDATE installation SET may_clear_folders = false;
+
+-- name: begin_artifact
+-- The next run removes what a killed one left, so a short memory is enough.
+UPDATE installation SET begun_artifacts = (CAST(:name AS text) || begun_artifacts)[1 : 20];
+
+-- name: recorded_artifacts
+-- The names of these versions' artifacts, and of those that were begun lately.
+SELECT regexp_replace(artifact, '.*/', '') FROM version_records WHERE version = ANY (:versions)
+UNION ALL SELECT unnest(begun_artifacts) FROM installation;
 
 -- name: record_comparisons
 -- The functions that compare ids are replaced in the same transaction.
@@ -21,14 +44,33 @@ UPDATE installation SET comparisons = CAST(:comparisons AS jsonb);
 
 -- name: record_installation
 -- Once, after the first migration.
-INSERT INTO installation (user_type, item_type) VALUES (:user_type, :item_type);
+INSERT INTO installation (id, user_type, item_type) VALUES (:id, :user_type, :item_type);
 
--- name: versions
--- Oldest first.
+-- name: recent_versions
+-- Those that a run may need, oldest first. Each branch has an index, so the cost does not grow with the history.
 SELECT version, status, created_at, trained_at, trained_as, is_kept, has_lists, was_promoted, was_rolled_back,
        predates_erasure, users, items, interactions, source_rows, settings, choices, training, metrics, intervals,
        artifact, digests
-FROM version_records ORDER BY version;
+FROM version_records
+WHERE version = ANY (ARRAY(
+    SELECT version FROM version_records WHERE is_kept OR profile IS NOT NULL
+    UNION (SELECT version FROM version_records WHERE trained_as = version ORDER BY version DESC LIMIT :trainings)
+    UNION SELECT max(version) FROM version_records
+))
+ORDER BY version;
+
+-- name: version_summaries
+-- For `ease versions` and `ease status`, as JSON. NULL asks for all of them.
+SELECT to_jsonb(summary) FROM (
+    SELECT version, status, to_char(created_at, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"') AS created_at, trained_as, is_kept,
+           was_promoted, was_rolled_back, users, items, interactions,
+           source_rows, choices, training, metrics, artifact, is_live,
+           version = ANY ((SELECT pinned FROM installation)::integer[]) AS is_pinned,
+           ARRAY(SELECT name FROM check_records AS c WHERE c.version = v.version AND outcome = 'failed' ORDER BY position) AS failed_checks
+    FROM model_versions AS v
+    WHERE version BETWEEN coalesce(CAST(:version AS integer), 0) AND coalesce(CAST(:version AS integer), 2147483647)
+) AS summary
+ORDER BY version;
 
 -- name: profiles
 -- They are large, and only the gate and an erasure need them.
@@ -36,7 +78,7 @@ SELECT version, profile FROM version_records WHERE version = ANY (:versions) AND
 
 -- name: drop_profiles
 -- Of expired versions, apart from those that the gate remembers.
-UPDATE version_records SET profile = NULL WHERE NOT is_kept AND profile IS NOT NULL AND version <> ALL (:remembered);
+UPDATE version_records SET profile = NULL WHERE profile IS NOT NULL AND NOT is_kept AND version <> ALL (:remembered);
 
 -- name: checks_of
 -- One version's checks.
@@ -90,8 +132,29 @@ SELECT status, version, finished_at, detail FROM run_records WHERE command = 'ru
 
 -- name: last_confirmation
 -- When a run last found the live version current, or a person chose one.
-SELECT max(finished_at) FROM run_records
-WHERE (command = 'run' AND status IN ('published', 'unchanged')) OR (command IN ('promote', 'rollback') AND status = 'published');
+SELECT finished_at FROM run_records
+WHERE (command = 'run' AND status IN ('published', 'unchanged')) OR (command IN ('promote', 'rollback') AND status = 'published')
+ORDER BY run DESC LIMIT 1;
+
+-- name: record_freshness
+-- What a run found of the age of the source's rows.
+UPDATE installation SET freshness = CAST(:check AS jsonb);
+
+-- name: standing_warnings
+-- The live version's warnings, with the source's freshness as the last run found it.
+SELECT name, outcome, value, limit_value AS limit, detail FROM check_records
+WHERE version = (SELECT version FROM live_version) AND outcome = 'warned' AND name <> 'fresh_source'
+UNION ALL
+SELECT found.* FROM installation, jsonb_to_record(freshness) AS found (name text, outcome text, value float8, "limit" float8, detail text)
+WHERE outcome = 'warned';
+
+-- name: sent_warnings
+-- The names of the standing warnings that the webhook has been told of.
+SELECT unnest(sent_warnings) FROM installation;
+
+-- name: record_sent_warnings
+-- All of them.
+UPDATE installation SET sent_warnings = CAST(:names AS text[]);
 
 -- name: switches
 -- The commands that made a version live, newest first.
@@ -112,8 +175,9 @@ VALUES (:settings, :clock, CAST(:choices AS jsonb), :detail);
 INSERT INTO live_metric_records (version, users, metrics) VALUES (:version, :users, CAST(:metrics AS jsonb));
 
 -- name: live_metric_series
--- The latest point for each version.
-SELECT DISTINCT ON (version) version, measured_at, users, metrics FROM live_metric_records ORDER BY version, measured_at DESC;
+-- The latest point for each of the latest versions, newest first.
+SELECT DISTINCT ON (version) version, measured_at, users, metrics FROM live_metric_records
+ORDER BY version DESC, measured_at DESC LIMIT :count;
 
 -- name: erased_users
 -- Digests of their ids.
@@ -124,8 +188,12 @@ SELECT id_digest FROM erased_users;
 INSERT INTO erased_users (id_digest) SELECT unnest(CAST(:digests AS text[])) ON CONFLICT DO NOTHING;
 
 -- name: mark_erasure
--- The version's weights still carry the erased users' influence.
-UPDATE version_records SET predates_erasure = true, profile = CAST(:profile AS jsonb) WHERE version = :version;
+-- These versions' weights still carry the erased users' influence.
+UPDATE version_records SET predates_erasure = true WHERE is_kept OR profile IS NOT NULL;
+
+-- name: rewrite_profile
+-- After an erasure or an upgrade.
+UPDATE version_records SET profile = CAST(:profile AS jsonb) WHERE version = :version;
 
 -- name: failed_runs
 -- Their errors may quote any value of the source.
@@ -135,15 +203,18 @@ SELECT run, detail FROM run_records WHERE status = 'failed';
 -- Without a password, or an erased id.
 UPDATE run_records SET detail = :detail WHERE run = :run;
 
--- name: rewrite_settings
--- Likewise.
-UPDATE version_records SET settings = CAST(:settings AS jsonb) WHERE version = :version;
-
 -- name: erasures_of_source
--- Another schema's erased users, if it has published these users. The placeholder is its quoted name.
-SELECT id_digest FROM {schema}.erased_users WHERE EXISTS (
-    SELECT FROM {schema}.version_records
-    WHERE settings -> 'source' @> CAST(%s AS jsonb) AND lower(settings -> 'source' ->> 'user') = lower(%s)
+-- One row with a schema's erased users, if it has published this source. The placeholder is its quoted name.
+-- That schema may belong to an earlier release, which recorded the query's text or else "(hidden)". A query that is
+-- unknown counts as the same, since that errs on the side of the erased users.
+SELECT ARRAY(SELECT id_digest FROM {schema}.erased_users) WHERE EXISTS (
+    SELECT FROM {schema}.version_records, LATERAL (SELECT settings -> 'source') AS recorded (source)
+    WHERE lower(source ->> 'user') = lower(%(user)s) AND (
+        source ->> 'table' = %(table)s
+        OR CAST(%(query)s AS text) IS NOT NULL
+           AND coalesce(digests -> 'sql' ->> 'source.query', encode(sha256(convert_to(source ->> 'query', 'UTF8')), 'hex'))
+               IN (%(query)s, encode(sha256('(hidden)'), 'hex'))
+    )
 );
 
 -- name: tuning_of

@@ -1,8 +1,11 @@
+import shutil
+
 import numpy as np
 import pytest
 
 from ease_pipeline.data.ids import Ids
-from tests.support.project import SHOP_COLUMNS, outcomes
+from ease_pipeline.registry.artifacts import Artifact
+from tests.support.project import LAYOUTS, SHOP_COLUMNS, outcomes
 from tests.support.reference import assert_published, table_of
 from tests.support.traces import traces
 
@@ -101,3 +104,46 @@ def test_a_password_in_the_users_own_sql_is_never_recorded(shop):
     shop.configure(source={"query": rows.replace("dblink(", "dblink('x' ").replace("hunter2", "hunter2@")})
     assert "hunter2" not in shop.ease("run", status=2).stderr
     assert not traces(shop, "hunter2")
+
+
+@pytest.mark.parametrize("query", ["SELECT *, 1 AS n FROM orders", "SELECT * FROM orders AS crypto_trades"])
+def test_no_word_of_a_query_keeps_a_new_schema_from_its_erasures(shop, query):
+    shop.configure(source={"table": None, "query": query})
+    shop.run()
+    shop.configure(publish={"schema": "second"})
+    shop.run()
+    assert "The schema ease publishes the same users" in shop.ease("forget", 1).stdout
+    shop.configure(publish={"schema": "third"})
+    assert shop.run()["users"] == 599
+    assert shop.column("SELECT settings #>> '{source,query}' FROM ease.model_versions") == ["(hidden)"]
+
+
+@pytest.mark.parametrize(("layout", "rows"), [("dual", "by_item"), ("user-knn", "known")])
+def test_a_model_that_holds_rows_loses_the_erased_ones(shop, layout, rows):
+    shop.configure(**LAYOUTS[layout])
+    shop.run()
+    shop.ease("forget", 5)
+    scorer = Artifact(shop.registry.live.artifact).read_scorer()
+    held = getattr(scorer.model, rows).toarray()
+    assert 5 not in scorer.data.users.values.to_pylist()
+    assert np.array_equal(held.T if layout == "dual" else held, scorer.data.matrix.toarray())
+    shop.configure(publish={"k": 99}, gate={"min_users": 1000})
+    assert shop.flow("refresh")["status"] == "published"
+
+
+@pytest.mark.parametrize("part", ["artifacts", "cache"])
+def test_files_on_another_machine_fail_an_erasure(shop_with_ann, part):
+    shop, folder = shop_with_ann, shop_with_ann.folder / ".ease" / part
+    elsewhere = folder.rename(shop.folder / "elsewhere")
+    failure = shop.ease("forget", GONE, "--purge", status=1).stderr
+    assert (str(folder) in failure, "on the machine that has them" in failure) == (True, True)
+    assert shop.column("SELECT DISTINCT source FROM ease.recommend(%s)", GONE) == ["popular"]
+    elsewhere.rename(folder)
+    shop.ease("forget", GONE)
+    assert not traces_of_ann(shop)
+
+    shutil.rmtree(folder)
+    shop.ease("forget", 6, status=1)
+    shop.ease("adopt")
+    shop.ease("forget", 6)
+    assert shop.json("forget", 7, "--purge")["purged_versions"] == [1, 2]

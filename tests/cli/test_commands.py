@@ -2,8 +2,6 @@ import json
 import logging
 import os
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -57,34 +55,15 @@ def test_help_imports_nothing_heavy(database):
     assert "rollback" in database.ease("--help").stdout
 
 
-@pytest.fixture
-def webhook(monkeypatch):
-    received = []
-
-    class Receiver(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(500)
-            self.end_headers()
-
-        def log_message(self, *arguments):
-            """It would print the path among the command's own lines."""
-
-    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("EASE_WEBHOOK_URL", f"http://127.0.0.1:{server.server_port}/secret-token")
-        yield received
-        server.shutdown()
-
-
 def test_the_webhook_hears_of_rejections_and_failures_only(shop, webhook, caplog):
     caplog.set_level(logging.INFO)
+    webhook.status = 500
     shop.run()
     shop.sql("DELETE FROM orders WHERE customer_id > 300")
     shop.run()
     shop.sql("DROP TABLE orders")
     complaints = shop.ease("run", status=2).stderr
-    assert [(each["status"], each["version"]) for each in webhook] == [("rejected", 2), ("failed", None)]
+    assert [(each["status"], each["version"]) for each in webhook.received] == [("rejected", 2), ("failed", None)]
     assert ("status 500" in complaints, "secret-token" in complaints + caplog.text) == (True, False)
 
 
@@ -106,7 +85,7 @@ def test_discord_and_google_chat_get_a_body_that_they_take(database, webhook, mo
     caplog.set_level(logging.DEBUG)
     with pytest.raises(UsageError), alerting("run"):
         raise UsageError("@everyone " + "long " * 2000)
-    [body] = webhook
+    [body] = webhook.received
     assert (body[key][:17], "@everyone" in body[key], "status" in body) == ("ease run failed: ", False, False)
     assert len(body[key]) <= {"content": 2000, "text": 4000}[key]
     assert "secret-token" not in caplog.text

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 
 import ease_pipeline
 from ease_pipeline.compute.machine import cgroup_free_bytes
+from tests.support.project import EASE, matrix
 
 LAYOUTS = {
     "0::/pod/box": {
@@ -87,3 +89,17 @@ kernels.in_threads(lambda _: numpy.ones((500, 500)) @ numpy.ones((500, 500)), ra
 print(len(taken))
 """
     assert 1 << 29 < int(subprocess.check_output([sys.executable, "-c", code])) < 1 << 30
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+@pytest.mark.parametrize("flag", matrix(["-v", "-d"], cut=["-v"]))
+def test_a_low_ulimit_is_named_and_the_advised_one_is_enough(shop, flag):
+    def run(kibibytes, status):
+        return shop.ease(
+            "run", status=status, command=["bash", "-c", f'ulimit {flag} {kibibytes}; exec "$@"', "-", *EASE]
+        )
+
+    advised = int(re.search(rf"`ulimit {flag}` allows.*\nRaise it to (\d+)", run(300_000, 2).stderr)[1])
+    refusal = run(advised // 2, 1).stderr
+    assert (f"`ulimit {flag}`" in refusal, "memory_limit" in refusal) == (True, False)
+    assert "Published version 1" in run(advised, 0).stdout

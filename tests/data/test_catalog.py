@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ease_pipeline.admin.lookups import explain
-from ease_pipeline.data.catalog import Catalog, word_neighbors, word_vectors
+from ease_pipeline.data.catalog import Catalog, word_neighbors, word_vectors, words_in
 from ease_pipeline.data.ids import Ids
 from tests.support.project import ADJUSTED, SHOP, matrix
 from tests.support.real_data import catalog_of
@@ -105,3 +105,10 @@ def test_amazon_beautys_new_items_find_their_category():
     share = (categories[~is_hidden][nearest] == categories[is_hidden, None]).mean()
     print(f"{share:.1%} share the category")
     assert share >= 0.35
+
+
+def test_a_long_text_gives_about_as_many_words_in_any_script():
+    chinese = "".join(map(chr, range(0x4E00, 0x4E00 + 2000)))
+    assert set(words_in(chinese)) == {*chinese[:500], *(chinese[at : at + 2] for at in range(499))}
+    assert len(words_in("a " * 2000)) == len(words_in("é " * 2000)) == 1000
+    assert len(words_in(f"é {chinese[:100]} " * 20)) <= 1000

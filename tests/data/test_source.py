@@ -5,6 +5,7 @@ from uuid import UUID
 import pytest
 
 from ease_pipeline.core.errors import DataError, UsageError
+from ease_pipeline.data.source.schema import enclosed
 from ease_pipeline.runs.job import open_job
 from ease_pipeline.stages import extracting
 from tests.support.data import entries
@@ -174,3 +175,21 @@ def test_the_users_sql_cannot_write(events, database):
     with pytest.raises(UsageError, match="read-only"):
         events(where="nextval('counter') > 0")
     assert database.value("SELECT is_called FROM counter") is False
+
+
+@pytest.mark.parametrize(
+    ("sql", "value"),
+    [
+        ("SELECT 1;\n-- " + "-" * 10_000 + "\n-- it's a note", 1),
+        ("SELECT 1; /* it's /* nested */ */ ;\r\n", 1),
+        ("SELECT 1 -- no semicolon; 'here", 1),
+        ("SELECT '; -- a';", "; -- a"),
+        ("SELECT E'\\'; -- a'; -- b", "'; -- a"),
+        ("SELECT 'it''s; --' AS \"a;--\" ;;", "it's; --"),
+        ("SELECT $x$ $$; -- a$x$;", " $$; -- a"),
+        ("SELECT 2 AS a$b$; -- $b$", 2),
+    ],
+    ids=range(8),
+)
+def test_a_query_may_end_in_any_semicolons_and_comments(database, sql, value):
+    assert database.value(f"SELECT * FROM {enclosed(sql)} AS query") == value

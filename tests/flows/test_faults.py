@@ -6,7 +6,6 @@ import select
 import signal
 import socket
 import sqlite3
-import subprocess
 import sys
 from contextlib import closing
 
@@ -16,6 +15,7 @@ import pytest
 from ease_pipeline.flows.server.local import API_VARIABLE
 from ease_pipeline.postgres.embedded.server import EmbeddedServer
 from tests.support.project import Project, matrix, wait_for
+from tests.support.servers import small_disk
 
 # The real command, which stops itself just after the named function has first returned.
 PAUSING = """
@@ -76,7 +76,7 @@ def assert_recovers(shop):
     kept = shop.column("SELECT artifact FROM ease.model_versions WHERE is_kept ORDER BY version")
     assert sorted(map(str, shop.folder.glob(".ease/artifacts/*/*"))) == kept
     assert len(shop.column("SELECT DISTINCT version FROM ease.user_lists")) == len(kept)
-    assert len(list(shop.folder.glob(".ease/cache/ease/*"))) == 5
+    assert len(list(shop.folder.glob(".ease/cache/ease-*/*"))) == 5
 
 
 @pytest.fixture
@@ -177,14 +177,9 @@ def test_postgres_restarts(own_server):
 def test_a_full_disk(night):
     disk = night.folder / ".ease" / "artifacts"
     aside = disk.rename(night.folder / "aside")
-    disk.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k", "tmpfs", disk], capture_output=True).returncode:
-        pytest.skip("mounting a small disk needs root")
-    try:
+    with small_disk(disk, "64k"):
         assert "No space left on device" in night.ease("run", status=1).stderr
         assert not list(disk.glob("*/*"))
-    finally:
-        subprocess.run(["umount", disk], check=True)
     aside.replace(disk)
     assert night.live == 1
     assert_recovers(night)

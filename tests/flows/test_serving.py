@@ -1,8 +1,10 @@
 import os
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import httpx
 import psutil
@@ -32,8 +34,13 @@ def served(server, orders, tmp_path_factory):
             [*EASE, "serve", "--port", str(port)], cwd=folder, env=environment, stdout=log, stderr=log
         )
         with stopping(process):
-            yield shop, PrefectApi(port, is_ours=True), psutil.Process(process.pid)
+            told = wait_for(lambda: re.search("Login: the line in (.*)", (folder / "serve.log").read_text()))
+            login = Path(told[1]).read_text().strip()
+            yield shop, PrefectApi(port, login, is_ours=True), psutil.Process(process.pid)
     assert not [path for path in folder.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
+    assert [path.name for path in folder.rglob("*") if path.is_file() and login.encode() in path.read_bytes()] == [
+        "login"
+    ]
 
 
 def start_in_ui(page, api, flow, version=None):
@@ -63,6 +70,10 @@ def logs_of(api, run):
 def test_a_bad_night_and_the_way_back_in_a_real_browser(served):
     shop, api, _ = served
     with browsing(api.root) as page:
+        page.goto(api.root)
+        page.get_by_placeholder("admin:pass").fill(api.login)
+        page.get_by_role("button", name="Login").click()
+        expect(page.get_by_role("link", name="Deployments").first).to_be_visible()
         start_in_ui(page, api, "retrain")
         assert shop.live == 1
 
@@ -149,6 +160,12 @@ def test_every_flow_is_offered_and_an_edited_file_takes_effect(served):
     )
 
 
+def test_another_account_on_the_machine_needs_the_login(served):
+    _, api, _ = served
+    start = f"{api.root}/api/deployments/{api.deployment('rollback')}/create_flow_run"
+    assert [httpx.post(start, json={}, auth=auth).status_code for auth in (None, ("ease", "guess"))] == [401, 401]
+
+
 def test_no_other_web_page_can_use_the_server(served):
     _, api, _ = served
     port, rollback = api.root.rpartition(":")[2], f"{api.root}/api/deployments/{api.deployment('rollback')}"
@@ -157,10 +174,11 @@ def test_no_other_web_page_can_use_the_server(served):
         {"Origin": "null"},
         {"Origin": "http://127.0.0.1:1"},
         {"Origin": f"http://pages.example:{port}", "Host": f"pages.example:{port}"},
+        {"Host": f"pages.example:{port}"},
     ):
-        answer = httpx.post(f"{rollback}/create_flow_run", json={}, headers=headers)
+        answer = httpx.post(f"{rollback}/create_flow_run", json={}, headers=headers, auth=api.auth)
         assert (answer.status_code, "access-control-allow-origin" in answer.headers) == (403, False)
-    tunnel = httpx.get(rollback, headers={"Origin": "http://localhost:9000", "Host": "localhost:9000"})
+    tunnel = httpx.get(rollback, headers={"Origin": "http://localhost:9000", "Host": "localhost:9000"}, auth=api.auth)
     assert (tunnel.status_code, tunnel.headers["x-frame-options"]) == (200, "SAMEORIGIN")
 
 
@@ -180,9 +198,9 @@ def test_a_crashed_run_does_not_block_the_next(served):
 
 
 @pytest.mark.long
-def test_only_the_last_queued_night_runs(served):
+def test_only_one_of_the_queued_nights_runs(served):
     shop, api, _ = served
-    nights = [(datetime.now(UTC) - timedelta(days=days)).isoformat() for days in (400, 800)]
+    nights = [(datetime.now(UTC) - timedelta(days=days)).isoformat() for days in (800, 400)]
     states = [{"type": "SCHEDULED", "state_details": {"scheduled_time": night}} for night in nights]
     with run_lock(Database(Address.parse(shop.url, "the test"), "ease")):  # as `ease evaluate` holds it
         missed = [api.submit("retrain", tags=["auto-scheduled"], state=state) for state in states]

@@ -30,7 +30,7 @@ def test_row_level_security_is_an_error_unless_it_is_meant(shop, role, monkeypat
 
 def test_a_publication_for_all_tables(shop):
     shop.sql("CREATE PUBLICATION everything FOR ALL TABLES")
-    shop.configure(store={"keep": 2})
+    shop.configure(store={"keep": 2}, publish={"allow_replication": True})
     for _ in range(3):
         shop.run(force=True)
     shop.ease("forget", 1)

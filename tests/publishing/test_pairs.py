@@ -2,9 +2,11 @@
 
 from collections import Counter
 from itertools import permutations
+from pathlib import Path
 
 import pytest
 
+from tests.support.project import matrix
 from tests.support.shops import grocery
 
 
@@ -43,3 +45,28 @@ def test_basket_numbers_that_differ_in_both_halves_are_different_baskets(project
     project.run()
     pairs = project.sql("SELECT item_id, other_item_id FROM ease.bought_together WHERE item_id < 10")
     assert sorted(pairs) == [(1, 2), (2, 1), (4, 5), (5, 4)]
+
+
+@pytest.mark.parametrize(
+    "model", matrix([{}, {"plain": None}, {"kind": "item-knn"}, {"kind": "user-knn"}], cut=[{}, {"plain": None}])
+)
+def test_no_function_and_no_report_gives_a_pair_that_rests_on_one_person(shop, model):
+    """One customer had 900 and then 901. So that the report starts from 900, many others had nothing else."""
+    shop.sql("INSERT INTO orders SELECT n, 900, now() - interval '2 days' FROM generate_series(2000, 2400) AS n")
+    shop.sql("INSERT INTO orders VALUES (2000, 901, now() - interval '1 day')")
+    shop.configure(model=model)
+    calls = [
+        "recommend_for_items('{900}', 200)",
+        "recommend_now(NULL, '{900}', k => 200)",
+        "rank_items(-1, '{901}', '{900}')",
+    ]
+    calls += ["recommend_now(1, '{900}', '{901}')"]
+    for least in (1, 3):
+        shop.configure(publish={"min_shared_users": least})
+        page = Path(shop.run()["report"]).read_text()
+        linked = [shop.sql(f"SELECT FROM ease.{call} WHERE item_id = 901 AND because_item_id = 900") for call in calls]
+        assert [
+            *map(bool, linked),
+        ] == [least == 1] * 4
+        if not model:  # Popular items crowd the pair out of the other models' examples.
+            assert ("901<small>because of 900" in page) == (least == 1)

@@ -18,7 +18,7 @@ def plain(server, prefect, orders, tmp_path_factory):
     """Lists of five, so that most answers need the weights. With R and W."""
     with new_project(server, tmp_path_factory.mktemp("shop")) as shop:
         shop.open_shop(orders)
-        shop.configure(publish={"k": 5})
+        shop.configure(publish={"k": 5, "min_shared_users": 1})
         shop.run()
         table = shop_table(shop)
         yield shop, table, ease_weights(table, 50)
@@ -116,7 +116,7 @@ def test_the_limit_on_ids(plain, function):
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("exclude_seen", matrix([True, False], cut=[True]))
 def test_every_model_agrees_with_its_night_and_follows_a_visit(shop, layout, exclude_seen):
-    shop.configure(model=ADJUSTED, publish={"k": 20, "exclude_seen": exclude_seen})
+    shop.configure(model=ADJUSTED, publish={"k": 20, "exclude_seen": exclude_seen, "min_shared_users": 1})
     shop.configure(**LAYOUTS[layout])
     shop.run()
     for user in (1, 2, 3):

@@ -4,7 +4,8 @@ import psycopg
 import pytest
 
 from tests.support.project import Project, new_project
-from tests.support.servers import cloned, restore_into
+from tests.support.servers import cloned, restore_into, routing_by_user
+from tests.support.traces import traces
 
 
 def use_hard(copy):
@@ -12,7 +13,7 @@ def use_hard(copy):
     copy.configure(store={"keep": 1})
     copy.add_orders()
     assert copy.run()["training"]["method"] == "update"
-    copy.ease("forget", 1, "--purge")
+    assert "erase the users in the original first" in copy.ease("forget", 1, "--purge", status=1).stderr
     copy.configure(store={"keep": None})
 
 
@@ -32,7 +33,7 @@ def test_a_staging_copy_leaves_the_originals_files_alone(shop, server):
             shop.add_orders()
             shop.run()
         before = shop.stored_files()
-        assert "belongs to the database that this one was copied from" in staging.ease("forget", 2).stderr
+        assert "may be another database's" in staging.ease("forget", 2, status=1).stderr
         staging.run()
         use_hard(staging)
     assert before.items() <= shop.stored_files().items()
@@ -54,11 +55,60 @@ def test_so_does_a_physical_clone_while_a_failover_carries_on(start, orders, mon
     assert before.items() <= shop.stored_files().items()
 
     servers[0].start()  # another process behind the same address, which is all that a failover shows
-    identity = shop.registry.installation
+    identity = shop.registry.identity
     shop.add_orders()
     assert shop.run()["rows_read"] == 2
     monkeypatch.setenv("EASE_DATABASE_URL", shop.url.replace("&port=5432", ""))
-    assert (shop.run()["status"], shop.registry.installation) == ("unchanged", identity)
+    assert (shop.run()["status"], shop.registry.identity) == ("unchanged", identity)
+
+
+@pytest.mark.parametrize("login", ["postgres.staging", "postgres.live"])
+def test_a_clone_behind_the_same_host_and_port_removes_nothing(start, orders, monkeypatch, login):
+    """Under production's own login, only production's newer artifact tells it apart."""
+    shop, servers = start()
+    shop.open_shop(orders)
+    shop.sql('CREATE ROLE "postgres.live" LOGIN SUPERUSER; CREATE ROLE "postgres.staging" LOGIN SUPERUSER')
+    routes = {"postgres.live": servers[0]}
+    with routing_by_user(routes) as url_of:
+        monkeypatch.setenv("EASE_DATABASE_URL", url_of("postgres.live"))
+        shop.run()
+        servers.append(cloned(servers[0], shop.folder / "clone"))
+        servers[0].start()
+        if login == "postgres.live":
+            shop.run(force=True)
+        before, routes[login] = shop.stored_files(), servers[1]
+        monkeypatch.setenv("EASE_DATABASE_URL", url_of(login))
+        use_hard(alongside(shop, servers[1].start()))
+    assert before.items() <= shop.stored_files().items()
+
+
+def test_an_erasure_through_another_host_name_fails_until_it_is_whole(start, orders, monkeypatch):
+    shop, [server] = start()
+    shop.open_shop(orders)
+    shop.sql("ALTER TABLE orders ALTER customer_id TYPE text USING 'user-' || customer_id || '.'")
+    shop.run()
+    server.stop()
+    server.start()
+    with routing_by_user({"postgres": server}) as url_of:
+        monkeypatch.setenv("EASE_DATABASE_URL", url_of("postgres"))
+        failure = shop.ease("forget", "user-5.", status=1).stderr
+        assert ([str(path.parent) in failure for path in traces(shop, "user-5.")], "ease adopt" in failure) == (
+            [True] * 2,
+            True,
+        )
+        shop.ease("adopt")
+        shop.ease("forget", "user-5.")
+    assert not traces(shop, "user-5.")
+
+
+def test_another_database_with_the_same_store_overwrites_nothing(shop, server, orders):
+    shop.run()
+    before = shop.stored_files()
+    with new_project(server, shop.folder) as other:
+        other.open_shop(orders[::2])
+        other.run()
+        other.ease("forget", 1, "--purge")
+    assert before.items() <= shop.stored_files().items()
 
 
 def test_a_restore_carries_on_and_can_take_over_the_files(shop, server, role):
@@ -77,7 +127,7 @@ def test_a_restore_carries_on_and_can_take_over_the_files(shop, server, role):
         restored.add_orders()
         assert "ease adopt" not in restored.ease("run").stderr
         assert [path.name[:7] for path in shop.folder.glob(".ease/artifacts/*/v*")] == ["v000002"]
-        assert not list(shop.folder.glob(".ease/cache/ease/*"))
+        assert len(list(shop.folder.glob(".ease/cache/*/manifest.json"))) == 1
 
 
 def test_a_grant_to_public_that_was_meant_stays(shop, role):

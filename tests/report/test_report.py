@@ -1,8 +1,6 @@
 import re
 from pathlib import Path
 
-import httpx
-
 from tests.support.project import wait_for
 
 NAME = '<script>alert("x")</script> | [link](http://x) **'
@@ -22,18 +20,18 @@ def test_the_report_puts_the_verdict_first_escapes_names_and_holds_no_user(shop,
     assert not re.search(r"<script|person\d|src=|href=", page)
 
     def latest():
-        return httpx.get(f"{prefect}/artifacts/ease-report/latest").json()
+        return prefect.get("/artifacts/ease-report/latest").json()
 
     artifact = wait_for(latest)
     assert artifact["data"].startswith("# Version 2 was rejected")
     assert "&#60;script&#62;" in artifact["data"]
     assert not re.search(r"<script|\[link|person\d", artifact["data"])
-    run = httpx.get(f"{prefect}/flow_runs/{artifact['flow_run_id']}").json()
+    run = prefect.get(f"/flow_runs/{artifact['flow_run_id']}").json()
     assert (run["state_type"], run["state_name"]) == ("FAILED", "Rejected")
     assert re.match(r"Rejected: users went from 600 to \d+.*; readers stay on version 1", run["state"]["message"])
 
     def tasks():
-        found = httpx.post(f"{prefect}/task_runs/filter", json={"flow_runs": {"id": {"any_": [run["id"]]}}}).json()
+        found = prefect.post("/task_runs/filter", json={"flow_runs": {"id": {"any_": [run["id"]]}}}).json()
         ended = {task["name"]: task["state_type"] for task in found}
         return ended.get("report") == "COMPLETED" and ended
 

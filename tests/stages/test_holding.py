@@ -1,6 +1,10 @@
 """A hold, retention after rollbacks, and what counts as fresh."""
 
+import shutil
+
 import pytest
+
+from tests.support.traces import traces
 
 
 @pytest.fixture
@@ -48,10 +52,42 @@ def test_edits_wait_while_stock_applies_and_a_refresh_takes_them(held):
     assert (held.registry.is_held, held.registry.live.trained_as, longest(held)) == (True, 1, 20)
 
 
-def test_the_edit_of_a_query_that_was_not_recorded_waits_too(held):
-    held.configure(publish={"eligible_items": "SELECT id FROM stock WHERE id <> 7 AND 'password' > ''"})
-    assert "is waiting for `ease refresh`" in held.run()["detail"]
-    assert 7 in offered(held)
+def test_the_held_query_goes_on_applying_after_an_edit(held):
+    held.configure(publish={"eligible_items": "SELECT id FROM stock WHERE id <> 7"})
+    held.sql("DELETE FROM stock WHERE id = 8")
+    assert "publish.eligible_items" in held.run()["detail"]
+    assert (7 in offered(held), 8 in offered(held), traces(held, "password")) == (True, False, [])
+
+
+def test_an_edit_waits_even_if_the_held_sql_is_no_longer_known(shop):
+    shop.create("stock", "id integer", [(item,) for item in range(1, 113)])
+    shop.configure(source={"where": "1 = 1"}, publish={"eligible_items": "SELECT id FROM stock WHERE id >= 1"})
+    shop.run()
+    shop.run(force=True)
+    shop.rollback(hold=True)
+    shop.ease("forget", 1)  # Both texts name this user, so they are no longer saved.
+    shop.configure(source={"where": "customer_id > 9"})
+    shop.sql("DELETE FROM stock WHERE id = 8")
+    assert "nothing is trained" in shop.run()["detail"]
+    assert (shop.registry.last_attempt.version, 8 in offered(shop)) == (2, False)
+
+    shop.configure(publish={"eligible_items": "SELECT id FROM stock WHERE id <> 7"})
+    assert "apply it with `ease refresh`" in shop.ease("run", status=2).stderr
+    assert 7 in offered(shop)
+    shop.ease("refresh")
+    assert (shop.run()["status"], 7 in offered(shop)) == ("unchanged", False)
+
+
+def test_the_advice_for_a_lost_artifact_works_under_a_hold(held):
+    shutil.rmtree(held.folder / ".ease" / "artifacts")
+    held.sql("DELETE FROM stock WHERE id = 7")
+    for command in (["run"], ["refresh"], ["explain", 1, 1]):
+        assert "`ease run --force` trains a new version, and `ease promote`" in held.ease(*command, status=1).stderr
+    assert "Choose another version" in held.ease("explain", 1, 1, "--version", 2, status=1).stderr
+    result = held.json("run", "--force")
+    assert (result["status"], "cannot get today's stock" in result["detail"]) == ("withheld", True)
+    held.promote(result["version"])
+    assert 7 not in offered(held)
 
 
 def test_rolled_back_versions_do_not_push_the_good_one_out(shop):

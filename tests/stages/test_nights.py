@@ -179,7 +179,7 @@ def test_a_damaged_store_is_rebuilt(shop, pattern, damage, caplog):
     caplog.set_level(logging.INFO, "ease_pipeline")
     shop.run()
     caplog.clear()
-    [path] = shop.folder.glob(f".ease/cache/ease/{pattern}")
+    [path] = shop.folder.glob(f".ease/cache/ease-*/{pattern}")
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 1
     path.unlink() if damage == "missing" else path.write_bytes(content)

@@ -1,9 +1,14 @@
 """Servers that tests start for themselves, all on loopback."""
 
+import json
+import select
 import shutil
 import socket
 import subprocess
-from contextlib import contextmanager
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 import httpx
 import psutil
@@ -44,9 +49,10 @@ def stopping(process):
 
 
 class PrefectApi:
-    def __init__(self, port, is_ours=False):
+    def __init__(self, port, login=None, is_ours=False):
         self.root, self._is_ours = f"http://127.0.0.1:{port}", is_ours
-        self._client = httpx.Client(base_url=f"{self.root}/api", timeout=120)
+        self.login, self.auth = login, login and tuple(login.split(":"))
+        self._client = httpx.Client(base_url=f"{self.root}/api", timeout=120, auth=self.auth)
         wait_for(lambda: is_listening(port))
         if token := self.get("/csrf-token?client=tests").get("token"):
             self._client.headers.update({"Prefect-Csrf-Token": token, "Prefect-Csrf-Client": "tests"})
@@ -96,3 +102,67 @@ def cloned(server, folder):
     clone = EmbeddedServer(folder)
     subprocess.run(["cp", "-a", server.folder, clone.folder], check=True)
     return clone
+
+
+@contextmanager
+def in_a_thread(server):
+    with server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def receiving_webhooks():
+    """The server keeps each body in `received`, and answers with its `status`."""
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(server.status)
+            self.end_headers()
+
+        def log_message(self, *arguments):
+            """It would print the path among the command's own lines."""
+
+    server = HTTPServer(("127.0.0.1", 0), Receiver)
+    server.received, server.status = [], 200
+    return in_a_thread(server)
+
+
+@contextmanager
+def routing_by_user(servers):
+    """One host and port, behind which the user's name chooses the Postgres. Yields each name's URL."""
+
+    class Route(BaseRequestHandler):
+        def handle(self):
+            size = self.request.recv(4, socket.MSG_WAITALL)
+            startup = self.request.recv(int.from_bytes(size) - 4, socket.MSG_WAITALL)
+            user = startup.partition(b"user\0")[2].partition(b"\0")[0].decode()
+            with socket.socket(socket.AF_UNIX) as far, suppress(ConnectionError):
+                far.connect(f"{servers[user].socket_folder}/.s.PGSQL.5432")
+                far.sendall(size + startup)
+                other = {far: self.request, self.request: far}
+                while content := (ready := select.select(other, [], [])[0][0]).recv(1 << 16):
+                    other[ready].sendall(content)
+
+    router = ThreadingTCPServer(("127.0.0.1", 0), Route)
+    router.daemon_threads = True
+    with in_a_thread(router):
+        yield (
+            lambda user: (
+                f"postgresql://{user}@127.0.0.1:{router.server_address[1]}/postgres?sslmode=disable&gssencmode=disable"
+            )
+        )
+
+
+@contextmanager
+def small_disk(folder, size):
+    folder.mkdir(exist_ok=True)
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder], capture_output=True).returncode:
+        pytest.skip("mounting a small disk needs root")
+    try:
+        yield folder
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)

@@ -21,10 +21,14 @@ def look(shop):
     )
 
 
-def test_commands_that_only_look_never_migrate(shop, monkeypatch):
+def test_commands_that_only_look_never_migrate_and_say_how(shop, monkeypatch):
     shop.run()
     add_migration(shop, monkeypatch)
-    assert (look(shop), shop.value(REVISION)) == ((1, 1, 3), migrations.REVISIONS[-2])
+    for command in (["status"], ["versions"], ["recommend", 1], ["explain", 1, 1], ["report"]):
+        assert "Run `ease upgrade`" in shop.ease(*command, status=1).stderr
+    assert shop.value(REVISION) == migrations.REVISIONS[-2]
+    shop.ease("upgrade")
+    assert (look(shop), shop.value(REVISION)) == ((1, 1, 3), "9998")
 
 
 def test_they_wait_for_a_migration_that_is_under_way(shop, monkeypatch):
@@ -55,7 +59,7 @@ def test_readers_do_not_queue_behind_a_migration_that_waits_for_a_long_one(shop,
                 )
             )
             assert str(long_reader.info.backend_pid) in caplog.text
-            assert (look(shop), migration.done()) == ((1, 1, 3), False)
+            assert (shop.live, migration.done()) == (1, False)
         assert (migration.result()["version"], shop.value(REVISION)) == (1, "9998")
 
 

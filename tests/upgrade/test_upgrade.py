@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.project import ADJUSTED, LAYOUTS, matrix, new_project, outcomes
 from tests.support.real_data import open_retail, retail
-from tests.support.releases import RELEASES, NoHistoryError, Release
+from tests.support.releases import RELEASES
 from tests.support.servers import restore_into
 from tests.support.traces import traces
 
@@ -24,16 +24,6 @@ OWN_VIEWS = {
     "basket_page": "SELECT * FROM ease.recommend_for_items(ARRAY[1, 30], k => 5)",
 }
 NEEDS_A_YARDSTICK = {"row_count", "user_count", "item_count", "item_ids", "user_ids", "pair_ids", "list_concentration"}
-
-
-@pytest.fixture(scope="module", params=RELEASES)
-def release(request, prefect):
-    try:
-        release = Release(request.param)
-    except NoHistoryError as absence:
-        pytest.skip(str(absence))
-    with release.process:
-        yield release
 
 
 def write_history(shop, release, role):
@@ -80,7 +70,11 @@ def assert_includes(today, released):
 
 @pytest.mark.parametrize("layout", matrix(LAYOUTS, cut=["dense"]))
 def test_todays_code_carries_on(release, shop, role, layout):
-    shop.configure(model=ADJUSTED | {"trend_half_life": "auto"}, publish={"reader_role": role}, gate={"min_users": 5})
+    shop.configure(
+        model=ADJUSTED | {"trend_half_life": "auto"},
+        publish={"reader_role": role} | release.all_pairs,
+        gate={"min_users": 5},
+    )
     shop.configure(**LAYOUTS[layout])
     shop.configure(model={"blend": None})  # so that there are tuned values to carry on with
     write_history(shop, release, role)
@@ -91,6 +85,7 @@ def test_todays_code_carries_on(release, shop, role, layout):
     training = answers["versions",][-1]["training"]
     assert (training["solver"] or training["kind"]) == layout
 
+    shop.ease("upgrade")
     for question, answer in answers.items():
         assert_includes(shop.json(*question), answer)
     assert (shop.json("status")["held"], shop.live) == (True, 2)
@@ -102,7 +97,6 @@ def test_todays_code_carries_on(release, shop, role, layout):
         assert shop.column(f"SELECT item_id FROM ease.{function}", own[2::-1]) == own[:3]
     assert item not in shop.column("SELECT item_id FROM ease.recommend_now(1, %s)", [item])
     assert 1 in shop.column("SELECT user_id FROM ease.audience(%s, 999)", item)
-    assert shop.sql("SELECT FROM ease.recommend_again(1)") == []
 
     night = shop.run()
     assert (night["status"], night["rows_read"]) == ("unchanged", 0)
@@ -143,10 +137,13 @@ def test_todays_code_carries_on(release, shop, role, layout):
 @pytest.mark.parametrize("exclude_seen", [True, False])
 def test_at_the_releases_tuned_values_online_retail_gets_the_releases_lists(release, project, exclude_seen):
     open_retail(project, retail())
-    project.configure(publish={"schema": "released", "exclude_seen": exclude_seen})
+    project.configure(publish={"schema": "released", "exclude_seen": exclude_seen} | release.all_pairs)
+    if release.commit != RELEASES[0]:
+        project.configure(model=ADJUSTED)  # A learned mix cannot be written in the settings.
     tuned = release.json(project, "run")["choices"]
+    formula = {name: tuned[name] for name in ("regularization", *ADJUSTED) if name in tuned}
     half_lives = {name: f"{days}d" if days else "off" for name, days in tuned.items() if name.endswith("half_life")}
-    project.configure(publish={"schema": "ease", "min_shared_users": 1}, model=tuned | half_lives)
+    project.configure(publish={"schema": "ease", "min_shared_users": 1}, model=formula | half_lives)
     assert_includes(project.run()["choices"], tuned)
     assert same_lists(project.lists(), project.lists("released"))
     for view in ("similar_items", "popular_items"):
@@ -160,10 +157,12 @@ def test_a_dump_from_before_the_upgrade_is_known_as_a_copy(release, shop, server
     before = shop.stored_files()
     with new_project(server, shop.folder) as staging:
         restore_into(server, shop, staging)
-        staging.ease("forget", 1, "--purge")
+        staging.ease("forget", 1, "--purge", status=1)
         assert staging.registry.inherited
     assert before.items() <= shop.stored_files().items()
     shop.sql("CREATE PUBLICATION everything FOR ALL TABLES")
+    assert "the publication everything" in shop.ease("run", status=1).stderr
+    shop.configure(publish={"allow_replication": True})
     assert (shop.run()["rows_read"], shop.registry.inherited, shop.promote(1)["version"]) == (0, [], 1)
 
 

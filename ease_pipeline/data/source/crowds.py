@@ -20,10 +20,14 @@ def crowd_among(rows_by_user: Array) -> int | None:
     return user if rows >= max(LEAST_SHARE * total, FEWEST_ROWS, TIMES_USUAL * usual, TIMES_NEXT * second) else None
 
 
-def crowd_warning(column: str, user: str, share: float, where: str | None) -> str:
-    """`column` is SQL."""
-    condition = f"({where}) AND " * bool(where) + f"{column} IS DISTINCT FROM {plain_literal(user)}"
+def crowd_warning(column: str, user: str, share: float, has_where: bool) -> str:
+    """`column` is SQL. The user's own condition is not repeated, since it could hold a password."""
+    condition = f"{column} IS DISTINCT FROM {plain_literal(user)}"
+    if has_where:
+        advice = f"Leave it out by adding this to source.where, with AND: {condition}"
+    else:
+        advice = f"Leave it out under [source] with: where = {json.dumps(condition, ensure_ascii=False)}"
     return (
         f"The user {user} has {share:.0%} of the rows. If that id stands for guests or for a program, it links "
-        f"unrelated items. Leave it out under [source] with: where = {json.dumps(condition, ensure_ascii=False)}"
+        f"unrelated items. {advice}"
     )

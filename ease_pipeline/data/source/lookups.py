@@ -21,7 +21,7 @@ def read_lookup(address: Address, sql: str, setting: str, types: dict[str, str],
     listed = ", ".join(
         f"{wire_expression(name, kind)} AS {name}" for name, kind in zip(names, types.values(), strict=True)
     )
-    with snapshot(address, allow_row_security) as source:
+    with snapshot(address, allow_row_security, setting) as source:
         table = source.table(
             f"SELECT {listed} FROM {enclosed(sql)} AS lookup ({', '.join(names)})", setting
         ).drop_null()

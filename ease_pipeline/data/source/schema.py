@@ -16,6 +16,18 @@ from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import identifier, query
 
 NAME_PART = r'"(?:[^"]|"")+"|[^."]+'
+# Quotes may hide a semicolon or the start of a comment. A quote that is never closed runs to the end, so that no text
+# is read twice.
+TOKEN = re.compile(
+    r"""
+      --[^\r\n]* | /\*
+    | [Ee]'(?:[^'\\]|\\.|'')*+'? | '[^']*'? | "[^"]*"?
+    | (\$(?:[^\W\d]\w*)?\$).*?(?:\1|\Z)
+    | \w[\w$]* | \S
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+COMMENT_MARK = re.compile(r"/\*|\*/")
 
 
 @dataclass(frozen=True)
@@ -30,8 +42,15 @@ class Column:
 
 
 def enclosed(sql: str) -> str:
-    """The user's SQL in parentheses. It may end in a semicolon, a comment or both."""
-    return "(\n" + re.sub(r";[\s;]*(--[^\n']*\s*)*$", "", sql) + "\n)"
+    """The user's SQL in parentheses, without the semicolons and comments that it may end in."""
+    end = position = depth = 0
+    while token := (COMMENT_MARK if depth else TOKEN).search(sql, position):
+        position = token.end()
+        if token[0] in ("/*", "*/"):  # These comments can be nested.
+            depth += 1 if token[0] == "/*" else -1
+        elif token[0] != ";" and not token[0].startswith("--"):
+            end = position
+    return f"(\n{sql if depth else sql[:end]}\n)"
 
 
 def _unquoted(part: str) -> str:

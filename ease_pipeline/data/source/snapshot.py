@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from ease_pipeline.data.source.bulk import Reader, bulk_reader
+from ease_pipeline.data.source.foreign_tables import require_all_rows
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import query
@@ -39,11 +40,14 @@ class Snapshot:
 
 
 @contextmanager
-def snapshot(address: Address, allow_row_security: bool = False) -> Iterator[Snapshot]:
+def snapshot(address: Address, allow_row_security: bool = False, setting: str = "[source]") -> Iterator[Snapshot]:
+    """Trust nothing that was read until the block has ended, when it is known which foreign tables that came from."""
     with bulk_reader(address) as reader:
         with database_errors(address):
             reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             reader.execute(query("pin_settings"))
             if allow_row_security:
                 reader.execute(query("obey_row_security"))
-        yield Snapshot(address, reader)
+        yield (source := Snapshot(address, reader))
+        if not allow_row_security:
+            require_all_rows(address, source.table(query("foreign_tables_read")).to_pylist(), setting)

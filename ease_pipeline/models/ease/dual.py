@@ -33,6 +33,7 @@ def _inverse_diagonal(user_inverse: Array, by_item: Matrix, regularization: floa
 @dataclass(frozen=True, eq=False)
 class DualEase(ExactEase):
     layout = "dual"
+    holds_rows = True
 
     user_inverse: Array  # K, float64: 1 − S_jj loses digits for a popular item
     by_item: Matrix  # Rᵀ
@@ -46,6 +47,9 @@ class DualEase(ExactEase):
         cholesky.invert(inverse.T)
         mirror(inverse)
         return cls(inverse, by_item, _inverse_diagonal(inverse, by_item, regularization), regularization)
+
+    def with_rows(self, matrix: Matrix) -> Self:
+        return self if matrix.shape[0] == len(self.user_inverse) else self.fit(matrix, self.regularization)
 
     @cached_property
     def _unexplained(self) -> Array:

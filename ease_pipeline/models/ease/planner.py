@@ -123,7 +123,7 @@ def _sparse_plan(matrix: Matrix, limit: int, pair_seconds: float) -> Plan | None
     return Plan("sparse", memory, seconds, limit, SparseShape(head, neighbors, width), head**3)
 
 
-def plan(matrix: Matrix, limit: int, solver: Solver = "auto") -> Plan:
+def plan(matrix: Matrix, limit: int, solver: Solver = "auto", how_to_raise: str = "Raise the limit") -> Plan:
     users, items = matrix.shape
     pair_seconds = float(np.square(row_sizes(matrix), dtype=float).sum()) / (SCATTERED_ADDS_PER_SECOND * cores())
     dense = Plan("dense", dense_bytes(matrix), pair_seconds / 2, limit, operations=items**3)
@@ -141,11 +141,11 @@ def plan(matrix: Matrix, limit: int, solver: Solver = "auto") -> Plan:
     if solver == "exact":
         needed, way_out = min(dense.memory, dual.memory), 'set model.solver = "auto" to allow the sparse solver'
     else:
-        needed, way_out = 16 * matrix.nnz + (64 + 24 * NARROWEST_ROW) * items, "narrow source.window"
+        needed, way_out = 16 * matrix.nnz + (64 + 24 * NARROWEST_ROW) * items, "read fewer rows with source.window"
+    other_ways = f", drop rare items with model.min_item_users, or {way_out}" if limit else ""
     raise TooLargeError(
         f"{items:,} items and {users:,} users need {format_bytes(needed)} to train, and the limit is "
-        f"{format_bytes(limit)}.\nRaise model.memory_limit or free some memory, drop rare items with "
-        f"model.min_item_users, or {way_out}."
+        f"{format_bytes(limit)}.\n{how_to_raise}{other_ways}."
     )
 
 

@@ -13,7 +13,7 @@ import psycopg
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.errors import ReplicationError, UsageError
 from ease_pipeline.core.settings import LONGEST_NAME
 from ease_pipeline.data.source.schema import name_parts
 from ease_pipeline.onboarding.files.column_types import TypedColumn, type_columns
@@ -26,6 +26,7 @@ from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.database import connect
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import identifier, query
+from ease_pipeline.postgres.replication import published_columns, subscriber_change
 
 ROWS_AT_ONCE = 100_000
 SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
@@ -84,21 +85,27 @@ def read_file(path: Path, options: FileOptions) -> list[TypedColumn]:
     return type_columns(_named(table, options), separator, options)
 
 
-def create_table(address: Address, name: str, columns: list[TypedColumn]) -> int:
+def create_table(address: Address, name: str, columns: list[TypedColumn], allow_replication: bool = False) -> int:
     """Returns the number of rows."""
     parts = name_parts(name, fold_case=True)
     table, rows = identifier(*parts), pa.table({column.name: column.values for column in columns})
     definitions = ", ".join(f"{identifier(column.name)} {column.type_name}" for column in columns)
     with closing(connect(address)) as connection, database_errors(address), connection.transaction():
         connection.execute(query("pin_settings"))
-        if len(parts) == 2 and connection.execute("SELECT to_regnamespace(%s)", [identifier(parts[0])]).fetchone() == (
-            None,
-        ):
-            connection.execute(f"CREATE SCHEMA {identifier(parts[0])}")
+        schema = parts[0] if len(parts) == 2 else None
+        before = published_columns(connection, schema)
+        if schema and connection.execute("SELECT to_regnamespace(%s)", [identifier(schema)]).fetchone() == (None,):
+            connection.execute(f"CREATE SCHEMA {identifier(schema)}")
         try:
             connection.execute(f"CREATE TABLE {table} ({definitions})")
         except psycopg.errors.DuplicateTable:
             raise UsageError(f"{name} exists already, and is left as it is.\nChoose another --table.") from None
+        if not allow_replication and (change := subscriber_change(before, published_columns(connection, schema))):
+            raise ReplicationError(
+                f"Nothing was loaded, because {change.publications} would send {name} to subscribers that lack it. "
+                "That would stop all replication to those.\nName another database in EASE_DATABASE_URL. "
+                f"Or run this on every subscriber, and then pass --allow-replication:\n{change.sql}"
+            )
         with connection.cursor().copy(f"COPY {table} FROM STDIN (FORMAT csv)") as copy:
             for batch in rows.to_batches(ROWS_AT_ONCE):
                 sink = pa.BufferOutputStream()

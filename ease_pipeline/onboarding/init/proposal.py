@@ -166,7 +166,7 @@ def _propose(schema: SourceSchema, tables: list[Table], candidate: Candidate) ->
                 candidate.chosen["user"].column.sql,
                 shares.index[at],
                 shares.iloc[at] / shares.sum(),
-                source.get("where"),
+                "where" in source,
             )
         )
     catalog, names = find_catalog(candidate, tables), None

@@ -17,6 +17,7 @@ import xxhash
 from filelock import FileLock
 
 from ease_pipeline.core.errors import EaseError, storage_errors
+from ease_pipeline.core.private import make_private
 from ease_pipeline.postgres.embedded.programs import find_programs, run_as_server, server_account
 
 PORT = 5432  # names the socket file, nothing more
@@ -103,7 +104,7 @@ class EmbeddedServer:
     def start(self) -> str:
         """Returns its URL."""
         with storage_errors(self.folder):
-            self.folder.mkdir(parents=True, exist_ok=True)
+            make_private(self.folder)
             with FileLock(self.folder / "start.lock"):
                 if not self.data.exists():
                     self._create()

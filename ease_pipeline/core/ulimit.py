@@ -1,0 +1,29 @@
+"""Running under `ulimit -v` or `ulimit -d`. Both count memory that is merely reserved, as libraries do freely."""
+
+import os
+import resource
+
+MIB = 1 << 20
+# Each limit, with what the program needs of it before it has read a row.
+LIMITS = {"ulimit -v": (resource.RLIMIT_AS, 1100 * MIB), "ulimit -d": (resource.RLIMIT_DATA, 700 * MIB)}
+FOR_EACH_CORE = 100 * MIB  # for the stacks of threads, and the buffers of BLAS
+# Left to themselves, these two allocators reserve 2 GiB that they never use.
+FRUGAL_ALLOCATORS = {"MALLOC_ARENA_MAX": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"}
+
+
+def ulimits() -> dict[str, int]:
+    """Those that are set, in bytes."""
+    found = {name: resource.getrlimit(kind)[0] for name, (kind, _) in LIMITS.items()}
+    return {name: limit for name, limit in found.items() if limit != resource.RLIM_INFINITY}
+
+
+def too_low_to_start() -> str | None:
+    """Below this floor a library aborts the process while it loads, with no error that we could catch."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for name, limit in ulimits().items():
+        if limit < (needed := LIMITS[name][1] + cores * FOR_EACH_CORE):
+            return (
+                f"`{name}` allows {limit // MIB:,} MiB, and the program alone reserves {needed // MIB:,} MiB.\n"
+                f"Raise it to {2 * needed >> 10} or more, to leave room for the data."
+            )
+    return None

@@ -1,0 +1,59 @@
+"""Keeping what we create closed. By default Postgres lets everybody call a function, and ALTER DEFAULT PRIVILEGES may
+give other roles any new object. A grant that an operator makes afterwards is left alone."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.postgres.objects import FUNCTIONS, INTERNAL_FUNCTIONS, READERS_FUNCTIONS, RELATIONS, VIEWS
+from ease_pipeline.postgres.queries import identifier
+
+log = logging.getLogger(__name__)
+
+Grant = dict[str, Any]  # a row of the query `grants`
+
+
+def _grants(transaction: Transaction, schema: str) -> list[Grant]:
+    return transaction.rows("grants", schema=identifier(schema))
+
+
+def _revoke(transaction: Transaction, grants: list[Grant]) -> None:
+    statements = [
+        "REVOKE {privilege} ON {kind} {quoted} FROM {role} CASCADE".format(**grant) for grant in grants if grant["role"]
+    ]
+    if statements:
+        transaction.driver.execute(";".join(statements))
+
+
+@contextmanager
+def closing_new_objects(transaction: Transaction, schema: str) -> Iterator[None]:
+    """Whatever the block creates in the schema is left to its owner alone."""
+    before = {(grant["kind"], grant["quoted"]) for grant in _grants(transaction, schema)}
+    yield
+    grants = _grants(transaction, schema)
+    _revoke(transaction, [grant for grant in grants if (grant["kind"], grant["quoted"]) not in before])
+
+
+def _is_ours(grant: Grant) -> bool:
+    return grant["kind"] != "SCHEMA" and grant["name"] in (FUNCTIONS if grant["kind"] == "FUNCTION" else RELATIONS)
+
+
+def _only_reads_lists(grant: Grant) -> bool:
+    return grant["name"] in (*VIEWS, *READERS_FUNCTIONS) and grant["privilege"] in ("SELECT", "EXECUTE")
+
+
+def revoke_default_grants(transaction: Transaction, schema: str, is_new_here: bool) -> None:
+    """Close our objects again after a restore or an upgrade, which `is_new_here` tells of.
+
+    Where the grants survived, those that only let a role read the lists stay, since an application may rely on them.
+    """
+    defaults = [grant for grant in _grants(transaction, schema) if grant["is_default"] and _is_ours(grant)]
+    public = [grant for grant in defaults if grant["role"] == "PUBLIC" and grant["kind"] == "FUNCTION"]
+    were_lost = any(grant["was_never_set"] or (is_new_here and grant["name"] in INTERNAL_FUNCTIONS) for grant in public)
+    unwanted = [grant for grant in defaults if were_lost or (is_new_here and not _only_reads_lists(grant))]
+    if unwanted:
+        _revoke(transaction, unwanted)
+        roles = ", ".join(sorted({grant["role"] for grant in unwanted}))
+        log.warning("Default privileges had opened our internal objects to %s. That is revoked.", roles)

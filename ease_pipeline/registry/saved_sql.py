@@ -1,0 +1,59 @@
+"""The user's SQL as earlier versions had it, which a hold and the gate run again after an edit.
+
+SQL can hold a password, so no table and no artifact has it. Each text is a file in the local store, encrypted with its
+own digest. Only the database has the digests, so neither it nor the store gives a password away by itself.
+"""
+
+from base64 import urlsafe_b64encode
+from collections.abc import Iterable
+from contextlib import suppress
+
+from cryptography.fernet import Fernet, InvalidToken
+
+from ease_pipeline.core.errors import StorageError
+from ease_pipeline.core.files import Folder
+from ease_pipeline.core.redaction import HIDDEN, text_digest, without_ids
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.registry.versions import Registry, Version
+
+
+def _cipher(digest: str) -> Fernet:
+    return Fernet(urlsafe_b64encode(bytes.fromhex(digest)))
+
+
+class SavedSql:
+    def __init__(self, settings: Settings, registry: Registry) -> None:
+        self._folder = Folder(f"{settings.home}/sql/{settings.folder_name}-{registry.identity}")
+        self._today = {text_digest(text): text for text in settings.sql_texts().values()}
+        self._registry = registry
+
+    def _may_keep(self, text: str) -> bool:
+        return without_ids(text, self._registry.erased) == text
+
+    def _read(self, digest: str) -> str:
+        with suppress(StorageError, InvalidToken), self._folder.reading(text_digest(digest), None) as file:
+            return _cipher(digest).decrypt(file.read()).decode()
+        return HIDDEN
+
+    def save(self, texts: Iterable[str]) -> None:
+        """A text that names an erased user is not saved."""
+        saved = self._folder.names()
+        for text in texts:
+            digest = text_digest(text)
+            if text_digest(digest) not in saved and self._may_keep(text):
+                self._folder.write(text_digest(digest), [_cipher(digest).encrypt(text.encode())])
+
+    def update(self) -> None:
+        """Hold the texts that kept versions have, apart from those that name an erased user."""
+        wanted = {digest for version in self._registry.kept for digest in version.digests.sql.values()}
+        self.save(text for digest, text in self._today.items() if digest in wanted)
+        kept = {text_digest(digest) for digest in wanted if self._may_keep(self._read(digest))}
+        self._folder.remove(set(self._folder.names()) - kept)
+
+    def settings_of(self, version: Version) -> Settings:
+        """The settings that a version was made with. SQL that was edited since, and is not saved here, stays HIDDEN."""
+        sections = {name: dict(keys) for name, keys in version.settings.items()}
+        for name, digest in version.digests.sql.items():
+            section, key = name.split(".")
+            sections[section][key] = self._today.get(digest) or self._read(digest)
+        return Settings.model_validate(sections)

@@ -1,0 +1,60 @@
+"""An earlier release's rows, converted in the transaction that migrates its tables."""
+
+from typing import Any
+
+from ease_pipeline.core.checksums import digest
+from ease_pipeline.core.redaction import HIDDEN, text_digest, without_passwords
+from ease_pipeline.core.settings import SQL_KEYS, Settings, hide_sql
+from ease_pipeline.gate.evidence import data_digest
+from ease_pipeline.postgres.database import Database, Transaction
+from ease_pipeline.registry.home import Home, settle_in
+from ease_pipeline.registry.saved_sql import SavedSql
+from ease_pipeline.registry.versions import Registry
+
+
+def convert_home(transaction: Transaction, database: Database) -> None:
+    """Earlier releases recorded an address without its login, and did not record which artifacts they had begun."""
+    recorded, here = transaction.rows("home")[0]["home"], Home.here(transaction, database)
+    if recorded and digest(database.address.place) in recorded["addresses"]:
+        transaction.run("record_home", home=recorded | {"addresses": here.addresses})
+    if recorded and recorded["started"] != here.started:  # This may be a clone, so unknown files are not ours.
+        transaction.run("mark_folders_cleared")
+    settle_in(transaction, database)
+
+
+def _sql_texts(version: dict[str, Any], today: Settings) -> dict[str, str]:
+    """A text that was recorded as hidden is today's, if the version's digests show that."""
+    recorded = version["settings"]
+    texts = {f"{name}.{key}": keys[key] for name, keys in recorded.items() for key in SQL_KEYS if key in keys}
+    if HIDDEN not in texts.values():
+        return texts
+    guessed = {name: today.sql_texts().get(name, text) if text == HIDDEN else text for name, text in texts.items()}
+    then = Settings.model_validate(
+        {
+            name: {key: guessed.get(f"{name}.{key}", value) for key, value in keys.items()}
+            for name, keys in recorded.items()
+        }
+    )
+    queries = digest([getattr(then.publish, key, None) for key in SQL_KEYS], then.catalog.query)
+    same_source, same_rules = data_digest(then) == version["data_digest"], queries == version["digests"].get("queries")
+    return {
+        name: guessed[name] if (same_source if name.startswith("source.") else same_rules) else text
+        for name, text in texts.items()
+    }
+
+
+def convert_settings(transaction: Transaction, database: Database, today: Settings) -> None:
+    """Earlier releases recorded the user's SQL as text, and the first one recorded passwords in errors too."""
+    wanted: set[str] = set()
+    for version in transaction.rows("released_versions"):
+        texts = _sql_texts(version, today)
+        digests = {name: value for name, value in version["digests"].items() if name != "queries"}
+        digests["sql"] = {name: text_digest(text) for name, text in texts.items()}
+        transaction.run(
+            "rewrite_version", version=version["version"], settings=hide_sql(version["settings"]), digests=digests
+        )
+        if version["is_kept"]:
+            wanted.update(texts.values())
+    SavedSql(today, Registry.read(transaction, database)).save(wanted - {HIDDEN})
+    for run in transaction.rows("failed_runs"):
+        transaction.run("rewrite_run", run=run["run"], detail=without_passwords(run["detail"]))

@@ -1,0 +1,34 @@
+CREATE INDEX version_records_needed ON version_records (version) WHERE is_kept OR profile IS NOT NULL;
+CREATE INDEX version_records_trained ON version_records (version) WHERE trained_as = version;
+CREATE INDEX tuning_records_created_at ON tuning_records (created_at);
+
+ALTER TABLE installation
+    ADD begun_artifacts text[] NOT NULL DEFAULT '{}',
+    ADD may_clear_folders boolean NOT NULL DEFAULT true,
+    ADD freshness jsonb,
+    ADD sent_warnings text[] NOT NULL DEFAULT '{}',
+    ADD pending_upgrades text[] NOT NULL DEFAULT '{}';
+
+COMMENT ON COLUMN installation.begun_artifacts IS 'The names of the latest artifacts that a run began to write.';
+COMMENT ON COLUMN installation.may_clear_folders IS 'Whether unknown artifacts in its folders are a predecessor''s.';
+COMMENT ON COLUMN installation.freshness IS 'The check fresh_source, as the last run found it.';
+COMMENT ON COLUMN installation.sent_warnings IS 'The standing warnings that the webhook has been told of.';
+COMMENT ON COLUMN installation.pending_upgrades IS 'The steps that an upgrade from an earlier release has yet to take.';
+
+UPDATE installation SET freshness = (
+    SELECT jsonb_build_object('name', name, 'outcome', outcome, 'value', value, 'limit', limit_value, 'detail', detail)
+    FROM check_records WHERE name = 'fresh_source' ORDER BY version DESC LIMIT 1
+);
+
+-- The join lets an index find the live version.
+CREATE OR REPLACE VIEW model_versions AS
+SELECT r.version, r.status, l.version IS NOT NULL AS is_live, r.created_at, r.settings, r.metrics,
+       CASE WHEN r.is_kept THEN r.artifact END AS artifact, r.is_kept, r.trained_as, r.was_promoted,
+       r.was_rolled_back, r.users, r.items, r.interactions, r.source_rows, r.choices, r.training, r.intervals
+FROM version_records AS r LEFT JOIN live_version AS l ON l.version = r.version;
+
+-- Unlogged, so that it reaches no replica and no subscriber. It has no index, so emptying it needs no room.
+CREATE UNLOGGED TABLE spare_room (filler integer NOT NULL) WITH (fillfactor = 10);
+ALTER TABLE spare_room REPLICA IDENTITY FULL;
+COMMENT ON TABLE spare_room IS 'Internal: 2 MiB that are given up when the disk is full, since even making room takes some.';
+COMMENT ON COLUMN spare_room.filler IS 'Zeros.';

@@ -1,0 +1,94 @@
+"""What only the second release could store: a learned mix, a catalogue, baskets, pins and the request tables."""
+
+import numpy as np
+import pytest
+
+from ease_pipeline.registry.artifacts import Artifact
+from tests.support.privileges import open_by_default, rights_of
+from tests.support.project import LAYOUTS, SHOP
+from tests.support.shops import grocery
+
+pytestmark = pytest.mark.parametrize("release", ["f3c18d1"], indirect=True)
+
+OWN_VIEWS = {
+    "lists": "SELECT user_id, rank, item_id, score, because_item_id FROM ease.recommendations",
+    "pairs": "SELECT item_id, rank, other_item_id, score, baskets FROM ease.bought_together",
+    "visit": "SELECT rank, item_id, score, because_item_id FROM ease.recommend_now(1, '{3, 25}')",
+    "search": "SELECT rank, item_id, score FROM ease.rank_items(2, '{1, 44, 45, 999}')",
+    "reorder": "SELECT rank, item_id, score FROM ease.recommend_again(3)",
+    "basket": "SELECT rank, item_id, score FROM ease.recommend_for_items('{999, 30}')",
+    "mailing": "SELECT rank, user_id, score FROM ease.audience(7, 20)",
+    "audit": "SELECT * FROM ease.recommend_now(1, '{3}', version => 1)",
+}
+
+
+def test_a_shop_that_uses_everything_carries_on(release, project, role):
+    rows, titles = grocery()
+    project.create("orders", "customer_id int, product_id int, created_at timestamp, basket text", rows[:-30])
+    project.create(
+        "products", "id int, title text, family int", [(*row, row[0] // 2) for row in [*titles, (999, titles[0][1])]]
+    )
+    project.configure(
+        source=SHOP | {"basket": "basket"},
+        catalog={"table": "products", "item": "id", "text": ["title"], "family": "family"},
+        publish={"exclude_seen": False, "reader_role": role, "min_shared_users": 1},
+        store={"keep": 1},
+    )
+    assert release.json(project, "run")["choices"]["mix"]["again"]
+    release.json(project, "pin", 1)
+    project.insert("orders", rows[-30:-15])
+    release.json(project, "run", "--force")
+    project.sql(f'GRANT EXECUTE ON FUNCTION ease.audience TO "{role}"')
+    for name, query in OWN_VIEWS.items():
+        project.sql(f'CREATE VIEW {name} AS {query}; GRANT SELECT ON {name} TO "{role}"')
+
+    def answers():
+        return {name: project.sql(f"TABLE {name} ORDER BY 1, 2", user=role) for name in OWN_VIEWS}
+
+    released, explained = answers(), release.json(project, "explain", 1, 5)
+    assert all(released.values())
+    night = project.run()
+    assert (night["status"], night["rows_read"], answers()) == ("unchanged", 0, released)
+    assert project.json("explain", 1, 5)["parts"] == explained["parts"]
+
+    night = project.run(force=True)  # The same rows and the stored tuning must give the same answers.
+    assert (night["status"], "tune" in night["seconds"], answers()) == ("published", False, released)
+    project.insert("orders", rows[-15:])
+    assert project.run()["status"] == "published"
+    assert (answers()["audit"], project.rollback(1)["version"]) == (released["audit"], 1)
+
+
+def test_what_it_left_open_is_closed(release, shop, role):
+    open_by_default(shop, role)
+    shop.sql("INSERT INTO orders VALUES (1, 900, now()), (1, 901, now()), (2, 900, now())")
+    shop.configure(**LAYOUTS["dual"])
+    release.json(shop, "run")
+    release.json(shop, "forget", 5)
+    calls = ("recommend_for_items('{900}', 200)", "recommend_now(NULL, '{900}', k => 200)")
+    leaks = [f"SELECT FROM ease.{call} WHERE item_id = 901 AND because_item_id = 900" for call in calls]
+    assert all(map(shop.sql, leaks))
+    assert ("live_version", "UPDATE") in rights_of(shop, role)
+
+    shop.ease("upgrade")
+    assert not any(map(shop.sql, leaks))
+    rights = rights_of(shop, role)
+    assert {("recommendations", "SELECT"), ("recommend", "EXECUTE")} <= rights
+    assert not [right for right in rights if right[0] in ("user_histories", "audience") or right[1] == "UPDATE"]
+    scorer = Artifact(shop.registry.live.artifact).read_scorer()
+    assert np.array_equal(scorer.model.by_item.toarray().T, scorer.data.matrix.toarray())
+    assert (shop.folder / ".ease").stat().st_mode & 0o777 == 0o700
+
+
+def test_sql_that_it_recorded_as_hidden_is_known_again_under_a_hold(release, shop):
+    shop.create("crypto_stock", "id integer", [(item,) for item in range(1, 113)])
+    shop.configure(source={"where": "'secret' > ''"}, publish={"eligible_items": "TABLE crypto_stock"})
+    release.json(shop, "run")
+    release.json(shop, "run", "--force")
+    release.json(shop, "rollback", "--hold")
+    shop.sql("DELETE FROM crypto_stock WHERE id = 7")
+    result = shop.run()
+    assert (result["status"], "waiting" in result["detail"], 7 in set(shop.lists().item_id)) == (
+        "published",
+        False,
+        False,
+    )
