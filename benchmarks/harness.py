@@ -65,7 +65,9 @@ def measure_process(command: list[str], environment: dict[str, str] | None = Non
     with psutil.Popen(command, env=os.environ | (environment or {}), stdout=subprocess.PIPE) as process:
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+                peak = max(
+                    peak, sum(member.memory_info().rss for member in (process, *process.children(recursive=True)))
+                )
             time.sleep(0.05)
         seconds = time.perf_counter() - started
         if process.returncode:
@@ -136,11 +138,10 @@ def warm_up(python: Path | str = sys.executable) -> None:
         run(FIXED)
         run(FIXED + 'solver = "sparse"\nmemory_limit = "20MB"\n')
         run(SOURCE + 'where = "user_id < 300"\n[publish]\nschema = "dual"\n')
-    if python == sys.executable:
-        with scratch() as bench:
-            bench.append("events", generate_shop(shape))
-            bench.append("items", generate_catalog(shape))
-            bench.run(SHOP)
+    with scratch() as bench:
+        bench.append("events", generate_shop(shape))
+        bench.append("items", generate_catalog(shape))
+        bench.run(SHOP, python=python)
 
 
 def describe(title: str, run: Measured, floor: float | None = None) -> None:

@@ -46,7 +46,7 @@ def main(names: list[str]) -> None:
         floor, lists = floor_seconds(STANDARD.items), WORK / f"{name}.npy"
         run = measure_process([python, Path(__file__).with_name("contender.py"), name, MATRIX, lists, str(users)])
         shared = np.mean([np.isin(*pair) for pair in zip(np.load(lists), np.load(WORK / "ours.npy"), strict=True)])
-        seconds = " | ".join(f"{each:.1f} s" for each in (floor, run.answer["fit"], run.answer["rank"]))
+        seconds = " | ".join(f"{taken:.1f} s" for taken in (floor, run.answer["fit"], run.answer["rank"]))
         print(f"| {name} | {seconds} | {run.peak / GIB:.2f} GiB | {shared:.3%} |", flush=True)
 
 

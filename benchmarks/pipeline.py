@@ -1,7 +1,7 @@
 """The whole `ease run` with default settings, in turn with the last release, on the same rows.
 
 Name any of standard, retail and million to run those alone. A number gives the rounds, in which the two take turns to
-go first. The release gets no basket and no catalogue, which it does not know.
+go first.
 """
 
 import sys
@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.generate import DAY, HUGE, STANDARD, Shape, as_table, generate_catalog, generate_shop
-from benchmarks.harness import SHOP, SOURCE, Bench, Measured, describe, scratch, warm_up
+from benchmarks.harness import SHOP, Bench, Measured, describe, scratch, warm_up
 from benchmarks.reads import measure_reads
 from tests.support.real_data import by_night, catalog_of, timed
 from tests.support.releases import RELEASES, install_release
@@ -24,7 +24,7 @@ Results = Iterator[tuple[str, dict[str, Measured]]]
 
 
 def both(bench: Bench, pythons: Pythons, title: str) -> tuple[str, dict[str, Measured]]:
-    settings = {TODAY: SHOP, RELEASE: SOURCE + '[publish]\nschema = "released"\n[store]\npath = "released"\n'}
+    settings = {TODAY: SHOP, RELEASE: SHOP + '[publish]\nschema = "released"\n[store]\npath = "released"\n'}
     runs = {}
     for name, python in pythons.items():
         runs[name] = bench.run(settings[name], python=python)
@@ -81,7 +81,7 @@ def main(arguments: list[str]) -> None:
     works = [work for work in (standard, retail, million) if work.__name__ in arguments] or [standard, retail, million]
     for python in pythons.values():
         warm_up(python)
-    for _ in range(max([int(each) for each in arguments if each.isdigit()], default=1)):
+    for _ in range(max([int(argument) for argument in arguments if argument.isdigit()], default=1)):
         pythons = dict(reversed(pythons.items()))
         for work in works:
             with scratch() as bench:
@@ -89,8 +89,8 @@ def main(arguments: list[str]) -> None:
                     ratios[title].append(
                         [getattr(runs[TODAY], key) / getattr(runs[RELEASE], key) for key in ("seconds", "peak")]
                     )
-    for title, each in ratios.items():
-        seconds, peak = np.median(each, axis=0)
+    for title, rounds in ratios.items():
+        seconds, peak = np.median(rounds, axis=0)
         print(f"{title}: {seconds:.2f} × the time of {RELEASE}, and {peak:.2f} × its peak memory")
 
 

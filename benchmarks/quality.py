@@ -84,7 +84,8 @@ def without_times() -> None:
     result = evaluate(data_of(events_of(trust[0], trust[1])), settings_of(), time.time())
     print(f"epinions, a random tenth: {result.choices}")
     print(
-        "    " + ", ".join(f"{model} {each.values['ndcg@10']:.4f}" for model, each in result.models.items()), flush=True
+        "    " + ", ".join(f"{model} {measured.values['ndcg@10']:.4f}" for model, measured in result.models.items()),
+        flush=True,
     )
 
 

@@ -11,12 +11,10 @@ from benchmarks.generate import Shape
 from benchmarks.harness import Bench, timed
 
 ROUNDS, SCANS = 50, 3
-YARDSTICK = "the release's recommend_for_items, 10 items"
 
 
 def _queries(heavy_user: int) -> dict[str, str]:
     calls = {
-        YARDSTICK: "released.recommend_for_items(:10)",
         "one user's top ten from recommendations": "ease.recommendations WHERE user_id = :user AND rank <= 10",
         "recommend": "ease.recommend(:user)",
         "recommend_for_items, 10 items": "ease.recommend_for_items(:10)",
@@ -46,7 +44,7 @@ def _milliseconds(bench: Bench, shape: Shape, queries: dict[str, str]) -> dict[s
                 seconds, result = timed(partial(connection.pgconn.exec_, sql.encode()))
                 assert result.ntuples, result.error_message
                 times[name].append(seconds)
-    return {name: 1e3 * statistics.median(each) for name, each in times.items()}
+    return {name: 1e3 * statistics.median(seconds) for name, seconds in times.items()}
 
 
 def _room(bench: Bench, schema: str) -> int:
@@ -59,9 +57,11 @@ def measure_reads(bench: Bench, shape: Shape) -> None:
     [(heavy_user,)] = bench.sql(
         "SELECT user_id FROM ease.user_histories ORDER BY abs(cardinality(items) - 1000) LIMIT 1"
     )
-    medians = _milliseconds(bench, shape, _queries(heavy_user))
-    for name, value in medians.items():
-        print(f"    {name}: {value:.2f} ms, {value / medians[YARDSTICK]:.1f}×")
+    queries = _queries(heavy_user)
+    released = {f"released {name}": sql.replace("FROM ease.", "FROM released.") for name, sql in queries.items()}
+    medians = _milliseconds(bench, shape, queries | released)
+    for name in queries:
+        print(f"    {name}: {medians[name]:.2f} ms, {medians[name] / medians[f'released {name}']:.2f}× the release's")
     count = "SELECT count(*) FROM ease.user_histories, unnest(items)"
     scan, audience = (
         statistics.median(timed(lambda sql=sql: bench.sql(sql))[0] for _ in range(SCANS))

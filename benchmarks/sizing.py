@@ -29,7 +29,9 @@ def measure(shape: Shape) -> Measured:
     describe(f"{shape.items:,} items, {shape.users:,} users ({run.answer['training']['solver']})", run)
     print(f"    planned: {plan}")
     print(f"    {room}")
-    print("    NDCG@10: " + ", ".join(f"{name} {each['ndcg@10']:.4f}" for name, each in run.answer["metrics"].items()))
+    print(
+        "    NDCG@10: " + ", ".join(f"{name} {values['ndcg@10']:.4f}" for name, values in run.answer["metrics"].items())
+    )
     return run
 
 

@@ -1,4 +1,4 @@
-"""Blocks of work on a Dask cluster."""
+"""This module runs blocks of work on a Dask cluster."""
 
 import logging
 from collections import deque
@@ -17,7 +17,10 @@ DISTRIBUTION = "ease-pipeline"
 
 
 def _require_our_release(client: Any) -> None:
-    """Blocks travel as pickles, which only the same code is sure to read as they were meant."""
+    """Refuse a cluster with another release.
+
+    Blocks travel as pickles, which only the same code is sure to read as they were meant.
+    """
     answers = client.run(version, DISTRIBUTION, on_error="return")
     releases = {f"the worker at {address}": answer for address, answer in answers.items()}
     try:
@@ -39,7 +42,10 @@ def _require_our_release(client: Any) -> None:
 
 @contextmanager
 def _keeping_copies(client: Any) -> Iterator[None]:
-    """Dask's memory manager drops a worker's copy whenever it idles, and the weights would be sent again."""
+    """Pause Dask's memory manager.
+
+    It drops a worker's copy whenever that idles, and the weights would be sent again.
+    """
     was_running = client.amm.running()
     client.amm.stop()
     try:
@@ -52,7 +58,10 @@ def _keeping_copies(client: Any) -> Iterator[None]:
 
 @contextmanager
 def cluster(address: str) -> Iterator[Workers]:
-    """Blocks go as plain Dask tasks: a Prefect task would need workers to reach a server that listens on loopback."""
+    """Connect to the cluster.
+
+    Blocks go as plain Dask tasks, since a Prefect task would need workers to reach a server that listens on loopback.
+    """
     try:
         from distributed import KilledWorker
         from distributed.client import FutureCancelledError

@@ -1,4 +1,4 @@
-"""Ending the runs that Prefect still shows as under way, although their process is gone."""
+"""This module ends the runs that Prefect still shows as under way, although their process is gone."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -10,8 +10,8 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.states import Crashed
 
 from ease_pipeline.core.settings import Settings
+from ease_pipeline.jobs.job import inspecting
 from ease_pipeline.postgres.lock import is_locked
-from ease_pipeline.runs.job import inspecting
 
 UNDER_WAY = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
 TIME_TO_START = timedelta(seconds=30)  # A run that is alive has taken the lock by then, or waits for its holder.
@@ -30,7 +30,10 @@ def _end(client: SyncPrefectClient, run: FlowRun) -> None:
 
 
 def end_dead_runs(settings: Settings, flow_names: list[str], is_ours: Callable[[FlowRun], bool]) -> None:
-    """A run that is alive holds the schema's lock or waits for it. So while the lock is free, none is."""
+    """Mark our dead runs as crashed.
+
+    A run that is alive holds the schema's lock or waits for it, so while the lock is free, none is.
+    """
     with get_client(sync_client=True) as client:
         under_way = client.read_flow_runs(
             flow_filter=FlowFilter.model_validate({"name": {"any_": flow_names}}),

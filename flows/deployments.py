@@ -1,4 +1,4 @@
-"""Offering the flows in the Prefect UI, and on the schedule."""
+"""This module offers the flows in the Prefect UI, and runs them on the schedule."""
 
 import asyncio
 import logging
@@ -32,7 +32,7 @@ from ease_pipeline.flows.live_artifact import show_live
 from ease_pipeline.flows.naming import Marks, deployment_name
 from ease_pipeline.flows.refresh import refresh
 from ease_pipeline.flows.retrain import retrain
-from ease_pipeline.flows.schedule import require_runnable
+from ease_pipeline.flows.schedule import next_tick
 from ease_pipeline.flows.server.local import api_place, prefect_fault
 from ease_pipeline.flows.switch import promote, rollback
 from ease_pipeline.flows.tune import tune
@@ -46,7 +46,10 @@ REFUSED = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
 
 
 class Service:
-    """Prefect's own loop gives up after three failed polls, and ends the run that is under way. So we poll."""
+    """The service polls for due runs itself.
+
+    Prefect's own loop gives up after three failed polls, and ends the run that is under way.
+    """
 
     def __init__(self, config: Path, settings: Settings) -> None:
         self._config, self._marks, self._schedule = config, Marks.of(config, settings), settings.schedule
@@ -69,7 +72,7 @@ class Service:
         )
 
     def deploy(self) -> None:
-        """Unless the server has the deployments. It may have come back without them."""
+        """Create the deployments unless the server has them. It may have come back without them."""
         with get_client(sync_client=True) as client:
             ours = DeploymentFilter.model_validate({"id": {"any_": self._ids}})
             if self._ids and len(client.read_deployments(deployment_filter=ours)) == len(self._ids):
@@ -85,7 +88,7 @@ class Service:
         show_live(self._settings)
 
     def poll(self) -> bool:
-        """Whether a run is due. Asking also shows the deployments as ready."""
+        """Say whether a run is due. Asking also shows the deployments as ready."""
         try:
             with get_client(sync_client=True) as client:
                 due = client.get_scheduled_flow_runs_for_deployments(self._ids, datetime.now(UTC))
@@ -103,7 +106,10 @@ class Service:
             log.info("The Prefect server is back.")
 
     def end_dead_runs(self, is_own_server: bool) -> None:
-        """On a server of our own, that includes the runs of a command that was killed."""
+        """End our deployments' dead runs.
+
+        On a server of our own, that includes the runs of a command that was killed.
+        """
 
         def is_ours(run: FlowRun) -> bool:
             return run.deployment_id in self._ids or (
@@ -119,22 +125,22 @@ class Service:
             asyncio.run(self._runner.start(run_once=True))
         finally:
             signal.signal(signal.SIGTERM, handler)
-            if self._runner.stopping:  # it took a SIGTERM for itself
+            if self._runner.stopping:  # The runner has caught a SIGTERM.
                 sys.exit(0)
 
     def follow_schedule(self) -> None:
-        """Each run reads the file for itself, but the schedule lives in Prefect and has to be sent."""
+        """Send edits of the schedule to Prefect, where it lives. Each run reads the other settings for itself."""
         refused = None
         while True:
             time.sleep(2 * POLL_SECONDS)
-            with suppress(Exception):  # half edited, or Prefect is away: the next look may do better
+            with suppress(Exception):  # The file may be half edited, or Prefect away. The next look may do better.
                 if not self._ids:
                     continue
-                self.poll()  # while a run keeps the other thread busy
+                self.poll()  # A run may be keeping the other thread from polling.
                 if (edited := load_settings(self._config).schedule) in (self._schedule, refused):
                     continue
                 try:
-                    require_runnable(edited)
+                    next_tick(edited)
                 except UsageError as error:
                     refused = edited
                     log.warning("The schedule stays %s. %s", self._schedule.cron, error)
@@ -145,7 +151,7 @@ class Service:
 
 
 def serve_flows(config: Path, settings: Settings, is_ours: bool) -> None:
-    """Until a signal ends it. A server that `is_ours` will not come back by itself, so that ends it too."""
+    """Serve until a signal ends it. A server that `is_ours` will not come back by itself, so its loss ends this too."""
     # Prefect's runner keeps a folder of a fixed name there, which fails if another account made it first.
     with storage_errors(scratch := settings.home / "tmp"):
         make_private(scratch)

@@ -1,4 +1,4 @@
-"""A run's steps as Prefect's tasks."""
+"""This engine runs a run's steps as Prefect's tasks."""
 
 import logging
 from collections.abc import Callable
@@ -15,9 +15,9 @@ from ease_pipeline.compute.workers import Workers
 from ease_pipeline.core.errors import BusyError, EaseError, RejectedError, TransientError
 from ease_pipeline.core.redaction import without_ids
 from ease_pipeline.flows.cluster import cluster
+from ease_pipeline.jobs.engine import Engine, Objection
 from ease_pipeline.report.content import Report
 from ease_pipeline.report.page import markdown
-from ease_pipeline.runs.engines import Engine, Objection
 
 log = logging.getLogger(__name__)
 
@@ -27,14 +27,20 @@ RETRY_DELAYS = [2.0, 10.0, 40.0]
 
 
 def failed(error: EaseError, erased: frozenset[str]) -> State[Any]:
-    """Returned and not raised, since Prefect would log a traceback. An error from the source may quote any row."""
+    """Make a failed state to return, since Prefect would log a traceback for a raised error.
+
+    An error from the source may quote any row, so erased ids are hidden.
+    """
     if name := {RejectedError: "Rejected", BusyError: "Busy"}.get(type(error)):
         return Failed(name=name, message=str(error), data=error)
     return Failed(message=without_ids(str(error), erased), data=error)
 
 
 class _Attempts(Generic[Result]):
-    """No argument and no result passes through Prefect, so it has no matrix to walk through, hash or copy."""
+    """This runs one step, as often as Prefect retries it.
+
+    No argument and no result passes through Prefect, so it has no matrix to walk through, hash or copy.
+    """
 
     def __init__(
         self, work: Callable[[], Result], erased: frozenset[str], objection: Objection[Result] | None = None

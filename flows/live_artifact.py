@@ -1,4 +1,4 @@
-"""The Prefect artifact that always shows the live version."""
+"""One Prefect artifact always shows the live version."""
 
 import logging
 import re
@@ -10,9 +10,9 @@ from prefect.context import FlowRunContext
 
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.settings import Settings
+from ease_pipeline.jobs.job import inspecting
 from ease_pipeline.report.page import live_markdown
 from ease_pipeline.report.readers import Readers
-from ease_pipeline.runs.job import inspecting
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,10 @@ KEY = "ease-live"
 
 
 def show_live(settings: Settings) -> None:
-    """It is a courtesy, so a failure only warns. A schema with another name than the default gets a key of its own."""
+    """Update that artifact.
+
+    Nothing depends on it, so a failure only warns. A schema with another name than the default gets a key of its own.
+    """
     schema, context = settings.publish.schema_name, FlowRunContext.get()
     key = KEY if schema == "ease" else f"{KEY}-{re.sub('[^a-z0-9]+', '-', schema.lower())}"
     try:

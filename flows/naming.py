@@ -1,4 +1,4 @@
-"""The name of a project's deployments, on a Prefect server that other projects may use too."""
+"""This module names a project's deployments, on a Prefect server that other projects may use too."""
 
 import re
 import socket
@@ -12,21 +12,22 @@ from prefect.client.schemas.responses import DeploymentResponse
 
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.settings import Settings
+from ease_pipeline.jobs.job import inspecting
 from ease_pipeline.postgres.address import Addresses
 from ease_pipeline.postgres.database import Database
 from ease_pipeline.registry import home
-from ease_pipeline.runs.job import inspecting
 
 PREFIX = "project-"
 
 
 @dataclass(frozen=True)
 class Marks:
-    """What a project knows its deployments by. Any one is enough, so a moved folder or database keeps its name."""
+    """A project knows its deployments by these marks.
+
+    Any one is enough, so a moved folder or database keeps its name.
+    """
 
     values: list[str]
-    config: Path
-    is_copy: bool
 
     @classmethod
     def of(cls, config: Path, settings: Settings) -> Self:
@@ -40,18 +41,15 @@ class Marks:
             [socket.gethostname(), str(config), here.addresses[0]],
             *installations,
         ]
-        is_copy = not is_at_home or bool(registry.inherited)
-        return cls([digest(mark, schema)[:8] for mark in marks], config, is_copy)
+        return cls([digest(mark, schema)[:8] for mark in marks])
 
     @property
     def version(self) -> str:
-        """They are kept in a deployment's version, which its runs do not inherit as they would tags."""
+        """Spell the marks as a deployment's version, which its runs do not inherit as they would tags."""
         return PREFIX + "-".join(self.values)
 
     def are_on(self, deployment: DeploymentResponse) -> bool:
-        if (deployment.version or "").startswith(PREFIX):
-            return any(value in (deployment.version or "") for value in self.values)
-        return not self.is_copy and deployment.parameters.get("config") == str(self.config)  # the first release's
+        return any(value in (deployment.version or "") for value in self.values)
 
 
 def deployment_name(plain: str, marks: Marks) -> str:
@@ -61,7 +59,9 @@ def deployment_name(plain: str, marks: Marks) -> str:
             deployment_filter=DeploymentFilter.model_validate({"name": {"like_": plain}}),
         )
     ours = [
-        each.name for each in found if re.fullmatch(rf"{re.escape(plain)}(-\w{{8}})?", each.name) and marks.are_on(each)
+        deployment.name
+        for deployment in found
+        if re.fullmatch(rf"{re.escape(plain)}(-\w{{8}})?", deployment.name) and marks.are_on(deployment)
     ]
-    is_taken = any(each.name == plain for each in found)
+    is_taken = any(deployment.name == plain for deployment in found)
     return min(ours, default=f"{plain}-{marks.values[0]}" if is_taken else plain)

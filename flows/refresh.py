@@ -1,11 +1,11 @@
-"""New lists from the live model, under today's business rules."""
+"""This flow makes new lists from the live model, under today's business rules."""
 
 from typing import Any
 
 from prefect import flow
 
 from ease_pipeline.flows.runtime import run_job
-from ease_pipeline.stages.night import run_refresh
+from ease_pipeline.jobs.night import run_refresh
 
 
 @flow(name="refresh", persist_result=False)

@@ -1,4 +1,4 @@
-"""The nightly flow."""
+"""This is the nightly flow."""
 
 from functools import partial
 from typing import Annotated, Any
@@ -11,13 +11,13 @@ from prefect.states import Completed
 from pydantic import Field
 
 from ease_pipeline.flows.runtime import run_job
-from ease_pipeline.stages.night import run_night
+from ease_pipeline.jobs.night import run_night
 
 SCHEDULED, SKIPPED = "auto-scheduled", "Skipped"
 
 
 def _was_made_up_for() -> bool:
-    """Whether another scheduled run has started since this one came due, and done the work.
+    """Say whether another scheduled run has started since this one came due, and done the work.
 
     After an outage the queued nights come due at once, and the first of them reads today's data.
     """

@@ -1,4 +1,4 @@
-"""What the flows share: opening their job, and logging to Prefect."""
+"""This module holds what the flows share: opening their job, and logging to Prefect."""
 
 import logging
 import re
@@ -21,11 +21,11 @@ from ease_pipeline.core.settings_file import load_settings
 from ease_pipeline.flows.engine import PrefectEngine, failed
 from ease_pipeline.flows.live_artifact import show_live
 from ease_pipeline.flows.schedule import next_tick
+from ease_pipeline.jobs.alerts import alerting
+from ease_pipeline.jobs.job import Job, open_job
+from ease_pipeline.jobs.outcomes import Outcome, SwitchOutcome, TuningOutcome, answer
+from ease_pipeline.jobs.runner import Runner
 from ease_pipeline.report.opening import cause
-from ease_pipeline.runs.alerts import alerting
-from ease_pipeline.runs.job import Job, open_job
-from ease_pipeline.runs.outcomes import Outcome, SwitchOutcome, TuningOutcome, answer
-from ease_pipeline.runs.runner import Runner
 
 DELIVERY_SECONDS = 5
 LONGEST_NAME = 120
@@ -34,7 +34,10 @@ opened_job: ContextVar[tuple[Job, Runner] | None] = ContextVar("opened_job", def
 
 
 def _is_unexpected(record: logging.LogRecord) -> bool:
-    """A deployment's process raises a failed run's error once more as it ends, and logs that with a traceback."""
+    """Filter out our own errors.
+
+    A deployment's process raises a failed run's error once more as it ends, and logs that with a traceback.
+    """
     return not (record.exc_info and isinstance(record.exc_info[1], EaseError))
 
 
@@ -55,7 +58,7 @@ def _logging_to_prefect() -> Iterator[None]:
 
 
 def _story(outcome: Outcome) -> tuple[str, str]:
-    """A state's name, and the run's."""
+    """Return a name for the run's state, and one for the run."""
     if isinstance(outcome, TuningOutcome):
         return "Tuned", "Tuned"
     if isinstance(outcome, SwitchOutcome):
@@ -70,7 +73,10 @@ def _story(outcome: Outcome) -> tuple[str, str]:
 
 
 def _rename(name: str) -> None:
-    """The list of runs shows names, and no messages. A name may not hold the signs that a URL reserves."""
+    """Rename the run, since the list of runs shows names and no messages.
+
+    A name may not hold the signs that a URL reserves.
+    """
     if (context := FlowRunContext.get()) and context.flow_run:
         with suppress(httpx.HTTPError):
             context.client.set_flow_run_name(context.flow_run.id, re.sub(r"[/&<>]", " ", name).replace("%", " percent"))
@@ -83,9 +89,10 @@ def run_job(
     regularization: float | None = None,
     waits: bool = False,
 ) -> State[Any]:
-    """The settings are read anew for each run. Database URLs come from the environment, never from a parameter.
+    """Run a command's work inside a flow, and return the flow's final state.
 
-    A caller of the flow gets the state's data: the outcome as a dictionary, or else the error is raised.
+    The settings are read anew for each run. Database URLs come from the environment, never from a parameter. A caller
+    of the flow gets the state's data: the outcome as a dictionary, or else the error is raised.
     """
     outcome, engine = None, PrefectEngine()
     try:
@@ -98,7 +105,7 @@ def run_job(
                 patience = parse_duration(settings.schedule.max_wait) if waits else 0
                 opened = engine.task("connect", lambda: stack.enter_context(open_job(command, settings, patience)))
             job, runner = opened
-            next_tick(job.settings.schedule, job.registry.now)  # refuses a schedule that means nothing
+            next_tick(job.settings.schedule, job.registry.now)  # This refuses a schedule that never fires.
             runner.engine, engine.erased = engine, job.registry.erased
             outcome = work(job, runner)
             show_live(job.settings)
@@ -115,6 +122,8 @@ def run_job(
 
 
 def deliver_to_prefect() -> None:
-    """Logs and task states travel in the background, and must arrive before a server of our own stops."""
+    """Wait for logs and task states, which travel in the background and must arrive before a
+    server of our own stops.
+    """
     APILogWorker.drain_all(timeout=DELIVERY_SECONDS)
     EventsWorker.drain_all(timeout=DELIVERY_SECONDS)

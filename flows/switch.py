@@ -1,4 +1,4 @@
-"""Choosing the live version from the Prefect UI."""
+"""These flows choose the live version from the Prefect UI."""
 
 import time
 from datetime import timedelta
@@ -8,15 +8,15 @@ from typing import Any
 from prefect import flow, get_client
 from prefect.context import FlowRunContext
 
-from ease_pipeline.admin.switching import promote_version, roll_back
 from ease_pipeline.flows.runtime import run_job
-from ease_pipeline.runs.job import Job
-from ease_pipeline.runs.outcomes import SwitchOutcome
-from ease_pipeline.runs.runner import Runner
+from ease_pipeline.jobs.job import Job
+from ease_pipeline.jobs.outcomes import SwitchOutcome
+from ease_pipeline.jobs.runner import Runner
+from ease_pipeline.jobs.switch import promote_version, roll_back
 
 
 def _time_in_queue() -> timedelta | None:
-    """By the Prefect server's clock alone, which may differ from the database's."""
+    """Measure how long this run waited, by the Prefect server's clock alone, which may differ from the database's."""
     context = FlowRunContext.get()
     run = context.flow_run if context else None
     if not (run and run.deployment_id):

@@ -1,11 +1,11 @@
-"""Choosing λ, recency, trend and blend."""
+"""This flow tunes λ and the signals."""
 
 from typing import Any
 
 from prefect import flow
 
 from ease_pipeline.flows.runtime import run_job
-from ease_pipeline.stages.night import run_tuning
+from ease_pipeline.jobs.night import run_tuning
 
 
 @flow(name="tune", persist_result=False)

@@ -66,11 +66,10 @@ def test_on_the_demos_shop_the_default_beats_every_baseline(project):
     project.insert("shop.products", generated.products())
     project.insert("shop.orders", generated.orders(pd.Timestamp.now("UTC")))
     project.config.write_text(SETTINGS)
-    reached = {name: each["ndcg@10"] for name, each in project.json("evaluate")["metrics"].items()}
+    reached = {name: values["ndcg@10"] for name, values in project.json("evaluate")["metrics"].items()}
     assert reached.pop("ease") > 1.05 * max(reached.values()), reached
 
 
-@pytest.mark.long
 def test_python_examples_and_a_work_pool(demo_shop, prefect):
     prefect.post("/work_pools/", json={"name": "default", "type": "process"}).raise_for_status()
     for code in [code for code in examples("python") if code not in page("sql")]:

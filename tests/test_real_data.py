@@ -54,7 +54,6 @@ def test_retail_figures_exact_and_sparse():
     assert sparse >= 0.98 * exact
 
 
-@pytest.mark.long
 def test_default_lists_on_retail_are_well_above_plain_ease(project):
     past, wanted = retail_split()
     open_retail(project, past)

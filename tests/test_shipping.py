@@ -50,13 +50,6 @@ def files_in(package):
     return {path.relative_to(package) for path in package.rglob("*") if path.is_file()}
 
 
-def lend_kernels(package):
-    """numba knows its compiled code by the source's hash, so the copy need not compile it again."""
-    for path in (ROOT / "ease_pipeline").rglob("*.nb[ic]"):
-        (target := package / path.relative_to(ROOT / "ease_pipeline")).parent.mkdir(exist_ok=True)
-        shutil.copy(path, target)
-
-
 def test_a_wheel_and_a_git_url_give_the_whole_product(shop, source, tmp_path):
     call(TOOLS / "uv", "build", "--quiet", source, "--out-dir", tmp_path / "dist")
     [wheel] = (tmp_path / "dist").glob("*.whl")
@@ -70,10 +63,15 @@ def test_a_wheel_and_a_git_url_give_the_whole_product(shop, source, tmp_path):
     from_wheel, from_git = install(wheel, tmp_path / "wheel"), install(f"git+{source.as_uri()}", tmp_path / "git")
     assert files_in(from_wheel) == files_in(from_git) >= {"sql" / path for path in files_in(source / "sql")}
     shutil.rmtree(source)
-    shop.run(dry_run=True)
-    lend_kernels(from_wheel)
+    assert not list(from_wheel.rglob("*.nbi"))
     assert shop.json("run", command=[tmp_path / "wheel" / "bin" / "ease"])["status"] == "published"
-    assert shop.json("status", command=[tmp_path / "git" / "bin" / "ease"])["version"] == 2
+    assert shop.json("status", command=[tmp_path / "git" / "bin" / "ease"])["version"] == 1
+
+
+def test_the_workflow_is_valid_and_calls_the_ci_script():
+    workflow = ROOT / ".github" / "workflows" / "ci.yml"
+    call(TOOLS / "check-jsonschema", "--builtin-schema", "vendor.github-workflows", workflow)
+    assert yaml.safe_load(workflow.read_text())["jobs"]["test"]["steps"][-1] == {"run": "bash .ci/run"}
 
 
 def test_the_docker_files_pass_their_linters_and_are_closed_by_default():
@@ -86,7 +84,6 @@ def test_the_docker_files_pass_their_linters_and_are_closed_by_default():
         assert all(":?" in value for name, value in service["environment"].items() if "PASSWORD" in name)
 
 
-@pytest.mark.long
 def test_the_compose_commands_work_as_plain_processes(database, orders):
     database.open_shop(orders)
     port = free_port()

@@ -1,4 +1,4 @@
-"""The `ease` command. Commands import what they need when they run, so that --help answers at once."""
+"""This package is the `ease` command. Commands import what they need when they run, so that --help answers at once."""
 
 import io
 import os
@@ -19,7 +19,7 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
-    pretty_exceptions_enable=False,  # they would print local variables, passwords among them
+    pretty_exceptions_enable=False,  # They would print local variables, passwords among them.
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 for group in (starting, running, serving, versions, users):
@@ -54,7 +54,7 @@ def _interrupt(number: int, _frame: object) -> None:
 
 
 def _run() -> int:
-    """Returns the exit status."""
+    """Run the command, and return the exit status."""
     try:
         with output.progress():
             app(prog_name="ease")

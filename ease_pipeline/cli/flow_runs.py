@@ -1,4 +1,4 @@
-"""Running a flow from the command line."""
+"""This module runs a flow from the command line."""
 
 import logging
 import os
@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.settings_file import load_settings
-from ease_pipeline.core.start_up import keep_arrow_from_importing_pandas
 from ease_pipeline.flows.server.local import (
     api_place,
     keep_prefect_files_in,
@@ -18,18 +17,18 @@ from ease_pipeline.flows.server.local import (
     prefect_server,
     running_server,
 )
-from ease_pipeline.runs.alerts import alerting
+from ease_pipeline.jobs.alerts import alerting
 
 if TYPE_CHECKING:
-    from ease_pipeline.runs.job import Job
-    from ease_pipeline.runs.runner import Runner
+    from ease_pipeline.jobs.job import Job
+    from ease_pipeline.jobs.runner import Runner
 
 log = logging.getLogger(__name__)
 
 
 def _call(flow: Callable[..., object], job: "Job", runner: "Runner", parameters: dict[str, Any]) -> dict[str, Any]:
     from ease_pipeline.flows.runtime import deliver_to_prefect, opened_job
-    from ease_pipeline.runs.outcomes import answer
+    from ease_pipeline.jobs.outcomes import answer
 
     token = opened_job.set((job, runner))
     try:
@@ -49,15 +48,17 @@ def _call(flow: Callable[..., object], job: "Job", runner: "Runner", parameters:
 
 
 def run_flow(name: str, command: str, config: Path, **parameters: Any) -> dict[str, Any]:
-    """The imports are late on purpose: they overlap with the server's start, and Prefect's must follow its settings."""
+    """Take the lock, and then run the flow under a Prefect server.
+
+    The imports are late on purpose: they overlap with the server's start, and Prefect's must follow its settings.
+    """
     # Prefect's console would repeat our lines, and add a traceback to each expected error.
     for handler in ("CONSOLE", "DEBUG"):
         os.environ.setdefault(f"PREFECT_LOGGING_HANDLERS_{handler}_LEVEL", "CRITICAL")
     with alerting(command):
         settings = load_settings(config, parameters.get("regularization"))
         with prefect_server(settings.home) as server:
-            keep_arrow_from_importing_pandas()
-            from ease_pipeline.runs.job import open_job
+            from ease_pipeline.jobs.job import open_job
 
             with open_job(command, settings) as (job, runner):
                 flow = getattr(import_module(f"ease_pipeline.flows.{name}"), name)
@@ -67,7 +68,7 @@ def run_flow(name: str, command: str, config: Path, **parameters: Any) -> dict[s
 
 
 def show_live_in_prefect(settings: Settings) -> None:
-    """After a command that ran no flow, if a server happens to be up."""
+    """Update the artifact of the live version after a command that ran no flow, if a server happens to be up."""
     with running_server(settings.home) as is_up:
         if is_up:
             keep_prefect_files_in(settings.home)

@@ -23,7 +23,7 @@ class Interrupted(BaseException):
 
 
 def printable(value: object) -> str:
-    """Users' text must not drive the terminal."""
+    """Spell out control characters, so that users' text cannot drive the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: f"\\x{ord(match[0]):02x}", str(value))
 
 
@@ -42,7 +42,10 @@ def show(as_json: bool, answer: Any, as_text: Callable[[], None] | None = None) 
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Cells are text, never markup. A row stays on one line, so that other programs can search it."""
+    """Print a table whose cells are text and never markup.
+
+    A row stays on one line, so that other programs can search it.
+    """
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -62,7 +65,7 @@ def fail(message: str, outcome: dict[str, object] | None = None) -> None:
 
 
 class _Progress(logging.Handler):
-    """Plain lines, and on a terminal a spinner beneath them with the stage and its time."""
+    """This prints plain lines, and on a terminal a spinner beneath them with the stage and its time."""
 
     spinner: Any = None
 
@@ -88,7 +91,9 @@ class _Progress(logging.Handler):
         if stage and on_terminal:
             self._spin(stage)
         elif stage or record.levelno >= logging.INFO:
-            prefix = ("" if on_terminal else time.strftime("%H:%M:%S ")) + "Warning: " * (record.levelno > logging.INFO)
+            prefix = "" if on_terminal else time.strftime("%H:%M:%S ")
+            if record.levelno > logging.INFO:
+                prefix += "Warning: "
             print(prefix + printable(f"Stage: {stage}" if stage else record.getMessage()), file=sys.stderr)
 
 

@@ -1,4 +1,4 @@
-"""Commands that train or score."""
+"""These commands train or score."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -58,10 +58,10 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Compare every model on held-out data. Publishes nothing."""
-    from ease_pipeline.admin.evaluating import run_evaluation
     from ease_pipeline.core.settings_file import load_settings
     from ease_pipeline.evaluation.metrics import values_and_intervals
-    from ease_pipeline.runs.job import open_job
+    from ease_pipeline.jobs.evaluate import run_evaluation
+    from ease_pipeline.jobs.job import open_job
 
     with open_job("evaluate", load_settings(config)) as (job, runner):
         result = run_evaluation(job, runner, in_slices)
@@ -70,7 +70,8 @@ def evaluate(
 
     def as_text() -> None:
         held_out = f"the rows from {cutoff} on" if cutoff else "a random tenth of the pairs"
-        held_out += f", in {result.slices} slices" * in_slices
+        if in_slices:
+            held_out += f", in {result.slices} slices"
         output.say(
             f"{result.users:,} users, judged on {held_out}. ± is half of a 95% interval.",
             f"Used: {result.choices}.",

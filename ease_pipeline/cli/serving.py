@@ -1,4 +1,4 @@
-"""Commands for the servers that the pipeline runs."""
+"""These commands manage the servers that the pipeline runs."""
 
 import os
 import sys
@@ -30,16 +30,16 @@ def serve(
     """Run on the schedule, and offer the flows in the Prefect UI."""
     from ease_pipeline.core.settings_file import load_settings
     from ease_pipeline.flows.server.local import API_VARIABLE, api_place, prefect_server
-    from ease_pipeline.runs.job import upgrade_if_needed
+    from ease_pipeline.jobs.job import upgrade_if_needed
 
     settings = load_settings(config)
     upgrade_if_needed(settings)  # This also makes a wrong URL fail now, and not tonight.
     is_local = not os.environ.get(API_VARIABLE)
     with prefect_server(settings.home, ui=(host, port)) as server:
         from ease_pipeline.flows.deployments import serve_flows
-        from ease_pipeline.flows.schedule import require_runnable
+        from ease_pipeline.flows.schedule import next_tick
 
-        require_runnable(settings.schedule)
+        next_tick(settings.schedule)
         if server:
             server.result()
         output.say(

@@ -1,4 +1,4 @@
-"""Commands for the first five minutes."""
+"""These commands are for the first five minutes."""
 
 import json
 import os
@@ -25,9 +25,9 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Try everything on a generated shop, in an embedded Postgres."""
-    from ease_pipeline.admin.lookups import user_list
     from ease_pipeline.cli.flow_runs import run_flow
     from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.jobs.lookups import user_list
     from ease_pipeline.onboarding.demo.setup import CUSTOMER, set_up_demo
     from ease_pipeline.onboarding.demo.tour import take_tour
     from ease_pipeline.postgres.address import DATABASE_VARIABLE, SOURCE_VARIABLE
@@ -69,7 +69,7 @@ def demo(
 
 
 def _pick(count: int, config: Path, force: bool, ask: bool) -> int:
-    """Which proposal to write."""
+    """Choose which proposal to write, and make sure that no file is overwritten unasked."""
     choice = 1
     if ask and count > 1:
         while not 1 <= (choice := typer.prompt("Which one", default=1, type=int)) <= count:
@@ -116,7 +116,11 @@ def init(
     with storage_errors(config):
         config.parent.mkdir(parents=True, exist_ok=True)
         config.write_text(text, encoding="utf-8")
-    answer = {"config": str(config), "source": chosen.source, "candidates": [asdict(each) for each in proposals]}
+    answer = {
+        "config": str(config),
+        "source": chosen.source,
+        "candidates": [asdict(proposal) for proposal in proposals],
+    }
     output.show(as_json, answer, lambda: output.say("", f"Wrote {config}:", "", text, "Check it, then run `ease run`."))
 
 

@@ -1,4 +1,4 @@
-"""Commands about single users."""
+"""These commands are about single users."""
 
 import re
 import sys
@@ -66,8 +66,8 @@ def recommend(
     as_json: AsJson = False,
 ) -> None:
     """Show a user's list, as an application gets it."""
-    from ease_pipeline.admin.lookups import user_list
     from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.jobs.lookups import user_list
 
     rows = user_list(load_settings(config), user, k, version)
     output.show(as_json, rows, lambda: print_list(rows))
@@ -78,17 +78,17 @@ def explain(
     user: Id, item: Id, version: KeptVersion = None, config: Config = DEFAULT_CONFIG, as_json: AsJson = False
 ) -> None:
     """Show the parts that a user's score for an item adds up from."""
-    from ease_pipeline.admin import lookups
     from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.jobs import lookups
 
     found = lookups.explain(load_settings(config), user, item, version)
 
     def as_text() -> None:
-        notes = [f"Each history part includes the item's own factor, {found['trend_factor']:.3g}."] * (
-            found["trend_factor"] != 1
-        )
-        subject = _label(found["item_id"], found["item_name"])
-        notes += ["The user has seen this item."] * found["seen"]
+        subject, notes = _label(found["item_id"], found["item_name"]), []
+        if found["item_factor"] != 1:
+            notes.append(f"Each history part includes the item's own factor, {found['item_factor']:.3g}.")
+        if found["seen"]:
+            notes.append("The user has seen this item.")
         output.say(
             f"{subject} scores {found['score']:.6g} in version {found['version']}.",
             *notes,
@@ -107,16 +107,16 @@ def forget(
     as_json: AsJson = False,
 ) -> None:
     """Erase users' ids, rows and lists, and keep them out of later runs."""
-    from ease_pipeline.admin import erasing
-    from ease_pipeline.admin.erasing_files import require_nothing_left
     from ease_pipeline.cli.flow_runs import run_flow
     from ease_pipeline.core.settings_file import load_settings
     from ease_pipeline.flows.server.history import erase_from_history
-    from ease_pipeline.runs.job import open_job
+    from ease_pipeline.jobs.forget import erase_users, expire_older_versions
+    from ease_pipeline.jobs.forget_files import require_nothing_left
+    from ease_pipeline.jobs.job import open_job
 
     settings, purged = load_settings(config), []
     with open_job("forget", settings) as (job, runner):
-        erasure = erasing.forget(job, runner, users)
+        erasure = erase_users(job, runner, users)
         require_nothing_left([*erasure.left, *erase_from_history(settings.home, erasure.digests)])
     known = erasure.had_lists
     detail = f"Erased {len(set(users))} user(s), of whom {known} had lists. The next run refits without them."
@@ -126,7 +126,7 @@ def forget(
             run_flow("retrain", "run", config)
         finally:
             with open_job("forget", settings) as (job, _):
-                purged = erasing.purge(job)
+                purged = expire_older_versions(job)
         if job.registry.live and job.registry.live.predates_erasure:
             raise EaseError(
                 f"The users are erased, but the live version {job.registry.live_number} still has their influence.\n"

@@ -1,4 +1,4 @@
-"""Commands that show or choose the live version."""
+"""These commands show or choose the live version."""
 
 from functools import partial
 from pathlib import Path
@@ -52,9 +52,9 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show what is live and how fresh. Exits with 4 if it is stale."""
-    from ease_pipeline.admin.status import read_status
     from ease_pipeline.core.settings_file import load_settings
     from ease_pipeline.flows.server.local import keep_prefect_files_in
+    from ease_pipeline.jobs.status import read_status
 
     try:
         seconds = None if max_age is None else parse_duration(max_age)
@@ -72,8 +72,8 @@ def status(
 
 def _version_row(version: dict[str, Any]) -> list[object]:
     marks = {"live": version["is_live"], "promoted": version["was_promoted"], "rolled back": version["was_rolled_back"]}
-    marks["pinned"] = version["is_pinned"]
-    notes = [*filter(marks.get, marks), *["expired"] * (not version["is_kept"]), *version["failed_checks"]]
+    marks |= {"pinned": version["is_pinned"], "expired": not version["is_kept"]}
+    notes = [*(mark for mark, applies in marks.items() if applies), *version["failed_checks"]]
     training, is_refresh = version["training"], version["trained_as"] != version["version"]
     ndcg = version["metrics"].get(training["kind"], {}).get("ndcg@10")
     return [
@@ -90,8 +90,8 @@ def _version_row(version: dict[str, Any]) -> list[object]:
 @app.command()
 def versions(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """List every version, with its verdict."""
-    from ease_pipeline.admin.status import list_versions
     from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.jobs.status import list_versions
 
     found = list_versions(load_settings(config))
     header = ["version", "created (UTC)", "status", "made by", "users", "items", "ndcg@10", "notes"]
@@ -105,8 +105,8 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write a version's page, and print where it is."""
-    from ease_pipeline.admin.reports import write_report
     from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.jobs.status import write_report
 
     number, page = write_report(load_settings(config), version)
     output.show(as_json, {"version": number, "report": page, "detail": page})
@@ -120,34 +120,34 @@ def rollback(
     as_json: AsJson = False,
 ) -> None:
     """Switch readers back to an earlier version."""
-    from ease_pipeline.admin import switching
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.runs.job import open_job
+    from ease_pipeline.jobs import switch
+    from ease_pipeline.jobs.job import open_job
 
     with open_job("rollback", load_settings(config)) as (job, runner):
-        output.show(as_json, switching.roll_back(job, runner, version, hold).as_json())
+        output.show(as_json, switch.roll_back(job, runner, version, hold).as_json())
     _show_live(job.settings)
 
 
 @app.command()
 def promote(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Publish a kept version on purpose, even a rejected one. Ends a hold."""
-    from ease_pipeline.admin import switching
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.runs.job import open_job
+    from ease_pipeline.jobs import switch
+    from ease_pipeline.jobs.job import open_job
 
     with open_job("promote", load_settings(config)) as (job, runner):
-        output.show(as_json, switching.promote_version(job, runner, version).as_json())
+        output.show(as_json, switch.promote_version(job, runner, version).as_json())
     _show_live(job.settings)
 
 
 def _set_pin(version: int, is_pinned: bool, config: Path, as_json: bool) -> None:
-    from ease_pipeline.admin import switching
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.runs.job import open_job
+    from ease_pipeline.jobs import switch
+    from ease_pipeline.jobs.job import open_job
 
     with open_job("pin" if is_pinned else "unpin", load_settings(config)) as (job, runner):
-        detail = switching.set_pin(job, runner, version, is_pinned)
+        detail = switch.set_pin(job, runner, version, is_pinned)
     output.show(as_json, {"status": "done", "version": version, "is_pinned": is_pinned, "detail": detail})
 
 
@@ -166,19 +166,19 @@ def unpin(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = False
 @app.command()
 def adopt(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Take over the files of the database that this one came from. Never run it on a staging copy."""
-    from ease_pipeline.admin import adopting
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.runs.job import open_job
+    from ease_pipeline.jobs.adopt import adopt_files
+    from ease_pipeline.jobs.job import open_job
 
     with open_job("adopt", load_settings(config)) as (job, runner):
-        output.show(as_json, {"status": "done", "detail": adopting.adopt(job, runner)})
+        output.show(as_json, {"status": "done", "detail": adopt_files(job, runner)})
 
 
 @app.command()
 def upgrade(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Convert what an earlier release stored. Every command that writes does so by itself."""
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.runs.job import open_job
+    from ease_pipeline.jobs.job import open_job
 
     with open_job("upgrade", load_settings(config)) as (job, _):
         state = "is up to date" if job.registry.is_installed else "holds nothing yet"

@@ -1,1 +1,1 @@
-"""Kernels that know no model, and the threads and workers that run them."""
+"""This package holds kernels that know no model, and the threads and workers that run them."""

@@ -1,4 +1,4 @@
-"""How kernels are compiled, and spread over threads."""
+"""This module compiles kernels with numba, and spreads them over threads."""
 
 import sys
 from collections.abc import Callable, Iterable
@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 
 @cache
 def _stamp(module_name: str) -> str:
-    """A digest of a module's source, and of the numbers and the compiled code that it imports."""
+    """Digest a module's source, with the numbers and the compiled code that it imports."""
     names = vars(sys.modules[module_name])
     compiled = [value for value in names.values() if type(value).__module__.startswith("numba.")]
     homes = {__name__, *(getattr(value, "__module__", "") for value in compiled)} - {module_name}
@@ -38,7 +38,7 @@ def _compile(function: Function, **options: Any) -> Function:
     try:
         # Beside a read-only install numba keeps its cache in the user's cache folder.
         return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no writable folder at all: compile in each process
+    except RuntimeError:  # No folder is writable, so each process compiles for itself.
         return cast(Function, numba.njit(**options)(function))
 
 
@@ -47,13 +47,13 @@ def kernel(function: Function) -> Function:
 
 
 def summing_kernel(function: Function) -> Function:
-    """A kernel whose sums may be reordered into vector lanes. NaN and infinity still propagate."""
+    """Compile a kernel whose sums may be reordered for SIMD. NaN and infinity still propagate."""
     return _compile(function, fastmath={"reassoc", "contract"})
 
 
 @cache
 def _pool(process_id: int) -> ThreadPoolExecutor:
-    """One pool for each process id, since a forked child inherits no threads."""
+    """Keep one pool for each process id, since a forked child inherits no threads."""
     return ThreadPoolExecutor(cores(), thread_name_prefix=f"ease-{process_id}")
 
 

@@ -1,14 +1,15 @@
-"""The cores and memory that this process may use, with its own and its cgroup's limits counted."""
+"""This module finds the cores and the memory that this process may use, with its own and its
+cgroup's limits counted.
+"""
 
 import math
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-import loky
 import psutil
 
-from ease_pipeline.core.ulimit import ulimits
+from ease_pipeline.core.ulimit import allowed_cores, ulimits
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
@@ -43,13 +44,22 @@ def cgroup_free_bytes(root: Path = CGROUP_ROOT, membership: Path = MEMBERSHIP) -
     return free
 
 
+def cgroup_cores(root: Path = CGROUP_ROOT, membership: Path = MEMBERSHIP) -> float:
+    """A quota is so much time in each period. Where there is none, it reads "max" or -1."""
+    quotas = (
+        _words(folder / "cpu.max") or _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
+        for folder in _cgroups(root, membership)
+    )
+    return min((int(quota[0]) / int(quota[1]) for quota in quotas if quota and quota[0].isdigit()), default=math.inf)
+
+
 @cache
 def cores() -> int:
-    return int(loky.cpu_count())
+    return math.ceil(min(allowed_cores(), cgroup_cores()))
 
 
 def _rooms() -> dict[str, float]:
-    """The bytes that each limit leaves, by the advice that would raise it."""
+    """Give the bytes that each limit leaves, keyed by the advice that would raise it."""
     rooms = {
         "Free some memory": psutil.virtual_memory().available,
         "Give the container more memory": cgroup_free_bytes(),

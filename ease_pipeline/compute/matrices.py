@@ -1,13 +1,12 @@
-"""The one sparse layout that kernels accept: float32 CSR with sorted, distinct columns."""
+"""Kernels accept one sparse layout: float32 CSR with sorted, distinct columns. These helpers build it and keep it."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from ease_pipeline.compute.kernels import in_threads, kernel, over_ranges
+from ease_pipeline.compute.kernels import in_threads, kernel
 from ease_pipeline.core.arrays import Array, ItemTotals, ListItems, Mask, NamedArrays, Positions
 from ease_pipeline.core.errors import ModelInputError
 
@@ -29,7 +28,7 @@ def from_rows(indptr: Array, indices: Array, values: Array, columns: int) -> Mat
 
 
 def from_entries(rows: Positions, columns: Positions, values: Array | None, shape: tuple[int, int]) -> Matrix:
-    """Entries in any order. Repeated ones are summed; without values each counts 1."""
+    """Build a matrix from entries in any order. Repeated ones are summed, and without values each counts 1."""
     data = np.ones(len(rows), np.float32) if values is None else values.astype(np.float32, copy=False)
     return Matrix((data, (rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False))), shape=shape)
 
@@ -47,7 +46,7 @@ def with_values(matrix: Matrix, values: Array) -> Matrix:
 
 
 def as_ones(matrix: Matrix) -> Matrix:
-    """1 at every stored entry, stored zeros too."""
+    """Put 1 at every stored entry, stored zeros too."""
     return with_values(matrix, np.ones(matrix.nnz, np.float32))
 
 
@@ -65,43 +64,27 @@ def move_columns(matrix: Matrix, new_position: Positions, columns: int) -> Matri
 
 
 def row_sizes(matrix: Matrix) -> Array:
-    """The number of stored entries in each row."""
+    """Count the stored entries in each row."""
     return np.asarray(np.diff(matrix.indptr))
 
 
 def entry_rows(matrix: Matrix) -> Positions:
-    """The row of each stored entry."""
+    """Give the row of each stored entry."""
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_sizes(matrix))
-
-
-@kernel
-def _add_by_column(columns: Array, values: Array | None, sums: Array) -> None:
-    for entry in range(len(columns)):
-        sums[np.uint32(columns[entry])] += 1.0 if values is None else values[entry]
 
 
 def column_sums(matrix: Matrix, values: Array | None = None) -> ItemTotals:
     """Sum one value for each stored entry by column, in float64. Without values, count the entries."""
-    sums = np.zeros(matrix.shape[1])
-    _add_by_column(matrix.indices, values, sums)
-    return sums
-
-
-@kernel
-def _add_squares_by_column(columns: Array, values: Array, sums: Array) -> None:
-    for entry in range(len(columns)):
-        sums[np.uint32(columns[entry])] += np.float64(values[entry]) ** 2
+    return np.bincount(matrix.indices, values, matrix.shape[1]).astype(np.float64)
 
 
 def column_squares(matrix: Matrix) -> ItemTotals:
-    """diag(RᵀR), in float64."""
-    sums = np.zeros(matrix.shape[1])
-    _add_squares_by_column(matrix.indices, matrix.data, sums)
-    return sums
+    """Give diag(RᵀR), in float64."""
+    return column_sums(matrix, np.square(matrix.data, dtype=np.float64))
 
 
 def row_minimums(matrix: Matrix, values: Array) -> Array:
-    """Of one value for each stored entry, the least in each row that is not empty."""
+    """Given one value for each stored entry, find the least in each row that is not empty."""
     return np.minimum.reduceat(values, matrix.indptr[:-1][row_sizes(matrix) > 0])
 
 
@@ -130,7 +113,7 @@ def as_matrix(given: Any) -> Matrix:
 
 
 def named_parts(name: str, matrix: Matrix) -> dict[str, Array]:
-    """A matrix as plain arrays, for storing."""
+    """Take a matrix apart into plain arrays, for storing."""
     parts = (*rows_of(matrix), np.array(matrix.shape, np.int64))
     return {f"{name}_{part}": array for part, array in zip(PART_NAMES, parts, strict=True)}
 
@@ -141,7 +124,7 @@ def from_named_parts(name: str, arrays: NamedArrays) -> Matrix:
 
 
 def from_lists(columns: Array, values: Array, width: int) -> Matrix:
-    """Rows given as equally long lists, padded with column -1."""
+    """Build a matrix from rows that are given as equally long lists, padded with column -1."""
     present = columns >= 0
     matrix = from_rows(np.append(0, np.cumsum(present.sum(axis=1))), columns[present], values[present], width)
     matrix.sort_indices()
@@ -161,45 +144,36 @@ def keep_rows(matrix: Matrix, keep: Mask) -> Matrix:
 
 
 def without(matrix: Matrix, other: Matrix) -> Matrix:
-    """The entries of `matrix` at places where `other` stores none."""
+    """Keep the entries of `matrix` at places where `other` stores none."""
     rest = matrix - matrix.multiply(as_ones(other))
     rest.eliminate_zeros()
     return rest
 
 
 def count_not_finite(*arrays: Array) -> int:
-    """In pieces, since a mask of a whole dense W would take a quarter of its memory again."""
+    """Count NaN and infinite values.
+
+    It goes in pieces, since a mask of a whole dense W would take a quarter of its memory again.
+    """
     pieces = [piece for array in arrays for piece in np.array_split(array, 1 + array.size // VALUES_AT_ONCE)]
     return sum(in_threads(lambda piece: piece.size - int(np.count_nonzero(np.isfinite(piece))), pieces))
 
 
-@kernel
-def _find(items: Array, starts: Array, columns: Array, width: int, found: Array, start: int, stop: int) -> None:
-    is_own = np.zeros(width, np.bool_)
-    for row in range(start, stop):
-        is_own[columns[starts[row] : starts[row + 1]]] = True
-        for slot, item in enumerate(items[row]):
-            found[row, slot] = 0 <= item < width and is_own[item]
-        is_own[columns[starts[row] : starts[row + 1]]] = False
-
-
 def is_stored(items: ListItems, matrix: Matrix) -> Mask:
-    """For each entry of the lists, whether that row of `matrix` stores it."""
-    found, matrix = np.empty(items.shape, bool), resized(matrix, max(len(items), matrix.shape[0]))
-    arguments = (np.ascontiguousarray(items, np.int32), matrix.indptr, matrix.indices, matrix.shape[1], found)
-    over_ranges(partial(_find, *arguments), len(items))
-    return found
+    """Say for each entry of the lists whether that row of `matrix` stores it."""
+    stored = resized(with_values(matrix, np.ones(matrix.nnz, bool)), max(len(items), matrix.shape[0]))
+    return values_at(stored, np.repeat(np.arange(len(items)), items.shape[1]), items.ravel()).reshape(items.shape)
 
 
 def resized(matrix: Matrix, rows: int | None = None, columns: int | None = None) -> Matrix:
-    """With empty rows or columns added at the end."""
+    """Add empty rows or columns at the end."""
     starts = np.pad(matrix.indptr, (0, (rows or matrix.shape[0]) - matrix.shape[0]), mode="edge")
     return from_rows(starts, matrix.indices, matrix.data, columns or matrix.shape[1])
 
 
 @kernel
 def longest_row(starts: Array) -> int:
-    """In a kernel, `np.diff` and copying between slices each take seconds to compile."""
+    """Give the size of the longest row. It is a plain loop, because `np.diff` takes seconds to compile in a kernel."""
     longest = 0
     for row in range(len(starts) - 1):
         longest = max(longest, starts[row + 1] - starts[row])
@@ -208,7 +182,7 @@ def longest_row(starts: Array) -> int:
 
 @kernel
 def position(indices: Array, start: int, stop: int, wanted: int) -> int:
-    """Where `wanted` is in the sorted indices[start:stop], or -1."""
+    """Find `wanted` in the sorted indices[start:stop], or return -1."""
     size = stop - start
     if size == 0:
         return -1
@@ -219,27 +193,20 @@ def position(indices: Array, start: int, stop: int, wanted: int) -> int:
     return start if indices[np.uint64(start)] == wanted else -1
 
 
-@kernel
-def _places(starts: Array, indices: Array, rows: Array, columns: Array) -> Array:
-    places = np.empty(len(rows), np.int64)
-    for at in range(len(rows)):
-        places[at] = position(indices, starts[rows[at]], starts[rows[at] + 1], columns[at])
-    return places
-
-
 def values_at(matrix: Matrix, rows: Positions, columns: Positions) -> Array:
-    if not matrix.nnz:
-        return np.zeros(len(rows), matrix.dtype)
-    places = _places(matrix.indptr, matrix.indices, *(np.ascontiguousarray(each, np.int32) for each in (rows, columns)))
-    return np.where(places >= 0, matrix.data[places], 0)
+    """Look up one entry for each row and column given. A column that the matrix does not have holds 0."""
+    values, is_inside = np.zeros(len(rows), matrix.dtype), (columns >= 0) & (columns < matrix.shape[1])
+    if is_inside.any():
+        values[is_inside] = matrix[rows[is_inside], columns[is_inside]]
+    return values
 
 
 def entries_of(matrix: Matrix, rows: Positions) -> Positions:
-    """The places of those rows' entries among all of the matrix's."""
+    """Give the places of those rows' entries among all of the matrix's."""
     sizes = matrix.indptr[rows + 1] - matrix.indptr[rows]
     return np.asarray(np.repeat(matrix.indptr[rows] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum()))
 
 
 def some_rows(matrix: Matrix, rows: Positions | slice) -> Matrix:
-    """All of them cost no copy."""
+    """Take some rows. Taking all of them makes no copy."""
     return matrix if isinstance(rows, slice) and rows == slice(None) else matrix[rows]

@@ -1,4 +1,7 @@
-"""Asking for a sparse row ahead of its turn. Kernels that hop between short rows otherwise wait on memory."""
+"""These kernels ask the processor for a sparse row ahead of its turn.
+
+Kernels that hop between short rows would otherwise wait on memory.
+"""
 
 from typing import Any
 

@@ -1,17 +1,17 @@
-"""Where blocks of work run: here, or on a cluster."""
+"""Workers run blocks of work, on this machine or on a cluster."""
 
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, wait
 from itertools import islice
 from typing import Protocol, TypeVar
 
-from ease_pipeline.compute.lanes import LANES, lanes
+from ease_pipeline.compute.overlap import THREADS, two_threads
 
 Shared = TypeVar("Shared")
 Block = TypeVar("Block")
 Result = TypeVar("Result")
 
-BLOCKS_AHEAD = 2  # for each lane or worker: enough to keep it busy, and few enough to keep memory flat
+BLOCKS_AHEAD = 2  # for each thread or worker: enough to keep it busy, and few enough to keep memory flat
 
 
 class Workers(Protocol):
@@ -27,9 +27,9 @@ class Workers(Protocol):
 def this_machine(
     work: Callable[[Shared, Block], Result], shared: Shared, blocks: Iterable[Block]
 ) -> Generator[Result, None, None]:
-    with lanes() as pool:
+    with two_threads() as pool:
         submitted = (pool.submit(work, shared, block) for block in blocks)
-        pending = set(islice(submitted, BLOCKS_AHEAD * LANES))
+        pending = set(islice(submitted, BLOCKS_AHEAD * THREADS))
         while pending:
             done = wait(pending, return_when=FIRST_COMPLETED).done.pop()
             pending = pending - {done} | set(islice(submitted, 1))

@@ -1,1 +1,1 @@
-"""What every layer may use: errors, settings, units, files and array types."""
+"""This package holds what every layer may use: errors, settings, units, files and array types."""

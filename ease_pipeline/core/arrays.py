@@ -1,4 +1,4 @@
-"""The arrays that pass between packages. Each name stands for an element type and a shape.
+"""These are the arrays that pass between packages. Each name stands for an element type and a shape.
 
 Users and items are positions: a user is a row of R, and an item is a column.
 """

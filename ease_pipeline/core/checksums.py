@@ -1,4 +1,4 @@
-"""Checksums and fingerprints. Stored files and records hold them, so they must never change."""
+"""Stored files and records hold these checksums and digests, so they must never change."""
 
 import json
 
@@ -12,5 +12,5 @@ def checksum(content: Bytes) -> str:
 
 
 def digest(*values: object) -> str:
-    """A fingerprint of JSON-like values."""
+    """Hash JSON-like values."""
     return checksum(json.dumps(values, sort_keys=True).encode())

@@ -1,4 +1,4 @@
-"""Durations as people write them."""
+"""This module reads and writes durations as people do."""
 
 import re
 
@@ -7,7 +7,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 
 
 def parse_duration(text: str) -> float:
-    """In seconds."""
+    """Read a text such as "36h" as seconds."""
     match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([smhdw])\s*", text.lower())
     if not match:
         raise ValueError('write a number and a unit, such as "36h" or "180d" (units: s, m, h, d, w)')

@@ -1,4 +1,4 @@
-"""Every error that a user can meet. Each message gives the cause, then the fix."""
+"""These are all the errors that a user can meet. Each message gives the cause, and then the fix."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ NO_MEMORY = re.compile(
 
 
 class EaseError(Exception):
-    """An expected failure: shown as plain lines, without a traceback."""
+    """This is an expected failure, which is shown as plain lines and without a traceback."""
 
     exit_status = 1
 
@@ -32,7 +32,7 @@ class ModelInputError(EaseError, ValueError):
 
 
 class TooLargeError(EaseError, MemoryError):
-    """The model would not fit in memory. Raised before anything is allocated."""
+    """The model would not fit in memory. This is raised before anything is allocated."""
 
 
 class PrecisionError(EaseError, ArithmeticError):
@@ -52,7 +52,7 @@ class ReplicationError(EaseError):
 
 
 class TransientError(EaseError):
-    """A fault that may pass by itself, such as a lost connection. The only kind that is retried."""
+    """This fault may pass by itself, as a lost connection may. It is the only kind that is retried."""
 
 
 class LockWaitError(TransientError):
@@ -73,6 +73,10 @@ class StorageError(EaseError):
 
 class DamagedFileError(StorageError):
     """A stored file is missing, or is not what was written."""
+
+
+class FormatError(StorageError):
+    """A stored file is whole, but in another release's format."""
 
 
 class LockLostError(EaseError):
@@ -96,7 +100,10 @@ class BusyError(EaseError):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Under a ulimit, starting a thread or loading a library is often what fails first."""
+    """Say whether an error comes from a lack of memory.
+
+    Under a ulimit, starting a thread or loading a library is often what fails first.
+    """
     return isinstance(error, MemoryError) or bool(ulimits() and NO_MEMORY.search(str(error)))
 
 

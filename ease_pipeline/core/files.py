@@ -1,4 +1,4 @@
-"""A folder on disk or in an object store, whose files are written whole and read back against a checksum."""
+"""A folder is on disk or in an object store. Its files are written whole, and read back against a checksum."""
 
 import json
 import secrets
@@ -18,7 +18,7 @@ from ease_pipeline.core.private import make_private
 
 
 class CheckedReader:
-    """Hashes what passes through it."""
+    """This reader hashes what passes through it."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream: Any = stream
@@ -56,11 +56,14 @@ class Folder:
                 make_private(Path(self._root))
 
     def is_here(self) -> bool:
-        """A local folder may be on another machine. An object store is the same from everywhere."""
+        """Say whether the folder can be reached.
+
+        A local one may be on another machine, but an object store is the same from everywhere.
+        """
         return not self._is_local or Path(self._root).is_dir()
 
     def move_to(self, target: "Folder") -> None:
-        """Both are on the same file system."""
+        """Move the files to another folder on the same file system."""
         target.create()
         with storage_errors(self.place):
             for name in self.names():
@@ -74,11 +77,14 @@ class Folder:
         return []
 
     def write(self, name: str, pieces: Iterable[Bytes]) -> str:
-        """Returns the checksum. The file appears whole or not at all, and a failure leaves an older one as it was."""
+        """Write a file, and return its checksum.
+
+        The file appears whole or not at all, and a failure leaves an older one as it was.
+        """
         with storage_errors(self.place):
             if self._is_local:
                 return self._write_by_renaming(name, pieces)
-            content = b"".join(pieces)  # an open remote file would upload what it has even after an error
+            content = b"".join(pieces)  # An open remote file would upload what it has even after an error.
             self._files.pipe_file(self._path(name), content)
             return checksum(content)
 
@@ -99,7 +105,7 @@ class Folder:
 
     @contextmanager
     def reading(self, name: str, expected: str | None) -> Iterator[CheckedReader]:
-        """The checksum is compared when the block ends, so trust nothing read before then."""
+        """Open a file. Its checksum is compared when the block ends, so trust nothing that was read before then."""
         with storage_errors(self.place):
             try:
                 with self._files.open(self._path(name), "rb") as stream:
@@ -124,7 +130,10 @@ class Folder:
         return content
 
     def write_table(self, stem: str, table: pa.Table, **options: Any) -> str:
-        """Returns the file's name, which holds its checksum, so that a rewrite never touches a file in use."""
+        """Write a Parquet file and return its name.
+
+        The name holds the checksum, so that a rewrite never touches a file in use.
+        """
         sink = pa.BufferOutputStream()
         pq.write_table(table, sink, compression="lz4", use_dictionary=False, write_statistics=False, **options)
         content = memoryview(sink.getvalue())

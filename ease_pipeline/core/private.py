@@ -1,4 +1,4 @@
-"""Folders that no other account on this machine can enter."""
+"""This module makes folders that no other account on this machine can enter."""
 
 from pathlib import Path
 

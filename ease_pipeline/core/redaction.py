@@ -1,4 +1,4 @@
-"""Keeping passwords, and the ids of erased users, out of what we record."""
+"""This module keeps passwords, and the ids of erased users, out of what we record."""
 
 import re
 from hashlib import sha256
@@ -18,7 +18,10 @@ def without_passwords(message: str) -> str:
 
 
 def without_ids(text: str, erased: frozenset[str]) -> str:
-    """Only digests of the ids are known, so every quoted text and every short run of words and signs is tried."""
+    """Hide the erased ids in a text.
+
+    Only their digests are known, so every quoted text and every short run of words and signs is tried.
+    """
     if not erased:
         return text
     tokens = [match.span() for match in re.finditer(r"[^\W_]+|\S", text)]

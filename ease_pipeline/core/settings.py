@@ -1,4 +1,4 @@
-"""ease.toml as typed models. docs/settings.md describes each key at length."""
+"""These models give ease.toml its types. docs/settings.md describes each key at length."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -68,7 +68,7 @@ class Section(BaseModel):
 
 
 class SourceSettings(Section):
-    """Which rows there are, and how they become R."""
+    """These say which rows there are, and how they become R."""
 
     table: Text | None = None
     query: Text | None = None
@@ -111,13 +111,13 @@ class SourceSettings(Section):
         return self
 
     def meaning(self) -> dict[str, object]:
-        """The settings that decide what R is, as opposed to how it is fetched."""
+        """Give the settings that decide what R is, as opposed to how it is fetched."""
         fetching = {"sync", "updated_at", "lookback", "verify_every", "allow_row_security"}
         return self.model_dump(exclude=fetching, exclude_defaults=True)
 
 
 class CatalogSettings(Section):
-    """The items on offer, and what is known of them."""
+    """These name the items on offer, and what is known of them."""
 
     table: Text | None = None
     query: Text | None = None
@@ -139,7 +139,7 @@ class CatalogSettings(Section):
         return self
 
     def meaning(self) -> dict[str, object]:
-        """The settings that can change a score."""
+        """Give the settings that can change a score."""
         return (
             {"catalog": self.model_dump(exclude={"name", "family", "boost"}, exclude_defaults=True)}
             if self.text
@@ -148,7 +148,7 @@ class CatalogSettings(Section):
 
 
 class ModelSettings(Section):
-    """What is trained. Each "auto" is tuned, and any other value pins that choice."""
+    """These say what is trained. Each "auto" is tuned, and any other value fixes that choice."""
 
     kind: Literal["ease", "item-knn", "user-knn", "popularity"] = "ease"
     regularization: Positive | Literal["auto"] = "auto"
@@ -172,12 +172,12 @@ class ModelSettings(Section):
         return parse_size(self.memory_limit) if self.memory_limit else None
 
     def meaning(self) -> dict[str, object]:
-        """The settings that decide the scores, as opposed to when and where they are worked out."""
+        """Give the settings that decide the scores, as opposed to when and where they are worked out."""
         return self.model_dump(exclude={"tune_every", "dask_scheduler"}, exclude_defaults=True)
 
 
 class PublishSettings(Section):
-    """Where the lists go, and the business rules that shape them."""
+    """These say where the lists go, and hold the business rules that shape them."""
 
     schema_name: Name = Field("ease", alias="schema")
     k: Annotated[int, Field(ge=1, le=100_000)] = 100
@@ -201,7 +201,7 @@ class PublishSettings(Section):
 
 
 class GateSettings(Section):
-    """How far a version may differ from the live one. Shares run from 0 to 1."""
+    """These say how far a version may differ from the live one. Shares run from 0 to 1."""
 
     min_users: Count = 100
     max_metric_drop: Share = 0.2
@@ -226,7 +226,10 @@ class GateSettings(Section):
     @model_validator(mode="before")
     @classmethod
     def _follow_wider_limits(cls, given: object) -> object:
-        """Whoever widened an outer limit has said that so much is fine, until they set the stricter key as well."""
+        """Widen a stricter limit along with its outer one, unless it is set too.
+
+        Whoever widened the outer one has said that so much is fine.
+        """
         if not isinstance(given, dict):
             return given
         followed = {
@@ -246,7 +249,7 @@ class ScheduleSettings(Section):
     @field_validator("cron")
     @classmethod
     def _five_fields(cls, cron: str) -> str:
-        """What they mean is for Prefect to say, in `flows/schedule.py`."""
+        """Check only the number of fields. What they mean is for Prefect to say, in `flows/schedule.py`."""
         if len(cron.split()) != 5 and not cron.startswith("@"):
             raise ValueError(CRON_ADVICE)
         return cron
@@ -287,7 +290,7 @@ class ReportSettings(Section):
 
 
 class Workspace(Section):
-    """The part of the settings that needs no source: enough for `ease load` and `ease init`."""
+    """This part of the settings needs no source, and is enough for `ease load` and `ease init`."""
 
     store: StoreSettings = StoreSettings()
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
@@ -323,7 +326,7 @@ class Settings(Workspace):
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
     def sql_texts(self) -> dict[str, str]:
-        """The user's SQL, under names such as "source.where"."""
+        """Give the user's SQL, under names such as "source.where"."""
         sections = self.as_json()
         return {f"{name}.{key}": keys[key] for name, keys in sections.items() for key in SQL_KEYS if key in keys}
 
@@ -335,7 +338,7 @@ class Settings(Workspace):
 
     @property
     def folder_name(self) -> str:
-        """Keeps apart the files of settings that share a store."""
+        """Spell the schema's name for folders, to keep apart the files of settings that share a store."""
         return quote(self.publish.schema_name, safe="").replace(".", "%2E").replace("%", "+")
 
     @property

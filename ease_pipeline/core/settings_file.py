@@ -1,4 +1,4 @@
-"""Reading ease.toml, and saying plainly what is wrong with it."""
+"""This module reads ease.toml, and says plainly what is wrong with it."""
 
 import codecs
 import re
@@ -82,7 +82,7 @@ def _validate(kind: type[Parsed], content: dict[str, Any], path: Path) -> Parsed
 
 
 def load_settings(path: Path, regularization: float | None = None) -> Settings:
-    """`regularization` pins λ for this run alone."""
+    """Read the settings. `regularization` fixes λ for this run alone."""
     content = _read(path)
     if regularization is not None and isinstance(content.setdefault("model", {}), dict):
         content["model"]["regularization"] = regularization
@@ -90,7 +90,7 @@ def load_settings(path: Path, regularization: float | None = None) -> Settings:
 
 
 def load_workspace(path: Path, even_if_broken: bool = False) -> Workspace:
-    """The file need not exist, or be complete."""
+    """Read [store] alone. The file need not exist, or be complete."""
     try:
         return _validate(Workspace, {"store": _read(path).get("store", {})}, path)
     except UsageError:

@@ -1,4 +1,4 @@
-"""Sizes in bytes, as people write them."""
+"""This module reads and writes sizes in bytes as people do."""
 
 from typing import Annotated
 

@@ -1,4 +1,7 @@
-"""Running under `ulimit -v` or `ulimit -d`. Both count memory that is merely reserved, as libraries do freely."""
+"""This module copes with `ulimit -v` and `ulimit -d`.
+
+Both count memory that is merely reserved, as libraries do freely.
+"""
 
 import os
 import resource
@@ -12,16 +15,22 @@ FRUGAL_ALLOCATORS = {"MALLOC_ARENA_MAX": "1", "ARROW_DEFAULT_MEMORY_POOL": "syst
 
 
 def ulimits() -> dict[str, int]:
-    """Those that are set, in bytes."""
+    """Give the limits that are set, in bytes."""
     found = {name: resource.getrlimit(kind)[0] for name, (kind, _) in LIMITS.items()}
     return {name: limit for name, limit in found.items() if limit != resource.RLIM_INFINITY}
 
 
+def allowed_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def too_low_to_start() -> str | None:
-    """Below this floor a library aborts the process while it loads, with no error that we could catch."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Word a refusal if a limit is below our floor.
+
+    A library would then abort the process while it loads, with no error that we could catch.
+    """
     for name, limit in ulimits().items():
-        if limit < (needed := LIMITS[name][1] + cores * FOR_EACH_CORE):
+        if limit < (needed := LIMITS[name][1] + allowed_cores() * FOR_EACH_CORE):
             return (
                 f"`{name}` allows {limit // MIB:,} MiB, and the program alone reserves {needed // MIB:,} MiB.\n"
                 f"Raise it to {2 * needed >> 10} or more, to leave room for the data."

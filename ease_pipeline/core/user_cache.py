@@ -1,21 +1,13 @@
-"""The folders for what all of a user's projects can share."""
+"""These folders hold what all of a user's projects, or all of a machine's, can share."""
 
+import os
 from pathlib import Path
 
-from platformdirs import PlatformDirs
-from platformdirs.unix import Unix
-
-NAME = "ease-pipeline"
+MACHINE_CACHE = Path("/var/cache/ease-pipeline")
 
 
 def user_cache() -> Path:
-    """The first release used the Unix folder on every system, so that one stays in use where it exists."""
     try:
-        released = Unix(NAME).user_cache_path
-        return released if released.exists() else PlatformDirs(NAME).user_cache_path
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ease-pipeline"
     except RuntimeError:
         raise FileNotFoundError("this account has no home folder; set XDG_CACHE_HOME") from None
-
-
-def machine_cache() -> Path:
-    return Unix(NAME).site_cache_path

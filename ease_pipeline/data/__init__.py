@@ -1,1 +1,1 @@
-"""From the user's table to the dataset that models learn from."""
+"""This package turns the user's table into the dataset that models learn from."""

@@ -1,4 +1,4 @@
-"""From rows to pairs: one value and one time for each user and item."""
+"""Aggregation turns rows into pairs, with one value and one time for each user and item."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ CANCELLED = 1e-12  # a sum this small beside its terms is rounding, and would de
 
 
 class Pairs(NamedTuple):
-    """In CSR order."""
+    """These are the pairs, in CSR order."""
 
     starts: Array
     items: Array
@@ -25,7 +25,10 @@ class Pairs(NamedTuple):
 
 @kernel
 def _combine(columns: Array, seconds: Array, amounts: Array, starts: Array, aggregate: int) -> Pairs:
-    """The events come sorted by row and column. Results overwrite the front of the same arrays."""
+    """Combine each pair's events, which come sorted by row and column.
+
+    The results overwrite the front of the same arrays.
+    """
     counts, written = np.zeros(len(starts), np.int64), 0
     for row in range(len(starts) - 1):
         at = starts[row]

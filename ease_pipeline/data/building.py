@@ -1,7 +1,7 @@
-"""From the source's rows to R, as the settings say.
+"""This module turns the source's rows into R, as the settings say.
 
-Rows and columns are in the order of their ids, and only ids that have rows take part. So the same source gives the
-same R, and the same ties, whatever the history of the store.
+Rows and columns are in the order of their ids, and only ids that have rows take part. So the same source gives the same
+R, and the same ties, whatever the history of the store.
 """
 
 from collections.abc import Callable
@@ -33,7 +33,7 @@ from ease_pipeline.data.timeline import Timeline
 
 
 def _in_id_order(ids: Ids, present: Array) -> tuple[Ids, Array]:
-    """The ids that are present, sorted, and each stored position's place among them."""
+    """Return the ids that are present, sorted, and each stored position's place among them."""
     order = ids.order()
     order = order[present[order]]
     place = np.full(len(ids), -1, np.int32)
@@ -58,6 +58,7 @@ def _for_training(matrix: Matrix, settings: ModelSettings) -> Matrix:
 
 
 def _declined(events: Events, rows: Array, columns: Array, pairs: Pairs, item_count: int) -> Matrix | None:
+    """Find the pairs whose latest row was a return or a dislike, or that add up to nothing."""
     if events.amount is None or not len(against := np.flatnonzero(events.amount <= 0)):
         return None
     seconds = None if events.seconds is None else events.seconds[against]
@@ -76,7 +77,7 @@ def build_dataset(
     now: float,
     events: Events | None = None,
 ) -> Dataset:
-    """The dataset keeps `read_events`, not the rows, which would take twice the memory of R all night."""
+    """Build the dataset. It keeps `read_events` and not the rows, which would take twice the memory of R all night."""
     events = read_events() if events is None else events
     # A guest's code is negative, so it indexes from the end: guests stand there in reverse.
     present = _present(events.user, len(events.users) + len(events.guests))

@@ -1,4 +1,4 @@
-"""The items on offer, and their words."""
+"""The catalogue holds the items on offer, and their words."""
 
 import re
 import unicodedata
@@ -42,7 +42,7 @@ MOST_ITEMS_OF_WORD = 4096  # a commoner word says little, and would cost the squ
 
 
 class _Spaces(dict[int, str]):
-    """A table for `str.translate`, in which all but letters, marks and numbers are a space."""
+    """In this table for `str.translate`, all but letters, marks and numbers become a space."""
 
     def __missing__(self, code: int) -> str:
         return self.setdefault(code, chr(code) if unicodedata.category(chr(code))[0] in "LMN" else " ")
@@ -52,7 +52,10 @@ SPACES = _Spaces()
 
 
 def words_in(text: str) -> list[str]:
-    """Where no spaces divide the words, each character and each pair of them stands for one."""
+    """Split a text into words.
+
+    Where no spaces divide them, each character and each pair of characters stands for one.
+    """
     spaced = unicodedata.normalize("NFKC", text[:LONGEST_TEXT]).casefold().translate(SPACES)
     if spaced.isascii():
         return spaced.split()
@@ -72,7 +75,7 @@ class Catalog:
 
     @classmethod
     def of(cls, listed: Ids, texts: list[str]) -> Self:
-        """An item that is listed several times has the words of all its rows."""
+        """Build the catalogue. An item that is listed several times has the words of all its rows."""
         items = listed.take(np.unique(listed.positions(listed)))
         items = items.take(items.order())
         batches = [
@@ -86,14 +89,14 @@ class Catalog:
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest([checksum(each.data) for each in (self.items.keys, self.words.indptr, self.words.indices)])
+        return digest([checksum(array.data) for array in (self.items.keys, self.words.indptr, self.words.indices)])
 
     def words_of(self, items: Ids) -> Matrix:
         return resized(self.words, len(self.items) + 1)[self.items.positions(items)]
 
 
 def word_vectors(words: Matrix) -> Matrix:
-    """TF-IDF, so that the product of two rows is their cosine."""
+    """Weigh words by TF-IDF and normalise the rows, so that the product of two is their cosine."""
     items_of_word = column_sums(words)[words.indices]
     vectors = with_values(words, np.log((words.shape[0] + 1) / items_of_word).astype(np.float32))
     vectors.data /= np.repeat(row_lengths(vectors), row_sizes(vectors))
@@ -101,7 +104,10 @@ def word_vectors(words: Matrix) -> Matrix:
 
 
 def word_neighbors(sources: Matrix, targets: Matrix, preference: ItemTotals | None = None) -> Matrix:
-    """Sources × targets: the largest cosines of their vectors. `preference` only breaks ties."""
+    """Make a matrix of sources × targets that holds the largest cosines of their vectors.
+
+    `preference` only breaks ties.
+    """
     favour = np.ones(targets.shape[0]) if preference is None else 1 + 1e-4 * np.log1p(preference)
     ranking = replace(Ranking.plain(targets.shape[0], NEIGHBORS), scale=favour.astype(np.float32))
     themselves = (
@@ -112,7 +118,7 @@ def word_neighbors(sources: Matrix, targets: Matrix, preference: ItemTotals | No
 
 
 def word_rows(words: Matrix) -> Matrix:
-    """Words × items, to stand under R. An item's column has a length of about 1.
+    """Make a matrix of words × items, to stand under R. An item's column has a length of about 1.
 
     A word's weight moves only when its number of items doubles, so a new item changes few rows, and updates stay cheap.
     """

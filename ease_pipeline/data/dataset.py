@@ -1,4 +1,4 @@
-"""The dataset: R with its ids and times, and on request all that R leaves out."""
+"""The dataset is R with its ids and times. On request, it works out all that R leaves out."""
 
 from collections.abc import Callable
 from copy import copy
@@ -22,7 +22,6 @@ from ease_pipeline.compute.matrices import (
 )
 from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, Keys, Mask, Positions
 from ease_pipeline.core.checksums import checksum, digest
-from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.catalog import Catalog, word_neighbors, word_vectors
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.following import followers
@@ -66,11 +65,13 @@ class Dataset:
 
     @property
     def item_shares(self) -> ItemTotals:
-        """Each item's share of all users."""
+        """Give each item's share of all users."""
         return self.item_users / len(self.row_keys)
 
     def recent_users(self, half_life: float | None) -> ItemTotals:
-        """Each item's users, every one counting half as much for each half-life, in days, since they last had it."""
+        """Count each item's users, where a user counts half as much for each half-life, in days, since they last had
+        it.
+        """
         if self.ages is None or half_life is None:
             return self.item_users
         if half_life not in self._recent_users:
@@ -83,12 +84,15 @@ class Dataset:
         return np.argsort(self.row_keys, kind="stable").astype(np.int32)
 
     def sample(self, count: int, among: Mask | None = None) -> Positions:
-        """Sorted rows, by default of those with an entry. The ids alone decide, so nights get nearly the same."""
+        """Pick rows, by default among those with an entry, and sort them.
+
+        The ids alone decide, so nights get nearly the same.
+        """
         among = row_sizes(self.matrix) > 0 if among is None else among
         return np.sort(self._rows_by_key[among[self._rows_by_key]][:count])
 
     def events(self) -> Events:
-        """The source's rows, read anew at each call."""
+        """Read the source's rows anew."""
         if self.read_events is None:
             raise ValueError("This dataset came from an artifact, which holds R but not the source's rows.")
         return self.read_events()
@@ -97,9 +101,6 @@ class Dataset:
     def baskets(self) -> Baskets:
         if self.stored_baskets:
             return self.stored_baskets
-        if self.read_events is None:  # an artifact of format 1
-            ages = np.zeros(self.matrix.nnz) if self.ages is None else self.ages.astype(float)
-            return Baskets.of_single_items(self.matrix, (self.clock or 0) - ages * DAY)
         events = self.events()
         by_key = np.append(self._rows_by_key, np.int32(-1))
         guest_keys = scrambled(events.guests.keys)
@@ -116,17 +117,18 @@ class Dataset:
         return followers(self.baskets, self.matrix)
 
     def detached(self) -> Self:
-        """As an artifact or a worker has it, with no way back to the rows."""
-        detached = copy(self)  # unlike `replace`, this keeps what has been worked out
+        """Make a copy as an artifact or a worker has it, with no way back to the rows."""
+        detached = copy(self)  # Unlike `replace`, this keeps what has been worked out.
         vars(detached).update(read_events=None, stored_baskets=self.baskets, known_habits=self.habits)
         return detached
 
     @cached_property
     def offered(self) -> Ids:
-        """All that a list may hold."""
+        """Give all items that a list may hold: R's, and then the new ones."""
         return self.items.including(self.new_items) if self.new_items else self.items
 
     def described_by(self, catalog: Catalog | None, with_new_items: bool = True) -> Self:
+        """Add the catalogue's words, and its items that have no rows yet."""
         if catalog is None:
             return self
         had = self.items.including(self.rare_items) if self.rare_items else self.items
@@ -136,14 +138,14 @@ class Dataset:
 
     @cached_property
     def word_vectors(self) -> tuple[Matrix, Matrix]:
-        """Of R's items, and of the new ones."""
+        """Return the vectors of R's items, and those of the new ones."""
         assert self.words is not None
         vectors = word_vectors(self.words)
         return vectors[: len(self.items)], vectors[len(self.items) :]
 
     @cached_property
     def word_neighbors(self) -> Matrix:
-        """Among R's items."""
+        """Give the items with the nearest words, among R's items."""
         known = self.word_vectors[0]
         return word_neighbors(known, known, self.item_users)
 
@@ -155,7 +157,10 @@ class Dataset:
         return digest(sums, self.clock)
 
     def after_visit(self, users: Positions, visit: Matrix) -> Self:
-        """Those users alone, had each come back at the clock for their row of `visit`. It may have further columns."""
+        """Make a dataset of those users alone, as if each had just come back for their row of `visit`.
+
+        That may have further columns.
+        """
         past, own = resized(self.matrix[users], columns=visit.shape[1]), entries_of(self.matrix, users)
         # Each entry of the sum tells which entry of the past it was, and whether the visit has it.
         marks = with_values(past, 2 * np.arange(1, past.nnz + 1)) + with_values(visit, np.ones(visit.nnz, np.int64))
@@ -190,7 +195,10 @@ class Dataset:
         )
 
     def aligned(self, matrix: Matrix, target: "Dataset", users: Positions) -> Matrix:
-        """One of our matrices, for those users of `target` and in its columns. What it lacks is dropped."""
+        """Rearrange one of our matrices for those users of `target`, and in its columns.
+
+        What `target` lacks is dropped.
+        """
         rows = self.users.positions(target.users.take(users))
         found = move_columns(matrix[rows[rows >= 0]], target.items.positions(self.items), len(target.items))
         sizes = np.zeros(len(rows) + 1, np.int64)
@@ -198,7 +206,7 @@ class Dataset:
         return from_rows(np.cumsum(sizes), found.indices, found.data, len(target.items))
 
     def only_items(self, columns: Positions) -> Self:
-        """`columns` is sorted."""
+        """Keep only those columns, which must be sorted."""
         position = np.full(len(self.items), -1, np.int32)
         position[columns] = np.arange(len(columns))
         matrix = move_columns(self.matrix, position, len(columns))

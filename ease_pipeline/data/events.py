@@ -1,4 +1,4 @@
-"""The source's rows in memory, by column."""
+"""Events are the source's rows in memory, held by column."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -37,11 +37,14 @@ class Events:
 
     @property
     def user_keys(self) -> Keys:
-        """For `user` to index. A guest's position is negative, so guests stand at the end, in reverse."""
+        """Give the hashes that `user` indexes.
+
+        A guest's position is negative, so guests stand at the end, in reverse.
+        """
         return np.append(self.users.keys, self.guests.keys[::-1])
 
     def merged(self, user_groups: Positions | None, item_groups: Positions | None) -> Self:
-        """Ids of one group become the first in order of those that have rows."""
+        """Replace the ids of each group by one of them: the first in order of those that have rows."""
         user = self.user if user_groups is None else _merged(self.user, self.users, user_groups)
         return replace(
             self, user=user, item=self.item if item_groups is None else _merged(self.item, self.items, item_groups)
@@ -54,22 +57,27 @@ class Events:
         return replace(self, **dict(zip(columns, taken, strict=True)))
 
     def sample(self, rows: int) -> Self:
-        """About that many rows, of whole users. The ids decide, so next week's sample has nearly the same users."""
+        """Keep about that many rows, of whole users.
+
+        The ids decide, so next week's sample has nearly the same users.
+        """
         if len(self) <= rows:
             return self
         share = rows / len(self)
         return replace(self.subset((self.user_keys / 2.0**64 < share)[self.user]), share=self.share * share)
 
     def by_user(self) -> Self:
-        """With each user's rows together, datasets are built without a hop through memory for every row."""
+        """Put each user's rows together, so that datasets are built without a hop through memory for every row."""
         return self.subset(group(self.user + np.int32(len(self.guests)), len(self.users) + len(self.guests))[1])
 
 
 @dataclass(frozen=True, eq=False)
 class EventCounts:
-    """For each partition, in order, its rows and those of each weighted event. With times, a partition is a day."""
+    """This counts the rows of each partition in order, and those of each weighted event.
+
+    With times, a partition is a day.
+    """
 
     partitions: Array
     rows: Array
     by_event: dict[str, Array]
-    is_whole: bool

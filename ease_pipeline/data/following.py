@@ -1,4 +1,4 @@
-"""What follows what: the items that users go on to in their next few visits."""
+"""This module finds what follows what: the items that users go on to in their next few visits."""
 
 from functools import partial
 
@@ -40,16 +40,18 @@ def _followers(
                 count += sums[other] == 0
                 sums[other] += weights[np.uint8(marks[entry] - basket)]
         sums[item], bar = 0, SMALLEST
-        for each in touched[:count]:
-            other = np.uint32(each)
+        for target in touched[:count]:
+            other = np.uint32(target)
             score, sums[other] = sums[other] * factors[other] * factors[item], 0
-            if score >= bar and pack(score, each) > heap[0]:
-                replace_entry(heap, 0, pack(score, each))
+            if score >= bar and pack(score, target) > heap[0]:
+                replace_entry(heap, 0, pack(score, target))
                 bar = max(bar, score_of(heap[0]))
 
 
 def followers(baskets: Baskets, matrix: Matrix) -> Matrix:
-    """Items × items: how often j came soon after i, over the root of the product of their visits."""
+    """Make a matrix of items × items that holds how often j came soon after i, over the root of the product of their
+    visits.
+    """
     items, numbers = baskets.items(matrix), np.arange(len(baskets.users))
     by_item, heaps = transposed(items), new_heaps(matrix.shape[1], FOLLOWERS)
     # A basket's next few lie in one span of entries, and the last byte of a number is enough to tell them apart.

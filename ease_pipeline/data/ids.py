@@ -1,4 +1,6 @@
-"""Users' and items' ids. Integers travel as int64, and every other type as the text that Postgres gives for it."""
+"""Ids of users and items travel as int64 if they are integers, and otherwise as the text that
+Postgres gives for them.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,21 +37,24 @@ class Ids:
 
     @cached_property
     def _canonical(self) -> pa.Array:
-        """1.50 and 1.5 are one id to Postgres. Each is published as it was first spelled."""
+        """Give the ids in a form that can be compared, since 1.50 and 1.5 are one id to Postgres.
+
+        Each is published as it was first spelled.
+        """
         if self.type_name != NUMERIC:
             return self.values
         return pc.replace_substring_regex(self.values, r"(\.\d*[1-9])0+$|\.0+$", r"\1")
 
     @cached_property
     def keys(self) -> Keys:
-        """A 64-bit hash of each id."""
+        """Give a 64-bit hash of each id."""
         if self.type_name == BIGINT:
             return scrambled(self.values.to_numpy().view(np.uint64).copy())
         texts = self._canonical.cast(pa.large_binary()).to_pylist()
         return np.fromiter(map(xxhash.xxh3_64_intdigest, texts), np.uint64, len(self))
 
     def digests(self) -> list[str]:
-        """Enough to know an erased id again, without keeping it."""
+        """Give a digest of each id, which is enough to know an erased one again without keeping it."""
         return [text_digest(str(value)) for value in self._canonical.to_pylist()]
 
     def erased(self, digests: frozenset[str]) -> Mask:
@@ -70,7 +75,7 @@ class Ids:
         return np.asarray(pc.sort_indices(self._canonical), np.int64)
 
     def positions(self, wanted: "Ids") -> Positions:
-        """Where each wanted id is, or -1."""
+        """Give the position of each wanted id, or -1."""
         return np.array(pc.index_in(wanted._canonical, self._canonical).fill_null(-1), np.int32)
 
     def including(self, more: "Ids") -> Self:

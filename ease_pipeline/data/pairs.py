@@ -1,4 +1,4 @@
-"""The evidence for a pair of items: the users who had both, and the baskets that held both."""
+"""The evidence for a pair of items is the users who had both, and the baskets that held both."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -24,7 +24,7 @@ WEIGHT, BASKETS, USERS, LAST_USER = range(4)
 
 @kernel
 def _count_by_users(by_user: Rows, own: Array, wanted: Array, slots: Array, shared: Array) -> None:
-    """Goes through the rows of the item's own users. `slots` is all zeros, before and after."""
+    """Count shared users by going through the rows of the item's own users. `slots` is all zeros, before and after."""
     starts, items, _ = by_user
     for slot, other in enumerate(wanted):
         slots[other] = slot + 1  # -1 lands on a spare place
@@ -38,7 +38,10 @@ def _count_by_users(by_user: Rows, own: Array, wanted: Array, slots: Array, shar
 
 @kernel
 def _count_by_items(by_item: Rows, own: Array, wanted: Array, least: int, is_member: Array, shared: Array) -> None:
-    """Goes through each other item's users, until enough are found. `is_member` is all false, before and after."""
+    """Count shared users by going through each other item's users, until enough are found.
+
+    `is_member` is all false, before and after.
+    """
     starts, members, _ = by_item
     is_member[own] = True
     for slot, other in enumerate(wanted):
@@ -66,7 +69,7 @@ def _count_shared(
 
 
 def have_shared_users(matrix: Matrix, users_by_item: Matrix, first: int, items: ListItems, least: int) -> Mask:
-    """For the lists of the items from `first` on, whether each entry has that many users in common with its item.
+    """Say, for the lists of the items from `first` on, whether each entry has that many users in common with its item.
 
     A least of 1 asks for nothing, since a weight can come by way of other items.
     """
@@ -91,7 +94,9 @@ def _rank_pairs(
     start: int,
     stop: int,
 ) -> None:
-    """Leaves the baskets of each heap's entries in `counts`."""
+    """Fill each item's heap with the items that share its baskets, and leave the number of those
+    baskets in `counts`.
+    """
     (item_starts, item_baskets, weights), (starts, items, _) = by_item, baskets
     eligible, scale, _, families, cap = rules
     # One row for each item, so that its figures share a cache line.
@@ -121,8 +126,8 @@ def _rank_pairs(
                 score = sums[other, WEIGHT] / total * scale[other]
                 if score >= score_of(heap[0]):
                     offer(heap, other, score, families, cap)
-        for slot, each in enumerate(heap):
-            counts[row, slot] = 0 if each == VACANT else tallies[item_of(each), BASKETS]
+        for slot, held in enumerate(heap):
+            counts[row, slot] = 0 if held == VACANT else tallies[item_of(held), BASKETS]
         for other in touched[:count]:
             tallies[other] = 0
 
@@ -143,7 +148,8 @@ class BasketPairs:
         return cls(items, with_values(by_item, weights[by_item.indices]), baskets.users)
 
     def rank(self, start: int, stop: int, least_users: int, ranking: Ranking) -> tuple[Lists, Array]:
-        """For a range of items, the others by the share of its baskets that held them, and the number of those baskets.
+        """Rank the other items by the share of each item's baskets that held them, and give the number of those baskets
+        too.
 
         In the share, recent baskets count more.
         """

@@ -1,4 +1,4 @@
-"""Queries that a person can paste, to look at what the gate found. They are shown, never run."""
+"""A probe writes queries that a person can paste, to look at what the gate found. They are shown, and never run."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,7 +6,10 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Probe:
-    """SQL for the parts of the source. A query of the user's is not repeated here, since readers can see checks."""
+    """This holds SQL for the parts of the source.
+
+    A query of the user's is not repeated here, since readers can see checks.
+    """
 
     source: str
     user: str

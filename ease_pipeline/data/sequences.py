@@ -1,4 +1,4 @@
-"""What R throws away: the order of each user's rows, their repeats and their baskets."""
+"""This module recovers what R throws away: the order of each user's rows, their repeats and their baskets."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +10,7 @@ import numpy.typing as npt
 from ease_pipeline.compute.grouping import group
 from ease_pipeline.compute.hashing import mix
 from ease_pipeline.compute.kernels import kernel, over_ranges
-from ease_pipeline.compute.matrices import Matrix, entries_of, entry_rows, from_rows, longest_row, position, row_sizes
+from ease_pipeline.compute.matrices import Matrix, entries_of, from_rows, longest_row, position, row_sizes
 from ease_pipeline.compute.topk.heap import LOW_HALF
 from ease_pipeline.core.arrays import Array, EntryValues, Mask, Positions
 from ease_pipeline.core.durations import DAY
@@ -21,7 +21,10 @@ from ease_pipeline.data.timeline import Timeline
 
 @dataclass(frozen=True, eq=False)
 class Habits:
-    """A visit is one of a user's baskets. All but the last have one value for each entry of R."""
+    """Habits count visits, where a visit is one of a user's baskets.
+
+    All fields but the last have one value for each entry of R.
+    """
 
     count: EntryValues  # the visits that had the item
     since: EntryValues  # the user's visits after the last of those
@@ -44,7 +47,7 @@ def _find_entries(starts: Array, columns: Array, row_starts: Array, indices: Arr
 
 @kernel
 def _number_visits(starts: Array, entries: Array, seconds: Array, baskets: Array) -> tuple[Array, Array, Array]:
-    """Each row's visit, and each visit's user and time, which is that of its first row. Visits come in order."""
+    """Return each row's visit, and each visit's user and time, which is that of its first row. Visits come in order."""
     visit_of, users = np.full(len(entries), -1, np.int64), np.empty(len(entries), np.int32)
     times, names, count = np.empty(len(entries)), np.empty(len(entries), np.int64), 0
     table, moments = np.full(2 * longest_row(starts) + 1, -1, np.int64), seconds.view(np.int64)
@@ -68,7 +71,7 @@ def _number_visits(starts: Array, entries: Array, seconds: Array, baskets: Array
             by_name = times[first:count][order]
             for place, at in enumerate(np.argsort(by_name, kind="mergesort")):
                 times[first + place] = by_name[at]
-                names[first + order[at]] = first + place  # no longer needed, so it holds the new numbers
+                names[first + order[at]] = first + place  # The names are done with, so this holds the new numbers.
             for at in range(starts[user], starts[user + 1]):
                 visit_of[at] = names[visit_of[at]] if visit_of[at] >= 0 else -1
     return visit_of, users[:count].copy(), times[:count].copy()
@@ -89,7 +92,10 @@ def _count_visits(
 
 @dataclass(frozen=True, eq=False)
 class Baskets:
-    """In the order of their users, and then of their times. An unknown time is -inf, so it is first."""
+    """Baskets stand in the order of their users, and then of their times.
+
+    An unknown time is -inf, so it comes first.
+    """
 
     starts: Positions  # of each basket's entries
     entries: Positions  # of R
@@ -98,9 +104,9 @@ class Baskets:
 
     @classmethod
     def of(cls, events: Events, rows: Positions, columns: Positions, matrix: Matrix) -> Self:
-        """`rows` and `columns` place the events' users and items in `matrix`, or are -1.
+        """Group the events into baskets. Where the source names no basket, one user's rows of one time make one.
 
-        Without a basket, one time is one basket.
+        `rows` and `columns` place the events' users and items in `matrix`, or are -1.
         """
         starts, order = group((rows + np.int32(1))[events.user], matrix.shape[0] + 1)
         index = matrix.indptr.dtype if len(events) < 2**31 else np.int64
@@ -127,25 +133,19 @@ class Baskets:
         sizes, entries, users, seconds = map(np.concatenate, zip(*pieces, strict=True))
         return cls(np.append(0, np.cumsum(sizes)).astype(index), entries, users, seconds)
 
-    @classmethod
-    def of_single_items(cls, matrix: Matrix, seconds: EntryValues) -> Self:
-        """Where the rows are not at hand: each entry of R, at its time, is a basket."""
-        order = np.lexsort((seconds, entry_rows(matrix)))
-        return cls(np.arange(matrix.nnz + 1), order, entry_rows(matrix), seconds[order].astype(float))
-
     def items(self, matrix: Matrix) -> Matrix:
-        """Baskets × items, 0 or 1."""
+        """Make a 0/1 matrix of baskets × items."""
         ones = np.ones(len(self.entries), np.float32)
         return from_rows(self.starts, matrix.indices[self.entries], ones, matrix.shape[1])
 
     def ages(self, timeline: Timeline | None) -> Array:
-        """In days before the clock."""
+        """Give each basket's age, in days before the clock."""
         if timeline is None:
             return np.zeros(len(self.users), np.float32)
         return np.asarray(np.clip(timeline.clock - self.seconds, 0, timeline.span) / DAY, np.float32)
 
     def of_users(self, matrix: Matrix, keep: Mask) -> Self:
-        """As they fit `matrix[keep]`."""
+        """Keep some users' baskets, renumbered to fit `matrix[keep]`."""
         is_kept, sizes = keep[self.users], np.diff(self.starts)
         moved = np.cumsum(np.repeat(keep, row_sizes(matrix)), dtype=self.entries.dtype) - 1
         return type(self)(

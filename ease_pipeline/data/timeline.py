@@ -1,4 +1,4 @@
-"""The span of time that the data covers."""
+"""The timeline is the span of time that the data covers."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -15,7 +15,7 @@ BUSY_QUANTILES = (0.4, 0.9)
 
 @dataclass(frozen=True)
 class Timeline:
-    """The data's own clock. Recency counts back from it, so the same data always gives the same lists."""
+    """This is the data's own clock. Recency counts back from it, so the same data always gives the same lists."""
 
     clock: float
     span: float
@@ -23,12 +23,15 @@ class Timeline:
 
     @property
     def pace(self) -> float:
-        """In days. Half-lives are shares of it, so that they suit a news site as well as a film archive."""
+        """Give the data's time scale, in days.
+
+        Half-lives are shares of it, so that they suit a news site as well as a film archive.
+        """
         return max(self.busy_span or 0.0, self.span / 50 if self.busy_span is not None else self.span / 2) / DAY
 
     @classmethod
     def of(cls, seconds: EventValues, now: float) -> Self | None:
-        """Neither the future nor a few lone dates far from the rest move it."""
+        """Find the timeline of some times. Neither the future nor a few lone dates far from the rest move it."""
         known = seconds[np.isfinite(seconds)]
         if not len(known):
             return None

@@ -1,1 +1,1 @@
-"""Splits and metrics, and the models side by side."""
+"""This package splits the rows, computes metrics, and sets the models side by side."""

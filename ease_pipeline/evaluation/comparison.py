@@ -1,4 +1,4 @@
-"""Every model side by side on the last tenth of the rows. Nothing of that tenth reaches tuning."""
+"""This module measures every model on the last tenth of the rows. Nothing of that tenth reaches tuning."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ from ease_pipeline.core.settings import ModelSettings, Settings
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.evaluation.fitting import fit_options
-from ease_pipeline.evaluation.metrics import Measured, against_trending, measure_together
+from ease_pipeline.evaluation.metrics import AgainstTrending, Measured, measure_together
 from ease_pipeline.evaluation.splits import make_fold, slices, split_rows
 from ease_pipeline.models.kinds import KINDS
 from ease_pipeline.scoring.choices import Choices
@@ -34,6 +34,10 @@ class Evaluation:
 def _scorers(
     past: Dataset, settings: ModelSettings, choices: Choices, trending: Choices
 ) -> Iterator[tuple[str, Scorer]]:
+    """Yield every kind of model, one at a time to save memory.
+
+    The configured kind comes with and without its signals.
+    """
     options = fit_options(settings, choices.regularization)
     for name, kind in KINDS.items():
         has_signals, model = name == settings.kind and not settings.plain, None
@@ -56,7 +60,10 @@ def compare_models(
     in_slices: bool,
     choose: Callable[[Dataset], tuple[Choices, Choices]],
 ) -> Evaluation:
-    """`choose` tunes on the rows before the held-out ones, for the lists and for trending items alone."""
+    """Measure the models.
+
+    `choose` tunes on the rows before the held-out ones, for the lists and for trending items alone.
+    """
     events = data.events()
     if in_slices and not data.timeline:
         raise UsageError("Slices need times.\nSet source.time, or leave out --slices.")
@@ -72,8 +79,8 @@ def compare_models(
             "There is too little data to evaluate: no known user has a known, new item in the held-out tenth.\n"
             "Try again with more rows."
         )
-    models = {name: measure_together(each) for name, each in parts.items()}
+    models = {name: measure_together(folds) for name, folds in parts.items()}
     own, trending = (models[name].ndcg_by_user for name in (settings.model.kind, TRENDING))
     return Evaluation(
-        len(own), splits[0].cutoff, len(parts[TRENDING]), chosen[0], models, against_trending(own, trending)
+        len(own), splits[0].cutoff, len(parts[TRENDING]), chosen[0], models, str(AgainstTrending.of(own, trending))
     )

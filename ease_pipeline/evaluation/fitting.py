@@ -1,4 +1,4 @@
-"""The settings' say in how a model is fitted."""
+"""This module turns the settings into the options of a fit, since models know nothing of settings."""
 
 from ease_pipeline.compute.workers import Workers, this_machine
 from ease_pipeline.core.settings import ModelSettings

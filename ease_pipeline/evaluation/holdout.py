@@ -1,4 +1,4 @@
-"""The nightly measure: hide a fifth of some users' items, and see whether each model finds them again.
+"""The nightly measure hides a fifth of some users' items, and sees whether each model finds them again.
 
 It compares tonight's model with last night's. It is no forecast of what users will do next.
 """
@@ -46,7 +46,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Holdout:
-    """By kind of model. Both are empty if no user has two items."""
+    """This holds each kind of model's lists and measures. Both are empty if no user has two items."""
 
     users: Positions
     lists: dict[str, ListItems]
@@ -54,7 +54,7 @@ class Holdout:
 
 
 def draw_sample(data: Dataset) -> Sample:
-    """Users and hidden items are picked by hashes of their ids, so that nights differ only as the data does."""
+    """Pick users and hidden items by hashes of their ids, so that nights differ only as the data does."""
     candidates = row_sizes(data.training) >= 2
     candidates[len(data.users) :] &= not candidates[: len(data.users)].any()  # guests, only for want of users
     users = data.sample(SAMPLED_USERS, candidates)
@@ -71,7 +71,10 @@ def draw_sample(data: Dataset) -> Sample:
 def _lists_without_refit(
     model: Model, fitted: Matrix, sample: Sample, ranking: Ranking
 ) -> tuple[ListItems, Mask] | None:
-    """The lists, and the users for whom they could be had."""
+    """Get the lists of a model that never saw the hidden items, without fitting one.
+
+    Return them with the users for whom that worked.
+    """
     step = max(1, SCORES_AT_ONCE // model.item_count)
     lists, usable = [], []
     for start in range(0, len(sample.users), step):
@@ -80,11 +83,11 @@ def _lists_without_refit(
             return None
         lists.append(best_columns(found[0], sample.blocked[part], ranking).items)
         usable.append(found[1])
-    return (np.vstack(lists), np.concatenate(usable)) if any(each.any() for each in usable) else None
+    return (np.vstack(lists), np.concatenate(usable)) if any(part.any() for part in usable) else None
 
 
 def measure_holdout(own_kind: str, fit: Fit, fitted: Matrix, data: Dataset, options: FitOptions) -> Holdout:
-    """Each kind of model by its own scores, with no signal. `fitted` holds the rows that `fit` came from."""
+    """Measure each kind of model by its own scores, with no signal. `fitted` holds the rows that `fit` came from."""
     sample, ranking = draw_sample(data), Ranking.plain(len(data.items), CUTOFF)
     if not len(sample.users):
         return Holdout(sample.users, {}, {})
@@ -96,7 +99,7 @@ def measure_holdout(own_kind: str, fit: Fit, fitted: Matrix, data: Dataset, opti
     elif found := _lists_without_refit(fit.model, fitted, sample, ranking):
         lists[own_kind], usable = found
     for name in (name for name in KINDS if name not in lists):
-        with suppress(TooLargeError, PrecisionError):  # a model that cannot be fitted a second time goes unmeasured
+        with suppress(TooLargeError, PrecisionError):  # A model that cannot be fitted again goes unmeasured.
             rows = without(fitted, resized(hidden.entries, fitted.shape[0])) if name == own_kind else rest
             lists[name] = KINDS[name].fit(rows, options).model.rank(sample.visible, sample.blocked, ranking).items
     measured = {name: measure(items[usable], sample.hidden[usable], data.item_shares) for name, items in lists.items()}

@@ -1,9 +1,13 @@
-"""Ranking metrics with binary relevance, as trec_eval defines them, and their bootstrap intervals."""
+"""This module computes ranking metrics with binary relevance, as trec_eval defines them, and their
+bootstrap intervals.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from pydantic import BaseModel
 from scipy import sparse
 
 from ease_pipeline.compute.matrices import Matrix, from_lists, is_stored, row_sizes
@@ -36,9 +40,9 @@ def standard_error(values: UserValues) -> float:
 
 
 def measure(items: ListItems, truth: Matrix, popularity: ItemTotals) -> Measured:
-    """`items` holds each user's top ten, and every user has something in `truth`.
+    """Measure top tens, one in each row of `items`. Every user must have something in `truth`.
 
-    `popularity` is each item's share of all users; its mean over the lists is their popularity bias.
+    `popularity` is each item's share of all users. Its mean over the lists is their popularity bias.
     """
     hits, relevant, ranks = is_stored(items, truth), row_sizes(truth), np.arange(1, CUTOFF + 1)
     listed = items >= 0
@@ -53,8 +57,8 @@ def measure(items: ListItems, truth: Matrix, popularity: ItemTotals) -> Measured
     }
     users = len(items)
     draws = np.random.default_rng(0).multinomial(users, np.full(users, 1 / users), RESAMPLES).astype(np.float32)
-    values = {name: float(np.mean(each)) for name, each in by_user.items()}
-    resampled = {name: draws @ each.astype(np.float64) / users for name, each in by_user.items()}
+    values = {name: float(np.mean(values_by_user)) for name, values_by_user in by_user.items()}
+    resampled = {name: draws @ values_by_user.astype(np.float64) / users for name, values_by_user in by_user.items()}
 
     shown, columns = np.unique(items[listed], return_inverse=True)
     compact = np.full(items.shape, -1)
@@ -64,7 +68,7 @@ def measure(items: ListItems, truth: Matrix, popularity: ItemTotals) -> Measured
     # A resample repeats users and so reaches fewer items: only its spread is used.
     resampled["coverage"] = np.clip((reached - reached.mean() + len(shown)) / len(popularity), 0, 1)
 
-    bounds = {name: np.quantile(each, [0.025, 0.975]) for name, each in resampled.items()}
+    bounds = {name: np.quantile(means, [0.025, 0.975]) for name, means in resampled.items()}
     return Measured(
         {f"{name}@{CUTOFF}": value for name, value in values.items()},
         {f"{name}@{CUTOFF}": (float(low), float(high)) for name, (low, high) in bounds.items()},
@@ -75,23 +79,44 @@ def measure(items: ListItems, truth: Matrix, popularity: ItemTotals) -> Measured
 def values_and_intervals(
     models: Mapping[str, Measured],
 ) -> tuple[dict[str, dict[str, float]], dict[str, dict[str, tuple[float, float]]]]:
-    """As versions and `--json` hold them: by model, and then by metric."""
-    return {name: each.values for name, each in models.items()}, {name: each.intervals for name, each in models.items()}
+    """Arrange measures as versions and `--json` hold them: by model, and then by metric."""
+    return {name: measured.values for name, measured in models.items()}, {
+        name: measured.intervals for name, measured in models.items()
+    }
 
 
 def measure_together(parts: Sequence[tuple[ListItems, Matrix, ItemTotals]]) -> Measured:
-    """The arguments of `measure` for several slices. Each pair of a user and a slice counts once."""
+    """Measure several slices as one, given the arguments of `measure` for each.
+
+    Each pair of a user and a slice counts once.
+    """
     lists, truths, shares = zip(*parts, strict=True)
     offsets = np.cumsum([0, *map(len, shares)], dtype=np.int32)
-    items = np.vstack([np.where(each >= 0, each + at, each) for each, at in zip(lists, offsets, strict=False)])
+    items = np.vstack(
+        [np.where(fold_items >= 0, fold_items + at, fold_items) for fold_items, at in zip(lists, offsets, strict=False)]
+    )
     return measure(items, sparse.block_diag(truths, format="csr"), np.concatenate(shares))
 
 
-def against_trending(own: UserValues, trending: UserValues) -> str:
-    """In words, from the NDCG of the same users."""
-    gain, figures = own - trending, f"NDCG@10 {own.mean():.3f} against {trending.mean():.3f}"
-    figures += f", a difference of {gain.mean():+.3f} ± {CLEAR * standard_error(gain):.3f}"
-    if gain.mean() > CLEAR * standard_error(gain):
-        return f"Personal lists are better than trending items ({figures})."
-    how = "worse than" if -gain.mean() > CLEAR * standard_error(gain) else "no better than"
-    return f"Personal lists are {how} trending items, as far as this data can tell ({figures})."
+class AgainstTrending(BaseModel):
+    """This says how personal lists did beside trending items, by the NDCG of the same users."""
+
+    ndcg: float
+    trending: float
+    difference: float
+    margin: float  # A difference within it may be chance.
+
+    @classmethod
+    def of(cls, own: UserValues, trending: UserValues) -> Self:
+        gain = own - trending
+        return cls(
+            ndcg=own.mean(), trending=trending.mean(), difference=gain.mean(), margin=CLEAR * standard_error(gain)
+        )
+
+    def __str__(self) -> str:
+        figures = f"NDCG@10 {self.ndcg:.3f} against {self.trending:.3f}"
+        figures += f", a difference of {self.difference:+.3f} ± {self.margin:.3f}"
+        if self.difference > self.margin:
+            return f"Personal lists are better than trending items ({figures})."
+        how = "worse than" if -self.difference > self.margin else "no better than"
+        return f"Personal lists are {how} trending items, as far as this data can tell ({figures})."

@@ -1,4 +1,4 @@
-"""Dividing rows into those that a model learns from and those that it is judged on."""
+"""This module divides rows into those that a model learns from and those that it is judged on."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -23,7 +23,7 @@ LEAST_PAST = 0.3  # of the rows, before a slice
 
 @dataclass(frozen=True)
 class Split:
-    """Masks over the rows. With a time column, every row of `before` precedes every row of `after`."""
+    """A split is two masks over the rows. With a time column, every row of `before` precedes every row of `after`."""
 
     before: Mask
     after: Mask
@@ -31,7 +31,10 @@ class Split:
 
 
 def split_rows(events: Events, step: int = 0, seed: int = 0) -> Split:
-    """Hold out a tenth: the last by time, or the one `step` tenths before it. Without times, random pairs."""
+    """Hold out a tenth: the last by time, or the one `step` tenths before it.
+
+    Without times, pairs are picked at random.
+    """
     if events.seconds is not None:
         known = events.seconds[~np.isnan(events.seconds)]
         if len(known):
@@ -46,9 +49,9 @@ def split_rows(events: Events, step: int = 0, seed: int = 0) -> Split:
 
 
 def slices(events: Events, count: int, share: float) -> list[Split]:
-    """Short stretches at the end, newest first. Each ends where the next begins, and none divides one time.
+    """Hold out short stretches at the end, newest first. Each ends where the next begins.
 
-    So dates and bursts make a slice larger, and leave fewer.
+    Rows with the same time stay together, so dates and bursts make a slice larger, and leave fewer slices.
     """
     if events.seconds is None:
         return []
@@ -66,7 +69,7 @@ def slices(events: Events, count: int, share: float) -> list[Split]:
 
 @dataclass(frozen=True)
 class Fold:
-    """Known users, judged on known items: those that were new to them, unless lists may repeat."""
+    """A fold judges known users on known items. Those must be new to the user, unless lists may repeat."""
 
     past: Dataset
     users: Positions
@@ -82,6 +85,7 @@ class Fold:
 def make_fold(
     events: Events, split: Split, settings: Settings, now: float, most_users: int, catalog: Catalog | None = None
 ) -> Fold | None:
+    """Build the past and the truth of a split, or return None if it leaves nobody to judge."""
     if not split.before.any() or not split.after.any():
         return None
     past = build_dataset(partial(events.subset, split.before), settings.source, settings.model, now)

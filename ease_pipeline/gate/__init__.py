@@ -1,1 +1,1 @@
-"""The checks that a version must pass before readers get it."""
+"""The gate holds the checks that a version must pass before readers get it."""

@@ -1,4 +1,7 @@
-"""An accepted version as the yardstick for tonight, and how much the data's own clock lets change since."""
+"""The baseline is the accepted version that tonight is compared with.
+
+The more days of data have come since, the more may differ.
+"""
 
 import math
 from dataclasses import dataclass
@@ -19,6 +22,8 @@ RENEWAL_WEIGHT = 3  # once a third of the data is new, any list may be
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
+    """This is an accepted version, with how far tonight's data has moved on from it."""
+
     accepted: Accepted
     history: History
     new_days: int = 0  # those with rows. Nights that were only waited through count for nothing.
@@ -33,9 +38,9 @@ class Baseline:
             return cls(accepted, history)
         days = tonight.days.records
         again = days[days["day"] <= then.last_day]
-        known = again if then.days is None else then.days
+        known = then.days
         # A version's own days were described before it was tuned, so with another half-life than its lists have.
-        pace = max(float(each["pace"][-DAYS_BEFORE:].max(initial=0)) for each in (known, again))
+        pace = max(float(days["pace"][-DAYS_BEFORE:].max(initial=0)) for days in (known, again))
         gap = float(np.median(np.diff(known["day"]))) if len(known) > 1 else 1.0
         numbers = tonight.rows.by_day[0]
         new_days = int(np.count_nonzero((numbers > then.last_day) & (numbers <= now.clock // DAY)))
@@ -52,21 +57,27 @@ class Baseline:
 
     @property
     def replaced(self) -> float:
-        """The share of the trending items that the new days could replace. A fast shop goes on to yet others."""
+        """Estimate the share of the trending items that the new days could replace.
+
+        In a fast shop, each day replaces yet others.
+        """
         return float(1 - (1 - self.pace) ** (1 + max(self.new_days - 1, 0) * self.pace))
 
     @property
     def leeway(self) -> float:
-        """1 for a night. Unrelated changes add up as the square root of their number."""
+        """Give the factor by which limits grow, which is 1 after one day.
+
+        Unrelated changes add up as the square root of their number.
+        """
         return math.sqrt(max(1, self.new_days))
 
     @property
     def turnover(self) -> float:
-        """The time since, as a share of the time that its data covers."""
+        """Give the time since the baseline, as a share of the time that its data covers."""
         return self.advance / max(self.data.span or math.inf, DAY)
 
     def erased(self, noun: str) -> float:
-        """The share of its rows, users, items or pairs that erasures account for."""
+        """Give the share of the baseline's rows, users, items or pairs that erasures account for."""
         profile = self.accepted.profile
         users = profile.erased_users / max(self.data.counts["users"], 1)
         if noun == "users" or not profile.erased_users:
@@ -79,7 +90,7 @@ class Baseline:
         )
 
     def expected_loss(self, noun: str) -> float:
-        """The share that erasures, or a start that moves with time, account for."""
+        """Give the share that may be gone because users were erased, or because old rows have aged out."""
         expired = 0.0
         if self.start is not None and self.data.clock is not None and self.data.span:
             start_moved = max(self.start - (self.data.clock - self.data.span), 0.0)
@@ -88,15 +99,16 @@ class Baseline:
 
     @property
     def renewal(self) -> float:
-        """From 0 to 1: how far new days and erasures free the model to differ."""
+        """Say how far new days and erasures free the model to differ, from 0 for not at all to 1 for wholly."""
         return min(1.0, RENEWAL_WEIGHT * (self.turnover + self.erased("rows")))
 
     def widened(self, share: float, *excused: float) -> float:
-        """A limit on the share that may change, with each excused share taken out of what must stay."""
-        return 1 - math.prod(1 - min(max(each, 0), 1) for each in (share, self.renewal, *excused)) / self.leeway
+        """Widen a limit on the share that may change. Each excused share is taken out of what must stay."""
+        return 1 - math.prod(1 - min(max(part, 0), 1) for part in (share, self.renewal, *excused)) / self.leeway
 
 
 def why_not_comparable(history: History, gate: GateSettings) -> str | None:
+    """Give the reason that tonight cannot be compared with an earlier version, if there is one."""
     if history.live is None:
         return "No version is live to compare with."
     if (users := history.live.profile.data.counts["users"]) < gate.min_users:

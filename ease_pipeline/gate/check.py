@@ -1,4 +1,4 @@
-"""What a check reports."""
+"""Every check reports in the same form: an outcome, what it measured, its limit and a sentence."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from typing import Literal, Self
 
 CheckOutcome = Literal["passed", "warned", "failed", "skipped"]
 
-FORMAT_1 = "The yardstick was made by the first release, which did not record this. The next version will."
 NO_TIMES = "The source has no times."
 
 
@@ -17,14 +16,18 @@ class Check:
     value: float | None
     limit: float | None
     detail: str
+    finding: str = ""  # For a check that can fail, this is the start of `detail`, without the advice.
 
     @classmethod
     def at_most(cls, name: str, value: float, limit: float, finding: str, advice: str) -> Self:
-        """NaN fails. A value that is not finite is left out, as JSON cannot hold it."""
+        """Pass if the value is within the limit, so NaN fails.
+
+        A value that is not finite is left out, as JSON cannot hold it.
+        """
         shown = float(value) if abs(value) < float("inf") else None
         if value <= limit:
-            return cls(name, "passed", shown, float(limit), finding)
-        return cls(name, "failed", shown, float(limit), f"{finding} {advice}")
+            return cls(name, "passed", shown, float(limit), finding, finding)
+        return cls(name, "failed", shown, float(limit), f"{finding} {advice}", finding)
 
     @classmethod
     def passed(cls, name: str, finding: str) -> Self:

@@ -1,4 +1,7 @@
-"""All that the checks of the data look at. It holds the source's rows, so only its profile outlives the screening."""
+"""The evidence is all that the checks of the data look at.
+
+It holds the source's rows, so only its profile outlives the screening.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -54,7 +57,7 @@ class Evidence:
             },
             clock=data.clock,
             span=span,
-            sketches={name: Sketch.of(each) for name, each in keys.items()},
+            sketches={name: Sketch.of(hashes) for name, hashes in keys.items()},
             lookalikes=lookalike_groups(data),
             twins=count_twins(data),
             undated_rows=data.source_rows - int(sizes[numbers <= today].sum()) if data.timeline else None,
@@ -62,9 +65,7 @@ class Evidence:
             recent_rows=rows.sample(int(recent[0])) if len(recent) else None,
             days=days.records[-DAYS_KEPT:],
             item_pasts=None if data.clock is None else rows.item_pasts(int(data.clock // DAY)),
-            event_rows={name: int(each.sum()) for name, each in counts.by_event.items()}
-            if counts and counts.is_whole
-            else {},
+            event_rows={name: int(rows.sum()) for name, rows in counts.by_event.items()} if counts else {},
         )
         return cls(
             profile,
@@ -79,4 +80,5 @@ class Evidence:
 
 
 def data_digest(settings: Settings) -> str:
+    """Digest the settings that decide which rows R holds."""
     return digest(settings.source.meaning(), settings.model.min_item_users)

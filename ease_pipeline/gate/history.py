@@ -1,4 +1,4 @@
-"""The versions that were accepted before. They say what is usual for this shop."""
+"""The history holds the versions that were accepted before. They say what is usual for this shop."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -14,13 +14,21 @@ from ease_pipeline.scoring.choices import Choices
 NIGHTS_REMEMBERED = 30
 BEYOND_USUAL = 1.5
 # A fault that one of these has found stays in the data, and they find it again however many days pass.
-WITNESSES = ("past_rows", "recent_rows", "restamped_items", "lost_top_items", "copied_users", "new_", "undated_rows")
+FIND_IT_AGAIN = (
+    "past_rows",
+    "recent_rows",
+    "restamped_items",
+    "lost_top_items",
+    "copied_users",
+    "new_",
+    "undated_rows",
+)
 LARGER_IS_BETTER = ("beats_popularity",)
 
 
 @dataclass(frozen=True, eq=False)
 class Accepted:
-    """A trained version, or its latest refresh."""
+    """This is a trained version that readers were given, or its latest refresh."""
 
     version: int
     trained_as: int
@@ -46,36 +54,41 @@ class History:
         return next(iter(self.accepted), None)
 
     def lineage(self, start: Accepted) -> list[Accepted]:
-        """`start` and the versions that it continues, back to the last change that somebody meant."""
-        by_number, line = {each.trained_as: each for each in self.accepted}, [start]
+        """List `start` and the versions whose data it continues, back to the last change that somebody meant."""
+        by_number, line = {night.trained_as: night for night in self.accepted}, [start]
         while (earlier := by_number.get(line[-1].profile.follows or 0)) and earlier not in line:
             line.append(earlier)
         return line
 
     def states(self, gate: GateSettings) -> list[Accepted]:
-        """Those that a source may continue: the live one, the one before it, and any from before a break.
+        """List the versions whose data tonight's may continue: the live one, the one before it, and any from before a
+        break.
 
         Going further back along an unbroken line would hide whatever had happened to the days in between.
         """
         if self.live is None:
             return []
-        unbroken = list(takewhile(lambda each: each.settings.gate == gate, self.lineage(self.live)))
-        return [each for each in self.accepted if each not in unbroken[2:]]
+        unbroken = list(takewhile(lambda night: night.settings.gate == gate, self.lineage(self.live)))
+        return [night for night in self.accepted if night not in unbroken[2:]]
 
     def usual(self, name: str) -> float | None:
+        """Give the 90th percentile of what a check measured on the nights that passed by themselves."""
         figures = [
-            each.profile.figures[name]
-            for each in self.accepted
-            if name in each.profile.figures and not each.was_promoted
+            night.profile.figures[name]
+            for night in self.accepted
+            if name in night.profile.figures and not night.was_promoted
         ]
         return float(np.quantile(figures, 0.9)) if figures else None
 
     def limit(self, name: str, fixed: float, is_share: bool = True) -> float:
-        """At least `fixed`. A promoted figure counts as usual only while every night since has been like it."""
+        """Give a check's limit, which is at least `fixed` and somewhat above what is usual.
+
+        A promoted figure counts as usual only while every night since has been like it.
+        """
         usual = self.usual(name) or 0.0
-        for each in takewhile(lambda each: each.profile.figures.get(name, 0) > fixed, self.accepted):
-            if each.was_promoted:
-                usual = max(usual, each.profile.figures[name])
+        for night in takewhile(lambda night: night.profile.figures.get(name, 0) > fixed, self.accepted):
+            if night.was_promoted:
+                usual = max(usual, night.profile.figures[name])
         return max(fixed, beyond(usual, BEYOND_USUAL, is_share))
 
     def against_usual(self, name: str) -> str:
@@ -83,14 +96,15 @@ class History:
         return "" if usual is None else f", where up to {max(usual, 0):.0%} is usual"
 
     def uphold(self, checks: list[Check]) -> list[Check]:
-        """A check that rejected keeps the limit that it had, so that waiting never gets the same fault through.
+        """Keep the limit at which a check rejected, so that waiting never gets the same fault through.
 
-        If a witness failed on that night too, it decides, and a mended source gets the tolerance of its new days.
+        Some checks find their fault again however many days pass. If one of those failed, only it keeps its limit. The
+        others may then widen with the new days, so that a mended source passes.
         """
         limits: dict[str, tuple[int, float]] = {}
         for version, failed in self.standing:
-            witnesses = [check for check in failed if check.name.startswith(WITNESSES)]
-            for check in witnesses or failed:
+            lasting = [check for check in failed if check.name.startswith(FIND_IT_AGAIN)]
+            for check in lasting or failed:
                 if check.limit is not None:
                     limits.setdefault(check.name, (version, check.limit))
 
@@ -110,5 +124,5 @@ class History:
 
 
 def beyond(usual: float, factor: float, is_share: bool) -> float:
-    """A share cannot pass 1, so its limit goes at most half way there."""
+    """Put a limit above what is usual. A share cannot pass 1, so its limit goes at most half way there."""
     return min(factor * usual, (1 + usual) / 2) if is_share else factor * usual

@@ -1,4 +1,4 @@
-"""Judging the data, before anything learns from it."""
+"""Screening judges the data, before anything learns from it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -36,7 +36,7 @@ class Screening:
 
 
 def settle(checks: list[Check], history: History, gate: GateSettings) -> list[Check]:
-    """What earlier rejections, and the operator, have to say about each outcome."""
+    """Apply earlier rejections, which keep their limits, and gate.warn_only, which turns failures into warnings."""
     return [
         replace(check, outcome="warned") if check.outcome == "failed" and check.name in gate.warn_only else check
         for check in history.uphold(checks)
@@ -52,13 +52,20 @@ def _compare(tonight: Evidence, baseline: Baseline, settings: Settings) -> list[
         *check_new_rows(tonight, baseline, gate),
         check_events(tonight, baseline),
     ]
-    if settings.source.aggregate != "sum":  # otherwise a second copy of a row changes no list
+    unmeasured = f"The profile of {baseline.name} holds nothing to compare with."
+    checks = [
+        Check.skipped(check.name, unmeasured) if check.name in baseline.data.unmeasured else check for check in checks
+    ]
+    if settings.source.aggregate != "sum":  # A second copy of a row then changes no list.
         gate = gate.model_copy(update={"warn_only": [*gate.warn_only, "new_duplicates"]})
     return settle(checks, baseline.history, gate)
 
 
 def _continued(tonight: Evidence, history: History, settings: Settings) -> tuple[Baseline, list[Check]]:
-    """The first accepted state that tonight's data continues. If there is none, the live one, with its failures."""
+    """Find the first accepted version whose data tonight's continues.
+
+    If there is none, return the live one with its failures.
+    """
     attempts = []
     for accepted in history.states(settings.gate):
         baseline = Baseline.of(accepted, history, tonight)
@@ -76,13 +83,13 @@ def _earlier_state(baseline: Baseline) -> Check:
 
 
 def _holds_rolled_back_rows(tonight: DataProfile, undone: DataProfile, evidence: Evidence) -> bool:
-    if undone.rows and len(undone.rows.entries):
+    if len(undone.rows.entries):
         found = evidence.rows.under(undone.rows.ceiling, undone.rows.first_day)
         if np.isin(undone.rows.entries["key"], found["key"]).mean() < 0.99:
             return False
-    if undone.days is None or tonight.days is None or not len(undone.days):
+    if not len(undone.days):
         return tonight.counts["rows"] >= undone.counts["rows"]
-    rows = dict(zip(*(each.tolist() for each in evidence.rows.by_day), strict=True))
+    rows = dict(zip(*(column.tolist() for column in evidence.rows.by_day), strict=True))
     return all(rows.get(day, 0) >= count for day, count in undone.days[["day", "rows"]][-LAST_DAYS:].tolist())
 
 
@@ -100,7 +107,10 @@ def _rolled_back(tonight: Evidence, history: History) -> Check:
 def screen_data(
     tonight: Evidence, history: History, settings: Settings, read_as_before: Callable[[], Evidence | None]
 ) -> Screening:
-    """`read_as_before` reads the source under the live version's settings, if those still work."""
+    """Run every check of the data.
+
+    `read_as_before` reads the source under the live version's settings, if those still work.
+    """
     gate, profile = settings.gate, tonight.profile
     edit = settle([check_edit(tonight, history, settings)], history, gate)
     notes = [_rolled_back(tonight, history), check_freshness(profile.clock, tonight.now, gate)]

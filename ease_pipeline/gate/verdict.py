@@ -1,4 +1,4 @@
-"""What the gate concludes about a version."""
+"""The verdict is what the gate concludes about a version."""
 
 from dataclasses import dataclass
 

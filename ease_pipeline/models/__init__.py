@@ -1,1 +1,1 @@
-"""EASE and the baselines. They take arrays and give arrays."""
+"""This package holds EASE and the baselines. They take arrays and give arrays."""

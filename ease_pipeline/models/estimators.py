@@ -1,4 +1,4 @@
-"""The textbook models, for use from Python."""
+"""These classes offer the textbook models for use from Python."""
 
 import math
 from abc import ABC, abstractmethod

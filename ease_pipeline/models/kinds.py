@@ -1,4 +1,4 @@
-"""The kinds of model, in one table. No other code asks which kind it has."""
+"""The kinds of model stand in one table here, so that no other code asks which kind it has."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from ease_pipeline.models.sparse_weights import SparseWeights
 
 @dataclass(frozen=True)
 class FitOptions:
-    """All that a fit may depend on, apart from R. Each kind reads the fields that it knows."""
+    """These are all that a fit may depend on, apart from R. Each kind reads the fields that it knows."""
 
     regularization: float
     neighbors: int = NEIGHBORS
@@ -34,7 +34,7 @@ class FitOptions:
 
     @property
     def usable_bytes(self) -> int:
-        """A limit above what is free would only postpone the failure."""
+        """Give the memory limit, or what is free if that is less. A higher limit would only postpone the failure."""
         return free_bytes() if self.memory_limit is None else min(self.memory_limit, free_bytes())
 
 

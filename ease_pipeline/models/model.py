@@ -1,4 +1,4 @@
-"""What every trained model can be asked."""
+"""This module says what every trained model can be asked."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ FEWEST_RIVALS = 50  # items that a sparse product shortlists, beside the best by
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """What a model finds when it examines its own weights. None marks a finding that does not apply to it."""
+    """This is what a model finds when it examines its own weights. None marks a finding that does not apply to it."""
 
     largest_diagonal: float | None = None
     not_finite: int | None = None
@@ -40,14 +40,17 @@ class Diagnosis:
 
 @dataclass(frozen=True)
 class Hidden:
-    """Entries of R by which a model will be judged, so that it is needed as it would be without them, too."""
+    """These are the entries of R by which a model will be judged, so a second model without them is needed too."""
 
     entries: Matrix
     history_items: ItemMask  # no other item will be in a history, so that model may skip their rows
 
 
 class Model(ABC):
-    """`history` is always a matrix with one row for each user to be served, and one column for each item."""
+    """A model scores items for histories.
+
+    `history` is always a matrix with one row for each user, and one column for each item.
+    """
 
     layout: ClassVar[str]  # its name in stored artifacts
     holds_rows: ClassVar[bool] = False  # whether its arrays hold the rows of R, and so each user's history
@@ -58,19 +61,19 @@ class Model(ABC):
 
     @abstractmethod
     def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
-        """Each user's best eligible items, less the entries of their row of `blocked`."""
+        """List each user's best eligible items, except the entries of their row of `blocked`."""
 
     @abstractmethod
     def scores(self, history: Matrix) -> ScoreTable:
-        """Every score, dense: for a sample of users."""
+        """Give every score as a dense table. This is meant for a sample of users."""
 
     @abstractmethod
     def parts(self, history: Matrix, item: int) -> EntryValues:
-        """For a one-row history, what each of its entries adds to the model's score for `item`."""
+        """Give what each entry of a one-row history adds to the model's score for `item`."""
 
     @abstractmethod
     def reasons(self, history: Matrix, items: ListItems) -> ListItems:
-        """For each of users' `items`, the history item with the largest part above 0, or -1."""
+        """Find, for each of users' `items`, the history item with the largest part above 0, or -1."""
 
     @abstractmethod
     def to_arrays(self) -> dict[str, Array]: ...
@@ -80,7 +83,10 @@ class Model(ABC):
     def from_arrays(cls, arrays: NamedArrays) -> Self: ...
 
     def rank_with(self, history: Matrix, blocked: Matrix, ranking: Ranking, plus: Addition) -> Lists:
-        """As `rank`, by the sum with a sparse product. `ranking.eligible` covers its further columns too."""
+        """Rank by the sum of the scores and a sparse product.
+
+        `ranking.eligible` covers that product's further columns too.
+        """
         lists, k = (
             self.rank(history, blocked, replace(ranking, eligible=ranking.eligible[: self.item_count])),
             ranking.k,
@@ -93,14 +99,14 @@ class Model(ABC):
         return best_of(found, blocked, ranking)
 
     def scores_at(self, history: Matrix, items: ListItems) -> ListScores:
-        """Each user's scores for their own few items. What stands for an item of -1 means nothing."""
+        """Give each user's scores for their own few items. The score at an item of -1 means nothing."""
         step, scores = max(1, SCORES_AT_ONCE // self.item_count), np.zeros(items.shape, np.float32)
         for part in (slice(start, start + step) for start in range(0, len(items), step)):
             scores[part] = np.take_along_axis(self.scores(history[part]), items[part], axis=1)
         return scores
 
     def weights_at(self, sources: Positions, targets: Positions) -> Array:
-        """For each pair, what a history entry of 1 for the source adds to the target's score."""
+        """Give, for each pair, what a history entry of 1 for the source adds to the target's score."""
         alone = from_rows(np.arange(len(sources) + 1), sources, np.ones(len(sources), np.float32), self.item_count)
         return np.asarray(
             self.scores_at(alone, targets[:, None].astype(np.int32))[:, 0]
@@ -108,34 +114,38 @@ class Model(ABC):
         )
 
     def strongest_weights(self, start: int, stop: int, ranking: Ranking) -> Lists:
-        """The largest positive weights from each of a range of items."""
+        """List the largest positive weights from each of a range of items."""
         items = identity_rows(start, stop, self.item_count)
         lists = self.rank(items, items, ranking)
         lists.items[lists.scores <= 0] = -1
         return lists
 
     def heaviest_weights(self, start: int, stop: int, of_targets: Ranking, of_sources: Ranking) -> tuple[Lists, Lists]:
-        """For a range of items, the weights from each and those into each, largest first whatever their sign.
+        """List the weights from each of a range of items and those into each, largest first whatever their sign.
 
-        A ranking's scale helps to choose them, and the weights come as they are.
+        A ranking's scale helps to choose them, but the weights are returned as they are.
         """
         nothing = lists_from(new_heaps(stop - start, 0))
         return nothing, nothing
 
     def with_rows(self, matrix: Matrix) -> "Model":
-        """For a model that holds the rows of R: one that holds only these, which are what an erasure left of them."""
+        """Give a model that holds only these rows of R, which are what an erasure left.
+
+        A model that holds no rows stays as it is.
+        """
         return self
 
     def between_items(self, matrix: Matrix) -> "Model":
-        """The model that gives similar items. `matrix` is the R that this one was trained on."""
+        """Give the model that similar items come from. `matrix` is the R that this one was trained on."""
         return self
 
     def diagnose(self, matrix: Matrix, regularization: float) -> Diagnosis:
         return Diagnosis()
 
     def scores_without(self, trained_on: Matrix, queries: Matrix) -> tuple[ScoreTable, Mask] | None:
-        """Each query's scores had the model never seen that row of `trained_on`, and the rows that this worked for.
+        """Score each query as if the model had never seen that row of `trained_on`, and mark the rows for which this
+        worked.
 
-        None if it would take a second fit.
+        Return None if it would take a second fit.
         """
         return None

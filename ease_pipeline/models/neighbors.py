@@ -1,4 +1,4 @@
-"""Collaborative filtering by cosine neighbours: of items, or of users."""
+"""These baselines filter collaboratively, by the cosine neighbours of items or of users."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -46,7 +46,7 @@ def fit_item_knn(
 
 
 def _drop_one(found: Lists, is_self: Array, neighbors: int) -> None:
-    """One neighbour too many was asked for: drop the query itself, or else the extra one."""
+    """Drop the query itself from its neighbours, or else the last one. One too many was asked for to that end."""
     has_self = is_self.any(axis=1)
     found.items[np.flatnonzero(has_self), is_self[has_self].argmax(axis=1)] = -1
     found.items[~has_self, neighbors:] = -1
@@ -54,6 +54,7 @@ def _drop_one(found: Lists, is_self: Array, neighbors: int) -> None:
 
 @kernel
 def _same_items(queries: Rows, known: Rows, neighbors: Array) -> Array:
+    """Mark the neighbours who have exactly the query's items."""
     same = np.zeros(neighbors.shape, np.bool_)
     for row in range(len(neighbors)):
         items = queries[1][queries[0][row] : queries[0][row + 1]]
@@ -64,7 +65,10 @@ def _same_items(queries: Rows, known: Rows, neighbors: Array) -> Array:
 
 @kernel
 def _user_parts(history: Rows, user: int, similar: Rows, known: Rows, items: Array) -> Array:
-    """A similarity is a sum over shared items, so a neighbour's vote divides among them in those shares."""
+    """Split a user's scores among their items.
+
+    A similarity is a sum over shared items, so a neighbour's vote divides in those shares.
+    """
     starts, indices, values = history
     known_starts, known_items, known_values = known
     own = slice(starts[user], starts[user + 1])

@@ -1,4 +1,4 @@
-"""The simplest baseline."""
+"""Popularity is the simplest baseline."""
 
 from dataclasses import dataclass, replace
 from typing import Self

@@ -1,4 +1,4 @@
-"""Models that are a sparse W: approximate EASE, and item-based collaborative filtering."""
+"""Approximate EASE and item-based collaborative filtering are both a sparse W, which this module scores with."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial

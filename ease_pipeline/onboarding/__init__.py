@@ -1,1 +1,1 @@
-"""Getting started: the demo, loading a file, and proposing settings."""
+"""This package gets people started, with the demo, loading a file and proposing settings."""

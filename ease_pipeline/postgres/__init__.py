@@ -1,1 +1,1 @@
-"""Connections, the run lock, migrations and the embedded server."""
+"""This package holds connections, the run lock, migrations and the embedded server."""

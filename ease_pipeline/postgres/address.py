@@ -1,4 +1,4 @@
-"""Where a database is. The password stays in here: nothing prints it."""
+"""An address says where a database is. The password stays inside it, and nothing prints it."""
 
 import logging
 import os
@@ -56,8 +56,11 @@ def _libpq_spelling(url: str) -> str:
 
 
 def _use_system_files() -> None:
-    """Each driver brings its own libpq and OpenSSL, built to look for these in places where psql's would not."""
-    if folder := next((each for each in SERVICE_FOLDERS if Path(each, "pg_service.conf").is_file()), None):
+    """Point the drivers at the system's service file and certificates.
+
+    Each brings its own libpq and OpenSSL, built to look in places where psql's would not.
+    """
+    if folder := next((path for path in SERVICE_FOLDERS if Path(path, "pg_service.conf").is_file()), None):
         os.environ.setdefault("PGSYSCONFDIR", folder)
     trusted = ssl.get_default_verify_paths()
     for variable, place in ((trusted.openssl_cafile_env, trusted.cafile), (trusted.openssl_capath_env, trusted.capath)):
@@ -88,7 +91,7 @@ class Address:
 
     @property
     def place(self) -> list[str | None]:
-        """The database as it is named, whoever logs in."""
+        """Give the database as it is named, whoever logs in."""
         return [self.parameters.get(key) or os.environ.get(variable) for key, variable in PLACE.items()]
 
     def __str__(self) -> str:
@@ -100,7 +103,7 @@ class Address:
 
 @cache
 def _announce(folder: Path) -> None:
-    """Once in a process."""
+    """Say, once in a process, that the embedded Postgres is used."""
     log.info("%s is not set: using the embedded Postgres in %s.", DATABASE_VARIABLE, folder)
 
 

@@ -1,4 +1,7 @@
-"""Transactions on our own schema. No state outlives one, so a pooler in transaction mode does no harm."""
+"""This module opens transactions on our own schema.
+
+No state outlives one, so a pooler in transaction mode does no harm.
+"""
 
 import json
 from collections.abc import Callable, Iterator
@@ -19,7 +22,7 @@ from ease_pipeline.postgres.queries import identifier, query
 Result = TypeVar("Result")
 
 OLDEST_SERVER = 14
-CANCEL_AGAIN_SECONDS = 0.2  # a request that arrives between two statements cancels neither
+CANCEL_AGAIN_SECONDS = 0.2  # A request that arrives between two statements cancels neither.
 
 
 def connect(address: Address, autocommit: bool = False) -> psycopg.Connection[Any]:
@@ -33,7 +36,10 @@ def connect(address: Address, autocommit: bool = False) -> psycopg.Connection[An
 
 @contextmanager
 def in_background(work: Callable[[], Result], cancel: Callable[[], None]) -> Iterator[Future[Result]]:
-    """If an error or an interrupt ends the block first, the statement that `work` runs is cancelled."""
+    """Run `work` in a thread beside the block.
+
+    If an error or an interrupt ends the block first, its statement is cancelled.
+    """
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(work)
         try:
@@ -50,11 +56,13 @@ class Transaction:
 
     @property
     def driver(self) -> psycopg.Connection[Any]:
-        """For COPY, and for composed SQL, in which a colon or a percent sign is no placeholder."""
+        """Give psycopg's connection, for COPY and for composed SQL, in which a colon or a percent sign is no
+        placeholder.
+        """
         return cast(psycopg.Connection[Any], self.connection.connection.driver_connection)
 
     def run(self, name: str, /, **parameters: object) -> sqlalchemy.CursorResult[Any]:
-        """A dict goes as JSON."""
+        """Run the query of that name in sql/queries. A dict is sent as JSON."""
         encoding = self.driver.info.parameter_status("server_encoding") or ""
         texts = {key: storable(value, encoding) for key, value in parameters.items() if isinstance(value, str)}
         values = {
@@ -84,15 +92,15 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
-        """Unqualified names in it are those of our schema."""
+        """Open a transaction in which unqualified names are those of our schema."""
         with database_errors(self.address), self._engine.begin() as connection:
             transaction = Transaction(connection)
-            transaction.run("pin_settings")
+            transaction.run("set_up_session")
             transaction.run("enter_schema", path=f"{identifier(self.schema)}, pg_temp")
             yield transaction
 
     def vacuum(self, *tables: str, truncate: bool = False) -> None:
-        """Two connections take the tables in turn. Truncating takes a lock that readers queue behind for a moment."""
+        """Vacuum the tables over two connections. Truncating takes a lock that readers queue behind for a moment."""
         waiting, options = iter(tables), f"ANALYZE, TRUNCATE {truncate}, SKIP_LOCKED"
 
         def vacuum(connection: psycopg.Connection[Any]) -> None:

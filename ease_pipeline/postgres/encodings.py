@@ -1,4 +1,4 @@
-"""Our own text, in a database whose encoding lacks some of its characters."""
+"""This module makes our own text fit a database whose encoding lacks some of its characters."""
 
 from functools import cache
 

@@ -1,4 +1,6 @@
-"""Drivers' errors, sorted into ours: which may pass by themselves, and what to do about the rest."""
+"""This module turns drivers' errors into ours, which say whether a fault may pass by itself and what to do about the
+rest.
+"""
 
 import re
 from collections.abc import Iterator
@@ -77,7 +79,7 @@ def _classify(error: Exception, address: Address, setting: str | None) -> EaseEr
 
 @contextmanager
 def database_errors(address: Address, setting: str | None = None) -> Iterator[None]:
-    """`setting` names the part of ease.toml that the SQL came from."""
+    """Translate the errors of a block. `setting` names the part of ease.toml that its SQL came from."""
     try:
         yield
     except DBAPIError as error:

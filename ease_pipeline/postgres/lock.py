@@ -1,4 +1,7 @@
-"""One run at a time for each schema. The lock lives in Postgres, so it ends with its holder, however that dies."""
+"""Only one run at a time works on a schema.
+
+The lock lives in Postgres, so it ends with its holder, however that dies.
+"""
 
 import logging
 import time
@@ -47,7 +50,7 @@ class RunLock:
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
-        """A transaction that commits only if the lock is still ours."""
+        """Open a transaction that commits only if the lock is still ours."""
         with self.database.transaction() as transaction:
             # The next run's writes wait for ours to end, so ours cannot land between the last check and theirs.
             transaction.run("wait_for_lock", class_id=WRITING, key=self.key)
@@ -58,9 +61,9 @@ class RunLock:
 
 @contextmanager
 def run_lock(database: Database, patience: float = 0) -> Iterator[RunLock]:
-    """Held by an open transaction, which a pooler keeps on one server connection. It holds no snapshot.
+    """Hold the schema's lock, waiting up to `patience` seconds for another run.
 
-    `patience` is the seconds to wait for another run.
+    An open transaction holds it, which a pooler keeps on one server connection. That transaction holds no snapshot.
     """
     key, deadline = lock_key(database.schema), time.monotonic() + patience
     busy = f"Another run is working on the schema {database.schema}"
@@ -83,4 +86,4 @@ def run_lock(database: Database, patience: float = 0) -> Iterator[RunLock]:
             yield RunLock(database, key, backend, since)
         finally:
             with suppress(psycopg.Error):
-                connection.rollback()  # merely closing would free the lock a moment later
+                connection.rollback()  # Merely closing would free the lock a moment later.

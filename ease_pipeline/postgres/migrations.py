@@ -1,9 +1,10 @@
-"""Creating our schema, and bringing it up to date."""
+"""This module creates our schema, and brings it up to date."""
 
 import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 import psycopg
@@ -14,7 +15,6 @@ from ease_pipeline.core.files import Folder
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import MIGRATING, RunLock, lock_key
-from ease_pipeline.postgres.objects import FUNCTIONS
 from ease_pipeline.postgres.privileges import closing_new_objects
 from ease_pipeline.postgres.queries import SQL_FOLDER, identifier
 from ease_pipeline.postgres.replication import SubscriberChange, published_columns, subscriber_change
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 LOCK_WAIT_MILLISECONDS = 100
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS, PATIENCE_SECONDS = 0.25, 5.0, 600
 MIGRATIONS = SQL_FOLDER / "migrations"
+DEFINITIONS = ("functions/internal", "functions", "views")  # in the order in which they are applied
 VERSION_TABLE = "ease_schema_version"
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("*.py"))
 NAME_TAKEN = (psycopg.errors.DuplicateTable, psycopg.errors.DuplicateObject, psycopg.errors.DuplicateFunction)
@@ -34,24 +35,43 @@ NAME_TAKEN = (psycopg.errors.DuplicateTable, psycopg.errors.DuplicateObject, psy
 Conversion: TypeAlias = Callable[[Transaction, str], None]  # It is told the revision that the schema had.
 
 
-def apply_sql(context: "MigrationContext", name: str) -> None:
-    """Run a migration's .sql file, with the id types filled in."""
-    assert context.connection is not None
-    text = (MIGRATIONS / name).read_text(encoding="utf-8")
-    for placeholder, type_name in context.opts["id_types"].items():
+def _run_file(transaction: Transaction, path: Path, id_types: dict[str, str]) -> None:
+    """Run a file of SQL. `id_types` gives the SQL types that {{user_id}} and {{item_id}} stand for."""
+    text = path.read_text(encoding="utf-8")
+    for placeholder, type_name in id_types.items():
         text = text.replace("{{" + placeholder + "}}", type_name)
-        text = text.replace("{{" + placeholder + "_collation}}", ' COLLATE "default"' * (type_name == "text"))
-    Transaction(context.connection).driver.execute(text)
+        text = text.replace("{{" + placeholder + "_collation}}", ' COLLATE "default"' if type_name == "text" else "")
+    transaction.driver.execute(text)
+
+
+def apply_sql(context: "MigrationContext", name: str) -> None:
+    """Run one of a migration's .sql files."""
+    assert context.connection is not None
+    _run_file(Transaction(context.connection), MIGRATIONS / name, context.opts["id_types"])
+
+
+def claim_names(context: "MigrationContext", names: list[str]) -> None:
+    """Make sure that nobody else has the names of a revision's new views and functions.
+
+    They are defined with CREATE OR REPLACE, which would overwrite such an object, or add an ambiguous overload.
+    """
+    assert context.connection is not None
+    if taken := Transaction(context.connection).run("taken_names", names=names).scalars().all():
+        raise psycopg.errors.DuplicateObject(f"{', '.join(taken)} already exists")
 
 
 def _upgrade(transaction: Transaction, user_type: str, item_type: str) -> None:
-    from alembic import command  # slow to import, and seldom needed
+    """Migrate the tables, and then define every function and view as it is today."""
+    from alembic import command  # It is slow to import, and seldom needed.
     from alembic.config import Config
 
-    config = Config(attributes={"connection": transaction.connection})
-    config.attributes["id_types"] = {"user_id": user_type, "item_id": item_type}
+    id_types = {"user_id": user_type, "item_id": item_type}
+    config = Config(attributes={"connection": transaction.connection, "id_types": id_types})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, "head")
+    for folder in DEFINITIONS:
+        for path in sorted((SQL_FOLDER / folder).glob("*.sql")):
+            _run_file(transaction, path, id_types)
 
 
 def _revision(transaction: Transaction, schema: str) -> str | None:
@@ -72,7 +92,7 @@ def _revision(transaction: Transaction, schema: str) -> str | None:
 
 
 def is_installed(transaction: Transaction, schema: str) -> bool:
-    """Whether our tables exist. No migration runs until this transaction ends."""
+    """Say whether our tables exist, and refuse an older release's. No migration runs until this transaction ends."""
     transaction.run("hold_off_migrations", class_id=MIGRATING, key=lock_key(schema))
     revision = _revision(transaction, schema)
     if revision not in (None, REVISIONS[-1]):
@@ -120,7 +140,7 @@ def _migrate_once(lock: RunLock, settings: Settings, convert: Conversion) -> Non
         except NAME_TAKEN as error:
             raise SchemaError(
                 f"The schema {schema} holds someone else's object under a name that this release needs: "
-                f"{error.diag.message_primary}.\nRename it, and run this again. Nothing was changed."
+                f"{error.diag.message_primary or error}.\nRename it, and run this again. Nothing was changed."
             ) from None
         convert(transaction, revision)
     log.info("Migrated the schema %s to revision %s.", schema, REVISIONS[-1])
@@ -153,19 +173,13 @@ def migrate(lock: RunLock, settings: Settings, convert: Conversion) -> None:
 
 def create_schema(transaction: Transaction, settings: Settings, user_type: str, item_type: str) -> None:
     schema = settings.publish.schema_name
-    # Another signature would be accepted, and then make callers' calls ambiguous.
-    function = transaction.value("function_with_our_name", name=schema, functions=FUNCTIONS)
-    conflict = f"function {function} already exists" if function else None
     try:
-        if not conflict:
-            with _changing_schema(transaction, settings):
-                if not transaction.value("has_schema", name=schema):
-                    transaction.driver.execute(f"CREATE SCHEMA {identifier(schema)}")
-                _upgrade(transaction, user_type, item_type)
+        with _changing_schema(transaction, settings):
+            if not transaction.value("has_schema", name=schema):
+                transaction.driver.execute(f"CREATE SCHEMA {identifier(schema)}")
+            _upgrade(transaction, user_type, item_type)
     except NAME_TAKEN as error:
-        conflict = error.diag.message_primary
-    if conflict:
         raise SchemaError(
-            f"The schema {schema} holds someone else's object under one of our names: {conflict}.\n"
-            "Nothing was changed. Choose another publish.schema."
-        )
+            f"The schema {schema} holds someone else's object under one of our names: "
+            f"{error.diag.message_primary or error}.\nNothing was changed. Choose another publish.schema."
+        ) from None

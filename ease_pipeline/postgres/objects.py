@@ -1,4 +1,4 @@
-"""The names of what we create in publish.schema, which other people's objects may share."""
+"""These are the names of what we create in publish.schema, which other people's objects may share."""
 
 VIEWS = [
     "recommendations",
@@ -41,6 +41,7 @@ INTERNAL_FUNCTIONS = [
     "item_numbers",
     "within_caps",
     "live_scores",
-    "listed_scores",
+    "request_sources",
+    "weighted_terms",
 ]
 FUNCTIONS = [*READERS_FUNCTIONS, "audience", *INTERNAL_FUNCTIONS]

@@ -1,5 +1,8 @@
-"""Keeping what we create closed. By default Postgres lets everybody call a function, and ALTER DEFAULT PRIVILEGES may
-give other roles any new object. A grant that an operator makes afterwards is left alone."""
+"""This module keeps what we create closed.
+
+By default Postgres lets everybody call a function, and ALTER DEFAULT PRIVILEGES may give other roles any new object. A
+grant that an operator makes afterwards is left alone.
+"""
 
 import logging
 from collections.abc import Iterator

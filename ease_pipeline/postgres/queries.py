@@ -1,4 +1,4 @@
-"""The named queries in sql/queries, and quoting for the SQL that has to be composed."""
+"""This module loads the named queries in sql/queries, and quotes for the SQL that has to be composed."""
 
 import re
 from functools import cache
@@ -25,10 +25,10 @@ def identifier(*parts: str) -> str:
 
 
 def literal(text: str) -> str:
-    """Means the same whatever standard_conforming_strings is."""
+    """Quote a text so that it means the same whatever standard_conforming_strings is."""
     return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
 
 
 def plain_literal(text: str) -> str:
-    """For SQL that people read."""
+    """Quote a text for SQL that people read, without the E where that is safe."""
     return literal(text) if "\\" in text else literal(text)[1:]

@@ -1,7 +1,8 @@
-"""Sparing the subscribers of a publication. Postgres does not replicate DDL, and a subscriber that gets a row for a
-table or a column that it lacks stops applying every change, the shop's own included.
+"""This module spares the subscribers of a publication.
 
-Our DDL runs in a transaction. What publications cover is compared before and after it, and an error rolls it back.
+Postgres does not replicate DDL, and a subscriber that gets a row for a table or a column that it lacks stops applying
+every change, the shop's own included. Our DDL runs in a transaction. What publications cover is compared before and
+after it, and an error rolls it back.
 """
 
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ class PublishedColumn(NamedTuple):
 
 @dataclass(frozen=True)
 class SubscriberChange:
-    """What the subscribers must get before the publisher does."""
+    """This is the DDL that the subscribers must get before the publisher does."""
 
     publications: str  # as a phrase
     sql: str

@@ -1,1 +1,1 @@
-"""Lists into Postgres, the switch between versions, and their retirement."""
+"""This package copies lists into Postgres, switches between versions, and removes old ones."""

@@ -1,7 +1,7 @@
-"""Rows in COPY's binary format, put together a column at a time by Arrow.
+"""This module writes rows in COPY's binary format, a column at a time with Arrow.
 
-A cell is a length and that many bytes. Everything here is an Arrow array of byte strings, one for each row.
-Where all have one length it is of a fixed size, which is several times quicker to take from.
+A cell is a length and that many bytes. Everything here is an Arrow array of byte strings, one for each row. Where all
+have one length it is of a fixed size, which is several times quicker to take from.
 """
 
 import numpy as np
@@ -35,7 +35,7 @@ def _packed(count: int, layout: str, *fields: Array | int) -> pa.Array:
 
 
 def _joined(*columns: pa.Array) -> pa.Array:
-    return pc.binary_join_element_wise(*(each.cast(BYTES) for each in columns), pa.scalar(b"", BYTES))
+    return pc.binary_join_element_wise(*(column.cast(BYTES) for column in columns), pa.scalar(b"", BYTES))
 
 
 def numbers(values: Array, layout: str) -> pa.Array:
@@ -43,10 +43,11 @@ def numbers(values: Array, layout: str) -> pa.Array:
 
 
 def id_cells(transaction: Transaction, ids: Ids) -> pa.Array:
+    """Encode each id as a cell of its own Postgres type."""
     if ids.type_name == BIGINT:
         return numbers(ids.values.to_numpy(), "i8")
     content = ids.values.cast(BYTES)
-    if ids.type_name != TEXT:  # Postgres knows each type's binary form
+    if ids.type_name != TEXT:  # Only Postgres knows each type's binary form.
         found: list[bytes | None] = []
         for start in range(0, len(ids), IDS_AT_ONCE):
             result = transaction.driver.execute(
@@ -64,12 +65,12 @@ def id_cells(transaction: Transaction, ids: Ids) -> pa.Array:
 
 
 def with_null(cells: pa.Array) -> pa.Array:
-    """Puts a NULL first, so that position + 1 finds it for -1."""
+    """Put a NULL first, so that position + 1 finds it for -1."""
     return pa.concat_arrays([pa.array([b"\xff" * 4], BYTES), cells.cast(BYTES)])
 
 
 def arrays(elements: pa.Array, sizes: Array, element_oid: int) -> pa.Array:
-    """One array cell for each run of `sizes` element cells."""
+    """Make one array cell from each run of `sizes` element cells."""
     starts = np.append(0, np.cumsum(sizes))
     offsets = _offsets(elements)[starts] if elements.type == BYTES else starts * elements.type.byte_width
     # Length, dimensions, whether NULLs may occur, element type, size and first index.

@@ -16,7 +16,7 @@ from ease_pipeline.scoring.live import TARGETS_KEPT, LiveScorer
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.similar import ItemScorer
 
-PLACES_IN_BLOCK = 3_500_000  # each block of users' lists costs a pass over W, and each lane holds one
+PLACES_IN_BLOCK = 3_500_000  # Each block of users' lists costs a pass over W, and each thread holds one.
 HISTORY_COST = 15  # places of a list, for an entry of R. Its features are quicker while they fit the cache.
 WEIGHT_COST = 4
 
@@ -34,27 +34,31 @@ class TableRows(NamedTuple):
 
 @dataclass(frozen=True)
 class RowMaker:
-    """All that a worker needs for any block. Each table has a method of its name."""
+    """This holds all that a worker needs to make any block.
+
+    Each table has a method of its name, in one of the two makers.
+    """
 
     lists: ListMaker
     requests: RequestMaker
 
     @classmethod
     def of(cls, scorer: Scorer, rules: Rules) -> Self:
-        scorer = scorer.detached()  # a worker cannot reach the store
+        scorer = scorer.detached()  # A worker cannot reach the store.
         recipients, items = rules.recipients(scorer.data), ItemScorer.of(scorer, rules.settings.min_shared_users)
         live = LiveScorer(scorer, items, recipients.rules)
         return cls(ListMaker(scorer, items, recipients), RequestMaker(live, recipients))
 
     def blocks(self, at_least: int) -> list[Block]:
+        """Cut each table into blocks of about equal cost, and into at least that many."""
         lists, data = self.lists, self.lists.scorer.data
         users, known, new = (0, len(lists.recipients.users)), (0, len(data.items)), (len(data.items), len(data.offered))
         costs = [
             ("popular_lists", (0, 1), 1),
             ("user_lists", users, lists.rules.k),
             ("user_histories", users, HISTORY_COST * (data.seen.nnz // data.seen.shape[0] + 1)),
-            *(("item_lists", each, lists.weights_kept) for each in (known, new)),
-            *(("item_weights", each, WEIGHT_COST * TARGETS_KEPT) for each in (known, new)),
+            *(("item_lists", span, lists.weights_kept) for span in (known, new)),
+            *(("item_weights", span, WEIGHT_COST * TARGETS_KEPT) for span in (known, new)),
             ("item_pairs", known, lists.weights_kept),
             ("item_factors", (0, len(data.offered)), 1),
         ]

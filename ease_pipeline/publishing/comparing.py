@@ -1,4 +1,4 @@
-"""Making our SQL functions compare ids as the source does."""
+"""This module makes our SQL functions compare ids as the source does, for example without regard to case."""
 
 import logging
 
@@ -24,8 +24,8 @@ def _define(transaction: Transaction, role: str, type_name: str, comparison: Com
 
     run("compare_ids_by", comparison.sql("id"))
     if role == "item":
-        each = "ARRAY(SELECT comparable_item(id) FROM unnest(ids) AS id)"
-        run("compare_id_arrays_by", each if comparison.template else "ids")
+        of_array = "ARRAY(SELECT comparable_item(id) FROM unnest(ids) AS id)"
+        run("compare_id_arrays_by", of_array if comparison.template else "ids")
     for table in SEARCHED_BY_ID[role] if comparison.template else ():
         run("index_ids_by", comparison.sql(f"{role}_id"), table)
 

@@ -1,4 +1,4 @@
-"""Who may read the lists."""
+"""This module lets publish.reader_role read the lists."""
 
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.postgres.database import Transaction

@@ -1,4 +1,4 @@
-"""The rows of a version's lists: each user's, each item's, and the popular one."""
+"""This module makes the rows of a version's lists: each user's, each item's, and the popular one."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,7 +20,10 @@ BASKET_WEIGHTS = 100
 
 @dataclass(frozen=True)
 class ListMaker:
-    """Rows that would say nothing are left out."""
+    """Each public method returns the columns of the table of its name, for a range of users or items.
+
+    Empty rows are left out.
+    """
 
     scorer: Scorer
     items: ItemScorer
@@ -70,7 +73,10 @@ class ListMaker:
         ]
 
     def _blocked_popular(self, blocked: Matrix, lists: Lists) -> Matrix:
-        """Users × places in the popular list. Filling up must not break a cap, so it avoids the list's own groups."""
+        """Mark the places of the popular list that each user must not be filled up from.
+
+        Filling up must not break a cap, so it also avoids the groups that the user's list has.
+        """
         popular = self._popular.items[self._popular.items >= 0]
         place = np.full(blocked.shape[1], -1, np.int32)
         place[popular] = np.arange(len(popular))

@@ -1,16 +1,17 @@
-"""Reading published lists back."""
+"""This module reads published lists back, for the gate and for the live metrics."""
 
 import numpy as np
 
 from ease_pipeline.core.arrays import ListItems, Positions
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.ids import TEXT, Ids
-from ease_pipeline.gate.checks.served import GONE
 from ease_pipeline.postgres.database import Transaction
+
+GONE = -2  # In a published list, this stands for an item that the model no longer has.
 
 
 def read_lists(transaction: Transaction, version: int, data: Dataset, users: Positions, depth: int) -> ListItems:
-    """The first entries of those users' lists, in `data`'s columns. An item that `data` lacks is GONE."""
+    """Read the first entries of those users' lists, in `data`'s columns. An item that `data` lacks is GONE."""
     wanted, lists = data.users.take(users), np.full((len(users), depth), -1, np.int32)
     found = transaction.rows("list_heads", version=version, users=wanted.texts(), depth=depth)
     if found:
@@ -26,9 +27,7 @@ def read_lists(transaction: Transaction, version: int, data: Dataset, users: Pos
 
 
 def read_boosts(transaction: Transaction, version: int, item_type: str) -> list[Ids] | None:
-    """In the form that `Rules` holds them."""
-    if not (
-        transaction.value("has_relation", name="item_factors") and (rows := transaction.rows("boosts", version=version))
-    ):
+    """Read a version's boosts, in the form in which `Rules` holds them."""
+    if not (rows := transaction.rows("boosts", version=version)):
         return None
     return [Ids.of(item_type, [row["item_id"] for row in rows]), Ids.of(TEXT, [str(row["boost"]) for row in rows])]

@@ -1,4 +1,6 @@
-"""The rows that SQL answers requests from: histories, weights, each item's factors, and the pairs from baskets."""
+"""This module makes the rows that SQL answers requests from: histories, weights, each item's factors, and the pairs
+from baskets.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -26,14 +28,16 @@ MOST_PAIRS = 50
 
 @dataclass(frozen=True)
 class RequestMaker:
+    """Each public method returns the columns of the table of its name, for a range of users or items."""
+
     live: LiveScorer
     recipients: Recipients
 
     def scoring(self) -> dict[str, object]:
-        """The row of version_scoring."""
+        """Make the version's row of version_scoring."""
         rules = self.live.rules
         limits = np.split(rules.caps.limits, [rules.caps.first_family]) if rules.caps else [np.empty(0)] * 2
-        category_cap, family_cap = (int(each[0]) if len(each) else None for each in limits)
+        category_cap, family_cap = (int(limit[0]) if len(limit) else None for limit in limits)
         return {
             "eligible": int(rules.eligible.sum()),
             "excludes_seen": self.recipients.excludes_seen,
@@ -72,7 +76,10 @@ class RequestMaker:
         return [Column("item", start + np.flatnonzero(keep)), *list_columns(lists, keep), baskets]
 
     def _of_users(self, matrix: Matrix | None, start: int, stop: int) -> Matrix:
-        """Those users' rows, as ones. Users who are known only from a ban come after the dataset's."""
+        """Take those users' rows, as ones.
+
+        Users who are known only from a ban come after the dataset's, and have empty rows.
+        """
         size, width = stop - start, len(self.live.numbers)
         if matrix is None:
             return empty(size, width)
@@ -80,7 +87,7 @@ class RequestMaker:
         return resized(as_ones(matrix[min(start, known) : min(stop, known)]), size, width)
 
     def user_histories(self, start: int, stop: int) -> list[Column]:
-        """A user who gets no list has only what they must not get."""
+        """Make each user's weighted history. For a user who gets no list, it holds only what they must not get."""
         data, rules, numbers = self.live.scorer.data, self.live.rules, self.live.numbers
         is_served = self.recipients.is_served[start:stop]
         found = self.live.histories(start + np.flatnonzero(is_served))
@@ -88,7 +95,7 @@ class RequestMaker:
         sizes[is_served] = row_sizes(found.weights)
         own = from_rows(np.append(0, np.cumsum(sizes)), found.weights.indices, found.weights.data, len(numbers))
 
-        seen, banned = (self._of_users(each, start, stop) for each in (data.seen, data.declined))
+        seen, banned = (self._of_users(matrix, start, stop) for matrix in (data.seen, data.declined))
         banned = banned if rules.banned is None else banned + rules.banned[start:stop]
         only_seen = empty(*seen.shape) if seen.nnz == own.nnz else without(seen, own)
         again = found.again * (values_at(banned, entry_rows(own), own.indices) == 0) if banned.nnz else found.again

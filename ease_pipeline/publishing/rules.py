@@ -1,4 +1,4 @@
-"""Business rules: which items may be recommended, and to whom."""
+"""Business rules say which items may be recommended, and to whom."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,10 +32,12 @@ from ease_pipeline.registry.versions import Registry
 from ease_pipeline.scoring.caps import Caps
 from ease_pipeline.scoring.rules import ListRules
 
+CHANGE_NO_LIST = {"reader_role", "allow_row_security", "allow_replication"}
+
 
 @dataclass(frozen=True)
 class Recipients:
-    """The rules as they fall on one dataset. Its users come first, then those known only from an exclusion."""
+    """These are the rules as they fall on one dataset. Its users come first, and then those known only from a ban."""
 
     users: Ids
     is_served: Mask  # who gets a personal list
@@ -44,7 +46,7 @@ class Recipients:
 
 
 def _memberships(lookup: list[Ids] | None, items: Ids, blank_is_a_name: bool = False) -> Matrix:
-    """Items × groups, which are in the order of their names."""
+    """Make a matrix of items × groups, with the groups in the order of their names."""
     if not lookup:
         return empty(len(items), 1)
     members, names = items.positions(lookup[0]), lookup[1]
@@ -53,8 +55,13 @@ def _memberships(lookup: list[Ids] | None, items: Ids, blank_is_a_name: bool = F
     return as_ones(from_entries(members[counts], groups[counts], None, (len(items), len(names) + 1)))
 
 
+def answer_digest(columns: list[Ids]) -> str:
+    """Digest a query's answer, whatever the order of its rows."""
+    return checksum(np.unique(pair_keys(columns[0].keys, columns[-1].keys)).data)
+
+
 def boost_of(boosts: list[Ids], items: Ids) -> ItemValues:
-    """An item that is listed twice takes the smaller."""
+    """Give each item its boost, or 1. An item that is listed twice takes the smaller."""
     boost = np.full(len(items) + 1, np.inf, np.float32)
     np.minimum.at(boost, items.positions(boosts[0]), parse_boosts(*boosts))
     return np.where(np.isinf(boost), np.float32(1), boost)[:-1]
@@ -62,7 +69,7 @@ def boost_of(boosts: list[Ids], items: Ids) -> ItemValues:
 
 @dataclass(frozen=True)
 class Rules:
-    """The answers to the queries under [publish], and the catalogue's families and boosts, as they stand today."""
+    """These are today's answers to the queries under [publish], with the catalogue's families and boosts."""
 
     settings: PublishSettings
     eligible: list[Ids] | None
@@ -70,7 +77,7 @@ class Rules:
     categories: list[Ids] | None
     families: list[Ids] | None
     boosts: list[Ids] | None
-    digest: str  # blind to the order of the queries' rows
+    digest: str
 
     @classmethod
     def read(cls, address: Address, whole: Settings, registry: Registry) -> Self:
@@ -86,17 +93,12 @@ class Rules:
             read("categories", {"the item": registry.item_type, "its category": TEXT}),
         )
         columns = [read_column(address, whole, key, registry.item_type) for key in ("family", "boost")]
-        answers = [
-            ids and checksum(np.unique(pair_keys(ids[0].keys, ids[-1].keys)).data)
-            for ids in (*lookups, *(columns if any(columns) else ()))
-        ]
-        keys = settings.model_dump(
-            exclude={"reader_role", "allow_row_security", "allow_replication"}, exclude_defaults=True
-        )
-        return cls(settings, *lookups, columns[0], columns[1], digest(keys | registry.comparisons, answers))
+        answers = [ids and answer_digest(ids) for ids in (*lookups, *columns)]
+        keys = settings.model_dump(exclude=CHANGE_NO_LIST, exclude_defaults=True)
+        return cls(settings, *lookups, columns[0], columns[1], digest(keys, registry.comparisons, answers))
 
     def spelled_as(self, data: Dataset, comparisons: Comparisons, erased: frozenset[str]) -> Self:
-        """With each id as `data` spells it, and without the users whom no list may name."""
+        """Spell each id as `data` does, and drop the bans of users whom no list may name."""
         item, excluded = partial(comparisons.item.respelled, known=data.offered), None
         if self.excluded:
             who, what = self.excluded
@@ -106,7 +108,7 @@ class Rules:
             excluded = [comparisons.user.respelled(who.take(kept), data.users), item(what.take(kept))]
         eligible = self.eligible and [item(self.eligible[0])]
         categories, families, boosts = (
-            each and [item(each[0]), each[1]] for each in (self.categories, self.families, self.boosts)
+            rule and [item(rule[0]), rule[1]] for rule in (self.categories, self.families, self.boosts)
         )
         for listed, _ in filter(None, (families, boosts)):
             require_described(listed, data.items)
@@ -118,6 +120,7 @@ class Rules:
         return boost_of(self.boosts, items) if self.boosts else None
 
     def eligible_among(self, items: Ids) -> ItemMask:
+        """Mark the items that may be recommended, and refuse rules that leave none."""
         eligible = self.eligible[0].positions(items) >= 0 if self.eligible else np.ones(len(items), bool)
         if self.eligible and not eligible.any():
             raise DataError(
@@ -140,6 +143,7 @@ class Rules:
         return Caps.of(categories, self.settings.category_cap or 0, families, self.settings.family_cap)
 
     def recipients(self, data: Dataset) -> Recipients:
+        """Turn the rules into arrays over the dataset's users and items."""
         users, known, items = data.users, len(data.users), len(data.offered)
         seen, banned = ListRules.unseen(data, 0, self.settings.exclude_seen).blocked, None
         blocked = resized(seen if seen.shape[0] == known else seen[:known], columns=items)

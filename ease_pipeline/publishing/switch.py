@@ -1,4 +1,4 @@
-"""Changing what readers get: one row is updated, and nothing that they use is ever locked or replaced."""
+"""Switching versions updates one row. Nothing that readers use is ever locked or replaced."""
 
 from ease_pipeline.core.errors import LockLostError, UsageError
 from ease_pipeline.postgres.database import Transaction
@@ -14,6 +14,7 @@ def switch(transaction: Transaction, registry: Registry, version: int, hold: boo
 
 
 def rollback_target(registry: Registry, number: int | None) -> Version:
+    """Find the version to go back to: the one named, or else the latest published one before the live one."""
     live = registry.require_live()
     if number is not None:
         target = registry.require_kept(number)

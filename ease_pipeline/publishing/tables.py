@@ -1,4 +1,4 @@
-"""Rows of the published tables, held a column at a time. Every table's first column, the version, is left out."""
+"""Rows of the published tables are held a column at a time. Every table's first column, the version, is left out."""
 
 from typing import Literal, NamedTuple, Self, TypeAlias
 
@@ -32,8 +32,8 @@ class Column(NamedTuple):
 
 
 def list_columns(lists: Lists, keep: Mask) -> list[Column]:
-    """The items and the scores of those rows."""
-    items, scores = lists if keep.all() else (each[keep] for each in lists)
+    """Make the columns of items and of scores, for the rows that `keep` marks."""
+    items, scores = lists if keep.all() else (array[keep] for array in lists)
     return [Column.of_table("item", items, items >= 0), Column.of_table("real", scores, items >= 0)]
 
 

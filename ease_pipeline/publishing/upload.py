@@ -1,6 +1,6 @@
-"""Copying a version's rows into Postgres while the next ones are worked out.
+"""This module copies a version's rows into Postgres while the next ones are worked out.
 
-They go in short transactions. Nothing leads a reader to them until their seal is written.
+They go in short transactions. Nothing leads a reader to them until the final rows are written, with the version.
 """
 
 from collections.abc import Iterator
@@ -22,6 +22,8 @@ BYTES_IN_TRANSACTION = 64 << 20
 
 
 class _Encoder:
+    """This turns columns of positions and numbers into the bytes of COPY. Each id is encoded only once."""
+
     def __init__(self, transaction: Transaction, maker: RowMaker, version: int) -> None:
         items, self._version = maker.lists.scorer.data.offered, version
         self._users = binary.id_cells(transaction, maker.lists.recipients.users)
@@ -51,7 +53,7 @@ class _Encoder:
 
 
 def _copy(transaction: Transaction, encoder: _Encoder, rows: TableRows) -> int:
-    """Returns the bytes sent."""
+    """Copy the rows, and return the number of bytes sent."""
     sent = 0
     with transaction.driver.cursor().copy(f"COPY {rows.table} FROM STDIN (FORMAT binary)") as copy:
         copy.write(binary.HEADER)
@@ -63,8 +65,8 @@ def _copy(transaction: Transaction, encoder: _Encoder, rows: TableRows) -> int:
 
 
 @dataclass(frozen=True)
-class Seal:
-    """The rows by which SQL functions know that a version has its lists, and its request tables."""
+class FinalRows:
+    """These rows are written last. By them, the SQL functions know that a version has all its other rows."""
 
     encoder: _Encoder
     popular: list[TableRows]
@@ -76,8 +78,8 @@ class Seal:
             _copy(transaction, self.encoder, rows)
 
 
-def upload(lock: RunLock, maker: RowMaker, version: int, workers: Workers, blocks: list[Block]) -> Seal:
-    """Replaces what an earlier attempt left in those blocks' tables."""
+def upload(lock: RunLock, maker: RowMaker, version: int, workers: Workers, blocks: list[Block]) -> FinalRows:
+    """Copy those blocks in place of whatever an earlier attempt left, and return the final rows, unwritten."""
     popular = [block for block in blocks if block.table == "popular_lists"]
     with lock.transaction() as transaction:
         for table in dict.fromkeys(block.table for block in blocks):
@@ -89,4 +91,4 @@ def upload(lock: RunLock, maker: RowMaker, version: int, workers: Workers, block
                 sent = _copy(transaction, encoder, rows)
                 while sent < BYTES_IN_TRANSACTION and (rows := next(made, None)):
                     sent += _copy(transaction, encoder, rows)
-    return Seal(encoder, [*map(maker.make, popular)], maker.requests.scoring() | {"version": version})
+    return FinalRows(encoder, [*map(maker.make, popular)], maker.requests.scoring() | {"version": version})

@@ -1,1 +1,1 @@
-"""Versions and their artifacts."""
+"""The registry keeps the record of versions, and their artifacts."""

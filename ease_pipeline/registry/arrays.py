@@ -1,4 +1,7 @@
-"""Arrays as .npy files. A large one is cut into parts of whole rows, which move in parallel and are never copied."""
+"""Arrays are stored as .npy files.
+
+A large one is cut into parts of whole rows, which move in parallel and are never copied.
+"""
 
 import io
 import math
@@ -31,7 +34,7 @@ def _pieces(array: Array) -> Iterator[Bytes]:
 
 
 def write_array(folder: Folder, stem: str, array: Array) -> dict[str, Any]:
-    """Returns the manifest's entry for it."""
+    """Write an array, and return the manifest's entry for it."""
     count = max(1, math.ceil(array.nbytes / PART_BYTES))
     edges = np.linspace(0, len(array), count + 1).astype(int).tolist()
 
@@ -44,7 +47,7 @@ def write_array(folder: Folder, stem: str, array: Array) -> dict[str, Any]:
 
 
 def _skip_header(reader: CheckedReader) -> None:
-    """The manifest says what the header does, and a damaged header would only mislead."""
+    """Skip a file's own header. The manifest says the same, and a damaged header would only mislead."""
     reader.read(int.from_bytes(reader.read(npy.MAGIC_LEN + 2)[-2:], "little"))
 
 
@@ -61,9 +64,9 @@ def read_array(folder: Folder, entry: dict[str, Any]) -> Array:
 
 
 def stream_rows(folder: Folder, entry: dict[str, Any]) -> list[Iterator[tuple[int, Array]]]:
-    """For each part of a matrix, its rows in pieces, each with its first row's number and valid until the next.
+    """Return an iterator for each part of a matrix, which yields pieces of rows with the number of the first.
 
-    A wrong checksum is raised after a part's last piece.
+    A piece is valid only until the next. A wrong checksum is raised after a part's last piece.
     """
     columns = entry["shape"][1]
     step = math.ceil(PIECE_BYTES / columns / np.dtype(entry["dtype"]).itemsize)

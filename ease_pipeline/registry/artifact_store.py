@@ -1,4 +1,7 @@
-"""The folders that hold one schema's artifacts. Only an artifact that the database has a record of is ever removed."""
+"""This module manages the folders that hold one schema's artifacts.
+
+Only an artifact that the database has a record of is ever removed.
+"""
 
 import re
 import secrets
@@ -34,14 +37,14 @@ class ArtifactStore:
         return f"{self.folder.place}/{name}"
 
     def open(self, version: Version) -> Artifact:
-        """Our folders come before the recorded place, in case the store was moved."""
+        """Find a version's artifact. Our folders are tried before the recorded place, in case the store was moved."""
         for folder in (*self._own, *self._inherited):
             if version.artifact_name in folder.names():
                 return Artifact(f"{folder.place}/{version.artifact_name}")
         return Artifact(version.artifact)
 
     def owns(self, artifact: Artifact) -> bool:
-        """Whether it may be changed. That of the database that this one was copied from may only be read."""
+        """Say whether we may change an artifact. One of the database that this one was copied from may only be read."""
         return artifact.folder.place.split("/")[-2] in {folder.place.rpartition("/")[2] for folder in self._own}
 
     def inherited(self) -> list[Artifact]:
@@ -61,18 +64,20 @@ class ArtifactStore:
             raise DamagedFileError(f"{cause}\n{advice}") from None
 
     def _not_kept(self, transaction: Transaction) -> tuple[list[Artifact], set[str]]:
-        """The artifacts in our folders that no kept version uses, and the names that the database has on record."""
+        """Return the artifacts in our folders that no kept version uses, and the names that the
+        database has on record.
+        """
         used = {version.artifact_name for version in self._registry.kept}
         found = [artifact for artifact in _artifacts_in(self._own) if artifact.name not in used]
         numbers = [int(artifact.name[1:].partition("-")[0]) for artifact in found]
         return found, set(transaction.run("recorded_artifacts", versions=numbers).scalars())
 
     def unused(self, transaction: Transaction) -> list[Artifact]:
-        """Those of expired versions, and those that a run left behind when it died."""
+        """List the artifacts of expired versions, and those that a run left behind when it died."""
         found, recorded = self._not_kept(transaction)
         return [artifact for artifact in found if artifact.name in recorded]
 
     def unknown(self, transaction: Transaction) -> list[Artifact]:
-        """Those that another database wrote, or this one did before it was restored."""
+        """List the artifacts that another database wrote, or that this one did before it was restored."""
         found, recorded = self._not_kept(transaction)
         return [artifact for artifact in found if artifact.name not in recorded]

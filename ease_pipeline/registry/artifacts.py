@@ -1,7 +1,7 @@
-"""A version's scorer as stored components: its data, its model, its choices, and one for each signal."""
+"""An artifact stores a version's scorer as components: its data, its model, its choices, and one for each signal."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from ease_pipeline.scoring.weighting import fitted_rows
 OPTIONAL_MATRICES = ("declined", "words")
 
 
-def _data_component(data: Dataset) -> Component:
+def data_component(data: Dataset) -> Component:
     arrays = named_parts("matrix", data.matrix) | {"row_keys": data.row_keys}
     for name, other in ((name, getattr(data, name)) for name in ("seen", "training", *OPTIONAL_MATRICES)):
         arrays |= {} if other is data.matrix or other is None else named_parts(name, other)
@@ -44,7 +44,7 @@ def _without_erased(data: Dataset, erased: frozenset[str]) -> Dataset:
 class Artifact(ComponentFolder):
     def write_scorer(self, scorer: Scorer, description: dict[str, Any]) -> None:
         components = {
-            "data": _data_component(scorer.detached().data),
+            "data": data_component(scorer.detached().data),
             "model": Component({"layout": scorer.model.layout}, scorer.model.to_arrays()),
             "choices": Component(scorer.choices.model_dump(mode="json")),
         }
@@ -84,25 +84,16 @@ class Artifact(ComponentFolder):
         return Choices(**self.read("choices").values)
 
     def read_scorer(self, erased: frozenset[str] = frozenset()) -> Scorer:
-        """Erased users are left out even if `ease forget` could not reach this folder."""
+        """Read the scorer. Erased users are left out even if `ease forget` could not reach this folder."""
         data, model = _without_erased(self.read_data(), erased), self.read("model")
         return Scorer(
             open_model(model.values["layout"], model.arrays), data, self.read_choices(), tuple(self._read_signals())
         )
 
     def stream_dense_weights(self) -> tuple[list[Iterator[tuple[int, Array]]], ItemTotals]:
-        """Wᵀ in pieces, and diag(P)."""
+        """Return Wᵀ in pieces, and diag(P)."""
         arrays = self.entries["model"]["arrays"]
         return stream_rows(self.folder, arrays["by_column"]), read_array(self.folder, arrays["inverse_diagonal"])
-
-    def add_baskets(self, tonight: Dataset) -> None:
-        """Format 1 holds none. `tonight` is the very data that this was trained on."""
-        if "baskets_starts" not in self.entries["data"]["arrays"]:
-            self.rewrite(
-                "data",
-                _data_component(replace(self.read_data(), stored_baskets=tonight.baskets, declined=tonight.declined)),
-            )
-            self.remove_unlisted_files()
 
     def holds_any(self, erased: frozenset[str]) -> bool:
         return bool(self.read_ids("data")["users"].erased(erased).any())
@@ -112,7 +103,7 @@ class Artifact(ComponentFolder):
         data = self.read_data()
         remaining, stored = _without_erased(data, erased), self.entries["model"]
         if remaining is not data:
-            self.rewrite("data", _data_component(remaining))
+            self.rewrite("data", data_component(remaining))
         if (layout := LAYOUTS[stored["values"]["layout"]]).holds_rows:
             model = layout.from_arrays(self.read("model").arrays)
             if (refitted := model.with_rows(fitted_rows(remaining, self.read_choices()))) is not model:

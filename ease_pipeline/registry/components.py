@@ -1,4 +1,4 @@
-"""An artifact's folder: named components, each of plain values, arrays and id maps, with a checksum for every file."""
+"""An artifact's folder holds named components, each of plain values, arrays and id maps. Every file has a checksum."""
 
 import secrets
 from collections.abc import Mapping
@@ -9,12 +9,12 @@ from typing import Any
 import pyarrow as pa
 
 from ease_pipeline.core.arrays import NamedArrays
-from ease_pipeline.core.errors import DamagedFileError
+from ease_pipeline.core.errors import FormatError
 from ease_pipeline.core.files import Folder
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.registry.arrays import read_array, write_array
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST, LOST = "manifest.json", "lost.txt"
 SIGNAL_PREFIX = "signal-"
 
@@ -24,27 +24,6 @@ class Component:
     values: dict[str, Any] = field(default_factory=dict)  # anything that JSON holds
     arrays: NamedArrays = field(default_factory=dict)
     ids: Mapping[str, Ids] = field(default_factory=dict)
-
-
-def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
-    """The same files, described as components."""
-    manifest = dict(old)
-
-    def moved(*names: str) -> dict[str, Any]:
-        return {name: manifest.pop(name) for name in names}
-
-    data = {"values": moved("timeline", "source_rows"), "arrays": manifest.pop("data"), "ids": manifest.pop("ids")}
-    adjustments = manifest.pop("adjustments")
-    components = {
-        "data": data,
-        "model": {"values": moved("layout"), "arrays": manifest.pop("model")},
-        "choices": {"values": manifest.pop("choices")},
-        f"{SIGNAL_PREFIX}trend": {"arrays": {"scale": adjustments["scale"]}},
-        f"{SIGNAL_PREFIX}recency": {},
-        f"{SIGNAL_PREFIX}blend": {"arrays": {"bias": adjustments["bias"]}},
-    }
-    blank: dict[str, Any] = {"values": {}, "arrays": {}, "ids": {}}
-    return manifest | {"format": 2, "components": {name: blank | entry for name, entry in components.items()}}
 
 
 class ComponentFolder:
@@ -63,22 +42,21 @@ class ComponentFolder:
     @cached_property
     def manifest(self) -> dict[str, Any]:
         manifest = self.folder.read_json(MANIFEST)
-        if manifest["format"] > FORMAT:
-            raise DamagedFileError(
-                f"{self.folder.place} has format {manifest['format']}, not {FORMAT}. Upgrade ease-pipeline."
-            )
-        return _from_format_1(manifest) if manifest["format"] == 1 else manifest
+        if manifest["format"] != FORMAT:
+            advice = "Upgrade ease-pipeline." if manifest["format"] > FORMAT else "Run `ease upgrade` on this machine."
+            raise FormatError(f"{self.folder.place} has format {manifest['format']}, not {FORMAT}.\n{advice}")
+        return manifest
 
     @property
     def entries(self) -> dict[str, Any]:
-        """The manifest's description of each component, in the order in which they were written."""
+        """Give the manifest's description of each component, in the order in which they were written."""
         return dict(self.manifest["components"])
 
     def _write_files(self, stem: str, component: Component) -> dict[str, Any]:
         arrays = {name: write_array(self.folder, f"{stem}.{name}", array) for name, array in component.arrays.items()}
         ids = {
-            name: {"type": each.type_name, "file": self.folder.write_table(name, pa.table({"id": each.values}))}
-            for name, each in component.ids.items()
+            name: {"type": ids.type_name, "file": self.folder.write_table(name, pa.table({"id": ids.values}))}
+            for name, ids in component.ids.items()
         }
         return {"values": component.values, "arrays": arrays, "ids": ids}
 
@@ -88,18 +66,17 @@ class ComponentFolder:
         self.manifest = manifest
 
     def write(self, components: Mapping[str, Component], description: dict[str, Any]) -> None:
-        """The manifest comes last, so a folder without one is a leftover."""
-        self._commit(description, {name: self._write_files(name, each) for name, each in components.items()})
+        """Write every component. The manifest comes last, so a folder without one is a leftover."""
+        self._commit(description, {name: self._write_files(name, component) for name, component in components.items()})
 
     def rewrite(self, name: str, component: Component) -> None:
-        """New file names keep the old files whole until the manifest has moved on."""
+        """Replace one component.
+
+        Its files get new names, so the old ones stay whole until the manifest has moved on.
+        """
         self._commit(
             self.manifest, self.entries | {name: self._write_files(f"{name}-{secrets.token_hex(4)}", component)}
         )
-
-    def describe_anew(self, changes: dict[str, Any]) -> None:
-        if self.manifest | changes != self.manifest:
-            self._commit(self.manifest | changes, self.entries)
 
     def read_ids(self, name: str) -> dict[str, Ids]:
         maps = self.entries[name]["ids"]
@@ -113,6 +90,6 @@ class ComponentFolder:
     def remove_unlisted_files(self) -> None:
         listed = {MANIFEST}
         for entry in self.entries.values():
-            listed |= {each["file"] for each in entry["ids"].values()}
+            listed |= {listing["file"] for listing in entry["ids"].values()}
             listed |= {part["file"] for array in entry["arrays"].values() for part in array["parts"]}
         self.folder.remove(set(self.folder.names()) - listed)

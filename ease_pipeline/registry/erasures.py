@@ -1,4 +1,4 @@
-"""The erasures of other schemas in this database that publish the same users."""
+"""This module finds the erasures of other schemas in this database that publish the same users."""
 
 from ease_pipeline.core.redaction import text_digest
 from ease_pipeline.core.settings import SourceSettings
@@ -7,7 +7,7 @@ from ease_pipeline.postgres.queries import identifier, query
 
 
 def erasures_by_schema(transaction: Transaction, source: SourceSettings) -> dict[str, frozenset[str]]:
-    """For each schema that has published this source's users, the digests of those whom it erased."""
+    """Give, for each schema that has published this source's users, the digests of those whom it erased."""
     rows = {"user": source.user, "table": source.table, "query": source.query and text_digest(source.query)}
     found = {}
     for schema in transaction.run("installed_schemas").scalars().all():

@@ -1,4 +1,5 @@
-"""Whether the files in the store are this database's own, or those of a database that it was copied from.
+"""This module tells whether the files in the store are this database's own, or those of a database that it was copied
+from.
 
 A schema has an identity, which its folders are named after. Whenever it cannot be sure that it is the database that
 wrote there, it takes a new identity. From then on it only reads the old folders, until somebody runs `ease adopt`.
@@ -14,6 +15,8 @@ from ease_pipeline.postgres.database import Database, Transaction
 
 
 class Home(BaseModel):
+    """A schema's home is the database that it lives in, and the ways by which we have reached it."""
+
     database: str  # A dump changes this, but a physical copy does not.
     addresses: list[str]  # digests of the addresses and logins that have led to it
     started: str  # when the server was started, as last seen
@@ -27,12 +30,18 @@ class Home(BaseModel):
         return cls(database=f"{cluster}/{found['oid']}", addresses=[address], started=found["started"])
 
     def is_same(self, here: "Home") -> bool:
-        """Another server behind a known address is a restart or a failover. Behind a new one, it may be a clone."""
+        """Say whether this is still the same database.
+
+        Another server behind a known address is a restart or a failover. Behind a new address, it may be a clone.
+        """
         return self.database == here.database and (self.started == here.started or here.addresses[0] in self.addresses)
 
 
 def first_identity(transaction: Transaction, database: Database) -> uuid.UUID:
-    """It is known before the schema exists, because the source's rows are stored first."""
+    """Derive a new schema's identity.
+
+    It must be known before the schema exists, because the source's rows are stored first.
+    """
     here = Home.here(transaction, database)
     return uuid.uuid5(uuid.NAMESPACE_URL, digest(here.database, here.addresses, database.schema))
 
@@ -43,7 +52,7 @@ def is_at_home(transaction: Transaction, here: Home) -> bool:
 
 
 def settle_in(transaction: Transaction, database: Database) -> bool:
-    """Record where the schema is. Returns whether it has just turned out to be a copy."""
+    """Record where the schema is, and return whether it has just turned out to be a copy."""
     [recorded], here = transaction.rows("home"), Home.here(transaction, database)
     is_copy = not is_at_home(transaction, here)
     if is_copy:

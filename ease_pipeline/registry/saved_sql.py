@@ -1,4 +1,4 @@
-"""The user's SQL as earlier versions had it, which a hold and the gate run again after an edit.
+"""This module keeps the user's SQL as earlier versions had it, since a hold and the gate run it again after an edit.
 
 SQL can hold a password, so no table and no artifact has it. Each text is a file in the local store, encrypted with its
 own digest. Only the database has the digests, so neither it nor the store gives a password away by itself.
@@ -36,7 +36,7 @@ class SavedSql:
         return HIDDEN
 
     def save(self, texts: Iterable[str]) -> None:
-        """A text that names an erased user is not saved."""
+        """Save those texts, except any that names an erased user."""
         saved = self._folder.names()
         for text in texts:
             digest = text_digest(text)
@@ -51,7 +51,10 @@ class SavedSql:
         self._folder.remove(set(self._folder.names()) - kept)
 
     def settings_of(self, version: Version) -> Settings:
-        """The settings that a version was made with. SQL that was edited since, and is not saved here, stays HIDDEN."""
+        """Give the settings that a version was made with.
+
+        SQL that was edited since, and is not saved here, stays HIDDEN.
+        """
         sections = {name: dict(keys) for name, keys in version.settings.items()}
         for name, digest in version.digests.sql.items():
             section, key = name.split(".")

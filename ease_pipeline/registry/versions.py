@@ -1,14 +1,12 @@
-"""The record of versions in Postgres, as a run finds it when it starts."""
+"""The registry is the record of versions in Postgres, as a run finds it when it starts."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
 from ease_pipeline.core.errors import SchemaError, UsageError
-from ease_pipeline.gate.check import Check
-from ease_pipeline.gate.profiles.profile import Profile
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.migrations import is_installed
 from ease_pipeline.registry.home import first_identity
@@ -19,6 +17,8 @@ RECENT_TRAININGS = 60
 
 
 class Training(BaseModel):
+    """This says how a version's model was fitted."""
+
     kind: str
     solver: str | None = None
     precision: str | None = None
@@ -28,6 +28,8 @@ class Training(BaseModel):
 
 
 class Digests(BaseModel):
+    """These digests tell a later night whether anything has changed since this version."""
+
     data: str
     inputs: str  # the data, the erasures, and the settings that decide the scores
     rules: str
@@ -36,7 +38,10 @@ class Digests(BaseModel):
 
 
 class Version(BaseModel):
-    """A row of version_records, less its profile. The comments on its columns describe the fields."""
+    """A version is a row of version_records, less its profile.
+
+    The comments on that table's columns describe the fields.
+    """
 
     version: int
     status: Literal["published", "rejected", "withheld"]
@@ -64,20 +69,10 @@ class Version(BaseModel):
     def artifact_name(self) -> str:
         return self.artifact.rpartition("/")[2]
 
-    def record(self, transaction: Transaction, checks: list[Check], profile: Profile) -> None:
-        row = self.model_dump(mode="json") | {"profile": profile.model_dump(mode="json")}
-        transaction.run("record_version", row=row)
-        for position, check in enumerate(checks):
-            transaction.run("record_check", version=self.version, position=position, **asdict(check))
-
-
-def read_checks(transaction: Transaction, version: int) -> list[Check]:
-    return [Check(**row) for row in transaction.rows("checks_of", version=version)]
-
 
 @dataclass(frozen=True)
 class Registry:
-    """It holds only the versions that still matter, so that reading it costs the same after years of runs."""
+    """The registry holds only the versions that still matter, so that reading it costs the same after years of runs."""
 
     schema: str
     identity: str  # Our folders are named after it.
@@ -114,7 +109,7 @@ class Registry:
 
     @property
     def last_attempt(self) -> Version | None:
-        """The latest that was trained, whatever became of it."""
+        """Give the latest version that was trained, whatever became of it."""
         return next((version for version in reversed(self.versions) if version.trained_as == version.version), None)
 
     @property
@@ -146,8 +141,11 @@ class Registry:
                 )
 
     def surplus(self, keep: int) -> list[int]:
-        """The versions to expire. Never the live one. Pinned, unpublished and rolled-back ones push none out."""
-        free = [each for each in reversed(self.kept) if each.version not in self.pinned or each is self.live]
+        """List the versions to expire, which never include the live one.
+
+        Pinned, unpublished and rolled-back versions do not count against `keep`.
+        """
+        free = [record for record in reversed(self.kept) if record.version not in self.pinned or record is self.live]
         published = [version for version in free if version.status == "published" and not version.was_rolled_back]
         undone = [version for version in free if version.was_rolled_back]
         unpublished = [version for version in free if version.status != "published"]

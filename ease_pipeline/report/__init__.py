@@ -1,1 +1,1 @@
-"""The report of a run, as an HTML page and as Markdown. It holds no user's id or history."""
+"""This package writes the report of a run, as an HTML page and as Markdown. A report holds no user's id or history."""

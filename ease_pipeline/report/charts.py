@@ -1,4 +1,4 @@
-"""Figures across versions, laid out for the page's small line charts."""
+"""This module lays out figures across versions for the page's small line charts."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -37,7 +37,7 @@ class Chart:
 
 
 def _chart(title: str, series: Series, rejected: list[datetime], style: str) -> Chart | None:
-    """The axis starts at zero, so a small change looks small."""
+    """Lay out one chart. Its axis starts at zero, so that a small change looks small."""
     series = {MODEL_NAMES.get(name, name): values for name, values in series.items() if values}
     if not series:
         return None
@@ -69,9 +69,9 @@ def _chart(title: str, series: Series, rejected: list[datetime], style: str) -> 
 
 def charts(report: Report) -> list[Chart]:
     history = report.history
-    rejected = [each.created_at for each in history if each.status == "rejected"]
+    rejected = [record.created_at for record in history if record.status == "rejected"]
     held_out = {
-        model: {each.created_at: each.metrics[model][NDCG] for each in history if model in each.metrics}
+        model: {record.created_at: record.metrics[model][NDCG] for record in history if model in record.metrics}
         for model in report.version.metrics
     }
     afterwards = {
@@ -85,5 +85,7 @@ def charts(report: Report) -> list[Chart]:
         _chart("Finding hidden items (NDCG@10)", held_out, rejected, ".3f"),
     ]
     for title, field in (("Rows in the source", "source_rows"), ("Users", "users"), ("Items", "items")):
-        found.append(_chart(title, {title: {each.created_at: getattr(each, field) for each in history}}, rejected, ","))
+        found.append(
+            _chart(title, {title: {record.created_at: getattr(record, field) for record in history}}, rejected, ",")
+        )
     return [chart for chart in found if chart]

@@ -1,17 +1,18 @@
-"""What a report says."""
+"""This module gathers what a report says, so that both templates show the same facts."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from ease_pipeline.core.settings import Settings
+from ease_pipeline.evaluation.metrics import AgainstTrending
 from ease_pipeline.gate.check import Check
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.publishing.names import item_names
 from ease_pipeline.registry.versions import Registry, Version
-from ease_pipeline.report.names import item_names
+from ease_pipeline.report.examples import Examples
 from ease_pipeline.report.opening import Opening, opening
 from ease_pipeline.report.readers import Readers
-from ease_pipeline.report.shelves import Shelves
 
 VERSIONS_SHOWN = 60
 URGENCY = ("failed", "warned", "passed", "skipped")
@@ -24,9 +25,9 @@ class Report:
     opening: Opening
     waiting: str  # on edits of the settings that a hold keeps back
     version: Version
-    shelves: Shelves
-    names: dict[str, str]  # of the shelves' items
-    forecast: str | None  # how the version's choices did on held-out slices, in words
+    examples: Examples
+    names: dict[str, str]  # of the examples' items
+    forecast: AgainstTrending | None  # how the version's choices did on held-out slices
     live_metrics: list[dict[str, Any]]
     history: list[Version]
     checks: list[Check]  # the most urgent first
@@ -42,18 +43,18 @@ def read_report(
     checks: list[Check],
     waiting: str = "",
 ) -> Report:
-    shelves = Shelves.read(transaction, registry, version)
-    tuned = transaction.value("tuning_of", choices=version.choices.model_dump(mode="json")) or ""
+    examples = Examples.read(transaction, registry, version)
+    comparison = transaction.value("tuning_of", choices=version.choices.model_dump(mode="json"))
     return Report(
         schema=registry.schema,
         status=status,
         opening=opening(status, version, checks, Readers.read(transaction, registry)),
         waiting=waiting,
         version=version,
-        shelves=shelves,
-        names={item: item for item in shelves.items} | item_names(source, settings, shelves.items, registry),
-        forecast="".join(tuned.partition("Personal lists")[1:]) or None,
+        examples=examples,
+        names={item: item for item in examples.items} | item_names(source, settings, examples.items, registry),
+        forecast=comparison and AgainstTrending(**comparison),
         live_metrics=transaction.rows("live_metric_series", count=VERSIONS_SHOWN)[::-1],
-        history=[each for each in registry.versions if each.trained_as == each.version][-VERSIONS_SHOWN:],
+        history=[record for record in registry.versions if record.trained_as == record.version][-VERSIONS_SHOWN:],
         checks=sorted(checks, key=lambda check: URGENCY.index(check.outcome)),
     )

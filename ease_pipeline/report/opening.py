@@ -1,6 +1,8 @@
-"""The three sentences that a report opens with. They use no term of the trade."""
+"""A report opens with three sentences: what happened, what readers get, and what to do.
 
-import re
+They use no term of the trade.
+"""
+
 from typing import NamedTuple
 
 from ease_pipeline.gate.check import Check, failures
@@ -24,19 +26,19 @@ class Opening(NamedTuple):
 
 
 def cause(checks: list[Check]) -> str:
-    """Of a rejection, as a clause."""
+    """Say why a version was rejected, as a clause that can follow "because"."""
     failed = failures(checks)
-    first = next((each for each in failed if each.name == "user_count"), failed[0])
-    finding = IN_PLAIN_WORDS.get(first.name) or re.split(r"\.(?: |$)|, where ", first.detail)[0]
+    first = next((check for check in failed if check.name == "user_count"), failed[0])
+    finding = IN_PLAIN_WORDS.get(first.name) or first.finding.removesuffix(".")
     return finding[0].lower() + finding[1:]
 
 
 def opening(status: str, version: Version, checks: list[Check], readers: Readers) -> Opening:
     number, registry = version.version, readers.registry
     warnings = sum(check.outcome == "warned" for check in checks)
-    nothing = (
-        "There is nothing to do" + f", but do read the {'warning' + 's' * (warnings > 1)} below" * bool(warnings) + "."
-    )
+    nothing = "There is nothing to do."
+    if warnings:
+        nothing = f"There is nothing to do, but do read the {'warnings' if warnings > 1 else 'warning'} below."
     if registry.is_held:
         nothing = f"When the trouble is over, end the hold with “ease promote {registry.live_number}”, or a later one."
     promote = f"“ease promote {number}”"
@@ -44,11 +46,9 @@ def opening(status: str, version: Version, checks: list[Check], readers: Readers
         happened, to_do = "Nothing has changed in the data, so no new version was made.", nothing
     elif status == "rejected":
         happened = f"Version {number} was rejected, because {cause(checks)}."
-        to_do = (
-            "Mend the cause and run again"
-            + f", or publish it with {promote} if the change was meant" * version.has_lists
-            + "."
-        )
+        to_do = "Mend the cause and run again."
+        if version.has_lists:
+            to_do = f"Mend the cause and run again, or publish it with {promote} if the change was meant."
         if (registry.live_number or 0) > number:
             to_do = "A later version has been published, so there is nothing to do."
     elif status == "withheld":
@@ -56,6 +56,8 @@ def opening(status: str, version: Version, checks: list[Check], readers: Readers
         to_do = f"If you like the lists below, publish them with {promote}."
     else:
         how = "was made" if version.was_promoted else "was published"
-        later = ", and later rolled back" if version.was_rolled_back else ", and then promoted" * version.was_promoted
+        later = ", and then promoted" if version.was_promoted else ""
+        if version.was_rolled_back:
+            later = ", and later rolled back"
         happened, to_do = f"Version {number} {how} on {when(version.created_at)}{later}.", nothing
     return Opening(happened, readers.sentence, to_do)

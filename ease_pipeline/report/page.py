@@ -1,4 +1,4 @@
-"""Rendering a report. Every value is escaped for the format that it goes into."""
+"""This module renders a report. Every value is escaped for the format that it goes into."""
 
 import re
 from functools import cache
@@ -17,8 +17,10 @@ FOLDER = Path(__file__).parent
 
 
 def _as_markdown_text(value: object) -> str:
-    """Character references, since Markdown has no escape that every viewer honours inside a table."""
-    if hasattr(value, "__html__"):  # a macro's text, whose values have been through here
+    """Escape a value with character references, since Markdown has no other escape that every viewer honours inside a
+    table.
+    """
+    if hasattr(value, "__html__"):  # This is a macro's text, whose values are escaped already.
         return str(value)
     text = " ".join(str(value).split())
     return re.sub(
@@ -53,7 +55,7 @@ def live_markdown(readers: Readers) -> str:
 
 
 def save_page(report: Report, place: str, series: Literal["run", "version"], number: int) -> str:
-    """Returns where it is."""
+    """Write the page, remove the oldest ones of its series, and return where it is."""
     folder, name = Folder(place), f"{series}-{number:06}.html"
     folder.write(
         name, [_render("report.html.jinja", as_html=True, report=report, charts=charts.charts(report)).encode()]

@@ -1,4 +1,4 @@
-"""What readers get now: since when, why, and what else they could get."""
+"""This module says what readers get now, since when and why, and what else they could get."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -26,7 +26,7 @@ class Readers:
     def read(cls, transaction: Transaction, registry: Registry) -> Self:
         if (live := registry.live) is None:
             return cls(registry)
-        *_, switch = [None, *takewhile(lambda each: each["version"] == live.version, transaction.rows("switches"))]
+        *_, switch = [None, *takewhile(lambda switch: switch["version"] == live.version, transaction.rows("switches"))]
         passed = "it passed the checks" if live.trained_as == live.version else "it has the latest business rules"
         return cls(
             registry,
@@ -42,19 +42,21 @@ class Readers:
     def sentence(self) -> str:
         if not self.since:
             return "Readers get no recommendations yet."
-        hold = ", and a hold keeps new versions from them" * self.registry.is_held
+        hold = ", and a hold keeps new versions from them" if self.registry.is_held else ""
         return (
             f"Readers have had version {self.registry.live_number} since {when(self.since)}, because {self.why}{hold}."
         )
 
     @property
     def others(self) -> list[tuple[Version, str]]:
-        """The other kept versions, newest first, each with how to make it live."""
+        """List the other kept versions, newest first, each with the command that makes it live."""
 
         def way(version: Version) -> str:
             if version.status == "published" and version.version < (self.registry.live_number or 0):
                 return "rollback"
             return "promote"
 
-        usable = [each for each in reversed(self.registry.kept) if each.has_lists and each is not self.registry.live]
-        return [(each, way(each)) for each in usable]
+        usable = [
+            record for record in reversed(self.registry.kept) if record.has_lists and record is not self.registry.live
+        ]
+        return [(record, way(record)) for record in usable]

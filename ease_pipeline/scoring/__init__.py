@@ -1,1 +1,1 @@
-"""What a reader gets: scores, lists and reasons, from a model and its signals."""
+"""This package makes what a reader gets from a model and its signals: scores, lists and reasons."""

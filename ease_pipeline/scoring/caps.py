@@ -1,4 +1,4 @@
-"""Caps on how many items of one category, or of one family, a list may hold."""
+"""Caps limit how many items of one category, or of one family, a list may hold."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -31,9 +31,9 @@ QUOTA, DEPTH, DEEPENING = 4, 3, 4  # candidates for each place under a cap, and 
 def _choose(
     candidates: Array, groups: Rows, limits: Array, main: Array, quota: int, chosen: Array, start: int, stop: int
 ) -> Array:
-    """Takes each row's candidates in order, while all their groups have room. `chosen` gets their slots.
+    """Take each row's candidates in order, while all their groups have room, and write their slots to `chosen`.
 
-    Returns the rows that are in doubt, because the candidates of a group ran out while it still had room.
+    Return the rows that are in doubt, because the candidates of a group ran out while it still had room.
     """
     starts, members, _ = groups
     taken, offered = np.zeros(len(limits), np.int32), np.zeros(len(limits), np.int32)
@@ -44,19 +44,19 @@ def _choose(
             if item < 0 or filled == chosen.shape[1]:
                 break
             own, has_room = members[starts[item] : starts[item + 1]], True
-            for each in own:
-                has_room &= taken[each] < limits[each]
+            for own_group in own:
+                has_room &= taken[own_group] < limits[own_group]
             if has_room:
                 chosen[row, filled], filled = slot, filled + 1
-                for each in own:
-                    taken[each] += 1
+                for own_group in own:
+                    taken[own_group] += 1
             if main[item] >= 0:
                 offered[main[item]] += 1
                 in_doubt[row - start] |= offered[main[item]] == quota and taken[main[item]] < limits[main[item]]
         in_doubt[row - start] |= filled < chosen.shape[1] and candidates[row, -1] >= 0
         for item in candidates[row]:
-            for each in members[starts[item] : starts[item + 1]] if item >= 0 else members[:0]:
-                taken[each] = offered[each] = 0
+            for member in members[starts[item] : starts[item + 1]] if item >= 0 else members[:0]:
+                taken[member] = offered[member] = 0
     return in_doubt
 
 
@@ -70,12 +70,12 @@ class Caps:
 
     @classmethod
     def of(cls, categories: Matrix, category_cap: int, families: Matrix, family_cap: int) -> Self:
-        """Both are items × groups. A group that is too small to break its cap is dropped."""
+        """Combine two matrices of items × groups. A group that is too small to break its cap is dropped."""
         binding = [
             as_ones(members)[:, np.flatnonzero((column_sums(members) > cap) & bool(cap))]
             for members, cap in ((categories, category_cap), (families, family_cap))
         ]
-        groups, sizes = sparse.hstack(binding, format="csr"), [each.shape[1] for each in binding]
+        groups, sizes = sparse.hstack(binding, format="csr"), [members.shape[1] for members in binding]
         return cls(from_rows(*rows_of(groups), sum(sizes)), np.repeat([category_cap, family_cap], sizes), sizes[0])
 
     @cached_property
@@ -84,13 +84,13 @@ class Caps:
 
     @cached_property
     def _main(self) -> ItemGroups:
-        """Each item's largest group, which is likeliest to be full."""
+        """Give each item's largest group, which is likeliest to be full."""
         order = np.lexsort((column_sums(self.groups)[self.groups.indices], entry_rows(self.groups)))
         largest = np.append(self.groups.indices[order], -1)[self.groups.indptr[1:] - 1]
         return np.where(row_sizes(self.groups) > 0, largest, -1).astype(np.int32)
 
     def applied(self, candidates: Lists, k: int, quota: int = 0) -> tuple[Lists, Mask]:
-        """The first k of each row that fit, and the rows for which more candidates could change that."""
+        """Return the first k of each row that fit, and the rows for which more candidates could change that."""
         slots = np.full((len(candidates.items), k), -1, np.int32)
         arguments = (candidates.items, rows_of(self.groups), self.limits, self._main, quota, slots)
         in_doubt = np.concatenate(
@@ -99,11 +99,18 @@ class Caps:
         return at_slots(candidates, slots), in_doubt
 
     def for_kernels(self, ranking: Ranking) -> Ranking:
-        """That is the whole rule if no item has two groups and all have one limit, as with families."""
+        """Ask a kernel to cap each item's main group.
+
+        That is the whole rule if no item has two groups and all have one limit, as with families.
+        """
         return replace(ranking, categories=self._main, category_cap=int(self.limits.max(initial=0)))
 
     def ranked(self, rank: Callable[[Positions | slice, Ranking], Lists], ranking: Ranking) -> Lists:
-        """`rank` ranks some of the rows. Kernels know one group for each item, so they may only find candidates."""
+        """Rank under the caps, where `rank` ranks some of the rows.
+
+        Kernels know only one group for each item, so they find candidates, and rows in doubt are ranked again with
+        more.
+        """
         cap, most = int(self.limits.max(initial=0)), self.groups.shape[0]
         if row_sizes(self.groups).max() <= 1 and (self.limits == cap).all():
             return rank(slice(None), self.for_kernels(ranking))
@@ -121,7 +128,7 @@ class Caps:
         return lists
 
     def shared(self, lists: ListItems, items: Positions) -> Matrix:
-        """Lists × `items`: an entry where that item is in a group of which the list has a member."""
+        """Make a matrix of lists × `items`, with an entry where the list has a member of one of that item's groups."""
         theirs = self.groups[items]
         matters = np.append(self.groups @ column_sums(theirs) > 0, False)
         listed = from_lists(np.where(matters[lists], lists, -1), np.ones(lists.shape, np.float32), self.groups.shape[0])

@@ -1,11 +1,11 @@
-"""The values that tuning decides."""
+"""The choices are the values that tuning decides."""
 
 from collections.abc import Mapping
 from typing import Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict
 
-Coefficients: TypeAlias = tuple[float, ...]  # one for each column of a table in `features.py`
+Coefficients: TypeAlias = dict[str, float]  # by the names of features. A feature that has none does not count.
 OF_MODEL = {"regularization", "damping", "damping_size", "words"}
 
 
@@ -17,7 +17,7 @@ class MixValues(BaseModel):
     pace: float  # the data's, when these were learned
     scale: Coefficients
     bias: Coefficients
-    gains: tuple[tuple[str, Coefficients], ...]  # for each weighting of the history, and each link
+    gains: dict[str, Coefficients]  # for each weighting of the history, and each link
     again: Coefficients | None
 
 
@@ -38,29 +38,34 @@ class Choices(BaseModel):
     new_items: bool = False
     again: Coefficients | None = None  # for `recommend_again`
 
+    def __hash__(self) -> int:
+        return hash((self.regularization, self.recency_half_life, self.trend, self.trend_half_life, self.blend))
+
     def __str__(self) -> str:
-        model = (
-            f"λ {self.regularization:g}"
-            + ", heavy users damped" * bool(self.damping)
-            + ", with words" * bool(self.words)
-        )
+        parts = [f"λ {self.regularization:g}"]
+        if self.damping:
+            parts.append("heavy users damped")
+        if self.words:
+            parts.append("with words")
         if self.mix:
-            return f"{model}, and a learned mix of signals"
-        recency = f"recency half-life {self.recency_half_life:g} days" if self.recency_half_life else "no recency"
-        window = (
-            f" (half-life {self.trend_half_life:g} days)" if self.trend_half_life and self.trend + self.blend else ""
-        )
-        further = "".join(f", {name} {value:g}" for name, value in (self.model_extra or {}).items() if value)
-        return f"{model}, {recency}, trend {self.trend:g}, blend {self.blend:g}{window}{further}"
+            return ", ".join([*parts, "and a learned mix of signals"])
+        parts.append(f"recency half-life {self.recency_half_life:g} days" if self.recency_half_life else "no recency")
+        parts += [f"trend {self.trend:g}", f"blend {self.blend:g}"]
+        if self.trend_half_life and self.trend + self.blend:
+            parts[-1] += f" (half-life {self.trend_half_life:g} days)"
+        return ", ".join([*parts, *(f"{name} {value:g}" for name, value in (self.model_extra or {}).items() if value)])
 
     def changed(self, values: Mapping[str, object]) -> Self:
         return self.model_validate(self.model_dump() | dict(values))
 
     @property
     def of_model(self) -> dict[str, object]:
-        """Those that decide W."""
+        """Give the choices that decide W."""
         return self.model_dump(include=OF_MODEL)
 
     def plain(self) -> Self:
-        """The textbook model, with every signal off. `trend_half_life` stays, since the popular list uses it too."""
+        """Give the choices of the textbook model, with every signal off.
+
+        `trend_half_life` stays, since the popular list uses it too.
+        """
         return type(self)(regularization=self.regularization, trend_half_life=self.trend_half_life)

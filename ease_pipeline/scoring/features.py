@@ -1,12 +1,12 @@
-"""What the mix knows of an item, a user and a pair. Every table starts with a column of ones, and the rest are logs.
+"""Features are what the mix knows of an item, a user and a pair of them. Each has a name, and is a logarithm.
 
-Stored coefficients follow the order of these columns. Times are measured against the data's pace, and recent users
-against all items', so that a busy week does not change what a coefficient means.
+Times are measured against the data's pace, and recent users against those of all items, so that a busy week does not
+change what a coefficient means.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -26,31 +26,68 @@ LAST_VISITS = 5  # that links start from
 WEIGHTINGS = ("formula", "all", "fast", "slow", "last")
 
 
-def _table(*columns: Array) -> Array:
-    return np.column_stack(
-        [np.ones(len(columns[0]), np.float32), *(np.log(each, dtype=np.float32) for each in columns)]
-    )
+Features: TypeAlias = dict[str, Array]  # a column for each name
+
+
+def _logs(**columns: Array) -> Features:
+    return {name: np.log(column, dtype=np.float32) for name, column in columns.items()}
+
+
+def with_constant(features: Features) -> Features:
+    return {"constant": np.ones(len(next(iter(features.values()))), np.float32)} | features
+
+
+def at_rows(features: Features, rows: Positions) -> Features:
+    return {name: column[rows] for name, column in features.items()}
+
+
+def as_table(features: Features) -> Array:
+    return np.column_stack(list(features.values()))
+
+
+def weighted_sum(features: Features, coefficients: Coefficients) -> Array:
+    """Sum the features times their coefficients.
+
+    It adds column by column, so that a row gives the same bits wherever it stands.
+    """
+    terms = (column * np.float32(coefficients[name]) for name, column in features.items() if name in coefficients)
+    return np.asarray(sum(terms))
+
+
+def exponential(features: Features, coefficients: Coefficients) -> Array:
+    """Give the exponential of the weighted sum.
+
+    The exponent is bounded, so that a stray feature cannot overflow a score.
+    """
+    return np.asarray(np.exp(np.clip(weighted_sum(features, coefficients), -25, 25)), np.float32)
 
 
 def recent_shares(data: Dataset, half_life: float | None) -> ItemTotals:
+    """Give each item's recent users, relative to those of all items. No item gets 0, so that it has a logarithm."""
     recent = data.recent_users(half_life)
     return np.asarray((recent + FEW_USERS) / (np.linalg.norm(recent) + FEW_USERS))
 
 
-def item_features(data: Dataset, pace: float) -> Array:
+def item_features(data: Dataset, pace: float) -> Features:
     assert data.ages is not None
     matrix, users = data.matrix, np.maximum(data.item_users, 1)
     oldest, newest = np.zeros(len(users), np.float32), np.full(len(users), data.ages.max(), np.float32)
     np.maximum.at(oldest, matrix.indices, data.habits.first_ages)
     np.minimum.at(newest, matrix.indices, data.ages)
     repeats = (column_sums(matrix, np.minimum(data.habits.count, 5)) + 5) / (users + 5)
-    recent = [recent_shares(data, share * pace) for share in HALF_LIFE_SHARES]
-    return _table(users / data.share, *recent, oldest / pace + MOMENT, newest / pace + MOMENT, repeats)
+    recent = {f"recent_users_{share}": recent_shares(data, share * pace) for share in HALF_LIFE_SHARES}
+    return _logs(
+        item_users=users / data.share,
+        **recent,
+        item_age=oldest / pace + MOMENT,
+        item_idle=newest / pace + MOMENT,
+        item_repeats=repeats,
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class Histories:
-    """Some users' rows of R. Whatever has one value for each entry follows the order of `matrix`."""
+    """These are some users' rows of R. Whatever has one value for each entry follows the order of `matrix`."""
 
     matrix: Matrix
     ages: EntryValues
@@ -64,28 +101,43 @@ class Histories:
         return cls(data.matrix[users], ages, data.habits.of_rows(data.matrix, users), pace)
 
     def spread(self, by_user: Array) -> Array:
+        """Repeat each user's value for each of their entries."""
         return np.repeat(by_user, row_sizes(self.matrix), axis=0)
 
     @cached_property
     def _away(self) -> Array:
+        """Give the days since each user's latest item."""
         away = np.zeros(self.matrix.shape[0], np.float32)
         away[row_sizes(self.matrix) > 0] = row_minimums(self.matrix, self.ages)
         return away
 
     @cached_property
-    def user_features(self) -> Array:
-        return _table(row_sizes(self.matrix) + 1, self.habits.visits + 1, self._away / self.pace + MOMENT)
+    def user_features(self) -> Features:
+        away = self._away / self.pace + MOMENT
+        return _logs(user_items=row_sizes(self.matrix) + 1, user_visits=self.habits.visits + 1, user_away=away)
 
-    def pair_features(self) -> Array:
+    def repeat_features(self) -> Features:
+        """Give the features of each entry's pair, and those of its user."""
+        return self.pair_features() | {name: self.spread(column) for name, column in self.user_features.items()}
+
+    def pair_features(self) -> Features:
         count, time = self.habits.count, self.ages / self.pace + MOMENT
         usual_gap = (self.habits.first_ages - self.ages).clip(0) / self.pace / np.maximum(count - 1, 1) + MOMENT
         overdue = np.where(count > 1, time / usual_gap, 1)
-        return _table(
-            count, np.minimum(count, 2), self.habits.since + 1, time, time + 0.1, overdue, overdue + 1 / overdue
+        return _logs(
+            times_had=count,
+            had_twice=np.minimum(count, 2),
+            visits_since=self.habits.since + 1,
+            time_since=time,
+            long_since=time + 0.1,
+            overdue=overdue,
+            off_rhythm=overdue + 1 / overdue,
         )
 
     def weights(self, name: str, recency_half_life: float | None) -> EntryValues:
-        """One of the weightings of the history, or that from which a link starts."""
+        """Give each entry's weight under one of the WEIGHTINGS, or under a link's name its weight as the start of that
+        link.
+        """
         since = self.habits.since
 
         def fading(half_life: float) -> Array:
@@ -100,9 +152,3 @@ class Histories:
         if name in ("fast", "slow"):
             return fading((FAST if name == "fast" else SLOW) * self.pace)
         return np.asarray(np.exp2(-np.minimum(since, MOST_HALVINGS)) * (name == "last" or since < LAST_VISITS))
-
-
-def exponential(features: Array, coefficients: Coefficients) -> Array:
-    """Bounded, so that a stray feature cannot overflow a score. A row adds up alike wherever it stands."""
-    total = sum(column * np.float32(each) for column, each in zip(features.T, coefficients, strict=True))
-    return np.asarray(np.exp(np.clip(total, -25, 25)), np.float32)

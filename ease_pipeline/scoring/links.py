@@ -1,4 +1,4 @@
-"""The sparse part of a score: what a user's items add to others through the signals' links."""
+"""Links are the sparse part of a score: what a user's items add to others, beside W."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -14,7 +14,10 @@ from ease_pipeline.scoring.signal import AGAIN
 
 @dataclass(frozen=True, eq=False)
 class Links:
-    """All links as one product. Each takes as many columns of the left, and rows of `matrix`, as R has items."""
+    """This holds all links as one product.
+
+    Each takes as many columns of the left factor, and rows of `matrix`, as R has items.
+    """
 
     names: list[str]
     matrix: Matrix
@@ -24,19 +27,19 @@ class Links:
         return cls(list(links), stacked([resized(link, columns=width) for link in links.values()]))
 
     def starts(self, history: Matrix, weights: list[EntryValues]) -> Matrix:
-        """The left of the product. `weights` has each link's value for each entry of `history`."""
-        parts = [keep_entries(with_values(history, each.astype(np.float32)), each != 0) for each in weights]
+        """Make the left factor of the product. `weights` has each link's value for each entry of `history`."""
+        parts = [keep_entries(with_values(history, values.astype(np.float32)), values != 0) for values in weights]
         return sparse.hstack(parts, format="csr")
 
     def strongest(self, starts: Matrix, items: ListItems) -> ListItems:
-        """For each of users' `items`, the other item of theirs that adds most through one link, or -1."""
+        """Find, for each of users' `items`, the other item of theirs that adds most through one link, or -1."""
         size = self.matrix.shape[0] // len(self.names)
         is_other = np.array([name != AGAIN for name in self.names])[starts.indices // size]
         found = SparseWeights(self.matrix).reasons(keep_entries(starts, is_other), items)
         return np.where(found >= 0, found % np.int32(size), found)
 
     def parts(self, starts: Matrix, rows: Positions, sources: Positions, targets: Positions) -> Array:
-        """Links × triples: what that source adds to that target, in that row of `starts`."""
+        """Give, for each link and each triple of a row, a source and a target, what the source adds to the target."""
         offsets = range(0, self.matrix.shape[0], self.matrix.shape[0] // len(self.names))
         return np.array(
             [values_at(starts, rows, sources + at) * values_at(self.matrix, sources + at, targets) for at in offsets]

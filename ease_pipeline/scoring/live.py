@@ -1,4 +1,5 @@
-"""A scorer cut down to what SQL can add up during a request: each item's heaviest weights, and each user's history.
+"""This module cuts a scorer down to what SQL can add up during a request: each item's heaviest weights, and each user's
+history.
 
 The links are folded into the weights, and a visit since the run fades a user's whole history by one factor.
 """
@@ -30,9 +31,8 @@ from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.sequences import Habits
 from ease_pipeline.scoring.again import Again
 from ease_pipeline.scoring.rules import ListRules
-from ease_pipeline.scoring.scorer import NEW_ITEMS_OFFERED, Scorer
+from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.signal import AGAIN, typical
-from ease_pipeline.scoring.signals.new_items import NewItems
 from ease_pipeline.scoring.similar import ItemScorer
 
 TARGETS_KEPT, SOURCES_KEPT = 200, 100  # for each item: the weights from it, and those into it
@@ -43,7 +43,7 @@ SMALLEST, LARGEST = 1e-15, 1e15  # Postgres refuses a product of two reals that 
 
 
 class Visit(NamedTuple):
-    """For each user, what one more visit does."""
+    """This says, for each user, what one more visit does."""
 
     fade: Array  # the factor on their history
     weight: Array  # of an item of that visit
@@ -58,6 +58,7 @@ class LiveHistories(NamedTuple):
 
 
 def in_range(values: Array) -> Array:
+    """Bound the values and zero the tiniest, so that Postgres can multiply any two of them."""
     return np.asarray(np.clip(values, -LARGEST, LARGEST) * (np.abs(values) >= SMALLEST), np.float32)
 
 
@@ -76,12 +77,12 @@ class LiveScorer:
         return self.scorer.model.item_count
 
     def _for_all(self, values: Array) -> ItemValues:
-        """Boosted, and 0 for the new items."""
+        """Apply the boosts to the known items' values, and add a 0 for each new item."""
         return self.rules.boosted(np.pad(values, (0, len(self.rules.eligible) - self._known))).astype(np.float32)
 
     @cached_property
     def bias(self) -> ItemValues:
-        """What an item scores whatever the history."""
+        """Give what each item scores whatever the history."""
         scorer = self.scorer
         return self._for_all(scorer.model.scores(empty(1, self._known))[0] * scorer.scale + scorer.bias)
 
@@ -95,12 +96,12 @@ class LiveScorer:
 
     @cached_property
     def numbers(self) -> Positions:
-        """SQL's name for each item. From 1 on, they are in the order in which they fill up a list."""
+        """Number the items for SQL, from 1 on, in the order in which they fill up a list."""
         order = np.lexsort((-self.popularity, -self.bias, ~self.rules.eligible))
         return np.asarray(np.argsort(order) + 1, np.int32)
 
     def _after_visit(self, data: Dataset, users: Positions) -> Scorer:
-        """Each of those users has had one more item, which is the last entry of their row."""
+        """Make a scorer for which each of those users has had one more item, which is the last entry of their row."""
         count, value = len(users), self._usual_value
         visit = from_rows(np.arange(count + 1), np.full(count, self._known), np.full(count, value), self._known + 1)
         return replace(self.scorer, data=data.after_visit(users, visit))
@@ -110,6 +111,9 @@ class LiveScorer:
         return np.float32(typical(self.scorer.data.matrix[self.scorer.data.sample(SAMPLED_USERS)].data))
 
     def _visit(self, data: Dataset, users: Positions, before: Matrix) -> Visit:
+        """Find the one factor that best describes how a visit fades each user's history, and the weight of the visit's
+        item.
+        """
         after = self._after_visit(data, users).history(np.arange(len(users)))
         weights, kept = before.data.astype(float), after.data[after.indices < self._known]
         fade = _row_totals(before, weights * kept) / _row_totals(before, weights**2).clip(SMALLEST**2)
@@ -117,7 +121,7 @@ class LiveScorer:
 
     @cached_property
     def first_visit_weight(self) -> float:
-        """Of an item of somebody who has no history."""
+        """Give the weight of an item for somebody who has no history."""
         data, nobody, nothing = self.scorer.data, empty(1, self._known), np.empty(0, np.float32)
         habits = Habits(nothing, nothing, nothing, np.zeros(1, np.float32))
         data = replace(data, matrix=nobody, ages=None if data.ages is None else nothing, known_habits=habits)
@@ -125,7 +129,10 @@ class LiveScorer:
 
     @cached_property
     def _scale(self) -> ItemValues:
-        """A model without weights between items lends those of another, which are brought to its scale."""
+        """Give each target's factor.
+
+        A model without weights between items borrows those of another, which are brought to its scale.
+        """
         scorer = self.scorer
         if self.items.model is scorer.model:
             return self._for_all(scorer.scale)
@@ -136,24 +143,22 @@ class LiveScorer:
 
     @cached_property
     def _weighted_links(self) -> list[tuple[Matrix, np.float32]]:
-        """Each with its weight against the history, as it is for a typical user's latest item."""
+        """List the links, each with its weight against the history, as that is for a typical user's latest item."""
         if self.scorer.links is None:
             return []
         users = self.scorer.data.sample(SAMPLED_USERS)
         after, rows = self._after_visit(self.scorer.data, users), np.arange(len(users))
-        history, weighted = after.history(rows), []
+        history = after.history(rows)
         latest = history.indptr[1:] - 1
-        links = [(signal, *each) for signal in after.signals for each in signal.links.items()]
-        for (signal, name, link), weights in zip(links, after.link_weights(rows, history), strict=True):
-            if isinstance(signal, NewItems):  # as in a list, the second best counts half, and so on
-                best, scores = heaviest_entries(link, Ranking.plain(link.shape[1], NEW_ITEMS_OFFERED))
-                link = from_lists(best, scores / np.arange(1, best.shape[1] + 1, dtype=np.float32), link.shape[1])
-            if name != AGAIN:
-                weighted.append((link, np.float32(np.median(weights[latest] / history.data[latest]))))
-        return weighted
+        weights = dict(zip(self.scorer.links.names, after.link_weights(rows, history), strict=True))
+        return [
+            (link, np.float32(np.median(weights[name][latest] / history.data[latest])))
+            for signal in after.signals
+            for name, link in signal.request_links().items()
+        ]
 
     def _links(self, start: int, stop: int) -> Matrix:
-        """From a range of items, all in one."""
+        """Add up all links from a range of items."""
         total = empty(stop - start, len(self.rules.eligible))
         for link, ratio in self._weighted_links:
             total = total + resized(link[start:stop], columns=total.shape[1]) * ratio
@@ -166,7 +171,10 @@ class LiveScorer:
         return resized(transposed(whole), columns=len(self.rules.eligible))
 
     def weights(self, start: int, stop: int) -> tuple[Lists, Lists]:
-        """From each of a range of items, and into each, heaviest first. They include the target's scale and boost."""
+        """Give the weights from each of a range of items, and those into each, heaviest first.
+
+        They include the target's scale and boost.
+        """
         width, known, scale = len(self.rules.eligible), self._known, self._scale
         targets = replace(Ranking.plain(width, TARGETS_KEPT), eligible=self.rules.eligible)
         reach = np.pad(np.sqrt(self.scorer.data.item_users, dtype=np.float32), (0, width - known))
@@ -181,8 +189,8 @@ class LiveScorer:
             of_targets = replace(targets, eligible=targets.eligible[:known], scale=scale[:known])
             of_sources = replace(sources, eligible=sources.eligible[:known], scale=reach[:known])
             outward, inward = (
-                from_lists(*each, width)
-                for each in self.items.model.heaviest_weights(start, stop, of_targets, of_sources)
+                from_lists(*weights, width)
+                for weights in self.items.model.heaviest_weights(start, stop, of_targets, of_sources)
             )
             outward = with_values(outward, outward.data * scale[outward.indices]) + self._links(start, stop)
             inward = with_values(inward, inward.data * scale[start + entry_rows(inward)])
@@ -204,7 +212,10 @@ class LiveScorer:
         return Again(self.scorer.data, self.scorer.choices.again)
 
     def _audience_factors(self, users: Positions, history: Matrix) -> Array:
-        """Scores rank one user's items. Between users, it counts too who takes many things, and did so lately."""
+        """Give the factors that make scores comparable between users.
+
+        They favour those who take many things, and did so lately.
+        """
         data = self.scorer.data
         if data.ages is None or data.timeline is None or not self.scorer.signals:
             return np.ones(len(users), np.float32)

@@ -1,4 +1,4 @@
-"""Business rules as the scorer takes them: arrays over one dataset's users and items."""
+"""The scorer takes business rules as arrays over one dataset's users and items."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,12 +24,14 @@ class ListRules:
 
     @classmethod
     def unseen(cls, data: Dataset, k: int, exclude_seen: bool = True) -> Self:
-        """No rule but that users get nothing that they have seen; without `exclude_seen`, have declined."""
+        """Make rules that only keep users from what they have seen, or without `exclude_seen` from what they have
+        declined.
+        """
         blocked = data.seen if exclude_seen else empty(*data.seen.shape) if data.declined is None else data.declined
         return cls(k, blocked, np.ones(len(data.offered), bool))
 
     def boosted(self, values: ItemValues) -> ItemValues:
-        """`values` may stop before the new items."""
+        """Multiply each item's value by its boost. `values` may stop before the new items."""
         return values if self.boost is None else values * self.boost[: len(values)]
 
     def ranked(self, rank: Callable[[Positions | slice, Ranking], Lists], ranking: Ranking) -> Lists:

@@ -36,10 +36,10 @@ from ease_pipeline.scoring.links import Links
 from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.signal import Signal
 from ease_pipeline.scoring.signals import SIGNALS
+from ease_pipeline.scoring.signals.new_items import NEW_ITEMS_OFFERED
 
 MODEL_PART = "popularity"  # what a model gives an item whatever the history
 HISTORY_PART = "history"
-NEW_ITEMS_OFFERED = 5  # to one user. The second best counts half, the third a third, and so on.
 ENTRIES_AT_ONCE = 200_000  # of R: their features then fit the cache
 
 
@@ -61,7 +61,7 @@ class Explanation:
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """A model and its signals. Publishing, tuning, evaluation, the gate and `explain` all ask this."""
+    """A scorer is a model with its signals. Publishing, tuning, evaluation, the gate and `explain` all ask it."""
 
     model: Model
     data: Dataset
@@ -70,6 +70,7 @@ class Scorer:
 
     @classmethod
     def fit(cls, model: Model, data: Dataset, choices: Choices) -> Self:
+        """Fit the signals in order, each on the scores of those before it."""
         scorer = cls(model, data, choices)
         for kind in SIGNALS:
             if signal := kind.fit(scorer):
@@ -78,7 +79,7 @@ class Scorer:
 
     @classmethod
     def trending(cls, data: Dataset, choices: Choices) -> Self:
-        """Scores every item by its recent users alone."""
+        """Make a scorer that scores every item by its recent users alone."""
         return cls(ItemCounts(data.recent_users(choices.trend_half_life).astype(np.float32)), data, choices)
 
     @property
@@ -96,6 +97,7 @@ class Scorer:
         return reduce(np.add, terms, np.zeros(self.model.item_count, np.float32))
 
     def history(self, users: Positions) -> Matrix:
+        """Give those users' rows of R, as the signals weigh them."""
         history = self.data.matrix[users]
         for signal in self.signals:
             if (weights := signal.history_weights(self, users)) is not None:
@@ -108,13 +110,14 @@ class Scorer:
         return Links.of(links, len(self.data.offered)) if links else None
 
     def link_weights(self, users: Positions, history: Matrix) -> list[EntryValues]:
-        return [each for signal in self.signals for each in signal.link_weights(self, users, history)]
+        return [weights for signal in self.signals for weights in signal.link_weights(self, users, history)]
 
     def _link_starts(self, links: Links, users: Positions, history: Matrix) -> Matrix:
         return links.starts(history, self.link_weights(users, history))
 
     def detached(self) -> Self:
-        detached = copy(self)  # unlike `replace`, this shares the stacked links
+        """Make a copy that needs no access to the store, for a worker or an artifact."""
+        detached = copy(self)  # Unlike `replace`, this shares the stacked links.
         vars(detached).update(data=self.data.detached())
         return detached
 
@@ -123,16 +126,16 @@ class Scorer:
         return Ranking(rules.k, eligible, rules.boosted(self.scale), rules.boosted(self.bias))
 
     def _weighted(self, users: Positions) -> tuple[Matrix, Matrix | None]:
-        """The history, and what the links start from."""
+        """Return the weighted history, and what the links start from."""
         pieces = np.array_split(users, 1 + row_sizes(self.data.matrix)[users].sum() // ENTRIES_AT_ONCE)
         histories = [self.history(piece) for piece in pieces]
         if self.links is None:
             return stacked(histories), None
-        starts = stacked([self._link_starts(self.links, *each) for each in zip(pieces, histories, strict=True)])
+        starts = stacked([self._link_starts(self.links, *pair) for pair in zip(pieces, histories, strict=True)])
         return stacked(histories), starts
 
     def _lists(self, users: Positions, rules: ListRules) -> tuple[Lists, Matrix, Matrix | None]:
-        """With the weighted history, and what the links start from."""
+        """Return the lists, the weighted history, and what the links start from."""
         (history, starts), links = self._weighted(users), self.links
 
         def rank(rows: Positions | slice, ranking: Ranking) -> Lists:
@@ -149,7 +152,10 @@ class Scorer:
         return self._lists(users, rules)[0]
 
     def lists_with_reasons(self, users: Positions, rules: ListRules, reasons: int) -> tuple[Lists, ListItems]:
-        """For a list's first few entries, the history item that raises the score most and may be shown, or -1."""
+        """Return the lists, and a reason for each of their first few entries.
+
+        That is the history item that raises the score most and may be shown, or -1.
+        """
         lists, history, starts = self._lists(users, rules)
         items, count = lists.items[:, :reasons], self.model.item_count
 
@@ -185,13 +191,16 @@ class Scorer:
             yield Part(links.names[link], int(sources[entry]), float(parts[link, entry]))
 
     def explain(self, user: int, item: int) -> Explanation:
+        """Split one score into parts that add up to it."""
         users, others, scale = np.array([user]), dict[str, float](), 1.0
         history = self.history(users)
         parts = list(self._link_parts(self.links, users, history, item)) if self.links else []
         if item < self.model.item_count:
             scale = float(self.scale[item])
             values = self.model.parts(history, item).astype(float) * scale
-            parts += [Part(HISTORY_PART, *each) for each in zip(history.indices.tolist(), values.tolist(), strict=True)]
+            parts += [
+                Part(HISTORY_PART, *entry) for entry in zip(history.indices.tolist(), values.tolist(), strict=True)
+            ]
             others[MODEL_PART] = float(self.model.scores(empty(1, self.model.item_count))[0, item]) * scale
             for signal in self.signals:
                 if signal.bias is not None:
@@ -200,6 +209,6 @@ class Scorer:
         return Explanation(parts + [Part(name, None, value) for name, value in others.items() if value], scale)
 
     def popular(self, rules: ListRules) -> Lists:
-        """The one list for users who have none of their own."""
+        """Make the one list for users who have none of their own."""
         trending, nobody = self.trending(self.data, self.choices), empty(1, self.model.item_count)
         return rules.ranked(lambda _, ranking: trending.model.rank(nobody, nobody, ranking), trending._ranking(rules))

@@ -1,28 +1,47 @@
-"""What a signal is: something that is learned around the model, and changes its scores."""
+"""A signal is something that is learned around the model, and changes its scores."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Self, TypeAlias
+from typing import ClassVar, Protocol, Self, TypeAlias
 
 import numpy as np
 
 from ease_pipeline.compute.matrices import Matrix, from_named_parts, named_parts
-from ease_pipeline.core.arrays import Array, EntryValues, ItemValues, ListScores, NamedArrays, Positions
+from ease_pipeline.compute.topk.lists import Lists
+from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, ItemValues, ListScores, NamedArrays, Positions
 from ease_pipeline.data.dataset import Dataset
-
-if TYPE_CHECKING:
-    from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.scoring.choices import Choices
+from ease_pipeline.scoring.rules import ListRules
 
 Values: TypeAlias = dict[str, object]  # some of the choices, by name
 AGAIN = "again"  # the link from an item to itself
 
 
+class Scores(Protocol):
+    """This is what a signal may ask of the scorer that it belongs to."""
+
+    @property
+    def data(self) -> Dataset: ...
+
+    @property
+    def choices(self) -> Choices: ...
+
+    @property
+    def scale(self) -> ItemValues: ...
+
+    @property
+    def recent_users(self) -> ItemTotals: ...
+
+    def history(self, users: Positions) -> Matrix: ...
+
+    def lists(self, users: Positions, rules: ListRules) -> Lists: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Signal(ABC):
-    """It may weigh the history, multiply each item's score, add to it, or link items. The
-    scorer does the arithmetic.
+    """A signal may weigh the history, multiply each item's score, add to it, or link items.
 
-    An instance's fields are arrays, and an artifact stores them under the signal's name.
+    The scorer does the arithmetic. An instance's fields are arrays, which an artifact stores under the signal's name.
     """
 
     name: ClassVar[str]
@@ -37,26 +56,32 @@ class Signal(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, scorer: "Scorer") -> Self | None:
-        """`scorer` has the signals that come before this one. None if its choices switch this one off."""
+    def fit(cls, scorer: Scores) -> Self | None:
+        """Fit the signal to a scorer that has the signals before it. Return None if the choices switch it off."""
 
     @classmethod
     def mild(cls, data: Dataset) -> Values:
-        """Where tuning starts: values that cost little if the signal tells nothing."""
+        """Give the values from which tuning starts. They cost little if the signal tells nothing."""
         return cls.off
 
     @classmethod
     def candidates(cls, data: Dataset) -> list[Values]:
-        """What tuning tries."""
+        """List the values that tuning tries."""
         return []
 
-    def history_weights(self, scorer: "Scorer", users: Positions) -> EntryValues | None:
-        """A factor for each entry of those users' rows of R."""
+    def history_weights(self, scorer: Scores, users: Positions) -> EntryValues | None:
+        """Give a factor for each entry of those users' rows of R."""
         return None
 
-    def link_weights(self, scorer: "Scorer", users: Positions, history: Matrix) -> list[EntryValues]:
-        """For each link, what it starts from: a value for each entry of `history`, those users' weighted rows of R."""
+    def link_weights(self, scorer: Scores, users: Positions, history: Matrix) -> list[EntryValues]:
+        """Give what each link starts from: a value for each entry of `history`, which holds those users' weighted rows
+        of R.
+        """
         return []
+
+    def request_links(self) -> dict[str, Matrix]:
+        """Give the links as SQL adds them to W's weights during a request."""
+        return self.links
 
     def to_arrays(self) -> dict[str, Array]:
         arrays = {name: array for name, array in vars(self).items() if isinstance(array, np.ndarray)}
@@ -72,15 +97,16 @@ class Signal(ABC):
 
 
 def two_digits(value: float) -> float:
-    """Tuned values are rounded, so that a little more data does not change them."""
+    """Round a tuned value, so that a little more data does not change it."""
     return float(f"{value:.2g}")
 
 
 def days_of(data: Dataset, share: float) -> float | None:
-    """A half-life that is that share of the data's pace."""
+    """Give the half-life that is that share of the data's pace."""
     return two_digits(data.timeline.pace * share) if data.timeline else None
 
 
 def typical(scores: ListScores) -> float:
+    """Give the median of the positive scores, or 1 if there are none."""
     useful = scores[scores > 0]
     return float(np.median(useful)) if len(useful) else 1.0

@@ -1,4 +1,4 @@
-"""The lists of one item: those that are like it, and those that are bought with it."""
+"""This module makes the lists of one item: the items that are like it, and those that are bought with it."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -31,7 +31,10 @@ FEWEST_SIMILAR = 10  # a shorter list is filled up by words
 
 
 def _under_family_caps(lists: Lists, start: int, rules: ListRules) -> Lists:
-    """The item itself counts in its family. A cap on categories would defeat such a list."""
+    """Apply the cap on families, in which the item itself counts.
+
+    A cap on categories would defeat such a list, so it does not apply.
+    """
     if rules.caps is None:
         return Lists(lists.items[:, : rules.k], lists.scores[:, : rules.k])
     own = np.arange(start, start + len(lists.items), dtype=np.int32)[:, None]
@@ -41,7 +44,7 @@ def _under_family_caps(lists: Lists, start: int, rules: ListRules) -> Lists:
 
 
 def _item_ranking(size: int, rules: ListRules) -> Ranking:
-    """Among the first `size` items. Under caps it has one more place, which the item itself may take."""
+    """Rank among the first `size` items. Under caps there is one more place, which the item itself may take."""
     plain = Ranking.plain(size, rules.k)
     ranking = replace(plain, eligible=rules.eligible[:size], scale=rules.boosted(plain.scale))
     return rules.caps.of_families.for_kernels(replace(ranking, k=rules.k + 1)) if rules.caps else ranking
@@ -54,7 +57,10 @@ def _positive(lists: Lists, start: int, rules: ListRules) -> Lists:
 
 @dataclass(frozen=True, eq=False)
 class ItemScorer:
-    """No signal enters here. Each method takes a range of items, which is either all known or all new."""
+    """This scores items for items, with no signal.
+
+    Each method takes a range of items, which is either all known or all new.
+    """
 
     model: Model
     data: Dataset
@@ -78,7 +84,7 @@ class ItemScorer:
 
     @cached_property
     def _words(self) -> tuple[Matrix, Matrix]:
-        """Items × words, and its transpose."""
+        """Return the matrix of items × words, and its transpose."""
         vectors = stacked(self.data.word_vectors)
         return vectors, transposed(vectors)
 
@@ -90,7 +96,7 @@ class ItemScorer:
         return _positive(found, start, rules)
 
     def _filled(self, shown: Lists, start: int, rules: ListRules) -> Lists:
-        """Words stand in for missing evidence, below every weight that has it."""
+        """Fill short lists with items that have like words, below every entry that rests on users."""
         has_enough = (shown.items >= 0).sum(axis=1, keepdims=True) >= FEWEST_SIMILAR
         words = self._by_words(start, start + len(shown.items), replace(rules, k=2 * FEWEST_SIMILAR), ~has_enough[:, 0])
         words = only(words, (words.items >= 0) & ~is_stored(words.items, from_lists(*shown, len(rules.eligible))))
@@ -100,7 +106,7 @@ class ItemScorer:
         return side_by_side(only(shown, (shown.items >= 0) & has_enough), only(both, (both.items >= 0) & ~has_enough))
 
     def has_evidence(self, start: int, items: ListItems) -> Mask:
-        """For the lists of the known items from `start` on, whether enough people, or words, back each entry."""
+        """Say, for the lists of the known items from `start` on, whether enough people or words back each entry."""
         is_new = items >= self.model.item_count  # Only words lead to an item that has no rows.
         known = np.where(is_new, np.int32(-1), items)
         found = have_shared_users(self.data.matrix, self._users_by_item, start, known, self.min_shared_users)
@@ -109,7 +115,10 @@ class ItemScorer:
         return np.asarray(found | is_new)
 
     def similar(self, start: int, stop: int, rules: ListRules) -> Lists:
-        """The strongest weights from each item, or for a new one the nearest words, on the scale of those weights."""
+        """List the strongest weights from each item.
+
+        A new item gets the items with the nearest words, on the scale of those weights.
+        """
         if start >= self.model.item_count:
             return self._by_words(start, stop, rules)
         ranking = _item_ranking(self.model.item_count, rules)
@@ -122,7 +131,9 @@ class ItemScorer:
         return BasketPairs.of(self.data.baskets, self.data.matrix, self.data.timeline)
 
     def together(self, start: int, stop: int, rules: ListRules) -> tuple[Lists, Array]:
-        """With the number of baskets that hold each pair, in the order of the lists' entries."""
+        """List the items that share baskets with each, and give the number of those baskets in the order of the lists'
+        entries.
+        """
         size, least = self.model.item_count, self.min_shared_users
         found, counts = self._pairs.rank(start, stop, least, _item_ranking(size, rules))
         lists = _positive(found, start, rules)

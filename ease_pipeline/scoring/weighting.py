@@ -1,4 +1,4 @@
-"""The rows that EASE is fitted to: R with heavy users counting less, and under it the catalogue's words."""
+"""EASE is fitted to R with heavy users counting less, and with the catalogue's words as further rows."""
 
 import numpy as np
 
@@ -9,7 +9,10 @@ from ease_pipeline.scoring.choices import Choices
 
 
 def fitted_rows(data: Dataset, choices: Choices) -> Matrix:
-    """A user's row depends on nobody else's, so that a night changes only the rows of those who did something."""
+    """Make those rows.
+
+    A user's row depends on nobody else's, so that a night changes only the rows of those who did something.
+    """
     rows = data.training
     if choices.damping:
         sizes = row_sizes(rows)
@@ -21,6 +24,6 @@ def fitted_rows(data: Dataset, choices: Choices) -> Matrix:
 
 
 def neutral_size(data: Dataset, damping: float) -> float:
-    """The `damping_size` that leaves R's sum of squares as it is, so that λ keeps its meaning."""
+    """Find the `damping_size` that leaves R's sum of squares as it is, so that λ keeps its meaning."""
     sizes = row_sizes(data.training).astype(float)
     return float((sizes.sum() / (sizes[sizes > 0] ** (1 - 2 * damping)).sum()) ** (1 / (2 * damping)))

@@ -1,1 +1,1 @@
-"""Choosing λ and the strength of each signal, on held-out rows."""
+"""Tuning chooses λ and the strength of each signal, on held-out rows."""

@@ -1,8 +1,8 @@
-"""The held-out rows that tuning judges by."""
+"""This module picks the held-out rows that tuning judges by."""
 
 import numpy as np
 
-from ease_pipeline.compute.lanes import in_lanes
+from ease_pipeline.compute.overlap import in_two_threads
 from ease_pipeline.core.settings import ModelSettings, Settings
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.events import Events
@@ -24,7 +24,7 @@ def _most_items(settings: ModelSettings) -> int:
 
 
 def _most_popular(events: Events, split: Split, count: int) -> Split:
-    """On a big catalogue, search among the items that fill most lists, judged by the rows before the cutoff."""
+    """Narrow a big catalogue to the items that fill most lists, judged by the rows before the cutoff."""
     if len(events.items) <= count:
         return split
     item = events.item[split.before]
@@ -41,9 +41,9 @@ def _most_popular(events: Events, split: Split, count: int) -> Split:
 
 
 def tenths(events: Events, settings: Settings, now: float, catalog: Catalog | None) -> list[Fold]:
-    """They hold many users, and W changes slowly, so they suit its choices."""
+    """Hold out whole tenths of the rows. They have many users, and W changes slowly, so they suit the choices of W."""
     folds, has_many_rows = list[Fold](), len(events) >= MANY_ROWS
-    users = USERS_IN_TENTH * (2 if has_many_rows else 1)  # every fit is dear then, so one tenth may serve for two
+    users = USERS_IN_TENTH * (2 if has_many_rows else 1)  # Fits are then dear, so one tenth serves for two.
     for step in range(max(ENOUGH_USERS)):
         split = _most_popular(events, split_rows(events, step, seed=1), _most_items(settings.model))
         if fold := make_fold(events, split, settings, now, users, catalog):
@@ -54,7 +54,7 @@ def tenths(events: Events, settings: Settings, now: float, catalog: Catalog | No
 
 
 def tomorrows(events: Events, settings: Settings, now: float, catalog: Catalog | None) -> list[Fold]:
-    """Short slices near the end. Lists live for a day, so these suit the signals."""
+    """Hold out short slices near the end. Lists live for a day, so these suit the choices of the signals."""
     share = float(np.clip(FEWEST_SLICE_ROWS / len(events), *SLICE_SHARES))
     splits = slices(events, SLICES if len(events) < MANY_ROWS else SLICES_OF_MANY_ROWS, share)
     users = USERS_IN_SLICES // max(len(splits), 1)
@@ -64,4 +64,4 @@ def tomorrows(events: Events, settings: Settings, now: float, catalog: Catalog |
             events, _most_popular(events, split, _most_items(settings.model)), settings, now, users, catalog
         )
 
-    return list(filter(None, in_lanes(fold_of, splits)))
+    return list(filter(None, in_two_threads(fold_of, splits)))

@@ -1,4 +1,5 @@
-"""Learning the mix: the coefficients under which what users did next is likeliest, near those of the tuned formula.
+"""This module learns the mix: the coefficients, near those of the tuned formula, under which what users did next is
+likeliest.
 
 A candidate's chance is its score to a learned power, over the sum of those of its user's candidates.
 """
@@ -12,6 +13,7 @@ from ease_pipeline.compute.kernels import in_threads, kernel
 from ease_pipeline.compute.matrices import longest_row
 from ease_pipeline.core.arrays import Array
 from ease_pipeline.scoring.choices import Coefficients, MixValues
+from ease_pipeline.scoring.features import Features, as_table, with_constant
 from ease_pipeline.tuning.examples import Examples
 from ease_pipeline.tuning.minimizing import minimize
 
@@ -30,11 +32,11 @@ def _losses(
     start: int,
     stop: int,
 ) -> tuple[float, float]:
-    """Returns the loss and its slope by log(power), and adds its slopes by the log of each factor."""
+    """Return the loss and its slope by log(power), and add its slopes by the log of each factor to `slopes`."""
     starts, items, is_hit, pairs, repeats = candidates
     scale, bias, gains, again = factors
     by_scale, by_bias, by_gain, by_again = slopes
-    personal, scores, logs, odds = np.empty((4, longest_row(starts)))
+    personal, scores, logs, odds = np.empty((4, longest_row(starts[start : stop + 1])))
     loss = by_power = 0.0
     for user in range(start, stop):
         first, count = starts[user], starts[user + 1] - starts[user]
@@ -71,41 +73,46 @@ def _losses(
 
 @dataclass(frozen=True, eq=False)
 class _Standardised:
-    """A table whose columns, after the ones, have a mean of 0 and a spread of 1 among the candidates."""
+    """In this table every column but the constant has a mean of 0 and a spread of 1 among the candidates."""
 
+    names: list[str]
     table: Array
     means: Array
     spreads: Array
 
     @classmethod
-    def of(cls, features: Array, weights: Array) -> "_Standardised":
-        shares = weights / max(weights.sum(), 1)
+    def of(cls, named: Features, weights: Array) -> "_Standardised":
+        named = with_constant(named)
+        features, shares = as_table(named), weights / max(weights.sum(), 1)
         means = np.append(0, shares @ features[:, 1:])
         spreads = np.append(1, np.maximum(np.sqrt(shares @ (features - means)[:, 1:] ** 2), 0.05))
-        return cls((features - means) / spreads, means, spreads)
+        return cls(list(named), (features - means) / spreads, means, spreads)
 
     def raw(self, coefficients: Array, start: float) -> Coefficients:
-        """For the features as they were, with `start` as a further factor."""
+        """Convert coefficients back to the features as they were, with `start` as a further factor."""
         slopes = coefficients / self.spreads
         slopes[0] += np.log(start) - slopes @ self.means
-        return tuple(float(f"{each:.5g}") for each in slopes)
+        return {name: float(f"{slope:.5g}") for name, slope in zip(self.names, slopes, strict=True)}
 
 
 class Likelihood:
-    """All coefficients are 0 where the mix is the tuned formula, with a little of every other signal."""
+    """This is the loss to minimise.
+
+    All coefficients are 0 where the mix is the tuned formula, with a little of every other signal.
+    """
 
     def __init__(self, examples: Examples) -> None:
         self._examples, shown = examples, np.bincount(examples.items, minlength=len(examples.shares))
         self._items = _Standardised.of(examples.item_features, shown)
         self._users = _Standardised.of(examples.user_features, np.diff(examples.starts) > 0)
-        self._repeats = _Standardised.of(examples.repeat_features, np.ones(len(examples.repeat_features)))
+        self._repeats = _Standardised.of(examples.repeat_features, np.ones((examples.repeats >= 0).sum()))
         unit, sizes = float(np.abs(examples.formula).mean()), np.abs(examples.pairs).mean(axis=0, dtype=float)
         self._gains = np.append(1, WEAK * unit / np.where(sizes > 0, sizes, unit)[1:])
         self._bias = (
             max(examples.formula_bias[examples.items].mean(), WEAK * unit) / examples.shares[examples.items].mean()
         )
         self._again = unit
-        item, user, repeat = (each.table.shape[1] for each in (self._items, self._users, self._repeats))
+        item, user, repeat = (inputs.table.shape[1] for inputs in (self._items, self._users, self._repeats))
         self._edges = np.cumsum([item, item, user * len(sizes), repeat])
         self.size = int(self._edges[-1]) + 1
 
@@ -114,7 +121,9 @@ class Likelihood:
         scale, bias, gains, again, [power] = np.split(coefficients, self._edges)
         logs = items @ scale, items @ bias, users @ gains.reshape(users.shape[1], -1), repeats @ again
         starts = 1, self._bias * examples.shares, self._gains, self._again
-        factors = tuple(start * np.exp(np.clip(each, -25, 25)) for start, each in zip(starts, logs, strict=True))
+        factors = tuple(
+            start * np.exp(np.clip(logarithm, -25, 25)) for start, logarithm in zip(starts, logs, strict=True)
+        )
         by_item, by_gain, by_again = np.zeros((PIECES, 2, len(items))), np.zeros(logs[2].shape), np.zeros(len(repeats))
         candidates = examples.starts, examples.items, examples.is_hit, examples.pairs, examples.repeats
         edges = np.linspace(0, len(users), PIECES + 1).astype(int)
@@ -136,12 +145,12 @@ class Likelihood:
             pace=pace,
             scale=self._items.raw(scale, 1),
             bias=self._items.raw(bias, self._bias),
-            gains=tuple((name, self._users.raw(each, start)) for name, each, start in by_name),
+            gains={name: self._users.raw(gain, start) for name, gain, start in by_name},
             again=self._repeats.raw(again, self._again) if len(self._repeats.table) else None,
         )
 
 
 def learn_mix(parts: Sequence[Examples], names: Sequence[str], pace: float) -> MixValues:
-    """`names` are those of the columns of `Examples.pairs`."""
+    """Fit the mix to the examples. `names` are those of the columns of `Examples.pairs`."""
     likelihood = Likelihood(Examples.joined(parts))
     return likelihood.values(minimize(likelihood, likelihood.size, ftol=1e-6), names, pace)

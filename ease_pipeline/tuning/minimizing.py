@@ -1,4 +1,4 @@
-"""Finding the coefficients at which a smooth loss is least."""
+"""This module finds the coefficients at which a smooth loss is least."""
 
 from collections.abc import Callable
 
@@ -11,10 +11,10 @@ MOST_STEPS = 60
 
 
 def minimize(loss: Callable[[Array], tuple[float, Array]], size: int, **options: float) -> Array:
-    """From zeros. `loss` returns its slopes too."""
-    from scipy import optimize  # slow to import, and most nights do not tune
+    """Run L-BFGS from zeros. `loss` returns its value and its slopes."""
+    from scipy import optimize  # It is slow to import, and most nights do not tune.
 
-    with blas_threads(1):  # so that the sums do not depend on the number of cores
+    with blas_threads(1):  # The sums must not depend on the number of cores.
         found = optimize.minimize(
             loss, np.zeros(size), jac=True, method="L-BFGS-B", options={"maxiter": MOST_STEPS, **options}
         )

@@ -1,4 +1,4 @@
-"""Where tuning starts, and what the settings or the data leave it free to change."""
+"""This module says where tuning starts, and what the settings and the data leave it free to change."""
 
 import math
 from dataclasses import dataclass
@@ -23,7 +23,10 @@ WORD_SHARES = (0.01, 0.06)  # of λ: what an item's words add to its diagonal of
 
 
 def words_cost_too_much(settings: ModelSettings, data: Dataset) -> bool:
-    """Each word is a row of R. Words may far outnumber users, and the dual solver's time is cubic in the rows."""
+    """Say whether words would make the fit much slower or inexact.
+
+    Each word is a row of R, words may far outnumber users, and the dual solver's time is cubic in the rows.
+    """
     if data.words is None:
         return False
     plan, options = KINDS[settings.kind].plan, fit_options(settings, BINARY_REGULARIZATION)
@@ -42,50 +45,56 @@ class Options:
     keeps_words_out: bool = False  # of R: the mix and new items use them all the same
 
     @property
-    def pins(self) -> Values:
-        """A key under [model] that is not "auto" pins the choice of that name."""
-        settings, pins = self.settings, Values()
+    def fixed(self) -> Values:
+        """Give the choices that tuning may not change.
+
+        A key under [model] that is not "auto" fixes the choice of that name.
+        """
+        settings, fixed = self.settings, Values()
         for name in Choices.model_fields.keys() & ModelSettings.model_fields.keys():
             value = getattr(settings, name)
             if value != "auto":
-                pins[name] = (
+                fixed[name] = (
                     None if value == "off" else parse_duration(value) / DAY if isinstance(value, str) else value
                 )
-        if settings.plain or KINDS[settings.kind].is_baseline or pins.keys() - {"regularization"}:
-            pins |= {"mix": None, "damping": 0.0, "words": 0.0}  # a pinned part of the formula means the formula
+        if settings.plain or KINDS[settings.kind].is_baseline or fixed.keys() - {"regularization"}:
+            fixed |= {"mix": None, "damping": 0.0, "words": 0.0}  # A fixed value asks for the formula.
         if self.keeps_words_out:
-            pins["words"] = 0.0
-        pins["new_items"] = self.data.words is not None
+            fixed["words"] = 0.0
+        fixed["new_items"] = self.data.words is not None
         for signal in SIGNALS:
             lacks_time = signal.needs_time and self.data.timeline is None
             if settings.plain or lacks_time or (signal.needs_history and not KINDS[settings.kind].uses_history):
-                pins |= signal.off
-        return pins
+                fixed |= signal.off
+        return fixed
 
     @property
     def regularization_is_free(self) -> bool:
-        return KINDS[self.settings.kind].uses_regularization and "regularization" not in self.pins
+        return KINDS[self.settings.kind].uses_regularization and "regularization" not in self.fixed
 
     @property
     def anything_is_free(self) -> bool:
-        return self.regularization_is_free or any(signal.off.keys() - self.pins.keys() for signal in SIGNALS)
+        return self.regularization_is_free or any(signal.off.keys() - self.fixed.keys() for signal in SIGNALS)
 
     def vary(self, base: Choices, *changes: Values) -> Choices:
-        return reduce(Choices.changed, [*changes, self.pins], base)
+        """Apply the changes, except where a choice is fixed."""
+        return reduce(Choices.changed, [*changes, self.fixed], base)
 
     def weightings(self, base: Choices) -> list[list[Values]]:
-        """The ways to weigh users, and those to weigh words."""
-        dampings = [Values(damping=each, damping_size=two_digits(neutral_size(self.data, each))) for each in DAMPINGS]
+        """List the ways to weigh users, and those to weigh words."""
+        dampings = [
+            Values(damping=damping, damping_size=two_digits(neutral_size(self.data, damping))) for damping in DAMPINGS
+        ]
         shares = WORD_SHARES if self.data.words is not None else ()
         words = [Values(words=two_digits(math.sqrt(share * base.regularization))) for share in shares]
         return (
             [[Values(damping=0.0, damping_size=1.0), *dampings], [Values(words=0.0), *words]]
-            if "damping" not in self.pins
+            if "damping" not in self.fixed
             else []
         )
 
     def safe(self) -> Choices:
-        """λ follows the scale of R's values."""
+        """Give choices that do no harm without tuning. λ follows the scale of R's values."""
         scale = float(np.mean(np.square(self.data.training.data, dtype=np.float64)))
         start = Choices(regularization=two_digits(BINARY_REGULARIZATION * scale))
         return self.vary(start, *(signal.mild(self.data) for signal in SIGNALS))

@@ -1,4 +1,4 @@
-"""Learning which of their own items users come back for."""
+"""This module learns which of their own items users come back for."""
 
 import numpy as np
 
@@ -14,19 +14,20 @@ FEWEST_RETURNING = 100
 
 
 def learn_again(folds: list[Fold]) -> Coefficients | None:
-    """Those under which the repeats that did happen are likeliest. Each user counts once."""
+    """Find the coefficients under which the repeats that did happen are likeliest. Each user counts once."""
     folds = [fold for fold in folds if len(fold.returning) and fold.past.timeline]
     if sum(len(fold.returning) for fold in folds) < FEWEST_RETURNING:
         return None
-    table = np.hstack([Again(fold.past, None).features(fold.returning) for fold in folds]).T.astype(float)
+    features = [Again(fold.past, None).features(fold.returning) for fold in folds]
+    table = np.hstack([list(of_fold.values()) for of_fold in features]).T.astype(float)
     spreads = table.std(axis=0) + 0.05
     table = (table - table.mean(axis=0)) / spreads
     histories = [fold.past.matrix[fold.returning] for fold in folds]
-    own = stacked([resized(each, columns=max(each.shape[1] for each in histories)) for each in histories])
+    own = stacked([resized(history, columns=max(history.shape[1] for history in histories)) for history in histories])
     hits = np.concatenate(
         [
-            values_at(fold.repeats, entry_rows(each), each.indices) > 0
-            for fold, each in zip(folds, histories, strict=True)
+            values_at(fold.repeats, entry_rows(history), history.indices) > 0
+            for fold, history in zip(folds, histories, strict=True)
         ]
     )
     wanted = hits / np.bincount(entry_rows(own), hits)[entry_rows(own)]
@@ -36,4 +37,5 @@ def learn_again(folds: list[Fold]) -> Coefficients | None:
         value = RIDGE / 2 * coefficients @ coefficients - wanted[hits] @ np.log(chances[hits])
         return float(value), (chances - wanted) @ table + RIDGE * coefficients
 
-    return tuple(float(f"{each:.4g}") for each in minimize(loss, len(spreads)) / spreads)
+    learned = minimize(loss, len(spreads)) / spreads
+    return {name: float(f"{value:.4g}") for name, value in zip(features[0], learned, strict=True)}

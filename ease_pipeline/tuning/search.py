@@ -1,4 +1,4 @@
-"""Choosing W, the formula and the mix on held-out rows. A choice moves only on evidence."""
+"""This module chooses W, the formula and the mix on held-out rows. A choice moves only on evidence."""
 
 import logging
 import operator
@@ -8,14 +8,14 @@ from functools import partial, reduce
 
 import numpy as np
 
-from ease_pipeline.compute.lanes import in_lanes, lanes
+from ease_pipeline.compute.overlap import in_two_threads, two_threads
 from ease_pipeline.core.arrays import UserValues
 from ease_pipeline.core.errors import PrecisionError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.evaluation.comparison import Evaluation, compare_models
-from ease_pipeline.evaluation.metrics import against_trending, ndcg, standard_error
+from ease_pipeline.evaluation.metrics import AgainstTrending, ndcg, standard_error
 from ease_pipeline.evaluation.splits import Fold
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.features import HALF_LIFE_SHARES, WEIGHTINGS
@@ -50,13 +50,17 @@ class Tuning:
     summary: str
     data_clock: float | None
     trending: Choices  # the best for trending items alone
+    comparison: AgainstTrending | None = None
 
 
 def _is_better(rival: UserValues, current: UserValues, evidence: float) -> bool:
+    """Say whether the rival wins by more than `evidence` standard errors, user by user."""
     return bool((rival - current).mean() > evidence * standard_error(rival - current))
 
 
 class _Search:
+    """This tries choices on some folds, and keeps the best so far."""
+
     def __init__(self, folds: list[Fold], options: Options, start: Choices, evidence: float, models_kept: int) -> None:
         self.trials, self.best = [Trials(fold, options.settings, models_kept) for fold in folds], start
         self._options, self._evidence, self._results = options, evidence, dict[Choices, UserValues]()
@@ -65,15 +69,16 @@ class _Search:
     def ndcg(self, choices: Choices) -> UserValues:
         if choices not in self._results:
             for fold in self.trials:
-                fold.model(choices)  # one fit at a time, since each may take all cores and all of the memory limit
-            self._results[choices] = np.concatenate(in_lanes(lambda fold: fold.ndcg(choices), self.trials))
+                fold.model(choices)  # Fits take turns, since each may need all cores and all of the memory limit.
+            self._results[choices] = np.concatenate(in_two_threads(lambda fold: fold.ndcg(choices), self.trials))
         return self._results[choices]
 
     def strongest(self, changes: list[Values]) -> Choices:
-        candidates = [self._options.vary(self.best, each) for each in changes]
+        candidates = [self._options.vary(self.best, change) for change in changes]
         return max(candidates, key=lambda choices: self.ndcg(choices).mean(), default=self.best)
 
     def consider(self, changes: list[Values], evidence: float | None = None) -> None:
+        """Take the strongest of those changes, if it beats the best so far by enough."""
         current = self.ndcg(self.best)
         if _is_better(
             self.ndcg(rival := self.strongest(changes)), current, self._evidence if evidence is None else evidence
@@ -81,6 +86,7 @@ class _Search:
             self.best = rival
 
     def _climb_regularization(self) -> None:
+        """Step λ up, or else down, for as long as that helps."""
         tried = [self.best.regularization]
         for factor in (REGULARIZATION_STEP, 1 / REGULARIZATION_STEP) if self._options.regularization_is_free else ():
             last = self.best
@@ -94,7 +100,7 @@ class _Search:
                 tried.append((last := step).regularization)
             if len(tried) > 1:
                 break
-        self.consider([{"regularization": each} for each in tried])
+        self.consider([{"regularization": value} for value in tried])
 
     def choose_model(self) -> None:
         self._climb_regularization()
@@ -115,21 +121,24 @@ class _Search:
                 self.consider([signal.off], evidence=-benefit_of_doubt)
 
     def trending(self, candidates: list[Choices]) -> tuple[Choices, UserValues]:
-        """The one whose half-life suits trending items alone best, and how those do."""
-        folds = [each.fold for each in self.trials]
+        """Find the candidate whose half-life suits trending items alone best, and return it with how those do."""
+        folds = [trial.fold for trial in self.trials]
 
         def judged(choices: Choices, fold: Fold) -> UserValues:
             return ndcg(fold.top_tens(Scorer.trending(fold.past, choices)), fold.truth)
 
-        results = {choices: np.concatenate(in_lanes(partial(judged, choices), folds)) for choices in candidates}
-        return max(results.items(), key=lambda each: each[1].mean())
+        results = {choices: np.concatenate(in_two_threads(partial(judged, choices), folds)) for choices in candidates}
+        return max(results.items(), key=lambda result: result[1].mean())
 
     def learn_mix(self, pace: float, with_repeats: bool) -> Choices:
-        """It is judged on each half of the slices as the other half taught it."""
+        """Learn the mix from all slices.
+
+        It is judged on each half of them as the other half taught it, so that it cannot flatter itself.
+        """
         for fold in self.trials:
-            fold.forget_scores()  # the examples need their memory
-        examples = in_lanes(
-            lambda each: Examples.of(each.fold, each.scorer(self.best), pace, with_repeats), self.trials
+            fold.forget_scores()  # The examples need that memory.
+        examples = in_two_threads(
+            lambda trial: Examples.of(trial.fold, trial.scorer(self.best), pace, with_repeats), self.trials
         )
         names = [*WEIGHTINGS, *available_links(self.trials[0].fold.past)]
         whole, *halves = (
@@ -137,7 +146,7 @@ class _Search:
             for parts in (examples, examples[1::2], examples[::2])
         )
         self._results[whole] = np.concatenate(
-            in_lanes(lambda at: self.trials[at].ndcg(halves[at % 2]), range(len(self.trials)))
+            in_two_threads(lambda at: self.trials[at].ndcg(halves[at % 2]), range(len(self.trials)))
         )
         return whole
 
@@ -155,7 +164,10 @@ def _form(choices: Choices) -> str:
 
 
 def simplest_of_the_best(results: dict[Choices, UserValues], previous: Choices | None) -> Choices:
-    """They come simplest first. The form that is in force has the benefit of the doubt, so that it does not flap."""
+    """Choose among forms that come simplest first.
+
+    The one in force has the benefit of the doubt, so that the choice does not flap.
+    """
     (winner, *rivals), in_force = results, previous and _form(previous)
     for rival in rivals:
         evidence = -1.0 if _form(rival) == in_force else 1.0 if _form(winner) == in_force else FIRST_EVIDENCE
@@ -166,11 +178,14 @@ def simplest_of_the_best(results: dict[Choices, UserValues], previous: Choices |
 def tune(
     data: Dataset, settings: Settings, now: float, previous: Choices | None = None, catalog: Catalog | None = None
 ) -> Tuning:
-    """Starts from `previous`, since an unchanged W lets the next nights update the inverse."""
+    """Choose all values.
+
+    The search starts from `previous`, since an unchanged W lets the next nights update the inverse.
+    """
     options = Options(settings.model, data, words_cost_too_much(settings.model, data))
     safe = options.safe()
     if not options.anything_is_free:
-        return Tuning(safe, "Every choice is pinned.", data.clock, safe)
+        return Tuning(safe, "Every choice is fixed.", data.clock, safe)
     if options.keeps_words_out:
         log.info("The catalogue's words stay out of R, because they would take too much time or memory to fit.")
     evidence, events = EVIDENCE if previous else FIRST_EVIDENCE, data.events().sample(MOST_ROWS).by_user()
@@ -196,29 +211,29 @@ def tune(
 
     formula, nothing = search.best, reduce(operator.or_, (signal.off for signal in SIGNALS))
     trending, alone = search.trending(
-        [formula.changed({"trend_half_life": days_of(data, each)}) for each in HALF_LIFE_SHARES]
+        [formula.changed({"trend_half_life": days_of(data, share)}) for share in HALF_LIFE_SHARES]
     )
     candidates = [options.vary(trending, nothing, {"blend": TRENDING_ONLY}), formula]
     if search.ndcg(options.vary(formula, nothing)).mean() >= NEAR * search.ndcg(formula).mean():
         candidates.insert(1, options.vary(formula.plain()))
-    in_lanes(lambda fold: fold.past.habits, folds)  # once, for both of the lanes below
-    with lanes() as pool:
+    in_two_threads(lambda fold: fold.past.habits, folds)  # Both threads below need them.
+    with two_threads() as pool:
         again = pool.submit(learn_again, folds)
-        may_mix = "mix" not in options.pins and in_slices and len(folds) > 1 and search.users >= FEWEST_FOR_MIX
+        may_mix = "mix" not in options.fixed and in_slices and len(folds) > 1 and search.users >= FEWEST_FOR_MIX
         if may_mix and data.timeline:
             candidates.append(search.learn_mix(two_digits(data.timeline.pace), not settings.publish.exclude_seen))
         coefficients = again.result()
-    best = simplest_of_the_best({each: search.ndcg(each) for each in candidates}, previous)
+    best = simplest_of_the_best({candidate: search.ndcg(candidate) for candidate in candidates}, previous)
     summary = f"Chose {_form(best)}, on {search.users:,} users in {len(search.trials)} held-out stretches."
-    log.debug("%s", {_form(each): round(float(search.ndcg(each).mean()), 4) for each in candidates})
-    summary += f" {against_trending(search.ndcg(best), alone)}"
-    return Tuning(best.changed({"again": coefficients}), summary, data.clock, trending)
+    log.debug("%s", {_form(candidate): round(float(search.ndcg(candidate).mean()), 4) for candidate in candidates})
+    comparison = AgainstTrending.of(search.ndcg(best), alone)
+    return Tuning(best.changed({"again": coefficients}), f"{summary} {comparison}", data.clock, trending, comparison)
 
 
 def evaluate(
     data: Dataset, settings: Settings, now: float, catalog: Catalog | None = None, in_slices: bool = False
 ) -> Evaluation:
-    """Every model side by side, tuned on the rows that come before the held-out ones."""
+    """Measure every model side by side, tuned on the rows that come before the held-out ones."""
 
     def choose(past: Dataset) -> tuple[Choices, Choices]:
         tuning = tune(past, settings, now, None, catalog)

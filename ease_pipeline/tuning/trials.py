@@ -1,4 +1,4 @@
-"""Trying many choices on one fold, with the scorer that would be published."""
+"""Trials measure many choices on one fold, with the scorer that would be published."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,7 +26,10 @@ Value = TypeVar("Value")
 
 
 class _Recent(Generic[Key, Value]):
-    """The values that were asked for last. Unlike lru_cache on a method, it is freed at once with its owner."""
+    """This keeps the values that were asked for last.
+
+    Unlike lru_cache on a method, it is freed at once with its owner.
+    """
 
     def __init__(self, size: int) -> None:
         self._size, self._values = size, dict[Key, Value]()
@@ -40,7 +43,7 @@ class _Recent(Generic[Key, Value]):
 
 @dataclass(frozen=True)
 class _FromTables:
-    """Stands in for a model's `rank`. Most trials change only what is done with its scores, so those are kept."""
+    """This stands in for a model and keeps its scores, since most trials change only what is done with them."""
 
     model: Model
     name: str

@@ -1,28 +1,45 @@
-"""An earlier release's store: the names and permissions of its folders, and its artifacts."""
+"""This module converts an earlier release's store: the names and permissions of its folders, and its artifacts."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from ease_pipeline.compute.matrices import entry_rows
+from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.errors import DamagedFileError
 from ease_pipeline.core.files import Folder
 from ease_pipeline.core.private import OWNER_ONLY
-from ease_pipeline.core.settings import Settings, hide_sql
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.sequences import Baskets
 from ease_pipeline.registry.artifact_store import ArtifactStore
+from ease_pipeline.registry.artifacts import Artifact, data_component
+from ease_pipeline.registry.components import FORMAT, MANIFEST
+from ease_pipeline.registry.installation import Installation
 from ease_pipeline.registry.versions import Registry
+from ease_pipeline.upgrade.formats import converted_manifest
 
 OUR_NAMES = {"artifacts", "cache", "postgres", "prefect", "reports", "sql", "tmp"}
 
 
 def _rename_folders(settings: Settings, registry: Registry) -> None:
-    """The cache and the reports were named after the schema alone, unless it was a copy."""
-    if not registry.inherited and not registry.adopted:
-        for place in (settings.cache_place(registry.identity), settings.reports_place(registry.identity)):
-            if (old := Folder(place.removesuffix(f"-{registry.identity}"))).is_here():
-                old.move_to(Folder(place))
+    """Add the identity to the names of the interaction store and the reports, which were named after the schema alone
+    unless it was a copy.
+    """
+    if registry.inherited or registry.adopted:
+        return
+    for place in (settings.cache_place(registry.identity), settings.reports_place(registry.identity)):
+        if (old := Folder(place.removesuffix(f"-{registry.identity}"))).is_here():
+            old.move_to(Folder(place))
 
 
 def _close_folders(settings: Settings, registry: Registry, artifacts: ArtifactStore) -> None:
-    """store.path itself may be a folder of the user's, which is left as it is."""
+    """Close our folders to other accounts.
+
+    store.path itself may be a folder of the user's, and is then left as it is.
+    """
     places = [
         settings.cache_place(registry.identity),
         settings.reports_place(registry.identity),
@@ -36,17 +53,46 @@ def _close_folders(settings: Settings, registry: Registry, artifacts: ArtifactSt
             folder.chmod(OWNER_ONLY)
 
 
-def convert_files(settings: Settings, registry: Registry) -> bool:
-    """Returns whether every artifact was within reach. If not, a later command tries again."""
-    artifacts, is_done = ArtifactStore(settings, registry), True
+def _copied(artifact: Artifact, folder: Folder) -> Artifact:
+    """Copy an artifact into our own folder, because another database's artifact must not be changed."""
+    copy = Artifact(f"{folder.place}/{artifact.name}")
+    for name in artifact.folder.names():
+        with artifact.folder.reading(name, None) as file:
+            copy.folder.write(name, [file.read()])
+    return copy
+
+
+def _single_item_baskets(data: Dataset) -> Baskets:
+    """Make a basket of each entry of R, at its own time, because format 1 holds no baskets."""
+    matrix = data.matrix
+    seconds = (data.clock or 0) - (np.zeros(matrix.nnz) if data.ages is None else data.ages.astype(float)) * DAY
+    order = np.lexsort((seconds, entry_rows(matrix)))
+    return Baskets(np.arange(matrix.nnz + 1), order, entry_rows(matrix), seconds[order])
+
+
+def _convert_artifact(artifact: Artifact, erased: frozenset[str]) -> None:
+    """Bring an artifact to today's format.
+
+    Each part checks whether it is needed, so a conversion that was cut short can be taken up again.
+    """
+    if (manifest := artifact.folder.read_json(MANIFEST))["format"] < FORMAT:
+        artifact.folder.write_json(MANIFEST, converted_manifest(manifest))
+    if "baskets_starts" not in artifact.entries["data"]["arrays"]:
+        data = artifact.read_data()
+        artifact.rewrite("data", data_component(replace(data, stored_baskets=_single_item_baskets(data))))
+        artifact.remove_unlisted_files()
+    if erased:  # An erasure left the users' rows in a model that holds R.
+        artifact.erase(erased)
+
+
+def convert_files(installation: Installation) -> bool:
+    """Convert the store, and return whether every artifact was within reach."""
+    settings, registry, artifacts = installation.settings, installation.registry, installation.artifacts
     _rename_folders(settings, registry)
     _close_folders(settings, registry, artifacts)
-    for artifact in map(artifacts.open, registry.kept):
-        if not (artifacts.owns(artifact) and artifact.folder.names()):
-            is_done = False
-            continue
+    found = [artifact for artifact in map(artifacts.open, registry.kept) if artifact.folder.names()]
+    for artifact in {artifact.name: artifact for artifact in found}.values():
         with suppress(DamagedFileError):  # The command that needs it says so.
-            artifact.describe_anew({"settings": hide_sql(artifact.manifest["settings"])})
-            if registry.erased:  # An erasure left the users' rows in a model that holds R.
-                artifact.erase(registry.erased)
-    return is_done
+            own = artifact if artifacts.owns(artifact) else _copied(artifact, artifacts.folder)
+            _convert_artifact(own, registry.erased)
+    return len(found) == len(registry.kept)

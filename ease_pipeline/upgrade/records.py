@@ -1,4 +1,4 @@
-"""An earlier release's rows, converted in the transaction that migrates its tables."""
+"""This module converts an earlier release's rows, in the transaction that migrates its tables."""
 
 from typing import Any
 
@@ -10,10 +10,14 @@ from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.registry.home import Home, settle_in
 from ease_pipeline.registry.saved_sql import SavedSql
 from ease_pipeline.registry.versions import Registry
+from ease_pipeline.upgrade.formats import converted_choices, converted_profile
 
 
 def convert_home(transaction: Transaction, database: Database) -> None:
-    """Earlier releases recorded an address without its login, and did not record which artifacts they had begun."""
+    """Add the login to the recorded address.
+
+    Earlier releases recorded neither it nor which artifacts they had begun.
+    """
     recorded, here = transaction.rows("home")[0]["home"], Home.here(transaction, database)
     if recorded and digest(database.address.place) in recorded["addresses"]:
         transaction.run("record_home", home=recorded | {"addresses": here.addresses})
@@ -23,7 +27,10 @@ def convert_home(transaction: Transaction, database: Database) -> None:
 
 
 def _sql_texts(version: dict[str, Any], today: Settings) -> dict[str, str]:
-    """A text that was recorded as hidden is today's, if the version's digests show that."""
+    """Recover the SQL that a version was made with.
+
+    A text that was recorded as hidden is today's, if the version's digests show that.
+    """
     recorded = version["settings"]
     texts = {f"{name}.{key}": keys[key] for name, keys in recorded.items() for key in SQL_KEYS if key in keys}
     if HIDDEN not in texts.values():
@@ -43,18 +50,26 @@ def _sql_texts(version: dict[str, Any], today: Settings) -> dict[str, str]:
     }
 
 
-def convert_settings(transaction: Transaction, database: Database, today: Settings) -> None:
-    """Earlier releases recorded the user's SQL as text, and the first one recorded passwords in errors too."""
+def convert_records(transaction: Transaction, database: Database, today: Settings) -> None:
+    """Rewrite versions, profiles, tunings and failures.
+
+    Earlier releases recorded the user's SQL as text, and the first one recorded passwords in errors too.
+    """
     wanted: set[str] = set()
     for version in transaction.rows("released_versions"):
         texts = _sql_texts(version, today)
         digests = {name: value for name, value in version["digests"].items() if name != "queries"}
         digests["sql"] = {name: text_digest(text) for name, text in texts.items()}
+        settings, choices = hide_sql(version["settings"]), converted_choices(version["choices"])
         transaction.run(
-            "rewrite_version", version=version["version"], settings=hide_sql(version["settings"]), digests=digests
+            "rewrite_version", version=version["version"], settings=settings, digests=digests, choices=choices
         )
         if version["is_kept"]:
             wanted.update(texts.values())
-    SavedSql(today, Registry.read(transaction, database)).save(wanted - {HIDDEN})
+    for row in transaction.rows("released_profiles"):
+        transaction.run("rewrite_profile", version=row["version"], profile=converted_profile(row["profile"]))
+    for row in transaction.rows("released_tunings"):
+        transaction.run("rewrite_tuning", **row | {"choices": converted_choices(row["choices"])})
     for run in transaction.rows("failed_runs"):
         transaction.run("rewrite_run", run=run["run"], detail=without_passwords(run["detail"]))
+    SavedSql(today, Registry.read(transaction, database)).save(wanted - {HIDDEN})

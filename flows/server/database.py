@@ -1,4 +1,4 @@
-"""How our Prefect server uses its SQLite file."""
+"""This module sets how our Prefect server uses its SQLite file."""
 
 from typing import Any
 

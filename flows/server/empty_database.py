@@ -1,4 +1,6 @@
-"""A copy of Prefect's freshly migrated database, which spares each new store the seconds that its migrations take."""
+"""This module keeps a copy of Prefect's freshly migrated database, which spares each new store the seconds that its
+migrations take.
+"""
 
 import os
 import sqlite3
@@ -28,7 +30,7 @@ def _copy(source: Path, target: Path) -> None:
 
 
 def start_from_template(database: Path) -> bool:
-    """Returns whether the server will have to create the database itself."""
+    """Copy the template if there is no database, and return whether the server will have to create one itself."""
     if not database.exists():
         with suppress(OSError, sqlite3.Error):
             _copy(_template(), database)
@@ -36,6 +38,6 @@ def start_from_template(database: Path) -> bool:
 
 
 def keep_as_template(database: Path) -> None:
-    """Before any flow has run in it. It is only a shortcut, so a failure is no error."""
+    """Keep a database in which no flow has run yet. It is only a shortcut, so a failure is no error."""
     with suppress(OSError, sqlite3.Error):
         _copy(database, _template())

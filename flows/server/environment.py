@@ -1,4 +1,4 @@
-"""The settings and the login of the Prefect server that we start.
+"""This module chooses the settings and the login of the Prefect server that we start.
 
 That server deletes old runs, so it must never be led to somebody else's database. It runs in its own folder, where
 there is no prefect.toml or .env, and it inherits only those of Prefect's variables that are listed here.
@@ -32,7 +32,7 @@ def prefect_folder(home: Path) -> Path:
 
 
 def choose_login(folder: Path) -> str:
-    """The operator's choice if there is one, else the last login, else a new one. It is saved for other commands."""
+    """Take the operator's login if there is one, else the last one, else a new one. It is saved for other commands."""
     file = folder / LOGIN_FILE
     file.touch(0o600)
     saved = file.read_text().strip()

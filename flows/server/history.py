@@ -1,4 +1,7 @@
-"""Taking erased users out of what our own Prefect server has recorded. Only warnings and errors can quote an id."""
+"""This module takes erased users out of what our own Prefect server has recorded.
+
+Only warnings and errors can quote an id.
+"""
 
 import sqlite3
 from contextlib import closing
@@ -32,7 +35,7 @@ def _redact(database: sqlite3.Connection, erased: frozenset[str]) -> None:
 
 
 def erase_from_history(home: Path, erased: frozenset[str]) -> list[str]:
-    """It works whether or not the server is running. Returns what is left, with how to finish."""
+    """Erase the ids, whether or not the server is running. Return a message on what is left, with how to finish."""
     folder = home / "prefect"
     try:
         if not (folder / DATABASE_FILE).exists():

@@ -1,4 +1,4 @@
-"""The Prefect server to use: the team's, that of a running `ease serve`, or one of our own.
+"""This module picks the Prefect server to use: the team's, that of a running `ease serve`, or one of our own.
 
 Prefect reads its settings when it is imported, so this module must not import it.
 """
@@ -42,13 +42,13 @@ CLIENT_DEFAULTS = {
 
 
 def api_place() -> str:
-    """Without any credentials that the URL holds."""
+    """Give the server's URL without any credentials that it holds."""
     parts = urlsplit(os.environ.get(API_VARIABLE, ""))
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 def prefect_fault(error: BaseException | None) -> BaseException | None:
-    """The failed call to Prefect that caused an error, if one did."""
+    """Find the failed call to Prefect that caused an error, if one did."""
     if error is None or isinstance(error, httpx.HTTPError | ConnectionError | WebSocketException):
         return error
     causes = error.exceptions if isinstance(error, BaseExceptionGroup) else [error.__cause__ or error.__context__]
@@ -56,13 +56,16 @@ def prefect_fault(error: BaseException | None) -> BaseException | None:
 
 
 def keep_prefect_files_in(home: Path) -> None:
-    """For a command that imports Prefect but needs no server. The account may have no home folder."""
+    """Give Prefect a folder, for a command that imports it but needs no server. The account may have no home folder."""
     with suppress(OSError):
         os.environ.setdefault("PREFECT_HOME", str(prefect_folder(home)))
 
 
 def _bypass_proxies(api: str) -> None:
-    """A proxy cannot reach this machine's own servers. Prefect's clients, and its runs, go by the environment."""
+    """Exempt the server from any proxy, which could not reach this machine.
+
+    Prefect's clients, and its runs, go by the environment.
+    """
     proxies = getproxies_environment()
     if (host := urlsplit(api).hostname) and proxies.keys() - {"no"} and proxies.get("no") != "*":
         os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, [proxies.get("no"), host]))
@@ -116,7 +119,7 @@ def _launch(stack: ExitStack, folder: Path, host: str, port: int, with_ui: bool)
             stderr=log,
             start_new_session=True,  # Ctrl-C must leave it up long enough to record the interruption
         )
-    stack.enter_context(process)  # on exit, closes its input and waits
+    stack.enter_context(process)  # On exit, this closes its input and waits for it.
     return api, process
 
 
@@ -156,7 +159,7 @@ def running_server(home: Path) -> Iterator[bool]:
 
 def _use_local(stack: ExitStack, folder: Path, ui: tuple[str, int] | None) -> Future[None] | None:
     os.environ["PREFECT_HOME"] = str(folder)
-    starting = FileLock(folder / "start.lock", thread_local=False)  # two first starts would both migrate its database
+    starting = FileLock(folder / "start.lock", thread_local=False)  # Two first starts would both migrate.
     stack.enter_context(starting)
     if _join_served(stack, folder):
         starting.release()
@@ -169,7 +172,7 @@ def _use_local(stack: ExitStack, folder: Path, ui: tuple[str, int] | None) -> Fu
         stack.enter_context(FileLock(folder / "serve.lock"))
 
     def come_up() -> None:
-        """In the background, so that a second command never waits for this one's work."""
+        """Wait for the server in the background, so that a second command never waits for this one's work."""
         _await(api, process, folder)
         if is_new:
             keep_as_template(folder / DATABASE_FILE)
@@ -180,7 +183,7 @@ def _use_local(stack: ExitStack, folder: Path, ui: tuple[str, int] | None) -> Fu
 
 @contextmanager
 def prefect_server(home: Path, ui: tuple[str, int] | None = None) -> Iterator[Future[None] | None]:
-    """Points the environment at a server. For a local one, yields a future that is done when it is up."""
+    """Point the environment at a server. For a local one, yield a future that is done when it is up."""
     for name, value in CLIENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
     if api := os.environ.get(API_VARIABLE):

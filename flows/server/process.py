@@ -1,4 +1,4 @@
-"""A Prefect server that ends when its standard input does, and so cannot outlive whoever started it."""
+"""This Prefect server ends when its standard input does, and so cannot outlive whoever started it."""
 
 import os
 import signal
@@ -15,7 +15,7 @@ GRACE_SECONDS = 4
 def _exit_with_parent() -> None:
     while os.read(0, 1):
         pass
-    os.kill(os.getpid(), signal.SIGTERM)  # an orderly stop saves the last task runs
+    os.kill(os.getpid(), signal.SIGTERM)  # An orderly stop saves the last task runs.
     time.sleep(GRACE_SECONDS)
     os._exit(0)
 

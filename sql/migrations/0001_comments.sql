@@ -1,16 +1,5 @@
-COMMENT ON VIEW recommendations IS 'Each user''s list, in the live version.';
-COMMENT ON VIEW similar_items IS 'Each item''s strongest positive weights, in the live version.';
-COMMENT ON VIEW popular_items IS 'The items with the most users, recent ones weighing more, in the live version.';
-COMMENT ON VIEW model_versions IS 'Every version that was trained or refreshed, with its verdict.';
-COMMENT ON VIEW checks IS 'What the gate found for each version.';
-COMMENT ON VIEW run_history IS 'Every run and every switch of version, failed ones too.';
-COMMENT ON VIEW live_metrics IS 'Lists that were live, scored against what users did afterwards.';
-COMMENT ON FUNCTION recommend IS 'A user''s top k, filled up from popular items. Works for unknown users.';
-COMMENT ON FUNCTION recommend_for_items IS 'The top k for a basket, from its items'' strongest weights.';
 COMMENT ON TYPE recommended_item IS 'A row of recommend() or recommend_for_items().';
 
-COMMENT ON FUNCTION readable_version IS 'Internal: refuses a version that has no lists.';
-COMMENT ON FUNCTION popular_fill IS 'Internal: completes a short list.';
 COMMENT ON TABLE ease_schema_version IS 'Internal: the last migration applied.';
 COMMENT ON TABLE installation IS 'Internal: this schema''s identity and id types.';
 COMMENT ON TABLE version_records IS 'Internal: read model_versions.';
@@ -50,7 +39,6 @@ BEGIN
             ('intervals', '95% bootstrap intervals of the metrics.'),
             ('is_held', 'Whether new versions are withheld until a promotion.'),
             ('is_kept', 'Whether the lists and the artifact still exist.'),
-            ('is_live', 'Whether readers get this version.'),
             ('item_id', 'The item, as in the source.'),
             ('item_ids', 'The list''s items, best first.'),
             ('item_type', 'The SQL type of item ids.'),
@@ -72,7 +60,6 @@ BEGIN
             ('settings', 'The settings that the version was made with.'),
             ('settings_digest', 'A fingerprint of the settings that were tuned for.'),
             ('shown', 'How many entries similar_items shows. Baskets use them all.'),
-            ('similar_item_id', 'An item that goes with item_id.'),
             ('source', 'personal, or popular for an entry that fills the list up.'),
             ('source_rows', 'The number of source rows that R was built from.'),
             ('status', 'published, rejected or withheld; a run may also be unchanged, done or failed.'),
@@ -89,7 +76,6 @@ BEGIN
             ('was_rolled_back', 'Whether a rollback took it from readers.')
         ) AS meanings (name, meaning) ON attname = name
         WHERE attrelid = ANY ('{
-            recommendations, similar_items, popular_items, model_versions, checks, run_history, live_metrics,
             recommended_item, ease_schema_version, installation, version_records, live_version, check_records,
             run_records, tuning_records, live_metric_records, erased_users, user_lists, item_lists, popular_lists
         }'::regclass[])

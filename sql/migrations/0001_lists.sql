@@ -31,19 +31,6 @@ ALTER TABLE user_lists ALTER item_ids SET STATISTICS 0, ALTER scores SET STATIST
     ALTER because_item_ids SET STATISTICS 0, ALTER blocked_popular_ranks SET STATISTICS 0;
 ALTER TABLE item_lists ALTER item_ids SET STATISTICS 0, ALTER scores SET STATISTICS 0;
 
-CREATE VIEW recommendations AS
-SELECT user_id, generate_subscripts(item_ids, 1) AS rank, unnest(item_ids) AS item_id, unnest(scores) AS score,
-       unnest(because_item_ids) AS because_item_id, version
-FROM user_lists
-WHERE version = (SELECT version FROM live_version);
-
-CREATE VIEW similar_items AS
-SELECT item_id, generate_series(1, shown) AS rank, unnest(item_ids[:shown]) AS similar_item_id,
-       unnest(scores[:shown]) AS score, version
-FROM item_lists
-WHERE version = (SELECT version FROM live_version);
-
-CREATE VIEW popular_items AS
-SELECT generate_subscripts(item_ids, 1) AS rank, unnest(item_ids) AS item_id, unnest(scores) AS score, version
-FROM popular_lists
-WHERE version = (SELECT version FROM live_version);
+CREATE TYPE recommended_item AS (
+    rank integer, item_id {{item_id}}, score real, source text, because_item_id {{item_id}}, version integer
+);

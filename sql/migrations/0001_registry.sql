@@ -81,18 +81,3 @@ CREATE TABLE erased_users (
     id_digest text PRIMARY KEY,
     created_at timestamptz NOT NULL DEFAULT now()
 );
-
-CREATE VIEW model_versions AS
-SELECT r.version, r.status, r.version IS NOT DISTINCT FROM l.version AS is_live, r.created_at, r.settings, r.metrics,
-       CASE WHEN r.is_kept THEN r.artifact END AS artifact, r.is_kept, r.trained_as, r.was_promoted,
-       r.was_rolled_back, r.users, r.items, r.interactions, r.source_rows, r.choices, r.training, r.intervals
-FROM version_records AS r CROSS JOIN live_version AS l;
-
-CREATE VIEW checks AS
-SELECT version, name, outcome, value, limit_value, detail FROM check_records;
-
-CREATE VIEW run_history AS
-SELECT run, command, status, version, finished_at, rows_read, seconds, detail FROM run_records;
-
-CREATE VIEW live_metrics AS
-SELECT version, measured_at, users, metrics FROM live_metric_records;

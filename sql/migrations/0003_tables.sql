@@ -65,21 +65,7 @@ ALTER TABLE user_histories ALTER items SET STATISTICS 0, ALTER weights SET STATI
 
 ALTER TABLE installation ADD pinned integer[] NOT NULL DEFAULT '{}';
 
-CREATE VIEW bought_together AS
-SELECT item_id, generate_subscripts(item_ids, 1) AS rank, unnest(item_ids) AS other_item_id, unnest(scores) AS score,
-       unnest(baskets) AS baskets, version
-FROM item_pairs
-WHERE version = (SELECT version FROM live_version);
-
 COMMENT ON COLUMN installation.pinned IS 'The versions that do not expire.';
-
-COMMENT ON VIEW bought_together IS 'For each item, the others that share its baskets most often, in the live version.';
-COMMENT ON COLUMN bought_together.item_id IS 'The item that is being looked at.';
-COMMENT ON COLUMN bought_together.rank IS '1 is the best.';
-COMMENT ON COLUMN bought_together.other_item_id IS 'An item that goes with it.';
-COMMENT ON COLUMN bought_together.score IS 'The share of the item''s baskets that held the other, times its boost. Recent baskets count more.';
-COMMENT ON COLUMN bought_together.baskets IS 'How many baskets held both.';
-COMMENT ON COLUMN bought_together.version IS 'The live version.';
 
 COMMENT ON TABLE version_scoring IS 'Internal: one row for each version that can be scored during a request.';
 COMMENT ON COLUMN version_scoring.eligible IS 'The items up to this number may be recommended.';

@@ -20,15 +20,22 @@ UPDATE installation SET freshness = (
     FROM check_records WHERE name = 'fresh_source' ORDER BY version DESC LIMIT 1
 );
 
--- The join lets an index find the live version.
-CREATE OR REPLACE VIEW model_versions AS
-SELECT r.version, r.status, l.version IS NOT NULL AS is_live, r.created_at, r.settings, r.metrics,
-       CASE WHEN r.is_kept THEN r.artifact END AS artifact, r.is_kept, r.trained_as, r.was_promoted,
-       r.was_rolled_back, r.users, r.items, r.interactions, r.source_rows, r.choices, r.training, r.intervals
-FROM version_records AS r LEFT JOIN live_version AS l ON l.version = r.version;
-
 -- Unlogged, so that it reaches no replica and no subscriber. It has no index, so emptying it needs no room.
 CREATE UNLOGGED TABLE spare_room (filler integer NOT NULL) WITH (fillfactor = 10);
 ALTER TABLE spare_room REPLICA IDENTITY FULL;
 COMMENT ON TABLE spare_room IS 'Internal: 2 MiB that are given up when the disk is full, since even making room takes some.';
 COMMENT ON COLUMN spare_room.filler IS 'Zeros.';
+
+-- Reports take these as values. Earlier releases wrote them only as parts of sentences.
+ALTER TABLE check_records ADD finding text NOT NULL DEFAULT '';
+ALTER TABLE tuning_records ADD comparison jsonb;
+COMMENT ON COLUMN check_records.finding IS 'What was found, without the advice.';
+COMMENT ON COLUMN tuning_records.comparison IS 'How the choices did beside trending items.';
+
+UPDATE check_records SET finding = (regexp_split_to_array(detail, '\.( |$)'))[1] WHERE outcome = 'failed';
+UPDATE tuning_records SET comparison = (
+    SELECT jsonb_build_object('ndcg', f[1]::float8, 'trending', f[2]::float8, 'difference', f[3]::float8, 'margin', f[4]::float8)
+    FROM regexp_matches(detail, 'NDCG@10 (\S+) against (\S+), a difference of (\S+) \S+ ([\d.]+)\)') AS f
+);
+
+DROP FUNCTION IF EXISTS listed_scores(integer, {{user_id}}, {{item_id}}[], {{item_id}}[], {{item_id}}[]);

@@ -32,10 +32,12 @@ SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = :name);
 -- For publish.reader_role.
 SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = :name);
 
--- name: function_with_our_name
--- Someone else's function that ours would overload.
-SELECT proname FROM pg_proc JOIN pg_namespace ON pg_namespace.oid = pronamespace
-WHERE nspname = :name AND proname = ANY (:functions);
+-- name: taken_names
+-- Those of some names that a relation or a function in the schema has.
+SELECT relname FROM pg_class WHERE relnamespace = CAST(quote_ident(current_schema()) AS regnamespace) AND relname = ANY (:names)
+UNION
+SELECT proname FROM pg_proc WHERE pronamespace = CAST(quote_ident(current_schema()) AS regnamespace) AND proname = ANY (:names)
+ORDER BY 1;
 
 -- name: grants
 -- Each object of a schema, with each privilege on it that a role other than its owner has. A grant is a default if

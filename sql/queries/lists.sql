@@ -30,10 +30,6 @@ SELECT DISTINCT CAST(user_id AS text) FROM deleted;
 -- The argument is a whole row, as JSON.
 INSERT INTO version_scoring SELECT * FROM jsonb_populate_record(CAST(NULL AS version_scoring), CAST(:row AS jsonb));
 
--- name: scored_versions
--- The others were published by the first release, and have only their lists.
-SELECT version FROM version_scoring;
-
 -- name: recommend
 -- What an application would get.
 SELECT rank, CAST(item_id AS text), score, source, CAST(because_item_id AS text), version
@@ -52,15 +48,10 @@ LEFT JOIN item_lists AS l ON l.version = p.version AND l.item_id = popular.item_
 WHERE p.version = :version
 ORDER BY popular.rank;
 
--- name: shelf_now
+-- name: example_list
 -- What somebody would get who has had only these.
 SELECT CAST(item_id AS text), CAST(because_item_id AS text)
 FROM recommend_now(NULL, :items, k => CAST(:k AS integer), version => CAST(:version AS integer)) ORDER BY rank;
-
--- name: shelf_for_items
--- The same, in a schema of the first release.
-SELECT CAST(item_id AS text), CAST(because_item_id AS text)
-FROM recommend_for_items(:items, CAST(:k AS integer), version => CAST(:version AS integer)) ORDER BY rank;
 
 -- name: top_ten_shares
 -- For each item, the share of a sample of users who have it in their top ten. Versions get nearly the same sample.

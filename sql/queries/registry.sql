@@ -82,7 +82,7 @@ UPDATE version_records SET profile = NULL WHERE profile IS NOT NULL AND NOT is_k
 
 -- name: checks_of
 -- One version's checks.
-SELECT name, outcome, value, limit_value AS limit, detail FROM check_records WHERE version = :version ORDER BY position;
+SELECT name, outcome, value, limit_value AS limit, detail, finding FROM check_records WHERE version = :version ORDER BY position;
 
 -- name: record_version
 -- The argument is a whole row, as JSON.
@@ -94,7 +94,7 @@ SELECT artifact FROM version_records WHERE version = :version;
 
 -- name: record_check
 -- One of a version's checks.
-INSERT INTO check_records VALUES (:version, :position, :name, :outcome, :value, :limit, :detail);
+INSERT INTO check_records VALUES (:version, :position, :name, :outcome, :value, :limit, :detail, :finding);
 
 -- name: switch_live
 -- The atomic switch. It changes nothing if the live version is not the one that the run started from.
@@ -167,8 +167,8 @@ ORDER BY created_at DESC LIMIT 1;
 
 -- name: record_tuning
 -- Only ever for data that the gate accepted.
-INSERT INTO tuning_records (settings_digest, data_clock, choices, detail)
-VALUES (:settings, :clock, CAST(:choices AS jsonb), :detail);
+INSERT INTO tuning_records (settings_digest, data_clock, choices, detail, comparison)
+VALUES (:settings, :clock, CAST(:choices AS jsonb), :detail, CAST(:comparison AS jsonb));
 
 -- name: record_live_metrics
 -- One point of the series.
@@ -218,5 +218,5 @@ SELECT ARRAY(SELECT id_digest FROM {schema}.erased_users) WHERE EXISTS (
 );
 
 -- name: tuning_of
--- What tuning said when it last made these choices.
-SELECT detail FROM tuning_records WHERE choices <@ CAST(:choices AS jsonb) ORDER BY created_at DESC LIMIT 1;
+-- How these choices did beside trending items, when tuning last made them.
+SELECT comparison FROM tuning_records WHERE choices <@ CAST(:choices AS jsonb) ORDER BY created_at DESC LIMIT 1;

@@ -1,4 +1,4 @@
--- name: pin_settings
+-- name: set_up_session
 -- For this transaction, fix the settings that change how values are written as text or compared, or would cut it short.
 SELECT set_config('TimeZone', 'UTC', true), set_config('DateStyle', 'ISO, YMD', true),
        set_config('IntervalStyle', 'postgres', true), set_config('extra_float_digits', '3', true),

@@ -12,11 +12,52 @@ UPDATE installation SET pending_upgrades = CAST(:steps AS text[]);
 
 -- name: released_versions
 -- Every version, with what is needed to tell whether a hidden text of SQL is today's.
-SELECT version, is_kept, settings, digests, profile #>> '{data,settings}' AS data_digest FROM version_records;
+SELECT version, is_kept, settings, digests, choices, profile #>> '{data,settings}' AS data_digest FROM version_records;
 
 -- name: rewrite_version
 -- In today's format.
-UPDATE version_records SET settings = CAST(:settings AS jsonb), digests = CAST(:digests AS jsonb) WHERE version = :version;
+UPDATE version_records SET settings = CAST(:settings AS jsonb), digests = CAST(:digests AS jsonb), choices = CAST(:choices AS jsonb)
+WHERE version = :version;
+
+-- name: released_profiles
+-- Only the versions that are kept or remembered have one.
+SELECT version, profile FROM version_records WHERE profile IS NOT NULL;
+
+-- name: released_tunings
+-- All of them.
+SELECT settings_digest, created_at, choices FROM tuning_records;
+
+-- name: rewrite_tuning
+-- In today's format.
+UPDATE tuning_records SET choices = CAST(:choices AS jsonb) WHERE (settings_digest, created_at) = (:settings_digest, :created_at);
+
+-- name: rewrite_rules_digest
+-- For every version that was made with these rules.
+UPDATE version_records SET digests = jsonb_set(digests, '{rules}', to_jsonb(CAST(:new AS text))) WHERE digests ->> 'rules' = :old;
+
+-- name: versions_with_weights
+-- The others were published by the first release, and have nothing but their lists, or stand-ins made from those.
+SELECT version FROM version_scoring WHERE first_visit_weight > 0;
+
+-- name: delete_scoring
+-- A stand-in's row gives way.
+DELETE FROM version_scoring WHERE version = :version;
+
+-- name: stand_in_for_request_tables
+-- From a version's lists alone. Requests then choose among a user's own list and the popular items that they may get.
+WITH popular AS (
+    SELECT item_id, score, place FROM popular_lists, unnest(item_ids, scores) WITH ORDINALITY AS entry (item_id, score, place)
+    WHERE version = :version
+), items AS (
+    INSERT INTO item_factors
+    SELECT :version, row_number() OVER (ORDER BY place, item_id), item_id, 0, coalesce(score, 0), 1, '{}'
+    FROM popular FULL JOIN (SELECT DISTINCT unnest(item_ids) AS item_id FROM user_lists WHERE version = :version) AS listed USING (item_id)
+    RETURNING number
+), histories AS (
+    INSERT INTO user_histories
+    SELECT version, user_id, 1, 0, 0, 0, '{}', '{}', '{}', blocked_popular_ranks FROM user_lists WHERE version = :version
+)
+INSERT INTO version_scoring SELECT :version, count(*), true, NULL, NULL, 0 FROM items;
 
 -- name: drop_unproven_weights
 -- Keeps a positive weight only if similar_items or bought_together shows its pair.

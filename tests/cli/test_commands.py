@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from ease_pipeline.core.errors import UsageError
-from ease_pipeline.runs.alerts import alerting
-from ease_pipeline.runs.job import open_job
+from ease_pipeline.jobs.alerts import alerting
+from ease_pipeline.jobs.job import open_job
 from tests.support.project import ADJUSTED, EASE
 
 
@@ -63,7 +63,10 @@ def test_the_webhook_hears_of_rejections_and_failures_only(shop, webhook, caplog
     shop.run()
     shop.sql("DROP TABLE orders")
     complaints = shop.ease("run", status=2).stderr
-    assert [(each["status"], each["version"]) for each in webhook.received] == [("rejected", 2), ("failed", None)]
+    assert [(message["status"], message["version"]) for message in webhook.received] == [
+        ("rejected", 2),
+        ("failed", None),
+    ]
     assert ("status 500" in complaints, "secret-token" in complaints + caplog.text) == (True, False)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import ease_pipeline
-from ease_pipeline.compute.machine import cgroup_free_bytes
+from ease_pipeline.compute.machine import cgroup_cores, cgroup_free_bytes
 from tests.support.project import EASE, matrix
 
 LAYOUTS = {
@@ -103,3 +103,18 @@ def test_a_low_ulimit_is_named_and_the_advised_one_is_enough(shop, flag):
     refusal = run(advised // 2, 1).stderr
     assert (f"`ulimit {flag}`" in refusal, "memory_limit" in refusal) == (True, False)
     assert "Published version 1" in run(advised, 0).stdout
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "expected"),
+    [
+        ("0::/pod/app", {"pod/cpu.max": "150000 100000", "pod/app/cpu.max": "max 100000"}, 1.5),
+        ("3:cpu,cpuacct:/", {"cpu,cpuacct/cpu.cfs_quota_us": "50000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}, 0.5),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, float("inf")),
+    ],
+)
+def test_a_quota_of_cores_is_read_in_both_layouts(tmp_path, membership, files, expected):
+    for name, text in (files | {"membership": membership}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert cgroup_cores(tmp_path, tmp_path / "membership") == expected

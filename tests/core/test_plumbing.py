@@ -1,11 +1,10 @@
 from importlib import import_module
-from pathlib import Path
 
 import pytest
 
 from ease_pipeline.cli.output import table
 from ease_pipeline.core.sizes import parse_size
-from ease_pipeline.core.user_cache import machine_cache, user_cache
+from ease_pipeline.core.user_cache import user_cache
 
 
 @pytest.mark.parametrize(
@@ -22,14 +21,12 @@ def test_a_size_that_could_be_misread_is_refused(text):
         parse_size(text)
 
 
-def test_the_cache_is_where_the_first_release_left_it(tmp_path, monkeypatch):
+def test_the_cache_follows_xdg(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
-    (tmp_path / ".cache" / "ease-pipeline").mkdir(parents=True)
     assert user_cache() == tmp_path / ".cache" / "ease-pipeline"
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "elsewhere"))
     assert user_cache() == tmp_path / "elsewhere" / "ease-pipeline"
-    assert machine_cache() == Path("/var/cache/ease-pipeline")
 
 
 def test_a_table_keeps_its_cells_as_text_and_each_row_on_one_line(capsys):

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from ease_pipeline.admin.lookups import explain
 from ease_pipeline.data.catalog import Catalog, word_neighbors, word_vectors, words_in
 from ease_pipeline.data.ids import Ids
+from ease_pipeline.jobs.lookups import explain
 from tests.support.project import ADJUSTED, SHOP, matrix
 from tests.support.real_data import catalog_of
 from tests.support.shops import grocery
@@ -32,7 +32,7 @@ def test_a_new_item_finds_its_kind_in_any_language_and_crowds_nothing_out(grocer
     for aisle, item in enumerate(NEW):
         similar = grocer.column("SELECT similar_item_id FROM ease.similar_items WHERE item_id = %s AND rank <= 5", item)
         basket = grocer.column("SELECT item_id FROM ease.recommend_for_items(%s, 5)", [item])
-        assert ({each // 20 for each in similar}, set(basket)) == ({aisle}, set(similar))
+        assert ({other // 20 for other in similar}, set(basket)) == ({aisle}, set(similar))
         best_placed = lists[lists.item_id == item].nsmallest(10, "rank")
         assert (best_placed.user_id % 6 == aisle).sum() >= 8
     top = lists[lists["rank"] <= 10]

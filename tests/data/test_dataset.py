@@ -78,7 +78,7 @@ def test_baskets_habits_and_followers_equal_their_plain_definitions(rows, aggreg
         if amount > 0 and (user, item) in pairs:
             grouped[user, number, 0 if number else moment].append((moment, item))
     expected = sorted(
-        (user, min(each)[0], number, {item for _, item in each}) for (user, number, _), each in grouped.items()
+        (user, min(rows)[0], number, {item for _, item in rows}) for (user, number, _), rows in grouped.items()
     )
 
     baskets = data.baskets
@@ -91,7 +91,7 @@ def test_baskets_habits_and_followers_equal_their_plain_definitions(rows, aggreg
     visits = {user: [content for who, *_, content in expected if who == user] for user in users}
     had = [[item in content for content in visits[user]] for user, item in pairs]
     assert data.habits.count.tolist() == list(map(sum, had))
-    assert data.habits.since.tolist() == [each[::-1].index(True) for each in had]
+    assert data.habits.since.tolist() == [flags[::-1].index(True) for flags in had]
     assert data.habits.visits.tolist() == list(map(len, visits.values()))
 
     counts = np.zeros((len(items), len(items)))
@@ -110,7 +110,7 @@ def test_a_pair_is_declined_if_its_last_word_is_against_it(rows):
     words = defaultdict(list)
     for user, item, moment, amount in rows:
         words[user, item] += [] if math.isnan(amount) else [(-math.inf if math.isnan(moment) else moment, amount <= 0)]
-    expected = {pair for pair, each in words.items() if each and max(each)[1] and pair[1] in data.items.texts()}
+    expected = {pair for pair, said in words.items() if said and max(said)[1] and pair[1] in data.items.texts()}
     assert (set() if data.declined is None else entries(data, data.declined).keys()) == expected
 
 

@@ -6,8 +6,9 @@ import pytest
 
 from ease_pipeline.core.errors import DataError, UsageError
 from ease_pipeline.data.source.schema import enclosed
-from ease_pipeline.runs.job import open_job
-from ease_pipeline.stages import extracting
+from ease_pipeline.jobs.build import build as build_dataset
+from ease_pipeline.jobs.extract import extract
+from ease_pipeline.jobs.job import open_job
 from tests.support.data import entries
 from tests.support.project import PLAIN
 
@@ -63,7 +64,7 @@ def test_ids_come_back_as_they_went_in(project, kind):
 def build(database, **source):
     database.configure(source=source)
     with open_job("run", database.settings) as (job, _):
-        return extracting.build(job, extracting.extract(job))[::-1]
+        return build_dataset(job, extract(job))[::-1]
 
 
 def test_two_spellings_of_a_number_are_one_id(database):

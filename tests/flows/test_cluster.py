@@ -24,10 +24,10 @@ TWO_PROCESSES = {
 }
 
 
-class Witness(distributed.SchedulerPlugin):
+class Observer(distributed.SchedulerPlugin):
     """Notes who finishes blocks, and kills one worker when it has finished its second of a kind."""
 
-    name = "witness"
+    name = "observer"
 
     def __init__(self, process_ids, fatal):
         self.process_ids, self.fatal, self.finished, self.killed = process_ids, fatal, [], False
@@ -46,13 +46,13 @@ def test_a_cluster_gives_one_machines_lists_though_a_worker_dies(shop, fatal):
     shop.run()
     alone = shop.lists(), shop.sql("SELECT item_id, rank, similar_item_id, score FROM ease.similar_items ORDER BY 1, 2")
     with distributed.LocalCluster(**TWO_PROCESSES) as cluster, distributed.Client(cluster) as client:
-        witness = Witness(client.run(os.getpid), fatal)
-        cluster.scheduler.add_plugin(witness)
+        observer = Observer(client.run(os.getpid), fatal)
+        cluster.scheduler.add_plugin(observer)
         shop.configure(model={"dask_scheduler": cluster.scheduler_address})
         assert shop.run(force=True)["version"] == 2
-    assert witness.killed
-    assert {kind for kind, _ in witness.finished} == {"solve_block", "make"}
-    assert len({worker for _, worker in witness.finished}) >= 2
+    assert observer.killed
+    assert {kind for kind, _ in observer.finished} == {"solve_block", "make"}
+    assert len({worker for _, worker in observer.finished}) >= 2
     assert shop.lists().equals(alone[0])
     assert shop.sql("SELECT item_id, rank, similar_item_id, score FROM ease.similar_items ORDER BY 1, 2") == alone[1]
 

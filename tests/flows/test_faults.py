@@ -37,14 +37,14 @@ main()
 MOMENTS = {
     "extract": "data.store.sync:read_fingerprints",
     "half-written store": "data.store.segments:InteractionStore:replace_partitions",
-    "build": "stages.extracting:build_dataset",
-    "tune": "stages.tuning:tune",
-    "train": "stages.training:_bases",
-    "validate": "stages.judging.model:check_weights",
-    "score": "stages.scoring:upload",
+    "build": "jobs.build:build_dataset",
+    "tune": "jobs.tune:tune",
+    "train": "jobs.train:_bases",
+    "validate": "gate.judge_model:check_weights",
+    "score": "jobs.score:upload",
     "store": "registry.components:ComponentFolder:_write_files",
-    "publish": "stages.publishing:switch",
-    "tidy": "stages.tidying:expire",
+    "publish": "jobs.publish:switch",
+    "tidy": "jobs.tidy:expire",
 }
 
 
@@ -110,7 +110,6 @@ def test_ctrl_c_and_sigterm(night, number, moment):
     assert_recovers(night)
 
 
-@pytest.mark.long
 def test_our_own_prefect_server_dies_with_a_killed_run(night):
     process = paused_run(night, "train", **{API_VARIABLE: None})
     children = psutil.Process(process.pid).children()
@@ -160,7 +159,6 @@ def own_server(prefect, tmp_path, orders, monkeypatch):
     server.stop("immediate")
 
 
-@pytest.mark.long
 def test_postgres_restarts(own_server):
     shop, server = own_server
     shop.run()
@@ -199,7 +197,9 @@ def test_writes_that_fail_half_way(night, moment):
 def test_prefect_down_before_and_during_a_run(night):
     process = paused_run(night, "publish", PREFECT_CLIENT_MAX_RETRIES="0", **{API_VARIABLE: None})
     [server] = psutil.Process(process.pid).children()
-    port = next(each.laddr.port for each in server.net_connections() if each.status == psutil.CONN_LISTEN)
+    port = next(
+        connection.laddr.port for connection in server.net_connections() if connection.status == psutil.CONN_LISTEN
+    )
     os.kill(server.pid, signal.SIGKILL)
     assert "The Prefect server at" in resume(night, process, 0)
     assert night.live == 2

@@ -5,7 +5,7 @@ import sys
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-from ease_pipeline.runs.job import open_job
+from ease_pipeline.jobs.job import open_job
 from tests.support.project import EASE
 from tests.support.traces import traces
 

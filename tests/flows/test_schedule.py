@@ -1,13 +1,12 @@
-from contextlib import nullcontext
 from datetime import UTC, datetime
 from functools import partial
 
 import pytest
 
-from ease_pipeline.admin.status import is_stale
 from ease_pipeline.core.errors import BusyError, UsageError
 from ease_pipeline.core.settings import ScheduleSettings
-from ease_pipeline.runs.job import open_job
+from ease_pipeline.jobs.job import open_job
+from ease_pipeline.jobs.status import is_stale
 
 SATURDAY = datetime(2025, 1, 11, 12, tzinfo=UTC)
 
@@ -20,21 +19,16 @@ def schedules(prefect):
 
 
 @pytest.mark.parametrize(
-    ("cron", "day", "prefect_runs_it"),
-    [
-        ("0 3 */2 * 1-5", 13, True),
-        ("0 3 */3 * 2", 13, True),
-        ("0 3 * * L5", 31, True),
-        ("@daily", 12, True),
-        ("0 3 * * 5L", 31, False),
-        ("0 3 LW * *", 31, False),
-    ],
+    ("cron", "day"), [("0 3 */2 * 1-5", 13), ("0 3 */3 * 2", 13), ("0 3 * * L5", 31), ("@daily", 12)]
 )
-def test_the_next_tick_is_prefects(schedules, cron, day, prefect_runs_it):
-    schedule = ScheduleSettings(cron=cron)
-    assert schedules.next_tick(schedule, SATURDAY).date() == SATURDAY.date().replace(day=day)
-    with nullcontext() if prefect_runs_it else pytest.raises(UsageError, match="L5, not 5L"):
-        schedules.require_runnable(schedule)
+def test_the_next_tick_is_prefects(schedules, cron, day):
+    assert schedules.next_tick(ScheduleSettings(cron=cron), SATURDAY).date() == SATURDAY.date().replace(day=day)
+
+
+@pytest.mark.parametrize("cron", ["0 3 * * 5L", "0 3 LW * *"])
+def test_another_dialect_is_refused_with_prefects_spelling(schedules, cron):
+    with pytest.raises(UsageError, match="last Friday of a month is L5"):
+        schedules.next_tick(ScheduleSettings(cron=cron))
 
 
 def test_lists_are_stale_three_hours_after_a_missed_tick(schedules):

@@ -129,8 +129,12 @@ def test_many_writers_at_once_meet_no_error(served):
 def test_it_listens_on_loopback_alone(served):
     _, _, process = served
     children = {child.pid for child in process.children()}  # an earlier run's process may be ending
-    listening = [each for each in psutil.net_connections() if each.pid in children and each.status == "LISTEN"]
-    assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
+    listening = [
+        connection
+        for connection in psutil.net_connections()
+        if connection.pid in children and connection.status == "LISTEN"
+    ]
+    assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
 
 
 @pytest.mark.long
@@ -182,7 +186,6 @@ def test_no_other_web_page_can_use_the_server(served):
     assert (tunnel.status_code, tunnel.headers["x-frame-options"]) == (200, "SAMEORIGIN")
 
 
-@pytest.mark.long
 def test_a_crashed_run_does_not_block_the_next(served):
     shop, api, process = served
     with shop.connect(autocommit=False) as blocker:
@@ -211,7 +214,6 @@ def test_only_one_of_the_queued_nights_runs(served):
     ]
 
 
-@pytest.mark.long
 def test_the_schedule_fires(served):
     shop, _, _ = served
     shop.sql("INSERT INTO orders VALUES (4242, 1, now())")

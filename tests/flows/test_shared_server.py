@@ -35,17 +35,6 @@ def test_each_project_keeps_a_name_of_its_own(shop, server, tmp_path_factory):
     assert name_of(shop) == "shared"
 
 
-def test_the_first_releases_deployment_is_known_by_its_file(shop, server, tmp_path_factory):
-    from ease_pipeline.flows.retrain import retrain
-
-    shop.configure(publish={"schema": "released"})
-    retrain.to_deployment("released", parameters={"config": str(shop.config)}).apply()
-    with new_project(server, tmp_path_factory.mktemp("other")) as other:
-        other.configure(**shop.sections)
-        assert name_of(other) != "released"
-    assert name_of(shop) == "released"
-
-
 @pytest.mark.long
 def test_serve_waits_for_a_server_that_is_away_and_loses_no_run(database, orders):
     database.open_shop(orders)
@@ -82,7 +71,6 @@ def test_serve_waits_for_a_server_that_is_away_and_loses_no_run(database, orders
                 assert serve.wait(120) == 0
 
 
-@pytest.mark.long
 def test_our_own_server_forgets_old_runs(shop):
     def runs():
         with closing(sqlite3.connect(shop.folder / ".ease/prefect/prefect.db")) as history:

@@ -29,7 +29,7 @@ def written(rows, dialect, separator, ending):
 
 def cell(dice, dialect, separator):
     """None that the dialect cannot tell from another cell."""
-    pieces = [each for each in PIECES if dialect != "bare" or each not in (separator, "\n")]
+    pieces = [piece for piece in PIECES if dialect != "bare" or piece not in (separator, "\n")]
     text = "".join(dice.choices(pieces, k=dice.randrange(5)))
     if dialect in ("minimal", "bare"):
         text = text.strip()

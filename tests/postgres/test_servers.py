@@ -12,9 +12,9 @@ from urllib.parse import quote
 import psycopg
 import pytest
 
+from ease_pipeline.jobs.job import open_job
 from ease_pipeline.postgres import address
 from ease_pipeline.postgres.embedded.programs import server_account
-from ease_pipeline.runs.job import open_job
 from tests.support.project import SHOP, SHOP_COLUMNS, Project, matrix, wait_for
 from tests.support.reference import assert_published, shop_table
 from tests.support.servers import cloned, free_port, is_listening, program, stopping
@@ -88,7 +88,6 @@ def test_a_partitioned_table_with_mixed_case_names(project, orders):
     two_nights(project)
 
 
-@pytest.mark.long
 def test_a_read_cancelled_on_a_replica_is_retried(start, orders, monkeypatch, caplog):
     shop, servers = start()
     shop.open_shop(orders)

@@ -43,7 +43,7 @@ def store(shop):
 def refreshed(shop, **sections):
     shop.configure(**sections)
     result = shop.run()
-    assert (result["status"], result["seconds"]["train"]) == ("published", 0), result["detail"]
+    assert (result["status"], "train" in result["seconds"]) == ("published", False), result["detail"]
 
 
 def most_of_a_family(items):

@@ -1,10 +1,13 @@
 """Living in someone else's database."""
 
+import runpy
+
 import psycopg
 import pytest
 
 from ease_pipeline.core.errors import SchemaError
-from ease_pipeline.postgres.migrations import FUNCTIONS
+from ease_pipeline.postgres.migrations import MIGRATIONS
+from ease_pipeline.postgres.objects import FUNCTIONS, VIEWS
 from tests.support.migrations import add_migration
 
 
@@ -49,7 +52,7 @@ def test_an_ordinary_role_is_enough_and_the_source_needs_only_select(shop, role,
     assert shop.run()["status"] == "published"
 
 
-def test_everything_has_a_comment_and_functions_pin_their_path(shop):
+def test_everything_has_a_comment_and_functions_fix_their_path(shop):
     shop.run()
     relations = "FROM pg_class AS c WHERE relnamespace = 'ease'::regnamespace AND relkind IN ('r', 'v', 'c')"
     assert not shop.sql(f"SELECT relname {relations} AND relkind <> 'c' AND obj_description(oid) IS NULL")
@@ -58,10 +61,11 @@ def test_everything_has_a_comment_and_functions_pin_their_path(shop):
         f"AND col_description(attrelid, attnum) IS NULL AND attrelid IN (SELECT oid {relations})"
     )
     functions = shop.sql(
-        "SELECT obj_description(oid), proconfig, prosqlbody IS NOT NULL FROM pg_proc "
+        "SELECT obj_description(oid), proconfig, prosqlbody IS NOT NULL OR proname = 'weighted_terms' FROM pg_proc "
         "WHERE pronamespace = 'ease'::regnamespace"
     )
     assert len(functions) == len(FUNCTIONS)
+    # weighted_terms has no settings, so that it is inlined into its one caller, and it goes by that one's path.
     assert all(
         comment and (is_parsed or 'search_path="ease", pg_temp' in settings)
         for comment, settings, is_parsed in functions
@@ -102,6 +106,13 @@ def test_someone_elses_objects_are_left_alone(shop, theirs):
         shop.run()
     assert shop.value(f"SELECT * FROM {theirs.split()[1]}") == 42
     assert shop.value("SELECT to_regclass('ease.user_lists')") is None
+
+
+def test_every_view_and_function_is_claimed_by_one_revision():
+    revisions = [runpy.run_path(str(path)) for path in (MIGRATIONS / "versions").glob("*.py")]
+    assert sorted(name for revision in revisions for name in revision["NEW_VIEWS_AND_FUNCTIONS"]) == sorted(
+        VIEWS + FUNCTIONS
+    )
 
 
 def test_an_id_that_changes_type_drops_nothing(shop):

@@ -36,7 +36,7 @@ def test_new_rules_rebuild_the_lists_without_training_or_undoing_a_rollback(shop
     shop.rollback()
     shop.sql("DELETE FROM stock WHERE id < 10")
     result = shop.run()
-    assert (result["status"], result["version"], result["seconds"]["train"]) == ("published", 3, 0)
+    assert (result["status"], result["version"], "train" in result["seconds"]) == ("published", 3, False)
     assert_published(shop.lists(), table, 50, allowed=(table.to_numpy() == 0) & (table.columns >= 10))
     shop.sql("UPDATE stock SET id = id WHERE id < 50")
     assert shop.run()["status"] == shop.flow("refresh")["status"] == "unchanged"

@@ -17,8 +17,8 @@ SIZE = "SELECT pg_total_relation_size('ease.user_lists') + pg_total_relation_siz
 def read(connection):
     """The one version that all of these came from."""
     results = connection.execute(READ).fetchone()
-    assert [len(each or ()) for each in results] == [20, 3, 3, 3]
-    [version] = {version for each in results for version in each}
+    assert [len(result or ()) for result in results] == [20, 3, 3, 3]
+    [version] = {version for result in results for version in result}
     return version
 
 
@@ -66,7 +66,7 @@ def test_a_pinned_version_outlives_retention_until_it_is_unpinned_or_purged(shop
         shop.run(force=True)
         assert shop.json("pin", version)["is_pinned"]
     shop.run(force=True)
-    assert (kept(), [each["is_pinned"] for each in shop.json("versions")]) == ([1, 2, 3], [True, True, False])
+    assert (kept(), [record["is_pinned"] for record in shop.json("versions")]) == ([1, 2, 3], [True, True, False])
     assert shop.sql("SELECT FROM ease.recommend_now(1, '{9}', version => 1)")
     shop.json("unpin", 1)
     shop.run()

@@ -4,8 +4,8 @@ import psycopg
 import pytest
 
 from ease_pipeline.core.errors import StorageError
+from ease_pipeline.jobs import night
 from ease_pipeline.publishing import blocks, upload
-from ease_pipeline.stages import night
 from tests.support.project import PLAIN
 from tests.support.reference import assert_published, shop_table
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from moto.server import ThreadedMotoServer
 
-from ease_pipeline.admin.lookups import explain
 from ease_pipeline.core.errors import DamagedFileError, StorageError
 from ease_pipeline.core.files import Folder
+from ease_pipeline.jobs.lookups import explain
 from ease_pipeline.registry.artifacts import Artifact
 from tests.support.project import ADJUSTED, EASE, LAYOUTS, matrix, outcomes
 from tests.support.reference import assert_published, ease_weights, shop_table
@@ -37,7 +37,7 @@ def test_an_artifact_is_plain_files_that_other_tools_can_read(shop, monkeypatch)
     folder = Path(shop.value("SELECT artifact FROM ease.model_versions"))
     manifest = json.loads((folder / "manifest.json").read_text())
     assert {path.suffix for path in folder.iterdir()} == {".json", ".npy", ".parquet"}
-    assert (manifest["format"], manifest["settings"]["model"]["regularization"]) == (2, 50)
+    assert (manifest["format"], manifest["settings"]["model"]["regularization"]) == (3, 50)
     parts = manifest["components"]["model"]["arrays"]["by_column"]["parts"]
     weights = np.vstack([np.load(folder / part["file"], allow_pickle=False) for part in parts]).T
     assert len(parts) == 2
@@ -95,7 +95,6 @@ def test_an_overwrite_that_fails_leaves_the_good_object(s3):
     assert s3.cat("overwritten/folder/manifest.json") == b"good"
 
 
-@pytest.mark.long
 def test_with_an_object_store_a_new_container_runs_incrementally(shop, s3):
     shop.configure(store={"cache": "s3://bucket/cache", "artifacts": "s3://bucket/models", "keep": 1})
     assert "s3://bucket/cache" in shop.ease("run", status=1).stderr

@@ -42,7 +42,6 @@ def test_a_staging_copy_leaves_the_originals_files_alone(shop, server):
     assert (result["rows_read"], result["training"]["method"]) == (4, "update")
 
 
-@pytest.mark.long
 def test_so_does_a_physical_clone_while_a_failover_carries_on(start, orders, monkeypatch, caplog):
     shop, servers = start()
     shop.open_shop(orders)

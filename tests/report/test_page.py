@@ -37,7 +37,7 @@ def test_the_page_fits_and_reads_from_the_top(rejected, width, media):
         screenshot(page, f"report-{width}")
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert len(page.locator("header > *").all_inner_texts()) == 3
-        assert page.locator(".shelf li").count() == 24
+        assert page.locator(".example li").count() == 24
         assert "than trending items" in page.inner_text("body")
         assert page.locator(".checks span").first.inner_text() == "failed"
         assert pd.Timestamp.now("UTC").strftime("%b") in page.locator("svg").last.text_content()

@@ -1,5 +1,6 @@
 """The learned mix, against its definition, and from tuning to the published tables."""
 
+import json
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -8,17 +9,18 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from ease_pipeline.admin.lookups import explain
 from ease_pipeline.compute.matrices import entry_rows, row_sizes, with_values
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.evaluation.splits import make_fold, split_rows
+from ease_pipeline.jobs.lookups import explain
 from ease_pipeline.models.ease.dense import DenseEase
 from ease_pipeline.models.ease.update import Change, update_inverse
 from ease_pipeline.scoring.choices import Choices
-from ease_pipeline.scoring.features import WEIGHTINGS, Histories, item_features, recent_shares
+from ease_pipeline.scoring.features import WEIGHTINGS, Histories, at_rows, item_features, recent_shares
 from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.scoring.signals import mix
 from ease_pipeline.scoring.signals.mix import available_links
 from ease_pipeline.scoring.signals.trend import trend_factors
 from ease_pipeline.scoring.weighting import fitted_rows
@@ -48,23 +50,39 @@ def lesson():
 def reference_scores(data, weights, choices):
     """The formula of the manual, dense and in float64."""
     mix, everyone = choices.mix, np.arange(data.matrix.shape[0])
-    histories, items = Histories.of(data, everyone, mix.pace), item_features(data, mix.pace).astype(float)
-    users, links = histories.user_features.astype(float), available_links(data)
+    histories, items = Histories.of(data, everyone, mix.pace), item_features(data, mix.pace)
+    users, links = histories.user_features, available_links(data)
 
     def dense(values):
         return with_values(data.matrix, np.asarray(values, float)).toarray()
 
+    def factor(features, coefficients):
+        assert coefficients.keys() == {"constant", *features}
+        return np.exp(
+            coefficients["constant"] + sum(coefficients[name] * features[name].astype(float) for name in features)
+        )
+
     personal = sum(
-        np.exp(users @ gain)[:, None]
+        factor(users, gain)[:, None]
         * (
             dense(data.matrix.data * histories.weights(name, 20))
             @ (links[name].toarray() if name in links else weights)
         )
-        for name, gain in mix.gains
+        for name, gain in mix.gains.items()
     )
-    personal *= trend_factors(data.recent_users(10), data.item_users, 0.5) * np.exp(items @ mix.scale)
-    pairs = np.hstack([histories.pair_features(), users[entry_rows(data.matrix), 1:], items[data.matrix.indices, 1:]])
-    return personal, recent_shares(data, 10) * np.exp(items @ mix.bias), dense(np.exp(pairs @ mix.again))
+    personal *= trend_factors(data.recent_users(10), data.item_users, 0.5) * factor(items, mix.scale)
+    pairs = histories.pair_features() | at_rows(users, entry_rows(data.matrix)) | at_rows(items, data.matrix.indices)
+    return personal, recent_shares(data, 10) * factor(items, mix.bias), dense(factor(pairs, mix.again))
+
+
+def test_a_stored_mix_outlives_a_new_feature_and_a_new_order(lesson, monkeypatch):
+    fold, model, examples, _ = lesson
+    choices = FORMULA.changed({"mix": learn_mix([examples], NAMES, 50)})
+    stored = Choices(**json.loads(json.dumps(choices.model_dump(), sort_keys=True)))
+    before = Scorer.fit(model, fold.past, choices).lists(fold.users, fold.rules)
+    monkeypatch.setattr(mix, "item_features", lambda data, pace: {"new": data.item_users} | item_features(data, pace))
+    after = Scorer.fit(model, fold.past, stored).lists(fold.users, fold.rules)
+    assert all(map(np.array_equal, before, after))
 
 
 def test_the_loss_is_that_of_the_published_scores_and_its_slopes_are_right(lesson):
@@ -79,7 +97,7 @@ def test_the_loss_is_that_of_the_published_scores_and_its_slopes_are_right(lesso
     found, slopes = likelihood(coefficients)
     assert found == pytest.approx(loss, rel=1e-4)
     np.testing.assert_allclose(
-        slopes, optimize.approx_fprime(coefficients, lambda each: likelihood(each)[0]), atol=0.01
+        slopes, optimize.approx_fprime(coefficients, lambda point: likelihood(point)[0]), atol=0.01
     )
 
 
@@ -93,7 +111,7 @@ def test_lists_parts_and_reasons_follow_the_definition(lesson, exclude_seen):
     lists, reasons = scorer.lists_with_reasons(everyone, rules, 10)
     expected = sum(reference_scores(data, ease_weights(data.matrix.toarray(), 50), choices))
     # The end of a list may lack an item that neither shortlist holds.
-    assert_top_k(*(each[:, :20] for each in lists), expected, eligible & (rules.blocked.toarray() == 0))
+    assert_top_k(*(array[:, :20] for array in lists), expected, eligible & (rules.blocked.toarray() == 0))
     assert (reasons >= 0).mean() > 0.9
     assert eligible[reasons[reasons >= 0]].all()
     for user, rank in np.ndindex(8, 10):

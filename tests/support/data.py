@@ -17,8 +17,8 @@ def settings_of(source=None, **sections):
 
 def events_of(users, items, seconds=None, amounts=None):
     (user, user_ids), (item, item_ids) = pd.factorize(np.asarray(users)), pd.factorize(np.asarray(items))
-    ids = [Ids.of("bigint" if each.dtype.kind == "i" else "text", each.tolist()) for each in (user_ids, item_ids)]
-    optional = [None if each is None else np.array(each, float) for each in (seconds, amounts)]
+    ids = [Ids.of("bigint" if column.dtype.kind == "i" else "text", column.tolist()) for column in (user_ids, item_ids)]
+    optional = [None if column is None else np.array(column, float) for column in (seconds, amounts)]
     return Events(ids[0], Ids.of("text", []), ids[1], user.astype(np.int32), item.astype(np.int32), *optional)
 
 

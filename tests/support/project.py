@@ -15,10 +15,10 @@ import psycopg
 import pytest
 
 from ease_pipeline import cli
-from ease_pipeline.admin import switching
 from ease_pipeline.core.errors import RejectedError
 from ease_pipeline.core.settings_file import load_settings
-from ease_pipeline.runs.job import inspecting, open_job
+from ease_pipeline.jobs import switch
+from ease_pipeline.jobs.job import inspecting, open_job
 
 EASE = [sys.executable, "-m", "ease_pipeline"]
 SHOP = {"table": "orders", "user": "customer_id", "item": "product_id", "time": "created_at"}
@@ -38,7 +38,7 @@ LAYOUTS = {
 
 def toml_value(value):
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{json.dumps(key)} = {toml_value(each)}" for key, each in value.items()) + "}"
+        return "{" + ", ".join(f"{json.dumps(key)} = {toml_value(member)}" for key, member in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -144,11 +144,11 @@ class Project:
 
     def rollback(self, version=None, hold=False):
         with open_job("rollback", self.settings) as (job, runner):
-            return switching.roll_back(job, runner, version, hold).as_json()
+            return switch.roll_back(job, runner, version, hold).as_json()
 
     def promote(self, version):
         with open_job("promote", self.settings) as (job, runner):
-            return switching.promote_version(job, runner, version).as_json()
+            return switch.promote_version(job, runner, version).as_json()
 
     def stored_files(self):
         return {path: path.read_bytes() for path in self.folder.glob(".ease/**/*") if path.is_file()}

@@ -43,7 +43,6 @@ class Release:
     """One process of that release, which runs its commands one after another, so that it starts only once."""
 
     def __init__(self, commit):
-        self.commit = commit
         self.all_pairs = {} if commit == RELEASES[0] else {"min_shared_users": 1}  # The first release hid none.
         command = [install_release(commit), "-I", Path(__file__).with_name("command_loop.py")]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)

@@ -76,7 +76,7 @@ def grocery(users=500, visits=9):
             item = (item + 1 if random.random() < 0.6 else random.integers(size)) % size
             basket = {aisle + item, random.integers(len(AISLES) * size)} | ({aisle + staple} if visit % 2 else set())
             rows += [
-                (user, each, START + pd.Timedelta(seconds=int(day * 86_400)), f"{user}-{visit}") for each in basket
+                (user, bought, START + pd.Timedelta(seconds=int(day * 86_400)), f"{user}-{visit}") for bought in basket
             ]
     titles = [(item, f"{AISLES[item // size]} {item}") for item in range(len(AISLES) * size)]
     return pd.DataFrame(rows, columns=["user_id", "item_id", "time", "basket"]).sort_values("time"), titles

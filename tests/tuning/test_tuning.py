@@ -7,7 +7,7 @@ import pytest
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.evaluation.splits import make_fold, slices, split_rows
 from ease_pipeline.scoring.choices import Choices, MixValues
-from ease_pipeline.scoring.features import item_features
+from ease_pipeline.scoring.features import as_table, item_features, with_constant
 from ease_pipeline.tuning.folds import tenths
 from ease_pipeline.tuning.options import Options
 from ease_pipeline.tuning.search import evaluate, simplest_of_the_best, tune
@@ -37,7 +37,7 @@ def test_what_happens_after_the_cutoff_changes_no_choice_and_no_list(orders):
     after = split_rows(events).after
     # The same users buy the same things, but now all in the last second.
     seconds = np.where(after, events.seconds.max(), events.seconds)
-    first, second = (evaluate(data_of(each), settings_of(), NOW) for each in (events, replace(events, seconds=seconds)))
+    first, second = (evaluate(data_of(rows), settings_of(), NOW) for rows in (events, replace(events, seconds=seconds)))
     assert first.choices == second.choices
     assert set(first.models) == {"ease", "ease-plain", "item-knn", "user-knn", "popularity", "trending"}
     assert all(first.models[name].values == second.models[name].values for name in first.models)
@@ -66,7 +66,7 @@ def test_where_only_fashion_matters_the_default_keeps_up_with_trending_items():
         random.integers(3000, size=20_000), (days // 25 * 30 + random.zipf(1.5, 20_000) % 30).astype(int), days * 86_400
     )
     models = evaluate(data_of(events), settings_of(), NOW, in_slices=True).models
-    ndcg = {name: each.values["ndcg@10"] for name, each in models.items()}
+    ndcg = {name: measured.values["ndcg@10"] for name, measured in models.items()}
     assert ndcg["ease"] >= 0.97 * ndcg["trending"] > 2 * ndcg["ease-plain"]
 
 
@@ -98,7 +98,9 @@ def test_a_sample_holds_whole_users_and_guests_whatever_the_order_of_the_rows():
 def test_a_sample_gives_the_mix_the_item_sizes_of_the_whole():
     random = np.random.default_rng(0)
     events = events_of(random.integers(20_000, size=60_000), random.integers(10, size=60_000), np.arange(60_000.0))
-    whole, part = (item_features(data_of(each), 0.3) for each in (events, events.sample(15_000)))
+    whole, part = (
+        as_table(with_constant(item_features(data_of(rows), 0.3))) for rows in (events, events.sample(15_000))
+    )
     np.testing.assert_allclose(part[:, 1], whole[:, 1], atol=0.1)
 
 
@@ -127,7 +129,7 @@ def test_slices_follow_each_other_and_divide_no_date_or_burst(seconds):
 
 def test_the_form_in_force_stays_on_a_tie_and_the_simpler_wins_one_otherwise():
     formula = Choices(regularization=1, trend=1)
-    mix = formula.changed({"mix": MixValues(pace=1, scale=(), bias=(), gains=(), again=None)})
+    mix = formula.changed({"mix": MixValues(pace=1, scale={}, bias={}, gains={}, again=None)})
     noise = np.tile([0.1, -0.1], 200)
 
     def winner(gain, previous):

@@ -2,8 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from ease_pipeline.admin.lookups import user_list
-from ease_pipeline.admin.status import list_versions, read_status
+from ease_pipeline.jobs.lookups import user_list
+from ease_pipeline.jobs.status import list_versions, read_status
 from ease_pipeline.postgres import migrations
 from tests.support.migrations import add_migration
 from tests.support.project import wait_for
@@ -41,7 +41,7 @@ def test_they_wait_for_a_migration_that_is_under_way(shop, monkeypatch):
             wait_for(lambda: shop.sql(WAITING, "advisory"))
             looks = [pool.submit(look, shop) for _ in range(3)]
             wait_for(lambda: len(shop.sql(WAITING, "advisory")) == 4)
-        assert [each.result() for each in looks] == [(1, 1, 3)] * 3
+        assert [look.result() for look in looks] == [(1, 1, 3)] * 3
         assert (migration.result()["version"], shop.value(REVISION)) == (1, "9998")
 
 

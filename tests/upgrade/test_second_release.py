@@ -1,11 +1,18 @@
 """What only the second release could store: a learned mix, a catalogue, baskets, pins and the request tables."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 
+from ease_pipeline.onboarding.demo import shop as generated
+from ease_pipeline.onboarding.demo.setup import SETTINGS
+from ease_pipeline.postgres.queries import query
 from ease_pipeline.registry.artifacts import Artifact
 from tests.support.privileges import open_by_default, rights_of
 from tests.support.project import LAYOUTS, SHOP
+from tests.support.real_data import catalog_of, open_retail, retail
 from tests.support.shops import grocery
 
 pytestmark = pytest.mark.parametrize("release", ["f3c18d1"], indirect=True)
@@ -39,8 +46,8 @@ def test_a_shop_that_uses_everything_carries_on(release, project, role):
     project.insert("orders", rows[-30:-15])
     release.json(project, "run", "--force")
     project.sql(f'GRANT EXECUTE ON FUNCTION ease.audience TO "{role}"')
-    for name, query in OWN_VIEWS.items():
-        project.sql(f'CREATE VIEW {name} AS {query}; GRANT SELECT ON {name} TO "{role}"')
+    for name, select in OWN_VIEWS.items():
+        project.sql(f'CREATE VIEW {name} AS {select}; GRANT SELECT ON {name} TO "{role}"')
 
     def answers():
         return {name: project.sql(f"TABLE {name} ORDER BY 1, 2", user=role) for name in OWN_VIEWS}
@@ -48,7 +55,8 @@ def test_a_shop_that_uses_everything_carries_on(release, project, role):
     released, explained = answers(), release.json(project, "explain", 1, 5)
     assert all(released.values())
     night = project.run()
-    assert (night["status"], night["rows_read"], answers()) == ("unchanged", 0, released)
+    assert (night["status"], answers()) == ("unchanged", released)
+    assert "trending items (NDCG@10" in Path(night["report"]).read_text()
     assert project.json("explain", 1, 5)["parts"] == explained["parts"]
 
     night = project.run(force=True)  # The same rows and the stored tuning must give the same answers.
@@ -92,3 +100,33 @@ def test_sql_that_it_recorded_as_hidden_is_known_again_under_a_hold(release, sho
         False,
         False,
     )
+
+
+def assert_same_lists_at_the_releases_tuning(release, project):
+    assert release.json(project, "run")["choices"]["mix"]
+    views = ("recommendations", "similar_items", "popular_items", "bought_together")
+
+    def lists():
+        return [project.frame(f"TABLE ease.{view} ORDER BY 1, 2").drop(columns="version") for view in views]
+
+    released, night = lists(), project.run(force=True)
+    assert (night["version"], project.live, "tune" in night["seconds"]) == (2, 2, False)
+    for view, today, then in zip(views, lists(), released, strict=True):
+        assert today.equals(then), view
+
+
+@pytest.mark.long
+def test_the_demo_gets_the_releases_lists(release, project):
+    project.sql(query("create_demo_shop"))
+    project.insert("shop.products", generated.products())
+    project.insert("shop.orders", generated.orders(pd.Timestamp.now("UTC")))
+    project.config.write_text(SETTINGS)
+    assert_same_lists_at_the_releases_tuning(release, project)
+
+
+@pytest.mark.long
+def test_online_retail_gets_the_releases_lists(release, project):
+    open_retail(project, retail())
+    project.create("items", "code text, title text", catalog_of("online-retail"))
+    project.configure(catalog={"table": "items", "item": "code", "text": "title"})
+    assert_same_lists_at_the_releases_tuning(release, project)

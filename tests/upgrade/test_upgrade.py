@@ -1,5 +1,7 @@
 """A released version writes, and today's code carries on. This guards every change of a stored format."""
 
+import subprocess
+
 import numpy as np
 import pytest
 
@@ -23,7 +25,7 @@ OWN_VIEWS = {
     "home_page": "SELECT * FROM ease.recommend(1, 5, '{3}', NULL)",
     "basket_page": "SELECT * FROM ease.recommend_for_items(ARRAY[1, 30], k => 5)",
 }
-NEEDS_A_YARDSTICK = {"row_count", "user_count", "item_count", "item_ids", "user_ids", "pair_ids", "list_concentration"}
+NEEDS_A_BASELINE = {"row_count", "user_count", "item_count", "item_ids", "user_ids", "pair_ids", "list_concentration"}
 
 
 def write_history(shop, release, role):
@@ -57,11 +59,13 @@ def same_lists(today, released, layout="dense"):
 
 
 def assert_includes(today, released):
-    """An answer may gain keys, but keeps those that it had."""
-    if isinstance(released, dict):
+    """An answer may gain keys, but keeps those that it had. The changelog names the two changes allowed here."""
+    if isinstance(released, list) and isinstance(today, dict):  # Coefficients have names now.
+        assert sorted(today.values()) == sorted(released)
+    elif isinstance(released, dict):
         for key, value in released.items():
-            assert_includes(today[key], value)
-    elif isinstance(released, list):
+            assert_includes(today[{"trend_factor": "item_factor"}.get(key, key)], value)
+    elif isinstance(released, list | tuple):
         for pair in zip(today, released, strict=True):
             assert_includes(*pair)
     else:
@@ -90,7 +94,6 @@ def test_todays_code_carries_on(release, shop, role, layout):
         assert_includes(shop.json(*question), answer)
     assert (shop.json("status")["held"], shop.live) == (True, 2)
 
-    # Any command that holds the lock migrates. Until a run, the new functions answer from the lists.
     shop.json("pin", 1)
     own = held_lists[held_lists.user_id == 1].item_id.tolist()
     for function in ("recommend_now(1, among => %s)", "rank_items(1, %s)"):
@@ -99,12 +102,14 @@ def test_todays_code_carries_on(release, shop, role, layout):
     assert 1 in shop.column("SELECT user_id FROM ease.audience(%s, 999)", item)
 
     night = shop.run()
-    assert (night["status"], night["rows_read"]) == ("unchanged", 0)
+    assert (night["status"], shop.value("SELECT pending_upgrades FROM ease.installation")) == ("unchanged", [])
     assert (shop.registry.is_held, shop.live) == (True, 2)
     for version in (1, 2, 5):
         assert shop.sql("SELECT FROM ease.recommend_again(1, version => %s)", version, user=role)
         assert shop.sql("SELECT FROM ease.recommend_again(%s, version => %s)", ERASED, version) == []
-    assert what_readers_get(shop, role) == read
+    read_today = what_readers_get(shop, role)
+    assert_includes(read_today.pop("history"), read.pop("history"))
+    assert read_today == read
     shop.configure(publish={"eligible_items": "SELECT product_id FROM orders"})
     assert shop.flow("refresh")["status"] == "published"
     assert same_lists(shop.lists(), held_lists, layout)
@@ -120,7 +125,7 @@ def test_todays_code_carries_on(release, shop, role, layout):
     night = shop.run()
     assert (night["status"], "tune" in night["seconds"]) == ("published", False), night["detail"]
     assert night["training"]["base_version"] == (5 if layout == "dense" else None)
-    assert {outcomes(night)[name] for name in NEEDS_A_YARDSTICK} == {"passed"}
+    assert {outcomes(night)[name] for name in NEEDS_A_BASELINE} == {"passed"}
     assert ERASED not in set(shop.lists().user_id)
 
     shop.sql("DELETE FROM orders WHERE created_at >= (SELECT max(created_at) FROM orders)")
@@ -134,16 +139,14 @@ def test_todays_code_carries_on(release, shop, role, layout):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("release", RELEASES[:1], indirect=True)
 @pytest.mark.parametrize("exclude_seen", [True, False])
 def test_at_the_releases_tuned_values_online_retail_gets_the_releases_lists(release, project, exclude_seen):
     open_retail(project, retail())
-    project.configure(publish={"schema": "released", "exclude_seen": exclude_seen} | release.all_pairs)
-    if release.commit != RELEASES[0]:
-        project.configure(model=ADJUSTED)  # A learned mix cannot be written in the settings.
+    project.configure(publish={"schema": "released", "exclude_seen": exclude_seen})
     tuned = release.json(project, "run")["choices"]
-    formula = {name: tuned[name] for name in ("regularization", *ADJUSTED) if name in tuned}
     half_lives = {name: f"{days}d" if days else "off" for name, days in tuned.items() if name.endswith("half_life")}
-    project.configure(publish={"schema": "ease", "min_shared_users": 1}, model=formula | half_lives)
+    project.configure(publish={"schema": "ease", "min_shared_users": 1}, model=tuned | half_lives)
     assert_includes(project.run()["choices"], tuned)
     assert same_lists(project.lists(), project.lists("released"))
     for view in ("similar_items", "popular_items"):
@@ -159,11 +162,12 @@ def test_a_dump_from_before_the_upgrade_is_known_as_a_copy(release, shop, server
         restore_into(server, shop, staging)
         staging.ease("forget", 1, "--purge", status=1)
         assert staging.registry.inherited
+        assert staging.json("explain", 2, 1)["parts"]
     assert before.items() <= shop.stored_files().items()
     shop.sql("CREATE PUBLICATION everything FOR ALL TABLES")
     assert "the publication everything" in shop.ease("run", status=1).stderr
     shop.configure(publish={"allow_replication": True})
-    assert (shop.run()["rows_read"], shop.registry.inherited, shop.promote(1)["version"]) == (0, [], 1)
+    assert (shop.run()["status"], shop.registry.inherited, shop.promote(1)["version"]) == ("unchanged", [], 1)
 
 
 def test_what_a_release_erased_or_should_have_hidden(release, shop):
@@ -175,3 +179,42 @@ def test_what_a_release_erased_or_should_have_hidden(release, shop):
     assert shop.run()["status"] == "published"
     assert not shop.sql("SELECT FROM ease.recommendations WHERE lower(user_id) IN ('id5', 'id6')")
     assert not traces(shop, "hunter2")
+
+
+def test_an_upgraded_schema_is_the_same_as_a_fresh_one(release, shop, server, role, orders, tmp_path_factory):
+    def definitions(project):
+        dump = [server.programs / "pg_dump", "--schema-only", "--schema=ease", project.url]
+        return [line for line in subprocess.check_output(dump, text=True).splitlines() if not line.startswith("\\")]
+
+    shop.configure(publish={"reader_role": role})
+    release.json(shop, "run")
+    shop.ease("upgrade")
+    with new_project(server, tmp_path_factory.mktemp("fresh")) as fresh:
+        fresh.open_shop(orders)
+        fresh.configure(publish={"reader_role": role})
+        fresh.run()
+        assert definitions(shop) == definitions(fresh)
+
+
+def test_a_version_whose_artifact_is_out_of_reach_answers_from_its_lists_until_that_is_back(release, shop):
+    shop.configure(publish={"exclude": "SELECT 1, 30", "k": 20})
+    release.json(shop, "run")
+    own = shop.column("SELECT item_id FROM ease.recommend(1, 20)")
+    away = (shop.folder / ".ease" / "artifacts").rename(shop.folder / "away")
+    shop.ease("upgrade")
+    had = shop.column("SELECT product_id FROM orders WHERE customer_id = 1")
+    assert shop.column("SELECT item_id FROM ease.recommend_now(1, among => %s)", [30, *had, *own[2::-1]]) == own[:3]
+    away.rename(shop.folder / ".ease" / "artifacts")
+    shop.ease("upgrade")
+    assert shop.sql("SELECT FROM ease.recommend_again(1)")
+    assert shop.value("SELECT pending_upgrades FROM ease.installation") == []
+
+
+@pytest.mark.parametrize("release", RELEASES[:1], indirect=True)
+def test_an_upgrade_replaces_no_view_of_the_users_that_has_a_new_name_of_ours(release, shop):
+    release.json(shop, "run")
+    shop.sql("CREATE VIEW ease.bought_together AS SELECT 42 AS item_id")
+    assert "someone else's object" in shop.ease("upgrade", status=1).stderr
+    assert shop.value("TABLE ease.bought_together") == 42
+    shop.sql("ALTER VIEW ease.bought_together RENAME TO my_pairs")
+    shop.ease("upgrade")

@@ -1,4 +1,4 @@
-"""SciPy's BLAS and LAPACK, called in place on column-major views.
+"""This module calls SciPy's BLAS and LAPACK in place, on column-major views.
 
 SciPy's Python wrappers copy any view that is not contiguous, so they cannot work on a tile of a larger matrix.
 """
@@ -60,19 +60,19 @@ def _call(name: str, dtype: np.dtype[Any], *arguments: str | int | float | Array
 
 
 def add_product(target: Array, factor: float, left: Array, right: Array, transposes: str = "NN") -> None:
-    """target += factor · left · right, with each side transposed where `transposes` has a T."""
+    """Add factor · left · right to the target, with each side transposed where `transposes` has a T."""
     inner = left.shape[transposes[0] == "N"]
     _call("gemm", target.dtype, *transposes, *target.shape, inner, factor, left, right, 1.0, target)
 
 
 def add_square(target: Array, factor: float, root: Array, transpose: str) -> None:
-    """Lower triangle of target += factor · root · rootᵀ (N), or factor · rootᵀ · root (T)."""
+    """Add factor · root · rootᵀ (N), or factor · rootᵀ · root (T), to the target's lower triangle."""
     inner = root.shape[transpose == "N"]
     _call("syrk", target.dtype, "L", transpose, len(target), inner, factor, root, 1.0, target)
 
 
 def multiply_by_triangle(target: Array, factor: float, lower: Array, side: str, transpose: str) -> None:
-    """target = factor · lower · target (side L), or factor · target · lower (side R)."""
+    """Replace the target by factor · lower · target (side L), or by factor · target · lower (side R)."""
     _call("trmm", target.dtype, side, "L", transpose, "N", *target.shape, factor, lower, target)
 
 

@@ -1,7 +1,7 @@
-"""The in-place Cholesky inverse, A⁻¹ = L⁻ᵀL⁻¹, on the lower triangle of a column-major matrix.
+"""This module inverts a column-major matrix in place as A⁻¹ = L⁻ᵀL⁻¹, using only its lower triangle.
 
-It halves the matrix until the pieces are small. That puts nearly all the work in gemm, the fastest routine, and
-keeps syrk and potrf far from the sizes (about 40,000) at which OpenBLAS crashes in them.
+It halves the matrix until the pieces are small. That puts nearly all the work in gemm, the fastest routine, and keeps
+syrk and potrf far from the sizes (about 40,000) at which OpenBLAS crashes in them.
 """
 
 from ease_pipeline.compute.linalg import blas
@@ -18,7 +18,7 @@ def _quarters(matrix: Array) -> tuple[int, Array, Array, Array]:
 
 
 def add_square(target: Array, factor: float, root: Array, transpose: str = "N") -> None:
-    """`blas.add_square`, at any size."""
+    """Do what `blas.add_square` does, at any size."""
     if len(target) <= PRODUCT_TILE:
         blas.add_square(target, factor, root, transpose)
         return
@@ -30,7 +30,7 @@ def add_square(target: Array, factor: float, root: Array, transpose: str = "N") 
 
 
 def multiply_by_triangle(target: Array, factor: float, lower: Array, side: str, transpose: str) -> None:
-    """`blas.multiply_by_triangle`, at any size."""
+    """Do what `blas.multiply_by_triangle` does, at any size."""
     if len(lower) <= PRODUCT_TILE:
         blas.multiply_by_triangle(target, factor, lower, side, transpose)
         return

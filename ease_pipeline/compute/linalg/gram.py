@@ -1,4 +1,4 @@
-"""Dense symmetric matrices: one triangle of RᵀR + λI, and the other triangle from the first."""
+"""This module builds dense symmetric matrices: one triangle of RᵀR + λI, and the other triangle from the first."""
 
 import numpy as np
 import numpy.typing as npt
@@ -12,7 +12,10 @@ MIRROR_TILE = 64
 
 
 def _row_tails(matrix: Matrix) -> Rows:
-    """For each entry, taken by item: its place in R, and where its user's row ends. Between them lies the triangle."""
+    """Give, for each entry in the order of items, its place in R and where its user's row ends.
+
+    The triangle needs only what lies between.
+    """
     by_item = transposed(with_values(matrix, np.arange(matrix.nnz, dtype=matrix.indptr.dtype)))
     return by_item.indptr, by_item.data, matrix.indptr[1:][by_item.indices]
 
@@ -21,7 +24,7 @@ def _row_tails(matrix: Matrix) -> Rows:
 def _accumulate(by_user: Rows, tails: Rows, ridge: float, gram: Array, start: int, stop: int) -> None:
     _, user_items, user_values = by_user
     item_starts, places, ends = tails
-    sums = np.zeros(len(gram))  # float64, so that each entry is rounded once
+    sums = np.zeros(len(gram))  # With float64, each entry is rounded only once.
     for item in range(start, stop):
         for entry in range(item_starts[item], item_starts[item + 1]):
             ahead = min(entry + ROWS_AHEAD, len(places) - 1)
@@ -38,7 +41,10 @@ def _accumulate(by_user: Rows, tails: Rows, ridge: float, gram: Array, start: in
 
 
 def upper_gram(matrix: Matrix, ridge: float, dtype: npt.DTypeLike) -> Array:
-    """RᵀR + λI, row-major. Only the upper triangle is set: the lower one of its column-major transpose."""
+    """Compute RᵀR + λI, row-major.
+
+    Only the upper triangle is set, which is the lower one of its column-major transpose.
+    """
     by_user, tails = rows_of(matrix), _row_tails(matrix)
     gram = np.empty((matrix.shape[1],) * 2, dtype)
     over_ranges(lambda start, stop: _accumulate(by_user, tails, ridge, gram, start, stop), len(gram), per_core=64)

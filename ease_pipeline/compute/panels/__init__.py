@@ -1,1 +1,4 @@
-"""Products with a dense matrix, a cache-sized panel of its columns at a time."""
+"""This package multiplies by a dense matrix, a panel at a time.
+
+A panel is as many of its columns as stay in the cache.
+"""

@@ -1,7 +1,8 @@
-"""Upper bounds on a panel's sums, from weights of one byte: those fit a core's own cache, and add up as integers.
+"""This module bounds a panel's sums from above, with weights of one byte. Those fit a core's own cache, and add up as
+integers.
 
-Most users have no contender in most panels. The bounds show that without reading the panel itself, and since they
-only ever skip work, the lists are the same to the last bit.
+For most users, no item of a panel can enter their list. The bounds show that without reading the panel itself, and
+since they only ever skip work, the lists are the same to the last bit.
 
 With weight ≤ step · level for each row, and each history entry's share of Σ value · step as a 16-bit integer, a sum is
 at most unit · (Σ ⌊level · share / 256⌋ + 1.5 for each entry).
@@ -36,7 +37,10 @@ FEWEST_READS = 20  # of each row, to repay the rounding
 
 
 def bounds_help(history: Matrix) -> bool:
-    """A negative value would turn an upper bound into a lower one."""
+    """Say whether bounds are worth their cost, and sound.
+
+    A negative value would turn an upper bound into a lower one.
+    """
     items = history.shape[1]
     return bool(items >= FEWEST_ITEMS and history.nnz >= FEWEST_READS * items and history.data.min(initial=0) >= 0)
 
@@ -47,7 +51,10 @@ def raised(bias: Array) -> Array:
 
 @kernel
 def round_up(panels: Array, levels: Array, steps: Array, start: int, stop: int) -> None:
-    """Fill a range of rows. The panels of a batch have the same steps, so that shares are worked out once for all."""
+    """Round a range of rows up to levels.
+
+    The panels of a batch have the same steps, so that shares are worked out once for all.
+    """
     bits = panels.view(np.int32)
     for row in range(start, stop):
         largest = np.int32(0)
@@ -65,6 +72,7 @@ def round_up(panels: Array, levels: Array, steps: Array, start: int, stop: int) 
 
 @kernel
 def share_out(history: Rows, steps: Array, shares: Array, units: Array, start: int, stop: int) -> None:
+    """Express each history entry as a 16-bit share of its user's total, and give each user the unit of those shares."""
     starts, indices, values = history
     for user in range(start, stop):
         total, largest = 0.0, 1e-300
@@ -80,7 +88,7 @@ def share_out(history: Rows, steps: Array, shares: Array, units: Array, start: i
 def _may_reach(
     typing_context: Any, levels: Any, items: Any, shares: Any, start: Any, stop: Any, unit: Any, bias: Any, bar: Any
 ) -> Any:
-    """Whether any lane's bound, over the entries start ≤ e < stop, reaches the bar."""
+    """Say whether any column's bound, over the entries start ≤ e < stop, reaches the bar."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         short, wide, real = (ir.VectorType(kind, WORDS) for kind in (ir.IntType(16), ir.IntType(32), ir.FloatType()))

@@ -1,4 +1,7 @@
-"""Products with a dense W, a panel of columns at a time: a panel stays in cache while all users pass over it."""
+"""This module multiplies by a dense W, a panel of columns at a time.
+
+A panel stays in cache while all users pass over it.
+"""
 
 import math
 
@@ -16,7 +19,7 @@ STRETCH = 2048
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: npt.DTypeLike = np.float32) -> Array:
-    """So that no vector load straddles two cache lines."""
+    """Allocate zeros at the start of a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + CACHE_LINE, np.uint8)
     offset = -raw.ctypes.data % CACHE_LINE
@@ -38,7 +41,7 @@ def gather_panel(source: Array, rows: Array, scale: Array, panel: Array) -> None
 
 @kernel
 def _multiply_panel(panel: Array, left: Rows, product: Array, start: int, stop: int) -> None:
-    """product = left · panel, for as many columns as `product` has."""
+    """Set product = left · panel, for as many columns as `product` has."""
     starts, indices, values = left
     zeros, sums = np.zeros(PANEL_WIDTH, np.float32), np.empty(PANEL_WIDTH, np.float32)
     for row in range(start, stop):
@@ -52,7 +55,7 @@ def panel_groups(items: Array) -> list[Array]:
 
 
 def times_transpose(left: Matrix, dense: Array) -> Array:
-    """left · denseᵀ"""
+    """Compute left · denseᵀ."""
     if not left.nnz:
         return np.zeros((left.shape[0], len(dense)), np.float32)
     product = np.empty((left.shape[0], len(dense)), np.float32)

@@ -1,4 +1,7 @@
-"""Every user's best items under a dense W, a batch of panels at a time."""
+"""This module finds every user's best items under a dense W, a batch of panels at a time.
+
+A user's bar is the weakest score in their heap, which a new item must beat.
+"""
 
 from functools import partial
 
@@ -26,7 +29,10 @@ MOST_CONTENDING = 0.6  # of the users, in the last batch: with more, bounds cost
 
 
 def panels_at_once() -> int:
-    """Threads meet a few times for each batch, and waking one can take as long as ranking a panel does."""
+    """Choose the size of a batch.
+
+    Threads meet a few times for each, and waking one can take as long as ranking a panel does.
+    """
     return max(cores(), 8)
 
 
@@ -46,7 +52,9 @@ def _rank_panel(
     start: int,
     stop: int,
 ) -> int:
-    """Returns how many users the bounds did not, or would not, spare."""
+    """Offer a panel's items to a range of users, and return how many of them the bounds did not,
+    or would not, spare.
+    """
     starts, indices, values = history
     levels, raised_bias, shares, units = bounds
     blocked_starts, blocked_items, _ = blocked
@@ -71,7 +79,10 @@ def _rank_panel(
 
 
 def best_by_panels(by_column: Array, order: Array, history: Matrix, blocked: Matrix, ranking: Ranking) -> Array:
-    """Each user's heap. `order` lists the items to take, likely winners first: they raise each user's bar early."""
+    """Fill each user's heap.
+
+    `order` lists the items to take, with likely winners first, since they raise each user's bar early.
+    """
     (users, items), groups = history.shape, panel_groups(order[ranking.eligible[order]])
     heaps, bars = new_heaps(users, ranking.k), np.full(users, -np.inf, np.float32)
     state = (rows_of(history), rows_of(blocked), ranking.categories, ranking.category_cap, heaps, bars)
@@ -82,7 +93,7 @@ def best_by_panels(by_column: Array, order: Array, history: Matrix, blocked: Mat
 
     def fill(batch: list[Array], slot: int) -> None:
         gather_panel(by_column, batch[slot], ranking.scale[batch[slot]].astype(np.float32), panels[slot])
-        biases[slot] = np.nan  # keeps unused lanes under any bar
+        biases[slot] = np.nan  # NaN keeps unused columns under any bar.
         biases[slot, : len(batch[slot])] = ranking.bias[batch[slot]]
 
     def rank(batch: list[Array], is_bounded: bool, start: int, stop: int) -> int:

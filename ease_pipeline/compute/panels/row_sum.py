@@ -1,4 +1,7 @@
-"""The innermost loop of ranking, in LLVM's terms: numba alone would keep the sums in memory, not in registers."""
+"""This is the innermost loop of ranking.
+
+It is written in LLVM's terms, since numba alone would keep the sums in memory and not in registers.
+"""
 
 from functools import partial
 from typing import Any
@@ -13,7 +16,7 @@ PANEL_WIDTH = ROW_BYTES // 4  # in float32
 
 
 def data_of(context: Any, builder: Any, signature: Any, arguments: Any, index: int) -> Any:
-    """A pointer to the first element of an array argument."""
+    """Give a pointer to the first element of an array argument."""
     return context.make_array(signature.args[index])(context, builder, arguments[index]).data
 
 

@@ -1,4 +1,7 @@
-"""Turning a square of numbers in registers, in LLVM's terms: numba alone would move one number at a time."""
+"""This module transposes a square of numbers in registers.
+
+It is written in LLVM's terms, since numba alone would move one number at a time.
+"""
 
 from typing import Any
 
@@ -14,7 +17,7 @@ SIDE = 16  # float32 in a cache line
 
 def _transpose_square(typing_context: Any, source: Any, rows: Any, scale: Any, panel: Any, top: Any, left: Any) -> Any:
     """Set panel[top + i, left + j] = scale[left + j] · source[rows[left + j], top + i], for i and j under SIDE."""
-    if any((each.dtype, each.layout) != (types.float32, "C") for each in (source, scale, panel)):
+    if any((array.dtype, array.layout) != (types.float32, "C") for array in (source, scale, panel)):
         return None
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -42,10 +45,10 @@ def _transpose_square(typing_context: Any, source: Any, rows: Any, scale: Any, p
             ir.VectorType(ir.IntType(32), SIDE)([start + at // 2 + at % 2 * SIDE for at in range(SIDE)])
             for start in (0, half)
         ]
-        for _ in range(half.bit_length()):  # interleaving the two halves log₂(SIDE) times transposes them
+        for _ in range(half.bit_length()):  # Interleaving the halves log₂(SIDE) times transposes them.
             lines = [builder.shuffle_vector(lines[at], lines[at + half], mask) for at in range(half) for mask in masks]
-        for at, each in enumerate(lines):
-            builder.store(each, line(3, builder.add(first_row, first_row.type(at)), first_lane), align=4)
+        for at, square_row in enumerate(lines):
+            builder.store(square_row, line(3, builder.add(first_row, first_row.type(at)), first_lane), align=4)
 
     return types.void(source, rows, scale, panel, types.int64, types.int64), generate
 

@@ -1,1 +1,1 @@
-"""Choosing the best k items for each user."""
+"""This package chooses the best k items for each user."""

@@ -1,20 +1,21 @@
-"""One user's best k so far: a heap with the weakest entry on top. Of equal scores, the lower item wins."""
+"""A heap holds one user's best k so far, with the weakest entry on top. Of equal scores, the lower item wins."""
 
 import numpy as np
 
 from ease_pipeline.compute.kernels import kernel
 from ease_pipeline.compute.matrices import position
-from ease_pipeline.compute.topk.contenders import LOWEST, NO_CEILING, ROUNDS, contenders
 from ease_pipeline.core.arrays import Array
 
 # A score and an item share one integer, which orders them as a list does.
 VACANT = np.iinfo(np.int64).min
 LOW_HALF = 0xFFFFFFFF
+LOWEST_SCORE = np.finfo(np.float32).min
 
 
 @kernel
 def pack(score: float, item: int) -> int:
-    bits = np.int64(np.float32(np.float32(score) + np.float32(0.0)).view(np.int32))  # adding 0 turns -0 into 0
+    """Put a score and an item into one integer, such that a larger integer is a better entry."""
+    bits = np.int64(np.float32(np.float32(score) + np.float32(0.0)).view(np.int32))  # Adding 0 turns -0 into 0.
     return (bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32 | (LOW_HALF - item)  # type: ignore[return-value]
 
 
@@ -47,7 +48,7 @@ def replace_entry(heap: Array, slot: int, entry: int) -> None:
 
 @kernel
 def _rival(heap: Array, categories: Array, category: int, cap: int) -> int:
-    """The slot that a newcomer must win: its category's weakest if that is full, else the weakest of all."""
+    """Find the slot that a newcomer must win: its category's weakest if that is full, and else the weakest of all."""
     members = weakest = 0
     for slot in range(len(heap)):
         if heap[slot] != VACANT and categories[item_of(heap[slot])] == category:
@@ -77,14 +78,11 @@ def unpack(ascending: Array, items: Array, scores: Array) -> None:
 
 @kernel
 def offer_best(
-    heap: Array, scores: Array, items: Array, blocked: Array, categories: Array, cap: int | np.int64, places: Array
+    heap: Array, scores: Array, items: Array, blocked: Array, categories: Array, cap: int | np.int64
 ) -> None:
-    """Offer those items, less the sorted `blocked` and any whose score is NaN. `places` is room to work in."""
-    ceiling = NO_CEILING
-    for depth in ROUNDS:
-        chosen, ceiling = contenders(scores, depth * len(heap), ceiling, places)
-        for at in chosen:
-            if pack(scores[at], items[at]) > heap[0] and position(blocked, 0, len(blocked), items[at]) < 0:
-                offer(heap, items[at], scores[at], categories, int(cap))
-        if score_of(heap[0]) >= ceiling or ceiling == LOWEST:
-            break
+    """Offer those items to the heap, except the sorted `blocked` ones and any whose score is NaN or −∞."""
+    bar = max(score_of(heap[0]), LOWEST_SCORE)
+    for at in range(len(scores)):
+        if scores[at] >= bar and position(blocked, 0, len(blocked), items[at]) < 0:
+            offer(heap, items[at], scores[at], categories, int(cap))
+            bar = max(score_of(heap[0]), LOWEST_SCORE)

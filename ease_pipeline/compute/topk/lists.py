@@ -1,4 +1,4 @@
-"""What a top-k kernel is asked, and what it answers."""
+"""This module defines what a top-k kernel is asked, and what it answers."""
 
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,7 +15,7 @@ ENTRIES_IN_BLOCK = 14_000_000  # of the lists ranked at once: each block costs a
 
 
 class Lists(NamedTuple):
-    """One row a user, best first. Item -1 and score -inf pad a short list."""
+    """Lists have one row for each user, best first. Item -1 and score -inf pad a short list."""
 
     items: ListItems
     scores: ListScores
@@ -38,7 +38,7 @@ class Ranking:
 
     @property
     def eligible_bias(self) -> ItemValues:
-        """NaN for the other items, which keeps them under any bar."""
+        """Give the bias of the eligible items, and NaN for the others, which keeps them out of every heap."""
         return np.where(self.eligible, self.bias, np.nan).astype(np.float32)
 
     def for_kernels(self) -> tuple[ItemMask, ItemValues, ItemValues, ItemGroups, int]:
@@ -71,14 +71,14 @@ def _offer_rows(
     stop: int,
 ) -> None:
     (blocked_starts, blocked_items, _), (scale, bias, categories, cap), width = blocked, rules, table.shape[1]
-    scores, items, places = np.empty(width, np.float32), np.arange(width).astype(np.int32), np.empty(width, np.int32)
+    scores, items = np.empty(width, np.float32), np.arange(width).astype(np.int32)
     for row in range(start, stop):
         values = table[row]
         for item in range(width):
             score = (abs(values[item]) if by_size else values[item]) * scale[item] + bias[item]
             scores[item] = np.float32(np.nan) if by_size and score == 0 else score
         forbidden = blocked_items[blocked_starts[row] : blocked_starts[row + 1]]
-        offer_best(heaps[row], scores, items, forbidden, categories, cap, places)
+        offer_best(heaps[row], scores, items, forbidden, categories, cap)
 
 
 def _top_columns(table: ScoreTable, by_size: bool, blocked: Matrix, ranking: Ranking) -> Lists:
@@ -90,49 +90,38 @@ def _top_columns(table: ScoreTable, by_size: bool, blocked: Matrix, ranking: Ran
 
 
 def best_columns(scores: ScoreTable, blocked: Matrix, ranking: Ranking) -> Lists:
-    """Each row's best eligible items, less its blocked ones, from scores that are all at hand."""
+    """List each row's best eligible items, except its blocked ones, from scores that are all at hand."""
     return _top_columns(scores, False, blocked, ranking)
 
 
 def at_slots(lists: Lists, slots: Array) -> Lists:
-    """Each row's entries at those places. -1 pads."""
+    """Take each row's entries at those places. A place of -1 gives padding."""
     items = np.take_along_axis(np.pad(lists.items, ((0, 0), (0, 1)), constant_values=-1), slots, axis=1)
     return Lists(
         items, np.take_along_axis(np.pad(lists.scores, ((0, 0), (0, 1)), constant_values=-np.inf), slots, axis=1)
     )
 
 
-@kernel
-def _append(source: Lists, keep: Array, target: Lists, filled: Array) -> None:
-    for row in range(len(keep)):
-        for slot in range(keep.shape[1]):
-            if keep[row, slot]:
-                target.items[row, filled[row]] = source.items[row, slot]
-                target.scores[row, filled[row]] = source.scores[row, slot]
-                filled[row] += 1
-
-
-def _gathered(width: int, *parts: tuple[Lists, Array]) -> Lists:
-    shape = (len(parts[0][1]), width)
-    lists, filled = Lists(np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32)), np.zeros(shape[0], int)
-    for (items, scores), keep in parts:
-        source = Lists(np.ascontiguousarray(items, np.int32), np.ascontiguousarray(scores, np.float32))
-        _append(source, np.ascontiguousarray(keep), lists, filled)
-    return lists
-
-
 def only(lists: Lists, keep: Array) -> Lists:
-    """The other entries go, and the gaps close."""
-    return _gathered(keep.shape[1], (lists, keep))
+    """Drop the other entries, and close the gaps that they leave."""
+    kept = Lists(np.full(keep.shape, -1, np.int32), np.full(keep.shape, -np.inf, np.float32))
+    is_filled = np.arange(keep.shape[1]) < keep.sum(axis=1)[:, None]
+    kept.items[is_filled], kept.scores[is_filled] = lists.items[keep], lists.scores[keep]
+    return kept
 
 
 def side_by_side(first: Lists, second: Lists) -> Lists:
-    """Each row's entries of one, and then those of the other."""
-    parts = [(each, each.items >= 0) for each in (first, second)]
-    return _gathered(int(np.max(sum(keep.sum(axis=1) for _, keep in parts), initial=0)), *parts)
+    """Join two lists for each row: the entries of the first, and then those of the second."""
+    both = Lists(np.hstack([first.items, second.items]), np.hstack([first.scores, second.scores]))
+    items, scores = only(both, both.items >= 0)
+    width = int((items >= 0).sum(axis=1).max(initial=0))
+    return Lists(items[:, :width].copy(), scores[:, :width].copy())
 
 
 def heaviest_columns(table: ScoreTable, ranking: Ranking) -> Lists:
-    """Each row's eligible entries as they are, by their size times the ranking's scale. Zeros are left out."""
+    """List each row's eligible entries as they are, in the order of their size times the ranking's scale.
+
+    Zeros are left out.
+    """
     items = _top_columns(table, True, empty(*table.shape), replace(ranking, bias=np.zeros_like(ranking.scale))).items
     return Lists(items, np.where(items >= 0, np.take_along_axis(table, items, axis=1), np.float32(-np.inf)))

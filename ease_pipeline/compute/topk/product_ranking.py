@@ -1,11 +1,12 @@
-"""Lists from a product of sparse matrices, or from the sum of two such products, in one pass over each row."""
+"""This module makes lists from a product of sparse matrices, or from the sum of two such products, in one pass over
+each row.
+"""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ease_pipeline.compute.grouping import falling_order
 from ease_pipeline.compute.kernels import kernel, over_ranges
 from ease_pipeline.compute.matrices import Matrix, Rows, empty, position, rows_of
 from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch_row
@@ -18,9 +19,10 @@ SUM, SCALE, BOOST, BIAS = range(4)  # an item's figures stand together, so that 
 
 
 class Addition(NamedTuple):
-    """A second product, times `boost`. It may have further columns, for items that the ranking's bias does not reach.
+    """An addition is a second product, times `boost`.
 
-    Of those only each row's `others` best count: the second half, the third a third, and so on.
+    It may have further columns, for items that the ranking's bias does not reach. Of those, only each row's `others`
+    best count, and they are `discounted`.
     """
 
     left: Matrix
@@ -30,10 +32,16 @@ class Addition(NamedTuple):
 
 
 @kernel
+def discounted(score: Any, rank: Any) -> Any:
+    """The second best new item counts half, the third a third, and so on. The arguments are numbers or arrays."""
+    return score / rank
+
+
+@kernel
 def _accumulate(
     left: Rows, row: int, right: Rows, figures: Array, factor_at: int, touched: Array, count: np.int64
 ) -> np.int64:
-    """As `accumulate_row`, with a factor for each column, and after `count` columns have been reached."""
+    """Do as `accumulate_row` does, with a factor for each column, and after `count` columns have been reached."""
     (starts, indices, values), (right_starts, right_indices, right_values) = left, right
     bits = figures.view(np.uint32)
     for entry in range(starts[row], starts[row + 1]):
@@ -65,15 +73,15 @@ def _rank_rows(
     table, width = table.copy(), len(table)
     best_others: Array = np.empty(others, np.int64)
     figures, bits, touched = table.reshape(-1), table.view(np.uint32), np.empty(width + 1, np.int32)
-    scores, places = np.empty(width, np.float32), np.empty(width, np.int32)
+    scores = np.empty(width, np.float32)
     for user in range(start, stop):
         heap, forbidden = heaps[user], blocked_items[blocked_starts[user] : blocked_starts[user + 1]]
         count = _accumulate(first[0], user, first[1], figures, SCALE, touched, np.int64(0))
         reached = touched[: _accumulate(second[0], user, second[1], figures, BOOST, touched, count)]
         for at in range(len(reached)):
             scores[at] = table[np.uint32(reached[at]), SUM] + table[np.uint32(reached[at]), BIAS]
-        offer_best(heap, scores[: len(reached)], reached, forbidden, categories, cap, places)
-        for item in by_bias:  # the items that were not reached score their bias alone
+        offer_best(heap, scores[: len(reached)], reached, forbidden, categories, cap)
+        for item in by_bias:  # The items that were not reached score their bias alone.
             if pack(table[item, BIAS], item) < heap[0]:
                 break
             if bits[item, SUM] == UNTOUCHED_BITS and position(forbidden, 0, len(forbidden), item) < 0:
@@ -85,14 +93,17 @@ def _rank_rows(
         for entry in best_others:
             item = item_of(entry)
             if entry != VACANT and eligible[item] and position(forbidden, 0, len(forbidden), item) < 0:
-                offer(heap, item, score_of(entry) / (best_others >= entry).sum() * boost[item], categories, cap)
+                offer(
+                    heap, item, discounted(score_of(entry), (best_others >= entry).sum()) * boost[item], categories, cap
+                )
         for item in reached:
             table[np.uint32(item), SUM] = UNTOUCHED
 
 
 def rank_product(left: Matrix, right: Matrix, blocked: Matrix, ranking: Ranking, plus: Addition | None = None) -> Lists:
-    """`ranking.eligible` covers the further columns of `plus` too."""
-    known, heaps, by_bias = len(ranking.bias), new_heaps(left.shape[0], ranking.k), falling_order(ranking.bias)
+    """Rank each row of left · right, with `plus` added. `ranking.eligible` covers the further columns of `plus` too."""
+    known, heaps = len(ranking.bias), new_heaps(left.shape[0], ranking.k)
+    by_bias = np.argsort(-ranking.bias, kind="stable").astype(np.int32)
     plus = plus or Addition(empty(left.shape[0], 1), empty(1, known), np.ones(known, np.float32), 0)
     table = np.empty((len(plus.boost), 4), np.float32)
     table[:, SUM], table[known:, SCALE:] = UNTOUCHED, (1, 1, np.nan)

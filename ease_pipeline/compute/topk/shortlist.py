@@ -1,4 +1,7 @@
-"""Ranking by a dense part plus a sparse one: the best by each are shortlisted, and then ranked by their sum."""
+"""This module ranks by a dense part plus a sparse one.
+
+The best by each are shortlisted, and then ranked by their sum.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -9,7 +12,7 @@ from ease_pipeline.compute.kernels import kernel, over_ranges
 from ease_pipeline.compute.matrices import Matrix, Rows, position, rows_of
 from ease_pipeline.compute.topk.heap import VACANT, item_of, offer_best, pack, score_of
 from ease_pipeline.compute.topk.lists import Lists, Ranking
-from ease_pipeline.compute.topk.product_ranking import Addition
+from ease_pipeline.compute.topk.product_ranking import Addition, discounted
 from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, UNTOUCHED_BITS, accumulate_row
 from ease_pipeline.core.arrays import Array, ListItems
 
@@ -26,10 +29,13 @@ def _shortlist(
     start: int,
     stop: int,
 ) -> None:
-    """`adjustments` has each item's boost and bias side by side. A bias of NaN keeps it from being a rival."""
+    """Fill the shortlists of a range of users.
+
+    `adjustments` has each item's boost and bias side by side, and a bias of NaN keeps it from being a rival.
+    """
     (blocked_starts, blocked_items, _), (known, listed, rivals), width = blocked, sizes, len(adjustments)
     sums, touched = np.full(width, UNTOUCHED), np.empty(width + 1, np.int32)
-    scores, other_scores, places = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.int32)
+    scores, other_scores = np.empty(width, np.float32), np.empty(width, np.float32)
     heaps, nothing, no_cap = np.empty(items.shape[1] - listed, np.int64), touched[:0], np.int64(0)
     for user in range(start, stop):
         heaps[:] = VACANT
@@ -43,19 +49,20 @@ def _shortlist(
             scores[at] = sums[column] * adjustments[column, 0] + adjustments[column, 1]
             other_scores[at] = sums[column] if column >= known else np.float32(np.nan)
         forbidden = blocked_items[blocked_starts[user] : blocked_starts[user + 1]]
-        offer_best(heaps[:rivals], scores[: len(reached)], reached, forbidden, nothing, no_cap, places)
-        offer_best(heaps[rivals:], other_scores[: len(reached)], reached, blocked_items[:0], nothing, no_cap, places)
+        offer_best(heaps[:rivals], scores[: len(reached)], reached, forbidden, nothing, no_cap)
+        offer_best(heaps[rivals:], other_scores[: len(reached)], reached, blocked_items[:0], nothing, no_cap)
         for slot, entry in enumerate(heaps):
             items[user, listed + slot] = -1 if entry == VACANT else item_of(entry)
             sparse_parts[user, listed + slot] = 0 if entry == VACANT else sums[item_of(entry)]
-        for each in reached:
-            sums[np.uint32(each)] = UNTOUCHED
+        for candidate in reached:
+            sums[np.uint32(candidate)] = UNTOUCHED
 
 
 def shortlist(plus: Addition, listed: ListItems, blocked: Matrix, ranking: Ranking, rivals: int) -> Lists:
-    """Each row holds, with what `plus` adds to each and in no order: `listed`, that many rivals, and the others.
+    """Give each row's candidates, in no order, with what `plus` adds to each.
 
-    The others are chosen whatever the rules say.
+    They are the `listed` items, that many rivals, and the best of the further columns. The last are chosen whatever the
+    rules say.
     """
     items = np.pad(listed, ((0, 0), (0, rivals + plus.others)))
     found = Lists(items, np.empty(items.shape, np.float32))
@@ -65,7 +72,7 @@ def shortlist(plus: Addition, listed: ListItems, blocked: Matrix, ranking: Ranki
     sizes = (len(ranking.bias), listed.shape[1], rivals)
     over_ranges(partial(_shortlist, *arguments, sizes, *found), len(items), per_core=4)
     others, scores = items[:, -plus.others :], found.scores[:, -plus.others :]
-    scores /= np.lexsort((others, -scores)).argsort(axis=1) + 1
+    scores[:] = discounted(scores.copy(), np.lexsort((others, -scores)).argsort(axis=1) + 1)
     found.scores[:] *= plus.boost[items]
     return found
 
@@ -104,6 +111,7 @@ def _take_best(
 
 
 def best_of(candidates: Lists, blocked: Matrix, ranking: Ranking) -> Lists:
+    """Rank candidates whose scores are complete, under the ranking's rules."""
     shape = (len(candidates.items), ranking.k)
     lists = Lists(np.empty(shape, np.int32), np.empty(shape, np.float32))
     rules = (rows_of(blocked), ranking.eligible, ranking.categories, ranking.category_cap)

@@ -1,4 +1,4 @@
-"""The best entries of each row of a product of two sparse matrices, without building the product."""
+"""This module finds the best entries of each row of a product of two sparse matrices, without building the product."""
 
 from functools import partial
 
@@ -46,14 +46,14 @@ def _nearest_rows(
     stop: int,
 ) -> None:
     sums, touched = np.full(len(lengths), UNTOUCHED), np.empty(len(lengths) + 1, np.int32)
-    scores, places, nothing = np.empty(len(lengths), np.float32), np.empty(len(lengths), np.int32), touched[:0]
+    scores, nothing = np.empty(len(lengths), np.float32), touched[:0]
     for row in range(start, stop):
         reached = touched[: accumulate_row(queries, row, by_feature, sums, touched)]
         for at in range(len(reached)):
             other = np.uint32(reached[at])
             similarity = np.float32(sums[other] / (query_lengths[row] * lengths[other] + shrinkage))
             scores[at], sums[other] = similarity if similarity >= 1e-30 else np.float32(np.nan), UNTOUCHED
-        offer_best(heaps[row], scores[: len(reached)], reached, nothing, nothing, np.int64(0), places)
+        offer_best(heaps[row], scores[: len(reached)], reached, nothing, nothing, np.int64(0))
 
 
 def column_lengths(matrix: Matrix) -> Array:
@@ -65,7 +65,7 @@ def row_lengths(matrix: Matrix) -> Array:
 
 
 def nearest(queries: Matrix, by_feature: Matrix, lengths: Array, count: int, shrinkage: float) -> Lists:
-    """For each query row, the columns of `by_feature` with the largest positive q·c / (‖q‖‖c‖ + shrinkage)."""
+    """List, for each query row, the columns of `by_feature` with the largest positive q·c / (‖q‖‖c‖ + shrinkage)."""
     heaps = new_heaps(queries.shape[0], min(count, len(lengths)))
     arguments = (rows_of(queries), row_lengths(queries), rows_of(by_feature), lengths, np.float32(shrinkage), heaps)
     over_ranges(partial(_nearest_rows, *arguments), len(heaps))
@@ -74,7 +74,7 @@ def nearest(queries: Matrix, by_feature: Matrix, lengths: Array, count: int, shr
 
 @kernel
 def _heaviest(rows: Rows, eligible: Array, scale: Array, heaps: Array, start: int, stop: int) -> None:
-    """An entry's place in its row stands for its item."""
+    """Fill each row's heap, in which an entry's place in its row stands for its item."""
     starts, columns, values = rows
     for row in range(start, stop):
         heap, slot = heaps[row], heaps.shape[1]
@@ -98,7 +98,7 @@ def _look_up(rows: Rows, places: Lists) -> None:
 
 
 def heaviest_entries(matrix: Matrix, ranking: Ranking) -> Lists:
-    """Each row's entries as they are, by their size times the ranking's scale."""
+    """List each row's entries as they are, in the order of their size times the ranking's scale."""
     heaps = new_heaps(matrix.shape[0], max(min(ranking.k, int(row_sizes(matrix).max(initial=0))), 1))
     over_ranges(partial(_heaviest, rows_of(matrix), ranking.eligible, ranking.scale, heaps), len(heaps), per_core=2)
     _look_up(rows_of(matrix), found := lists_from(heaps))

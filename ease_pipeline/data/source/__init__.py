@@ -1,1 +1,1 @@
-"""Reading the user's table: its columns, one snapshot of it, and fingerprints of its partitions."""
+"""This package reads the user's table: its columns, one snapshot of it, and fingerprints of its partitions."""

@@ -1,4 +1,4 @@
-"""Connections that answer a query with an Arrow table."""
+"""These connections answer a query with an Arrow table."""
 
 import logging
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ class _AdbcReader:
         return self._cursor.fetch_arrow_table()
 
     def table(self, sql: str) -> pa.Table:
-        """In another thread, since a signal's handler cannot run while this one is inside the driver."""
+        """Run the query in another thread, since a signal's handler cannot run while this one is inside the driver."""
         with in_background(lambda: self._read(sql), self._cancel) as reading:
             return reading.result()
 
@@ -50,13 +50,13 @@ class _AdbcReader:
             self._connection.adbc_cancel()
 
     def close(self) -> None:
-        with suppress(adbc_driver_manager.Error):  # the connection may be gone already
+        with suppress(adbc_driver_manager.Error):  # The connection may be gone already.
             self._cursor.close()
         self._connection.close()
 
 
 class _PsycopgReader:
-    """Several times slower. It serves logins that ADBC's libpq was built without, such as Kerberos."""
+    """This reader is several times slower. It serves logins that ADBC's libpq was built without, such as Kerberos."""
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection
@@ -74,7 +74,10 @@ class _PsycopgReader:
 
 
 def _as_reached(address: Address, reached: psycopg.ConnectionInfo) -> str:
-    """The two libpqs differ in their default socket, and could choose differently among several hosts."""
+    """Name the very host that psycopg reached.
+
+    The two libpqs differ in their default socket, and could choose differently among several hosts.
+    """
     found = {
         "host": reached.host,
         "hostaddr": reached.hostaddr,
@@ -86,7 +89,7 @@ def _as_reached(address: Address, reached: psycopg.ConnectionInfo) -> str:
 
 @contextmanager
 def bulk_reader(address: Address) -> Iterator[Reader]:
-    """It opens no transaction by itself."""
+    """Connect with ADBC if that works, and else with psycopg. The reader opens no transaction by itself."""
     with ExitStack() as stack:
         connection = stack.enter_context(closing(connect(address, autocommit=True)))
         reader: Reader

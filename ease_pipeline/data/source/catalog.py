@@ -1,4 +1,4 @@
-"""Reading [catalog]."""
+"""This module reads the table that [catalog] names."""
 
 import logging
 
@@ -20,7 +20,7 @@ LARGEST_BOOST = 1_000_000
 
 
 def catalog_query(address: Address, settings: Settings, key: str, names: list[str]) -> str:
-    """A SELECT of each item's id, and of those columns as one text."""
+    """Write a SELECT of each item's id, and of those columns as one text."""
     catalog = settings.catalog
     with source_schema(address, allow_row_security=True) as schema:
         source = (
@@ -36,7 +36,7 @@ def catalog_query(address: Address, settings: Settings, key: str, names: list[st
 
 
 def require_described(listed: Ids, known: Ids) -> int:
-    """Returns how many of the items that have rows the catalogue lists."""
+    """Count the items with rows that the catalogue lists, and refuse a catalogue that lists none."""
     if not (described := int((listed.positions(known) >= 0).sum())):
         raise DataError(
             f"[catalog] lists {len(listed):,} items, and none of them is in the source, which has ids such as "
@@ -46,7 +46,7 @@ def require_described(listed: Ids, known: Ids) -> int:
 
 
 def read_column(address: Address, settings: Settings, key: str, item_type: str) -> list[Ids] | None:
-    """Each row's id, and as text the column that the key names. NULL is the empty text."""
+    """Read each row's id, and as text the column that the key names. NULL becomes the empty text."""
     if not (name := getattr(settings.catalog, key)):
         return None
     sql, types = catalog_query(address, settings, key, [name]), {"the item": item_type, f"its {key}": TEXT}
@@ -54,7 +54,7 @@ def read_column(address: Address, settings: Settings, key: str, item_type: str) 
 
 
 def parse_boosts(items: Ids, texts: Ids) -> Array:
-    import pandas as pd  # most runs need none of it
+    import pandas as pd  # It is slow to import, and most runs do not need it.
 
     given = pd.Series(texts.texts(), dtype=object).replace("", "1")
     boosts = np.asarray(pd.to_numeric(given, errors="coerce"), float)
@@ -68,7 +68,7 @@ def parse_boosts(items: Ids, texts: Ids) -> Array:
 
 
 def read_catalog(address: Address, settings: Settings, known: Ids, comparison: Comparison) -> Catalog | None:
-    """Rows with no id are left out. `known` holds the items that have rows."""
+    """Read the catalogue's words, leaving out rows with no id. `known` holds the items that have rows."""
     if not settings.catalog.text:
         return None
     sql, types = (

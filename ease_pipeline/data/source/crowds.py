@@ -1,4 +1,4 @@
-"""One user id that stands for many people, such as customer 0 for guests."""
+"""This module spots a user id that stands for many people, such as customer 0 for guests."""
 
 import json
 
@@ -12,6 +12,7 @@ TIMES_USUAL, TIMES_NEXT = 10, 3
 
 
 def crowd_among(rows_by_user: Array) -> int | None:
+    """Find a user who has a large share of all rows, and far more than anybody else."""
     if len(rows_by_user) < TIMES_USUAL:
         return None
     user, second = int(np.argmax(rows_by_user)), np.partition(rows_by_user, -2)[-2]
@@ -21,7 +22,10 @@ def crowd_among(rows_by_user: Array) -> int | None:
 
 
 def crowd_warning(column: str, user: str, share: float, has_where: bool) -> str:
-    """`column` is SQL. The user's own condition is not repeated, since it could hold a password."""
+    """Word the warning, where `column` is SQL.
+
+    The user's own condition is not repeated, since it could hold a password.
+    """
     condition = f"{column} IS DISTINCT FROM {plain_literal(user)}"
     if has_where:
         advice = f"Leave it out by adding this to source.where, with AND: {condition}"

@@ -1,4 +1,4 @@
-"""A fingerprint of each partition, worked out by Postgres, so that only those that differ are read."""
+"""Postgres works out a fingerprint of each partition, so that only the partitions that differ are read."""
 
 import pyarrow as pa
 
@@ -31,7 +31,8 @@ def _row_hash(relation: Relation) -> str:
 
 
 def read_fingerprints(snapshot: Snapshot, relation: Relation, since: float | None, only: Array | None) -> pa.Table:
-    """For each partition: its rows in total, those with a usable user and item, and the sum of the latter's hashes.
+    """Read, for each partition, its number of rows, the number with a usable user and item, and the sum of those rows'
+    hashes.
 
     Each weighted event's rows are counted in the same scan, for the gate.
     """
@@ -57,11 +58,8 @@ def read_fingerprints(snapshot: Snapshot, relation: Relation, since: float | Non
 
 
 def event_counts(fingerprints: pa.Table, relation: Relation) -> EventCounts | None:
-    """A partition that an earlier release fingerprinted has no such counts until the next full verify."""
     if not relation.event:
         return None
-    counted = fingerprints.drop_columns("too_long").drop_null().sort_by("partition")
+    counted = fingerprints.sort_by("partition")
     by_event = {name: counted[f"event_{number}"].to_numpy() for number, name in enumerate(relation.event_names)}
-    return EventCounts(
-        counted["partition"].to_numpy(), counted["rows"].to_numpy(), by_event, len(counted) == len(fingerprints)
-    )
+    return EventCounts(counted["partition"].to_numpy(), counted["rows"].to_numpy(), by_event)

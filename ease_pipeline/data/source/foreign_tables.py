@@ -1,4 +1,4 @@
-"""Row-level security on the far side of a foreign table.
+"""This module guards against row-level security on the far side of a foreign table.
 
 Our own transactions turn a policy that would hide rows into an error. postgres_fdw does not pass that setting on.
 """
@@ -27,7 +27,7 @@ def _has_no_policy(address: Address, table: dict[str, str]) -> bool:
 
 
 def require_all_rows(address: Address, tables: list[dict[str, str]], setting: str) -> None:
-    """`tables` holds the rows of the query `foreign_tables_read`."""
+    """Refuse any foreign table that may hide rows. `tables` holds the rows of the query `foreign_tables_read`."""
     for table in tables:
         if not _has_no_policy(address, table):
             section = "publish" if setting.startswith("publish") else "source"

@@ -1,4 +1,4 @@
-"""The SQL side of ids: the type that they are published in, and how they cross the wire."""
+"""This module holds the SQL side of ids: the type that they are published in, and how they are sent to us."""
 
 import psycopg
 
@@ -11,7 +11,7 @@ INTEGER_TYPES = ("smallint", "integer", BIGINT)
 
 
 def id_type(column: Column, setting: str) -> str:
-    """The type that the ids are published in."""
+    """Choose the type that a column's ids are published in."""
     if column.type_name in INTEGER_TYPES:
         return BIGINT
     if column.category == "S":
@@ -31,7 +31,7 @@ def wire_expression(sql: str, type_name: str) -> str:
 
 
 def typed_ids(transaction: Transaction, texts: list[str], type_name: str, role: str) -> Ids:
-    """Ids as a person typed them, in Postgres's own spelling."""
+    """Turn ids as a person typed them into Postgres's own spelling."""
     cast = wire_expression("id", type_name).replace("%", "%%")
     try:
         rows = transaction.driver.execute(f"SELECT DISTINCT {cast} FROM unnest(CAST(%s AS text[])) AS id", [texts])

@@ -1,4 +1,4 @@
-"""The user's small queries: eligible items, exclusions, categories and item names."""
+"""This module runs the user's small queries: eligible items, exclusions, categories and item names."""
 
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.data.ids import Ids
@@ -9,7 +9,10 @@ from ease_pipeline.postgres.address import Address
 
 
 def read_lookup(address: Address, sql: str, setting: str, types: dict[str, str], allow_row_security: bool) -> list[Ids]:
-    """The query's columns, cast to the given types, less any row with a NULL. `types` is keyed by what each holds."""
+    """Read the query's columns, cast to the given types, without any row that has a NULL.
+
+    `types` is keyed by what each column holds.
+    """
     with source_schema(address, allow_row_security) as described:
         found = described.columns(f"{enclosed(sql)} AS lookup", setting)
     if len(found) != len(types):

@@ -1,4 +1,6 @@
-"""The SQL that turns the user's table into rows of user, item, time and amount, grouped in partitions."""
+"""This module writes the SQL that turns the user's table into rows of user, item, time and amount, grouped in
+partitions.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -20,7 +22,10 @@ USER_FIELDS = ("user_id", "guest_id")
 
 
 def _amount(settings: SourceSettings, columns: list[Column]) -> str | None:
-    """What a row adds to R. NULL means that it only counts as seen; so does 0, but it can be a pair's last word."""
+    """Write the SQL for what a row adds to R.
+
+    NULL means that it only counts as seen. So does 0, but that can also mark the pair as declined.
+    """
     factors = []
     if settings.value:
         value = pick_column(columns, settings.value, "source.value")
@@ -68,11 +73,13 @@ class Relation:
                 fields[field] = wire_expression(column.sql, id_types[field])
                 comparisons[key] = Comparison.of(schema, source, column)
         if "guest_id" in fields:
-            guest = comparisons["anonymous_user"].sql(fields["guest_id"])  # never published, so any spelling will do
+            guest = comparisons["anonymous_user"].sql(
+                fields["guest_id"]
+            )  # It is never published, so any spelling will do.
             fields["guest_id"] = f"CASE WHEN {fields['user_id']} IS NULL THEN {guest} END"
         if time := TimeColumn.pick(schema, source, columns, settings.time, "source.time", settings.time_unit):
             fields["seconds"] = time.seconds
-        if settings.basket:  # only its equality matters, so a hash will do. 0 stands for none.
+        if settings.basket:  # Only equality matters, so a hash will do. 0 stands for no basket.
             basket = pick_column(columns, settings.basket, "source.basket")
             as_text = f'hashtextextended(CAST({basket.sql} AS text) COLLATE "C", 0)'
             # Postgres folds a bigint's halves together before it hashes them, so the upper one is the seed too.
@@ -112,12 +119,15 @@ class Relation:
         return f"(({' OR '.join(f'octet_length({sql}) > {LONGEST_ID}' for sql in texts) or 'false'}) IS TRUE)"
 
     def usable(self, fields: dict[str, str]) -> str:
-        """`fields` gives the SQL for each field: ours, or the names of a subquery's columns."""
+        """Write the condition that a row has a user and an item.
+
+        `fields` gives the SQL for each field: ours, or the names of a subquery's columns.
+        """
         has_user = " OR ".join(f"{fields[name]} IS NOT NULL" for name in USER_FIELDS if name in fields)
         return f"({has_user}) AND {fields['item_id']} IS NOT NULL AND NOT {self.too_long(fields)}"
 
     def partition(self, fields: dict[str, str]) -> str:
-        """The day, or without a time column a hash of the user."""
+        """Write the SQL for a row's partition, which is its day, or without a time column a hash of its user."""
         if self.time:
             return f"CAST(floor({fields['seconds']} / {DAY}) AS integer)"
         hashes = [
@@ -128,7 +138,7 @@ class Relation:
         return f"(coalesce({', '.join(hashes)}, 0) & {USER_PARTITIONS - 1})"
 
     def rows(self, since: float | None, partitions: Array | None = None) -> str:
-        """FROM and WHERE, for the rows inside the window and, if given, these partitions."""
+        """Write FROM and WHERE for the rows inside the window and, if they are given, in these partitions."""
         conditions = [self.condition]
         if self.time and since is not None:
             conditions.append(self.time.compare(">=", since))

@@ -1,4 +1,4 @@
-"""Signs that the settings do not fit the table, found with cheap queries."""
+"""These cheap queries look for signs that the settings do not fit the table."""
 
 import logging
 

@@ -1,4 +1,4 @@
-"""Tables, columns and types as Postgres knows them, checked before any row is read."""
+"""This module checks tables, columns and types as Postgres knows them, before any row is read."""
 
 import re
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ class Column:
 
 
 def enclosed(sql: str) -> str:
-    """The user's SQL in parentheses, without the semicolons and comments that it may end in."""
+    """Put the user's SQL in parentheses, without the semicolons and comments that it may end in."""
     end = position = depth = 0
     while token := (COMMENT_MARK if depth else TOKEN).search(sql, position):
         position = token.end()
@@ -58,7 +58,7 @@ def _unquoted(part: str) -> str:
 
 
 def name_parts(name: str, fold_case: bool = False) -> list[str]:
-    """`schema.table`, with or without quotes. Anything else is one name."""
+    """Split `schema.table`, with or without quotes. Anything else is one name."""
     if not re.fullmatch(rf"({NAME_PART})(\.({NAME_PART}))?", name):
         return [name]
     parts = re.findall(NAME_PART, name)
@@ -89,7 +89,7 @@ class SourceSchema:
             return self.connection.execute(sql, binary=True)
 
     def find_table(self, name: str, setting: str = "source.table") -> str:
-        """The name as it is spelled comes first, then as SQL would fold it."""
+        """Find a table by its name as it is spelled, or else as SQL would fold it."""
         for parts in (name_parts(name), name_parts(name, fold_case=True), [name]):
             if found := self.connection.execute(query("find_table"), [identifier(*parts)]).fetchone():
                 return identifier(*found)
@@ -105,7 +105,7 @@ class SourceSchema:
         return [Column(column.name, *found) for column, found in zip(described, types, strict=True)]
 
     def uses_index(self, sql: str) -> bool:
-        """Whether any index could serve the query's `>=`. Asking the planner covers views and joins too."""
+        """Say whether any index could serve the query's `>=`. Asking the planner covers views and joins too."""
         with self.connection.transaction(force_rollback=True):
             self.run("SET LOCAL enable_seqscan = off")
             return any(re.search(r"Index Cond: .*>=", line) for (line,) in self.run(f"EXPLAIN {sql}"))
@@ -115,7 +115,7 @@ class SourceSchema:
 def source_schema(address: Address, allow_row_security: bool = False) -> Iterator[SourceSchema]:
     with closing(connect(address)) as connection, database_errors(address, "[source]"):
         connection.read_only = True
-        connection.execute(query("pin_settings"))
+        connection.execute(query("set_up_session"))
         if allow_row_security:
             connection.execute(query("obey_row_security"))
         yield SourceSchema(address, connection)

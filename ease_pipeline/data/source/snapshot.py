@@ -1,4 +1,4 @@
-"""One read-only snapshot of the source database, read in bulk into Arrow."""
+"""This module reads one read-only snapshot of the source database, in bulk, into Arrow."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ class Snapshot:
             return self._reader.table(sql)
 
     def pieces(self, sql: str) -> Iterator[pa.Table]:
-        """Each is freed when the caller is done with it."""
+        """Yield a large result in pieces, each of which is freed when the caller is done with it."""
         batches = deque(self.table(sql).to_batches())
         while batches:
             piece, rows = [], 0
@@ -35,7 +35,7 @@ class Snapshot:
             yield pa.Table.from_batches(piece)
 
     def values(self, sql: str) -> list[Any]:
-        """The first column of a short result."""
+        """Read the first column of a short result."""
         return list(self.table(sql)[0].to_pylist())
 
 
@@ -45,7 +45,7 @@ def snapshot(address: Address, allow_row_security: bool = False, setting: str = 
     with bulk_reader(address) as reader:
         with database_errors(address):
             reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-            reader.execute(query("pin_settings"))
+            reader.execute(query("set_up_session"))
             if allow_row_security:
                 reader.execute(query("obey_row_security"))
         yield (source := Snapshot(address, reader))

@@ -1,4 +1,6 @@
-"""Ids that the source holds to be equal though they are spelled differently: citext, char(n), and some collations."""
+"""The source may hold ids to be equal though they are spelled differently, as citext, char(n) and
+some collations do.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -45,12 +47,12 @@ class Comparison:
         return Ids.of(TEXT, found)
 
     def groups(self, ids: Ids) -> Positions:
-        """For each id, the place of the first that equals it."""
+        """Give, for each id, the place of the first that equals it."""
         forms = self.comparable(ids)
         return forms.positions(forms)
 
     def respelled(self, given: Ids, known: Ids) -> Ids:
-        """Each given id as `known` spells it. The others get one spelling each."""
+        """Spell each given id as `known` does. Those that it lacks get one spelling each."""
         if not self.template:
             return given
         spellings = known.including(given)
@@ -75,5 +77,5 @@ class Comparisons:
 
     @property
     def templates(self) -> dict[str, str]:
-        """Empty for nearly every source."""
-        return {role: each.template for role, each in vars(self).items() if each.template}
+        """Give the SQL of each role's comparable form. For nearly every source there is none."""
+        return {role: spelling.template for role, spelling in vars(self).items() if spelling.template}

@@ -1,4 +1,6 @@
-"""The source's time column, as seconds since 1970 and as conditions that an index can serve."""
+"""This module reads the source's time column as seconds since 1970, and writes conditions on it that an index can
+serve.
+"""
 
 import logging
 import math
@@ -27,8 +29,10 @@ DIGITS = "yyyymmdd"
 
 
 def _unit_of(values: list[float]) -> str:
-    """Any other unit than seconds must give a year from 1973 to 2286."""
-    dates = sum(bool(re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])\.0", str(each))) for each in values)
+    """Guess the unit of a numeric time. Any other unit than seconds must give a year from 1973 to 2286."""
+    dates = sum(
+        bool(re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])\.0", str(value))) for value in values
+    )
     if dates > 0.9 * len(values):
         return DIGITS
     return next(
@@ -67,7 +71,8 @@ class TimeColumn:
         if self.column.type_name in MOMENTS:
             return f"date_part('epoch', {sql})"
         if self.unit != DIGITS:
-            return f"CAST({sql} AS float8)" + f" / {PER_SECOND[self.unit]}" * (self.unit != "seconds")
+            number = f"CAST({sql} AS float8)"
+            return number if self.unit == "seconds" else f"{number} / {PER_SECOND[self.unit]}"
         # A number that is no date must not stop the night, so it counts as no time.
         digits = f"CAST(CASE WHEN {sql} BETWEEN 10000101 AND 49801231 THEN {sql} END AS integer)"
         year, month, day = f"{digits} / 10000", f"mod({digits} / 100, 100)", f"mod({digits}, 100)"
@@ -81,11 +86,11 @@ class TimeColumn:
 
     @property
     def date(self) -> str:
-        """For people to read."""
+        """Write the SQL for the day, in a form that people can read."""
         return f"{self.column.sql}::date" if self.column.type_name in MOMENTS else f"to_timestamp({self._exact})::date"
 
     def compare(self, operator: str, seconds: float) -> str:
-        """In the column's own type, so that an index applies."""
+        """Write a comparison in the column's own type, so that an index applies."""
         bound = str(int(max(seconds, NO_TIME)) * PER_SECOND.get(self.unit, 1))
         if self.unit == DIGITS:
             days = (math.floor if operator == "<=" else math.ceil)(np.clip(seconds, NO_TIME, END_OF_TIME) / DAY)
@@ -95,13 +100,17 @@ class TimeColumn:
         return f"{self.column.sql} {operator} ({bound})"
 
     def around(self, days: Array) -> str:
-        """An indexable condition that holds for at least the rows of these sorted days."""
+        """Write a condition that an index can serve, and that holds for at least the rows of these sorted days."""
         gaps = np.diff(days)
         widest = np.argsort(-gaps, kind="stable")[:MOST_RANGES]
         ranges = []
         for run in np.split(days, np.sort(widest[gaps[widest] > 1]) + 1):
             start, stop = int(run[0]) * DAY - 1, (int(run[-1]) + 1) * DAY + 1
-            bounds = [self.compare(">=", start)] * (start > NO_TIME) + [self.compare("<", stop)] * (stop < END_OF_TIME)
+            bounds = []
+            if start > NO_TIME:
+                bounds.append(self.compare(">=", start))
+            if stop < END_OF_TIME:
+                bounds.append(self.compare("<", stop))
             ranges.append(" AND ".join(bounds) or "true")
             if start <= NO_TIME:
                 ranges.append(f"({self._exact if self.unit == DIGITS else self.column.sql}) IS NULL")

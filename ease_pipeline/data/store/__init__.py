@@ -1,1 +1,1 @@
-"""The local copy of the source's rows, and keeping it up to date."""
+"""This package keeps the interaction store, our copy of the source's rows, up to date."""

@@ -1,4 +1,6 @@
-"""Rows as they come from Postgres, turned into rows as the store keeps them: positions in place of ids."""
+"""This module turns rows as they come from Postgres into rows as the interaction store keeps them, with positions in
+place of ids.
+"""
 
 from collections.abc import Callable
 
@@ -26,14 +28,14 @@ def _check_amounts(piece: pa.Table) -> None:
 
 
 class Encoder:
-    """Id maps only grow, so an id keeps its position as others come and go."""
+    """The encoder's id maps only grow, so an id keeps its position as others come and go."""
 
     def __init__(self, ids: dict[str, Ids], is_erased: Callable[[Ids], Mask]) -> None:
         self.ids, self._is_erased = dict(ids), is_erased
         self.rows_read = 0
 
     def _positions(self, piece: pa.Table, name: str) -> Array:
-        """-1 for NULL, and for an erased user."""
+        """Give the position of each id in a column. NULL and an erased user get -1."""
         known = self.ids[name]
         encoded = Ids.of(known.type_name, piece[name]).values.dictionary_encode()
         distinct = Ids(known.type_name, encoded.dictionary)

@@ -1,4 +1,4 @@
-"""The interaction store: Parquet segments of whole partitions, id maps, and a manifest that names them.
+"""The interaction store holds Parquet segments of whole partitions, id maps, and a manifest that names them.
 
 Files are never changed. A sync writes new ones and then the manifest, so a crash leaves the old store whole.
 """
@@ -19,7 +19,7 @@ from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import TEXT, Ids
 from ease_pipeline.data.source.times import END_OF_TIME, NO_TIME
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 SEGMENT_ROWS = 500_000
 OUR_FILES = re.compile(r"(manifest\.json|(rows|partitions|\w+_id)-[0-9a-f]{32}\.parquet)(\.\w+\.partial)?")
@@ -40,7 +40,6 @@ class Manifest(BaseModel):
     segments: list[Segment] = []
     verified_at: float = 0.0
     watermark: float | None = None
-    also_erased: list[str] = []  # digests of the comparable forms of ids that were erased by one spelling
 
     @property
     def files(self) -> set[str]:
@@ -80,7 +79,10 @@ class InteractionStore:
         return self.folder.write_table(name, pa.table({"id": ids.values}))
 
     def replace_partitions(self, segments: list[Segment], partitions: Array, new_rows: list[pa.Table]) -> list[Segment]:
-        """Only the segments that hold those partitions are rewritten, and the smallest, so that none stays tiny."""
+        """Put new rows in place of those partitions.
+
+        Only the segments that hold them are rewritten, and the smallest, so that none stays tiny.
+        """
         stale = {segment.file for segment in segments if np.isin(segment.partitions, partitions).any()}
         smallest = min(segments, key=lambda segment: segment.rows, default=None)
         if smallest and smallest.rows < SEGMENT_ROWS // 4:
@@ -138,7 +140,10 @@ class InteractionStore:
 
 
 def _split(partition: Array) -> Iterator[tuple[Array, Array]]:
-    """Row positions and partitions for each segment: neighbouring partitions together, and none divided."""
+    """Yield the row positions and the partitions of each segment.
+
+    Neighbouring partitions go together, and none is divided.
+    """
     lowest = partition.min()
     counts = np.bincount(partition - lowest)
     present = np.flatnonzero(counts)

@@ -1,4 +1,4 @@
-"""Bringing the store up to date with the source, reading only the partitions that differ."""
+"""This module brings the interaction store up to date with the source, reading only the partitions that differ."""
 
 import logging
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ from ease_pipeline.data.source.times import END_OF_TIME, TimeColumn
 from ease_pipeline.data.store.encoding import Encoder
 from ease_pipeline.data.store.segments import InteractionStore, Manifest
 from ease_pipeline.postgres.address import Address
-from ease_pipeline.postgres.queries import literal, query
+from ease_pipeline.postgres.queries import query
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def _watermark(source: Snapshot, relation: Relation, column: TimeColumn, now: fl
 
 
 def _recent_partitions(source: Snapshot, relation: Relation, stored: Array, after: float, since: float | None) -> Array:
-    """All that `append` looks at."""
+    """List the partitions that `sync = "append"` looks at: those with recent rows, and those that leave the window."""
     assert relation.updated_at is not None
     # Without source.where: a row that was edited to fail it must be noticed too.
     touched = (
@@ -81,7 +81,7 @@ def _differing(old: pa.Table, new: pa.Table) -> Array:
 
 
 def _check_not_empty(fingerprints: pa.Table, relation: Relation, settings: SourceSettings) -> int:
-    """Returns the number of rows without a user or an item."""
+    """Refuse a source with nothing usable, and return the number of rows without a user or an item."""
     partition, total, usable = (fingerprints[name].to_numpy() for name in ("partition", "total", "rows"))
     if not total.any():
         filters = [f"source.{key}" for key in ("where", "window") if getattr(settings, key)]
@@ -101,22 +101,6 @@ def _check_not_empty(fingerprints: pa.Table, relation: Relation, settings: Sourc
             "Set source.time_unit, or convert them in source.query."
         )
     return int(total.sum() - usable.sum())
-
-
-def _other_spellings(source: Snapshot, relation: Relation, erased: frozenset[str]) -> list[str]:
-    """The first release kept a digest of one spelling only. While the source has that one, it leads to the rest."""
-    if not (erased and relation.comparisons.user.template):
-        return []
-
-    def digest_of(sql: str) -> str:
-        return f"encode(sha256(convert_to({sql}, 'UTF8')), 'hex')"
-
-    cases = ", ".join(digest_of(sql) for sql in ("id", 'lower(id COLLATE "default")', 'upper(id COLLATE "default")'))
-    return source.values(f"""
-        SELECT DISTINCT {digest_of(relation.comparisons.user.sql("id"))}
-        FROM (SELECT DISTINCT {relation.fields["user_id"]} COLLATE "C" AS id FROM {relation.source}) AS ids
-        WHERE ARRAY[{cases}] && CAST({literal("{" + ",".join(erased) + "}")} AS text[])
-    """)
 
 
 def _update(
@@ -140,14 +124,14 @@ def _update(
     fingerprints = read_fingerprints(source, relation, since, looked_at)
     if old is not None and looked_at is not None:
         others = old.filter(~np.isin(old["partition"].to_numpy(), looked_at))
-        fingerprints = pa.concat_tables([others, fingerprints], promote_options="default")
+        fingerprints = pa.concat_tables([others, fingerprints])
     skipped = _check_not_empty(fingerprints, relation, settings)
 
     manifest, rows_read = base.model_copy(deep=True), 0
     changed = _differing(fingerprints.slice(0, 0) if old is None else old, fingerprints)
     if len(changed):
         known = store.read_ids(base)
-        encoder = Encoder(known, partial(relation.comparisons.user.erased, digests=erased.union(base.also_erased)))
+        encoder = Encoder(known, partial(relation.comparisons.user.erased, digests=erased))
         rows = [
             encoder.encode(piece) for piece in source.pieces(relation.select(since, None if old is None else changed))
         ]
@@ -164,7 +148,7 @@ def _update(
     comparisons, counts = relation.comparisons, event_counts(fingerprints, relation)
     stored = store.read_ids(manifest) if comparisons.templates else {}
     groups = {role: getattr(comparisons, role).groups(stored[f"{role}_id"]) for role in comparisons.templates}
-    too_long = int(fingerprints["too_long"].fill_null(0).to_numpy().sum())
+    too_long = int(fingerprints["too_long"].to_numpy().sum())
     return Extraction(manifest, method, rows_read, skipped, now, counts, relation.probe, comparisons, too_long, groups)
 
 
@@ -175,25 +159,19 @@ def synchronize(
     erased: frozenset[str] = frozenset(),
     verify: bool = False,
 ) -> Extraction:
-    """The result's manifest is the caller's to commit. `erased` holds digests of user ids."""
+    """Read what changed. The caller must commit the result's manifest. `erased` holds digests of user ids."""
     with source_schema(address, settings.allow_row_security) as described:
         relation = Relation.describe(described, settings)
         [(now, *database)] = described.run(query("source_identity")).fetchall()
         sanity.check_settings(described, relation, settings, now)
-    unused = {"allow_row_security", "time_unit"} | (
-        set() if settings.basket else {"basket"}
-    )  # as the first release wrote it
-    described_as = settings.model_dump(exclude=unused) | {
-        f"{role} comparison": template for role, template in relation.comparisons.templates.items()
-    }
-    if relation.time and relation.time.unit != "seconds":
-        described_as["time_unit"] = relation.time.unit
+    time_unit, comparisons = relation.time and relation.time.unit, relation.comparisons.templates
+    described_as = [settings.model_dump(exclude={"allow_row_security"}), time_unit, comparisons]
     identity = digest(described_as, str(address), database, relation.source, relation.id_types, sorted(erased))
     blank = Manifest(identity=identity, id_types=relation.id_types)
     with snapshot(address, settings.allow_row_security) as source:
         try:
             if not store.folder.names():
-                reason = "There is no local copy of the source."
+                reason = "The interaction store is empty."
             elif (base := store.read_manifest()).identity != identity:
                 reason = "[source], its database or the erased users changed."
             else:
@@ -201,5 +179,4 @@ def synchronize(
         except DamagedFileError as damage:
             reason = str(damage)
         log.info("%s Rebuilding the interaction store from the whole source.", reason)
-        blank.also_erased = _other_spellings(source, relation, erased)
         return _update(store, blank, source, relation, settings, erased, now, verify)

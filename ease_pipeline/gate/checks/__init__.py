@@ -1,1 +1,1 @@
-"""The checks, one file for each thing that is judged."""
+"""The checks stand in one file for each thing that is judged."""

@@ -1,4 +1,4 @@
-"""Whether the source is still the same shop's, after an edit of the settings."""
+"""This check asks whether the source is still the same shop's, after an edit of the settings."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ EDIT = "same_source"
 
 
 def check_edit(tonight: Evidence, history: History, settings: Settings) -> Check:
-    """An edit may narrow or widen the rows. It may not swap them for others, or leave most users without a list."""
+    """Let an edit narrow or widen the rows, but not swap them for others or leave most users without a list."""
     if (live := history.live) is None:
         return Check.skipped(EDIT, "No version is live to compare with.")
     then, now, gate = live.profile.data, tonight.profile, settings.gate

@@ -1,4 +1,4 @@
-"""Whether each event that has a weight still happens."""
+"""This check asks whether each event that has a weight still happens."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ FEWEST_IF_RENAMED, FEWEST_IF_SILENT = 8, 50  # expected rows
 
 @dataclass(frozen=True)
 class _Stretch:
-    """Some rows, of which `own` have the event and `unweighted` have no event with a weight."""
+    """This counts the rows of some days. `own` of them have the event, and `unweighted` have no event with a weight."""
 
     rows: float
     own: float
@@ -25,7 +25,7 @@ class _Stretch:
 
 
 def _shortfall(new: _Stretch, before: _Stretch) -> tuple[float, float] | None:
-    """The event's rows and those expected, if it has all but stopped."""
+    """Return the event's rows and the number expected if it has all but stopped, and otherwise None."""
     if before.rows <= 0:
         return None
     expected, usual_unweighted = new.rows * before.own / before.rows, new.rows * before.unweighted / before.rows
@@ -39,13 +39,13 @@ def _shortfall(new: _Stretch, before: _Stretch) -> tuple[float, float] | None:
 
 
 def _stretches(name: str, tonight: Evidence, baseline: Baseline) -> Iterator[tuple[_Stretch, _Stretch]]:
-    """The newest rows, and those before them, for each place at which the event may have stopped."""
+    """Yield the newest rows and those before them, for each day on which the event may have stopped."""
     counts, then, now = tonight.event_counts, baseline.data, tonight.profile
     assert counts is not None
     if name in then.event_rows and name in now.event_rows:
         old, new = (
-            np.array([each.counts["rows"], each.event_rows[name], each.counts["rows"] - sum(each.event_rows.values())])
-            for each in (then, now)
+            np.array([rows.counts["rows"], rows.event_rows[name], rows.counts["rows"] - sum(rows.event_rows.values())])
+            for rows in (then, now)
         )
         yield _Stretch(*new), _Stretch(*old)  # the whole table was rewritten
         if then.last_day is None:
@@ -62,7 +62,7 @@ def stopped_events(tonight: Evidence, baseline: Baseline) -> dict[str, tuple[flo
     found = {}
     for name in tonight.event_counts.by_event if tonight.event_counts else ():
         if shortfalls := list(filter(None, (_shortfall(*pair) for pair in _stretches(name, tonight, baseline)))):
-            found[name] = max(shortfalls, key=lambda each: each[1] - COLLAPSE * each[0])
+            found[name] = max(shortfalls, key=lambda shortfall: shortfall[1] - COLLAPSE * shortfall[0])
     return found
 
 
@@ -70,7 +70,9 @@ def check_events(tonight: Evidence, baseline: Baseline) -> Check:
     if tonight.event_counts is None:
         return Check.skipped(EVENTS, "The source has no events.")
     stopped = {
-        name: each for name, each in stopped_events(tonight, baseline).items() if name not in baseline.data.quiet_events
+        name: counts
+        for name, counts in stopped_events(tonight, baseline).items()
+        if name not in baseline.data.quiet_events
     }
     finding = " ".join(
         f"The event {name!r} has {max(rows, 0):,.0f} of the newest rows, where {expected:,.0f} would be usual."

@@ -1,4 +1,7 @@
-"""The new rows by themselves, a day at a time. In the whole table, a week of nonsense is a rounding error."""
+"""These checks judge the new rows by themselves, a day at a time.
+
+In the whole table, a week of nonsense would be a rounding error.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +11,7 @@ import numpy as np
 from ease_pipeline.core.arrays import Array
 from ease_pipeline.core.settings import GateSettings
 from ease_pipeline.gate.baseline import Baseline
-from ease_pipeline.gate.check import FORMAT_1, NO_TIMES, Check
+from ease_pipeline.gate.check import NO_TIMES, Check
 from ease_pipeline.gate.checks.past import as_date
 from ease_pipeline.gate.evidence import Evidence
 from ease_pipeline.gate.history import beyond
@@ -21,6 +24,8 @@ UNDATED_ROWS = "undated_rows"
 
 @dataclass(frozen=True)
 class _Figure:
+    """This describes the check of one of a day's figures."""
+
     name: str  # among a day's figures
     fixed: float  # the limit where nothing like it is usual
     is_share: bool
@@ -123,7 +128,11 @@ NEW_ROW_CHECKS = (*DAY_CHECKS, UNDATED_ROWS)
 
 
 def _usual(accepted: Array) -> float:
-    """One odd day that somebody promoted sets no precedent, except for the days that follow it. Two do."""
+    """Give the highest figure that counts as usual.
+
+    That is the second highest of all accepted days, or the highest of the last few. So one odd day that somebody
+    promoted excuses only the days just after it.
+    """
     return float(
         max(np.sort(accepted)[-2:].min(initial=math.inf) if len(accepted) else 0, accepted[-LAST_DAYS:].max(initial=0))
     )
@@ -135,7 +144,7 @@ def _judge(name: str, tonight: Evidence, fresh: Array, known: Array, gate: GateS
     own = dict(zip(known["day"].tolist(), known[figure.name].tolist(), strict=True))
     usuals = [max(usual, own.get(day, 0)) for day in fresh["day"].tolist()]
     limits = gate.new_row_tolerance * np.array(
-        [max(figure.fixed, beyond(each, BEYOND_USUAL_DAY, figure.is_share)) for each in usuals]
+        [max(figure.fixed, beyond(usual, BEYOND_USUAL_DAY, figure.is_share)) for usual in usuals]
     )
     worst = int(np.argmax(values / limits))
     day, style = int(fresh["day"][worst]), "{:.0%}" if figure.is_share else "{:.1f} times"
@@ -148,10 +157,10 @@ def _judge(name: str, tonight: Evidence, fresh: Array, known: Array, gate: GateS
 
 
 def _undated(tonight: Evidence, baseline: Baseline, known: Array, gate: GateSettings) -> Check:
-    """Such rows count as old, so the trend would go blind while they pile up."""
+    """Check for a rise in rows without a time. Such rows count as old, so the trend would miss what is new."""
     before, after = baseline.data.undated_rows, tonight.profile.undated_rows
     if before is None or after is None:
-        return Check.skipped(UNDATED_ROWS, FORMAT_1)
+        return Check.skipped(UNDATED_ROWS, NO_TIMES)
     a_day = max(float(np.median(known["rows"][-DAYS_BEFORE:])) if len(known) else 0, FEWEST_ROWS)
     expected = before * max(baseline.turnover, 0.01)  # where a share of the rows always lacks a time
     rise = max(after - before - 2 * expected, 0) / a_day / max(baseline.new_days, 1)
@@ -163,13 +172,17 @@ def _undated(tonight: Evidence, baseline: Baseline, known: Array, gate: GateSett
 
 
 def check_new_rows(tonight: Evidence, baseline: Baseline, gate: GateSettings) -> list[Check]:
-    """A day that has changed since the yardstick counts as new, so a fault stays in view until it is mended."""
+    """Judge each day that is new or has changed since the baseline, so that a fault stays in view
+    until it is mended.
+    """
     then, days = baseline.data, tonight.days.records
     if then.last_day is None or not len(days):
         return [Check.skipped(name, NO_TIMES) for name in NEW_ROW_CHECKS]
-    known = days[days["day"] < then.last_day] if then.days is None else then.days
+    known = then.days
     is_fresh = ~np.isin(days["checksum"], known["checksum"]) & (days["day"] >= known["day"].min(initial=then.last_day))
-    is_fresh[0] &= days["day"][0] > then.last_day or days["day"][0] > tonight.rows.by_day[0][0]  # half aged out
+    is_fresh[0] &= (
+        days["day"][0] > then.last_day or days["day"][0] > tonight.rows.by_day[0][0]
+    )  # It may be partly purged.
     # The first day has none before it, so it shows nothing of what is usual.
     if len(known) < 2:
         checks = [

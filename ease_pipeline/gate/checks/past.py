@@ -1,4 +1,7 @@
-"""The past should not change. New rows at the new end, and old rows leaving at the old end, are ordinary."""
+"""These checks ask whether the past has changed.
+
+New rows at the new end, and old rows leaving at the old end, are ordinary.
+"""
 
 from dataclasses import dataclass
 
@@ -8,7 +11,7 @@ from ease_pipeline.core.arrays import Array
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.settings import GateSettings
 from ease_pipeline.gate.baseline import Baseline
-from ease_pipeline.gate.check import FORMAT_1, NO_TIMES, Check
+from ease_pipeline.gate.check import NO_TIMES, Check
 from ease_pipeline.gate.evidence import Evidence
 from ease_pipeline.gate.history import BEYOND_USUAL
 from ease_pipeline.gate.profiles.rows import UNDATED, RowSample
@@ -35,7 +38,7 @@ ADVICE = {
 
 @dataclass(frozen=True)
 class _Change:
-    """Shares of the rows that should have stayed as they were."""
+    """These are shares of the rows that should have stayed as they were."""
 
     lost: float
     edited: float
@@ -60,11 +63,15 @@ def as_date(day: int) -> str:
 
 
 def _beyond_few_users(entries: Array) -> int:
+    """Count the entries, leaving out those of the few users who have most."""
     return int(np.sort(np.unique(entries["user"], return_counts=True)[1])[:-USERS_EXCUSED].sum())
 
 
 def _horizon(baseline: Baseline, oldest: Baseline) -> float:
-    """The last day that may have aged out. It counts from far back, since some shops purge once a month."""
+    """Give the last day that may have aged out.
+
+    It counts from the oldest remembered version, since some shops purge once a month.
+    """
     then = oldest.data
     if baseline.start is None or then.clock is None or then.span is None:
         return UNDATED
@@ -72,6 +79,8 @@ def _horizon(baseline: Baseline, oldest: Baseline) -> float:
 
 
 def _compare(sample: RowSample, tonight: Evidence, last_day: int | None, horizon: float) -> _Change | None:
+    """Look for an earlier sample of rows in tonight's source. Return None if too few of them were due to stay."""
+
     def judged(entries: Array) -> Array:
         return np.compress((entries["day"] > horizon) | (entries["day"] == UNDATED), entries)
 
@@ -90,19 +99,6 @@ def _compare(sample: RowSample, tonight: Evidence, last_day: int | None, horizon
     return _Change(lost, edited, added, example)
 
 
-def _compare_counts(tonight: Evidence, baseline: Baseline) -> _Change | None:
-    """All that a profile of format 1 allows."""
-    if (last_day := baseline.data.last_day) is None:
-        return None
-    (days, counts), before = tonight.rows.by_day, baseline.data.counts["rows"]
-    lost = (
-        1
-        - (counts[days <= last_day].sum() + (tonight.profile.undated_rows or 0)) / before
-        - baseline.expected_loss("rows")
-    )
-    return _Change(max(lost, 0), 0, max(counts[days <= last_day - LATE_DAYS].sum() / before - 1, 0))
-
-
 def _judge(name: str, rows: str, change: _Change, fixed: float, tonight: Evidence, baseline: Baseline) -> Check:
     history, probe = baseline.history, tonight.probe
     finding = (
@@ -117,10 +113,13 @@ def _judge(name: str, rows: str, change: _Change, fixed: float, tonight: Evidenc
 
 
 def _drift(tonight: Evidence, oldest: Baseline, horizon: float, gate: GateSettings) -> Check:
-    """Rows that are replaced as fast as they go are this shop's way, so the table must have shrunk as well."""
+    """Check for rows that are lost a little each night.
+
+    Some shops replace rows as fast as they go, so the table must have shrunk as well.
+    """
     sample = oldest.data.rows
-    if not sample or not (change := _compare(sample, tonight, oldest.data.last_day, horizon)):
-        return Check.skipped(DRIFT, "Too little data to judge: too few rows were due to stay." if sample else FORMAT_1)
+    if not (change := _compare(sample, tonight, oldest.data.last_day, horizon)):
+        return Check.skipped(DRIFT, "Too little data to judge: too few rows were due to stay.")
     before, after = oldest.data.counts["rows"], tonight.profile.counts["rows"]
     loss = min(change.lost, max(1 - after / before - oldest.erased("rows"), 0))
     finding = f"Since {oldest.name}, {loss:.0%} of the rows were lost for good ({before:,} then, {after:,} now)."
@@ -134,10 +133,10 @@ def _drift(tonight: Evidence, oldest: Baseline, horizon: float, gate: GateSettin
 
 
 def _restamped(tonight: Evidence, baseline: Baseline, horizon: float) -> Check:
-    """Items whose past has moved to the present. They are too few to show in a sample of all rows."""
+    """Check for items whose past rows have moved to the present. They are too few to show in a sample of all rows."""
     then, rows = baseline.data, tonight.rows
     if then.item_pasts is None or then.last_day is None:
-        return Check.skipped(RESTAMPED, NO_TIMES if then.last_day is None else FORMAT_1)
+        return Check.skipped(RESTAMPED, NO_TIMES)
     pasts = then.item_pasts[(then.item_pasts["last_day"] > horizon) & (then.item_pasts["rows"] >= FEWEST_OF_AN_ITEM)]
     _, known, items = np.intersect1d(pasts["key"], rows.events.items.keys.astype(np.uint32), return_indices=True)
     had, is_new = pasts["rows"][known].astype(int), rows.days >= then.last_day
@@ -149,10 +148,13 @@ def _restamped(tonight: Evidence, baseline: Baseline, horizon: float) -> Check:
 
 
 def _top_items(tonight: Evidence, baseline: Baseline, horizon: float) -> Check:
-    """Their rows are a small share of all, but they fill much of every list."""
+    """Check that the best sellers still have rows.
+
+    Those are a small share of all rows, but they fill much of every list.
+    """
     then, rows = baseline.data, tonight.rows
     if then.item_pasts is None:
-        return Check.skipped(TOP_ITEMS, NO_TIMES if then.last_day is None else FORMAT_1)
+        return Check.skipped(TOP_ITEMS, NO_TIMES)
     top = then.item_pasts[then.item_pasts["last_day"] > horizon][:BEST_SELLERS]
     present = rows.events.items.keys[rows.rows_by_item(rows.days != UNDATED) > 0].astype(np.uint32)
     gone = int(np.isin(top["key"], present, invert=True).sum())
@@ -170,15 +172,13 @@ def check_past(tonight: Evidence, baseline: Baseline, gate: GateSettings) -> lis
         (PAST, "rows", then.rows, gate.max_past_change),
         (RECENT, "last week's rows", then.recent_rows, gate.max_recent_change),
     ):
-        if sample:
-            change = _compare(sample, tonight, then.last_day, horizon)
-            reason = (
-                f"Too little data to judge: under {FEWEST_SAMPLED} of the {rows} of {baseline.name} were due to stay."
-            )
+        if sample is None:
+            checks.append(Check.skipped(name, NO_TIMES))
+        elif change := _compare(sample, tonight, then.last_day, horizon):
+            checks.append(_judge(name, rows, change, fixed, tonight, baseline))
         else:
-            change = _compare_counts(tonight, baseline) if name == PAST else None
-            reason = NO_TIMES if then.rows else FORMAT_1
-        checks.append(_judge(name, rows, change, fixed, tonight, baseline) if change else Check.skipped(name, reason))
+            too_few = f"under {FEWEST_SAMPLED} of the {rows} of {baseline.name} were due to stay"
+            checks.append(Check.skipped(name, f"Too little data to judge: {too_few}."))
     return [
         *checks,
         _drift(tonight, oldest, horizon, gate),

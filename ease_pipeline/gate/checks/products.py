@@ -1,4 +1,4 @@
-"""Whether lists offer something that is no product, such as postage. This only ever warns."""
+"""This check asks whether lists offer something that is no product, such as postage. It only ever warns."""
 
 import re
 
@@ -19,7 +19,7 @@ CHARGE = re.compile(
 
 
 def check_products(ids: Ids, shares: dict[str, float], names: dict[str, str]) -> list[Check]:
-    """`shares` has the share of lists that hold each of the commonest items."""
+    """Warn of common items whose names or ids look like charges. `shares` has the share of lists that hold each one."""
     has_digit = pc.match_substring_regex(ids.values.cast("string"), r"\d")
     are_codes = pc.mean(has_digit).as_py() >= NEARLY_ALL
 

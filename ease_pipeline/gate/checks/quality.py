@@ -1,4 +1,6 @@
-"""Whether tonight's model, by its plain scores, is as good as the yardstick, and its lists as varied and as steady."""
+"""These checks ask whether tonight's model, by its plain scores, is as good as the baseline, and its lists as varied
+and as steady.
+"""
 
 import math
 from collections import Counter
@@ -9,7 +11,7 @@ from enum import Enum, auto
 from ease_pipeline.core.settings import GateSettings, Settings
 from ease_pipeline.evaluation.metrics import CUTOFF
 from ease_pipeline.gate.baseline import Baseline
-from ease_pipeline.gate.check import FORMAT_1, Check
+from ease_pipeline.gate.check import Check
 from ease_pipeline.gate.history import Accepted
 from ease_pipeline.gate.profiles.profile import ModelProfile, Quality, TopTens
 from ease_pipeline.models.kinds import KINDS
@@ -30,7 +32,7 @@ OTHER_VALUES = "An edit of the settings changed what R holds, so scores cannot b
 
 
 class Likeness(Enum):
-    """How far tonight's model can be held against the yardstick's."""
+    """This says how far tonight's model can be compared with the baseline's."""
 
     SAME = auto()
     OTHER_MODEL = auto()  # the same R, but another λ or kind, so item-knn is compared in its place
@@ -60,12 +62,13 @@ class Likeness(Enum):
 
 
 def concentration(lists: Iterable[Sequence[int]]) -> float:
-    """The share of all places that the ten most listed items fill."""
+    """Give the share of all places that the ten most listed items fill."""
     counts = Counter(item for items in lists for item in items)
     return sum(count for _, count in counts.most_common(CUTOFF)) / max(counts.total(), 1)
 
 
 def _churn(now: TopTens, then: TopTens) -> float | None:
+    """Give the share of earlier entries that are gone, or None if too few users are in both samples."""
     shared = [user for user, items in now.items() if items and then.get(user)]
     if len(shared) < FEWEST_JUDGED:
         return None
@@ -77,7 +80,10 @@ def _rise(now: TopTens, then: TopTens) -> float:
 
 
 def model_effect(now: ModelProfile, then: ModelProfile) -> tuple[float, float]:
-    """The churn and the rise in concentration that another λ or kind explains, since item-knn's lists lack them."""
+    """Estimate the churn and the rise in concentration that come from another λ or kind of model.
+
+    Item-knn's lists depend on neither, so whatever they do not share is put down to the model.
+    """
     churn = (_churn(now.lists, then.lists) or 0) - (_churn(now.neighbor_lists, then.neighbor_lists) or 0) / 2
     shared_rise = _rise(now.neighbor_lists, then.neighbor_lists) if then.neighbor_lists else 0
     return max(churn, 0), max(_rise(now.lists, then.lists) - max(shared_rise, 0), 0)
@@ -99,7 +105,7 @@ def _drop(
 
 def _popularity(now: Quality, used_to_win: bool, look: str) -> Check:
     finding = f"NDCG@10 on hidden items is {now.ndcg:.3f}, and popularity's is {now.ndcg - now.lead:.3f}."
-    check = Check(POPULARITY, "passed", now.lead, 0.0, finding)
+    check = Check(POPULARITY, "passed", now.lead, 0.0, finding, finding)
     if now.lead >= 0:
         return check
     if used_to_win and now.lead < -BEYOND_NOISE * now.lead_error:
@@ -113,9 +119,11 @@ def _judged(profile: ModelProfile | None) -> Quality | None:
 
 
 def _used_to_win(baseline: Baseline) -> bool:
-    """Clearly, on every night that is remembered, and on data that is still mostly tonight's."""
-    earlier = [_judged(each.profile.model) for each in baseline.history.lineage(baseline.accepted)]
-    return baseline.renewal < 0.5 and all(each and each.lead >= each.lead_error for each in earlier)
+    """Say whether the model clearly beat popularity on every remembered night, on data that is
+    still mostly tonight's.
+    """
+    earlier = [_judged(ancestor.profile.model) for ancestor in baseline.history.lineage(baseline.accepted)]
+    return baseline.renewal < 0.5 and all(judged and judged.lead >= judged.lead_error for judged in earlier)
 
 
 def _check_lists(
@@ -147,7 +155,11 @@ def check_quality(
     look: str,
     reason: str = "",
 ) -> list[Check]:
-    """`ndcg` is each kind's, with its standard error. `reason` says why there is no baseline, and `look` is a query."""
+    """Compare tonight's model with the baseline's.
+
+    `ndcg` has each kind's figure with its standard error. `reason` says why there is no baseline, and `look` is a query
+    for the advice.
+    """
     quality, then = _judged(now), baseline.accepted.profile.model if baseline else None
     if baseline and likeness is Likeness.OTHER_VALUES:
         then, reason = None, OTHER_VALUES
@@ -161,12 +173,10 @@ def check_quality(
             Check.skipped(CONCENTRATION, reason),
             Check.skipped(CHURN, reason),
         ]
-    drop, earlier, yardstick = Check.skipped(DROP, unmeasured), baseline.accepted.ndcg, _judged(then)
-    if likeness is Likeness.SAME and quality and yardstick:
-        drop = _drop(
-            "The model's", (quality.ndcg, quality.error), (yardstick.ndcg, yardstick.error), baseline, gate, look
-        )
-    elif yardstick and STAND_IN in ndcg and STAND_IN in earlier:
+    drop, earlier, before = Check.skipped(DROP, unmeasured), baseline.accepted.ndcg, _judged(then)
+    if likeness is Likeness.SAME and quality and before:
+        drop = _drop("The model's", (quality.ndcg, quality.error), (before.ndcg, before.error), baseline, gate, look)
+    elif before and STAND_IN in ndcg and STAND_IN in earlier:
         drop = _drop(
             f"The model differs, so {STAND_IN} stands in: its", ndcg[STAND_IN], earlier[STAND_IN], baseline, gate, look
         )
@@ -176,7 +186,10 @@ def check_quality(
         return [
             drop,
             popularity,
-            *(Check.skipped(name, f"λ or the kind of model changed. {FORMAT_1}") for name in (CONCENTRATION, CHURN)),
+            *(
+                Check.skipped(name, f"λ or the kind of model changed, and {baseline.name} has no lists of {STAND_IN}.")
+                for name in (CONCENTRATION, CHURN)
+            ),
         ]
     return [
         drop,

@@ -1,4 +1,7 @@
-"""The final lists, after time and rules, beside those that readers have. A night and a refresh both come here."""
+"""These checks compare the final lists, after time and rules, with those that readers have.
+
+A night and a refresh both come here.
+"""
 
 from dataclasses import dataclass
 
@@ -22,7 +25,6 @@ LENGTH, FALLBACK, RULES, BANS, CHURN, CONCENTRATION = SERVED_CHECKS = (
     "served_churn",
     "served_concentration",
 )
-GONE = -2  # in a published list, an item that the model no longer has
 ITEMS_EXCUSED = 3  # so that withdrawing an item always goes through, even one that is in every list
 FEWEST_SERVED = 20
 FEWEST_BANS = 20
@@ -32,12 +34,12 @@ LOOK_AT_RULES = "Look at what publish.eligible_items, publish.exclude and publis
 
 @dataclass(frozen=True, eq=False)
 class ServedSample:
-    """The same users' lists then and now, in tonight's columns. Each array has the shape (users, depth)."""
+    """This holds the same users' lists then and now, in tonight's columns. Each array has the shape (users, depth)."""
 
     items: Ids
     then: ListItems
     now: ListItems
-    comparable: ListItems | None  # tonight's at the yardstick's tuned values; None if R holds other values
+    comparable: ListItems | None  # tonight's at the baseline's tuned values; None if R holds other values
     is_forbidden: Mask  # for each entry of `then`: by today's rules
     is_seen: Mask  # likewise: by the user, since
     is_served: Mask  # (users,)
@@ -47,7 +49,7 @@ class ServedSample:
 
 
 def _commonest(items: Array, count: int = ITEMS_EXCUSED) -> tuple[Positions, int]:
-    """Those items, and how many places they fill."""
+    """Return the commonest few of the items, and how many places they fill."""
     distinct, counts = np.unique(items, return_counts=True)
     top = np.argsort(-counts, kind="stable")[:count]
     return distinct[top], int(counts[top].sum())
@@ -94,19 +96,21 @@ def _rule_effect(sample: ServedSample, baseline: Baseline, gate: GateSettings) -
     finding = (
         f"Today's rules take away {whole:.0%} of the entries that readers have{baseline.history.against_usual(RULES)}."
     )
-    limit = baseline.widened(
-        baseline.history.limit(RULES, gate.max_rule_effect), baseline.pace * bool(baseline.turnover > 0.01)
-    )
+    excused = baseline.pace if baseline.turnover > 0.01 else 0
+    limit = baseline.widened(baseline.history.limit(RULES, gate.max_rule_effect), excused)
     advice = f"Among them are {_examples(sample, sample.then[sample.is_forbidden])}. {LOOK_AT_RULES}"
     return Check.at_most(RULES, effect, limit, finding, advice)
 
 
 def _bans(sample: ServedSample, history: History, exclude: str | None) -> Check:
-    """Against the fewest that were accepted, so that a flood of bans may be taken back."""
+    """Check that the bans have not vanished.
+
+    The fewest that were ever accepted count, so that a flood of bans may be taken back.
+    """
     earlier = [
-        each.profile.rules.bans
-        for each in history.accepted
-        if each.profile.rules and each.settings.publish.exclude == exclude
+        accepted.profile.rules.bans
+        for accepted in history.accepted
+        if accepted.profile.rules and accepted.settings.publish.exclude == exclude
     ]
     if not exclude:
         return Check.skipped(BANS, "publish.exclude is not set.")
@@ -121,7 +125,7 @@ def _bans(sample: ServedSample, history: History, exclude: str | None) -> Check:
 
 
 def _reopened(sample: ServedSample, baseline: Baseline) -> float:
-    """The share of what may be recommended now that could not be then."""
+    """Give the share of what may be recommended now that could not be then."""
     if then := baseline.accepted.profile.rules:
         return 1 - then.allowed_share / max(sample.rules.allowed_share, 1e-9)
     before, after = (int(np.count_nonzero(lists != -1)) for lists in (sample.then, sample.now))
@@ -131,6 +135,7 @@ def _reopened(sample: ServedSample, baseline: Baseline) -> float:
 def _change(
     sample: ServedSample, lists: ListItems, both: Mask, baseline: Baseline, gate: GateSettings, look: str
 ) -> list[Check]:
+    """Check how much of the top tens changed, and whether a few items have taken them over."""
     then, now, history = sample.then[both, :CUTOFF], lists[both, :CUTOFF], baseline.history
     is_same = then[:, :, None] == now[:, None, :]
     could_stay = (then >= 0) & ~(sample.is_forbidden | sample.is_seen)[both, :CUTOFF]
@@ -143,7 +148,7 @@ def _change(
         gate.max_served_churn, baseline.replaced, sample.model_effect[0], _reopened(sample, baseline)
     )
     checks = [Check.at_most(CHURN, churn, history.limit(CHURN, limit), finding, advice)]
-    before, after = (concentration(row[row >= 0].tolist() for row in each) for each in (then, now))
+    before, after = (concentration(row[row >= 0].tolist() for row in lists) for lists in (then, now))
     finding = f"Ten items fill {after:.0%} of readers' top tens, against {before:.0%} in {baseline.name}."
     limit = baseline.widened(gate.max_served_concentration_rise, baseline.pace / 2) + sample.model_effect[1]
     return [*checks, Check.at_most(CONCENTRATION, after - before, history.limit(CONCENTRATION, limit), finding, advice)]

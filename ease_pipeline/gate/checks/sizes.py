@@ -1,4 +1,4 @@
-"""The outer limits: how many rows, users and items there are, and whether the known ones are still there."""
+"""These checks set the outer limits on how many rows, users and items there are, and on how many known ones may go."""
 
 from ease_pipeline.core.durations import format_duration, parse_duration
 from ease_pipeline.core.settings import GateSettings

@@ -1,8 +1,8 @@
-"""Whether users have appeared who are copies, of each other or of real ones."""
+"""These checks ask whether users have appeared who are copies, of each other or of real ones."""
 
 from ease_pipeline.core.settings import GateSettings
 from ease_pipeline.gate.baseline import RENEWAL_WEIGHT, Baseline
-from ease_pipeline.gate.check import FORMAT_1, Check
+from ease_pipeline.gate.check import Check
 from ease_pipeline.gate.evidence import Evidence
 from ease_pipeline.gate.profiles.users import MOST_GROUPS, SMALLEST_GROUP
 
@@ -33,8 +33,6 @@ def _lookalikes(tonight: Evidence, baseline: Baseline, gate: GateSettings) -> Ch
 
 def _copies(tonight: Evidence, baseline: Baseline, gate: GateSettings) -> Check:
     then, now = baseline.data, tonight.profile
-    if then.twins is None or now.twins is None:
-        return Check.skipped(COPIES, FORMAT_1)
     users = then.counts["users"]
     rise = max(now.twins - then.twins * max(1.0, now.counts["users"] / users), 0) / users
     limit = max(baseline.history.limit(COPIES, gate.max_copied_users), FEWEST_COPIES / users)

@@ -1,4 +1,4 @@
-"""Whether W is the solution of the problem that it claims to solve."""
+"""These checks ask whether W is the solution of the problem that it claims to solve."""
 
 import numpy as np
 

@@ -1,1 +1,1 @@
-"""What the gate remembers of each version, so that it can judge the next from Postgres alone."""
+"""A profile is what the gate remembers of a version, so that it can judge the next from Postgres alone."""

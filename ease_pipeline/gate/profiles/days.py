@@ -1,4 +1,4 @@
-"""The shape of each recent day's rows: how they spread over items, users and values.
+"""This module describes how each recent day's rows spread over items, users and values.
 
 Each figure grows as a day gets stranger, and is 0 for a day that is too thin to tell. None grows with the day's size
 alone, except `volume`, so a real peak has the figures of any other day.
@@ -61,7 +61,7 @@ class Days:
 
 
 def _surely(count: float, total: float) -> float:
-    """A share, less what chance could have added to it."""
+    """Give a share, less what chance could have added to it."""
     return max(0.0, count / total - 1 / math.sqrt(total)) if total else 0.0
 
 
@@ -73,16 +73,22 @@ def _top(values: Array, count: int) -> Positions:
 
 
 def _value_shares(amounts: Array, users: Array, rows_of_user: Array) -> Array:
-    """Each user counts once, so that one large order moves little."""
+    """Give the share of a day's amounts that are of each size.
+
+    Each user counts once, so that one large order moves little.
+    """
     powers = np.clip(np.frexp(np.nan_to_num(amounts))[1] + VALUE_BINS // 2, 2, VALUE_BINS - 1)
     bins = np.where(np.isnan(amounts), 0, np.where(amounts > 0, powers, 1))
     return np.bincount(bins, 1 / rows_of_user[users], VALUE_BINS) / len(rows_of_user)
 
 
 def _value_shift(day: _Day, before: Sequence[_Day]) -> float:
-    """The share of the amounts that count whose size has all but vanished, or was all but unknown."""
-    users = sum(each.users for each in before)
-    now, usual = day.value_shares[2:], np.sum([each.value_shares[2:] * each.users for each in before], axis=0) / users
+    """Give the share of the positive amounts whose size has all but vanished, or was all but unknown."""
+    users = sum(earlier.users for earlier in before)
+    now, usual = (
+        day.value_shares[2:],
+        np.sum([earlier.value_shares[2:] * earlier.users for earlier in before], axis=0) / users,
+    )
     if min(day.users, users) < 2 * FEWEST_USERS or not usual.any():
         return 0.0
     vanished = (now * VALUE_SURPRISE < usual) & (usual * day.users >= FEWEST_USERS)
@@ -91,21 +97,24 @@ def _value_shift(day: _Day, before: Sequence[_Day]) -> float:
 
 
 def _shortfall(known: int, total: int, before: Sequence[tuple[int, int]]) -> float:
-    """How much of the usual business of known ids is missing. A crowd of new ones takes nothing away from it."""
+    """Say how much of the usual activity of known ids is missing. A crowd of new ids takes nothing away from it."""
     counts, totals = np.transpose(before)
     expected = min(np.median(counts), np.median(counts / np.maximum(totals, 1)) * total)
     return max(1 - known / float(expected), 0.0) if expected >= 2 * FEWEST_USERS else 0.0
 
 
 def _push(counts: Array, expected_shares: Array, usual_top: float, growth: float) -> tuple[float, Positions]:
-    """The users that a few items have beyond any expectation, over those that the top items have on a usual day."""
+    """Find the few items with far more users than expected.
+
+    Return their excess, as a multiple of the users that the top items have on a usual day, and the items.
+    """
     excess = counts - SURPRISE * (counts.sum() * expected_shares + 1)
     pushed = _top(excess, PUSHED_ITEMS)
     return float(excess[pushed].sum()) / max(usual_top * growth, SMALLEST_PUSH_UNIT), pushed
 
 
 class _Walk:
-    """Goes through the days in order, and holds each against those before it."""
+    """This goes through the days in order, and compares each with those before it."""
 
     def __init__(self, source: SourceRows, half_life: float) -> None:
         self._source, self._half_life, self._items = source, half_life, len(source.events.items)
@@ -126,7 +135,7 @@ class _Walk:
         newcomers = self._count(day.items[day.by_newcomer])
         regulars = (counts - newcomers) / max((counts - newcomers).sum(), 1)
         ordinary = np.minimum(counts, SURPRISE * (counts.sum() * shares + 1)).sum()
-        growth = max(1.0, ordinary / max(float(np.median([len(each.items) for each in self._before])), 1))
+        growth = max(1.0, ordinary / max(float(np.median([len(earlier.items) for earlier in self._before])), 1))
         usual_top = float(np.median(self._top_users))
         return {
             "push": _push(counts, shares, usual_top, growth),
@@ -134,18 +143,22 @@ class _Walk:
         }
 
     def _is_headline(self, number: int, day: _Day, counts: Array) -> bool:
-        """Where new items lead every day, one may take most of a day. It is no fault while the others go on."""
+        """Say whether the day's top item is ordinary news.
+
+        Where new items lead every day, one may take most of a day, and that is no fault while the others go on.
+        """
         if not self._before or self._items_first_days[np.argmax(counts)] < number - 1:
             return False
-        debuts = np.median([1 - each.known_items / max(len(each.items), 1) for each in self._before])
-        others, usual = len(day.items) - counts.max(), np.median([len(each.items) for each in self._before])
+        debuts = np.median([1 - earlier.known_items / max(len(earlier.items), 1) for earlier in self._before])
+        others, usual = len(day.items) - counts.max(), np.median([len(earlier.items) for earlier in self._before])
         return bool(debuts >= NEWS_SHARE and others >= min(usual, len(day.items)) / 3)  # a holiday is quiet
 
     def _familiarity(self, day: _Day, is_known: Mask, users: Array) -> dict[str, float]:
+        """Measure how many of the usual users and items are missing, and how many rows are for long-idle items."""
         is_dormant, readers = is_known & (self._users_before[day.items] == 0), np.bincount(users)
         dormant = (np.bincount(users, is_dormant) / np.maximum(readers, 1)).sum() / day.users  # each user counts once
-        returning = [(each.known_users, each.users) for each in self._before]
-        items = [(each.known_items, len(each.items)) for each in self._before]
+        returning = [(earlier.known_users, earlier.users) for earlier in self._before]
+        items = [(earlier.known_items, len(earlier.items)) for earlier in self._before]
         return {
             "known_users_lost": _shortfall(day.known_users, day.users, returning),
             "known_items_lost": _shortfall(day.known_items, len(day.items), items),
@@ -153,12 +166,13 @@ class _Walk:
         }
 
     def _pace(self, number: int, counts: Array) -> float:
-        """The share of the ten trending items that this day replaced."""
+        """Give the share of the ten trending items that this day replaced."""
         self._trending = self._trending * 2 ** ((self._previous_day - number) / self._half_life) + counts
         leaders, self._leaders, self._previous_day = self._leaders, _top(self._trending, CUTOFF), number
         return 1 - float(np.isin(leaders, self._leaders).mean()) if len(leaders) else 0.0
 
     def step(self, number: int, rows: Positions) -> tuple[dict[str, float], dict[str, Positions]]:
+        """Return the next day's figures, and the items behind those that have examples."""
         events, keys = self._source.events, self._source.keys[rows]
         amounts = np.ones(len(rows)) if events.amount is None else events.amount[rows]
         present, users, rows_of_user = np.unique(events.user[rows], return_inverse=True, return_counts=True)
@@ -179,8 +193,8 @@ class _Walk:
             distinct = len(np.unique(keys + events.seconds[rows].view(np.uint64)))
             figures["duplicates"] = (1 - distinct / len(rows)) * (day.users >= FEWEST_USERS)
         if self._before:
-            usual_rows = float(np.median([each.rows for each in self._before]))
-            has_a_crowd = np.median([each.users for each in self._before]) >= FEWEST_USERS
+            usual_rows = float(np.median([earlier.rows for earlier in self._before]))
+            has_a_crowd = np.median([earlier.users for earlier in self._before]) >= FEWEST_USERS
             if has_a_crowd and len(rows) >= max(2 * FEWEST_ROWS, usual_rows / 2):
                 figures["user_share"] = rows_of_user.max() / len(rows)
             figures["volume"] = len(rows) / max(usual_rows, FEWEST_ROWS)
@@ -202,7 +216,10 @@ class _Walk:
 
 
 def describe_days(source: SourceRows, today: int, since: int, half_life: float) -> Days:
-    """The last days that have rows, up to `today`, and at least all from `since` on. `half_life` is the trend's."""
+    """Describe the last days that have rows, up to `today`, and at least all from `since` on.
+
+    `half_life` is the trend's.
+    """
     days = source.by_day[0][source.by_day[0] <= today]
     first = min(max(len(days) - DAYS_KEPT, 0), int(np.searchsorted(days, since)))
     wanted, days = len(days) - first, days[max(first - DAYS_BEFORE, 0) :]
@@ -217,6 +234,7 @@ def describe_days(source: SourceRows, today: int, since: int, half_life: float) 
             keys = source.keys[own] if amounts is None else scrambled(source.keys[own] + amounts[own].view(np.uint64))
             records[at] = (days[at], len(own), keys.sum(), *figures.values())
             examples |= {
-                (int(days[at]), name): source.events.items.take(each[:3]).texts() for name, each in items.items()
+                (int(days[at]), name): source.events.items.take(positions[:3]).texts()
+                for name, positions in items.items()
             }
     return Days(records[len(days) - wanted :], examples)

@@ -1,4 +1,4 @@
-"""Arrays of records inside a profile's JSON, as base64."""
+"""Arrays of records are stored inside a profile's JSON as base64."""
 
 from base64 import b64decode, b64encode
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from ease_pipeline.core.arrays import Array
 
 @dataclass(frozen=True)
 class Packed:
-    """For `Annotated`. The layout is part of the stored format."""
+    """This marks such a field, with `Annotated`. The layout is part of the stored format."""
 
     layout: np.dtype[Any]
 

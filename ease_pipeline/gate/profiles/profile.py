@@ -1,4 +1,4 @@
-"""A version's profile. Format 1 lacks every field that has a default here."""
+"""A version's profile is the little that the gate must remember of it, in order to judge a later one."""
 
 from typing import Annotated, Self, TypeAlias
 
@@ -14,7 +14,7 @@ from ease_pipeline.gate.profiles.packed import Packed
 from ease_pipeline.gate.profiles.rows import ITEM_PAST, RowSample
 from ease_pipeline.gate.profiles.sketch import Sketch, short_keys
 
-FORMAT = 2
+FORMAT = 3
 LISTED_USERS = 300
 TopTens: TypeAlias = dict[int, list[int]]  # by hashes of ids
 
@@ -26,13 +26,14 @@ class DataProfile(BaseModel):
     span: float | None
     sketches: dict[str, Sketch]
     lookalikes: dict[int, int]
-    twins: int | None = None
-    undated_rows: int | None = None  # with no time, or one in the future
-    rows: RowSample | None = None
-    recent_rows: RowSample | None = None
-    days: Annotated[Array, Packed(DAY_RECORD)] | None = None
-    item_pasts: Annotated[Array, Packed(ITEM_PAST)] | None = None
-    event_rows: dict[str, int] = {}
+    twins: int
+    undated_rows: int | None  # Those have no time, or one in the future. None means that the source has no times.
+    rows: RowSample
+    recent_rows: RowSample | None
+    days: Annotated[Array, Packed(DAY_RECORD)]
+    item_pasts: Annotated[Array, Packed(ITEM_PAST)] | None
+    event_rows: dict[str, int]
+    unmeasured: list[str] = []  # the checks that cannot use this profile
     quiet_events: list[str] = []  # those that had stopped already
 
     @property
@@ -55,6 +56,7 @@ class Quality(BaseModel):
 
 
 def top_tens(data: Dataset, users: Positions, items: ListItems) -> TopTens:
+    """Keep the lists of the users with the lowest hashes, so that two versions' samples overlap."""
     lowest = np.argsort(data.row_keys[users])[:LISTED_USERS]
     lists = [short_keys(data.items.keys[row[row >= 0]]) for row in items[lowest]]
     return dict(zip(short_keys(data.row_keys[users[lowest]]), lists, strict=True))
@@ -63,7 +65,7 @@ def top_tens(data: Dataset, users: Positions, items: ListItems) -> TopTens:
 class ModelProfile(BaseModel):
     quality: Quality | None
     lists: TopTens  # by plain scores
-    neighbor_lists: TopTens = {}  # item-knn's, which neither λ nor the kind of model can move
+    neighbor_lists: TopTens  # item-knn's, which neither λ nor the kind of model can move
 
 
 class RulesProfile(BaseModel):
@@ -75,13 +77,14 @@ class Profile(BaseModel):
     format: int = FORMAT
     data: DataProfile
     model: ModelProfile | None  # absent if the weights were unusable
-    rules: RulesProfile | None = None
+    rules: RulesProfile | None = None  # likewise
     figures: dict[str, float] = {}  # what each check measured, from which later nights learn what is usual
     follows: int | None = None  # the trained version whose data this one's was found to continue
     erased_users: int = 0  # since it was taken
     erased_rows: float = 0.0  # as a share
 
     def forget(self, user_keys: Keys, known: int) -> None:
+        """Remove the hashes of erased users, and note how much of the data went with them."""
         gone, users = set(short_keys(user_keys)), self.data.sketches["user"]
         users.members = [member for member in users.members if member not in gone]
         for lists in (self.model.lists, self.model.neighbor_lists) if self.model else ():

@@ -1,4 +1,4 @@
-"""A sample of the source's rows that can be looked for in a later source, since hashes pick it."""
+"""This module samples the source's rows by their hashes, so that the same rows can be looked for in a later source."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -47,7 +47,7 @@ def _days_and_keys(
 
 @dataclass(frozen=True, eq=False)
 class SourceRows:
-    """Tonight's rows, each with its day since 1970 and a hash of its user, item and day."""
+    """These are tonight's rows, each with its day since 1970 and a hash of its user, item and day."""
 
     events: Events
     days: EventPositions
@@ -65,13 +65,14 @@ class SourceRows:
 
     @cached_property
     def by_day(self) -> tuple[Array, Array]:
-        """The days that have rows, in order, and how many each has."""
+        """Return the days that have rows, in order, and how many each has."""
         dated = self.days[self.days != UNDATED]
         first = dated.min() if len(dated) else 0
         counts = np.bincount(dated - first)
         return np.flatnonzero(counts) + first, counts[counts > 0]
 
     def under(self, ceiling: int, first_day: int) -> Array:
+        """Return a record for each hash up to the ceiling, from `first_day` on."""
         chosen = np.flatnonzero(self.keys <= np.uint64(ceiling))
         chosen = chosen[self.days[chosen] >= first_day]
         keys, first, group = np.unique(self.keys[chosen].astype(np.uint32), return_index=True, return_inverse=True)
@@ -91,7 +92,7 @@ class SourceRows:
         return np.bincount(self.events.item[chosen], minlength=len(self.events.items))
 
     def item_pasts(self, day: int) -> Array:
-        """For the commonest items, their rows before that day."""
+        """Count the rows that each of the commonest items has before that day."""
         before = (self.days != UNDATED) & (self.days < day)
         rows, last_days = self.rows_by_item(before), np.full(len(self.events.items), UNDATED, np.int32)
         np.maximum.at(last_days, self.events.item[before], self.days[before])

@@ -1,12 +1,12 @@
-"""Samples of sets of ids, by their hashes."""
+"""A sketch samples a set of ids by their hashes."""
 
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
 
-from ease_pipeline.compute.hashing import entry_keys
-from ease_pipeline.compute.matrices import row_sizes, rows_of
+from ease_pipeline.compute.hashing import pair_keys
+from ease_pipeline.compute.matrices import row_sizes
 from ease_pipeline.core.arrays import Keys
 from ease_pipeline.data.dataset import Dataset
 
@@ -18,7 +18,10 @@ def short_keys(keys: Keys) -> list[int]:
 
 
 class Sketch(BaseModel):
-    """The members of a set whose hashes are lowest: a sample that can be looked for in a later set."""
+    """This holds the members of a set whose hashes are lowest.
+
+    Unlike a random sample, they can be looked for in a later set.
+    """
 
     ceiling: int
     members: list[int]
@@ -29,10 +32,11 @@ class Sketch(BaseModel):
         return cls(ceiling=int(lowest.max(initial=0)), members=sorted(short_keys(lowest)))
 
     def lost_from(self, keys: Keys) -> float:
+        """Give the share of the members that are missing from a later set."""
         present = set(short_keys(keys[keys <= np.uint64(self.ceiling)]))
         return sum(member not in present for member in self.members) / max(len(self.members), 1)
 
 
 def id_keys(data: Dataset) -> dict[str, Keys]:
-    pairs = entry_keys(rows_of(data.matrix), data.row_keys, data.items.keys)
+    pairs = pair_keys(np.repeat(data.row_keys, row_sizes(data.matrix)), data.items.keys[data.matrix.indices])
     return {"item": data.items.keys, "user": data.row_keys[row_sizes(data.matrix) > 0], "pair": pairs}

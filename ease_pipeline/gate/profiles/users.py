@@ -1,4 +1,4 @@
-"""Users who have the same items, or nearly."""
+"""This module finds users who have the same items, or nearly the same."""
 
 import numpy as np
 
@@ -15,7 +15,9 @@ FEWEST_TWIN_ITEMS = 3
 
 
 def lookalike_groups(data: Dataset) -> dict[int, int]:
-    """Users grouped by a MinHash of their items, which a few added items seldom change."""
+    """Group users by a MinHash of their items, which a few added items seldom change, and return the largest groups'
+    sizes.
+    """
     sizes, keys = row_sizes(data.matrix), data.items.keys
     signatures: Array = np.zeros(np.count_nonzero(sizes), np.uint64)
     for _ in range(SIGNATURE_HASHES):
@@ -29,6 +31,6 @@ def lookalike_groups(data: Dataset) -> dict[int, int]:
 
 
 def count_twins(data: Dataset) -> int:
-    """How many sets of items belong to more than one user."""
+    """Count the sets of items that belong to more than one user."""
     sets = row_hashes(as_ones(data.matrix), data.items.keys)[row_sizes(data.matrix) >= FEWEST_TWIN_ITEMS]
     return int(np.count_nonzero(np.unique(sets, return_counts=True)[1] > 1))

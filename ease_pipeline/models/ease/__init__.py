@@ -1,1 +1,1 @@
-"""EASE: its three solvers, the choice among them, the update and the optimality check."""
+"""This package holds EASE's three solvers, the choice among them, the update and the optimality check."""

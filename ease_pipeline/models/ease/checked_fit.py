@@ -1,4 +1,4 @@
-"""Exact fits that are known to be accurate. A dense one is float32 where that is enough, and else float64."""
+"""The exact fits here check their own accuracy. A dense one is float32 where that is enough, and else float64."""
 
 import logging
 
@@ -21,6 +21,7 @@ REMEDIES = 'Raise the regularization, or tame large values (source.transform = "
 
 
 def checked(model: ExactEase, matrix: Matrix, regularization: float, limit: float = ACCEPTED_RESIDUAL) -> float:
+    """Return the largest optimality residual, or raise if it is above the limit."""
     residual = float(column_residuals(model, matrix, regularization, exact_too=False).max())
     if residual > limit:
         raise PrecisionError(f"The optimality residual is {residual:.1e}, above {limit:.0e}.")
@@ -28,7 +29,10 @@ def checked(model: ExactEase, matrix: Matrix, regularization: float, limit: floa
 
 
 def fit_checked(matrix: Matrix, regularization: float, dtype: npt.DTypeLike) -> tuple[DenseEase, float]:
-    """The model and its residual. In float64 nothing better can be had, so any residual is left for the gate."""
+    """Return a dense model and its residual.
+
+    In float64 nothing better can be had, so any residual is left for the gate.
+    """
     if dtype == np.float32:
         model = DenseEase.fit(matrix, regularization)
         return model, checked(model, matrix, regularization)
@@ -55,11 +59,11 @@ def fit_dual(matrix: Matrix, regularization: float) -> DualEase:
 
 
 def fit_exact(matrix: Matrix, regularization: float, memory_limit: int) -> tuple[DenseEase, str]:
-    """The model, and the precision that it took."""
+    """Fit in float32, or in float64 if that was not accurate. Return the model and the precision that it took."""
     try:
         return fit_checked(matrix, regularization, np.float32)[0], "float32"
     except PrecisionError as error:
-        cause = str(error)  # leaving the block frees the float32 buffer
+        cause = str(error)  # Leaving this block frees the float32 buffer.
     needed = 8 * matrix.shape[1] ** 2
     if needed > memory_limit:
         raise PrecisionError(

@@ -1,4 +1,4 @@
-"""Exact EASE in one items × items buffer: W_ij = −P_ij / P_jj, with P = (RᵀR + λI)⁻¹."""
+"""Exact EASE is fitted in one items × items buffer: W_ij = −P_ij / P_jj, with P = (RᵀR + λI)⁻¹."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -33,7 +33,7 @@ STRETCH = 512
 
 @summing_kernel
 def _dot_rows(columns: Array, vectors: Array) -> Array:
-    """columns · vectorsᵀ. Four vectors share each pass, over a stretch that stays in the nearest cache."""
+    """Compute columns · vectorsᵀ. Four vectors share each pass, over a stretch that stays in the nearest cache."""
     products = np.zeros((len(columns), len(vectors)))
     for start in range(0, columns.shape[1], STRETCH):
         span = slice(start, start + STRETCH)
@@ -98,7 +98,7 @@ class DenseEase(ExactEase):
     def from_inverse(cls, buffer: Array) -> Self:
         """Turn P, given as an upper triangle, into Wᵀ in the same memory."""
         diagonal = buffer.diagonal().astype(np.float64)
-        with np.errstate(divide="ignore", over="ignore"):  # a broken inverse is for the checks to report
+        with np.errstate(divide="ignore", over="ignore"):  # The checks report a broken inverse.
             mirror(buffer, -1 / diagonal)
         np.fill_diagonal(buffer, 0)
         return cls(buffer if buffer.dtype == np.float32 else _narrow_in_place(buffer), diagonal)
@@ -111,7 +111,7 @@ class DenseEase(ExactEase):
         return times_transpose(history, self.by_column)
 
     def scores_at(self, history: Matrix, items: ListItems) -> ListScores:
-        """Taken by item, so that each column of W is fetched once."""
+        """Score each user's own few items. The work goes by item, so that each column of W is fetched once."""
         scores, slots = np.zeros(items.shape, np.float32), group(items.ravel() + np.int32(1), self.item_count + 1)
         over_ranges(partial(_scores_by_item, self.by_column, rows_of(history), *slots, scores), self.item_count)
         return scores
@@ -133,8 +133,8 @@ class DenseEase(ExactEase):
         in_fours = np.ascontiguousarray(np.pad(vectors.T, ((0, -count % 4), (0, 0))))
         return np.vstack(in_threads(lambda rows: _dot_rows(rows, in_fours), panel_groups(self.by_column)))[:, :count]
 
-    def largest_parts(self, history: Matrix, items: Array, users: Array, lanes: Array) -> Array:
-        return _largest_parts(self.by_column, rows_of(history), users, items[lanes])
+    def largest_parts(self, history: Matrix, items: Array, users: Array, places: Array) -> Array:
+        return _largest_parts(self.by_column, rows_of(history), users, items[places])
 
     def to_arrays(self) -> dict[str, Array]:
         return {"by_column": self.by_column, "inverse_diagonal": self.inverse_diagonal}
@@ -145,6 +145,7 @@ class DenseEase(ExactEase):
 
 
 def _narrow_in_place(wide: Array) -> Array:
+    """Turn a float64 matrix into float32 within its own memory."""
     narrow = wide.reshape(-1).view(np.float32)[: wide.size].reshape(wide.shape)
     for row in range(len(wide)):
         narrow[row] = wide[row].astype(np.float32)

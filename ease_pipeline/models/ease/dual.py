@@ -1,4 +1,4 @@
-"""Exact EASE through the users × users form, for catalogues far larger than their number of users. W is never built.
+"""The users × users form gives exact EASE for catalogues far larger than their number of users. W is never built.
 
 With K = (RRᵀ + λI)⁻¹ and S = RᵀKR, P = (I − S) / λ, so W_ij = S_ij / (1 − S_jj).
 """
@@ -53,11 +53,11 @@ class DualEase(ExactEase):
 
     @cached_property
     def _unexplained(self) -> Array:
-        """1 − diag(S)"""
+        """Give 1 − diag(S)."""
         return self.regularization * self.inverse_diagonal
 
     def _through_users(self, history: Matrix) -> Array:
-        """history · RᵀK"""
+        """Compute history · RᵀK."""
         overlap = dual_kernels.overlaps(rows_of(history), rows_of(self.by_item), len(self.user_inverse))
         if DENSE_ADVANTAGE * np.count_nonzero(overlap) > overlap.size:
             return np.asarray(overlap @ self.user_inverse)
@@ -92,7 +92,7 @@ class DualEase(ExactEase):
         return result
 
     def _solved_users(self, items: Array) -> Array:
-        """One row for each item j, whose product with item i's users is W_ij."""
+        """Give one row for each item j, whose product with item i's users is W_ij."""
         return np.asarray(self.by_item[items] @ self.user_inverse / self._unexplained[items, None])
 
     def columns(self, items: Array) -> Array:
@@ -104,8 +104,8 @@ class DualEase(ExactEase):
         weights, order = np.empty(len(sources)), np.argsort(targets, kind="stable")
         for items in panel_groups(np.unique(targets)):
             pairs = order[slice(*np.searchsorted(targets, [items[0], items[-1] + 1], sorter=order))]
-            users, lanes = self.by_item[sources[pairs]], np.searchsorted(items, targets[pairs])
-            terms = users.data * self._solved_users(items)[lanes[entry_rows(users)], users.indices]
+            users, places = self.by_item[sources[pairs]], np.searchsorted(items, targets[pairs])
+            terms = users.data * self._solved_users(items)[places[entry_rows(users)], users.indices]
             weights[pairs] = np.bincount(entry_rows(users), terms, len(pairs))
         return np.where(sources == targets, 0, weights)
 
@@ -120,9 +120,9 @@ class DualEase(ExactEase):
         through = self.by_item @ (self.user_inverse @ (self.by_item.T @ vectors))
         return np.asarray(vectors + (through - vectors) / self._unexplained[:, None])
 
-    def largest_parts(self, history: Matrix, items: Array, users: Array, lanes: Array) -> Array:
+    def largest_parts(self, history: Matrix, items: Array, users: Array, places: Array) -> Array:
         solved = self._solved_users(items)
-        return dual_kernels.largest_parts(solved, items, rows_of(self.by_item), rows_of(history), users, lanes)
+        return dual_kernels.largest_parts(solved, items, rows_of(self.by_item), rows_of(history), users, places)
 
     def to_arrays(self) -> dict[str, Array]:
         return named_parts("by_item", self.by_item) | {

@@ -1,6 +1,6 @@
-"""The loops of the users × users form. A pass over R scores a few histories at once, one in each vector lane.
+"""These are the loops of the users × users form. A pass over R scores a few histories at once, one in each SIMD lane.
 
-They sum in float64: for a heavy item, large terms cancel before the division by a tiny 1 − S_jj.
+They sum in float64, because for a heavy item large terms cancel before the division by a tiny 1 − S_jj.
 """
 
 import numpy as np
@@ -27,7 +27,7 @@ def _over_users(by_item: Rows, item: int, vector: Array) -> float:
 
 @kernel
 def explained(user_inverse: Array, by_item: Rows, start: int, stop: int) -> Array:
-    """diag(S), for a range of items."""
+    """Compute diag(S) for a range of items."""
     starts, users, values = by_item
     diagonal = np.zeros(stop - start)
     for item in range(start, stop):
@@ -38,7 +38,7 @@ def explained(user_inverse: Array, by_item: Rows, start: int, stop: int) -> Arra
 
 @kernel
 def overlaps(history: Rows, by_item: Rows, user_count: int) -> Array:
-    """history · Rᵀ, dense."""
+    """Compute history · Rᵀ as a dense matrix."""
     starts, items, amounts = history
     item_starts, users, values = by_item
     product = np.zeros((len(starts) - 1, user_count))
@@ -51,7 +51,7 @@ def overlaps(history: Rows, by_item: Rows, user_count: int) -> Array:
 
 @kernel
 def _from_others(user_inverse: Array, by_item: Rows, history: Rows, row: int, item: int) -> float:
-    """Σ history_i · S_ij over the row's items i other than j, term by term."""
+    """Compute Σ history_i · S_ij over the row's items i other than j, term by term."""
     item_starts, users, values = by_item
     starts, sources, amounts = history
     total = 0.0
@@ -66,7 +66,7 @@ def _from_others(user_inverse: Array, by_item: Rows, history: Rows, row: int, it
 def score_lanes(
     panel: Array, history: Rows, user_inverse: Array, by_item: Rows, unexplained: Array, scores: Array
 ) -> None:
-    """scores = (history · W)ᵀ, given panel = (history · RᵀK)ᵀ."""
+    """Set scores = (history · W)ᵀ, given panel = (history · RᵀK)ᵀ."""
     item_starts, users, values = by_item
     zeros, sums = np.zeros(LANES), np.empty(LANES)
     for item in range(len(scores)):
@@ -77,7 +77,7 @@ def score_lanes(
     starts, items, amounts = history
     for lane in range(len(starts) - 1):
         through_users = panel[:, lane].copy()
-        for entry in range(starts[lane], starts[lane + 1]):  # an item adds nothing to its own score
+        for entry in range(starts[lane], starts[lane + 1]):  # An item adds nothing to its own score.
             item = items[entry]
             if unexplained[item] < NEARLY_EXPLAINED:
                 others = _from_others(user_inverse, by_item, history, lane, item)
@@ -106,7 +106,10 @@ def offer_lanes(
     first: int,
     scores: Array,
 ) -> None:
-    """Lane 0 is row `first`. Items come in ascending order, so one that only ties with a bar has lost."""
+    """Offer each lane's scores to its heap, where lane 0 is row `first`.
+
+    Items come in ascending order, so one that only ties with the weakest has lost.
+    """
     starts, blocked_items, _ = blocked
     bars = np.full(scores.shape[1], np.inf, np.float32)
     bars[: len(heaps) - first] = -np.inf
@@ -123,11 +126,11 @@ def offer_lanes(
 
 
 @kernel
-def largest_parts(solved: Array, items: Array, by_item: Rows, history: Rows, users: Array, lanes: Array) -> Array:
+def largest_parts(solved: Array, items: Array, by_item: Rows, history: Rows, users: Array, places: Array) -> Array:
     starts, sources, amounts = history
     reasons = np.full(len(users), -1, np.int32)
     for pair in range(len(users)):
-        target, vector, largest = items[lanes[pair]], solved[lanes[pair]], 0.0
+        target, vector, largest = items[places[pair]], solved[places[pair]], 0.0
         for entry in range(starts[users[pair]], starts[users[pair] + 1]):
             source = sources[entry]
             part = 0.0 if source == target else amounts[entry] * _over_users(by_item, source, vector)

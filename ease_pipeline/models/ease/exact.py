@@ -1,4 +1,4 @@
-"""What the two exact forms of EASE have in common."""
+"""This module holds what the two exact forms of EASE have in common."""
 
 from abc import abstractmethod
 from dataclasses import replace
@@ -21,26 +21,29 @@ class ExactEase(Model):
 
     @abstractmethod
     def columns(self, items: Array) -> Array:
-        """W[:, items]ᵀ, for a few items."""
+        """Give W[:, items]ᵀ, for a few items."""
 
     @abstractmethod
     def diagonal(self) -> Array:
-        """diag(W), as the scores use it."""
+        """Give diag(W), as the scores use it."""
 
     @abstractmethod
     def weigh(self, vectors: Array) -> Array:
-        """Wᵀ · vectors, in float64, for a few vectors."""
+        """Compute Wᵀ · vectors in float64, for a few vectors."""
 
     @abstractmethod
-    def largest_parts(self, history: Matrix, items: Array, users: Array, lanes: Array) -> Array:
-        """For each pair of a user and items[lane], the history item with the largest part, or -1."""
+    def largest_parts(self, history: Matrix, items: Array, users: Array, places: Array) -> Array:
+        """Find, for each pair of users[n] and items[places[n]], the history item with the largest part, or -1."""
 
     @property
     def item_count(self) -> int:
         return len(self.inverse_diagonal)
 
     def column_range(self, start: int, stop: int) -> Array:
-        """W[:, start:stop]ᵀ. As P is symmetric, W_ij · P_jj = W_ji · P_ii."""
+        """Give W[:, start:stop]ᵀ.
+
+        It comes from the rows of W, since P is symmetric and so W_ij · P_jj = W_ji · P_ii.
+        """
         rows, diagonal = (
             self.scores(identity_rows(start, stop, self.item_count)),
             self.inverse_diagonal.astype(np.float32),
@@ -51,13 +54,18 @@ class ExactEase(Model):
         return rows
 
     def heaviest_weights(self, start: int, stop: int, of_targets: Ranking, of_sources: Ranking) -> tuple[Lists, Lists]:
-        """One pass over the columns gives the rows too."""
+        """Find the heaviest weights in both directions.
+
+        P is symmetric, so one pass over the columns gives the rows too.
+        """
         diagonal, step = self.inverse_diagonal.astype(np.float32), max(1, SCORES_AT_ONCE // self.item_count)
         rankings, found = (replace(of_targets, scale=of_targets.scale / diagonal), of_sources), []
         for first in range(start, stop, step):
             columns = self.column_range(first, min(first + step, stop))
             found.append([heaviest_columns(columns, ranking) for ranking in rankings])
-        outward, inward = (Lists(*map(np.vstack, zip(*each, strict=True))) for each in zip(*found, strict=True))
+        outward, inward = (
+            Lists(*map(np.vstack, zip(*direction, strict=True))) for direction in zip(*found, strict=True)
+        )
         outward.scores[:] *= diagonal[start:stop, None] / diagonal[outward.items]
         return outward, inward
 
@@ -65,15 +73,15 @@ class ExactEase(Model):
         return np.asarray(history.data * self.columns(np.array([item], np.int32))[0, history.indices])
 
     def reasons(self, history: Matrix, items: ListItems) -> ListItems:
-        # Taken by recommended item, so that each column of W is fetched once.
+        # The work goes by recommended item, so that each column of W is fetched once.
         slots = np.argsort(items, axis=None, kind="stable")
         wanted = items.ravel()[slots]
         reasons = np.full(items.size, -1, np.int32)
 
         def explain(group: Array) -> None:
             first, last = np.searchsorted(wanted, np.array([group[0], group[-1] + 1], wanted.dtype))
-            users, lanes = slots[first:last] // items.shape[1], np.searchsorted(group, wanted[first:last])
-            reasons[slots[first:last]] = self.largest_parts(history, group, users, lanes)
+            users, places = slots[first:last] // items.shape[1], np.searchsorted(group, wanted[first:last])
+            reasons[slots[first:last]] = self.largest_parts(history, group, users, places)
 
         in_threads(explain, panel_groups(np.unique(wanted[wanted >= 0])))
         return reasons.reshape(items.shape)
@@ -86,7 +94,7 @@ class ExactEase(Model):
         )
 
     def scores_without(self, trained_on: Matrix, queries: Matrix) -> tuple[ScoreTable, Mask]:
-        """Without the row x, the inverse is P + (Px)(Px)ᵀ / (1 − xᵀPx)."""
+        """Score each query without its row x, for which the inverse is P + (Px)(Px)ᵀ / (1 − xᵀPx)."""
         both = stacked([trained_on, queries])
         through_inverse = self.scores(both)
         through_inverse[entry_rows(both), both.indices] -= both.data

@@ -1,4 +1,4 @@
-"""One column of EASE, solved exactly among an item's nearest items."""
+"""This module solves one column of EASE exactly among an item's nearest items."""
 
 from functools import partial
 from typing import NamedTuple, Self
@@ -25,7 +25,7 @@ class Head(NamedTuple):
 
 
 class Neighborhoods(NamedTuple):
-    """All that a worker needs to solve any block of items."""
+    """This holds all that a worker needs to solve any block of items."""
 
     by_user: Rows
     by_item: Rows
@@ -50,7 +50,7 @@ class Solved(NamedTuple):
 
 @kernel
 def _choose(item: int, reached: Array, sums: Array, lengths: Array, size: int) -> Array:
-    """The items that alone would explain most of this one, and then the item itself."""
+    """List the items that alone would explain most of this one, and then the item itself."""
     heap = np.full(size, VACANT, np.int64)
     for other in reached:
         entry = pack(abs(sums[other]) / lengths[other], other)
@@ -68,7 +68,7 @@ def _choose(item: int, reached: Array, sums: Array, lengths: Array, size: int) -
 
 @kernel
 def _tail_entries(members: Array, by_item: Rows, in_head: Array) -> tuple[Array, Array, Array]:
-    """The user, the value and the member of each entry in the columns that are not the head's."""
+    """Gather the user, the value and the member of each entry in the columns that are not the head's."""
     starts, item_users, item_values = by_item
     count = 0
     for slot, item in enumerate(members):
@@ -84,7 +84,10 @@ def _tail_entries(members: Array, by_item: Rows, in_head: Array) -> tuple[Array,
 
 @kernel
 def _add_tail_pairs(users: Array, values: Array, slots: Array, gram: Array) -> None:
-    """The lower triangle. A small hash table brings each user's entries together, so no row of R is fetched."""
+    """Add the tail's products to the lower triangle.
+
+    A small hash table brings each user's entries together, so no row of R is fetched.
+    """
     bits = int(np.log2(len(users) + 1)) + 3
     latest, before = np.full(1 << bits, -1, np.int32), np.empty(len(users), np.int32)
     for entry in range(len(users)):
@@ -98,7 +101,10 @@ def _add_tail_pairs(users: Array, values: Array, slots: Array, gram: Array) -> N
 
 @kernel
 def _add_head_pairs(users: Array, values: Array, slots: Array, by_user: Rows, head_slots: Array, gram: Array) -> None:
-    """The tail's rows of `gram`. `head_slots` has the column of each head item that is a member."""
+    """Add the products with the head to the tail's rows of `gram`.
+
+    `head_slots` has the column of each head item that is a member.
+    """
     starts, items, weights = by_user
     for entry in range(len(users)):
         prefetch(starts, users[min(entry + 2 * ROWS_AHEAD, len(users) - 1)])
@@ -112,6 +118,7 @@ def _add_head_pairs(users: Array, values: Array, slots: Array, by_user: Rows, he
 
 @kernel
 def _local_gram(members: Array, shared: Neighborhoods, head_slots: Array) -> Array:
+    """Compute RᵀR + λI among the members."""
     size, in_head = len(members), shared.head.position[members]
     gram, heads = np.zeros((size, size)), np.flatnonzero(in_head >= 0)
     users, values, slots = _tail_entries(members, shared.by_item, in_head)
@@ -140,7 +147,10 @@ def _dot(left: Array, right: Array, count: int) -> float:
 
 @summing_kernel
 def _last_inverse_column(gram: Array) -> Array:
-    """By Cholesky, in float64. These systems are too small and too many for LAPACK's threads."""
+    """Solve for the inverse's last column by Cholesky, in float64.
+
+    These systems are too small and too many for LAPACK's threads.
+    """
     size = len(gram)
     lower = np.empty((size, size))
     for column in range(size):
@@ -162,7 +172,7 @@ def _last_inverse_column(gram: Array) -> Array:
 
 @kernel
 def _residual(gram: Array, solution: Array) -> float:
-    """As in `optimality`, over the members alone."""
+    """Measure the residual as `optimality.py` does, over the members alone."""
     squares = 0.0
     for row in range(len(gram)):
         squares += (_dot(gram[row], solution, len(gram)) - (row == len(gram) - 1)) ** 2 / gram[row, row]

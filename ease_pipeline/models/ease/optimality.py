@@ -1,10 +1,10 @@
-"""How far W is from the optimum, recomputed from R in float64.
+"""This module measures how far W is from the optimum, recomputed from R in float64.
 
-With A = RᵀR + λI, the optimum has A(I − W) = diag(1 / P_jj). Column j of the difference is weighed by
-1 / sqrt(A_ii) down its rows and by sqrt(P_jj) as a whole, which makes its length free of the scale of R.
+With A = RᵀR + λI, the optimum has A(I − W) = diag(1 / P_jj). Column j of the difference is weighed by 1 / sqrt(A_ii)
+down its rows and by sqrt(P_jj) as a whole, which makes its length free of the scale of R.
 """
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
@@ -12,13 +12,21 @@ from ease_pipeline.compute.kernels import over_ranges, summing_kernel
 from ease_pipeline.compute.matrices import Matrix, Rows, column_squares, rows_of
 from ease_pipeline.core.arrays import Array, ItemTotals
 
-if TYPE_CHECKING:
-    from ease_pipeline.models.ease.exact import ExactEase
-
 RESIDUAL_LIMIT = 1e-4
 PROBES = 8
 # W is kept in float32, so a column that others explain almost fully cannot get closer than a share of its own length.
 ROUNDING_ALLOWANCE = 0.002
+
+
+class Solution(Protocol):
+    """This is what the check needs of an exact model, whichever way it holds W."""
+
+    @property
+    def inverse_diagonal(self) -> ItemTotals: ...
+
+    def columns(self, items: Array) -> Array: ...
+
+    def weigh(self, vectors: Array) -> Array: ...
 
 
 @summing_kernel
@@ -37,15 +45,15 @@ def _gram_times(rows: Rows, vectors: Array, start: int, stop: int) -> Array:
 
 
 def _normal_times(matrix: Matrix, regularization: float, vectors: Array) -> Array:
-    """A · vectors, for up to PROBES of them."""
+    """Compute A · vectors, for up to PROBES of them."""
     padded = np.zeros((len(vectors), PROBES))
     padded[:, : vectors.shape[1]] = vectors
     pieces = over_ranges(lambda start, stop: _gram_times(rows_of(matrix), padded, start, stop), matrix.shape[0], 1)
     return np.asarray(sum(pieces, regularization * padded)[:, : vectors.shape[1]])
 
 
-def column_residuals(model: "ExactEase", matrix: Matrix, regularization: float, exact_too: bool = True) -> ItemTotals:
-    """Each column's residual: estimated by random probes for all, and exact for the heaviest and the worst."""
+def column_residuals(model: Solution, matrix: Matrix, regularization: float, exact_too: bool = True) -> ItemTotals:
+    """Estimate every column's residual by random probes, and compute it exactly for the heaviest and the worst."""
     lengths = np.sqrt(column_squares(matrix) + regularization)
     probes = np.random.default_rng(0).standard_normal((len(lengths), PROBES)) / lengths[:, None]
     probed = _normal_times(matrix, regularization, probes)
@@ -56,10 +64,10 @@ def column_residuals(model: "ExactEase", matrix: Matrix, regularization: float, 
         residuals = np.sqrt(np.mean(errors**2, axis=1)) / sizes
         if exact_too:
             suspects = np.union1d(np.argsort(lengths)[-PROBES // 2 :], np.argsort(residuals)[-PROBES // 2 :])
-            lanes = np.arange(len(suspects))
+            places = np.arange(len(suspects))
             complement = -model.columns(suspects.astype(np.int32)).T.astype(np.float64)
-            complement[suspects, lanes] += 1
+            complement[suspects, places] += 1
             errors = _normal_times(matrix, regularization, complement)
-            errors[suspects, lanes] -= 1 / diagonal[suspects]
+            errors[suspects, places] -= 1 / diagonal[suspects]
             residuals[suspects] = np.linalg.norm(errors / lengths[:, None], axis=0) / sizes[suspects]
     return np.where(np.isfinite(residuals), residuals, np.inf)

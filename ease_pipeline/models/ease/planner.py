@@ -1,4 +1,4 @@
-"""Which way to solve EASE, chosen from the shape and the memory limit before anything is allocated."""
+"""The planner chooses how to solve EASE from the shape of R and the memory limit, before anything is allocated."""
 
 import logging
 import math
@@ -59,11 +59,11 @@ class Plan:
 
     @property
     def _core_seconds(self) -> float:
-        """At fixed rates, so that a busy machine makes the same choice as a quiet one."""
+        """Estimate the work at fixed rates, so that a busy machine makes the same choice as a quiet one."""
         return self.seconds * cores() + self.operations / OPERATIONS_PER_SECOND
 
     def can_replace(self, other: "Plan") -> bool:
-        """It is as exact, and not much slower."""
+        """Say whether this plan is as exact as the other, and not much slower."""
         is_as_exact = self.method != "sparse" or other.method == "sparse"
         return is_as_exact and self._core_seconds <= 2 * other._core_seconds + SPARE_CORE_SECONDS
 
@@ -86,7 +86,7 @@ def _operations_per_second() -> float:
 
 
 def _working_bytes(matrix: Matrix) -> int:
-    """Rᵀ, and a batch of panels with their bounds."""
+    """Give the memory that Rᵀ takes, with a batch of panels and their bounds."""
     items = matrix.shape[1]
     return int(8 * matrix.nnz + 5 * min(PANEL_WIDTH * panels_at_once(), items) * items)
 
@@ -124,6 +124,7 @@ def _sparse_plan(matrix: Matrix, limit: int, pair_seconds: float) -> Plan | None
 
 
 def plan(matrix: Matrix, limit: int, solver: Solver = "auto", how_to_raise: str = "Raise the limit") -> Plan:
+    """Choose the best method that fits the limit, with the others that fit as its fallbacks."""
     users, items = matrix.shape
     pair_seconds = float(np.square(row_sizes(matrix), dtype=float).sum()) / (SCATTERED_ADDS_PER_SECOND * cores())
     dense = Plan("dense", dense_bytes(matrix), pair_seconds / 2, limit, operations=items**3)
@@ -152,7 +153,7 @@ def plan(matrix: Matrix, limit: int, solver: Solver = "auto", how_to_raise: str 
 def fit(
     matrix: Matrix, regularization: float, chosen: Plan, workers: Workers = this_machine, hidden: Hidden | None = None
 ) -> tuple[DenseEase | DualEase | SparseEase, str]:
-    """The model, by this plan or a fallback, and the precision of its inversion."""
+    """Fit by this plan or a fallback, and return the model and the precision of its inversion."""
     try:
         if chosen.sparse_shape:
             return fit_sparse(matrix, regularization, chosen.sparse_shape, workers, hidden), "mixed"

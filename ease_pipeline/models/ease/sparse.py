@@ -1,8 +1,8 @@
-"""Approximate EASE for catalogues whose dense W does not fit.
+"""This module approximates EASE for catalogues whose dense W does not fit.
 
-The most popular items, the head, get one exact inversion among themselves. Every other item gets a small one
-among its nearest items, after Steck's "Markov Random Fields for Collaborative Filtering" (2019). P is symmetric,
-so that also gives the weights from this item back into the head. Each item then keeps its strongest weights.
+The most popular items, the head, get one exact inversion among themselves. Every other item gets a small one among its
+nearest items, after Steck's "Markov Random Fields for Collaborative Filtering" (2019). P is symmetric, so that also
+gives the weights from this item back into the head. Each item then keeps its strongest weights.
 """
 
 import math
@@ -38,7 +38,7 @@ class SparseShape:
 
 @dataclass(frozen=True, eq=False)
 class SparseEase(SparseWeights):
-    """A fresh fit, with what the checks need. It is stored, and loaded back, as its weights alone."""
+    """This is a fresh fit, with what the checks need. It is stored, and loaded back, as its weights alone."""
 
     inverse_diagonal: ItemTotals
     residual: float  # the worst among the systems solved; it says nothing of the weights left out
@@ -79,7 +79,7 @@ class _Problem:
 
 
 class _WithoutHidden:
-    """A second fit beside the first, for little more work.
+    """This makes a second fit without the gate's hidden items, for little more work.
 
     An item that shares no row with a hidden entry has the same products with every other, so it is not solved again.
     """
@@ -93,7 +93,7 @@ class _WithoutHidden:
         return replace(self._whole, matrix=without(self._whole.matrix, self._entries))
 
     def update_head(self, exact: DenseEase) -> bool:
-        """This overwrites the first fit's head. Returns whether that was worth it, and accurate."""
+        """Get the second head by updating the first in place. Return whether that was worth it, and accurate."""
         rest, columns = self._rest(), np.arange(len(self._whole.head))
         change = Change.between(self._whole.head_matrix(), columns, head_matrix := rest.head_matrix(), columns)
         room = 4 * len(columns) ** 2 + 4 * rest.matrix.shape[1] * rest.shape.width

@@ -1,4 +1,4 @@
-"""Each item's strongest weights, gathered from a sparse fit's inversions in any order."""
+"""This module gathers each item's strongest weights from a sparse fit's inversions, which come in any order."""
 
 from functools import partial
 
@@ -18,7 +18,7 @@ HEAP, VACANCIES, WEAKEST = range(3)
 
 @kernel
 def _keep(state: Array, heaps: Array, source: int, target: int, weight: float) -> None:
-    """Order by size. The sign rides in the lowest bit of the item."""
+    """Offer a weight to its source's heap, which goes by size. The sign is kept in the lowest bit of the item."""
     entry = pack(abs(weight), 2 * target + (weight < 0))
     if weight != 0 and entry > state[source, WEAKEST]:
         slot = state[source, VACANCIES] = max(state[source, VACANCIES] - 1, 0)  # from the leaves up, which is cheap
@@ -54,7 +54,7 @@ def _keep_local(state: Array, heaps: Array, solved: Solved, wanted: Array, diago
 
 @kernel
 def _by_target(heaps: Array) -> Array:
-    """The same entries with their halves swapped, and the vacant ones last in order."""
+    """Swap the halves of each entry, so that sorting orders them by target, with the vacant ones last."""
     swapped = np.full(heaps.shape, np.iinfo(np.int64).max)
     for row in range(len(heaps)):
         for slot, entry in enumerate(heaps[row]):
@@ -66,7 +66,7 @@ def _by_target(heaps: Array) -> Array:
 
 class Strongest:
     def __init__(self, sources: ItemMask, head: Positions, width: int) -> None:
-        """Only the rows of `sources` are kept."""
+        """Make a heap for each item of `sources`. The rows of other items are not kept."""
         self.diagonal: ItemTotals = np.empty(len(sources))  # of P
         self._sources, self._head, self._in_head = sources, head, np.isin(np.arange(len(sources)), head)
         self._heaps = np.full((np.count_nonzero(sources), width), VACANT, np.int64)
@@ -75,7 +75,7 @@ class Strongest:
         self._state[:, WEAKEST] = np.where(sources, VACANT, np.iinfo(np.int64).max)
 
     def add_head(self, exact: DenseEase) -> None:
-        """Before any other."""
+        """Add the head's weights. This must come first, since the others need its diagonal."""
         self.diagonal[self._head] = exact.inverse_diagonal
         arguments = (self._state, self._heaps, exact.by_column, self._head, exact.inverse_diagonal)
         over_ranges(partial(_keep_head, *arguments), len(self._head))

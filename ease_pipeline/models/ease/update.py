@@ -1,4 +1,4 @@
-"""Last night's inverse, brought up to date for the rows that changed.
+"""This module brings last night's inverse up to date for the rows that changed.
 
 Adding rows X gives P − PXᵀ(I + XPXᵀ)⁻¹XP, and removing them P + PXᵀ(I − XPXᵀ)⁻¹XP.
 """
@@ -24,7 +24,10 @@ Parts = Iterable[Iterable[tuple[int, Array]]]
 
 @dataclass(frozen=True)
 class Change:
-    """From one R to another. Columns are numbered over the items of both, in an order that keeps each one's."""
+    """A change leads from one R to another.
+
+    Columns are numbered over the items of both, in an order that keeps each one's.
+    """
 
     added: Matrix
     removed: Matrix
@@ -33,7 +36,7 @@ class Change:
 
     @classmethod
     def between(cls, old: Matrix, old_columns: Positions, new: Matrix, new_columns: Positions) -> Self:
-        """Rows are matched by content: RᵀR does not depend on whose they are."""
+        """Find the rows that differ. They are matched by content, since RᵀR does not depend on whose they are."""
         size = int(max(old_columns.max(), new_columns.max())) + 1
         keys = scrambled(np.arange(size))
         old_rows = _numbered(row_hashes(old, keys[old_columns]))
@@ -67,7 +70,7 @@ def _restore_rows(weights: Array, diagonal: Array, targets: Array, columns: Arra
     aligned = columns[-1] == len(columns) - 1
     for at in range(len(weights)):
         row, source, factor = inverse[targets[at]], weights[at], np.float32(-diagonal[at])
-        if aligned:  # the same as below, but the compiler can vectorise it
+        if aligned:  # This does the same as the other branch, but the compiler can vectorise it.
             for column in range(len(source)):
                 row[column] = factor * source[column]
         else:
@@ -78,6 +81,7 @@ def _restore_rows(weights: Array, diagonal: Array, targets: Array, columns: Arra
 
 @kernel
 def _compact(inverse: Array, kept: Array) -> Array:
+    """Drop the items that are gone from the upper triangle, within the same memory."""
     flat, size = inverse.reshape(-1), len(kept)
     for row in range(size):
         source, target = inverse[kept[row]], flat[row * size : (row + 1) * size]
@@ -87,6 +91,7 @@ def _compact(inverse: Array, kept: Array) -> Array:
 
 
 def _restore(weights: Parts, diagonal: ItemTotals, change: Change, regularization: float) -> Array:
+    """Recover P from the stored W and diag(P), with room for the new items."""
     inverse = np.zeros((change.size, change.size), np.float32)
 
     def restore(part: Iterable[tuple[int, Array]]) -> None:
@@ -101,7 +106,7 @@ def _restore(weights: Parts, diagonal: ItemTotals, change: Change, regularizatio
 
 
 def _apply(inverse: Array, rows: Matrix, projected: Array, sign: float) -> None:
-    """Add (sign 1) or remove (−1) rows X, given XP. That is left holding V, where P changed by ∓VᵀV."""
+    """Add (sign 1) or remove (−1) rows X, given XP as `projected`. That is left holding V, where P changed by ∓VᵀV."""
     core = np.asfortranarray(np.eye(len(projected)) + sign * times_transpose(rows, projected))
     cholesky.invert_factor(core)
     if core.diagonal().max() ** 2 > 1 / SMALLEST_PIVOT:
@@ -127,12 +132,15 @@ def _updated(inverse: Array, change: Change) -> DenseEase:
 
 
 def update_inverse(weights: Parts, diagonal: ItemTotals, change: Change, regularization: float) -> DenseEase:
-    """`weights` gives the old Wᵀ in numbered pieces of rows, so that two copies are never in memory."""
+    """Update a stored model.
+
+    `weights` gives the old Wᵀ in numbered pieces of rows, so that two copies are never in memory.
+    """
     return _updated(_restore(weights, diagonal, change, regularization), change)
 
 
 def update_in_place(model: DenseEase, change: Change) -> DenseEase:
-    """For a change that keeps the items. `model` is of no use afterwards."""
+    """Update a model for a change that keeps the items. `model` is of no use afterwards."""
     inverse = model.by_column
     inverse *= -model.inverse_diagonal.astype(np.float32)[:, None]
     np.fill_diagonal(inverse, model.inverse_diagonal)

@@ -1,1 +1,1 @@
-"""`ease demo`: a generated shop in a database of its own."""
+"""`ease demo` runs a generated shop in a database of its own."""

@@ -1,4 +1,4 @@
-"""The demo's folder and database."""
+"""This module makes the demo's folder and database."""
 
 from contextlib import closing
 from pathlib import Path
@@ -34,7 +34,7 @@ family = "family"
 
 
 def set_up_demo(folder: Path) -> tuple[Path, EmbeddedServer, list[str]]:
-    """Returns the settings file, the server, and what one customer bought. A second call keeps what is there."""
+    """Set the demo up, or keep what is there. Return the settings file, the server, and what one customer bought."""
     config = folder / "ease.toml"
     with storage_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,7 @@
-"""A generated shop. Customers have hobbies, go on from one product to the next, follow seasons, and restock."""
+"""This module generates a shop.
+
+Its customers have hobbies, go on from one product to the next, follow seasons, and restock.
+"""
 
 import numpy as np
 import pandas as pd
@@ -50,11 +53,11 @@ DAYS = 365
 
 
 def products() -> pd.DataFrame:
-    """A family is the id of the plain product."""
+    """Make the products. Each one's family is the id of its plain version."""
     plain = [(name, department) for department, names in DEPARTMENTS.items() for name in names.split(", ")]
     rows = [(name, department, number) for number, (name, department) in enumerate(plain, start=1)]
     rows += [(f"{row[0]}, {colour}", *row[1:]) for row in rows if row[0] in IN_COLOURS for colour in COLOURS]
-    rows += [(*each, number) for number, each in enumerate(NEW.items(), start=len(rows) + 1)]
+    rows += [(*product, number) for number, product in enumerate(NEW.items(), start=len(rows) + 1)]
     table = pd.DataFrame(rows, columns=["name", "department", "family"])
     return table.assign(id=table.index + 1)[["id", *table]]
 

@@ -1,4 +1,4 @@
-"""One call for each page of a shop, with what it answers."""
+"""The tour makes one call for each page of a shop, and shows what it answers."""
 
 from contextlib import closing
 

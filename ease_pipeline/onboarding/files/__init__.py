@@ -1,1 +1,1 @@
-"""`ease load`: a file becomes a table."""
+"""`ease load` turns a file into a table."""

@@ -1,4 +1,4 @@
-"""Giving each column of text the type that all of its values have."""
+"""This module gives each column of text the type that all of its values have."""
 
 import logging
 from dataclasses import dataclass
@@ -28,14 +28,14 @@ class TypedColumn:
 
 
 def _distinct(column: pa.ChunkedArray) -> pd.Series:
-    """Indexed by the spelling in the file."""
+    """Give a column's distinct values without those that mean NULL, indexed by their spelling in the file."""
     spellings = pd.Series(pc.unique(column).to_pylist(), dtype=object)
     values = spellings.set_axis(spellings).str.strip()
     return values[~values.str.fullmatch(NULL_WORDS)]
 
 
 def _report_odd_cells(name: str, column: pa.ChunkedArray) -> None:
-    """For a column of text that would have had a type but for a few cells."""
+    """Warn of a column of text that would have had a type but for a few cells."""
     counts = pc.value_counts(column)
     rows = pd.Series(counts.field("counts"), counts.field("values").to_pylist()).drop("", errors="ignore")
     for kind, pattern in KINDS.items():
@@ -50,7 +50,9 @@ def _report_odd_cells(name: str, column: pa.ChunkedArray) -> None:
 
 
 def _assumed_mark(marks: list[set[str]], options: FileOptions) -> str | None:
-    """For a column that reads either way: the flag, or what the other columns show."""
+    """Choose the decimal mark for a column that reads either way: the flag's, or the one that the
+    other columns show.
+    """
     shown = {mark for possible in marks if len(possible) == 1 for mark in possible}
     return options.decimal or (shown.pop() if len(shown) == 1 else None)
 
@@ -71,7 +73,7 @@ def _convert(
             merged := values[numbers[0].duplicated(keep=False)]
             .groupby(numbers[0])
             .unique()
-            .loc[lambda each: each.str.len() > 1]
+            .loc[lambda cells: cells.str.len() > 1]
         ):
             log.warning(
                 "In the column %s, %s become one number. If they are codes, pass --text %s.",
@@ -97,9 +99,9 @@ def type_columns(table: pa.Table, separator: str, options: FileOptions) -> list[
         # Between commas, 1.234 is a decimal by every convention.
         plain = "." if separator == "," and not values.str.contains(",").any() else None
         if converted := _convert(values, name, possible, assumed or plain, options):
-            spellings, new = (pa.array(list(each), pa.large_string()) for each in (values.index, converted[0]))
+            spellings, new = (pa.array(list(texts), pa.large_string()) for texts in (values.index, converted[0]))
             typed.append(TypedColumn(name, converted[1], new.take(pc.index_in(column, spellings))))
-            if words := [each for each in pc.unique(column.filter(typed[-1].values.is_null())).to_pylist() if each]:
+            if words := [word for word in pc.unique(column.filter(typed[-1].values.is_null())).to_pylist() if word]:
                 log.info("In the column %s, %s became NULL.", name, ", ".join(map(repr, words[:5])))
         else:
             if name not in options.text:

@@ -1,4 +1,4 @@
-"""Reading a column of dates, however they are spelled."""
+"""This module reads a column of dates, however they are spelled."""
 
 import logging
 import re
@@ -28,18 +28,18 @@ BY_ORDER = {
 
 
 def _days(spelled: pd.Series, order: str) -> pd.Series:
-    """NaN where the value is no date in this order."""
+    """Read the dates with day, month and year in that order. A value that does not fit becomes NaN."""
     distinct = pd.Series(spelled.unique(), spelled.unique()).str.replace("sept ", "sep ")
     readings = (
-        pd.to_datetime(distinct, format=each, errors="coerce").dt.strftime("%Y-%m-%d")
-        for each in (*CERTAIN, *BY_ORDER[order])
+        pd.to_datetime(distinct, format=pattern, errors="coerce").dt.strftime("%Y-%m-%d")
+        for pattern in (*CERTAIN, *BY_ORDER[order])
     )
     return spelled.map(reduce(pd.Series.combine_first, readings))
 
 
 def _resolve(parts: pd.DataFrame, values: pd.Series, name: str, order: str | None) -> pd.Series | None:
     spelled = parts["first"] + " " + parts["second"] + " " + parts["third"]
-    readings = [_days(spelled, each) for each in ([order] if order else ["dmy", "mdy"])]
+    readings = [_days(spelled, day_order) for day_order in ([order] if order else ["dmy", "mdy"])]
     fitting = [days for days in readings if days.notna().all()]
     if len(fitting) == 2 and (differ := fitting[0] != fitting[1]).any():
         raise UsageError(
@@ -58,7 +58,7 @@ def _resolve(parts: pd.DataFrame, values: pd.Series, name: str, order: str | Non
 
 
 def as_dates(values: pd.Series, name: str, order: str | None) -> tuple[pd.Series, str] | None:
-    """The values as Postgres reads them and their type, or None if they are no dates."""
+    """Return the values as Postgres reads them and their type, or None if they are no dates."""
     if not values.head(50).str.lower().str.match(SPELLING.pattern).any():
         return None
     parts = values.str.lower().str.extract(SPELLING).fillna("")
@@ -80,7 +80,7 @@ def as_dates(values: pd.Series, name: str, order: str | None) -> tuple[pd.Series
 
 
 def from_serial_days(numbers: pd.Series, name: str) -> tuple[pd.Series, str] | None:
-    """A spreadsheet's day numbers, in a column whose name says that it holds dates."""
+    """Read a spreadsheet's day numbers, in a column whose name says that it holds dates."""
     if (
         not re.search(r"date$|^date|timestamp|_at$", name)
         or not (days := numbers.astype(float)).between(*SERIAL_DAYS).all()

@@ -1,4 +1,4 @@
-"""From a file's bytes to UTF-8."""
+"""This module turns a file's bytes into UTF-8."""
 
 import logging
 import re
@@ -18,8 +18,8 @@ def as_utf8(raw: bytes, given: str | None) -> bytes:
     found = charset_normalizer.from_bytes(
         b"" if given else raw, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False
     )
-    readings = sorted(found, key=lambda each: each.encoding != "utf_8")
-    encoding = given or next((each.encoding for each in readings if LINES.fullmatch(str(each))), "utf_8")
+    readings = sorted(found, key=lambda reading: reading.encoding != "utf_8")
+    encoding = given or next((reading.encoding for reading in readings if LINES.fullmatch(str(reading))), "utf_8")
     try:
         text = raw.decode(encoding).lstrip("\ufeff").rstrip("\x1a\0")
     except LookupError:

@@ -1,4 +1,4 @@
-"""From delimited text to rows of cells."""
+"""This module turns delimited text into rows of cells."""
 
 import csv
 import io
@@ -25,13 +25,15 @@ SAMPLE_BYTES, SAMPLE_ROWS = 1 << 18, 500
 
 
 def _choose_separator(content: bytes) -> str:
-    """The one that gives most rows the same width."""
+    """Choose the separator that gives most rows the same width."""
     sample, fits = content[:SAMPLE_BYTES].decode(errors="ignore"), {}
-    for each in SEPARATORS:
-        rows = csv.reader(io.StringIO(sample.replace(each, STAND_IN), ""), delimiter=STAND_IN, skipinitialspace=True)
+    for candidate in SEPARATORS:
+        rows = csv.reader(
+            io.StringIO(sample.replace(candidate, STAND_IN), ""), delimiter=STAND_IN, skipinitialspace=True
+        )
         widths = Counter(len(cells) for cells in islice(rows, SAMPLE_ROWS) if any(cells))
         most = max((count for width, count in widths.items() if width > 1), default=0)
-        fits[each] = (most * 3 > widths.total(), most, most / max(widths.total(), 1))
+        fits[candidate] = (most * 3 > widths.total(), most, most / max(widths.total(), 1))
     best, rival = sorted(fits, key=fits.__getitem__, reverse=True)[:2]
     if not fits[best][0]:
         raise UsageError(
@@ -46,7 +48,7 @@ def _choose_separator(content: bytes) -> str:
 
 
 def _holds_rows(cells: list[str], separator: str) -> bool:
-    """Whether the lines of one quoted row would be rows of their own, were the quotes only text."""
+    """Say whether the lines of one quoted row would be rows of their own, were the quotes only text."""
     first, *others = (line.split(separator) for line in separator.join(cells).splitlines() if line)
     typed = [at for at, cell in enumerate(cells) if LOOKS_LIKE_DATA.fullmatch(cell.strip(QUOTED))]
     alike = [
@@ -58,7 +60,7 @@ def _holds_rows(cells: list[str], separator: str) -> bool:
 
 def _rows(content: bytes, separator: str, first: int, options: FileOptions, backslashes: bool) -> Iterator[Row]:
     mark = re.escape(separator.encode())
-    if backslashes:  # the reader would drop those before any other character
+    if backslashes:  # The reader would drop a backslash before any other character.
         content = re.sub(rb'(\\[\\"\n' + mark + rb"])|(\\)", rb"\1\2\2", content)
     padding = b"[" + PADDING.encode() + b"]"
     if (
@@ -96,7 +98,7 @@ def _rows(content: bytes, separator: str, first: int, options: FileOptions, back
 
 
 def read_delimited(content: bytes, options: FileOptions) -> tuple[pa.Table, str]:
-    """Every cell as text, and the separator."""
+    """Return every cell as text, and the separator."""
     csv.field_size_limit(LARGEST_CELL)
     separator, skipped = SEPARATOR_NAMES.get(options.separator or "", options.separator), options.skip_rows or 0
     if ending := re.search(rb"\r*\n|\r", content):

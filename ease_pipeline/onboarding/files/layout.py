@@ -1,4 +1,4 @@
-"""Finding the table among a file's rows: where it starts and ends, and whether it has a header."""
+"""This module finds the table among a file's rows: where it starts and ends, and whether it has a header."""
 
 import logging
 import re
@@ -29,7 +29,7 @@ def _data_cells(cells: list[str]) -> int:
 
 
 def _first_row(rows: list[list[str]], width: int) -> int:
-    """Titles are narrower than the table, or mostly empty cells where a spreadsheet has padded them."""
+    """Skip the titles, which are narrower than the table, or mostly empty cells where a spreadsheet has padded them."""
     used = sum(any(cells[at] for cells in rows if len(cells) == width) for at in range(width))
     for number, cells in enumerate(rows):
         is_data, is_filled = _data_cells(cells) > 1, sum(map(bool, cells)) > used / 2 and len(cells) > width * 0.7
@@ -85,16 +85,16 @@ def _columns(rows: Iterator[list[str]], names: list[str]) -> list[pa.ChunkedArra
             pieces[at].append(pc.replace_substring(trimmed, QUOTED, ""))
     if padded:
         log.info("Spaces around cells without quotes were dropped in: %s.", ", ".join(sorted(padded)))
-    return [pa.chunked_array(each, pa.large_string()) for each in pieces]
+    return [pa.chunked_array(chunks, pa.large_string()) for chunks in pieces]
 
 
 def table_of(rows: Iterable[Row], options: FileOptions) -> pa.Table:
-    """Columns without a header have empty names. A row that holds nothing is no row."""
+    """Make a table of the rows, leaving out those that hold nothing. Columns without a header have empty names."""
     filled = (row for row in rows if "".join(row[1]).strip(PADDING + QUOTED) and row[0] not in options.skip_lines)
     if not (head := list(islice(filled, SAMPLE_ROWS))):
         raise UsageError("The file has no rows.\nCheck that it is the right one.")
     widths = Counter(len(cells) for _, cells in head if len(cells) > 1)
-    require_limits(columns=(width := max(widths, key=lambda each: (widths[each], each), default=1)))
+    require_limits(columns=(width := max(widths, key=lambda count: (widths[count], count), default=1)))
     sample = [[cell.strip(PADDING + QUOTED)[:200] for cell in cells] for _, cells in head]
     if start := 0 if options.skip_rows is not None else _first_row(sample, width):
         log.warning(

@@ -1,4 +1,4 @@
-"""A file into a new table, in one transaction: a load that fails leaves nothing."""
+"""A file is loaded into a new table in one transaction, so a load that fails leaves nothing."""
 
 import gzip
 import io
@@ -33,7 +33,7 @@ SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 
 
 def _plain_name(name: str) -> str:
-    """A name that SQL needs no quotes for."""
+    """Make a name that SQL needs no quotes for."""
     words = re.sub(r"\W+", "_", unicodedata.normalize("NFC", name).lower()).strip("_")
     return words.encode()[: LONGEST_NAME - 4].decode(errors="ignore")
 
@@ -57,7 +57,7 @@ def _unpacked(path: Path) -> bytes:
         require_limits(size=path.stat().st_size)
         if not (raw := path.read_bytes()).startswith(b"\x1f\x8b"):
             return raw
-        with gzip.open(io.BytesIO(raw)) as packed:  # measured first, so that too much of it takes no memory
+        with gzip.open(io.BytesIO(raw)) as packed:  # Measure it first, so that too large a file takes no memory.
             while packed.read(1 << 22):
                 require_limits(size=packed.tell())
         return gzip.decompress(raw)
@@ -86,12 +86,12 @@ def read_file(path: Path, options: FileOptions) -> list[TypedColumn]:
 
 
 def create_table(address: Address, name: str, columns: list[TypedColumn], allow_replication: bool = False) -> int:
-    """Returns the number of rows."""
+    """Create and fill the table, and return the number of rows."""
     parts = name_parts(name, fold_case=True)
     table, rows = identifier(*parts), pa.table({column.name: column.values for column in columns})
     definitions = ", ".join(f"{identifier(column.name)} {column.type_name}" for column in columns)
     with closing(connect(address)) as connection, database_errors(address), connection.transaction():
-        connection.execute(query("pin_settings"))
+        connection.execute(query("set_up_session"))
         schema = parts[0] if len(parts) == 2 else None
         before = published_columns(connection, schema)
         if schema and connection.execute("SELECT to_regnamespace(%s)", [identifier(schema)]).fetchone() == (None,):

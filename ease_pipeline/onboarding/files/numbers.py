@@ -1,4 +1,4 @@
-"""Reading a column of numbers, however they are punctuated."""
+"""This module reads a column of numbers, however they are punctuated."""
 
 import re
 from decimal import Decimal
@@ -23,7 +23,7 @@ def _pattern(mark: str) -> str:
 
 
 def _tidied(values: pd.Series) -> pd.Series:
-    """Without currency signs, and with a plain leading minus."""
+    """Drop currency signs, and turn every way to write a negative number into a leading minus."""
     values = values.str.translate(PLAIN_SIGNS).str.replace(r"^\((.+)\)$", r"-\1", regex=True)
     return values.str.replace(rf"^(-?){CURRENCY}\s?|\s?{CURRENCY}$", r"\1", regex=True).str.replace(
         r"^(.+)-$", r"-\1", regex=True
@@ -31,7 +31,7 @@ def _tidied(values: pd.Series) -> pd.Series:
 
 
 def possible_marks(values: pd.Series) -> set[str]:
-    """The decimal marks under which every value is a number. A leading zero, as in 007, makes it text."""
+    """Find the decimal marks under which every value is a number. A leading zero, as in 007, makes it text."""
     values = _tidied(values)
     return {mark for mark in ".," if values.str.fullmatch(_pattern(mark), flags=re.ASCII).all()}
 
@@ -49,7 +49,7 @@ def _choose_mark(values: pd.Series, name: str, marks: set[str], assumed: str | N
 
 
 def as_numbers(values: pd.Series, name: str, marks: set[str], assumed: str | None) -> tuple[pd.Series, str]:
-    """The values as Postgres reads them, and their type. 17850.0 is a whole number."""
+    """Return the values as Postgres reads them, and their type. 17850.0 counts as a whole number."""
     values = _tidied(values)
     mark = _choose_mark(values, name, marks, assumed)
     groups = re.escape(GROUPING + ("," if mark == "." else "."))

@@ -1,4 +1,4 @@
-"""The flags of `ease load`, each of which settles something that a file can leave open, and its limits."""
+"""Each flag of `ease load` settles something that a file can leave open. The limits on a file stand here too."""
 
 from dataclasses import dataclass, field
 from typing import Literal

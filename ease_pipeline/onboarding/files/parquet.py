@@ -1,4 +1,4 @@
-"""A Parquet file's columns, with the Postgres types that match theirs."""
+"""This module reads a Parquet file's columns, and gives them the Postgres types that match theirs."""
 
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -1,4 +1,4 @@
-"""JSON Lines and workbooks, as tables of text."""
+"""This module reads JSON Lines and workbooks as tables of text."""
 
 import io
 import json
@@ -18,7 +18,7 @@ LINES_AT_ONCE = 50_000
 
 
 def _record(line: int, text: bytes) -> dict[str, str]:
-    """Numbers keep their spelling, and a list or an object stays JSON."""
+    """Read one line's object. Numbers keep their spelling, and a list or an object stays JSON."""
     try:
         cells = json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
         cells = {
@@ -57,10 +57,10 @@ def read_workbook(raw: bytes, options: FileOptions) -> pa.Table:
     import openpyxl  # slow to import
 
     try:
-        require_limits(size=sum(each.file_size for each in zipfile.ZipFile(io.BytesIO(raw)).infolist()))
+        require_limits(size=sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(raw)).infolist()))
         book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
         for sheet in book.worksheets:
-            sheet.reset_dimensions()  # programs often state them wrongly
+            sheet.reset_dimensions()  # Programs often state a sheet's size wrongly.
         filled = [
             sheet.title
             for sheet in book.worksheets
@@ -76,7 +76,8 @@ def read_workbook(raw: bytes, options: FileOptions) -> pa.Table:
                 map(_cell, values[: max((at + 1 for at, value in enumerate(values) if value is not None), default=0)])
             ):
                 require_limits(columns=len(cells))
-                rows += [(line, cells)] * (line > (options.skip_rows or 0))
+                if line > (options.skip_rows or 0):
+                    rows.append((line, cells))
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
         raise UsageError(
             f"The file is a zip archive, or a damaged workbook ({error}).\nUnpack it, or save it again."

@@ -1,1 +1,1 @@
-"""`ease init`: proposing settings from what a database holds."""
+"""`ease init` proposes settings from what a database holds."""

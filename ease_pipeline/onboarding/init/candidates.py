@@ -1,4 +1,7 @@
-"""Which of a database's tables hold interactions, and in which columns. Names propose, and a sample of rows decides."""
+"""This module finds which tables hold interactions, and in which columns.
+
+Names propose, and a sample of rows decides.
+"""
 
 import math
 import re
@@ -31,23 +34,22 @@ class Candidate:
 
 
 def selection(origin: str, columns: dict[str, Option], join: str = "JOIN") -> str:
-    """A query with those names for its columns."""
-    links = list(dict.fromkeys(link for each in columns.values() for link in each.path))
+    """Write a query with those names for its columns."""
+    links = list(dict.fromkeys(link for option in columns.values() for link in option.path))
     aliases: dict[Link | None, str] = {link: f"parent{at or ''}" for at, link in enumerate(links)} | {None: "line"}
-    listed = [
-        f"{aliases[next(iter(each.path), None)]}.{each.column.sql}"
-        + f" AS {identifier(name)}" * (name != each.column.name)
-        for name, each in columns.items()
-    ]
+    listed = []
+    for name, option in columns.items():
+        column = f"{aliases[next(iter(option.path), None)]}.{option.column.sql}"
+        listed.append(column if name == option.column.name else f"{column} AS {identifier(name)}")
     joins = [
-        f"{join} {each.parent.sql} AS {aliases[each]} ON {aliases[each]}.{each.key.sql} = line.{each.column.sql}"
-        for each in links
+        f"{join} {link.parent.sql} AS {aliases[link]} ON {aliases[link]}.{link.key.sql} = line.{link.column.sql}"
+        for link in links
     ]
     return "\n".join([f"SELECT {', '.join(listed)}", f"FROM {origin} AS line", *joins])
 
 
 def bounded(schema: SourceSchema, sql: str, seconds: int = SAMPLE_SECONDS) -> list[tuple[Any, ...]] | None:
-    """None if it takes longer, or fails as a view can."""
+    """Run a query for a few seconds at most. Return None if it takes longer, or fails as a view can."""
     try:
         with schema.connection.transaction(force_rollback=True):
             schema.connection.execute(f"SET LOCAL statement_timeout = '{seconds}s'; SET LOCAL jit = off")
@@ -57,25 +59,31 @@ def bounded(schema: SourceSchema, sql: str, seconds: int = SAMPLE_SECONDS) -> li
 
 
 def read_sample(schema: SourceSchema, table: Table, wanted: list[Option]) -> dict[Option, pd.Series]:
-    """As text. Whole pages from all over a large table, so that the lines of one order stay together."""
+    """Read a sample as text.
+
+    It takes whole pages from all over a large table, so that the lines of one order stay together.
+    """
     percent = 100 * SAMPLE_ROWS / max(table.rows, 1)
     spread = f" TABLESAMPLE SYSTEM ({percent:.6f}) REPEATABLE (1)" if table.is_stored and percent < 50 else ""
     origin = f"(SELECT * FROM {table.sql}{spread} LIMIT {SAMPLE_ROWS})"
-    for some in (list(dict.fromkeys(wanted)), [each for each in dict.fromkeys(wanted) if not each.path]):
-        columns = {f"c{at}": each for at, each in enumerate(some)}
+    for some in (list(dict.fromkeys(wanted)), [option for option in dict.fromkeys(wanted) if not option.path]):
+        columns = {f"c{at}": option for at, option in enumerate(some)}
         texts = ", ".join(f"left(CAST({name} AS text), 200)" for name in columns)
         if rows := bounded(
             schema, f"SELECT {texts} FROM ({selection(origin, columns, 'LEFT JOIN')}) AS sample LIMIT {SAMPLE_ROWS}"
         ):
             return {
-                each: pd.Series(values, dtype=object)
-                for each, values in zip(some, zip(*rows, strict=True), strict=True)
+                option: pd.Series(values, dtype=object)
+                for option, values in zip(some, zip(*rows, strict=True), strict=True)
             }
     return {}
 
 
 def _evidence(role: str, option: Option, values: pd.Series | None) -> float:
-    """There are many users and many items, and each comes more than once."""
+    """Score a column for a role by its values.
+
+    There should be many users and many items, and each should come more than once.
+    """
     if values is None:
         return option.fit
     filled, distinct = values.notna().mean(), values.nunique()
@@ -84,14 +92,17 @@ def _evidence(role: str, option: Option, values: pd.Series | None) -> float:
     ):
         return -math.inf
     if role in ("time", "value"):
-        return float(option.fit * filled - 2 * (distinct == 1 < len(values)))
+        is_constant = distinct == 1 < len(values)
+        return float(option.fit * filled - (2 if is_constant else 0))
     never_repeats = distinct == values.count() and 50 <= len(values) < SAMPLE_ROWS
     variety = math.log10(min(distinct, 100 if role == "user" else 10))
     return float((option.fit + 2 * variety) * (0.5 + filled / 2) - 3 * never_repeats)
 
 
 def _is_basket(values: pd.Series, users: pd.Series) -> bool:
-    """Several lines share one, it belongs to one user, and users have several."""
+    """Say whether the values look like baskets: several lines share one, it belongs to one user, and users have
+    several.
+    """
     sizes = users.groupby(values).nunique()
     return bool(
         values.notna().mean() > 0.9 and users.nunique() <= len(sizes) < values.count() and (sizes <= 1).mean() > 0.95
@@ -99,8 +110,8 @@ def _is_basket(values: pd.Series, users: pd.Series) -> bool:
 
 
 def _kind_columns(table: Table, found: dict[str, list[Option]]) -> dict[Option, Option]:
-    """For an item_id, the item_type beside it."""
-    by_name = {letters(each.name): each for each in table.fields if each.category in "SE"}
+    """Find the columns that say what kind of thing an id names, as item_type does beside item_id."""
+    by_name = {letters(field.name): field for field in table.fields if field.category in "SE"}
     return {
         option: Option((), kind, 0)
         for option in (*found["user"], *found["item"])
@@ -110,50 +121,58 @@ def _kind_columns(table: Table, found: dict[str, list[Option]]) -> dict[Option, 
 
 
 def _prior(table: Table) -> float:
-    name = table.sql.lower()
-    return 2 * bool(INTERACTION_TABLE.search(name)) - 3 * bool(SIDE_TABLE.search(name)) + math.log10(max(table.rows, 1))
+    """Score a table by its name and its size, before any of its rows is read."""
+    name, score = table.sql.lower(), math.log10(max(table.rows, 1))
+    if INTERACTION_TABLE.search(name):
+        score += 2
+    if SIDE_TABLE.search(name):
+        score -= 3
+    return score
 
 
 def judge(schema: SourceSchema, table: Table, found: dict[str, list[Option]]) -> Candidate:
-    """It may lack any role."""
+    """Choose the best column for each role, and score the table. The result may lack any role."""
     kinds = _kind_columns(table, found)
-    sample = read_sample(schema, table, [*(each for some in found.values() for each in some), *kinds.values()])
-    chosen, score = dict[str, Option](), _prior(table) - 10 * (not sample)
+    sample = read_sample(schema, table, [*(option for some in found.values() for option in some), *kinds.values()])
+    chosen, score = dict[str, Option](), _prior(table) if sample else _prior(table) - 10
     for role in ("user", "item", "time", "value"):
-        taken = [(each.path, each.column) for each in chosen.values()]
+        taken = [(option.path, option.column) for option in chosen.values()]
         scores = {
-            each: _evidence(role, each, sample.get(each))
-            for each in found[role]
-            if (each.path, each.column) not in taken
+            option: _evidence(role, option, sample.get(option))
+            for option in found[role]
+            if (option.path, option.column) not in taken
         }
         if scores and (best := max(scores.values())) > -math.inf:
             chosen[role] = max(scores, key=scores.__getitem__)
             score += best if role in ("user", "item") else role == "time"
-    for each in sorted(found["basket"], key=lambda each: -each.fit) if chosen.get("user") in sample else ():
-        if each.fit > 3 or (each in sample and _is_basket(sample[each], sample[chosen["user"]])):
-            chosen.setdefault("basket", each)
+    for option in sorted(found["basket"], key=lambda option: -option.fit) if chosen.get("user") in sample else ():
+        if option.fit > 3 or (option in sample and _is_basket(sample[option], sample[chosen["user"]])):
+            chosen.setdefault("basket", option)
     several = {
-        role: (kinds[each].column, values)
-        for role, each in chosen.items()
-        if kinds.get(each) in sample and len(values := sample[kinds[each]].value_counts().index.tolist()) > 1
+        role: (kinds[option].column, values)
+        for role, option in chosen.items()
+        if kinds.get(option) in sample and len(values := sample[kinds[option]].value_counts().index.tolist()) > 1
     }
     return Candidate(
         table,
         chosen,
         score,
-        pd.DataFrame({role: sample[each] for role, each in chosen.items() if each in sample}),
+        pd.DataFrame({role: sample[option] for role, option in chosen.items() if option in sample}),
         several,
     )
 
 
 def rank_candidates(schema: SourceSchema, tables: list[Table]) -> list[Candidate]:
-    """Only the likeliest few by their names are sampled."""
+    """Rank the tables, best first. Only the likeliest few by their names are sampled."""
     possible = {table: found for table in tables if (found := options(table))["user"] and found["item"]}
 
     def by_names(table: Table) -> float:
-        return _prior(table) + sum(max(each.fit for each in possible[table][role]) for role in ("user", "item"))
+        return _prior(table) + sum(max(option.fit for option in possible[table][role]) for role in ("user", "item"))
 
     judged = [
         judge(schema, table, possible[table]) for table in sorted(possible, key=by_names, reverse=True)[:SAMPLED_TABLES]
     ]
-    return sorted((each for each in judged if {"user", "item"} <= each.chosen.keys()), key=lambda each: -each.score)
+    return sorted(
+        (candidate for candidate in judged if {"user", "item"} <= candidate.chosen.keys()),
+        key=lambda candidate: -candidate.score,
+    )

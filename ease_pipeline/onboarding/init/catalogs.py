@@ -1,4 +1,4 @@
-"""Where the items are described."""
+"""This module finds where the items are described."""
 
 import re
 from typing import Any
@@ -14,38 +14,40 @@ MOST_ROWS_FOR_WORDS = 20_000_000  # in the source itself, where each night would
 
 def _described_in(table: Table, key: str) -> dict[str, Any]:
     name = labels(table)[0].name
-    words = [each.name for each in table.fields if each.category == "S" and WORDS.fullmatch(letters(each.name))]
+    words = [field.name for field in table.fields if field.category == "S" and WORDS.fullmatch(letters(field.name))]
     catalog = {"table": table.sql, "item": key, "name": name, "text": list(dict.fromkeys([name, *words]))}
     families = [
-        each.name
-        for each in table.fields
-        if FAMILY.fullmatch(letters(each.name)) and each.name != key and not each.is_key
+        field.name
+        for field in table.fields
+        if FAMILY.fullmatch(letters(field.name)) and field.name != key and not field.is_key
     ]
     return catalog | ({"family": families[0]} if families else {})
 
 
 def find_catalog(candidate: Candidate, tables: list[Table]) -> dict[str, Any]:
-    """The keys of [catalog], or none."""
+    """Propose the keys of [catalog], or none."""
     item = candidate.chosen["item"]
     home = item.path[0].parent if item.path else candidate.table
     if "item" in candidate.kinds:
         kind = letters(candidate.kinds["item"][1][0])
         named = [
-            each
-            for each in tables
-            if letters(each.sql) in (kind, kind + "s") and "id" in [column.name for column in each.fields]
+            other
+            for other in tables
+            if letters(other.sql) in (kind, kind + "s") and "id" in [column.name for column in other.fields]
         ]
         return _described_in(named[0], "id") if named and labels(named[0]) else {}
     if (link := home.parents.get(item.column.name)) and labels(link.parent):
         return _described_in(link.parent, link.key.name)
     for table in sorted(tables, key=lambda table: table.rows):
-        has_key = any(each.name == item.column.name and each.category == item.column.category for each in table.fields)
-        names = [each for each in labels(table) if each.name != item.column.name] if has_key else []
+        has_key = any(
+            field.name == item.column.name and field.category == item.column.category for field in table.fields
+        )
+        names = [field for field in labels(table) if field.name != item.column.name] if has_key else []
         if table is not home and names and not options(table)["user"] and names[0] == labels(table)[0]:
             return _described_in(table, item.column.name)
-    taken = [each.column for each in candidate.chosen.values()]
+    taken = [option.column for option in candidate.chosen.values()]
     if (
-        names := [each for each in labels(home) if each not in taken and each.name.lower() != "name"]
+        names := [field for field in labels(home) if field not in taken and field.name.lower() != "name"]
     ) and home.rows <= MOST_ROWS_FOR_WORDS:
         key, name = item.column, names[0]  # its rows may spell a name in several ways
         sql = f"SELECT {key.sql}, mode() WITHIN GROUP (ORDER BY {name.sql}) AS {name.sql} FROM {home.sql} GROUP BY 1"

@@ -1,4 +1,4 @@
-"""The candidates that the flags of `ease init` allow, or advice where there are none."""
+"""This module chooses the candidates that the flags of `ease init` allow, or gives advice where there are none."""
 
 import shlex
 from dataclasses import replace
@@ -15,17 +15,19 @@ SHOWN, TABLES_LISTED, COLUMNS_LISTED = 3, 10, 40
 
 
 def _guess(schema: SourceSchema, table: Table, flags: dict[str, str]) -> dict[str, str]:
-    """Where names say nothing: the first two columns whose values look like ids and repeat, and any time."""
+    """Guess where names say nothing: the first two columns whose values look like ids and repeat, and any time."""
     known = {
-        role: each.column.name for role, each in judge(schema, table, options(table)).chosen.items() if not each.path
+        role: option.column.name
+        for role, option in judge(schema, table, options(table)).chosen.items()
+        if not option.path
     }
     guess = {role: name for role, name in (known | flags).items() if role in ("user", "item", "time")}
     usable = [
-        each
-        for each in table.fields
-        if each.category in "NSUD" and each.type_name != "money" and each.name not in guess.values()
+        field
+        for field in table.fields
+        if field.category in "NSUD" and field.type_name != "money" and field.name not in guess.values()
     ]
-    sample = read_sample(schema, table, [Option((), each, 0) for each in usable[:COLUMNS_LISTED]])
+    sample = read_sample(schema, table, [Option((), field, 0) for field in usable[:COLUMNS_LISTED]])
     ids = []
     for option, values in sample.items():
         column, values = option.column, values.dropna()
@@ -40,7 +42,7 @@ def _guess(schema: SourceSchema, table: Table, flags: dict[str, str]) -> dict[st
         elif column.category != "D":
             is_odd = column.is_key or values.nunique() < 2 or values.str.fullmatch(r"-?\d+\.\d+").any()
             ids.append((is_odd, len(values) >= 50 and (values.is_unique or values.nunique() <= 10), column.name))
-    names = iter(name for *_, name in sorted(ids, key=lambda each: each[:2]))
+    names = iter(name for *_, name in sorted(ids, key=lambda entry: entry[:2]))
     for role in ("user", "item"):
         if role not in guess and (name := next(names, None)):
             guess[role] = name
@@ -49,7 +51,7 @@ def _guess(schema: SourceSchema, table: Table, flags: dict[str, str]) -> dict[st
 
 def _advice(schema: SourceSchema, tables: list[Table], flags: dict[str, str]) -> str:
     largest = sorted(tables, key=lambda table: -table.rows)[:TABLES_LISTED]
-    lines = [f"  {table.sql}: {', '.join(each.name for each in table.fields[:COLUMNS_LISTED])}" for table in largest]
+    lines = [f"  {table.sql}: {', '.join(field.name for field in table.fields[:COLUMNS_LISTED])}" for table in largest]
     for table in largest[:SHOWN]:
         if {"user", "item"} <= (guess := _guess(schema, table, flags)).keys():
             words = [
@@ -68,28 +70,28 @@ def _advice(schema: SourceSchema, tables: list[Table], flags: dict[str, str]) ->
 
 def _named(schema: SourceSchema, table: Table, flags: dict[str, str]) -> Candidate:
     found = options(table)
-    reachable = [Option((), each, 1) for each in table.fields]
-    reachable += [Option((link,), each, 1) for link in table.parents.values() for each in link.parent.fields]
+    reachable = [Option((), field, 1) for field in table.fields]
+    reachable += [Option((link,), field, 1) for link in table.parents.values() for field in link.parent.fields]
     named = {}
     for role, name in ((role, name) for role, name in flags.items() if role != "table"):
-        matches = [each for each in reachable if each.column.name == name] or [
-            each for each in reachable if each.column.name.lower() == name.strip('"').lower()
+        matches = [option for option in reachable if option.column.name == name] or [
+            option for option in reachable if option.column.name.lower() == name.strip('"').lower()
         ]
         if not matches:
-            names = [each.name for each in table.fields]
+            names = [field.name for field in table.fields]
             raise UsageError(
                 f"--{role} {name} is no column of {table.sql}.{suggestion(name, names)}\n"
                 f"Its columns are: {', '.join(names)}."
             )
         named[role] = matches[0]
-    taken = [each.column for each in named.values()]
-    found = {role: [each for each in some if each.column not in taken] for role, some in found.items()}
-    if {"user", "item"} <= named.keys() and not any(each.path for each in named.values()):
-        found["time"] = [each for each in found["time"] if not each.path]
-    candidate = judge(schema, table, found | {role: [each] for role, each in named.items()})
+    taken = [option.column for option in named.values()]
+    found = {role: [option for option in some if option.column not in taken] for role, some in found.items()}
+    if {"user", "item"} <= named.keys() and not any(option.path for option in named.values()):
+        found["time"] = [option for option in found["time"] if not option.path]
+    candidate = judge(schema, table, found | {role: [option] for role, option in named.items()})
     candidate = replace(candidate, chosen=candidate.chosen | named)
     if missing := [role for role in ("user", "item") if role not in candidate.chosen]:
-        names = [each.name for each in table.fields]
+        names = [field.name for field in table.fields]
         raise UsageError(
             f"Cannot tell which column of {table.sql} is the {missing[0]}.\n"
             f"Pass --{missing[0]} with one of: {', '.join(names)}.\n"
@@ -99,19 +101,19 @@ def _named(schema: SourceSchema, table: Table, flags: dict[str, str]) -> Candida
 
 
 def choose(schema: SourceSchema, tables: list[Table], flags: dict[str, str]) -> list[Candidate]:
-    """The likeliest first. `flags` may name the table, user, item and time."""
+    """List the candidates, likeliest first. `flags` may name the table, user, item and time."""
     if "table" in flags:
         [(sql,)] = schema.connection.execute(
             "SELECT %s::regclass::text", [schema.find_table(flags["table"], "--table")]
         ).fetchall()
         # A part of a larger table is not offered, but may be asked for.
-        table = next((each for each in tables if each.sql == sql), None) or Table(
+        table = next((known for known in tables if known.sql == sql), None) or Table(
             sql,
             0,
             False,
             [
-                Field(each.name, each.sql, each.type_name, each.category, None, None, False)
-                for each in schema.columns(sql, "--table")
+                Field(column.name, column.sql, column.type_name, column.category, None, None, False)
+                for column in schema.columns(sql, "--table")
             ],
         )
         return [_named(schema, table, flags)]

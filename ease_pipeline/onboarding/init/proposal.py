@@ -1,4 +1,4 @@
-"""From a candidate table to a settings file, with the counts that let a person judge it."""
+"""This module turns a candidate table into a settings file, with the counts that let a person judge it."""
 
 import json
 import re
@@ -62,7 +62,8 @@ class Proposal:
     def as_toml(self) -> str:
         lines = ["# The database is named by EASE_DATABASE_URL. docs/settings.md describes every key."]
         lines += [*(f"# {_one_line(note)}" for note in self.notes), "[source]", *starmap(_line, self.source.items())]
-        lines += ["# where = \"status <> 'cancelled'\"  # rows to use"] * ("where" not in self.source)
+        if "where" not in self.source:
+            lines.append("# where = \"status <> 'cancelled'\"  # rows to use")
         lines += ["", "[catalog]", *starmap(_line, self.catalog.items())] if self.catalog else []
         lines += ["", "[publish]", 'schema = "ease"  # where the lists appear']
         lines += ['# eligible_items = "SELECT id FROM products WHERE in_stock"']
@@ -74,13 +75,13 @@ def _one_line(text: str) -> str:
 
 
 def _source(candidate: Candidate) -> tuple[dict[str, str], str | None]:
-    """The keys of [source], and the SQL for a rating or a quantity."""
+    """Return the keys of [source], and the SQL for a rating or a quantity."""
     columns, names = dict[str, Option](), dict[str, str]()
     kinds = {f"{role} kind": Option((), column, 0) for role, (column, _) in candidate.kinds.items()}
     for role, option in (candidate.chosen | kinds).items():
         names[role] = option.column.name if option.column.name not in columns else f"{role}_{option.column.name}"
         columns[names[role]] = option
-    is_joined = any(each.path for each in columns.values())
+    is_joined = any(option.path for option in columns.values())
     source = {"query": selection(candidate.table.sql, columns)} if is_joined else {"table": candidate.table.sql}
     source |= {role: names[role] for role in ("user", "item", "time", "basket") if role in names}
     if conditions := [f"{column.sql} = {plain_literal(kinds[0])}" for column, kinds in candidate.kinds.values()]:
@@ -123,7 +124,9 @@ def _examples(schema: SourceSchema, relation: Relation, names: str | None) -> li
         and bounded(schema, f"SELECT CAST(id AS text), name FROM ({names}) AS items (id, name) WHERE id IN ({wanted})")
     )
     named = {item: f" ({name})" for item, name in found or [] if name}
-    return [f"user {user} had item {item}{named.get(item, '')}" + f" on {day}" * bool(day) for user, item, day in rows]
+    return [
+        f"user {user} had item {item}{named.get(item, '')}" + (f" on {day}" if day else "") for user, item, day in rows
+    ]
 
 
 def _propose(schema: SourceSchema, tables: list[Table], candidate: Candidate) -> Proposal:
@@ -181,7 +184,7 @@ def _propose(schema: SourceSchema, tables: list[Table], candidate: Candidate) ->
 
 
 def propose(schema: SourceSchema, flags: dict[str, str]) -> list[Proposal]:
-    """The likeliest first. `flags` may name the table, user, item and time."""
+    """List the proposals, likeliest first. `flags` may name the table, user, item and time."""
     tables = read_tables(schema)
     proposals = [_propose(schema, tables, candidate) for candidate in choose(schema, tables, flags)]
     return sorted(proposals, key=lambda proposal: proposal.counts is not None and not proposal.counts["rows"])

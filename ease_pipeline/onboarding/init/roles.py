@@ -1,4 +1,7 @@
-"""What a column may be, by its name, its type and where it leads. The rows decide among these later."""
+"""This module says what a column may be, by its name, its type and where it leads.
+
+The rows decide among these later.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -41,7 +44,7 @@ ITEM_LABEL = re.compile(r"(?!user|customer|first|last|billing|shipping|file)\w*(
 
 @dataclass(frozen=True)
 class Option:
-    """A column for a role, in the table itself or at the end of some links."""
+    """An option is a column that could fill a role, in the table itself or at the end of some links."""
 
     path: tuple[Link, ...]
     column: Field
@@ -49,8 +52,8 @@ class Option:
 
 
 def labels(table: Table) -> list[Field]:
-    found = [each for each in table.fields if each.category == "S" and ITEM_LABEL.fullmatch(each.name)]
-    return sorted(found, key=lambda each: each.name.lower() == "description")
+    found = [field for field in table.fields if field.category == "S" and ITEM_LABEL.fullmatch(field.name)]
+    return sorted(found, key=lambda field: field.name.lower() == "description")
 
 
 @cache
@@ -59,25 +62,23 @@ def _name_fit(name: str, role: str) -> float:
     for strength, words in zip((3, 2), ROLE_WORDS[role], strict=True):
         if re.fullmatch(f"(id|fk)?({words}){suffix}", name):
             return strength
-    return 1.5 * bool(
-        role in ("user", "item")
-        and re.search(f"({'|'.join(ROLE_WORDS[role])})(?<=....)(s?id|uniqueid|(?<=sku))$", name)
-    )
+    ends_in_role = f"({'|'.join(ROLE_WORDS[role])})(?<=....)(s?id|uniqueid|(?<=sku))$"
+    return 1.5 if role in ("user", "item") and re.search(ends_in_role, name) else 0
 
 
 def fit(table: Table, column: Field, role: str) -> float:
-    """0 for not at all."""
+    """Score how well a column fits a role, where 0 means not at all."""
     name, link = letters(column.name), table.parents.get(column.name)
     if role in ("time", "value"):
         is_moment = role == "time" and column.type_name in MOMENTS
-        return _name_fit(name, role) * (is_moment or column.category == "N") or (
-            is_moment and not NOT_WHEN.search(name)
-        )
+        if (is_moment or column.category == "N") and (by_name := _name_fit(name, role)):
+            return by_name
+        return 1 if is_moment and not NOT_WHEN.search(name) else 0
     if column.is_key or column.category not in "NSU" or (role == "user" and STAFF.search(name)):
         return 0
     if not link or role == "basket":
         return _name_fit(name, role) if link is None or name != "name" else 0
-    has_telltale = any(TELLTALES[role].fullmatch(letters(each.name)) for each in link.parent.fields)
+    has_telltale = any(TELLTALES[role].fullmatch(letters(field.name)) for field in link.parent.fields)
     found = max(_name_fit(name, role), _name_fit(letters(link.parent.sql), role), 1.5 * has_telltale)
     return found and found + 0.5
 
@@ -87,27 +88,28 @@ def _own(table: Table, role: str, path: tuple[Link, ...] = ()) -> list[Option]:
 
 
 def _products(table: Table, option: Option) -> list[Option]:
-    """People want a film, and not one copy of it."""
+    """Look behind a variant or a copy for its product, since people want a film and not one copy of it."""
     link = table.parents.get(option.column.name)
     if not link or not (VARIANT.search(letters(link.parent.sql)) or not labels(link.parent)):
         return []
     return [
-        Option((link,), each.column, max(each.fit, option.fit) + 1)
-        for each in _own(link.parent, "item")
-        if (further := link.parent.parents.get(each.column.name)) and further.parent is not link.parent
+        Option((link,), own.column, max(own.fit, option.fit) + 1)
+        for own in _own(link.parent, "item")
+        if (further := link.parent.parents.get(own.column.name)) and further.parent is not link.parent
         if VARIANT.search(letters(link.parent.sql)) or labels(further.parent)
     ]
 
 
 def options(table: Table) -> dict[str, list[Option]]:
-    """An order line takes its user and its time from its order."""
+    """List the options for each role. An order line may take its user and its time from its order."""
     found = {role: _own(table, role) for role in ROLE_WORDS}
     for link in table.parents.values() if found["item"] else ():
         if HEAD.search(letters(link.parent.sql)) or not (found["user"] or fit(table, link.column, "item")):
             users = _own(link.parent, "user", (link,))
             # A column of the table itself spares a join.
-            found["user"] += [replace(each, fit=each.fit - 0.25) for each in users]
-            found["time"] += [replace(each, fit=each.fit - 0.25) for each in _own(link.parent, "time", (link,))]
-            found["basket"] += [Option((), link.column, 4)] * bool(users)
-    found["item"] += [product for each in found["item"] for product in _products(table, each)]
+            found["user"] += [replace(option, fit=option.fit - 0.25) for option in users]
+            found["time"] += [replace(option, fit=option.fit - 0.25) for option in _own(link.parent, "time", (link,))]
+            if users:
+                found["basket"].append(Option((), link.column, 4))
+    found["item"] += [product for option in found["item"] for product in _products(table, option)]
     return found

@@ -1,4 +1,4 @@
-"""The tables that a role may read, and the links between them."""
+"""This module reads the tables that a role may see, and the links between them."""
 
 import re
 from collections import defaultdict
@@ -36,7 +36,7 @@ class Link:
 
 
 def letters(name: str) -> str:
-    """Without a schema, or the type that some files append to a column's name."""
+    """Keep only a name's letters, without a schema or the type that some files append to a column's name."""
     return re.sub(r"_(token|float)$|[^a-z]", "", name.lower().rpartition(".")[2])
 
 
@@ -45,7 +45,7 @@ def _singular(word: str) -> str:
 
 
 def _link_by_name(table: Table, column: Field, by_word: dict[str, list[Table]]) -> Link | None:
-    """As from order_id to orders. A table of the same schema, and then the shortest name, comes first."""
+    """Guess a link, as from order_id to orders. A table of the same schema, and then the shortest name, comes first."""
     word = re.sub(r"(id|code|no|key)$", "", letters(column.name)).removeprefix("id")
     if word in ("", letters(column.name)) or (
         table in by_word.get(word, []) and letters(table.sql) in (word, word + "s")
@@ -53,7 +53,7 @@ def _link_by_name(table: Table, column: Field, by_word: dict[str, list[Table]]) 
         return None
     schema = table.sql.rpartition(".")[0]
     for parent in sorted(
-        by_word.get(word, []), key=lambda each: (each.sql.rpartition(".")[0] != schema, len(each.sql))
+        by_word.get(word, []), key=lambda namesake: (namesake.sql.rpartition(".")[0] != schema, len(namesake.sql))
     ):
         keys = [key for key in parent.fields if key.name in ("id", column.name) and key.category == column.category]
         if keys and parent is not table:

@@ -1,1 +1,1 @@
-"""A Postgres server of our own, for people who name none."""
+"""This package runs a Postgres server of our own, for people who name none."""

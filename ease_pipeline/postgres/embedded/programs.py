@@ -1,4 +1,4 @@
-"""Finding Postgres's server programs, or installing conda-forge's."""
+"""This module finds Postgres's server programs, or installs conda-forge's."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from ease_pipeline.core.errors import EaseError
-from ease_pipeline.core.user_cache import machine_cache, user_cache
+from ease_pipeline.core.user_cache import MACHINE_CACHE, user_cache
 
 log = logging.getLogger(__name__)
 
@@ -59,8 +59,8 @@ def _major(folder: Path) -> int | None:
 
 
 def _cache() -> Path:
-    if server_account():  # root's home is closed to the server's account
-        return machine_cache()
+    if server_account():  # Root's home is closed to the server's account.
+        return MACHINE_CACHE
     return user_cache()
 
 
@@ -73,7 +73,7 @@ def _candidates() -> Iterator[Path]:
 
 
 def install(major: int) -> Path:
-    import rattler  # only a machine without Postgres needs it
+    import rattler  # Only a machine without Postgres needs it.
 
     prefix = _cache() / f"postgresql-{major}"
 
@@ -84,7 +84,7 @@ def install(major: int) -> Path:
         records = await rattler.solve(["conda-forge"], specs, gateway=gateway, virtual_packages=machine)
         await rattler.install(records, prefix, cache_dir=_cache() / "packages", show_progress=False)
 
-    previous_mask = os.umask(0o022)  # the server's account must be able to run the programs
+    previous_mask = os.umask(0o022)  # The server's account must be able to run the programs.
     try:
         prefix.mkdir(parents=True, exist_ok=True)
         with FileLock(_cache() / "install.lock"):
@@ -103,7 +103,7 @@ def install(major: int) -> Path:
 
 
 def find_programs(major: int | None = None) -> Path:
-    """The folder of that major version's programs, or of any supported one's."""
+    """Find the folder of that major version's programs, or of any supported one's."""
     for folder in _candidates():
         if _major(folder) in ([major] if major else SUPPORTED):
             return folder

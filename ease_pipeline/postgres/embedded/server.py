@@ -1,4 +1,4 @@
-"""A Postgres of our own, for people who name none. It keeps running, since applications read from it.
+"""The embedded Postgres is for people who name none. It keeps running, since applications read from it.
 
 It has no TCP port. Its socket is in a folder that only its owner can enter, and that is its authentication.
 """
@@ -44,7 +44,10 @@ class EmbeddedServer:
 
     @property
     def socket_folder(self) -> Path:
-        """Outside the store, as a socket's path has about 100 bytes. A copied or remade store gets another."""
+        """Name a folder outside the store, as a socket's path has only about 100 bytes.
+
+        A copied or remade store gets another.
+        """
         seed = bytes(self.folder.resolve()) + (self.data / "socket.seed").read_bytes()
         return Path("/tmp") / f"ease-{xxhash.xxh64_hexdigest(seed)}"
 
@@ -67,7 +70,7 @@ class EmbeddedServer:
         return alive and sockets == str(self.socket_folder)
 
     def _run(self, program: str, data: Path, *arguments: str) -> None:
-        """`{data}` in an argument stands for the data folder."""
+        """Run one of the server's programs. `{data}` in an argument stands for the data folder."""
         descriptor = os.open(data, os.O_RDONLY)
         try:
             # The server's account may be unable to walk to the folder (under /root, say), but can use a descriptor.
@@ -102,7 +105,7 @@ class EmbeddedServer:
         path.chmod(0o644)
 
     def start(self) -> str:
-        """Returns its URL."""
+        """Start the server unless it is running, and return its URL."""
         with storage_errors(self.folder):
             make_private(self.folder)
             with FileLock(self.folder / "start.lock"):
@@ -116,7 +119,7 @@ class EmbeddedServer:
             return self.url
 
     def stop(self, mode: str = "fast") -> bool:
-        """Returns whether it was running."""
+        """Stop the server, and return whether it was running."""
         if not self.is_running():
             return False
         self._run("pg_ctl", self.data, "stop", "--wait", f"--mode={mode}")

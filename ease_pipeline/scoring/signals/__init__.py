@@ -1,4 +1,4 @@
-"""The signals, one in each file. They are fitted and tuned in this order."""
+"""Each signal has a file here. They are fitted and tuned in this order."""
 
 from ease_pipeline.scoring.signal import Signal
 from ease_pipeline.scoring.signals import blend, mix, new_items, recency, trend

@@ -1,6 +1,6 @@
 """Trending items are added to everybody's scores."""
 
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -8,10 +8,7 @@ from ease_pipeline.core.arrays import ItemTotals, ItemValues, ListScores
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.scoring.features import HALF_LIFE_SHARES
 from ease_pipeline.scoring.rules import ListRules
-from ease_pipeline.scoring.signal import Signal, Values, days_of, typical
-
-if TYPE_CHECKING:
-    from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.scoring.signal import Scores, Signal, Values, days_of, typical
 
 TYPICAL_USERS = 500
 BLENDS = (0.0, 0.1, 0.3, 1.0, 3.0)
@@ -20,7 +17,7 @@ TRENDING_ONLY = 100.0
 
 
 def blend_bias(recent: ItemTotals, best_scores: ListScores, blend: float) -> ItemValues:
-    """Measured against users' best scores, so that `blend` means the same for any model and any scale of R."""
+    """Scale recent users to users' best scores, so that `blend` means the same for any model and any scale of R."""
     return np.asarray(blend * typical(best_scores) * recent / recent.max(), np.float32)
 
 
@@ -30,7 +27,7 @@ class Blend(Signal):
     off: ClassVar[Values] = {"blend": 0.0}
 
     @classmethod
-    def fit(cls, scorer: "Scorer") -> Self | None:
+    def fit(cls, scorer: Scores) -> Self | None:
         """The best scores are those of unseen items under no other rule, so that new rules leave the scale alone."""
         if not scorer.choices.blend or scorer.choices.mix:
             return None

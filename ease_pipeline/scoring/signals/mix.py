@@ -1,9 +1,9 @@
-"""The learned mix. It takes over from recency and blend, and adds what follows what, words, and repeats."""
+"""The learned mix takes over from recency and blend, and adds what follows what, words, and repeats."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -11,11 +11,15 @@ from ease_pipeline.compute.matrices import Matrix, identity_rows, with_values
 from ease_pipeline.core.arrays import EntryValues, Positions
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.scoring.choices import MixValues
-from ease_pipeline.scoring.features import WEIGHTINGS, Histories, exponential, item_features, recent_shares
-from ease_pipeline.scoring.signal import AGAIN, Signal, Values
-
-if TYPE_CHECKING:
-    from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.scoring.features import (
+    WEIGHTINGS,
+    Histories,
+    exponential,
+    item_features,
+    recent_shares,
+    with_constant,
+)
+from ease_pipeline.scoring.signal import AGAIN, Scores, Signal, Values
 
 FOLLOWS, WORDS = "follows", "words"
 
@@ -24,7 +28,7 @@ def available_links(data: Dataset) -> dict[str, Matrix]:
     return {FOLLOWS: data.followers} | ({} if data.words is None else {WORDS: data.word_neighbors})
 
 
-def _values(scorer: "Scorer") -> MixValues:
+def _values(scorer: Scores) -> MixValues:
     assert scorer.choices.mix is not None
     return scorer.choices.mix
 
@@ -37,37 +41,41 @@ class Mix(Signal):
     needs_time = needs_history = True
 
     @classmethod
-    def fit(cls, scorer: "Scorer") -> Self | None:
+    def fit(cls, scorer: Scores) -> Self | None:
         data, values = scorer.data, scorer.choices.mix
         if values is None or data.timeline is None:
             return None
         features = item_features(data, values.pace)
-        scale = exponential(features, values.scale)
-        bias = recent_shares(data, scorer.choices.trend_half_life) * exponential(features, values.bias)
+        scale = exponential(with_constant(features), values.scale)
+        bias = recent_shares(data, scorer.choices.trend_half_life) * exponential(with_constant(features), values.bias)
         links = {
             name: with_values(link, link.data * (scorer.scale * scale)[link.indices])
             for name, link in available_links(data).items()
-            if name in dict(values.gains)
+            if name in values.gains
         }
         if values.again:
             itself = identity_rows(0, len(scale), len(scale))
-            links[AGAIN] = with_values(itself, exponential(features[:, 1:], values.again[1 - features.shape[1] :]))
+            links[AGAIN] = with_values(itself, exponential(features, values.again))
         return cls(scale, bias.astype(np.float32), links)
 
-    def _weighted(self, scorer: "Scorer", users: Positions, names: Iterable[str]) -> Iterator[EntryValues]:
+    def _weighted(self, scorer: Scores, users: Positions, names: Iterable[str]) -> Iterator[EntryValues]:
+        """Yield each entry's weight under each of those weightings or links."""
         values = _values(scorer)
-        histories, gains = Histories.of(scorer.data, users, values.pace), dict(values.gains)
+        histories = Histories.of(scorer.data, users, values.pace)
         for name in names:
             if name == AGAIN and values.again:
-                features = np.hstack([histories.pair_features(), histories.spread(histories.user_features[:, 1:])])
-                yield exponential(features, values.again[: features.shape[1]])
+                yield exponential(with_constant(histories.repeat_features()), values.again)
             else:
-                gain = histories.spread(exponential(histories.user_features, gains[name]))
+                gain = histories.spread(exponential(with_constant(histories.user_features), values.gains[name]))
                 weights = gain * histories.weights(name, scorer.choices.recency_half_life)
                 yield weights if name in WEIGHTINGS else weights * histories.matrix.data
 
-    def history_weights(self, scorer: "Scorer", users: Positions) -> EntryValues:
+    def history_weights(self, scorer: Scores, users: Positions) -> EntryValues:
         return reduce(np.add, self._weighted(scorer, users, WEIGHTINGS))
 
-    def link_weights(self, scorer: "Scorer", users: Positions, history: Matrix) -> list[EntryValues]:
+    def link_weights(self, scorer: Scores, users: Positions, history: Matrix) -> list[EntryValues]:
         return list(self._weighted(scorer, users, self.links))
+
+    def request_links(self) -> dict[str, Matrix]:
+        """Repeats are left out, because they are published with each user's history."""
+        return {name: link for name, link in self.links.items() if name != AGAIN}

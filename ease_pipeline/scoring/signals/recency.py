@@ -1,6 +1,6 @@
 """A user's older items count less."""
 
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -8,10 +8,7 @@ from ease_pipeline.compute.matrices import row_minimums, row_sizes, with_values
 from ease_pipeline.core.arrays import EntryValues, Positions
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.scoring.features import HALF_LIFE_SHARES, OLDEST_WEIGHT
-from ease_pipeline.scoring.signal import Signal, Values, days_of
-
-if TYPE_CHECKING:
-    from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.scoring.signal import Scores, Signal, Values, days_of
 
 
 class Recency(Signal):
@@ -20,7 +17,7 @@ class Recency(Signal):
     needs_time = needs_history = True
 
     @classmethod
-    def fit(cls, scorer: "Scorer") -> Self | None:
+    def fit(cls, scorer: Scores) -> Self | None:
         return cls() if scorer.choices.recency_half_life and not scorer.choices.mix else None
 
     @classmethod
@@ -31,7 +28,7 @@ class Recency(Signal):
     def candidates(cls, data: Dataset) -> list[Values]:
         return [{"recency_half_life": days_of(data, share)} for share in HALF_LIFE_SHARES]
 
-    def history_weights(self, scorer: "Scorer", users: Positions) -> EntryValues | None:
+    def history_weights(self, scorer: Scores, users: Positions) -> EntryValues | None:
         """Age counts back from each user's own latest item, so someone who was away keeps their taste."""
         data, half_life = scorer.data, scorer.choices.recency_half_life
         if data.ages is None or half_life is None:

@@ -1,23 +1,20 @@
 """Items that are on the rise count more, and those that are fading count less."""
 
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from ease_pipeline.core.arrays import ItemTotals, ItemValues
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.scoring.features import HALF_LIFE_SHARES
-from ease_pipeline.scoring.signal import Signal, Values, days_of
-
-if TYPE_CHECKING:
-    from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.scoring.signal import Scores, Signal, Values, days_of
 
 SMOOTHING = 25.0  # in users: an item with fewer is taken to trend much as the average one does
 STRENGTHS = (0.5, 1.0, 1.5)
 
 
 def trend_factors(recent: ItemTotals, total: ItemTotals, strength: float) -> ItemValues:
-    """An item's recent share of its own users, over the average item's, to a power."""
+    """Divide each item's recent share of its own users by the average item's, and raise that to a power."""
     average = recent.sum() / total.sum()
     return np.asarray(((recent / average + SMOOTHING) / (total + SMOOTHING)) ** strength, np.float32)
 
@@ -28,7 +25,7 @@ class Trend(Signal):
     needs_time = True
 
     @classmethod
-    def fit(cls, scorer: "Scorer") -> Self | None:
+    def fit(cls, scorer: Scores) -> Self | None:
         if not scorer.choices.trend:
             return None
         return cls(scale=trend_factors(scorer.recent_users, scorer.data.item_users, scorer.choices.trend))

@@ -1,0 +1,34 @@
+"""This module does two things at once, so that one uses the cores while the other is in Python or in a single-threaded
+call.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from ease_pipeline.compute.linalg.blas import blas_threads
+from ease_pipeline.compute.machine import cores
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+THREADS = 2  # each has its own working memory
+
+
+@contextmanager
+def two_threads() -> Iterator[ThreadPoolExecutor]:
+    """Open a pool for work that may itself spread over the cores with `in_threads`. BLAS gets one thread meanwhile.
+
+    After an error or an interrupt, work that has not begun is dropped.
+    """
+    with blas_threads(1), ThreadPoolExecutor(min(THREADS, cores())) as pool:
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def in_two_threads(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+    with two_threads() as pool:
+        return list(pool.map(work, tasks))

@@ -1,0 +1,184 @@
+"""This module puts the steps of a night, a refresh and a tuning in order.
+
+The command and the Prefect UI both come here.
+"""
+
+import logging
+from dataclasses import replace
+from functools import partial
+
+from ease_pipeline.core.errors import DamagedFileError, UsageError
+from ease_pipeline.gate.check import Check
+from ease_pipeline.gate.judge_data import screen
+from ease_pipeline.gate.judge_lists import judge_refresh
+from ease_pipeline.gate.judge_model import validate
+from ease_pipeline.gate.records import checks_of, gate_digest
+from ease_pipeline.gate.screening import Screening
+from ease_pipeline.jobs.build import build
+from ease_pipeline.jobs.decide import Decision, decide, rejected_refresh
+from ease_pipeline.jobs.extract import extract
+from ease_pipeline.jobs.hold import lost_sql
+from ease_pipeline.jobs.job import Job
+from ease_pipeline.jobs.outcomes import RunOutcome, RunStatus, TuningOutcome
+from ease_pipeline.jobs.prepare import Inputs, prepare, prepare_refresh
+from ease_pipeline.jobs.publish import publish, refreshed_version
+from ease_pipeline.jobs.report import record_refresh, report, source_freshness
+from ease_pipeline.jobs.review import score_live_lists
+from ease_pipeline.jobs.runner import Runner
+from ease_pipeline.jobs.score import load_live, score, work_ahead
+from ease_pipeline.jobs.store import store
+from ease_pipeline.jobs.tidy import clear_up, has_room_to_free, make_room, tidy
+from ease_pipeline.jobs.train import require_room, train
+from ease_pipeline.jobs.tune import adopt_tuning, choices_in_force, refuse_bad_data, search, tuning_is_due
+from ease_pipeline.publishing.rules import Rules
+from ease_pipeline.registry.versions import Version
+from ease_pipeline.scoring.choices import Choices
+
+log = logging.getLogger(__name__)
+
+
+def _gather(job: Job, runner: Runner, verify: bool) -> tuple[Job, Inputs]:
+    """Read tonight's rows, catalogue and rules."""
+    extraction = runner.step("extract", extract, job, verify)
+    runner.rows_read = extraction.rows_read
+    extraction, data = runner.step("build", build, job, extraction)
+    runner.rows_read = extraction.rows_read
+    return runner.step("prepare", prepare, job, extraction, data)
+
+
+def _conclude(
+    job: Job, runner: Runner, status: RunStatus, version: Version, checks: list[Check], inputs: Inputs | None
+) -> RunOutcome:
+    """End the run with its report."""
+    outcome, content = runner.step("report", report, job, status, version, checks, inputs, runner.cost)
+    outcome = runner.finish(replace(outcome, seconds=runner.cost.seconds))
+    runner.engine.show(content)
+    return outcome
+
+
+def _screen_for_training(job: Job, inputs: Inputs, choices: Choices, will_tune: bool) -> Screening:
+    """Judge the data, and meanwhile work out what the scorer will need."""
+    require_room(job, inputs.data, choices)
+    # Tuning needs the memory, and may change the choices.
+    return screen(job, inputs, None if will_tune else partial(work_ahead, inputs.data, choices))
+
+
+def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: bool) -> RunOutcome:
+    """Train a model, judge it, make its lists, and publish them if they passed."""
+    data, choices, tuning = inputs.data, choices_in_force(job, inputs), None
+    workers = runner.workers(job.settings.model.dask_scheduler)
+    is_due = tuning_is_due(job, inputs)
+    screening = runner.step("screen", _screen_for_training, job, inputs, choices, is_due)
+    if screening.passed and is_due:
+        tuning = runner.engine.subflow("tune", lambda: runner.step("tune", search, job, inputs))
+    trained = runner.step("train", train, job, data, tuning.choices if tuning else choices, force, workers)
+    verdict, scorer, measured = runner.judge(
+        partial(validate, job, inputs, trained, screening, workers), lambda found: found[0].checks
+    )
+    accepted = verdict.passed and not dry_run
+    if accepted:
+        runner.step("review", score_live_lists, job, data)
+    # A rejected version gets lists too, so that it can be promoted, unless its weights are at fault.
+    final_rows = runner.step("score", score, job, scorer, inputs.rules, workers) if verdict.weights_are_sound else None
+    version = runner.step("store", store, job, scorer, trained.how, measured, verdict, inputs.digests, dry_run)
+    job = runner.step("publish", publish, job, version, verdict, final_rows, tuning if accepted else None)
+    job = runner.step("tidy", clear_up, job)
+    return _conclude(job, runner, version.status, version, verdict.checks, inputs)
+
+
+def _reject_again(job: Job, runner: Runner, version: Version, inputs: Inputs | None) -> RunOutcome:
+    return _conclude(job, runner, "rejected", version, runner.judge(partial(checks_of, job, version), list), inputs)
+
+
+def _refresh(job: Job, runner: Runner, rules: Rules, dry_run: bool) -> tuple[Job, Version, list[Check]]:
+    """Make a new version from the live model and today's rules, unless the same one was rejected before."""
+    if rejected := rejected_refresh(job.registry, rules.digest, gate_digest(job)):
+        return job, rejected, runner.judge(partial(checks_of, job, rejected), list)
+    scorer, rules = runner.step("load", load_live, job, rules)
+    verdict = runner.judge(partial(judge_refresh, job, scorer, rules), lambda found: found.checks)
+    final_rows = runner.step("score", score, job, scorer, rules, runner.workers(job.settings.model.dask_scheduler))
+    version = refreshed_version(job, rules, verdict, dry_run)
+    job = runner.step("publish", publish, job, version, verdict, final_rows)
+    return runner.step("tidy", clear_up, job), version, verdict.checks
+
+
+def _rescore(job: Job, runner: Runner, rules: Rules, dry_run: bool, inputs: Inputs | None) -> RunOutcome:
+    """Refresh the live version, and end the run."""
+    job, version, checks = _refresh(job, runner, rules, dry_run)
+    return _conclude(job, runner, version.status, version, checks, inputs)
+
+
+def _stand_still(job: Job, runner: Runner, inputs: Inputs, rejected: Version | None) -> RunOutcome:
+    """End a night that makes no version, because its inputs are those of the live version or of a rejected one."""
+    job = runner.step("tidy", tidy, job, vacuum=False)
+    if rejected:
+        return _reject_again(job, runner, rejected, inputs)
+    return _conclude(job, runner, "unchanged", job.registry.require_live(), [source_freshness(job, inputs)], inputs)
+
+
+def _make_room(job: Job, runner: Runner) -> Job:
+    return runner.step("tidy", make_room, job) if has_room_to_free(job) else job
+
+
+def _held_without_sql(job: Job, runner: Runner, lost: list[str]) -> RunOutcome:
+    """Carry on under a hold whose SQL is no longer known.
+
+    The edits cannot be ignored, so nothing is trained. Stock and bans still apply if their own queries are known.
+    """
+    cause = f"The held version had other SQL for {', '.join(lost)}, which is no longer known"
+    if not all(name.startswith("source.") for name in lost):
+        raise UsageError(
+            f"{cause}, so today's stock and bans cannot be applied.\n"
+            "Undo the edit, apply it with `ease refresh`, or end the hold with `ease promote`."
+        )
+    return run_refresh(replace(job, waiting=f"{job.waiting} {cause}, so nothing is trained meanwhile."), runner)
+
+
+def run_night(job: Job, runner: Runner, force: bool = False, dry_run: bool = False) -> RunOutcome:
+    """Do what tonight's inputs call for: train, refresh the lists, repeat a rejection, or nothing."""
+    if lost := lost_sql(job.settings):
+        return _held_without_sql(job, runner, lost)
+    job, inputs = _gather(_make_room(job, runner), runner, verify=force)
+    decision, live = decide(job.registry, inputs, force), job.registry.live
+    rules_are_new = live is not None and inputs.rules.digest != live.digests.rules
+    if job.registry.is_held and not dry_run and rules_are_new and decision is not Decision.REFRESH:
+        try:  # Tonight's version will not reach readers, but stock and bans must.
+            job, version, checks = _refresh(job, runner, inputs.rules, dry_run)
+        except DamagedFileError:
+            if not force:
+                raise
+            lost_artifact = "The held version's artifact is lost, so it cannot get today's stock and bans."
+            job = replace(job, waiting=f"{job.waiting} {lost_artifact}".strip())
+        else:
+            if version.status == "rejected":
+                return _conclude(job, runner, "rejected", version, checks, inputs)
+            record_refresh(job, version, runner.cost)
+    if decision is Decision.UNCHANGED:
+        return _stand_still(job, runner, inputs, None)
+    if decision is Decision.REJECT_AGAIN:
+        return _stand_still(job, runner, inputs, job.registry.last_attempt)
+    if decision is Decision.REFRESH:
+        try:
+            return _rescore(job, runner, inputs.rules, dry_run, inputs)
+        except DamagedFileError as damage:
+            if job.registry.is_held or job.registry.require_live().digests.inputs != inputs.digests.inputs:
+                raise  # Training would undo a rollback, or its version would be withheld.
+            log.warning("%s", str(damage).partition("\n")[0])
+    return _retrain(job, runner, inputs, force, dry_run)
+
+
+def run_refresh(job: Job, runner: Runner) -> RunOutcome:
+    """Apply today's rules to the live model, without reading the source's rows."""
+    live, job = job.registry.require_live(), _make_room(job, runner)
+    job, rules = runner.step("prepare", prepare_refresh, job)
+    if rules.digest == live.digests.rules:
+        return _conclude(job, runner, "unchanged", live, [], None)
+    return _rescore(job, runner, rules, dry_run=False, inputs=None)
+
+
+def run_tuning(job: Job, runner: Runner) -> TuningOutcome:
+    """Tune now. The values take effect with the next training."""
+    job, inputs = _gather(job, runner, verify=False)
+    refuse_bad_data(job, inputs, runner.step("screen", screen, job, inputs).checks)
+    tuning = runner.step("tune", search, job, inputs)
+    return runner.finish(adopt_tuning(job, tuning, runner.cost))

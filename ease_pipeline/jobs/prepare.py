@@ -1,0 +1,145 @@
+"""The step `prepare` gathers all that tonight's version will be made from."""
+
+import logging
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from ease_pipeline.compute.matrices import rows_of
+from ease_pipeline.core.checksums import checksum, digest
+from ease_pipeline.core.errors import EaseError
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.catalog import Catalog
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.ids import TEXT
+from ease_pipeline.data.source.catalog import read_catalog
+from ease_pipeline.data.source.relation import Relation
+from ease_pipeline.data.source.schema import source_schema
+from ease_pipeline.data.source.spellings import Comparisons
+from ease_pipeline.data.store.sync import Extraction
+from ease_pipeline.gate.candidate import Candidate
+from ease_pipeline.gate.records import gate_digest
+from ease_pipeline.gate.verdict import require_known_checks
+from ease_pipeline.jobs.job import Job, claim_folders
+from ease_pipeline.postgres.migrations import create_schema, is_installed
+from ease_pipeline.publishing.comparing import compare_ids_as
+from ease_pipeline.publishing.grants import require_role
+from ease_pipeline.publishing.rules import Rules
+from ease_pipeline.registry.home import first_identity, settle_in
+from ease_pipeline.registry.versions import Digests
+from ease_pipeline.scoring.choices import Choices
+
+log = logging.getLogger(__name__)
+
+
+class StoredTuning(BaseModel):
+    created_at: datetime
+    data_clock: float | None
+    choices: Choices
+
+
+@dataclass(frozen=True)
+class Inputs(Candidate):
+    """These are tonight's data and rules, with what is needed to tell whether they are new."""
+
+    catalog: Catalog | None
+    tuning: StoredTuning | None  # the latest for these settings
+    digests: Digests
+
+
+def tuning_digest(settings: Settings) -> str:
+    """Digest the settings that tuned values depend on, so that an edit of one of them leads to a new tuning."""
+    return digest(
+        settings.source.meaning(), settings.model.meaning() | settings.catalog.meaning(), settings.publish.exclude_seen
+    )
+
+
+def read_rules(job: Job) -> Rules:
+    require_known_checks(job.settings.gate.warn_only)
+    with job.database.transaction() as transaction:
+        require_role(transaction, job.settings.publish.reader_role)
+    return Rules.read(job.addresses.source, job.settings, job.registry)
+
+
+def _comparing_as(job: Job, comparisons: Comparisons) -> Job:
+    """Record which ids the source takes for equal, if that has changed."""
+    if comparisons.templates == job.registry.comparisons:
+        return job
+    with job.lock.transaction() as transaction:
+        compare_ids_as(transaction, job.registry, comparisons)
+    return job.reloaded()
+
+
+def with_comparisons(job: Job) -> Job:
+    """Ask the source how it compares ids, for a command that reads no rows.
+
+    If the source is out of reach, its last answer stands.
+    """
+    if TEXT not in (job.registry.user_type, job.registry.item_type):
+        return job
+    try:
+        with source_schema(job.addresses.source, allow_row_security=True) as described:
+            relation = Relation.describe(described, job.settings.source)
+        job.registry.require_types(relation.id_types["user_id"], relation.id_types["item_id"])
+    except EaseError:
+        return job
+    return _comparing_as(job, relation.comparisons)
+
+
+def prepare_refresh(job: Job) -> tuple[Job, Rules]:
+    job = with_comparisons(job)
+    return job, read_rules(job)
+
+
+def _installed(job: Job, data: Dataset) -> Job:
+    """Create the schema.
+
+    This waits until the source has made sense, since the schema takes on its id types for good.
+    """
+    with job.lock.transaction() as transaction:
+        if not is_installed(transaction, job.database.schema):
+            types = {"user_type": data.users.type_name, "item_type": data.items.type_name}
+            create_schema(transaction, job.settings, **types)
+            transaction.run("record_installation", id=first_identity(transaction, job.database), **types)
+            settle_in(transaction, job.database)
+            transaction.run("record_erasures", digests=sorted(job.registry.erased))
+    return claim_folders(job.reloaded())
+
+
+def _digests(job: Job, data: Dataset, catalog: Catalog | None, rules: Rules) -> Digests:
+    settings, further = job.settings, [catalog.fingerprint] if catalog else []
+    if data.declined is not None and not settings.publish.exclude_seen:
+        further += [checksum(part.data) for part in rows_of(data.declined)]
+    return Digests(
+        data=data.fingerprint,
+        inputs=digest(
+            data.fingerprint, settings.source.meaning(), settings.model.meaning(), sorted(job.registry.erased), *further
+        ),
+        rules=rules.digest,
+        gate=gate_digest(job),
+        sql=settings.sql_digests(),
+    )
+
+
+def prepare(job: Job, extraction: Extraction, data: Dataset) -> tuple[Job, Inputs]:
+    """Read the catalogue, the rules and the latest tuning. A first run creates the schema here."""
+    catalog = read_catalog(job.addresses.source, job.settings, data.items, extraction.comparisons.item)
+    data = data.described_by(catalog)
+    # The schema may not exist yet.
+    expected = replace(
+        job.registry,
+        user_type=data.users.type_name,
+        item_type=data.items.type_name,
+        comparisons=extraction.comparisons.templates,
+    )
+    rules = read_rules(replace(job, registry=expected)).spelled_as(data, extraction.comparisons, job.registry.erased)
+    rules.eligible_among(data.items)  # A rule that leaves nothing fails here, before training.
+    if rules.eligible and (count := len(data.offered.including(rules.eligible[0])) - len(data.offered)):
+        log.info("%s eligible items have neither rows nor words, so no list can hold them yet.", f"{count:,}")
+    job = _comparing_as(job if job.registry.is_installed else _installed(job, data), extraction.comparisons)
+    with job.database.transaction() as transaction:
+        tunings = [
+            StoredTuning(**row) for row in transaction.rows("latest_tuning", settings=tuning_digest(job.settings))
+        ]
+    return job, Inputs(extraction, data, rules, catalog, next(iter(tunings), None), _digests(job, data, catalog, rules))

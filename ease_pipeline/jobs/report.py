@@ -1,0 +1,120 @@
+"""The step `report` ends a run with its line in the history, its page and its outcome."""
+
+import logging
+from collections import defaultdict
+from dataclasses import asdict, replace
+from itertools import takewhile
+
+from ease_pipeline.core.errors import StorageError
+from ease_pipeline.gate.check import Check, failures
+from ease_pipeline.gate.checks.sizes import check_freshness
+from ease_pipeline.gate.screening import ROLLED_BACK
+from ease_pipeline.jobs.alerts import send_warnings
+from ease_pipeline.jobs.job import Job
+from ease_pipeline.jobs.outcomes import RunOutcome, RunStatus
+from ease_pipeline.jobs.prepare import Inputs
+from ease_pipeline.jobs.runner import Cost
+from ease_pipeline.publishing.grants import grant_reader
+from ease_pipeline.registry.versions import Version
+from ease_pipeline.report.content import Report, read_report
+from ease_pipeline.report.page import save_page
+
+log = logging.getLogger(__name__)
+
+
+def _headline(job: Job, status: RunStatus, version: Version) -> str:
+    number, live = version.version, job.registry.live_number
+    readers = f"Readers keep version {live}." if live else "No version is live."
+    if status == "unchanged":
+        return f"Nothing changed. {readers}"
+    if status == "rejected":
+        return f"Version {number} was rejected. {readers}"
+    if status == "withheld":
+        why = "a rollback holds the live version" if job.registry.is_held else "this was a dry run"
+        return f"Version {number} passed, but {why}. {readers} `ease promote {number}` publishes it."
+    origin = "" if version.trained_as == number else f", with the model of version {version.trained_as}"
+    return f"Published version {number}{origin}: {version.users:,} users and {version.items:,} items."
+
+
+def _explanation(headline: str, version: Version, checks: list[Check]) -> str:
+    lines = [headline, *(f"- {check.name}: {check.detail}" for check in failures(checks))]
+    if version.status == "published" and version.trained_as == version.version:
+        lines += [check.detail for check in checks if (check.name, check.outcome) == (ROLLED_BACK, "warned")]
+    if version.status == "rejected" and version.has_lists:
+        lines.append(f"If this is as it should be, `ease promote {version.version}` publishes it.")
+    return "\n".join(lines)
+
+
+def _log(checks: list[Check]) -> None:
+    skipped = defaultdict(list)
+    for check in checks:
+        if check.outcome == "warned":
+            log.warning("%s: %s", check.name, check.detail)
+        elif check.outcome == "skipped":
+            skipped[check.detail].append(check.name)
+    for reason, names in skipped.items():
+        log.info("Not checked: %s. %s", ", ".join(names), reason)
+
+
+def announce_warnings(job: Job) -> None:
+    """Tell the webhook of each warning once, and again only if it has gone away in between."""
+    with job.database.transaction() as transaction:
+        standing = {row["name"]: row["detail"] for row in transaction.rows("standing_warnings")}
+        sent = set(transaction.run("sent_warnings").scalars())
+    new = [detail for name, detail in standing.items() if name not in sent]
+    known = set(standing) if new and send_warnings(job.command, job.registry.live_number, new) else sent & set(standing)
+    if known != sent:
+        with job.lock.transaction() as transaction:
+            transaction.run("record_sent_warnings", names=sorted(known))
+
+
+def record_refresh(job: Job, version: Version, cost: Cost) -> None:
+    """Record a refresh that a held night made on its way.
+
+    It counts as a refresh, since it says nothing of the model.
+    """
+    with job.lock.transaction() as transaction:
+        replace(job, command="refresh").record(
+            transaction, "published", version.version, _headline(job, "published", version), cost
+        )
+
+
+def source_freshness(job: Job, inputs: Inputs) -> Check:
+    """Check that the source still gets rows.
+
+    Rows without times are as old as the first version that was trained on just these.
+    """
+    if inputs.data.clock is not None:
+        return check_freshness(inputs.data.clock, inputs.extraction.now, job.settings.gate)
+    now = job.registry.now
+    same = takewhile(lambda version: version.digests.data == inputs.digests.data, reversed(job.registry.versions))
+    since = min((version.trained_at for version in same), default=now)
+    return check_freshness(since.timestamp(), now.timestamp(), job.settings.gate)
+
+
+def report(
+    job: Job, status: RunStatus, version: Version, checks: list[Check], inputs: Inputs | None, cost: Cost
+) -> tuple[RunOutcome, Report]:
+    headline = _headline(job, status, version)
+    detail = "\n".join(filter(None, [_explanation(headline, version, checks), job.waiting]))
+    with job.lock.transaction() as transaction:
+        grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)
+        run = job.record(transaction, status, version.version, detail, cost)
+        if inputs and job.command == "run":
+            transaction.run("record_freshness", check=asdict(source_freshness(job, inputs)))
+    _log(checks)
+    if job.command != "dry-run":
+        announce_warnings(job)
+    with job.database.transaction() as transaction:
+        content = read_report(
+            transaction, job.addresses.source, job.settings, job.registry, status, version, checks, job.waiting
+        )
+    try:
+        page = save_page(content, job.reports_place, "run", run)
+    except StorageError as error:
+        page = None
+        log.warning("The report was not saved. %s", error)
+    extraction = inputs.extraction if inputs else None
+    return RunOutcome(
+        status, detail, version, job.registry.live_number, checks, extraction, page, cost.seconds
+    ), content

@@ -1,0 +1,100 @@
+"""The step `tidy` clears away what is no longer needed."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from ease_pipeline.core.errors import DiskFullError, EaseError
+from ease_pipeline.gate.records import remembered
+from ease_pipeline.jobs.job import Job
+from ease_pipeline.publishing.switch import expire
+from ease_pipeline.publishing.tables import TABLES
+from ease_pipeline.registry.versions import Registry
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+BLOCKERS_NAMED = 3
+
+
+def _warn_of_blocked_vacuum(job: Job) -> None:
+    """Name whatever keeps deleted rows from being vacuumed.
+
+    A reader that came during this run is left out, since the next vacuum takes what it kept.
+    """
+    with job.database.transaction() as transaction:
+        blockers = transaction.rows("vacuum_blockers", since=job.lock.since)
+    for blocker in blockers[:BLOCKERS_NAMED]:
+        log.warning(
+            "Old versions cannot be vacuumed because of %(holder)s, so the tables grow with every run. %(remedy)s",
+            blocker,
+        )
+
+
+def has_room_to_free(job: Job) -> bool:
+    """Say whether there are rows to remove before a run writes more, as after a full disk or a lower store.keep."""
+    if not job.registry.is_installed:
+        return False
+    with job.database.transaction() as transaction:
+        has_leftovers = transaction.value("has_leftovers", version=job.registry.next_number)
+    return bool(has_leftovers or job.registry.surplus(job.settings.store.keep))
+
+
+def tidy(job: Job, vacuum: bool) -> Job:
+    """Retire old versions, and clear away what dead runs left. A failure here costs no night: the next run tidies."""
+    try:
+        with job.lock.transaction() as transaction:
+            surplus = job.registry.surplus(job.settings.store.keep)
+            expire(transaction, surplus)
+            transaction.run("delete_lists", versions=[job.registry.next_number])
+            tidied = replace(job, registry=Registry.read(transaction, job.database))
+            transaction.run("drop_profiles", remembered=[version.version for version in remembered(tidied.registry)])
+            unused = tidied.artifacts.unused(transaction)
+        job = tidied
+        for artifact in unused:
+            artifact.remove()
+        job.saved_sql.update()
+        if vacuum or surplus:
+            job.database.vacuum(*TABLES, "live_version", "version_records", "installation")
+        if surplus:
+            _warn_of_blocked_vacuum(job)
+    except EaseError as error:
+        log.warning("Old versions were not cleared away. %s", error)
+    return job
+
+
+def _keep_spare_room(job: Job) -> None:
+    """Set the reserve aside again, but only if as much remains free after that."""
+    with job.database.transaction() as transaction:
+        if transaction.value("has_spare_room"):
+            return
+    with job.lock.transaction() as transaction:
+        for step in ("empty", "fill", "fill", "empty", "fill"):  # A failure leaves it empty.
+            transaction.run(f"{step}_spare_room")
+
+
+def make_room(job: Job) -> Job:
+    """Give up the reserve and then tidy, since even deleting rows takes some room on a full disk."""
+    with job.lock.transaction() as transaction:
+        transaction.run("empty_spare_room")
+    return tidy(job, vacuum=True)
+
+
+def clear_up(job: Job) -> Job:
+    """Tidy after a new version, and set the reserve aside again."""
+    job = tidy(job, vacuum=True)
+    with suppress(EaseError):
+        _keep_spare_room(job)
+    return job
+
+
+def even_on_a_full_disk(job: Job, work: Callable[[], Result]) -> Result:
+    """Do the work. If the disk is full, make room and try once more."""
+    try:
+        return work()
+    except DiskFullError:
+        make_room(job)
+        return work()

@@ -1,0 +1,72 @@
+"""The step `tune` searches for better values when that is due. This module also says which values are in force."""
+
+import gc
+import logging
+
+from ease_pipeline.core.durations import parse_duration
+from ease_pipeline.core.errors import RejectedError
+from ease_pipeline.gate.check import Check, failures
+from ease_pipeline.jobs.job import Job
+from ease_pipeline.jobs.outcomes import TuningOutcome
+from ease_pipeline.jobs.prepare import Inputs, tuning_digest
+from ease_pipeline.jobs.runner import Cost
+from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.scoring.choices import Choices
+from ease_pipeline.tuning.options import Options, words_cost_too_much
+from ease_pipeline.tuning.search import Tuning, tune
+
+log = logging.getLogger(__name__)
+
+EARLY = 0.98  # A run that starts a little sooner than last week's must not put tuning off by a day.
+
+
+def choices_in_force(job: Job, inputs: Inputs) -> Choices:
+    return inputs.tuning.choices if inputs.tuning else Options(job.settings.model, inputs.data).safe()
+
+
+def tuning_is_due(job: Job, inputs: Inputs) -> bool:
+    """Say whether model.tune_every has passed since the last tuning, by the wall clock or by the data's own."""
+    stored, clock = inputs.tuning, inputs.data.clock
+    if not Options(job.settings.model, inputs.data).anything_is_free:
+        return False
+    if stored is None or (stored.choices.words and words_cost_too_much(job.settings.model, inputs.data)):
+        return True
+    by_data = clock - stored.data_clock if clock and stored.data_clock else 0.0
+    age = max((job.registry.now - stored.created_at).total_seconds(), by_data)
+    return age >= EARLY * parse_duration(job.settings.model.tune_every)
+
+
+def search(job: Job, inputs: Inputs) -> Tuning:
+    result = tune(
+        inputs.data,
+        job.settings,
+        inputs.extraction.now,
+        inputs.tuning.choices if inputs.tuning else None,
+        inputs.catalog,
+    )
+    gc.collect()  # The optimiser's reference cycles would keep the folds in memory while W is trained.
+    log.info("Tuned: %s. %s", result.choices, result.summary)
+    return result
+
+
+def record_tuning(transaction: Transaction, job: Job, result: Tuning) -> None:
+    facts = {"clock": result.data_clock, "choices": result.choices.model_dump_json(), "detail": result.summary}
+    comparison = result.comparison and result.comparison.model_dump()
+    transaction.run("record_tuning", settings=tuning_digest(job.settings), comparison=comparison, **facts)
+
+
+def refuse_bad_data(job: Job, inputs: Inputs, checks: list[Check]) -> None:
+    """Stop a tuning on data that fails the gate. Outside a night no verdict follows, so nothing else would stop it."""
+    reasons = [check.detail for check in failures(checks)]
+    same = [version for version in job.registry.versions if version.digests.data == inputs.digests.data]
+    if same and same[-1].status == "rejected":
+        reasons.append(f"This is the data of version {same[-1].version}, which was rejected.")
+    if reasons:
+        raise RejectedError("\n".join(["Nothing was tuned, because the data does not pass the gate.", *reasons]))
+
+
+def adopt_tuning(job: Job, result: Tuning, cost: Cost) -> TuningOutcome:
+    with job.lock.transaction() as transaction:
+        record_tuning(transaction, job, result)
+        job.record(transaction, "done", None, result.summary, cost)
+    return TuningOutcome(result.choices, f"{result.choices}. {result.summary}")

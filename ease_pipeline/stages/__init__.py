@@ -1,1 +1,0 @@
-"""The night's steps. `night.py` puts them in order."""

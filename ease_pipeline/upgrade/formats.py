@@ -1,0 +1,92 @@
+"""Each function here turns the JSON of an earlier format into today's: tuned values, profiles and manifests."""
+
+from typing import Any
+
+import numpy as np
+
+from ease_pipeline.core.settings import hide_sql
+from ease_pipeline.gate.checks.new_rows import NEW_ROW_CHECKS
+from ease_pipeline.gate.checks.past import PAST_CHECKS
+from ease_pipeline.gate.checks.users import COPIES
+from ease_pipeline.gate.profiles.days import DAY_RECORD
+from ease_pipeline.gate.profiles.profile import Profile
+from ease_pipeline.gate.profiles.rows import SAMPLED, RowSample
+from ease_pipeline.scoring.choices import Choices
+
+Json = dict[str, Any]
+
+# Release 0.2.0 stored coefficients by position. These are its features in its order, so they must never change.
+RECENT = [f"recent_users_{share}" for share in (0.004, 0.015, 0.06, 0.25)]
+ITEM = ["item_users", *RECENT, "item_age", "item_idle", "item_repeats"]
+USER = ["user_items", "user_visits", "user_away"]
+PAIR = ["times_had", "had_twice", "visits_since", "time_since", "long_since", "overdue", "off_rhythm"]
+PRODUCTS = [
+    *(f"user_visits * {name}" for name in ("times_had", "visits_since", "time_since", *RECENT[2:])),
+    *(f"times_had * {name}" for name in ("times_had", "visits_since", RECENT[2], "item_repeats")),
+]
+
+
+def _named(values: list[float] | None, *names: str) -> dict[str, float] | None:
+    return None if values is None else dict(zip(names, values, strict=True))
+
+
+def converted_choices(old: Json) -> Json:
+    choices = old | {"again": _named(old.get("again"), "value", *PAIR, *ITEM, *PRODUCTS)}
+    if mix := old.get("mix"):
+        choices["mix"] = {
+            "pace": mix["pace"],
+            "scale": _named(mix["scale"], "constant", *ITEM),
+            "bias": _named(mix["bias"], "constant", *ITEM),
+            "gains": {name: _named(gain, "constant", *USER) for name, gain in mix["gains"]},
+            "again": _named(mix["again"], "constant", *PAIR, *USER, *ITEM),
+        }
+    return Choices(**choices).model_dump(mode="json")
+
+
+def converted_profile(old: Json) -> Json:
+    """Convert a profile.
+
+    Format 1 has no sample of the rows or of the days, and release 0.2.0 may have filled those gaps with nulls.
+    """
+    data, model = old["data"], old["model"]
+    if data.get("rows") is None:
+        data = data | {
+            "twins": 0,
+            "undated_rows": None,
+            "rows": RowSample(ceiling=0, first_day=0, entries=np.empty(0, SAMPLED)),
+            "recent_rows": None,
+            "days": np.empty(0, DAY_RECORD),
+            "item_pasts": None,
+            "event_rows": {},
+            "unmeasured": [*PAST_CHECKS, *NEW_ROW_CHECKS, COPIES],
+        }
+    changes = {"format": 3, "data": data, "model": model and {"neighbor_lists": {}} | model}
+    return Profile(**old | changes).model_dump(mode="json")
+
+
+def _as_components(old: Json) -> Json:
+    """Describe a manifest of format 1 by components. It has the same files as format 2, under fixed keys."""
+    manifest = dict(old)
+
+    def moved(*names: str) -> Json:
+        return {name: manifest.pop(name) for name in names}
+
+    data = {"values": moved("timeline", "source_rows"), "arrays": manifest.pop("data"), "ids": manifest.pop("ids")}
+    adjustments = manifest.pop("adjustments")
+    components = {
+        "data": data,
+        "model": {"values": moved("layout"), "arrays": manifest.pop("model")},
+        "choices": {"values": manifest.pop("choices")},
+        "signal-trend": {"arrays": {"scale": adjustments["scale"]}},
+        "signal-recency": {},
+        "signal-blend": {"arrays": {"bias": adjustments["bias"]}},
+    }
+    blank: Json = {"values": {}, "arrays": {}, "ids": {}}
+    return manifest | {"components": {name: blank | entry for name, entry in components.items()}}
+
+
+def converted_manifest(old: Json) -> Json:
+    manifest = _as_components(old) if old["format"] == 1 else old
+    choices = manifest["components"]["choices"]
+    components = manifest["components"] | {"choices": choices | {"values": converted_choices(choices["values"])}}
+    return manifest | {"format": 3, "settings": hide_sql(manifest["settings"]), "components": components}
