@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 
 ON_REQUEST: list[Flow[..., Any]] = [tune, refresh, rollback, promote]
 POLL_SECONDS = 3
-POLLS_BETWEEN_LOOKS = 5  # for dead runs
+POLLS_BETWEEN_LOOKS = 5  # Dead runs are looked for once in this many polls.
 REFUSED = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
 
 

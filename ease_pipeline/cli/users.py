@@ -18,7 +18,7 @@ ORIGINS = {
     "new": "it is new, and has the words of {}",
     "again": "the user has had it before",
 }
-TAKES_IDS = {"ignore_unknown_options": True}  # such as -81
+TAKES_IDS = {"ignore_unknown_options": True}  # An id such as -81 looks like an option.
 
 
 def _no_flags(given: str | list[str]) -> str | list[str]:

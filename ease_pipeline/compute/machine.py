@@ -13,7 +13,7 @@ from ease_pipeline.core.ulimit import allowed_cores, ulimits
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
-RESERVED_BY_THREADS = 192 << 20  # for each core: stacks, arenas of the allocator, and the buffers of BLAS
+RESERVED_BY_THREADS = 192 << 20  # Each core reserves this for stacks, the allocator's arenas and the buffers of BLAS.
 
 
 def _words(path: Path) -> list[str]:

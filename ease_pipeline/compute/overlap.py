@@ -13,7 +13,7 @@ from ease_pipeline.compute.machine import cores
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-THREADS = 2  # each has its own working memory
+THREADS = 2  # Each thread has its own working memory, so there are no more.
 
 
 @contextmanager

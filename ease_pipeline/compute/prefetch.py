@@ -15,7 +15,7 @@ from ease_pipeline.compute.matrices import Rows
 
 ROWS_AHEAD = 6
 ENTRIES_IN_LINE = 16
-MOST_ENTRIES = 64  # the processor follows a longer row by itself
+MOST_ENTRIES = 64  # The processor follows a longer row by itself.
 
 
 def emit_prefetch(builder: Any, pointer: Any) -> None:

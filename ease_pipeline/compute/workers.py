@@ -11,7 +11,7 @@ Shared = TypeVar("Shared")
 Block = TypeVar("Block")
 Result = TypeVar("Result")
 
-BLOCKS_AHEAD = 2  # for each thread or worker: enough to keep it busy, and few enough to keep memory flat
+BLOCKS_AHEAD = 2  # This many blocks for each thread or worker keep it busy, and keep memory flat.
 
 
 class Workers(Protocol):

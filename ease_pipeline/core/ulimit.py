@@ -9,7 +9,7 @@ import resource
 MIB = 1 << 20
 # Each limit, with what the program needs of it before it has read a row.
 LIMITS = {"ulimit -v": (resource.RLIMIT_AS, 1100 * MIB), "ulimit -d": (resource.RLIMIT_DATA, 700 * MIB)}
-FOR_EACH_CORE = 100 * MIB  # for the stacks of threads, and the buffers of BLAS
+FOR_EACH_CORE = 100 * MIB  # Each core reserves this for the stacks of threads, and the buffers of BLAS.
 # Left to themselves, these two allocators reserve 2 GiB that they never use.
 FRUGAL_ALLOCATORS = {"MALLOC_ARENA_MAX": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"}
 

@@ -11,7 +11,7 @@ from ease_pipeline.core.arrays import Array
 AGGREGATES = ("max", "sum", "last")
 MAX, SUM, LAST = range(3)
 EVENTS_IN_PIECE = 100_000
-CANCELLED = 1e-12  # a sum this small beside its terms is rounding, and would depend on the order of the rows
+CANCELLED = 1e-12  # A sum this small beside its terms is rounding, and would depend on the order of the rows.
 
 
 class Pairs(NamedTuple):

@@ -34,11 +34,11 @@ from ease_pipeline.data.ids import Ids
 
 # Scripts that are written without spaces: Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese.
 UNSPACED = re.compile("([\u0e00-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f]+)")
-LONGEST_TEXT = 2000  # characters: the start of a description says what the item is
+LONGEST_TEXT = 2000  # Only this many characters are read, since the start of a description says what the item is.
 UNSPACED_COST = 4  # Such a character says about as much as four letters do, and makes two words.
 TEXTS_AT_ONCE = 500  # As Python objects, words take ten times the room that they take in Arrow.
 NEIGHBORS = 30
-MOST_ITEMS_OF_WORD = 4096  # a commoner word says little, and would cost the square of that
+MOST_ITEMS_OF_WORD = 4096  # A commoner word says little, and would cost the square of its items.
 
 
 class _Spaces(dict[int, str]):

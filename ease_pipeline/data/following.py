@@ -13,8 +13,8 @@ from ease_pipeline.core.arrays import Array
 from ease_pipeline.data.sequences import Baskets
 
 VISITS_AHEAD = 5
-FADING = 0.6  # for each further visit
-FOLLOWERS = 50  # kept for each item
+FADING = 0.6  # Each further visit counts this much of the one before.
+FOLLOWERS = 50  # Each item keeps this many.
 SMALLEST = np.float32(1e-30)
 
 

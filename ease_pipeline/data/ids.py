@@ -16,7 +16,7 @@ from ease_pipeline.core.arrays import Keys, Mask, Positions
 from ease_pipeline.core.redaction import text_digest
 
 BIGINT, TEXT, NUMERIC = "bigint", "text", "numeric"
-LONGEST_ID = 2600  # bytes: an entry of an index in Postgres holds about 2,700
+LONGEST_ID = 2600  # This is in bytes. An entry of an index in Postgres holds about 2,700.
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,10 +15,10 @@ from ease_pipeline.core.arrays import Array, ListItems, Mask, Positions
 from ease_pipeline.data.sequences import Baskets
 from ease_pipeline.data.timeline import Timeline
 
-LARGEST_BASKET = 1000  # a larger one is a stock order or an import, and would cost the square of that
-HALF_LIFE = 0.5  # of the data's pace
-OLDEST_BASKET = 0.02  # its weight
-FEW_USERS = 100  # of an item: their rows are then quicker to read than the users of its similar items
+LARGEST_BASKET = 1000  # A larger one is a stock order or an import, and would cost the square of its size.
+HALF_LIFE = 0.5  # A basket's weight halves in this share of the data's pace.
+OLDEST_BASKET = 0.02  # No basket weighs less than this.
+FEW_USERS = 100  # For an item with no more users, their rows are quicker to read than the users of its similar items.
 WEIGHT, BASKETS, USERS, LAST_USER = range(4)
 
 

@@ -16,7 +16,7 @@ from ease_pipeline.core.arrays import Array, ItemTotals, ListItems, UserValues
 CUTOFF = 10
 NDCG = f"ndcg@{CUTOFF}"
 RESAMPLES = 200
-CLEAR = 2.0  # standard errors
+CLEAR = 2.0  # A difference of this many standard errors is taken for real.
 DISCOUNTS = 1 / np.log2(np.arange(2, CUTOFF + 2))
 
 

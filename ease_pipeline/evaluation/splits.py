@@ -18,7 +18,7 @@ from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Scorer
 
 PARTS = 10
-LEAST_PAST = 0.3  # of the rows, before a slice
+LEAST_PAST = 0.3  # At least this share of the rows comes before any slice.
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,9 @@ from ease_pipeline.gate.history import Accepted, History
 from ease_pipeline.gate.profiles.days import DAYS_BEFORE
 from ease_pipeline.gate.profiles.profile import DataProfile
 
-MOST_DAYS_A_DAY = 3  # of the usual gaps between days with rows: a jump of the clock is no passage of time
-RENEWAL_WEIGHT = 3  # once a third of the data is new, any list may be
+# A new day stands for at most this many usual gaps, since a jump of the clock is no passage of time.
+MOST_DAYS_A_DAY = 3
+RENEWAL_WEIGHT = 3  # Once a third of the data is new, any list may be.
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,7 @@ from ease_pipeline.core.arrays import (
 )
 
 SCORES_AT_ONCE = 25_000_000
-FEWEST_RIVALS = 50  # items that a sparse product shortlists, beside the best by the rest of the score
+FEWEST_RIVALS = 50  # A sparse product shortlists at least this many items, beside the best by the rest of the score.
 
 
 @dataclass(frozen=True)

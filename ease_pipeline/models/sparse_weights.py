@@ -25,8 +25,8 @@ from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, accumulate_row,
 from ease_pipeline.core.arrays import Array, EntryValues, ListItems, ListScores, NamedArrays, Positions, ScoreTable
 from ease_pipeline.models.model import Diagnosis, Model
 
-MARKS = 1 << 14  # items share them, so that they stay in the nearest cache
-LONGEST_SCANNED = 256  # in a longer row, searching for each item is quicker
+MARKS = 1 << 14  # Items share these marks, so that all of them stay in the nearest cache.
+LONGEST_SCANNED = 256  # In a longer row, searching for each item is quicker.
 
 
 @kernel

@@ -29,7 +29,7 @@ DEFAULTS = {
     "keepalives_count": "6",
 }
 HOST = r"(?:\[[^\]]*\]|[^@/?:,\[]*)(?::\d*)?"
-WELL_FORMED = rf"(?:[^@/?]*@)?{HOST}(?:,{HOST})*(?:/[^@?]*)?"  # a login, hosts and a database
+WELL_FORMED = rf"(?:[^@/?]*@)?{HOST}(?:,{HOST})*(?:/[^@?]*)?"  # This matches a login, hosts and a database.
 SERVICE_FOLDERS = (
     "/etc/postgresql-common",
     "/etc/sysconfig/pgsql",

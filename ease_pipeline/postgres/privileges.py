@@ -15,7 +15,7 @@ from ease_pipeline.postgres.queries import identifier
 
 log = logging.getLogger(__name__)
 
-Grant = dict[str, Any]  # a row of the query `grants`
+Grant = dict[str, Any]  # This is a row of the query `grants`.
 
 
 def _grants(transaction: Transaction, schema: str) -> list[Grant]:

@@ -17,7 +17,8 @@ from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.similar import ItemScorer
 
 PLACES_IN_BLOCK = 3_500_000  # Each block of users' lists costs a pass over W, and each thread holds one.
-HISTORY_COST = 15  # places of a list, for an entry of R. Its features are quicker while they fit the cache.
+# An entry of R costs as much as this many places of a list. Its features are quicker while they fit the cache.
+HISTORY_COST = 15
 WEIGHT_COST = 4
 
 

@@ -8,7 +8,7 @@ from ease_pipeline.registry.versions import Registry, Version
 
 LIST_LENGTH, MOST_COMMON, MOVERS = 6, 10, 6
 HISTORY_SIZES = (1, 1, 2, 3)
-LEAST_MOVE = 0.01  # of the users
+LEAST_MOVE = 0.01  # An item has moved if this share of the users gained or lost it.
 
 
 class ExampleList(NamedTuple):

@@ -14,7 +14,7 @@ from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.scoring.choices import Coefficients
 from ease_pipeline.scoring.features import Features, Histories, at_rows, item_features, recent_shares, weighted_sum
 
-RECENT_SHARE = 0.06  # of the pace
+RECENT_SHARE = 0.06  # This half-life is a share of the data's pace.
 RECENT, LASTING = f"recent_users_{RECENT_SHARE}", "recent_users_0.25"
 UNTUNED = {"value": 0.5, "times_had": 1.0, "visits_since": -0.3, RECENT: 0.35}  # These serve until tuning sees repeats.
 PRODUCTS = {

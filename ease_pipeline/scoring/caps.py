@@ -24,7 +24,8 @@ from ease_pipeline.compute.matrices import (
 from ease_pipeline.compute.topk.lists import Lists, Ranking, at_slots
 from ease_pipeline.core.arrays import Array, ItemGroups, ListItems, Mask, Positions
 
-QUOTA, DEPTH, DEEPENING = 4, 3, 4  # candidates for each place under a cap, and for each place in a list
+# Each place under a cap gets QUOTA candidates, and each place in a list DEPTH. A retry multiplies both.
+QUOTA, DEPTH, DEEPENING = 4, 3, 4
 
 
 @kernel

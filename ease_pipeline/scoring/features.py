@@ -16,13 +16,13 @@ from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.sequences import Habits
 from ease_pipeline.scoring.choices import Coefficients
 
-HALF_LIFE_SHARES = (0.004, 0.015, 0.06, 0.25)  # of the pace
-MOMENT = 0.002  # of the pace: any shorter time counts as this
+HALF_LIFE_SHARES = (0.004, 0.015, 0.06, 0.25)  # These half-lives are shares of the data's pace.
+MOMENT = 0.002  # Any time that is shorter than this share of the pace counts as this.
 FEW_USERS = 0.2
-OLDEST_WEIGHT = 0.05  # old history fades, but never to nothing
+OLDEST_WEIGHT = 0.05  # Old history fades, but never to nothing.
 FAST, SLOW = 0.015, 0.25
-MOST_HALVINGS = 60  # of a weight, by time or with each visit. Numbers that underflow are slow.
-LAST_VISITS = 5  # that links start from
+MOST_HALVINGS = 60  # A weight halves no more often than this, because numbers that underflow are slow.
+LAST_VISITS = 5  # Links start from the items of this many last visits.
 WEIGHTINGS = ("formula", "all", "fast", "slow", "last")
 
 

@@ -35,10 +35,10 @@ from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.signal import AGAIN, typical
 from ease_pipeline.scoring.similar import ItemScorer
 
-TARGETS_KEPT, SOURCES_KEPT = 200, 100  # for each item: the weights from it, and those into it
+TARGETS_KEPT, SOURCES_KEPT = 200, 100  # Each item keeps this many weights from it, and this many into it.
 SAMPLED_USERS = 500
 ITEMS_AT_ONCE = 50_000
-ACTIVITY_HALF_LIFE = 1.5  # of the data's pace
+ACTIVITY_HALF_LIFE = 1.5  # This is a multiple of the data's pace.
 SMALLEST, LARGEST = 1e-15, 1e15  # Postgres refuses a product of two reals that leaves their range
 
 

@@ -38,9 +38,9 @@ from ease_pipeline.scoring.signal import Signal
 from ease_pipeline.scoring.signals import SIGNALS
 from ease_pipeline.scoring.signals.new_items import NEW_ITEMS_OFFERED
 
-MODEL_PART = "popularity"  # what a model gives an item whatever the history
+MODEL_PART = "popularity"  # This names what a model gives an item whatever the history.
 HISTORY_PART = "history"
-ENTRIES_AT_ONCE = 200_000  # of R: their features then fit the cache
+ENTRIES_AT_ONCE = 200_000  # The features of this many entries of R fit the processor's cache.
 
 
 class Part(NamedTuple):

@@ -14,7 +14,7 @@ from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.rules import ListRules
 
 Values: TypeAlias = dict[str, object]  # some of the choices, by name
-AGAIN = "again"  # the link from an item to itself
+AGAIN = "again"  # This names the link from an item to itself.
 
 
 class Scores(Protocol):

@@ -27,7 +27,7 @@ from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.signal import typical
 
 TYPICAL_ITEMS = 256
-FEWEST_SIMILAR = 10  # a shorter list is filled up by words
+FEWEST_SIMILAR = 10  # A shorter list is filled up by words.
 
 
 def _under_family_caps(lists: Lists, start: int, rules: ListRules) -> Lists:

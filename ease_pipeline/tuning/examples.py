@@ -25,7 +25,7 @@ from ease_pipeline.scoring.features import WEIGHTINGS, Features, Histories, at_r
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.signals.mix import available_links
 
-BY_FORMULA, BY_OTHERS, OWN_ITEMS = 100, 30, 100  # candidates for each user
+BY_FORMULA, BY_OTHERS, OWN_ITEMS = 100, 30, 100  # Each user gets this many candidates from each way of choosing them.
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,9 @@ from ease_pipeline.data.events import Events
 from ease_pipeline.evaluation.splits import Fold, Split, make_fold, slices, split_rows
 
 MOST_ITEMS, FEWEST_ITEMS = 5000, 2000
-MODELS_AT_ONCE = 10  # that the folds' trials keep
+MODELS_AT_ONCE = 10  # The folds' trials keep this many models in memory.
 USERS_IN_TENTH = 2000
-ENOUGH_USERS = {1: 4000, 2: 4000, 3: 300, 4: 300, 5: 0}  # by the number of tenths so far
+ENOUGH_USERS = {1: 4000, 2: 4000, 3: 300, 4: 300, 5: 0}  # After each number of tenths, this many users are enough.
 SLICES, SLICES_OF_MANY_ROWS, MANY_ROWS = 8, 4, 3_000_000
 USERS_IN_SLICES = 8000
 SLICE_SHARES, FEWEST_SLICE_ROWS = (0.02, 0.07), 1000

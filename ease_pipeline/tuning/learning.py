@@ -17,10 +17,10 @@ from ease_pipeline.scoring.features import Features, as_table, with_constant
 from ease_pipeline.tuning.examples import Examples
 from ease_pipeline.tuning.minimizing import minimize
 
-RIDGE = 30.0  # against the summed log-likelihood, on standardised features
-WEAK = np.exp(-3)  # how a signal that the formula lacks starts, beside the formula's scores
-DEEPEST = 0.75  # of its bias: no more is taken from a score here, so that it has a logarithm
-PIECES = 8  # fixed, so that the sums do not depend on the number of cores
+RIDGE = 30.0  # This penalty is set against the summed log-likelihood, on standardised features.
+WEAK = np.exp(-3)  # A signal that the formula lacks starts at this share of the formula's scores.
+DEEPEST = 0.75  # At most this share of its bias is taken from a score here, so that it has a logarithm.
+PIECES = 8  # The number is fixed, so that the sums do not depend on the number of cores.
 
 
 @kernel

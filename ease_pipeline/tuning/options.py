@@ -19,7 +19,7 @@ from ease_pipeline.scoring.weighting import fitted_rows, neutral_size
 
 BINARY_REGULARIZATION = 300.0
 DAMPINGS = (0.25, 0.5)
-WORD_SHARES = (0.01, 0.06)  # of λ: what an item's words add to its diagonal of RᵀR
+WORD_SHARES = (0.01, 0.06)  # An item's words add one of these shares of λ to its diagonal of RᵀR.
 
 
 def words_cost_too_much(settings: ModelSettings, data: Dataset) -> bool:

@@ -9,7 +9,7 @@ from ease_pipeline.scoring.again import Again, softmax
 from ease_pipeline.scoring.choices import Coefficients
 from ease_pipeline.tuning.minimizing import minimize
 
-RIDGE = 3.0  # against the summed log-likelihood, on standardised features
+RIDGE = 3.0  # This penalty is set against the summed log-likelihood, on standardised features.
 FEWEST_RETURNING = 100
 
 

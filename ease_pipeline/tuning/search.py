@@ -33,7 +33,7 @@ from ease_pipeline.tuning.trials import Trials
 
 log = logging.getLogger(__name__)
 
-MOST_ROWS = 30_000_000  # each fold holds its own R, baskets and habits
+MOST_ROWS = 30_000_000  # A larger source is sampled, since each fold holds its own R, baskets and habits.
 FEWEST_USERS = 50
 FEWEST_FOR_MIX = 300
 PLENTY_OF_USERS = 1000
@@ -41,7 +41,7 @@ PLENTY_OF_USERS = 1000
 EVIDENCE, FIRST_EVIDENCE = 1.5, 0.5
 REGULARIZATION_STEP = 3.0
 MOST_STEPS = 6
-NEAR = 0.9  # plain scores are tried on a W of their own only if they come this near on the weighted one
+NEAR = 0.9  # Plain scores are tried on a W of their own only if they come this near on the weighted one.
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.weighting import fitted_rows
 
-SCORE_TABLES_KEPT = 4  # two weightings of the history, each for the fold's users and for those that a signal samples
+# These are two weightings of the history, each for the fold's users and for those that a signal samples.
+SCORE_TABLES_KEPT = 4
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")

@@ -87,7 +87,7 @@ def _answers(api: str, timeout: float) -> bool:
     try:
         status = httpx.get(f"{api.rstrip('/')}/health", timeout=timeout, verify=needs_certificates).status_code
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        return "CERTIFICATE_VERIFY_FAILED" in str(error)  # it is up, and Prefect's own TLS settings decide the rest
+        return "CERTIFICATE_VERIFY_FAILED" in str(error)  # It is up, and Prefect's TLS settings decide the rest.
     return status < httpx.codes.INTERNAL_SERVER_ERROR
 
 

@@ -103,7 +103,8 @@ def test_sql_that_it_recorded_as_hidden_is_known_again_under_a_hold(release, sho
 
 
 def assert_same_lists_at_the_releases_tuning(release, project):
-    assert release.json(project, "run")["choices"]["mix"]
+    """Returns the values that the release tuned."""
+    choices = release.json(project, "run")["choices"]
     views = ("recommendations", "similar_items", "popular_items", "bought_together")
 
     def lists():
@@ -113,6 +114,7 @@ def assert_same_lists_at_the_releases_tuning(release, project):
     assert (night["version"], project.live, "tune" in night["seconds"]) == (2, 2, False)
     for view, today, then in zip(views, lists(), released, strict=True):
         assert today.equals(then), view
+    return choices
 
 
 @pytest.mark.long
@@ -121,12 +123,15 @@ def test_the_demo_gets_the_releases_lists(release, project):
     project.insert("shop.products", generated.products())
     project.insert("shop.orders", generated.orders(pd.Timestamp.now("UTC")))
     project.config.write_text(SETTINGS)
-    assert_same_lists_at_the_releases_tuning(release, project)
+    assert assert_same_lists_at_the_releases_tuning(release, project)["mix"]
 
 
 @pytest.mark.long
-def test_online_retail_gets_the_releases_lists(release, project):
+@pytest.mark.parametrize("exclude_seen", [True, False])
+def test_online_retail_gets_the_releases_lists(release, project, exclude_seen):
     open_retail(project, retail())
     project.create("items", "code text, title text", catalog_of("online-retail"))
-    project.configure(catalog={"table": "items", "item": "code", "text": "title"})
-    assert_same_lists_at_the_releases_tuning(release, project)
+    project.configure(
+        catalog={"table": "items", "item": "code", "text": "title"}, publish={"exclude_seen": exclude_seen}
+    )
+    assert assert_same_lists_at_the_releases_tuning(release, project)["mix"] or exclude_seen

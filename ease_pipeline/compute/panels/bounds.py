@@ -22,18 +22,19 @@ from ease_pipeline.compute.panels.row_sum import PANEL_WIDTH, broadcast, data_of
 from ease_pipeline.compute.prefetch import emit_prefetch
 from ease_pipeline.core.arrays import Array
 
-WORDS = PANEL_WIDTH // 2  # the first half of the lanes are the low bytes, and the second half the high ones
+# The first half of a panel's columns are in the low bytes of these words, and the rest in the high ones.
+WORDS = PANEL_WIDTH // 2
 LEVELS = 126
 LARGEST_SHARE = 32_767
 ALL_SHARES = 60_000
-LONGEST_HISTORY = 2500  # half of ALL_SHARES, and one more for each entry, must stay within 16 bits
+LONGEST_HISTORY = 2500  # Half of ALL_SHARES, and one more for each entry, must stay within 16 bits.
 LOST_BY_ENTRY = 1.5  # 1 in its product, and ½ in its share
 # Float32 rounding can move the true sum of n terms by n · 2⁻²⁴ of their sizes. The margins cover that.
 LEVEL_MARGIN = 0.05
 BIAS_MARGIN = 0.001
 ENTRIES_AHEAD = 32
-FEWEST_ITEMS = 6000  # a smaller panel is in that cache as it is
-FEWEST_READS = 20  # of each row, to repay the rounding
+FEWEST_ITEMS = 6000  # A smaller panel fits that cache as it is.
+FEWEST_READS = 20  # Each row must be read this often to repay the rounding.
 
 
 def bounds_help(history: Matrix) -> bool:

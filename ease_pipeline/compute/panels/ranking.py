@@ -25,7 +25,7 @@ from ease_pipeline.compute.topk.heap import offer, score_of
 from ease_pipeline.compute.topk.lists import Ranking, new_heaps
 from ease_pipeline.core.arrays import Array
 
-MOST_CONTENDING = 0.6  # of the users, in the last batch: with more, bounds cost more than they save
+MOST_CONTENDING = 0.6  # If the bounds fail to spare more than this share of the users, they cost more than they save.
 
 
 def panels_at_once() -> int:

@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 ROW_BYTES = 256
-PANEL_WIDTH = ROW_BYTES // 4  # in float32
+PANEL_WIDTH = ROW_BYTES // 4  # A row of a panel holds this many float32 values.
 
 
 def data_of(context: Any, builder: Any, signature: Any, arguments: Any, index: int) -> Any:

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 
 from ease_pipeline.compute.panels.row_sum import broadcast, data_of
 
-SIDE = 16  # float32 in a cache line
+SIDE = 16  # A cache line holds this many float32 values.
 
 
 def _transpose_square(typing_context: Any, source: Any, rows: Any, scale: Any, panel: Any, top: Any, left: Any) -> Any:

@@ -11,7 +11,7 @@ from ease_pipeline.compute.matrices import Matrix, Rows, empty, rows_of
 from ease_pipeline.compute.topk.heap import VACANT, offer_best, unpack
 from ease_pipeline.core.arrays import Array, ItemGroups, ItemMask, ItemValues, ListItems, ListScores, ScoreTable
 
-ENTRIES_IN_BLOCK = 14_000_000  # of the lists ranked at once: each block costs a pass over W
+ENTRIES_IN_BLOCK = 14_000_000  # Lists with this many entries are ranked at once, since each block costs a pass over W.
 
 
 class Lists(NamedTuple):

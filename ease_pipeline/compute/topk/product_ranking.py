@@ -15,7 +15,7 @@ from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_hea
 from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, UNTOUCHED_BITS
 from ease_pipeline.core.arrays import Array, ItemValues
 
-SUM, SCALE, BOOST, BIAS = range(4)  # an item's figures stand together, so that they come in one cache line
+SUM, SCALE, BOOST, BIAS = range(4)  # An item's figures stand together, so that they come in one cache line.
 
 
 class Addition(NamedTuple):

@@ -17,7 +17,7 @@ from ease_pipeline.data.source.spellings import Comparison, Comparisons
 from ease_pipeline.data.source.times import TimeColumn
 from ease_pipeline.postgres.queries import literal
 
-USER_PARTITIONS = 65_536  # many, so that a changed user takes few others with them
+USER_PARTITIONS = 65_536  # There are many, so that a changed user takes few others with them.
 USER_FIELDS = ("user_id", "guest_id")
 
 

@@ -13,7 +13,7 @@ from ease_pipeline.core.errors import DataError
 from ease_pipeline.data.ids import BIGINT, Ids
 from ease_pipeline.data.source.times import day_of
 
-LARGEST_AMOUNT = 1e15  # its square still fits float32
+LARGEST_AMOUNT = 1e15  # Its square still fits float32.
 
 
 def _check_amounts(piece: pa.Table) -> None:

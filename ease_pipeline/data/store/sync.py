@@ -29,7 +29,7 @@ from ease_pipeline.postgres.queries import query
 
 log = logging.getLogger(__name__)
 
-STRAY_ROWS = 20  # the watermark is this many rows behind the newest, so that a few wrong dates cannot move it
+STRAY_ROWS = 20  # The watermark is this many rows behind the newest, so that a few wrong dates cannot move it.
 
 
 @dataclass(frozen=True)

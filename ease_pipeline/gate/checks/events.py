@@ -11,8 +11,8 @@ from ease_pipeline.gate.evidence import Evidence
 
 EVENTS = "new_events"
 DAYS_LOOKED_AT = 28
-COLLAPSE = 5  # times fewer rows than expected
-FEWEST_IF_RENAMED, FEWEST_IF_SILENT = 8, 50  # expected rows
+COLLAPSE = 5  # An event has collapsed if it has this many times fewer rows than expected.
+FEWEST_IF_RENAMED, FEWEST_IF_SILENT = 8, 50  # An event is judged only if this many of its rows were expected.
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from ease_pipeline.gate.history import beyond
 from ease_pipeline.gate.profiles.days import DAYS_BEFORE, FEWEST_ROWS
 
 BEYOND_USUAL_DAY = 2.0
-LAST_DAYS = 3  # what was accepted of these may go on
+LAST_DAYS = 3  # Whatever was accepted in this many last days may go on.
 UNDATED_ROWS = "undated_rows"
 
 

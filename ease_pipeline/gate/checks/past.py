@@ -23,8 +23,8 @@ PAST, RECENT, DRIFT, RESTAMPED, TOP_ITEMS = PAST_CHECKS = (
     "restamped_items",
     "lost_top_items",
 )
-LATE_DAYS = 2  # rows that arrive this late are judged as new ones
-USERS_EXCUSED = 3  # a few accounts may come or go whole, however large
+LATE_DAYS = 2  # Rows that arrive this late are judged as new ones.
+USERS_EXCUSED = 3  # A few accounts may come or go whole, however large they are.
 FEWEST_SAMPLED = 100
 MOSTLY = 0.8
 BEST_SELLERS, WITHDRAWN = 50, 3

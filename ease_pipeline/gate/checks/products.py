@@ -8,7 +8,7 @@ from ease_pipeline.data.ids import Ids
 from ease_pipeline.gate.check import Check
 
 NON_PRODUCTS = "non_products"
-OFTEN = 0.1  # of the lists
+OFTEN = 0.1  # An item is looked at if it is in this share of the lists.
 NEARLY_ALL = 0.95
 CHARGE = re.compile(
     r"(?:(?:standard|express|free|next day|dotcom|bank|service|handling|delivery|shipping|amazon) )*"

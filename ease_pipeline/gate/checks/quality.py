@@ -24,7 +24,7 @@ DROP, POPULARITY, CONCENTRATION, CHURN = QUALITY_CHECKS = (
     "list_churn",
 )
 STAND_IN = "item-knn"
-BEYOND_NOISE = 3.0  # standard errors: over a year of nights, two would raise false alarms
+BEYOND_NOISE = 3.0  # This is in standard errors. Over a year of nights, two would raise false alarms.
 FEWEST_JUDGED = 30
 SUSPICIOUS_RISE = 0.5
 TOO_FEW = f"Too little data to judge: it takes {FEWEST_JUDGED} users with two items or more."

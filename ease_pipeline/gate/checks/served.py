@@ -25,7 +25,7 @@ LENGTH, FALLBACK, RULES, BANS, CHURN, CONCENTRATION = SERVED_CHECKS = (
     "served_churn",
     "served_concentration",
 )
-ITEMS_EXCUSED = 3  # so that withdrawing an item always goes through, even one that is in every list
+ITEMS_EXCUSED = 3  # Withdrawing an item must always go through, even one that is in every list.
 FEWEST_SERVED = 20
 FEWEST_BANS = 20
 MOST_BANS_LOST = 0.9

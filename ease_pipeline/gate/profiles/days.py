@@ -17,15 +17,15 @@ from ease_pipeline.evaluation.metrics import CUTOFF
 from ease_pipeline.gate.profiles.rows import SourceRows
 
 DAYS_KEPT = 60
-DAYS_BEFORE = 14  # that a day is held against
+DAYS_BEFORE = 14  # Each day is compared with this many before it.
 FEWEST_USERS = 10
 FEWEST_ROWS = 50
 PUSHED_ITEMS = 20
-NEWS_SHARE = 0.1  # of a usual day's pairs, for items on their first day
-SURPRISE = 3  # times an item's expected users, plus as many again, before the rest count as pushed
-SMALLEST_PUSH_UNIT = 60.0  # in users
+NEWS_SHARE = 0.1  # In a news feed, at least this share of a usual day's pairs is for items on their first day.
+SURPRISE = 3  # An item may have this many times its expected users, plus this many, before the rest count as pushed.
+SMALLEST_PUSH_UNIT = 60.0  # A push is measured against at least this many users.
 VALUE_SURPRISE = 8
-VALUE_BINS = 130  # no amount, one of 0 or less, and then one for each power of two
+VALUE_BINS = 130  # One bin is for no amount, one for 0 or less, and then one for each power of two.
 FIGURES = (
     "item_share",
     "item_reach",

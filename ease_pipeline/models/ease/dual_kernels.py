@@ -13,7 +13,7 @@ from ease_pipeline.core.arrays import Array
 
 LANES = ROW_BYTES // 8
 COPY_TILE = 128
-NEARLY_EXPLAINED = 1e-4  # below this 1 − S_jj, taking an item's own term off again would leave only rounding
+NEARLY_EXPLAINED = 1e-4  # If 1 − S_jj is below this, taking an item's own term off again would leave only rounding.
 
 
 @summing_kernel

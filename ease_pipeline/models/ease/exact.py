@@ -13,7 +13,7 @@ from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, ListItems,
 from ease_pipeline.models.ease.optimality import column_residuals
 from ease_pipeline.models.model import SCORES_AT_ONCE, Diagnosis, Model
 
-SMALLEST_PIVOT = 1e-3  # removing a row whose 1 − xᵀPx is smaller would leave mostly rounding
+SMALLEST_PIVOT = 1e-3  # Removing a row whose 1 − xᵀPx is smaller would leave mostly rounding.
 
 
 class ExactEase(Model):

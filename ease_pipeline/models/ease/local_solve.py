@@ -13,7 +13,8 @@ from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, accumulate_row
 from ease_pipeline.core.arrays import Array
 
 NO_SLOT = 0xFFFF
-GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # of 2⁶⁴: multiplying by it spreads any run of numbers over the top bits
+# Multiplying by this share of 2⁶⁴ spreads any run of numbers over the top bits.
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Head(NamedTuple):

@@ -29,10 +29,10 @@ log = logging.getLogger(__name__)
 Solver = Literal["auto", "exact", "sparse"]
 Method = Literal["dense", "dual", "sparse"]
 
-DUAL_ADVANTAGE = 4  # items for each user, from which the users × users form is quicker all told
+DUAL_ADVANTAGE = 4  # From this many items for each user, the users × users form is quicker all told.
 LARGEST_HEAD = 20_000
 LOCAL_NEIGHBORS = 128
-LONG_TAIL = 50_000  # beyond this many local inversions, each takes half the neighbours and a quarter of the time
+LONG_TAIL = 50_000  # Beyond this many local inversions, each takes half the neighbours and a quarter of the time.
 WIDEST_ROW = 1000
 NARROWEST_ROW = 16
 AMPLE_WEIGHTS = 200_000_000
@@ -73,7 +73,7 @@ class Plan:
             how = f"sparse, exact among the top {shape.head:,} items, up to {shape.width} weights an item"
         seconds = self.seconds + self.operations / _operations_per_second()
         expected = f"{max(seconds, 1):,.0f} s and {format_bytes(self.memory)}"
-        covered = ", lists included" if self.method == "dual" else ""  # that is when its W is worked out
+        covered = ", lists included" if self.method == "dual" else ""  # Its W is worked out with the lists.
         return f"{how}; expect about {expected}{covered} (limit {format_bytes(self.limit)})"
 
 

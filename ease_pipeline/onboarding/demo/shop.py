@@ -41,13 +41,14 @@ DEPARTMENTS = {
         "Turntable, Record brush, Ukulele, Clip-on tuner, Songbook, Music stand"
     ),
 }
-COLOURS = ("red", "blue")  # beside the plain one
+COLOURS = ("red", "blue")  # These come beside the plain version.
 IN_COLOURS = ("Travel mug", "Stand mixer", "Steel bottle", "Helmet", "Running shoes", "Yoga mat")
 USED_UP = (
     "Espresso beans, Paper filters, Dark roast, Bread flour, Baking paper, Gas canister, Batteries, Inner tube, "
     "Chain oil, Potting soil, Bird seed, Canvas, Watercolour paper, Energy gels, Guitar strings, Plectrums"
 )
-NEW = {"Decaf espresso beans": "Coffee", "Four-person tent": "Camping", "Bass guitar strings": "Music"}  # never sold
+# These have never been sold.
+NEW = {"Decaf espresso beans": "Coffee", "Four-person tent": "Camping", "Bass guitar strings": "Music"}
 CUSTOMERS = 3000
 DAYS = 365
 

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 SEPARATORS = ("\t", "::", ";", "|", ",")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-STAND_IN = "\x1f"  # for a separator of several characters, which no reader takes
+STAND_IN = "\x1f"  # This replaces a separator of several characters, which no reader takes.
 SAMPLE_BYTES, SAMPLE_ROWS = 1 << 18, 500
 
 

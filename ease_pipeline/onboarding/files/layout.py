@@ -16,7 +16,7 @@ from ease_pipeline.onboarding.files.options import FileOptions, require_limits
 log = logging.getLogger(__name__)
 
 Row: TypeAlias = tuple[int, list[str]]  # its line, and its cells
-QUOTED = "\0"  # around a cell whose outer spaces are its own
+QUOTED = "\0"  # This marks both ends of a cell whose outer spaces are its own.
 PADDING = " \t\xa0\u200b\ufeff"
 SAMPLE_ROWS, CELLS_AT_ONCE = 500, 200_000
 LOOKS_LIKE_DATA = re.compile(r"(?i)(?=\W*\d)[\d\W]+|\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}.*|[0-9a-f-]{32,36}")

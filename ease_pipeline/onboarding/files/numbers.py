@@ -8,7 +8,8 @@ import pandas as pd
 from ease_pipeline.core.errors import UsageError
 
 GROUPING = " \u00a0\u202f'\u2019"
-PLAIN_SIGNS = {0x2212: "-"} | {0xFEE0 + ord(sign): sign for sign in "0123456789.,+-"}  # the full-width forms
+# This maps the typographic minus and the full-width forms to ASCII.
+PLAIN_SIGNS = {0x2212: "-"} | {0xFEE0 + ord(sign): sign for sign in "0123456789.,+-"}
 CURRENCY = r"[$€£¥]"
 LARGEST_BIGINT = str(2**63 - 1)
 

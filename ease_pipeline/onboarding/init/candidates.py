@@ -21,7 +21,7 @@ INTERACTION_TABLE = re.compile(
 )
 SIDE_TABLE = re.compile(r"cart|wish|return|refund|audit|log$|backup|archive|tmp|temp|_old|comment")
 SAMPLED_TABLES, SAMPLE_ROWS, SAMPLE_SECONDS = 8, 10_000, 3
-EARLIEST_NUMBER = 1e7  # a smaller one is a duration or a counter
+EARLIEST_NUMBER = 1e7  # A smaller number is a duration or a counter, and no time.
 
 
 @dataclass(frozen=True)

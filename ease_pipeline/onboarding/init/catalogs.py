@@ -9,7 +9,8 @@ from ease_pipeline.onboarding.init.tables import Table, letters
 
 WORDS = re.compile(r"(product|item)?(brand|category|categories|department|genres?|tags|author|artist|type)(name)?")
 FAMILY = re.compile(r"(parent|producttmpl|family|style)(id|sku|code)|family")
-MOST_ROWS_FOR_WORDS = 20_000_000  # in the source itself, where each night would have to group them all
+# Words are not taken from a larger source, since each night would have to group all its rows.
+MOST_ROWS_FOR_WORDS = 20_000_000
 
 
 def _described_in(table: Table, key: str) -> dict[str, Any]:

@@ -26,7 +26,7 @@ COUNTING_SECONDS, MOST_ROWS_COUNTED = 4, 5_000_000
 BYTES_PER_ROW = 80
 PROGRAM_BYTES = 700 * 2**20
 EXAMPLES = 3
-RATING_SCALES = {5: 4, 10: 8, 100: 80}  # the top of a scale, and the least that counts as liking
+RATING_SCALES = {5: 4, 10: 8, 100: 80}  # The top of each scale leads to the least rating that counts as liking.
 REMARKS = {
     "time": "lets recent and trending items weigh more",
     "positive": "other rows only count as seen",

@@ -20,7 +20,7 @@ from ease_pipeline.core.errors import EaseError, storage_errors
 from ease_pipeline.core.private import make_private
 from ease_pipeline.postgres.embedded.programs import find_programs, run_as_server, server_account
 
-PORT = 5432  # names the socket file, nothing more
+PORT = 5432  # The port only names the socket file.
 CONFIGURATION = "\nlisten_addresses = ''\nmax_wal_size = 4GB\ninclude 'socket.conf'\n"
 
 

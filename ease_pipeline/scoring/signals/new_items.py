@@ -13,10 +13,10 @@ from ease_pipeline.data.catalog import word_neighbors
 from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.signal import Scores, Signal, Values
 
-NEW_ITEMS_OFFERED = 5  # to one user
+NEW_ITEMS_OFFERED = 5  # One user is offered at most this many.
 SAMPLED_USERS = 500
 TOP = 10
-MOST_REACHED = 0.1  # the share of users in whose top ten a new item may stand
+MOST_REACHED = 0.1  # At most about this share of the users get a new item in their top ten.
 
 
 class NewItems(Signal):

@@ -9,7 +9,7 @@ from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.scoring.features import HALF_LIFE_SHARES
 from ease_pipeline.scoring.signal import Scores, Signal, Values, days_of
 
-SMOOTHING = 25.0  # in users: an item with fewer is taken to trend much as the average one does
+SMOOTHING = 25.0  # An item with fewer users than this is taken to trend much as the average one does.
 STRENGTHS = (0.5, 1.0, 1.5)
 
 

@@ -7,7 +7,7 @@ CREATE OR REPLACE FUNCTION request_sources(
     OUT numbers integer[], OUT strengths real[], OUT gains real[],
     OUT depths integer[],  -- how many of its weights each one contributes
     OUT reasons {{item_id}}[]  -- each one's id, or NULL if it must not be named as a reason
-) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+) LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $body$
 DECLARE
     most_sources CONSTANT integer := 50;  -- of the history, and as many of the visit
     most_weights CONSTANT integer := 2200;  -- They are shared out by strength.
