@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from ease_pipeline.core.redaction import HIDDEN
 from tests.support.project import ADJUSTED, LAYOUTS, matrix, new_project, outcomes
 from tests.support.real_data import open_retail, retail
 from tests.support.releases import RELEASES
@@ -59,12 +60,12 @@ def same_lists(today, released, layout="dense"):
 
 
 def assert_includes(today, released):
-    """An answer may gain keys, but keeps those that it had. The changelog names the two changes allowed here."""
+    """An answer may gain keys, but keeps those that it had. The changelog names the three changes allowed here."""
     if isinstance(released, list) and isinstance(today, dict):  # Coefficients have names now.
         assert sorted(today.values()) == sorted(released)
     elif isinstance(released, dict):
         for key, value in released.items():
-            assert_includes(today[{"trend_factor": "item_factor"}.get(key, key)], value)
+            assert_includes(today[{"trend_factor": "item_factor"}.get(key, key)], HIDDEN if key == "where" else value)
     elif isinstance(released, list | tuple):
         for pair in zip(today, released, strict=True):
             assert_includes(*pair)
@@ -85,7 +86,7 @@ def test_todays_code_carries_on(release, shop, role, layout):
     read, held_lists = what_readers_get(shop, role), shop.lists()
     item = int(held_lists.item_id[0])
     questions = [("versions",), ("recommend", 1), ("explain", 1, item), ("explain", 1, item, "--version", 5)]
-    # The releases left the erased user's row in these models. The upgrade takes it out, so version 2 scores differently.
+    # The releases left the erased user's row in these models. The upgrade takes it out, which moves the scores.
     if held_the_erased := layout in ("dual", "user-knn"):
         questions.remove(("explain", 1, item))
     answers = {question: release.json(shop, *question) for question in questions}
