@@ -42,7 +42,8 @@ def toml_value(value):
     return json.dumps(value, ensure_ascii=False)
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=600):
+    """The limit is long, since a first run on a slow machine also compiles the kernels."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
