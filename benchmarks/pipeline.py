@@ -23,8 +23,9 @@ Pythons = dict[str, Path | str]
 Results = Iterator[tuple[str, dict[str, Measured]]]
 
 
-def both(bench: Bench, pythons: Pythons, title: str) -> tuple[str, dict[str, Measured]]:
-    settings = {TODAY: SHOP, RELEASE: SHOP + '[publish]\nschema = "released"\n[store]\npath = "released"\n'}
+def both(bench: Bench, pythons: Pythons, title: str, publish: str = "") -> tuple[str, dict[str, Measured]]:
+    shared = f"{SHOP}[publish]\n{publish}"
+    settings = {TODAY: shared, RELEASE: shared + 'schema = "released"\n[store]\npath = "released"\n'}
     runs = {}
     for name, python in pythons.items():
         runs[name] = bench.run(settings[name], python=python)

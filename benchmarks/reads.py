@@ -31,11 +31,11 @@ def _queries(heavy_user: int) -> dict[str, str]:
     return {name: f"SELECT * FROM {call}" for name, call in calls.items()}
 
 
-def _milliseconds(bench: Bench, shape: Shape, queries: dict[str, str]) -> dict[str, float]:
+def milliseconds(bench: Bench, shape: Shape, queries: dict[str, str], rounds: int = ROUNDS) -> dict[str, float]:
     """Medians. The queries take turns, since the machine's speed drifts."""
     random, times = np.random.default_rng(0), {name: list[float]() for name in queries}
     with psycopg.connect(bench.url, autocommit=True) as connection:
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             for name, sql in queries.items():
                 sql = sql.replace(":user", str(random.integers(shape.users)))
                 sql = re.sub(
@@ -47,7 +47,7 @@ def _milliseconds(bench: Bench, shape: Shape, queries: dict[str, str]) -> dict[s
     return {name: 1e3 * statistics.median(seconds) for name, seconds in times.items()}
 
 
-def _room(bench: Bench, schema: str) -> int:
+def room_of(bench: Bench, schema: str) -> int:
     tables = f"SELECT oid FROM pg_class WHERE relkind = 'r' AND relnamespace = '{schema}'::regnamespace"
     return bench.sql(f"SELECT sum(pg_total_relation_size(oid)) FROM ({tables}) AS ours")[0][0]
 
@@ -55,20 +55,21 @@ def _room(bench: Bench, schema: str) -> int:
 def measure_reads(bench: Bench, shape: Shape) -> None:
     """Each schema must hold one version."""
     [(heavy_user,)] = bench.sql(
-        "SELECT user_id FROM ease.user_histories ORDER BY abs(cardinality(items) - 1000) LIMIT 1"
+        "SELECT user_id FROM released.user_histories ORDER BY abs(cardinality(items) - 1000) LIMIT 1"
     )
     queries = _queries(heavy_user)
     released = {f"released {name}": sql.replace("FROM ease.", "FROM released.") for name, sql in queries.items()}
-    medians = _milliseconds(bench, shape, queries | released)
+    medians = milliseconds(bench, shape, queries | released)
     for name in queries:
         print(f"    {name}: {medians[name]:.2f} ms, {medians[name] / medians[f'released {name}']:.2f}× the release's")
-    count = "SELECT count(*) FROM ease.user_histories, unnest(items)"
+    count = "SELECT count(*) FROM ease.shared_histories, unnest(items)"
     scan, audience = (
         statistics.median(timed(lambda sql=sql: bench.sql(sql))[0] for _ in range(SCANS))
         for sql in (count, "SELECT * FROM ease.audience(7)")
     )
     print(f"    audience: {audience:.2f} s, {audience / scan:.1f}× a count of the unnested histories")
-    room = _room(bench, "ease")
+    room = room_of(bench, "ease")
     print(
-        f"    A version takes {room / 2**20:.0f} MiB, {room / _room(bench, 'released'):.2f}× the release's", flush=True
+        f"    A version takes {room / 2**20:.0f} MiB, {room / room_of(bench, 'released'):.2f}× the release's",
+        flush=True,
     )

@@ -32,33 +32,65 @@ from ease_pipeline.flows.live_artifact import show_live
 from ease_pipeline.flows.naming import Marks, deployment_name
 from ease_pipeline.flows.refresh import refresh
 from ease_pipeline.flows.retrain import retrain
+from ease_pipeline.flows.rules import rules
 from ease_pipeline.flows.schedule import next_tick
 from ease_pipeline.flows.server.local import api_place, prefect_fault
 from ease_pipeline.flows.switch import promote, rollback
 from ease_pipeline.flows.tune import tune
+from ease_pipeline.jobs.watch import RuleWatcher
 
 log = logging.getLogger(__name__)
 
-ON_REQUEST: list[Flow[..., Any]] = [tune, refresh, rollback, promote]
+ON_REQUEST: list[Flow[..., Any]] = [tune, refresh]
+URGENT: list[Flow[..., Any]] = [
+    rollback,
+    promote,
+    rules,
+]  # These have a queue of their own, so that no night holds them up.
 POLL_SECONDS = 3
 POLLS_BETWEEN_LOOKS = 5  # Dead runs are looked for once in this many polls.
 REFUSED = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
 
 
-class Service:
-    """The service polls for due runs itself.
+class Queue:
+    """A queue runs some deployments, one run at a time.
 
-    Prefect's own loop gives up after three failed polls, and ends the run that is under way.
+    We poll for due runs ourselves, since Prefect's loop gives up after three failed polls, and ends the current run.
     """
 
+    def __init__(self) -> None:
+        self.ids: list[UUID] = []
+        self.is_busy = False
+        # The limit lives in this process, so unlike a slot on the server it cannot outlive a killed run.
+        self.runner = Runner(pause_on_shutdown=False, limit=1, query_seconds=POLL_SECONDS)
+
+    def deploy(self, deployments: list[RunnerDeployment]) -> None:
+        self.ids = [cast(UUID, self.runner.add_deployment(deployment)) for deployment in deployments]
+
+    def is_due(self) -> bool:
+        """Say whether a run is due. Asking also shows the deployments as ready."""
+        with get_client(sync_client=True) as client:
+            return bool(client.get_scheduled_flow_runs_for_deployments(self.ids, datetime.now(UTC)))
+
+    def run_next(self) -> None:
+        self.is_busy = True
+        try:
+            asyncio.run(self.runner.start(run_once=True))
+        finally:
+            self.is_busy = False
+
+
+class Service:
     def __init__(self, config: Path, settings: Settings) -> None:
         self._config, self._marks, self._schedule = config, Marks.of(config, settings), settings.schedule
         self._plain_name = self.name = settings.folder_name
         self._settings = settings
-        self._ids: list[UUID] = []
+        self._nights, self._urgent = Queue(), Queue()
         self._is_away = False
-        # The limit lives in this process, so unlike a slot on the server it cannot outlive a killed run.
-        self._runner = Runner(pause_on_shutdown=False, limit=1, query_seconds=POLL_SECONDS)
+
+    @property
+    def _ids(self) -> list[UUID]:
+        return [*self._nights.ids, *self._urgent.ids]
 
     def _deployment(self, flow: Flow[..., Any], schedule: ScheduleSettings | None = None) -> RunnerDeployment:
         return RunnerDeployment.from_flow(
@@ -75,28 +107,24 @@ class Service:
         """Create the deployments unless the server has them. It may have come back without them."""
         with get_client(sync_client=True) as client:
             ours = DeploymentFilter.model_validate({"id": {"any_": self._ids}})
-            if self._ids and len(client.read_deployments(deployment_filter=ours)) == len(self._ids):
+            if self._nights.ids and len(client.read_deployments(deployment_filter=ours)) == len(self._ids):
                 return
         self.name = deployment_name(self._plain_name, self._marks)
         if self.name != self._plain_name:
             log.info("Another project is deployed as %s, so this one is %s.", self._plain_name, self.name)
-        deployments = [
-            self._deployment(retrain, self._schedule),
-            *map(self._deployment, ON_REQUEST),
-        ]
-        self._ids = [cast(UUID, self._runner.add_deployment(deployment)) for deployment in deployments]
+        self._urgent.deploy([*map(self._deployment, URGENT)])
+        self._nights.deploy([self._deployment(retrain, self._schedule), *map(self._deployment, ON_REQUEST)])
         show_live(self._settings)
 
     def poll(self) -> bool:
-        """Say whether a run is due. Asking also shows the deployments as ready."""
+        """Say whether a run of the nights' queue is due."""
         try:
-            with get_client(sync_client=True) as client:
-                due = client.get_scheduled_flow_runs_for_deployments(self._ids, datetime.now(UTC))
+            is_due = self._nights.is_due()
         except httpx.HTTPError:
             self.note(is_away=True)
             raise
         self.note(is_away=False)
-        return bool(due)
+        return is_due
 
     def note(self, is_away: bool) -> None:
         was_away, self._is_away = self._is_away, is_away
@@ -112,21 +140,30 @@ class Service:
         """
 
         def is_ours(run: FlowRun) -> bool:
+            if self._urgent.is_busy and run.deployment_id in self._urgent.ids:
+                return False  # It holds no lock, although it is alive.
             return run.deployment_id in self._ids or (
                 is_own_server and run.parameters.get("config") == str(self._config)
             )
 
         with suppress(EaseError):  # Postgres may be away, and the next look may do better.
-            end_dead_runs(self._settings, [flow.name for flow in (retrain, *ON_REQUEST)], is_ours)
+            end_dead_runs(self._settings, [flow.name for flow in (retrain, *ON_REQUEST, *URGENT)], is_ours)
 
     def run_next(self) -> None:
         handler = signal.getsignal(signal.SIGTERM)
         try:
-            asyncio.run(self._runner.start(run_once=True))
+            self._nights.run_next()
         finally:
             signal.signal(signal.SIGTERM, handler)
-            if self._runner.stopping:  # The runner has caught a SIGTERM.
+            if self._nights.runner.stopping:  # The runner has caught a SIGTERM.
                 sys.exit(0)
+
+    def run_urgent(self) -> None:
+        while True:
+            time.sleep(POLL_SECONDS)
+            with suppress(Exception):  # The other thread deals with a server that is away.
+                if self._urgent.ids and self._urgent.is_due():
+                    self._urgent.run_next()
 
     def follow_schedule(self) -> None:
         """Send edits of the schedule to Prefect, where it lives. Each run reads the other settings for itself."""
@@ -134,7 +171,7 @@ class Service:
         while True:
             time.sleep(2 * POLL_SECONDS)
             with suppress(Exception):  # The file may be half edited, or Prefect away. The next look may do better.
-                if not self._ids:
+                if not self._nights.ids:
                     continue
                 self.poll()  # A run may be keeping the other thread from polling.
                 if (edited := load_settings(self._config).schedule) in (self._schedule, refused):
@@ -158,7 +195,8 @@ def serve_flows(config: Path, settings: Settings, is_ours: bool) -> None:
     tempfile.tempdir = str(scratch)
     service = Service(config, settings)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # as Prefect's runner does during a run
-    threading.Thread(target=service.follow_schedule, daemon=True).start()
+    for work in (service.follow_schedule, service.run_urgent, RuleWatcher(config, settings).watch):
+        threading.Thread(target=work, daemon=True).start()
     for poll in count():
         try:
             service.deploy()

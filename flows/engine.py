@@ -94,5 +94,4 @@ class PrefectEngine(Engine):
         return cluster(address)
 
     def show(self, report: Report) -> None:
-        description = f"Version {report.version.version}: {report.status}"
-        create_markdown_artifact(markdown(report), key="ease-report", description=description)
+        create_markdown_artifact(markdown(report), key="ease-report", description=report.title)

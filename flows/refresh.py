@@ -10,7 +10,7 @@ from ease_pipeline.jobs.night import run_refresh
 
 @flow(name="refresh", persist_result=False)
 def refresh(config: str = "ease.toml") -> Any:
-    """Rebuild the lists from the live model with today's eligible items and exclusions, without training.
+    """Rebuild the lists in full from the live model and today's rules, without training.
 
     Args:
         config: The settings file. Leave it as it is.

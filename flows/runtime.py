@@ -23,7 +23,7 @@ from ease_pipeline.flows.live_artifact import show_live
 from ease_pipeline.flows.schedule import next_tick
 from ease_pipeline.jobs.alerts import alerting
 from ease_pipeline.jobs.job import Job, open_job
-from ease_pipeline.jobs.outcomes import Outcome, SwitchOutcome, TuningOutcome, answer
+from ease_pipeline.jobs.outcomes import Outcome, RulesOutcome, SwitchOutcome, TuningOutcome, answer
 from ease_pipeline.jobs.runner import Runner
 from ease_pipeline.report.opening import cause
 
@@ -63,6 +63,9 @@ def _story(outcome: Outcome) -> tuple[str, str]:
         return "Tuned", "Tuned"
     if isinstance(outcome, SwitchOutcome):
         return (f"Version {outcome.version} is live",) * 2
+    if isinstance(outcome, RulesOutcome):
+        name = {"done": "Applied", "unchanged": "Unchanged", "rejected": "Rejected"}[outcome.status]
+        return name, f"Rejected: {cause(outcome.checks)}" if outcome.status == "rejected" else f"Rules {name.lower()}"
     if outcome.status == "rejected":
         readers = f"readers stay on version {outcome.live_version}" if outcome.live_version else "no version is live"
         return "Rejected", f"Rejected: {cause(outcome.checks)}; {readers}"

@@ -41,7 +41,7 @@ def demo_shop(project):
 
 
 def test_settings_examples_and_sql_recipes(demo_shop):
-    for settings in examples("toml"):
+    for settings in [settings for settings in examples("toml") if settings not in page("stock")]:
         demo_shop.config.write_text(settings)
         result = demo_shop.run()
         assert result["status"] == "published"
@@ -51,6 +51,40 @@ def test_settings_examples_and_sql_recipes(demo_shop):
     assert not [check for check in result["checks"] if f"`{check['name']}`" not in page("gate")]
     for view in demo_shop.column("SELECT viewname FROM pg_views WHERE schemaname = 'ease'"):
         assert f"| `{view}` | `{', '.join(demo_shop.frame(f'TABLE ease.{view} LIMIT 0'))}`" in page("sql")
+
+
+def test_the_recipes_for_stock_cancellations_and_merges(demo_shop):
+    shop, (stock, cancelled, merged) = (
+        demo_shop,
+        [settings for settings in examples("toml") if settings in page("stock")],
+    )
+    shop.sql("""CREATE TABLE shop.stock AS SELECT id AS product_id, 1 AS quantity FROM shop.products;
+                CREATE TABLE shop.cancellations (order_id int); CREATE TABLE shop.merges (old_id int, new_id int);
+                CREATE TABLE shop.hidden (customer_id int, product_id int)""")
+
+    def run(settings):
+        shop.config.write_text(f"{settings}[model]\nplain = true\nregularization = 50\n")
+        assert shop.run()["status"] == "published"
+
+    def items(call):
+        return set(shop.column(f"SELECT item_id FROM ease.{call}"))
+
+    run(stock)
+    [first] = items("recommend(42, 1)")
+    shop.sql("UPDATE shop.stock SET quantity = 0 WHERE product_id = %s", first)
+    shop.ease("rules")
+    assert first not in items("recommend(42)")
+
+    had = {user: items(f"recommend_again({user}, 999)") for user in (1, 2, 3)}
+    shop.sql("INSERT INTO shop.cancellations SELECT order_id FROM shop.orders WHERE customer_id = 1")
+    run(cancelled)
+    assert (bool(had[1]), items("recommend_again(1)")) == (True, set())
+
+    shop.sql("INSERT INTO shop.merges VALUES (2, 3)")
+    shop.sql("INSERT INTO shop.hidden SELECT 2, item_id FROM ease.recommend_again(3, 1)")
+    hidden = set(shop.column("SELECT product_id FROM shop.hidden"))
+    run(merged)
+    assert items("recommend_again(3, 999)") - {first} == (had[2] | had[3]) - hidden
 
 
 def test_the_calls_from_python(demo_shop):

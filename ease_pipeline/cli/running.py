@@ -1,4 +1,4 @@
-"""These commands train or score."""
+"""These commands train, score, or apply the rules."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -34,8 +34,25 @@ def run(
 
 
 @app.command()
+def rules(
+    force: Annotated[bool, typer.Option("--force", help="Accept a change that is too large to be meant.")] = False,
+    config: Config = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Apply today's stock and bans to every kept version, at once."""
+    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.jobs.alerts import alerting
+    from ease_pipeline.jobs.job import open_job
+    from ease_pipeline.jobs.outcomes import answer
+    from ease_pipeline.jobs.rules import run_rules
+
+    with alerting("rules"), open_job("rules", load_settings(config)) as (job, runner):
+        output.show(as_json, answer(run_rules(job, runner, force)))
+
+
+@app.command()
 def refresh(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
-    """Rebuild the lists under today's business rules, without training."""
+    """Rebuild the lists in full under today's rules, without training."""
     from ease_pipeline.cli.flow_runs import run_flow
 
     output.show(as_json, run_flow("refresh", "refresh", config))

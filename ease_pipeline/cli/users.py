@@ -8,7 +8,7 @@ import typer
 
 from ease_pipeline.cli import output
 from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
-from ease_pipeline.core.errors import EaseError
+from ease_pipeline.core.errors import BusyError, EaseError
 
 app = typer.Typer()
 
@@ -115,12 +115,15 @@ def forget(
     from ease_pipeline.jobs.job import open_job
 
     settings, purged = load_settings(config), []
-    with open_job("forget", settings) as (job, runner):
-        erasure = erase_users(job, runner, users)
-        require_nothing_left([*erasure.left, *erase_from_history(settings.home, erasure.digests)])
+    erasure = erase_users(settings, users)
+    require_nothing_left([*erasure.left, *erase_from_history(settings.home, erasure.digests)])
     known = erasure.had_lists
     detail = f"Erased {len(set(users))} user(s), of whom {known} had lists. The next run refits without them."
     consequence = "Older weights carry their influence until those versions expire. --purge removes them now."
+    if erasure.waits_for_run:
+        detail += " A run is under way. It will publish nothing of theirs, and erases them from the store when it ends."
+    if purge and erasure.waits_for_run:
+        raise BusyError(f"{detail}\nRun this again after that, to purge the older versions.")
     if purge:
         try:
             run_flow("retrain", "run", config)

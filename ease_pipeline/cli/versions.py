@@ -33,6 +33,17 @@ def _print_status(found: dict[str, Any]) -> None:
         lines.append(f"Freshness: {found['status']}, last confirmed at {found['confirmed_at']}")
     if found["held"]:
         lines.append("Hold:      new versions are withheld until `ease promote`")
+    if undone := ", ".join(map(str, found["rolled_back"])):
+        lines.append(
+            f"Rollback:  nothing that version {undone} brought is published again until it is mended or promoted"
+        )
+    for name, rule in found["rules"].items():
+        if rule["trouble"]:
+            lines.append(
+                f"{name.capitalize() + ':':11}the latest change was refused or could not be read. {rule['trouble']}"
+            )
+        elif rule["changed_at"]:
+            lines.append(f"{name.capitalize() + ':':11}read at {rule['read_at']}, last changed at {rule['changed_at']}")
     if last := found["last_run"]:
         lines += [
             f"Last run:  {last['status']} at {last['finished_at']}",

@@ -3,8 +3,7 @@
 import numpy as np
 
 from ease_pipeline.compute.kernels import kernel
-from ease_pipeline.compute.matrices import Matrix, entry_rows
-from ease_pipeline.core.arrays import Array, Positions
+from ease_pipeline.core.arrays import Array
 
 
 @kernel
@@ -18,8 +17,3 @@ def group(rows: Array, row_count: int) -> tuple[Array, Array]:
         order[starts[row + 1]] = member
         starts[row + 1] += 1
     return starts[:-1], order
-
-
-def heaviest_first(matrix: Matrix) -> Positions:
-    """Give the order of the entries that puts each row's largest first. Equal ones keep their order."""
-    return np.lexsort((-matrix.data, entry_rows(matrix)))

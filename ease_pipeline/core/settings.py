@@ -56,6 +56,11 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 
 
+def sql_in(sections: dict[str, Any]) -> dict[str, str]:
+    """Give the user's SQL, under names such as "source.where"."""
+    return {f"{name}.{key}": keys[key] for name, keys in sections.items() for key in SQL_KEYS if key in keys}
+
+
 def hide_sql(sections: dict[str, Any]) -> dict[str, Any]:
     return {
         name: {key: HIDDEN if key in SQL_KEYS else value for key, value in keys.items()}
@@ -245,6 +250,7 @@ class ScheduleSettings(Section):
     cron: Text = "0 3 * * *"
     timezone: Text = "UTC"
     max_wait: Duration = "3h"
+    rules_every: Period | Literal["off"] = "10m"
 
     @field_validator("cron")
     @classmethod
@@ -326,9 +332,7 @@ class Settings(Workspace):
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
     def sql_texts(self) -> dict[str, str]:
-        """Give the user's SQL, under names such as "source.where"."""
-        sections = self.as_json()
-        return {f"{name}.{key}": keys[key] for name, keys in sections.items() for key in SQL_KEYS if key in keys}
+        return sql_in(self.as_json())
 
     def sql_digests(self) -> dict[str, str]:
         return {name: text_digest(text) for name, text in self.sql_texts().items()}

@@ -76,7 +76,7 @@ class Catalog:
     @classmethod
     def of(cls, listed: Ids, texts: list[str]) -> Self:
         """Build the catalogue. An item that is listed several times has the words of all its rows."""
-        items = listed.take(np.unique(listed.positions(listed)))
+        items = listed.distinct()
         items = items.take(items.order())
         batches = [
             pa.array([words_in(text) for text in texts[start : start + TEXTS_AT_ONCE]], pa.list_(pa.large_string()))
@@ -103,13 +103,15 @@ def word_vectors(words: Matrix) -> Matrix:
     return keep_entries(vectors, (items_of_word > 1) & (items_of_word <= MOST_ITEMS_OF_WORD))
 
 
-def word_neighbors(sources: Matrix, targets: Matrix, preference: ItemTotals | None = None) -> Matrix:
+def word_neighbors(
+    sources: Matrix, targets: Matrix, preference: ItemTotals | None = None, count: int = NEIGHBORS
+) -> Matrix:
     """Make a matrix of sources × targets that holds the largest cosines of their vectors.
 
     `preference` only breaks ties.
     """
     favour = np.ones(targets.shape[0]) if preference is None else 1 + 1e-4 * np.log1p(preference)
-    ranking = replace(Ranking.plain(targets.shape[0], NEIGHBORS), scale=favour.astype(np.float32))
+    ranking = replace(Ranking.plain(targets.shape[0], count), scale=favour.astype(np.float32))
     themselves = (
         identity_rows(0, sources.shape[0], sources.shape[0]) if sources is targets else empty(sources.shape[0], 1)
     )

@@ -78,8 +78,11 @@ class Ids:
         """Give the position of each wanted id, or -1."""
         return np.array(pc.index_in(wanted._canonical, self._canonical).fill_null(-1), np.int32)
 
+    def distinct(self) -> Self:
+        """Keep the first of each id."""
+        return self.take(np.unique(self.positions(self)))
+
     def including(self, more: "Ids") -> Self:
         """Append the ids that are new. No id moves."""
         new = more.take(np.flatnonzero(self.positions(more) < 0))
-        first_spellings = new.take(np.unique(new.positions(new)))
-        return type(self)(self.type_name, pa.concat_arrays([self.values, first_spellings.values]))
+        return type(self)(self.type_name, pa.concat_arrays([self.values, new.distinct().values]))

@@ -37,7 +37,7 @@ class Accepted:
     pairs: int
     settings: Settings
     choices: Choices
-    rules_digest: str
+    rule_digests: tuple[str, str]  # of the rules that shape lists, and of the stock and the bans
     ndcg: dict[str, tuple[float, float]]  # each kind's on hidden items, and its standard error
     profile: Profile
 
@@ -45,7 +45,6 @@ class Accepted:
 @dataclass(frozen=True, eq=False)
 class History:
     accepted: list[Accepted] = field(default_factory=list)  # the live one first, and then back in time
-    rolled_back: list[Accepted] = field(default_factory=list)  # since the live one
     standing: list[tuple[int, list[Check]]] = field(default_factory=list)  # rejections since then, oldest first
     erased: dict[str, float] = field(default_factory=dict)  # the share of the live R's items and pairs
 

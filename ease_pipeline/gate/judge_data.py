@@ -15,6 +15,7 @@ from ease_pipeline.data.building import build_dataset
 from ease_pipeline.data.store.segments import InteractionStore
 from ease_pipeline.data.store.sync import synchronize
 from ease_pipeline.gate.candidate import Candidate
+from ease_pipeline.gate.checks.rollback import check_rollback
 from ease_pipeline.gate.evidence import Evidence
 from ease_pipeline.gate.history import Accepted, History
 from ease_pipeline.gate.records import read_history
@@ -74,4 +75,5 @@ def screen(
         beside = pool.submit(meanwhile or (lambda: None))
         tonight = Evidence.of(candidate.data, candidate.extraction, installation.settings, history.live)
         beside.result()
-    return screen_data(tonight, history, installation.settings, partial(_read_as_before, installation, history.live))
+    found = screen_data(tonight, history, installation.settings, partial(_read_as_before, installation, history.live))
+    return replace(found, checks=[*found.checks, check_rollback(installation, candidate.rules, candidate.data)])

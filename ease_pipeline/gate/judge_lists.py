@@ -11,6 +11,8 @@ from ease_pipeline.gate.baseline import Baseline, why_not_comparable
 from ease_pipeline.gate.check import Check
 from ease_pipeline.gate.checks.products import NON_PRODUCTS, OFTEN, check_products
 from ease_pipeline.gate.checks.quality import Likeness
+from ease_pipeline.gate.checks.rollback import ROLLED_BACK, check_rollback
+from ease_pipeline.gate.checks.rules import RULE_CHECKS
 from ease_pipeline.gate.checks.served import SERVED_CHECKS, ServedSample, check_served
 from ease_pipeline.gate.history import Accepted
 from ease_pipeline.gate.judge_data import history_of
@@ -30,9 +32,9 @@ PROMOTED_SHARE, PROMOTED_ITEMS = 0.2, 10
 
 
 def describe_rules(rules: Rules, data: Dataset) -> RulesProfile:
-    bans = len(rules.excluded[0]) if rules.excluded else 0
+    bans = len(rules.bans[0]) if rules.bans else 0
     unbanned = max(1 - bans / max(len(data.users) * len(data.items), 1), 0.0)
-    return RulesProfile(allowed_share=float(rules.eligible_among(data.items).mean()) * unbanned, bans=bans)
+    return RulesProfile(allowed_share=float(rules.eligible_among(data.offered).mean()) * unbanned)
 
 
 def _as_before(installation: Installation, rules: Rules, then: Accepted, data: Dataset, depth: int) -> Rules:
@@ -52,8 +54,8 @@ def _as_before(installation: Installation, rules: Rules, then: Accepted, data: D
             old = replace(rules, boosts=read_boosts(transaction, then.version, data.items.type_name))
         ones = np.ones(len(data.offered), np.float32)
         before, after = (boost_of(ruling.boosts, data.offered) if ruling.boosts else ones for ruling in (old, rules))
-        moved = ~np.isclose(before, after)
-        is_promotion = moved.sum() <= max(PROMOTED_SHARE * len(moved), PROMOTED_ITEMS) and after[moved].all()
+        moved = ~np.isclose(before, after) & (before > 0) & (after > 0)  # A boost of 0 belongs to the stock.
+        is_promotion = moved.sum() <= max(PROMOTED_SHARE * len(moved), PROMOTED_ITEMS)
         if was.boost != now.boost or is_promotion:
             rules = old
     return rules
@@ -72,7 +74,8 @@ def _sample(
     is_served = recipients.is_served[users]
 
     def lists(scorer: Scorer) -> ListItems:
-        return np.where(is_served[:, None], scorer.lists(users, recipients.rules).items, np.int32(-1))
+        items = scorer.under(recipients.rules).lists(users, recipients.rules).items
+        return np.where(is_served[:, None], items, np.int32(-1))
 
     now, earlier_values = lists(scorer), then.choices.changed(scorer.choices.of_model)
     comparable = None
@@ -84,7 +87,7 @@ def _sample(
     is_seen = is_stored(published, data.seen[users]) & then.settings.publish.exclude_seen
     is_forbidden = (published >= 0) & ~recipients.rules.eligible[np.maximum(published, 0)]
     is_forbidden |= is_stored(published, recipients.rules.blocked[users]) & ~is_seen
-    changed = rules.digest != then.rules_digest
+    changed = (rules.digest, rules.offer_digest) != then.rule_digests
     return ServedSample(
         data.offered, published, now, comparable, is_forbidden, is_seen, is_served, describe_rules(rules, data), changed
     )
@@ -121,9 +124,9 @@ def judge_refresh(installation: Installation, scorer: Scorer, rules: Rules) -> V
         if check.outcome == "failed"
         else check
         for check in checks_of(installation, installation.registry.require_live())
-        if check.name not in (*SERVED_CHECKS, NON_PRODUCTS)
+        if check.name not in (*SERVED_CHECKS, *RULE_CHECKS, ROLLED_BACK, NON_PRODUCTS)
     ]
-    served += judge_products(installation, scorer, rules)
+    served += [*judge_products(installation, scorer, rules), check_rollback(installation, rules, None)]
     profile = history.live.profile
     figures = profile.figures | {
         name: max(value, profile.figures.get(name, value)) for name, value in figures_of(served).items()

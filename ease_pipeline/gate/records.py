@@ -36,9 +36,9 @@ def checks_of(installation: Installation, version: Version) -> list[Check]:
 
 
 def gate_digest(installation: Installation) -> str:
-    """Digest the gate's limits and the live model. A rejection stands only while this is the same."""
+    """Digest the gate's limits, the live model and any rollback. A rejection stands only while this is the same."""
     live = installation.registry.live
-    return digest(installation.settings.gate.model_dump(), live and live.trained_as)
+    return digest(installation.settings.gate.model_dump(), live and live.trained_as, *installation.registry.undone)
 
 
 def read_profiles(transaction: Transaction, versions: Iterable[int]) -> dict[int, Profile]:
@@ -65,16 +65,17 @@ def remembered(registry: Registry) -> list[Version]:
     return list(by_model.values())[:NIGHTS_REMEMBERED]
 
 
-def _accepted(version: Version, profile: Profile, saved: SavedSql) -> Accepted:
+def _accepted(version: Version, profile: Profile, saved: SavedSql, registry: Registry) -> Accepted:
+    same_model = [other for other in registry.versions if other.trained_as == version.trained_as]
     return Accepted(
         version=version.version,
         trained_as=version.trained_as,
-        was_promoted=version.was_promoted,
+        was_promoted=any(other.was_promoted and other.version <= version.version for other in same_model),
         is_kept=version.is_kept,
         pairs=version.interactions,
         settings=saved.settings_of(version),
         choices=version.choices,
-        rules_digest=version.digests.rules,
+        rule_digests=(version.digests.rules, version.digests.offer),
         ndcg=ndcg_with_errors(version.metrics, version.intervals),
         profile=profile,
     )
@@ -86,21 +87,17 @@ def read_history(transaction: Transaction, installation: Installation, is_refres
     if (live := registry.live) is None:
         return History()
     later = [version for version in registry.versions if version.version > live.trained_as]
-    accepted = remembered(registry)
-    undone = [
-        version for version in reversed(later) if version.was_rolled_back and version.trained_as > live.trained_as
+    versions = remembered(registry)
+    profiles = read_profiles(transaction, (version.version for version in versions))
+    accepted = [
+        _accepted(version, profiles[version.version], saved, registry)
+        for version in versions
+        if version.version in profiles
     ]
-    profiles = read_profiles(transaction, (version.version for version in (*accepted, *undone)))
-
-    def with_profiles(versions: list[Version]) -> list[Accepted]:
-        return [
-            _accepted(version, profiles[version.version], saved) for version in versions if version.version in profiles
-        ]
-
     standing = [
         (version.version, failures(read_checks(transaction, version.version)))
         for version in ([] if is_refresh else later)
         if version.status == "rejected" and version.trained_as == version.version
         if version.digests.gate == gate_digest(installation)
     ]
-    return History(with_profiles(accepted), with_profiles(undone), standing)
+    return History(accepted, standing)

@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from ease_pipeline.core.settings import GateSettings, Settings
 from ease_pipeline.gate.baseline import Baseline, why_not_comparable
 from ease_pipeline.gate.check import Check, failures
 from ease_pipeline.gate.checks.edits import EDIT, check_edit
 from ease_pipeline.gate.checks.events import EVENTS, check_events, stopped_events
-from ease_pipeline.gate.checks.new_rows import LAST_DAYS, NEW_ROW_CHECKS, check_new_rows
+from ease_pipeline.gate.checks.new_rows import NEW_ROW_CHECKS, check_new_rows
 from ease_pipeline.gate.checks.past import PAST_CHECKS, check_past
 from ease_pipeline.gate.checks.sizes import SIZE_CHECKS, check_freshness, check_sizes
 from ease_pipeline.gate.checks.users import USER_CHECKS, check_users
@@ -19,7 +17,7 @@ from ease_pipeline.gate.history import History
 from ease_pipeline.gate.profiles.profile import DataProfile
 
 DATA_CHECKS = (*SIZE_CHECKS, *USER_CHECKS, *PAST_CHECKS, *NEW_ROW_CHECKS, EVENTS)
-STATE, ROLLED_BACK = "earlier_state", "rolled_back_data"
+STATE = "earlier_state"
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,28 +80,6 @@ def _earlier_state(baseline: Baseline) -> Check:
     return Check(STATE, "warned", None, None, detail)
 
 
-def _holds_rolled_back_rows(tonight: DataProfile, undone: DataProfile, evidence: Evidence) -> bool:
-    if len(undone.rows.entries):
-        found = evidence.rows.under(undone.rows.ceiling, undone.rows.first_day)
-        if np.isin(undone.rows.entries["key"], found["key"]).mean() < 0.99:
-            return False
-    if not len(undone.days):
-        return tonight.counts["rows"] >= undone.counts["rows"]
-    rows = dict(zip(*(column.tolist() for column in evidence.rows.by_day), strict=True))
-    return all(rows.get(day, 0) >= count for day, count in undone.days[["day", "rows"]][-LAST_DAYS:].tolist())
-
-
-def _rolled_back(tonight: Evidence, history: History) -> Check:
-    for undone in history.rolled_back:
-        if _holds_rolled_back_rows(tonight.profile, undone.profile.data, tonight):
-            detail = (
-                f"This data holds the rows of version {undone.version}, which was rolled back. "
-                "To keep them from readers until the source is mended, use `ease rollback --hold`."
-            )
-            return Check(ROLLED_BACK, "warned", None, None, detail)
-    return Check.passed(ROLLED_BACK, "The data is not that of a version that was just rolled back.")
-
-
 def screen_data(
     tonight: Evidence, history: History, settings: Settings, read_as_before: Callable[[], Evidence | None]
 ) -> Screening:
@@ -113,7 +89,7 @@ def screen_data(
     """
     gate, profile = settings.gate, tonight.profile
     edit = settle([check_edit(tonight, history, settings)], history, gate)
-    notes = [_rolled_back(tonight, history), check_freshness(profile.clock, tonight.now, gate)]
+    notes = [check_freshness(profile.clock, tonight.now, gate)]
     if reason := why_not_comparable(history, gate):
         return Screening(
             profile, [*(Check.skipped(name, reason) for name in (*DATA_CHECKS, STATE)), *edit, *notes], history

@@ -7,11 +7,13 @@ from ease_pipeline.core.settings_file import suggestion
 from ease_pipeline.gate.check import Check, failures
 from ease_pipeline.gate.checks.edits import EDIT
 from ease_pipeline.gate.checks.quality import QUALITY_CHECKS
+from ease_pipeline.gate.checks.rollback import ROLLED_BACK
+from ease_pipeline.gate.checks.rules import RULE_CHECKS
 from ease_pipeline.gate.checks.served import SERVED_CHECKS
 from ease_pipeline.gate.profiles.profile import Profile
 from ease_pipeline.gate.screening import DATA_CHECKS
 
-COMPARISONS = (*DATA_CHECKS, EDIT, *QUALITY_CHECKS, *SERVED_CHECKS)
+COMPARISONS = (*DATA_CHECKS, EDIT, *QUALITY_CHECKS, *SERVED_CHECKS, *RULE_CHECKS, ROLLED_BACK)
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ def _through_apprise(url: str, text: str) -> bool:
     return False
 
 
-def _send(command: str, status: object, version: object, detail: str) -> bool:
+def send_alert(command: str, status: object, version: object, detail: str) -> bool:
     """Send one message to the webhook, if there is one, and return whether it was taken."""
     if not (url := os.environ.get(VARIABLE)):
         return False
@@ -72,7 +72,7 @@ def _send(command: str, status: object, version: object, detail: str) -> bool:
 
 
 def send_warnings(command: str, version: int | None, details: list[str]) -> bool:
-    return _send(command, "warned", version, "\n".join(details))
+    return send_alert(command, "warned", version, "\n".join(details))
 
 
 @contextmanager
@@ -84,5 +84,5 @@ def alerting(command: str, also_if_busy: bool = False) -> Iterator[None]:
         is_news = also_if_busy or not isinstance(error, BusyError)  # The other run reports for itself.
         if command != "dry-run" and is_news:
             outcome = error.outcome if isinstance(error, RejectedError) else {"status": "failed"}
-            _send(command, outcome["status"], outcome.get("version"), describe_failure(error))
+            send_alert(command, outcome["status"], outcome.get("version"), describe_failure(error))
         raise

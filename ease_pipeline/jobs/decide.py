@@ -5,6 +5,7 @@ versions.
 from enum import Enum, auto
 
 from ease_pipeline.jobs.prepare import Inputs
+from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.registry.versions import Registry, Version
 
 
@@ -13,6 +14,11 @@ class Decision(Enum):
     REFRESH = auto()
     UNCHANGED = auto()
     REJECT_AGAIN = auto()
+
+
+def is_current(version: Version, rules: Rules) -> bool:
+    """Say whether a version's lists were ranked under those very rules."""
+    return (version.digests.rules, version.digests.offer) == (rules.digest, rules.offer_digest)
 
 
 def decide(registry: Registry, inputs: Inputs, force: bool) -> Decision:
@@ -35,16 +41,16 @@ def decide(registry: Registry, inputs: Inputs, force: bool) -> Decision:
         settled.append(last)
     if live is None or not any(map(would_repeat, settled)):
         return Decision.TRAIN
-    return Decision.UNCHANGED if live.digests.rules == tonight.rules else Decision.REFRESH
+    return Decision.UNCHANGED if is_current(live, inputs.rules) else Decision.REFRESH
 
 
-def rejected_refresh(registry: Registry, rules: str, gate: str) -> Version | None:
+def rejected_refresh(registry: Registry, rules: Rules, gate: str) -> Version | None:
     """Find a rejected refresh of the live version that had the same rules and limits, and can still be promoted."""
     live = registry.require_live()
     for version in reversed(registry.kept):
         is_ours = (
             version.status == "rejected" and version.trained_as == live.trained_as and version.version > live.version
         )
-        if is_ours and (version.digests.rules, version.digests.gate) == (rules, gate):
+        if is_ours and is_current(version, rules) and version.digests.gate == gate:
             return version
     return None

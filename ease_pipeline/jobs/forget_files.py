@@ -2,12 +2,16 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 
-from ease_pipeline.core.errors import DamagedFileError, StorageError
+from ease_pipeline.core.errors import DamagedFileError, EaseError, StorageError
 from ease_pipeline.data.store.segments import InteractionStore
-from ease_pipeline.jobs.job import Job
+from ease_pipeline.jobs.alerts import send_warnings
+from ease_pipeline.postgres.objects import LARGE_TABLES
+from ease_pipeline.publishing.switch import choosing, delete_rows
 from ease_pipeline.registry.artifacts import Artifact
 from ease_pipeline.registry.components import LOST
+from ease_pipeline.registry.installation import Installation
 
 log = logging.getLogger(__name__)
 
@@ -18,12 +22,12 @@ NOT_OURS = (
 )
 
 
-def earlier_caches(job: Job, identities: list[str]) -> list[InteractionStore]:
+def earlier_caches(installation: Installation, identities: list[str]) -> list[InteractionStore]:
     """List the interaction stores of the databases that this one was copied from.
 
     One that has not been upgraded has no identity in its name.
     """
-    places = [job.settings.cache_place(identity) for identity in identities]
+    places = [installation.settings.cache_place(identity) for identity in identities]
     return [InteractionStore(place) for place in (*places, *{place.rpartition("-")[0] for place in places})]
 
 
@@ -50,18 +54,15 @@ def _cache_may_hold(cache: InteractionStore, erased: frozenset[str]) -> bool:
         return bool(cache.folder.names())
 
 
-def _erase(job: Job) -> Iterator[str]:
+def _erase(installation: Installation) -> Iterator[str]:
     """Erase what this database may change, and yield a message for each kind of file that is left."""
-    erased, artifacts = job.registry.erased, job.artifacts
-    missing = [] if job.store.folder.is_here() else [job.store.folder.place]
-    job.store.clear()  # The next run reads the source again, without them.
-    job.saved_sql.update()
-    with job.lock.transaction() as transaction:
-        unused = artifacts.unused(transaction)
-    for artifact in unused:
-        artifact.remove()
+    erased, artifacts = installation.registry.erased, installation.artifacts
+    missing = [] if installation.store.folder.is_here() else [installation.store.folder.place]
+    installation.store.clear()  # The next run reads the source again, without them.
+    installation.saved_sql.update()
+    artifacts.remove_unused(installation.lock)
     foreign = {artifact.name: artifact for artifact in artifacts.inherited()}
-    for artifact in {version.artifact: artifacts.open(version) for version in job.registry.kept}.values():
+    for artifact in {version.artifact: artifacts.open(version) for version in installation.registry.kept}.values():
         if not (files := artifact.folder.names()):
             missing.append(artifact.folder.place)
         elif not artifacts.owns(artifact):
@@ -72,18 +73,50 @@ def _erase(job: Job) -> Iterator[str]:
         yield f"These were not found: {', '.join(missing)}.\n{ELSEWHERE}"
     holding = [artifact.folder.place for artifact in foreign.values() if _may_hold(artifact, erased)]
     holding += [
-        cache.folder.place for cache in earlier_caches(job, job.registry.inherited) if _cache_may_hold(cache, erased)
+        cache.folder.place
+        for cache in earlier_caches(installation, installation.registry.inherited)
+        if _cache_may_hold(cache, erased)
     ]
     if holding:
         yield f"These still hold them, and may be another database's: {', '.join(holding)}.\n{NOT_OURS}"
 
 
-def erase_files(job: Job) -> list[str]:
+def erase_files(installation: Installation) -> list[str]:
     """Erase the users from the store, and return a message on each thing that is left, with how to finish."""
     try:
-        return list(_erase(job))
+        return list(_erase(installation))
     except StorageError as error:
         return [str(error)]
+
+
+def finish_erasure(installation: Installation) -> list[str]:
+    """Do the part of an erasure that needs the run lock, and return a message on each thing that is left.
+
+    Somebody may erase further users meanwhile, so it goes on until it has caught up.
+    """
+    left: list[str] = []
+    while (installation := installation.reloaded()).registry.has_unfinished_erasure:
+        with installation.lock.transaction() as transaction:
+            delete_rows(transaction, [installation.registry.next_number])  # what a failed run left
+        left = erase_files(installation)
+        with installation.lock.transaction() as transaction:
+            if choosing(transaction, installation.database).erased == installation.registry.erased:
+                transaction.run("mark_unfinished_erasure", is_unfinished=False)
+        installation.database.vacuum(*LARGE_TABLES, "version_records", "run_records")
+    return left
+
+
+def finish_erasure_for_another(installation: Installation) -> None:
+    """Finish an erasure that met a run. Its command has ended, so whatever is left must be told in another way."""
+    with suppress(EaseError):  # It stays unfinished, and the next command tries again.
+        if left := finish_erasure(installation):
+            lines = [
+                "Users who were erased during a run are not yet out of everything.",
+                *left,
+                "Then erase them again.",
+            ]
+            log.warning("%s", "\n".join(lines))
+            send_warnings("forget", None, lines)
 
 
 def require_nothing_left(left: list[str]) -> None:

@@ -1,44 +1,26 @@
 """Under a hold, a run goes by the held version's settings, since an edit may be what was rolled back."""
 
+from ease_pipeline.core.edits import OUTSIDE_VERSIONS, SECTIONS, edits_between
 from ease_pipeline.core.redaction import HIDDEN
 from ease_pipeline.core.settings import Settings
-
-SECTIONS = ("source", "catalog", "model", "publish")
-# These say where and how a run works, and change no list.
-OPERATIONAL = (
-    "schema",
-    "reader_role",
-    "allow_row_security",
-    "allow_replication",
-    "memory_limit",
-    "dask_scheduler",
-    "sync",
-    "name",
-)
 
 
 def held_settings(today: Settings, recorded: Settings, version: int) -> tuple[Settings, str]:
     """Return the settings to run with, and a sentence on the edits that wait, which is empty if there are none."""
+    if not (edits := edits_between(recorded, today)):
+        return today, ""
     now, then = today.as_json(), recorded.as_json()
     held = now | {
-        name: {key: value for key, value in then[name].items() if key not in OPERATIONAL}
-        | {key: value for key, value in now[name].items() if key in OPERATIONAL}
+        name: {key: value for key, value in then[name].items() if key not in OUTSIDE_VERSIONS}
+        | {key: value for key, value in now[name].items() if key in OUTSIDE_VERSIONS}
         for name in SECTIONS
     }
-    edits = [
-        f"{name}.{key}"
-        for name in SECTIONS
-        for key in sorted({*held[name], *now[name]})
-        if held[name].get(key) != now[name].get(key)
-    ]
-    if not edits:
-        return today, ""
     if not held["catalog"].get("item"):
         held["catalog"] = {}
     settings = Settings.model_validate(held)
     return today.model_copy(update={name: getattr(settings, name) for name in SECTIONS}), (
         f"Edits of {', '.join(edits)} are waiting, because a rollback holds version {version}. "
-        "`ease refresh` applies new rules to it, and `ease promote` ends the hold."
+        "`ease refresh` applies those of [publish] to it, and `ease promote` ends the hold."
     )
 
 

@@ -16,6 +16,7 @@ from ease_pipeline.core.errors import (
 )
 from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.core.settings import Settings
+from ease_pipeline.jobs.forget_files import finish_erasure_for_another
 from ease_pipeline.jobs.hold import held_settings
 from ease_pipeline.jobs.runner import Cost, Runner
 from ease_pipeline.postgres.address import Addresses
@@ -32,8 +33,8 @@ from ease_pipeline.upgrade.steps import finish_upgrade, upgrade_schema
 
 log = logging.getLogger(__name__)
 
-# These work when the store is out of reach, as they must in an emergency.
-NEED_NO_FILES = ("rollback", "promote", "pin", "unpin")
+# These work during a run, and when the store is out of reach, as they must in an emergency.
+NEED_ONLY_POSTGRES = ("rollback", "promote", "pin", "unpin", "rules")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Job(Installation):
     """A job is one command's work on an installation."""
 
     command: str
+    written_settings: Settings  # as they stand in the file, whatever a hold keeps back
     waiting: str = ""  # This says what a hold keeps back.
 
     def record(self, transaction: Transaction, status: str, version: int | None, detail: str, cost: Cost) -> int:
@@ -86,7 +88,10 @@ def _with_files(job: Job) -> Job:
             "This database may be a copy or a restore, so it only reads the earlier artifacts and keeps its own apart. "
             "If no other database uses them any more, run `ease adopt`."
         )
-    return finish_upgrade(job)
+    job = finish_upgrade(job)
+    if job.command != "forget":  # That command finishes it by itself, and says what is left.
+        finish_erasure_for_another(job)
+    return job
 
 
 def _under_hold(job: Job) -> Job:
@@ -104,7 +109,7 @@ def _record_failure(job: Job, error: BaseException, cost: Cost) -> None:
             registry = Registry.read(transaction, job.database)
         if not registry.is_installed:
             return
-        if isinstance(error, DiskFullError):
+        if isinstance(error, DiskFullError) and job.lock.is_held:
             if len(registry.kept) > 1 and job.settings.store.keep > 1:
                 error.args = (f"{error} Or lower store.keep: the next run removes old versions before it writes.",)
             give_back_room(job.lock, registry)
@@ -113,23 +118,52 @@ def _record_failure(job: Job, error: BaseException, cost: Cost) -> None:
 
 
 @contextmanager
+def _working(job: Job) -> Iterator[tuple[Job, Runner]]:
+    """Leave a line in the run history if the work fails."""
+    runner = Runner()
+    try:
+        if job.registry.is_installed and job.lock.is_held:
+            job = _with_files(job)
+        if job.command == "run" and job.registry.is_held:
+            job = _under_hold(job)
+        with runner.resources:
+            yield job, runner
+    except BaseException as error:
+        if not runner.outcome and not isinstance(error, RejectedError):
+            _record_failure(job, error, runner.cost)
+        raise
+
+
+def job_beside_runs(command: str, settings: Settings) -> Job:
+    """Make a job that does without the run lock, and so must touch no file."""
+    addresses = Addresses.from_environment(settings.home)
+    lock = RunLock(Database(addresses.ours, settings.publish.schema_name))
+    with lock.transaction() as transaction:
+        return Job(settings, addresses, lock, Registry.read(transaction, lock.database), command, settings)
+
+
+@contextmanager
 def open_job(command: str, settings: Settings, patience: float = 0) -> Iterator[tuple[Job, Runner]]:
-    """Hold the schema's lock for a command, and leave a line in the run history if its work fails."""
+    """Open a command's job. It holds the schema's lock, unless it needs nothing but Postgres."""
     addresses, schema = Addresses.from_environment(settings.home), settings.publish.schema_name
+    if command in NEED_ONLY_POSTGRES:
+        try:
+            job = job_beside_runs(command, settings)
+        except OldSchemaError:
+            with run_lock(Database(addresses.ours, schema), patience) as lock:
+                upgrade_schema(lock, settings)
+            job = job_beside_runs(command, settings)
+        with _working(job) as opened:
+            yield opened
+        return
     with run_lock(Database(addresses.ours, schema), patience) as lock:
         upgrade_schema(lock, settings)
-        job, runner = Job(settings, addresses, lock, _read_registry(lock, settings), command), Runner()
+        job = Job(settings, addresses, lock, _read_registry(lock, settings), command, settings)
         try:
-            if job.registry.is_installed and command not in NEED_NO_FILES:
-                job = _with_files(job)
-            if command == "run" and job.registry.is_held:
-                job = _under_hold(job)
-            with runner.resources:
-                yield job, runner
-        except BaseException as error:
-            if not runner.outcome and not isinstance(error, RejectedError):
-                _record_failure(job, error, runner.cost)
-            raise
+            with _working(job) as opened:
+                yield opened
+        finally:
+            finish_erasure_for_another(job)
 
 
 @contextmanager

@@ -3,11 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from ease_pipeline.compute.matrices import from_entries
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.settings import Settings
-from ease_pipeline.data.ids import BIGINT
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.ids import BIGINT, Ids
 from ease_pipeline.data.source.id_types import typed_ids
-from ease_pipeline.data.source.spellings import Comparisons
+from ease_pipeline.data.source.spellings import Comparison, Comparisons
 from ease_pipeline.jobs.job import inspecting
 from ease_pipeline.postgres.address import Addresses
 from ease_pipeline.publishing.names import item_names
@@ -15,6 +19,7 @@ from ease_pipeline.publishing.reading import read_boosts
 from ease_pipeline.publishing.rules import boost_of
 from ease_pipeline.registry.artifact_store import ArtifactStore
 from ease_pipeline.registry.versions import Registry
+from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Part
 
 
@@ -40,6 +45,16 @@ def user_list(settings: Settings, user: str, k: int, version: int | None) -> lis
     return rows
 
 
+def _rules_for(data: Dataset, user: int, k: int, left_out: list[dict[str, Any]], comparison: Comparison) -> ListRules:
+    """Rebuild as much of the rules that a list was ranked under as decides which new items got into it."""
+    items = Ids.of(data.items.type_name, [row["item_id"] for row in left_out])
+    columns = data.offered.positions(comparison.respelled(items, data.offered))
+    is_for_all = np.array([row["is_for_all"] for row in left_out], bool)
+    banned, size = columns[~is_for_all & (columns >= 0)], len(data.offered)
+    blocked = from_entries(np.full(len(banned), user), banned, None, (len(data.users), size))
+    return ListRules(min(k, size), blocked, np.isin(np.arange(size), columns[is_for_all], invert=True))
+
+
 def explain(settings: Settings, user: str, item: str, version: int | None) -> dict[str, Any]:
     """Split one user's score for one item into its parts, by the scorer in the version's artifact."""
     with inspecting(settings) as (transaction, registry):
@@ -47,6 +62,7 @@ def explain(settings: Settings, user: str, item: str, version: int | None) -> di
         users = typed_ids(transaction, [user], registry.user_type, "user")
         items = typed_ids(transaction, [item], registry.item_type, "item")
         boosts = read_boosts(transaction, chosen.version, registry.item_type)
+        left_out = transaction.rows("left_out_of", version=chosen.version, user=users.texts()[0])
     scorer = ArtifactStore(settings, registry).read_scorer(chosen)
     comparisons = Comparisons.from_templates(Addresses.from_environment(settings.home).source, registry.comparisons)
     users, items = (
@@ -57,7 +73,8 @@ def explain(settings: Settings, user: str, item: str, version: int | None) -> di
     if rows[0] < 0 or column < 0:
         missing = f"user {user!r}, who gets popular items" if rows[0] < 0 else f"item {item!r}"
         raise UsageError(f"Version {chosen.version} does not know the {missing}.\nCheck the id's spelling.")
-    found = scorer.explain(int(rows[0]), int(column))
+    rules = _rules_for(scorer.data, int(rows[0]), chosen.settings["publish"]["k"], left_out, comparisons.item)
+    found = scorer.under(rules).explain(int(rows[0]), int(column), rules)
     if boosts and (boost := float(boost_of(boosts, items)[0])) != 1:
         found = replace(found, parts=[*found.parts, Part("boost", None, (boost - 1) * found.score)])
     sources = [None if part.item is None else str(scorer.data.items.values[part.item].as_py()) for part in found.parts]

@@ -7,7 +7,7 @@ import logging
 from dataclasses import replace
 from functools import partial
 
-from ease_pipeline.core.errors import DamagedFileError, UsageError
+from ease_pipeline.core.errors import DamagedFileError
 from ease_pipeline.gate.check import Check
 from ease_pipeline.gate.judge_data import screen
 from ease_pipeline.gate.judge_lists import judge_refresh
@@ -15,15 +15,16 @@ from ease_pipeline.gate.judge_model import validate
 from ease_pipeline.gate.records import checks_of, gate_digest
 from ease_pipeline.gate.screening import Screening
 from ease_pipeline.jobs.build import build
-from ease_pipeline.jobs.decide import Decision, decide, rejected_refresh
+from ease_pipeline.jobs.decide import Decision, decide, is_current, rejected_refresh
 from ease_pipeline.jobs.extract import extract
 from ease_pipeline.jobs.hold import lost_sql
 from ease_pipeline.jobs.job import Job
-from ease_pipeline.jobs.outcomes import RunOutcome, RunStatus, TuningOutcome
-from ease_pipeline.jobs.prepare import Inputs, prepare, prepare_refresh
+from ease_pipeline.jobs.outcomes import RulesOutcome, RunOutcome, RunStatus, TuningOutcome
+from ease_pipeline.jobs.prepare import Inputs, prepare, read_rules, with_comparisons
 from ease_pipeline.jobs.publish import publish, refreshed_version
-from ease_pipeline.jobs.report import record_refresh, report, source_freshness
+from ease_pipeline.jobs.report import report, source_freshness
 from ease_pipeline.jobs.review import score_live_lists
+from ease_pipeline.jobs.rules import Mode, apply_rules
 from ease_pipeline.jobs.runner import Runner
 from ease_pipeline.jobs.score import load_live, score, work_ahead
 from ease_pipeline.jobs.store import store
@@ -37,13 +38,24 @@ from ease_pipeline.scoring.choices import Choices
 log = logging.getLogger(__name__)
 
 
-def _gather(job: Job, runner: Runner, verify: bool) -> tuple[Job, Inputs]:
+def _apply_rules(job: Job, runner: Runner, dry_run: bool) -> tuple[Job, RulesOutcome | None]:
+    """Bring today's stock and bans to readers, before anything else can go wrong."""
+    if not job.registry.is_installed:
+        return job, None
+    job, mode = with_comparisons(job), Mode(needs_answers=True, dry_run=dry_run and job.registry.live is not None)
+    ruling = runner.judge(partial(apply_rules, job, mode), lambda found: found.checks, "rules")
+    if ruling.summary:
+        log.info("%s", ruling.summary)
+    return job, ruling
+
+
+def _gather(job: Job, runner: Runner, ruling: RulesOutcome | None, verify: bool) -> tuple[Job, Inputs]:
     """Read tonight's rows, catalogue and rules."""
     extraction = runner.step("extract", extract, job, verify)
     runner.rows_read = extraction.rows_read
     extraction, data = runner.step("build", build, job, extraction)
     runner.rows_read = extraction.rows_read
-    return runner.step("prepare", prepare, job, extraction, data)
+    return runner.step("prepare", prepare, job, extraction, data, ruling.answers if ruling else None)
 
 
 def _conclude(
@@ -54,6 +66,12 @@ def _conclude(
     outcome = runner.finish(replace(outcome, seconds=runner.cost.seconds))
     runner.engine.show(content)
     return outcome
+
+
+def _conclude_with_new(job: Job, runner: Runner, checks: list[Check], inputs: Inputs | None) -> RunOutcome:
+    """Tidy, and report on the version that was just recorded."""
+    version = job.registry.versions[-1]
+    return _conclude(runner.step("tidy", clear_up, job), runner, version.status, version, checks, inputs)
 
 
 def _screen_for_training(job: Job, inputs: Inputs, choices: Choices, will_tune: bool) -> Screening:
@@ -81,31 +99,24 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: boo
     # A rejected version gets lists too, so that it can be promoted, unless its weights are at fault.
     final_rows = runner.step("score", score, job, scorer, inputs.rules, workers) if verdict.weights_are_sound else None
     version = runner.step("store", store, job, scorer, trained.how, measured, verdict, inputs.digests, dry_run)
-    job = runner.step("publish", publish, job, version, verdict, final_rows, tuning if accepted else None)
-    job = runner.step("tidy", clear_up, job)
-    return _conclude(job, runner, version.status, version, verdict.checks, inputs)
+    job = runner.step("publish", publish, job, version, verdict, data.users, final_rows, tuning if accepted else None)
+    return _conclude_with_new(job, runner, verdict.checks, inputs)
 
 
 def _reject_again(job: Job, runner: Runner, version: Version, inputs: Inputs | None) -> RunOutcome:
     return _conclude(job, runner, "rejected", version, runner.judge(partial(checks_of, job, version), list), inputs)
 
 
-def _refresh(job: Job, runner: Runner, rules: Rules, dry_run: bool) -> tuple[Job, Version, list[Check]]:
+def _refresh(job: Job, runner: Runner, rules: Rules, dry_run: bool, inputs: Inputs | None) -> RunOutcome:
     """Make a new version from the live model and today's rules, unless the same one was rejected before."""
-    if rejected := rejected_refresh(job.registry, rules.digest, gate_digest(job)):
-        return job, rejected, runner.judge(partial(checks_of, job, rejected), list)
+    if rejected := rejected_refresh(job.registry, rules, gate_digest(job)):
+        return _reject_again(job, runner, rejected, inputs)
     scorer, rules = runner.step("load", load_live, job, rules)
     verdict = runner.judge(partial(judge_refresh, job, scorer, rules), lambda found: found.checks)
     final_rows = runner.step("score", score, job, scorer, rules, runner.workers(job.settings.model.dask_scheduler))
     version = refreshed_version(job, rules, verdict, dry_run)
-    job = runner.step("publish", publish, job, version, verdict, final_rows)
-    return runner.step("tidy", clear_up, job), version, verdict.checks
-
-
-def _rescore(job: Job, runner: Runner, rules: Rules, dry_run: bool, inputs: Inputs | None) -> RunOutcome:
-    """Refresh the live version, and end the run."""
-    job, version, checks = _refresh(job, runner, rules, dry_run)
-    return _conclude(job, runner, version.status, version, checks, inputs)
+    job = runner.step("publish", publish, job, version, verdict, scorer.data.users, final_rows)
+    return _conclude_with_new(job, runner, verdict.checks, inputs)
 
 
 def _stand_still(job: Job, runner: Runner, inputs: Inputs, rejected: Version | None) -> RunOutcome:
@@ -120,46 +131,24 @@ def _make_room(job: Job, runner: Runner) -> Job:
     return runner.step("tidy", make_room, job) if has_room_to_free(job) else job
 
 
-def _held_without_sql(job: Job, runner: Runner, lost: list[str]) -> RunOutcome:
-    """Carry on under a hold whose SQL is no longer known.
-
-    The edits cannot be ignored, so nothing is trained. Stock and bans still apply if their own queries are known.
-    """
-    cause = f"The held version had other SQL for {', '.join(lost)}, which is no longer known"
-    if not all(name.startswith("source.") for name in lost):
-        raise UsageError(
-            f"{cause}, so today's stock and bans cannot be applied.\n"
-            "Undo the edit, apply it with `ease refresh`, or end the hold with `ease promote`."
-        )
-    return run_refresh(replace(job, waiting=f"{job.waiting} {cause}, so nothing is trained meanwhile."), runner)
-
-
 def run_night(job: Job, runner: Runner, force: bool = False, dry_run: bool = False) -> RunOutcome:
     """Do what tonight's inputs call for: train, refresh the lists, repeat a rejection, or nothing."""
-    if lost := lost_sql(job.settings):
-        return _held_without_sql(job, runner, lost)
-    job, inputs = _gather(_make_room(job, runner), runner, verify=force)
-    decision, live = decide(job.registry, inputs, force), job.registry.live
-    rules_are_new = live is not None and inputs.rules.digest != live.digests.rules
-    if job.registry.is_held and not dry_run and rules_are_new and decision is not Decision.REFRESH:
-        try:  # Tonight's version will not reach readers, but stock and bans must.
-            job, version, checks = _refresh(job, runner, inputs.rules, dry_run)
-        except DamagedFileError:
-            if not force:
-                raise
-            lost_artifact = "The held version's artifact is lost, so it cannot get today's stock and bans."
-            job = replace(job, waiting=f"{job.waiting} {lost_artifact}".strip())
-        else:
-            if version.status == "rejected":
-                return _conclude(job, runner, "rejected", version, checks, inputs)
-            record_refresh(job, version, runner.cost)
+    job, ruling = _apply_rules(_make_room(job, runner), runner, dry_run)
+    if ruling and ruling.status == "rejected":
+        return _conclude(job, runner, "rejected", job.registry.require_live(), ruling.checks, None)
+    if lost := lost_sql(job.settings):  # The edits cannot be ignored, so nothing is trained.
+        cause = f"The held version had other SQL for {', '.join(lost)}, which is no longer known"
+        job = replace(job, waiting=f"{job.waiting} {cause}, so nothing is trained meanwhile.")
+        return _conclude(job, runner, "unchanged", job.registry.require_live(), [], None)
+    job, inputs = _gather(job, runner, ruling, verify=force)
+    decision = decide(job.registry, inputs, force)
     if decision is Decision.UNCHANGED:
         return _stand_still(job, runner, inputs, None)
     if decision is Decision.REJECT_AGAIN:
         return _stand_still(job, runner, inputs, job.registry.last_attempt)
     if decision is Decision.REFRESH:
         try:
-            return _rescore(job, runner, inputs.rules, dry_run, inputs)
+            return _refresh(job, runner, inputs.rules, dry_run, inputs)
         except DamagedFileError as damage:
             if job.registry.is_held or job.registry.require_live().digests.inputs != inputs.digests.inputs:
                 raise  # Training would undo a rollback, or its version would be withheld.
@@ -168,17 +157,22 @@ def run_night(job: Job, runner: Runner, force: bool = False, dry_run: bool = Fal
 
 
 def run_refresh(job: Job, runner: Runner) -> RunOutcome:
-    """Apply today's rules to the live model, without reading the source's rows."""
-    live, job = job.registry.require_live(), _make_room(job, runner)
-    job, rules = runner.step("prepare", prepare_refresh, job)
-    if rules.digest == live.digests.rules:
-        return _conclude(job, runner, "unchanged", live, [], None)
-    return _rescore(job, runner, rules, dry_run=False, inputs=None)
+    """Rank again with the live model under today's rules, without reading the source's rows."""
+    job.registry.require_live()
+    job, ruling = _apply_rules(_make_room(job, runner), runner, dry_run=False)
+    assert ruling is not None
+    if ruling.status == "rejected":
+        return _conclude(job, runner, "rejected", job.registry.require_live(), ruling.checks, None)
+    rules = runner.step("prepare", read_rules, job, ruling.answers)
+    if is_current(job.registry.require_live(), rules):
+        return _conclude(job, runner, "unchanged", job.registry.require_live(), [], None)
+    return _refresh(job, runner, rules, dry_run=False, inputs=None)
 
 
 def run_tuning(job: Job, runner: Runner) -> TuningOutcome:
     """Tune now. The values take effect with the next training."""
-    job, inputs = _gather(job, runner, verify=False)
+    job, ruling = _apply_rules(job, runner, dry_run=True)
+    job, inputs = _gather(job, runner, ruling, verify=False)
     refuse_bad_data(job, inputs, runner.step("screen", screen, job, inputs).checks)
     tuning = runner.step("tune", search, job, inputs)
     return runner.finish(adopt_tuning(job, tuning, runner.cost))

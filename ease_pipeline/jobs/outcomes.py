@@ -1,12 +1,13 @@
 """These classes say how a command ended. `as_json` gives the documented keys of `--json`, and of a flow's result."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from ease_pipeline.core.errors import RejectedError
 from ease_pipeline.data.store.sync import Extraction
-from ease_pipeline.gate.check import Check
+from ease_pipeline.gate.check import Check, failures
+from ease_pipeline.publishing.answers import Answer, Answers
 from ease_pipeline.registry.versions import Version
 from ease_pipeline.scoring.choices import Choices
 
@@ -65,7 +66,72 @@ class SwitchOutcome:
         return asdict(self)
 
 
-Outcome: TypeAlias = RunOutcome | TuningOutcome | SwitchOutcome
+@dataclass(frozen=True)
+class RuleReading:
+    """This is what came of reading the stock or the bans."""
+
+    name: str
+    answer: Answer | None  # It is not fetched if it has not changed, and nobody needs it.
+    checks: list[Check] = field(default_factory=list)
+    taken: int = 0  # the items that were withdrawn, or the bans that were added
+    given: int = 0
+
+
+@dataclass(frozen=True)
+class RulesOutcome:
+    bans: RuleReading
+    stock: RuleReading
+
+    @property
+    def answers(self) -> Answers:
+        assert self.stock.answer
+        assert self.bans.answer
+        return Answers(self.stock.answer, self.bans.answer)
+
+    @property
+    def checks(self) -> list[Check]:
+        return [*self.stock.checks, *self.bans.checks]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        stock, bans = self.stock, self.bans
+        return {"withdrawn": stock.taken, "offered": stock.given, "banned": bans.taken, "lifted": bans.given}
+
+    @property
+    def status(self) -> Literal["done", "unchanged", "rejected"]:
+        if failures(self.checks):
+            return "rejected"
+        return "done" if any(self.counts.values()) else "unchanged"
+
+    @property
+    def summary(self) -> str:
+        """Say what was written, if anything."""
+        words = {
+            "withdrawn": "{:,} item(s) were withdrawn",
+            "offered": "{:,} item(s) came on offer",
+            "banned": "{:,} ban(s) were added",
+            "lifted": "{:,} ban(s) were lifted",
+        }
+        parts = [words[name].format(count) for name, count in self.counts.items() if count]
+        return f"{', and '.join(parts)}." if parts else ""
+
+    @property
+    def detail(self) -> str:
+        lines = [self.summary] if self.summary else []
+        for reading in (self.stock, self.bans):
+            if refusals := failures(reading.checks):
+                lines.append(f"A change of the {reading.name} was refused, because it is too large to be meant.")
+                lines += [f"- {check.name}: {check.detail}" for check in refusals]
+        if self.status == "rejected":
+            lines.append("If this is as it should be, `ease rules --force` accepts it.")
+        return "\n".join(lines) or "The stock and the bans have not changed."
+
+    def as_json(self) -> dict[str, Any]:
+        checks = [asdict(check) for check in self.checks]
+        return {"status": self.status, "detail": self.detail, **self.counts, "checks": checks}
+
+
+Outcome: TypeAlias = RunOutcome | TuningOutcome | SwitchOutcome | RulesOutcome
 
 
 def answer(outcome: Outcome) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The step `prepare` gathers all that tonight's version will be made from."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from pydantic import BaseModel
@@ -20,9 +20,10 @@ from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.data.store.sync import Extraction
 from ease_pipeline.gate.candidate import Candidate
 from ease_pipeline.gate.records import gate_digest
-from ease_pipeline.gate.verdict import require_known_checks
 from ease_pipeline.jobs.job import Job, claim_folders
+from ease_pipeline.jobs.rules import Mode, apply_rules
 from ease_pipeline.postgres.migrations import create_schema, is_installed
+from ease_pipeline.publishing.answers import Answers
 from ease_pipeline.publishing.comparing import compare_ids_as
 from ease_pipeline.publishing.grants import require_role
 from ease_pipeline.publishing.rules import Rules
@@ -55,11 +56,10 @@ def tuning_digest(settings: Settings) -> str:
     )
 
 
-def read_rules(job: Job) -> Rules:
-    require_known_checks(job.settings.gate.warn_only)
+def read_rules(job: Job, answers: Answers) -> Rules:
     with job.database.transaction() as transaction:
         require_role(transaction, job.settings.publish.reader_role)
-    return Rules.read(job.addresses.source, job.settings, job.registry)
+    return Rules.read(job.addresses.source, job.settings, job.registry, answers)
 
 
 def _comparing_as(job: Job, comparisons: Comparisons) -> Job:
@@ -87,11 +87,6 @@ def with_comparisons(job: Job) -> Job:
     return _comparing_as(job, relation.comparisons)
 
 
-def prepare_refresh(job: Job) -> tuple[Job, Rules]:
-    job = with_comparisons(job)
-    return job, read_rules(job)
-
-
 def _installed(job: Job, data: Dataset) -> Job:
     """Create the schema.
 
@@ -117,27 +112,25 @@ def _digests(job: Job, data: Dataset, catalog: Catalog | None, rules: Rules) -> 
             data.fingerprint, settings.source.meaning(), settings.model.meaning(), sorted(job.registry.erased), *further
         ),
         rules=rules.digest,
+        offer=rules.offer_digest,
         gate=gate_digest(job),
         sql=settings.sql_digests(),
     )
 
 
-def prepare(job: Job, extraction: Extraction, data: Dataset) -> tuple[Job, Inputs]:
-    """Read the catalogue, the rules and the latest tuning. A first run creates the schema here."""
+def prepare(job: Job, extraction: Extraction, data: Dataset, answers: Answers | None) -> tuple[Job, Inputs]:
+    """Read the catalogue, the rules and the latest tuning.
+
+    A first run has no `answers` yet. It creates the schema here, and then applies the stock and the bans.
+    """
     catalog = read_catalog(job.addresses.source, job.settings, data.items, extraction.comparisons.item)
     data = data.described_by(catalog)
-    # The schema may not exist yet.
-    expected = replace(
-        job.registry,
-        user_type=data.users.type_name,
-        item_type=data.items.type_name,
-        comparisons=extraction.comparisons.templates,
-    )
-    rules = read_rules(replace(job, registry=expected)).spelled_as(data, extraction.comparisons, job.registry.erased)
-    rules.eligible_among(data.items)  # A rule that leaves nothing fails here, before training.
-    if rules.eligible and (count := len(data.offered.including(rules.eligible[0])) - len(data.offered)):
-        log.info("%s eligible items have neither rows nor words, so no list can hold them yet.", f"{count:,}")
     job = _comparing_as(job if job.registry.is_installed else _installed(job, data), extraction.comparisons)
+    answers = answers or apply_rules(job, Mode(needs_answers=True)).answers
+    rules = read_rules(job, answers).spelled_as(data, extraction.comparisons, job.registry.erased)
+    rules.eligible_among(data.offered)  # A stock that leaves nothing fails here, before training.
+    if rules.offered and (count := len(data.offered.including(rules.offered)) - len(data.offered)):
+        log.info("%s items on offer have neither rows nor words, so no list can hold them yet.", f"{count:,}")
     with job.database.transaction() as transaction:
         tunings = [
             StoredTuning(**row) for row in transaction.rows("latest_tuning", settings=tuning_digest(job.settings))

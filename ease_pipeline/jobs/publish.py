@@ -2,13 +2,17 @@
 
 from datetime import UTC, datetime
 
+import numpy as np
+
+from ease_pipeline.data.ids import Ids
 from ease_pipeline.gate.records import gate_digest, record_version
 from ease_pipeline.gate.verdict import Verdict
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.jobs.tune import record_tuning
+from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.publishing.grants import grant_reader
 from ease_pipeline.publishing.rules import Rules
-from ease_pipeline.publishing.switch import switch
+from ease_pipeline.publishing.switch import choosing, delete_rows, switch
 from ease_pipeline.publishing.upload import FinalRows
 from ease_pipeline.registry.versions import Version
 from ease_pipeline.tuning.search import Tuning
@@ -19,31 +23,52 @@ def refreshed_version(job: Job, rules: Rules, verdict: Verdict, dry_run: bool) -
     live, sections = job.registry.require_live(), ("publish", "catalog")
     sql = {name: digest for name, digest in live.digests.sql.items() if not name.startswith(sections)}
     sql |= {name: digest for name, digest in job.settings.sql_digests().items() if name.startswith(sections)}
+    digests = {"rules": rules.digest, "offer": rules.offer_digest, "gate": gate_digest(job), "sql": sql}
     changes = {
         "version": job.registry.next_number,
         "status": "rejected" if not verdict.passed else "withheld" if dry_run else "published",
         "created_at": datetime.now(UTC),
         "settings": live.settings | {name: job.settings.without_sql()[name] for name in sections},
-        "digests": live.digests.model_copy(update={"rules": rules.digest, "gate": gate_digest(job), "sql": sql}),
+        "was_promoted": False,
+        "digests": live.digests.model_copy(update=digests),
     }
     return live.model_copy(update=changes)
 
 
+def _erase(
+    transaction: Transaction, job: Job, version: Version, verdict: Verdict, users: Ids, erased: frozenset[str]
+) -> None:
+    """Take out the users who were erased while the version was being made. Its artifact follows when the run ends."""
+    gone = users.take(np.flatnonzero(job.comparisons.user.erased(users, erased)))
+    transaction.run("delete_users", versions=[version.version], users=gone.texts(), comparable=[])
+    verdict.profile.forget(gone.keys, len(gone))
+
+
 def publish(
-    job: Job, version: Version, verdict: Verdict, final_rows: FinalRows | None, tuning: Tuning | None = None
+    job: Job, version: Version, verdict: Verdict, users: Ids, final_rows: FinalRows | None, tuning: Tuning | None = None
 ) -> Job:
     """Write the version, its verdict, its tuned values and the switch in one transaction, so that readers get all or
     nothing.
+
+    If somebody has rolled back or promoted since the version was judged, their choice stands, and it is withheld.
     """
     with job.lock.transaction() as transaction:
+        now = choosing(transaction, job.database)
         if transaction.value("artifact_of", version=version.version) != version.artifact:
+            if version.status == "published" and now.choice != job.registry.choice:
+                version, tuning = version.model_copy(update={"status": "withheld"}), None
+            if now.has_unfinished_erasure:
+                _erase(transaction, job, version, verdict, users, now.erased)
+                version = version.model_copy(update={"predates_erasure": True})
             record_version(transaction, version, verdict)
             if final_rows:
                 final_rows.write(transaction)
             else:  # A dead run may have left lists under this number.
-                transaction.run("delete_lists", versions=[version.version])
+                delete_rows(transaction, [version.version])
             if version.status == "published":
-                switch(transaction, job.registry, version.version, job.registry.is_held)
+                switch(transaction, version.version, now.is_held)
+                if version.trained_as == version.version:
+                    transaction.run("end_rollback")
             if tuning:
                 record_tuning(transaction, job, tuning)
             grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)

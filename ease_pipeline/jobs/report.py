@@ -2,13 +2,13 @@
 
 import logging
 from collections import defaultdict
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import takewhile
 
 from ease_pipeline.core.errors import StorageError
 from ease_pipeline.gate.check import Check, failures
+from ease_pipeline.gate.checks.rollback import ROLLED_BACK
 from ease_pipeline.gate.checks.sizes import check_freshness
-from ease_pipeline.gate.screening import ROLLED_BACK
 from ease_pipeline.jobs.alerts import send_warnings
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.jobs.outcomes import RunOutcome, RunStatus
@@ -26,20 +26,26 @@ def _headline(job: Job, status: RunStatus, version: Version) -> str:
     number, live = version.version, job.registry.live_number
     readers = f"Readers keep version {live}." if live else "No version is live."
     if status == "unchanged":
+        if undone := ", ".join(map(str, job.registry.undone)):
+            return f"Nothing changed. {readers} The rollback of version {undone} stands."
         return f"Nothing changed. {readers}"
+    if status == "rejected" and version.status != "rejected":
+        return f"A change of the stock or the bans was refused, so no version was made. {readers}"
     if status == "rejected":
         return f"Version {number} was rejected. {readers}"
     if status == "withheld":
-        why = "a rollback holds the live version" if job.registry.is_held else "this was a dry run"
+        why = "this was a dry run" if job.command == "dry-run" else "somebody chose the live version during this run"
+        why = "a rollback holds the live version" if job.registry.is_held else why
         return f"Version {number} passed, but {why}. {readers} `ease promote {number}` publishes it."
     origin = "" if version.trained_as == number else f", with the model of version {version.trained_as}"
     return f"Published version {number}{origin}: {version.users:,} users and {version.items:,} items."
 
 
-def _explanation(headline: str, version: Version, checks: list[Check]) -> str:
+def _explanation(headline: str, status: RunStatus, version: Version, checks: list[Check]) -> str:
     lines = [headline, *(f"- {check.name}: {check.detail}" for check in failures(checks))]
-    if version.status == "published" and version.trained_as == version.version:
-        lines += [check.detail for check in checks if (check.name, check.outcome) == (ROLLED_BACK, "warned")]
+    lines += [check.detail for check in checks if (check.name, check.outcome) == (ROLLED_BACK, "warned")]
+    if status == "rejected" and version.status != "rejected":
+        lines.append("If this is as it should be, `ease rules --force` accepts it. Then run this again.")
     if version.status == "rejected" and version.has_lists:
         lines.append(f"If this is as it should be, `ease promote {version.version}` publishes it.")
     return "\n".join(lines)
@@ -68,17 +74,6 @@ def announce_warnings(job: Job) -> None:
             transaction.run("record_sent_warnings", names=sorted(known))
 
 
-def record_refresh(job: Job, version: Version, cost: Cost) -> None:
-    """Record a refresh that a held night made on its way.
-
-    It counts as a refresh, since it says nothing of the model.
-    """
-    with job.lock.transaction() as transaction:
-        replace(job, command="refresh").record(
-            transaction, "published", version.version, _headline(job, "published", version), cost
-        )
-
-
 def source_freshness(job: Job, inputs: Inputs) -> Check:
     """Check that the source still gets rows.
 
@@ -96,7 +91,7 @@ def report(
     job: Job, status: RunStatus, version: Version, checks: list[Check], inputs: Inputs | None, cost: Cost
 ) -> tuple[RunOutcome, Report]:
     headline = _headline(job, status, version)
-    detail = "\n".join(filter(None, [_explanation(headline, version, checks), job.waiting]))
+    detail = "\n".join(filter(None, [_explanation(headline, status, version, checks), job.waiting]))
     with job.lock.transaction() as transaction:
         grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)
         run = job.record(transaction, status, version.version, detail, cost)

@@ -59,11 +59,11 @@ class Runner:
         """Run one step and time it. The Prefect UI and the run's timings show it under `name`."""
         return self._timed(name, partial(work, *args, **kwargs))
 
-    def judge(self, work: Callable[[], Result], checks_in: Callable[[Result], list[Check]]) -> Result:
-        """Run the gate's step. It shows as failed if a check failed, though the run goes on to record the rejection."""
-        return self._timed(
-            "validate", work, lambda result: "\n".join(check.detail for check in failures(checks_in(result)))
-        )
+    def judge(
+        self, work: Callable[[], Result], checks_in: Callable[[Result], list[Check]], name: str = "validate"
+    ) -> Result:
+        """Run a step of the gate. It shows as failed if a check failed, though the run goes on to record that."""
+        return self._timed(name, work, lambda result: "\n".join(check.detail for check in failures(checks_in(result))))
 
     def _timed(self, name: str, call: Callable[[], Result], objection: Objection[Result] | None = None) -> Result:
         log.debug("%s", name, extra={"stage": name})

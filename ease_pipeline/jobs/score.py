@@ -3,7 +3,6 @@
 from ease_pipeline.compute.workers import Workers
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.jobs.job import Job
-from ease_pipeline.publishing.blocks import RowMaker
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.publishing.upload import FinalRows, upload
 from ease_pipeline.scoring.choices import Choices
@@ -28,6 +27,5 @@ def work_ahead(data: Dataset, choices: Choices) -> object:
 
 
 def score(job: Job, scorer: Scorer, rules: Rules, workers: Workers) -> FinalRows:
-    maker = RowMaker.of(scorer, rules)
-    blocks = maker.blocks(CLUSTER_BLOCKS if job.settings.model.dask_scheduler else 1)
-    return upload(job.lock, maker, job.registry.next_number, workers, blocks)
+    fewest_blocks = CLUSTER_BLOCKS if job.settings.model.dask_scheduler else 1
+    return upload(job, scorer, rules, job.registry.next_number, workers, fewest_blocks)

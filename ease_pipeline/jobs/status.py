@@ -16,6 +16,10 @@ TIME_TO_RUN = timedelta(hours=3)
 NextTick: TypeAlias = Callable[[datetime], datetime]
 
 
+def _moment(moment: datetime | None) -> str | None:
+    return moment.astimezone(UTC).isoformat(timespec="seconds") if moment else None
+
+
 def _summaries(transaction: Transaction, version: int | None = None) -> list[dict[str, Any]]:
     return list(transaction.run("version_summaries", version=version).scalars())
 
@@ -40,6 +44,7 @@ def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) 
         runs = transaction.rows("last_run") if registry.is_installed else []
         confirmed = transaction.value("last_confirmation") if live else None
         warnings = transaction.rows("standing_warnings") if live else []
+        rules = transaction.rows("rule_records") if registry.is_installed else []
         summary = live and _summaries(transaction, live.version)[0]
     if live:
         confirmed = max(confirmed or live.trained_at, live.trained_at)
@@ -51,8 +56,13 @@ def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) 
         "version": registry.live_number,
         "live": summary,
         "age_seconds": live and (now - live.trained_at).total_seconds(),
-        "confirmed_at": confirmed and confirmed.astimezone(UTC).isoformat(timespec="seconds"),
+        "confirmed_at": _moment(confirmed),
         "held": registry.is_held,
+        "rolled_back": registry.undone,
+        "rules": {
+            rule["name"]: {key: _moment(rule[key]) for key in ("read_at", "changed_at")} | {"trouble": rule["trouble"]}
+            for rule in rules
+        },
         "warnings": warnings,
         "last_run": runs[0] | {"finished_at": runs[0]["finished_at"].isoformat(timespec="seconds")} if runs else None,
         "next_run": next_tick(now).isoformat(timespec="seconds"),

@@ -6,60 +6,88 @@ from datetime import datetime
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.jobs.outcomes import SwitchOutcome
 from ease_pipeline.jobs.runner import Cost, Runner
-from ease_pipeline.publishing.switch import rollback_target, switch
-from ease_pipeline.registry.versions import Version
+from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.publishing.switch import choosing, rollback_target, switch
+from ease_pipeline.registry.versions import Registry, Version
 
 
-def _make_live(job: Job, target: Version, hold: bool, is_rollback: bool, cost: Cost) -> SwitchOutcome:
-    previous = job.registry.live_number
-    detail = f"Version {target.version} is live" + (
-        f", in place of {previous}." if previous not in (None, target.version) else "."
+def _is_live(target: Version, registry: Registry) -> str:
+    previous = registry.live_number
+    return f"Version {target.version} is live" + (
+        "." if previous in (None, target.version) else f", in place of {previous}."
     )
-    if hold:
-        detail += " New versions are withheld until `ease promote`."
+
+
+def _target(transaction: Transaction, registry: Registry, version: int | None, asked_at: datetime | None) -> Version:
+    """Find the version to go back to.
+
+    A request that had to queue goes back from the version that was live at `asked_at`, so that two clicks do not go
+    back twice.
+    """
+    if asked_at and version is None and registry.live:
+        switches = transaction.rows("switches")
+        if any(switch["command"] == "rollback" and switch["finished_at"] > asked_at for switch in switches):
+            version = registry.live_number
+        elif then := next((switch["version"] for switch in switches if switch["finished_at"] <= asked_at), None):
+            registry = replace(registry, live_number=then) if switches[0]["finished_at"] > asked_at else registry
+    return rollback_target(registry, version)
+
+
+def _same_model(target: Version, registry: Registry) -> str:
+    """Say that a rollback has left the model as it was, and how to reach an earlier one."""
+    earlier = [
+        version.version
+        for version in registry.kept
+        if version.status == "published" and not version.was_rolled_back and version.trained_as < target.trained_as
+    ]
+    way = f"`ease rollback {earlier[-1]}` goes back to an earlier one." if earlier else "No earlier one is kept."
+    return f" Both have the same model, that of version {target.trained_as}. {way}"
+
+
+def _roll_back(job: Job, version: int | None, hold: bool, asked_at: datetime | None, cost: Cost) -> SwitchOutcome:
     with job.lock.transaction() as transaction:
-        switch(transaction, job.registry, target.version, hold, promoted=not is_rollback)
-        if is_rollback:
-            transaction.run("mark_rolled_back", target=target.version)
+        registry = choosing(transaction, job.database)
+        live, target = registry.require_live(), _target(transaction, registry, version, asked_at)
+        hold, detail = hold or registry.is_held, _is_live(target, registry)
+        if target.version != live.version and target.trained_as == live.trained_as:
+            detail += _same_model(target, registry)
+        if hold:
+            detail += " New versions are withheld until `ease promote`."
+        switch(transaction, target.version, hold)
+        transaction.run("mark_rolled_back", target=target.version)
         job.record(transaction, "published", target.version, detail, cost)
-    return SwitchOutcome(target.version, previous, hold, detail)
+    return SwitchOutcome(target.version, live.version, hold, detail)
+
+
+def _promote(job: Job, version: int, cost: Cost) -> SwitchOutcome:
+    with job.lock.transaction() as transaction:
+        registry = choosing(transaction, job.database)
+        detail = _is_live(registry.require_kept(version), registry)
+        switch(transaction, version, hold=False, promoted=True)
+        transaction.run("end_rollback")
+        job.record(transaction, "published", version, detail, cost)
+    return SwitchOutcome(version, registry.live_number, False, detail)
 
 
 def roll_back(
     job: Job, runner: Runner, version: int | None, hold: bool, asked_at: datetime | None = None
 ) -> SwitchOutcome:
-    """Make an earlier version live.
-
-    A request that had to queue goes back from the version that was live at `asked_at`, so that two clicks do not go
-    back twice.
-    """
-    registry, hold = job.registry, hold or job.registry.is_held
-    if asked_at and version is None and registry.live:
-        with job.database.transaction() as transaction:
-            switches = transaction.rows("switches")
-        if any(switch["command"] == "rollback" and switch["finished_at"] > asked_at for switch in switches):
-            version = registry.live_number
-        elif then := next((switch["version"] for switch in switches if switch["finished_at"] <= asked_at), None):
-            registry = replace(registry, live_number=then) if switches[0]["finished_at"] > asked_at else registry
-    target = rollback_target(registry, version)
-    return runner.finish(runner.step("rollback", _make_live, job, target, hold, is_rollback=True, cost=runner.cost))
+    return runner.finish(runner.step("rollback", _roll_back, job, version, hold, asked_at, runner.cost))
 
 
 def promote_version(job: Job, runner: Runner, version: int) -> SwitchOutcome:
-    target = job.registry.require_kept(version)
-    return runner.finish(
-        runner.step("promote", _make_live, job, target, hold=False, is_rollback=False, cost=runner.cost)
-    )
+    return runner.finish(runner.step("promote", _promote, job, version, runner.cost))
 
 
 def set_pin(job: Job, runner: Runner, number: int, is_pinned: bool) -> str:
     """Pin or unpin a version, and return a sentence that says so."""
-    job.registry.require_kept(number)
-    others = set(job.registry.pinned) - {number}
     detail = f"Version {number} " + (
         f"is kept until `ease unpin {number}`." if is_pinned else "is not pinned, and expires as store.keep says."
     )
     with job.lock.transaction() as transaction:
+        registry = choosing(transaction, job.database)
+        registry.require_kept(number)
+        others = set(registry.pinned) - {number}
         transaction.run("record_pins", versions=sorted(others | {number} if is_pinned else others))
         job.record(transaction, "done", number, detail, runner.cost)
     return detail

@@ -3,15 +3,14 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from typing import TypeVar
 
 from ease_pipeline.core.errors import DiskFullError, EaseError
 from ease_pipeline.gate.records import remembered
 from ease_pipeline.jobs.job import Job
-from ease_pipeline.publishing.switch import expire
-from ease_pipeline.publishing.tables import TABLES
-from ease_pipeline.registry.versions import Registry
+from ease_pipeline.postgres.lock import RULING, take_turn
+from ease_pipeline.postgres.objects import LARGE_TABLES
+from ease_pipeline.publishing.switch import choosing, delete_rows, expire
 
 log = logging.getLogger(__name__)
 
@@ -47,18 +46,22 @@ def tidy(job: Job, vacuum: bool) -> Job:
     """Retire old versions, and clear away what dead runs left. A failure here costs no night: the next run tidies."""
     try:
         with job.lock.transaction() as transaction:
-            surplus = job.registry.surplus(job.settings.store.keep)
+            delete_rows(transaction, [job.registry.next_number])
+            surplus = choosing(transaction, job.database).surplus(job.settings.store.keep)
             expire(transaction, surplus)
-            transaction.run("delete_lists", versions=[job.registry.next_number])
-            tidied = replace(job, registry=Registry.read(transaction, job.database))
+            tidied = job.reloaded_in(transaction)
             transaction.run("drop_profiles", remembered=[version.version for version in remembered(tidied.registry)])
-            unused = tidied.artifacts.unused(transaction)
         job = tidied
-        for artifact in unused:
-            artifact.remove()
+        job.artifacts.remove_unused(job.lock)
         job.saved_sql.update()
+        if surplus:
+            with job.lock.transaction() as transaction:
+                take_turn(transaction, job.database.schema, RULING)
+                transaction.run("delete_unused_numbers")
         if vacuum or surplus:
-            job.database.vacuum(*TABLES, "live_version", "version_records", "installation")
+            job.database.vacuum(
+                *LARGE_TABLES, "live_version", "version_records", "installation", "rule_records", "item_filter"
+            )
         if surplus:
             _warn_of_blocked_vacuum(job)
     except EaseError as error:
@@ -96,5 +99,7 @@ def even_on_a_full_disk(job: Job, work: Callable[[], Result]) -> Result:
     try:
         return work()
     except DiskFullError:
+        if not job.lock.is_held:
+            raise
         make_room(job)
         return work()

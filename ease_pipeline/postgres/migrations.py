@@ -1,6 +1,7 @@
 """This module creates our schema, and brings it up to date."""
 
 import logging
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from ease_pipeline.core.errors import LockWaitError, OldSchemaError, Replication
 from ease_pipeline.core.files import Folder
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.postgres.lock import MIGRATING, RunLock, lock_key
+from ease_pipeline.postgres.lock import MIGRATING, RunLock, lock_key, take_turn
 from ease_pipeline.postgres.privileges import closing_new_objects
 from ease_pipeline.postgres.queries import SQL_FOLDER, identifier
 from ease_pipeline.postgres.replication import SubscriberChange, published_columns, subscriber_change
@@ -30,18 +31,28 @@ MIGRATIONS = SQL_FOLDER / "migrations"
 DEFINITIONS = ("functions/internal", "functions", "views")  # They are applied in this order.
 VERSION_TABLE = "ease_schema_version"
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("*.py"))
+# An upgrade commits after each of these, so that no reader misses a row. The first fills new tables, the second has the
+# views and functions turn to them, and the third drops the old tables.
+FILLED, SWITCHED, CLEARED = "0004", "0005", "0006"
 NAME_TAKEN = (psycopg.errors.DuplicateTable, psycopg.errors.DuplicateObject, psycopg.errors.DuplicateFunction)
 
-Conversion: TypeAlias = Callable[[Transaction, str], None]  # It is told the revision that the schema had.
+Conversion: TypeAlias = Callable[[Transaction, str], None]  # It is told the revision that the schema had just before.
 
 
 def _run_file(transaction: Transaction, path: Path, id_types: dict[str, str]) -> None:
-    """Run a file of SQL. `id_types` gives the SQL types that {{user_id}} and {{item_id}} stand for."""
+    """Run a file of SQL, with the placeholders that sql/README.md describes."""
     text = path.read_text(encoding="utf-8")
     for placeholder, type_name in id_types.items():
         text = text.replace("{{" + placeholder + "}}", type_name)
         text = text.replace("{{" + placeholder + "_collation}}", ' COLLATE "default"' if type_name == "text" else "")
+    if "{{comparable " in text:
+        body = transaction.value("comparable_user_body").removeprefix("RETURN ")
+        text = re.sub(r"\{\{comparable (\S+)\}\}", lambda match: re.sub(r"\bid\b", match[1], body, count=1), text)
     transaction.driver.execute(text)
+
+
+def define_view(transaction: Transaction, name: str, item_type: str) -> None:
+    _run_file(transaction, SQL_FOLDER / "views" / f"{name}.sql", {"item_id": item_type})
 
 
 def apply_sql(context: "MigrationContext", name: str) -> None:
@@ -60,16 +71,16 @@ def claim_names(context: "MigrationContext", names: list[str]) -> None:
         raise psycopg.errors.DuplicateObject(f"{', '.join(taken)} already exists")
 
 
-def _upgrade(transaction: Transaction, user_type: str, item_type: str) -> None:
-    """Migrate the tables, and then define every function and view as it is today."""
+def _upgrade(transaction: Transaction, target: str, user_type: str, item_type: str) -> None:
+    """Migrate the tables up to a revision, and then define every function and view as it is today."""
     from alembic import command  # It is slow to import, and seldom needed.
     from alembic.config import Config
 
     id_types = {"user_id": user_type, "item_id": item_type}
     config = Config(attributes={"connection": transaction.connection, "id_types": id_types})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, "head")
-    for folder in DEFINITIONS:
+    command.upgrade(config, target)
+    for folder in DEFINITIONS if target >= SWITCHED else ():
         for path in sorted((SQL_FOLDER / folder).glob("*.sql")):
             _run_file(transaction, path, id_types)
 
@@ -126,35 +137,47 @@ def _changing_schema(transaction: Transaction, settings: Settings, allowed_befor
         _refuse_to_stop_subscribers(change, settings, f'"{REVISIONS[-1]}"' if allowed_before else "true")
 
 
-def _migrate_once(lock: RunLock, settings: Settings, convert: Conversion) -> None:
+def _take_step(lock: RunLock, settings: Settings, convert: Conversion) -> bool:
+    """Migrate as far as one transaction may go, and return whether the schema is up to date."""
     schema = lock.database.schema
     with lock.transaction() as transaction:
         if (revision := _revision(transaction, schema)) is None or revision == REVISIONS[-1]:
-            return
+            return True
+        target = min(stop for stop in (FILLED, SWITCHED, REVISIONS[-1]) if stop > revision)
         transaction.run("limit_lock_waits", milliseconds=str(LOCK_WAIT_MILLISECONDS))
-        transaction.run("wait_for_lock", class_id=MIGRATING, key=lock.key)
+        take_turn(transaction, schema, MIGRATING)
         [types] = transaction.rows("id_types")
         try:
             with _changing_schema(transaction, settings, bool(transaction.value("allowed_replication_before"))):
-                _upgrade(transaction, **types)
+                _upgrade(transaction, target, **types)
         except NAME_TAKEN as error:
             raise SchemaError(
                 f"The schema {schema} holds someone else's object under a name that this release needs: "
                 f"{error.diag.message_primary or error}.\nRename it, and run this again. Nothing was changed."
             ) from None
+        except psycopg.errors.DependentObjectsStillExist as error:
+            raise SchemaError(
+                f"Somebody's object uses an internal table that this release has replaced: {error.diag.message_detail}."
+                "\nDrop it, or have it read our views, and run this again. Readers are not affected."
+            ) from None
+        if target < REVISIONS[-1]:
+            return False
         convert(transaction, revision)
-    log.info("Migrated the schema %s to revision %s.", schema, REVISIONS[-1])
+    log.info("Migrated the schema %s to revision %s.", schema, target)
+    return True
 
 
 def migrate(lock: RunLock, settings: Settings, convert: Conversion) -> None:
-    """Bring an older release's schema up to date, and `convert` its rows, in one transaction.
+    """Bring an older release's schema up to date, and `convert` its rows with the last step.
 
     Readers queue behind a statement that waits for a table, so it waits only for a moment, and then starts again.
     """
     deadline, pause = time.monotonic() + PATIENCE_SECONDS, FIRST_PAUSE_SECONDS
     while True:
         try:
-            return _migrate_once(lock, settings, convert)
+            if _take_step(lock, settings, convert):
+                return
+            continue
         except LockWaitError:
             with lock.database.transaction() as transaction:
                 holders = ", ".join(map(str, transaction.run("table_holders", name=lock.database.schema).scalars()))
@@ -162,9 +185,7 @@ def migrate(lock: RunLock, settings: Settings, convert: Conversion) -> None:
             f"The schema {lock.database.schema} needs a migration, but open transactions use it (pid {holders or '?'})."
         )
         if time.monotonic() > deadline:
-            raise SchemaError(
-                f"{cause}\nEnd them, and run this again. Nothing was changed, and readers are not affected."
-            )
+            raise SchemaError(f"{cause}\nEnd them, and run this again. Readers are not affected.")
         if pause == FIRST_PAUSE_SECONDS:
             log.warning("%s Trying again for up to %s.", cause, format_duration(PATIENCE_SECONDS))
         time.sleep(pause)
@@ -177,7 +198,7 @@ def create_schema(transaction: Transaction, settings: Settings, user_type: str, 
         with _changing_schema(transaction, settings):
             if not transaction.value("has_schema", name=schema):
                 transaction.driver.execute(f"CREATE SCHEMA {identifier(schema)}")
-            _upgrade(transaction, user_type, item_type)
+            _upgrade(transaction, REVISIONS[-1], user_type, item_type)
     except NAME_TAKEN as error:
         raise SchemaError(
             f"The schema {schema} holds someone else's object under one of our names: "

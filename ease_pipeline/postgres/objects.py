@@ -10,8 +10,8 @@ VIEWS = [
     "run_history",
     "live_metrics",
 ]
-LIST_TABLES = ("user_lists", "item_lists", "popular_lists")
-REQUEST_TABLES = ("user_histories", "item_factors", "item_weights", "item_pairs")
+VERSION_TABLES = ("personal_lists", "similar_lists", "together_lists", "fallback_lists", "weight_lists", "item_terms")
+LARGE_TABLES = (*VERSION_TABLES, "shared_histories", "numbered_items", "banned_pairs")
 RECORD_TABLES = (
     "ease_schema_version",
     "installation",
@@ -23,14 +23,16 @@ RECORD_TABLES = (
     "tuning_records",
     "live_metric_records",
     "erased_users",
+    "rule_records",
+    "item_filter",
     "spare_room",
 )
-RELATIONS = [*VIEWS, *LIST_TABLES, *REQUEST_TABLES, *RECORD_TABLES, "run_records_run_seq"]
+RELATIONS = [*VIEWS, *LARGE_TABLES, *RECORD_TABLES, "run_records_run_seq"]
 
 READERS_FUNCTIONS = ["recommend", "recommend_for_items", "recommend_now", "rank_items", "recommend_again"]
 INTERNAL_FUNCTIONS = [
     "readable_version",
-    "popular_fill",
+    "fallback_fill",
     "comparable_user",
     "comparable_item",
     "comparable_items",
@@ -38,9 +40,13 @@ INTERNAL_FUNCTIONS = [
     "place_of",
     "given_items",
     "scoring_of",
-    "item_numbers",
+    "item_numbers_of",
     "within_caps",
-    "live_scores",
+    "packed_at",
+    "shown_item",
+    "shown_entries",
+    "history_entries",
+    "request_scores",
     "request_sources",
     "weighted_terms",
 ]

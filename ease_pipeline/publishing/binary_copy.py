@@ -27,7 +27,7 @@ def _offsets(strings: pa.Array) -> Array:
     return np.frombuffer(strings.buffers()[1], np.int64)[strings.offset : strings.offset + len(strings) + 1]
 
 
-def _packed(count: int, layout: str, *fields: Array | int) -> pa.Array:
+def _records(count: int, layout: str, *fields: Array | int) -> pa.Array:
     records = np.empty(count, np.dtype(layout))
     for name, field in zip(records.dtype.names or (), fields, strict=True):
         records[name] = field
@@ -39,7 +39,7 @@ def _joined(*columns: pa.Array) -> pa.Array:
 
 
 def numbers(values: Array, layout: str) -> pa.Array:
-    return _packed(len(values), f">i4,>{layout}", np.dtype(layout).itemsize, values)
+    return _records(len(values), f">i4,>{layout}", np.dtype(layout).itemsize, values)
 
 
 def id_cells(transaction: Transaction, ids: Ids) -> pa.Array:
@@ -60,13 +60,15 @@ def id_cells(transaction: Transaction, ids: Ids) -> pa.Array:
             found += [result.get_value(row, 0) for row in range(result.ntuples)]
         content = pa.array(found, BYTES)
     sizes = np.diff(_offsets(content))
-    cells = _joined(_packed(len(ids), ">i4,", sizes), content)
+    cells = _joined(_records(len(ids), ">i4,", sizes), content)
     return cells.cast(pa.binary(4 + sizes[0])) if len(np.unique(sizes)) == 1 else cells
 
 
-def with_null(cells: pa.Array) -> pa.Array:
-    """Put a NULL first, so that position + 1 finds it for -1."""
-    return pa.concat_arrays([pa.array([b"\xff" * 4], BYTES), cells.cast(BYTES)])
+def packed(values: Array, sizes: Array, width: int) -> pa.Array:
+    """Make one varbit cell from each run of `sizes` numbers, each of which takes `width` bits of whole bytes."""
+    content = values.astype(">u4").view(np.uint8).reshape(-1, 4)[:, 4 - width // 8 :]
+    header = _records(len(sizes), ">i4,>i4", sizes * width // 8 + 4, sizes * width)
+    return _joined(header, _strings(np.append(0, np.cumsum(sizes)) * width // 8, pa.py_buffer(content.tobytes())))
 
 
 def arrays(elements: pa.Array, sizes: Array, element_oid: int) -> pa.Array:
@@ -74,10 +76,10 @@ def arrays(elements: pa.Array, sizes: Array, element_oid: int) -> pa.Array:
     starts = np.append(0, np.cumsum(sizes))
     offsets = _offsets(elements)[starts] if elements.type == BYTES else starts * elements.type.byte_width
     # Length, dimensions, whether NULLs may occur, element type, size and first index.
-    header = _packed(len(sizes), ">i4,>i4,>i4,>u4,>i4,>i4", np.diff(offsets) + 20, 1, 1, element_oid, sizes, 1)
+    header = _records(len(sizes), ">i4,>i4,>i4,>u4,>i4,>i4", np.diff(offsets) + 20, 1, 1, element_oid, sizes, 1)
     return _joined(header, _strings(offsets, elements.buffers()[-1]))
 
 
 def rows(*cells: pa.Array) -> memoryview:
-    joined = _joined(_packed(len(cells[0]), ">i2,", len(cells)), *cells)
+    joined = _joined(_records(len(cells[0]), ">i2,", len(cells)), *cells)
     return memoryview(joined.buffers()[2])[: _offsets(joined)[-1]]

@@ -7,18 +7,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ease_pipeline.postgres.objects import LIST_TABLES
-from ease_pipeline.publishing.lists import ListMaker
-from ease_pipeline.publishing.requests import RequestMaker
+from ease_pipeline.core.arrays import Keys, Positions
+from ease_pipeline.publishing.item_rows import ItemRows
 from ease_pipeline.publishing.rules import Rules
-from ease_pipeline.publishing.tables import Column
+from ease_pipeline.publishing.tables import ItemNumbers, TableRows
+from ease_pipeline.publishing.user_rows import UserRows
 from ease_pipeline.scoring.live import TARGETS_KEPT, LiveScorer
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.similar import ItemScorer
 
 PLACES_IN_BLOCK = 3_500_000  # Each block of users' lists costs a pass over W, and each thread holds one.
-# An entry of R costs as much as this many places of a list. Its features are quicker while they fit the cache.
-HISTORY_COST = 15
 WEIGHT_COST = 4
 
 
@@ -28,40 +26,43 @@ class Block(NamedTuple):
     stop: int
 
 
-class TableRows(NamedTuple):
-    table: str
-    columns: list[Column]
-
-
 @dataclass(frozen=True)
 class RowMaker:
-    """This holds all that a worker needs to make any block.
+    """This holds all that a worker needs to make any block."""
 
-    Each table has a method of its name, in one of the two makers.
-    """
-
-    lists: ListMaker
-    requests: RequestMaker
+    users: UserRows
+    items: ItemRows
 
     @classmethod
-    def of(cls, scorer: Scorer, rules: Rules) -> Self:
-        scorer = scorer.detached()  # A worker cannot reach the store.
-        recipients, items = rules.recipients(scorer.data), ItemScorer.of(scorer, rules.settings.min_shared_users)
-        live = LiveScorer(scorer, items, recipients.rules)
-        return cls(ListMaker(scorer, items, recipients), RequestMaker(live, recipients))
+    def of(cls, scorer: Scorer, rules: Rules, numbers: Positions, stored_histories: Keys) -> Self:
+        recipients, lasting = rules.recipients(scorer.data), ItemNumbers(numbers)
+        scorer = scorer.under(recipients.rules).detached()  # A worker cannot reach the store.
+        live = LiveScorer(scorer, ItemScorer.of(scorer, rules.settings.min_shared_users), recipients.rules)
+        return cls(UserRows(live, recipients, lasting, stored_histories), ItemRows(live, lasting))
+
+    def scoring(self) -> dict[str, object]:
+        """Make the version's row of version_scoring."""
+        live, rules = self.items.live, self.items.live.rules
+        limits = np.split(rules.caps.limits, [rules.caps.first_family]) if rules.caps else [np.empty(0)] * 2
+        category_cap, family_cap = (int(limit[0]) if len(limit) else None for limit in limits)
+        return {
+            "eligible": int(rules.eligible.sum()),
+            "excludes_seen": self.users.recipients.excludes_seen,
+            "category_cap": category_cap,
+            "family_cap": family_cap,
+            "first_visit_weight": live.first_visit_weight,
+        }
 
     def blocks(self, at_least: int) -> list[Block]:
         """Cut each table into blocks of about equal cost, and into at least that many."""
-        lists, data = self.lists, self.lists.scorer.data
-        users, known, new = (0, len(lists.recipients.users)), (0, len(data.items)), (len(data.items), len(data.offered))
+        live, data = self.items.live, self.items.live.scorer.data
+        known, new = (0, len(data.items)), (len(data.items), len(data.offered))
         costs = [
-            ("popular_lists", (0, 1), 1),
-            ("user_lists", users, lists.rules.k),
-            ("user_histories", users, HISTORY_COST * (data.seen.nnz // data.seen.shape[0] + 1)),
-            *(("item_lists", span, lists.weights_kept) for span in (known, new)),
-            *(("item_weights", span, WEIGHT_COST * TARGETS_KEPT) for span in (known, new)),
-            ("item_pairs", known, lists.weights_kept),
-            ("item_factors", (0, len(data.offered)), 1),
+            ("personal_lists", (0, len(data.users)), max(live.rules.k, data.seen.nnz // data.seen.shape[0])),
+            *(("similar_lists", span, self.items.weights_kept) for span in (known, new)),
+            *(("weight_lists", span, WEIGHT_COST * TARGETS_KEPT) for span in (known, new)),
+            ("together_lists", known, self.items.weights_kept),
+            ("item_terms", (0, len(data.offered)), 1),
         ]
         placed = []
         for table, (first, last), cost in costs:
@@ -71,6 +72,7 @@ class RowMaker:
         # Tables take turns, so that there is always something to copy while the slow blocks are worked out.
         return [block for _, block in sorted(placed, key=itemgetter(0))]
 
-    def make(self, block: Block) -> TableRows:
-        maker = self.lists if block.table in LIST_TABLES else self.requests
-        return TableRows(block.table, getattr(maker, block.table)(block.start, block.stop))
+    def make(self, block: Block) -> list[TableRows]:
+        if block.table == "personal_lists":
+            return self.users.make(block.start, block.stop)
+        return [TableRows(block.table, getattr(self.items, block.table)(block.start, block.stop))]

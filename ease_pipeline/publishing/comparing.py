@@ -4,30 +4,31 @@ import logging
 
 import psycopg
 
-from ease_pipeline.core.checksums import digest
+from ease_pipeline.core.redaction import text_digest
 from ease_pipeline.data.source.spellings import Comparison, Comparisons
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.postgres.migrations import define_view
 from ease_pipeline.postgres.queries import query
 from ease_pipeline.registry.versions import Registry
 
 log = logging.getLogger(__name__)
 
-SEARCHED_BY_ID = {"user": ("user_lists", "user_histories"), "item": ("item_lists", "item_factors")}
+# These tables are searched by id, each after the columns that are given here.
+SEARCHED_BY_ID = {"user": {"personal_lists": "version, ", "banned_pairs": ""}, "item": {"numbered_items": ""}}
 
 
 def _define(transaction: Transaction, role: str, type_name: str, comparison: Comparison) -> None:
-    def run(name: str, expression: str, table: str = "") -> None:
-        suffix = digest(comparison.template)[:8]
-        transaction.driver.execute(
-            query(name).format(role=role, type=type_name, expression=expression, suffix=suffix, table=table)
-        )
+    def run(name: str, **parts: str) -> None:
+        transaction.driver.execute(query(name).format(role=role, type=type_name, **parts))
 
-    run("compare_ids_by", comparison.sql("id"))
+    run("compare_ids_by", expression=comparison.sql("id"))
     if role == "item":
         of_array = "ARRAY(SELECT comparable_item(id) FROM unnest(ids) AS id)"
-        run("compare_id_arrays_by", of_array if comparison.template else "ids")
-    for table in SEARCHED_BY_ID[role] if comparison.template else ():
-        run("index_ids_by", comparison.sql(f"{role}_id"), table)
+        run("compare_id_arrays_by", expression=of_array if comparison.template else "ids")
+    if comparison.template:
+        for table, leading in SEARCHED_BY_ID[role].items():
+            columns = f"{leading}({comparison.sql(f'{role}_id')})"
+            run("index_ids_by", table=table, suffix=text_digest(comparison.template)[:8], columns=columns)
 
 
 def compare_ids_as(transaction: Transaction, registry: Registry, comparisons: Comparisons) -> None:
@@ -38,3 +39,4 @@ def compare_ids_as(transaction: Transaction, registry: Registry, comparisons: Co
                 _define(transaction, role, type_name, getattr(comparisons, role))
         except psycopg.errors.UndefinedObject as absence:
             log.warning("The SQL functions need %s ids as they are spelled: %s.", role, absence.diag.message_primary)
+    define_view(transaction, "recommendations", registry.item_type)

@@ -6,7 +6,7 @@ from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.ids import TEXT, Ids
 from ease_pipeline.data.source.catalog import catalog_query
-from ease_pipeline.data.source.lookups import read_lookup
+from ease_pipeline.data.source.lookups import Lookup
 from ease_pipeline.data.source.spellings import Comparison
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.registry.versions import Registry
@@ -23,7 +23,7 @@ def item_names(source: Address, settings: Settings, items: list[str], registry: 
         types = {"the item": registry.item_type, "its name": TEXT}
         setting = "report.item_names" if settings.report.item_names else "catalog.name"
         sql = settings.report.item_names or catalog_query(source, settings, "name", [settings.catalog.name or ""])
-        ids, names = read_lookup(source, sql, setting, types, allow_row_security=True)
+        ids, names = Lookup(source, sql, setting, types, allow_row_security=True).read()
         found = comparison.comparable(ids).positions(comparison.comparable(wanted))
     except EaseError as error:
         log.warning("Items are shown without names. %s", error)

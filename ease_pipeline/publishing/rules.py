@@ -1,4 +1,4 @@
-"""Business rules say which items may be recommended, and to whom."""
+"""A night ranks under the stock and the bans, and under the rules that shape its lists, such as caps and boosts."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,26 +20,25 @@ from ease_pipeline.compute.matrices import (
 from ease_pipeline.core.arrays import ItemMask, ItemValues, Mask
 from ease_pipeline.core.checksums import checksum, digest
 from ease_pipeline.core.durations import DAY, parse_duration
+from ease_pipeline.core.edits import OUTSIDE_VERSIONS
 from ease_pipeline.core.errors import DataError
 from ease_pipeline.core.settings import PublishSettings, Settings
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.ids import TEXT, Ids
 from ease_pipeline.data.source.catalog import parse_boosts, read_column, require_described
-from ease_pipeline.data.source.lookups import read_lookup
+from ease_pipeline.data.source.lookups import Lookup
 from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.postgres.address import Address
+from ease_pipeline.publishing.answers import Answers, storable_bans
 from ease_pipeline.registry.versions import Registry
 from ease_pipeline.scoring.caps import Caps
 from ease_pipeline.scoring.rules import ListRules
 
-CHANGE_NO_LIST = {"reader_role", "allow_row_security", "allow_replication"}
-
 
 @dataclass(frozen=True)
 class Recipients:
-    """These are the rules as they fall on one dataset. Its users come first, and then those known only from a ban."""
+    """These are the rules as they fall on one dataset."""
 
-    users: Ids
     is_served: Mask  # who gets a personal list
     rules: ListRules
     excludes_seen: bool
@@ -72,64 +71,53 @@ class Rules:
     """These are today's answers to the queries under [publish], with the catalogue's families and boosts."""
 
     settings: PublishSettings
-    eligible: list[Ids] | None
-    excluded: list[Ids] | None
+    offered: Ids | None
+    bans: list[Ids] | None
     categories: list[Ids] | None
     families: list[Ids] | None
     boosts: list[Ids] | None
-    digest: str
+    digest: str  # of what shapes the lists
+    offer_digest: str  # of the stock and the bans
 
     @classmethod
-    def read(cls, address: Address, whole: Settings, registry: Registry) -> Self:
-        settings = whole.publish
-
-        def read(key: str, types: dict[str, str]) -> list[Ids] | None:
-            sql = getattr(settings, key)
-            return read_lookup(address, sql, f"publish.{key}", types, settings.allow_row_security) if sql else None
-
-        lookups = (
-            read("eligible_items", {"the item": registry.item_type}),
-            read("exclude", {"the user": registry.user_type, "the item": registry.item_type}),
-            read("categories", {"the item": registry.item_type, "its category": TEXT}),
+    def read(cls, address: Address, whole: Settings, registry: Registry, answers: Answers) -> Self:
+        settings, categories = whole.publish, None
+        if settings.categories:
+            types = {"the item": registry.item_type, "its category": TEXT}
+            categories = Lookup(
+                address, settings.categories, "publish.categories", types, settings.allow_row_security
+            ).read()
+        families, boosts = (read_column(address, whole, key, registry.item_type) for key in ("family", "boost"))
+        keys = settings.model_dump(exclude=OUTSIDE_VERSIONS, exclude_defaults=True)
+        shape = digest(
+            keys, registry.comparisons, [ids and answer_digest(ids) for ids in (categories, families, boosts)]
         )
-        columns = [read_column(address, whole, key, registry.item_type) for key in ("family", "boost")]
-        answers = [ids and answer_digest(ids) for ids in (*lookups, *columns)]
-        keys = settings.model_dump(exclude=CHANGE_NO_LIST, exclude_defaults=True)
-        return cls(settings, *lookups, columns[0], columns[1], digest(keys, registry.comparisons, answers))
+        offered = answers.stock.columns[0] if answers.stock.columns else None
+        return cls(settings, offered, answers.bans.columns, categories, families, boosts, shape, answers.digest)
 
     def spelled_as(self, data: Dataset, comparisons: Comparisons, erased: frozenset[str]) -> Self:
-        """Spell each id as `data` does, and drop the bans of users whom no list may name."""
-        item, excluded = partial(comparisons.item.respelled, known=data.offered), None
-        if self.excluded:
-            who, what = self.excluded
-            distinct = who.take(np.unique(who.positions(who)))
-            is_wanted = ~comparisons.user.erased(distinct, erased) & ~distinct.too_long()
-            kept = np.flatnonzero(is_wanted[distinct.positions(who)])
-            excluded = [comparisons.user.respelled(who.take(kept), data.users), item(what.take(kept))]
-        eligible = self.eligible and [item(self.eligible[0])]
+        """Spell each id as `data` does."""
+        item, bans = partial(comparisons.item.respelled, known=data.offered), None
+        if self.bans:
+            who, what = storable_bans(self.bans, comparisons, erased)
+            bans = [comparisons.user.respelled(who, data.users), item(what)]
         categories, families, boosts = (
             rule and [item(rule[0]), rule[1]] for rule in (self.categories, self.families, self.boosts)
         )
         for listed, _ in filter(None, (families, boosts)):
             require_described(listed, data.items)
-        return replace(
-            self, eligible=eligible, excluded=excluded, categories=categories, families=families, boosts=boosts
-        )
-
-    def boost_of(self, items: Ids) -> ItemValues | None:
-        return boost_of(self.boosts, items) if self.boosts else None
+        offered = None if self.offered is None else item(self.offered)
+        return replace(self, offered=offered, bans=bans, categories=categories, families=families, boosts=boosts)
 
     def eligible_among(self, items: Ids) -> ItemMask:
-        """Mark the items that may be recommended, and refuse rules that leave none."""
-        eligible = self.eligible[0].positions(items) >= 0 if self.eligible else np.ones(len(items), bool)
-        if self.eligible and not eligible.any():
+        """Mark the items that may be recommended, and refuse a stock that leaves none."""
+        if self.offered is None:
+            return np.ones(len(items), bool)
+        if not (eligible := self.offered.positions(items) >= 0).any():
             raise DataError(
-                f"publish.eligible_items selects {len(self.eligible[0]):,} ids, and none is an item of the model, "
-                "so every list would be empty.\nCorrect that query, or fill the table that it reads."
-            )
-        if (boost := self.boost_of(items)) is not None and not (eligible := eligible & (boost > 0)).any():
-            raise DataError(
-                "catalog.boost is 0 for every eligible item, so every list would be empty.\nCorrect that column."
+                f"{len(self.offered):,} items are on offer, and none of them has rows in the source or words in "
+                "catalog.text, so every list would be empty.\n"
+                "Look at publish.eligible_items, at the items that [catalog] lists, and at those whose boost is 0."
             )
         return eligible
 
@@ -144,21 +132,19 @@ class Rules:
 
     def recipients(self, data: Dataset) -> Recipients:
         """Turn the rules into arrays over the dataset's users and items."""
-        users, known, items = data.users, len(data.users), len(data.offered)
+        known, items = len(data.users), len(data.offered)
         seen, banned = ListRules.unseen(data, 0, self.settings.exclude_seen).blocked, None
         blocked = resized(seen if seen.shape[0] == known else seen[:known], columns=items)
         is_served = row_sizes(data.matrix) > 0
         if self.settings.active_within and data.ages is not None:
             latest = row_minimums(data.matrix, data.ages)
             is_served[is_served] = latest <= parse_duration(self.settings.active_within) / DAY
-        if self.excluded:
-            who, what = self.excluded
-            users = users.including(who)
-            rows, columns = users.positions(who), data.offered.positions(what)
-            applies = columns >= 0
-            banned = from_entries(rows[applies], columns[applies], None, (len(users), items))
-            blocked = resized(as_ones(blocked), len(users)) + banned
-        eligible, caps, boost = self.eligible_among(data.offered), self._caps(data.offered), self.boost_of(data.offered)
+        if self.bans:
+            rows, columns = data.users.positions(self.bans[0]), data.offered.positions(self.bans[1])
+            applies = (rows >= 0) & (columns >= 0)
+            banned = from_entries(rows[applies], columns[applies], None, (known, items))
+            blocked = as_ones(blocked) + banned
+        eligible, caps = self.eligible_among(data.offered), self._caps(data.offered)
+        boost = boost_of(self.boosts, data.offered) if self.boosts else None
         rules = ListRules(min(self.settings.k, items), blocked, eligible, caps, boost, banned)
-        is_served = np.append(is_served[:known], np.zeros(len(users) - known, bool))
-        return Recipients(users, is_served, rules, self.settings.exclude_seen)
+        return Recipients(is_served[:known], rules, self.settings.exclude_seen)

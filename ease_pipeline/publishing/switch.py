@@ -1,15 +1,20 @@
 """Switching versions updates one row. Nothing that readers use is ever locked or replaced."""
 
-from ease_pipeline.core.errors import LockLostError, UsageError
-from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.postgres.lock import RunLock
-from ease_pipeline.publishing.tables import TABLES
+from ease_pipeline.core.errors import UsageError
+from ease_pipeline.postgres.database import Database, Transaction
+from ease_pipeline.postgres.lock import CHOOSING, RunLock, take_turn
+from ease_pipeline.postgres.objects import LARGE_TABLES
 from ease_pipeline.registry.versions import Registry, Version
 
 
-def switch(transaction: Transaction, registry: Registry, version: int, hold: bool, promoted: bool = False) -> None:
-    if not transaction.run("switch_live", version=version, hold=hold, expected=registry.live_number).rowcount:
-        raise LockLostError("Something else changed the live version while this ran, and it stands.\nRun this again.")
+def choosing(transaction: Transaction, database: Database) -> Registry:
+    """Read the registry, and keep anybody else from switching, expiring or erasing until this transaction ends."""
+    take_turn(transaction, database.schema, CHOOSING)
+    return Registry.read(transaction, database)
+
+
+def switch(transaction: Transaction, version: int, hold: bool, promoted: bool = False) -> None:
+    transaction.run("switch_live", version=version, hold=hold)
     transaction.run("mark_live", version=version, promoted=promoted)
 
 
@@ -30,14 +35,19 @@ def rollback_target(registry: Registry, number: int | None) -> Version:
     )
 
 
+def delete_rows(transaction: Transaction, versions: list[int]) -> None:
+    transaction.run("delete_own_histories", versions=versions)
+    transaction.run("delete_lists", versions=versions)
+
+
 def expire(transaction: Transaction, versions: list[int]) -> None:
     if versions:
-        transaction.run("delete_lists", versions=versions)
+        delete_rows(transaction, versions)
         transaction.run("expire_versions", versions=versions)
 
 
 def give_back_room(lock: RunLock, registry: Registry) -> None:
     """After a run has filled the disk, return what it copied to the file system, since other programs need it too."""
     with lock.transaction() as transaction:
-        transaction.run("delete_lists", versions=[registry.next_number])
-    lock.database.vacuum(*TABLES, truncate=True)
+        delete_rows(transaction, [registry.next_number])
+    lock.database.vacuum(*LARGE_TABLES, truncate=True)

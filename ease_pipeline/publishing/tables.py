@@ -1,40 +1,85 @@
-"""Rows of the published tables are held a column at a time. Every table's first column, the version, is left out."""
+"""Rows of the published tables are held a column at a time. Every table's column `version` is left out."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from ease_pipeline.compute.topk.lists import Lists
-from ease_pipeline.core.arrays import Array, Mask
-from ease_pipeline.postgres.objects import LIST_TABLES, REQUEST_TABLES
+from ease_pipeline.core.arrays import Array, ListItems, Mask, Positions
 
-TABLES = (*LIST_TABLES, *REQUEST_TABLES)
-
-Kind: TypeAlias = Literal["user", "item", "integer", "real"]  # the first two are positions; an item of -1 is NULL
+Kind: TypeAlias = Literal["user", "integer", "bigint", "real", "packed"]  # A user is given as a row of the dataset.
 
 
 class Column(NamedTuple):
     kind: Kind
     values: Array
     starts: Array | None = None  # for a column of arrays: where each row's values start, and where the last ends
+    width: int = 0  # the bits of each packed number
 
     @classmethod
-    def of_sizes(cls, kind: Kind, values: Array, sizes: Array) -> Self:
-        return cls(kind, values, np.append(0, np.cumsum(sizes)))
+    def of_sizes(cls, kind: Kind, values: Array, sizes: Array, width: int = 0) -> Self:
+        return cls(kind, values, np.append(0, np.cumsum(sizes)), width)
 
     @classmethod
-    def of_table(cls, kind: Kind, table: Array, present: Mask) -> Self:
-        return cls.of_sizes(kind, table[present], present.sum(axis=1))
+    def joined(cls, parts: Sequence["Column"]) -> Self:
+        """Put the rows of several columns under one another."""
+        first, values = parts[0], np.concatenate([part.values for part in parts])
+        sizes = [np.diff(part.starts) for part in parts if part.starts is not None]
+        return (
+            cls.of_sizes(first.kind, values, np.concatenate(sizes), first.width) if sizes else cls(first.kind, values)
+        )
+
+    def padded(self, rows: int) -> Self:
+        """Add zeros or empty arrays, up to that many rows."""
+        missing = (0, rows - self.row_count)
+        if self.starts is None:
+            return self._replace(values=np.pad(self.values, missing))
+        return self._replace(starts=np.pad(self.starts, missing, mode="edge"))
 
     @property
     def row_count(self) -> int:
         return len(self.values) if self.starts is None else len(self.starts) - 1
 
 
-def list_columns(lists: Lists, keep: Mask) -> list[Column]:
-    """Make the columns of items and of scores, for the rows that `keep` marks."""
-    items, scores = lists if keep.all() else (array[keep] for array in lists)
-    return [Column.of_table("item", items, items >= 0), Column.of_table("real", scores, items >= 0)]
+Columns: TypeAlias = dict[str, Column]
+
+
+class TableRows(NamedTuple):
+    table: str
+    columns: Columns
+
+
+@dataclass(frozen=True, eq=False)
+class ItemNumbers:
+    """This turns a dataset's items into the lasting numbers that the tables hold."""
+
+    numbers: Positions
+
+    @cached_property
+    def width(self) -> int:
+        """Give the bits that the largest number needs, in whole bytes."""
+        return -(-int(self.numbers.max()).bit_length() // 8) * 8
+
+    def packed(self, items: ListItems, present: Mask) -> Column:
+        """Pack the entries that are present. One of -1 becomes 0, which no item has."""
+        numbers = np.append(self.numbers, np.int32(0))[items[present]]
+        return Column.of_sizes("packed", numbers, present.sum(axis=1), self.width)
+
+    def list_columns(self, lists: Lists, keep: Mask, names: tuple[str, str] = ("items", "scores")) -> Columns:
+        """Make the columns of the lists in the rows that `keep` marks."""
+        items, scores = lists if keep.all() else Lists(lists.items[keep], lists.scores[keep])
+        present = items >= 0
+        return {
+            "width": Column("integer", np.full(len(items), self.width)),
+            names[0]: self.packed(items, present),
+            names[1]: Column.of_sizes("real", scores[present], present.sum(axis=1)),
+        }
+
+    def key_column(self, start: int, keep: Mask) -> Columns:
+        return {"number": Column("integer", self.numbers[start + np.flatnonzero(keep)])}
 
 
 def has_entries(lists: Lists) -> Mask:

@@ -11,53 +11,61 @@ import numpy as np
 import pyarrow as pa
 
 from ease_pipeline.compute.workers import Workers
+from ease_pipeline.data.ids import Ids
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.postgres.lock import RunLock
+from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing import binary_copy as binary
-from ease_pipeline.publishing.blocks import Block, RowMaker, TableRows
-from ease_pipeline.publishing.tables import Column
+from ease_pipeline.publishing.blocks import RowMaker
+from ease_pipeline.publishing.numbering import number_items
+from ease_pipeline.publishing.rules import Rules
+from ease_pipeline.publishing.switch import delete_rows
+from ease_pipeline.publishing.tables import Column, Columns, TableRows
+from ease_pipeline.registry.installation import Installation
+from ease_pipeline.scoring.scorer import Scorer
 
 ENTRIES_AT_ONCE = 100_000
 BYTES_IN_TRANSACTION = 64 << 20
+LAYOUTS = {"integer": "i4", "bigint": "i8", "real": "f4"}
+ELEMENT_OIDS = {"integer": binary.INTEGER_OID, "real": binary.REAL_OID}
 
 
 class _Encoder:
-    """This turns columns of positions and numbers into the bytes of COPY. Each id is encoded only once."""
+    """This turns a version's columns into the bytes of COPY."""
 
-    def __init__(self, transaction: Transaction, maker: RowMaker, version: int) -> None:
-        items, self._version = maker.lists.scorer.data.offered, version
-        self._users = binary.id_cells(transaction, maker.lists.recipients.users)
-        self._items = binary.id_cells(transaction, items)
-        self._items_or_null = binary.with_null(self._items)
-        item_oid = transaction.value("type_oid", name=items.type_name)
-        self._oids = {"item": item_oid, "integer": binary.INTEGER_OID, "real": binary.REAL_OID}
+    def __init__(self, transaction: Transaction, users: Ids, version: int) -> None:
+        self._users, self._version = binary.id_cells(transaction, users), version
 
     def _cells(self, column: Column, first: int, last: int) -> pa.Array:
-        kind, values, starts = column
-        values = values[first:last] if starts is None else values[starts[first] : starts[last]]
-        if kind == "user":
-            cells = self._users.take(values)
-        elif kind == "item":
-            cells = self._items.take(values) if values.min(initial=0) >= 0 else self._items_or_null.take(values + 1)
-        else:
-            cells = binary.numbers(values, "i4" if kind == "integer" else "f4")
-        return cells if starts is None else binary.arrays(cells, np.diff(starts[first : last + 1]), self._oids[kind])
+        kind, values, starts, width = column
+        if starts is None:
+            values = values[first:last]
+            return self._users.take(values) if kind == "user" else binary.numbers(values, LAYOUTS[kind])
+        values, sizes = values[starts[first] : starts[last]], np.diff(starts[first : last + 1])
+        if kind == "packed":
+            return binary.packed(values, sizes, width)
+        return binary.arrays(binary.numbers(values, LAYOUTS[kind]), sizes, ELEMENT_OIDS[kind])
+
+    def complete(self, rows: TableRows) -> Columns:
+        """Add the version to the rows of a table that has one."""
+        if rows.table == "shared_histories":
+            return rows.columns
+        count = next(iter(rows.columns.values())).row_count
+        return {"version": Column("integer", np.full(count, self._version))} | rows.columns
 
     def pieces(self, columns: list[Column]) -> Iterator[memoryview]:
         count = columns[0].row_count
         step = ENTRIES_AT_ONCE * count // max(1, *(len(column.values) for column in columns)) + 1
         for first in range(0, count, step):
-            last = min(first + step, count)
-            version = binary.numbers(np.full(last - first, self._version), "i4")
-            yield binary.rows(version, *(self._cells(column, first, last) for column in columns))
+            yield binary.rows(*(self._cells(column, first, min(first + step, count)) for column in columns))
 
 
 def _copy(transaction: Transaction, encoder: _Encoder, rows: TableRows) -> int:
     """Copy the rows, and return the number of bytes sent."""
-    sent = 0
-    with transaction.driver.cursor().copy(f"COPY {rows.table} FROM STDIN (FORMAT binary)") as copy:
+    sent, columns = 0, encoder.complete(rows)
+    statement = f"COPY {rows.table} ({', '.join(columns)}) FROM STDIN (FORMAT binary)"
+    with transaction.driver.cursor().copy(statement) as copy:
         copy.write(binary.HEADER)
-        for piece in encoder.pieces(rows.columns):
+        for piece in encoder.pieces(list(columns.values())):
             copy.write(piece)
             sent += len(piece)
         copy.write(binary.TRAILER)
@@ -69,26 +77,32 @@ class FinalRows:
     """These rows are written last. By them, the SQL functions know that a version has all its other rows."""
 
     encoder: _Encoder
-    popular: list[TableRows]
+    popular: TableRows
     scoring: dict[str, object]
 
     def write(self, transaction: Transaction) -> None:
         transaction.run("record_scoring", row=self.scoring)
-        for rows in self.popular:
-            _copy(transaction, self.encoder, rows)
+        _copy(transaction, self.encoder, self.popular)
 
 
-def upload(lock: RunLock, maker: RowMaker, version: int, workers: Workers, blocks: list[Block]) -> FinalRows:
-    """Copy those blocks in place of whatever an earlier attempt left, and return the final rows, unwritten."""
-    popular = [block for block in blocks if block.table == "popular_lists"]
+def upload(
+    installation: Installation, scorer: Scorer, rules: Rules, version: int, workers: Workers, fewest_blocks: int = 1
+) -> FinalRows:
+    """Copy a version's rows in place of whatever an earlier attempt left, and return the final rows, unwritten."""
+    lock = installation.lock
     with lock.transaction() as transaction:
-        for table in dict.fromkeys(block.table for block in blocks):
-            transaction.driver.execute(f"DELETE FROM {table} WHERE version = %s", [version])
-        encoder = _Encoder(transaction, maker, version)
-    with closing(workers(RowMaker.make, maker, [block for block in blocks if block not in popular])) as made:
-        while rows := next(made, None):
+        delete_rows(transaction, [version])
+        encoder = _Encoder(transaction, scorer.data.users, version)
+        stored = np.sort(np.frombuffer(transaction.value("stored_histories"), ">u8").astype(np.uint64))
+        take_turn(transaction, lock.database.schema, RULING)
+        numbers = number_items(transaction, scorer.data.offered, installation.comparisons.item)
+    maker = RowMaker.of(scorer, rules, numbers, stored)
+    with closing(workers(RowMaker.make, maker, maker.blocks(fewest_blocks))) as made:
+        # A block is never split between transactions, so every history has a list that leads to it.
+        while block := next(made, None):
             with lock.transaction() as transaction:
-                sent = _copy(transaction, encoder, rows)
-                while sent < BYTES_IN_TRANSACTION and (rows := next(made, None)):
-                    sent += _copy(transaction, encoder, rows)
-    return FinalRows(encoder, [*map(maker.make, popular)], maker.requests.scoring() | {"version": version})
+                sent = sum(_copy(transaction, encoder, rows) for rows in block)
+                while sent < BYTES_IN_TRANSACTION and (block := next(made, None)):
+                    sent += sum(_copy(transaction, encoder, rows) for rows in block)
+    popular = TableRows("fallback_lists", maker.items.fallback_lists())
+    return FinalRows(encoder, popular, maker.scoring() | {"version": version})

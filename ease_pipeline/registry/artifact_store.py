@@ -10,6 +10,7 @@ from ease_pipeline.core.errors import DamagedFileError
 from ease_pipeline.core.files import Folder
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.postgres.lock import RunLock
 from ease_pipeline.registry.artifacts import Artifact
 from ease_pipeline.registry.versions import Registry, Version
 from ease_pipeline.scoring.scorer import Scorer
@@ -72,10 +73,13 @@ class ArtifactStore:
         numbers = [int(artifact.name[1:].partition("-")[0]) for artifact in found]
         return found, set(transaction.run("recorded_artifacts", versions=numbers).scalars())
 
-    def unused(self, transaction: Transaction) -> list[Artifact]:
-        """List the artifacts of expired versions, and those that a run left behind when it died."""
-        found, recorded = self._not_kept(transaction)
-        return [artifact for artifact in found if artifact.name in recorded]
+    def remove_unused(self, lock: RunLock) -> None:
+        """Remove the artifacts of expired versions, and those that a run left behind when it died."""
+        with lock.transaction() as transaction:
+            found, recorded = self._not_kept(transaction)
+        for artifact in found:
+            if artifact.name in recorded:
+                artifact.remove()
 
     def unknown(self, transaction: Transaction) -> list[Artifact]:
         """List the artifacts that another database wrote, or that this one did before it was restored."""

@@ -36,7 +36,7 @@ def data_component(data: Dataset) -> Component:
     return Component(values, arrays, ids)
 
 
-def _without_erased(data: Dataset, erased: frozenset[str]) -> Dataset:
+def without_erased(data: Dataset, erased: frozenset[str]) -> Dataset:
     rows = np.flatnonzero(data.users.erased(erased))
     return data.without_users(rows) if len(rows) else data
 
@@ -85,7 +85,7 @@ class Artifact(ComponentFolder):
 
     def read_scorer(self, erased: frozenset[str] = frozenset()) -> Scorer:
         """Read the scorer. Erased users are left out even if `ease forget` could not reach this folder."""
-        data, model = _without_erased(self.read_data(), erased), self.read("model")
+        data, model = without_erased(self.read_data(), erased), self.read("model")
         return Scorer(
             open_model(model.values["layout"], model.arrays), data, self.read_choices(), tuple(self._read_signals())
         )
@@ -101,7 +101,7 @@ class Artifact(ComponentFolder):
     def erase(self, erased: frozenset[str]) -> None:
         """Take out the users' ids and rows. A model that holds the rows of R is fitted again without them."""
         data = self.read_data()
-        remaining, stored = _without_erased(data, erased), self.entries["model"]
+        remaining, stored = without_erased(data, erased), self.entries["model"]
         if remaining is not data:
             self.rewrite("data", data_component(remaining))
         if (layout := LAYOUTS[stored["values"]["layout"]]).holds_rows:

@@ -7,7 +7,7 @@ from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.data.store.segments import InteractionStore
 from ease_pipeline.postgres.address import Addresses
-from ease_pipeline.postgres.database import Database
+from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.lock import RunLock
 from ease_pipeline.registry.artifact_store import ArtifactStore
 from ease_pipeline.registry.saved_sql import SavedSql
@@ -23,7 +23,10 @@ class Installation:
 
     def reloaded(self) -> Self:
         with self.lock.transaction() as transaction:
-            return replace(self, registry=Registry.read(transaction, self.database))
+            return self.reloaded_in(transaction)
+
+    def reloaded_in(self, transaction: Transaction) -> Self:
+        return replace(self, registry=Registry.read(transaction, self.database))
 
     @property
     def database(self) -> Database:

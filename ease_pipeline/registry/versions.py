@@ -32,8 +32,9 @@ class Digests(BaseModel):
 
     data: str
     inputs: str  # the data, the erasures, and the settings that decide the scores
-    rules: str
-    gate: str  # its limits, and the version that was live
+    rules: str  # those that shape the lists
+    offer: str = ""  # the stock and the bans
+    gate: str  # its limits, the version that was live, and those that were rolled back
     sql: dict[str, str]  # each text of the user's SQL, under a name such as "source.where"
 
 
@@ -88,6 +89,8 @@ class Registry:
     adopted: list[str] = field(default_factory=list)  # those of them whose files are now its own
     comparisons: dict[str, str] = field(default_factory=dict)
     pinned: list[int] = field(default_factory=list)
+    undone: list[int] = field(default_factory=list)  # the versions of a rollback that still stands
+    has_unfinished_erasure: bool = False
 
     @classmethod
     def read(cls, transaction: Transaction, database: Database) -> Self:
@@ -115,6 +118,17 @@ class Registry:
     @property
     def next_number(self) -> int:
         return self.versions[-1].version + 1 if self.versions else 1
+
+    @property
+    def choice(self) -> tuple[int | None, bool, list[int]]:
+        """Give all that a rollback or a promotion changes."""
+        return self.live_number, self.is_held, self.undone
+
+    def require_installed(self) -> None:
+        if not self.is_installed:
+            raise UsageError(
+                f"The schema {self.schema} holds nothing yet.\nRun `ease run --dry-run` first, to create it."
+            )
 
     def require_live(self) -> Version:
         if self.live is None:
@@ -156,4 +170,9 @@ class Registry:
         if keep > 1 and len({version.trained_as for version in published[:keep]}) == 1:
             # Many refreshes of one model must not leave a rollback with nowhere to go.
             wanted += [version for version in published if version.trained_as != published[0].trained_as][:1]
+        if live := self.live:  # The gate needs a model that was rolled back, to tell whether its rows are still there.
+            standing = [version for version in reversed(undone) if version.version in self.undone]
+            wanted += {
+                version.trained_as: version for version in standing if version.digests.inputs != live.digests.inputs
+            }.values()
         return sorted({version.version for version in free} - {version.version for version in wanted})

@@ -32,6 +32,12 @@ class Report:
     history: list[Version]
     checks: list[Check]  # the most urgent first
 
+    @property
+    def title(self) -> str:
+        if self.status == "rejected" and self.version.status != "rejected":
+            return "Stock or bans refused"
+        return f"Version {self.version.version}: {self.status}"
+
 
 def read_report(
     transaction: Transaction,

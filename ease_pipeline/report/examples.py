@@ -1,5 +1,6 @@
 """Examples show what a version recommends, without showing any real user."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -7,6 +8,7 @@ from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.registry.versions import Registry, Version
 
 LIST_LENGTH, MOST_COMMON, MOVERS = 6, 10, 6
+SAMPLED_USERS = 2000
 HISTORY_SIZES = (1, 1, 2, 3)
 LEAST_MOVE = 0.01  # An item has moved if this share of the users gained or lost it.
 
@@ -33,7 +35,10 @@ def _made_up_histories(popular: list[tuple[str, list[str]]]) -> list[list[str]]:
 
 
 def _shares(transaction: Transaction, version: int) -> dict[str, float]:
-    return {row["item_id"]: row["share"] for row in transaction.rows("top_ten_shares", version=version)}
+    """Give each item's share of the top tens of a sample of users, the commonest first."""
+    lists = transaction.rows("sampled_lists", version=version, users=SAMPLED_USERS, depth=10)
+    counts = Counter(sorted(item for row in lists for item in row["item_ids"]))
+    return {item: count / len(lists) for item, count in counts.most_common()}
 
 
 @dataclass(frozen=True)

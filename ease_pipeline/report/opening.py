@@ -44,6 +44,9 @@ def opening(status: str, version: Version, checks: list[Check], readers: Readers
     promote = f"“ease promote {number}”"
     if status == "unchanged":
         happened, to_do = "Nothing has changed in the data, so no new version was made.", nothing
+    elif status == "rejected" and version.status != "rejected":
+        happened = f"No version was made, because {cause(checks)}."
+        to_do = "Mend the cause, or accept the change with “ease rules --force” if it was meant. Then run again."
     elif status == "rejected":
         happened = f"Version {number} was rejected, because {cause(checks)}."
         to_do = "Mend the cause and run again."
@@ -52,7 +55,7 @@ def opening(status: str, version: Version, checks: list[Check], readers: Readers
         if (registry.live_number or 0) > number:
             to_do = "A later version has been published, so there is nothing to do."
     elif status == "withheld":
-        happened = f"Version {number} passed its checks, but was kept back by a hold or a dry run."
+        happened = f"Version {number} passed its checks, but a hold, a dry run or a person's choice kept it back."
         to_do = f"If you like the lists below, publish them with {promote}."
     else:
         how = "was made" if version.was_promoted else "was published"

@@ -95,8 +95,8 @@ class LiveScorer:
         return self._for_all(self.scorer.recent_users.astype(np.float32))
 
     @cached_property
-    def numbers(self) -> Positions:
-        """Number the items for SQL, from 1 on, in the order in which they fill up a list."""
+    def standings(self) -> Positions:
+        """Give each item's place, from 1 on, in the order in which items fill up a list."""
         order = np.lexsort((-self.popularity, -self.bias, ~self.rules.eligible))
         return np.asarray(np.argsort(order) + 1, np.int32)
 

@@ -12,6 +12,8 @@ from ease_pipeline.core.arrays import ItemMask, ItemValues, Positions
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.scoring.caps import Caps
 
+NEW_ITEMS_OFFERED = 5  # One user is offered at most this many, while there are enough others.
+
 
 @dataclass(frozen=True, eq=False)
 class ListRules:
@@ -29,6 +31,15 @@ class ListRules:
         """
         blocked = data.seen if exclude_seen else empty(*data.seen.shape) if data.declined is None else data.declined
         return cls(k, blocked, np.ones(len(data.offered), bool))
+
+    def places_for_new_items(self, known: int) -> int:
+        """Say how many new items a list may hold, where the first `known` items have rows.
+
+        If most of what is on offer is new, as where each thing is sold once, they get the places that would stay empty.
+        """
+        with_rows = int(self.eligible[:known].sum())
+        is_mostly_new = self.eligible[known:].sum() > with_rows
+        return max(NEW_ITEMS_OFFERED, self.k - with_rows) if is_mostly_new else NEW_ITEMS_OFFERED
 
     def boosted(self, values: ItemValues) -> ItemValues:
         """Multiply each item's value by its boost. `values` may stop before the new items."""

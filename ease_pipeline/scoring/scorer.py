@@ -5,6 +5,7 @@
 The weights and `scale` are products over the signals, and `bias` is their sum. An item without rows has only links.
 """
 
+import operator
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
@@ -24,7 +25,7 @@ from ease_pipeline.compute.matrices import (
     values_at,
     with_values,
 )
-from ease_pipeline.compute.topk.lists import Lists, Ranking
+from ease_pipeline.compute.topk.lists import Lists, Ranking, side_by_side
 from ease_pipeline.compute.topk.product_ranking import Addition
 from ease_pipeline.compute.topk.shortlist import shortlist
 from ease_pipeline.core.arrays import EntryValues, ItemTotals, ItemValues, ListItems, Positions
@@ -33,10 +34,9 @@ from ease_pipeline.models.model import FEWEST_RIVALS, Model
 from ease_pipeline.models.popularity import ItemCounts
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.links import Links
-from ease_pipeline.scoring.rules import ListRules
+from ease_pipeline.scoring.rules import NEW_ITEMS_OFFERED, ListRules
 from ease_pipeline.scoring.signal import Signal
 from ease_pipeline.scoring.signals import SIGNALS
-from ease_pipeline.scoring.signals.new_items import NEW_ITEMS_OFFERED
 
 MODEL_PART = "popularity"  # This names what a model gives an item whatever the history.
 HISTORY_PART = "history"
@@ -76,6 +76,13 @@ class Scorer:
             if signal := kind.fit(scorer):
                 scorer = replace(scorer, signals=(*scorer.signals, signal))
         return scorer
+
+    def under(self, rules: ListRules) -> Self:
+        """Give the scorer for lists that are made under those rules. It is this one unless a signal depends on them."""
+        signals: tuple[Signal, ...] = ()
+        for signal in self.signals:
+            signals += (signal.under(replace(self, signals=signals), rules),)
+        return self if all(map(operator.is_, signals, self.signals)) else replace(self, signals=signals)
 
     @classmethod
     def trending(cls, data: Dataset, choices: Choices) -> Self:
@@ -143,7 +150,9 @@ class Scorer:
             if links is None or starts is None:
                 return self.model.rank(own, blocked, ranking)
             boost = rules.boosted(np.ones(len(rules.eligible), np.float32))
-            plus = Addition(some_rows(starts, rows), links.matrix, boost, NEW_ITEMS_OFFERED)
+            plus = Addition(
+                some_rows(starts, rows), links.matrix, boost, rules.places_for_new_items(self.model.item_count)
+            )
             return self.model.rank_with(own, blocked, replace(ranking, eligible=rules.eligible), plus)
 
         return rules.ranked(rank, self._ranking(rules)), history, starts
@@ -179,22 +188,25 @@ class Scorer:
         )
         return lists, np.where(net.max(axis=0) > 0, np.where(net[1] > net[0], both[1], both[0]), np.int32(-1))
 
-    def _link_parts(self, links: Links, users: Positions, history: Matrix, item: int) -> Iterator[Part]:
+    def _link_parts(
+        self, links: Links, users: Positions, history: Matrix, item: int, rules: ListRules
+    ) -> Iterator[Part]:
         starts, sources = self._link_starts(links, users, history), history.indices
         parts = links.parts(starts, np.zeros_like(sources), sources, np.full_like(sources, item)).astype(float)
         if item >= self.model.item_count and parts.any():
-            ranking = replace(Ranking.plain(len(self.data.offered), 1), bias=self.bias)
-            plus = Addition(starts, links.matrix, ranking.scale, NEW_ITEMS_OFFERED)
-            found = shortlist(plus, np.empty((1, 0), np.int32), empty(1, 1), ranking, FEWEST_RIVALS)
+            ranking = replace(Ranking.plain(len(self.data.offered), 1), bias=self.bias, eligible=rules.eligible)
+            plus = Addition(starts, links.matrix, ranking.scale, rules.places_for_new_items(self.model.item_count))
+            found = shortlist(plus, np.empty((1, 0), np.int32), rules.blocked[users], ranking, FEWEST_RIVALS)
             parts *= found.scores[found.items == item].sum() / parts.sum()
         for link, entry in zip(*np.nonzero(parts), strict=True):
             yield Part(links.names[link], int(sources[entry]), float(parts[link, entry]))
 
-    def explain(self, user: int, item: int) -> Explanation:
-        """Split one score into parts that add up to it."""
+    def explain(self, user: int, item: int, rules: ListRules | None = None) -> Explanation:
+        """Split one score into parts that add up to it. The rules decide which new items compete with each other."""
+        rules = rules or ListRules.unseen(self.data, 1)
         users, others, scale = np.array([user]), dict[str, float](), 1.0
         history = self.history(users)
-        parts = list(self._link_parts(self.links, users, history, item)) if self.links else []
+        parts = list(self._link_parts(self.links, users, history, item, rules)) if self.links else []
         if item < self.model.item_count:
             scale = float(self.scale[item])
             values = self.model.parts(history, item).astype(float) * scale
@@ -211,4 +223,12 @@ class Scorer:
     def popular(self, rules: ListRules) -> Lists:
         """Make the one list for users who have none of their own."""
         trending, nobody = self.trending(self.data, self.choices), empty(1, self.model.item_count)
-        return rules.ranked(lambda _, ranking: trending.model.rank(nobody, nobody, ranking), trending._ranking(rules))
+        lists = rules.ranked(lambda _, ranking: trending.model.rank(nobody, nobody, ranking), trending._ranking(rules))
+        known = self.model.item_count
+        if rules.places_for_new_items(known) == NEW_ITEMS_OFFERED:
+            return lists
+        # Nobody has had what is on offer, so only a boost can tell those items apart.
+        new = known + np.flatnonzero(rules.eligible[known:]).astype(np.int32)
+        new = new[np.argsort(-rules.boosted(np.ones(len(rules.eligible), np.float32))[new], kind="stable")]
+        items, scores = both = side_by_side(lists, Lists(new[None], np.zeros((1, len(new)), np.float32)))
+        return rules.caps.applied(both, rules.k)[0] if rules.caps else Lists(items[:, : rules.k], scores[:, : rules.k])

@@ -69,6 +69,10 @@ class Signal(ABC):
         """List the values that tuning tries."""
         return []
 
+    def under(self, scorer: Scores, rules: ListRules) -> Self:
+        """Give the signal as it is under those rules. `scorer` has the signals before it."""
+        return self
+
     def history_weights(self, scorer: Scores, users: Positions) -> EntryValues | None:
         """Give a factor for each entry of those users' rows of R."""
         return None

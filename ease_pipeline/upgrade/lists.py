@@ -8,20 +8,19 @@ from contextlib import suppress
 from ease_pipeline.compute.workers import this_machine
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.errors import DataError, EaseError, UsageError
-from ease_pipeline.postgres.objects import REQUEST_TABLES
-from ease_pipeline.publishing.blocks import RowMaker
-from ease_pipeline.publishing.rules import CHANGE_NO_LIST, Rules, answer_digest
+from ease_pipeline.postgres.lock import RULING, take_turn
+from ease_pipeline.publishing.answers import STOCK, Question, ask_both
+from ease_pipeline.publishing.changes import BanChange
+from ease_pipeline.publishing.rules import Rules, answer_digest
+from ease_pipeline.publishing.switch import delete_rows
 from ease_pipeline.publishing.upload import upload
 from ease_pipeline.registry.installation import Installation
 from ease_pipeline.registry.versions import Version
 
 log = logging.getLogger(__name__)
 
-
-def _rules_of(installation: Installation, version: Version) -> Rules:
-    """Read today's answers to the queries that the version was made with."""
-    settings = installation.saved_sql.settings_of(version)
-    return Rules.read(installation.addresses.source, settings, installation.registry)
+NOT_IN_RELEASED_DIGEST = {"reader_role", "allow_row_security", "allow_replication"}
+REPLACED_TABLES = ("personal_lists", "together_lists", "weight_lists", "item_terms", "version_scoring")
 
 
 def convert_rule_digests(installation: Installation) -> bool:
@@ -29,57 +28,50 @@ def convert_rule_digests(installation: Installation) -> bool:
 
     They would otherwise look new, and the first night would publish them again.
     """
-    for version in {version.digests.rules: version for version in installation.registry.kept}.values():
+    source, registry = installation.addresses.source, installation.registry
+    for version in {version.digests.rules: version for version in registry.kept}.values():
+        settings = installation.saved_sql.settings_of(version)
         with suppress(UsageError, DataError):  # Queries that no longer work are not today's rules.
-            rules = _rules_of(installation, version)
+            rules, eligible = Rules.read(source, settings, registry, ask_both(source, settings, registry)), None
+            if settings.publish.eligible_items:
+                eligible = Question.of(STOCK, source, settings, registry).lookups[0].read()
             of_catalog = [rules.families, rules.boosts] if rules.families or rules.boosts else []
-            answers = [
-                ids and answer_digest(ids) for ids in (rules.eligible, rules.excluded, rules.categories, *of_catalog)
-            ]
-            keys = rules.settings.model_dump(exclude=CHANGE_NO_LIST, exclude_defaults=True)
-            released = digest(keys | installation.registry.comparisons, answers)
+            answers = [ids and answer_digest(ids) for ids in (eligible, rules.bans, rules.categories, *of_catalog)]
+            keys = rules.settings.model_dump(exclude=NOT_IN_RELEASED_DIGEST, exclude_defaults=True)
+            released, new = (
+                digest(keys | registry.comparisons, answers),
+                {"rules": rules.digest, "offer": rules.offer_digest},
+            )
             with installation.lock.transaction() as transaction:
-                transaction.run("rewrite_rules_digest", old=released, new=rules.digest)
-    return True
-
-
-def drop_unproven_pairs(installation: Installation) -> bool:
-    """Apply publish.min_shared_users to what the functions read. Release 0.2.0 applied it only to its views."""
-    for version in installation.registry.kept:
-        if version.settings["publish"].get("min_shared_users", 1) > 1:
-            with installation.lock.transaction() as transaction:
-                transaction.run("drop_unproven_weights", version=version.version)
-                transaction.run("drop_unproven_neighbors", version=version.version)
+                transaction.run("rewrite_rules_digest", old=released, new=new)
     return True
 
 
 def _from_artifact(installation: Installation, version: Version) -> None:
-    scorer = installation.artifacts.read_scorer(version)
-    rules = _rules_of(installation, version).spelled_as(
-        scorer.data, installation.comparisons, installation.registry.erased
+    """Work a version out again as a draft, and let that take its place in all but its lists."""
+    source, registry, number = installation.addresses.source, installation.registry, version.version
+    scorer, settings = installation.artifacts.read_scorer(version), installation.saved_sql.settings_of(version)
+    answers = ask_both(source, settings, registry)
+    rules = Rules.read(source, settings, registry, answers).spelled_as(
+        scorer.data, installation.comparisons, registry.erased
     )
-    maker = RowMaker.of(scorer, rules)
+    final_rows = upload(installation, scorer, rules, -number, this_machine)
     with installation.lock.transaction() as transaction:
-        transaction.run("delete_scoring", version=version.version)
-    blocks = [block for block in maker.blocks(1) if block.table in REQUEST_TABLES]
-    final_rows = upload(installation.lock, maker, version.version, this_machine, blocks)
-    with installation.lock.transaction() as transaction:
+        # Its stand-ins kept banned items from filling a list up, which the table of bans must do from now on.
+        take_turn(transaction, registry.schema, RULING)
+        if answers.bans.columns:
+            BanChange.to(answers.bans, transaction, installation.reloaded_in(transaction)).take_away(transaction)
         final_rows.write(transaction)
-
-
-def _from_lists(installation: Installation, version: Version) -> None:
-    """Fill the tables for requests from the published lists, for a version whose artifact is out of reach."""
-    with installation.lock.transaction() as transaction:
-        for table in (*REQUEST_TABLES, "version_scoring"):
-            transaction.driver.execute(f"DELETE FROM {table} WHERE version = %s", [version.version])
-        transaction.run("stand_in_for_request_tables", version=version.version)
+        transaction.run("keep_released_lists", version=number)
+        transaction.run("delete_own_histories", versions=[number])
+        for table in REPLACED_TABLES:
+            transaction.driver.execute(f"DELETE FROM {table} WHERE version = %s", [number])
+            transaction.driver.execute(f"UPDATE {table} SET version = %s WHERE version = %s", [number, -number])
+        delete_rows(transaction, [-number])
 
 
 def add_request_tables(installation: Installation) -> bool:
-    """Give versions of release 0.1.0 the tables for requests.
-
-    No list changes here, and neither does the live version.
-    """
+    """Give versions of release 0.1.0 what requests are scored from. No list changes, nor does the live version."""
     with installation.database.transaction() as transaction:
         complete = set(transaction.run("versions_with_weights").scalars())
     is_done = True
@@ -89,6 +81,5 @@ def add_request_tables(installation: Installation) -> bool:
                 _from_artifact(installation, version)
             except EaseError as error:
                 log.warning("Version %d answers requests from its lists alone. %s", version.version, error)
-                _from_lists(installation, version)
                 is_done = False
     return is_done

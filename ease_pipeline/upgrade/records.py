@@ -4,7 +4,7 @@ from typing import Any
 
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.redaction import HIDDEN, text_digest, without_passwords
-from ease_pipeline.core.settings import SQL_KEYS, Settings, hide_sql
+from ease_pipeline.core.settings import SQL_KEYS, Settings, hide_sql, sql_in
 from ease_pipeline.gate.evidence import data_digest
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.registry.home import Home, settle_in
@@ -32,7 +32,7 @@ def _sql_texts(version: dict[str, Any], today: Settings) -> dict[str, str]:
     A text that was recorded as hidden is today's, if the version's digests show that.
     """
     recorded = version["settings"]
-    texts = {f"{name}.{key}": keys[key] for name, keys in recorded.items() for key in SQL_KEYS if key in keys}
+    texts = sql_in(recorded)
     if HIDDEN not in texts.values():
         return texts
     guessed = {name: today.sql_texts().get(name, text) if text == HIDDEN else text for name, text in texts.items()}

@@ -1,4 +1,4 @@
-"""This module puts an upgrade in order. What every command needs is converted with the tables, in one transaction.
+"""This module puts an upgrade in order. What every command needs is converted with the tables.
 
 The other steps are slow, or need the store or the source. They are recorded as pending, and each is taken until it has
 succeeded.
@@ -13,32 +13,30 @@ from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.lock import RunLock
-from ease_pipeline.postgres.migrations import migrate
+from ease_pipeline.postgres.migrations import CLEARED, migrate
 from ease_pipeline.postgres.privileges import revoke_default_grants
 from ease_pipeline.publishing.grants import grant_reader
 from ease_pipeline.registry.installation import Installation
 from ease_pipeline.upgrade.erasures import erase_other_spellings
 from ease_pipeline.upgrade.files import convert_files
-from ease_pipeline.upgrade.lists import add_request_tables, convert_rule_digests, drop_unproven_pairs
+from ease_pipeline.upgrade.lists import add_request_tables, convert_rule_digests
 from ease_pipeline.upgrade.records import convert_home, convert_records
 
 log = logging.getLogger(__name__)
 
 Upgraded = TypeVar("Upgraded", bound=Installation)
 
-LAST_RELEASED_REVISION = "0003"
 # Each returns whether it is done.
 STEPS: dict[str, Callable[[Installation], bool]] = {
     "erasures": erase_other_spellings,
     "files": convert_files,
     "rules": convert_rule_digests,
-    "pairs": drop_unproven_pairs,
     "requests": add_request_tables,
 }
 
 
 def _convert(database: Database, settings: Settings, transaction: Transaction, revision: str) -> None:
-    if revision <= LAST_RELEASED_REVISION:
+    if revision < CLEARED:
         convert_home(transaction, database)
         convert_records(transaction, database, settings)
         revoke_default_grants(transaction, database.schema, is_new_here=True)

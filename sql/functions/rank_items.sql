@@ -9,8 +9,8 @@ DECLARE
     who {{user_id}}{{user_id_collation}} := comparable_user(user_id);
     had {{item_id}}[]{{item_id_collation}} := given_items('recent', recent);
     given {{item_id}}[]{{item_id_collation}} := given_items('item_ids', item_ids);
-    scored candidate_item[] := live_scores(
-        scoring, who, item_numbers(scoring.version, had), comparable_items(given), '{}', true, cardinality(given)
+    scored candidate_item[] := request_scores(
+        scoring, who, item_numbers_of(scoring.version, had), comparable_items(given), '{}', true, cardinality(given)
     );
     chosen recommended_item[] := within_caps(scoring, scored, cardinality(given));
 BEGIN

@@ -1,35 +1,69 @@
--- The night's list for one user. It is the quickest function, since it reads one row and scores nothing.
+-- The night's list for one user, under today's rules. It is the quickest function, since it scores nothing.
 CREATE OR REPLACE FUNCTION recommend(
     user_id {{user_id}}, k integer DEFAULT 10, exclude {{item_id}}[] DEFAULT '{}', version integer DEFAULT NULL
 ) RETURNS SETOF recommended_item
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 10 SET search_path FROM CURRENT
 SET plan_cache_mode = force_generic_plan AS $body$
 DECLARE
-    list user_lists;
+    -- An argument brings its column's collation with it, under which our indexes would not apply.
+    who {{user_id}}{{user_id_collation}} := comparable_user(user_id);
+    left_out {{item_id}}[]{{item_id_collation}} := comparable_items(exclude);
+    list record;
     filled integer := 0;
+    number integer;
+    item {{item_id}};
+    reason {{item_id}};
 BEGIN
-    k := coalesce(k, 10);
-    exclude := comparable_items(exclude);
+    k := greatest(coalesce(k, 10), 0);
     IF version IS NOT NULL THEN
         version := readable_version(version);
     END IF;
-    -- An argument brings its column's collation with it, under which our indexes would not apply.
-    SELECT * INTO list FROM user_lists AS l
-    WHERE l.version = coalesce(recommend.version, (SELECT v.version FROM live_version AS v))
-      AND comparable_user(l.user_id) = comparable_user(recommend.user_id){{user_id_collation}};
-    FOR place IN 1 .. coalesce(cardinality(list.item_ids), 0) LOOP
-        EXIT WHEN filled >= k;
-        CONTINUE WHEN comparable_item(list.item_ids[place]) = ANY (exclude);
-        filled := filled + 1;
-        RETURN NEXT ROW(
-            filled, list.item_ids[place], list.scores[place], 'personal', list.because_item_ids[place], list.version
-        )::recommended_item;
-    END LOOP;
+    SELECT l.version, l.width, l.scores, l.items || B'' AS items, l.reasons, f.needs_lookup, f.exact_below,
+           ARRAY(SELECT b.number FROM banned_pairs AS b WHERE comparable_user(b.user_id) = who) AS banned
+    INTO list
+    FROM personal_lists AS l, item_filter AS f
+    WHERE l.version = coalesce(recommend.version, (SELECT v.version FROM live_version AS v)) AND comparable_user(l.user_id) = who;
+
+    IF 2 * bit_count(list.needs_lookup) > length(list.needs_lookup) THEN
+        -- Most entries must be looked up, which one statement does quickest.
+        RETURN QUERY
+            SELECT (row_number() OVER (ROWS UNBOUNDED PRECEDING))::integer, e.item_id, e.score, 'personal',
+                   (SELECT r.item_id FROM shown_item(packed_at(list.reasons, list.width, e.place), list.banned) AS r), list.version
+            FROM shown_entries(list.items, list.width, list.scores, list.banned) AS e
+            WHERE (comparable_item(e.item_id) = ANY (left_out)) IS NOT TRUE
+            LIMIT k;
+        GET DIAGNOSTICS filled = ROW_COUNT;
+    ELSE
+        -- Most numbers are the ids of items on offer, so a loop needs no statement for them.
+        FOR place IN 1 .. coalesce(cardinality(list.scores), 0) LOOP
+            EXIT WHEN filled >= k;
+            number := packed_at(list.items, list.width, place);
+            IF get_bit(list.needs_lookup, number % length(list.needs_lookup)) = 0 THEN
+                item := number;
+            ELSE
+                CONTINUE WHEN number < list.exact_below;
+                SELECT s.item_id INTO item FROM shown_item(number, '{}') AS s;
+            END IF;
+            CONTINUE WHEN item IS NULL OR number = ANY (list.banned) OR comparable_item(item) = ANY (left_out);
+
+            number := packed_at(list.reasons, list.width, place);
+            IF number = 0 OR number = ANY (list.banned) THEN
+                reason := NULL;
+            ELSIF get_bit(list.needs_lookup, number % length(list.needs_lookup)) = 0 THEN
+                reason := number;
+            ELSIF number < list.exact_below THEN
+                reason := NULL;
+            ELSE
+                SELECT s.item_id INTO reason FROM shown_item(number, '{}') AS s;
+            END IF;
+            filled := filled + 1;
+            RETURN NEXT ROW(filled, item, list.scores[place], 'personal', reason, list.version)::recommended_item;
+        END LOOP;
+    END IF;
+
     -- A user who is unknown, or whose list is short, gets popular items.
     IF filled < k THEN
-        RETURN QUERY SELECT * FROM popular_fill(
-            recommend.version, filled, k, comparable_items(list.item_ids) || exclude, list.blocked_popular_ranks
-        );
+        RETURN QUERY SELECT * FROM fallback_fill(recommend.version, who, filled, k, left_out);
     END IF;
 END
 $body$;

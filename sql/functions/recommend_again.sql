@@ -8,20 +8,26 @@ DECLARE
     scoring version_scoring := scoring_of(version);
     who {{user_id}}{{user_id_collation}} := comparable_user(user_id);
     ids {{item_id}}[]{{item_id_collation}} := given_items('exclude', exclude);
-    left_out integer[] := item_numbers(scoring.version, ids);
+    left_out integer[] := item_numbers_of(scoring.version, ids);
+    banned integer[] := ARRAY(SELECT b.number FROM banned_pairs AS b WHERE comparable_user(b.user_id) = who);
+    list personal_lists;
+    history shared_histories;
 BEGIN
     k := greatest(coalesce(k, 10), 0);
+    SELECT * INTO list FROM personal_lists AS l WHERE l.version = scoring.version AND comparable_user(l.user_id) = who;
+    SELECT * INTO history FROM shared_histories AS h WHERE h.history = list.history;
+
     RETURN QUERY SELECT * FROM unnest(within_caps(scoring, ARRAY(
-        SELECT (
-            SELECT ROW(f.item_id, own.chance, 'personal', NULL, f.groups)::candidate_item FROM item_factors AS f
-            WHERE f.number = own.number AND f.version = scoring.version
-        )
+        SELECT ROW(item_id, chance, 'personal', NULL, (terms).groups)::candidate_item
         FROM (
-            SELECT unnest(h.items) AS number, unnest(h.again) AS chance FROM user_histories AS h
-            WHERE h.version = scoring.version AND comparable_user(h.user_id) = who
-        ) AS own
-        WHERE own.chance > 0 AND own.number NOT IN (SELECT unnest(left_out))
-        ORDER BY own.chance DESC, own.number
+            SELECT (SELECT s.item_id FROM shown_item(own.number, banned) AS s), own.chance::real,
+                   (SELECT t FROM item_terms AS t WHERE t.version = scoring.version AND t.number = own.number) AS terms
+            FROM history_entries(history, list) AS own
+            WHERE own.chance > 0 AND own.number NOT IN (SELECT unnest(left_out))
+            OFFSET 0
+        ) AS entries
+        WHERE item_id IS NOT NULL
+        ORDER BY chance DESC, (terms).standing
         LIMIT CASE WHEN coalesce(scoring.category_cap, scoring.family_cap) IS NULL THEN k END
     ), k));
 END

@@ -6,8 +6,13 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 10 SET search_path F
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $body$
 DECLARE
     scoring version_scoring := scoring_of(version);
-    given {{item_id}}[]{{item_id_collation}} := comparable_items(given_items('item_ids', item_ids));
-    left_out {{item_id}}[]{{item_id_collation}} := given || comparable_items(given_items('exclude', exclude));
+    ids {{item_id}}[]{{item_id_collation}} := given_items('item_ids', item_ids);
+    excluded {{item_id}}[]{{item_id_collation}} := given_items('exclude', exclude);
+    given integer[] := item_numbers_of(scoring.version, ids);
+    left_out integer[] := given || item_numbers_of(scoring.version, excluded);
+    -- The basket's items that have weights, in the order of their ids. One that is not on offer is no reason.
+    sources integer[];
+    reasons {{item_id}}[];
     held integer[] := '{}';
     depth bigint;
     candidates candidate_item[];
@@ -20,52 +25,56 @@ BEGIN
     IF scoring.family_cap IS NOT NULL THEN
         depth := 3 * depth;
         -- The basket's own items use up room in their families.
-        held := ARRAY(
-            SELECT unnest(f.groups) FROM item_factors AS f WHERE f.version = scoring.version AND comparable_item(f.item_id) = ANY (given)
-        );
+        held := ARRAY(SELECT unnest(t.groups) FROM item_terms AS t WHERE t.version = scoring.version AND t.number = ANY (given));
     END IF;
+    SELECT array_agg(i.number ORDER BY i.item_id), array_agg(CASE WHEN i.is_offered THEN i.item_id END ORDER BY i.item_id)
+    INTO sources, reasons
+    FROM numbered_items AS i WHERE i.number = ANY (given);
+
     LOOP
-        -- Add up the weights. The reason for an entry is the item of the basket that gave it most.
         candidates := ARRAY(
-            WITH basket AS MATERIALIZED (
-                SELECT l.item_id, l.item_ids, l.scores, row_number() OVER (ORDER BY l.item_id) AS place FROM item_lists AS l
-                WHERE l.version = scoring.version AND comparable_item(l.item_id) = ANY (given)
-            )
-            SELECT ROW(
-                item_id, score, 'personal', (ARRAY(SELECT b.item_id FROM basket AS b ORDER BY b.place))[place_of(mark)], '{}'
-            )::candidate_item
-            FROM (
-                SELECT w.item_id, sum(w.score::float8)::real AS score, max(marked(w.score, w.place)) AS mark
-                FROM (SELECT unnest(b.item_ids) AS item_id, unnest(b.scores) AS score, b.place FROM basket AS b) AS w
-                GROUP BY w.item_id
-                HAVING max(w.place) > 0 AND comparable_item(w.item_id) NOT IN (SELECT unnest(left_out))
-                ORDER BY 2 DESC, 1
+            -- Add up the weights. The reason for an entry is the item of the basket that gave it most.
+            WITH sums AS (
+                SELECT packed_at(w.items, w.width, w.place) AS number, sum(w.score::float8)::real AS score, max(marked(w.score, w.named)) AS mark
+                FROM (
+                    SELECT l.items, l.width, generate_series(1, cardinality(l.scores)) AS place, unnest(l.scores) AS score,
+                           CASE WHEN basket.reason IS NOT NULL THEN basket.place END AS named
+                    FROM unnest(sources, reasons) WITH ORDINALITY AS basket (number, reason, place), LATERAL (
+                        SELECT s.items || B'' AS items, s.width, s.scores FROM similar_lists AS s
+                        WHERE s.version = scoring.version AND s.number = basket.number OFFSET 0
+                    ) AS l
+                ) AS w
+                GROUP BY 1
+            ),
+            -- Only as many of the best are looked up as it takes to find enough that are on offer.
+            best AS MATERIALIZED (
+                SELECT * FROM (
+                    SELECT *, (SELECT s.item_id FROM shown_item(number, '{}') AS s)
+                    FROM (SELECT * FROM sums WHERE number NOT IN (SELECT unnest(left_out)) ORDER BY score DESC) AS in_order
+                    ORDER BY score DESC OFFSET 0
+                ) AS looked_up
+                WHERE item_id IS NOT NULL
+                ORDER BY score DESC, item_id
                 LIMIT depth
-            ) AS best
+            ),
+            -- If the weights have run out, popular items follow.
+            popular AS (
+                SELECT e.* FROM fallback_lists AS l, shown_entries(l.items, l.width, l.scores, '{}') AS e
+                WHERE l.version = scoring.version AND (SELECT count(*) FROM best) < depth
+                  AND e.number NOT IN (SELECT unnest(left_out) UNION ALL SELECT number FROM best)
+            )
+            SELECT ROW(item_id, score, source, reason, (
+                SELECT t.groups FROM item_terms AS t
+                WHERE scoring.family_cap IS NOT NULL AND t.version = scoring.version AND t.number = entries.number
+            ))::candidate_item
+            FROM (
+                SELECT number, item_id, score, 'personal' AS source, reasons[place_of(mark)] AS reason FROM best
+                UNION ALL SELECT number, item_id, score, 'popular', NULL FROM popular
+            ) AS entries
         );
-        -- The weights have run out, so popular items follow, and this is the last round.
-        IF cardinality(candidates) < depth THEN
-            candidates := candidates || ARRAY(
-                SELECT ROW(p.item_id, p.score, 'popular', NULL, '{}')::candidate_item
-                FROM (SELECT unnest(l.item_ids) AS item_id, unnest(l.scores) AS score FROM popular_lists AS l WHERE l.version = scoring.version) AS p
-                WHERE comparable_item(p.item_id) NOT IN (SELECT unnest(left_out))
-                  AND p.item_id NOT IN (SELECT c.item_id FROM unnest(candidates) AS c)
-            );
-            depth := NULL;
-        END IF;
-        -- Look up each candidate's family.
-        IF scoring.family_cap IS NOT NULL THEN
-            candidates := ARRAY(
-                SELECT ROW(c.item_id, c.score, c.source, c.because_item_id, (
-                    SELECT f.groups FROM item_factors AS f
-                    WHERE f.version = scoring.version AND comparable_item(f.item_id) = comparable_item(c.item_id)
-                ))::candidate_item
-                FROM unnest(candidates) AS c
-            );
-        END IF;
         chosen := within_caps(scoring, candidates, k, held);
         -- If the caps left too few, look ten times as deep.
-        EXIT WHEN cardinality(chosen) = k OR depth IS NULL;
+        EXIT WHEN cardinality(chosen) = k OR (candidates[least(depth, 2147483647)]).source IS DISTINCT FROM 'personal';
         depth := depth * 10;
     END LOOP;
     RETURN QUERY SELECT * FROM unnest(chosen);

@@ -10,8 +10,8 @@ DECLARE
     who {{user_id}}{{user_id_collation}} := comparable_user(user_id);
     had {{item_id}}[]{{item_id_collation}} := given_items('recent', recent);
     allowed {{item_id}}[]{{item_id_collation}} := CASE WHEN among IS NOT NULL THEN comparable_items(given_items('among', among)) END;
-    left_out {{item_id}}[]{{item_id_collation}} := comparable_items(given_items('exclude', exclude));
-    visited integer[] := CASE WHEN cardinality(had) > 0 THEN item_numbers(scoring.version, had) ELSE '{}' END;
+    left_out {{item_id}}[]{{item_id_collation}} := given_items('exclude', exclude);
+    visited integer[] := item_numbers_of(scoring.version, had);
     depth bigint;
     candidates candidate_item[];
     chosen recommended_item[];
@@ -19,21 +19,21 @@ BEGIN
     k := greatest(coalesce(k, 10), 0);
     IF allowed IS NULL AND cardinality(visited) = 0 THEN
         -- There is nothing to add to the night's list.
-        chosen := ARRAY(SELECT recommend(who, k, left_out, scoring.version));
+        chosen := ARRAY(SELECT recommend(user_id, k, left_out, scoring.version));
     ELSE
         -- Caps drop some candidates, so more are fetched than are needed.
         depth := k::bigint * CASE WHEN coalesce(scoring.category_cap, scoring.family_cap) IS NULL THEN 1 ELSE 3 END;
         -- Where among is much of the catalogue, the best of all items hold enough of it, and spare looking each one up.
         IF cardinality(allowed) > greatest(2000, scoring.eligible / 5) AND (cardinality(visited) > 0 OR EXISTS (
-            SELECT FROM user_lists AS l WHERE l.version = scoring.version AND comparable_user(l.user_id) = who
+            SELECT FROM personal_lists AS l WHERE l.version = scoring.version AND comparable_user(l.user_id) = who AND cardinality(l.scores) > 0
         )) THEN
             chosen := within_caps(scoring, ARRAY(
-                SELECT c FROM unnest(live_scores(scoring, who, visited, NULL, left_out, false, 10::bigint * k)) AS c
+                SELECT c FROM unnest(request_scores(scoring, who, visited, NULL, left_out, false, 10::bigint * k)) AS c
                 WHERE (comparable_item(c.item_id) IN (SELECT unnest(allowed))) IS TRUE
             ), k);
         END IF;
         WHILE cardinality(chosen) IS DISTINCT FROM k LOOP
-            candidates := live_scores(scoring, who, visited, allowed, left_out, false, depth);
+            candidates := request_scores(scoring, who, visited, allowed, left_out, false, depth);
             chosen := within_caps(scoring, candidates, k);
             -- Caps that no list can fill must not cost a pass over a large catalogue.
             EXIT WHEN cardinality(candidates) < depth OR (allowed IS NULL AND depth >= 5000);

@@ -1,5 +1,3 @@
--- A table that a publication covers can be updated only if it has a replica identity. The others have primary keys.
-ALTER TABLE live_version REPLICA IDENTITY FULL;
 
 ALTER TABLE installation
     ADD home jsonb,

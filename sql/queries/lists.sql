@@ -1,28 +1,38 @@
 -- name: delete_lists
 -- Readers with an older snapshot keep seeing them.
-WITH users AS (DELETE FROM user_lists WHERE version = ANY (:versions)),
-     items AS (DELETE FROM item_lists WHERE version = ANY (:versions)),
-     histories AS (DELETE FROM user_histories WHERE version = ANY (:versions)),
-     factors AS (DELETE FROM item_factors WHERE version = ANY (:versions)),
-     weights AS (DELETE FROM item_weights WHERE version = ANY (:versions)),
-     pairs AS (DELETE FROM item_pairs WHERE version = ANY (:versions)),
+WITH personal AS (DELETE FROM personal_lists WHERE version = ANY (:versions)),
+     similar_ones AS (DELETE FROM similar_lists WHERE version = ANY (:versions)),
+     together AS (DELETE FROM together_lists WHERE version = ANY (:versions)),
+     terms AS (DELETE FROM item_terms WHERE version = ANY (:versions)),
+     weights AS (DELETE FROM weight_lists WHERE version = ANY (:versions)),
      scoring AS (DELETE FROM version_scoring WHERE version = ANY (:versions))
-DELETE FROM popular_lists WHERE version = ANY (:versions);
+DELETE FROM fallback_lists WHERE version = ANY (:versions);
+
+-- name: delete_own_histories
+-- The histories of these versions that no other version shares. It must come before their lists are deleted.
+DELETE FROM shared_histories WHERE history = ANY (ARRAY(
+    SELECT history FROM personal_lists WHERE version = ANY (:versions)
+    EXCEPT SELECT history FROM personal_lists
+    WHERE version <> ALL (:versions) AND EXISTS (SELECT FROM personal_lists WHERE version = ANY (:versions))
+));
+
+-- name: stored_histories
+-- Their keys, as eight bytes each.
+SELECT coalesce(string_agg(int8send(history), ''), '') FROM shared_histories;
 
 -- name: has_leftovers
 -- Whether a run that died has copied rows under this number.
-SELECT EXISTS (SELECT FROM user_lists WHERE version = :version) OR EXISTS (SELECT FROM item_lists WHERE version = :version)
-    OR EXISTS (SELECT FROM user_histories WHERE version = :version) OR EXISTS (SELECT FROM item_weights WHERE version = :version);
+SELECT EXISTS (SELECT FROM personal_lists WHERE version = :version) OR EXISTS (SELECT FROM similar_lists WHERE version = :version)
+    OR EXISTS (SELECT FROM item_terms WHERE version = :version) OR EXISTS (SELECT FROM weight_lists WHERE version = :version);
 
 -- name: delete_users
 -- Returns the ids that had a list.
 WITH deleted AS (
-    DELETE FROM user_lists
+    DELETE FROM personal_lists
     WHERE version = ANY (:versions) AND (user_id = ANY (:users) OR comparable_user(user_id) = ANY (:comparable))
-    RETURNING user_id
+    RETURNING user_id, history
 ), histories AS (
-    DELETE FROM user_histories
-    WHERE version = ANY (:versions) AND (user_id = ANY (:users) OR comparable_user(user_id) = ANY (:comparable))
+    DELETE FROM shared_histories WHERE history = ANY (ARRAY(SELECT history FROM deleted))
 )
 SELECT DISTINCT CAST(user_id AS text) FROM deleted;
 
@@ -36,33 +46,41 @@ SELECT rank, CAST(item_id AS text), score, source, CAST(because_item_id AS text)
 FROM recommend(:user, CAST(:k AS integer), version => CAST(:version AS integer));
 
 -- name: list_heads
--- Some users' first entries.
-SELECT CAST(user_id AS text), CAST(item_ids[1 : CAST(:depth AS integer)] AS text[]) AS item_ids FROM user_lists
-WHERE version = :version AND user_id = ANY (:users) AND cardinality(item_ids) > 0;
+-- Some users' first entries, as the version ranked them, whatever today's rules say.
+SELECT CAST(user_id AS text), ARRAY(
+    SELECT (SELECT CAST(item_id AS text) FROM numbered_items WHERE number = packed_at(items, width, place))
+    FROM generate_series(1, least(CAST(:depth AS integer), cardinality(scores))) AS place
+) AS item_ids
+FROM personal_lists
+WHERE version = :version AND user_id = ANY (:users) AND cardinality(scores) > 0;
+
+-- name: sampled_lists
+-- The first entries that readers get, for a sample of users. Versions get nearly the same sample.
+SELECT CAST(user_id AS text), e.numbers, e.item_ids
+FROM personal_lists AS l, LATERAL (
+    SELECT ARRAY(SELECT number FROM banned_pairs AS b WHERE comparable_user(b.user_id) = comparable_user(l.user_id)) OFFSET 0
+) AS bans (banned), LATERAL (
+    SELECT array_agg(number) AS numbers, array_agg(CAST(item_id AS text)) AS item_ids
+    FROM (SELECT * FROM shown_entries(items, width, scores, banned) LIMIT :depth) AS first
+) AS e
+WHERE version = :version AND e.numbers IS NOT NULL AND user_id = ANY (ARRAY(
+    SELECT user_id FROM personal_lists WHERE version = :version ORDER BY hashtext(CAST(user_id AS text)) LIMIT :users
+));
 
 -- name: popular_with_similar
 -- The most popular items, each beside its most similar ones.
-SELECT CAST(popular.item_id AS text), coalesce(CAST(l.item_ids[1 : least(l.shown, 5)] AS text[]), '{}') AS similar
-FROM popular_lists AS p CROSS JOIN unnest(p.item_ids[1 : 30]) WITH ORDINALITY AS popular (item_id, rank)
-LEFT JOIN item_lists AS l ON l.version = p.version AND l.item_id = popular.item_id
+SELECT CAST(popular.item_id AS text), ARRAY(
+    SELECT CAST(e.item_id AS text) FROM similar_lists AS l, shown_entries(l.items, l.width, l.scores, '{}') AS e
+    WHERE l.version = p.version AND l.number = popular.number LIMIT 5
+) AS similar
+FROM fallback_lists AS p, LATERAL (SELECT * FROM shown_entries(p.items, p.width, p.scores, '{}') LIMIT 30) AS popular
 WHERE p.version = :version
-ORDER BY popular.rank;
+ORDER BY popular.place;
 
 -- name: example_list
 -- What somebody would get who has had only these.
 SELECT CAST(item_id AS text), CAST(because_item_id AS text)
 FROM recommend_now(NULL, :items, k => CAST(:k AS integer), version => CAST(:version AS integer)) ORDER BY rank;
-
--- name: top_ten_shares
--- For each item, the share of a sample of users who have it in their top ten. Versions get nearly the same sample.
-WITH sample AS (
-    SELECT item_ids[1 : 10] AS items FROM user_lists
-    WHERE version = :version AND user_id = ANY (ARRAY(
-        SELECT user_id FROM user_lists WHERE version = :version ORDER BY hashtext(CAST(user_id AS text)) LIMIT 2000
-    )) AND cardinality(item_ids) > 0
-)
-SELECT CAST(item AS text) AS item_id, CAST(count(*) AS float8) / (SELECT count(*) FROM sample) AS share
-FROM sample, unnest(items) AS item GROUP BY item ORDER BY 2 DESC, item;
 
 -- name: grant_reader
 -- The placeholders are quoted names.
@@ -80,11 +98,22 @@ CREATE OR REPLACE FUNCTION comparable_items(ids {type}[]) RETURNS {type}[] IMMUT
 
 -- name: index_ids_by
 -- Building an index blocks no reader.
-CREATE INDEX IF NOT EXISTS {table}_{suffix} ON {table} (version, ({expression}));
+CREATE INDEX IF NOT EXISTS {table}_{suffix} ON {table} ({columns});
+
+-- name: comparable_user_body
+-- It is RETURN and an expression of `id`.
+SELECT pg_get_function_sqlbody(CAST(CAST('comparable_user' AS regproc) AS oid));
 
 -- name: boosts
 -- Those that a version was published with, unless they are 1.
-SELECT CAST(item_id AS text), boost FROM item_factors WHERE version = :version AND boost <> 1;
+SELECT CAST(item_id AS text), boost FROM item_terms JOIN numbered_items USING (number) WHERE version = :version AND boost <> 1;
+
+-- name: left_out_of
+-- The items that were not eligible when a version was made, and those that one user is banned from.
+SELECT CAST(item_id AS text), standing > eligible AS is_for_all
+FROM item_terms JOIN version_scoring USING (version) JOIN numbered_items USING (number)
+WHERE version = :version
+  AND (standing > eligible OR number IN (SELECT number FROM banned_pairs WHERE comparable_user(user_id) = comparable_user(:user)));
 
 -- name: has_spare_room
 -- A crash of the server empties it too.

@@ -1,7 +1,7 @@
 -- name: installation
 -- The fields of the registry that describe the schema as a whole.
 SELECT left(CAST(id AS text), 8) AS identity, user_type, item_type, version AS live_number, is_held, now(), inherited,
-       adopted, comparisons, pinned
+       adopted, comparisons, pinned, undone, has_unfinished_erasure
 FROM installation CROSS JOIN live_version;
 
 -- name: id_types
@@ -97,8 +97,8 @@ SELECT artifact FROM version_records WHERE version = :version;
 INSERT INTO check_records VALUES (:version, :position, :name, :outcome, :value, :limit, :detail, :finding);
 
 -- name: switch_live
--- The atomic switch. It changes nothing if the live version is not the one that the run started from.
-UPDATE live_version SET version = :version, is_held = :hold WHERE version IS NOT DISTINCT FROM :expected;
+-- The atomic switch.
+UPDATE live_version SET version = :version, is_held = :hold;
 
 -- name: mark_live
 -- A version that readers get counts as published, whatever the gate said.
@@ -107,7 +107,17 @@ WHERE version = :version;
 
 -- name: mark_rolled_back
 -- The versions that a rollback passes over, which a later one must not return to.
-UPDATE version_records SET was_rolled_back = true WHERE status = 'published' AND version > :target;
+WITH marked AS (
+    UPDATE version_records SET was_rolled_back = true
+    WHERE status = 'published' AND version > :target AND NOT was_rolled_back RETURNING version
+)
+UPDATE installation SET undone = ARRAY(
+    SELECT version FROM unnest(undone) AS version WHERE version > :target UNION SELECT version FROM marked ORDER BY 1
+);
+
+-- name: end_rollback
+-- Somebody has promoted, or a night has passed.
+UPDATE installation SET undone = '{}' WHERE undone <> '{}';
 
 -- name: record_pins
 -- All of them.
@@ -186,6 +196,10 @@ SELECT id_digest FROM erased_users;
 -- name: record_erasures
 -- Erasing a user twice is no error.
 INSERT INTO erased_users (id_digest) SELECT unnest(CAST(:digests AS text[])) ON CONFLICT DO NOTHING;
+
+-- name: mark_unfinished_erasure
+-- While this is set, whoever holds the run lock must erase the users from the store.
+UPDATE installation SET has_unfinished_erasure = :is_unfinished;
 
 -- name: mark_erasure
 -- These versions' weights still carry the erased users' influence.

@@ -1,8 +1,15 @@
+-- This spells out shown_entries, in functions/internal/entries.sql.
 CREATE OR REPLACE VIEW bought_together AS
-SELECT item_id, generate_subscripts(item_ids, 1) AS rank, unnest(item_ids) AS other_item_id, unnest(scores) AS score,
-       unnest(baskets) AS baskets, version
-FROM item_pairs
-WHERE version = (SELECT version FROM live_version);
+SELECT i.item_id, e.rank, e.item_id AS other_item_id, e.score, l.baskets[e.place] AS baskets, l.version
+FROM numbered_items AS i JOIN together_lists AS l ON l.number = i.number, LATERAL (
+    SELECT (row_number() OVER (ROWS UNBOUNDED PRECEDING))::integer AS rank, place, item_id, score
+    FROM (
+        SELECT generate_series(1, cardinality(l.scores)) AS place, unnest(l.scores) AS score,
+               substring(items FROM generate_series(1, length(items), l.width) FOR l.width)::integer AS number
+        FROM bitcat(l.items, '') AS items
+    ) AS entry, LATERAL (SELECT item_id FROM numbered_items WHERE number = entry.number AND is_offered OFFSET 0) AS shown
+) AS e
+WHERE l.version = (SELECT version FROM live_version);
 
 COMMENT ON VIEW bought_together IS 'For each item, the others that share its baskets most often, in the live version.';
 COMMENT ON COLUMN bought_together.item_id IS 'The item that is being looked at.';

@@ -1,8 +1,31 @@
+-- This spells out what recommend does with a user's own list, and comparable_user.
 CREATE OR REPLACE VIEW recommendations AS
-SELECT user_id, generate_subscripts(item_ids, 1) AS rank, unnest(item_ids) AS item_id, unnest(scores) AS score,
-       unnest(because_item_ids) AS because_item_id, version
-FROM user_lists
-WHERE version = (SELECT version FROM live_version);
+SELECT l.user_id, e.rank, e.item_id, e.score,
+       CASE WHEN reason = 0 OR reason = ANY (banned) THEN NULL
+            WHEN get_bit(needs_lookup, reason % length(needs_lookup)) = 0 THEN reason::text::{{item_id}}
+            ELSE (SELECT item_id FROM numbered_items WHERE number = reason AND is_offered) END AS because_item_id,
+       l.version
+FROM personal_lists AS l, LATERAL (
+    SELECT l.items || B'' AS items, (SELECT needs_lookup FROM item_filter),
+           ARRAY(SELECT number FROM banned_pairs AS b WHERE {{comparable b.user_id}} = {{comparable l.user_id}}) AS banned
+    OFFSET 0
+) AS fetched, LATERAL (
+    SELECT (row_number() OVER (ROWS UNBOUNDED PRECEDING))::integer AS rank, *
+    FROM (
+        SELECT CASE WHEN get_bit(needs_lookup, number % length(needs_lookup)) = 0 THEN number::text::{{item_id}}
+                    ELSE (SELECT item_id FROM numbered_items WHERE number = entry.number AND is_offered) END AS item_id,
+               score, coalesce(reason, 0) AS reason
+        FROM (
+            SELECT substring(fetched.items FROM generate_series(1, length(fetched.items), l.width) FOR l.width)::integer AS number,
+                   substring(l.reasons FROM generate_series(1, length(l.reasons), l.width) FOR l.width)::integer AS reason,
+                   unnest(l.scores) AS score
+        ) AS entry
+        WHERE number <> ALL (banned)
+        OFFSET 0
+    ) AS entries
+    WHERE item_id IS NOT NULL
+) AS e
+WHERE l.version = (SELECT version FROM live_version);
 
 COMMENT ON VIEW recommendations IS 'Each user''s list, in the live version.';
 COMMENT ON COLUMN recommendations.user_id IS 'The user, as in the source.';

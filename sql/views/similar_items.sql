@@ -1,8 +1,16 @@
+-- This spells out shown_entries, in functions/internal/entries.sql.
 CREATE OR REPLACE VIEW similar_items AS
-SELECT item_id, generate_series(1, shown) AS rank, unnest(item_ids[:shown]) AS similar_item_id,
-       unnest(scores[:shown]) AS score, version
-FROM item_lists
-WHERE version = (SELECT version FROM live_version);
+SELECT i.item_id, e.rank, e.item_id AS similar_item_id, e.score, l.version
+FROM numbered_items AS i JOIN similar_lists AS l ON l.number = i.number, LATERAL (
+    SELECT (row_number() OVER (ROWS UNBOUNDED PRECEDING))::integer AS rank, place, item_id, score
+    FROM (
+        SELECT generate_series(1, cardinality(l.scores)) AS place, unnest(l.scores) AS score,
+               substring(items FROM generate_series(1, length(items), l.width) FOR l.width)::integer AS number
+        FROM bitcat(l.items, '') AS items
+    ) AS entry, LATERAL (SELECT item_id FROM numbered_items WHERE number = entry.number AND is_offered OFFSET 0) AS shown
+    LIMIT l.shown
+) AS e
+WHERE l.version = (SELECT version FROM live_version);
 
 COMMENT ON VIEW similar_items IS 'Each item''s strongest positive weights, in the live version.';
 COMMENT ON COLUMN similar_items.item_id IS 'The item, as in the source.';

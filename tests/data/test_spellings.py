@@ -35,7 +35,7 @@ def test_every_spelling_is_the_same_id(shop, kind):
     assert shop.json("explain", third("Id1x"), third(first))["item_id"] == first
     with shop.connect(autocommit=False) as connection:
         connection.execute("SELECT FROM ease.recommend(%s)", [third("Id1x")])
-        counts = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'user_lists'"
+        counts = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'personal_lists'"
         assert connection.execute(counts).fetchall() == [(1,)]
 
     shop.create("stock", "id text", [(third(item),) for item in set(lists.item_id) - {sold_out}])

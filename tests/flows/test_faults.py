@@ -75,7 +75,7 @@ def assert_recovers(shop):
     )
     kept = shop.column("SELECT artifact FROM ease.model_versions WHERE is_kept ORDER BY version")
     assert sorted(map(str, shop.folder.glob(".ease/artifacts/*/*"))) == kept
-    assert len(shop.column("SELECT DISTINCT version FROM ease.user_lists")) == len(kept)
+    assert len(shop.column("SELECT DISTINCT version FROM ease.personal_lists")) == len(kept)
     assert len(list(shop.folder.glob(".ease/cache/ease-*/*"))) == 5
 
 

@@ -111,7 +111,7 @@ def test_a_bad_night_and_the_way_back_in_a_real_browser(served):
 
 def test_every_field_is_described_and_a_wrong_value_is_a_message(served):
     _, api, _ = served
-    for flow in ("retrain", "tune", "refresh", "rollback", "promote"):
+    for flow in ("retrain", "tune", "refresh", "rollback", "promote", "rules"):
         fields = api.get(f"/deployments/{api.deployment(flow)}")["parameter_openapi_schema"]["properties"]
         assert all(field.get("description") for field in fields.values()), flow
     run = api.submit("promote", parameters={"version": 99})
@@ -198,6 +198,41 @@ def test_a_crashed_run_does_not_block_the_next(served):
                     child.kill()
     assert api.ending(run)["type"] == "CRASHED"
     assert api.ending(api.submit("retrain"))["type"] == "COMPLETED"
+
+
+def test_a_rollback_in_the_ui_does_not_wait_for_the_night(served):
+    shop, api, _ = served
+    api.ending(api.submit("retrain", parameters={"force": True}))
+    live = shop.live
+    with shop.connect(autocommit=False) as blocker:
+        blocker.execute("LOCK orders")
+        night = api.submit("retrain", parameters={"force": True})
+        wait_for(lambda: shop.sql("SELECT FROM pg_locks WHERE NOT granted"))
+        assert (api.ending(api.submit("rollback"))["type"], shop.live < live) == ("COMPLETED", True)
+    assert (api.ending(night)["name"].startswith("Withheld"), shop.live < live) == (True, True)
+
+
+def test_stock_reaches_readers_between_nights_and_makes_no_runs(served):
+    shop, api, _ = served
+
+    def runs():
+        return api.post("/flow_runs/count"), shop.column("SELECT status FROM ease.run_history WHERE command = 'rules'")
+
+    def is_offered(item):
+        return bool(shop.sql("SELECT FROM ease.recommendations WHERE item_id = %s LIMIT 1", item))
+
+    before = runs()[0]
+    shop.sql("CREATE TABLE stock AS SELECT generate_series(2, 112) AS id")
+    shop.configure(publish={"eligible_items": "TABLE stock"}, schedule={"rules_every": "1s"})
+    wait_for(lambda: not is_offered(1))
+    shop.sql("DELETE FROM stock WHERE id > 10")
+    for _ in range(3):
+        read_at = shop.value("SELECT read_at FROM ease.rule_records WHERE name = 'stock'")
+        wait_for(lambda last=read_at: shop.value("SELECT read_at FROM ease.rule_records WHERE name = 'stock'") > last)
+    assert (runs(), is_offered(15)) == ((before, ["rejected"]), True)
+    shop.configure(publish={"eligible_items": None})
+    wait_for(lambda: is_offered(1))
+    shop.configure(schedule={"rules_every": "off"})
 
 
 @pytest.mark.long

@@ -34,7 +34,7 @@ def evidence(orders, settings=SETTINGS):
 def history(orders, model=None):
     profile = Profile(data=evidence(orders).profile, model=model)
     pairs, ndcg = profile.data.counts["pairs"], {"item-knn": (0.25, 0.008)}
-    return History([Accepted(1, 1, False, True, pairs, SETTINGS, Choices(regularization=50), "", ndcg, profile)])
+    return History([Accepted(1, 1, False, True, pairs, SETTINGS, Choices(regularization=50), ("", ""), ndcg, profile)])
 
 
 def with_outcome(checks, outcome):
@@ -86,7 +86,7 @@ def test_rows_that_age_out_of_a_window_are_no_loss(orders):
 
 def test_little_data_is_skipped_with_the_reason(orders):
     checks = judge_data(orders[orders.customer_id < 50], orders)
-    assert with_outcome(checks, "passed") == {"fresh_source", "same_source", "rolled_back_data"}
+    assert with_outcome(checks, "passed") == {"fresh_source", "same_source"}
     assert all("49 users" in check.detail for check in checks if check.outcome == "skipped")
 
 

@@ -122,7 +122,6 @@ def test_a_peak_passes_on_its_own_night(project, times):
 
 
 MEANT = {
-    "a smaller range": "DELETE FROM stock WHERE CAST(item_id AS integer) > 20",
     "a purge of old accounts": f"DELETE FROM events WHERE {share_of('user_id', 0.5)}",
     "an import of history": "INSERT INTO events SELECT 'old' || user_id, item_id, at, amount, event FROM events",
 }
@@ -132,6 +131,14 @@ MEANT = {
 def test_a_change_that_was_meant_takes_one_promotion(replay, change):
     replay.sql(MEANT[change])
     replay.promote(replay.next_day().must_reject()["version"])
+    for _ in range(2):
+        replay.next_day().must_publish()
+
+
+def test_a_smaller_range_that_was_meant_is_accepted_once(replay):
+    replay.sql("DELETE FROM stock WHERE CAST(item_id AS integer) > 20")
+    replay.next_day().must_reject()
+    replay.ease("rules", "--force")
     for _ in range(2):
         replay.next_day().must_publish()
 
@@ -146,12 +153,6 @@ def test_small_changes_of_rules_go_through_while_the_data_is_rejected(replay):
     replay.must_publish("refresh")
     assert not replay.sql("SELECT FROM ease.recommendations WHERE item_id = %s", favourite)
     replay.next_day().must_reject()
-
-
-def test_a_run_says_when_it_publishes_data_that_was_just_rolled_back(replay):
-    undone = replay.next_day().must_publish()["version"]
-    replay.rollback()
-    assert f"holds the rows of version {undone}, which was rolled back" in replay.next_day().must_publish()["detail"]
 
 
 @pytest.mark.long

@@ -52,11 +52,11 @@ def test_edits_wait_while_stock_applies_and_a_refresh_takes_them(held):
     assert (held.registry.is_held, held.registry.live.trained_as, longest(held)) == (True, 1, 20)
 
 
-def test_the_held_query_goes_on_applying_after_an_edit(held):
+def test_a_hold_keeps_back_no_edit_of_the_stock(held):
     held.configure(publish={"eligible_items": "SELECT id FROM stock WHERE id <> 7"})
     held.sql("DELETE FROM stock WHERE id = 8")
-    assert "publish.eligible_items" in held.run()["detail"]
-    assert (7 in offered(held), 8 in offered(held), traces(held, "password")) == (True, False, [])
+    assert "Edits of publish.k are waiting" in held.run()["detail"]
+    assert (7 in offered(held), 8 in offered(held), traces(held, "password")) == (False, False, [])
 
 
 def test_an_edit_waits_even_if_the_held_sql_is_no_longer_known(shop):
@@ -71,12 +71,6 @@ def test_an_edit_waits_even_if_the_held_sql_is_no_longer_known(shop):
     assert "nothing is trained" in shop.run()["detail"]
     assert (shop.registry.last_attempt.version, 8 in offered(shop)) == (2, False)
 
-    shop.configure(publish={"eligible_items": "SELECT id FROM stock WHERE id <> 7"})
-    assert "apply it with `ease refresh`" in shop.ease("run", status=2).stderr
-    assert 7 in offered(shop)
-    shop.ease("refresh")
-    assert (shop.run()["status"], 7 in offered(shop)) == ("unchanged", False)
-
 
 def test_the_advice_for_a_lost_artifact_works_under_a_hold(held):
     shutil.rmtree(held.folder / ".ease" / "artifacts")
@@ -85,7 +79,7 @@ def test_the_advice_for_a_lost_artifact_works_under_a_hold(held):
         assert "`ease run --force` trains a new version, and `ease promote`" in held.ease(*command, status=1).stderr
     assert "Choose another version" in held.ease("explain", 1, 1, "--version", 2, status=1).stderr
     result = held.json("run", "--force")
-    assert (result["status"], "cannot get today's stock" in result["detail"]) == ("withheld", True)
+    assert (result["status"], 7 in offered(held)) == ("withheld", False)
     held.promote(result["version"])
     assert 7 not in offered(held)
 

@@ -3,6 +3,7 @@
 import pytest
 
 from ease_pipeline.jobs.job import inspecting
+from ease_pipeline.jobs.watch import RuleWatcher
 
 YEARS = """
     INSERT INTO ease.version_records
@@ -59,3 +60,19 @@ def test_a_dead_feed_is_stale_and_is_told_once(shop, webhook, time):
     let_days_pass()
     shop.run()
     assert len(webhook.received) == 3
+
+
+def test_the_watcher_tells_of_each_trouble_once(shop, webhook):
+    shop.create("stock", "id integer", [(item,) for item in range(1, 113)])
+    shop.configure(publish={"eligible_items": "TABLE stock"})
+    watcher = RuleWatcher(shop.config, shop.settings)
+    watcher.read()  # There is no schema yet.
+    shop.run()
+    for change in ("DELETE FROM stock WHERE id > 9", "SELECT", "DROP TABLE stock", "SELECT"):
+        shop.sql(change)
+        watcher.read()
+    assert [(body["command"], body["status"]) for body in webhook.received] == [
+        ("rules", "rejected"),
+        ("rules", "failed"),
+    ]
+    assert shop.column("SELECT status FROM ease.run_history ORDER BY run") == ["published", "rejected", "failed"]

@@ -45,7 +45,6 @@ def test_nothing_changed_is_recorded_and_force_refits(shop):
     assert shop.column("SELECT status FROM ease.run_history ORDER BY run") == ["published", "unchanged"]
     assert summary(shop.run(force=True)) == ("published", 2)
     assert shop.lists().equals(before)
-    assert shop.value("SELECT detail FROM ease.checks WHERE (version, name) = (2, 'lost_bans')").endswith("is not set.")
     shop.configure(model={"regularization": 60})
     assert summary(shop.run()) == ("published", 3)
 
@@ -123,22 +122,6 @@ def test_wider_limits_let_rejected_input_through(shop):
     assert shop.run()["status"] == "published"
 
 
-def test_a_rollback_stands_until_the_data_changes(shop):
-    shop.run()
-    first = shop.lists()
-    shop.add_orders()
-    shop.run()
-    shop.rollback()
-    assert (summary(shop.run()), shop.lists().equals(first)) == (("unchanged", 1), True)
-    shop.add_orders()
-    result = shop.run()
-    assert (*summary(result), result["training"]["method"]) == ("published", 3, "update")
-    assert_exact(shop)
-    assert shop.rollback()["version"] == 1
-    with pytest.raises(UsageError, match="No earlier published version"):
-        shop.rollback()
-
-
 def test_a_hold_withholds_until_a_promotion(shop):
     shop.run()
     shop.run(force=True)
@@ -166,7 +149,7 @@ def test_old_versions_go_but_never_the_live_one(shop):
     for _ in range(3):
         shop.run(force=True)
     kept = shop.column("SELECT version FROM ease.model_versions WHERE is_kept ORDER BY 1")
-    assert kept == shop.column("SELECT DISTINCT version FROM ease.user_lists ORDER BY 1") == [2, 3, 5, 6]
+    assert kept == shop.column("SELECT DISTINCT version FROM ease.personal_lists ORDER BY 1") == [2, 3, 5, 6]
     assert len(list(shop.folder.glob(".ease/artifacts/*/v*"))) == 4
     shop.configure(store={"keep": 1})
     shop.run()

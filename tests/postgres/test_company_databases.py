@@ -35,7 +35,7 @@ def test_a_publication_for_all_tables(shop):
         shop.run(force=True)
     shop.ease("forget", 1)
     assert shop.rollback()["version"] == shop.live == 2
-    assert shop.column("SELECT DISTINCT version FROM ease.user_lists ORDER BY 1") == [2, 3]
+    assert shop.column("SELECT DISTINCT version FROM ease.personal_lists ORDER BY 1") == [2, 3]
     assert not shop.sql(
         """SELECT relname FROM pg_class WHERE relnamespace = 'ease'::regnamespace AND relkind = 'r'
            AND relreplident <> 'f' AND oid NOT IN (SELECT indrelid FROM pg_index WHERE indisprimary)"""
@@ -77,5 +77,5 @@ def test_arguments_of_another_collation_still_use_the_index(shop):
     shop.run()
     with shop.connect(autocommit=False) as connection:
         connection.execute("""SELECT FROM ease.recommend('1' COLLATE "POSIX")""")
-        counts = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'user_lists'"
+        counts = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'personal_lists'"
         assert connection.execute(counts).fetchall() == [(1,)]

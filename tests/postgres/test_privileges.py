@@ -16,10 +16,10 @@ def test_default_privileges_open_nothing_and_later_grants_last(shop, role, monke
                UNION SELECT proname FROM pg_proc WHERE pronamespace = 'ease'::regnamespace"""
     assert set(shop.column(names)) == {*RELATIONS, *FUNCTIONS}
 
-    shop.sql(f'GRANT SELECT ON ease.user_lists TO "{role}"; GRANT EXECUTE ON FUNCTION ease.audience TO "{role}"')
+    shop.sql(f'GRANT SELECT ON ease.personal_lists TO "{role}"; GRANT EXECUTE ON FUNCTION ease.audience TO "{role}"')
     add_migration(shop, monkeypatch, more="CREATE TABLE notes (); CREATE FUNCTION note() RETURNS integer RETURN 1")
     shop.run(force=True)
-    assert rights_of(shop, role) == {("user_lists", "SELECT"), ("audience", "EXECUTE")}
+    assert rights_of(shop, role) == {("personal_lists", "SELECT"), ("audience", "EXECUTE")}
 
 
 def test_other_objects_in_a_shared_schema_keep_their_grants(shop, role):
@@ -37,4 +37,4 @@ def test_a_restore_into_a_database_with_default_privileges_is_closed_again(shop,
         restore_into(server, shop, restored)
         assert ("live_version", "UPDATE") in rights_of(restored, role)
         restored.run()
-        assert not {name for name, _ in rights_of(restored, role)} & {"live_version", "user_histories", "audience"}
+        assert not {name for name, _ in rights_of(restored, role)} & {"live_version", "shared_histories", "audience"}

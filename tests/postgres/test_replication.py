@@ -81,5 +81,5 @@ def test_only_a_publication_that_covers_a_change_stops_it(shop, monkeypatch):
     shop.sql("CREATE PUBLICATION audit FOR TABLE ease.run_records")
     add_migration(shop, monkeypatch)
     assert "the publication audit would" in shop.ease("upgrade", status=1).stderr
-    shop.sql("ALTER PUBLICATION audit SET TABLE ease.user_lists")
+    shop.sql("ALTER PUBLICATION audit SET TABLE ease.personal_lists")
     assert "is up to date" in shop.ease("upgrade").stdout

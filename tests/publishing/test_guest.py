@@ -30,7 +30,7 @@ def test_grants_and_views_survive_publishes_rollbacks_and_migrations(shop, role,
     ):
         assert shop.sql(f"SELECT DISTINCT version FROM {source}", user=role) == [(2,)]
     for forbidden in (
-        "TABLE ease.user_lists",
+        "TABLE ease.personal_lists",
         "TABLE ease.erased_users",
         "TABLE orders",
         "DELETE FROM ease.checks",
@@ -105,14 +105,16 @@ def test_someone_elses_objects_are_left_alone(shop, theirs):
     with pytest.raises(SchemaError, match="someone else's object"):
         shop.run()
     assert shop.value(f"SELECT * FROM {theirs.split()[1]}") == 42
-    assert shop.value("SELECT to_regclass('ease.user_lists')") is None
+    assert shop.value("SELECT to_regclass('ease.personal_lists')") is None
 
 
 def test_every_view_and_function_is_claimed_by_one_revision():
     revisions = [runpy.run_path(str(path)) for path in (MIGRATIONS / "versions").glob("*.py")]
-    assert sorted(name for revision in revisions for name in revision["NEW_VIEWS_AND_FUNCTIONS"]) == sorted(
-        VIEWS + FUNCTIONS
+    claimed, dropped = (
+        [name for revision in revisions for name in revision.get(key, [])]
+        for key in ("NEW_VIEWS_AND_FUNCTIONS", "DROPPED_FUNCTIONS")
     )
+    assert sorted(claimed) == sorted(VIEWS + FUNCTIONS + dropped)
 
 
 def test_an_id_that_changes_type_drops_nothing(shop):

@@ -1,5 +1,7 @@
 """The views and functions, as an application uses them."""
 
+import re
+
 import numpy as np
 import psycopg
 import pytest
@@ -90,7 +92,8 @@ def test_kept_versions_are_read_by_number(shop):
 
 
 def test_plans_use_indexes_straight_after_a_publish(shop):
+    shop.sql("UPDATE orders SET product_id = product_id + 112 * (customer_id % 10)")  # A tiny table is rightly scanned.
     shop.run()
     for query in ("recommendations WHERE user_id = 7", "similar_items WHERE item_id = 7"):
         plan = "\n".join(shop.column(f"EXPLAIN SELECT * FROM ease.{query}"))
-        assert "Index Cond" in plan, plan
+        assert not re.search(r"Seq Scan on (\w+_lists|numbered_items)", plan), plan

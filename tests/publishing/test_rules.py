@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ease_pipeline.core.errors import DataError, UsageError
+from ease_pipeline.core.errors import UsageError
 from tests.support.project import SHOP
 from tests.support.reference import assert_published, shop_table
 
@@ -103,7 +103,6 @@ def test_inactive_users_and_guests_get_no_list_and_no_seen_item(shop):
     [
         ({"eligible_items": "SELECT 1, 2"}, UsageError, "must select 1 column"),
         ({"eligible_items": "SELECT 'x'"}, UsageError, "publish.eligible_items: invalid input syntax"),
-        ({"eligible_items": "SELECT 1 WHERE false"}, DataError, "every list would be empty"),
         ({"exclude": "TABLE nowhere"}, UsageError, 'publish.exclude: relation "nowhere"'),
         ({"reader_role": "no one"}, UsageError, 'CREATE ROLE "no one"'),
     ],

@@ -11,7 +11,7 @@ READ = """
            (SELECT array_agg(version) FROM ease.recommend_for_items('{1, 2}', 3)),
            (SELECT array_agg(version) FROM ease.similar_items WHERE item_id = 1 AND rank <= 3)
 """
-SIZE = "SELECT pg_total_relation_size('ease.user_lists') + pg_total_relation_size('ease.item_lists')"
+SIZE = "SELECT pg_total_relation_size('ease.personal_lists') + pg_total_relation_size('ease.similar_lists')"
 
 
 def read(connection):
@@ -70,7 +70,7 @@ def test_a_pinned_version_outlives_retention_until_it_is_unpinned_or_purged(shop
     assert shop.sql("SELECT FROM ease.recommend_now(1, '{9}', version => 1)")
     shop.json("unpin", 1)
     shop.run()
-    assert (kept(), shop.column("SELECT DISTINCT version FROM ease.user_histories ORDER BY 1")) == ([2, 3], [2, 3])
+    assert (kept(), shop.column("SELECT DISTINCT version FROM ease.personal_lists ORDER BY 1")) == ([2, 3], [2, 3])
     assert "Version 1 has expired" in shop.ease("pin", 1, status=2).stderr
     shop.json("forget", 1, "--purge")
     assert (kept(), shop.registry.pinned) == ([4], [])

@@ -11,7 +11,7 @@ from tests.support.reference import assert_published, shop_table
 
 
 def versions_with_rows(shop):
-    return shop.column("SELECT version FROM ease.user_lists UNION SELECT version FROM ease.user_histories ORDER BY 1")
+    return shop.column("SELECT version FROM ease.personal_lists UNION SELECT version FROM ease.item_terms ORDER BY 1")
 
 
 @pytest.fixture
@@ -60,5 +60,5 @@ def test_the_next_version_has_none_of_them_even_if_its_own_upload_is_cut(died, m
     died.add_orders()
     assert died.run()["version"] == 2
     assert len(set(copies)) > 10
-    assert not died.sql("SELECT FROM ease.user_histories WHERE user_id = 9999")
+    assert not died.sql("SELECT FROM ease.personal_lists WHERE user_id = 9999")
     assert_published(died.lists(), shop_table(died), PLAIN["regularization"])

@@ -8,7 +8,7 @@ NEXT_MIGRATION = """
 from alembic import op
 revision, down_revision = "9998", {head!r}
 def upgrade():
-    op.execute("ALTER TABLE run_records ADD note text; LOCK user_lists; {more}")
+    op.execute("ALTER TABLE run_records ADD note text; LOCK personal_lists; {more}")
 """
 
 

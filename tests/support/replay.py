@@ -63,4 +63,5 @@ class Replay(Project):
         self.configure()
         if self.registry.live_number != live:
             self.rollback(live)
-        self.sql("UPDATE ease.live_version SET is_held = false")
+        self.sql("UPDATE ease.live_version SET is_held = false; UPDATE ease.installation SET undone = '{}'")
+        self.ease("rules", "--force")

@@ -29,6 +29,13 @@ OWN_VIEWS = {
 }
 
 
+def assert_same(today, released, tolerance):
+    """Scores that are worked out during a request may differ by the rounding of what is stored for them."""
+    for name, rows in released.items():
+        exact = name in ("lists", "pairs", "basket")
+        assert today[name] == (rows if exact else [pytest.approx(row, rel=tolerance) for row in rows]), name
+
+
 def test_a_shop_that_uses_everything_carries_on(release, project, role):
     rows, titles = grocery()
     project.create("orders", "customer_id int, product_id int, created_at timestamp, basket text", rows[:-30])
@@ -55,15 +62,18 @@ def test_a_shop_that_uses_everything_carries_on(release, project, role):
     released, explained = answers(), release.json(project, "explain", 1, 5)
     assert all(released.values())
     night = project.run()
-    assert (night["status"], answers()) == ("unchanged", released)
+    assert night["status"] == "unchanged"
+    assert_same(answers(), released, 1e-6)
     assert "trending items (NDCG@10" in Path(night["report"]).read_text()
     assert project.json("explain", 1, 5)["parts"] == explained["parts"]
 
     night = project.run(force=True)  # The same rows and the stored tuning must give the same answers.
-    assert (night["status"], "tune" in night["seconds"], answers()) == ("published", False, released)
+    assert (night["status"], "tune" in night["seconds"]) == ("published", False)
+    assert_same(answers(), released, 1e-4)
     project.insert("orders", rows[-15:])
     assert project.run()["status"] == "published"
-    assert (answers()["audit"], project.rollback(1)["version"]) == (released["audit"], 1)
+    assert_same(answers(), {"audit": released["audit"]}, 1e-6)
+    assert project.rollback(1)["version"] == 1
 
 
 def test_what_it_left_open_is_closed(release, shop, role):
@@ -81,7 +91,7 @@ def test_what_it_left_open_is_closed(release, shop, role):
     assert not any(map(shop.sql, leaks))
     rights = rights_of(shop, role)
     assert {("recommendations", "SELECT"), ("recommend", "EXECUTE")} <= rights
-    assert not [right for right in rights if right[0] in ("user_histories", "audience") or right[1] == "UPDATE"]
+    assert not [right for right in rights if right[0] in ("shared_histories", "audience") or right[1] == "UPDATE"]
     scorer = Artifact(shop.registry.live.artifact).read_scorer()
     assert np.array_equal(scorer.model.by_item.toarray().T, scorer.data.matrix.toarray())
     assert (shop.folder / ".ease").stat().st_mode & 0o777 == 0o700

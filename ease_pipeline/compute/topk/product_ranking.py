@@ -88,11 +88,12 @@ def _rank_rows(
                 offer(heap, item, table[item, BIAS], categories, cap)
         best_others[:] = VACANT
         for item in reached[count:]:
-            if item >= known and pack(table[item, SUM], item) > best_others[0]:
+            is_better = item >= known and eligible[item] and pack(table[item, SUM], item) > best_others[0]
+            if is_better and position(forbidden, 0, len(forbidden), item) < 0:
                 replace_entry(best_others, 0, pack(table[item, SUM], item))
         for entry in best_others:
             item = item_of(entry)
-            if entry != VACANT and eligible[item] and position(forbidden, 0, len(forbidden), item) < 0:
+            if entry != VACANT:
                 offer(
                     heap, item, discounted(score_of(entry), (best_others >= entry).sum()) * boost[item], categories, cap
                 )

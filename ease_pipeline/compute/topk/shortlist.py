@@ -23,6 +23,7 @@ def _shortlist(
     right: Rows,
     blocked: Rows,
     adjustments: Array,
+    eligible: Array,
     sizes: tuple[int, int, int],
     items: Array,
     sparse_parts: Array,
@@ -47,10 +48,10 @@ def _shortlist(
         for at in range(len(reached)):
             column = np.uint32(reached[at])
             scores[at] = sums[column] * adjustments[column, 0] + adjustments[column, 1]
-            other_scores[at] = sums[column] if column >= known else np.float32(np.nan)
+            other_scores[at] = sums[column] if column >= known and eligible[column] else np.float32(np.nan)
         forbidden = blocked_items[blocked_starts[user] : blocked_starts[user + 1]]
         offer_best(heaps[:rivals], scores[: len(reached)], reached, forbidden, nothing, no_cap)
-        offer_best(heaps[rivals:], other_scores[: len(reached)], reached, blocked_items[:0], nothing, no_cap)
+        offer_best(heaps[rivals:], other_scores[: len(reached)], reached, forbidden, nothing, no_cap)
         for slot, entry in enumerate(heaps):
             items[user, listed + slot] = -1 if entry == VACANT else item_of(entry)
             sparse_parts[user, listed + slot] = 0 if entry == VACANT else sums[item_of(entry)]
@@ -61,14 +62,13 @@ def _shortlist(
 def shortlist(plus: Addition, listed: ListItems, blocked: Matrix, ranking: Ranking, rivals: int) -> Lists:
     """Give each row's candidates, in no order, with what `plus` adds to each.
 
-    They are the `listed` items, that many rivals, and the best of the further columns. The last are chosen whatever the
-    rules say.
+    They are the `listed` items, that many rivals, and the best of the further columns.
     """
     items = np.pad(listed, ((0, 0), (0, rivals + plus.others)))
     found = Lists(items, np.empty(items.shape, np.float32))
     bias = np.pad(ranking.bias, (0, len(plus.boost) - len(ranking.bias)), constant_values=np.nan)
     adjustments = np.stack([plus.boost, replace(ranking, bias=bias).eligible_bias], axis=1, dtype=np.float32)
-    arguments = (rows_of(plus.left), rows_of(plus.right), rows_of(blocked), adjustments)
+    arguments = (rows_of(plus.left), rows_of(plus.right), rows_of(blocked), adjustments, ranking.eligible)
     sizes = (len(ranking.bias), listed.shape[1], rivals)
     over_ranges(partial(_shortlist, *arguments, sizes, *found), len(items), per_core=4)
     others, scores = items[:, -plus.others :], found.scores[:, -plus.others :]

@@ -9,7 +9,7 @@ from ease_pipeline.core.errors import DataError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.ids import TEXT, Ids
-from ease_pipeline.data.source.lookups import read_lookup
+from ease_pipeline.data.source.lookups import Lookup
 from ease_pipeline.data.source.schema import enclosed, pick_column, source_schema
 from ease_pipeline.data.source.spellings import Comparison
 from ease_pipeline.postgres.address import Address
@@ -29,7 +29,7 @@ def catalog_query(address: Address, settings: Settings, key: str, names: list[st
             else f"{enclosed(catalog.query or '')} AS catalog"
         )
         columns = schema.columns(source, "catalog.table" if catalog.table else "catalog.query")
-    texts = ", ".join(pick_column(columns, name, f"catalog.{key}").sql for name in names)
+    texts = ", ".join(pick_column(columns, name, f"catalog.{key}").sql for name in names) or "NULL"
     return (
         f"SELECT {pick_column(columns, catalog.item or '', 'catalog.item').sql}, concat_ws(' ', {texts}) FROM {source}"
     )
@@ -40,7 +40,8 @@ def require_described(listed: Ids, known: Ids) -> int:
     if not (described := int((listed.positions(known) >= 0).sum())):
         raise DataError(
             f"[catalog] lists {len(listed):,} items, and none of them is in the source, which has ids such as "
-            f"{known.take(np.arange(1)).texts()[0]!r}.\nCorrect catalog.item, or fill the table."
+            f"{known.take(np.arange(1)).texts()[0]!r}.\nCorrect catalog.item, or fill the table. If each "
+            "thing is sold only once, list the sold ones too, and leave them out with publish.eligible_items."
         )
     return described
 
@@ -50,7 +51,7 @@ def read_column(address: Address, settings: Settings, key: str, item_type: str) 
     if not (name := getattr(settings.catalog, key)):
         return None
     sql, types = catalog_query(address, settings, key, [name]), {"the item": item_type, f"its {key}": TEXT}
-    return read_lookup(address, sql, f"catalog.{key}", types, settings.source.allow_row_security)
+    return Lookup(address, sql, f"catalog.{key}", types, settings.source.allow_row_security).read()
 
 
 def parse_boosts(items: Ids, texts: Ids) -> Array:
@@ -75,7 +76,7 @@ def read_catalog(address: Address, settings: Settings, known: Ids, comparison: C
         catalog_query(address, settings, "text", settings.catalog.text),
         {"the item": known.type_name, "its text": TEXT},
     )
-    listed, texts = read_lookup(address, sql, "[catalog]", types, settings.source.allow_row_security)
+    listed, texts = Lookup(address, sql, "[catalog]", types, settings.source.allow_row_security).read()
     catalog = Catalog.of(comparison.respelled(listed, known), texts.texts())
     described = require_described(catalog.items, known)
     if len(listed) > len(catalog.items):

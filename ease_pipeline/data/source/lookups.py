@@ -1,5 +1,9 @@
 """This module runs the user's small queries: eligible items, exclusions, categories and item names."""
 
+from dataclasses import dataclass
+
+import numpy as np
+
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.source.id_types import wire_expression
@@ -8,24 +12,47 @@ from ease_pipeline.data.source.snapshot import snapshot
 from ease_pipeline.postgres.address import Address
 
 
-def read_lookup(address: Address, sql: str, setting: str, types: dict[str, str], allow_row_security: bool) -> list[Ids]:
-    """Read the query's columns, cast to the given types, without any row that has a NULL.
+@dataclass(frozen=True)
+class Lookup:
+    """A lookup's answer is its columns, cast to the given types, without any row that has a NULL."""
 
-    `types` is keyed by what each column holds.
-    """
-    with source_schema(address, allow_row_security) as described:
-        found = described.columns(f"{enclosed(sql)} AS lookup", setting)
-    if len(found) != len(types):
-        raise UsageError(
-            f"{setting} must select {len(types)} column(s): {' and '.join(types)}. "
-            f"It selects {len(found)}: {', '.join(column.name for column in found)}."
+    address: Address
+    sql: str
+    setting: str
+    types: dict[str, str]  # by what each column holds
+    allow_row_security: bool
+
+    def _select(self) -> str:
+        """Write a SELECT of the answer, with a hash of each row as its last column."""
+        with source_schema(self.address, self.allow_row_security) as described:
+            found = described.columns(f"{enclosed(self.sql)} AS lookup", self.setting)
+        if len(found) != len(self.types):
+            raise UsageError(
+                f"{self.setting} must select {len(self.types)} column(s): {' and '.join(self.types)}. "
+                f"It selects {len(found)}: {', '.join(column.name for column in found)}."
+            )
+        names, row_hash = [f"c{number}" for number in range(len(self.types))], "0"
+        for name in names:
+            row_hash = f"""hashtextextended(CAST({name} AS text) COLLATE "C", {row_hash})"""
+        columns = ", ".join(
+            f"{wire_expression(name, kind)} AS {name}" for name, kind in zip(names, self.types.values(), strict=True)
         )
-    names = [f"c{number}" for number in range(len(types))]
-    listed = ", ".join(
-        f"{wire_expression(name, kind)} AS {name}" for name, kind in zip(names, types.values(), strict=True)
-    )
-    with snapshot(address, allow_row_security, setting) as source:
-        table = source.table(
-            f"SELECT {listed} FROM {enclosed(sql)} AS lookup ({', '.join(names)})", setting
-        ).drop_null()
-    return [Ids.of(kind, table[name]) for name, kind in zip(names, types.values(), strict=True)]
+        answer = f"SELECT {columns} FROM {enclosed(self.sql)} AS lookup ({', '.join(names)}) OFFSET 0"
+        return f"SELECT *, {row_hash} AS hash FROM ({answer}) AS answer"
+
+    def fingerprint(self) -> int:
+        """Have Postgres add up the rows' hashes, so that no row is sent."""
+        total = f"SELECT CAST(coalesce(sum(hash), 0) AS text) FROM ({self._select()}) AS hashed"
+        with snapshot(self.address, self.allow_row_security, self.setting) as source:
+            table = source.table(total, self.setting)
+        return int(table[0][0].as_py()) % 2**64
+
+    def read_with_fingerprint(self) -> tuple[list[Ids], int]:
+        select = self._select()
+        with snapshot(self.address, self.allow_row_security, self.setting) as source:
+            table = source.table(select, self.setting).drop_null()
+        columns = [Ids.of(kind, table[number]) for number, kind in enumerate(self.types.values())]
+        return columns, int(table["hash"].to_numpy().view(np.uint64).sum())
+
+    def read(self) -> list[Ids]:
+        return self.read_with_fingerprint()[0]

@@ -70,7 +70,6 @@ class ModelProfile(BaseModel):
 
 class RulesProfile(BaseModel):
     allowed_share: float  # of all pairs of a user and an item
-    bans: int
 
 
 class Profile(BaseModel):

@@ -3,7 +3,7 @@
 CREATE OR REPLACE FUNCTION readable_version(wanted integer) RETURNS integer
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $body$
 BEGIN
-    IF NOT EXISTS (SELECT FROM popular_lists WHERE version = wanted) THEN
+    IF NOT EXISTS (SELECT FROM version_scoring WHERE version = wanted) THEN
         RAISE EXCEPTION 'version % has no lists', wanted USING ERRCODE = 'invalid_parameter_value',
             HINT = 'Choose one that is_kept in model_versions, or pass NULL for the live one.';
     END IF;
@@ -35,11 +35,17 @@ BEGIN
 END
 $body$;
 
-CREATE OR REPLACE FUNCTION item_numbers(wanted integer, ids {{item_id}}[]) RETURNS integer[]
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $body$
+CREATE OR REPLACE FUNCTION item_numbers_of(wanted integer, ids {{item_id}}[]) RETURNS integer[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT SET enable_nestloop = on AS $body$
 BEGIN
+    IF cardinality(ids) = 0 THEN
+        RETURN '{}';
+    END IF;
     RETURN array_remove(ARRAY(
-        SELECT (SELECT number FROM item_factors WHERE version = wanted AND comparable_item(item_id) = id)
+        SELECT (
+            SELECT i.number FROM numbered_items AS i JOIN item_terms AS t ON t.version = wanted AND t.number = i.number
+            WHERE comparable_item(i.item_id) = id LIMIT 1
+        )
         FROM unnest(comparable_items(ids)) WITH ORDINALITY AS given (id, place) GROUP BY id ORDER BY min(place)
     ), NULL);
 END
@@ -47,5 +53,5 @@ $body$;
 
 COMMENT ON FUNCTION readable_version IS 'Internal: refuses a version that has no lists.';
 COMMENT ON FUNCTION given_items IS 'Internal: a caller''s ids without NULLs. It refuses too many.';
-COMMENT ON FUNCTION item_numbers IS 'Internal: the numbers of the known ones of these items, in order, each once.';
+COMMENT ON FUNCTION item_numbers_of IS 'Internal: the numbers of those of these items that a version knows, in order, each once.';
 COMMENT ON FUNCTION scoring_of IS 'Internal: the row of version_scoring for a version, or for the live one.';

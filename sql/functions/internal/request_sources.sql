@@ -3,7 +3,7 @@
 -- They are the user's heaviest items and those of this visit. An item's strength is its weight in the history, faded
 -- because the user has come back, or else the weight of a visit if that is more. Its gain is what the visit added.
 CREATE OR REPLACE FUNCTION request_sources(
-    scoring version_scoring, history user_histories, visited integer[], fade float8,
+    scoring version_scoring, history shared_histories, list personal_lists, visited integer[], fade float8, banned integer[],
     OUT numbers integer[], OUT strengths real[], OUT gains real[],
     OUT depths integer[],  -- how many of its weights each one contributes
     OUT reasons {{item_id}}[]  -- each one's id, or NULL if it must not be named as a reason
@@ -11,24 +11,26 @@ CREATE OR REPLACE FUNCTION request_sources(
 DECLARE
     most_sources CONSTANT integer := 50;  -- of the history, and as many of the visit
     most_weights CONSTANT integer := 2200;  -- They are shared out by strength.
-    visit_weight real := CASE WHEN cardinality(history.weights) > 0 THEN history.visit_weight ELSE scoring.first_visit_weight END;
+    visit_weight real := CASE WHEN length(list.chances) > 0 THEN list.visit_weight ELSE scoring.first_visit_weight END;
 BEGIN
+    visited := visited[:most_sources];
+    WITH own AS MATERIALIZED (SELECT place, number, weight FROM history_entries(history, list))
     SELECT array_agg(number), array_agg(strength::real), array_agg((strength - past)::real),
-           array_agg(ceil(most_weights * strength / total)), array_agg((
-               SELECT f.item_id FROM item_factors AS f
-               WHERE f.number = sources.number AND f.version = scoring.version
-                 AND f.number <= scoring.eligible AND f.number <> ALL (coalesce(history.banned, '{}'))
-           ))
+           array_agg(ceil(most_weights * strength / total)), array_agg((SELECT item_id FROM shown_item(sources.number, banned)))
     INTO numbers, strengths, gains, depths, reasons
     FROM (
-        SELECT number, max(past) AS past, max(greatest(past, now)) AS strength, sum(max(greatest(past, now))) OVER () AS total
+        SELECT number, max(past) AS past, max(greatest(past, now)) AS strength, sum(max(greatest(past, now))) OVER () AS total,
+               min(place) AS place
         FROM (
-            SELECT number, fade * coalesce(history.weights[array_position(history.items, number)], 0) AS past, visit_weight AS now
-            FROM unnest(visited[:most_sources]) AS number
+            (SELECT place, number, fade * weight AS past, 0 AS now FROM own ORDER BY weight DESC, place LIMIT most_sources)
             UNION ALL
-            SELECT unnest(history.items[:most_sources]), fade * unnest(history.weights[:most_sources]), 0
+            SELECT place, number, fade * weight, 0 FROM own WHERE number = ANY (visited)
+            UNION ALL
+            SELECT -array_position(visited, number), number, 0, visit_weight FROM unnest(visited) AS number
         ) AS visit_and_history
         GROUP BY number HAVING max(greatest(past, now)) > 1e-15
+        -- Numbers depend on earlier nights, so they must not decide the order of a sum, or a tie.
+        ORDER BY place
     ) AS sources;
 END
 $body$;

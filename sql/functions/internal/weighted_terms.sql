@@ -6,14 +6,14 @@ CREATE OR REPLACE FUNCTION weighted_terms(
     wanted integer, numbers integer[], strengths real[], gains real[], depths integer[], reasons {{item_id}}[]
 ) RETURNS TABLE (number integer, part float8, gained float8, mark float8)
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
-    SELECT number, (weight * strength)::float8, weight * gain, marked(weight * strength, named)
+    SELECT packed_at(targets, width, target), (weight * strength)::float8, weight * gain, marked(weight * strength, named)
     FROM (
-        SELECT unnest(targets[:depths[place]]) AS number, unnest(weights[:depths[place]]) AS weight,
-               strengths[place] AS strength, gains[place]::float8 AS gain,
+        SELECT targets, width, generate_series(1, least(depths[place], cardinality(weights))) AS target,
+               unnest(weights[:depths[place]]) AS weight, strengths[place] AS strength, gains[place]::float8 AS gain,
                CASE WHEN reasons[place] IS NOT NULL THEN place::bigint END AS named
         FROM (
             -- OFFSET 0 has the place worked out once for each source, and not once for each use.
-            SELECT w.targets, w.weights, array_position(numbers, w.number) AS place FROM item_weights AS w
+            SELECT w.targets, w.width, w.weights, array_position(numbers, w.number) AS place FROM weight_lists AS w
             WHERE w.version = wanted AND w.number = ANY (numbers) OFFSET 0
         ) AS sources
     ) AS terms

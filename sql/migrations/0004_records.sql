@@ -7,13 +7,17 @@ ALTER TABLE installation
     ADD may_clear_folders boolean NOT NULL DEFAULT true,
     ADD freshness jsonb,
     ADD sent_warnings text[] NOT NULL DEFAULT '{}',
-    ADD pending_upgrades text[] NOT NULL DEFAULT '{}';
+    ADD pending_upgrades text[] NOT NULL DEFAULT '{}',
+    ADD undone integer[] NOT NULL DEFAULT '{}',
+    ADD has_unfinished_erasure boolean NOT NULL DEFAULT false;
 
 COMMENT ON COLUMN installation.begun_artifacts IS 'The names of the latest artifacts that a run began to write.';
 COMMENT ON COLUMN installation.may_clear_folders IS 'Whether unknown artifacts in its folders are a predecessor''s.';
 COMMENT ON COLUMN installation.freshness IS 'The check fresh_source, as the last run found it.';
 COMMENT ON COLUMN installation.sent_warnings IS 'The standing warnings that the webhook has been told of.';
 COMMENT ON COLUMN installation.pending_upgrades IS 'The steps that an upgrade from an earlier release has yet to take.';
+COMMENT ON COLUMN installation.undone IS 'The rolled-back versions whose changes no night may publish again.';
+COMMENT ON COLUMN installation.has_unfinished_erasure IS 'Whether the store may still hold users who were erased during a run.';
 
 UPDATE installation SET freshness = (
     SELECT jsonb_build_object('name', name, 'outcome', outcome, 'value', value, 'limit', limit_value, 'detail', detail)
@@ -38,4 +42,22 @@ UPDATE tuning_records SET comparison = (
     FROM regexp_matches(detail, 'NDCG@10 (\S+) against (\S+), a difference of (\S+) \S+ ([\d.]+)\)') AS f
 );
 
-DROP FUNCTION IF EXISTS listed_scores(integer, {{user_id}}, {{item_id}}[], {{item_id}}[], {{item_id}}[]);
+-- Release 0.2.0 handed the mark of a promotion on to each refresh.
+UPDATE version_records AS v SET was_promoted = false
+WHERE was_promoted AND NOT EXISTS (SELECT FROM run_records WHERE command = 'promote' AND status = 'published' AND version = v.version);
+
+UPDATE installation SET undone = ARRAY(
+    SELECT version FROM version_records WHERE was_rolled_back AND is_kept AND trained_as > (
+        SELECT trained_as FROM version_records JOIN live_version USING (version)
+    )
+);
+
+-- A table that a publication covers can be updated only if it has a replica identity. The others have primary keys.
+-- Every reader holds a lock on this one, so it is left alone if release 0.2.0 has seen to it.
+DO $body$
+BEGIN
+    IF (SELECT relreplident FROM pg_class WHERE oid = 'live_version'::regclass) <> 'f' THEN
+        ALTER TABLE live_version REPLICA IDENTITY FULL;
+    END IF;
+END
+$body$;

@@ -1,0 +1,131 @@
+"""The step `rules`, which is also `ease rules`, brings today's stock and bans to every kept version.
+
+It needs no run lock. The source is read outside any transaction of ours, and the difference is written in a short one.
+"""
+
+import logging
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from typing import NamedTuple
+
+from ease_pipeline.core.errors import EaseError
+from ease_pipeline.core.redaction import redacted_message
+from ease_pipeline.gate.check import Check, failures
+from ease_pipeline.gate.checks.rules import Figures, RuleJudge, with_accepted
+from ease_pipeline.gate.history import History
+from ease_pipeline.gate.screening import settle
+from ease_pipeline.gate.verdict import require_known_checks
+from ease_pipeline.jobs.job import Job
+from ease_pipeline.jobs.outcomes import RuleReading, RulesOutcome
+from ease_pipeline.jobs.runner import Runner
+from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.postgres.lock import RULING, take_turn
+from ease_pipeline.publishing.answers import BANS, STOCK, Answer, Question
+from ease_pipeline.publishing.changes import BanChange, StockChange
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RuleRecord:
+    """This is a row of rule_records, whose comments describe the fields, with the database's clock."""
+
+    name: str
+    fingerprint: str | None
+    is_set: bool
+    read_at: datetime | None
+    changed_at: datetime | None
+    trouble: str | None
+    figures: Figures
+    now: datetime
+
+
+class Mode(NamedTuple):
+    needs_answers: bool = False  # A night ranks under them, so it reads them even if they have not changed.
+    force: bool = False
+    dry_run: bool = False
+
+
+def _record_of(transaction: Transaction, name: str) -> RuleRecord:
+    return next(RuleRecord(**row) for row in transaction.rows("rule_records") if row["name"] == name)
+
+
+def _change(transaction: Transaction, job: Job, record: RuleRecord, answer: Answer, mode: Mode) -> RuleReading:
+    """Judge the difference that an answer makes, and write as much of it as passes."""
+    job = job.reloaded_in(transaction)
+    change = (StockChange if record.name == STOCK else BanChange).to(answer, transaction, job)
+    judge = RuleJudge(transaction, job.registry, job.settings.gate, record.figures)
+    checks = settle(judge.judge(change), History(), job.settings.gate)
+    if mode.force:
+        checks = [_forced(check) if check.outcome == "failed" else check for check in checks]
+    for check in checks:
+        if check.outcome == "warned":
+            log.warning("%s: %s", check.name, check.detail)
+    if mode.dry_run:
+        return RuleReading(record.name, answer, checks)
+    taken, given = 0, 0
+    if checks[0].outcome != "failed":
+        change.take_away(transaction)
+        taken = change.sizes[0]
+    if refusals := failures(checks):
+        trouble = " ".join(check.detail for check in refusals)
+        record = replace(record, trouble=trouble, fingerprint=None if taken else record.fingerprint)
+    else:
+        change.give_back(transaction)
+        given, figures = change.sizes[1], with_accepted(record.figures, checks, record.now.date())
+        record = replace(record, fingerprint=answer.fingerprint, is_set=answer.columns is not None, figures=figures)
+    transaction.run("record_rule", **asdict(replace(record, changed_at=record.now) if taken or given else record))
+    return RuleReading(record.name, answer, checks, taken, given)
+
+
+def _forced(check: Check) -> Check:
+    return replace(check, outcome="warned", detail=f"{check.finding} This was accepted with --force.")
+
+
+def _read(job: Job, name: str, mode: Mode) -> RuleReading:
+    question = Question.of(name, job.addresses.source, job.written_settings, job.registry)
+    with job.database.transaction() as transaction:
+        before = _record_of(transaction, name)
+    is_same = not mode.needs_answers and question.fingerprint() == before.fingerprint
+    answer = None if is_same else question.ask()
+    with job.lock.transaction() as transaction:
+        take_turn(transaction, job.database.schema, RULING)
+        record = _record_of(transaction, name)
+        if record.read_at and record.read_at > before.now:
+            return RuleReading(name, answer)  # A later reading has overtaken this one.
+        record = replace(record, read_at=before.now, trouble=None)
+        if record.fingerprint == (answer or before).fingerprint:
+            if not mode.dry_run:
+                transaction.run("record_rule", **asdict(record))
+            return RuleReading(name, answer)
+        if answer:
+            return _change(transaction, job, record, answer, mode)
+    return _read(job, name, mode)  # An earlier reading has just written another answer, so ours is needed after all.
+
+
+def apply_rules(job: Job, mode: Mode) -> RulesOutcome:
+    """Read and apply the bans, and then the stock. Whatever goes wrong with one does not hold up the other."""
+    require_known_checks(job.settings.gate.warn_only)
+    readings, errors = [], []
+    for name in (BANS, STOCK):
+        try:
+            readings.append(_read(job, name, mode))
+        except EaseError as error:
+            errors.append(error)
+            if not mode.dry_run:
+                with job.lock.transaction() as transaction:
+                    trouble = redacted_message(str(error), job.registry.erased)
+                    transaction.run("record_rule_failure", name=name, trouble=trouble)
+    if errors:
+        raise errors[0]
+    return RulesOutcome(*readings)
+
+
+def run_rules(job: Job, runner: Runner, force: bool = False) -> RulesOutcome:
+    """Do the work of `ease rules`. Only a change or a refusal gets a line in the run history."""
+    job.registry.require_installed()
+    outcome = runner.judge(lambda: apply_rules(job, Mode(force=force)), lambda found: found.checks, "rules")
+    if outcome.status != "unchanged":
+        with job.lock.transaction() as transaction:
+            job.record(transaction, outcome.status, None, outcome.detail, runner.cost)
+    return runner.finish(outcome)

@@ -1,0 +1,63 @@
+"""This module makes a version's rows for items: their lists, and the terms and weights that requests need."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ease_pipeline.compute.matrices import empty
+from ease_pipeline.publishing.tables import Column, Columns, ItemNumbers, has_entries
+from ease_pipeline.scoring.live import LiveScorer, in_range
+
+BASKET_WEIGHTS = 100
+MOST_PAIRS = 50
+
+
+@dataclass(frozen=True)
+class ItemRows:
+    """Each method with the name of a table returns its columns, for a range of items. Empty lists are left out."""
+
+    live: LiveScorer
+    numbers: ItemNumbers
+
+    @property
+    def weights_kept(self) -> int:
+        return min(max(self.live.rules.k, BASKET_WEIGHTS), len(self.live.scorer.data.offered))
+
+    def fallback_lists(self) -> Columns:
+        return self.numbers.list_columns(self.live.scorer.popular(self.live.rules), np.ones(1, bool))
+
+    def similar_lists(self, start: int, stop: int) -> Columns:
+        rules = self.live.rules
+        lists = self.live.items.similar(start, stop, replace(rules, k=self.weights_kept))
+        keep = has_entries(lists)
+        shown = Column("integer", np.full(keep.sum(), rules.k))
+        return self.numbers.key_column(start, keep) | self.numbers.list_columns(lists, keep) | {"shown": shown}
+
+    def together_lists(self, start: int, stop: int) -> Columns:
+        rules = self.live.rules
+        lists, counts = self.live.items.together(start, stop, replace(rules, k=min(rules.k, MOST_PAIRS)))
+        keep = has_entries(lists)
+        baskets = Column.of_sizes("integer", counts, (lists.items[keep] >= 0).sum(axis=1))
+        return self.numbers.key_column(start, keep) | self.numbers.list_columns(lists, keep) | {"baskets": baskets}
+
+    def weight_lists(self, start: int, stop: int) -> Columns:
+        outward, inward = self.live.weights(start, stop)
+        keep = has_entries(outward) | has_entries(inward)
+        return (
+            self.numbers.key_column(start, keep)
+            | self.numbers.list_columns(outward, keep, ("targets", "weights"))
+            | self.numbers.list_columns(inward, keep, ("sources", "source_weights"))
+        )
+
+    def item_terms(self, start: int, stop: int) -> Columns:
+        live, caps = self.live, self.live.rules.caps
+        groups = caps.groups[start:stop] if caps else empty(stop - start, 1)
+        names = np.where(groups.indices < (caps.first_family if caps else 0), groups.indices + 1, -groups.indices - 1)
+        return {
+            "number": Column("integer", self.numbers.numbers[start:stop]),
+            "standing": Column("integer", live.standings[start:stop]),
+            "bias": Column("real", in_range(live.bias[start:stop])),
+            "popularity": Column("real", live.popularity[start:stop]),
+            "boost": Column("real", live.boost[start:stop]),
+            "groups": Column("integer", names, groups.indptr),
+        }

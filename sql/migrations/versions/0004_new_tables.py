@@ -1,0 +1,29 @@
+"""Rules outside versions, lists of lasting numbers, shared histories, and which files are the schema's own.
+
+Readers go on using the earlier tables until the next revision.
+"""
+
+from alembic import op
+
+from ease_pipeline.postgres.migrations import apply_sql, claim_names
+
+revision = "0004"
+down_revision = "0003"
+NEW_VIEWS_AND_FUNCTIONS = [
+    "fallback_fill",
+    "history_entries",
+    "item_numbers_of",
+    "packed_at",
+    "request_scores",
+    "request_sources",
+    "shown_entries",
+    "shown_item",
+    "weighted_terms",
+]
+
+
+def upgrade() -> None:
+    claim_names(op.get_context(), NEW_VIEWS_AND_FUNCTIONS)
+    # The records come last, because they take locks that readers wait for, and the copy is slow.
+    for part in ("rules", "lists", "copy", "records"):
+        apply_sql(op.get_context(), f"0004_{part}.sql")

@@ -1,0 +1,73 @@
+-- name: rule_records
+-- How the bans and the stock were last read.
+SELECT name, fingerprint, is_set, read_at, changed_at, trouble, figures, clock_timestamp() AS now FROM rule_records ORDER BY name;
+
+-- name: record_rule
+-- After a reading, whatever came of it.
+UPDATE rule_records
+SET fingerprint = :fingerprint, is_set = :is_set, read_at = :read_at, changed_at = :changed_at, trouble = :trouble,
+    figures = CAST(:figures AS jsonb)
+WHERE name = :name;
+
+-- name: record_rule_failure
+-- A query failed, so readers keep its last answer.
+UPDATE rule_records SET trouble = :trouble WHERE name = :name;
+
+-- name: numbered_items
+-- One row of three arrays, which is far quicker to fetch than a row for each item.
+SELECT coalesce(array_agg(CAST(item_id AS text)), '{}') AS ids, coalesce(array_agg(number), '{}') AS numbers,
+       coalesce(array_agg(is_offered), '{}') AS is_offered
+FROM numbered_items;
+
+-- name: number_items
+-- The placeholder is the items' id type. An item that the stock does not name is on offer only if there is no stock.
+INSERT INTO numbered_items
+SELECT number, CAST(id AS {type}), NOT (SELECT is_set FROM rule_records WHERE name = 'stock')
+FROM unnest(CAST(%s AS text[]), CAST(%s AS integer[])) AS given (id, number);
+
+-- name: respell_items
+-- The placeholder is the items' id type.
+UPDATE numbered_items AS i SET item_id = CAST(id AS {type})
+FROM unnest(CAST(%s AS text[]), CAST(%s AS integer[])) AS given (id, number) WHERE i.number = given.number;
+
+-- name: offer_items
+-- Or withdraw them.
+UPDATE numbered_items SET is_offered = :is_offered WHERE number = ANY (CAST(:numbers AS integer[])) AND is_offered <> :is_offered;
+
+-- name: update_item_filter
+-- It must follow every new number and every withdrawal. At most 60,000 bits keep the row within one page.
+WITH items AS (SELECT number, is_offered, CAST(item_id AS text) = CAST(number AS text) AS is_own FROM numbered_items),
+bounds AS (
+    SELECT least(coalesce(max(number), 0) + 1, 60000) AS size,
+           CASE WHEN max(number) < 60000 THEN coalesce(min(number) FILTER (WHERE NOT is_own), 60000) ELSE 0 END AS below
+    FROM items
+),
+filter AS (
+    SELECT CAST(string_agg(CASE WHEN marked IS NULL THEN '0' ELSE '1' END, '' ORDER BY place) AS varbit) AS bits
+    FROM (SELECT generate_series(0, size - 1) FROM bounds) AS places (place)
+    LEFT JOIN (SELECT DISTINCT number % size FROM items, bounds WHERE NOT (is_offered AND is_own)) AS marks (marked) ON marked = place
+)
+UPDATE item_filter SET needs_lookup = bits, exact_below = below FROM filter, bounds WHERE (needs_lookup, exact_below) <> (bits, below);
+
+-- name: add_bans
+-- The placeholder is the users' id type.
+INSERT INTO banned_pairs SELECT CAST(id AS {type}), number FROM unnest(CAST(%s AS text[]), CAST(%s AS integer[])) AS given (id, number);
+
+-- name: lift_bans
+-- The placeholder is the users' id type.
+DELETE FROM banned_pairs AS b USING unnest(CAST(%s AS text[]), CAST(%s AS integer[])) AS given (id, number)
+WHERE b.user_id = CAST(id AS {type}) AND b.number = given.number;
+
+-- name: delete_bans_of
+-- For an erasure.
+DELETE FROM banned_pairs WHERE user_id = ANY (:users) OR comparable_user(user_id) = ANY (:comparable);
+
+-- name: delete_unused_numbers
+-- Those that neither a kept version nor a rule names.
+DELETE FROM numbered_items AS i
+WHERE NOT EXISTS (SELECT FROM item_terms WHERE number = i.number) AND NOT EXISTS (SELECT FROM banned_pairs WHERE number = i.number)
+  AND NOT (is_offered AND (SELECT is_set FROM rule_records WHERE name = 'stock'));
+
+-- name: numbers_in_version
+-- The items that a version knows.
+SELECT ARRAY(SELECT number FROM item_terms WHERE version = :version);

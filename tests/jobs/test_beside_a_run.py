@@ -1,0 +1,89 @@
+"""Commands that work while a run holds the lock, and what the run then does."""
+
+import pytest
+
+from ease_pipeline.core.errors import StorageError
+from ease_pipeline.jobs import night
+from tests.jobs.test_erasing import GONE, traces_of_ann
+from tests.support.project import matrix
+from tests.support.stock import faults, kept_versions, open_stock
+
+STEPS = ["extract", "train", "score", "store", "clear_up"]
+
+
+@pytest.fixture
+def during(monkeypatch):
+    """Has the next run do some work just before one of its steps."""
+
+    def during(step, work):
+        def late(*arguments, real=getattr(night, step)):  # noqa: B008
+            monkeypatch.setattr(night, step, real)
+            work()
+            return real(*arguments)
+
+        monkeypatch.setattr(night, step, late)
+
+    return during
+
+
+@pytest.fixture
+def busy(shop):
+    """Two versions are kept, and a third is due."""
+    open_stock(shop).configure(store={"keep": 2})
+    shop.run()
+    shop.run(force=True)
+    shop.add_orders()
+    return shop
+
+
+@pytest.mark.parametrize("step", matrix(STEPS, cut=["store"]))
+def test_stock_and_bans_apply_at_once_and_to_the_version_that_is_being_made(busy, during, step):
+    def withdraw():
+        busy.sql("DELETE FROM stock WHERE id IN (1, 15); INSERT INTO bans SELECT 3, item_id FROM ease.recommend(3, 2)")
+        busy.ease("run", status=5)
+        assert (busy.json("rules")["status"], faults(busy)) == ("done", [])
+
+    during(step, withdraw)
+    assert (busy.run()["status"], busy.live, faults(busy)) == ("published", 3, [])
+
+
+@pytest.mark.parametrize("step", matrix(STEPS[:4], cut=["store"]))
+@pytest.mark.parametrize("command", [["rollback"], ["promote", 1]])
+def test_a_choice_of_version_stands(busy, during, step, command):
+    during(step, lambda: busy.ease(*command))
+    result = busy.run()
+    assert (result["status"], result["live_version"], busy.live) == ("withheld", 1, 1)
+    assert "somebody chose the live version during this run" in result["detail"]
+    assert busy.run()["status"] == "published"
+
+
+def test_a_version_that_was_about_to_expire_is_kept_once_it_is_live(busy, during):
+    during("clear_up", lambda: busy.ease("rollback", 1))
+    result = busy.run()
+    assert (result["live_version"], busy.live, 1 in kept_versions(busy)) == (1, 1, True)
+
+
+@pytest.mark.parametrize(
+    ("step", "fails"),
+    matrix([(step, fails) for step in STEPS[:4] for fails in (False, True)], cut=[("train", False), ("store", True)]),
+)
+def test_an_erasure_reaches_all_that_the_run_writes(shop, during, step, fails):
+    shop.sql("ALTER TABLE orders ALTER customer_id TYPE text")
+    shop.sql("UPDATE orders SET customer_id = %s WHERE customer_id = '5'", GONE)
+    shop.configure(publish={"exclude": f"SELECT '{GONE}', 1"})
+    shop.run()
+    shop.sql("INSERT INTO orders VALUES (%s, 112, now())", GONE)
+
+    def erase():
+        assert "A run is under way" in shop.ease("forget", GONE).stdout
+        assert shop.column("SELECT DISTINCT source FROM ease.recommend(%s)", GONE) == ["popular"]
+        assert "Run this again after that" in shop.ease("forget", GONE, "--purge", status=5).stderr
+        if fails:
+            raise StorageError("The disk is full.")
+
+    during(step, erase)
+    shop.ease("run", status=int(fails))
+    assert (shop.live, traces_of_ann(shop)) == (1 if fails else 2, [])
+    assert shop.value("SELECT count(*) FROM ease.shared_histories") == 599
+    result = shop.run()
+    assert (result["users"], result["training"]["method"]) == (599, "refit")

@@ -1,0 +1,114 @@
+"""A rollback lasts until its cause is mended, or somebody promotes."""
+
+import shutil
+
+import pytest
+
+from tests.support.project import matrix, outcomes
+
+GOOD_DAY = """
+    INSERT INTO orders SELECT n, 1 + (n * 7 + {day}) % 112, (SELECT max(created_at) FROM orders) + interval '1 hour'
+    FROM generate_series({day} * 40, {day} * 40 + 39) AS n
+"""
+THREE = "WHERE customer_id > 597"
+# What went wrong beside a good day's rows, and how it is mended.
+FAULTS = {
+    "bots": (
+        "INSERT INTO orders SELECT n, 9, now() FROM generate_series(900, 905) AS n",
+        "DELETE FROM orders WHERE customer_id >= 900",
+    ),
+    "wrong items": (
+        "INSERT INTO orders SELECT n, 500, now() FROM generate_series(1, 6) AS n",
+        "UPDATE orders SET product_id = 50 WHERE product_id = 500",
+    ),
+    "lost rows": (
+        f"CREATE TABLE was AS SELECT * FROM orders {THREE}; DELETE FROM orders {THREE}",
+        "INSERT INTO orders TABLE was",
+    ),
+    "times": (
+        f"CREATE TABLE was AS SELECT * FROM orders {THREE}; UPDATE orders SET created_at = now() {THREE}",
+        f"DELETE FROM orders {THREE}; INSERT INTO orders TABLE was",
+    ),
+}
+
+
+def night(shop, day):
+    shop.sql(GOOD_DAY.format(day=day))
+    return shop.run()
+
+
+def rolled_back(shop, fault="bots", **options):
+    shop.run()
+    shop.sql(FAULTS[fault][0])
+    assert night(shop, 1)["status"] == "published"
+    shop.rollback(**options)
+    return shop
+
+
+def stands(result):
+    return (result["status"], outcomes(result)["rolled_back_data"]) == ("rejected", "failed")
+
+
+@pytest.mark.parametrize("time", matrix(["created_at", None], cut=["created_at"]))
+@pytest.mark.parametrize("fault", matrix(FAULTS, cut=["bots", "lost rows"]))
+def test_nights_are_rejected_until_the_source_is_mended(shop, fault, time):
+    shop.configure(source={"time": "created_at" if fault == "times" else time})
+    rolled_back(shop, fault)
+    assert "The rollback of version 2 stands" in shop.run()["detail"]
+    result = night(shop, 2)
+    assert (stands(result), "still holds the rows of version 2" in result["detail"]) == (True, True)
+
+    # Neither an erasure, nor one cancelled order, nor an edit that has nothing to do with the rows is a remedy.
+    shop.ease("forget", 41, 42, 43, 44, "--purge", status=3)
+    shop.sql("DELETE FROM orders WHERE customer_id = 45 AND created_at > now() - interval '1 day'")
+    shop.configure(publish={"k": 90}, model={"memory_limit": "1GB"}, store={"keep": 1})
+    assert (stands(shop.run()), shop.live, shop.json("status")["rolled_back"]) == (True, 1, [2])
+
+    shop.sql(FAULTS[fault][1])
+    result = night(shop, 3)
+    assert (result["status"], outcomes(result)["rolled_back_data"]) == ("published", "passed"), result["detail"]
+    assert shop.json("status")["rolled_back"] == []
+
+
+@pytest.mark.parametrize(
+    "way", matrix(["promote the new", "promote the live", "edit"], cut=["promote the live", "edit"])
+)
+def test_a_promotion_or_an_edit_of_the_source_ends_it(shop, way):
+    rejected = night(rolled_back(shop), 2)
+    if way == "edit":
+        shop.configure(source={"where": "customer_id < 900"})
+    else:
+        shop.promote(rejected["version"] if way == "promote the new" else 1)
+        assert shop.run()["status"] != "rejected"
+    assert night(shop, 3)["status"] == "published"
+
+
+def test_under_a_hold_it_only_warns_and_without_artifacts_it_stands(shop):
+    result = night(rolled_back(shop, hold=True), 2)
+    assert (result["status"], "still holds the rows of version 2" in result["detail"]) == ("withheld", True)
+    shop.sql("UPDATE ease.live_version SET is_held = false")
+    shutil.rmtree(shop.folder / ".ease" / "artifacts")
+    assert stands(night(shop, 3))
+
+
+@pytest.mark.parametrize("edit", [{"publish": {"k": 7}}, {"model": {"regularization": 900}}])
+def test_an_edit_that_was_rolled_back_stays_out(shop, edit):
+    shop.run()
+    shop.configure(**edit)
+    shop.run()
+    detail = shop.rollback()["detail"]
+    assert ("Both have the same model, that of version 1" in detail) == ("publish" in edit)
+    assert stands(shop.run() if "publish" in edit else night(shop, 1))
+    shop.configure(publish={"k": None}, model={"regularization": 50})
+    assert night(shop, 2)["status"] == "published"
+
+
+def test_a_refresh_is_no_promotion_and_a_rollback_over_it_says_where_the_earlier_model_is(shop):
+    shop.run()
+    shop.promote(shop.run(force=True, dry_run=True)["version"])
+    shop.configure(publish={"k": 7})
+    shop.flow("refresh")
+    assert shop.column("SELECT version FROM ease.model_versions WHERE was_promoted") == [2]
+    assert "`ease rollback 1` goes back to an earlier one" in shop.rollback()["detail"]
+    assert shop.rollback()["version"] == 1
+    assert "No earlier published version" in shop.ease("rollback", status=2).stderr

@@ -1,0 +1,262 @@
+"""The stock and the bans live outside versions, and hold on every list at once."""
+
+import random
+
+import pytest
+
+from ease_pipeline.core.errors import UsageError
+from tests.support.project import matrix, outcomes
+from tests.support.stock import OF_LIVE, OF_VERSIONS, faults, kept_versions, open_stock
+
+FAVOURITES = "SELECT item_id FROM ease.recommendations WHERE rank <= 10 GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT %s"
+ROW_VERSIONS = """SELECT ARRAY(SELECT xmin::text FROM ease.numbered_items ORDER BY number)
+                      || ARRAY(SELECT xmin::text FROM ease.banned_pairs ORDER BY 1)"""
+ID_TYPES = [("integer", "@"), ("citext", "'Id' || @"), ("bigint", "@ * 10000000000"), ("uuid", "md5(@::text)::uuid")]
+
+
+@pytest.fixture
+def stocked(shop):
+    open_stock(shop).run()
+    return shop
+
+
+def ban_what_is_shown(shop):
+    shop.sql("""
+        INSERT INTO bans SELECT id, unnest(ARRAY[item_id, because_item_id]) FROM some_users, ease.recommend(id, 2)
+        UNION SELECT some_users.id, every_item.id FROM some_users, every_item WHERE place = 19
+    """)
+
+
+@pytest.mark.parametrize(("id_type", "spelled"), matrix(ID_TYPES, cut=ID_TYPES[:2]))
+def test_every_path_and_version_obeys_at_once(shop, id_type, spelled, role):
+    shop.sql("CREATE EXTENSION citext")
+    open_stock(shop, id_type, spelled).configure(publish={"reader_role": role, "min_shared_users": 1})
+    shop.run()
+    shop.run(force=True)
+    ban_what_is_shown(shop)
+    shop.sql(f"DELETE FROM stock WHERE id::text IN (SELECT item_id::text FROM ({FAVOURITES}) AS top)", 3)
+    shop.sql("DELETE FROM products WHERE id IN (SELECT id FROM every_item WHERE place IN (10, 28))")
+    shop.sql("UPDATE products SET boost = 0 WHERE id IN (SELECT id FROM every_item WHERE place = 37)")
+    if id_type == "citext":
+        shop.sql("UPDATE bans SET who = upper(who), what = upper(what); UPDATE stock SET id = lower(id)")
+    assert len(faults(shop)) == len(OF_LIVE) + 2 * len(OF_VERSIONS)
+
+    assert (shop.json("rules")["status"], kept_versions(shop), faults(shop)) == ("done", [1, 2], [])
+    shop.rollback()
+    assert faults(shop) == []
+    assert shop.sql("SELECT FROM ease.recommendations LIMIT 1", user=role)
+
+
+def test_a_list_closes_up_and_is_filled_and_an_item_that_returns_is_back(shop):
+    open_stock(shop).configure(publish={"k": 8})
+    shop.run()
+    before, popular = (shop.sql(f"SELECT item_id, score FROM ease.recommend({user}, 8)") for user in (1, "NULL"))
+    seen = shop.column("SELECT product_id FROM orders WHERE customer_id = 1")
+    fill = [entry for entry in popular if entry[0] not in [*seen, *dict(before)]]
+    shop.sql("DELETE FROM stock WHERE id = %s", before[0][0])
+    shop.sql("INSERT INTO bans VALUES (1, %s), (1, %s)", before[3][0], fill[0][0])
+    shop.ease("rules")
+    assert shop.sql("SELECT item_id, score FROM ease.recommend(1, 8)") == [*before[1:3], *before[4:], *fill[1:3]]
+    assert len(shop.sql("SELECT FROM ease.recommend_now(1, '{50}', k => 60)")) == 60
+
+    shop.sql(f"TRUNCATE bans; INSERT INTO stock VALUES ({before[0][0]})")
+    result = shop.json("rules")
+    assert [result[key] for key in ("withdrawn", "offered", "banned", "lifted")] == [0, 1, 0, 2]
+    assert shop.sql("SELECT item_id, score FROM ease.recommend(1, 8)") == before
+
+
+def test_only_the_difference_is_written_and_an_unchanged_answer_is_not_fetched(stocked, monkeypatch):
+    ban_what_is_shown(stocked)
+    stocked.ease("rules")
+    before = stocked.value(ROW_VERSIONS)
+    stocked.sql("DELETE FROM stock WHERE id = 5; INSERT INTO bans SELECT * FROM bans")
+    assert (stocked.json("rules")["withdrawn"], stocked.live) == (1, 1)
+    assert sum(old != new for old, new in zip(before, stocked.value(ROW_VERSIONS), strict=True)) == 1
+
+    lines = stocked.value("SELECT count(*) FROM ease.run_history")
+    monkeypatch.delattr("ease_pipeline.data.source.lookups.Lookup.read_with_fingerprint")
+    assert (stocked.json("rules")["status"], stocked.value("SELECT count(*) FROM ease.run_history")) == (
+        "unchanged",
+        lines,
+    )
+
+
+TOO_LARGE = {
+    "rule_effect": "DELETE FROM stock WHERE id % 2 = 0",
+    "reopened_items": "INSERT INTO stock SELECT generate_series(61, 112)",
+    "ban_effect": "INSERT INTO bans SELECT user_id, item_id FROM ease.recommendations WHERE rank % 2 = 0",
+    "lost_bans": "DELETE FROM bans WHERE who > 20",
+}
+
+
+@pytest.mark.parametrize("check", TOO_LARGE)
+def test_a_change_too_large_is_refused_until_it_is_forced(shop, webhook, check):
+    open_stock(shop).sql("DELETE FROM stock WHERE id > 60; INSERT INTO bans SELECT generate_series(1, 100), 1")
+    shop.run()
+    lists = shop.lists()
+    shop.sql(TOO_LARGE[check])
+    refusal = shop.json("rules", status=3)
+    assert [name for name, outcome in outcomes(refusal).items() if outcome == "failed"] == [check]
+    assert [(body["command"], body["status"]) for body in webhook.received if body["status"] != "warned"] == [
+        ("rules", "rejected")
+    ]
+    assert "was refused" in shop.ease("status").stdout
+
+    night = shop.run()
+    assert (night["status"], kept_versions(shop), shop.lists().equals(lists)) == ("rejected", [1], True)
+    assert "`ease rules --force`" in night["detail"]
+    assert (shop.json("rules", "--force")["status"], faults(shop)) == ("done", [])
+    assert not any(rule["trouble"] for rule in shop.json("status")["rules"].values())
+    assert shop.flow("refresh")["status"] == "published"
+
+
+def test_stock_and_bans_hold_each_other_up_in_no_way(stocked):
+    stocked.sql("CREATE TABLE whole AS TABLE stock; TRUNCATE stock")
+    ban_what_is_shown(stocked)
+    assert "every list would be empty" in stocked.ease("rules", status=3).stderr
+    assert faults(stocked, offered="TABLE whole") == []
+    stocked.sql("DROP TABLE stock; INSERT INTO bans SELECT 1, item_id FROM ease.recommend(1, 1)")
+    with pytest.raises(UsageError, match='"stock" does not exist'):
+        stocked.run()
+    assert faults(stocked, offered="TABLE whole") == []
+    assert '"stock" does not exist' in stocked.json("status")["rules"]["stock"]["trouble"]
+
+    stocked.sql("ALTER TABLE bans RENAME TO away; CREATE TABLE stock AS SELECT * FROM whole WHERE id > 2")
+    stocked.ease("rules", status=2)
+    assert faults(stocked, bans="TABLE away") == []
+
+
+def test_what_is_taken_away_goes_even_if_what_is_given_back_is_refused(shop):
+    open_stock(shop).sql("DELETE FROM stock WHERE id > 60")
+    shop.run()
+    shop.sql("INSERT INTO stock SELECT generate_series(61, 112); DELETE FROM stock WHERE id = 1")
+    assert shop.json("rules", status=3)["withdrawn"] == 1
+    assert faults(shop, offered="SELECT generate_series(2, 60) AS id") == []
+
+
+def test_a_size_that_was_forced_on_two_days_is_usual(stocked):
+    def swing(*flags, status=0):
+        stocked.sql("DELETE FROM stock WHERE id % 2 = 0")
+        stocked.ease("rules", *flags, status=status)
+        stocked.sql("TRUNCATE stock; INSERT INTO stock SELECT id FROM every_item")
+        stocked.ease("rules", *flags)
+
+    def let_a_day_pass():
+        stocked.sql("""UPDATE ease.rule_records SET figures = coalesce((
+            SELECT jsonb_object_agg(key, (
+                SELECT jsonb_object_agg(day::date - 1, size) FROM jsonb_each(value) AS days (day, size)
+            ))
+            FROM jsonb_each(figures)), '{}')""")
+
+    for _ in range(2):
+        swing(status=3)
+        swing("--force")
+        let_a_day_pass()
+    swing()
+
+
+def test_a_dry_run_ranks_under_todays_stock_and_applies_nothing(stocked):
+    [favourite] = stocked.column(FAVOURITES, 1)
+    stocked.sql("DELETE FROM stock WHERE id = %s", favourite)
+    version = stocked.run(dry_run=True)["version"]
+    shown = "SELECT FROM generate_series(1, 50) AS id, ease.recommend(id, version => %s) WHERE item_id = %s"
+    assert (bool(stocked.sql(shown, 1, favourite)), stocked.sql(shown, version, favourite)) == (True, [])
+
+
+def test_an_item_that_left_the_catalogue_still_counts_as_history(stocked):
+    [favourite], before = stocked.column(FAVOURITES, 1), stocked.lists()
+    stocked.sql("DELETE FROM products WHERE id = %s", favourite)
+    assert stocked.run(force=True)["items"] == 112
+    kept = before[before.item_id != favourite].merge(stocked.lists(), on=["user_id", "item_id"], how="left")
+    assert (favourite in set(stocked.lists().item_id), kept.score_x.equals(kept.score_y)) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("seed", "steps", "ids"), matrix([(0, 30, 0), (1, 90, 0), (2, 60, 1), (3, 60, 3)], cut=[(0, 30, 0)])
+)
+def test_a_random_walk_never_shows_what_the_applied_rules_forbid(shop, seed, steps, ids):
+    shop.sql("CREATE EXTENSION citext")
+    open_stock(shop, *ID_TYPES[ids]).configure(store={"keep": 3}, publish={"k": 40})
+    shop.run()
+    chance, applied = random.Random(seed), {"offered": "TABLE applied_stock", "bans": "TABLE applied_bans"}
+    erased = set()
+
+    def some(count):
+        return (
+            f"(SELECT id FROM every_item WHERE place IN ({', '.join(map(str, chance.sample(range(1, 113), count)))}))"
+        )
+
+    def note_applied(stock_too=True):
+        shop.sql("DROP TABLE IF EXISTS applied_bans; CREATE TABLE applied_bans AS TABLE bans")
+        for user in erased:  # Nothing may name an erased user, not even a ban.
+            shop.sql("DELETE FROM applied_bans WHERE who::text = %s", user)
+        if stock_too:
+            query = shop.sections["publish"]["eligible_items"]
+            offered = f"SELECT id FROM ({query}) AS eligible JOIN products USING (id) WHERE boost > 0"
+            shop.sql(f"DROP TABLE IF EXISTS applied_stock; CREATE TABLE applied_stock AS {offered}")
+
+    def edit_tables():
+        shop.sql(f"DELETE FROM stock WHERE id IN {some(3)}; INSERT INTO stock {some(12)}")
+        shop.sql(
+            f"DELETE FROM products WHERE id IN {some(1)}; UPDATE products SET boost = 1 - boost WHERE id IN {some(1)}"
+        )
+        shop.sql(
+            f"DELETE FROM bans WHERE what IN {some(5)}; INSERT INTO bans SELECT * FROM some_users, {some(2)} AS items"
+        )
+
+    def edit_settings():
+        query = f"SELECT id FROM stock WHERE id NOT IN {some(2)}"
+        shop.configure(publish={"eligible_items": query, "k": chance.choice([30, 40])})
+
+    def applying(work):
+        result = work()
+        assert "`ease rules --force`" not in result["detail"]
+        note_applied()
+        return result
+
+    def run():
+        shop.sql(f"INSERT INTO orders SELECT *, now() FROM some_users, {some(1)} AS items LIMIT 3")
+        applying(shop.run)
+
+    def rejected_run():
+        shop.sql("CREATE TABLE whole AS TABLE orders; DELETE FROM orders WHERE hashtext(customer_id::text) % 3 <> 0")
+        result = applying(shop.run)
+        shop.sql("TRUNCATE orders; INSERT INTO orders TABLE whole; DROP TABLE whole")
+        return result["status"]
+
+    def refused_stock():
+        shop.sql("ALTER TABLE stock RENAME TO whole; CREATE TABLE stock AS SELECT * FROM whole LIMIT 5")
+        shop.ease("rules", status=3)
+        note_applied(stock_too=False)
+        shop.sql("DROP TABLE stock; ALTER TABLE whole RENAME TO stock")
+
+    def roll_back(hold=False):
+        shop.rollback(chance.choice([v.version for v in shop.registry.kept if v.status == "published"]), hold)
+
+    def forget():
+        user = chance.choice(shop.column("SELECT id::text FROM some_users"))
+        shop.ease("forget", user)
+        erased.add(user)
+        shop.sql("DELETE FROM applied_bans WHERE who::text = %s", user)
+
+    moves = [
+        run,
+        rejected_run,
+        refused_stock,
+        roll_back,
+        forget,
+        edit_settings,
+        lambda: applying(lambda: shop.json("rules")),
+        lambda: applying(lambda: shop.flow("refresh")),
+        lambda: roll_back(hold=True),
+        lambda: shop.promote(chance.choice(kept_versions(shop))),
+        lambda: shop.ease("pin", chance.choice(kept_versions(shop))),
+    ]
+    note_applied()
+    walk = [move for _ in range(steps // len(moves) + 1) for move in chance.sample(moves, len(moves))]
+    for step, move in enumerate(walk[:steps]):
+        if chance.random() < 0.6:
+            edit_tables()
+        move()
+        assert faults(shop, **applied) == [], step
+    assert shop.value("SELECT count(DISTINCT id) FROM applied_stock") < 105

@@ -1,0 +1,70 @@
+"""The generated shop with a table of stock, one of bans and a catalogue, and every way to read its lists."""
+
+RULES = {"eligible_items": "SELECT id FROM stock", "exclude": "SELECT who, what FROM bans"}
+ALL = "ARRAY(SELECT id FROM every_item)"
+SOME = "ARRAY(SELECT id FROM every_item WHERE place % 9 = 1)"
+ENTRY = "rank, item_id, because_item_id"
+# Each gives a user, a key of the list, and its entries. `@` stands for a version.
+OF_USERS = [
+    f"SELECT u.id, u.id::text, {ENTRY} FROM some_users AS u, ease.{call}"
+    for call in (
+        "recommend(u.id, 150, version => @)",
+        f"recommend_now(u.id, {SOME}, k => 30, version => @)",
+        f"recommend_now(u.id, among => {ALL}, k => 150, version => @)",
+        f"rank_items(u.id, {ALL}, {SOME}, @) WHERE score IS NOT NULL",
+        "recommend_again(u.id, 50, version => @)",
+    )
+]
+OF_VERSIONS = [
+    *OF_USERS,
+    f"SELECT NULL, '', {ENTRY} FROM ease.recommend_for_items({SOME}, 150, version => @)",
+    "SELECT user_id, id::text, rank, id, NULL FROM every_item, ease.audience(id, 600, @) WHERE place % 9 = 1",
+]
+OF_LIVE = [
+    f"SELECT user_id, user_id::text, {ENTRY} FROM ease.recommendations",
+    "SELECT NULL, item_id::text, rank, similar_item_id, NULL FROM ease.similar_items",
+    "SELECT NULL, item_id::text, rank, other_item_id, NULL FROM ease.bought_together",
+    "SELECT NULL, '', rank, item_id, NULL FROM ease.popular_items",
+]
+
+
+def open_stock(shop, id_type="integer", spelled="@"):
+    """`spelled` turns an integer into an id. Some users' lists are read, and one of those users is unknown."""
+    shop.sql(f"""
+        UPDATE orders SET created_at = date_trunc('month', created_at);
+        ALTER TABLE orders ALTER customer_id TYPE {id_type} USING {spelled.replace("@", "customer_id")},
+                           ALTER product_id TYPE {id_type} USING {spelled.replace("@", "product_id")};
+        CREATE TABLE every_item AS SELECT CAST({spelled.replace("@", "n")} AS {id_type}) AS id, n AS place
+        FROM generate_series(1, 112) AS n;
+        CREATE TABLE some_users AS SELECT CAST({spelled.replace("@", "n")} AS {id_type}) AS id
+        FROM unnest('{{1, 2, 3, 4, 5, 6, 9999}}'::int[]) AS n;
+        CREATE TABLE stock AS SELECT id FROM every_item;
+        CREATE TABLE products AS SELECT id, 1 AS boost FROM every_item;
+        CREATE TABLE bans (who {id_type}, what {id_type})
+    """)
+    shop.configure(
+        publish=RULES, catalog={"table": "products", "item": "id", "boost": "boost"}, gate={"stale_after": "60d"}
+    )
+    return shop
+
+
+def kept_versions(shop):
+    return shop.column("SELECT version FROM ease.model_versions WHERE is_kept ORDER BY 1")
+
+
+def faults(shop, offered="SELECT id FROM stock JOIN products USING (id) WHERE boost > 0", bans="TABLE bans"):
+    """The paths that show something which those rules forbid, or whose ranks have a gap."""
+    paths = OF_LIVE + [path.replace("@", str(version)) for version in kept_versions(shop) for path in OF_VERSIONS]
+    with shop.connect() as connection:
+        return [
+            path
+            for path in paths
+            if connection.execute(f"""
+                WITH entries (who, list, rank, item, reason) AS MATERIALIZED ({path}), banned (who, what) AS ({bans})
+                SELECT FROM entries, LATERAL (VALUES (item::text), (reason::text)) AS named (id)
+                WHERE lower(id) NOT IN (SELECT lower(id::text) FROM ({offered}) AS offered)
+                   OR (lower(who::text), lower(id)) IN (SELECT lower(who::text), lower(what::text) FROM banned)
+                UNION ALL SELECT FROM entries GROUP BY list HAVING max(rank) <> count(DISTINCT rank)
+                LIMIT 1
+            """).fetchall()
+        ]
