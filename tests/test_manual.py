@@ -31,6 +31,9 @@ def page(name):
     return PAGES[ROOT / "docs" / f"{name}.md"]
 
 
+RECIPES = re.findall(r"```toml\n(.*?)```", page("stock"), re.DOTALL)
+
+
 @pytest.fixture
 def demo_shop(project):
     project.sql(query("create_demo_shop"))
@@ -41,7 +44,7 @@ def demo_shop(project):
 
 
 def test_settings_examples_and_sql_recipes(demo_shop):
-    for settings in [settings for settings in examples("toml") if settings not in page("stock")]:
+    for settings in [settings for settings in examples("toml") if settings not in RECIPES]:
         demo_shop.config.write_text(settings)
         result = demo_shop.run()
         assert result["status"] == "published"
@@ -54,10 +57,7 @@ def test_settings_examples_and_sql_recipes(demo_shop):
 
 
 def test_the_recipes_for_stock_cancellations_and_merges(demo_shop):
-    shop, (stock, cancelled, merged) = (
-        demo_shop,
-        [settings for settings in examples("toml") if settings in page("stock")],
-    )
+    shop, (stock, cancelled, merged) = demo_shop, RECIPES
     shop.sql("""CREATE TABLE shop.stock AS SELECT id AS product_id, 1 AS quantity FROM shop.products;
                 CREATE TABLE shop.cancellations (order_id int); CREATE TABLE shop.merges (old_id int, new_id int);
                 CREATE TABLE shop.hidden (customer_id int, product_id int)""")

@@ -9,7 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ease_pipeline.core.checksums import digest
+from ease_pipeline.compute.hashing import pair_keys
+from ease_pipeline.core.checksums import checksum, digest
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.ids import TEXT, Ids
 from ease_pipeline.data.source.catalog import catalog_query, parse_boosts
@@ -20,6 +21,11 @@ from ease_pipeline.registry.versions import Registry
 
 STOCK, BANS = "stock", "bans"
 CATALOG = "[catalog]"
+
+
+def answer_digest(columns: list[Ids]) -> str:
+    """Digest a query's answer, whatever the order of its rows and however often each occurs."""
+    return checksum(np.unique(pair_keys(columns[0].keys, columns[-1].keys)).data)
 
 
 class Answer(NamedTuple):
@@ -33,7 +39,7 @@ class Answers(NamedTuple):
 
     @property
     def digest(self) -> str:
-        return digest(self.stock.fingerprint, self.bans.fingerprint)
+        return digest([answer.columns and answer_digest(answer.columns) for answer in self])
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from ease_pipeline.compute.hashing import pair_keys
 from ease_pipeline.compute.matrices import (
     Matrix,
     as_ones,
@@ -18,7 +17,7 @@ from ease_pipeline.compute.matrices import (
     row_sizes,
 )
 from ease_pipeline.core.arrays import ItemMask, ItemValues, Mask
-from ease_pipeline.core.checksums import checksum, digest
+from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.edits import OUTSIDE_VERSIONS
 from ease_pipeline.core.errors import DataError
@@ -29,7 +28,7 @@ from ease_pipeline.data.source.catalog import parse_boosts, read_column, require
 from ease_pipeline.data.source.lookups import Lookup
 from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.postgres.address import Address
-from ease_pipeline.publishing.answers import Answers, storable_bans
+from ease_pipeline.publishing.answers import Answers, answer_digest, storable_bans
 from ease_pipeline.registry.versions import Registry
 from ease_pipeline.scoring.caps import Caps
 from ease_pipeline.scoring.rules import ListRules
@@ -52,11 +51,6 @@ def _memberships(lookup: list[Ids] | None, items: Ids, blank_is_a_name: bool = F
     groups = names.take(names.order()).positions(names)
     counts = (members >= 0) & (blank_is_a_name | (Ids.of(TEXT, [""]).positions(names) < 0))
     return as_ones(from_entries(members[counts], groups[counts], None, (len(items), len(names) + 1)))
-
-
-def answer_digest(columns: list[Ids]) -> str:
-    """Digest a query's answer, whatever the order of its rows."""
-    return checksum(np.unique(pair_keys(columns[0].keys, columns[-1].keys)).data)
 
 
 def boost_of(boosts: list[Ids], items: Ids) -> ItemValues:

@@ -67,7 +67,7 @@ class UserRows:
 
     def _histories(self, users: Positions, keys: Keys) -> Columns:
         data, numbers = self.live.scorer.data, self.numbers.numbers
-        own, seen, declined = data.matrix[users], data.seen[users], self._declined(users)
+        own, seen, declined = data.matrix[users], as_ones(data.seen[users]), self._declined(users)
         only_seen = empty(*seen.shape) if seen.nnz == own.nnz else without(seen, own)
         items = np.insert(own.indices, np.repeat(own.indptr[1:], row_sizes(only_seen)), only_seen.indices)
         return {

@@ -9,9 +9,9 @@ from ease_pipeline.compute.workers import this_machine
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.errors import DataError, EaseError, UsageError
 from ease_pipeline.postgres.lock import RULING, take_turn
-from ease_pipeline.publishing.answers import STOCK, Question, ask_both
+from ease_pipeline.publishing.answers import STOCK, Question, answer_digest, ask_both
 from ease_pipeline.publishing.changes import BanChange
-from ease_pipeline.publishing.rules import Rules, answer_digest
+from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.publishing.switch import delete_rows
 from ease_pipeline.publishing.upload import upload
 from ease_pipeline.registry.installation import Installation

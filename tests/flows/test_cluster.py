@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from ease_pipeline.core.errors import EaseError
-from ease_pipeline.publishing.tables import TABLES
+from ease_pipeline.postgres.objects import VERSION_TABLES
 from tests.support.project import SHOP, matrix
 from tests.support.servers import free_port
 from tests.support.shops import grocery
@@ -76,7 +76,7 @@ def test_with_every_signal_a_cluster_fills_every_table_as_one_machine_does(proje
     with distributed.LocalCluster(**TWO_PROCESSES) as cluster:
         project.configure(model={"dask_scheduler": cluster.scheduler_address})
         assert project.run(force=True)["version"] == 2
-    for table in TABLES:
+    for table in VERSION_TABLES:
         first, second = (
             project.column(
                 f"SELECT to_jsonb(row) - 'version' FROM ease.{table} row WHERE version = {number} ORDER BY 1"

@@ -63,6 +63,7 @@ def test_a_sparse_product_is_added_and_its_further_items_count_less_and_less(mod
     left, right = random_matrix(40, 9, 3, weighted=True), random_matrix(9, 170, 4, 0.1, weighted=True)
     plus = Addition(left, right, random.uniform(0.1, 1, 170).astype("f") * model.scores(MATRIX).std(), 3)
     added = left.toarray().astype(float) @ right.toarray()
+    added[:, 150:] *= (ranking.eligible & (blocked.toarray() == 0))[:, 150:]  # A forbidden one takes no place.
     place = (-added[:, 150:]).argsort().argsort() + 1
     added[:, 150:] = np.where((place <= 3) & (added[:, 150:] > 0), added[:, 150:] / place, -np.inf)
     expected = added * plus.boost + np.pad(model.scores(MATRIX) * scale + bias, ((0, 0), (0, 20)))

@@ -57,7 +57,7 @@ def test_numbers_from_earlier_nights_change_no_answer(shop, server, tmp_path_fac
 
 
 def test_the_stored_factors_give_the_scorers_weights_and_chances(project):
-    rows = grocery()[0].assign(amount=lambda rows: 1 + rows.item_id % 7)
+    rows = grocery()[0].assign(amount=lambda rows: rows.item_id % 7)  # An amount of 0 only counts as seen.
     project.create("orders", "customer_id int, product_id int, created_at timestamp, basket text, amount int", rows)
     project.configure(source=SHOP | {"basket": "basket", "value": "amount"})
     assert project.run()["choices"]["mix"]

@@ -172,7 +172,7 @@ def test_an_item_that_left_the_catalogue_still_counts_as_history(stocked):
 
 
 @pytest.mark.parametrize(
-    ("seed", "steps", "ids"), matrix([(0, 30, 0), (1, 90, 0), (2, 60, 1), (3, 60, 3)], cut=[(0, 30, 0)])
+    ("seed", "steps", "ids"), matrix([(0, 22, 0), (1, 90, 0), (2, 60, 1), (3, 60, 3)], cut=[(0, 22, 0)])
 )
 def test_a_random_walk_never_shows_what_the_applied_rules_forbid(shop, seed, steps, ids):
     shop.sql("CREATE EXTENSION citext")

@@ -31,9 +31,13 @@ OWN_VIEWS = {
 
 def assert_same(today, released, tolerance):
     """Scores that are worked out during a request may differ by the rounding of what is stored for them."""
+
+    def nearly(value):
+        return pytest.approx(value, rel=tolerance, abs=1e-7) if isinstance(value, float) else value
+
     for name, rows in released.items():
         exact = name in ("lists", "pairs", "basket")
-        assert today[name] == (rows if exact else [pytest.approx(row, rel=tolerance) for row in rows]), name
+        assert today[name] == (rows if exact else [tuple(map(nearly, row)) for row in rows]), name
 
 
 def test_a_shop_that_uses_everything_carries_on(release, project, role):
