@@ -91,7 +91,7 @@ def _with_files(job: Job) -> Job:
     job = finish_upgrade(job)
     if job.command != "forget":  # That command finishes it by itself, and says what is left.
         finish_erasure_for_another(job)
-    return job
+    return job.reloaded()  # Whoever was erased up to here is no longer marked as unfinished, so the job must know them.
 
 
 def _under_hold(job: Job) -> Job:

@@ -22,12 +22,14 @@ from ease_pipeline.report.page import save_page
 log = logging.getLogger(__name__)
 
 
-def _headline(job: Job, status: RunStatus, version: Version) -> str:
+def _headline(job: Job, status: RunStatus, version: Version, inputs: Inputs | None) -> str:
     number, live = version.version, job.registry.live_number
     readers = f"Readers keep version {live}." if live else "No version is live."
     if status == "unchanged":
-        if undone := ", ".join(map(str, job.registry.undone)):
-            return f"Nothing changed. {readers} The rollback of version {undone} stands."
+        for undone in job.registry.kept:
+            is_back = inputs and inputs.digests.data == undone.digests.data != version.digests.data
+            if is_back and undone.version in job.registry.undone:
+                readers += f" The source still holds the rows of version {undone.version}, which was rolled back."
         return f"Nothing changed. {readers}"
     if status == "rejected" and version.status != "rejected":
         return f"A change of the stock or the bans was refused, so no version was made. {readers}"
@@ -90,7 +92,7 @@ def source_freshness(job: Job, inputs: Inputs) -> Check:
 def report(
     job: Job, status: RunStatus, version: Version, checks: list[Check], inputs: Inputs | None, cost: Cost
 ) -> tuple[RunOutcome, Report]:
-    headline = _headline(job, status, version)
+    headline = _headline(job, status, version, inputs)
     detail = "\n".join(filter(None, [_explanation(headline, status, version, checks), job.waiting]))
     with job.lock.transaction() as transaction:
         grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)
