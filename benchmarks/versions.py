@@ -58,10 +58,10 @@ def main() -> None:
         bench.sql(withdraw.format(STANDARD.items // 20 - 100))
         apply_rules(bench, "up to 5% of the items", wal[2])
         calls = {schema: f"SELECT * FROM {schema}.recommend(:user)" for schema in ("ease", "released")}
-        found = milliseconds(bench, STANDARD, calls, rounds=5000)
-        print(
-            f"recommend, 5% withdrawn: {found['ease']:.3f} ms, {found['ease'] / found['released']:.2f} × the release's"
-        )
+        # Both passes ask for the same users. The first favours whichever tables the last run left in memory.
+        for state in ("first pass", "pages in memory"):
+            ours, theirs = milliseconds(bench, STANDARD, calls, rounds=5000).values()
+            print(f"recommend, 5% withdrawn, {state}: {ours:.3f} ms, {ours / theirs:.2f} × the release's")
 
 
 if __name__ == "__main__":
