@@ -127,10 +127,6 @@ GROUP BY 1 HAVING count(*) = 3 ORDER BY 1;
 SELECT format('%%s.%%I', collnamespace::regnamespace, collname) FROM pg_collation
 WHERE oid = to_regcollation(%s) AND NOT collisdeterministic;
 
--- name: type_oid
--- Binary arrays name the type of their elements.
-SELECT CAST(CAST(:name AS regtype) AS oid);
-
 -- name: schema_revision
 -- The last migration applied.
 SELECT version_num FROM ease_schema_version;
