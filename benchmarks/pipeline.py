@@ -40,15 +40,23 @@ def open_shop(bench: Bench, shape: Shape) -> None:
 
 
 def add_a_night(bench: Bench, shape: Shape, seed: int = 1) -> None:
-    """1% of the users buy a basket of five things, drawn from the rows of the last weeks."""
+    """1% of the users buy a basket of about five things: one that they had before, and others of the last weeks.
+
+    The gate would reject a night on which nothing went with its user.
+    """
     random = np.random.default_rng(seed)
-    [(last, items)] = bench.sql(
+    [(last, recent)] = bench.sql(
         "SELECT date_part('epoch', max(created_at))::bigint, array_agg(item_id) FROM events "
         "WHERE created_at > (SELECT max(created_at) FROM events) - interval '14 days'"
     )
-    users = random.choice(shape.users, shape.users // 100, replace=False).repeat(5)
-    seconds = last + random.integers(1, DAY, len(users) // 5).repeat(5)
-    bench.append("events", as_table(users, random.choice(items, len(users)), seconds, -users - seed * shape.users))
+    buyers = np.sort(random.choice(shape.users, shape.users // 100, replace=False))
+    theirs = f"events WHERE user_id = ANY (ARRAY{buyers.tolist()})"
+    had = bench.sql(f"SELECT min(item_id) FROM {theirs} GROUP BY user_id ORDER BY user_id")
+    sizes = 1 + random.geometric(1 / 4, len(buyers))
+    users, items = buyers.repeat(sizes), random.choice(recent, sizes.sum())
+    items[sizes.cumsum() - 1] = np.ravel(had)
+    seconds = last + random.integers(1, DAY, len(buyers)).repeat(sizes)
+    bench.append("events", as_table(users, items, seconds, -users - seed * shape.users))
 
 
 def standard(bench: Bench, pythons: Pythons) -> Results:

@@ -10,16 +10,16 @@ from tests.support.real_data import open_retail, retail
 from tests.support.reference import ease_weights, table_of
 
 FAULTS = {
-    "DELETE FROM lines WHERE customer % 2 = 0": "Users went from",
+    "DELETE FROM lines WHERE customer % 2 = 0": "history is gone",
     """UPDATE lines SET code = other.code
        FROM (SELECT ctid AS place, row_number() OVER () AS n FROM lines) AS this
        JOIN (SELECT code, row_number() OVER (ORDER BY md5(ctid::text)) AS n FROM lines) AS other USING (n)
        WHERE lines.ctid = this.place""": "shuffled",
-    "UPDATE lines SET code = 'SKU-' || code": "Item ids were respelled",
+    "UPDATE lines SET code = 'SKU-' || code": "ids that were respelled",
     """INSERT INTO lines SELECT bot, code, '2011-12-09', 1
        FROM generate_series(1, 2000) AS bot,
             (SELECT DISTINCT code FROM lines ORDER BY 1 LIMIT 8) AS basket""": "look like bots",
-    "DELETE FROM lines WHERE at < '2011-12-09'": "Rows went from",
+    "DELETE FROM lines WHERE at < '2011-12-09'": "history went from",
 }
 
 

@@ -15,13 +15,6 @@ LONGEST_NAME = 63
 CRON_ADVICE = 'write five cron fields that name a real time, such as "0 3 * * *"'
 # The user's own SQL can hold a password or a user's id, so a version records only a digest of these keys.
 SQL_KEYS = ("query", "where", "positive", "eligible_items", "exclude", "categories", "item_names")
-OUTER_LIMITS = {
-    "max_past_change": "max_shrink",
-    "max_recent_change": "max_shrink",
-    "max_drift": "max_shrink",
-    "max_served_churn": "max_churn",
-    "max_served_concentration_rise": "max_concentration_rise",
-}
 
 
 def _duration(text: str) -> str:
@@ -206,44 +199,22 @@ class PublishSettings(Section):
 
 
 class GateSettings(Section):
-    """These say how far a version may differ from the live one. Shares run from 0 to 1."""
+    """These say how strict the gate is. Each `max_` key is another way to write one check's entry of `limits`."""
 
-    min_users: Count = 100
-    max_metric_drop: Share = 0.2
-    max_shrink: Share = 0.25
-    max_growth: NonNegative = 0.5
-    max_id_loss: Share = 0.3
-    max_lookalikes: Share = 0.05
-    max_concentration_rise: Share = 0.35
-    max_churn: Share = 0.7
-    stale_after: Period = "3d"
-    max_past_change: Share = 0.05
-    max_recent_change: Share = 0.3
-    max_drift: Share = 0.1
-    max_copied_users: Share = 0.05
-    new_row_tolerance: Positive = 1.0
-    max_list_loss: Share = 0.25
-    max_rule_effect: Share = 0.3
-    max_served_churn: Share = 0.5
-    max_served_concentration_rise: Share = 0.25
+    tolerance: Positive = 1.0
+    limits: dict[Text, Share] = {}
     warn_only: list[Text] = []
-
-    @model_validator(mode="before")
-    @classmethod
-    def _follow_wider_limits(cls, given: object) -> object:
-        """Widen a stricter limit along with its outer one, unless it is set too.
-
-        Whoever widened the outer one has said that so much is fine.
-        """
-        if not isinstance(given, dict):
-            return given
-        followed = {
-            stricter: given[outer]
-            for stricter, outer in OUTER_LIMITS.items()
-            if isinstance(given.get(outer), int | float) and cls.model_fields[outer].default < given[outer] <= 1
-            if given[outer] > cls.model_fields[stricter].default
-        }
-        return followed | given
+    min_users: Count = 100
+    stale_after: Period = "3d"
+    max_past_change: Share | None = None
+    max_id_loss: Share | None = None
+    max_shrink: Share | None = None
+    max_lookalikes: Share | None = None
+    max_metric_drop: Share | None = None
+    max_list_loss: Share | None = None
+    max_churn: Share | None = None
+    max_concentration_rise: Share | None = None
+    max_rule_effect: Share | None = None
 
 
 class ScheduleSettings(Section):

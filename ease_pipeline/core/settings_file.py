@@ -51,7 +51,7 @@ def _complaint(error: ErrorDetails, place: tuple[str, ...]) -> str:
 def _explain(failure: ValidationError) -> str:
     complaints: dict[str, list[str]] = defaultdict(list)
     for error in failure.errors():
-        place = tuple(map(str, error["loc"][: 3 if error["loc"][1:2] == ("weights",) else 2]))
+        place = tuple(map(str, error["loc"][: 3 if error["loc"][1:2] in (("weights",), ("limits",)) else 2]))
         # Places may be URLs with credentials, and an unknown key may hold anything.
         shown = error["type"] not in ("extra_forbidden", "missing") and len(place) > 1 and place[0] != "store"
         subject = ".".join(place) + (f" = {error['input']!r}" if shown else "")

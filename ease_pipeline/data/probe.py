@@ -1,7 +1,6 @@
 """A probe writes queries that a person can paste, to look at what the gate found. They are shown, and never run."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -28,10 +27,6 @@ class Probe:
         if not self.date:
             return f"Look with: SELECT {counts}"
         return f"Look with: SELECT {self.date}, {counts} GROUP BY 1 ORDER BY 1 DESC"
-
-    def vanished(self, role: Literal["user", "item"], schema: str) -> str:
-        view, column = ("recommendations", self.user) if role == "user" else ("similar_items", self.item)
-        return f"Look with: SELECT {role}_id FROM {schema}.{view} EXCEPT SELECT {column} FROM {self.source} LIMIT 10"
 
     def lookalikes(self) -> str:
         sets = f"SELECT {self.user} AS id, array_agg(DISTINCT {self.item}) AS items FROM {self.source} GROUP BY 1"

@@ -44,15 +44,6 @@ class Sample:
         return Hidden(entries, column_sums(self.visible) > 0)
 
 
-@dataclass(frozen=True)
-class Holdout:
-    """This holds each kind of model's lists and measures. Both are empty if no user has two items."""
-
-    users: Positions
-    lists: dict[str, ListItems]
-    measured: dict[str, Measured]
-
-
 def draw_sample(data: Dataset) -> Sample:
     """Pick users and hidden items by hashes of their ids, so that nights differ only as the data does."""
     candidates = row_sizes(data.training) >= 2
@@ -86,11 +77,14 @@ def _lists_without_refit(
     return (np.vstack(lists), np.concatenate(usable)) if any(part.any() for part in usable) else None
 
 
-def measure_holdout(own_kind: str, fit: Fit, fitted: Matrix, data: Dataset, options: FitOptions) -> Holdout:
-    """Measure each kind of model by its own scores, with no signal. `fitted` holds the rows that `fit` came from."""
+def measure_holdout(own_kind: str, fit: Fit, fitted: Matrix, data: Dataset, options: FitOptions) -> dict[str, Measured]:
+    """Measure each kind of model by its own scores, with no signal, if any user has two items.
+
+    `fitted` holds the rows that `fit` came from.
+    """
     sample, ranking = draw_sample(data), Ranking.plain(len(data.items), CUTOFF)
     if not len(sample.users):
-        return Holdout(sample.users, {}, {})
+        return {}
     hidden = sample.hidden_in(data)
     rest, options = without(data.training, hidden.entries), replace(options, history_items=hidden.history_items)
     lists, usable = {}, np.ones(len(sample.users), bool)
@@ -102,5 +96,4 @@ def measure_holdout(own_kind: str, fit: Fit, fitted: Matrix, data: Dataset, opti
         with suppress(TooLargeError, PrecisionError):  # A model that cannot be fitted again goes unmeasured.
             rows = without(fitted, resized(hidden.entries, fitted.shape[0])) if name == own_kind else rest
             lists[name] = KINDS[name].fit(rows, options).model.rank(sample.visible, sample.blocked, ranking).items
-    measured = {name: measure(items[usable], sample.hidden[usable], data.item_shares) for name, items in lists.items()}
-    return Holdout(sample.users, lists, measured)
+    return {name: measure(items[usable], sample.hidden[usable], data.item_shares) for name, items in lists.items()}

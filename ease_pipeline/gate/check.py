@@ -1,41 +1,38 @@
-"""Every check reports in the same form: an outcome, what it measured, its limit and a sentence."""
+"""A check takes one or more measures, and reports the worst with its outcome, its limit and a sentence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal
 
-CheckOutcome = Literal["passed", "warned", "failed", "skipped"]
 
-NO_TIMES = "The source has no times."
+@dataclass(frozen=True)
+class Measure:
+    """This is a figure that is about 0 on an ordinary night, and grows as something goes wrong."""
+
+    check: str
+    value: float
+    finding: str  # This is a sentence for a shop's manager. The names of `items` take the place of {items}.
+    subject: str = ""  # It tells a check's measures apart, each of which has its own history.
+    error: float = 0.0  # the value's standard error
+    earlier: Sequence[float] | None = None  # By default these are its values in the remembered versions.
+    nights: int = 1  # The value has added up over this many nights.
+    items: Sequence[str] = ()
+    look: str = ""  # a query that shows the rows behind it
+    only_warns: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.check} {self.subject}".strip()
 
 
 @dataclass(frozen=True)
 class Check:
     name: str
-    outcome: CheckOutcome
+    outcome: Literal["passed", "warned", "failed", "skipped"]
     value: float | None
     limit: float | None
     detail: str
-    finding: str = ""  # For a check that can fail, this is the start of `detail`, without the advice.
-
-    @classmethod
-    def at_most(cls, name: str, value: float, limit: float, finding: str, advice: str) -> Self:
-        """Pass if the value is within the limit, so NaN fails.
-
-        A value that is not finite is left out, as JSON cannot hold it.
-        """
-        shown = float(value) if abs(value) < float("inf") else None
-        if value <= limit:
-            return cls(name, "passed", shown, float(limit), finding, finding)
-        return cls(name, "failed", shown, float(limit), f"{finding} {advice}", finding)
-
-    @classmethod
-    def passed(cls, name: str, finding: str) -> Self:
-        return cls(name, "passed", None, None, finding)
-
-    @classmethod
-    def skipped(cls, name: str, reason: str) -> Self:
-        return cls(name, "skipped", None, None, reason)
+    finding: str = ""  # This is the start of `detail`, without the advice.
 
 
 def failures(checks: Iterable[Check]) -> list[Check]:

@@ -1,22 +1,33 @@
-"""The gate keeps each version's checks and profile in Postgres, and reads its history from them."""
+"""The gate keeps each version's checks and profile in Postgres. The accepted ones say what is usual for this shop."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict
-
-import numpy as np
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 from ease_pipeline.core.checksums import digest
-from ease_pipeline.evaluation.metrics import NDCG
 from ease_pipeline.gate.check import Check, failures
-from ease_pipeline.gate.history import NIGHTS_REMEMBERED, Accepted, History
-from ease_pipeline.gate.profiles.profile import Profile
-from ease_pipeline.gate.verdict import Verdict
+from ease_pipeline.gate.judge import Judge
+from ease_pipeline.gate.profile import Profile
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.publishing.names import item_names
 from ease_pipeline.registry.installation import Installation
-from ease_pipeline.registry.saved_sql import SavedSql
 from ease_pipeline.registry.versions import Registry, Version
 
-Z_95 = 1.96
+NIGHTS_REMEMBERED = 30
+
+
+@dataclass(frozen=True)
+class Verdict:
+    checks: list[Check]
+    profile: Profile
+    has_lists: bool = True  # A version whose weights failed has none, so it cannot be promoted.
+
+    @property
+    def passed(self) -> bool:
+        return not failures(self.checks)
+
+    def including(self, checks: Iterable[Check]) -> "Verdict":
+        return replace(self, checks=[*self.checks, *checks])
 
 
 def record_version(transaction: Transaction, version: Version, verdict: Verdict) -> None:
@@ -46,12 +57,6 @@ def read_profiles(transaction: Transaction, versions: Iterable[int]) -> dict[int
     return {row["version"]: Profile(**row["profile"]) for row in transaction.rows("profiles", versions=list(versions))}
 
 
-def ndcg_with_errors(
-    metrics: Mapping[str, Mapping[str, float]], intervals: Mapping[str, Mapping[str, tuple[float, float]]]
-) -> dict[str, tuple[float, float]]:
-    return {kind: (values[NDCG], float(np.ptp(intervals[kind][NDCG])) / 2 / Z_95) for kind, values in metrics.items()}
-
-
 def remembered(registry: Registry) -> list[Version]:
     """List the live version, and the latest refresh of each model that was accepted before it, newest first."""
     by_model: dict[int, Version] = {}
@@ -65,39 +70,16 @@ def remembered(registry: Registry) -> list[Version]:
     return list(by_model.values())[:NIGHTS_REMEMBERED]
 
 
-def _accepted(version: Version, profile: Profile, saved: SavedSql, registry: Registry) -> Accepted:
-    same_model = [other for other in registry.versions if other.trained_as == version.trained_as]
-    return Accepted(
-        version=version.version,
-        trained_as=version.trained_as,
-        was_promoted=any(other.was_promoted and other.version <= version.version for other in same_model),
-        is_kept=version.is_kept,
-        pairs=version.interactions,
-        settings=saved.settings_of(version),
-        choices=version.choices,
-        rule_digests=(version.digests.rules, version.digests.offer),
-        ndcg=ndcg_with_errors(version.metrics, version.intervals),
-        profile=profile,
+def read_history(installation: Installation) -> list[tuple[Version, Profile]]:
+    versions = remembered(installation.registry)
+    with installation.database.transaction() as transaction:
+        profiles = read_profiles(transaction, (version.version for version in versions))
+    return [(version, profiles[version.version]) for version in versions if version.version in profiles]
+
+
+def judge_for(installation: Installation, history: list[tuple[Version, Profile]]) -> Judge:
+    settings, profiles = installation.settings, [profile for _, profile in history]
+    names = partial(item_names, installation.addresses.source, settings, registry=installation.registry)
+    return Judge(
+        settings.gate, names, [profile.figures for profile in profiles], profiles[0].beyond if profiles else {}
     )
-
-
-def read_history(transaction: Transaction, installation: Installation, is_refresh: bool = False) -> History:
-    """Read what the gate remembers. For a refresh, earlier rejections of data are left out, since it trains nothing."""
-    registry, saved = installation.registry, installation.saved_sql
-    if (live := registry.live) is None:
-        return History()
-    later = [version for version in registry.versions if version.version > live.trained_as]
-    versions = remembered(registry)
-    profiles = read_profiles(transaction, (version.version for version in versions))
-    accepted = [
-        _accepted(version, profiles[version.version], saved, registry)
-        for version in versions
-        if version.version in profiles
-    ]
-    standing = [
-        (version.version, failures(read_checks(transaction, version.version)))
-        for version in ([] if is_refresh else later)
-        if version.status == "rejected" and version.trained_as == version.version
-        if version.digests.gate == gate_digest(installation)
-    ]
-    return History(accepted, standing)

@@ -1,107 +1,114 @@
-"""Screening judges the data, before anything learns from it."""
+"""The step `screen` judges the data, before anything learns from it."""
 
-from collections.abc import Callable
+import logging
+import secrets
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
-from ease_pipeline.core.settings import GateSettings, Settings
-from ease_pipeline.gate.baseline import Baseline, why_not_comparable
-from ease_pipeline.gate.check import Check, failures
-from ease_pipeline.gate.checks.edits import EDIT, check_edit
-from ease_pipeline.gate.checks.events import EVENTS, check_events, stopped_events
-from ease_pipeline.gate.checks.new_rows import NEW_ROW_CHECKS, check_new_rows
-from ease_pipeline.gate.checks.past import PAST_CHECKS, check_past
-from ease_pipeline.gate.checks.sizes import SIZE_CHECKS, check_freshness, check_sizes
-from ease_pipeline.gate.checks.users import USER_CHECKS, check_users
-from ease_pipeline.gate.evidence import Evidence
-from ease_pipeline.gate.history import History
-from ease_pipeline.gate.profiles.profile import DataProfile
+import numpy as np
 
-DATA_CHECKS = (*SIZE_CHECKS, *USER_CHECKS, *PAST_CHECKS, *NEW_ROW_CHECKS, EVENTS)
-STATE = "earlier_state"
+from ease_pipeline.core.errors import DatabaseError, DataError, UsageError
+from ease_pipeline.core.settings import GateSettings
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.store.segments import InteractionStore
+from ease_pipeline.data.store.sync import Extraction, synchronize
+from ease_pipeline.gate.check import Check, Measure, failures
+from ease_pipeline.gate.judge import Judge
+from ease_pipeline.gate.new_rows import measure_new_rows
+from ease_pipeline.gate.past import LATE_DAYS, Comparison
+from ease_pipeline.gate.profile import UNDATED, Profile
+from ease_pipeline.gate.records import judge_for, read_history
+from ease_pipeline.gate.source import SourceRows, describe
+from ease_pipeline.registry.installation import Installation
+from ease_pipeline.registry.versions import Version
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
 class Screening:
-    profile: DataProfile
-    checks: list[Check]
-    history: History
-    baseline: Baseline | None = None  # the accepted version that tonight's data continues, or else the live one
-    at_old_settings: bool = False  # the edit changed the rows, so the source was judged as the live version reads it
+    profile: Profile
+    judge: Judge
+    measures: list[Measure]
+    baseline: Version | None = None  # the accepted version that tonight's rows continue, or else the live one
+    left: float = 0.0  # the share of its rows that have aged out or were erased
+    renewed: float = 0.0  # the share of the present demand that has come since
 
     @property
-    def passed(self) -> bool:
-        return not failures(self.checks)
+    def checks(self) -> list[Check]:
+        return self.judge.checks(self.measures)
 
 
-def settle(checks: list[Check], history: History, gate: GateSettings) -> list[Check]:
-    """Apply earlier rejections, which keep their limits, and gate.warn_only, which turns failures into warnings."""
-    return [
-        replace(check, outcome="warned") if check.outcome == "failed" and check.name in gate.warn_only else check
-        for check in history.uphold(checks)
-    ]
+def _states(history: list[tuple[Version, Profile]]) -> Iterator[tuple[Version, Profile, Profile]]:
+    """Yield each version that the source may continue, with its profile and the oldest of its unbroken line.
 
-
-def _compare(tonight: Evidence, baseline: Baseline, settings: Settings) -> list[Check]:
-    gate = settings.gate
-    checks = [
-        *check_sizes(tonight, baseline, gate),
-        *check_users(tonight, baseline, gate),
-        *check_past(tonight, baseline, gate),
-        *check_new_rows(tonight, baseline, gate),
-        check_events(tonight, baseline),
-    ]
-    unmeasured = f"The profile of {baseline.name} holds nothing to compare with."
-    checks = [
-        Check.skipped(check.name, unmeasured) if check.name in baseline.data.unmeasured else check for check in checks
-    ]
-    if settings.source.aggregate != "sum":  # A second copy of a row then changes no list.
-        gate = gate.model_copy(update={"warn_only": [*gate.warn_only, "new_duplicates"]})
-    return settle(checks, baseline.history, gate)
-
-
-def _continued(tonight: Evidence, history: History, settings: Settings) -> tuple[Baseline, list[Check]]:
-    """Find the first accepted version whose data tonight's continues.
-
-    If there is none, return the live one with its failures.
+    Those are the live one, the one before it, and the last before each break. Going further back along a line would
+    hide whatever had happened to the days in between.
     """
-    attempts = []
-    for accepted in history.states(settings.gate):
-        baseline = Baseline.of(accepted, history, tonight)
-        attempts.append((baseline, _compare(tonight, baseline, settings)))
-        if not failures(attempts[-1][1]):
-            return attempts[-1]
-    return attempts[0]
+    by_model = {version.trained_as: profile for version, profile in history}
+    followed = {profile.follows for _, profile in history[1:]}
+    for version, profile in history:
+        oldest = profile
+        while oldest.follows in by_model:
+            oldest = by_model[oldest.follows]
+        if version.trained_as not in followed:
+            yield version, profile, oldest
 
 
-def _earlier_state(baseline: Baseline) -> Check:
-    if baseline.accepted is baseline.history.live:
-        return Check.passed(STATE, "The data was compared with the live version's.")
-    detail = f"The data does not continue the live version's, but that of {baseline.name}: the source was put back."
-    return Check(STATE, "warned", None, None, detail)
+def _read_as_before(installation: Installation, live: Version) -> SourceRows | None:
+    """Read the source under the live version's settings, into memory so that a killed run leaves no second copy."""
+    store, today = InteractionStore(f"memory://{secrets.token_hex(8)}"), installation.settings.source
+    source = installation.saved_sql.settings_of(live).source
+    source = source.model_copy(update={"allow_row_security": today.allow_row_security})
+    log.info("The settings that define the data were edited. Reading the source under the earlier ones too.")
+    try:
+        extraction = synchronize(store, installation.addresses.source, source, installation.registry.erased)
+        return SourceRows(extraction.read_events(store), extraction.now) if extraction.manifest.segments else None
+    except (UsageError, DataError, DatabaseError) as error:
+        log.info("They no longer work, so the data is compared as it is. %s", str(error).partition("\n")[0])
+        return None
+    finally:
+        store.clear()
 
 
-def screen_data(
-    tonight: Evidence, history: History, settings: Settings, read_as_before: Callable[[], Evidence | None]
-) -> Screening:
-    """Run every check of the data.
+def _renewed(rows: SourceRows, version: Version, then: Profile) -> float:
+    if then.last_day == UNDATED or not len(rows.dates):
+        return max(1 - then.rows / len(rows.events), 0)
+    half_life = version.choices.trend_half_life or (then.last_day - then.first_day + 1) / 50
+    demand = rows.sizes * np.exp2((rows.dates - rows.dates[-1]) / half_life)
+    return float(demand[rows.dates > then.last_day].sum() / demand.sum())
 
-    `read_as_before` reads the source under the live version's settings, if those still work.
-    """
-    gate, profile = settings.gate, tonight.profile
-    edit = settle([check_edit(tonight, history, settings)], history, gate)
-    notes = [check_freshness(profile.clock, tonight.now, gate)]
-    if reason := why_not_comparable(history, gate):
-        return Screening(
-            profile, [*(Check.skipped(name, reason) for name in (*DATA_CHECKS, STATE)), *edit, *notes], history
-        )
-    (baseline, checks), at_old_settings = _continued(tonight, history, settings), False
-    profile = profile.model_copy(update={"quiet_events": list(stopped_events(tonight, baseline))})
-    is_edited = baseline.data.settings != profile.settings
-    if failures(checks) and is_edited and not failures(edit) and (as_before := read_as_before()):
-        # What differs may be the edit's doing alone. It is, if the source passes when it is read as it was before.
-        baseline, checks = _continued(as_before, history, settings)
-        checks = [replace(check, detail=f"Under the live version's settings: {check.detail}") for check in checks]
-        at_old_settings = True
-    elif not failures(checks):
-        edit = [Check.passed(EDIT, f"The data continues that of {baseline.name}.")]
-    return Screening(profile, [*checks, _earlier_state(baseline), *edit, *notes], history, baseline, at_old_settings)
+
+def screen(installation: Installation, extraction: Extraction, data: Dataset) -> Screening:
+    settings, history = installation.settings, read_history(installation)
+    rows, judge = SourceRows(data.events(), extraction.now), judge_for(installation, history)
+    profile, pairs = describe(rows, data, settings)
+
+    def compared(source: SourceRows, version: Version, then: Profile, oldest: Profile) -> Screening:
+        past = Comparison(source, then, oldest, extraction.probe)
+        measures = past.measures(profile, pairs)
+        # Wider limits or a promotion may let a break through, so it is found by the default limits.
+        is_break = source is not rows or failures(Judge(GateSettings(), lambda _: {}).checks(measures))
+        linked = profile.model_copy(update={"follows": None if is_break else version.trained_as})
+        if version is not history[0][0]:
+            finding = f"The shop's history was put back to that of version {version.version}."
+            measures.append(Measure("past_rows", 1, finding, "put back", earlier=(), only_warns=True))
+        return Screening(linked, judge, measures, version, past.left(then), _renewed(rows, version, then))
+
+    def continued(source: SourceRows) -> Screening:
+        attempts = (compared(source, *state) for state in _states(history))
+        with_live = next(attempts)
+        return next((found for found in chain([with_live], attempts) if not failures(found.checks)), with_live)
+
+    found, last_day = Screening(profile, judge, []), profile.last_day
+    if history and history[0][1].users >= settings.gate.min_users:
+        found, (live, then) = continued(rows), history[0]
+        # What differs may be an edit's doing alone. It is, if the source passes when it is read as it was before.
+        if failures(found.checks) and then.settings != profile.settings:
+            found = continued(before) if (before := _read_as_before(installation, live)) else found
+    for version, then in history:
+        if version is (found.baseline or history[0][0]) and then.last_day != UNDATED:
+            last_day = then.last_day
+    new = measure_new_rows(rows, last_day - LATE_DAYS, extraction, settings.source.aggregate == "sum")
+    return replace(found, measures=[*found.measures, *new])

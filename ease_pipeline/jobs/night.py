@@ -6,22 +6,24 @@ The command and the Prefect UI both come here.
 import logging
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
+from ease_pipeline.compute.overlap import two_threads
 from ease_pipeline.core.errors import DamagedFileError
-from ease_pipeline.gate.check import Check
-from ease_pipeline.gate.judge_data import screen
-from ease_pipeline.gate.judge_lists import judge_refresh
-from ease_pipeline.gate.judge_model import validate
-from ease_pipeline.gate.records import checks_of, gate_digest
-from ease_pipeline.gate.screening import Screening
+from ease_pipeline.gate.check import Check, failures
+from ease_pipeline.gate.records import Verdict, checks_of, gate_digest
+from ease_pipeline.gate.screening import Screening, screen
+from ease_pipeline.gate.validation import validate, validate_refresh
+from ease_pipeline.jobs.assess import Assessment, assess
 from ease_pipeline.jobs.build import build
 from ease_pipeline.jobs.decide import Decision, decide, is_current, rejected_refresh
 from ease_pipeline.jobs.extract import extract
 from ease_pipeline.jobs.hold import lost_sql
 from ease_pipeline.jobs.job import Job
+from ease_pipeline.jobs.notices import check_products
 from ease_pipeline.jobs.outcomes import RulesOutcome, RunOutcome, RunStatus, TuningOutcome
 from ease_pipeline.jobs.prepare import Inputs, prepare, read_rules, with_comparisons
-from ease_pipeline.jobs.publish import publish, refreshed_version
+from ease_pipeline.jobs.publish import judged, publish, refreshed_version
 from ease_pipeline.jobs.report import report, source_freshness
 from ease_pipeline.jobs.review import score_live_lists
 from ease_pipeline.jobs.rules import Mode, apply_rules
@@ -32,6 +34,7 @@ from ease_pipeline.jobs.tidy import clear_up, has_room_to_free, make_room, tidy
 from ease_pipeline.jobs.train import require_room, train
 from ease_pipeline.jobs.tune import adopt_tuning, choices_in_force, refuse_bad_data, search, tuning_is_due
 from ease_pipeline.publishing.rules import Rules
+from ease_pipeline.publishing.upload import FinalRows
 from ease_pipeline.registry.versions import Version
 from ease_pipeline.scoring.choices import Choices
 
@@ -71,34 +74,48 @@ def _conclude(
 def _conclude_with_new(job: Job, runner: Runner, checks: list[Check], inputs: Inputs | None) -> RunOutcome:
     """Tidy, and report on the version that was just recorded."""
     version = job.registry.versions[-1]
+    checks = [*checks, source_freshness(job, inputs)] if inputs else checks
     return _conclude(runner.step("tidy", clear_up, job), runner, version.status, version, checks, inputs)
 
 
 def _screen_for_training(job: Job, inputs: Inputs, choices: Choices, will_tune: bool) -> Screening:
     """Judge the data, and meanwhile work out what the scorer will need."""
     require_room(job, inputs.data, choices)
-    # Tuning needs the memory, and may change the choices.
-    return screen(job, inputs, None if will_tune else partial(work_ahead, inputs.data, choices))
+    with two_threads() as pool:
+        # Tuning needs the memory, and may change the choices.
+        ahead = None if will_tune else pool.submit(work_ahead, inputs.data, choices)
+        screening = screen(job, inputs.extraction, inputs.data)
+        if ahead:
+            ahead.result()
+    return screening
+
+
+def _validate(job: Job, version: Version, found: Assessment, rows: FinalRows | None, screening: Screening) -> Verdict:
+    if rows is None:
+        return Verdict([*found.solution, *screening.checks], screening.profile, has_lists=False)
+    verdict = validate(job, version, found.scorer, rows, screening)
+    return verdict.including([*found.solution, *check_products(job, version.version, found.scorer.data)])
 
 
 def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: bool) -> RunOutcome:
-    """Train a model, judge it, make its lists, and publish them if they passed."""
+    """Train a model, make its lists, judge them, and publish them if they passed."""
     data, choices, tuning = inputs.data, choices_in_force(job, inputs), None
     workers = runner.workers(job.settings.model.dask_scheduler)
     is_due = tuning_is_due(job, inputs)
     screening = runner.step("screen", _screen_for_training, job, inputs, choices, is_due)
-    if screening.passed and is_due:
+    if is_due and not failures(screening.checks):
         tuning = runner.engine.subflow("tune", lambda: runner.step("tune", search, job, inputs))
     trained = runner.step("train", train, job, data, tuning.choices if tuning else choices, force, workers)
-    verdict, scorer, measured = runner.judge(
-        partial(validate, job, inputs, trained, screening, workers), lambda found: found[0].checks
+    found = runner.step("assess", assess, job, data, trained, workers)
+    # A rejected version gets lists too, so that it can be promoted, unless its weights are at fault.
+    final_rows = (
+        None if failures(found.solution) else runner.step("score", score, job, found.scorer, inputs.rules, workers)
     )
-    accepted = verdict.passed and not dry_run
+    version = runner.step("store", store, job, found.scorer, trained.how, found.measured, inputs.digests)
+    verdict = runner.judge(partial(_validate, job, version, found, final_rows, screening), attrgetter("checks"))
+    accepted, version = verdict.passed and not dry_run, judged(version, verdict, dry_run or job.registry.is_held)
     if accepted:
         runner.step("review", score_live_lists, job, data)
-    # A rejected version gets lists too, so that it can be promoted, unless its weights are at fault.
-    final_rows = runner.step("score", score, job, scorer, inputs.rules, workers) if verdict.weights_are_sound else None
-    version = runner.step("store", store, job, scorer, trained.how, measured, verdict, inputs.digests, dry_run)
     job = runner.step("publish", publish, job, version, verdict, data.users, final_rows, tuning if accepted else None)
     return _conclude_with_new(job, runner, verdict.checks, inputs)
 
@@ -112,10 +129,13 @@ def _refresh(job: Job, runner: Runner, rules: Rules, dry_run: bool, inputs: Inpu
     if rejected := rejected_refresh(job.registry, rules, gate_digest(job)):
         return _reject_again(job, runner, rejected, inputs)
     scorer, rules = runner.step("load", load_live, job, rules)
-    verdict = runner.judge(partial(judge_refresh, job, scorer, rules), lambda found: found.checks)
     final_rows = runner.step("score", score, job, scorer, rules, runner.workers(job.settings.model.dask_scheduler))
-    version = refreshed_version(job, rules, verdict, dry_run)
-    job = runner.step("publish", publish, job, version, verdict, scorer.data.users, final_rows)
+    version = refreshed_version(job, rules)
+    verdict = runner.judge(partial(validate_refresh, job, version, scorer, final_rows), attrgetter("checks"))
+    verdict = verdict.including(check_products(job, version.version, scorer.data))
+    job = runner.step(
+        "publish", publish, job, judged(version, verdict, dry_run), verdict, scorer.data.users, final_rows
+    )
     return _conclude_with_new(job, runner, verdict.checks, inputs)
 
 
@@ -173,6 +193,6 @@ def run_tuning(job: Job, runner: Runner) -> TuningOutcome:
     """Tune now. The values take effect with the next training."""
     job, ruling = _apply_rules(job, runner, dry_run=True)
     job, inputs = _gather(job, runner, ruling, verify=False)
-    refuse_bad_data(job, inputs, runner.step("screen", screen, job, inputs).checks)
+    refuse_bad_data(job, inputs, runner.step("screen", screen, job, inputs.extraction, inputs.data).checks)
     tuning = runner.step("tune", search, job, inputs)
     return runner.finish(adopt_tuning(job, tuning, runner.cost))

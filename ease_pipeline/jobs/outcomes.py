@@ -90,7 +90,12 @@ class RulesOutcome:
 
     @property
     def checks(self) -> list[Check]:
-        return [*self.stock.checks, *self.bans.checks]
+        """Give each check once, at its worst."""
+        found = sorted(
+            [*self.stock.checks, *self.bans.checks],
+            key=lambda check: (check.outcome == "failed", check.outcome == "warned", check.value),
+        )
+        return list({check.name: check for check in found}.values())
 
     @property
     def counts(self) -> dict[str, int]:

@@ -18,7 +18,6 @@ from ease_pipeline.data.source.relation import Relation
 from ease_pipeline.data.source.schema import source_schema
 from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.data.store.sync import Extraction
-from ease_pipeline.gate.candidate import Candidate
 from ease_pipeline.gate.records import gate_digest
 from ease_pipeline.jobs.job import Job, claim_folders
 from ease_pipeline.jobs.rules import Mode, apply_rules
@@ -41,9 +40,12 @@ class StoredTuning(BaseModel):
 
 
 @dataclass(frozen=True)
-class Inputs(Candidate):
+class Inputs:
     """These are tonight's data and rules, with what is needed to tell whether they are new."""
 
+    extraction: Extraction
+    data: Dataset
+    rules: Rules
     catalog: Catalog | None
     tuning: StoredTuning | None  # the latest for these settings
     digests: Digests

@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from ease_pipeline.data.ids import Ids
-from ease_pipeline.gate.records import gate_digest, record_version
-from ease_pipeline.gate.verdict import Verdict
+from ease_pipeline.gate.records import Verdict, gate_digest, record_version
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.jobs.tune import record_tuning
 from ease_pipeline.postgres.database import Transaction
@@ -18,7 +17,7 @@ from ease_pipeline.registry.versions import Version
 from ease_pipeline.tuning.search import Tuning
 
 
-def refreshed_version(job: Job, rules: Rules, verdict: Verdict, dry_run: bool) -> Version:
+def refreshed_version(job: Job, rules: Rules) -> Version:
     """Describe the live version again, under a new number and today's rules."""
     live, sections = job.registry.require_live(), ("publish", "catalog")
     sql = {name: digest for name, digest in live.digests.sql.items() if not name.startswith(sections)}
@@ -26,13 +25,17 @@ def refreshed_version(job: Job, rules: Rules, verdict: Verdict, dry_run: bool) -
     digests = {"rules": rules.digest, "offer": rules.offer_digest, "gate": gate_digest(job), "sql": sql}
     changes = {
         "version": job.registry.next_number,
-        "status": "rejected" if not verdict.passed else "withheld" if dry_run else "published",
         "created_at": datetime.now(UTC),
         "settings": live.settings | {name: job.settings.without_sql()[name] for name in sections},
         "was_promoted": False,
         "digests": live.digests.model_copy(update=digests),
     }
     return live.model_copy(update=changes)
+
+
+def judged(version: Version, verdict: Verdict, is_withheld: bool) -> Version:
+    status = "rejected" if not verdict.passed else "withheld" if is_withheld else "published"
+    return version.model_copy(update={"status": status, "has_lists": verdict.has_lists})
 
 
 def _erase(
@@ -61,7 +64,7 @@ def publish(
                 _erase(transaction, job, version, verdict, users, now.erased)
                 version = version.model_copy(update={"predates_erasure": True})
             record_version(transaction, version, verdict)
-            if final_rows:
+            if final_rows and version.has_lists:
                 final_rows.write(transaction)
             else:  # A dead run may have left lists under this number.
                 delete_rows(transaction, [version.version])

@@ -1,28 +1,27 @@
 """The step `report` ends a run with its line in the history, its page and its outcome."""
 
 import logging
-from collections import defaultdict
 from dataclasses import asdict
 from itertools import takewhile
 
 from ease_pipeline.core.errors import StorageError
 from ease_pipeline.gate.check import Check, failures
-from ease_pipeline.gate.checks.rollback import ROLLED_BACK
-from ease_pipeline.gate.checks.sizes import check_freshness
 from ease_pipeline.jobs.alerts import send_warnings
 from ease_pipeline.jobs.job import Job
+from ease_pipeline.jobs.notices import check_freshness
 from ease_pipeline.jobs.outcomes import RunOutcome, RunStatus
 from ease_pipeline.jobs.prepare import Inputs
 from ease_pipeline.jobs.runner import Cost
 from ease_pipeline.publishing.grants import grant_reader
 from ease_pipeline.registry.versions import Version
 from ease_pipeline.report.content import Report, read_report
+from ease_pipeline.report.opening import cause
 from ease_pipeline.report.page import save_page
 
 log = logging.getLogger(__name__)
 
 
-def _headline(job: Job, status: RunStatus, version: Version, inputs: Inputs | None) -> str:
+def _headline(job: Job, status: RunStatus, version: Version, checks: list[Check], inputs: Inputs | None) -> str:
     number, live = version.version, job.registry.live_number
     readers = f"Readers keep version {live}." if live else "No version is live."
     if status == "unchanged":
@@ -32,9 +31,9 @@ def _headline(job: Job, status: RunStatus, version: Version, inputs: Inputs | No
                 readers += f" The source still holds the rows of version {undone.version}, which was rolled back."
         return f"Nothing changed. {readers}"
     if status == "rejected" and version.status != "rejected":
-        return f"A change of the stock or the bans was refused, so no version was made. {readers}"
+        return f"No version was made, because {cause(checks)}. {readers}"
     if status == "rejected":
-        return f"Version {number} was rejected. {readers}"
+        return f"Version {number} was rejected, because {cause(checks)}. {readers}"
     if status == "withheld":
         why = "this was a dry run" if job.command == "dry-run" else "somebody chose the live version during this run"
         why = "a rollback holds the live version" if job.registry.is_held else why
@@ -45,7 +44,7 @@ def _headline(job: Job, status: RunStatus, version: Version, inputs: Inputs | No
 
 def _explanation(headline: str, status: RunStatus, version: Version, checks: list[Check]) -> str:
     lines = [headline, *(f"- {check.name}: {check.detail}" for check in failures(checks))]
-    lines += [check.detail for check in checks if (check.name, check.outcome) == (ROLLED_BACK, "warned")]
+    lines += [check.detail for check in checks if (check.name, check.outcome) == ("rolled_back_data", "warned")]
     if status == "rejected" and version.status != "rejected":
         lines.append("If this is as it should be, `ease rules --force` accepts it. Then run this again.")
     if version.status == "rejected" and version.has_lists:
@@ -54,14 +53,9 @@ def _explanation(headline: str, status: RunStatus, version: Version, checks: lis
 
 
 def _log(checks: list[Check]) -> None:
-    skipped = defaultdict(list)
     for check in checks:
         if check.outcome == "warned":
             log.warning("%s: %s", check.name, check.detail)
-        elif check.outcome == "skipped":
-            skipped[check.detail].append(check.name)
-    for reason, names in skipped.items():
-        log.info("Not checked: %s. %s", ", ".join(names), reason)
 
 
 def announce_warnings(job: Job) -> None:
@@ -92,7 +86,7 @@ def source_freshness(job: Job, inputs: Inputs) -> Check:
 def report(
     job: Job, status: RunStatus, version: Version, checks: list[Check], inputs: Inputs | None, cost: Cost
 ) -> tuple[RunOutcome, Report]:
-    headline = _headline(job, status, version, inputs)
+    headline = _headline(job, status, version, checks, inputs)
     detail = "\n".join(filter(None, [_explanation(headline, status, version, checks), job.waiting]))
     with job.lock.transaction() as transaction:
         grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)

@@ -11,7 +11,7 @@ from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.errors import StorageError
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.evaluation.metrics import CUTOFF, measure
-from ease_pipeline.gate.evidence import data_digest
+from ease_pipeline.gate.source import data_digest
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.models.popularity import ItemCounts
 from ease_pipeline.publishing.reading import read_lists

@@ -5,16 +5,15 @@ It needs no run lock. The source is read outside any transaction of ours, and th
 
 import logging
 from dataclasses import asdict, dataclass, replace
-from datetime import datetime
-from typing import NamedTuple
+from datetime import date, datetime, timedelta
+from typing import NamedTuple, TypeAlias
 
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.redaction import redacted_message
-from ease_pipeline.gate.check import Check, failures
-from ease_pipeline.gate.checks.rules import Figures, RuleJudge, with_accepted
-from ease_pipeline.gate.history import History
-from ease_pipeline.gate.screening import settle
-from ease_pipeline.gate.verdict import require_known_checks
+from ease_pipeline.gate.check import Check, Measure, failures
+from ease_pipeline.gate.judge import require_known_checks
+from ease_pipeline.gate.records import NIGHTS_REMEMBERED, judge_for
+from ease_pipeline.gate.stock import measure_change
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.jobs.outcomes import RuleReading, RulesOutcome
 from ease_pipeline.jobs.runner import Runner
@@ -24,6 +23,18 @@ from ease_pipeline.publishing.answers import BANS, STOCK, Answer, Question
 from ease_pipeline.publishing.changes import BanChange, StockChange
 
 log = logging.getLogger(__name__)
+
+
+Figures: TypeAlias = dict[str, dict[str, float]]  # for each measure, the largest value that was accepted on each day
+
+
+def _with_accepted(figures: Figures, measures: list[Measure], today: date) -> Figures:
+    oldest = str(today - timedelta(days=NIGHTS_REMEMBERED))
+    kept = {key: {day: value for day, value in days.items() if day >= oldest} for key, days in figures.items()}
+    for measure in (measure for measure in measures if measure.value > 0):
+        days = kept.setdefault(measure.key, {})
+        days[str(today)] = max(float(measure.value), days.get(str(today), 0))
+    return kept
 
 
 @dataclass(frozen=True)
@@ -54,8 +65,12 @@ def _change(transaction: Transaction, job: Job, record: RuleRecord, answer: Answ
     """Judge the difference that an answer makes, and write as much of it as passes."""
     job = job.reloaded_in(transaction)
     change = (StockChange if record.name == STOCK else BanChange).to(answer, transaction, job)
-    judge = RuleJudge(transaction, job.registry, job.settings.gate, record.figures)
-    checks = settle(judge.judge(change), History(), job.settings.gate)
+    today, judge = record.now.date(), judge_for(job, [])
+    measures = [
+        replace(found, earlier=[value for day, value in record.figures.get(found.key, {}).items() if day < str(today)])
+        for found in measure_change(transaction, job.registry, change, job.settings.gate.min_users)
+    ]
+    checks = [check for measure in measures for check in judge.checks([measure])]
     if mode.force:
         checks = [_forced(check) if check.outcome == "failed" else check for check in checks]
     for check in checks:
@@ -64,7 +79,7 @@ def _change(transaction: Transaction, job: Job, record: RuleRecord, answer: Answ
     if mode.dry_run:
         return RuleReading(record.name, answer, checks)
     taken, given = 0, 0
-    if checks[0].outcome != "failed":
+    if not failures(checks[:1]):
         change.take_away(transaction)
         taken = change.sizes[0]
     if refusals := failures(checks):
@@ -72,7 +87,7 @@ def _change(transaction: Transaction, job: Job, record: RuleRecord, answer: Answ
         record = replace(record, trouble=trouble, fingerprint=None if taken else record.fingerprint)
     else:
         change.give_back(transaction)
-        given, figures = change.sizes[1], with_accepted(record.figures, checks, record.now.date())
+        given, figures = change.sizes[1], _with_accepted(record.figures, measures, today)
         record = replace(record, fingerprint=answer.fingerprint, is_set=answer.columns is not None, figures=figures)
     transaction.run("record_rule", **asdict(replace(record, changed_at=record.now) if taken or given else record))
     return RuleReading(record.name, answer, checks, taken, given)
@@ -105,7 +120,7 @@ def _read(job: Job, name: str, mode: Mode) -> RuleReading:
 
 def apply_rules(job: Job, mode: Mode) -> RulesOutcome:
     """Read and apply the bans, and then the stock. Whatever goes wrong with one does not hold up the other."""
-    require_known_checks(job.settings.gate.warn_only)
+    require_known_checks(job.settings.gate)
     readings, errors = [], []
     for name in (BANS, STOCK):
         try:

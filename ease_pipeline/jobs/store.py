@@ -1,4 +1,4 @@
-"""The step `store` writes the judged model as an artifact."""
+"""The step `store` writes tonight's model as an artifact."""
 
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -6,34 +6,25 @@ from importlib.metadata import version as release
 
 from ease_pipeline.core.errors import StorageError
 from ease_pipeline.evaluation.metrics import Measured, values_and_intervals
-from ease_pipeline.gate.verdict import Verdict
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.registry.artifacts import Artifact
 from ease_pipeline.registry.versions import Digests, Training, Version
 from ease_pipeline.scoring.scorer import Scorer
 
 
-def store(
-    job: Job,
-    scorer: Scorer,
-    how: Training,
-    measured: dict[str, Measured],
-    verdict: Verdict,
-    digests: Digests,
-    dry_run: bool,
-) -> Version:
-    """Write the artifact, and return the version that is to be recorded."""
+def store(job: Job, scorer: Scorer, how: Training, measured: dict[str, Measured], digests: Digests) -> Version:
+    """Write the artifact, and return the version that is to be judged. It stays withheld until then."""
     number, data = job.registry.next_number, scorer.data
     metrics, intervals = values_and_intervals(measured)
     with job.lock.transaction() as transaction:
         place = job.artifacts.begin(transaction, number)
     version = Version(
         version=number,
-        status="rejected" if not verdict.passed else "withheld" if dry_run or job.registry.is_held else "published",
+        status="withheld",
         created_at=datetime.now(UTC),
         trained_at=job.registry.now,
         trained_as=number,
-        has_lists=verdict.weights_are_sound,
+        has_lists=False,
         users=data.user_count,
         items=len(data.items),
         interactions=data.matrix.nnz,

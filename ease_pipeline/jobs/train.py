@@ -1,7 +1,7 @@
 """The step `train` updates an earlier inverse where that is cheaper, and else fits tonight's model from nothing."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from ease_pipeline.core.errors import PrecisionError, StorageError
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.evaluation.fitting import fit_options
 from ease_pipeline.evaluation.holdout import draw_sample
-from ease_pipeline.gate.candidate import Trained
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.models.ease.checked_fit import checked
 from ease_pipeline.models.ease.update import Change, update_inverse, update_is_cheaper
@@ -22,6 +21,16 @@ from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.weighting import fitted_rows
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Trained:
+    """This is tonight's model, with the rows that it was fitted to."""
+
+    fit: Fit
+    choices: Choices
+    how: Training
+    rows: Matrix
 
 
 def require_room(job: Job, data: Dataset, choices: Choices) -> None:

@@ -14,7 +14,6 @@ from ease_pipeline.core.arrays import (
     Array,
     EntryValues,
     ItemMask,
-    ItemTotals,
     ListItems,
     ListScores,
     Mask,
@@ -31,9 +30,7 @@ FEWEST_RIVALS = 50  # A sparse product shortlists at least this many items, besi
 class Diagnosis:
     """This is what a model finds when it examines its own weights. None marks a finding that does not apply to it."""
 
-    largest_diagonal: float | None = None
     not_finite: int | None = None
-    inverse_diagonal: ItemTotals | None = None
     residual: float | None = None  # of the optimality condition, in the worst column
     is_approximate: bool = False
 
@@ -138,6 +135,10 @@ class Model(ABC):
     def between_items(self, matrix: Matrix) -> "Model":
         """Give the model that similar items come from. `matrix` is the R that this one was trained on."""
         return self
+
+    def largest_diagonal(self) -> float | None:
+        """Give the most that any item adds to its own score, or None for a model that has no weights between items."""
+        return None
 
     def diagnose(self, matrix: Matrix, regularization: float) -> Diagnosis:
         return Diagnosis()

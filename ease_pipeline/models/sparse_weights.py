@@ -113,8 +113,11 @@ class SparseWeights(Model):
         over_ranges(partial(_largest_parts, *arguments), len(items))
         return reasons
 
+    def largest_diagonal(self) -> float:
+        return float(np.abs(self.weights.diagonal()).max())
+
     def diagnose(self, matrix: Matrix, regularization: float) -> Diagnosis:
-        return Diagnosis(float(np.abs(self.weights.diagonal()).max()), count_not_finite(self.weights.data))
+        return Diagnosis(count_not_finite(self.weights.data))
 
     def to_arrays(self) -> dict[str, Array]:
         return named_parts("weights", self.weights)

@@ -1,4 +1,8 @@
-"""This module reads published lists back, for the gate and for the live metrics."""
+"""This module reads published lists back, for the gate, the live metrics and explanations."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -6,8 +10,12 @@ from ease_pipeline.core.arrays import ListItems, Positions
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.ids import TEXT, Ids
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.registry.versions import Version
 
 GONE = -2  # In a published list, this stands for an item that the model no longer has.
+SAMPLED_USERS, SAMPLED_ITEMS, DEPTH = 400, 200, 100
+
+NumberLists: TypeAlias = dict[str, list[int]]  # the numbers of items, under each list's user or item
 
 
 def read_lists(transaction: Transaction, version: int, data: Dataset, users: Positions, depth: int) -> ListItems:
@@ -31,3 +39,24 @@ def read_boosts(transaction: Transaction, version: int, item_type: str) -> list[
     if not (rows := transaction.rows("boosts", version=version)):
         return None
     return [Ids.of(item_type, [row["item_id"] for row in rows]), Ids.of(TEXT, [str(row["boost"]) for row in rows])]
+
+
+@dataclass(frozen=True)
+class Published:
+    """This is a sample of a version's tables, less today's bans."""
+
+    tables: dict[str, NumberLists]
+    boosts: dict[int, float]  # of the items that it could offer
+    ids: dict[int, str]  # of the items in the lists
+
+    @classmethod
+    def read(cls, transaction: Transaction, version: int, like: Version, depth: int) -> Self:
+        """Read the sample. Versions that are sampled `like` the same one give the same users and items."""
+        tables: dict[str, NumberLists] = defaultdict(dict)
+        shares = {"users": SAMPLED_USERS / max(like.users, 1), "items": SAMPLED_ITEMS / max(like.items, 1)}
+        for row in transaction.rows("sampled_tables", version=version, depth=min(depth, DEPTH), **shares):
+            tables[row["kind"]][row["key"]] = row["numbers"]
+        [terms] = transaction.rows("eligible_boosts", version=version)
+        listed = list({item for lists in tables.values() for items in lists.values() for item in items})
+        ids = dict(zip(listed, transaction.value("ids_of_numbers", numbers=listed), strict=True))
+        return cls(tables, dict(zip(terms["numbers"] or (), terms["boosts"] or (), strict=True)), ids)

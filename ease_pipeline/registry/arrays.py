@@ -51,8 +51,9 @@ def _skip_header(reader: CheckedReader) -> None:
     reader.read(int.from_bytes(reader.read(npy.MAGIC_LEN + 2)[-2:], "little"))
 
 
-def read_array(folder: Folder, entry: dict[str, Any]) -> Array:
-    array = np.empty(entry["shape"], entry["dtype"])
+def read_array(folder: Folder, entry: dict[str, Any], over: Array | None = None) -> Array:
+    """Read an array. `over` is the one that was written, whose memory is then used again."""
+    array = over if over is not None and over.flags.carray else np.empty(entry["shape"], entry["dtype"])
 
     def read(part: dict[str, Any]) -> None:
         with folder.reading(part["file"], part["checksum"]) as reader:

@@ -13,6 +13,7 @@ from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.sequences import Baskets
 from ease_pipeline.data.timeline import Timeline
 from ease_pipeline.models.kinds import LAYOUTS, open_model
+from ease_pipeline.models.model import Model
 from ease_pipeline.registry.arrays import read_array, stream_rows
 from ease_pipeline.registry.components import SIGNAL_PREFIX, Component, ComponentFolder
 from ease_pipeline.scoring.choices import Choices
@@ -89,6 +90,12 @@ class Artifact(ComponentFolder):
         return Scorer(
             open_model(model.values["layout"], model.arrays), data, self.read_choices(), tuple(self._read_signals())
         )
+
+    def read_model(self, over: Model) -> Model:
+        """Read back the model that was just written. It goes into that one's memory, since two may not fit."""
+        stored, written = self.entries["model"], over.to_arrays()
+        arrays = {name: read_array(self.folder, entry, written[name]) for name, entry in stored["arrays"].items()}
+        return open_model(stored["values"]["layout"], arrays)
 
     def stream_dense_weights(self) -> tuple[list[Iterator[tuple[int, Array]]], ItemTotals]:
         """Return Wᵀ in pieces, and diag(P)."""

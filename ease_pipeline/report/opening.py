@@ -9,15 +9,6 @@ from ease_pipeline.gate.check import Check, failures
 from ease_pipeline.registry.versions import Version
 from ease_pipeline.report.readers import Readers, when
 
-WEIGHTS = "the arithmetic of the model went wrong"
-# The findings of these checks are too technical to open with.
-IN_PLAIN_WORDS = {
-    "metric_drop": "the model predicts what people take much less well than before",
-    "beats_popularity": "the model now does worse than a plain list of best sellers",
-    "list_churn": "most recommendations changed at once",
-    "list_concentration": "a few items took over most recommendations",
-} | dict.fromkeys(("zero_diagonal", "finite_weights", "positive_inverse_diagonal", "optimality"), WEIGHTS)
-
 
 class Opening(NamedTuple):
     happened: str
@@ -27,9 +18,7 @@ class Opening(NamedTuple):
 
 def cause(checks: list[Check]) -> str:
     """Say why a version was rejected, as a clause that can follow "because"."""
-    failed = failures(checks)
-    first = next((check for check in failed if check.name == "user_count"), failed[0])
-    finding = IN_PLAIN_WORDS.get(first.name) or first.finding.removesuffix(".")
+    finding = failures(checks)[0].finding.removesuffix(".")
     return finding[0].lower() + finding[1:]
 
 

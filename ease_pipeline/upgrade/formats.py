@@ -4,13 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ease_pipeline.core.settings import hide_sql
-from ease_pipeline.gate.checks.new_rows import NEW_ROW_CHECKS
-from ease_pipeline.gate.checks.past import PAST_CHECKS
-from ease_pipeline.gate.checks.users import COPIES
-from ease_pipeline.gate.profiles.days import DAY_RECORD
-from ease_pipeline.gate.profiles.profile import Profile
-from ease_pipeline.gate.profiles.rows import SAMPLED, RowSample
+from ease_pipeline.core.durations import DAY
+from ease_pipeline.core.settings import GateSettings, hide_sql
+from ease_pipeline.gate.profile import ITEM_PAST, UNDATED, Profile
 from ease_pipeline.scoring.choices import Choices
 
 Json = dict[str, Any]
@@ -24,6 +20,7 @@ PRODUCTS = [
     *(f"user_visits * {name}" for name in ("times_had", "visits_since", "time_since", *RECENT[2:])),
     *(f"times_had * {name}" for name in ("times_had", "visits_since", RECENT[2], "item_repeats")),
 ]
+FIGURES = {"past_rows": "past_rows all", "served_churn": "list_churn personal"}  # those that still mean the same
 
 
 def _named(values: list[float] | None, *names: str) -> dict[str, float] | None:
@@ -43,25 +40,35 @@ def converted_choices(old: Json) -> Json:
     return Choices(**choices).model_dump(mode="json")
 
 
-def converted_profile(old: Json) -> Json:
+def converted_settings(old: Json) -> Json:
+    """Leave out the gate's limits that no longer exist."""
+    return old | {"gate": {key: value for key, value in old["gate"].items() if key in GateSettings.model_fields}}
+
+
+def converted_profile(old: Json, pairs: int) -> Json:
     """Convert a profile.
 
-    Format 1 has no sample of the rows or of the days, and release 0.2.0 may have filled those gaps with nulls.
+    Format 1 has no sample of the rows, and release 0.2.0 may have filled that gap with nulls.
     """
-    data, model = old["data"], old["model"]
-    if data.get("rows") is None:
-        data = data | {
-            "twins": 0,
-            "undated_rows": None,
-            "rows": RowSample(ceiling=0, first_day=0, entries=np.empty(0, SAMPLED)),
-            "recent_rows": None,
-            "days": np.empty(0, DAY_RECORD),
-            "item_pasts": None,
-            "event_rows": {},
-            "unmeasured": [*PAST_CHECKS, *NEW_ROW_CHECKS, COPIES],
-        }
-    changes = {"format": 3, "data": data, "model": model and {"neighbor_lists": {}} | model}
-    return Profile(**old | changes).model_dump(mode="json")
+    data, figures = old["data"], old.get("figures", {})
+    clock, users, sketch = data["clock"], data["counts"]["users"], data["sketches"]["pair"]
+    return Profile(
+        settings=data["settings"],
+        rows=data["counts"]["rows"],
+        users=users,
+        pairs=pairs,
+        first_day=UNDATED if clock is None else int((clock - data["span"]) // DAY),
+        last_day=UNDATED if clock is None else int(clock // DAY),
+        misdated_rows=None,
+        pair_ceiling=sketch["ceiling"],
+        pair_sample=sketch["members"],
+        samples=[sample for key in ("rows", "recent_rows") if (sample := data.get(key))],
+        item_pasts=data.get("item_pasts") or np.empty(0, ITEM_PAST),
+        lookalikes=None,
+        figures={new: figures[name] for name, new in FIGURES.items() if name in figures},
+        follows=old.get("follows"),
+        erased=max(old.get("erased_users", 0) / max(users, 1), old.get("erased_rows", 0)),
+    ).model_dump(mode="json")
 
 
 def _as_components(old: Json) -> Json:

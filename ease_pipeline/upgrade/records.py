@@ -5,12 +5,12 @@ from typing import Any
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.redaction import HIDDEN, text_digest, without_passwords
 from ease_pipeline.core.settings import SQL_KEYS, Settings, hide_sql, sql_in
-from ease_pipeline.gate.evidence import data_digest
+from ease_pipeline.gate.source import data_digest
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.registry.home import Home, settle_in
 from ease_pipeline.registry.saved_sql import SavedSql
 from ease_pipeline.registry.versions import Registry
-from ease_pipeline.upgrade.formats import converted_choices, converted_profile
+from ease_pipeline.upgrade.formats import converted_choices, converted_profile, converted_settings
 
 
 def convert_home(transaction: Transaction, database: Database) -> None:
@@ -56,7 +56,8 @@ def convert_records(transaction: Transaction, database: Database, today: Setting
     Earlier releases recorded the user's SQL as text, and the first one recorded passwords in errors too.
     """
     wanted: set[str] = set()
-    for version in transaction.rows("released_versions"):
+    for row in transaction.rows("released_versions"):
+        version = row | {"settings": converted_settings(row["settings"])}
         texts = _sql_texts(version, today)
         digests = {name: value for name, value in version["digests"].items() if name != "queries"}
         digests["sql"] = {name: text_digest(text) for name, text in texts.items()}
@@ -67,7 +68,9 @@ def convert_records(transaction: Transaction, database: Database, today: Setting
         if version["is_kept"]:
             wanted.update(texts.values())
     for row in transaction.rows("released_profiles"):
-        transaction.run("rewrite_profile", version=row["version"], profile=converted_profile(row["profile"]))
+        transaction.run(
+            "rewrite_profile", version=row["version"], profile=converted_profile(row["profile"], row["interactions"])
+        )
     for row in transaction.rows("released_tunings"):
         transaction.run("rewrite_tuning", **row | {"choices": converted_choices(row["choices"])})
     for run in transaction.rows("failed_runs"):

@@ -54,6 +54,42 @@ SELECT CAST(user_id AS text), ARRAY(
 FROM personal_lists
 WHERE version = :version AND user_id = ANY (:users) AND cardinality(scores) > 0;
 
+-- name: sampled_tables
+-- The first entries of a share of each table's lists, less today's bans. Hashes choose them, so versions get the same.
+-- An item's list is cut short, since few readers look further and its tail comes and goes with the tuned values.
+WITH sampled (kind, key, items, width, entries, banned) AS (
+    SELECT 'personal', CAST(user_id AS text), items, width, cardinality(scores),
+           ARRAY(SELECT number FROM banned_pairs AS b WHERE comparable_user(b.user_id) = comparable_user(l.user_id))
+    FROM personal_lists AS l WHERE version = :version AND hashtext(CAST(user_id AS text)) & 16777215 < 16777216 * :users
+    UNION ALL
+    SELECT 'popular', '', items, width, cardinality(scores), '{}' FROM fallback_lists WHERE version = :version
+    UNION ALL
+    SELECT kind, CAST(number AS text), items, width, least(cardinality(scores), 15), '{}'
+    FROM (
+        SELECT 'similar' AS kind, version, number, items, width, scores FROM similar_lists
+        UNION ALL SELECT 'together', version, number, items, width, scores FROM together_lists
+        UNION ALL SELECT 'weights', version, number, targets, width, weights FROM weight_lists
+    ) AS of_items
+    WHERE version = :version AND hashint4(number) & 16777215 < 16777216 * :items
+)
+SELECT kind, key, ARRAY(
+    SELECT number FROM (SELECT packed_at(items, width, generate_series(1, least(CAST(:depth AS integer), entries))) AS number) AS e
+    WHERE number <> ALL (banned)
+) AS numbers
+FROM (SELECT * FROM sampled OFFSET 0) AS fetched;
+
+-- name: eligible_boosts
+-- The items that a version could offer when it was made, and their boosts.
+SELECT array_agg(number) AS numbers, array_agg(boost) AS boosts
+FROM item_terms JOIN version_scoring USING (version) WHERE version = :version AND standing <= eligible AND boost > 0;
+
+-- name: ids_of_numbers
+-- In the order of the numbers.
+SELECT ARRAY(
+    SELECT CAST(item_id AS text) FROM unnest(CAST(:numbers AS integer[])) WITH ORDINALITY AS given (number, place)
+    JOIN numbered_items USING (number) ORDER BY place
+);
+
 -- name: sampled_lists
 -- The first entries that readers get, for a sample of users. Versions get nearly the same sample.
 SELECT CAST(user_id AS text), e.numbers, e.item_ids

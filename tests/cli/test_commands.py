@@ -22,7 +22,7 @@ def test_the_commands_in_turn(shop):
     shop.sql("DELETE FROM orders WHERE customer_id > 300")
     rejection = shop.ease("run", "--json", status=3, command=EASE)
     assert (json.loads(rejection.stdout)["status"], "ease promote 2" in rejection.stderr) == ("rejected", True)
-    assert "user_count" in shop.ease("versions").stdout
+    assert "past_rows" in shop.ease("versions").stdout
     assert shop.json("promote", 2)["version"] == shop.live == 2
     assert json.loads(shop.ease("--json", "--config", shop.config, "rollback").stdout)["version"] == shop.live == 1
     assert "Version 7 does not exist" in shop.ease("rollback", 7, status=2).stderr

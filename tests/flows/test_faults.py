@@ -40,7 +40,7 @@ MOMENTS = {
     "build": "jobs.build:build_dataset",
     "tune": "jobs.tune:tune",
     "train": "jobs.train:_bases",
-    "validate": "gate.judge_model:check_weights",
+    "validate": "gate.validation:check_diagonal",
     "score": "jobs.score:upload",
     "store": "registry.components:ComponentFolder:_write_files",
     "publish": "jobs.publish:switch",

@@ -56,10 +56,10 @@ def waited_out(statement):
     return plant
 
 
-def in_new_rows(assignment):
+def in_new_rows(assignment, preparation=""):
     def plant(shop, days):
         accepted = shop.value(f"SELECT {NEWEST}")
-        shop.next_day(days).sql(f"UPDATE events SET {assignment} WHERE at > '{accepted}'")
+        shop.next_day(days).sql(f"{preparation} UPDATE events SET {assignment} WHERE at > '{accepted}'")
         shop.must_reject()
 
     return plant
@@ -98,8 +98,18 @@ def a_second_shop(shop, ids):
         "the same": "user_id, lead(item_id, 999, item_id) OVER (ORDER BY item_id, at) AS item_id",
     }
     shop.sql(f"DROP TABLE IF EXISTS other; CREATE TABLE other AS SELECT {columns[ids]}, at FROM events")
-    shop.configure(source={"table": "other"}, publish={"eligible_items": None, "exclude": None})
+    shop.configure(source={"table": "other"}, publish={"eligible_items": None})
     shop.must_reject()
+
+
+def shifted(column):
+    """Each new row gets another of the known ids, as a join on the wrong key would give it."""
+    known = f"SELECT {column}, row_number() OVER (ORDER BY md5({column})) AS n FROM events GROUP BY 1"
+    pairs = f"SELECT {column} AS old, lead({column}, 1, {column}) OVER (ORDER BY n) AS new FROM ({known}) AS ids"
+    return in_new_rows(
+        f"{column} = (SELECT new FROM wrong WHERE old = {column})",
+        f"CREATE TEMP TABLE wrong AS {pairs}; CREATE INDEX ON wrong (old);",
+    )
 
 
 def bots(count):
@@ -170,6 +180,8 @@ FAULTS = {
     "new rows with user and item swapped": (in_new_rows("user_id = item_id, item_id = user_id"), [3]),
     "one user in the new rows": (in_new_rows("user_id = 'anonymous'"), [3]),
     "random items in the new rows": (in_new_rows(f"item_id = {ANY_ITEM}"), [3]),
+    "new rows joined to the wrong items": (shifted("item_id"), [3]),
+    "new rows given to the wrong users": (shifted("user_id"), [3]),
     "item ids respelled in the new rows": (in_new_rows("item_id = 'SKU-' || item_id"), [3]),
     "user ids respelled in the new rows": (in_new_rows("user_id = user_id || '.0'"), [3]),
     "new rows with no time": (in_new_rows("at = NULL"), [3]),
@@ -184,6 +196,7 @@ NEEDS_VALUES = (renamed_event, values_on_a_night_that_tunes, values_in_cents)
 # `make test` plants the first strength in the first set, of each kind but these, which have a near relative.
 VARIANTS = (
     "nearly everything banned",
+    "random items in the new rows",
     "the bans lost",
     "items restamped to now",
     "one id in the last days",

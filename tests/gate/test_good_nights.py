@@ -1,6 +1,7 @@
 """Healthy data must never wake anybody."""
 
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,15 @@ def rejections(shop, steps):
 @pytest.mark.long
 @pytest.mark.parametrize("name", TIMED)
 def test_no_real_night_is_rejected(project, name):
-    assert not rejections(Replay(project, *by_night(timed(name), 30)), [1] * 30)
+    assert not rejections(Replay(project, *by_night(timed(name), 60)), [1] * 60)
+
+
+@pytest.mark.long
+def test_five_slices_pass_where_one_person_adds_hundreds_of_old_games(project):
+    rows = timed("ifdb")
+    cuts = [0, *(rows.time.searchsorted(rows.time.quantile(cut / 100), "right") for cut in range(90, 100, 2))]
+    past, *slices = (rows[start:stop] for start, stop in pairwise(cuts))
+    assert not rejections(Replay(project, past, slices), [1] * 4)
 
 
 @pytest.mark.long
@@ -91,8 +100,36 @@ def test_a_mended_source_passes_after_a_bad_version_went_live(replay, how):
     for _ in range(2):
         replay.next_day().must_publish()
     replay.sql("INSERT INTO events TABLE lost")
-    assert outcomes(replay.next_day().must_publish())["earlier_state"] == "warned"
-    assert outcomes(replay.next_day().must_publish())["earlier_state"] == "passed"
+    assert [outcomes(replay.next_day().must_publish())["past_rows"] for _ in range(2)] == ["warned", "passed"]
+
+
+UPKEEP = {
+    "a purge of the oldest month": "DELETE FROM events WHERE at < (SELECT min(at) + interval '1 month' FROM events)",
+    "guests sign in": f"UPDATE events SET user_id = user_id::int % 600 + 7 WHERE {share_of('user_id', 0.08)}",
+}
+
+
+@pytest.mark.parametrize("change", UPKEEP)
+def test_a_shops_own_upkeep_passes(replay, change):
+    replay.next_day().sql(UPKEEP[change])
+    replay.must_publish()
+    replay.next_day().must_publish()
+
+
+def test_a_stale_source_only_warns(replay):
+    result = replay.next_day().must_publish()
+    assert [name for name, outcome in outcomes(result).items() if outcome != "passed"] == ["fresh_source"]
+
+
+def test_a_run_in_the_small_hours_does_not_judge_the_nights_renewals_by_themselves(project):
+    rows = steady(40)
+    rows["time"] += pd.Timestamp.now("UTC").tz_localize(None).normalize() - rows.time.max().ceil("D")
+    midnights = pd.date_range(end=rows.time.max().ceil("D"), periods=40).repeat(60)
+    renewals = rows[: len(midnights)].assign(user_id=np.arange(len(midnights)) % 60, item_id=39, time=midnights)
+    shop = Replay(
+        project, pd.concat([rows, renewals[:-60]]), [renewals[-60:]], model={"regularization": 50, "plain": True}
+    )
+    shop.next_day().must_publish()
 
 
 @pytest.mark.long

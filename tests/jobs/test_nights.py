@@ -93,7 +93,7 @@ def test_rejected_input_is_rejected_again_and_is_never_the_baseline(shop):
     shop.sql(LOSE_HALF)
     first, second = shop.run(), shop.run()
     assert summary(first) == summary(second) == ("rejected", 2)
-    assert "Users went from 600 to 300" in second["detail"]
+    assert "of the shop's history is gone" in second["detail"]
     shop.add_orders()
     assert (summary(shop.run()), shop.live) == (("rejected", 3), 1)
     shop.sql(RESTORE)
@@ -118,7 +118,7 @@ def test_wider_limits_let_rejected_input_through(shop):
     shop.run()
     shop.sql(LOSE_HALF)
     shop.run()
-    shop.configure(gate={"max_shrink": 0.9, "max_id_loss": 0.9, "max_churn": 1})
+    shop.configure(gate={"tolerance": 20})
     assert shop.run()["status"] == "published"
 
 

@@ -13,7 +13,7 @@ from ease_pipeline.compute.topk.lists import Ranking, best_columns
 from ease_pipeline.compute.topk.product_ranking import Addition
 from ease_pipeline.core.settings import ModelSettings
 from ease_pipeline.gate.check import failures
-from ease_pipeline.gate.checks.weights import check_weights
+from ease_pipeline.gate.weights import check_solution
 from ease_pipeline.models.ease.planner import Plan
 from ease_pipeline.models.ease.sparse import SparseShape
 from ease_pipeline.models.kinds import KINDS, FitOptions, open_model
@@ -150,4 +150,4 @@ def test_similar_items_are_positive_and_never_the_item_itself(variant, model):
 
 
 def test_a_fresh_fit_passes_the_checks_of_its_weights(model):
-    assert not failures(check_weights(model, MATRIX, OPTIONS.regularization))
+    assert not failures(check_solution(model, MATRIX, OPTIONS.regularization))

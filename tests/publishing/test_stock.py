@@ -82,19 +82,19 @@ def test_only_the_difference_is_written_and_an_unchanged_answer_is_not_fetched(s
 
 
 TOO_LARGE = {
-    "rule_effect": "DELETE FROM stock WHERE id % 2 = 0",
-    "reopened_items": "INSERT INTO stock SELECT generate_series(61, 112)",
-    "ban_effect": "INSERT INTO bans SELECT user_id, item_id FROM ease.recommendations WHERE rank % 2 = 0",
-    "lost_bans": "DELETE FROM bans WHERE who > 20",
+    "DELETE FROM stock WHERE id % 2 = 0": "rule_effect",
+    "INSERT INTO stock SELECT generate_series(61, 100)": "rule_effect",
+    "INSERT INTO bans SELECT user_id, item_id FROM ease.recommendations WHERE rank % 2 = 0": "rule_effect",
+    "DELETE FROM bans WHERE who > 20": "lost_bans",
 }
 
 
-@pytest.mark.parametrize("check", TOO_LARGE)
-def test_a_change_too_large_is_refused_until_it_is_forced(shop, webhook, check):
+@pytest.mark.parametrize(("change", "check"), TOO_LARGE.items())
+def test_a_change_too_large_is_refused_until_it_is_forced(shop, webhook, change, check):
     open_stock(shop).sql("DELETE FROM stock WHERE id > 60; INSERT INTO bans SELECT generate_series(1, 100), 1")
     shop.run()
     lists = shop.lists()
-    shop.sql(TOO_LARGE[check])
+    shop.sql(change)
     refusal = shop.json("rules", status=3)
     assert [name for name, outcome in outcomes(refusal).items() if outcome == "failed"] == [check]
     assert [(body["command"], body["status"]) for body in webhook.received if body["status"] != "warned"] == [
@@ -108,6 +108,13 @@ def test_a_change_too_large_is_refused_until_it_is_forced(shop, webhook, check):
     assert (shop.json("rules", "--force")["status"], faults(shop)) == ("done", [])
     assert not any(rule["trouble"] for rule in shop.json("status")["rules"].values())
     assert shop.flow("refresh")["status"] == "published"
+
+
+def test_bans_that_grew_from_nothing_cannot_be_emptied(stocked):
+    stocked.sql("INSERT INTO bans SELECT generate_series(1, 20), 1")
+    stocked.ease("rules")
+    stocked.sql("TRUNCATE bans")
+    assert outcomes(stocked.json("rules", status=3))["lost_bans"] == "failed"
 
 
 def test_stock_and_bans_hold_each_other_up_in_no_way(stocked):

@@ -13,7 +13,7 @@ def test_the_report_puts_the_verdict_first_escapes_names_and_holds_no_user(shop,
     shop.sql("DELETE FROM orders WHERE customer_id > 'person3'")
     page = Path(shop.run()["report"]).read_text()
     text = page[page.index("<body>") :]
-    parts = ("Version 2 was rejected, because users went from 600", "Readers have had version 1", "ease promote 2")
+    parts = ("Version 2 was rejected, because about ", "Readers have had version 1", "ease promote 2")
     parts += ("&lt;script&gt;", "most recommended", "since version 1", "NDCG", 'class="rejection"', "λ", "optimality")
     places = [text.index(part) for part in parts]
     assert places == sorted(places)

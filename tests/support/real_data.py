@@ -43,7 +43,7 @@ def retail_split():
     return past, {user: items for user, items in wanted.items() if items}
 
 
-TIMED = ("online-retail", "ta-feng", "amazon-beauty", "movietweetings", "deskdrop", "movielens-small")
+TIMED = ("online-retail", "ta-feng", "amazon-beauty", "movietweetings", "deskdrop", "movielens-small", "ifdb")
 EVENT_COLUMNS = "user_id text, item_id text, at timestamp, amount float8, event text"
 EVENTS = {"table": "events", "user": "user_id", "item": "item_id", "time": "at"}
 
@@ -58,9 +58,10 @@ def timed(name):
         rows["time"] = pd.to_datetime(rows.time, unit="s")
     else:
         rows = pd.read_parquet(path_of(f"{name}/events.parquet"))
+        rows["time"] = rows.time.dt.tz_localize(None)
         rows["amount"] = rows.get("quantity", rows.get("rating", 1))
     rows = rows.sort_values("time", kind="stable").reset_index(drop=True)
-    is_purchase = rows.event != "VIEW" if "event" in rows else rows.index % 5 == 0
+    is_purchase = ~rows.event.isin(["VIEW", "wishlist"]) if "event" in rows else rows.index % 5 == 0
     rows["event"] = np.where(is_purchase, "buy", "view")
     return rows[["user_id", "item_id", "time", "amount", "event"]]
 

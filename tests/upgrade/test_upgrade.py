@@ -26,7 +26,7 @@ OWN_VIEWS = {
     "home_page": "SELECT * FROM ease.recommend(1, 5, '{3}', NULL)",
     "basket_page": "SELECT * FROM ease.recommend_for_items(ARRAY[1, 30], k => 5)",
 }
-NEEDS_A_BASELINE = {"row_count", "user_count", "item_count", "item_ids", "user_ids", "pair_ids", "list_concentration"}
+NEEDS_A_BASELINE = {"past_rows", "pair_ids", "row_count", "list_length", "list_churn", "list_concentration"}
 
 
 def write_history(shop, release, role):
@@ -126,7 +126,7 @@ def test_todays_code_carries_on(release, shop, role, layout):
     released_lists = shop.lists()
 
     shop.sql(LOSE_HALF)
-    assert outcomes(shop.run(dry_run=True))["user_count"] == "failed"
+    assert outcomes(shop.run(dry_run=True))["row_count"] == "failed"
     shop.sql(RESTORE)
     shop.add_orders()
     night = shop.run()

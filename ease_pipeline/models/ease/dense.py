@@ -125,8 +125,8 @@ class DenseEase(ExactEase):
     def column_range(self, start: int, stop: int) -> Array:
         return self.by_column[start:stop]
 
-    def diagonal(self) -> Array:
-        return self.by_column.diagonal()
+    def largest_diagonal(self) -> float:
+        return float(np.abs(self.by_column.diagonal()).max())
 
     def weigh(self, vectors: Array) -> Array:
         count = vectors.shape[1]

@@ -13,7 +13,15 @@ import numpy as np
 from ease_pipeline.compute.kernels import over_ranges
 from ease_pipeline.compute.linalg import blas, cholesky
 from ease_pipeline.compute.linalg.gram import mirror, upper_gram
-from ease_pipeline.compute.matrices import Matrix, entry_rows, from_named_parts, named_parts, rows_of, transposed
+from ease_pipeline.compute.matrices import (
+    Matrix,
+    entry_rows,
+    from_entries,
+    from_named_parts,
+    named_parts,
+    rows_of,
+    transposed,
+)
 from ease_pipeline.compute.panels.product import aligned_zeros, panel_groups
 from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
 from ease_pipeline.core.arrays import Array, ItemTotals, NamedArrays, Positions, ScoreTable
@@ -22,6 +30,7 @@ from ease_pipeline.models.ease.dual_kernels import LANES
 from ease_pipeline.models.ease.exact import ExactEase
 
 ROWS_AT_ONCE = 4 * LANES
+SCORED_ALONE, ROUNDING = 128, 1e-6
 DENSE_ADVANTAGE = 20  # BLAS does about this many multiplications in the time of one sparse one
 
 
@@ -109,12 +118,17 @@ class DualEase(ExactEase):
             weights[pairs] = np.bincount(entry_rows(users), terms, len(pairs))
         return np.where(sources == targets, 0, weights)
 
-    def diagonal(self) -> Array:
-        """Scores take 1 − λP_jj off S_jj, which leaves 0 only while diag(P) agrees with K."""
+    def largest_diagonal(self) -> float:
+        """Score a spread of items for themselves alone, as a list would, and see that diag(P) agrees with K for all.
+
+        Scores take 1 − λP_jj off S_jj, which leaves 0 only while it does.
+        """
+        items = np.argsort(self.inverse_diagonal)[:: -(-self.item_count // SCORED_ALONE)].astype(np.int32)
+        alone = from_entries(np.arange(len(items)), items, None, (len(items), self.item_count))
         with np.errstate(all="ignore"):
-            return np.asarray(
-                1 - _inverse_diagonal(self.user_inverse, self.by_item, self.regularization) / self.inverse_diagonal
-            )
+            scored = np.abs(self.scores_at(alone, items[:, None]))
+            gaps = 1 - _inverse_diagonal(self.user_inverse, self.by_item, self.regularization) / self.inverse_diagonal
+        return float(np.abs(np.append(np.where(scored < ROUNDING, 0, scored), gaps)).max())
 
     def weigh(self, vectors: Array) -> Array:
         through = self.by_item @ (self.user_inverse @ (self.by_item.T @ vectors))

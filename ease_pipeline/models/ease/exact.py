@@ -24,10 +24,6 @@ class ExactEase(Model):
         """Give W[:, items]ᵀ, for a few items."""
 
     @abstractmethod
-    def diagonal(self) -> Array:
-        """Give diag(W), as the scores use it."""
-
-    @abstractmethod
     def weigh(self, vectors: Array) -> Array:
         """Compute Wᵀ · vectors in float64, for a few vectors."""
 
@@ -89,9 +85,7 @@ class ExactEase(Model):
     def diagnose(self, matrix: Matrix, regularization: float) -> Diagnosis:
         values = [array for array in self.to_arrays().values() if array.dtype.kind == "f"]
         residual = float(column_residuals(self, matrix, regularization).max())
-        return Diagnosis(
-            float(np.abs(self.diagonal()).max()), count_not_finite(*values), self.inverse_diagonal, residual
-        )
+        return Diagnosis(count_not_finite(*values), residual)
 
     def scores_without(self, trained_on: Matrix, queries: Matrix) -> tuple[ScoreTable, Mask]:
         """Score each query without its row x, for which the inverse is P + (Px)(Px)ᵀ / (1 − xᵀPx)."""

@@ -46,7 +46,9 @@ class SparseEase(SparseWeights):
 
     def diagnose(self, matrix: Matrix, regularization: float) -> Diagnosis:
         found = super().diagnose(matrix, regularization)
-        return replace(found, inverse_diagonal=self.inverse_diagonal, residual=self.residual, is_approximate=True)
+        return replace(
+            found, residual=self.residual if (self.inverse_diagonal > 0).all() else np.inf, is_approximate=True
+        )
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""This check makes a rollback last. It fails while a version would bring back what a rolled-back one brought."""
+"""This module finds whether a new version would bring back what a rolled-back one brought."""
 
 import numpy as np
 
@@ -8,13 +8,10 @@ from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.edits import edits_between
 from ease_pipeline.core.errors import StorageError
 from ease_pipeline.data.dataset import Dataset
-from ease_pipeline.gate.check import Check
-from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.registry.artifacts import without_erased
 from ease_pipeline.registry.installation import Installation
 from ease_pipeline.registry.versions import Registry, Version
 
-ROLLED_BACK = "rolled_back_data"
 # The source counts as mended once more than this share of a change is taken back. Less is what any day brings, such as
 # a cancelled order, and so are this many entries unless they are half of the change.
 MENDED_SHARE, STRAY_ENTRIES = 0.02, 2
@@ -74,7 +71,7 @@ def _predecessor(registry: Registry, undone: Version) -> Version:
     return earlier[-1] if earlier else registry.require_live()
 
 
-def _what_stays(installation: Installation, undone: Version, rules: Rules, data: Dataset | None) -> str | None:
+def what_stays(installation: Installation, undone: Version, tonight: Version, data: Dataset | None) -> str | None:
     """Say what tonight's version would bring back of a rolled-back one, if anything."""
     saved, live = installation.saved_sql, installation.registry.require_live()
     earlier = _predecessor(installation.registry, undone)
@@ -90,24 +87,13 @@ def _what_stays(installation: Installation, undone: Version, rules: Rules, data:
                 for version in (earlier, undone)
             )
         except StorageError:
-            return f"The source may still hold the rows of {subject}. The artifacts that would tell are out of reach."
+            return f"The files are out of reach that would tell whether this brings back {subject}."
         if (changed := _change_that_stays(before, then, data)) is None:
             return None
         if changed:
-            return f"The source still holds the rows of {subject}: it had changed {changed:,} user-item pair(s)."
-    if rules.digest == undone.digests.rules not in (earlier.digests.rules, live.digests.rules):
-        return f"The caps, boosts and settings of [publish] are still those of {subject}."
+            return f"The shop's history still holds the {changed:,} change(s) of {subject}."
+    if tonight.digests.rules == undone.digests.rules not in (earlier.digests.rules, live.digests.rules):
+        return f"The caps, boosts and other rules are still those of {subject}."
     if data is not None and any(not key.startswith("publish.") for key in its_edits):
         return f"The settings are still those of {subject}: it had edited {', '.join(its_edits)}."
     return None
-
-
-def check_rollback(installation: Installation, rules: Rules, data: Dataset | None) -> Check:
-    """Check a night, or without `data` a refresh. Under a hold, which keeps a night from readers anyway, it warns."""
-    registry = installation.registry
-    for version in registry.kept:
-        if version.version in registry.undone and (finding := _what_stays(installation, version, rules, data)):
-            only_warns = registry.is_held or ROLLED_BACK in installation.settings.gate.warn_only
-            detail = f"{finding} A rollback lasts until that is mended, or until somebody promotes."
-            return Check(ROLLED_BACK, "warned" if only_warns else "failed", None, None, detail, finding)
-    return Check.passed(ROLLED_BACK, "Nothing that was rolled back would come back.")

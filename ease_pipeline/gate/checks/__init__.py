@@ -1,1 +1,0 @@
-"""The checks stand in one file for each thing that is judged."""

@@ -1,0 +1,70 @@
+"""This module asks whether every table that readers get is like the live one.
+
+It samples the rows that were written for the new version, so the cause does not matter: rows, tuning, boosts or words.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from ease_pipeline.evaluation.metrics import CUTOFF
+from ease_pipeline.gate.check import Measure
+from ease_pipeline.gate.screening import Screening
+from ease_pipeline.publishing.reading import NumberLists, Published
+
+PROMOTED_SHARE, PROMOTED_ITEMS, CLEAR_BOOST = 0.2, 10, 1.25
+TABLES = {
+    "personal": "customers' own lists",
+    "popular": "the list for new visitors",
+    "together": "“bought together”",
+    "similar": "“similar products”",
+    "weights": "the lists that follow a visitor's clicks",
+}
+
+
+def concentration(lists: Collection[list[int]]) -> float:
+    """Give the share of all places that the ten most listed items fill."""
+    counts = Counter(item for items in lists for item in items)
+    return sum(count for _, count in counts.most_common(CUTOFF)) / max(counts.total(), 1)
+
+
+def _among(lists: NumberLists, allowed: Collection[int]) -> NumberLists:
+    return {key: kept for key, items in lists.items() if (kept := [item for item in items if item in allowed])}
+
+
+def _length(table: str, then: NumberLists, now: NumberLists, left: float) -> Measure:
+    before, after = (sum(map(len, lists.values())) for lists in (then, now))
+    finding = f"{max(1 - after / before, 0):.0%} of the recommendations in {TABLES[table]} are gone."
+    # A pair of items needs several users, so pairs go faster than the rows that age out.
+    value, error = (1 - left) ** 2 - after / before, 1 / np.sqrt(max(len(then), *map(len, then.values())))
+    return Measure("list_length", value, finding, table, error)
+
+
+def _change(table: str, then: NumberLists, now: NumberLists, expected: float, ids: dict[int, str]) -> Iterator[Measure]:
+    depths = {key: min(len(then[key]), len(now[key]), CUTOFF) for key in then.keys() & now.keys()}
+    before, after = ([lists[key][:depth] for key, depth in depths.items()] for lists in (then, now))
+    newcomers = Counter(item for old, new in zip(before, after, strict=True) for item in new if item not in old)
+    if places := sum(depths.values()):
+        items = [ids[item] for item, _ in newcomers.most_common(3)]
+        churn, error = newcomers.total() / places, 0.5 / np.sqrt(places)
+        finding = f"{churn:.0%} of the first ten places in {TABLES[table]} went to other products{{items}}."
+        yield Measure("list_churn", churn - expected, finding, table, error, items=items)
+        was, share = concentration(before), concentration(after)
+        finding = f"Ten products{{items}} fill {share:.0%} of the first places in {TABLES[table]}, not {was:.0%}."
+        yield Measure("list_concentration", share - was - expected, finding, table, error, items=items)
+
+
+def measure_tables(then: Published, now: Published, edits: set[str], screening: Screening) -> Iterator[Measure]:
+    """Compare the tables among the items that both versions could offer, since the stock was judged by itself."""
+    shared, offered = then.boosts.keys() & now.boosts.keys(), now.boosts
+    boosted = {item for item in shared if not 1 / CLEAR_BOOST < now.boosts[item] / then.boosts[item] < CLEAR_BOOST}
+    # New boosts for a few items are a promotion. For many, neither new days nor an edit excuses what they change.
+    is_promotion = len(boosted) <= max(PROMOTED_SHARE * len(shared), PROMOTED_ITEMS)
+    compared, expected = (shared - boosted, screening.renewed + screening.left) if is_promotion else (shared, 0)
+    for table in TABLES:
+        before = _among(then.tables[table], offered)
+        if before and all(key.startswith("source.") for key in edits):
+            yield _length(table, before, now.tables[table], screening.left)
+        if not (edits and is_promotion):
+            yield from _change(table, _among(before, compared), _among(now.tables[table], compared), expected, now.ids)

@@ -1,0 +1,111 @@
+"""This module hashes tonight's rows, and makes the profile from them."""
+
+from functools import cached_property, partial
+
+import numpy as np
+
+from ease_pipeline.compute.hashing import mix, pair_keys, scrambled
+from ease_pipeline.compute.kernels import kernel, over_ranges
+from ease_pipeline.compute.matrices import row_minimums, row_sizes
+from ease_pipeline.core.arrays import Array, Keys
+from ease_pipeline.core.checksums import digest
+from ease_pipeline.core.durations import DAY
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.events import Events
+from ease_pipeline.gate.profile import ITEM_PAST, SAMPLED, UNDATED, Profile, RowSample
+
+SAMPLED_ROWS, SAMPLED_PAIRS, ITEMS_REMEMBERED = 3000, 500, 2000
+RECENT_DAYS = 7
+SIGNATURE_HASHES, FEWEST_ALIKE_ITEMS = 4, 3
+
+
+@kernel
+def _hash_rows(columns: tuple[Array, ...], hashes: tuple[Array, ...], seconds: Array, start: int, stop: int) -> None:
+    (user, item, days), (user_keys, item_keys, keys) = columns, hashes
+    for row in range(start, stop):
+        days[row] = np.floor(seconds[row] / DAY) if len(seconds) and not np.isnan(seconds[row]) else UNDATED
+        keys[row] = mix(mix(user_keys[user[row]] * np.uint64(3) + item_keys[item[row]]) + np.uint64(days[row]))
+
+
+class SourceRows:
+    """These are tonight's rows, each with its day since 1970 and a hash of its user, item and day."""
+
+    def __init__(self, events: Events, now: float) -> None:
+        self.events, self.days, self.keys = events, np.empty(len(events), np.int32), np.empty(len(events), np.uint64)
+        self.user_keys = np.append(events.users.keys, scrambled(events.guests.keys)[::-1])
+        seconds = np.empty(0) if events.seconds is None else events.seconds
+        columns, hashes = (events.user, events.item, self.days), (self.user_keys, events.items.keys, self.keys)
+        over_ranges(partial(_hash_rows, columns, hashes, seconds), len(events), per_core=1)
+        dated = self.days[(self.days != UNDATED) & (self.days <= now // DAY + 1)]
+        first = dated.min() if len(dated) else 0
+        counts = np.bincount(dated - first)
+        self.dates, self.sizes = np.flatnonzero(counts) + first, counts[counts > 0]  # of the days that have rows
+        # A few stray rows do not move the day on which the rows begin.
+        self.first_day = int(first + np.searchsorted(counts.cumsum(), len(dated) / 1000)) if len(dated) else UNDATED
+
+    @cached_property
+    def present_users(self) -> Array:
+        is_present = np.zeros(len(self.user_keys), bool)
+        is_present[self.events.user] = True
+        return np.asarray(self.user_keys[is_present].astype(np.uint32))
+
+    def misdated(self, first_day: int) -> int:
+        """Count the rows that have no time, one in the future, or one long before the rows begin, such as 1970."""
+        return len(self.events) - int(self.sizes[self.dates > first_day - 365].sum())
+
+    def sample(self, first_day: int, ceiling: int | None = None) -> RowSample:
+        if ceiling is None:
+            ceiling = (2**64 - 1) * SAMPLED_ROWS // max(int(np.count_nonzero(self.days >= first_day)), SAMPLED_ROWS)
+        chosen = np.flatnonzero(self.keys <= np.uint64(ceiling))
+        chosen = chosen[self.days[chosen] >= first_day]
+        keys, first, group = np.unique(self.keys[chosen].astype(np.uint32), return_index=True, return_inverse=True)
+        amounts = np.ones(len(chosen)) if self.events.amount is None else np.nan_to_num(self.events.amount[chosen])
+        users, days = self.user_keys[self.events.user[chosen[first]]].astype(np.uint32), self.days[chosen[first]]
+        fields: list[Array] = [keys, users, days, np.bincount(group), np.bincount(group, amounts)]
+        return RowSample(ceiling=ceiling, first_day=first_day, entries=np.asarray(np.rec.fromarrays(fields, SAMPLED)))
+
+    def item_pasts(self, day: int) -> Array:
+        """Count the rows that each item has before that day. Rows without a time are that old."""
+        before, count = self.days < max(day, UNDATED + 1), len(self.events.items)
+        items, last_days = self.events.item[before], np.full(count, UNDATED, np.int32)
+        np.maximum.at(last_days, items, self.days[before])
+        fields: list[Array] = [self.events.items.keys.astype(np.uint32), np.bincount(items, minlength=count), last_days]
+        return np.asarray(np.rec.fromarrays(fields, ITEM_PAST))
+
+
+def data_digest(settings: Settings) -> str:
+    """Digest the settings that decide which rows R holds."""
+    return digest(settings.source.meaning(), settings.model.min_item_users)
+
+
+def _lookalikes(data: Dataset) -> float:
+    """Give the share of users who share a MinHash of their items with another, which one more item seldom changes."""
+    sizes, keys, signatures = row_sizes(data.matrix), data.items.keys, np.zeros(1, np.uint64)
+    for _ in range(SIGNATURE_HASHES):
+        keys = scrambled(keys)
+        signatures = scrambled(signatures + row_minimums(data.matrix, keys.astype(np.uint32)[data.matrix.indices]))
+    counts = np.unique(signatures[sizes[sizes > 0] >= FEWEST_ALIKE_ITEMS], return_counts=True)[1]
+    return float(counts[counts > 1].sum() / len(signatures))
+
+
+def describe(rows: SourceRows, data: Dataset, settings: Settings) -> tuple[Profile, Keys]:
+    """Return tonight's profile, and the hash of every pair of R."""
+    pairs = pair_keys(np.repeat(data.row_keys, row_sizes(data.matrix)), data.items.keys[data.matrix.indices])
+    ceiling = (2**64 - 1) * SAMPLED_PAIRS // max(len(pairs), SAMPLED_PAIRS)
+    last_day = int(data.clock // DAY) if data.clock is not None and len(rows.dates) else UNDATED
+    recent, pasts = rows.dates[rows.dates <= last_day][-RECENT_DAYS:][:1].tolist(), rows.item_pasts(last_day)
+    return Profile(
+        settings=data_digest(settings),
+        rows=data.source_rows,
+        users=int(np.count_nonzero(row_sizes(data.matrix))),
+        pairs=len(pairs),
+        first_day=rows.first_day,
+        last_day=last_day,
+        misdated_rows=rows.misdated(rows.first_day),
+        pair_ceiling=ceiling,
+        pair_sample=pairs[pairs <= np.uint64(ceiling)].astype(np.uint32).tolist(),
+        samples=[rows.sample(day) for day in (UNDATED, *recent)],
+        item_pasts=pasts[np.argsort(-pasts["rows"].astype(int), kind="stable")[:ITEMS_REMEMBERED]],
+        lookalikes=_lookalikes(data),
+    ), pairs

@@ -1,0 +1,70 @@
+"""The step `validate` judges a version as it was stored and written, just before readers would get it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ease_pipeline.core.edits import edits_between
+from ease_pipeline.gate.check import Check, Measure, failures
+from ease_pipeline.gate.lists import measure_tables
+from ease_pipeline.gate.records import Verdict, checks_of, judge_for, read_history
+from ease_pipeline.gate.screening import Screening
+from ease_pipeline.gate.usefulness import measure_quality, measure_use
+from ease_pipeline.gate.weights import check_diagonal
+from ease_pipeline.publishing.reading import Published
+from ease_pipeline.publishing.upload import FinalRows
+from ease_pipeline.registry.installation import Installation
+from ease_pipeline.registry.rollbacks import what_stays
+from ease_pipeline.registry.versions import Version
+from ease_pipeline.scoring.scorer import Scorer
+
+NO_EXCUSE = {"publish.k", "catalog.boost"}  # Any other edit may change the lists as it was meant to.
+
+
+def _rollbacks(installation: Installation, version: Version, scorer: Scorer) -> Iterator[Measure]:
+    """Make a rollback last. Under a hold, which keeps a night from readers anyway, this only warns."""
+    registry, data = installation.registry, scorer.data if version.trained_as == version.version else None
+    for undone in (undone for undone in registry.kept if undone.version in registry.undone):
+        if finding := what_stays(installation, undone, version, data):
+            yield Measure("rolled_back_data", 1, finding, str(undone.version), earlier=(), only_warns=registry.is_held)
+    yield Measure("rolled_back_data", 0, "Nothing that was rolled back would come back.", earlier=())
+
+
+def validate(
+    installation: Installation, version: Version, scorer: Scorer, rows: FinalRows, screening: Screening
+) -> Verdict:
+    then, k, settings_of = screening.baseline, installation.settings.publish.k, installation.saved_sql.settings_of
+    depth, is_trained = min(k, then.settings["publish"]["k"]) if then else k, version.trained_as == version.version
+    measures = [*screening.measures, *_rollbacks(installation, version, scorer)]
+    # The final rows are written only for this look, and nobody else can see them.
+    with installation.lock.transaction() as transaction, transaction.driver.transaction(force_rollback=True):
+        rows.write(transaction)
+        now = Published.read(transaction, version.version, then or version, depth)
+        edits = set(edits_between(settings_of(then or version), settings_of(version))) - NO_EXCUSE
+        if then and is_trained and all(key.startswith("publish.") for key in edits):
+            measures += measure_quality(version, then, screening.left)
+        if then and then.is_kept:
+            before = Published.read(transaction, then.version, then, depth)
+            measures += measure_tables(before, now, edits, screening)
+    measures.append(measure_use(version, scorer.data, now))
+    stored = installation.artifacts.open(version).read_model(over=scorer.model) if is_trained else scorer.model
+    diagonal, changes = check_diagonal(stored, now), {"beyond": screening.judge.beyond(measures)}
+    if is_trained:
+        changes["figures"] = {found.key: found.value / found.nights for found in measures if found.earlier is None}
+    checks = [diagonal, *screening.judge.checks(measures)]
+    return Verdict(checks, screening.profile.model_copy(update=changes), has_lists=not failures([diagonal]))
+
+
+def validate_refresh(installation: Installation, version: Version, scorer: Scorer, rows: FinalRows) -> Verdict:
+    """Judge a refresh. Its data and its model were judged when it was trained, so those checks are carried over."""
+    history = read_history(installation)
+    live, profile = history[0]
+    baseline = live if profile.users >= installation.settings.gate.min_users else None
+    verdict = validate(
+        installation, version, scorer, rows, Screening(profile, judge_for(installation, history), [], baseline)
+    )
+    own = {"non_products", *(check.name for check in verdict.checks)}
+    return verdict.including(_promoted(check) for check in checks_of(installation, live) if check.name not in own)
+
+
+def _promoted(check: Check) -> Check:
+    return replace(check, outcome="warned", detail=f"{check.detail} This was promoted.") if failures([check]) else check

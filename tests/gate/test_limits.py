@@ -1,0 +1,67 @@
+"""The one rule that turns a measure's history into a limit, and the settings that bear on it."""
+
+import pytest
+
+from ease_pipeline.core.errors import UsageError
+from ease_pipeline.gate.check import Measure
+from ease_pipeline.gate.checks import CHECKS
+from ease_pipeline.gate.judge import Judge, require_known_checks
+from tests.support.data import settings_of
+
+
+def judge(nights=(), accepted=None, **gate):
+    return Judge(settings_of(gate=gate).gate, lambda ids: {"7": "Red mug"}, nights, accepted or {})
+
+
+def churn(value, **more):
+    return Measure("list_churn", value, "Lists{items} changed.", **more)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "error", "limit"),
+    [
+        ([], 0, 0.5),
+        ([0.4], 0, 0.5),  # once is not usual
+        ([0.4, 0.4], 0, 0.7),
+        ([0.4, 0, 0, 0, 0, 0, 0] * 4, 0, 0.7),  # once a week is
+        ([0.9] + [0] * 27, 0, 0.5),
+        ([], 0.2, 0.7),
+    ],
+)
+def test_the_limit(earlier, error, limit):
+    remembered = judge([{"list_churn": value} for value in earlier])
+    assert remembered.limit(churn(0, error=error)) == judge().limit(churn(0, error=error, earlier=earlier))
+    assert remembered.limit(churn(0, error=error)) == pytest.approx(limit)
+
+
+def limits(**gate):
+    return {name: judge(**gate).limit(Measure(name, 0, "")) for name in CHECKS}
+
+
+def test_one_setting_moves_every_limit_and_each_other_moves_one():
+    assert limits(tolerance=0.5) == pytest.approx({name: limit / 2 for name, limit in limits().items()})
+    for name, definition in CHECKS.items():
+        assert limits(limits={name: 0.99}) == limits() | {name: 0.99}
+        if definition.setting:
+            assert limits(**{definition.setting: 0.99}) == limits() | {name: 0.99}
+
+
+@pytest.mark.parametrize("gate", [{"limits": {"list_chrun": 1}}, {"warn_only": ["list_chrun"]}])
+def test_a_misspelled_check_is_refused(gate):
+    with pytest.raises(UsageError, match="Did you mean list_churn"):
+        require_known_checks(settings_of(gate=gate).gate)
+
+
+def test_a_promoted_value_is_usual_for_as_long_as_it_lasts():
+    beyond = judge().beyond([churn(0.8)])
+    assert [judge(accepted=known).checks([churn(0.8)])[0].outcome for known in ({}, beyond)] == ["failed", "passed"]
+    assert judge(accepted=beyond).beyond([churn(0.7)]) == {"list_churn": 0.7}
+    assert judge(accepted=beyond).beyond([churn(0.1)]) == {}
+
+
+def test_the_worst_measure_speaks_with_names_and_a_query_is_shown_once():
+    measures = [churn(0.6, subject="a"), churn(0.9, items=["7", "8"], look="SELECT 1")]
+    measures.append(Measure("past_rows", 1, "Gone.", look="SELECT 1"))
+    past, lists = judge(warn_only=["past_rows"]).checks(measures)
+    assert (past.outcome, lists.outcome, lists.finding) == ("warned", "failed", "Lists (such as Red mug, 8) changed.")
+    assert ("SELECT 1" in past.detail, "SELECT 1" in lists.detail) == (True, False)
