@@ -10,8 +10,8 @@ class Measure:
     """This is a figure that is about 0 on an ordinary night, and grows as something goes wrong."""
 
     check: str
-    value: float
-    finding: str  # This is a sentence for a shop's manager. The names of `items` take the place of {items}.
+    value: float  # It is a share, or True or False.
+    finding: str  # This tells a shop's manager of a failure. The names of `items` take the place of {items}.
     subject: str = ""  # It tells a check's measures apart, each of which has its own history.
     error: float = 0.0  # the value's standard error
     earlier: Sequence[float] | None = None  # By default these are its values in the remembered versions.

@@ -33,7 +33,8 @@ class Judge:
 
     def _least(self, name: str) -> float:
         chosen = self.gate.limits.get(name, getattr(self.gate, CHECKS[name].setting, None))
-        return CHECKS[name].least * self.gate.tolerance if chosen is None else chosen
+        # A small share grows in proportion to the tolerance, and a large one never reaches the whole.
+        return 1 - (1 - CHECKS[name].least) ** self.gate.tolerance if chosen is None else chosen
 
     def limit(self, measure: Measure, accepted: float = 0.0) -> float:
         """Put the least effect on top of what is usual, as a share of the room that is left, and stay above noise."""
@@ -52,15 +53,17 @@ class Judge:
         return lasting
 
     def _check(self, measure: Measure, limit: float, is_fatal: bool, shown: set[str]) -> Check:
-        value, ids = float(measure.value), list(measure.items) if measure.value > limit else []
-        names = self.names(ids) if ids else {}
+        value, ids = float(measure.value), list(measure.items)
+        is_share = not isinstance(measure.value, bool)
+        figures = f"It measured {max(value, 0):.0%}, where the limit is {limit:.0%}." if is_share else ""
+        if value <= limit:
+            return Check(measure.check, "passed", value, limit, figures or measure.finding)
+        names = self.names(ids)
         examples = f" (such as {', '.join(names.get(item, item) for item in ids)})" if ids else ""
         finding = measure.finding.replace("{items}", examples)
-        if value <= limit:
-            return Check(measure.check, "passed", value, limit, finding, finding)
         look = "" if measure.look in shown else measure.look
         shown.add(look)
-        detail = f"{finding} {CHECKS[measure.check].advice} {look}".strip()
+        detail = " ".join(filter(None, [finding, figures, CHECKS[measure.check].advice, look]))
         return Check(measure.check, "failed" if is_fatal else "warned", value, limit, detail, finding)
 
     def checks(self, measures: Iterable[Measure]) -> list[Check]:

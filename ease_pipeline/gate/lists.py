@@ -42,7 +42,7 @@ def _length(table: str, then: NumberLists, now: NumberLists, left: float) -> Mea
 
 
 def _change(table: str, then: NumberLists, now: NumberLists, expected: float, ids: dict[int, str]) -> Iterator[Measure]:
-    depths = {key: min(len(then[key]), len(now[key]), CUTOFF) for key in then.keys() & now.keys()}
+    depths = {key: min(len(then[key]), len(now[key]), CUTOFF) for key in then if key in now}
     before, after = ([lists[key][:depth] for key, depth in depths.items()] for lists in (then, now))
     newcomers = Counter(item for old, new in zip(before, after, strict=True) for item in new if item not in old)
     if places := sum(depths.values()):

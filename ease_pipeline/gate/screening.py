@@ -93,7 +93,7 @@ def screen(installation: Installation, extraction: Extraction, data: Dataset) ->
         linked = profile.model_copy(update={"follows": None if is_break else version.trained_as})
         if version is not history[0][0]:
             finding = f"The shop's history was put back to that of version {version.version}."
-            measures.append(Measure("past_rows", 1, finding, "put back", earlier=(), only_warns=True))
+            measures.append(Measure("past_rows", True, finding, "put back", earlier=(), only_warns=True))
         return Screening(linked, judge, measures, version, past.left(then), _renewed(rows, version, then))
 
     def continued(source: SourceRows) -> Screening:

@@ -34,12 +34,8 @@ def _taken(
         few = sum(commonest.values())
         shares.append(((gone.total() - few) / max(places - few, 1), gone.total() / max(places, 1)))
     finding = f"{cause} would take away {max(shares)[1]:.0%} of the recommendations that customers get."
-    return Measure(
-        "rule_effect",
-        max(shares)[0] - excused,
-        finding,
-        items=transaction.value("ids_of_numbers", numbers=[*commonest]),
-    )
+    examples = transaction.value("ids_of_numbers", numbers=[*commonest])
+    return Measure("rule_effect", max(shares)[0] - excused, finding, items=examples)
 
 
 def measure_change(
@@ -47,23 +43,19 @@ def measure_change(
 ) -> list[Measure]:
     """Return the measure of what a change takes away and then that of what it gives back, if it can be judged."""
     if registry.live and isinstance(change, StockChange) and not (change.stays.any() or len(change.arrivals)):
-        return [Measure("rule_effect", 1, "No product is on offer, so every list would be empty.", "everything")]
+        return [Measure("rule_effect", True, "No product is on offer, so every list would be empty.", "everything")]
     if registry.live is None or registry.live.users < min_users:
         return []
     taken, given = change.sizes
     if isinstance(change, BanChange):
-        before, finding = (
-            max(change.before, 1),
-            f"The bans would go from {change.before:,} to {change.before + taken - given:,}.",
-        )
+        before = max(change.before, 1)
+        finding = f"The bans would go from {change.before:,} to {change.before + taken - given:,}."
         lost = Measure("lost_bans", (given - taken) / before, finding, error=1 / np.sqrt(before))
         return [_taken(transaction, registry, change, f"{taken:,} new ban(s){{items}}"), lost]
     numbering = change.numbering
     is_known = np.isin(numbering.numbers, transaction.value("numbers_in_version", version=registry.live_number))
-    before, back = (
-        int((is_known & numbering.is_offered).sum()),
-        np.flatnonzero(is_known & ~numbering.is_offered & change.stays),
-    )
+    before = int((is_known & numbering.is_offered).sum())
+    back = np.flatnonzero(is_known & ~numbering.is_offered & change.stays)
     finding = f"{len(back):,} product(s){{items}} would come back on offer, beside the {before:,} that are."
     share = len(back) / (before + len(back)) if len(back) > ITEMS_EXCUSED else 0
     returned = Measure("rule_effect", share, finding, "returned", items=numbering.ids.take(back[:3]).texts())

@@ -25,8 +25,10 @@ def _rollbacks(installation: Installation, version: Version, scorer: Scorer) -> 
     registry, data = installation.registry, scorer.data if version.trained_as == version.version else None
     for undone in (undone for undone in registry.kept if undone.version in registry.undone):
         if finding := what_stays(installation, undone, version, data):
-            yield Measure("rolled_back_data", 1, finding, str(undone.version), earlier=(), only_warns=registry.is_held)
-    yield Measure("rolled_back_data", 0, "Nothing that was rolled back would come back.", earlier=())
+            yield Measure(
+                "rolled_back_data", True, finding, str(undone.version), earlier=(), only_warns=registry.is_held
+            )
+    yield Measure("rolled_back_data", False, "Nothing that was rolled back would come back.", earlier=())
 
 
 def validate(

@@ -39,7 +39,7 @@ def limits(**gate):
 
 
 def test_one_setting_moves_every_limit_and_each_other_moves_one():
-    assert limits(tolerance=0.5) == pytest.approx({name: limit / 2 for name, limit in limits().items()})
+    assert limits(tolerance=2) == pytest.approx({name: 2 * limit - limit**2 for name, limit in limits().items()})
     for name, definition in CHECKS.items():
         assert limits(limits={name: 0.99}) == limits() | {name: 0.99}
         if definition.setting:
@@ -65,3 +65,7 @@ def test_the_worst_measure_speaks_with_names_and_a_query_is_shown_once():
     past, lists = judge(warn_only=["past_rows"]).checks(measures)
     assert (past.outcome, lists.outcome, lists.finding) == ("warned", "failed", "Lists (such as Red mug, 8) changed.")
     assert ("SELECT 1" in past.detail, "SELECT 1" in lists.detail) == (True, False)
+
+
+def test_a_check_that_passed_claims_no_fault():
+    assert judge().checks([churn(0.1)])[0].detail == "It measured 10%, where the limit is 50%."
