@@ -66,5 +66,6 @@ def measure_tables(then: Published, now: Published, edits: set[str], screening: 
         before = _among(then.tables[table], offered)
         if before and all(key.startswith("source.") for key in edits):
             yield _length(table, before, now.tables[table], screening.left)
-        if not (edits and is_promotion):
+        # No reader sees the order of the weights by itself, and a sound tuning may change it wholly.
+        if table != "weights" and not (edits and is_promotion):
             yield from _change(table, _among(before, compared), _among(now.tables[table], compared), expected, now.ids)

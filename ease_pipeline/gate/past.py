@@ -101,7 +101,7 @@ class Comparison:
     def _counts(self) -> Iterator[Measure]:
         before, oldest, after = self.then.rows, self.oldest.rows, len(self.rows.events)
         finding = f"The shop's history went from {{:,}} entries to {after:,}."
-        yield Measure("row_count", 1 - self.left(self.oldest) - after / oldest, finding.format(oldest))
+        yield Measure("row_count", 1 - self.left(self.oldest) - after / oldest, finding.format(oldest), earlier=())
         if self.then.last_day == UNDATED:
             growth = max(after / before - 1, UNTIMED_NIGHT)
             yield Measure("new_row_volume", 1 - UNTIMED_NIGHT / growth, finding.format(before))

@@ -74,7 +74,6 @@ def _conclude(
 def _conclude_with_new(job: Job, runner: Runner, checks: list[Check], inputs: Inputs | None) -> RunOutcome:
     """Tidy, and report on the version that was just recorded."""
     version = job.registry.versions[-1]
-    checks = [*checks, source_freshness(job, inputs)] if inputs else checks
     return _conclude(runner.step("tidy", clear_up, job), runner, version.status, version, checks, inputs)
 
 
@@ -113,6 +112,7 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: boo
     )
     version = runner.step("store", store, job, found.scorer, trained.how, found.measured, inputs.digests)
     verdict = runner.judge(partial(_validate, job, version, found, final_rows, screening), attrgetter("checks"))
+    verdict = verdict.including([source_freshness(job, inputs)])
     accepted, version = verdict.passed and not dry_run, judged(version, verdict, dry_run or job.registry.is_held)
     if accepted:
         runner.step("review", score_live_lists, job, data)

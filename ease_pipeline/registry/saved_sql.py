@@ -51,11 +51,11 @@ class SavedSql:
         self._folder.remove(set(self._folder.names()) - kept)
 
     def settings_of(self, version: Version) -> Settings:
-        """Give the settings that a version was made with.
+        """Give the settings that a version was made with, apart from the gate's, which shaped nothing in it.
 
         SQL that was edited since, and is not saved here, stays HIDDEN.
         """
-        sections = {name: dict(keys) for name, keys in version.settings.items()}
+        sections = {name: dict(keys) for name, keys in version.settings.items() if name != "gate"}
         for name, digest in version.digests.sql.items():
             section, key = name.split(".")
             sections[section][key] = self._today.get(digest) or self._read(digest)

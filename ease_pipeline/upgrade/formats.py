@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ease_pipeline.core.durations import DAY
-from ease_pipeline.core.settings import GateSettings, hide_sql
+from ease_pipeline.core.settings import hide_sql
 from ease_pipeline.gate.profile import ITEM_PAST, UNDATED, Profile
 from ease_pipeline.scoring.choices import Choices
 
@@ -38,11 +38,6 @@ def converted_choices(old: Json) -> Json:
             "again": _named(mix["again"], "constant", *PAIR, *USER, *ITEM),
         }
     return Choices(**choices).model_dump(mode="json")
-
-
-def converted_settings(old: Json) -> Json:
-    """Leave out the gate's limits that no longer exist."""
-    return old | {"gate": {key: value for key, value in old["gate"].items() if key in GateSettings.model_fields}}
 
 
 def converted_profile(old: Json, pairs: int) -> Json:

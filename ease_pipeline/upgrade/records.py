@@ -10,7 +10,7 @@ from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.registry.home import Home, settle_in
 from ease_pipeline.registry.saved_sql import SavedSql
 from ease_pipeline.registry.versions import Registry
-from ease_pipeline.upgrade.formats import converted_choices, converted_profile, converted_settings
+from ease_pipeline.upgrade.formats import converted_choices, converted_profile
 
 
 def convert_home(transaction: Transaction, database: Database) -> None:
@@ -40,6 +40,7 @@ def _sql_texts(version: dict[str, Any], today: Settings) -> dict[str, str]:
         {
             name: {key: guessed.get(f"{name}.{key}", value) for key, value in keys.items()}
             for name, keys in recorded.items()
+            if name != "gate"
         }
     )
     queries = digest([getattr(then.publish, key, None) for key in SQL_KEYS], then.catalog.query)
@@ -56,8 +57,7 @@ def convert_records(transaction: Transaction, database: Database, today: Setting
     Earlier releases recorded the user's SQL as text, and the first one recorded passwords in errors too.
     """
     wanted: set[str] = set()
-    for row in transaction.rows("released_versions"):
-        version = row | {"settings": converted_settings(row["settings"])}
+    for version in transaction.rows("released_versions"):
         texts = _sql_texts(version, today)
         digests = {name: value for name, value in version["digests"].items() if name != "queries"}
         digests["sql"] = {name: text_digest(text) for name, text in texts.items()}

@@ -74,6 +74,7 @@ def test_words_leave_r_on_the_night_when_they_outgrow_an_exact_fit(project, solv
         source=SHOP | {"time": None},
         catalog={"table": "products", "item": "id", "text": "title"},
         model={"solver": solver, "memory_limit": "12MB", "plain": None, "regularization": None},
+        gate={"min_users": 1000},  # The lists change wholesale with their words.
     )
     first = project.run()
     assert (first["training"]["solver"], first["choices"]["words"] > 0) == ("dual", True)

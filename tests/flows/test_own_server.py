@@ -6,7 +6,7 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 from ease_pipeline.jobs.job import open_job
-from tests.support.project import EASE
+from tests.support.project import ANY_NEW_ROWS, EASE
 from tests.support.traces import traces
 
 OWN_SERVER = {"command": EASE, "PREFECT_API_URL": None}
@@ -34,6 +34,7 @@ def test_it_keeps_to_its_own_database_and_to_its_own_account(shop):
 def test_an_erasure_reaches_its_logs(shop):
     shop.sql("ALTER TABLE orders ALTER customer_id TYPE text")
     shop.sql("INSERT INTO orders SELECT %s, 1 + n %% 100, now() FROM generate_series(1, 2000) AS n", CROWD)
+    shop.configure(gate=ANY_NEW_ROWS)
     assert CROWD in shop.ease("run", **OWN_SERVER).stderr
     shop.configure(source={"where": "customer_id::integer > 0"})
     assert CROWD in shop.ease("run", status=2, **OWN_SERVER).stderr

@@ -100,7 +100,7 @@ def test_a_bad_night_and_the_way_back_in_a_real_browser(served):
         page.goto(f"{api.root}/v2/runs")
         for story in (
             "Published version 1",
-            "Rejected: users went from 600 to 300",
+            "percent of the shop's history is gone",
             "Version 2 is live",
             "Version 1 is live",
         ):

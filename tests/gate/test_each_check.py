@@ -40,7 +40,7 @@ ELSEWHERE = {"rule_effect", "lost_bans", "rolled_back_data"}
 def opened(server, prefect, tmp_path_factory):
     with new_project(server, tmp_path_factory.mktemp("shop")) as project:
         source, model = {"value": "amount", "transform": "log"}, {"regularization": 50, "plain": True}
-        shop = Replay(project, *by_night(steady(40), 6), source=source, model=model)
+        shop = Replay(project, *by_night(steady(40), 6), source=source, model=model, store={"keep": 30})
         shop.sql("ALTER TABLE stock ADD kind text, ADD boost real DEFAULT 1; UPDATE stock SET kind = item_id")
         shop.configure(
             publish={"categories": "SELECT item_id, kind FROM stock", "category_cap": 20},

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.support.project import matrix, outcomes
+from tests.support.project import ANY_NEW_ROWS, matrix, outcomes
 
 GOOD_DAY = """
     INSERT INTO orders SELECT n, 1 + (n * 7 + {day}) % 112, (SELECT max(created_at) FROM orders) + interval '1 hour'
@@ -30,6 +30,12 @@ FAULTS = {
         f"DELETE FROM orders {THREE}; INSERT INTO orders TABLE was",
     ),
 }
+
+
+@pytest.fixture
+def shop(shop):
+    shop.configure(gate=ANY_NEW_ROWS)
+    return shop
 
 
 def night(shop, day):
@@ -58,7 +64,7 @@ def test_nights_are_rejected_until_the_source_is_mended(shop, fault, time):
         "Nothing changed. Readers keep version 1. The source still holds the rows of version 2" in shop.run()["detail"]
     )
     result = night(shop, 2)
-    assert (stands(result), "still holds the rows of version 2" in result["detail"]) == (True, True)
+    assert (stands(result), "change(s) of version 2" in result["detail"]) == (True, True)
 
     # Neither an erasure, nor one cancelled order, nor an edit that has nothing to do with the rows is a remedy.
     shop.ease("forget", 41, 42, 43, 44, "--purge", status=3)
@@ -87,7 +93,7 @@ def test_a_promotion_or_an_edit_of_the_source_ends_it(shop, way):
 
 def test_under_a_hold_it_only_warns_and_without_artifacts_it_stands(shop):
     result = night(rolled_back(shop, hold=True), 2)
-    assert (result["status"], "still holds the rows of version 2" in result["detail"]) == ("withheld", True)
+    assert (result["status"], "change(s) of version 2" in result["detail"]) == ("withheld", True)
     shop.sql("UPDATE ease.live_version SET is_held = false")
     shutil.rmtree(shop.folder / ".ease" / "artifacts")
     assert stands(night(shop, 3))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.project import matrix
+from tests.support.project import ANY_NEW_ROWS, matrix
 from tests.support.shops import grocery
 
 
@@ -54,7 +54,7 @@ def test_no_function_and_no_report_gives_a_pair_that_rests_on_one_person(shop, m
     """One customer had 900 and then 901. So that the report starts from 900, many others had nothing else."""
     shop.sql("INSERT INTO orders SELECT n, 900, now() - interval '2 days' FROM generate_series(2000, 2400) AS n")
     shop.sql("INSERT INTO orders VALUES (2000, 901, now() - interval '1 day')")
-    shop.configure(model=model)
+    shop.configure(model=model, gate=ANY_NEW_ROWS)
     calls = [
         "recommend_for_items('{900}', 200)",
         "recommend_now(NULL, '{900}', k => 200)",

@@ -28,7 +28,9 @@ def test_the_report_puts_the_verdict_first_escapes_names_and_holds_no_user(shop,
     assert not re.search(r"<script|\[link|person\d", artifact["data"])
     run = prefect.get(f"/flow_runs/{artifact['flow_run_id']}").json()
     assert (run["state_type"], run["state_name"]) == ("FAILED", "Rejected")
-    assert re.match(r"Rejected: users went from 600 to \d+.*; readers stay on version 1", run["state"]["message"])
+    assert re.match(
+        r"Rejected: about \d+% of the shop's history is gone.*; readers stay on version 1", run["state"]["message"]
+    )
 
     def tasks():
         found = prefect.post("/task_runs/filter", json={"flow_runs": {"id": {"any_": [run["id"]]}}}).json()

@@ -15,7 +15,7 @@ from ease_pipeline.scoring.signals import SIGNALS
 from ease_pipeline.tuning.search import evaluate
 from ease_pipeline.tuning.trials import Trials
 from tests.support.data import data_of, shop_events
-from tests.support.project import ADJUSTED
+from tests.support.project import ADJUSTED, ANY_NEW_ROWS
 from tests.support.reference import assert_top_k, ease_weights
 
 
@@ -95,7 +95,7 @@ def test_a_new_signal_is_tuned_published_stored_and_explained(shop, one_more_sig
     # Product 0 is one that everybody will buy tomorrow, and next to nobody has bought so far.
     shop.sql("INSERT INTO orders SELECT 1, 0, min(created_at) FROM orders")
     shop.sql("INSERT INTO orders SELECT generate_series(2, 300), 0, now()")
-    shop.configure(model=ADJUSTED)
+    shop.configure(model=ADJUSTED, gate=ANY_NEW_ROWS)
     assert shop.run()["choices"]["clearance"] == 9
     lists = shop.lists()
     assert set(lists[(lists.user_id > 300) & (lists["rank"] == 1)].item_id) == {0}

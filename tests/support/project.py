@@ -17,6 +17,7 @@ import pytest
 from ease_pipeline import cli
 from ease_pipeline.core.errors import RejectedError
 from ease_pipeline.core.settings_file import load_settings
+from ease_pipeline.gate.checks import CHECKS
 from ease_pipeline.jobs import switch
 from ease_pipeline.jobs.job import inspecting, open_job
 
@@ -25,6 +26,8 @@ SHOP = {"table": "orders", "user": "customer_id", "item": "product_id", "time": 
 SHOP_COLUMNS = "customer_id integer, product_id integer, created_at timestamptz"
 PLAIN = {"regularization": 50, "plain": True}
 ADJUSTED = {"plain": False, "trend": 1, "trend_half_life": "20d", "blend": 0.2, "recency_half_life": "30d"}
+# This is for tests of other things, whose made-up last day is unlike those before it.
+ANY_NEW_ROWS = {"warn_only": [name for name in CHECKS if name.startswith(("new_", "stopped_"))]}
 # The settings under which the generated shop gets each way of storing a model.
 LAYOUTS = {
     "dense": {},
