@@ -99,7 +99,7 @@ def test_the_lists_of_a_night_that_tunes_are_the_ones_judged(shop, monkeypatch):
 
 def test_list_concentration_finds_a_few_items_in_every_list(shop):
     boost = (
-        "CASE WHEN item_id::int % 40 = 0 AND item_id::int < 160 THEN 30 WHEN item_id::int % 40 > 25 THEN 0.5 ELSE 1 END"
+        "CASE WHEN item_id::int % 40 = 0 AND item_id::int < 240 THEN 30 WHEN item_id::int % 40 > 25 THEN 0.5 ELSE 1 END"
     )
     shop.sql(f"UPDATE stock SET boost = {boost}")
     shop.configure(gate={"limits": {"list_churn": 0.9}})
