@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ease_pipeline.core.edits import edits_between
+from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.gate.check import Check, Measure, failures
 from ease_pipeline.gate.lists import measure_tables
 from ease_pipeline.gate.records import Verdict, checks_of, judge_for, read_history
@@ -20,9 +21,9 @@ from ease_pipeline.scoring.scorer import Scorer
 NO_EXCUSE = {"publish.k", "catalog.boost"}  # Any other edit may change the lists as it was meant to.
 
 
-def _rollbacks(installation: Installation, version: Version, scorer: Scorer) -> Iterator[Measure]:
+def _rollbacks(installation: Installation, version: Version, data: Dataset | None) -> Iterator[Measure]:
     """Make a rollback last. Under a hold, which keeps a night from readers anyway, this only warns."""
-    registry, data = installation.registry, scorer.data if version.trained_as == version.version else None
+    registry = installation.registry
     for undone in (undone for undone in registry.kept if undone.version in registry.undone):
         if finding := what_stays(installation, undone, version, data):
             yield Measure(
@@ -36,7 +37,7 @@ def validate(
 ) -> Verdict:
     then, k, settings_of = screening.baseline, installation.settings.publish.k, installation.saved_sql.settings_of
     depth, is_trained = min(k, then.settings["publish"]["k"]) if then else k, version.trained_as == version.version
-    measures = [*screening.measures, *_rollbacks(installation, version, scorer)]
+    measures = [*screening.measures, *_rollbacks(installation, version, scorer.data if is_trained else None)]
     # The final rows are written only for this look, and nobody else can see them.
     with installation.lock.transaction() as transaction, transaction.driver.transaction(force_rollback=True):
         rows.write(transaction)

@@ -10,9 +10,10 @@ from ease_pipeline.core.settings import GateSettings
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.gate.check import Check
 from ease_pipeline.publishing.names import item_names
+from ease_pipeline.publishing.reading import DEPTH
 from ease_pipeline.registry.installation import Installation
 
-SAMPLED_USERS, DEPTH = 250, 100
+SAMPLED_USERS = 250
 OFTEN = 0.1  # An item is looked at if it is in this share of the lists.
 NEARLY_ALL = 0.95
 CHARGE = re.compile(
