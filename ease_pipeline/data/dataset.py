@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -28,6 +29,8 @@ from ease_pipeline.data.following import followers
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.sequences import Baskets, Habits
 from ease_pipeline.data.timeline import Timeline
+
+_HELD_EVENTS = WeakValueDictionary[Callable[[], Events], Events]()
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,10 +95,12 @@ class Dataset:
         return np.sort(self._rows_by_key[among[self._rows_by_key]][:count])
 
     def events(self) -> Events:
-        """Read the source's rows anew."""
+        """Read the source's rows anew, unless an earlier caller still holds them."""
         if self.read_events is None:
             raise ValueError("This dataset came from an artifact, which holds R but not the source's rows.")
-        return self.read_events()
+        if (events := _HELD_EVENTS.get(self.read_events)) is None:
+            events = _HELD_EVENTS[self.read_events] = self.read_events()
+        return events
 
     @cached_property
     def baskets(self) -> Baskets:

@@ -4,6 +4,7 @@ import logging
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -35,7 +36,7 @@ class Screening:
     left: float = 0.0  # the share of its rows that have aged out or were erased
     renewed: float = 0.0  # the share of the present demand that has come since
 
-    @property
+    @cached_property
     def checks(self) -> list[Check]:
         return self.judge.checks(self.measures)
 

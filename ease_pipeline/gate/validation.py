@@ -41,12 +41,12 @@ def validate(
     # The final rows are written only for this look, and nobody else can see them.
     with installation.lock.transaction() as transaction, transaction.driver.transaction(force_rollback=True):
         rows.write(transaction)
-        now = Published.read(transaction, version.version, then or version, depth)
+        now = Published.read(transaction, version.version, scorer.data, depth)
         edits = set(edits_between(settings_of(then or version), settings_of(version))) - NO_EXCUSE
         if then and is_trained and all(key.startswith("publish.") for key in edits):
             measures += measure_quality(version, then, screening.left)
         if then and then.is_kept:
-            before = Published.read(transaction, then.version, then, depth)
+            before = Published.read(transaction, then.version, scorer.data, depth)
             measures += measure_tables(before, now, edits, screening)
     measures.append(measure_use(version, scorer.data, now))
     stored = installation.artifacts.open(version).read_model(over=scorer.model) if is_trained else scorer.model

@@ -80,6 +80,7 @@ def _conclude_with_new(job: Job, runner: Runner, checks: list[Check], inputs: In
 def _screen_for_training(job: Job, inputs: Inputs, choices: Choices, will_tune: bool) -> Screening:
     """Judge the data, and meanwhile work out what the scorer will need."""
     require_room(job, inputs.data, choices)
+    _shared = inputs.data.events()  # Both threads get these rows, so they are read once.
     with two_threads() as pool:
         # Tuning needs the memory, and may change the choices.
         ahead = None if will_tune else pool.submit(work_ahead, inputs.data, choices)

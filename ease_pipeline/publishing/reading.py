@@ -10,7 +10,6 @@ from ease_pipeline.core.arrays import ListItems, Positions
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.ids import TEXT, Ids
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.registry.versions import Version
 
 GONE = -2  # In a published list, this stands for an item that the model no longer has.
 SAMPLED_USERS, SAMPLED_ITEMS, DEPTH = 400, 200, 100
@@ -50,11 +49,12 @@ class Published:
     ids: dict[int, str]  # of the items in the lists
 
     @classmethod
-    def read(cls, transaction: Transaction, version: int, like: Version, depth: int) -> Self:
-        """Read the sample. Versions that are sampled `like` the same one give the same users and items."""
+    def read(cls, transaction: Transaction, version: int, data: Dataset, depth: int) -> Self:
+        """Read the sample. `data` decides which users and items it has, so that two versions can be compared."""
         tables: dict[str, NumberLists] = defaultdict(dict)
-        shares = {"users": SAMPLED_USERS / max(like.users, 1), "items": SAMPLED_ITEMS / max(like.items, 1)}
-        for row in transaction.rows("sampled_tables", version=version, depth=min(depth, DEPTH), **shares):
+        users = data.users.take(data.sample(SAMPLED_USERS, np.arange(len(data.row_keys)) < len(data.users)))
+        sample = {"users": users.texts(), "items": SAMPLED_ITEMS / len(data.items), "depth": min(depth, DEPTH)}
+        for row in transaction.rows("sampled_tables", version=version, **sample):
             tables[row["kind"]][row["key"]] = row["numbers"]
         [terms] = transaction.rows("eligible_boosts", version=version)
         listed = list({item for lists in tables.values() for items in lists.values() for item in items})

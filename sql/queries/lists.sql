@@ -55,12 +55,12 @@ FROM personal_lists
 WHERE version = :version AND user_id = ANY (:users) AND cardinality(scores) > 0;
 
 -- name: sampled_tables
--- The first entries of a share of each table's lists, less today's bans. Hashes choose them, so versions get the same.
+-- The first entries of the lists of those users, and of a share of the items, less today's bans. Hashes choose the items.
 -- An item's list is cut short, since few readers look further and its tail comes and goes with the tuned values.
 WITH sampled (kind, key, items, width, entries, banned) AS (
     SELECT 'personal', CAST(user_id AS text), items, width, cardinality(scores),
            ARRAY(SELECT number FROM banned_pairs AS b WHERE comparable_user(b.user_id) = comparable_user(l.user_id))
-    FROM personal_lists AS l WHERE version = :version AND hashtext(CAST(user_id AS text)) & 16777215 < 16777216 * :users
+    FROM personal_lists AS l WHERE version = :version AND user_id = ANY (:users)
     UNION ALL
     SELECT 'popular', '', items, width, cardinality(scores), '{}' FROM fallback_lists WHERE version = :version
     UNION ALL
@@ -70,7 +70,8 @@ WITH sampled (kind, key, items, width, entries, banned) AS (
         UNION ALL SELECT 'together', version, number, items, width, scores FROM together_lists
         UNION ALL SELECT 'weights', version, number, targets, width, weights FROM weight_lists
     ) AS of_items
-    WHERE version = :version AND hashint4(number) & 16777215 < 16777216 * :items
+    WHERE version = :version
+      AND number = ANY (ARRAY(SELECT number FROM numbered_items WHERE hashint4(number) & 16777215 < 16777216 * :items))
 )
 SELECT kind, key, ARRAY(
     SELECT number FROM (SELECT packed_at(items, width, generate_series(1, least(CAST(:depth AS integer), entries))) AS number) AS e
