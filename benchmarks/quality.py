@@ -5,7 +5,6 @@ Name some of the rows of the table to run those alone.
 
 import os
 import sys
-import time
 from itertools import islice
 
 import pandas as pd
@@ -13,15 +12,16 @@ import pandas as pd
 from benchmarks import request_quality
 from benchmarks.harness import Bench, scratch
 from ease_pipeline.scoring.choices import Choices
-from ease_pipeline.tuning.search import evaluate
-from tests.support.data import data_of, events_of, settings_of
 from tests.support.project import Project
 from tests.support.real_data import EVENTS, catalog_of, path_of, timed
 from tests.support.reference import ndcg
 
 CUTS = (0.9, 0.92, 0.94, 0.96, 0.98, 1)
-ROWS = ("deskdrop", "online-retail", "online-retail-repeats", "movietweetings", "amazon-beauty", "ta-feng", "epinions")
+ROWS = ("deskdrop", "online-retail", "online-retail-repeats", "movietweetings", "amazon-beauty", "ta-feng")
+SPLITS = {"epinions": (10, None), "gowalla": (20, 0)}  # Each has its own length of list, and perhaps a header.
+VISITS_FROM = 0.96
 WITH_REPEATS = ("online-retail", "ta-feng")
+COVERAGE = "SELECT count(DISTINCT item_id) FROM ease.recommendations WHERE rank <= 10"
 TOP_TENS = "SELECT id, ARRAY(SELECT item_id FROM ease.recommend(id) ORDER BY rank) FROM unnest(%s::text[]) AS id"
 
 
@@ -66,12 +66,15 @@ def five_slices(row: str) -> None:
     ends = [int((rows.time <= rows.time.quantile(cut)).sum()) for cut in CUTS]
     with scratch() as bench:
         project = open_shop(bench, name, row.endswith("-repeats"))
-        for start, stop, end in zip([0, *ends], ends, ends[1:], strict=False):
+        for cut, start, stop, end in zip(CUTS, [0, *ends], ends, ends[1:], strict=False):
             project.insert("events", rows[start:stop])
             past, result = rows[:stop], bench.run(project.config.read_text()).answer  # a rejection raises
             if "tune" in result["seconds"]:
                 print(f"    Tuned in {result['seconds']['tune']:.0f} s: {Choices(**result['choices'])}", flush=True)
             figures += judge_slice(project, row, past, rows[stop:end])
+            figures.append(("coverage", project.value(COVERAGE) / past.item_id.nunique()))
+            if cut == VISITS_FROM and row == name:
+                figures += request_quality.visits(project, past, rows[stop:], by_day=name != "online-retail")
             if row == "online-retail" and not start:  # these two are judged on the whole last tenth
                 figures += request_quality.together(project, past, rows[stop:])
                 figures += request_quality.audiences(project, past, wanted_by_user(past, rows[stop:], False))
@@ -79,16 +82,28 @@ def five_slices(row: str) -> None:
     print(table.round(4).to_string(), flush=True)
 
 
-def without_times() -> None:
-    trust = pd.read_csv(path_of("epinions/train.tsv"), sep="\t", header=None)
-    result = evaluate(data_of(events_of(trust[0], trust[1])), settings_of(), time.time())
-    print(f"epinions, a random tenth: {result.choices}")
-    print(
-        "    " + ", ".join(f"{model} {measured.values['ndcg@10']:.4f}" for model, measured in result.models.items()),
-        flush=True,
+def published_split(name: str) -> None:
+    """Train with default settings on a published split's training rows, and judge on every test row."""
+    k, header = SPLITS[name]
+    train, test = (
+        pd.read_csv(path_of(f"{name}/{part}.tsv"), sep="\t", header=header, usecols=[0, 1]).set_axis(["u", "i"], axis=1)
+        for part in ("train", "test")
     )
+    with scratch() as bench:
+        project = Project(bench.folder, bench.url)
+        project.create("events", "user_id bigint, item_id bigint", train)
+        project.configure(source={"table": "events", "user": "user_id", "item": "item_id"})
+        result = bench.run(project.config.read_text()).answer
+        query = "SELECT user_id, array_agg(item_id ORDER BY rank) FROM ease.recommendations WHERE rank <= %s GROUP BY 1"
+        lists = dict(project.sql(query, k))
+    wanted = test.groupby("u").i.agg(set)
+    gains = pd.Series([ndcg(lists.get(user, []), items, k) for user, items in wanted.items()])
+    recall = pd.Series([len(items.intersection(lists.get(user, []))) / len(items) for user, items in wanted.items()])
+    print(f"{name}: {Choices(**result['choices'])}")
+    figures = f"NDCG@{k} {gains.mean():.4f} ± {2 * gains.sem():.4f}, recall@{k} {recall.mean():.4f}"
+    print(f"    {figures}, coverage {result['quality']['coverage']:.1%}", flush=True)
 
 
 if __name__ == "__main__":
-    for row in sys.argv[1:] or ROWS:
-        without_times() if row == "epinions" else five_slices(row)
+    for row in sys.argv[1:] or (*ROWS, *SPLITS):
+        published_split(row) if row in SPLITS else five_slices(row)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from ease_pipeline.scoring.rules import ListRules
 from tests.support.project import Project
 from tests.support.reference import ndcg
 
-MOST_USERS = 400
+MOST_USERS, MOST_VISITS = 400, 500
 Figures = Iterator[tuple[str, float]]
 
 
@@ -50,6 +51,23 @@ def live_beside_full(project: Project, wanted: dict[str, list[str]]) -> Figures:
     for (at, half), items, best in zip(halves, live, full, strict=True):
         rest = set(wanted[users[at]][len(half) :])
         yield from (("recent, live", ndcg(items, rest)), ("recent, full", ndcg(codes[best], rest)))
+
+
+def visits(project: Project, past: pd.DataFrame, future: pd.DataFrame, by_day: bool) -> Figures:
+    """A stranger gives the first items of a later visit, and the rest of it is the truth."""
+    future = future[future.item_id.isin(past.item_id)]
+    found = future.groupby(["user_id", future.time.dt.date if by_day else future.time]).item_id.unique()
+    found = [list(items) for items in found.sample(frac=1, random_state=0)]
+    calls = {
+        "now": "SELECT item_id FROM ease.recommend_now(NULL, %s)",
+        "for items": "SELECT item_id FROM ease.recommend_for_items(%s)",
+        "popular": "SELECT item_id FROM ease.recommend(NULL, 10, %s)",
+    }
+    for count, (name, query) in product((1, 3), calls.items()):
+        judged = [items for items in found if len(items) > count][:MOST_VISITS]
+        lists = _tops(project, [(query, (items[:count][::-1],)) for items in judged])
+        for items, visit in zip(lists, judged, strict=True):
+            yield f"visit of {count}, {name}", ndcg(items, set(visit[count:]))
 
 
 def again(project: Project, wanted: dict[str, list[str]]) -> Figures:

@@ -47,10 +47,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     A row stays on one line, so that other programs can search it.
     """
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Column, Table
     from rich.text import Text
 
-    grid = Table(*header, box=None, pad_edge=False)
+    grid = Table(*(Column(Text(title)) for title in header), box=None, pad_edge=False)
     for row in rows:
         grid.add_row(*(Text("" if cell is None else printable(cell).replace("\n", "\\n")) for cell in row))
     _Progress.stop_spinner()

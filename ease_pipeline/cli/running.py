@@ -1,6 +1,8 @@
 """These commands train, score, or apply the rules."""
 
 from datetime import UTC, datetime
+from itertools import zip_longest
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -12,11 +14,7 @@ app = typer.Typer()
 
 
 def print_outcome(outcome: dict[str, Any]) -> None:
-    lines = [outcome["detail"]]
-    if outcome["status"] != "unchanged" and outcome["metrics"]:
-        models = ", ".join(f"{name} {values['ndcg@10']:.3f}" for name, values in sorted(outcome["metrics"].items()))
-        lines.append(f"NDCG@10 on hidden items: {models}.")
-    output.say(*lines, *([f"Report: {outcome['report']}"] if outcome["report"] else []))
+    output.say(outcome["detail"], *([f"Report: {outcome['report']}"] if outcome["report"] else []))
 
 
 @app.command()
@@ -116,3 +114,38 @@ def evaluate(
         answer | {"slices": result.slices, "detail": result.verdict, "metrics": metrics, "intervals": intervals},
         as_text,
     )
+
+
+def _print_comparison(found: dict[str, Any], files: tuple[Path, Path]) -> None:
+    verdict = {"better": "better than", "worse": "worse than", "undecided": "not clearly different from"}
+    output.say(
+        f"{files[1]} is {verdict[found['verdict']]} {files[0]}. On {found['users']:,} held-out users, "
+        f"its NDCG@10 differs by {found['difference']:+.4f} "
+        f"(95% interval {found['low']:+.4f} to {found['high']:+.4f}).",
+        f"Their top tens share {found['overlap']:.0%} of the items. Coverage counts the lists of those users only.",
+        "",
+    )
+    output.table(
+        ["file", "ndcg@10", "coverage", "values"],
+        (
+            [file, f"{side['ndcg']:.4f} ±{side['margin']:.4f}", f"{side['coverage']:.1%}", side["choices"]]
+            for file, side in zip(files, (found["a"], found["b"]), strict=True)
+        ),
+    )
+    for example in found["examples"]:
+        output.say("", f"Somebody who had {', '.join(example['had'])}:")
+        output.table(list(map(output.printable, files)), zip_longest(example["a"], example["b"]))
+
+
+@app.command()
+def compare(
+    first: Annotated[Path, typer.Argument(metavar="A.toml", help="The settings to start from.")],
+    second: Annotated[Path, typer.Argument(metavar="B.toml", help="The settings to judge against them.")],
+    as_json: AsJson = False,
+) -> None:
+    """Judge two settings files on the same held-out users. Publishes nothing."""
+    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.jobs import compare as comparing
+
+    found = comparing.compare(load_settings(first), load_settings(second))
+    output.show(as_json, found, lambda: _print_comparison(found, (first, second)))

@@ -86,14 +86,16 @@ def _version_row(version: dict[str, Any]) -> list[object]:
     marks |= {"pinned": version["is_pinned"], "expired": not version["is_kept"]}
     notes = [*(mark for mark, applies in marks.items() if applies), *version["failed_checks"]]
     training, is_refresh = version["training"], version["trained_as"] != version["version"]
-    ndcg = version["metrics"].get(training["kind"], {}).get("ndcg@10")
+    quality = version["quality"]
     return [
         version["version"],
         version["created_at"][:16].replace("T", " "),
         version["status"],
         f"refresh of {version['trained_as']}" if is_refresh else training["method"],
         *(f"{version[count]:,}" for count in ("users", "items")),
-        None if ndcg is None else f"{ndcg:.3f}",
+        quality and f"{quality['ndcg']:.3f} ±{quality['ndcg_margin']:.3f}",
+        quality and f"{quality['trending']:.3f}",
+        quality and quality["coverage"] and f"{quality['coverage']:.1%}",
         ", ".join(notes),
     ]
 
@@ -105,7 +107,18 @@ def versions(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     from ease_pipeline.jobs.status import list_versions
 
     found = list_versions(load_settings(config))
-    header = ["version", "created (UTC)", "status", "made by", "users", "items", "ndcg@10", "notes"]
+    header = [
+        "version",
+        "created (UTC)",
+        "status",
+        "made by",
+        "users",
+        "items",
+        "ndcg@10",
+        "trending",
+        "coverage",
+        "notes",
+    ]
     output.show(as_json, found, lambda: output.table(header, map(_version_row, found)))
 
 

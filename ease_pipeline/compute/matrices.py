@@ -50,6 +50,10 @@ def as_ones(matrix: Matrix) -> Matrix:
     return with_values(matrix, np.ones(matrix.nnz, np.float32))
 
 
+def scaled_columns(matrix: Matrix, factors: Array) -> Matrix:
+    return with_values(matrix, matrix.data * factors[matrix.indices])
+
+
 def keep_entries(matrix: Matrix, keep: Mask) -> Matrix:
     dropped_before = np.searchsorted(np.flatnonzero(~keep), matrix.indptr)
     return from_rows(matrix.indptr - dropped_before, matrix.indices[keep], matrix.data[keep], matrix.shape[1])

@@ -160,6 +160,8 @@ class ModelSettings(Section):
     shrinkage: NonNegative = 10.0
     min_user_items: Count = 1
     min_item_users: Count = 1
+    keep_items: list[Text | int] = []
+    keep_users: list[Text | int] = []
     max_user_weight: Positive | None = None
     solver: Literal["auto", "exact", "sparse"] = "auto"
     memory_limit: Annotated[str, AfterValidator(_size)] | None = None
@@ -186,6 +188,7 @@ class PublishSettings(Section):
     category_cap: Count | None = None
     family_cap: Count = 1
     min_shared_users: Count = 3
+    variety: Annotated[float, Field(ge=0, le=0.5)] | Literal["auto"] = "auto"
     active_within: Period | None = None
     reader_role: Name | None = None
     allow_replication: bool | Text = False
@@ -298,6 +301,10 @@ class Settings(Workspace):
         if self.publish.active_within and not self.source.time:
             raise ValueError("publish.active_within needs a time column; set source.time")
         return self
+
+    def scoring_meaning(self) -> dict[str, object]:
+        """Give the settings outside [source] and [catalog] that decide the scores."""
+        return self.model.meaning() | self.publish.model_dump(include={"variety"}, exclude_defaults=True)
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)

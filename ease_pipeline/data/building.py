@@ -26,6 +26,7 @@ from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.errors import DataError
 from ease_pipeline.core.settings import ModelSettings, SourceSettings
 from ease_pipeline.data.aggregation import Pairs, aggregate_pairs
+from ease_pipeline.data.cleaning import cleaned
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import Ids
@@ -78,7 +79,8 @@ def build_dataset(
     events: Events | None = None,
 ) -> Dataset:
     """Build the dataset. It keeps `read_events` and not the rows, which would take twice the memory of R all night."""
-    events = read_events() if events is None else events
+    source_rows = len(events := read_events() if events is None else events)
+    events = cleaned(events)
     # A guest's code is negative, so it indexes from the end: guests stand there in reverse.
     present = _present(events.user, len(events.users) + len(events.guests))
     users, user_rows = _in_id_order(events.users, present[: len(events.users)])
@@ -105,7 +107,8 @@ def build_dataset(
         ages[unknown_or_wrong] = timeline.span / DAY
 
     row_keys = np.append(users.keys, scrambled(guests.keys))
-    data = Dataset(users, items, row_keys, matrix, seen, matrix, ages, timeline, len(events), read_events, declined)
+    data = Dataset(users, items, row_keys, matrix, seen, matrix, ages, timeline, source_rows, read_events, declined)
+    data = replace(data, left_out=events.cleaning.non_products)
     if not (wanted := data.item_users >= model.min_item_users).all():
         data = data.only_items(np.flatnonzero(wanted))
     return replace(data, training=_for_training(data.matrix, model), share=events.share)

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Self
 
 import numpy as np
@@ -16,14 +17,18 @@ from ease_pipeline.compute.matrices import (
     as_ones,
     column_sums,
     empty,
+    entry_rows,
     from_entries,
     from_lists,
+    from_rows,
     identity_rows,
     keep_entries,
     resized,
     row_sizes,
+    rows_of,
     transposed,
     with_values,
+    without,
 )
 from ease_pipeline.compute.topk.lists import Ranking
 from ease_pipeline.compute.topk.product_ranking import rank_product
@@ -38,6 +43,7 @@ LONGEST_TEXT = 2000  # Only this many characters are read, since the start of a 
 UNSPACED_COST = 4  # Such a character says about as much as four letters do, and makes two words.
 TEXTS_AT_ONCE = 500  # As Python objects, words take ten times the room that they take in Arrow.
 NEIGHBORS = 30
+RARITY_POWER = 0.25  # At full strength, one rare word would outweigh several common ones.
 MOST_ITEMS_OF_WORD = 4096  # A commoner word says little, and would cost the square of its items.
 
 
@@ -68,24 +74,39 @@ def words_in(text: str) -> list[str]:
     return [*" ".join(pieces[::2]).split(), *"".join(pieces[1::2]), *pairs]
 
 
+def _within_limit(columns: Sequence[list[str]]) -> list[str]:
+    """List the texts column after column. Those of one row share the limit on length, the first columns first."""
+    texts, room = [], [LONGEST_TEXT] * len(columns[0])
+    for column in columns:
+        texts += [text[:left] for text, left in zip(column, room, strict=True)]
+        room = [max(left - len(text), 0) for text, left in zip(column, room, strict=True)]
+    return texts
+
+
 @dataclass(frozen=True, eq=False)
 class Catalog:
     items: Ids  # each once, in order
-    words: Matrix  # items × words, 0 or 1
+    words: Matrix  # items × words. An entry is the number of the first column of text that has the word, from 1.
 
     @classmethod
-    def of(cls, listed: Ids, texts: list[str]) -> Self:
-        """Build the catalogue. An item that is listed several times has the words of all its rows."""
+    def of(cls, listed: Ids, *columns: list[str]) -> Self:
+        """Build the catalogue from columns of text. An item that is listed several times has the words of all."""
         items = listed.distinct()
         items = items.take(items.order())
+        texts = _within_limit(columns)
         batches = [
             pa.array([words_in(text) for text in texts[start : start + TEXTS_AT_ONCE]], pa.list_(pa.large_string()))
             for start in range(0, max(len(texts), 1), TEXTS_AT_ONCE)
         ]
-        rows = np.repeat(items.positions(listed), np.concatenate([batch.value_lengths() for batch in batches]))
+        counts = np.concatenate([batch.value_lengths() for batch in batches])
+        rows = np.repeat(np.tile(items.positions(listed), len(columns)), counts)
         words = pa.concat_arrays([batch.values for batch in batches]).dictionary_encode()
-        columns = (pc.rank(words.dictionary).to_numpy() - 1).astype(np.int32)[words.indices.to_numpy()]
-        return cls(items, as_ones(from_entries(rows, columns, None, (len(items), max(len(words.dictionary), 1)))))
+        numbers = (pc.rank(words.dictionary).to_numpy() - 1).astype(np.int32)[words.indices.to_numpy()]
+        edges = np.append(0, counts.reshape(len(columns), -1).sum(axis=1).cumsum())
+        whole = empty(len(items), max(len(words.dictionary), 1))
+        for number, own in enumerate(starmap(slice, pairwise(edges)), 1):
+            whole = whole + without(as_ones(from_entries(rows[own], numbers[own], None, whole.shape)), whole) * number
+        return cls(items, from_rows(*rows_of(whole), whole.shape[1]))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -96,9 +117,14 @@ class Catalog:
 
 
 def word_vectors(words: Matrix) -> Matrix:
-    """Weigh words by TF-IDF and normalise the rows, so that the product of two is their cosine."""
-    items_of_word = column_sums(words)[words.indices]
-    vectors = with_values(words, np.log((words.shape[0] + 1) / items_of_word).astype(np.float32))
+    """Weigh words by their rarity, and normalise the rows, so that the product of two is their cosine.
+
+    Each column of text has the same length in a vector, so agreeing on a category counts as much as on a whole title.
+    """
+    items_of_word, rows = column_sums(words)[words.indices], entry_rows(words)
+    rarity = np.log((words.shape[0] + 1) / items_of_word) ** RARITY_POWER
+    parts = rows * int(words.data.max(initial=0)) + words.data.astype(np.int64)
+    vectors = with_values(words, (rarity / np.sqrt(np.bincount(parts, rarity**2))[parts]).astype(np.float32))
     vectors.data /= np.repeat(row_lengths(vectors), row_sizes(vectors))
     return keep_entries(vectors, (items_of_word > 1) & (items_of_word <= MOST_ITEMS_OF_WORD))
 

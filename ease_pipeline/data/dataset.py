@@ -24,6 +24,7 @@ from ease_pipeline.compute.matrices import (
 from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, Keys, Mask, Positions
 from ease_pipeline.core.checksums import checksum, digest
 from ease_pipeline.data.catalog import Catalog, word_neighbors, word_vectors
+from ease_pipeline.data.cleaning import cleaned
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.following import followers
 from ease_pipeline.data.ids import Ids
@@ -46,7 +47,7 @@ class Dataset:
     source_rows: int
     read_events: Callable[[], Events] | None = None  # an artifact does not hold the source's rows
     declined: Matrix | None = None  # the pairs whose last word was a return or a dislike
-    rare_items: Ids | None = None  # those that have rows, but too few users for R
+    left_out: Ids | None = None  # the items that have rows, but are no products or have too few users for R
     new_items: Ids | None = None  # those that have words and no rows. Lists number them after R's columns.
     words: Matrix | None = None  # for R's items and then the new ones
     stored_baskets: Baskets | None = None  # for a dataset that cannot read its rows
@@ -106,7 +107,7 @@ class Dataset:
     def baskets(self) -> Baskets:
         if self.stored_baskets:
             return self.stored_baskets
-        events = self.events()
+        events = cleaned(self.events())
         by_key = np.append(self._rows_by_key, np.int32(-1))
         guest_keys = scrambled(events.guests.keys)
         guest_rows = by_key[np.searchsorted(self.row_keys, guest_keys, sorter=self._rows_by_key)]
@@ -136,7 +137,7 @@ class Dataset:
         """Add the catalogue's words, and its items that have no rows yet."""
         if catalog is None:
             return self
-        had = self.items.including(self.rare_items) if self.rare_items else self.items
+        had = self.items.including(self.left_out) if self.left_out else self.items
         is_new = (had.positions(catalog.items) < 0) & (row_sizes(catalog.words) > 0) & ~catalog.items.too_long()
         new = catalog.items.take(np.flatnonzero(is_new & with_new_items))
         return replace(self, new_items=new, words=catalog.words_of(self.items.including(new)))
@@ -223,4 +224,5 @@ class Dataset:
         declined = None if self.declined is None else move_columns(self.declined, position, len(columns))
         matrices = {"matrix": matrix, "seen": seen, "training": training, "declined": declined}
         rare = self.items.take(np.flatnonzero(position < 0))
-        return replace(self, items=self.items.take(columns), ages=ages, rare_items=rare, **matrices)
+        left_out = rare.including(self.left_out) if self.left_out else rare
+        return replace(self, items=self.items.take(columns), ages=ages, left_out=left_out, **matrices)

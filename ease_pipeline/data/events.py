@@ -21,6 +21,15 @@ def _merged(positions: EventPositions, ids: Ids, groups: Positions) -> EventPosi
 
 
 @dataclass(frozen=True, eq=False)
+class Cleaning:
+    """This says which ids do not mean what the others do. The gate judges the rows as they are, and R is spared."""
+
+    non_products: Ids | None = None
+    crowd: Ids | None = None  # a user who stands for many people
+    selves: Ids | None = None  # the items that are users too
+
+
+@dataclass(frozen=True, eq=False)
 class Events:
     users: Ids
     guests: Ids  # orders or sessions that have no user
@@ -31,6 +40,7 @@ class Events:
     amount: EventValues | None  # NaN for a row that only counts as seen; None if every row counts 1
     basket: Array | None = None  # a hash of each row's basket, or 0
     share: float = 1.0  # of the source's users and guests, if these are a sample
+    cleaning: Cleaning = Cleaning()
 
     def __len__(self) -> int:
         return len(self.user)

@@ -38,17 +38,13 @@ def _scorers(
 
     The configured kind comes with and without its signals.
     """
-    options = fit_options(settings, choices.regularization)
     for name, kind in KINDS.items():
-        has_signals, model = name == settings.kind and not settings.plain, None
+        has_signals = name == settings.kind and not settings.plain
         if has_signals:
-            model = kind.fit(rows := fitted_rows(past, choices), options).model
-            yield name, Scorer.fit(model, past, choices)
-            model = model if rows is past.training else None
-        yield (
-            f"{name}-plain" if has_signals else name,
-            Scorer(model or kind.fit(past.training, options).model, past, choices),
-        )
+            options = fit_options(settings, choices)
+            yield name, Scorer.fit(kind.fit(fitted_rows(past, choices), options).model, past, choices)
+        options = fit_options(settings, choices.plain())
+        yield f"{name}-plain" if has_signals else name, Scorer(kind.fit(past.training, options).model, past, choices)
     yield TRENDING, Scorer.trending(past, trending)
 
 

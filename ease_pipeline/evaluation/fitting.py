@@ -1,10 +1,19 @@
-"""This module turns the settings into the options of a fit, since models know nothing of settings."""
+"""This module turns the settings and the choices into the options of a fit, since models know of neither."""
 
 from ease_pipeline.compute.workers import Workers, this_machine
 from ease_pipeline.core.settings import ModelSettings
 from ease_pipeline.models.kinds import FitOptions
+from ease_pipeline.scoring.choices import Choices
 
 
-def fit_options(settings: ModelSettings, regularization: float, workers: Workers = this_machine) -> FitOptions:
-    limit = settings.memory_limit_bytes
-    return FitOptions(regularization, settings.neighbors, settings.shrinkage, settings.solver, limit, workers)
+def fit_options(settings: ModelSettings, choices: Choices, workers: Workers = this_machine) -> FitOptions:
+    return FitOptions(
+        choices.regularization,
+        settings.neighbors,
+        settings.shrinkage,
+        settings.solver,
+        settings.memory_limit_bytes,
+        workers,
+        ridge_growth=choices.ridge_growth,
+        popularity_power=choices.popularity_power,
+    )

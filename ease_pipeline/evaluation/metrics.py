@@ -27,12 +27,12 @@ class Measured:
     ndcg_by_user: UserValues
 
 
-def _ndcg(hits: Array, relevant: Array) -> Array:
+def ndcg_of_hits(hits: Array, relevant: Array) -> Array:
     return np.asarray((hits * DISCOUNTS).sum(axis=1) / np.cumsum(DISCOUNTS)[np.minimum(relevant, CUTOFF) - 1])
 
 
 def ndcg(items: ListItems, truth: Matrix) -> UserValues:
-    return _ndcg(is_stored(items, truth), row_sizes(truth))
+    return ndcg_of_hits(is_stored(items, truth), row_sizes(truth))
 
 
 def standard_error(values: UserValues) -> float:
@@ -47,7 +47,7 @@ def measure(items: ListItems, truth: Matrix, popularity: ItemTotals) -> Measured
     hits, relevant, ranks = is_stored(items, truth), row_sizes(truth), np.arange(1, CUTOFF + 1)
     listed = items >= 0
     by_user = {
-        "ndcg": _ndcg(hits, relevant),
+        "ndcg": ndcg_of_hits(hits, relevant),
         "recall": hits.sum(axis=1) / relevant,
         "precision": hits.sum(axis=1) / CUTOFF,
         "map": (hits * hits.cumsum(axis=1) / ranks).sum(axis=1) / relevant,
@@ -101,22 +101,30 @@ def measure_together(parts: Sequence[tuple[ListItems, Matrix, ItemTotals]]) -> M
 class AgainstTrending(BaseModel):
     """This says how personal lists did beside trending items, by the NDCG of the same users."""
 
+    users: int
     ndcg: float
+    ndcg_margin: float
     trending: float
     difference: float
     margin: float  # A difference within it may be chance.
+    coverage: float | None = None  # the share of the items that are in any top ten
 
     @classmethod
     def of(cls, own: UserValues, trending: UserValues) -> Self:
-        gain = own - trending
         return cls(
-            ndcg=own.mean(), trending=trending.mean(), difference=gain.mean(), margin=CLEAR * standard_error(gain)
+            users=len(own),
+            ndcg=own.mean(),
+            ndcg_margin=CLEAR * standard_error(own),
+            trending=trending.mean(),
+            difference=(own - trending).mean(),
+            margin=CLEAR * standard_error(own - trending),
         )
 
     def __str__(self) -> str:
         figures = f"NDCG@10 {self.ndcg:.3f} against {self.trending:.3f}"
         figures += f", a difference of {self.difference:+.3f} ± {self.margin:.3f}"
+        shown = "" if self.coverage is None else f" The top tens show {self.coverage:.1%} of the items."
         if self.difference > self.margin:
-            return f"Personal lists are better than trending items ({figures})."
+            return f"Personal lists are better than trending items ({figures}).{shown}"
         how = "worse than" if -self.difference > self.margin else "no better than"
-        return f"Personal lists are {how} trending items, as far as this data can tell ({figures})."
+        return f"Personal lists are {how} trending items, as far as this data can tell ({figures}).{shown}"

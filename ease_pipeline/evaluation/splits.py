@@ -6,7 +6,15 @@ from functools import partial
 import numpy as np
 
 from ease_pipeline.compute.hashing import pair_keys
-from ease_pipeline.compute.matrices import Matrix, row_sizes, without
+from ease_pipeline.compute.matrices import (
+    Matrix,
+    entry_rows,
+    keep_entries,
+    move_columns,
+    row_sizes,
+    with_values,
+    without,
+)
 from ease_pipeline.core.arrays import ListItems, Mask, Positions
 from ease_pipeline.core.settings import ModelSettings, Settings
 from ease_pipeline.data.building import build_dataset
@@ -18,6 +26,7 @@ from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Scorer
 
 PARTS = 10
+MOST_VISITS = 800
 LEAST_PAST = 0.3  # At least this share of the rows comes before any slice.
 
 
@@ -77,9 +86,24 @@ class Fold:
     rules: ListRules
     returning: Positions  # users who came back for an item that they had
     repeats: Matrix  # those items, in one row for each of them
+    visits: Matrix  # of anybody, in a sample. Each entry is its item's place in the visit, from 1.
 
     def top_tens(self, scorer: Scorer) -> ListItems:
         return scorer.lists(self.users, self.rules).items
+
+
+def _visits(future: Dataset, past: Dataset) -> Matrix:
+    """Take what people did within a day of their first held-out row. Items of one moment stand in a random order."""
+    columns, rows = past.items.positions(future.items), future.sample(MOST_VISITS, row_sizes(future.matrix) > 1)
+    ages = np.zeros(future.matrix.nnz, np.float32) if future.ages is None else future.ages
+    known = move_columns(with_values(future.matrix, ages)[rows], columns, len(past.items))
+    first = np.zeros(len(rows), np.float32)
+    np.maximum.at(first, entry_rows(known), known.data)
+    known = keep_entries(known, known.data > first[entry_rows(known)] - 1)
+    users, places = entry_rows(known), np.empty(known.nnz, np.float32)
+    order = np.lexsort((pair_keys(future.row_keys[rows][users], past.items.keys[known.indices]), -known.data, users))
+    places[order] = np.arange(known.nnz) - known.indptr[users] + 1
+    return with_values(known, places)[row_sizes(known) > 1]
 
 
 def make_fold(
@@ -104,4 +128,6 @@ def make_fold(
         return users, wanted[np.searchsorted(known, users)]
 
     judged, truth = sampled(without(later, past.seen[known]) if settings.publish.exclude_seen else later)
-    return Fold(past, judged, truth, rules, *sampled(later.multiply(past.matrix[known]))) if len(judged) else None
+    if not len(judged):
+        return None
+    return Fold(past, judged, truth, rules, *sampled(later.multiply(past.matrix[known])), _visits(future, past))

@@ -65,7 +65,7 @@ def validate_refresh(installation: Installation, version: Version, scorer: Score
     verdict = validate(
         installation, version, scorer, rows, Screening(profile, judge_for(installation, history), [], baseline)
     )
-    own = {"non_products", *(check.name for check in verdict.checks)}
+    own = {check.name for check in verdict.checks}
     return verdict.including(_promoted(check) for check in checks_of(installation, live) if check.name not in own)
 
 

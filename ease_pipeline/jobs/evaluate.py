@@ -10,6 +10,6 @@ from ease_pipeline.tuning.search import evaluate
 
 
 def run_evaluation(job: Job, runner: Runner, in_slices: bool) -> Evaluation:
-    extraction, data = runner.step("build", build, job, runner.step("extract", extract, job))
+    extraction, data, _ = runner.step("build", build, job, runner.step("extract", extract, job))
     catalog = read_catalog(job.addresses.source, job.settings, data.items, extraction.comparisons.item)
     return runner.step("evaluate", evaluate, data, job.settings, extraction.now, catalog, in_slices)

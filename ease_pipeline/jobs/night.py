@@ -20,10 +20,10 @@ from ease_pipeline.jobs.decide import Decision, decide, is_current, rejected_ref
 from ease_pipeline.jobs.extract import extract
 from ease_pipeline.jobs.hold import lost_sql
 from ease_pipeline.jobs.job import Job
-from ease_pipeline.jobs.notices import check_products
+from ease_pipeline.jobs.measure import measure
 from ease_pipeline.jobs.outcomes import RulesOutcome, RunOutcome, RunStatus, TuningOutcome
 from ease_pipeline.jobs.prepare import Inputs, prepare, read_rules, with_comparisons
-from ease_pipeline.jobs.publish import judged, publish, refreshed_version
+from ease_pipeline.jobs.publish import judged, publish, refreshed_version, with_quality
 from ease_pipeline.jobs.report import report, source_freshness
 from ease_pipeline.jobs.review import score_live_lists
 from ease_pipeline.jobs.rules import Mode, apply_rules
@@ -56,9 +56,10 @@ def _gather(job: Job, runner: Runner, ruling: RulesOutcome | None, verify: bool)
     """Read tonight's rows, catalogue and rules."""
     extraction = runner.step("extract", extract, job, verify)
     runner.rows_read = extraction.rows_read
-    extraction, data = runner.step("build", build, job, extraction)
+    extraction, data, notices = runner.step("build", build, job, extraction)
     runner.rows_read = extraction.rows_read
-    return runner.step("prepare", prepare, job, extraction, data, ruling.answers if ruling else None)
+    job, inputs = runner.step("prepare", prepare, job, extraction, data, ruling.answers if ruling else None)
+    return job, replace(inputs, notices=notices)
 
 
 def _conclude(
@@ -94,7 +95,7 @@ def _validate(job: Job, version: Version, found: Assessment, rows: FinalRows | N
     if rows is None:
         return Verdict([*found.solution, *screening.checks], screening.profile, has_lists=False)
     verdict = validate(job, version, found.scorer, rows, screening)
-    return verdict.including([*found.solution, *check_products(job, version.version, found.scorer.data)])
+    return verdict.including(found.solution)
 
 
 def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: bool) -> RunOutcome:
@@ -105,15 +106,18 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: boo
     screening = runner.step("screen", _screen_for_training, job, inputs, choices, is_due)
     if is_due and not failures(screening.checks):
         tuning = runner.engine.subflow("tune", lambda: runner.step("tune", search, job, inputs))
-    trained = runner.step("train", train, job, data, tuning.choices if tuning else choices, force, workers)
+    choices = tuning.choices if tuning else choices
+    quality = runner.step("measure", measure, job.settings, inputs, choices)
+    trained = runner.step("train", train, job, data, choices, force, workers)
     found = runner.step("assess", assess, job, data, trained, workers)
     # A rejected version gets lists too, so that it can be promoted, unless its weights are at fault.
     final_rows = (
         None if failures(found.solution) else runner.step("score", score, job, found.scorer, inputs.rules, workers)
     )
     version = runner.step("store", store, job, found.scorer, trained.how, found.measured, inputs.digests)
+    version = with_quality(version, quality, final_rows)
     verdict = runner.judge(partial(_validate, job, version, found, final_rows, screening), attrgetter("checks"))
-    verdict = verdict.including([source_freshness(job, inputs)])
+    verdict = verdict.including([source_freshness(job, inputs), *inputs.notices])
     accepted, version = verdict.passed and not dry_run, judged(version, verdict, dry_run or job.registry.is_held)
     if accepted:
         runner.step("review", score_live_lists, job, data)
@@ -129,11 +133,15 @@ def _refresh(job: Job, runner: Runner, rules: Rules, dry_run: bool, inputs: Inpu
     """Make a new version from the live model and today's rules, unless the same one was rejected before."""
     if rejected := rejected_refresh(job.registry, rules, gate_digest(job)):
         return _reject_again(job, runner, rejected, inputs)
+    live = job.registry.require_live()
+    # Without the rows, the live version's score is kept for as long as the same rules shape the lists.
+    quality = live.quality if live.digests.rules == rules.digest else None
+    if inputs and inputs.digests.inputs == live.digests.inputs:
+        quality = runner.step("measure", measure, job.settings, inputs, live.choices)
     scorer, rules = runner.step("load", load_live, job, rules)
     final_rows = runner.step("score", score, job, scorer, rules, runner.workers(job.settings.model.dask_scheduler))
-    version = refreshed_version(job, rules)
+    version = with_quality(refreshed_version(job, rules), quality, final_rows)
     verdict = runner.judge(partial(validate_refresh, job, version, scorer, final_rows), attrgetter("checks"))
-    verdict = verdict.including(check_products(job, version.version, scorer.data))
     job = runner.step(
         "publish", publish, job, judged(version, verdict, dry_run), verdict, scorer.data.users, final_rows
     )
@@ -196,4 +204,5 @@ def run_tuning(job: Job, runner: Runner) -> TuningOutcome:
     job, inputs = _gather(job, runner, ruling, verify=False)
     refuse_bad_data(job, inputs, runner.step("screen", screen, job, inputs.extraction, inputs.data).checks)
     tuning = runner.step("tune", search, job, inputs)
-    return runner.finish(adopt_tuning(job, tuning, runner.cost))
+    quality = runner.step("measure", measure, job.settings, inputs, tuning.choices)
+    return runner.finish(adopt_tuning(job, tuning, quality, runner.cost))

@@ -12,7 +12,7 @@ from ease_pipeline.registry.versions import Version
 from ease_pipeline.scoring.choices import Choices
 
 RunStatus = Literal["published", "unchanged", "rejected", "withheld"]
-VERSION_FIELDS = {"version", "users", "items", "interactions", "metrics", "intervals", "choices", "training"}
+VERSION_FIELDS = {"version", "users", "items", "interactions", "metrics", "intervals", "quality", "choices", "training"}
 
 
 @dataclass(frozen=True)

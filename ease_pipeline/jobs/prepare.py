@@ -1,7 +1,7 @@
 """The step `prepare` gathers all that tonight's version will be made from."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from pydantic import BaseModel
@@ -18,6 +18,7 @@ from ease_pipeline.data.source.relation import Relation
 from ease_pipeline.data.source.schema import source_schema
 from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.data.store.sync import Extraction
+from ease_pipeline.gate.check import Check
 from ease_pipeline.gate.records import gate_digest
 from ease_pipeline.jobs.job import Job, claim_folders
 from ease_pipeline.jobs.rules import Mode, apply_rules
@@ -49,12 +50,15 @@ class Inputs:
     catalog: Catalog | None
     tuning: StoredTuning | None  # the latest for these settings
     digests: Digests
+    notices: list[Check] = field(default_factory=list)  # of what was left out of the data
 
 
 def tuning_digest(settings: Settings) -> str:
     """Digest the settings that tuned values depend on, so that an edit of one of them leads to a new tuning."""
     return digest(
-        settings.source.meaning(), settings.model.meaning() | settings.catalog.meaning(), settings.publish.exclude_seen
+        settings.source.meaning(),
+        settings.scoring_meaning() | settings.catalog.meaning(),
+        settings.publish.exclude_seen,
     )
 
 
@@ -111,7 +115,11 @@ def _digests(job: Job, data: Dataset, catalog: Catalog | None, rules: Rules) -> 
     return Digests(
         data=data.fingerprint,
         inputs=digest(
-            data.fingerprint, settings.source.meaning(), settings.model.meaning(), sorted(job.registry.erased), *further
+            data.fingerprint,
+            settings.source.meaning(),
+            settings.scoring_meaning(),
+            sorted(job.registry.erased),
+            *further,
         ),
         rules=rules.digest,
         offer=rules.offer_digest,

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from ease_pipeline.data.ids import Ids
+from ease_pipeline.evaluation.metrics import AgainstTrending
 from ease_pipeline.gate.records import Verdict, gate_digest, record_version
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.jobs.tune import record_tuning
@@ -31,6 +32,12 @@ def refreshed_version(job: Job, rules: Rules) -> Version:
         "digests": live.digests.model_copy(update=digests),
     }
     return live.model_copy(update=changes)
+
+
+def with_quality(version: Version, quality: AgainstTrending | None, rows: FinalRows | None) -> Version:
+    """Record the held-out score, beside the coverage of the lists that were really written."""
+    whole = quality.model_copy(update={"coverage": rows.coverage}) if quality and rows else None
+    return version.model_copy(update={"quality": whole})
 
 
 def judged(version: Version, verdict: Verdict, is_withheld: bool) -> Version:

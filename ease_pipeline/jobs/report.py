@@ -7,8 +7,8 @@ from itertools import takewhile
 from ease_pipeline.core.errors import StorageError
 from ease_pipeline.gate.check import Check, failures
 from ease_pipeline.jobs.alerts import send_warnings
+from ease_pipeline.jobs.freshness import check_freshness
 from ease_pipeline.jobs.job import Job
-from ease_pipeline.jobs.notices import check_freshness
 from ease_pipeline.jobs.outcomes import RunOutcome, RunStatus
 from ease_pipeline.jobs.prepare import Inputs
 from ease_pipeline.jobs.runner import Cost
@@ -45,6 +45,9 @@ def _headline(job: Job, status: RunStatus, version: Version, checks: list[Check]
 def _explanation(headline: str, status: RunStatus, version: Version, checks: list[Check]) -> str:
     lines = [headline, *(f"- {check.name}: {check.detail}" for check in failures(checks))]
     lines += [check.detail for check in checks if (check.name, check.outcome) == ("rolled_back_data", "warned")]
+    if version.quality and status in ("published", "withheld"):
+        lines.append(str(version.quality))
+    lines += [check.detail for check in checks if check.name in ("non_products", "shared_user")]
     if status == "rejected" and version.status != "rejected":
         lines.append("If this is as it should be, `ease rules --force` accepts it. Then run this again.")
     if version.status == "rejected" and version.has_lists:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ease_pipeline.compute.matrices import Matrix
+from ease_pipeline.compute.matrices import Matrix, scaled_columns
 from ease_pipeline.compute.workers import Workers
 from ease_pipeline.core.errors import PrecisionError, StorageError
 from ease_pipeline.data.dataset import Dataset
@@ -13,8 +13,9 @@ from ease_pipeline.evaluation.fitting import fit_options
 from ease_pipeline.evaluation.holdout import draw_sample
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.models.ease.checked_fit import checked
+from ease_pipeline.models.ease.normalized import Normalized
 from ease_pipeline.models.ease.update import Change, update_inverse, update_is_cheaper
-from ease_pipeline.models.kinds import KINDS, Fit
+from ease_pipeline.models.kinds import KINDS, Fit, FitOptions
 from ease_pipeline.registry.artifacts import Artifact
 from ease_pipeline.registry.versions import Training, Version
 from ease_pipeline.scoring.choices import Choices
@@ -35,7 +36,7 @@ class Trained:
 
 def require_room(job: Job, data: Dataset, choices: Choices) -> None:
     """Refuse a catalogue that is too big, before tuning spends any time on it."""
-    KINDS[job.settings.model.kind].plan(data.training, fit_options(job.settings.model, choices.regularization))
+    KINDS[job.settings.model.kind].plan(data.training, fit_options(job.settings.model, choices))
 
 
 def _bases(job: Job, choices: Choices) -> list[Version]:
@@ -53,27 +54,32 @@ def _bases(job: Job, choices: Choices) -> list[Version]:
     ]
 
 
-def _change_since(artifact: Artifact, data: Dataset, rows: Matrix, choices: Choices) -> Change:
+def _change_since(artifact: Artifact, data: Dataset, rows: Matrix, choices: Choices, options: FitOptions) -> Change:
     """Find the rows that were added and removed since an artifact was fitted."""
     old = artifact.read_data()
-    both = old.items.including(data.items)
+    both, old_rows = old.items.including(data.items), fitted_rows(old, choices)
     column = np.argsort(both.order())
-    return Change.between(fitted_rows(old, choices), column[: len(old.items)], rows, column[both.positions(data.items)])
+    change = Change.between(old_rows, column[: len(old.items)], rows, column[both.positions(data.items)])
+    if now := options.normalization(rows):
+        return change.normalized(artifact.read_column_factors(), now.column_factors, choices.regularization)
+    return change
 
 
 def _update(job: Job, data: Dataset, rows: Matrix, choices: Choices, limit: int) -> Trained | None:
     """Update the nearest earlier inverse, or return None if there is none or a refit costs less."""
-    regularization = choices.regularization
+    regularization, options = choices.regularization, fit_options(job.settings.model, choices)
     bases = [(version, job.artifacts.open(version)) for version in _bases(job, choices)]
-    options = [(_change_since(artifact, data, rows, choices), version, artifact) for version, artifact in bases]
-    if not options:
+    ways = [(_change_since(artifact, data, rows, choices, options), version, artifact) for version, artifact in bases]
+    if not ways:
         return None
-    change, base, artifact = min(options, key=lambda option: option[0].rows)
+    change, base, artifact = min(ways, key=lambda way: way[0].rows)
     if not update_is_cheaper(change, limit):
         log.info("%s rows of R were added or removed: a refit costs less than an update.", f"{change.rows:,}")
         return None
-    model = update_inverse(*artifact.stream_dense_weights(), change, regularization)
-    checked(model, rows, regularization)
+    solved = update_inverse(*artifact.stream_dense_weights(), change, regularization)
+    normalization = options.normalization(rows)
+    checked(solved, scaled_columns(rows, normalization.column_factors) if normalization else rows, regularization)
+    model = Normalized.around(solved, normalization)
     log.info("Updated the inverse of version %d for %s added or removed rows.", base.version, f"{change.rows:,}")
     how = base.training.model_copy(
         update={"method": "update", "base_version": base.version, "changed_rows": change.rows}
@@ -82,7 +88,7 @@ def _update(job: Job, data: Dataset, rows: Matrix, choices: Choices, limit: int)
 
 
 def train(job: Job, data: Dataset, choices: Choices, refit: bool, workers: Workers) -> Trained:
-    name, options = job.settings.model.kind, fit_options(job.settings.model, choices.regularization, workers)
+    name, options = job.settings.model.kind, fit_options(job.settings.model, choices, workers)
     rows = fitted_rows(data, choices)
     plan = KINDS[name].plan(rows, options)
     if plan and plan.can_update and not refit:

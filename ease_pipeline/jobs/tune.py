@@ -5,6 +5,7 @@ import logging
 
 from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.errors import RejectedError
+from ease_pipeline.evaluation.metrics import AgainstTrending
 from ease_pipeline.gate.check import Check, failures
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.jobs.outcomes import TuningOutcome
@@ -21,13 +22,13 @@ EARLY = 0.98  # A run that starts a little sooner than last week's must not put 
 
 
 def choices_in_force(job: Job, inputs: Inputs) -> Choices:
-    return inputs.tuning.choices if inputs.tuning else Options(job.settings.model, inputs.data).safe()
+    return inputs.tuning.choices if inputs.tuning else Options(job.settings, inputs.data).safe()
 
 
 def tuning_is_due(job: Job, inputs: Inputs) -> bool:
     """Say whether model.tune_every has passed since the last tuning, by the wall clock or by the data's own."""
     stored, clock = inputs.tuning, inputs.data.clock
-    if not Options(job.settings.model, inputs.data).anything_is_free:
+    if not Options(job.settings, inputs.data).anything_is_free:
         return False
     if stored is None or (stored.choices.words and words_cost_too_much(job.settings.model, inputs.data)):
         return True
@@ -51,8 +52,7 @@ def search(job: Job, inputs: Inputs) -> Tuning:
 
 def record_tuning(transaction: Transaction, job: Job, result: Tuning) -> None:
     facts = {"clock": result.data_clock, "choices": result.choices.model_dump_json(), "detail": result.summary}
-    comparison = result.comparison and result.comparison.model_dump()
-    transaction.run("record_tuning", settings=tuning_digest(job.settings), comparison=comparison, **facts)
+    transaction.run("record_tuning", settings=tuning_digest(job.settings), **facts)
 
 
 def refuse_bad_data(job: Job, inputs: Inputs, checks: list[Check]) -> None:
@@ -65,8 +65,9 @@ def refuse_bad_data(job: Job, inputs: Inputs, checks: list[Check]) -> None:
         raise RejectedError("\n".join(["Nothing was tuned, because the data does not pass the gate.", *reasons]))
 
 
-def adopt_tuning(job: Job, result: Tuning, cost: Cost) -> TuningOutcome:
+def adopt_tuning(job: Job, result: Tuning, quality: AgainstTrending | None, cost: Cost) -> TuningOutcome:
+    detail = f"{result.summary} {quality or ''}".strip()
     with job.lock.transaction() as transaction:
         record_tuning(transaction, job, result)
-        job.record(transaction, "done", None, result.summary, cost)
-    return TuningOutcome(result.choices, f"{result.choices}. {result.summary}")
+        job.record(transaction, "done", None, detail, cost)
+    return TuningOutcome(result.choices, f"{result.choices}. {detail}")

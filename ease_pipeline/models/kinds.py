@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ease_pipeline.compute.machine import free_bytes, how_to_get_memory
-from ease_pipeline.compute.matrices import Matrix
+from ease_pipeline.compute.matrices import Matrix, scaled_columns
 from ease_pipeline.compute.workers import Workers, this_machine
 from ease_pipeline.core.arrays import ItemMask, NamedArrays
 from ease_pipeline.models.ease import planner
 from ease_pipeline.models.ease.dense import DenseEase
 from ease_pipeline.models.ease.dual import DualEase
+from ease_pipeline.models.ease.normalized import Normalization, Normalized
 from ease_pipeline.models.ease.planner import Plan, Solver
 from ease_pipeline.models.ease.sparse import SparseEase
 from ease_pipeline.models.model import Hidden, Model
@@ -31,6 +32,13 @@ class FitOptions:
     plan: Plan | None = None  # to follow, in place of a new one
     history_items: ItemMask | None = None  # if set, no other item will be in a history, so a fit may skip their rows
     hidden: Hidden | None = None
+    ridge_growth: float = 0.0
+    popularity_power: float = 0.0
+
+    def normalization(self, matrix: Matrix) -> Normalization | None:
+        if not self.ridge_growth:
+            return None
+        return Normalization.of(matrix, self.regularization, self.ridge_growth, self.popularity_power)
 
     @property
     def usable_bytes(self) -> int:
@@ -63,9 +71,12 @@ def _plan_ease(matrix: Matrix, options: FitOptions) -> Plan:
 
 
 def _fit_ease(matrix: Matrix, options: FitOptions) -> Fit:
-    plan = _plan_ease(matrix, options)
-    model, precision = planner.fit(matrix, options.regularization, plan, options.workers, options.hidden)
-    return Fit(model, model.layout, precision, model.without_hidden if isinstance(model, SparseEase) else None)
+    plan, normalization = _plan_ease(matrix, options), options.normalization(matrix)
+    rows = scaled_columns(matrix, normalization.column_factors) if normalization else matrix
+    model, precision = planner.fit(rows, options.regularization, plan, options.workers, options.hidden)
+    second = model.without_hidden if isinstance(model, SparseEase) else None
+    whole, second_whole = Normalized.around(model, normalization), second and Normalized.around(second, normalization)
+    return Fit(whole, model.layout, precision, second_whole)
 
 
 def _fit_item_knn(matrix: Matrix, options: FitOptions) -> Fit:
@@ -94,4 +105,7 @@ LAYOUTS = {model.layout: model for kind in KINDS.values() for model in kind.layo
 
 
 def open_model(layout: str, arrays: NamedArrays) -> Model:
-    return LAYOUTS[layout].from_arrays(arrays)
+    solved = LAYOUTS[layout].from_arrays(arrays)
+    if "column_factors" not in arrays:
+        return solved
+    return Normalized(solved, Normalization(*(arrays[name] for name in Normalization._fields)))

@@ -76,8 +76,9 @@ class Model(ABC):
     def to_arrays(self) -> dict[str, Array]: ...
 
     @classmethod
-    @abstractmethod
-    def from_arrays(cls, arrays: NamedArrays) -> Self: ...
+    def from_arrays(cls, arrays: NamedArrays) -> Self:
+        """Open a stored model. Only the classes that name a layout of their own can."""
+        raise NotImplementedError
 
     def rank_with(self, history: Matrix, blocked: Matrix, ranking: Ranking, plus: Addition) -> Lists:
         """Rank by the sum of the scores and a sparse product.

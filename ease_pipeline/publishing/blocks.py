@@ -9,12 +9,13 @@ import numpy as np
 
 from ease_pipeline.core.arrays import Keys, Positions
 from ease_pipeline.publishing.item_rows import ItemRows
-from ease_pipeline.publishing.rules import Rules
+from ease_pipeline.publishing.rules import Recipients
 from ease_pipeline.publishing.tables import ItemNumbers, TableRows
 from ease_pipeline.publishing.user_rows import UserRows
 from ease_pipeline.scoring.live import TARGETS_KEPT, LiveScorer
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.similar import ItemScorer
+from ease_pipeline.scoring.visits import visit_gains
 
 PLACES_IN_BLOCK = 3_500_000  # Each block of users' lists costs a pass over W, and each thread holds one.
 WEIGHT_COST = 4
@@ -34,15 +35,17 @@ class RowMaker:
     items: ItemRows
 
     @classmethod
-    def of(cls, scorer: Scorer, rules: Rules, numbers: Positions, stored_histories: Keys) -> Self:
-        recipients, lasting = rules.recipients(scorer.data), ItemNumbers(numbers)
+    def of(
+        cls, scorer: Scorer, recipients: Recipients, min_shared_users: int, numbers: Positions, stored_histories: Keys
+    ) -> Self:
+        lasting = ItemNumbers(numbers)
         scorer = scorer.under(recipients.rules).detached()  # A worker cannot reach the store.
-        live = LiveScorer(scorer, ItemScorer.of(scorer, rules.settings.min_shared_users), recipients.rules)
+        live = LiveScorer(scorer, ItemScorer.of(scorer, min_shared_users), recipients.rules)
         return cls(UserRows(live, recipients, lasting, stored_histories), ItemRows(live, lasting))
 
     def scoring(self) -> dict[str, object]:
         """Make the version's row of version_scoring."""
-        live, rules = self.items.live, self.items.live.rules
+        live, rules, data = self.items.live, self.items.live.rules, self.items.live.scorer.data
         limits = np.split(rules.caps.limits, [rules.caps.first_family]) if rules.caps else [np.empty(0)] * 2
         category_cap, family_cap = (int(limit[0]) if len(limit) else None for limit in limits)
         return {
@@ -51,6 +54,8 @@ class RowMaker:
             "category_cap": category_cap,
             "family_cap": family_cap,
             "first_visit_weight": live.first_visit_weight,
+            "visit_gains": visit_gains(live),
+            "new_item_cap": rules.places_for_new_items(len(data.items)) if data.new_items else None,
         }
 
     def blocks(self, at_least: int) -> list[Block]:

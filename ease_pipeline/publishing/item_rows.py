@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ease_pipeline.compute.matrices import empty
+from ease_pipeline.compute.matrices import Matrix, empty
+from ease_pipeline.core.arrays import Positions
+from ease_pipeline.publishing.rules import Unranked
 from ease_pipeline.publishing.tables import Column, Columns, ItemNumbers, has_entries
 from ease_pipeline.scoring.live import LiveScorer, in_range
 
@@ -49,15 +51,31 @@ class ItemRows:
             | self.numbers.list_columns(inward, keep, ("sources", "source_weights"))
         )
 
+    def _groups(self, groups: Matrix) -> Column:
+        caps, numbers = self.live.rules.caps, groups.indices + 1
+        return Column(
+            "integer", np.where(numbers <= (caps.first_family if caps else 0), numbers, -numbers), groups.indptr
+        )
+
     def item_terms(self, start: int, stop: int) -> Columns:
         live, caps = self.live, self.live.rules.caps
-        groups = caps.groups[start:stop] if caps else empty(stop - start, 1)
-        names = np.where(groups.indices < (caps.first_family if caps else 0), groups.indices + 1, -groups.indices - 1)
         return {
             "number": Column("integer", self.numbers.numbers[start:stop]),
             "standing": Column("integer", live.standings[start:stop]),
             "bias": Column("real", in_range(live.bias[start:stop])),
             "popularity": Column("real", live.popularity[start:stop]),
             "boost": Column("real", live.boost[start:stop]),
-            "groups": Column("integer", names, groups.indptr),
+            "groups": self._groups(caps.groups[start:stop] if caps else empty(stop - start, 1)),
+        }
+
+    def unranked_terms(self, unranked: Unranked, numbers: Positions) -> Columns:
+        """Make further rows of item_terms. An item that may fill up a page has a standing below 0."""
+        places, zeros = np.arange(1, len(numbers) + 1), np.zeros(len(numbers), np.float32)
+        return {
+            "number": Column("integer", numbers),
+            "standing": Column("integer", np.where(unranked.is_left_out, len(self.live.standings) + places, -places)),
+            "bias": Column("real", zeros),
+            "popularity": Column("real", zeros),
+            "boost": Column("real", zeros + 1),
+            "groups": self._groups(unranked.groups),
         }

@@ -1,7 +1,7 @@
 """A night ranks under the stock and the bans, and under the rules that shape its lists, such as caps and boosts."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Self
 
 import numpy as np
@@ -35,12 +35,22 @@ from ease_pipeline.scoring.rules import ListRules
 
 
 @dataclass(frozen=True)
+class Unranked:
+    """No list holds these items, but a request may name them. They were left out of R, or they count under a cap."""
+
+    items: Ids
+    groups: Matrix
+    is_left_out: Mask
+
+
+@dataclass(frozen=True)
 class Recipients:
     """These are the rules as they fall on one dataset."""
 
     is_served: Mask  # who gets a personal list
     rules: ListRules
     excludes_seen: bool
+    unranked: Unranked
 
 
 def _memberships(lookup: list[Ids] | None, items: Ids, blank_is_a_name: bool = False) -> Matrix:
@@ -82,7 +92,7 @@ class Rules:
                 address, settings.categories, "publish.categories", types, settings.allow_row_security
             ).read()
         families, boosts = (read_column(address, whole, key, registry.item_type) for key in ("family", "boost"))
-        keys = settings.model_dump(exclude=OUTSIDE_VERSIONS, exclude_defaults=True)
+        keys = settings.model_dump(exclude=OUTSIDE_VERSIONS | {"variety"}, exclude_defaults=True)
         shape = digest(
             keys, registry.comparisons, [ids and answer_digest(ids) for ids in (categories, families, boosts)]
         )
@@ -124,6 +134,16 @@ class Rules:
         categories = _memberships(self.categories, items, blank_is_a_name=True)
         return Caps.of(categories, self.settings.category_cap or 0, families, self.settings.family_cap)
 
+    def _caps_with_unranked(self, data: Dataset) -> tuple[Caps | None, Unranked]:
+        named = [data.left_out, *(rule[0] for rule in (self.families, self.categories) if rule)]
+        items, known = reduce(Ids.including, filter(None, named), data.offered), len(data.offered)
+        caps = self._caps(items)
+        groups = caps.groups if caps else empty(len(items), 1)
+        is_left_out = data.left_out.positions(items) >= 0 if data.left_out else np.zeros(len(items), bool)
+        rows = known + np.flatnonzero(((is_left_out | (row_sizes(groups) > 0)) & ~items.too_long())[known:])
+        unranked = Unranked(items.take(rows), groups[rows], is_left_out[rows])
+        return caps and replace(caps, groups=groups[:known]), unranked
+
     def recipients(self, data: Dataset) -> Recipients:
         """Turn the rules into arrays over the dataset's users and items."""
         known, items = len(data.users), len(data.offered)
@@ -138,7 +158,7 @@ class Rules:
             applies = (rows >= 0) & (columns >= 0)
             banned = from_entries(rows[applies], columns[applies], None, (known, items))
             blocked = as_ones(blocked) + banned
-        eligible, caps = self.eligible_among(data.offered), self._caps(data.offered)
+        eligible, (caps, unranked) = self.eligible_among(data.offered), self._caps_with_unranked(data)
         boost = boost_of(self.boosts, data.offered) if self.boosts else None
         rules = ListRules(min(self.settings.k, items), blocked, eligible, caps, boost, banned)
-        return Recipients(is_served[:known], rules, self.settings.exclude_seen)
+        return Recipients(is_served[:known], rules, self.settings.exclude_seen, unranked)

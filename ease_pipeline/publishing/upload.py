@@ -11,7 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from ease_pipeline.compute.workers import Workers
+from ease_pipeline.core.arrays import Mask
 from ease_pipeline.data.ids import Ids
+from ease_pipeline.evaluation.metrics import CUTOFF
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing import binary_copy as binary
@@ -79,25 +81,44 @@ class FinalRows:
     encoder: _Encoder
     popular: TableRows
     scoring: dict[str, object]
+    coverage: float  # the share of the items on offer that are in any top ten
 
     def write(self, transaction: Transaction) -> None:
         transaction.run("record_scoring", row=self.scoring)
         _copy(transaction, self.encoder, self.popular)
 
 
+def _noting_top_tens(blocks: Iterator[list[TableRows]], is_shown: Mask) -> Iterator[list[TableRows]]:
+    """Pass the blocks on, and mark the number of each item that is in a user's top ten."""
+    for block in blocks:
+        for items in (rows.columns["items"] for rows in block if rows.table == "personal_lists"):
+            assert items.starts is not None
+            places = items.starts[:-1, None] + np.arange(CUTOFF)
+            is_shown[items.values[places[places < items.starts[1:, None]]]] = True
+        yield block
+
+
 def upload(
     installation: Installation, scorer: Scorer, rules: Rules, version: int, workers: Workers, fewest_blocks: int = 1
 ) -> FinalRows:
     """Copy a version's rows in place of whatever an earlier attempt left, and return the final rows, unwritten."""
-    lock = installation.lock
+    lock, recipients, comparison = installation.lock, rules.recipients(scorer.data), installation.comparisons.item
     with lock.transaction() as transaction:
         delete_rows(transaction, [version])
         encoder = _Encoder(transaction, scorer.data.users, version)
         stored = np.sort(np.frombuffer(transaction.value("stored_histories"), ">u8").astype(np.uint64))
         take_turn(transaction, lock.database.schema, RULING)
-        numbers = number_items(transaction, scorer.data.offered, installation.comparisons.item)
-    maker = RowMaker.of(scorer, rules, numbers, stored)
-    with closing(workers(RowMaker.make, maker, maker.blocks(fewest_blocks))) as made:
+        every_number = number_items(transaction, scorer.data.offered.including(recipients.unranked.items), comparison)
+    numbers, further = np.split(every_number, [len(scorer.data.offered)])
+    maker = RowMaker.of(scorer, recipients, rules.settings.min_shared_users, numbers, stored)
+    if len(further):
+        with lock.transaction() as transaction:
+            _copy(
+                transaction, encoder, TableRows("item_terms", maker.items.unranked_terms(recipients.unranked, further))
+            )
+    is_shown = np.zeros(numbers.max() + 1, bool)
+    with closing(workers(RowMaker.make, maker, maker.blocks(fewest_blocks))) as blocks:
+        made = _noting_top_tens(blocks, is_shown)
         # A block is never split between transactions, so every history has a list that leads to it.
         while block := next(made, None):
             with lock.transaction() as transaction:
@@ -105,4 +126,5 @@ def upload(
                 while sent < BYTES_IN_TRANSACTION and (block := next(made, None)):
                     sent += sum(_copy(transaction, encoder, rows) for rows in block)
     popular = TableRows("fallback_lists", maker.items.fallback_lists())
-    return FinalRows(encoder, popular, maker.scoring() | {"version": version})
+    coverage = float(is_shown.sum() / recipients.rules.eligible.sum())
+    return FinalRows(encoder, popular, maker.scoring() | {"version": version}, coverage)

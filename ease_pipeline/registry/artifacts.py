@@ -33,7 +33,8 @@ def data_component(data: Dataset) -> Component:
     values = {"timeline": data.timeline and asdict(data.timeline), "source_rows": data.source_rows}
     if data.stored_baskets:
         arrays |= {f"baskets_{name}": array for name, array in vars(data.stored_baskets).items()}
-    ids = {"users": data.users, "items": data.items} | ({"new_items": data.new_items} if data.new_items else {})
+    ids = {"users": data.users, "items": data.items}
+    ids |= {name: found for name in ("new_items", "left_out") if (found := getattr(data, name))}
     return Component(values, arrays, ids)
 
 
@@ -70,6 +71,7 @@ class Artifact(ComponentFolder):
             timeline=stored.values["timeline"] and Timeline(**stored.values["timeline"]),
             source_rows=stored.values["source_rows"],
             new_items=stored.ids.get("new_items"),
+            left_out=stored.ids.get("left_out"),
             stored_baskets=Baskets(**baskets) if baskets else None,
             **{name: from_named_parts(name, arrays) for name in OPTIONAL_MATRICES if f"{name}_shape" in arrays},
         )
@@ -102,6 +104,9 @@ class Artifact(ComponentFolder):
         arrays = self.entries["model"]["arrays"]
         return stream_rows(self.folder, arrays["by_column"]), read_array(self.folder, arrays["inverse_diagonal"])
 
+    def read_column_factors(self) -> Array:
+        return read_array(self.folder, self.entries["model"]["arrays"]["column_factors"])
+
     def holds_any(self, erased: frozenset[str]) -> bool:
         return bool(self.read_ids("data")["users"].erased(erased).any())
 
@@ -111,8 +116,8 @@ class Artifact(ComponentFolder):
         remaining, stored = without_erased(data, erased), self.entries["model"]
         if remaining is not data:
             self.rewrite("data", data_component(remaining))
-        if (layout := LAYOUTS[stored["values"]["layout"]]).holds_rows:
-            model = layout.from_arrays(self.read("model").arrays)
+        if LAYOUTS[layout := stored["values"]["layout"]].holds_rows:
+            model = open_model(layout, self.read("model").arrays)
             if (refitted := model.with_rows(fitted_rows(remaining, self.read_choices()))) is not model:
                 self.rewrite("model", Component(stored["values"], refitted.to_arrays()))
         self.remove_unlisted_files()

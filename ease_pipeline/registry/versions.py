@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel
 
 from ease_pipeline.core.errors import SchemaError, UsageError
+from ease_pipeline.evaluation.metrics import AgainstTrending
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.migrations import is_installed
 from ease_pipeline.registry.home import first_identity
@@ -63,6 +64,7 @@ class Version(BaseModel):
     training: Training
     metrics: dict[str, dict[str, float]]
     intervals: dict[str, dict[str, tuple[float, float]]]
+    quality: AgainstTrending | None = None
     artifact: str
     digests: Digests
 

@@ -70,10 +70,12 @@ def _chart(title: str, series: Series, rejected: list[datetime], style: str) -> 
 def charts(report: Report) -> list[Chart]:
     history = report.history
     rejected = [record.created_at for record in history if record.status == "rejected"]
+    measured = {record.created_at: record.quality for record in history if record.quality}
     held_out = {
-        model: {record.created_at: record.metrics[model][NDCG] for record in history if model in record.metrics}
-        for model in report.version.metrics
+        "published": {moment: quality.ndcg for moment, quality in measured.items()},
+        "trending": {moment: quality.trending for moment, quality in measured.items()},
     }
+    coverage = {moment: quality.coverage or 0.0 for moment, quality in measured.items()}
     afterwards = {
         lists: {
             row["measured_at"]: row["metrics"][lists][NDCG] for row in report.live_metrics if lists in row["metrics"]
@@ -82,7 +84,8 @@ def charts(report: Report) -> list[Chart]:
     }
     found = [
         _chart("What people took next (NDCG@10)", afterwards, rejected, ".3f"),
-        _chart("Finding hidden items (NDCG@10)", held_out, rejected, ".3f"),
+        _chart("The score on held-out rows (NDCG@10)", held_out, rejected, ".3f"),
+        _chart("Items in any top ten", {"coverage": coverage}, rejected, ".1%"),
     ]
     for title, field in (("Rows in the source", "source_rows"), ("Users", "users"), ("Items", "items")):
         found.append(

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ease_pipeline.core.settings import Settings
-from ease_pipeline.evaluation.metrics import AgainstTrending
 from ease_pipeline.gate.check import Check
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.database import Transaction
@@ -27,7 +26,6 @@ class Report:
     version: Version
     examples: Examples
     names: dict[str, str]  # of the examples' items
-    forecast: AgainstTrending | None  # how the version's choices did on held-out slices
     live_metrics: list[dict[str, Any]]
     history: list[Version]
     checks: list[Check]  # the most urgent first
@@ -50,7 +48,6 @@ def read_report(
     waiting: str = "",
 ) -> Report:
     examples = Examples.read(transaction, registry, version)
-    comparison = transaction.value("tuning_of", choices=version.choices.model_dump(mode="json"))
     return Report(
         schema=registry.schema,
         status=status,
@@ -59,7 +56,6 @@ def read_report(
         version=version,
         examples=examples,
         names={item: item for item in examples.items} | item_names(source, settings, examples.items, registry),
-        forecast=comparison and AgainstTrending(**comparison),
         live_metrics=transaction.rows("live_metric_series", count=VERSIONS_SHOWN)[::-1],
         history=[record for record in registry.versions if record.trained_as == record.version][-VERSIONS_SHOWN:],
         checks=sorted(checks, key=lambda check: URGENCY.index(check.outcome)),

@@ -6,7 +6,7 @@ from typing import Self, TypeAlias
 from pydantic import BaseModel, ConfigDict
 
 Coefficients: TypeAlias = dict[str, float]  # by the names of features. A feature that has none does not count.
-OF_MODEL = {"regularization", "damping", "damping_size", "words"}
+OF_MODEL = {"regularization", "damping", "damping_size", "words", "ridge_growth", "popularity_power"}
 
 
 class MixValues(BaseModel):
@@ -34,9 +34,13 @@ class Choices(BaseModel):
     damping: float = 0.0  # for training, a user's row is multiplied by (damping_size / its size) to this power
     damping_size: float = 1.0
     words: float = 0.0  # the weight of the catalogue's words, as rows of R
+    ridge_growth: float = 0.0  # These two normalise W.
+    popularity_power: float = 0.0
+    variety: float = 0.0  # the power by which an item's score falls with the share of top tens that hold it
     mix: MixValues | None = None
     new_items: bool = False
     again: Coefficients | None = None  # for `recommend_again`
+    visit: Coefficients | None = None  # for the recent items of a request
 
     def __hash__(self) -> int:
         return hash((self.regularization, self.recency_half_life, self.trend, self.trend_half_life, self.blend))
@@ -47,6 +51,10 @@ class Choices(BaseModel):
             parts.append("heavy users damped")
         if self.words:
             parts.append("with words")
+        if self.ridge_growth:
+            parts.append("normalised")
+        if self.variety:
+            parts.append(f"variety {self.variety:g}")
         if self.mix:
             return ", ".join([*parts, "and a learned mix of signals"])
         parts.append(f"recency half-life {self.recency_half_life:g} days" if self.recency_half_life else "no recency")

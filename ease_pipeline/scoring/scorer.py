@@ -40,6 +40,7 @@ from ease_pipeline.scoring.signals import SIGNALS
 
 MODEL_PART = "popularity"  # This names what a model gives an item whatever the history.
 HISTORY_PART = "history"
+MATERIAL = 0.1  # A reason gives at least this share of the score. The SQL function material_place has the same.
 ENTRIES_AT_ONCE = 200_000  # The features of this many entries of R fit the processor's cache.
 
 
@@ -74,8 +75,14 @@ class Scorer:
         scorer = cls(model, data, choices)
         for kind in SIGNALS:
             if signal := kind.fit(scorer):
-                scorer = replace(scorer, signals=(*scorer.signals, signal))
+                scorer = scorer.with_signal(signal)
         return scorer
+
+    def with_signal(self, signal: Signal) -> Self:
+        earlier = self.signals
+        if signal.scales_all and signal.scale is not None:
+            earlier = tuple(other.times(signal.scale) for other in earlier)
+        return replace(self, signals=(*earlier, signal))
 
     def under(self, rules: ListRules) -> Self:
         """Give the scorer for lists that are made under those rules. It is this one unless a signal depends on them."""
@@ -163,7 +170,7 @@ class Scorer:
     def lists_with_reasons(self, users: Positions, rules: ListRules, reasons: int) -> tuple[Lists, ListItems]:
         """Return the lists, and a reason for each of their first few entries.
 
-        That is the history item that raises the score most and may be shown, or -1.
+        That is the history item that raises the score most and may be shown, or -1 if its part is not material.
         """
         lists, history, starts = self._lists(users, rules)
         items, count = lists.items[:, :reasons], self.model.item_count
@@ -175,18 +182,20 @@ class Scorer:
                 is_shown &= values_at(rules.banned, users[entry_rows(matrix)], sources) == 0
             return matrix if is_shown.all() else keep_entries(matrix, is_shown)
 
-        by_model = self.model.reasons(shown(history), np.where(items < count, items, np.int32(-1)))
-        if self.links is None or starts is None:
-            return lists, by_model
-        both = np.stack([by_model, self.links.strongest(shown(starts), items)])
-        _, rows, slots = found = np.nonzero(both >= 0)
-        sources, targets, net = both[found], items[rows, slots], np.zeros(both.shape)
+        rivals = [self.model.reasons(shown(history), np.where(items < count, items, np.int32(-1)))]
+        if self.links is not None and starts is not None:
+            rivals.append(self.links.strongest(shown(starts), items))
+        candidates = np.stack(rivals)
+        _, rows, slots = found = np.nonzero(candidates >= 0)
+        sources, targets, parts = candidates[found], items[rows, slots], np.zeros(candidates.shape)
         known = np.where(targets < count, targets, 0)
         weights = self.model.weights_at(sources, known) * self.scale[known] * (targets < count)
-        net[found] = values_at(history, rows, sources) * weights + self.links.parts(starts, rows, sources, targets).sum(
-            axis=0
-        )
-        return lists, np.where(net.max(axis=0) > 0, np.where(net[1] > net[0], both[1], both[0]), np.int32(-1))
+        parts[found] = values_at(history, rows, sources) * weights
+        if self.links is not None and starts is not None:
+            parts[found] += self.links.parts(starts, rows, sources, targets).sum(axis=0)
+        largest = parts.max(axis=0) * rules.boosted(np.ones(len(rules.eligible), np.float32))[items]
+        is_material = (largest > 0) & (largest >= MATERIAL * lists.scores[:, :reasons])
+        return lists, np.where(is_material, np.choose(parts.argmax(axis=0), candidates), np.int32(-1))
 
     def _link_parts(
         self, links: Links, users: Positions, history: Matrix, item: int, rules: ListRules

@@ -1,12 +1,12 @@
 """A signal is something that is learned around the model, and changes its scores."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Protocol, Self, TypeAlias
 
 import numpy as np
 
-from ease_pipeline.compute.matrices import Matrix, from_named_parts, named_parts
+from ease_pipeline.compute.matrices import Matrix, from_named_parts, named_parts, scaled_columns
 from ease_pipeline.compute.topk.lists import Lists
 from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, ItemValues, ListScores, NamedArrays, Positions
 from ease_pipeline.data.dataset import Dataset
@@ -49,6 +49,7 @@ class Signal(ABC):
     off: ClassVar[Values]
     needs_time: ClassVar[bool] = False
     needs_history: ClassVar[bool] = False
+    scales_all: ClassVar[bool] = False  # whether its scale also multiplies the biases and links before it
 
     scale: ItemValues | None = None
     bias: ItemValues | None = None
@@ -72,6 +73,11 @@ class Signal(ABC):
     def under(self, scorer: Scores, rules: ListRules) -> Self:
         """Give the signal as it is under those rules. `scorer` has the signals before it."""
         return self
+
+    def times(self, factors: ItemValues) -> Self:
+        """Give the signal with all that it adds to each item multiplied by that item's factor."""
+        links = {name: scaled_columns(link, factors) for name, link in self.links.items()}
+        return replace(self, bias=None if self.bias is None else self.bias * factors, links=links)
 
     def history_weights(self, scorer: Scores, users: Positions) -> EntryValues | None:
         """Give a factor for each entry of those users' rows of R."""

@@ -27,6 +27,7 @@ from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.signal import typical
 
 TYPICAL_ITEMS = 256
+FEWEST_SHARED_WORDS = 2  # One word may be chance, as “frozen” is for a cartoon and a drama.
 FEWEST_SIMILAR = 10  # A shorter list is filled up by words.
 
 
@@ -111,7 +112,9 @@ class ItemScorer:
         known = np.where(is_new, np.int32(-1), items)
         found = have_shared_users(self.data.matrix, self._users_by_item, start, known, self.min_shared_users)
         if self.uses_words:
-            found |= is_stored(known, self.data.word_neighbors[start : start + len(items)])
+            vectors, by_word = self._words
+            is_near = is_stored(known, self.data.word_neighbors[start : start + len(items)]) & ~found
+            found |= have_shared_users(by_word, vectors, start, np.where(is_near, known, -1), FEWEST_SHARED_WORDS)
         return np.asarray(found | is_new)
 
     def similar(self, start: int, stop: int, rules: ListRules) -> Lists:

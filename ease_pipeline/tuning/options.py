@@ -8,17 +8,19 @@ import numpy as np
 
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.errors import TooLargeError
-from ease_pipeline.core.settings import ModelSettings
+from ease_pipeline.core.settings import ModelSettings, Settings
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.evaluation.fitting import fit_options
 from ease_pipeline.models.kinds import KINDS
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.signal import Values, two_digits
 from ease_pipeline.scoring.signals import SIGNALS
+from ease_pipeline.scoring.visits import UNTUNED
 from ease_pipeline.scoring.weighting import fitted_rows, neutral_size
 
 BINARY_REGULARIZATION = 300.0
 DAMPINGS = (0.25, 0.5)
+RIDGE_GROWTHS, POPULARITY_POWERS, FIRST_POWER = (0.5, 2.0), (0.0, 0.1, 0.2, 0.3), 0.1
 WORD_SHARES = (0.01, 0.06)  # An item's words add one of these shares of λ to its diagonal of RᵀR.
 
 
@@ -29,8 +31,8 @@ def words_cost_too_much(settings: ModelSettings, data: Dataset) -> bool:
     """
     if data.words is None:
         return False
-    plan, options = KINDS[settings.kind].plan, fit_options(settings, BINARY_REGULARIZATION)
-    rows = fitted_rows(data, Choices(regularization=options.regularization, words=1))
+    choices = Choices(regularization=BINARY_REGULARIZATION, words=1)
+    plan, options, rows = KINDS[settings.kind].plan, fit_options(settings, choices), fitted_rows(data, choices)
     try:
         alone, with_words = plan(data.training, options), plan(rows, options)
     except TooLargeError:
@@ -40,9 +42,13 @@ def words_cost_too_much(settings: ModelSettings, data: Dataset) -> bool:
 
 @dataclass(frozen=True)
 class Options:
-    settings: ModelSettings
+    whole: Settings
     data: Dataset
     keeps_words_out: bool = False  # of R: the mix and new items use them all the same
+
+    @property
+    def settings(self) -> ModelSettings:
+        return self.whole.model
 
     @property
     def fixed(self) -> Values:
@@ -58,7 +64,15 @@ class Options:
                     None if value == "off" else parse_duration(value) / DAY if isinstance(value, str) else value
                 )
         if settings.plain or KINDS[settings.kind].is_baseline or fixed.keys() - {"regularization"}:
-            fixed |= {"mix": None, "damping": 0.0, "words": 0.0}  # A fixed value asks for the formula.
+            fixed |= {
+                "mix": None,
+                "damping": 0.0,
+                "words": 0.0,
+                "ridge_growth": 0.0,
+                "popularity_power": 0.0,
+            }  # A fixed value asks for the formula.
+        if self.whole.publish.variety == 0 or ("mix" in fixed and self.whole.publish.variety == "auto"):
+            fixed["variety"] = 0.0
         if self.keeps_words_out:
             fixed["words"] = 0.0
         fixed["new_items"] = self.data.words is not None
@@ -73,6 +87,10 @@ class Options:
         return KINDS[self.settings.kind].uses_regularization and "regularization" not in self.fixed
 
     @property
+    def variety_is_free(self) -> bool:
+        return "variety" not in self.fixed
+
+    @property
     def anything_is_free(self) -> bool:
         return self.regularization_is_free or any(signal.off.keys() - self.fixed.keys() for signal in SIGNALS)
 
@@ -81,20 +99,25 @@ class Options:
         return reduce(Choices.changed, [*changes, self.fixed], base)
 
     def weightings(self, base: Choices) -> list[list[Values]]:
-        """List the ways to weigh users, and those to weigh words."""
+        """List the ways to normalise W, those to weigh users, and those to weigh words."""
         dampings = [
             Values(damping=damping, damping_size=two_digits(neutral_size(self.data, damping))) for damping in DAMPINGS
         ]
         shares = WORD_SHARES if self.data.words is not None else ()
         words = [Values(words=two_digits(math.sqrt(share * base.regularization))) for share in shares]
-        return (
-            [[Values(damping=0.0, damping_size=1.0), *dampings], [Values(words=0.0), *words]]
-            if "damping" not in self.fixed
-            else []
-        )
+        power = base.popularity_power if base.ridge_growth else FIRST_POWER
+        ridges = [Values(ridge_growth=growth, popularity_power=power) for growth in RIDGE_GROWTHS]
+        ways = [
+            [Values(ridge_growth=0.0, popularity_power=0.0), *ridges],
+            [Values(damping=0.0, damping_size=1.0), *dampings],
+            [Values(words=0.0), *words],
+        ]
+        return [] if "damping" in self.fixed else ways
 
     def safe(self) -> Choices:
         """Give choices that do no harm without tuning. λ follows the scale of R's values."""
         scale = float(np.mean(np.square(self.data.training.data, dtype=np.float64)))
         start = Choices(regularization=two_digits(BINARY_REGULARIZATION * scale))
+        if not (self.settings.plain or KINDS[self.settings.kind].is_baseline):
+            start = start.changed({"visit": UNTUNED})
         return self.vary(start, *(signal.mild(self.data) for signal in SIGNALS))

@@ -13,9 +13,10 @@ from ease_pipeline.core.arrays import UserValues
 from ease_pipeline.core.errors import PrecisionError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.catalog import Catalog
+from ease_pipeline.data.cleaning import without_strays
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.evaluation.comparison import Evaluation, compare_models
-from ease_pipeline.evaluation.metrics import AgainstTrending, ndcg, standard_error
+from ease_pipeline.evaluation.metrics import ndcg, standard_error
 from ease_pipeline.evaluation.splits import Fold
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.features import HALF_LIFE_SHARES, WEIGHTINGS
@@ -24,12 +25,15 @@ from ease_pipeline.scoring.signal import Values, days_of, two_digits
 from ease_pipeline.scoring.signals import SIGNALS
 from ease_pipeline.scoring.signals.blend import TRENDING_ONLY
 from ease_pipeline.scoring.signals.mix import available_links
+from ease_pipeline.scoring.signals.variety import Variety
 from ease_pipeline.tuning.examples import Examples
 from ease_pipeline.tuning.folds import tenths, tomorrows
 from ease_pipeline.tuning.learning import learn_mix
-from ease_pipeline.tuning.options import Options, words_cost_too_much
+from ease_pipeline.tuning.options import POPULARITY_POWERS, Options, words_cost_too_much
 from ease_pipeline.tuning.repeats import learn_again
 from ease_pipeline.tuning.trials import Trials
+from ease_pipeline.tuning.variety import choose_variety
+from ease_pipeline.tuning.visits import learn_visit
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +54,6 @@ class Tuning:
     summary: str
     data_clock: float | None
     trending: Choices  # the best for trending items alone
-    comparison: AgainstTrending | None = None
 
 
 def _is_better(rival: UserValues, current: UserValues, evidence: float) -> bool:
@@ -108,6 +111,8 @@ class _Search:
         for changes in self._options.weightings(before):
             with suppress(PrecisionError):
                 self.consider(changes, max(self._evidence, 1.0))
+        if self.best.ridge_growth:
+            self.consider([{"popularity_power": power} for power in POPULARITY_POWERS])
         if self.best != before:
             self._climb_regularization()
 
@@ -120,15 +125,15 @@ class _Search:
             for signal in reversed(SIGNALS):
                 self.consider([signal.off], evidence=-benefit_of_doubt)
 
-    def trending(self, candidates: list[Choices]) -> tuple[Choices, UserValues]:
-        """Find the candidate whose half-life suits trending items alone best, and return it with how those do."""
+    def trending(self, candidates: list[Choices]) -> Choices:
+        """Find the candidate whose half-life suits trending items alone best."""
         folds = [trial.fold for trial in self.trials]
 
         def judged(choices: Choices, fold: Fold) -> UserValues:
             return ndcg(fold.top_tens(Scorer.trending(fold.past, choices)), fold.truth)
 
         results = {choices: np.concatenate(in_two_threads(partial(judged, choices), folds)) for choices in candidates}
-        return max(results.items(), key=lambda result: result[1].mean())
+        return max(results, key=lambda choices: results[choices].mean())
 
     def learn_mix(self, pace: float, with_repeats: bool) -> Choices:
         """Learn the mix from all slices.
@@ -156,11 +161,9 @@ def _form(choices: Choices) -> str:
         return "a learned mix"
     if choices.blend >= TRENDING_ONLY:
         return "trending items"
-    return (
-        "the tuned formula"
-        if choices.trend or choices.blend or choices.recency_half_life or choices.model_extra
-        else "plain scores"
-    )
+    if choices.trend or choices.blend or choices.recency_half_life or choices.model_extra:
+        return "the tuned formula"
+    return "plain scores" if choices.of_model == choices.plain().of_model else "a weighted W with no signal"
 
 
 def simplest_of_the_best(results: dict[Choices, UserValues], previous: Choices | None) -> Choices:
@@ -182,13 +185,16 @@ def tune(
 
     The search starts from `previous`, since an unchanged W lets the next nights update the inverse.
     """
-    options = Options(settings.model, data, words_cost_too_much(settings.model, data))
+    options = Options(settings, data, words_cost_too_much(settings.model, data))
     safe = options.safe()
     if not options.anything_is_free:
         return Tuning(safe, "Every choice is fixed.", data.clock, safe)
     if options.keeps_words_out:
         log.info("The catalogue's words stay out of R, because they would take too much time or memory to fit.")
-    evidence, events = EVIDENCE if previous else FIRST_EVIDENCE, data.events().sample(MOST_ROWS).by_user()
+    evidence, events = (
+        EVIDENCE if previous else FIRST_EVIDENCE,
+        without_strays(data.events()).sample(MOST_ROWS).by_user(),
+    )
     search = _Search(
         tenths(events, settings, now, catalog),
         options,
@@ -202,7 +208,7 @@ def tune(
     search.choose_model()
     has_formula = previous and _form(previous.changed({"mix": None})) == "the tuned formula"
     start = search.best = options.vary(
-        previous if previous and has_formula else safe, search.best.of_model, {"mix": None}
+        previous if previous and has_formula else safe, search.best.of_model, {"mix": None}, Variety.off
     )
     folds = [] if settings.model.plain else tomorrows(events, settings, now, catalog)
     if in_slices := sum(len(fold.users) for fold in folds) >= FEWEST_USERS:
@@ -210,7 +216,7 @@ def tune(
     search.choose_formula()
 
     formula, nothing = search.best, reduce(operator.or_, (signal.off for signal in SIGNALS))
-    trending, alone = search.trending(
+    trending = search.trending(
         [formula.changed({"trend_half_life": days_of(data, share)}) for share in HALF_LIFE_SHARES]
     )
     candidates = [options.vary(trending, nothing, {"blend": TRENDING_ONLY}), formula]
@@ -226,8 +232,11 @@ def tune(
     best = simplest_of_the_best({candidate: search.ndcg(candidate) for candidate in candidates}, previous)
     summary = f"Chose {_form(best)}, on {search.users:,} users in {len(search.trials)} held-out stretches."
     log.debug("%s", {_form(candidate): round(float(search.ndcg(candidate).mean()), 4) for candidate in candidates})
-    comparison = AgainstTrending.of(search.ndcg(best), alone)
-    return Tuning(best.changed({"again": coefficients}), f"{summary} {comparison}", data.clock, trending, comparison)
+    if options.variety_is_free:
+        variety = choose_variety(search.trials, best, settings.publish.variety, previous.variety if previous else None)
+        best = best.changed({"variety": variety})
+    visit = safe.visit and learn_visit(search.trials, best, settings.publish.min_shared_users)
+    return Tuning(best.changed({"again": coefficients, "visit": visit}), summary, data.clock, trending)
 
 
 def evaluate(

@@ -13,6 +13,7 @@ from ease_pipeline.core.settings import ModelSettings
 from ease_pipeline.evaluation.fitting import fit_options
 from ease_pipeline.evaluation.metrics import ndcg
 from ease_pipeline.evaluation.splits import Fold
+from ease_pipeline.models.ease.normalized import Normalized
 from ease_pipeline.models.kinds import KINDS
 from ease_pipeline.models.model import Model
 from ease_pipeline.scoring.choices import Choices
@@ -72,12 +73,15 @@ class Trials:
         self._tables = _Recent(SCORE_TABLES_KEPT)
 
     def _fit(self, choices: Choices) -> Model:
-        options = fit_options(self._settings, choices.regularization)
+        options = fit_options(self._settings, choices)
         return KINDS[self._settings.kind].fit(fitted_rows(self.fold.past, choices), options).model
 
     def model(self, choices: Choices) -> Model:
-        name = str(choices.of_model)
-        return cast(Model, _FromTables(self._models.get(name, partial(self._fit, choices)), name, self._tables))
+        name = str(choices.changed({"popularity_power": 0.0}).of_model)  # Another power needs no other fit.
+        model = self._models.get(name, partial(self._fit, choices))
+        if isinstance(model, Normalized):
+            model = model.with_power(choices.popularity_power)
+        return cast(Model, _FromTables(model, str(choices.of_model), self._tables))
 
     def scorer(self, choices: Choices) -> Scorer:
         return Scorer.fit(self.model(choices), self.fold.past, choices)

@@ -64,11 +64,11 @@ BEGIN
                   AND e.number NOT IN (SELECT unnest(left_out) UNION ALL SELECT number FROM best)
             )
             SELECT ROW(item_id, score, source, reason, (
-                SELECT t.groups FROM item_terms AS t
-                WHERE scoring.family_cap IS NOT NULL AND t.version = scoring.version AND t.number = entries.number
+                SELECT CASE WHEN t.popularity = 0 THEN t.groups || 0 ELSE t.groups END FROM item_terms AS t
+                WHERE coalesce(scoring.family_cap, scoring.new_item_cap) IS NOT NULL AND t.version = scoring.version AND t.number = entries.number
             ))::candidate_item
             FROM (
-                SELECT number, item_id, score, 'personal' AS source, reasons[place_of(mark)] AS reason FROM best
+                SELECT number, item_id, score, 'personal' AS source, reasons[material_place(mark, score)] AS reason FROM best
                 UNION ALL SELECT number, item_id, score, 'popular', NULL FROM popular
             ) AS entries
         );

@@ -39,6 +39,13 @@ BEGIN
             EXIT WHEN cardinality(candidates) < depth OR (allowed IS NULL AND depth >= 5000);
             depth := depth * 10;
         END LOOP;
+        -- A page that would stay short takes more new items, and then those for which nothing speaks.
+        IF allowed IS NOT NULL AND cardinality(chosen) < k THEN
+            scoring.new_item_cap := least(scoring.new_item_cap::bigint + k - cardinality(chosen), k);
+            chosen := within_caps(scoring, candidates || unscored_items(
+                scoring, who, allowed, left_out || ARRAY(SELECT c.item_id FROM unnest(candidates) AS c) || CASE WHEN scoring.excludes_seen THEN had END
+            ), k);
+        END IF;
     END IF;
     RETURN QUERY SELECT * FROM unnest(chosen);
 END

@@ -117,7 +117,7 @@ BEGIN
             ('shown', 'The most entries that similar_items shows. Baskets use them all.'),
             ('source_weights', 'One for each source.'),
             ('sources', 'The items that change its score most.'),
-            ('standing', 'Its place among the version''s items: eligible ones first, by bias and then by popularity.'),
+            ('standing', 'Its place among the version''s items: eligible ones first, by bias and then by popularity. Below 0, it only has groups.'),
             ('targets', 'The items whose scores it changes most, heaviest first.'),
             ('top_chance', 'The largest chance that one of the user''s items is wanted again, times its boost.'),
             ('top_factor', 'The largest factor that turns an amount of the history into its weight in a score.'),

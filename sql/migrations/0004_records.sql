@@ -30,17 +30,18 @@ ALTER TABLE spare_room REPLICA IDENTITY FULL;
 COMMENT ON TABLE spare_room IS 'Internal: 2 MiB that are given up when the disk is full, since even making room takes some.';
 COMMENT ON COLUMN spare_room.filler IS 'Zeros.';
 
--- Reports take these as values. Earlier releases wrote them only as parts of sentences.
+-- Reports take this as a value. Earlier releases wrote it only as part of a sentence.
 ALTER TABLE check_records ADD finding text NOT NULL DEFAULT '';
-ALTER TABLE tuning_records ADD comparison jsonb;
 COMMENT ON COLUMN check_records.finding IS 'What was found, without the advice.';
-COMMENT ON COLUMN tuning_records.comparison IS 'How the choices did beside trending items.';
 
 UPDATE check_records SET finding = (regexp_split_to_array(detail, '\.( |$)'))[1] WHERE outcome = 'failed';
-UPDATE tuning_records SET comparison = (
-    SELECT jsonb_build_object('ndcg', f[1]::float8, 'trending', f[2]::float8, 'difference', f[3]::float8, 'margin', f[4]::float8)
-    FROM regexp_matches(detail, 'NDCG@10 (\S+) against (\S+), a difference of (\S+) \S+ ([\d.]+)\)') AS f
-);
+
+ALTER TABLE version_records ADD quality jsonb;
+COMMENT ON COLUMN version_records.quality IS 'How lists that are made as its own did on held-out rows, beside trending items.';
+
+ALTER TABLE version_scoring ADD visit_gains float8[], ADD new_item_cap integer;
+COMMENT ON COLUMN version_scoring.visit_gains IS 'For a visit: the factors on its weights, its similar items, its companions and popularity.';
+COMMENT ON COLUMN version_scoring.new_item_cap IS 'The most items without rows that a list holds, while there are enough others.';
 
 -- Release 0.2.0 handed the mark of a promotion on to each refresh.
 UPDATE version_records AS v SET was_promoted = false

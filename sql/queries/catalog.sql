@@ -164,3 +164,9 @@ WHERE NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid) AND c.relispop
                               numbered_items, banned_pairs}')
            AND n.oid IN (SELECT relnamespace FROM pg_class WHERE relname = 'ease_schema_version'))
 ORDER BY 1, a.attnum;
+
+-- name: shared_reference
+-- It has a row if two columns of a table, which have one type, refer to the same column.
+SELECT 1 FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND conkey = ARRAY[attnum]
+WHERE contype = 'f' AND conrelid = CAST(%s AS regclass) AND attname = ANY (%s)
+GROUP BY confrelid, confkey, atttypid HAVING count(DISTINCT attname) = 2;

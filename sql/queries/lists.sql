@@ -82,7 +82,7 @@ FROM (SELECT * FROM sampled OFFSET 0) AS fetched;
 -- name: eligible_boosts
 -- The items that a version could offer when it was made, and their boosts.
 SELECT array_agg(number) AS numbers, array_agg(boost) AS boosts
-FROM item_terms JOIN version_scoring USING (version) WHERE version = :version AND standing <= eligible AND boost > 0;
+FROM item_terms JOIN version_scoring USING (version) WHERE version = :version AND standing BETWEEN 1 AND eligible AND boost > 0;
 
 -- name: ids_of_numbers
 -- In the order of the numbers.
@@ -122,7 +122,7 @@ FROM recommend_now(NULL, :items, k => CAST(:k AS integer), version => CAST(:vers
 -- name: grant_reader
 -- The placeholders are quoted names.
 GRANT USAGE ON SCHEMA {schema} TO {role};
-GRANT SELECT ON recommendations, similar_items, popular_items, bought_together, model_versions, checks TO {role};
+GRANT SELECT ON recommendations, similar_items, popular_items, bought_together, model_versions, list_quality, checks TO {role};
 GRANT EXECUTE ON FUNCTION recommend, recommend_for_items, recommend_now, rank_items, recommend_again TO {role};
 
 -- name: compare_ids_by

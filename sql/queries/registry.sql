@@ -50,7 +50,7 @@ INSERT INTO installation (id, user_type, item_type) VALUES (:id, :user_type, :it
 -- Those that a run may need, oldest first. Each branch has an index, so the cost does not grow with the history.
 SELECT version, status, created_at, trained_at, trained_as, is_kept, has_lists, was_promoted, was_rolled_back,
        predates_erasure, users, items, interactions, source_rows, settings, choices, training, metrics, intervals,
-       artifact, digests
+       quality, artifact, digests
 FROM version_records
 WHERE version = ANY (ARRAY(
     SELECT version FROM version_records WHERE is_kept OR profile IS NOT NULL
@@ -65,6 +65,7 @@ SELECT to_jsonb(summary) FROM (
     SELECT version, status, to_char(created_at, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"') AS created_at, trained_as, is_kept,
            was_promoted, was_rolled_back, users, items, interactions,
            source_rows, choices, training, metrics, artifact, is_live,
+           (SELECT quality FROM version_records AS r WHERE r.version = v.version),
            version = ANY ((SELECT pinned FROM installation)::integer[]) AS is_pinned,
            ARRAY(SELECT name FROM check_records AS c WHERE c.version = v.version AND outcome = 'failed' ORDER BY position) AS failed_checks
     FROM model_versions AS v
@@ -177,8 +178,8 @@ ORDER BY created_at DESC LIMIT 1;
 
 -- name: record_tuning
 -- Only ever for data that the gate accepted.
-INSERT INTO tuning_records (settings_digest, data_clock, choices, detail, comparison)
-VALUES (:settings, :clock, CAST(:choices AS jsonb), :detail, CAST(:comparison AS jsonb));
+INSERT INTO tuning_records (settings_digest, data_clock, choices, detail)
+VALUES (:settings, :clock, CAST(:choices AS jsonb), :detail);
 
 -- name: record_live_metrics
 -- One point of the series.
@@ -230,7 +231,3 @@ SELECT ARRAY(SELECT id_digest FROM {schema}.erased_users) WHERE EXISTS (
                IN (%(query)s, encode(sha256('(hidden)'), 'hex'))
     )
 );
-
--- name: tuning_of
--- How these choices did beside trending items, when tuning last made them.
-SELECT comparison FROM tuning_records WHERE choices <@ CAST(:choices AS jsonb) ORDER BY created_at DESC LIMIT 1;

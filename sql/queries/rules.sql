@@ -70,4 +70,4 @@ WHERE NOT EXISTS (SELECT FROM item_terms WHERE number = i.number) AND NOT EXISTS
 
 -- name: numbers_in_version
 -- The items that a version knows.
-SELECT ARRAY(SELECT number FROM item_terms WHERE version = :version);
+SELECT ARRAY(SELECT number FROM item_terms WHERE version = :version AND standing > 0);

@@ -32,5 +32,5 @@ COMMENT ON COLUMN recommendations.user_id IS 'The user, as in the source.';
 COMMENT ON COLUMN recommendations.rank IS 'The place in the list, from 1.';
 COMMENT ON COLUMN recommendations.item_id IS 'The item, as in the source.';
 COMMENT ON COLUMN recommendations.score IS 'Higher is better. Comparable only within one list and source.';
-COMMENT ON COLUMN recommendations.because_item_id IS 'The history or basket item that adds most to the score; for a user, in the first ten.';
+COMMENT ON COLUMN recommendations.because_item_id IS 'The history or basket item that adds most to the score, if that is a tenth of it; for a user, in the first ten.';
 COMMENT ON COLUMN recommendations.version IS 'The version''s number.';

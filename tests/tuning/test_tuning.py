@@ -72,7 +72,7 @@ def test_where_only_fashion_matters_the_default_keeps_up_with_trending_items():
 
 def test_little_data_gets_the_safe_defaults(orders):
     events = shop_events(orders[orders.customer_id <= 12])
-    assert tuned(events).choices == Options(settings_of().model, data_of(events)).safe()
+    assert tuned(events).choices == Options(settings_of(), data_of(events)).safe()
 
 
 def test_a_pin_holds_its_own_choice_alone(orders):
@@ -114,7 +114,7 @@ def test_very_many_rows_are_tuned_on_a_sample(orders, monkeypatch):
 
 def test_regularization_climbs_from_a_poor_start(orders):
     events, settings = shop_events(orders), settings_of(model={"plain": True})
-    start = Options(settings.model, data_of(events)).safe().changed({"regularization": 0.3})
+    start = Options(settings, data_of(events)).safe().changed({"regularization": 0.3})
     assert tune(data_of(events), settings, NOW, start).choices.regularization >= 8
 
 

@@ -20,7 +20,7 @@ LARGEST_BOOST = 1_000_000
 
 
 def catalog_query(address: Address, settings: Settings, key: str, names: list[str]) -> str:
-    """Write a SELECT of each item's id, and of those columns as one text."""
+    """Write a SELECT of each item's id, and of those columns as text, in which NULL is empty."""
     catalog = settings.catalog
     with source_schema(address, allow_row_security=True) as schema:
         source = (
@@ -29,10 +29,8 @@ def catalog_query(address: Address, settings: Settings, key: str, names: list[st
             else f"{enclosed(catalog.query or '')} AS catalog"
         )
         columns = schema.columns(source, "catalog.table" if catalog.table else "catalog.query")
-    texts = ", ".join(pick_column(columns, name, f"catalog.{key}").sql for name in names) or "NULL"
-    return (
-        f"SELECT {pick_column(columns, catalog.item or '', 'catalog.item').sql}, concat_ws(' ', {texts}) FROM {source}"
-    )
+    texts = ", ".join(f"concat({pick_column(columns, name, f'catalog.{key}').sql})" for name in names) or "''"
+    return f"SELECT {pick_column(columns, catalog.item or '', 'catalog.item').sql}, {texts} FROM {source}"
 
 
 def require_described(listed: Ids, known: Ids) -> int:
@@ -72,12 +70,10 @@ def read_catalog(address: Address, settings: Settings, known: Ids, comparison: C
     """Read the catalogue's words, leaving out rows with no id. `known` holds the items that have rows."""
     if not settings.catalog.text:
         return None
-    sql, types = (
-        catalog_query(address, settings, "text", settings.catalog.text),
-        {"the item": known.type_name, "its text": TEXT},
-    )
-    listed, texts = Lookup(address, sql, "[catalog]", types, settings.source.allow_row_security).read()
-    catalog = Catalog.of(comparison.respelled(listed, known), texts.texts())
+    sql = catalog_query(address, settings, "text", settings.catalog.text)
+    types = {"the item": known.type_name} | {f"text {at + 1}": TEXT for at in range(len(settings.catalog.text))}
+    listed, *texts = Lookup(address, sql, "[catalog]", types, settings.source.allow_row_security).read()
+    catalog = Catalog.of(comparison.respelled(listed, known), *(column.texts() for column in texts))
     described = require_described(catalog.items, known)
     if len(listed) > len(catalog.items):
         log.warning(

@@ -1,7 +1,7 @@
 """This module brings the interaction store up to date with the source, reading only the partitions that differ."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.errors import DamagedFileError, DataError
 from ease_pipeline.core.settings import SourceSettings
-from ease_pipeline.data.events import EventCounts, Events
+from ease_pipeline.data.events import Cleaning, EventCounts, Events
 from ease_pipeline.data.ids import LONGEST_ID
 from ease_pipeline.data.probe import Probe
 from ease_pipeline.data.source import sanity
@@ -45,8 +45,9 @@ class Extraction:
     rows_too_long: int = 0  # among the skipped ones
     groups: dict[str, Positions] = field(default_factory=dict)  # by role, where several spellings are one id
 
-    def read_events(self, store: InteractionStore) -> Events:
-        return store.read_events(self.manifest).merged(self.groups.get("user"), self.groups.get("item"))
+    def read_events(self, store: InteractionStore, cleaning: Cleaning | None = None) -> Events:
+        events = store.read_events(self.manifest).merged(self.groups.get("user"), self.groups.get("item"))
+        return replace(events, cleaning=cleaning) if cleaning else events
 
 
 def _watermark(source: Snapshot, relation: Relation, column: TimeColumn, now: float) -> float | None:

@@ -4,7 +4,7 @@ Adding rows X gives P − PXᵀ(I + XPXᵀ)⁻¹XP, and removing them P + PXᵀ(
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,9 +12,9 @@ import numpy as np
 from ease_pipeline.compute.hashing import row_hashes, scrambled
 from ease_pipeline.compute.kernels import in_threads, kernel
 from ease_pipeline.compute.linalg import blas, cholesky
-from ease_pipeline.compute.matrices import Matrix, move_columns, row_sizes, stacked
+from ease_pipeline.compute.matrices import Matrix, from_rows, move_columns, row_sizes, scaled_columns, stacked
 from ease_pipeline.compute.panels.product import times_transpose
-from ease_pipeline.core.arrays import Array, ItemTotals, Positions
+from ease_pipeline.core.arrays import Array, ItemTotals, ItemValues, Positions
 from ease_pipeline.core.errors import PrecisionError
 from ease_pipeline.models.ease.dense import DenseEase
 from ease_pipeline.models.ease.exact import SMALLEST_PIVOT
@@ -33,6 +33,7 @@ class Change:
     removed: Matrix
     old_columns: Positions
     new_columns: Positions
+    rescaling: Array | None = None  # for each column, the factor that brings the old P to the new scale
 
     @classmethod
     def between(cls, old: Matrix, old_columns: Positions, new: Matrix, new_columns: Positions) -> Self:
@@ -46,6 +47,24 @@ class Change:
         return cls(
             move_columns(added, new_columns, size), move_columns(removed, old_columns, size), old_columns, new_columns
         )
+
+    def normalized(self, old_factors: ItemValues, new_factors: ItemValues, regularization: float) -> Self:
+        """Give the change between the two matrices as they are once their columns are scaled.
+
+        In the new scale, the old inverse has another ridge where a factor has moved. A row with one entry mends that.
+        """
+        factors, rescaling = np.ones(self.size, np.float32), np.ones(self.size)
+        factors[self.old_columns], factors[self.new_columns] = old_factors, new_factors
+        rescaling[self.old_columns] = old_factors.astype(float) / factors[self.old_columns]
+        lacking = regularization * (1 - rescaling**-2)
+
+        def with_ridges(rows: Matrix, ridges: Array) -> Matrix:
+            items = np.flatnonzero(ridges > 0)
+            further = from_rows(np.arange(len(items) + 1), items, np.sqrt(ridges[items], dtype=np.float32), self.size)
+            return stacked([scaled_columns(rows, factors), further])
+
+        added, removed = with_ridges(self.added, lacking), with_ridges(self.removed, -lacking)
+        return replace(self, added=added, removed=removed, rescaling=rescaling)
 
     @property
     def size(self) -> int:
@@ -100,6 +119,10 @@ def _restore(weights: Parts, diagonal: ItemTotals, change: Change, regularizatio
             _restore_rows(piece, diagonal[rows], change.old_columns[rows], change.old_columns, inverse)
 
     in_threads(restore, weights)
+    if change.rescaling is not None:
+        moved = np.flatnonzero(change.rescaling != 1)
+        inverse[moved] *= change.rescaling[moved, None].astype(np.float32)
+        inverse[:, moved] *= change.rescaling[moved].astype(np.float32)
     newcomers = np.setdiff1d(np.arange(change.size), change.old_columns)
     inverse[newcomers, newcomers] = 1 / regularization
     return inverse

@@ -23,13 +23,24 @@ DECLARE
     depths integer[];
     reasons {{item_id}}[];
     is_known boolean;
+    latest integer[] := visited[:50];
+    visit_weight real;
+    visit_scale float8;  -- the factor on the gains of similar items and of companions
+    popular_gain float8;  -- Where it is set, popularity takes the place of each item's bias.
 BEGIN
     SELECT * INTO list FROM personal_lists AS l WHERE l.version = scoring.version AND comparable_user(l.user_id) = who;
     SELECT * INTO history FROM shared_histories AS h WHERE h.history = list.history;
     list.items := list.items || B'';
     listed := ARRAY(SELECT packed_at(list.items, list.width, generate_series(1, cardinality(list.scores))));
     IF cardinality(visited) > 0 AND length(list.chances) > 0 THEN
+        -- The gains were learned for strangers. A known user's best score brings them to the scale of their own list.
         fade := list.fade;
+        visit_weight := list.visit_weight;
+        visit_scale := 0.1 * greatest(list.scores[1], 0);
+    ELSIF cardinality(visited) > 0 THEN
+        visit_weight := coalesce(least(scoring.visit_gains[1], 1e15), scoring.first_visit_weight);
+        visit_scale := 1;
+        popular_gain := scoring.visit_gains[4];
     END IF;
     banned := banned || history.declined;
     blocked := banned || item_numbers_of(scoring.version, left_out);
@@ -37,7 +48,7 @@ BEGIN
         blocked := blocked || history.items || visited;
     END IF;
 
-    SELECT * INTO numbers, strengths, gains, depths, reasons FROM request_sources(scoring, history, list, visited, fade, banned);
+    SELECT * INTO numbers, strengths, gains, depths, reasons FROM request_sources(scoring, history, list, latest, fade, visit_weight, banned);
     is_known := numbers IS NOT NULL OR cardinality(listed) > 0;
 
     RETURN ARRAY(
@@ -46,6 +57,10 @@ BEGIN
             SELECT number, sum(part) AS part, sum(gained) AS gained, max(mark) AS mark
             FROM (
                 SELECT * FROM weighted_terms(scoring.version, numbers, strengths, gains, depths, reasons)
+                UNION ALL
+                SELECT * FROM visit_terms(
+                    scoring.version, latest, numbers, reasons, visit_scale * scoring.visit_gains[2], visit_scale * scoring.visit_gains[3]
+                )
                 UNION ALL
                 SELECT number, fade * list.again_unit * chance, 0, NULL FROM history_entries(history, list) WHERE list.again_unit > 0
             ) AS parts
@@ -85,22 +100,26 @@ BEGIN
             FROM candidates AS c
             LEFT JOIN sums AS s ON s.number = c.number
             LEFT JOIN unnest(listed, list.scores) WITH ORDINALITY AS l (number, score, place) ON l.number = c.number
-            WHERE c.standing <= scoring.eligible AND (c.popularity > 0 OR s.part IS NOT NULL OR l.place IS NOT NULL)
+            WHERE c.standing BETWEEN 1 AND scoring.eligible AND (c.popularity > 0 OR s.part IS NOT NULL OR l.place IS NOT NULL)
         ),
         -- Step 6: rank them. Somebody of whom nothing is known gets them by popularity.
         ranked AS (
-            SELECT number, groups, mark, gained, place::integer, part IS NOT NULL OR place IS NOT NULL AS is_personal,
-                   CASE WHEN is_known THEN coalesce(gained, 0) + bias + fade * from_history ELSE popularity END AS score
+            SELECT number, mark, gained, part, place::integer,
+                   -- All items without rows form the group 0, which has a cap of its own.
+                   CASE WHEN popularity = 0 THEN groups || 0 ELSE groups END AS groups,
+                   CASE WHEN is_known THEN coalesce(gained, 0) + coalesce(popular_gain * popularity, bias) + fade * from_history
+                        ELSE popularity END AS score
             FROM estimates
             ORDER BY score DESC, place, coalesce(part, 0) + bias DESC, standing
         )
         -- Step 7: take the first that are on offer. An entry keeps the night's reason, unless the visit has raised it.
         -- Postgres refuses to round a tiny score to a real.
         SELECT ROW(
-            item_id, CASE WHEN abs(score) < 1e-37 THEN 0 ELSE score END, CASE WHEN is_personal THEN 'personal' ELSE 'popular' END,
+            item_id, CASE WHEN abs(score) < 1e-37 THEN 0 ELSE score END,
+            CASE WHEN place IS NOT NULL OR abs(part) >= 0.1 * score THEN 'personal' ELSE 'popular' END,
             CASE WHEN place * list.width <= length(list.reasons) AND coalesce(gained, 0) <= 0
                  THEN (SELECT r.item_id FROM shown_item(packed_at(list.reasons, list.width, place), banned) AS r)
-                 ELSE reasons[place_of(mark)] END,
+                 ELSE reasons[material_place(mark, score)] END,
             groups
         )::candidate_item
         FROM (SELECT *, (SELECT s.item_id FROM shown_item(ranked.number, '{}') AS s) FROM ranked OFFSET 0) AS looked_up

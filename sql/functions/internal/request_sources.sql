@@ -3,17 +3,16 @@
 -- They are the user's heaviest items and those of this visit. An item's strength is its weight in the history, faded
 -- because the user has come back, or else the weight of a visit if that is more. Its gain is what the visit added.
 CREATE OR REPLACE FUNCTION request_sources(
-    scoring version_scoring, history shared_histories, list personal_lists, visited integer[], fade float8, banned integer[],
+    scoring version_scoring, history shared_histories, list personal_lists, visited integer[], fade float8,
+    visit_weight real, banned integer[],
     OUT numbers integer[], OUT strengths real[], OUT gains real[],
     OUT depths integer[],  -- how many of its weights each one contributes
     OUT reasons {{item_id}}[]  -- each one's id, or NULL if it must not be named as a reason
 ) LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $body$
 DECLARE
-    most_sources CONSTANT integer := 50;  -- of the history, and as many of the visit
+    most_sources CONSTANT integer := 50;  -- of the history
     most_weights CONSTANT integer := 2200;  -- They are shared out by strength.
-    visit_weight real := CASE WHEN length(list.chances) > 0 THEN list.visit_weight ELSE scoring.first_visit_weight END;
 BEGIN
-    visited := visited[:most_sources];
     WITH own AS MATERIALIZED (SELECT place, number, weight FROM history_entries(history, list))
     SELECT array_agg(number), array_agg(strength::real), array_agg((strength - past)::real),
            array_agg(ceil(most_weights * strength / total)), array_agg((SELECT item_id FROM shown_item(sources.number, banned)))

@@ -1,4 +1,4 @@
--- The first k candidates whose category and family still have room. Families have numbers below 0.
+-- The first k candidates whose category and family still have room. Families have numbers below 0, and new items are group 0.
 CREATE OR REPLACE FUNCTION within_caps(scoring version_scoring, candidates candidate_item[], k integer, held integer[] DEFAULT '{}')
 RETURNS recommended_item[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $body$
@@ -9,7 +9,8 @@ DECLARE
     candidate candidate_item;
     chosen recommended_item[] := '{}';
 BEGIN
-    IF scoring.category_cap IS NULL AND scoring.family_cap IS NULL THEN
+    IF coalesce(scoring.category_cap, scoring.family_cap) IS NULL
+       AND (SELECT count(*) > scoring.new_item_cap FROM unnest(candidates[:k]) WHERE 0 = ANY (groups)) IS NOT TRUE THEN
         RETURN ARRAY(
             SELECT ROW(ordinality, item_id, score, source, because_item_id, scoring.version)::recommended_item
             FROM unnest(candidates) WITH ORDINALITY ORDER BY ordinality LIMIT k
@@ -17,7 +18,10 @@ BEGIN
     END IF;
     -- width_bucket is a binary search, which finds a group's place among those that occur here.
     names := ARRAY(SELECT unnest(groups) FROM unnest(candidates) UNION SELECT unnest(held) ORDER BY 1);
-    room := ARRAY(SELECT CASE WHEN number < 0 THEN scoring.family_cap ELSE scoring.category_cap END FROM unnest(names) AS number);
+    room := ARRAY(
+        SELECT CASE sign(number) WHEN -1 THEN scoring.family_cap WHEN 1 THEN scoring.category_cap ELSE scoring.new_item_cap END
+        FROM unnest(names) AS number
+    );
     FOREACH name IN ARRAY held LOOP
         room[width_bucket(name, names)] := room[width_bucket(name, names)] - 1;
     END LOOP;

@@ -13,11 +13,15 @@ NEW_VIEWS_AND_FUNCTIONS = [
     "fallback_fill",
     "history_entries",
     "item_numbers_of",
+    "list_quality",
+    "material_place",
     "packed_at",
     "request_scores",
     "request_sources",
     "shown_entries",
     "shown_item",
+    "unscored_items",
+    "visit_terms",
     "weighted_terms",
 ]
 

@@ -1,0 +1,50 @@
+"""This module chooses the most varied lists that are as accurate as the best, or as accurate as the settings ask."""
+
+import logging
+from typing import Literal
+
+import numpy as np
+
+from ease_pipeline.compute.overlap import in_two_threads
+from ease_pipeline.core.arrays import ListItems
+from ease_pipeline.evaluation.metrics import ndcg, standard_error
+from ease_pipeline.scoring.choices import Choices
+from ease_pipeline.scoring.signals.variety import Variety
+from ease_pipeline.tuning.trials import Trials
+
+log = logging.getLogger(__name__)
+
+POWERS, FURTHER_POWERS = (0.0, 0.05, 0.1, 0.15), (0.2, 0.3, 0.45, 0.7)
+NOISE = 2.0  # A loss of fewer standard errors than this cannot be told from chance.
+MOST_LOSS = 0.01  # With few users, much would pass for chance. So "auto" never gives up more than this share.
+
+
+def choose_variety(
+    trials: list[Trials], choices: Choices, may_lose: float | Literal["auto"], in_force: float | None
+) -> float:
+    powers = POWERS if may_lose == "auto" else POWERS + FURTHER_POWERS
+
+    def top_tens(trial: Trials) -> list[ListItems]:
+        scorer = trial.scorer(choices)
+        reach = Variety.reach(scorer)
+        return [trial.fold.top_tens(scorer.with_signal(Variety.at(reach, power))) for power in powers]
+
+    for trial in trials:
+        trial.model(choices)  # Fits take turns, since each may need all cores.
+    lists = dict(zip(powers, zip(*in_two_threads(top_tens, trials), strict=True), strict=True))
+    results = {
+        power: np.concatenate([ndcg(items, trial.fold.truth) for items, trial in zip(found, trials, strict=True)])
+        for power, found in lists.items()
+    }
+    shown = {power: sum(len(np.unique(items)) for items in found) for power, found in lists.items()}
+    log.debug("Variety: %s", {power: (round(float(results[power].mean()), 4), shown[power]) for power in powers})
+    best = max(results.values(), key=np.mean)
+
+    def is_accurate(power: float) -> bool:
+        loss = best - results[power]
+        unmeasurable = min(NOISE * standard_error(loss), MOST_LOSS * best.mean())
+        return bool(loss.mean() <= (unmeasurable if may_lose == "auto" else max(may_lose * best.mean(), unmeasurable)))
+
+    accurate = list(filter(is_accurate, powers))
+    # The power in force has the benefit of the doubt, so that lists do not change from week to week.
+    return in_force if in_force and in_force in accurate[-2:] else max(accurate, key=shown.__getitem__)
