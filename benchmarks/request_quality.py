@@ -27,6 +27,8 @@ def live_beside_full(project: Project, wanted: dict[str, list[str]]) -> Figures:
     """`wanted` has each user's next new items, in order. The full scorer is the artifact's."""
     scorer = Artifact(project.value("SELECT artifact FROM ease.model_versions WHERE is_live")).read_scorer()
     data, random = scorer.data, np.random.default_rng(0)
+    known = set(data.items.texts())  # Something like postage is in the rows, but not in the model.
+    wanted = {user: [item for item in items if item in known] for user, items in wanted.items()}
     users = random.permutation(sorted(wanted))[:MOST_USERS].tolist()
     rows, codes = data.users.positions(Ids.of(TEXT, users)), np.array(data.offered.texts())
     rules, now = ListRules.unseen(data, 10), "SELECT item_id FROM ease.recommend_now(%s, %s, %s::text[])"

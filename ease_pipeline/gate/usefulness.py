@@ -23,8 +23,9 @@ def _ndcg(version: Version, kind: str) -> tuple[float, float]:
 
 
 def measure_quality(now: Version, then: Version, left: float) -> Iterator[Measure]:
-    kind = now.training.kind
-    if kind in now.metrics and kind in then.metrics and then.metrics[kind][NDCG]:
+    """Compare the two on hidden items. Tuned values suit the next days and not those, so they must be the same."""
+    kind, is_comparable = now.training.kind, now.choices.of_model == then.choices.of_model
+    if is_comparable and kind in now.metrics and kind in then.metrics and then.metrics[kind][NDCG]:
         (after, error), (before, earlier_error) = _ndcg(now, kind), _ndcg(then, kind)
         finding = f"The model's score for foreseeing what customers take went from {before:.3f} to {after:.3f}."
         yield Measure("metric_drop", 1 - after / before - left, finding, error=np.hypot(error, earlier_error) / before)

@@ -105,7 +105,7 @@ def test_amazon_beautys_new_items_find_their_category():
     nearest = np.argsort(-word_neighbors(vectors[is_hidden], vectors[~is_hidden]).toarray(), axis=1)[:, :5]
     share = (categories[~is_hidden][nearest] == categories[is_hidden, None]).mean()
     print(f"{share:.1%} share the category")
-    assert share >= 0.35
+    assert share >= 0.4
 
 
 def test_a_long_text_gives_about_as_many_words_in_any_script():
@@ -113,3 +113,12 @@ def test_a_long_text_gives_about_as_many_words_in_any_script():
     assert set(words_in(chinese)) == {*chinese[:500], *(chinese[at : at + 2] for at in range(499))}
     assert len(words_in("a " * 2000)) == len(words_in("é " * 2000)) == 1000
     assert len(words_in(f"é {chinese[:100]} " * 20)) <= 1000
+
+
+def test_agreeing_on_a_category_outranks_one_rare_word():
+    films = [("Frozen", "cartoon"), ("Frozen River", "drama"), ("Tangled Up", "cartoon")]
+    films += [(f"Title{n} film", ("cartoon", "drama")[n % 2]) for n in range(200)]
+    catalog = Catalog.of(Ids.of("bigint", list(range(len(films)))), *map(list, zip(*films, strict=True)))
+    vectors = word_vectors(catalog.words)
+    river, tangled = (vectors[[0]] @ vectors[[1, 2]].T).toarray()[0]
+    assert tangled > river > 0

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from ease_pipeline.core.errors import DataError
-from tests.support.project import outcomes
 from tests.support.reference import ease_weights, shop_table
 
 ALL = "ARRAY(SELECT generate_series(1, 112))"
@@ -119,13 +118,3 @@ def test_a_boost_multiplies_every_score_and_zero_leaves_out(store):
     store.sql("UPDATE items SET boost = -1 WHERE id = 9")
     with pytest.raises(DataError, match="boost is '-1' for the item '9'"):
         store.run()
-
-
-def test_postage_in_the_lists_gets_a_warning(shop):
-    shop.sql("ALTER TABLE orders ALTER product_id TYPE text")
-    shop.sql("INSERT INTO orders SELECT DISTINCT customer_id, 'POST', created_at FROM orders WHERE customer_id % 2 = 0")
-    [warning] = [check["detail"] for check in shop.run()["checks"] if check["name"] == "non_products"]
-    assert warning.startswith("POST is in 4")
-    assert "publish.eligible_items" in warning
-    shop.configure(publish={"eligible_items": "SELECT product_id FROM orders WHERE product_id <> 'POST'"})
-    assert "non_products" not in outcomes(shop.flow("refresh"))

@@ -70,6 +70,6 @@ def shop_table(project):
     return table_of(project.sql("SELECT DISTINCT customer_id, product_id, 1 FROM orders"))
 
 
-def ndcg(ranked, relevant):
-    gains = [1 / np.log2(rank + 2) for rank, item in enumerate(ranked[:10]) if item in relevant]
-    return sum(gains) / sum(1 / np.log2(rank + 2) for rank in range(min(10, len(relevant))))
+def ndcg(ranked, relevant, k=10):
+    gains = [1 / np.log2(rank + 2) for rank, item in enumerate(ranked[:k]) if item in relevant]
+    return sum(gains) / sum(1 / np.log2(rank + 2) for rank in range(min(k, len(relevant))))

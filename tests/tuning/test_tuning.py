@@ -145,3 +145,24 @@ def test_a_tight_memory_limit_tunes_among_fewer_items(limit, items):
     events = events_of(random.integers(300, size=60_000), random.integers(6000, size=60_000), np.arange(60_000.0))
     folds = tenths(events, settings_of(model={"memory_limit": limit}), NOW, None)
     assert {len(fold.past.items) for fold in folds} == {items}
+
+
+def test_variety_gives_up_no_more_accuracy_than_the_settings_allow(orders):
+    events = shop_events(orders)
+
+    def variety(model=None, **publish):
+        return tune(data_of(events), settings_of(model=model or {}, publish=publish), NOW).choices.variety
+
+    assert variety(variety=0) == 0 <= variety() < variety(variety=0.3)
+    assert variety({"blend": 0.2}) == variety({"plain": True}, variety=0.3) == 0 < variety({"blend": 0.2}, variety=0.3)
+
+
+def test_a_long_tail_gets_a_fold_of_its_own():
+    """Sixty towns have 200 places each, of which the commonest 2,000 hold under half of the rows."""
+    random = np.random.default_rng(0)
+    users = random.integers(12_000, size=150_000)
+    events = events_of(users, users % 60 * 200 + (200 * random.random(len(users)) ** 1.5).astype(int))
+    head, tail = tenths(events, settings_of(model={"memory_limit": "1MB"}), NOW, None)[:2]
+    towns = [len(np.unique(fold.past.items.values.to_numpy() // 200)) for fold in (head, tail)]
+    assert towns[0] == 60
+    assert np.median(tail.past.item_users) < np.median(head.past.item_users) / 2

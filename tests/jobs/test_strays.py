@@ -1,0 +1,97 @@
+"""What is no product, and who is no person, stays out of the lists by default."""
+
+import numpy as np
+import pytest
+
+from ease_pipeline.data.strays import items_are_users, non_products
+from tests.support.data import data_of, events_of, seconds_of
+from tests.support.project import ADJUSTED, SHOP
+from tests.support.real_data import TIMED, catalog_of, timed
+from tests.support.shops import grocery
+
+ROWS, TITLES = grocery(users=240, visits=5)
+ADD = """INSERT INTO orders SELECT DISTINCT customer_id, {item}, created_at, basket FROM orders WHERE {condition}"""
+SHOWN = """SELECT item_id FROM ease.recommendations UNION SELECT because_item_id FROM ease.recommendations
+           UNION SELECT similar_item_id FROM ease.similar_items UNION SELECT other_item_id FROM ease.bought_together
+           UNION SELECT item_id FROM ease.popular_items UNION SELECT item_id FROM ease.recommend_again(3)
+           UNION SELECT item_id FROM ease.recommend_now(NULL, among => '{900, 901, 902, 903}')"""
+
+
+@pytest.fixture
+def grocer(project):
+    project.create("orders", "customer_id int, product_id int, created_at timestamp, basket text", ROWS)
+    project.configure(source=SHOP | {"basket": "basket"}, model=ADJUSTED | {"regularization": 50})
+    return project
+
+
+def test_charges_stay_out_and_bananas_stay_in(grocer):
+    names = [(900, "Paper bag"), (901, "Expédition"), (902, "Express shipping"), (903, "Bananas")]
+    grocer.create("products", "id int, title text", [*TITLES, *names])
+    grocer.configure(catalog={"table": "products", "item": "id", "name": "title", "text": "title"})
+    conditions = "true", "customer_id % 3 = 0", "hashtext(basket) % 9 = 0", "hashtext(basket) % 2 = 0"
+    for item, condition in enumerate(conditions, 900):
+        grocer.sql(ADD.format(item=item, condition=condition))
+    result = grocer.run()
+    assert {item for item in grocer.column(SHOWN) if item and item >= 900} == {903}
+    for clause in ("Paper bag (900) is in 100% of all", "Expédition (901) is in 100% of its", "(902) is named like"):
+        assert clause in result["detail"]
+
+    grocer.configure(model={"keep_items": [901, "902"]})
+    assert "(901)" not in grocer.run()["detail"]
+    assert {item for item in grocer.column(SHOWN) if item and item >= 900} == {901, 902, 903}
+    grocer.configure(model={"keep_items": None, "plain": True})
+    assert grocer.run()["items"] == len(TITLES) + 4
+
+
+@pytest.mark.parametrize("user", [0, 4711])
+def test_an_id_for_all_guests_trains_as_the_guests_themselves_would(grocer, user):
+    grocer.sql("UPDATE orders SET customer_id = %s WHERE customer_id < 60", user)
+    result = grocer.run()
+    assert (result["users"], "model.keep_users" in result["detail"]) == (180, True)
+    assert set(grocer.column("SELECT source FROM ease.recommend(%s)", user)) == {"popular"}
+
+    grocer.configure(model={"keep_users": [user]})
+    assert grocer.run(dry_run=True)["users"] == 181
+    grocer.sql("UPDATE orders SET customer_id = NULL WHERE customer_id = %s", user)
+    grocer.configure(source={"anonymous_user": "basket"}, publish={"schema": "guests"})
+    assert grocer.run()["interactions"] == result["interactions"]
+    np.testing.assert_allclose(grocer.lists().score, grocer.lists("guests").score, rtol=0.05, atol=1e-3)
+
+
+@pytest.mark.parametrize(("key", "follows"), [("REFERENCES accounts", 0.08), ("", 0.5)])
+def test_nobody_is_offered_themselves(project, key, follows):
+    """Few follows prove nothing by themselves, but a foreign key does. Account 1 follows nobody, and is popular."""
+    random, accounts = np.random.default_rng(0), range(1, 201)
+    pairs = [(a, b) for a in accounts[1:] for b in accounts if a != b and random.random() < follows * (a % 5 == b % 5)]
+    project.create("accounts", "id int PRIMARY KEY", [(account,) for account in accounts])
+    project.create("follows", f"account int {key}, target int {key}", [*pairs, *((a, 1) for a in accounts[1::2])])
+    project.configure(source={"table": "follows", "user": "account", "item": "target"}, model={"regularization": 20})
+    project.configure(publish={"exclude_seen": False})
+    project.run()
+    for call in (
+        "recommend(id, 150)",
+        "recommend_now(id, '{6}', k => 150)",
+        "recommend_now(id, among => ARRAY[id, 2, 3])",
+    ):
+        offered, own = project.sql(f"SELECT count(*), count(*) FILTER (WHERE item_id = id) FROM accounts, ease.{call}")[
+            0
+        ]
+        assert (offered > 200, own) == (True, 0), call
+
+    project.ease("forget", 7)
+    project.run(force=True)
+    assert project.value("SELECT count(*) FROM ease.personal_lists WHERE user_id = 7") == 0
+
+
+@pytest.mark.parametrize("name", TIMED)
+def test_in_real_data_only_postage_is_found_with_names_or_without(name):
+    rows, catalog = timed(name).astype({"user_id": str, "item_id": str}), catalog_of(name)
+    data = data_of(events_of(rows.user_id, rows.item_id, seconds_of(rows.time)))
+    titles = (
+        dict(zip(catalog.item_id.astype(str), catalog.title, strict=True))
+        if "title" in getattr(catalog, "columns", ())
+        else {}
+    )
+    for names in (titles, {}):
+        assert list(non_products(data, lambda _, names=names: names)) == (["POST"] if name == "online-retail" else [])
+    assert not items_are_users(data)
