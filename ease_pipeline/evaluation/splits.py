@@ -87,6 +87,7 @@ class Fold:
     returning: Positions  # users who came back for an item that they had
     repeats: Matrix  # those items, in one row for each of them
     visits: Matrix  # of anybody, in a sample. Each entry is its item's place in the visit, from 1.
+    is_local: bool = False  # If it has one neighbourhood's items alone, its best sellers are not the shop's.
 
     def top_tens(self, scorer: Scorer) -> ListItems:
         return scorer.lists(self.users, self.rules).items

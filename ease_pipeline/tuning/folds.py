@@ -1,5 +1,7 @@
 """This module picks the held-out rows that tuning judges by."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ease_pipeline.compute.matrices import as_ones, column_sums, from_entries, row_sizes
@@ -56,21 +58,18 @@ def _neighborhood(events: Events, split: Split, count: int) -> Split:
     return Split(split.before & is_chosen, split.after & is_chosen, split.cutoff)
 
 
-def _narrowed(events: Events, split: Split, count: int, may_take_tail: bool) -> Split:
-    """Rare items need other values than common ones. So where they hold many of the rows, some folds are theirs."""
-    head = _most_popular(events, split, count)
-    has_long_tail = head.before.sum() < (1 - LONG_TAIL) * split.before.sum()
-    return _neighborhood(events, split, count) if may_take_tail and has_long_tail else head
-
-
 def tenths(events: Events, settings: Settings, now: float, catalog: Catalog | None) -> list[Fold]:
     """Hold out whole tenths of the rows. They have many users, and W changes slowly, so they suit the choices of W."""
     folds, has_many_rows = list[Fold](), len(events) >= MANY_ROWS
     users = USERS_IN_TENTH * (2 if has_many_rows else 1)  # Fits are then dear, so one tenth serves for two.
     for step in range(max(ENOUGH_USERS)):
-        split = _narrowed(events, split_rows(events, step, seed=1), _most_items(settings.model), step % 2 == 1)
+        whole, count = split_rows(events, step, seed=1), _most_items(settings.model)
+        split = _most_popular(events, whole, count)
+        # Rare items need other values than common ones. So where they hold many of the rows, some folds are theirs.
+        if is_local := step % 2 == 1 and bool(split.before.sum() < (1 - LONG_TAIL) * whole.before.sum()):
+            split = _neighborhood(events, whole, count)
         if fold := make_fold(events, split, settings, now, users, catalog):
-            folds.append(fold)
+            folds.append(replace(fold, is_local=is_local))
         if sum(len(fold.users) for fold in folds) >= ENOUGH_USERS.get(step + 1, np.inf):
             break
     return folds

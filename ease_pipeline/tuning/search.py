@@ -89,21 +89,26 @@ class _Search:
             self.best = rival
 
     def _climb_regularization(self) -> None:
-        """Step λ up, or else down, for as long as that helps."""
-        tried = [self.best.regularization]
+        """Step λ up, or else down, for as long as that helps. Then go no further than the last clear gain.
+
+        A larger λ shows fewer items, and a smaller one suits rare items less well.
+        """
+        tried = [self.best]
         for factor in (REGULARIZATION_STEP, 1 / REGULARIZATION_STEP) if self._options.regularization_is_free else ():
-            last = self.best
             for _ in range(MOST_STEPS):
-                step = last.changed({"regularization": two_digits(last.regularization * factor)})
+                last = tried[-1]
+                words = two_digits(last.words * factor**0.5)  # They keep their share of λ.
+                step = last.changed({"regularization": two_digits(last.regularization * factor), "words": words})
                 try:
                     if self.ndcg(last).mean() >= self.ndcg(step).mean():
                         break
                 except PrecisionError:
                     break
-                tried.append((last := step).regularization)
+                tried.append(step)
             if len(tried) > 1:
                 break
-        self.consider([{"regularization": value} for value in tried])
+        nearest = next(step for step in tried if not _is_better(self.ndcg(tried[-1]), self.ndcg(step), 1.0))
+        self.consider([nearest.of_model])
 
     def choose_model(self) -> None:
         self._climb_regularization()
@@ -213,6 +218,9 @@ def tune(
     folds = [] if settings.model.plain else tomorrows(events, settings, now, catalog)
     if in_slices := sum(len(fold.users) for fold in folds) >= FEWEST_USERS:
         search = _Search(folds, options, start, evidence, models_kept=1)
+    elif any(trial.fold.is_local for trial in search.trials):
+        whole = [trial.fold for trial in search.trials if not trial.fold.is_local]
+        search = _Search(whole, options, start, evidence, models_kept=2) if whole else search
     search.choose_formula()
 
     formula, nothing = search.best, reduce(operator.or_, (signal.off for signal in SIGNALS))

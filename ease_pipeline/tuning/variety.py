@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 POWERS, FURTHER_POWERS = (0.0, 0.05, 0.1, 0.15), (0.2, 0.3, 0.45, 0.7)
 NOISE = 2.0  # A loss of fewer standard errors than this cannot be told from chance.
-MOST_LOSS = 0.01  # With few users, much would pass for chance. So "auto" never gives up more than this share.
+MOST_LOSS = 0.015  # With few users, much would pass for chance. So "auto" never gives up more than this share.
 
 
 def choose_variety(
