@@ -53,8 +53,6 @@ def judge_slice(project: Project, row: str, past: pd.DataFrame, future: pd.DataF
     for user, items in wanted.items():
         unseen = (item for item in popular if row.endswith("-repeats") or item not in had[user])
         yield "trending", ndcg(list(islice(unseen, 10)), set(items))
-    if not row.endswith("-repeats"):
-        yield from request_quality.live_beside_full(project, wanted)
     if row in WITH_REPEATS:
         yield from request_quality.again(project, wanted_by_user(past, future, with_repeats=True))
 
@@ -72,8 +70,10 @@ def five_slices(row: str) -> None:
             if "tune" in result["seconds"]:
                 print(f"    Tuned in {result['seconds']['tune']:.0f} s: {Choices(**result['choices'])}", flush=True)
             figures += judge_slice(project, row, past, rows[stop:end])
-            figures.append(("coverage", project.value(COVERAGE) / past.item_id.nunique()))
+            coverage = project.value(COVERAGE) / past.item_id.nunique()
+            figures += [("coverage", coverage), (f"coverage at {cut:.0%}", coverage)]
             if cut == VISITS_FROM and row == name:
+                figures += request_quality.live_beside_full(project, wanted_by_user(past, rows[stop:end], False))
                 figures += request_quality.visits(project, past, rows[stop:], by_day=name != "online-retail")
             if row == "online-retail" and not start:  # these two are judged on the whole last tenth
                 figures += request_quality.together(project, past, rows[stop:])

@@ -43,6 +43,8 @@ FEWEST_FOR_MIX = 300
 PLENTY_OF_USERS = 1000
 # In standard errors of the paired difference: to leave a value that was tuned before, and one that never was.
 EVIDENCE, FIRST_EVIDENCE = 1.5, 0.5
+# A change that shows a tenth fewer items must gain 1% of NDCG, but none need gain more than 3%.
+COVERAGE_PRICE, HIGHEST_PRICE = 0.1, 0.03
 REGULARIZATION_STEP = 3.0
 MOST_STEPS = 6
 NEAR = 0.9  # Plain scores are tried on a W of their own only if they come this near on the weighted one.
@@ -67,25 +69,33 @@ class _Search:
     def __init__(self, folds: list[Fold], options: Options, start: Choices, evidence: float, models_kept: int) -> None:
         self.trials, self.best = [Trials(fold, options.settings, models_kept) for fold in folds], start
         self._options, self._evidence, self._results = options, evidence, dict[Choices, UserValues]()
+        self._shown = dict[Choices, int]()  # how many items the lists hold
         self.users = sum(len(fold.users) for fold in folds)
 
     def ndcg(self, choices: Choices) -> UserValues:
         if choices not in self._results:
-            for fold in self.trials:
-                fold.model(choices)  # Fits take turns, since each may need all cores and all of the memory limit.
-            self._results[choices] = np.concatenate(in_two_threads(lambda fold: fold.ndcg(choices), self.trials))
+            for trial in self.trials:
+                trial.model(choices)  # Fits take turns, since each may need all cores and all of the memory limit.
+            lists = in_two_threads(lambda trial: trial.fold.top_tens(trial.scorer(choices)), self.trials)
+            judged = [ndcg(items, trial.fold.truth) for items, trial in zip(lists, self.trials, strict=True)]
+            self._results[choices] = np.concatenate(judged)
+            self._shown[choices] = sum(len(np.unique(items)) for items in lists)
         return self._results[choices]
 
-    def strongest(self, changes: list[Values]) -> Choices:
-        candidates = [self._options.vary(self.best, change) for change in changes]
-        return max(candidates, key=lambda choices: self.ndcg(choices).mean(), default=self.best)
+    def _net(self, rival: Choices, current: Choices) -> UserValues:
+        """Give the rival's NDCG, less a price if it shows fewer items. A gain that small is not worth duller lists."""
+        own, other = self.ndcg(rival), self.ndcg(current)
+        price = np.clip(COVERAGE_PRICE * np.log(self._shown[current] / self._shown[rival]), 0, HIGHEST_PRICE)
+        return np.asarray(own - price * other.mean())
+
+    def _beats(self, rival: Choices, current: Choices, evidence: float) -> bool:
+        return _is_better(self._net(rival, current), self.ndcg(current), evidence)
 
     def consider(self, changes: list[Values], evidence: float | None = None) -> None:
         """Take the strongest of those changes, if it beats the best so far by enough."""
-        current = self.ndcg(self.best)
-        if _is_better(
-            self.ndcg(rival := self.strongest(changes)), current, self._evidence if evidence is None else evidence
-        ):
+        candidates = [self._options.vary(self.best, change) for change in changes]
+        rival = max(candidates, key=lambda choices: self._net(choices, self.best).mean(), default=self.best)
+        if self._beats(rival, self.best, self._evidence if evidence is None else evidence):
             self.best = rival
 
     def _climb_regularization(self) -> None:
@@ -100,14 +110,14 @@ class _Search:
                 words = two_digits(last.words * factor**0.5)  # They keep their share of λ.
                 step = last.changed({"regularization": two_digits(last.regularization * factor), "words": words})
                 try:
-                    if self.ndcg(last).mean() >= self.ndcg(step).mean():
+                    if not self._beats(step, last, 0.0):
                         break
                 except PrecisionError:
                     break
                 tried.append(step)
             if len(tried) > 1:
                 break
-        nearest = next(step for step in tried if not _is_better(self.ndcg(tried[-1]), self.ndcg(step), 1.0))
+        nearest = next(step for step in tried if not self._beats(tried[-1], step, 1.0))
         self.consider([nearest.of_model])
 
     def choose_model(self) -> None:
@@ -128,7 +138,8 @@ class _Search:
             for signal in SIGNALS:
                 self.consider(signal.candidates(self._options.data))
             for signal in reversed(SIGNALS):
-                self.consider([signal.off], evidence=-benefit_of_doubt)
+                if not self._beats(self.best, off := self._options.vary(self.best, signal.off), benefit_of_doubt):
+                    self.best = off
 
     def trending(self, candidates: list[Choices]) -> Choices:
         """Find the candidate whose half-life suits trending items alone best."""

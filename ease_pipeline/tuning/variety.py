@@ -15,8 +15,7 @@ from ease_pipeline.tuning.trials import Trials
 log = logging.getLogger(__name__)
 
 POWERS, FURTHER_POWERS = (0.0, 0.05, 0.1, 0.15), (0.2, 0.3, 0.45, 0.7)
-NOISE = 2.0  # A loss of fewer standard errors than this cannot be told from chance.
-MOST_LOSS = 0.015  # With few users, much would pass for chance. So "auto" never gives up more than this share.
+MOST_LOSS = 0.02  # With few users, much would pass for noise. So "auto" never gives up more than this share.
 
 
 def choose_variety(
@@ -40,11 +39,8 @@ def choose_variety(
     log.debug("Variety: %s", {power: (round(float(results[power].mean()), 4), shown[power]) for power in powers})
     best = max(results.values(), key=np.mean)
 
-    def is_accurate(power: float) -> bool:
-        loss = best - results[power]
-        unmeasurable = min(NOISE * standard_error(loss), MOST_LOSS * best.mean())
-        return bool(loss.mean() <= (unmeasurable if may_lose == "auto" else max(may_lose * best.mean(), unmeasurable)))
-
-    accurate = list(filter(is_accurate, powers))
+    unmeasurable = min(standard_error(best), MOST_LOSS * best.mean())
+    allowed = unmeasurable if may_lose == "auto" else max(may_lose * best.mean(), unmeasurable)
+    accurate = [power for power in powers if best.mean() - results[power].mean() <= allowed]
     # The power in force has the benefit of the doubt, so that lists do not change from week to week.
     return in_force if in_force and in_force in accurate[-2:] else max(accurate, key=shown.__getitem__)
