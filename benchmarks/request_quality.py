@@ -56,8 +56,8 @@ def live_beside_full(project: Project, wanted: dict[str, list[str]]) -> Figures:
 
 
 def visits(project: Project, past: pd.DataFrame, future: pd.DataFrame, by_day: bool) -> Figures:
-    """A stranger gives the first items of a later visit, and the rest of it is the truth."""
-    future = future[future.item_id.isin(past.item_id)]
+    """A stranger gives the first items of a later visit, and the rest of it is the truth. Ties fall at random."""
+    future = future[future.item_id.isin(past.item_id)].sample(frac=1, random_state=0).sort_values("time", kind="stable")
     found = future.groupby(["user_id", future.time.dt.date if by_day else future.time]).item_id.unique()
     found = [list(items) for items in found.sample(frac=1, random_state=0)]
     calls = {

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
+from ease_pipeline.compute.hashing import pair_keys
 from ease_pipeline.compute.matrices import Matrix, column_sums, row_sizes, transposed, values_at
 from ease_pipeline.core.arrays import Array, Positions
 from ease_pipeline.data.dataset import Dataset
@@ -91,12 +92,13 @@ def crowd_in(events: Events) -> tuple[str, float, bool] | None:
     rows = np.bincount(events.user[is_known], minlength=len(events.users))
     if (user := crowd_among(rows)) is None:
         return None
-    name, is_sure = str(events.users.values[user]), False
-    moments = events.basket if events.basket is not None else events.seconds
-    if moments is not None:
-        visits = np.unique(np.column_stack([events.user, moments.view(np.int64)])[is_known], axis=0)
-        is_sure = crowd_among(np.bincount(visits[:, 0])) == user
-    return name, rows[user] / len(events), is_sure or bool(PLACEHOLDER.fullmatch(name))
+    name, moments = str(events.users.values[user]), events.basket if events.basket is not None else events.seconds
+    is_sure = bool(PLACEHOLDER.fullmatch(name))
+    if not is_sure and moments is not None:
+        users = events.user[is_known]
+        firsts = np.unique(pair_keys(events.users.keys[users], moments[is_known].view(np.uint64)), return_index=True)[1]
+        is_sure = crowd_among(np.bincount(users[firsts])) == user
+    return name, rows[user] / len(events), is_sure
 
 
 def items_are_users(data: Dataset) -> bool:

@@ -41,6 +41,7 @@ def choose_variety(
 
     unmeasurable = min(standard_error(best), MOST_LOSS * best.mean())
     allowed = unmeasurable if may_lose == "auto" else max(may_lose * best.mean(), unmeasurable)
-    accurate = [power for power in powers if best.mean() - results[power].mean() <= allowed]
+    losses = {power: best.mean() - results[power].mean() for power in powers}
     # The power in force has the benefit of the doubt, so that lists do not change from week to week.
-    return in_force if in_force and in_force in accurate[-2:] else max(accurate, key=shown.__getitem__)
+    accurate = [power for power in powers if losses[power] <= allowed + unmeasurable * (power == in_force)]
+    return max(accurate, key=shown.__getitem__)
