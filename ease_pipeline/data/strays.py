@@ -112,7 +112,8 @@ def items_are_users(data: Dataset) -> bool:
     items = np.flatnonzero(rows >= 0)
     if len(items) < len(rows) / 2 * data.share:
         return False
-    if data.items.type_name != BIGINT and not pc.any(pc.utf8_is_digit(data.items.values)).as_py():
-        return True
+    stems = pc.replace_substring_regex(data.items.values.cast("string"), r"\d", "")
+    if data.items.type_name != BIGINT and pc.count_distinct(stems).as_py() > max(len(rows) / 2, FEWEST_ITEMS):
+        return True  # Names and uuids do not overlap by chance.
     expected = row_sizes(data.matrix)[rows[items]] @ data.item_users[items] / data.matrix.nnz
     return bool(expected >= CLEAR_ABSENCE and not values_at(data.matrix, rows[items], items).any())

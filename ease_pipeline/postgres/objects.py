@@ -9,6 +9,7 @@ VIEWS = [
     "checks",
     "run_history",
     "live_metrics",
+    "list_quality",
 ]
 VERSION_TABLES = ("personal_lists", "similar_lists", "together_lists", "fallback_lists", "weight_lists", "item_terms")
 LARGE_TABLES = (*VERSION_TABLES, "shared_histories", "numbered_items", "banned_pairs")
@@ -49,5 +50,8 @@ INTERNAL_FUNCTIONS = [
     "request_scores",
     "request_sources",
     "weighted_terms",
+    "visit_terms",
+    "unscored_items",
+    "material_place",
 ]
 FUNCTIONS = [*READERS_FUNCTIONS, "audience", *INTERNAL_FUNCTIONS]

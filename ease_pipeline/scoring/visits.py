@@ -9,7 +9,7 @@ import numpy as np
 
 from ease_pipeline.compute.matrices import Matrix, from_lists, row_sizes
 from ease_pipeline.core.arrays import Array
-from ease_pipeline.scoring.live import LiveScorer
+from ease_pipeline.scoring.live import LiveScorer, in_range
 
 TERMS = ("weights", "similar", "together", "popular")  # The SQL functions know them by their places.
 UNTUNED = dict.fromkeys(TERMS, 1.0)
@@ -37,4 +37,4 @@ def units(live: LiveScorer) -> Array:
 def visit_gains(live: LiveScorer) -> list[float] | None:
     """Give the factor on each term as it is published, or None if a visit counts only as the model says."""
     gains = live.scorer.choices.visit
-    return (np.array([gains[term] for term in TERMS]) / units(live)).tolist() if gains else None
+    return in_range(np.array([gains[term] for term in TERMS]) / units(live)).tolist() if gains else None

@@ -40,7 +40,8 @@ BEGIN
             depth := depth * 10;
         END LOOP;
         -- A page that would stay short takes more new items, and then those for which nothing speaks.
-        IF allowed IS NOT NULL AND cardinality(chosen) < k THEN
+        -- A version that has only its lists cannot tell what a user has had, so it adds nothing.
+        IF allowed IS NOT NULL AND cardinality(chosen) < k AND scoring.first_visit_weight > 0 THEN
             scoring.new_item_cap := least(scoring.new_item_cap::bigint + k - cardinality(chosen), k);
             chosen := within_caps(scoring, candidates || unscored_items(
                 scoring, who, allowed, left_out || ARRAY(SELECT c.item_id FROM unnest(candidates) AS c) || CASE WHEN scoring.excludes_seen THEN had END

@@ -64,7 +64,7 @@ def test_ids_come_back_as_they_went_in(project, kind):
 def build(database, **source):
     database.configure(source=source)
     with open_job("run", database.settings) as (job, _):
-        return build_dataset(job, extract(job))[::-1]
+        return build_dataset(job, extract(job))[1::-1]
 
 
 def test_two_spellings_of_a_number_are_one_id(database):

@@ -89,7 +89,8 @@ def test_init_proposes_what_run_accepts(project, name, source, caplog):
     if name == "rental_copies.sql":
         assert (found.catalog.table, " (film " in printed) == ("film", True)
     if name == "woo_customer_zero.csv":
-        assert "where = \"customer_id IS DISTINCT FROM '0'\"" in caplog.text
+        assert "where = \"customer_id IS DISTINCT FROM '0'\"" in printed
+        assert "It seems to stand for many people" in result["detail"]
     else:
         assert "stands for guests" not in caplog.text
 

@@ -61,11 +61,11 @@ def test_everything_has_a_comment_and_functions_fix_their_path(shop):
         f"AND col_description(attrelid, attnum) IS NULL AND attrelid IN (SELECT oid {relations})"
     )
     functions = shop.sql(
-        "SELECT obj_description(oid), proconfig, prosqlbody IS NOT NULL OR proname = 'weighted_terms' FROM pg_proc "
+        "SELECT obj_description(oid), proconfig, prosqlbody IS NOT NULL OR proname LIKE '%_terms' FROM pg_proc "
         "WHERE pronamespace = 'ease'::regnamespace"
     )
     assert len(functions) == len(FUNCTIONS)
-    # weighted_terms has no settings, so that it is inlined into its one caller, and it goes by that one's path.
+    # The two functions of terms have no settings, so that they are inlined into their one caller, and go by its path.
     assert all(
         comment and (is_parsed or 'search_path="ease", pg_temp' in settings)
         for comment, settings, is_parsed in functions

@@ -47,7 +47,10 @@ def test_recent_items_and_among_give_the_textbook_scores(plain):
         assert_best(rows, scores, had == 0, 12)
         for item, _, source, because in rows:
             parts = had * weights[:, item - 1]
-            assert (source, parts[because - 1] > 0) == ("personal", True)
+            assert (source, parts[because - 1] > 0 if because else parts.max() < 0.11 * parts.sum()) == (
+                "personal",
+                True,
+            )
         rows = call(shop, "recommend_now(%s, %s, %s, 8, %s)", user, recent.tolist(), among.tolist(), among[:4].tolist())
         assert_best(rows, scores, (had == 0) & is_given & ~np.isin(EVERYTHING, among[:4]), 8)
         many = [*among.tolist(), *range(1000, 4000)]

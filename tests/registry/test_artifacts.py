@@ -28,7 +28,9 @@ def test_every_model_is_published_loads_back_and_explains_itself(shop, kind):
     for row in before[before["rank"] <= 2].head(4).itertuples():
         found = explain(shop.settings, str(row.user_id), str(row.item_id), None)
         assert sum(part["part"] for part in found["parts"]) == pytest.approx(row.score, rel=1e-5)
-        assert kind == "popularity" or found["parts"][0]["item_id"] == row.because_item_id
+        largest = found["parts"][0]
+        is_reason = largest["item_id"] is not None and largest["part"] >= 0.1 * row.score
+        assert (largest["item_id"] == row.because_item_id) == is_reason
 
 
 def test_an_artifact_is_plain_files_that_other_tools_can_read(shop, monkeypatch):

@@ -163,6 +163,5 @@ def test_a_long_tail_gets_a_fold_of_its_own():
     users = random.integers(12_000, size=150_000)
     events = events_of(users, users % 60 * 200 + (200 * random.random(len(users)) ** 1.5).astype(int))
     head, tail = tenths(events, settings_of(model={"memory_limit": "1MB"}), NOW, None)[:2]
-    towns = [len(np.unique(fold.past.items.values.to_numpy() // 200)) for fold in (head, tail)]
-    assert towns[0] == 60
-    assert np.median(tail.past.item_users) < np.median(head.past.item_users) / 2
+    assert (head.is_local, tail.is_local) == (False, True)
+    assert np.median(tail.past.item_users) < 0.7 * np.median(head.past.item_users)

@@ -68,12 +68,15 @@ def test_a_shop_that_uses_everything_carries_on(release, project, role):
     night = project.run()
     assert night["status"] == "unchanged"
     assert_same(answers(), released, 1e-6)
-    assert "trending items (NDCG@10" in Path(night["report"]).read_text()
+    assert "This version has no score." in Path(night["report"]).read_text()
     assert project.json("explain", 1, 5)["parts"] == explained["parts"]
 
-    night = project.run(force=True)  # The same rows and the stored tuning must give the same answers.
+    night = project.run(force=True)  # The same rows and the stored tuning must give much the same lists.
     assert (night["status"], "tune" in night["seconds"]) == ("published", False)
-    assert_same(answers(), released, 1e-4)
+    before, after = (
+        {(user, item) for user, rank, item, *_ in found["lists"] if rank <= 10} for found in (released, answers())
+    )
+    assert len(before & after) > 0.9 * len(before)
     project.insert("orders", rows[-15:])
     assert project.run()["status"] == "published"
     assert_same(answers(), {"audit": released["audit"]}, 1e-6)

@@ -38,7 +38,7 @@ BEGIN
         visit_weight := list.visit_weight;
         visit_scale := 0.1 * greatest(list.scores[1], 0);
     ELSIF cardinality(visited) > 0 THEN
-        visit_weight := coalesce(least(scoring.visit_gains[1], 1e15), scoring.first_visit_weight);
+        visit_weight := coalesce(scoring.visit_gains[1], scoring.first_visit_weight);
         visit_scale := 1;
         popular_gain := scoring.visit_gains[4];
     END IF;
