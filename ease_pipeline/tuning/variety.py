@@ -39,7 +39,9 @@ def choose_variety(
     log.debug("Variety: %s", {power: (round(float(results[power].mean()), 4), shown[power]) for power in powers})
     best = max(results.values(), key=np.mean)
 
-    unmeasurable = min(standard_error(best), MOST_LOSS * best.mean())
+    # Lists that already show most of the catalogue have little to gain, so they give up less.
+    unseen = 1 - shown[0.0] / sum(len(trial.fold.past.items) for trial in trials)
+    unmeasurable = min(standard_error(best), MOST_LOSS * best.mean()) * unseen
     allowed = unmeasurable if may_lose == "auto" else max(may_lose * best.mean(), unmeasurable)
     losses = {power: best.mean() - results[power].mean() for power in powers}
     # The power in force has the benefit of the doubt, so that lists do not change from week to week.

@@ -26,9 +26,9 @@ class Variety(Signal):
 
     @staticmethod
     def reach(scorer: Scores) -> ItemTotals:
-        """Give the share of top tens that hold each item."""
+        """Give the share of top tens that hold each item. One of them is not counted, since it may be chance."""
         items = scorer.lists(scorer.data.sample(SAMPLED_USERS), ListRules.unseen(scorer.data, TOP)).items
-        return np.bincount(items[items >= 0], minlength=len(scorer.data.items)) / len(items)
+        return np.maximum(np.bincount(items[items >= 0], minlength=len(scorer.data.items)) - 1, 0) / len(items)
 
     @classmethod
     def at(cls, reach: ItemTotals, power: float) -> Self:
