@@ -43,6 +43,7 @@ LONGEST_TEXT = 2000  # Only this many characters are read, since the start of a 
 UNSPACED_COST = 4  # Such a character says about as much as four letters do, and makes two words.
 TEXTS_AT_ONCE = 500  # As Python objects, words take ten times the room that they take in Arrow.
 NEIGHBORS = 30
+WORD_LENGTH = 0.8
 RARITY_POWER = 0.25  # At full strength, one rare word would outweigh several common ones.
 MOST_ITEMS_OF_WORD = 4096  # A commoner word says little, and would cost the square of its items.
 
@@ -146,13 +147,13 @@ def word_neighbors(
 
 
 def word_rows(words: Matrix) -> Matrix:
-    """Make a matrix of words × items, to stand under R. An item's column has a length of about 1.
+    """Make a matrix of words × items, to stand under R. An item's column has a length of up to WORD_LENGTH.
 
-    A word's weight moves only when its number of items doubles, so a new item changes few rows, and updates stay cheap.
+    A rare word weighs no more than a common one. It would be like one user who had just two or three items, and would
+    link those more strongly than anything that people did.
     """
     items_of_word = column_sums(words)[words.indices]
-    rarity = (np.log2(MOST_ITEMS_OF_WORD) + 1 - np.floor(np.log2(items_of_word))) / 8
-    values = rarity / np.sqrt(np.repeat(row_sizes(words), row_sizes(words)))
+    values = WORD_LENGTH / np.sqrt(np.repeat(row_sizes(words), row_sizes(words)))
     is_useful = (items_of_word > 1) & (items_of_word <= MOST_ITEMS_OF_WORD)
     rows = transposed(keep_entries(with_values(words, values.astype(np.float32)), is_useful))
     return rows[row_sizes(rows) > 0]

@@ -64,16 +64,18 @@ def _companions(data: Dataset) -> Iterator[Companion]:
 
 def non_products(data: Dataset, names_of: Callable[[list[str]], dict[str, str]]) -> dict[str, str]:
     """Find what is added to baskets whatever else they hold, such as postage. Give a clause on each, under its id."""
-    if data.timeline is None and data.events().basket is None:
-        return {}  # All of a user's rows would count as one basket.
-    companions, found = list(_companions(data)), {}
-    names = names_of([companion.item for companion in companions])
-    are_codes = pc.mean(pc.match_substring_regex(data.items.values.cast("string"), r"\d")).as_py() >= NEARLY_ALL
-    for item, share, habit in companions:
-        name, is_odd = names.get(item), are_codes and not re.search(r"\d", item)
+    has_digit = pc.match_substring_regex(data.items.values.cast("string"), r"\d").to_numpy(zero_copy_only=False)
+    odd = set(data.items.take(np.flatnonzero(~has_digit & (has_digit.mean() >= NEARLY_ALL))).texts())
+    # Without times or baskets, all of a user's rows would count as one basket.
+    has_baskets = data.timeline is not None or data.events().basket is not None
+    companions = {companion.item: companion for companion in _companions(data)} if has_baskets else {}
+    suspects, found = [*companions, *sorted(odd - companions.keys())], {}
+    names = names_of(suspects)
+    for item in suspects:
+        name, (_, share, habit) = names.get(item), companions.get(item, Companion(item, 0, 0))
         if share >= EVERYWHERE:
             why = f"is in {share:.0%} of all baskets"
-        elif habit >= (HABIT_WITH_ODD_ID if is_odd else HABIT_DESPITE_NAME if name else HABIT_WITHOUT_NAME):
+        elif habit >= (HABIT_WITH_ODD_ID if item in odd else HABIT_DESPITE_NAME if name else HABIT_WITHOUT_NAME):
             why = f"is in {habit:.0%} of its customers' baskets"
         elif CHARGE.fullmatch(" ".join(re.findall(r"[^\W_]+", (name or item).lower()))):
             why = "is named like a charge"

@@ -57,8 +57,7 @@ def find_strays(job: Job, extraction: Extraction, events: Events) -> tuple[Clean
         found = {item: why for item, why in found.items() if item not in map(str, settings.model.keep_items)}
     if found:
         detail = (
-            f"Left out as no product, since it goes with everything alike: {'; '.join(found.values())}. "
-            "To bring one back, list its id in model.keep_items."
+            f"Left out as no product: {'; '.join(found.values())}. To bring one back, list its id in model.keep_items."
         )
         notices.append(Check("non_products", "passed", None, None, detail))
     if items_are_users(sample) or refer_to_one_table(job.addresses.source, settings.source):

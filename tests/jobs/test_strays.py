@@ -84,7 +84,7 @@ def test_nobody_is_offered_themselves(project, key, follows):
 
 
 @pytest.mark.parametrize("name", TIMED)
-def test_in_real_data_only_postage_is_found_with_names_or_without(name):
+def test_in_real_data_only_charges_are_found_with_names_or_without(name):
     rows, catalog = timed(name).astype({"user_id": str, "item_id": str}), catalog_of(name)
     data = data_of(events_of(rows.user_id, rows.item_id, seconds_of(rows.time)))
     titles = (
@@ -92,6 +92,7 @@ def test_in_real_data_only_postage_is_found_with_names_or_without(name):
         if "title" in getattr(catalog, "columns", ())
         else {}
     )
-    for names in (titles, {}):
-        assert list(non_products(data, lambda _, names=names: names)) == (["POST"] if name == "online-retail" else [])
+    named, unnamed = (set(non_products(data, lambda _, names=names: names)) for names in (titles, {}))
+    expected = ({"POST", "M", "DOT", "BANK CHARGES"}, {"POST", "BANK CHARGES"})
+    assert (named, unnamed) == (expected if name == "online-retail" else (set(), set()))
     assert not items_are_users(data)
