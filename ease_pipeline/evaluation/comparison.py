@@ -39,12 +39,13 @@ def _scorers(
     The configured kind comes with and without its signals.
     """
     for name, kind in KINDS.items():
-        has_signals = name == settings.kind and not settings.plain
+        has_signals, model = name == settings.kind and not settings.plain, None
         if has_signals:
-            options = fit_options(settings, choices)
-            yield name, Scorer.fit(kind.fit(fitted_rows(past, choices), options).model, past, choices)
-        options = fit_options(settings, choices.plain())
-        yield f"{name}-plain" if has_signals else name, Scorer(kind.fit(past.training, options).model, past, choices)
+            model = kind.fit(fitted_rows(past, choices), fit_options(settings, choices)).model
+            yield name, Scorer.fit(model, past, choices)
+            model = model if choices.of_model == choices.plain().of_model else None
+        model = model or kind.fit(past.training, fit_options(settings, choices.plain())).model
+        yield f"{name}-plain" if has_signals else name, Scorer(model, past, choices)
     yield TRENDING, Scorer.trending(past, trending)
 
 

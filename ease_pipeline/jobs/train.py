@@ -13,9 +13,9 @@ from ease_pipeline.evaluation.fitting import fit_options
 from ease_pipeline.evaluation.holdout import draw_sample
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.models.ease.checked_fit import checked
-from ease_pipeline.models.ease.normalized import Normalized
+from ease_pipeline.models.ease.normalized import Normalization, Normalized
 from ease_pipeline.models.ease.update import Change, update_inverse, update_is_cheaper
-from ease_pipeline.models.kinds import KINDS, Fit, FitOptions
+from ease_pipeline.models.kinds import KINDS, Fit
 from ease_pipeline.registry.artifacts import Artifact
 from ease_pipeline.registry.versions import Training, Version
 from ease_pipeline.scoring.choices import Choices
@@ -54,22 +54,26 @@ def _bases(job: Job, choices: Choices) -> list[Version]:
     ]
 
 
-def _change_since(artifact: Artifact, data: Dataset, rows: Matrix, choices: Choices, options: FitOptions) -> Change:
+def _change_since(
+    artifact: Artifact, data: Dataset, rows: Matrix, choices: Choices, now: Normalization | None
+) -> Change:
     """Find the rows that were added and removed since an artifact was fitted."""
     old = artifact.read_data()
     both, old_rows = old.items.including(data.items), fitted_rows(old, choices)
     column = np.argsort(both.order())
     change = Change.between(old_rows, column[: len(old.items)], rows, column[both.positions(data.items)])
-    if now := options.normalization(rows):
+    if now:
         return change.normalized(artifact.read_column_factors(), now.column_factors, choices.regularization)
     return change
 
 
 def _update(job: Job, data: Dataset, rows: Matrix, choices: Choices, limit: int) -> Trained | None:
     """Update the nearest earlier inverse, or return None if there is none or a refit costs less."""
-    regularization, options = choices.regularization, fit_options(job.settings.model, choices)
+    regularization, normalization = choices.regularization, fit_options(job.settings.model, choices).normalization(rows)
     bases = [(version, job.artifacts.open(version)) for version in _bases(job, choices)]
-    ways = [(_change_since(artifact, data, rows, choices, options), version, artifact) for version, artifact in bases]
+    ways = [
+        (_change_since(artifact, data, rows, choices, normalization), version, artifact) for version, artifact in bases
+    ]
     if not ways:
         return None
     change, base, artifact = min(ways, key=lambda way: way[0].rows)
@@ -77,7 +81,6 @@ def _update(job: Job, data: Dataset, rows: Matrix, choices: Choices, limit: int)
         log.info("%s rows of R were added or removed: a refit costs less than an update.", f"{change.rows:,}")
         return None
     solved = update_inverse(*artifact.stream_dense_weights(), change, regularization)
-    normalization = options.normalization(rows)
     checked(solved, scaled_columns(rows, normalization.column_factors) if normalization else rows, regularization)
     model = Normalized.around(solved, normalization)
     log.info("Updated the inverse of version %d for %s added or removed rows.", base.version, f"{change.rows:,}")

@@ -11,9 +11,6 @@ LEFT, RIGHT, TOP, BOTTOM = 64, 330, 12, 130
 
 
 MODEL_NAMES = {
-    "ease": "EASE",
-    "item-knn": "Similar items",
-    "user-knn": "Similar users",
     "popularity": "All-time best sellers",
     "published": "Our lists",
     "trending": "Trending items",

@@ -20,6 +20,7 @@ from ease_pipeline.compute.matrices import (
     from_rows,
     keep_entries,
     resized,
+    scaled_columns,
     stacked,
     transposed,
     with_values,
@@ -162,7 +163,7 @@ class LiveScorer:
         total = empty(stop - start, len(self.rules.eligible))
         for link, ratio in self._weighted_links:
             total = total + resized(link[start:stop], columns=total.shape[1]) * ratio
-        return with_values(total, total.data * self.boost[total.indices])
+        return scaled_columns(total, self.boost)
 
     @cached_property
     def _links_by_target(self) -> Matrix:
@@ -183,7 +184,7 @@ class LiveScorer:
             plain = ListRules(SOURCES_KEPT, self.rules.blocked, np.ones(width, bool))
             outward = inward = from_lists(*self.items.similar(start, stop, plain), width)
             factors = np.append(scale[:known], self.boost[known:] * typical(scale))
-            outward = with_values(outward, outward.data * factors[outward.indices])
+            outward = scaled_columns(outward, factors)
             inward = with_values(inward, inward.data * factors[start + entry_rows(inward)])
         else:
             of_targets = replace(targets, eligible=targets.eligible[:known], scale=scale[:known])
@@ -192,7 +193,7 @@ class LiveScorer:
                 from_lists(*weights, width)
                 for weights in self.items.model.heaviest_weights(start, stop, of_targets, of_sources)
             )
-            outward = with_values(outward, outward.data * scale[outward.indices]) + self._links(start, stop)
+            outward = scaled_columns(outward, scale) + self._links(start, stop)
             inward = with_values(inward, inward.data * scale[start + entry_rows(inward)])
             inward = inward + self._links_by_target[start:stop]
 

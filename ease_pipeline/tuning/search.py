@@ -31,7 +31,7 @@ from ease_pipeline.tuning.folds import tenths, tomorrows
 from ease_pipeline.tuning.learning import learn_mix
 from ease_pipeline.tuning.options import POPULARITY_POWERS, Options, words_cost_too_much
 from ease_pipeline.tuning.repeats import learn_again
-from ease_pipeline.tuning.trials import Trials
+from ease_pipeline.tuning.trials import Trials, judge_lists
 from ease_pipeline.tuning.variety import choose_variety
 from ease_pipeline.tuning.visits import learn_visit
 
@@ -77,9 +77,7 @@ class _Search:
             for trial in self.trials:
                 trial.model(choices)  # Fits take turns, since each may need all cores and all of the memory limit.
             lists = in_two_threads(lambda trial: trial.fold.top_tens(trial.scorer(choices)), self.trials)
-            judged = [ndcg(items, trial.fold.truth) for items, trial in zip(lists, self.trials, strict=True)]
-            self._results[choices] = np.concatenate(judged)
-            self._shown[choices] = sum(len(np.unique(items)) for items in lists)
+            self._results[choices], self._shown[choices] = judge_lists(self.trials, lists)
         return self._results[choices]
 
     def _net(self, rival: Choices, current: Choices) -> UserValues:

@@ -1,13 +1,15 @@
 """Trials measure many choices on one fold, with the scorer that would be published."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar, cast
 
+import numpy as np
+
 from ease_pipeline.compute.matrices import Matrix
 from ease_pipeline.compute.topk.lists import Lists, Ranking, best_columns
-from ease_pipeline.core.arrays import ScoreTable, UserValues
+from ease_pipeline.core.arrays import ListItems, ScoreTable, UserValues
 from ease_pipeline.core.checksums import checksum
 from ease_pipeline.core.settings import ModelSettings
 from ease_pipeline.evaluation.fitting import fit_options
@@ -88,3 +90,9 @@ class Trials:
 
     def ndcg(self, choices: Choices) -> UserValues:
         return ndcg(self.fold.top_tens(self.scorer(choices)), self.fold.truth)
+
+
+def judge_lists(trials: Sequence[Trials], lists: Sequence[ListItems]) -> tuple[UserValues, int]:
+    """Given each fold's top tens, return every user's NDCG, and how many items the folds' lists hold."""
+    judged = [ndcg(items, trial.fold.truth) for items, trial in zip(lists, trials, strict=True)]
+    return np.concatenate(judged), sum(len(np.unique(items)) for items in lists)

@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 
 from ease_pipeline.compute.overlap import in_two_threads
-from ease_pipeline.core.arrays import ListItems
-from ease_pipeline.evaluation.metrics import ndcg, standard_error
+from ease_pipeline.core.arrays import ListItems, UserValues
+from ease_pipeline.evaluation.metrics import standard_error
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.signals.variety import Variety
-from ease_pipeline.tuning.trials import Trials
+from ease_pipeline.tuning.trials import Trials, judge_lists
 
 log = logging.getLogger(__name__)
 
@@ -30,12 +30,9 @@ def choose_variety(
 
     for trial in trials:
         trial.model(choices)  # Fits take turns, since each may need all cores.
-    lists = dict(zip(powers, zip(*in_two_threads(top_tens, trials), strict=True), strict=True))
-    results = {
-        power: np.concatenate([ndcg(items, trial.fold.truth) for items, trial in zip(found, trials, strict=True)])
-        for power, found in lists.items()
-    }
-    shown = {power: sum(len(np.unique(items)) for items in found) for power, found in lists.items()}
+    results, shown = dict[float, UserValues](), dict[float, int]()
+    for power, lists in zip(powers, zip(*in_two_threads(top_tens, trials), strict=True), strict=True):
+        results[power], shown[power] = judge_lists(trials, lists)
     log.debug("Variety: %s", {power: (round(float(results[power].mean()), 4), shown[power]) for power in powers})
     best = max(results.values(), key=np.mean)
 

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ease_pipeline.compute.matrices import Matrix, identity_rows, with_values
+from ease_pipeline.compute.matrices import Matrix, identity_rows, scaled_columns, with_values
 from ease_pipeline.core.arrays import EntryValues, Positions
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.scoring.choices import MixValues
@@ -49,7 +49,7 @@ class Mix(Signal):
         scale = exponential(with_constant(features), values.scale)
         bias = recent_shares(data, scorer.choices.trend_half_life) * exponential(with_constant(features), values.bias)
         links = {
-            name: with_values(link, link.data * (scorer.scale * scale)[link.indices])
+            name: scaled_columns(link, scorer.scale * scale)
             for name, link in available_links(data).items()
             if name in values.gains
         }
