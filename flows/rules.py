@@ -11,7 +11,7 @@ from ease_pipeline.jobs.rules import run_rules
 
 @flow(name="rules", persist_result=False)
 def rules(config: str = "ease.toml", force: bool = False) -> Any:
-    """Apply today's stock and bans to every kept version, without making a new one.
+    """Apply today's stock, bans and placements, without making a new version.
 
     Args:
         config: The settings file. Leave it as it is.

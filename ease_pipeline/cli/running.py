@@ -37,7 +37,7 @@ def rules(
     config: Config = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
-    """Apply today's stock and bans to every kept version, at once."""
+    """Apply today's stock, bans and placements at once, without training."""
     from ease_pipeline.core.settings_file import load_settings
     from ease_pipeline.jobs.alerts import alerting
     from ease_pipeline.jobs.job import open_job

@@ -27,7 +27,7 @@ def demo(
     """Try everything on a generated shop, in an embedded Postgres."""
     from ease_pipeline.cli.flow_runs import run_flow
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.jobs.lookups import user_list
+    from ease_pipeline.jobs.lookups import Request, user_list
     from ease_pipeline.onboarding.demo.setup import CUSTOMER, set_up_demo
     from ease_pipeline.onboarding.demo.tour import take_tour
     from ease_pipeline.postgres.address import DATABASE_VARIABLE, SOURCE_VARIABLE
@@ -37,7 +37,7 @@ def demo(
     output.announce("start Postgres, and generate a shop")
     config, server, bought = set_up_demo(folder)
     outcome = run_flow("retrain", "run", config)
-    rows = user_list(load_settings(config), str(CUSTOMER), 8, None)
+    rows = user_list(load_settings(config), Request(str(CUSTOMER)), 8)
     tour = take_tour(server.url)
     psql = f"{(shutil.which('psql') and 'psql') or server.programs / 'psql'} {shlex.quote(server.url)}"
     ease = "ease" if shutil.which("ease") else shlex.quote(str(Path(sys.executable).with_name("ease")))

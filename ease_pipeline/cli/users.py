@@ -30,6 +30,10 @@ def _no_flags(given: str | list[str]) -> str | list[str]:
 
 Id = Annotated[str, typer.Argument(callback=_no_flags)]
 KeptVersion = Annotated[int | None, typer.Option("--version", help="A kept version. Default: the live one.")]
+Placement = Annotated[str | None, typer.Option("--placement", "-p", help="Show this placement's list.")]
+Items = Annotated[list[str] | None, typer.Option("--items", "--item", help="An item of the page. Repeat it for more.")]
+Among = Annotated[list[str] | None, typer.Option("--among", help="An item that the page allows. Repeat it for more.")]
+Segment = Annotated[str | None, typer.Option("--segment", help="Take the user to be in this segment.")]
 
 
 def _label(item: object, name: str | None) -> str | None:
@@ -48,7 +52,7 @@ def print_list(rows: list[dict[str, Any]]) -> None:
             [
                 row["rank"],
                 _label(row["item_id"], row["item_name"]),
-                f"{row['score']:.4g}",
+                None if row["score"] is None else f"{row['score']:.4g}",
                 row["source"],
                 _label(row["because_item_id"], row["because_item_name"]),
             ]
@@ -60,39 +64,58 @@ def print_list(rows: list[dict[str, Any]]) -> None:
 @app.command(context_settings=TAKES_IDS)
 def recommend(
     user: Id,
-    k: Annotated[int, typer.Option("-k", "--k", min=1, max=1_000_000, help="How many items.")] = 10,
+    k: Annotated[
+        int | None,
+        typer.Option("-k", "--k", min=1, max=1_000_000, help="How many items. Default: 10, or the placement's."),
+    ] = None,
+    placement: Placement = None,
+    items: Items = None,
+    among: Among = None,
+    segment: Segment = None,
     version: KeptVersion = None,
     config: Config = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
     """Show a user's list, as an application gets it."""
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.jobs.lookups import user_list
+    from ease_pipeline.jobs.lookups import Request, user_list
 
-    rows = user_list(load_settings(config), user, k, version)
+    rows = user_list(load_settings(config), Request(user, version, placement, items or (), among or (), segment), k)
     output.show(as_json, rows, lambda: print_list(rows))
 
 
 @app.command(context_settings=TAKES_IDS)
 def explain(
-    user: Id, item: Id, version: KeptVersion = None, config: Config = DEFAULT_CONFIG, as_json: AsJson = False
+    user: Id,
+    item: Id,
+    placement: Placement = None,
+    items: Items = None,
+    among: Among = None,
+    segment: Segment = None,
+    version: KeptVersion = None,
+    config: Config = DEFAULT_CONFIG,
+    as_json: AsJson = False,
 ) -> None:
-    """Show the parts that a user's score for an item adds up from."""
+    """Say where an item stands in a user's list, or why it is not there, and what its score adds up from."""
     from ease_pipeline.core.settings_file import load_settings
     from ease_pipeline.jobs import lookups
 
-    found = lookups.explain(load_settings(config), user, item, version)
+    request = lookups.Request(user, version, placement, items or (), among or (), segment)
+    found = lookups.explain(load_settings(config), request, item)
 
     def as_text() -> None:
         subject, notes = _label(found["item_id"], found["item_name"]), []
+        if found["score"] is None:
+            output.say(f"{subject} has no score for this user in version {found['version']}.", found["standing"])
+            return
         if found["item_factor"] != 1:
             notes.append(f"Each history part includes the item's own factor, {found['item_factor']:.3g}.")
-        if found["seen"]:
+        if found["seen"] and found["rule"] != "seen":
             notes.append("The user has seen this item.")
+        if items:
+            notes.append("The score is that of the user's own list, without the page's items.")
         output.say(
-            f"{subject} scores {found['score']:.6g} in version {found['version']}.",
-            *notes,
-            "",
+            f"{subject} scores {found['score']:.6g} in version {found['version']}.", found["standing"], *notes, ""
         )
         output.table(["part", "from"], ([f"{part['part']:+.6f}", _origin(part)] for part in found["parts"]))
 

@@ -37,7 +37,8 @@ def _print_status(found: dict[str, Any]) -> None:
         lines.append(
             f"Rollback:  nothing that version {undone} brought is published again until it is mended or promoted"
         )
-    for name, rule in found["rules"].items():
+    for name in sorted(found["rules"].keys() & {"stock", "bans"}):
+        rule = found["rules"][name]
         if rule["trouble"]:
             lines.append(
                 f"{name.capitalize() + ':':11}the latest change was refused or could not be read. {rule['trouble']}"

@@ -15,6 +15,7 @@ OUTSIDE_VERSIONS = {
     "name",
     "eligible_items",
     "exclude",
+    "segments",
 }
 
 

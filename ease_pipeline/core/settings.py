@@ -5,48 +5,28 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote, urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from ease_pipeline.core.durations import parse_duration
+from ease_pipeline.core.placement_settings import ImpactSettings, Label, PlacementSettings
 from ease_pipeline.core.redaction import HIDDEN, text_digest
+from ease_pipeline.core.setting_types import (
+    Count,
+    Duration,
+    Name,
+    NonNegative,
+    Period,
+    Positive,
+    Section,
+    Share,
+    Size,
+    Text,
+)
 from ease_pipeline.core.sizes import parse_size
 
-LONGEST_NAME = 63
 CRON_ADVICE = 'write five cron fields that name a real time, such as "0 3 * * *"'
 # The user's own SQL can hold a password or a user's id, so a version records only a digest of these keys.
-SQL_KEYS = ("query", "where", "positive", "eligible_items", "exclude", "categories", "item_names")
-
-
-def _duration(text: str) -> str:
-    parse_duration(text)
-    return text
-
-
-def _nonzero_duration(text: str) -> str:
-    if parse_duration(text) == 0:
-        raise ValueError("it must be longer than zero")
-    return text
-
-
-def _size(text: str) -> str:
-    parse_size(text)
-    return text
-
-
-def _name(text: str) -> str:
-    if len(text.encode()) > LONGEST_NAME or "\0" in text:
-        raise ValueError(f"a name in Postgres has at most {LONGEST_NAME} bytes, and no NUL")
-    return text
-
-
-Text = Annotated[str, Field(min_length=1)]
-Name = Annotated[Text, AfterValidator(_name)]
-Duration = Annotated[str, AfterValidator(_duration)]
-Period = Annotated[str, AfterValidator(_nonzero_duration)]
-Positive = Annotated[float, Field(gt=0)]
-NonNegative = Annotated[float, Field(ge=0)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Count = Annotated[int, Field(ge=1)]
+SQL_KEYS = ("query", "where", "positive", "eligible_items", "exclude", "categories", "segments", "item_names")
 
 
 def sql_in(sections: dict[str, Any]) -> dict[str, str]:
@@ -59,10 +39,6 @@ def hide_sql(sections: dict[str, Any]) -> dict[str, Any]:
         name: {key: HIDDEN if key in SQL_KEYS else value for key, value in keys.items()}
         for name, keys in sections.items()
     }
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
 class SourceSettings(Section):
@@ -164,7 +140,7 @@ class ModelSettings(Section):
     keep_users: list[Text | int] = []
     max_user_weight: Positive | None = None
     solver: Literal["auto", "exact", "sparse"] = "auto"
-    memory_limit: Annotated[str, AfterValidator(_size)] | None = None
+    memory_limit: Size | None = None
     dask_scheduler: Text | None = None
 
     @property
@@ -186,6 +162,7 @@ class PublishSettings(Section):
     exclude: Text | None = None
     categories: Text | None = None
     category_cap: Count | None = None
+    segments: Text | None = None
     family_cap: Count = 1
     min_shared_users: Count = 3
     variety: Annotated[float, Field(ge=0, le=0.5)] | Literal["auto"] = "auto"
@@ -196,8 +173,8 @@ class PublishSettings(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.categories is None) != (self.category_cap is None):
-            raise ValueError("categories and category_cap go together; set both, or neither")
+        if self.category_cap and not self.categories:
+            raise ValueError("category_cap needs categories; set both, or neither")
         return self
 
 
@@ -295,11 +272,16 @@ class Settings(Workspace):
     gate: GateSettings = GateSettings()
     schedule: ScheduleSettings = ScheduleSettings()
     report: ReportSettings = ReportSettings()
+    placements: dict[Label, PlacementSettings] = {}
+    impact: ImpactSettings = ImpactSettings()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.publish.active_within and not self.source.time:
             raise ValueError("publish.active_within needs a time column; set source.time")
+        for name, placement in self.placements.items():
+            if placement.rest_for and parse_duration(placement.rest_for) > parse_duration(self.impact.keep):
+                raise ValueError(f"placements.{name}.rest_for is longer than the log is kept; raise impact.keep")
         return self
 
     def scoring_meaning(self) -> dict[str, object]:
@@ -307,7 +289,8 @@ class Settings(Workspace):
         return self.model.meaning() | self.publish.model_dump(include={"variety"}, exclude_defaults=True)
 
     def as_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+        """Give the settings as a version records them. Placements and their log belong to no version."""
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"placements", "impact"})
 
     def sql_texts(self) -> dict[str, str]:
         return sql_in(self.as_json())

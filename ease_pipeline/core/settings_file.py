@@ -7,21 +7,25 @@ from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ease_pipeline.core.errors import UsageError
-from ease_pipeline.core.settings import Section, Settings, Workspace
+from ease_pipeline.core.setting_types import Section
+from ease_pipeline.core.settings import Settings, Workspace
 
 Parsed = TypeVar("Parsed", bound=Workspace)
 
-KEYS: dict[str, list[str]] = {
-    name: [field.alias or key for key, field in section.annotation.model_fields.items()]
-    for name, section in Settings.model_fields.items()
-    if isinstance(section.annotation, type) and issubclass(section.annotation, Section)
-}
+
+def _keys(section: type[Section]) -> list[str]:
+    return [field.alias or key for key, field in section.model_fields.items()]
+
+
+# These sections hold a table for each name, as in [placements.home].
+NAMED = {name: get_args(field.annotation)[1] for name, field in Settings.model_fields.items() if field.default == {}}
+KEYS = {name: _keys(NAMED.get(name) or field.annotation) for name, field in Settings.model_fields.items()}  # type: ignore[arg-type]
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:
@@ -31,10 +35,10 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
 
 
 def _unknown_key(place: tuple[str, ...]) -> str:
-    homes = [section for section, keys in KEYS.items() if place[-1] in keys]
-    if homes:
-        return f"it belongs under [{homes[0]}]."
+    homes = [f"{section}.NAME" if section in NAMED else section for section, keys in KEYS.items() if place[-1] in keys]
     known = KEYS[place[0]] if len(place) > 1 else list(KEYS)
+    if homes and place[0] not in NAMED:
+        return f"it belongs under [{homes[0]}]."
     return "unknown key." + (suggestion(place[-1], known) or f" The known ones are {', '.join(known)}.")
 
 
@@ -43,6 +47,8 @@ def _complaint(error: ErrorDetails, place: tuple[str, ...]) -> str:
         return _unknown_key(place)
     if error["type"] == "missing":
         return "it is missing; add it."
+    if error["type"] in ("model_type", "dict_type") and place[0] in NAMED and len(place) < 3:
+        return f"it must stand in a section with a name, headed [{place[0]}.NAME]"
     if error["type"] == "model_type":
         return f"it must be a section, headed [{place[0]}]"
     return re.sub(r"^Value error, ", "", error["msg"]).replace("Input should", "it should")
@@ -51,9 +57,11 @@ def _complaint(error: ErrorDetails, place: tuple[str, ...]) -> str:
 def _explain(failure: ValidationError) -> str:
     complaints: dict[str, list[str]] = defaultdict(list)
     for error in failure.errors():
-        place = tuple(map(str, error["loc"][: 3 if error["loc"][1:2] in (("weights",), ("limits",)) else 2]))
+        is_deep = error["loc"][1:2] in (("weights",), ("limits",)) or NAMED.keys() & error["loc"][:1]
+        place = tuple(map(str, error["loc"][: 3 if is_deep else 2]))
         # Places may be URLs with credentials, and an unknown key may hold anything.
         shown = error["type"] not in ("extra_forbidden", "missing") and len(place) > 1 and place[0] != "store"
+        shown &= not isinstance(error["input"], dict) or place[0] not in NAMED  # A whole table would show its SQL.
         subject = ".".join(place) + (f" = {error['input']!r}" if shown else "")
         complaints[subject].append(_complaint(error, place))
     return "\n".join(f"  {subject}{': ' if subject else ''}{', or '.join(why)}" for subject, why in complaints.items())

@@ -68,7 +68,8 @@ def _erase_rows(job: Job, typed: Ids, cost: Cost) -> tuple[Ids, int]:
     with job.lock.transaction() as transaction:
         take_turn(transaction, job.database.schema, RULING)
         registry, ids = choosing(transaction, job.database), {"users": users.texts(), "comparable": comparable.texts()}
-        transaction.run("delete_bans_of", **ids)
+        transaction.run("delete_rules_of", **ids)
+        transaction.run("delete_log_of", **ids)
         deleted = transaction.run("delete_users", versions=[version.version for version in registry.kept], **ids)
         listed = Ids.of(registry.user_type, list(deleted.scalars()))
         users, had_lists = users.including(listed), len(set(comparison.groups(listed).tolist()))

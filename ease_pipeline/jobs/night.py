@@ -19,6 +19,7 @@ from ease_pipeline.jobs.build import build
 from ease_pipeline.jobs.decide import Decision, decide, is_current, rejected_refresh
 from ease_pipeline.jobs.extract import extract
 from ease_pipeline.jobs.hold import lost_sql
+from ease_pipeline.jobs.impact import work_through_log
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.jobs.measure import measure
 from ease_pipeline.jobs.outcomes import RulesOutcome, RunOutcome, RunStatus, TuningOutcome
@@ -66,6 +67,8 @@ def _conclude(
     job: Job, runner: Runner, status: RunStatus, version: Version, checks: list[Check], inputs: Inputs | None
 ) -> RunOutcome:
     """End the run with its report."""
+    if job.command == "run":
+        runner.step("impact", work_through_log, job)
     outcome, content = runner.step("report", report, job, status, version, checks, inputs, runner.cost)
     outcome = runner.finish(replace(outcome, seconds=runner.cost.seconds))
     runner.engine.show(content)

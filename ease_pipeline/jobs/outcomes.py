@@ -78,9 +78,32 @@ class RuleReading:
 
 
 @dataclass(frozen=True)
+class PlacementChanges:
+    """This is what came of reading the placements and the segments."""
+
+    applied: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    has_new_segments: bool = False
+    waiting: list[str] = field(default_factory=list)  # the new placements that have a rule which failed
+    troubles: dict[str, str] = field(default_factory=dict)  # by the key of the settings
+
+    @property
+    def summary(self) -> list[str]:
+        lines = [f"The placement {name} was updated." for name in self.applied]
+        lines += [f"The placement {name} was removed." for name in self.removed]
+        return [*lines, "The users' segments were updated."] if self.has_new_segments else lines
+
+    @property
+    def complaints(self) -> list[str]:
+        lines = [f"{name} was not applied, so readers keep what they had. {why}" for name, why in self.troubles.items()]
+        return lines + [f"The new placement {name} is not served until that is mended." for name in self.waiting]
+
+
+@dataclass(frozen=True)
 class RulesOutcome:
     bans: RuleReading
     stock: RuleReading
+    placements: PlacementChanges
 
     @property
     def answers(self) -> Answers:
@@ -106,7 +129,7 @@ class RulesOutcome:
     def status(self) -> Literal["done", "unchanged", "rejected"]:
         if failures(self.checks):
             return "rejected"
-        return "done" if any(self.counts.values()) else "unchanged"
+        return "done" if self.summary else "unchanged"
 
     @property
     def summary(self) -> str:
@@ -118,7 +141,7 @@ class RulesOutcome:
             "lifted": "{:,} ban(s) were lifted",
         }
         parts = [words[name].format(count) for name, count in self.counts.items() if count]
-        return f"{', and '.join(parts)}." if parts else ""
+        return " ".join(([f"{', and '.join(parts)}."] if parts else []) + self.placements.summary)
 
     @property
     def detail(self) -> str:
@@ -129,11 +152,17 @@ class RulesOutcome:
                 lines += [f"- {check.name}: {check.detail}" for check in refusals]
         if self.status == "rejected":
             lines.append("If this is as it should be, `ease rules --force` accepts it.")
-        return "\n".join(lines) or "The stock and the bans have not changed."
+        return "\n".join(lines + self.placements.complaints) or "The rules have not changed."
 
     def as_json(self) -> dict[str, Any]:
         checks = [asdict(check) for check in self.checks]
-        return {"status": self.status, "detail": self.detail, **self.counts, "checks": checks}
+        return {
+            "status": self.status,
+            "detail": self.detail,
+            **self.counts,
+            "placements": self.placements.applied,
+            "checks": checks,
+        }
 
 
 Outcome: TypeAlias = RunOutcome | TuningOutcome | SwitchOutcome | RulesOutcome

@@ -90,8 +90,9 @@ def report(
     job: Job, status: RunStatus, version: Version, checks: list[Check], inputs: Inputs | None, cost: Cost
 ) -> tuple[RunOutcome, Report]:
     headline = _headline(job, status, version, checks, inputs)
-    detail = "\n".join(filter(None, [_explanation(headline, status, version, checks), job.waiting]))
     with job.lock.transaction() as transaction:
+        troubles = [row["detail"] for row in transaction.rows("standing_warnings") if "." in row["name"]]
+        detail = "\n".join(filter(None, [_explanation(headline, status, version, checks), job.waiting, *troubles]))
         grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)
         run = job.record(transaction, status, version.version, detail, cost)
         if inputs and job.command == "run":

@@ -1,31 +1,30 @@
-"""The step `rules`, which is also `ease rules`, brings today's stock and bans to every kept version.
+"""The step `rules`, which is also `ease rules`, brings today's stock, bans and placements to readers.
 
 It needs no run lock. The source is read outside any transaction of ours, and the difference is written in a short one.
 """
 
 import logging
-from dataclasses import asdict, dataclass, replace
-from datetime import date, datetime, timedelta
-from typing import NamedTuple, TypeAlias
+from dataclasses import asdict, replace
+from datetime import date, timedelta
+from typing import NamedTuple
 
-from ease_pipeline.core.errors import EaseError
+from ease_pipeline.core.errors import EaseError, UsageError
 from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.gate.check import Check, Measure, failures
 from ease_pipeline.gate.judge import require_known_checks
 from ease_pipeline.gate.records import NIGHTS_REMEMBERED, judge_for
 from ease_pipeline.gate.stock import measure_change
 from ease_pipeline.jobs.job import Job
-from ease_pipeline.jobs.outcomes import RuleReading, RulesOutcome
+from ease_pipeline.jobs.outcomes import PlacementChanges, RuleReading, RulesOutcome
+from ease_pipeline.jobs.placements import apply_placements
 from ease_pipeline.jobs.runner import Runner
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing.answers import BANS, STOCK, Answer, Question
 from ease_pipeline.publishing.changes import BanChange, StockChange
+from ease_pipeline.publishing.rule_records import Figures, RuleRecord, read_rule_records
 
 log = logging.getLogger(__name__)
-
-
-Figures: TypeAlias = dict[str, dict[str, float]]  # for each measure, the largest value that was accepted on each day
 
 
 def _with_accepted(figures: Figures, measures: list[Measure], today: date) -> Figures:
@@ -37,28 +36,10 @@ def _with_accepted(figures: Figures, measures: list[Measure], today: date) -> Fi
     return kept
 
 
-@dataclass(frozen=True)
-class RuleRecord:
-    """This is a row of rule_records, whose comments describe the fields, with the database's clock."""
-
-    name: str
-    fingerprint: str | None
-    is_set: bool
-    read_at: datetime | None
-    changed_at: datetime | None
-    trouble: str | None
-    figures: Figures
-    now: datetime
-
-
 class Mode(NamedTuple):
     needs_answers: bool = False  # A night ranks under them, so it reads them even if they have not changed.
     force: bool = False
     dry_run: bool = False
-
-
-def _record_of(transaction: Transaction, name: str) -> RuleRecord:
-    return next(RuleRecord(**row) for row in transaction.rows("rule_records") if row["name"] == name)
 
 
 def _change(transaction: Transaction, job: Job, record: RuleRecord, answer: Answer, mode: Mode) -> RuleReading:
@@ -100,12 +81,12 @@ def _forced(check: Check) -> Check:
 def _read(job: Job, name: str, mode: Mode) -> RuleReading:
     question = Question.of(name, job.addresses.source, job.written_settings, job.registry)
     with job.database.transaction() as transaction:
-        before = _record_of(transaction, name)
+        before = read_rule_records(transaction)[name]
     is_same = not mode.needs_answers and question.fingerprint() == before.fingerprint
     answer = None if is_same else question.ask()
     with job.lock.transaction() as transaction:
         take_turn(transaction, job.database.schema, RULING)
-        record = _record_of(transaction, name)
+        record = read_rule_records(transaction)[name]
         if record.read_at and record.read_at > before.now:
             return RuleReading(name, answer)  # A later reading has overtaken this one.
         record = replace(record, read_at=before.now, trouble=None)
@@ -119,7 +100,7 @@ def _read(job: Job, name: str, mode: Mode) -> RuleReading:
 
 
 def apply_rules(job: Job, mode: Mode) -> RulesOutcome:
-    """Read and apply the bans, and then the stock. Whatever goes wrong with one does not hold up the other."""
+    """Apply the bans, the stock and then the placements. Whatever goes wrong with one does not hold up the others."""
     require_known_checks(job.settings.gate)
     readings, errors = [], []
     for name in (BANS, STOCK):
@@ -131,15 +112,18 @@ def apply_rules(job: Job, mode: Mode) -> RulesOutcome:
                 with job.lock.transaction() as transaction:
                     trouble = redacted_message(str(error), job.registry.erased)
                     transaction.run("record_rule_failure", name=name, trouble=trouble)
+    placements = PlacementChanges() if mode.dry_run else apply_placements(job)
     if errors:
         raise errors[0]
-    return RulesOutcome(*readings)
+    return RulesOutcome(readings[0], readings[1], placements)
 
 
 def run_rules(job: Job, runner: Runner, force: bool = False) -> RulesOutcome:
     """Do the work of `ease rules`. Only a change or a refusal gets a line in the run history."""
     job.registry.require_installed()
     outcome = runner.judge(lambda: apply_rules(job, Mode(force=force)), lambda found: found.checks, "rules")
+    if outcome.placements.troubles and outcome.status != "rejected":
+        raise UsageError(outcome.detail)
     if outcome.status != "unchanged":
         with job.lock.transaction() as transaction:
             job.record(transaction, outcome.status, None, outcome.detail, runner.cost)

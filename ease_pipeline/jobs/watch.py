@@ -48,7 +48,10 @@ class RuleWatcher:
                 outcome = apply_rules(job, Mode())
                 if outcome.summary:
                     log.info("%s", outcome.summary)
-                self._tell({check.name for check in failures(outcome.checks)}, "rejected", outcome.detail)
+                refusals = {check.name for check in failures(outcome.checks)}
+                self._tell(
+                    refusals | set(outcome.placements.troubles), "rejected" if refusals else "failed", outcome.detail
+                )
         except Exception as error:  # Nothing may end the watch, since no stock would reach readers until the night.
             self._tell({type(error).__name__}, "failed", describe_failure(error))
 

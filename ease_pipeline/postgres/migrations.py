@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 LOCK_WAIT_MILLISECONDS = 100
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS, PATIENCE_SECONDS = 0.25, 5.0, 600
 MIGRATIONS = SQL_FOLDER / "migrations"
-DEFINITIONS = ("functions/internal", "functions", "views")  # They are applied in this order.
+DEFINITIONS = ("functions/internal", "functions/placements", "functions", "views")  # They are applied in this order.
 VERSION_TABLE = "ease_schema_version"
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("*.py"))
 # An upgrade commits after each of these, so that no reader misses a row. The first fills new tables, the second has the

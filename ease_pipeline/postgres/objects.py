@@ -10,9 +10,29 @@ VIEWS = [
     "run_history",
     "live_metrics",
     "list_quality",
+    "showings",
 ]
-VERSION_TABLES = ("personal_lists", "similar_lists", "together_lists", "fallback_lists", "weight_lists", "item_terms")
+VERSION_TABLES = (
+    "personal_lists",
+    "similar_lists",
+    "together_lists",
+    "fallback_lists",
+    "weight_lists",
+    "item_terms",
+    "segment_lists",
+    "category_shares",
+    "item_categories",
+)
 LARGE_TABLES = (*VERSION_TABLES, "shared_histories", "numbered_items", "banned_pairs")
+PLACEMENT_TABLES = (
+    "placement_records",
+    "placement_items",
+    "campaign_items",
+    "apart_pairs",
+    "explore_items",
+    "user_segments",
+)
+LOG_TABLES = ("showing_records", "item_showings", "log_progress")
 RECORD_TABLES = (
     "ease_schema_version",
     "installation",
@@ -28,9 +48,25 @@ RECORD_TABLES = (
     "item_filter",
     "spare_room",
 )
-RELATIONS = [*VIEWS, *LARGE_TABLES, *RECORD_TABLES, "run_records_run_seq"]
+RELATIONS = [
+    *VIEWS,
+    *LARGE_TABLES,
+    *PLACEMENT_TABLES,
+    *LOG_TABLES,
+    *RECORD_TABLES,
+    "run_records_run_seq",
+    "showing_records_showing_seq",
+]
 
-READERS_FUNCTIONS = ["recommend", "recommend_for_items", "recommend_now", "rank_items", "recommend_again"]
+READERS_FUNCTIONS = [
+    "recommend",
+    "recommend_for_items",
+    "recommend_now",
+    "rank_items",
+    "recommend_again",
+    "recommend_at",
+    "recommend_categories",
+]
 INTERNAL_FUNCTIONS = [
     "readable_version",
     "fallback_fill",
@@ -53,5 +89,25 @@ INTERNAL_FUNCTIONS = [
     "visit_terms",
     "unscored_items",
     "material_place",
+    "again_candidates",
+    "filling_candidates",
+    "listed_items",
+    "refuse_placement",
+    "segment_candidates",
+    "admitted_items",
+    "campaign_entries",
+    "explore_candidates",
+    "item_list_scores",
+    "list_candidates",
+    "page_view_of",
+    "placed_items",
+    "placement_obstacle",
+    "popular_list",
+    "popular_candidates",
+    "resting_items",
+    "stored_candidates",
+    "in_given_order",
+    "log_loaded_row",
+    "why_not",
 ]
-FUNCTIONS = [*READERS_FUNCTIONS, "audience", *INTERNAL_FUNCTIONS]
+FUNCTIONS = [*READERS_FUNCTIONS, "audience", "log_shown", *INTERNAL_FUNCTIONS]

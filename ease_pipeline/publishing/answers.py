@@ -88,13 +88,29 @@ class Question:
         return Answer(fingerprint, [self._on_offer(answers)] if self.name == STOCK else answers[0])
 
 
+def segments_lookup(address: Address, settings: Settings, registry: Registry) -> Lookup | None:
+    publish, types = settings.publish, {"the user": registry.user_type, "their segment": TEXT}
+    if not publish.segments:
+        return None
+    return Lookup(address, publish.segments, "publish.segments", types, publish.allow_row_security)
+
+
+def one_segment_each(answer: list[Ids], comparisons: Comparisons, erased: frozenset[str]) -> list[Ids]:
+    """Keep each user's first segment by name. A blank name is none."""
+    users, segments = storable_pairs(answer, comparisons, erased)
+    order = segments.order()
+    order = order[Ids.of(TEXT, [""]).positions(segments)[order] < 0]
+    kept = order[np.unique(comparisons.user.groups(users)[order], return_index=True)[1]]
+    return [users.take(kept), segments.take(kept)]
+
+
 def ask_both(address: Address, settings: Settings, registry: Registry) -> Answers:
     return Answers(*(Question.of(name, address, settings, registry).ask() for name in (STOCK, BANS)))
 
 
-def storable_bans(bans: list[Ids], comparisons: Comparisons, erased: frozenset[str]) -> list[Ids]:
-    """Drop the bans of users whom no table may name, and those of ids that no list can hold."""
-    users, items = bans
+def storable_pairs(pairs: list[Ids], comparisons: Comparisons, erased: frozenset[str]) -> list[Ids]:
+    """Drop the pairs of users whom no table may name, and those with a value that no index can hold."""
+    users, items = pairs
     distinct = users.distinct()
     is_wanted = ~comparisons.user.erased(distinct, erased) & ~distinct.too_long()
     kept = np.flatnonzero(is_wanted[distinct.positions(users)] & ~items.too_long())

@@ -59,8 +59,12 @@ def id_cells(transaction: Transaction, ids: Ids) -> pa.Array:
             assert result is not None
             found += [result.get_value(row, 0) for row in range(result.ntuples)]
         content = pa.array(found, BYTES)
+    return strings(content)
+
+
+def strings(content: pa.Array) -> pa.Array:
     sizes = np.diff(_offsets(content))
-    cells = _joined(_records(len(ids), ">i4,", sizes), content)
+    cells = _joined(_records(len(content), ">i4,", sizes), content)
     return cells.cast(pa.binary(4 + sizes[0])) if len(np.unique(sizes)) == 1 else cells
 
 

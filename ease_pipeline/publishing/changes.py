@@ -14,7 +14,7 @@ from ease_pipeline.data.ids import BIGINT, Ids
 from ease_pipeline.data.source.lookups import Lookup
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.queries import identifier
-from ease_pipeline.publishing.answers import Answer, storable_bans
+from ease_pipeline.publishing.answers import Answer, storable_pairs
 from ease_pipeline.publishing.numbering import Numbering, write_pairs
 from ease_pipeline.registry.installation import Installation
 
@@ -85,7 +85,7 @@ class BanChange:
         table = f"TABLE {identifier(registry.schema, 'banned_pairs')}"
         old_users, old_numbers = Lookup(installation.addresses.ours, table, "banned_pairs", types, False).read()
         nothing = [Ids.of(type_name, []) for type_name in (registry.user_type, registry.item_type)]
-        who, what = storable_bans(answer.columns or nothing, installation.comparisons, registry.erased)
+        who, what = storable_pairs(answer.columns or nothing, installation.comparisons, registry.erased)
         items = what.distinct()
         numbering, users = _numbering(transaction, installation).including(transaction, items), old_users.distinct()
         users, forms, width = users.including(who), numbering.forms, int(numbering.numbers.max(initial=0)) + 1

@@ -14,7 +14,10 @@ from ease_pipeline.registry.versions import Registry
 log = logging.getLogger(__name__)
 
 # These tables are searched by id, each after the columns that are given here.
-SEARCHED_BY_ID = {"user": {"personal_lists": "version, ", "banned_pairs": ""}, "item": {"numbered_items": ""}}
+SEARCHED_BY_ID = {
+    "user": {"personal_lists": "version, ", "banned_pairs": "", "user_segments": "", "showing_records": ""},
+    "item": {"numbered_items": ""},
+}
 
 
 def _define(transaction: Transaction, role: str, type_name: str, comparison: Comparison) -> None:

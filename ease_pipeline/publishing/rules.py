@@ -28,7 +28,7 @@ from ease_pipeline.data.source.catalog import parse_boosts, read_column, require
 from ease_pipeline.data.source.lookups import Lookup
 from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.postgres.address import Address
-from ease_pipeline.publishing.answers import Answers, answer_digest, storable_bans
+from ease_pipeline.publishing.answers import Answers, answer_digest, one_segment_each, segments_lookup, storable_pairs
 from ease_pipeline.registry.versions import Registry
 from ease_pipeline.scoring.caps import Caps
 from ease_pipeline.scoring.rules import ListRules
@@ -53,7 +53,7 @@ class Recipients:
     unranked: Unranked
 
 
-def _memberships(lookup: list[Ids] | None, items: Ids, blank_is_a_name: bool = False) -> Matrix:
+def memberships(lookup: list[Ids] | None, items: Ids, blank_is_a_name: bool = False) -> Matrix:
     """Make a matrix of items × groups, with the groups in the order of their names."""
     if not lookup:
         return empty(len(items), 1)
@@ -81,7 +81,8 @@ class Rules:
     families: list[Ids] | None
     boosts: list[Ids] | None
     digest: str  # of what shapes the lists
-    offer_digest: str  # of the stock and the bans
+    offer_digest: str  # of the stock, the bans and the segments
+    segments: list[Ids] | None = None
 
     @classmethod
     def read(cls, address: Address, whole: Settings, registry: Registry, answers: Answers) -> Self:
@@ -97,13 +98,15 @@ class Rules:
             keys, registry.comparisons, [ids and answer_digest(ids) for ids in (categories, families, boosts)]
         )
         offered = answers.stock.columns[0] if answers.stock.columns else None
-        return cls(settings, offered, answers.bans.columns, categories, families, boosts, shape, answers.digest)
+        segments = lookup.read() if (lookup := segments_lookup(address, whole, registry)) else None
+        offer = digest(answers.digest, answer_digest(segments)) if segments else answers.digest
+        return cls(settings, offered, answers.bans.columns, categories, families, boosts, shape, offer, segments)
 
     def spelled_as(self, data: Dataset, comparisons: Comparisons, erased: frozenset[str]) -> Self:
         """Spell each id as `data` does."""
         item, bans = partial(comparisons.item.respelled, known=data.offered), None
         if self.bans:
-            who, what = storable_bans(self.bans, comparisons, erased)
+            who, what = storable_pairs(self.bans, comparisons, erased)
             bans = [comparisons.user.respelled(who, data.users), item(what)]
         categories, families, boosts = (
             rule and [item(rule[0]), rule[1]] for rule in (self.categories, self.families, self.boosts)
@@ -111,7 +114,10 @@ class Rules:
         for listed, _ in filter(None, (families, boosts)):
             require_described(listed, data.items)
         offered = None if self.offered is None else item(self.offered)
-        return replace(self, offered=offered, bans=bans, categories=categories, families=families, boosts=boosts)
+        if segments := self.segments and one_segment_each(self.segments, comparisons, erased):
+            segments = [comparisons.user.respelled(segments[0], data.users), segments[1]]
+        of_items = replace(self, offered=offered, categories=categories, families=families, boosts=boosts)
+        return replace(of_items, bans=bans, segments=segments)
 
     def eligible_among(self, items: Ids) -> ItemMask:
         """Mark the items that may be recommended, and refuse a stock that leaves none."""
@@ -126,12 +132,13 @@ class Rules:
         return eligible
 
     def _caps(self, items: Ids) -> Caps | None:
-        if not (self.categories or self.families):
+        capped = self.categories if self.settings.category_cap else None
+        if not (capped or self.families):
             return None
-        families = _memberships(self.families, items)
+        families = memberships(self.families, items)
         # An item that is listed with two families stays in the first by name.
         families = keep_entries(families, np.isin(np.arange(families.nnz), families.indptr))
-        categories = _memberships(self.categories, items, blank_is_a_name=True)
+        categories = memberships(capped, items, blank_is_a_name=True)
         return Caps.of(categories, self.settings.category_cap or 0, families, self.settings.family_cap)
 
     def _caps_with_unranked(self, data: Dataset) -> tuple[Caps | None, Unranked]:

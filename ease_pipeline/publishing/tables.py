@@ -10,7 +10,9 @@ import numpy as np
 from ease_pipeline.compute.topk.lists import Lists
 from ease_pipeline.core.arrays import Array, ListItems, Mask, Positions
 
-Kind: TypeAlias = Literal["user", "integer", "bigint", "real", "packed"]  # A user is given as a row of the dataset.
+Kind: TypeAlias = Literal[
+    "user", "text", "integer", "bigint", "real", "packed"
+]  # A user is given as a row of the dataset.
 
 
 class Column(NamedTuple):

@@ -18,6 +18,7 @@ from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing import binary_copy as binary
 from ease_pipeline.publishing.blocks import RowMaker
+from ease_pipeline.publishing.group_rows import group_rows
 from ease_pipeline.publishing.numbering import number_items
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.publishing.switch import delete_rows
@@ -41,6 +42,8 @@ class _Encoder:
         kind, values, starts, width = column
         if starts is None:
             values = values[first:last]
+            if kind == "text":
+                return binary.strings(pa.array(values, binary.BYTES))
             return self._users.take(values) if kind == "user" else binary.numbers(values, LAYOUTS[kind])
         values, sizes = values[starts[first] : starts[last]], np.diff(starts[first : last + 1])
         if kind == "packed":
@@ -111,11 +114,10 @@ def upload(
         every_number = number_items(transaction, scorer.data.offered.including(recipients.unranked.items), comparison)
     numbers, further = np.split(every_number, [len(scorer.data.offered)])
     maker = RowMaker.of(scorer, recipients, rules.settings.min_shared_users, numbers, stored)
-    if len(further):
+    small = [TableRows("item_terms", maker.items.unranked_terms(recipients.unranked, further))] if len(further) else []
+    for rows in (*small, *group_rows(maker.items, rules)):
         with lock.transaction() as transaction:
-            _copy(
-                transaction, encoder, TableRows("item_terms", maker.items.unranked_terms(recipients.unranked, further))
-            )
+            _copy(transaction, encoder, rows)
     is_shown = np.zeros(numbers.max() + 1, bool)
     with closing(workers(RowMaker.make, maker, maker.blocks(fewest_blocks))) as blocks:
         made = _noting_top_tens(blocks, is_shown)

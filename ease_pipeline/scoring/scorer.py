@@ -229,9 +229,10 @@ class Scorer:
         parts.sort(key=lambda part: -part.value)
         return Explanation(parts + [Part(name, None, value) for name, value in others.items() if value], scale)
 
-    def popular(self, rules: ListRules) -> Lists:
-        """Make the one list for users who have none of their own."""
-        trending, nobody = self.trending(self.data, self.choices), empty(1, self.model.item_count)
+    def popular(self, rules: ListRules, counts: ItemTotals | None = None) -> Lists:
+        """Make the list for users who have none of their own, from everybody's recent counts or a segment's."""
+        model = ItemCounts((self.recent_users if counts is None else counts).astype(np.float32))
+        trending, nobody = type(self)(model, self.data, self.choices), empty(1, self.model.item_count)
         lists = rules.ranked(lambda _, ranking: trending.model.rank(nobody, nobody, ranking), trending._ranking(rules))
         known = self.model.item_count
         if rules.places_for_new_items(known) == NEW_ITEMS_OFFERED:

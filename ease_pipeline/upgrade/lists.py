@@ -38,10 +38,9 @@ def convert_rule_digests(installation: Installation) -> bool:
             of_catalog = [rules.families, rules.boosts] if rules.families or rules.boosts else []
             answers = [ids and answer_digest(ids) for ids in (eligible, rules.bans, rules.categories, *of_catalog)]
             keys = rules.settings.model_dump(exclude=NOT_IN_RELEASED_DIGEST, exclude_defaults=True)
-            released, new = (
-                digest(keys | registry.comparisons, answers),
-                {"rules": rules.digest, "offer": rules.offer_digest},
-            )
+            released = digest(keys | registry.comparisons, answers)
+            # Earlier releases published no categories, so a refresh is due where those are set.
+            new = {"rules": rules.digest, "offer": "" if rules.categories else rules.offer_digest}
             with installation.lock.transaction() as transaction:
                 transaction.run("rewrite_rules_digest", old=released, new=new)
     return True

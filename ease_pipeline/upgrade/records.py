@@ -4,13 +4,15 @@ from typing import Any
 
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.redaction import HIDDEN, text_digest, without_passwords
-from ease_pipeline.core.settings import SQL_KEYS, Settings, hide_sql, sql_in
+from ease_pipeline.core.settings import Settings, hide_sql, sql_in
 from ease_pipeline.gate.source import data_digest
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.registry.home import Home, settle_in
 from ease_pipeline.registry.saved_sql import SavedSql
 from ease_pipeline.registry.versions import Registry
 from ease_pipeline.upgrade.formats import converted_choices, converted_profile
+
+RELEASED_SQL_KEYS = ("query", "where", "positive", "eligible_items", "exclude", "categories", "item_names")
 
 
 def convert_home(transaction: Transaction, database: Database) -> None:
@@ -43,7 +45,7 @@ def _sql_texts(version: dict[str, Any], today: Settings) -> dict[str, str]:
             if name != "gate"
         }
     )
-    queries = digest([getattr(then.publish, key, None) for key in SQL_KEYS], then.catalog.query)
+    queries = digest([getattr(then.publish, key, None) for key in RELEASED_SQL_KEYS], then.catalog.query)
     same_source, same_rules = data_digest(then) == version["data_digest"], queries == version["digests"].get("queries")
     return {
         name: guessed[name] if (same_source if name.startswith("source.") else same_rules) else text

@@ -17,18 +17,8 @@ BEGIN
     SELECT * INTO list FROM personal_lists AS l WHERE l.version = scoring.version AND comparable_user(l.user_id) = who;
     SELECT * INTO history FROM shared_histories AS h WHERE h.history = list.history;
 
-    RETURN QUERY SELECT * FROM unnest(within_caps(scoring, ARRAY(
-        SELECT ROW(item_id, chance, 'personal', NULL, (terms).groups)::candidate_item
-        FROM (
-            SELECT (SELECT s.item_id FROM shown_item(own.number, banned) AS s), own.chance::real,
-                   (SELECT t FROM item_terms AS t WHERE t.version = scoring.version AND t.number = own.number) AS terms
-            FROM history_entries(history, list) AS own
-            WHERE own.chance > 0 AND own.number NOT IN (SELECT unnest(left_out))
-            OFFSET 0
-        ) AS entries
-        WHERE item_id IS NOT NULL
-        ORDER BY chance DESC, (terms).standing
-        LIMIT CASE WHEN coalesce(scoring.category_cap, scoring.family_cap) IS NULL THEN k END
+    RETURN QUERY SELECT * FROM unnest(within_caps(scoring, again_candidates(
+        scoring, history, list, NULL, banned, left_out, CASE WHEN coalesce(scoring.category_cap, scoring.family_cap) IS NULL THEN k END
     ), k));
 END
 $body$;

@@ -10,9 +10,6 @@ DECLARE
     excluded {{item_id}}[]{{item_id_collation}} := given_items('exclude', exclude);
     given integer[] := item_numbers_of(scoring.version, ids);
     left_out integer[] := given || item_numbers_of(scoring.version, excluded);
-    -- The basket's items that have weights, in the order of their ids. One that is not on offer is no reason.
-    sources integer[];
-    reasons {{item_id}}[];
     held integer[] := '{}';
     depth bigint;
     candidates candidate_item[];
@@ -27,51 +24,16 @@ BEGIN
         -- The basket's own items use up room in their families.
         held := ARRAY(SELECT unnest(t.groups) FROM item_terms AS t WHERE t.version = scoring.version AND t.number = ANY (given));
     END IF;
-    SELECT array_agg(i.number ORDER BY i.item_id), array_agg(CASE WHEN i.is_offered THEN i.item_id END ORDER BY i.item_id)
-    INTO sources, reasons
-    FROM numbered_items AS i WHERE i.number = ANY (given);
 
     LOOP
-        candidates := ARRAY(
-            -- Add up the weights. The reason for an entry is the item of the basket that gave it most.
-            WITH sums AS (
-                SELECT packed_at(w.items, w.width, w.place) AS number, sum(w.score::float8)::real AS score, max(marked(w.score, w.named)) AS mark
-                FROM (
-                    SELECT l.items, l.width, generate_series(1, cardinality(l.scores)) AS place, unnest(l.scores) AS score,
-                           CASE WHEN basket.reason IS NOT NULL THEN basket.place END AS named
-                    FROM unnest(sources, reasons) WITH ORDINALITY AS basket (number, reason, place), LATERAL (
-                        SELECT s.items || B'' AS items, s.width, s.scores FROM similar_lists AS s
-                        WHERE s.version = scoring.version AND s.number = basket.number OFFSET 0
-                    ) AS l
-                ) AS w
-                GROUP BY 1
-            ),
-            -- Only as many of the best are looked up as it takes to find enough that are on offer.
-            best AS MATERIALIZED (
-                SELECT * FROM (
-                    SELECT *, (SELECT s.item_id FROM shown_item(number, '{}') AS s)
-                    FROM (SELECT * FROM sums WHERE number NOT IN (SELECT unnest(left_out)) ORDER BY score DESC) AS in_order
-                    ORDER BY score DESC OFFSET 0
-                ) AS looked_up
-                WHERE item_id IS NOT NULL
-                ORDER BY score DESC, item_id
-                LIMIT depth
-            ),
-            -- If the weights have run out, popular items follow.
-            popular AS (
-                SELECT e.* FROM fallback_lists AS l, shown_entries(l.items, l.width, l.scores, '{}') AS e
-                WHERE l.version = scoring.version AND (SELECT count(*) FROM best) < depth
-                  AND e.number NOT IN (SELECT unnest(left_out) UNION ALL SELECT number FROM best)
-            )
-            SELECT ROW(item_id, score, source, reason, (
-                SELECT CASE WHEN t.popularity = 0 THEN t.groups || 0 ELSE t.groups END FROM item_terms AS t
-                WHERE coalesce(scoring.family_cap, scoring.new_item_cap) IS NOT NULL AND t.version = scoring.version AND t.number = entries.number
-            ))::candidate_item
-            FROM (
-                SELECT number, item_id, score, 'personal' AS source, reasons[material_place(mark, score)] AS reason FROM best
-                UNION ALL SELECT number, item_id, score, 'popular', NULL FROM popular
-            ) AS entries
-        );
+        candidates := item_list_scores(scoring, false, given, NULL, '{}', left_out, depth);
+        -- If the weights have run out, popular items follow.
+        IF cardinality(candidates) < depth THEN
+            SELECT candidates || stored_candidates(
+                scoring, l.items, l.width, l.scores, NULL, 'popular', '{}', left_out, NULL,
+                ARRAY(SELECT comparable_item(c.item_id) FROM unnest(candidates) AS c), NULL
+            ) INTO candidates FROM fallback_lists AS l WHERE l.version = scoring.version;
+        END IF;
         chosen := within_caps(scoring, candidates, k, held);
         -- If the caps left too few, look ten times as deep.
         EXIT WHEN cardinality(chosen) = k OR (candidates[least(depth, 2147483647)]).source IS DISTINCT FROM 'personal';

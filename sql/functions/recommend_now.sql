@@ -12,6 +12,7 @@ DECLARE
     allowed {{item_id}}[]{{item_id_collation}} := CASE WHEN among IS NOT NULL THEN comparable_items(given_items('among', among)) END;
     left_out {{item_id}}[]{{item_id_collation}} := given_items('exclude', exclude);
     visited integer[] := item_numbers_of(scoring.version, had);
+    blocked integer[];
     depth bigint;
     candidates candidate_item[];
     chosen recommended_item[];
@@ -21,6 +22,7 @@ BEGIN
         -- There is nothing to add to the night's list.
         chosen := ARRAY(SELECT recommend(user_id, k, left_out, scoring.version));
     ELSE
+        blocked := item_numbers_of(scoring.version, left_out);
         -- Caps drop some candidates, so more are fetched than are needed.
         depth := k::bigint * CASE WHEN coalesce(scoring.category_cap, scoring.family_cap) IS NULL THEN 1 ELSE 3 END;
         -- Where among is much of the catalogue, the best of all items hold enough of it, and spare looking each one up.
@@ -28,12 +30,12 @@ BEGIN
             SELECT FROM personal_lists AS l WHERE l.version = scoring.version AND comparable_user(l.user_id) = who AND cardinality(l.scores) > 0
         )) THEN
             chosen := within_caps(scoring, ARRAY(
-                SELECT c FROM unnest(request_scores(scoring, who, visited, NULL, left_out, false, 10::bigint * k)) AS c
+                SELECT c FROM unnest(request_scores(scoring, who, visited, NULL, blocked, false, 10::bigint * k)) AS c
                 WHERE (comparable_item(c.item_id) IN (SELECT unnest(allowed))) IS TRUE
             ), k);
         END IF;
         WHILE cardinality(chosen) IS DISTINCT FROM k LOOP
-            candidates := request_scores(scoring, who, visited, allowed, left_out, false, depth);
+            candidates := request_scores(scoring, who, visited, allowed, blocked, false, depth);
             chosen := within_caps(scoring, candidates, k);
             -- Caps that no list can fill must not cost a pass over a large catalogue.
             EXIT WHEN cardinality(candidates) < depth OR (allowed IS NULL AND depth >= 5000);

@@ -45,7 +45,7 @@ CREATE TABLE rule_records (
 INSERT INTO rule_records (name) VALUES ('stock'), ('bans');
 
 COMMENT ON TABLE rule_records IS 'Internal: how each rule was last read and applied.';
-COMMENT ON COLUMN rule_records.name IS 'stock or bans.';
+COMMENT ON COLUMN rule_records.name IS 'stock, bans, or the key of the query in the settings.';
 COMMENT ON COLUMN rule_records.fingerprint IS 'That of the answer that readers get, or NULL if they get only part of one.';
 COMMENT ON COLUMN rule_records.is_set IS 'Whether a query gave that answer. Without one, every item is on offer.';
 COMMENT ON COLUMN rule_records.read_at IS 'When the latest reading began.';

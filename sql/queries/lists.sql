@@ -5,6 +5,9 @@ WITH personal AS (DELETE FROM personal_lists WHERE version = ANY (:versions)),
      together AS (DELETE FROM together_lists WHERE version = ANY (:versions)),
      terms AS (DELETE FROM item_terms WHERE version = ANY (:versions)),
      weights AS (DELETE FROM weight_lists WHERE version = ANY (:versions)),
+     segments AS (DELETE FROM segment_lists WHERE version = ANY (:versions)),
+     shares AS (DELETE FROM category_shares WHERE version = ANY (:versions)),
+     categories AS (DELETE FROM item_categories WHERE version = ANY (:versions)),
      scoring AS (DELETE FROM version_scoring WHERE version = ANY (:versions))
 DELETE FROM fallback_lists WHERE version = ANY (:versions);
 
@@ -123,7 +126,8 @@ FROM recommend_now(NULL, :items, k => CAST(:k AS integer), version => CAST(:vers
 -- The placeholders are quoted names.
 GRANT USAGE ON SCHEMA {schema} TO {role};
 GRANT SELECT ON recommendations, similar_items, popular_items, bought_together, model_versions, list_quality, checks TO {role};
-GRANT EXECUTE ON FUNCTION recommend, recommend_for_items, recommend_now, rank_items, recommend_again TO {role};
+GRANT EXECUTE ON FUNCTION recommend, recommend_for_items, recommend_now, rank_items, recommend_again, recommend_at, recommend_categories
+TO {role};
 
 -- name: compare_ids_by
 -- The placeholders are a role, its id type, and an expression of `id`.

@@ -152,12 +152,14 @@ ORDER BY run DESC LIMIT 1;
 UPDATE installation SET freshness = CAST(:check AS jsonb);
 
 -- name: standing_warnings
--- The live version's warnings, with the source's freshness as the last run found it.
+-- The live version's warnings, with the source's freshness as the last run found it, and the troubles of placements.
 SELECT name, outcome, value, limit_value AS limit, detail FROM check_records
 WHERE version = (SELECT version FROM live_version) AND outcome = 'warned' AND name <> 'fresh_source'
 UNION ALL
 SELECT found.* FROM installation, jsonb_to_record(freshness) AS found (name text, outcome text, value float8, "limit" float8, detail text)
-WHERE outcome = 'warned';
+WHERE outcome = 'warned'
+UNION ALL
+SELECT name, 'warned', NULL, NULL, name || ' was not applied. ' || trouble FROM rule_records WHERE trouble IS NOT NULL AND name LIKE '%.%';
 
 -- name: sent_warnings
 -- The names of the standing warnings that the webhook has been told of.

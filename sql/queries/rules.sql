@@ -1,17 +1,17 @@
 -- name: rule_records
--- How the bans and the stock were last read.
+-- How each rule was last read.
 SELECT name, fingerprint, is_set, read_at, changed_at, trouble, figures, clock_timestamp() AS now FROM rule_records ORDER BY name;
 
 -- name: record_rule
 -- After a reading, whatever came of it.
-UPDATE rule_records
-SET fingerprint = :fingerprint, is_set = :is_set, read_at = :read_at, changed_at = :changed_at, trouble = :trouble,
-    figures = CAST(:figures AS jsonb)
-WHERE name = :name;
+INSERT INTO rule_records VALUES (:name, :fingerprint, :is_set, :read_at, :changed_at, :trouble, CAST(:figures AS jsonb))
+ON CONFLICT (name) DO UPDATE SET (fingerprint, is_set, read_at, changed_at, trouble, figures) = (
+    excluded.fingerprint, excluded.is_set, excluded.read_at, excluded.changed_at, excluded.trouble, excluded.figures
+);
 
 -- name: record_rule_failure
 -- A query failed, so readers keep its last answer.
-UPDATE rule_records SET trouble = :trouble WHERE name = :name;
+INSERT INTO rule_records (name, trouble) VALUES (:name, :trouble) ON CONFLICT (name) DO UPDATE SET trouble = :trouble;
 
 -- name: numbered_items
 -- One row of three arrays, which is far quicker to fetch than a row for each item.
@@ -58,14 +58,17 @@ INSERT INTO banned_pairs SELECT CAST(id AS {type}), number FROM unnest(CAST(%s A
 DELETE FROM banned_pairs AS b USING unnest(CAST(%s AS text[]), CAST(%s AS integer[])) AS given (id, number)
 WHERE b.user_id = CAST(id AS {type}) AND b.number = given.number;
 
--- name: delete_bans_of
+-- name: delete_rules_of
 -- For an erasure.
+WITH segments AS (DELETE FROM user_segments WHERE user_id = ANY (:users) OR comparable_user(user_id) = ANY (:comparable))
 DELETE FROM banned_pairs WHERE user_id = ANY (:users) OR comparable_user(user_id) = ANY (:comparable);
 
 -- name: delete_unused_numbers
 -- Those that neither a kept version nor a rule names.
 DELETE FROM numbered_items AS i
 WHERE NOT EXISTS (SELECT FROM item_terms WHERE number = i.number) AND NOT EXISTS (SELECT FROM banned_pairs WHERE number = i.number)
+  AND NOT EXISTS (SELECT FROM placement_items WHERE number = i.number) AND NOT EXISTS (SELECT FROM campaign_items WHERE number = i.number)
+  AND NOT EXISTS (SELECT FROM apart_pairs WHERE number = i.number) AND NOT EXISTS (SELECT FROM explore_items WHERE number = i.number)
   AND NOT (is_offered AND (SELECT is_set FROM rule_records WHERE name = 'stock'));
 
 -- name: numbers_in_version

@@ -5,7 +5,7 @@ import pytest
 
 from ease_pipeline.data.catalog import Catalog, word_neighbors, word_vectors, words_in
 from ease_pipeline.data.ids import Ids
-from ease_pipeline.jobs.lookups import explain
+from ease_pipeline.jobs.lookups import Request, explain
 from tests.support.project import ADJUSTED, SHOP, matrix
 from tests.support.real_data import catalog_of
 from tests.support.shops import grocery
@@ -39,7 +39,7 @@ def test_a_new_item_finds_its_kind_in_any_language_and_crowds_nothing_out(grocer
     assert 0 < (top.item_id >= 1000).mean() <= 0.02
     assert set(top[top.item_id >= 1000].eval("because_item_id // 20 - item_id")) == {-1000}
     for row in lists[lists.item_id >= 1000][:4].itertuples():
-        assert explain(grocer.settings, str(row.user_id), str(row.item_id), None)["score"] == pytest.approx(
+        assert explain(grocer.settings, Request(str(row.user_id)), str(row.item_id))["score"] == pytest.approx(
             row.score, 1e-5
         )
     assert "it is new, and has the words of" in grocer.ease("explain", row.user_id, row.item_id).stdout

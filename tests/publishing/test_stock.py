@@ -6,7 +6,7 @@ import pytest
 
 from ease_pipeline.core.errors import UsageError
 from tests.support.project import matrix, outcomes
-from tests.support.stock import OF_LIVE, OF_VERSIONS, faults, kept_versions, open_stock
+from tests.support.stock import OF_LIVE, OF_PLACEMENTS, OF_VERSIONS, PLACEMENTS, faults, kept_versions, open_stock
 
 FAVOURITES = "SELECT item_id FROM ease.recommendations WHERE rank <= 10 GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT %s"
 ROW_VERSIONS = """SELECT ARRAY(SELECT xmin::text FROM ease.numbered_items ORDER BY number)
@@ -30,7 +30,9 @@ def ban_what_is_shown(shop):
 @pytest.mark.parametrize(("id_type", "spelled"), matrix(ID_TYPES, cut=ID_TYPES[:2]))
 def test_every_path_and_version_obeys_at_once(shop, id_type, spelled, role):
     shop.sql("CREATE EXTENSION citext")
-    open_stock(shop, id_type, spelled).configure(publish={"reader_role": role, "min_shared_users": 1})
+    open_stock(shop, id_type, spelled).configure(
+        publish={"reader_role": role, "min_shared_users": 1}, placements=PLACEMENTS
+    )
     shop.run()
     shop.run(force=True)
     ban_what_is_shown(shop)
@@ -39,7 +41,7 @@ def test_every_path_and_version_obeys_at_once(shop, id_type, spelled, role):
     shop.sql("UPDATE products SET boost = 0 WHERE id IN (SELECT id FROM every_item WHERE place = 37)")
     if id_type == "citext":
         shop.sql("UPDATE bans SET who = upper(who), what = upper(what); UPDATE stock SET id = lower(id)")
-    assert len(faults(shop)) == len(OF_LIVE) + 2 * len(OF_VERSIONS)
+    assert len(faults(shop)) == len(OF_LIVE) + len(OF_PLACEMENTS) + 2 * len(OF_VERSIONS)
 
     assert (shop.json("rules")["status"], kept_versions(shop), faults(shop)) == ("done", [1, 2], [])
     shop.rollback()
@@ -183,7 +185,7 @@ def test_an_item_that_left_the_catalogue_still_counts_as_history(stocked):
 )
 def test_a_random_walk_never_shows_what_the_applied_rules_forbid(shop, seed, steps, ids):
     shop.sql("CREATE EXTENSION citext")
-    open_stock(shop, *ID_TYPES[ids]).configure(store={"keep": 3}, publish={"k": 40})
+    open_stock(shop, *ID_TYPES[ids]).configure(store={"keep": 3}, publish={"k": 40}, placements=PLACEMENTS)
     shop.run()
     chance, applied = random.Random(seed), {"offered": "TABLE applied_stock", "bans": "TABLE applied_bans"}
     erased = set()
@@ -214,6 +216,10 @@ def test_a_random_walk_never_shows_what_the_applied_rules_forbid(shop, seed, ste
     def edit_settings():
         query = f"SELECT id FROM stock WHERE id NOT IN {some(2)}"
         shop.configure(publish={"eligible_items": query, "k": chance.choice([30, 40])})
+        kind, pairs = chance.choice(list(PLACEMENTS)), f"SELECT * FROM {some(3)} AS a, {some(3)} AS b"
+        own = {"eligible_items": some(80), "never_together": pairs, "rest_after": 1, "rest_for": "1d"}
+        shop.configure(placements={kind: PLACEMENTS[kind] | own})
+        shop.sql(f"SELECT ease.log_shown('{kind}', id, ARRAY{some(20)}) FROM some_users")
 
     def applying(work):
         result = work()

@@ -7,7 +7,7 @@ from moto.server import ThreadedMotoServer
 
 from ease_pipeline.core.errors import DamagedFileError, StorageError
 from ease_pipeline.core.files import Folder
-from ease_pipeline.jobs.lookups import explain
+from ease_pipeline.jobs.lookups import Request, explain
 from ease_pipeline.registry.artifacts import Artifact
 from tests.support.project import ADJUSTED, EASE, LAYOUTS, matrix, outcomes
 from tests.support.reference import assert_published, ease_weights, shop_table
@@ -26,7 +26,7 @@ def test_every_model_is_published_loads_back_and_explains_itself(shop, kind):
     assert shop.flow("refresh")["version"] == 2
     assert shop.lists().equals(before)
     for row in before[before["rank"] <= 2].head(4).itertuples():
-        found = explain(shop.settings, str(row.user_id), str(row.item_id), None)
+        found = explain(shop.settings, Request(str(row.user_id)), str(row.item_id))
         assert sum(part["part"] for part in found["parts"]) == pytest.approx(row.score, rel=1e-5)
         largest = found["parts"][0]
         is_reason = largest["item_id"] is not None and largest["part"] >= 0.1 * row.score

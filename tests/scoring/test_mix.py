@@ -13,7 +13,7 @@ from ease_pipeline.compute.matrices import entry_rows, row_sizes, with_values
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.evaluation.splits import make_fold, split_rows
-from ease_pipeline.jobs.lookups import explain
+from ease_pipeline.jobs.lookups import Request, explain
 from ease_pipeline.models.ease.dense import DenseEase
 from ease_pipeline.models.ease.update import Change, update_inverse
 from ease_pipeline.scoring.choices import Choices
@@ -142,7 +142,7 @@ def test_a_grocery_gets_a_mix_that_is_stored_explained_and_updated(project, layo
     assert project.lists().equals(lists[lists.user_id > 0].reset_index(drop=True))
     sources = set()
     for row in project.lists()[:5].itertuples():
-        parts = explain(project.settings, "1", str(row.item_id), None)["parts"]
+        parts = explain(project.settings, Request("1"), str(row.item_id))["parts"]
         assert sum(part["part"] for part in parts) == pytest.approx(row.score, rel=1e-4)
         sources |= {part["source"] for part in parts}
     assert sources == {"history", "follows", "words", "again", "popularity"}

@@ -9,7 +9,7 @@ import pytest
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.evaluation.metrics import measure
 from ease_pipeline.evaluation.splits import make_fold, split_rows
-from ease_pipeline.jobs.lookups import explain
+from ease_pipeline.jobs.lookups import Request, explain
 from ease_pipeline.scoring.signal import Signal
 from ease_pipeline.scoring.signals import SIGNALS
 from ease_pipeline.tuning.search import evaluate
@@ -62,7 +62,7 @@ def test_every_caller_gets_the_scores_that_are_published(project, orders, exclud
     assert evaluated.values == measure(items, fold.truth, fold.past.item_shares).values
 
     for user, item, score in zip(everyone[fold.users][:5], items[:, 3] + 1, scores[:, 3], strict=False):
-        found = explain(settings, str(user), str(item), None)
+        found = explain(settings, Request(str(user)), str(item))
         assert (
             sum(part["part"] for part in found["parts"]) == pytest.approx(found["score"]) == pytest.approx(score, 1e-5)
         )

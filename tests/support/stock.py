@@ -26,6 +26,17 @@ OF_LIVE = [
     "SELECT NULL, item_id::text, rank, other_item_id, NULL FROM ease.bought_together",
     "SELECT NULL, '', rank, item_id, NULL FROM ease.popular_items",
 ]
+# Every placement has campaigns for half of all items, and tries some out.
+OWN_RULES = {"k": 150, "explore": 5, "campaigns": "SELECT id, place, NULL, NULL FROM every_item WHERE place % 2 = 0"}
+PLACEMENTS = {
+    kind: {"list": kind} | OWN_RULES
+    for kind in ("personal", "similar", "together", "basket", "again", "popular", "search")
+}
+OF_PLACEMENTS = [
+    f"SELECT u.id, u.id::text, {ENTRY} FROM some_users AS u, ease.recommend_at('{kind}', u.id, {page})"
+    for kind in PLACEMENTS
+    for page in (f"{SOME}, {ALL}", "'{}'" if kind == "personal" else SOME)[: 1 if kind == "search" else 2]
+]
 
 
 def open_stock(shop, id_type="integer", spelled="@"):
@@ -55,6 +66,7 @@ def kept_versions(shop):
 def faults(shop, offered="SELECT id FROM stock JOIN products USING (id) WHERE boost > 0", bans="TABLE bans"):
     """The paths that show something which those rules forbid, or whose ranks have a gap."""
     paths = OF_LIVE + [path.replace("@", str(version)) for version in kept_versions(shop) for path in OF_VERSIONS]
+    paths += OF_PLACEMENTS if shop.sections.get("placements") else []
     with shop.connect() as connection:
         return [
             path

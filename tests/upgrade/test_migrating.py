@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from ease_pipeline.jobs.lookups import user_list
+from ease_pipeline.jobs.lookups import Request, user_list
 from ease_pipeline.jobs.status import list_versions, read_status
 from ease_pipeline.postgres import migrations
 from tests.support.migrations import add_migration
@@ -17,7 +17,7 @@ def look(shop):
     return (
         read_status(settings, None, lambda now: now)["version"],
         len(list_versions(settings)),
-        len(user_list(settings, "1", 3, None)),
+        len(user_list(settings, Request("1"), 3)),
     )
 
 

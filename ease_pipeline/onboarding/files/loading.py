@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from ease_pipeline.core.errors import ReplicationError, UsageError
-from ease_pipeline.core.settings import LONGEST_NAME
+from ease_pipeline.core.setting_types import LONGEST_NAME
 from ease_pipeline.data.source.schema import name_parts
 from ease_pipeline.onboarding.files.column_types import TypedColumn, type_columns
 from ease_pipeline.onboarding.files.decoding import as_utf8

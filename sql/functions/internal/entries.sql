@@ -26,6 +26,14 @@ LANGUAGE sql STABLE PARALLEL SAFE BEGIN ATOMIC
     ) AS e, shown_item(e.number, banned) AS s;
 END;
 
+-- A segment's popular list, or else everybody's.
+CREATE OR REPLACE FUNCTION popular_list(wanted integer, wanted_segment text) RETURNS TABLE (items varbit, width integer, scores real[])
+LANGUAGE sql STABLE PARALLEL SAFE BEGIN ATOMIC
+    SELECT s.items, s.width, s.scores FROM segment_lists AS s WHERE s.version = wanted AND s.segment = wanted_segment
+    UNION ALL SELECT f.items, f.width, f.scores FROM fallback_lists AS f WHERE f.version = wanted
+    LIMIT 1;
+END;
+
 -- The items of a history that have a weight. The shared row gives the amounts, and the version's row its factors on them.
 CREATE OR REPLACE FUNCTION history_entries(history shared_histories, list personal_lists)
 RETURNS TABLE (place integer, number integer, weight float8, chance float8)
@@ -42,4 +50,5 @@ END;
 COMMENT ON FUNCTION packed_at IS 'Internal: one of the numbers that are packed into these bits.';
 COMMENT ON FUNCTION shown_item IS 'Internal: an item''s id, if today''s rules allow it.';
 COMMENT ON FUNCTION shown_entries IS 'Internal: the entries of a list that today''s rules allow.';
+COMMENT ON FUNCTION popular_list IS 'Internal: the list for somebody of whom at most the segment is known.';
 COMMENT ON FUNCTION history_entries IS 'Internal: a user''s items, with their weights and their chances to be wanted again.';

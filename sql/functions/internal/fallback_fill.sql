@@ -24,10 +24,11 @@ BEGIN
     END IF;
 
     RETURN QUERY
-        SELECT filled + (row_number() OVER (ROWS UNBOUNDED PRECEDING))::integer, e.item_id, e.score, 'popular', NULL::{{item_id}}, l.version
-        FROM fallback_lists AS l, shown_entries(l.items, l.width, l.scores, blocked) AS e
-        WHERE l.version = scoring.version AND (comparable_item(e.item_id) = ANY (left_out)) IS NOT TRUE
-          AND (taken IS NULL OR NOT (SELECT groups && taken FROM item_terms WHERE version = l.version AND number = e.number))
+        SELECT filled + (row_number() OVER (ROWS UNBOUNDED PRECEDING))::integer, e.item_id, e.score, 'popular', NULL::{{item_id}}, scoring.version
+        FROM popular_list(scoring.version, (SELECT s.segment FROM user_segments AS s WHERE comparable_user(s.user_id) = who LIMIT 1)) AS l,
+             shown_entries(l.items, l.width, l.scores, blocked) AS e
+        WHERE (comparable_item(e.item_id) = ANY (left_out)) IS NOT TRUE
+          AND (taken IS NULL OR NOT (SELECT groups && taken FROM item_terms WHERE version = scoring.version AND number = e.number))
         LIMIT k - filled;
 END
 $body$;

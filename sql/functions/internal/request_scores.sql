@@ -5,7 +5,7 @@
 --
 -- Nested loops are off. The planner takes every array for a short one, and a loop over two long ones costs their product.
 CREATE OR REPLACE FUNCTION request_scores(
-    scoring version_scoring, who {{user_id}}, visited integer[], among {{item_id}}[], left_out {{item_id}}[],
+    scoring version_scoring, who {{user_id}}, visited integer[], among {{item_id}}[], left_out integer[],
     keeps_seen boolean, depth bigint
 ) RETURNS candidate_item[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT SET enable_nestloop = off AS $body$
@@ -43,7 +43,7 @@ BEGIN
         popular_gain := scoring.visit_gains[4];
     END IF;
     banned := banned || history.declined;
-    blocked := banned || item_numbers_of(scoring.version, left_out);
+    blocked := banned || left_out;
     IF scoring.excludes_seen AND NOT keeps_seen THEN
         blocked := blocked || history.items || visited;
     END IF;

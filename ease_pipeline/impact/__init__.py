@@ -1,0 +1,1 @@
+"""The log of what was shown, and what follows from it."""

@@ -1,0 +1,28 @@
+"""This module finds the showings that are new since the log was last worked through."""
+
+import time
+from typing import NamedTuple
+
+from ease_pipeline.postgres.database import Database
+
+PATIENCE_SECONDS, PAUSE_SECONDS = 5.0, 0.05
+
+
+class NewShowings(NamedTuple):
+    """These are the showings with a number above `counted`, up to `last`."""
+
+    counted: int
+    last: int
+    must_wait: bool = False  # A transaction that writes to the log is still open, so the range is empty.
+
+
+def new_showings(database: Database) -> NewShowings:
+    """Give a range in which no further row can appear. That is so once everybody who was writing has finished."""
+    with database.transaction() as transaction:
+        [state] = transaction.rows("log_state")
+        writers, deadline = set(transaction.run("log_writers").scalars()), time.monotonic() + PATIENCE_SECONDS
+        while writers and time.monotonic() < deadline:
+            time.sleep(PAUSE_SECONDS)
+            writers &= set(transaction.run("log_writers").scalars())
+    counted = state["counted"]
+    return NewShowings(counted, counted if writers else max(state["last"], counted), bool(writers))

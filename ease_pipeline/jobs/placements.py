@@ -1,0 +1,103 @@
+"""This module brings the placements and the users' segments to readers, as part of the step `rules`.
+
+Each query is applied by itself, so one that fails holds up no other, and no night. Readers keep its last answer.
+"""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from datetime import datetime
+
+from ease_pipeline.core.durations import parse_duration
+from ease_pipeline.core.errors import EaseError
+from ease_pipeline.core.redaction import redacted_message
+from ease_pipeline.jobs.job import Job
+from ease_pipeline.jobs.outcomes import PlacementChanges
+from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.postgres.lock import RULING, take_turn
+from ease_pipeline.publishing.answers import BANS, STOCK
+from ease_pipeline.publishing.placement_rules import SEGMENTS, TABLES, SideRule
+from ease_pipeline.publishing.rule_records import RuleRecord, read_rule_records
+
+log = logging.getLogger(__name__)
+
+
+def _rules(job: Job, records: dict[str, RuleRecord]) -> Iterator[SideRule]:
+    """Yield each query that is set now, or was when it was last read."""
+    settings = job.written_settings
+    rules = [SideRule(job, "segments", settings.publish.segments)] + [
+        SideRule(job, key, getattr(placement, key), name)
+        for name, placement in settings.placements.items()
+        for key in TABLES
+    ]
+    return (rule for rule in rules if rule.sql or rule.name in records)
+
+
+def _record_placement(transaction: Transaction, job: Job, name: str) -> bool:
+    placement = job.written_settings.placements[name]
+    values = placement.model_dump(include={"list", "k", "rest_after", "explore"}) | {
+        "rest_for": placement.rest_for and parse_duration(placement.rest_for),
+        "given_order": placement.order_weight,
+        "timezone": job.written_settings.schedule.timezone,
+    }
+    return bool(transaction.value("record_placement", name=name, stock=f"placements.{name}.eligible_items", **values))
+
+
+def _apply(job: Job, rule: SideRule, before: RuleRecord | None, began: datetime, is_served: bool) -> bool:
+    """Read one query, write its answer if that has changed, and say whether it had."""
+    is_same = before and rule.fingerprint() == before.fingerprint
+    fingerprint, columns = (None, None) if is_same else rule.ask()
+    with job.lock.transaction() as transaction:
+        take_turn(transaction, job.database.schema, RULING)
+        record = read_rule_records(transaction).get(rule.name) or RuleRecord(rule.name, now=began)
+        if record.read_at and record.read_at > began:
+            return False  # A later reading has overtaken this one.
+        record = replace(record, read_at=began, trouble=None)
+        if columns is not None:
+            rule.write(transaction, columns)
+            record = replace(record, fingerprint=fingerprint, is_set=bool(rule.sql), changed_at=record.now)
+        transaction.run("record_rule", **asdict(record))
+        if columns is not None and rule.placement and is_served:
+            _record_placement(transaction, job, rule.placement)
+    if columns and not len(columns[0]) and rule.key == "eligible_items":
+        log.warning("%s selects nothing, so that placement shows nothing.", rule.name)
+    return columns is not None
+
+
+def choose_explore_items(transaction: Transaction, names: list[str]) -> None:
+    transaction.run("drop_explore_items", names=names)
+    transaction.run("choose_explore_items", names=names)
+
+
+def apply_placements(job: Job) -> PlacementChanges:
+    with job.database.transaction() as transaction:
+        records, served = read_rule_records(transaction), {row["name"] for row in transaction.rows("placements")}
+    rules, changed, troubles = list(_rules(job, records)), set[str | None](), dict[str, str]()
+    for rule in rules:
+        try:
+            if _apply(job, rule, records.get(rule.name), records[STOCK].now, rule.placement in served):
+                changed.add(rule.placement)
+        except EaseError as error:
+            troubles[rule.name] = redacted_message(str(error), job.registry.erased)
+    failed, wanted = {rule.placement for rule in rules if rule.name in troubles}, job.written_settings.placements
+    # A new placement waits for all its rules, since it would otherwise show what they forbid.
+    waiting = sorted(name for name in wanted.keys() - served if name in failed)
+    with job.lock.transaction() as transaction:
+        take_turn(transaction, job.database.schema, RULING)
+        for name, trouble in troubles.items():
+            transaction.run("record_rule_failure", name=name, trouble=trouble)
+        edited = [
+            name
+            for name in wanted
+            if name not in waiting and (_record_placement(transaction, job, name) or name in changed)
+        ]
+        if edited:
+            choose_explore_items(transaction, edited)
+        named = {
+            name.removeprefix("placements.").rpartition(".")[0] for name in records.keys() - {STOCK, BANS, SEGMENTS}
+        }
+        if gone := sorted((served | named) - wanted.keys()):
+            transaction.run("drop_other_placements", gone=gone)
+        kept = [rule.name for rule in rules if rule.sql or rule.name in troubles]
+        transaction.run("drop_other_rule_records", names=[STOCK, BANS, *kept])
+    return PlacementChanges(edited, sorted(served - wanted.keys()), None in changed, waiting, troubles)

@@ -1,0 +1,113 @@
+"""This module asks the source for a placement's rules and for the users' segments, and writes what has changed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ease_pipeline.core.checksums import digest
+from ease_pipeline.core.errors import DataError, UsageError
+from ease_pipeline.data.ids import BIGINT, TEXT, Ids
+from ease_pipeline.data.source.lookups import Lookup
+from ease_pipeline.data.source.schema import Column, enclosed, source_schema
+from ease_pipeline.data.source.times import MOMENTS
+from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.postgres.queries import literal, query
+from ease_pipeline.publishing.answers import one_segment_each, segments_lookup
+from ease_pipeline.publishing.numbering import Numbering
+from ease_pipeline.registry.installation import Installation
+
+SEGMENTS = "publish.segments"
+TABLES = {"eligible_items": "placement_items", "campaigns": "campaign_items", "never_together": "apart_pairs"}
+COLUMNS = {
+    "eligible_items": ["the item", "perhaps its segment"],
+    "campaigns": ["the item", "its slot", "from", "until"],
+    "never_together": ["an item", "the item to keep it from"],
+}
+LARGEST_SLOT = 2**31 - 1
+
+
+def _moment(name: str, column: Column, zone: str, is_end: bool) -> str:
+    """Write a campaign's time as text. One without a zone is the shop's, and an end date includes that day."""
+    if column.type_name == "date":
+        name = f"CAST({name} + {int(is_end)} AS timestamp)"
+    moment = f"{name} AT TIME ZONE {literal(zone)}" if column.type_name in MOMENTS[1:] else name
+    return f"coalesce(CAST(CAST({moment} AS timestamptz) AS text), '{'infinity' if is_end else '-infinity'}')"
+
+
+@dataclass(frozen=True, eq=False)
+class SideRule:
+    """This is one query whose answer fills some rows of one table. Without `sql`, it empties them."""
+
+    installation: Installation
+    key: str
+    sql: str | None
+    placement: str | None = None  # The segments belong to none.
+
+    @property
+    def name(self) -> str:
+        return f"placements.{self.placement}.{self.key}" if self.placement else SEGMENTS
+
+    def _selected(self, found: list[Column]) -> dict[str, str]:
+        """Give the SQL of each column, with its type. NULLs that mean something become values."""
+        item, zone = self.installation.registry.item_type, self.installation.settings.schedule.timezone
+        wanted = COLUMNS[self.key]
+        if len(found) != len(wanted) and (self.key, len(found)) != ("eligible_items", 1):
+            raise UsageError(
+                f"{self.name} must select: {', '.join(wanted)}. "
+                f"It selects {len(found)} column(s): {', '.join(column.name for column in found)}."
+            )
+        if self.key == "eligible_items":
+            return {"c0": item, "coalesce(CAST(c1 AS text), '')" if found[1:] else "''": TEXT}
+        if self.key == "campaigns":
+            times = {_moment(f"c{at}", found[at], zone, is_end=at == 3): TEXT for at in (2, 3)}
+            return {"c0": item, "coalesce(CAST(c1 AS bigint), 0)": BIGINT} | times
+        return {"c0": item, "c1": item}
+
+    @cached_property
+    def _lookup(self) -> Lookup | None:
+        source, settings = self.installation.addresses.source, self.installation.settings
+        if not self.placement or not self.sql:
+            return segments_lookup(source, settings, self.installation.registry) if self.sql else None
+        with source_schema(source, settings.publish.allow_row_security) as described:
+            found = described.columns(f"{enclosed(self.sql)} AS given", self.name)
+        selected, names = self._selected(found), ", ".join(f"c{at}" for at in range(len(found)))
+        sql = f"SELECT {', '.join(selected)} FROM {enclosed(self.sql)} AS given ({names})"
+        return Lookup(source, sql, self.name, selected, settings.publish.allow_row_security)
+
+    def _combined(self, fingerprint: int | None) -> str:
+        return digest(fingerprint, self.installation.registry.comparisons)
+
+    def fingerprint(self) -> str:
+        return self._combined(self._lookup.fingerprint() if self._lookup else None)
+
+    def ask(self) -> tuple[str, list[Ids]]:
+        """Return the answer's fingerprint and its columns."""
+        if not self._lookup:
+            return self._combined(None), []
+        columns, total = self._lookup.read_with_fingerprint()
+        if self.key == "campaigns" and len(columns[1]):
+            slots = columns[1].values.to_numpy()
+            if len(wrong := np.flatnonzero((slots < 1) | (slots > LARGEST_SLOT))):
+                [item] = columns[0].take(wrong[:1]).texts()
+                raise DataError(f"{self.name} gives the item {item!r} no usable slot.\nSlots count from 1.")
+        kept = np.flatnonzero(~np.any([column.too_long() for column in columns], axis=0))
+        return self._combined(total), [column.take(kept) for column in columns]
+
+    def write(self, transaction: Transaction, columns: list[Ids]) -> None:
+        """Write the difference between that answer and what readers get. The caller has taken the turn of RULING."""
+        installation = self.installation.reloaded_in(transaction)
+        registry, comparisons = installation.registry, installation.comparisons
+        if columns and self.placement:
+            items = columns[0].including(columns[1]) if self.key == "never_together" else columns[0]
+            Numbering.read(transaction, registry.item_type, comparisons.item).including(transaction, items)
+        elif columns:
+            columns = one_segment_each(columns, comparisons, registry.erased)
+        table = TABLES[self.key] if self.placement else "user_segments"
+        types = {"item": registry.item_type.replace("%", "%%"), "user": registry.user_type.replace("%", "%%")}
+        condition = "placement = %(placement)s" if self.placement else "true"
+        statement = query("write_difference").format(
+            table=table, condition=condition, rows=query(f"rows_of_{table}").format(**types)
+        )
+        values = {str(at): columns[at].texts() if at < len(columns) else [] for at in range(4)}
+        transaction.driver.execute(statement, {"placement": self.placement, **values})

@@ -1,0 +1,27 @@
+"""Postgres keeps a record of how each rule was last read and applied."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TypeAlias
+
+from ease_pipeline.postgres.database import Transaction
+
+Figures: TypeAlias = dict[str, dict[str, float]]  # for each measure, the largest value that was accepted on each day
+
+
+@dataclass(frozen=True)
+class RuleRecord:
+    """This is a row of rule_records, whose comments describe the fields, with the database's clock."""
+
+    name: str
+    now: datetime
+    fingerprint: str | None = None
+    is_set: bool = False
+    read_at: datetime | None = None
+    changed_at: datetime | None = None
+    trouble: str | None = None
+    figures: Figures = field(default_factory=dict)
+
+
+def read_rule_records(transaction: Transaction) -> dict[str, RuleRecord]:
+    return {row["name"]: RuleRecord(**row) for row in transaction.rows("rule_records")}

@@ -1,0 +1,37 @@
+"""This module says in a sentence where an item stands in a list, or which rule keeps it out."""
+
+from typing import Any
+
+RULES = {
+    "stock": "it is not on offer. See publish.eligible_items, [catalog] and its boost",
+    "ban": "publish.exclude bans it for this user",
+    "page": "it is one of the items that were given",
+    "among": "it is not among the items that the page allows",
+    "declined": "the user has returned or disliked it",
+    "not_had": "the user has never had it",
+    "seen": "the user has had it already",
+    "eligible_items": "the placement's eligible_items does not select it, for this segment or for all",
+    "never_together": "never_together keeps it from {other}",
+    "rest": "it has been shown here often enough, and rests until {until:%Y-%m-%d %H:%M} UTC",
+    "unknown": "the version has neither rows nor words for it",
+    "left_out": "it was not on offer when the version was made, or is no product, or has too few users",
+    "family_cap": "the list or its page has enough of its family already",
+    "category_cap": "the list has enough of its category already",
+}
+SOURCES = {
+    "campaign": ", as a campaign",
+    "explore": ", because it is being tried out",
+    "popular": ", for its popularity",
+}
+
+
+def in_words(standing: dict[str, Any], names: dict[str, str]) -> str:
+    """`standing` is a row of the SQL function why_not."""
+    if rule := standing["rule"]:
+        other = names.get(standing["other"]) or f"the item {standing['other']}"
+        return f"It is not shown, because {RULES[rule].format(other=other, until=standing['until'])}."
+    if standing["source"]:
+        return f"It is shown at rank {standing['rank']}{SOURCES.get(standing['source'], '')}."
+    if standing["rank"]:
+        return f"It is not shown, because it comes at rank {standing['rank']} and there are {standing['k']} slots."
+    return "It is not shown, because too little speaks for it. No rule keeps it out."

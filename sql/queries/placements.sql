@@ -1,0 +1,105 @@
+-- name: placements
+-- As they were last applied.
+SELECT name, list, k, eligible, has_campaigns, has_pairs, rest_after, CAST(extract(epoch FROM rest_for) AS float8) AS rest_for,
+       explore, given_order, timezone
+FROM placement_records ORDER BY name;
+
+-- name: record_placement
+-- It follows the answers of the placement's queries, and gives a row if it has changed anything.
+INSERT INTO placement_records AS p VALUES (
+    :name, :list, :k,
+    (SELECT (SELECT count(*) FROM placement_items WHERE placement = :name) FROM rule_records WHERE name = :stock AND is_set),
+    EXISTS (SELECT FROM campaign_items WHERE placement = :name), EXISTS (SELECT FROM apart_pairs WHERE placement = :name),
+    :rest_after, make_interval(secs => :rest_for), :explore, :given_order, :timezone
+)
+ON CONFLICT (name) DO UPDATE
+SET (list, k, eligible, has_campaigns, has_pairs, rest_after, rest_for, explore, given_order, timezone) = (
+    excluded.list, excluded.k, excluded.eligible, excluded.has_campaigns, excluded.has_pairs, excluded.rest_after,
+    excluded.rest_for, excluded.explore, excluded.given_order, excluded.timezone
+)
+WHERE p IS DISTINCT FROM excluded
+RETURNING name;
+
+-- name: drop_other_placements
+-- Their log stays.
+WITH items AS (DELETE FROM placement_items WHERE placement = ANY (:gone)),
+     campaigns AS (DELETE FROM campaign_items WHERE placement = ANY (:gone)),
+     pairs AS (DELETE FROM apart_pairs WHERE placement = ANY (:gone)),
+     tried AS (DELETE FROM explore_items WHERE placement = ANY (:gone))
+DELETE FROM placement_records WHERE name = ANY (:gone);
+
+-- name: drop_other_rule_records
+-- Those of queries that the settings no longer have.
+DELETE FROM rule_records WHERE name <> ALL (:names);
+
+-- name: write_difference
+-- This makes some rows of a table equal to those of a SELECT. The placeholders are the table, a condition that picks
+-- those rows, and the SELECT.
+WITH wanted AS MATERIALIZED ({rows}),
+     present AS MATERIALIZED (SELECT * FROM {table} WHERE {condition}),
+     gone AS (DELETE FROM {table} AS t USING (TABLE present EXCEPT TABLE wanted) AS g WHERE ROW(t.*) = ROW(g.*) RETURNING 1)
+INSERT INTO {table} SELECT * FROM (TABLE wanted EXCEPT TABLE present) AS added WHERE (SELECT count(*) FROM gone) >= 0;
+
+-- name: rows_of_placement_items
+-- In these four, the placeholders are the id types, and the arguments are the columns of an answer.
+SELECT CAST(%(placement)s AS text) AS placement, i.number, segment
+FROM unnest(CAST(%(0)s AS text[]), CAST(%(1)s AS text[])) AS given (id, segment)
+JOIN numbered_items AS i ON comparable_item(i.item_id) = comparable_item(CAST(id AS {item}));
+
+-- name: rows_of_campaign_items
+-- A campaign that ends before it starts never runs.
+SELECT CAST(%(placement)s AS text) AS placement, i.number, CAST(slot AS integer), CAST(starts_at AS timestamptz), CAST(ends_at AS timestamptz)
+FROM unnest(CAST(%(0)s AS text[]), CAST(%(1)s AS text[]), CAST(%(2)s AS text[]), CAST(%(3)s AS text[])) AS given (id, slot, starts_at, ends_at)
+JOIN numbered_items AS i ON comparable_item(i.item_id) = comparable_item(CAST(id AS {item}));
+
+-- name: rows_of_apart_pairs
+-- Each pair is stored both ways round.
+SELECT CAST(%(placement)s AS text) AS placement, i.number, o.number AS other
+FROM unnest(CAST(%(0)s AS text[]) || CAST(%(1)s AS text[]), CAST(%(1)s AS text[]) || CAST(%(0)s AS text[])) AS given (id, other)
+JOIN numbered_items AS i ON comparable_item(i.item_id) = comparable_item(CAST(id AS {item}))
+JOIN numbered_items AS o ON comparable_item(o.item_id) = comparable_item(CAST(other AS {item}))
+WHERE i.number <> o.number;
+
+-- name: rows_of_user_segments
+-- Each user comes once.
+SELECT CAST(id AS {user}) AS user_id, segment FROM unnest(CAST(%(0)s AS text[]), CAST(%(1)s AS text[])) AS given (id, segment);
+
+-- name: drop_explore_items
+-- Of these placements.
+DELETE FROM explore_items WHERE placement = ANY (:names);
+
+-- name: choose_explore_items
+-- Each exploring placement tries out 300 items. An item's round ends after 20 showings, and the next ones after 100 and
+-- 420. Within a round, items without rows go first, and the better known half of the others last. A hash that changes with
+-- the version picks among equals.
+WITH scoring AS (SELECT * FROM version_scoring WHERE version = (SELECT version FROM live_version)),
+turns AS MATERIALIZED (
+    SELECT i.number, hashtextextended(CAST(i.item_id AS text) COLLATE "C", scoring.version) AS lot,
+           3 * floor(log(4, 1 + 3 * coalesce(s.times, 0) / 20.0))
+           + CASE WHEN coalesce(t.popularity, 0) = 0 THEN 0 WHEN 2 * t.standing > scoring.eligible THEN 1 ELSE 2 END AS turn
+    FROM scoring CROSS JOIN numbered_items AS i
+    LEFT JOIN item_terms AS t ON t.version = scoring.version AND t.number = i.number
+    LEFT JOIN item_showings AS s ON s.item_id = comparable_item(i.item_id)
+    WHERE i.is_offered AND coalesce(t.standing <= scoring.eligible, (SELECT is_set FROM rule_records WHERE name = 'stock'))
+)
+INSERT INTO explore_items
+SELECT p.name, near.neighbor, pool.number, pool.turn, near.nearness
+FROM placement_records AS p, LATERAL (
+    SELECT * FROM turns WHERE p.eligible IS NULL OR number IN (SELECT number FROM placement_items WHERE placement = p.name)
+    ORDER BY turn, lot LIMIT 300
+) AS pool, LATERAL (
+    SELECT 0, 0 UNION ALL
+    SELECT packed_at(l.items, l.width, place), 1.0 / place FROM similar_lists AS l, generate_series(1, least(cardinality(l.scores), 30)) AS place
+    WHERE l.version = (SELECT version FROM scoring) AND l.number = pool.number
+) AS near (neighbor, nearness)
+WHERE p.name = ANY (:names) AND p.explore > 0;
+
+-- name: recommend_at
+-- What an application would get.
+SELECT rank, CAST(item_id AS text), score, source, CAST(because_item_id AS text), version, arm
+FROM recommend_at(:placement, :user, :items, :among, :segment);
+
+-- name: why_not
+-- For `ease explain`.
+SELECT rank, k, source, rule, until, CAST(other AS text), version, arm
+FROM why_not(:placement, :user, :item, :items, :among, :segment, CAST(:version AS integer));

@@ -1,0 +1,93 @@
+"""Segments of users, and categories of items."""
+
+import numpy as np
+import pandas as pd
+import psycopg
+import pytest
+
+from tests.support.placements import open_placements, place, shown
+
+SEGMENTS = "SELECT id, country FROM customers"
+LOCAL = [101, 102, 103]
+
+
+@pytest.fixture
+def countries(shop):
+    """Forty Germans like three items. Of three Danes, one has had something rare. 700 and 701 are new Germans."""
+    open_placements(shop, home={"k": 5}, top={"list": "popular", "k": 5}).sql("""
+        CREATE TABLE customers AS SELECT id, CASE WHEN id <= 40 OR id >= 700 THEN 'DE' WHEN id <= 43 THEN 'DK' ELSE 'UK' END AS country
+        FROM generate_series(1, 701) AS id;
+        DELETE FROM orders WHERE product_id IN (101, 102, 103, 112);
+        INSERT INTO orders SELECT id, item, now() - interval '2 days' FROM generate_series(1, 40) AS id, generate_series(101, 103) AS item;
+        INSERT INTO orders VALUES (41, 112, now() - interval '1 day'), (701, 101, now() - interval '1 day')
+    """)
+    shop.configure(publish={"segments": SEGMENTS})
+    shop.run()
+    return shop
+
+
+def test_a_visitor_with_little_history_gets_their_segments_list(countries):
+    common = shown(countries, "'home', NULL")
+    assert not set(common) & set(LOCAL)
+    for call in ("'home', 700", "'home', NULL, segment => 'DE'", "'top', 500, segment => 'DE'"):
+        assert sorted(shown(countries, call)[:3]) == LOCAL
+    assert sorted(countries.column("SELECT item_id FROM ease.recommend(700, 3)")) == LOCAL
+    assert sorted(shown(countries, "'home', 701")[:2]) == LOCAL[1:]
+    assert shown(countries, f"'home', 700, among => ARRAY{[*common, 102]}")[0] == 102
+    heavy = countries.value("SELECT customer_id FROM orders GROUP BY 1 ORDER BY count(*) DESC LIMIT 1")
+    assert shown(countries, f"'home', {heavy}, segment => 'DE'") == countries.column(
+        f"SELECT item_id FROM ease.recommend({heavy}, 5)"
+    )
+    assert (
+        shown(countries, "'home', NULL, segment => 'DK'")
+        == shown(countries, "'home', NULL, segment => 'Mars'")
+        == common
+    )
+
+    countries.sql(
+        "INSERT INTO customers VALUES (702, 'DE'), (702, 'UK'), (703, NULL); UPDATE customers SET country = 'DK' WHERE id = 700"
+    )
+    countries.ease("rules")
+    assert [shown(countries, f"'home', {user}") == common for user in (700, 702, 703)] == [True, False, True]
+
+
+def test_what_few_people_had_is_never_raised_and_chance_makes_no_list(countries):
+    countries.sql("INSERT INTO orders VALUES (1, 111, now() - interval '1 day'), (2, 111, now() - interval '1 day')")
+    countries.sql("DELETE FROM orders WHERE product_id = 111 AND customer_id > 2")
+    countries.configure(publish={"k": 200}, placements={"top": {"list": "popular", "k": 200}})
+    countries.run()
+    own, common = (dict(shown(countries, f"'top', NULL, segment => '{name}'", "item_id, score")) for name in ("DE", ""))
+    assert (own[111] <= common[111], own[101] > common[101]) == (True, True)
+    countries.configure(publish={"segments": "SELECT id, hashint4(id) & 3 FROM customers"})
+    countries.flow("refresh")
+    lists = [set(shown(countries, f"'home', NULL, segment => '{name}'")) for name in ("", 0, 1, 2, 3)]
+    assert min(len(lists[0] & other) for other in lists) >= 4
+
+
+def test_stock_may_differ_by_segment(countries):
+    place(countries, home={"k": 5, "eligible_items": "VALUES (1, NULL), (2, 'UK'), (3, 'DE'), (101, 'UK')"})
+    calls = ("700", "NULL", "NULL, segment => 'UK'")
+    assert [sorted(shown(countries, f"'home', {call}")) for call in calls] == [[1, 3], [1], [1, 2, 101]]
+
+
+def test_categories_equal_their_formula(shop):
+    open_placements(shop).run()
+    with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState, match=r"Set publish\.categories"):
+        shop.sql("SELECT * FROM ease.recommend_categories(1)")
+    categories = "SELECT id, 'c' || id / 8 FROM every_item UNION ALL VALUES (1, 'it''s 100%'), (999, 'gone')"
+    shop.configure(publish={"categories": categories, "k": 200})
+    shop.flow("refresh")
+    members = shop.frame(categories).set_axis(["item", "category"], axis=1).query("item < 999")
+    counts = pd.Series(dict(shop.sql("SELECT item_id, score FROM ease.popular_items")))
+    shares = members.item.map(counts / counts.sum()).groupby(members.category).sum()
+    for user in (1, 2, 9999):
+        chances = pd.Series(
+            dict(shop.sql("SELECT item_id, score FROM ease.recommend_again(%s, 999)", user)), dtype=float
+        )
+        own = members.item.map((1 + len(chances) * chances) / 2).groupby(members.category).sum()
+        prior = 8 * np.sqrt(max(len(chances), 1))
+        expected = ((own + prior * shares) / (len(chances) + prior)).sort_values(ascending=False)
+        for k in (3, 99):
+            found = shop.frame(f"SELECT * FROM ease.recommend_categories({user}, {k})")
+            assert found.score.tolist() == pytest.approx(expected[:k].tolist(), rel=1e-4)
+            assert found.score.tolist() == pytest.approx(expected[found.category].tolist(), rel=1e-4)
