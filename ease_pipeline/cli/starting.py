@@ -12,6 +12,7 @@ from typing import Annotated, Literal
 import typer
 
 from ease_pipeline.cli import output
+from ease_pipeline.cli.earnings import print_earnings
 from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
 from ease_pipeline.cli.users import print_list
 from ease_pipeline.core.errors import UsageError
@@ -27,8 +28,11 @@ def demo(
     """Try everything on a generated shop, in an embedded Postgres."""
     from ease_pipeline.cli.flow_runs import run_flow
     from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.jobs.impact import run_impact
+    from ease_pipeline.jobs.job import open_job
     from ease_pipeline.jobs.lookups import Request, user_list
-    from ease_pipeline.onboarding.demo.setup import CUSTOMER, set_up_demo
+    from ease_pipeline.jobs.status import write_report
+    from ease_pipeline.onboarding.demo.setup import CUSTOMER, load_showings, set_up_demo
     from ease_pipeline.onboarding.demo.tour import take_tour
     from ease_pipeline.postgres.address import DATABASE_VARIABLE, SOURCE_VARIABLE
 
@@ -37,8 +41,14 @@ def demo(
     output.announce("start Postgres, and generate a shop")
     config, server, bought = set_up_demo(folder)
     outcome = run_flow("retrain", "run", config)
-    rows = user_list(load_settings(config), Request(str(CUSTOMER)), 8)
-    tour = take_tour(server.url)
+    settings, earnings = load_settings(config), None
+    # A folder from an earlier release, or one whose settings were edited, may lack the placements.
+    if has_placements := {"home", "product", "mail"} <= settings.placements.keys():
+        load_showings(server.url)
+        with open_job("impact", settings) as (job, runner):
+            earnings = run_impact(job, runner, None).earnings
+        outcome["report"] = write_report(settings, None)[1]
+    rows, tour = user_list(settings, Request(str(CUSTOMER)), 8), take_tour(server.url, has_placements)
     psql = f"{(shutil.which('psql') and 'psql') or server.programs / 'psql'} {shlex.quote(server.url)}"
     ease = "ease" if shutil.which("ease") else shlex.quote(str(Path(sys.executable).with_name("ease")))
 
@@ -49,6 +59,9 @@ def demo(
         print_list(rows)
         for stop in tour:
             output.say("", f"{stop['page']}: {stop['answer']}", f"  {stop['sql']}")
+        if earnings:
+            output.say("")
+            print_earnings(earnings)
         output.say(
             "",
             "Read the lists as an application would:",

@@ -12,6 +12,7 @@ OUTSIDE_VERSIONS = {
     "memory_limit",
     "dask_scheduler",
     "sync",
+    "revenue",
     "name",
     "eligible_items",
     "exclude",

@@ -7,8 +7,13 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from ease_pipeline.core.durations import parse_duration
-from ease_pipeline.core.placement_settings import ImpactSettings, Label, PlacementSettings
+from ease_pipeline.core.placement_settings import (
+    ExperimentSettings,
+    ImpactSettings,
+    Label,
+    PlacementSettings,
+    VariantSettings,
+)
 from ease_pipeline.core.redaction import HIDDEN, text_digest
 from ease_pipeline.core.setting_types import (
     Count,
@@ -27,6 +32,7 @@ from ease_pipeline.core.sizes import parse_size
 CRON_ADVICE = 'write five cron fields that name a real time, such as "0 3 * * *"'
 # The user's own SQL can hold a password or a user's id, so a version records only a digest of these keys.
 SQL_KEYS = ("query", "where", "positive", "eligible_items", "exclude", "categories", "segments", "item_names")
+BESIDE_VERSIONS = {"placements", "impact", "variants", "experiments"}
 
 
 def sql_in(sections: dict[str, Any]) -> dict[str, str]:
@@ -54,6 +60,7 @@ class SourceSettings(Section):
     where: Text | None = None
     positive: Text | None = None
     value: Text | None = None
+    revenue: Text | None = None
     event: Text | None = None
     weights: dict[str, float] = {}
     aggregate: Literal["max", "sum", "last"] = "max"
@@ -78,6 +85,7 @@ class SourceSettings(Section):
             needs_time = {
                 'aggregate = "last"': self.aggregate == "last",
                 "window": self.window is not None,
+                "revenue": self.revenue is not None,
                 'sync = "append"': self.sync == "append" and self.updated_at is None,
             }
             for setting in filter(needs_time.get, needs_time):
@@ -85,8 +93,8 @@ class SourceSettings(Section):
         return self
 
     def meaning(self) -> dict[str, object]:
-        """Give the settings that decide what R is, as opposed to how it is fetched."""
-        fetching = {"sync", "updated_at", "lookback", "verify_every", "allow_row_security"}
+        """Give the settings that decide what R is, as opposed to how it is fetched or what it earned."""
+        fetching = {"revenue", "sync", "updated_at", "lookback", "verify_every", "allow_row_security"}
         return self.model_dump(exclude=fetching, exclude_defaults=True)
 
 
@@ -274,23 +282,29 @@ class Settings(Workspace):
     report: ReportSettings = ReportSettings()
     placements: dict[Label, PlacementSettings] = {}
     impact: ImpactSettings = ImpactSettings()
+    variants: dict[Label, VariantSettings] = {}
+    experiments: dict[Label, ExperimentSettings] = {}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.publish.active_within and not self.source.time:
             raise ValueError("publish.active_within needs a time column; set source.time")
-        for name, placement in self.placements.items():
-            if placement.rest_for and parse_duration(placement.rest_for) > parse_duration(self.impact.keep):
-                raise ValueError(f"placements.{name}.rest_for is longer than the log is kept; raise impact.keep")
         return self
+
+    def of_variant(self, name: str) -> Self:
+        """Give the settings with a variant's keys in place of the main ones."""
+        sections = self.as_json()
+        changed = {section: sections[section] | keys for section, keys in self.variants[name].model_dump().items()}
+        checked = self.model_validate(sections | changed)
+        return self.model_copy(update={section: getattr(checked, section) for section in changed})
 
     def scoring_meaning(self) -> dict[str, object]:
         """Give the settings outside [source] and [catalog] that decide the scores."""
         return self.model.meaning() | self.publish.model_dump(include={"variety"}, exclude_defaults=True)
 
     def as_json(self) -> dict[str, Any]:
-        """Give the settings as a version records them. Placements and their log belong to no version."""
-        return self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"placements", "impact"})
+        """Give the settings as a version records them."""
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=BESIDE_VERSIONS)
 
     def sql_texts(self) -> dict[str, str]:
         return sql_in(self.as_json())

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from ease_pipeline.core import references
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.setting_types import Section
 from ease_pipeline.core.settings import Settings, Workspace
@@ -54,7 +55,7 @@ def _complaint(error: ErrorDetails, place: tuple[str, ...]) -> str:
     return re.sub(r"^Value error, ", "", error["msg"]).replace("Input should", "it should")
 
 
-def _explain(failure: ValidationError) -> str:
+def _explain(failure: ValidationError, prefix: str = "") -> str:
     complaints: dict[str, list[str]] = defaultdict(list)
     for error in failure.errors():
         is_deep = error["loc"][1:2] in (("weights",), ("limits",)) or NAMED.keys() & error["loc"][:1]
@@ -62,7 +63,7 @@ def _explain(failure: ValidationError) -> str:
         # Places may be URLs with credentials, and an unknown key may hold anything.
         shown = error["type"] not in ("extra_forbidden", "missing") and len(place) > 1 and place[0] != "store"
         shown &= not isinstance(error["input"], dict) or place[0] not in NAMED  # A whole table would show its SQL.
-        subject = ".".join(place) + (f" = {error['input']!r}" if shown else "")
+        subject = (prefix + ".".join(place)).rstrip(".") + (f" = {error['input']!r}" if shown else "")
         complaints[subject].append(_complaint(error, place))
     return "\n".join(f"  {subject}{': ' if subject else ''}{', or '.join(why)}" for subject, why in complaints.items())
 
@@ -94,7 +95,16 @@ def load_settings(path: Path, regularization: float | None = None) -> Settings:
     content = _read(path)
     if regularization is not None and isinstance(content.setdefault("model", {}), dict):
         content["model"]["regularization"] = regularization
-    return _validate(Settings, content, path)
+    settings = _validate(Settings, content, path)
+    found = [f"  {complaint}" for complaint in references.complaints(settings)]
+    for name in settings.variants:
+        try:
+            settings.of_variant(name)
+        except ValidationError as failure:
+            found.append(_explain(failure, f"variants.{name}."))
+    if found:
+        raise UsageError("\n".join([f"{path} needs correcting:", *found]))
+    return settings
 
 
 def load_workspace(path: Path, even_if_broken: bool = False) -> Workspace:

@@ -41,6 +41,7 @@ class Events:
     basket: Array | None = None  # a hash of each row's basket, or 0
     share: float = 1.0  # of the source's users and guests, if these are a sample
     cleaning: Cleaning = Cleaning()
+    revenue: EventValues | None = None  # It is read only for what the showings earned.
 
     def __len__(self) -> int:
         return len(self.user)

@@ -20,7 +20,7 @@ def adopt_files(job: Job, runner: Runner) -> str:
         cache.clear()
     job.store.folder.create()
     detail = "This database now looks after every artifact of its versions, and removes them as those expire."
-    if lost := [version for version in job.registry.kept if not job.artifacts.open(version).folder.names()]:
+    if lost := [version for version in job.registry.every_kept if not job.artifacts.open(version).folder.names()]:
         for version in lost:
             Artifact(f"{job.artifacts.folder.place}/{version.artifact_name}").give_up()
         detail += f" No artifact was found for version {', '.join(str(version.version) for version in lost)}."

@@ -26,6 +26,6 @@ def assess(job: Job, data: Dataset, trained: Trained, workers: Workers) -> Asses
     solution = check_solution(model, trained.rows, choices.regularization)
     if failures(solution):
         return Assessment(solution, Scorer(model, data, choices.plain()), {})
-    options = fit_options(settings, choices, workers)
-    measured = measure_holdout(settings.kind, trained.fit, trained.rows, data, options)
+    options, is_measured = fit_options(settings, choices, workers), trained.how.method == "shared"
+    measured = {} if is_measured else measure_holdout(settings.kind, trained.fit, trained.rows, data, options)
     return Assessment(solution, Scorer.fit(model, data, choices), measured)

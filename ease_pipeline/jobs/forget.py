@@ -43,7 +43,7 @@ class Erasure:
 def _stored_spellings(job: Job, users: Ids) -> Ids:
     """Add the spellings under which artifacts hold these users, since an artifact also knows users who have no list."""
     comparison = job.comparisons.user
-    for version in job.registry.kept if comparison.template else ():
+    for version in job.registry.every_kept if comparison.template else ():
         with suppress(StorageError):
             users = users.including(comparison.equal_to(users, job.artifacts.open(version).read_ids("data")["users"]))
     return users
@@ -70,7 +70,7 @@ def _erase_rows(job: Job, typed: Ids, cost: Cost) -> tuple[Ids, int]:
         registry, ids = choosing(transaction, job.database), {"users": users.texts(), "comparable": comparable.texts()}
         transaction.run("delete_rules_of", **ids)
         transaction.run("delete_log_of", **ids)
-        deleted = transaction.run("delete_users", versions=[version.version for version in registry.kept], **ids)
+        deleted = transaction.run("delete_users", versions=[version.version for version in registry.every_kept], **ids)
         listed = Ids.of(registry.user_type, list(deleted.scalars()))
         users, had_lists = users.including(listed), len(set(comparison.groups(listed).tolist()))
         digests = frozenset({*users.digests(), *comparable.digests()})
@@ -101,7 +101,7 @@ def _erase_from_postgres(job: Job, cost: Cost, texts: list[str]) -> Erasure:
     users, had_lists = even_on_a_full_disk(job, partial(_erase_rows, job, typed, cost))
     job, left = job.reloaded(), []
     try:
-        for version in job.registry.versions:
+        for version in job.registry.every_version:
             even_on_a_full_disk(job, partial(_erase_from_profile, job, version.version, users, had_lists))
     except DiskFullError as error:
         left.append(f"The gate's records still hold hashes of their ids. {error}")
@@ -134,7 +134,9 @@ def expire_older_versions(job: Job) -> list[int]:
         registry = choosing(transaction, job.database)
         needed = {registry.live_number, *registry.undone}
         stale = [
-            version.version for version in registry.kept if version.predates_erasure and version.version not in needed
+            version.version
+            for version in registry.every_kept
+            if version.predates_erasure and version.version not in needed
         ]
         expire(transaction, stale)
     job.reloaded().artifacts.remove_unused(job.lock)

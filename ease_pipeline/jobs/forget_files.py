@@ -62,7 +62,9 @@ def _erase(installation: Installation) -> Iterator[str]:
     installation.saved_sql.update()
     artifacts.remove_unused(installation.lock)
     foreign = {artifact.name: artifact for artifact in artifacts.inherited()}
-    for artifact in {version.artifact: artifacts.open(version) for version in installation.registry.kept}.values():
+    for artifact in {
+        version.artifact: artifacts.open(version) for version in installation.registry.every_kept
+    }.values():
         if not (files := artifact.folder.names()):
             missing.append(artifact.folder.place)
         elif not artifacts.owns(artifact):

@@ -28,7 +28,7 @@ from ease_pipeline.publishing.switch import give_back_room
 from ease_pipeline.registry.erasures import erasures_by_schema
 from ease_pipeline.registry.home import move_out, settle_in
 from ease_pipeline.registry.installation import Installation
-from ease_pipeline.registry.versions import Registry
+from ease_pipeline.registry.versions import Registry, Version
 from ease_pipeline.upgrade.steps import finish_upgrade, upgrade_schema
 
 log = logging.getLogger(__name__)
@@ -44,6 +44,12 @@ class Job(Installation):
     command: str
     written_settings: Settings  # as they stand in the file, whatever a hold keeps back
     waiting: str = ""  # This says what a hold keeps back.
+    main: Version | None = None  # While a variant is worked on, this is the live version that it follows.
+
+    @property
+    def shared_model(self) -> Version | None:
+        """Give the version whose W a variant must use, if the variant changes only how lists are scored."""
+        return self.main if self.main and self.written_settings.variants[self.registry.variant].only_scores else None
 
     def record(self, transaction: Transaction, status: str, version: int | None, detail: str, cost: Cost) -> int:
         """Add a line to the run history, and return its number."""

@@ -49,7 +49,11 @@ class Request:
 
     def arguments(self, transaction: Transaction, registry: Registry) -> dict[str, Any]:
         """Check the request, and give the arguments of its SQL functions."""
-        chosen = registry.require_live() if self.version is None else registry.require_kept(self.version)
+        chosen = (
+            registry.require_live()
+            if self.version is None
+            else registry.require_kept(self.version, of_any_variant=True)
+        )
         known = {row["name"]: row["list"] for row in transaction.rows("placements")}
         if self.placement is None and (self.items or self.among or self.segment):
             raise UsageError("--items, --among and --segment describe a page.\nName its placement with --placement.")
@@ -106,7 +110,7 @@ def explain(settings: Settings, request: Request, item: str) -> dict[str, Any]:
             typed_ids(transaction, [item], registry.item_type, "item"),
         )
         [standing] = transaction.rows("why_not", item=items.texts()[0], **arguments)
-        chosen = registry.require_kept(standing["version"])
+        chosen = registry.require_kept(standing["version"], of_any_variant=True)
         boosts = read_boosts(transaction, chosen.version, registry.item_type)
         left_out = transaction.rows("left_out_of", version=chosen.version, user=arguments["user"])
     scorer = ArtifactStore(settings, registry).read_scorer(chosen)

@@ -1,4 +1,4 @@
-"""This module brings the placements and the users' segments to readers, as part of the step `rules`.
+"""This module brings the placements, the segments and the experiments to readers, as part of the step `rules`.
 
 Each query is applied by itself, so one that fails holds up no other, and no night. Readers keep its last answer.
 """
@@ -9,14 +9,15 @@ from dataclasses import asdict, replace
 from datetime import datetime
 
 from ease_pipeline.core.durations import parse_duration
-from ease_pipeline.core.errors import EaseError
+from ease_pipeline.core.errors import EaseError, UsageError
 from ease_pipeline.core.redaction import redacted_message
+from ease_pipeline.impact.experiments import Experiment, read_experiments, record_experiment
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.jobs.outcomes import PlacementChanges
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing.answers import BANS, STOCK
-from ease_pipeline.publishing.placement_rules import SEGMENTS, TABLES, SideRule
+from ease_pipeline.publishing.placement_rules import TABLES, SideRule
 from ease_pipeline.publishing.rule_records import RuleRecord, read_rule_records
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ def _rules(job: Job, records: dict[str, RuleRecord]) -> Iterator[SideRule]:
 
 def _record_placement(transaction: Transaction, job: Job, name: str) -> bool:
     placement = job.written_settings.placements[name]
-    values = placement.model_dump(include={"list", "k", "rest_after", "explore"}) | {
+    values = placement.model_dump(include={"list", "k", "rest_after", "explore", "variant"}) | {
         "rest_for": placement.rest_for and parse_duration(placement.rest_for),
         "given_order": placement.order_weight,
         "timezone": job.written_settings.schedule.timezone,
@@ -69,6 +70,28 @@ def choose_explore_items(transaction: Transaction, names: list[str]) -> None:
     transaction.run("choose_explore_items", names=names)
 
 
+def apply_experiments(transaction: Transaction, job: Job, now: datetime) -> tuple[list[str], dict[str, str]]:
+    """Record the experiments, and return the names of those that changed, and why others were refused.
+
+    One that the settings no longer have ends now, and keeps its results.
+    """
+    settings, changed, refusals = job.written_settings, list[str](), dict[str, str]()
+    for name, old in read_experiments(transaction).items():
+        if name not in settings.experiments and old.ends_at > now:
+            transaction.run(
+                "end_experiment" if transaction.value("has_showings", name=name) else "drop_experiment", name=name
+            )
+            changed.append(name)
+    # The earlier one goes first, so that its new end makes room for the next.
+    for name, given in sorted(settings.experiments.items(), key=lambda named: named[1].starts):
+        try:
+            if record_experiment(transaction, Experiment.of(name, given, settings.schedule.timezone), now):
+                changed.append(name)
+        except UsageError as error:
+            refusals[f"experiments.{name}"] = str(error)
+    return changed, refusals
+
+
 def apply_placements(job: Job) -> PlacementChanges:
     with job.database.transaction() as transaction:
         records, served = read_rule_records(transaction), {row["name"] for row in transaction.rows("placements")}
@@ -84,7 +107,8 @@ def apply_placements(job: Job) -> PlacementChanges:
     waiting = sorted(name for name in wanted.keys() - served if name in failed)
     with job.lock.transaction() as transaction:
         take_turn(transaction, job.database.schema, RULING)
-        for name, trouble in troubles.items():
+        experiments, refusals = apply_experiments(transaction, job, records[STOCK].now)
+        for name, trouble in (troubles := troubles | refusals).items():
             transaction.run("record_rule_failure", name=name, trouble=trouble)
         edited = [
             name
@@ -94,10 +118,10 @@ def apply_placements(job: Job) -> PlacementChanges:
         if edited:
             choose_explore_items(transaction, edited)
         named = {
-            name.removeprefix("placements.").rpartition(".")[0] for name in records.keys() - {STOCK, BANS, SEGMENTS}
+            name.removeprefix("placements.").rpartition(".")[0] for name in records if name.startswith("placements.")
         }
         if gone := sorted((served | named) - wanted.keys()):
             transaction.run("drop_other_placements", gone=gone)
         kept = [rule.name for rule in rules if rule.sql or rule.name in troubles]
-        transaction.run("drop_other_rule_records", names=[STOCK, BANS, *kept])
-    return PlacementChanges(edited, sorted(served - wanted.keys()), None in changed, waiting, troubles)
+        transaction.run("drop_other_rule_records", names=[STOCK, BANS, *kept, *refusals])
+    return PlacementChanges(edited, sorted(served - wanted.keys()), None in changed, waiting, troubles, experiments)

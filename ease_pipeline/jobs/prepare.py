@@ -47,18 +47,20 @@ class Inputs:
     extraction: Extraction
     data: Dataset
     rules: Rules
+    answers: Answers
     catalog: Catalog | None
     tuning: StoredTuning | None  # the latest for these settings
     digests: Digests
     notices: list[Check] = field(default_factory=list)  # of what was left out of the data
 
 
-def tuning_digest(settings: Settings) -> str:
+def tuning_digest(settings: Settings, shares_model: bool = False) -> str:
     """Digest the settings that tuned values depend on, so that an edit of one of them leads to a new tuning."""
     return digest(
         settings.source.meaning(),
         settings.scoring_meaning() | settings.catalog.meaning(),
         settings.publish.exclude_seen,
+        *(["shared"] if shares_model else []),
     )
 
 
@@ -112,6 +114,8 @@ def _digests(job: Job, data: Dataset, catalog: Catalog | None, rules: Rules) -> 
     settings, further = job.settings, [catalog.fingerprint] if catalog else []
     if data.declined is not None and not settings.publish.exclude_seen:
         further += [checksum(part.data) for part in rows_of(data.declined)]
+    if shared := job.shared_model:
+        further.append(shared.choices.model_dump_json())
     return Digests(
         data=data.fingerprint,
         inputs=digest(
@@ -137,12 +141,15 @@ def prepare(job: Job, extraction: Extraction, data: Dataset, answers: Answers | 
     data = data.described_by(catalog)
     job = _comparing_as(job if job.registry.is_installed else _installed(job, data), extraction.comparisons)
     answers = answers or apply_rules(job, Mode(needs_answers=True)).answers
+    return job, inputs_for(job, extraction, data, catalog, answers)
+
+
+def inputs_for(job: Job, extraction: Extraction, data: Dataset, catalog: Catalog | None, answers: Answers) -> Inputs:
     rules = read_rules(job, answers).spelled_as(data, extraction.comparisons, job.registry.erased)
     rules.eligible_among(data.offered)  # A stock that leaves nothing fails here, before training.
     if rules.offered and (count := len(data.offered.including(rules.offered)) - len(data.offered)):
         log.info("%s items on offer have neither rows nor words, so no list can hold them yet.", f"{count:,}")
     with job.database.transaction() as transaction:
-        tunings = [
-            StoredTuning(**row) for row in transaction.rows("latest_tuning", settings=tuning_digest(job.settings))
-        ]
-    return job, Inputs(extraction, data, rules, catalog, next(iter(tunings), None), _digests(job, data, catalog, rules))
+        settings = tuning_digest(job.settings, bool(job.shared_model))
+        tuning = next((StoredTuning(**row) for row in transaction.rows("latest_tuning", settings=settings)), None)
+    return Inputs(extraction, data, rules, answers, catalog, tuning, _digests(job, data, catalog, rules))

@@ -60,12 +60,15 @@ def publish(
     """Write the version, its verdict, its tuned values and the switch in one transaction, so that readers get all or
     nothing.
 
-    If somebody has rolled back or promoted since the version was judged, their choice stands, and it is withheld.
+    If somebody has rolled back or promoted since the version was judged, their choice stands, and it is withheld. A
+    variant's version needs no switch, since its readers get the newest that follows the live one.
     """
     with job.lock.transaction() as transaction:
         now = choosing(transaction, job.database)
         if transaction.value("artifact_of", version=version.version) != version.artifact:
-            if version.status == "published" and now.choice != job.registry.choice:
+            if job.main:
+                version = version.model_copy(update={"variant": job.registry.variant, "follows": job.main.version})
+            elif version.status == "published" and now.choice != job.registry.choice:
                 version, tuning = version.model_copy(update={"status": "withheld"}), None
             if now.has_unfinished_erasure:
                 _erase(transaction, job, version, verdict, users, now.erased)
@@ -75,7 +78,7 @@ def publish(
                 final_rows.write(transaction)
             else:  # A dead run may have left lists under this number.
                 delete_rows(transaction, [version.version])
-            if version.status == "published":
+            if version.status == "published" and not job.main:
                 switch(transaction, version.version, now.is_held)
                 if version.trained_as == version.version:
                     transaction.run("end_rollback")

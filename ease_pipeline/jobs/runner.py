@@ -47,6 +47,7 @@ class Runner:
         self.rows_read: int | None = None
         self.outcome: Outcome | None = None  # set once the work is done and recorded
         self.resources = ExitStack()  # closed when the run ends
+        self.prefix = ""  # It stands before the names of a variant's steps.
         self._seconds = dict[str, float]()
 
     @property
@@ -66,6 +67,7 @@ class Runner:
         return self._timed(name, work, lambda result: "\n".join(check.detail for check in failures(checks_in(result))))
 
     def _timed(self, name: str, call: Callable[[], Result], objection: Objection[Result] | None = None) -> Result:
+        name = self.prefix + name
         log.debug("%s", name, extra={"stage": name})
         started = time.perf_counter()
         try:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
+from ease_pipeline.core.errors import UsageError
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.jobs.outcomes import SwitchOutcome
 from ease_pipeline.jobs.runner import Cost, Runner
@@ -59,10 +60,26 @@ def _roll_back(job: Job, version: int | None, hold: bool, asked_at: datetime | N
     return SwitchOutcome(target.version, live.version, hold, detail)
 
 
+def _promote_variant(transaction: Transaction, job: Job, target: Version, name: str, cost: Cost) -> SwitchOutcome:
+    transaction.run("mark_live", version=target.version, promoted=True)
+    registry = job.reloaded_in(transaction).registry
+    if (served := registry.variants_live[name]) != target.version:
+        raise UsageError(
+            f"The variant {name} follows the live version, and so has version {served or 'none'}.\n"
+            "Promote its newest version, or roll the live one back."
+        )
+    transaction.run("record_variant", name=name, trouble=None)
+    detail = f"The variant {name} now has version {target.version}."
+    job.record(transaction, "done", target.version, detail, cost)
+    return SwitchOutcome(target.version, job.registry.variants_live[name], registry.is_held, detail)
+
+
 def _promote(job: Job, version: int, cost: Cost) -> SwitchOutcome:
     with job.lock.transaction() as transaction:
         registry = choosing(transaction, job.database)
-        detail = _is_live(registry.require_kept(version), registry)
+        if variant := (target := registry.require_kept(version, of_any_variant=True)).variant:
+            return _promote_variant(transaction, job, target, variant, cost)
+        detail = _is_live(target, registry)
         switch(transaction, version, hold=False, promoted=True)
         transaction.run("end_rollback")
         job.record(transaction, "published", version, detail, cost)

@@ -6,17 +6,20 @@ from contextlib import suppress
 from typing import TypeVar
 
 from ease_pipeline.core.errors import DiskFullError, EaseError
+from ease_pipeline.core.settings import Settings
 from ease_pipeline.gate.records import remembered
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.postgres.objects import LARGE_TABLES
 from ease_pipeline.publishing.switch import choosing, delete_rows, expire
+from ease_pipeline.registry.versions import Registry
 
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
 BLOCKERS_NAMED = 3
+VARIANT_VERSIONS = 2
 
 
 def _warn_of_blocked_vacuum(job: Job) -> None:
@@ -33,13 +36,24 @@ def _warn_of_blocked_vacuum(job: Job) -> None:
         )
 
 
+def _surplus(registry: Registry, settings: Settings) -> list[int]:
+    """List the versions to expire. A variant keeps enough for one rollback, or nothing once the settings drop it."""
+    surplus = []
+    for line in registry.lines:
+        if line.variant and line.variant not in settings.variants:
+            surplus += [version.version for version in line.kept]
+        else:
+            surplus += line.surplus(min(settings.store.keep, VARIANT_VERSIONS) if line.variant else settings.store.keep)
+    return surplus
+
+
 def has_room_to_free(job: Job) -> bool:
     """Say whether there are rows to remove before a run writes more, as after a full disk or a lower store.keep."""
     if not job.registry.is_installed:
         return False
     with job.database.transaction() as transaction:
         has_leftovers = transaction.value("has_leftovers", version=job.registry.next_number)
-    return bool(has_leftovers or job.registry.surplus(job.settings.store.keep))
+    return bool(has_leftovers or _surplus(job.registry, job.written_settings))
 
 
 def tidy(job: Job, vacuum: bool) -> Job:
@@ -47,10 +61,11 @@ def tidy(job: Job, vacuum: bool) -> Job:
     try:
         with job.lock.transaction() as transaction:
             delete_rows(transaction, [job.registry.next_number])
-            surplus = choosing(transaction, job.database).surplus(job.settings.store.keep)
+            surplus = _surplus(choosing(transaction, job.database), job.written_settings)
             expire(transaction, surplus)
             tidied = job.reloaded_in(transaction)
-            transaction.run("drop_profiles", remembered=[version.version for version in remembered(tidied.registry)])
+            lines = Registry.read(transaction, job.database).lines
+            transaction.run("drop_profiles", remembered=[kept.version for line in lines for kept in remembered(line)])
         job = tidied
         job.artifacts.remove_unused(job.lock)
         job.saved_sql.update()

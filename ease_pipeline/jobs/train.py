@@ -8,6 +8,7 @@ import numpy as np
 from ease_pipeline.compute.matrices import Matrix, scaled_columns
 from ease_pipeline.compute.workers import Workers
 from ease_pipeline.core.errors import PrecisionError, StorageError
+from ease_pipeline.core.placement_settings import SCORING_KEYS
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.evaluation.fitting import fit_options
 from ease_pipeline.evaluation.holdout import draw_sample
@@ -22,6 +23,8 @@ from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.weighting import fitted_rows
 
 log = logging.getLogger(__name__)
+
+OF_CHOICES = {*SCORING_KEYS, "plain", "regularization"}  # These keys reach W only through the choices and the data.
 
 
 @dataclass(frozen=True)
@@ -90,9 +93,22 @@ def _update(job: Job, data: Dataset, rows: Matrix, choices: Choices, limit: int)
     return Trained(Fit(model, how.solver, how.precision), choices, how, rows)
 
 
+def _shared(job: Job, data: Dataset, rows: Matrix, choices: Choices) -> Trained | None:
+    """Give a variant the live version's model, if its own fit would be the same."""
+    if not (main := job.main) or (main.digests.data, main.choices.of_model) != (data.fingerprint, choices.of_model):
+        return None
+    own, other = (settings.model.model_dump(exclude=OF_CHOICES) for settings in (job.settings, job.written_settings))
+    if own != other:
+        return None
+    how = main.training.model_copy(update={"method": "shared", "base_version": main.version, "changed_rows": None})
+    return Trained(Fit(job.artifacts.read_scorer(main).model, how.solver, how.precision), choices, how, rows)
+
+
 def train(job: Job, data: Dataset, choices: Choices, refit: bool, workers: Workers) -> Trained:
     name, options = job.settings.model.kind, fit_options(job.settings.model, choices, workers)
     rows = fitted_rows(data, choices)
+    if shared := _shared(job, data, rows, choices):
+        return shared
     plan = KINDS[name].plan(rows, options)
     if plan and plan.can_update and not refit:
         try:

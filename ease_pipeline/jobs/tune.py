@@ -21,14 +21,26 @@ log = logging.getLogger(__name__)
 EARLY = 0.98  # A run that starts a little sooner than last week's must not put tuning off by a day.
 
 
+def _borrows_choices(job: Job) -> bool:
+    """Say whether this is a variant that differs in nothing that tuning looks at."""
+    return bool(job.main) and tuning_digest(job.settings) == tuning_digest(job.written_settings)
+
+
+def _given_model(job: Job) -> dict[str, object]:
+    return job.shared_model.choices.of_model if job.shared_model else {}
+
+
 def choices_in_force(job: Job, inputs: Inputs) -> Choices:
-    return inputs.tuning.choices if inputs.tuning else Options(job.settings, inputs.data).safe()
+    if job.main and _borrows_choices(job):
+        return job.main.choices
+    own = inputs.tuning.choices if inputs.tuning else Options(job.settings, inputs.data).safe()
+    return own.changed(_given_model(job))
 
 
 def tuning_is_due(job: Job, inputs: Inputs) -> bool:
     """Say whether model.tune_every has passed since the last tuning, by the wall clock or by the data's own."""
     stored, clock = inputs.tuning, inputs.data.clock
-    if not Options(job.settings, inputs.data).anything_is_free:
+    if _borrows_choices(job) or not Options(job.settings, inputs.data).anything_is_free:
         return False
     if stored is None or (stored.choices.words and words_cost_too_much(job.settings.model, inputs.data)):
         return True
@@ -44,6 +56,7 @@ def search(job: Job, inputs: Inputs) -> Tuning:
         inputs.extraction.now,
         inputs.tuning.choices if inputs.tuning else None,
         inputs.catalog,
+        _given_model(job),
     )
     gc.collect()  # The optimiser's reference cycles would keep the folds in memory while W is trained.
     log.info("Tuned: %s. %s", result.choices, result.summary)
@@ -52,7 +65,7 @@ def search(job: Job, inputs: Inputs) -> Tuning:
 
 def record_tuning(transaction: Transaction, job: Job, result: Tuning) -> None:
     facts = {"clock": result.data_clock, "choices": result.choices.model_dump_json(), "detail": result.summary}
-    transaction.run("record_tuning", settings=tuning_digest(job.settings), **facts)
+    transaction.run("record_tuning", settings=tuning_digest(job.settings, bool(job.shared_model)), **facts)
 
 
 def refuse_bad_data(job: Job, inputs: Inputs, checks: list[Check]) -> None:

@@ -11,6 +11,9 @@ VIEWS = [
     "live_metrics",
     "list_quality",
     "showings",
+    "placement_results",
+    "experiment_results",
+    "variant_versions",
 ]
 VERSION_TABLES = (
     "personal_lists",
@@ -32,7 +35,19 @@ PLACEMENT_TABLES = (
     "explore_items",
     "user_segments",
 )
-LOG_TABLES = ("showing_records", "item_showings", "log_progress")
+LOG_TABLES = (
+    "showing_records",
+    "item_showings",
+    "log_progress",
+    "days_to_count",
+    "credited_days",
+    "credit_records",
+    "placement_days",
+    "experiment_records",
+    "experiment_users",
+    "experiment_figures",
+    "variant_records",
+)
 RECORD_TABLES = (
     "ease_schema_version",
     "installation",
@@ -66,6 +81,7 @@ READERS_FUNCTIONS = [
     "recommend_again",
     "recommend_at",
     "recommend_categories",
+    "arm",
 ]
 INTERNAL_FUNCTIONS = [
     "readable_version",
@@ -89,6 +105,9 @@ INTERNAL_FUNCTIONS = [
     "visit_terms",
     "unscored_items",
     "material_place",
+    "user_text",
+    "arm_of",
+    "variant_version",
     "again_candidates",
     "filling_candidates",
     "listed_items",

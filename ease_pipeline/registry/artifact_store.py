@@ -68,7 +68,7 @@ class ArtifactStore:
         """Return the artifacts in our folders that no kept version uses, and the names that the
         database has on record.
         """
-        used = {version.artifact_name for version in self._registry.kept}
+        used = {version.artifact_name for version in self._registry.every_kept}
         found = [artifact for artifact in _artifacts_in(self._own) if artifact.name not in used]
         numbers = [int(artifact.name[1:].partition("-")[0]) for artifact in found]
         return found, set(transaction.run("recorded_artifacts", versions=numbers).scalars())

@@ -26,7 +26,7 @@ class Installation:
             return self.reloaded_in(transaction)
 
     def reloaded_in(self, transaction: Transaction) -> Self:
-        return replace(self, registry=Registry.read(transaction, self.database))
+        return replace(self, registry=Registry.read(transaction, self.database).of_variant(self.registry.variant))
 
     @property
     def database(self) -> Database:

@@ -45,7 +45,7 @@ class SavedSql:
 
     def update(self) -> None:
         """Hold the texts that kept versions have, apart from those that name an erased user."""
-        wanted = {digest for version in self._registry.kept for digest in version.digests.sql.values()}
+        wanted = {digest for version in self._registry.every_kept for digest in version.digests.sql.values()}
         self.save(text for digest, text in self._today.items() if digest in wanted)
         kept = {text_digest(digest) for digest in wanted if self._may_keep(self._read(digest))}
         self._folder.remove(set(self._folder.names()) - kept)

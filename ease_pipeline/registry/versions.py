@@ -1,6 +1,6 @@
 """The registry is the record of versions in Postgres, as a run finds it when it starts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
@@ -23,7 +23,7 @@ class Training(BaseModel):
     kind: str
     solver: str | None = None
     precision: str | None = None
-    method: Literal["refit", "update"] = "refit"
+    method: Literal["refit", "update", "shared"] = "refit"
     base_version: int | None = None
     changed_rows: int | None = None
 
@@ -67,6 +67,8 @@ class Version(BaseModel):
     quality: AgainstTrending | None = None
     artifact: str
     digests: Digests
+    variant: str = ""
+    follows: int | None = None
 
     @property
     def artifact_name(self) -> str:
@@ -93,6 +95,9 @@ class Registry:
     pinned: list[int] = field(default_factory=list)
     undone: list[int] = field(default_factory=list)  # the versions of a rollback that still stands
     has_unfinished_erasure: bool = False
+    variant: str = ""  # whose `versions` those are. A blank stands for the main settings.
+    others: list[Version] = field(default_factory=list)  # those of every other variant
+    variants_live: dict[str, int | None] = field(default_factory=dict)
 
     @classmethod
     def read(cls, transaction: Transaction, database: Database) -> Self:
@@ -102,7 +107,28 @@ class Registry:
         [installation] = transaction.rows("installation")
         versions = [Version(**row) for row in transaction.rows("recent_versions", trainings=RECENT_TRAININGS)]
         erased = frozenset(transaction.run("erased_users").scalars())
-        return cls(schema, is_installed=True, versions=versions, erased=erased, **installation)
+        return cls(schema, is_installed=True, others=versions, erased=erased, **installation).of_variant("")
+
+    def of_variant(self, name: str) -> Self:
+        """Give the registry as that variant's night sees it. Holds and rollbacks are for the main settings alone."""
+        own = [version for version in self.every_version if version.variant == name]
+        others = [version for version in self.every_version if version.variant != name]
+        seen = replace(self, variant=name, versions=own, others=others)
+        return replace(seen, live_number=self.variants_live.get(name), is_held=False, undone=[]) if name else seen
+
+    @property
+    def every_version(self) -> list[Version]:
+        return sorted([*self.versions, *self.others], key=lambda version: version.version)
+
+    @property
+    def every_kept(self) -> list[Version]:
+        """Give the versions that have rows and files, whichever variant they belong to."""
+        return [version for version in self.every_version if version.is_kept]
+
+    @property
+    def lines(self) -> list[Self]:
+        """Give the registry of the main settings, and that of each variant that has a version."""
+        return [self.of_variant(name) for name in sorted({version.variant for version in self.every_version} | {""})]
 
     @property
     def kept(self) -> list[Version]:
@@ -119,7 +145,7 @@ class Registry:
 
     @property
     def next_number(self) -> int:
-        return self.versions[-1].version + 1 if self.versions else 1
+        return max((version.version for version in self.every_version), default=0) + 1
 
     @property
     def choice(self) -> tuple[int | None, bool, list[int]]:
@@ -137,12 +163,13 @@ class Registry:
             raise UsageError(f"No version is live in the schema {self.schema}.\nPublish one with `ease run`.")
         return self.live
 
-    def require_kept(self, number: int) -> Version:
+    def require_kept(self, number: int, of_any_variant: bool = False) -> Version:
         usable = {version.version: version for version in self.kept if version.has_lists}
-        if number in usable:
-            return usable[number]
-        if any(version.version == number for version in self.kept):
-            why = "has no lists: its weights failed"
+        found = next((version for version in self.every_kept if version.version == number), None)
+        if found and found.has_lists and (number in usable or of_any_variant):
+            return found
+        if found:
+            why = f"belongs to the variant {found.variant}" if found.has_lists else "has no lists: its weights failed"
         else:
             why = "has expired" if 0 < number < self.next_number else "does not exist"
         raise UsageError(f"Version {number} {why}.\nThe kept versions are: {', '.join(map(str, usable)) or 'none'}.")

@@ -5,6 +5,7 @@ from typing import Any
 
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.gate.check import Check
+from ease_pipeline.impact.summary import Earnings
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.publishing.names import item_names
@@ -29,6 +30,7 @@ class Report:
     live_metrics: list[dict[str, Any]]
     history: list[Version]
     checks: list[Check]  # the most urgent first
+    earnings: Earnings
 
     @property
     def title(self) -> str:
@@ -59,4 +61,5 @@ def read_report(
         live_metrics=transaction.rows("live_metric_series", count=VERSIONS_SHOWN)[::-1],
         history=[record for record in registry.versions if record.trained_as == record.version][-VERSIONS_SHOWN:],
         checks=sorted(checks, key=lambda check: URGENCY.index(check.outcome)),
+        earnings=Earnings.read(transaction, settings),
     )

@@ -3,6 +3,7 @@
 from typing import Any
 
 RULES = {
+    "external": "the user is in the arm external, for which the application makes the list",
     "stock": "it is not on offer. See publish.eligible_items, [catalog] and its boost",
     "ban": "publish.exclude bans it for this user",
     "page": "it is one of the items that were given",

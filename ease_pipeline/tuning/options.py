@@ -1,7 +1,7 @@
 """This module says where tuning starts, and what the settings and the data leave it free to change."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
@@ -45,6 +45,7 @@ class Options:
     whole: Settings
     data: Dataset
     keeps_words_out: bool = False  # of R: the mix and new items use them all the same
+    given: Values = field(default_factory=dict)  # the choices of a W that is shared with another version
 
     @property
     def settings(self) -> ModelSettings:
@@ -80,7 +81,7 @@ class Options:
             lacks_time = signal.needs_time and self.data.timeline is None
             if settings.plain or lacks_time or (signal.needs_history and not KINDS[settings.kind].uses_history):
                 fixed |= signal.off
-        return fixed
+        return fixed | self.given
 
     @property
     def regularization_is_free(self) -> bool:

@@ -193,13 +193,18 @@ def simplest_of_the_best(results: dict[Choices, UserValues], previous: Choices |
 
 
 def tune(
-    data: Dataset, settings: Settings, now: float, previous: Choices | None = None, catalog: Catalog | None = None
+    data: Dataset,
+    settings: Settings,
+    now: float,
+    previous: Choices | None = None,
+    catalog: Catalog | None = None,
+    given: Values | None = None,
 ) -> Tuning:
     """Choose all values.
 
     The search starts from `previous`, since an unchanged W lets the next nights update the inverse.
     """
-    options = Options(settings, data, words_cost_too_much(settings.model, data))
+    options = Options(settings, data, words_cost_too_much(settings.model, data), given or {})
     safe = options.safe()
     if not options.anything_is_free:
         return Tuning(safe, "Every choice is fixed.", data.clock, safe)

@@ -10,7 +10,8 @@ CREATE TABLE placement_records (
     rest_for interval,
     explore integer NOT NULL,
     given_order float8 NOT NULL,
-    timezone text NOT NULL
+    timezone text NOT NULL,
+    variant text
 ) WITH (vacuum_truncate = false);
 
 CREATE TABLE placement_items (
@@ -61,7 +62,7 @@ CREATE INDEX showing_records_time ON showing_records (shown_at);
 
 CREATE TABLE item_showings (item_id {{item_id}} PRIMARY KEY, times bigint NOT NULL) WITH (vacuum_truncate = false);
 
-CREATE TABLE log_progress (counted bigint NOT NULL);
+CREATE TABLE log_progress (counted bigint NOT NULL, basis text);
 ALTER TABLE log_progress REPLICA IDENTITY FULL;
 INSERT INTO log_progress VALUES (0);
 
@@ -127,11 +128,12 @@ BEGIN
             ('apart', 'The items that never_together keeps from the page''s own.'),
             ('arm', 'The user''s arm, while an experiment runs on the placement.'),
             ('banned', 'The user''s bans.'),
+            ('basis', 'A digest of the settings that the results were worked out under.'),
             ('because_item_id', 'The item that raised the score most, if it gave a tenth of it.'),
             ('categories', 'The numbers of its categories.'),
             ('category', 'The category, as publish.categories names it.'),
             ('category_number', 'Its number within the version.'),
-            ('counted', 'The last showing that item_showings includes.'),
+            ('counted', 'The last showing that has been worked through.'),
             ('ends_at', 'The first moment after it.'),
             ('explore', 'How many slots go to items that have seldom been shown.'),
             ('given_order', 'The weight of the order of among.'),
@@ -168,6 +170,7 @@ BEGIN
             ('timezone', 'Where its days begin.'),
             ('turn', 'The lower one is tried first.'),
             ('user_id', 'The user, as in the source.'),
+            ('variant', 'The variant whose lists it shows, in place of the live ones.'),
             ('version', 'The version''s number.'),
             ('visited', 'Those of the given items that the version knows.'),
             ('width', 'The bits that each item''s number takes in this row.')

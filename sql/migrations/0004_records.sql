@@ -39,6 +39,11 @@ UPDATE check_records SET finding = (regexp_split_to_array(detail, '\.( |$)'))[1]
 ALTER TABLE version_records ADD quality jsonb;
 COMMENT ON COLUMN version_records.quality IS 'How lists that are made as its own did on held-out rows, beside trending items.';
 
+ALTER TABLE version_records ADD variant text NOT NULL DEFAULT '', ADD follows integer;
+CREATE INDEX version_records_variant ON version_records (variant, version) WHERE is_kept;
+COMMENT ON COLUMN version_records.variant IS 'The NAME of [variants.NAME], or a blank for a version of the main settings.';
+COMMENT ON COLUMN version_records.follows IS 'For a variant, the version that was live when this one was made.';
+
 ALTER TABLE version_scoring ADD visit_gains float8[], ADD new_item_cap integer;
 COMMENT ON COLUMN version_scoring.visit_gains IS 'For a visit: the factors on its weights, its similar items, its companions and popularity.';
 COMMENT ON COLUMN version_scoring.new_item_cap IS 'The most items without rows that a list holds, while there are enough others.';

@@ -126,7 +126,7 @@ FROM recommend_now(NULL, :items, k => CAST(:k AS integer), version => CAST(:vers
 -- The placeholders are quoted names.
 GRANT USAGE ON SCHEMA {schema} TO {role};
 GRANT SELECT ON recommendations, similar_items, popular_items, bought_together, model_versions, list_quality, checks TO {role};
-GRANT EXECUTE ON FUNCTION recommend, recommend_for_items, recommend_now, rank_items, recommend_again, recommend_at, recommend_categories
+GRANT EXECUTE ON FUNCTION recommend, recommend_for_items, recommend_now, rank_items, recommend_again, recommend_at, recommend_categories, arm
 TO {role};
 
 -- name: compare_ids_by

@@ -1,7 +1,7 @@
 -- name: placements
 -- As they were last applied.
 SELECT name, list, k, eligible, has_campaigns, has_pairs, rest_after, CAST(extract(epoch FROM rest_for) AS float8) AS rest_for,
-       explore, given_order, timezone
+       explore, given_order, timezone, variant
 FROM placement_records ORDER BY name;
 
 -- name: record_placement
@@ -10,12 +10,12 @@ INSERT INTO placement_records AS p VALUES (
     :name, :list, :k,
     (SELECT (SELECT count(*) FROM placement_items WHERE placement = :name) FROM rule_records WHERE name = :stock AND is_set),
     EXISTS (SELECT FROM campaign_items WHERE placement = :name), EXISTS (SELECT FROM apart_pairs WHERE placement = :name),
-    :rest_after, make_interval(secs => :rest_for), :explore, :given_order, :timezone
+    :rest_after, make_interval(secs => :rest_for), :explore, :given_order, :timezone, :variant
 )
 ON CONFLICT (name) DO UPDATE
-SET (list, k, eligible, has_campaigns, has_pairs, rest_after, rest_for, explore, given_order, timezone) = (
+SET (list, k, eligible, has_campaigns, has_pairs, rest_after, rest_for, explore, given_order, timezone, variant) = (
     excluded.list, excluded.k, excluded.eligible, excluded.has_campaigns, excluded.has_pairs, excluded.rest_after,
-    excluded.rest_for, excluded.explore, excluded.given_order, excluded.timezone
+    excluded.rest_for, excluded.explore, excluded.given_order, excluded.timezone, excluded.variant
 )
 WHERE p IS DISTINCT FROM excluded
 RETURNING name;

@@ -1,7 +1,9 @@
 -- name: installation
 -- The fields of the registry that describe the schema as a whole.
 SELECT left(CAST(id AS text), 8) AS identity, user_type, item_type, version AS live_number, is_held, now(), inherited,
-       adopted, comparisons, pinned, undone, has_unfinished_erasure
+       adopted, comparisons, pinned, undone, has_unfinished_erasure,
+       (SELECT coalesce(jsonb_object_agg(variant, variant_version(variant)), '{}')
+        FROM (SELECT DISTINCT variant FROM version_records WHERE is_kept AND variant <> '') AS kept) AS variants_live
 FROM installation CROSS JOIN live_version;
 
 -- name: id_types
@@ -50,11 +52,11 @@ INSERT INTO installation (id, user_type, item_type) VALUES (:id, :user_type, :it
 -- Those that a run may need, oldest first. Each branch has an index, so the cost does not grow with the history.
 SELECT version, status, created_at, trained_at, trained_as, is_kept, has_lists, was_promoted, was_rolled_back,
        predates_erasure, users, items, interactions, source_rows, settings, choices, training, metrics, intervals,
-       quality, artifact, digests
+       quality, artifact, digests, variant, follows
 FROM version_records
 WHERE version = ANY (ARRAY(
     SELECT version FROM version_records WHERE is_kept OR profile IS NOT NULL
-    UNION (SELECT version FROM version_records WHERE trained_as = version ORDER BY version DESC LIMIT :trainings)
+    UNION (SELECT version FROM version_records WHERE trained_as = version AND variant = '' ORDER BY version DESC LIMIT :trainings)
     UNION SELECT max(version) FROM version_records
 ))
 ORDER BY version;
@@ -110,7 +112,7 @@ WHERE version = :version;
 -- The versions that a rollback passes over, which a later one must not return to.
 WITH marked AS (
     UPDATE version_records SET was_rolled_back = true
-    WHERE status = 'published' AND version > :target AND NOT was_rolled_back RETURNING version
+    WHERE status = 'published' AND version > :target AND variant = '' AND NOT was_rolled_back RETURNING version
 )
 UPDATE installation SET undone = ARRAY(
     SELECT version FROM unnest(undone) AS version WHERE version > :target UNION SELECT version FROM marked ORDER BY 1
@@ -119,6 +121,17 @@ UPDATE installation SET undone = ARRAY(
 -- name: end_rollback
 -- Somebody has promoted, or a night has passed.
 UPDATE installation SET undone = '{}' WHERE undone <> '{}';
+
+-- name: record_variant
+-- After its work of a night. A trouble makes today a stale day.
+INSERT INTO variant_records AS v
+VALUES (:name, CAST(:trouble AS text), ARRAY(SELECT current_date WHERE CAST(:trouble AS text) IS NOT NULL))
+ON CONFLICT (name) DO UPDATE
+SET trouble = excluded.trouble, stale_days = ARRAY(SELECT DISTINCT unnest(v.stale_days || excluded.stale_days) ORDER BY 1);
+
+-- name: forget_variant_troubles
+-- Of those that the settings no longer have.
+UPDATE variant_records SET trouble = NULL WHERE name <> ALL (:names) AND trouble IS NOT NULL;
 
 -- name: record_pins
 -- All of them.
@@ -152,14 +165,16 @@ ORDER BY run DESC LIMIT 1;
 UPDATE installation SET freshness = CAST(:check AS jsonb);
 
 -- name: standing_warnings
--- The live version's warnings, with the source's freshness as the last run found it, and the troubles of placements.
+-- The live version's warnings, with the source's freshness as the last run found it, and the troubles of placements and variants.
 SELECT name, outcome, value, limit_value AS limit, detail FROM check_records
 WHERE version = (SELECT version FROM live_version) AND outcome = 'warned' AND name <> 'fresh_source'
 UNION ALL
 SELECT found.* FROM installation, jsonb_to_record(freshness) AS found (name text, outcome text, value float8, "limit" float8, detail text)
 WHERE outcome = 'warned'
 UNION ALL
-SELECT name, 'warned', NULL, NULL, name || ' was not applied. ' || trouble FROM rule_records WHERE trouble IS NOT NULL AND name LIKE '%.%';
+SELECT name, 'warned', NULL, NULL, name || ' was not applied. ' || trouble FROM rule_records WHERE trouble IS NOT NULL AND name LIKE '%.%'
+UNION ALL
+SELECT 'variants.' || name, 'warned', NULL, NULL, 'The variant ' || name || ' is stale. ' || trouble FROM variant_records WHERE trouble IS NOT NULL;
 
 -- name: sent_warnings
 -- The names of the standing warnings that the webhook has been told of.

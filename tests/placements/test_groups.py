@@ -15,11 +15,13 @@ LOCAL = [101, 102, 103]
 def countries(shop):
     """Forty Germans like three items. Of three Danes, one has had something rare. 700 and 701 are new Germans."""
     open_placements(shop, home={"k": 5}, top={"list": "popular", "k": 5}).sql("""
-        CREATE TABLE customers AS SELECT id, CASE WHEN id <= 40 OR id >= 700 THEN 'DE' WHEN id <= 43 THEN 'DK' ELSE 'UK' END AS country
-        FROM generate_series(1, 701) AS id;
+        CREATE TABLE customers AS SELECT generate_series(1, 701) AS id, 'UK' AS country;
+        UPDATE customers SET country = CASE WHEN id BETWEEN 41 AND 43 THEN 'DK' ELSE 'DE' END
+        WHERE id NOT BETWEEN 44 AND 699;
         DELETE FROM orders WHERE product_id IN (101, 102, 103, 112);
-        INSERT INTO orders SELECT id, item, now() - interval '2 days' FROM generate_series(1, 40) AS id, generate_series(101, 103) AS item;
-        INSERT INTO orders VALUES (41, 112, now() - interval '1 day'), (701, 101, now() - interval '1 day')
+        INSERT INTO orders SELECT customer_id, item, max(created_at) FROM orders, generate_series(101, 103) AS item
+        WHERE customer_id <= 40 GROUP BY 1, 2;
+        INSERT INTO orders VALUES (41, 112, now() - interval '70 days'), (701, 101, now() - interval '70 days')
     """)
     shop.configure(publish={"segments": SEGMENTS})
     shop.run()
@@ -44,15 +46,16 @@ def test_a_visitor_with_little_history_gets_their_segments_list(countries):
         == common
     )
 
-    countries.sql(
-        "INSERT INTO customers VALUES (702, 'DE'), (702, 'UK'), (703, NULL); UPDATE customers SET country = 'DK' WHERE id = 700"
-    )
+    countries.sql("INSERT INTO customers VALUES (702, 'DE'), (702, 'UK'), (703, NULL)")
+    countries.sql("UPDATE customers SET country = 'DK' WHERE id = 700")
     countries.ease("rules")
     assert [shown(countries, f"'home', {user}") == common for user in (700, 702, 703)] == [True, False, True]
 
 
 def test_what_few_people_had_is_never_raised_and_chance_makes_no_list(countries):
-    countries.sql("INSERT INTO orders VALUES (1, 111, now() - interval '1 day'), (2, 111, now() - interval '1 day')")
+    countries.sql(
+        "INSERT INTO orders VALUES (1, 111, now() - interval '70 days'), (2, 111, now() - interval '70 days')"
+    )
     countries.sql("DELETE FROM orders WHERE product_id = 111 AND customer_id > 2")
     countries.configure(publish={"k": 200}, placements={"top": {"list": "popular", "k": 200}})
     countries.run()

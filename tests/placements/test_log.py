@@ -32,7 +32,7 @@ def test_many_writers_and_a_load_of_old_showings(home):
     ]
     home.configure(impact={"keep": "10d"})
     home.run()
-    assert home.value(f"{COUNT} WHERE placement = 'mail'") in (9, 10)
+    assert home.value(f"{COUNT} WHERE placement = 'mail'") == 10
     with pytest.raises(psycopg.errors.InvalidParameterValue, match="no list can have been shown at"):
         log(home, "home", 1, [1], days_ago=-3)
 
@@ -92,7 +92,9 @@ def test_a_weekly_mail_is_full_and_fresh_after_26_weeks(project, user):
 def test_exploring_suits_the_user_holds_for_a_day_and_moves_on(project):
     orders = generated.orders(pd.Timestamp.now("UTC"), customers=600)
     project.open_shop(orders[["customer_id", "product_id", "created_at"]])
-    project.create("products", "id integer, name text, department text, family integer", generated.products())
+    project.create(
+        "products", "id integer, name text, department text, family integer, price numeric", generated.products()
+    )
     catalog = {"table": "products", "item": "id", "text": ["name", "department"]}
     project.configure(catalog=catalog, placements={"home": {"k": 6, "explore": 1}})
     project.run()

@@ -1,7 +1,10 @@
 """The generated shop with the tables that placements read, and short ways to call them."""
 
+from datetime import UTC, datetime, timedelta
+
 from tests.support.stock import open_stock
 
+TODAY = datetime.now(UTC).date()
 CAMPAIGNS, PAIRS = "TABLE campaigns", "TABLE pairs"
 
 
@@ -28,3 +31,10 @@ def shown(shop, call, columns="item_id"):
 
 def log(shop, placement, user, items, days_ago=0):
     shop.sql("SELECT ease.log_shown(%s, %s, %s, now() - %s * interval '1 day')", placement, user, items, days_ago)
+
+
+def experiment(arms, starts=-21, ends=None, placements=("home",)):
+    days = {
+        key: str(TODAY + timedelta(days=day)) for key, day in (("starts", starts), ("ends", ends)) if day is not None
+    }
+    return {"placements": list(placements), "arms": arms} | days

@@ -73,3 +73,25 @@ def shop_table(project):
 def ndcg(ranked, relevant, k=10):
     gains = [1 / np.log2(rank + 2) for rank, item in enumerate(ranked[:k]) if item in relevant]
     return sum(gains) / sum(1 / np.log2(rank + 2) for rank in range(min(k, len(relevant))))
+
+
+def credit(showings, rows, window):
+    """Lists, users, items taken and revenue by (day, placement), one row and one showing at a time.
+
+    A showing is (placement, user, items, time), in the order of logging, and a row is (user, item, time, revenue).
+    """
+    found, users = {}, {}
+    for placement, user, _, at in showings:
+        found.setdefault((at.date(), placement), [0, 0, 0, 0.0])[0] += 1
+        users.setdefault((at.date(), placement), set()).update({user} - {None})
+    for key, seen in users.items():
+        found[key][1] = len(seen)
+    for user, item, at, revenue in rows:
+        if revenue < 0:
+            at = max((t for u, i, t, r in rows if (u, i) == (user, item) and r > 0 and t <= at), default=None)
+        shown = [(t, n, p) for n, (p, u, items, t) in enumerate(showings) if u == user and item in items]
+        if before := [entry for entry in shown if at is not None and at - window <= entry[0] <= at]:
+            time, _, placement = max(before)
+            found[time.date(), placement][2] += revenue >= 0
+            found[time.date(), placement][3] += revenue
+    return {key: (lists, people, taken, round(earned, 2)) for key, (lists, people, taken, earned) in found.items()}

@@ -21,6 +21,11 @@ USER_PARTITIONS = 65_536  # There are many, so that a changed user takes few oth
 USER_FIELDS = ("user_id", "guest_id")
 
 
+def _number(column: Column) -> str:
+    through = {"boolean": "integer", "money": "numeric"}.get(column.type_name, "float8")
+    return f"CAST(CAST({column.sql} AS {through}) AS float8)"
+
+
 def _amount(settings: SourceSettings, columns: list[Column]) -> str | None:
     """Write the SQL for what a row adds to R.
 
@@ -34,8 +39,7 @@ def _amount(settings: SourceSettings, columns: list[Column]) -> str | None:
                 f"source.value names {value.name}, whose type {value.type_name} is no number.\n"
                 "Choose a number column, cast it in source.query, or weigh its names with source.event."
             )
-        through = {"boolean": "integer", "money": "numeric"}.get(value.type_name, "float8")
-        factors.append(f"CAST(CAST({value.sql} AS {through}) AS float8)")
+        factors.append(_number(value))
     if settings.event:
         cases = " ".join(f"WHEN {literal(name)} THEN {weight!r}::float8" for name, weight in settings.weights.items())
         factors.append(f"CASE CAST({pick_column(columns, settings.event, 'source.event').sql} AS text) {cases} END")
@@ -88,6 +92,14 @@ class Relation:
             fields["basket"] = f"coalesce({hashed}, 0)"
         if amount := _amount(settings, columns):
             fields["amount"] = amount
+        if settings.revenue:
+            revenue = pick_column(columns, settings.revenue, "source.revenue")
+            if revenue.category != "N":
+                raise UsageError(
+                    f"source.revenue names {revenue.name}, whose type {revenue.type_name} is no number.\n"
+                    "Choose a number column, or work it out in source.query."
+                )
+            fields["revenue"] = f"coalesce({_number(revenue)}, 0)"
         updated_at = TimeColumn.pick(schema, source, columns, settings.updated_at, "source.updated_at", "auto") or time
         event = pick_column(columns, settings.event, "source.event") if settings.event else None
         condition = enclosed(settings.where) if settings.where else "true"

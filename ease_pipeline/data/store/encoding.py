@@ -60,7 +60,9 @@ class Encoder:
         if "amount" in piece.column_names:
             _check_amounts(piece.filter(keep))
         columns |= {
-            name: piece[name].to_numpy() for name in ("seconds", "amount", "basket") if name in piece.column_names
+            name: piece[name].to_numpy()
+            for name in ("seconds", "amount", "basket", "revenue")
+            if name in piece.column_names
         }
         columns["partition"] = day_of(columns["seconds"]) if "seconds" in columns else piece["partition"].to_numpy()
         return pa.table(columns) if keep.all() else pa.table(columns).filter(keep)

@@ -108,13 +108,13 @@ class InteractionStore:
         file = self.folder.write_table("rows", pa.Table.from_batches(pieces))
         return Segment(file=file, rows=len(positions), partitions=partitions.tolist())
 
-    def read_events(self, manifest: Manifest) -> Events:
+    def read_events(self, manifest: Manifest, with_revenue: bool = False) -> Events:
         starts = np.cumsum([0, *(segment.rows for segment in manifest.segments)])
         first = self.folder.read_table(min(manifest.segments, key=lambda segment: segment.rows).file)
         columns = {
             name: np.empty(starts[-1], first[name].to_numpy().dtype)
             for name in first.column_names
-            if name != "partition"
+            if name != "partition" and (with_revenue or name != "revenue")
         }
 
         def load(number: int) -> None:
@@ -136,6 +136,7 @@ class InteractionStore:
             seconds,
             columns.get("amount"),
             columns.get("basket"),
+            revenue=columns.get("revenue"),
         )
 
 

@@ -2,12 +2,15 @@
 
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import psycopg
 
 from ease_pipeline.core.errors import UsageError, storage_errors
 from ease_pipeline.core.settings_file import load_workspace
 from ease_pipeline.onboarding.demo import shop
+from ease_pipeline.onboarding.demo.simulation import EXPERIMENT, experiment_days, simulate
 from ease_pipeline.postgres.address import DATABASE_VARIABLE, Address
 from ease_pipeline.postgres.database import connect
 from ease_pipeline.postgres.embedded.server import EmbeddedServer
@@ -23,6 +26,7 @@ user = "customer_id"
 item = "product_id"
 time = "created_at"
 basket = "order_id"
+revenue = "amount"
 
 [catalog]
 table = "shop.products"
@@ -30,16 +34,52 @@ item = "id"
 name = "name"
 text = ["name", "department"]
 family = "family"
+
+[publish]
+categories = "SELECT id, department FROM shop.products"
+segments = "SELECT id, country FROM shop.customers"
+
+[placements.home]
+list = "personal"
+k = 6
+campaigns = "SELECT product_id, slot, starts_at, ends_at FROM shop.campaigns"
+explore = 1
+
+[placements.product]
+list = "similar"
+k = 4
+
+[placements.mail]
+list = "personal"
+k = 5
+eligible_items = "SELECT id FROM shop.products WHERE price > 10"
+rest_after = 1
+rest_for = "28d"
 """
+SIMULATED = """
+[impact]
+note = "The demo's showings and its experiment are simulated, and the winner was built in. They prove nothing."
+
+[experiments.{}]
+placements = ["home"]
+arms = {{ popular = 50, live = 50 }}
+starts = {}
+ends = {}
+"""
+
+
+def _copy(connection: psycopg.Connection[Any], table: str, rows: pd.DataFrame) -> None:
+    with connection.cursor().copy(f"COPY {table} FROM STDIN (FORMAT csv)") as copy:
+        copy.write(rows.to_csv(index=False, header=False))
 
 
 def set_up_demo(folder: Path) -> tuple[Path, EmbeddedServer, list[str]]:
     """Set the demo up, or keep what is there. Return the settings file, the server, and what one customer bought."""
-    config = folder / "ease.toml"
+    config, now = folder / "ease.toml", pd.Timestamp.now("UTC")
     with storage_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
         if not config.exists():
-            config.write_text(SETTINGS)
+            config.write_text(SETTINGS + SIMULATED.format(EXPERIMENT, *experiment_days(now.date())))
         elif not config.read_bytes().startswith(SETTINGS.partition("\n")[0].encode()):
             raise UsageError(f"{config} is not the demo's.\nChoose another --folder.")
     server = EmbeddedServer(load_workspace(config).home / "postgres")
@@ -47,8 +87,16 @@ def set_up_demo(folder: Path) -> tuple[Path, EmbeddedServer, list[str]]:
     with database_errors(address), closing(connect(address)) as connection, connection.transaction():
         if connection.execute("SELECT to_regclass('shop.orders')").fetchone() == (None,):
             connection.execute(query("create_demo_shop"))
-            for table, rows in (("products", shop.products()), ("orders", shop.orders(pd.Timestamp.now("UTC")))):
-                with connection.cursor().copy(f"COPY shop.{table} FROM STDIN (FORMAT csv)") as copy:
-                    copy.write(rows.to_csv(index=False, header=False))
+            showings, further = simulate(orders := shop.orders(now), now)
+            tables = {"products": shop.products(), "customers": shop.customers(), "tracking": showings}
+            for table, rows in (tables | {"orders": pd.concat([orders, further])}).items():
+                _copy(connection, f"shop.{table}", rows)
         bought = [name for (name,) in connection.execute(query("demo_purchases"), [CUSTOMER])]
     return config, server, bought
+
+
+def load_showings(url: str) -> None:
+    """Load the simulated showings once, as a shop would load its own tracking."""
+    address = Address.parse(url, DATABASE_VARIABLE)
+    with database_errors(address), closing(connect(address)) as connection, connection.transaction():
+        connection.execute(query("load_demo_showings"))

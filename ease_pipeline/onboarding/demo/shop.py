@@ -51,6 +51,7 @@ USED_UP = (
 NEW = {"Decaf espresso beans": "Coffee", "Four-person tent": "Camping", "Bass guitar strings": "Music"}
 CUSTOMERS = 3000
 DAYS = 365
+COUNTRIES = ("Germany", "France", "Spain")
 
 
 def products() -> pd.DataFrame:
@@ -60,7 +61,13 @@ def products() -> pd.DataFrame:
     rows += [(f"{row[0]}, {colour}", *row[1:]) for row in rows if row[0] in IN_COLOURS for colour in COLOURS]
     rows += [(*product, number) for number, product in enumerate(NEW.items(), start=len(rows) + 1)]
     table = pd.DataFrame(rows, columns=["name", "department", "family"])
-    return table.assign(id=table.index + 1)[["id", *table]]
+    prices = np.ceil(np.random.default_rng(3).lognormal(3, 0.6, len(table) + 1))
+    return table.assign(id=table.index + 1)[["id", *table]].assign(price=prices[table.family])
+
+
+def customers(count: int = CUSTOMERS) -> pd.DataFrame:
+    ids = np.arange(1, count + 1)
+    return pd.DataFrame({"id": ids, "country": np.array(COUNTRIES)[ids % len(COUNTRIES)]})
 
 
 def orders(end: pd.Timestamp, customers: int = CUSTOMERS, seed: int = 7) -> pd.DataFrame:
@@ -88,6 +95,6 @@ def orders(end: pd.Timestamp, customers: int = CUSTOMERS, seed: int = 7) -> pd.D
     table = pd.DataFrame(lines, columns=["order_id", "customer_id", "product_id", "day"]).sort_values(
         "day", kind="stable"
     )
-    return table.assign(created_at=(end - pd.to_timedelta(DAYS - table.day, unit="D")).dt.floor("s")).drop(
-        columns="day"
-    )
+    times = (end - pd.to_timedelta(DAYS - table.day, unit="D")).dt.floor("s")
+    prices = catalog.price.to_numpy()[table.product_id - 1]
+    return table.assign(created_at=times, amount=prices).drop(columns="day")

@@ -10,6 +10,11 @@ from ease_pipeline.postgres.database import connect
 from ease_pipeline.postgres.faults import database_errors
 
 CAMPING = "ARRAY(SELECT id FROM shop.products WHERE department = 'Camping')"
+PLACEMENTS = {
+    "The home page, with a campaign": f"ease.recommend_at('home', {CUSTOMER})",
+    "The tent's page": f"ease.recommend_at('product', {CUSTOMER}, items => '{{29}}')",
+    "This week's mail": f"ease.recommend_at('mail', {CUSTOMER})",
+}
 PAGES = {
     "After a look at the burr grinder": f"ease.recommend_now({CUSTOMER}, recent => '{{3}}')",
     "The camping department": f"ease.recommend_now({CUSTOMER}, among => {CAMPING})",
@@ -22,11 +27,11 @@ PAGES = {
 }
 
 
-def take_tour(url: str) -> list[dict[str, str]]:
+def take_tour(url: str, with_placements: bool) -> list[dict[str, str]]:
     address, stops = Address.parse(url, DATABASE_VARIABLE), []
     with database_errors(address), closing(connect(address)) as connection:
         names = dict(connection.execute("SELECT id, name FROM shop.products").fetchall())
-        for page, call in PAGES.items():
+        for page, call in (PLACEMENTS | PAGES if with_placements else PAGES).items():
             cursor = connection.cursor(row_factory=dict_row)
             rows = cursor.execute(f"SELECT * FROM {call} ORDER BY rank LIMIT 3").fetchall()
             labels = [

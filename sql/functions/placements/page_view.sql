@@ -1,14 +1,24 @@
 -- Step 1 of recommend_at: all that holds for one call, before any item is chosen.
 
--- The items that rest for a user, each with the end of its rest. An item's count starts again after each rest.
-CREATE OR REPLACE FUNCTION resting_items(spot placement_records, who {{user_id}}) RETURNS TABLE (item_id {{item_id}}, until timestamptz)
+-- The items that rest for a user, each with the end of its rest. An item's count starts again after each rest,
+-- and when the user has taken it.
+CREATE OR REPLACE FUNCTION resting_items(request page_view) RETURNS TABLE (item_id {{item_id}}, until timestamptz)
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
+    spot placement_records := request.spot;
+    who {{user_id}} := request.user_id;
     since timestamptz := statement_timestamp() - spot.rest_for;
     times timestamptz[];
     shown_at timestamptz;
     counted integer;
+    taken {{item_id}}[];
+    taken_at timestamptz[];
 BEGIN
+    -- What was taken matters only where it may be shown again.
+    IF spot.list IN ('again', 'search') OR NOT (request.scoring).excludes_seen THEN
+        SELECT array_agg(c.item_id ORDER BY c.taken_at DESC, c.item_id), array_agg(c.taken_at ORDER BY c.taken_at DESC, c.item_id)
+        INTO taken, taken_at FROM credit_records AS c WHERE c.user_id = who;
+    END IF;
     FOR item_id, times IN
         SELECT shown.id, array_agg(shown.at) FROM (
             SELECT unnest(comparable_items(s.item_ids)) AS id, s.shown_at AS at FROM (
@@ -22,6 +32,7 @@ BEGIN
     LOOP
         counted := 0;
         FOREACH shown_at IN ARRAY times LOOP
+            CONTINUE WHEN shown_at <= taken_at[array_position(taken, item_id)];
             counted := CASE WHEN counted >= spot.rest_after AND shown_at >= until THEN 1 ELSE counted + 1 END;
             until := shown_at + spot.rest_for;
         END LOOP;
@@ -42,13 +53,21 @@ DECLARE
     who {{user_id}}{{user_id_collation}} := comparable_user(user_id);
     given {{item_id}}[]{{item_id_collation}} := comparable_items(given_items('items', items));
     request page_view;
+    variant text;
 BEGIN
-    SELECT p, (SELECT s FROM version_scoring AS s WHERE s.version = (SELECT v.version FROM live_version AS v)), NULL, who,
+    SELECT p, (SELECT s FROM version_scoring AS s WHERE s.version = (SELECT v.version FROM live_version AS v)),
+           (SELECT arm_of(e, user_text(who)) FROM experiment_records AS e
+            WHERE wanted = ANY (e.placements) AND e.starts_at <= statement_timestamp() AND e.ends_at > statement_timestamp()), who,
            coalesce(page_view_of.segment, (SELECT s.segment FROM user_segments AS s WHERE comparable_user(s.user_id) = who LIMIT 1)),
            '{}', NULL, '{}', '{}', ARRAY(SELECT b.number FROM banned_pairs AS b WHERE comparable_user(b.user_id) = who), '{}', '{}'
     INTO request FROM placement_records AS p WHERE p.name = wanted;
     IF NOT FOUND THEN
         PERFORM refuse_placement(wanted);
+    END IF;
+    -- A variant that has no lists yet leaves the live ones in place.
+    variant := CASE WHEN request.arm IS NULL OR request.arm IN ('live', 'popular', 'external') THEN (request.spot).variant ELSE request.arm END;
+    IF variant IS NOT NULL THEN
+        request.scoring := scoring_of(variant_version(variant));
     END IF;
     request.left_out := comparable_items(given_items('exclude', exclude));
     IF among IS NOT NULL THEN
@@ -85,8 +104,11 @@ BEGIN
         request.scoring.new_item_cap := NULL;
     END IF;
 
+    IF request.arm = 'popular' THEN
+        request.spot.list := 'popular';
+    END IF;
     IF (request.spot).rest_after IS NOT NULL AND who IS NOT NULL THEN
-        request.resting := ARRAY(SELECT r.item_id FROM resting_items(request.spot, who) AS r);
+        request.resting := ARRAY(SELECT r.item_id FROM resting_items(request) AS r);
     END IF;
     RETURN request;
 END

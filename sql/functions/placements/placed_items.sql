@@ -12,6 +12,9 @@ DECLARE
     head candidate_item[];
     tried candidate_item[];
 BEGIN
+    IF request.arm = 'external' THEN
+        RETURN '{}';
+    END IF;
     IF spot.has_campaigns THEN
         campaigns := campaign_entries(request);
         slots := campaigns.slots;

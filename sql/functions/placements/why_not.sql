@@ -40,6 +40,7 @@ BEGIN
     SELECT h.* INTO history FROM personal_lists AS l JOIN shared_histories AS h USING (history)
     WHERE l.version = (request.scoring).version AND comparable_user(l.user_id) = request.user_id;
     rule := CASE
+        WHEN request.arm = 'external' THEN 'external'
         WHEN NOT coalesce(numbered.is_offered, (SELECT NOT r.is_set FROM rule_records AS r WHERE r.name = 'stock')) THEN 'stock'
         WHEN numbered.number = ANY (request.banned) THEN 'ban'
         WHEN wanted = ANY (request.left_out) THEN 'page'
@@ -56,7 +57,7 @@ BEGIN
     END;
 
     IF rule = 'rest' THEN
-        SELECT r.until INTO until FROM resting_items(request.spot, request.user_id) AS r WHERE r.item_id = wanted;
+        SELECT r.until INTO until FROM resting_items(request) AS r WHERE r.item_id = wanted;
     ELSIF rule = 'never_together' THEN
         SELECT min(o.item_id::text) INTO other FROM apart_pairs AS a JOIN numbered_items AS o ON o.number = a.other
         WHERE a.placement = why_not.placement AND a.number = numbered.number

@@ -11,6 +11,13 @@ revision = "0004"
 down_revision = "0003"
 NEW_VIEWS_AND_FUNCTIONS = [
     "fallback_fill",
+    "user_text",
+    "arm_of",
+    "variant_version",
+    "placement_results",
+    "experiment_results",
+    "variant_versions",
+    "arm",
     "again_candidates",
     "filling_candidates",
     "listed_items",
@@ -53,5 +60,5 @@ NEW_VIEWS_AND_FUNCTIONS = [
 def upgrade() -> None:
     claim_names(op.get_context(), NEW_VIEWS_AND_FUNCTIONS)
     # The records come last, because they take locks that readers wait for, and the copy is slow.
-    for part in ("rules", "lists", "placements", "copy", "records"):
+    for part in ("rules", "lists", "placements", "impact", "copy", "records"):
         apply_sql(op.get_context(), f"0004_{part}.sql")

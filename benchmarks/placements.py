@@ -1,0 +1,84 @@
+"""Placements beside the plain functions, at the standard size and with ten million showings over 90 days."""
+
+import sys
+
+from benchmarks.generate import STANDARD, Shape, generate_catalog, generate_shop
+from benchmarks.harness import SHOP, Bench, scratch
+from benchmarks.reads import milliseconds
+
+SHOWINGS, ROUNDS = 10_000_000, 1000
+PLACEMENTS = """
+[placements.home]
+campaigns = "VALUES (7, 2, now() - interval '1 day', NULL)"
+rest_after = 3
+rest_for = "7d"
+
+[placements.mail]
+campaigns = "VALUES (7, 2, now() - interval '1 day', NULL)"
+rest_after = 1
+rest_for = "7d"
+
+[placements.product]
+list = "similar"
+
+[placements.explore]
+explore = 2
+"""
+# Half of the showings are the home page's. Each shows ten neighbouring entries of the user's own list.
+FILL_LOG = """
+CREATE TABLE heads AS SELECT row_number() OVER () - 1 AS place, user_id, array_agg(item_id ORDER BY rank) AS items
+FROM ease.recommendations WHERE rank <= 40 GROUP BY user_id;
+CREATE INDEX ON heads (place);
+ANALYZE heads;
+INSERT INTO ease.showing_records (shown_at, user_id, placement, item_ids)
+SELECT now() - ({count} - n) * interval '90 days' / {count}, user_id, (ARRAY['home', 'home', 'mail', 'product'])[1 + n % 4],
+       items[1 + n % 31 : 10 + n % 31]
+FROM generate_series(1, {count}) AS n,
+     LATERAL (SELECT * FROM heads WHERE place = (hashint4(n) & 2147483647) % (SELECT count(*) FROM heads) OFFSET 0) AS head;
+CREATE TABLE plain (id bigserial PRIMARY KEY, placement text, user_id bigint, item_ids bigint[], at timestamptz DEFAULT now())
+"""
+PAIRS = {
+    "a campaign, and a rest after three showings": ("recommend_at('home', :user)", "recommend(:user)"),
+    "a campaign, and a rest after one": ("recommend_at('mail', :user)", "recommend(:user)"),
+    "exploring": ("recommend_at('explore', :user)", "recommend(:user)"),
+    "with 3 items": ("recommend_at('home', :user, :3)", "recommend_now(:user, :3)"),
+    "among 200": ("recommend_at('home', :user, among => :200)", "recommend_now(:user, among => :200)"),
+    "a product page": ("recommend_at('product', :user, :3)", "recommend_now(:user, :3)"),
+}
+WRITES = (
+    "SELECT ease.log_shown('product', :user, :10)",
+    "INSERT INTO plain (placement, user_id, item_ids) VALUES ('product', :user, :10) RETURNING 1",
+)
+
+
+def set_up(bench: Bench, shape: Shape, showings: int) -> None:
+    bench.append("events", generate_shop(shape))
+    bench.append("items", generate_catalog(shape))
+    bench.run(SHOP + PLACEMENTS)
+    bench.sql(FILL_LOG.format(count=showings))
+    bench.sql("VACUUM ANALYZE ease.showing_records")
+    bench.settle()
+
+
+def measure_calls(bench: Bench, shape: Shape) -> None:
+    pairs = {name: [f"SELECT * FROM ease.{call}" for call in calls] for name, calls in PAIRS.items()}
+    for name, (own, plain) in (pairs | {"log_shown": WRITES}).items():
+        medians = milliseconds(bench, shape, {"own": own, "plain": plain}, ROUNDS)
+        ratio = medians["own"] / medians["plain"]
+        print(f"{name}: {medians['own']:.2f} ms, {ratio:.2f}× {plain.partition('(')[0].split('.')[-1]}", flush=True)
+
+
+def measure_nights(bench: Bench) -> None:
+    """Time the step `impact` on the whole log, and then on one more day of it."""
+    again = """INSERT INTO ease.showing_records (shown_at, user_id, placement, item_ids)
+               SELECT now(), user_id, placement, item_ids FROM ease.showing_records WHERE showing <= {}"""
+    for name in ("the whole log", "one more day"):
+        print(f"impact, {name}: {bench.run(SHOP + PLACEMENTS).answer['seconds']['impact']:.1f} s", flush=True)
+        bench.sql(again.format(SHOWINGS // 90))
+
+
+if __name__ == "__main__":
+    with scratch() as scratch_bench:
+        set_up(scratch_bench, STANDARD, int(sys.argv[1]) if sys.argv[1:] else SHOWINGS)
+        measure_calls(scratch_bench, STANDARD)
+        measure_nights(scratch_bench)

@@ -1,0 +1,50 @@
+"""This command says what the lists earned."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ease_pipeline.cli import output
+from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
+
+if TYPE_CHECKING:
+    from ease_pipeline.impact.summary import Earnings
+
+app = typer.Typer()
+
+
+def print_earnings(earnings: "Earnings") -> None:
+    output.say(*filter(None, [earnings.note]), earnings.preface)
+    if earnings.placements:
+        output.say("")
+        output.table(*earnings.table)
+    for name, sentences in earnings.verdicts.items():
+        output.say("", f"The experiment {name}:", *(f"  {sentence}" for sentence in sentences))
+
+
+@app.command()
+def impact(
+    experiment: Annotated[str | None, typer.Argument(help="Show only this experiment.")] = None,
+    config: Config = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Work out what the lists earned, and how each experiment stands."""
+    from pydantic_core import to_jsonable_python
+
+    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.jobs.impact import run_impact
+    from ease_pipeline.jobs.job import open_job
+
+    with open_job("impact", load_settings(config)) as (job, runner):
+        found = run_impact(job, runner, experiment)
+    earnings = found.earnings
+
+    def as_text() -> None:
+        print_earnings(earnings)
+        for sentence in found.outlook:
+            output.say("", sentence)
+
+    sentences = [sentence for said in earnings.verdicts.values() for sentence in said]
+    detail = "\n".join([*filter(None, [earnings.note]), earnings.preface, *sentences, *found.outlook])
+    figures = {"placements": earnings.placements, "experiments": earnings.experiments, "detectable": found.forecasts}
+    output.show(as_json, {"status": "done", "detail": detail} | to_jsonable_python(figures), as_text)

@@ -1,0 +1,42 @@
+"""Placements, variants and experiments name each other. This module finds what does not fit together."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import combinations
+
+from ease_pipeline.core.durations import parse_duration
+from ease_pipeline.core.edits import OUTSIDE_VERSIONS
+from ease_pipeline.core.placement_settings import BUILT_IN_ARMS
+from ease_pipeline.core.settings import Settings
+
+
+def _of_experiments(settings: Settings) -> Iterator[str]:
+    for name, experiment in settings.experiments.items():
+        if not settings.source.time:
+            yield f"experiments.{name}: it needs a time column; set source.time"
+        if experiment.ends and experiment.ends < datetime.now(UTC).date():
+            continue  # What a finished experiment named may be gone.
+        for placement in sorted(set(experiment.placements) - settings.placements.keys()):
+            yield f"experiments.{name}.placements: there is no [placements.{placement}]"
+        for arm in sorted(experiment.arms.keys() - {*BUILT_IN_ARMS, *settings.variants}):
+            yield f"experiments.{name}.arms: {arm} is not live, popular, external or the name of a variant"
+    for (name, one), (other_name, other) in combinations(settings.experiments.items(), 2):
+        if one.overlaps(other) and (shared := sorted(set(one.placements) & set(other.placements))):
+            yield (
+                f"experiments.{name} and experiments.{other_name} would run on the placement {shared[0]} at once, "
+                "and a list can follow only one arm; let one start on a day after the other ends"
+            )
+
+
+def complaints(settings: Settings) -> Iterator[str]:
+    for name, placement in settings.placements.items():
+        if placement.rest_for and parse_duration(placement.rest_for) > parse_duration(settings.impact.keep):
+            yield f"placements.{name}.rest_for: it is longer than the log is kept; raise impact.keep"
+        if placement.variant and placement.variant not in settings.variants:
+            yield f"placements.{name}.variant: there is no [variants.{placement.variant}]"
+    for name, variant in settings.variants.items():
+        if name in BUILT_IN_ARMS:
+            yield f"variants.{name}: that name is taken by an arm; choose another"
+        for key in sorted(variant.publish.keys() & OUTSIDE_VERSIONS):
+            yield f"variants.{name}.publish.{key}: it holds for all variants alike; set it under [publish]"
+    yield from _of_experiments(settings)

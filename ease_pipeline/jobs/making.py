@@ -1,0 +1,144 @@
+"""This module puts in order the steps that make one version, for the main settings or for a variant."""
+
+import logging
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+from typing import NamedTuple
+
+from ease_pipeline.compute.overlap import two_threads
+from ease_pipeline.core.errors import DamagedFileError
+from ease_pipeline.gate.check import Check, failures
+from ease_pipeline.gate.records import Verdict, checks_of, gate_digest
+from ease_pipeline.gate.screening import Screening, screen
+from ease_pipeline.gate.validation import validate, validate_refresh
+from ease_pipeline.jobs.assess import Assessment, assess
+from ease_pipeline.jobs.decide import Decision, decide, is_current, rejected_refresh
+from ease_pipeline.jobs.job import Job
+from ease_pipeline.jobs.measure import measure
+from ease_pipeline.jobs.outcomes import RunStatus
+from ease_pipeline.jobs.prepare import Inputs, read_rules
+from ease_pipeline.jobs.publish import judged, publish, refreshed_version, with_quality
+from ease_pipeline.jobs.report import source_freshness
+from ease_pipeline.jobs.review import score_live_lists
+from ease_pipeline.jobs.runner import Runner
+from ease_pipeline.jobs.score import load_live, score, work_ahead
+from ease_pipeline.jobs.store import store
+from ease_pipeline.jobs.tidy import clear_up, tidy
+from ease_pipeline.jobs.train import require_room, train
+from ease_pipeline.jobs.tune import choices_in_force, search, tuning_is_due
+from ease_pipeline.publishing.answers import Answers
+from ease_pipeline.publishing.rules import Rules
+from ease_pipeline.publishing.upload import FinalRows
+from ease_pipeline.registry.versions import Version
+from ease_pipeline.scoring.choices import Choices
+
+log = logging.getLogger(__name__)
+
+
+class Ending(NamedTuple):
+    job: Job
+    status: RunStatus
+    version: Version
+    checks: list[Check]
+
+
+def _with_new(job: Job, runner: Runner, checks: list[Check]) -> Ending:
+    """Tidy, and end with the version that was just recorded."""
+    version = job.registry.versions[-1]
+    return Ending(runner.step("tidy", clear_up, job), version.status, version, checks)
+
+
+def _reject_again(job: Job, runner: Runner, version: Version) -> Ending:
+    return Ending(job, "rejected", version, runner.judge(partial(checks_of, job, version), list))
+
+
+def _screen_for_training(job: Job, inputs: Inputs, choices: Choices, will_tune: bool) -> Screening:
+    """Judge the data, and meanwhile work out what the scorer will need."""
+    require_room(job, inputs.data, choices)
+    _shared = inputs.data.events()  # Both threads get these rows, so they are read once.
+    with two_threads() as pool:
+        # Tuning needs the memory, and may change the choices.
+        ahead = None if will_tune else pool.submit(work_ahead, inputs.data, choices)
+        screening = screen(job, inputs.extraction, inputs.data)
+        if ahead:
+            ahead.result()
+    return replace(screening, measures=[]) if job.main else screening  # A variant gets only data that has passed.
+
+
+def _validate(job: Job, version: Version, found: Assessment, rows: FinalRows | None, screening: Screening) -> Verdict:
+    if rows is None:
+        return Verdict([*found.solution, *screening.checks], screening.profile, has_lists=False)
+    verdict = validate(job, version, found.scorer, rows, screening)
+    return verdict.including(found.solution)
+
+
+def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: bool) -> Ending:
+    """Train a model, make its lists, judge them, and publish them if they passed."""
+    data, choices, tuning = inputs.data, choices_in_force(job, inputs), None
+    workers = runner.workers(job.settings.model.dask_scheduler)
+    is_due = tuning_is_due(job, inputs)
+    screening = runner.step("screen", _screen_for_training, job, inputs, choices, is_due)
+    if is_due and not failures(screening.checks):
+        tuning = runner.engine.subflow("tune", lambda: runner.step("tune", search, job, inputs))
+    choices = tuning.choices if tuning else choices
+    quality = runner.step("measure", measure, job.settings, inputs, choices)
+    trained = runner.step("train", train, job, data, choices, force, workers)
+    found = runner.step("assess", assess, job, data, trained, workers)
+    # A rejected version gets lists too, so that it can be promoted, unless its weights are at fault.
+    final_rows = (
+        None if failures(found.solution) else runner.step("score", score, job, found.scorer, inputs.rules, workers)
+    )
+    version = runner.step("store", store, job, found.scorer, trained.how, found.measured, inputs.digests)
+    version = with_quality(version, quality, final_rows)
+    verdict = runner.judge(partial(_validate, job, version, found, final_rows, screening), attrgetter("checks"))
+    verdict = verdict.including([source_freshness(job, inputs), *inputs.notices])
+    accepted, version = verdict.passed and not dry_run, judged(version, verdict, dry_run or job.registry.is_held)
+    if accepted and not job.main:
+        runner.step("review", score_live_lists, job, data)
+    job = runner.step("publish", publish, job, version, verdict, data.users, final_rows, tuning if accepted else None)
+    return _with_new(job, runner, verdict.checks)
+
+
+def _refresh(job: Job, runner: Runner, rules: Rules, dry_run: bool, inputs: Inputs | None) -> Ending:
+    """Make a new version from the live model and today's rules, unless the same one was rejected before."""
+    if rejected := rejected_refresh(job.registry, rules, gate_digest(job)):
+        return _reject_again(job, runner, rejected)
+    live = job.registry.require_live()
+    # Without the rows, the live version's score is kept for as long as the same rules shape the lists.
+    quality = live.quality if live.digests.rules == rules.digest else None
+    if inputs and inputs.digests.inputs == live.digests.inputs:
+        quality = runner.step("measure", measure, job.settings, inputs, live.choices)
+    scorer, rules = runner.step("load", load_live, job, rules)
+    final_rows = runner.step("score", score, job, scorer, rules, runner.workers(job.settings.model.dask_scheduler))
+    version = with_quality(refreshed_version(job, rules), quality, final_rows)
+    verdict = runner.judge(partial(validate_refresh, job, version, scorer, final_rows), attrgetter("checks"))
+    job = runner.step(
+        "publish", publish, job, judged(version, verdict, dry_run), verdict, scorer.data.users, final_rows
+    )
+    return _with_new(job, runner, verdict.checks)
+
+
+def make_version(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: bool) -> Ending:
+    """Do what tonight's inputs call for: train, refresh the lists, repeat a rejection, or nothing."""
+    decision = decide(job.registry, inputs, force)
+    if decision in (Decision.UNCHANGED, Decision.REJECT_AGAIN):
+        job, last = runner.step("tidy", tidy, job, vacuum=False), job.registry.last_attempt
+        if last and decision is Decision.REJECT_AGAIN:
+            return _reject_again(job, runner, last)
+        return Ending(job, "unchanged", job.registry.require_live(), [source_freshness(job, inputs)])
+    if decision is Decision.REFRESH:
+        try:
+            return _refresh(job, runner, inputs.rules, dry_run, inputs)
+        except DamagedFileError as damage:
+            if job.registry.is_held or job.registry.require_live().digests.inputs != inputs.digests.inputs:
+                raise  # Training would undo a rollback, or its version would be withheld.
+            log.warning("%s", str(damage).partition("\n")[0])
+    return _retrain(job, runner, inputs, force, dry_run)
+
+
+def refresh_if_due(job: Job, runner: Runner, answers: Answers) -> Ending:
+    rules = runner.step("prepare", read_rules, job, answers)
+    if is_current(job.registry.require_live(), rules):
+        return Ending(job, "unchanged", job.registry.require_live(), [])
+    return _refresh(job, runner, rules, dry_run=False, inputs=None)

@@ -1,0 +1,37 @@
+-- Which arm a user is in, and which version a variant's arm gets.
+
+-- One text for a user in their comparable form, since 1.50 and 1.5 are one id.
+CREATE OR REPLACE FUNCTION user_text(id {{user_id}}) RETURNS text
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    RETURN CASE WHEN pg_typeof(id) = 'numeric'::regtype THEN trim_scale(id::text::numeric)::text ELSE id::text END;
+END
+$body$;
+
+-- The experiment's name is part of the hash, so a user's arms in two experiments have nothing to do with each other.
+CREATE OR REPLACE FUNCTION arm_of(experiment experiment_records, who text) RETURNS text
+LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $body$
+BEGIN
+    RETURN experiment.arms[width_bucket(
+        ('x' || left(encode(sha256(convert_to(experiment.name || ':' || who, 'UTF8')), 'hex'), 12))::bit(48)::bigint / 2::float8 ^ 48,
+        experiment.bounds
+    )];
+END
+$body$;
+
+-- A variant's newest lists that are no newer than the live ones. So a rollback takes every variant back with it.
+CREATE OR REPLACE FUNCTION variant_version(wanted text) RETURNS integer
+LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $body$
+BEGIN
+    RETURN (
+        SELECT v.version FROM version_records AS v
+        WHERE v.variant = wanted AND v.is_kept AND v.status = 'published' AND v.follows <= (SELECT version FROM live_version)
+          AND NOT (SELECT was_rolled_back FROM version_records WHERE version = v.follows)
+        ORDER BY v.version DESC LIMIT 1
+    );
+END
+$body$;
+
+COMMENT ON FUNCTION user_text IS 'Internal: the text of a user that is hashed.';
+COMMENT ON FUNCTION arm_of IS 'Internal: the arm for a user''s text.';
+COMMENT ON FUNCTION variant_version IS 'Internal: the version that a variant''s readers get, if it has one.';

@@ -1,0 +1,137 @@
+"""Credit equals a slow reference, however the rows and the showings arrive."""
+
+import random
+from datetime import timedelta
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.support import reference
+from tests.support.placements import log, shown
+from tests.support.project import matrix
+from tests.support.real_data import path_of
+
+RESULTS = """SELECT day, placement, sum(lists_shown), sum(users), sum(items_taken),
+                    round(sum(revenue)::numeric, 2)::float8
+             FROM ease.placement_results GROUP BY 1, 2"""
+ID_TYPES = [("integer", "@"), ("citext", "'Id' || @"), ("uuid", "md5(@::text)::uuid")]
+
+
+def results(shop):
+    return {(day, placement): tuple(rest) for day, placement, *rest in shop.sql(RESULTS)}
+
+
+def expected(shop, days=7):
+    showings = shop.sql("""SELECT placement, lower(user_id::text), lower(item_ids::text)::text[],
+                                  shown_at AT TIME ZONE 'UTC'
+                           FROM ease.showing_records ORDER BY showing""")
+    rows = shop.sql(
+        "SELECT lower(customer_id::text), lower(product_id::text), created_at AT TIME ZONE 'UTC', paid FROM orders"
+    )
+    return reference.credit(showings, rows, timedelta(days=days))
+
+
+@pytest.fixture
+def paying(shop):
+    shop.sql("ALTER TABLE orders ADD paid float8 DEFAULT 10")
+    shop.configure(source={"revenue": "paid"}, placements={"home": {}, "mail": {}})
+    return shop
+
+
+@pytest.mark.parametrize(("id_type", "spelled"), matrix(ID_TYPES, cut=ID_TYPES[1:2]))
+def test_a_random_walk_of_rows_refunds_and_showings(paying, id_type, spelled):
+    shop, chance, days = paying, random.Random(0), 7
+    shop.sql(f"""CREATE EXTENSION citext;
+                 ALTER TABLE orders ALTER customer_id TYPE {id_type} USING {spelled.replace("@", "customer_id")},
+                                    ALTER product_id TYPE {id_type} USING {spelled.replace("@", "product_id")}""")
+    shop.run()
+
+    def some():
+        text = spelled.replace("@", str(chance.randint(1, 5)))
+        return f"upper({text})" if id_type == "citext" and chance.random() < 0.5 else text
+
+    def time():
+        return f"date_trunc('day', now()) - interval '{chance.randint(1, 20 * 4) * 6} hours'"
+
+    def showings():
+        for _ in range(15):
+            who, items = chance.choice([some(), some(), "NULL"]), ", ".join(some() for _ in range(chance.randint(1, 3)))
+            shop.sql(f"SELECT ease.log_shown('{chance.choice(['home', 'mail'])}', {who}, ARRAY[{items}], {time()})")
+
+    def rows():
+        values = [f"({some()}, {some()}, {time()}, {chance.choice([20, 7.5, 0, -7.5])})" for _ in range(25)]
+        shop.sql(f"INSERT INTO orders VALUES {', '.join(values)}")
+
+    def cancel():
+        shop.sql(f"DELETE FROM orders WHERE created_at::date = ({time()})::date")
+
+    def reprice():
+        shop.sql(f"UPDATE orders SET paid = paid * 2 WHERE product_id = {some()}")
+
+    def forget():
+        shop.ease("forget", shop.value(f"SELECT ({some()})::text"))
+
+    for step, move in enumerate([showings, rows, showings, cancel, rows, reprice, forget, showings, None, rows]):
+        if move:
+            move()
+        else:
+            shop.configure(impact={"window": f"{(days := 2)}d"})
+        shop.ease("impact")
+        assert results(shop) == expected(shop, days), step
+    assert sum(taken for _, _, taken, _ in results(shop).values()) > 5
+
+
+def test_a_night_counts_only_what_is_new_and_says_that_credit_is_no_lift(paying):
+    assert "call log_shown" in Path(paying.run()["report"]).read_text()
+    log(paying, "home", 1, [111], days_ago=30)
+    paying.sql(
+        "INSERT INTO orders VALUES (1, 111, now() - interval '29 days', 25), (1, 111, now() - interval '3 days', -5)"
+    )
+    paying.run()
+    written = "SELECT xmin::text, revenue FROM ease.placement_days ORDER BY day LIMIT 1"
+    before = paying.sql(written)
+    log(paying, "home", 2, [5], days_ago=10)
+    night = paying.run()
+    assert (night["status"], paying.sql(written), before[0][1]) == ("unchanged", before, 20)
+    assert "credit, and not lift" in Path(night["report"]).read_text()
+    assert "credit, and not lift" in paying.ease("impact").stdout
+
+    paying.configure(impact={"keep": "20d"})
+    paying.run()
+    log(paying, "home", 3, [5], days_ago=30)
+    paying.sql("DELETE FROM orders WHERE paid < 0")
+    paying.ease("impact")
+    assert paying.sql("SELECT lists_shown, revenue FROM ease.placement_results ORDER BY day") == [(1, 20), (1, 0)]
+    assert paying.value("SELECT count(*) FROM ease.showings") == 1
+
+
+def test_an_item_that_was_taken_does_not_rest(paying):
+    paying.configure(placements={"home": {"list": "again", "k": 99, "rest_after": 1, "rest_for": "30d"}})
+    paying.run()
+    taken, ignored, *_ = shown(paying, "'home', 1")
+    log(paying, "home", 1, [taken, ignored], days_ago=3)
+    paying.sql("INSERT INTO orders VALUES (1, %s, now() - interval '2 days')", taken)
+    paying.run()
+    assert {taken, ignored} & set(shown(paying, "'home', 1")) == {taken}
+
+
+def test_a_real_log_loads_and_gets_the_references_credit(project):
+    events = pd.read_parquet(path_of("slantour-ab/log.parquet"), columns=["id", "user_id", "item_id", "time", "event"])
+    project.create("tracking", "id integer, user_id integer, item_id integer, at timestamptz, event text", events)
+    project.create(
+        "tours", "id integer, price float8", pd.read_parquet(path_of("slantour-ab/items.parquet"))[["item_id", "price"]]
+    )
+    project.sql("""CREATE VIEW orders AS SELECT user_id AS customer_id, item_id AS product_id, at AS created_at,
+                          CASE WHEN event = 'click' THEN 0 ELSE coalesce(price, 0) END AS paid
+                   FROM tracking LEFT JOIN tours ON tours.id = item_id WHERE event <> 'shown'""")
+    source = {"table": "orders", "user": "customer_id", "item": "product_id", "time": "created_at", "revenue": "paid"}
+    project.configure(
+        source=source, model={"plain": True, "regularization": 5}, placements={"tours": {}}, impact={"keep": "9999d"}
+    )
+    project.run()
+    project.sql("""INSERT INTO ease.showings SELECT 'tours', user_id, array_agg(item_id ORDER BY id), at
+                   FROM tracking WHERE event = 'shown' GROUP BY user_id, at""")
+    project.ease("impact")
+    assert results(project) == expected(project)
+    assert sum(taken for _, _, taken, _ in results(project).values()) > 300
