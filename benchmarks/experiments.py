@@ -30,7 +30,7 @@ def takings_of(name: str) -> Takings:
         rows = lines.CustomerID.astype(int), lines.StockCode, lines.InvoiceDate, lines.Quantity * lines.UnitPrice
     else:
         lines = pd.read_parquet(path_of(f"{name}/events.parquet"))
-        rows = lines.user_id, lines.item_id, lines.time.dt.tz_localize(None), lines.price
+        rows = lines.user_id, lines.item_id, lines.time.dt.tz_localize(None), lines.quantity  # It has no prices.
     return Takings.of(replace(events_of(*rows[:2], seconds_of(rows[2])), revenue=rows[3].to_numpy(float)), 0)
 
 

@@ -31,12 +31,13 @@ FROM ease.recommendations WHERE rank <= 40 GROUP BY user_id;
 CREATE INDEX ON heads (place);
 ANALYZE heads;
 INSERT INTO ease.showing_records (shown_at, user_id, placement, item_ids)
-SELECT now() - ({count} - n) * interval '90 days' / {count}, user_id, (ARRAY['home', 'home', 'mail', 'product'])[1 + n % 4],
-       items[1 + n % 31 : 10 + n % 31]
+SELECT now() - ({count} - n) * interval '90 days' / {count}, user_id,
+       (ARRAY['home', 'home', 'mail', 'product'])[1 + n % 4], items[1 + n % 31 : 10 + n % 31]
 FROM generate_series(1, {count}) AS n,
-     LATERAL (SELECT * FROM heads WHERE place = (hashint4(n) & 2147483647) % (SELECT count(*) FROM heads) OFFSET 0) AS head;
-CREATE TABLE plain (id bigserial PRIMARY KEY, placement text, user_id bigint, item_ids bigint[], at timestamptz DEFAULT now())
+     LATERAL (SELECT * FROM heads WHERE place = abs(hashint4(n) % (SELECT count(*) FROM heads)) OFFSET 0) AS head;
+CREATE TABLE plain (id bigserial PRIMARY KEY, placement text, user_id bigint, item_ids bigint[], at timestamptz)
 """
+UNTIL_NOW = "UPDATE events SET created_at = created_at + (now() - (SELECT max(created_at) FROM events))"
 PAIRS = {
     "a campaign, and a rest after three showings": ("recommend_at('home', :user)", "recommend(:user)"),
     "a campaign, and a rest after one": ("recommend_at('mail', :user)", "recommend(:user)"),
@@ -47,12 +48,13 @@ PAIRS = {
 }
 WRITES = (
     "SELECT ease.log_shown('product', :user, :10)",
-    "INSERT INTO plain (placement, user_id, item_ids) VALUES ('product', :user, :10) RETURNING 1",
+    "INSERT INTO plain (placement, user_id, item_ids, at) VALUES ('product', :user, :10, now()) RETURNING 1",
 )
 
 
 def set_up(bench: Bench, shape: Shape, showings: int) -> None:
     bench.append("events", generate_shop(shape))
+    bench.sql(UNTIL_NOW)
     bench.append("items", generate_catalog(shape))
     bench.run(SHOP + PLACEMENTS)
     bench.sql(FILL_LOG.format(count=showings))

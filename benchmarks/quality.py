@@ -42,6 +42,8 @@ def open_shop(bench: Bench, name: str, with_repeats: bool) -> Project:
     if (catalog := catalog_of(name)) is not None:
         project.create("items", ", ".join(f"{column} text" for column in catalog), catalog)
         project.configure(catalog={"table": "items", "item": "item_id", "text": list(catalog)[1:]})
+    if name == "ta-feng":
+        project.configure(publish={"categories": "SELECT item_id, category FROM items"})
     return project
 
 
@@ -75,6 +77,8 @@ def five_slices(row: str) -> None:
             if cut == VISITS_FROM and row == name:
                 figures += request_quality.live_beside_full(project, wanted_by_user(past, rows[stop:end], False))
                 figures += request_quality.visits(project, past, rows[stop:], by_day=name != "online-retail")
+            if row == "ta-feng":
+                figures += request_quality.categories(project, past, rows[stop:end])
             if row == "online-retail" and not start:  # these two are judged on the whole last tenth
                 figures += request_quality.together(project, past, rows[stop:])
                 figures += request_quality.audiences(project, past, wanted_by_user(past, rows[stop:], False))

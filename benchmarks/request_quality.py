@@ -109,3 +109,21 @@ def audiences(project: Project, past: pd.DataFrame, wanted: dict[str, list[str]]
     for (item, later), users in zip(buyers.items(), found, strict=True):
         yield "audience", len(later.intersection(users)) / len(later)
         yield "audience, most active", len(later.intersection(active[~active.isin(had[item])][:500])) / len(later)
+
+
+def categories(project: Project, past: pd.DataFrame, future: pd.DataFrame) -> Figures:
+    """NDCG@5 on the categories that known users take from next, beside the largest and their own most frequent."""
+    of_items = dict(project.sql("SELECT item_id, category FROM items"))
+    past, future = (rows.assign(category=rows.item_id.map(of_items)).dropna() for rows in (past, future))
+    wanted, largest = (
+        future[future.user_id.isin(past.user_id)].groupby("user_id").category.agg(set),
+        past.category.value_counts(),
+    )
+    counts = past[past.user_id.isin(wanted.index)].groupby(["user_id", "category"]).size().rename("rows").reset_index()
+    counts = counts.assign(size=counts.category.map(largest)).sort_values(["rows", "size"], ascending=False)
+    own, top = counts.groupby("user_id").category.agg(list), largest.index[:10].tolist()
+    lists = _tops(project, [("SELECT category FROM ease.recommend_categories(%s)", (user,)) for user in wanted.index])
+    for (user, taken), found in zip(wanted.items(), lists, strict=True):
+        yield "categories", ndcg(found, taken, 5)
+        yield "categories, own", ndcg(list(dict.fromkeys(own[user] + top))[:5], taken, 5)
+        yield "categories, largest", ndcg(top[:5], taken, 5)

@@ -12,8 +12,10 @@ import pytest
 from ease_pipeline.cli import app
 from ease_pipeline.core.settings_file import KEYS
 from ease_pipeline.onboarding.demo import shop as generated
-from ease_pipeline.onboarding.demo.setup import SETTINGS
+from ease_pipeline.onboarding.demo import simulation
+from ease_pipeline.onboarding.demo.setup import SETTINGS, SIMULATED
 from ease_pipeline.postgres.queries import query
+from tests.support.placements import TODAY
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -34,22 +36,37 @@ def page(name):
 RECIPES = re.findall(r"```toml\n(.*?)```", page("stock"), re.DOTALL)
 
 
+FRAGMENTS = [settings for settings in examples("toml") if "[source]" not in settings]
+
+
 @pytest.fixture
 def demo_shop(project):
+    now = pd.Timestamp.now("UTC")
+    showings, _ = simulation.simulate(orders := generated.orders(now, customers=600), now)
     project.sql(query("create_demo_shop"))
-    project.insert("shop.products", generated.products())
-    project.insert("shop.orders", generated.orders(pd.Timestamp.now("UTC"), customers=600))
+    tables = {"products": generated.products(), "customers": generated.customers(600), "tracking": showings[:500]}
+    for table, rows in (tables | {"orders": orders}).items():
+        project.insert(f"shop.{table}", rows)
     project.config.write_text(examples("toml")[0])
     return project
 
 
 def test_settings_examples_and_sql_recipes(demo_shop):
-    for settings in [settings for settings in examples("toml") if settings not in RECIPES]:
+    for settings in [settings for settings in examples("toml") if settings not in RECIPES + FRAGMENTS]:
         demo_shop.config.write_text(settings)
-        result = demo_shop.run()
-        assert result["status"] == "published"
-        for recipe in examples("sql"):
-            assert demo_shop.sql(recipe), recipe
+        assert demo_shop.run()["status"] == "published"
+    simulated = SIMULATED.format(simulation.EXPERIMENT, *simulation.experiment_days(TODAY))
+    demo_shop.config.write_text("\n".join([SETTINGS, simulated, *FRAGMENTS]))
+    result = demo_shop.run()
+    assert (result["status"], demo_shop.json("status")["warnings"]) == ("published", [])
+    for name in re.findall(r"placements\.(\w+)", "".join(FRAGMENTS)):
+        assert demo_shop.json("recommend", 42, "--placement", name, "--items", 29), name
+    for recipe in examples("sql"):
+        assert demo_shop.sql(recipe) != [], recipe
+        if recipe.startswith("INSERT"):
+            demo_shop.ease("impact")
+    for line in re.findall(r"^ease .*", page("placements"), re.MULTILINE):
+        assert demo_shop.ease(*shlex.split(line)[1:]).stdout
     assert not [key for key in result if f"`{key}`" not in page("commands")]
     assert not [check for check in result["checks"] if f"`{check['name']}`" not in page("gate")]
     for view in demo_shop.column("SELECT viewname FROM pg_views WHERE schemaname = 'ease'"):

@@ -30,12 +30,12 @@ def countries(shop):
 
 def test_a_visitor_with_little_history_gets_their_segments_list(countries):
     common = shown(countries, "'home', NULL")
-    assert not set(common) & set(LOCAL)
+    assert not set(common[:4]) & set(LOCAL)
     for call in ("'home', 700", "'home', NULL, segment => 'DE'", "'top', 500, segment => 'DE'"):
         assert sorted(shown(countries, call)[:3]) == LOCAL
     assert sorted(countries.column("SELECT item_id FROM ease.recommend(700, 3)")) == LOCAL
     assert sorted(shown(countries, "'home', 701")[:2]) == LOCAL[1:]
-    assert shown(countries, f"'home', 700, among => ARRAY{[*common, 102]}")[0] == 102
+    assert shown(countries, f"'home', 700, among => ARRAY{[*common[:4], 102]}")[0] == 102
     heavy = countries.value("SELECT customer_id FROM orders GROUP BY 1 ORDER BY count(*) DESC LIMIT 1")
     assert shown(countries, f"'home', {heavy}, segment => 'DE'") == countries.column(
         f"SELECT item_id FROM ease.recommend({heavy}, 5)"

@@ -49,6 +49,10 @@ explore = 1
 list = "similar"
 k = 4
 
+[placements.search]
+list = "search"
+k = 20
+
 [placements.mail]
 list = "personal"
 k = 5

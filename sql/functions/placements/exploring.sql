@@ -14,13 +14,17 @@ BEGIN
             (SELECT t.groups FROM item_terms AS t WHERE t.version = (request.scoring).version AND t.number = tried.number), '{}'
         ))::candidate_item
         FROM (
-            SELECT e.number, (SELECT i.item_id FROM shown_item(e.number, '{}') AS i), min(e.turn) AS turn, sum(e.nearness) AS nearness
-            FROM explore_items AS e WHERE e.placement = (request.spot).name AND e.neighbor = ANY (own) GROUP BY e.number OFFSET 0
+            -- Only as many are looked up as it takes to find enough that may be shown.
+            SELECT number, (SELECT i.item_id FROM shown_item(number, '{}') AS i) FROM (
+                SELECT e.number FROM explore_items AS e
+                WHERE e.placement = (request.spot).name AND e.neighbor = ANY (own) AND e.number NOT IN (SELECT unnest(blocked))
+                GROUP BY e.number
+                ORDER BY min(e.turn), (sum(e.nearness) + 0.001) * (65536 + (hashint4extended(e.number, seed) & 65535)) DESC, e.number
+            ) AS in_order OFFSET 0
         ) AS tried
-        WHERE item_id IS NOT NULL AND number NOT IN (SELECT unnest(blocked))
-          AND comparable_item(item_id) NOT IN (SELECT unnest(request.left_out || request.resting))
+        WHERE item_id IS NOT NULL AND comparable_item(item_id) NOT IN (SELECT unnest(request.left_out || request.resting))
           AND (request.among IS NULL OR comparable_item(item_id) IN (SELECT unnest(request.among)))
-        ORDER BY turn, (nearness + 0.001) * (65536 + (hashtextextended(item_id::text COLLATE "C", seed) & 65535)) DESC, item_id
+        LIMIT CASE WHEN (request.spot).eligible IS NULL THEN 20 + 2 * (request.spot).k END
     );
 END
 $body$;
