@@ -1,6 +1,6 @@
 """NDCG@10 of a segment's list on a first-time customer's first day in Online Retail, beside the common list.
 
-A run is made every two weeks of the last 26, on the rows before it. Countries and random segments are published side by side.
+Every two weeks of the last 26, the rows up to then are published with countries, and with random segments.
 """
 
 import pandas as pd
@@ -46,7 +46,7 @@ def main() -> None:
     for group, found in table.groupby("users"):
         ratio, margin = found.own.mean() / found.common.mean(), 2 * found.gain.sem() / found.common.mean()
         print(
-            f"{group}: {found.own.mean():.3f} beside {found.common.mean():.3f}, {ratio:.2f}× ± {margin:.2f} ({len(found)} users)"
+            f"{group} ({len(found)}): {found.own.mean():.3f} and {found.common.mean():.3f}, {ratio:.2f}× ± {margin:.2f}"
         )
 
 

@@ -8,6 +8,7 @@ DECLARE
     spot placement_records := request.spot;
     who {{user_id}} := request.user_id;
     since timestamptz := statement_timestamp() - spot.rest_for;
+    earlier timestamptz := CASE WHEN spot.rest_after = 1 THEN since ELSE since - spot.rest_for END;
     times timestamptz[];
     shown_at timestamptz;
     counted integer;
@@ -22,10 +23,14 @@ BEGIN
     FOR item_id, times IN
         SELECT shown.id, array_agg(shown.at) FROM (
             SELECT unnest(comparable_items(s.item_ids)) AS id, s.shown_at AS at FROM (
+                -- So that a long log costs no more, only a few showings count from before the last two spans of rest.
+                (SELECT r.item_ids, r.shown_at FROM showing_records AS r
+                 WHERE comparable_user(r.user_id) = who AND r.placement = spot.name AND r.shown_at <= earlier AND spot.rest_after > 1
+                 ORDER BY r.shown_at DESC LIMIT 3::bigint * spot.rest_after)
+                UNION ALL
                 SELECT r.item_ids, r.shown_at FROM showing_records AS r
-                WHERE comparable_user(r.user_id) = who AND r.placement = spot.name
-                  AND r.shown_at > CASE WHEN spot.rest_after = 1 THEN since ELSE '-infinity' END
-                ORDER BY r.shown_at OFFSET 0
+                WHERE comparable_user(r.user_id) = who AND r.placement = spot.name AND r.shown_at > earlier
+                ORDER BY shown_at OFFSET 0
             ) AS s
         ) AS shown
         GROUP BY shown.id HAVING count(*) >= spot.rest_after AND max(shown.at) > since
