@@ -28,13 +28,14 @@ from ease_pipeline.core.private import make_private
 from ease_pipeline.core.settings import ScheduleSettings, Settings
 from ease_pipeline.core.settings_file import load_settings
 from ease_pipeline.flows.dead_runs import end_dead_runs
+from ease_pipeline.flows.links import save_links
 from ease_pipeline.flows.live_artifact import show_live
 from ease_pipeline.flows.naming import Marks, deployment_name
 from ease_pipeline.flows.refresh import refresh
 from ease_pipeline.flows.retrain import retrain
 from ease_pipeline.flows.rules import rules
 from ease_pipeline.flows.schedule import next_tick
-from ease_pipeline.flows.server.local import api_place, prefect_fault
+from ease_pipeline.flows.server.local import api_place, prefect_fault, ui_place
 from ease_pipeline.flows.switch import promote, rollback
 from ease_pipeline.flows.tune import tune
 from ease_pipeline.jobs.watch import RuleWatcher
@@ -114,6 +115,10 @@ class Service:
             log.info("Another project is deployed as %s, so this one is %s.", self._plain_name, self.name)
         self._urgent.deploy([*map(self._deployment, URGENT)])
         self._nights.deploy([self._deployment(retrain, self._schedule), *map(self._deployment, ON_REQUEST)])
+        flows = zip((retrain, *ON_REQUEST, *URGENT), self._ids, strict=True)
+        save_links(
+            self._settings.home, {flow.name: f"{ui_place()}/deployments/deployment/{key}" for flow, key in flows}
+        )
         show_live(self._settings)
 
     def poll(self) -> bool:

@@ -16,6 +16,7 @@ from ease_pipeline.core.errors import BusyError, EaseError, RejectedError, Trans
 from ease_pipeline.core.redaction import without_ids
 from ease_pipeline.flows.cluster import cluster
 from ease_pipeline.jobs.engine import Engine, Objection
+from ease_pipeline.report.advice import naming_flows
 from ease_pipeline.report.content import Report
 from ease_pipeline.report.page import markdown
 
@@ -32,8 +33,8 @@ def failed(error: EaseError, erased: frozenset[str]) -> State[Any]:
     An error from the source may quote any row, so erased ids are hidden.
     """
     if name := {RejectedError: "Rejected", BusyError: "Busy"}.get(type(error)):
-        return Failed(name=name, message=str(error), data=error)
-    return Failed(message=without_ids(str(error), erased), data=error)
+        return Failed(name=name, message=naming_flows(str(error)), data=error)
+    return Failed(message=naming_flows(without_ids(str(error), erased)), data=error)
 
 
 class _Attempts(Generic[Result]):

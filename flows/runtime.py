@@ -23,8 +23,9 @@ from ease_pipeline.flows.live_artifact import show_live
 from ease_pipeline.flows.schedule import next_tick
 from ease_pipeline.jobs.alerts import alerting
 from ease_pipeline.jobs.job import Job, open_job
-from ease_pipeline.jobs.outcomes import Outcome, RulesOutcome, SwitchOutcome, TuningOutcome, answer
+from ease_pipeline.jobs.outcomes import Outcome, RulesOutcome, RunOutcome, SwitchOutcome, TuningOutcome, answer
 from ease_pipeline.jobs.runner import Runner
+from ease_pipeline.report.advice import naming_flows
 from ease_pipeline.report.opening import cause
 
 DELIVERY_SECONDS = 5
@@ -45,10 +46,16 @@ for _name in ("prefect.engine", "prefect.flow_runs"):
     logging.getLogger(_name).addFilter(_is_unexpected)
 
 
+class _NamingFlows(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return naming_flows(super().format(record))
+
+
 @contextmanager
 def _logging_to_prefect() -> Iterator[None]:
     logger, handler = logging.getLogger("ease_pipeline"), APILogHandler(logging.INFO)
     handler.addFilter(lambda _: FlowRunContext.get() is not None)
+    handler.setFormatter(_NamingFlows())
     logger.setLevel(logger.level or logging.INFO)
     logger.addHandler(handler)
     try:
@@ -57,22 +64,31 @@ def _logging_to_prefect() -> Iterator[None]:
         logger.removeHandler(handler)
 
 
-def _story(outcome: Outcome) -> tuple[str, str]:
+def _run_name(outcome: RunOutcome, job: Job) -> str:
+    """Tell a night from a dry run, a refresh and a run under a hold."""
+    version = f"version {outcome.version.version}"
+    name = "Unchanged" if outcome.status == "unchanged" else f"{outcome.status.title()} {version}"
+    if outcome.status == "rejected":
+        readers = f"readers stay on version {outcome.live_version}" if outcome.live_version else "no version is live"
+        name = f"{name if outcome.version.status == 'rejected' else 'Rejected'}: {cause(outcome.checks)}; {readers}"
+    kind = {"dry-run": "Dry run", "refresh": "Refresh"}.get(job.command, "Hold" if job.registry.is_held else "")
+    return f"{kind}: {name[0].lower()}{name[1:]}" if kind else name
+
+
+def _story(outcome: Outcome, job: Job) -> tuple[str, str]:
     """Return a name for the run's state, and one for the run."""
     if isinstance(outcome, TuningOutcome):
         return "Tuned", "Tuned"
     if isinstance(outcome, SwitchOutcome):
-        return (f"Version {outcome.version} is live",) * 2
+        name = f"Version {outcome.version} is live"
+        return name, f"{name}, and held" if outcome.held else name
     if isinstance(outcome, RulesOutcome):
         name = {"done": "Applied", "unchanged": "Unchanged", "rejected": "Rejected"}[outcome.status]
         return name, f"Rejected: {cause(outcome.checks)}" if outcome.status == "rejected" else f"Rules {name.lower()}"
-    if outcome.status == "rejected":
-        readers = f"readers stay on version {outcome.live_version}" if outcome.live_version else "no version is live"
-        return "Rejected", f"Rejected: {cause(outcome.checks)}; {readers}"
-    name = (
-        "Unchanged" if outcome.status == "unchanged" else f"{outcome.status.title()} version {outcome.version.version}"
+    has_version = outcome.status in ("published", "withheld")
+    return outcome.status.title() + (f" version {outcome.version.version}" if has_version else ""), _run_name(
+        outcome, job
     )
-    return name, name
 
 
 def _rename(name: str) -> None:
@@ -112,13 +128,13 @@ def run_job(
             runner.engine, engine.erased = engine, job.registry.erased
             outcome = work(job, runner)
             show_live(job.settings)
-            name, title = _story(outcome)
+            name, title = _story(outcome, job)
             _rename(title)
-            return Completed(name=name, message=outcome.detail, data=answer(outcome))
+            return Completed(name=name, message=naming_flows(outcome.detail), data=answer(outcome))
     except EaseError as error:
         state = failed(error, engine.erased)
         if outcome:
-            state.message = f"{_story(outcome)[1]}.\n{outcome.detail}"
+            state.message = f"{_story(outcome, job)[1]}.\n{naming_flows(outcome.detail)}"
         else:
             _rename(f"{state.name}: {(state.message or '').splitlines()[0][:LONGEST_NAME]}")
         return state

@@ -9,8 +9,12 @@ import typer
 
 from ease_pipeline.cli import output
 from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
+from ease_pipeline.core.errors import UsageError, storage_errors
+from ease_pipeline.core.private import make_private
 
 app = typer.Typer()
+
+CONSOLE_PORT, ADDRESS_FILE = 4300, "console.url"
 
 
 def _login_line(home: Path) -> str:
@@ -21,15 +25,55 @@ def _login_line(home: Path) -> str:
     return f"Login: {file.read_text().strip()}" if sys.stdout.isatty() else f"Login: the line in {file}"
 
 
+def _start_console(config: Path, home: Path, port: int) -> str:
+    """Start the console, and say how to open it. Its address holds its token, so that too stays out of a log."""
+    from ease_pipeline.console.server import LOOPBACK, Console
+
+    try:
+        console = Console.listening(config, LOOPBACK, port)
+    except UsageError:  # Another project's console must not keep this one's nights from running.
+        console = Console.listening(config, LOOPBACK, 0)
+    with storage_errors(file := home / ADDRESS_FILE):
+        make_private(home)
+        file.touch(0o600)
+        file.write_text(f"{console.address}\n")
+    console.start()
+    return f"Console: {console.address}" if sys.stdout.isatty() else f"Console: the address in {file}"
+
+
+@app.command()
+def console(
+    host: Annotated[str, typer.Option(help="Where it listens. It shows personal data, and has no TLS.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Its port; 0 picks a free one.")] = CONSOLE_PORT,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Serve web pages on which to look at customers, products, placements, experiments and versions."""
+    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.flows.server.local import keep_prefect_files_in
+    from ease_pipeline.jobs.job import inspecting
+
+    with inspecting(settings := load_settings(config)):  # A wrong URL fails now, and not on the first page.
+        keep_prefect_files_in(settings.home)
+    from ease_pipeline.console.server import Console
+
+    served = Console.listening(config.absolute(), host, port)
+    thread = served.start()
+    output.say(f"Open {served.address}", "Whoever has that address can see your customers' histories. Ctrl-C stops.")
+    thread.join()
+
+
 @app.command()
 def serve(
     host: Annotated[str, typer.Option(help="Where the local Prefect server listens.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="Its port; 0 picks a free one.")] = 4200,
+    console_port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The console's port. If it is taken, another serves.")
+    ] = CONSOLE_PORT,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Run on the schedule, and offer the flows in the Prefect UI."""
+    """Run on the schedule, and offer the console and the flows in the Prefect UI."""
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.flows.server.local import API_VARIABLE, api_place, prefect_server
+    from ease_pipeline.flows.server.local import API_VARIABLE, prefect_server, ui_place
     from ease_pipeline.jobs.job import upgrade_if_needed
 
     settings = load_settings(config)
@@ -44,7 +88,8 @@ def serve(
             server.result()
         output.say(
             f"Serving on the schedule {settings.schedule.cron} ({settings.schedule.timezone}). Ctrl-C stops.",
-            f"Prefect UI: {api_place().rstrip('/').removesuffix('/api')}",
+            _start_console(config.absolute(), settings.home, console_port),
+            f"Prefect UI: {ui_place()}",
         )
         if is_local:
             output.say(_login_line(settings.home))

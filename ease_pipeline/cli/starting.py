@@ -74,6 +74,7 @@ def demo(
             f"  {ease} database stop    # the embedded Postgres runs until you stop it",
             "",
             f"For your own data, set {DATABASE_VARIABLE} and run `ease init`.",
+            f"To look at all this in a browser, run: {ease} console --config {shlex.quote(str(config))}",
         )
 
     output.show(

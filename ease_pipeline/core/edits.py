@@ -14,6 +14,7 @@ OUTSIDE_VERSIONS = {
     "sync",
     "revenue",
     "name",
+    "image",
     "eligible_items",
     "exclude",
     "segments",

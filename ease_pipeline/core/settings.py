@@ -105,6 +105,7 @@ class CatalogSettings(Section):
     query: Text | None = None
     item: Text | None = None
     name: Text | None = None
+    image: Text | None = None
     text: list[Text] = []
     family: Text | None = None
     boost: Text | None = None
@@ -123,7 +124,7 @@ class CatalogSettings(Section):
     def meaning(self) -> dict[str, object]:
         """Give the settings that can change a score."""
         return (
-            {"catalog": self.model_dump(exclude={"name", "family", "boost"}, exclude_defaults=True)}
+            {"catalog": self.model_dump(exclude={"name", "image", "family", "boost"}, exclude_defaults=True)}
             if self.text
             else {}
         )
@@ -284,12 +285,22 @@ class Settings(Workspace):
     impact: ImpactSettings = ImpactSettings()
     variants: dict[Label, VariantSettings] = {}
     experiments: dict[Label, ExperimentSettings] = {}
+    _own_keys: frozenset[str] = PrivateAttr(frozenset())
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.publish.active_within and not self.source.time:
             raise ValueError("publish.active_within needs a time column; set source.time")
         return self
+
+    def for_this_run(self, key: str) -> Self:
+        """Mark a key such as "model.regularization" as given for one run, so that no hold keeps it back."""
+        self._own_keys |= {key}
+        return self
+
+    @property
+    def own_keys(self) -> frozenset[str]:
+        return self._own_keys
 
     def of_variant(self, name: str) -> Self:
         """Give the settings with a variant's keys in place of the main ones."""

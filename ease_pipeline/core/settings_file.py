@@ -104,7 +104,7 @@ def load_settings(path: Path, regularization: float | None = None) -> Settings:
             found.append(_explain(failure, f"variants.{name}."))
     if found:
         raise UsageError("\n".join([f"{path} needs correcting:", *found]))
-    return settings
+    return settings if regularization is None else settings.for_this_run("model.regularization")
 
 
 def load_workspace(path: Path, even_if_broken: bool = False) -> Workspace:

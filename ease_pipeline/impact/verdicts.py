@@ -22,6 +22,7 @@ from ease_pipeline.impact.takings import Takings
 FOUR_WEEKS = 28 * DAY
 EARLIER = (FOUR_WEEKS, 4 * FOUR_WEEKS)  # A user's behaviour in these spans before the start adjusts their total.
 FEWEST_EXPECTED = 100
+NO_VERDICT = "There is no verdict"
 METRICS = {"revenue": "revenue for each user", "rows": "rows for each user"}
 
 
@@ -82,7 +83,7 @@ def _mismatch(trial: Trial, sizes: Array) -> str:
         for arm, size, share in zip(trial.arms, sizes, trial.shares, strict=True)
     )
     return (
-        f"There is no verdict, because the arms' numbers of users do not fit their shares: {counts}. "
+        f"{NO_VERDICT}, because the arms' numbers of users do not fit their shares: {counts}. "
         "Look for an arm in which the application skips log_shown, as it might for an empty list or for its own, "
         "and for a page that is cached or fails in one arm."
     )

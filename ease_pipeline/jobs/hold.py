@@ -7,12 +7,16 @@ from ease_pipeline.core.settings import Settings
 
 def held_settings(today: Settings, recorded: Settings, version: int) -> tuple[Settings, str]:
     """Return the settings to run with, and a sentence on the edits that wait, which is empty if there are none."""
-    if not (edits := edits_between(recorded, today)):
+    if not (edits := [key for key in edits_between(recorded, today) if key not in today.own_keys]):
         return today, ""
     now, then = today.as_json(), recorded.as_json()
     held = now | {
         name: {key: value for key, value in then[name].items() if key not in OUTSIDE_VERSIONS}
-        | {key: value for key, value in now[name].items() if key in OUTSIDE_VERSIONS}
+        | {
+            key: value
+            for key, value in now[name].items()
+            if key in OUTSIDE_VERSIONS or f"{name}.{key}" in today.own_keys
+        }
         for name in SECTIONS
     }
     if not held["catalog"].get("item"):

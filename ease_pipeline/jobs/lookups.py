@@ -147,7 +147,7 @@ def explain(settings: Settings, request: Request, item: str) -> dict[str, Any]:
         "item_name": names.get(items.texts()[0]),
         "rank": standing["rank"],
         "rule": standing["rule"],
-        "standing": in_words(standing, names),
+        "standing": in_words(standing, names.get(standing["other"])),
         "score": found.score if is_known else None,
         "item_factor": found.scale,
         "seen": bool(is_known and column in scorer.data.seen[rows].indices),

@@ -43,6 +43,11 @@ class Ending(NamedTuple):
     checks: list[Check]
 
 
+def _last_step(version: Version) -> str:
+    """Name the step that writes a version, so that no run shows a publishing that did not happen."""
+    return "publish" if version.status == "published" else "record"
+
+
 def _with_new(job: Job, runner: Runner, checks: list[Check]) -> Ending:
     """Tidy, and end with the version that was just recorded."""
     version = job.registry.versions[-1]
@@ -96,7 +101,9 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: boo
     accepted, version = verdict.passed and not dry_run, judged(version, verdict, dry_run or job.registry.is_held)
     if accepted and not job.main:
         runner.step("review", score_live_lists, job, data)
-    job = runner.step("publish", publish, job, version, verdict, data.users, final_rows, tuning if accepted else None)
+    job = runner.step(
+        _last_step(version), publish, job, version, verdict, data.users, final_rows, tuning if accepted else None
+    )
     return _with_new(job, runner, verdict.checks)
 
 
@@ -113,9 +120,8 @@ def _refresh(job: Job, runner: Runner, rules: Rules, dry_run: bool, inputs: Inpu
     final_rows = runner.step("score", score, job, scorer, rules, runner.workers(job.settings.model.dask_scheduler))
     version = with_quality(refreshed_version(job, rules), quality, final_rows)
     verdict = runner.judge(partial(validate_refresh, job, version, scorer, final_rows), attrgetter("checks"))
-    job = runner.step(
-        "publish", publish, job, judged(version, verdict, dry_run), verdict, scorer.data.users, final_rows
-    )
+    version = judged(version, verdict, dry_run)
+    job = runner.step(_last_step(version), publish, job, version, verdict, scorer.data.users, final_rows)
     return _with_new(job, runner, verdict.checks)
 
 

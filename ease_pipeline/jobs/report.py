@@ -21,15 +21,24 @@ from ease_pipeline.report.page import save_page
 log = logging.getLogger(__name__)
 
 
+def _why_unchanged(job: Job, version: Version, inputs: Inputs | None) -> str:
+    if job.command == "refresh":
+        return "The rules have not changed, so no new version was made. A refresh does not read the source's rows."
+    if not inputs:
+        return "Nothing was trained, because of the hold."
+    for undone in job.registry.kept:
+        if undone.version in job.registry.undone and inputs.digests.data == undone.digests.data != version.digests.data:
+            return f"The source still holds the rows of version {undone.version}, which was rolled back."
+    if inputs.digests.data != version.digests.data:
+        return "Nothing changed since the last run, whose version readers do not get."
+    return "Nothing changed."
+
+
 def _headline(job: Job, status: RunStatus, version: Version, checks: list[Check], inputs: Inputs | None) -> str:
     number, live = version.version, job.registry.live_number
     readers = f"Readers keep version {live}." if live else "No version is live."
     if status == "unchanged":
-        for undone in job.registry.kept:
-            is_back = inputs and inputs.digests.data == undone.digests.data != version.digests.data
-            if is_back and undone.version in job.registry.undone:
-                readers += f" The source still holds the rows of version {undone.version}, which was rolled back."
-        return f"Nothing changed. {readers}"
+        return f"{_why_unchanged(job, version, inputs)} {readers}"
     if status == "rejected" and version.status != "rejected":
         return f"No version was made, because {cause(checks)}. {readers}"
     if status == "rejected":
@@ -102,7 +111,15 @@ def report(
         announce_warnings(job)
     with job.database.transaction() as transaction:
         content = read_report(
-            transaction, job.addresses.source, job.settings, job.registry, status, version, checks, job.waiting
+            transaction,
+            job.addresses.source,
+            job.settings,
+            job.registry,
+            status,
+            version,
+            checks,
+            job.waiting,
+            _why_unchanged(job, version, inputs),
         )
     try:
         page = save_page(content, job.reports_place, "run", run)

@@ -1,91 +1,98 @@
-"""This module lays out figures across versions for the page's small line charts."""
+"""This module lays out the small line charts of the report and the console. A template draws them."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from ease_pipeline.evaluation.metrics import NDCG
-from ease_pipeline.report.content import Report
+LEFT, RIGHT, TOP, BOTTOM = 58, 332, 10, 130
+ROUND_STEPS = (1, 2, 3, 4, 5, 10)
+SHORT_UNITS = ((1e9, "bn"), (1e6, "M"), (1e3, "k"))
 
-LEFT, RIGHT, TOP, BOTTOM = 64, 330, 12, 130
+
+class Reading(NamedTuple):
+    moment: datetime
+    value: float
+    margin: float = 0.0
 
 
-MODEL_NAMES = {
-    "popularity": "All-time best sellers",
-    "published": "Our lists",
-    "trending": "Trending items",
-}
-Series: TypeAlias = dict[str, dict[datetime, float]]
+class Series(NamedTuple):
+    name: str
+    colour: str  # a class of the style sheet, which means the same in every chart
+    readings: list[Reading]
 
 
 class Point(NamedTuple):
     x: float
     y: float
+    top: float
+    bottom: float
     label: str
 
 
 @dataclass(frozen=True)
 class Chart:
     title: str
-    lines: dict[str, list[Point]]
-    ceiling: str
+    caption: str
+    lines: list[tuple[Series, list[Point]]]
+    levels: list[tuple[float, str]]  # the lines of the scale
     dates: list[tuple[float, str, str]]  # each with its place, and how its text is anchored
     rejections: list[float]
 
 
-def _chart(title: str, series: Series, rejected: list[datetime], style: str) -> Chart | None:
-    """Lay out one chart. Its axis starts at zero, so that a small change looks small."""
-    series = {MODEL_NAMES.get(name, name): values for name, values in series.items() if values}
-    if not series:
+def round_above(value: float) -> float:
+    unit = 10.0 ** math.floor(math.log10(value))
+    return next(step * unit for step in ROUND_STEPS if step * unit >= value * (1 - 1e-9))
+
+
+def _level(value: float, style: str) -> str:
+    short = (f"{value / size:g} {unit}" for size, unit in SHORT_UNITS if abs(value) >= max(size, 1e4))
+    return f"{100 * value:g}%" if style.endswith("%") else next(short, f"{value:,g}")
+
+
+def chart(
+    title: str,
+    series: list[Series],
+    style: str,
+    rejected: Sequence[datetime] = (),
+    note: str = "",
+    by_day: bool = False,
+) -> Chart | None:
+    """Lay out one chart. Its scale includes zero, so that a small change looks small."""
+    if not (series := [line for line in series if line.readings]):
         return None
-    moments = [*rejected, *(moment for values in series.values() for moment in values)]
+    readings = [reading for line in series for reading in line.readings]
+    moments = [*rejected, *(reading.moment for reading in readings)]
     first, last = min(moments), max(moments)
-    ceiling = max(max(values.values()) for values in series.values()) or 1
+    step = round_above(max(abs(reading.value) + reading.margin for reading in readings) / 2 or 1)
+    ceiling = min(2 * step, 1) if style.endswith("%") else 2 * step
+    floor = -ceiling if min(reading.value for reading in readings) < 0 else 0
 
     def across(moment: datetime) -> float:
         return round(LEFT + 8 + (RIGHT - LEFT - 16) * ((moment - first) / (last - first) if last > first else 0.5), 1)
 
+    def up(value: float) -> float:
+        return round(BOTTOM - (BOTTOM - TOP) * (max(value, floor) - floor) / (ceiling - floor), 1)
+
     def date(moment: datetime) -> str:
         moment = moment.astimezone(UTC)
-        return f"{moment.day} {moment:%b %Y}" if (last - first).days > 1 else f"{moment.day} {moment:%b, %H:%M}"
-
-    def point(moment: datetime, value: float) -> Point:
-        return Point(
-            across(moment), round(BOTTOM - (BOTTOM - TOP) * value / ceiling, 1), f"{date(moment)}: {value:{style}}"
+        return (
+            f"{moment.day} {moment:%b %Y}" if by_day or (last - first).days > 1 else f"{moment.day} {moment:%b, %H:%M}"
         )
 
-    ends = (
-        [(first, "start"), (first + (last - first) / 2, "middle"), (last, "end")]
-        if last > first
-        else [(first, "middle")]
+    def point(moment: datetime, value: float, margin: float) -> Point:
+        label = f"{date(moment)}: {value:{style}}" + (f" ± {margin:{style}}" if margin else "")
+        return Point(across(moment), up(value), up(value + margin), up(value - margin), label)
+
+    low, high = (f"{pick(reading.value for reading in series[0].readings):{style}}" for pick in (min, max))
+    extent = f"It is {low}." if low == high else f"It ranges from {low} to {high}."
+    ends = [(first, "start"), (last, "end")] if last > first else [(first, "middle")]
+    return Chart(
+        title,
+        f"{extent} {note}".strip(),
+        [(line, [point(*reading) for reading in sorted(line.readings)]) for line in series],
+        [(up(level), _level(level, style)) for level in (floor, (floor + ceiling) / 2, ceiling)],
+        [(across(moment), date(moment), anchor) for moment, anchor in ends],
+        list(map(across, rejected)),
     )
-    lines = {name: [point(*entry) for entry in sorted(values.items())] for name, values in series.items()}
-    dates = [(across(moment), date(moment), anchor) for moment, anchor in ends]
-    return Chart(title, lines, f"{ceiling:{style}}", dates, list(map(across, rejected)))
-
-
-def charts(report: Report) -> list[Chart]:
-    history = report.history
-    rejected = [record.created_at for record in history if record.status == "rejected"]
-    measured = {record.created_at: record.quality for record in history if record.quality}
-    held_out = {
-        "published": {moment: quality.ndcg for moment, quality in measured.items()},
-        "trending": {moment: quality.trending for moment, quality in measured.items()},
-    }
-    coverage = {moment: quality.coverage or 0.0 for moment, quality in measured.items()}
-    afterwards = {
-        lists: {
-            row["measured_at"]: row["metrics"][lists][NDCG] for row in report.live_metrics if lists in row["metrics"]
-        }
-        for lists in ("published", "trending", "popularity")
-    }
-    found = [
-        _chart("What people took next (NDCG@10)", afterwards, rejected, ".3f"),
-        _chart("The score on held-out rows (NDCG@10)", held_out, rejected, ".3f"),
-        _chart("Items in any top ten", {"coverage": coverage}, rejected, ".1%"),
-    ]
-    for title, field in (("Rows in the source", "source_rows"), ("Users", "users"), ("Items", "items")):
-        found.append(
-            _chart(title, {title: {record.created_at: getattr(record, field) for record in history}}, rejected, ",")
-        )
-    return [chart for chart in found if chart]

@@ -1,20 +1,20 @@
 """This module gathers what a report says, so that both templates show the same facts."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.gate.check import Check
 from ease_pipeline.impact.summary import Earnings
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.publishing.names import item_names
+from ease_pipeline.publishing.names import Labels, Naming
 from ease_pipeline.registry.versions import Registry, Version
+from ease_pipeline.report.attention import Concern, concerns
 from ease_pipeline.report.examples import Examples
+from ease_pipeline.report.history import History
 from ease_pipeline.report.opening import Opening, opening
 from ease_pipeline.report.readers import Readers
 
-VERSIONS_SHOWN = 60
 URGENCY = ("failed", "warned", "passed", "skipped")
 
 
@@ -26,9 +26,9 @@ class Report:
     waiting: str  # on edits of the settings that a hold keeps back
     version: Version
     examples: Examples
-    names: dict[str, str]  # of the examples' items
-    live_metrics: list[dict[str, Any]]
-    history: list[Version]
+    concerns: list[Concern]
+    labels: Labels  # of the examples' items
+    history: History
     checks: list[Check]  # the most urgent first
     earnings: Earnings
 
@@ -48,18 +48,19 @@ def read_report(
     version: Version,
     checks: list[Check],
     waiting: str = "",
+    unchanged: str = "",
 ) -> Report:
-    examples = Examples.read(transaction, registry, version)
+    examples, found = Examples.read(transaction, registry, version), concerns(transaction, registry, version, checks)
     return Report(
         schema=registry.schema,
         status=status,
-        opening=opening(status, version, checks, Readers.read(transaction, registry)),
+        opening=opening(status, version, checks, Readers.read(transaction, registry), len(found), unchanged),
+        concerns=found,
         waiting=waiting,
         version=version,
         examples=examples,
-        names={item: item for item in examples.items} | item_names(source, settings, examples.items, registry),
-        live_metrics=transaction.rows("live_metric_series", count=VERSIONS_SHOWN)[::-1],
-        history=[record for record in registry.versions if record.trained_as == record.version][-VERSIONS_SHOWN:],
+        labels=Naming(source, settings, registry).labels(examples.items),
+        history=History.read(transaction, registry),
         checks=sorted(checks, key=lambda check: URGENCY.index(check.outcome)),
         earnings=Earnings.read(transaction, settings),
     )

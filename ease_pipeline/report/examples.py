@@ -1,16 +1,15 @@
 """Examples show what a version recommends, without showing any real user."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.registry.versions import Registry, Version
 
-LIST_LENGTH, MOST_COMMON, MOVERS = 6, 10, 6
+LIST_LENGTH, MOST_COMMON, MOVERS = 6, 10, 20
 SAMPLED_USERS = 2000
 HISTORY_SIZES = (1, 1, 2, 3)
-LEAST_MOVE = 0.01  # An item has moved if this share of the users gained or lost it.
+LEAST_MOVE = 0.02  # An item that stays has risen or fallen if this share of the users gained or lost it.
 
 
 class ExampleList(NamedTuple):
@@ -24,21 +23,56 @@ class Move(NamedTuple):
     after: float
 
 
-def _made_up_histories(popular: list[tuple[str, list[str]]]) -> list[list[str]]:
+def made_up_histories(transaction: Transaction, version: int) -> list[list[str]]:
     """Make up a few histories of popular items, such that no two start from items that are much alike."""
     histories, taken = list[list[str]](), set[str]()
-    for item, similar in popular:
+    for row in transaction.rows("popular_with_similar", version=version):
+        item, similar = row["item_id"], row["similar"]
         if item not in taken and len(histories) < len(HISTORY_SIZES):
             histories.append([item, *similar][: HISTORY_SIZES[len(histories)]])
             taken |= {item, *similar}
     return histories
 
 
-def _shares(transaction: Transaction, version: int) -> dict[str, float]:
+def example_list(transaction: Transaction, history: list[str], version: int) -> ExampleList:
+    rows = transaction.rows("example_list", items=history, k=LIST_LENGTH, version=version)
+    return ExampleList(history, [(row["item_id"], row["because_item_id"]) for row in rows])
+
+
+def top_ten_shares(transaction: Transaction, version: int) -> dict[str, float]:
     """Give each item's share of the top tens of a sample of users, the commonest first."""
-    lists = transaction.rows("sampled_lists", version=version, users=SAMPLED_USERS, depth=10)
-    counts = Counter(sorted(item for row in lists for item in row["item_ids"]))
-    return {item: count / len(lists) for item, count in counts.most_common()}
+    rows = transaction.rows("top_ten_shares", version=version, users=SAMPLED_USERS)
+    return {row["item_id"]: row["share"] for row in rows}
+
+
+@dataclass(frozen=True)
+class Moves:
+    title: str
+    shown: list[Move]
+    count: int
+
+
+def moves_between(then: dict[str, float], now: dict[str, float]) -> list[Moves]:
+    """Sort the items that moved into four kinds. Only one that is in no top ten at all is out."""
+    moves = [Move(item, then.get(item, 0), now.get(item, 0)) for item in now | then]
+    moves.sort(key=lambda move: -abs(move.after - move.before))
+    kinds = {
+        "Came in": [move for move in moves if not move.before],
+        "Went out": [move for move in moves if not move.after],
+        "Rose": [move for move in moves if move.before and move.after - move.before >= LEAST_MOVE],
+        "Fell": [move for move in moves if move.after and move.before - move.after >= LEAST_MOVE],
+    }
+    return [Moves(title, found[:MOVERS], len(found)) for title, found in kinds.items()]
+
+
+def predecessor(registry: Registry, version: Version) -> Version | None:
+    """Find the version that this one took the place of, or would. It is always an earlier one."""
+    if (live := registry.live) and live.version < version.version and not version.was_rolled_back:
+        return live
+    earlier = [kept for kept in registry.kept if kept.version < version.version and kept.status == "published"]
+    return max(
+        earlier, key=lambda kept: (version.was_rolled_back or not kept.was_rolled_back, kept.version), default=None
+    )
 
 
 @dataclass(frozen=True)
@@ -46,46 +80,22 @@ class Examples:
     lists: list[ExampleList] = field(default_factory=list)
     common: list[tuple[str, float]] = field(default_factory=list)  # with the share of top tens that hold each
     compared_with: int | None = None
-    came: list[Move] = field(default_factory=list)
-    went: list[Move] = field(default_factory=list)
+    moves: list[Moves] = field(default_factory=list)
 
     @classmethod
     def read(cls, transaction: Transaction, registry: Registry, version: Version) -> Self:
-        """Read a version's examples, and compare it with the live version.
-
-        The live version is compared with the one before it.
-        """
         number = version.version
         if not version.has_lists:
             return cls()
-        popular = [(row["item_id"], row["similar"]) for row in transaction.rows("popular_with_similar", version=number)]
-        examples = [
-            ExampleList(
-                history,
-                [
-                    (row["item_id"], row["because_item_id"])
-                    for row in transaction.rows("example_list", items=history, k=LIST_LENGTH, version=number)
-                ],
-            )
-            for history in _made_up_histories(popular)
-        ]
-        now = _shares(transaction, number)
-        common = list(now.items())[:MOST_COMMON]
-        kept = [record.version for record in registry.kept if record.version != number]
-        earlier = (row["version"] for row in transaction.rows("switches"))
-        other = next((shown for shown in (registry.live_number, *earlier) if shown in kept), None)
-        if other is None:
+        examples = [example_list(transaction, history, number) for history in made_up_histories(transaction, number)]
+        rows = transaction.rows("top_ten_shares", version=number, users=SAMPLED_USERS)
+        common = [(row["item_id"], row["share"]) for row in rows if row["is_offered"]][:MOST_COMMON]
+        if not (other := predecessor(registry, version)):
             return cls(examples, common)
-        then = _shares(transaction, other)
-        moves = sorted(
-            (Move(item, then.get(item, 0), now.get(item, 0)) for item in now | then),
-            key=lambda move: move.before - move.after,
-        )
-        came = [move for move in moves[:MOVERS] if move.after - move.before >= LEAST_MOVE]
-        went = [move for move in moves[::-1][:MOVERS] if move.before - move.after >= LEAST_MOVE]
-        return cls(examples, common, other, came, went)
+        now = {row["item_id"]: row["share"] for row in rows}
+        return cls(examples, common, other.version, moves_between(top_ten_shares(transaction, other.version), now))
 
     @property
     def items(self) -> list[str]:
         shown = [item for example in self.lists for item in (*example.history, *(item for item, _ in example.entries))]
-        return sorted({*shown, *dict(self.common), *(move.item for move in (*self.came, *self.went))})
+        return sorted({*shown, *dict(self.common), *(move.item for moves in self.moves for move in moves.shown)})

@@ -3,7 +3,7 @@
 They use no term of the trade.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ease_pipeline.gate.check import Check, failures
 from ease_pipeline.registry.versions import Version
@@ -14,6 +14,7 @@ class Opening(NamedTuple):
     happened: str
     readers: str
     to_do: str
+    tone: Literal["good", "warn", "bad", "quiet"]
 
 
 def cause(checks: list[Check]) -> str:
@@ -22,17 +23,17 @@ def cause(checks: list[Check]) -> str:
     return finding[0].lower() + finding[1:]
 
 
-def opening(status: str, version: Version, checks: list[Check], readers: Readers) -> Opening:
+def opening(
+    status: str, version: Version, checks: list[Check], readers: Readers, concerns: int, unchanged: str
+) -> Opening:
+    """`unchanged` says why no version was made, if that is the status."""
     number, registry = version.version, readers.registry
-    warnings = sum(check.outcome == "warned" for check in checks)
     nothing = "There is nothing to do."
-    if warnings:
-        nothing = f"There is nothing to do, but do read the {'warnings' if warnings > 1 else 'warning'} below."
-    if registry.is_held:
-        nothing = f"When the trouble is over, end the hold with “ease promote {registry.live_number}”, or a later one."
+    if concerns:
+        nothing = f"{concerns} things need your attention." if concerns > 1 else "One thing needs your attention."
     promote = f"“ease promote {number}”"
     if status == "unchanged":
-        happened, to_do = "Nothing has changed in the data, so no new version was made.", nothing
+        happened, to_do = unchanged, nothing
     elif status == "rejected" and version.status != "rejected":
         happened = f"No version was made, because {cause(checks)}."
         to_do = "Mend the cause, or accept the change with “ease rules --force” if it was meant. Then run again."
@@ -42,7 +43,7 @@ def opening(status: str, version: Version, checks: list[Check], readers: Readers
         if version.has_lists:
             to_do = f"Mend the cause and run again, or publish it with {promote} if the change was meant."
         if (registry.live_number or 0) > number:
-            to_do = "A later version has been published, so there is nothing to do."
+            to_do = "A later version has been published since."
     elif status == "withheld":
         happened = f"Version {number} passed its checks, but a hold, a dry run or a person's choice kept it back."
         to_do = f"If you like the lists below, publish them with {promote}."
@@ -52,4 +53,8 @@ def opening(status: str, version: Version, checks: list[Check], readers: Readers
         if version.was_rolled_back:
             later = ", and later rolled back"
         happened, to_do = f"Version {number} {how} on {when(version.created_at)}{later}.", nothing
-    return Opening(happened, readers.sentence, to_do)
+        if number != registry.live_number:
+            return Opening(happened, readers.sentence, "Readers no longer get it.", "quiet")
+    if status == "rejected":
+        return Opening(happened, readers.sentence, to_do, "bad")
+    return Opening(happened, readers.sentence, to_do, "warn" if concerns or status == "withheld" else "good")

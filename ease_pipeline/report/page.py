@@ -9,11 +9,12 @@ import jinja2
 
 from ease_pipeline.core.files import Folder
 from ease_pipeline.report import charts
+from ease_pipeline.report.advice import naming_flows
 from ease_pipeline.report.content import Report
 from ease_pipeline.report.readers import Readers, when
 
 PAGES_KEPT = 60
-FOLDER = Path(__file__).parent
+FOLDER = Path(__file__).parent / "templates"
 
 
 def _as_markdown_text(value: object) -> str:
@@ -22,7 +23,7 @@ def _as_markdown_text(value: object) -> str:
     """
     if hasattr(value, "__html__"):  # This is a macro's text, whose values are escaped already.
         return str(value)
-    text = " ".join(str(value).split())
+    text = " ".join(naming_flows(str(value)).split())
     return re.sub(
         r"[\\`*_\[\]<>|&~#!$]|:(?=//)|(?<=www)\.|@(?=[A-Za-z])",
         lambda match: f"&#{ord(match[0])};",
@@ -30,20 +31,29 @@ def _as_markdown_text(value: object) -> str:
     )
 
 
+def share(value: float) -> str:
+    """Write a share so that a small one does not look like none."""
+    return f"{value:.0%}" if value >= 0.0095 or not value else f"{value:.1%}" if value >= 0.00095 else "under 0.1%"
+
+
 @cache
-def _environment(as_html: bool) -> jinja2.Environment:
-    return jinja2.Environment(
-        loader=jinja2.FileSystemLoader(FOLDER),
+def environment(as_html: bool, *folders: Path) -> jinja2.Environment:
+    """The templates in `folders` can use the report's."""
+    made = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([*folders, FOLDER]),
         autoescape=as_html,
         finalize=None if as_html else _as_markdown_text,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    made.globals |= {"frame": charts, "when": when}
+    made.filters |= {"share": share, "number": "{:,}".format}
+    return made
 
 
 def _render(template: str, as_html: bool, **values: object) -> str:
-    return _environment(as_html).get_template(template).render(frame=charts, when=when, **values)
+    return environment(as_html).get_template(template).render(**values)
 
 
 def markdown(report: Report) -> str:
@@ -57,9 +67,7 @@ def live_markdown(readers: Readers) -> str:
 def save_page(report: Report, place: str, series: Literal["run", "version"], number: int) -> str:
     """Write the page, remove the oldest ones of its series, and return where it is."""
     folder, name = Folder(place), f"{series}-{number:06}.html"
-    folder.write(
-        name, [_render("report.html.jinja", as_html=True, report=report, charts=charts.charts(report)).encode()]
-    )
+    folder.write(name, [_render("report.html.jinja", as_html=True, report=report).encode()])
     pages = sorted(other for other in folder.names() if re.fullmatch(rf"{series}-\d+\.html", other) and other != name)
     folder.remove(pages[: 1 - PAGES_KEPT])
     return f"{place}/{name}"

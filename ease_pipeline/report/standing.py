@@ -26,13 +26,14 @@ SOURCES = {
 }
 
 
-def in_words(standing: dict[str, Any], names: dict[str, str]) -> str:
-    """`standing` is a row of the SQL function why_not."""
+def in_words(standing: dict[str, Any], other: str | None) -> str:
+    """`standing` is a row of the SQL function why_not, and `other` is the name of the item that it mentions."""
     if rule := standing["rule"]:
-        other = names.get(standing["other"]) or f"the item {standing['other']}"
+        other = other or f"the item {standing['other']}"
         return f"It is not shown, because {RULES[rule].format(other=other, until=standing['until'])}."
     if standing["source"]:
-        return f"It is shown at rank {standing['rank']}{SOURCES.get(standing['source'], '')}."
+        place = "shown" if standing["k"] else "in their list"
+        return f"It is {place} at rank {standing['rank']}{SOURCES.get(standing['source'], '')}."
     if standing["rank"]:
         return f"It is not shown, because it comes at rank {standing['rank']} and there are {standing['k']} slots."
     return "It is not shown, because too little speaks for it. No rule keeps it out."

@@ -47,6 +47,10 @@ def api_place() -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
+def ui_place() -> str:
+    return os.environ.get("PREFECT_UI_URL") or api_place().rstrip("/").removesuffix("/api")
+
+
 def prefect_fault(error: BaseException | None) -> BaseException | None:
     """Find the failed call to Prefect that caused an error, if one did."""
     if error is None or isinstance(error, httpx.HTTPError | ConnectionError | WebSocketException):

@@ -159,9 +159,7 @@ LEFT JOIN LATERAL (
 WHERE NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid) AND c.relispopulated
   AND n.nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(n.oid, 'USAGE')
   AND has_column_privilege(c.oid, a.attnum, 'SELECT')
-  AND NOT (c.relname = ANY ('{recommendations, similar_items, bought_together, popular_items, model_versions, version_records,
-                              personal_lists, shared_histories, similar_lists, together_lists, weight_lists, item_terms,
-                              numbered_items, banned_pairs}')
+  AND NOT (c.relname = ANY (%s)
            AND n.oid IN (SELECT relnamespace FROM pg_class WHERE relname = 'ease_schema_version'))
 ORDER BY 1, a.attnum;
 

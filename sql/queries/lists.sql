@@ -167,3 +167,16 @@ INSERT INTO spare_room SELECT 0 FROM generate_series(1, 22 * 256);
 -- name: empty_spare_room
 -- This returns its pages to the file system, and no reader uses it.
 TRUNCATE spare_room;
+
+-- name: top_ten_shares
+-- Each item's share of the top tens of a sample of users, as the version ranked them, whatever today's rules say.
+WITH lists AS (
+    SELECT items, width, least(cardinality(scores), 10) AS size FROM personal_lists
+    WHERE version = :version AND cardinality(scores) > 0 AND user_id = ANY (ARRAY(
+        SELECT user_id FROM personal_lists WHERE version = :version ORDER BY hashtext(CAST(user_id AS text)) LIMIT :users
+    ))
+), counts AS (
+    SELECT number, count(*) FROM (SELECT packed_at(items, width, generate_series(1, size)) AS number FROM lists) AS entries GROUP BY 1
+)
+SELECT CAST(item_id AS text), CAST(count AS float8) / (SELECT count(*) FROM lists) AS share, is_offered
+FROM counts, LATERAL (SELECT * FROM numbered_items AS i WHERE i.number = counts.number OFFSET 0) AS item ORDER BY share DESC, item.item_id;

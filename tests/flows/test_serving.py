@@ -83,6 +83,8 @@ def test_a_bad_night_and_the_way_back_in_a_real_browser(served):
         page.goto(f"{api.root}/v2/runs/flow-run/{rejected}")
         expect(page.get_by_text("readers stay on version 1").first).to_be_visible()
         screenshot(page, "rejected-run")
+        page.get_by_role("tab", name="Artifacts").click()
+        expect(page.get_by_text("ease-report").first).to_be_visible()
         open_artifact(page, api, "ease-report")
         expect(page.get_by_role("heading", name="Version 2 was rejected")).to_be_visible()
         expect(page.get_by_role("cell", name="optimality")).to_be_visible()
@@ -106,6 +108,13 @@ def test_a_bad_night_and_the_way_back_in_a_real_browser(served):
         ):
             expect(page.get_by_text(story).first).to_be_visible()
         screenshot(page, "runs")
+
+        with httpx.Client(follow_redirects=True, trust_env=False) as console:
+            address = (shop.folder / ".ease" / "console.url").read_text().strip()
+            versions = console.get(address.replace("/?", "/versions?")).text
+        assert address.partition("=")[2] not in (shop.folder / "serve.log").read_text()
+        page.goto(re.search(r'href="([^"]+)">Open the flow “promote”', versions)[1])
+        expect(page.get_by_text("promote", exact=True).first).to_be_visible()
     assert "Traceback" not in logs_of(api, rejected)
 
 
@@ -128,7 +137,7 @@ def test_many_writers_at_once_meet_no_error(served):
 
 def test_it_listens_on_loopback_alone(served):
     _, _, process = served
-    children = {child.pid for child in process.children()}  # an earlier run's process may be ending
+    children = {process.pid, *(child.pid for child in process.children())}  # an earlier run's process may be ending
     listening = [
         connection
         for connection in psutil.net_connections()

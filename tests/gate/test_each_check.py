@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from ease_pipeline.gate.checks import CHECKS
-from ease_pipeline.jobs import night
+from ease_pipeline.jobs import making
 from ease_pipeline.scoring.choices import Choices
 from tests.support.project import ADJUSTED, new_project, outcomes
 from tests.support.real_data import by_night
@@ -87,13 +87,13 @@ def test_row_count_finds_a_loss_in_small_steps(shop):
 
 
 def test_the_lists_of_a_night_that_tunes_are_the_ones_judged(shop, monkeypatch):
-    def spoilt(job, inputs, search=night.search):
+    def spoilt(job, inputs, search=making.search):
         return replace(search(job, inputs), choices=Choices(regularization=50, blend=3, trend_half_life=10))
 
     shop.configure(model={"plain": None, "trend": 0, "trend_half_life": "10d", "recency_half_life": "off"})
     shop.configure(model={"tune_every": "0s"})
     shop.next_day().must_publish()
-    monkeypatch.setattr(night, "search", spoilt)
+    monkeypatch.setattr(making, "search", spoilt)
     assert outcomes(shop.next_day().must_reject())["list_churn"] == "failed"
 
 

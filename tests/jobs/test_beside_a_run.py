@@ -3,7 +3,7 @@
 import pytest
 
 from ease_pipeline.core.errors import StorageError
-from ease_pipeline.jobs import night
+from ease_pipeline.jobs import making, night
 from tests.jobs.test_erasing import GONE, traces_of_ann
 from tests.support.project import matrix
 from tests.support.stock import faults, kept_versions, open_stock
@@ -16,12 +16,14 @@ def during(monkeypatch):
     """Has the next run do some work just before one of its steps."""
 
     def during(step, work):
-        def late(*arguments, real=getattr(night, step)):  # noqa: B008
-            monkeypatch.setattr(night, step, real)
+        module = night if step == "extract" else making
+
+        def late(*arguments, real=getattr(module, step)):  # noqa: B008
+            monkeypatch.setattr(module, step, real)
             work()
             return real(*arguments)
 
-        monkeypatch.setattr(night, step, late)
+        monkeypatch.setattr(module, step, late)
 
     return during
 

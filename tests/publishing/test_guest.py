@@ -61,14 +61,13 @@ def test_everything_has_a_comment_and_functions_fix_their_path(shop):
         f"AND col_description(attrelid, attnum) IS NULL AND attrelid IN (SELECT oid {relations})"
     )
     functions = shop.sql(
-        "SELECT obj_description(oid), proconfig, prosqlbody IS NOT NULL OR proname LIKE '%_terms' FROM pg_proc "
-        "WHERE pronamespace = 'ease'::regnamespace"
+        "SELECT obj_description(oid), proconfig, NOT prosecdef FROM pg_proc WHERE pronamespace = 'ease'::regnamespace"
     )
     assert len(functions) == len(FUNCTIONS)
-    # The two functions of terms have no settings, so that they are inlined into their one caller, and go by its path.
+    # Only the owner may call the others, and they go by their caller's path.
     assert all(
-        comment and (is_parsed or 'search_path="ease", pg_temp' in settings)
-        for comment, settings, is_parsed in functions
+        comment and (is_internal or 'search_path="ease", pg_temp' in settings)
+        for comment, settings, is_internal in functions
     )
     with shop.connect() as connection:
         connection.execute("CREATE TEMP TABLE live_version AS SELECT 99 AS version")

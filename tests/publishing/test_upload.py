@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from ease_pipeline.core.errors import StorageError
-from ease_pipeline.jobs import night
+from ease_pipeline.jobs import making
 from ease_pipeline.publishing import blocks, upload
 from tests.support.project import PLAIN
 from tests.support.reference import assert_published, shop_table
@@ -24,7 +24,7 @@ def died(shop, monkeypatch):
     shop.run()
     shop.sql("INSERT INTO orders VALUES (9999, 1, now())")
     with monkeypatch.context() as patch:
-        patch.setattr(night, "store", fail)
+        patch.setattr(making, "store", fail)
         with pytest.raises(StorageError):
             shop.run()
     shop.sql("DELETE FROM orders WHERE customer_id = 9999")

@@ -41,3 +41,13 @@ def test_the_page_fits_and_reads_from_the_top(rejected, width, media):
         assert "than trending items" in page.inner_text("body")
         assert page.locator(".checks span").first.inner_text() == "failed"
         assert pd.Timestamp.now("UTC").strftime("%b") in page.locator("svg").last.text_content()
+        link = page.locator(".concerns a").first
+        assert link.bounding_box()["y"] < 800
+        link.click()
+        assert page.locator("#checks").bounding_box()["y"] < 800
+        colours = page.locator(".legend span", has_text="Trending items").locator("i")
+        assert len(set(colours.evaluate_all("marks => marks.map(mark => getComputedStyle(mark).color)"))) == 1
+        for figure in page.locator("figure").all():
+            assert (figure.locator(".level").count(), "It " in figure.locator("figcaption").inner_text()) == (3, True)
+        gaps = "cells => cells.map(cell => parseFloat(getComputedStyle(cell).paddingLeft))"
+        assert min(page.locator("td.figure").evaluate_all(gaps)) > 12

@@ -17,7 +17,7 @@ def test_the_report_puts_the_verdict_first_escapes_names_and_holds_no_user(shop,
     parts += ("&lt;script&gt;", "most recommended", "since version 1", "NDCG", 'class="rejection"', "λ", "optimality")
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
-    assert not re.search(r"<script|person\d|src=|href=", page)
+    assert not re.search(r"<script|person\d|src=|href=.[^#]", page)
 
     def latest():
         return prefect.get("/artifacts/ease-report/latest").json()
@@ -29,7 +29,8 @@ def test_the_report_puts_the_verdict_first_escapes_names_and_holds_no_user(shop,
     run = prefect.get(f"/flow_runs/{artifact['flow_run_id']}").json()
     assert (run["state_type"], run["state_name"]) == ("FAILED", "Rejected")
     assert re.match(
-        r"Rejected: about \d+% of the shop's history is gone.*; readers stay on version 1", run["state"]["message"]
+        r"Rejected version 2: about \d+% of the shop's history is gone.*; readers stay on version 1",
+        run["state"]["message"],
     )
 
     def tasks():
@@ -38,7 +39,10 @@ def test_the_report_puts_the_verdict_first_escapes_names_and_holds_no_user(shop,
         return ended.get("report") == "COMPLETED" and ended
 
     ended = wait_for(tasks)
-    assert ended.keys() >= {"extract", "build", "train", "score", "store", "publish"}
+    assert ended.keys() >= {"extract", "build", "train", "score", "store", "record"}
+    assert "publish" not in ended
+    assert "the flow “promote” with version 2" in artifact["data"]
+    assert not re.search("[`“]ease ", artifact["data"] + run["state"]["message"])
     assert [name for name, state in ended.items() if state != "COMPLETED"] == ["validate"]
 
 

@@ -32,8 +32,8 @@ def browsing(root=None):
         assert not errors
 
 
-def screenshot(page, name):
+def screenshot(page, name, wait=2500):
     """Only if SCREENSHOTS names a folder."""
     if folder := os.environ.get("SCREENSHOTS"):
-        page.wait_for_timeout(2500)
+        page.wait_for_timeout(wait)
         page.screenshot(path=Path(folder) / f"{name}.png", full_page=True)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from ease_pipeline.data.source.schema import SourceSchema
+from ease_pipeline.postgres.objects import RELATIONS
 from ease_pipeline.postgres.queries import query
 
 
@@ -63,7 +64,7 @@ def _link_by_name(table: Table, column: Field, by_word: dict[str, list[Table]]) 
 
 def read_tables(schema: SourceSchema) -> list[Table]:
     tables: dict[str, Table] = {}
-    for sql, rows, is_stored, *column in schema.run(query("readable_columns")):
+    for sql, rows, is_stored, *column in schema.connection.execute(query("readable_columns"), [RELATIONS]):
         tables.setdefault(sql, Table(sql, rows, is_stored)).fields.append(Field(*column))
     by_word = defaultdict(list)
     for table in tables.values():

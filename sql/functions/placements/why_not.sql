@@ -1,6 +1,6 @@
 -- An item's rank in a list, or the rule that keeps it out. `ease explain` puts that into words.
 --
--- Without a placement, the list is that of `recommend`. A rank beyond the list's length is where the item stands in line.
+-- Without a placement, the list is that of `recommend_now`. A rank beyond the list's length is where the item stands in line.
 CREATE OR REPLACE FUNCTION why_not(
     placement text, user_id {{user_id}}, item {{item_id}}, items {{item_id}}[], among {{item_id}}[], segment text,
     INOUT version integer, OUT arm text, OUT rank integer, OUT k integer, OUT source text, OUT rule text, OUT until timestamptz, OUT other {{item_id}}
@@ -19,8 +19,10 @@ BEGIN
         request.scoring := scoring_of(version);
         request.user_id := comparable_user(user_id);
         request.banned := ARRAY(SELECT b.number FROM banned_pairs AS b WHERE comparable_user(b.user_id) = request.user_id);
+        request.left_out := CASE WHEN (request.scoring).excludes_seen THEN comparable_items(items) END;
         entries := ARRAY(
-            SELECT ROW(r.item_id, r.score, r.source, NULL, NULL)::candidate_item FROM recommend(user_id, 100000, '{}', why_not.version) AS r
+            SELECT ROW(r.item_id, r.score, r.source, NULL, NULL)::candidate_item
+            FROM recommend_now(user_id, items, NULL, CASE WHEN cardinality(items) > 0 THEN 1000 ELSE 100000 END, '{}', why_not.version) AS r
         );
     ELSE
         request := page_view_of(placement, user_id, items, among, segment, '{}');

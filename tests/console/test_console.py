@@ -1,0 +1,182 @@
+"""The console in a real browser, on the demo's shop after a few nights."""
+
+import re
+
+import httpx
+import pandas as pd
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+from ease_pipeline.onboarding.demo import shop as generated
+from ease_pipeline.onboarding.demo import simulation
+from ease_pipeline.onboarding.demo.setup import SETTINGS, SIMULATED
+from ease_pipeline.postgres.queries import query
+from tests.support.browser import browsing, screenshot
+from tests.support.placements import TODAY
+from tests.support.project import EASE, new_project
+
+HOSTILE, HEBREW = '<img src=x onerror="alert(1)"> 100% tent_pegs', "שק שינה 2"
+PICTURE = "data:image/gif;base64,R0lGODlhAQABAIAAAAUEBAAAACwAAAAAAQABAAACAkQBADs="
+PAGES = ("/", "/search?q=tent", "/product?id=29", "/customer?id=42&add=3&why=5&find=mat", "/customer", "/placements")
+PAGES += ("/experiments", "/versions", "/report?version=3", "/compare?a=2&b=3")
+
+
+@pytest.fixture(scope="module")
+def console(server, prefect, tmp_path_factory):
+    """Two good nights, and a third that lost half of the customers. It gives the shop, the address and the root."""
+    now = pd.Timestamp.now("UTC")
+    showings, further = simulation.simulate(orders := generated.orders(now, customers=1200), now)
+    orders = pd.concat([orders, further]).sort_values("created_at")
+    with new_project(server, tmp_path_factory.mktemp("shop")) as shop:
+        shop.sql(query("create_demo_shop"))
+        shop.insert("shop.products", generated.products().replace({"Tent pegs": HOSTILE, "Sleeping bag": HEBREW}))
+        shop.sql("ALTER TABLE shop.products ADD picture text DEFAULT 'javascript:alert(1)'")
+        shop.sql("UPDATE shop.products SET picture = %s WHERE id = 29", PICTURE)
+        for table, rows in (("customers", generated.customers(1200)), ("tracking", showings)):
+            shop.insert(f"shop.{table}", rows)
+        experiment = SIMULATED.format(simulation.EXPERIMENT, *simulation.experiment_days(TODAY))
+        shop.config.write_text(SETTINGS.replace("[catalog]", '[catalog]\nimage = "picture"') + experiment)
+        for part in (orders[:-150], orders[-150:]):
+            shop.insert("shop.orders", part)
+            assert shop.run()["status"] == "published"
+            shop.sql("UPDATE ease.version_records SET created_at = created_at - interval '2 days'")
+            shop.sql(query("load_demo_showings"))
+        shop.sql("DELETE FROM shop.orders WHERE customer_id % 2 = 1")
+        assert shop.run()["status"] == "rejected"
+        process = shop.start("console", "--port", 0, command=EASE)
+        try:
+            address = process.stdout.readline().split()[-1]
+            assert {socket.laddr.ip for socket in psutil.Process(process.pid).net_connections()} == {"127.0.0.1"}
+            yield shop, address, address.partition("/?")[0]
+        finally:
+            process.terminate()
+            assert "Traceback" not in process.communicate(timeout=60)[1]
+
+
+@pytest.fixture
+def page(console):
+    _, address, root = console
+    with browsing(root) as page:
+        complaints = []
+        page.on("console", lambda message: "Content Security" in message.text and complaints.append(message.text))
+        page.goto(address)
+        yield page
+        assert not complaints
+
+
+def names(page, heading):
+    return (
+        page.locator("section", has=page.get_by_role("heading", name=heading)).locator("li div > a").all_inner_texts()
+    )
+
+
+def listed(shop, call):
+    return shop.column(f"SELECT name FROM ease.recommend_at({call}) JOIN shop.products ON id = item_id ORDER BY rank")
+
+
+def test_only_the_token_opens_it_and_only_under_its_own_name(console):
+    _, address, root = console
+    with httpx.Client(follow_redirects=True, trust_env=False) as client:
+        for path in (*PAGES, "/style.css", "/?token=guess", "/?token=é"):
+            assert client.get(root + path).status_code == 401
+        assert client.get(address, headers={"Host": "shop.example"}).status_code == 403
+        opened = client.get(address)
+        assert (opened.status_code, str(opened.url), "token" in opened.text) == (200, f"{root}/", False)
+        assert opened.headers["content-security-policy"].startswith("default-src 'none'; style-src 'self'")
+        assert client.get(root, headers={"Host": "127.0.0.1.example:80"}).status_code == 403
+        assert client.post(root).status_code == 405
+        wrong = (
+            "/product?id=x",
+            "/product?id=999",
+            "/customer?id='",
+            "/report?version=9",
+            "/compare?a=1",
+            "/search?q=%00",
+            "/x",
+        )
+        assert [client.get(root + path).status_code for path in wrong] == [404] * len(wrong)
+        odd = (
+            "/customer?id=99999&add=x&add=5&why=999&segment='",
+            "/search?q=%25_\\'{id}",
+            "/compare?a=1&b=1&customer=x",
+        )
+        assert [client.get(root + path).status_code for path in odd] == [200] * len(odd)
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (390, "dark")])
+def test_every_page_fits_and_changes_nothing(console, page, width, scheme):
+    shop, _, root = console
+    written = "SELECT count(*) FROM ease.showings"
+    before = shop.value(written)
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(color_scheme=scheme)
+    for path in PAGES:
+        assert page.goto(root + path).status == 200
+        screenshot(page, f"console-{re.match(r'/([a-z]*)', path)[1] or 'overview'}{len(path)}-{width}", wait=0)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        assert (page.locator("h1").count(), page.locator("script, [onerror], img[src^=javascript]").count()) == (1, 0)
+    assert shop.value(written) == before
+
+
+def test_the_overview_leads_to_a_rejected_version_and_to_judging_it(page):
+    expect(page.get_by_role("heading", name="needs attention")).to_be_visible()
+    assert "credit, and not lift" in page.inner_text("main")
+    assert "are simulated" in page.inner_text("main")
+    page.get_by_role("link", name="See the report").click()
+    expect(page.get_by_role("heading", name="Version 3 was rejected")).to_be_visible()
+    page.get_by_role("link", name="See it beside the live version").click()
+    assert "ease promote 3" in page.inner_text("main")
+    assert (page.locator(".pair").count(), page.locator(".pair").first.locator("ol").count()) == (5, 2)
+    page.get_by_role("link", name="Versions").click()
+    assert "show no real change since version 1" in page.inner_text("main")
+    assert page.locator("svg .margin").count() >= 3
+
+
+def test_a_product_is_found_and_opened_by_keyboard(console, page):
+    for _ in range(9):
+        page.keyboard.press("Tab")
+    page.keyboard.type("TENT two")
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="Two-person tent").press("Enter")
+    expect(page.get_by_role("heading", name="Two-person tent")).to_be_visible()
+    shown = page.locator("ol").first.locator("li div > a").all_inner_texts()
+    assert shown == listed(console[0], "'product', NULL, '{29}'")
+    assert HOSTILE in shown
+    assert page.locator(".lead img").evaluate("picture => picture.naturalWidth") == 1
+    assert re.search(r"Recommended to\s+[\d.]+%", page.inner_text(".tiles"))
+    page.goto(f"{console[2]}/search?q=100%25 t_")
+    assert page.locator("li div > a").all_inner_texts() == [HOSTILE]
+
+
+def test_a_customer_gets_what_an_application_would_with_why_and_why_not(console, page):
+    shop = console[0]
+    page.get_by_role("searchbox").fill("42")
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="Customer 42").click()
+    had = shop.column(
+        "SELECT DISTINCT name FROM shop.orders JOIN shop.products ON id = product_id WHERE customer_id = 42"
+    )
+    assert sorted(names(page, "What they have had")) == sorted(had)
+    assert (before := names(page, "“home”")) == listed(shop, "'home', 42")
+    assert names(page, "“mail”") == listed(shop, "'mail', 42")
+    assert all(word in page.inner_text("main") for word in ("because of", "campaign", "being tried out"))
+
+    def find(name, link):
+        page.get_by_label("Find a product").fill(name)
+        page.keyboard.press("Enter")
+        page.get_by_role("link", name=link).first.click()
+
+    find("ukulele", "Add as a click")
+    assert before != names(page, "“home”") == listed(shop, "'home', 42, '{109}'")
+    find(had[0], "Why not?")
+    assert "the user has had it already" in page.locator(".remark").first.inner_text()
+    page.get_by_role("link", name="Remove Ukulele").click()
+    assert names(page, "“home”") == before
+
+
+def test_placements_and_experiments(page):
+    page.get_by_role("link", name="Placements").click()
+    expect(page.get_by_role("row", name=re.compile("Four-person tent 2 running"))).to_be_visible()
+    page.get_by_role("link", name="Experiments").click()
+    assert (page.locator("svg.interval").count(), "very likely between" in page.inner_text("main")) == (2, True)
