@@ -1,11 +1,10 @@
 """These commands are for the first five minutes."""
 
-import json
 import os
 import shlex
 import shutil
 import sys
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -15,7 +14,6 @@ from ease_pipeline.cli import output
 from ease_pipeline.cli.earnings import print_earnings
 from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
 from ease_pipeline.cli.users import print_list
-from ease_pipeline.core.errors import UsageError
 
 app = typer.Typer()
 
@@ -82,62 +80,6 @@ def demo(
     )
 
 
-def _pick(count: int, config: Path, force: bool, ask: bool) -> int:
-    """Choose which proposal to write, and make sure that no file is overwritten unasked."""
-    choice = 1
-    if ask and count > 1:
-        while not 1 <= (choice := typer.prompt("Which one", default=1, type=int)) <= count:
-            output.say(f"Answer with a number from 1 to {count}.")
-    if config.exists() and not force and not (ask and typer.confirm(f"Overwrite {config}?")):
-        raise UsageError(
-            f"{config} exists already, and is left as it is.\nPass --force to overwrite it, or another --config."
-        )
-    return choice - 1
-
-
-@app.command()
-def init(
-    table: Annotated[str | None, typer.Option(help="The table or view. Default: the likeliest.")] = None,
-    user: Annotated[str | None, typer.Option(help="Its user column.")] = None,
-    item: Annotated[str | None, typer.Option(help="Its item column.")] = None,
-    time: Annotated[str | None, typer.Option(help="Its time column.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Take the likeliest table without asking.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite the settings file.")] = False,
-    config: Config = DEFAULT_CONFIG,
-    as_json: AsJson = False,
-) -> None:
-    """Look at the database, propose a table and columns, and write ease.toml."""
-    from ease_pipeline.core.errors import storage_errors
-    from ease_pipeline.core.settings import StoreSettings
-    from ease_pipeline.core.settings_file import load_workspace
-    from ease_pipeline.data.source.schema import source_schema
-    from ease_pipeline.onboarding.init.proposal import propose
-    from ease_pipeline.postgres.address import Addresses
-
-    flags = {role: name for role, name in {"table": table, "user": user, "item": item, "time": time}.items() if name}
-    workspace = load_workspace(config, even_if_broken=True)
-    with source_schema(Addresses.from_environment(workspace.home).source, allow_row_security=True) as described:
-        proposals = propose(described, flags)
-    for number, proposal in enumerate([] if as_json else proposals, start=1):
-        output.say(
-            f"{number}. {proposal.title}",
-            *(f"   {line}" for line in (proposal.size, *proposal.examples, *proposal.notes)),
-        )
-    chosen = proposals[_pick(len(proposals), config, force, ask=sys.stdin.isatty() and not (yes or as_json))]
-    text = chosen.as_toml()
-    if workspace.store.path != StoreSettings().path:  # the embedded database is there
-        text += f"\n[store]\npath = {json.dumps(workspace.store.path, ensure_ascii=False)}\n"
-    with storage_errors(config):
-        config.parent.mkdir(parents=True, exist_ok=True)
-        config.write_text(text, encoding="utf-8")
-    answer = {
-        "config": str(config),
-        "source": chosen.source,
-        "candidates": [asdict(proposal) for proposal in proposals],
-    }
-    output.show(as_json, answer, lambda: output.say("", f"Wrote {config}:", "", text, "Check it, then run `ease run`."))
-
-
 @app.command()
 def load(
     file: Path,
@@ -163,6 +105,9 @@ def load(
     text: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Keep this column as text. May be repeated.")
     ] = None,
+    number: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Read this column as numbers. May be repeated.")
+    ] = None,
     allow_replication: Annotated[
         bool, typer.Option("--allow-replication", help="The subscribers of a publication have this table already.")
     ] = False,
@@ -179,7 +124,15 @@ def load(
     output.announce("read the file")
     options = FileOptions(separator, encoding, header, names, skip_rows, skip_footer, decimal, date_order, text or [])
     typed = read_file(
-        file, replace(options, quotes=quotes, backslashes=backslashes, skip_lines=skip_line or [], sheet=sheet)
+        file,
+        replace(
+            options,
+            quotes=quotes,
+            backslashes=backslashes,
+            skip_lines=skip_line or [],
+            sheet=sheet,
+            numbers=number or [],
+        ),
     )
     output.announce("load it")
     rows = create_table(Addresses.from_environment(load_workspace(config).home).ours, table, typed, allow_replication)

@@ -3,6 +3,7 @@
 import codecs
 import re
 import tomllib
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -68,11 +69,24 @@ def _explain(failure: ValidationError, prefix: str = "") -> str:
     return "\n".join(f"  {subject}{': ' if subject else ''}{', or '.join(why)}" for subject, why in complaints.items())
 
 
+def _toml_advice(text: str, error: str) -> str:
+    """Name the character at which the reading stopped, if it only looks like a space or a quote."""
+    if place := re.search(r"line (\d+), column (\d+)", error):
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not found.isascii() and not found.isalpha():
+            name = unicodedata.name(found, "unknown").lower()
+            return (
+                f"The character there is U+{ord(found):04X}, “{name}”. Type a plain space or a straight quote instead."
+            )
+    return 'Each key stands once in its section, and text needs straight quotes: table = "orders".'
+
+
 def _read(path: Path) -> dict[str, Any]:
     try:
         raw = path.read_bytes()
         wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return tomllib.loads(raw.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n").replace("\r", "\n"))
+        text = raw.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+        return tomllib.loads(text)
     except FileNotFoundError:
         raise UsageError(f"There is no {path}.\nWrite one with `ease init`, or name another with --config.") from None
     except OSError as error:
@@ -80,7 +94,7 @@ def _read(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f'{path} is not valid TOML: {error}.\nText needs straight quotes: table = "orders".') from None
+        raise UsageError(f"{path} is not valid TOML: {error}.\n{_toml_advice(text, str(error))}") from None
 
 
 def _validate(kind: type[Parsed], content: dict[str, Any], path: Path) -> Parsed:

@@ -30,7 +30,8 @@ class Earnings:
             return HOW_TO_START
         since, until = min(row["since"] for row in self.placements), max(row["until"] for row in self.placements)
         has_times = any(row["items_taken"] is not None for row in self.placements)
-        return f"The table has the showings from {since} to {until}. {NOT_LIFT if has_times else 'Credit needs source.time.'}"
+        caveat = NOT_LIFT if has_times else "Credit needs source.time."
+        return f"The table has the showings from {since} to {until}. {caveat}"
 
     @property
     def table(self) -> tuple[list[str], list[list[str]]]:

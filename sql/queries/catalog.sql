@@ -143,25 +143,28 @@ WITH RECURSIVE parts (whole, part) AS (
 )
 SELECT c.oid::regclass::text, sizes.rows, sizes.is_stored,
        a.attname::text, quote_ident(a.attname), format_type(coalesce(nullif(t.typbasetype, 0), t.oid), NULL),
-       t.typcategory::text, target.confrelid::regclass::text, quote_ident(target.attname),
-       EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND conkey = ARRAY[a.attnum])
+       t.typcategory::text
 FROM pg_class AS c
 JOIN sizes ON sizes.whole = c.oid
 JOIN pg_namespace AS n ON n.oid = c.relnamespace
 JOIN pg_attribute AS a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
 JOIN pg_type AS t ON t.oid = a.atttypid
-LEFT JOIN LATERAL (
-    SELECT k.confrelid, key.attname FROM pg_constraint AS k
-    JOIN pg_attribute AS key ON key.attrelid = k.confrelid AND key.attnum = k.confkey[1]
-    WHERE k.conrelid = c.oid AND k.contype = 'f' AND k.conkey = ARRAY[a.attnum] AND k.conparentid = 0
-    LIMIT 1
-) AS target ON true
 WHERE NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid) AND c.relispopulated
   AND n.nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(n.oid, 'USAGE')
   AND has_column_privilege(c.oid, a.attnum, 'SELECT')
   AND NOT (c.relname = ANY (%s)
            AND n.oid IN (SELECT relnamespace FROM pg_class WHERE relname = 'ease_schema_version'))
 ORDER BY 1, a.attnum;
+
+-- name: declared_keys
+-- For `ease init`: every primary key, unique key and foreign key, with all its columns.
+SELECT k.conrelid::regclass::text, k.contype::text,
+       ARRAY(SELECT attname::text FROM unnest(k.conkey) WITH ORDINALITY AS c (attnum, place) JOIN pg_attribute USING (attnum)
+             WHERE attrelid = k.conrelid ORDER BY place),
+       k.confrelid::regclass::text,
+       ARRAY(SELECT attname::text FROM unnest(k.confkey) WITH ORDINALITY AS c (attnum, place) JOIN pg_attribute USING (attnum)
+             WHERE attrelid = k.confrelid ORDER BY place)
+FROM pg_constraint AS k WHERE k.contype IN ('p', 'u', 'f') AND k.conparentid = 0 ORDER BY k.contype DESC, cardinality(k.conkey) DESC, k.conname;
 
 -- name: shared_reference
 -- It has a row if two columns of a table, which have one type, refer to the same column.

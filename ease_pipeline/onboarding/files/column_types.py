@@ -1,6 +1,7 @@
 """This module gives each column of text the type that all of its values have."""
 
 import logging
+import re
 from dataclasses import dataclass
 
 import pandas as pd
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.onboarding.files.dates import SPELLING, as_dates, from_serial_days
-from ease_pipeline.onboarding.files.numbers import as_numbers, possible_marks
+from ease_pipeline.onboarding.files.numbers import CURRENCY, as_numbers, possible_marks
 from ease_pipeline.onboarding.files.options import FileOptions
 
 log = logging.getLogger(__name__)
@@ -17,6 +18,12 @@ log = logging.getLogger(__name__)
 # In a column of text these stay as they are: NA is also Namibia.
 NULL_WORDS = r"(?i)|n/?a|#n/a|nan|null|none|\\n|[-–—?]|#(value|div/0|ref|num)!"
 UUID = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+CODE_NAME = re.compile(
+    r"((?<!pa)id|code|sku|key|isbn|ean|zip|phone|version)$|(^|_)(no|nr|number|ref|user|customer|item|product|article)$"
+)
+AMOUNT_NAME = re.compile(
+    r"price|amount|total|cost|revenue|qty|quantity|rating|score|weight|value|tax|discount|paid|fee"
+)
 KINDS = {"dates": SPELLING.pattern, "numbers": r"[-+(]?[$€£¥]?[\d.,]+[$€£¥)]?", "uuids": UUID, "booleans": "true|false"}
 
 
@@ -57,6 +64,23 @@ def _assumed_mark(marks: list[set[str]], options: FileOptions) -> str | None:
     return options.decimal or (shown.pop() if len(shown) == 1 else None)
 
 
+def _loss(values: pd.Series, numbers: pd.Series, name: str) -> str | None:
+    """Say what would be lost if these cells became those numbers."""
+    if len(signs := values.str.extract(f"({CURRENCY})")[0].dropna().unique()) > 1:
+        return f"it mixes {' and '.join(signs)}"
+    if AMOUNT_NAME.search(name) and not CODE_NAME.search(name):
+        return None
+    if (
+        CODE_NAME.search(name)
+        and (is_odd := numbers.str.contains(r"\.\d*[1-9]") | values.str.contains(r"^[+(]|-$")).any()
+    ):
+        return f"{values[is_odd].iloc[0]} looks like a code"
+    shortest = numbers[numbers.str.contains(r"\.\d*[1-9]")].str.rstrip("0")
+    spellings = numbers[shortest.index].groupby(shortest).unique()
+    merged = [cells for cells in spellings if len(cells) > 1]
+    return f"{' and '.join(merged[0])} would become one number" if merged else None
+
+
 def _convert(
     values: pd.Series, name: str, marks: set[str], assumed: str | None, options: FileOptions
 ) -> tuple[pd.Series, str] | None:
@@ -69,18 +93,9 @@ def _convert(
         )
     if marks:
         numbers = as_numbers(values, name, marks, assumed)
-        if len(
-            merged := values[numbers[0].duplicated(keep=False)]
-            .groupby(numbers[0])
-            .unique()
-            .loc[lambda cells: cells.str.len() > 1]
-        ):
-            log.warning(
-                "In the column %s, %s become one number. If they are codes, pass --text %s.",
-                name,
-                " and ".join(merged.iloc[0]),
-                name,
-            )
+        if name not in options.numbers and (loss := _loss(values, numbers[0], name)):
+            log.warning("The column %s is loaded as text, because %s. --number %s overrides that.", name, loss, name)
+            return None
         return from_serial_days(numbers[0], name) or numbers
     if values.str.lower().isin(["true", "false"]).all():
         return values, "boolean"

@@ -11,6 +11,9 @@ from ease_pipeline.core.errors import UsageError
 log = logging.getLogger(__name__)
 
 SERIAL_DAYS = (25_569, 55_000)  # 1970 to 2050
+NAMES_A_DATE = (
+    r"(^|_|order|invoice|purchase|sale|event|ship|created?)(date|datetime|timestamp)(?!_(id|key|no))(_|$)|_at$"
+)
 SPELLING = re.compile(
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/ ]|\. ?)(?P<second>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?"
@@ -81,10 +84,7 @@ def as_dates(values: pd.Series, name: str, order: str | None) -> tuple[pd.Series
 
 def from_serial_days(numbers: pd.Series, name: str) -> tuple[pd.Series, str] | None:
     """Read a spreadsheet's day numbers, in a column whose name says that it holds dates."""
-    if (
-        not re.search(r"date$|^date|timestamp|_at$", name)
-        or not (days := numbers.astype(float)).between(*SERIAL_DAYS).all()
-    ):
+    if not re.search(NAMES_A_DATE, name) or not (days := numbers.astype(float)).between(*SERIAL_DAYS).all():
         return None
     moments = pd.to_datetime(days, unit="D", origin="1899-12-30").dt.round("s").astype(str)
     log.warning(

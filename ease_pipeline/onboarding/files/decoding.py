@@ -9,17 +9,20 @@ from ease_pipeline.core.errors import UsageError
 
 log = logging.getLogger(__name__)
 
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be", "cp1252"]
-LINES = re.compile(r"[^\0\r\n]*+[\r\n][^\0]*+\0*")
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
-def as_utf8(raw: bytes, given: str | None) -> bytes:
-    # Tables are messier than prose, so no reading is ruled out for that. The first that has lines and no NUL will do.
-    found = charset_normalizer.from_bytes(
-        b"" if given else raw, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False
+def as_utf8(raw: bytes, encoding: str | None) -> bytes:
+    # Tables look like a mess to a judge of prose. So it is shown one character, and the first encoding that fits wins.
+    found = (
+        None
+        if encoding
+        else charset_normalizer.from_bytes(
+            raw, steps=1, chunk_size=1, threshold=100, cp_isolation=ENCODINGS, preemptive_behaviour=False
+        ).best()
     )
-    readings = sorted(found, key=lambda reading: reading.encoding != "utf_8")
-    encoding = given or next((reading.encoding for reading in readings if LINES.fullmatch(str(reading))), "utf_8")
+    if not (encoding := encoding or (found.encoding if found else None)):
+        raise UsageError("The file is neither Unicode nor cp1252.\nName its encoding with --encoding.")
     try:
         text = raw.decode(encoding).lstrip("\ufeff").rstrip("\x1a\0")
     except LookupError:
@@ -30,9 +33,9 @@ def as_utf8(raw: bytes, given: str | None) -> bytes:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise UsageError(
-            f"Line {line} holds a NUL byte, which text in Postgres cannot.\nRemove it, or pass --encoding."
+            f"Line {line} holds a NUL byte, as no text in Postgres can.\nRemove it, or pass --encoding utf-16-le."
         )
-    if not given and encoding == "cp1252" and (accent := re.search(r"[^\0-\x7f].{0,60}", text)):
+    if found and encoding == "cp1252" and (accent := re.search(r"[^\0-\x7f].{0,60}", text)):
         example = text[max(accent.start() - 60, 0) : accent.end()].rpartition("\n")[2]
         log.warning("Not UTF-8: reading it as cp1252, as in %r. If that looks wrong, pass --encoding.", example)
     return text.encode()

@@ -19,9 +19,10 @@ from ease_pipeline.data.source.schema import name_parts
 from ease_pipeline.onboarding.files.column_types import TypedColumn, type_columns
 from ease_pipeline.onboarding.files.decoding import as_utf8
 from ease_pipeline.onboarding.files.delimited import read_delimited
+from ease_pipeline.onboarding.files.json_lines import STARTS_AS_JSON, read_json_lines
 from ease_pipeline.onboarding.files.options import FileOptions, require_limits
 from ease_pipeline.onboarding.files.parquet import read_parquet, type_parquet_columns
-from ease_pipeline.onboarding.files.structured import STARTS_AS_JSON, read_json_lines, read_workbook
+from ease_pipeline.onboarding.files.workbook import read_workbook
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.database import connect
 from ease_pipeline.postgres.faults import database_errors
@@ -47,8 +48,9 @@ def _named(table: pa.Table, options: FileOptions) -> pa.Table:
         while name in names or name in SYSTEM_COLUMNS:
             name += f"_{number}"
         names.append(name)
-    if unknown := set(options.text) - set(names):
-        raise UsageError(f"--text {min(unknown)} is no column of the file.\nIts columns are: {', '.join(names)}.")
+    for flag, wanted in (("--text", options.text), ("--number", options.numbers)):
+        if unknown := set(wanted) - set(names):
+            raise UsageError(f"{flag} {min(unknown)} is no column of the file.\nIts columns are: {', '.join(names)}.")
     return table.rename_columns(names)
 
 
@@ -68,7 +70,10 @@ def _unpacked(path: Path) -> bytes:
 
 
 def read_file(path: Path, options: FileOptions) -> list[TypedColumn]:
-    raw, options, separator = _unpacked(path), replace(options, text=list(map(_plain_name, options.text))), ","
+    raw, separator = _unpacked(path), ","
+    options = replace(
+        options, text=list(map(_plain_name, options.text)), numbers=list(map(_plain_name, options.numbers))
+    )
     if raw.startswith(b"PAR1"):
         return type_parquet_columns(_named(read_parquet(raw), options), options.text)
     if raw.startswith(b"\xd0\xcf\x11\xe0"):

@@ -63,7 +63,11 @@ def as_numbers(values: pd.Series, name: str, marks: set[str], assumed: str | Non
             f"Export it again as text, or pass --text {name} to keep it as it stands."
         )
     values = values.str.replace(r".+[eE][-+]?\d\d?$", lambda match: f"{Decimal(match[0]):f}", regex=True)
-    values = values.str.replace(r"^(-?\d*\.\d*[1-9])0+$|\.0*$", r"\1", regex=True).replace({"": "0", "-": "0"})
-    digits = values.str.lstrip("-").str.zfill(len(LARGEST_BIGINT))
+    whole = values.str.replace(r"\.0*$", "", regex=True).replace({"": "0", "-": "0"})
+    digits = whole.str.lstrip("-").str.zfill(len(LARGEST_BIGINT))
     fits = digits.str.fullmatch(rf"\d{{{len(LARGEST_BIGINT)}}}") & (digits <= LARGEST_BIGINT)
-    return values, "bigint" if fits.all() else "numeric"
+    return (
+        (whole, "bigint")
+        if fits.all()
+        else (values if whole.str.contains(".", regex=False).any() else whole, "numeric")
+    )

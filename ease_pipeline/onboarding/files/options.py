@@ -24,6 +24,7 @@ class FileOptions:
     backslashes: bool | None = None
     skip_lines: list[int] = field(default_factory=list)
     sheet: str | None = None
+    numbers: list[str] = field(default_factory=list)
 
 
 def require_limits(size: int = 0, columns: int = 0) -> None:

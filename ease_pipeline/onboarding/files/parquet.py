@@ -26,7 +26,7 @@ EXACT_INTEGERS = 2**53
 
 def read_parquet(raw: bytes) -> pa.Table:
     try:
-        file = pq.ParquetFile(pa.BufferReader(raw))
+        file = pq.ParquetFile(pa.BufferReader(raw), coerce_int96_timestamp_unit="us")  # Nanoseconds end in 2262.
         size = sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups))
         require_limits(max(size, file.metadata.num_rows * file.metadata.num_columns), file.metadata.num_columns)
         table = file.read()

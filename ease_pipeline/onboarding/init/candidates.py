@@ -5,23 +5,27 @@ Names propose, and a sample of rows decides.
 
 import math
 import re
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 import pandas as pd
-import psycopg
 
 from ease_pipeline.data.source.schema import SourceSchema
-from ease_pipeline.onboarding.init.roles import Option, options
-from ease_pipeline.onboarding.init.tables import Field, Link, Table, letters
-from ease_pipeline.postgres.queries import identifier
+from ease_pipeline.onboarding.init.nested import is_nested, opened
+from ease_pipeline.onboarding.init.roles import options
+from ease_pipeline.onboarding.init.sampling import Option, Sample, is_whole, multiplies, read_sample
+from ease_pipeline.onboarding.init.tables import Table, tables_by_word
 
 INTERACTION_TABLE = re.compile(
     r"order|purchase|play|rating|review|view|event|click|sale|invoice|line|listen|interaction|rental|transaction|favou?rite|like"
+    r"|follow|feedback|watch|vote|histor"
 )
-SIDE_TABLE = re.compile(r"cart|wish|return|refund|audit|log$|backup|archive|tmp|temp|_old|comment")
-SAMPLED_TABLES, SAMPLE_ROWS, SAMPLE_SECONDS = 8, 10_000, 3
+SIDE_TABLE = re.compile(
+    r"cart|wish|return|refund|audit|log$|backup|archive|tmp|temp|_old|comment|block|mute|report|request|notif"
+)
+SAMPLED_TABLES, FEWEST_ROWS, OTHER_TEXTS = 8, 50, 20
 EARLIEST_NUMBER = 1e7  # A smaller number is a duration or a counter, and no time.
+EMAIL = r"[^@\s]+@[^@\s]+\.[^@\s]+"
 
 
 @dataclass(frozen=True)
@@ -29,150 +33,105 @@ class Candidate:
     table: Table
     chosen: dict[str, Option]
     score: float
-    sample: pd.DataFrame = field(default_factory=pd.DataFrame)  # a column for each role
-    kinds: dict[str, tuple[Field, list[str]]] = field(default_factory=dict)  # by role: a column such as item_type
+    lonely: set[str] = field(default_factory=set)  # the roles whose values hardly ever recur
 
 
-def selection(origin: str, columns: dict[str, Option], join: str = "JOIN") -> str:
-    """Write a query with those names for its columns."""
-    links = list(dict.fromkeys(link for option in columns.values() for link in option.path))
-    aliases: dict[Link | None, str] = {link: f"parent{at or ''}" for at, link in enumerate(links)} | {None: "line"}
-    listed = []
-    for name, option in columns.items():
-        column = f"{aliases[next(iter(option.path), None)]}.{option.column.sql}"
-        listed.append(column if name == option.column.name else f"{column} AS {identifier(name)}")
-    joins = [
-        f"{join} {link.parent.sql} AS {aliases[link]} ON {aliases[link]}.{link.key.sql} = line.{link.column.sql}"
-        for link in links
-    ]
-    return "\n".join([f"SELECT {', '.join(listed)}", f"FROM {origin} AS line", *joins])
-
-
-def bounded(schema: SourceSchema, sql: str, seconds: int = SAMPLE_SECONDS) -> list[tuple[Any, ...]] | None:
-    """Run a query for a few seconds at most. Return None if it takes longer, or fails as a view can."""
-    try:
-        with schema.connection.transaction(force_rollback=True):
-            schema.connection.execute(f"SET LOCAL statement_timeout = '{seconds}s'; SET LOCAL jit = off")
-            return schema.connection.execute(sql).fetchall()
-    except (psycopg.errors.QueryCanceled, psycopg.ProgrammingError, psycopg.DataError, psycopg.errors.FdwError):
-        return None
-
-
-def read_sample(schema: SourceSchema, table: Table, wanted: list[Option]) -> dict[Option, pd.Series]:
-    """Read a sample as text.
-
-    It takes whole pages from all over a large table, so that the lines of one order stay together.
-    """
-    percent = 100 * SAMPLE_ROWS / max(table.rows, 1)
-    spread = f" TABLESAMPLE SYSTEM ({percent:.6f}) REPEATABLE (1)" if table.is_stored and percent < 50 else ""
-    origin = f"(SELECT * FROM {table.sql}{spread} LIMIT {SAMPLE_ROWS})"
-    for some in (list(dict.fromkeys(wanted)), [option for option in dict.fromkeys(wanted) if not option.path]):
-        columns = {f"c{at}": option for at, option in enumerate(some)}
-        texts = ", ".join(f"left(CAST({name} AS text), 200)" for name in columns)
-        if rows := bounded(
-            schema, f"SELECT {texts} FROM ({selection(origin, columns, 'LEFT JOIN')}) AS sample LIMIT {SAMPLE_ROWS}"
-        ):
-            return {
-                option: pd.Series(values, dtype=object)
-                for option, values in zip(some, zip(*rows, strict=True), strict=True)
-            }
-    return {}
+def hardly_recurs(table: Table, values: pd.Series, occasions: pd.Series | None) -> bool:
+    """Say whether hardly any value comes on a second occasion. In a sample of a long table, even users seldom do."""
+    again = (values.value_counts() if occasions is None else occasions.groupby(values).nunique()) > 1
+    return bool(values.count() >= FEWEST_ROWS and again.mean() < (0.05 if is_whole(table, len(values)) else 0.0005))
 
 
 def _evidence(role: str, option: Option, values: pd.Series | None) -> float:
-    """Score a column for a role by its values.
-
-    There should be many users and many items, and each should come more than once.
-    """
+    """Score a column for a role by its values. There should be many users and many items, on nearly all rows."""
     if values is None:
-        return option.fit
+        return option.fit - len(option.path)
     filled, distinct = values.notna().mean(), values.nunique()
     if not distinct or (
         role == "time" and option.column.category == "N" and values.dropna().astype(float).median() < EARLIEST_NUMBER
     ):
         return -math.inf
     if role in ("time", "value"):
-        is_constant = distinct == 1 < len(values)
-        return float(option.fit * filled - (2 if is_constant else 0))
-    never_repeats = distinct == values.count() and 50 <= len(values) < SAMPLE_ROWS
+        return float(option.fit * filled - (2 if distinct == 1 < len(values) else 0))
     variety = math.log10(min(distinct, 100 if role == "user" else 10))
-    return float((option.fit + 2 * variety) * (0.5 + filled / 2) - 3 * never_repeats)
+    is_guests = role == "user" and filled > 0.2  # Many rows without a user are ordinary.
+    return float((option.fit + 2 * variety) * (0.85 + 0.15 * filled if is_guests else 0.5 + filled / 2))
 
 
-def _is_basket(values: pd.Series, users: pd.Series) -> bool:
-    """Say whether the values look like baskets: several lines share one, it belongs to one user, and users have
-    several.
-    """
+def is_basket(values: pd.Series, users: pd.Series) -> bool:
+    """Say whether several lines share a value, it belongs to one user, and users have several."""
     sizes = users.groupby(values).nunique()
     return bool(
         values.notna().mean() > 0.9 and users.nunique() <= len(sizes) < values.count() and (sizes <= 1).mean() > 0.95
     )
 
 
-def _kind_columns(table: Table, found: dict[str, list[Option]]) -> dict[Option, Option]:
-    """Find the columns that say what kind of thing an id names, as item_type does beside item_id."""
-    by_name = {letters(field.name): field for field in table.fields if field.category in "SE"}
-    return {
-        option: Option((), kind, 0)
-        for option in (*found["user"], *found["item"])
-        if not option.path and not option.column.references
-        if (kind := by_name.get(letters(option.column.name).removesuffix("id") + "type"))
-    }
-
-
 def _prior(table: Table) -> float:
     """Score a table by its name and its size, before any of its rows is read."""
     name, score = table.sql.lower(), math.log10(max(table.rows, 1))
-    if INTERACTION_TABLE.search(name):
-        score += 2
-    if SIDE_TABLE.search(name):
-        score -= 3
-    return score
+    return score + 2 * bool(INTERACTION_TABLE.search(name)) - 3 * bool(SIDE_TABLE.search(name))
 
 
-def judge(schema: SourceSchema, table: Table, found: dict[str, list[Option]]) -> Candidate:
-    """Choose the best column for each role, and score the table. The result may lack any role."""
-    kinds = _kind_columns(table, found)
-    sample = read_sample(schema, table, [*(option for some in found.values() for option in some), *kinds.values()])
-    chosen, score = dict[str, Option](), _prior(table) if sample else _prior(table) - 10
-    for role in ("user", "item", "time", "value"):
-        taken = [(option.path, option.column) for option in chosen.values()]
-        scores = {
-            option: _evidence(role, option, sample.get(option))
-            for option in found[role]
-            if (option.path, option.column) not in taken
+def _choose(table: Table, found: dict[str, list[Option]], sample: Sample) -> Candidate:
+    chosen, score, lonely = dict[str, Option](), _prior(table) if sample else _prior(table) - 10, set[str]()
+    for role in ("time", "user", "item", "value"):
+        # A user must come back at another time, and an item must have another user.
+        occasions = (
+            sample.get(chosen[before]) if (before := {"user": "time", "item": "user"}.get(role, "")) in chosen else None
+        )
+        occasions = occasions if occasions is not None and occasions.nunique() > 1 else None
+        free = [option for option in found[role] if option not in chosen.values()]
+        alone = {
+            option for option in free if before and option in sample and hardly_recurs(table, sample[option], occasions)
         }
+        scores = {option: _evidence(role, option, sample.get(option)) - 4 * (option in alone) for option in free}
         if scores and (best := max(scores.values())) > -math.inf:
             chosen[role] = max(scores, key=scores.__getitem__)
-            score += best if role in ("user", "item") else role == "time"
+            score += best if before else role == "time"
+            lonely |= {role} if chosen[role] in alone else set()
     for option in sorted(found["basket"], key=lambda option: -option.fit) if chosen.get("user") in sample else ():
-        if option.fit > 3 or (option in sample and _is_basket(sample[option], sample[chosen["user"]])):
+        if option not in chosen.values() and (
+            option.fit > 3 or (option in sample and is_basket(sample[option], sample[chosen["user"]]))
+        ):
             chosen.setdefault("basket", option)
-    several = {
-        role: (kinds[option].column, values)
-        for role, option in chosen.items()
-        if kinds.get(option) in sample and len(values := sample[kinds[option]].value_counts().index.tolist()) > 1
-    }
-    return Candidate(
-        table,
-        chosen,
-        score,
-        pd.DataFrame({role: sample[option] for role, option in chosen.items() if option in sample}),
-        several,
+    return Candidate(table, chosen, score, lonely)
+
+
+def judge(schema: SourceSchema, table: Table, found: dict[str, list[Option]], finds_emails: bool = True) -> Candidate:
+    """Choose the best column for each role, and score the table. The result may lack any role."""
+    is_bad = cache(partial(multiplies, schema))
+    found = {role: [option for option in some if not any(map(is_bad, option.path))] for role, some in found.items()}
+    texts = [Option((), column, 2) for column in table.fields if column.category == "S" and finds_emails][:OTHER_TEXTS]
+    sample = read_sample(schema, table, [*(option for some in found.values() for option in some), *texts])
+    emails = [
+        option for option in texts if option in sample and sample[option].dropna().str.fullmatch(EMAIL).mean() > 0.9
+    ]
+    return _choose(
+        table, found | {"user": [*found["user"], *(option for option in emails if option not in found["user"])]}, sample
     )
 
 
 def rank_candidates(schema: SourceSchema, tables: list[Table]) -> list[Candidate]:
     """Rank the tables, best first. Only the likeliest few by their names are sampled."""
-    possible = {table: found for table in tables if (found := options(table))["user"] and found["item"]}
+    with_nested = sorted((table for table in tables if any(map(is_nested, table.fields))), key=_prior, reverse=True)
+    by_word, closed = tables_by_word(tables), with_nested[:SAMPLED_TABLES]
+    views = [
+        *(table for table in tables if table not in closed),
+        *(view for table in closed for view in opened(schema, table, by_word)),
+    ]
+    possible = {table: found for table in views if (found := options(table))["item"]}
 
     def by_names(table: Table) -> float:
-        return _prior(table) + sum(max(option.fit for option in possible[table][role]) for role in ("user", "item"))
+        fits = (max((option.fit for option in possible[table][role]), default=-5) for role in ("user", "item"))
+        return _prior(table) + sum(fits)
 
     judged = [
         judge(schema, table, possible[table]) for table in sorted(possible, key=by_names, reverse=True)[:SAMPLED_TABLES]
     ]
-    return sorted(
-        (candidate for candidate in judged if {"user", "item"} <= candidate.chosen.keys()),
-        key=lambda candidate: -candidate.score,
-    )
+    whole = [
+        replace(found, score=found.score - 0.1 * bool(found.table.unnesting))
+        for found in judged
+        if {"user", "item"} <= found.chosen.keys()
+    ]
+    best = {found.table.sql: found for found in sorted(whole, key=lambda found: found.score)}
+    return sorted(best.values(), key=lambda found: -found.score)

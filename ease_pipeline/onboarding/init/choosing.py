@@ -7,45 +7,54 @@ from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.settings_file import suggestion
 from ease_pipeline.data.source.schema import SourceSchema
 from ease_pipeline.data.source.times import MOMENTS
-from ease_pipeline.onboarding.init.candidates import EARLIEST_NUMBER, Candidate, judge, rank_candidates, read_sample
-from ease_pipeline.onboarding.init.roles import Option, options
-from ease_pipeline.onboarding.init.tables import Field, Table
+from ease_pipeline.onboarding.init.candidates import (
+    EARLIEST_NUMBER,
+    EMAIL,
+    Candidate,
+    hardly_recurs,
+    judge,
+    rank_candidates,
+)
+from ease_pipeline.onboarding.init.nested import opened
+from ease_pipeline.onboarding.init.roles import options
+from ease_pipeline.onboarding.init.sampling import Option, read_sample
+from ease_pipeline.onboarding.init.tables import ALIAS, Field, Table, tables_by_word
 
 SHOWN, TABLES_LISTED, COLUMNS_LISTED = 3, 10, 40
 
 
 def _guess(schema: SourceSchema, table: Table, flags: dict[str, str]) -> dict[str, str]:
-    """Guess where names say nothing: the first two columns whose values look like ids and repeat, and any time."""
+    """Guess where names say nothing: any time, and the first two columns whose values look like ids and recur."""
+    found = judge(schema, table, options(table))
     known = {
         role: option.column.name
-        for role, option in judge(schema, table, options(table)).chosen.items()
-        if not option.path
+        for role, option in found.chosen.items()
+        if not option.path and role not in found.lonely
     }
     guess = {role: name for role, name in (known | flags).items() if role in ("user", "item", "time")}
-    usable = [
-        field
-        for field in table.fields
-        if field.category in "NSUD" and field.type_name != "money" and field.name not in guess.values()
-    ]
-    sample = read_sample(schema, table, [Option((), field, 0) for field in usable[:COLUMNS_LISTED]])
-    ids = []
-    for option, values in sample.items():
-        column, values = option.column, values.dropna()
-        is_recent = (
-            column.category == "N"
-            and len(values)
-            and values.astype(float).min() > 50 * EARLIEST_NUMBER
-            and values.astype(float).max() < 2 * values.astype(float).min()
-        )
-        if column.type_name in MOMENTS or is_recent:
+    usable = [Option((), field) for field in table.fields if field.category in "NSUD" and field.type_name != "money"]
+    sample = {option.column: values for option, values in read_sample(schema, table, usable[:COLUMNS_LISTED]).items()}
+    for column, values in sample.items():
+        numbers = values.dropna().astype(float) if column.category == "N" else None
+        is_recent = numbers is not None and 50 * EARLIEST_NUMBER < numbers.min() <= numbers.max() < 2 * numbers.min()
+        if column.name not in guess.values() and (column.type_name in MOMENTS or is_recent):
             guess.setdefault("time", column.name)
-        elif column.category != "D":
-            is_odd = column.is_key or values.nunique() < 2 or values.str.fullmatch(r"-?\d+\.\d+").any()
-            ids.append((is_odd, len(values) >= 50 and (values.is_unique or values.nunique() <= 10), column.name))
-    names = iter(name for *_, name in sorted(ids, key=lambda entry: entry[:2]))
-    for role in ("user", "item"):
-        if role not in guess and (name := next(names, None)):
-            guess[role] = name
+    for role, before in (("user", "time"), ("item", "user")):
+        occasions = next((values for column, values in sample.items() if column.name == guess.get(before)), None)
+        faults = {
+            column.name: (
+                [column.name] == table.primary_key
+                or values.nunique() < 2
+                or values.dropna().str.fullmatch(r"-?\d+\.\d+").any(),
+                hardly_recurs(table, values, occasions),
+                values.dropna().str.fullmatch(EMAIL).all() != (role == "user"),
+                values.count() >= 50 and values.nunique() <= 10,
+            )
+            for column, values in sample.items()
+            if column.category != "D" and column.name not in guess.values()
+        }
+        if role not in guess and faults:
+            guess[role] = min(faults, key=faults.__getitem__)
     return guess
 
 
@@ -70,10 +79,13 @@ def _advice(schema: SourceSchema, tables: list[Table], flags: dict[str, str]) ->
 
 def _named(schema: SourceSchema, table: Table, flags: dict[str, str]) -> Candidate:
     found = options(table)
-    reachable = [Option((), field, 1) for field in table.fields]
+    reachable = [Option((), field, 1) for field in table.fields] + [
+        option for some in found.values() for option in some
+    ]
     reachable += [Option((link,), field, 1) for link in table.parents.values() for field in link.parent.fields]
     named = {}
     for role, name in ((role, name) for role, name in flags.items() if role != "table"):
+        name = name.removesuffix("s") if (array := table.named(name)) and array.category == "A" else name
         matches = [option for option in reachable if option.column.name == name] or [
             option for option in reachable if option.column.name.lower() == name.strip('"').lower()
         ]
@@ -88,7 +100,7 @@ def _named(schema: SourceSchema, table: Table, flags: dict[str, str]) -> Candida
     found = {role: [option for option in some if option.column not in taken] for role, some in found.items()}
     if {"user", "item"} <= named.keys() and not any(option.path for option in named.values()):
         found["time"] = [option for option in found["time"] if not option.path]
-    candidate = judge(schema, table, found | {role: [option] for role, option in named.items()})
+    candidate = judge(schema, table, found | {role: [option] for role, option in named.items()}, "user" not in named)
     candidate = replace(candidate, chosen=candidate.chosen | named)
     if missing := [role for role in ("user", "item") if role not in candidate.chosen]:
         names = [field.name for field in table.fields]
@@ -98,6 +110,19 @@ def _named(schema: SourceSchema, table: Table, flags: dict[str, str]) -> Candida
             + _advice(schema, [table], flags).partition("\n")[2]
         )
     return candidate
+
+
+def _with_the_item(schema: SourceSchema, table: Table, tables: list[Table], flags: dict[str, str]) -> Table:
+    """Open the table's JSON, and the one of its arrays that holds the item if nothing else does."""
+    views = list(opened(schema, table, tables_by_word(tables)))
+    if name := flags.get("item"):
+        named = (
+            view
+            for view in views
+            if any(field.name in (name, name.removesuffix("s")) and field.category != "A" for field in view.fields)
+        )
+        return next(named, views[0])
+    return max(views, key=lambda view: max((option.fit for option in options(view)["item"]), default=0))
 
 
 def choose(schema: SourceSchema, tables: list[Table], flags: dict[str, str]) -> list[Candidate]:
@@ -112,11 +137,11 @@ def choose(schema: SourceSchema, tables: list[Table], flags: dict[str, str]) -> 
             0,
             False,
             [
-                Field(column.name, column.sql, column.type_name, column.category, None, None, False)
+                Field(column.name, ALIAS + column.sql, column.type_name, column.category)
                 for column in schema.columns(sql, "--table")
             ],
         )
-        return [_named(schema, table, flags)]
+        return [_named(schema, _with_the_item(schema, table, tables, flags), flags)]
     if flags:
         wanted = {name.lower() for name in flags.values()}
         having = [table for table in tables if wanted <= {column.name.lower() for column in table.fields}]

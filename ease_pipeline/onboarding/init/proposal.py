@@ -1,9 +1,7 @@
 """This module turns a candidate table into a settings file, with the counts that let a person judge it."""
 
-import json
 import re
 from dataclasses import dataclass
-from itertools import starmap
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,78 +13,52 @@ from ease_pipeline.core.sizes import format_bytes
 from ease_pipeline.data.source.crowds import crowd_among, crowd_warning
 from ease_pipeline.data.source.relation import Relation
 from ease_pipeline.data.source.schema import SourceSchema
-from ease_pipeline.onboarding.init.candidates import SAMPLE_ROWS, Candidate, bounded, selection
-from ease_pipeline.onboarding.init.catalogs import find_catalog
+from ease_pipeline.onboarding.init.candidates import Candidate
+from ease_pipeline.onboarding.init.catalogs import describe_items
 from ease_pipeline.onboarding.init.choosing import choose
-from ease_pipeline.onboarding.init.roles import Option
+from ease_pipeline.onboarding.init.draft import Answers, Draft, Question
+from ease_pipeline.onboarding.init.meaning import find_meaning, telling_columns
+from ease_pipeline.onboarding.init.sampling import SAMPLE_ROWS, bounded, read_sample
+from ease_pipeline.onboarding.init.settings_text import settings_text
+from ease_pipeline.onboarding.init.shops import choose_shop, shop_columns
 from ease_pipeline.onboarding.init.tables import Table, read_tables
-from ease_pipeline.postgres.queries import identifier, literal, plain_literal
+from ease_pipeline.postgres.queries import identifier, literal
 
 COUNTING_SECONDS, MOST_ROWS_COUNTED = 4, 5_000_000
 BYTES_PER_ROW = 80
 PROGRAM_BYTES = 700 * 2**20
 EXAMPLES = 3
-RATING_SCALES = {5: 4, 10: 8, 100: 80}  # The top of each scale leads to the least rating that counts as liking.
-REMARKS = {
-    "time": "lets recent and trending items weigh more",
-    "positive": "other rows only count as seen",
-    "basket": "rows that share one were taken together",
-    "text": "these words place rare and new items",
+LONELY = {
+    "user": "Hardly any {} comes back, so few will see a list of their own. Does another --user name the person?",
+    "item": "Hardly any {} has a second user, so the lists will rest on the catalogue's words.",
 }
-
-
-def _line(key: str, value: object) -> str:
-    is_long = isinstance(value, str) and "\n" in value and "'''" not in value
-    text = f"'''\n{value}\n'''" if is_long else json.dumps(value, ensure_ascii=False)
-    return f"{key} = {text}" + (f"  # {REMARKS[key]}" if key in REMARKS else "")
 
 
 @dataclass(frozen=True)
 class Proposal:
-    source: dict[str, str]
+    source: dict[str, Any]
     counts: dict[str, int] | None  # None if there are too many rows to count
     item_names: str | None
     catalog: dict[str, Any]
     size: str
     examples: list[str]  # a few rows
     notes: list[str]
+    publish: dict[str, str]
+    suggestions: dict[str, dict[str, str]]
+    questions: list[Question]
 
     @property
     def title(self) -> str:
         origin = self.source.get("table") or " joined to ".join(
-            re.findall(r"(?:FROM|JOIN) (.+?) AS", self.source["query"])
+            re.findall(r"(?m)^(?:FROM|LEFT JOIN) (.+?) AS", self.source["query"])
         )
         roles = [f"{role} {self.source[role]}" for role in ("user", "item", "time", "basket") if role in self.source]
         return f"{origin}: {', '.join(roles)}"
 
     def as_toml(self) -> str:
-        lines = ["# The database is named by EASE_DATABASE_URL. docs/settings.md describes every key."]
-        lines += [*(f"# {_one_line(note)}" for note in self.notes), "[source]", *starmap(_line, self.source.items())]
-        if "where" not in self.source:
-            lines.append("# where = \"status <> 'cancelled'\"  # rows to use")
-        lines += ["", "[catalog]", *starmap(_line, self.catalog.items())] if self.catalog else []
-        lines += ["", "[publish]", 'schema = "ease"  # where the lists appear']
-        lines += ['# eligible_items = "SELECT id FROM products WHERE in_stock"']
-        return "\n".join([*lines, "", "[schedule]", 'cron = "0 3 * * *"  # for `ease serve`', ""])
-
-
-def _one_line(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f]", " ", text)
-
-
-def _source(candidate: Candidate) -> tuple[dict[str, str], str | None]:
-    """Return the keys of [source], and the SQL for a rating or a quantity."""
-    columns, names = dict[str, Option](), dict[str, str]()
-    kinds = {f"{role} kind": Option((), column, 0) for role, (column, _) in candidate.kinds.items()}
-    for role, option in (candidate.chosen | kinds).items():
-        names[role] = option.column.name if option.column.name not in columns else f"{role}_{option.column.name}"
-        columns[names[role]] = option
-    is_joined = any(option.path for option in columns.values())
-    source = {"query": selection(candidate.table.sql, columns)} if is_joined else {"table": candidate.table.sql}
-    source |= {role: names[role] for role in ("user", "item", "time", "basket") if role in names}
-    if conditions := [f"{column.sql} = {plain_literal(kinds[0])}" for column, kinds in candidate.kinds.values()]:
-        source["where"] = " AND ".join(conditions)
-    return source, candidate.chosen["value"].column.sql if "value" in names else None
+        publish, schedule = {"schema": "ease"} | self.publish, {"cron": "0 3 * * *"}
+        sections = {"source": self.source, "catalog": self.catalog, "publish": publish, "schedule": schedule}
+        return settings_text(self.notes, sections, self.suggestions)
 
 
 def _size(counts: dict[str, int], dates: str) -> str:
@@ -95,12 +67,6 @@ def _size(counts: dict[str, int], dates: str) -> str:
     if needed > free_bytes():
         memory = f"an exact fit would take {memory}, so the sparse solver will be used"
     return ", ".join(f"{count:,} {name}" for name, count in counts.items()) + f"; {memory}{dates}"
-
-
-def _positive(value: str, lowest: float, highest: float) -> dict[str, str]:
-    if highest in RATING_SCALES and lowest < highest and re.search("(?i)rating|stars|score", value):
-        return {"positive": f"{value} >= {RATING_SCALES[int(highest)]}"}
-    return {"positive": f"{value} > 0"} if lowest <= 0 < highest else {}
 
 
 def _usable_rows(relation: Relation) -> str:
@@ -129,62 +95,94 @@ def _examples(schema: SourceSchema, relation: Relation, names: str | None) -> li
     ]
 
 
-def _propose(schema: SourceSchema, tables: list[Table], candidate: Candidate) -> Proposal:
-    source, value = _source(candidate)
-    try:
-        relation = Relation.describe(schema, SourceSettings.model_validate(source))
-    except ValidationError:
-        raise UsageError("The user and the item need a column each.\nCorrect --user or --item.") from None
+def _figures(schema: SourceSchema, relation: Relation, table: Table) -> tuple[dict[str, int] | None, str]:
+    """Count the rows, the users and the items, unless that takes too long. Return those, and a line on them."""
     user, item, day = (
         relation.fields["user_id"],
         relation.fields["item_id"],
         relation.time.date if relation.time else "NULL",
     )
-    rows = f"SELECT {user} AS who, {item} AS what, {day} AS day, {value or 1} AS value {_usable_rows(relation)}"
+    rows = f"SELECT {user} AS who, {item} AS what, CAST({day} AS date) AS day {_usable_rows(relation)}"
     figures = (
-        "SELECT count(*), count(DISTINCT who), count(DISTINCT what), min(value), max(value), "
-        "CAST(min(CAST(day AS date)) AS text), CAST(max(CAST(day AS date)) AS text) FROM ({}) AS source"
+        "SELECT count(*), count(DISTINCT who), count(DISTINCT what), CAST(min(day) AS text), CAST(max(day) AS text)"
     )
     whole = (
-        bounded(schema, figures.format(rows), COUNTING_SECONDS) if candidate.table.rows <= MOST_ROWS_COUNTED else None
+        bounded(schema, f"{figures} FROM ({rows}) AS source", COUNTING_SECONDS)
+        if table.rows <= MOST_ROWS_COUNTED
+        else None
     )
-    counts, size = None, f"about {candidate.table.rows:,.0f} rows"
-    if found := whole or bounded(schema, figures.format(f"{rows} LIMIT {10 * SAMPLE_ROWS}")):
-        [(count, users, items, lowest, highest, first, last)] = found
-        dates = f"; from {first} to {last}" if first else ""
-        size += f"; the first {count:,} have {users:,} users and {items:,} items{dates}"
-        if whole:
-            size = _size(counts := {"rows": count, "users": users, "items": items}, dates)
-        source |= _positive(value, lowest, highest) if value and lowest is not None else {}
+    size = f"about {table.rows:,.0f} rows"
+    if not (found := whole or bounded(schema, f"{figures} FROM ({rows} LIMIT {10 * SAMPLE_ROWS}) AS source")):
+        return None, size
+    [(count, users, items, first, last)] = found
+    counts, dates = {"rows": count, "users": users, "items": items}, f"; from {first} to {last}" if first else ""
+    if whole:
+        return counts, _size(counts, dates)
+    return None, f"{size}; the first {count:,} have {users:,} users and {items:,} items{dates}"
 
-    notes = [
-        f"{column.name} is one of {', '.join(kinds[:5])}, and each has ids of its own. "
-        f"Only {kinds[0]} is used; change `where` for another."
-        for column, kinds in candidate.kinds.values()
-    ]
-    shares = candidate.sample["user"].value_counts() if "user" in candidate.sample else None
-    if shares is not None and (at := crowd_among(shares.to_numpy())) is not None:
-        notes.append(
-            crowd_warning(
-                candidate.chosen["user"].column.sql,
-                shares.index[at],
-                shares.iloc[at] / shares.sum(),
-                "where" in source,
+
+def _drafted(schema: SourceSchema, candidate: Candidate, answers: Answers) -> Draft:
+    telling, shops = telling_columns(candidate), shop_columns(candidate)
+    draft = Draft(candidate, read_sample(schema, candidate.table, [*candidate.chosen.values(), *shops, *telling]))
+    choose_shop(draft, sorted([*shops, *telling], key=lambda option: len(option.path)), answers)
+    find_meaning(draft, telling, answers)
+    if unknown := answers.left_out.keys() - draft.names.values():
+        raise UsageError(
+            f"--leave-out names {min(unknown)}, which is no state or kind of event.\nRun without it to see those."
+        )
+    draft.notes += [LONELY[role].format(draft.keys[role]) for role in sorted(candidate.lonely)]
+    if (at := crowd_among((shares := draft.of_role("user").value_counts()).to_numpy())) is not None:
+        user = draft.sql(candidate.chosen["user"])
+        draft.notes.append(crowd_warning(user, shares.index[at], shares.iloc[at] / shares.sum(), bool(draft.where)))
+    return draft
+
+
+@dataclass(frozen=True)
+class Proposer:
+    schema: SourceSchema
+    tables: list[Table]
+    candidates: list[Candidate]  # the likeliest first
+
+    @classmethod
+    def of(cls, schema: SourceSchema, flags: dict[str, str]) -> "Proposer":
+        """`flags` may name the table, user, item and time."""
+        tables = read_tables(schema)
+        return cls(schema, tables, choose(schema, tables, flags))
+
+    def propose(self, candidate: Candidate, answers: Answers) -> Proposal:
+        schema, draft = self.schema, _drafted(self.schema, candidate, answers)
+        items, source, names = describe_items(schema, draft, self.tables), draft.source(), None
+        try:
+            relation = Relation.describe(schema, SourceSettings.model_validate(source))
+        except ValidationError:
+            raise UsageError("The user and the item need a column each.\nCorrect --user or --item.") from None
+        if catalog := items.catalog:
+            origin = catalog.get("table") or f"({catalog['query']}) AS catalog"
+            names = f"SELECT {identifier(catalog['item'])}, {identifier(catalog['name'])} FROM {origin}"
+        counts, size = _figures(schema, relation, candidate.table)
+        return Proposal(
+            source,
+            counts,
+            names,
+            catalog,
+            size,
+            _examples(schema, relation, names),
+            draft.notes + items.notes,
+            items.publish,
+            {"source": draft.suggestions, "publish": items.suggestions},
+            draft.questions,
+        )
+
+    def proposals(self, answers: Answers) -> list[tuple[Candidate, Proposal]]:
+        """The answers are meant for the likeliest. One without rows comes last."""
+        found = [
+            (candidate, self.propose(candidate, Answers() if at else answers))
+            for at, candidate in enumerate(self.candidates)
+        ]
+        first, proposal = found[0]
+        if "item" in first.lonely and not proposal.catalog:
+            raise UsageError(
+                f"In {first.table.sql}, hardly any {proposal.source['item']} has a second user, and no table describes "
+                "those, so there is nothing to learn from.\nName the column of the product with --item."
             )
-        )
-    catalog, names = find_catalog(candidate, tables), None
-    if catalog:
-        names = (
-            catalog.get("query")
-            or f"SELECT {identifier(catalog['item'])}, {identifier(catalog['name'])} FROM {catalog['table']}"
-        )
-        if bounded(schema, f"SELECT FROM ({names}) AS items LIMIT 1") == []:
-            catalog, names = {}, None
-    return Proposal(source, counts, names, catalog, size, _examples(schema, relation, names), notes)
-
-
-def propose(schema: SourceSchema, flags: dict[str, str]) -> list[Proposal]:
-    """List the proposals, likeliest first. `flags` may name the table, user, item and time."""
-    tables = read_tables(schema)
-    proposals = [_propose(schema, tables, candidate) for candidate in choose(schema, tables, flags)]
-    return sorted(proposals, key=lambda proposal: proposal.counts is not None and not proposal.counts["rows"])
+        return sorted(found, key=lambda pair: pair[1].counts is not None and not pair[1].counts["rows"])

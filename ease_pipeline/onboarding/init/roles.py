@@ -4,18 +4,19 @@ The rows decide among these later.
 """
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
 from functools import cache
 
 from ease_pipeline.data.source.times import MOMENTS
-from ease_pipeline.onboarding.init.tables import Field, Link, Table, letters
+from ease_pipeline.onboarding.init.sampling import Option, Path
+from ease_pipeline.onboarding.init.tables import SHOP_NAME, Field, Link, Table
 
 ID_SUFFIX = r"s?(id|uuid|key|no|nr|number|num|code|ref|fk|sk)?"
 # The first pattern of a role counts most.
 ROLE_WORDS = {
     "user": (
         "user|customer|member|client|buyer|listener|viewer|shopper|subscriber|reader|player|cust|partner",
-        "account|visitor|person|profile|patron|student|reviewer|voter|uid|contact|household|(customer|user)?e?mail",
+        "account|visitor|person|profile|patron|student|reviewer|voter|uid|contact|household|(customer|user)?e?mail|follower|author",
     ),
     "item": (
         "item|product|sku|stock|movie|film|track|song|book|article|video|game|asin|isbn|prod",
@@ -39,25 +40,25 @@ STAFF = re.compile(
 NOT_WHEN = re.compile(r"updated|modified|deleted|birth|ship|deliver|expire|cancel|return|last|write")
 VARIANT = re.compile(r"varia|inventor|cop(y|ies)|sku|stock|edition|offer|listing|productproduct|attribute")
 HEAD = re.compile(r"order|invoice|basket|cart|receipt|session|transaction|sale|purchase|ticket|bill|visit|checkout")
+LINE = re.compile(r"(order|line|cart|invoice|basket|sale|purchase|receipt)s?(line)?(item|product|line|detail)")
+NO_ITEM = re.compile(
+    r"address|countr|currenc|payment|ship|tax|categor|type|coupon|discount|warehouse|region|cit(y|ies)"
+)
+OTHER_PERSON = re.compile(r"target|followe[de]|following|friend|^to|other|liked|favou?rite|creator|subscribedto")
 ITEM_LABEL = re.compile(r"(?!user|customer|first|last|billing|shipping|file)\w*(name|title)|description", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Option:
-    """An option is a column that could fill a role, in the table itself or at the end of some links."""
-
-    path: tuple[Link, ...]
-    column: Field
-    fit: float
+DEEPEST = 3
+JOIN_COST, BEHIND_COST = 0.25, 1.5  # The second is for what lies behind a column that would do by its name.
 
 
 def labels(table: Table) -> list[Field]:
     found = [field for field in table.fields if field.category == "S" and ITEM_LABEL.fullmatch(field.name)]
-    return sorted(found, key=lambda field: field.name.lower() == "description")
+    return sorted(found, key=lambda field: (field.word == "description", field.word not in ("name", "title")))
 
 
 @cache
-def _name_fit(name: str, role: str) -> float:
+def name_fit(name: str, role: str) -> float:
+    if role == "item" and LINE.match(name.removeprefix("id")) and not re.search("sku|code|product.+|variant", name[4:]):
+        return 0  # A line of an order is no product.
     suffix = {"time": "(at|on|utc|ms)?", "value": ""}.get(role, ID_SUFFIX)
     for strength, words in zip((3, 2), ROLE_WORDS[role], strict=True):
         if re.fullmatch(f"(id|fk)?({words}){suffix}", name):
@@ -66,50 +67,101 @@ def _name_fit(name: str, role: str) -> float:
     return 1.5 if role in ("user", "item") and re.search(ends_in_role, name) else 0
 
 
+@cache
+def _holds(table: Table, role: str) -> float:
+    """Score a table as one of people, or of things."""
+    has_telltale = any(TELLTALES[role].fullmatch(field.word) for field in table.fields)
+    if role == "item" and LINE.search(table.word):
+        return 0
+    return max(name_fit(table.word, role), name_fit(table.word + "id", role), 1.5 * has_telltale)
+
+
 def fit(table: Table, column: Field, role: str) -> float:
     """Score how well a column fits a role, where 0 means not at all."""
-    name, link = letters(column.name), table.parents.get(column.name)
+    name, link = column.word, table.parents.get(column.name)
     if role in ("time", "value"):
         is_moment = role == "time" and column.type_name in MOMENTS
-        if (is_moment or column.category == "N") and (by_name := _name_fit(name, role)):
+        if (is_moment or column.category == "N") and (by_name := name_fit(name, role)):
             return by_name
         return 1 if is_moment and not NOT_WHEN.search(name) else 0
-    if column.is_key or column.category not in "NSU" or (role == "user" and STAFF.search(name)):
+    if [column.name] == table.primary_key or column.category not in "NSU" or (role == "user" and STAFF.search(name)):
         return 0
     if not link or role == "basket":
-        return _name_fit(name, role) if link is None or name != "name" else 0
-    has_telltale = any(TELLTALES[role].fullmatch(letters(field.name)) for field in link.parent.fields)
-    found = max(_name_fit(name, role), _name_fit(letters(link.parent.sql), role), 1.5 * has_telltale)
+        return name_fit(name, role) if link is None or name != "name" else 0
+    if _is_other_person(table, link):
+        return 2.5 if role == "item" else 0
+    found = max(name_fit(name, role), _holds(link.parent, role))
+    if role == "item" and not found:  # Whatever else a row refers to may be the thing, if there are many of them.
+        is_other = _holds(link.parent, "user") or any(kind.search(link.parent.word) for kind in (HEAD, LINE, NO_ITEM))
+        return 0 if is_other or SHOP_NAME.fullmatch(name) or link.parent.rows < 20 else 1
     return found and found + 0.5
 
 
-def _own(table: Table, role: str, path: tuple[Link, ...] = ()) -> list[Option]:
-    return [Option(path, column, found) for column in table.fields if (found := fit(table, column, role))]
-
-
-def _products(table: Table, option: Option) -> list[Option]:
-    """Look behind a variant or a copy for its product, since people want a film and not one copy of it."""
-    link = table.parents.get(option.column.name)
-    if not link or not (VARIANT.search(letters(link.parent.sql)) or not labels(link.parent)):
-        return []
-    return [
-        Option((link,), own.column, max(own.fit, option.fit) + 1)
-        for own in _own(link.parent, "item")
-        if (further := link.parent.parents.get(own.column.name)) and further.parent is not link.parent
-        if VARIANT.search(letters(link.parent.sql)) or labels(further.parent)
+def _is_other_person(table: Table, link: Link) -> bool:
+    """Say whether this is the second of two links to the same people, as in a table of who follows whom."""
+    twins = [
+        other for other in table.parents.values() if other.parent is link.parent and not STAFF.search(other.column.word)
     ]
+    if len(twins) != 2 or link not in twins or not _holds(link.parent, "user") or HEAD.search(table.word):
+        return False
+    return link is max(
+        twins, key=lambda twin: (bool(OTHER_PERSON.search(twin.column.word)), table.fields.index(twin.column))
+    )
+
+
+def _own(table: Table, role: str, path: Path = (), cost: float = 0) -> list[Option]:
+    return [
+        Option(path, column, max(found - cost, 0.1)) for column in table.fields if (found := fit(table, column, role))
+    ]
+
+
+def _is_order(link: Link) -> bool:
+    return bool(HEAD.search(link.parent.word) or LINE.search(link.parent.word))
+
+
+def _toward_people(table: Table, path: Path = (), cost: float = 0) -> Iterator[tuple[Table, Path, float]]:
+    """Yield the table, and those behind it that may name its user: its order, its session, or its user's own row."""
+    yield table, path, cost
+    has_user = bool(_own(table, "user"))
+    for link in table.parents.values() if len(path) < DEEPEST else ():
+        is_user, is_new = fit(table, link.column, "user") > 0, all(step.parent is not link.parent for step in path)
+        is_way = _is_order(link) or not (has_user or path or fit(table, link.column, "item") > 1)
+        if is_new and (is_user or is_way) and link.parent.sql != table.sql and cost < BEHIND_COST:
+            yield from _toward_people(link.parent, (*path, link), cost + (BEHIND_COST if is_user else JOIN_COST))
+
+
+def _items(table: Table, path: Path = (), cost: float = 0) -> list[Option]:
+    """Look behind a line, a variant or a copy for its product, since people want a film and not one copy of it."""
+    found = _own(table, "item", path, cost)
+    for link in table.parents.values() if len(path) < DEEPEST - 1 else ():
+        own, is_line = fit(table, link.column, "item"), bool(LINE.search(link.parent.word))
+        if link.parent.sql == table.sql or not (own or is_line) or _is_other_person(table, link):
+            continue
+        for option in _items(link.parent, (*path, link), cost + (JOIN_COST if is_line else BEHIND_COST)):
+            further = link.parent.parents.get(option.column.name) if len(option.path) == len(path) + 1 else None
+            is_copy = VARIANT.search(link.parent.word) or (
+                further and labels(further.parent) and not labels(link.parent)
+            )
+            if (further and further.parent is link.parent) or (not is_line and option.column in labels(link.parent)):
+                continue  # That is the item's family, or its name.
+            if further and is_copy and not is_line and (base := fit(link.parent, option.column, "item")) > 1:
+                option = Option(option.path, option.column, max(own, base) + 1 - cost)
+            if not any(other.parent is further.parent for other in table.parents.values() if further):
+                found.append(option)  # Otherwise the table has a shorter way to the same products.
+    return found
 
 
 def options(table: Table) -> dict[str, list[Option]]:
     """List the options for each role. An order line may take its user and its time from its order."""
-    found = {role: _own(table, role) for role in ROLE_WORDS}
-    for link in table.parents.values() if found["item"] else ():
-        if HEAD.search(letters(link.parent.sql)) or not (found["user"] or fit(table, link.column, "item")):
-            users = _own(link.parent, "user", (link,))
-            # A column of the table itself spares a join.
-            found["user"] += [replace(option, fit=option.fit - 0.25) for option in users]
-            found["time"] += [replace(option, fit=option.fit - 0.25) for option in _own(link.parent, "time", (link,))]
-            if users:
-                found["basket"].append(Option((), link.column, 4))
-    found["item"] += [product for option in found["item"] for product in _products(table, option)]
+    found = {"item": _items(table), "value": _own(table, "value"), "user": [], "time": [], "basket": []}
+    for other, path, cost in _toward_people(table) if found["item"] else [(table, (), 0.0)]:
+        found["user"] += _own(other, "user", path, cost)
+        if cost < BEHIND_COST:
+            found["time"] += _own(other, "time", path, cost)
+            found["basket"] += (
+                [Option(path[:-1], path[-1].column, 4)]
+                if path and HEAD.search(other.word) and _own(other, "user")
+                else []
+            )
+    found["basket"] += _own(table, "basket")
     return found

@@ -1,0 +1,40 @@
+"""This module writes a proposal as the text of ease.toml. A key that it puts into a comment works as it stands."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+REMARKS = {
+    "time": "lets recent and trending items weigh more",
+    "positive": "other rows only count as seen",
+    "basket": "rows that share one were taken together",
+    "text": "these words place rare and new items",
+    "family": "a list holds one item of each",
+    "schema": "where the lists appear",
+    "cron": "for `ease serve`",
+}
+
+
+def _value(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_value(key)} = {_value(entry)}' for key, entry in value.items())} }}"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _section(name: str, keys: dict[str, Any], suggestions: dict[str, str]) -> Iterator[str]:
+    yield from ("", f"[{name}]")
+    for key, value in keys.items():
+        is_long = isinstance(value, str) and "\n" in value and not re.search(r"'''|[\x00-\x08\x0b-\x1f\x7f]", value)
+        text = f"'''\n{value}\n'''" if is_long else _value(value)
+        yield f"{key} = {text}" + (f"  # {REMARKS[key]}" if key in REMARKS else "")
+    yield from (f"# {key} = {_value(value)}" for key, value in suggestions.items() if key not in keys)
+
+
+def settings_text(notes: list[str], sections: dict[str, dict[str, Any]], suggestions: dict[str, dict[str, str]]) -> str:
+    lines = ["# The database is named by EASE_DATABASE_URL. docs/settings.md describes every key."]
+    for note in notes:
+        lines.append("# " + re.sub(r"[\x00-\x1f\x7f]", " ", note))
+    for name, keys in sections.items():
+        lines += _section(name, keys, suggestions.get(name, {})) if keys else ()
+    return "\n".join([*lines, ""])
