@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from tests.support.project import ADJUSTED, EASE, matrix
@@ -34,7 +35,7 @@ def test_a_stop_names_the_line_and_a_flag_that_works(database, name, says, flags
     [
         ("backslash_quotes.csv", "backslash", 3, "book_title FROM t WHERE year = 2001", 'The "Best" Years'),
         ("backslash_ratings.csv", "backslash", 5, "isbn FROM t WHERE book_rating = 7", '000000002X"'),
-        ("spaces_and_totals.csv", "1.10 and 1.1 become one", 5, "note FROM t WHERE title = 'Tray'", 'a, "b"'),
+        ("spaces_and_totals.csv", "1.10 looks like a code", 5, "note FROM t WHERE title = 'Tray'", 'a, "b"'),
         ("mangled_times.csv", "'81'", 8, "count(timestamp) FROM t", 8),
         (
             "latin1_superscript.csv",
@@ -146,3 +147,58 @@ def test_every_unit_of_time_gives_the_same_lists(shop, unit):
         "INSERT INTO orders SELECT 2, 99, max(created_at), max(n) FILTER (WHERE created_at IS NOT NULL) FROM orders"
     )
     assert 0 < shop.run()["rows_read"] < 100
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(database):
+    load(database, "merged_cells.xlsx")
+    assert [None in row for row in database.sql("TABLE t")] == [False] * 6
+
+
+def test_int96_times_keep_their_years(database):
+    load(database, "int96_times.parquet")
+    column = database.value(
+        "SELECT attname FROM pg_attribute WHERE attrelid = 't'::regclass AND atttypid IN (1114, 1184)"
+    )
+    assert database.column(f"SELECT extract(year FROM {column})::int FROM t") == [2026, 9999, 1]
+
+
+def test_a_name_that_merely_holds_date_stays_a_number(database):
+    load(database, "candidate_ids.csv")
+    assert database.value("SELECT min(candidate) FROM t") == 45101
+
+
+def test_a_no_break_space_in_the_settings_is_named(database):
+    assert (
+        "no-break space" in database.ease("status", "--config", CASES / "nbsp_after_key.toml", status=2).stderr.lower()
+    )
+
+
+def workbook(project, *rows, code_format="General"):
+    book = openpyxl.Workbook()
+    for row in [("customer", "code"), *rows]:
+        book.active.append(row)
+    for cell in book.active["B"]:
+        cell.number_format = code_format
+    book.save(path := project.folder / "book.xlsx")
+    return path
+
+
+@pytest.mark.parametrize(("code_format", "codes"), [("00000", ["00007", "00120"]), ("000-00", ["000-07", "001-20"])])
+def test_a_padded_code_loads_as_the_sheet_shows_it(database, code_format, codes):
+    database.ease("load", workbook(database, (1, 7), (2, 120), code_format=code_format), "--table", "t")
+    assert database.column("SELECT code FROM t") == codes
+
+
+def test_a_formula_without_a_result_stops_the_load_and_the_advice_works(database):
+    path = workbook(database, (1, 7), (2, 8), (3, "=B2+B3"))
+    assert "--skip-line 4" in database.ease("load", path, "--table", "t", status=2).stderr
+    database.ease("load", path, "--table", "t", "--skip-line", 4)
+    assert database.column("SELECT code FROM t") == [7, 8]
+
+
+def test_codes_that_would_become_one_number_stay_text(database):
+    (path := database.folder / "codes.csv").write_text("customer,code\n1,1.10\n2,1.1\n3,2.5\n")
+    database.ease("load", path, "--table", "t")
+    database.ease("load", path, "--table", "n", "--number", "code")
+    assert database.column("SELECT code FROM t") == ["1.10", "1.1", "2.5"]
+    assert database.value("SELECT count(DISTINCT code) FROM n") == 2

@@ -11,7 +11,7 @@ from ease_pipeline.data.source.times import MOMENTS
 from ease_pipeline.onboarding.init import values as words
 from ease_pipeline.onboarding.init.draft import Draft
 from ease_pipeline.onboarding.init.nested import JSON_TYPES, first_text
-from ease_pipeline.onboarding.init.roles import labels, options
+from ease_pipeline.onboarding.init.roles import LANGUAGE, labels, options
 from ease_pipeline.onboarding.init.sampling import Option, Sample, Selection, bounded, multiplies, read_sample
 from ease_pipeline.onboarding.init.tables import Field, Link, Table, letters
 from ease_pipeline.postgres.queries import identifier, plain_literal
@@ -21,7 +21,6 @@ FAMILY = re.compile(
     r"(parent|producttmpl|family|style|collection|series|saga|franchise)(id|sku|code)|family|series|franchise"
 )
 IMAGE = re.compile(r"(main|cover|product)?(image|img|picture|photo|thumbnail|poster|cover)(url|link|src)?")
-LANGUAGE = re.compile(r"(id)?(lang|language|locale)(code|id)?")
 ON_OFFER = r"enabl|activ|public|publish|visibl|availabl|instock|forsale|saleok|list|status"
 STOCK = re.compile(
     r"(num|units|qty|quantity)?(in)?stock(count|quantity|qty|level)?|quantity|inventory(count|quantity)?"

@@ -1,6 +1,7 @@
 """This module finds what a candidate's rows mean: which count, which speak against an item, and what they earned."""
 
 import re
+from dataclasses import replace
 
 import pandas as pd
 
@@ -8,7 +9,7 @@ from ease_pipeline.data.source.times import MOMENTS
 from ease_pipeline.onboarding.init import values as words
 from ease_pipeline.onboarding.init.candidates import Candidate
 from ease_pipeline.onboarding.init.draft import Answers, Draft, Question, Term
-from ease_pipeline.onboarding.init.roles import HEAD, LINE
+from ease_pipeline.onboarding.init.roles import HEAD, LANGUAGE, LINE, labels
 from ease_pipeline.onboarding.init.sampling import Option, Path
 from ease_pipeline.onboarding.init.tables import Link, Table
 from ease_pipeline.onboarding.init.values import few_values, marks, matching, none_of
@@ -46,6 +47,16 @@ def _is_code(link: Link) -> bool:
     return bool(is_named) and link.is_unique and link.parent.rows <= LOOKUP_ROWS and link.column.category == "N"
 
 
+def _in_first_language(link: Link) -> Link:
+    """A table of codes may have a row for each language, of which a join must meet only one."""
+    table, key = link.parent, link.key.sql()
+    languages = [column for column in table.fields if LANGUAGE.fullmatch(column.word)]
+    if link.is_unique or link.others or not (languages and labels(table)):
+        return link
+    sql = f"(SELECT DISTINCT ON ({key}) * FROM {table.sql} ORDER BY {key}, {languages[0].sql()})"
+    return replace(link, parent=Table(sql, table.rows, False, labels(table)[:1], [[link.key.name]]))
+
+
 def telling_columns(candidate: Candidate) -> list[Option]:
     """List the columns that may change what a row means. A code gives way to its name in a small table of codes."""
     found = []
@@ -53,7 +64,7 @@ def telling_columns(candidate: Candidate) -> list[Option]:
         for column in (
             column for column in table.fields if column.category in "SEBNDU" and "json" not in column.type_name
         ):
-            link = table.parents.get(column.name)
+            link = _in_first_language(table.parents[column.name]) if column.name in table.parents else None
             names = [field for field in link.parent.fields if field.category in "SE"] if link and _is_code(link) else []
             found.append(Option((*path, link), names[0]) if link and names else Option(path, column))
     return [option for option in found if option not in candidate.chosen.values()][:MOST_COLUMNS]
@@ -167,6 +178,8 @@ def _few_values(draft: Draft, option: Option, counts: pd.Series, answers: Answer
         draft.suggestions.setdefault("where", none_of(draft.sql(option), unknown[-1:]))
         flag = f"--leave-out {draft.name(option)}={unknown[-1]}"
         said.append(f"These count, though their meaning is unclear: {', '.join(unknown)}. To drop one, pass {flag}.")
+    if is_state and (stateless := values.isna().sum()):
+        said.append(f"{stateless:,} rows have none, and count.")
     draft.notes.append(" ".join(said))
 
 

@@ -50,7 +50,7 @@ class Proposal:
     @property
     def title(self) -> str:
         origin = self.source.get("table") or " joined to ".join(
-            re.findall(r"(?m)^(?:FROM|LEFT JOIN) (.+?) AS", self.source["query"])
+            re.findall(r"(?m)^(?:FROM|LEFT JOIN) (?:\(SELECT .*? FROM )?(.+?) (?:AS|ORDER BY) ", self.source["query"])
         )
         roles = [f"{role} {self.source[role]}" for role in ("user", "item", "time", "basket") if role in self.source]
         return f"{origin}: {', '.join(roles)}"
@@ -183,6 +183,6 @@ class Proposer:
         if "item" in first.lonely and not proposal.catalog:
             raise UsageError(
                 f"In {first.table.sql}, hardly any {proposal.source['item']} has a second user, and no table describes "
-                "those, so there is nothing to learn from.\nName the column of the product with --item."
+                "those, so there is nothing to learn from.\nName the right ones with --table, --user and --item."
             )
         return sorted(found, key=lambda pair: pair[1].counts is not None and not pair[1].counts["rows"])

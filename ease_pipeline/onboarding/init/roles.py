@@ -16,7 +16,7 @@ ID_SUFFIX = r"s?(id|uuid|key|no|nr|number|num|code|ref|fk|sk)?"
 ROLE_WORDS = {
     "user": (
         "user|customer|member|client|buyer|listener|viewer|shopper|subscriber|reader|player|cust|partner",
-        "account|visitor|person|profile|patron|student|reviewer|voter|uid|contact|household|(customer|user)?e?mail|follower|author",
+        "account|visitor|person|profile|patron|borrower|student|reviewer|voter|uid|contact|household|(customer|user)?e?mail|follower|author",
     ),
     "item": (
         "item|product|sku|stock|movie|film|track|song|book|article|video|game|asin|isbn|prod",
@@ -31,8 +31,8 @@ ROLE_WORDS = {
 }
 # What the table that a column leads to has, if it holds people or things.
 TELLTALES = {
-    "user": re.compile(r"e?mail|firstname|lastname|password.*"),
-    "item": re.compile(r"sku|(list|unit)?price|isbn|ean"),
+    "user": re.compile(r"e?mail|firstname|lastname|surname|password.*"),
+    "item": re.compile(r"sku|(list|unit)?price|isbn|ean|author|artist"),
 }
 STAFF = re.compile(
     r"sales(man|person|rep)|staff|employee|cashier|agent|seller|vendor|supplier|manager|(creat|writ|updat)e"
@@ -45,6 +45,7 @@ NO_ITEM = re.compile(
     r"address|countr|currenc|payment|ship|tax|categor|type|coupon|discount|warehouse|region|cit(y|ies)"
 )
 OTHER_PERSON = re.compile(r"target|followe[de]|following|friend|^to|other|liked|favou?rite|creator|subscribedto")
+LANGUAGE = re.compile(r"(id)?(lang|language|locale)(code|id)?")
 ITEM_LABEL = re.compile(r"(?!user|customer|first|last|billing|shipping|file)\w*(name|title)|description", re.IGNORECASE)
 DEEPEST = 3
 JOIN_COST, BEHIND_COST = 0.25, 1.5  # The second is for what lies behind a column that would do by its name.
@@ -73,6 +74,8 @@ def _holds(table: Table, role: str) -> float:
     has_telltale = any(TELLTALES[role].fullmatch(field.word) for field in table.fields)
     if role == "item" and LINE.search(table.word):
         return 0
+    if role == "user" and HEAD.search(table.word):
+        has_telltale = False  # An order often copies its customer's name and address.
     return max(name_fit(table.word, role), name_fit(table.word + "id", role), 1.5 * has_telltale)
 
 
