@@ -108,8 +108,13 @@ def test_a_family_is_proposed(database):
     assert started(database, "sequels").settings.catalog.family == "collection_id"
 
 
-def test_what_was_sold_is_not_offered(project):
-    published(project, "one_of_a_kind")
+@pytest.mark.parametrize("is_written_by_hand", matrix([False, True], cut=[False]))
+def test_what_was_sold_is_not_offered(project, is_written_by_hand):
+    started(project, "one_of_a_kind")
+    if is_written_by_hand:
+        project.config.write_bytes((CASES / "one_of_a_kind.toml").read_bytes())
+    project.run()
+    assert listed(project, "rank <= 10 AND mod(item_id, 6) <> mod(user_id - 1, 6)") == 0
     assert (listed(project, "rank = 10"), listed(project, "item_id <= 900")) == (300, 0)
 
 
