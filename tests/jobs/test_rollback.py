@@ -60,9 +60,7 @@ def stands(result):
 def test_nights_are_rejected_until_the_source_is_mended(shop, fault, time):
     shop.configure(source={"time": "created_at" if fault == "times" else time})
     rolled_back(shop, fault)
-    assert (
-        "Nothing changed. Readers keep version 1. The source still holds the rows of version 2" in shop.run()["detail"]
-    )
+    assert "holds the rows of version 2, which was rolled back. Readers keep version 1." in shop.run()["detail"]
     result = night(shop, 2)
     assert (stands(result), "change(s) of version 2" in result["detail"]) == (True, True)
 
