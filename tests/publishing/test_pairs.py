@@ -70,4 +70,4 @@ def test_no_function_and_no_report_gives_a_pair_that_rests_on_one_person(shop, m
             *map(bool, linked),
         ] == [least == 1] * 4
         if not model:  # Popular items crowd the pair out of the other models' examples.
-            assert ("901because of 900" in re.sub("<[^>]*>", "", page)) == (least == 1)
+            assert ("Item 901because of Item 900" in re.sub("<[^>]*>", "", page)) == (least == 1)
