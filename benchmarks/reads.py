@@ -31,16 +31,19 @@ def _queries(heavy_user: int) -> dict[str, str]:
     return {name: f"SELECT * FROM {call}" for name, call in calls.items()}
 
 
+def with_random_ids(sql: str, shape: Shape, random: np.random.Generator) -> str:
+    """Put a user in place of `:user`, and so many items in place of a number such as `:10`."""
+    sql = sql.replace(":user", str(random.integers(shape.users)))
+    return re.sub(r":(\d+)", lambda size: f"'{set(random.choice(shape.items, int(size[1]), False).tolist())}'", sql)
+
+
 def milliseconds(bench: Bench, shape: Shape, queries: dict[str, str], rounds: int = ROUNDS) -> dict[str, float]:
     """Medians. The queries take turns, since the machine's speed drifts."""
     random, times = np.random.default_rng(0), {name: list[float]() for name in queries}
     with psycopg.connect(bench.url, autocommit=True) as connection:
         for _ in range(rounds):
             for name, sql in queries.items():
-                sql = sql.replace(":user", str(random.integers(shape.users)))
-                sql = re.sub(
-                    r":(\d+)", lambda size: f"'{set(random.choice(shape.items, int(size[1]), False).tolist())}'", sql
-                )
+                sql = with_random_ids(sql, shape, random)
                 seconds, result = timed(partial(connection.pgconn.exec_, sql.encode()))
                 assert result.ntuples, result.error_message
                 times[name].append(seconds)

@@ -99,6 +99,7 @@ INTERNAL_FUNCTIONS = [
     "shown_item",
     "shown_entries",
     "history_entries",
+    "cap_of",
     "request_scores",
     "request_sources",
     "weighted_terms",

@@ -14,6 +14,10 @@ DECLARE
     );
     chosen recommended_item[] := within_caps(scoring, scored, cardinality(given));
 BEGIN
+    IF cardinality(chosen) = cardinality(given) THEN
+        RETURN QUERY SELECT * FROM unnest(chosen);
+        RETURN;
+    END IF;
     -- An item without a score has no rank here, so it sorts last, in the order in which it was given.
     RETURN QUERY
         SELECT (row_number() OVER (ORDER BY c.rank, g.place))::integer, g.id, c.score, c.source, c.because_item_id, scoring.version

@@ -24,7 +24,7 @@ BEGIN
     ELSE
         blocked := item_numbers_of(scoring.version, left_out);
         -- Caps drop some candidates, so more are fetched than are needed.
-        depth := k::bigint * CASE WHEN coalesce(scoring.category_cap, scoring.family_cap) IS NULL THEN 1 ELSE 3 END;
+        depth := k::bigint * CASE WHEN coalesce(scoring.category_cap, scoring.family_cap) IS NULL THEN 1 ELSE 2 END;
         -- Where among is much of the catalogue, the best of all items hold enough of it, and spare looking each one up.
         IF cardinality(allowed) > greatest(2000, scoring.eligible / 5) AND (cardinality(visited) > 0 OR EXISTS (
             SELECT FROM personal_lists AS l WHERE l.version = scoring.version AND comparable_user(l.user_id) = who AND cardinality(l.scores) > 0
@@ -38,7 +38,7 @@ BEGIN
             candidates := request_scores(scoring, who, visited, allowed, blocked, false, depth);
             chosen := within_caps(scoring, candidates, k);
             -- Caps that no list can fill must not cost a pass over a large catalogue.
-            EXIT WHEN cardinality(candidates) < depth OR (allowed IS NULL AND depth >= 5000);
+            EXIT WHEN cardinality(candidates) < depth OR (allowed IS NULL AND (depth >= 5000 OR cardinality(chosen) >= scoring.longest_list));
             depth := depth * 10;
         END LOOP;
         -- A page that would stay short takes more new items, and then those for which nothing speaks.

@@ -44,9 +44,10 @@ CREATE INDEX version_records_variant ON version_records (variant, version) WHERE
 COMMENT ON COLUMN version_records.variant IS 'The NAME of [variants.NAME], or a blank for a version of the main settings.';
 COMMENT ON COLUMN version_records.follows IS 'For a variant, the version that was live when this one was made.';
 
-ALTER TABLE version_scoring ADD visit_gains float8[], ADD new_item_cap integer;
+ALTER TABLE version_scoring ADD visit_gains float8[], ADD new_item_cap integer, ADD longest_list integer;
 COMMENT ON COLUMN version_scoring.visit_gains IS 'For a visit: the factors on its weights, its similar items, its companions and popularity.';
 COMMENT ON COLUMN version_scoring.new_item_cap IS 'The most items without rows that a list holds, while there are enough others.';
+COMMENT ON COLUMN version_scoring.longest_list IS 'Under the caps, no list of the items that were eligible is longer.';
 
 -- Release 0.2.0 handed the mark of a promotion on to each refresh.
 UPDATE version_records AS v SET was_promoted = false

@@ -3,20 +3,25 @@
 -- Without `among`, they come from the night's list, from what the weights reach and from the popular items. With
 -- `keeps_seen`, items that the user has had stay in.
 --
+-- The night's list has what the history adds, exactly. So while it can fill the page, the few weights that are read
+-- serve the visit, and no popular item is looked up. `spares` allows that.
+--
 -- Nested loops are off. The planner takes every array for a short one, and a loop over two long ones costs their product.
 CREATE OR REPLACE FUNCTION request_scores(
     scoring version_scoring, who {{user_id}}, visited integer[], among {{item_id}}[], left_out integer[],
-    keeps_seen boolean, depth bigint
+    keeps_seen boolean, depth bigint, spares boolean DEFAULT true
 ) RETURNS candidate_item[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT SET enable_nestloop = off AS $body$
 DECLARE
     list personal_lists;
     history shared_histories;
     banned integer[] := ARRAY(SELECT number FROM banned_pairs WHERE comparable_user(user_id) = who);
-    listed integer[];
     fade float8 := 1;  -- the factor on the history, once the user has been back
+    last_score float8;  -- of the night's list
     blocked integer[];
-    reach bigint := greatest(depth, 40);  -- how many candidates each way of finding them gives
+    wanted integer[];  -- Those of `among` that may be shown have these numbers, and these ids.
+    wanted_ids {{item_id}}[];
+    reach bigint := depth + 10;  -- how many candidates each way of finding them gives
     numbers integer[];
     strengths real[];
     gains real[];
@@ -27,11 +32,12 @@ DECLARE
     visit_weight real;
     visit_scale float8;  -- the factor on the gains of similar items and of companions
     popular_gain float8;  -- Where it is set, popularity takes the place of each item's bias.
+    best candidate_item[];
 BEGIN
     SELECT * INTO list FROM personal_lists AS l WHERE l.version = scoring.version AND comparable_user(l.user_id) = who;
     SELECT * INTO history FROM shared_histories AS h WHERE h.history = list.history;
     list.items := list.items || B'';
-    listed := ARRAY(SELECT packed_at(list.items, list.width, generate_series(1, cardinality(list.scores))));
+    last_score := list.scores[cardinality(list.scores)];
     IF cardinality(visited) > 0 AND length(list.chances) > 0 THEN
         -- The gains were learned for strangers. A known user's best score brings them to the scale of their own list.
         fade := list.fade;
@@ -47,16 +53,24 @@ BEGIN
     IF scoring.excludes_seen AND NOT keeps_seen THEN
         blocked := blocked || history.items || visited;
     END IF;
+    IF among IS NOT NULL THEN
+        SELECT coalesce(array_agg(number), '{}'), array_agg(item_id) INTO wanted, wanted_ids FROM numbered_items
+        WHERE comparable_item(item_id) = ANY (among) AND is_offered AND number NOT IN (SELECT unnest(blocked));
+    END IF;
 
-    SELECT * INTO numbers, strengths, gains, depths, reasons FROM request_sources(scoring, history, list, latest, fade, visit_weight, banned);
-    is_known := numbers IS NOT NULL OR cardinality(listed) > 0;
+    spares := spares AND among IS NULL AND last_score IS NOT NULL AND cardinality(list.scores) >= depth;
+    SELECT * INTO numbers, strengths, gains, depths, reasons FROM request_sources(
+        history, list, latest, fade, visit_weight, banned,
+        most_sources => CASE WHEN spares THEN 6 ELSE 30 END, most_weights => CASE WHEN spares THEN 400 ELSE 2000 END
+    );
+    is_known := numbers IS NOT NULL OR last_score IS NOT NULL;
 
-    RETURN ARRAY(
+    best := ARRAY(
         -- Step 3: add the terms up for each item, with the user's chance of wanting their own items again.
-        WITH sums AS MATERIALIZED (
+        WITH sums AS (
             SELECT number, sum(part) AS part, sum(gained) AS gained, max(mark) AS mark
             FROM (
-                SELECT * FROM weighted_terms(scoring.version, numbers, strengths, gains, depths, reasons)
+                SELECT * FROM weighted_terms(scoring.version, numbers, strengths, gains, depths, reasons, wanted)
                 UNION ALL
                 SELECT * FROM visit_terms(
                     scoring.version, latest, numbers, reasons, visit_scale * scoring.visit_gains[2], visit_scale * scoring.visit_gains[3]
@@ -66,54 +80,63 @@ BEGIN
             ) AS parts
             GROUP BY number
         ),
-        -- Step 4: gather the candidates.
-        candidates AS (
-            SELECT * FROM item_terms AS t
-            WHERE t.version = scoring.version AND t.number = ANY (CASE
-                WHEN among IS NOT NULL THEN ARRAY(SELECT i.number FROM numbered_items AS i WHERE comparable_item(i.item_id) = ANY (among))
-                ELSE listed || ARRAY(
-                    SELECT number FROM (SELECT number, part FROM sums ORDER BY part DESC OFFSET 0) AS by_part
-                    WHERE number NOT IN (SELECT unnest(blocked)) AND (SELECT true FROM shown_item(by_part.number, '{}'))
-                    ORDER BY part DESC FETCH FIRST (reach) ROWS WITH TIES
-                ) || ARRAY(
-                    -- The items that stand first score most without any weight.
-                    SELECT number FROM (
+        reached AS MATERIALIZED (
+            SELECT * FROM sums FULL JOIN (
+                SELECT packed_at(list.items, list.width, place) AS number, list.scores[place]::float8 AS listed, place
+                FROM (SELECT generate_series(1, cardinality(list.scores)) AS place) AS places
+            ) AS night USING (number)
+        ),
+        -- Step 4: gather the candidates. Each costs two lookups, so they are picked by what is known without any.
+        candidates AS MATERIALIZED (
+            SELECT unnest(wanted) AS number, unnest(wanted_ids) AS item_id
+            UNION (
+                SELECT number, item_id FROM (
+                    SELECT *, (SELECT s.item_id FROM shown_item(by_guess.number, '{}') AS s) FROM (
+                        SELECT number, place, part, coalesce(gained, 0) + coalesce(fade * listed, least(part - gained, fade * last_score)) AS guess
+                        FROM reached WHERE among IS NULL ORDER BY guess DESC, place, part DESC OFFSET 0
+                    ) AS by_guess WHERE number NOT IN (SELECT unnest(blocked)) ORDER BY guess DESC, place, part DESC OFFSET 0
+                ) AS looked_up
+                WHERE item_id IS NOT NULL ORDER BY guess DESC, place, part DESC FETCH FIRST (reach) ROWS WITH TIES
+            ) UNION (
+                -- The items that stand first score most without any weight.
+                SELECT * FROM (
+                    SELECT number, (SELECT s.item_id FROM shown_item(by_bias.number, '{}') AS s) FROM (
                         SELECT (SELECT f.number FROM item_terms AS f WHERE f.standing = counted.standing AND f.version = scoring.version)
-                        FROM (SELECT generate_series(1, scoring.eligible) AS standing) AS counted OFFSET 0
-                    ) AS by_bias
-                    WHERE number NOT IN (SELECT unnest(blocked)) AND (SELECT true FROM shown_item(by_bias.number, '{}'))
-                    LIMIT reach
-                )
-            END) AND t.number NOT IN (SELECT unnest(blocked))
+                        FROM (SELECT generate_series(1, scoring.eligible) AS standing WHERE among IS NULL AND NOT spares) AS counted OFFSET 0
+                    ) AS by_bias WHERE number NOT IN (SELECT unnest(blocked)) OFFSET 0
+                ) AS looked_up
+                WHERE item_id IS NOT NULL LIMIT reach
+            )
         ),
         -- Step 5: find what the history gives each candidate. For one on the night's list, that is known exactly. Any
         -- other scored no more than the list's last entry, unless a cap or the user's having had it kept it out.
         estimates AS (
-            SELECT c.*, s.part, s.gained, s.mark, l.place, coalesce(
-                l.score::float8 - c.bias,
-                least(coalesce(s.part - s.gained, 0) / fade, CASE
-                    WHEN cardinality(c.groups) = 0
-                     AND NOT (keeps_seen AND c.number IN (SELECT unnest(history.items) WHERE scoring.excludes_seen))
-                    THEN list.scores[cardinality(listed)]::float8 - c.bias
+            SELECT t.*, c.item_id, r.part, r.gained, r.mark, r.place, coalesce(
+                r.listed - t.bias,
+                least(coalesce(r.part - r.gained, 0) / fade, CASE
+                    WHEN cardinality(t.groups) = 0
+                     AND NOT (keeps_seen AND t.number IN (SELECT unnest(history.items) WHERE scoring.excludes_seen))
+                    THEN last_score - t.bias
                 END)
             ) AS from_history
-            FROM candidates AS c
-            LEFT JOIN sums AS s ON s.number = c.number
-            LEFT JOIN unnest(listed, list.scores) WITH ORDINALITY AS l (number, score, place) ON l.number = c.number
-            WHERE c.standing BETWEEN 1 AND scoring.eligible AND (c.popularity > 0 OR s.part IS NOT NULL OR l.place IS NOT NULL)
+            FROM (SELECT * FROM item_terms WHERE version = scoring.version AND number = ANY (ARRAY(SELECT number FROM candidates)) OFFSET 0) AS t
+            JOIN candidates AS c ON c.number = t.number
+            LEFT JOIN reached AS r ON r.number = c.number
+            WHERE t.standing BETWEEN 1 AND scoring.eligible AND (t.popularity > 0 OR r.number IS NOT NULL)
         ),
         -- Step 6: rank them. Somebody of whom nothing is known gets them by popularity.
         ranked AS (
-            SELECT number, mark, gained, part, place::integer,
+            SELECT item_id, mark, gained, part, place,
                    -- All items without rows form the group 0, which has a cap of its own.
                    CASE WHEN popularity = 0 THEN groups || 0 ELSE groups END AS groups,
                    CASE WHEN is_known THEN coalesce(gained, 0) + coalesce(popular_gain * popularity, bias) + fade * from_history
                         ELSE popularity END AS score
             FROM estimates
             ORDER BY score DESC, place, coalesce(part, 0) + bias DESC, standing
+            LIMIT depth
         )
-        -- Step 7: take the first that are on offer. An entry keeps the night's reason, unless the visit has raised it.
-        -- Postgres refuses to round a tiny score to a real.
+        -- Step 7: an entry keeps the night's reason, unless the visit has raised it. Postgres refuses to round a tiny
+        -- score to a real.
         SELECT ROW(
             item_id, CASE WHEN abs(score) < 1e-37 THEN 0 ELSE score END,
             CASE WHEN place IS NOT NULL OR abs(part) >= 0.1 * score THEN 'personal' ELSE 'popular' END,
@@ -122,10 +145,12 @@ BEGIN
                  ELSE reasons[material_place(mark, score)] END,
             groups
         )::candidate_item
-        FROM (SELECT *, (SELECT s.item_id FROM shown_item(ranked.number, '{}') AS s) FROM ranked OFFSET 0) AS looked_up
-        WHERE item_id IS NOT NULL
-        LIMIT depth
+        FROM ranked
     );
+    IF spares AND cardinality(best) < depth THEN  -- Today's rules have taken too much of the night's list.
+        RETURN request_scores(scoring, who, visited, among, left_out, keeps_seen, depth, spares => false);
+    END IF;
+    RETURN best;
 END
 $body$;
 

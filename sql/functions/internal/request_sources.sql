@@ -2,16 +2,14 @@
 --
 -- They are the user's heaviest items and those of this visit. An item's strength is its weight in the history, faded
 -- because the user has come back, or else the weight of a visit if that is more. Its gain is what the visit added.
+-- `most_sources` limits those of the history, and `most_weights` are shared out by strength.
 CREATE OR REPLACE FUNCTION request_sources(
-    scoring version_scoring, history shared_histories, list personal_lists, visited integer[], fade float8,
-    visit_weight real, banned integer[],
+    history shared_histories, list personal_lists, visited integer[], fade float8,
+    visit_weight real, banned integer[], most_sources integer, most_weights integer,
     OUT numbers integer[], OUT strengths real[], OUT gains real[],
     OUT depths integer[],  -- how many of its weights each one contributes
     OUT reasons {{item_id}}[]  -- each one's id, or NULL if it must not be named as a reason
 ) LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $body$
-DECLARE
-    most_sources CONSTANT integer := 50;  -- of the history
-    most_weights CONSTANT integer := 2200;  -- They are shared out by strength.
 BEGIN
     WITH own AS MATERIALIZED (SELECT place, number, weight FROM history_entries(history, list))
     SELECT array_agg(number), array_agg(strength::real), array_agg((strength - past)::real),

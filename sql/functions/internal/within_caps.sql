@@ -1,4 +1,8 @@
--- The first k candidates whose category and family still have room. Families have numbers below 0, and new items are group 0.
+-- Families have numbers below 0, and new items are group 0.
+CREATE OR REPLACE FUNCTION cap_of(scoring version_scoring, number integer) RETURNS integer IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN number < 0 THEN scoring.family_cap WHEN number > 0 THEN scoring.category_cap ELSE scoring.new_item_cap END;
+
+-- The first k candidates whose category and family still have room.
 CREATE OR REPLACE FUNCTION within_caps(scoring version_scoring, candidates candidate_item[], k integer, held integer[] DEFAULT '{}')
 RETURNS recommended_item[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $body$
@@ -9,8 +13,11 @@ DECLARE
     candidate candidate_item;
     chosen recommended_item[] := '{}';
 BEGIN
-    IF coalesce(scoring.category_cap, scoring.family_cap) IS NULL
-       AND (SELECT count(*) > scoring.new_item_cap FROM unnest(candidates[:k]) WHERE 0 = ANY (groups)) IS NOT TRUE THEN
+    -- Most often the first k break no cap, which one statement finds out far quicker than the loop below.
+    IF NOT EXISTS (
+        SELECT FROM (SELECT unnest(groups) FROM unnest(candidates[:k]) UNION ALL SELECT unnest(held)) AS members (number)
+        GROUP BY number HAVING count(*) > cap_of(scoring, number)
+    ) THEN
         RETURN ARRAY(
             SELECT ROW(ordinality, item_id, score, source, because_item_id, scoring.version)::recommended_item
             FROM unnest(candidates) WITH ORDINALITY ORDER BY ordinality LIMIT k
@@ -18,10 +25,7 @@ BEGIN
     END IF;
     -- width_bucket is a binary search, which finds a group's place among those that occur here.
     names := ARRAY(SELECT unnest(groups) FROM unnest(candidates) UNION SELECT unnest(held) ORDER BY 1);
-    room := ARRAY(
-        SELECT CASE sign(number) WHEN -1 THEN scoring.family_cap WHEN 1 THEN scoring.category_cap ELSE scoring.new_item_cap END
-        FROM unnest(names) AS number
-    );
+    room := ARRAY(SELECT cap_of(scoring, number) FROM unnest(names) AS number);
     FOREACH name IN ARRAY held LOOP
         room[width_bucket(name, names)] := room[width_bucket(name, names)] - 1;
     END LOOP;
@@ -45,4 +49,5 @@ BEGIN
 END
 $body$;
 
+COMMENT ON FUNCTION cap_of IS 'Internal: how many items of one group a list may hold.';
 COMMENT ON FUNCTION within_caps IS 'Internal: the first k candidates whose groups have room. Held groups have less.';

@@ -47,7 +47,8 @@ BEGIN
             RETURN chosen;
         END IF;
         -- Caps that no list can fill must not cost a pass over a large catalogue.
-        EXIT WHEN (cardinality(candidates) < depth AND (among IS NOT NULL OR spot.eligible IS NULL)) OR (among IS NULL AND depth >= 5000);
+        EXIT WHEN (cardinality(candidates) < depth AND (among IS NOT NULL OR spot.eligible IS NULL))
+            OR (among IS NULL AND (depth >= 5000 OR cardinality(chosen) - cardinality(campaigns) >= scoring.longest_list));
         depth := depth * 10;
     END LOOP;
 

@@ -47,6 +47,7 @@ NEW_VIEWS_AND_FUNCTIONS = [
     "list_quality",
     "material_place",
     "packed_at",
+    "cap_of",
     "request_scores",
     "request_sources",
     "shown_entries",
