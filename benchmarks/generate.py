@@ -20,6 +20,7 @@ class Shape:
         return Shape(int(self.users * factor), int(self.items * factor), int(self.rows * factor))
 
 
+SMALL = Shape(30_000, 5000, 1_000_000)
 STANDARD = Shape(136_677, 20_108, 10_000_000)
 HUGE = Shape(2_000_000, 1_000_000, 30_000_000)
 

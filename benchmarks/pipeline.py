@@ -1,9 +1,10 @@
 """The whole `ease run` with default settings, in turn with the last release, on the same rows.
 
-Name any of standard, retail and million to run those alone. A number gives the rounds, in which the two take turns to
-go first.
+Name any of demo, small, standard, retail and million to run those alone. A number gives the rounds, in which the two
+take turns to go first.
 """
 
+import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,9 +13,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from benchmarks.generate import DAY, HUGE, STANDARD, Shape, as_table, generate_catalog, generate_shop
-from benchmarks.harness import SHOP, Bench, Measured, describe, scratch, warm_up
-from benchmarks.reads import measure_reads
+from benchmarks.generate import DAY, HUGE, SMALL, STANDARD, Shape, as_table, generate_catalog, generate_shop
+from benchmarks.harness import SHOP, Bench, Measured, describe, measure_process, scratch, warm_up
+from benchmarks.request_cost import measure_requests
 from tests.support.real_data import by_night, catalog_of, timed
 from tests.support.releases import RELEASES, install_release
 
@@ -59,10 +60,29 @@ def add_a_night(bench: Bench, shape: Shape, seed: int = 1) -> None:
     bench.append("events", as_table(users, items, seconds, -users - seed * shape.users))
 
 
+def demo(bench: Bench, pythons: Pythons) -> Results:
+    """Empty caches make each a new installation, which has to compile its kernels and set Prefect up."""
+    runs = {}
+    for name, python in pythons.items():
+        ease, folder = [str(python), "-P", "-m", "ease_pipeline"], bench.folder / name
+        caches = {"NUMBA_CACHE_DIR": str(folder / "kernels"), "XDG_CACHE_HOME": str(folder / "cache")}
+        try:
+            runs[name] = measure_process([*ease, "demo", "--json", "--folder", str(folder / "demo")], caches)
+        finally:
+            subprocess.run([*ease, "--config", str(folder / "demo" / "ease.toml"), "database", "stop"], check=False)
+        print(f"`ease demo`, {name}: {runs[name].seconds:.1f} s", flush=True)
+    yield "`ease demo` in a new installation", runs
+
+
+def small(bench: Bench, pythons: Pythons) -> Results:
+    open_shop(bench, SMALL)
+    yield both(bench, pythons, "From nothing, a million rows")
+
+
 def standard(bench: Bench, pythons: Pythons) -> Results:
     open_shop(bench, STANDARD)
     yield both(bench, pythons, "From nothing, standard size")
-    measure_reads(bench, STANDARD)
+    measure_requests(bench, STANDARD)
     add_a_night(bench, STANDARD)
     yield both(bench, pythons, "1% of users changed, standard size")
 
@@ -87,7 +107,8 @@ def retail(bench: Bench, pythons: Pythons) -> Results:
 
 def main(arguments: list[str]) -> None:
     pythons, ratios = {TODAY: sys.executable, RELEASE: install_release(RELEASE)}, defaultdict(list)
-    works = [work for work in (standard, retail, million) if work.__name__ in arguments] or [standard, retail, million]
+    every = [demo, small, standard, retail, million]
+    works = [work for work in every if work.__name__ in arguments] or every
     for python in pythons.values():
         warm_up(python)
     for _ in range(max([int(argument) for argument in arguments if argument.isdigit()], default=1)):

@@ -10,7 +10,7 @@ from itertools import islice
 import pandas as pd
 
 from benchmarks import request_quality
-from benchmarks.harness import Bench, scratch
+from benchmarks.harness import Bench, describe, scratch
 from ease_pipeline.scoring.choices import Choices
 from tests.support.project import Project
 from tests.support.real_data import EVENTS, catalog_of, path_of, timed
@@ -97,7 +97,9 @@ def published_split(name: str) -> None:
         project = Project(bench.folder, bench.url)
         project.create("events", "user_id bigint, item_id bigint", train)
         project.configure(source={"table": "events", "user": "user_id", "item": "item_id"})
-        result = bench.run(project.config.read_text()).answer
+        describe(name, run := bench.run(project.config.read_text()))
+        print(f"    {bench.room()}")
+        result = run.answer
         query = "SELECT user_id, array_agg(item_id ORDER BY rank) FROM ease.recommendations WHERE rank <= %s GROUP BY 1"
         lists = dict(project.sql(query, k))
     wanted = test.groupby("u").i.agg(set)

@@ -3,14 +3,14 @@
 import sys
 from dataclasses import replace
 
-from benchmarks.generate import HUGE, STANDARD, Shape, binary_matrix
+from benchmarks.generate import HUGE, SMALL, STANDARD, Shape, binary_matrix
 from benchmarks.harness import SHOP, Measured, describe, scratch, warm_up
 from benchmarks.pipeline import open_shop
 from ease_pipeline.compute.machine import free_bytes
 from ease_pipeline.models.ease import planner
 
 SIZES = {
-    "small": Shape(30_000, 5000, 1_000_000),
+    "small": SMALL,
     "few-rows": replace(STANDARD.scaled(0.1), items=STANDARD.items),
     "standard": STANDARD,
     "many-rows": replace(STANDARD.scaled(10), items=STANDARD.items),

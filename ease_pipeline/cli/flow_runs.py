@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ease_pipeline.core.errors import EaseError
+from ease_pipeline.core.imports import quick_imports
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.settings_file import load_settings
 from ease_pipeline.flows.server.local import (
@@ -58,11 +59,15 @@ def run_flow(name: str, command: str, config: Path, **parameters: Any) -> dict[s
     with alerting(command):
         settings = load_settings(config, parameters.get("regularization"))
         with prefect_server(settings.home) as server:
-            from ease_pipeline.jobs.job import open_job
-
+            with quick_imports():
+                from ease_pipeline.jobs.job import open_job
+                from ease_pipeline.jobs.rehearsal import rehearse
             with open_job(command, settings) as (job, runner):
-                flow = getattr(import_module(f"ease_pipeline.flows.{name}"), name)
+                with quick_imports():
+                    flow = getattr(import_module(f"ease_pipeline.flows.{name}"), name)
                 if server:
+                    with quick_imports():
+                        rehearse(settings, server.done)
                     server.result()
                 return _call(flow, job, runner, parameters | {"config": str(config.absolute())})
 

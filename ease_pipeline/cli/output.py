@@ -65,7 +65,7 @@ def fail(message: str, outcome: dict[str, object] | None = None) -> None:
 
 
 class _Progress(logging.Handler):
-    """This prints plain lines, and on a terminal a spinner beneath them with the stage and its time."""
+    """This prints plain lines, and on a terminal a spinner beneath them with the stage, its progress and its time."""
 
     spinner: Any = None
 
@@ -78,18 +78,23 @@ class _Progress(logging.Handler):
     @classmethod
     def _spin(cls, stage: str) -> None:
         from rich.console import Console
-        from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+        from rich.progress import Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
         cls.stop_spinner()
-        columns = SpinnerColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
+        words = TextColumn("{task.description}{task.fields[doing]}", markup=False)
+        columns = SpinnerColumn(), words, TaskProgressColumn(), TimeElapsedColumn()
         cls.spinner = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-        cls.spinner.add_task(stage, total=None)
+        cls.spinner.add_task(stage, total=None, doing="")
         cls.spinner.start()
 
     def emit(self, record: logging.LogRecord) -> None:
         stage, on_terminal = getattr(record, "stage", None), sys.__stderr__ is not None and sys.__stderr__.isatty()
         if stage and on_terminal:
             self._spin(stage)
+        elif (counts := getattr(record, "progress", None)) and self.spinner:
+            # At 100% the clock would stop, while the step goes on.
+            share = min(counts[0] / max(counts[1], 1), 0.99)
+            self.spinner.update(0, total=1, completed=share, doing=f": {record.getMessage()}", refresh=True)
         elif stage or record.levelno >= logging.INFO:
             prefix = "" if on_terminal else time.strftime("%H:%M:%S ")
             if record.levelno > logging.INFO:

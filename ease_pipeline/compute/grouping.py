@@ -12,7 +12,8 @@ def group(rows: Array, row_count: int) -> tuple[Array, Array]:
     starts, order = np.zeros(row_count + 2, np.int64), np.empty(len(rows), np.uint32)
     for row in rows:
         starts[row + 2] += 1
-    starts = np.cumsum(starts)
+    for row in range(row_count + 1):
+        starts[row + 1] += starts[row]
     for member, row in enumerate(rows):
         order[starts[row + 1]] = member
         starts[row + 1] += 1

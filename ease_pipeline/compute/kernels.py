@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 from ease_pipeline.compute.machine import cores
 from ease_pipeline.core.checksums import checksum, digest
@@ -19,12 +20,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_PARTS = set[int]()  # the ids of the functions that `kernel_part` has marked
+
 
 @cache
 def _stamp(module_name: str) -> str:
     """Digest a module's source, with the numbers and the compiled code that it imports."""
     names = vars(sys.modules[module_name])
-    compiled = [value for value in names.values() if type(value).__module__.startswith("numba.")]
+    compiled = [value for value in names.values() if type(value).__module__.startswith("numba.") or id(value) in _PARTS]
     homes = {__name__, *(getattr(value, "__module__", "") for value in compiled)} - {module_name}
     numbers = [repr(value) for value in names.values() if isinstance(value, int | float | np.number)]
     imported = [_stamp(home) for home in sorted(homes) if home.startswith("ease_pipeline.")]
@@ -34,7 +37,7 @@ def _stamp(module_name: str) -> str:
 def _compile(function: Function, **options: Any) -> Function:
     # numba names the cache's files after the function, and by itself notices a change only in the function's own file.
     function.__qualname__ += f"_{_stamp(function.__module__)}"
-    options |= {"nogil": True, "error_model": "numpy"}
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         # Beside a read-only install numba keeps its cache in the user's cache folder.
         return cast(Function, numba.njit(cache=True, **options)(function))
@@ -44,6 +47,12 @@ def _compile(function: Function, **options: Any) -> Function:
 
 def kernel(function: Function) -> Function:
     return _compile(function)
+
+
+def kernel_part(function: Function) -> Function:
+    """Let kernels call a function. It gets no entry from Python and no cache of its own, so it compiles sooner."""
+    _PARTS.add(id(function))
+    return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
 
 
 def summing_kernel(function: Function) -> Function:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from ease_pipeline.compute.kernels import in_threads, kernel
+from ease_pipeline.compute.kernels import in_threads, kernel, kernel_part
 from ease_pipeline.core.arrays import Array, ItemTotals, ListItems, Mask, NamedArrays, Positions
 from ease_pipeline.core.errors import ModelInputError
 
@@ -77,14 +77,28 @@ def entry_rows(matrix: Matrix) -> Positions:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_sizes(matrix))
 
 
+@kernel
+def _add_by_column(columns: Array, values: Array, power: int, sums: Array) -> None:
+    for entry, column in enumerate(columns):
+        value = np.float64(values[entry]) if power else 1.0
+        sums[np.uint32(column)] += value * value if power == 2 else value
+
+
+def _column_powers(matrix: Matrix, values: Array, power: int) -> ItemTotals:
+    """Sum that power of the values by column. NumPy's bincount would first copy both arrays into 64 bits."""
+    values = np.ascontiguousarray(values, np.result_type(values, np.float32))
+    _add_by_column(matrix.indices, values, power, sums := np.zeros(matrix.shape[1]))
+    return sums
+
+
 def column_sums(matrix: Matrix, values: Array | None = None) -> ItemTotals:
     """Sum one value for each stored entry by column, in float64. Without values, count the entries."""
-    return np.bincount(matrix.indices, values, matrix.shape[1]).astype(np.float64)
+    return _column_powers(matrix, np.empty(0, np.float32), 0) if values is None else _column_powers(matrix, values, 1)
 
 
 def column_squares(matrix: Matrix) -> ItemTotals:
     """Give diag(RᵀR), in float64."""
-    return column_sums(matrix, np.square(matrix.data, dtype=np.float64))
+    return _column_powers(matrix, matrix.data, 2)
 
 
 def row_minimums(matrix: Matrix, values: Array) -> Array:
@@ -175,7 +189,7 @@ def resized(matrix: Matrix, rows: int | None = None, columns: int | None = None)
     return from_rows(starts, matrix.indices, matrix.data, columns or matrix.shape[1])
 
 
-@kernel
+@kernel_part
 def longest_row(starts: Array) -> int:
     """Give the size of the longest row. It is a plain loop, because `np.diff` takes seconds to compile in a kernel."""
     longest = 0
@@ -184,7 +198,7 @@ def longest_row(starts: Array) -> int:
     return longest
 
 
-@kernel
+@kernel_part
 def position(indices: Array, start: int, stop: int, wanted: int) -> int:
     """Find `wanted` in the sorted indices[start:stop], or return -1."""
     size = stop - start

@@ -2,7 +2,7 @@
 call.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
@@ -29,6 +29,8 @@ def two_threads() -> Iterator[ThreadPoolExecutor]:
             pool.shutdown(cancel_futures=True)
 
 
-def in_two_threads(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+def in_two_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    if len(tasks) == 1:  # BLAS then keeps all its threads.
+        return [work(tasks[0])]
     with two_threads() as pool:
         return list(pool.map(work, tasks))

@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ease_pipeline.compute.kernels import kernel
+from ease_pipeline.compute.kernels import kernel_part
 from ease_pipeline.compute.matrices import Rows
 
 ROWS_AHEAD = 6
@@ -36,7 +36,7 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 prefetch: Any = intrinsic(_prefetch)
 
 
-@kernel
+@kernel_part
 def prefetch_entries(rows: Rows, start: int, stop: int) -> None:
     _, indices, values = rows
     for at in range(start, min(stop, start + MOST_ENTRIES) + ENTRIES_IN_LINE - 1, ENTRIES_IN_LINE):
@@ -44,6 +44,6 @@ def prefetch_entries(rows: Rows, start: int, stop: int) -> None:
         prefetch(values, at)
 
 
-@kernel
+@kernel_part
 def prefetch_row(rows: Rows, row: int) -> None:
     prefetch_entries(rows, rows[0][row], rows[0][row + 1])

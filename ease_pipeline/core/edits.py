@@ -10,6 +10,7 @@ OUTSIDE_VERSIONS = {
     "allow_row_security",
     "allow_replication",
     "memory_limit",
+    "time_limit",
     "dask_scheduler",
     "sync",
     "revenue",

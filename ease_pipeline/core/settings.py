@@ -150,6 +150,7 @@ class ModelSettings(Section):
     max_user_weight: Positive | None = None
     solver: Literal["auto", "exact", "sparse"] = "auto"
     memory_limit: Size | None = None
+    time_limit: Period = "15m"
     dask_scheduler: Text | None = None
 
     @property

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from ease_pipeline.compute.kernels import kernel, over_ranges
+from ease_pipeline.compute.kernels import kernel, kernel_part, over_ranges
 from ease_pipeline.compute.matrices import Matrix, Rows, keep_rows, row_sizes, rows_of, transposed, with_values
-from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch
+from ease_pipeline.compute.prefetch import ENTRIES_IN_LINE, ROWS_AHEAD, prefetch
 from ease_pipeline.compute.topk.heap import VACANT, item_of, offer, score_of
 from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
 from ease_pipeline.core.arrays import Array, ListItems, Mask, Positions
@@ -18,32 +18,34 @@ from ease_pipeline.data.timeline import Timeline
 LARGEST_BASKET = 1000  # A larger one is a stock order or an import, and would cost the square of its size.
 HALF_LIFE = 0.5  # A basket's weight halves in this share of the data's pace.
 OLDEST_BASKET = 0.02  # No basket weighs less than this.
-FEW_USERS = 100  # For an item with no more users, their rows are quicker to read than the users of its similar items.
 WEIGHT, BASKETS, USERS, LAST_USER = range(4)
 
 
-@kernel
-def _count_by_users(by_user: Rows, own: Array, wanted: Array, slots: Array, shared: Array) -> None:
-    """Count shared users by going through the rows of the item's own users. `slots` is all zeros, before and after."""
+@kernel_part
+def _count_by_users(by_user: Rows, own: Array, wanted: Array, counts: Array, shared: Array) -> None:
+    """Count shared users by going through the rows of the item's own users."""
     starts, items, _ = by_user
-    for slot, other in enumerate(wanted):
-        slots[other] = slot + 1  # -1 lands on a spare place
-    for user in own:
+    for other in wanted:
+        counts[other] = 0  # -1 lands on a spare place
+    for at, user in enumerate(own):
+        ahead = starts[own[min(at + ROWS_AHEAD, len(own) - 1)]]
+        for line in range(4):
+            prefetch(items, ahead + line * ENTRIES_IN_LINE)
         for entry in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
-            mark = slots[np.uint32(items[entry])]
-            if mark:
-                shared[mark - 1] += 1
-    slots[wanted] = 0
+            counts[np.uint32(items[entry])] += 1
+    for slot, other in enumerate(wanted):
+        shared[slot] = counts[other]
 
 
-@kernel
+@kernel_part
 def _count_by_items(by_item: Rows, own: Array, wanted: Array, least: int, is_member: Array, shared: Array) -> None:
     """Count shared users by going through each other item's users, until enough are found.
 
     `is_member` is all false, before and after.
     """
     starts, members, _ = by_item
-    is_member[own] = True
+    for user in own:
+        is_member[user] = True
     for slot, other in enumerate(wanted):
         count = 0
         for user in members[starts[other] : starts[other + 1]] if other >= 0 else members[:0]:
@@ -51,19 +53,23 @@ def _count_by_items(by_item: Rows, own: Array, wanted: Array, least: int, is_mem
             if count == least:
                 break
         shared[slot] = count
-    is_member[own] = False
+    for user in own:
+        is_member[user] = False
 
 
 @kernel
 def _count_shared(
     by_item: Rows, by_user: Rows, first: int, items: Array, least: int, shared: Array, start: int, stop: int
 ) -> None:
-    (starts, members, _), user_starts = by_item, by_user[0]
-    is_member, slots = np.zeros(len(user_starts) - 1, np.bool_), np.zeros(len(starts), np.int32)
+    """Count each item's shared users in the way that is expected to take fewer steps."""
+    (starts, members, _), users = by_item, len(by_user[0]) - 1
+    is_member, counts = np.zeros(users, np.bool_), np.zeros(len(starts), np.int32)
     for row in range(start, stop):
-        own = members[starts[first + row] : starts[first + row + 1]]
-        if len(own) <= FEW_USERS:
-            _count_by_users(by_user, own, items[row], slots, shared[row])
+        own, steps = members[starts[first + row] : starts[first + row + 1]], 0
+        for other in items[row]:
+            steps += min(starts[other + 1] - starts[other], least * users // max(len(own), 1)) if other >= 0 else 0
+        if len(own) * (ENTRIES_IN_LINE + 2 * len(members) // users) <= steps:
+            _count_by_users(by_user, own, items[row], counts, shared[row])
         else:
             _count_by_items(by_item, own, items[row], least, is_member, shared[row])
 
@@ -129,7 +135,8 @@ def _rank_pairs(
         for slot, held in enumerate(heap):
             counts[row, slot] = 0 if held == VACANT else tallies[item_of(held), BASKETS]
         for other in touched[:count]:
-            tallies[other] = 0
+            for figure in range(4):
+                tallies[other, figure] = 0
 
 
 @dataclass(frozen=True, eq=False)

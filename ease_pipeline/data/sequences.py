@@ -46,8 +46,8 @@ def _find_entries(starts: Array, columns: Array, row_starts: Array, indices: Arr
 
 
 @kernel
-def _number_visits(starts: Array, entries: Array, seconds: Array, baskets: Array) -> tuple[Array, Array, Array]:
-    """Return each row's visit, and each visit's user and time, which is that of its first row. Visits come in order."""
+def _number_visits(starts: Array, entries: Array, seconds: Array, baskets: Array) -> tuple[Array, ...]:
+    """Return each row's visit, and each visit's user, time and name. Its time is that of its first row."""
     visit_of, users = np.full(len(entries), -1, np.int64), np.empty(len(entries), np.int32)
     times, names, count = np.empty(len(entries)), np.empty(len(entries), np.int64), 0
     table, moments = np.full(2 * longest_row(starts) + 1, -1, np.int64), seconds.view(np.int64)
@@ -66,15 +66,17 @@ def _number_visits(starts: Array, entries: Array, seconds: Array, baskets: Array
                 table[slot] = visit = count
                 users[count], times[count], names[count], count = user, seconds[at], name, count + 1
             visit_of[at], times[visit] = visit, min(times[visit], seconds[at])
-        if count > first + 1 and not np.all(times[first + 1 : count] > times[first : count - 1]):
-            order = np.argsort(names[first:count], kind="mergesort")
-            by_name = times[first:count][order]
-            for place, at in enumerate(np.argsort(by_name, kind="mergesort")):
-                times[first + place] = by_name[at]
-                names[first + order[at]] = first + place  # The names are done with, so this holds the new numbers.
-            for at in range(starts[user], starts[user + 1]):
-                visit_of[at] = names[visit_of[at]] if visit_of[at] >= 0 else -1
-    return visit_of, users[:count].copy(), times[:count].copy()
+    return visit_of, users[:count], times[:count], names[:count]
+
+
+def _in_time_order(visit_of: Array, users: Array, times: Array, names: Array) -> tuple[Array, Array, Array]:
+    """Number each user's visits by their times, and those of one time by their names."""
+    is_early = (users[1:] == users[:-1]) & (times[1:] <= times[:-1])
+    theirs, order = np.flatnonzero(np.isin(users, users[1:][is_early])), np.arange(len(users))
+    order[theirs] = theirs[np.lexsort((names[theirs], times[theirs], users[theirs]))]
+    numbers = np.full(len(users) + 1, -1)
+    numbers[order] = np.arange(len(users))
+    return numbers[visit_of], users.copy(), times[order]
 
 
 @kernel
@@ -123,7 +125,7 @@ class Baskets:
                 entries[~(events.amount[own] > 0)] = -1
             seconds = np.full(len(own), -np.inf) if events.seconds is None else np.fmax(events.seconds[own], -np.inf)
             names = np.empty(0, np.int64) if events.basket is None else events.basket[own]
-            visits, users, times = _number_visits(own_starts, entries, seconds, names)
+            visits, users, times = _in_time_order(*_number_visits(own_starts, entries, seconds, names))
             keys = np.sort((visits << 32 | entries - matrix.indptr[first])[visits >= 0])
             keys = keys[np.diff(keys, prepend=-1) > 0]
             sizes = np.bincount(keys >> 32).astype(index)

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ease_pipeline.compute.matrices import from_entries, keep_entries
+from ease_pipeline.compute.panels.product import times_transpose
 from ease_pipeline.core.arrays import Array, Positions
 from ease_pipeline.data.events import Events
 
@@ -93,7 +94,8 @@ class Past:
         users = np.searchsorted(judged, users[users <= judged[-1]])
         known = keep_entries(self._pairs, self._pairs_since < day)
         # Each user is their own nearest neighbour, so what they buy again fits them too.
-        scores = known[:, taken].T @ (known @ known[judged].T).toarray() ** 2
+        likeness = times_transpose(known, known[judged].toarray())
+        scores = known[:, taken].T @ np.square(likeness, out=likeness)
         places = scores.argsort(axis=0, kind="stable").argsort(axis=0) / len(taken)
         own = places[items, users]
         return Reading.over_users(users, own - (places.sum(axis=1)[items] - own) / (len(judged) - 1))

@@ -6,11 +6,10 @@ ratio, with the width of an asymptotic confidence sequence (Waudby-Smith and oth
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.stats import chisquare, norm
 
 from ease_pipeline.core.arrays import Array, Positions
 
@@ -83,15 +82,24 @@ def estimates(totals: Array, known: Array, arms: Positions, arm_count: int, widt
 
 
 def sizes_fit(sizes: Array, shares: Array) -> bool:
+    from scipy.stats import chisquare  # It is slow to import, and most nights have no experiment.
+
     return not sizes.any() or bool(chisquare(sizes, sizes.sum() * shares / shares.sum()).pvalue >= MISMATCH)
 
 
 def detectable_lift(totals: Array, known: Array, shares: Array, width: float) -> float | None:
     """Give the lift that the smallest arm would show in four of five experiments, if these were its users."""
+    from scipy.optimize import brentq  # It is slow to import, and no night forecasts.
+
     values = capped(totals)
     if np.count_nonzero(totals) < FEWEST_TAKERS or values.mean() <= 0:
         return None
-    spread = (width + norm.ppf(POWER)) * adjusted(values, known).std(ddof=1) / values.mean() / math.sqrt(len(values))
+    spread = (
+        (width + NormalDist().inv_cdf(POWER))
+        * adjusted(values, known).std(ddof=1)
+        / values.mean()
+        / math.sqrt(len(values))
+    )
     control, arm = shares[0], shares[1:].min()
 
     def shortfall(lift: float) -> float:

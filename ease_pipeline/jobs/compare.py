@@ -28,8 +28,8 @@ from ease_pipeline.publishing.answers import ask_both
 from ease_pipeline.publishing.names import item_names
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.scoring.choices import Choices
-from ease_pipeline.tuning.folds import last_slices, narrow_fold
-from ease_pipeline.tuning.search import MOST_ROWS, tune
+from ease_pipeline.tuning.folds import MOST_ROWS, last_slices, narrow_fold
+from ease_pipeline.tuning.search import tune
 from ease_pipeline.tuning.trials import Trials
 
 log = logging.getLogger(__name__)

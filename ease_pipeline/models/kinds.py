@@ -1,5 +1,6 @@
 """The kinds of model stand in one table here, so that no other code asks which kind it has."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -34,6 +35,7 @@ class FitOptions:
     hidden: Hidden | None = None
     ridge_growth: float = 0.0
     popularity_power: float = 0.0
+    time_limit: float = math.inf  # in seconds
 
     def normalization(self, matrix: Matrix) -> Normalization | None:
         if not self.ridge_growth:
@@ -67,7 +69,7 @@ class Kind:
 def _plan_ease(matrix: Matrix, options: FitOptions) -> Plan:
     limit = options.usable_bytes
     how_to_raise = "Raise model.memory_limit" if limit == options.memory_limit else how_to_get_memory()
-    return options.plan or planner.plan(matrix, limit, options.solver, how_to_raise)
+    return options.plan or planner.plan(matrix, limit, options.solver, how_to_raise, options.time_limit)
 
 
 def _fit_ease(matrix: Matrix, options: FitOptions) -> Fit:

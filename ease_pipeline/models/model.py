@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -41,6 +41,18 @@ class Hidden:
 
     entries: Matrix
     history_items: ItemMask  # no other item will be in a history, so that model may skip their rows
+
+
+class ItemWeights(NamedTuple):
+    """Each item has a row in each of these.
+
+    The last two hold the largest weights whatever their sign. A ranking's scale helps to choose those, but they stand
+    as they are.
+    """
+
+    similar: Lists  # the item's list, as for a user who had nothing else
+    outward: Lists
+    inward: Lists
 
 
 class Model(ABC):
@@ -111,20 +123,12 @@ class Model(ABC):
             - self.scores(empty(1, self.item_count))[0, targets]
         )
 
-    def strongest_weights(self, start: int, stop: int, ranking: Ranking) -> Lists:
-        """List the largest positive weights from each of a range of items."""
-        items = identity_rows(start, stop, self.item_count)
-        lists = self.rank(items, items, ranking)
-        lists.items[lists.scores <= 0] = -1
-        return lists
-
-    def heaviest_weights(self, start: int, stop: int, of_targets: Ranking, of_sources: Ranking) -> tuple[Lists, Lists]:
-        """List the weights from each of a range of items and those into each, largest first whatever their sign.
-
-        A ranking's scale helps to choose them, but the weights are returned as they are.
-        """
-        nothing = lists_from(new_heaps(stop - start, 0))
-        return nothing, nothing
+    def item_weights(
+        self, start: int, stop: int, of_similar: Ranking, of_targets: Ranking, of_sources: Ranking
+    ) -> ItemWeights:
+        """List the weights of a range of items in three ways. It is one call, since W may have to be worked out."""
+        items, nothing = identity_rows(start, stop, self.item_count), lists_from(new_heaps(stop - start, 0))
+        return ItemWeights(self.rank(items, items, of_similar), nothing, nothing)
 
     def with_rows(self, matrix: Matrix) -> "Model":
         """Give a model that holds only these rows of R, which are what an erasure left.

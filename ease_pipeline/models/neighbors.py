@@ -57,9 +57,11 @@ def _same_items(queries: Rows, known: Rows, neighbors: Array) -> Array:
     """Mark the neighbours who have exactly the query's items."""
     same = np.zeros(neighbors.shape, np.bool_)
     for row in range(len(neighbors)):
-        items = queries[1][queries[0][row] : queries[0][row + 1]]
+        first, count = queries[0][row], queries[0][row + 1] - queries[0][row]
         for slot, other in enumerate(neighbors[row]):
-            same[row, slot] = other >= 0 and np.array_equal(items, known[1][known[0][other] : known[0][other + 1]])
+            same[row, slot] = other >= 0 and known[0][other + 1] - known[0][other] == count
+            for at in range(count if same[row, slot] else 0):
+                same[row, slot] &= queries[1][first + at] == known[1][known[0][other] + at]
     return same
 
 

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from ease_pipeline.compute.matrices import Matrix, column_sums, empty
-from ease_pipeline.compute.topk.lists import Lists, Ranking
+from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
 from ease_pipeline.compute.topk.product_ranking import rank_product
 from ease_pipeline.core.arrays import Array, EntryValues, ItemValues, ListItems, NamedArrays, ScoreTable
-from ease_pipeline.models.model import Model
+from ease_pipeline.models.model import ItemWeights, Model
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +35,10 @@ class ItemCounts(Model):
     def scores(self, history: Matrix) -> ScoreTable:
         return np.tile(self.counts, (history.shape[0], 1))
 
-    def strongest_weights(self, start: int, stop: int, ranking: Ranking) -> Lists:
-        return Lists(np.empty((stop - start, 0), np.int32), np.empty((stop - start, 0), np.float32))
+    def item_weights(
+        self, start: int, stop: int, of_similar: Ranking, of_targets: Ranking, of_sources: Ranking
+    ) -> ItemWeights:
+        return ItemWeights(*(lists_from(new_heaps(stop - start, 0)) for _ in ItemWeights._fields))
 
     def parts(self, history: Matrix, item: int) -> EntryValues:
         return np.zeros(history.nnz)

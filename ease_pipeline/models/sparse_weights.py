@@ -23,7 +23,7 @@ from ease_pipeline.compute.topk.lists import Lists, Ranking
 from ease_pipeline.compute.topk.product_ranking import Addition, rank_product
 from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, accumulate_row, heaviest_entries
 from ease_pipeline.core.arrays import Array, EntryValues, ListItems, ListScores, NamedArrays, Positions, ScoreTable
-from ease_pipeline.models.model import Diagnosis, Model
+from ease_pipeline.models.model import Diagnosis, ItemWeights, Model
 
 MARKS = 1 << 14  # Items share these marks, so that all of them stay in the nearest cache.
 LONGEST_SCANNED = 256  # In a longer row, searching for each item is quicker.
@@ -100,9 +100,12 @@ class SparseWeights(Model):
     def _by_target(self) -> Matrix:
         return transposed(self.weights)
 
-    def heaviest_weights(self, start: int, stop: int, of_targets: Ranking, of_sources: Ranking) -> tuple[Lists, Lists]:
+    def item_weights(
+        self, start: int, stop: int, of_similar: Ranking, of_targets: Ranking, of_sources: Ranking
+    ) -> ItemWeights:
+        similar = super().item_weights(start, stop, of_similar, of_targets, of_sources).similar
         outward, inward = self.weights[start:stop], self._by_target[start:stop]
-        return heaviest_entries(outward, of_targets), heaviest_entries(inward, of_sources)
+        return ItemWeights(similar, heaviest_entries(outward, of_targets), heaviest_entries(inward, of_sources))
 
     def parts(self, history: Matrix, item: int) -> EntryValues:
         return np.asarray(history.data * self.weights[history.indices][:, [item]].toarray().ravel())

@@ -55,6 +55,7 @@ class RowMaker:
             "family_cap": family_cap,
             "first_visit_weight": live.first_visit_weight,
             "visit_gains": visit_gains(live),
+            "longest_list": rules.caps.longest_list(rules.eligible) if rules.caps else None,
             "new_item_cap": rules.places_for_new_items(len(data.items)) if data.new_items else None,
         }
 
@@ -64,8 +65,7 @@ class RowMaker:
         known, new = (0, len(data.items)), (len(data.items), len(data.offered))
         costs = [
             ("personal_lists", (0, len(data.users)), max(live.rules.k, data.seen.nnz // data.seen.shape[0])),
-            *(("similar_lists", span, self.items.weights_kept) for span in (known, new)),
-            *(("weight_lists", span, WEIGHT_COST * TARGETS_KEPT) for span in (known, new)),
+            *(("weight_lists", span, WEIGHT_COST * TARGETS_KEPT + self.items.weights_kept) for span in (known, new)),
             ("together_lists", known, self.items.weights_kept),
             ("item_terms", (0, len(data.offered)), 1),
         ]
@@ -80,4 +80,6 @@ class RowMaker:
     def make(self, block: Block) -> list[TableRows]:
         if block.table == "personal_lists":
             return self.users.make(block.start, block.stop)
+        if block.table == "weight_lists":
+            return self.items.similar_and_weights(block.start, block.stop)
         return [TableRows(block.table, getattr(self.items, block.table)(block.start, block.stop))]

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ease_pipeline.compute.matrices import Matrix, empty
+from ease_pipeline.compute.topk.lists import Lists
 from ease_pipeline.core.arrays import Positions
 from ease_pipeline.publishing.rules import Unranked
-from ease_pipeline.publishing.tables import Column, Columns, ItemNumbers, has_entries
+from ease_pipeline.publishing.tables import Column, Columns, ItemNumbers, TableRows, has_entries
 from ease_pipeline.scoring.live import LiveScorer, in_range
 
 BASKET_WEIGHTS = 100
@@ -28,11 +29,9 @@ class ItemRows:
     def fallback_lists(self) -> Columns:
         return self.numbers.list_columns(self.live.scorer.popular(self.live.rules), np.ones(1, bool))
 
-    def similar_lists(self, start: int, stop: int) -> Columns:
-        rules = self.live.rules
-        lists = self.live.items.similar(start, stop, replace(rules, k=self.weights_kept))
+    def _similar_lists(self, start: int, lists: Lists) -> Columns:
         keep = has_entries(lists)
-        shown = Column("integer", np.full(keep.sum(), rules.k))
+        shown = Column("integer", np.full(keep.sum(), self.live.rules.k))
         return self.numbers.key_column(start, keep) | self.numbers.list_columns(lists, keep) | {"shown": shown}
 
     def together_lists(self, start: int, stop: int) -> Columns:
@@ -42,8 +41,15 @@ class ItemRows:
         baskets = Column.of_sizes("integer", counts, (lists.items[keep] >= 0).sum(axis=1))
         return self.numbers.key_column(start, keep) | self.numbers.list_columns(lists, keep) | {"baskets": baskets}
 
-    def weight_lists(self, start: int, stop: int) -> Columns:
-        outward, inward = self.live.weights(start, stop)
+    def similar_and_weights(self, start: int, stop: int) -> list[TableRows]:
+        """Make the rows of two tables, which come from one pass over W."""
+        similar, outward, inward = self.live.weights(start, stop, self.weights_kept)
+        return [
+            TableRows("similar_lists", self._similar_lists(start, similar)),
+            TableRows("weight_lists", self._weight_lists(start, outward, inward)),
+        ]
+
+    def _weight_lists(self, start: int, outward: Lists, inward: Lists) -> Columns:
         keep = has_entries(outward) | has_entries(inward)
         return (
             self.numbers.key_column(start, keep)

@@ -90,6 +90,11 @@ class Caps:
         largest = np.append(self.groups.indices[order], -1)[self.groups.indptr[1:] - 1]
         return np.where(row_sizes(self.groups) > 0, largest, -1).astype(np.int32)
 
+    def longest_list(self, eligible: Mask) -> int:
+        """Give a length that no list of those items can pass."""
+        free, *members = np.bincount(self._main[eligible] + 1, minlength=len(self.limits) + 1)
+        return int(free + np.minimum(members, self.limits).sum())
+
     def applied(self, candidates: Lists, k: int, quota: int = 0) -> tuple[Lists, Mask]:
         """Return the first k of each row that fit, and the rows for which more candidates could change that."""
         slots = np.full((len(candidates.items), k), -1, np.int32)

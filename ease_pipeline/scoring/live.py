@@ -30,6 +30,7 @@ from ease_pipeline.compute.topk.sparse_product import heaviest_entries
 from ease_pipeline.core.arrays import Array, EntryValues, ItemValues, Positions
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.sequences import Habits
+from ease_pipeline.models.model import ItemWeights
 from ease_pipeline.scoring.again import Again
 from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Scorer
@@ -171,42 +172,54 @@ class LiveScorer:
         whole = stacked([self._links(*span) for span in pairwise(edges)])
         return resized(transposed(whole), columns=len(self.rules.eligible))
 
-    def weights(self, start: int, stop: int) -> tuple[Lists, Lists]:
-        """Give the weights from each of a range of items, and those into each, heaviest first.
+    def _cut(self, weights: Matrix, ranking: Ranking) -> Lists:
+        values = in_range(weights.data)
+        return heaviest_entries(keep_entries(with_values(weights, values), values != 0), ranking)
 
-        They include the target's scale and boost.
-        """
-        width, known, scale = len(self.rules.eligible), self._known, self._scale
+    @cached_property
+    def _rankings(self) -> tuple[Ranking, Ranking]:
+        """Say how an item's targets are chosen, and its sources. A source counts by how many users it reaches."""
+        width = len(self.rules.eligible)
+        reach = np.pad(np.sqrt(self.scorer.data.item_users, dtype=np.float32), (0, width - self._known))
         targets = replace(Ranking.plain(width, TARGETS_KEPT), eligible=self.rules.eligible)
-        reach = np.pad(np.sqrt(self.scorer.data.item_users, dtype=np.float32), (0, width - known))
-        sources = replace(Ranking.plain(width, SOURCES_KEPT), scale=reach)
+        return targets, replace(Ranking.plain(width, SOURCES_KEPT), scale=reach)
+
+    def _weights_of_new(self, start: int, stop: int, rules: ListRules) -> ItemWeights:
+        (targets, sources), width, known = self._rankings, len(rules.eligible), self._known
+        plain = ListRules(SOURCES_KEPT, rules.blocked, np.ones(width, bool))
+        near = from_lists(*self.items.by_words(start, stop, plain), width)
+        factors = np.append(self._scale[:known], self.boost[known:] * typical(self._scale))
+        outward, inward = (
+            scaled_columns(near, factors),
+            with_values(near, near.data * factors[start + entry_rows(near)]),
+        )
+        return ItemWeights(
+            self.items.by_words(start, stop, rules), self._cut(outward, targets), self._cut(inward, sources)
+        )
+
+    def weights(self, start: int, stop: int, similar_kept: int) -> ItemWeights:
+        """Give the lists of a range of items, which is either all known or all new.
+
+        The weights from each and into each include the target's scale and boost, and the heaviest come first.
+        """
+        rules, known, scale = replace(self.rules, k=similar_kept), self._known, self._scale
         if start >= known:
-            plain = ListRules(SOURCES_KEPT, self.rules.blocked, np.ones(width, bool))
-            outward = inward = from_lists(*self.items.similar(start, stop, plain), width)
-            factors = np.append(scale[:known], self.boost[known:] * typical(scale))
-            outward = scaled_columns(outward, factors)
-            inward = with_values(inward, inward.data * factors[start + entry_rows(inward)])
-        else:
-            of_targets = replace(targets, eligible=targets.eligible[:known], scale=scale[:known])
-            of_sources = replace(sources, eligible=sources.eligible[:known], scale=reach[:known])
-            outward, inward = (
-                from_lists(*weights, width)
-                for weights in self.items.model.heaviest_weights(start, stop, of_targets, of_sources)
-            )
-            outward = scaled_columns(outward, scale) + self._links(start, stop)
-            inward = with_values(inward, inward.data * scale[start + entry_rows(inward)])
-            inward = inward + self._links_by_target[start:stop]
-
-        def cut(matrix: Matrix, ranking: Ranking) -> Lists:
-            values = in_range(matrix.data)
-            return heaviest_entries(keep_entries(with_values(matrix, values), values != 0), ranking)
-
-        heaviest = cut(outward, targets)
-        if start < known:
-            # Anybody can ask what goes with an item, so a pair that rests on a few people could give them away.
-            raises = np.where(heaviest.scores > 0, heaviest.items, np.int32(-1))
-            heaviest = only(heaviest, (heaviest.items >= 0) & ((raises < 0) | self.items.has_evidence(start, raises)))
-        return heaviest, cut(inward, sources)
+            return self._weights_of_new(start, stop, rules)
+        (targets, sources), width = self._rankings, len(rules.eligible)
+        of_targets = replace(targets, eligible=targets.eligible[:known], scale=scale[:known], bias=targets.bias[:known])
+        of_sources = replace(Ranking.plain(known, SOURCES_KEPT), scale=sources.scale[:known])
+        found = self.items.weights(start, stop, rules, of_targets, of_sources)
+        outward = self._cut(
+            scaled_columns(from_lists(*found.outward, width), scale) + self._links(start, stop), targets
+        )
+        inward = from_lists(*found.inward, width)
+        inward = (
+            with_values(inward, inward.data * scale[start + entry_rows(inward)]) + self._links_by_target[start:stop]
+        )
+        # Anybody can ask what goes with an item, so a pair that rests on a few people could give them away.
+        raises = np.where(outward.scores > 0, outward.items, np.int32(-1))
+        outward = only(outward, (outward.items >= 0) & ((raises < 0) | self.items.has_evidence(start, raises)))
+        return ItemWeights(found.similar, outward, self._cut(inward, sources))
 
     @cached_property
     def _again(self) -> Again:

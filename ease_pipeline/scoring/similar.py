@@ -21,7 +21,7 @@ from ease_pipeline.compute.topk.product_ranking import rank_product
 from ease_pipeline.core.arrays import Array, ListItems, Mask
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.pairs import BasketPairs, have_shared_users
-from ease_pipeline.models.model import Model
+from ease_pipeline.models.model import ItemWeights, Model
 from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.signal import typical
@@ -58,10 +58,7 @@ def _positive(lists: Lists, start: int, rules: ListRules) -> Lists:
 
 @dataclass(frozen=True, eq=False)
 class ItemScorer:
-    """This scores items for items, with no signal.
-
-    Each method takes a range of items, which is either all known or all new.
-    """
+    """This scores a range of items for other items, with no signal."""
 
     model: Model
     data: Dataset
@@ -77,7 +74,7 @@ class ItemScorer:
     def _typical_weight(self) -> np.float32:
         count = self.model.item_count
         one = Ranking.plain(count, 1)
-        return np.float32(typical(self.model.heaviest_weights(0, min(TYPICAL_ITEMS, count), one, one)[0].scores))
+        return np.float32(typical(self.model.item_weights(0, min(TYPICAL_ITEMS, count), one, one, one).outward.scores))
 
     @cached_property
     def _users_by_item(self) -> Matrix:
@@ -89,7 +86,8 @@ class ItemScorer:
         vectors = stacked(self.data.word_vectors)
         return vectors, transposed(vectors)
 
-    def _by_words(self, start: int, stop: int, rules: ListRules, wanted: Mask | None = None) -> Lists:
+    def by_words(self, start: int, stop: int, rules: ListRules, wanted: Mask | None = None) -> Lists:
+        """List the items with the nearest words, on the scale of the model's weights."""
         vectors, by_word = self._words
         own = vectors[start:stop] if wanted is None else keep_rows(vectors[start:stop], wanted)
         itself = identity_rows(start, stop, vectors.shape[0])
@@ -99,7 +97,7 @@ class ItemScorer:
     def _filled(self, shown: Lists, start: int, rules: ListRules) -> Lists:
         """Fill short lists with items that have like words, below every entry that rests on users."""
         has_enough = (shown.items >= 0).sum(axis=1, keepdims=True) >= FEWEST_SIMILAR
-        words = self._by_words(start, start + len(shown.items), replace(rules, k=2 * FEWEST_SIMILAR), ~has_enough[:, 0])
+        words = self.by_words(start, start + len(shown.items), replace(rules, k=2 * FEWEST_SIMILAR), ~has_enough[:, 0])
         words = only(words, (words.items >= 0) & ~is_stored(words.items, from_lists(*shown, len(rules.eligible))))
         weakest = np.where(shown.items >= 0, shown.scores, np.inf).min(axis=1, initial=np.inf, keepdims=True)
         words.scores[:] *= np.minimum(0.99 * weakest / words.scores[:, :1].clip(1e-30), 1)
@@ -117,17 +115,14 @@ class ItemScorer:
             found |= have_shared_users(by_word, vectors, start, np.where(is_near, known, -1), FEWEST_SHARED_WORDS)
         return np.asarray(found | is_new)
 
-    def similar(self, start: int, stop: int, rules: ListRules) -> Lists:
-        """List the strongest weights from each item.
-
-        A new item gets the items with the nearest words, on the scale of those weights.
-        """
-        if start >= self.model.item_count:
-            return self._by_words(start, stop, rules)
-        ranking = _item_ranking(self.model.item_count, rules)
-        weights = _positive(self.model.strongest_weights(start, stop, ranking), start, rules)
-        shown = only(weights, self.has_evidence(start, weights.items))
-        return self._filled(shown, start, rules) if self.uses_words else shown
+    def weights(self, start: int, stop: int, rules: ListRules, of_targets: Ranking, of_sources: Ranking) -> ItemWeights:
+        """Give the model's weights of known items. Their similar items are those that may be shown."""
+        found = self.model.item_weights(
+            start, stop, _item_ranking(self.model.item_count, rules), of_targets, of_sources
+        )
+        positive = _positive(found.similar, start, rules)
+        shown = only(positive, self.has_evidence(start, positive.items))
+        return found._replace(similar=self._filled(shown, start, rules) if self.uses_words else shown)
 
     @cached_property
     def _pairs(self) -> BasketPairs:

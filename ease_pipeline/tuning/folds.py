@@ -11,14 +11,16 @@ from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.events import Events
 from ease_pipeline.evaluation.splits import Fold, Split, make_fold, slices, split_rows
 
-MOST_ITEMS, FEWEST_ITEMS = 5000, 2000
+MOST_ITEMS, ENOUGH_ITEMS, FEWEST_ITEMS = 5000, 2500, 2000
+CATALOG_SHARE = 1 / 8  # A fit takes the cube of its items, so all of tuning's then cost little beside the final one.
+MOST_ROWS, ENOUGH_ROWS, ROWS_SHARE = 30_000_000, 3_000_000, 0.1  # Each fold holds its own R, baskets and habits.
 LONG_TAIL = 1 / 3  # of the rows, beyond the most popular items
 WALK_STARTS, WALK_STEPS = 5, 8
 MODELS_AT_ONCE = 10  # The folds' trials keep this many models in memory.
 USERS_IN_TENTH = 2000
-ENOUGH_USERS = {1: 4000, 2: 4000, 3: 300, 4: 300, 5: 0}  # After each number of tenths, this many users are enough.
-SLICES, SLICES_OF_MANY_ROWS, MANY_ROWS = 8, 4, 3_000_000
-USERS_IN_SLICES = 8000
+ENOUGH_USERS = (4000, 300, 300)  # The third, fourth and fifth tenth are held out only for want of this many users.
+SLICES, FEWEST_SLICES = 8, 4
+USERS_IN_SLICE, USERS_IN_SLICES = 2000, 6000
 SLICE_SHARES, FEWEST_SLICE_ROWS = (0.02, 0.07), 1000
 
 
@@ -26,6 +28,17 @@ def _most_items(settings: ModelSettings) -> int:
     if (limit := settings.memory_limit_bytes) is None:
         return MOST_ITEMS
     return int(np.clip(np.sqrt(limit / (4 * MODELS_AT_ONCE)), FEWEST_ITEMS, MOST_ITEMS))
+
+
+def _enough_items(events: Events, settings: ModelSettings) -> int:
+    """Say among how many items to tune. Ids that the store remembers, and that have no rows, do not count."""
+    count = np.count_nonzero(np.bincount(events.item))
+    return min(max(int(CATALOG_SHARE * count), ENOUGH_ITEMS), _most_items(settings))
+
+
+def enough_rows(events: Events) -> Events:
+    """Take a sample of the users of a large source."""
+    return events.sample(int(np.clip(ROWS_SHARE * len(events), ENOUGH_ROWS, MOST_ROWS)))
 
 
 def _most_popular(events: Events, split: Split, count: int) -> Split:
@@ -60,18 +73,22 @@ def _neighborhood(events: Events, split: Split, count: int) -> Split:
 
 def tenths(events: Events, settings: Settings, now: float, catalog: Catalog | None) -> list[Fold]:
     """Hold out whole tenths of the rows. They have many users, and W changes slowly, so they suit the choices of W."""
-    folds, has_many_rows = list[Fold](), len(events) >= MANY_ROWS
-    users = USERS_IN_TENTH * (2 if has_many_rows else 1)  # Fits are then dear, so one tenth serves for two.
-    for step in range(max(ENOUGH_USERS)):
-        whole, count = split_rows(events, step, seed=1), _most_items(settings.model)
-        split = _most_popular(events, whole, count)
+    count = _enough_items(events, settings.model)
+
+    def tenth(step: int) -> Fold | None:
+        split = _most_popular(events, whole := split_rows(events, step, seed=1), count)
         # Rare items need other values than common ones. So where they hold many of the rows, some folds are theirs.
-        if is_local := step % 2 == 1 and bool(split.before.sum() < (1 - LONG_TAIL) * whole.before.sum()):
+        # In a sample they would seem rarer than they are.
+        has_long_tail = events.share == 1 and bool(split.before.sum() < (1 - LONG_TAIL) * whole.before.sum())
+        if is_local := step % 2 == 1 and has_long_tail:
             split = _neighborhood(events, whole, count)
-        if fold := make_fold(events, split, settings, now, users, catalog):
-            folds.append(replace(fold, is_local=is_local))
-        if sum(len(fold.users) for fold in folds) >= ENOUGH_USERS.get(step + 1, np.inf):
-            break
+        fold = make_fold(events, split, settings, now, USERS_IN_TENTH, catalog)
+        return fold and replace(fold, is_local=is_local)
+
+    folds = list(filter(None, in_two_threads(tenth, range(2))))
+    for step, enough in enumerate(ENOUGH_USERS, 2):
+        if sum(len(fold.users) for fold in folds) < enough:
+            folds += filter(None, [tenth(step)])
     return folds
 
 
@@ -87,7 +104,13 @@ def narrow_fold(
 
 def tomorrows(events: Events, settings: Settings, now: float, catalog: Catalog | None) -> list[Fold]:
     """Hold out short slices near the end. Lists live for a day, so these suit the choices of the signals."""
-    splits = last_slices(events, SLICES if len(events) < MANY_ROWS else SLICES_OF_MANY_ROWS)
-    users = USERS_IN_SLICES // max(len(splits), 1)
-    folds = in_two_threads(lambda split: narrow_fold(events, split, settings, now, users, catalog), splits)
-    return list(filter(None, folds))
+    splits = last_slices(events, SLICES)
+    count, folds = _enough_items(events, settings.model), list[Fold]()
+
+    def of_slice(split: Split) -> Fold | None:
+        return make_fold(events, _most_popular(events, split, count), settings, now, USERS_IN_SLICE, catalog)
+
+    for some in (splits[:FEWEST_SLICES], splits[FEWEST_SLICES:]):
+        if sum(len(fold.users) for fold in folds) < USERS_IN_SLICES:
+            folds += filter(None, in_two_threads(of_slice, some))
+    return folds

@@ -6,6 +6,7 @@ A candidate's chance is its score to a learned power, over the sum of those of i
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -20,7 +21,8 @@ from ease_pipeline.tuning.minimizing import minimize
 RIDGE = 30.0  # This penalty is set against the summed log-likelihood, on standardised features.
 WEAK = np.exp(-3)  # A signal that the formula lacks starts at this share of the formula's scores.
 DEEPEST = 0.75  # At most this share of its bias is taken from a score here, so that it has a logarithm.
-PIECES = 8  # The number is fixed, so that the sums do not depend on the number of cores.
+TOLERANCE = 1e-5  # The search ends once a step takes less than this share off the loss.
+PIECES = 4  # The number is fixed, so that the sums do not depend on the number of cores.
 
 
 @kernel
@@ -42,6 +44,7 @@ def _losses(
         first, count = starts[user], starts[user + 1] - starts[user]
         if not count:
             continue
+        highest, hits, whole = -np.inf, 0, 0.0
         for at in range(count):
             item, repeat, total = items[first + at], repeats[first + at], 0.0
             for name in range(pairs.shape[1]):
@@ -49,15 +52,15 @@ def _losses(
             personal[at] = max(scale[item] * total, -DEEPEST * bias[item])
             scores[at] = personal[at] + bias[item] + (again[repeat] if repeat >= 0 else 0.0)
             logs[at] = power * np.log(scores[at])
-        highest = logs[:count].max()
+            highest, hits = max(highest, logs[at]), hits + is_hit[first + at]
         for at in range(count):
             logs[at] -= highest
             odds[at] = np.exp(logs[at])
-        total, hits = odds[:count].sum(), is_hit[first : first + count].sum()
-        loss += np.log(total)
+            whole += odds[at]
+        loss += np.log(whole)
         for at in range(count):
             item, repeat, wanted = items[first + at], repeats[first + at], is_hit[first + at] / hits
-            excess = odds[at] / total - wanted
+            excess = odds[at] / whole - wanted
             loss, by_power, slope = loss - wanted * logs[at], by_power + excess * logs[at], excess * power / scores[at]
             if personal[at] > -DEEPEST * bias[item]:
                 by_scale[item] += slope * personal[at]
@@ -116,17 +119,16 @@ class Likelihood:
         self._edges = np.cumsum([item, item, user * len(sizes), repeat])
         self.size = int(self._edges[-1]) + 1
 
-    def __call__(self, coefficients: Array) -> tuple[float, Array]:
+    def __call__(self, coefficients: Array, start: int = 0, stop: int | None = None) -> tuple[float, Array]:
+        """Return the loss of a range of the users, and its slopes."""
         examples, items, users, repeats = self._examples, self._items.table, self._users.table, self._repeats.table
         scale, bias, gains, again, [power] = np.split(coefficients, self._edges)
         logs = items @ scale, items @ bias, users @ gains.reshape(users.shape[1], -1), repeats @ again
-        starts = 1, self._bias * examples.shares, self._gains, self._again
-        factors = tuple(
-            start * np.exp(np.clip(logarithm, -25, 25)) for start, logarithm in zip(starts, logs, strict=True)
-        )
+        units = 1, self._bias * examples.shares, self._gains, self._again
+        factors = tuple(unit * np.exp(np.clip(logarithm, -25, 25)) for unit, logarithm in zip(units, logs, strict=True))
         by_item, by_gain, by_again = np.zeros((PIECES, 2, len(items))), np.zeros(logs[2].shape), np.zeros(len(repeats))
         candidates = examples.starts, examples.items, examples.is_hit, examples.pairs, examples.repeats
-        edges = np.linspace(0, len(users), PIECES + 1).astype(int)
+        edges = np.linspace(start, len(users) if stop is None else stop, PIECES + 1).astype(int)
 
         def piece(number: int) -> tuple[float, float]:
             slopes = (by_item[number, 0], by_item[number, 1], by_gain, by_again)
@@ -150,7 +152,18 @@ class Likelihood:
         )
 
 
-def learn_mix(parts: Sequence[Examples], names: Sequence[str], pace: float) -> MixValues:
-    """Fit the mix to the examples. `names` are those of the columns of `Examples.pairs`."""
-    likelihood = Likelihood(Examples.joined(parts))
-    return likelihood.values(minimize(likelihood, likelihood.size, ftol=1e-6), names, pace)
+def learn_mixes(
+    first: Sequence[Examples], second: Sequence[Examples], names: Sequence[str], pace: float
+) -> list[MixValues]:
+    """Fit the mix to all the examples, to the first alone, and to the second alone.
+
+    `names` are those of the columns of `Examples.pairs`.
+    """
+    likelihood = Likelihood(Examples.joined([*first, *second]))
+    middle, zeros = sum(len(part.starts) - 1 for part in first), np.zeros(likelihood.size)
+    halves = [
+        minimize(partial(likelihood, start=start, stop=stop), zeros, ftol=TOLERANCE)
+        for start, stop in ((0, middle), (middle, None))
+    ]
+    whole = minimize(likelihood, np.mean(halves, axis=0), ftol=TOLERANCE)  # From there it is only a few steps.
+    return [likelihood.values(coefficients, names, pace) for coefficients in (whole, *halves)]

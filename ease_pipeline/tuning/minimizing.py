@@ -10,12 +10,10 @@ from ease_pipeline.core.arrays import Array
 MOST_STEPS = 60
 
 
-def minimize(loss: Callable[[Array], tuple[float, Array]], size: int, **options: float) -> Array:
-    """Run L-BFGS from zeros. `loss` returns its value and its slopes."""
+def minimize(loss: Callable[[Array], tuple[float, Array]], start: Array, **options: float) -> Array:
+    """Run L-BFGS. `loss` returns its value and its slopes."""
     from scipy import optimize  # It is slow to import, and most nights do not tune.
 
     with blas_threads(1):  # The sums must not depend on the number of cores.
-        found = optimize.minimize(
-            loss, np.zeros(size), jac=True, method="L-BFGS-B", options={"maxiter": MOST_STEPS, **options}
-        )
+        found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": MOST_STEPS, **options})
     return np.asarray(found.x)

@@ -10,7 +10,7 @@ from ease_pipeline.scoring.choices import Coefficients
 from ease_pipeline.tuning.minimizing import minimize
 
 RIDGE = 3.0  # This penalty is set against the summed log-likelihood, on standardised features.
-FEWEST_RETURNING = 100
+FEWEST_RETURNING, ENOUGH_RETURNING = 100, 3000
 
 
 def learn_again(folds: list[Fold]) -> Coefficients | None:
@@ -18,6 +18,7 @@ def learn_again(folds: list[Fold]) -> Coefficients | None:
     folds = [fold for fold in folds if len(fold.returning) and fold.past.timeline]
     if sum(len(fold.returning) for fold in folds) < FEWEST_RETURNING:
         return None
+    folds = folds[: 1 + np.searchsorted(np.cumsum([len(fold.returning) for fold in folds]), ENOUGH_RETURNING)]
     features = [Again(fold.past, None).features(fold.returning) for fold in folds]
     table = np.hstack([list(of_fold.values()) for of_fold in features]).T.astype(float)
     spreads = table.std(axis=0) + 0.05
@@ -37,5 +38,5 @@ def learn_again(folds: list[Fold]) -> Coefficients | None:
         value = RIDGE / 2 * coefficients @ coefficients - wanted[hits] @ np.log(chances[hits])
         return float(value), (chances - wanted) @ table + RIDGE * coefficients
 
-    learned = minimize(loss, len(spreads)) / spreads
+    learned = minimize(loss, np.zeros(len(spreads)), ftol=1e-6) / spreads
     return {name: float(f"{value:.4g}") for name, value in zip(features[0], learned, strict=True)}

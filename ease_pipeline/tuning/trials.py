@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
 from ease_pipeline.compute.matrices import Matrix
 from ease_pipeline.compute.topk.lists import Lists, Ranking, best_columns
-from ease_pipeline.core.arrays import ListItems, ScoreTable, UserValues
+from ease_pipeline.core.arrays import ScoreTable, UserValues
 from ease_pipeline.core.checksums import checksum
 from ease_pipeline.core.settings import ModelSettings
 from ease_pipeline.evaluation.fitting import fit_options
@@ -65,11 +65,26 @@ class _FromTables:
         return getattr(self.model, name)
 
 
+class Judged(NamedTuple):
+    ndcg: UserValues
+    shown: int  # how many items the lists hold
+
+    @classmethod
+    def of(cls, fold: Fold, scorer: Scorer) -> Self:
+        items = fold.top_tens(scorer)
+        return cls(ndcg(items, fold.truth), len(np.unique(items)))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(np.concatenate([part.ndcg for part in parts]), sum(part.shown for part in parts))
+
+
 class Trials:
     def __init__(self, fold: Fold, settings: ModelSettings, models_kept: int = 1) -> None:
         self.fold, self._settings = fold, settings
         self._models = _Recent[str, Model](models_kept)
         self._tables = _Recent[tuple[str, str, str], ScoreTable](SCORE_TABLES_KEPT)
+        self._judged = dict[Choices, Judged]()
 
     def forget_scores(self) -> None:
         self._tables = _Recent(SCORE_TABLES_KEPT)
@@ -88,11 +103,10 @@ class Trials:
     def scorer(self, choices: Choices) -> Scorer:
         return Scorer.fit(self.model(choices), self.fold.past, choices)
 
+    def judged(self, choices: Choices) -> Judged:
+        if choices not in self._judged:
+            self._judged[choices] = Judged.of(self.fold, self.scorer(choices))
+        return self._judged[choices]
+
     def ndcg(self, choices: Choices) -> UserValues:
-        return ndcg(self.fold.top_tens(self.scorer(choices)), self.fold.truth)
-
-
-def judge_lists(trials: Sequence[Trials], lists: Sequence[ListItems]) -> tuple[UserValues, int]:
-    """Given each fold's top tens, return every user's NDCG, and how many items the folds' lists hold."""
-    judged = [ndcg(items, trial.fold.truth) for items, trial in zip(lists, trials, strict=True)]
-    return np.concatenate(judged), sum(len(np.unique(items)) for items in lists)
+        return self.judged(choices).ndcg

@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 
 from ease_pipeline.compute.overlap import in_two_threads
-from ease_pipeline.core.arrays import ListItems, UserValues
+from ease_pipeline.core.arrays import UserValues
 from ease_pipeline.evaluation.metrics import standard_error
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.signals.variety import Variety
-from ease_pipeline.tuning.trials import Trials, judge_lists
+from ease_pipeline.tuning.trials import Judged, Trials
 
 log = logging.getLogger(__name__)
 
@@ -23,16 +23,14 @@ def choose_variety(
 ) -> float:
     powers = POWERS if may_lose == "auto" else POWERS + FURTHER_POWERS
 
-    def top_tens(trial: Trials) -> list[ListItems]:
+    def judged(trial: Trials) -> list[Judged]:
         scorer = trial.scorer(choices)
         reach = Variety.reach(scorer)
-        return [trial.fold.top_tens(scorer.with_signal(Variety.at(reach, power))) for power in powers]
+        return [Judged.of(trial.fold, scorer.with_signal(Variety.at(reach, power))) for power in powers]
 
-    for trial in trials:
-        trial.model(choices)  # Fits take turns, since each may need all cores.
     results, shown = dict[float, UserValues](), dict[float, int]()
-    for power, lists in zip(powers, zip(*in_two_threads(top_tens, trials), strict=True), strict=True):
-        results[power], shown[power] = judge_lists(trials, lists)
+    for power, parts in zip(powers, zip(*in_two_threads(judged, trials), strict=True), strict=True):
+        results[power], shown[power] = Judged.joined(parts)
     log.debug("Variety: %s", {power: (round(float(results[power].mean()), 4), shown[power]) for power in powers})
     best = max(results.values(), key=np.mean)
 

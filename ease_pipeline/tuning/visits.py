@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from ease_pipeline.compute.matrices import Matrix, as_ones, is_stored, keep_entries, row_sizes
+from ease_pipeline.compute.overlap import in_two_threads
 from ease_pipeline.compute.topk.lists import Ranking, best_columns
 from ease_pipeline.core.arrays import Array, UserValues
 from ease_pipeline.evaluation.metrics import CUTOFF, ndcg_of_hits, standard_error
@@ -19,7 +20,7 @@ from ease_pipeline.tuning.trials import Trials
 
 GIVEN_ITEMS = (1, 3)
 CANDIDATES = 15  # from each term
-ENOUGH_VISITS, FEWEST_VISITS, MOST_FOLDS = 1500, 100, 4
+ENOUGH_VISITS, FEWEST_VISITS, MOST_FOLDS = 1200, 100, 4
 # Only the ratios matter, so the first gain has fewer values. None is 0, so that every term can fill a list.
 GRID = list[tuple[float, ...]](
     product((0.1, 1.0), (0.1, 0.3, 1.0, 3.0), (0.1, 0.3, 1.0, 3.0), (0.03, 0.1, 0.3, 1.0, 3.0))
@@ -51,7 +52,8 @@ class _Questions:
 def _questions(trial: Trials, choices: Choices, min_shared_users: int) -> Iterator[_Questions]:
     visits, scorer = trial.fold.visits, trial.scorer(choices)
     live = LiveScorer(scorer, ItemScorer.of(scorer, min_shared_users), trial.fold.rules)
-    weights, sizes = item_tables(live, visits.shape[1]), units(live).astype(np.float32)
+    weights = item_tables(live, visits.shape[1])
+    sizes = units(live, weights).astype(np.float32)
     for count in GIVEN_ITEMS:
         if (longer := visits[row_sizes(visits) > count]).nnz:
             given, rest = as_ones(keep_entries(longer, longer.data <= count)), keep_entries(longer, longer.data > count)
@@ -61,12 +63,13 @@ def _questions(trial: Trials, choices: Choices, min_shared_users: int) -> Iterat
 
 def learn_visit(trials: list[Trials], choices: Choices, min_shared_users: int) -> Coefficients:
     """Find the best gains. They replace the untuned ones only if they are clearly better."""
-    questions, trials = list[_Questions](), [trial for trial in trials if trial.fold.visits.nnz][:MOST_FOLDS]
-    if sum(trial.fold.visits.shape[0] for trial in trials) < FEWEST_VISITS:
+    trials = [trial for trial in trials if trial.fold.visits.nnz][:MOST_FOLDS]
+    visits = np.cumsum([0, *(trial.fold.visits.shape[0] for trial in trials)])
+    if visits[-1] < FEWEST_VISITS:
         return UNTUNED
-    for trial in trials:
-        if sum(len(part.wanted) for part in questions) < ENOUGH_VISITS:
-            questions += _questions(trial, choices, min_shared_users)
+    enough = trials[: np.searchsorted(visits, ENOUGH_VISITS)]
+    by_fold = in_two_threads(lambda trial: list(_questions(trial, choices, min_shared_users)), enough)
+    questions = [part for parts in by_fold for part in parts]
     results = {gains: np.concatenate([part.ndcg(gains) for part in questions]) for gains in GRID}
     best = max(GRID, key=lambda gains: results[gains].mean())
     lead: UserValues = results[best] - results[tuple(UNTUNED.values())]

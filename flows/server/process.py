@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 
+from ease_pipeline.core.imports import quick_imports
 from ease_pipeline.flows.server.origins import VARIABLE, OwnPagesOnly
 
 GRACE_SECONDS = 4
@@ -23,13 +24,14 @@ def _exit_with_parent() -> None:
 def main(descriptor: int, with_ui: bool, host: str) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     listed = [origin.strip() for origin in os.environ.setdefault(VARIABLE, "").split(",") if origin.strip()]
-    import uvicorn
-    from prefect.server.api.server import create_app
+    with quick_imports():
+        import uvicorn
+        from prefect.server.api.server import create_app
 
-    from ease_pipeline.flows.server.database import configure_database
+        from ease_pipeline.flows.server.database import configure_database
 
-    configure_database(is_short_lived=not with_ui)
-    app = OwnPagesOnly(create_app(ephemeral=not with_ui, final=True), host, listed)
+        configure_database(is_short_lived=not with_ui)
+        app = OwnPagesOnly(create_app(ephemeral=not with_ui, final=True), host, listed)
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([socket.socket(fileno=descriptor)])
 
 

@@ -35,12 +35,12 @@ def test_cgroup_limits_are_read_in_both_layouts(tmp_path, membership):
 def test_kernels_work_from_an_install_that_cannot_be_written(tmp_path, has_home):
     source, copy = Path(ease_pipeline.__file__).parent, tmp_path / "ease_pipeline"
     shutil.copytree(source, copy, ignore=shutil.ignore_patterns("__pycache__"))
-    (copy / "compute" / "topk" / "__pycache__").touch()  # a file in the folder's place stops root too
+    (copy / "compute" / "__pycache__").touch()  # a file in the folder's place stops root too
     (tmp_path / "cache").mkdir() if has_home else (tmp_path / "cache").touch()
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "HOME": str(tmp_path / "cache")}
     code = (
-        "from ease_pipeline.compute.topk.heap import *; "
-        "print(item_of(pack(1.5, 7)), sum(pack.stats.cache_hits.values()))"
+        "from ease_pipeline.compute.grouping import *; "
+        "print(group(np.zeros(7, int), 1)[0][1], sum(group.stats.cache_hits.values()))"
     )
     printed = [
         subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment).split() for _ in range(2)
@@ -61,7 +61,7 @@ def test_a_kernel_is_compiled_again_when_one_that_it_calls_has_changed(tmp_path)
     copy = shutil.copytree(
         Path(ease_pipeline.__file__).parent, tmp_path / "ease_pipeline", ignore=shutil.ignore_patterns("__pycache__")
     )
-    start = "from ease_pipeline.compute.kernels import kernel\n"
+    start = "from ease_pipeline.compute.kernels import kernel, kernel_part\n"
     (copy / "outer.py").write_text(
         f"{start}from ease_pipeline.inner import STEP, inner\n@kernel\ndef outer(): return inner() + STEP"
     )
@@ -69,7 +69,7 @@ def test_a_kernel_is_compiled_again_when_one_that_it_calls_has_changed(tmp_path)
     for step, value in ((0, 1), (0, 20), (300, 20)):
         (copy / "numbers.py").write_text(f"STEP = {step}")
         (copy / "inner.py").write_text(
-            f"{start}from ease_pipeline.numbers import STEP\n@kernel\ndef inner(): return {value}"
+            f"{start}from ease_pipeline.numbers import STEP\n@kernel_part\ndef inner(): return {value}"
         )
         code = "from ease_pipeline.outer import outer; print(outer())"
         printed.append(int(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)))

@@ -32,7 +32,7 @@ def test_a_bound_is_never_below_its_sum_and_not_far_above(size, length, spread):
         reaches = [
             bound_reaches(levels[1], indices, shares, units[0], only_lane, bar) for bar in (total, total + slack)
         ]
-        assert reaches == [True, False]
+        assert reaches == [1 << lane, 0]
 
 
 @pytest.mark.parametrize(("sign", "cap"), [(1, 0), (1, 2), (-1, 0)])

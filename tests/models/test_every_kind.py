@@ -142,10 +142,9 @@ def test_naming_the_items_of_the_histories_changes_none_of_their_scores(variant,
     np.testing.assert_equal(partly.scores(MATRIX[:3]), model.scores(MATRIX[:3]))
 
 
-def test_similar_items_are_positive_and_never_the_item_itself(variant, model):
-    similar = model.between_items(MATRIX).strongest_weights(10, 60, Ranking.plain(150, 5))
-    assert (similar.items >= 0).any() == variant[0].uses_history
-    assert (similar.scores[similar.items >= 0] > 0).all()
+def test_similar_items_are_never_the_item_itself(variant, model):
+    similar = model.between_items(MATRIX).item_weights(10, 60, *[Ranking.plain(150, 5)] * 3).similar
+    assert (similar.scores > 0).any() == variant[0].uses_history
     assert not (similar.items == np.arange(10, 60)[:, None]).any()
 
 

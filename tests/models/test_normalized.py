@@ -8,6 +8,7 @@ from ease_pipeline.compute.topk.lists import Ranking
 from ease_pipeline.models.ease.normalized import Normalized
 from ease_pipeline.models.ease.update import Change, update_inverse
 from ease_pipeline.models.kinds import KINDS, FitOptions, open_model
+from tests.support.reference import assert_top_k
 
 REGULARIZATION, GROWTH, POWER = 20.0, 2.0, 0.2
 
@@ -54,7 +55,8 @@ def test_every_solver_gives_the_defined_weights_whatever_is_asked(users, solver,
     reasons = model.reasons(matrix, lists.items)[..., None]
     np.testing.assert_allclose(np.take_along_axis(parts, reasons, 2)[..., 0], parts.max(axis=2), **close)
     np.testing.assert_allclose(model.weights_at(np.arange(59), np.arange(1, 60)), weights.diagonal(1), **close)
-    heaviest = model.heaviest_weights(10, 30, Ranking.plain(60, 4), Ranking.plain(60, 4))
+    similar, *heaviest = model.item_weights(10, 30, *[Ranking.plain(60, 4)] * 3)
+    assert_top_k(*similar, weights[10:30], ~np.eye(60, dtype=bool)[10:30])
     for (items, values), whole in zip(heaviest, (weights[10:30], weights.T[10:30]), strict=True):
         np.testing.assert_allclose(values, np.take_along_axis(whole, items, 1), **close)
         np.testing.assert_allclose(np.abs(values), -np.sort(-np.abs(whole))[:, :4], **close)

@@ -136,6 +136,22 @@ def test_more_rows_may_cost_the_dual_form_far_more_time(items, more_rows, is_abo
     assert many.can_replace(few) == is_about_as_quick
 
 
+@pytest.mark.parametrize(
+    ("items", "cores", "solver", "methods"),
+    [(41_000, 2, "auto", ["dense", "sparse"]), (70_000, 2, "auto", ["sparse", "dense"]),
+     (70_000, 8, "auto", ["dense", "sparse"]), (70_000, 2, "exact", ["dense"])],
+)  # fmt: skip
+def test_an_exact_fit_that_takes_too_long_gives_way(items, cores, solver, methods, monkeypatch):
+    monkeypatch.setattr(planner, "cores", lambda: cores)
+    plan = planner.plan(empty(500_000, items), 24 * 2**30, solver, time_limit=900)
+    assert [found.method for found in (plan, plan.fallback) if found] == methods
+    assert ("model.time_limit" in str(plan)) == (methods[0] == "sparse")
+
+
+def test_no_time_limit_makes_a_fit_sparse_that_is_quicker_exact():
+    assert planner.plan(random_matrix(3000, 2000, density=0.003), 10**9, time_limit=0.001).method == "dense"
+
+
 def test_data_too_heavy_for_the_dual_form_goes_to_the_next_solver(monkeypatch):
     monkeypatch.setattr(planner, "cores", lambda: 2)
     dense = random_matrix(50, 400, weighted=True).toarray()

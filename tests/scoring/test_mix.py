@@ -25,7 +25,7 @@ from ease_pipeline.scoring.signals.mix import available_links
 from ease_pipeline.scoring.signals.trend import trend_factors
 from ease_pipeline.scoring.weighting import fitted_rows
 from ease_pipeline.tuning.examples import Examples
-from ease_pipeline.tuning.learning import Likelihood, learn_mix
+from ease_pipeline.tuning.learning import Likelihood, learn_mixes
 from tests.support.data import data_of, events_of, seconds_of, settings_of
 from tests.support.project import SHOP, matrix
 from tests.support.reference import assert_top_k, ease_weights
@@ -77,7 +77,7 @@ def reference_scores(data, weights, choices):
 
 def test_a_stored_mix_outlives_a_new_feature_and_a_new_order(lesson, monkeypatch):
     fold, model, examples, _ = lesson
-    choices = FORMULA.changed({"mix": learn_mix([examples], NAMES, 50)})
+    choices = FORMULA.changed({"mix": learn_mixes([examples], [examples], NAMES, 50)[1]})
     stored = Choices(**json.loads(json.dumps(choices.model_dump(), sort_keys=True)))
     before = Scorer.fit(model, fold.past, choices).lists(fold.users, fold.rules)
     monkeypatch.setattr(mix, "item_features", lambda data, pace: {"new": data.item_users} | item_features(data, pace))
@@ -104,7 +104,7 @@ def test_the_loss_is_that_of_the_published_scores_and_its_slopes_are_right(lesso
 @pytest.mark.parametrize("exclude_seen", [True, False])
 def test_lists_parts_and_reasons_follow_the_definition(lesson, exclude_seen):
     fold, model, examples, _ = lesson
-    data, choices = fold.past, FORMULA.changed({"mix": learn_mix([examples], NAMES, 50)})
+    data, choices = fold.past, FORMULA.changed({"mix": learn_mixes([examples], [examples], NAMES, 50)[1]})
     scorer, everyone = Scorer.fit(model, data, choices), np.arange(len(data.users))
     eligible = np.arange(len(data.items)) % 7 > 0
     rules = replace(ListRules.unseen(data, 40, exclude_seen), eligible=eligible)

@@ -108,7 +108,7 @@ def test_very_many_rows_are_tuned_on_a_sample(orders, monkeypatch):
     events = shop_events(orders)
     expected = tuned(events.sample(len(events) // 2), plain=True)
     assert expected.summary != tuned(events, plain=True).summary
-    monkeypatch.setattr("ease_pipeline.tuning.search.MOST_ROWS", len(events) // 2)
+    monkeypatch.setattr("ease_pipeline.tuning.folds.ENOUGH_ROWS", len(events) // 2)
     assert tuned(events, plain=True).summary == expected.summary
 
 
@@ -139,10 +139,13 @@ def test_the_form_in_force_stays_on_a_tie_and_the_simpler_wins_one_otherwise():
     assert (winner(0.02, formula), winner(-0.02, mix)) == (mix, formula)
 
 
-@pytest.mark.parametrize(("limit", "items"), [(None, 5000), ("360000000B", 3000), ("1MB", 2000)])
-def test_a_tight_memory_limit_tunes_among_fewer_items(limit, items):
+@pytest.mark.parametrize(
+    ("catalog", "limit", "items"),
+    [(6000, None, 2500), (24_000, None, 3000), (50_000, None, 5000), (50_000, "360000000B", 3000), (6000, "1MB", 2000)],
+)
+def test_the_catalogue_and_the_memory_limit_say_among_how_many_items_to_tune(catalog, limit, items):
     random = np.random.default_rng(0)
-    events = events_of(random.integers(300, size=60_000), random.integers(6000, size=60_000), np.arange(60_000.0))
+    events = events_of(random.integers(300, size=150_000), np.arange(150_000) % catalog, np.arange(150_000.0))
     folds = tenths(events, settings_of(model={"memory_limit": limit}), NOW, None)
     assert {len(fold.past.items) for fold in folds} == {items}
 

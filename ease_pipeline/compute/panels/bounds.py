@@ -16,10 +16,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ease_pipeline.compute.kernels import kernel
-from ease_pipeline.compute.matrices import Matrix, Rows
-from ease_pipeline.compute.panels.row_sum import PANEL_WIDTH, broadcast, data_of
+from ease_pipeline.compute.kernels import kernel, summing_kernel
+from ease_pipeline.compute.matrices import Matrix, Rows, longest_row
+from ease_pipeline.compute.panels.row_sum import PANEL_WIDTH
 from ease_pipeline.compute.prefetch import emit_prefetch
+from ease_pipeline.compute.vectors import broadcast, data_of, mask_of_reaching
 from ease_pipeline.core.arrays import Array
 
 # The first half of a panel's columns are in the low bytes of these words, and the rest in the high ones.
@@ -71,25 +72,30 @@ def round_up(panels: Array, levels: Array, steps: Array, start: int, stop: int) 
                 levels[panel, row, word] = high << 8 | low & 0xFF
 
 
-@kernel
+@summing_kernel
 def share_out(history: Rows, steps: Array, shares: Array, units: Array, start: int, stop: int) -> None:
     """Express each history entry as a 16-bit share of its user's total, and give each user the unit of those shares."""
     starts, indices, values = history
+    sizes = np.empty(longest_row(starts[start : stop + 1]))
     for user in range(start, stop):
-        total, largest = 0.0, 1e-300
-        for entry in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
-            size = np.float64(values[entry]) * steps[np.uint32(indices[entry])]
-            total, largest = total + size, max(largest, size)
-        one_share = max(total / ALL_SHARES, largest / LARGEST_SHARE)
+        first, count = np.uint64(starts[user]), np.uint64(starts[user + 1] - starts[user])
+        total, largest = 1e-300, np.int64(0)
+        for at in range(count):
+            sizes[at] = np.float64(values[first + at]) * steps[np.uint32(indices[first + at])]
+        for at in range(count):
+            total += sizes[at]
+            bits = np.float64(sizes[at]).view(np.int64)  # They are compared as integers, which the compiler vectorises.
+            largest = bits if bits > largest else largest
+        one_share = max(total / ALL_SHARES, np.int64(largest).view(np.float64) / LARGEST_SHARE)
         units[user], factor = 256 * one_share, 1 / one_share
-        for entry in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
-            shares[entry] = np.float64(values[entry]) * steps[np.uint32(indices[entry])] * factor
+        for at in range(count):
+            shares[first + at] = sizes[at] * factor
 
 
 def _may_reach(
     typing_context: Any, levels: Any, items: Any, shares: Any, start: Any, stop: Any, unit: Any, bias: Any, bar: Any
 ) -> Any:
-    """Say whether any column's bound, over the entries start ≤ e < stop, reaches the bar."""
+    """Return a bit for each column whose bound, over the entries start ≤ e < stop, reaches the bar."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         short, wide, real = (ir.VectorType(kind, WORDS) for kind in (ir.IntType(16), ir.IntType(32), ir.FloatType()))
@@ -117,10 +123,10 @@ def _may_reach(
             bound = builder.fadd(builder.sitofp(builder.load(total), real), broadcast(builder, lost, WORDS))
             offset = builder.load(builder.gep(builder.bitcast(offsets, real.as_pointer()), [last.type(half)]), align=4)
             bound = builder.fadd(builder.fmul(bound, broadcast(builder, arguments[5], WORDS)), offset)
-            reached.append(builder.fcmp_ordered(">=", bound, broadcast(builder, arguments[7], WORDS)))
-        return cgutils.is_true(builder, builder.bitcast(builder.or_(*reached), ir.IntType(WORDS)))
+            reached.append(builder.shl(mask_of_reaching(builder, bound, arguments[7]), last.type(half * WORDS)))
+        return builder.or_(*reached)
 
-    return types.boolean(levels, items, shares, types.int64, types.int64, types.float32, bias, types.float32), generate
+    return types.uint64(levels, items, shares, types.int64, types.int64, types.float32, bias, types.float32), generate
 
 
 may_reach: Any = intrinsic(_may_reach)

@@ -10,11 +10,11 @@ import numpy.typing as npt
 
 from ease_pipeline.compute.kernels import kernel, over_ranges
 from ease_pipeline.compute.matrices import Matrix, Rows, rows_of
-from ease_pipeline.compute.panels.row_sum import PANEL_WIDTH, sum_panel_rows
+from ease_pipeline.compute.panels.row_sum import CACHE_LINE, LINE_WIDTH, PANEL_WIDTH, sum_panel_rows
 from ease_pipeline.compute.panels.transpose import SIDE, transpose_square
+from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch
 from ease_pipeline.core.arrays import Array
 
-CACHE_LINE = 64
 STRETCH = 2048
 
 
@@ -40,14 +40,17 @@ def gather_panel(source: Array, rows: Array, scale: Array, panel: Array) -> None
 
 
 @kernel
-def _multiply_panel(panel: Array, left: Rows, product: Array, start: int, stop: int) -> None:
-    """Set product = left · panel, for as many columns as `product` has."""
+def _multiply_panel(panel: Array, left: Rows, product: Array, first: int) -> None:
+    """Set the product's columns from `first` on to left · panel."""
     starts, indices, values = left
-    zeros, sums = np.zeros(PANEL_WIDTH, np.float32), np.empty(PANEL_WIDTH, np.float32)
-    for row in range(start, stop):
-        sum_panel_rows(panel, indices, values, starts[row], starts[row + 1], zeros, np.float32(0.0), sums)
-        for lane in range(product.shape[1]):
-            product[row, lane] = sums[lane]
+    zeros, sums, width = np.zeros(PANEL_WIDTH, np.float32), np.empty(PANEL_WIDTH, np.float32), product.shape[1]
+    for row in range(len(product)):
+        for lane in range(0, PANEL_WIDTH, LINE_WIDTH):  # Rows of the product lie too far apart to be foreseen.
+            prefetch(product, (row + ROWS_AHEAD) * width + first + lane)
+        sum_panel_rows(panel, 0, indices, values, starts[row], starts[row + 1], zeros, np.float32(0.0), sums)
+        target = product[row, first : first + PANEL_WIDTH]
+        for lane in range(len(target)):
+            target[lane] = sums[lane]
 
 
 def panel_groups(items: Array) -> list[Array]:
@@ -65,7 +68,7 @@ def times_transpose(left: Matrix, dense: Array) -> Array:
         panel = aligned_zeros((left.shape[1], PANEL_WIDTH))
         for group in groups[first:last]:
             gather_panel(dense, group, np.ones(len(group), np.float32), panel)
-            _multiply_panel(panel, rows_of(left), product[:, group[0] : group[-1] + 1], 0, len(product))
+            _multiply_panel(panel, rows_of(left), product, int(group[0]))
 
     over_ranges(multiply, len(groups), per_core=2)
     return product

@@ -20,11 +20,13 @@ from ease_pipeline.compute.panels.bounds import (
     share_out,
 )
 from ease_pipeline.compute.panels.product import aligned_zeros, gather_panel, panel_groups
-from ease_pipeline.compute.panels.row_sum import PANEL_WIDTH, lowest_bit, sum_panel_rows
+from ease_pipeline.compute.panels.row_sum import LINE_WIDTH, PANEL_WIDTH, sum_panel_line, sum_panel_rows
 from ease_pipeline.compute.topk.heap import offer, score_of
 from ease_pipeline.compute.topk.lists import Ranking, new_heaps
+from ease_pipeline.compute.vectors import lowest_bit
 from ease_pipeline.core.arrays import Array
 
+EVERY_LANE = np.uint64(2**PANEL_WIDTH - 1)
 MOST_CONTENDING = 0.6  # If the bounds fail to spare more than this share of the users, they cost more than they save.
 
 
@@ -62,10 +64,17 @@ def _rank_panel(
     contending = 0
     for user in range(start, stop):
         first, last, bar = starts[user], starts[user + 1], bars[user]
-        is_bounded = last - first <= longest_bounded
-        if is_bounded and not may_reach(levels, indices, shares, first, last, units[user], raised_bias, bar):
-            continue
-        contenders = sum_panel_rows(panel, indices, values, first, last, bias, bar, sums)
+        is_bounded, hopeful = last - first <= longest_bounded, EVERY_LANE
+        if is_bounded:
+            hopeful = may_reach(levels, indices, shares, first, last, units[user], raised_bias, bar)
+            if not hopeful:
+                continue
+        lane = lowest_bit(hopeful) & -LINE_WIDTH
+        # Mostly one item has a chance, and a quarter of each row is then enough to fetch.
+        if not hopeful >> np.uint64(lane) >> np.uint64(LINE_WIDTH):
+            contenders = sum_panel_line(panel, lane, indices, values, first, last, bias, bar, sums)
+        else:
+            contenders = sum_panel_rows(panel, 0, indices, values, first, last, bias, bar, sums)
         contending += is_bounded or contenders != 0
         if contenders:
             heap = heaps[user]

@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ease_pipeline.compute.panels.row_sum import broadcast, data_of
+from ease_pipeline.compute.vectors import broadcast, data_of
 
 SIDE = 16  # A cache line holds this many float32 values.
 

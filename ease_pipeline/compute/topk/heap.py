@@ -2,29 +2,32 @@
 
 import numpy as np
 
-from ease_pipeline.compute.kernels import kernel
+from ease_pipeline.compute.kernels import kernel, kernel_part
 from ease_pipeline.compute.matrices import position
+from ease_pipeline.compute.vectors import MASK_BITS, lowest_bit, reaching
 from ease_pipeline.core.arrays import Array
 
 # A score and an item share one integer, which orders them as a list does.
 VACANT = np.iinfo(np.int64).min
 LOW_HALF = 0xFFFFFFFF
 LOWEST_SCORE = np.finfo(np.float32).min
+ONE = np.uint64(1)
+GUESS_RANK, GUESS_MARGIN = 16, 2  # A guess is that far down its sample, and aims at this many times the entries needed.
 
 
-@kernel
-def pack(score: float, item: int) -> int:
+@kernel_part
+def pack(score: float | np.float32, item: int | np.int32) -> int:
     """Put a score and an item into one integer, such that a larger integer is a better entry."""
     bits = np.int64(np.float32(np.float32(score) + np.float32(0.0)).view(np.int32))  # Adding 0 turns -0 into 0.
     return (bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32 | (LOW_HALF - item)  # type: ignore[return-value]
 
 
-@kernel
+@kernel_part
 def item_of(entry: int) -> int:
     return LOW_HALF - (entry & LOW_HALF)
 
 
-@kernel
+@kernel_part
 def score_of(entry: int) -> np.float32:
     if entry == VACANT:
         return np.float32(-np.inf)
@@ -32,7 +35,7 @@ def score_of(entry: int) -> np.float32:
     return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF)).view(np.float32)
 
 
-@kernel
+@kernel_part
 def replace_entry(heap: Array, slot: int, entry: int) -> None:
     """Put a stronger entry in place of the one at `slot`."""
     size = len(heap)
@@ -46,7 +49,7 @@ def replace_entry(heap: Array, slot: int, entry: int) -> None:
     heap[np.uint64(slot)] = entry
 
 
-@kernel
+@kernel_part
 def _rival(heap: Array, categories: Array, category: int, cap: int) -> int:
     """Find the slot that a newcomer must win: its category's weakest if that is full, and else the weakest of all."""
     members = weakest = 0
@@ -58,8 +61,8 @@ def _rival(heap: Array, categories: Array, category: int, cap: int) -> int:
     return weakest if members >= cap else 0
 
 
-@kernel
-def offer(heap: Array, item: int, score: float, categories: Array, cap: int) -> None:
+@kernel_part
+def offer(heap: Array, item: int | np.int32, score: float | np.float32, categories: Array, cap: int) -> None:
     entry = pack(score, item)
     slot = _rival(heap, categories, categories[item], cap) if cap and categories[item] >= 0 else 0
     if entry > heap[slot]:
@@ -76,13 +79,39 @@ def unpack(ascending: Array, items: Array, scores: Array) -> None:
             scores[user, rank] = score_of(entry)
 
 
-@kernel
-def offer_best(
-    heap: Array, scores: Array, items: Array, blocked: Array, categories: Array, cap: int | np.int64
-) -> None:
-    """Offer those items to the heap, except the sorted `blocked` ones and any whose score is NaN or −∞."""
-    bar = max(score_of(heap[0]), LOWEST_SCORE)
-    for at in range(len(scores)):
-        if scores[at] >= bar and position(blocked, 0, len(blocked), items[at]) < 0:
-            offer(heap, items[at], scores[at], categories, int(cap))
-            bar = max(score_of(heap[0]), LOWEST_SCORE)
+@kernel_part
+def _guess_bar(scores: Array, wanted: int) -> np.float32:
+    """Guess from a sample a score that somewhat more than `wanted` of the scores reach."""
+    best = np.full(GUESS_RANK, VACANT)
+    for at in range(0, len(scores), wanted * GUESS_MARGIN // GUESS_RANK):
+        if scores[at] >= LOWEST_SCORE and pack(scores[at], at) > best[0]:
+            replace_entry(best, 0, pack(scores[at], at))
+    return max(score_of(best[0]), LOWEST_SCORE)
+
+
+@kernel_part
+def offer_best(heap: Array, scores: Array, items: Array, blocked: Array, categories: Array, cap: int) -> None:
+    """Offer those items to the heap, except the sorted `blocked` ones and any whose score is NaN or −∞.
+
+    Most entries of a long heap would only be pushed out again. So those above a guessed bar go first, and the others
+    are looked at only if that was not enough.
+    """
+    is_long = len(heap) >= 2 * GUESS_RANK and len(scores) >= 2 * GUESS_MARGIN * len(heap)
+    floor, ceiling = _guess_bar(scores, len(heap)) if is_long else LOWEST_SCORE, np.float32(np.nan)
+    while True:
+        bar = max(score_of(heap[0]), floor)
+        for start in range(0, len(scores), MASK_BITS):
+            rest = len(scores) - start
+            hopeful = reaching(scores, start, bar) if rest >= MASK_BITS else (ONE << np.uint64(rest)) - ONE
+            while hopeful:
+                at, hopeful = np.uint64(start + lowest_bit(hopeful)), hopeful & hopeful - ONE
+                if (
+                    scores[at] >= bar
+                    and not scores[at] >= ceiling
+                    and position(blocked, 0, len(blocked), items[at]) < 0
+                ):
+                    offer(heap, items[at], scores[at], categories, cap)
+                    bar = max(score_of(heap[0]), floor)
+        if floor == LOWEST_SCORE or score_of(heap[0]) >= floor:
+            return
+        floor, ceiling = LOWEST_SCORE, floor

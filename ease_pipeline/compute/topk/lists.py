@@ -71,7 +71,9 @@ def _offer_rows(
     stop: int,
 ) -> None:
     (blocked_starts, blocked_items, _), (scale, bias, categories, cap), width = blocked, rules, table.shape[1]
-    scores, items = np.empty(width, np.float32), np.arange(width).astype(np.int32)
+    scores, items = np.empty(width, np.float32), np.empty(width, np.int32)
+    for item in range(width):
+        items[item] = item
     for row in range(start, stop):
         values = table[row]
         for item in range(width):

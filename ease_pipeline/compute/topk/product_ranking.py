@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ease_pipeline.compute.kernels import kernel, over_ranges
+from ease_pipeline.compute.kernels import kernel, kernel_part, over_ranges
 from ease_pipeline.compute.matrices import Matrix, Rows, empty, position, rows_of
 from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch_row
 from ease_pipeline.compute.topk.heap import VACANT, item_of, offer, offer_best, pack, replace_entry, score_of
@@ -31,16 +31,14 @@ class Addition(NamedTuple):
     others: int
 
 
-@kernel
+@kernel_part
 def discounted(score: Any, rank: Any) -> Any:
     """The second best new item counts half, the third a third, and so on. The arguments are numbers or arrays."""
     return score / rank
 
 
-@kernel
-def _accumulate(
-    left: Rows, row: int, right: Rows, figures: Array, factor_at: int, touched: Array, count: np.int64
-) -> np.int64:
+@kernel_part
+def _accumulate(left: Rows, row: int, right: Rows, figures: Array, factor_at: int, touched: Array, count: int) -> int:
     """Do as `accumulate_row` does, with a factor for each column, and after `count` columns have been reached."""
     (starts, indices, values), (right_starts, right_indices, right_values) = left, right
     bits = figures.view(np.uint32)
@@ -76,7 +74,7 @@ def _rank_rows(
     scores = np.empty(width, np.float32)
     for user in range(start, stop):
         heap, forbidden = heaps[user], blocked_items[blocked_starts[user] : blocked_starts[user + 1]]
-        count = _accumulate(first[0], user, first[1], figures, SCALE, touched, np.int64(0))
+        count = _accumulate(first[0], user, first[1], figures, SCALE, touched, 0)
         reached = touched[: _accumulate(second[0], user, second[1], figures, BOOST, touched, count)]
         for at in range(len(reached)):
             scores[at] = table[np.uint32(reached[at]), SUM] + table[np.uint32(reached[at]), BIAS]
@@ -92,11 +90,11 @@ def _rank_rows(
             if is_better and position(forbidden, 0, len(forbidden), item) < 0:
                 replace_entry(best_others, 0, pack(table[item, SUM], item))
         for entry in best_others:
-            item = item_of(entry)
+            item, rank = np.int32(item_of(entry)), 0
+            for other in best_others:
+                rank += other >= entry
             if entry != VACANT:
-                offer(
-                    heap, item, discounted(score_of(entry), (best_others >= entry).sum()) * boost[item], categories, cap
-                )
+                offer(heap, item, np.float32(discounted(score_of(entry), rank) * boost[item]), categories, cap)
         for item in reached:
             table[np.uint32(item), SUM] = UNTOUCHED
 

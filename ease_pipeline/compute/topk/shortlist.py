@@ -37,13 +37,14 @@ def _shortlist(
     (blocked_starts, blocked_items, _), (known, listed, rivals), width = blocked, sizes, len(adjustments)
     sums, touched = np.full(width, UNTOUCHED), np.empty(width + 1, np.int32)
     scores, other_scores = np.empty(width, np.float32), np.empty(width, np.float32)
-    heaps, nothing, no_cap = np.empty(items.shape[1] - listed, np.int64), touched[:0], np.int64(0)
+    heaps, nothing, no_cap = np.empty(items.shape[1] - listed, np.int64), touched[:0], 0
+    bits = sums.view(np.uint32)
     for user in range(start, stop):
         heaps[:] = VACANT
         reached = touched[: accumulate_row(left, user, right, sums, touched)]
         for slot, item in enumerate(items[user, :listed]):
             sparse_parts[user, slot] = sums[item] if item >= 0 else 0
-            if item >= 0 and sums.view(np.uint32)[item] != UNTOUCHED_BITS:
+            if item >= 0 and bits[item] != UNTOUCHED_BITS:
                 sums[item] = np.nan
         for at in range(len(reached)):
             column = np.uint32(reached[at])
@@ -88,10 +89,17 @@ def _packed(items: Array, scores: Array) -> Array:
 
 @kernel
 def _take_best(
-    ascending: Array, first: int, blocked: Rows, eligible: Array, categories: Array, cap: int, lists: Lists
+    ascending: Array,
+    first: int,
+    blocked: Rows,
+    eligible: Array,
+    categories: Array,
+    cap: int,
+    taken: Array,
+    lists: Lists,
 ) -> None:
+    """`taken` has a count of 0 for each category, and a last one that stands for no category."""
     blocked_starts, blocked_items, _ = blocked
-    taken = np.zeros(categories.max() + 2 if cap else 0, np.int32)  # the last stands for no category
     for user in range(first, first + len(ascending)):
         items, scores, count = lists.items[user], lists.scores[user], 0
         for entry in ascending[user - first, ::-1]:
@@ -119,7 +127,7 @@ def best_of(candidates: Lists, blocked: Matrix, ranking: Ranking) -> Lists:
     def choose(start: int, stop: int) -> None:
         entries = _packed(candidates.items[start:stop], candidates.scores[start:stop])
         entries.sort(axis=1)
-        _take_best(entries, start, *rules, lists)
+        _take_best(entries, start, *rules, np.zeros(ranking.categories.max(initial=0) + 2, np.int32), lists)
 
     over_ranges(choose, len(lists.items), per_core=1 + len(lists.items) // 5000)
     return lists

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ease_pipeline.compute.kernels import kernel, over_ranges
+from ease_pipeline.compute.kernels import kernel, kernel_part, over_ranges
 from ease_pipeline.compute.matrices import Matrix, Rows, column_squares, row_sizes, rows_of
 from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch_row
 from ease_pipeline.compute.topk.heap import offer_best, pack, replace_entry
@@ -16,7 +16,7 @@ UNTOUCHED = np.float32(-0.0)
 UNTOUCHED_BITS = 0x80000000
 
 
-@kernel
+@kernel_part
 def accumulate_row(left: Rows, row: int, right: Rows, sums: Array, touched: Array) -> int:
     """Add one row of left · right into `sums`. List the columns that it reaches, and return how many."""
     starts, indices, values = left
@@ -53,7 +53,7 @@ def _nearest_rows(
             other = np.uint32(reached[at])
             similarity = np.float32(sums[other] / (query_lengths[row] * lengths[other] + shrinkage))
             scores[at], sums[other] = similarity if similarity >= 1e-30 else np.float32(np.nan), UNTOUCHED
-        offer_best(heaps[row], scores[: len(reached)], reached, nothing, nothing, np.int64(0))
+        offer_best(heaps[row], scores[: len(reached)], reached, nothing, nothing, 0)
 
 
 def column_lengths(matrix: Matrix) -> Array:

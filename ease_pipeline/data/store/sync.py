@@ -11,6 +11,7 @@ from ease_pipeline.core.arrays import Array, Positions
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.errors import DamagedFileError, DataError
+from ease_pipeline.core.progress import show_progress
 from ease_pipeline.core.settings import SourceSettings
 from ease_pipeline.data.events import Cleaning, EventCounts, Events
 from ease_pipeline.data.ids import LONGEST_ID
@@ -133,9 +134,10 @@ def _update(
     if len(changed):
         known = store.read_ids(base)
         encoder = Encoder(known, partial(relation.comparisons.user.erased, digests=erased))
-        rows = [
-            encoder.encode(piece) for piece in source.pieces(relation.select(since, None if old is None else changed))
-        ]
+        rows, is_wanted = [], np.isin(fingerprints["partition"].to_numpy(), changed)
+        for piece in source.pieces(relation.select(since, None if old is None else changed)):
+            rows.append(encoder.encode(piece))
+            show_progress(encoder.rows_read, fingerprints["rows"].to_numpy()[is_wanted].sum(), "reading rows")
         manifest.segments, rows_read = store.replace_partitions(base.segments, changed, rows), encoder.rows_read
         for name, ids in encoder.ids.items():
             if ids is not known[name] or name not in manifest.id_files:

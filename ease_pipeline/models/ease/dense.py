@@ -104,8 +104,8 @@ class DenseEase(ExactEase):
         return cls(buffer if buffer.dtype == np.float32 else _narrow_in_place(buffer), diagonal)
 
     def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
-        popular_first = np.argsort(self.inverse_diagonal, kind="stable").astype(np.int32)
-        return lists_from(best_by_panels(self.by_column, popular_first, history, blocked, ranking))
+        likely_first = np.lexsort((self.inverse_diagonal, -ranking.bias)).astype(np.int32)
+        return lists_from(best_by_panels(self.by_column, likely_first, history, blocked, ranking))
 
     def scores(self, history: Matrix) -> ScoreTable:
         return times_transpose(history, self.by_column)

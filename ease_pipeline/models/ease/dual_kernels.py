@@ -5,7 +5,7 @@ They sum in float64, because for a heavy item large terms cancel before the divi
 
 import numpy as np
 
-from ease_pipeline.compute.kernels import kernel, summing_kernel
+from ease_pipeline.compute.kernels import kernel, kernel_part, summing_kernel
 from ease_pipeline.compute.matrices import Rows, position
 from ease_pipeline.compute.panels.row_sum import ROW_BYTES, sum_panel_rows
 from ease_pipeline.compute.topk.heap import offer, score_of
@@ -49,7 +49,7 @@ def overlaps(history: Rows, by_item: Rows, user_count: int) -> Array:
     return product
 
 
-@kernel
+@kernel_part
 def _from_others(user_inverse: Array, by_item: Rows, history: Rows, row: int, item: int) -> float:
     """Compute Σ history_i · S_ij over the row's items i other than j, term by term."""
     item_starts, users, values = by_item
@@ -70,7 +70,7 @@ def score_lanes(
     item_starts, users, values = by_item
     zeros, sums = np.zeros(LANES), np.empty(LANES)
     for item in range(len(scores)):
-        sum_panel_rows(panel, users, values, item_starts[item], item_starts[item + 1], zeros, 0.0, sums)
+        sum_panel_rows(panel, 0, users, values, item_starts[item], item_starts[item + 1], zeros, 0.0, sums)
         factor = 1 / unexplained[item]
         for lane in range(len(sums)):
             scores[item, lane] = sums[lane] * factor

@@ -8,10 +8,10 @@ import numpy as np
 from ease_pipeline.compute.kernels import in_threads
 from ease_pipeline.compute.matrices import Matrix, count_not_finite, entry_rows, identity_rows, stacked
 from ease_pipeline.compute.panels.product import panel_groups
-from ease_pipeline.compute.topk.lists import Lists, Ranking, heaviest_columns
+from ease_pipeline.compute.topk.lists import Lists, Ranking, best_columns, heaviest_columns
 from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, ListItems, Mask, ScoreTable
 from ease_pipeline.models.ease.optimality import column_residuals
-from ease_pipeline.models.model import SCORES_AT_ONCE, Diagnosis, Model
+from ease_pipeline.models.model import SCORES_AT_ONCE, Diagnosis, ItemWeights, Model
 
 SMALLEST_PIVOT = 1e-3  # Removing a row whose 1 − xᵀPx is smaller would leave mostly rounding.
 
@@ -49,21 +49,21 @@ class ExactEase(Model):
         rows /= diagonal[start:stop, None]
         return rows
 
-    def heaviest_weights(self, start: int, stop: int, of_targets: Ranking, of_sources: Ranking) -> tuple[Lists, Lists]:
-        """Find the heaviest weights in both directions.
-
-        P is symmetric, so one pass over the columns gives the rows too.
-        """
+    def item_weights(
+        self, start: int, stop: int, of_similar: Ranking, of_targets: Ranking, of_sources: Ranking
+    ) -> ItemWeights:
+        """P is symmetric, so one pass over the columns gives the rows too."""
         diagonal, step = self.inverse_diagonal.astype(np.float32), max(1, SCORES_AT_ONCE // self.item_count)
-        rankings, found = (replace(of_targets, scale=of_targets.scale / diagonal), of_sources), []
+        by_size, by_value = (replace(ranking, scale=ranking.scale / diagonal) for ranking in (of_targets, of_similar))
+        found = []
         for first in range(start, stop, step):
-            columns = self.column_range(first, min(first + step, stop))
-            found.append([heaviest_columns(columns, ranking) for ranking in rankings])
-        outward, inward = (
-            Lists(*map(np.vstack, zip(*direction, strict=True))) for direction in zip(*found, strict=True)
-        )
-        outward.scores[:] *= diagonal[start:stop, None] / diagonal[outward.items]
-        return outward, inward
+            columns = self.column_range(first, last := min(first + step, stop))
+            similar = best_columns(columns, identity_rows(first, last, self.item_count), by_value)
+            found.append([similar, heaviest_columns(columns, by_size), heaviest_columns(columns, of_sources)])
+        weights = ItemWeights(*(Lists(*map(np.vstack, zip(*way, strict=True))) for way in zip(*found, strict=True)))
+        weights.similar.scores[:] *= diagonal[start:stop, None]
+        weights.outward.scores[:] *= diagonal[start:stop, None] / diagonal[weights.outward.items]
+        return weights
 
     def parts(self, history: Matrix, item: int) -> EntryValues:
         return np.asarray(history.data * self.columns(np.array([item], np.int32))[0, history.indices])

@@ -23,7 +23,7 @@ from ease_pipeline.core.arrays import (
     Positions,
     ScoreTable,
 )
-from ease_pipeline.models.model import Diagnosis, Model
+from ease_pipeline.models.model import Diagnosis, ItemWeights, Model
 
 STEPS_IN_DOUBLING = 4  # A ridge moves in steps, so that a night changes few of them and an update stays cheap.
 
@@ -95,12 +95,15 @@ class Normalized(Model):
     def reasons(self, history: Matrix, items: ListItems) -> ListItems:
         return self.solved.reasons(self._history(history), items)
 
-    def heaviest_weights(self, start: int, stop: int, of_targets: Ranking, of_sources: Ranking) -> tuple[Lists, Lists]:
+    def item_weights(
+        self, start: int, stop: int, of_similar: Ranking, of_targets: Ranking, of_sources: Ranking
+    ) -> ItemWeights:
         of_sources, own = replace(of_sources, scale=of_sources.scale * self.factors), self.factors[start:stop, None]
-        outward, inward = self.solved.heaviest_weights(start, stop, self._ranking(of_targets), of_sources)
-        outward.scores[:] *= own / self.factors[outward.items]
-        inward.scores[:] *= self.factors[inward.items] / own
-        return outward, inward
+        found = self.solved.item_weights(start, stop, self._ranking(of_similar), self._ranking(of_targets), of_sources)
+        found.similar.scores[:] *= own
+        found.outward.scores[:] *= own / self.factors[found.outward.items]
+        found.inward.scores[:] *= self.factors[found.inward.items] / own
+        return found
 
     def with_rows(self, matrix: Matrix) -> Model:
         solved = self.solved.with_rows(self._rows(matrix))

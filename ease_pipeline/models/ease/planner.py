@@ -1,4 +1,4 @@
-"""The planner chooses how to solve EASE from the shape of R and the memory limit, before anything is allocated."""
+"""The planner chooses how to solve EASE from the shape of R and the limits, before anything is allocated."""
 
 import logging
 import math
@@ -58,14 +58,14 @@ class Plan:
         return self.method == "dense"
 
     @property
-    def _core_seconds(self) -> float:
+    def core_seconds(self) -> float:
         """Estimate the work at fixed rates, so that a busy machine makes the same choice as a quiet one."""
         return self.seconds * cores() + self.operations / OPERATIONS_PER_SECOND
 
     def can_replace(self, other: "Plan") -> bool:
         """Say whether this plan is as exact as the other, and not much slower."""
         is_as_exact = self.method != "sparse" or other.method == "sparse"
-        return is_as_exact and self._core_seconds <= 2 * other._core_seconds + SPARE_CORE_SECONDS
+        return is_as_exact and self.core_seconds <= 2 * other.core_seconds + SPARE_CORE_SECONDS
 
     def __str__(self) -> str:
         how = {"dense": "exact, items × items", "dual": "exact, users × users"}.get(self.method)
@@ -74,6 +74,8 @@ class Plan:
         seconds = self.seconds + self.operations / _operations_per_second()
         expected = f"{max(seconds, 1):,.0f} s and {format_bytes(self.memory)}"
         covered = ", lists included" if self.method == "dual" else ""  # Its W is worked out with the lists.
+        if self.fallback and self.method == "sparse":
+            how = f"{how}, since an exact fit would take longer than model.time_limit"
         return f"{how}; expect about {expected}{covered} (limit {format_bytes(self.limit)})"
 
 
@@ -99,8 +101,8 @@ def _dual_plan(matrix: Matrix, limit: int) -> Plan:
     users, items = matrix.shape
     # In float64, at half the rate: the inverse, and each user's history times it.
     products = 2 * 3 * users**3
-    # W is worked out for the similar items, and again, at twice the cost, for its heaviest weights.
-    passes = (users + 3 * items) / LANES * (matrix.nnz + 2 * items) / (LANE_SUMS_PER_SECOND * cores())
+    # An item's weights take about twice as long to work out and sort as a user's list.
+    passes = (users + 2 * items) / LANES * (matrix.nnz + 2 * items) / (LANE_SUMS_PER_SECOND * cores())
     for_each_core = 4 * LANES * items + 8 * (LANES + 2 * ROWS_AT_ONCE) * users
     return Plan("dual", 8 * users**2 + 16 * matrix.nnz + cores() * for_each_core, passes, limit, operations=products)
 
@@ -123,19 +125,31 @@ def _sparse_plan(matrix: Matrix, limit: int, pair_seconds: float) -> Plan | None
     return Plan("sparse", memory, seconds, limit, SparseShape(head, neighbors, width), head**3)
 
 
-def plan(matrix: Matrix, limit: int, solver: Solver = "auto", how_to_raise: str = "Raise the limit") -> Plan:
-    """Choose the best method that fits the limit, with the others that fit as its fallbacks."""
+def _best_first(exact: list[Plan], sparse: Plan | None, time_limit: float) -> list[Plan]:
+    """Put the sparse plan after the exact ones, except those that take too long and longer than it."""
+    if sparse is None:
+        return exact
+    most = max(time_limit * cores(), sparse.core_seconds)
+    quick = [option for option in exact if option.core_seconds <= most]
+    return [*quick, sparse, *(option for option in exact if option not in quick)]
+
+
+def plan(
+    matrix: Matrix,
+    limit: int,
+    solver: Solver = "auto",
+    how_to_raise: str = "Raise the limit",
+    time_limit: float = math.inf,
+) -> Plan:
+    """Choose the best method that fits the memory limit, with the others that fit as its fallbacks."""
     users, items = matrix.shape
     pair_seconds = float(np.square(row_sizes(matrix), dtype=float).sum()) / (SCATTERED_ADDS_PER_SECOND * cores())
     dense = Plan("dense", dense_bytes(matrix), pair_seconds / 2, limit, operations=items**3)
     dual = _dual_plan(matrix, limit)
     exact = [dual, dense] if DUAL_ADVANTAGE * users <= items else [dense, dual]
-    options: list[Plan | None] = [] if solver == "sparse" else [*exact]
-    if solver != "exact":
-        options.append(_sparse_plan(matrix, limit, pair_seconds))
-    chosen = None
-    for option in reversed(options):
-        if option and option.memory <= limit:
+    sparse, chosen = None if solver == "exact" else _sparse_plan(matrix, limit, pair_seconds), None
+    for option in reversed(_best_first([] if solver == "sparse" else exact, sparse, time_limit)):
+        if option.memory <= limit:
             chosen = replace(option, fallback=chosen)
     if chosen:
         return chosen

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ease_pipeline.compute.kernels import kernel, over_ranges
+from ease_pipeline.compute.kernels import kernel, kernel_part, over_ranges
 from ease_pipeline.compute.matrices import Matrix, from_rows
 from ease_pipeline.compute.prefetch import prefetch
 from ease_pipeline.compute.topk.heap import LOW_HALF, VACANT, item_of, pack, replace_entry, score_of
@@ -16,7 +16,7 @@ from ease_pipeline.models.ease.local_solve import Solved
 HEAP, VACANCIES, WEAKEST = range(3)
 
 
-@kernel
+@kernel_part
 def _keep(state: Array, heaps: Array, source: int, target: int, weight: float) -> None:
     """Offer a weight to its source's heap, which goes by size. The sign is kept in the lowest bit of the item."""
     entry = pack(abs(weight), 2 * target + (weight < 0))
