@@ -63,11 +63,9 @@ def _screen_for_training(job: Job, inputs: Inputs, choices: Choices, will_tune: 
     require_room(job, inputs.data, choices)
     _shared = inputs.data.events()  # Both threads get these rows, so they are read once.
     with two_threads() as pool:
-        # Tuning needs the memory, and may change the choices.
-        ahead = None if will_tune else pool.submit(work_ahead, inputs.data, choices)
+        ahead = pool.submit(work_ahead, inputs.data, may_mix=will_tune or choices.mix is not None)
         screening = screen(job, inputs.extraction, inputs.data)
-        if ahead:
-            ahead.result()
+        ahead.result()
     return replace(screening, measures=[]) if job.main else screening  # A variant gets only data that has passed.
 
 
@@ -89,12 +87,13 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: boo
     choices = tuning.choices if tuning else choices
     quality = runner.step("measure", measure, job.settings, inputs, choices)
     trained = runner.step("train", train, job, data, choices, force, workers)
-    found = runner.step("assess", assess, job, data, trained, workers)
+    found, how = runner.step("assess", assess, job, data, trained, workers), trained.how
+    del trained  # It holds a copy of R, and perhaps a second model.
     # A rejected version gets lists too, so that it can be promoted, unless its weights are at fault.
     final_rows = (
         None if failures(found.solution) else runner.step("score", score, job, found.scorer, inputs.rules, workers)
     )
-    version = runner.step("store", store, job, found.scorer, trained.how, found.measured, inputs.digests)
+    version = runner.step("store", store, job, found.scorer, how, found.measured, inputs.digests)
     version = with_quality(version, quality, final_rows)
     verdict = runner.judge(partial(_validate, job, version, found, final_rows, screening), attrgetter("checks"))
     verdict = verdict.including([source_freshness(job, inputs), *inputs.notices])

@@ -5,7 +5,6 @@ from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.publishing.upload import FinalRows, upload
-from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.signals.mix import available_links
 
@@ -18,12 +17,12 @@ def load_live(job: Job, rules: Rules) -> tuple[Scorer, Rules]:
     return scorer, rules.spelled_as(scorer.data, job.comparisons, job.registry.erased)
 
 
-def work_ahead(data: Dataset, choices: Choices) -> object:
+def work_ahead(data: Dataset, may_mix: bool) -> object:
     """Have the dataset work out what the scorer will ask it for.
 
     That needs no model, so there is more memory for it now.
     """
-    return data.habits, choices.mix and available_links(data)
+    return data.habits, may_mix and data.timeline and available_links(data)
 
 
 def score(job: Job, scorer: Scorer, rules: Rules, workers: Workers) -> FinalRows:

@@ -70,9 +70,11 @@ def strings(content: pa.Array) -> pa.Array:
 
 def packed(values: Array, sizes: Array, width: int) -> pa.Array:
     """Make one varbit cell from each run of `sizes` numbers, each of which takes `width` bits of whole bytes."""
-    content = values.astype(">u4").view(np.uint8).reshape(-1, 4)[:, 4 - width // 8 :]
+    content = np.empty((len(values), width // 8), np.uint8)
+    for place in range(width // 8):  # NumPy is slow to copy rows that are this short.
+        content[:, place] = values >> width - 8 - 8 * place
     header = _records(len(sizes), ">i4,>i4", sizes * width // 8 + 4, sizes * width)
-    return _joined(header, _strings(np.append(0, np.cumsum(sizes)) * width // 8, pa.py_buffer(content.tobytes())))
+    return _joined(header, _strings(np.append(0, np.cumsum(sizes)) * width // 8, pa.py_buffer(content.reshape(-1))))
 
 
 def arrays(elements: pa.Array, sizes: Array, element_oid: int) -> pa.Array:

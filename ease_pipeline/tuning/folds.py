@@ -13,14 +13,14 @@ from ease_pipeline.evaluation.splits import Fold, Split, make_fold, slices, spli
 
 MOST_ITEMS, ENOUGH_ITEMS, FEWEST_ITEMS = 5000, 2500, 2000
 CATALOG_SHARE = 1 / 8  # A fit takes the cube of its items, so all of tuning's then cost little beside the final one.
-MOST_ROWS, ENOUGH_ROWS, ROWS_SHARE = 30_000_000, 3_000_000, 0.1  # Each fold holds its own R, baskets and habits.
+MOST_ROWS, ENOUGH_ROWS, ROWS_SHARE = 30_000_000, 2_000_000, 0.1  # Each fold holds its own R, baskets and habits.
 LONG_TAIL = 1 / 3  # of the rows, beyond the most popular items
 WALK_STARTS, WALK_STEPS = 5, 8
 MODELS_AT_ONCE = 10  # The folds' trials keep this many models in memory.
-USERS_IN_TENTH = 2000
-ENOUGH_USERS = (4000, 300, 300)  # The third, fourth and fifth tenth are held out only for want of this many users.
+USERS_IN_TENTHS = 4000
+ENOUGH_USERS = (USERS_IN_TENTHS, USERS_IN_TENTHS, 300, 300, 0)  # After each tenth, this many users are enough.
 SLICES, FEWEST_SLICES = 8, 4
-USERS_IN_SLICE, USERS_IN_SLICES = 2000, 6000
+USERS_IN_SLICE, USERS_IN_SLICES = 1500, 6000
 SLICE_SHARES, FEWEST_SLICE_ROWS = (0.02, 0.07), 1000
 
 
@@ -73,22 +73,18 @@ def _neighborhood(events: Events, split: Split, count: int) -> Split:
 
 def tenths(events: Events, settings: Settings, now: float, catalog: Catalog | None) -> list[Fold]:
     """Hold out whole tenths of the rows. They have many users, and W changes slowly, so they suit the choices of W."""
-    count = _enough_items(events, settings.model)
-
-    def tenth(step: int) -> Fold | None:
+    count, folds = _enough_items(events, settings.model), list[Fold]()
+    for step, enough in enumerate(ENOUGH_USERS):
         split = _most_popular(events, whole := split_rows(events, step, seed=1), count)
         # Rare items need other values than common ones. So where they hold many of the rows, some folds are theirs.
         # In a sample they would seem rarer than they are.
         has_long_tail = events.share == 1 and bool(split.before.sum() < (1 - LONG_TAIL) * whole.before.sum())
         if is_local := step % 2 == 1 and has_long_tail:
             split = _neighborhood(events, whole, count)
-        fold = make_fold(events, split, settings, now, USERS_IN_TENTH, catalog)
-        return fold and replace(fold, is_local=is_local)
-
-    folds = list(filter(None, in_two_threads(tenth, range(2))))
-    for step, enough in enumerate(ENOUGH_USERS, 2):
-        if sum(len(fold.users) for fold in folds) < enough:
-            folds += filter(None, [tenth(step)])
+        if fold := make_fold(events, split, settings, now, USERS_IN_TENTHS // (2 if has_long_tail else 1), catalog):
+            folds.append(replace(fold, is_local=is_local))
+        if sum(len(fold.users) for fold in folds) >= enough:
+            break
     return folds
 
 

@@ -26,7 +26,7 @@ def test_a_bound_is_never_below_its_sum_and_not_far_above(size, length, spread):
     shares, units = np.empty(length, "h"), np.empty(1, "f")
     panel_bounds.round_up(panels, levels, steps, 0, rows)
     panel_bounds.share_out((np.array([0, length], "i"), indices, values), steps, shares, units, 0, 1)
-    slack = size * (values.sum() * (0.02 + length / 10_000) + 1e-6)
+    slack = size * (values.sum() * 0.02 + 1e-6)
     for lane, total in enumerate(values.astype(float) @ panels[1, :length]):
         only_lane = np.where(np.arange(64) == lane, 0, np.nan).astype("f")
         reaches = [

@@ -5,7 +5,8 @@ For most users, no item of a panel can enter their list. The bounds show that wi
 since they only ever skip work, the lists are the same to the last bit.
 
 With weight ≤ step · level for each row, and each history entry's share of Σ value · step as a 16-bit integer, a sum is
-at most unit · (Σ ⌊level · share / 256⌋ + 1.5 for each entry).
+at most unit · (Σ ⌊level · share / 256⌋ + 1.5 for each entry). A long history is summed in stretches, each of which may
+use all 16 bits, since its unit would else be too coarse.
 """
 
 from typing import Any
@@ -28,7 +29,8 @@ WORDS = PANEL_WIDTH // 2
 LEVELS = 126
 LARGEST_SHARE = 32_767
 ALL_SHARES = 60_000
-LONGEST_HISTORY = 2500  # Half of ALL_SHARES, and one more for each entry, must stay within 16 bits.
+STRETCH = 64  # Half of ALL_SHARES, and one more for each of so many entries, stays within 16 bits.
+LONGEST_HISTORY = 2500  # The margins below cover the rounding of this many entries.
 LOST_BY_ENTRY = 1.5  # 1 in its product, and ½ in its share
 # Float32 rounding can move the true sum of n terms by n · 2⁻²⁴ of their sizes. The margins cover that.
 LEVEL_MARGIN = 0.05
@@ -67,9 +69,12 @@ def round_up(panels: Array, levels: Array, steps: Array, start: int, stop: int) 
         factor, margin = np.float32(1) / steps[row], np.float32(LEVEL_MARGIN)
         for panel in range(len(panels)):
             for word in range(WORDS):
-                low = np.int32(np.ceil(panels[panel, row, word] * factor + margin))
-                high = np.int32(np.ceil(panels[panel, row, WORDS + word] * factor + margin))
-                levels[panel, row, word] = high << 8 | low & 0xFF
+                low = np.int32(np.ceil(panels[panel, row, word] * factor + margin)) & 0xFF
+                # The low byte stays under the high one when that is read, and counts as its fraction.
+                high = np.ceil(
+                    panels[panel, row, WORDS + word] * factor + margin - np.float32(low) * np.float32(1 / 256)
+                )
+                levels[panel, row, word] = np.int32(high) << 8 | low
 
 
 @summing_kernel
@@ -79,14 +84,17 @@ def share_out(history: Rows, steps: Array, shares: Array, units: Array, start: i
     sizes = np.empty(longest_row(starts[start : stop + 1]))
     for user in range(start, stop):
         first, count = np.uint64(starts[user]), np.uint64(starts[user + 1] - starts[user])
-        total, largest = 1e-300, np.int64(0)
+        fullest, largest = 1e-300, np.int64(0)
         for at in range(count):
             sizes[at] = np.float64(values[first + at]) * steps[np.uint32(indices[first + at])]
-        for at in range(count):
-            total += sizes[at]
-            bits = np.float64(sizes[at]).view(np.int64)  # They are compared as integers, which the compiler vectorises.
-            largest = bits if bits > largest else largest
-        one_share = max(total / ALL_SHARES, np.int64(largest).view(np.float64) / LARGEST_SHARE)
+        for begin in range(0, count, STRETCH):
+            total = 0.0
+            for at in range(np.uint64(begin), min(np.uint64(begin + STRETCH), count)):
+                total += sizes[at]
+                bits = np.float64(sizes[at]).view(np.int64)  # As integers, the compiler vectorises their maximum.
+                largest = bits if bits > largest else largest
+            fullest = max(fullest, total)
+        one_share = max(fullest / ALL_SHARES, np.int64(largest).view(np.float64) / LARGEST_SHARE)
         units[user], factor = 256 * one_share, 1 / one_share
         for at in range(count):
             shares[first + at] = sizes[at] * factor
@@ -106,21 +114,29 @@ def _may_reach(
         def row_of(entry: Any) -> Any:
             return builder.gep(rows, [builder.load(builder.gep(indices, [entry]))])
 
-        totals = [cgutils.alloca_once_value(builder, short(None)) for _ in range(2)]
-        with cgutils.for_range(builder, end, start=first) as loop:
-            ahead = builder.add(loop.index, last.type(ENTRIES_AHEAD))
-            emit_prefetch(builder, row_of(builder.select(builder.icmp_signed("<", ahead, last), ahead, last)))
-            row = builder.load(row_of(loop.index), align=2)
-            share = builder.sext(broadcast(builder, builder.load(builder.gep(factors, [loop.index])), WORDS), wide)
-            # The low byte is left under the high one, where it can only raise the bound.
-            for total, half in zip(totals, (builder.shl(row, short([8] * WORDS)), row), strict=True):
-                product = builder.lshr(builder.mul(builder.sext(half, wide), share), wide([16] * WORDS))
-                builder.store(builder.add(builder.load(total), builder.trunc(product, short)), total)
+        def least(one: Any, other: Any) -> Any:
+            return builder.select(builder.icmp_signed("<", one, other), one, other)
+
+        def add(total: Any, value: Any) -> None:
+            builder.store((builder.fadd if value.type == real else builder.add)(builder.load(total), value), total)
+
+        totals = [cgutils.alloca_once_value(builder, real(None)) for _ in range(2)]
+        with cgutils.for_range_slice(builder, first, end, first.type(STRETCH)) as (begin, _):
+            parts = [cgutils.alloca_once_value(builder, short(None)) for _ in totals]
+            with cgutils.for_range(builder, least(builder.add(begin, end.type(STRETCH)), end), start=begin) as loop:
+                emit_prefetch(builder, row_of(least(builder.add(loop.index, last.type(ENTRIES_AHEAD)), last)))
+                row = builder.load(row_of(loop.index), align=2)
+                share = builder.sext(broadcast(builder, builder.load(builder.gep(factors, [loop.index])), WORDS), wide)
+                for part, half in zip(parts, (builder.shl(row, short([8] * WORDS)), row), strict=True):
+                    product = builder.lshr(builder.mul(builder.sext(half, wide), share), wide([16] * WORDS))
+                    add(part, builder.trunc(product, short))
+            for total, part in zip(totals, parts, strict=True):
+                add(total, builder.sitofp(builder.load(part), real))
 
         lost = builder.fmul(builder.sitofp(builder.sub(end, first), ir.FloatType()), ir.FloatType()(LOST_BY_ENTRY))
         reached = []
         for half, total in enumerate(totals):
-            bound = builder.fadd(builder.sitofp(builder.load(total), real), broadcast(builder, lost, WORDS))
+            bound = builder.fadd(builder.load(total), broadcast(builder, lost, WORDS))
             offset = builder.load(builder.gep(builder.bitcast(offsets, real.as_pointer()), [last.type(half)]), align=4)
             bound = builder.fadd(builder.fmul(bound, broadcast(builder, arguments[5], WORDS)), offset)
             reached.append(builder.shl(mask_of_reaching(builder, bound, arguments[7]), last.type(half * WORDS)))

@@ -120,6 +120,6 @@ def best_by_panels(by_column: Array, order: Array, history: Matrix, blocked: Mat
         in_threads(partial(fill, batch), range(len(batch)))
         if is_bounded := may_bound and contending < MOST_CONTENDING:
             over_ranges(partial(round_up, panels[: len(batch)], levels, steps), items, per_core=1)
-        counts = over_ranges(partial(rank, batch, is_bounded), users, per_core=1 + users // 20_000)
+        counts = over_ranges(partial(rank, batch, is_bounded), users, per_core=1 + users // 40_000)
         contending = sum(counts) / max(users * len(batch), 1)
     return heaps

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from ease_pipeline.compute.kernels import kernel, kernel_part, over_ranges
-from ease_pipeline.compute.matrices import Matrix, Rows, column_squares, row_sizes, rows_of
+from ease_pipeline.compute.matrices import Matrix, Rows, column_squares, row_sizes, rows_of, with_values
 from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch_row
 from ease_pipeline.compute.topk.heap import offer_best, pack, replace_entry
 from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
@@ -61,7 +61,7 @@ def column_lengths(matrix: Matrix) -> Array:
 
 
 def row_lengths(matrix: Matrix) -> Array:
-    return np.asarray(np.sqrt(matrix.power(2, np.float64).sum(axis=1)), np.float32)
+    return np.asarray(np.sqrt(with_values(matrix, np.square(matrix.data, dtype=float)).sum(axis=1)), np.float32)
 
 
 def nearest(queries: Matrix, by_feature: Matrix, lengths: Array, count: int, shrinkage: float) -> Lists:
