@@ -1,4 +1,4 @@
-# Postgres, a Prefect server and the pipeline. docs/operations.md has the steps.
+# Postgres, a Prefect server and the pipeline. docs/scheduling.md has the steps.
 name: ease-pipeline
 
 x-image: &image

@@ -1,4 +1,4 @@
-"""Recommendations from a Postgres table. The names here are the whole public Python interface."""
+"""Recommendations from a Postgres table. docs/python.md lists the public names."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import ease_pipeline
 from ease_pipeline.cli import app
 from ease_pipeline.core.settings_file import KEYS
 from ease_pipeline.onboarding.demo import shop as generated
@@ -33,7 +34,7 @@ def page(name):
     return PAGES[ROOT / "docs" / f"{name}.md"]
 
 
-RECIPES = re.findall(r"```toml\n(.*?)```", page("stock"), re.DOTALL)
+RECIPES = re.findall(r"```toml\n(.*?)```", page("stock") + page("source"), re.DOTALL)
 
 
 FRAGMENTS = [settings for settings in examples("toml") if "[source]" not in settings]
@@ -73,8 +74,8 @@ def test_settings_examples_and_sql_recipes(demo_shop):
         assert f"| `{view}` | `{', '.join(demo_shop.frame(f'TABLE ease.{view} LIMIT 0'))}`" in page("sql")
 
 
-def test_the_recipes_for_stock_cancellations_and_merges(demo_shop):
-    shop, (stock, cancelled, merged) = demo_shop, RECIPES
+def test_the_recipes_for_stock_cancellations_merges_and_dbt(demo_shop):
+    shop, (stock, cancelled, merged, from_dbt) = demo_shop, RECIPES
     shop.sql("""CREATE TABLE shop.stock AS SELECT id AS product_id, 1 AS quantity FROM shop.products;
                 CREATE TABLE shop.cancellations (order_id int); CREATE TABLE shop.merges (old_id int, new_id int);
                 CREATE TABLE shop.hidden (customer_id int, product_id int)""")
@@ -103,10 +104,22 @@ def test_the_recipes_for_stock_cancellations_and_merges(demo_shop):
     run(merged)
     assert items("recommend_again(3, 999)") - {first} == (had[2] | had[3]) - hidden
 
+    def build_as_dbt_does():
+        select = examples("jinja")[0].splitlines()[1].replace('{{ ref("orders") }}', "shop.orders")
+        shop.sql(f"""CREATE SCHEMA IF NOT EXISTS analytics; CREATE TABLE analytics.next AS {select} ORDER BY random();
+                     DROP TABLE IF EXISTS analytics.interactions CASCADE;
+                     ALTER TABLE analytics.next RENAME TO interactions""")
+
+    build_as_dbt_does()
+    run(from_dbt)
+    build_as_dbt_does()
+    again = shop.run()
+    assert (again["status"], again["rows_read"]) == ("unchanged", 0)
+
 
 def test_the_calls_from_python(demo_shop):
     demo_shop.run()
-    for code in [code for code in examples("python") if code in page("sql")]:
+    for code in [code for code in examples("python") if code in page("pages")]:
         found = {}
         exec(code, found)
         assert len(found["items"]) == 10
@@ -123,12 +136,27 @@ def test_on_the_demos_shop_the_default_beats_every_baseline(project):
 
 def test_python_examples_and_a_work_pool(demo_shop, prefect):
     prefect.post("/work_pools/", json={"name": "default", "type": "process"}).raise_for_status()
-    for code in [code for code in examples("python") if code not in page("sql")]:
+    for code in [code for code in examples("python") if code not in page("pages")]:
         subprocess.run([sys.executable, "-c", code], cwd=demo_shop.folder, check=True)
     deployment = prefect.get("/deployments/name/retrain/nightly").json()["id"]
     prefect.post(f"/deployments/{deployment}/create_flow_run", json={}).raise_for_status()
     demo_shop.ease("worker", "start", "--pool", "default", "--run-once", command=[sys.executable, "-m", "prefect"])
     assert demo_shop.live == 1
+
+
+def test_the_task_for_an_orchestrator(demo_shop, monkeypatch):
+    monkeypatch.chdir(demo_shop.folder)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    exec(next(code for code in examples("python") if "def retrain" in code), task := {})
+    demo_shop.config.write_text(examples("toml")[0] + "[model]\nplain = true\nregularization = 50\n")
+    assert task["retrain"]() == 1
+    demo_shop.config.write_text("[source]")
+    with pytest.raises(RuntimeError, match="user"):
+        task["retrain"]()
+
+
+def test_the_public_names_are_listed():
+    assert not [name for name in ease_pipeline.__all__ if f"{name}`" not in page("python")]
 
 
 def test_every_setting_and_command_is_described():
