@@ -2,6 +2,7 @@
 cgroup's limits counted.
 """
 
+import ctypes
 import math
 from collections.abc import Iterator
 from functools import cache
@@ -78,3 +79,9 @@ def free_bytes() -> int:
 def how_to_get_memory() -> str:
     rooms = _rooms()
     return min(rooms, key=rooms.__getitem__)
+
+
+def return_free_memory() -> None:
+    """Give freed memory back to the system. Allocators would keep it, while the next large arrays got new memory."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc's, which numpy uses
+        trim(0)

@@ -179,8 +179,8 @@ def count_not_finite(*arrays: Array) -> int:
 
 def is_stored(items: ListItems, matrix: Matrix) -> Mask:
     """Say for each entry of the lists whether that row of `matrix` stores it."""
-    stored = resized(with_values(matrix, np.ones(matrix.nnz, bool)), max(len(items), matrix.shape[0]))
-    return values_at(stored, np.repeat(np.arange(len(items)), items.shape[1]), items.ravel()).reshape(items.shape)
+    stored, rows = resized(matrix, max(len(items), matrix.shape[0])), np.repeat(np.arange(len(items)), items.shape[1])
+    return entries_at(stored, rows, items.ravel()).reshape(items.shape) >= 0
 
 
 def resized(matrix: Matrix, rows: int | None = None, columns: int | None = None) -> Matrix:
@@ -211,11 +211,25 @@ def position(indices: Array, start: int, stop: int, wanted: int) -> int:
     return start if indices[np.uint64(start)] == wanted else -1
 
 
+@kernel
+def _find_entries(indices: Array, starts: Array, stops: Array, columns: Array) -> None:
+    """Replace each start by the place of its column."""
+    for at, column in enumerate(columns):
+        starts[at] = position(indices, starts[at], stops[at], column)
+
+
+def entries_at(matrix: Matrix, rows: Positions, columns: Positions) -> Positions:
+    """Find, for each row and column given, the place among the matrix's entries, or -1 if it stores none there."""
+    assert matrix.has_sorted_indices
+    entries = matrix.indptr[:-1][rows]
+    _find_entries(matrix.indices, entries, matrix.indptr[1:][rows], np.ascontiguousarray(columns, np.int32))
+    return np.asarray(entries)
+
+
 def values_at(matrix: Matrix, rows: Positions, columns: Positions) -> Array:
     """Look up one entry for each row and column given. A column that the matrix does not have holds 0."""
-    values, is_inside = np.zeros(len(rows), matrix.dtype), (columns >= 0) & (columns < matrix.shape[1])
-    if is_inside.any():
-        values[is_inside] = matrix[rows[is_inside], columns[is_inside]]
+    entries, values = entries_at(matrix, rows, columns), np.zeros(len(rows), matrix.dtype)
+    values[entries >= 0] = matrix.data[entries[entries >= 0]]
     return values
 
 

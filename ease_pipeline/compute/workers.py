@@ -5,6 +5,7 @@ from concurrent.futures import FIRST_COMPLETED, wait
 from itertools import islice
 from typing import Protocol, TypeVar
 
+from ease_pipeline.compute.machine import return_free_memory
 from ease_pipeline.compute.overlap import THREADS, two_threads
 
 Shared = TypeVar("Shared")
@@ -33,4 +34,5 @@ def this_machine(
         while pending:
             done = wait(pending, return_when=FIRST_COMPLETED).done.pop()
             pending = pending - {done} | set(islice(submitted, 1))
+            return_free_memory()
             yield done.result()

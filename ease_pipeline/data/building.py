@@ -12,12 +12,12 @@ import numpy as np
 from ease_pipeline.compute.hashing import scrambled
 from ease_pipeline.compute.matrices import (
     Matrix,
+    entries_at,
     entry_rows,
     from_rows,
     keep_entries,
     keep_rows,
     row_sizes,
-    values_at,
     with_values,
 )
 from ease_pipeline.compute.topk.sparse_product import row_lengths
@@ -65,8 +65,9 @@ def _declined(events: Events, rows: Array, columns: Array, pairs: Pairs, item_co
     seconds = None if events.seconds is None else events.seconds[against]
     latest = aggregate_pairs(rows[against], len(pairs.starts) - 1, columns[against], seconds, None, "max")
     found = from_rows(latest.starts, latest.items, latest.values, item_count)
-    numbered = from_rows(pairs.starts, pairs.items, np.arange(len(pairs.items)), item_count)
-    entries = values_at(numbered, entry_rows(found), found.indices)
+    entries = entries_at(
+        from_rows(pairs.starts, pairs.items, pairs.values, item_count), entry_rows(found), found.indices
+    )
     is_last = False if seconds is None else latest.seconds >= pairs.seconds[entries]
     return keep_entries(found, (pairs.values[entries] <= 0) | is_last)
 

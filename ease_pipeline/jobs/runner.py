@@ -1,6 +1,5 @@
 """The runner runs a command's steps and keeps their account. It is the only part of a run that changes."""
 
-import ctypes
 import logging
 import time
 from collections.abc import Callable, Mapping
@@ -11,6 +10,7 @@ from typing import ParamSpec, TypeVar
 
 import pyarrow as pa
 
+from ease_pipeline.compute.machine import return_free_memory
 from ease_pipeline.compute.workers import Workers, this_machine
 from ease_pipeline.gate.check import Check, failures
 from ease_pipeline.jobs.engine import Engine, Objection
@@ -29,16 +29,6 @@ class Cost:
 
     seconds: Mapping[str, float]
     rows_read: int | None
-
-
-def _return_free_memory() -> None:
-    """Give freed memory back to the system.
-
-    Allocators would keep it, while the next step's large arrays got new memory.
-    """
-    pa.default_memory_pool().release_unused()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc's, which numpy uses
-        trim(0)
 
 
 class Runner:
@@ -73,7 +63,8 @@ class Runner:
         try:
             return self.engine.task(name, call, objection)
         finally:
-            _return_free_memory()
+            pa.default_memory_pool().release_unused()
+            return_free_memory()
             self._seconds[name] = round(self._seconds.get(name, 0.0) + time.perf_counter() - started, 3)
 
     def workers(self, scheduler: str | None) -> Workers:

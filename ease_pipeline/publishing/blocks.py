@@ -17,7 +17,7 @@ from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.similar import ItemScorer
 from ease_pipeline.scoring.visits import visit_gains
 
-PLACES_IN_BLOCK = 3_500_000  # Each block of users' lists costs a pass over W, and each thread holds one.
+PLACES_IN_BLOCK = 2_400_000  # Each block of users' lists costs a pass over W, and each thread holds one.
 WEIGHT_COST = 4
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ease_pipeline.compute.matrices import entry_rows, values_at, with_values
+from ease_pipeline.compute.matrices import entries_at, entry_rows
 from ease_pipeline.core.arrays import Array, Positions
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.edits import edits_between
@@ -22,11 +22,8 @@ def _entries_in(other: Dataset, data: Dataset) -> Positions:
     order = np.argsort(other.row_keys)
     rows = order[np.searchsorted(other.row_keys, data.row_keys, sorter=order).clip(max=len(order) - 1)]
     own, columns = entry_rows(data.matrix), other.items.positions(data.items)[data.matrix.indices]
-    is_there = (other.row_keys[rows] == data.row_keys)[own] & (columns >= 0)
-    numbered = with_values(other.matrix, np.arange(1, other.matrix.nnz + 1))
-    found = np.full(data.matrix.nnz, -1)
-    found[is_there] = values_at(numbered, rows[own[is_there]].astype(np.int32), columns[is_there]) - 1
-    return found
+    is_there = (other.row_keys[rows] == data.row_keys)[own]
+    return np.where(is_there, entries_at(other.matrix, rows[own], columns), -1)
 
 
 def _moves(data: Dataset, other: Dataset, entries: Positions) -> tuple[Array, Array]:

@@ -11,6 +11,7 @@ import numpy as np
 from ease_pipeline.compute.matrices import (
     Matrix,
     as_ones,
+    entries_at,
     entry_rows,
     from_lists,
     keep_rows,
@@ -70,7 +71,7 @@ class Examples:
             )
         chosen = keep_rows(chosen, row_sizes(chosen.multiply(fold.truth)) > 0)
         rows, items = entry_rows(chosen), chosen.indices
-        entries = values_at(with_values(matrix, np.arange(1, matrix.nnz + 1)), rows, items) - 1
+        entries = entries_at(matrix, rows, items)
         is_own, features = entries >= 0, item_features(data, pace)
         own = at_rows(histories.repeat_features(), entries[is_own]) | at_rows(features, items[is_own])
         return cls(

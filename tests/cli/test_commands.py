@@ -1,7 +1,11 @@
 import json
 import logging
 import os
+import pty
+import re
+import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -101,3 +105,20 @@ def test_evaluating_in_slices_shows_trending_items_and_says_how_they_compare(sho
     assert "better than trending items" in found["detail"]
     shop.configure(model={"kind": "popularity"})
     assert "Personal lists are better" not in shop.ease("evaluate", "--slices").stdout
+
+
+def test_a_terminal_shows_how_far_long_steps_are_and_a_log_does_not(shop):
+    shop.configure(model={"regularization": None})
+    screen, terminal = pty.openpty()
+    shown = b""
+    with subprocess.Popen(
+        [*EASE, "run"], cwd=shop.folder, stdout=terminal, stderr=terminal, env=os.environ | {"TERM": "xterm"}
+    ) as run:
+        os.close(terminal)
+        with suppress(OSError):  # Linux ends a terminal's output with an error.
+            while piece := os.read(screen, 65_536):
+                shown += piece
+    assert run.returncode == 0
+    for words in ("extract: reading rows", "tune: choosing the formula", "score: making the lists"):
+        assert re.search(rf"{words} \S*\s*\d+%", shown.decode()), words
+    assert "making the lists" not in shop.ease("run", "--force").stderr

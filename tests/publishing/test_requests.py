@@ -6,7 +6,7 @@ import numpy as np
 import psycopg
 import pytest
 
-from tests.support.project import ADJUSTED, LAYOUTS, matrix, new_project
+from tests.support.project import ADJUSTED, LAYOUTS, PLAIN, SHOP, matrix, new_project
 from tests.support.reference import ease_weights, shop_table
 from tests.support.shops import grocery
 
@@ -130,6 +130,21 @@ def test_every_model_agrees_with_its_night_and_follows_a_visit(shop, layout, exc
     rows = call(shop, "recommend_now(NULL, %s)", [had])
     assert {row[3] for row in rows} - {None} == (set() if layout == "popularity" else {had})
     assert shop.sql("SELECT FROM ease.audience(%s, 5)", had)
+
+
+def test_a_page_stays_full_when_the_nights_list_and_the_visits_weights_are_all_excluded(project):
+    random = np.random.default_rng(0)
+    rows = [(user, int(item)) for user in range(900) for item in random.choice(3000, 20, replace=False)]
+    project.create("orders", "customer_id int, product_id int", rows)
+    project.configure(source=SHOP | {"time": None}, model=PLAIN, publish={"k": 20, "min_shared_users": 1})
+    project.run()
+    shown = []
+    while len(shown) < 600:
+        page = project.column(
+            "SELECT item_id FROM ease.recommend_now(1, '{7}', k => 20, exclude => %s::bigint[])", shown
+        )
+        assert len(set(page) - set(shown)) == 20
+        shown += page
 
 
 def test_rules_and_erasures_hold_on_every_path(shop, role):

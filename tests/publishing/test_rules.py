@@ -78,6 +78,15 @@ def test_a_category_cap_holds_for_lists_and_their_filling(shop):
     )
 
 
+def test_a_cap_that_no_list_can_fill_gives_the_longest_list_there_is(shop):
+    categories = "SELECT id, id % 4 FROM generate_series(3, 112) AS id"
+    shop.configure(publish={"categories": categories, "category_cap": 1, "min_shared_users": 1})
+    shop.run()
+    assert shop.value("SELECT longest_list FROM ease.version_scoring") == 6
+    items = shop.column("SELECT item_id FROM ease.recommend_now(NULL, '{50}')")
+    assert sorted(item % 4 if item > 2 else -item for item in items) == [-2, -1, 0, 1, 2, 3]
+
+
 def test_inactive_users_and_guests_get_no_list_and_no_seen_item(shop):
     shop.sql(
         "ALTER TABLE orders ADD cart integer; "

@@ -8,9 +8,12 @@ from ease_pipeline.data.ids import Ids
 from ease_pipeline.evaluation.splits import make_fold, slices, split_rows
 from ease_pipeline.scoring.choices import Choices, MixValues
 from ease_pipeline.scoring.features import as_table, item_features, with_constant
-from ease_pipeline.tuning.folds import tenths
+from ease_pipeline.scoring.signals.trend import Trend
+from ease_pipeline.tuning.folds import tenths, tomorrows
 from ease_pipeline.tuning.options import Options
+from ease_pipeline.tuning.race import Race
 from ease_pipeline.tuning.search import evaluate, simplest_of_the_best, tune
+from ease_pipeline.tuning.trials import Judged
 from tests.support.data import data_of, events_of, settings_of, shop_events
 
 NOW = time.time()
@@ -148,6 +151,20 @@ def test_the_catalogue_and_the_memory_limit_say_among_how_many_items_to_tune(cat
     events = events_of(random.integers(300, size=150_000), np.arange(150_000) % catalog, np.arange(150_000.0))
     folds = tenths(events, settings_of(model={"memory_limit": limit}), NOW, None)
     assert {len(fold.past.items) for fold in folds} == {items}
+
+
+def test_a_race_finds_the_winner_of_a_full_search_with_fewer_trials(orders, monkeypatch):
+    events, settings = shop_events(orders), settings_of()
+    options, folds = Options(settings, data_of(events)), tomorrows(events, settings, NOW, None)
+    start, changes = options.safe().plain(), Trend.candidates(options.data)
+    means = [Race(folds, options, start, 0, 1).ndcg(options.vary(start, change)).mean() for change in changes]
+    monkeypatch.setattr("ease_pipeline.tuning.race.USERS_IN_HEAT", 100)
+    monkeypatch.setattr("ease_pipeline.tuning.race.COVERAGE_PRICE", 0)
+    race, tried, judge = Race(folds, options, start, 0, 1), [], Judged.of
+    monkeypatch.setattr(Judged, "of", lambda *arguments: tried.append(1) or judge(*arguments))
+    race.consider(changes)
+    assert race.ndcg(race.best).mean() >= 0.98 * max(means) > race.ndcg(start).mean()
+    assert len(tried) < 0.7 * len(changes) * len(folds)
 
 
 def test_variety_gives_up_no_more_accuracy_than_the_settings_allow(orders):

@@ -1,5 +1,7 @@
 """A heap holds one user's best k so far, with the weakest entry on top. Of equal scores, the lower item wins."""
 
+from typing import Any
+
 import numpy as np
 
 from ease_pipeline.compute.kernels import kernel, kernel_part
@@ -23,7 +25,7 @@ def pack(score: float | np.float32, item: int | np.int32) -> int:
 
 
 @kernel_part
-def item_of(entry: int) -> int:
+def item_of(entry: Any) -> Any:
     return LOW_HALF - (entry & LOW_HALF)
 
 

@@ -2,7 +2,6 @@
 each row.
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,7 +67,7 @@ def _rank_rows(
     stop: int,
 ) -> None:
     (blocked_starts, blocked_items, _), (known, others, eligible, boost), (categories, cap) = blocked, further, caps
-    table, width = table.copy(), len(table)
+    width = len(table)
     best_others: Array = np.empty(others, np.int64)
     figures, bits, touched = table.reshape(-1), table.view(np.uint32), np.empty(width + 1, np.int32)
     scores = np.empty(width, np.float32)
@@ -99,25 +98,35 @@ def _rank_rows(
             table[np.uint32(item), SUM] = UNTOUCHED
 
 
+@kernel
+def _entries(scores: Array) -> Array:
+    entries, count = np.empty(len(scores), np.int64), 0
+    for item, score in enumerate(scores):
+        entries[count] = pack(score, item)
+        count += not np.isnan(score)
+    return entries[:count]
+
+
+def _best_first(scores: Array) -> Array:
+    """Order the items whose score is a number. Sorting their heap entries is much quicker than a stable `argsort`."""
+    return np.asarray(item_of(np.sort(_entries(scores))[::-1]), np.int32)
+
+
 def rank_product(left: Matrix, right: Matrix, blocked: Matrix, ranking: Ranking, plus: Addition | None = None) -> Lists:
     """Rank each row of left · right, with `plus` added. `ranking.eligible` covers the further columns of `plus` too."""
     known, heaps = len(ranking.bias), new_heaps(left.shape[0], ranking.k)
-    by_bias = np.argsort(-ranking.bias, kind="stable").astype(np.int32)
     plus = plus or Addition(empty(left.shape[0], 1), empty(1, known), np.ones(known, np.float32), 0)
     table = np.empty((len(plus.boost), 4), np.float32)
     table[:, SUM], table[known:, SCALE:] = UNTOUCHED, (1, 1, np.nan)
     table[:known, SCALE], table[:known, BOOST] = ranking.scale, plus.boost[:known]
     table[:known, BIAS] = np.where(ranking.eligible[:known], ranking.bias, np.nan)
-    work = partial(
-        _rank_rows,
-        (rows_of(left), rows_of(right)),
-        (rows_of(plus.left), rows_of(plus.right)),
-        rows_of(blocked),
-        table,
-        by_bias[ranking.eligible[by_bias]],
-        (known, plus.others, ranking.eligible, plus.boost),
-        (ranking.categories, ranking.category_cap),
-        heaps,
-    )
+    by_bias = _best_first(table[:, BIAS])
+    factors = (rows_of(left), rows_of(right)), (rows_of(plus.left), rows_of(plus.right))
+    rules = (known, plus.others, ranking.eligible, plus.boost), (ranking.categories, ranking.category_cap)
+
+    def work(start: int, stop: int) -> None:
+        # NumPy copies the table into large pages, in which a kernel finds a random item sooner.
+        _rank_rows(*factors, rows_of(blocked), table.copy(), by_bias, *rules, heaps, start, stop)
+
     over_ranges(work, len(heaps), per_core=2)
     return lists_from(heaps)
