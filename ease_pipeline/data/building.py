@@ -35,7 +35,7 @@ from ease_pipeline.data.timeline import Timeline
 
 def _in_id_order(ids: Ids, present: Array) -> tuple[Ids, Array]:
     """Return the ids that are present, sorted, and each stored position's place among them."""
-    order = ids.order()
+    order = ids.order
     order = order[present[order]]
     place = np.full(len(ids), -1, np.int32)
     place[order] = np.arange(len(order))

@@ -93,7 +93,7 @@ class Catalog:
     def of(cls, listed: Ids, *columns: list[str]) -> Self:
         """Build the catalogue from columns of text. An item that is listed several times has the words of all."""
         items = listed.distinct()
-        items = items.take(items.order())
+        items = items.take(items.order)
         texts = _within_limit(columns)
         batches = [
             pa.array([words_in(text) for text in texts[start : start + TEXTS_AT_ONCE]], pa.list_(pa.large_string()))
@@ -142,7 +142,7 @@ def word_neighbors(
     themselves = (
         identity_rows(0, sources.shape[0], sources.shape[0]) if sources is targets else empty(sources.shape[0], 1)
     )
-    found = rank_product(sources, transposed(targets), themselves, ranking)
+    found = rank_product(sources, transposed(targets), themselves, ranking, fills=False)
     return from_lists(np.where(found.scores > 0, found.items, -1), found.scores, targets.shape[0])
 
 

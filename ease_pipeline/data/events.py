@@ -12,7 +12,7 @@ from ease_pipeline.data.ids import Ids
 
 
 def _merged(positions: EventPositions, ids: Ids, groups: Positions) -> EventPositions:
-    order = ids.order()
+    order = ids.order
     order = order[np.bincount(positions[positions >= 0], minlength=len(ids))[order] > 0]
     present, first = np.unique(groups[order], return_index=True)
     chosen = np.zeros(len(ids) + 1, positions.dtype)

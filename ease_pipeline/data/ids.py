@@ -71,6 +71,7 @@ class Ids:
     def take(self, positions: Positions) -> Self:
         return type(self)(self.type_name, self.values.take(positions))
 
+    @cached_property
     def order(self) -> Positions:
         return np.asarray(pc.sort_indices(self._canonical), np.int64)
 

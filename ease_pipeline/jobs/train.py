@@ -63,7 +63,7 @@ def _change_since(
     """Find the rows that were added and removed since an artifact was fitted."""
     old = artifact.read_data()
     both, old_rows = old.items.including(data.items), fitted_rows(old, choices)
-    column = np.argsort(both.order())
+    column = np.argsort(both.order)
     change = Change.between(old_rows, column[: len(old.items)], rows, column[both.positions(data.items)])
     if now:
         return change.normalized(artifact.read_column_factors(), now.column_factors, choices.regularization)

@@ -50,7 +50,7 @@ class ItemWeights(NamedTuple):
     as they are.
     """
 
-    similar: Lists  # the item's list, as for a user who had nothing else
+    similar: Lists  # the item's list, as for a user who had nothing else. Scores of 0 may be left out.
     outward: Lists
     inward: Lists
 

@@ -12,6 +12,7 @@ from ease_pipeline.compute.matrices import (
     Rows,
     count_not_finite,
     from_named_parts,
+    identity_rows,
     named_parts,
     position,
     rows_of,
@@ -103,7 +104,8 @@ class SparseWeights(Model):
     def item_weights(
         self, start: int, stop: int, of_similar: Ranking, of_targets: Ranking, of_sources: Ranking
     ) -> ItemWeights:
-        similar = super().item_weights(start, stop, of_similar, of_targets, of_sources).similar
+        items = identity_rows(start, stop, self.item_count)
+        similar = rank_product(items, self.weights, items, of_similar, fills=False)
         outward, inward = self.weights[start:stop], self._by_target[start:stop]
         return ItemWeights(similar, heaviest_entries(outward, of_targets), heaviest_entries(inward, of_sources))
 

@@ -98,7 +98,7 @@ def segments_lookup(address: Address, settings: Settings, registry: Registry) ->
 def one_segment_each(answer: list[Ids], comparisons: Comparisons, erased: frozenset[str]) -> list[Ids]:
     """Keep each user's first segment by name. A blank name is none."""
     users, segments = storable_pairs(answer, comparisons, erased)
-    order = segments.order()
+    order = segments.order
     order = order[Ids.of(TEXT, [""]).positions(segments)[order] < 0]
     kept = order[np.unique(comparisons.user.groups(users)[order], return_index=True)[1]]
     return [users.take(kept), segments.take(kept)]

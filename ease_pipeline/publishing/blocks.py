@@ -18,6 +18,7 @@ from ease_pipeline.scoring.similar import ItemScorer
 from ease_pipeline.scoring.visits import visit_gains
 
 PLACES_IN_BLOCK = 2_400_000  # Each block of users' lists costs a pass over W, and each thread holds one.
+PLACES_FOR_ITEM = 4  # Each block also costs passes over all items, so a very large catalogue gets larger blocks.
 WEIGHT_COST = 4
 
 
@@ -69,9 +70,9 @@ class RowMaker:
             ("together_lists", known, self.items.weights_kept),
             ("item_terms", (0, len(data.offered)), 1),
         ]
-        placed = []
+        placed, places = [], max(PLACES_IN_BLOCK, PLACES_FOR_ITEM * len(data.offered))
         for table, (first, last), cost in costs:
-            count = min(max(at_least, -(-(last - first) * cost // PLACES_IN_BLOCK)), last - first)
+            count = min(max(at_least, -(-(last - first) * cost // places)), last - first)
             edges = np.linspace(first, last, count + 1).astype(int).tolist()
             placed += [(at / count, Block(table, *span)) for at, span in enumerate(pairwise(edges), 1)]
         # Tables take turns, so that there is always something to copy while the slow blocks are worked out.

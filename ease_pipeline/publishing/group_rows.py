@@ -30,7 +30,7 @@ def _segment_rows(items: ItemRows, answer: list[Ids], min_shared_users: int) -> 
 
 def _category_rows(items: ItemRows, answer: list[Ids]) -> Iterator[TableRows]:
     """A category counts only if something in it is on offer."""
-    live, names = items.live, answer[1].take(answer[1].order())
+    live, names = items.live, answer[1].take(answer[1].order)
     of_items = memberships(answer, live.scorer.data.offered)
     offered = np.flatnonzero(live.rules.eligible @ of_items)
     if not len(offered):

@@ -58,7 +58,7 @@ def memberships(lookup: list[Ids] | None, items: Ids, blank_is_a_name: bool = Fa
     if not lookup:
         return empty(len(items), 1)
     members, names = items.positions(lookup[0]), lookup[1]
-    groups = names.take(names.order()).positions(names)
+    groups = names.take(names.order).positions(names)
     counts = (members >= 0) & (blank_is_a_name | (Ids.of(TEXT, [""]).positions(names) < 0))
     return as_ones(from_entries(members[counts], groups[counts], None, (len(items), len(names) + 1)))
 

@@ -91,7 +91,8 @@ class ItemScorer:
         vectors, by_word = self._words
         own = vectors[start:stop] if wanted is None else keep_rows(vectors[start:stop], wanted)
         itself = identity_rows(start, stop, vectors.shape[0])
-        found = rank_product(own * self._typical_weight, by_word, itself, _item_ranking(vectors.shape[0], rules))
+        ranking = _item_ranking(vectors.shape[0], rules)
+        found = rank_product(own * self._typical_weight, by_word, itself, ranking, fills=False)
         return _positive(found, start, rules)
 
     def _filled(self, shown: Lists, start: int, rules: ListRules) -> Lists:

@@ -51,7 +51,7 @@ def _most_popular(events: Events, split: Split, count: int) -> Split:
         seconds = events.seconds[split.before]
         lately = item[seconds >= np.quantile(seconds[~np.isnan(seconds)], 0.9, overwrite_input=True)]
         share += np.bincount(lately, minlength=len(share)) / len(lately)
-    order = events.items.order()
+    order = events.items.order
     chosen = np.zeros(len(share), bool)
     chosen[order[np.argsort(-share[order], kind="stable")[:count]]] = True
     is_chosen = chosen[events.item]

@@ -2,19 +2,22 @@
 each row.
 """
 
+from functools import cache
+from threading import get_ident
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ease_pipeline.compute.kernels import kernel, kernel_part, over_ranges
 from ease_pipeline.compute.matrices import Matrix, Rows, empty, position, rows_of
-from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch_row
+from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch, prefetch_row
 from ease_pipeline.compute.topk.heap import VACANT, item_of, offer, offer_best, pack, replace_entry, score_of
 from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
 from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, UNTOUCHED_BITS
 from ease_pipeline.core.arrays import Array, ItemValues
 
 SUM, SCALE, BOOST, BIAS = range(4)  # An item's figures stand together, so that they come in one cache line.
+CACHED = 1 << 18  # This many figures stay in the processor's cache. Of more, those of the next row are asked for early.
 
 
 class Addition(NamedTuple):
@@ -45,6 +48,9 @@ def _accumulate(left: Rows, row: int, right: Rows, figures: Array, factor_at: in
         prefetch_row(right, indices[min(entry + ROWS_AHEAD, len(indices) - 1)])
         value, span = values[entry], slice(right_starts[indices[entry]], right_starts[indices[entry] + 1])
         columns, weights = right_indices[span], right_values[span]
+        after = indices[min(entry + 1, len(indices) - 1)]
+        for column in right_indices[right_starts[after] : right_starts[after + 1] if len(figures) > CACHED else 0]:
+            prefetch(figures, np.int64(column) * 4)
         for at in range(len(columns)):
             first = np.uint64(np.uint32(columns[at])) * np.uint64(4)
             touched[np.uint64(count)] = columns[at]
@@ -112,21 +118,28 @@ def _best_first(scores: Array) -> Array:
     return np.asarray(item_of(np.sort(_entries(scores))[::-1]), np.int32)
 
 
-def rank_product(left: Matrix, right: Matrix, blocked: Matrix, ranking: Ranking, plus: Addition | None = None) -> Lists:
-    """Rank each row of left · right, with `plus` added. `ranking.eligible` covers the further columns of `plus` too."""
+def rank_product(
+    left: Matrix, right: Matrix, blocked: Matrix, ranking: Ranking, plus: Addition | None = None, fills: bool = True
+) -> Lists:
+    """Rank each row of left · right, with `plus` added. `ranking.eligible` covers the further columns of `plus` too.
+
+    Without `fills`, a list holds only the items that its row reaches.
+    """
     known, heaps = len(ranking.bias), new_heaps(left.shape[0], ranking.k)
     plus = plus or Addition(empty(left.shape[0], 1), empty(1, known), np.ones(known, np.float32), 0)
     table = np.empty((len(plus.boost), 4), np.float32)
     table[:, SUM], table[known:, SCALE:] = UNTOUCHED, (1, 1, np.nan)
     table[:known, SCALE], table[:known, BOOST] = ranking.scale, plus.boost[:known]
     table[:known, BIAS] = np.where(ranking.eligible[:known], ranking.bias, np.nan)
-    by_bias = _best_first(table[:, BIAS])
+    by_bias = _best_first(table[:, BIAS]) if fills else np.empty(0, np.int32)
     factors = (rows_of(left), rows_of(right)), (rows_of(plus.left), rows_of(plus.right))
     rules = (known, plus.others, ranking.eligible, plus.boost), (ranking.categories, ranking.category_cap)
 
-    def work(start: int, stop: int) -> None:
-        # NumPy copies the table into large pages, in which a kernel finds a random item sooner.
-        _rank_rows(*factors, rows_of(blocked), table.copy(), by_bias, *rules, heaps, start, stop)
+    # Each thread has a copy. NumPy puts it into large pages, in which a kernel finds a random item sooner.
+    table_of = cache(lambda _: table.copy())
 
-    over_ranges(work, len(heaps), per_core=2)
+    def work(start: int, stop: int) -> None:
+        _rank_rows(*factors, rows_of(blocked), table_of(get_ident()), by_bias, *rules, heaps, start, stop)
+
+    over_ranges(work, len(heaps), per_core=4)
     return lists_from(heaps)

@@ -42,8 +42,8 @@ class Change:
         keys = scrambled(np.arange(size))
         old_rows = _numbered(row_hashes(old, keys[old_columns]))
         new_rows = _numbered(row_hashes(new, keys[new_columns]))
-        added = new[~np.isin(new_rows, old_rows) & (row_sizes(new) > 0)]
-        removed = old[~np.isin(old_rows, new_rows) & (row_sizes(old) > 0)]
+        added = new[~np.isin(new_rows, old_rows, assume_unique=True) & (row_sizes(new) > 0)]
+        removed = old[~np.isin(old_rows, new_rows, assume_unique=True) & (row_sizes(old) > 0)]
         return cls(
             move_columns(added, new_columns, size), move_columns(removed, old_columns, size), old_columns, new_columns
         )
