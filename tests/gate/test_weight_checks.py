@@ -98,10 +98,10 @@ def stored_with_a_diagonal(monkeypatch):
 
 
 def published_with_a_diagonal(monkeypatch):
-    def weights(self, start, stop, weights=LiveScorer.weights):
-        outward, inward = weights(self, start, stop)
-        outward.items[:, 0] = np.arange(start, stop)
-        return outward, inward
+    def weights(self, start, stop, kept, weights=LiveScorer.weights):
+        found = weights(self, start, stop, kept)
+        found.outward.items[:, 0] = np.arange(start, stop)
+        return found
 
     monkeypatch.setattr(LiveScorer, "weights", weights)
 

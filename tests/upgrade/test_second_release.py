@@ -17,15 +17,17 @@ from tests.support.shops import grocery
 
 pytestmark = pytest.mark.parametrize("release", ["f3c18d1"], indirect=True)
 
+EVERY_ITEM = "ARRAY(SELECT generate_series(0, 119))"
 OWN_VIEWS = {
     "lists": "SELECT user_id, rank, item_id, score, because_item_id FROM ease.recommendations",
     "pairs": "SELECT item_id, rank, other_item_id, score, baskets FROM ease.bought_together",
-    "visit": "SELECT rank, item_id, score, because_item_id FROM ease.recommend_now(1, '{3, 25}')",
+    "visit": f"SELECT rank, item_id, score, because_item_id FROM ease.recommend_now(1, '{{3, 25}}', {EVERY_ITEM})",
+    "page": "SELECT rank, item_id FROM ease.recommend_now(1, '{3, 25}')",
     "search": "SELECT rank, item_id, score FROM ease.rank_items(2, '{1, 44, 45, 999}')",
     "reorder": "SELECT rank, item_id, score FROM ease.recommend_again(3)",
     "basket": "SELECT rank, item_id, score FROM ease.recommend_for_items('{999, 30}')",
     "mailing": "SELECT rank, user_id, score FROM ease.audience(7, 20)",
-    "audit": "SELECT * FROM ease.recommend_now(1, '{3}', version => 1)",
+    "audit": f"SELECT * FROM ease.recommend_now(1, '{{3}}', {EVERY_ITEM}, version => 1)",
 }
 
 
@@ -36,6 +38,9 @@ def assert_same(today, released, tolerance):
         return pytest.approx(value, rel=tolerance, abs=1e-7) if isinstance(value, float) else value
 
     for name, rows in released.items():
+        if name == "page":  # Without `among`, a request reads fewer weights than the release did.
+            assert len({item for _, item in rows} & {item for _, item in today[name]}) >= 9
+            continue
         exact = name in ("lists", "pairs", "basket")
         assert today[name] == (rows if exact else [tuple(map(nearly, row)) for row in rows]), name
 
