@@ -2,6 +2,7 @@
 
 from itertools import accumulate
 
+from ease_pipeline.compute.matrices import column_squares
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.signal import Values, two_digits
 from ease_pipeline.tuning.options import POPULARITY_POWERS
@@ -20,10 +21,13 @@ def _scaled(choices: Choices, factor: float) -> Choices:
 def _choose_regularization(race: Race) -> None:
     """Step λ up, or else down, for as long as that helps. Then go no further than the last clear gain.
 
-    A larger λ shows fewer items, and a smaller one suits rare items less well.
+    A larger λ shows fewer items, and a smaller one suits rare items less well. Beyond the size of the largest item, W
+    only counts shared users. That can pass for a gain, but it leads from every item to the best sellers.
     """
+    highest = max(REGULARIZATION_STEP * column_squares(race.options.data.training).max(), race.best.regularization)
     for factor in (REGULARIZATION_STEP, 1 / REGULARIZATION_STEP) if race.options.regularization_is_free else ():
         _, *steps = accumulate([factor] * MOST_STEPS, _scaled, initial=race.best)
+        steps = [step for step in steps if step.regularization <= highest]
         if taken := race.climb(steps, lambda step, last: race.beats(step, last, 0.0)):
             nearest = next(step for step in (race.best, *taken) if not race.beats(taken[-1], step, NOISE))
             race.consider([nearest.of_model])

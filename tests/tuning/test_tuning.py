@@ -167,6 +167,15 @@ def test_a_race_finds_the_winner_of_a_full_search_with_fewer_trials(orders, monk
     assert len(tried) < 0.7 * len(changes) * len(folds)
 
 
+def test_regularization_stays_where_w_is_more_than_a_count_of_shared_users():
+    """Nothing but popularity decides what these users take, so every larger λ would win."""
+    random = np.random.default_rng(0)
+    events = events_of(random.integers(3000, size=60_000), (400 * random.random(60_000) ** 1.3).astype(int))
+    previous, data = Choices(regularization=30), data_of(events)
+    chosen = tune(data, settings_of(model={"plain": True}), NOW, previous).choices
+    assert previous.regularization < chosen.regularization <= 3 * data.item_users.max()
+
+
 def test_variety_gives_up_no_more_accuracy_than_the_settings_allow(orders):
     events = shop_events(orders)
 
