@@ -10,7 +10,7 @@ import numpy.typing as npt
 from ease_pipeline.compute.grouping import group
 from ease_pipeline.compute.hashing import mix
 from ease_pipeline.compute.kernels import kernel, over_ranges
-from ease_pipeline.compute.matrices import Matrix, entries_of, from_rows, longest_row, position, row_sizes
+from ease_pipeline.compute.matrices import Matrix, entries_at, entries_of, from_rows, longest_row, row_sizes
 from ease_pipeline.compute.topk.heap import LOW_HALF
 from ease_pipeline.core.arrays import Array, EntryValues, Mask, Positions
 from ease_pipeline.core.durations import DAY
@@ -34,15 +34,6 @@ class Habits:
     def of_rows(self, matrix: Matrix, rows: Positions) -> Self:
         entries = entries_of(matrix, rows)
         return type(self)(self.count[entries], self.since[entries], self.first_ages[entries], self.visits[rows])
-
-
-@kernel
-def _find_entries(starts: Array, columns: Array, row_starts: Array, indices: Array) -> Array:
-    entries = np.empty(len(columns), np.int64)
-    for user in range(len(starts) - 1):
-        for at in range(starts[user], starts[user + 1]):
-            entries[at] = position(indices, row_starts[user], row_starts[user + 1], columns[at])
-    return entries
 
 
 @kernel
@@ -120,7 +111,9 @@ class Baskets:
             )
             own = own.astype(np.intp)
             # A pair can have rows that count and yet no entry, as when an order was returned.
-            entries = _find_entries(own_starts, columns[events.item[own]], matrix.indptr[first:], matrix.indices)
+            entries = entries_at(
+                matrix, np.repeat(np.arange(first, last), np.diff(own_starts)), columns[events.item[own]]
+            )
             if events.amount is not None:
                 entries[~(events.amount[own] > 0)] = -1
             seconds = np.full(len(own), -np.inf) if events.seconds is None else np.fmax(events.seconds[own], -np.inf)

@@ -134,10 +134,11 @@ def _update(
     if len(changed):
         known = store.read_ids(base)
         encoder = Encoder(known, partial(relation.comparisons.user.erased, digests=erased))
-        rows, is_wanted = [], np.isin(fingerprints["partition"].to_numpy(), changed)
+        is_wanted = np.isin(fingerprints["partition"].to_numpy(), changed)
+        rows, expected = [], fingerprints["rows"].to_numpy()[is_wanted].sum()
         for piece in source.pieces(relation.select(since, None if old is None else changed)):
             rows.append(encoder.encode(piece))
-            show_progress(encoder.rows_read, fingerprints["rows"].to_numpy()[is_wanted].sum(), "reading rows")
+            show_progress(encoder.rows_read, expected, "reading rows")
         manifest.segments, rows_read = store.replace_partitions(base.segments, changed, rows), encoder.rows_read
         for name, ids in encoder.ids.items():
             if ids is not known[name] or name not in manifest.id_files:
