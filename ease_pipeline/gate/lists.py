@@ -55,7 +55,9 @@ def _change(table: str, then: NumberLists, now: NumberLists, expected: float, id
         yield Measure("list_concentration", share - was - expected, finding, table, error, items=items)
 
 
-def measure_tables(then: Published, now: Published, edits: set[str], screening: Screening) -> Iterator[Measure]:
+def measure_tables(
+    then: Published, now: Published, edits: set[str], is_retuned: bool, screening: Screening
+) -> Iterator[Measure]:
     """Compare the tables among the items that both versions could offer, since the stock was judged by itself."""
     shared, offered = then.boosts.keys() & now.boosts.keys(), now.boosts
     boosted = {item for item in shared if not 1 / CLEAR_BOOST < now.boosts[item] / then.boosts[item] < CLEAR_BOOST}
@@ -64,8 +66,8 @@ def measure_tables(then: Published, now: Published, edits: set[str], screening: 
     compared, expected = (shared - boosted, screening.renewed + screening.left) if is_promotion else (shared, 0)
     for table in TABLES:
         before = _among(then.tables[table], offered)
-        if before and all(key.startswith("source.") for key in edits):
+        # No reader sees the weights by themselves, and a sound tuning may change their number and their order wholly.
+        if before and all(key.startswith("source.") for key in edits) and not (table == "weights" and is_retuned):
             yield _length(table, before, now.tables[table], screening.left)
-        # No reader sees the order of the weights by itself, and a sound tuning may change it wholly.
         if table != "weights" and not (edits and is_promotion):
             yield from _change(table, _among(before, compared), _among(now.tables[table], compared), expected, now.ids)

@@ -47,7 +47,7 @@ def validate(
             measures += measure_quality(version, then, screening.left)
         if then and then.is_kept:
             before = Published.read(transaction, then.version, scorer.data, depth)
-            measures += measure_tables(before, now, edits, screening)
+            measures += measure_tables(before, now, edits, version.choices != then.choices, screening)
     measures.append(measure_use(version, scorer.data, now))
     stored = installation.artifacts.open(version).read_model(over=scorer.model) if is_trained else scorer.model
     diagonal, changes = check_diagonal(stored, now), {"beyond": screening.judge.beyond(measures)}

@@ -32,6 +32,7 @@ from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.publishing.upload import FinalRows
 from ease_pipeline.registry.versions import Version
 from ease_pipeline.scoring.choices import Choices
+from ease_pipeline.tuning.search import Tuning
 
 log = logging.getLogger(__name__)
 
@@ -76,15 +77,12 @@ def _validate(job: Job, version: Version, found: Assessment, rows: FinalRows | N
     return verdict.including(found.solution)
 
 
-def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: bool) -> Ending:
+def _train_and_judge(
+    job: Job, runner: Runner, inputs: Inputs, screening: Screening, tuning: Tuning | None, force: bool, dry_run: bool
+) -> Ending:
     """Train a model, make its lists, judge them, and publish them if they passed."""
-    data, choices, tuning = inputs.data, choices_in_force(job, inputs), None
+    data, choices = inputs.data, tuning.choices if tuning else choices_in_force(job, inputs)
     workers = runner.workers(job.settings.model.dask_scheduler)
-    is_due = tuning_is_due(job, inputs)
-    screening = runner.step("screen", _screen_for_training, job, inputs, choices, is_due)
-    if is_due and not failures(screening.checks):
-        tuning = runner.engine.subflow("tune", lambda: runner.step("tune", search, job, inputs))
-    choices = tuning.choices if tuning else choices
     quality = runner.step("measure", measure, job.settings, inputs, choices)
     trained = runner.step("train", train, job, data, choices, force, workers)
     found, how = runner.step("assess", assess, job, data, trained, workers), trained.how
@@ -104,6 +102,21 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: boo
         _last_step(version), publish, job, version, verdict, data.users, final_rows, tuning if accepted else None
     )
     return _with_new(job, runner, verdict.checks)
+
+
+def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: bool) -> Ending:
+    """Tune if that is due, and make a version. A tuning whose version fails must not keep good data from readers."""
+    in_force, is_due, tuning = choices_in_force(job, inputs), tuning_is_due(job, inputs), None
+    screening = runner.step("screen", _screen_for_training, job, inputs, in_force, is_due)
+    if is_due and not failures(screening.checks):
+        tuning = runner.engine.subflow("tune", lambda: runner.step("tune", search, job, inputs))
+    ending = _train_and_judge(job, runner, inputs, screening, tuning, force, dry_run)
+    if ending.status != "rejected" or not (tuning and inputs.tuning) or tuning.choices == in_force:
+        return ending
+    summary = f"Version {ending.version.version} was rejected with newly tuned values, so the earlier ones stay."
+    log.warning("%s", summary)
+    kept = replace(tuning, choices=in_force, summary=summary)
+    return _train_and_judge(ending.job, runner, inputs, screening, kept, force, dry_run)
 
 
 def _refresh(job: Job, runner: Runner, rules: Rules, dry_run: bool, inputs: Inputs | None) -> Ending:

@@ -86,15 +86,18 @@ def test_row_count_finds_a_loss_in_small_steps(shop):
     assert (step > 1, only_failure(result)) == (True, "row_count")
 
 
-def test_the_lists_of_a_night_that_tunes_are_the_ones_judged(shop, monkeypatch):
+def test_a_tuning_that_spoils_the_lists_is_rejected_and_the_night_goes_on_without_it(shop, monkeypatch):
     def spoilt(job, inputs, search=making.search):
         return replace(search(job, inputs), choices=Choices(regularization=50, blend=3, trend_half_life=10))
 
     shop.configure(model={"plain": None, "trend": 0, "trend_half_life": "10d", "recency_half_life": "off"})
     shop.configure(model={"tune_every": "0s"})
-    shop.next_day().must_publish()
+    live = shop.next_day().must_publish()
     monkeypatch.setattr(making, "search", spoilt)
-    assert outcomes(shop.next_day().must_reject())["list_churn"] == "failed"
+    published = shop.next_day().must_publish()
+    assert published["choices"] == live["choices"]
+    failed = "SELECT name FROM ease.checks WHERE version = %s AND outcome = 'failed'"
+    assert "list_churn" in shop.column(failed, published["version"] - 1)
 
 
 def test_list_concentration_finds_a_few_items_in_every_list(shop):

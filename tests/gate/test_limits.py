@@ -6,6 +6,9 @@ from ease_pipeline.core.errors import UsageError
 from ease_pipeline.gate.check import Measure
 from ease_pipeline.gate.checks import CHECKS
 from ease_pipeline.gate.judge import Judge, require_known_checks
+from ease_pipeline.gate.lists import TABLES, measure_tables
+from ease_pipeline.gate.screening import Screening
+from ease_pipeline.publishing.reading import Published
 from tests.support.data import settings_of
 
 
@@ -69,3 +72,14 @@ def test_the_worst_measure_speaks_with_names_and_a_query_is_shown_once():
 
 def test_a_check_that_passed_claims_no_fault():
     assert judge().checks([churn(0.1)])[0].detail == "It measured 10%, where the limit is 50%."
+
+
+@pytest.mark.parametrize("is_retuned", [False, True])
+def test_only_a_tuning_may_thin_the_weights_out(is_retuned):
+    def published(length):
+        lists = {str(item): list(range(length)) for item in range(200)}
+        return Published(dict.fromkeys(TABLES, lists), dict.fromkeys(range(200), 1.0), {})
+
+    measures = measure_tables(published(15), published(8), set(), is_retuned, Screening(None, judge(), []))
+    too_short = {found.subject for found in measures if found.value > judge().limit(found)}
+    assert too_short == TABLES.keys() - ({"weights"} if is_retuned else set())
