@@ -14,7 +14,8 @@ from ease_pipeline.compute.kernels import kernel_part
 from ease_pipeline.compute.matrices import Rows
 
 ROWS_AHEAD = 6
-ENTRIES_IN_LINE = 16
+CACHE_LINE = 64
+LINE_WIDTH = CACHE_LINE // 4  # A cache line holds this many float32 or int32 values.
 MOST_ENTRIES = 64  # The processor follows a longer row by itself.
 
 
@@ -39,7 +40,7 @@ prefetch: Any = intrinsic(_prefetch)
 @kernel_part
 def prefetch_entries(rows: Rows, start: int, stop: int) -> None:
     _, indices, values = rows
-    for at in range(start, min(stop, start + MOST_ENTRIES) + ENTRIES_IN_LINE - 1, ENTRIES_IN_LINE):
+    for at in range(start, min(stop, start + MOST_ENTRIES) + LINE_WIDTH - 1, LINE_WIDTH):
         prefetch(indices, at)
         prefetch(values, at)
 

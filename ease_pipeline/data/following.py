@@ -6,7 +6,7 @@ import numpy as np
 
 from ease_pipeline.compute.kernels import kernel, over_ranges
 from ease_pipeline.compute.matrices import Matrix, Rows, from_lists, row_sizes, rows_of, transposed
-from ease_pipeline.compute.prefetch import ENTRIES_IN_LINE, ROWS_AHEAD, prefetch
+from ease_pipeline.compute.prefetch import LINE_WIDTH, ROWS_AHEAD, prefetch
 from ease_pipeline.compute.topk.heap import pack, replace_entry, score_of
 from ease_pipeline.compute.topk.lists import lists_from, new_heaps
 from ease_pipeline.core.arrays import Array
@@ -31,7 +31,7 @@ def _followers(
             prefetch(spans, 2 * item_baskets[min(at + 2 * ROWS_AHEAD, len(item_baskets) - 1)])
             ahead = spans[2 * item_baskets[min(at + ROWS_AHEAD, len(item_baskets) - 1)]]
             prefetch(items, ahead)
-            prefetch(items, ahead + ENTRIES_IN_LINE)
+            prefetch(items, ahead + LINE_WIDTH)
             prefetch(marks, ahead)
             basket = item_baskets[at]
             for entry in range(np.uint64(spans[2 * basket]), np.uint64(spans[2 * basket + 1])):

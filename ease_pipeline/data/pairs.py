@@ -8,7 +8,7 @@ import numpy as np
 
 from ease_pipeline.compute.kernels import kernel, kernel_part, over_ranges
 from ease_pipeline.compute.matrices import Matrix, Rows, keep_rows, row_sizes, rows_of, transposed, with_values
-from ease_pipeline.compute.prefetch import ENTRIES_IN_LINE, ROWS_AHEAD, prefetch
+from ease_pipeline.compute.prefetch import LINE_WIDTH, ROWS_AHEAD, prefetch
 from ease_pipeline.compute.topk.heap import VACANT, item_of, offer, score_of
 from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
 from ease_pipeline.core.arrays import Array, ListItems, Mask, Positions
@@ -30,7 +30,7 @@ def _count_by_users(by_user: Rows, own: Array, wanted: Array, counts: Array, sha
     for at, user in enumerate(own):
         ahead = starts[own[min(at + ROWS_AHEAD, len(own) - 1)]]
         for line in range(4):
-            prefetch(items, ahead + line * ENTRIES_IN_LINE)
+            prefetch(items, ahead + line * LINE_WIDTH)
         for entry in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
             counts[np.uint32(items[entry])] += 1
     for slot, other in enumerate(wanted):
@@ -68,7 +68,7 @@ def _count_shared(
         own, steps = members[starts[first + row] : starts[first + row + 1]], 0
         for other in items[row]:
             steps += min(starts[other + 1] - starts[other], least * users // max(len(own), 1)) if other >= 0 else 0
-        if len(own) * (ENTRIES_IN_LINE + 2 * len(members) // users) <= steps:
+        if len(own) * (LINE_WIDTH + 2 * len(members) // users) <= steps:
             _count_by_users(by_user, own, items[row], counts, shared[row])
         else:
             _count_by_items(by_item, own, items[row], least, is_member, shared[row])

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ease_pipeline.compute.workers import Workers
 from ease_pipeline.core.arrays import Mask
-from ease_pipeline.core.progress import show_progress
+from ease_pipeline.core.progress import with_progress
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.evaluation.metrics import CUTOFF
 from ease_pipeline.postgres.database import Transaction
@@ -92,10 +92,9 @@ class FinalRows:
         _copy(transaction, self.encoder, self.popular)
 
 
-def _noting_top_tens(blocks: Iterator[list[TableRows]], count: int, is_shown: Mask) -> Iterator[list[TableRows]]:
-    """Pass that many blocks on, and mark the number of each item that is in a user's top ten."""
-    for done, block in enumerate(blocks, 1):
-        show_progress(done, count, "making the lists")
+def _noting_top_tens(blocks: Iterator[list[TableRows]], is_shown: Mask) -> Iterator[list[TableRows]]:
+    """Pass the blocks on, and mark the number of each item that is in a user's top ten."""
+    for block in blocks:
         for items in (rows.columns["items"] for rows in block if rows.table == "personal_lists"):
             assert items.starts is not None
             places = items.starts[:-1, None] + np.arange(CUTOFF)
@@ -122,7 +121,7 @@ def upload(
             _copy(transaction, encoder, rows)
     is_shown, planned = np.zeros(numbers.max() + 1, bool), maker.blocks(fewest_blocks)
     with closing(workers(RowMaker.make, maker, planned)) as blocks:
-        made = _noting_top_tens(blocks, len(planned), is_shown)
+        made = _noting_top_tens(with_progress(blocks, len(planned), "making the lists"), is_shown)
         # A block is never split between transactions, so every history has a list that leads to it.
         while block := next(made, None):
             with lock.transaction() as transaction:

@@ -71,14 +71,18 @@ def _neighborhood(events: Events, split: Split, count: int) -> Split:
     return Split(split.before & is_chosen, split.after & is_chosen, split.cutoff)
 
 
+def _has_long_tail(events: Events, whole: Split, narrow: Split) -> bool:
+    """Say whether rare items hold many of the rows. In a sample they would seem rarer than they are."""
+    return events.share == 1 and bool(narrow.before.sum() < (1 - LONG_TAIL) * whole.before.sum())
+
+
 def tenths(events: Events, settings: Settings, now: float, catalog: Catalog | None) -> list[Fold]:
     """Hold out whole tenths of the rows. They have many users, and W changes slowly, so they suit the choices of W."""
     count, folds = _enough_items(events, settings.model), list[Fold]()
     for step, enough in enumerate(ENOUGH_USERS):
         split = _most_popular(events, whole := split_rows(events, step, seed=1), count)
         # Rare items need other values than common ones. So where they hold many of the rows, some folds are theirs.
-        # In a sample they would seem rarer than they are.
-        has_long_tail = events.share == 1 and bool(split.before.sum() < (1 - LONG_TAIL) * whole.before.sum())
+        has_long_tail = _has_long_tail(events, whole, split)
         if is_local := step % 2 == 1 and has_long_tail:
             split = _neighborhood(events, whole, count)
         if fold := make_fold(events, split, settings, now, USERS_IN_TENTHS // (2 if has_long_tail else 1), catalog):
@@ -102,6 +106,9 @@ def tomorrows(events: Events, settings: Settings, now: float, catalog: Catalog |
     """Hold out short slices near the end. Lists live for a day, so these suit the choices of the signals."""
     splits = last_slices(events, SLICES)
     count, folds = _enough_items(events, settings.model), list[Fold]()
+    # A mix that has seen only common items shows too few of the rare ones.
+    if splits and _has_long_tail(events, splits[0], _most_popular(events, splits[0], count)):
+        count = _most_items(settings.model)
 
     def of_slice(split: Split) -> Fold | None:
         return make_fold(events, _most_popular(events, split, count), settings, now, USERS_IN_SLICE, catalog)

@@ -18,13 +18,13 @@ def _scaled(choices: Choices, factor: float) -> Choices:
     return choices.changed({"regularization": two_digits(choices.regularization * factor), "words": words})
 
 
-def _choose_regularization(race: Race) -> None:
+def _choose_regularization(race: Race, bound: float) -> None:
     """Step λ up, or else down, for as long as that helps. Then go no further than the last clear gain.
 
     A larger λ shows fewer items, and a smaller one suits rare items less well. Beyond the size of the largest item, W
     only counts shared users. That can pass for a gain, but it leads from every item to the best sellers.
     """
-    highest = max(REGULARIZATION_STEP * column_squares(race.options.data.training).max(), race.best.regularization)
+    highest = max(bound, race.best.regularization)
     for factor in (REGULARIZATION_STEP, 1 / REGULARIZATION_STEP) if race.options.regularization_is_free else ():
         _, *steps = accumulate([factor] * MOST_STEPS, _scaled, initial=race.best)
         steps = [step for step in steps if step.regularization <= highest]
@@ -47,11 +47,12 @@ def _choose_weighting(race: Race, way: list[Values]) -> None:
 
 
 def choose_weights(race: Race) -> None:
-    _choose_regularization(race)
+    bound = REGULARIZATION_STEP * column_squares(race.options.data.training).max()
+    _choose_regularization(race, bound)
     before = race.best
     for way in race.options.weightings(before):
         _choose_weighting(race, way)
     if race.best.ridge_growth:
         race.consider([{"popularity_power": power} for power in POPULARITY_POWERS])
     if race.best != before:
-        _choose_regularization(race)
+        _choose_regularization(race, bound)

@@ -9,7 +9,7 @@ from ease_pipeline.evaluation.splits import make_fold, slices, split_rows
 from ease_pipeline.scoring.choices import Choices, MixValues
 from ease_pipeline.scoring.features import as_table, item_features, with_constant
 from ease_pipeline.scoring.signals.trend import Trend
-from ease_pipeline.tuning.folds import tenths, tomorrows
+from ease_pipeline.tuning.folds import ENOUGH_ITEMS, MOST_ITEMS, tenths, tomorrows
 from ease_pipeline.tuning.options import Options
 from ease_pipeline.tuning.race import Race
 from ease_pipeline.tuning.search import evaluate, simplest_of_the_best, tune
@@ -194,3 +194,11 @@ def test_a_long_tail_gets_a_fold_of_its_own():
     head, tail = tenths(events, settings_of(model={"memory_limit": "1MB"}), NOW, None)[:2]
     assert (head.is_local, tail.is_local) == (False, True)
     assert np.median(tail.past.item_users) < 0.7 * np.median(head.past.item_users)
+
+
+@pytest.mark.parametrize(("skew", "items"), [(1.5, MOST_ITEMS), (12, ENOUGH_ITEMS)])
+def test_the_slices_have_more_items_where_rare_ones_hold_many_rows(skew, items):
+    random = np.random.default_rng(0)
+    users, seconds = random.integers(300, size=100_000), NOW - random.uniform(0, 1e7, 100_000)
+    events = events_of(users, (12_000 * random.random(len(users)) ** skew).astype(int), seconds)
+    assert len(tomorrows(events, settings_of(), NOW, None)[0].past.items) == items

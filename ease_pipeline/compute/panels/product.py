@@ -10,9 +10,9 @@ import numpy.typing as npt
 
 from ease_pipeline.compute.kernels import kernel, over_ranges
 from ease_pipeline.compute.matrices import Matrix, Rows, rows_of
-from ease_pipeline.compute.panels.row_sum import CACHE_LINE, LINE_WIDTH, PANEL_WIDTH, sum_panel_rows
-from ease_pipeline.compute.panels.transpose import SIDE, transpose_square
-from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch
+from ease_pipeline.compute.panels.row_sum import PANEL_WIDTH, sum_panel_rows
+from ease_pipeline.compute.panels.transpose import transpose_square
+from ease_pipeline.compute.prefetch import CACHE_LINE, LINE_WIDTH, ROWS_AHEAD, prefetch
 from ease_pipeline.core.arrays import Array
 
 STRETCH = 2048
@@ -29,10 +29,10 @@ def aligned_zeros(shape: tuple[int, ...], dtype: npt.DTypeLike = np.float32) -> 
 @kernel
 def gather_panel(source: Array, rows: Array, scale: Array, panel: Array) -> None:
     """Set panel[:, lane] = scale[lane] · source[rows[lane]]."""
-    height, width = len(panel) - len(panel) % SIDE, len(rows) - len(rows) % SIDE
+    height, width = len(panel) - len(panel) % LINE_WIDTH, len(rows) - len(rows) % LINE_WIDTH
     for start in range(0, height, STRETCH):
-        for left in range(0, width, SIDE):
-            for top in range(start, min(start + STRETCH, height), SIDE):
+        for left in range(0, width, LINE_WIDTH):
+            for top in range(start, min(start + STRETCH, height), LINE_WIDTH):
                 transpose_square(source, rows, scale, panel, top, left)
     for lane in range(len(rows)):
         for at in range(height if lane < width else 0, len(panel)):

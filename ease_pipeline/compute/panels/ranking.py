@@ -20,7 +20,8 @@ from ease_pipeline.compute.panels.bounds import (
     share_out,
 )
 from ease_pipeline.compute.panels.product import aligned_zeros, gather_panel, panel_groups
-from ease_pipeline.compute.panels.row_sum import LINE_WIDTH, PANEL_WIDTH, sum_panel_line, sum_panel_rows
+from ease_pipeline.compute.panels.row_sum import PANEL_WIDTH, sum_panel_line, sum_panel_rows
+from ease_pipeline.compute.prefetch import LINE_WIDTH
 from ease_pipeline.compute.topk.heap import offer, score_of
 from ease_pipeline.compute.topk.lists import Ranking, new_heaps
 from ease_pipeline.compute.vectors import lowest_bit

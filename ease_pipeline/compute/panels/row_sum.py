@@ -11,10 +11,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ease_pipeline.compute.prefetch import CACHE_LINE
 from ease_pipeline.compute.vectors import broadcast, data_of, mask_of_reaching
 
-ROW_BYTES, CACHE_LINE = 256, 64
-PANEL_WIDTH, LINE_WIDTH = ROW_BYTES // 4, CACHE_LINE // 4  # A row, and a cache line, hold this many float32 values.
+ROW_BYTES = 256
+PANEL_WIDTH = ROW_BYTES // 4  # A row holds this many float32 values.
 
 
 def _summing(size: int) -> Any:
