@@ -21,6 +21,8 @@ PRODUCTS = [
     *(f"times_had * {name}" for name in ("times_had", "visits_since", RECENT[2], "item_repeats")),
 ]
 FIGURES = {"past_rows": "past_rows all", "served_churn": "list_churn personal"}  # those that still mean the same
+# Release 0.1.0 had no publish.min_shared_users, whose default may take any share of its similar items away.
+WITH_ALL_PAIRS = {f"{check} similar": 1.0 for check in ("list_length", "list_churn", "list_concentration")}
 
 
 def _named(values: list[float] | None, *names: str) -> dict[str, float] | None:
@@ -40,7 +42,7 @@ def converted_choices(old: Json) -> Json:
     return Choices(**choices).model_dump(mode="json")
 
 
-def converted_profile(old: Json, pairs: int) -> Json:
+def converted_profile(old: Json, pairs: int, settings: Json) -> Json:
     """Convert a profile.
 
     Format 1 has no sample of the rows, and release 0.2.0 may have filled that gap with nulls.
@@ -61,6 +63,7 @@ def converted_profile(old: Json, pairs: int) -> Json:
         item_pasts=data.get("item_pasts") or np.empty(0, ITEM_PAST),
         lookalikes=None,
         figures={new: figures[name] for name, new in FIGURES.items() if name in figures},
+        beyond={} if "min_shared_users" in settings["publish"] else WITH_ALL_PAIRS,
         follows=old.get("follows"),
         erased=max(old.get("erased_users", 0) / max(users, 1), old.get("erased_rows", 0)),
     ).model_dump(mode="json")

@@ -70,9 +70,8 @@ def convert_records(transaction: Transaction, database: Database, today: Setting
         if version["is_kept"]:
             wanted.update(texts.values())
     for row in transaction.rows("released_profiles"):
-        transaction.run(
-            "rewrite_profile", version=row["version"], profile=converted_profile(row["profile"], row["interactions"])
-        )
+        profile = converted_profile(row["profile"], row["interactions"], row["settings"])
+        transaction.run("rewrite_profile", version=row["version"], profile=profile)
     for row in transaction.rows("released_tunings"):
         transaction.run("rewrite_tuning", **row | {"choices": converted_choices(row["choices"])})
     for run in transaction.rows("failed_runs"):

@@ -21,7 +21,7 @@ WHERE version = :version;
 
 -- name: released_profiles
 -- Only the versions that are kept or remembered have one.
-SELECT version, profile, interactions FROM version_records WHERE profile IS NOT NULL;
+SELECT version, profile, interactions, settings FROM version_records WHERE profile IS NOT NULL;
 
 -- name: released_tunings
 -- All of them.

@@ -115,7 +115,8 @@ def test_todays_code_carries_on(release, shop, role, layout):
     assert_includes(read_today.pop("history"), read.pop("history"))
     assert read_today == read
     shop.configure(publish={"eligible_items": "SELECT product_id FROM orders"})
-    assert shop.flow("refresh")["status"] == "published"
+    refreshed = shop.flow("refresh")
+    assert refreshed["status"] == "published", refreshed["detail"]
     if held_the_erased:
         assert len(shop.lists().merge(held_lists, on=["user_id", "item_id"])) > 0.95 * len(held_lists)
     else:
@@ -150,16 +151,18 @@ def test_todays_code_carries_on(release, shop, role, layout):
 @pytest.mark.parametrize("exclude_seen", [True, False])
 def test_at_the_releases_tuned_values_online_retail_gets_the_releases_lists(release, project, exclude_seen):
     open_retail(project, retail())
+    project.sql("DELETE FROM lines WHERE code !~ '^[0-9]'")  # Postage and its like, which the release kept in.
     project.configure(publish={"schema": "released", "exclude_seen": exclude_seen})
     tuned = release.json(project, "run")["choices"]
     half_lives = {name: f"{days}d" if days else "off" for name, days in tuned.items() if name.endswith("half_life")}
     project.configure(publish={"schema": "ease", "min_shared_users": 1}, model=tuned | half_lives)
     assert_includes(project.run()["choices"], tuned)
     assert same_lists(project.lists(), project.lists("released"))
-    for view in ("similar_items", "popular_items"):
-        assert project.frame(f"TABLE ease.{view} ORDER BY 1, 2").equals(
-            project.frame(f"TABLE released.{view} ORDER BY 1, 2")
-        )
+    assert project.sql("TABLE ease.popular_items ORDER BY 1") == project.sql("TABLE released.popular_items ORDER BY 1")
+    today, released = (project.frame(f"TABLE {schema}.similar_items ORDER BY 1, 2") for schema in ("ease", "released"))
+    # The weights are rounded to float32 in another order, so two that all but tie may change places.
+    np.testing.assert_allclose(today.score, released.score, rtol=1e-6)
+    assert (today.similar_item_id == released.similar_item_id).mean() > 0.999
 
 
 def test_a_dump_from_before_the_upgrade_is_known_as_a_copy(release, shop, server):
