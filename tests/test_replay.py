@@ -7,7 +7,7 @@ import pytest
 from ease_pipeline.registry.artifacts import Artifact
 from tests.support.project import outcomes
 from tests.support.real_data import open_retail, retail
-from tests.support.reference import ease_weights, table_of
+from tests.support.reference import normalized_weights, table_of
 
 FAULTS = {
     "DELETE FROM lines WHERE customer % 2 = 0": "history is gone",
@@ -42,10 +42,10 @@ def test_night_after_night_is_published_cheaply_and_stays_exact(project):
 
     scorer = Artifact(project.value("SELECT artifact FROM ease.model_versions WHERE is_live")).read_scorer()
     table = table_of(lines[["user", "item"]].drop_duplicates().assign(value=1))[scorer.data.items.texts()]
-    choices, sizes = scorer.choices, table.sum(axis=1).to_numpy()[:, None]
-    expected = table.to_numpy() @ ease_weights(
-        table * (choices.damping_size / sizes) ** choices.damping, choices.regularization
-    )
+    table = table[table.any(axis=1)].to_numpy()  # One customer had nothing but postage, which is no product.
+    choices, sizes = scorer.choices, table.sum(axis=1, keepdims=True)
+    rows = table * (choices.damping_size / sizes) ** choices.damping
+    expected = table @ normalized_weights(rows, choices.regularization, choices.ridge_growth, choices.popularity_power)
     error = np.abs(scorer.model.scores(scorer.data.matrix) - expected).max()
     print(f"largest error {error:.1e}; most rows read {max(result['rows_read'] for result in results)}")
     assert error < 1e-4

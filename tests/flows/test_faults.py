@@ -184,7 +184,7 @@ def test_a_full_disk(night):
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
-@pytest.mark.parametrize("moment", matrix(["extract", "validate", "score"], cut=["score"]))
+@pytest.mark.parametrize("moment", matrix(["extract", "score", "store"], cut=["score"]))
 def test_writes_that_fail_half_way(night, moment):
     process = paused_run(night, moment)
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (10_000, 10_000))

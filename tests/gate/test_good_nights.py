@@ -27,7 +27,10 @@ def rejections(shop, steps):
 @pytest.mark.long
 @pytest.mark.parametrize("name", TIMED)
 def test_no_real_night_is_rejected(project, name):
-    assert not rejections(Replay(project, *by_night(timed(name), 60)), [1] * 60)
+    """A fit takes the cube of its items, so the rarest are left out. benchmarks/quality.py has whole catalogues."""
+    rows = timed(name)
+    rows = rows[rows.item_id.isin(rows.item_id.value_counts().index[:4000])]
+    assert not rejections(Replay(project, *by_night(rows, 21)), [1] * 21)
 
 
 @pytest.mark.long

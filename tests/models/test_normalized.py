@@ -8,7 +8,7 @@ from ease_pipeline.compute.topk.lists import Ranking
 from ease_pipeline.models.ease.normalized import Normalized
 from ease_pipeline.models.ease.update import Change, update_inverse
 from ease_pipeline.models.kinds import KINDS, FitOptions, open_model
-from tests.support.reference import assert_top_k
+from tests.support.reference import assert_top_k, normalized_weights
 
 REGULARIZATION, GROWTH, POWER = 20.0, 2.0, 0.2
 
@@ -21,13 +21,7 @@ def ratings(users, items, seed=0):
 
 
 def reference(dense):
-    gram = dense.T @ dense
-    sizes = gram.diagonal()
-    ridges = REGULARIZATION * 2 ** (np.rint(4 * np.log2(1 + GROWTH * sizes / REGULARIZATION)) / 4)
-    inverse = np.linalg.inv(gram + np.diag(ridges))
-    weights = -inverse / inverse.diagonal() * (sizes[:, None] / sizes) ** POWER
-    np.fill_diagonal(weights, 0)
-    return weights
+    return normalized_weights(dense, REGULARIZATION, GROWTH, POWER)
 
 
 def options(**further):

@@ -16,6 +16,16 @@ def ease_weights(dense, regularization):
     return weights
 
 
+def normalized_weights(dense, regularization, growth, power):
+    gram = dense.T @ dense
+    sizes = gram.diagonal()
+    ridges = regularization * 2 ** (np.rint(4 * np.log2(1 + growth * sizes / regularization)) / 4)
+    inverse = np.linalg.inv(gram + np.diag(ridges))
+    weights = -inverse / inverse.diagonal() * (sizes[:, None] / sizes) ** power
+    np.fill_diagonal(weights, 0)
+    return weights
+
+
 def random_matrix(users, items, seed=0, density=0.2, weighted=False):
     random = np.random.default_rng(seed)
     values = random.uniform(0.5, 5, (users, items)) if weighted else np.ones((users, items))
