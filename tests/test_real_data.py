@@ -72,6 +72,7 @@ def test_default_lists_on_retail_are_well_above_plain_ease(project):
 def test_retail_from_its_file_to_exact_scores(project):
     assert project.json("load", path_of(RETAIL), "--table", "lines")["rows"] == 541_909
     project.configure(source=project.json("init")["source"], model={"plain": True, "regularization": 500})
+    project.configure(source={"anonymous_user": None})  # The reference has no guests.
     result = project.run()
     assert (result["users"], result["items"], result["interactions"], result["rows_skipped"]) == (
         4339,
