@@ -66,7 +66,11 @@ def test_with_every_signal_a_cluster_fills_every_table_as_one_machine_does(proje
     project.configure(
         source=SHOP | {"basket": "basket"},
         catalog={"table": "products", "item": "id", "text": ["title"]},
-        publish={"exclude_seen": False},
+        publish={
+            "exclude_seen": False,
+            "categories": "SELECT id, id / 20 FROM products",
+            "segments": "SELECT DISTINCT customer_id, mod(customer_id, 6) FROM orders",
+        },
         model={"solver": "sparse", "memory_limit": "300KiB"} if solver == "sparse" else {},
     )
     if solver == "dual":
@@ -83,7 +87,7 @@ def test_with_every_signal_a_cluster_fills_every_table_as_one_machine_does(proje
             )
             for number in (1, 2)
         )
-        assert first
+        assert first, table
         assert first == second, table
 
 
