@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ease_pipeline.core.arrays import Mask
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import TEXT, Ids
 
@@ -25,13 +26,17 @@ def _as_guests(events: Events, crowd: Ids) -> Events:
     return replace(events, guests=guests, user=user).subset(~is_theirs | (events.basket != 0))
 
 
+def is_own_row(events: Events) -> Mask:
+    """Mark the rows whose item has the id of their user."""
+    return np.asarray((events.user >= 0) & (events.user == events.users.positions(events.items)[events.item]))
+
+
 def _declining_themselves(events: Events, selves: Ids) -> Events:
     """Give each item that is a user too one row in which it declines itself, since no list offers what was declined."""
     present = events.items.take(np.flatnonzero(np.bincount(events.item, minlength=len(events.items))))
     selves = present.take(np.flatnonzero(selves.positions(present) >= 0))
     users, count = events.users.including(selves), len(selves)
-    own_user = np.where((found := users.positions(events.items)) >= 0, found, len(users))
-    events = events.subset(events.user != own_user[events.item])
+    events = events.subset(~(is_own_row(events) & (selves.positions(events.items) >= 0)[events.item]))
     return replace(
         events,
         users=users,

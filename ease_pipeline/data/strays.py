@@ -22,6 +22,7 @@ EVERYWHERE = 0.8  # of all baskets
 HABIT_WITH_ODD_ID, HABIT_WITHOUT_NAME, HABIT_DESPITE_NAME = 0.55, 0.65, 0.92
 NEARLY_ALL = 0.95
 CLEAR_ABSENCE = 8  # If chance would give so many users their own id as an item, it is no chance that none has.
+LIKE_CHANCE = 3  # A count within this factor of the expected one could be chance.
 CHARGE = re.compile(
     r"(?:(?:standard|express|free|next day|dotcom|bank|service|handling|delivery|shipping|amazon) )*"
     r"(?:postage|shipping|carriage|freight|delivery|handling|fees?|charges?|surcharge|discount|coupon|voucher|tax|vat|"
@@ -114,8 +115,10 @@ def items_are_users(data: Dataset) -> bool:
     items = np.flatnonzero(rows >= 0)
     if len(items) < len(rows) / 2 * data.share:
         return False
+    expected = row_sizes(data.matrix)[rows[items]] @ data.item_users[items] / data.matrix.nnz
+    own = np.count_nonzero(values_at(data.matrix, rows[items], items))
     stems = pc.replace_substring_regex(data.items.values.cast("string"), r"\d", "")
     if data.items.type_name != BIGINT and pc.count_distinct(stems).as_py() > max(len(rows) / 2, FEWEST_ITEMS):
-        return True  # Names and uuids do not overlap by chance.
-    expected = row_sizes(data.matrix)[rows[items]] @ data.item_users[items] / data.matrix.nnz
-    return bool(expected >= CLEAR_ABSENCE and not values_at(data.matrix, rows[items], items).any())
+        # Names and uuids overlap by chance only as hashes of counted ids. Users then have their own as often as any.
+        return not max(expected / LIKE_CHANCE, 2) <= own <= expected * LIKE_CHANCE
+    return bool(expected >= CLEAR_ABSENCE and not own)

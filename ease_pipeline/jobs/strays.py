@@ -9,7 +9,7 @@ import numpy as np
 
 from ease_pipeline.core.settings import ModelSettings
 from ease_pipeline.data.building import build_dataset
-from ease_pipeline.data.cleaning import without_strays
+from ease_pipeline.data.cleaning import is_own_row, without_strays
 from ease_pipeline.data.events import Cleaning, Events
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.source.crowds import crowd_warning
@@ -61,5 +61,8 @@ def find_strays(job: Job, extraction: Extraction, events: Events) -> tuple[Clean
         )
         notices.append(Check("non_products", "passed", None, None, detail))
     if items_are_users(sample) or refer_to_one_table(job.addresses.source, settings.source):
-        selves = events.items.take(np.flatnonzero(~job.comparisons.user.erased(events.items, job.registry.erased)))
+        is_spared = job.comparisons.user.erased(events.items, job.registry.erased)
+        if settings.model.plain:  # The row of a user who has themselves must stay as it is.
+            is_spared[events.item[is_own_row(events)]] = True
+        selves = events.items.take(np.flatnonzero(~is_spared))
     return Cleaning(Ids.of(events.items.type_name, list(found)), crowd, selves), notices

@@ -1,5 +1,7 @@
 """What is no product, and who is no person, stays out of the lists by default."""
 
+from hashlib import md5
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from ease_pipeline.data.strays import items_are_users, non_products
 from tests.support.data import data_of, events_of, seconds_of
 from tests.support.project import ADJUSTED, SHOP
 from tests.support.real_data import TIMED, catalog_of, timed
+from tests.support.reference import assert_published, shop_table
 from tests.support.shops import grocery
 
 ROWS, TITLES = grocery(users=240, visits=5)
@@ -81,6 +84,29 @@ def test_nobody_is_offered_themselves(project, key, follows):
     project.ease("forget", 7)
     project.run(force=True)
     assert project.value("SELECT count(*) FROM ease.personal_lists WHERE user_id = 7") == 0
+
+
+@pytest.mark.parametrize(("own", "are_one"), [("as it falls", False), ("nobody", True), ("everybody", True)])
+def test_hashed_ids_are_not_taken_for_people_who_follow_people(own, are_one):
+    random = np.random.default_rng(0)
+    users, items = random.integers(400, size=8000), random.integers(100, size=8000)
+    if own == "nobody":
+        users, items = users[users != items], items[users != items]
+    elif own == "everybody":
+        users[:100] = items[:100] = np.arange(100)
+    hashes = np.array([md5(b"%d" % number).hexdigest() for number in range(400)])
+    assert items_are_users(data_of(events_of(hashes[users], hashes[items]))) == are_one
+
+
+def test_plain_scores_count_the_users_who_have_themselves(shop):
+    shop.create("accounts", "id int PRIMARY KEY", [(number,) for number in range(1000)])
+    for column in ("customer_id", "product_id"):
+        shop.sql(f"ALTER TABLE orders ADD FOREIGN KEY ({column}) REFERENCES accounts")
+    assert shop.sql("SELECT FROM orders WHERE customer_id = product_id")
+    shop.run()
+    table = shop_table(shop)
+    allowed = (table.to_numpy() == 0) & (table.index.to_numpy()[:, None] != table.columns.to_numpy())
+    assert_published(shop.lists(), table, 50, allowed=allowed)
 
 
 @pytest.mark.parametrize("name", TIMED)
