@@ -53,3 +53,9 @@ class Release:
         answer, ended = json.loads(self.process.stdout.readline()), int(self.process.stdout.readline())
         assert ended == status, answer
         return answer
+
+
+def assert_same_similar_items(today, released):
+    """The releases rounded the weights to float32 in another order, so two that all but tie may change places."""
+    assert (today.score / released.score).between(1 - 1e-6, 1 + 1e-6).all()
+    assert (today.similar_item_id == released.similar_item_id).mean() > 0.999

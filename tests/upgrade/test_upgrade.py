@@ -8,7 +8,7 @@ import pytest
 from ease_pipeline.core.redaction import HIDDEN
 from tests.support.project import ADJUSTED, LAYOUTS, matrix, new_project, outcomes
 from tests.support.real_data import open_retail, retail
-from tests.support.releases import RELEASES
+from tests.support.releases import RELEASES, assert_same_similar_items
 from tests.support.servers import restore_into
 from tests.support.traces import traces
 
@@ -159,10 +159,9 @@ def test_at_the_releases_tuned_values_online_retail_gets_the_releases_lists(rele
     assert_includes(project.run()["choices"], tuned)
     assert same_lists(project.lists(), project.lists("released"))
     assert project.sql("TABLE ease.popular_items ORDER BY 1") == project.sql("TABLE released.popular_items ORDER BY 1")
-    today, released = (project.frame(f"TABLE {schema}.similar_items ORDER BY 1, 2") for schema in ("ease", "released"))
-    # The weights are rounded to float32 in another order, so two that all but tie may change places.
-    np.testing.assert_allclose(today.score, released.score, rtol=1e-6)
-    assert (today.similar_item_id == released.similar_item_id).mean() > 0.999
+    assert_same_similar_items(
+        *(project.frame(f"TABLE {schema}.similar_items ORDER BY 1, 2") for schema in ("ease", "released"))
+    )
 
 
 def test_a_dump_from_before_the_upgrade_is_known_as_a_copy(release, shop, server):
