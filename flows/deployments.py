@@ -53,6 +53,11 @@ POLLS_BETWEEN_LOOKS = 5  # Dead runs are looked for once in this many polls.
 REFUSED = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
 
 
+def _ticks(settings: Settings) -> ScheduleSettings:
+    """Keep only what Prefect is told. Telling it again would drop the night that it has queued, for a while."""
+    return ScheduleSettings(cron=settings.schedule.cron, timezone=settings.schedule.timezone)
+
+
 class Queue:
     """A queue runs some deployments, one run at a time.
 
@@ -83,7 +88,7 @@ class Queue:
 
 class Service:
     def __init__(self, config: Path, settings: Settings) -> None:
-        self._config, self._marks, self._schedule = config, Marks.of(config, settings), settings.schedule
+        self._config, self._marks, self._schedule = config, Marks.of(config, settings), _ticks(settings)
         self._plain_name = self.name = settings.folder_name
         self._settings = settings
         self._nights, self._urgent = Queue(), Queue()
@@ -179,7 +184,7 @@ class Service:
                 if not self._nights.ids:
                     continue
                 self.poll()  # A run may be keeping the other thread from polling.
-                if (edited := load_settings(self._config).schedule) in (self._schedule, refused):
+                if (edited := _ticks(load_settings(self._config))) in (self._schedule, refused):
                     continue
                 try:
                     next_tick(edited)

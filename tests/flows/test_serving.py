@@ -11,12 +11,16 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from ease_pipeline.flows.deployments import POLL_SECONDS
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.database import Database
 from ease_pipeline.postgres.lock import run_lock
 from tests.support.browser import browsing, screenshot
 from tests.support.project import EASE, Project, wait_for
 from tests.support.servers import PrefectApi, free_port, stopping
+
+FAR_MONTH = (datetime.now(UTC) + timedelta(days=183)).month  # Prefect makes the runs of the next 100 days in advance.
+FAR_OFF = f"0 3 1 {FAR_MONTH} *"
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +29,7 @@ def served(server, orders, tmp_path_factory):
     Project(folder, server.url).sql("CREATE DATABASE served")
     shop = Project(folder, server.url.replace("postgres@/postgres", "postgres:hunter2@/served"))
     shop.open_shop(orders)
-    shop.configure(schedule={"cron": "0 3 1 1 *"})
+    shop.configure(schedule={"cron": FAR_OFF})
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
     environment |= {"EASE_DATABASE_URL": shop.url, "TMPDIR": str(folder)}
     (folder / "runner_storage").touch()  # as unusable as the folder that another account's Prefect leaves there
@@ -151,7 +155,7 @@ def test_every_flow_is_offered_and_an_edited_file_takes_effect(served):
     shop, api, _ = served
     assert api.ending(api.submit("retrain", parameters={"force": True}))["type"] == "COMPLETED"
     first = shop.live
-    shop.configure(publish={"k": 7}, schedule={"cron": "30 4 2 1 *", "timezone": "Asia/Tokyo"})
+    shop.configure(publish={"k": 7}, schedule={"cron": f"30 4 2 {FAR_MONTH} *", "timezone": "Asia/Tokyo"})
     runs = [
         ("retrain", {"regularization": 80}),
         ("rollback", {}),
@@ -167,7 +171,7 @@ def test_every_flow_is_offered_and_an_edited_file_takes_effect(served):
     assert shop.value("SELECT choices -> 'regularization' FROM ease.model_versions WHERE is_live") == 80
     [schedule] = api.get(f"/deployments/{api.deployment('retrain')}")["schedules"]
     assert (schedule["schedule"]["cron"], schedule["schedule"]["timezone"], schedule["active"]) == (
-        "30 4 2 1 *",
+        f"30 4 2 {FAR_MONTH} *",
         "Asia/Tokyo",
         True,
     )
@@ -230,18 +234,22 @@ def test_stock_reaches_readers_between_nights_and_makes_no_runs(served):
     def is_offered(item):
         return bool(shop.sql("SELECT FROM ease.recommendations WHERE item_id = %s LIMIT 1", item))
 
-    before = runs()[0]
+    def edits_of_the_schedule():
+        return (shop.folder / "serve.log").read_text().count("The schedule is now")
+
+    before, edits = runs()[0], edits_of_the_schedule()
     shop.sql("CREATE TABLE stock AS SELECT generate_series(2, 112) AS id")
     shop.configure(publish={"eligible_items": "TABLE stock"}, schedule={"rules_every": "1s"})
     wait_for(lambda: not is_offered(1))
     shop.sql("DELETE FROM stock WHERE id > 10")
-    for _ in range(3):
+    for _ in range(3 * POLL_SECONDS):  # In this time the server has looked at the schedule, too.
         read_at = shop.value("SELECT read_at FROM ease.rule_records WHERE name = 'stock'")
         wait_for(lambda last=read_at: shop.value("SELECT read_at FROM ease.rule_records WHERE name = 'stock'") > last)
-    assert (runs(), is_offered(15)) == ((before, ["rejected"]), True)
+    found = runs(), is_offered(15), edits_of_the_schedule()
     shop.configure(publish={"eligible_items": None})
     wait_for(lambda: is_offered(1))
     shop.configure(schedule={"rules_every": "off"})
+    assert found == ((before, ["rejected"]), True, edits)
 
 
 @pytest.mark.long
@@ -263,4 +271,4 @@ def test_the_schedule_fires(served):
     shop.sql("INSERT INTO orders VALUES (4242, 1, now())")
     shop.configure(schedule={"cron": "* * * * *"})
     wait_for(lambda: shop.sql("SELECT FROM ease.recommendations WHERE user_id = 4242"), 200)
-    shop.configure(schedule={"cron": "0 3 1 1 *"})
+    shop.configure(schedule={"cron": FAR_OFF})
