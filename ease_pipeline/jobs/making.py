@@ -78,11 +78,17 @@ def _validate(job: Job, version: Version, found: Assessment, rows: FinalRows | N
 
 
 def _train_and_judge(
-    job: Job, runner: Runner, inputs: Inputs, screening: Screening, tuning: Tuning | None, force: bool, dry_run: bool
+    job: Job,
+    runner: Runner,
+    inputs: Inputs,
+    screening: Screening,
+    values: Tuning | Choices,
+    force: bool,
+    dry_run: bool,
 ) -> Ending:
     """Train a model, make its lists, judge them, and publish them if they passed."""
-    data, choices = inputs.data, tuning.choices if tuning else choices_in_force(job, inputs)
-    workers = runner.workers(job.settings.model.dask_scheduler)
+    tuning, choices = (values, values.choices) if isinstance(values, Tuning) else (None, values)
+    data, workers = inputs.data, runner.workers(job.settings.model.dask_scheduler)
     quality = runner.step("measure", measure, job.settings, inputs, choices)
     trained = runner.step("train", train, job, data, choices, force, workers)
     found, how = runner.step("assess", assess, job, data, trained, workers), trained.how
@@ -110,7 +116,7 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: boo
     screening = runner.step("screen", _screen_for_training, job, inputs, in_force, is_due)
     if is_due and not failures(screening.checks):
         tuning = runner.engine.subflow("tune", lambda: runner.step("tune", search, job, inputs))
-    ending = _train_and_judge(job, runner, inputs, screening, tuning, force, dry_run)
+    ending = _train_and_judge(job, runner, inputs, screening, tuning or in_force, force, dry_run)
     if ending.status != "rejected" or not (tuning and inputs.tuning) or tuning.choices == in_force:
         return ending
     summary = f"Version {ending.version.version} was rejected with newly tuned values, so the earlier ones stay."

@@ -1,6 +1,7 @@
 """This module picks the held-out rows that tuning judges by."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -97,9 +98,11 @@ def last_slices(events: Events, count: int) -> list[Split]:
 
 
 def narrow_fold(
-    events: Events, split: Split, settings: Settings, now: float, users: int, catalog: Catalog | None
+    events: Events, split: Split, settings: Settings, now: float, users: int, catalog: Catalog | None, items: int = 0
 ) -> Fold | None:
-    return make_fold(events, _most_popular(events, split, _most_items(settings.model)), settings, now, users, catalog)
+    """Make a fold among that many of the most popular items, or among as many as tuning can ever afford."""
+    narrow = _most_popular(events, split, items or _most_items(settings.model))
+    return make_fold(events, narrow, settings, now, users, catalog)
 
 
 def tomorrows(events: Events, settings: Settings, now: float, catalog: Catalog | None) -> list[Fold]:
@@ -110,9 +113,9 @@ def tomorrows(events: Events, settings: Settings, now: float, catalog: Catalog |
     if splits and _has_long_tail(events, splits[0], _most_popular(events, splits[0], count)):
         count = _most_items(settings.model)
 
-    def of_slice(split: Split) -> Fold | None:
-        return make_fold(events, _most_popular(events, split, count), settings, now, USERS_IN_SLICE, catalog)
-
+    of_slice = partial(
+        narrow_fold, events, settings=settings, now=now, users=USERS_IN_SLICE, catalog=catalog, items=count
+    )
     for some in (splits[:FEWEST_SLICES], splits[FEWEST_SLICES:]):
         if sum(len(fold.users) for fold in folds) < USERS_IN_SLICES:
             folds += filter(None, in_two_threads(of_slice, some))

@@ -55,6 +55,11 @@ class Release:
         return answer
 
 
+def with_todays_reasons(released, today):
+    """The releases also named reasons that hardly raised the score, which today's lists leave out."""
+    return released.assign(because_item_id=released.because_item_id.where(today.because_item_id.notna()))
+
+
 def assert_same_similar_items(today, released):
     """The releases rounded the weights to float32 in another order, so two that all but tie may change places."""
     assert (today.score / released.score).between(1 - 1e-6, 1 + 1e-6).all()

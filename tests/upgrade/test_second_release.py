@@ -12,7 +12,7 @@ from ease_pipeline.registry.artifacts import Artifact
 from tests.support.privileges import open_by_default, rights_of
 from tests.support.project import LAYOUTS, SHOP
 from tests.support.real_data import open_retail, retail
-from tests.support.releases import assert_same_similar_items
+from tests.support.releases import assert_same_similar_items, with_todays_reasons
 from tests.support.shops import grocery
 
 pytestmark = pytest.mark.parametrize("release", ["f3c18d1"], indirect=True)
@@ -135,12 +135,10 @@ def assert_same_lists_at_the_releases_tuning(release, project):
     released, night = lists(), project.run(force=True)
     assert (night["version"], project.live, "tune" in night["seconds"]) == (2, 2, False)
     for view, today, then in zip(views, lists(), released, strict=True):
-        if "because_item_id" in then:  # The release also named reasons that hardly mattered.
-            then.because_item_id = then.because_item_id.where(today.because_item_id.notna())
         if view == "similar_items":
             assert_same_similar_items(today, then)
         else:
-            assert today.equals(then), view
+            assert today.equals(with_todays_reasons(then, today) if "because_item_id" in then else then), view
     return choices
 
 

@@ -8,7 +8,7 @@ import pytest
 from ease_pipeline.core.redaction import HIDDEN
 from tests.support.project import ADJUSTED, LAYOUTS, matrix, new_project, outcomes
 from tests.support.real_data import open_retail, retail
-from tests.support.releases import RELEASES, assert_same_similar_items
+from tests.support.releases import RELEASES, assert_same_similar_items, with_todays_reasons
 from tests.support.servers import restore_into
 from tests.support.traces import traces
 
@@ -51,12 +51,11 @@ def what_readers_get(shop, role):
 
 
 def same_lists(today, released, layout="dense"):
-    """But for reasons that had not raised the score, which the first release named too."""
     if layout in ("sparse", "item-knn", "user-knn"):
         # These multiply each term by the item's factor, where the first release multiplied their float32 sum.
         is_rounding = np.isclose(today.score, released.score, rtol=1e-6, atol=1e-7)
         released = released.assign(score=released.score.mask(is_rounding, today.score))
-    return today.equals(released.assign(because_item_id=released.because_item_id.where(today.because_item_id.notna())))
+    return today.equals(with_todays_reasons(released, today))
 
 
 def assert_includes(today, released):
