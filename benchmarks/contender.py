@@ -38,8 +38,12 @@ def irspack(matrix):
     model = DenseSLIMRecommender(sparse.csr_matrix(matrix), reg=REGULARIZATION)
 
     def rank(users):
-        scores = model.get_score_remove_seen_block(0, users)  # in one block, since each call copies W
-        return [[item for item, _ in row] for row in retrieve_recommend_from_score(scores, [], K, CORES)]
+        lists, block = [], 20_000  # Each call copies W, so the blocks are large.
+        for start in range(0, users, block):
+            scores = model.get_score_remove_seen_block(start, min(start + block, users))
+            lists += [[item for item, _ in row] for row in retrieve_recommend_from_score(scores, [], K, CORES)]
+            del scores
+        return lists
 
     return model.learn, rank
 
@@ -91,19 +95,21 @@ def cornac(matrix):
     )
 
 
+def timed(work, *arguments):
+    started = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - started, result
+
+
 def main(name, matrix_file, lists_file, users):
     matrix = sparse.load_npz(matrix_file)
     fit, rank = globals()[name](matrix)
-    started = time.perf_counter()
-    fit()
-    fitted = time.perf_counter()
-    rank(1)  # any set-up for a call is paid once, not scaled up with the sample
-    set_up = time.perf_counter() - fitted
-    started_ranking = time.perf_counter()
-    lists = rank(int(users))
-    seconds = set_up + (time.perf_counter() - started_ranking - set_up) * matrix.shape[0] / int(users)
+    fitting, _ = timed(fit)
+    # Setting up is paid once, and is not scaled up with the sample. The first call may need longer for it.
+    (first_call, _), (later_call, _) = timed(rank, 1), timed(rank, 1)
+    sample, lists = timed(rank, int(users))
     np.save(lists_file, np.asarray(lists[:1000]))
-    print(json.dumps({"fit": fitted - started, "rank": seconds}))
+    print(json.dumps({"fit": fitting, "rank": first_call + (sample - later_call) * matrix.shape[0] / int(users)}))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from benchmarks.harness import GIB, WORK, floor_seconds, measure_process
 
 # Each peer's requirements, and how many users it ranks. Their time for all users is scaled up from that sample.
 PEERS = {
-    "irspack": (["irspack==0.5.2"], 10_000),
+    "irspack": (["irspack==0.5.2"], STANDARD.users),
     "lenskit": (["lenskit==2025.8.1", "torch==2.13.0"], 1000),
     "rectools": (["rectools==0.19.0"], 3000),
     "cornac": (["cornac==3.0.1"], 5000),
