@@ -6,13 +6,13 @@ import secrets
 from contextlib import ExitStack
 
 import httpx
-import pandas as pd
 import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
 
 from ease_pipeline.flows.server.local import prefect_server
 from ease_pipeline.postgres.embedded.server import EmbeddedServer
+from tests.support.clock import YESTERDAY
 from tests.support.project import Project, new_project
 from tests.support.servers import receiving_webhooks
 from tests.support.shops import hobby_shop
@@ -68,7 +68,7 @@ def project(database, prefect):
 
 @pytest.fixture(scope="session")
 def orders():
-    return hobby_shop(pd.Timestamp.now("UTC") - pd.Timedelta(days=1), customers=600)
+    return hobby_shop(YESTERDAY, customers=600)
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 import ease_pipeline
@@ -16,7 +15,7 @@ from ease_pipeline.onboarding.demo import shop as generated
 from ease_pipeline.onboarding.demo import simulation
 from ease_pipeline.onboarding.demo.setup import SETTINGS, SIMULATED
 from ease_pipeline.postgres.queries import query
-from tests.support.placements import TODAY
+from tests.support.clock import MIDNIGHT
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -42,8 +41,7 @@ FRAGMENTS = [settings for settings in examples("toml") if "[source]" not in sett
 
 @pytest.fixture
 def demo_shop(project):
-    now = pd.Timestamp.now("UTC")
-    showings, _ = simulation.simulate(orders := generated.orders(now, customers=600), now)
+    showings, _ = simulation.simulate(orders := generated.orders(MIDNIGHT, customers=600), MIDNIGHT)
     project.sql(query("create_demo_shop"))
     tables = {"products": generated.products(), "customers": generated.customers(600), "tracking": showings[:500]}
     for table, rows in (tables | {"orders": orders}).items():
@@ -56,7 +54,7 @@ def test_settings_examples_and_sql_recipes(demo_shop):
     for settings in [settings for settings in examples("toml") if settings not in RECIPES + FRAGMENTS]:
         demo_shop.config.write_text(settings)
         assert demo_shop.run()["status"] == "published"
-    simulated = SIMULATED.format(simulation.EXPERIMENT, *simulation.experiment_days(TODAY))
+    simulated = SIMULATED.format(simulation.EXPERIMENT, *simulation.experiment_days(MIDNIGHT.date()))
     demo_shop.config.write_text("\n".join([SETTINGS, simulated, *FRAGMENTS]))
     result = demo_shop.run()
     assert (result["status"], demo_shop.json("status")["warnings"]) == ("published", [])
@@ -128,7 +126,7 @@ def test_the_calls_from_python(demo_shop):
 def test_on_the_demos_shop_the_default_beats_every_baseline(project):
     project.sql(query("create_demo_shop"))
     project.insert("shop.products", generated.products())
-    project.insert("shop.orders", generated.orders(pd.Timestamp.now("UTC")))
+    project.insert("shop.orders", generated.orders(MIDNIGHT))
     project.config.write_text(SETTINGS)
     reached = {name: values["ndcg@10"] for name, values in project.json("evaluate")["metrics"].items()}
     assert reached.pop("ease") > 1.05 * max(reached.values()), reached

@@ -13,7 +13,7 @@ from ease_pipeline.onboarding.demo import simulation
 from ease_pipeline.onboarding.demo.setup import SETTINGS, SIMULATED
 from ease_pipeline.postgres.queries import query
 from tests.support.browser import browsing, screenshot
-from tests.support.placements import TODAY
+from tests.support.clock import MIDNIGHT
 from tests.support.project import EASE, new_project
 
 HOSTILE, HEBREW = '<img src=x onerror="alert(1)"> 100% tent_pegs', "שק שינה 2"
@@ -25,8 +25,7 @@ PAGES += ("/experiments", "/versions", "/report?version=3", "/compare?a=2&b=3")
 @pytest.fixture(scope="module")
 def console(server, prefect, tmp_path_factory):
     """Two good nights, and a third that lost half of the customers. It gives the shop, the address and the root."""
-    now = pd.Timestamp.now("UTC")
-    showings, further = simulation.simulate(orders := generated.orders(now, customers=1200), now)
+    showings, further = simulation.simulate(orders := generated.orders(MIDNIGHT, customers=1200), MIDNIGHT)
     orders = pd.concat([orders, further]).sort_values("created_at")
     with new_project(server, tmp_path_factory.mktemp("shop")) as shop:
         shop.sql(query("create_demo_shop"))
@@ -35,7 +34,7 @@ def console(server, prefect, tmp_path_factory):
         shop.sql("UPDATE shop.products SET picture = %s WHERE id = 29", PICTURE)
         for table, rows in (("customers", generated.customers(1200)), ("tracking", showings)):
             shop.insert(f"shop.{table}", rows)
-        experiment = SIMULATED.format(simulation.EXPERIMENT, *simulation.experiment_days(TODAY))
+        experiment = SIMULATED.format(simulation.EXPERIMENT, *simulation.experiment_days(MIDNIGHT.date()))
         shop.config.write_text(SETTINGS.replace("[catalog]", '[catalog]\nimage = "picture"') + experiment)
         for part in (orders[:-150], orders[-150:]):
             shop.insert("shop.orders", part)

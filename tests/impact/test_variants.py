@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.placements import TODAY, experiment, open_placements, place, shown
+from tests.support.clock import today, wait_out_midnight
+from tests.support.placements import experiment, open_placements, place, shown
 from tests.support.project import ADJUSTED
 
 VERSIONS = """SELECT variant, version, status, follows, training ->> 'method'
@@ -66,6 +67,7 @@ def test_variants_follow_nights_rules_rollbacks_and_erasures(varied):
 
 
 def test_a_variant_that_fails_stops_nothing_else(varied, webhook):
+    wait_out_midnight()
     varied.sql("SELECT ease.log_shown('home', n, '{}') FROM generate_series(1, 90) AS n")
     varied.configure(variants={"calm": {"model": {"min_item_users": 100000}}})
     varied.add_orders()
@@ -74,8 +76,8 @@ def test_a_variant_that_fails_stops_nothing_else(varied, webhook):
     assert "The variant calm is stale" in night["detail"]
     assert "The variant calm is stale" in webhook.received[-1]["text"]
     stale = "SELECT DISTINCT arm, stale_days FROM ease.experiment_results WHERE stale_days <> '{}'"
-    assert varied.sql(stale) == [("calm", [TODAY])]
-    assert f"The lists of calm were stale on {TODAY}" in varied.ease("impact").stdout
+    assert varied.sql(stale) == [("calm", [today()])]
+    assert f"The lists of calm were stale on {today()}" in varied.ease("impact").stdout
 
     varied.configure(variants={"calm": {"model": {"trend": 0}}})
     assert "stale" not in varied.run()["detail"]

@@ -122,7 +122,7 @@ def test_an_item_in_an_array(project):
     project.sql("""CREATE TABLE products AS SELECT n AS id, 'Product ' || n AS name FROM generate_series(1, 60) n;
         ALTER TABLE products ADD PRIMARY KEY (id);
         CREATE TABLE orders AS SELECT n AS id, 1 + mod(n, 200) AS customer_id,
-          now() - n * interval '1 hour' AS created_at,
+          date_trunc('day', now()) - n * interval '1 hour' AS created_at,
           ARRAY[1 + mod(n, 59), 1 + mod(n * 7, 60)] AS product_ids FROM generate_series(1, 900) n; ANALYZE""")
     project.ease("init", "--yes")
     assert project.value(f"SELECT count(*) FROM ({project.settings.source.query}) lines") == 1800

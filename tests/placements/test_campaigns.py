@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.clock import wait_out_midnight
 from tests.support.placements import CAMPAIGNS, open_placements, place, shown
 from tests.support.project import wait_for
 
@@ -47,6 +48,7 @@ def test_campaigns_start_and_end_by_the_clock(home):
 
 def test_dates_are_whole_days_of_the_shop_and_an_item_needs_no_rows(shop):
     zone = "Pacific/Kiritimati"
+    wait_out_midnight(zone)
     today = f"(now() AT TIME ZONE '{zone}')::date"
     query = f"VALUES (500, 1, {today}, {today}), (501, 2, {today} - 3, {today} - 1), (502, 3, {today} + 1, NULL)"
     shop.configure(placements={"home": {"campaigns": query}}, schedule={"timezone": zone})

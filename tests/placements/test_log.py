@@ -2,12 +2,12 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import pandas as pd
 import psycopg
 import pytest
 
 from ease_pipeline.impact import log as progress
 from ease_pipeline.onboarding.demo import shop as generated
+from tests.support.clock import MIDNIGHT, YESTERDAY, wait_out_midnight
 from tests.support.placements import log, open_placements, place, shown
 from tests.support.shops import steady
 
@@ -75,9 +75,7 @@ def test_an_item_rests_after_so_many_showings_here_and_then_starts_afresh(home):
 
 @pytest.mark.parametrize("user", [1, 99999])
 def test_a_weekly_mail_is_full_and_fresh_after_26_weeks(project, user):
-    rows = steady(20).assign(
-        time=lambda rows: rows.time + (pd.Timestamp.now() - rows.time.max() - pd.Timedelta(days=1))
-    )
+    rows = steady(20).assign(time=lambda rows: rows.time + (YESTERDAY.tz_localize(None) - rows.time.max().ceil("D")))
     project.open_shop(rows[["user_id", "item_id", "time"]])
     project.configure(placements={"mail": {"k": 5, "rest_after": 1, "rest_for": "200d"}})
     project.run()
@@ -90,7 +88,8 @@ def test_a_weekly_mail_is_full_and_fresh_after_26_weeks(project, user):
 
 
 def test_exploring_suits_the_user_holds_for_a_day_and_moves_on(project):
-    orders = generated.orders(pd.Timestamp.now("UTC"), customers=600)
+    wait_out_midnight()
+    orders = generated.orders(MIDNIGHT, customers=600)
     project.open_shop(orders[["customer_id", "product_id", "created_at"]])
     project.create(
         "products", "id integer, name text, department text, family integer, price numeric", generated.products()

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from ease_pipeline.core.errors import DataError
+from tests.support.clock import INTO_MONTHS
 from tests.support.reference import ease_weights, shop_table
 
 ALL = "ARRAY(SELECT generate_series(1, 112))"
@@ -29,7 +30,7 @@ OF_ITEMS = [
 @pytest.fixture
 def store(shop):
     """Families of three, but for the last items, which have none."""
-    shop.sql("UPDATE orders SET created_at = date_trunc('month', created_at)")
+    shop.sql(INTO_MONTHS)
     shop.sql(
         "CREATE TABLE items AS SELECT id, CASE WHEN id <= 99 THEN (id - 1) / 3 END AS family, NULL::numeric AS boost "
         "FROM generate_series(1, 112) AS id"

@@ -2,20 +2,20 @@
 
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 from ease_pipeline.onboarding.demo import shop as generated
 from ease_pipeline.onboarding.demo.setup import SETTINGS
 from ease_pipeline.postgres.queries import query
 from tests.support.browser import browsing, screenshot
+from tests.support.clock import MIDNIGHT, today
 from tests.support.project import new_project
 
 
 @pytest.fixture(scope="module")
 def rejected(server, prefect, tmp_path_factory):
     """The page of a night that lost half of the customers, after two good ones."""
-    orders = generated.orders(pd.Timestamp.now("UTC"), customers=1200)
+    orders = generated.orders(MIDNIGHT, customers=1200)
     with new_project(server, tmp_path_factory.mktemp("shop")) as shop:
         shop.sql(query("create_demo_shop"))
         shop.insert("shop.products", generated.products().replace("Tent pegs", "<b>" + "Tent_pegs_" * 12))
@@ -40,7 +40,7 @@ def test_the_page_fits_and_reads_from_the_top(rejected, width, media):
         assert page.locator(".example li").count() == 24
         assert "than trending items" in page.inner_text("body")
         assert page.locator(".checks span").first.inner_text() == "failed"
-        assert pd.Timestamp.now("UTC").strftime("%b") in page.locator("svg").last.text_content()
+        assert any(f"{day:%b}" in page.locator("svg").last.text_content() for day in (MIDNIGHT, today()))
         link = page.locator(".concerns a").first
         assert link.bounding_box()["y"] < 800
         link.click()

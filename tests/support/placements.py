@@ -1,10 +1,10 @@
 """The generated shop with the tables that placements read, and short ways to call them."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
+from tests.support.clock import today
 from tests.support.stock import open_stock
 
-TODAY = datetime.now(UTC).date()
 CAMPAIGNS, PAIRS = "TABLE campaigns", "TABLE pairs"
 
 
@@ -35,6 +35,6 @@ def log(shop, placement, user, items, days_ago=0):
 
 def experiment(arms, starts=-21, ends=None, placements=("home",)):
     days = {
-        key: str(TODAY + timedelta(days=day)) for key, day in (("starts", starts), ("ends", ends)) if day is not None
+        key: str(today() + timedelta(days=day)) for key, day in (("starts", starts), ("ends", ends)) if day is not None
     }
     return {"placements": list(placements), "arms": arms} | days

@@ -1,5 +1,7 @@
 """The generated shop with a table of stock, one of bans and a catalogue, and every way to read its lists."""
 
+from tests.support.clock import INTO_MONTHS
+
 RULES = {"eligible_items": "SELECT id FROM stock", "exclude": "SELECT who, what FROM bans"}
 ALL = "ARRAY(SELECT id FROM every_item)"
 SOME = "ARRAY(SELECT id FROM every_item WHERE place % 9 = 1)"
@@ -42,7 +44,7 @@ OF_PLACEMENTS = [
 def open_stock(shop, id_type="integer", spelled="@"):
     """`spelled` turns an integer into an id. Some users' lists are read, and one of those users is unknown."""
     shop.sql(f"""
-        UPDATE orders SET created_at = date_trunc('month', created_at);
+        {INTO_MONTHS};
         ALTER TABLE orders ALTER customer_id TYPE {id_type} USING {spelled.replace("@", "customer_id")},
                            ALTER product_id TYPE {id_type} USING {spelled.replace("@", "product_id")};
         CREATE TABLE every_item AS SELECT CAST({spelled.replace("@", "n")} AS {id_type}) AS id, n AS place

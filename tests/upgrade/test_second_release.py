@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from ease_pipeline.onboarding.demo import shop as generated
 from ease_pipeline.postgres.queries import query
 from ease_pipeline.registry.artifacts import Artifact
+from tests.support.clock import MIDNIGHT
 from tests.support.privileges import open_by_default, rights_of
 from tests.support.project import LAYOUTS, SHOP
 from tests.support.real_data import open_retail, retail
@@ -146,7 +146,7 @@ def assert_same_lists_at_the_releases_tuning(release, project):
 def test_the_demo_gets_the_releases_lists(release, project):
     project.sql(query("create_demo_shop"))
     project.insert("shop.products", generated.products())
-    project.insert("shop.orders", generated.orders(pd.Timestamp.now("UTC")))
+    project.insert("shop.orders", generated.orders(MIDNIGHT))
     project.configure(
         source=SHOP | {"table": "shop.orders", "basket": "order_id"},
         catalog={"table": "shop.products", "item": "id", "family": "family"},

@@ -9,5 +9,5 @@ INSERT INTO biblio SELECT n, 'Author ' || mod(n, 30), 'Book ' || n, current_date
 INSERT INTO items SELECT 4 * n + c, n, 'I' || n || '-' || c, 0, 'B' || mod(c, 3) FROM generate_series(1, 120) n, generate_series(0, 3) c;
 INSERT INTO old_issues (borrowernumber, itemnumber, date_due, branchcode, returndate, timestamp, issuedate)
 SELECT u, 4 * (1 + mod(u, 6) * 20 + floor(20 * random() ^ 2)::int) + floor(4 * random())::int, t + interval '21 days', 'B' || mod(u / 7, 3), t + interval '9 days', t + interval '9 days', t
-FROM (SELECT u, now() - interval '10 days' - random() * interval '200 days' t FROM generate_series(1, 400) u, generate_series(1, 8)) loans;
+FROM (SELECT u, date_trunc('day', now()) - interval '10 days' - random() * interval '200 days' t FROM generate_series(1, 400) u, generate_series(1, 8)) loans;
 ANALYZE;

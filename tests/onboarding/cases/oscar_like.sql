@@ -10,9 +10,9 @@ CREATE TABLE order_line (id serial PRIMARY KEY, order_id int REFERENCES order_or
   stockrecord_id int REFERENCES partner_stockrecord, product_id int REFERENCES catalogue_product, title text, quantity int, status text);
 INSERT INTO auth_user SELECT n, 'user' || n, 'user' || n || '@example.org', '!' FROM generate_series(1, 400) n;
 INSERT INTO partner_partner SELECT n, 'supplier-' || n, 'Supplier ' || n FROM generate_series(1, 12) n;
-INSERT INTO catalogue_product SELECT n, 'standalone', true, 'U' || n, 'Product ' || n, NULL, now() - interval '1 year' FROM generate_series(1, 120) n;
-INSERT INTO partner_stockrecord SELECT n, n, 1 + n % 12, 'S' || n, 10, 5, now() - interval '1 year' FROM generate_series(1, 120) n;
-INSERT INTO order_order SELECT n, (100000 + n)::text, 1 + n % 400, '', 'Complete', now() - random() * interval '180 days' FROM generate_series(1, 1200) n;
+INSERT INTO catalogue_product SELECT n, 'standalone', true, 'U' || n, 'Product ' || n, NULL, date_trunc('day', now()) - interval '1 year' FROM generate_series(1, 120) n;
+INSERT INTO partner_stockrecord SELECT n, n, 1 + n % 12, 'S' || n, 10, 5, date_trunc('day', now()) - interval '1 year' FROM generate_series(1, 120) n;
+INSERT INTO order_order SELECT n, (100000 + n)::text, 1 + n % 400, '', 'Complete', date_trunc('day', now()) - random() * interval '180 days' FROM generate_series(1, 1200) n;
 INSERT INTO order_line (order_id, partner_id, partner_name, partner_sku, stockrecord_id, product_id, title, quantity, status)
 SELECT id, 1 + p % 12, 'Supplier ' || 1 + p % 12, 'S' || p, p, p, 'Product ' || p, 1, 'Shipped'
 FROM (SELECT o.id, 1 + user_id % 6 * 20 + floor(20 * random() ^ 2)::int AS p FROM order_order o, generate_series(1, 3)) picks;

@@ -9,6 +9,6 @@ CREATE TABLE order_items (tenant_id int REFERENCES tenants, order_id int, produc
 INSERT INTO tenants VALUES (1, 'Tea'), (2, 'Tools'), (3, 'Toys');
 INSERT INTO customers SELECT t, n, 't' || t || 'c' || n || '@example.org' FROM generate_series(1, 3) t, generate_series(1, 150) n;
 INSERT INTO products SELECT t.id, n, t.name || ' ' || n FROM tenants t, generate_series(1, 40 * t.id) n;
-INSERT INTO orders SELECT t, n, 1 + floor(150 * random()), now() - random() * interval '180 days' FROM generate_series(1, 3) t, generate_series(1, 450) n;
+INSERT INTO orders SELECT t, n, 1 + floor(150 * random()), date_trunc('day', now()) - random() * interval '180 days' FROM generate_series(1, 3) t, generate_series(1, 450) n;
 INSERT INTO order_items SELECT tenant_id, id, 1 + customer_id % 4 * 10 * tenant_id + floor(10 * tenant_id * random() ^ 2), 1 FROM orders, generate_series(1, 2);
 ANALYZE;
