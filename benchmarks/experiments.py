@@ -1,72 +1,93 @@
-"""How often experiments with random arms on real rows give a verdict, with no effect and with a planted one.
+"""How often experiments with random arms give a false verdict, and how often they find the lift that was promised.
 
-The users are those who took anything in the eight weeks around the start. Each enters on a random day, or with their
-first row if that comes sooner. A planted lift multiplies what the second arm's users take from then on.
+The users are all customers from before the start. A promise is made only from the rows that were known by then.
 """
 
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from ease_pipeline.core.durations import DAY
-from ease_pipeline.impact.statistics import estimates
+from ease_pipeline.impact.forecast import Noise, customers_before, paces, replay, wait_for_lift
 from ease_pipeline.impact.takings import Takings
-from ease_pipeline.impact.verdicts import Trial, forecast, measured
-from tests.support.data import events_of, seconds_of
+from ease_pipeline.impact.trial import FOUR_WEEKS
+from tests.support import trials
+from tests.support.data import seconds_of
 from tests.support.real_data import RETAIL, path_of
 
-DAYS, EXPERIMENTS, LIFT = 28, 1000, 0.1
+EXPERIMENTS = 400
+DAYS_BEFORE_WAITING = 14
+SHOPS = ("generated", "heavy tails", "online-retail", "ta-feng")
 DESIGNS = {"two equal arms": (0.5, 0.5), "45, 45 and 10": (0.45, 0.45, 0.1)}
+PLANTS = (trials.spending_more, trials.buying_more_often)
 
 
-def takings_of(name: str) -> Takings:
-    if name == "online-retail":
+def takings_of(shop: str) -> Takings:
+    if shop == "online-retail":
         lines = pd.read_csv(path_of(RETAIL), dtype={"StockCode": str}, parse_dates=["InvoiceDate"])
         lines = lines.dropna(subset="CustomerID")
-        rows = lines.CustomerID.astype(int), lines.StockCode, lines.InvoiceDate, lines.Quantity * lines.UnitPrice
-    else:
-        lines = pd.read_parquet(path_of(f"{name}/events.parquet"))
-        rows = lines.user_id, lines.item_id, lines.time.dt.tz_localize(None), lines.quantity  # It has no prices.
-    return Takings.of(replace(events_of(*rows[:2], seconds_of(rows[2])), revenue=rows[3].to_numpy(float)), 0)
+        revenue = lines.Quantity * lines.UnitPrice
+        return trials.takings_of(lines.CustomerID.astype(int), seconds_of(lines.InvoiceDate), revenue)
+    if shop == "ta-feng":
+        lines = pd.read_parquet(path_of("ta-feng/events.parquet"))
+        noon = seconds_of(lines.time.dt.tz_localize(None)) + DAY / 2
+        return trials.takings_of(lines.user_id, noon, lines.quantity)  # It has no prices.
+    return trials.generated_takings(spread=1.5 if shop == "heavy tails" else 0.5)
 
 
-def run(name: str, design: str) -> str:
-    takings, shares, random = takings_of(name), np.array(DESIGNS[design]), np.random.default_rng(0)
-    start = (takings.seconds.max() // DAY + 1 - DAYS) * DAY
-    users = np.unique(takings.user[takings.seconds >= start - DAYS * DAY])
-    first = pd.Series(takings.seconds).where(takings.seconds >= start).groupby(takings.user).min()[users]
-    entered = np.fmin(first.to_numpy(), start + random.uniform(0, DAYS * DAY, len(users)))
-    looks = []
-    for stop in start + DAY * np.arange(1, DAYS + 1):
-        inside = np.flatnonzero(entered < stop)
-        trial = Trial(list(map(str, shares)), shares, start, stop, False, users[inside], inside * 0, entered[inside])
-        looks.append((inside, *measured(takings, trial)))
+def known_at(takings: Takings, time: float) -> Takings:
+    kept = takings.seconds < time
+    columns = {name: getattr(takings, name)[kept] for name in ("user", "item", "seconds", "revenue", "basket")}
+    return replace(takings, **columns)
 
-    false = found = covered = always_covered = 0
-    for _ in range(EXPERIMENTS):
-        arms, verdicts, planted = random.choice(len(shares), len(users), p=shares), set(), []
-        for inside, totals, known, width in looks:
-            judge = partial(estimates, known=known, arms=arms[inside], arm_count=len(shares), width=width)
-            verdicts |= {arm.verdict for values in totals.values() for arm in judge(values)}
-            planted.append(judge(totals["revenue"] * (1 + LIFT * (arms[inside] == 1)))[1])
-        holds = [look.low is None or look.low <= LIFT <= look.high for look in planted]
-        false += bool(verdicts & {"better", "worse"})
-        found += any(look.verdict == "better" for look in planted)
-        covered, always_covered = covered + holds[-1], always_covered + all(holds)
-    return (
-        f"{name}, {design}, {len(users):,} users: a false verdict in {false / EXPERIMENTS:.1%}. A planted {LIFT:.0%} "
-        f"is found in {found / EXPERIMENTS:.1%}, and is inside the last interval in {covered / EXPERIMENTS:.1%} and "
-        f"inside all {DAYS} in {always_covered / EXPERIMENTS:.1%}. "
-        f"The forecast was {forecast(takings, shares, start)['revenue']:.1%}."
+
+def false_verdicts(shop: str, takings: Takings, start: float) -> None:
+    for design, shares in DESIGNS.items():
+        simulation = trials.Simulation(takings, start, shares)
+        for entry in trials.ENTRIES:
+            random = np.random.default_rng(0)
+            looks = (simulation.looks(random, entry, range(1, 29)) for _ in range(EXPERIMENTS // 2))
+            print(f"{shop}, {design}, {entry}: false in {np.mean(list(map(trials.has_false_verdict, looks))):.1%}")
+
+
+def found_in(simulation: trials.Simulation, lift: float, days: int) -> str:
+    shares = (trials.share_found(simulation, plant, lift, days=days, trials=EXPERIMENTS) for plant in PLANTS)
+    return " and ".join(f"{share:.0%}" for share in shares)
+
+
+def promises(shop: str, takings: Takings, start: float) -> None:
+    past = known_at(takings, start)
+    users = customers_before(past, start - FOUR_WEEKS)
+    trial = replay(past, users, np.full(len(users), start - FOUR_WEEKS), start, np.array([0.5, 0.5]))
+    lift = Noise.of(trial, "revenue").detectable_lift()
+    simulation = trials.Simulation(takings, start)
+    same_weeks = trials.Simulation(takings, start - FOUR_WEEKS)
+    print(f"{shop}: {lift:.1%} is found in {found_in(same_weeks, lift, 28)} of experiments on the same weeks,")
+    print(f"  and in {found_in(simulation, lift, 28)} on the next four.")
+
+    [trial] = simulation.looks(np.random.default_rng(0), "one mailing", [DAYS_BEFORE_WAITING])
+    now = start + DAYS_BEFORE_WAITING * DAY
+    noise = Noise.of(trial, "revenue")
+    pace = paces(known_at(takings, now), now)["revenue"]
+    elapsed = DAYS_BEFORE_WAITING * DAY
+    wait = wait_for_lift(noise, pace, elapsed, noise.detectable_lift(pace.scale(elapsed, FOUR_WEEKS)))
+    found = found_in(simulation, wait.lift, DAYS_BEFORE_WAITING + wait.days)
+    print(
+        f"  After two weeks, it asks for {wait.days} more days to show {wait.lift:.1%}, which is then found in {found}."
     )
 
 
+def run(shop: str, part: str) -> None:
+    takings = takings_of(shop)
+    start = (takings.seconds.max() // DAY + 1 - 43) * DAY
+    {"false": false_verdicts, "promises": promises}[part](shop, takings, start)
+    sys.stdout.flush()
+
+
 if __name__ == "__main__":
-    cases = [(name, design) for name in sys.argv[1:] or ("online-retail", "ta-feng") for design in DESIGNS]
+    cases = [(shop, part) for part in sys.argv[1:] or ("promises", "false") for shop in SHOPS]
     with ProcessPoolExecutor(2) as pool:
-        for line in pool.map(run, *zip(*cases, strict=True)):
-            print(line, flush=True)
+        list(pool.map(run, *zip(*cases, strict=True)))

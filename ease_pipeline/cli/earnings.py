@@ -41,10 +41,11 @@ def impact(
 
     def as_text() -> None:
         print_earnings(earnings)
-        for sentence in found.outlook:
+        for sentence in found.sentences:
             output.say("", sentence)
 
     sentences = [sentence for said in earnings.verdicts.values() for sentence in said]
-    detail = "\n".join([*filter(None, [earnings.note]), earnings.preface, *sentences, *found.outlook])
-    figures = {"placements": earnings.placements, "experiments": earnings.experiments, "detectable": found.forecasts}
+    detail = "\n".join([*filter(None, [earnings.note]), earnings.preface, *sentences, *found.sentences])
+    detectable = {name: outlook.lifts for name, outlook in found.outlooks.items()}
+    figures = {"placements": earnings.placements, "experiments": earnings.experiments, "detectable": detectable}
     output.show(as_json, {"status": "done", "detail": detail} | to_jsonable_python(figures), as_text)

@@ -11,6 +11,7 @@ import typer
 from ease_pipeline.cli import output
 from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
 from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.zones import is_zone
 
 if TYPE_CHECKING:
     from ease_pipeline.onboarding.init.draft import Answers, Question
@@ -20,7 +21,12 @@ app = typer.Typer()
 
 def _answered(question: "Question", answers: "Answers") -> "Answers":
     values = question.values
-    if question.is_shop:
+    if question.kind == "zone":
+        text = output.printable(f"In which zone is {question.column} written, such as Europe/Berlin or UTC")
+        while (zone := typer.prompt(text, default=values[0], show_default=bool(values[0]))) and not is_zone(zone):
+            output.say("Name an IANA zone.")
+        return replace(answers, zone=zone)
+    if question.kind == "shop":
         shop = typer.prompt(output.printable(f"Which {question.column} is this file for"), default=values[0])
         return replace(answers, shop=shop)
     text = output.printable(
@@ -54,6 +60,7 @@ def init(
     user: Annotated[str | None, typer.Option(help="Its user column.")] = None,
     item: Annotated[str | None, typer.Option(help="Its item column.")] = None,
     time: Annotated[str | None, typer.Option(help="Its time column.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="The zone of that column, if its values have none.")] = None,
     shop: Annotated[str | None, typer.Option(help="Which shop to serve, if the rows have several.")] = None,
     leave_out: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="A state whose rows do not count. May be repeated.")
@@ -73,8 +80,10 @@ def init(
     from ease_pipeline.postgres.address import Addresses
 
     flags = {role: name for role, name in {"table": table, "user": user, "item": item, "time": time}.items() if name}
+    if timezone is not None and not is_zone(timezone):
+        raise UsageError(f"There is no time zone {timezone!r}.\nGive --timezone an IANA zone, such as Europe/Berlin.")
     workspace = load_workspace(config, even_if_broken=True)
-    answers, may_ask = Answers(shop, {}), sys.stdin.isatty() and not (yes or as_json)
+    answers, may_ask = Answers(shop, {}, timezone), sys.stdin.isatty() and not (yes or as_json)
     for column, _, value in (given.partition("=") for given in leave_out or []):
         answers.left_out.setdefault(column, []).append(value)
     with source_schema(Addresses.from_environment(workspace.home).source, allow_row_security=True) as described:

@@ -40,7 +40,7 @@ def experiments(look: Look) -> Page:
     earnings, now, found = Earnings.read(look.transaction, look.settings), look.registry.now, []
     for experiment in read_experiments(look.transaction).values():
         rows = [row for row in earnings.experiments if row["experiment"] == experiment.name]
-        state = "planned" if experiment.starts_at > now else "ended" if experiment.ends_at <= now else "running"
+        state = "ended" if experiment.ends_at <= now else "running" if experiment.is_running(now) else "planned"
         ends = experiment.ends_at if experiment.ends_at < NO_END else None
         found.append({"record": experiment, "state": state, "ends": ends, "rows": rows, "reach": _reach(rows)})
     return Page("experiments", {"experiments": found, "earnings": earnings})

@@ -14,6 +14,7 @@ OUTSIDE_VERSIONS = {
     "dask_scheduler",
     "sync",
     "revenue",
+    "one_currency",
     "name",
     "image",
     "eligible_items",

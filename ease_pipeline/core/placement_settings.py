@@ -52,6 +52,7 @@ class PlacementSettings(Section):
 
 class ImpactSettings(Section):
     window: Period = "7d"
+    corrections: Period = "45d"
     keep: Period = "400d"
     note: Text | None = None
 
@@ -78,6 +79,7 @@ class ExperimentSettings(Section):
     arms: dict[Label, Positive]
     starts: Annotated[date, Field(strict=False)]
     ends: Annotated[date, Field(strict=False)] | None = None
+    backdated: bool = False
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.sizes import parse_size
+from ease_pipeline.core.zones import is_zone
 
 LONGEST_NAME = 63
 
@@ -32,8 +33,15 @@ def _name(text: str) -> str:
     return text
 
 
+def _zone(name: str) -> str:
+    if not is_zone(name):
+        raise ValueError('use an IANA zone, such as "Europe/Berlin"')
+    return name
+
+
 Text = Annotated[str, Field(min_length=1)]
 Name = Annotated[Text, AfterValidator(_name)]
+Zone = Annotated[Text, AfterValidator(_zone)]
 Duration = Annotated[str, AfterValidator(_duration)]
 Period = Annotated[str, AfterValidator(_nonzero_duration)]
 Positive = Annotated[float, Field(gt=0)]

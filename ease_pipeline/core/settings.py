@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote, urlsplit
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
@@ -26,6 +25,7 @@ from ease_pipeline.core.setting_types import (
     Share,
     Size,
     Text,
+    Zone,
 )
 from ease_pipeline.core.sizes import parse_size
 
@@ -56,11 +56,13 @@ class SourceSettings(Section):
     item: Text
     time: Text | None = None
     time_unit: Literal["auto", "seconds", "milliseconds", "microseconds", "nanoseconds", "yyyymmdd"] = "auto"
+    timezone: Zone | None = None
     basket: Text | None = None
     where: Text | None = None
     positive: Text | None = None
     value: Text | None = None
     revenue: Text | None = None
+    one_currency: bool = False
     event: Text | None = None
     weights: dict[str, float] = {}
     aggregate: Literal["max", "sum", "last"] = "max"
@@ -94,8 +96,10 @@ class SourceSettings(Section):
 
     def meaning(self) -> dict[str, object]:
         """Give the settings that decide what R is, as opposed to how it is fetched or what it earned."""
-        fetching = {"revenue", "sync", "updated_at", "lookback", "verify_every", "allow_row_security"}
-        return self.model_dump(exclude=fetching, exclude_defaults=True)
+        others = {"revenue", "one_currency", "sync", "updated_at", "lookback", "verify_every", "allow_row_security"}
+        if self.timezone == "UTC":  # That is how the model reads a time whose zone is not known.
+            others.add("timezone")
+        return self.model_dump(exclude=others, exclude_defaults=True)
 
 
 class CatalogSettings(Section):
@@ -209,7 +213,7 @@ class GateSettings(Section):
 
 class ScheduleSettings(Section):
     cron: Text = "0 3 * * *"
-    timezone: Text = "UTC"
+    timezone: Zone = "UTC"
     max_wait: Duration = "3h"
     rules_every: Period | Literal["off"] = "10m"
 
@@ -220,15 +224,6 @@ class ScheduleSettings(Section):
         if len(cron.split()) != 5 and not cron.startswith("@"):
             raise ValueError(CRON_ADVICE)
         return cron
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise ValueError('use an IANA zone, such as "Europe/Berlin"') from None
-        return name
 
 
 class StoreSettings(Section):

@@ -5,19 +5,22 @@ ratio, with the width of an asymptotic confidence sequence (Waudby-Smith and oth
 """
 
 import math
-from dataclasses import dataclass
-from statistics import NormalDist
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ease_pipeline.core.arrays import Array, Positions
 
+Verdict: TypeAlias = Literal["better", "worse", "undecided"]
+
 ERROR_RATE = 0.05  # It is shared out among all of an experiment's comparisons.
 CAP_QUANTILE = 0.99
-FEWEST_USERS, FEWEST_TAKERS = 30, 30  # The first is for each arm, and the second for all together.
-MISMATCH = 0.0005  # Arms' sizes as unlikely as this point to a fault. It is small, since it is tested every day.
-POWER, LARGEST_LIFT = 0.8, 10.0
+FEWEST_USERS = 30  # in each arm
+FEWEST_TAKERS = 30  # in all arms together
+NO_CHANCE = 0.0005  # Arms that differ in a way as unlikely as this were treated differently. It is tested every day.
+ROUNDING = 1e-9  # A spread that is this small beside its values is no spread.
+PLAIN_SHARE = 0.5  # The plain difference bears a verdict out if it is at least this share of the capped one.
 
 
 @dataclass(frozen=True)
@@ -28,83 +31,147 @@ class Estimate:
     lift: float | None = None
     low: float | None = None
     high: float | None = None
-    verdict: Literal["better", "worse", "undecided"] | None = "undecided"
+    verdict: Verdict | None = "undecided"
+    cap_disagrees: bool = False  # The figures are then those without the cap.
+    far_plain_lift: float | None = None  # the plain lift, if it bears the verdict out but lies outside the interval
+
+
+class Adjusted(NamedTuple):
+    values: Array
+    inflation: Array  # For each arm, the fit's own error multiplies the variance of its difference by this.
+
+
+class Difference(NamedTuple):
+    """The noise of a mean is the square of its margin."""
+
+    mean: float
+    base: float
+    noise: float
+    base_noise: float
+
+    @property
+    def size(self) -> float:
+        return self.mean - self.base
+
+    @property
+    def margin(self) -> float:
+        return math.sqrt(self.noise + self.base_noise)
+
+    @property
+    def verdict(self) -> Verdict:
+        if abs(self.size) <= self.margin:
+            return "undecided"
+        return "better" if self.size > 0 else "worse"
+
+    def fill(self, estimate: Estimate) -> Estimate:
+        """Give an estimate this mean, its lift, the lift's interval and the verdict."""
+        lift = self.mean / self.base - 1 if self.base > 0 else None
+        estimate = replace(estimate, mean=self.mean, lift=lift, verdict=self.verdict)
+        if self.base <= math.sqrt(self.base_noise):  # The control's mean may be 0, so the ratio has no bounds.
+            return estimate
+        lead = self.base**2 - self.base_noise
+        middle = self.mean * self.base / lead - 1
+        half = math.sqrt(self.mean**2 * self.base_noise + self.noise * lead) / lead
+        return replace(estimate, low=middle - half, high=middle + half)
 
 
 def errors_wide(users: int, tightest_at: float, comparisons: int) -> float:
     """Give the interval's half width in standard errors. `tightest_at` must be chosen before any result is seen."""
     rate = ERROR_RATE / comparisons
-    scaled = users / tightest_at * (-2 * math.log(rate) + math.log(1 - 2 * math.log(rate)))
+    scaled = max(users, 1) / tightest_at * (-2 * math.log(rate) + math.log(1 - 2 * math.log(rate)))
     return math.sqrt(2 * (scaled + 1) / scaled * math.log(math.sqrt(scaled + 1) / rate))
 
 
 def capped(totals: Array) -> Array:
     """Bound the totals by one cap for all arms, so that a few very large customers do not decide."""
     cap = np.quantile(totals[totals > 0], CAP_QUANTILE) if (totals > 0).any() else 0.0
-    return np.asarray(np.clip(totals, -cap, cap))
+    return np.asarray(np.minimum(totals, cap))
 
 
-def adjusted(totals: Array, known: Array) -> Array:
-    """Take out the part of each total that the columns of `known` predict. No arm can have influenced those."""
-    centred = (known - known.mean(axis=0)) / known.std(axis=0).clip(1e-9)
-    return np.asarray(totals - centred @ np.linalg.lstsq(centred.T @ centred, centred.T @ totals, rcond=1e-10)[0])
+def _arm_means(values: Array, arms: Positions, sizes: Array) -> Array:
+    return np.array([values[arms == arm].sum(axis=0) / max(size, 1) for arm, size in enumerate(sizes)])
 
 
-def _compared(own: Array, control: Array, plain_mean: float, width: float) -> Estimate:
-    # A small arm that has had no large customer yet would look surer than it is, so it takes the pooled variance.
+def adjusted(totals: Array, known: Array, arms: Positions, arm_count: int) -> Adjusted:
+    """Take out the part of each total that the columns of `known` predict. No arm can have influenced those.
+
+    This is least squares with a term for each arm, so the slopes come from differences within the arms. A column that
+    is constant there, or that repeats others, has no effect.
+    """
+    sizes = np.bincount(arms, minlength=arm_count)
+    centres = _arm_means(known, arms, sizes)
+    within = known - centres[arms]
+    spreads = within.std(axis=0)
+    varies = spreads > ROUNDING * np.abs(known).max(axis=0)
+    scales = np.where(varies, 1 / np.where(varies, spreads, 1), 0)
+    within *= scales
+
+    strengths, directions = np.linalg.eigh(within.T @ within)
+    is_real = strengths > ROUNDING * len(totals)
+    inverse = directions[:, is_real] / strengths[is_real] @ directions[:, is_real].T
+    slopes = inverse @ (within.T @ (totals - _arm_means(totals, arms, sizes)[arms]))
+    values = totals - ((known - known.mean(axis=0)) * scales) @ slopes
+
+    gaps = (centres - centres[0]) * scales
+    imbalance = np.einsum("ai,ij,aj->a", gaps, inverse, gaps) / (1 / sizes.clip(1) + 1 / max(sizes[0], 1))
+    free = len(totals) - np.count_nonzero(sizes)
+    return Adjusted(values, (1 + imbalance) * free / max(free - np.count_nonzero(is_real), 1))
+
+
+def difference(fit: Adjusted, arms: Positions, arm: int, width: float) -> Difference:
+    own = fit.values[arms == arm]
+    control = fit.values[arms == 0]
     pooled = (own.var() * len(own) + control.var() * len(control)) / (len(own) + len(control) - 2)
-    noise, base_noise = (width**2 * max(values.var(ddof=1), pooled) / len(values) for values in (own, control))
-    mean, base = float(own.mean()), float(control.mean())
-    is_clear = (mean - base) ** 2 > noise + base_noise
-    verdict: Literal["better", "worse", "undecided"] = (
-        "undecided" if not is_clear else "better" if mean > base else "worse"
-    )
-    if base <= math.sqrt(base_noise):  # The control's mean may be 0, so the ratio has no bounds.
-        return Estimate(len(own), mean, plain_mean, mean / base - 1 if base > 0 else None, verdict=verdict)
-    lead = base**2 - base_noise
-    middle, half = mean * base / lead - 1, math.sqrt(mean**2 * base_noise + noise * lead) / lead
-    return Estimate(len(own), mean, plain_mean, mean / base - 1, middle - half, middle + half, verdict)
+
+    def noise(values: Array) -> float:
+        # A small arm that has had no large customer yet would look surer than it is, so it takes the pooled variance.
+        # Totals that are all equal are no surer than if one user had taken nothing.
+        variance = max(values.var(ddof=1), pooled, values.mean() ** 2 / len(values))
+        return float(width**2 * fit.inflation[arm] * variance / len(values))
+
+    return Difference(float(own.mean()), float(control.mean()), noise(own), noise(control))
+
+
+def _bears_out(plain: float, found: Difference) -> bool:
+    return found.verdict != "undecided" and plain / found.size >= PLAIN_SHARE
 
 
 def estimates(totals: Array, known: Array, arms: Positions, arm_count: int, width: float) -> list[Estimate]:
     """Give an estimate for each arm. Arm 0 is the control."""
-    is_enough = np.count_nonzero(totals) >= FEWEST_TAKERS
-    values = adjusted(capped(totals), known) if is_enough else totals
-    found, control = list[Estimate](), values[arms == 0]
-    for arm in range(arm_count):
-        own, verdict = values[arms == arm], "undecided" if arm else None
-        mean, plain_mean = (float(own.mean()), float(totals[arms == arm].mean())) if len(own) else (None, None)
-        if arm and plain_mean is not None and is_enough and min(len(own), len(control)) >= FEWEST_USERS:
-            found.append(_compared(own, control, plain_mean, width))
+    sizes = np.bincount(arms, minlength=arm_count)
+    plain = _arm_means(totals, arms, sizes).tolist()
+    found = [
+        Estimate(size, mean, mean) if size else Estimate(0) for size, mean in zip(sizes.tolist(), plain, strict=True)
+    ]
+    found[0] = replace(found[0], verdict=None)
+    compared = [arm for arm in range(1, arm_count) if min(sizes[arm], sizes[0]) >= FEWEST_USERS]
+    if not compared or np.count_nonzero(totals) < FEWEST_TAKERS:
+        return found
+
+    bounded = capped(totals)
+    fit = adjusted(bounded, known, arms, arm_count)
+    with_cap = {arm: difference(fit, arms, arm, width) for arm in compared}
+    is_outside = {arm: abs(plain[arm] - plain[0] - own.size) > own.margin for arm, own in with_cap.items()}
+    disagreeing = [
+        arm
+        for arm, own in with_cap.items()
+        if is_outside[arm] and not _bears_out(plain[arm] - plain[0], own) and (bounded < totals).any()
+    ]
+    whole = adjusted(totals, known, arms, arm_count) if disagreeing else fit
+    for arm, own in with_cap.items():
+        if arm in disagreeing:
+            estimate = difference(whole, arms, arm, width).fill(found[arm])
+            is_agreed = estimate.verdict == own.verdict and (plain[arm] - plain[0]) * own.size > 0
+            found[arm] = replace(estimate, verdict=own.verdict if is_agreed else "undecided", cap_disagrees=True)
         else:
-            found.append(Estimate(len(own), mean, plain_mean, verdict="undecided" if verdict else None))
+            far_lift = plain[arm] / plain[0] - 1 if is_outside[arm] and plain[0] > 0 else None
+            found[arm] = replace(own.fill(found[arm]), far_plain_lift=far_lift)
+    shown = whole if disagreeing == compared else fit
+    found[0] = replace(found[0], mean=float(shown.values[arms == 0].mean()))
     return found
 
 
 def sizes_fit(sizes: Array, shares: Array) -> bool:
     from scipy.stats import chisquare  # It is slow to import, and most nights have no experiment.
 
-    return not sizes.any() or bool(chisquare(sizes, sizes.sum() * shares / shares.sum()).pvalue >= MISMATCH)
-
-
-def detectable_lift(totals: Array, known: Array, shares: Array, width: float) -> float | None:
-    """Give the lift that the smallest arm would show in four of five experiments, if these were its users."""
-    from scipy.optimize import brentq  # It is slow to import, and no night forecasts.
-
-    values = capped(totals)
-    if np.count_nonzero(totals) < FEWEST_TAKERS or values.mean() <= 0:
-        return None
-    spread = (
-        (width + NormalDist().inv_cdf(POWER))
-        * adjusted(values, known).std(ddof=1)
-        / values.mean()
-        / math.sqrt(len(values))
-    )
-    control, arm = shares[0], shares[1:].min()
-
-    def shortfall(lift: float) -> float:
-        """An arm's spread grows with its mean, and the control takes the pooled one."""
-        pooled = (control + arm * (1 + lift) ** 2) / (control + arm)
-        return float(spread * math.sqrt(pooled / control + (1 + lift) ** 2 / arm) - lift)
-
-    return float(brentq(shortfall, 0, LARGEST_LIFT)) if shortfall(LARGEST_LIFT) < 0 else None
+    return not sizes.any() or bool(chisquare(sizes, sizes.sum() * shares / shares.sum()).pvalue >= NO_CHANCE)

@@ -1,9 +1,13 @@
 """This module reads what the showings earned, for `ease impact` and for the report."""
 
 from dataclasses import dataclass
+from datetime import date, timedelta
 from typing import Any, Self
 
+from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.settings import Settings
+from ease_pipeline.core.zones import local_day
+from ease_pipeline.impact.experiments import Experiment, read_experiments
 from ease_pipeline.postgres.database import Transaction
 
 NOT_LIFT = (
@@ -13,25 +17,51 @@ NOT_LIFT = (
 HOW_TO_START = "No showings have been counted yet. To see what the lists earn, call log_shown after recommend_at."
 
 
+def _settling(experiment: Experiment, settings: Settings) -> str:
+    if experiment.is_final:
+        return "Its figures are final."
+    moment = experiment.ends_at + timedelta(seconds=parse_duration(settings.impact.corrections))
+    return f"Refunds and cancellations can correct its figures until {local_day(moment, settings.schedule.timezone)}."
+
+
 @dataclass(frozen=True)
 class Earnings:
     placements: list[dict[str, Any]]  # the totals of the last four weeks, for each placement and arm
     experiments: list[dict[str, Any]]  # the rows of experiment_results
     note: str | None
+    trouble: str | None  # why the figures are not brought up to date
+    final_until: date | None  # the last day up to which all are final
+    settling: dict[str, str]  # for each experiment that has ended, whether its figures can still change
 
     @classmethod
     def read(cls, transaction: Transaction, settings: Settings, experiment: str | None = None) -> Self:
         results = [row for row in transaction.rows("experiment_results") if experiment in (None, row["experiment"])]
-        return cls(transaction.rows("placement_totals"), results, settings.impact.note)
+        [state] = transaction.rows("log_state")
+        ended = [found for found in read_experiments(transaction).values() if found.ends_at <= state["now"]]
+        return cls(
+            placements=transaction.rows("placement_totals"),
+            experiments=results,
+            note=settings.impact.note,
+            trouble=state["trouble"],
+            final_until=transaction.value("final_until"),
+            settling={found.name: _settling(found, settings) for found in ended},
+        )
 
     @property
     def preface(self) -> str:
         if not self.placements:
-            return HOW_TO_START
+            return self.trouble or HOW_TO_START
         since, until = min(row["since"] for row in self.placements), max(row["until"] for row in self.placements)
         has_times = any(row["items_taken"] is not None for row in self.placements)
-        caveat = NOT_LIFT if has_times else "Credit needs source.time."
-        return f"The table has the showings from {since} to {until}. {caveat}"
+        sentences = [f"The table has the showings from {since} to {until}.", self.trouble]
+        if has_times and self.final_until and self.final_until >= until:
+            sentences += ["Its figures are final.", NOT_LIFT]
+        elif has_times:
+            days = f"the days after {self.final_until}" if self.final_until else "them"
+            sentences += [f"Refunds and cancellations can still correct {days}.", NOT_LIFT]
+        elif not self.trouble:
+            sentences.append("Credit needs source.time.")
+        return " ".join(filter(None, sentences))
 
     @property
     def table(self) -> tuple[list[str], list[list[str]]]:
@@ -59,4 +89,6 @@ class Earnings:
                 *stale,
                 f"Its users are {sizes}.",
             ]
+            if name in self.settling:
+                said[name].append(self.settling[name])
         return said

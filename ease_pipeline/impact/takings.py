@@ -1,89 +1,143 @@
-"""Takings are the source's rows as credit and experiments count them: what known users took, and what that earned."""
+"""Takings are the source's purchases and refunds as they are tonight. The ledger is brought up to date from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ease_pipeline.compute.hashing import pair_keys, scrambled
-from ease_pipeline.core.arrays import EventValues, Keys, Mask, Positions
+from ease_pipeline.core.arrays import Array, EventValues, Keys, Mask, Positions
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import Ids
+from ease_pipeline.data.source.spellings import Comparison
 from ease_pipeline.data.source.times import day_of
 from ease_pipeline.data.store.segments import InteractionStore
 from ease_pipeline.data.store.sync import Extraction
 
+NO_ID = -1
+QUARTER_HOUR = 900
+AT_MIDNIGHT = 0.99  # Times are really dates if this share of them is a midnight.
 
-def _purchase_times(events: Events, seconds: EventValues, is_purchase: Mask, is_refund: Mask) -> EventValues:
-    """Give each refund the time of the user's last purchase of that item up to then, or NaN if there is none."""
-    pairs = events.user.astype(np.int64) * len(events.items) + events.item
-    is_purchase = is_purchase & np.isin(pairs, pairs[is_refund])
-    refunds = pd.DataFrame({"pair": pairs[is_refund], "at": seconds[is_refund]}).reset_index().sort_values("at")
-    purchases = pd.DataFrame({"pair": pairs[is_purchase], "at": seconds[is_purchase], "bought": seconds[is_purchase]})
-    found = pd.merge_asof(refunds, purchases.sort_values("at"), on="at", by="pair")
-    return np.asarray(found.sort_values("index").bought.to_numpy())
+
+def positions_among(known: Ids, column: pa.ChunkedArray) -> tuple[Ids, Positions]:
+    """Return the known ids with the column's new ones, and the position of each of its values. NULL gets NO_ID."""
+    encoded = Ids.of(known.type_name, column).values.dictionary_encode()
+    distinct = Ids(known.type_name, encoded.dictionary)
+    known = known.including(distinct)
+    positions = np.append(known.positions(distinct), np.int32(NO_ID))
+    return known, positions[encoded.indices.fill_null(NO_ID).to_numpy()]
+
+
+def _with_incomplete_rows(events: Events, table: pa.Table) -> Events:
+    users, user = positions_among(events.users, table["user_id"])
+    items, item = positions_among(events.items, table["item_id"])
+    added = {"user": user, "item": item}
+    for name in {"seconds", "amount", "basket", "revenue"}.intersection(table.column_names):
+        added[name] = table[name].to_numpy()
+    columns: dict[str, Array] = {name: np.append(getattr(events, name), values) for name, values in added.items()}
+    return replace(events, users=users, items=items, **columns)  # type: ignore[arg-type]
+
+
+def _comparable(ids: Ids, positions: Positions, comparison: Comparison) -> tuple[Ids, Positions]:
+    """Give all spellings of an id one position, under the form in which our tables hold it."""
+    if not comparison.template:
+        return ids, positions
+    forms = comparison.comparable(ids)
+    return forms, np.append(forms.positions(forms), np.int32(NO_ID))[positions]
 
 
 @dataclass(frozen=True, eq=False)
 class Takings:
-    """A refund has the time of the purchase that it takes back, so it corrects whatever counted that."""
+    """A refund is a row whose revenue is negative. A row's user or item may be NO_ID."""
 
     users: Ids
     items: Ids
     user: Positions
     item: Positions
     seconds: EventValues
-    revenue: EventValues | None
-    is_refund: Mask
+    revenue: EventValues  # It is 0 throughout if the source has none.
+    basket: Array
+    has_revenue: bool
+    zone: str = "UTC"
 
     @classmethod
-    def of(cls, events: Events, since: float) -> Self:
+    def of(cls, events: Events, since: float, until: float) -> Self:
+        """Keep the rows between two times that count as taken or as refunded."""
         assert events.seconds is not None
-        events = events.subset((events.user >= 0) & (events.seconds >= since))
-        assert events.seconds is not None
-        seconds, is_refund = events.seconds, np.zeros(len(events), bool)
-        counts = np.ones(len(events), bool) if events.amount is None else events.amount > 0
-        revenue = None if events.revenue is None else np.nan_to_num(events.revenue, posinf=0, neginf=0)
-        if revenue is not None and (is_refund := revenue < 0).any():
-            counts &= ~is_refund
-            is_paid = counts & (revenue > 0)
-            seconds[is_refund] = _purchase_times(events, seconds, is_paid, is_refund)
-        kept = np.flatnonzero((counts | is_refund) & ~np.isnan(seconds))
-        rows = events.user[kept], events.item[kept], seconds[kept], None if revenue is None else revenue[kept]
-        return cls(events.users, events.items, *rows, is_refund[kept])
+        revenue = np.zeros(len(events)) if events.revenue is None else np.nan_to_num(events.revenue, posinf=0, neginf=0)
+        is_taken = np.ones(len(events), bool) if events.amount is None else events.amount > 0
+        kept = np.flatnonzero((is_taken | (revenue < 0)) & (events.seconds >= since) & (events.seconds < until))
+        return cls(
+            users=events.users,
+            items=events.items,
+            user=np.maximum(events.user[kept], NO_ID),
+            item=events.item[kept],
+            seconds=events.seconds[kept],
+            revenue=revenue[kept] + 0.0,  # This turns a negative zero into the ordinary one.
+            basket=np.zeros(len(kept), np.int64) if events.basket is None else events.basket[kept],
+            has_revenue=events.revenue is not None,
+        )
 
     @classmethod
-    def read(cls, store: InteractionStore, extraction: Extraction, since: float) -> Self:
+    def read(cls, store: InteractionStore, extraction: Extraction, *, since: float, erased: frozenset[str]) -> Self:
         """Read the rows from that time on. Only the files that hold such rows are opened."""
         manifest = extraction.manifest
+        comparisons = extraction.comparisons
         recent = [segment for segment in manifest.segments if max(segment.partitions) >= since // DAY]
         events = store.read_events(manifest.model_copy(update={"segments": recent or manifest.segments[:1]}), True)
-        return cls.of(events.merged(extraction.groups.get("user"), extraction.groups.get("item")), since)
+        if extraction.incomplete and extraction.incomplete.table:
+            events = _with_incomplete_rows(events, extraction.incomplete.table)
+        if erased:
+            is_erased = np.append(comparisons.user.erased(events.users, erased), False)
+            events = events.subset(~is_erased[np.maximum(events.user, NO_ID)])
+        found = cls.of(events, since, extraction.now + DAY)
+        users, user = _comparable(found.users, found.user, comparisons.user)
+        items, item = _comparable(found.items, found.item, comparisons.item)
+        zone = extraction.time.zone if extraction.time else None
+        return replace(found, users=users, items=items, user=user, item=item, zone=zone or "UTC")
 
     @cached_property
     def days(self) -> Positions:
         return day_of(self.seconds)
 
+    def _local(self, seconds: Array) -> pd.DatetimeIndex:
+        return pd.to_datetime(seconds, unit="s", utc=True).tz_convert(self.zone)
+
     @cached_property
-    def fingerprints(self) -> dict[int, int]:
+    def are_dates(self) -> bool:
+        """Say whether the rows tell only their day, whatever the type of their column."""
+        if np.count_nonzero(self.seconds % QUARTER_HOUR == 0) <= AT_MIDNIGHT * len(self.seconds):
+            return False
+        moments, counts = np.unique(self.seconds, return_counts=True)
+        is_midnight = self._local(moments).date != self._local(moments - 1).date
+        return bool(counts[is_midnight].sum() > AT_MIDNIGHT * len(self.seconds))
+
+    def fingerprints(self, is_wanted: Mask) -> dict[int, int]:
         """Give the sum of the hashes of each day's rows."""
-        hashes: Keys = pair_keys(self.users.keys[self.user], self.items.keys[self.item])
-        for values in (self.seconds, self.revenue):
-            hashes = hashes if values is None else scrambled(hashes + values.astype(float).view(np.uint64))
-        sums = pd.Series(hashes.view(np.int64)).groupby(self.days).sum()
+        users = np.append(self.users.keys, np.uint64(0))[self.user[is_wanted]]
+        items = np.append(self.items.keys, np.uint64(0))[self.item[is_wanted]]
+        hashes: Keys = pair_keys(users, items)
+        for values in (self.seconds, self.revenue, self.basket):
+            hashes = scrambled(hashes + values[is_wanted].view(np.uint64))
+        sums = pd.Series(hashes.view(np.int64)).groupby(self.days[is_wanted]).sum()
         return dict(zip(sums.index.tolist(), sums.tolist(), strict=True))
 
-    def totals(self, start: EventValues | float, stop: float) -> dict[str, EventValues]:
-        """Add up each metric for every user, between two times. `start` may be one time for each user."""
-        is_inside = (self.seconds >= (start[self.user] if isinstance(start, np.ndarray) else start)) & (
-            self.seconds < stop
-        )
-        values = {"revenue": self.revenue, "rows": (~self.is_refund).astype(float)}
+    def totals(self, users: Positions, start: Array | float, stop: float) -> dict[str, Array]:
+        """Add up each metric for some users between two times. `start` may be one time for each of them.
+
+        A refund counts at its own time here, so nothing after `stop` has any effect.
+        """
+        starts = np.full(len(self.users) + 1, np.inf)
+        starts[users] = start
+        starts[NO_ID] = np.inf
+        rows = np.flatnonzero((self.seconds >= np.min(start, initial=stop)) & (self.seconds < stop))
+        rows = rows[(self.seconds[rows] >= starts[self.user[rows]]) & (self.item[rows] != NO_ID)]
+        values = {"revenue": self.revenue[rows], "rows": self.revenue[rows] >= 0}
         return {
-            metric: np.bincount(self.user[is_inside], weights[is_inside], len(self.users)).astype(float)
+            metric: np.maximum(np.bincount(self.user[rows], weights, len(starts)), 0.0)[users]
             for metric, weights in values.items()
-            if weights is not None
         }

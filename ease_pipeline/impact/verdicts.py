@@ -1,86 +1,64 @@
-"""This module works out an experiment's figures from its users and the takings, and puts them into words."""
+"""This module puts an experiment's figures into words."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ease_pipeline.core.arrays import Array, Positions
-from ease_pipeline.core.durations import DAY
-from ease_pipeline.impact.statistics import (
-    Estimate,
-    capped,
-    detectable_lift,
-    errors_wide,
-    estimates,
-    sizes_fit,
-)
-from ease_pipeline.impact.takings import Takings
+from ease_pipeline.impact.experiments import Experiment
+from ease_pipeline.impact.forecast import Wait
+from ease_pipeline.impact.statistics import Estimate, sizes_fit
+from ease_pipeline.impact.trial import Trial
 
-FOUR_WEEKS = 28 * DAY
-EARLIER = (FOUR_WEEKS, 4 * FOUR_WEEKS)  # A user's behaviour in these spans before the start adjusts their total.
-FEWEST_EXPECTED = 100
 NO_VERDICT = "There is no verdict"
 METRICS = {"revenue": "revenue for each user", "rows": "rows for each user"}
+BACKDATED = "The experiment is backdated: it counts showings from before it was applied."
+ALIGNED = "The arms were first shown at different times, so all of them count from when the earliest was."
+
+Waiting = Callable[[str, float], Wait | None]  # It is told a metric and a lift.
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """This is an experiment as far as it has run. Times are in seconds."""
-
-    arms: list[str]
-    shares: Array
-    start: float
-    stop: float  # its end, or now
-    has_ended: bool
-    users: Positions  # among the takings' users, or -1 for somebody who has never taken anything
-    arm: Positions
-    first_shown: Array
+def _how_long(wait: Wait | None) -> str:
+    if wait is None or wait.lift is None:
+        return ""
+    days = f"{wait.days} more day{'s' if wait.days > 1 else ''}"
+    if wait.is_enough:
+        return f"It needs about {days} to show a difference of {wait.lift:.1%}."
+    return f"Waiting is unlikely to show so small a difference. In {days} it could show one of {wait.lift:.1%}."
 
 
-def _of_users(totals: Array, users: Positions) -> Array:
-    return np.asarray(np.append(totals, 0.0)[users])
-
-
-def _earlier(takings: Takings, start: float, users: Positions) -> Array:
-    spans = (takings.totals(start - span, start).values() for span in EARLIER)
-    return np.column_stack([capped(_of_users(totals, users)) for metrics in spans for totals in metrics])
-
-
-def _width(takings: Takings, start: float, users: int, arm_count: int) -> float:
-    """The interval is tightest at about a week's users, as the four weeks before the start foretell them."""
-    before = takings.totals(start - FOUR_WEEKS, start)
-    expected = max(np.count_nonzero(before["rows"]) / 4, FEWEST_EXPECTED)
-    return errors_wide(max(users, 1), expected, len(before) * (arm_count - 1))
-
-
-def _sentence(found: Estimate, arm: str, metric: str, trial: Trial) -> str:
-    what, control = METRICS[metric], trial.arms[0]
+def _sentences(found: Estimate, arm: str, control: str, metric: str, waiting: Waiting | None) -> Iterator[str]:
+    """Describe one estimate. There is no `waiting` once the experiment has ended."""
     if found.verdict is None:
-        return f"{arm} is the control."
-    figures = ""
-    if found.lift is not None and found.low is not None and found.high is not None:
-        figures = f": {found.lift:+.1%}, and very likely between {found.low:+.1%} and {found.high:+.1%}"
-    if found.verdict != "undecided":
-        return f"{arm} is {found.verdict} than {control} in {what}{figures}."
-    opening = f"{arm} against {control} {'ended' if trial.has_ended else 'is'} undecided in {what}{figures}."
+        yield f"{arm} is the control."
+        return
+    if found.verdict == "undecided":
+        opening = f"{arm} against {control} {'is' if waiting else 'ended'} undecided in {METRICS[metric]}"
+    else:
+        opening = f"{arm} is {found.verdict} than {control} in {METRICS[metric]}"
     if found.lift is None or found.low is None or found.high is None:
-        return f"{opening} Too few users have taken anything to give an interval."
-    if trial.has_ended:
-        return opening
-    # The margin shrinks with the root of the time. A lift near 0 would take for ever, so half the margin stands in.
-    margin = (found.high - found.low) / 2
-    target, days = max(abs(found.lift), margin / 2), (trial.stop - trial.first_shown.min()) / DAY
-    more = max(math.ceil(days * ((margin / target) ** 2 - 1)), 1)
-    return f"{opening} It needs about {more} more day{'s' if more > 1 else ''} to show a difference of {target:.1%}."
+        yield f"{opening}."
+    else:
+        yield f"{opening}: {found.lift:+.1%}, and very likely between {found.low:+.1%} and {found.high:+.1%}."
+
+    if found.cap_disagrees:
+        yield "A few very large customers change the picture, so these figures count them in full."
+    elif found.far_plain_lift is not None:
+        yield f"With no cap on large customers and no adjustment, it is {found.far_plain_lift:+.1%}."
+    if found.verdict != "undecided" or found.cap_disagrees:
+        return
+    if found.lift is None or found.low is None or found.high is None:
+        yield "Too few users have taken anything to give an interval."
+    elif waiting:
+        # A lift near 0 would take for ever, so the present margin stands in for any that is smaller.
+        yield _how_long(waiting(metric, max(abs(found.lift), (found.high - found.low) / 2)))
 
 
-def _mismatch(trial: Trial, sizes: Array) -> str:
+def _mismatch(experiment: Experiment, trial: Trial) -> str:
     counts = ", ".join(
-        f"{arm} has {size:,} where about {share * sizes.sum():,.0f} were due"
-        for arm, size, share in zip(trial.arms, sizes, trial.shares, strict=True)
+        f"{arm} has {size:,} where about {share * len(trial.arm):,.0f} were due"
+        for arm, size, share in zip(experiment.arms, trial.sizes, trial.shares, strict=True)
     )
     return (
         f"{NO_VERDICT}, because the arms' numbers of users do not fit their shares: {counts}. "
@@ -89,47 +67,36 @@ def _mismatch(trial: Trial, sizes: Array) -> str:
     )
 
 
-def measured(takings: Takings, trial: Trial) -> tuple[dict[str, Array], Array, float]:
-    """Return each user's totals since their first showing, what was known of them before, and the interval's width."""
-    entered = np.full(len(takings.users) + 1, np.inf)
-    entered[trial.users] = trial.first_shown
-    totals = {metric: _of_users(values, trial.users) for metric, values in takings.totals(entered, trial.stop).items()}
-    # Somebody who came early has had longer, and the more so the more they usually take.
-    earlier, exposure = _earlier(takings, trial.start, trial.users), (trial.stop - trial.first_shown)[:, None]
-    width = _width(takings, trial.start, len(trial.users), len(trial.arms))
-    return totals, np.hstack([earlier, exposure, earlier * exposure]), width
+def _row(experiment: Experiment, arm: str, metric: str, found: Estimate, sentences: list[str]) -> dict[str, Any]:
+    if experiment.is_backdated:
+        sentences = [*sentences, BACKDATED]
+    if experiment.edits:
+        sentences = [*sentences, f"While it ran, {' and '.join(experiment.edits)}."]
+    values = {key: getattr(found, key) for key in ("users", "mean", "plain_mean", "lift", "low", "high", "verdict")}
+    return {"arm": arm, "metric": metric, "summary": " ".join(filter(None, sentences)), **values}
 
 
-def figures(takings: Takings, trial: Trial) -> Iterator[dict[str, Any]]:
+def figures(
+    experiment: Experiment, trial: Trial, is_aligned: bool, waiting: Waiting | None
+) -> Iterator[dict[str, Any]]:
     """Yield a row of experiment_figures for each metric and arm."""
-    (metrics, known, width), sizes = measured(takings, trial), np.bincount(trial.arm, minlength=len(trial.arms))
-    is_sound = sizes_fit(sizes, trial.shares)
-    for metric, totals in metrics.items():
-        found = estimates(totals, known, trial.arm, len(trial.arms), width)
-        for arm, estimate in zip(trial.arms, found, strict=True):
-            summary = _sentence(estimate, arm, metric, trial)
-            if not is_sound and estimate.verdict:
-                estimate = replace(estimate, lift=None, low=None, high=None, verdict="undecided")
-                summary = _mismatch(trial, sizes)
-            yield {"arm": arm, "metric": metric, "summary": summary, **asdict(estimate)}
+    is_sound = sizes_fit(trial.sizes, trial.shares)
+    for metric in trial.totals:
+        for arm, found in zip(experiment.arms, trial.estimates(metric), strict=True):
+            if found.verdict and not is_sound:
+                found = replace(found, lift=None, low=None, high=None, verdict="undecided")
+                sentences = [_mismatch(experiment, trial)]
+            else:
+                sentences = list(_sentences(found, arm, experiment.arms[0], metric, waiting))
+            if found.verdict and is_aligned:
+                sentences.append(ALIGNED)
+            yield _row(experiment, arm, metric, found, sentences)
 
 
-def forecast(takings: Takings, shares: Array, clock: float) -> dict[str, float | None]:
-    """Give the lift in each metric that four weeks could show, if they were like the four up to `clock`."""
-    start = clock - FOUR_WEEKS
-    totals = takings.totals(start, clock + 1)
-    users = np.flatnonzero(totals["rows"])
-    known, width = _earlier(takings, start, users), _width(takings, start, len(users), len(shares))
-    return {metric: detectable_lift(values[users], known, shares, width) for metric, values in totals.items()}
-
-
-def forecast_in_words(lifts: dict[str, float | None]) -> str:
-    found = [f"{lift:.0%} in {METRICS[metric]}" for metric, lift in lifts.items() if lift is not None]
-    if not found:
-        return (
-            "So few users took anything in the source's last four weeks that four weeks would detect hardly any lift."
-        )
-    return (
-        f"In four weeks it could detect a lift of about {', and of '.join(found)}, "
-        "if everybody who takes something has been shown its placements first."
-    )
+def only_users(experiment: Experiment, arms: list[int], metrics: list[str], why: str) -> Iterator[dict[str, Any]]:
+    """Yield the rows of an experiment whose users' purchases cannot be counted yet."""
+    sizes = np.bincount(np.array(arms, int), minlength=len(experiment.arms)).tolist()
+    for metric in metrics:
+        for number, arm in enumerate(experiment.arms):
+            found = Estimate(sizes[number], verdict="undecided" if number else None)
+            yield _row(experiment, arm, metric, found, [why if number else f"{arm} is the control."])

@@ -4,15 +4,25 @@ import logging
 
 from ease_pipeline.data.ids import LONGEST_ID
 from ease_pipeline.data.store.sync import Extraction, synchronize
+from ease_pipeline.impact.accounts import ledger_start
 from ease_pipeline.jobs.job import Job
 
 log = logging.getLogger(__name__)
 
 
+def _ledger_start(job: Job) -> float | None:
+    if not job.registry.is_installed:
+        return None
+    with job.database.transaction() as transaction:
+        return ledger_start(transaction)
+
+
 def extract(job: Job, verify: bool = False) -> Extraction:
     """Read the partitions that changed. The store is committed only while this run still holds the lock."""
     store = job.store
-    extraction = synchronize(store, job.addresses.source, job.settings.source, job.registry.erased, verify)
+    extraction = synchronize(
+        store, job.addresses.source, job.settings.source, job.registry.erased, verify, _ledger_start(job)
+    )
     types = extraction.manifest.id_types
     if job.registry.is_installed:
         job.registry.require_types(types["user_id"], types["item_id"])

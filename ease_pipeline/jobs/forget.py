@@ -20,7 +20,7 @@ from ease_pipeline.jobs.prepare import with_comparisons
 from ease_pipeline.jobs.runner import Cost
 from ease_pipeline.jobs.tidy import even_on_a_full_disk
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.postgres.lock import CHOOSING, RULING, take_turn
+from ease_pipeline.postgres.lock import CHOOSING, COUNTING, RULING, take_turn
 from ease_pipeline.postgres.objects import LARGE_TABLES
 from ease_pipeline.publishing.switch import choosing, expire
 from ease_pipeline.registry.erasures import erasures_by_schema
@@ -66,6 +66,7 @@ def _erase_rows(job: Job, typed: Ids, cost: Cost) -> tuple[Ids, int]:
     comparison = job.comparisons.user
     users, comparable = _stored_spellings(job, typed), comparison.comparable(typed)
     with job.lock.transaction() as transaction:
+        take_turn(transaction, job.database.schema, COUNTING)
         take_turn(transaction, job.database.schema, RULING)
         registry, ids = choosing(transaction, job.database), {"users": users.texts(), "comparable": comparable.texts()}
         transaction.run("delete_rules_of", **ids)

@@ -73,7 +73,7 @@ def run_night(job: Job, runner: Runner, force: bool = False, dry_run: bool = Fal
     ending = make_version(job, runner, inputs, force, dry_run)
     if not dry_run:
         ending = ending._replace(job=train_variants(ending, runner, inputs, force))
-        nightly_impact(ending.job, runner, inputs.extraction)
+        nightly_impact(ending.job, runner, inputs.extraction, inputs.data, is_rejected=ending.status == "rejected")
     return _conclude(runner, ending, inputs)
 
 

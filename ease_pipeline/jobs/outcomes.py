@@ -86,13 +86,13 @@ class PlacementChanges:
     has_new_segments: bool = False
     waiting: list[str] = field(default_factory=list)  # the new placements that have a rule which failed
     troubles: dict[str, str] = field(default_factory=dict)  # by the key of the settings
-    experiments: list[str] = field(default_factory=list)
+    experiments: list[str] = field(default_factory=list)  # a sentence on each that has changed
 
     @property
     def summary(self) -> list[str]:
         lines = [f"The placement {name} was updated." for name in self.applied]
         lines += [f"The placement {name} was removed." for name in self.removed]
-        lines += [f"The experiment {name} was updated." for name in self.experiments]
+        lines += self.experiments
         return [*lines, "The users' segments were updated."] if self.has_new_segments else lines
 
     @property

@@ -9,9 +9,10 @@ from dataclasses import asdict, replace
 from datetime import datetime
 
 from ease_pipeline.core.durations import parse_duration
-from ease_pipeline.core.errors import EaseError, UsageError
+from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.redaction import redacted_message
-from ease_pipeline.impact.experiments import Experiment, read_experiments, record_experiment
+from ease_pipeline.core.zones import for_postgres
+from ease_pipeline.jobs.experiments import apply_experiments, held_placements, held_variants
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.jobs.outcomes import PlacementChanges
 from ease_pipeline.postgres.database import Transaction
@@ -39,8 +40,11 @@ def _record_placement(transaction: Transaction, job: Job, name: str) -> bool:
     values = placement.model_dump(include={"list", "k", "rest_after", "explore", "variant"}) | {
         "rest_for": placement.rest_for and parse_duration(placement.rest_for),
         "given_order": placement.order_weight,
-        "timezone": job.written_settings.schedule.timezone,
+        "timezone": for_postgres(job.written_settings.schedule.timezone),
     }
+    if name in held_placements(transaction, job.written_settings):
+        [recorded] = [row for row in transaction.rows("placements") if row["name"] == name]
+        values |= {"list": recorded["list"], "variant": recorded["variant"]}
     return bool(transaction.value("record_placement", name=name, stock=f"placements.{name}.eligible_items", **values))
 
 
@@ -70,28 +74,6 @@ def choose_explore_items(transaction: Transaction, names: list[str]) -> None:
     transaction.run("choose_explore_items", names=names)
 
 
-def apply_experiments(transaction: Transaction, job: Job, now: datetime) -> tuple[list[str], dict[str, str]]:
-    """Record the experiments, and return the names of those that changed, and why others were refused.
-
-    One that the settings no longer have ends now, and keeps its results.
-    """
-    settings, changed, refusals = job.written_settings, list[str](), dict[str, str]()
-    for name, old in read_experiments(transaction).items():
-        if name not in settings.experiments and old.ends_at > now:
-            transaction.run(
-                "end_experiment" if transaction.value("has_showings", name=name) else "drop_experiment", name=name
-            )
-            changed.append(name)
-    # The earlier one goes first, so that its new end makes room for the next.
-    for name, given in sorted(settings.experiments.items(), key=lambda named: named[1].starts):
-        try:
-            if record_experiment(transaction, Experiment.of(name, given, settings.schedule.timezone), now):
-                changed.append(name)
-        except UsageError as error:
-            refusals[f"experiments.{name}"] = str(error)
-    return changed, refusals
-
-
 def apply_placements(job: Job) -> PlacementChanges:
     with job.database.transaction() as transaction:
         records, served = read_rule_records(transaction), {row["name"] for row in transaction.rows("placements")}
@@ -107,7 +89,11 @@ def apply_placements(job: Job) -> PlacementChanges:
     waiting = sorted(name for name in wanted.keys() - served if name in failed)
     with job.lock.transaction() as transaction:
         take_turn(transaction, job.database.schema, RULING)
-        experiments, refusals = apply_experiments(transaction, job, records[STOCK].now)
+        experiments, refusals = apply_experiments(transaction, job)
+        refusals |= {
+            f"placements.{name}.list": why for name, why in held_placements(transaction, job.written_settings).items()
+        }
+        refusals |= {f"variants.{name}": why for name, why in held_variants(transaction, job.written_settings).items()}
         for name, trouble in (troubles := troubles | refusals).items():
             transaction.run("record_rule_failure", name=name, trouble=trouble)
         edited = [

@@ -11,6 +11,7 @@ from ease_pipeline.core.errors import describe_failure
 from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.gate.check import failures
 from ease_pipeline.jobs.build import build
+from ease_pipeline.jobs.experiments import held_variants
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.jobs.making import Ending, make_version, refresh_if_due
 from ease_pipeline.jobs.prepare import Inputs, inputs_for
@@ -31,11 +32,14 @@ def _rejection(ending: Ending) -> str | None:
 
 
 def _for_each(job: Job, runner: Runner, names: list[str], work: Callable[[Job], Ending]) -> Job:
+    with job.database.transaction() as transaction:
+        held = held_variants(transaction, job.written_settings)
     for name in names:
         settings, registry = job.settings.of_variant(name), job.registry.of_variant(name)
         runner.prefix = f"{name}: "
         try:
-            trouble = _rejection(work(replace(job, settings=settings, registry=registry, main=job.registry.live)))
+            variant = replace(job, settings=settings, registry=registry, main=job.registry.live)
+            trouble = held.get(name) or _rejection(work(variant))
         except Exception as error:  # The live version is published already, and the other variants are still to come.
             trouble = redacted_message(describe_failure(error), registry.erased)
         finally:

@@ -27,6 +27,7 @@ RUNNING = 0x45415345  # "EASE"
 WRITING, MIGRATING = RUNNING + 1, RUNNING + 2
 RULING = RUNNING + 3  # for the stock, the bans and the items' numbers
 CHOOSING = RUNNING + 4  # for which versions are live and kept, and who is erased. Whoever needs both takes it second.
+COUNTING = RUNNING + 5  # for the ledger and the results. Whoever needs RULING too takes this first.
 
 
 def lock_key(schema: str) -> int:

@@ -40,7 +40,9 @@ LOG_TABLES = (
     "item_showings",
     "log_progress",
     "days_to_count",
-    "credited_days",
+    "counted_days",
+    "ledger_days",
+    "ledger_entries",
     "credit_records",
     "placement_days",
     "experiment_records",
@@ -71,6 +73,7 @@ RELATIONS = [
     *RECORD_TABLES,
     "run_records_run_seq",
     "showing_records_showing_seq",
+    "ledger_entries_entry_seq",
 ]
 
 READERS_FUNCTIONS = [

@@ -32,11 +32,17 @@ def _revoke(transaction: Transaction, grants: list[Grant]) -> None:
 
 @contextmanager
 def closing_new_objects(transaction: Transaction, schema: str) -> Iterator[None]:
-    """Whatever the block creates in the schema is left to its owner alone."""
-    before = {(grant["kind"], grant["quoted"]) for grant in _grants(transaction, schema)}
+    """Whatever the block creates in the schema is left to its owner alone.
+
+    An object is not new if it was only renamed, or was made again under its old name.
+    """
+
+    def identities(grant: Grant) -> set[tuple[str, object]]:
+        return {(grant["kind"], grant["quoted"]), (grant["kind"], grant["oid"])}
+
+    before = {identity for grant in _grants(transaction, schema) for identity in identities(grant)}
     yield
-    grants = _grants(transaction, schema)
-    _revoke(transaction, [grant for grant in grants if (grant["kind"], grant["quoted"]) not in before])
+    _revoke(transaction, [grant for grant in _grants(transaction, schema) if not identities(grant) & before])
 
 
 def _is_ours(grant: Grant) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.errors import DataError, UsageError
+from ease_pipeline.core.zones import for_postgres
 from ease_pipeline.data.ids import BIGINT, TEXT, Ids
 from ease_pipeline.data.source.lookups import Lookup
 from ease_pipeline.data.source.schema import Column, enclosed, source_schema
@@ -25,14 +26,27 @@ COLUMNS = {
     "never_together": ["an item", "the item to keep it from"],
 }
 LARGEST_SLOT = 2**31 - 1
+TIME_WITH_ZONE = r":\d\d(\.\d+)?\s*([ap]m\s*)?([+-]\d|(?![ap]m\y)[a-z])"
+
+
+def _instant(value: str, type_name: str, zone: str, is_end: bool) -> str:
+    """Write the SQL for a campaign's time. One without a zone is the shop's, and an end date includes that day."""
+    in_zone = f"AT TIME ZONE {literal(for_postgres(zone))}"
+    if type_name == "date":
+        return f"CAST(CAST({value} AS date) + {int(is_end)} AS timestamp) {in_zone}"
+    if type_name == "timestamp without time zone":
+        return f"CAST({value} AS timestamp) {in_zone}"
+    if type_name == "timestamp with time zone":
+        return f"CAST({value} AS timestamptz)"
+    # Text may be any of the three, and differ from row to row.
+    text = f"""nullif(trim(CAST({value} AS text) COLLATE "C"), '')"""
+    instant, local, day = (_instant(text, kind, zone, is_end) for kind in MOMENTS)
+    return f"CASE WHEN {text} ~* {literal(TIME_WITH_ZONE)} THEN {instant} WHEN {text} ~ ':' THEN {local} ELSE {day} END"
 
 
 def _moment(name: str, column: Column, zone: str, is_end: bool) -> str:
-    """Write a campaign's time as text. One without a zone is the shop's, and an end date includes that day."""
-    if column.type_name == "date":
-        name = f"CAST({name} + {int(is_end)} AS timestamp)"
-    moment = f"{name} AT TIME ZONE {literal(zone)}" if column.type_name in MOMENTS[1:] else name
-    return f"coalesce(CAST(CAST({moment} AS timestamptz) AS text), '{'infinity' if is_end else '-infinity'}')"
+    instant = _instant(name, column.type_name, zone, is_end)
+    return f"coalesce(CAST({instant} AS text), '{'infinity' if is_end else '-infinity'}')"
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,10 +21,13 @@ from ease_pipeline.upgrade.erasures import erase_other_spellings
 from ease_pipeline.upgrade.files import convert_files
 from ease_pipeline.upgrade.lists import add_request_tables, convert_rule_digests
 from ease_pipeline.upgrade.records import convert_home, convert_records
+from ease_pipeline.upgrade.results import convert_results
 
 log = logging.getLogger(__name__)
 
 Upgraded = TypeVar("Upgraded", bound=Installation)
+
+WITH_LEDGER = "0007"
 
 # Each returns whether it is done.
 STEPS: dict[str, Callable[[Installation], bool]] = {
@@ -41,6 +44,8 @@ def _convert(database: Database, settings: Settings, transaction: Transaction, r
         convert_records(transaction, database, settings)
         revoke_default_grants(transaction, database.schema, is_new_here=True)
         transaction.run("record_pending_upgrades", steps=list(STEPS))
+    if revision < WITH_LEDGER:
+        convert_results(transaction, settings)
     if transaction.value("has_role", name=settings.publish.reader_role):  # It needs the new views and functions.
         grant_reader(transaction, database.schema, settings.publish.reader_role)
 

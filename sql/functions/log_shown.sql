@@ -1,6 +1,6 @@
 -- The only function that writes. It adds one row and updates none, so writers never wait for each other.
 CREATE OR REPLACE FUNCTION log_shown(placement text, user_id {{user_id}}, item_ids {{item_id}}[], at timestamptz DEFAULT now())
-RETURNS void
+RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $body$
 DECLARE
     wanted text COLLATE "default" := placement;
@@ -22,7 +22,9 @@ BEGIN
     IF NOT FOUND THEN
         PERFORM refuse_placement(wanted);
     END IF;
+    -- Some drivers cannot read void. They would raise an error after the row was written.
+    RETURN true;
 END
 $body$;
 
-COMMENT ON FUNCTION log_shown IS 'Records that a list was really shown, in this order. An empty list counts too.';
+COMMENT ON FUNCTION log_shown IS 'Records that a list was really shown, in this order. An empty list counts too. It returns true.';

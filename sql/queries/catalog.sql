@@ -53,7 +53,7 @@ WITH objects (kind, code, oid, name, quoted, owner, acl) AS (
     SELECT 'SCHEMA', 'n', oid, nspname, quote_ident(nspname), nspowner, nspacl
     FROM pg_namespace WHERE oid = to_regnamespace(:schema)
 )
-SELECT kind, name, quoted, acl IS NULL AS was_never_set, privilege_type AS privilege,
+SELECT kind, oid, name, quoted, acl IS NULL AS was_never_set, privilege_type AS privilege,
        CASE grantee WHEN 0 THEN 'PUBLIC' ELSE CAST(CAST(grantee AS regrole) AS text) END AS role,
        (code = 'f' AND grantee = 0) OR EXISTS (
            SELECT FROM pg_default_acl, aclexplode(defaclacl) AS usual
@@ -171,3 +171,11 @@ FROM pg_constraint AS k WHERE k.contype IN ('p', 'u', 'f') AND k.conparentid = 0
 SELECT 1 FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND conkey = ARRAY[attnum]
 WHERE contype = 'f' AND conrelid = CAST(%s AS regclass) AND attname = ANY (%s)
 GROUP BY confrelid, confkey, atttypid HAVING count(DISTINCT attname) = 2;
+
+-- name: zone_evidence
+-- A column's default, and the zone that a session has before it sets its own.
+SELECT coalesce((
+    SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+    WHERE adrelid = to_regclass(%(table)s) AND attname = %(column)s
+), ''), reset_val
+FROM pg_settings WHERE name = 'TimeZone';

@@ -1,74 +1,132 @@
 -- name: experiments
 -- As they were last applied, the latest first.
-SELECT name, placements, arms, shares, starts_at, ends_at, basis, is_final FROM experiment_records ORDER BY starts_at DESC, name;
+SELECT name, placements, arms, shares, first_day, last_day, starts_at, ends_at, is_backdated, digests, edits, is_final
+FROM experiment_records ORDER BY first_day DESC, starts_at DESC, name;
 
 -- name: record_experiment
--- A new one, or an edit.
-INSERT INTO experiment_records VALUES (:name, :placements, :arms, :shares, CAST(:bounds AS float8[]), :starts_at, :ends_at)
-ON CONFLICT (name) DO UPDATE SET (placements, arms, shares, bounds, starts_at, ends_at) = (
-    excluded.placements, excluded.arms, excluded.shares, excluded.bounds, excluded.starts_at, excluded.ends_at
-);
+-- A new one, or an edit. One that changes which of the past showings are its own has its users entered again.
+INSERT INTO experiment_records AS e (
+    name, placements, arms, shares, bounds, first_day, last_day, starts_at, ends_at, is_backdated, digests, edits, needs_users
+)
+VALUES (
+    :name, :placements, :arms, :shares, CAST(:bounds AS float8[]), :first_day, :last_day, :starts_at, :ends_at, :is_backdated,
+    CAST(:digests AS jsonb), CAST(:edits AS text[]), true
+)
+ON CONFLICT (name) DO UPDATE
+SET (placements, arms, shares, bounds, first_day, last_day, starts_at, ends_at, is_backdated, digests, edits) = (
+    excluded.placements, excluded.arms, excluded.shares, excluded.bounds, excluded.first_day, excluded.last_day,
+    excluded.starts_at, excluded.ends_at, excluded.is_backdated, excluded.digests, excluded.edits
+),
+needs_users = e.needs_users OR (e.placements, e.starts_at, e.ends_at) <> (excluded.placements, excluded.starts_at, excluded.ends_at);
 
 -- name: has_showings
--- Whether an experiment has had any.
+-- Whether an experiment has had any that count.
 SELECT EXISTS (SELECT FROM experiment_figures WHERE experiment = e.name AND users > 0) OR EXISTS (
-    SELECT FROM showing_records WHERE shown_at >= e.starts_at AND shown_at < e.ends_at AND placement = ANY (e.placements)
+    SELECT FROM showing_records
+    WHERE shown_at >= e.starts_at AND shown_at < e.ends_at AND placement = ANY (e.placements) AND user_id IS NOT NULL
 )
 FROM experiment_records AS e WHERE name = :name;
-
--- name: end_experiment
--- Its results stay.
-UPDATE experiment_records SET ends_at = now() WHERE name = :name;
 
 -- name: drop_experiment
 -- One that never had a showing.
 WITH figures AS (DELETE FROM experiment_figures WHERE experiment = :name) DELETE FROM experiment_records WHERE name = :name;
 
+-- name: take_edited_experiments
+-- Those whose users must be entered again. They lose the users who are no longer theirs, and their days are counted again.
+WITH edited AS (
+    UPDATE experiment_records SET needs_users = false WHERE needs_users RETURNING name, starts_at, ends_at
+), outside AS (
+    DELETE FROM experiment_users AS u USING edited WHERE u.experiment = edited.name AND u.shown_at >= edited.ends_at
+), days AS (
+    INSERT INTO days_to_count SELECT DISTINCT d.starts_at FROM counted_days AS d JOIN edited ON d.ends_at > edited.starts_at
+)
+SELECT name FROM edited;
+
 -- name: enter_users
--- Each user who has a showing in a range of numbers, with their first one.
-INSERT INTO experiment_users AS u
-SELECT first.user_id, first.name, arm_of(e, user_text(first.user_id)), first.shown_at
-FROM (
-    SELECT comparable_user(s.user_id) AS user_id, e.name, min(s.shown_at) AS shown_at
-    FROM showing_records AS s JOIN experiment_records AS e
-      ON s.placement = ANY (e.placements) AND s.shown_at >= e.starts_at AND s.shown_at < e.ends_at
-    WHERE s.showing > :counted AND s.showing <= :last AND s.user_id IS NOT NULL AND NOT e.is_final
-    GROUP BY 1, 2
-) AS first JOIN experiment_records AS e USING (name)
+-- Each user who has a showing of an experiment in a range of numbers, with their first one.
+INSERT INTO experiment_users AS u (user_id, experiment, arm, shown_at)
+SELECT first.user_id, e.name, arm_of(e, user_text(first.user_id)), first.shown_at
+FROM experiment_records AS e, (
+    SELECT comparable_user(user_id) AS user_id, min(shown_at) AS shown_at FROM showing_records
+    WHERE showing > :counted AND showing <= :last AND user_id IS NOT NULL
+      AND placement = ANY (:placements) AND shown_at >= :starts_at AND shown_at < :ends_at
+    GROUP BY 1
+) AS first
+WHERE e.name = :name
 ON CONFLICT (user_id, experiment) DO UPDATE SET shown_at = excluded.shown_at WHERE excluded.shown_at < u.shown_at;
 
 -- name: users_of_experiment
--- One row of three arrays. The arms count from 0.
-SELECT coalesce(array_agg(CAST(u.user_id AS text) ORDER BY u.user_id), '{}') AS users,
-       coalesce(array_agg(array_position(e.arms, u.arm) - 1 ORDER BY u.user_id), '{}') AS arms,
-       coalesce(array_agg(date_part('epoch', u.shown_at) ORDER BY u.user_id), '{}') AS first_shown
-FROM experiment_users AS u JOIN experiment_records AS e ON e.name = u.experiment WHERE e.name = :name AND u.shown_at < e.ends_at;
+-- One row of arrays. The arms count from 0.
+SELECT coalesce(array_agg(CAST(user_id AS text)), '{}') AS users,
+       coalesce(array_agg(arm), '{}') AS arms,
+       coalesce(array_agg(date_part('epoch', shown_at)), '{}') AS first_shown,
+       coalesce(array_agg(date_part('epoch', counted_from)), '{}') AS counted_from,
+       coalesce(array_agg(coalesce(earlier, '{NaN,NaN,NaN,NaN}')), '{}') AS earlier,
+       coalesce(array_agg(revenue), '{}') AS revenue,
+       coalesce(array_agg(taken), '{}') AS taken,
+       (SELECT usual_users FROM experiment_records WHERE name = :name)
+FROM (
+    SELECT u.user_id, array_position(e.arms, u.arm) - 1 AS arm, u.shown_at, u.counted_from, u.earlier, u.revenue, u.taken
+    FROM experiment_users AS u JOIN experiment_records AS e ON e.name = u.experiment WHERE e.name = :name ORDER BY u.user_id
+) AS ordered;
+
+-- name: experiments_with_erasures
+-- The final ones that have fewer users than their figures were worked out from, and still have those users' totals.
+SELECT e.name, count(u.revenue) > 0 AS has_revenue
+FROM experiment_records AS e JOIN experiment_users AS u ON u.experiment = e.name WHERE e.is_final GROUP BY e.name
+HAVING count(*) = count(u.taken) AND count(*) < (SELECT sum(users) FROM experiment_figures WHERE experiment = e.name AND metric = 'rows');
+
+-- name: prepare_users
+-- From when their rows count, and what was known of them before. The placeholder is the users' id type.
+UPDATE experiment_users AS u
+SET counted_from = to_timestamp(given.counted_from), earlier = ARRAY[recent_revenue, recent_rows, longer_revenue, longer_rows]
+FROM unnest(
+    CAST(%(users)s AS text[]), CAST(%(counted_from)s AS float8[]),
+    CAST(%(0)s AS float8[]), CAST(%(1)s AS float8[]), CAST(%(2)s AS float8[]), CAST(%(3)s AS float8[])
+) AS given (id, counted_from, recent_revenue, recent_rows, longer_revenue, longer_rows)
+WHERE u.user_id = CAST(given.id AS {user}) AND u.experiment = %(name)s;
+
+-- name: total_users
+-- Each user's purchases up to a time. Money is added up as decimals, whose sum does not depend on their order.
+UPDATE experiment_users AS u SET revenue = totals.revenue, taken = totals.taken
+FROM (
+    SELECT m.user_id, count(l.entry) AS taken,
+           CASE WHEN :has_revenue THEN CAST(round(coalesce(sum(CAST(l.revenue - l.refunded AS numeric)), 0), 9) AS float8) END AS revenue
+    FROM experiment_users AS m LEFT JOIN ledger_entries AS l
+      ON l.user_id = m.user_id AND l.taken_until >= m.counted_from AND l.taken_at < :stop AND l.revenue >= 0
+     AND (l.item_id IS NOT NULL OR l.revenue > 0)
+    WHERE m.experiment = :name GROUP BY m.user_id
+) AS totals
+WHERE u.user_id = totals.user_id AND u.experiment = :name AND (u.revenue, u.taken) IS DISTINCT FROM (totals.revenue, totals.taken);
+
+-- name: record_usual_users
+-- It is worked out once, before any result is seen.
+UPDATE experiment_records SET usual_users = :users
+WHERE name = :name AND usual_users IS NULL AND EXISTS (SELECT FROM experiment_users WHERE experiment = :name);
+
+-- name: has_means
+-- Whether an experiment's figures were ever worked out from the source's rows.
+SELECT EXISTS (SELECT FROM experiment_figures WHERE experiment = :name AND mean IS NOT NULL);
 
 -- name: drop_figures
 -- Before they are written again.
-WITH figures AS (DELETE FROM experiment_figures WHERE experiment = :name) UPDATE experiment_records SET basis = :basis WHERE name = :name;
+DELETE FROM experiment_figures WHERE experiment = :name;
 
 -- name: record_figures
--- Of one arm and metric.
-INSERT INTO experiment_figures VALUES (:experiment, :arm, :metric, :users, :mean, :lift, :low, :high, :verdict, :plain_mean, :summary);
+-- Of one arm and metric, unless the experiment has been dropped meanwhile.
+INSERT INTO experiment_figures
+SELECT name, :arm, :metric, :users, :mean, :lift, :low, :high, :verdict, :plain_mean, :summary FROM experiment_records WHERE name = :experiment;
 
 -- name: close_experiments
--- Those that have users, and either ended before the log now starts, or started before the source does.
-WITH closed AS (
-    UPDATE experiment_records AS e SET is_final = true
-    WHERE NOT is_final AND (ends_at < CAST(:log_start AS timestamptz) OR (ends_at < now() AND starts_at < CAST(:source_start AS timestamptz)))
-      AND EXISTS (SELECT FROM experiment_figures WHERE experiment = e.name AND users > 0)
-    RETURNING name
-)
-DELETE FROM experiment_users WHERE experiment = ANY (ARRAY(SELECT name FROM closed)) AND EXISTS (SELECT FROM closed);
+-- Those that have users, and ended before that time.
+UPDATE experiment_records AS e SET is_final = true
+WHERE NOT is_final AND ends_at <= :cutoff AND EXISTS (SELECT FROM experiment_figures WHERE experiment = e.name AND users > 0);
+
+-- name: drop_old_users
+-- Those of the experiments that ended before the log now starts.
+DELETE FROM experiment_users WHERE experiment IN (SELECT name FROM experiment_records WHERE is_final AND ends_at <= :cutoff);
 
 -- name: experiment_results
 -- In the order of the experiments and of their arms.
 SELECT r.* FROM experiment_results AS r JOIN experiment_records AS e ON e.name = r.experiment
 ORDER BY e.starts_at DESC, e.name, r.metric, array_position(e.arms, r.arm);
-
--- name: placement_totals
--- The last four weeks that have any showing.
-SELECT placement, arm, min(day) AS since, max(day) AS until, CAST(sum(lists_shown) AS bigint) AS lists_shown,
-       CAST(sum(items_taken) AS bigint) AS items_taken, sum(revenue) AS revenue
-FROM placement_days WHERE day > (SELECT max(day) FROM placement_days) - 28 GROUP BY 1, 2 ORDER BY 1, 2 NULLS FIRST;

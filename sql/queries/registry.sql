@@ -165,16 +165,20 @@ ORDER BY run DESC LIMIT 1;
 UPDATE installation SET freshness = CAST(:check AS jsonb);
 
 -- name: standing_warnings
--- The live version's warnings, with the source's freshness as the last run found it, and the troubles of placements and variants.
+-- The live version's warnings, with the source's freshness as the last run found it, and the troubles of placements, variants
+-- and the ledger.
 SELECT name, outcome, value, limit_value AS limit, detail FROM check_records
 WHERE version = (SELECT version FROM live_version) AND outcome = 'warned' AND name <> 'fresh_source'
 UNION ALL
 SELECT found.* FROM installation, jsonb_to_record(freshness) AS found (name text, outcome text, value float8, "limit" float8, detail text)
 WHERE outcome = 'warned'
 UNION ALL
-SELECT name, 'warned', NULL, NULL, name || ' was not applied. ' || trouble FROM rule_records WHERE trouble IS NOT NULL AND name LIKE '%.%'
+SELECT name, 'warned', NULL, NULL, name || ' was not applied. ' || trouble FROM rule_records
+WHERE trouble IS NOT NULL AND name LIKE '%.%' AND name NOT IN (SELECT 'variants.' || name FROM variant_records WHERE trouble IS NOT NULL)
 UNION ALL
-SELECT 'variants.' || name, 'warned', NULL, NULL, 'The variant ' || name || ' is stale. ' || trouble FROM variant_records WHERE trouble IS NOT NULL;
+SELECT 'variants.' || name, 'warned', NULL, NULL, 'The variant ' || name || ' is stale. ' || trouble FROM variant_records WHERE trouble IS NOT NULL
+UNION ALL
+SELECT 'impact.ledger', 'warned', NULL, NULL, trouble FROM log_progress WHERE trouble IS NOT NULL;
 
 -- name: sent_warnings
 -- The names of the standing warnings that the webhook has been told of.

@@ -72,3 +72,11 @@ SELECT DISTINCT pid FROM pg_locks JOIN pg_class ON pg_class.oid = relation JOIN 
 WHERE nspname = :name AND granted AND pid <> pg_backend_pid()
   AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 ORDER BY pid;
+
+-- name: allow_scans
+-- For this transaction, say whether the planner may read whole tables where it has an index.
+SELECT set_config('enable_seqscan', :setting, true);
+
+-- name: clock
+-- The time at this moment, and not at the start of the transaction.
+SELECT clock_timestamp();

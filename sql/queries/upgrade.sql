@@ -46,3 +46,27 @@ UPDATE personal_lists AS draft SET (width, scores, items, reasons) = (
     FROM (SELECT) AS one LEFT JOIN personal_lists AS old ON old.version = :version AND old.user_id = draft.user_id
 )
 WHERE draft.version = -CAST(:version AS integer);
+
+-- name: released_zone
+-- The zone in which the days and the experiments were last cut, if any placement recorded it.
+SELECT timezone FROM placement_records LIMIT 1;
+
+-- name: put_days_into_zone
+-- The migration left them in UTC.
+UPDATE counted_days SET starts_at = CAST(day AS timestamp) AT TIME ZONE :zone, ends_at = CAST(day + 1 AS timestamp) AT TIME ZONE :zone;
+
+-- name: date_experiments
+-- Only their instants were recorded. The nearest midnight gives the day, even if the zone has been edited since. One
+-- that was removed from the settings ended at no midnight. No experiment was in force before the schema's first version.
+UPDATE experiment_records AS e
+SET first_day = CAST((starts_at + interval '12 hours') AT TIME ZONE :zone AS date),
+    last_day = CASE
+        WHEN ends_at >= :no_end THEN NULL
+        WHEN ends_at = date_bin('15 minutes', ends_at, 'epoch') THEN CAST((ends_at - interval '12 hours') AT TIME ZONE :zone AS date)
+        ELSE CAST(ends_at AT TIME ZONE :zone AS date)
+    END,
+    is_backdated = EXISTS (
+        SELECT FROM showing_records
+        WHERE placement = ANY (e.placements) AND user_id IS NOT NULL AND shown_at >= e.starts_at
+          AND shown_at < least(e.ends_at, (SELECT min(created_at) FROM version_records))
+    );

@@ -1,6 +1,5 @@
-"""Credit equals a slow reference, however the rows and the showings arrive."""
+"""A night credits what is new, and a real log gets the credit of a slow reference."""
 
-import random
 from datetime import timedelta
 from pathlib import Path
 
@@ -9,13 +8,11 @@ import pytest
 
 from tests.support import reference
 from tests.support.placements import log, shown
-from tests.support.project import matrix
 from tests.support.real_data import path_of
 
 RESULTS = """SELECT day, placement, sum(lists_shown), sum(users), sum(items_taken),
                     round(sum(revenue)::numeric, 2)::float8
              FROM ease.placement_results GROUP BY 1, 2"""
-ID_TYPES = [("integer", "@"), ("citext", "'Id' || @"), ("uuid", "md5(@::text)::uuid")]
 
 
 def results(shop):
@@ -37,49 +34,6 @@ def paying(shop):
     shop.sql("ALTER TABLE orders ADD paid float8 DEFAULT 10")
     shop.configure(source={"revenue": "paid"}, placements={"home": {}, "mail": {}})
     return shop
-
-
-@pytest.mark.parametrize(("id_type", "spelled"), matrix(ID_TYPES, cut=ID_TYPES[1:2]))
-def test_a_random_walk_of_rows_refunds_and_showings(paying, id_type, spelled):
-    shop, chance, days = paying, random.Random(0), 7
-    shop.sql(f"""CREATE EXTENSION citext;
-                 ALTER TABLE orders ALTER customer_id TYPE {id_type} USING {spelled.replace("@", "customer_id")},
-                                    ALTER product_id TYPE {id_type} USING {spelled.replace("@", "product_id")}""")
-    shop.run()
-
-    def some():
-        text = spelled.replace("@", str(chance.randint(1, 5)))
-        return f"upper({text})" if id_type == "citext" and chance.random() < 0.5 else text
-
-    def time():
-        return f"date_trunc('day', now()) - interval '{chance.randint(1, 20 * 4) * 6} hours'"
-
-    def showings():
-        for _ in range(15):
-            who, items = chance.choice([some(), some(), "NULL"]), ", ".join(some() for _ in range(chance.randint(1, 3)))
-            shop.sql(f"SELECT ease.log_shown('{chance.choice(['home', 'mail'])}', {who}, ARRAY[{items}], {time()})")
-
-    def rows():
-        values = [f"({some()}, {some()}, {time()}, {chance.choice([20, 7.5, 0, -7.5])})" for _ in range(25)]
-        shop.sql(f"INSERT INTO orders VALUES {', '.join(values)}")
-
-    def cancel():
-        shop.sql(f"DELETE FROM orders WHERE created_at::date = ({time()})::date")
-
-    def reprice():
-        shop.sql(f"UPDATE orders SET paid = paid * 2 WHERE product_id = {some()}")
-
-    def forget():
-        shop.ease("forget", shop.value(f"SELECT ({some()})::text"))
-
-    for step, move in enumerate([showings, rows, showings, cancel, rows, reprice, forget, showings, None, rows]):
-        if move:
-            move()
-        else:
-            shop.configure(impact={"window": f"{(days := 2)}d"})
-        shop.ease("impact")
-        assert results(shop) == expected(shop, days), step
-    assert sum(taken for _, _, taken, _ in results(shop).values()) > 5
 
 
 def test_a_night_counts_only_what_is_new_and_says_that_credit_is_no_lift(paying):

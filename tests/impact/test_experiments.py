@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 
 from tests.support.placements import experiment, shown
+from tests.support.project import ANY_ROWS
 
 ARMS = "SELECT ease.arm(%s, n) FROM generate_series(1, 3000) AS n"
 SHOW_ALL = "SELECT ease.log_shown('home', n, '{}', now() - interval '20 days') FROM generate_series(1, 900) AS n"
@@ -12,7 +13,7 @@ RESULTS = "SELECT arm, users, lift, low, high, verdict FROM ease.experiment_resu
 @pytest.fixture
 def trying(shop):
     shop.sql("ALTER TABLE orders ADD paid float8 DEFAULT 10")
-    shop.configure(source={"revenue": "paid"}, placements={"home": {"k": 5}, "mail": {"k": 5}})
+    shop.configure(source={"revenue": "paid"}, gate=ANY_ROWS, placements={"home": {"k": 5}, "mail": {"k": 5}})
     shop.configure(experiments={"a": experiment({"external": 40, "live": 40, "popular": 20})})
     shop.run()
     return shop
@@ -51,7 +52,7 @@ def test_edits_that_would_spoil_it_are_refused(trying):
     assert "would run on the placement home at once" in trying.ease("rules", status=2).stderr
     trying.configure(experiments={"a": None, "b": experiment(arms, starts=-3)})
     assert "The experiment a has the placement home at the same time" in trying.ease("rules", status=2).stderr
-    assert set(shown(trying, "'home', 1", "arm")) == {None}
+    assert "a" in trying.column("SELECT name FROM ease.experiment_records WHERE ends_at > now()")
     trying.configure(experiments={"b": experiment(arms, starts=1)})
     assert "The experiment b has no users yet. In four weeks it could detect a lift" in trying.ease("impact").stdout
     assert (

@@ -33,8 +33,8 @@ def log(shop, placement, user, items, days_ago=0):
     shop.sql("SELECT ease.log_shown(%s, %s, %s, now() - %s * interval '1 day')", placement, user, items, days_ago)
 
 
-def experiment(arms, starts=-21, ends=None, placements=("home",)):
+def experiment(arms, starts=-21, ends=None, placements=("home",), backdated=True):
     days = {
         key: str(today() + timedelta(days=day)) for key, day in (("starts", starts), ("ends", ends)) if day is not None
     }
-    return {"placements": list(placements), "arms": arms} | days
+    return {"placements": list(placements), "arms": arms, "backdated": backdated} | days

@@ -28,6 +28,8 @@ PLAIN = {"regularization": 50, "plain": True}
 ADJUSTED = {"plain": False, "trend": 1, "trend_half_life": "20d", "blend": 0.2, "recency_half_life": "30d"}
 # This is for tests of other things, whose made-up last day is unlike those before it.
 ANY_NEW_ROWS = {"warn_only": [name for name in CHECKS if name.startswith(("new_", "stopped_"))]}
+# This is for tests of money, which add and edit the rows of past weeks.
+ANY_ROWS = {"warn_only": list(CHECKS)}
 # The settings under which the generated shop gets each way of storing a model.
 LAYOUTS = {
     "dense": {},

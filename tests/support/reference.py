@@ -97,11 +97,9 @@ def credit(showings, rows, window):
     for key, seen in users.items():
         found[key][1] = len(seen)
     for user, item, at, revenue in rows:
-        if revenue < 0:
-            at = max((t for u, i, t, r in rows if (u, i) == (user, item) and r > 0 and t <= at), default=None)
         shown = [(t, n, p) for n, (p, u, items, t) in enumerate(showings) if u == user and item in items]
-        if before := [entry for entry in shown if at is not None and at - window <= entry[0] <= at]:
+        if before := [entry for entry in shown if at - window <= entry[0] <= at]:
             time, _, placement = max(before)
-            found[time.date(), placement][2] += revenue >= 0
+            found[time.date(), placement][2] += 1
             found[time.date(), placement][3] += revenue
     return {key: (lists, people, taken, round(earned, 2)) for key, (lists, people, taken, earned) in found.items()}

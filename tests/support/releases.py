@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 ROOT = Path(__file__).parents[2]
-RELEASES = ["44fd56c", "f3c18d1"]  # oldest first
+RELEASES = ["44fd56c", "f3c18d1", "47730ac"]  # oldest first
 
 
 class NoHistoryError(Exception):

@@ -34,7 +34,7 @@ def read_fingerprints(snapshot: Snapshot, relation: Relation, since: float | Non
     """Read, for each partition, its number of rows, the number with a usable user and item, and the sum of those rows'
     hashes.
 
-    Each weighted event's rows are counted in the same scan, for the gate.
+    Each weighted event's rows are counted in the same scan, for the gate, and the currencies are noted.
     """
     names = {name: name for name in relation.fields}
     usable, fields = relation.usable(names), ", ".join(f"{sql} AS {name}" for name, sql in relation.fields.items())
@@ -43,12 +43,17 @@ def read_fingerprints(snapshot: Snapshot, relation: Relation, since: float | Non
         fields += f", CAST({relation.event.sql} AS text) AS event"
         for number, name in enumerate(relation.event_names):
             events += f", count(*) FILTER (WHERE {usable} AND event = {literal(name)}) AS event_{number}"
+    currencies = ""
+    if relation.currency:
+        fields += f""", nullif(upper(trim(CAST({relation.currency.sql} AS text) COLLATE "C")), '') AS currency"""
+        currencies += ", min(currency) FILTER (WHERE revenue <> 0) AS first_currency"
+        currencies += ", max(currency) FILTER (WHERE revenue <> 0) AS last_currency"
     # The empty branch hides the time column's statistics. With them the planner expects a group for every row, and
     # gives up parallel workers. It also has each field worked out once.
     return snapshot.table(f"""
         SELECT {relation.partition(names)} AS partition, count(*) AS total, count(*) FILTER (WHERE {usable}) AS rows,
                CAST(coalesce(sum({_row_hash(relation)}) FILTER (WHERE {usable}), 0) AS text) AS hash,
-               count(*) FILTER (WHERE {relation.too_long(names)}) AS too_long {events}
+               count(*) FILTER (WHERE {relation.too_long(names)}) AS too_long {events} {currencies}
         FROM (
             SELECT {fields} {relation.rows(since, only)}
             UNION ALL SELECT {fields} FROM {relation.source} WHERE false

@@ -3,6 +3,7 @@ partitions.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 from ease_pipeline.core.arrays import Array
@@ -11,6 +12,7 @@ from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.settings import SourceSettings
 from ease_pipeline.data.ids import BIGINT, LONGEST_ID
 from ease_pipeline.data.probe import Probe
+from ease_pipeline.data.source.currencies import currency_column
 from ease_pipeline.data.source.id_types import INTEGER_TYPES, id_type, wire_expression
 from ease_pipeline.data.source.schema import Column, SourceSchema, enclosed, pick_column
 from ease_pipeline.data.source.spellings import Comparison, Comparisons
@@ -61,6 +63,7 @@ class Relation:
     event_names: list[str]  # those that have a weight
     probe: Probe
     comparisons: Comparisons
+    currency: Column | None  # It is looked for only if there is revenue whose currency is in doubt.
 
     @classmethod
     def describe(cls, schema: SourceSchema, settings: SourceSettings) -> Self:
@@ -81,7 +84,8 @@ class Relation:
                 fields["guest_id"]
             )  # It is never published, so any spelling will do.
             fields["guest_id"] = f"CASE WHEN {fields['user_id']} IS NULL THEN {guest} END"
-        if time := TimeColumn.pick(schema, source, columns, settings.time, "source.time", settings.time_unit):
+        pick_time = partial(TimeColumn.pick, schema, source, columns, zone=settings.timezone)
+        if time := pick_time(settings.time, setting="source.time", unit=settings.time_unit):
             fields["seconds"] = time.seconds
         if settings.basket:  # Only equality matters, so a hash will do. 0 stands for no basket.
             basket = pick_column(columns, settings.basket, "source.basket")
@@ -100,7 +104,7 @@ class Relation:
                     "Choose a number column, or work it out in source.query."
                 )
             fields["revenue"] = f"coalesce({_number(revenue)}, 0)"
-        updated_at = TimeColumn.pick(schema, source, columns, settings.updated_at, "source.updated_at", "auto") or time
+        updated_at = pick_time(settings.updated_at, setting="source.updated_at", unit="auto") or time
         event = pick_column(columns, settings.event, "source.event") if settings.event else None
         condition = enclosed(settings.where) if settings.where else "true"
         user, item = (pick_column(columns, name, "[source]").sql for name in (settings.user, settings.item))
@@ -124,6 +128,7 @@ class Relation:
             list(settings.weights),
             probe,
             Comparisons(comparisons["user"], comparisons["item"]),
+            currency_column(columns) if settings.revenue and not settings.one_currency else None,
         )
 
     def too_long(self, fields: dict[str, str]) -> str:
@@ -160,7 +165,14 @@ class Relation:
                 conditions.append(self.time.around(partitions))
         return f"FROM {self.source} WHERE {' AND '.join(conditions)}"
 
-    def select(self, since: float | None, partitions: Array | None) -> str:
+    def _select(self, since: float | None, partitions: Array | None, condition: str) -> str:
         fields = self.fields if self.time else self.fields | {"partition": self.partition(self.fields)}
         listed = ", ".join(f'{sql} AS "{name}"' for name, sql in fields.items())
-        return f"SELECT {listed} {self.rows(since, partitions)} AND {self.usable(self.fields)}"
+        return f"SELECT {listed} {self.rows(since, partitions)} AND {condition}"
+
+    def select(self, since: float | None, partitions: Array | None) -> str:
+        return self._select(since, partitions, self.usable(self.fields))
+
+    def select_incomplete(self, since: float | None, partitions: Array) -> str:
+        """Write a SELECT of the rows that lack a user or an item."""
+        return self._select(since, partitions, f"NOT ({self.usable(self.fields)}) AND NOT {self.too_long(self.fields)}")

@@ -17,7 +17,9 @@ from ease_pipeline.data.events import Cleaning, EventCounts, Events
 from ease_pipeline.data.ids import LONGEST_ID
 from ease_pipeline.data.probe import Probe
 from ease_pipeline.data.source import sanity
+from ease_pipeline.data.source.currencies import Currencies
 from ease_pipeline.data.source.fingerprints import event_counts, read_fingerprints
+from ease_pipeline.data.source.incomplete import IncompleteRows, read_incomplete_rows
 from ease_pipeline.data.source.relation import Relation
 from ease_pipeline.data.source.schema import source_schema
 from ease_pipeline.data.source.snapshot import Snapshot, snapshot
@@ -45,6 +47,10 @@ class Extraction:
     comparisons: Comparisons
     rows_too_long: int = 0  # among the skipped ones
     groups: dict[str, Positions] = field(default_factory=dict)  # by role, where several spellings are one id
+    time: TimeColumn | None = None
+    currencies: Currencies | None = None
+    incomplete: IncompleteRows | None = None  # They are read only for the ledger.
+    rows_by_partition: dict[int, int] = field(default_factory=dict)
 
     def read_events(self, store: InteractionStore, cleaning: Cleaning | None = None) -> Events:
         events = store.read_events(self.manifest).merged(self.groups.get("user"), self.groups.get("item"))
@@ -114,6 +120,7 @@ def _update(
     erased: frozenset[str],
     now: float,
     verify: bool,
+    ledger_start: float | None,
 ) -> Extraction:
     since = now - parse_duration(settings.window) if settings.window else None
     sanity.check_event_names(source, relation, settings, since)
@@ -153,7 +160,27 @@ def _update(
     stored = store.read_ids(manifest) if comparisons.templates else {}
     groups = {role: getattr(comparisons, role).groups(stored[f"{role}_id"]) for role in comparisons.templates}
     too_long = int(fingerprints["too_long"].to_numpy().sum())
-    return Extraction(manifest, method, rows_read, skipped, now, counts, relation.probe, comparisons, too_long, groups)
+    incomplete = None
+    if relation.time and ledger_start is not None:
+        incomplete = read_incomplete_rows(source, relation, fingerprints, since=ledger_start, window_start=since)
+    return Extraction(
+        manifest=manifest,
+        method=method,
+        rows_read=rows_read,
+        rows_skipped=skipped,
+        now=now,
+        event_counts=counts,
+        probe=relation.probe,
+        comparisons=comparisons,
+        rows_too_long=too_long,
+        groups=groups,
+        time=relation.time,
+        currencies=Currencies(relation.currency.name, fingerprints) if relation.currency else None,
+        incomplete=incomplete,
+        rows_by_partition=dict(
+            zip(fingerprints["partition"].to_pylist(), fingerprints["rows"].to_pylist(), strict=True)
+        ),
+    )
 
 
 def synchronize(
@@ -162,14 +189,20 @@ def synchronize(
     settings: SourceSettings,
     erased: frozenset[str] = frozenset(),
     verify: bool = False,
+    ledger_start: float | None = None,
 ) -> Extraction:
-    """Read what changed. The caller must commit the result's manifest. `erased` holds digests of user ids."""
+    """Read what changed. The caller must commit the result's manifest.
+
+    `erased` holds digests of user ids. From `ledger_start` on, the rows that lack a user or an item are read too.
+    """
     with source_schema(address, settings.allow_row_security) as described:
         relation = Relation.describe(described, settings)
         [(now, *database)] = described.run(query("source_identity")).fetchall()
         sanity.check_settings(described, relation, settings, now)
     time_unit, comparisons = relation.time and relation.time.unit, relation.comparisons.templates
     described_as = [settings.model_dump(exclude={"allow_row_security"}), time_unit, comparisons]
+    if relation.currency:  # The fingerprints have more columns then.
+        described_as.append(relation.currency.name)
     identity = digest(described_as, str(address), database, relation.source, relation.id_types, sorted(erased))
     blank = Manifest(identity=identity, id_types=relation.id_types)
     with snapshot(address, settings.allow_row_security) as source:
@@ -179,8 +212,8 @@ def synchronize(
             elif (base := store.read_manifest()).identity != identity:
                 reason = "[source], its database or the erased users changed."
             else:
-                return _update(store, base, source, relation, settings, erased, now, verify)
+                return _update(store, base, source, relation, settings, erased, now, verify, ledger_start)
         except DamagedFileError as damage:
             reason = str(damage)
         log.info("%s Rebuilding the interaction store from the whole source.", reason)
-        return _update(store, blank, source, relation, settings, erased, now, verify)
+        return _update(store, blank, source, relation, settings, erased, now, verify, ledger_start)

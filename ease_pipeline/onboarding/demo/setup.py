@@ -69,6 +69,7 @@ placements = ["home"]
 arms = {{ popular = 50, live = 50 }}
 starts = {}
 ends = {}
+backdated = true
 """
 
 

@@ -1,7 +1,7 @@
 """A draft gathers the keys of [source] while a candidate's rows are looked at."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
@@ -18,12 +18,13 @@ class Answers:
 
     shop: str | None = None
     left_out: dict[str, list[str]] = field(default_factory=dict)  # by the name of their column
+    zone: str | None = None  # of the times. It is blank if the user does not know.
 
 
 class Question(NamedTuple):
     column: str
     values: list[str]
-    is_shop: bool = False  # One is to be chosen. Otherwise any may be left out.
+    kind: Literal["states", "shop", "zone"] = "states"  # Any states may be left out. Of the others, one is chosen.
 
 
 class Draft:

@@ -9,6 +9,7 @@ from ease_pipeline.data.source.times import MOMENTS
 from ease_pipeline.onboarding.init import values as words
 from ease_pipeline.onboarding.init.candidates import Candidate
 from ease_pipeline.onboarding.init.draft import Answers, Draft, Question, Term
+from ease_pipeline.onboarding.init.money import keep_to_one_currency
 from ease_pipeline.onboarding.init.roles import HEAD, LANGUAGE, LINE, labels
 from ease_pipeline.onboarding.init.sampling import Option, Path
 from ease_pipeline.onboarding.init.tables import Link, Table
@@ -244,9 +245,11 @@ def _revenue(draft: Draft, telling: list[Option]) -> list[Term]:
 
 def find_meaning(draft: Draft, telling: list[Option], answers: Answers) -> None:
     chosen = draft.candidate.chosen
-    if (items := draft.of_role("item")).isna().any():
+    items = draft.of_role("item")
+    has_item = f"{draft.sql(chosen['item'])} IS NOT NULL"
+    if items.isna().any():
         draft.notes.append(f"{items.isna().mean():.0%} of the rows have no {draft.keys['item']}, and are left out.")
-        draft.keep(f"{draft.sql(chosen['item'])} IS NOT NULL", items.notna())
+        draft.keep(has_item, items.notna())
     kinds = _kinds_of_ids(draft)
     # States go first, so that their counts are those of all rows.
     for option in sorted(telling, key=lambda option: not words.STATE_NAME.search(_word(option))):
@@ -257,6 +260,10 @@ def find_meaning(draft: Draft, telling: list[Option], answers: Answers) -> None:
         _rating(draft, chosen["value"])
     if "time" in chosen:
         draft.revenue = _revenue(draft, telling)
+        keep_to_one_currency(draft, telling)
+    # Such a row may be a refund, or a purchase of a deleted product. The lists leave it out by themselves.
+    if draft.revenue and has_item in draft.where:
+        draft.where.remove(has_item)
     if "basket" in chosen and (guests := draft.of_role("user").isna().mean()) >= 0.01:
         draft.keys["anonymous_user"] = draft.keys["basket"]
         draft.notes.append(f"{guests:.0%} of the rows have no user. Each of their baskets is learned from as a guest.")

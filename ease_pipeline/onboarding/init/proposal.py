@@ -18,6 +18,7 @@ from ease_pipeline.onboarding.init.catalogs import describe_items
 from ease_pipeline.onboarding.init.choosing import choose
 from ease_pipeline.onboarding.init.draft import Answers, Draft, Question
 from ease_pipeline.onboarding.init.meaning import find_meaning, telling_columns
+from ease_pipeline.onboarding.init.money import propose_zone
 from ease_pipeline.onboarding.init.sampling import SAMPLE_ROWS, bounded, read_sample
 from ease_pipeline.onboarding.init.settings_text import settings_text
 from ease_pipeline.onboarding.init.shops import choose_shop, shop_columns
@@ -156,12 +157,13 @@ class Proposer:
             relation = Relation.describe(schema, SourceSettings.model_validate(source))
         except ValidationError:
             raise UsageError("The user and the item need a column each.\nCorrect --user or --item.") from None
+        propose_zone(schema, draft, relation.time, answers)
         if catalog := items.catalog:
             origin = catalog.get("table") or f"({catalog['query']}) AS catalog"
             names = f"SELECT {identifier(catalog['item'])}, {identifier(catalog['name'])} FROM {origin}"
         counts, size = _figures(schema, relation, candidate.table)
         return Proposal(
-            source,
+            draft.source(),
             counts,
             names,
             catalog,
@@ -176,7 +178,7 @@ class Proposer:
     def proposals(self, answers: Answers) -> list[tuple[Candidate, Proposal]]:
         """The answers are meant for the likeliest. One without rows comes last."""
         found = [
-            (candidate, self.propose(candidate, Answers() if at else answers))
+            (candidate, self.propose(candidate, Answers(zone=answers.zone) if at else answers))
             for at, candidate in enumerate(self.candidates)
         ]
         first, proposal = found[0]

@@ -7,6 +7,7 @@ from typing import Any
 
 REMARKS = {
     "time": "lets recent and trending items weigh more",
+    "timezone": "the zone in which those times were written",
     "positive": "other rows only count as seen",
     "basket": "rows that share one were taken together",
     "text": "these words place rare and new items",

@@ -88,7 +88,7 @@ def choose_shop(draft: Draft, columns: list[Option], answers: Answers) -> None:
         f"{draft.counted(option, counts)} These are separate shops, so this file serves only {shop}, and other shops' "
         f"customers must not be asked for. --shop chooses another, and {SEVERAL}"
     )
-    draft.questions += [Question(draft.name(option), list(counts.index), is_shop=True)] if answers.shop is None else []
+    draft.questions += [Question(draft.name(option), list(counts.index), kind="shop")] if answers.shop is None else []
     # A shop that the sample lacks is taken to be like the others.
     draft.keep(f"{draft.sql(option)} = {plain_literal(shop)}", (draft.values(option) == shop) | (shop not in counts))
     draft.shop = option, shop

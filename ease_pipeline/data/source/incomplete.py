@@ -1,0 +1,32 @@
+"""This module reads the rows that lack a user or an item.
+
+No model can learn from them, so the interaction store leaves them out. The ledger needs them, since such a row may be
+a refund, or a purchase whose product or customer has been deleted.
+"""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from ease_pipeline.core.durations import DAY
+from ease_pipeline.data.source.relation import Relation
+from ease_pipeline.data.source.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class IncompleteRows:
+    since: float  # Earlier ones were not read.
+    table: pa.Table | None  # It has the relation's fields, and is None if there is no such row.
+
+
+def read_incomplete_rows(
+    source: Snapshot, relation: Relation, fingerprints: pa.Table, *, since: float, window_start: float | None
+) -> IncompleteRows:
+    """Read them from the days that have any. The fingerprints of the same snapshot say which days those are."""
+    days = fingerprints["partition"].to_numpy()
+    skipped = fingerprints["total"].to_numpy() - fingerprints["rows"].to_numpy()
+    wanted = days[(skipped > 0) & (days >= since // DAY)]
+    if not len(wanted):
+        return IncompleteRows(since, None)
+    wanted.sort()
+    return IncompleteRows(since, source.table(relation.select_incomplete(window_start, wanted)))

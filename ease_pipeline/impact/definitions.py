@@ -1,0 +1,168 @@
+"""This module decides what the settings may do to the record of experiments.
+
+No edit reaches into the past. An experiment begins no earlier than it is applied, ends no earlier than that is applied,
+and keeps its arms once they have been shown.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+
+from ease_pipeline.core.checksums import digest
+from ease_pipeline.core.edits import OUTSIDE_VERSIONS
+from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.placement_settings import ExperimentSettings
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.core.zones import local_day, midnight
+from ease_pipeline.impact.experiments import NO_END, Experiment
+
+FIRST_DAY = date(1970, 1, 1)  # No showing is older.
+START_ANEW = "Undo that edit. To try something else, end this experiment, and start one under a new name."
+# The other keys of a placement are queries, whose answers change from day to day for all arms alike.
+SHAPING_KEYS = {"k", "rest_after", "rest_for", "explore", "given_order"}
+
+
+def variant_digest(settings: Settings, name: str) -> str:
+    sections = settings.variants[name].model_dump()
+    return digest({key: keys[key] for keys in sections.values() for key in sorted(keys.keys() - OUTSIDE_VERSIONS)})
+
+
+def variants_of(settings: Settings, given: ExperimentSettings) -> set[str]:
+    """Name the variants whose lists an experiment's arms show."""
+    placed = {settings.placements[name].variant for name in given.placements if name in settings.placements}
+    return {name for name in settings.variants if name in given.arms or name in placed}
+
+
+def _digests(settings: Settings, given: ExperimentSettings) -> dict[str, str]:
+    digests = {"model": digest(settings.scoring_meaning())}
+    for name in settings.placements.keys() & given.placements:
+        digests[f"placements.{name}"] = digest(settings.placements[name].model_dump(include=SHAPING_KEYS))
+    for name in variants_of(settings, given):
+        digests[f"variants.{name}"] = variant_digest(settings, name)
+    return digests
+
+
+@dataclass(frozen=True)
+class Planner:
+    settings: Settings
+    recorded: dict[str, Experiment]
+    has_showings: Callable[[Experiment], bool]
+    ready_variants: Collection[str]  # those that have lists under today's settings
+    now: datetime
+
+    def _declared(self, name: str) -> Experiment:
+        """Give an experiment as it would be if it were applied for the first time now."""
+        given = self.settings.experiments[name]
+        zone = self.settings.schedule.timezone
+        has_end = given.ends is not None and given.ends < NO_END.date()
+        ends_at = midnight(given.ends + timedelta(days=1), zone) if given.ends and has_end else NO_END
+        starts_at = midnight(max(given.starts, FIRST_DAY), zone)
+        if not given.backdated:
+            is_ready = variants_of(self.settings, given).issubset(self.ready_variants)
+            starts_at = min(max(starts_at, self.now), ends_at) if is_ready else ends_at
+        return Experiment(
+            name=name,
+            placements=sorted(set(given.placements)),
+            arms=list(given.arms),
+            shares=[round(share / sum(given.arms.values()), 12) for share in given.arms.values()],
+            first_day=given.starts,
+            last_day=given.ends if has_end else None,
+            starts_at=starts_at,
+            ends_at=ends_at,
+            is_backdated=given.backdated,
+            digests=_digests(self.settings, given),
+        )
+
+    def _refuse_redefinition(self, old: Experiment, new: Experiment) -> None:
+        reaches_back = new.is_backdated and not old.is_backdated and new.starts_at < old.starts_at
+        if (old.placements, old.first_day) != (new.placements, new.first_day) or reaches_back:
+            raise UsageError(
+                "It has had showings, so its placements and its start must stay, or other users would count.\n"
+                + START_ANEW
+            )
+        if old.ends_at <= self.now and old.last_day != new.last_day:
+            raise UsageError(
+                f"It ended on {old.last_day}, and its arms have not been shown since, so its end must stay.\n"
+                f"Set ends = {old.last_day}, or remove it from the settings. To go on, start one under a new name."
+            )
+
+    def _with_edits_noted(self, old: Experiment, digests: dict[str, str]) -> Experiment:
+        """Note each section that was edited. A variant keeps its digest, since its edit is not applied."""
+        kept = {key: value for key, value in old.digests.items() if key.startswith("variants.")}
+        today = local_day(self.now, self.settings.schedule.timezone)
+        edited = [key for key in sorted(digests.keys() - kept) if old.digests.get(key, digests[key]) != digests[key]]
+        edits = dict.fromkeys([*old.edits, *(f"[{key}] was edited on {today}" for key in edited)])
+        return replace(old, digests=digests | kept, edits=list(edits))
+
+    def _edited(self, old: Experiment | None, new: Experiment) -> Experiment:
+        """Give what becomes of a recorded experiment under today's settings, or refuse them with the reason."""
+        if old is None or not old.has_begun(self.now):
+            return new
+        if (old.arms, old.shares) != (new.arms, new.shares):
+            was = ", ".join(f"{arm} = {100 * share:.4g}" for arm, share in zip(old.arms, old.shares, strict=True))
+            raise UsageError(
+                f"It has started, so its arms must stay {was}: other shares would move users from arm to arm, and mix "
+                f"their results.\n{START_ANEW}"
+            )
+        # The instants are left out, since they depend on the zone, and on when it is applied.
+        same = replace(new, starts_at=old.starts_at, ends_at=old.ends_at, edits=old.edits, is_final=old.is_final)
+        if same == old or (old.ends_at <= self.now and replace(same, digests=old.digests) == old):
+            return old
+        if not self.has_showings(old):
+            return new
+        self._refuse_redefinition(old, new)
+        if old.ends_at <= self.now:
+            return old
+        ends_at = old.ends_at
+        if old.last_day != new.last_day:
+            ends_at = new.ends_at if new.is_backdated else max(new.ends_at, self.now)
+        kept = replace(old, last_day=new.last_day, ends_at=ends_at)
+        return self._with_edits_noted(kept, new.digests) if ends_at > self.now else kept
+
+    def _removed(self, old: Experiment) -> Experiment | None:
+        """End an experiment that the settings no longer have. One without showings leaves no trace."""
+        if old.ends_at <= self.now and not old.is_idle:
+            return old
+        if not self.has_showings(old):
+            return None
+        return replace(old, ends_at=self.now, last_day=local_day(self.now, self.settings.schedule.timezone))
+
+    def _attempt(self, removed: Collection[str]) -> tuple[dict[str, Experiment], dict[str, str]]:
+        planned = dict(self.recorded)
+        refusals = {}
+        for name in removed:
+            if ended := self._removed(planned.pop(name)):
+                planned[name] = ended
+        # The earlier one goes first, so that its new end makes room for the next.
+        for name in sorted(self.settings.experiments, key=lambda name: self.settings.experiments[name].starts):
+            try:
+                new = self._edited(self.recorded.get(name), self._declared(name))
+                _refuse_overlap(new, planned)
+                planned[name] = new
+            except UsageError as error:
+                refusals[name] = str(error)
+        return planned, refusals
+
+    def plan(self) -> tuple[dict[str, Experiment], dict[str, str]]:
+        """Return the experiments as they should be recorded, and why any was refused.
+
+        An experiment that makes way for a refused one goes on, so that a refusal really changes nothing.
+        """
+        removed = self.recorded.keys() - self.settings.experiments.keys()
+        planned, refusals = self._attempt(removed)
+        successors = [self._declared(name) for name in refusals]
+        staying = {name for name in removed if any(map(self.recorded[name].shared_placements, successors))}
+        if not staying:
+            return planned, refusals
+        planned, further = self._attempt(removed - staying)
+        return planned, further | refusals
+
+
+def _refuse_overlap(new: Experiment, others: dict[str, Experiment]) -> None:
+    for other in others.values():
+        if other.name != new.name and other.overlaps(new):
+            until = f", until {other.ends_at:%Y-%m-%d %H:%M} UTC" if other.ends_at < NO_END else ""
+            raise UsageError(
+                f"The experiment {other.name} has the placement {other.shared_placements(new)[0]} at the same time"
+                f"{until}, and a list can follow only one arm.\nLet this one start after that one has ended."
+            )

@@ -1,0 +1,125 @@
+-- name: counted_days
+-- All of them.
+SELECT day, placement, starts_at, ends_at, last_showing IS NOT NULL AS is_final FROM counted_days ORDER BY starts_at;
+
+-- name: add_counted_days
+-- Those that have had their first showing at a placement.
+INSERT INTO counted_days
+SELECT * FROM unnest(CAST(:days AS date[]), CAST(:placements AS text[]), CAST(:starts AS timestamptz[]), CAST(:ends AS timestamptz[]));
+
+-- name: note_days_to_count
+-- Each is given by any moment in it.
+INSERT INTO days_to_count SELECT unnest(CAST(:moments AS timestamptz[]));
+
+-- name: take_days_to_count
+-- As moments.
+WITH taken AS (DELETE FROM days_to_count RETURNING shown_at) SELECT DISTINCT shown_at FROM taken;
+
+-- name: give_days_credit
+-- The open days have credit from now on. This gives the start of each that had none, or had it without revenue.
+WITH changed AS (
+    UPDATE counted_days SET has_credit = true, has_revenue = :has_revenue
+    WHERE last_showing IS NULL AND (has_credit, has_revenue) <> (true, :has_revenue)
+    RETURNING starts_at
+)
+INSERT INTO days_to_count SELECT DISTINCT starts_at FROM changed;
+
+-- name: drop_credit
+-- That of some days of the source and of some entries, unless its figures are final.
+WITH wanted AS (
+    SELECT c.ctid AS place, c.placement, c.shown_at
+    FROM unnest(CAST(:days AS bigint[])) AS day
+    JOIN credit_records AS c ON c.taken_at >= to_timestamp(day * 86400) AND c.taken_at < to_timestamp((day + 1) * 86400)
+    UNION
+    SELECT c.ctid, c.placement, c.shown_at FROM credit_records AS c WHERE c.entry = ANY (CAST(:entries AS bigint[]))
+), dropped AS (
+    DELETE FROM credit_records WHERE ctid = ANY (ARRAY(
+        SELECT place FROM wanted WHERE (
+            SELECT d.last_showing FROM counted_days AS d
+            WHERE d.placement = wanted.placement AND d.starts_at <= wanted.shown_at ORDER BY d.starts_at DESC LIMIT 1
+        ) IS NULL
+    ))
+    RETURNING shown_at
+)
+INSERT INTO days_to_count SELECT DISTINCT date_bin('15 minutes', shown_at, 'epoch') FROM dropped;
+
+-- name: credit_entries
+-- Each purchase of those days and entries goes to the last showing of its item to its user within the window. Nothing
+-- is added to a day that is final, and a purchase that such a day has counted is not counted again.
+WITH purchases AS (
+    SELECT l.* FROM unnest(CAST(:days AS bigint[])) AS day
+    JOIN ledger_entries AS l ON l.taken_at >= to_timestamp(day * 86400) AND l.taken_at < to_timestamp((day + 1) * 86400)
+    UNION ALL
+    SELECT * FROM ledger_entries
+    WHERE entry = ANY (CAST(:entries AS bigint[])) AND floor(date_part('epoch', taken_at) / 86400) <> ALL (CAST(:days AS bigint[]))
+), credited AS (
+    INSERT INTO credit_records (shown_at, taken_at, revenue, user_id, item_id, placement, entry)
+    SELECT last.shown_at, p.taken_at, p.revenue - p.refunded, p.user_id, p.item_id, last.placement, p.entry
+    FROM purchases AS p, LATERAL (
+        -- OFFSET 0 keeps the planner from walking through all users' showings in the order of their times.
+        SELECT * FROM (
+            SELECT s.shown_at, s.placement, s.showing FROM showing_records AS s
+            WHERE comparable_user(s.user_id) = p.user_id AND p.item_id = ANY (comparable_items(s.item_ids))
+              AND s.shown_at BETWEEN p.taken_at - make_interval(secs => :window) AND p.taken_until
+            OFFSET 0
+        ) AS showings
+        WHERE showing <= :last AND (
+            SELECT showings.showing <= d.last_showing FROM counted_days AS d
+            WHERE d.placement = showings.placement AND d.starts_at <= showings.shown_at ORDER BY d.starts_at DESC LIMIT 1
+        ) IS NOT FALSE
+        ORDER BY shown_at DESC, showing DESC LIMIT 1
+    ) AS last, LATERAL (
+        SELECT d.last_showing FROM counted_days AS d
+        WHERE d.placement = last.placement AND d.starts_at <= last.shown_at ORDER BY d.starts_at DESC LIMIT 1
+    ) AS its_day
+    WHERE p.revenue >= 0 AND p.user_id IS NOT NULL AND its_day.last_showing IS NULL AND NOT EXISTS (
+        SELECT FROM credit_records AS c
+        WHERE (c.user_id, c.item_id, c.taken_at) = (p.user_id, p.item_id, p.taken_at) AND (c.placement, c.shown_at) <> (last.placement, last.shown_at)
+        OFFSET 0
+    )
+    RETURNING shown_at
+)
+INSERT INTO days_to_count SELECT DISTINCT date_bin('15 minutes', shown_at, 'epoch') FROM credited;
+
+-- name: drop_day
+-- Before it is counted again.
+DELETE FROM placement_days AS p USING counted_days AS d WHERE (p.day, p.placement) = (d.day, d.placement) AND d.day = :day AND NOT d.is_dropped;
+
+-- name: count_day
+-- Rows are grouped by user first, so that each user's arm is worked out once. Money is added up as decimals, whose sum
+-- does not depend on their order.
+WITH days AS (
+    SELECT * FROM counted_days WHERE day = :day AND NOT is_dropped
+), facts AS (
+    SELECT placement, comparable_user(user_id) AS who, shown_at, 1 AS lists, 0 AS taken, CAST(0 AS numeric) AS revenue
+    FROM showing_records JOIN days USING (placement)
+    WHERE shown_at >= :start AND shown_at < :stop AND showing <= coalesce(last_showing, :last)
+    UNION ALL
+    SELECT placement, user_id, shown_at, 0, 1, CAST(revenue AS numeric)
+    FROM credit_records WHERE shown_at >= :start AND shown_at < :stop
+), by_user AS (
+    SELECT f.placement, e.name, who, sum(lists) AS lists, sum(taken) AS taken, sum(revenue) AS revenue
+    FROM facts AS f LEFT JOIN experiment_records AS e
+      ON f.placement = ANY (e.placements) AND f.shown_at >= e.starts_at AND f.shown_at < e.ends_at AND who IS NOT NULL
+    GROUP BY 1, 2, 3
+)
+INSERT INTO placement_days
+SELECT :day, u.placement, u.name, CASE WHEN u.name IS NOT NULL THEN arm_of(e, user_text(who)) END, sum(lists), count(who),
+       CASE WHEN bool_or(has_credit) THEN sum(taken) END, CASE WHEN bool_or(has_revenue) THEN round(sum(revenue), 9) END
+FROM by_user AS u JOIN days USING (placement) LEFT JOIN experiment_records AS e USING (name)
+GROUP BY 2, 3, 4;
+
+-- name: close_days
+-- Their time for corrections has passed.
+UPDATE counted_days SET last_showing = :last WHERE last_showing IS NULL AND ends_at <= :cutoff;
+
+-- name: final_until
+-- The last day up to which all figures are final.
+SELECT max(day) FROM counted_days WHERE day < (SELECT coalesce(min(day), 'infinity') FROM counted_days WHERE last_showing IS NULL);
+
+-- name: placement_totals
+-- The last four weeks that have any showing. A total is left out if some of its days lack that figure.
+SELECT placement, arm, min(day) AS since, max(day) AS until, CAST(sum(lists_shown) AS bigint) AS lists_shown,
+       CASE WHEN bool_and(items_taken IS NOT NULL) THEN CAST(sum(items_taken) AS bigint) END AS items_taken,
+       CASE WHEN bool_and(revenue IS NOT NULL) THEN CAST(sum(CAST(revenue AS numeric)) AS float8) END AS revenue
+FROM placement_days WHERE day > (SELECT max(day) FROM placement_days) - 28 GROUP BY 1, 2 ORDER BY 1, 2 NULLS FIRST;

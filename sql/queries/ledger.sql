@@ -1,0 +1,135 @@
+-- name: open_spans
+-- The times of the showings whose figures are not final. An experiment's rows go on until its end, and a day's for a
+-- window longer.
+SELECT date_part('epoch', starts_at) AS start, date_part('epoch', ends_at) + :window AS stop
+FROM counted_days WHERE last_showing IS NULL GROUP BY starts_at, ends_at
+UNION ALL
+SELECT date_part('epoch', min(u.shown_at)), date_part('epoch', e.ends_at)
+FROM experiment_records AS e JOIN experiment_users AS u ON u.experiment = e.name WHERE NOT e.is_final GROUP BY e.name;
+
+-- name: ledger_start
+-- The earliest time that those spans could have once the log has been worked through, or NULL if nothing can be shown.
+SELECT date_part('epoch', least(
+    (SELECT min(starts_at) FROM counted_days WHERE last_showing IS NULL),
+    (SELECT min(shown_at) FROM (SELECT shown_at FROM showing_records WHERE showing > (SELECT counted FROM log_progress) OFFSET 0) AS new),
+    (SELECT min(u.shown_at) FROM experiment_records AS e JOIN experiment_users AS u ON u.experiment = e.name WHERE NOT e.is_final),
+    (SELECT min(greatest(starts_at, (SELECT min(shown_at) FROM showing_records))) FROM experiment_records WHERE needs_users),
+    (SELECT now() FROM placement_records LIMIT 1)
+));
+
+-- name: ledger_days
+-- All of them.
+SELECT source_day, fingerprint, is_closed FROM ledger_days;
+
+-- name: record_ledger_days
+-- After they have been compared with the source.
+INSERT INTO ledger_days AS d SELECT * FROM unnest(CAST(:days AS integer[]), CAST(:fingerprints AS bigint[]), CAST(:are_closed AS boolean[]))
+ON CONFLICT (source_day) DO UPDATE SET fingerprint = excluded.fingerprint, is_closed = excluded.is_closed WHERE d IS DISTINCT FROM excluded;
+
+-- name: drop_ledger_days
+-- No figure that is still open needs them.
+WITH days AS (DELETE FROM ledger_days WHERE source_day <> ALL (CAST(:kept AS integer[])) RETURNING CAST(source_day AS bigint) AS day)
+DELETE FROM ledger_entries USING days WHERE taken_at >= to_timestamp(day * 86400) AND taken_at < to_timestamp((day + 1) * 86400);
+
+-- name: copy_entries_out
+-- The placeholder is one of the next two queries. Times are microseconds since 1970.
+COPY (
+    SELECT entry, CAST(extract(epoch FROM taken_at) * 1000000 AS bigint) AS at, revenue, basket, refunded,
+           CAST(extract(epoch FROM purchase_at) * 1000000 AS bigint) AS purchase_at,
+           source_user AS "user", source_item AS item, user_id AS counted_user, item_id AS counted_item
+    FROM ({entries}) AS wanted ORDER BY entry
+) TO STDOUT (FORMAT csv, HEADER);
+
+-- name: entries_of_days
+-- Days count from 1970, in UTC.
+SELECT l.* FROM unnest(CAST(%(days)s AS bigint[])) AS day
+JOIN ledger_entries AS l ON l.taken_at >= to_timestamp(day * 86400) AND l.taken_at < to_timestamp((day + 1) * 86400);
+
+-- name: entries_of_users_with_refunds
+-- All rows of those of some users who have a refund, or had one.
+SELECT * FROM ledger_entries WHERE coalesce(source_user, user_id) IN (
+    SELECT coalesce(source_user, user_id) FROM ledger_entries WHERE revenue < 0 OR refunded > 0
+    INTERSECT
+    SELECT CAST(id AS {user}) FROM unnest(CAST(%(users)s AS text[])) AS id
+);
+
+-- name: copy_entries_in
+-- New ones.
+COPY ledger_entries (taken_at, taken_until, revenue, basket, user_id, item_id, source_user, source_item) FROM STDIN (FORMAT csv);
+
+-- name: newest_entry
+-- Those that are entered from now on have higher numbers.
+SELECT coalesce(max(entry), 0) FROM ledger_entries;
+
+-- name: entries_after
+-- Their numbers, apart from those of some days.
+SELECT entry FROM ledger_entries WHERE entry > :entry AND floor(date_part('epoch', taken_at) / 86400) <> ALL (CAST(:days AS bigint[]));
+
+-- name: correct_entries
+-- An entry goes on counting for the user and the item that it was first known under. The placeholders are the id types.
+UPDATE ledger_entries AS l
+SET revenue = given.revenue,
+    basket = given.basket,
+    source_user = CAST(given.who AS {user}),
+    source_item = CAST(given.item AS {item}),
+    user_id = coalesce(l.user_id, CAST(given.who AS {user})),
+    item_id = coalesce(l.item_id, CAST(given.item AS {item}))
+FROM unnest(
+    CAST(%(entries)s AS bigint[]), CAST(%(revenue)s AS float8[]), CAST(%(baskets)s AS bigint[]),
+    CAST(%(users)s AS text[]), CAST(%(items)s AS text[])
+) AS given (entry, revenue, basket, who, item)
+WHERE l.entry = given.entry;
+
+-- name: merge_users
+-- The placeholder is the users' id type.
+UPDATE ledger_entries SET source_user = CAST(merged.new_id AS {user})
+FROM unnest(CAST(%(old)s AS text[]), CAST(%(new)s AS text[])) AS merged (old_id, new_id)
+WHERE source_user = CAST(merged.old_id AS {user});
+
+-- name: set_entries_until
+-- After the source has turned out to hold dates, or times. A date lasts until the next midnight in that zone.
+UPDATE ledger_entries SET taken_until = CASE
+    WHEN :are_dates THEN date_trunc('day', taken_at + interval '36 hours', :zone) - interval '1 microsecond' ELSE taken_at
+END
+WHERE (taken_until > taken_at) <> :are_dates;
+
+-- name: cancel_entries
+-- The source no longer has them.
+DELETE FROM ledger_entries WHERE entry = ANY (CAST(:entries AS bigint[]));
+
+-- name: record_refunds
+-- How much of each purchase was given back, and which purchase each refund belongs to.
+UPDATE ledger_entries AS l
+SET refunded = given.refunded, purchase_at = CAST('epoch' AS timestamptz) + given.purchase_at * interval '1 microsecond'
+FROM unnest(CAST(:entries AS bigint[]), CAST(:refunded AS float8[]), CAST(:purchase_at AS bigint[])) AS given (entry, refunded, purchase_at)
+WHERE l.entry = given.entry;
+
+-- name: record_ledger_state
+-- After it has taken in the source's rows.
+UPDATE log_progress SET basis = :basis, purged_until = to_timestamp(:purged_until);
+
+-- name: record_credit_window
+-- The open days have been credited under it.
+UPDATE log_progress SET credit_window = :window;
+
+-- name: record_ledger_trouble
+-- Or that there is none.
+UPDATE log_progress SET trouble = :trouble;
+
+-- name: close_what_predates_source
+-- Figures that were worked out without the ledger can be worked out again only from the source. Those that go back
+-- further than it does stay as they are.
+WITH days AS (
+    UPDATE counted_days SET last_showing = :counted WHERE last_showing IS NULL AND has_credit AND starts_at < to_timestamp(:start)
+), closed AS (
+    UPDATE experiment_records AS e SET is_final = true
+    WHERE NOT is_final AND ends_at <= now()
+      AND EXISTS (SELECT FROM experiment_figures WHERE experiment = e.name AND mean IS NOT NULL)
+      AND EXISTS (SELECT FROM experiment_users WHERE experiment = e.name AND shown_at < to_timestamp(:start))
+    RETURNING name
+)
+DELETE FROM experiment_users WHERE experiment IN (TABLE closed);
+
+-- name: analyze_ledger
+-- Autovacuum cannot see the rows of a transaction that is still open.
+ANALYZE ledger_entries;
