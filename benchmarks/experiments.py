@@ -1,6 +1,7 @@
 """How often experiments with random arms give a false verdict, and how often they find the lift that was promised.
 
 The users are all customers from before the start. A promise is made only from the rows that were known by then.
+A lift is planted in three ways: half of each, as larger purchases, and as more purchases.
 """
 
 import sys
@@ -22,7 +23,7 @@ EXPERIMENTS = 400
 DAYS_BEFORE_WAITING = 14
 SHOPS = ("generated", "heavy tails", "online-retail", "ta-feng")
 DESIGNS = {"two equal arms": (0.5, 0.5), "45, 45 and 10": (0.45, 0.45, 0.1)}
-PLANTS = (trials.spending_more, trials.buying_more_often)
+PLANTS = (trials.both, trials.spending_more, trials.buying_more_often)
 
 
 def takings_of(shop: str) -> Takings:
@@ -55,7 +56,7 @@ def false_verdicts(shop: str, takings: Takings, start: float) -> None:
 
 def found_in(simulation: trials.Simulation, lift: float, days: int) -> str:
     shares = (trials.share_found(simulation, plant, lift, days=days, trials=EXPERIMENTS) for plant in PLANTS)
-    return " and ".join(f"{share:.0%}" for share in shares)
+    return " / ".join(f"{share:.0%}" for share in shares)
 
 
 def promises(shop: str, takings: Takings, start: float) -> None:

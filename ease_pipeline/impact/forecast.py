@@ -32,6 +32,8 @@ def _draws() -> Array:
 class Noise:
     """This is how much one metric differs between the users of a trial."""
 
+    takers: Array  # the totals that are not 0
+    cap: float
     means: Array  # of the capped totals, and of the plain ones
     covariance: Array  # of the capped and adjusted totals, and the plain ones
     control: float  # its number of users
@@ -43,10 +45,24 @@ class Noise:
         totals = trial.totals[metric]
         if np.count_nonzero(totals) < FEWEST_TAKERS:
             return None
-        values = adjusted(capped(totals), trial.known, trial.arm, len(trial.shares)).values
+        bounded = capped(totals)
+        values = adjusted(bounded, trial.known, trial.arm, len(trial.shares)).values
         sizes = len(totals) * trial.shares
         both = np.array([values, totals])
-        return cls(both.mean(axis=1), np.cov(both), sizes[0], sizes[1:].min(), trial.width)
+        return cls(
+            takers=totals[totals > 0],
+            cap=bounded.max(),
+            means=both.mean(axis=1),
+            covariance=np.cov(both),
+            control=sizes[0],
+            arm=sizes[1:].min(),
+            width=trial.width,
+        )
+
+    def _capped_lift(self, lift: float) -> float:
+        """Give what the cap leaves of a lift. The cap rises too, but less, since it is that of both arms."""
+        cap = self.cap * (1 + lift * self.arm / (self.control + self.arm))
+        return float(np.minimum(self.takers * (1 + lift), cap).sum() / np.minimum(self.takers, cap).sum() - 1)
 
     def power(self, lift: float, scale: float) -> float:
         """Give the chance of the verdict "better" for a true lift, if the variance were `scale` times what it is."""
@@ -55,7 +71,7 @@ class Noise:
         margin = self.width * math.sqrt(scale * self.covariance[0, 0] * (pooled / self.control + growth / self.arm))
         strengths, directions = np.linalg.eigh(scale * self.covariance * (1 / self.control + growth / self.arm))
         errors = directions * np.sqrt(strengths.clip(0)) @ _draws()
-        found, plain = lift * self.means[:, None] + errors
+        found, plain = (self.means * [self._capped_lift(lift), lift])[:, None] + errors
         return float(np.mean((found > margin) & (plain >= np.minimum(found - margin, PLAIN_SHARE * found))))
 
     def detectable_lift(self, scale: float = 1.0) -> float | None:
@@ -111,13 +127,17 @@ def paces(takings: Takings, clock: float) -> dict[str, Pace]:
     arms = np.zeros(len(users), np.int32)
     spans = np.unique(np.ceil(longest * np.array(SPANS) / DAY)) * DAY
     by_span = {span: takings.totals(users, start, start + span) for span in spans}
+    # A span is measured by its rows, so that a holiday or a gap in the data does not bend the curve.
+    rows_a_day = max(by_span[spans[-1]]["rows"].sum(), 1) / (spans[-1] / DAY)
     for metric in found:
-        values = {span: capped(totals[metric]) for span, totals in by_span.items()}
         equations = []
-        for span, totals in values.items():
+        for metrics in by_span.values():
+            totals = capped(metrics[metric])
             if np.count_nonzero(totals) >= FEWEST_TAKERS and (spread := adjusted(totals, known, arms, 1).values.var()):
                 # Each is divided by its right side, so that the short spans' large values do not decide.
-                equations.append(np.array([DAY / span, 1]) * totals.mean() ** 2 / spread)
+                equations.append(
+                    np.array([rows_a_day / max(metrics["rows"].sum(), 1), 1]) * totals.mean() ** 2 / spread
+                )
         if len(equations) > 1:
             chance, lasting = nnls(np.array(equations), np.ones(len(equations)))[0]
             found[metric] = Pace(float(chance) * DAY, float(lasting))

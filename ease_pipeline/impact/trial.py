@@ -52,7 +52,7 @@ def counted_from(first_shown: Array, arms: Positions) -> Array:
 def predictors(earlier: Array, starts: Array) -> Array:
     """Give what adjusts the totals. Coming early adds to a total, and the more so the more the user usually takes."""
     usual = np.column_stack([capped(column) for column in earlier.T])
-    lateness = (starts - starts.min(initial=np.inf))[:, None]
+    lateness = (starts - starts[:1])[:, None]
     return np.hstack([usual, lateness, usual * lateness])
 
 

@@ -1,11 +1,13 @@
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
+from tests.support.money import ARMS, live, mail, noon, results, with_revenue
 from tests.support.placements import experiment, shown
-from tests.support.project import ANY_ROWS
+from tests.support.project import ANY_ROWS, PLAIN, SHOP
 
-ARMS = "SELECT ease.arm(%s, n) FROM generate_series(1, 3000) AS n"
+ARMS_OF_ALL = "SELECT ease.arm(%s, n) FROM generate_series(1, 3000) AS n"
 SHOW_ALL = "SELECT ease.log_shown('home', n, '{}', now() - interval '20 days') FROM generate_series(1, 900) AS n"
 RESULTS = "SELECT arm, users, lift, low, high, verdict FROM ease.experiment_results WHERE metric = %s ORDER BY arm"
 
@@ -22,7 +24,7 @@ def trying(shop):
 def test_arms_have_their_shares_and_their_lists(trying):
     trying.configure(experiments={"b": experiment({"live": 1, "popular": 1}, starts=2, placements=["mail"])})
     trying.ease("rules")
-    first, second = trying.column(ARMS, "a"), trying.column(ARMS, "b")
+    first, second = trying.column(ARMS_OF_ALL, "a"), trying.column(ARMS_OF_ALL, "b")
     due = {
         (arm, other): 1500 * share
         for arm, share in (("external", 0.4), ("live", 0.4), ("popular", 0.2))
@@ -40,11 +42,11 @@ def test_arms_have_their_shares_and_their_lists(trying):
 
 
 def test_edits_that_would_spoil_it_are_refused(trying):
-    before, arms = trying.column(ARMS, "a"), {"external": 40, "live": 40, "popular": 20}
+    before, arms = trying.column(ARMS_OF_ALL, "a"), {"external": 40, "live": 40, "popular": 20}
     trying.configure(experiments={"a": experiment({"external": 20, "live": 60, "popular": 20})})
     assert "its arms must stay external = 40, live = 40, popular = 20" in trying.ease("rules", status=2).stderr
     assert "experiments.a was not applied" in trying.run()["detail"]
-    assert trying.column(ARMS, "a") == before
+    assert trying.column(ARMS_OF_ALL, "a") == before
     trying.sql(SHOW_ALL)
     trying.configure(experiments={"a": experiment(arms, starts=-5)})
     assert "its start must stay" in trying.ease("impact", status=2).stderr
@@ -65,7 +67,7 @@ def test_a_verdict_needs_a_difference_and_arms_of_the_right_size(trying):
     assert "undecided in revenue for each user" in (printed := trying.ease("impact", "a").stdout)
     assert "more day" in printed
     assert [row[-1] for row in trying.sql(RESULTS, "revenue")] == [None, "undecided", "undecided"]
-    sizes = Counter(trying.column(ARMS, "a")[:900])
+    sizes = Counter(trying.column(ARMS_OF_ALL, "a")[:900])
     assert dict(trying.sql("SELECT arm, users FROM ease.placement_results")) == sizes
     plain = """SELECT sum(paid) FROM orders WHERE created_at >= (SELECT min(shown_at) FROM ease.showings)
                AND ease.arm('a', customer_id) = 'live'"""
@@ -100,3 +102,37 @@ def test_a_finished_experiment_outlives_its_log(trying):
         trying.sql("TABLE ease.experiment_users"),
         trying.sql("TABLE ease.showings"),
     ) == (before, [], [])
+
+
+def test_one_mailing_gives_the_same_right_figures_each_time(project):
+    project.sql((Path(__file__).with_name("cases") / "one_mailing.sql").read_text())
+    project.configure(source=SHOP | {"revenue": "amount"}, model=PLAIN, placements={"home": {}})
+    project.configure(experiments={"a": experiment(ARMS, starts=-366)})
+    project.run()
+    project.sql(f"SELECT ease.log_shown('home', n, '{{}}', {noon(20)}) FROM generate_series(1, 3000) AS n")
+    found = []
+    for _ in range(4):
+        project.ease("impact")
+        found.append(results(project))
+    figures = live(project)
+    assert (found.count(found[0]), figures.verdict) == (4, "undecided")
+    assert (figures["mean"], figures.low < 0 < figures.high < 0.4) == (pytest.approx(11.5, abs=1), True)
+
+
+def test_equal_totals_stop_no_run(shop):
+    shop.sql(f"DELETE FROM orders WHERE created_at > {noon(4)}")
+    with_revenue(shop, a=experiment(ARMS)).run()
+    mail(shop, noon(3))
+    shop.sql(f"INSERT INTO orders SELECT n, 1 + n % 100, {noon(2)}, 10 FROM generate_series(1, 600) AS n")
+    shop.run()
+    assert (live(shop).verdict, live(shop).lift) == ("undecided", pytest.approx(0, abs=1e-9))
+
+
+def test_the_forecast_counts_those_who_are_shown_lists_and_buy_nothing(shop):
+    with_revenue(shop).run()
+    customers = shop.json("impact")
+    assert "earlier customers" in customers["detail"]
+    shop.sql(f"SELECT ease.log_shown('home', n, '{{}}', {noon(35)}) FROM generate_series(301, 5000) AS n")
+    audience = shop.json("impact")
+    assert "which is 4,700" in audience["detail"]
+    assert audience["detectable"][""]["rows"] > 1.3 * customers["detectable"][""]["rows"]

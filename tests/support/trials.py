@@ -28,7 +28,7 @@ def takings_of(users, seconds, revenue):
 
 
 def generated_takings(seed=0, customers=6000, monthly_orders=0.22, spread=0.5):
-    """Half a year on either side of START. People differ in how often they buy, and `spread` gives the amounts a tail."""
+    """A year around START. People differ in how often they buy, and `spread` gives the amounts a tail."""
     random = np.random.default_rng(seed)
     users = np.repeat(np.arange(customers), random.poisson(13 * monthly_orders * random.gamma(1, 1, customers)))
     seconds = START + random.uniform(-182, 182, len(users)) * DAY
@@ -75,6 +75,12 @@ def buying_more_often(random, trial, lift):
     neighbour[order] = np.roll(order, 1)
     times = (int(lift) + (random.random(len(order)) < lift % 1)) * (trial.arm == 1)
     return replace(trial, totals={name: values + times * values[neighbour] for name, values in trial.totals.items()})
+
+
+def both(random, trial, lift):
+    """Half of the lift comes from each."""
+    half = (1 + lift) ** 0.5 - 1
+    return spending_more(random, buying_more_often(random, trial, half), half)
 
 
 def has_false_verdict(looks):

@@ -1,0 +1,86 @@
+"""What only the third release could store: a log, credit, experiments, and grants on log_shown."""
+
+import psycopg
+import pytest
+
+from tests.support.money import ARMS, PRICE, SHOWN, buy, credit, live, mail, noon, results, with_revenue
+from tests.support.placements import experiment
+from tests.support.privileges import open_by_default, rights_of
+
+pytestmark = pytest.mark.parametrize("release", ["47730ac"], indirect=True)
+
+
+def write_results(release, shop, days_ago):
+    """A finished experiment that `live` won, with one refund."""
+    keys = experiment(ARMS, starts=-days_ago - 1, ends=10 - days_ago)
+    del keys["backdated"]
+    with_revenue(shop, a=keys).configure(schedule={"timezone": "Pacific/Auckland"})
+    release.json(shop, "run")
+    mail(shop, noon(days_ago))
+    buy(shop, f"{noon(days_ago)} + n * interval '1 minute'")
+    shop.sql(f"INSERT INTO orders VALUES (5, {SHOWN}, {noon(days_ago - 3)}, -50)")
+    release.json(shop, "run")
+    return results(shop)
+
+
+def test_results_that_the_source_no_longer_has_stay_whole(release, shop):
+    written = write_results(release, shop, days_ago=100)
+    shop.ease("upgrade")
+    assert results(shop) == written
+    shop.sql(f"DELETE FROM orders WHERE created_at < {noon(80)}")
+    assert "not applied" not in shop.run()["detail"]
+    assert results(shop) == written
+    (taken, revenue) = credit(shop)
+    shop.ease("forget", 5)
+    shop.ease("impact")
+    assert credit(shop) == (taken - 1, revenue - (PRICE - 50))
+
+
+def test_the_others_are_worked_out_again_and_go_on(release, shop):
+    days, _ = write_results(release, shop, days_ago=30)
+    plain_mean = live(shop).plain_mean
+    shop.sql("UPDATE orders SET customer_id = customer_id + 300 WHERE customer_id BETWEEN 10 AND 30")
+    shop.configure(experiments={"a": shop.sections["experiments"]["a"] | {"backdated": True}})
+    shop.configure(schedule={"timezone": "Asia/Tokyo"})
+    shop.ease("impact")
+    assert (results(shop)[0], live(shop).verdict, "is backdated" in live(shop).summary) == (days, "better", True)
+    assert live(shop).plain_mean == pytest.approx(plain_mean, rel=0.01)
+
+
+@pytest.mark.long
+def test_wrong_figures_are_mended_once_the_zone_is_known(release, shop):
+    write_results(release, shop, days_ago=100)
+    taken, revenue = credit(shop)
+    shop.sql(f"INSERT INTO orders VALUES (10, NULL, {noon(95)}, -{PRICE})")
+    shop.sql("ALTER TABLE orders ALTER created_at TYPE timestamp USING created_at AT TIME ZONE 'America/Denver'")
+    release.json(shop, "run")
+    wrong = results(shop)
+    assert credit(shop)[0] < 0.5 * int(taken)
+    assert "without a zone" in shop.run()["detail"]
+    assert results(shop) == wrong
+    shop.configure(source={"timezone": "America/Denver"})
+    shop.run()
+    assert credit(shop) == (taken, revenue - PRICE)
+
+
+@pytest.mark.parametrize("has_own_view", [False, True])
+def test_log_shown_gains_a_result_and_keeps_its_grants(release, shop, role, has_own_view):
+    release.json(with_revenue(shop), "run")
+    shop.sql(f'GRANT USAGE ON SCHEMA ease TO "{role}"')
+    shop.sql(f'GRANT EXECUTE ON FUNCTION ease.log_shown TO "{role}" WITH GRANT OPTION')
+    if has_own_view:
+        shop.sql(f"""CREATE VIEW sending AS SELECT 1 FROM ease.log_shown('home', 1, '{{7}}');
+                     GRANT SELECT ON sending TO "{role}" """)
+    shop.sql(f'CREATE ROLE "{role} too" LOGIN; GRANT USAGE ON SCHEMA ease TO "{role} too"')
+    open_by_default(shop, f"{role} too")
+    shop.ease("upgrade")
+
+    assert shop.sql("SELECT ease.log_shown('home', 1, '{7}')", user=role) == [(True,)]
+    assert shop.value("SELECT has_function_privilege(%s, 'ease.log_shown'::regproc, 'EXECUTE WITH GRANT OPTION')", role)
+    assert not [name for name, _ in rights_of(shop, f"{role} too") if name.startswith(("log_shown", "ledger"))]
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        shop.sql("SELECT ease.log_shown('home', 1, '{7}')", user=f"{role} too")
+    if has_own_view:
+        shop.sql("TABLE sending", user=role)
+    assert shop.value("SELECT count(*) FROM ease.showings") == 1 + has_own_view
+    assert shop.value("SELECT to_regproc('ease.log_shown_void') IS NOT NULL") == has_own_view
