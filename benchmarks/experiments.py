@@ -6,7 +6,6 @@ A lift is planted in three ways: half of each, as larger purchases, and as more 
 
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -20,6 +19,7 @@ from tests.support.data import seconds_of
 from tests.support.real_data import RETAIL, path_of
 
 EXPERIMENTS = 400
+LOOKS = (1, 2, 3, 4, 5, 7, 10, 14, 21, 28)
 DAYS_BEFORE_WAITING = 14
 SHOPS = ("generated", "heavy tails", "online-retail", "ta-feng")
 DESIGNS = {"two equal arms": (0.5, 0.5), "45, 45 and 10": (0.45, 0.45, 0.1)}
@@ -39,18 +39,12 @@ def takings_of(shop: str) -> Takings:
     return trials.generated_takings(spread=1.5 if shop == "heavy tails" else 0.5)
 
 
-def known_at(takings: Takings, time: float) -> Takings:
-    kept = takings.seconds < time
-    columns = {name: getattr(takings, name)[kept] for name in ("user", "item", "seconds", "revenue", "basket")}
-    return replace(takings, **columns)
-
-
 def false_verdicts(shop: str, takings: Takings, start: float) -> None:
     for design, shares in DESIGNS.items():
         simulation = trials.Simulation(takings, start, shares)
         for entry in trials.ENTRIES:
             random = np.random.default_rng(0)
-            looks = (simulation.looks(random, entry, range(1, 29)) for _ in range(EXPERIMENTS // 2))
+            looks = (simulation.looks(random, entry, LOOKS) for _ in range(EXPERIMENTS // 2))
             print(f"{shop}, {design}, {entry}: false in {np.mean(list(map(trials.has_false_verdict, looks))):.1%}")
 
 
@@ -60,7 +54,7 @@ def found_in(simulation: trials.Simulation, lift: float, days: int) -> str:
 
 
 def promises(shop: str, takings: Takings, start: float) -> None:
-    past = known_at(takings, start)
+    past = trials.rows_between(takings, 0, start)
     users = customers_before(past, start - FOUR_WEEKS)
     trial = replay(past, users, np.full(len(users), start - FOUR_WEEKS), start, np.array([0.5, 0.5]))
     lift = Noise.of(trial, "revenue").detectable_lift()
@@ -72,7 +66,7 @@ def promises(shop: str, takings: Takings, start: float) -> None:
     [trial] = simulation.looks(np.random.default_rng(0), "one mailing", [DAYS_BEFORE_WAITING])
     now = start + DAYS_BEFORE_WAITING * DAY
     noise = Noise.of(trial, "revenue")
-    pace = paces(known_at(takings, now), now)["revenue"]
+    pace = paces(trials.rows_between(takings, 0, now), now)["revenue"]
     elapsed = DAYS_BEFORE_WAITING * DAY
     wait = wait_for_lift(noise, pace, elapsed, noise.detectable_lift(pace.scale(elapsed, FOUR_WEEKS)))
     found = found_in(simulation, wait.lift, DAYS_BEFORE_WAITING + wait.days)

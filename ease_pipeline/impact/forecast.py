@@ -16,8 +16,6 @@ from ease_pipeline.impact.trial import EARLIER, FOUR_WEEKS, Trial, earlier_total
 
 POWER = 0.8
 LARGEST_LIFT = 10.0
-# An arm's variance grows as its mean if people buy more often, and as its square if they spend more each time.
-VARIANCE_POWER = 1.5
 SPANS = (0.125, 0.25, 0.5, 0.75, 1.0)  # The pace is measured over these shares of the longest span.
 SHORTEST_SPAN = 4 * DAY
 
@@ -36,6 +34,7 @@ class Noise:
     cap: float
     means: Array  # of the capped totals, and of the plain ones
     covariance: Array  # of the capped and adjusted totals, and the plain ones
+    users: int
     control: float  # its number of users
     arm: float  # that of the smallest other arm
     width: float
@@ -54,24 +53,32 @@ class Noise:
             cap=bounded.max(),
             means=both.mean(axis=1),
             covariance=np.cov(both),
+            users=len(totals),
             control=sizes[0],
             arm=sizes[1:].min(),
             width=trial.width,
         )
 
-    def _capped_lift(self, lift: float) -> float:
-        """Give what the cap leaves of a lift. The cap rises too, but less, since it is that of both arms."""
-        cap = self.cap * (1 + lift * self.arm / (self.control + self.arm))
-        return float(np.minimum(self.takers * (1 + lift), cap).sum() / np.minimum(self.takers, cap).sum() - 1)
+    def _effect(self, lift: float) -> tuple[float, float]:
+        """Return what the cap leaves of a lift, and the factor by which the arm's variance grows.
+
+        Half of the lift is taken to come from more purchases, and half from larger ones.
+        """
+        half = math.sqrt(1 + lift)
+        # The cap rises too, but by less, since it is that of all arms.
+        cap = self.cap * (1 + lift * self.arm / self.users)
+        before = np.minimum(self.takers, cap)
+        after = np.minimum(self.takers * half, cap)
+        return half * after.sum() / before.sum() - 1, half * (after @ after) / (before @ before)
 
     def power(self, lift: float, scale: float) -> float:
         """Give the chance of the verdict "better" for a true lift, if the variance were `scale` times what it is."""
-        growth = (1 + lift) ** VARIANCE_POWER
+        capped_lift, growth = self._effect(lift)
         pooled = (self.control + self.arm * growth) / (self.control + self.arm)
         margin = self.width * math.sqrt(scale * self.covariance[0, 0] * (pooled / self.control + growth / self.arm))
         strengths, directions = np.linalg.eigh(scale * self.covariance * (1 / self.control + growth / self.arm))
         errors = directions * np.sqrt(strengths.clip(0)) @ _draws()
-        found, plain = (self.means * [self._capped_lift(lift), lift])[:, None] + errors
+        found, plain = (self.means * [capped_lift, lift])[:, None] + errors
         return float(np.mean((found > margin) & (plain >= np.minimum(found - margin, PLAIN_SHARE * found))))
 
     def detectable_lift(self, scale: float = 1.0) -> float | None:

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
@@ -126,14 +127,23 @@ def _refuse_to_stop_subscribers(change: SubscriberChange, settings: Settings, co
 
 
 @contextmanager
-def _changing_schema(transaction: Transaction, settings: Settings, allowed_before: bool = False) -> Iterator[None]:
+def _changing_schema(
+    transaction: Transaction, settings: Settings, types: dict[str, str], allowed_before: bool = False
+) -> Iterator[None]:
     """Guard a block of DDL. An `allow_replication = true` from an earlier change does not vouch for this one."""
     schema, allowed = settings.publish.schema_name, settings.publish.allow_replication
     before = published_columns(transaction.driver, schema)
     with closing_new_objects(transaction, schema):
         yield
-    change = subscriber_change(before, published_columns(transaction.driver, schema))
-    if change and allowed != REVISIONS[-1] and (allowed is not True or allowed_before):
+    after = published_columns(transaction.driver, schema)
+    is_allowed = allowed == REVISIONS[-1] or (allowed is True and not allowed_before)
+    if is_allowed or not subscriber_change(before, after):
+        return
+    # The consent will hold for the upgrade's later steps too, so the subscribers must be ready for those. The refusal
+    # takes all of this back.
+    _upgrade(transaction, REVISIONS[-1], **types)
+    every_step = sorted([*after, *published_columns(transaction.driver, schema)], key=attrgetter("table"))
+    if change := subscriber_change(before, every_step):
         _refuse_to_stop_subscribers(change, settings, f'"{REVISIONS[-1]}"' if allowed_before else "true")
 
 
@@ -148,7 +158,7 @@ def _take_step(lock: RunLock, settings: Settings, convert: Conversion) -> bool:
         take_turn(transaction, schema, MIGRATING)
         [types] = transaction.rows("id_types")
         try:
-            with _changing_schema(transaction, settings, bool(transaction.value("allowed_replication_before"))):
+            with _changing_schema(transaction, settings, types, bool(transaction.value("allowed_replication_before"))):
                 _upgrade(transaction, target, **types)
         except NAME_TAKEN as error:
             raise SchemaError(
@@ -194,11 +204,12 @@ def migrate(lock: RunLock, settings: Settings, convert: Conversion) -> None:
 
 def create_schema(transaction: Transaction, settings: Settings, user_type: str, item_type: str) -> None:
     schema = settings.publish.schema_name
+    types = {"user_type": user_type, "item_type": item_type}
     try:
-        with _changing_schema(transaction, settings):
+        with _changing_schema(transaction, settings, types):
             if not transaction.value("has_schema", name=schema):
                 transaction.driver.execute(f"CREATE SCHEMA {identifier(schema)}")
-            _upgrade(transaction, REVISIONS[-1], user_type, item_type)
+            _upgrade(transaction, REVISIONS[-1], **types)
     except NAME_TAKEN as error:
         raise SchemaError(
             f"The schema {schema} holds someone else's object under one of our names: "

@@ -99,26 +99,26 @@ def test_looking_often_gives_few_false_verdicts(entry, spread):
     assert np.mean(false) <= ERROR_RATE
 
 
-@pytest.fixture(scope="module")
-def takings():
-    """6,000 customers, of whom about 1,000 buy in a month."""
-    return trials.generated_takings()
-
-
 @pytest.mark.parametrize("shares", matrix([[0.5, 0.5], [0.8, 0.2]], cut=[[0.5, 0.5]]))
-def test_the_promised_lift_is_found_in_four_of_five_experiments(takings, shares):
-    start = trials.START - FOUR_WEEKS
-    known = customers_before(takings, start)
-    earlier_weeks = replay(takings, known, np.full(len(known), start), trials.START, np.array(shares))
-    lift = Noise.of(earlier_weeks, "revenue").detectable_lift()
-    simulation = trials.Simulation(takings, trials.START, shares)
-    assert 0.75 <= trials.share_found(simulation, trials.both, lift, days=28, trials=600) <= 0.85
+def test_the_promised_lift_is_found_in_four_of_five_experiments(shares):
+    """Each shop has 6,000 customers, of whom about 1,000 buy in a month."""
+    found, start = [], trials.START - FOUR_WEEKS
+    for takings in map(trials.generated_takings, range(8)):
+        known = customers_before(takings, start)
+        earlier_weeks = replay(takings, known, np.full(len(known), start), trials.START, np.array(shares))
+        lift = Noise.of(earlier_weeks, "revenue").detectable_lift()
+        simulation = trials.Simulation(takings, trials.START, shares)
+        found.append(trials.share_found(simulation, trials.both, lift, days=28, trials=150))
+    assert 0.75 <= np.mean(found) <= 0.85
 
 
-def test_the_further_days_are_enough_in_four_of_five_experiments(takings):
-    simulation = trials.Simulation(takings, trials.START)
-    [trial] = simulation.looks(np.random.default_rng(0), "one mailing", [21])
-    pace = paces(takings, trials.START)["revenue"]
-    wait = wait_for_lift(Noise.of(trial, "revenue"), pace, 21 * DAY, lift=0.25)
-    assert 0.75 <= trials.share_found(simulation, trials.both, 0.25, days=21 + wait.days, trials=600) <= 0.85
-    assert not wait_for_lift(Noise.of(trial, "revenue"), pace, 21 * DAY, lift=0.05).is_enough
+def test_the_further_days_are_enough_in_four_of_five_experiments():
+    found = []
+    for takings in map(trials.generated_takings, range(8)):
+        simulation = trials.Simulation(takings, trials.START)
+        [trial] = simulation.looks(np.random.default_rng(0), "one mailing", [21])
+        noise, pace = Noise.of(trial, "revenue"), paces(takings, trials.START)["revenue"]
+        wait = wait_for_lift(noise, pace, 21 * DAY, lift=0.25)
+        found.append(trials.share_found(simulation, trials.both, 0.25, days=21 + wait.days, trials=150))
+        assert not wait_for_lift(noise, pace, 21 * DAY, lift=0.05).is_enough
+    assert 0.75 <= np.mean(found) <= 0.85

@@ -35,6 +35,13 @@ def generated_takings(seed=0, customers=6000, monthly_orders=0.22, spread=0.5):
     return takings_of(users, seconds, random.lognormal(3, spread, len(users)))
 
 
+def rows_between(takings, start, stop):
+    kept = (takings.seconds >= start) & (takings.seconds < stop)
+    return replace(
+        takings, **{name: getattr(takings, name)[kept] for name in ("user", "item", "seconds", "revenue", "basket")}
+    )
+
+
 @dataclass
 class Simulation:
     takings: Takings
@@ -45,8 +52,8 @@ class Simulation:
         self.users = customers_before(self.takings, self.start)
         self.earlier = earlier_totals(self.takings, self.users, self.start)
         self.usual_users = usual_users(self.takings, self.start)
-        later = self.takings.seconds >= self.start
-        firsts = pd.Series(self.takings.seconds[later]).groupby(self.takings.user[later]).min()
+        self.takings = rows_between(self.takings, self.start, np.inf)
+        firsts = pd.Series(self.takings.seconds).groupby(self.takings.user).min()
         self.first_rows = firsts.reindex(self.users).to_numpy()
 
     def looks(self, random, entry, days):

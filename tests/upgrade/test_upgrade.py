@@ -174,6 +174,7 @@ def test_a_dump_from_before_the_upgrade_is_known_as_a_copy(release, shop, server
     assert before.items() <= shop.stored_files().items()
     shop.sql("CREATE PUBLICATION everything FOR ALL TABLES")
     assert "the publication everything" in shop.ease("run", status=1).stderr
+    assert "ledger_entries" in (shop.folder / ".ease" / "subscribers-ease.sql").read_text()
     shop.configure(publish={"allow_replication": True})
     assert (shop.run()["status"], shop.registry.inherited, shop.promote(1)["version"]) == ("unchanged", [], 1)
 
