@@ -34,6 +34,7 @@ class Noise:
     cap: float
     means: Array  # of the capped totals, and of the plain ones
     covariance: Array  # of the capped and adjusted totals, and the plain ones
+    foretold: float  # the variance that the adjustment takes out
     users: int
     control: float  # its number of users
     arm: float  # that of the smallest other arm
@@ -46,6 +47,8 @@ class Noise:
             return None
         bounded = capped(totals)
         values = adjusted(bounded, trial.known, trial.arm, len(trial.shares)).values
+        if not values.var():
+            return None
         sizes = len(totals) * trial.shares
         both = np.array([values, totals])
         return cls(
@@ -53,6 +56,7 @@ class Noise:
             cap=bounded.max(),
             means=both.mean(axis=1),
             covariance=np.cov(both),
+            foretold=max(bounded.var() - values.var(), 0),
             users=len(totals),
             control=sizes[0],
             arm=sizes[1:].min(),
@@ -74,9 +78,13 @@ class Noise:
     def power(self, lift: float, scale: float) -> float:
         """Give the chance of the verdict "better" for a true lift, if the variance were `scale` times what it is."""
         capped_lift, growth = self._effect(lift)
-        pooled = (self.control + self.arm * growth) / (self.control + self.arm)
-        margin = self.width * math.sqrt(scale * self.covariance[0, 0] * (pooled / self.control + growth / self.arm))
-        strengths, directions = np.linalg.eigh(scale * self.covariance * (1 / self.control + growth / self.arm))
+        # The arms share one slope, which then fits neither. So some of what the past foretells is left as noise.
+        misfit = self.foretold / self.covariance[0, 0] * (capped_lift / (self.control + self.arm)) ** 2
+        own = growth + misfit * self.control**2
+        base = 1 + misfit * self.arm**2
+        pooled = (self.control * base + self.arm * own) / (self.control + self.arm)
+        margin = self.width * math.sqrt(scale * self.covariance[0, 0] * (pooled / self.control + own / self.arm))
+        strengths, directions = np.linalg.eigh(scale * self.covariance * (base / self.control + own / self.arm))
         errors = directions * np.sqrt(strengths.clip(0)) @ _draws()
         found, plain = (self.means * [capped_lift, lift])[:, None] + errors
         return float(np.mean((found > margin) & (plain >= np.minimum(found - margin, PLAIN_SHARE * found))))
