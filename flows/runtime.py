@@ -15,6 +15,7 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogHandler, APILogWorker
 from prefect.states import Completed
 
+from ease_pipeline.core.broken_settings import load_needed_settings
 from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.settings_file import load_settings
@@ -22,7 +23,7 @@ from ease_pipeline.flows.engine import PrefectEngine, failed
 from ease_pipeline.flows.live_artifact import show_live
 from ease_pipeline.flows.schedule import next_tick
 from ease_pipeline.jobs.alerts import alerting
-from ease_pipeline.jobs.job import Job, open_job
+from ease_pipeline.jobs.job import NEED_ONLY_POSTGRES, Job, open_job
 from ease_pipeline.jobs.outcomes import Outcome, RulesOutcome, RunOutcome, SwitchOutcome, TuningOutcome, answer
 from ease_pipeline.jobs.runner import Runner
 from ease_pipeline.report.advice import naming_flows
@@ -120,11 +121,16 @@ def run_job(
             opened = opened_job.get()
             if opened is None:
                 stack.enter_context(alerting(command, also_if_busy=waits))
-                settings = load_settings(Path(config), regularization)
+                settings = (
+                    load_needed_settings(Path(config))
+                    if command in NEED_ONLY_POSTGRES
+                    else load_settings(Path(config), regularization)
+                )
                 patience = parse_duration(settings.schedule.max_wait) if waits else 0
                 opened = engine.task("connect", lambda: stack.enter_context(open_job(command, settings, patience)))
             job, runner = opened
-            next_tick(job.settings.schedule, job.registry.now)  # This refuses a schedule that never fires.
+            if command not in NEED_ONLY_POSTGRES:
+                next_tick(job.settings.schedule, job.registry.now)  # This refuses a schedule that never fires.
             runner.engine, engine.erased = engine, job.registry.erased
             outcome = work(job, runner)
             show_live(job.settings)

@@ -38,13 +38,13 @@ def rules(
     as_json: AsJson = False,
 ) -> None:
     """Apply today's stock, bans and placements at once, without training."""
-    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.core.broken_settings import load_needed_settings
     from ease_pipeline.jobs.alerts import alerting
     from ease_pipeline.jobs.job import open_job
     from ease_pipeline.jobs.outcomes import answer
     from ease_pipeline.jobs.rules import run_rules
 
-    with alerting("rules"), open_job("rules", load_settings(config)) as (job, runner):
+    with alerting("rules"), open_job("rules", load_needed_settings(config)) as (job, runner):
         output.show(as_json, answer(run_rules(job, runner, force)))
 
 

@@ -131,13 +131,13 @@ def forget(
 ) -> None:
     """Erase users' ids, rows and lists, and keep them out of later runs."""
     from ease_pipeline.cli.flow_runs import run_flow
-    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.core.broken_settings import FILES, load_needed_settings
     from ease_pipeline.flows.server.history import erase_from_history
     from ease_pipeline.jobs.forget import erase_users, expire_older_versions
     from ease_pipeline.jobs.forget_files import require_nothing_left
     from ease_pipeline.jobs.job import open_job
 
-    settings, purged = load_settings(config), []
+    settings, purged = load_needed_settings(config, FILES), []
     erasure = erase_users(settings, users)
     require_nothing_left([*erasure.left, *erase_from_history(settings.home, erasure.digests)])
     known = erasure.had_lists

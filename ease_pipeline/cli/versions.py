@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-STALE = 4
+EXIT_STATUSES = {"fresh": 0, "stale": 4, "attention": 6}
 
 
 def _show_live(settings: "Settings") -> None:
@@ -30,7 +30,9 @@ def _print_status(found: dict[str, Any]) -> None:
     if live := found["live"]:
         size = f"{live['users']:,} users, {live['items']:,} items"
         lines = [f"Live:      version {live['version']}, trained {format_duration(found['age_seconds'])} ago ({size})"]
-        lines.append(f"Freshness: {found['status']}, last confirmed at {found['confirmed_at']}")
+        lines.append(
+            f"Freshness: {'stale' if found['status'] == 'stale' else 'fresh'}, last confirmed at {found['confirmed_at']}"
+        )
     if found["held"]:
         lines.append("Hold:      new versions are withheld until `ease promote`")
     if undone := ", ".join(map(str, found["rolled_back"])):
@@ -39,18 +41,16 @@ def _print_status(found: dict[str, Any]) -> None:
         )
     for name in sorted(found["rules"].keys() & {"stock", "bans"}):
         rule = found["rules"][name]
-        if rule["trouble"]:
-            lines.append(
-                f"{name.capitalize() + ':':11}the latest change was refused or could not be read. {rule['trouble']}"
-            )
-        elif rule["changed_at"]:
+        if rule["changed_at"]:
             lines.append(f"{name.capitalize() + ':':11}read at {rule['read_at']}, last changed at {rule['changed_at']}")
     if last := found["last_run"]:
         lines += [
             f"Last run:  {last['status']} at {last['finished_at']}",
             *(f"{'':11}{line}" for line in last["detail"].splitlines()),
         ]
-    lines += [f"Warning:   {check['detail']}" for check in found["warnings"]]
+    for warning in found["warnings"]:
+        label = "Attention:" if warning["needs_attention"] else "Warning:"
+        lines.append(f"{label:11}{warning['detail']}")
     output.say(*lines, f"Next run:  {found['next_run']}, if `ease serve` is running")
 
 
@@ -63,8 +63,8 @@ def status(
     config: Config = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
-    """Show what is live and how fresh. Exits with 4 if it is stale."""
-    from ease_pipeline.core.settings_file import load_settings
+    """Show what is live. Exits with 4 if it is stale, and with 6 if something else needs a person."""
+    from ease_pipeline.core.broken_settings import load_needed_settings
     from ease_pipeline.flows.server.local import keep_prefect_files_in
     from ease_pipeline.jobs.status import read_status
 
@@ -72,14 +72,13 @@ def status(
         seconds = None if max_age is None else parse_duration(max_age)
     except ValueError as error:
         raise UsageError(f"--max-age {max_age}: {error}.") from None
-    settings = load_settings(config)
+    settings = load_needed_settings(config)
     keep_prefect_files_in(settings.home)
     from ease_pipeline.flows.schedule import next_tick
 
     found = read_status(settings, seconds, partial(next_tick, settings.schedule))
     output.show(as_json, found, lambda: _print_status(found))
-    if found["status"] == "stale":
-        raise typer.Exit(STALE)
+    raise typer.Exit(EXIT_STATUSES[found["status"]])
 
 
 def _version_row(version: dict[str, Any]) -> list[object]:
@@ -104,10 +103,10 @@ def _version_row(version: dict[str, Any]) -> list[object]:
 @app.command()
 def versions(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """List every version, with its verdict."""
-    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.core.broken_settings import load_needed_settings
     from ease_pipeline.jobs.status import list_versions
 
-    found = list_versions(load_settings(config))
+    found = list_versions(load_needed_settings(config))
     header = [
         "version",
         "created (UTC)",
@@ -145,11 +144,11 @@ def rollback(
     as_json: AsJson = False,
 ) -> None:
     """Switch readers back to an earlier version."""
-    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.core.broken_settings import load_needed_settings
     from ease_pipeline.jobs import switch
     from ease_pipeline.jobs.job import open_job
 
-    with open_job("rollback", load_settings(config)) as (job, runner):
+    with open_job("rollback", load_needed_settings(config)) as (job, runner):
         output.show(as_json, switch.roll_back(job, runner, version, hold).as_json())
     _show_live(job.settings)
 
@@ -157,21 +156,21 @@ def rollback(
 @app.command()
 def promote(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Publish a kept version on purpose, even a rejected one. Ends a hold."""
-    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.core.broken_settings import load_needed_settings
     from ease_pipeline.jobs import switch
     from ease_pipeline.jobs.job import open_job
 
-    with open_job("promote", load_settings(config)) as (job, runner):
+    with open_job("promote", load_needed_settings(config)) as (job, runner):
         output.show(as_json, switch.promote_version(job, runner, version).as_json())
     _show_live(job.settings)
 
 
 def _set_pin(version: int, is_pinned: bool, config: Path, as_json: bool) -> None:
-    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.core.broken_settings import load_needed_settings
     from ease_pipeline.jobs import switch
     from ease_pipeline.jobs.job import open_job
 
-    with open_job("pin" if is_pinned else "unpin", load_settings(config)) as (job, runner):
+    with open_job("pin" if is_pinned else "unpin", load_needed_settings(config)) as (job, runner):
         detail = switch.set_pin(job, runner, version, is_pinned)
     output.show(as_json, {"status": "done", "version": version, "is_pinned": is_pinned, "detail": detail})
 

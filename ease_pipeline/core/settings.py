@@ -6,6 +6,7 @@ from urllib.parse import quote, urlsplit
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
+from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.placement_settings import (
     ExperimentSettings,
     ImpactSettings,
@@ -282,6 +283,8 @@ class Settings(Workspace):
     variants: dict[Label, VariantSettings] = {}
     experiments: dict[Label, ExperimentSettings] = {}
     _own_keys: frozenset[str] = PrivateAttr(frozenset())
+    _fault: str | None = PrivateAttr(None)
+    _doubts: frozenset[str] = PrivateAttr(frozenset())
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -297,6 +300,24 @@ class Settings(Workspace):
     @property
     def own_keys(self) -> frozenset[str]:
         return self._own_keys
+
+    def with_fault(self, fault: str, doubts: frozenset[str]) -> Self:
+        """Note that the file has a fault, so that those sections and keys may not be what it was meant to say."""
+        self._fault = fault
+        self._doubts = doubts
+        return self
+
+    @property
+    def fault(self) -> str | None:
+        return self._fault
+
+    def are_sound(self, *names: str) -> bool:
+        """Say whether sections such as "model", and keys such as "publish.k", are as the file means them."""
+        return self._doubts.isdisjoint(names)
+
+    def require(self, *names: str) -> None:
+        if not self.are_sound(*names):
+            raise UsageError(self._fault)
 
     def of_variant(self, name: str) -> Self:
         """Give the settings with a variant's keys in place of the main ones."""

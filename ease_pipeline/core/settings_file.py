@@ -81,18 +81,23 @@ def _toml_advice(text: str, error: str) -> str:
     return 'Each key stands once in its section, and text needs straight quotes: table = "orders".'
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_text(path: Path) -> str:
     try:
         raw = path.read_bytes()
         wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = raw.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-        return tomllib.loads(text)
+        return raw.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except FileNotFoundError:
         raise UsageError(f"There is no {path}.\nWrite one with `ease init`, or name another with --config.") from None
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.\nName the settings file with --config.") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.\n{_toml_advice(text, str(error))}") from None
 
@@ -104,19 +109,24 @@ def _validate(kind: type[Parsed], content: dict[str, Any], path: Path) -> Parsed
         raise UsageError(f"{path} needs correcting:\n{_explain(failure)}") from None
 
 
-def load_settings(path: Path, regularization: float | None = None) -> Settings:
-    """Read the settings. `regularization` fixes λ for this run alone."""
-    content = _read(path)
-    if regularization is not None and isinstance(content.setdefault("model", {}), dict):
-        content["model"]["regularization"] = regularization
-    settings = _validate(Settings, content, path)
+def complaints_about(settings: Settings) -> list[str]:
+    """Find what does not fit together in sections that are each sound."""
     found = [f"  {complaint}" for complaint in references.complaints(settings)]
     for name in settings.variants:
         try:
             settings.of_variant(name)
         except ValidationError as failure:
             found.append(_explain(failure, f"variants.{name}."))
-    if found:
+    return found
+
+
+def load_settings(path: Path, regularization: float | None = None) -> Settings:
+    """Read the settings. `regularization` fixes λ for this run alone."""
+    content = _read(path)
+    if regularization is not None and isinstance(content.setdefault("model", {}), dict):
+        content["model"]["regularization"] = regularization
+    settings = _validate(Settings, content, path)
+    if found := complaints_about(settings):
         raise UsageError("\n".join([f"{path} needs correcting:", *found]))
     return settings if regularization is None else settings.for_this_run("model.regularization")
 

@@ -44,6 +44,7 @@ def _declining_themselves(events: Events, selves: Ids) -> Events:
         item=np.append(events.item, events.items.positions(selves)),
         amount=np.append(np.ones(len(events)) if events.amount is None else events.amount, np.zeros(count)),
         seconds=None if events.seconds is None else np.append(events.seconds, np.full(count, np.nan)),
+        written_amount=None,
         basket=None if events.basket is None else np.pad(events.basket, (0, count)),
     )
 

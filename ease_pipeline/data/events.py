@@ -42,6 +42,7 @@ class Events:
     share: float = 1.0  # of the source's users and guests, if these are a sample
     cleaning: Cleaning = Cleaning()
     revenue: EventValues | None = None  # It is read only for what the showings earned.
+    written_amount: EventValues | None = None  # as the source has it, if `amount` differs because of refunds
 
     def __len__(self) -> int:
         return len(self.user)
@@ -60,6 +61,15 @@ class Events:
         return replace(
             self, user=user, item=self.item if item_groups is None else _merged(self.item, self.items, item_groups)
         )
+
+    def with_refunds(self, is_refund: Mask) -> Self:
+        """Let a refund count against its item as a return does, whatever its amount says."""
+        if not is_refund.any():
+            return self
+        written = np.ones(len(self)) if self.amount is None else self.amount
+        if (written[is_refund] <= 0).all():
+            return self
+        return replace(self, amount=np.where(is_refund, np.fmin(written, 0), written), written_amount=written)
 
     def subset(self, keep: Mask | EventPositions) -> Self:
         columns = {name: column for name, column in vars(self).items() if isinstance(column, np.ndarray)}

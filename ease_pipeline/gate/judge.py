@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ease_pipeline.core.errors import UsageError
-from ease_pipeline.core.settings import GateSettings
+from ease_pipeline.core.settings import GateSettings, Settings
 from ease_pipeline.core.settings_file import suggestion
 from ease_pipeline.gate.check import Check, Measure
 from ease_pipeline.gate.checks import CHECKS
@@ -16,12 +15,15 @@ ERRORS = 3.5  # Dozens of measures are taken each night, so fewer standard error
 LEAST_ROOM = 0.25
 
 
-def require_known_checks(gate: GateSettings) -> None:
+def settings_fault(settings: Settings) -> str | None:
+    """Say what must be corrected before a night can run. Only the gate knows the names of its checks."""
+    gate = settings.gate
     for name in (name for name in (*gate.warn_only, *gate.limits) if name not in CHECKS):
-        raise UsageError(
+        return (
             f"gate.{'limits' if name in gate.limits else 'warn_only'} names {name!r}, which is no check with a limit."
             f"{suggestion(name, CHECKS)}\nUse the names that a rejection gives. Checks of the weights always reject."
         )
+    return settings.fault
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,20 @@ It samples the rows that were written for the new version, so the cause does not
 
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from ease_pipeline.evaluation.metrics import CUTOFF
 from ease_pipeline.gate.check import Measure
+from ease_pipeline.gate.excuses import Excuses
 from ease_pipeline.gate.screening import Screening
 from ease_pipeline.publishing.reading import NumberLists, Published
+from ease_pipeline.registry.rollbacks import CLEAR_BOOST
 
-PROMOTED_SHARE, PROMOTED_ITEMS, CLEAR_BOOST = 0.2, 10, 1.25
+PROMOTED_SHARE = 0.2
+PROMOTED_ITEMS = 10
+LOSS_EXCUSED = 0.5
 TABLES = {
     "personal": "customers' own lists",
     "popular": "the list for new visitors",
@@ -41,6 +46,13 @@ def _length(table: str, then: NumberLists, now: NumberLists, left: float) -> Mea
     return Measure("list_length", value, finding, table, error)
 
 
+def _length_after_edit(table: str, then: NumberLists, now: NumberLists) -> Measure:
+    """An edit that asks for fewer entries may take many, but most of the first ten only with a promotion."""
+    before, after = ({key: items[:CUTOFF] for key, items in lists.items()} for lists in (then, now))
+    found = _length(table, before, after, left=0)
+    return replace(found, value=found.value - LOSS_EXCUSED, subject=f"{table} after an edit", earlier=())
+
+
 def _change(table: str, then: NumberLists, now: NumberLists, expected: float, ids: dict[int, str]) -> Iterator[Measure]:
     depths = {key: min(len(then[key]), len(now[key]), CUTOFF) for key in then if key in now}
     before, after = ([lists[key][:depth] for key, depth in depths.items()] for lists in (then, now))
@@ -56,7 +68,7 @@ def _change(table: str, then: NumberLists, now: NumberLists, expected: float, id
 
 
 def measure_tables(
-    then: Published, now: Published, edits: set[str], is_retuned: bool, screening: Screening
+    then: Published, now: Published, excuses: Excuses, is_retuned: bool, screening: Screening
 ) -> Iterator[Measure]:
     """Compare the tables among the items that both versions could offer, since the stock was judged by itself."""
     shared, offered = then.boosts.keys() & now.boosts.keys(), now.boosts
@@ -67,7 +79,11 @@ def measure_tables(
     for table in TABLES:
         before = _among(then.tables[table], offered)
         # No reader sees the weights by themselves, and a sound tuning may change their number and their order wholly.
-        if before and all(key.startswith("source.") for key in edits) and not (table == "weights" and is_retuned):
+        if table == "weights" and (is_retuned or table in excuses.shortens):
+            continue
+        if before and table in excuses.shortens:
+            yield _length_after_edit(table, before, now.tables[table])
+        elif before:
             yield _length(table, before, now.tables[table], screening.left)
-        if table != "weights" and not (edits and is_promotion):
+        if table != "weights" and not (table in excuses.reorders and is_promotion):
             yield from _change(table, _among(before, compared), _among(now.tables[table], compared), expected, now.ids)

@@ -60,13 +60,8 @@ def read_profiles(transaction: Transaction, versions: Iterable[int]) -> dict[int
 def remembered(registry: Registry) -> list[Version]:
     """List the live version, and the latest refresh of each model that was accepted before it, newest first."""
     by_model: dict[int, Version] = {}
-    for version in reversed(registry.versions):
-        if (
-            version.status == "published"
-            and not version.was_rolled_back
-            and version.version <= (registry.live_number or 0)
-        ):
-            by_model.setdefault(version.trained_as, version)
+    for version in registry.once_live:
+        by_model.setdefault(version.trained_as, version)
     return list(by_model.values())[:NIGHTS_REMEMBERED]
 
 

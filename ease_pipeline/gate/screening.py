@@ -35,6 +35,7 @@ class Screening:
     baseline: Version | None = None  # the accepted version that tonight's rows continue, or else the live one
     left: float = 0.0  # the share of its rows that have aged out or were erased
     renewed: float = 0.0  # the share of the present demand that has come since
+    is_first_tuning: bool = False  # No values were in force for these settings.
 
     @cached_property
     def checks(self) -> list[Check]:

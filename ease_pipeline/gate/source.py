@@ -60,7 +60,8 @@ class SourceRows:
         chosen = np.flatnonzero(self.keys <= np.uint64(ceiling))
         chosen = chosen[self.days[chosen] >= first_day]
         keys, first, group = np.unique(self.keys[chosen].astype(np.uint32), return_index=True, return_inverse=True)
-        amounts = np.ones(len(chosen)) if self.events.amount is None else np.nan_to_num(self.events.amount[chosen])
+        written = self.events.amount if self.events.written_amount is None else self.events.written_amount
+        amounts = np.ones(len(chosen)) if written is None else np.nan_to_num(written[chosen])
         users, days = self.user_keys[self.events.user[chosen[first]]].astype(np.uint32), self.days[chosen[first]]
         fields: list[Array] = [keys, users, days, np.bincount(group), np.bincount(group, amounts)]
         return RowSample(ceiling=ceiling, first_day=first_day, entries=np.asarray(np.rec.fromarrays(fields, SAMPLED)))

@@ -1,9 +1,11 @@
 """This module asks whether a change of the stock or of the bans is too large to be meant."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ease_pipeline.core.arrays import ListItems, Mask
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.evaluation.metrics import CUTOFF
 from ease_pipeline.gate.check import Measure
@@ -18,16 +20,26 @@ MOST_EXCUSED_BY_ARRIVALS = 0.35
 
 
 def _taken(
-    transaction: Transaction, registry: Registry, change: StockChange | BanChange, cause: str, excused: float = 0
+    transaction: Transaction,
+    registry: Registry,
+    removes: Callable[[Ids, ListItems], Mask] | None,
+    cause: str,
+    *,
+    gone_lately: Sequence[int] = (),
+    excused: float = 0,
 ) -> Measure:
-    """Measure the share of readers' entries that would go, in their top tens or in their whole lists."""
-    rows = transaction.rows(
-        "sampled_lists", version=registry.live_number, users=SAMPLED_USERS * bool(change.sizes[0]), depth=DEPTH
-    )
+    """Measure the share of readers' entries that would go, in their top tens or in their whole lists.
+
+    The lists are taken as they were before the items in `gone_lately` left.
+    """
+    sample = {"version": registry.live_number, "users": SAMPLED_USERS if removes else 0, "depth": DEPTH}
+    rows = transaction.rows("lists_before_withdrawals", **sample, withdrawn=list(gone_lately))
     lists = np.full((len(rows), DEPTH), -1, np.int32)
     for numbers, row in zip(lists, rows, strict=True):
         numbers[: len(row["numbers"])] = row["numbers"]
-    goes, shares = change.removes(Ids.of(registry.user_type, [row["user_id"] for row in rows]), lists), []
+    users = Ids.of(registry.user_type, [row["user_id"] for row in rows])
+    goes = removes(users, lists) if removes else np.zeros(lists.shape, bool)
+    shares = []
     for depth in (DEPTH, CUTOFF):
         gone, places = Counter(lists[:, :depth][goes[:, :depth]].tolist()), int((lists[:, :depth] >= 0).sum())
         commonest = dict(gone.most_common(ITEMS_EXCUSED))
@@ -38,27 +50,53 @@ def _taken(
     return Measure("rule_effect", max(shares)[0] - excused, finding, items=examples)
 
 
-def measure_change(
-    transaction: Transaction, registry: Registry, change: StockChange | BanChange, min_users: int
-) -> list[Measure]:
-    """Return the measure of what a change takes away and then that of what it gives back, if it can be judged."""
-    if registry.live and isinstance(change, StockChange) and not (change.stays.any() or len(change.arrivals)):
-        return [Measure("rule_effect", True, "No product is on offer, so every list would be empty.", "everything")]
-    if registry.live is None or registry.live.users < min_users:
+def measure_bans(transaction: Transaction, registry: Registry, change: BanChange, most_lately: int) -> list[Measure]:
+    """Return the measure of the bans that a change adds, and then that of those which it lifts."""
+    if registry.live is None:
         return []
     taken, given = change.sizes
-    if isinstance(change, BanChange):
-        before = max(change.before, 1)
-        finding = f"The bans would go from {change.before:,} to {change.before + taken - given:,}."
-        lost = Measure("lost_bans", (given - taken) / before, finding, error=1 / np.sqrt(before))
-        return [_taken(transaction, registry, change, f"{taken:,} new ban(s){{items}}"), lost]
+    before = max(change.before, most_lately) if given > taken else change.before
+    after = change.before + taken - given
+    finding = f"The bans would go from {before:,} to {after:,}."
+    lost = Measure("lost_bans", (before - after) / max(before, 1), finding, error=1 / np.sqrt(max(before, 1)))
+    return [_taken(transaction, registry, change.removes if taken else None, f"{taken:,} new ban(s){{items}}"), lost]
+
+
+def measure_stock(transaction: Transaction, registry: Registry, change: StockChange, is_refused: bool) -> list[Measure]:
+    """Return the measure of what a change takes away, and then that of what it gives back.
+
+    Both go by the stock of a day ago, so that many small steps are no safer than one, and a way back is open. While a
+    change `is_refused`, that day does not move on.
+    """
+    if registry.live is None:
+        return []
+    if not (change.stays.any() or len(change.arrivals)):
+        return [Measure("rule_effect", True, "No product is on offer, so every list would be empty.", "everything")]
+    [lately] = transaction.rows("stock_changes")
+    numbers = np.array(lately["numbers"], int)
+    is_arrival = np.array(lately["is_arrival"], bool)
+    counts = (np.array(lately["is_recent"], bool) | is_refused) & (len(change.withdrawn) > ITEMS_EXCUSED)
     numbering = change.numbering
     is_known = np.isin(numbering.numbers, transaction.value("numbers_in_version", version=registry.live_number))
-    before = int((is_known & numbering.is_offered).sum())
-    back = np.flatnonzero(is_known & ~numbering.is_offered & change.stays)
-    finding = f"{len(back):,} product(s){{items}} would come back on offer, beside the {before:,} that are."
+    was_offered = numbering.is_offered | np.isin(numbering.numbers, numbers[~is_arrival])
+
+    before = int((is_known & was_offered).sum())
+    back = np.flatnonzero(is_known & ~was_offered & change.stays)
+    finding = f"{len(back):,} product(s){{items}} would come back on offer, beside the {before:,} that were lately."
     share = len(back) / (before + len(back)) if len(back) > ITEMS_EXCUSED else 0
     returned = Measure("rule_effect", share, finding, "returned", items=numbering.ids.take(back[:3]).texts())
+
+    gone_lately = np.intersect1d(numbers[counts & ~is_arrival], numbering.numbers[~numbering.is_offered])
+    gone = np.intersect1d(np.append(change.withdrawn, gone_lately), numbering.numbers[~change.stays])
+    cause = f"Withdrawing {len(gone):,} product(s){{items}}{' within a day' if len(gone_lately) else ''}"
     # Where the range turns over, as on a news site, as many items arrive as go.
-    arrived = min(len(change.arrivals) / max(before, 1), MOST_EXCUSED_BY_ARRIVALS)
-    return [_taken(transaction, registry, change, f"Withdrawing {taken:,} product(s){{items}}", arrived), returned]
+    arrived = (len(change.arrivals) + np.count_nonzero(counts & is_arrival)) / max(before, 1)
+    taken = _taken(
+        transaction,
+        registry,
+        (lambda _, lists: np.isin(lists, gone)) if len(gone) else None,
+        cause,
+        gone_lately=gone_lately.tolist(),
+        excused=min(arrived, MOST_EXCUSED_BY_ARRIVALS),
+    )
+    return [taken, returned]

@@ -2,30 +2,33 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from ease_pipeline.core.edits import edits_between
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.gate.check import Check, Measure, failures
+from ease_pipeline.gate.excuses import Excuses
 from ease_pipeline.gate.lists import measure_tables
 from ease_pipeline.gate.records import Verdict, checks_of, judge_for, read_history
 from ease_pipeline.gate.screening import Screening
 from ease_pipeline.gate.usefulness import measure_quality, measure_use
 from ease_pipeline.gate.weights import check_diagonal
-from ease_pipeline.publishing.reading import Published
+from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.publishing.reading import Published, offered_boosts
 from ease_pipeline.publishing.upload import FinalRows
 from ease_pipeline.registry.installation import Installation
 from ease_pipeline.registry.rollbacks import what_stays
 from ease_pipeline.registry.versions import Version
 from ease_pipeline.scoring.scorer import Scorer
 
-NO_EXCUSE = {"publish.k", "catalog.boost"}  # Any other edit may change the lists as it was meant to.
 
-
-def _rollbacks(installation: Installation, version: Version, data: Dataset | None) -> Iterator[Measure]:
+def _rollbacks(
+    transaction: Transaction, installation: Installation, version: Version, data: Dataset | None
+) -> Iterator[Measure]:
     """Make a rollback last. Under a hold, which keeps a night from readers anyway, this only warns."""
     registry = installation.registry
     for undone in (undone for undone in registry.kept if undone.version in registry.undone):
-        if finding := what_stays(installation, undone, version, data):
+        if finding := what_stays(installation, undone, version, data, partial(offered_boosts, transaction)):
             yield Measure(
                 "rolled_back_data", True, finding, str(undone.version), earlier=(), only_warns=registry.is_held
             )
@@ -37,17 +40,20 @@ def validate(
 ) -> Verdict:
     then, k, settings_of = screening.baseline, installation.settings.publish.k, installation.saved_sql.settings_of
     depth, is_trained = min(k, then.settings["publish"]["k"]) if then else k, version.trained_as == version.version
-    measures = [*screening.measures, *_rollbacks(installation, version, scorer.data if is_trained else None)]
+    measures = list(screening.measures)
     # The final rows are written only for this look, and nobody else can see them.
     with installation.lock.transaction() as transaction, transaction.driver.transaction(force_rollback=True):
         rows.write(transaction)
         now = Published.read(transaction, version.version, scorer.data, depth)
-        edits = set(edits_between(settings_of(then or version), settings_of(version))) - NO_EXCUSE
-        if then and is_trained and all(key.startswith("publish.") for key in edits):
-            measures += measure_quality(version, then, screening.left)
-        if then and then.is_kept:
-            before = Published.read(transaction, then.version, scorer.data, depth)
-            measures += measure_tables(before, now, edits, version.choices != then.choices, screening)
+        measures += _rollbacks(transaction, installation, version, scorer.data if is_trained else None)
+        if then:
+            edits = edits_between(settings_of(then), settings_of(version))
+            excuses = Excuses.of(edits, version, then, is_first_tuning=screening.is_first_tuning)
+            if is_trained and not excuses.changes_model:
+                measures += measure_quality(version, then, screening.left)
+            if then.is_kept:
+                before = Published.read(transaction, then.version, scorer.data, depth)
+                measures += measure_tables(before, now, excuses, version.choices != then.choices, screening)
     measures.append(measure_use(version, scorer.data, now))
     stored = installation.artifacts.open(version).read_model(over=scorer.model) if is_trained else scorer.model
     diagonal, changes = check_diagonal(stored, now), {"beyond": screening.judge.beyond(measures)}

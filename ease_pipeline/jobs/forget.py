@@ -129,10 +129,13 @@ def erase_users(settings: Settings, texts: list[str]) -> Erasure:
 def expire_older_versions(job: Job) -> list[int]:
     """Expire every version whose weights predate an erasure, and return their numbers.
 
-    The live one stays, and so do those of a rollback that stands, since the gate needs them to make it last.
+    Nothing expires while the live one is such a version, since there must be one to go back to until then. Those of a
+    rollback that stands stay too, since the gate needs them to make it last.
     """
     with job.lock.transaction() as transaction:
         registry = choosing(transaction, job.database)
+        if not registry.live or registry.live.predates_erasure:
+            return []
         needed = {registry.live_number, *registry.undone}
         stale = [
             version.version

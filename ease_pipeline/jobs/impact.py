@@ -1,11 +1,13 @@
 """The step `impact`, which is also `ease impact`, works through the new showings and the source's accepted rows."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ease_pipeline.core.errors import EaseError, UsageError
+from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.core.settings_file import suggestion
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.store.sync import Extraction
@@ -68,7 +70,10 @@ def nightly_impact(job: Job, runner: Runner, extraction: Extraction, data: Datas
     try:
         runner.step("impact", _nightly, job, extraction, data, is_rejected)
     except EaseError as error:
-        log.warning("What the lists earned was not worked out. %s", error)
+        trouble = f"What the lists earned was not worked out. {redacted_message(str(error), job.registry.erased)}"
+        log.warning("%s", trouble)
+        with suppress(EaseError), job.lock.transaction() as transaction:
+            transaction.run("record_ledger_trouble", trouble=trouble)
 
 
 @dataclass(frozen=True)

@@ -152,6 +152,8 @@ def job_beside_runs(command: str, settings: Settings) -> Job:
 def open_job(command: str, settings: Settings, patience: float = 0) -> Iterator[tuple[Job, Runner]]:
     """Open a command's job. It holds the schema's lock, unless it needs nothing but Postgres."""
     addresses, schema = Addresses.from_environment(settings.home), settings.publish.schema_name
+    if settings.fault and command != "rules":  # That command reports it with its outcome.
+        log.warning("%s\nThis command does without that part.", settings.fault)
     if command in NEED_ONLY_POSTGRES:
         try:
             job = job_beside_runs(command, settings)

@@ -104,9 +104,7 @@ def _train_and_judge(
     accepted, version = verdict.passed and not dry_run, judged(version, verdict, dry_run or job.registry.is_held)
     if accepted and not job.main:
         runner.step("review", score_live_lists, job, data)
-    job = runner.step(
-        _last_step(version), publish, job, version, verdict, data.users, final_rows, tuning if accepted else None
-    )
+    job = runner.step(_last_step(version), publish, job, version, verdict, data.users, final_rows, tuning)
     return _with_new(job, runner, verdict.checks)
 
 
@@ -114,7 +112,9 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: boo
     """Tune if that is due, and make a version. A tuning whose version fails must not keep good data from readers."""
     in_force, is_due, tuning = choices_in_force(job, inputs), tuning_is_due(job, inputs), None
     screening = runner.step("screen", _screen_for_training, job, inputs, in_force, is_due)
-    if is_due and not failures(screening.checks):
+    screening = replace(screening, is_first_tuning=is_due and inputs.tuning is None)
+    # Refused rows are not worth a tuning, unless a promotion would otherwise publish a model that never had one.
+    if is_due and (screening.is_first_tuning or not failures(screening.checks)):
         tuning = runner.engine.subflow("tune", lambda: runner.step("tune", search, job, inputs))
     ending = _train_and_judge(job, runner, inputs, screening, tuning or in_force, force, dry_run)
     if ending.status != "rejected" or not (tuning and inputs.tuning) or tuning.choices == in_force:
@@ -143,9 +143,17 @@ def _refresh(job: Job, runner: Runner, rules: Rules, dry_run: bool, inputs: Inpu
     return _with_new(job, runner, verdict.checks)
 
 
+def _was_never_tuned(job: Job, inputs: Inputs) -> bool:
+    live = job.registry.live
+    is_newest = live is not None and live is job.registry.last_attempt and live.digests.inputs == inputs.digests.inputs
+    return is_newest and inputs.tuning is None and not job.registry.is_held and tuning_is_due(job, inputs)
+
+
 def make_version(job: Job, runner: Runner, inputs: Inputs, force: bool, dry_run: bool) -> Ending:
     """Do what tonight's inputs call for: train, refresh the lists, repeat a rejection, or nothing."""
     decision = decide(job.registry, inputs, force)
+    if decision is Decision.UNCHANGED and _was_never_tuned(job, inputs):
+        decision = Decision.TRAIN
     if decision in (Decision.UNCHANGED, Decision.REJECT_AGAIN):
         job, last = runner.step("tidy", tidy, job, vacuum=False), job.registry.last_attempt
         if last and decision is Decision.REJECT_AGAIN:

@@ -7,6 +7,8 @@ import logging
 from dataclasses import replace
 from functools import partial
 
+from ease_pipeline.core.errors import UsageError
+from ease_pipeline.gate.judge import settings_fault
 from ease_pipeline.gate.screening import screen
 from ease_pipeline.jobs.build import build
 from ease_pipeline.jobs.extract import extract
@@ -27,14 +29,21 @@ from ease_pipeline.jobs.variants import refresh_variants, train_variants
 log = logging.getLogger(__name__)
 
 
+def _require_sound_settings(job: Job) -> None:
+    if fault := settings_fault(job.settings):
+        raise UsageError(fault)
+
+
 def _apply_rules(job: Job, runner: Runner, dry_run: bool) -> tuple[Job, RulesOutcome | None]:
     """Bring today's stock and bans to readers, before anything else can go wrong."""
     if not job.registry.is_installed:
+        _require_sound_settings(job)
         return job, None
     job, mode = with_comparisons(job), Mode(needs_answers=True, dry_run=dry_run and job.registry.live is not None)
     ruling = runner.judge(partial(apply_rules, job, mode), lambda found: found.checks, "rules")
     if ruling.summary:
         log.info("%s", ruling.summary)
+    _require_sound_settings(job)
     return job, ruling
 
 

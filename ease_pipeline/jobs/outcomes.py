@@ -75,6 +75,7 @@ class RuleReading:
     checks: list[Check] = field(default_factory=list)
     taken: int = 0  # the items that were withdrawn, or the bans that were added
     given: int = 0
+    refused: dict[str, float] = field(default_factory=dict)  # the value of each measure that failed
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,9 @@ class PlacementChanges:
     removed: list[str] = field(default_factory=list)
     has_new_segments: bool = False
     waiting: list[str] = field(default_factory=list)  # the new placements that have a rule which failed
-    troubles: dict[str, str] = field(default_factory=dict)  # by the key of the settings
+    troubles: dict[str, str] = field(default_factory=dict)  # by the key of the settings, as the rest of a sentence
     experiments: list[str] = field(default_factory=list)  # a sentence on each that has changed
+    blank: list[str] = field(default_factory=list)  # the placements whose eligible_items selects nothing
 
     @property
     def summary(self) -> list[str]:
@@ -97,7 +99,10 @@ class PlacementChanges:
 
     @property
     def complaints(self) -> list[str]:
-        lines = [f"{name} was not applied, so readers keep what they had. {why}" for name, why in self.troubles.items()]
+        lines = [f"{name} {why}" for name, why in self.troubles.items()]
+        lines += [
+            f"placements.{name}.eligible_items selects nothing, so that placement is empty." for name in self.blank
+        ]
         return lines + [f"The new placement {name} is not served until that is mended." for name in self.waiting]
 
 
@@ -106,6 +111,7 @@ class RulesOutcome:
     bans: RuleReading
     stock: RuleReading
     placements: PlacementChanges
+    fault: str | None = None  # of the settings
 
     @property
     def answers(self) -> Answers:
@@ -154,7 +160,10 @@ class RulesOutcome:
                 lines += [f"- {check.name}: {check.detail}" for check in refusals]
         if self.status == "rejected":
             lines.append("If this is as it should be, `ease rules --force` accepts it.")
-        return "\n".join(lines + self.placements.complaints) or "The rules have not changed."
+        lines += self.placements.complaints
+        if self.fault:
+            lines += ["The rules were read as far as the settings allow.", self.fault]
+        return "\n".join(lines) or "The rules have not changed."
 
     def as_json(self) -> dict[str, Any]:
         checks = [asdict(check) for check in self.checks]

@@ -3,11 +3,11 @@
 Each query is applied by itself, so one that fails holds up no other, and no night. Readers keep its last answer.
 """
 
-import logging
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from datetime import datetime
 
+from ease_pipeline.core.broken_settings import EXPERIMENT_KEYS, PLACEMENT_KEYS
 from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.redaction import redacted_message
@@ -19,9 +19,13 @@ from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing.answers import BANS, STOCK
 from ease_pipeline.publishing.placement_rules import TABLES, SideRule
-from ease_pipeline.publishing.rule_records import RuleRecord, read_rule_records
+from ease_pipeline.publishing.rule_records import SETTINGS, RuleRecord, read_rule_records
 
-log = logging.getLogger(__name__)
+NOT_APPLIED = "was not applied, so readers keep what they had."
+STILL_SERVED = (
+    "is no longer in the settings, but pages may still ask for it, so it is served as it was. "
+    "Put it back, or remove it with `ease rules --force`."
+)
 
 
 def _rules(job: Job, records: dict[str, RuleRecord]) -> Iterator[SideRule]:
@@ -50,22 +54,22 @@ def _record_placement(transaction: Transaction, job: Job, name: str) -> bool:
 
 def _apply(job: Job, rule: SideRule, before: RuleRecord | None, began: datetime, is_served: bool) -> bool:
     """Read one query, write its answer if that has changed, and say whether it had."""
-    is_same = before and rule.fingerprint() == before.fingerprint
-    fingerprint, columns = (None, None) if is_same else rule.ask()
+    is_same = before and not before.trouble and rule.fingerprint() == before.fingerprint
+    fingerprint, columns, trouble = (None, None, None) if is_same else rule.ask()
     with job.lock.transaction() as transaction:
         take_turn(transaction, job.database.schema, RULING)
         record = read_rule_records(transaction).get(rule.name) or RuleRecord(rule.name, now=began)
         if record.read_at and record.read_at > began:
             return False  # A later reading has overtaken this one.
-        record = replace(record, read_at=began, trouble=None)
+        record = replace(record, read_at=began, trouble=trouble)
+        if fingerprint == record.fingerprint:
+            columns = None
         if columns is not None:
             rule.write(transaction, columns)
             record = replace(record, fingerprint=fingerprint, is_set=bool(rule.sql), changed_at=record.now)
         transaction.run("record_rule", **asdict(record))
         if columns is not None and rule.placement and is_served:
             _record_placement(transaction, job, rule.placement)
-    if columns and not len(columns[0]) and rule.key == "eligible_items":
-        log.warning("%s selects nothing, so that placement shows nothing.", rule.name)
     return columns is not None
 
 
@@ -74,28 +78,57 @@ def choose_explore_items(transaction: Transaction, names: list[str]) -> None:
     transaction.run("choose_explore_items", names=names)
 
 
-def apply_placements(job: Job) -> PlacementChanges:
+def _kept_from_removal(transaction: Transaction, gone: set[str], has_newcomer: bool, refused: set[str]) -> set[str]:
+    """Find the placements that the settings have lost, and that pages may still ask for.
+
+    That is so if one was shown lately, or if another comes in its place, as when its name is misspelt.
+    """
+    shown = set(transaction.run("placements_shown_lately", names=sorted(gone)).scalars()) if gone else set()
+    return {name for name in gone if has_newcomer or name in shown or f"placements.{name}" in refused}
+
+
+def _apply_experiments(transaction: Transaction, job: Job) -> tuple[list[str], dict[str, str]]:
+    settings = job.written_settings
+    news, refusals = list[str](), dict[str, str]()
+    if settings.are_sound(*EXPERIMENT_KEYS):
+        news, refusals = apply_experiments(transaction, job)
+        refusals |= {f"variants.{name}": why for name, why in held_variants(transaction, settings).items()}
+    refusals |= {f"placements.{name}.list": why for name, why in held_placements(transaction, settings).items()}
+    return news, {name: f"{NOT_APPLIED} {why}" for name, why in refusals.items()}
+
+
+def apply_placements(job: Job, removable: set[str] | None) -> PlacementChanges:
+    """Apply the placements, the segments and the experiments.
+
+    `removable` has the keys of the placements that may go even if they are in use. None stands for all.
+    """
+    if not job.written_settings.are_sound(*PLACEMENT_KEYS):
+        return PlacementChanges()
     with job.database.transaction() as transaction:
         records, served = read_rule_records(transaction), {row["name"] for row in transaction.rows("placements")}
     rules, changed, troubles = list(_rules(job, records)), set[str | None](), dict[str, str]()
+    failed = set[str | None]()
     for rule in rules:
         try:
             if _apply(job, rule, records.get(rule.name), records[STOCK].now, rule.placement in served):
                 changed.add(rule.placement)
         except EaseError as error:
-            troubles[rule.name] = redacted_message(str(error), job.registry.erased)
-    failed, wanted = {rule.placement for rule in rules if rule.name in troubles}, job.written_settings.placements
+            troubles[rule.name] = f"{NOT_APPLIED} {redacted_message(str(error), job.registry.erased)}"
+            failed.add(rule.placement)
+    wanted = job.written_settings.placements
     # A new placement waits for all its rules, since it would otherwise show what they forbid.
     waiting = sorted(name for name in wanted.keys() - served if name in failed)
     with job.lock.transaction() as transaction:
         take_turn(transaction, job.database.schema, RULING)
-        experiments, refusals = apply_experiments(transaction, job)
-        refusals |= {
-            f"placements.{name}.list": why for name, why in held_placements(transaction, job.written_settings).items()
-        }
-        refusals |= {f"variants.{name}": why for name, why in held_variants(transaction, job.written_settings).items()}
-        for name, trouble in (troubles := troubles | refusals).items():
+        news, refusals = _apply_experiments(transaction, job)
+        lost = served - wanted.keys()
+        doubtful = {name for name in lost if removable is not None and f"placements.{name}" not in removable}
+        staying = _kept_from_removal(transaction, doubtful, bool(wanted.keys() - served), set(records))
+        refusals |= {f"placements.{name}": STILL_SERVED for name in staying}
+        for name, trouble in (troubles | refusals).items():
             transaction.run("record_rule_failure", name=name, trouble=trouble)
+        for name in staying:
+            transaction.run("record_refusal", name=f"placements.{name}")
         edited = [
             name
             for name in wanted
@@ -103,11 +136,21 @@ def apply_placements(job: Job) -> PlacementChanges:
         ]
         if edited:
             choose_explore_items(transaction, edited)
-        named = {
-            name.removeprefix("placements.").rpartition(".")[0] for name in records if name.startswith("placements.")
-        }
-        if gone := sorted((served | named) - wanted.keys()):
+        with_rules = {name for name in records if name.startswith("placements.") and name.rpartition(".")[2] in TABLES}
+        owners = {name: name.removeprefix("placements.").rpartition(".")[0] for name in with_rules}
+        if gone := sorted({*served, *owners.values()} - wanted.keys() - staying):
             transaction.run("drop_other_placements", gone=gone)
         kept = [rule.name for rule in rules if rule.sql or rule.name in troubles]
-        transaction.run("drop_other_rule_records", names=[STOCK, BANS, *kept, *refusals])
-    return PlacementChanges(edited, sorted(served - wanted.keys()), None in changed, waiting, troubles, experiments)
+        kept += [name for name, owner in owners.items() if owner in staying]
+        transaction.run("drop_other_rule_records", names=[STOCK, BANS, SETTINGS, *kept, *refusals])
+        standing = {name: record.trouble for name, record in read_rule_records(transaction).items() if record.trouble}
+        blank = [row["name"] for row in transaction.rows("placements") if row["eligible"] == 0]
+    return PlacementChanges(
+        applied=edited,
+        removed=sorted(lost - staying),
+        has_new_segments=None in changed,
+        waiting=waiting,
+        troubles={name: trouble for name, trouble in standing.items() if name not in (STOCK, BANS, SETTINGS)},
+        experiments=news,
+        blank=blank,
+    )

@@ -112,7 +112,7 @@ def _installed(job: Job, data: Dataset) -> Job:
 
 def _digests(job: Job, data: Dataset, catalog: Catalog | None, rules: Rules) -> Digests:
     settings, further = job.settings, [catalog.fingerprint] if catalog else []
-    if data.declined is not None and not settings.publish.exclude_seen:
+    if data.declined is not None:
         further += [checksum(part.data) for part in rows_of(data.declined)]
     if shared := job.shared_model:
         further.append(shared.choices.model_dump_json())

@@ -69,20 +69,21 @@ def publish(
             if job.main:
                 version = version.model_copy(update={"variant": job.registry.variant, "follows": job.main.version})
             elif version.status == "published" and now.choice != job.registry.choice:
-                version, tuning = version.model_copy(update={"status": "withheld"}), None
+                version = version.model_copy(update={"status": "withheld"})
             if now.has_unfinished_erasure:
                 _erase(transaction, job, version, verdict, users, now.erased)
                 version = version.model_copy(update={"predates_erasure": True})
+            version = version.model_copy(update={"is_dry_run": job.command == "dry-run"})
             record_version(transaction, version, verdict)
             if final_rows and version.has_lists:
                 final_rows.write(transaction)
             else:  # A dead run may have left lists under this number.
                 delete_rows(transaction, [version.version])
             if version.status == "published" and not job.main:
-                switch(transaction, version.version, now.is_held)
+                switch(transaction, now.history.forward_to(version.version), hold=now.is_held)
                 if version.trained_as == version.version:
                     transaction.run("end_rollback")
             if tuning:
-                record_tuning(transaction, job, tuning)
+                record_tuning(transaction, job, tuning, version.version)
             grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)
     return job.reloaded()

@@ -73,7 +73,9 @@ def _log(checks: list[Check]) -> None:
 def announce_warnings(job: Job) -> None:
     """Tell the webhook of each warning once, and again only if it has gone away in between."""
     with job.database.transaction() as transaction:
-        standing = {row["name"]: row["detail"] for row in transaction.rows("standing_warnings")}
+        standing = {
+            row["name"]: row["detail"] for row in transaction.rows("standing_warnings") if row["kind"] != "alert"
+        }
         sent = set(transaction.run("sent_warnings").scalars())
     new = [detail for name, detail in standing.items() if name not in sent]
     known = set(standing) if new and send_warnings(job.command, job.registry.live_number, new) else sent & set(standing)
@@ -100,7 +102,7 @@ def report(
 ) -> tuple[RunOutcome, Report]:
     headline = _headline(job, status, version, checks, inputs)
     with job.lock.transaction() as transaction:
-        troubles = [row["detail"] for row in transaction.rows("standing_warnings") if "." in row["name"]]
+        troubles = [row["detail"] for row in transaction.rows("standing_warnings") if row["kind"] == "trouble"]
         detail = "\n".join(filter(None, [_explanation(headline, status, version, checks), job.waiting, *troubles]))
         grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)
         run = job.record(transaction, status, version.version, detail, cost)

@@ -4,16 +4,19 @@ It needs no run lock. The source is read outside any transaction of ours, and th
 """
 
 import logging
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from datetime import date, timedelta
+from types import MappingProxyType
 from typing import NamedTuple
 
+from ease_pipeline.core.broken_settings import BAN_KEYS, STOCK_KEYS
 from ease_pipeline.core.errors import EaseError, UsageError
 from ease_pipeline.core.redaction import redacted_message
-from ease_pipeline.gate.check import Check, Measure, failures
-from ease_pipeline.gate.judge import require_known_checks
+from ease_pipeline.gate.check import Measure, failures
+from ease_pipeline.gate.judge import settings_fault
 from ease_pipeline.gate.records import NIGHTS_REMEMBERED, judge_for
-from ease_pipeline.gate.stock import measure_change
+from ease_pipeline.gate.stock import measure_bans, measure_stock
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.jobs.outcomes import PlacementChanges, RuleReading, RulesOutcome
 from ease_pipeline.jobs.placements import apply_placements
@@ -22,17 +25,23 @@ from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing.answers import BANS, STOCK, Answer, Question
 from ease_pipeline.publishing.changes import BanChange, StockChange
-from ease_pipeline.publishing.rule_records import Figures, RuleRecord, read_rule_records
+from ease_pipeline.publishing.rule_records import SETTINGS, Figures, RuleRecord, read_rule_records
 
 log = logging.getLogger(__name__)
 
+NEEDED_KEYS = {BANS: BAN_KEYS, STOCK: STOCK_KEYS}
+NEEDS_CORRECTING = "needs correcting, and no night runs until then. `ease status` says where."
+BAN_COUNT = "bans"  # Under this name, the figures have the most bans of each day.
+GROWTH_ACCEPTED = 0.1  # A refused change may have grown by this much when it is forced.
 
-def _with_accepted(figures: Figures, measures: list[Measure], today: date) -> Figures:
+
+def _with_accepted(figures: Figures, values: Mapping[str, float], today: date) -> Figures:
     oldest = str(today - timedelta(days=NIGHTS_REMEMBERED))
     kept = {key: {day: value for day, value in days.items() if day >= oldest} for key, days in figures.items()}
-    for measure in (measure for measure in measures if measure.value > 0):
-        days = kept.setdefault(measure.key, {})
-        days[str(today)] = max(float(measure.value), days.get(str(today), 0))
+    for key, value in values.items():
+        if value > 0:
+            days = kept.setdefault(key, {})
+            days[str(today)] = max(float(value), days.get(str(today), 0))
     return kept
 
 
@@ -40,45 +49,77 @@ class Mode(NamedTuple):
     needs_answers: bool = False  # A night ranks under them, so it reads them even if they have not changed.
     force: bool = False
     dry_run: bool = False
+    accepts: Mapping[str, Mapping[str, float]] = MappingProxyType({})  # for each rule, the refusals that are overruled
+
+
+def _measures(transaction: Transaction, job: Job, record: RuleRecord, change: StockChange | BanChange) -> list[Measure]:
+    today = record.now.date()
+    if isinstance(change, StockChange):
+        measures = measure_stock(transaction, job.registry, change, is_refused=bool(record.refused))
+    else:
+        since = str(
+            (record.changed_at if record.refused and record.changed_at else record.now).date() - timedelta(days=1)
+        )
+        most = max((count for day, count in record.figures.get(BAN_COUNT, {}).items() if day >= since), default=0)
+        measures = measure_bans(transaction, job.registry, change, round(most))
+    return [
+        replace(found, earlier=[value for day, value in record.figures.get(found.key, {}).items() if day < str(today)])
+        for found in measures
+    ]
+
+
+def _accepted(record: RuleRecord, change: StockChange | BanChange, measures: list[Measure], is_forced: bool) -> Figures:
+    """Note an accepted change. After a forced one, later changes are judged against the state that it has left."""
+    values = {measure.key: measure.value for measure in measures}
+    figures = {key: days for key, days in record.figures.items() if not (is_forced and key == BAN_COUNT)}
+    if isinstance(change, BanChange):
+        taken, given = change.sizes
+        values[BAN_COUNT] = max(change.before + taken - given, 0 if is_forced else change.before)
+    return _with_accepted(figures, values, record.now.date())
 
 
 def _change(transaction: Transaction, job: Job, record: RuleRecord, answer: Answer, mode: Mode) -> RuleReading:
     """Judge the difference that an answer makes, and write as much of it as passes."""
     job = job.reloaded_in(transaction)
     change = (StockChange if record.name == STOCK else BanChange).to(answer, transaction, job)
-    today, judge = record.now.date(), judge_for(job, [])
-    measures = [
-        replace(found, earlier=[value for day, value in record.figures.get(found.key, {}).items() if day < str(today)])
-        for found in measure_change(transaction, job.registry, change, job.settings.gate.min_users)
-    ]
-    checks = [check for measure in measures for check in judge.checks([measure])]
-    if mode.force:
-        checks = [_forced(check) if check.outcome == "failed" else check for check in checks]
-    for check in checks:
+    measures = _measures(transaction, job, record, change)
+    judge = judge_for(job, [])
+    accepts = mode.accepts.get(record.name, {})
+    checks, refused, is_forced = [], {}, False
+    for measure in measures:
+        [check] = judge.checks([measure])
+        if check.outcome == "failed" and measure.value <= accepts.get(measure.key, -1) + GROWTH_ACCEPTED:
+            check = replace(check, outcome="warned", detail=f"{check.finding} This was accepted with --force.")
+            is_forced = True
+        if check.outcome == "failed":
+            refused[measure.key] = float(measure.value)
         if check.outcome == "warned":
             log.warning("%s: %s", check.name, check.detail)
+        checks.append(check)
     if mode.dry_run:
-        return RuleReading(record.name, answer, checks)
+        return RuleReading(record.name, answer, checks, refused=refused)
+
     taken, given = 0, 0
     if not failures(checks[:1]):
         change.take_away(transaction)
         taken = change.sizes[0]
-    if refusals := failures(checks):
-        trouble = " ".join(check.detail for check in refusals)
-        record = replace(record, trouble=trouble, fingerprint=None if taken else record.fingerprint)
+    if refused:
+        trouble = " ".join(check.detail for check in failures(checks))
+        record = replace(record, trouble=trouble, refused=refused, fingerprint=None if taken else record.fingerprint)
     else:
         change.give_back(transaction)
-        given, figures = change.sizes[1], _with_accepted(record.figures, measures, today)
-        record = replace(record, fingerprint=answer.fingerprint, is_set=answer.columns is not None, figures=figures)
+        given = change.sizes[1]
+        figures = _accepted(record, change, measures, is_forced)
+        is_set = answer.columns is not None
+        if record.name == STOCK:  # The first stock is no change from an earlier one.
+            transaction.run("forget_stock_changes", everything=is_forced or not (record.is_set and is_set))
+        record = replace(record, fingerprint=answer.fingerprint, is_set=is_set, figures=figures, refused={})
     transaction.run("record_rule", **asdict(replace(record, changed_at=record.now) if taken or given else record))
-    return RuleReading(record.name, answer, checks, taken, given)
-
-
-def _forced(check: Check) -> Check:
-    return replace(check, outcome="warned", detail=f"{check.finding} This was accepted with --force.")
+    return RuleReading(record.name, answer, checks, taken, given, refused)
 
 
 def _read(job: Job, name: str, mode: Mode) -> RuleReading:
+    job.written_settings.require(*NEEDED_KEYS[name])
     question = Question.of(name, job.addresses.source, job.written_settings, job.registry)
     with job.database.transaction() as transaction:
         before = read_rule_records(transaction)[name]
@@ -92,16 +133,49 @@ def _read(job: Job, name: str, mode: Mode) -> RuleReading:
         record = replace(record, read_at=before.now, trouble=None)
         if record.fingerprint == (answer or before).fingerprint:
             if not mode.dry_run:
-                transaction.run("record_rule", **asdict(record))
+                transaction.run("record_rule", **asdict(replace(record, refused={})))
             return RuleReading(name, answer)
         if answer:
             return _change(transaction, job, record, answer, mode)
     return _read(job, name, mode)  # An earlier reading has just written another answer, so ours is needed after all.
 
 
+def _what_force_accepts(job: Job) -> tuple[dict[str, dict[str, float]], bool]:
+    """Return the refusals that were reported, and whether any rule has one that was.
+
+    If none was, a single new one is taken to be what is meant. Of two, one could be a surprise.
+    """
+    with job.database.transaction() as transaction:
+        reported = {name: record.refused for name, record in read_rule_records(transaction).items() if record.refused}
+    if reported:
+        return reported, True
+    new = {}
+    for name in (BANS, STOCK):
+        try:
+            refused = _read(job, name, Mode(dry_run=True)).refused
+        except EaseError:
+            continue  # The real reading reports it.
+        if refused:
+            new[name] = refused
+    return new if len(new) == 1 else {}, bool(new)
+
+
+def _record_fault(job: Job, fault: str | None) -> None:
+    """Note whether the settings have a fault. Its message may quote a value, so that is not stored."""
+    with job.lock.transaction() as transaction:
+        if fault:
+            transaction.run("record_rule_failure", name=SETTINGS, trouble=NEEDS_CORRECTING)
+        else:
+            transaction.run("drop_rule_record", name=SETTINGS)
+
+
 def apply_rules(job: Job, mode: Mode) -> RulesOutcome:
     """Apply the bans, the stock and then the placements. Whatever goes wrong with one does not hold up the others."""
-    require_known_checks(job.settings.gate)
+    removable: set[str] | None = set()
+    if mode.force:
+        accepts, has_refusals = _what_force_accepts(job)
+        mode = mode._replace(accepts=accepts)
+        removable = set(accepts) if has_refusals else None
     readings, errors = [], []
     for name in (BANS, STOCK):
         try:
@@ -110,21 +184,29 @@ def apply_rules(job: Job, mode: Mode) -> RulesOutcome:
             errors.append(error)
             if not mode.dry_run:
                 with job.lock.transaction() as transaction:
-                    trouble = redacted_message(str(error), job.registry.erased)
+                    is_settings = str(error) == job.written_settings.fault
+                    trouble = (
+                        "Its settings need correcting."
+                        if is_settings
+                        else redacted_message(str(error), job.registry.erased)
+                    )
                     transaction.run("record_rule_failure", name=name, trouble=trouble)
-    placements = PlacementChanges() if mode.dry_run else apply_placements(job)
+    placements = PlacementChanges() if mode.dry_run else apply_placements(job, removable)
+    fault = settings_fault(job.written_settings)
+    if not mode.dry_run:
+        _record_fault(job, fault)
     if errors:
         raise errors[0]
-    return RulesOutcome(readings[0], readings[1], placements)
+    return RulesOutcome(readings[0], readings[1], placements, fault)
 
 
 def run_rules(job: Job, runner: Runner, force: bool = False) -> RulesOutcome:
     """Do the work of `ease rules`. Only a change or a refusal gets a line in the run history."""
     job.registry.require_installed()
     outcome = runner.judge(lambda: apply_rules(job, Mode(force=force)), lambda found: found.checks, "rules")
-    if outcome.placements.troubles and outcome.status != "rejected":
+    if (outcome.placements.troubles or outcome.fault) and outcome.status != "rejected":
         raise UsageError(outcome.detail)
     if outcome.status != "unchanged":
         with job.lock.transaction() as transaction:
-            job.record(transaction, outcome.status, None, outcome.detail, runner.cost)
+            job.record(transaction, outcome.status, None, replace(outcome, fault=None).detail, runner.cost)
     return runner.finish(outcome)

@@ -5,10 +5,12 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
 
 from ease_pipeline.core.settings import Settings
+from ease_pipeline.gate.judge import settings_fault
 from ease_pipeline.gate.records import read_checks
 from ease_pipeline.jobs.job import inspecting
 from ease_pipeline.postgres.address import Addresses
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.publishing.rule_records import SETTINGS
 from ease_pipeline.report.content import read_report
 from ease_pipeline.report.page import save_page
 
@@ -43,15 +45,24 @@ def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) 
         live, now = registry.live, registry.now
         runs = transaction.rows("last_run") if registry.is_installed else []
         confirmed = transaction.value("last_confirmation") if live else None
-        warnings = transaction.rows("standing_warnings") if live else []
+        warnings = transaction.rows("standing_warnings") if registry.is_installed else []
         rules = transaction.rows("rule_records") if registry.is_installed else []
         summary = live and _summaries(transaction, live.version)[0]
     if live:
         confirmed = max(confirmed or live.trained_at, live.trained_at)
     stale = confirmed is None or is_stale(confirmed, now, max_age, next_tick)
     stale |= any(warning["name"] == "fresh_source" for warning in warnings)
+    # The file is at hand, so what an earlier command noted of it gives way.
+    warnings = [warning for warning in warnings if warning["name"] != SETTINGS]
+    if fault := settings_fault(settings):
+        warnings.append(
+            {"name": SETTINGS, "outcome": "warned", "value": None, "limit": None, "detail": fault, "kind": "trouble"}
+        )
+    for warning in warnings:
+        warning["needs_attention"] = warning.pop("kind") != "warning"
+    needs_attention = any(warning["needs_attention"] for warning in warnings)
     return {
-        "status": "stale" if stale else "fresh",
+        "status": "stale" if stale else "attention" if needs_attention else "fresh",
         "schema": registry.schema,
         "version": registry.live_number,
         "live": summary,

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from itertools import dropwhile
 
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.jobs.job import Job
@@ -30,7 +31,7 @@ def _target(transaction: Transaction, registry: Registry, version: int | None, a
         if any(switch["command"] == "rollback" and switch["finished_at"] > asked_at for switch in switches):
             version = registry.live_number
         elif then := next((switch["version"] for switch in switches if switch["finished_at"] <= asked_at), None):
-            registry = replace(registry, live_number=then) if switches[0]["finished_at"] > asked_at else registry
+            return rollback_target(registry, None, before=then)
     return rollback_target(registry, version)
 
 
@@ -38,10 +39,10 @@ def _same_model(target: Version, registry: Registry) -> str:
     """Say that a rollback has left the model as it was, and how to reach an earlier one."""
     earlier = [
         version.version
-        for version in registry.kept
-        if version.status == "published" and not version.was_rolled_back and version.trained_as < target.trained_as
+        for version in dropwhile(lambda version: version is not target, registry.once_live)
+        if version.is_kept and version.trained_as != target.trained_as
     ]
-    way = f"`ease rollback {earlier[-1]}` goes back to an earlier one." if earlier else "No earlier one is kept."
+    way = f"`ease rollback {earlier[0]}` goes back to an earlier one." if earlier else "No earlier one is kept."
     return f" Both have the same model, that of version {target.trained_as}. {way}"
 
 
@@ -54,8 +55,7 @@ def _roll_back(job: Job, version: int | None, hold: bool, asked_at: datetime | N
             detail += _same_model(target, registry)
         if hold:
             detail += " New versions are withheld until `ease promote`."
-        switch(transaction, target.version, hold)
-        transaction.run("mark_rolled_back", target=target.version)
+        switch(transaction, registry.history.back_to(target.version, target.was_rolled_back), hold=hold)
         job.record(transaction, "published", target.version, detail, cost)
     return SwitchOutcome(target.version, live.version, hold, detail)
 
@@ -80,8 +80,7 @@ def _promote(job: Job, version: int, cost: Cost) -> SwitchOutcome:
         if variant := (target := registry.require_kept(version, of_any_variant=True)).variant:
             return _promote_variant(transaction, job, target, variant, cost)
         detail = _is_live(target, registry)
-        switch(transaction, version, hold=False, promoted=True)
-        transaction.run("end_rollback")
+        switch(transaction, replace(registry.history.forward_to(version), undone=()), hold=False, promoted=True)
         job.record(transaction, "published", version, detail, cost)
     return SwitchOutcome(version, registry.live_number, False, detail)
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import TypeVar
 
 from ease_pipeline.core.errors import DiskFullError, EaseError
-from ease_pipeline.core.settings import Settings
 from ease_pipeline.gate.records import remembered
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.postgres.lock import RULING, take_turn
@@ -36,8 +35,12 @@ def _warn_of_blocked_vacuum(job: Job) -> None:
         )
 
 
-def _surplus(registry: Registry, settings: Settings) -> list[int]:
+def _surplus(registry: Registry, job: Job) -> list[int]:
     """List the versions to expire. A variant keeps enough for one rollback, or nothing once the settings drop it."""
+    settings = job.written_settings
+    if job.command == "dry-run":  # Its settings are on trial, so they must cost no version but those of dry runs.
+        trials = {version.version for version in registry.kept if version.is_dry_run and version.status != "published"}
+        return [number for number in registry.surplus(settings.store.keep) if number in trials]
     surplus = []
     for line in registry.lines:
         if line.variant and line.variant not in settings.variants:
@@ -53,7 +56,7 @@ def has_room_to_free(job: Job) -> bool:
         return False
     with job.database.transaction() as transaction:
         has_leftovers = transaction.value("has_leftovers", version=job.registry.next_number)
-    return bool(has_leftovers or _surplus(job.registry, job.written_settings))
+    return bool(has_leftovers or _surplus(job.registry, job))
 
 
 def tidy(job: Job, vacuum: bool) -> Job:
@@ -61,7 +64,7 @@ def tidy(job: Job, vacuum: bool) -> Job:
     try:
         with job.lock.transaction() as transaction:
             delete_rows(transaction, [job.registry.next_number])
-            surplus = _surplus(choosing(transaction, job.database), job.written_settings)
+            surplus = _surplus(choosing(transaction, job.database), job)
             expire(transaction, surplus)
             tidied = job.reloaded_in(transaction)
             lines = Registry.read(transaction, job.database).lines

@@ -63,8 +63,13 @@ def search(job: Job, inputs: Inputs) -> Tuning:
     return result
 
 
-def record_tuning(transaction: Transaction, job: Job, result: Tuning) -> None:
-    facts = {"clock": result.data_clock, "choices": result.choices.model_dump_json(), "detail": result.summary}
+def record_tuning(transaction: Transaction, job: Job, result: Tuning, version: int | None = None) -> None:
+    facts = {
+        "version": version,
+        "clock": result.data_clock,
+        "choices": result.choices.model_dump_json(),
+        "detail": result.summary,
+    }
     transaction.run("record_tuning", settings=tuning_digest(job.settings, bool(job.shared_model)), **facts)
 
 

@@ -32,9 +32,9 @@ MIGRATIONS = SQL_FOLDER / "migrations"
 DEFINITIONS = ("functions/internal", "functions/placements", "functions", "views")  # They are applied in this order.
 VERSION_TABLE = "ease_schema_version"
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("*.py"))
-# An upgrade commits after each of these, so that no reader misses a row. The first fills new tables, the second has the
-# views and functions turn to them, and the third drops the old tables.
-FILLED, SWITCHED, CLEARED = "0004", "0005", "0006"
+# An upgrade commits after this revision has filled new tables, so that readers wait only for the short step in which
+# the views and functions turn to them.
+FILLED = "0004"
 NAME_TAKEN = (psycopg.errors.DuplicateTable, psycopg.errors.DuplicateObject, psycopg.errors.DuplicateFunction)
 
 Conversion: TypeAlias = Callable[[Transaction, str], None]  # It is told the revision that the schema had just before.
@@ -81,7 +81,7 @@ def _upgrade(transaction: Transaction, target: str, user_type: str, item_type: s
     config = Config(attributes={"connection": transaction.connection, "id_types": id_types})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, target)
-    for folder in DEFINITIONS if target >= SWITCHED else ():
+    for folder in DEFINITIONS if target == REVISIONS[-1] else ():
         for path in sorted((SQL_FOLDER / folder).glob("*.sql")):
             _run_file(transaction, path, id_types)
 
@@ -93,7 +93,7 @@ def _revision(transaction: Transaction, schema: str) -> str | None:
     if revision is None:
         raise SchemaError(
             f"The schema {schema} has our tables without their rows, as a dump with --schema-only leaves it.\n"
-            "Drop that schema, and run again."
+            "Restore those rows too. Or choose another publish.schema, or drop this one if it holds nothing but ours."
         )
     if revision not in REVISIONS:
         raise SchemaError(
@@ -153,7 +153,7 @@ def _take_step(lock: RunLock, settings: Settings, convert: Conversion) -> bool:
     with lock.transaction() as transaction:
         if (revision := _revision(transaction, schema)) is None or revision == REVISIONS[-1]:
             return True
-        target = min(stop for stop in (FILLED, SWITCHED, REVISIONS[-1]) if stop > revision)
+        target = FILLED if revision < FILLED else REVISIONS[-1]
         transaction.run("limit_lock_waits", milliseconds=str(LOCK_WAIT_MILLISECONDS))
         take_turn(transaction, schema, MIGRATING)
         [types] = transaction.rows("id_types")
@@ -164,11 +164,6 @@ def _take_step(lock: RunLock, settings: Settings, convert: Conversion) -> bool:
             raise SchemaError(
                 f"The schema {schema} holds someone else's object under a name that this release needs: "
                 f"{error.diag.message_primary or error}.\nRename it, and run this again. Nothing was changed."
-            ) from None
-        except psycopg.errors.DependentObjectsStillExist as error:
-            raise SchemaError(
-                f"Somebody's object uses an internal table that this release has replaced: {error.diag.message_detail}."
-                "\nDrop it, or have it read our views, and run this again. Readers are not affected."
             ) from None
         if target < REVISIONS[-1]:
             return False
@@ -202,6 +197,11 @@ def migrate(lock: RunLock, settings: Settings, convert: Conversion) -> None:
         pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
 
+def drop_old_tables(transaction: Transaction, user_type: str, item_type: str) -> None:
+    """Drop what the first revisions made and today's views and functions no longer use."""
+    _run_file(transaction, MIGRATIONS / "0006_old_tables.sql", {"user_id": user_type, "item_id": item_type})
+
+
 def create_schema(transaction: Transaction, settings: Settings, user_type: str, item_type: str) -> None:
     schema = settings.publish.schema_name
     types = {"user_type": user_type, "item_type": item_type}
@@ -210,6 +210,7 @@ def create_schema(transaction: Transaction, settings: Settings, user_type: str, 
             if not transaction.value("has_schema", name=schema):
                 transaction.driver.execute(f"CREATE SCHEMA {identifier(schema)}")
             _upgrade(transaction, REVISIONS[-1], **types)
+            drop_old_tables(transaction, **types)
     except NAME_TAKEN as error:
         raise SchemaError(
             f"The schema {schema} holds someone else's object under one of our names: "

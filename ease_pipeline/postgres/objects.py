@@ -61,6 +61,8 @@ RECORD_TABLES = (
     "tuning_records",
     "live_metric_records",
     "erased_users",
+    "erased_bans",
+    "stock_changes",
     "rule_records",
     "item_filter",
     "spare_room",
@@ -132,5 +134,7 @@ INTERNAL_FUNCTIONS = [
     "in_given_order",
     "log_loaded_row",
     "why_not",
+    "bans_of",
+    "user_digest",
 ]
 FUNCTIONS = [*READERS_FUNCTIONS, "audience", "log_shown", *INTERNAL_FUNCTIONS]

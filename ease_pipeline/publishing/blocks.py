@@ -51,6 +51,7 @@ class RowMaker:
         category_cap, family_cap = (int(limit[0]) if len(limit) else None for limit in limits)
         return {
             "eligible": int(rules.eligible.sum()),
+            "ranked": len(rules.eligible),
             "excludes_seen": self.users.recipients.excludes_seen,
             "category_cap": category_cap,
             "family_cap": family_cap,

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from ease_pipeline.compute.matrices import Matrix, entry_rows, from_entries, is_stored, without
+from ease_pipeline.compute.matrices import Matrix, entry_rows, from_entries, is_stored, keep_rows, without
 from ease_pipeline.core.arrays import ListItems, Mask, Positions
 from ease_pipeline.data.ids import BIGINT, Ids
 from ease_pipeline.data.source.lookups import Lookup
@@ -55,17 +55,15 @@ class StockChange:
     def sizes(self) -> tuple[int, int]:
         return len(self.withdrawn), len(self.returned) + len(self.arrivals)
 
-    def removes(self, users: Ids, lists: ListItems) -> Mask:
-        """Mark the entries of those users' lists of numbers that would go."""
-        return np.isin(lists, self.withdrawn)
-
     def take_away(self, transaction: Transaction) -> None:
         _offer(transaction, self.withdrawn, is_offered=False)
+        transaction.run("note_stock_changes", numbers=self.withdrawn.tolist(), is_arrival=False)
 
     def give_back(self, transaction: Transaction) -> None:
         numbering = self.numbering.including(transaction, self.arrivals)
-        numbers = np.append(self.returned, numbering.numbers[numbering.rows_of(self.arrivals)])
-        _offer(transaction, numbers, is_offered=True)
+        arrivals = numbering.numbers[numbering.rows_of(self.arrivals)]
+        _offer(transaction, np.append(self.returned, arrivals), is_offered=True)
+        transaction.run("note_stock_changes", numbers=np.unique(arrivals).tolist(), is_arrival=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +75,7 @@ class BanChange:
     before: int  # the number of bans that readers get
     added: Matrix
     lifted: Matrix
+    of_erased: dict[str, list[object]]  # all bans of erased users, as their digests and the items' numbers
 
     @classmethod
     def to(cls, answer: Answer, transaction: Transaction, installation: Installation) -> Self:
@@ -85,10 +84,11 @@ class BanChange:
         table = f"TABLE {identifier(registry.schema, 'banned_pairs')}"
         old_users, old_numbers = Lookup(installation.addresses.ours, table, "banned_pairs", types, False).read()
         nothing = [Ids.of(type_name, []) for type_name in (registry.user_type, registry.item_type)]
-        who, what = storable_pairs(answer.columns or nothing, installation.comparisons, registry.erased)
+        who, what = storable_pairs(answer.columns or nothing, installation.comparisons, frozenset())
         items = what.distinct()
         numbering, users = _numbering(transaction, installation).including(transaction, items), old_users.distinct()
         users, forms, width = users.including(who), numbering.forms, int(numbering.numbers.max(initial=0)) + 1
+        is_erased = installation.comparisons.user.erased(users, registry.erased)
         # A ban holds under every number that its item has.
         first_rows = forms.positions(forms)
         spellings = from_entries(first_rows, numbering.numbers, None, (len(forms), width))
@@ -97,7 +97,11 @@ class BanChange:
             from_entries(users.positions(who), banned_rows, None, (len(users), len(forms))) @ spellings
         ).sorted_indices()
         old = from_entries(users.positions(old_users), old_numbers.values.to_numpy(), None, (len(users), width))
-        return cls(installation, users, old.nnz, without(new, old), without(old, new))
+        hidden = keep_rows(new, is_erased)
+        digests = installation.comparisons.user.comparable(users.take(entry_rows(hidden))).digests()
+        new = keep_rows(new, ~is_erased)
+        of_erased = {"digests": list[object](digests), "numbers": hidden.indices.tolist()}
+        return cls(installation, users, old.nnz, without(new, old), without(old, new), of_erased)
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -112,8 +116,10 @@ class BanChange:
 
     def take_away(self, transaction: Transaction) -> None:
         write_pairs(transaction, "add_bans", self.users.take(entry_rows(self.added)), self.added.indices)
+        transaction.run("add_erased_bans", **self.of_erased)
         if self.added.nnz > self.before:  # Readers' plans were made for a much smaller table.
             transaction.driver.execute("ANALYZE banned_pairs")
 
     def give_back(self, transaction: Transaction) -> None:
         write_pairs(transaction, "lift_bans", self.users.take(entry_rows(self.lifted)), self.lifted.indices)
+        transaction.run("keep_erased_bans", **self.of_erased)

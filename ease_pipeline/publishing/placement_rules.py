@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ease_pipeline.core.checksums import digest
-from ease_pipeline.core.errors import DataError, UsageError
+from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.zones import for_postgres
 from ease_pipeline.data.ids import BIGINT, TEXT, Ids
 from ease_pipeline.data.source.lookups import Lookup
@@ -95,18 +95,20 @@ class SideRule:
     def fingerprint(self) -> str:
         return self._combined(self._lookup.fingerprint() if self._lookup else None)
 
-    def ask(self) -> tuple[str, list[Ids]]:
-        """Return the answer's fingerprint and its columns."""
+    def ask(self) -> tuple[str, list[Ids], str | None]:
+        """Return the answer's fingerprint, its columns, and the rest of a sentence on any rows that were left out."""
         if not self._lookup:
-            return self._combined(None), []
+            return self._combined(None), [], None
         columns, total = self._lookup.read_with_fingerprint()
+        is_usable = ~np.any([column.too_long() for column in columns], axis=0)
+        trouble = None
         if self.key == "campaigns" and len(columns[1]):
             slots = columns[1].values.to_numpy()
             if len(wrong := np.flatnonzero((slots < 1) | (slots > LARGEST_SLOT))):
                 [item] = columns[0].take(wrong[:1]).texts()
-                raise DataError(f"{self.name} gives the item {item!r} no usable slot.\nSlots count from 1.")
-        kept = np.flatnonzero(~np.any([column.too_long() for column in columns], axis=0))
-        return self._combined(total), [column.take(kept) for column in columns]
+                trouble = f"gives the item {item!r} no usable slot, so only its other rows apply. Slots count from 1."
+                is_usable[wrong] = False
+        return self._combined(total), [column.take(np.flatnonzero(is_usable)) for column in columns], trouble
 
     def write(self, transaction: Transaction, columns: list[Ids]) -> None:
         """Write the difference between that answer and what readers get. The caller has taken the turn of RULING."""

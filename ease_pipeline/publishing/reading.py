@@ -40,6 +40,12 @@ def read_boosts(transaction: Transaction, version: int, item_type: str) -> list[
     return [Ids.of(item_type, [row["item_id"] for row in rows]), Ids.of(TEXT, [str(row["boost"]) for row in rows])]
 
 
+def offered_boosts(transaction: Transaction, version: int) -> dict[int, float]:
+    """Read the boost of each item that a version could offer, by its number."""
+    [terms] = transaction.rows("eligible_boosts", version=version)
+    return dict(zip(terms["numbers"] or (), terms["boosts"] or (), strict=True))
+
+
 @dataclass(frozen=True)
 class Published:
     """This is a sample of a version's tables, less today's bans."""
@@ -56,7 +62,6 @@ class Published:
         sample = {"users": users.texts(), "items": SAMPLED_ITEMS / len(data.items), "depth": min(depth, DEPTH)}
         for row in transaction.rows("sampled_tables", version=version, **sample):
             tables[row["kind"]][row["key"]] = row["numbers"]
-        [terms] = transaction.rows("eligible_boosts", version=version)
         listed = list({item for lists in tables.values() for items in lists.values() for item in items})
         ids = dict(zip(listed, transaction.value("ids_of_numbers", numbers=listed), strict=True))
-        return cls(tables, dict(zip(terms["numbers"] or (), terms["boosts"] or (), strict=True)), ids)
+        return cls(tables, offered_boosts(transaction, version), ids)

@@ -6,6 +6,8 @@ from typing import TypeAlias
 
 from ease_pipeline.postgres.database import Transaction
 
+SETTINGS = "ease.toml"  # A record of this name says that the file has a fault.
+
 Figures: TypeAlias = dict[str, dict[str, float]]  # for each measure, the largest value that was accepted on each day
 
 
@@ -21,6 +23,7 @@ class RuleRecord:
     changed_at: datetime | None = None
     trouble: str | None = None
     figures: Figures = field(default_factory=dict)
+    refused: dict[str, float] = field(default_factory=dict)
 
 
 def read_rule_records(transaction: Transaction) -> dict[str, RuleRecord]:

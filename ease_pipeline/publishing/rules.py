@@ -64,10 +64,13 @@ def memberships(lookup: list[Ids] | None, items: Ids, blank_is_a_name: bool = Fa
 
 
 def boost_of(boosts: list[Ids], items: Ids) -> ItemValues:
-    """Give each item its boost, or 1. An item that is listed twice takes the smaller."""
+    """Give each item its boost, or 1. An item that is listed twice takes the smaller.
+
+    A boost of 0 is a matter of the stock, which may change by day, so it counts as 1 here.
+    """
     boost = np.full(len(items) + 1, np.inf, np.float32)
     np.minimum.at(boost, items.positions(boosts[0]), parse_boosts(*boosts))
-    return np.where(np.isinf(boost), np.float32(1), boost)[:-1]
+    return np.where(np.isinf(boost) | (boost == 0), np.float32(1), boost)[:-1]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from ease_pipeline.core.errors import UsageError
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.lock import CHOOSING, RunLock, take_turn
 from ease_pipeline.postgres.objects import LARGE_TABLES
+from ease_pipeline.registry.history import History
 from ease_pipeline.registry.versions import Registry, Version
 
 
@@ -13,21 +14,29 @@ def choosing(transaction: Transaction, database: Database) -> Registry:
     return Registry.read(transaction, database)
 
 
-def switch(transaction: Transaction, version: int, hold: bool, promoted: bool = False) -> None:
-    transaction.run("switch_live", version=version, hold=hold)
-    transaction.run("mark_live", version=version, promoted=promoted)
+def switch(transaction: Transaction, history: History, *, hold: bool, promoted: bool = False) -> None:
+    """Give readers the history's live version."""
+    lists = {"earlier": list(history.earlier), "undone": list(history.undone)}
+    transaction.run("switch_live", version=history.live, hold=hold, **lists)
+    transaction.run("mark_live", version=history.live, promoted=promoted)
+    transaction.run("mark_rolled_back", versions=list(history.undone))
 
 
-def rollback_target(registry: Registry, number: int | None) -> Version:
-    """Find the version to go back to: the one named, or else the latest published one before the live one."""
+def rollback_target(registry: Registry, number: int | None, before: int | None = None) -> Version:
+    """Find the version to go back to: the one named, or else the kept one that readers had last.
+
+    With `before`, it is the one that they had before that version.
+    """
     live = registry.require_live()
     if number is not None:
         target = registry.require_kept(number)
         if target.status != "published":
             raise UsageError(f"Version {number} was {target.status}, never live.\nUse `ease promote {number}`.")
         return target
-    for version in reversed(registry.kept):
-        if version.status == "published" and version.version < live.version and not version.was_rolled_back:
+    once_live = registry.once_live
+    start = next((place for place, version in enumerate(once_live) if version.version == before), 0)
+    for version in once_live[start + 1 :]:
+        if version.is_kept:
             return version
     raise UsageError(
         f"No earlier published version is kept: version {live.version} stays live.\n"

@@ -1,5 +1,8 @@
 """This module finds whether a new version would bring back what a rolled-back one brought."""
 
+from collections.abc import Callable
+from math import log
+
 import numpy as np
 
 from ease_pipeline.compute.matrices import entries_at, entry_rows
@@ -15,6 +18,7 @@ from ease_pipeline.registry.versions import Registry, Version
 # The source counts as mended once more than this share of a change is taken back. Less is what any day brings, such as
 # a cancelled order, and so are this many entries unless they are half of the change.
 MENDED_SHARE, STRAY_ENTRIES = 0.02, 2
+CLEAR_BOOST = 1.25  # A boost that changes by a smaller factor has not changed.
 
 
 def _entries_in(other: Dataset, data: Dataset) -> Positions:
@@ -39,8 +43,9 @@ def _moves(data: Dataset, other: Dataset, entries: Positions) -> tuple[Array, Ar
     return values, np.sign(days) * ((entries >= 0) & ~is_rounding & ~is_oldest)
 
 
-def _is_taken_back(back: int, changed: int) -> bool:
-    return back > MENDED_SHARE * changed and (back > STRAY_ENTRIES or 2 * back >= changed)
+def _is_taken_back(back: int, changed: int, elsewhere: float = 0.0) -> bool:
+    """Say whether a change was mended. What befalls the other entries just as well, as after an edit, is no mending."""
+    return back > (MENDED_SHARE + 2 * elsewhere) * changed and (back > STRAY_ENTRIES or 2 * back >= changed)
 
 
 def _change_that_stays(before: Dataset, undone: Dataset, tonight: Dataset) -> int | None:
@@ -49,33 +54,58 @@ def _change_that_stays(before: Dataset, undone: Dataset, tonight: Dataset) -> in
     changed, (values_now, times_now) = (values != 0) | (times != 0), _moves(undone, tonight, in_tonight)
     # A later row for the same pair is new, and mends nothing. Without times, such a row may only have added to it.
     is_edited = (values_now != 0) & (times_now == 0) & ((values_now == values) | (tonight.ages is not None))
-    back = changed & ((in_tonight < 0) | (times_now < 0) | is_edited | ((times > 0) & (times_now > 0)))
+    has_moved = (in_tonight < 0) | (times_now < 0) | is_edited | ((times > 0) & (times_now > 0))
+    back = changed & has_moved
+    # Old entries leave by themselves, so only the younger half shows what an edit does.
+    others = ~changed if undone.ages is None else ~changed & (undone.ages <= np.median(undone.ages))
+    elsewhere = float(has_moved[others].mean()) if others.any() else 0.0
     lost = _entries_in(undone, before) < 0
     returned = lost & (_entries_in(tonight, before) >= 0)
-    if _is_taken_back(int(back.sum()), int(changed.sum())) or _is_taken_back(int(returned.sum()), int(lost.sum())):
+    if _is_taken_back(int(back.sum()), int(changed.sum()), elsewhere):
+        return None
+    if _is_taken_back(int(returned.sum()), int(lost.sum())):
         return None
     return int(changed.sum() + lost.sum())
 
 
+def _boosts_that_stay(before: dict[int, float], undone: dict[int, float], tonight: dict[int, float]) -> int | None:
+    """Count the boosts that `undone` changed, or return None if half of them have gone back or left the offer."""
+    steps = {item: abs(log(undone[item] / before[item])) for item in before.keys() & undone.keys()}
+    changed = [item for item, step in steps.items() if step >= log(CLEAR_BOOST)]
+    staying = [item for item in changed if abs(log(tonight.get(item, before[item]) / before[item])) > steps[item] / 2]
+    return None if changed and 2 * len(staying) <= len(changed) else len(staying)
+
+
 def _predecessor(registry: Registry, undone: Version) -> Version:
     """Find the version that readers had before that one. If it has expired, the live one stands in."""
-    earlier = [
-        version
-        for version in registry.kept
-        if version.version < undone.version and version.status == "published"
-        if version.version in registry.undone or not version.was_rolled_back
+    kept = {version.version: version for version in registry.kept}
+    undone_before = [
+        kept[number] for number in registry.undone[: registry.undone.index(undone.version)] if number in kept
     ]
-    return earlier[-1] if earlier else registry.require_live()
+    older = [version for version in registry.once_live if version.is_kept and version.version < undone.version]
+    return next(iter([*reversed(undone_before), *older]), registry.require_live())
 
 
-def what_stays(installation: Installation, undone: Version, tonight: Version, data: Dataset | None) -> str | None:
-    """Say what tonight's version would bring back of a rolled-back one, if anything."""
+def what_stays(
+    installation: Installation,
+    undone: Version,
+    tonight: Version,
+    data: Dataset | None,
+    boosts_of: Callable[[int], dict[int, float]],
+) -> str | None:
+    """Say what tonight's version would bring back of a rolled-back one, if anything.
+
+    That version may have brought rows, edits and rules, and nobody has said which was at fault. So taking back any one
+    of them is the remedy. An edit of something else is none.
+    """
     saved, live = installation.saved_sql, installation.registry.require_live()
     earlier = _predecessor(installation.registry, undone)
     its_edits = edits_between(saved.settings_of(earlier), saved.settings_of(undone))
-    later_edits = edits_between(saved.settings_of(undone), installation.settings)
-    if any(key in its_edits or not key.startswith("publish.") for key in later_edits):
-        return None  # The edit may be the remedy.
+    if set(its_edits).intersection(edits_between(saved.settings_of(undone), installation.settings)):
+        return None
+    boosts = _boosts_that_stay(*(boosts_of(version.version) for version in (earlier, undone, tonight)))
+    if boosts is None or tonight.digests.rules == earlier.digests.rules != undone.digests.rules:
+        return None
     subject = f"version {undone.version}, which was rolled back"
     if data is not None and undone.trained_as != earlier.trained_as:
         try:
@@ -89,6 +119,8 @@ def what_stays(installation: Installation, undone: Version, tonight: Version, da
             return None
         if changed:
             return f"The shop's history still holds the {changed:,} change(s) of {subject}."
+    if boosts:
+        return f"{boosts:,} boost(s) are still those of {subject}."
     if tonight.digests.rules == undone.digests.rules not in (earlier.digests.rules, live.digests.rules):
         return f"The caps, boosts and other rules are still those of {subject}."
     if data is not None and any(not key.startswith("publish.") for key in its_edits):

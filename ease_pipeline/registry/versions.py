@@ -10,6 +10,7 @@ from ease_pipeline.core.errors import SchemaError, UsageError
 from ease_pipeline.evaluation.metrics import AgainstTrending
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.migrations import is_installed
+from ease_pipeline.registry.history import History
 from ease_pipeline.registry.home import first_identity
 from ease_pipeline.scoring.choices import Choices
 
@@ -69,6 +70,7 @@ class Version(BaseModel):
     digests: Digests
     variant: str = ""
     follows: int | None = None
+    is_dry_run: bool = False
 
     @property
     def artifact_name(self) -> str:
@@ -94,6 +96,7 @@ class Registry:
     comparisons: dict[str, str] = field(default_factory=dict)
     pinned: list[int] = field(default_factory=list)
     undone: list[int] = field(default_factory=list)  # the versions of a rollback that still stands
+    earlier_live: list[int] = field(default_factory=list)
     has_unfinished_erasure: bool = False
     variant: str = ""  # whose `versions` those are. A blank stands for the main settings.
     others: list[Version] = field(default_factory=list)  # those of every other variant
@@ -114,7 +117,23 @@ class Registry:
         own = [version for version in self.every_version if version.variant == name]
         others = [version for version in self.every_version if version.variant != name]
         seen = replace(self, variant=name, versions=own, others=others)
-        return replace(seen, live_number=self.variants_live.get(name), is_held=False, undone=[]) if name else seen
+        if not name:
+            return seen
+        live = self.variants_live.get(name)
+        earlier = [
+            version.version for version in own if version.status == "published" and version.version < (live or 0)
+        ]
+        return replace(seen, live_number=live, is_held=False, undone=[], earlier_live=earlier)
+
+    @property
+    def history(self) -> History:
+        return History(self.live_number, tuple(self.earlier_live), tuple(self.undone))
+
+    @property
+    def once_live(self) -> list[Version]:
+        """Give the live version, and then those before it that were not rolled back, the latest first."""
+        by_number = {version.version: version for version in self.versions if not version.was_rolled_back}
+        return [by_number[number] for number in self.history.newest_first if number in by_number]
 
     @property
     def every_version(self) -> list[Version]:
@@ -186,16 +205,17 @@ class Registry:
     def surplus(self, keep: int) -> list[int]:
         """List the versions to expire, which never include the live one.
 
-        Pinned, unpublished and rolled-back versions do not count against `keep`.
+        Pinned, unpublished and rolled-back versions do not count against `keep`. Dry runs push out only their own.
         """
         free = [record for record in reversed(self.kept) if record.version not in self.pinned or record is self.live]
         published = [version for version in free if version.status == "published" and not version.was_rolled_back]
         undone = [version for version in free if version.was_rolled_back]
         unpublished = [version for version in free if version.status != "published"]
-        published.sort(key=lambda version: version.version != self.live_number)
-        wanted = (
-            published[:keep] + unpublished[:UNPUBLISHED_KEPT] + undone[: max(keep - len(published), min(keep - 1, 1))]
-        )
+        recency = {number: place for place, number in enumerate(self.history.newest_first)}
+        published.sort(key=lambda version: recency.get(version.version, len(recency)))
+        wanted = published[:keep] + undone[: max(keep - len(published), min(keep - 1, 1))]
+        for is_dry_run in (False, True):
+            wanted += [version for version in unpublished if version.is_dry_run == is_dry_run][:UNPUBLISHED_KEPT]
         if keep > 1 and len({version.trained_as for version in published[:keep]}) == 1:
             # Many refreshes of one model must not leave a rollback with nowhere to go.
             wanted += [version for version in published if version.trained_as != published[0].trained_as][:1]

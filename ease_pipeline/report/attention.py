@@ -5,9 +5,7 @@ from typing import Literal, NamedTuple
 
 from ease_pipeline.gate.check import Check, failures
 from ease_pipeline.gate.records import read_checks
-from ease_pipeline.impact.verdicts import NO_VERDICT
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.publishing.answers import BANS, STOCK
 from ease_pipeline.registry.versions import Registry, Version
 
 
@@ -29,29 +27,29 @@ def _of_version(version: Version, checks: list[Check]) -> Iterator[Concern]:
         yield Concern(f"The personal lists are {how} trending items, as far as this data can tell.", "quality")
 
 
+def _standing(transaction: Transaction) -> Iterator[Concern]:
+    """Yield what `ease status` and the webhook tell of too. The live version's own warnings stand with its checks."""
+    for warning in transaction.rows("standing_warnings"):
+        name = warning["name"]
+        if name == "last_run":
+            [run] = transaction.rows("last_run")
+            yield Concern(warning["detail"], "checks" if run["version"] else "", run["version"])
+        elif name.startswith("placements."):
+            yield Concern(warning["detail"], "rules")
+        elif name.startswith("impact."):
+            yield Concern(warning["detail"], "earnings")
+        elif warning["kind"] != "warning" or name == "fresh_source":
+            yield Concern(warning["detail"])
+
+
 def _of_today(transaction: Transaction, registry: Registry) -> Iterator[Concern]:
-    for run in transaction.rows("last_run"):
-        is_settled = run["version"] is not None and run["version"] <= (registry.live_number or 0)
-        if run["status"] == "failed":
-            yield Concern(f"The last run failed. {run['detail']}")
-        elif run["status"] == "rejected" and not is_settled:
-            yield Concern(run["detail"].partition("\n")[0], "checks", run["version"])
+    yield from _standing(transaction)
     if registry.is_held:
         yield Concern(f"A hold keeps new versions from readers. “ease promote {registry.live_number}” ends it.")
     if undone := ", ".join(map(str, registry.undone)):
         yield Concern(
             f"Version {undone} was rolled back, and nothing that it brought is published until that is mended."
         )
-    for rule in transaction.rows("rule_records"):
-        if rule["name"] in (STOCK, BANS) and rule["trouble"]:
-            yield Concern(f"The latest change of the {rule['name']} was not applied. {rule['trouble']}")
-    for warning in transaction.rows("standing_warnings"):
-        if "." in warning["name"] or warning["name"] == "fresh_source":
-            yield Concern(warning["detail"], "rules" if warning["name"].startswith("placements.") else "")
-    for name in {
-        row["experiment"] for row in transaction.rows("experiment_results") if row["summary"].startswith(NO_VERDICT)
-    }:
-        yield Concern(f"The arms of the experiment {name} have other sizes than their shares.", "earnings")
 
 
 def concerns(

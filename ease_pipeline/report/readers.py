@@ -52,9 +52,7 @@ class Readers:
         """List the other kept versions, newest first, each with the command that makes it live."""
 
         def way(version: Version) -> str:
-            if version.status == "published" and version.version < (self.registry.live_number or 0):
-                return "rollback"
-            return "promote"
+            return "rollback" if version.version in self.registry.earlier_live else "promote"
 
         usable = [
             record for record in reversed(self.registry.kept) if record.has_lists and record is not self.registry.live

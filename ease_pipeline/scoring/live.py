@@ -38,6 +38,7 @@ from ease_pipeline.scoring.signal import AGAIN, typical
 from ease_pipeline.scoring.similar import ItemScorer
 
 TARGETS_KEPT, SOURCES_KEPT = 200, 100  # Each item keeps this many weights from it, and this many into it.
+BEST_SELLERS = 50
 SAMPLED_USERS = 500
 ITEMS_AT_ONCE = 50_000
 ACTIVITY_HALF_LIFE = 1.5  # This is a multiple of the data's pace.
@@ -181,7 +182,10 @@ class LiveScorer:
         """Say how an item's targets are chosen, and its sources. A source counts by how many users it reaches."""
         width = len(self.rules.eligible)
         reach = np.pad(np.sqrt(self.scorer.data.item_users, dtype=np.float32), (0, width - self._known))
-        targets = replace(Ranking.plain(width, TARGETS_KEPT), eligible=self.rules.eligible)
+        # A best seller that is sold out tonight may be back by noon, and requests then need the weights into it.
+        is_wanted = self.rules.eligible.copy()
+        is_wanted[np.argsort(-self.popularity, kind="stable")[:BEST_SELLERS]] = True
+        targets = replace(Ranking.plain(width, TARGETS_KEPT), eligible=is_wanted)
         return targets, replace(Ranking.plain(width, SOURCES_KEPT), scale=reach)
 
     def _weights_of_new(self, start: int, stop: int, rules: ListRules) -> ItemWeights:
@@ -243,8 +247,7 @@ class LiveScorer:
             link = scorer.links.names.index(AGAIN)
             own = scorer.links.matrix.diagonal(-link * self._known)[history.indices]
             unit = _row_totals(history, scorer.link_weights(users, history)[link] * own)
-        factors = self.rules.boosted(self.rules.eligible.astype(np.float32))
-        again = in_range(self._again.chances(users).data * factors[history.indices])
+        again = in_range(self._again.chances(users).data * self.boost[history.indices])
         visit = self._visit(scorer.data, users, history)
         return LiveHistories(
             with_values(history, in_range(history.data)),

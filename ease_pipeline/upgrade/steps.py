@@ -9,28 +9,31 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from ease_pipeline.core.errors import EaseError
+from ease_pipeline.core.errors import EaseError, OldSchemaError, UsageError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.lock import RunLock
-from ease_pipeline.postgres.migrations import CLEARED, migrate
+from ease_pipeline.postgres.migrations import is_installed, migrate
 from ease_pipeline.postgres.privileges import revoke_default_grants
 from ease_pipeline.publishing.grants import grant_reader
 from ease_pipeline.registry.installation import Installation
 from ease_pipeline.upgrade.erasures import erase_other_spellings
 from ease_pipeline.upgrade.files import convert_files
 from ease_pipeline.upgrade.lists import add_request_tables, convert_rule_digests
+from ease_pipeline.upgrade.old_tables import clear_old_tables
 from ease_pipeline.upgrade.records import convert_home, convert_records
 from ease_pipeline.upgrade.results import convert_results
+from ease_pipeline.upgrade.switches import convert_switches
 
 log = logging.getLogger(__name__)
 
 Upgraded = TypeVar("Upgraded", bound=Installation)
 
-WITH_LEDGER = "0007"
+THIRD_RELEASE = "0006"  # its revision
 
 # Each returns whether it is done.
 STEPS: dict[str, Callable[[Installation], bool]] = {
+    "old tables": clear_old_tables,
     "erasures": erase_other_spellings,
     "files": convert_files,
     "rules": convert_rule_digests,
@@ -39,18 +42,25 @@ STEPS: dict[str, Callable[[Installation], bool]] = {
 
 
 def _convert(database: Database, settings: Settings, transaction: Transaction, revision: str) -> None:
-    if revision < CLEARED:
+    if revision < THIRD_RELEASE:
         convert_home(transaction, database)
         convert_records(transaction, database, settings)
         revoke_default_grants(transaction, database.schema, is_new_here=True)
         transaction.run("record_pending_upgrades", steps=list(STEPS))
-    if revision < WITH_LEDGER:
+    if revision <= THIRD_RELEASE:
         convert_results(transaction, settings)
+        convert_switches(transaction)
     if transaction.value("has_role", name=settings.publish.reader_role):  # It needs the new views and functions.
         grant_reader(transaction, database.schema, settings.publish.reader_role)
 
 
 def upgrade_schema(lock: RunLock, settings: Settings) -> None:
+    if settings.fault:  # An upgrade goes by all of the settings, so it waits until they are sound.
+        try:
+            with lock.transaction() as transaction:
+                is_installed(transaction, lock.database.schema)
+        except OldSchemaError:
+            raise UsageError(settings.fault) from None
     migrate(lock, settings, partial(_convert, lock.database, settings))
 
 
@@ -58,7 +68,7 @@ def finish_upgrade(installation: Upgraded) -> Upgraded:
     """Take the pending steps. One that fails does not stop the command, and the next command takes it again."""
     with installation.lock.transaction() as transaction:
         pending = list(transaction.run("pending_upgrades").scalars())
-    for name in list(pending):
+    for name in [] if installation.settings.fault else list(pending):
         try:
             if STEPS[name](installation):
                 pending.remove(name)

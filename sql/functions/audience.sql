@@ -11,7 +11,7 @@ DECLARE
 BEGIN
     k := greatest(coalesce(k, 500), 0);
     SELECT t.* INTO item FROM unnest(item_numbers_of(scoring.version, ids)) AS wanted, item_terms AS t, shown_item(wanted, '{}')
-    WHERE t.version = scoring.version AND t.number = wanted AND t.standing BETWEEN 1 AND scoring.eligible;
+    WHERE t.version = scoring.version AND t.number = wanted AND t.standing BETWEEN 1 AND scoring.ranked;
     IF NOT FOUND THEN
         RETURN;
     END IF;

@@ -6,7 +6,7 @@ DECLARE
     wanted text COLLATE "default" := placement;
     who {{user_id}}{{user_id_collation}} := user_id;
     shown {{item_id}}[] := CASE WHEN array_ndims(item_ids) = 1 THEN array_remove(item_ids, NULL) ELSE '{}' END;
-    digest text := encode(sha256(convert_to(user_text(comparable_user(who)), 'UTF8')), 'hex');
+    digest text := user_digest(comparable_user(who));
 BEGIN
     IF cardinality(item_ids) > 1000 OR array_ndims(item_ids) > 1 THEN
         RAISE EXCEPTION 'item_ids must be one list of at most 1000 ids' USING ERRCODE = 'invalid_parameter_value',

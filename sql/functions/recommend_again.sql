@@ -9,7 +9,7 @@ DECLARE
     who {{user_id}}{{user_id_collation}} := comparable_user(user_id);
     ids {{item_id}}[]{{item_id_collation}} := given_items('exclude', exclude);
     left_out integer[] := item_numbers_of(scoring.version, ids);
-    banned integer[] := ARRAY(SELECT b.number FROM banned_pairs AS b WHERE comparable_user(b.user_id) = who);
+    banned integer[] := ARRAY(SELECT b.number FROM bans_of(who) AS b);
     list personal_lists;
     history shared_histories;
 BEGIN

@@ -5,7 +5,7 @@ DECLARE
     old regprocedure := to_regprocedure('log_shown' || signature);
     granted record;
 BEGIN
-    IF NOT EXISTS (SELECT FROM pg_proc WHERE oid = old AND prorettype = 'void'::regtype) THEN
+    IF old IS NULL THEN
         RETURN;
     END IF;
     EXECUTE format('ALTER FUNCTION %s RENAME TO log_shown_void', old);

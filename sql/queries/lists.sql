@@ -94,18 +94,22 @@ SELECT ARRAY(
     JOIN numbered_items USING (number) ORDER BY place
 );
 
--- name: sampled_lists
--- The first entries that readers get, for a sample of users. Versions get nearly the same sample.
-SELECT CAST(user_id AS text), e.numbers, e.item_ids
-FROM personal_lists AS l, LATERAL (
-    SELECT ARRAY(SELECT number FROM banned_pairs AS b WHERE comparable_user(b.user_id) = comparable_user(l.user_id)) OFFSET 0
-) AS bans (banned), LATERAL (
-    SELECT array_agg(number) AS numbers, array_agg(CAST(item_id AS text)) AS item_ids
-    FROM (SELECT * FROM shown_entries(items, width, scores, banned) LIMIT :depth) AS first
-) AS e
-WHERE version = :version AND e.numbers IS NOT NULL AND user_id = ANY (ARRAY(
-    SELECT user_id FROM personal_lists WHERE version = :version ORDER BY hashtext(CAST(user_id AS text)) LIMIT :users
-));
+-- name: lists_before_withdrawals
+-- The first entries that a sample of users would get, if some items were still on offer.
+SELECT CAST(user_id AS text), ARRAY(
+    SELECT i.number FROM generate_series(1, cardinality(l.scores)) AS place, LATERAL (
+        SELECT number, is_offered FROM numbered_items WHERE number = packed_at(l.items, l.width, place) OFFSET 0
+    ) AS i
+    WHERE (i.is_offered OR i.number IN (SELECT unnest(CAST(:withdrawn AS integer[])))) AND i.number <> ALL (l.banned)
+    LIMIT :depth
+) AS numbers
+FROM (
+    SELECT user_id, items || B'' AS items, width, scores, ARRAY(SELECT number FROM bans_of(comparable_user(user_id))) AS banned
+    FROM personal_lists WHERE version = :version AND user_id = ANY (ARRAY(
+        SELECT user_id FROM personal_lists WHERE version = :version ORDER BY hashtext(CAST(user_id AS text)) LIMIT :users
+    ))
+    OFFSET 0
+) AS l;
 
 -- name: popular_with_similar
 -- The most popular items, each beside its most similar ones.

@@ -103,3 +103,9 @@ FROM recommend_at(:placement, :user, :items, :among, :segment);
 -- For `ease explain`.
 SELECT rank, k, source, rule, until, CAST(other AS text), version, arm
 FROM why_not(:placement, :user, :item, :items, :among, :segment, CAST(:version AS integer));
+
+-- name: placements_shown_lately
+-- Those of some that have had a showing within a week. The days that were counted spare a search of the log.
+SELECT name FROM unnest(CAST(:names AS text[])) AS name
+WHERE EXISTS (SELECT FROM counted_days WHERE placement = name AND ends_at > now() - interval '7 days')
+   OR EXISTS (SELECT FROM showing_records WHERE showing > (SELECT counted FROM log_progress) AND placement = name);

@@ -1,7 +1,7 @@
 -- name: installation
 -- The fields of the registry that describe the schema as a whole.
 SELECT left(CAST(id AS text), 8) AS identity, user_type, item_type, version AS live_number, is_held, now(), inherited,
-       adopted, comparisons, pinned, undone, has_unfinished_erasure,
+       adopted, comparisons, pinned, undone, earlier_live, has_unfinished_erasure,
        (SELECT coalesce(jsonb_object_agg(variant, variant_version(variant)), '{}')
         FROM (SELECT DISTINCT variant FROM version_records WHERE is_kept AND variant <> '') AS kept) AS variants_live
 FROM installation CROSS JOIN live_version;
@@ -52,7 +52,7 @@ INSERT INTO installation (id, user_type, item_type) VALUES (:id, :user_type, :it
 -- Those that a run may need, oldest first. Each branch has an index, so the cost does not grow with the history.
 SELECT version, status, created_at, trained_at, trained_as, is_kept, has_lists, was_promoted, was_rolled_back,
        predates_erasure, users, items, interactions, source_rows, settings, choices, training, metrics, intervals,
-       quality, artifact, digests, variant, follows
+       quality, artifact, digests, variant, follows, is_dry_run
 FROM version_records
 WHERE version = ANY (ARRAY(
     SELECT version FROM version_records WHERE is_kept OR profile IS NOT NULL
@@ -101,6 +101,7 @@ INSERT INTO check_records VALUES (:version, :position, :name, :outcome, :value, 
 
 -- name: switch_live
 -- The atomic switch.
+WITH history AS (UPDATE installation SET earlier_live = CAST(:earlier AS integer[]), undone = CAST(:undone AS integer[]))
 UPDATE live_version SET version = :version, is_held = :hold;
 
 -- name: mark_live
@@ -110,13 +111,7 @@ WHERE version = :version;
 
 -- name: mark_rolled_back
 -- The versions that a rollback passes over, which a later one must not return to.
-WITH marked AS (
-    UPDATE version_records SET was_rolled_back = true
-    WHERE status = 'published' AND version > :target AND variant = '' AND NOT was_rolled_back RETURNING version
-)
-UPDATE installation SET undone = ARRAY(
-    SELECT version FROM unnest(undone) AS version WHERE version > :target UNION SELECT version FROM marked ORDER BY 1
-);
+UPDATE version_records SET was_rolled_back = true WHERE version = ANY (CAST(:versions AS integer[])) AND NOT was_rolled_back;
 
 -- name: end_rollback
 -- Somebody has promoted, or a night has passed.
@@ -165,20 +160,42 @@ ORDER BY run DESC LIMIT 1;
 UPDATE installation SET freshness = CAST(:check AS jsonb);
 
 -- name: standing_warnings
--- The live version's warnings, with the source's freshness as the last run found it, and the troubles of placements, variants
--- and the ledger.
-SELECT name, outcome, value, limit_value AS limit, detail FROM check_records
+-- All that `ease status`, the console, the report and the webhook tell of. Its kind is "warning" if it is only to be
+-- known, and "trouble" if it needs a person. It is "alert" if the command that met it has also told the webhook.
+WITH last_run AS (
+    SELECT * FROM run_records WHERE command = 'run' ORDER BY run DESC LIMIT 1
+), texts (name, detail, kind) AS (
+    SELECT 'last_run', 'The last run failed. ' || detail, 'alert' FROM last_run WHERE status = 'failed'
+    UNION ALL
+    SELECT 'last_run', split_part(detail, E'\n', 1), 'alert' FROM last_run
+    WHERE status = 'rejected' AND (SELECT status FROM version_records WHERE version = last_run.version) = 'rejected'
+      AND NOT EXISTS (SELECT FROM run_records WHERE run > last_run.run AND command = 'promote' AND status = 'published')
+    UNION ALL
+    SELECT name, 'The latest change of the ' || name || ' was not applied. ' || trouble, 'alert' FROM rule_records
+    WHERE trouble IS NOT NULL AND name IN ('stock', 'bans')
+    UNION ALL
+    SELECT name, name || ' ' || trouble, 'trouble' FROM rule_records
+    WHERE trouble IS NOT NULL AND name NOT IN ('stock', 'bans')
+      AND name NOT IN (SELECT 'variants.' || name FROM variant_records WHERE trouble IS NOT NULL)
+    UNION ALL
+    SELECT 'placements.' || name || '.empty', 'placements.' || name || '.eligible_items selects nothing, so that placement is empty.', 'trouble'
+    FROM placement_records WHERE eligible = 0
+    UNION ALL
+    SELECT 'variants.' || name, 'The variant ' || name || ' is stale. ' || trouble, 'trouble' FROM variant_records WHERE trouble IS NOT NULL
+    UNION ALL
+    SELECT 'impact.ledger', trouble, 'trouble' FROM log_progress WHERE trouble IS NOT NULL
+    UNION ALL
+    SELECT 'impact.' || name, 'The arms of the experiment ' || name || ' have other sizes than their shares.', 'trouble'
+    FROM experiment_records
+    WHERE ends_at > now() AND EXISTS (SELECT FROM experiment_figures WHERE experiment = name AND summary LIKE 'There is no verdict%')
+)
+SELECT name, outcome, value, limit_value AS limit, detail, 'warning' AS kind FROM check_records
 WHERE version = (SELECT version FROM live_version) AND outcome = 'warned' AND name <> 'fresh_source'
 UNION ALL
-SELECT found.* FROM installation, jsonb_to_record(freshness) AS found (name text, outcome text, value float8, "limit" float8, detail text)
+SELECT found.*, 'warning' FROM installation, jsonb_to_record(freshness) AS found (name text, outcome text, value float8, "limit" float8, detail text)
 WHERE outcome = 'warned'
 UNION ALL
-SELECT name, 'warned', NULL, NULL, name || ' was not applied. ' || trouble FROM rule_records
-WHERE trouble IS NOT NULL AND name LIKE '%.%' AND name NOT IN (SELECT 'variants.' || name FROM variant_records WHERE trouble IS NOT NULL)
-UNION ALL
-SELECT 'variants.' || name, 'warned', NULL, NULL, 'The variant ' || name || ' is stale. ' || trouble FROM variant_records WHERE trouble IS NOT NULL
-UNION ALL
-SELECT 'impact.ledger', 'warned', NULL, NULL, trouble FROM log_progress WHERE trouble IS NOT NULL;
+SELECT name, 'warned', NULL, NULL, detail, kind FROM texts;
 
 -- name: sent_warnings
 -- The names of the standing warnings that the webhook has been told of.
@@ -195,12 +212,13 @@ SELECT command, version, finished_at FROM run_records WHERE status = 'published'
 -- name: latest_tuning
 -- The values in force for these settings.
 SELECT created_at, data_clock, choices FROM tuning_records WHERE settings_digest = :settings
+  AND (version IS NULL OR (SELECT status FROM version_records AS v WHERE v.version = tuning_records.version) = 'published')
 ORDER BY created_at DESC LIMIT 1;
 
 -- name: record_tuning
--- Only ever for data that the gate accepted.
-INSERT INTO tuning_records (settings_digest, data_clock, choices, detail)
-VALUES (:settings, :clock, CAST(:choices AS jsonb), :detail);
+-- One that was made for a version waits until that is published.
+INSERT INTO tuning_records (settings_digest, data_clock, choices, detail, version)
+VALUES (:settings, :clock, CAST(:choices AS jsonb), :detail, :version);
 
 -- name: record_live_metrics
 -- One point of the series.

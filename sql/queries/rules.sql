@@ -1,17 +1,40 @@
 -- name: rule_records
 -- How each rule was last read.
-SELECT name, fingerprint, is_set, read_at, changed_at, trouble, figures, clock_timestamp() AS now FROM rule_records ORDER BY name;
+SELECT name, fingerprint, is_set, read_at, changed_at, trouble, figures, refused, clock_timestamp() AS now FROM rule_records ORDER BY name;
 
 -- name: record_rule
 -- After a reading, whatever came of it.
-INSERT INTO rule_records VALUES (:name, :fingerprint, :is_set, :read_at, :changed_at, :trouble, CAST(:figures AS jsonb))
-ON CONFLICT (name) DO UPDATE SET (fingerprint, is_set, read_at, changed_at, trouble, figures) = (
-    excluded.fingerprint, excluded.is_set, excluded.read_at, excluded.changed_at, excluded.trouble, excluded.figures
+INSERT INTO rule_records VALUES (:name, :fingerprint, :is_set, :read_at, :changed_at, :trouble, CAST(:figures AS jsonb), CAST(:refused AS jsonb))
+ON CONFLICT (name) DO UPDATE SET (fingerprint, is_set, read_at, changed_at, trouble, figures, refused) = (
+    excluded.fingerprint, excluded.is_set, excluded.read_at, excluded.changed_at, excluded.trouble, excluded.figures, excluded.refused
 );
 
 -- name: record_rule_failure
 -- A query failed, so readers keep its last answer.
 INSERT INTO rule_records (name, trouble) VALUES (:name, :trouble) ON CONFLICT (name) DO UPDATE SET trouble = :trouble;
+
+-- name: record_refusal
+-- Of a change that `ease rules --force` accepts.
+UPDATE rule_records SET refused = '{"removal": 1}' WHERE name = :name;
+
+-- name: drop_rule_record
+-- Its trouble has passed.
+DELETE FROM rule_records WHERE name = :name;
+
+-- name: note_stock_changes
+-- Items that have just left the stock, or have come into it for the first time.
+INSERT INTO stock_changes SELECT unnest(CAST(:numbers AS integer[])), :is_arrival, now()
+ON CONFLICT (number) DO UPDATE SET is_arrival = excluded.is_arrival, changed_at = excluded.changed_at;
+
+-- name: forget_stock_changes
+-- Those that are over a day old, or all of them.
+DELETE FROM stock_changes WHERE :everything OR changed_at < now() - interval '24 hours';
+
+-- name: stock_changes
+-- Those of the day up to the stock's last change.
+SELECT coalesce(array_agg(number), '{}') AS numbers, coalesce(array_agg(is_arrival), '{}') AS is_arrival,
+       coalesce(array_agg(changed_at >= now() - interval '24 hours'), '{}') AS is_recent
+FROM stock_changes;
 
 -- name: numbered_items
 -- One row of three arrays, which is far quicker to fetch than a row for each item.
@@ -59,9 +82,21 @@ DELETE FROM banned_pairs AS b USING unnest(CAST(%s AS text[]), CAST(%s AS intege
 WHERE b.user_id = CAST(id AS {type}) AND b.number = given.number;
 
 -- name: delete_rules_of
--- For an erasure.
-WITH segments AS (DELETE FROM user_segments WHERE user_id = ANY (:users) OR comparable_user(user_id) = ANY (:comparable))
-DELETE FROM banned_pairs WHERE user_id = ANY (:users) OR comparable_user(user_id) = ANY (:comparable);
+-- For an erasure. The bans go on holding, under the users' digests.
+WITH segments AS (
+    DELETE FROM user_segments WHERE user_id = ANY (:users) OR comparable_user(user_id) = ANY (:comparable)
+), bans AS (
+    DELETE FROM banned_pairs WHERE user_id = ANY (:users) OR comparable_user(user_id) = ANY (:comparable) RETURNING *
+)
+INSERT INTO erased_bans SELECT user_digest(comparable_user(user_id)), number FROM bans ON CONFLICT DO NOTHING;
+
+-- name: add_erased_bans
+-- Those that are there already stay.
+INSERT INTO erased_bans SELECT * FROM unnest(CAST(:digests AS text[]), CAST(:numbers AS integer[])) ON CONFLICT DO NOTHING;
+
+-- name: keep_erased_bans
+-- All others are lifted.
+DELETE FROM erased_bans WHERE (id_digest, number) NOT IN (SELECT * FROM unnest(CAST(:digests AS text[]), CAST(:numbers AS integer[])));
 
 -- name: delete_unused_numbers
 -- Those that neither a kept version nor a rule names.
@@ -69,6 +104,7 @@ DELETE FROM numbered_items AS i
 WHERE NOT EXISTS (SELECT FROM item_terms WHERE number = i.number) AND NOT EXISTS (SELECT FROM banned_pairs WHERE number = i.number)
   AND NOT EXISTS (SELECT FROM placement_items WHERE number = i.number) AND NOT EXISTS (SELECT FROM campaign_items WHERE number = i.number)
   AND NOT EXISTS (SELECT FROM apart_pairs WHERE number = i.number) AND NOT EXISTS (SELECT FROM explore_items WHERE number = i.number)
+  AND NOT EXISTS (SELECT FROM erased_bans WHERE number = i.number) AND NOT EXISTS (SELECT FROM stock_changes WHERE number = i.number)
   AND NOT (is_offered AND (SELECT is_set FROM rule_records WHERE name = 'stock'));
 
 -- name: numbers_in_version

@@ -70,3 +70,21 @@ SET first_day = CAST((starts_at + interval '12 hours') AT TIME ZONE :zone AS dat
         WHERE placement = ANY (e.placements) AND user_id IS NOT NULL AND shown_at >= e.starts_at
           AND shown_at < least(e.ends_at, (SELECT min(created_at) FROM version_records))
     );
+
+-- name: released_switches
+-- In order. A run that died after its switch left no line, so each published version also stands at its own time.
+SELECT command, version FROM (
+    SELECT command, version, finished_at FROM run_records WHERE status = 'published' AND version IS NOT NULL
+    UNION ALL
+    SELECT 'run', version, created_at FROM version_records WHERE status = 'published' AND variant = '' AND NOT was_promoted
+    UNION ALL
+    SELECT 'run', version, 'infinity' FROM live_version WHERE version IS NOT NULL
+) AS switches
+ORDER BY finished_at;
+
+-- name: record_earlier_live
+-- Less those that were marked as rolled back.
+UPDATE installation SET earlier_live = ARRAY(
+    SELECT version FROM unnest(CAST(:versions AS integer[])) WITH ORDINALITY AS given (version, place)
+    JOIN version_records USING (version) WHERE NOT was_rolled_back ORDER BY place
+);

@@ -4,9 +4,9 @@ SELECT i.item_id, e.rank, e.item_id AS other_item_id, e.score, l.baskets[e.place
 FROM numbered_items AS i JOIN together_lists AS l ON l.number = i.number, LATERAL (
     SELECT (row_number() OVER (ROWS UNBOUNDED PRECEDING))::integer AS rank, place, item_id, score
     FROM (
-        SELECT generate_series(1, cardinality(l.scores)) AS place, unnest(l.scores) AS score,
-               substring(items FROM generate_series(1, length(items), l.width) FOR l.width)::integer AS number
-        FROM bitcat(l.items, '') AS items
+        SELECT place::integer, score, substring(items FROM (place::integer - 1) * l.width + 1 FOR l.width)::integer AS number
+        FROM (SELECT l.items || B'' AS items OFFSET 0) AS fetched, unnest(l.scores) WITH ORDINALITY AS scored (score, place)
+        OFFSET 0
     ) AS entry, LATERAL (SELECT item_id FROM numbered_items WHERE number = entry.number AND is_offered OFFSET 0) AS shown
 ) AS e
 WHERE l.version = (SELECT version FROM live_version);

@@ -16,9 +16,12 @@ FROM personal_lists AS l, LATERAL (
                     ELSE (SELECT item_id FROM numbered_items WHERE number = entry.number AND is_offered) END AS item_id,
                score, coalesce(reason, 0) AS reason
         FROM (
-            SELECT substring(fetched.items FROM generate_series(1, length(fetched.items), l.width) FOR l.width)::integer AS number,
-                   substring(l.reasons FROM generate_series(1, length(l.reasons), l.width) FOR l.width)::integer AS reason,
-                   unnest(l.scores) AS score
+            -- The planner expects a series to be long and an array to be short. A series would set off its JIT for a few users.
+            SELECT substring(fetched.items FROM (place::integer - 1) * l.width + 1 FOR l.width)::integer AS number,
+                   substring(l.reasons FROM (place::integer - 1) * l.width + 1 FOR l.width)::integer AS reason,
+                   score
+            FROM unnest(l.scores) WITH ORDINALITY AS scored (score, place)
+            OFFSET 0
         ) AS entry
         WHERE number <> ALL (banned)
         OFFSET 0

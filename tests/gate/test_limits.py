@@ -5,7 +5,7 @@ import pytest
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.gate.check import Measure
 from ease_pipeline.gate.checks import CHECKS
-from ease_pipeline.gate.judge import Judge, require_known_checks
+from ease_pipeline.gate.judge import Judge
 from ease_pipeline.gate.lists import TABLES, measure_tables
 from ease_pipeline.gate.screening import Screening
 from ease_pipeline.publishing.reading import Published

@@ -117,8 +117,12 @@ class InteractionStore:
             if name != "partition" and (with_revenue or name != "revenue")
         }
 
+        is_refund = np.zeros(starts[-1], bool)
+
         def load(number: int) -> None:
             table = self.folder.read_table(manifest.segments[number].file)
+            if "revenue" in table.column_names:
+                is_refund[starts[number] : starts[number + 1]] = table["revenue"].to_numpy() < 0
             for name, column in columns.items():
                 column[starts[number] : starts[number + 1]] = table[name].to_numpy()
 
@@ -137,7 +141,7 @@ class InteractionStore:
             columns.get("amount"),
             columns.get("basket"),
             revenue=columns.get("revenue"),
-        )
+        ).with_refunds(is_refund)
 
 
 def _split(partition: Array) -> Iterator[tuple[Array, Array]]:

@@ -33,6 +33,8 @@ from ease_pipeline.postgres.queries import query
 log = logging.getLogger(__name__)
 
 STRAY_ROWS = 20  # The watermark is this many rows behind the newest, so that a few wrong dates cannot move it.
+# An edit of these leaves the stored rows and the watermark as they are.
+NOT_IN_IDENTITY = {"allow_row_security", "sync", "lookback", "verify_every", "one_currency"}
 
 
 @dataclass(frozen=True)
@@ -200,7 +202,7 @@ def synchronize(
         [(now, *database)] = described.run(query("source_identity")).fetchall()
         sanity.check_settings(described, relation, settings, now)
     time_unit, comparisons = relation.time and relation.time.unit, relation.comparisons.templates
-    described_as = [settings.model_dump(exclude={"allow_row_security"}), time_unit, comparisons]
+    described_as = [settings.model_dump(exclude=NOT_IN_IDENTITY), time_unit, comparisons]
     if relation.currency:  # The fingerprints have more columns then.
         described_as.append(relation.currency.name)
     identity = digest(described_as, str(address), database, relation.source, relation.id_types, sorted(erased))

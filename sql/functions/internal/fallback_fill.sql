@@ -11,7 +11,7 @@ DECLARE
 BEGIN
     SELECT * INTO scoring FROM version_scoring WHERE version = coalesce(wanted, (SELECT version FROM live_version));
     SELECT * INTO list FROM personal_lists WHERE version = scoring.version AND comparable_user(user_id) = who;
-    blocked := ARRAY(SELECT number FROM banned_pairs WHERE comparable_user(user_id) = who);
+    blocked := ARRAY(SELECT b.number FROM bans_of(who) AS b);
 
     IF list.history IS NOT NULL THEN
         listed := ARRAY(SELECT number FROM shown_entries(list.items, list.width, list.scores, blocked));

@@ -15,7 +15,7 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT SET enable_ne
 DECLARE
     list personal_lists;
     history shared_histories;
-    banned integer[] := ARRAY(SELECT number FROM banned_pairs WHERE comparable_user(user_id) = who);
+    banned integer[] := ARRAY(SELECT b.number FROM bans_of(who) AS b);
     fade float8 := 1;  -- the factor on the history, once the user has been back
     last_score float8;  -- of the night's list
     blocked integer[];
@@ -109,12 +109,12 @@ BEGIN
             )
         ),
         -- Step 5: find what the history gives each candidate. For one on the night's list, that is known exactly. Any
-        -- other scored no more than the list's last entry, unless a cap or the user's having had it kept it out.
+        -- other scored no more than the list's last entry, unless a cap, the stock or the user's having had it kept it out.
         estimates AS (
             SELECT t.*, c.item_id, r.part, r.gained, r.mark, r.place, coalesce(
                 r.listed - t.bias,
                 least(coalesce(r.part - r.gained, 0) / fade, CASE
-                    WHEN cardinality(t.groups) = 0
+                    WHEN cardinality(t.groups) = 0 AND t.standing <= scoring.eligible
                      AND NOT (keeps_seen AND t.number IN (SELECT unnest(history.items) WHERE scoring.excludes_seen))
                     THEN last_score - t.bias
                 END)
@@ -122,7 +122,7 @@ BEGIN
             FROM (SELECT * FROM item_terms WHERE version = scoring.version AND number = ANY (ARRAY(SELECT number FROM candidates)) OFFSET 0) AS t
             JOIN candidates AS c ON c.number = t.number
             LEFT JOIN reached AS r ON r.number = c.number
-            WHERE t.standing BETWEEN 1 AND scoring.eligible AND (t.popularity > 0 OR r.number IS NOT NULL)
+            WHERE t.standing BETWEEN 1 AND scoring.ranked AND (t.popularity > 0 OR r.number IS NOT NULL)
         ),
         -- Step 6: rank them. Somebody of whom nothing is known gets them by popularity.
         ranked AS (

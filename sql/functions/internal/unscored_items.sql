@@ -3,7 +3,7 @@ CREATE OR REPLACE FUNCTION unscored_items(scoring version_scoring, who {{user_id
 RETURNS candidate_item[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT SET enable_nestloop = on AS $body$
 DECLARE
-    banned integer[] := ARRAY(SELECT number FROM banned_pairs WHERE comparable_user(user_id) = who);
+    banned integer[] := ARRAY(SELECT b.number FROM bans_of(who) AS b);
 BEGIN
     RETURN ARRAY(
         SELECT ROW(i.item_id, 0, 'popular', NULL, coalesce(t.groups, '{}'))::candidate_item
@@ -13,7 +13,7 @@ BEGIN
         ) AS g
         CROSS JOIN LATERAL (SELECT * FROM numbered_items WHERE comparable_item(item_id) = g.id AND is_offered LIMIT 1) AS i
         LEFT JOIN LATERAL (SELECT * FROM item_terms WHERE version = scoring.version AND number = i.number OFFSET 0) AS t ON true
-        WHERE i.number <> ALL (banned) AND (t.number IS NULL OR (t.standing <= scoring.eligible AND t.popularity = 0))
+        WHERE i.number <> ALL (banned) AND (t.number IS NULL OR (t.standing <= scoring.ranked AND t.popularity = 0))
         ORDER BY g.place
     );
 END

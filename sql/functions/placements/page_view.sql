@@ -64,7 +64,7 @@ BEGIN
            (SELECT arm_of(e, user_text(who)) FROM experiment_records AS e
             WHERE wanted = ANY (e.placements) AND e.starts_at <= statement_timestamp() AND e.ends_at > statement_timestamp()), who,
            coalesce(page_view_of.segment, (SELECT s.segment FROM user_segments AS s WHERE comparable_user(s.user_id) = who LIMIT 1)),
-           '{}', NULL, '{}', '{}', ARRAY(SELECT b.number FROM banned_pairs AS b WHERE comparable_user(b.user_id) = who), '{}', '{}'
+           '{}', NULL, '{}', '{}', ARRAY(SELECT b.number FROM bans_of(who) AS b), '{}', '{}'
     INTO request FROM placement_records AS p WHERE p.name = wanted;
     IF NOT FOUND THEN
         PERFORM refuse_placement(wanted);

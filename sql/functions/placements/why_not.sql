@@ -18,7 +18,7 @@ BEGIN
     IF placement IS NULL THEN
         request.scoring := scoring_of(version);
         request.user_id := comparable_user(user_id);
-        request.banned := ARRAY(SELECT b.number FROM banned_pairs AS b WHERE comparable_user(b.user_id) = request.user_id);
+        request.banned := ARRAY(SELECT b.number FROM bans_of(request.user_id) AS b);
         request.left_out := CASE WHEN (request.scoring).excludes_seen THEN comparable_items(items) END;
         entries := ARRAY(
             SELECT ROW(r.item_id, r.score, r.source, NULL, NULL)::candidate_item

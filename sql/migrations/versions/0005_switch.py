@@ -1,4 +1,4 @@
-"""The views and functions turn to the new tables. They are defined after the revision, so it has no work of its own."""
+"""The views and functions turn to the new tables. They are defined after the last revision, so this one has no work."""
 
 revision = "0005"
 down_revision = "0004"

@@ -1,8 +1,7 @@
-"""The tables and functions that only earlier releases used are dropped."""
+"""The tables and functions that only earlier releases used are no longer needed.
 
-from alembic import op
-
-from ease_pipeline.postgres.migrations import apply_sql
+Readers may still be inside them, so a later transaction drops them, as a pending step of the upgrade.
+"""
 
 revision = "0006"
 down_revision = "0005"
@@ -10,4 +9,4 @@ DROPPED_FUNCTIONS = ["item_numbers", "live_scores", "popular_fill"]
 
 
 def upgrade() -> None:
-    apply_sql(op.get_context(), "0006_old_tables.sql")
+    pass

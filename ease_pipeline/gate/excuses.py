@@ -1,0 +1,70 @@
+"""This module says which changes of the lists an edit of the settings can cause. It excuses no others."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from ease_pipeline.registry.versions import Version
+
+FROM_MODEL = frozenset({"personal", "similar", "weights"})
+FOR_USERS = frozenset({"personal", "popular"})
+FOR_ITEMS = frozenset({"similar", "together", "weights"})
+ALL = FOR_USERS | FOR_ITEMS
+NONE = frozenset[str]()
+
+
+class Effect(NamedTuple):
+    """These are the tables whose entries an edit can replace, and those from which it can take entries away."""
+
+    reorders: frozenset[str]
+    shortens: frozenset[str]
+
+
+NEW_VALUES = Effect(ALL, frozenset({"similar", "weights"}))
+# A key that is not listed acts only through the values that tuning chooses, if at all.
+EFFECTS = {
+    "catalog.table": Effect(ALL, ALL),
+    "catalog.query": Effect(ALL, ALL),
+    "catalog.item": Effect(ALL, ALL),
+    "catalog.family": Effect(ALL, ALL),
+    "catalog.text": Effect(FROM_MODEL, FROM_MODEL),
+    "model.kind": Effect(ALL, FROM_MODEL),
+    "model.plain": Effect(ALL, ALL),
+    "model.min_item_users": Effect(ALL, ALL),
+    "model.min_user_items": Effect(FROM_MODEL, FROM_MODEL),
+    "model.max_user_weight": Effect(FROM_MODEL, NONE),
+    "model.keep_items": Effect(ALL, NONE),
+    "model.keep_users": Effect(ALL, NONE),
+    "publish.exclude_seen": Effect(frozenset({"personal"}), frozenset({"personal"})),
+    "publish.categories": Effect(FOR_USERS, FOR_USERS),
+    "publish.category_cap": Effect(FOR_USERS, FOR_USERS),
+    "publish.family_cap": Effect(ALL, ALL),
+    "publish.min_shared_users": Effect(FOR_ITEMS, FOR_ITEMS),
+    "publish.active_within": Effect(NONE, frozenset({"personal"})),
+}
+OF_NEIGHBORS = ("model.neighbors", "model.shrinkage")
+NOT_TUNED_FOR = ("catalog.family", "catalog.boost")
+TUNED_FOR = ("source.", "model.", "catalog.", "publish.exclude_seen", "publish.variety")
+
+
+@dataclass(frozen=True)
+class Excuses:
+    reorders: frozenset[str]
+    shortens: frozenset[str]
+    changes_model: bool
+
+    @classmethod
+    def of(cls, edits: list[str], now: Version, then: Version, *, is_first_tuning: bool) -> Self:
+        effects = [EFFECTS[key] for key in edits if key in EFFECTS]
+        if any(key.startswith("source.") for key in edits):
+            effects.append(Effect(ALL, NONE))
+        if now.training.kind.endswith("knn") and any(key in OF_NEIGHBORS for key in edits):
+            effects.append(Effect(FROM_MODEL, FROM_MODEL))
+        is_tuned_anew = is_first_tuning or any(key.startswith(TUNED_FOR) and key not in NOT_TUNED_FOR for key in edits)
+        if is_tuned_anew and (now.choices, now.training.solver) != (then.choices, then.training.solver):
+            effects.append(NEW_VALUES)
+        changes_model = any(key.startswith(("source.", "model.", "catalog.text")) for key in edits) and bool(effects)
+        return cls(
+            reorders=NONE.union(*(effect.reorders for effect in effects)),
+            shortens=NONE.union(*(effect.shortens for effect in effects)),
+            changes_model=changes_model,
+        )
