@@ -42,20 +42,30 @@ from ease_pipeline.jobs.watch import RuleWatcher
 
 log = logging.getLogger(__name__)
 
-ON_REQUEST: list[Flow[..., Any]] = [tune, refresh]
-URGENT: list[Flow[..., Any]] = [
-    rollback,
-    promote,
-    rules,
-]  # These have a queue of their own, so that no night holds them up.
+# A server may limit the number of deployments, so these stand in the order in which they would be missed. The first
+# have a queue of their own, so that no night holds them up.
+URGENT: list[Flow[..., Any]] = [rollback, promote, rules]
+ON_REQUEST: list[Flow[..., Any]] = [refresh, tune]
 POLL_SECONDS = 3
 POLLS_BETWEEN_LOOKS = 5  # Dead runs are looked for once in this many polls.
+LONGEST_REASON = 300
 REFUSED = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
 
 
 def _ticks(settings: Settings) -> ScheduleSettings:
     """Keep only what Prefect is told. Telling it again would drop the night that it has queued, for a while."""
     return ScheduleSettings(cron=settings.schedule.cron, timezone=settings.schedule.timezone)
+
+
+def _refusal(error: Exception) -> str | None:
+    """Give a sentence with the server's own reason, if the error is a refusal."""
+    fault = prefect_fault(error)
+    if not (isinstance(fault, httpx.HTTPStatusError) and fault.response.status_code in REFUSED):
+        return None
+    reason = fault.response.reason_phrase
+    with suppress(ValueError, KeyError, TypeError):
+        reason = str(fault.response.json()["detail"])
+    return f"The Prefect server at {api_place()} refuses: {reason[:LONGEST_REASON]!r}."
 
 
 class Queue:
@@ -70,8 +80,9 @@ class Queue:
         # The limit lives in this process, so unlike a slot on the server it cannot outlive a killed run.
         self.runner = Runner(pause_on_shutdown=False, limit=1, query_seconds=POLL_SECONDS)
 
-    def deploy(self, deployments: list[RunnerDeployment]) -> None:
-        self.ids = [cast(UUID, self.runner.add_deployment(deployment)) for deployment in deployments]
+    def deploy(self, deployment: RunnerDeployment) -> UUID:
+        self.ids = [*self.ids, cast(UUID, self.runner.add_deployment(deployment))]
+        return self.ids[-1]
 
     def is_due(self) -> bool:
         """Say whether a run is due. Asking also shows the deployments as ready."""
@@ -93,6 +104,7 @@ class Service:
         self._settings = settings
         self._nights, self._urgent = Queue(), Queue()
         self._is_away = False
+        self._is_deployed = False
 
     @property
     def _ids(self) -> list[UUID]:
@@ -113,17 +125,24 @@ class Service:
         """Create the deployments unless the server has them. It may have come back without them."""
         with get_client(sync_client=True) as client:
             ours = DeploymentFilter.model_validate({"id": {"any_": self._ids}})
-            if self._nights.ids and len(client.read_deployments(deployment_filter=ours)) == len(self._ids):
+            if self._is_deployed and len(client.read_deployments(deployment_filter=ours)) == len(self._ids):
                 return
         self.name = deployment_name(self._plain_name, self._marks)
         if self.name != self._plain_name:
             log.info("Another project is deployed as %s, so this one is %s.", self._plain_name, self.name)
-        self._urgent.deploy([*map(self._deployment, URGENT)])
-        self._nights.deploy([self._deployment(retrain, self._schedule), *map(self._deployment, ON_REQUEST)])
-        flows = zip((retrain, *ON_REQUEST, *URGENT), self._ids, strict=True)
-        save_links(
-            self._settings.home, {flow.name: f"{ui_place()}/deployments/deployment/{key}" for flow, key in flows}
-        )
+        self._nights.ids, self._urgent.ids = [], []
+        self._is_deployed = False
+        ids = {retrain.name: self._nights.deploy(self._deployment(retrain, self._schedule))}
+        for flow in (*URGENT, *ON_REQUEST):
+            try:
+                ids[flow.name] = (self._urgent if flow in URGENT else self._nights).deploy(self._deployment(flow))
+            except Exception as error:
+                if not (reason := _refusal(error)):
+                    raise
+                log.warning("The flow %s is not offered in the UI, so use `ease %s`. %s", flow.name, flow.name, reason)
+        self._is_deployed = True
+        links = {name: f"{ui_place()}/deployments/deployment/{key}" for name, key in ids.items()}
+        save_links(self._settings.home, links)
         show_live(self._settings)
 
     def poll(self) -> bool:
@@ -217,8 +236,8 @@ def serve_flows(config: Path, settings: Settings, is_ours: bool) -> None:
         except Exception as error:
             if not (fault := prefect_fault(error)):
                 raise
-            if isinstance(fault, httpx.HTTPStatusError) and fault.response.status_code in REFUSED:
-                raise UsageError(f"The Prefect server at {api_place()} refuses us.\nCheck the credentials.") from None
+            if reason := _refusal(error):
+                raise UsageError(f"{reason}\nCheck the credentials, and the limits of your plan.") from None
             if is_ours and isinstance(fault, httpx.ConnectError):
                 raise EaseError("The local Prefect server has stopped.\nStart `ease serve` again.") from None
             service.note(is_away=True)

@@ -6,6 +6,7 @@ import typer
 
 from ease_pipeline.cli import output
 from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
+from ease_pipeline.core.errors import UsageError
 
 if TYPE_CHECKING:
     from ease_pipeline.impact.summary import Earnings
@@ -48,4 +49,8 @@ def impact(
     detail = "\n".join([*filter(None, [earnings.note]), earnings.preface, *sentences, *found.sentences])
     detectable = {name: outlook.lifts for name, outlook in found.outlooks.items()}
     figures = {"placements": earnings.placements, "experiments": earnings.experiments, "detectable": detectable}
+    if found.refused:
+        if not as_json:
+            as_text()
+        raise UsageError(found.refused)
     output.show(as_json, {"status": "done", "detail": detail} | to_jsonable_python(figures), as_text)

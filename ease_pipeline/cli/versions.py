@@ -30,9 +30,8 @@ def _print_status(found: dict[str, Any]) -> None:
     if live := found["live"]:
         size = f"{live['users']:,} users, {live['items']:,} items"
         lines = [f"Live:      version {live['version']}, trained {format_duration(found['age_seconds'])} ago ({size})"]
-        lines.append(
-            f"Freshness: {'stale' if found['status'] == 'stale' else 'fresh'}, last confirmed at {found['confirmed_at']}"
-        )
+        freshness = "stale" if found["status"] == "stale" else "fresh"
+        lines.append(f"Freshness: {freshness}, last confirmed at {found['confirmed_at']}")
     if found["held"]:
         lines.append("Hold:      new versions are withheld until `ease promote`")
     if undone := ", ".join(map(str, found["rolled_back"])):

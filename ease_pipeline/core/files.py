@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import xxhash
 
 from ease_pipeline.core.checksums import Bytes, checksum, digest
-from ease_pipeline.core.errors import DamagedFileError, UsageError, storage_errors
+from ease_pipeline.core.errors import DamagedFileError, StorageError, UsageError, storage_errors
 from ease_pipeline.core.private import make_private
 
 
@@ -157,3 +157,31 @@ class Folder:
                             self._files.rmdir(self._path(name))
                     else:
                         self._files.rm_file(self._path(name))
+
+    def remove_old_versions(self) -> None:
+        """Remove what an S3 bucket with versioning still holds of files that were replaced or removed here."""
+        if not self.place.startswith(("s3://", "s3a://")):
+            return
+        bucket, _, key = self._root.partition("/")
+        with storage_errors(self.place):
+            try:
+                for old in list(self._old_versions(bucket, f"{key}/")):
+                    self._files.call_s3("delete_object", Bucket=bucket, Key=old["Key"], VersionId=old["VersionId"])
+            except PermissionError:
+                # A bucket without versioning needs no such rights. One with it gives each new file a version.
+                written = self._files.call_s3("put_object", Bucket=bucket, Key=f"{key}/probe", Body=b"")
+                self._files.rm_file(self._path("probe"))
+                if written.get("VersionId", "null") != "null":
+                    raise StorageError(
+                        f"{self.place} keeps old versions of its files, and we may not remove them.\n"
+                        "Allow s3:ListBucketVersions and s3:DeleteObjectVersion there."
+                    ) from None
+
+    def _old_versions(self, bucket: str, prefix: str) -> Iterator[dict[str, Any]]:
+        after: dict[str, str] = {}
+        while True:
+            page = self._files.call_s3("list_object_versions", Bucket=bucket, Prefix=prefix, **after)
+            yield from (version for version in page.get("Versions", []) if not version["IsLatest"])
+            if not page.get("IsTruncated"):
+                return
+            after = {"KeyMarker": page["NextKeyMarker"], "VersionIdMarker": page["NextVersionIdMarker"]}

@@ -4,24 +4,26 @@ import logging
 from datetime import datetime, timedelta
 from functools import cache, partial
 
-import numpy as np
-
+from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.durations import DAY, parse_duration
+from ease_pipeline.core.zones import local_day
+from ease_pipeline.data.source.incomplete import HISTORY
 from ease_pipeline.data.store.sync import Extraction
-from ease_pipeline.data.timeline import STRAY_SHARE
 from ease_pipeline.impact.credit import update_credit
 from ease_pipeline.impact.days import count_days, note_new_showings
 from ease_pipeline.impact.forecast import paces
-from ease_pipeline.impact.ledger import Ledger, needed_days
+from ease_pipeline.impact.ledger import Changes, Ledger, needed_days
 from ease_pipeline.impact.log import NewShowings
 from ease_pipeline.impact.members import (
     count_only_users,
     enter_users,
     leave_out_erased_users,
     open_experiments,
+    prepare_users,
     update_figures,
 )
 from ease_pipeline.impact.obstacles import obstacle
+from ease_pipeline.impact.purges import OldEnd
 from ease_pipeline.impact.takings import Takings
 from ease_pipeline.impact.trial import EARLIER
 from ease_pipeline.postgres.database import Transaction
@@ -29,7 +31,7 @@ from ease_pipeline.registry.installation import Installation
 
 log = logging.getLogger(__name__)
 
-HISTORY = 365 * DAY  # The purchase that a refund takes back is looked for this long before the ledger begins.
+TERMS = {"window", "corrections"}
 MARGIN = 4 * DAY  # The ledger holds whole days in UTC, from the day before a day of the shop.
 
 
@@ -43,23 +45,31 @@ def ledger_start(transaction: Transaction) -> float | None:
     return None if start is None else float(start) - MARGIN
 
 
-def _first_whole_day(extraction: Extraction) -> int:
-    """Give the day after the one on which the source's rows begin. A few stray rows do not move it."""
-    days, counts = np.array(sorted(extraction.rows_by_partition.items())).T
-    return int(days[np.searchsorted(counts.cumsum(), STRAY_SHARE * counts.sum(), side="right")]) + 1
+def leave_out_erased(transaction: Transaction) -> None:
+    """Take erased users out of the figures. That needs no row of the source, so it does not wait for the gate."""
+    [state] = transaction.rows("log_state")
+    leave_out_erased_users(transaction, state["now"])
+    count_days(transaction, state["counted"])
 
 
 class Accounts:
     """This is one update of all figures, in one transaction, so that a run which dies leaves the work to the next."""
 
     def __init__(
-        self, transaction: Transaction, installation: Installation, extraction: Extraction, new: NewShowings
+        self,
+        transaction: Transaction,
+        installation: Installation,
+        extraction: Extraction,
+        new: NewShowings,
+        *,
+        is_night: bool,
     ) -> None:
         self._transaction = transaction
         self._installation = installation
         self._settings = installation.settings
         self._extraction = extraction
         self._new = new
+        self._is_night = is_night
         [self._state] = transaction.rows("log_state")
         self._now: datetime = self._state["now"]
 
@@ -69,9 +79,43 @@ class Accounts:
 
     def _read(self, since: float) -> Takings:
         installation = self._installation
-        return Takings.read(installation.store, self._extraction, since=since, erased=installation.registry.erased)
+        return Takings.read(
+            installation.store,
+            self._extraction,
+            since=since,
+            erased=installation.registry.erased,
+            shop_zone=self._settings.schedule.timezone,
+        )
 
-    def _take_in_rows(self, days: list[int], shown: list[datetime]) -> None:
+    def _old_end(self) -> OldEnd:
+        source = self._settings.source
+        purged_until = self._state["purged_until"] or 0.0
+        if source.window:
+            purged_until = max(purged_until, self._now.timestamp() - parse_duration(source.window))
+        most = {int(day): rows for day, rows in self._state["most_rows"].items()}
+        # An edit of the source can leave rows out, which is no purge.
+        is_same = self._state["rows_basis"] == self._rows_basis
+        return OldEnd.find(purged_until, self._extraction.rows_by_partition, most if is_same else {})
+
+    @property
+    def _rows_basis(self) -> str:
+        return digest(self._settings.source.model_dump(include={"table", "query", "where", "time", "timezone"}))
+
+    def _keep_what_was_purged(self, changes: Changes) -> None:
+        """Deal with the figures whose rows had left the source when an edit changed the others."""
+        if changes.factor == 1:
+            return
+        if changes.factor:
+            self._transaction.run("scale_earlier_revenue", factor=changes.factor)
+            return
+        today = local_day(self._now, self._settings.schedule.timezone)
+        note = f"[source] was edited on {today}, and the rows that had left it count as they did before"
+        self._transaction.run("note_purged_rows", start=changes.purged_until, note=note)
+        closing = {"start": changes.purged_until, "counted": self._new.counted}
+        if last_day := self._transaction.value("close_what_predates_source", **closing):
+            log.warning("Rows have left the source, so the figures up to %s are final as they were.", last_day)
+
+    def _take_in_rows(self, days: list[int], shown: list[datetime], old_end: OldEnd) -> None:
         transaction = self._transaction
         now = self._now.timestamp()
         experiments = open_experiments(transaction, self._now)
@@ -82,17 +126,39 @@ class Accounts:
             raise TooEarlyError
         starts = [first, *(found.starts_at.timestamp() for found in experiments)]
         takings = self._read(min(starts) - 2 * max(EARLIER))
-        ledger = Ledger(transaction, self._settings, takings, partial(self._read, first - HISTORY))
-        changes = ledger.update(days, now)
+        source = self._settings.source
+        basis = digest(self._rows_basis, source.revenue, takings.are_dates, self._settings.impact.corrections)
+        is_anew = basis != self._state["basis"]
+        ledger = Ledger(transaction, self._settings, takings, partial(self._read, first - HISTORY), is_anew=is_anew)
+        changes = ledger.update(days, old_end, now)
+        transaction.run("record_ledger_state", basis=basis, purged_until=changes.purged_until)
+        self._keep_what_was_purged(changes)
         update_credit(
-            transaction, self._settings, changes, shown=shown, are_dates=takings.are_dates, last=self._new.last
+            transaction,
+            self._settings,
+            changes,
+            shown=shown,
+            are_dates=takings.are_dates,
+            last=self._new.last,
+            source_start=old_end.start,
         )
         pace = cache(partial(paces, takings, min(takings.seconds.max(initial=0), now)))
-        for experiment in experiments:
-            update_figures(transaction, experiment, takings, paces=pace, is_anew=changes.is_anew, now=self._now)
+        for experiment in open_experiments(transaction, self._now):
+            # What is known of its users' past is worked out again only if the source still has it.
+            has_past = changes.purged_until < experiment.starts_at.timestamp() - max(EARLIER)
+            prepare_users(transaction, experiment, takings, is_anew=is_anew and has_past, source_start=old_end.start)
+        for experiment in open_experiments(transaction, self._now):
+            update_figures(transaction, experiment, takings, paces=pace, now=self._now)
+
+    def _may_close(self) -> bool:
+        """Nothing is made final under an edit that no night has run with, since somebody may only be trying it out."""
+        basis = digest(self._rows_basis, self._settings.source.revenue, self._settings.impact.model_dump(include=TERMS))
+        if self._is_night:
+            self._transaction.run("record_night_basis", basis=basis)
+        return self._is_night or self._state["night_basis"] in (None, basis)
 
     def _close(self) -> None:
-        """Make final what can no longer be corrected, and drop the entries that nothing else needs."""
+        """Make final what can no longer be corrected."""
         transaction = self._transaction
         impact = self._settings.impact
         if not self._new.must_wait:
@@ -108,16 +174,20 @@ class Accounts:
         transaction.run("drop_old_users", cutoff=cutoff)
         if dropped := transaction.run("delete_old_showings", cutoff=cutoff, last=self._new.last).rowcount:
             log.info("%s showings are older than impact.keep. They were counted, and then dropped.", f"{dropped:,}")
-        transaction.run("drop_ledger_days", kept=needed_days(transaction, self._settings, self._now.timestamp()))
 
     def update(self) -> None:
         transaction = self._transaction
         settings = self._settings
         counted, last, _ = self._new
         has_rows = bool(settings.source.time and self._extraction.manifest.segments)
-        if has_rows and self._state["basis"] is None:
-            start = _first_whole_day(self._extraction) * DAY
-            transaction.run("close_what_predates_source", start=start, counted=counted)
+        old_end = self._old_end() if has_rows else None
+        may_close = self._may_close()
+        if old_end:
+            most_rows = {str(day): rows for day, rows in old_end.most.items()}
+            transaction.run("record_old_end", until=old_end.purged_until, most_rows=most_rows, basis=self._rows_basis)
+            if self._state["basis"] is None:
+                transaction.run("close_what_predates_source", start=old_end.start + DAY, counted=counted)
+        transaction.run("unname_erased_showings", counted=counted)
         transaction.run("count_showings", counted=counted, last=last)
         shown = note_new_showings(transaction, settings.schedule.timezone, counted, last)
         enter_users(transaction, counted, last)
@@ -130,9 +200,12 @@ class Accounts:
             for experiment in open_experiments(transaction, self._now):
                 count_only_users(transaction, experiment, metrics, trouble)
             transaction.run("record_credit_window", window=None)  # The new showings' credit is made up for later.
-        elif has_rows:
-            self._take_in_rows(days, shown)
-            self._close()
-        leave_out_erased_users(transaction)
+        elif old_end:
+            self._take_in_rows(days, shown, old_end)
+            if may_close:
+                self._close()
+        leave_out_erased_users(transaction, self._now)
         count_days(transaction, last)
         self._drop_old()
+        if may_close:
+            transaction.run("drop_ledger_days", kept=needed_days(transaction, settings, self._now.timestamp()))

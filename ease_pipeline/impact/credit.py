@@ -20,7 +20,14 @@ def _days_in_reach(shown: list[datetime], window: float, are_dates: bool) -> set
 
 
 def update_credit(
-    transaction: Transaction, settings: Settings, changes: Changes, *, shown: list[datetime], are_dates: bool, last: int
+    transaction: Transaction,
+    settings: Settings,
+    changes: Changes,
+    *,
+    shown: list[datetime],
+    are_dates: bool,
+    last: int,
+    source_start: float,
 ) -> None:
     """Credit the entries that have changed, and those that a new showing could reach.
 
@@ -31,7 +38,7 @@ def update_credit(
     days = {*changes.days, *_days_in_reach(shown, window, are_dates)}
     if state["credit_window"] != window:
         days.update(row["source_day"] for row in transaction.rows("ledger_days"))
-    transaction.run("give_days_credit", has_revenue=bool(settings.source.revenue))
+    transaction.run("give_days_credit", has_revenue=bool(settings.source.revenue), start=source_start)
     # The credit grows while it is searched, so a plan that was made for an empty table would take for ever.
     transaction.run("allow_scans", setting="off")
     transaction.run("drop_credit", days=sorted(days), entries=changes.entries)

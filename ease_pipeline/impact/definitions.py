@@ -18,6 +18,7 @@ from ease_pipeline.impact.experiments import NO_END, Experiment
 
 FIRST_DAY = date(1970, 1, 1)  # No showing is older.
 START_ANEW = "Undo that edit. To try something else, end this experiment, and start one under a new name."
+BESIDE_LISTS = {*OUTSIDE_VERSIONS, "schema_name"}
 # The other keys of a placement are queries, whose answers change from day to day for all arms alike.
 SHAPING_KEYS = {"k", "rest_after", "rest_for", "explore", "given_order"}
 
@@ -34,7 +35,10 @@ def variants_of(settings: Settings, given: ExperimentSettings) -> set[str]:
 
 
 def _digests(settings: Settings, given: ExperimentSettings) -> dict[str, str]:
-    digests = {"model": digest(settings.scoring_meaning())}
+    digests = {
+        "model": digest(settings.model.meaning()),
+        "publish": digest(settings.publish.model_dump(exclude_defaults=True, exclude=BESIDE_LISTS)),
+    }
     for name in settings.placements.keys() & given.placements:
         digests[f"placements.{name}"] = digest(settings.placements[name].model_dump(include=SHAPING_KEYS))
     for name in variants_of(settings, given):
@@ -73,18 +77,20 @@ class Planner:
             digests=_digests(self.settings, given),
         )
 
-    def _refuse_redefinition(self, old: Experiment, new: Experiment) -> None:
+    def _redefinition(self, old: Experiment, new: Experiment) -> str | None:
+        """Say why an edit would make it another experiment, if it would."""
         reaches_back = new.is_backdated and not old.is_backdated and new.starts_at < old.starts_at
         if (old.placements, old.first_day) != (new.placements, new.first_day) or reaches_back:
-            raise UsageError(
+            return (
                 "It has had showings, so its placements and its start must stay, or other users would count.\n"
                 + START_ANEW
             )
         if old.ends_at <= self.now and old.last_day != new.last_day:
-            raise UsageError(
-                f"It ended on {old.last_day}, and its arms have not been shown since, so its end must stay.\n"
+            return (
+                "It has ended, and its arms have not been shown since, so its end must stay.\n"
                 f"Set ends = {old.last_day}, or remove it from the settings. To go on, start one under a new name."
             )
+        return None
 
     def _with_edits_noted(self, old: Experiment, digests: dict[str, str]) -> Experiment:
         """Note each section that was edited. A variant keeps its digest, since its edit is not applied."""
@@ -108,14 +114,19 @@ class Planner:
         same = replace(new, starts_at=old.starts_at, ends_at=old.ends_at, edits=old.edits, is_final=old.is_final)
         if same == old or (old.ends_at <= self.now and replace(same, digests=old.digests) == old):
             return old
-        if not self.has_showings(old):
+        # Showings may be logged late, so it starts anew only if it has become another experiment.
+        redefinition = self._redefinition(old, new)
+        variants = (key for key in old.digests if key.startswith("variants."))
+        has_other_variant = any(old.digests[key] != new.digests.get(key) for key in variants)
+        if (redefinition or has_other_variant) and not self.has_showings(old):
             return new
-        self._refuse_redefinition(old, new)
+        if redefinition:
+            raise UsageError(redefinition)
         if old.ends_at <= self.now:
             return old
         ends_at = old.ends_at
         if old.last_day != new.last_day:
-            ends_at = new.ends_at if new.is_backdated else max(new.ends_at, self.now)
+            ends_at = new.ends_at if old.is_backdated else max(new.ends_at, self.now)
         kept = replace(old, last_day=new.last_day, ends_at=ends_at)
         return self._with_edits_noted(kept, new.digests) if ends_at > self.now else kept
 
@@ -143,12 +154,12 @@ class Planner:
                 refusals[name] = str(error)
         return planned, refusals
 
-    def plan(self) -> tuple[dict[str, Experiment], dict[str, str]]:
+    def plan(self, may_remove: bool) -> tuple[dict[str, Experiment], dict[str, str]]:
         """Return the experiments as they should be recorded, and why any was refused.
 
         An experiment that makes way for a refused one goes on, so that a refusal really changes nothing.
         """
-        removed = self.recorded.keys() - self.settings.experiments.keys()
+        removed = self.recorded.keys() - self.settings.experiments.keys() if may_remove else set()
         planned, refusals = self._attempt(removed)
         successors = [self._declared(name) for name in refusals]
         staying = {name for name in removed if any(map(self.recorded[name].shared_placements, successors))}

@@ -59,7 +59,7 @@ class Entries:
 
     def _statement(self, name: str) -> str:
         types = {"user": self.users.type_name, "item": self.items.type_name}
-        return query(name).format(**{role: kind.replace("%", "%%") for role, kind in types.items()})
+        return self._transaction.query(name).format(**{role: kind.replace("%", "%%") for role, kind in types.items()})
 
     def _read(self, name: str, parameters: dict[str, Any]) -> pd.DataFrame:
         text = io.BytesIO()
@@ -98,7 +98,7 @@ class Entries:
         columns = [times, times, rows.revenue.to_numpy(), rows.basket.to_numpy(), users, items, users, items]
         text = io.BytesIO()
         csv.write_csv(pa.table(columns, names=[""] * len(columns)), text, csv.WriteOptions(include_header=False))
-        with self._transaction.driver.cursor().copy(query("copy_entries_in")) as copy:
+        with self._transaction.driver.cursor().copy(self._transaction.query("copy_entries_in")) as copy:
             copy.write(text.getbuffer())
 
     def correct(self, entries: Array, rows: pd.DataFrame) -> None:

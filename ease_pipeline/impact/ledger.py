@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ease_pipeline.core.arrays import Mask, Positions
-from ease_pipeline.core.checksums import digest
+from ease_pipeline.core.arrays import Array, Mask, Positions
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.zones import for_postgres
 from ease_pipeline.impact.entries import MICROSECONDS, Entries, rows_of
-from ease_pipeline.impact.matching import end_of_purge, match
+from ease_pipeline.impact.matching import match, moved
+from ease_pipeline.impact.purges import OldEnd
 from ease_pipeline.impact.refunds import NO_PURCHASE, settle
 from ease_pipeline.impact.takings import NO_ID, Takings
 from ease_pipeline.postgres.database import Transaction
@@ -24,6 +24,8 @@ from ease_pipeline.postgres.database import Transaction
 ROWS_AT_ONCE = 1_000_000
 MANY_ROWS = 10_000  # After so many new entries the planner needs new statistics.
 CORRECTED_COLUMNS = ["user", "item", "revenue", "basket"]
+SAME_FACTOR = 0.01  # Amounts that are rounded after a conversion differ by less than this.
+NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,21 @@ class Changes:
 
     days: list[int]  # whole days of the source
     entries: list[int]
-    is_anew: bool  # The source is read in another way than last time.
+    purged_until: float
+    # After an edit of [source], the amounts of the purged rows were multiplied by this, as those of the others were.
+    # It is None if the edit changed the others in a way that cannot be carried over.
+    factor: float | None
+
+
+def _common_factor(before: Array, after: Array) -> float | None:
+    """Find the one factor by which nearly all amounts have changed, which is 1 if they have not."""
+    is_priced = (before != 0) | (after != 0)
+    if not is_priced.any():
+        return 1.0
+    before, after = before[is_priced], after[is_priced]
+    factor = float(np.median(np.divide(after, before, out=np.zeros(len(before)), where=before != 0)))
+    is_common = factor > 0 and np.isclose(before * factor, after, rtol=SAME_FACTOR, atol=0).mean() >= NEARLY_ALL
+    return factor if is_common else None
 
 
 def needed_days(transaction: Transaction, settings: Settings, now: float) -> list[int]:
@@ -68,18 +84,29 @@ def _products(takings: Takings, item_count: int) -> Mask:
 
 
 class Ledger:
-    """This is one update of the ledger. `read_history` gives takings that go back further, under the same positions."""
+    """This is one update of the ledger. `read_history` gives takings that go back further, under the same positions.
+
+    `is_anew` says that [source] was edited. That opens every day again, so that no two readings are mixed.
+    """
 
     def __init__(
-        self, transaction: Transaction, settings: Settings, takings: Takings, read_history: Callable[[], Takings]
+        self,
+        transaction: Transaction,
+        settings: Settings,
+        takings: Takings,
+        read_history: Callable[[], Takings],
+        *,
+        is_anew: bool,
     ) -> None:
         self._transaction = transaction
-        self._settings = settings
+        self._is_anew = is_anew
         self._takings = takings
         self._read_history = read_history
         self._entries = Entries(transaction, takings)
         self._corrections = parse_duration(settings.impact.corrections)
         self._merges: dict[int, int] = {}  # Each user who is gone leads to the one who has their rows.
+        self._amounts = [np.empty((0, 2))]  # of the entries that were found again after an edit, before and after it
+        self._new_rows: list[pd.DataFrame] = []  # after an edit
         self._changed_entries: list[int] = []
         self._changed_users: list[Positions] = [np.empty(0, np.int32)]
 
@@ -94,12 +121,10 @@ class Ledger:
         """
         entries = self._entries.of_days(days)
         rows = rows_of(self._takings, places)
-        found = match(
-            entries,
-            rows,
-            lost_user=_are_lost(entries.user, self._takings.user),
-            lost_item=_are_lost(entries.item, self._takings.item),
-        )
+        is_fresh = self._takings.seconds >= self._takings.fresh_since
+        lost_user = _are_lost(entries.user, self._takings.user[is_fresh])
+        lost_item = _are_lost(entries.item, self._takings.item[is_fresh])
+        found = match(entries, rows, lost_user=lost_user, lost_item=lost_item, are_dates=self._takings.are_dates)
 
         def is_open(frame: pd.DataFrame) -> Mask:
             return np.isin(frame["at"].to_numpy() // (DAY * MICROSECONDS), closed_days, invert=True)
@@ -110,26 +135,40 @@ class Ledger:
         is_edited = (before[CORRECTED_COLUMNS] != after[CORRECTED_COLUMNS]).any(axis=1)
         self._entries.correct(before.entry[is_edited].to_numpy(), after[is_edited])
         self._note(before[is_edited])
-        is_merged = (before.user != after.user) & (after.user != NO_ID)
+        is_merged = (before.user != after.user) & (after.user != NO_ID) & lost_user[found.entries]
         self._merges.update(zip(before.user[is_merged].tolist(), after.user[is_merged].tolist(), strict=True))
 
         new = rows.iloc[found.new].loc[is_open]
         self._entries.add(new)
+        if self._is_anew:
+            self._amounts.append(np.column_stack([before.revenue, after.revenue]))
+            self._new_rows.append(new[["user", "item"]])
         self._changed_users += [after.user[is_edited].to_numpy(), new.user.to_numpy()]
         if len(new) >= MANY_ROWS:
             self._transaction.run("analyze_ledger")
         return entries.iloc[found.vanished].loc[is_open]
 
-    def _cancel(self, vanished: pd.DataFrame, purged_until: float) -> float:
-        """Take out the entries that the source has lost, unless they were just old. Return the end of those."""
-        times = vanished["at"].to_numpy() / MICROSECONDS
-        purged_until = max(purged_until, end_of_purge(times, self._takings.seconds) or 0.0)
-        cancelled = vanished[times > purged_until]
-        self._transaction.run("cancel_entries", entries=cancelled.entry.tolist())
-        self._note(cancelled)
-        return purged_until
+    def _cancel(self, vanished: pd.DataFrame, old_end: OldEnd) -> tuple[float, float | None]:
+        """Take out the entries that the source has lost, unless they were just old.
 
-    def _settle_refunds(self, held_days: list[int], now: float) -> None:
+        Return the end of the old ones, and the factor of `Changes`.
+        """
+        times = vanished["at"].to_numpy() / MICROSECONDS
+        has_moved = moved(vanished, pd.concat(self._new_rows)) if self._is_anew else np.zeros(len(times), bool)
+        # What a known purge has taken is not back, even if its user has bought its item again.
+        has_moved &= times > old_end.purged_until
+        purged_until = old_end.after(times[~has_moved], self._takings.seconds)
+        is_cancelled = has_moved | (times > purged_until)
+        self._transaction.run("cancel_entries", entries=vanished.entry[is_cancelled].tolist())
+        self._note(vanished[is_cancelled])
+
+        amounts = np.concatenate(self._amounts)
+        factor = None if has_moved.sum() > len(amounts) else _common_factor(amounts[:, 0], amounts[:, 1])
+        if factor not in (None, 1):
+            self._transaction.run("scale_entries", entries=vanished.entry[~is_cancelled].tolist(), factor=factor)
+        return purged_until, factor
+
+    def _settle_refunds(self, held_days: list[int], closed_until: float) -> None:
         """Settle the refunds of each user whose entries have changed. Older purchases come from the source."""
         users = np.unique(np.concatenate(self._changed_users))
         entries = self._entries.of_users_with_refunds(users[users != NO_ID])
@@ -137,12 +176,13 @@ class Ledger:
             return
         history = self._read_history()
         places = np.flatnonzero(np.isin(history.user, entries.user.unique()))
-        older = rows_of(history, places[~np.isin(history.days[places], held_days)]).assign(purchase_at=NO_PURCHASE)
+        older = rows_of(history, places[~np.isin(history.days[places], held_days)])
+        older = older.assign(counted_user=older.user, purchase_at=NO_PURCHASE)
         settlement = settle(
             pd.concat([entries[older.columns], older]),
             is_product=_products(history, len(self._entries.items)),
             deadline=round(self._corrections * MICROSECONDS),
-            closed_until=round((now - self._corrections) * MICROSECONDS),
+            closed_until=round(closed_until * MICROSECONDS),
         )
         refunded = settlement.refunded[: len(entries)]
         purchase_at = settlement.purchase_at[: len(entries)]
@@ -152,17 +192,11 @@ class Ledger:
         )
         self._changed_entries += entries.entry[is_changed].tolist()
 
-    def _basis(self) -> str:
-        """Digest what decides how the rows are read. An edit of it opens every day again, so that none is mixed in."""
-        source = self._settings.source
-        return digest(source.time, self._takings.zone, source.revenue, self._takings.are_dates, self._corrections)
-
-    def update(self, days: list[int], now: float) -> Changes:
+    def update(self, days: list[int], old_end: OldEnd, now: float) -> Changes:
         """Bring those days up to date with the takings."""
         transaction = self._transaction
         takings = self._takings
-        [state] = transaction.rows("log_state")
-        is_anew = state["basis"] != self._basis()
+        is_anew = self._is_anew
         known = {} if is_anew else {row["source_day"]: row for row in transaction.rows("ledger_days")}
         closed_days = [day for day, row in known.items() if row["is_closed"]]
         is_needed = np.isin(takings.days, days)
@@ -170,17 +204,16 @@ class Ledger:
         differing = [day for day in days if day not in known or known[day]["fingerprint"] != fingerprints[day]]
         newest_entry = transaction.value("newest_entry")
 
-        purged_until = state["purged_until"] or 0.0
-        if window := self._settings.source.window:
-            purged_until = max(purged_until, now - parse_duration(window))
+        purged_until = old_end.purged_until
+        factor: float | None = 1.0
         if vanished := [self._compare(*batch, closed_days) for batch in _in_batches(differing, takings)]:
-            purged_until = self._cancel(pd.concat(vanished), purged_until)
+            purged_until, factor = self._cancel(pd.concat(vanished), old_end)
         if is_anew or (differing and takings.are_dates):
             transaction.run("set_entries_until", are_dates=takings.are_dates, zone=for_postgres(takings.zone))
         if is_anew:
             self._changed_users.append(takings.user[is_needed])
         self._entries.merge_users(self._merges)
-        self._settle_refunds(days, now)
+        self._settle_refunds(days, max(now - self._corrections, purged_until + 1))
 
         transaction.run(
             "record_ledger_days",
@@ -188,7 +221,6 @@ class Ledger:
             fingerprints=[fingerprints[day] for day in days],
             are_closed=[(day + 1) * DAY + self._corrections <= now for day in days],
         )
-        transaction.run("record_ledger_state", basis=self._basis(), purged_until=purged_until)
         whole_days = [day for day in days if day not in known]
         added = transaction.run("entries_after", entry=newest_entry, days=whole_days).scalars()
-        return Changes(whole_days, sorted({*self._changed_entries, *added}), is_anew)
+        return Changes(whole_days, sorted({*self._changed_entries, *added}), purged_until, factor)

@@ -9,11 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ease_pipeline.core.arrays import Array, Mask, Positions
-from ease_pipeline.core.durations import DAY
-
-LOOK_BACK = 14 * DAY
-SURVIVOR_WEIGHT = 4  # A purge may spare a fifth of the old rows, such as orders that are still open.
+from ease_pipeline.core.arrays import Mask, Positions
 
 
 class Matches(NamedTuple):
@@ -35,20 +31,22 @@ def _pairs(entries: pd.DataFrame, rows: pd.DataFrame, keys: list[str]) -> tuple[
     return both.label_x.to_numpy(np.intp), both.label_y.to_numpy(np.intp)
 
 
-def match(entries: pd.DataFrame, rows: pd.DataFrame, *, lost_user: Mask, lost_item: Mask) -> Matches:
+def match(entries: pd.DataFrame, rows: pd.DataFrame, *, lost_user: Mask, lost_item: Mask, are_dates: bool) -> Matches:
     """Find each entry among the rows, also if its revenue was corrected or one of its ids was replaced.
 
     `lost_user` and `lost_item` mark the entries whose id the source no longer has anywhere, as after a merge or a
-    deletion. Only those may be found under another id, since two people can well buy the same thing on one date.
+    deletion. Two people can well buy the same thing on one date, so other entries are looked for under another id
+    only if their time tells whose they are.
     """
     entries = entries.reset_index(drop=True)
     rows = rows.reset_index(drop=True)
     everything = np.ones(len(entries), bool)
+    is_telling = (entries.groupby("at").user.transform("nunique") == 1).to_numpy() & (not are_dates)
     attempts = [
         (["user", "item", "at", "revenue"], everything),
         (["user", "item", "at"], everything),
-        (["item", "at", "revenue"], lost_user),
-        (["user", "at", "revenue"], lost_item),
+        (["item", "at", "revenue"], lost_user | is_telling),
+        (["user", "at", "revenue"], lost_item | is_telling),
         (["at", "revenue"], lost_user & lost_item),
     ]
     row_of = np.full(len(entries), -1)
@@ -63,15 +61,7 @@ def match(entries: pd.DataFrame, rows: pd.DataFrame, *, lost_user: Mask, lost_it
     return Matches(matched, row_of[matched], np.flatnonzero(row_of < 0), np.flatnonzero(is_new))
 
 
-def end_of_purge(vanished: Array, present: Array) -> float | None:
-    """Find the time up to which rows left the source because they were old, or return None if none did.
-
-    Both arguments are times in seconds. A purge takes nearly all rows up to some time. A cancelled row has many before
-    it that are still there.
-    """
-    if not len(vanished):
-        return None
-    present = np.sort(present[(present > vanished.min() - LOOK_BACK) & (present <= vanished.max())])
-    times, counts = np.unique(vanished, return_counts=True)
-    evidence = np.cumsum(counts) - SURVIVOR_WEIGHT * np.searchsorted(present, times, side="right")
-    return float(times[evidence.argmax()]) if evidence.max() > 0 else None
+def moved(vanished: pd.DataFrame, new: pd.DataFrame) -> Mask:
+    """Mark the entries that have vanished, and are back at another time."""
+    vanished = vanished.reset_index(drop=True)
+    return np.isin(np.arange(len(vanished)), _pairs(vanished, new.reset_index(drop=True), ["user", "item"])[0])

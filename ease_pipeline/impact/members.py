@@ -1,12 +1,13 @@
 """This module keeps each experiment's users with their totals, and works its figures out from those."""
 
 from collections.abc import Callable, Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
 from ease_pipeline.core.arrays import Array
+from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.impact.experiments import Experiment, read_experiments
 from ease_pipeline.impact.forecast import Noise, Pace, Wait, wait_for_lift
@@ -14,7 +15,6 @@ from ease_pipeline.impact.takings import Takings
 from ease_pipeline.impact.trial import FEWEST_USUAL, Trial, counted_from, earlier_totals, usual_users
 from ease_pipeline.impact.verdicts import Waiting, figures, only_users
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.postgres.queries import query
 
 EARLIER_COLUMNS = 4
 
@@ -37,19 +37,27 @@ def _earlier(members: dict[str, Any]) -> Array:
     return np.array(members["earlier"], float).reshape(-1, EARLIER_COLUMNS)
 
 
-def _prepare(transaction: Transaction, experiment: Experiment, takings: Takings, is_anew: bool) -> None:
-    """Note from when each user counts, and their earlier totals. Those are kept, since the source may drop them."""
+def prepare_users(
+    transaction: Transaction, experiment: Experiment, takings: Takings, *, is_anew: bool, source_start: float
+) -> None:
+    """Note from when each user counts, and their earlier totals.
+
+    Those are kept unless `is_anew` is set, since the source may drop them.
+    """
     [members] = transaction.rows("users_of_experiment", name=experiment.name)
     ids = Ids.of(takings.users.type_name, members["users"])
     starts = counted_from(np.array(members["first_shown"], float), np.array(members["arms"], int))
     earlier = _earlier(members)
+    if (starts[np.isnan(earlier[:, 0])] < source_start - DAY).any():
+        note = f"rows from before {datetime.fromtimestamp(source_start, UTC).date()} left the source uncounted"
+        transaction.run("note_on_experiment", name=experiment.name, note=note)
     is_new = np.isnan(earlier[:, 0]) | is_anew
     users = takings.users.positions(ids.take(np.flatnonzero(is_new)))
     earlier[is_new] = earlier_totals(takings, users, experiment.starts_at.timestamp())
     changed = np.flatnonzero(is_new | (starts != np.array(members["counted_from"], float)))
     values = {"name": experiment.name, "users": ids.take(changed).texts(), "counted_from": starts[changed].tolist()}
     values |= {str(number): column.tolist() for number, column in enumerate(earlier[changed].T)}
-    transaction.driver.execute(query("prepare_users").format(user=ids.type_name.replace("%", "%%")), values)
+    transaction.driver.execute(transaction.query("prepare_users").format(user=ids.type_name.replace("%", "%%")), values)
 
 
 def _record(transaction: Transaction, experiment: Experiment, rows: Iterable[dict[str, Any]]) -> None:
@@ -90,14 +98,9 @@ def update_figures(
     takings: Takings,
     *,
     paces: Callable[[], dict[str, Pace]],
-    is_anew: bool,
     now: datetime,
 ) -> None:
-    """Add up its users' purchases in the ledger, and judge it.
-
-    `is_anew` says that the source is read in another way than last time.
-    """
-    _prepare(transaction, experiment, takings, is_anew)
+    """Add up its users' purchases in the ledger, and judge it."""
     stop = min(experiment.ends_at, now)
     transaction.run("total_users", name=experiment.name, stop=stop, has_revenue=takings.has_revenue)
     transaction.run(
@@ -115,10 +118,11 @@ def count_only_users(transaction: Transaction, experiment: Experiment, metrics: 
         _record(transaction, experiment, only_users(experiment, members["arms"], metrics, why))
 
 
-def leave_out_erased_users(transaction: Transaction) -> None:
-    """Judge each final experiment again that has lost users, from the totals that the others had."""
+def leave_out_erased_users(transaction: Transaction, now: datetime) -> None:
+    """Judge each experiment again that has lost users, from the totals that the others had."""
     experiments = read_experiments(transaction)
     for row in transaction.rows("experiments_with_erasures"):
         experiment = experiments[row["name"]]
         trial, is_aligned = _read_trial(transaction, experiment, row["has_revenue"])
-        _record(transaction, experiment, figures(experiment, trial, is_aligned, None))
+        waiting: Waiting | None = (lambda _metric, _lift: None) if now < experiment.ends_at else None
+        _record(transaction, experiment, figures(experiment, trial, is_aligned, waiting))

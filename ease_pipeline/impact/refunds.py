@@ -54,6 +54,10 @@ def _candidates(own: dict[str, Array], refund: int, is_product: Mask, closed_unt
     # The purchase may since have left the source. Its refund must not move on to a newer one then.
     if NO_PURCHASE < own["purchase_at"][refund] < closed_until:
         is_candidate &= own["at"] <= own["purchase_at"][refund]
+    # Nor must it move on to a purchase that a merge of accounts has brought.
+    elif own["purchase_at"][refund] != NO_PURCHASE:
+        is_same_account = own["counted_user"] == own["counted_user"][refund]
+        is_candidate &= is_same_account | (own["at"] <= own["purchase_at"][refund])
     is_same_item = is_candidate & (own["item"] == item)
     if is_product[item] or (item >= 0 and is_same_item.any()):
         is_candidate = is_same_item
@@ -64,11 +68,11 @@ def _candidates(own: dict[str, Array], refund: int, is_product: Mask, closed_unt
 def settle(rows: pd.DataFrame, *, is_product: Mask, deadline: int, closed_until: int) -> Settlement:
     """Take each refund from its user's earlier purchases, the oldest refund first.
 
-    `rows` has the columns user, item, at, revenue, basket and purchase_at, which is what an earlier call gave.
+    `rows` has the columns user, counted_user, item, at, revenue, basket and purchase_at, which an earlier call gave.
     `is_product` is indexed by item, and is false for an id that stands for refunds. A refund that comes more than
     `deadline` after its purchase uses that up, and does not count. All times are in one unit.
     """
-    columns = {name: rows[name].to_numpy() for name in ("item", "at", "revenue", "basket", "purchase_at")}
+    columns = {name: rows[name].to_numpy() for name in rows.columns}
     users = rows.user.to_numpy()
     order = np.lexsort((columns["revenue"], columns["item"], columns["at"], users))
     settlement = Settlement(np.zeros(len(rows)), np.full(len(rows), NO_PURCHASE))

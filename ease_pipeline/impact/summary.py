@@ -30,7 +30,7 @@ class Earnings:
     experiments: list[dict[str, Any]]  # the rows of experiment_results
     note: str | None
     trouble: str | None  # why the figures are not brought up to date
-    final_until: date | None  # the last day up to which all are final
+    first_open_day: date | None  # All days before it are final.
     settling: dict[str, str]  # for each experiment that has ended, whether its figures can still change
 
     @classmethod
@@ -43,7 +43,7 @@ class Earnings:
             experiments=results,
             note=settings.impact.note,
             trouble=state["trouble"],
-            final_until=transaction.value("final_until"),
+            first_open_day=transaction.value("first_open_day"),
             settling={found.name: _settling(found, settings) for found in ended},
         )
 
@@ -54,13 +54,13 @@ class Earnings:
         since, until = min(row["since"] for row in self.placements), max(row["until"] for row in self.placements)
         has_times = any(row["items_taken"] is not None for row in self.placements)
         sentences = [f"The table has the showings from {since} to {until}.", self.trouble]
-        if has_times and self.final_until and self.final_until >= until:
+        if has_times and self.first_open_day is None:
             sentences += ["Its figures are final.", NOT_LIFT]
         elif has_times:
-            days = f"the days after {self.final_until}" if self.final_until else "them"
+            days = "them" if self.first_open_day <= since else f"the days from {self.first_open_day} on"
             sentences += [f"Refunds and cancellations can still correct {days}.", NOT_LIFT]
         elif not self.trouble:
-            sentences.append("Credit needs source.time.")
+            sentences.append("Credit needs source.time, and a source that goes back as far as the showings.")
         return " ".join(filter(None, sentences))
 
     @property

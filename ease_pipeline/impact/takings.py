@@ -35,11 +35,13 @@ def positions_among(known: Ids, column: pa.ChunkedArray) -> tuple[Ids, Positions
 def _with_incomplete_rows(events: Events, table: pa.Table) -> Events:
     users, user = positions_among(events.users, table["user_id"])
     items, item = positions_among(events.items, table["item_id"])
-    added = {"user": user, "item": item}
+    added: dict[str, Array] = {"user": user, "item": item}
     for name in {"seconds", "amount", "basket", "revenue"}.intersection(table.column_names):
         added[name] = table[name].to_numpy()
+    if events.amount is not None:  # Refunds give an amount to the rows of a source that has none.
+        added.setdefault("amount", np.ones(len(table)))
     columns: dict[str, Array] = {name: np.append(getattr(events, name), values) for name, values in added.items()}
-    return replace(events, users=users, items=items, **columns)  # type: ignore[arg-type]
+    return replace(events, users=users, items=items, written_amount=None, **columns)  # type: ignore[arg-type]
 
 
 def _comparable(ids: Ids, positions: Positions, comparison: Comparison) -> tuple[Ids, Positions]:
@@ -63,6 +65,7 @@ class Takings:
     basket: Array
     has_revenue: bool
     zone: str = "UTC"
+    fresh_since: float = 0.0  # Earlier rows were not compared with the source tonight.
 
     @classmethod
     def of(cls, events: Events, since: float, until: float) -> Self:
@@ -83,7 +86,9 @@ class Takings:
         )
 
     @classmethod
-    def read(cls, store: InteractionStore, extraction: Extraction, *, since: float, erased: frozenset[str]) -> Self:
+    def read(
+        cls, store: InteractionStore, extraction: Extraction, *, since: float, erased: frozenset[str], shop_zone: str
+    ) -> Self:
         """Read the rows from that time on. Only the files that hold such rows are opened."""
         manifest = extraction.manifest
         comparisons = extraction.comparisons
@@ -97,8 +102,13 @@ class Takings:
         found = cls.of(events, since, extraction.now + DAY)
         users, user = _comparable(found.users, found.user, comparisons.user)
         items, item = _comparable(found.items, found.item, comparisons.item)
-        zone = extraction.time.zone if extraction.time else None
-        return replace(found, users=users, items=items, user=user, item=item, zone=zone or "UTC")
+        found = replace(found, users=users, items=items, user=user, item=item)
+        if extraction.method == "append" and extraction.incomplete:
+            found = replace(found, fresh_since=extraction.incomplete.since)
+        if extraction.time and extraction.time.zone:
+            return replace(found, zone=extraction.time.zone)
+        # Instants may be the midnights of the shop's dates.
+        return found if found.are_dates else replace(found, zone=shop_zone)
 
     @cached_property
     def days(self) -> Positions:

@@ -49,10 +49,9 @@ def _sentences(found: Estimate, arm: str, control: str, metric: str, waiting: Wa
     if found.verdict != "undecided" or found.cap_disagrees:
         return
     if found.lift is None or found.low is None or found.high is None:
-        yield "Too few users have taken anything to give an interval."
+        yield "An arm has too few users, or too few who have taken anything, to give an interval."
     elif waiting:
-        # A lift near 0 would take for ever, so the present margin stands in for any that is smaller.
-        yield _how_long(waiting(metric, max(abs(found.lift), (found.high - found.low) / 2)))
+        yield _how_long(waiting(metric, abs(found.lift)))
 
 
 def _mismatch(experiment: Experiment, trial: Trial) -> str:

@@ -11,7 +11,10 @@ UNCHANGED = "The figures stay as they were"
 
 
 def _has_passed(version: Version, job: Job) -> bool:
-    return version.version == job.registry.live_number or (version.status != "rejected" and not version.was_rolled_back)
+    """Older versions do not count, since rows that have gone back to theirs have lost what came after."""
+    live = job.registry.live_number or 0
+    is_newer = version.version > live and version.status != "rejected" and not version.was_rolled_back
+    return version.version == live or is_newer
 
 
 def _standing_rejection(job: Job) -> Version | None:

@@ -50,9 +50,7 @@ def _news(settings: Settings, new: Experiment, now: datetime) -> str:
 
 
 def _under_way(transaction: Transaction) -> list[Experiment]:
-    now = transaction.value("clock")
-    running = [found for found in read_experiments(transaction).values() if found.is_running(now)]
-    return [found for found in running if has_showings(transaction, found)]
+    return [found for found in running_experiments(transaction) if has_showings(transaction, found)]
 
 
 def held_placements(transaction: Transaction, settings: Settings) -> dict[str, str]:
@@ -83,13 +81,19 @@ def held_variants(transaction: Transaction, settings: Settings) -> dict[str, str
     }
 
 
-def apply_experiments(transaction: Transaction, job: Job) -> AppliedExperiments:
+def running_experiments(transaction: Transaction) -> list[Experiment]:
+    now = transaction.value("clock")
+    return [found for found in read_experiments(transaction).values() if found.is_running(now)]
+
+
+def apply_experiments(transaction: Transaction, job: Job, *, may_remove: bool = True) -> AppliedExperiments:
     """Record the experiments as the settings have them. The caller has taken the turn of RULING."""
     settings = job.written_settings
     recorded = read_experiments(transaction)
     ready = set(_ready_variants(settings, job.reloaded_in(transaction).registry)) if settings.variants else set()
     now = transaction.value("clock")
-    planned, refusals = Planner(settings, recorded, partial(has_showings, transaction), ready, now).plan()
+    planner = Planner(settings, recorded, partial(has_showings, transaction), ready, now)
+    planned, refusals = planner.plan(may_remove)
     news = []
     for name in sorted(recorded.keys() - planned.keys()):
         transaction.run("drop_experiment", name=name)
@@ -98,4 +102,7 @@ def apply_experiments(transaction: Transaction, job: Job) -> AppliedExperiments:
         if experiment != recorded.get(name):
             record_experiment(transaction, experiment)
             news.append(_news(settings, experiment, now))
+    for name, experiment in planned.items():
+        if not may_remove and name not in settings.experiments and experiment.is_running(now):
+            news.append(f"The experiment {name} is not in these settings. It goes on until `ease rules` or a run.")
     return AppliedExperiments(news, {f"experiments.{name}": why for name, why in refusals.items()})

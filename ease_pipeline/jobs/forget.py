@@ -4,6 +4,7 @@ Postgres goes first, so that from its commit on no reader gets them and no run t
 run too. The files are erased by whoever holds the run lock.
 """
 
+import logging
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,9 +15,10 @@ from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.source.id_types import typed_ids
 from ease_pipeline.gate.records import read_profiles
-from ease_pipeline.jobs.forget_files import finish_erasure
+from ease_pipeline.impact.log import new_showings
+from ease_pipeline.jobs.comparisons import with_comparisons
+from ease_pipeline.jobs.forget_files import erase_old_versions_of_files, finish_erasure, require_nothing_left
 from ease_pipeline.jobs.job import Job, job_beside_runs, open_job
-from ease_pipeline.jobs.prepare import with_comparisons
 from ease_pipeline.jobs.runner import Cost
 from ease_pipeline.jobs.tidy import even_on_a_full_disk
 from ease_pipeline.postgres.database import Transaction
@@ -24,6 +26,8 @@ from ease_pipeline.postgres.lock import CHOOSING, COUNTING, RULING, take_turn
 from ease_pipeline.postgres.objects import LARGE_TABLES
 from ease_pipeline.publishing.switch import choosing, expire
 from ease_pipeline.registry.erasures import erasures_by_schema
+
+log = logging.getLogger(__name__)
 
 # A run looks for erasures just before it ends. If it had looked already, its lock is free within this many seconds.
 LAST_MOMENTS = 2
@@ -98,9 +102,17 @@ def _erase_from_postgres(job: Job, cost: Cost, texts: list[str]) -> Erasure:
     job = with_comparisons(job) if job.lock.is_held else job
     with job.database.transaction() as transaction:
         typed = typed_ids(transaction, texts, job.registry.user_type, "user")
-        elsewhere = erasures_by_schema(transaction, job.settings.source)
+        elsewhere = erasures_by_schema(transaction, job.settings.source, job.registry.source_marks)
     users, had_lists = even_on_a_full_disk(job, partial(_erase_rows, job, typed, cost))
     job, left = job.reloaded(), []
+    # A showing that was being written could not be deleted. If its writer is slow, the next run takes its id away.
+    is_still_writing = new_showings(job.database).must_wait
+    with job.lock.transaction() as transaction:
+        transaction.run("unname_erased_showings", counted=transaction.rows("log_state")[0]["counted"])
+    if is_still_writing:
+        log.warning(
+            "A transaction that writes to the log is still open. The next run erases what it adds of these users."
+        )
     try:
         for version in job.registry.every_version:
             even_on_a_full_disk(job, partial(_erase_from_profile, job, version.version, users, had_lists))
@@ -144,5 +156,6 @@ def expire_older_versions(job: Job) -> list[int]:
         ]
         expire(transaction, stale)
     job.reloaded().artifacts.remove_unused(job.lock)
+    require_nothing_left(erase_old_versions_of_files(job))
     job.database.vacuum(*LARGE_TABLES)
     return stale

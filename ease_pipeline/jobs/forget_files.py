@@ -54,6 +54,18 @@ def _cache_may_hold(cache: InteractionStore, erased: frozenset[str]) -> bool:
         return bool(cache.folder.names())
 
 
+def erase_old_versions_of_files(installation: Installation) -> list[str]:
+    """Remove what a bucket with versioning keeps of our earlier files. Return a message on each that fails."""
+    adopted = earlier_caches(installation, installation.registry.adopted)
+    left = []
+    for folder in (*(cache.folder for cache in (installation.store, *adopted)), *installation.artifacts.own_folders):
+        try:
+            folder.remove_old_versions()
+        except StorageError as error:
+            left.append(str(error))
+    return left
+
+
 def _erase(installation: Installation) -> Iterator[str]:
     """Erase what this database may change, and yield a message for each kind of file that is left."""
     erased, artifacts = installation.registry.erased, installation.artifacts
@@ -71,6 +83,7 @@ def _erase(installation: Installation) -> Iterator[str]:
             foreign[artifact.name] = artifact
         elif files != [LOST]:
             _erase_artifact(artifact, erased)
+    yield from erase_old_versions_of_files(installation)
     if missing:
         yield f"These were not found: {', '.join(missing)}.\n{ELSEWHERE}"
     holding = [artifact.folder.place for artifact in foreign.values() if _may_hold(artifact, erased)]

@@ -10,8 +10,9 @@ from ease_pipeline.core.errors import EaseError, UsageError
 from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.core.settings_file import suggestion
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.source.incomplete import HISTORY
 from ease_pipeline.data.store.sync import Extraction
-from ease_pipeline.impact.accounts import HISTORY, Accounts, TooEarlyError
+from ease_pipeline.impact.accounts import Accounts, TooEarlyError, leave_out_erased
 from ease_pipeline.impact.experiments import Experiment, read_experiments
 from ease_pipeline.impact.log import new_showings
 from ease_pipeline.impact.obstacles import obstacle
@@ -21,6 +22,7 @@ from ease_pipeline.impact.takings import Takings
 from ease_pipeline.impact.trial import FOUR_WEEKS
 from ease_pipeline.jobs.acceptance import refusal_of_rows
 from ease_pipeline.jobs.build import build
+from ease_pipeline.jobs.comparisons import with_comparisons
 from ease_pipeline.jobs.experiments import apply_experiments
 from ease_pipeline.jobs.extract import extract
 from ease_pipeline.jobs.job import Job
@@ -31,9 +33,16 @@ from ease_pipeline.postgres.lock import COUNTING, RULING, take_turn
 log = logging.getLogger(__name__)
 
 
-def _work_out(job: Job, extraction: Extraction, data: Dataset) -> str | None:
+def _leave_out_erased(job: Job) -> None:
+    with job.lock.transaction() as transaction:
+        take_turn(transaction, job.database.schema, COUNTING)
+        leave_out_erased(transaction)
+
+
+def _work_out(job: Job, extraction: Extraction, data: Dataset, is_night: bool) -> str | None:
     """Bring the figures up to date, or return why tonight's rows do not count."""
     if refusal := refusal_of_rows(job, extraction, data):
+        _leave_out_erased(job)
         return refusal
     new = new_showings(job.database)
     if new.must_wait:
@@ -41,7 +50,7 @@ def _work_out(job: Job, extraction: Extraction, data: Dataset) -> str | None:
     try:
         with job.lock.transaction() as transaction:
             take_turn(transaction, job.database.schema, COUNTING)
-            Accounts(transaction, job.reloaded_in(transaction), extraction, new).update()
+            Accounts(transaction, job.reloaded_in(transaction), extraction, new, is_night=is_night).update()
     except TooEarlyError:
         log.warning("Old showings were loaded during this run, so the figures wait for the next.")
     return None
@@ -50,11 +59,14 @@ def _work_out(job: Job, extraction: Extraction, data: Dataset) -> str | None:
 def _nightly(job: Job, extraction: Extraction, data: Dataset, is_rejected: bool) -> None:
     with job.lock.transaction() as transaction:
         take_turn(transaction, job.database.schema, RULING)
+        transaction.run("unname_erased_showings", counted=transaction.rows("log_state")[0]["counted"])
         # An experiment may have waited for the lists of a variant.
         if any(found.is_idle for found in read_experiments(transaction).values()):
             for sentence in apply_experiments(transaction, job).news:
                 log.info("%s", sentence)
-    refusal = None if is_rejected else _work_out(job, extraction, data)
+    if is_rejected:
+        _leave_out_erased(job)
+    refusal = None if is_rejected else _work_out(job, extraction, data, is_night=True)
     with job.lock.transaction() as transaction:
         if refusal:
             transaction.run("record_ledger_trouble", trouble=refusal)
@@ -81,6 +93,7 @@ class Impact:
     earnings: Earnings
     outlooks: dict[str, Outlook]  # for each experiment without users, or else under a blank name
     remarks: list[str]
+    refused: str  # the edits of experiments that were not applied
 
     @property
     def sentences(self) -> list[str]:
@@ -98,7 +111,9 @@ def _outlooks(job: Job, extraction: Extraction, clock: float, coming: list[Exper
     designs: dict[str, tuple[list[str] | None, list[float]]] = {
         found.name: (found.placements, found.shares) for found in coming
     }
-    takings = Takings.read(job.store, extraction, since=clock - FOUR_WEEKS - HISTORY, erased=frozenset())
+    since = clock - FOUR_WEEKS - HISTORY
+    zone = job.settings.schedule.timezone
+    takings = Takings.read(job.store, extraction, since=since, erased=frozenset(), shop_zone=zone)
     with job.database.transaction() as transaction:
         return {
             name: look_ahead(transaction, takings, placements=placements, shares=np.array(shares), clock=clock + 1)
@@ -108,17 +123,20 @@ def _outlooks(job: Job, extraction: Extraction, clock: float, coming: list[Exper
 
 def run_impact(job: Job, runner: Runner, name: str | None) -> Impact:
     job.registry.require_installed()
+    job = with_comparisons(job)
     with job.lock.transaction() as transaction:
         take_turn(transaction, job.database.schema, RULING)
-        applied = apply_experiments(transaction, job)
-        if applied.refusals:
-            raise UsageError("\n".join(f"{key} was not applied. {why}" for key, why in applied.refusals.items()))
+        # Whoever only wants to look may have an old copy of the settings, which must end nothing.
+        applied = apply_experiments(transaction, job, may_remove=False)
         known = read_experiments(transaction)
+    refused = "\n".join(f"{key} was not applied. {why}" for key, why in applied.refusals.items())
     if name is not None and name not in known:
+        if refused:
+            raise UsageError(refused)
         raise UsageError(f"There is no experiment {name!r}.{suggestion(name, known)}\nAdd it as [experiments.NAME].")
     extraction = runner.step("extract", extract, job)
     extraction, data, _ = runner.step("build", build, job, extraction)
-    refusal = runner.step("impact", _work_out, job, extraction, data)
+    refusal = runner.step("impact", _work_out, job, extraction, data, is_night=False)
     with job.database.transaction() as transaction:
         earnings = Earnings.read(transaction, job.settings, name)
     coming = [
@@ -126,10 +144,11 @@ def run_impact(job: Job, runner: Runner, name: str | None) -> Impact:
         for found in known.values()
         if name in (None, found.name) and found.name not in earnings.verdicts and found.ends_at > job.registry.now
     ]
+    impact = Impact(earnings, {}, applied.news, refused)
     if refusal:
-        return Impact(replace(earnings, trouble=refusal), {}, applied.news)
+        return replace(impact, earnings=replace(earnings, trouble=refusal))
     if earnings.trouble or data.clock is None or (known and not coming):
-        return Impact(earnings, {}, applied.news)
+        return impact
     if trouble := obstacle(extraction, data.clock - FOUR_WEEKS):
-        return Impact(earnings, {}, [*applied.news, trouble])
-    return Impact(earnings, _outlooks(job, extraction, data.clock, coming), applied.news)
+        return replace(impact, remarks=[*applied.news, trouble])
+    return replace(impact, outlooks=_outlooks(job, extraction, data.clock, coming))

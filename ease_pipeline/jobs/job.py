@@ -16,10 +16,11 @@ from ease_pipeline.core.errors import (
 )
 from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.source.lineage import source_marks
 from ease_pipeline.jobs.forget_files import finish_erasure_for_another
 from ease_pipeline.jobs.hold import held_settings
 from ease_pipeline.jobs.runner import Cost, Runner
-from ease_pipeline.postgres.address import Addresses
+from ease_pipeline.postgres.address import Address, Addresses
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.lock import RunLock, run_lock
 from ease_pipeline.postgres.migrations import is_installed
@@ -57,14 +58,17 @@ class Job(Installation):
         return int(transaction.value("record_run", **facts, rows_read=cost.rows_read, seconds=dict(cost.seconds)))
 
 
-def _read_registry(lock: RunLock, settings: Settings) -> Registry:
+def _read_registry(lock: RunLock, settings: Settings, source: Address) -> Registry:
     """Read the registry, and notice whether the schema is a copy. This must come before any file is touched."""
     database = lock.database
     with lock.transaction() as transaction:
         if is_installed(transaction, database.schema):
             revoke_default_grants(transaction, database.schema, is_new_here=settle_in(transaction, database))
             return Registry.read(transaction, database)
-        erasures = erasures_by_schema(transaction, settings.source)
+        marks: list[str] = []
+        with suppress(EaseError):  # The step that reads the source says what is wrong with it.
+            marks = source_marks(source, settings.source)
+        erasures = erasures_by_schema(transaction, settings.source, marks)
         for schema in filter(erasures.get, erasures):
             log.info("The schema %s has the same source, so the users that it erased stay out of this one.", schema)
         return replace(Registry.read(transaction, database), erased=frozenset().union(*erasures.values()))
@@ -166,7 +170,7 @@ def open_job(command: str, settings: Settings, patience: float = 0) -> Iterator[
         return
     with run_lock(Database(addresses.ours, schema), patience) as lock:
         upgrade_schema(lock, settings)
-        job = Job(settings, addresses, lock, _read_registry(lock, settings), command, settings)
+        job = Job(settings, addresses, lock, _read_registry(lock, settings, addresses.source), command, settings)
         try:
             with _working(job) as opened:
                 yield opened

@@ -11,6 +11,7 @@ from ease_pipeline.core.errors import UsageError
 from ease_pipeline.gate.judge import settings_fault
 from ease_pipeline.gate.screening import screen
 from ease_pipeline.jobs.build import build
+from ease_pipeline.jobs.comparisons import with_comparisons
 from ease_pipeline.jobs.extract import extract
 from ease_pipeline.jobs.hold import lost_sql
 from ease_pipeline.jobs.impact import nightly_impact
@@ -18,7 +19,7 @@ from ease_pipeline.jobs.job import Job
 from ease_pipeline.jobs.making import Ending, make_version, refresh_if_due
 from ease_pipeline.jobs.measure import measure
 from ease_pipeline.jobs.outcomes import RulesOutcome, RunOutcome, TuningOutcome
-from ease_pipeline.jobs.prepare import Inputs, prepare, with_comparisons
+from ease_pipeline.jobs.prepare import Inputs, prepare
 from ease_pipeline.jobs.report import report
 from ease_pipeline.jobs.rules import Mode, apply_rules
 from ease_pipeline.jobs.runner import Runner

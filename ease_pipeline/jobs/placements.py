@@ -12,7 +12,7 @@ from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.core.zones import for_postgres
-from ease_pipeline.jobs.experiments import apply_experiments, held_placements, held_variants
+from ease_pipeline.jobs.experiments import apply_experiments, held_placements, held_variants, running_experiments
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.jobs.outcomes import PlacementChanges
 from ease_pipeline.postgres.database import Transaction
@@ -125,6 +125,10 @@ def apply_placements(job: Job, removable: set[str] | None) -> PlacementChanges:
         doubtful = {name for name in lost if removable is not None and f"placements.{name}" not in removable}
         staying = _kept_from_removal(transaction, doubtful, bool(wanted.keys() - served), set(records))
         refusals |= {f"placements.{name}": STILL_SERVED for name in staying}
+        for experiment in running_experiments(transaction):
+            for name in lost.intersection(experiment.placements):
+                staying.add(name)
+                refusals[f"placements.{name}"] = f"is served as it was, until the experiment {experiment.name} ends."
         for name, trouble in (troubles | refusals).items():
             transaction.run("record_rule_failure", name=name, trouble=trouble)
         for name in staying:

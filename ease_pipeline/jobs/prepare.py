@@ -8,23 +8,19 @@ from pydantic import BaseModel
 
 from ease_pipeline.compute.matrices import rows_of
 from ease_pipeline.core.checksums import checksum, digest
-from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.dataset import Dataset
-from ease_pipeline.data.ids import TEXT
 from ease_pipeline.data.source.catalog import read_catalog
-from ease_pipeline.data.source.relation import Relation
-from ease_pipeline.data.source.schema import source_schema
-from ease_pipeline.data.source.spellings import Comparisons
+from ease_pipeline.data.source.lineage import source_marks
 from ease_pipeline.data.store.sync import Extraction
 from ease_pipeline.gate.check import Check
 from ease_pipeline.gate.records import gate_digest
+from ease_pipeline.jobs.comparisons import comparing_as
 from ease_pipeline.jobs.job import Job, claim_folders
 from ease_pipeline.jobs.rules import Mode, apply_rules
 from ease_pipeline.postgres.migrations import create_schema, is_installed
 from ease_pipeline.publishing.answers import Answers
-from ease_pipeline.publishing.comparing import compare_ids_as
 from ease_pipeline.publishing.grants import require_role
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.registry.home import first_identity, settle_in
@@ -68,31 +64,6 @@ def read_rules(job: Job, answers: Answers) -> Rules:
     with job.database.transaction() as transaction:
         require_role(transaction, job.settings.publish.reader_role)
     return Rules.read(job.addresses.source, job.settings, job.registry, answers)
-
-
-def _comparing_as(job: Job, comparisons: Comparisons) -> Job:
-    """Record which ids the source takes for equal, if that has changed."""
-    if comparisons.templates == job.registry.comparisons:
-        return job
-    with job.lock.transaction() as transaction:
-        compare_ids_as(transaction, job.registry, comparisons)
-    return job.reloaded()
-
-
-def with_comparisons(job: Job) -> Job:
-    """Ask the source how it compares ids, for a command that reads no rows.
-
-    If the source is out of reach, its last answer stands.
-    """
-    if TEXT not in (job.registry.user_type, job.registry.item_type):
-        return job
-    try:
-        with source_schema(job.addresses.source, allow_row_security=True) as described:
-            relation = Relation.describe(described, job.settings.source)
-        job.registry.require_types(relation.id_types["user_id"], relation.id_types["item_id"])
-    except EaseError:
-        return job
-    return _comparing_as(job, relation.comparisons)
 
 
 def _installed(job: Job, data: Dataset) -> Job:
@@ -139,7 +110,10 @@ def prepare(job: Job, extraction: Extraction, data: Dataset, answers: Answers | 
     """
     catalog = read_catalog(job.addresses.source, job.settings, data.items, extraction.comparisons.item)
     data = data.described_by(catalog)
-    job = _comparing_as(job if job.registry.is_installed else _installed(job, data), extraction.comparisons)
+    job = comparing_as(job if job.registry.is_installed else _installed(job, data), extraction.comparisons)
+    if marks := sorted({*source_marks(job.addresses.source, job.settings.source)} - {*job.registry.source_marks}):
+        with job.lock.transaction() as transaction:
+            transaction.run("add_source_marks", marks=marks)
     answers = answers or apply_rules(job, Mode(needs_answers=True)).answers
     return job, inputs_for(job, extraction, data, catalog, answers)
 

@@ -36,14 +36,16 @@ def _warn_of_blocked_vacuum(job: Job) -> None:
 
 
 def _surplus(registry: Registry, job: Job) -> list[int]:
-    """List the versions to expire. A variant keeps enough for one rollback, or nothing once the settings drop it."""
+    """List the versions to expire. A variant keeps enough for one rollback, or nothing once it is out of use."""
     settings = job.written_settings
     if job.command == "dry-run":  # Its settings are on trial, so they must cost no version but those of dry runs.
         trials = {version.version for version in registry.kept if version.is_dry_run and version.status != "published"}
         return [number for number in registry.surplus(settings.store.keep) if number in trials]
+    with job.database.transaction() as transaction:
+        wanted = {*settings.variants, *transaction.run("variants_shown").scalars()}
     surplus = []
     for line in registry.lines:
-        if line.variant and line.variant not in settings.variants:
+        if line.variant and line.variant not in wanted:
             surplus += [version.version for version in line.kept]
         else:
             surplus += line.surplus(min(settings.store.keep, VARIANT_VERSIONS) if line.variant else settings.store.keep)

@@ -20,6 +20,7 @@ from ease_pipeline.publishing.answers import Answers
 
 log = logging.getLogger(__name__)
 
+STILL_SHOWN = "It is still shown, but gets no new lists, since the settings no longer have it. Put it back."
 OF_DATASET = {"plain", "min_user_items", "min_item_users", "keep_items", "keep_users", "max_user_weight"}
 
 
@@ -56,6 +57,8 @@ def train_variants(main: Ending, runner: Runner, inputs: Inputs, force: bool) ->
     job, live = main.job, main.job.registry.live
     with job.lock.transaction() as transaction:
         transaction.run("forget_variant_troubles", names=list(job.settings.variants))
+        for name in set(transaction.run("variants_shown").scalars()) - job.settings.variants.keys():
+            transaction.run("record_variant", name=name, trouble=STILL_SHOWN)
     if main.status not in ("published", "unchanged") or not live or live.digests.inputs != inputs.digests.inputs:
         return job
 

@@ -17,6 +17,7 @@ from ease_pipeline.core.errors import UsageError
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.encodings import storable
 from ease_pipeline.postgres.faults import database_errors
+from ease_pipeline.postgres.qualifying import SAFE_PATH, qualified, schema_name
 from ease_pipeline.postgres.queries import identifier, query
 
 Result = TypeVar("Result")
@@ -51,8 +52,17 @@ def in_background(work: Callable[[], Result], cancel: Callable[[], None]) -> Ite
 
 
 class Transaction:
-    def __init__(self, connection: sqlalchemy.Connection) -> None:
+    def __init__(self, connection: sqlalchemy.Connection, schema: str) -> None:
         self.connection = connection
+        self.schema = schema
+
+    def query(self, name: str) -> str:
+        """Give the query of that name in sql/queries, with our schema before our names."""
+        return qualified(query(name), self.schema)
+
+    def named(self, name: str) -> str:
+        """Give the full name of one of our objects, for composed SQL."""
+        return f"{schema_name(self.schema)}.{name}"
 
     @property
     def driver(self) -> psycopg.Connection[Any]:
@@ -70,7 +80,7 @@ class Transaction:
             for key, value in parameters.items()
             if isinstance(value, dict)
         }
-        return self.connection.execute(sqlalchemy.text(query(name)), parameters | texts | values)
+        return self.connection.execute(sqlalchemy.text(self.query(name)), parameters | texts | values)
 
     def rows(self, name: str, /, **parameters: object) -> list[dict[str, Any]]:
         return [dict(row) for row in self.run(name, **parameters).mappings()]
@@ -92,11 +102,11 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
-        """Open a transaction in which unqualified names are those of our schema."""
+        """Open a transaction in which unqualified names are those of Postgres itself."""
         with database_errors(self.address), self._engine.begin() as connection:
-            transaction = Transaction(connection)
+            transaction = Transaction(connection, self.schema)
+            transaction.run("set_search_path", path=SAFE_PATH)
             transaction.run("set_up_session")
-            transaction.run("enter_schema", path=f"{identifier(self.schema)}, pg_temp")
             yield transaction
 
     def vacuum(self, *tables: str, truncate: bool = False) -> None:

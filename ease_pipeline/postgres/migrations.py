@@ -17,7 +17,9 @@ from ease_pipeline.core.files import Folder
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import MIGRATING, RunLock, lock_key, take_turn
+from ease_pipeline.postgres.objects import INTERNAL_FUNCTIONS, PUBLIC_FUNCTIONS, arguments_of
 from ease_pipeline.postgres.privileges import closing_new_objects
+from ease_pipeline.postgres.qualifying import SAFE_PATH, qualified
 from ease_pipeline.postgres.queries import SQL_FOLDER, identifier
 from ease_pipeline.postgres.replication import SubscriberChange, published_columns, subscriber_change
 
@@ -40,26 +42,56 @@ NAME_TAKEN = (psycopg.errors.DuplicateTable, psycopg.errors.DuplicateObject, psy
 Conversion: TypeAlias = Callable[[Transaction, str], None]  # It is told the revision that the schema had just before.
 
 
-def _run_file(transaction: Transaction, path: Path, id_types: dict[str, str]) -> None:
-    """Run a file of SQL, with the placeholders that sql/README.md describes."""
+def _filled(path: Path, id_types: dict[str, str]) -> str:
+    """Read a file of SQL, and fill in the id types."""
     text = path.read_text(encoding="utf-8")
     for placeholder, type_name in id_types.items():
         text = text.replace("{{" + placeholder + "}}", type_name)
         text = text.replace("{{" + placeholder + "_collation}}", ' COLLATE "default"' if type_name == "text" else "")
+    return text
+
+
+def _define(transaction: Transaction, path: Path, id_types: dict[str, str]) -> None:
+    """Define the views or functions of a file, with the placeholders that sql/README.md describes."""
+
+    def full_name(comment: re.Match[str]) -> str:
+        name = comment[1]
+        if name in PUBLIC_FUNCTIONS:
+            name += f"({arguments_of(name, id_types['user_id'], id_types['item_id'])})"
+        return f"COMMENT ON FUNCTION {transaction.named(name)}"
+
+    text = re.sub(r"COMMENT ON FUNCTION (\w+)", full_name, qualified(_filled(path, id_types), transaction.schema))
     if "{{comparable " in text:
         body = transaction.value("comparable_user_body").removeprefix("RETURN ")
         text = re.sub(r"\{\{comparable (\S+)\}\}", lambda match: re.sub(r"\bid\b", match[1], body, count=1), text)
     transaction.driver.execute(text)
 
 
+@contextmanager
+def _inside_schema(transaction: Transaction) -> Iterator[None]:
+    """Put our schema on the search path, as migrations need it, unless that could run somebody else's code."""
+    if planted := transaction.value(
+        "stand_in_for_built_in", schema=identifier(transaction.schema), names=INTERNAL_FUNCTIONS
+    ):
+        raise SchemaError(
+            f"Another role owns {planted}, which could be called in place of one that we rely on, with our rights. "
+            "Nothing was changed.\nRename it, or move it to another schema."
+        )
+    transaction.run("set_search_path", path=f"{identifier(transaction.schema)}, pg_temp")
+    yield
+    transaction.run("set_search_path", path=SAFE_PATH)
+
+
 def define_view(transaction: Transaction, name: str, item_type: str) -> None:
-    _run_file(transaction, SQL_FOLDER / "views" / f"{name}.sql", {"item_id": item_type})
+    _define(transaction, SQL_FOLDER / "views" / f"{name}.sql", {"item_id": item_type})
 
 
 def apply_sql(context: "MigrationContext", name: str) -> None:
     """Run one of a migration's .sql files."""
     assert context.connection is not None
-    _run_file(Transaction(context.connection), MIGRATIONS / name, context.opts["id_types"])
+    Transaction(context.connection, context.opts["schema"]).driver.execute(
+        _filled(MIGRATIONS / name, context.opts["id_types"])
+    )
 
 
 def claim_names(context: "MigrationContext", names: list[str]) -> None:
@@ -68,7 +100,7 @@ def claim_names(context: "MigrationContext", names: list[str]) -> None:
     They are defined with CREATE OR REPLACE, which would overwrite such an object, or add an ambiguous overload.
     """
     assert context.connection is not None
-    if taken := Transaction(context.connection).run("taken_names", names=names).scalars().all():
+    if taken := Transaction(context.connection, context.opts["schema"]).run("taken_names", names=names).scalars().all():
         raise psycopg.errors.DuplicateObject(f"{', '.join(taken)} already exists")
 
 
@@ -78,12 +110,15 @@ def _upgrade(transaction: Transaction, target: str, user_type: str, item_type: s
     from alembic.config import Config
 
     id_types = {"user_id": user_type, "item_id": item_type}
-    config = Config(attributes={"connection": transaction.connection, "id_types": id_types})
+    config = Config(
+        attributes={"connection": transaction.connection, "id_types": id_types, "schema": transaction.schema}
+    )
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, target)
+    with _inside_schema(transaction):
+        command.upgrade(config, target)
     for folder in DEFINITIONS if target == REVISIONS[-1] else ():
         for path in sorted((SQL_FOLDER / folder).glob("*.sql")):
-            _run_file(transaction, path, id_types)
+            _define(transaction, path, id_types)
 
 
 def _revision(transaction: Transaction, schema: str) -> str | None:
@@ -199,7 +234,10 @@ def migrate(lock: RunLock, settings: Settings, convert: Conversion) -> None:
 
 def drop_old_tables(transaction: Transaction, user_type: str, item_type: str) -> None:
     """Drop what the first revisions made and today's views and functions no longer use."""
-    _run_file(transaction, MIGRATIONS / "0006_old_tables.sql", {"user_id": user_type, "item_id": item_type})
+    with _inside_schema(transaction):
+        transaction.driver.execute(
+            _filled(MIGRATIONS / "0006_old_tables.sql", {"user_id": user_type, "item_id": item_type})
+        )
 
 
 def create_schema(transaction: Transaction, settings: Settings, user_type: str, item_type: str) -> None:

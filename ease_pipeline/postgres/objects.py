@@ -78,15 +78,30 @@ RELATIONS = [
     "ledger_entries_entry_seq",
 ]
 
-READERS_FUNCTIONS = [
-    "recommend",
-    "recommend_for_items",
-    "recommend_now",
-    "rank_items",
-    "recommend_again",
-    "recommend_at",
-    "recommend_categories",
-    "arm",
+TYPES = ["recommended_item", "candidate_item", "audience_member", "placed_item", "recommended_category", "page_view"]
+
+# Others may overload these names, so each is known by its arguments.
+PUBLIC_FUNCTIONS = {
+    "recommend": "{user}, integer, {item}[], integer",
+    "recommend_for_items": "{item}[], integer, {item}[], integer",
+    "recommend_now": "{user}, {item}[], {item}[], integer, {item}[], integer",
+    "rank_items": "{user}, {item}[], {item}[], integer",
+    "recommend_again": "{user}, integer, {item}[], integer",
+    "recommend_at": "text, {user}, {item}[], {item}[], text, {item}[]",
+    "recommend_categories": "{user}, integer",
+    "arm": "text, {user}",
+    "audience": "{item}, integer, integer",
+    "log_shown": "text, {user}, {item}[], timestamp with time zone",
+}
+READERS_FUNCTIONS = [name for name in PUBLIC_FUNCTIONS if name not in ("audience", "log_shown")]
+READERS_VIEWS = [
+    "recommendations",
+    "similar_items",
+    "popular_items",
+    "bought_together",
+    "model_versions",
+    "list_quality",
+    "checks",
 ]
 INTERNAL_FUNCTIONS = [
     "readable_version",
@@ -137,4 +152,8 @@ INTERNAL_FUNCTIONS = [
     "bans_of",
     "user_digest",
 ]
-FUNCTIONS = [*READERS_FUNCTIONS, "audience", "log_shown", *INTERNAL_FUNCTIONS]
+FUNCTIONS = [*PUBLIC_FUNCTIONS, *INTERNAL_FUNCTIONS]
+
+
+def arguments_of(function: str, user_type: str, item_type: str) -> str:
+    return PUBLIC_FUNCTIONS[function].format(user=user_type, item=item_type)

@@ -10,7 +10,15 @@ from contextlib import contextmanager
 from typing import Any
 
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.postgres.objects import FUNCTIONS, INTERNAL_FUNCTIONS, READERS_FUNCTIONS, RELATIONS, VIEWS
+from ease_pipeline.postgres.objects import (
+    FUNCTIONS,
+    INTERNAL_FUNCTIONS,
+    PUBLIC_FUNCTIONS,
+    READERS_FUNCTIONS,
+    RELATIONS,
+    VIEWS,
+    arguments_of,
+)
 from ease_pipeline.postgres.queries import identifier
 
 log = logging.getLogger(__name__)
@@ -45,7 +53,9 @@ def closing_new_objects(transaction: Transaction, schema: str) -> Iterator[None]
     _revoke(transaction, [grant for grant in _grants(transaction, schema) if not identities(grant) & before])
 
 
-def _is_ours(grant: Grant) -> bool:
+def _is_ours(grant: Grant, types: dict[str, str]) -> bool:
+    if grant["kind"] == "FUNCTION" and grant["name"] in PUBLIC_FUNCTIONS:
+        return bool(grant["arguments"] == arguments_of(grant["name"], **types))
     return grant["kind"] != "SCHEMA" and grant["name"] in (FUNCTIONS if grant["kind"] == "FUNCTION" else RELATIONS)
 
 
@@ -58,7 +68,8 @@ def revoke_default_grants(transaction: Transaction, schema: str, is_new_here: bo
 
     Where the grants survived, those that only let a role read the lists stay, since an application may rely on them.
     """
-    defaults = [grant for grant in _grants(transaction, schema) if grant["is_default"] and _is_ours(grant)]
+    [types] = transaction.rows("id_types")
+    defaults = [grant for grant in _grants(transaction, schema) if grant["is_default"] and _is_ours(grant, types)]
     public = [grant for grant in defaults if grant["role"] == "PUBLIC" and grant["kind"] == "FUNCTION"]
     were_lost = any(grant["was_never_set"] or (is_new_here and grant["name"] in INTERNAL_FUNCTIONS) for grant in public)
     unwanted = [grant for grant in defaults if were_lost or (is_new_here and not _only_reads_lists(grant))]

@@ -118,7 +118,7 @@ class BanChange:
         write_pairs(transaction, "add_bans", self.users.take(entry_rows(self.added)), self.added.indices)
         transaction.run("add_erased_bans", **self.of_erased)
         if self.added.nnz > self.before:  # Readers' plans were made for a much smaller table.
-            transaction.driver.execute("ANALYZE banned_pairs")
+            transaction.driver.execute(f"ANALYZE {transaction.named('banned_pairs')}")
 
     def give_back(self, transaction: Transaction) -> None:
         write_pairs(transaction, "lift_bans", self.users.take(entry_rows(self.lifted)), self.lifted.indices)

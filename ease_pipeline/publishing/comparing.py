@@ -5,10 +5,10 @@ import logging
 import psycopg
 
 from ease_pipeline.core.redaction import text_digest
+from ease_pipeline.data.ids import TEXT
 from ease_pipeline.data.source.spellings import Comparison, Comparisons
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.migrations import define_view
-from ease_pipeline.postgres.queries import query
 from ease_pipeline.registry.versions import Registry
 
 log = logging.getLogger(__name__)
@@ -22,16 +22,21 @@ SEARCHED_BY_ID = {
 
 def _define(transaction: Transaction, role: str, type_name: str, comparison: Comparison) -> None:
     def run(name: str, **parts: str) -> None:
-        transaction.driver.execute(query(name).format(role=role, type=type_name, **parts))
+        transaction.driver.execute(
+            transaction.query(name).format(function=transaction.named(f"comparable_{role}"), type=type_name, **parts)
+        )
 
+    if type_name == TEXT:
+        run(f"convert_{role}_forms", expression=comparison.sql("id"))
     run("compare_ids_by", expression=comparison.sql("id"))
     if role == "item":
-        of_array = "ARRAY(SELECT comparable_item(id) FROM unnest(ids) AS id)"
+        of_array = f"ARRAY(SELECT {transaction.named('comparable_item')}(id) FROM unnest(ids) AS id)"
         run("compare_id_arrays_by", expression=of_array if comparison.template else "ids")
     if comparison.template:
         for table, leading in SEARCHED_BY_ID[role].items():
             columns = f"{leading}({comparison.sql(f'{role}_id')})"
-            run("index_ids_by", table=table, suffix=text_digest(comparison.template)[:8], columns=columns)
+            index = f"{table}_{text_digest(comparison.template)[:8]}"
+            run("index_ids_by", index=index, table=transaction.named(table), columns=columns)
 
 
 def compare_ids_as(transaction: Transaction, registry: Registry, comparisons: Comparisons) -> None:
@@ -42,4 +47,8 @@ def compare_ids_as(transaction: Transaction, registry: Registry, comparisons: Co
                 _define(transaction, role, type_name, getattr(comparisons, role))
         except psycopg.errors.UndefinedObject as absence:
             log.warning("The SQL functions need %s ids as they are spelled: %s.", role, absence.diag.message_primary)
+    for name in transaction.run("end_experiments_whose_arms_moved").scalars():
+        log.warning(
+            "The experiment %s has ended, since the source's ids compare in a new way that moves its users.", name
+        )
     define_view(transaction, "recommendations", registry.item_type)

@@ -2,6 +2,7 @@
 
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.postgres.objects import READERS_FUNCTIONS, READERS_VIEWS, arguments_of
 from ease_pipeline.postgres.queries import identifier, query
 
 
@@ -11,5 +12,10 @@ def require_role(transaction: Transaction, role: str | None) -> None:
 
 
 def grant_reader(transaction: Transaction, schema: str, role: str | None) -> None:
-    if role:
-        transaction.driver.execute(query("grant_reader").format(schema=identifier(schema), role=identifier(role)))
+    if not role:
+        return
+    [types] = transaction.rows("id_types")
+    views = ", ".join(map(transaction.named, READERS_VIEWS))
+    functions = ", ".join(f"{transaction.named(name)}({arguments_of(name, **types)})" for name in READERS_FUNCTIONS)
+    names = {"schema": identifier(schema), "role": identifier(role), "views": views, "functions": functions}
+    transaction.driver.execute(query("grant_reader").format(**names))

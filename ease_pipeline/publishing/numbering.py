@@ -15,7 +15,6 @@ from ease_pipeline.core.arrays import Mask, Positions
 from ease_pipeline.data.ids import BIGINT, Ids
 from ease_pipeline.data.source.spellings import Comparison
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.postgres.queries import query
 
 ROWS_AT_ONCE = 100_000
 MOST_GAPS = 16  # Numbers may run up to this many times the count of items. Larger ones would only waste room.
@@ -23,7 +22,7 @@ MOST_GAPS = 16  # Numbers may run up to this many times the count of items. Larg
 
 def write_pairs(transaction: Transaction, name: str, ids: Ids, numbers: Positions) -> None:
     """Run the query of that name, which takes an array of ids and one of numbers."""
-    statement = query(name).format(type=ids.type_name.replace("%", "%%"))
+    statement = transaction.query(name).format(type=ids.type_name.replace("%", "%%"))
     for start in range(0, len(ids), ROWS_AT_ONCE):
         rows = np.arange(start, min(start + ROWS_AT_ONCE, len(ids)))
         transaction.driver.execute(statement, [ids.take(rows).texts(), numbers[rows].tolist()])

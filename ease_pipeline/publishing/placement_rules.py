@@ -123,7 +123,9 @@ class SideRule:
         types = {"item": registry.item_type.replace("%", "%%"), "user": registry.user_type.replace("%", "%%")}
         condition = "placement = %(placement)s" if self.placement else "true"
         statement = query("write_difference").format(
-            table=table, condition=condition, rows=query(f"rows_of_{table}").format(**types)
+            table=transaction.named(table),
+            condition=condition,
+            rows=transaction.query(f"rows_of_{table}").format(**types),
         )
         values = {str(at): columns[at].texts() if at < len(columns) else [] for at in range(4)}
         transaction.driver.execute(statement, {"placement": self.placement, **values})

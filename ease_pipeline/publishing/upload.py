@@ -68,7 +68,7 @@ class _Encoder:
 def _copy(transaction: Transaction, encoder: _Encoder, rows: TableRows) -> int:
     """Copy the rows, and return the number of bytes sent."""
     sent, columns = 0, encoder.complete(rows)
-    statement = f"COPY {rows.table} ({', '.join(columns)}) FROM STDIN (FORMAT binary)"
+    statement = f"COPY {transaction.named(rows.table)} ({', '.join(columns)}) FROM STDIN (FORMAT binary)"
     with transaction.driver.cursor().copy(statement) as copy:
         copy.write(binary.HEADER)
         for piece in encoder.pieces(list(columns.values())):

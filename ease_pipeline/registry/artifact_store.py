@@ -48,6 +48,10 @@ class ArtifactStore:
         """Say whether we may change an artifact. One of the database that this one was copied from may only be read."""
         return artifact.folder.place.split("/")[-2] in {folder.place.rpartition("/")[2] for folder in self._own}
 
+    @property
+    def own_folders(self) -> list[Folder]:
+        return self._own
+
     def inherited(self) -> list[Artifact]:
         return _artifacts_in(self._inherited)
 

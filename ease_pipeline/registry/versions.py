@@ -97,6 +97,7 @@ class Registry:
     pinned: list[int] = field(default_factory=list)
     undone: list[int] = field(default_factory=list)  # the versions of a rollback that still stands
     earlier_live: list[int] = field(default_factory=list)
+    source_marks: list[str] = field(default_factory=list)
     has_unfinished_erasure: bool = False
     variant: str = ""  # whose `versions` those are. A blank stands for the main settings.
     others: list[Version] = field(default_factory=list)  # those of every other variant

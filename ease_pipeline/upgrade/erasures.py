@@ -1,19 +1,15 @@
-"""Release 0.1.0 erased only the spelling of an id that it was given, though the source may take several for one."""
+"""This module completes the erasures of earlier releases."""
 
-from ease_pipeline.data.ids import TEXT
+from ease_pipeline.data.ids import TEXT, Ids
 from ease_pipeline.data.source.relation import Relation
 from ease_pipeline.data.source.schema import source_schema
-from ease_pipeline.data.source.snapshot import snapshot
-from ease_pipeline.postgres.queries import literal
+from ease_pipeline.data.source.spellings import ID, erased_forms
+from ease_pipeline.postgres.lock import COUNTING, take_turn
 from ease_pipeline.registry.installation import Installation
 
 
-def _digest_of(sql: str) -> str:
-    return f"encode(sha256(convert_to({sql}, 'UTF8')), 'hex')"
-
-
 def erase_other_spellings(installation: Installation) -> bool:
-    """Erase the form that all spellings of an erased id share.
+    """Erase the form that all spellings of an erased id share. Release 0.1.0 erased only the one that it was given.
 
     It can be found while the source still has the erased spelling.
     """
@@ -24,13 +20,19 @@ def erase_other_spellings(installation: Installation) -> bool:
         relation = Relation.describe(described, source)
     if not relation.comparisons.user.template:
         return True
-    cases = ", ".join(map(_digest_of, ("id", 'lower(id COLLATE "default")', 'upper(id COLLATE "default")')))
-    with snapshot(address, source.allow_row_security) as rows:
-        digests = rows.values(f"""
-            SELECT DISTINCT {_digest_of(relation.comparisons.user.sql("id"))}
-            FROM (SELECT DISTINCT {relation.fields["user_id"]} COLLATE "C" AS id FROM {relation.source}) AS ids
-            WHERE ARRAY[{cases}] && CAST({literal("{" + ",".join(erased) + "}")} AS text[])
-        """)
+    cases = [ID, f'lower({ID} COLLATE "default")', f'upper({ID} COLLATE "default")']
+    users = f"SELECT {relation.fields['user_id']} FROM {relation.source}"
+    digests = erased_forms(relation.comparisons.user, users, cases, erased, source.allow_row_security)
     with installation.lock.transaction() as transaction:
         transaction.run("record_erasures", digests=digests)
+    return True
+
+
+def erase_late_showings(installation: Installation) -> bool:
+    """Erase what release 0.3.0 kept of users whose showings were being written while they were erased."""
+    with installation.lock.transaction() as transaction:
+        take_turn(transaction, installation.database.schema, COUNTING)
+        if users := list(transaction.run("erased_users_in_log").scalars()):
+            forms = installation.comparisons.user.comparable(Ids.of(installation.registry.user_type, users))
+            transaction.run("delete_log_of", users=users, comparable=forms.texts())
     return True

@@ -63,7 +63,7 @@ def _from_artifact(installation: Installation, version: Version) -> None:
         final_rows.write(transaction)
         transaction.run("keep_released_lists", version=number)
         transaction.run("delete_own_histories", versions=[number])
-        for table in REPLACED_TABLES:
+        for table in map(transaction.named, REPLACED_TABLES):
             transaction.driver.execute(f"DELETE FROM {table} WHERE version = %s", [number])
             transaction.driver.execute(f"UPDATE {table} SET version = %s WHERE version = %s", [number, -number])
         delete_rows(transaction, [-number])

@@ -1,5 +1,5 @@
 CREATE OR REPLACE FUNCTION arm(experiment text, user_id {{user_id}}) RETURNS text
-LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path FROM CURRENT AS $body$
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $body$
 DECLARE
     wanted text COLLATE "default" := experiment;
     known experiment_records;

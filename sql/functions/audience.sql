@@ -1,7 +1,7 @@
 -- The likeliest users for one item. It reads every history of the version.
 CREATE OR REPLACE FUNCTION audience(item_id {{item_id}}, k integer DEFAULT 500, version integer DEFAULT NULL)
 RETURNS SETOF audience_member
-LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 500 SET search_path FROM CURRENT SET jit = off AS $body$
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 500 SET search_path = pg_catalog, pg_temp SET jit = off AS $body$
 DECLARE
     scoring version_scoring := scoring_of(version);
     ids {{item_id}}[]{{item_id_collation}} := ARRAY[item_id];

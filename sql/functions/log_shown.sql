@@ -1,7 +1,7 @@
 -- The only function that writes. It adds one row and updates none, so writers never wait for each other.
 CREATE OR REPLACE FUNCTION log_shown(placement text, user_id {{user_id}}, item_ids {{item_id}}[], at timestamptz DEFAULT now())
 RETURNS boolean
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $body$
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $body$
 DECLARE
     wanted text COLLATE "default" := placement;
     who {{user_id}}{{user_id_collation}} := user_id;
@@ -13,7 +13,7 @@ BEGIN
             HINT = 'Log each list that was shown with a call of its own.';
     ELSIF (at > '1970-01-01Z' AND at < clock_timestamp() + interval '1 day') IS FALSE THEN
         RAISE EXCEPTION 'no list can have been shown at %', at USING ERRCODE = 'invalid_parameter_value',
-            HINT = 'Pass a time that has passed, or leave it out.';
+            HINT = 'Pass the time at which it was shown, or leave it out.';
     END IF;
     -- An erased user counts as a visitor whom we do not know.
     INSERT INTO showing_records (shown_at, user_id, placement, item_ids)

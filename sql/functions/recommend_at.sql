@@ -3,7 +3,7 @@ CREATE OR REPLACE FUNCTION recommend_at(
     placement text, user_id {{user_id}}, items {{item_id}}[] DEFAULT '{}', among {{item_id}}[] DEFAULT NULL,
     segment text DEFAULT NULL, exclude {{item_id}}[] DEFAULT '{}'
 ) RETURNS SETOF placed_item
-LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 10 SET search_path FROM CURRENT
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 10 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $body$
 DECLARE
     request page_view := page_view_of(placement, user_id, items, among, segment, exclude);

@@ -1,6 +1,6 @@
 -- The categories that a user is likeliest to take from next. docs/method.md explains the score.
 CREATE OR REPLACE FUNCTION recommend_categories(user_id {{user_id}}, k integer DEFAULT 5) RETURNS SETOF recommended_category
-LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 5 SET search_path FROM CURRENT
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 5 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $body$
 DECLARE
     live integer := (SELECT v.version FROM live_version AS v);

@@ -29,7 +29,13 @@ CREATE TABLE counted_days (
 );
 CREATE INDEX counted_days_start ON counted_days (placement, starts_at);
 
-ALTER TABLE log_progress ADD purged_until timestamptz, ADD trouble text, ADD credit_window float8;
+ALTER TABLE log_progress
+    ADD purged_until timestamptz,
+    ADD most_rows jsonb NOT NULL DEFAULT '{}',
+    ADD rows_basis text,
+    ADD night_basis text,
+    ADD trouble text,
+    ADD credit_window float8;
 
 -- What was credited so far is the ledger's first content. A NULL basis has the next run compare it with the source.
 UPDATE log_progress SET basis = NULL;
@@ -90,5 +96,8 @@ COMMENT ON COLUMN credit_records.entry IS 'Its row in the ledger, for as long as
 COMMENT ON COLUMN credit_records.revenue IS 'What the row earned, less its refunds.';
 COMMENT ON COLUMN log_progress.basis IS 'A digest of the settings under which the ledger read the source, or NULL if it never has.';
 COMMENT ON COLUMN log_progress.purged_until IS 'The source has dropped its rows up to this time because they were old.';
+COMMENT ON COLUMN log_progress.most_rows IS 'The most rows that the source has had of each later day, which counts from 1970.';
+COMMENT ON COLUMN log_progress.rows_basis IS 'A digest of the settings under which those rows were counted.';
+COMMENT ON COLUMN log_progress.night_basis IS 'A digest of the settings that shaped the figures in the last night.';
 COMMENT ON COLUMN log_progress.trouble IS 'Why the ledger takes in no rows.';
 COMMENT ON COLUMN log_progress.credit_window IS 'The seconds of impact.window under which the open days were credited.';

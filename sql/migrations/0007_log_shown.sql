@@ -33,8 +33,8 @@ BEGIN
     EXCEPTION WHEN dependent_objects_still_exist THEN
         -- Somebody's view or function is bound to the old one, and is not ours to change.
         CREATE OR REPLACE FUNCTION log_shown_void(placement text, user_id {{user_id}}, item_ids {{item_id}}[], at timestamptz DEFAULT now())
-        RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT
-        AS 'BEGIN PERFORM log_shown(placement, user_id, item_ids, at); END';
+        RETURNS void LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+        BEGIN ATOMIC SELECT log_shown(placement, user_id, item_ids, at); END;
         COMMENT ON FUNCTION log_shown_void IS 'Calls log_shown for views and functions that are bound to its earlier form. Drop it once there are none.';
     END;
 END

@@ -7,6 +7,7 @@ from ease_pipeline.postgres.migrations import VERSION_TABLE
 context.configure(
     connection=context.config.attributes["connection"],
     version_table=VERSION_TABLE,
+    schema=context.config.attributes["schema"],
     id_types=context.config.attributes["id_types"],
 )
 with context.begin_transaction():

@@ -53,7 +53,8 @@ WITH objects (kind, code, oid, name, quoted, owner, acl) AS (
     SELECT 'SCHEMA', 'n', oid, nspname, quote_ident(nspname), nspowner, nspacl
     FROM pg_namespace WHERE oid = to_regnamespace(:schema)
 )
-SELECT kind, oid, name, quoted, acl IS NULL AS was_never_set, privilege_type AS privilege,
+SELECT kind, oid, name, quoted, (SELECT oidvectortypes(proargtypes) FROM pg_proc WHERE code = 'f' AND pg_proc.oid = objects.oid) AS arguments,
+       acl IS NULL AS was_never_set, privilege_type AS privilege,
        CASE grantee WHEN 0 THEN 'PUBLIC' ELSE CAST(CAST(grantee AS regrole) AS text) END AS role,
        (code = 'f' AND grantee = 0) OR EXISTS (
            SELECT FROM pg_default_acl, aclexplode(defaclacl) AS usual
@@ -118,9 +119,9 @@ SELECT CAST(system_identifier AS text) FROM pg_control_system();
 -- name: installed_schemas
 -- The schemas of ours in this database whose records this role may read.
 SELECT CAST(nspname AS text) FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
-WHERE relname IN ('ease_schema_version', 'version_records', 'erased_users')
+WHERE relname IN ('ease_schema_version', 'installation', 'version_records', 'erased_users')
   AND has_schema_privilege(pg_namespace.oid, 'USAGE') AND has_table_privilege(pg_class.oid, 'SELECT')
-GROUP BY 1 HAVING count(*) = 3 ORDER BY 1;
+GROUP BY 1 HAVING count(*) = 4 ORDER BY 1;
 
 -- name: loose_collation
 -- The collation's full name, if it can hold different spellings to be equal.
@@ -179,3 +180,24 @@ SELECT coalesce((
     WHERE adrelid = to_regclass(%(table)s) AND attname = %(column)s
 ), ''), reset_val
 FROM pg_settings WHERE name = 'TimeZone';
+
+-- name: stand_in_for_built_in
+-- A function or an operator in a schema that has the name of one of Postgres's, or one of some more, and whose owner
+-- lacks our rights. An extension's own are trusted.
+SELECT name FROM (
+    SELECT oid, 'the function ' || CAST(CAST(oid AS regprocedure) AS text), proowner FROM pg_proc
+    WHERE pronamespace = to_regnamespace(:schema)
+      AND (proname = ANY (:names) OR proname IN (SELECT proname FROM pg_proc WHERE pronamespace = to_regnamespace('pg_catalog')))
+    UNION ALL
+    SELECT oid, 'the operator ' || CAST(CAST(oid AS regoperator) AS text), oprowner FROM pg_operator
+    WHERE oprnamespace = to_regnamespace(:schema)
+) AS found (object, name, owner)
+WHERE NOT pg_has_role(owner, current_user, 'MEMBER') AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = object AND deptype = 'e')
+  AND owner IS DISTINCT FROM (SELECT relowner FROM pg_class WHERE oid = to_regclass(:schema || '.ease_schema_version') AND pg_has_role(relowner, 'MEMBER'))
+ORDER BY 1 LIMIT 1;
+
+-- name: column_by_number
+-- Its schema, its table and its name.
+SELECT CAST(nspname AS text), CAST(relname AS text), CAST(attname AS text)
+FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid JOIN pg_namespace ON pg_namespace.oid = relnamespace
+WHERE attrelid = CAST(%s AS bigint) AND attnum = %s;

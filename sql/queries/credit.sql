@@ -16,10 +16,12 @@ INSERT INTO days_to_count SELECT unnest(CAST(:moments AS timestamptz[]));
 WITH taken AS (DELETE FROM days_to_count RETURNING shown_at) SELECT DISTINCT shown_at FROM taken;
 
 -- name: give_days_credit
--- The open days have credit from now on. This gives the start of each that had none, or had it without revenue.
+-- The open days have credit from now on, and are counted again if that is new. A day from before the source's first
+-- rows gets none, since what was taken then is not known.
 WITH changed AS (
     UPDATE counted_days SET has_credit = true, has_revenue = :has_revenue
     WHERE last_showing IS NULL AND (has_credit, has_revenue) <> (true, :has_revenue)
+      AND (has_credit OR ends_at > to_timestamp(:start))
     RETURNING starts_at
 )
 INSERT INTO days_to_count SELECT DISTINCT starts_at FROM changed;
@@ -104,18 +106,19 @@ WITH days AS (
     GROUP BY 1, 2, 3
 )
 INSERT INTO placement_days
-SELECT :day, u.placement, u.name, CASE WHEN u.name IS NOT NULL THEN arm_of(e, user_text(who)) END, sum(lists), count(who),
-       CASE WHEN bool_or(has_credit) THEN sum(taken) END, CASE WHEN bool_or(has_revenue) THEN round(sum(revenue), 9) END
+SELECT :day, u.placement, u.name, CASE WHEN u.name IS NOT NULL THEN coalesce(m.arm, arm_of(e, user_text(who))) END, sum(lists), count(who),
+       CASE WHEN bool_or(has_credit) THEN sum(u.taken) END, CASE WHEN bool_or(has_revenue) THEN round(sum(u.revenue), 9) END
 FROM by_user AS u JOIN days USING (placement) LEFT JOIN experiment_records AS e USING (name)
+LEFT JOIN experiment_users AS m ON (m.user_id, m.experiment) = (who, u.name)
 GROUP BY 2, 3, 4;
 
 -- name: close_days
 -- Their time for corrections has passed.
 UPDATE counted_days SET last_showing = :last WHERE last_showing IS NULL AND ends_at <= :cutoff;
 
--- name: final_until
--- The last day up to which all figures are final.
-SELECT max(day) FROM counted_days WHERE day < (SELECT coalesce(min(day), 'infinity') FROM counted_days WHERE last_showing IS NULL);
+-- name: first_open_day
+-- The first whose figures are not final.
+SELECT min(day) FROM counted_days WHERE last_showing IS NULL;
 
 -- name: placement_totals
 -- The last four weeks that have any showing. A total is left out if some of its days lack that figure.

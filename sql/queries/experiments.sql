@@ -71,9 +71,9 @@ FROM (
 ) AS ordered;
 
 -- name: experiments_with_erasures
--- The final ones that have fewer users than their figures were worked out from, and still have those users' totals.
+-- Those that have fewer users than their figures were worked out from, and still have those users' totals.
 SELECT e.name, count(u.revenue) > 0 AS has_revenue
-FROM experiment_records AS e JOIN experiment_users AS u ON u.experiment = e.name WHERE e.is_final GROUP BY e.name
+FROM experiment_records AS e JOIN experiment_users AS u ON u.experiment = e.name GROUP BY e.name
 HAVING count(*) = count(u.taken) AND count(*) < (SELECT sum(users) FROM experiment_figures WHERE experiment = e.name AND metric = 'rows');
 
 -- name: prepare_users
@@ -98,6 +98,21 @@ FROM (
     WHERE m.experiment = :name GROUP BY m.user_id
 ) AS totals
 WHERE u.user_id = totals.user_id AND u.experiment = :name AND (u.revenue, u.taken) IS DISTINCT FROM (totals.revenue, totals.taken);
+
+-- name: note_on_experiment
+-- Its results name the note among the edits.
+UPDATE experiment_records SET edits = edits || CAST(:note AS text) WHERE name = :name AND :note <> ALL (edits);
+
+-- name: note_purged_rows
+-- The same, for each running experiment that had users before that time.
+UPDATE experiment_records AS e SET edits = edits || CAST(:note AS text)
+WHERE ends_at > now() AND :note <> ALL (edits)
+  AND EXISTS (SELECT FROM experiment_users WHERE experiment = e.name AND shown_at < to_timestamp(:start) AND taken IS NOT NULL);
+
+-- name: scale_earlier_revenue
+-- The source has changed its unit.
+UPDATE experiment_users SET earlier = ARRAY[earlier[1] * :factor, earlier[2], earlier[3] * :factor, earlier[4]]
+WHERE earlier IS NOT NULL AND experiment IN (SELECT name FROM experiment_records WHERE NOT is_final);
 
 -- name: record_usual_users
 -- It is worked out once, before any result is seen.

@@ -97,6 +97,10 @@ WHERE (taken_until > taken_at) <> :are_dates;
 -- The source no longer has them.
 DELETE FROM ledger_entries WHERE entry = ANY (CAST(:entries AS bigint[]));
 
+-- name: scale_entries
+-- The source has changed its unit, and no longer has these.
+UPDATE ledger_entries SET revenue = revenue * :factor, refunded = refunded * :factor WHERE entry = ANY (CAST(:entries AS bigint[]));
+
 -- name: record_refunds
 -- How much of each purchase was given back, and which purchase each refund belongs to.
 UPDATE ledger_entries AS l
@@ -108,6 +112,14 @@ WHERE l.entry = given.entry;
 -- After it has taken in the source's rows.
 UPDATE log_progress SET basis = :basis, purged_until = to_timestamp(:purged_until);
 
+-- name: record_old_end
+-- Where the source's rows begin, and what the later days have had.
+UPDATE log_progress SET purged_until = to_timestamp(:until), most_rows = CAST(:most_rows AS jsonb), rows_basis = :basis;
+
+-- name: record_night_basis
+-- A night has run under these settings.
+UPDATE log_progress SET night_basis = :basis;
+
 -- name: record_credit_window
 -- The open days have been credited under it.
 UPDATE log_progress SET credit_window = :window;
@@ -117,19 +129,59 @@ UPDATE log_progress SET credit_window = :window;
 UPDATE log_progress SET trouble = :trouble;
 
 -- name: close_what_predates_source
--- Figures that were worked out without the ledger can be worked out again only from the source. Those that go back
--- further than it does stay as they are.
+-- Some figures can be worked out again only from the source. Those that go back further than it does stay as they are.
+-- This gives the last such day.
 WITH days AS (
     UPDATE counted_days SET last_showing = :counted WHERE last_showing IS NULL AND has_credit AND starts_at < to_timestamp(:start)
+    RETURNING day
 ), closed AS (
     UPDATE experiment_records AS e SET is_final = true
     WHERE NOT is_final AND ends_at <= now()
       AND EXISTS (SELECT FROM experiment_figures WHERE experiment = e.name AND mean IS NOT NULL)
       AND EXISTS (SELECT FROM experiment_users WHERE experiment = e.name AND shown_at < to_timestamp(:start))
     RETURNING name
+), without_totals AS (
+    DELETE FROM experiment_users WHERE experiment IN (TABLE closed) AND taken IS NULL
 )
-DELETE FROM experiment_users WHERE experiment IN (TABLE closed);
+SELECT max(day) FROM days;
 
 -- name: analyze_ledger
 -- Autovacuum cannot see the rows of a transaction that is still open.
 ANALYZE ledger_entries;
+
+-- name: convert_user_forms
+-- Before comparable_user changes. The log has the spellings, and the placeholder is the new form of `id`.
+WITH forms AS MATERIALIZED (
+    SELECT DISTINCT ON (comparable_user(id)) comparable_user(id) AS old, {expression} AS new
+    FROM (SELECT DISTINCT user_id AS id FROM showing_records) AS shown WHERE comparable_user(id) <> {expression}
+), credit AS (
+    UPDATE credit_records SET user_id = forms.new FROM forms WHERE user_id = forms.old
+), entries AS (
+    UPDATE ledger_entries SET user_id = forms.new, source_user = CASE WHEN source_user = forms.old THEN forms.new ELSE source_user END
+    FROM forms WHERE user_id = forms.old
+), members AS (
+    DELETE FROM experiment_users AS u USING forms WHERE u.user_id = forms.old RETURNING u.*, forms.new
+)
+INSERT INTO experiment_users SELECT new, experiment, arm, shown_at, counted_from, earlier, revenue, taken FROM members ORDER BY shown_at
+ON CONFLICT DO NOTHING;
+
+-- name: convert_item_forms
+-- Before comparable_item changes. The placeholder is the new form of `id`.
+WITH forms AS MATERIALIZED (
+    SELECT DISTINCT ON (comparable_item(id)) comparable_item(id) AS old, {expression} AS new
+    FROM (SELECT item_id AS id FROM numbered_items) AS numbered WHERE comparable_item(id) <> {expression}
+), credit AS (
+    UPDATE credit_records SET item_id = forms.new FROM forms WHERE item_id = forms.old
+), entries AS (
+    UPDATE ledger_entries SET item_id = forms.new, source_item = CASE WHEN source_item = forms.old THEN forms.new ELSE source_item END
+    FROM forms WHERE item_id = forms.old
+), counts AS (
+    DELETE FROM item_showings AS s USING forms WHERE s.item_id = forms.old RETURNING forms.new, s.times
+)
+INSERT INTO item_showings SELECT new, sum(times) FROM counts GROUP BY new ON CONFLICT DO NOTHING;
+
+-- name: end_experiments_whose_arms_moved
+-- After comparable_user has changed.
+UPDATE experiment_records AS e SET ends_at = now(), last_day = current_date
+WHERE ends_at > now() AND EXISTS (SELECT FROM experiment_users WHERE experiment = e.name AND arm <> arm_of(e, user_text(user_id)))
+RETURNING name;

@@ -129,13 +129,12 @@ FROM recommend_now(NULL, :items, k => CAST(:k AS integer), version => CAST(:vers
 -- name: grant_reader
 -- The placeholders are quoted names.
 GRANT USAGE ON SCHEMA {schema} TO {role};
-GRANT SELECT ON recommendations, similar_items, popular_items, bought_together, model_versions, list_quality, checks TO {role};
-GRANT EXECUTE ON FUNCTION recommend, recommend_for_items, recommend_now, rank_items, recommend_again, recommend_at, recommend_categories, arm
-TO {role};
+GRANT SELECT ON {views} TO {role};
+GRANT EXECUTE ON FUNCTION {functions} TO {role};
 
 -- name: compare_ids_by
 -- The placeholders are a role, its id type, and an expression of `id`.
-CREATE OR REPLACE FUNCTION comparable_{role}(id {type}) RETURNS {type} IMMUTABLE PARALLEL SAFE RETURN {expression};
+CREATE OR REPLACE FUNCTION {function}(id {type}) RETURNS {type} IMMUTABLE PARALLEL SAFE RETURN {expression};
 
 -- name: compare_id_arrays_by
 -- The placeholders are the items' id type, and an expression of `ids`.
@@ -143,7 +142,7 @@ CREATE OR REPLACE FUNCTION comparable_items(ids {type}[]) RETURNS {type}[] IMMUT
 
 -- name: index_ids_by
 -- Building an index blocks no reader.
-CREATE INDEX IF NOT EXISTS {table}_{suffix} ON {table} ({columns});
+CREATE INDEX IF NOT EXISTS {index} ON {table} ({columns});
 
 -- name: comparable_user_body
 -- It is RETURN and an expression of `id`.

@@ -1,6 +1,7 @@
 -- name: log_state
 -- How far the log has been worked through, how far it goes, and what the ledger has noted.
 SELECT counted, (SELECT coalesce(max(showing), 0) FROM showing_records) AS last, basis, credit_window, trouble,
+       most_rows, rows_basis, night_basis,
        date_part('epoch', purged_until) AS purged_until, (SELECT min(shown_at) FROM showing_records) AS oldest,
        clock_timestamp() AS now
 FROM log_progress;
@@ -52,16 +53,27 @@ WITH dropped AS (
 )
 DELETE FROM showing_records WHERE shown_at < (SELECT kept FROM oldest) AND showing <= :last;
 
+-- name: unname_erased_showings
+-- Those beyond a number, which were being written while their users were erased. Each user's digest is worked out once.
+UPDATE showing_records SET user_id = NULL
+WHERE EXISTS (SELECT FROM erased_users) AND showing > :counted AND user_id = ANY (ARRAY(
+    SELECT user_id FROM (SELECT DISTINCT user_id FROM showing_records WHERE showing > :counted OFFSET 0) AS shown
+    WHERE user_digest(comparable_user(user_id)) IN (SELECT id_digest FROM erased_users)
+));
+
 -- name: delete_log_of
 -- For an erasure. It also reaches the rows of accounts that were merged into these. The days that lose a showing or
 -- some credit are counted again by the next run.
-WITH showings AS (
+WITH shown AS (
     DELETE FROM showing_records WHERE user_id = ANY (:users) OR comparable_user(user_id) = ANY (:comparable) RETURNING shown_at
 ), entries AS (
-    DELETE FROM ledger_entries WHERE user_id = ANY (:comparable) OR source_user = ANY (:comparable) RETURNING entry
+    DELETE FROM ledger_entries WHERE user_id = ANY (:comparable) OR source_user = ANY (:comparable) RETURNING entry, taken_at
+), days AS (
+    -- The source may still have such a row under another user, so its day is compared again.
+    UPDATE ledger_days SET fingerprint = NULL WHERE source_day IN (SELECT floor(date_part('epoch', taken_at) / 86400) FROM entries)
 ), credit AS (
-    DELETE FROM credit_records WHERE user_id = ANY (:comparable) OR entry = ANY (ARRAY(TABLE entries)) RETURNING shown_at
+    DELETE FROM credit_records WHERE user_id = ANY (:comparable) OR entry = ANY (ARRAY(SELECT entry FROM entries)) RETURNING shown_at
 ), members AS (
     DELETE FROM experiment_users WHERE user_id = ANY (:comparable)
 )
-INSERT INTO days_to_count SELECT DISTINCT date_bin('15 minutes', shown_at, 'epoch') FROM (TABLE showings UNION ALL TABLE credit) AS lost;
+INSERT INTO days_to_count SELECT DISTINCT date_bin('15 minutes', shown_at, 'epoch') FROM (TABLE shown UNION ALL TABLE credit) AS lost;

@@ -1,7 +1,7 @@
 -- name: installation
 -- The fields of the registry that describe the schema as a whole.
 SELECT left(CAST(id AS text), 8) AS identity, user_type, item_type, version AS live_number, is_held, now(), inherited,
-       adopted, comparisons, pinned, undone, earlier_live, has_unfinished_erasure,
+       adopted, comparisons, pinned, undone, earlier_live, source_marks, has_unfinished_erasure,
        (SELECT coalesce(jsonb_object_agg(variant, variant_version(variant)), '{}')
         FROM (SELECT DISTINCT variant FROM version_records WHERE is_kept AND variant <> '') AS kept) AS variants_live
 FROM installation CROSS JOIN live_version;
@@ -123,6 +123,11 @@ INSERT INTO variant_records AS v
 VALUES (:name, CAST(:trouble AS text), ARRAY(SELECT current_date WHERE CAST(:trouble AS text) IS NOT NULL))
 ON CONFLICT (name) DO UPDATE
 SET trouble = excluded.trouble, stale_days = ARRAY(SELECT DISTINCT unnest(v.stale_days || excluded.stale_days) ORDER BY 1);
+
+-- name: variants_shown
+-- Those that a placement or a running experiment shows. A refused edit can leave one that the settings no longer have.
+SELECT name FROM variant_records
+WHERE name IN (SELECT variant FROM placement_records UNION SELECT unnest(arms) FROM experiment_records WHERE starts_at <= now() AND ends_at > now());
 
 -- name: forget_variant_troubles
 -- Of those that the settings no longer have.
@@ -257,16 +262,19 @@ SELECT run, detail FROM run_records WHERE status = 'failed';
 -- Without a password, or an erased id.
 UPDATE run_records SET detail = :detail WHERE run = :run;
 
--- name: erasures_of_source
--- One row with a schema's erased users, if it has published this source. The placeholder is its quoted name.
--- That schema may belong to an earlier release, which recorded the query's text or else "(hidden)". A query that is
--- unknown counts as the same, since that errs on the side of the erased users.
-SELECT ARRAY(SELECT id_digest FROM {schema}.erased_users) WHERE EXISTS (
-    SELECT FROM {schema}.version_records, LATERAL (SELECT settings -> 'source') AS recorded (source)
-    WHERE lower(source ->> 'user') = lower(%(user)s) AND (
-        source ->> 'table' = %(table)s
-        OR CAST(%(query)s AS text) IS NOT NULL
-           AND coalesce(digests -> 'sql' ->> 'source.query', encode(sha256(convert_to(source ->> 'query', 'UTF8')), 'hex'))
-               IN (%(query)s, encode(sha256('(hidden)'), 'hex'))
-    )
-);
+-- name: add_source_marks
+-- Those of earlier sources stay, since their users were published here too.
+UPDATE installation SET source_marks = source_marks || CAST(:marks AS text[]);
+
+-- name: erasures_and_sources
+-- One row with a schema's erased users, its marks, and each user, table and digest of a query that it has read. The
+-- placeholder is its quoted name. It may belong to an earlier release, which has no marks, and recorded a query's text.
+SELECT ARRAY(SELECT id_digest FROM {schema}.erased_users),
+       coalesce((SELECT to_jsonb(i) -> 'source_marks' FROM {schema}.installation AS i), '[]'),
+       ARRAY(
+           SELECT DISTINCT jsonb_build_array(
+               source ->> 'user', source ->> 'table',
+               coalesce(digests -> 'sql' ->> 'source.query', encode(sha256(convert_to(source ->> 'query', 'UTF8')), 'hex'))
+           )
+           FROM {schema}.version_records, LATERAL (SELECT settings -> 'source') AS recorded (source)
+       );

@@ -11,9 +11,9 @@ SELECT set_config('TimeZone', 'UTC', true), set_config('DateStyle', 'ISO, YMD', 
 -- Without this, a policy that would hide rows from us is an error.
 SELECT set_config('row_security', 'on', true);
 
--- name: enter_schema
--- Unqualified names mean ours.
-SELECT set_config('search_path', :path, true);
+-- name: set_search_path
+-- For this transaction.
+SELECT pg_catalog.set_config('search_path', :path, true);
 
 -- name: stay_while_idle
 -- The lock's transaction idles for a whole run. The short keepalives free it soon after its host vanishes.

@@ -88,3 +88,8 @@ UPDATE installation SET earlier_live = ARRAY(
     SELECT version FROM unnest(CAST(:versions AS integer[])) WITH ORDINALITY AS given (version, place)
     JOIN version_records USING (version) WHERE NOT was_rolled_back ORDER BY place
 );
+
+-- name: erased_users_in_log
+-- As they are spelled there.
+SELECT CAST(user_id AS text) FROM (SELECT DISTINCT user_id FROM showing_records WHERE EXISTS (SELECT FROM erased_users) OFFSET 0) AS shown
+WHERE user_digest(comparable_user(user_id)) IN (SELECT id_digest FROM erased_users);

@@ -3,7 +3,7 @@ CREATE OR REPLACE VIEW showings AS SELECT placement, user_id, item_ids, shown_at
 -- A row that is inserted here goes through log_shown, so it is checked like any other. Nothing else may be done to
 -- the log, since figures have been worked out from it.
 CREATE OR REPLACE FUNCTION log_loaded_row() RETURNS trigger
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $body$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $body$
 BEGIN
     IF TG_OP <> 'INSERT' THEN
         RAISE EXCEPTION 'showings can only be added, since results rest on them' USING ERRCODE = 'feature_not_supported',

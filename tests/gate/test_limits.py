@@ -2,10 +2,9 @@
 
 import pytest
 
-from ease_pipeline.core.errors import UsageError
 from ease_pipeline.gate.check import Measure
 from ease_pipeline.gate.checks import CHECKS
-from ease_pipeline.gate.judge import Judge
+from ease_pipeline.gate.judge import Judge, settings_fault
 from ease_pipeline.gate.lists import TABLES, measure_tables
 from ease_pipeline.gate.screening import Screening
 from ease_pipeline.publishing.reading import Published
@@ -51,8 +50,7 @@ def test_one_setting_moves_every_limit_and_each_other_moves_one():
 
 @pytest.mark.parametrize("gate", [{"limits": {"list_chrun": 1}}, {"warn_only": ["list_chrun"]}])
 def test_a_misspelled_check_is_refused(gate):
-    with pytest.raises(UsageError, match="Did you mean list_churn"):
-        require_known_checks(settings_of(gate=gate).gate)
+    assert "Did you mean list_churn" in settings_fault(settings_of(gate=gate))
 
 
 def test_a_promoted_value_is_usual_for_as_long_as_it_lasts():

@@ -35,7 +35,7 @@ REFUNDS = {
 def test_what_a_refund_takes_back(case):
     lines, refunded = REFUNDS[case]
     rows = pd.DataFrame([(*line, 0)[:4] for line in lines], columns=["item", "at", "revenue", "basket"])
-    rows = rows.assign(user=0, revenue=rows.revenue.astype(float), purchase_at=NO_PURCHASE)
+    rows = rows.assign(user=0, counted_user=0, revenue=rows.revenue.astype(float), purchase_at=NO_PURCHASE)
     found = settle(rows, is_product=np.array([True, True, False, False]), deadline=45, closed_until=-99)
     assert found.refunded[rows.revenue > 0] == pytest.approx(refunded)
 

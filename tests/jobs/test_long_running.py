@@ -29,7 +29,9 @@ def test_ten_years_of_versions_are_not_read(shop):
             transaction.run(name)
         assert transaction.rows("live_metric_series", count=60)[0]["version"] == 3650
         assert transaction.value("version_summaries", version=3651)["is_live"]
-        assert transaction.driver.execute("SELECT version FROM model_versions WHERE is_live").fetchall() == [(3651,)]
+        assert transaction.driver.execute("SELECT version FROM ease.model_versions WHERE is_live").fetchall() == [
+            (3651,)
+        ]
         assert transaction.driver.execute(ROWS_READ).fetchone()[0] < 500
     assert len(registry.versions) == 61
     assert "Version 7 has expired" in shop.ease("promote", 7, status=2).stderr

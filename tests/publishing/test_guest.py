@@ -57,7 +57,7 @@ def test_everything_has_a_comment_and_functions_fix_their_path(shop):
     relations = "FROM pg_class AS c WHERE relnamespace = 'ease'::regnamespace AND relkind IN ('r', 'v', 'c')"
     assert not shop.sql(f"SELECT relname {relations} AND relkind <> 'c' AND obj_description(oid) IS NULL")
     assert not shop.sql(
-        "SELECT attname FROM pg_attribute WHERE attnum > 0 "
+        "SELECT attname FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped "
         f"AND col_description(attrelid, attnum) IS NULL AND attrelid IN (SELECT oid {relations})"
     )
     functions = shop.sql(
@@ -66,7 +66,7 @@ def test_everything_has_a_comment_and_functions_fix_their_path(shop):
     assert len(functions) == len(FUNCTIONS)
     # Only the owner may call the others, and they go by their caller's path.
     assert all(
-        comment and (is_internal or 'search_path="ease", pg_temp' in settings)
+        comment and (is_internal or "search_path=pg_catalog, pg_temp" in settings)
         for comment, settings, is_internal in functions
     )
     with shop.connect() as connection:

@@ -173,6 +173,12 @@ class Relation:
     def select(self, since: float | None, partitions: Array | None) -> str:
         return self._select(since, partitions, self.usable(self.fields))
 
-    def select_incomplete(self, since: float | None, partitions: Array) -> str:
-        """Write a SELECT of the rows that lack a user or an item."""
-        return self._select(since, partitions, f"NOT ({self.usable(self.fields)}) AND NOT {self.too_long(self.fields)}")
+    def select_incomplete(self, since: float | None, partitions: Array, guests_since: float) -> str:
+        """Write a SELECT of the rows that lack a user or an item. Those without a user begin at `guests_since`."""
+        assert self.time is not None
+        conditions = [
+            f"NOT ({self.usable(self.fields)})",
+            f"NOT {self.too_long(self.fields)}",
+            f"({self.fields['user_id']} IS NOT NULL OR {self.time.compare('>=', guests_since)})",
+        ]
+        return self._select(since, partitions, " AND ".join(conditions))

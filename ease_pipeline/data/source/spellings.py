@@ -9,9 +9,11 @@ import numpy as np
 
 from ease_pipeline.core.arrays import Mask, Positions
 from ease_pipeline.data.ids import TEXT, Ids
+from ease_pipeline.data.source.collations import folding
 from ease_pipeline.data.source.schema import Column, SourceSchema, source_schema
+from ease_pipeline.data.source.snapshot import snapshot
 from ease_pipeline.postgres.address import Address
-from ease_pipeline.postgres.queries import query
+from ease_pipeline.postgres.queries import literal, query
 
 ID = "$id"
 
@@ -32,7 +34,7 @@ class Comparison:
         trimmed = f"rtrim({ID})" if column.type_name == "character" else None
         [(name,)] = schema.run(f"SELECT pg_collation_for((SELECT CAST({column.sql} AS text) FROM {source} LIMIT 0))")
         if loose := schema.connection.execute(query("loose_collation"), [name]).fetchone():
-            return cls(schema.address, f"CAST(hashtextextended({trimmed or ID} COLLATE {loose[0]}, 0) AS text)")
+            return cls(schema.address, folding(schema, loose[0], trimmed or ID))
         return cls(schema.address, trimmed)
 
     def sql(self, expression: str) -> str:
@@ -64,6 +66,24 @@ class Comparison:
     def erased(self, ids: Ids, digests: frozenset[str]) -> Mask:
         found = ids.erased(digests)
         return found | self.comparable(ids).erased(digests) if self.template and digests else found
+
+
+def erased_forms(
+    comparison: Comparison, select: str, templates: list[str], erased: frozenset[str], allow_row_security: bool
+) -> list[str]:
+    """Digest the comparable form of each selected id that was erased in the form of one of the templates."""
+
+    digests = literal("{" + ",".join(erased) + "}")
+
+    def digest_of(template: str | None) -> str:
+        return f"encode(sha256(convert_to({(template or ID).replace(ID, 'id', 1)}, 'UTF8')), 'hex')"
+
+    with snapshot(comparison.address, allow_row_security) as source:
+        return source.values(f"""
+            SELECT DISTINCT {digest_of(comparison.template)}
+            FROM (SELECT DISTINCT id COLLATE "C" AS id FROM ({select}) AS users (id)) AS ids
+            WHERE ARRAY[{", ".join(map(digest_of, templates))}] && CAST({digests} AS text[])
+        """)
 
 
 @dataclass(frozen=True)

@@ -132,6 +132,8 @@ def _update(
     if old is not None and not verify and base.watermark is not None:
         after = base.watermark - parse_duration(settings.lookback)
         looked_at = _recent_partitions(source, relation, old["partition"].to_numpy(), after, since)
+        if relation.time and ledger_start is not None:  # A deleted row has no time of an edit, and may have earned.
+            looked_at = np.union1d(looked_at, np.arange(ledger_start // DAY, now // DAY + 1, dtype=np.int32))
     fingerprints = read_fingerprints(source, relation, since, looked_at)
     if old is not None and looked_at is not None:
         others = old.filter(~np.isin(old["partition"].to_numpy(), looked_at))
@@ -164,7 +166,9 @@ def _update(
     too_long = int(fingerprints["too_long"].to_numpy().sum())
     incomplete = None
     if relation.time and ledger_start is not None:
-        incomplete = read_incomplete_rows(source, relation, fingerprints, since=ledger_start, window_start=since)
+        incomplete = read_incomplete_rows(
+            source, relation, fingerprints, since=ledger_start, window_start=since, is_whole=looked_at is None
+        )
     return Extraction(
         manifest=manifest,
         method=method,

@@ -1,7 +1,7 @@
 -- Checking a caller's arguments, and turning them into what the tables hold.
 
 CREATE OR REPLACE FUNCTION readable_version(wanted integer) RETURNS integer
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $body$
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $body$
 BEGIN
     IF NOT EXISTS (SELECT FROM version_scoring WHERE version = wanted) THEN
         RAISE EXCEPTION 'version % has no lists', wanted USING ERRCODE = 'invalid_parameter_value',
@@ -12,7 +12,7 @@ END
 $body$;
 
 CREATE OR REPLACE FUNCTION scoring_of(wanted integer) RETURNS version_scoring
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $body$
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $body$
 DECLARE
     scoring version_scoring;
 BEGIN
@@ -24,7 +24,7 @@ END
 $body$;
 
 CREATE OR REPLACE FUNCTION given_items(argument text, ids {{item_id}}[]) RETURNS {{item_id}}[]
-LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path FROM CURRENT AS $body$
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $body$
 BEGIN
     IF cardinality(ids) > 100000 THEN
         RAISE EXCEPTION '% holds % ids, and the limit is 100000', argument, cardinality(ids)
@@ -36,7 +36,7 @@ END
 $body$;
 
 CREATE OR REPLACE FUNCTION item_numbers_of(wanted integer, ids {{item_id}}[]) RETURNS integer[]
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT SET enable_nestloop = on AS $body$
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET enable_nestloop = on AS $body$
 BEGIN
     IF cardinality(ids) = 0 THEN
         RETURN '{}';

@@ -1,7 +1,7 @@
 -- The popular items that complete a user's list, of which `filled` places are taken.
 CREATE OR REPLACE FUNCTION fallback_fill(wanted integer, who {{user_id}}, filled integer, k integer, left_out {{item_id}}[])
 RETURNS SETOF recommended_item
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT SET jit = off SET enable_seqscan = off AS $body$
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off AS $body$
 DECLARE
     scoring version_scoring;
     list personal_lists;

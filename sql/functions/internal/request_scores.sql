@@ -11,7 +11,7 @@ CREATE OR REPLACE FUNCTION request_scores(
     scoring version_scoring, who {{user_id}}, visited integer[], among {{item_id}}[], left_out integer[],
     keeps_seen boolean, depth bigint, spares boolean DEFAULT true
 ) RETURNS candidate_item[]
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT SET enable_nestloop = off AS $body$
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $body$
 DECLARE
     list personal_lists;
     history shared_histories;

@@ -9,7 +9,7 @@ CREATE OR REPLACE FUNCTION request_sources(
     OUT numbers integer[], OUT strengths real[], OUT gains real[],
     OUT depths integer[],  -- how many of its weights each one contributes
     OUT reasons {{item_id}}[]  -- each one's id, or NULL if it must not be named as a reason
-) LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $body$
+) LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $body$
 BEGIN
     WITH own AS MATERIALIZED (SELECT place, number, weight FROM history_entries(history, list))
     SELECT array_agg(number), array_agg(strength::real), array_agg((strength - past)::real),

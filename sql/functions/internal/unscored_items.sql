@@ -1,7 +1,7 @@
 -- Those of the given items that may be shown though nothing speaks for them, such as new arrivals. They keep their order.
 CREATE OR REPLACE FUNCTION unscored_items(scoring version_scoring, who {{user_id}}, among {{item_id}}[], left_out {{item_id}}[])
 RETURNS candidate_item[]
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT SET enable_nestloop = on AS $body$
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET enable_nestloop = on AS $body$
 DECLARE
     banned integer[] := ARRAY(SELECT b.number FROM bans_of(who) AS b);
 BEGIN

@@ -5,7 +5,7 @@ RETURN CASE WHEN number < 0 THEN scoring.family_cap WHEN number > 0 THEN scoring
 -- The first k candidates whose category and family still have room.
 CREATE OR REPLACE FUNCTION within_caps(scoring version_scoring, candidates candidate_item[], k integer, held integer[] DEFAULT '{}')
 RETURNS recommended_item[]
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $body$
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $body$
 DECLARE
     names integer[];
     room integer[];

@@ -4,7 +4,7 @@
 CREATE OR REPLACE FUNCTION why_not(
     placement text, user_id {{user_id}}, item {{item_id}}, items {{item_id}}[], among {{item_id}}[], segment text,
     INOUT version integer, OUT arm text, OUT rank integer, OUT k integer, OUT source text, OUT rule text, OUT until timestamptz, OUT other {{item_id}}
-) LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET jit = off AS $body$
+) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off AS $body$
 #variable_conflict use_column
 DECLARE
     request page_view;

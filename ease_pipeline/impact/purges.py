@@ -1,0 +1,63 @@
+"""This module finds the source's old end. Rows that leave it there were purged, and others were cancelled."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ease_pipeline.core.arrays import Array
+from ease_pipeline.core.durations import DAY
+from ease_pipeline.data.timeline import STRAY_SHARE
+
+SURVIVOR_WEIGHT = 4  # A purge may spare a fifth of the old rows, such as orders that are still open.
+
+
+def _last_gone(gone: Array, survivors: Array) -> int | None:
+    """Find the place up to which over four fifths have gone. Both arguments are running totals."""
+    evidence = gone - SURVIVOR_WEIGHT * survivors
+    return int(evidence.argmax()) if evidence.max(initial=0) > 0 else None
+
+
+@dataclass(frozen=True, eq=False)
+class OldEnd:
+    """The series give numbers of rows by day. Only the days that the purge has not passed are in them."""
+
+    purged_until: float
+    present: pd.Series
+    most: pd.Series  # that each day has ever had
+
+    @classmethod
+    def find(cls, purged_until: float, present: dict[int, int], most: dict[int, int]) -> Self:
+        """Move the old end over the whole days that have lost their rows since it was last looked for."""
+        days = pd.DataFrame({"present": present, "most": most}, dtype=float).fillna(0).astype(int).sort_index()
+        days = days[(days.index + 1) * DAY > purged_until + 1]
+        days["most"] = days.max(axis=1)
+        last = _last_gone((days.most - days.present).to_numpy().cumsum(), days.present.to_numpy().cumsum())
+        if last is None:
+            return cls(purged_until, days.present, days.most)
+        # The last of them may be one that the purge has only begun, so its own rows decide.
+        start = max(purged_until, float(days.index[last] * DAY - 1))
+        return cls(start, days.present[last:], days.most[last:])
+
+    def after(self, vanished: Array, present: Array) -> float:
+        """Give the time up to which rows were purged, from the times of the entries that have gone and of all rows."""
+        times, counts = np.unique(vanished[vanished > self.purged_until], return_counts=True)
+        if not len(times):
+            return self.purged_until
+        first_day = int(times[0] // DAY)
+        earlier = self.present.index < first_day
+        since = max(self.purged_until, first_day * DAY - 1)
+        present = np.sort(present[(present > since) & (present <= times[-1])])
+        last = _last_gone(
+            counts.cumsum() + (self.most - self.present)[earlier].sum(),
+            np.searchsorted(present, times, side="right") + self.present[earlier].sum(),
+        )
+        return self.purged_until if last is None else float(times[last])
+
+    @property
+    def start(self) -> float:
+        """Give the midnight before the source's first rows. A few stray rows do not move it."""
+        totals = self.present.cumsum()
+        first = totals.index[totals > STRAY_SHARE * self.present.sum()]
+        return float(max(first[0] * DAY if len(first) else 0, self.purged_until // DAY * DAY))
