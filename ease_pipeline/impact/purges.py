@@ -11,6 +11,7 @@ from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.timeline import STRAY_SHARE
 
 SURVIVOR_WEIGHT = 4  # A purge may spare a fifth of the old rows, such as orders that are still open.
+SPARED_AT_END = 3  # Its last rows may be too few to outweigh the spared ones between them.
 
 
 def _last_gone(gone: Array, survivors: Array) -> int | None:
@@ -49,11 +50,11 @@ class OldEnd:
         earlier = self.present.index < first_day
         since = max(self.purged_until, first_day * DAY - 1)
         present = np.sort(present[(present > since) & (present <= times[-1])])
-        last = _last_gone(
-            counts.cumsum() + (self.most - self.present)[earlier].sum(),
-            np.searchsorted(present, times, side="right") + self.present[earlier].sum(),
-        )
-        return self.purged_until if last is None else float(times[last])
+        survivors = np.searchsorted(present, times, side="right") + self.present[earlier].sum()
+        last = _last_gone(counts.cumsum() + (self.most - self.present)[earlier].sum(), survivors)
+        if last is None:
+            return self.purged_until
+        return float(times[survivors <= survivors[last] + SPARED_AT_END][-1])
 
     @property
     def start(self) -> float:

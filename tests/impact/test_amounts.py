@@ -83,3 +83,16 @@ def test_init_adds_no_yen_to_euros(database):
     database.sql("UPDATE orders SET currency = 'EUR'; UPDATE line_items SET product_id = NULL WHERE id < 9")
     source = database.json("init", "--yes", "--force")["source"]
     assert ("currency" in source["query"], source["revenue"], source.get("where")) == (True, "revenue", None)
+
+
+def test_a_refund_stays_with_its_purchase_after_a_merge_or_a_deletion(shop):
+    taken, revenue = credit(run_mailing(shop, days_ago=20))
+    rows = [(5, SHOWN, 3, -200), (5000, SHOWN, 10, 200), (10, 777, 30, 150)]
+    for user, item, days_ago, paid in rows:
+        shop.sql(f"INSERT INTO orders VALUES ({user}, {item}, {noon(days_ago)}, {paid})")
+    shop.run()
+    shop.sql("UPDATE orders SET customer_id = 5 WHERE customer_id = 5000")
+    shop.sql("UPDATE orders SET product_id = NULL WHERE product_id = 777")
+    shop.sql(f"INSERT INTO orders VALUES (10, NULL, {noon(3)}, -150)")
+    shop.run()
+    assert credit(shop) == (taken, revenue - 200)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.clock import today, wait_out_midnight
-from tests.support.money import ARMS, live, mail, noon, results, run_mailing, with_revenue
+from tests.support.money import ARMS, let_days_pass, live, mail, noon, results, run_mailing, with_revenue
 from tests.support.placements import experiment, shown
 
 RUNNING = "SELECT name FROM ease.experiment_records WHERE now() >= starts_at AND now() < ends_at"
@@ -109,3 +109,37 @@ def test_it_waits_for_its_variant_which_then_keeps_its_settings(shop):
     assert shop.value("SELECT count(*) FROM ease.variant_versions") == 1
     shop.configure(variants={"short": {"publish": {"k": 3}}})
     assert "short" not in shop.run()["detail"]
+
+
+def test_an_edit_does_not_restart_one_whose_showings_are_logged_late(shop):
+    with_revenue(shop, a=real(starts=0)).run()
+    let_days_pass(shop, 3)
+    shop.configure(experiments={"a": real(starts=-3, ends=20)}, publish={"exclude_seen": False})
+    shop.ease("rules")
+    mail(shop, noon(2))
+    shop.run()
+    assert live(shop).users > 200
+    assert "[publish] was edited" in live(shop).summary
+
+
+def test_looking_with_other_settings_ends_nothing(running):
+    written = running.sections["experiments"]["a"]
+    running.configure(experiments={"a": None})
+    assert "It goes on until" in running.ease("impact").stdout
+    running.configure(experiments={"typo": written})
+    assert "The experiment a:" in running.ease("impact", status=2).stdout
+    assert running.value("SELECT ease.arm('a', 1)")
+
+
+def test_a_refused_edit_keeps_the_variant_and_the_placement_of_its_arms(shop):
+    shop.configure(variants={"calm": {"model": {"regularization": 5000}}})
+    with_revenue(shop, a=real({"live": 50, "calm": 50})).run()
+    mail(shop, "now()")
+    user = shop.value("SELECT min(n) FROM generate_series(1, 600) AS n WHERE ease.arm('a', n) = 'calm'")
+    page = f"SELECT item_id FROM ease.recommend_at('home', {user})"
+    before = shop.column(page)
+    edited = real({"live": 50, "popular": 50}, placements=["front"])
+    shop.configure(variants={"calm": None}, placements={"home": None, "front": {}}, experiments={"a": edited})
+    assert "until the experiment a ends" in shop.ease("rules", "--force", status=2).stderr
+    assert "The variant calm is stale" in shop.run()["detail"]
+    assert shop.column(page) == before

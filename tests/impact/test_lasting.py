@@ -10,6 +10,7 @@ LOSSES = {
     "a purge": "DELETE FROM orders WHERE created_at < now() - interval '15 days'",
     "a purge that spares some": "DELETE FROM orders WHERE created_at < now() - interval '15 days' AND product_id <> 3",
     "merges": "UPDATE orders SET customer_id = customer_id + 300 WHERE customer_id <= 20",
+    "ids that are gone from some rows": f"UPDATE orders SET customer_id = NULL WHERE product_id = {SHOWN}",
     "a deleted product": f"UPDATE orders SET product_id = NULL WHERE product_id = {SHOWN}",
     "deleted customers": "UPDATE orders SET customer_id = NULL WHERE customer_id <= 20",
     "a new id for the product": f"UPDATE orders SET product_id = 501 WHERE product_id = {SHOWN}",
@@ -93,3 +94,23 @@ def test_the_log_is_only_added_to(finished, change):
     with pytest.raises(psycopg.errors.FeatureNotSupported, match="showings can only be added"):
         finished.sql(change)
     assert finished.value("SELECT ease.log_shown('home', 1, '{}')") is True
+
+
+def test_trying_other_terms_makes_nothing_final(finished):
+    before = results(finished)
+    finished.configure(impact={"corrections": "4d", "window": "1h"})
+    finished.ease("impact")
+    assert results(finished) != before
+    finished.configure(impact={"corrections": None, "window": None})
+    finished.ease("impact")
+    assert results(finished) == before
+
+
+def test_an_erasure_does_not_wait_for_the_gate(finished):
+    (taken, _), users = credit(finished), live(finished).users
+    user = finished.value("SELECT min(n) FROM generate_series(5, 600, 5) AS n WHERE ease.arm('a', n) = 'live'")
+    finished.configure(gate={"warn_only": None})
+    finished.sql("DELETE FROM orders WHERE customer_id % 2 = 0")
+    finished.ease("forget", user)
+    assert finished.run()["status"] == "rejected"
+    assert (credit(finished)[0], live(finished).users) == (taken - 1, users - 1)

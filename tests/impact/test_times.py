@@ -122,3 +122,11 @@ def test_init_proposes_a_zone(database, orders, setup, flags, zone):
     database.sql(setup.format(database.value("SELECT current_database()")))
     assert database.json("init", "--yes", *flags)["source"].get("timezone") == zone
     assert ('# timezone = "UTC"' in database.config.read_text()) == (zone is None)
+
+
+def test_instants_that_are_the_shops_midnights_count_as_dates(shop):
+    shop.configure(schedule={"timezone": "Asia/Taipei"})
+    taken = credit(run_mailing(shop, days_ago=10))[0]
+    shop.sql("UPDATE orders SET created_at = date_trunc('day', created_at, 'Asia/Taipei')")
+    shop.run()
+    assert credit(shop)[0] == taken
