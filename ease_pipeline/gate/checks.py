@@ -20,6 +20,7 @@ CHECKS = {
     "row_count": Definition(0.1, "Look for a job that deletes a little each night.", "max_shrink"),
     "stopped_rows": Definition(0.8, "Look for ids or events that are spelled in a new way, or one id for everything."),
     "new_item_push": Definition(0.3, "Look for bots, times that were reset, or a tracker that sends one id."),
+    "new_user_push": Definition(0.3, "Look for one id that stands in for a missing user, or for a crawler."),
     "new_item_spread": Definition(0.3, "Look for a join on the wrong item, or for a crawler."),
     "new_item_fit": Definition(0.6, "Look for a join on the wrong user, or for a shuffled column."),
     "new_row_volume": Definition(0.95, "Look for bots, or for old rows that were loaded again."),
@@ -27,6 +28,7 @@ CHECKS = {
     "lookalike_users": Definition(
         0.05, "They look like bots or copies. Filter them in source.where.", "max_lookalikes"
     ),
+    "lost_words": Definition(0.5, "Look at the columns that catalog.text names."),
     "metric_drop": Definition(0.2, "Look for noise in the item column.", "max_metric_drop"),
     "useful_lists": Definition(0.5, "Look at source.user and source.item: they must name the person and the product."),
     "list_length": Definition(

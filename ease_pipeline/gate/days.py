@@ -75,6 +75,7 @@ class Past:
         # Heavy users and common items say less about who is like whom.
         weights = np.bincount(users)[users] ** -0.5 * np.bincount(items)[items] ** -0.25
         self._pairs = from_entries(users, items, weights, (len(self._user_keys), width))
+        self._pair_keys = pairs
         self._pairs_since = _first_days(pair_of, days[counted])
         self._demand = np.bincount(self._items, days < start, width) * 1e-9  # Older rows only break ties.
         self._peaks, self._sizes = np.zeros(width), dict[str, Array]()
@@ -115,6 +116,11 @@ class Past:
         reach = np.bincount(items, minlength=len(shares))[pushed] / count * (1 - allowed[pushed] / shares[pushed])
         return Reading(float(max(excess[pushed].sum(), reach.max(initial=0) / 2)), count, 0.5, pushed[:3])
 
+    def _taken_again(self, day: int, users: Array, items: Array) -> Reading:
+        """See how much of the day its users had taken before. Old rows that come back with new times are all so."""
+        since = self._pairs_since[np.searchsorted(self._pair_keys, users * len(self.items) + items)]
+        return Reading.over_users(users, since < day)
+
     def _shifts(self, rows: Positions) -> Iterator[tuple[str, Reading]]:
         """Give the largest gap between the cumulative shares of the day's sizes, and those of the days before."""
         events, keys = self._events, self._user_keys[self._users[rows]].view(np.int64)
@@ -145,6 +151,7 @@ class Past:
             "known items": Reading(weights[of_known].sum(), count, 0),
             "spread": self._usual_items(users[of_known], items[of_known], is_known),
             "fit": self._personal_fit(day, users[is_back & of_known], items[is_back & of_known]),
+            "again": self._taken_again(day, users, items),
             "push": self._push(day, users, items, expected),
             "newcomers": self._push(day, users[~is_back], items[~is_back], of_regulars),
         }

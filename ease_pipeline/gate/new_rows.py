@@ -15,11 +15,17 @@ from ease_pipeline.data.store.sync import Extraction
 from ease_pipeline.gate.check import Measure
 from ease_pipeline.gate.days import NOTHING, Past, Reading
 from ease_pipeline.gate.source import SourceRows
+from ease_pipeline.gate.stretches import DAYS_COMPARED, FEWEST_COMPARED, beyond_record, error_of_taste, stretch
 
-DAYS_COMPARED, FEWEST_COMPARED, DAYS_TO_LEARN = 28, 3, 7
+DAYS_TO_LEARN = 7
+WEEK = 7
+FEWER_ROWS = 0.8  # of those that were expected
+ONE_USERS_DEVIATION = 0.8
 DAYS_TOGETHER = 3  # A thin shop's fault shows only over several days.
 SAMPLED_ROWS, SAMPLED_USERS = 400_000, 30_000
 FEWEST_USERS = 10
+OF_USERS = ("users", "known users", "one user")
+OF_TASTE = ("spread", "fit")
 COUNTS = ("users", "known users", "known items")
 # Each reading belongs to a check, and has the end of a sentence.
 FINDINGS = {
@@ -28,6 +34,8 @@ FINDINGS = {
     "push": ("new_item_push", "a few products{items} drew far more customers than expected"),
     "newcomers": ("new_item_push", "a few products{items} drew far more first-time customers than expected"),
     "users": ("new_row_volume", "{value} of the customers were beyond the usual number"),
+    "one user": ("new_user_push", "one customer had a far larger share of the activity than anybody before"),
+    "again": ("new_values", "far more of the activity than usual repeated what the same customers had done before"),
     "known users": ("stopped_rows", "{value} of the usual returning customers were missing"),
     "known items": ("stopped_rows", "{value} of the usual activity on known products was missing"),
     "event": ("stopped_rows", "{value} of the usual “{event}” activity was missing"),
@@ -49,20 +57,24 @@ def _against_expected(counts: Array, rows: Array, worth: Array | float = 1.0) ->
     return [Reading(mean, observations, 1) for mean, observations in zip(means, expected * worth, strict=True)]
 
 
-def _stretch(readings: list[Reading], last: int, span: int, falls: bool) -> tuple[float, float, list[float]] | None:
-    """Give the value of the `span` days up to the last, its error, and the values of the stretches before them."""
-    means, users, deviations = np.array([reading[:3] for reading in readings[: last + 1]]).T
-    parts = (means * users, deviations**2 * users, users)
-    sums, squares, users = (np.convolve(part, np.ones(span))[: last + 1] for part in parts)
-    ends = [*np.flatnonzero(users[:-span])[-DAYS_COMPARED:], last]
-    if len(ends) <= FEWEST_COMPARED or not users[last]:
-        return None
-    values, error = sums[ends] / users[ends], np.sqrt(squares[last]) / users[last]
-    if falls:
-        if (usual := np.median(values[:-1])) <= 0:
-            return None
-        values, error = 1 - values / usual, error / usual
-    return values[-1], error, values[:-1].tolist()
+def _busiest_user(source: SourceRows, days: Array) -> list[Reading]:
+    """Give the share of each day's rows that one user has, if those are missing from the others.
+
+    Somebody who enters their whole collection adds to the day instead. A sample of the users would miss that one.
+    """
+    is_read = (source.days >= days[0]) & (source.days <= days[-1])
+    pairs = source.days[is_read].astype(np.int64) << 32 | source.events.user[is_read].astype(np.uint32)
+    pairs, counts = np.unique(pairs, return_counts=True)
+    starts = np.searchsorted(pairs >> 32, days)
+    rows = np.add.reduceat(counts, starts)
+    most = np.maximum.reduceat(counts, starts)
+    other_users = np.diff(starts, append=len(pairs)) - 1
+    shares = [Reading(share, users, ONE_USERS_DEVIATION) for share, users in zip(most / rows, other_users, strict=True)]
+    shares = beyond_record(shares, lag=WEEK)  # A fault's first day may be excused, and must not excuse the next.
+    a_week_before = dict(zip(days + WEEK, rows - most, strict=True))
+    expected = np.maximum(_medians_before(rows - most), [a_week_before.get(day, 0) for day in days])
+    are_missing = rows - most < FEWER_ROWS * expected
+    return [found if missing else found._replace(mean=0) for found, missing in zip(shares, are_missing, strict=True)]
 
 
 def _read(events: Events, days: Array, rows: Array, extraction: Extraction) -> tuple[Array, dict[str, list[Reading]]]:
@@ -100,15 +112,19 @@ def measure_new_rows(source: SourceRows, since: int, extraction: Extraction, sum
     if not fresh or len(days) <= FEWEST_COMPARED:
         return
     items, series = _read(source.events, days, rows, extraction)
+    series["again"] = beyond_record(series["again"])
+    series["one user"] = _busiest_user(source, days)
     if not sums_rows:  # A second copy of a row then changes no list.
         del series["repeats"]
-    columns = {"amounts": probe.value, "event": probe.event, "users": probe.user, "known users": probe.user}
+    columns = {"amounts": probe.value, "event": probe.event} | dict.fromkeys(OF_USERS, probe.user)
     for subject, span, last in product(series, (1, DAYS_TOGETHER), range(len(days) - fresh, len(days))):
         (name, _, event), date = subject.partition(":"), np.datetime64(int(days[last]), "D").item()
         check, words = FINDINGS[name]
-        if found := _stretch(series[subject], last, span, check in FALLING):
-            words = words.format(value=f"{max(found[0], 0):.0%}", event=event, items="{items}")
+        if found := stretch(series[subject], last, span, check in FALLING):
+            words = words.format(value=f"{max(found.value, 0):.0%}", event=event, items="{items}")
             finding = f"{'On' if span == 1 else 'In the days up to'} {date.day} {date:%B %Y}, {words}."
             ids = source.events.items.take(items[series[subject][last].items]).texts()
             look = probe.top(columns.get(name), str(date))
-            yield Measure(check, found[0], finding, subject, found[1], found[2], items=ids, look=look)
+            error = error_of_taste(found, fresh) if name in OF_TASTE else found.error
+            earlier = found.certain_earlier if name == "one user" else found.earlier
+            yield Measure(check, found.value, finding, subject, error, earlier, items=ids, look=look)

@@ -8,6 +8,9 @@ from pydantic import BaseModel, PlainSerializer, PlainValidator
 
 from ease_pipeline.core.arrays import Array, Keys
 
+# These figures of a profile are no measures. They are the newest row's time, and the share of items with words.
+CLOCK = "clock"
+DESCRIBED = "described"
 UNDATED = np.iinfo(np.int32).min
 # Rows that share a user, an item and a day have one record. `user` is a hash too, so that an erasure can find them.
 SAMPLED = np.dtype([("key", "<u4"), ("user", "<u4"), ("day", "<i4"), ("rows", "<u4"), ("amount", "<f4")])

@@ -9,6 +9,7 @@ from itertools import chain
 
 import numpy as np
 
+from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.errors import DatabaseError, DataError, UsageError
 from ease_pipeline.core.settings import GateSettings
 from ease_pipeline.data.dataset import Dataset
@@ -18,7 +19,7 @@ from ease_pipeline.gate.check import Check, Measure, failures
 from ease_pipeline.gate.judge import Judge
 from ease_pipeline.gate.new_rows import measure_new_rows
 from ease_pipeline.gate.past import LATE_DAYS, Comparison
-from ease_pipeline.gate.profile import UNDATED, Profile
+from ease_pipeline.gate.profile import CLOCK, DESCRIBED, UNDATED, Profile
 from ease_pipeline.gate.records import judge_for, read_history
 from ease_pipeline.gate.source import SourceRows, describe
 from ease_pipeline.registry.installation import Installation
@@ -75,11 +76,22 @@ def _read_as_before(installation: Installation, live: Version) -> SourceRows | N
 
 
 def _renewed(rows: SourceRows, version: Version, then: Profile) -> float:
-    if then.last_day == UNDATED or not len(rows.dates):
+    """Give the share of the present demand that has come since. On a news site, a few hours bring most of it."""
+    if then.last_day == UNDATED or not len(rows.dates) or rows.events.seconds is None:
         return max(1 - then.rows / len(rows.events), 0)
     half_life = version.choices.trend_half_life or (then.last_day - then.first_day + 1) / 50
-    demand = rows.sizes * np.exp2((rows.dates - rows.dates[-1]) / half_life)
-    return float(demand[rows.dates > then.last_day].sum() / demand.sum())
+    is_old = rows.dates < then.last_day
+    late = rows.events.seconds[(rows.days >= then.last_day) & (rows.days <= rows.dates[-1])] / DAY
+    days = np.append(rows.dates[is_old] + 0.5, late)
+    demand = np.append(rows.sizes[is_old], np.ones(len(late))) * np.exp2((days - days.max()) / half_life)
+    is_new = days > then.figures[CLOCK] / DAY if CLOCK in then.figures else days >= then.last_day + 1
+    return float(demand[is_new].sum() / demand.sum())
+
+
+def _lost_words(then: Profile, now: Profile) -> Iterator[Measure]:
+    if (before := then.figures.get(DESCRIBED)) and DESCRIBED in now.figures:
+        lost = 1 - now.figures[DESCRIBED] / before
+        yield Measure("lost_words", lost, f"{max(lost, 0):.0%} of the products have lost their words.", earlier=())
 
 
 def screen(installation: Installation, extraction: Extraction, data: Dataset) -> Screening:
@@ -113,4 +125,5 @@ def screen(installation: Installation, extraction: Extraction, data: Dataset) ->
         if version is (found.baseline or history[0][0]) and then.last_day != UNDATED:
             last_day = then.last_day
     new = measure_new_rows(rows, last_day - LATE_DAYS, extraction, settings.source.aggregate == "sum")
-    return replace(found, measures=[*found.measures, *new])
+    words = _lost_words(history[0][1], profile) if history else ()
+    return replace(found, measures=[*found.measures, *new, *words])

@@ -13,7 +13,7 @@ from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.events import Events
-from ease_pipeline.gate.profile import ITEM_PAST, SAMPLED, UNDATED, Profile, RowSample
+from ease_pipeline.gate.profile import CLOCK, DESCRIBED, ITEM_PAST, SAMPLED, UNDATED, Profile, RowSample
 
 SAMPLED_ROWS, SAMPLED_PAIRS, ITEMS_REMEMBERED = 3000, 500, 2000
 RECENT_DAYS = 7
@@ -90,6 +90,13 @@ def _lookalikes(data: Dataset) -> float:
     return float(counts[counts > 1].sum() / len(signatures))
 
 
+def _figures(data: Dataset, settings: Settings) -> dict[str, float]:
+    figures = {} if data.clock is None else {CLOCK: data.clock}
+    if data.words is not None and settings.catalog.text:
+        figures[DESCRIBED] = float((row_sizes(data.words)[: len(data.items)] > 0).mean())
+    return figures
+
+
 def describe(rows: SourceRows, data: Dataset, settings: Settings) -> tuple[Profile, Keys]:
     """Return tonight's profile, and the hash of every pair of R."""
     pairs = pair_keys(np.repeat(data.row_keys, row_sizes(data.matrix)), data.items.keys[data.matrix.indices])
@@ -109,4 +116,5 @@ def describe(rows: SourceRows, data: Dataset, settings: Settings) -> tuple[Profi
         samples=[rows.sample(day) for day in (UNDATED, *recent)],
         item_pasts=pasts[np.argsort(-pasts["rows"].astype(int), kind="stable")[:ITEMS_REMEMBERED]],
         lookalikes=_lookalikes(data),
+        figures=_figures(data, settings),
     ), pairs

@@ -58,7 +58,8 @@ def validate(
     stored = installation.artifacts.open(version).read_model(over=scorer.model) if is_trained else scorer.model
     diagonal, changes = check_diagonal(stored, now), {"beyond": screening.judge.beyond(measures)}
     if is_trained:
-        changes["figures"] = {found.key: found.value / found.nights for found in measures if found.earlier is None}
+        figures = {found.key: found.value / found.nights for found in measures if found.earlier is None}
+        changes["figures"] = screening.profile.figures | figures
     checks = [diagonal, *screening.judge.checks(measures)]
     return Verdict(checks, screening.profile.model_copy(update=changes), has_lists=not failures([diagonal]))
 

@@ -126,6 +126,12 @@ def one_item_users(items):
                FROM generate_series(1, 600 / {items}) AS n, {some_items(items)} AS pushed"""
 
 
+def old_rows_replayed(days):
+    start = f"{NEWEST} - interval '100 days'"
+    return f"""INSERT INTO events SELECT user_id, item_id, {NEWEST}, amount, event FROM events
+               WHERE at BETWEEN {start} AND {start} + interval '{days} days'"""
+
+
 values_in_cents = in_new_rows("amount = amount * 100")
 # For each kind: how it is planted, and its strengths.
 FAULTS = {
@@ -179,6 +185,11 @@ FAULTS = {
     "new values in cents": (values_in_cents, [3]),
     "new rows with user and item swapped": (in_new_rows("user_id = item_id, item_id = user_id"), [3]),
     "one user in the new rows": (in_new_rows("user_id = 'anonymous'"), [3]),
+    "half of the new rows under one user": (
+        in_new_rows(f"user_id = CASE WHEN {share_of(ROW, 0.5)} THEN 'anonymous' ELSE user_id END"),
+        [3],
+    ),
+    "an old month with today's times": (by_sql(old_rows_replayed), [30]),
     "random items in the new rows": (in_new_rows(f"item_id = {ANY_ITEM}"), [3]),
     "new rows joined to the wrong items": (shifted("item_id"), [3]),
     "new rows given to the wrong users": (shifted("user_id"), [3]),

@@ -23,6 +23,7 @@ FAULTS = {
     "stopped_rows": f"UPDATE events SET user_id = user_id || '.0' WHERE {TODAY}",
     "new_item_push": f"""INSERT INTO events SELECT 'bot' || n, n % 10 * 40, {NEWEST}, 1, 'view'
                          FROM generate_series(1, 150) AS n""",
+    "new_user_push": f"UPDATE events SET user_id = 'anonymous' WHERE {TODAY} AND {share_of('user_id', 0.5)}",
     "new_item_spread": f"UPDATE events SET item_id = item_id::int / 40 * 40 + abs(hashtext(at::text)) % 40 "
     f"WHERE {TODAY}",
     "new_item_fit": f"UPDATE events SET user_id = user_id::int + 1 WHERE {TODAY}",
@@ -76,6 +77,15 @@ def test_the_fault_fails_its_check_alone(shop, check):
     assert only_failure(result) == check
     if check in ("new_item_push", "new_item_spread", "list_churn"):
         assert "(such as Mug " in result["detail"].splitlines()[0]
+
+
+def test_lost_words_finds_a_catalogue_that_was_emptied(project, orders):
+    project.open_shop(orders)
+    project.sql("CREATE TABLE goods AS SELECT n AS id, 'kind ' || n / 14 AS title FROM generate_series(1, 112) AS n")
+    project.configure(catalog={"table": "goods", "item": "id", "text": ["title"]}, model=ADJUSTED)
+    project.run()
+    project.sql("UPDATE goods SET title = ''")
+    assert only_failure(project.run()) == "lost_words"
 
 
 def test_row_count_finds_a_loss_in_small_steps(shop):
@@ -163,7 +173,8 @@ def test_a_first_version_is_judged_on_its_own_last_days(project):
 
 
 def test_every_check_has_such_a_night():
-    assert {*FAULTS, *UNTIMED, *ELSEWHERE, "row_count", "list_concentration", "useful_lists"} == set(CHECKS)
+    with_own_test = {"row_count", "list_concentration", "useful_lists", "lost_words"}
+    assert {*FAULTS, *UNTIMED, *ELSEWHERE, *with_own_test} == set(CHECKS)
 
 
 @pytest.mark.parametrize(("rows", "check"), [("true", "list_length"), (TODAY, "new_values")])

@@ -7,10 +7,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ease_pipeline.onboarding.demo import shop as demo
 from tests.support.project import matrix, outcomes
 from tests.support.real_data import TIMED, by_night, timed
 from tests.support.replay import VALUES, Replay, share_of
-from tests.support.shops import advertised_shop, new_season, news_site, steady, young_shop
+from tests.support.shops import advertised_shop, hobby_shop, new_season, news_site, steady, young_shop
+
+
+def as_events(orders):
+    rows = orders.set_axis(["user_id", "item_id", "time"], axis=1).assign(amount=1, event="view")
+    return rows.assign(time=rows.time.dt.tz_localize(None)).sort_values("time")
 
 
 def rejections(shop, steps):
@@ -25,17 +31,20 @@ def rejections(shop, steps):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", TIMED)
+@pytest.mark.parametrize("name", [*TIMED, "globo-news", "merchandise-store", "taobao-carts"])
 def test_no_real_night_is_rejected(project, name):
     """A fit takes the cube of its items, so the rarest are left out. benchmarks/quality.py has whole catalogues."""
     rows = timed(name)
     rows = rows[rows.item_id.isin(rows.item_id.value_counts().index[:4000])]
-    assert not rejections(Replay(project, *by_night(rows, 21)), [1] * 21)
+    nights = min(60, rows.time.dt.normalize().nunique() - 4)
+    assert not rejections(Replay(project, *by_night(rows, nights)), [1] * nights)
 
 
 @pytest.mark.long
-def test_five_slices_pass_where_one_person_adds_hundreds_of_old_games(project):
-    rows = timed("ifdb")
+@pytest.mark.parametrize("name", ["ifdb", "globo-news"])
+def test_five_slices_pass(project, name):
+    """In the one, a person adds hundreds of old games. In the other, a few hours bring other headlines."""
+    rows = timed(name)
     cuts = [0, *(rows.time.searchsorted(rows.time.quantile(cut / 100), "right") for cut in range(90, 100, 2))]
     past, *slices = (rows[start:stop] for start, stop in pairwise(cuts))
     assert not rejections(Replay(project, past, slices), [1] * 4)
@@ -54,6 +63,19 @@ def test_a_news_site_passes_also_after_missed_nights(project, missed):
     for days in (1, 1, missed + 1, 1):
         shop.next_day(days).sql("DELETE FROM events WHERE at::date <= (SELECT max(at)::date - 3 FROM events)")
         shop.must_publish()
+
+
+@pytest.mark.long
+def test_the_demos_orders_pass_week_by_week(project):
+    rows = demo.orders(pd.Timestamp("2026-06-23", tz="UTC"))[["customer_id", "product_id", "created_at"]]
+    assert not rejections(Replay(project, *by_night(as_events(rows), 266)), [7] * 38)
+
+
+@pytest.mark.parametrize("end", ["2027-01-01 08:00", "2026-11-02"])
+def test_times_that_are_cut_to_the_month_pass_on_its_first_day(project, end):
+    rows = as_events(hobby_shop(pd.Timestamp(end, tz="UTC") - pd.DateOffset(years=1), customers=600))
+    rows["time"] = rows.time.dt.to_period("M").dt.start_time
+    assert Replay(project, rows, [], model={"regularization": 50}).served
 
 
 LAST_PLAYED = """DELETE FROM events AS old USING events AS new
@@ -85,9 +107,7 @@ def test_shops_with_ways_of_their_own_pass(project, name):
 
 @pytest.fixture
 def replay(project, orders):
-    rows = orders.set_axis(["user_id", "item_id", "time"], axis=1).assign(amount=1, event="view")
-    rows = rows.assign(time=rows.time.dt.tz_localize(None)).sort_values("time")
-    return Replay(project, *by_night(rows, 8), model={"regularization": 50})
+    return Replay(project, *by_night(as_events(orders), 8), model={"regularization": 50})
 
 
 @pytest.mark.parametrize("how", matrix(["promoted", "published"], cut=["promoted"]))

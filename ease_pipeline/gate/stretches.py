@@ -1,0 +1,72 @@
+"""This module sets a stretch of days beside those before it, and says how far chance alone could have moved it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from ease_pipeline.gate.days import Reading
+from ease_pipeline.gate.judge import ERRORS, LEAST_ROOM
+
+DAYS_COMPARED, FEWEST_COMPARED = 28, 3
+USUAL_DAYS_JUDGED = 4  # A night judges its new day, and those that may still get late rows.
+RECORD_ERRORS = 2
+DRIFT = 0.4  # A shop's usual figure can move by this share of itself, and only many days show that it does not.
+MEDIAN_TO_DEVIATION = 1.48
+
+
+class Stretch(NamedTuple):
+    value: float
+    error: float
+    earlier: list[float]  # the values of the stretches before it
+    users: float
+    earlier_errors: list[float]
+
+    @property
+    def certain_earlier(self) -> list[float]:
+        """Give the earlier values less what chance explains, so that a Sunday with three users sets no standard."""
+        return [value - RECORD_ERRORS * error for value, error in zip(self.earlier, self.earlier_errors, strict=True)]
+
+
+def stretch(readings: list[Reading], last: int, span: int, falls: bool) -> Stretch | None:
+    """Measure the `span` days up to the last. If it `falls`, the value is the share of the usual one that is lost."""
+    means, users, deviations = np.array([reading[:3] for reading in readings[: last + 1]]).T
+    parts = (means * users, deviations**2 * users, users)
+    sums, squares, users = (np.convolve(part, np.ones(span))[: last + 1] for part in parts)
+    ends = [*np.flatnonzero(users[:-span])[-DAYS_COMPARED:], last]
+    if len(ends) <= FEWEST_COMPARED or not users[last]:
+        return None
+    values = sums[ends] / users[ends]
+    errors = np.sqrt(squares[ends]) / users[ends]
+    if falls:
+        if (usual := np.median(values[:-1])) <= 0:
+            return None
+        values = 1 - values / usual
+        errors = errors / usual
+    return Stretch(values[-1], errors[-1], values[:-1].tolist(), users[last], errors[:-1].tolist())
+
+
+def error_of_taste(found: Stretch, days_judged: int) -> float:
+    """Widen the error of a figure that follows what customers choose, which moves with more than their number.
+
+    The result is such that chance passes the gate's number of errors as seldom as it would on one ordinary night.
+    """
+    # A day's customers share its offers and its headlines. The earlier days show how much that adds.
+    surprises = np.abs(found.earlier) / np.maximum(found.earlier_errors, 1e-9)
+    error = found.error * max(MEDIAN_TO_DEVIATION * np.median(surprises), 1)
+    # The error is estimated from few users, and each further day is one more chance of a false alarm.
+    chance = ndtr(-ERRORS) * min(USUAL_DAYS_JUDGED / days_judged, 1)
+    error *= -stdtrit(max(found.users - 1, 1), chance) / ERRORS
+    return float(max(error, DRIFT / np.sqrt(len(found.earlier))))
+
+
+def beyond_record(readings: list[Reading], lag: int = 1) -> list[Reading]:
+    """Give how far each day's share is past the highest up to `lag` days before, as a share of the room that was left.
+
+    What comes once a month, such as a day of renewals, is then no surprise.
+    """
+    means, users, deviations = np.array([reading[:3] for reading in readings]).T
+    certain = means - RECORD_ERRORS * deviations / np.sqrt(users.clip(1))
+    records = np.maximum.accumulate(np.append(np.zeros(lag), certain))[: len(readings)]
+    rooms = (1 - records).clip(LEAST_ROOM)
+    return [Reading(*day) for day in zip((means - records) / rooms, users, deviations / rooms, strict=True)]
