@@ -1,5 +1,6 @@
 """These commands are about single users."""
 
+import logging
 import re
 import sys
 from typing import Annotated, Any
@@ -8,8 +9,9 @@ import typer
 
 from ease_pipeline.cli import output
 from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
-from ease_pipeline.core.errors import BusyError, EaseError
+from ease_pipeline.core.errors import BusyError, EaseError, RejectedError
 
+log = logging.getLogger(__name__)
 app = typer.Typer()
 
 ORIGINS = {
@@ -150,6 +152,9 @@ def forget(
     if purge:
         try:
             run_flow("retrain", "run", config)
+        except RejectedError:
+            log.warning("The users are erased. Older versions stay until a new one is live, so run this again then.")
+            raise
         finally:
             with open_job("forget", settings) as (job, _):
                 purged = expire_older_versions(job)

@@ -154,12 +154,19 @@ class Planner:
                 refusals[name] = str(error)
         return planned, refusals
 
+    def _has_successor(self, old: Experiment) -> bool:
+        """Say whether the settings have a later experiment in its place, which no old copy or typing error has."""
+        declared = map(self._declared, self.settings.experiments)
+        return any(new.first_day > old.first_day and old.shared_placements(new) for new in declared)
+
     def plan(self, may_remove: bool) -> tuple[dict[str, Experiment], dict[str, str]]:
         """Return the experiments as they should be recorded, and why any was refused.
 
-        An experiment that makes way for a refused one goes on, so that a refusal really changes nothing.
+        An experiment that makes way for a refused one goes on, so that a refusal really changes nothing. Without
+        `may_remove`, only one that has a successor is removed.
         """
-        removed = self.recorded.keys() - self.settings.experiments.keys() if may_remove else set()
+        missing = self.recorded.keys() - self.settings.experiments.keys()
+        removed = {name for name in missing if may_remove or self._has_successor(self.recorded[name])}
         planned, refusals = self._attempt(removed)
         successors = [self._declared(name) for name in refusals]
         staying = {name for name in removed if any(map(self.recorded[name].shared_placements, successors))}

@@ -12,6 +12,7 @@ from ease_pipeline.core.errors import (
     OldSchemaError,
     RejectedError,
     StorageError,
+    UsageError,
     describe_failure,
 )
 from ease_pipeline.core.redaction import redacted_message
@@ -152,6 +153,12 @@ def job_beside_runs(command: str, settings: Settings) -> Job:
         return Job(settings, addresses, lock, Registry.read(transaction, lock.database), command, settings)
 
 
+def _require_use_of_faulty(settings: Settings, registry: Registry) -> None:
+    """Settings with a fault serve only to look after a schema that exists."""
+    if settings.fault and not registry.is_installed:
+        raise UsageError(settings.fault)
+
+
 @contextmanager
 def open_job(command: str, settings: Settings, patience: float = 0) -> Iterator[tuple[Job, Runner]]:
     """Open a command's job. It holds the schema's lock, unless it needs nothing but Postgres."""
@@ -165,6 +172,7 @@ def open_job(command: str, settings: Settings, patience: float = 0) -> Iterator[
             with run_lock(Database(addresses.ours, schema), patience) as lock:
                 upgrade_schema(lock, settings)
             job = job_beside_runs(command, settings)
+        _require_use_of_faulty(settings, job.registry)
         with _working(job) as opened:
             yield opened
         return
@@ -183,7 +191,9 @@ def inspecting(settings: Settings) -> Iterator[tuple[Transaction, Registry]]:
     """Open a transaction for a command that only looks. It takes no lock, and so works during a run."""
     database = Database(Addresses.from_environment(settings.home).ours, settings.publish.schema_name)
     with database.transaction() as transaction:
-        yield transaction, Registry.read(transaction, database)
+        registry = Registry.read(transaction, database)
+        _require_use_of_faulty(settings, registry)
+        yield transaction, registry
 
 
 def upgrade_if_needed(settings: Settings) -> None:

@@ -21,6 +21,13 @@ TOKEN = re.compile(
 )
 BEFORE_VIEW = re.compile(r"(FROM|JOIN|VIEW|ON|INTO|COLUMN)\s+$")
 TABLES_AND_TYPES = {*RELATIONS, *TYPES} - {*VIEWS}
+# A value takes the type of one of these columns. An argument without a type could reach another role's overload.
+TYPED = re.compile(r"\{\{(user|item|items) (\S+)\}\}")
+TYPE_OF = {
+    "user": "(CAST(NULL AS showing_records)).user_id",
+    "item": "(CAST(NULL AS numbered_items)).item_id",
+    "items": "(CAST(NULL AS showing_records)).item_ids",
+}
 
 
 def schema_name(schema: str) -> str:
@@ -33,6 +40,7 @@ def schema_name(schema: str) -> str:
 @cache
 def qualified(sql: str, schema: str) -> str:
     prefix = f"{schema_name(schema)}."
+    sql = TYPED.sub(lambda typed: f"coalesce({typed[2]}, {TYPE_OF[typed[1]]})", sql)
 
     def replace(token: re.Match[str]) -> str:
         if token["quoted"]:  # A name in a text is read by other rules, so Postgres is left to quote it.

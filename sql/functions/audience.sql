@@ -10,7 +10,7 @@ DECLARE
     by_number float8[];
 BEGIN
     k := greatest(coalesce(k, 500), 0);
-    SELECT t.* INTO item FROM unnest(item_numbers_of(scoring.version, ids)) AS wanted, item_terms AS t, shown_item(wanted, '{}')
+    SELECT t.* INTO item FROM unnest(item_numbers_of(scoring.version, ids)) AS wanted, item_terms AS t, shown_item(wanted, '{}'::integer[])
     WHERE t.version = scoring.version AND t.number = wanted AND t.standing BETWEEN 1 AND scoring.ranked;
     IF NOT FOUND THEN
         RETURN;

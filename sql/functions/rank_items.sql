@@ -7,10 +7,10 @@ SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off 
 DECLARE
     scoring version_scoring := scoring_of(version);
     who {{user_id}}{{user_id_collation}} := comparable_user(user_id);
-    had {{item_id}}[]{{item_id_collation}} := given_items('recent', recent);
-    given {{item_id}}[]{{item_id_collation}} := given_items('item_ids', item_ids);
+    had {{item_id}}[]{{item_id_collation}} := given_items('recent'::text, recent);
+    given {{item_id}}[]{{item_id_collation}} := given_items('item_ids'::text, item_ids);
     scored candidate_item[] := request_scores(
-        scoring, who, item_numbers_of(scoring.version, had), comparable_items(given), '{}', true, cardinality(given)
+        scoring, who, item_numbers_of(scoring.version, had), comparable_items(given), '{}'::integer[], true, cardinality(given)::bigint
     );
     chosen recommended_item[] := within_caps(scoring, scored, cardinality(given));
     forbidden {{item_id}}[]{{item_id_collation}};

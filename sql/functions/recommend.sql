@@ -42,7 +42,7 @@ BEGIN
                 item := number;
             ELSE
                 CONTINUE WHEN number < list.exact_below;
-                SELECT s.item_id INTO item FROM shown_item(number, '{}') AS s;
+                SELECT s.item_id INTO item FROM shown_item(number, '{}'::integer[]) AS s;
             END IF;
             CONTINUE WHEN item IS NULL OR number = ANY (list.banned) OR comparable_item(item) = ANY (left_out);
 
@@ -54,7 +54,7 @@ BEGIN
             ELSIF number < list.exact_below THEN
                 reason := NULL;
             ELSE
-                SELECT s.item_id INTO reason FROM shown_item(number, '{}') AS s;
+                SELECT s.item_id INTO reason FROM shown_item(number, '{}'::integer[]) AS s;
             END IF;
             filled := filled + 1;
             RETURN NEXT ROW(filled, item, list.scores[place], 'personal', reason, list.version)::recommended_item;

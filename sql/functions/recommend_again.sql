@@ -7,7 +7,7 @@ SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off 
 DECLARE
     scoring version_scoring := scoring_of(version);
     who {{user_id}}{{user_id_collation}} := comparable_user(user_id);
-    ids {{item_id}}[]{{item_id_collation}} := given_items('exclude', exclude);
+    ids {{item_id}}[]{{item_id_collation}} := given_items('exclude'::text, exclude);
     left_out integer[] := item_numbers_of(scoring.version, ids);
     banned integer[] := ARRAY(SELECT b.number FROM bans_of(who) AS b);
     list personal_lists;
@@ -18,7 +18,7 @@ BEGIN
     SELECT * INTO history FROM shared_histories AS h WHERE h.history = list.history;
 
     RETURN QUERY SELECT * FROM unnest(within_caps(scoring, again_candidates(
-        scoring, history, list, NULL, banned, left_out, CASE WHEN coalesce(scoring.category_cap, scoring.family_cap) IS NULL THEN k END
+        scoring, history, list, NULL::{{item_id}}[], banned, left_out, CASE WHEN coalesce(scoring.category_cap, scoring.family_cap) IS NULL THEN k::bigint END
     ), k));
 END
 $body$;

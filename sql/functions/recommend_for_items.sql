@@ -6,8 +6,8 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 10 SET search_path =
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $body$
 DECLARE
     scoring version_scoring := scoring_of(version);
-    ids {{item_id}}[]{{item_id_collation}} := given_items('item_ids', item_ids);
-    excluded {{item_id}}[]{{item_id_collation}} := given_items('exclude', exclude);
+    ids {{item_id}}[]{{item_id_collation}} := given_items('item_ids'::text, item_ids);
+    excluded {{item_id}}[]{{item_id_collation}} := given_items('exclude'::text, exclude);
     given integer[] := item_numbers_of(scoring.version, ids);
     left_out integer[] := given || item_numbers_of(scoring.version, excluded);
     held integer[] := '{}';
@@ -26,12 +26,12 @@ BEGIN
     END IF;
 
     LOOP
-        candidates := item_list_scores(scoring, false, given, NULL, '{}', left_out, depth);
+        candidates := item_list_scores(scoring, false, given, NULL::{{item_id}}[], '{}'::integer[], left_out, depth);
         -- If the weights have run out, popular items follow.
         IF cardinality(candidates) < depth THEN
             SELECT candidates || stored_candidates(
-                scoring, l.items, l.width, l.scores, NULL, 'popular', '{}', left_out, NULL,
-                ARRAY(SELECT comparable_item(c.item_id) FROM unnest(candidates) AS c), NULL
+                scoring, l.items, l.width, l.scores, NULL::varbit, 'popular'::text, '{}'::integer[], left_out, NULL::{{item_id}}[],
+                ARRAY(SELECT comparable_item(c.item_id) FROM unnest(candidates) AS c), NULL::bigint
             ) INTO candidates FROM fallback_lists AS l WHERE l.version = scoring.version;
         END IF;
         chosen := within_caps(scoring, candidates, k, held);

@@ -8,9 +8,9 @@ SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off 
 DECLARE
     scoring version_scoring := scoring_of(version);
     who {{user_id}}{{user_id_collation}} := comparable_user(user_id);
-    had {{item_id}}[]{{item_id_collation}} := given_items('recent', recent);
-    allowed {{item_id}}[]{{item_id_collation}} := CASE WHEN among IS NOT NULL THEN comparable_items(given_items('among', among)) END;
-    left_out {{item_id}}[]{{item_id_collation}} := given_items('exclude', exclude);
+    had {{item_id}}[]{{item_id_collation}} := given_items('recent'::text, recent);
+    allowed {{item_id}}[]{{item_id_collation}} := CASE WHEN among IS NOT NULL THEN comparable_items(given_items('among'::text, among)) END;
+    left_out {{item_id}}[]{{item_id_collation}} := given_items('exclude'::text, exclude);
     visited integer[] := item_numbers_of(scoring.version, had);
     blocked integer[];
     depth bigint;
@@ -30,7 +30,7 @@ BEGIN
             SELECT FROM personal_lists AS l WHERE l.version = scoring.version AND comparable_user(l.user_id) = who AND cardinality(l.scores) > 0
         )) THEN
             chosen := within_caps(scoring, ARRAY(
-                SELECT c FROM unnest(request_scores(scoring, who, visited, NULL, blocked, false, 10::bigint * k)) AS c
+                SELECT c FROM unnest(request_scores(scoring, who, visited, NULL::{{item_id}}[], blocked, false, 10::bigint * k)) AS c
                 WHERE (comparable_item(c.item_id) IN (SELECT unnest(allowed))) IS TRUE
             ), k);
         END IF;

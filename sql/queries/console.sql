@@ -15,7 +15,7 @@ SELECT CAST(i.item_id AS text), i.is_offered, t.popularity > 0 AS has_rows, t.st
 FROM numbered_items AS i
 LEFT JOIN version_scoring AS s ON s.version = (SELECT version FROM live_version)
 LEFT JOIN item_terms AS t ON t.version = s.version AND t.number = i.number
-WHERE comparable_item(i.item_id) = comparable_item(:item) LIMIT 1;
+WHERE comparable_item(i.item_id) = comparable_item({{item :item}}) LIMIT 1;
 
 -- name: similar_to
 -- From the view that an application reads.
@@ -31,18 +31,18 @@ SELECT CAST(item_id AS text) FROM popular_items WHERE rank <= :k ORDER BY rank;
 
 -- name: knows_user
 -- Whether the live version or the segments do.
-SELECT EXISTS (SELECT FROM personal_lists WHERE version = (SELECT version FROM live_version) AND comparable_user(user_id) = comparable_user(:user))
-    OR EXISTS (SELECT FROM user_segments WHERE comparable_user(user_id) = comparable_user(:user));
+SELECT EXISTS (SELECT FROM personal_lists WHERE version = (SELECT version FROM live_version) AND comparable_user(user_id) = comparable_user({{user :user}}))
+    OR EXISTS (SELECT FROM user_segments WHERE comparable_user(user_id) = comparable_user({{user :user}}));
 
 -- name: user_facts
 -- It gives one row, also for a user who is unknown.
-SELECT (SELECT segment FROM user_segments WHERE comparable_user(user_id) = comparable_user(:user) LIMIT 1),
-       (SELECT count(*) FROM banned_pairs WHERE comparable_user(user_id) = comparable_user(:user)) AS bans,
+SELECT (SELECT segment FROM user_segments WHERE comparable_user(user_id) = comparable_user({{user :user}}) LIMIT 1),
+       (SELECT count(*) FROM banned_pairs WHERE comparable_user(user_id) = comparable_user({{user :user}})) AS bans,
        coalesce((
            SELECT cardinality(h.items) FROM personal_lists AS l JOIN shared_histories AS h USING (history)
-           WHERE l.version = (SELECT version FROM live_version) AND comparable_user(l.user_id) = comparable_user(:user) LIMIT 1
+           WHERE l.version = (SELECT version FROM live_version) AND comparable_user(l.user_id) = comparable_user({{user :user}}) LIMIT 1
        ), 0) AS had,
-       (SELECT coalesce(jsonb_object_agg(name, arm(name, :user)), '{}') FROM experiment_records WHERE now() >= starts_at AND now() < ends_at) AS arms;
+       (SELECT coalesce(jsonb_object_agg(name, arm(name, {{user :user}})), '{}') FROM experiment_records WHERE now() >= starts_at AND now() < ends_at) AS arms;
 
 -- name: history_of
 -- What the live version knows a user to have had, those that count most first.
@@ -51,12 +51,12 @@ FROM personal_lists AS l JOIN shared_histories AS h USING (history), LATERAL (
     SELECT number, own.weight, own.chance FROM unnest(h.items) AS number LEFT JOIN history_entries(h, l) AS own USING (number)
     ORDER BY own.weight DESC NULLS LAST, own.chance DESC LIMIT :k
 ) AS had, LATERAL (SELECT * FROM numbered_items WHERE number = had.number OFFSET 0) AS i
-WHERE l.version = (SELECT version FROM live_version) AND comparable_user(l.user_id) = comparable_user(:user)
+WHERE l.version = (SELECT version FROM live_version) AND comparable_user(l.user_id) = comparable_user({{user :user}})
 ORDER BY had.weight DESC NULLS LAST, had.chance DESC;
 
 -- name: recommend_now
 -- What an application without placements would get.
-SELECT rank, CAST(item_id AS text), source, CAST(because_item_id AS text) FROM recommend_now(:user, :items, k => CAST(:k AS integer));
+SELECT rank, CAST(item_id AS text), source, CAST(because_item_id AS text) FROM recommend_now({{user :user}}, {{items :items}}, k => CAST(:k AS integer));
 
 -- name: segments_with_lists
 -- In the live version.

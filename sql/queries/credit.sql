@@ -17,11 +17,13 @@ WITH taken AS (DELETE FROM days_to_count RETURNING shown_at) SELECT DISTINCT sho
 
 -- name: give_days_credit
 -- The open days have credit from now on, and are counted again if that is new. A day from before the source's first
--- rows gets none, since what was taken then is not known.
+-- rows gets none, since what was taken then is not known, unless there are rows of just that time.
 WITH changed AS (
     UPDATE counted_days SET has_credit = true, has_revenue = :has_revenue
     WHERE last_showing IS NULL AND (has_credit, has_revenue) <> (true, :has_revenue)
-      AND (has_credit OR ends_at > to_timestamp(:start))
+      AND (has_credit OR ends_at > to_timestamp(:start) OR EXISTS (
+          SELECT FROM ledger_entries WHERE taken_at BETWEEN starts_at AND ends_at + interval '1 day'
+      ))
     RETURNING starts_at
 )
 INSERT INTO days_to_count SELECT DISTINCT starts_at FROM changed;

@@ -46,7 +46,7 @@ INSERT INTO version_scoring SELECT * FROM jsonb_populate_record(CAST(NULL AS ver
 -- name: recommend
 -- What an application would get.
 SELECT rank, CAST(item_id AS text), score, source, CAST(because_item_id AS text), version
-FROM recommend(:user, CAST(:k AS integer), version => CAST(:version AS integer));
+FROM recommend({{user :user}}, CAST(:k AS integer), version => CAST(:version AS integer));
 
 -- name: list_heads
 -- Some users' first entries, as the version ranked them, whatever today's rules say.
@@ -114,17 +114,17 @@ FROM (
 -- name: popular_with_similar
 -- The most popular items, each beside its most similar ones.
 SELECT CAST(popular.item_id AS text), ARRAY(
-    SELECT CAST(e.item_id AS text) FROM similar_lists AS l, shown_entries(l.items, l.width, l.scores, '{}') AS e
+    SELECT CAST(e.item_id AS text) FROM similar_lists AS l, shown_entries(l.items, l.width, l.scores, '{}'::integer[]) AS e
     WHERE l.version = p.version AND l.number = popular.number LIMIT 5
 ) AS similar
-FROM fallback_lists AS p, LATERAL (SELECT * FROM shown_entries(p.items, p.width, p.scores, '{}') LIMIT 30) AS popular
+FROM fallback_lists AS p, LATERAL (SELECT * FROM shown_entries(p.items, p.width, p.scores, '{}'::integer[]) LIMIT 30) AS popular
 WHERE p.version = :version
 ORDER BY popular.place;
 
 -- name: example_list
 -- What somebody would get who has had only these.
 SELECT CAST(item_id AS text), CAST(because_item_id AS text)
-FROM recommend_now(NULL, :items, k => CAST(:k AS integer), version => CAST(:version AS integer)) ORDER BY rank;
+FROM recommend_now({{user NULL}}, {{items :items}}, k => CAST(:k AS integer), version => CAST(:version AS integer)) ORDER BY rank;
 
 -- name: grant_reader
 -- The placeholders are quoted names.
@@ -157,7 +157,7 @@ SELECT CAST(item_id AS text), boost FROM item_terms JOIN numbered_items USING (n
 SELECT CAST(item_id AS text), standing > eligible AS is_for_all
 FROM item_terms JOIN version_scoring USING (version) JOIN numbered_items USING (number)
 WHERE version = :version
-  AND (standing > eligible OR number IN (SELECT number FROM banned_pairs WHERE comparable_user(user_id) = comparable_user(:user)));
+  AND (standing > eligible OR number IN (SELECT number FROM banned_pairs WHERE comparable_user(user_id) = comparable_user({{user :user}})));
 
 -- name: has_spare_room
 -- A crash of the server empties it too.

@@ -97,12 +97,14 @@ WHERE p.name = ANY (:names) AND p.explore > 0;
 -- name: recommend_at
 -- What an application would get.
 SELECT rank, CAST(item_id AS text), score, source, CAST(because_item_id AS text), version, arm
-FROM recommend_at(:placement, :user, :items, :among, :segment);
+FROM recommend_at(CAST(:placement AS text), {{user :user}}, {{items :items}}, {{items :among}}, CAST(:segment AS text));
 
 -- name: why_not
 -- For `ease explain`.
 SELECT rank, k, source, rule, until, CAST(other AS text), version, arm
-FROM why_not(:placement, :user, :item, :items, :among, :segment, CAST(:version AS integer));
+FROM why_not(
+    CAST(:placement AS text), {{user :user}}, {{item :item}}, {{items :items}}, {{items :among}}, CAST(:segment AS text), CAST(:version AS integer)
+);
 
 -- name: placements_shown_lately
 -- Those of some that have had a showing within a week. The days that were counted spare a search of the log.

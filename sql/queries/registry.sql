@@ -176,7 +176,8 @@ WITH last_run AS (
     WHERE status = 'rejected' AND (SELECT status FROM version_records WHERE version = last_run.version) = 'rejected'
       AND NOT EXISTS (SELECT FROM run_records WHERE run > last_run.run AND command = 'promote' AND status = 'published')
     UNION ALL
-    SELECT name, 'The latest change of the ' || name || ' was not applied. ' || trouble, 'alert' FROM rule_records
+    SELECT name, 'The latest change of the ' || name || CASE WHEN refused = '{}' THEN ' was not applied. ' ELSE ' was refused. ' END || trouble, 'alert'
+    FROM rule_records
     WHERE trouble IS NOT NULL AND name IN ('stock', 'bans')
     UNION ALL
     SELECT name, name || ' ' || trouble, 'trouble' FROM rule_records

@@ -53,3 +53,12 @@ def test_every_spelling_is_the_same_id(shop, kind):
         "INSERT INTO orders VALUES (%s, %s, now())", second("Id42x").replace("x", "X" if kind != "char" else "x"), first
     )
     assert (shop.run()["users"], traces(shop, "Id42x")) == (599, [])
+
+
+def test_arms_and_erasures_rest_on_no_key_of_the_collation_library(shop):
+    shop.sql("""
+        CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
+        ALTER TABLE orders ALTER customer_id TYPE text COLLATE loose USING 'Zoë' || customer_id
+    """)
+    shop.run()
+    assert shop.value("SELECT ease.comparable_user('ZOË5')") == "zoe5"

@@ -1,11 +1,15 @@
 """A Prefect server that is not ours: other projects use it, and it can be away."""
 
+import json
 import os
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+import threading
+from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 import pytest
 
 from tests.support.project import EASE, new_project, wait_for
@@ -33,6 +37,46 @@ def test_each_project_keeps_a_name_of_its_own(shop, server, tmp_path_factory):
     shop.folder = shop.folder.rename(tmp_path_factory.mktemp("moved") / "shop")
     shop.config = shop.folder / "ease.toml"
     assert name_of(shop) == "shared"
+
+
+@contextmanager
+def plan_with_five_deployments(api):
+    """Passes every request on to the real server, but refuses a sixth deployment as Prefect Cloud does."""
+    flows = set()
+
+    class Proxy(BaseHTTPRequestHandler):
+        def forward(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if (self.command, self.path) == ("POST", "/deployments/"):
+                flows.add(json.loads(body)["flow_id"])
+            if self.path == "/deployments/" and len(flows) > 5:
+                answer = httpx.Response(403, json={"detail": "You have reached the maximum number of deployments."})
+            else:
+                headers = {key: value for key, value in self.headers.items() if key.lower() != "host"}
+                answer = httpx.request(self.command, api + self.path, content=body, headers=headers)
+            self.send_response(answer.status_code)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(answer.content)
+
+        do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = forward
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{proxy.server_port}"
+        proxy.shutdown()
+
+
+def test_a_limit_on_deployments_leaves_out_only_tune(shop, caplog):
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    shop.configure(publish={"schema": "limited"})
+    shop.run()
+    with plan_with_five_deployments(PREFECT_API_URL.value()) as url, temporary_settings({PREFECT_API_URL: url}):
+        assert name_of(shop) == "limited"
+    [warning] = [message for message in caplog.messages if "is not offered" in message]
+    assert "`ease tune`" in warning
+    assert "maximum number of deployments" in warning
 
 
 @pytest.mark.long

@@ -4,6 +4,7 @@ import pytest
 
 from ease_pipeline.gate.check import Measure
 from ease_pipeline.gate.checks import CHECKS
+from ease_pipeline.gate.excuses import NONE, Excuses
 from ease_pipeline.gate.judge import Judge, settings_fault
 from ease_pipeline.gate.lists import TABLES, measure_tables
 from ease_pipeline.gate.screening import Screening
@@ -78,6 +79,8 @@ def test_only_a_tuning_may_thin_the_weights_out(is_retuned):
         lists = {str(item): list(range(length)) for item in range(200)}
         return Published(dict.fromkeys(TABLES, lists), dict.fromkeys(range(200), 1.0), {})
 
-    measures = measure_tables(published(15), published(8), set(), is_retuned, Screening(None, judge(), []))
+    measures = measure_tables(
+        published(15), published(8), Excuses(NONE, NONE, False), is_retuned, Screening(None, judge(), [])
+    )
     too_short = {found.subject for found in measures if found.value > judge().limit(found)}
     assert too_short == TABLES.keys() - ({"weights"} if is_retuned else set())

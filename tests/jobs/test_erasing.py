@@ -92,6 +92,26 @@ def test_a_new_schema_of_the_same_source_takes_over_the_erasures(shop_with_ann):
     assert shop.run()["users"] == 600
 
 
+@pytest.mark.parametrize("source", ["public.orders", "every_order"])
+def test_also_under_another_name_of_the_table(shop, source):
+    shop.run()
+    shop.ease("forget", 5)
+    shop.sql("CREATE VIEW every_order AS TABLE orders")
+    shop.configure(publish={"schema": "second"}, source={"table": source})
+    assert shop.run()["users"] == 599
+
+
+def test_an_erased_user_keeps_their_bans(shop):
+    shop.run()
+    [popular] = shop.column("SELECT item_id FROM ease.recommend(NULL, 1)")
+    shop.configure(publish={"exclude": f"SELECT 5, {popular}"})
+    shop.ease("rules")
+    shop.ease("forget", 5)
+    for _ in range(2):
+        assert popular not in shop.column("SELECT item_id FROM ease.recommend(5, 20)")
+        shop.run()
+
+
 def test_a_password_in_the_users_own_sql_is_never_recorded(shop):
     link = shop.url.replace("postgres@", "postgres:hunter2@")
     shop.sql("CREATE EXTENSION dblink")

@@ -68,7 +68,7 @@ def test_nights_are_rejected_until_the_source_is_mended(shop, fault, time):
     shop.ease("forget", 41, 42, 43, 44, "--purge", status=3)
     shop.sql("DELETE FROM orders WHERE customer_id = 45 AND created_at > now() - interval '1 day'")
     shop.configure(publish={"k": 90}, model={"memory_limit": "1GB"}, store={"keep": 1})
-    assert (stands(shop.run()), shop.live, shop.json("status")["rolled_back"]) == (True, 1, [2])
+    assert (stands(shop.run()), shop.live, shop.json("status", status=6)["rolled_back"]) == (True, 1, [2])
 
     shop.sql(FAULTS[fault][1])
     result = night(shop, 3)

@@ -169,7 +169,8 @@ def test_rules_and_erasures_hold_on_every_path(shop, role):
         assert set(EVERYTHING) - set(items(f"recommend_now(%s, {arguments}, k => 200)", user)) == set(out)
         assert 9 not in items(f"recommend_now(7777, {arguments}, k => 200)")
     assert not {row[3] for row in call(shop, "recommend_now(%s, %s, k => 200)", user, out)} & {1, 2, banned}
-    assert items("rank_items(%s, %s)", user, out + own)[-4:] == out
+    ranked = items("rank_items(%s, %s)", user, out + own)
+    assert (set(ranked[:-1]), ranked[-1]) == (set(own), returned)
     assert set(items("recommend_again(%s, 200, %s)", user, own[:1])) - {3} == set(own[1:])
     assert (
         shop.sql("SELECT FROM ease.audience(1)"),
@@ -186,8 +187,8 @@ def test_rules_and_erasures_hold_on_every_path(shop, role):
     for version in (1, 2):
         assert user not in shop.column("SELECT user_id FROM ease.audience(%s, 999, %s)", wanted, version)
         assert items("recommend_again(%s, version => %s)", user, version) == []
-        asked = "recommend_now(%s, '{5}', version => %s)"
-        assert items(asked, user, version) == items(asked, None, version)
+        asked = "recommend_now(%s, '{5}', exclude => %s, version => %s)"
+        assert items(asked, user, [], version) == items(asked, None, [banned], version)
 
 
 def test_staples_lead_what_is_wanted_again_and_the_mix_is_followed(project):

@@ -102,7 +102,7 @@ def test_a_change_too_large_is_refused_until_it_is_forced(shop, webhook, change,
     assert [(body["command"], body["status"]) for body in webhook.received if body["status"] != "warned"] == [
         ("rules", "rejected")
     ]
-    assert "was refused" in shop.ease("status").stdout
+    assert "was refused" in shop.ease("status", status=6).stdout
 
     night = shop.run()
     assert (night["status"], kept_versions(shop), shop.lists().equals(lists)) == ("rejected", [1], True)
@@ -128,7 +128,7 @@ def test_stock_and_bans_hold_each_other_up_in_no_way(stocked):
     with pytest.raises(UsageError, match='"stock" does not exist'):
         stocked.run()
     assert faults(stocked, offered="TABLE whole") == []
-    assert '"stock" does not exist' in stocked.json("status")["rules"]["stock"]["trouble"]
+    assert '"stock" does not exist' in stocked.json("status", status=6)["rules"]["stock"]["trouble"]
 
     stocked.sql("ALTER TABLE bans RENAME TO away; CREATE TABLE stock AS SELECT * FROM whole WHERE id > 2")
     stocked.ease("rules", status=2)
@@ -188,7 +188,6 @@ def test_a_random_walk_never_shows_what_the_applied_rules_forbid(shop, seed, ste
     open_stock(shop, *ID_TYPES[ids]).configure(store={"keep": 3}, publish={"k": 40}, placements=PLACEMENTS)
     shop.run()
     chance, applied = random.Random(seed), {"offered": "TABLE applied_stock", "bans": "TABLE applied_bans"}
-    erased = set()
 
     def some(count):
         return (
@@ -197,8 +196,6 @@ def test_a_random_walk_never_shows_what_the_applied_rules_forbid(shop, seed, ste
 
     def note_applied(stock_too=True):
         shop.sql("DROP TABLE IF EXISTS applied_bans; CREATE TABLE applied_bans AS TABLE bans")
-        for user in erased:  # Nothing may name an erased user, not even a ban.
-            shop.sql("DELETE FROM applied_bans WHERE who::text = %s", user)
         if stock_too:
             query = shop.sections["publish"]["eligible_items"]
             offered = f"SELECT id FROM ({query}) AS eligible JOIN products USING (id) WHERE boost > 0"
@@ -247,10 +244,7 @@ def test_a_random_walk_never_shows_what_the_applied_rules_forbid(shop, seed, ste
         shop.rollback(chance.choice([v.version for v in shop.registry.kept if v.status == "published"]), hold)
 
     def forget():
-        user = chance.choice(shop.column("SELECT id::text FROM some_users"))
-        shop.ease("forget", user)
-        erased.add(user)
-        shop.sql("DELETE FROM applied_bans WHERE who::text = %s", user)
+        shop.ease("forget", chance.choice(shop.column("SELECT id::text FROM some_users")))
 
     moves = [
         run,

@@ -1,7 +1,9 @@
+import io
 import json
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from moto.server import ThreadedMotoServer
 
@@ -109,3 +111,21 @@ def test_with_an_object_store_a_new_container_runs_incrementally(shop, s3):
     assert_published(shop.lists(), shop_table(shop), 50)
     assert len(s3.glob("bucket/models/*/v*/manifest.json")) == 1
     assert s3.exists(result["report"])
+
+
+def test_a_purge_reaches_the_old_versions_of_a_bucket(shop, s3):
+    def holders_of(text):
+        found = s3.call_s3("list_object_versions", Bucket="versioned")["Versions"]
+        maps = [file for file in found if "user" in file["Key"] and file["Key"].endswith(".parquet")]
+        contents = [versions.cat_file(f"versioned/{file['Key']}", version_id=file["VersionId"]) for file in maps]
+        return [content for content in contents if text in str(pq.read_table(io.BytesIO(content)).to_pydict())]
+
+    versions = type(s3)(version_aware=True)
+    s3.mkdir("versioned")
+    s3.make_bucket_versioned("versioned")
+    shop.sql("ALTER TABLE orders ALTER customer_id TYPE text USING 'user' || customer_id || '@'")
+    shop.configure(store={"cache": "s3://versioned/cache", "artifacts": "s3://versioned/models"})
+    shop.run()
+    assert holders_of("user5@")
+    shop.ease("forget", "user5@", "--purge")
+    assert (holders_of("user5@"), bool(holders_of("user6@"))) == ([], True)

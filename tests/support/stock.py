@@ -39,6 +39,15 @@ OF_PLACEMENTS = [
     for kind in PLACEMENTS
     for page in (f"{SOME}, {ALL}", "'{}'" if kind == "personal" else SOME)[: 1 if kind == "search" else 2]
 ]
+# Each spoils the text of ease.toml outside what the stock and the bans need.
+MISTAKES = {
+    "an unknown key": lambda text: text.replace("regularization", "regularisation"),
+    "a wrong value": lambda text: text.replace("plain = true", "plain = 7"),
+    "broken TOML": lambda text: text.replace("plain = true", "plain = yes"),
+    "an unknown section": lambda text: text + '\n[shedule]\ncron = "0 4 * * *"',
+    "an unknown check": lambda text: text.replace("[gate]", "[gate]\nlimits = { list_chrun = 1 }"),
+    "a key of the source": lambda text: text.replace("time =", "tiem ="),
+}
 
 
 def open_stock(shop, id_type="integer", spelled="@"):
@@ -68,7 +77,7 @@ def kept_versions(shop):
 def faults(shop, offered="SELECT id FROM stock JOIN products USING (id) WHERE boost > 0", bans="TABLE bans"):
     """The paths that show something which those rules forbid, or whose ranks have a gap."""
     paths = OF_LIVE + [path.replace("@", str(version)) for version in kept_versions(shop) for path in OF_VERSIONS]
-    paths += OF_PLACEMENTS if shop.sections.get("placements") else []
+    paths += OF_PLACEMENTS if shop.sections.get("placements", {}).keys() >= PLACEMENTS.keys() else []
     with shop.connect() as connection:
         return [
             path

@@ -34,7 +34,7 @@ BEGIN
         -- Only as many of the best are looked up as it takes to find enough that are on offer.
         best AS MATERIALIZED (
             SELECT * FROM (
-                SELECT *, (SELECT s.item_id FROM shown_item(number, '{}') AS s)
+                SELECT *, (SELECT s.item_id FROM shown_item(number, '{}'::integer[]) AS s)
                 FROM (SELECT * FROM sums WHERE number NOT IN (SELECT unnest(banned || blocked)) ORDER BY score DESC) AS in_order
                 ORDER BY score DESC OFFSET 0
             ) AS looked_up
@@ -42,7 +42,7 @@ BEGIN
             ORDER BY score DESC, item_id
             LIMIT depth
         )
-        SELECT ROW(item_id, score, 'personal', reasons[material_place(mark, score)], coalesce((
+        SELECT ROW(item_id, score, 'personal', reasons[material_place(mark, score::float8)], coalesce((
             SELECT CASE WHEN t.popularity = 0 THEN t.groups || 0 ELSE t.groups END FROM item_terms AS t
             WHERE coalesce(scoring.family_cap, scoring.new_item_cap) IS NOT NULL AND t.version = scoring.version AND t.number = best.number
         ), '{}'))::candidate_item

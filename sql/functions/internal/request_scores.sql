@@ -91,7 +91,7 @@ BEGIN
             SELECT unnest(wanted) AS number, unnest(wanted_ids) AS item_id
             UNION (
                 SELECT number, item_id FROM (
-                    SELECT *, (SELECT s.item_id FROM shown_item(by_guess.number, '{}') AS s) FROM (
+                    SELECT *, (SELECT s.item_id FROM shown_item(by_guess.number, '{}'::integer[]) AS s) FROM (
                         SELECT number, place, part, coalesce(gained, 0) + coalesce(fade * listed, least(part - gained, fade * last_score)) AS guess
                         FROM reached WHERE among IS NULL ORDER BY guess DESC, place, part DESC OFFSET 0
                     ) AS by_guess WHERE number NOT IN (SELECT unnest(blocked)) ORDER BY guess DESC, place, part DESC OFFSET 0
@@ -100,7 +100,7 @@ BEGIN
             ) UNION (
                 -- The items that stand first score most without any weight.
                 SELECT * FROM (
-                    SELECT number, (SELECT s.item_id FROM shown_item(by_bias.number, '{}') AS s) FROM (
+                    SELECT number, (SELECT s.item_id FROM shown_item(by_bias.number, '{}'::integer[]) AS s) FROM (
                         SELECT (SELECT f.number FROM item_terms AS f WHERE f.standing = counted.standing AND f.version = scoring.version)
                         FROM (SELECT generate_series(1, scoring.eligible) AS standing WHERE among IS NULL AND NOT spares) AS counted OFFSET 0
                     ) AS by_bias WHERE number NOT IN (SELECT unnest(blocked)) OFFSET 0

@@ -28,7 +28,7 @@ CREATE OR REPLACE FUNCTION popular_candidates(
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     stored candidate_item[] := (
-        SELECT stored_candidates(scoring, l.items, l.width, l.scores, NULL, 'popular', '{}', blocked, among, '{}', depth)
+        SELECT stored_candidates(scoring, l.items, l.width, l.scores, NULL::varbit, 'popular'::text, '{}'::integer[], blocked, among, '{}'::{{item_id}}[], depth)
         FROM popular_list(scoring.version, segment) AS l
     );
 BEGIN
@@ -36,7 +36,7 @@ BEGIN
         RETURN stored;
     END IF;
     blocked := blocked || item_numbers_of(scoring.version, ARRAY(SELECT item_id FROM unnest(stored)));
-    RETURN stored || request_scores(scoring, NULL, '{}', among, blocked, false, depth - coalesce(cardinality(stored), 0));
+    RETURN stored || request_scores(scoring, NULL::{{user_id}}, '{}'::integer[], among, blocked, false, depth - coalesce(cardinality(stored), 0));
 END
 $body$;
 

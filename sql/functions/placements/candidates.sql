@@ -52,9 +52,9 @@ BEGIN
     END IF;
     RETURN (
         SELECT ARRAY(SELECT c FROM unnest(own[:(request.spot).k]) AS c WHERE c.because_item_id IS NOT NULL) || stored_candidates(
-            request.scoring, l.items, l.width, l.scores, NULL, 'popular', request.banned,
+            request.scoring, l.items, l.width, l.scores, NULL::varbit, 'popular'::text, request.banned,
             history.declined || CASE WHEN (request.scoring).excludes_seen THEN history.items END,
-            request.among, request.left_out || request.resting, NULL
+            request.among, request.left_out || request.resting, NULL::bigint
         )
         FROM segment_lists AS l WHERE l.version = (request.scoring).version AND l.segment = request.segment
     ) || own;

@@ -15,7 +15,7 @@ BEGIN
         ))::candidate_item
         FROM (
             -- Only as many are looked up as it takes to find enough that may be shown.
-            SELECT number, (SELECT i.item_id FROM shown_item(number, '{}') AS i) FROM (
+            SELECT number, (SELECT i.item_id FROM shown_item(number, '{}'::integer[]) AS i) FROM (
                 SELECT e.number FROM explore_items AS e
                 WHERE e.placement = (request.spot).name AND e.neighbor = ANY (own) AND e.number NOT IN (SELECT unnest(blocked))
                 GROUP BY e.number

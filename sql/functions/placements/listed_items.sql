@@ -17,12 +17,13 @@ BEGIN
     -- Most often the night's list is enough, and nothing is scored. It keeps the caps already, so few of it are dropped.
     IF spot.list = 'personal' AND among IS NULL AND cardinality(request.visited) = 0 THEN
         candidates := stored_candidates(
-            scoring, list.items, list.width, list.scores, list.reasons, 'personal', request.banned, request.apart, NULL,
-            request.left_out || request.resting, CASE WHEN spot.eligible IS NULL AND NOT spot.has_pairs THEN spot.k END
+            scoring, list.items, list.width, list.scores, list.reasons, 'personal'::text, request.banned, request.apart, NULL::{{item_id}}[],
+            request.left_out || request.resting, CASE WHEN spot.eligible IS NULL AND NOT spot.has_pairs THEN spot.k::bigint END
         );
         IF list.history IS NULL THEN
             SELECT stored_candidates(
-                scoring, l.items, l.width, l.scores, NULL, 'popular', request.banned, request.apart, NULL, request.left_out, depth
+                scoring, l.items, l.width, l.scores, NULL::varbit, 'popular'::text, request.banned, request.apart, NULL::{{item_id}}[],
+                request.left_out, depth
             ) INTO candidates FROM popular_list(scoring.version, request.segment) AS l WHERE cardinality(request.resting) = 0;
         END IF;
         chosen := admitted_items(request, campaigns, segment_candidates(request, history, candidates), spot.k);

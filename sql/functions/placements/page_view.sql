@@ -56,7 +56,7 @@ DECLARE
     -- An argument brings its column's collation with it, under which our indexes would not apply.
     wanted text COLLATE "default" := placement;
     who {{user_id}}{{user_id_collation}} := comparable_user(user_id);
-    given {{item_id}}[]{{item_id_collation}} := comparable_items(given_items('items', items));
+    given {{item_id}}[]{{item_id_collation}} := comparable_items(given_items('items'::text, items));
     request page_view;
     variant text;
 BEGIN
@@ -74,9 +74,9 @@ BEGIN
     IF variant IS NOT NULL THEN
         request.scoring := scoring_of(variant_version(variant));
     END IF;
-    request.left_out := comparable_items(given_items('exclude', exclude));
+    request.left_out := comparable_items(given_items('exclude'::text, exclude));
     IF among IS NOT NULL THEN
-        request.among := comparable_items(given_items('among', among));
+        request.among := comparable_items(given_items('among'::text, among));
     ELSIF (request.spot).list = 'search' THEN
         RAISE EXCEPTION 'the placement "%" orders search results, and got none', wanted USING ERRCODE = 'invalid_parameter_value',
             HINT = 'Pass the hits as among, best first.';

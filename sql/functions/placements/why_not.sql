@@ -22,10 +22,10 @@ BEGIN
         request.left_out := CASE WHEN (request.scoring).excludes_seen THEN comparable_items(items) END;
         entries := ARRAY(
             SELECT ROW(r.item_id, r.score, r.source, NULL, NULL)::candidate_item
-            FROM recommend_now(user_id, items, NULL, CASE WHEN cardinality(items) > 0 THEN 1000 ELSE 100000 END, '{}', why_not.version) AS r
+            FROM recommend_now(user_id, items, NULL::{{item_id}}[], CASE WHEN cardinality(items) > 0 THEN 1000 ELSE 100000 END, '{}'::{{item_id}}[], why_not.version) AS r
         );
     ELSE
-        request := page_view_of(placement, user_id, items, among, segment, '{}');
+        request := page_view_of(placement, user_id, items, among, segment, '{}'::{{item_id}}[]);
         entries := placed_items(request);
         k := (request.spot).k;
     END IF;
