@@ -11,7 +11,7 @@ from ease_pipeline.impact.forecast import Wait
 from ease_pipeline.impact.statistics import Estimate, sizes_fit
 from ease_pipeline.impact.trial import Trial
 
-NO_VERDICT = "There is no verdict"
+NO_VERDICT = "There is no verdict"  # The query standing_warnings knows such a result by these words.
 METRICS = {"revenue": "revenue for each user", "rows": "rows for each user"}
 BACKDATED = "The experiment is backdated: it counts showings from before it was applied."
 ALIGNED = "The arms were first shown at different times, so all of them count from when the earliest was."
