@@ -36,6 +36,7 @@ class Stray(NamedTuple):
 
     section: str | None  # as it was written. It is None below a heading that cannot be read.
     key: str
+    value: object = None
 
 
 def _statements(text: str) -> Iterator[tuple[str, dict[str, Any] | None]]:
@@ -87,11 +88,11 @@ def _parse(text: str) -> tuple[dict[str, Any], list[Stray]]:
 def _unknown(content: dict[str, Any]) -> Iterator[Stray]:
     for name, keys in content.items():
         if not isinstance(keys, dict):
-            yield Stray(None, name)
+            yield Stray(None, name, keys)
         elif name not in KEYS:
-            yield from (Stray(name, key) for key in keys)
+            yield from (Stray(name, key, value) for key, value in keys.items())
         elif name not in NAMED:
-            yield from (Stray(name, key) for key in keys if key not in KEYS[name])
+            yield from (Stray(name, key, value) for key, value in keys.items() if key not in KEYS[name])
 
 
 def _nearest(word: str, known: Collection[str]) -> str | None:
@@ -105,6 +106,8 @@ def _meanings(stray: Stray) -> Iterator[str]:
         yield section
         if key := _nearest(stray.key, KEYS[section]):
             yield f"{section}.{key}"
+        elif isinstance(stray.value, str) and section == "publish" and stray.value.isidentifier():
+            yield "publish.schema"  # The default would be another schema, which the command must not touch.
     if not section or stray.key not in KEYS[section]:
         yield from (f"{name}.{stray.key}" for name, keys in KEYS.items() if stray.key in keys)
 
@@ -122,7 +125,8 @@ def _salvage(text: str) -> tuple[Settings, set[str]]:
     content, strays = _parse(text)
     meanings = {meaning for stray in (*strays, *_unknown(content)) for meaning in _meanings(stray)}
     sections: dict[str, Any] = {}
-    doubts = set[str]()
+    # A file without even a source is empty or cut off, so its silence on the schema means nothing.
+    doubts = set[str]() if "source" in {*content, *meanings} else set(PLACE)
     for name in KEYS:
         keys = content[name] if isinstance(content.get(name), dict) else {}
         doubts.update(f"{name}.{key}" for key in KEYS[name] if f"{name}.{key}" in meanings and key not in keys)

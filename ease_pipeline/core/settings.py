@@ -301,10 +301,10 @@ class Settings(Workspace):
     def own_keys(self) -> frozenset[str]:
         return self._own_keys
 
-    def with_fault(self, fault: str, doubts: frozenset[str]) -> Self:
+    def with_fault(self, fault: str, doubts: frozenset[str] = frozenset()) -> Self:
         """Note that the file has a fault, so that those sections and keys may not be what it was meant to say."""
         self._fault = fault
-        self._doubts = doubts
+        self._doubts |= doubts
         return self
 
     @property

@@ -22,9 +22,6 @@ class Effect(NamedTuple):
 NEW_VALUES = Effect(ALL, frozenset({"similar", "weights"}))
 # A key that is not listed acts only through the values that tuning chooses, if at all.
 EFFECTS = {
-    "catalog.table": Effect(ALL, ALL),
-    "catalog.query": Effect(ALL, ALL),
-    "catalog.item": Effect(ALL, ALL),
     "catalog.family": Effect(ALL, ALL),
     "catalog.text": Effect(FROM_MODEL, FROM_MODEL),
     "model.kind": Effect(ALL, FROM_MODEL),
@@ -37,9 +34,16 @@ EFFECTS = {
     "publish.exclude_seen": Effect(frozenset({"personal"}), frozenset({"personal"})),
     "publish.categories": Effect(FOR_USERS, FOR_USERS),
     "publish.category_cap": Effect(FOR_USERS, FOR_USERS),
-    "publish.family_cap": Effect(ALL, ALL),
     "publish.min_shared_users": Effect(FOR_ITEMS, FOR_ITEMS),
     "publish.active_within": Effect(NONE, frozenset({"personal"})),
+}
+# These keys act only through others, and so do nothing unless one of those is set.
+COLUMNS = ("catalog.family", "catalog.text")
+THROUGH = {
+    "catalog.table": COLUMNS,
+    "catalog.query": COLUMNS,
+    "catalog.item": COLUMNS,
+    "publish.family_cap": COLUMNS[:1],
 }
 OF_NEIGHBORS = ("model.neighbors", "model.shrinkage")
 NOT_TUNED_FOR = ("catalog.family", "catalog.boost")
@@ -54,7 +58,9 @@ class Excuses:
 
     @classmethod
     def of(cls, edits: list[str], now: Version, then: Version, *, is_first_tuning: bool) -> Self:
-        effects = [EFFECTS[key] for key in edits if key in EFFECTS]
+        in_use = {f"catalog.{key}" for key, value in now.settings["catalog"].items() if value}
+        indirect = [other for key in edits for other in THROUGH.get(key, ()) if other in in_use]
+        effects = [EFFECTS[key] for key in (*edits, *indirect) if key in EFFECTS]
         if any(key.startswith("source.") for key in edits):
             effects.append(Effect(ALL, NONE))
         if now.training.kind.endswith("knn") and any(key in OF_NEIGHBORS for key in edits):

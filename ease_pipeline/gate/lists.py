@@ -18,7 +18,7 @@ from ease_pipeline.registry.rollbacks import CLEAR_BOOST
 
 PROMOTED_SHARE = 0.2
 PROMOTED_ITEMS = 10
-LOSS_EXCUSED = 0.5
+LOSS_EXCUSED = 0.45  # It counts as usual after an edit that asks for fewer entries.
 TABLES = {
     "personal": "customers' own lists",
     "popular": "the list for new visitors",
@@ -50,7 +50,7 @@ def _length_after_edit(table: str, then: NumberLists, now: NumberLists) -> Measu
     """An edit that asks for fewer entries may take many, but most of the first ten only with a promotion."""
     before, after = ({key: items[:CUTOFF] for key, items in lists.items()} for lists in (then, now))
     found = _length(table, before, after, left=0)
-    return replace(found, value=found.value - LOSS_EXCUSED, subject=f"{table} after an edit", earlier=())
+    return replace(found, subject=f"{table} after an edit", earlier=[LOSS_EXCUSED] * 2)
 
 
 def _change(table: str, then: NumberLists, now: NumberLists, expected: float, ids: dict[int, str]) -> Iterator[Measure]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from ease_pipeline.registry.versions import Registry
 SAMPLED_USERS = 1000
 ITEMS_EXCUSED = 3  # Withdrawing an item must always go through, even one that is in every list.
 MOST_EXCUSED_BY_ARRIVALS = 0.35
+SMALL_STEP = 0.01  # A few new bans must always go through, whatever came before them.
 
 
 def _taken(
@@ -50,16 +52,32 @@ def _taken(
     return Measure("rule_effect", max(shares)[0] - excused, finding, items=examples)
 
 
-def measure_bans(transaction: Transaction, registry: Registry, change: BanChange, most_lately: int) -> list[Measure]:
-    """Return the measure of the bans that a change adds, and then that of those which it lifts."""
+def measure_bans(
+    transaction: Transaction,
+    registry: Registry,
+    change: BanChange,
+    *,
+    most_lately: int,
+    taken_before: float,
+    is_edited: bool,
+) -> list[Measure]:
+    """Return the measure of the bans that a change adds, and then that of those which it lifts.
+
+    `taken_before` is the share of the live lists that earlier bans have taken. New bans make up for lifted ones unless
+    the query `is_edited`, since a wrong column gives as many.
+    """
     if registry.live is None:
         return []
     taken, given = change.sizes
     before = max(change.before, most_lately) if given > taken else change.before
-    after = change.before + taken - given
-    finding = f"The bans would go from {before:,} to {after:,}."
+    after = change.before - given + (0 if is_edited else taken)
+    finding = f"Of {before:,} bans, {after:,} would stay."
     lost = Measure("lost_bans", (before - after) / max(before, 1), finding, error=1 / np.sqrt(max(before, 1)))
-    return [_taken(transaction, registry, change.removes if taken else None, f"{taken:,} new ban(s){{items}}"), lost]
+    added = _taken(transaction, registry, change.removes if taken else None, f"{taken:,} new ban(s){{items}}")
+    if taken_before and added.value > SMALL_STEP:
+        finding = f"{added.finding} Other new bans have taken {taken_before:.0%} since the lists were made."
+        added = replace(added, value=1 - (1 - taken_before) * (1 - added.value), finding=finding)
+    return [added, lost]
 
 
 def measure_stock(transaction: Transaction, registry: Registry, change: StockChange, is_refused: bool) -> list[Measure]:
@@ -76,6 +94,7 @@ def measure_stock(transaction: Transaction, registry: Registry, change: StockCha
     numbers = np.array(lately["numbers"], int)
     is_arrival = np.array(lately["is_arrival"], bool)
     counts = (np.array(lately["is_recent"], bool) | is_refused) & (len(change.withdrawn) > ITEMS_EXCUSED)
+    counts &= ~np.array(lately["is_forced"], bool)
     numbering = change.numbering
     is_known = np.isin(numbering.numbers, transaction.value("numbers_in_version", version=registry.live_number))
     was_offered = numbering.is_offered | np.isin(numbering.numbers, numbers[~is_arrival])

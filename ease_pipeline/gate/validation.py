@@ -27,11 +27,15 @@ def _rollbacks(
 ) -> Iterator[Measure]:
     """Make a rollback last. Under a hold, which keeps a night from readers anyway, this only warns."""
     registry = installation.registry
-    for undone in (undone for undone in registry.kept if undone.version in registry.undone):
-        if finding := what_stays(installation, undone, version, data, partial(offered_boosts, transaction)):
-            yield Measure(
-                "rolled_back_data", True, finding, str(undone.version), earlier=(), only_warns=registry.is_held
-            )
+    findings = {
+        undone.version: what_stays(installation, undone, version, data, partial(offered_boosts, transaction))
+        for undone in registry.kept
+        if undone.version in registry.undone
+    }
+    # A rollback over several versions does not say which was at fault, so mending any of them ends it.
+    for number, finding in findings.items():
+        if finding and None not in findings.values():
+            yield Measure("rolled_back_data", True, finding, str(number), earlier=(), only_warns=registry.is_held)
     yield Measure("rolled_back_data", False, "Nothing that was rolled back would come back.", earlier=())
 
 

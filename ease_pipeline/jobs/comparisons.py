@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from ease_pipeline.core.errors import EaseError
+from ease_pipeline.core.errors import EaseError, UsageError
 from ease_pipeline.data.ids import TEXT
 from ease_pipeline.data.source.relation import Relation
 from ease_pipeline.data.source.schema import source_schema
@@ -16,6 +16,11 @@ def comparing_as(job: Job, comparisons: Comparisons) -> Job:
     """Record which ids the source takes for equal, if that has changed."""
     if comparisons.templates == job.registry.comparisons:
         return job
+    if job.command == "dry-run" and job.registry.live:
+        raise UsageError(
+            "The source would take other spellings for the same id than the live version does. That changes what "
+            "readers get, so a dry run cannot try it.\nUse `ease run`, or try it under another publish.schema."
+        )
     with job.lock.transaction() as transaction:
         take_turn(transaction, job.database.schema, COUNTING)
         take_turn(transaction, job.database.schema, RULING)

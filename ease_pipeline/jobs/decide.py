@@ -36,7 +36,7 @@ def decide(registry: Registry, inputs: Inputs, force: bool) -> Decision:
         return version.digests.inputs == tonight.inputs and not retuned
 
     # Training one of these again would change nothing, or would undo a person's choice.
-    settled = [version for version in registry.versions if version is live or version.was_rolled_back]
+    settled = [version for version in registry.versions if version is live or version.version in registry.undone]
     if last.status == "published" or (last.status == "withheld" and registry.is_held):
         settled.append(last)
     if live is None or not any(map(would_repeat, settled)):

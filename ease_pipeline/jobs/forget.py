@@ -24,10 +24,13 @@ from ease_pipeline.jobs.tidy import even_on_a_full_disk
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import CHOOSING, COUNTING, RULING, take_turn
 from ease_pipeline.postgres.objects import LARGE_TABLES
+from ease_pipeline.publishing.rule_records import PURGE
 from ease_pipeline.publishing.switch import choosing, expire
 from ease_pipeline.registry.erasures import erasures_by_schema
 
 log = logging.getLogger(__name__)
+
+PURGE_WAITS = "has not expired the older versions. Run it again once a newer version is live."
 
 # A run looks for erasures just before it ends. If it had looked already, its lock is free within this many seconds.
 LAST_MOMENTS = 2
@@ -147,7 +150,9 @@ def expire_older_versions(job: Job) -> list[int]:
     with job.lock.transaction() as transaction:
         registry = choosing(transaction, job.database)
         if not registry.live or registry.live.predates_erasure:
+            transaction.run("record_rule_failure", name=PURGE, trouble=PURGE_WAITS)
             return []
+        transaction.run("drop_rule_record", name=PURGE)
         needed = {registry.live_number, *registry.undone}
         stale = [
             version.version

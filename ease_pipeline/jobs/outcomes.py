@@ -88,7 +88,9 @@ class PlacementChanges:
     waiting: list[str] = field(default_factory=list)  # the new placements that have a rule which failed
     troubles: dict[str, str] = field(default_factory=dict)  # by the key of the settings, as the rest of a sentence
     experiments: list[str] = field(default_factory=list)  # a sentence on each that has changed
-    blank: list[str] = field(default_factory=list)  # the placements whose eligible_items selects nothing
+    blank: list[str] = field(
+        default_factory=list
+    )  # the placements whose eligible_items selects nothing that is on offer
 
     @property
     def summary(self) -> list[str]:
@@ -101,7 +103,8 @@ class PlacementChanges:
     def complaints(self) -> list[str]:
         lines = [f"{name} {why}" for name, why in self.troubles.items()]
         lines += [
-            f"placements.{name}.eligible_items selects nothing, so that placement is empty." for name in self.blank
+            f"placements.{name}.eligible_items selects nothing that is on offer, so that placement is empty."
+            for name in self.blank
         ]
         return lines + [f"The new placement {name} is not served until that is mended." for name in self.waiting]
 

@@ -19,8 +19,9 @@ from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing.answers import BANS, STOCK
 from ease_pipeline.publishing.placement_rules import TABLES, SideRule
-from ease_pipeline.publishing.rule_records import SETTINGS, RuleRecord, read_rule_records
+from ease_pipeline.publishing.rule_records import PURGE, SETTINGS, RuleRecord, read_rule_records
 
+KEPT_ELSEWHERE = (STOCK, BANS, SETTINGS, PURGE)
 NOT_APPLIED = "was not applied, so readers keep what they had."
 STILL_SERVED = (
     "is no longer in the settings, but pages may still ask for it, so it is served as it was. "
@@ -107,6 +108,9 @@ def apply_placements(job: Job, removable: set[str] | None) -> PlacementChanges:
     with job.database.transaction() as transaction:
         records, served = read_rule_records(transaction), {row["name"] for row in transaction.rows("placements")}
     rules, changed, troubles = list(_rules(job, records)), set[str | None](), dict[str, str]()
+    has_lost_some = served - job.written_settings.placements.keys() or not all(rule.sql for rule in rules)
+    if job.written_settings.fault and has_lost_some:  # The mistake may have swallowed them.
+        return PlacementChanges()
     failed = set[str | None]()
     for rule in rules:
         try:
@@ -146,15 +150,16 @@ def apply_placements(job: Job, removable: set[str] | None) -> PlacementChanges:
             transaction.run("drop_other_placements", gone=gone)
         kept = [rule.name for rule in rules if rule.sql or rule.name in troubles]
         kept += [name for name, owner in owners.items() if owner in staying]
-        transaction.run("drop_other_rule_records", names=[STOCK, BANS, SETTINGS, *kept, *refusals])
+        transaction.run("drop_other_rule_records", names=[*KEPT_ELSEWHERE, *kept, *refusals])
         standing = {name: record.trouble for name, record in read_rule_records(transaction).items() if record.trouble}
-        blank = [row["name"] for row in transaction.rows("placements") if row["eligible"] == 0]
+        warned = {row["name"] for row in transaction.rows("standing_warnings")}
+        blank = [row["name"] for row in transaction.rows("placements") if f"placements.{row['name']}.empty" in warned]
     return PlacementChanges(
         applied=edited,
         removed=sorted(lost - staying),
         has_new_segments=None in changed,
         waiting=waiting,
-        troubles={name: trouble for name, trouble in standing.items() if name not in (STOCK, BANS, SETTINGS)},
+        troubles={name: trouble for name, trouble in standing.items() if name not in KEPT_ELSEWHERE},
         experiments=news,
         blank=blank,
     )

@@ -7,12 +7,13 @@ import logging
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from datetime import date, timedelta
+from operator import attrgetter
 from types import MappingProxyType
 from typing import NamedTuple
 
 from ease_pipeline.core.broken_settings import BAN_KEYS, STOCK_KEYS
 from ease_pipeline.core.errors import EaseError, UsageError
-from ease_pipeline.core.redaction import redacted_message
+from ease_pipeline.core.redaction import redacted_message, text_digest
 from ease_pipeline.gate.check import Measure, failures
 from ease_pipeline.gate.judge import settings_fault
 from ease_pipeline.gate.records import NIGHTS_REMEMBERED, judge_for
@@ -42,7 +43,13 @@ def _with_accepted(figures: Figures, values: Mapping[str, float], today: date) -
         if value > 0:
             days = kept.setdefault(key, {})
             days[str(today)] = max(float(value), days.get(str(today), 0))
-    return kept
+    return {key: days for key, days in kept.items() if days}
+
+
+def _asked(job: Job, name: str) -> dict[str, str]:
+    """Digest each key that shapes a rule and is set."""
+    values = {key: attrgetter(key)(job.written_settings) for key in NEEDED_KEYS[name]}
+    return {key: text_digest(value) for key, value in values.items() if value}
 
 
 class Mode(NamedTuple):
@@ -50,6 +57,15 @@ class Mode(NamedTuple):
     force: bool = False
     dry_run: bool = False
     accepts: Mapping[str, Mapping[str, float]] = MappingProxyType({})  # for each rule, the refusals that are overruled
+
+
+def _bans_key(job: Job) -> str:
+    """Name the figure that has the share of the live lists which new bans have taken. The next version fills them."""
+    return f"taken from {job.registry.live_number}"
+
+
+def _taken_by_bans(job: Job, record: RuleRecord) -> float:
+    return max(record.figures.get(_bans_key(job), {}).values(), default=0.0)
 
 
 def _measures(transaction: Transaction, job: Job, record: RuleRecord, change: StockChange | BanChange) -> list[Measure]:
@@ -61,20 +77,34 @@ def _measures(transaction: Transaction, job: Job, record: RuleRecord, change: St
             (record.changed_at if record.refused and record.changed_at else record.now).date() - timedelta(days=1)
         )
         most = max((count for day, count in record.figures.get(BAN_COUNT, {}).items() if day >= since), default=0)
-        measures = measure_bans(transaction, job.registry, change, round(most))
+        measures = measure_bans(
+            transaction,
+            job.registry,
+            change,
+            most_lately=round(most),
+            taken_before=_taken_by_bans(job, record),
+            is_edited=bool(record.asked) and record.asked != _asked(job, BANS),
+        )
     return [
         replace(found, earlier=[value for day, value in record.figures.get(found.key, {}).items() if day < str(today)])
         for found in measures
     ]
 
 
-def _accepted(record: RuleRecord, change: StockChange | BanChange, measures: list[Measure], is_forced: bool) -> Figures:
+def _accepted(
+    job: Job, record: RuleRecord, change: StockChange | BanChange, measures: list[Measure], is_forced: bool
+) -> Figures:
     """Note an accepted change. After a forced one, later changes are judged against the state that it has left."""
     values = {measure.key: measure.value for measure in measures}
-    figures = {key: days for key, days in record.figures.items() if not (is_forced and key == BAN_COUNT)}
+    figures = {
+        key: days for key, days in record.figures.items() if not (is_forced and key in (BAN_COUNT, _bans_key(job)))
+    }
     if isinstance(change, BanChange):
         taken, given = change.sizes
         values[BAN_COUNT] = max(change.before + taken - given, 0 if is_forced else change.before)
+        if measures and taken > given and not is_forced:  # Bans that only replace others take nothing more.
+            before = _taken_by_bans(job, record)
+            values[_bans_key(job)] = before + (measures[0].value - before) * (taken - given) / taken
     return _with_accepted(figures, values, record.now.date())
 
 
@@ -109,11 +139,14 @@ def _change(transaction: Transaction, job: Job, record: RuleRecord, answer: Answ
     else:
         change.give_back(transaction)
         given = change.sizes[1]
-        figures = _accepted(record, change, measures, is_forced)
+        figures = _accepted(job, record, change, measures, is_forced)
         is_set = answer.columns is not None
         if record.name == STOCK:  # The first stock is no change from an earlier one.
-            transaction.run("forget_stock_changes", everything=is_forced or not (record.is_set and is_set))
+            transaction.run("forget_stock_changes", everything=not (record.is_set and is_set))
+            if is_forced:
+                transaction.run("force_stock_changes")
         record = replace(record, fingerprint=answer.fingerprint, is_set=is_set, figures=figures, refused={})
+        record = replace(record, asked=_asked(job, record.name))
     transaction.run("record_rule", **asdict(replace(record, changed_at=record.now) if taken or given else record))
     return RuleReading(record.name, answer, checks, taken, given, refused)
 
@@ -123,6 +156,8 @@ def _read(job: Job, name: str, mode: Mode) -> RuleReading:
     question = Question.of(name, job.addresses.source, job.written_settings, job.registry)
     with job.database.transaction() as transaction:
         before = read_rule_records(transaction)[name]
+    if job.written_settings.fault and before.asked.keys() - _asked(job, name).keys():
+        raise UsageError(job.written_settings.fault)  # The mistake may have swallowed that key.
     is_same = not mode.needs_answers and question.fingerprint() == before.fingerprint
     answer = None if is_same else question.ask()
     with job.lock.transaction() as transaction:
@@ -133,7 +168,7 @@ def _read(job: Job, name: str, mode: Mode) -> RuleReading:
         record = replace(record, read_at=before.now, trouble=None)
         if record.fingerprint == (answer or before).fingerprint:
             if not mode.dry_run:
-                transaction.run("record_rule", **asdict(replace(record, refused={})))
+                transaction.run("record_rule", **asdict(replace(record, refused={}, asked=_asked(job, name))))
             return RuleReading(name, answer)
         if answer:
             return _change(transaction, job, record, answer, mode)
@@ -175,7 +210,8 @@ def apply_rules(job: Job, mode: Mode) -> RulesOutcome:
     if mode.force:
         accepts, has_refusals = _what_force_accepts(job)
         mode = mode._replace(accepts=accepts)
-        removable = set(accepts) if has_refusals else None
+        # Whoever forces the stock or the bans is not thinking of a placement.
+        removable = set() if accepts.keys() & {STOCK, BANS} else set(accepts) if has_refusals else None
     readings, errors = [], []
     for name in (BANS, STOCK):
         try:

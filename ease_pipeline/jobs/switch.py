@@ -80,7 +80,10 @@ def _promote(job: Job, version: int, cost: Cost) -> SwitchOutcome:
         if variant := (target := registry.require_kept(version, of_any_variant=True)).variant:
             return _promote_variant(transaction, job, target, variant, cost)
         detail = _is_live(target, registry)
-        switch(transaction, replace(registry.history.forward_to(version), undone=()), hold=False, promoted=True)
+        history = registry.history.forward_to(version)
+        if not (registry.is_held and version == registry.live_number):  # That only ends the hold.
+            history = replace(history, undone=())
+        switch(transaction, history, hold=False, promoted=True)
         job.record(transaction, "published", version, detail, cost)
     return SwitchOutcome(version, registry.live_number, False, detail)
 

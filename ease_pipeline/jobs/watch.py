@@ -69,7 +69,7 @@ class RuleWatcher:
                 self._settings = load_needed_settings(self._config)
         except EaseError as error:
             self._text = None
-            self._settings = self._settings.model_copy().with_fault(str(error), frozenset())
+            self._settings = self._settings.model_copy().with_fault(str(error))
 
     def watch(self) -> NoReturn:
         last = -float("inf")

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from ease_pipeline.postgres.database import Transaction
 
 SETTINGS = "ease.toml"  # A record of this name says that the file has a fault.
+PURGE = "`ease forget --purge`"  # One of this name says that older versions are still to be expired.
 
 Figures: TypeAlias = dict[str, dict[str, float]]  # for each measure, the largest value that was accepted on each day
 
@@ -24,6 +25,7 @@ class RuleRecord:
     trouble: str | None = None
     figures: Figures = field(default_factory=dict)
     refused: dict[str, float] = field(default_factory=dict)
+    asked: dict[str, str] = field(default_factory=dict)
 
 
 def read_rule_records(transaction: Transaction) -> dict[str, RuleRecord]:

@@ -69,10 +69,13 @@ def _change_that_stays(before: Dataset, undone: Dataset, tonight: Dataset) -> in
 
 
 def _boosts_that_stay(before: dict[int, float], undone: dict[int, float], tonight: dict[int, float]) -> int | None:
-    """Count the boosts that `undone` changed, or return None if half of them have gone back or left the offer."""
-    steps = {item: abs(log(undone[item] / before[item])) for item in before.keys() & undone.keys()}
+    """Count the boosts that `undone` changed, or return None if half of them have gone back.
+
+    An item that has sold out says nothing either way.
+    """
+    steps = {item: abs(log(undone[item] / before[item])) for item in before.keys() & undone.keys() & tonight.keys()}
     changed = [item for item, step in steps.items() if step >= log(CLEAR_BOOST)]
-    staying = [item for item in changed if abs(log(tonight.get(item, before[item]) / before[item])) > steps[item] / 2]
+    staying = [item for item in changed if abs(log(tonight[item] / before[item])) > steps[item] / 2]
     return None if changed and 2 * len(staying) <= len(changed) else len(staying)
 
 
@@ -82,7 +85,12 @@ def _predecessor(registry: Registry, undone: Version) -> Version:
     undone_before = [
         kept[number] for number in registry.undone[: registry.undone.index(undone.version)] if number in kept
     ]
-    older = [version for version in registry.once_live if version.is_kept and version.version < undone.version]
+    # A refresh with a higher number may have come after the rollback.
+    older = [
+        version
+        for version in registry.once_live
+        if version.is_kept and (version.version < undone.version or version.trained_as == version.version)
+    ]
     return next(iter([*reversed(undone_before), *older]), registry.require_live())
 
 
@@ -93,10 +101,10 @@ def what_stays(
     data: Dataset | None,
     boosts_of: Callable[[int], dict[int, float]],
 ) -> str | None:
-    """Say what tonight's version would bring back of a rolled-back one, if anything.
+    """Say what tonight's version would bring back of a rolled-back one. The answer is blank if nothing.
 
     That version may have brought rows, edits and rules, and nobody has said which was at fault. So taking back any one
-    of them is the remedy. An edit of something else is none.
+    of them is the remedy, and the answer is then None. An edit of something else is none.
     """
     saved, live = installation.saved_sql, installation.registry.require_live()
     earlier = _predecessor(installation.registry, undone)
@@ -123,6 +131,8 @@ def what_stays(
         return f"{boosts:,} boost(s) are still those of {subject}."
     if tonight.digests.rules == undone.digests.rules not in (earlier.digests.rules, live.digests.rules):
         return f"The caps, boosts and other rules are still those of {subject}."
-    if data is not None and any(not key.startswith("publish.") for key in its_edits):
-        return f"The settings are still those of {subject}: it had edited {', '.join(its_edits)}."
-    return None
+    # A refresh has no data, and applies only the edits that need no training.
+    applied = [
+        key for key in its_edits if data is not None or (key.startswith("publish.") and key != "publish.variety")
+    ]
+    return f"The settings are still those of {subject}: it had edited {', '.join(applied)}." if applied else ""

@@ -1,6 +1,7 @@
 """This module completes the erasures of earlier releases."""
 
 from ease_pipeline.data.ids import TEXT, Ids
+from ease_pipeline.data.source.lineage import source_marks
 from ease_pipeline.data.source.relation import Relation
 from ease_pipeline.data.source.schema import source_schema
 from ease_pipeline.data.source.spellings import ID, erased_forms
@@ -35,4 +36,12 @@ def erase_late_showings(installation: Installation) -> bool:
         if users := list(transaction.run("erased_users_in_log").scalars()):
             forms = installation.comparisons.user.comparable(Ids.of(installation.registry.user_type, users))
             transaction.run("delete_log_of", users=users, comparable=forms.texts())
+    return True
+
+
+def mark_source(installation: Installation) -> bool:
+    """Note where the users come from, so that a new schema for the same ones finds these erasures."""
+    marks = source_marks(installation.addresses.source, installation.settings.source)
+    with installation.lock.transaction() as transaction:
+        transaction.run("add_source_marks", marks=marks)
     return True

@@ -17,7 +17,7 @@ from ease_pipeline.postgres.migrations import is_installed, migrate
 from ease_pipeline.postgres.privileges import revoke_default_grants
 from ease_pipeline.publishing.grants import grant_reader
 from ease_pipeline.registry.installation import Installation
-from ease_pipeline.upgrade.erasures import erase_late_showings, erase_other_spellings
+from ease_pipeline.upgrade.erasures import erase_late_showings, erase_other_spellings, mark_source
 from ease_pipeline.upgrade.files import convert_files
 from ease_pipeline.upgrade.lists import add_request_tables, convert_rule_digests
 from ease_pipeline.upgrade.old_tables import clear_old_tables
@@ -36,6 +36,7 @@ STEPS: dict[str, Callable[[Installation], bool]] = {
     "old tables": clear_old_tables,
     "erasures": erase_other_spellings,
     "showings": erase_late_showings,
+    "marks": mark_source,
     "files": convert_files,
     "rules": convert_rule_digests,
     "requests": add_request_tables,
@@ -51,7 +52,7 @@ def _convert(database: Database, settings: Settings, transaction: Transaction, r
     if revision <= THIRD_RELEASE:
         convert_results(transaction, settings)
         convert_switches(transaction)
-        pending = {*transaction.run("pending_upgrades").scalars(), "showings"}
+        pending = {*transaction.run("pending_upgrades").scalars(), "showings", "marks"}
         transaction.run("record_pending_upgrades", steps=[name for name in STEPS if name in pending])
     if transaction.value("has_role", name=settings.publish.reader_role):  # It needs the new views and functions.
         grant_reader(transaction, database.schema, settings.publish.reader_role)

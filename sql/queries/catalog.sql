@@ -196,8 +196,8 @@ WHERE NOT pg_has_role(owner, current_user, 'MEMBER') AND NOT EXISTS (SELECT FROM
   AND owner IS DISTINCT FROM (SELECT relowner FROM pg_class WHERE oid = to_regclass(:schema || '.ease_schema_version') AND pg_has_role(relowner, 'MEMBER'))
 ORDER BY 1 LIMIT 1;
 
--- name: column_by_number
--- Its schema, its table and its name.
-SELECT CAST(nspname AS text), CAST(relname AS text), CAST(attname AS text)
+-- name: columns_by_name
+-- Those of some names that a table has, each with the table's definition if that is a materialized view.
+SELECT CAST(attname AS text), CASE WHEN relkind = 'm' THEN pg_get_viewdef(attrelid) END
 FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid JOIN pg_namespace ON pg_namespace.oid = relnamespace
-WHERE attrelid = CAST(%s AS bigint) AND attnum = %s;
+WHERE nspname = %s AND relname = %s AND attname = ANY (CAST(%s AS name[])) AND attnum > 0;

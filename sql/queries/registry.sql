@@ -168,11 +168,14 @@ UPDATE installation SET freshness = CAST(:check AS jsonb);
 -- All that `ease status`, the console, the report and the webhook tell of. Its kind is "warning" if it is only to be
 -- known, and "trouble" if it needs a person. It is "alert" if the command that met it has also told the webhook.
 WITH last_run AS (
-    SELECT * FROM run_records WHERE command = 'run' ORDER BY run DESC LIMIT 1
+    -- A refresh counts until the next run.
+    (SELECT * FROM run_records WHERE command = 'run' ORDER BY run DESC LIMIT 1)
+    UNION
+    (SELECT * FROM run_records WHERE command IN ('run', 'refresh') ORDER BY run DESC LIMIT 1)
 ), texts (name, detail, kind) AS (
-    SELECT 'last_run', 'The last run failed. ' || detail, 'alert' FROM last_run WHERE status = 'failed'
+    SELECT 'last_' || command, 'The last ' || command || ' failed. ' || detail, 'alert' FROM last_run WHERE status = 'failed'
     UNION ALL
-    SELECT 'last_run', split_part(detail, E'\n', 1), 'alert' FROM last_run
+    SELECT 'last_' || command, split_part(detail, E'\n', 1), 'alert' FROM last_run
     WHERE status = 'rejected' AND (SELECT status FROM version_records WHERE version = last_run.version) = 'rejected'
       AND NOT EXISTS (SELECT FROM run_records WHERE run > last_run.run AND command = 'promote' AND status = 'published')
     UNION ALL
@@ -182,10 +185,17 @@ WITH last_run AS (
     UNION ALL
     SELECT name, name || ' ' || trouble, 'trouble' FROM rule_records
     WHERE trouble IS NOT NULL AND name NOT IN ('stock', 'bans')
+      AND (name <> '`ease forget --purge`' OR EXISTS (SELECT FROM version_records WHERE is_kept AND predates_erasure))
       AND name NOT IN (SELECT 'variants.' || name FROM variant_records WHERE trouble IS NOT NULL)
     UNION ALL
-    SELECT 'placements.' || name || '.empty', 'placements.' || name || '.eligible_items selects nothing, so that placement is empty.', 'trouble'
-    FROM placement_records WHERE eligible = 0
+    SELECT 'placements.' || name || '.empty', 'placements.' || name || '.eligible_items selects nothing that is on offer, so that placement is empty.', 'trouble'
+    FROM placement_records
+    WHERE eligible IS NOT NULL AND NOT EXISTS (SELECT FROM placement_items JOIN numbered_items USING (number) WHERE placement = name AND is_offered)
+    UNION ALL
+    SELECT 'variants.' || name, 'The variant ' || name || ' has no version for the live one, so its readers get the live lists until the next run.', 'trouble'
+    FROM variant_records
+    WHERE trouble IS NULL AND variant_version(name) IS NULL
+      AND name IN (SELECT variant FROM placement_records UNION SELECT unnest(arms) FROM experiment_records WHERE starts_at <= now() AND ends_at > now())
     UNION ALL
     SELECT 'variants.' || name, 'The variant ' || name || ' is stale. ' || trouble, 'trouble' FROM variant_records WHERE trouble IS NOT NULL
     UNION ALL
@@ -197,6 +207,7 @@ WITH last_run AS (
 )
 SELECT name, outcome, value, limit_value AS limit, detail, 'warning' AS kind FROM check_records
 WHERE version = (SELECT version FROM live_version) AND outcome = 'warned' AND name <> 'fresh_source'
+  AND (name <> 'rolled_back_data' OR (SELECT undone <> '{}' FROM installation))
 UNION ALL
 SELECT found.*, 'warning' FROM installation, jsonb_to_record(freshness) AS found (name text, outcome text, value float8, "limit" float8, detail text)
 WHERE outcome = 'warned'

@@ -1,12 +1,14 @@
 -- name: rule_records
 -- How each rule was last read.
-SELECT name, fingerprint, is_set, read_at, changed_at, trouble, figures, refused, clock_timestamp() AS now FROM rule_records ORDER BY name;
+SELECT name, fingerprint, is_set, read_at, changed_at, trouble, figures, refused, asked, clock_timestamp() AS now FROM rule_records ORDER BY name;
 
 -- name: record_rule
 -- After a reading, whatever came of it.
-INSERT INTO rule_records VALUES (:name, :fingerprint, :is_set, :read_at, :changed_at, :trouble, CAST(:figures AS jsonb), CAST(:refused AS jsonb))
-ON CONFLICT (name) DO UPDATE SET (fingerprint, is_set, read_at, changed_at, trouble, figures, refused) = (
-    excluded.fingerprint, excluded.is_set, excluded.read_at, excluded.changed_at, excluded.trouble, excluded.figures, excluded.refused
+INSERT INTO rule_records
+VALUES (:name, :fingerprint, :is_set, :read_at, :changed_at, :trouble, CAST(:figures AS jsonb), CAST(:refused AS jsonb), CAST(:asked AS jsonb))
+ON CONFLICT (name) DO UPDATE SET (fingerprint, is_set, read_at, changed_at, trouble, figures, refused, asked) = (
+    excluded.fingerprint, excluded.is_set, excluded.read_at, excluded.changed_at, excluded.trouble, excluded.figures, excluded.refused,
+    excluded.asked
 );
 
 -- name: record_rule_failure
@@ -24,16 +26,20 @@ DELETE FROM rule_records WHERE name = :name;
 -- name: note_stock_changes
 -- Items that have just left the stock, or have come into it for the first time.
 INSERT INTO stock_changes SELECT unnest(CAST(:numbers AS integer[])), :is_arrival, now()
-ON CONFLICT (number) DO UPDATE SET is_arrival = excluded.is_arrival, changed_at = excluded.changed_at;
+ON CONFLICT (number) DO UPDATE SET is_arrival = excluded.is_arrival, changed_at = excluded.changed_at, is_forced = false;
 
 -- name: forget_stock_changes
 -- Those that are over a day old, or all of them.
 DELETE FROM stock_changes WHERE :everything OR changed_at < now() - interval '24 hours';
 
+-- name: force_stock_changes
+-- Somebody has accepted them, so they no longer add to later ones. They can still be taken back.
+UPDATE stock_changes SET is_forced = true;
+
 -- name: stock_changes
 -- Those of the day up to the stock's last change.
 SELECT coalesce(array_agg(number), '{}') AS numbers, coalesce(array_agg(is_arrival), '{}') AS is_arrival,
-       coalesce(array_agg(changed_at >= now() - interval '24 hours'), '{}') AS is_recent
+       coalesce(array_agg(changed_at >= now() - interval '24 hours'), '{}') AS is_recent, coalesce(array_agg(is_forced), '{}') AS is_forced
 FROM stock_changes;
 
 -- name: numbered_items

@@ -6,6 +6,7 @@ from tests.support.project import matrix
 from tests.support.traces import traces
 
 # A column's type, and two other spellings of an id.
+AS_SPELLED = 'SELECT customer_id COLLATE "C" AS customer_id, product_id, created_at FROM orders'
 KINDS = {
     "citext": ("citext", str.lower, str.upper),
     "collation": ("text COLLATE loose", str.lower, lambda text: text.replace("d", "Ď")),
@@ -62,3 +63,6 @@ def test_arms_and_erasures_rest_on_no_key_of_the_collation_library(shop):
     """)
     shop.run()
     assert shop.value("SELECT ease.comparable_user('ZOË5')") == "zoe5"
+    shop.configure(source={"table": None, "query": AS_SPELLED})
+    assert "a dry run cannot try it" in shop.ease("run", "--dry-run", status=2).stderr
+    assert shop.column("SELECT source FROM ease.recommend('ZOË5', 1)") == ["personal"]

@@ -62,3 +62,12 @@ def test_a_rejected_first_version_is_tuned_so_that_it_can_be_promoted(shop):
     shop.promote(first["version"])
     assert shop.run()["status"] == "unchanged"
     assert shop.json("tune")["choices"] == first["choices"]
+
+
+def test_a_key_that_has_no_effect_excuses_nothing(shop):
+    shop.sql("CREATE TABLE goods AS SELECT n AS id, n % 12 AS kind FROM generate_series(1, 112) AS n")
+    shop.configure(catalog={"table": "goods", "item": "id"}, publish={"categories": "TABLE goods", "category_cap": 5})
+    shop.run()
+    shop.sql("UPDATE goods SET kind = 0")
+    shop.configure(catalog={"table": None, "query": "TABLE goods"}, publish={"family_cap": 2})
+    assert outcomes(shop.run())["list_length"] == "failed"

@@ -92,13 +92,28 @@ def test_a_new_schema_of_the_same_source_takes_over_the_erasures(shop_with_ann):
     assert shop.run()["users"] == 600
 
 
-@pytest.mark.parametrize("source", ["public.orders", "every_order"])
-def test_also_under_another_name_of_the_table(shop, source):
+def test_also_under_any_other_name_of_the_users_and_only_then(shop):
+    joined = "SELECT o.customer_id, product_id, created_at FROM {} AS o JOIN goods ON id = product_id"
+    shop.sql("""
+        CREATE VIEW renamed AS SELECT customer_id::bigint AS buyer, product_id, created_at FROM orders;
+        CREATE MATERIALIZED VIEW copied AS TABLE renamed;
+        CREATE TABLE goods AS SELECT generate_series(1, 112) AS id;
+        CREATE TABLE other_shop AS TABLE orders
+    """)
+    shop.configure(source={"table": None, "query": joined.format("orders")})
     shop.run()
     shop.ease("forget", 5)
-    shop.sql("CREATE VIEW every_order AS TABLE orders")
-    shop.configure(publish={"schema": "second"}, source={"table": source})
-    assert shop.run()["users"] == 599
+    sources = [
+        ({"table": "public.orders"}, 599),
+        ({"table": "copied", "user": "buyer"}, 599),
+        ({"query": "WITH o AS MATERIALIZED (TABLE renamed) TABLE o UNION ALL TABLE o", "user": "buyer"}, 599),
+        ({"query": joined.format("other_shop")}, 600),
+    ]
+    for number, (source, users) in enumerate(sources):
+        shop.configure(publish={"schema": f"s{number}"}, source={"table": None, "query": None, "user": "customer_id"})
+        shop.configure(source=source)
+        assert shop.run()["users"] == users, source
+        shop.sql(f"DROP SCHEMA s{number} CASCADE")
 
 
 def test_an_erased_user_keeps_their_bans(shop):

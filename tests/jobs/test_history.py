@@ -37,5 +37,6 @@ def test_a_purge_whose_version_is_rejected_leaves_those_to_go_back_to(shop):
     shop.run(force=True)
     shop.sql(LOSE_HALF)
     assert "Older versions stay" in shop.ease("forget", 1, "--purge", status=3).stderr
+    assert "--purge` has not expired" in shop.ease("status", status=6).stdout
     shop.rollback()
     assert shop.live == 1

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ease_pipeline.jobs.watch import RuleWatcher
 from tests.support.project import matrix
 from tests.support.stock import MISTAKES, faults, open_stock
 
@@ -29,11 +30,38 @@ def test_the_stock_a_rollback_and_an_erasure_go_through(stocked, mistake):
     stocked.ease("run", status=2)
 
 
-def test_a_misspelt_key_of_the_stock_does_not_put_everything_on_offer(stocked):
+SWALLOWED = [
+    ("eligible_items =", "elegible_items ="),
+    ("eligible_items =", "in_stock ="),
+    ("eligible_items =", 'segments = """\neligible_items ='),
+    ("exclude =", "[placements.other]\nexclude ="),
+    ("[placements]", "[spots]"),
+    ("[publish]", '[publish]\nnamespace = "other"'),
+]
+
+
+def test_no_mistake_lifts_a_rule_or_removes_a_placement(stocked):
+    stocked.sql("DELETE FROM stock WHERE id = 1; INSERT INTO bans SELECT 1, item_id FROM ease.recommend(1, 3)")
+    stocked.ease("rules")
+    good = stocked.config.read_text()
+    for text in ["", good[: good.index("[publish]") - 3], *(good.replace(*edit, 1) for edit in SWALLOWED)]:
+        stocked.config.write_text(text)
+        stocked.ease("rules", status=2)
+        assert faults(stocked) == [], text
+        assert stocked.sql("SELECT FROM ease.recommend_at('home', 1)")
+    stocked.ease("forget", 7, status=2)
+    assert 7 in set(stocked.lists().user_id)
+
+
+def test_nor_does_a_file_that_is_briefly_gone_under_serve(stocked):
     stocked.sql("DELETE FROM stock WHERE id = 1")
     stocked.ease("rules")
+    watcher = RuleWatcher(stocked.config, stocked.settings)
     stocked.config.write_text(stocked.config.read_text().replace("eligible_items =", "elegible_items =", 1))
-    stocked.ease("rules", status=2)
+    watcher._follow_file()
+    stocked.config.unlink()
+    watcher._follow_file()
+    watcher.read()
     assert faults(stocked) == []
 
 
@@ -43,15 +71,17 @@ TROUBLES = {
     "a missing table of stock": ("DROP TABLE stock", "rules", 2),
     "a campaign that fails": ("DROP TABLE offers", "rules", 2),
     "an empty placement": ("TRUNCATE shelf", "rules", 0),
+    "a placement that has sold out": ("DELETE FROM shelf WHERE id > 2; DELETE FROM stock WHERE id <= 2", "rules", 0),
+    "a rejected refresh": ("UPDATE products SET boost = 1000 WHERE id % 3 = 0", "refresh", 3),
     "a failed run": ("TRUNCATE orders", "run", 1),
     "a rejected run": ("DELETE FROM orders WHERE customer_id > 300", "run", 3),
 }
 
 
-@pytest.mark.parametrize("trouble", TROUBLES)
+@pytest.mark.parametrize("trouble", matrix(TROUBLES, cut=list(TROUBLES)[::2]))
 def test_status_says_so_until_it_is_mended(stocked, trouble):
     harm, command, status = TROUBLES[trouble]
-    tables = ("stock", "offers", "shelf", "orders")
+    tables = ("stock", "offers", "shelf", "orders", "products")
     for table in tables:
         stocked.sql(f"CREATE TABLE good_{table} AS TABLE {table}")
     stocked.sql(harm)

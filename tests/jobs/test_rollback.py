@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.support.project import ANY_NEW_ROWS, matrix, outcomes
+from tests.support.stock import open_stock
 
 GOOD_DAY = """
     INSERT INTO orders SELECT n, 1 + (n * 7 + {day}) % 112, (SELECT max(created_at) FROM orders) + interval '1 hour'
@@ -118,3 +119,57 @@ def test_a_refresh_is_no_promotion_and_a_rollback_over_it_says_where_the_earlier
     assert "`ease rollback 1` goes back to an earlier one" in shop.rollback()["detail"]
     assert shop.rollback()["version"] == 1
     assert "No earlier published version" in shop.ease("rollback", status=2).stderr
+
+
+def test_an_edit_of_publish_stays_out_whatever_else_is_edited(shop):
+    shop.run()
+    shop.configure(publish={"exclude_seen": False})
+    shop.run()
+    shop.rollback()
+    shop.configure(publish={"k": 90})
+    assert stands(night(shop, 1))
+
+
+def test_an_item_that_sells_out_ends_none(shop):
+    open_stock(shop).configure(gate=ANY_NEW_ROWS)
+    shop.run()
+    shop.sql(f"{FAULTS['bots'][0]}; UPDATE products SET boost = 2 WHERE id = 50")
+    night(shop, 1)
+    shop.rollback()
+    shop.sql("DELETE FROM stock WHERE id = 50")
+    assert stands(night(shop, 2))
+
+
+def test_ending_a_hold_ends_none(shop):
+    rolled_back(shop, hold=True).promote(1)
+    assert stands(night(shop, 2))
+
+
+def test_mending_one_of_several_versions_is_enough(shop):
+    shop.run()
+    shop.sql(FAULTS["bots"][0])
+    night(shop, 1)
+    night(shop, 2)
+    shop.rollback(1)
+    shop.sql(FAULTS["bots"][1])
+    assert night(shop, 3)["status"] == "published"
+
+
+def test_undoing_a_promotion_of_an_older_dry_run_stops_no_night(shop):
+    shop.run()
+    shop.add_orders(30)
+    shop.run(dry_run=True)
+    night(shop, 1)
+    shop.promote(2)
+    shop.rollback()
+    assert night(shop, 2)["status"] == "published"
+
+
+def test_a_variant_keeps_to_the_model_that_was_promoted(shop):
+    open_stock(shop).configure(gate=ANY_NEW_ROWS, variants={"calm": {"model": {"regularization": 200}}})
+    shop.run()
+    night(shop, 1)
+    shop.promote(1)
+    shop.sql("DELETE FROM stock WHERE id = 50")
+    shop.ease("refresh")
+    assert shop.registry.of_variant("calm").live.trained_as == 2

@@ -67,3 +67,22 @@ def test_a_night_with_only_a_return_takes_its_item_out_of_recommend_again(shop, 
     shop.sql("INSERT INTO orders VALUES (1, %s, now(), -10)", had)
     assert shop.run()["status"] == "published"
     assert had not in shop.column("SELECT item_id FROM ease.recommend_again(1, 100)")
+
+
+def test_a_forced_withdrawal_can_be_taken_back(shop):
+    open_stock(shop).run()
+    shop.sql("DELETE FROM stock WHERE id % 2 = 0")
+    shop.ease("rules", "--force")
+    shop.sql(REFILL)
+    assert shop.json("rules")["offered"] == 56
+
+
+def test_bans_add_up_and_wrong_ones_make_up_for_none(shop):
+    open_stock(shop).run()
+    shop.sql("CREATE TABLE was AS TABLE ease.recommendations")
+    for step, status in enumerate([0, 0, 3]):
+        shop.sql(f"INSERT INTO bans SELECT user_id, item_id FROM was WHERE user_id % 8 = {step}")
+        shop.ease("rules", status=status)
+    shop.ease("rules", "--force")
+    shop.configure(publish={"exclude": "SELECT who + 1000, what FROM bans"})
+    assert outcomes(shop.json("rules", status=3))["lost_bans"] == "failed"

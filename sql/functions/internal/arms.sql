@@ -26,7 +26,12 @@ BEGIN
     RETURN (
         SELECT v.version FROM version_records AS v
         WHERE v.variant = wanted AND v.is_kept AND v.status = 'published' AND v.follows <= (SELECT version FROM live_version)
-          AND NOT (SELECT was_rolled_back FROM version_records WHERE version = v.follows)
+          AND (
+              -- A refresh has a new number, and may have an old model.
+              SELECT NOT followed.was_rolled_back AND followed.trained_as <= live.trained_as
+              FROM version_records AS followed, version_records AS live
+              WHERE followed.version = v.follows AND live.version = (SELECT version FROM live_version)
+          )
         ORDER BY v.version DESC LIMIT 1
     );
 END
