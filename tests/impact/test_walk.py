@@ -179,7 +179,8 @@ class Walk:
 
     def check(self, step):
         self.write()
-        if self.chance.random() < 0.3:
+        # Under an edit, only a night makes anything final.
+        if self.chance.random() < 0.3 or step.endswith("another_window"):
             assert self.shop.run()["status"] != "rejected"
         else:
             assert "stay as they were" not in self.shop.ease("impact").stdout

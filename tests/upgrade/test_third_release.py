@@ -3,6 +3,7 @@
 import psycopg
 import pytest
 
+from ease_pipeline.gate.checks import CHECKS
 from tests.support.money import ARMS, PRICE, SHOWN, buy, credit, live, mail, noon, results, with_revenue
 from tests.support.placements import experiment
 from tests.support.privileges import open_by_default, rights_of
@@ -10,11 +11,18 @@ from tests.support.privileges import open_by_default, rights_of
 pytestmark = pytest.mark.parametrize("release", ["47730ac"], indirect=True)
 
 
+def for_the_release(shop, **experiments):
+    """Its gate only warns, in the checks that it has."""
+    later = ("new_user_push", "lost_words")
+    with_revenue(shop, **experiments).configure(gate={"warn_only": [name for name in CHECKS if name not in later]})
+    return shop
+
+
 def write_results(release, shop, days_ago):
     """A finished experiment that `live` won, with one refund."""
     keys = experiment(ARMS, starts=-days_ago - 1, ends=10 - days_ago)
     del keys["backdated"]
-    with_revenue(shop, a=keys).configure(schedule={"timezone": "Pacific/Auckland"})
+    for_the_release(shop, a=keys).configure(schedule={"timezone": "Pacific/Auckland"})
     release.json(shop, "run")
     mail(shop, noon(days_ago))
     buy(shop, f"{noon(days_ago)} + n * interval '1 minute'")
@@ -65,7 +73,7 @@ def test_wrong_figures_are_mended_once_the_zone_is_known(release, shop):
 
 @pytest.mark.parametrize("has_own_view", [False, True])
 def test_log_shown_gains_a_result_and_keeps_its_grants(release, shop, role, has_own_view):
-    release.json(with_revenue(shop), "run")
+    release.json(for_the_release(shop), "run")
     shop.sql(f'GRANT USAGE ON SCHEMA ease TO "{role}"')
     shop.sql(f'GRANT EXECUTE ON FUNCTION ease.log_shown TO "{role}" WITH GRANT OPTION')
     if has_own_view:
