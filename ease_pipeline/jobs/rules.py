@@ -6,50 +6,29 @@ It needs no run lock. The source is read outside any transaction of ours, and th
 import logging
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from datetime import date, timedelta
-from operator import attrgetter
 from types import MappingProxyType
 from typing import NamedTuple
 
-from ease_pipeline.core.broken_settings import BAN_KEYS, STOCK_KEYS
 from ease_pipeline.core.errors import EaseError, UsageError
-from ease_pipeline.core.redaction import redacted_message, text_digest
-from ease_pipeline.gate.check import Measure, failures
+from ease_pipeline.core.redaction import redacted_message
+from ease_pipeline.gate.check import failures
 from ease_pipeline.gate.judge import settings_fault
-from ease_pipeline.gate.records import NIGHTS_REMEMBERED, judge_for
-from ease_pipeline.gate.stock import measure_bans, measure_stock
+from ease_pipeline.gate.records import judge_for
 from ease_pipeline.jobs.job import Job
 from ease_pipeline.jobs.outcomes import PlacementChanges, RuleReading, RulesOutcome
 from ease_pipeline.jobs.placements import apply_placements
+from ease_pipeline.jobs.rule_history import NEEDED_KEYS, figures_after, keys_in_use, measure_change
 from ease_pipeline.jobs.runner import Runner
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing.answers import BANS, STOCK, Answer, Question
 from ease_pipeline.publishing.changes import BanChange, StockChange
-from ease_pipeline.publishing.rule_records import SETTINGS, Figures, RuleRecord, read_rule_records
+from ease_pipeline.publishing.rule_records import SETTINGS, RuleRecord, read_rule_records
 
 log = logging.getLogger(__name__)
 
-NEEDED_KEYS = {BANS: BAN_KEYS, STOCK: STOCK_KEYS}
 NEEDS_CORRECTING = "needs correcting, and no night runs until then. `ease status` says where."
-BAN_COUNT = "bans"  # Under this name, the figures have the most bans of each day.
 GROWTH_ACCEPTED = 0.1  # A refused change may have grown by this much when it is forced.
-
-
-def _with_accepted(figures: Figures, values: Mapping[str, float], today: date) -> Figures:
-    oldest = str(today - timedelta(days=NIGHTS_REMEMBERED))
-    kept = {key: {day: value for day, value in days.items() if day >= oldest} for key, days in figures.items()}
-    for key, value in values.items():
-        if value > 0:
-            days = kept.setdefault(key, {})
-            days[str(today)] = max(float(value), days.get(str(today), 0))
-    return {key: days for key, days in kept.items() if days}
-
-
-def _asked(job: Job, name: str) -> dict[str, str]:
-    """Digest each key that shapes a rule and is set."""
-    values = {key: attrgetter(key)(job.written_settings) for key in NEEDED_KEYS[name]}
-    return {key: text_digest(value) for key, value in values.items() if value}
 
 
 class Mode(NamedTuple):
@@ -59,60 +38,11 @@ class Mode(NamedTuple):
     accepts: Mapping[str, Mapping[str, float]] = MappingProxyType({})  # for each rule, the refusals that are overruled
 
 
-def _bans_key(job: Job) -> str:
-    """Name the figure that has the share of the live lists which new bans have taken. The next version fills them."""
-    return f"taken from {job.registry.live_number}"
-
-
-def _taken_by_bans(job: Job, record: RuleRecord) -> float:
-    return max(record.figures.get(_bans_key(job), {}).values(), default=0.0)
-
-
-def _measures(transaction: Transaction, job: Job, record: RuleRecord, change: StockChange | BanChange) -> list[Measure]:
-    today = record.now.date()
-    if isinstance(change, StockChange):
-        measures = measure_stock(transaction, job.registry, change, is_refused=bool(record.refused))
-    else:
-        since = str(
-            (record.changed_at if record.refused and record.changed_at else record.now).date() - timedelta(days=1)
-        )
-        most = max((count for day, count in record.figures.get(BAN_COUNT, {}).items() if day >= since), default=0)
-        measures = measure_bans(
-            transaction,
-            job.registry,
-            change,
-            most_lately=round(most),
-            taken_before=_taken_by_bans(job, record),
-            is_edited=bool(record.asked) and record.asked != _asked(job, BANS),
-        )
-    return [
-        replace(found, earlier=[value for day, value in record.figures.get(found.key, {}).items() if day < str(today)])
-        for found in measures
-    ]
-
-
-def _accepted(
-    job: Job, record: RuleRecord, change: StockChange | BanChange, measures: list[Measure], is_forced: bool
-) -> Figures:
-    """Note an accepted change. After a forced one, later changes are judged against the state that it has left."""
-    values = {measure.key: measure.value for measure in measures}
-    figures = {
-        key: days for key, days in record.figures.items() if not (is_forced and key in (BAN_COUNT, _bans_key(job)))
-    }
-    if isinstance(change, BanChange):
-        taken, given = change.sizes
-        values[BAN_COUNT] = max(change.before + taken - given, 0 if is_forced else change.before)
-        if measures and taken > given and not is_forced:  # Bans that only replace others take nothing more.
-            before = _taken_by_bans(job, record)
-            values[_bans_key(job)] = before + (measures[0].value - before) * (taken - given) / taken
-    return _with_accepted(figures, values, record.now.date())
-
-
 def _change(transaction: Transaction, job: Job, record: RuleRecord, answer: Answer, mode: Mode) -> RuleReading:
     """Judge the difference that an answer makes, and write as much of it as passes."""
     job = job.reloaded_in(transaction)
     change = (StockChange if record.name == STOCK else BanChange).to(answer, transaction, job)
-    measures = _measures(transaction, job, record, change)
+    measures = measure_change(transaction, job, record, change)
     judge = judge_for(job, [])
     accepts = mode.accepts.get(record.name, {})
     checks, refused, is_forced = [], {}, False
@@ -139,14 +69,14 @@ def _change(transaction: Transaction, job: Job, record: RuleRecord, answer: Answ
     else:
         change.give_back(transaction)
         given = change.sizes[1]
-        figures = _accepted(job, record, change, measures, is_forced)
+        figures = figures_after(job, record, change, measures, is_forced)
         is_set = answer.columns is not None
         if record.name == STOCK:  # The first stock is no change from an earlier one.
             transaction.run("forget_stock_changes", everything=not (record.is_set and is_set))
             if is_forced:
                 transaction.run("force_stock_changes")
         record = replace(record, fingerprint=answer.fingerprint, is_set=is_set, figures=figures, refused={})
-        record = replace(record, asked=_asked(job, record.name))
+        record = replace(record, asked=keys_in_use(job, record.name))
     transaction.run("record_rule", **asdict(replace(record, changed_at=record.now) if taken or given else record))
     return RuleReading(record.name, answer, checks, taken, given, refused)
 
@@ -156,7 +86,7 @@ def _read(job: Job, name: str, mode: Mode) -> RuleReading:
     question = Question.of(name, job.addresses.source, job.written_settings, job.registry)
     with job.database.transaction() as transaction:
         before = read_rule_records(transaction)[name]
-    if job.written_settings.fault and before.asked.keys() - _asked(job, name).keys():
+    if job.written_settings.fault and before.asked.keys() - keys_in_use(job, name).keys():
         raise UsageError(job.written_settings.fault)  # The mistake may have swallowed that key.
     is_same = not mode.needs_answers and question.fingerprint() == before.fingerprint
     answer = None if is_same else question.ask()
@@ -168,7 +98,7 @@ def _read(job: Job, name: str, mode: Mode) -> RuleReading:
         record = replace(record, read_at=before.now, trouble=None)
         if record.fingerprint == (answer or before).fingerprint:
             if not mode.dry_run:
-                transaction.run("record_rule", **asdict(replace(record, refused={}, asked=_asked(job, name))))
+                transaction.run("record_rule", **asdict(replace(record, refused={}, asked=keys_in_use(job, name))))
             return RuleReading(name, answer)
         if answer:
             return _change(transaction, job, record, answer, mode)
