@@ -12,7 +12,7 @@ HARMLESS = {
 }
 
 
-@pytest.mark.parametrize("edit", matrix(HARMLESS, cut=["tune_every", "regularization"]))
+@pytest.mark.parametrize("edit", matrix(HARMLESS, cut=["tune_every"]))
 def test_an_edit_of_something_else_excuses_no_fault_of_the_catalogue(shop, edit):
     shop.sql("CREATE TABLE goods AS SELECT n AS id, n::text AS family FROM generate_series(1, 112) AS n")
     shop.configure(catalog={"table": "goods", "item": "id", "family": "family"})
@@ -22,6 +22,7 @@ def test_an_edit_of_something_else_excuses_no_fault_of_the_catalogue(shop, edit)
     assert outcomes(shop.run())["list_length"] == "failed"
 
 
+@pytest.mark.long
 def test_an_edit_of_how_rows_are_read_changes_nothing(shop):
     shop.run()
     shop.configure(source={"lookback": "5d"})
@@ -64,6 +65,7 @@ def test_a_rejected_first_version_is_tuned_so_that_it_can_be_promoted(shop):
     assert shop.json("tune")["choices"] == first["choices"]
 
 
+@pytest.mark.long
 def test_a_key_that_has_no_effect_excuses_nothing(shop):
     shop.sql("CREATE TABLE goods AS SELECT n AS id, n % 12 AS kind FROM generate_series(1, 112) AS n")
     shop.configure(catalog={"table": "goods", "item": "id"}, publish={"categories": "TABLE goods", "category_cap": 5})

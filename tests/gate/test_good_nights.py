@@ -71,7 +71,7 @@ def test_the_demos_orders_pass_week_by_week(project):
     assert not rejections(Replay(project, *by_night(as_events(rows), 266)), [7] * 38)
 
 
-@pytest.mark.parametrize("end", ["2027-01-01 08:00", "2026-11-02"])
+@pytest.mark.parametrize("end", matrix(["2027-01-01 08:00", "2026-11-02"], cut=["2027-01-01 08:00"]))
 def test_times_that_are_cut_to_the_month_pass_on_its_first_day(project, end):
     rows = as_events(hobby_shop(pd.Timestamp(end, tz="UTC") - pd.DateOffset(years=1), customers=600))
     rows["time"] = rows.time.dt.to_period("M").dt.start_time

@@ -85,6 +85,7 @@ def test_init_adds_no_yen_to_euros(database):
     assert ("currency" in source["query"], source["revenue"], source.get("where")) == (True, "revenue", None)
 
 
+@pytest.mark.long
 def test_a_refund_stays_with_its_purchase_after_a_merge_or_a_deletion(shop):
     taken, revenue = credit(run_mailing(shop, days_ago=20))
     rows = [(5, SHOWN, 3, -200), (5000, SHOWN, 10, 200), (10, 777, 30, 150)]

@@ -111,6 +111,7 @@ def test_it_waits_for_its_variant_which_then_keeps_its_settings(shop):
     assert "short" not in shop.run()["detail"]
 
 
+@pytest.mark.long
 def test_an_edit_does_not_restart_one_whose_showings_are_logged_late(shop):
     with_revenue(shop, a=real(starts=0)).run()
     let_days_pass(shop, 3)
@@ -131,6 +132,7 @@ def test_looking_with_other_settings_ends_nothing(running):
     assert running.value("SELECT ease.arm('a', 1)")
 
 
+@pytest.mark.long
 def test_a_refused_edit_keeps_the_variant_and_the_placement_of_its_arms(shop):
     shop.configure(variants={"calm": {"model": {"regularization": 5000}}})
     with_revenue(shop, a=real({"live": 50, "calm": 50})).run()

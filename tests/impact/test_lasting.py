@@ -33,6 +33,7 @@ def test_what_is_no_cancellation_moves_no_figure(finished, loss):
         assert results(finished) == before
 
 
+@pytest.mark.long
 def test_nor_does_a_shorter_source_window(finished):
     before = results(finished)
     finished.configure(source={"window": "25d"})
@@ -96,6 +97,7 @@ def test_the_log_is_only_added_to(finished, change):
     assert finished.value("SELECT ease.log_shown('home', 1, '{}')") is True
 
 
+@pytest.mark.long
 def test_trying_other_terms_makes_nothing_final(finished):
     before = results(finished)
     finished.configure(impact={"corrections": "4d", "window": "1h"})

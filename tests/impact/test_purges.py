@@ -70,6 +70,7 @@ def test_purged_rows_follow_an_edit_of_the_unit(purged):
     assert live(purged).lift == pytest.approx(lift)
 
 
+@pytest.mark.long
 def test_they_stay_as_they_were_after_an_edit_that_is_no_unit(purged):
     before = credit(purged)
     earn(purged, "paid + product_id")
@@ -77,6 +78,7 @@ def test_they_stay_as_they_were_after_an_edit_that_is_no_unit(purged):
     assert "the rows that had left it count as they did before" in live(purged).summary
 
 
+@pytest.mark.long
 def test_showings_from_before_the_source_get_no_credit_of_zero(shop):
     shop.configure(source={"window": "30d"})
     with_revenue(shop, a=experiment(ARMS, starts=-60, ends=-50)).run()
@@ -87,6 +89,7 @@ def test_showings_from_before_the_source_get_no_credit_of_zero(shop):
     assert "left the source uncounted" in live(shop).summary
 
 
+@pytest.mark.long
 def test_append_sees_old_rows_that_earned(shop):
     shop.configure(source={"sync": "append"})
     shop.sql(f"INSERT INTO orders VALUES (NULL, 3, {noon(30)})")

@@ -124,6 +124,7 @@ def test_init_proposes_a_zone(database, orders, setup, flags, zone):
     assert ('# timezone = "UTC"' in database.config.read_text()) == (zone is None)
 
 
+@pytest.mark.long
 def test_instants_that_are_the_shops_midnights_count_as_dates(shop):
     shop.configure(schedule={"timezone": "Asia/Taipei"})
     taken = credit(run_mailing(shop, days_ago=10))[0]

@@ -16,7 +16,7 @@ def stocked(shop):
     return shop
 
 
-@pytest.mark.parametrize("mistake", matrix(MISTAKES, cut=["an unknown key", "broken TOML", "an unknown check"]))
+@pytest.mark.parametrize("mistake", matrix(MISTAKES, cut=["broken TOML"]))
 def test_the_stock_a_rollback_and_an_erasure_go_through(stocked, mistake):
     stocked.run(force=True)
     stocked.config.write_text(MISTAKES[mistake](stocked.config.read_text()))
@@ -53,6 +53,7 @@ def test_no_mistake_lifts_a_rule_or_removes_a_placement(stocked):
     assert 7 in set(stocked.lists().user_id)
 
 
+@pytest.mark.long
 def test_nor_does_a_file_that_is_briefly_gone_under_serve(stocked):
     stocked.sql("DELETE FROM stock WHERE id = 1")
     stocked.ease("rules")
@@ -78,7 +79,7 @@ TROUBLES = {
 }
 
 
-@pytest.mark.parametrize("trouble", matrix(TROUBLES, cut=list(TROUBLES)[::2]))
+@pytest.mark.parametrize("trouble", matrix(TROUBLES, cut=["refused stock", "a rejected run"]))
 def test_status_says_so_until_it_is_mended(stocked, trouble):
     harm, command, status = TROUBLES[trouble]
     tables = ("stock", "offers", "shelf", "orders", "products")

@@ -130,6 +130,7 @@ def test_an_edit_of_publish_stays_out_whatever_else_is_edited(shop):
     assert stands(night(shop, 1))
 
 
+@pytest.mark.long
 def test_an_item_that_sells_out_ends_none(shop):
     open_stock(shop).configure(gate=ANY_NEW_ROWS)
     shop.run()
@@ -140,11 +141,13 @@ def test_an_item_that_sells_out_ends_none(shop):
     assert stands(night(shop, 2))
 
 
+@pytest.mark.long
 def test_ending_a_hold_ends_none(shop):
     rolled_back(shop, hold=True).promote(1)
     assert stands(night(shop, 2))
 
 
+@pytest.mark.long
 def test_mending_one_of_several_versions_is_enough(shop):
     shop.run()
     shop.sql(FAULTS["bots"][0])
@@ -155,6 +158,7 @@ def test_mending_one_of_several_versions_is_enough(shop):
     assert night(shop, 3)["status"] == "published"
 
 
+@pytest.mark.long
 def test_undoing_a_promotion_of_an_older_dry_run_stops_no_night(shop):
     shop.run()
     shop.add_orders(30)
@@ -165,6 +169,7 @@ def test_undoing_a_promotion_of_an_older_dry_run_stops_no_night(shop):
     assert night(shop, 2)["status"] == "published"
 
 
+@pytest.mark.long
 def test_a_variant_keeps_to_the_model_that_was_promoted(shop):
     open_stock(shop).configure(gate=ANY_NEW_ROWS, variants={"calm": {"model": {"regularization": 200}}})
     shop.run()

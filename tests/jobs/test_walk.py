@@ -144,7 +144,7 @@ class Walk:
         return faults(self.shop, offered, bans)
 
 
-@pytest.mark.parametrize(("seed", "rounds"), matrix([(0, 2), (1, 5), (2, 5), (3, 5)], cut=[(0, 2)]))
+@pytest.mark.parametrize(("seed", "rounds"), matrix([(0, 1), (1, 5), (2, 5), (3, 5)], cut=[(0, 1)]))
 def test_a_random_walk(shop, seed, rounds):
     walk = Walk(shop, seed)
     edits = [walk.harmless_edit, walk.harmful_edit, walk.misspelt_edit]

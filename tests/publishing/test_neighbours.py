@@ -6,8 +6,10 @@ import pytest
 from ease_pipeline.postgres.objects import INTERNAL_FUNCTIONS
 from tests.support.money import ARMS
 from tests.support.placements import experiment
+from tests.support.project import matrix
 from tests.support.stock import PLACEMENTS, faults, open_stock
 
+ID_TYPES = [("bigint", "@"), ("citext", "'Id' || @")]
 DECOY = "RETURNS boolean LANGUAGE plpgsql AS $$BEGIN RAISE 'the decoy % ran', '{}'; END$$"
 OTHER_TYPES = ["text", "integer", "bigint", "numeric", "real", "double precision", "text[]", "integer[]", "record"]
 
@@ -28,7 +30,7 @@ def plant_overloads(shop, role):
                     connection.execute(f"CREATE FUNCTION ease.{name}({', '.join(arguments)}) {DECOY.format(name)}")
 
 
-@pytest.mark.parametrize(("id_type", "spelled"), [("bigint", "@"), ("citext", "'Id' || @")])
+@pytest.mark.parametrize(("id_type", "spelled"), matrix(ID_TYPES, cut=ID_TYPES[:1]))
 def test_no_overload_of_another_role_is_ever_called(shop, role, id_type, spelled):
     shop.sql("CREATE EXTENSION citext")
     open_stock(shop, id_type, spelled).configure(

@@ -21,6 +21,7 @@ def test_many_small_steps_count_as_one_and_the_repair_passes(shop):
     assert shop.run()["status"] == "unchanged"
 
 
+@pytest.mark.long
 def test_a_small_shop_cannot_lose_its_range_either(shop):
     open_stock(shop).sql("DELETE FROM orders WHERE customer_id > 90")
     shop.run()
@@ -69,6 +70,7 @@ def test_a_night_with_only_a_return_takes_its_item_out_of_recommend_again(shop, 
     assert had not in shop.column("SELECT item_id FROM ease.recommend_again(1, 100)")
 
 
+@pytest.mark.long
 def test_a_forced_withdrawal_can_be_taken_back(shop):
     open_stock(shop).run()
     shop.sql("DELETE FROM stock WHERE id % 2 = 0")
@@ -77,6 +79,7 @@ def test_a_forced_withdrawal_can_be_taken_back(shop):
     assert shop.json("rules")["offered"] == 56
 
 
+@pytest.mark.long
 def test_bans_add_up_and_wrong_ones_make_up_for_none(shop):
     open_stock(shop).run()
     shop.sql("CREATE TABLE was AS TABLE ease.recommendations")
