@@ -11,7 +11,6 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from ease_pipeline.flows.deployments import POLL_SECONDS
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.database import Database
 from ease_pipeline.postgres.lock import run_lock
@@ -226,6 +225,8 @@ def test_a_rollback_in_the_ui_does_not_wait_for_the_night(served):
 
 
 def test_stock_reaches_readers_between_nights_and_makes_no_runs(served):
+    from ease_pipeline.flows.deployments import POLL_SECONDS
+
     shop, api, _ = served
 
     def runs():
