@@ -11,7 +11,7 @@ from ease_pipeline.gate.judge import ERRORS, LEAST_ROOM
 DAYS_COMPARED, FEWEST_COMPARED = 28, 3
 USUAL_DAYS_JUDGED = 4  # A night judges its new day, and those that may still get late rows.
 RECORD_ERRORS = 2
-DRIFT = 0.4  # A shop's usual figure can move by this share of itself, and only many days show that it does not.
+DRIFT = 0.5  # A shop's usual figure can move by this share of itself, and only many days show that it does not.
 MEDIAN_TO_DEVIATION = 1.48
 
 
