@@ -7,8 +7,8 @@ from benchmarks.generate import Shape
 from benchmarks.harness import SHOP, scratch
 from benchmarks.pipeline import add_a_night, open_shop
 from ease_pipeline.core.settings_file import load_settings
-from ease_pipeline.jobs.job import open_job
-from ease_pipeline.jobs.night import run_night
+from ease_pipeline.jobs.night.order import run_night
+from ease_pipeline.jobs.session.job import open_job
 
 SHAPE = Shape(3000, 1000, 100_000)
 SHOWN = (1, 5, 10, 25, 50, 100)

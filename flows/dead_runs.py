@@ -10,7 +10,7 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.states import Crashed
 
 from ease_pipeline.core.settings import Settings
-from ease_pipeline.jobs.job import inspecting
+from ease_pipeline.jobs.session.job import inspecting
 from ease_pipeline.postgres.lock import is_locked
 
 UNDER_WAY = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}

@@ -38,7 +38,7 @@ from ease_pipeline.flows.schedule import next_tick
 from ease_pipeline.flows.server.local import api_place, prefect_fault, ui_place
 from ease_pipeline.flows.switch import promote, rollback
 from ease_pipeline.flows.tune import tune
-from ease_pipeline.jobs.watch import RuleWatcher
+from ease_pipeline.jobs.daytime.watch import RuleWatcher
 
 log = logging.getLogger(__name__)
 

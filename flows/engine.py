@@ -15,7 +15,7 @@ from ease_pipeline.compute.workers import Workers
 from ease_pipeline.core.errors import BusyError, EaseError, RejectedError, TransientError
 from ease_pipeline.core.redaction import without_ids
 from ease_pipeline.flows.cluster import cluster
-from ease_pipeline.jobs.engine import Engine, Objection
+from ease_pipeline.jobs.session.engine import Engine, Objection
 from ease_pipeline.report.advice import naming_flows
 from ease_pipeline.report.content import Report
 from ease_pipeline.report.page import markdown

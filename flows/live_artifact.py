@@ -10,7 +10,7 @@ from prefect.context import FlowRunContext
 
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.settings import Settings
-from ease_pipeline.jobs.job import inspecting
+from ease_pipeline.jobs.session.job import inspecting
 from ease_pipeline.report.page import live_markdown
 from ease_pipeline.report.readers import Readers
 

@@ -12,7 +12,7 @@ from prefect.client.schemas.responses import DeploymentResponse
 
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.settings import Settings
-from ease_pipeline.jobs.job import inspecting
+from ease_pipeline.jobs.session.job import inspecting
 from ease_pipeline.postgres.address import Addresses
 from ease_pipeline.postgres.database import Database
 from ease_pipeline.registry import home

@@ -5,7 +5,7 @@ from typing import Any
 from prefect import flow
 
 from ease_pipeline.flows.runtime import run_job
-from ease_pipeline.jobs.night import run_refresh
+from ease_pipeline.jobs.night.order import run_refresh
 
 
 @flow(name="refresh", persist_result=False)

@@ -11,7 +11,7 @@ from prefect.states import Completed
 from pydantic import Field
 
 from ease_pipeline.flows.runtime import run_job
-from ease_pipeline.jobs.night import run_night
+from ease_pipeline.jobs.night.order import run_night
 
 SCHEDULED, SKIPPED = "auto-scheduled", "Skipped"
 

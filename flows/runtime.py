@@ -22,10 +22,10 @@ from ease_pipeline.core.settings_file import load_settings
 from ease_pipeline.flows.engine import PrefectEngine, failed
 from ease_pipeline.flows.live_artifact import show_live
 from ease_pipeline.flows.schedule import next_tick
-from ease_pipeline.jobs.alerts import alerting
-from ease_pipeline.jobs.job import NEED_ONLY_POSTGRES, Job, open_job
-from ease_pipeline.jobs.outcomes import Outcome, RulesOutcome, RunOutcome, SwitchOutcome, TuningOutcome, answer
-from ease_pipeline.jobs.runner import Runner
+from ease_pipeline.jobs.session.alerts import alerting
+from ease_pipeline.jobs.session.job import NEED_ONLY_POSTGRES, Job, open_job
+from ease_pipeline.jobs.session.outcomes import Outcome, RulesOutcome, RunOutcome, SwitchOutcome, TuningOutcome, answer
+from ease_pipeline.jobs.session.runner import Runner
 from ease_pipeline.report.advice import naming_flows
 from ease_pipeline.report.opening import cause
 

@@ -9,10 +9,10 @@ from prefect import flow, get_client
 from prefect.context import FlowRunContext
 
 from ease_pipeline.flows.runtime import run_job
-from ease_pipeline.jobs.job import Job
-from ease_pipeline.jobs.outcomes import SwitchOutcome
-from ease_pipeline.jobs.runner import Runner
-from ease_pipeline.jobs.switch import promote_version, roll_back
+from ease_pipeline.jobs.commands.switch import promote_version, roll_back
+from ease_pipeline.jobs.session.job import Job
+from ease_pipeline.jobs.session.outcomes import SwitchOutcome
+from ease_pipeline.jobs.session.runner import Runner
 
 
 def _time_in_queue() -> timedelta | None:

@@ -5,7 +5,7 @@ from typing import Any
 from prefect import flow
 
 from ease_pipeline.flows.runtime import run_job
-from ease_pipeline.jobs.night import run_tuning
+from ease_pipeline.jobs.night.order import run_tuning
 
 
 @flow(name="tune", persist_result=False)

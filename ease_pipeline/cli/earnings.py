@@ -33,8 +33,8 @@ def impact(
     from pydantic_core import to_jsonable_python
 
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.jobs.impact import run_impact
-    from ease_pipeline.jobs.job import open_job
+    from ease_pipeline.jobs.session.job import open_job
+    from ease_pipeline.jobs.steps.impact import run_impact
 
     with open_job("impact", load_settings(config)) as (job, runner):
         found = run_impact(job, runner, experiment)

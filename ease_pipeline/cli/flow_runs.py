@@ -18,18 +18,18 @@ from ease_pipeline.flows.server.local import (
     prefect_server,
     running_server,
 )
-from ease_pipeline.jobs.alerts import alerting
+from ease_pipeline.jobs.session.alerts import alerting
 
 if TYPE_CHECKING:
-    from ease_pipeline.jobs.job import Job
-    from ease_pipeline.jobs.runner import Runner
+    from ease_pipeline.jobs.session.job import Job
+    from ease_pipeline.jobs.session.runner import Runner
 
 log = logging.getLogger(__name__)
 
 
 def _call(flow: Callable[..., object], job: "Job", runner: "Runner", parameters: dict[str, Any]) -> dict[str, Any]:
     from ease_pipeline.flows.runtime import deliver_to_prefect, opened_job
-    from ease_pipeline.jobs.outcomes import answer
+    from ease_pipeline.jobs.session.outcomes import answer
 
     token = opened_job.set((job, runner))
     try:
@@ -60,8 +60,8 @@ def run_flow(name: str, command: str, config: Path, **parameters: Any) -> dict[s
         settings = load_settings(config, parameters.get("regularization"))
         with prefect_server(settings.home) as server:
             with quick_imports():
-                from ease_pipeline.jobs.job import open_job
-                from ease_pipeline.jobs.rehearsal import rehearse
+                from ease_pipeline.jobs.night.rehearsal import rehearse
+                from ease_pipeline.jobs.session.job import open_job
             with open_job(command, settings) as (job, runner):
                 with quick_imports():
                     flow = getattr(import_module(f"ease_pipeline.flows.{name}"), name)

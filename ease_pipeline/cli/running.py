@@ -39,10 +39,10 @@ def rules(
 ) -> None:
     """Apply today's stock, bans and placements at once, without training."""
     from ease_pipeline.core.broken_settings import load_needed_settings
-    from ease_pipeline.jobs.alerts import alerting
-    from ease_pipeline.jobs.job import open_job
-    from ease_pipeline.jobs.outcomes import answer
-    from ease_pipeline.jobs.rules import run_rules
+    from ease_pipeline.jobs.daytime.rules import run_rules
+    from ease_pipeline.jobs.session.alerts import alerting
+    from ease_pipeline.jobs.session.job import open_job
+    from ease_pipeline.jobs.session.outcomes import answer
 
     with alerting("rules"), open_job("rules", load_needed_settings(config)) as (job, runner):
         output.show(as_json, answer(run_rules(job, runner, force)))
@@ -75,8 +75,8 @@ def evaluate(
     """Compare every model on held-out data. Publishes nothing."""
     from ease_pipeline.core.settings_file import load_settings
     from ease_pipeline.evaluation.metrics import values_and_intervals
-    from ease_pipeline.jobs.evaluate import run_evaluation
-    from ease_pipeline.jobs.job import open_job
+    from ease_pipeline.jobs.commands.evaluate import run_evaluation
+    from ease_pipeline.jobs.session.job import open_job
 
     with open_job("evaluate", load_settings(config)) as (job, runner):
         result = run_evaluation(job, runner, in_slices)
@@ -145,7 +145,7 @@ def compare(
 ) -> None:
     """Judge two settings files on the same held-out users. Publishes nothing."""
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.jobs import compare as comparing
+    from ease_pipeline.jobs.commands import compare as comparing
 
     found = comparing.compare(load_settings(first), load_settings(second))
     output.show(as_json, found, lambda: _print_comparison(found, (first, second)))

@@ -50,7 +50,7 @@ def console(
     """Serve web pages on which to look at customers, products, placements, experiments and versions."""
     from ease_pipeline.core.settings_file import load_settings
     from ease_pipeline.flows.server.local import keep_prefect_files_in
-    from ease_pipeline.jobs.job import inspecting
+    from ease_pipeline.jobs.session.job import inspecting
 
     with inspecting(settings := load_settings(config)):  # A wrong URL fails now, and not on the first page.
         keep_prefect_files_in(settings.home)
@@ -74,7 +74,7 @@ def serve(
     """Run on the schedule, and offer the console and the flows in the Prefect UI."""
     from ease_pipeline.core.settings_file import load_settings
     from ease_pipeline.flows.server.local import API_VARIABLE, prefect_server, ui_place
-    from ease_pipeline.jobs.job import upgrade_if_needed
+    from ease_pipeline.jobs.session.job import upgrade_if_needed
 
     settings = load_settings(config)
     upgrade_if_needed(settings)  # This also makes a wrong URL fail now, and not tonight.

@@ -26,10 +26,10 @@ def demo(
     """Try everything on a generated shop, in an embedded Postgres."""
     from ease_pipeline.cli.flow_runs import run_flow
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.jobs.impact import run_impact
-    from ease_pipeline.jobs.job import open_job
-    from ease_pipeline.jobs.lookups import Request, user_list
-    from ease_pipeline.jobs.status import write_report
+    from ease_pipeline.jobs.commands.lookups import Request, user_list
+    from ease_pipeline.jobs.commands.status import write_report
+    from ease_pipeline.jobs.session.job import open_job
+    from ease_pipeline.jobs.steps.impact import run_impact
     from ease_pipeline.onboarding.demo.setup import CUSTOMER, load_showings, set_up_demo
     from ease_pipeline.onboarding.demo.tour import take_tour
     from ease_pipeline.postgres.address import DATABASE_VARIABLE, SOURCE_VARIABLE

@@ -80,7 +80,7 @@ def recommend(
 ) -> None:
     """Show a user's list, as an application gets it."""
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.jobs.lookups import Request, user_list
+    from ease_pipeline.jobs.commands.lookups import Request, user_list
 
     rows = user_list(load_settings(config), Request(user, version, placement, items or (), among or (), segment), k)
     output.show(as_json, rows, lambda: print_list(rows))
@@ -100,7 +100,7 @@ def explain(
 ) -> None:
     """Say where an item stands in a user's list, or why it is not there, and what its score adds up from."""
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.jobs import lookups
+    from ease_pipeline.jobs.commands import lookups
 
     request = lookups.Request(user, version, placement, items or (), among or (), segment)
     found = lookups.explain(load_settings(config), request, item)
@@ -135,9 +135,9 @@ def forget(
     from ease_pipeline.cli.flow_runs import run_flow
     from ease_pipeline.core.broken_settings import FILES, load_needed_settings
     from ease_pipeline.flows.server.history import erase_from_history
-    from ease_pipeline.jobs.forget import erase_users, expire_older_versions
-    from ease_pipeline.jobs.forget_files import require_nothing_left
-    from ease_pipeline.jobs.job import open_job
+    from ease_pipeline.jobs.commands.forget import erase_users, expire_older_versions
+    from ease_pipeline.jobs.session.forget_files import require_nothing_left
+    from ease_pipeline.jobs.session.job import open_job
 
     settings, purged = load_needed_settings(config, FILES), []
     erasure = erase_users(settings, users)

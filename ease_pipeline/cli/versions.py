@@ -65,7 +65,7 @@ def status(
     """Show what is live. Exits with 4 if it is stale, and with 6 if something else needs a person."""
     from ease_pipeline.core.broken_settings import load_needed_settings
     from ease_pipeline.flows.server.local import keep_prefect_files_in
-    from ease_pipeline.jobs.status import read_status
+    from ease_pipeline.jobs.commands.status import read_status
 
     try:
         seconds = None if max_age is None else parse_duration(max_age)
@@ -103,7 +103,7 @@ def _version_row(version: dict[str, Any]) -> list[object]:
 def versions(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """List every version, with its verdict."""
     from ease_pipeline.core.broken_settings import load_needed_settings
-    from ease_pipeline.jobs.status import list_versions
+    from ease_pipeline.jobs.commands.status import list_versions
 
     found = list_versions(load_needed_settings(config))
     header = [
@@ -129,7 +129,7 @@ def report(
 ) -> None:
     """Write a version's page, and print where it is."""
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.jobs.status import write_report
+    from ease_pipeline.jobs.commands.status import write_report
 
     number, page = write_report(load_settings(config), version)
     output.show(as_json, {"version": number, "report": page, "detail": page})
@@ -144,8 +144,8 @@ def rollback(
 ) -> None:
     """Switch readers back to an earlier version."""
     from ease_pipeline.core.broken_settings import load_needed_settings
-    from ease_pipeline.jobs import switch
-    from ease_pipeline.jobs.job import open_job
+    from ease_pipeline.jobs.commands import switch
+    from ease_pipeline.jobs.session.job import open_job
 
     with open_job("rollback", load_needed_settings(config)) as (job, runner):
         output.show(as_json, switch.roll_back(job, runner, version, hold).as_json())
@@ -156,8 +156,8 @@ def rollback(
 def promote(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Publish a kept version on purpose, even a rejected one. Ends a hold."""
     from ease_pipeline.core.broken_settings import load_needed_settings
-    from ease_pipeline.jobs import switch
-    from ease_pipeline.jobs.job import open_job
+    from ease_pipeline.jobs.commands import switch
+    from ease_pipeline.jobs.session.job import open_job
 
     with open_job("promote", load_needed_settings(config)) as (job, runner):
         output.show(as_json, switch.promote_version(job, runner, version).as_json())
@@ -166,8 +166,8 @@ def promote(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = Fal
 
 def _set_pin(version: int, is_pinned: bool, config: Path, as_json: bool) -> None:
     from ease_pipeline.core.broken_settings import load_needed_settings
-    from ease_pipeline.jobs import switch
-    from ease_pipeline.jobs.job import open_job
+    from ease_pipeline.jobs.commands import switch
+    from ease_pipeline.jobs.session.job import open_job
 
     with open_job("pin" if is_pinned else "unpin", load_needed_settings(config)) as (job, runner):
         detail = switch.set_pin(job, runner, version, is_pinned)
@@ -190,8 +190,8 @@ def unpin(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = False
 def adopt(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Take over the files of the database that this one came from. Never run it on a staging copy."""
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.jobs.adopt import adopt_files
-    from ease_pipeline.jobs.job import open_job
+    from ease_pipeline.jobs.commands.adopt import adopt_files
+    from ease_pipeline.jobs.session.job import open_job
 
     with open_job("adopt", load_settings(config)) as (job, runner):
         output.show(as_json, {"status": "done", "detail": adopt_files(job, runner)})
@@ -201,7 +201,7 @@ def adopt(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
 def upgrade(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Convert what an earlier release stored. Every command that writes does so by itself."""
     from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.jobs.job import open_job
+    from ease_pipeline.jobs.session.job import open_job
 
     with open_job("upgrade", load_settings(config)) as (job, _):
         state = "is up to date" if job.registry.is_installed else "holds nothing yet"

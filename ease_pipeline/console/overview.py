@@ -5,7 +5,7 @@ from datetime import UTC, datetime, time
 from ease_pipeline.console.look import Look, Page
 from ease_pipeline.flows.schedule import next_tick
 from ease_pipeline.impact.summary import Earnings
-from ease_pipeline.jobs.status import is_stale
+from ease_pipeline.jobs.commands.status import is_stale
 from ease_pipeline.report.attention import Concern, concerns
 from ease_pipeline.report.charts import Chart, Reading, Series, chart
 from ease_pipeline.report.history import History

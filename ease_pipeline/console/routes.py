@@ -16,7 +16,7 @@ from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.redaction import without_passwords
 from ease_pipeline.core.settings_file import load_settings
 from ease_pipeline.flows.links import read_links
-from ease_pipeline.jobs.job import inspecting
+from ease_pipeline.jobs.session.job import inspecting
 from ease_pipeline.postgres.address import Addresses
 from ease_pipeline.report import page
 

@@ -1,4 +1,1 @@
-"""This package does the work of each command.
-
-`night.py` puts a night's steps in order, and each step has a file of its name.
-"""
+"""This package does the work of each command. `night/order.py` puts a night's steps in order."""

@@ -10,8 +10,8 @@ from contextlib import suppress
 import pytest
 
 from ease_pipeline.core.errors import UsageError
-from ease_pipeline.jobs.alerts import alerting
-from ease_pipeline.jobs.job import open_job
+from ease_pipeline.jobs.session.alerts import alerting
+from ease_pipeline.jobs.session.job import open_job
 from tests.support.project import ADJUSTED, EASE
 
 

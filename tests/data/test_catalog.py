@@ -5,7 +5,7 @@ import pytest
 
 from ease_pipeline.data.catalog import Catalog, word_neighbors, word_vectors, words_in
 from ease_pipeline.data.ids import Ids
-from ease_pipeline.jobs.lookups import Request, explain
+from ease_pipeline.jobs.commands.lookups import Request, explain
 from tests.support.project import ADJUSTED, SHOP, matrix
 from tests.support.real_data import catalog_of
 from tests.support.shops import grocery

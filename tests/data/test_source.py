@@ -6,9 +6,9 @@ import pytest
 
 from ease_pipeline.core.errors import DataError, UsageError
 from ease_pipeline.data.source.schema import enclosed
-from ease_pipeline.jobs.build import build as build_dataset
-from ease_pipeline.jobs.extract import extract
-from ease_pipeline.jobs.job import open_job
+from ease_pipeline.jobs.session.job import open_job
+from ease_pipeline.jobs.steps.build import build as build_dataset
+from ease_pipeline.jobs.steps.extract import extract
 from tests.support.data import entries
 from tests.support.project import PLAIN
 

@@ -37,14 +37,14 @@ main()
 MOMENTS = {
     "extract": "data.store.sync:read_fingerprints",
     "half-written store": "data.store.segments:InteractionStore:replace_partitions",
-    "build": "jobs.build:build_dataset",
-    "tune": "jobs.tune:tune",
-    "train": "jobs.train:_bases",
+    "build": "jobs.steps.build:build_dataset",
+    "tune": "jobs.steps.tune:tune",
+    "train": "jobs.steps.train:_bases",
     "validate": "gate.validation:check_diagonal",
-    "score": "jobs.score:upload",
+    "score": "jobs.steps.score:upload",
     "store": "registry.components:ComponentFolder:_write_files",
-    "publish": "jobs.publish:switch",
-    "tidy": "jobs.tidy:expire",
+    "publish": "jobs.steps.publish:switch",
+    "tidy": "jobs.steps.tidy:expire",
 }
 
 

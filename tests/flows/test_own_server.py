@@ -5,7 +5,7 @@ import sys
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-from ease_pipeline.jobs.job import open_job
+from ease_pipeline.jobs.session.job import open_job
 from tests.support.project import ANY_NEW_ROWS, EASE
 from tests.support.traces import traces
 

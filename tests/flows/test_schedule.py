@@ -5,8 +5,8 @@ import pytest
 
 from ease_pipeline.core.errors import BusyError, UsageError
 from ease_pipeline.core.settings import ScheduleSettings
-from ease_pipeline.jobs.job import open_job
-from ease_pipeline.jobs.status import is_stale
+from ease_pipeline.jobs.commands.status import is_stale
+from ease_pipeline.jobs.session.job import open_job
 
 SATURDAY = datetime(2025, 1, 11, 12, tzinfo=UTC)
 

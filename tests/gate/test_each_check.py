@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from ease_pipeline.gate.checks import CHECKS
-from ease_pipeline.jobs import making
+from ease_pipeline.jobs.night import making
 from ease_pipeline.scoring.choices import Choices
 from tests.support.project import ADJUSTED, new_project, outcomes
 from tests.support.real_data import by_night

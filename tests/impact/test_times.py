@@ -95,7 +95,7 @@ def test_a_campaigns_times_may_be_text(shop):
 
 
 def test_showings_that_are_loaded_during_a_run_wait_for_the_next(shop, monkeypatch):
-    from ease_pipeline.jobs import impact
+    from ease_pipeline.jobs.steps import impact
 
     with_revenue(shop).run()
     shop.sql(f"INSERT INTO orders VALUES (1, {SHOWN}, {noon(99)}, 25), (1, NULL, {noon(98)}, -5)")

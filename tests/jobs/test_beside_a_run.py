@@ -3,7 +3,8 @@
 import pytest
 
 from ease_pipeline.core.errors import StorageError
-from ease_pipeline.jobs import making, night
+from ease_pipeline.jobs.night import making
+from ease_pipeline.jobs.night import order as night
 from tests.jobs.test_erasing import GONE, traces_of_ann
 from tests.support.project import matrix
 from tests.support.stock import faults, kept_versions, open_stock

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ease_pipeline.jobs.job import inspecting
-from ease_pipeline.jobs.watch import RuleWatcher
+from ease_pipeline.jobs.daytime.watch import RuleWatcher
+from ease_pipeline.jobs.session.job import inspecting
 
 YEARS = """
     INSERT INTO ease.version_records

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from ease_pipeline.core.errors import DataError, TooLargeError, UsageError
-from ease_pipeline.jobs import train as training
+from ease_pipeline.jobs.steps import train as training
 from ease_pipeline.models.ease import planner
 from tests.support.project import PLAIN, matrix, outcomes
 from tests.support.reference import assert_published, shop_table

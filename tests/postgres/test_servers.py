@@ -12,7 +12,7 @@ from urllib.parse import quote
 import psycopg
 import pytest
 
-from ease_pipeline.jobs.job import open_job
+from ease_pipeline.jobs.session.job import open_job
 from ease_pipeline.postgres import address
 from ease_pipeline.postgres.embedded.programs import server_account
 from tests.support.project import SHOP, SHOP_COLUMNS, Project, matrix, wait_for

@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from ease_pipeline.core.errors import StorageError
-from ease_pipeline.jobs import making
+from ease_pipeline.jobs.night import making
 from ease_pipeline.publishing import blocks, upload
 from tests.support.project import PLAIN
 from tests.support.reference import assert_published, shop_table

@@ -9,7 +9,7 @@ from moto.server import ThreadedMotoServer
 
 from ease_pipeline.core.errors import DamagedFileError, StorageError
 from ease_pipeline.core.files import Folder
-from ease_pipeline.jobs.lookups import Request, explain
+from ease_pipeline.jobs.commands.lookups import Request, explain
 from ease_pipeline.registry.artifacts import Artifact
 from tests.support.project import ADJUSTED, EASE, LAYOUTS, matrix, outcomes
 from tests.support.reference import assert_published, ease_weights, shop_table

@@ -13,7 +13,7 @@ from ease_pipeline.compute.matrices import entry_rows, row_sizes, with_values
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.evaluation.splits import make_fold, split_rows
-from ease_pipeline.jobs.lookups import Request, explain
+from ease_pipeline.jobs.commands.lookups import Request, explain
 from ease_pipeline.models.ease.dense import DenseEase
 from ease_pipeline.models.ease.update import Change, update_inverse
 from ease_pipeline.scoring.choices import Choices

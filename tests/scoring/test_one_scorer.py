@@ -9,7 +9,7 @@ import pytest
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.evaluation.metrics import measure
 from ease_pipeline.evaluation.splits import make_fold, split_rows
-from ease_pipeline.jobs.lookups import Request, explain
+from ease_pipeline.jobs.commands.lookups import Request, explain
 from ease_pipeline.scoring.signal import Signal
 from ease_pipeline.scoring.signals import SIGNALS
 from ease_pipeline.tuning.search import evaluate

@@ -18,8 +18,8 @@ from ease_pipeline import cli
 from ease_pipeline.core.errors import RejectedError
 from ease_pipeline.core.settings_file import load_settings
 from ease_pipeline.gate.checks import CHECKS
-from ease_pipeline.jobs import switch
-from ease_pipeline.jobs.job import inspecting, open_job
+from ease_pipeline.jobs.commands import switch
+from ease_pipeline.jobs.session.job import inspecting, open_job
 
 EASE = [sys.executable, "-m", "ease_pipeline"]
 SHOP = {"table": "orders", "user": "customer_id", "item": "product_id", "time": "created_at"}

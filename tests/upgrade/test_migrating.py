@@ -2,8 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from ease_pipeline.jobs.lookups import Request, user_list
-from ease_pipeline.jobs.status import list_versions, read_status
+from ease_pipeline.jobs.commands.lookups import Request, user_list
+from ease_pipeline.jobs.commands.status import list_versions, read_status
 from ease_pipeline.postgres import migrations
 from tests.support.migrations import add_migration
 from tests.support.project import wait_for

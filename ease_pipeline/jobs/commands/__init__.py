@@ -1,0 +1,1 @@
+"""The commands that are no part of a night."""

@@ -1,0 +1,108 @@
+"""This module brings the experiments to readers, and holds back the edits that would redefine a running one's arms."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from typing import NamedTuple
+
+from ease_pipeline.core.edits import OUTSIDE_VERSIONS
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.impact.definitions import Planner, variant_digest, variants_of
+from ease_pipeline.impact.experiments import Experiment, has_showings, read_experiments, record_experiment
+from ease_pipeline.jobs.session.job import Job
+from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.registry.versions import Registry
+
+UNDO = "Undo that edit, or end the experiment first."
+
+
+class AppliedExperiments(NamedTuple):
+    news: list[str]  # a sentence on each that has changed
+    refusals: dict[str, str]  # by the key of the settings
+
+
+def _ready_variants(settings: Settings, registry: Registry) -> Iterator[str]:
+    """Yield the variants whose readers get lists that were made under today's keys."""
+    for name, variant in settings.variants.items():
+        if version := registry.of_variant(name).live:
+            wanted = settings.of_variant(name).without_sql()
+            keys = [
+                (section, key)
+                for section, keys in variant.model_dump().items()
+                for key in keys.keys() - OUTSIDE_VERSIONS
+            ]
+            if all(version.settings[section].get(key) == wanted[section].get(key) for section, key in keys):
+                yield name
+
+
+def _news(settings: Settings, new: Experiment, now: datetime) -> str:
+    opening = f"The experiment {new.name}"
+    if new.is_idle and new.ends_at <= now:
+        return f"{opening} was in force on none of its days, so no showing counts. A simulation needs backdated = true."
+    if new.is_idle:
+        variants = ", ".join(sorted(variants_of(settings, settings.experiments[new.name])))
+        return f"{opening} waits until `ease run` has made the lists of its variants: {variants}."
+    if new.starts_at == now:
+        return f"{opening} begins now. Earlier showings do not count."
+    if new.ends_at == now:
+        return f"{opening} ends now, and keeps its results."
+    return f"{opening} was updated."
+
+
+def _under_way(transaction: Transaction) -> list[Experiment]:
+    return [found for found in running_experiments(transaction) if has_showings(transaction, found)]
+
+
+def held_placements(transaction: Transaction, settings: Settings) -> dict[str, str]:
+    """Find the placements whose `list` or `variant` was edited in the middle of an experiment, each with the reason."""
+    edited = {
+        row["name"]: row
+        for row in transaction.rows("placements")
+        if (wanted := settings.placements.get(row["name"]))
+        and (wanted.list, wanted.variant) != (row["list"], row["variant"])
+    }
+    return {
+        name: f"The experiment {experiment.name} is running there, and another list or variant would change what its "
+        f"arms are.\n{UNDO}"
+        for experiment in (_under_way(transaction) if edited else [])
+        for name in edited.keys() & experiment.placements
+    }
+
+
+def held_variants(transaction: Transaction, settings: Settings) -> dict[str, str]:
+    """Find the variants that were edited in the middle of an experiment, each with the reason."""
+    today = {name: variant_digest(settings, name) for name in settings.variants}
+    return {
+        name: f"It was edited while the experiment {experiment.name} shows it, which would change what that arm is. "
+        f"So it gets no new lists.\n{UNDO}"
+        for experiment in (_under_way(transaction) if today else [])
+        for name, digest in today.items()
+        if experiment.digests.get(f"variants.{name}", digest) != digest
+    }
+
+
+def running_experiments(transaction: Transaction) -> list[Experiment]:
+    now = transaction.value("clock")
+    return [found for found in read_experiments(transaction).values() if found.is_running(now)]
+
+
+def apply_experiments(transaction: Transaction, job: Job, *, may_remove: bool = True) -> AppliedExperiments:
+    """Record the experiments as the settings have them. The caller has taken the turn of RULING."""
+    settings = job.written_settings
+    recorded = read_experiments(transaction)
+    ready = set(_ready_variants(settings, job.reloaded_in(transaction).registry)) if settings.variants else set()
+    now = transaction.value("clock")
+    planner = Planner(settings, recorded, partial(has_showings, transaction), ready, now)
+    planned, refusals = planner.plan(may_remove)
+    news = []
+    for name in sorted(recorded.keys() - planned.keys()):
+        transaction.run("drop_experiment", name=name)
+        news.append(f"The experiment {name} was removed.")
+    for name, experiment in planned.items():
+        if experiment != recorded.get(name):
+            record_experiment(transaction, experiment)
+            news.append(_news(settings, experiment, now))
+    for name, experiment in planned.items():
+        if not may_remove and name not in settings.experiments and experiment.is_running(now):
+            news.append(f"The experiment {name} is not in these settings. It goes on until `ease rules` or a run.")
+    return AppliedExperiments(news, {f"experiments.{name}": why for name, why in refusals.items()})

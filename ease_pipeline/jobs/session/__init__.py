@@ -1,0 +1,1 @@
+"""What every command needs: its job, its runner, and how it ended."""

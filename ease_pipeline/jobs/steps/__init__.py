@@ -1,0 +1,1 @@
+"""The steps of a night. Each has a file of its name."""

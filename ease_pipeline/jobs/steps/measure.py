@@ -1,0 +1,54 @@
+"""The step `measure` makes lists as tonight's version will, without the newest rows, and judges them on those rows."""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ease_pipeline.core.errors import DataError, PrecisionError, TooLargeError
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.cleaning import without_strays
+from ease_pipeline.evaluation.metrics import CUTOFF, AgainstTrending, ndcg
+from ease_pipeline.evaluation.splits import Fold, split_rows
+from ease_pipeline.jobs.steps.prepare import Inputs
+from ease_pipeline.publishing.rules import Rules
+from ease_pipeline.scoring.choices import Choices
+from ease_pipeline.scoring.rules import ListRules
+from ease_pipeline.scoring.scorer import Scorer
+from ease_pipeline.tuning.folds import last_slices, narrow_fold
+from ease_pipeline.tuning.trials import Trials
+
+MOST_ROWS, MOST_USERS, MOST_SLICES = 2_000_000, 2000, 3
+ENOUGH_USERS, FEWEST_USERS = 500, 20
+
+
+def rules_for(fold: Fold, rules: Rules) -> ListRules:
+    """Give today's rules for a fold. Bans are left out, since they often follow from the held-out rows."""
+    rules = replace(rules, bans=None)
+    with suppress(DataError):  # Nothing of that time may be on offer any more.
+        return replace(rules.recipients(fold.past).rules, k=CUTOFF)
+    return replace(replace(rules, offered=None).recipients(fold.past).rules, k=CUTOFF)
+
+
+def _for_sample(choices: Choices, share: float) -> Choices:
+    """Shrink λ and the words with RᵀR, so that a sample of the users gives about the same W."""
+    return choices.changed(
+        {"regularization": choices.regularization * share, "words": choices.words * math.sqrt(share)}
+    )
+
+
+def measure(settings: Settings, inputs: Inputs, choices: Choices) -> AgainstTrending | None:
+    """Return None if too few users can be judged."""
+    events, own, trending = without_strays(inputs.data.events()).sample(MOST_ROWS), np.empty(0), np.empty(0)
+    for split in last_slices(events, MOST_SLICES) or [split_rows(events, seed=2)]:
+        fold = narrow_fold(events, split, settings, inputs.extraction.now, MOST_USERS, inputs.catalog)
+        if fold is None:
+            continue
+        fold = replace(fold, rules=rules_for(fold, inputs.rules))
+        with suppress(PrecisionError, TooLargeError):  # Training says so, if the whole model has that trouble too.
+            own = np.append(own, Trials(fold, settings.model).ndcg(_for_sample(choices, events.share)))
+            trending = np.append(trending, ndcg(fold.top_tens(Scorer.trending(fold.past, choices)), fold.truth))
+        if len(own) >= ENOUGH_USERS:
+            break
+    return AgainstTrending.of(own, trending) if len(own) >= FEWEST_USERS else None
