@@ -54,10 +54,6 @@ FROM personal_lists AS l JOIN shared_histories AS h USING (history), LATERAL (
 WHERE l.version = (SELECT version FROM live_version) AND comparable_user(l.user_id) = comparable_user({{user :user}})
 ORDER BY had.weight DESC NULLS LAST, had.chance DESC;
 
--- name: recommend_now
--- What an application without placements would get.
-SELECT rank, CAST(item_id AS text), source, CAST(because_item_id AS text) FROM recommend_now({{user :user}}, {{items :items}}, k => CAST(:k AS integer));
-
 -- name: segments_with_lists
 -- In the live version.
 SELECT segment FROM segment_lists WHERE version = (SELECT version FROM live_version) ORDER BY 1 LIMIT 300;

@@ -43,11 +43,6 @@ SELECT DISTINCT CAST(user_id AS text) FROM deleted;
 -- The argument is a whole row, as JSON.
 INSERT INTO version_scoring SELECT * FROM jsonb_populate_record(CAST(NULL AS version_scoring), CAST(:row AS jsonb));
 
--- name: recommend
--- What an application would get.
-SELECT rank, CAST(item_id AS text), score, source, CAST(because_item_id AS text), version
-FROM recommend({{user :user}}, CAST(:k AS integer), version => CAST(:version AS integer));
-
 -- name: list_heads
 -- Some users' first entries, as the version ranked them, whatever today's rules say.
 SELECT CAST(user_id AS text), ARRAY(

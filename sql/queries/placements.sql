@@ -1,9 +1,3 @@
--- name: placements
--- As they were last applied.
-SELECT name, list, k, eligible, has_campaigns, has_pairs, rest_after, CAST(extract(epoch FROM rest_for) AS float8) AS rest_for,
-       explore, given_order, timezone, variant
-FROM placement_records ORDER BY name;
-
 -- name: record_placement
 -- It follows the answers of the placement's queries, and gives a row if it has changed anything.
 INSERT INTO placement_records AS p VALUES (
@@ -93,18 +87,6 @@ FROM placement_records AS p, LATERAL (
     WHERE l.version = (SELECT version FROM scoring) AND l.number = pool.number
 ) AS near (neighbor, nearness)
 WHERE p.name = ANY (:names) AND p.explore > 0;
-
--- name: recommend_at
--- What an application would get.
-SELECT rank, CAST(item_id AS text), score, source, CAST(because_item_id AS text), version, arm
-FROM recommend_at(CAST(:placement AS text), {{user :user}}, {{items :items}}, {{items :among}}, CAST(:segment AS text));
-
--- name: why_not
--- For `ease explain`.
-SELECT rank, k, source, rule, until, CAST(other AS text), version, arm
-FROM why_not(
-    CAST(:placement AS text), {{user :user}}, {{item :item}}, {{items :items}}, {{items :among}}, CAST(:segment AS text), CAST(:version AS integer)
-);
 
 -- name: placements_shown_lately
 -- Those of some that have had a showing within a week. The days that were counted spare a search of the log.
