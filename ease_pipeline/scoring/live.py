@@ -1,7 +1,7 @@
-"""This module cuts a scorer down to what SQL can add up during a request: each item's heaviest weights, and each user's
-history.
+"""This module cuts a scorer down to what SQL can add up during a request.
 
-The links are folded into the weights, and a visit since the run fades a user's whole history by one factor.
+That is each item's heaviest weights, and each user's history. The links are folded into the weights, and a visit since
+the run fades a user's whole history by one factor.
 """
 
 from dataclasses import dataclass, replace
@@ -37,25 +37,46 @@ from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.signal import AGAIN, typical
 from ease_pipeline.scoring.similar import ItemScorer
 
-TARGETS_KEPT, SOURCES_KEPT = 200, 100  # Each item keeps this many weights from it, and this many into it.
-BEST_SELLERS = 50
-SAMPLED_USERS = 500
+TARGETS_KEPT = 200  # Each item keeps this many of the weights that lead from it.
+SOURCES_KEPT = 100  # Each item keeps this many of the weights that lead into it.
+BEST_SELLERS = 50  # The weights into this many of the most popular items are kept even while those are not on offer.
+SAMPLED_USERS = 500  # Typical values are taken from this many users.
+COMPARED_SCORES = 10  # Borrowed weights are brought to a model's scale on this many of each user's best scores.
 ITEMS_AT_ONCE = 50_000
 ACTIVITY_HALF_LIFE = 1.5  # This is a multiple of the data's pace.
-SMALLEST, LARGEST = 1e-15, 1e15  # Postgres refuses a product of two reals that leaves their range
+MOST_ACTIVITY_HALVINGS = 20  # However old an item of a history is, it counts a little toward the user's activity.
+SMALLEST_FADE = 1e-6  # A visit never fades a history to nothing.
+# Postgres refuses a product of two reals that overflows or underflows, so published values stay within these sizes.
+SMALLEST = 1e-15
+LARGEST = 1e15
 
 
 class Visit(NamedTuple):
-    """This says, for each user, what one more visit does."""
+    """This says what one more visit does to a history. Each field has one value for each user.
 
-    fade: Array  # the factor on their history
-    weight: Array  # of an item of that visit
+    Attributes:
+        fade: The factor on the user's history.
+        weight: The weight of an item of that visit.
+    """
+
+    fade: Array
+    weight: Array
 
 
 class LiveHistories(NamedTuple):
+    """This is what requests need to know of some users.
+
+    Attributes:
+        weights: Their rows of R, as the signals weigh them.
+        again: For each entry of `weights`, its chance to be wanted again, times its boost.
+        again_unit: For each user, what a chance of 1 adds to a score.
+        visit: What one more visit does to each history.
+        audience_factor: For each user, the factor that makes their scores comparable with other users'.
+    """
+
     weights: Matrix
-    again: EntryValues  # each entry's chance to be wanted again, times its boost
-    again_unit: Array  # for each user, what a chance of 1 adds to a score
+    again: EntryValues
+    again_unit: Array
     visit: Visit
     audience_factor: Array
 
@@ -69,65 +90,104 @@ def _row_totals(matrix: Matrix, values: EntryValues) -> Array:
     return np.bincount(entry_rows(matrix), values, matrix.shape[0])
 
 
+def _scaled_rows(matrix: Matrix, factors: Array) -> Matrix:
+    return with_values(matrix, matrix.data * factors[entry_rows(matrix)])
+
+
+def _last_entries(matrix: Matrix) -> Positions:
+    """Give the place of each row's last entry. No row may be empty."""
+    return np.asarray(matrix.indptr[1:] - 1)
+
+
 @dataclass(frozen=True, eq=False)
 class LiveScorer:
+    """This works out the parts of a score that are published for requests.
+
+    Whatever has a value for each item covers the known items and then the new ones.
+
+    Attributes:
+        scorer: The scorer that makes the night's lists.
+        items: The source of the weights between items, and of similar items.
+        rules: The rules under which the night's lists are made.
+    """
+
     scorer: Scorer
     items: ItemScorer
     rules: ListRules
 
     @property
     def _known(self) -> int:
+        """Count the items that have rows."""
         return self.scorer.model.item_count
+
+    @property
+    def _width(self) -> int:
+        """Count all items, known and new."""
+        return len(self.rules.eligible)
 
     def _for_all(self, values: Array) -> ItemValues:
         """Apply the boosts to the known items' values, and add a 0 for each new item."""
-        return self.rules.boosted(np.pad(values, (0, len(self.rules.eligible) - self._known))).astype(np.float32)
+        padded = np.pad(values, (0, self._width - self._known))
+        return self.rules.boosted(padded).astype(np.float32)
 
     @cached_property
     def bias(self) -> ItemValues:
         """Give what each item scores whatever the history."""
-        scorer = self.scorer
-        return self._for_all(scorer.model.scores(empty(1, self._known))[0] * scorer.scale + scorer.bias)
+        without_history = self.scorer.model.scores(empty(1, self._known))[0]
+        return self._for_all(without_history * self.scorer.scale + self.scorer.bias)
 
     @cached_property
     def boost(self) -> ItemValues:
-        return self.rules.boosted(np.ones(len(self.rules.eligible), np.float32))
+        return self.rules.all_boosts()
 
     @cached_property
     def popularity(self) -> ItemValues:
+        """Give each item's recent users, times its boost."""
         return self._for_all(self.scorer.recent_users.astype(np.float32))
 
     @cached_property
     def standings(self) -> Positions:
         """Give each item's place, from 1 on, in the order in which items fill up a list."""
+        # The last key decides first: items on offer lead, then the bias counts, and then popularity.
         order = np.lexsort((-self.popularity, -self.bias, ~self.rules.eligible))
         return np.asarray(np.argsort(order) + 1, np.int32)
 
     def _after_visit(self, data: Dataset, users: Positions) -> Scorer:
         """Make a scorer for which each of those users has had one more item, which is the last entry of their row."""
-        count, value = len(users), self._usual_value
-        visit = from_rows(np.arange(count + 1), np.full(count, self._known), np.full(count, value), self._known + 1)
+        count = len(users)
+        made_up_item = self._known  # It stands after all of R's columns, so nobody has had it.
+        visit = from_rows(
+            indptr=np.arange(count + 1),
+            indices=np.full(count, made_up_item),
+            values=np.full(count, self._usual_value),
+            columns=self._known + 1,
+        )
         return replace(self.scorer, data=data.after_visit(users, visit))
 
     @cached_property
     def _usual_value(self) -> np.float32:
-        return np.float32(typical(self.scorer.data.matrix[self.scorer.data.sample(SAMPLED_USERS)].data))
+        """Give the typical value of an entry of R."""
+        data = self.scorer.data
+        sampled_rows = data.matrix[data.sample(SAMPLED_USERS)]
+        return np.float32(typical(sampled_rows.data))
 
     def _visit(self, data: Dataset, users: Positions, before: Matrix) -> Visit:
-        """Find the one factor that best describes how a visit fades each user's history, and the weight of the visit's
-        item.
-        """
+        """Find out what one more visit does to those users, whose weighted history is `before`."""
         after = self._after_visit(data, users).history(np.arange(len(users)))
-        weights, kept = before.data.astype(float), after.data[after.indices < self._known]
-        fade = _row_totals(before, weights * kept) / _row_totals(before, weights**2).clip(SMALLEST**2)
-        return Visit(in_range(fade.clip(1e-6)), in_range(after.data[after.indptr[1:] - 1]))
+        old_weights = before.data.astype(float)
+        new_weights = after.data[after.indices < self._known]
+        # This one factor takes a user's old weights nearest to the new ones, by least squares.
+        fade = _row_totals(before, old_weights * new_weights) / _row_totals(before, old_weights**2).clip(SMALLEST**2)
+        return Visit(fade=in_range(fade.clip(SMALLEST_FADE)), weight=in_range(after.data[_last_entries(after)]))
 
     @cached_property
     def first_visit_weight(self) -> float:
         """Give the weight of an item for somebody who has no history."""
-        data, nobody, nothing = self.scorer.data, empty(1, self._known), np.empty(0, np.float32)
-        habits = Habits(nothing, nothing, nothing, np.zeros(1, np.float32))
-        data = replace(data, matrix=nobody, ages=None if data.ages is None else nothing, known_habits=habits)
+        nobody = empty(1, self._known)
+        nothing = np.empty(0, np.float32)
+        habits = Habits(count=nothing, since=nothing, first_ages=nothing, visits=np.zeros(1, np.float32))
+        ages = None if self.scorer.data.ages is None else nothing
+        data = replace(self.scorer.data, matrix=nobody, ages=ages, known_habits=habits)
         return float(self._visit(data, np.arange(1), nobody).weight[0])
 
     @cached_property
@@ -140,9 +200,11 @@ class LiveScorer:
         if self.items.model is scorer.model:
             return self._for_all(scorer.scale)
         history = scorer.history(scorer.data.sample(SAMPLED_USERS))
-        best = scorer.model.rank(history, history, Ranking.plain(self._known, 10))
-        lent = self.items.model.scores_at(history, best.items)[best.items >= 0].sum()
-        return self._for_all(scorer.scale * best.scores[best.items >= 0].sum() / (lent or 1))
+        best = scorer.model.rank(history, history, Ranking.plain(self._known, COMPARED_SCORES))
+        is_listed = best.items >= 0
+        own_total = best.scores[is_listed].sum()
+        borrowed_total = self.items.model.scores_at(history, best.items)[is_listed].sum()
+        return self._for_all(scorer.scale * own_total / (borrowed_total or 1))
 
     @cached_property
     def _weighted_links(self) -> list[tuple[Matrix, np.float32]]:
@@ -150,80 +212,100 @@ class LiveScorer:
         if self.scorer.links is None:
             return []
         users = self.scorer.data.sample(SAMPLED_USERS)
-        after, rows = self._after_visit(self.scorer.data, users), np.arange(len(users))
+        after = self._after_visit(self.scorer.data, users)
+        rows = np.arange(len(users))
         history = after.history(rows)
-        latest = history.indptr[1:] - 1
+        latest = _last_entries(history)
         weights = dict(zip(self.scorer.links.names, after.link_weights(rows, history), strict=True))
-        return [
-            (link, np.float32(np.median(weights[name][latest] / history.data[latest])))
-            for signal in after.signals
-            for name, link in signal.request_links().items()
-        ]
+        weighted = []
+        for signal in after.signals:
+            for name, link in signal.request_links().items():
+                ratio = np.median(weights[name][latest] / history.data[latest])
+                weighted.append((link, np.float32(ratio)))
+        return weighted
 
     def _links(self, start: int, stop: int) -> Matrix:
         """Add up all links from a range of items."""
-        total = empty(stop - start, len(self.rules.eligible))
+        total = empty(stop - start, self._width)
         for link, ratio in self._weighted_links:
-            total = total + resized(link[start:stop], columns=total.shape[1]) * ratio
+            total = total + resized(link[start:stop], columns=self._width) * ratio
         return scaled_columns(total, self.boost)
 
     @cached_property
     def _links_by_target(self) -> Matrix:
         edges = [*range(0, self._known, ITEMS_AT_ONCE), self._known]
-        whole = stacked([self._links(*span) for span in pairwise(edges)])
-        return resized(transposed(whole), columns=len(self.rules.eligible))
+        whole = stacked([self._links(start, stop) for start, stop in pairwise(edges)])
+        return resized(transposed(whole), columns=self._width)
 
     def _cut(self, weights: Matrix, ranking: Ranking) -> Lists:
+        """List the heaviest weights of each row, in the range that Postgres can multiply."""
         values = in_range(weights.data)
         return heaviest_entries(keep_entries(with_values(weights, values), values != 0), ranking)
 
     @cached_property
     def _rankings(self) -> tuple[Ranking, Ranking]:
         """Say how an item's targets are chosen, and its sources. A source counts by how many users it reaches."""
-        width = len(self.rules.eligible)
-        reach = np.pad(np.sqrt(self.scorer.data.item_users, dtype=np.float32), (0, width - self._known))
+        reach = np.pad(np.sqrt(self.scorer.data.item_users, dtype=np.float32), (0, self._width - self._known))
         # A best seller that is sold out tonight may be back by noon, and requests then need the weights into it.
         is_wanted = self.rules.eligible.copy()
         is_wanted[np.argsort(-self.popularity, kind="stable")[:BEST_SELLERS]] = True
-        targets = replace(Ranking.plain(width, TARGETS_KEPT), eligible=is_wanted)
-        return targets, replace(Ranking.plain(width, SOURCES_KEPT), scale=reach)
+        targets = replace(Ranking.plain(self._width, TARGETS_KEPT), eligible=is_wanted)
+        sources = replace(Ranking.plain(self._width, SOURCES_KEPT), scale=reach)
+        return targets, sources
 
     def _weights_of_new(self, start: int, stop: int, rules: ListRules) -> ItemWeights:
-        (targets, sources), width, known = self._rankings, len(rules.eligible), self._known
-        plain = ListRules(SOURCES_KEPT, rules.blocked, np.ones(width, bool))
-        near = from_lists(*self.items.by_words(start, stop, plain), width)
-        factors = np.append(self._scale[:known], self.boost[known:] * typical(self._scale))
-        outward, inward = (
-            scaled_columns(near, factors),
-            with_values(near, near.data * factors[start + entry_rows(near)]),
-        )
+        """Give the lists of a range of new items. They have no weights, so the likeness of words stands in."""
+        targets, sources = self._rankings
+        any_item = ListRules(k=SOURCES_KEPT, blocked=rules.blocked, eligible=np.ones(self._width, bool))
+        near = from_lists(*self.items.by_words(start, stop, any_item), self._width)
+        factors = np.append(self._scale[: self._known], self.boost[self._known :] * typical(self._scale))
         return ItemWeights(
-            self.items.by_words(start, stop, rules), self._cut(outward, targets), self._cut(inward, sources)
+            similar=self.items.by_words(start, stop, rules),
+            outward=self._cut(scaled_columns(near, factors), targets),
+            inward=self._cut(_scaled_rows(near, factors[start:stop]), sources),
         )
 
-    def weights(self, start: int, stop: int, similar_kept: int) -> ItemWeights:
-        """Give the lists of a range of items, which is either all known or all new.
+    def _with_evidence(self, outward: Lists, start: int) -> Lists:
+        """Drop the positive weights that too few users back. The first row is that of the item `start`.
 
-        The weights from each and into each include the target's scale and boost, and the heaviest come first.
+        Anybody can ask what goes with an item, so a pair that rests on a few people could give them away.
         """
-        rules, known, scale = replace(self.rules, k=similar_kept), self._known, self._scale
-        if start >= known:
-            return self._weights_of_new(start, stop, rules)
-        (targets, sources), width = self._rankings, len(rules.eligible)
+        raised = np.where(outward.scores > 0, outward.items, np.int32(-1))
+        is_safe = (raised < 0) | self.items.has_evidence(start, raised)
+        return only(outward, (outward.items >= 0) & is_safe)
+
+    def _weights_of_known(self, start: int, stop: int, rules: ListRules) -> ItemWeights:
+        """Give the lists of a range of known items, from the model's weights and the links."""
+        known = self._known
+        scale = self._scale
+        targets, sources = self._rankings
         of_targets = replace(targets, eligible=targets.eligible[:known], scale=scale[:known], bias=targets.bias[:known])
         of_sources = replace(Ranking.plain(known, SOURCES_KEPT), scale=sources.scale[:known])
         found = self.items.weights(start, stop, rules, of_targets, of_sources)
-        outward = self._cut(
-            scaled_columns(from_lists(*found.outward, width), scale) + self._links(start, stop), targets
-        )
-        inward = from_lists(*found.inward, width)
-        inward = (
-            with_values(inward, inward.data * scale[start + entry_rows(inward)]) + self._links_by_target[start:stop]
-        )
-        # Anybody can ask what goes with an item, so a pair that rests on a few people could give them away.
-        raises = np.where(outward.scores > 0, outward.items, np.int32(-1))
-        outward = only(outward, (outward.items >= 0) & ((raises < 0) | self.items.has_evidence(start, raises)))
-        return ItemWeights(found.similar, outward, self._cut(inward, sources))
+
+        weights = from_lists(*found.outward, self._width)
+        weights = scaled_columns(weights, scale) + self._links(start, stop)
+        outward = self._cut(weights, targets)
+
+        weights = from_lists(*found.inward, self._width)
+        weights = _scaled_rows(weights, scale[start:stop]) + self._links_by_target[start:stop]
+        inward = self._cut(weights, sources)
+        return ItemWeights(similar=found.similar, outward=self._with_evidence(outward, start), inward=inward)
+
+    def weights(self, start: int, stop: int, similar_kept: int) -> ItemWeights:
+        """Give the lists of a range of items.
+
+        The weights from each and into each include the target's scale and boost, and the heaviest come first.
+
+        Args:
+            start: The first item. The range must hold only known items, or only new ones.
+            stop: The item after the last.
+            similar_kept: The length of each list of similar items.
+        """
+        rules = replace(self.rules, k=similar_kept)
+        if start >= self._known:
+            return self._weights_of_new(start, stop, rules)
+        return self._weights_of_known(start, stop, rules)
 
     @cached_property
     def _again(self) -> Again:
@@ -237,22 +319,31 @@ class LiveScorer:
         data = self.scorer.data
         if data.ages is None or data.timeline is None or not self.scorer.signals:
             return np.ones(len(users), np.float32)
-        ages = data.ages[entries_of(data.matrix, users)] / np.float32(ACTIVITY_HALF_LIFE * data.timeline.pace)
-        return np.sqrt(_row_totals(history, np.exp2(-ages.clip(max=20))), dtype=np.float32)
+        half_life = np.float32(ACTIVITY_HALF_LIFE * data.timeline.pace)
+        halvings = data.ages[entries_of(data.matrix, users)] / half_life
+        activity = _row_totals(history, np.exp2(-halvings.clip(max=MOST_ACTIVITY_HALVINGS)))
+        return np.sqrt(activity, dtype=np.float32)
+
+    def _again_units(self, users: Positions, history: Matrix) -> Array:
+        """Give what all repeats together add to each user's scores. Their chances add up to 1, so this is the unit."""
+        links = self.scorer.links
+        if links is None or AGAIN not in links.names:
+            return np.zeros(len(users))
+        link = links.names.index(AGAIN)
+        # The links are stacked, so this one's diagonal starts as many rows down as the links before it take.
+        to_itself = links.matrix.diagonal(-link * self._known)[history.indices]
+        return _row_totals(history, self.scorer.link_weights(users, history)[link] * to_itself)
 
     def histories(self, users: Positions) -> LiveHistories:
-        scorer, unit = self.scorer, np.zeros(len(users))
-        history = scorer.history(users)
-        if scorer.links and AGAIN in scorer.links.names:
-            link = scorer.links.names.index(AGAIN)
-            own = scorer.links.matrix.diagonal(-link * self._known)[history.indices]
-            unit = _row_totals(history, scorer.link_weights(users, history)[link] * own)
+        """Give what requests need to know of those users, who are rows of R."""
+        history = self.scorer.history(users)
+        again_unit = in_range(self._again_units(users, history))
         again = in_range(self._again.chances(users).data * self.boost[history.indices])
-        visit = self._visit(scorer.data, users, history)
+        visit = self._visit(self.scorer.data, users, history)
         return LiveHistories(
-            with_values(history, in_range(history.data)),
-            again,
-            in_range(unit),
-            visit,
-            self._audience_factors(users, history),
+            weights=with_values(history, in_range(history.data)),
+            again=again,
+            again_unit=again_unit,
+            visit=visit,
+            audience_factor=self._audience_factors(users, history),
         )

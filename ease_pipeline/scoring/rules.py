@@ -12,25 +12,46 @@ from ease_pipeline.core.arrays import ItemMask, ItemValues, Positions
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.scoring.caps import Caps
 
-NEW_ITEMS_OFFERED = 5  # One user is offered at most this many, while there are enough others.
+NEW_ITEMS_OFFERED = 5  # One user is offered at most this many items without rows, while there are enough others.
 
 
 @dataclass(frozen=True, eq=False)
 class ListRules:
+    """These rules say what a list may hold.
+
+    Items are numbered as in `Dataset.offered`: first the known items, which have rows, and then the new ones.
+
+    Attributes:
+        k: The length of a list.
+        blocked: A matrix of users × items, with an entry for each item that the user must not get.
+        eligible: For each item, known or new, whether anybody may get it.
+        caps: The limits on categories and families, or None if there are none.
+        boost: A factor on the score of each item, known or new. None means 1 for all.
+        banned: Those of the blocked items that a user must not be shown at all, not even as a reason.
+    """
+
     k: int
-    blocked: Matrix  # the items that each user must not get
+    blocked: Matrix
     eligible: ItemMask
     caps: Caps | None = None
     boost: ItemValues | None = None
-    banned: Matrix | None = None  # those of the blocked items that a user must not be shown at all
+    banned: Matrix | None = None
 
     @classmethod
     def unseen(cls, data: Dataset, k: int, exclude_seen: bool = True) -> Self:
-        """Make rules that only keep users from what they have seen, or without `exclude_seen` from what they have
-        declined.
+        """Make rules that only keep users from what they have seen.
+
+        Args:
+            k: The length of a list.
+            exclude_seen: If False, users are kept only from what they have returned or disliked.
         """
-        blocked = data.seen if exclude_seen else empty(*data.seen.shape) if data.declined is None else data.declined
-        return cls(k, blocked, np.ones(len(data.offered), bool))
+        if exclude_seen:
+            blocked = data.seen
+        elif data.declined is not None:
+            blocked = data.declined
+        else:
+            blocked = empty(*data.seen.shape)
+        return cls(k=k, blocked=blocked, eligible=np.ones(len(data.offered), bool))
 
     def places_for_new_items(self, known: int) -> int:
         """Say how many new items a list may hold, where the first `known` items have rows.
@@ -45,5 +66,17 @@ class ListRules:
         """Multiply each item's value by its boost. `values` may stop before the new items."""
         return values if self.boost is None else values * self.boost[: len(values)]
 
+    def all_boosts(self) -> ItemValues:
+        """Give the boost of every item, known or new. It is 1 for an item that has none."""
+        return self.boosted(np.ones(len(self.eligible), np.float32))
+
     def ranked(self, rank: Callable[[Positions | slice, Ranking], Lists], ranking: Ranking) -> Lists:
-        return self.caps.ranked(rank, ranking) if self.caps else rank(slice(None), ranking)
+        """Rank all rows, under the caps if there are any.
+
+        Args:
+            rank: A function that ranks the given rows. Under caps it may be asked again for some of them.
+            ranking: The length of the lists, the eligible items, and their scale and bias.
+        """
+        if self.caps:
+            return self.caps.ranked(rank, ranking)
+        return rank(slice(None), ranking)

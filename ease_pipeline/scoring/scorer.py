@@ -5,7 +5,6 @@
 The weights and `scale` are products over the signals, and `bias` is their sum. An item without rows has only links.
 """
 
-import operator
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
@@ -28,7 +27,7 @@ from ease_pipeline.compute.matrices import (
 from ease_pipeline.compute.topk.lists import Lists, Ranking, side_by_side
 from ease_pipeline.compute.topk.product_ranking import Addition
 from ease_pipeline.compute.topk.shortlist import shortlist
-from ease_pipeline.core.arrays import EntryValues, ItemTotals, ItemValues, ListItems, Positions
+from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, ItemValues, ListItems, Positions
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.models.model import FEWEST_RIVALS, Model
 from ease_pipeline.models.popularity import ItemCounts
@@ -45,15 +44,31 @@ ENTRIES_AT_ONCE = 200_000  # The features of this many entries of R fit the proc
 
 
 class Part(NamedTuple):
-    source: str  # the history through the model, a link's name, or a part that no item accounts for
+    """A part is one term of a score.
+
+    Attributes:
+        source: HISTORY_PART for what an item adds through the model, the name of a link, or the name of a part that
+            no item accounts for.
+        item: The item of the user's history that adds this part, or None.
+        value: What it adds to the score.
+    """
+
+    source: str
     item: int | None
     value: float
 
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    parts: list[Part]  # those of items first, largest first
-    scale: float  # each history part includes it
+    """An explanation is one score, split into parts that add up to it.
+
+    Attributes:
+        parts: Those of history items come first, with the largest first.
+        scale: The signals' factor on the model's score. Each history part already includes it.
+    """
+
+    parts: list[Part]
+    scale: float
 
     @property
     def score(self) -> float:
@@ -62,7 +77,16 @@ class Explanation:
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """A scorer is a model with its signals. Publishing, tuning, evaluation, the gate and `explain` all ask it."""
+    """A scorer is a model with its signals. Publishing, tuning, evaluation, the gate and `explain` all ask it.
+
+    Wherever a method takes `users`, those are rows of `data.matrix`, and its result has one row for each of them.
+
+    Attributes:
+        model: The fitted model, whose items are the columns of `data.matrix`.
+        data: The users' histories.
+        choices: The tuned values, from which the signals are fitted.
+        signals: The fitted signals that are switched on, in the order of SIGNALS.
+    """
 
     model: Model
     data: Dataset
@@ -79,6 +103,7 @@ class Scorer:
         return scorer
 
     def with_signal(self, signal: Signal) -> Self:
+        """Give this scorer with one more signal, after those that it has."""
         earlier = self.signals
         if signal.scales_all and signal.scale is not None:
             earlier = tuple(other.times(signal.scale) for other in earlier)
@@ -86,27 +111,34 @@ class Scorer:
 
     def under(self, rules: ListRules) -> Self:
         """Give the scorer for lists that are made under those rules. It is this one unless a signal depends on them."""
-        signals: tuple[Signal, ...] = ()
+        signals: list[Signal] = []
         for signal in self.signals:
-            signals += (signal.under(replace(self, signals=signals), rules),)
-        return self if all(map(operator.is_, signals, self.signals)) else replace(self, signals=signals)
+            earlier = replace(self, signals=tuple(signals))
+            signals.append(signal.under(earlier, rules))
+        if all(new is old for new, old in zip(signals, self.signals, strict=True)):
+            return self
+        return replace(self, signals=tuple(signals))
 
     @classmethod
     def trending(cls, data: Dataset, choices: Choices) -> Self:
         """Make a scorer that scores every item by its recent users alone."""
-        return cls(ItemCounts(data.recent_users(choices.trend_half_life).astype(np.float32)), data, choices)
+        counts = data.recent_users(choices.trend_half_life).astype(np.float32)
+        return cls(ItemCounts(counts), data, choices)
 
     @property
     def recent_users(self) -> ItemTotals:
+        """Count each item's users, who fade with the tuned half-life of trends."""
         return self.data.recent_users(self.choices.trend_half_life)
 
     @cached_property
     def scale(self) -> ItemValues:
+        """Give the factor on the model's score of each known item."""
         factors = (signal.scale for signal in self.signals if signal.scale is not None)
         return reduce(np.multiply, factors, np.ones(self.model.item_count, np.float32))
 
     @cached_property
     def bias(self) -> ItemValues:
+        """Give what the signals add to each known item's score, whatever the history."""
         terms = (signal.bias for signal in self.signals if signal.bias is not None)
         return reduce(np.add, terms, np.zeros(self.model.item_count, np.float32))
 
@@ -114,17 +146,30 @@ class Scorer:
         """Give those users' rows of R, as the signals weigh them."""
         history = self.data.matrix[users]
         for signal in self.signals:
-            if (weights := signal.history_weights(self, users)) is not None:
+            weights = signal.history_weights(self, users)
+            if weights is not None:
                 history = with_values(history, history.data * weights)
         return history
 
     @cached_property
     def links(self) -> Links | None:
-        links = {name: link for signal in self.signals for name, link in signal.links.items()}
-        return Links.of(links, len(self.data.offered)) if links else None
+        """Give the links of all signals as one matrix, or None if no signal has any."""
+        by_name: dict[str, Matrix] = {}
+        for signal in self.signals:
+            by_name |= signal.links
+        return Links.of(by_name, len(self.data.offered)) if by_name else None
 
     def link_weights(self, users: Positions, history: Matrix) -> list[EntryValues]:
-        return [weights for signal in self.signals for weights in signal.link_weights(self, users, history)]
+        """Give, for each link in the order of `links.names`, the weight with which each history entry starts it.
+
+        Args:
+            users: Rows of R.
+            history: What `history` gives for those users.
+        """
+        weights: list[EntryValues] = []
+        for signal in self.signals:
+            weights += signal.link_weights(self, users, history)
+        return weights
 
     def _link_starts(self, links: Links, users: Positions, history: Matrix) -> Matrix:
         return links.starts(history, self.link_weights(users, history))
@@ -137,108 +182,187 @@ class Scorer:
 
     def _ranking(self, rules: ListRules) -> Ranking:
         eligible = rules.eligible[: self.model.item_count]
-        return Ranking(rules.k, eligible, rules.boosted(self.scale), rules.boosted(self.bias))
+        return Ranking(k=rules.k, eligible=eligible, scale=rules.boosted(self.scale), bias=rules.boosted(self.bias))
 
     def _weighted(self, users: Positions) -> tuple[Matrix, Matrix | None]:
         """Return the weighted history, and what the links start from."""
-        pieces = np.array_split(users, 1 + row_sizes(self.data.matrix)[users].sum() // ENTRIES_AT_ONCE)
+        entry_count = row_sizes(self.data.matrix)[users].sum()
+        pieces = np.array_split(users, 1 + entry_count // ENTRIES_AT_ONCE)
         histories = [self.history(piece) for piece in pieces]
         if self.links is None:
             return stacked(histories), None
         starts = stacked([self._link_starts(self.links, *pair) for pair in zip(pieces, histories, strict=True)])
         return stacked(histories), starts
 
+    def _new_item_places(self, rules: ListRules) -> int:
+        return rules.places_for_new_items(self.model.item_count)
+
     def _lists(self, users: Positions, rules: ListRules) -> tuple[Lists, Matrix, Matrix | None]:
         """Return the lists, the weighted history, and what the links start from."""
-        (history, starts), links = self._weighted(users), self.links
+        history, starts = self._weighted(users)
 
         def rank(rows: Positions | slice, ranking: Ranking) -> Lists:
-            own, blocked = some_rows(history, rows), rules.blocked[users[rows]]
-            if links is None or starts is None:
+            own = some_rows(history, rows)
+            blocked = rules.blocked[users[rows]]
+            if self.links is None or starts is None:
                 return self.model.rank(own, blocked, ranking)
-            boost = rules.boosted(np.ones(len(rules.eligible), np.float32))
             plus = Addition(
-                some_rows(starts, rows), links.matrix, boost, rules.places_for_new_items(self.model.item_count)
+                left=some_rows(starts, rows),
+                right=self.links.matrix,
+                boost=rules.all_boosts(),
+                others=self._new_item_places(rules),
             )
             return self.model.rank_with(own, blocked, replace(ranking, eligible=rules.eligible), plus)
 
-        return rules.ranked(rank, self._ranking(rules)), history, starts
+        lists = rules.ranked(rank, self._ranking(rules))
+        return lists, history, starts
 
     def lists(self, users: Positions, rules: ListRules) -> Lists:
-        return self._lists(users, rules)[0]
+        """List the best `rules.k` items of each of those users."""
+        lists, _, _ = self._lists(users, rules)
+        return lists
+
+    def _showable(self, matrix: Matrix, users: Positions, rules: ListRules) -> Matrix:
+        """Keep those entries of a history, or of the links' starts, whose item may be shown to its user."""
+        sources = matrix.indices % self.model.item_count  # The starts repeat R's columns once for each link.
+        is_shown = rules.eligible[sources]
+        if rules.banned is not None:
+            is_shown &= values_at(rules.banned, users[entry_rows(matrix)], sources) == 0
+        return matrix if is_shown.all() else keep_entries(matrix, is_shown)
+
+    def _candidate_parts(self, candidates: Array, items: ListItems, history: Matrix, starts: Matrix | None) -> Array:
+        """Work out what each candidate for a reason adds to its entry's score, through the model and all links.
+
+        Args:
+            candidates: History items or -1, in the shape (candidates, users, entries). The result has that shape too.
+            items: The entries that need a reason, in the shape (users, entries).
+            history: The users' weighted history.
+            starts: What the links start from, or None if there are no links.
+        """
+        found = np.nonzero(candidates >= 0)
+        _, rows, slots = found
+        sources = candidates[found]
+        targets = items[rows, slots]
+
+        # The model has no weights into a new item, so item 0 is looked up in its place and then counts as nothing.
+        is_known = targets < self.model.item_count
+        known_targets = np.where(is_known, targets, 0)
+        weights = self.model.weights_at(sources, known_targets) * self.scale[known_targets] * is_known
+
+        parts = np.zeros(candidates.shape)
+        parts[found] = values_at(history, rows, sources) * weights
+        if self.links is not None and starts is not None:
+            parts[found] += self.links.parts(starts, rows, sources, targets).sum(axis=0)
+        return parts
 
     def lists_with_reasons(self, users: Positions, rules: ListRules, reasons: int) -> tuple[Lists, ListItems]:
         """Return the lists, and a reason for each of their first few entries.
 
-        That is the history item that raises the score most and may be shown, or -1 if its part is not material.
+        Args:
+            users: Rows of R.
+            rules: What the lists may hold. An item that a user may not be shown is no reason either.
+            reasons: How many entries of each list get a reason.
+
+        Returns:
+            The lists, and the reasons in the shape (users, reasons). A reason is the history item that raises the
+            score most, or -1 if that gives less than the share MATERIAL of the score.
         """
         lists, history, starts = self._lists(users, rules)
-        items, count = lists.items[:, :reasons], self.model.item_count
+        items = lists.items[:, :reasons]
+        scores = lists.scores[:, :reasons]
 
-        def shown(matrix: Matrix) -> Matrix:
-            sources = matrix.indices % count
-            is_shown = rules.eligible[sources]
-            if rules.banned is not None:
-                is_shown &= values_at(rules.banned, users[entry_rows(matrix)], sources) == 0
-            return matrix if is_shown.all() else keep_entries(matrix, is_shown)
+        # The model names one candidate for each entry, and the links name another.
+        known_items = np.where(items < self.model.item_count, items, np.int32(-1))
+        named = [self.model.reasons(self._showable(history, users, rules), known_items)]
+        if self.links is not None and starts is not None:
+            named.append(self.links.strongest(self._showable(starts, users, rules), items))
+        candidates = np.stack(named)
 
-        rivals = [self.model.reasons(shown(history), np.where(items < count, items, np.int32(-1)))]
-        if self.links is not None and starts is not None:
-            rivals.append(self.links.strongest(shown(starts), items))
-        candidates = np.stack(rivals)
-        _, rows, slots = found = np.nonzero(candidates >= 0)
-        sources, targets, parts = candidates[found], items[rows, slots], np.zeros(candidates.shape)
-        known = np.where(targets < count, targets, 0)
-        weights = self.model.weights_at(sources, known) * self.scale[known] * (targets < count)
-        parts[found] = values_at(history, rows, sources) * weights
-        if self.links is not None and starts is not None:
-            parts[found] += self.links.parts(starts, rows, sources, targets).sum(axis=0)
-        largest = parts.max(axis=0) * rules.boosted(np.ones(len(rules.eligible), np.float32))[items]
-        is_material = (largest > 0) & (largest >= MATERIAL * lists.scores[:, :reasons])
-        return lists, np.where(is_material, np.choose(parts.argmax(axis=0), candidates), np.int32(-1))
+        parts = self._candidate_parts(candidates, items, history, starts)
+        strongest = np.choose(parts.argmax(axis=0), candidates)
+        largest = parts.max(axis=0) * rules.all_boosts()[items]
+        is_material = (largest > 0) & (largest >= MATERIAL * scores)
+        return lists, np.where(is_material, strongest, np.int32(-1))
 
     def _link_parts(
         self, links: Links, users: Positions, history: Matrix, item: int, rules: ListRules
     ) -> Iterator[Part]:
-        starts, sources = self._link_starts(links, users, history), history.indices
-        parts = links.parts(starts, np.zeros_like(sources), sources, np.full_like(sources, item)).astype(float)
+        """Yield what each history item of one user adds to the item's score through each link."""
+        starts = self._link_starts(links, users, history)
+        sources = history.indices
+        rows = np.zeros_like(sources)
+        targets = np.full_like(sources, item)
+        parts = links.parts(starts, rows, sources, targets).astype(float)
         if item >= self.model.item_count and parts.any():
+            # A new item is discounted by its rank among the user's new items, and so its parts are discounted too.
             ranking = replace(Ranking.plain(len(self.data.offered), 1), bias=self.bias, eligible=rules.eligible)
-            plus = Addition(starts, links.matrix, ranking.scale, rules.places_for_new_items(self.model.item_count))
-            found = shortlist(plus, np.empty((1, 0), np.int32), rules.blocked[users], ranking, FEWEST_RIVALS)
+            plus = Addition(left=starts, right=links.matrix, boost=ranking.scale, others=self._new_item_places(rules))
+            nothing_listed = np.empty((1, 0), np.int32)
+            found = shortlist(plus, nothing_listed, rules.blocked[users], ranking, FEWEST_RIVALS)
             parts *= found.scores[found.items == item].sum() / parts.sum()
         for link, entry in zip(*np.nonzero(parts), strict=True):
             yield Part(links.names[link], int(sources[entry]), float(parts[link, entry]))
 
+    def _parts_without_history(self, item: int, scale: float) -> list[Part]:
+        """List what a known item scores whatever the history. Parts that have the same name are added up."""
+        nobody = empty(1, self.model.item_count)
+        by_name = {MODEL_PART: float(self.model.scores(nobody)[0, item]) * scale}
+        for signal in self.signals:
+            if signal.bias is not None:
+                by_name[signal.part_name] = by_name.get(signal.part_name, 0.0) + float(signal.bias[item])
+        return [Part(name, None, value) for name, value in by_name.items() if value]
+
     def explain(self, user: int, item: int, rules: ListRules | None = None) -> Explanation:
-        """Split one score into parts that add up to it. The rules decide which new items compete with each other."""
+        """Split one score into parts that add up to it.
+
+        Args:
+            user: A row of R.
+            item: A position in `data.offered`, so the item may be new.
+            rules: These decide which new items compete with each other. With None, all of them do.
+        """
         rules = rules or ListRules.unseen(self.data, 1)
-        users, others, scale = np.array([user]), dict[str, float](), 1.0
+        users = np.array([user])
         history = self.history(users)
-        parts = list(self._link_parts(self.links, users, history, item, rules)) if self.links else []
+        parts: list[Part] = []
+        if self.links:
+            parts += self._link_parts(self.links, users, history, item, rules)
+
+        scale = 1.0
+        without_history: list[Part] = []
         if item < self.model.item_count:
             scale = float(self.scale[item])
             values = self.model.parts(history, item).astype(float) * scale
-            parts += [
-                Part(HISTORY_PART, *entry) for entry in zip(history.indices.tolist(), values.tolist(), strict=True)
-            ]
-            others[MODEL_PART] = float(self.model.scores(empty(1, self.model.item_count))[0, item]) * scale
-            for signal in self.signals:
-                if signal.bias is not None:
-                    others[signal.part_name] = others.get(signal.part_name, 0.0) + float(signal.bias[item])
+            for source, value in zip(history.indices.tolist(), values.tolist(), strict=True):
+                parts.append(Part(HISTORY_PART, source, value))
+            without_history = self._parts_without_history(item, scale)
         parts.sort(key=lambda part: -part.value)
-        return Explanation(parts + [Part(name, None, value) for name, value in others.items() if value], scale)
+        return Explanation(parts + without_history, scale)
 
     def popular(self, rules: ListRules, counts: ItemTotals | None = None) -> Lists:
-        """Make the list for users who have none of their own, from everybody's recent counts or a segment's."""
-        model = ItemCounts((self.recent_users if counts is None else counts).astype(np.float32))
-        trending, nobody = type(self)(model, self.data, self.choices), empty(1, self.model.item_count)
-        lists = rules.ranked(lambda _, ranking: trending.model.rank(nobody, nobody, ranking), trending._ranking(rules))
+        """Make the one list for users who have none of their own.
+
+        Args:
+            rules: What the list may hold. Its blocked items do not apply, since it is nobody's in particular.
+            counts: A segment's count for each known item. None means everybody's recent users.
+        """
+        if counts is None:
+            counts = self.recent_users
+        trending = type(self)(ItemCounts(counts.astype(np.float32)), self.data, self.choices)
         known = self.model.item_count
-        if rules.places_for_new_items(known) == NEW_ITEMS_OFFERED:
+        nobody = empty(1, known)
+
+        def rank(rows: Positions | slice, ranking: Ranking) -> Lists:
+            return trending.model.rank(nobody, nobody, ranking)
+
+        lists = rules.ranked(rank, trending._ranking(rules))
+        if self._new_item_places(rules) == NEW_ITEMS_OFFERED:
             return lists
-        # Nobody has had what is on offer, so only a boost can tell those items apart.
+
+        # Most of what is on offer is new, and fills up the list. Only a boost can tell those items apart.
         new = known + np.flatnonzero(rules.eligible[known:]).astype(np.int32)
-        new = new[np.argsort(-rules.boosted(np.ones(len(rules.eligible), np.float32))[new], kind="stable")]
-        items, scores = both = side_by_side(lists, Lists(new[None], np.zeros((1, len(new)), np.float32)))
-        return rules.caps.applied(both, rules.k)[0] if rules.caps else Lists(items[:, : rules.k], scores[:, : rules.k])
+        new = new[np.argsort(-rules.all_boosts()[new], kind="stable")]
+        both = side_by_side(lists, Lists(new[None], np.zeros((1, len(new)), np.float32)))
+        if rules.caps:
+            capped, _ = rules.caps.applied(both, rules.k)
+            return capped
+        return Lists(both.items[:, : rules.k], both.scores[:, : rules.k])
