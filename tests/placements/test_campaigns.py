@@ -1,3 +1,5 @@
+"""A campaign puts an item in a slot of a placement for a time."""
+
 import pytest
 
 from tests.support.clock import wait_out_midnight
@@ -12,6 +14,7 @@ def home(shop):
 
 
 def campaigns(shop, rows):
+    """Adds and applies campaigns. `rows` is SQL for rows of an item, its slot, its start and its end."""
     shop.sql(f"INSERT INTO campaigns VALUES {rows}")
     shop.ease("rules")
 
@@ -32,7 +35,8 @@ def test_the_latest_start_has_the_slot_and_the_next_stands_in(home):
     )
     home.sql("INSERT INTO bans VALUES (2, 112)")
     home.ease("rules")
-    assert [shown(home, f"'home', {user}")[0] for user in (1, 2)] == [112, 111]
+    assert shown(home, "'home', 1")[0] == 112
+    assert shown(home, "'home', 2")[0] == 111
     home.sql("DELETE FROM stock WHERE id IN (111, 112)")
     home.ease("rules")
     assert shown(home, "'home', 1", "item_id, source")[0] == (110, "campaign")
@@ -69,6 +73,8 @@ def test_a_campaign_uses_up_room_in_its_family(home):
     home.configure(catalog={"family": "family"})
     home.run()
     campaigns(home, "(112, 3, NULL, NULL)")
-    assert (len(found := shown(home, "'home', 1")), first in found) == (5, False)
+    found = shown(home, "'home', 1")
+    assert len(found) == 5
+    assert first not in found
     place(home, home={"k": 5})
     assert shown(home, "'home', 1")[0] == first

@@ -37,19 +37,17 @@ def test_a_visitor_with_little_history_gets_their_segments_list(countries):
     assert sorted(shown(countries, "'home', 701")[:2]) == LOCAL[1:]
     assert shown(countries, f"'home', 700, among => ARRAY{[*common[:4], 102]}")[0] == 102
     heavy = countries.value("SELECT customer_id FROM orders GROUP BY 1 ORDER BY count(*) DESC LIMIT 1")
-    assert shown(countries, f"'home', {heavy}, segment => 'DE'") == countries.column(
-        f"SELECT item_id FROM ease.recommend({heavy}, 5)"
-    )
-    assert (
-        shown(countries, "'home', NULL, segment => 'DK'")
-        == shown(countries, "'home', NULL, segment => 'Mars'")
-        == common
-    )
+    own = countries.column(f"SELECT item_id FROM ease.recommend({heavy}, 5)")
+    assert shown(countries, f"'home', {heavy}, segment => 'DE'") == own
+    assert shown(countries, "'home', NULL, segment => 'DK'") == common
+    assert shown(countries, "'home', NULL, segment => 'Mars'") == common
 
     countries.sql("INSERT INTO customers VALUES (702, 'DE'), (702, 'UK'), (703, NULL)")
     countries.sql("UPDATE customers SET country = 'DK' WHERE id = 700")
     countries.ease("rules")
-    assert [shown(countries, f"'home', {user}") == common for user in (700, 702, 703)] == [True, False, True]
+    assert shown(countries, "'home', 700") == common
+    assert shown(countries, "'home', 702") != common
+    assert shown(countries, "'home', 703") == common
 
 
 def test_what_few_people_had_is_never_raised_and_chance_makes_no_list(countries):
@@ -59,8 +57,10 @@ def test_what_few_people_had_is_never_raised_and_chance_makes_no_list(countries)
     countries.sql("DELETE FROM orders WHERE product_id = 111 AND customer_id > 2")
     countries.configure(publish={"k": 200}, placements={"top": {"list": "popular", "k": 200}})
     countries.run()
-    own, common = (dict(shown(countries, f"'top', NULL, segment => '{name}'", "item_id, score")) for name in ("DE", ""))
-    assert (own[111] <= common[111], own[101] > common[101]) == (True, True)
+    own = dict(shown(countries, "'top', NULL, segment => 'DE'", "item_id, score"))
+    common = dict(shown(countries, "'top', NULL, segment => ''", "item_id, score"))
+    assert own[111] <= common[111]
+    assert own[101] > common[101]
     countries.configure(publish={"segments": "SELECT id, hashint4(id) & 3 FROM customers"})
     countries.flow("refresh")
     lists = [set(shown(countries, f"'home', NULL, segment => '{name}'")) for name in ("", 0, 1, 2, 3)]
@@ -69,8 +69,9 @@ def test_what_few_people_had_is_never_raised_and_chance_makes_no_list(countries)
 
 def test_stock_may_differ_by_segment(countries):
     place(countries, home={"k": 5, "eligible_items": "VALUES (1, NULL), (2, 'UK'), (3, 'DE'), (101, 'UK')"})
-    calls = ("700", "NULL", "NULL, segment => 'UK'")
-    assert [sorted(shown(countries, f"'home', {call}")) for call in calls] == [[1, 3], [1], [1, 2, 101]]
+    assert sorted(shown(countries, "'home', 700")) == [1, 3]
+    assert sorted(shown(countries, "'home', NULL")) == [1]
+    assert sorted(shown(countries, "'home', NULL, segment => 'UK'")) == [1, 2, 101]
 
 
 def test_categories_equal_their_formula(shop):
@@ -84,9 +85,8 @@ def test_categories_equal_their_formula(shop):
     counts = pd.Series(dict(shop.sql("SELECT item_id, score FROM ease.popular_items")))
     shares = members.item.map(counts / counts.sum()).groupby(members.category).sum()
     for user in (1, 2, 9999):
-        chances = pd.Series(
-            dict(shop.sql("SELECT item_id, score FROM ease.recommend_again(%s, 999)", user)), dtype=float
-        )
+        again = shop.sql("SELECT item_id, score FROM ease.recommend_again(%s, 999)", user)
+        chances = pd.Series(dict(again), dtype=float)
         own = members.item.map((1 + len(chances) * chances) / 2).groupby(members.category).sum()
         prior = 8 * np.sqrt(max(len(chances), 1))
         expected = ((own + prior * shares) / (len(chances) + prior)).sort_values(ascending=False)

@@ -28,20 +28,22 @@ def test_each_list_is_the_one_that_exists(placed):
         "'popular', NULL": "recommend(NULL, 6)",
     }
     for call, other in same.items():
-        assert shown(placed, call, ENTRY) == placed.sql(f"SELECT {ENTRY} FROM ease.{other}") != [], call
+        expected = placed.sql(f"SELECT {ENTRY} FROM ease.{other}")
+        assert expected, call
+        assert shown(placed, call, ENTRY) == expected, call
     for kind, view in (
         ("similar", "similar_item_id FROM ease.similar_items"),
         ("together", "other_item_id FROM ease.bought_together"),
     ):
-        assert shown(placed, f"'{kind}', NULL, '{{50}}'") == placed.column(
-            f"SELECT {view} WHERE item_id = 50 ORDER BY rank LIMIT 6"
-        )
+        expected = placed.column(f"SELECT {view} WHERE item_id = 50 ORDER BY rank LIMIT 6")
+        assert shown(placed, f"'{kind}', NULL, '{{50}}'") == expected
     assert set(shown(placed, "'personal', 1", "version, arm")) == {(1, None)}
 
 
 def test_a_page_obeys_bans_what_was_had_and_among(placed):
     had = set(placed.column("SELECT product_id FROM orders WHERE customer_id = 1"))
-    page, among = min(had), list(range(1, 113, 3))
+    page = min(had)
+    among = list(range(1, 113, 3))
     for kind in ("similar", "together", "basket", "popular"):
         call = f"'{kind}', 1, '{{{page}}}'"
         banned = shown(placed, call)[0]
@@ -50,7 +52,9 @@ def test_a_page_obeys_bans_what_was_had_and_among(placed):
         assert not {banned, *had} & set(shown(placed, call))
         assert set(shown(placed, call, "because_item_id")) == {None}
         limited = shown(placed, f"{call}, ARRAY{among}")
-        assert (len(limited), set(limited) - set(among), set(limited) & had) == (6, set(), set())
+        assert len(limited) == 6
+        assert set(limited) <= set(among)
+        assert not set(limited) & had
     assert had & set(shown(placed, f"'similar', NULL, '{{{page}}}'"))
 
 
@@ -67,11 +71,11 @@ def test_an_edit_needs_no_training_and_a_narrow_placement_stays_full(placed):
     placed.run()
     some = "SELECT id FROM every_item WHERE id % 8 = 0"
     assert place(placed, personal={"k": 9, "eligible_items": some}, again=None)["placements"] == ["personal"]
-    assert shown(placed, "'personal', 1") == placed.column(
-        f"SELECT item_id FROM ease.recommend_now(1, among => ARRAY({some}), k => 9)"
-    )
+    best = placed.column(f"SELECT item_id FROM ease.recommend_now(1, among => ARRAY({some}), k => 9)")
+    assert shown(placed, "'personal', 1") == best
     assert [item % 8 for item in shown(placed, "'personal', 9999")] == [0] * 9
-    assert (placed.json("rules")["status"], placed.run()["status"]) == ("unchanged", "unchanged")
+    assert placed.json("rules")["status"] == "unchanged"
+    assert placed.run()["status"] == "unchanged"
     with pytest.raises(psycopg.errors.InvalidParameterValue):
         shown(placed, "'again', 1")
     place(placed, personal={"k": 40})
@@ -93,15 +97,19 @@ def test_pairs_are_kept_apart_in_a_list_and_on_a_page(placed):
 def test_search_weighs_the_engines_order(placed):
     hits = placed.column("SELECT item_id FROM ease.rank_items(1, ARRAY(SELECT id FROM stock)) ORDER BY rank DESC")
     placed.sql("DELETE FROM stock WHERE id = %s", hits[1])
-    places = {}
-    for weight in (0, None, 1):
-        place(placed, search={"list": "search", "k": 200} | ({} if weight is None else {"given_order": weight}))
+
+    def places_of_first_and_last_hit(**rules):
+        place(placed, search={"list": "search", "k": 200} | rules)
         found = shown(placed, f"'search', 1, among => ARRAY{hits}")
         assert sorted(found) == sorted(set(hits) - {hits[1]})
-        places[weight] = found.index(hits[0]), found.index(hits[-1])
-    assert (places[0], places[1]) == ((110, 0), (0, 110))
-    assert places[None][0] == 0
-    assert places[None][1] < 20
+        return found.index(hits[0]), found.index(hits[-1])
+
+    # The engine's order is the reverse of the user's own.
+    assert places_of_first_and_last_hit(given_order=0) == (110, 0)
+    first, last = places_of_first_and_last_hit()
+    assert first == 0
+    assert last < 20
+    assert places_of_first_and_last_hit(given_order=1) == (0, 110)
 
 
 def test_a_query_that_fails_holds_up_nothing_else(placed, webhook):
@@ -114,10 +122,8 @@ def test_a_query_that_fails_holds_up_nothing_else(placed, webhook):
     assert shown(placed, "'personal', 1") == before[:3]
     placed.add_orders()
     night = placed.run()
-    assert (night["status"], "placements.fresh.eligible_items was not applied" in night["detail"]) == (
-        "published",
-        True,
-    )
+    assert night["status"] == "published"
+    assert "placements.fresh.eligible_items was not applied" in night["detail"]
     assert "nowhere" in webhook.received[-1]["text"]
     place(placed, personal={"k": 3}, fresh=None)
     assert placed.json("status")["warnings"] == []
@@ -155,7 +161,8 @@ def test_explain_gives_the_rank_or_the_rule(placed):
     }
     for item, words in said.items():
         assert words in placed.ease("explain", 1, item, "--placement", "personal").stdout
-    assert [placed.json("explain", 1, item)[key] for item, key in ((banned, "rule"), (unfit, "rank"))] == ["ban", 3]
+    assert placed.json("explain", 1, banned)["rule"] == "ban"
+    assert placed.json("explain", 1, unfit)["rank"] == 3
     assert [row["item_id"] for row in placed.json("recommend", 1, "--placement", "personal")] == [first, *later[:2]]
     on_page = placed.json("recommend", 1, "--placement", "similar", "--items", 50)
     assert [row["item_id"] for row in on_page] == shown(placed, "'similar', 1, '{50}'")

@@ -21,15 +21,16 @@ def home(shop):
 
 
 def test_many_writers_and_a_load_of_old_showings(home):
+    def write(number):
+        """A third of the showings have no user. The first has no item, and the third ends with a NULL."""
+        log(home, "home", number % 3 or None, [5, None, 4][:number])
+
     with ThreadPoolExecutor(6) as pool:
-        list(pool.map(lambda user: log(home, "home", user % 3 or None, [5, None, 4][:user]), range(30)))
+        list(pool.map(write, range(30)))
     home.sql("""INSERT INTO ease.showings (placement, user_id, item_ids, shown_at)
                 SELECT 'mail', 1, ARRAY[n], now() - n * interval '1 day' FROM generate_series(1, 20) AS n""")
-    assert home.sql("SELECT item_ids, count(*) FROM ease.showings WHERE placement = 'home' GROUP BY 1 ORDER BY 1") == [
-        ([], 1),
-        ([5], 2),
-        ([5, 4], 27),
-    ]
+    counts = home.sql("SELECT item_ids, count(*) FROM ease.showings WHERE placement = 'home' GROUP BY 1 ORDER BY 1")
+    assert counts == [([], 1), ([5], 2), ([5, 4], 27)]
     home.configure(impact={"keep": "10d"})
     home.run()
     assert home.value(f"{COUNT} WHERE placement = 'mail'") == 10
@@ -68,21 +69,24 @@ def test_an_item_rests_after_so_many_showings_here_and_then_starts_afresh(home):
         log(home, "home", 1, items, days_ago)
     log(home, "mail", 1, [second])
     log(home, "home", 2, [second])
-    assert (shown(home, "'home', 1")[:2], shown(home, "'mail', 1")[0]) == ([second, third], first)
+    assert shown(home, "'home', 1")[:2] == [second, third]
+    assert shown(home, "'mail', 1")[0] == first
     log(home, "home", 1, [second])
     assert shown(home, "'home', 1")[0] == third
 
 
 @pytest.mark.parametrize("user", [1, 99999])
 def test_a_weekly_mail_is_full_and_fresh_after_26_weeks(project, user):
-    rows = steady(20).assign(time=lambda rows: rows.time + (YESTERDAY.tz_localize(None) - rows.time.max().ceil("D")))
+    rows = steady(20)
+    rows["time"] += YESTERDAY.tz_localize(None) - rows.time.max().ceil("D")
     project.open_shop(rows[["user_id", "item_id", "time"]])
     project.configure(placements={"mail": {"k": 5, "rest_after": 1, "rest_for": "200d"}})
     project.run()
     sent = []
     for week in range(26):
-        sent += (items := shown(project, f"'mail', {user}"))
-        log(project, "mail", user, items, 7 * (26 - week))
+        items = shown(project, f"'mail', {user}")
+        log(project, "mail", user, items, days_ago=7 * (26 - week))
+        sent += items
     assert len(set(sent)) == 130
     assert not set(sent) & set(rows.item_id[rows.user_id == user])
 
@@ -99,8 +103,10 @@ def test_exploring_suits_the_user_holds_for_a_day_and_moves_on(project):
     project.run()
     last = """SELECT n, item_id FROM generate_series(1, 600) AS n, ease.recommend_at('home', n)
               WHERE rank = 6 AND source = 'explore' ORDER BY 1"""
-    tried, departments = dict(project.sql(last)), generated.products().set_index("id").department
-    assert (len(tried), set(tried.values())) == (600, {125, 126, 127})
+    tried = dict(project.sql(last))
+    assert len(tried) == 600
+    assert set(tried.values()) == {125, 126, 127}
+    departments = generated.products().set_index("id").department
     hobbies = orders.product_id.map(departments).groupby(orders.customer_id).agg(lambda had: had.mode()[0])
     suited = [departments[tried[user]] == hobby for user, hobby in hobbies.items() if hobby in generated.NEW.values()]
     assert sum(suited) > 0.8 * len(suited)

@@ -41,18 +41,36 @@ def store(shop):
 
 
 def refreshed(shop, **sections):
+    """Applies the settings, and checks that new lists were published without training."""
     shop.configure(**sections)
     result = shop.run()
-    assert (result["status"], "train" in result["seconds"]) == ("published", False), result["detail"]
+    assert result["status"] == "published", result["detail"]
+    assert "train" not in result["seconds"], result["detail"]
+
+
+def families_of(item):
+    return [(item - 1) // 3] if item <= 99 else []
+
+
+def most_of_a_group(items, groups_of):
+    """How many of the items are in the group that has most of them."""
+    counts = Counter()
+    for item in items:
+        counts.update(groups_of(item))
+    return max(counts.values())
 
 
 def most_of_a_family(items):
-    return max(Counter((item - 1) // 3 for item in items if item <= 99).values())
+    return most_of_a_group(items, families_of)
 
 
 def greedy(scores, groups_of, cap, k):
-    chosen, taken = [], Counter()
-    for item in (np.argsort(-scores, kind="stable") + 1)[: np.isfinite(scores).sum()].tolist():
+    """The best `k` items, with at most `cap` of any group. The item n has the score at n - 1."""
+    best_first = np.argsort(-scores, kind="stable") + 1
+    allowed = best_first[: np.isfinite(scores).sum()]
+    chosen = []
+    taken = Counter()
+    for item in allowed.tolist():
         if all(taken[group] < cap for group in groups_of(item)):
             chosen.append(item)
             taken.update(groups_of(item))
@@ -61,7 +79,8 @@ def greedy(scores, groups_of, cap, k):
 
 def unseen_scores(shop, user):
     table = shop_table(shop)
-    return np.where(table.loc[user] > 0, -np.inf, table.loc[user].to_numpy() @ ease_weights(table, 50))
+    history = table.loc[user].to_numpy()
+    return np.where(history > 0, -np.inf, history @ ease_weights(table, 50))
 
 
 def test_families_are_capped_everywhere_and_lists_are_filled_up(store):
@@ -70,7 +89,7 @@ def test_families_are_capped_everywhere_and_lists_are_filled_up(store):
         assert max(most_of_a_family(store.column(f"SELECT {query}")) for query in LISTS) == cap
         for query in OF_ITEMS:
             assert most_of_a_family([2, *store.column(f"SELECT {query}")]) == cap, query
-        expected = greedy(unseen_scores(store, 5), lambda item: [(item - 1) // 3] * (item <= 99), cap, 20)
+        expected = greedy(unseen_scores(store, 5), families_of, cap, k=20)
         for function in ("recommend(5, 20)", f"recommend_now(5, among => {ALL}, k => 20)"):
             assert store.column(f"SELECT item_id FROM ease.{function}") == expected
         for function in ("recommend_now(5, '{40}', k => 25)", "recommend_for_items('{2, 50}', 25)"):
@@ -83,12 +102,15 @@ def test_each_of_an_items_categories_counts(store):
     refreshed(store, publish={"categories": both, "category_cap": 2})
 
     def groups_of(item):
-        return [f"a{item // 14}", *[f"b{item % 9}"] * (item % 2 == 0)]
+        groups = [f"a{item // 14}"]
+        if item % 2 == 0:
+            groups.append(f"b{item % 9}")
+        return groups
 
     for query in LISTS:
-        assert max(Counter(g for item in store.column(f"SELECT {query}") for g in groups_of(item)).values()) <= 2, query
+        assert most_of_a_group(store.column(f"SELECT {query}"), groups_of) <= 2, query
     for user in range(1, 6):
-        expected = greedy(unseen_scores(store, user), groups_of, 2, 100)
+        expected = greedy(unseen_scores(store, user), groups_of, cap=2, k=100)
         assert store.column("SELECT item_id FROM ease.recommendations WHERE user_id = %s", user) == expected
 
 
@@ -107,12 +129,12 @@ def test_a_boost_multiplies_every_score_and_zero_leaves_out(store):
     for then, now in zip(before, scores(), strict=True):
         common = sorted(then.keys() & now.keys(), key=lambda item: -now[item])[:30]
         assert 1 not in now
-        assert [now[item] for item in common] == pytest.approx(
-            [then[item] * (3 if item % 7 == 3 else 1) for item in common], abs=1e-4
-        )
+        boosted = [then[item] * (3 if item % 7 == 3 else 1) for item in common]
+        assert [now[item] for item in common] == pytest.approx(boosted, abs=1e-4)
     item, score = store.sql("SELECT item_id, score FROM ease.recommend(5, 100) WHERE item_id % 7 = 3")[0]
     explained = store.json("explain", 5, item)
-    assert (explained["score"], explained["parts"][-1]["source"]) == (pytest.approx(score, abs=1e-5), "boost")
+    assert explained["score"] == pytest.approx(score, abs=1e-5)
+    assert explained["parts"][-1]["source"] == "boost"
 
     store.sql("UPDATE items SET boost = 0 WHERE id % 4 > 0")
     assert store.run()["status"] == "rejected"

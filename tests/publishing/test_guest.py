@@ -64,11 +64,11 @@ def test_everything_has_a_comment_and_functions_fix_their_path(shop):
         "SELECT obj_description(oid), proconfig, NOT prosecdef FROM pg_proc WHERE pronamespace = 'ease'::regnamespace"
     )
     assert len(functions) == len(FUNCTIONS)
-    # Only the owner may call the others, and they go by their caller's path.
-    assert all(
-        comment and (is_internal or "search_path=pg_catalog, pg_temp" in settings)
-        for comment, settings, is_internal in functions
-    )
+    for comment, settings, is_internal in functions:
+        assert comment
+        # Only the owner may call an internal function, so it can go by its caller's search path.
+        if not is_internal:
+            assert "search_path=pg_catalog, pg_temp" in settings
     with shop.connect() as connection:
         connection.execute("CREATE TEMP TABLE live_version AS SELECT 99 AS version")
         assert connection.execute("SELECT DISTINCT version FROM ease.recommend(1)").fetchall() == [(1,)]
@@ -84,11 +84,13 @@ def test_two_schemas_share_a_database_and_a_store(shop):
     shop.run(force=True)
     quoted = '"' + odd.replace('"', '""') + '"'
     assert shop.column(f"SELECT DISTINCT version FROM {quoted}.recommend(1)") == [2]
-    assert (shop.lists().equals(before), shop.lists(quoted).equals(before)) == (True, False)
+    assert shop.lists().equals(before)
+    assert not shop.lists(quoted).equals(before)
     shop.configure(publish={"schema": "ease"}, model={"kind": None})
     shop.add_orders()
     result = shop.run()
-    assert (result["rows_read"], result["training"]["method"]) == (2, "update")
+    assert result["rows_read"] == 2
+    assert result["training"]["method"] == "update"
 
 
 @pytest.mark.parametrize(
@@ -109,10 +111,11 @@ def test_someone_elses_objects_are_left_alone(shop, theirs):
 
 def test_every_view_and_function_is_claimed_by_one_revision():
     revisions = [runpy.run_path(str(path)) for path in (MIGRATIONS / "versions").glob("*.py")]
-    claimed, dropped = (
-        [name for revision in revisions for name in revision.get(key, [])]
-        for key in ("NEW_VIEWS_AND_FUNCTIONS", "DROPPED_FUNCTIONS")
-    )
+    claimed = []
+    dropped = []
+    for revision in revisions:
+        claimed += revision.get("NEW_VIEWS_AND_FUNCTIONS", [])
+        dropped += revision.get("DROPPED_FUNCTIONS", [])
     assert sorted(claimed) == sorted(VIEWS + FUNCTIONS + dropped)
 
 

@@ -60,5 +60,7 @@ def test_a_forbidden_new_item_takes_nobodys_place(project, model):
     )
     project.run()
     new = project.sql("SELECT item_id, score FROM ease.recommendations WHERE user_id = 0 AND item_id >= 1000")
-    assert (len(new), min(new)[0] >= 2000) == (5, True)
-    assert project.json("explain", 0, new[-1][0])["score"] == pytest.approx(new[-1][1], 1e-5)
+    assert len(new) == 5
+    assert min(item for item, _ in new) >= 2000
+    item, score = new[-1]
+    assert project.json("explain", 0, item)["score"] == pytest.approx(score, 1e-5)

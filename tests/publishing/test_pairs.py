@@ -1,7 +1,7 @@
 """Pairs of items, and the evidence for them."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import permutations
 from pathlib import Path
 
@@ -11,29 +11,35 @@ from tests.support.project import ANY_NEW_ROWS, matrix
 from tests.support.shops import grocery
 
 
+def count_pairs(item_sets):
+    """For each ordered pair of items, how many of the sets hold both."""
+    return Counter(pair for items in item_sets for pair in permutations(items, 2))
+
+
 def test_bought_together_counts_baskets_and_needs_several_people(project):
     rows = grocery(users=80)[0]
     project.create("lines", "user_id int, item_id int, at timestamp, basket text", rows)
     project.configure(source={"table": "lines", "user": "user_id", "item": "item_id", "basket": "basket"})
     baskets = rows.groupby(["user_id", "basket"]).item_id.agg(set)
     held = Counter(item for items in baskets for item in items)
-    together = Counter(pair for items in baskets for pair in permutations(items, 2))
-    people = Counter(
-        pair for _, pair in {(user, pair) for (user, _), items in baskets.items() for pair in permutations(items, 2)}
-    )
-    sharing = Counter(pair for items in rows.groupby("user_id").item_id.agg(set) for pair in permutations(items, 2))
+    together = count_pairs(baskets)
+    sharing = count_pairs(rows.groupby("user_id").item_id.agg(set))
+    people = defaultdict(set)
+    for (user, _), items in baskets.items():
+        for pair in permutations(items, 2):
+            people[pair].add(user)
 
     for least in (3, 1):
         project.configure(publish={"min_shared_users": least})
         assert project.run()["status"] == "published"
         found = project.frame("TABLE ease.bought_together ORDER BY item_id, rank")
-        assert {(row.item_id, row.other_item_id): row.baskets for row in found.itertuples()} == {
-            pair: count for pair, count in together.items() if people[pair] >= least
-        }
+        expected = {pair: count for pair, count in together.items() if len(people[pair]) >= least}
+        assert {(row.item_id, row.other_item_id): row.baskets for row in found.itertuples()} == expected
         assert found.score.tolist() == pytest.approx((found.baskets / found.item_id.map(held)).tolist())
         assert found.groupby("item_id").score.is_monotonic_decreasing.all()
         similar = project.sql("SELECT item_id, similar_item_id FROM ease.similar_items")
-        assert (min(sharing[pair] for pair in similar) >= 3) == (least == 3)
+        fewest = min(sharing[pair] for pair in similar)
+        assert (fewest >= 3) == (least == 3)
 
 
 def test_basket_numbers_that_differ_in_both_halves_are_different_baskets(project):
@@ -60,14 +66,15 @@ def test_no_function_and_no_report_gives_a_pair_that_rests_on_one_person(shop, m
         "recommend_for_items('{900}', 200)",
         "recommend_now(NULL, '{900}', k => 200)",
         "rank_items(-1, '{901}', '{900}')",
+        "recommend_now(1, '{900}', '{901}')",
     ]
-    calls += ["recommend_now(1, '{900}', '{901}')"]
     for least in (1, 3):
         shop.configure(publish={"min_shared_users": least})
         page = Path(shop.run()["report"]).read_text()
-        linked = [shop.sql(f"SELECT FROM ease.{call} WHERE item_id = 901 AND because_item_id = 900") for call in calls]
-        assert [
-            *map(bool, linked),
-        ] == [least == 1] * 4
+        is_allowed = least == 1
+        for call in calls:
+            linked = shop.sql(f"SELECT FROM ease.{call} WHERE item_id = 901 AND because_item_id = 900")
+            assert bool(linked) == is_allowed, call
         if not model:  # Popular items crowd the pair out of the other models' examples.
-            assert ("Item 901because of Item 900" in re.sub("<[^>]*>", "", page)) == (least == 1)
+            text = re.sub("<[^>]*>", "", page)
+            assert ("Item 901because of Item 900" in text) == is_allowed

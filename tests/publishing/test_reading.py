@@ -29,11 +29,8 @@ def test_recommend_fills_up_from_unseen_popular_items(shop):
         assert shop.sql("SELECT item_id, source, version FROM ease.recommend(%s, 3, NULL)", stranger) == [
             (item, "popular", 1) for item in popular[:3]
         ]
-    assert (
-        shop.sql("SELECT * FROM ease.recommend(1, 0)")
-        == shop.sql("SELECT * FROM ease.recommend_for_items('{1}', -1)")
-        == []
-    )
+    assert shop.sql("SELECT * FROM ease.recommend(1, 0)") == []
+    assert shop.sql("SELECT * FROM ease.recommend_for_items('{1}', -1)") == []
 
 
 def test_similar_items_reasons_and_baskets_follow_w(shop):
@@ -54,21 +51,21 @@ def test_similar_items_reasons_and_baskets_follow_w(shop):
     scores = np.maximum(weights[[0, 29]], 0).sum(axis=0)
     scores[[0, 1, 29]] = 0
     best = np.argsort(-scores)[:5]
-    assert (basket.item_id.tolist(), basket["rank"].tolist()) == ((best + 1).tolist(), [1, 2, 3, 4, 5])
+    assert basket.item_id.tolist() == (best + 1).tolist()
+    assert basket["rank"].tolist() == [1, 2, 3, 4, 5]
     np.testing.assert_allclose(basket.score, scores[best], atol=1e-5)
     assert basket.because_item_id.tolist() == np.where(weights[0, best] > weights[29, best], 1, 30).tolist()
     everything = shop.frame("SELECT * FROM ease.recommend_for_items('{1}', 500)")
-    assert (everything.item_id.is_unique, 1 in set(everything.item_id), set(everything.source)) == (
-        True,
-        False,
-        {"personal", "popular"},
-    )
+    assert everything.item_id.is_unique
+    assert 1 not in set(everything.item_id)
+    assert set(everything.source) == {"personal", "popular"}
     for nothing in ("'{}'", "'{9999}'", "NULL"):
         assert shop.column(f"SELECT source FROM ease.recommend_for_items({nothing})") == ["popular"] * 10
 
 
 def test_popular_items_count_users_and_prefer_recent_ones(project):
-    old, new = [(user, 1, "2020-01-01") for user in range(5)] * 3, [(user, 2, "2024-01-01") for user in range(3)]
+    old = [(user, 1, "2020-01-01") for user in range(5)] * 3
+    new = [(user, 2, "2024-01-01") for user in range(3)]
     project.create("t", "u integer, i integer, at date", old + new)
     project.configure(source={"table": "t", "user": "u", "item": "i"})
     project.run()
@@ -80,19 +77,20 @@ def test_popular_items_count_users_and_prefer_recent_ones(project):
 
 def test_kept_versions_are_read_by_number(shop):
     shop.run()
-    first = [shop.sql(f"SELECT * FROM ease.{call}") for call in ("recommend(1)", "recommend_for_items('{1}')")]
+    of_user = shop.sql("SELECT * FROM ease.recommend(1)")
+    of_item = shop.sql("SELECT * FROM ease.recommend_for_items('{1}')")
     shop.add_orders()
     shop.run()
-    assert [
-        shop.sql(f"SELECT * FROM ease.{call}, version => 1)") for call in ("recommend(1", "recommend_for_items('{1}'")
-    ] == first
-    assert shop.sql("SELECT * FROM ease.recommend(1)") != first[0]
+    assert shop.sql("SELECT * FROM ease.recommend(1, version => 1)") == of_user
+    assert shop.sql("SELECT * FROM ease.recommend_for_items('{1}', version => 1)") == of_item
+    assert shop.sql("SELECT * FROM ease.recommend(1)") != of_user
     with pytest.raises(psycopg.errors.InvalidParameterValue, match="version 9 has no lists"):
         shop.sql("SELECT * FROM ease.recommend(1, version => 9)")
 
 
 def test_plans_use_indexes_straight_after_a_publish(shop):
-    shop.sql("UPDATE orders SET product_id = product_id + 112 * (customer_id % 10)")  # A tiny table is rightly scanned.
+    # There must be many items, because Postgres is right to scan a tiny table.
+    shop.sql("UPDATE orders SET product_id = product_id + 112 * (customer_id % 10)")
     shop.run()
     for query in ("recommendations WHERE user_id = 7", "similar_items WHERE item_id = 7"):
         plan = "\n".join(shop.column(f"EXPLAIN SELECT * FROM ease.{query}"))

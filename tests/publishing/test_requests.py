@@ -15,7 +15,7 @@ EVERYTHING = list(range(1, 113))
 
 @pytest.fixture(scope="module")
 def plain(server, prefect, orders, tmp_path_factory):
-    """Lists of five, so that most answers need the weights. With R and W."""
+    """A shop, its table of users by items, and its textbook weights. Lists have five items, so answers need weights."""
     with new_project(server, tmp_path_factory.mktemp("shop")) as shop:
         shop.open_shop(orders)
         shop.configure(publish={"k": 5, "min_shared_users": 1})
@@ -25,12 +25,15 @@ def plain(server, prefect, orders, tmp_path_factory):
 
 
 def call(shop, function, *arguments):
+    """The rows of a call, each with an item, its score, its source and its reason."""
     return shop.sql(f"SELECT item_id, score, source, because_item_id FROM ease.{function} ORDER BY rank", *arguments)
 
 
 def assert_best(rows, scores, allowed, count):
+    """Checks that the rows are the best `count` allowed items. Both arrays have the item n at n - 1."""
     items = np.array([row[0] for row in rows]) - 1
-    assert (len(set(items)), allowed[items].all()) == (count, True)
+    assert len(set(items)) == count
+    assert allowed[items].all()
     np.testing.assert_allclose([row[1] for row in rows], scores[items], atol=2e-5)
     np.testing.assert_allclose(scores[items], np.sort(scores[allowed])[::-1][:count], atol=2e-5)
 
@@ -38,62 +41,71 @@ def assert_best(rows, scores, allowed, count):
 def test_recent_items_and_among_give_the_textbook_scores(plain):
     shop, table, weights = plain
     random = np.random.default_rng(0)
-    for user in [*table.index[table.sum(axis=1) <= 15][:25].tolist(), -1, None]:
-        recent, among = (random.choice(EVERYTHING, size, replace=False) for size in (3, 40))
+    light_users = table.index[table.sum(axis=1) <= 15][:25].tolist()
+    for user in [*light_users, -1, None]:
+        recent = random.choice(EVERYTHING, 3, replace=False)
+        among = random.choice(EVERYTHING, 40, replace=False)
         had = table.loc[user].to_numpy().copy() if user in table.index else np.zeros(112)
         had[recent - 1] = 1
-        scores, is_given = had @ weights, np.isin(EVERYTHING, among)
+        scores = had @ weights
         rows = call(shop, "recommend_now(%s, %s, k => 12)", user, recent.tolist())
         assert_best(rows, scores, had == 0, 12)
         for item, _, source, because in rows:
+            assert source == "personal"
             parts = had * weights[:, item - 1]
-            assert (source, parts[because - 1] > 0 if because else parts.max() < 0.11 * parts.sum()) == (
-                "personal",
-                True,
-            )
-        rows = call(shop, "recommend_now(%s, %s, %s, 8, %s)", user, recent.tolist(), among.tolist(), among[:4].tolist())
-        assert_best(rows, scores, (had == 0) & is_given & ~np.isin(EVERYTHING, among[:4]), 8)
+            if because:
+                assert parts[because - 1] > 0
+            else:
+                assert parts.max() < 0.11 * parts.sum()
+
+        is_given = np.isin(EVERYTHING, among)
+        excluded = among[:4].tolist()
+        rows = call(shop, "recommend_now(%s, %s, %s, 8, %s)", user, recent.tolist(), among.tolist(), excluded)
+        assert_best(rows, scores, (had == 0) & is_given & ~np.isin(EVERYTHING, excluded), 8)
         many = [*among.tolist(), *range(1000, 4000)]
-        assert_best(
-            call(shop, "recommend_now(%s, %s, %s)", user, recent.tolist(), many), scores, (had == 0) & is_given, 10
-        )
-        assert_best(call(shop, "rank_items(%s, %s, %s)", user, among.tolist(), recent.tolist()), scores, is_given, 40)
+        rows = call(shop, "recommend_now(%s, %s, %s)", user, recent.tolist(), many)
+        assert_best(rows, scores, (had == 0) & is_given, 10)
+        rows = call(shop, "rank_items(%s, %s, %s)", user, among.tolist(), recent.tolist())
+        assert_best(rows, scores, is_given, 40)
 
 
 def test_without_either_it_is_recommend_and_strangers_get_the_fallback(plain):
     shop = plain[0]
     for user in (1, 2, -1, None):
         for recent in ([], [9999], [None], None):
-            assert call(shop, "recommend_now(%s, %s::bigint[], k => 9)", user, recent) == call(
-                shop, "recommend(%s, 9)", user
-            )
+            rows = call(shop, "recommend_now(%s, %s::bigint[], k => 9)", user, recent)
+            assert rows == call(shop, "recommend(%s, 9)", user)
     popular = call(shop, "recommend(NULL)")
     rows = call(shop, "recommend_now(NULL, among => %s, k => 200)", EVERYTHING[::-1])
-    assert (rows[:5], len(rows), rows) == (popular, 112, sorted(rows, key=lambda row: -row[1]))
-    assert call(shop, "recommend_now(-1, among => %s, k => 99)", EVERYTHING[60:]) == [
-        row for row in rows if row[0] > 60
-    ]
-    assert call(shop, "recommend_now(1, among => '{}')") == call(shop, "recommend_now(1, '{5}', k => -1)") == []
+    assert rows[:5] == popular
+    assert len(rows) == 112
+    assert rows == sorted(rows, key=lambda row: -row[1])
+    above_60 = [row for row in rows if row[0] > 60]
+    assert call(shop, "recommend_now(-1, among => %s, k => 99)", EVERYTHING[60:]) == above_60
+    assert call(shop, "recommend_now(1, among => '{}')") == []
+    assert call(shop, "recommend_now(1, '{5}', k => -1)") == []
 
 
 def test_rank_items_gives_each_item_once_and_unknown_ones_last(plain):
     shop = plain[0]
     rows = call(shop, "rank_items(1, '{9999, 7, NULL, 7, -3, 30, 9999}')")
-    assert ({row[0] for row in rows[:2]}, rows[2:]) == ({7, 30}, [(9999, None, None, None), (-3, None, None, None)])
+    assert {row[0] for row in rows[:2]} == {7, 30}
+    assert rows[2:] == [(9999, None, None, None), (-3, None, None, None)]
     assert shop.column("SELECT rank FROM ease.rank_items(NULL, '{{1, 2}, {3, NULL}}', NULL)") == [1, 2, 3]
-    assert call(shop, "rank_items(1, NULL)") == call(shop, "rank_items(1, '{}')") == []
+    assert call(shop, "rank_items(1, NULL)") == []
+    assert call(shop, "rank_items(1, '{}')") == []
 
 
 def test_audience_is_the_users_with_the_best_scores(plain):
     shop, table, weights = plain
-    rows = shop.sql("SELECT rank, user_id, score FROM ease.audience(30, 40)")
+    found = shop.frame("SELECT rank, user_id, score FROM ease.audience(30, 40)")
     scores = (table @ weights[:, 29])[table[30] == 0]
-    assert [row[0] for row in rows] == list(range(1, 41))
-    np.testing.assert_allclose(
-        [row[2] for row in rows], scores[[row[1] for row in rows]], atol=0.01
-    )  # W's column is cut
-    np.testing.assert_allclose([row[2] for row in rows], scores.nlargest(40), atol=0.01)
-    assert shop.sql("SELECT FROM ease.audience(9999)") == shop.sql("SELECT FROM ease.audience(NULL)") == []
+    assert found["rank"].tolist() == list(range(1, 41))
+    # The scores are only close, because an item's smallest weights are not published.
+    np.testing.assert_allclose(found.score, scores[found.user_id.tolist()], atol=0.01)
+    np.testing.assert_allclose(found.score, scores.nlargest(40), atol=0.01)
+    assert shop.sql("SELECT FROM ease.audience(9999)") == []
+    assert shop.sql("SELECT FROM ease.audience(NULL)") == []
 
 
 @pytest.mark.parametrize(
@@ -125,10 +137,12 @@ def test_every_model_agrees_with_its_night_and_follows_a_visit(shop, layout, exc
     for user in (1, 2, 3):
         night = [row for row in call(shop, "recommend(%s, 20)", user) if row[2] == "personal"]
         live = call(shop, "recommend_now(%s, among => %s, k => %s)", user, EVERYTHING, len(night))
-        assert ([row[:2] for row in live], live[:10]) == ([row[:2] for row in night], night[:10])
+        assert [row[:2] for row in live] == [row[:2] for row in night]
+        assert live[:10] == night[:10]
     had = shop.value("SELECT min(product_id) FROM orders WHERE customer_id = 1")
     rows = call(shop, "recommend_now(NULL, %s)", [had])
-    assert {row[3] for row in rows} - {None} == (set() if layout == "popularity" else {had})
+    reasons = {because for *_, because in rows} - {None}
+    assert reasons == (set() if layout == "popularity" else {had})
     assert shop.sql("SELECT FROM ease.audience(%s, 5)", had)
 
 
@@ -168,14 +182,14 @@ def test_rules_and_erasures_hold_on_every_path(shop, role):
     for arguments in ("'{1}'", "among => ARRAY(SELECT generate_series(1, 112))"):
         assert set(EVERYTHING) - set(items(f"recommend_now(%s, {arguments}, k => 200)", user)) == set(out)
         assert 9 not in items(f"recommend_now(7777, {arguments}, k => 200)")
-    assert not {row[3] for row in call(shop, "recommend_now(%s, %s, k => 200)", user, out)} & {1, 2, banned}
+    reasons = {because for *_, because in call(shop, "recommend_now(%s, %s, k => 200)", user, out)}
+    assert not reasons & {1, 2, banned}
     ranked = items("rank_items(%s, %s)", user, out + own)
-    assert (set(ranked[:-1]), ranked[-1]) == (set(own), returned)
+    assert set(ranked[:-1]) == set(own)
+    assert ranked[-1] == returned
     assert set(items("recommend_again(%s, 200, %s)", user, own[:1])) - {3} == set(own[1:])
-    assert (
-        shop.sql("SELECT FROM ease.audience(1)"),
-        2 in shop.column("SELECT user_id FROM ease.audience(3, 999)"),
-    ) == ([], False)
+    assert shop.sql("SELECT FROM ease.audience(1)") == []
+    assert 2 not in shop.column("SELECT user_id FROM ease.audience(3, 999)")
     assert shop.sql("TABLE ease.bought_together LIMIT 0", user=role) == []
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         shop.sql("SELECT FROM ease.audience(3)", user=role)
@@ -206,10 +220,12 @@ def test_staples_lead_what_is_wanted_again_and_the_mix_is_followed(project):
     assert project.value("SELECT sum(score) FROM ease.recommend_again(7, 200)") == pytest.approx(1, abs=1e-4)
     followers = [call(project, "recommend_now(NULL, %s, k => 2)", [item]) for item in range(10)]
     assert np.mean([item + 1 in [row[0] for row in best] for item, best in enumerate(followers)]) >= 0.8
-    assert call(project, "recommend_now(NULL, '{500}')")[0][0] < 20
+    best_item, *_ = call(project, "recommend_now(NULL, '{500}')")[0]
+    assert best_item < 20
     assert project.value("SELECT count(*) FROM ease.audience(500, 20) WHERE user_id % 6 = 0") >= 17
 
 
+# Each has a type, the SQL that spells the integer `@` in the source, and the SQL that spells it in a request.
 ID_TYPES = [
     ("uuid", "md5(@::text)::uuid", "md5(@::text)::uuid"),
     ("citext", "'Id' || @", "'iD' || @"),

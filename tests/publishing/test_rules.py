@@ -1,3 +1,5 @@
+"""The rules under [publish] decide what the night's lists may hold."""
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,8 @@ from tests.support.reference import assert_published, shop_table
 
 
 def test_rules_apply_before_the_cut_and_ineligible_items_stay_history(shop):
-    shop.create("banned", "who integer, what integer", [(user, 2) for user in (*range(1, 300), 7777)] + [(1, 9999)])
+    bans = [(user, 2) for user in (*range(1, 300), 7777)]
+    shop.create("banned", "who integer, what integer", [*bans, (1, 9999)])
     shop.configure(publish={"k": 20, "eligible_items": "SELECT generate_series(2, 200, 2);", "exclude": "TABLE banned"})
     shop.run()
     table = shop_table(shop)
@@ -36,10 +39,13 @@ def test_new_rules_rebuild_the_lists_without_training_or_undoing_a_rollback(shop
     shop.rollback()
     shop.sql("DELETE FROM stock WHERE id < 10")
     result = shop.run()
-    assert (result["status"], result["version"], "train" in result["seconds"]) == ("published", 3, False)
+    assert result["status"] == "published"
+    assert result["version"] == 3
+    assert "train" not in result["seconds"]
     assert_published(shop.lists(), table, 50, allowed=(table.to_numpy() == 0) & (table.columns >= 10))
     shop.sql("UPDATE stock SET id = id WHERE id < 50")
-    assert shop.run()["status"] == shop.flow("refresh")["status"] == "unchanged"
+    assert shop.run()["status"] == "unchanged"
+    assert shop.flow("refresh")["status"] == "unchanged"
 
 
 def test_refreshes_leave_an_earlier_model_to_roll_back_to(shop):
@@ -69,13 +75,11 @@ def test_a_category_cap_holds_for_lists_and_their_filling(shop):
     )
     shop.run()
     assert shop.value("SELECT count(*) FROM ease.recommendations") == 6000
-    assert (
-        shop.value(
-            "SELECT max(n) FROM (SELECT count(*) AS n FROM generate_series(0, 600) AS id, "
-            "ease.recommend(id, 30) GROUP BY id, (item_id - 1) / 14) AS c"
-        )
-        == 2
+    most_of_a_category = shop.value(
+        "SELECT max(n) FROM (SELECT count(*) AS n FROM generate_series(0, 600) AS id, "
+        "ease.recommend(id, 30) GROUP BY id, (item_id - 1) / 14) AS c"
     )
+    assert most_of_a_category == 2
 
 
 def test_a_cap_that_no_list_can_fill_gives_the_longest_list_there_is(shop):
@@ -84,7 +88,9 @@ def test_a_cap_that_no_list_can_fill_gives_the_longest_list_there_is(shop):
     shop.run()
     assert shop.value("SELECT longest_list FROM ease.version_scoring") == 6
     items = shop.column("SELECT item_id FROM ease.recommend_now(NULL, '{50}')")
-    assert sorted(item % 4 if item > 2 else -item for item in items) == [-2, -1, 0, 1, 2, 3]
+    # The items 1 and 2 have no category. Each of the four categories adds one item.
+    assert sorted(item for item in items if item <= 2) == [1, 2]
+    assert sorted(item % 4 for item in items if item > 2) == [0, 1, 2, 3]
 
 
 def test_inactive_users_and_guests_get_no_list_and_no_seen_item(shop):
@@ -99,12 +105,8 @@ def test_inactive_users_and_guests_get_no_list_and_no_seen_item(shop):
         "AND created_at >= (SELECT max(created_at) FROM orders) - interval '30 days'"
     )
     assert set(shop.lists().user_id) == set(shop.column(recent))
-    assert (
-        shop.value(
-            "SELECT count(*) FROM orders, ease.recommend(customer_id, 100) WHERE item_id = product_id AND cart IS NULL"
-        )
-        == 0
-    )
+    seen = "SELECT count(*) FROM orders, ease.recommend(customer_id, 100) WHERE item_id = product_id AND cart IS NULL"
+    assert shop.value(seen) == 0
 
 
 @pytest.mark.parametrize(
@@ -143,4 +145,6 @@ def test_what_was_returned_is_not_offered_again(shop):
     shop.run()
     shop.sql("INSERT INTO orders VALUES (1, %s, now(), -1)", returned)
     assert shop.run()["status"] == "published"
-    assert {returned, kept} & set(shop.column("SELECT item_id FROM ease.recommend(1, 200)")) == {kept}
+    items = shop.column("SELECT item_id FROM ease.recommend(1, 200)")
+    assert returned not in items
+    assert kept in items

@@ -22,14 +22,17 @@ REQUESTS = [
 def test_a_night_adds_only_the_histories_that_changed_and_they_go_with_their_versions(shop):
     shop.configure(model={"plain": None, "regularization": None}, store={"keep": 2})
     shop.run()
-    shop.sql("INSERT INTO orders VALUES (1, 0, now()), (2, 0, now())")  # This item comes first in R.
-    assert (shop.run()["status"], shop.value(HISTORIES)) == ("published", 602)
+    # The item 0 sorts first, so it moves every other item's column in the model's matrix.
+    shop.sql("INSERT INTO orders VALUES (1, 0, now()), (2, 0, now())")
+    assert shop.run()["status"] == "published"
+    assert shop.value(HISTORIES) == 602
     shop.run(force=True)
     assert shop.value(HISTORIES) == 600
     shop.sql("DELETE FROM orders WHERE product_id = 0")
     for _ in range(2):
         shop.run(force=True)
-    assert (shop.value(HISTORIES), shop.value("SELECT count(*) FROM ease.numbered_items")) == (600, 112)
+    assert shop.value(HISTORIES) == 600
+    assert shop.value("SELECT count(*) FROM ease.numbered_items") == 112
 
 
 def test_numbers_from_earlier_nights_change_no_answer(shop, server, tmp_path_factory):
@@ -40,9 +43,8 @@ def test_numbers_from_earlier_nights_change_no_answer(shop, server, tmp_path_fac
         )
         return [project.sql(call) for call in calls]
 
-    shop.sql(
-        "UPDATE orders SET product_id = -product_id WHERE product_id % 3 = 0"
-    )  # These cannot be their own numbers.
+    # A negative id cannot serve as its item's number, so these items are numbered as they arrive.
+    shop.sql("UPDATE orders SET product_id = -product_id WHERE product_id % 3 = 0")
     shop.sql("CREATE TABLE late AS SELECT * FROM orders WHERE product_id IN (-3, 1, 2)")
     shop.sql("DELETE FROM orders WHERE product_id IN (-3, 1, 2)")
     shop.configure(gate={"min_users": 1000})
@@ -53,7 +55,8 @@ def test_numbers_from_earlier_nights_change_no_answer(shop, server, tmp_path_fac
         fresh.open_shop(shop.frame("TABLE orders"))
         fresh.run()
         numbers = "SELECT item_id, number FROM ease.numbered_items ORDER BY 1"
-        assert (answers(fresh) == answers(shop), fresh.sql(numbers) == shop.sql(numbers)) == (True, False)
+        assert answers(fresh) == answers(shop)
+        assert fresh.sql(numbers) != shop.sql(numbers)
 
 
 def test_the_stored_factors_give_the_scorers_weights_and_chances(project):
@@ -80,6 +83,7 @@ def test_rows_too_long_for_a_page_are_read_whole(project):
     project.configure(source=SHOP | {"time": None}, model={"kind": "popularity"}, publish={"k": 60_000})
     project.run()
     own = project.column("SELECT item_id FROM ease.recommendations WHERE user_id = 1 ORDER BY rank")
-    assert (len(set(own)), project.column("SELECT item_id FROM ease.recommend(1, 60000)")) == (60_000, own)
+    assert len(set(own)) == 60_000
+    assert project.column("SELECT item_id FROM ease.recommend(1, 60000)") == own
     assert len(project.sql("SELECT FROM ease.recommend_again(99, 50000)")) == 30_000
     assert max(project.column("SELECT item_id FROM ease.recommend_now(99, '{5}')")) > 30_000

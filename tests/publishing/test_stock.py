@@ -11,6 +11,7 @@ from tests.support.stock import OF_LIVE, OF_PLACEMENTS, OF_VERSIONS, PLACEMENTS,
 FAVOURITES = "SELECT item_id FROM ease.recommendations WHERE rank <= 10 GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT %s"
 ROW_VERSIONS = """SELECT ARRAY(SELECT xmin::text FROM ease.numbered_items ORDER BY number)
                       || ARRAY(SELECT xmin::text FROM ease.banned_pairs ORDER BY 1)"""
+# Each has a type, and the SQL that turns the integer `@` into an id of that type.
 ID_TYPES = [("integer", "@"), ("citext", "'Id' || @"), ("bigint", "@ * 10000000000"), ("uuid", "md5(@::text)::uuid")]
 
 
@@ -30,9 +31,8 @@ def ban_what_is_shown(shop):
 @pytest.mark.parametrize(("id_type", "spelled"), matrix(ID_TYPES, cut=ID_TYPES[:2]))
 def test_every_path_and_version_obeys_at_once(shop, id_type, spelled, role):
     shop.sql("CREATE EXTENSION citext")
-    open_stock(shop, id_type, spelled).configure(
-        publish={"reader_role": role, "min_shared_users": 1}, placements=PLACEMENTS
-    )
+    open_stock(shop, id_type, spelled)
+    shop.configure(publish={"reader_role": role, "min_shared_users": 1}, placements=PLACEMENTS)
     shop.run()
     shop.run(force=True)
     ban_what_is_shown(shop)
@@ -43,7 +43,9 @@ def test_every_path_and_version_obeys_at_once(shop, id_type, spelled, role):
         shop.sql("UPDATE bans SET who = upper(who), what = upper(what); UPDATE stock SET id = lower(id)")
     assert len(faults(shop)) == len(OF_LIVE) + len(OF_PLACEMENTS) + 2 * len(OF_VERSIONS)
 
-    assert (shop.json("rules")["status"], kept_versions(shop), faults(shop)) == ("done", [1, 2], [])
+    assert shop.json("rules")["status"] == "done"
+    assert kept_versions(shop) == [1, 2]
+    assert faults(shop) == []
     shop.rollback()
     assert faults(shop) == []
     assert shop.sql("SELECT FROM ease.recommendations LIMIT 1", user=role)
@@ -52,7 +54,8 @@ def test_every_path_and_version_obeys_at_once(shop, id_type, spelled, role):
 def test_a_list_closes_up_and_is_filled_and_an_item_that_returns_is_back(shop):
     open_stock(shop).configure(publish={"k": 8})
     shop.run()
-    before, popular = (shop.sql(f"SELECT item_id, score FROM ease.recommend({user}, 8)") for user in (1, "NULL"))
+    before = shop.sql("SELECT item_id, score FROM ease.recommend(1, 8)")
+    popular = shop.sql("SELECT item_id, score FROM ease.recommend(NULL, 8)")
     seen = shop.column("SELECT product_id FROM orders WHERE customer_id = 1")
     fill = [entry for entry in popular if entry[0] not in [*seen, *dict(before)]]
     shop.sql("DELETE FROM stock WHERE id = %s", before[0][0])
@@ -63,7 +66,10 @@ def test_a_list_closes_up_and_is_filled_and_an_item_that_returns_is_back(shop):
 
     shop.sql(f"TRUNCATE bans; INSERT INTO stock VALUES ({before[0][0]})")
     result = shop.json("rules")
-    assert [result[key] for key in ("withdrawn", "offered", "banned", "lifted")] == [0, 1, 0, 2]
+    assert result["withdrawn"] == 0
+    assert result["offered"] == 1
+    assert result["banned"] == 0
+    assert result["lifted"] == 2
     assert shop.sql("SELECT item_id, score FROM ease.recommend(1, 8)") == before
 
 
@@ -72,17 +78,17 @@ def test_only_the_difference_is_written_and_an_unchanged_answer_is_not_fetched(s
     stocked.ease("rules")
     before = stocked.value(ROW_VERSIONS)
     stocked.sql("DELETE FROM stock WHERE id = 5; INSERT INTO bans SELECT * FROM bans")
-    assert (stocked.json("rules")["withdrawn"], stocked.live) == (1, 1)
+    assert stocked.json("rules")["withdrawn"] == 1
+    assert stocked.live == 1
     assert sum(old != new for old, new in zip(before, stocked.value(ROW_VERSIONS), strict=True)) == 1
 
     lines = stocked.value("SELECT count(*) FROM ease.run_history")
     monkeypatch.delattr("ease_pipeline.data.source.lookups.Lookup.read_with_fingerprint")
-    assert (stocked.json("rules")["status"], stocked.value("SELECT count(*) FROM ease.run_history")) == (
-        "unchanged",
-        lines,
-    )
+    assert stocked.json("rules")["status"] == "unchanged"
+    assert stocked.value("SELECT count(*) FROM ease.run_history") == lines
 
 
+# Each change, with the check that refuses it.
 TOO_LARGE = {
     "DELETE FROM stock WHERE id % 2 = 0": "rule_effect",
     "INSERT INTO stock SELECT generate_series(61, 100)": "rule_effect",
@@ -99,15 +105,17 @@ def test_a_change_too_large_is_refused_until_it_is_forced(shop, webhook, change,
     shop.sql(change)
     refusal = shop.json("rules", status=3)
     assert [name for name, outcome in outcomes(refusal).items() if outcome == "failed"] == [check]
-    assert [(body["command"], body["status"]) for body in webhook.received if body["status"] != "warned"] == [
-        ("rules", "rejected")
-    ]
+    alerts = [(body["command"], body["status"]) for body in webhook.received if body["status"] != "warned"]
+    assert alerts == [("rules", "rejected")]
     assert "was refused" in shop.ease("status", status=6).stdout
 
     night = shop.run()
-    assert (night["status"], kept_versions(shop), shop.lists().equals(lists)) == ("rejected", [1], True)
+    assert night["status"] == "rejected"
+    assert kept_versions(shop) == [1]
+    assert shop.lists().equals(lists)
     assert "`ease rules --force`" in night["detail"]
-    assert (shop.json("rules", "--force")["status"], faults(shop)) == ("done", [])
+    assert shop.json("rules", "--force")["status"] == "done"
+    assert faults(shop) == []
     assert not any(rule["trouble"] for rule in shop.json("status")["rules"].values())
     assert shop.flow("refresh")["status"] == "published"
 
@@ -145,6 +153,7 @@ def test_what_is_taken_away_goes_even_if_what_is_given_back_is_refused(shop):
 
 def test_a_size_that_was_forced_on_two_days_is_usual(stocked):
     def swing(*flags, status=0):
+        """Takes half of the stock away, and gives it back."""
         stocked.sql("DELETE FROM stock WHERE id % 2 = 0")
         stocked.ease("rules", *flags, status=status)
         stocked.sql("TRUNCATE stock; INSERT INTO stock SELECT id FROM every_item")
@@ -169,15 +178,18 @@ def test_a_dry_run_ranks_under_todays_stock_and_applies_nothing(stocked):
     stocked.sql("DELETE FROM stock WHERE id = %s", favourite)
     version = stocked.run(dry_run=True)["version"]
     shown = "SELECT FROM generate_series(1, 50) AS id, ease.recommend(id, version => %s) WHERE item_id = %s"
-    assert (bool(stocked.sql(shown, 1, favourite)), stocked.sql(shown, version, favourite)) == (True, [])
+    assert stocked.sql(shown, 1, favourite)
+    assert stocked.sql(shown, version, favourite) == []
 
 
 def test_an_item_that_left_the_catalogue_still_counts_as_history(stocked):
-    [favourite], before = stocked.column(FAVOURITES, 1), stocked.lists()
+    [favourite] = stocked.column(FAVOURITES, 1)
+    before = stocked.lists()
     stocked.sql("DELETE FROM products WHERE id = %s", favourite)
     assert stocked.run(force=True)["items"] == 112
     kept = before[before.item_id != favourite].merge(stocked.lists(), on=["user_id", "item_id"], how="left")
-    assert (favourite in set(stocked.lists().item_id), kept.score_x.equals(kept.score_y)) == (False, True)
+    assert favourite not in set(stocked.lists().item_id)
+    assert kept.score_x.equals(kept.score_y)
 
 
 @pytest.mark.parametrize(
@@ -187,14 +199,15 @@ def test_a_random_walk_never_shows_what_the_applied_rules_forbid(shop, seed, ste
     shop.sql("CREATE EXTENSION citext")
     open_stock(shop, *ID_TYPES[ids]).configure(store={"keep": 3}, publish={"k": 40}, placements=PLACEMENTS)
     shop.run()
-    chance, applied = random.Random(seed), {"offered": "TABLE applied_stock", "bans": "TABLE applied_bans"}
+    chance = random.Random(seed)
 
     def some(count):
-        return (
-            f"(SELECT id FROM every_item WHERE place IN ({', '.join(map(str, chance.sample(range(1, 113), count)))}))"
-        )
+        """A subquery that selects so many random items."""
+        places = ", ".join(map(str, chance.sample(range(1, 113), count)))
+        return f"(SELECT id FROM every_item WHERE place IN ({places}))"
 
-    def note_applied(stock_too=True):
+    def note_applied(*, stock_too=True):
+        """Copies the rules that hold from now on, since later edits of their tables do not count until applied."""
         shop.sql("DROP TABLE IF EXISTS applied_bans; CREATE TABLE applied_bans AS TABLE bans")
         if stock_too:
             query = shop.sections["publish"]["eligible_items"]
@@ -213,12 +226,14 @@ def test_a_random_walk_never_shows_what_the_applied_rules_forbid(shop, seed, ste
     def edit_settings():
         query = f"SELECT id FROM stock WHERE id NOT IN {some(2)}"
         shop.configure(publish={"eligible_items": query, "k": chance.choice([30, 40])})
-        kind, pairs = chance.choice(list(PLACEMENTS)), f"SELECT * FROM {some(3)} AS a, {some(3)} AS b"
+        kind = chance.choice(list(PLACEMENTS))
+        pairs = f"SELECT * FROM {some(3)} AS a, {some(3)} AS b"
         own = {"eligible_items": some(80), "never_together": pairs, "rest_after": 1, "rest_for": "1d"}
         shop.configure(placements={kind: PLACEMENTS[kind] | own})
         shop.sql(f"SELECT ease.log_shown('{kind}', id, ARRAY{some(20)}) FROM some_users")
 
     def applying(work):
+        """Does work that applies the stock and the bans, and checks that neither was refused."""
         result = work()
         assert "`ease rules --force`" not in result["detail"]
         note_applied()
@@ -240,8 +255,9 @@ def test_a_random_walk_never_shows_what_the_applied_rules_forbid(shop, seed, ste
         note_applied(stock_too=False)
         shop.sql("DROP TABLE stock; ALTER TABLE whole RENAME TO stock")
 
-    def roll_back(hold=False):
-        shop.rollback(chance.choice([v.version for v in shop.registry.kept if v.status == "published"]), hold)
+    def roll_back(*, hold=False):
+        published = [record.version for record in shop.registry.kept if record.status == "published"]
+        shop.rollback(chance.choice(published), hold=hold)
 
     def forget():
         shop.ease("forget", chance.choice(shop.column("SELECT id::text FROM some_users")))
@@ -260,10 +276,12 @@ def test_a_random_walk_never_shows_what_the_applied_rules_forbid(shop, seed, ste
         lambda: shop.ease("pin", chance.choice(kept_versions(shop))),
     ]
     note_applied()
-    walk = [move for _ in range(steps // len(moves) + 1) for move in chance.sample(moves, len(moves))]
+    walk = []
+    for _ in range(steps // len(moves) + 1):
+        walk += chance.sample(moves, len(moves))
     for step, move in enumerate(walk[:steps]):
         if chance.random() < 0.6:
             edit_tables()
         move()
-        assert faults(shop, **applied) == [], step
+        assert faults(shop, offered="TABLE applied_stock", bans="TABLE applied_bans") == [], step
     assert shop.value("SELECT count(DISTINCT id) FROM applied_stock") < 105

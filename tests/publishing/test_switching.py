@@ -1,3 +1,5 @@
+"""Readers never notice that the live version changes, and a pinned version is kept."""
+
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,10 +14,11 @@ READ = """
            (SELECT array_agg(version) FROM ease.similar_items WHERE item_id = 1 AND rank <= 3)
 """
 SIZE = "SELECT pg_total_relation_size('ease.personal_lists') + pg_total_relation_size('ease.similar_lists')"
+NEVER_WAIT = "-c lock_timeout=1"  # Any wait for a lock is an error.
 
 
 def read(connection):
-    """The one version that all of these came from."""
+    """Reads four kinds of lists in one statement, and returns the one version that they all came from."""
     results = connection.execute(READ).fetchone()
     assert [len(result or ()) for result in results] == [20, 3, 3, 3]
     [version] = {version for result in results for version in result}
@@ -23,8 +26,9 @@ def read(connection):
 
 
 def hammer(shop, done):
+    """Reads until `done` is set, and returns the versions that it saw."""
     seen = set()
-    with shop.connect(options="-c lock_timeout=1") as connection:  # any wait for a lock is an error
+    with shop.connect(options=NEVER_WAIT) as connection:
         while not done.wait(0.002):
             seen.add(read(connection))
     return seen
@@ -34,8 +38,9 @@ def hammer(shop, done):
 def test_readers_never_notice_a_switch_and_the_size_levels_off(shop, switches):
     shop.configure(publish={"k": 10}, store={"keep": 2})
     shop.run()
-    done, sizes = threading.Event(), []
-    with ThreadPoolExecutor() as pool, shop.connect(options="-c lock_timeout=1") as long_reader:
+    done = threading.Event()
+    sizes = []
+    with ThreadPoolExecutor() as pool, shop.connect(options=NEVER_WAIT) as long_reader:
         readers = [pool.submit(hammer, shop, done) for _ in range(2)]
         long_reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
         try:
@@ -66,11 +71,14 @@ def test_a_pinned_version_outlives_retention_until_it_is_unpinned_or_purged(shop
         shop.run(force=True)
         assert shop.json("pin", version)["is_pinned"]
     shop.run(force=True)
-    assert (kept(), [record["is_pinned"] for record in shop.json("versions")]) == ([1, 2, 3], [True, True, False])
+    assert kept() == [1, 2, 3]
+    assert [record["is_pinned"] for record in shop.json("versions")] == [True, True, False]
     assert shop.sql("SELECT FROM ease.recommend_now(1, '{9}', version => 1)")
     shop.json("unpin", 1)
     shop.run()
-    assert (kept(), shop.column("SELECT DISTINCT version FROM ease.personal_lists ORDER BY 1")) == ([2, 3], [2, 3])
+    assert kept() == [2, 3]
+    assert shop.column("SELECT DISTINCT version FROM ease.personal_lists ORDER BY 1") == [2, 3]
     assert "Version 1 has expired" in shop.ease("pin", 1, status=2).stderr
     shop.json("forget", 1, "--purge")
-    assert (kept(), shop.registry.pinned) == ([4], [])
+    assert kept() == [4]
+    assert shop.registry.pinned == []
