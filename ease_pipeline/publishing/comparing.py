@@ -18,16 +18,24 @@ SEARCHED_BY_ID = {
     "user": {"personal_lists": "version, ", "banned_pairs": "", "user_segments": "", "showing_records": ""},
     "item": {"numbered_items": ""},
 }
+# These tables have the ids as they were spelled, where the ledger has only their comparable forms.
+WITH_SPELLINGS = {"user": "showing_records", "item": "numbered_items"}
 
 
 def _define(transaction: Transaction, role: str, type_name: str, comparison: Comparison) -> None:
+    """Define how the ids of one role, "user" or "item", compare, and convert and index the tables for that."""
+
+    def statement(name: str, **parts: str) -> str:
+        function = transaction.named(f"comparable_{role}")
+        return transaction.query(name).format(function=function, type=type_name, **parts)
+
     def run(name: str, **parts: str) -> None:
-        transaction.driver.execute(
-            transaction.query(name).format(function=transaction.named(f"comparable_{role}"), type=type_name, **parts)
-        )
+        transaction.driver.execute(statement(name, **parts))
 
     if type_name == TEXT:
-        run(f"convert_{role}_forms", expression=comparison.sql("id"))
+        spellings = transaction.named(WITH_SPELLINGS[role])
+        start = statement("with_converted_forms", role=role, table=spellings, expression=comparison.sql("id"))
+        run(f"convert_{role}_forms", with_converted_forms=start)
     run("compare_ids_by", expression=comparison.sql("id"))
     if role == "item":
         of_array = f"ARRAY(SELECT {transaction.named('comparable_item')}(id) FROM unnest(ids) AS id)"
@@ -40,6 +48,7 @@ def _define(transaction: Transaction, role: str, type_name: str, comparison: Com
 
 
 def compare_ids_as(transaction: Transaction, registry: Registry, comparisons: Comparisons) -> None:
+    """Make the SQL functions compare ids in that way, and end any experiment whose users would change arms."""
     transaction.run("record_comparisons", comparisons=comparisons.templates)
     for role, type_name in (("user", registry.user_type), ("item", registry.item_type)):
         try:

@@ -149,33 +149,32 @@ SELECT max(day) FROM days;
 -- Autovacuum cannot see the rows of a transaction that is still open.
 ANALYZE ledger_entries;
 
--- name: convert_user_forms
--- Before comparable_user changes. The log has the spellings, and the placeholder is the new form of `id`.
+-- name: with_converted_forms
+-- This is the start of the next two statements, which run before comparable_user or comparable_item changes. `forms`
+-- pairs each id's old form with its new one, and the credit and the ledger are rewritten by it. The role is `user` or
+-- `item`, the table has the ids as they were spelled, and the expression is the new form of `id`.
 WITH forms AS MATERIALIZED (
-    SELECT DISTINCT ON (comparable_user(id)) comparable_user(id) AS old, {expression} AS new
-    FROM (SELECT DISTINCT user_id AS id FROM showing_records) AS shown WHERE comparable_user(id) <> {expression}
+    SELECT DISTINCT ON ({function}(id)) {function}(id) AS old, {expression} AS new
+    FROM (SELECT DISTINCT {role}_id AS id FROM {table}) AS spellings WHERE {function}(id) <> {expression}
 ), credit AS (
-    UPDATE credit_records SET user_id = forms.new FROM forms WHERE user_id = forms.old
+    UPDATE credit_records SET {role}_id = forms.new FROM forms WHERE {role}_id = forms.old
 ), entries AS (
-    UPDATE ledger_entries SET user_id = forms.new, source_user = CASE WHEN source_user = forms.old THEN forms.new ELSE source_user END
-    FROM forms WHERE user_id = forms.old
-), members AS (
+    UPDATE ledger_entries
+    SET {role}_id = forms.new, source_{role} = CASE WHEN source_{role} = forms.old THEN forms.new ELSE source_{role} END
+    FROM forms WHERE {role}_id = forms.old
+);
+
+-- name: convert_user_forms
+-- Where several members of an experiment become one, the one who was shown a list first stays.
+{with_converted_forms}, members AS (
     DELETE FROM experiment_users AS u USING forms WHERE u.user_id = forms.old RETURNING u.*, forms.new
 )
 INSERT INTO experiment_users SELECT new, experiment, arm, shown_at, counted_from, earlier, revenue, taken FROM members ORDER BY shown_at
 ON CONFLICT DO NOTHING;
 
 -- name: convert_item_forms
--- Before comparable_item changes. The placeholder is the new form of `id`.
-WITH forms AS MATERIALIZED (
-    SELECT DISTINCT ON (comparable_item(id)) comparable_item(id) AS old, {expression} AS new
-    FROM (SELECT item_id AS id FROM numbered_items) AS numbered WHERE comparable_item(id) <> {expression}
-), credit AS (
-    UPDATE credit_records SET item_id = forms.new FROM forms WHERE item_id = forms.old
-), entries AS (
-    UPDATE ledger_entries SET item_id = forms.new, source_item = CASE WHEN source_item = forms.old THEN forms.new ELSE source_item END
-    FROM forms WHERE item_id = forms.old
-), counts AS (
+-- Where several items become one, their showings are added up.
+{with_converted_forms}, counts AS (
     DELETE FROM item_showings AS s USING forms WHERE s.item_id = forms.old RETURNING forms.new, s.times
 )
 INSERT INTO item_showings SELECT new, sum(times) FROM counts GROUP BY new ON CONFLICT DO NOTHING;
