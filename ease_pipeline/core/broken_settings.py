@@ -25,9 +25,18 @@ BAN_KEYS = ("publish.exclude",)
 PLACEMENT_KEYS = ("placements", "publish.segments", "schedule.timezone")
 EXPERIMENT_KEYS = (*PLACEMENT_KEYS, "experiments", "variants", "model", "publish", "source")
 # These are kept even if their section has a fault.
-KEPT = {*PLACE, *FILES, *STOCK_KEYS, *BAN_KEYS, *PLACEMENT_KEYS}
-KEPT |= {"schedule.cron", "schedule.rules_every", "source.allow_row_security", "publish.allow_row_security"}
-NO_SOURCE = {"table": "(not known)", "user": "user", "item": "item"}
+KEPT = {
+    *PLACE,
+    *FILES,
+    *STOCK_KEYS,
+    *BAN_KEYS,
+    *PLACEMENT_KEYS,
+    "schedule.cron",
+    "schedule.rules_every",
+    "source.allow_row_security",
+    "publish.allow_row_security",
+}
+NO_SOURCE = {"table": "(not known)", "user": "user", "item": "item"}  # This stands in for a faulty [source].
 LONGEST_STATEMENT = 500  # lines
 
 
@@ -44,37 +53,48 @@ def _statements(text: str) -> Iterator[tuple[str, dict[str, Any] | None]]:
     lines = text.split("\n")
     start = 0
     while start < len(lines):
-        content, stop = None, start + 1
+        content = None
+        stop = start + 1
         for end in range(start + 1, min(start + LONGEST_STATEMENT, len(lines)) + 1):
             with suppress(tomllib.TOMLDecodeError):
-                content, stop = tomllib.loads("\n".join(lines[start:end])), end
+                content = tomllib.loads("\n".join(lines[start:end]))
+                stop = end
                 break
         yield lines[start].strip(), content
         start = stop
 
 
 def _path(heading: dict[str, Any]) -> list[str]:
+    """Give the names in a parsed heading, such as ["placements", "home"]."""
     [(name, inside)] = heading.items()
     return [name, *_path(inside)] if inside and isinstance(inside, dict) else [name]
+
+
+def _first_word(line: str) -> str:
+    word = re.search(r"\w+", line)
+    return word[0] if word else ""
 
 
 def _parse(text: str) -> tuple[dict[str, Any], list[Stray]]:
     """Read the file a statement at a time, so that one which is broken takes no other with it."""
     content: dict[str, Any] = {}
     strays = []
-    table, section = content, ""
-    is_lost = False
+    table = content
+    section = ""
+    is_lost = False  # The latest heading could not be read, so nobody knows where the keys below it belong.
     for line, statement in _statements(text):
         if line.startswith("["):
             path = _path(statement) if statement else re.findall(r"\w+", line)[:1]
-            table, section, is_lost = content, "".join(path[:1]), statement is None
+            section = path[0] if path else ""
+            is_lost = statement is None
+            table = content
             for name in path:
                 inside = table.setdefault(name, {})
                 table = inside if isinstance(inside, dict) else {}
             if is_lost:
                 strays.append(Stray(section, ""))
         elif statement is None or is_lost:
-            strays.append(Stray(section or None, "".join(re.findall(r"\w+", line)[:1])))
+            strays.append(Stray(section or None, _first_word(line)))
         else:
             for key, value in statement.items():
                 if key in table:  # Nobody can say which of the two is meant.
@@ -120,28 +140,41 @@ def _is_valid(section: str, keys: object) -> bool:
     return True
 
 
+def _kept_keys(section: str, keys: dict[str, Any]) -> tuple[dict[str, Any], set[str]]:
+    """Return the KEPT keys of a faulty section that are valid, and the full names of those that are not."""
+    wanted = {key: value for key, value in keys.items() if f"{section}.{key}" in KEPT}
+    # The keys of the catalogue are valid only together.
+    groups = [wanted] if section == "catalog" else [{key: value} for key, value in wanted.items()]
+    sound: dict[str, Any] = dict(NO_SOURCE) if section == "source" else {}
+    faulty: set[str] = set()
+    for group in groups:
+        if _is_valid(section, sound | group):
+            sound |= group
+        else:
+            faulty.update(f"{section}.{key}" for key in group)
+    return sound, faulty
+
+
 def _salvage(text: str) -> tuple[Settings, set[str]]:
     """Return settings with all that is sound, and the sections and keys that are in doubt."""
     content, strays = _parse(text)
-    meanings = {meaning for stray in (*strays, *_unknown(content)) for meaning in _meanings(stray)}
+    meanings: set[str] = set()
+    for stray in (*strays, *_unknown(content)):
+        meanings.update(_meanings(stray))
+    doubts: set[str] = set()
+    if "source" not in content and "source" not in meanings:
+        # The file is empty or cut off, so its silence on the schema means nothing.
+        doubts.update(PLACE)
     sections: dict[str, Any] = {}
-    # A file without even a source is empty or cut off, so its silence on the schema means nothing.
-    doubts = set[str]() if "source" in {*content, *meanings} else set(PLACE)
     for name in KEYS:
         keys = content[name] if isinstance(content.get(name), dict) else {}
-        doubts.update(f"{name}.{key}" for key in KEYS[name] if f"{name}.{key}" in meanings and key not in keys)
+        absent = {f"{name}.{key}" for key in KEYS[name] if key not in keys}
+        doubts |= absent & meanings
         if name not in meanings and _is_valid(name, keys):
             sections[name] = keys
-            continue
-        doubts.add(name)
-        sections[name] = dict(NO_SOURCE) if name == "source" else {}
-        kept = {key: value for key, value in keys.items() if f"{name}.{key}" in KEPT}
-        # The keys of the catalogue are valid only together.
-        for some in [kept] if name == "catalog" else [{key: value} for key, value in kept.items()]:
-            if _is_valid(name, sections[name] | some):
-                sections[name] |= some
-            else:
-                doubts.update(f"{name}.{key}" for key in some)
+        else:
+            sections[name], faulty = _kept_keys(name, keys)
+            doubts |= {name, *faulty}
     if not sections["source"].get("time"):
         sections["publish"].pop("active_within", None)
     settings = Settings.model_validate(sections)
@@ -150,7 +183,12 @@ def _salvage(text: str) -> tuple[Settings, set[str]]:
 
 
 def load_needed_settings(path: Path, needs: Collection[str] = ()) -> Settings:
-    """Read the settings for a command that needs only the schema and those keys. Any other fault is noted in them."""
+    """Read the settings for a command that needs only some of them. Any other fault is noted in the result.
+
+    Args:
+        path: The file.
+        needs: The sections and keys that must be sound, besides those of PLACE.
+    """
     try:
         return load_settings(path)
     except UsageError as error:

@@ -2,11 +2,12 @@
 
 import re
 from datetime import date
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from ease_pipeline.core.durations import parse_duration
+from ease_pipeline.core.roles import Changes, Hidden
 from ease_pipeline.core.setting_types import LONGEST_NAME, Count, Period, Positive, Section, Share, Text
 
 SEARCH_ORDER = 0.7  # The weight of a search engine's own order, unless given_order says otherwise.
@@ -24,16 +25,18 @@ Label = Annotated[str, AfterValidator(_label)]
 
 
 class PlacementSettings(Section):
+    """These say what one spot shows. A running experiment refuses an edit of `list` or `variant` altogether."""
+
     list: Literal["personal", "similar", "together", "basket", "again", "popular", "search"] = "personal"
-    k: Annotated[int, Field(ge=1, le=1000)] = 10
-    eligible_items: Text | None = None
-    campaigns: Text | None = None
-    never_together: Text | None = None
-    rest_after: Count | None = None
-    rest_for: Period | None = None
-    explore: Annotated[int, Field(ge=0)] = 0
-    given_order: Share | None = None
-    variant: Label | None = None
+    k: Annotated[int, Field(ge=1, le=1000), Changes.EXPERIMENT_LISTS] = 10
+    eligible_items: Annotated[Text | None, Changes.OFFER, Hidden.SQL] = None
+    campaigns: Annotated[Text | None, Changes.OFFER, Hidden.SQL] = None
+    never_together: Annotated[Text | None, Changes.OFFER, Hidden.SQL] = None
+    rest_after: Annotated[Count | None, Changes.EXPERIMENT_LISTS] = None
+    rest_for: Annotated[Period | None, Changes.EXPERIMENT_LISTS] = None
+    explore: Annotated[int, Field(ge=0), Changes.EXPERIMENT_LISTS] = 0
+    given_order: Annotated[Share | None, Changes.EXPERIMENT_LISTS] = None
+    variant: Annotated[Label | None, Changes.NOTHING] = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -51,10 +54,12 @@ class PlacementSettings(Section):
 
 
 class ImpactSettings(Section):
-    window: Period = "7d"
-    corrections: Period = "45d"
-    keep: Period = "400d"
-    note: Text | None = None
+    """These say how takings are credited to showings, and how long the log is kept."""
+
+    window: Annotated[Period, Changes.CREDIT] = "7d"
+    corrections: Annotated[Period, Changes.CREDIT] = "45d"
+    keep: Annotated[Period, Changes.NOTHING] = "400d"
+    note: Annotated[Text | None, Changes.NOTHING] = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -63,23 +68,14 @@ class ImpactSettings(Section):
         return self
 
 
-class VariantSettings(Section):
-    """These keys take the place of those under [model] and [publish], and are checked together with the rest."""
-
-    model: dict[str, Any] = {}
-    publish: dict[str, Any] = {}
-
-    @property
-    def only_scores(self) -> bool:
-        return self.model.keys() <= SCORING_KEYS
-
-
 class ExperimentSettings(Section):
-    placements: Annotated[list[Label], Field(min_length=1)]
-    arms: dict[Label, Positive]
-    starts: Annotated[date, Field(strict=False)]
-    ends: Annotated[date, Field(strict=False)] | None = None
-    backdated: bool = False
+    """These say which arms the users of some placements are split into, and on which days."""
+
+    placements: Annotated[list[Label], Field(min_length=1), Changes.NOTHING]
+    arms: Annotated[dict[Label, Positive], Changes.NOTHING]
+    starts: Annotated[date, Field(strict=False), Changes.NOTHING]
+    ends: Annotated[Annotated[date, Field(strict=False)] | None, Changes.NOTHING] = None
+    backdated: Annotated[bool, Changes.NOTHING] = False
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -90,4 +86,5 @@ class ExperimentSettings(Section):
         return self
 
     def overlaps(self, other: Self) -> bool:
+        """Say whether the two experiments have a day in common."""
         return self.starts <= (other.ends or date.max) and other.starts <= (self.ends or date.max)

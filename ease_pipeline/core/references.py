@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 from itertools import combinations
 
 from ease_pipeline.core.durations import parse_duration
-from ease_pipeline.core.edits import OUTSIDE_VERSIONS
 from ease_pipeline.core.placement_settings import BUILT_IN_ARMS
-from ease_pipeline.core.settings import Settings
+from ease_pipeline.core.roles import OF_VERSIONS, fields_by_key, keys_that_change
+from ease_pipeline.core.settings import PublishSettings, Settings
+
+SAME_FOR_ALL_VARIANTS = fields_by_key(PublishSettings).keys() - keys_that_change(PublishSettings, OF_VERSIONS)
 
 
 def _of_experiments(settings: Settings) -> Iterator[str]:
@@ -21,7 +23,8 @@ def _of_experiments(settings: Settings) -> Iterator[str]:
         for arm in sorted(experiment.arms.keys() - {*BUILT_IN_ARMS, *settings.variants}):
             yield f"experiments.{name}.arms: {arm} is not live, popular, external or the name of a variant"
     for (name, one), (other_name, other) in combinations(settings.experiments.items(), 2):
-        if one.overlaps(other) and (shared := sorted(set(one.placements) & set(other.placements))):
+        shared = sorted(set(one.placements) & set(other.placements))
+        if shared and one.overlaps(other):
             yield (
                 f"experiments.{name} and experiments.{other_name} would run on the placement {shared[0]} at once, "
                 "and a list can follow only one arm; let one start on a day after the other ends"
@@ -29,6 +32,7 @@ def _of_experiments(settings: Settings) -> Iterator[str]:
 
 
 def complaints(settings: Settings) -> Iterator[str]:
+    """Yield a line for each fault, which begins with the key that has it."""
     for name, placement in settings.placements.items():
         if placement.rest_for and parse_duration(placement.rest_for) > parse_duration(settings.impact.keep):
             yield f"placements.{name}.rest_for: it is longer than the log is kept; raise impact.keep"
@@ -37,6 +41,6 @@ def complaints(settings: Settings) -> Iterator[str]:
     for name, variant in settings.variants.items():
         if name in BUILT_IN_ARMS:
             yield f"variants.{name}: that name is taken by an arm; choose another"
-        for key in sorted(variant.publish.keys() & OUTSIDE_VERSIONS):
+        for key in sorted(variant.publish.keys() & SAME_FOR_ALL_VARIANTS):
             yield f"variants.{name}.publish.{key}: it holds for all variants alike; set it under [publish]"
     yield from _of_experiments(settings)

@@ -1,14 +1,15 @@
 """These are the kinds of value that ease.toml takes."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from ease_pipeline.core.durations import parse_duration
+from ease_pipeline.core.roles import Changes, keys_that_change
 from ease_pipeline.core.sizes import parse_size
 from ease_pipeline.core.zones import is_zone
 
-LONGEST_NAME = 63
+LONGEST_NAME = 63  # Postgres cuts a name off after this many bytes.
 
 
 def _duration(text: str) -> str:
@@ -52,4 +53,17 @@ Size = Annotated[str, AfterValidator(_size)]
 
 
 class Section(BaseModel):
+    """This is a section of ease.toml. Each of its keys declares a role, as `core/roles.py` describes."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    def values_that_change(self, changes: Changes, *, with_defaults: bool = False) -> dict[str, Any]:
+        """Give the keys that declare any of those changes, with their values, for a digest.
+
+        Args:
+            changes: One role, or several joined by `|`.
+            with_defaults: Also give the keys that have their default. A new key then changes everybody's digest.
+        """
+        keys = keys_that_change(type(self), changes)
+        values = self.model_dump(by_alias=True, exclude_defaults=not with_defaults)
+        return {key: value for key, value in values.items() if key in keys}

@@ -1,4 +1,4 @@
-"""These models give ease.toml its types. docs/settings.md describes each key at length."""
+"""These models give ease.toml its types, and each key its role. docs/settings.md describes the keys at length."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -7,14 +7,19 @@ from urllib.parse import quote, urlsplit
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from ease_pipeline.core.errors import UsageError
-from ease_pipeline.core.placement_settings import (
-    ExperimentSettings,
-    ImpactSettings,
-    Label,
-    PlacementSettings,
-    VariantSettings,
+from ease_pipeline.core.hidden_settings import hide, sql_in
+from ease_pipeline.core.placement_settings import ExperimentSettings, ImpactSettings, Label, PlacementSettings
+from ease_pipeline.core.redaction import text_digest
+from ease_pipeline.core.roles import (
+    OF_SCORES,
+    OF_VERSIONS,
+    BesideVersions,
+    Changes,
+    Hidden,
+    KeysOf,
+    declared,
+    keys_that_change,
 )
-from ease_pipeline.core.redaction import HIDDEN, text_digest
 from ease_pipeline.core.setting_types import (
     Count,
     Duration,
@@ -31,50 +36,38 @@ from ease_pipeline.core.setting_types import (
 from ease_pipeline.core.sizes import parse_size
 
 CRON_ADVICE = 'write five cron fields that name a real time, such as "0 3 * * *"'
-# The user's own SQL can hold a password or a user's id, so a version records only a digest of these keys.
-SQL_KEYS = ("query", "where", "positive", "eligible_items", "exclude", "categories", "segments", "item_names")
-BESIDE_VERSIONS = {"placements", "impact", "variants", "experiments"}
-
-
-def sql_in(sections: dict[str, Any]) -> dict[str, str]:
-    """Give the user's SQL, under names such as "source.where"."""
-    return {f"{name}.{key}": keys[key] for name, keys in sections.items() for key in SQL_KEYS if key in keys}
-
-
-def hide_sql(sections: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: {key: HIDDEN if key in SQL_KEYS else value for key, value in keys.items()}
-        for name, keys in sections.items()
-    }
+CRON_FIELDS = 5
 
 
 class SourceSettings(Section):
     """These say which rows there are, and how they become R."""
 
-    table: Text | None = None
-    query: Text | None = None
-    user: Text
-    item: Text
-    time: Text | None = None
-    time_unit: Literal["auto", "seconds", "milliseconds", "microseconds", "nanoseconds", "yyyymmdd"] = "auto"
-    timezone: Zone | None = None
-    basket: Text | None = None
-    where: Text | None = None
-    positive: Text | None = None
-    value: Text | None = None
-    revenue: Text | None = None
-    one_currency: bool = False
-    event: Text | None = None
-    weights: dict[str, float] = {}
-    aggregate: Literal["max", "sum", "last"] = "max"
-    transform: Literal["none", "log", "binary"] = "none"
-    anonymous_user: Text | None = None
-    window: Period | None = None
-    sync: Literal["verify", "append"] = "verify"
-    updated_at: Text | None = None
-    lookback: Duration = "2d"
-    verify_every: Duration = "7d"
-    allow_row_security: bool = False
+    table: Annotated[Text | None, Changes.R | Changes.LEDGER] = None
+    query: Annotated[Text | None, Changes.R | Changes.LEDGER, Hidden.SQL] = None
+    user: Annotated[Text, Changes.R]
+    item: Annotated[Text, Changes.R]
+    time: Annotated[Text | None, Changes.R | Changes.LEDGER] = None
+    time_unit: Annotated[
+        Literal["auto", "seconds", "milliseconds", "microseconds", "nanoseconds", "yyyymmdd"], Changes.R
+    ] = "auto"
+    timezone: Annotated[Zone | None, Changes.R | Changes.LEDGER] = None
+    basket: Annotated[Text | None, Changes.R] = None
+    where: Annotated[Text | None, Changes.R | Changes.LEDGER, Hidden.SQL] = None
+    positive: Annotated[Text | None, Changes.R, Hidden.SQL] = None
+    value: Annotated[Text | None, Changes.R] = None
+    revenue: Annotated[Text | None, Changes.STORED_ROWS] = None
+    one_currency: Annotated[bool, Changes.NOTHING] = False
+    event: Annotated[Text | None, Changes.R] = None
+    weights: Annotated[dict[str, float], Changes.R] = {}
+    aggregate: Annotated[Literal["max", "sum", "last"], Changes.R] = "max"
+    transform: Annotated[Literal["none", "log", "binary"], Changes.R] = "none"
+    anonymous_user: Annotated[Text | None, Changes.R] = None
+    window: Annotated[Period | None, Changes.R] = None
+    sync: Annotated[Literal["verify", "append"], Changes.NOTHING] = "verify"
+    updated_at: Annotated[Text | None, Changes.STORED_ROWS] = None
+    lookback: Annotated[Duration, Changes.NOTHING] = "2d"
+    verify_every: Annotated[Duration, Changes.NOTHING] = "7d"
+    allow_row_security: Annotated[bool, Changes.NOTHING] = False
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -91,29 +84,30 @@ class SourceSettings(Section):
                 "revenue": self.revenue is not None,
                 'sync = "append"': self.sync == "append" and self.updated_at is None,
             }
-            for setting in filter(needs_time.get, needs_time):
-                raise ValueError(f"{setting} needs a time column; set source.time")
+            for setting, is_set in needs_time.items():
+                if is_set:
+                    raise ValueError(f"{setting} needs a time column; set source.time")
         return self
 
     def meaning(self) -> dict[str, object]:
         """Give the settings that decide what R is, as opposed to how it is fetched or what it earned."""
-        others = {"revenue", "one_currency", "sync", "updated_at", "lookback", "verify_every", "allow_row_security"}
-        if self.timezone == "UTC":  # That is how the model reads a time whose zone is not known.
-            others.add("timezone")
-        return self.model_dump(exclude=others, exclude_defaults=True)
+        values = self.values_that_change(Changes.R)
+        if self.timezone == "UTC":  # The model reads a time without a zone as UTC anyway, so R is the same.
+            del values["timezone"]
+        return values
 
 
 class CatalogSettings(Section):
     """These name the items on offer, and what is known of them."""
 
-    table: Text | None = None
-    query: Text | None = None
-    item: Text | None = None
-    name: Text | None = None
-    image: Text | None = None
-    text: list[Text] = []
-    family: Text | None = None
-    boost: Text | None = None
+    table: Annotated[Text | None, Changes.SCORES] = None
+    query: Annotated[Text | None, Changes.SCORES, Hidden.SQL] = None
+    item: Annotated[Text | None, Changes.SCORES] = None
+    name: Annotated[Text | None, Changes.NOTHING] = None
+    image: Annotated[Text | None, Changes.NOTHING] = None
+    text: Annotated[list[Text], Changes.SCORES] = []
+    family: Annotated[Text | None, Changes.LISTS] = None
+    boost: Annotated[Text | None, Changes.LISTS] = None
 
     @field_validator("text", mode="before")
     @classmethod
@@ -122,41 +116,41 @@ class CatalogSettings(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.model_dump(exclude_defaults=True) and not (self.item and bool(self.table) != bool(self.query)):
+        is_in_use = bool(self.model_dump(exclude_defaults=True))
+        has_one_relation = bool(self.table) != bool(self.query)
+        if is_in_use and not (self.item and has_one_relation):
             raise ValueError("set item, and exactly one of table and query")
         return self
 
     def meaning(self) -> dict[str, object]:
-        """Give the settings that can change a score."""
-        return (
-            {"catalog": self.model_dump(exclude={"name", "image", "family", "boost"}, exclude_defaults=True)}
-            if self.text
-            else {}
-        )
+        """Give the settings that can change a score. A catalogue does that only through its words."""
+        if not self.text:
+            return {}
+        return {"catalog": self.values_that_change(OF_SCORES)}
 
 
 class ModelSettings(Section):
     """These say what is trained. Each "auto" is tuned, and any other value fixes that choice."""
 
-    kind: Literal["ease", "item-knn", "user-knn", "popularity"] = "ease"
-    regularization: Positive | Literal["auto"] = "auto"
-    plain: bool = False
-    recency_half_life: Period | Literal["auto", "off"] = "auto"
-    trend: Annotated[float, Field(ge=0, le=5)] | Literal["auto"] = "auto"
-    trend_half_life: Period | Literal["auto"] = "auto"
-    blend: NonNegative | Literal["auto"] = "auto"
-    tune_every: Duration = "7d"
-    neighbors: Count = 100
-    shrinkage: NonNegative = 10.0
-    min_user_items: Count = 1
-    min_item_users: Count = 1
-    keep_items: list[Text | int] = []
-    keep_users: list[Text | int] = []
-    max_user_weight: Positive | None = None
-    solver: Literal["auto", "exact", "sparse"] = "auto"
-    memory_limit: Size | None = None
-    time_limit: Period = "15m"
-    dask_scheduler: Text | None = None
+    kind: Annotated[Literal["ease", "item-knn", "user-knn", "popularity"], Changes.W] = "ease"
+    regularization: Annotated[Positive | Literal["auto"], Changes.CHOICES] = "auto"
+    plain: Annotated[bool, Changes.CHOICES] = False
+    recency_half_life: Annotated[Period | Literal["auto", "off"], Changes.SCORES] = "auto"
+    trend: Annotated[Annotated[float, Field(ge=0, le=5)] | Literal["auto"], Changes.SCORES] = "auto"
+    trend_half_life: Annotated[Period | Literal["auto"], Changes.SCORES] = "auto"
+    blend: Annotated[NonNegative | Literal["auto"], Changes.SCORES] = "auto"
+    tune_every: Annotated[Duration, Changes.TUNING_DATES] = "7d"
+    neighbors: Annotated[Count, Changes.W] = 100
+    shrinkage: Annotated[NonNegative, Changes.W] = 10.0
+    min_user_items: Annotated[Count, Changes.W] = 1
+    min_item_users: Annotated[Count, Changes.R] = 1
+    keep_items: Annotated[list[Text | int], Changes.R] = []
+    keep_users: Annotated[list[Text | int], Changes.R] = []
+    max_user_weight: Annotated[Positive | None, Changes.W] = None
+    solver: Annotated[Literal["auto", "exact", "sparse"], Changes.W] = "auto"
+    memory_limit: Annotated[Size | None, Changes.SOLVER] = None
+    time_limit: Annotated[Period, Changes.SOLVER] = "15m"
+    dask_scheduler: Annotated[Text | None, Changes.NOTHING, Hidden.SECRET] = None
 
     @property
     def memory_limit_bytes(self) -> int | None:
@@ -164,27 +158,31 @@ class ModelSettings(Section):
 
     def meaning(self) -> dict[str, object]:
         """Give the settings that decide the scores, as opposed to when and where they are worked out."""
-        return self.model_dump(exclude={"tune_every", "dask_scheduler"}, exclude_defaults=True)
+        return self.values_that_change(OF_SCORES)
+
+    def fitting_meaning(self) -> dict[str, object]:
+        """Give the settings that must be equal for two fits to give one W, if their rows and tuned values are."""
+        return self.values_that_change(Changes.R | Changes.W | Changes.SOLVER)
 
 
 class PublishSettings(Section):
     """These say where the lists go, and hold the business rules that shape them."""
 
-    schema_name: Name = Field("ease", alias="schema")
-    k: Annotated[int, Field(ge=1, le=100_000)] = 100
-    exclude_seen: bool = True
-    eligible_items: Text | None = None
-    exclude: Text | None = None
-    categories: Text | None = None
-    category_cap: Count | None = None
-    segments: Text | None = None
-    family_cap: Count = 1
-    min_shared_users: Count = 3
-    variety: Annotated[float, Field(ge=0, le=0.5)] | Literal["auto"] = "auto"
-    active_within: Period | None = None
-    reader_role: Name | None = None
-    allow_replication: bool | Text = False
-    allow_row_security: bool = False
+    schema_name: Annotated[Name, Changes.NOTHING] = Field("ease", alias="schema")
+    k: Annotated[int, Field(ge=1, le=100_000), Changes.LISTS] = 100
+    exclude_seen: Annotated[bool, Changes.LISTS] = True
+    eligible_items: Annotated[Text | None, Changes.OFFER, Hidden.SQL] = None
+    exclude: Annotated[Text | None, Changes.OFFER, Hidden.SQL] = None
+    categories: Annotated[Text | None, Changes.LISTS, Hidden.SQL] = None
+    category_cap: Annotated[Count | None, Changes.LISTS] = None
+    segments: Annotated[Text | None, Changes.OFFER, Hidden.SQL] = None
+    family_cap: Annotated[Count, Changes.LISTS] = 1
+    min_shared_users: Annotated[Count, Changes.LISTS] = 3
+    variety: Annotated[Annotated[float, Field(ge=0, le=0.5)] | Literal["auto"], Changes.SCORES] = "auto"
+    active_within: Annotated[Period | None, Changes.LISTS] = None
+    reader_role: Annotated[Name | None, Changes.NOTHING] = None
+    allow_replication: Annotated[bool | Text, Changes.NOTHING] = False
+    allow_row_security: Annotated[bool, Changes.NOTHING] = False
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -193,45 +191,62 @@ class PublishSettings(Section):
         return self
 
 
-class GateSettings(Section):
-    """These say how strict the gate is. Each `max_` key is another way to write one check's entry of `limits`."""
+class VariantSettings(Section):
+    """These keys take the place of those under [model] and [publish], and are checked together with the rest."""
 
-    tolerance: Positive = 1.0
-    limits: dict[Text, Share] = {}
-    warn_only: list[Text] = []
-    min_users: Count = 100
-    stale_after: Period = "3d"
-    max_past_change: Share | None = None
-    max_id_loss: Share | None = None
-    max_shrink: Share | None = None
-    max_lookalikes: Share | None = None
-    max_metric_drop: Share | None = None
-    max_list_loss: Share | None = None
-    max_churn: Share | None = None
-    max_concentration_rise: Share | None = None
-    max_rule_effect: Share | None = None
+    model: Annotated[dict[str, Any], KeysOf(ModelSettings)] = {}
+    publish: Annotated[dict[str, Any], KeysOf(PublishSettings)] = {}
+
+    @property
+    def only_scores(self) -> bool:
+        """Say whether the variant leaves W as it is, so that it can share the live model."""
+        return self.model.keys() <= keys_that_change(ModelSettings, Changes.SCORES | Changes.TUNING_DATES)
+
+    def of_versions(self) -> dict[str, dict[str, Any]]:
+        """Give, by section, those of its keys that change what a version holds."""
+        sections = {}
+        for name, field in type(self).model_fields.items():
+            borrowed = declared(field, KeysOf)
+            assert borrowed is not None
+            wanted = keys_that_change(borrowed.section, OF_VERSIONS)
+            sections[name] = {key: value for key, value in getattr(self, name).items() if key in wanted}
+        return sections
+
+
+class GateSettings(Section):
+    """These say how strict the gate is."""
+
+    tolerance: Annotated[Positive, Changes.NOTHING] = 1.0
+    limits: Annotated[dict[Text, Share], Changes.NOTHING] = {}
+    warn_only: Annotated[list[Text], Changes.NOTHING] = []
+    min_users: Annotated[Count, Changes.NOTHING] = 100
+    stale_after: Annotated[Period, Changes.NOTHING] = "3d"
 
 
 class ScheduleSettings(Section):
-    cron: Text = "0 3 * * *"
-    timezone: Zone = "UTC"
-    max_wait: Duration = "3h"
-    rules_every: Period | Literal["off"] = "10m"
+    """These say when `ease serve` retrains, and how often it applies the rules."""
+
+    cron: Annotated[Text, Changes.NOTHING] = "0 3 * * *"
+    timezone: Annotated[Zone, Changes.NOTHING] = "UTC"
+    max_wait: Annotated[Duration, Changes.NOTHING] = "3h"
+    rules_every: Annotated[Period | Literal["off"], Changes.NOTHING] = "10m"
 
     @field_validator("cron")
     @classmethod
     def _five_fields(cls, cron: str) -> str:
         """Check only the number of fields. What they mean is for Prefect to say, in `flows/schedule.py`."""
-        if len(cron.split()) != 5 and not cron.startswith("@"):
+        if len(cron.split()) != CRON_FIELDS and not cron.startswith("@"):
             raise ValueError(CRON_ADVICE)
         return cron
 
 
 class StoreSettings(Section):
-    path: Text = ".ease"
-    cache: Text | None = None
-    artifacts: Text | None = None
-    keep: Count = 5
+    """These say where our files go, and how many versions are kept."""
+
+    path: Annotated[Text, Changes.NOTHING] = ".ease"
+    cache: Annotated[Text | None, Changes.NOTHING] = None
+    artifacts: Annotated[Text | None, Changes.NOTHING] = None
+    keep: Annotated[Count, Changes.NOTHING] = 5
 
     @field_validator("path")
     @classmethod
@@ -243,13 +258,17 @@ class StoreSettings(Section):
     @field_validator("cache", "artifacts")
     @classmethod
     def _no_password(cls, place: str | None) -> str | None:
-        if place and "://" in place and (urlsplit(place).password or urlsplit(place).query):
-            raise ValueError("settings are recorded with each version, so put credentials in the environment")
+        if place and "://" in place:
+            url = urlsplit(place)
+            if url.password or url.query:
+                raise ValueError("settings are recorded with each version, so put credentials in the environment")
         return place
 
 
 class ReportSettings(Section):
-    item_names: Text | None = None
+    """These say how reports and commands name items."""
+
+    item_names: Annotated[Text | None, Changes.NOTHING, Hidden.SQL] = None
 
 
 class Workspace(Section):
@@ -259,10 +278,12 @@ class Workspace(Section):
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
 
     def relative_to(self, folder: Path) -> Self:
+        """Let relative paths count from that folder, which is where the file stands."""
         self._folder = folder
         return self
 
     def resolve(self, place: str) -> str:
+        """Make a path absolute. A URL stays as it is."""
         return place if "://" in place else str(self._folder / Path(place).expanduser())
 
     @property
@@ -271,6 +292,8 @@ class Workspace(Section):
 
 
 class Settings(Workspace):
+    """This is the whole of ease.toml."""
+
     source: SourceSettings
     catalog: CatalogSettings = CatalogSettings()
     model: ModelSettings = ModelSettings()
@@ -278,10 +301,10 @@ class Settings(Workspace):
     gate: GateSettings = GateSettings()
     schedule: ScheduleSettings = ScheduleSettings()
     report: ReportSettings = ReportSettings()
-    placements: dict[Label, PlacementSettings] = {}
-    impact: ImpactSettings = ImpactSettings()
-    variants: dict[Label, VariantSettings] = {}
-    experiments: dict[Label, ExperimentSettings] = {}
+    placements: Annotated[dict[Label, PlacementSettings], BesideVersions()] = {}
+    impact: Annotated[ImpactSettings, BesideVersions()] = ImpactSettings()
+    variants: Annotated[dict[Label, VariantSettings], BesideVersions()] = {}
+    experiments: Annotated[dict[Label, ExperimentSettings], BesideVersions()] = {}
     _own_keys: frozenset[str] = PrivateAttr(frozenset())
     _fault: str | None = PrivateAttr(None)
     _doubts: frozenset[str] = PrivateAttr(frozenset())
@@ -302,7 +325,12 @@ class Settings(Workspace):
         return self._own_keys
 
     def with_fault(self, fault: str, doubts: frozenset[str] = frozenset()) -> Self:
-        """Note that the file has a fault, so that those sections and keys may not be what it was meant to say."""
+        """Note that the file has a fault.
+
+        Args:
+            fault: The error to give when something needs what is in doubt.
+            doubts: The sections and keys that may not be what the file was meant to say.
+        """
         self._fault = fault
         self._doubts |= doubts
         return self
@@ -316,6 +344,7 @@ class Settings(Workspace):
         return self._doubts.isdisjoint(names)
 
     def require(self, *names: str) -> None:
+        """Raise the file's fault, unless those sections and keys are sound."""
         if not self.are_sound(*names):
             raise UsageError(self._fault)
 
@@ -328,20 +357,24 @@ class Settings(Workspace):
 
     def scoring_meaning(self) -> dict[str, object]:
         """Give the settings outside [source] and [catalog] that decide the scores."""
-        return self.model.meaning() | self.publish.model_dump(include={"variety"}, exclude_defaults=True)
+        return self.model.meaning() | self.publish.values_that_change(OF_SCORES)
 
     def as_json(self) -> dict[str, Any]:
-        """Give the settings as a version records them."""
-        return self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=BESIDE_VERSIONS)
+        """Give the sections that a version records. Their SQL and secrets are still in clear text."""
+        fields = type(self).model_fields
+        unrecorded = {name for name, field in fields.items() if declared(field, BesideVersions)}
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=unrecorded)
 
     def sql_texts(self) -> dict[str, str]:
-        return sql_in(self.as_json())
+        """Give the SQL in the sections that a version records, under names such as "source.where"."""
+        return sql_in(type(self), self.as_json())
 
     def sql_digests(self) -> dict[str, str]:
         return {name: text_digest(text) for name, text in self.sql_texts().items()}
 
     def without_sql(self) -> dict[str, Any]:
-        return hide_sql(self.as_json())
+        """Give the settings as a version records them, with all SQL and every secret hidden."""
+        return hide(type(self), self.as_json())
 
     @property
     def folder_name(self) -> str:
@@ -356,8 +389,9 @@ class Settings(Workspace):
         return f"{self.caches_place}/{self.folder_name}-{identity}"
 
     def reports_place(self, identity: str) -> str:
-        remote = "://" in self.artifacts_place
-        return f"{self.artifacts_place if remote else self.home}/reports/{self.folder_name}-{identity}"
+        is_remote = "://" in self.artifacts_place
+        root = self.artifacts_place if is_remote else self.home
+        return f"{root}/reports/{self.folder_name}-{identity}"
 
     @property
     def artifacts_place(self) -> str:

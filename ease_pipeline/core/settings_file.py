@@ -8,45 +8,54 @@ from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ease_pipeline.core import references
 from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.removed_settings import replacement_advice
+from ease_pipeline.core.roles import Hidden, declared, fields_by_key
 from ease_pipeline.core.setting_types import Section
 from ease_pipeline.core.settings import Settings, Workspace
 
 Parsed = TypeVar("Parsed", bound=Workspace)
 
-
-def _keys(section: type[Section]) -> list[str]:
-    return [field.alias or key for key, field in section.model_fields.items()]
-
-
 # These sections hold a table for each name, as in [placements.home].
-NAMED = {name: get_args(field.annotation)[1] for name, field in Settings.model_fields.items() if field.default == {}}
-KEYS = {name: _keys(NAMED.get(name) or field.annotation) for name, field in Settings.model_fields.items()}  # type: ignore[arg-type]
+NAMED = {name for name, field in Settings.model_fields.items() if get_origin(field.annotation) is dict}
+
+
+def _class_of(section: str) -> type[Section]:
+    annotation: Any = Settings.model_fields[section].annotation
+    found: type[Section] = get_args(annotation)[1] if section in NAMED else annotation
+    return found
+
+
+FIELDS = {section: fields_by_key(_class_of(section)) for section in Settings.model_fields}
+KEYS = {section: list(fields) for section, fields in FIELDS.items()}
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:
+    """Give " Did you mean …?" with the nearest known name, or an empty text if none is near."""
     by_lower_case = {name.lower(): name for name in known}
     nearest = get_close_matches(wrong.lower(), by_lower_case, n=1, cutoff=0.5)
     return f" Did you mean {by_lower_case[nearest[0]]}?" if nearest else ""
 
 
 def _unknown_key(place: tuple[str, ...]) -> str:
-    homes = [f"{section}.NAME" if section in NAMED else section for section, keys in KEYS.items() if place[-1] in keys]
-    known = KEYS[place[0]] if len(place) > 1 else list(KEYS)
+    homes = [section for section, keys in KEYS.items() if place[-1] in keys]
     if homes and place[0] not in NAMED:
-        return f"it belongs under [{homes[0]}]."
-    return "unknown key." + (suggestion(place[-1], known) or f" The known ones are {', '.join(known)}.")
+        heading = f"{homes[0]}.NAME" if homes[0] in NAMED else homes[0]
+        return f"it belongs under [{heading}]."
+    known = KEYS[place[0]] if len(place) > 1 else list(KEYS)
+    advice = suggestion(place[-1], known) or f" The known ones are {', '.join(known)}."
+    return f"unknown key.{advice}"
 
 
 def _complaint(error: ErrorDetails, place: tuple[str, ...]) -> str:
     if error["type"] == "extra_forbidden":
-        return _unknown_key(place)
+        return replacement_advice(place, error["input"]) or _unknown_key(place)
     if error["type"] == "missing":
         return "it is missing; add it."
     if error["type"] in ("model_type", "dict_type") and place[0] in NAMED and len(place) < 3:
@@ -56,23 +65,52 @@ def _complaint(error: ErrorDetails, place: tuple[str, ...]) -> str:
     return re.sub(r"^Value error, ", "", error["msg"]).replace("Input should", "it should")
 
 
+def _place_of(error: ErrorDetails) -> tuple[str, ...]:
+    """Give the keys that lead to a fault. After those, pydantic also names the type that it tried."""
+    location = tuple(map(str, error["loc"]))
+    if len(location) < 2:
+        return location
+    section, key = location[:2]
+    field = FIELDS[section].get(key)
+    is_table = field is not None and get_origin(field.annotation) is dict  # such as [source.weights]
+    return location[:3] if section in NAMED or is_table else location[:2]
+
+
+def _may_repeat_value(error: ErrorDetails, place: tuple[str, ...]) -> bool:
+    """Say whether a complaint may show the faulty value. It may not if that could hold a password."""
+    if len(place) < 2 or error["type"] in ("extra_forbidden", "missing"):
+        return False
+    section = place[0]
+    if section == "store":  # Its places are refused precisely if they are URLs with credentials.
+        return False
+    if section in NAMED and isinstance(error["input"], dict):  # A whole table would show its SQL.
+        return False
+    field = FIELDS[section].get(place[-1])
+    return field is None or not declared(field, Hidden)
+
+
 def _explain(failure: ValidationError, prefix: str = "") -> str:
+    """Give an indented line for each faulty key, with `prefix` before its name."""
     complaints: dict[str, list[str]] = defaultdict(list)
     for error in failure.errors():
-        is_deep = error["loc"][1:2] in (("weights",), ("limits",)) or NAMED.keys() & error["loc"][:1]
-        place = tuple(map(str, error["loc"][: 3 if is_deep else 2]))
-        # Places may be URLs with credentials, and an unknown key may hold anything.
-        shown = error["type"] not in ("extra_forbidden", "missing") and len(place) > 1 and place[0] != "store"
-        shown &= not isinstance(error["input"], dict) or place[0] not in NAMED  # A whole table would show its SQL.
-        subject = (prefix + ".".join(place)).rstrip(".") + (f" = {error['input']!r}" if shown else "")
+        place = _place_of(error)
+        subject = (prefix + ".".join(place)).rstrip(".")
+        if _may_repeat_value(error, place):
+            subject += f" = {error['input']!r}"
         complaints[subject].append(_complaint(error, place))
-    return "\n".join(f"  {subject}{': ' if subject else ''}{', or '.join(why)}" for subject, why in complaints.items())
+    lines = []
+    for subject, reasons in complaints.items():
+        why = ", or ".join(reasons)
+        lines.append(f"  {subject}: {why}" if subject else f"  {why}")
+    return "\n".join(lines)
 
 
 def _toml_advice(text: str, error: str) -> str:
     """Name the character at which the reading stopped, if it only looks like a space or a quote."""
     if place := re.search(r"line (\d+), column (\d+)", error):
-        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        line = text.split("\n")[int(place[1]) - 1]
+        column = int(place[2])
+        found = line[column - 1 : column]
         if not found.isascii() and not found.isalpha():
             name = unicodedata.name(found, "unknown").lower()
             return (
@@ -82,10 +120,12 @@ def _toml_advice(text: str, error: str) -> str:
 
 
 def read_text(path: Path) -> str:
+    """Read a settings file, in any of the encodings and line endings that editors on Windows save."""
     try:
         raw = path.read_bytes()
-        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return raw.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+        is_utf_16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = raw.decode("utf-16" if is_utf_16 else "utf-8-sig")
+        return text.replace("\r\n", "\n").replace("\r", "\n")
     except FileNotFoundError:
         raise UsageError(f"There is no {path}.\nWrite one with `ease init`, or name another with --config.") from None
     except OSError as error:
@@ -121,7 +161,12 @@ def complaints_about(settings: Settings) -> list[str]:
 
 
 def load_settings(path: Path, regularization: float | None = None) -> Settings:
-    """Read the settings. `regularization` fixes λ for this run alone."""
+    """Read the settings, or raise a UsageError that names every fault.
+
+    Args:
+        path: The file. Relative paths in it count from its folder.
+        regularization: A value that fixes λ for this run alone, even under a hold.
+    """
     content = _read(path)
     if regularization is not None and isinstance(content.setdefault("model", {}), dict):
         content["model"]["regularization"] = regularization
@@ -132,7 +177,12 @@ def load_settings(path: Path, regularization: float | None = None) -> Settings:
 
 
 def load_workspace(path: Path, even_if_broken: bool = False) -> Workspace:
-    """Read [store] alone. The file need not exist, or be complete."""
+    """Read [store] alone.
+
+    Args:
+        path: The file, which need not exist or be complete.
+        even_if_broken: Take the defaults if the file has a fault, and raise no error.
+    """
     try:
         return _validate(Workspace, {"store": _read(path).get("store", {})}, path)
     except UsageError:

@@ -34,9 +34,11 @@ class Judge:
     accepted: Mapping[str, float] = field(default_factory=dict)  # what the live version has beyond its limits
 
     def _least(self, name: str) -> float:
-        chosen = self.gate.limits.get(name, getattr(self.gate, CHECKS[name].setting, None))
+        """Give the smallest effect that fails a check under these settings."""
+        if name in self.gate.limits:
+            return self.gate.limits[name]
         # A small share grows in proportion to the tolerance, and a large one never reaches the whole.
-        return 1 - (1 - CHECKS[name].least) ** self.gate.tolerance if chosen is None else chosen
+        return float(1 - (1 - CHECKS[name].least) ** self.gate.tolerance)
 
     def limit(self, measure: Measure, accepted: float = 0.0) -> float:
         """Put the least effect on top of what is usual, as a share of the room that is left, and stay above noise."""

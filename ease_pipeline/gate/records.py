@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from typing import Any
 
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.gate.check import Check, failures
@@ -46,10 +47,15 @@ def checks_of(installation: Installation, version: Version) -> list[Check]:
         return read_checks(transaction, version.version)
 
 
+def limits_digest(gate: dict[str, Any], registry: Registry) -> str:
+    """Digest the keys under [gate], together with the live model and any rollback."""
+    live_model = registry.live.trained_as if registry.live else None
+    return digest(gate, live_model, *registry.undone)
+
+
 def gate_digest(installation: Installation) -> str:
-    """Digest the gate's limits, the live model and any rollback. A rejection stands only while this is the same."""
-    live = installation.registry.live
-    return digest(installation.settings.gate.model_dump(), live and live.trained_as, *installation.registry.undone)
+    """Digest what tonight's verdict depends on, besides the version. A rejection stands only while this is the same."""
+    return limits_digest(installation.settings.gate.model_dump(), installation.registry)
 
 
 def read_profiles(transaction: Transaction, versions: Iterable[int]) -> dict[int, Profile]:

@@ -4,6 +4,7 @@ import logging
 from datetime import datetime, timedelta
 from functools import cache, partial
 
+from ease_pipeline.core import roles
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.zones import local_day
@@ -31,7 +32,6 @@ from ease_pipeline.registry.installation import Installation
 
 log = logging.getLogger(__name__)
 
-TERMS = {"window", "corrections"}
 MARGIN = 4 * DAY  # The ledger holds whole days in UTC, from the day before a day of the shop.
 
 
@@ -99,7 +99,8 @@ class Accounts:
 
     @property
     def _rows_basis(self) -> str:
-        return digest(self._settings.source.model_dump(include={"table", "query", "where", "time", "timezone"}))
+        """Digest the settings that say which rows there are, and when they happened."""
+        return digest(self._settings.source.values_that_change(roles.Changes.LEDGER, with_defaults=True))
 
     def _keep_what_was_purged(self, changes: Changes) -> None:
         """Deal with the figures whose rows had left the source when an edit changed the others."""
@@ -152,7 +153,8 @@ class Accounts:
 
     def _may_close(self) -> bool:
         """Nothing is made final under an edit that no night has run with, since somebody may only be trying it out."""
-        basis = digest(self._rows_basis, self._settings.source.revenue, self._settings.impact.model_dump(include=TERMS))
+        terms = self._settings.impact.values_that_change(roles.Changes.CREDIT, with_defaults=True)
+        basis = digest(self._rows_basis, self._settings.source.revenue, terms)
         if self._is_night:
             self._transaction.run("record_night_basis", basis=basis)
         return self._is_night or self._state["night_basis"] in (None, basis)
@@ -187,6 +189,7 @@ class Accounts:
             transaction.run("record_old_end", until=old_end.purged_until, most_rows=most_rows, basis=self._rows_basis)
             if self._state["basis"] is None:
                 transaction.run("close_what_predates_source", start=old_end.start + DAY, counted=counted)
+        # An erased user's showing may have been committed a moment ago. Once counted, it is never looked at again.
         transaction.run("unname_erased_showings", counted=counted)
         transaction.run("count_showings", counted=counted, last=last)
         shown = note_new_showings(transaction, settings.schedule.timezone, counted, last)

@@ -9,23 +9,24 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 
 from ease_pipeline.core.checksums import digest
-from ease_pipeline.core.edits import OUTSIDE_VERSIONS
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.placement_settings import ExperimentSettings
+from ease_pipeline.core.roles import OF_VERSIONS, Changes
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.zones import local_day, midnight
 from ease_pipeline.impact.experiments import NO_END, Experiment
 
 FIRST_DAY = date(1970, 1, 1)  # No showing is older.
 START_ANEW = "Undo that edit. To try something else, end this experiment, and start one under a new name."
-BESIDE_LISTS = {*OUTSIDE_VERSIONS, "schema_name"}
-# The other keys of a placement are queries, whose answers change from day to day for all arms alike.
-SHAPING_KEYS = {"k", "rest_after", "rest_for", "explore", "given_order"}
+SHARE_DIGITS = 12  # Shares are rounded, so that 1 : 2 and 10 : 20 are the same arms.
 
 
 def variant_digest(settings: Settings, name: str) -> str:
-    sections = settings.variants[name].model_dump()
-    return digest({key: keys[key] for keys in sections.values() for key in sorted(keys.keys() - OUTSIDE_VERSIONS)})
+    """Digest those of a variant's own keys that change its lists."""
+    keys = {}
+    for section in settings.variants[name].of_versions().values():
+        keys.update(section)
+    return digest(keys)
 
 
 def variants_of(settings: Settings, given: ExperimentSettings) -> set[str]:
@@ -35,12 +36,14 @@ def variants_of(settings: Settings, given: ExperimentSettings) -> set[str]:
 
 
 def _digests(settings: Settings, given: ExperimentSettings) -> dict[str, str]:
+    """Digest each section that shapes the lists of an experiment's arms, so that an edit of it can be noted."""
     digests = {
         "model": digest(settings.model.meaning()),
-        "publish": digest(settings.publish.model_dump(exclude_defaults=True, exclude=BESIDE_LISTS)),
+        "publish": digest(settings.publish.values_that_change(OF_VERSIONS)),
     }
     for name in settings.placements.keys() & given.placements:
-        digests[f"placements.{name}"] = digest(settings.placements[name].model_dump(include=SHAPING_KEYS))
+        keys = settings.placements[name].values_that_change(Changes.EXPERIMENT_LISTS, with_defaults=True)
+        digests[f"placements.{name}"] = digest(keys)
     for name in variants_of(settings, given):
         digests[f"variants.{name}"] = variant_digest(settings, name)
     return digests
@@ -68,7 +71,7 @@ class Planner:
             name=name,
             placements=sorted(set(given.placements)),
             arms=list(given.arms),
-            shares=[round(share / sum(given.arms.values()), 12) for share in given.arms.values()],
+            shares=[round(share / sum(given.arms.values()), SHARE_DIGITS) for share in given.arms.values()],
             first_day=given.starts,
             last_day=given.ends if has_end else None,
             starts_at=starts_at,

@@ -19,8 +19,8 @@ from ease_pipeline.compute.matrices import (
 from ease_pipeline.core.arrays import ItemMask, ItemValues, Mask
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.durations import DAY, parse_duration
-from ease_pipeline.core.edits import OUTSIDE_VERSIONS
 from ease_pipeline.core.errors import DataError
+from ease_pipeline.core.roles import Changes
 from ease_pipeline.core.settings import PublishSettings, Settings
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.ids import TEXT, Ids
@@ -73,6 +73,13 @@ def boost_of(boosts: list[Ids], items: Ids) -> ItemValues:
     return np.where(np.isinf(boost) | (boost == 0), np.float32(1), boost)[:-1]
 
 
+def shaping_keys(settings: PublishSettings) -> dict[str, object]:
+    """Give the keys under [publish] that go into the digest of the rules."""
+    # The schema's name shapes no list. Stored digests hold it, so without it every such schema would be refreshed.
+    schema = settings.model_dump(include={"schema_name"}, exclude_defaults=True)
+    return settings.values_that_change(Changes.LISTS) | schema
+
+
 @dataclass(frozen=True)
 class Rules:
     """These are today's answers to the queries under [publish], with the catalogue's families and boosts."""
@@ -89,21 +96,37 @@ class Rules:
 
     @classmethod
     def read(cls, address: Address, whole: Settings, registry: Registry, answers: Answers) -> Self:
-        settings, categories = whole.publish, None
+        """Run the queries that shape the lists.
+
+        Args:
+            address: Where the user's SQL runs.
+            whole: All of the settings.
+            registry: It has the types of ids, and how they compare.
+            answers: The stock and the bans, which were read before.
+        """
+        settings = whole.publish
+        categories = None
         if settings.categories:
             types = {"the item": registry.item_type, "its category": TEXT}
             categories = Lookup(
                 address, settings.categories, "publish.categories", types, settings.allow_row_security
             ).read()
-        families, boosts = (read_column(address, whole, key, registry.item_type) for key in ("family", "boost"))
-        keys = settings.model_dump(exclude=OUTSIDE_VERSIONS | {"variety"}, exclude_defaults=True)
-        shape = digest(
-            keys, registry.comparisons, [ids and answer_digest(ids) for ids in (categories, families, boosts)]
+        families = read_column(address, whole, "family", registry.item_type)
+        boosts = read_column(address, whole, "boost", registry.item_type)
+        answer_digests = [ids and answer_digest(ids) for ids in (categories, families, boosts)]
+        of_segments = segments_lookup(address, whole, registry)
+        segments = of_segments.read() if of_segments else None
+        return cls(
+            settings=settings,
+            offered=answers.stock.columns[0] if answers.stock.columns else None,
+            bans=answers.bans.columns,
+            categories=categories,
+            families=families,
+            boosts=boosts,
+            digest=digest(shaping_keys(settings), registry.comparisons, answer_digests),
+            offer_digest=digest(answers.digest, answer_digest(segments)) if segments else answers.digest,
+            segments=segments,
         )
-        offered = answers.stock.columns[0] if answers.stock.columns else None
-        segments = lookup.read() if (lookup := segments_lookup(address, whole, registry)) else None
-        offer = digest(answers.digest, answer_digest(segments)) if segments else answers.digest
-        return cls(settings, offered, answers.bans.columns, categories, families, boosts, shape, offer, segments)
 
     def spelled_as(self, data: Dataset, comparisons: Comparisons, erased: frozenset[str]) -> Self:
         """Spell each id as `data` does."""

@@ -12,6 +12,7 @@ from cryptography.fernet import Fernet, InvalidToken
 
 from ease_pipeline.core.errors import StorageError
 from ease_pipeline.core.files import Folder
+from ease_pipeline.core.hidden_settings import with_sql
 from ease_pipeline.core.redaction import HIDDEN, text_digest, without_ids
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.registry.versions import Registry, Version
@@ -21,7 +22,14 @@ def _cipher(digest: str) -> Fernet:
     return Fernet(urlsafe_b64encode(bytes.fromhex(digest)))
 
 
+def _file_name(digest: str) -> str:
+    """Hash a digest again, since the digest itself is the file's key."""
+    return text_digest(digest)
+
+
 class SavedSql:
+    """These are the saved texts of one schema. `settings` are today's, whose texts need no file."""
+
     def __init__(self, settings: Settings, registry: Registry) -> None:
         self._folder = Folder(f"{settings.home}/sql/{settings.folder_name}-{registry.identity}")
         self._today = {text_digest(text): text for text in settings.sql_texts().values()}
@@ -31,7 +39,8 @@ class SavedSql:
         return without_ids(text, self._registry.erased) == text
 
     def _read(self, digest: str) -> str:
-        with suppress(StorageError, InvalidToken), self._folder.reading(text_digest(digest), None) as file:
+        """Give the text that has that digest, or HIDDEN if it is not saved here."""
+        with suppress(StorageError, InvalidToken), self._folder.reading(_file_name(digest), None) as file:
             return _cipher(digest).decrypt(file.read()).decode()
         return HIDDEN
 
@@ -40,23 +49,21 @@ class SavedSql:
         saved = self._folder.names()
         for text in texts:
             digest = text_digest(text)
-            if text_digest(digest) not in saved and self._may_keep(text):
-                self._folder.write(text_digest(digest), [_cipher(digest).encrypt(text.encode())])
+            if _file_name(digest) not in saved and self._may_keep(text):
+                self._folder.write(_file_name(digest), [_cipher(digest).encrypt(text.encode())])
 
     def update(self) -> None:
         """Hold the texts that kept versions have, apart from those that name an erased user."""
         wanted = {digest for version in self._registry.every_kept for digest in version.digests.sql.values()}
         self.save(text for digest, text in self._today.items() if digest in wanted)
-        kept = {text_digest(digest) for digest in wanted if self._may_keep(self._read(digest))}
+        kept = {_file_name(digest) for digest in wanted if self._may_keep(self._read(digest))}
         self._folder.remove(set(self._folder.names()) - kept)
 
     def settings_of(self, version: Version) -> Settings:
         """Give the settings that a version was made with, apart from the gate's, which shaped nothing in it.
 
-        SQL that was edited since, and is not saved here, stays HIDDEN.
+        Secrets stay HIDDEN, and so does SQL that was edited since and is not saved here.
         """
-        sections = {name: dict(keys) for name, keys in version.settings.items() if name != "gate"}
-        for name, digest in version.digests.sql.items():
-            section, key = name.split(".")
-            sections[section][key] = self._today.get(digest) or self._read(digest)
-        return Settings.model_validate(sections)
+        sections = {name: keys for name, keys in version.settings.items() if name != "gate"}
+        texts = {name: self._today.get(digest) or self._read(digest) for name, digest in version.digests.sql.items()}
+        return Settings.model_validate(with_sql(Settings, sections, texts))

@@ -1,11 +1,13 @@
-"""Each function here turns the JSON of an earlier format into today's: tuned values, profiles and manifests."""
+"""Each function here turns the JSON of an earlier format into today's: settings, choices, profiles and manifests."""
 
 from typing import Any
 
 import numpy as np
 
 from ease_pipeline.core.durations import DAY
-from ease_pipeline.core.settings import hide_sql
+from ease_pipeline.core.hidden_settings import hide
+from ease_pipeline.core.removed_settings import CHECK_OF_REMOVED_KEY
+from ease_pipeline.core.settings import Settings
 from ease_pipeline.gate.profile import ITEM_PAST, UNDATED, Profile
 from ease_pipeline.scoring.choices import Choices
 
@@ -29,7 +31,15 @@ def _named(values: list[float] | None, *names: str) -> dict[str, float] | None:
     return None if values is None else dict(zip(names, values, strict=True))
 
 
+def converted_gate(old: Json) -> Json:
+    """Turn the `max_` keys of release 0.3.0 into entries of `limits`, which won if both were set."""
+    limits = {check: old[key] for key, check in CHECK_OF_REMOVED_KEY.items() if key in old}
+    others = {key: value for key, value in old.items() if key not in CHECK_OF_REMOVED_KEY}
+    return others | {"limits": limits | old["limits"]}
+
+
 def converted_choices(old: Json) -> Json:
+    """Give the coefficients of a tuning their names."""
     choices = old | {"again": _named(old.get("again"), "value", *PAIR, *ITEM, *PRODUCTS)}
     if mix := old.get("mix"):
         choices["mix"] = {
@@ -46,9 +56,17 @@ def converted_profile(old: Json, pairs: int, settings: Json) -> Json:
     """Convert a profile.
 
     Format 1 has no sample of the rows, and release 0.2.0 may have filled that gap with nulls.
+
+    Args:
+        old: The profile as it was stored.
+        pairs: The number of entries in its version's R.
+        settings: What its version recorded.
     """
-    data, figures = old["data"], old.get("figures", {})
-    clock, users, sketch = data["clock"], data["counts"]["users"], data["sketches"]["pair"]
+    data = old["data"]
+    figures = old.get("figures", {})
+    clock = data["clock"]
+    users = data["counts"]["users"]
+    sketch = data["sketches"]["pair"]
     return Profile(
         settings=data["settings"],
         rows=data["counts"]["rows"],
@@ -59,7 +77,7 @@ def converted_profile(old: Json, pairs: int, settings: Json) -> Json:
         misdated_rows=None,
         pair_ceiling=sketch["ceiling"],
         pair_sample=sketch["members"],
-        samples=[sample for key in ("rows", "recent_rows") if (sample := data.get(key))],
+        samples=[data[key] for key in ("rows", "recent_rows") if data.get(key)],
         item_pasts=data.get("item_pasts") or np.empty(0, ITEM_PAST),
         lookalikes=None,
         figures={new: figures[name] for name, new in FIGURES.items() if name in figures},
@@ -94,4 +112,4 @@ def converted_manifest(old: Json) -> Json:
     manifest = _as_components(old) if old["format"] == 1 else old
     choices = manifest["components"]["choices"]
     components = manifest["components"] | {"choices": choices | {"values": converted_choices(choices["values"])}}
-    return manifest | {"format": 3, "settings": hide_sql(manifest["settings"]), "components": components}
+    return manifest | {"format": 3, "settings": hide(Settings, manifest["settings"]), "components": components}

@@ -3,15 +3,19 @@
 from typing import Any
 
 from ease_pipeline.core.checksums import digest
+from ease_pipeline.core.hidden_settings import hide, sql_in, with_sql
 from ease_pipeline.core.redaction import HIDDEN, text_digest, without_passwords
-from ease_pipeline.core.settings import Settings, hide_sql, sql_in
+from ease_pipeline.core.removed_settings import CHECK_OF_REMOVED_KEY
+from ease_pipeline.core.settings import GateSettings, Settings
+from ease_pipeline.gate.records import limits_digest
 from ease_pipeline.gate.source import data_digest
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.registry.home import Home, settle_in
 from ease_pipeline.registry.saved_sql import SavedSql
 from ease_pipeline.registry.versions import Registry
-from ease_pipeline.upgrade.formats import converted_choices, converted_profile
+from ease_pipeline.upgrade.formats import converted_choices, converted_gate, converted_profile
 
+# Release 0.2.0 digested these keys of [publish] in this order, with None for those that the section does not have.
 RELEASED_SQL_KEYS = ("query", "where", "positive", "eligible_items", "exclude", "categories", "item_names")
 
 
@@ -20,7 +24,8 @@ def convert_home(transaction: Transaction, database: Database) -> None:
 
     Earlier releases recorded neither it nor which artifacts they had begun.
     """
-    recorded, here = transaction.rows("home")[0]["home"], Home.here(transaction, database)
+    recorded = transaction.rows("home")[0]["home"]
+    here = Home.here(transaction, database)
     if recorded and digest(database.address.place) in recorded["addresses"]:
         transaction.run("record_home", home=recorded | {"addresses": here.addresses})
     if recorded and recorded["started"] != here.started:  # This may be a clone, so unknown files are not ours.
@@ -34,23 +39,62 @@ def _sql_texts(version: dict[str, Any], today: Settings) -> dict[str, str]:
     A text that was recorded as hidden is today's, if the version's digests show that.
     """
     recorded = version["settings"]
-    texts = sql_in(recorded)
+    texts = sql_in(Settings, recorded)
     if HIDDEN not in texts.values():
         return texts
-    guessed = {name: today.sql_texts().get(name, text) if text == HIDDEN else text for name, text in texts.items()}
-    then = Settings.model_validate(
-        {
-            name: {key: guessed.get(f"{name}.{key}", value) for key, value in keys.items()}
-            for name, keys in recorded.items()
-            if name != "gate"
-        }
-    )
-    queries = digest([getattr(then.publish, key, None) for key in RELEASED_SQL_KEYS], then.catalog.query)
-    same_source, same_rules = data_digest(then) == version["data_digest"], queries == version["digests"].get("queries")
-    return {
-        name: guessed[name] if (same_source if name.startswith("source.") else same_rules) else text
-        for name, text in texts.items()
-    }
+    todays_texts = today.sql_texts()
+    guesses = {name: todays_texts.get(name, HIDDEN) for name, text in texts.items() if text == HIDDEN}
+    sections = {name: keys for name, keys in recorded.items() if name != "gate"}
+    guessed = Settings.model_validate(with_sql(Settings, sections, guesses))
+    queries = digest([getattr(guessed.publish, key, None) for key in RELEASED_SQL_KEYS], guessed.catalog.query)
+    is_same_source = data_digest(guessed) == version["data_digest"]
+    are_same_rules = queries == version["digests"].get("queries")
+    for name, guess in guesses.items():
+        is_confirmed = is_same_source if name.startswith("source.") else are_same_rules
+        if is_confirmed:
+            texts[name] = guess
+    return texts
+
+
+def _has_limits(gate: dict[str, Any]) -> bool:
+    """Say whether release 0.3.0 recorded that [gate]. The `max_` keys of earlier ones meant other things."""
+    return "limits" in gate
+
+
+def _gate_digests(gates: list[dict[str, Any]], registry: Registry) -> dict[str, str]:
+    """Map the digest that release 0.3.0 would give each recorded [gate] now to the one that it has today."""
+    unset = dict.fromkeys(CHECK_OF_REMOVED_KEY)
+    digests = {}
+    for gate in gates:
+        converted = GateSettings.model_validate(converted_gate(gate))
+        digests[limits_digest(unset | gate, registry)] = limits_digest(converted.model_dump(), registry)
+    return digests
+
+
+def convert_settings(transaction: Transaction, database: Database, today: Settings) -> None:
+    """Hide the secrets in what versions recorded, and turn the gate's `max_` keys into its `limits`.
+
+    The gate's digests follow, so that a rejection still stands and its night is not trained again.
+    """
+    versions = transaction.rows("released_versions")
+    recorded_gates = [version["settings"].get("gate", {}) for version in versions]
+    # A refresh records the [gate] of the version that it follows, so its own may be only in today's settings.
+    gates = [today.gate.model_dump(), *filter(_has_limits, recorded_gates)]
+    new_digests = _gate_digests(gates, Registry.read(transaction, database))
+    for version, gate in zip(versions, recorded_gates, strict=True):
+        settings = hide(Settings, version["settings"])
+        if _has_limits(gate):
+            settings["gate"] = converted_gate(gate)
+        digests = dict(version["digests"])
+        digests["gate"] = new_digests.get(digests["gate"], digests["gate"])
+        if settings != version["settings"] or digests != version["digests"]:
+            transaction.run(
+                "rewrite_version",
+                version=version["version"],
+                settings=settings,
+                digests=digests,
+                choices=version["choices"],
+            )
 
 
 def convert_records(transaction: Transaction, database: Database, today: Settings) -> None:
@@ -63,9 +107,12 @@ def convert_records(transaction: Transaction, database: Database, today: Setting
         texts = _sql_texts(version, today)
         digests = {name: value for name, value in version["digests"].items() if name != "queries"}
         digests["sql"] = {name: text_digest(text) for name, text in texts.items()}
-        settings, choices = hide_sql(version["settings"]), converted_choices(version["choices"])
         transaction.run(
-            "rewrite_version", version=version["version"], settings=settings, digests=digests, choices=choices
+            "rewrite_version",
+            version=version["version"],
+            settings=hide(Settings, version["settings"]),
+            digests=digests,
+            choices=converted_choices(version["choices"]),
         )
         if version["is_kept"]:
             wanted.update(texts.values())

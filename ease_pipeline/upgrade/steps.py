@@ -21,7 +21,7 @@ from ease_pipeline.upgrade.erasures import erase_late_showings, erase_other_spel
 from ease_pipeline.upgrade.files import convert_files
 from ease_pipeline.upgrade.lists import add_request_tables, convert_rule_digests
 from ease_pipeline.upgrade.old_tables import clear_old_tables
-from ease_pipeline.upgrade.records import convert_home, convert_records
+from ease_pipeline.upgrade.records import convert_home, convert_records, convert_settings
 from ease_pipeline.upgrade.results import convert_results
 from ease_pipeline.upgrade.switches import convert_switches
 
@@ -52,6 +52,7 @@ def _convert(database: Database, settings: Settings, transaction: Transaction, r
     if revision <= THIRD_RELEASE:
         convert_results(transaction, settings)
         convert_switches(transaction)
+        convert_settings(transaction, database, settings)
         pending = {*transaction.run("pending_upgrades").scalars(), "showings", "marks"}
         transaction.run("record_pending_upgrades", steps=[name for name in STEPS if name in pending])
     if transaction.value("has_role", name=settings.publish.reader_role):  # It needs the new views and functions.

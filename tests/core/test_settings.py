@@ -19,6 +19,7 @@ SOURCE = '[source]\ntable = "t"\nuser = "u"\nitem = "i"\n'
         (SOURCE + "[model]\nregularization = nan", "finite"),
         (SOURCE + '[model]\nmemory_limit = "lots"', 'such as "8GB"'),
         (SOURCE + 'aggregate = "last"', "needs a time column"),
+        (SOURCE + '[publish]\nactive_within = "9d"', "publish.active_within needs a time column"),
         (SOURCE + 'query = "SELECT 1"', "exactly one of table and query"),
         (SOURCE + 'event = "e"', "go together"),
         (SOURCE + 'time = "t"\nwindow = "6 months"', '"180d"'),
@@ -27,6 +28,11 @@ SOURCE = '[source]\ntable = "t"\nuser = "u"\nitem = "i"\n'
         (SOURCE + "[publish]\nk = true", "publish.k = True"),
         ('[source]\ntable = "t"\nuser = "u"', "source.item: it is missing"),
         ("[source]\ntable = orders", "line 2"),
+        (
+            SOURCE + "[gate]\nmax_shrink = 0.25",
+            "gate.max_shrink: this key was removed. Make it an entry of gate.limits: limits = { row_count = 0.25 }",
+        ),
+        (SOURCE + "[gate]\nlimits = { row_count = 2 }", "gate.limits.row_count = 2: it should be less than"),
     ],
 )
 def test_a_mistake_is_named_with_its_fix(tmp_path, text, message):
@@ -39,6 +45,14 @@ def test_a_mistake_is_named_with_its_fix(tmp_path, text, message):
 def test_credentials_in_a_place_are_refused_and_not_repeated(tmp_path):
     (tmp_path / "ease.toml").write_text(SOURCE + '[store]\nartifacts = "s3://key:hunter2@bucket"')
     with pytest.raises(UsageError, match="credentials in the environment") as caught:
+        load_settings(tmp_path / "ease.toml")
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("line", ['where = ["hunter2"]', '[model]\ndask_scheduler = ["tls://me:hunter2@dask"]'])
+def test_faulty_sql_and_secrets_are_not_repeated(tmp_path, line):
+    (tmp_path / "ease.toml").write_text(SOURCE + line)
+    with pytest.raises(UsageError, match="valid string") as caught:
         load_settings(tmp_path / "ease.toml")
     assert "hunter2" not in str(caught.value)
 

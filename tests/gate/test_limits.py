@@ -2,6 +2,7 @@
 
 import pytest
 
+from ease_pipeline.core.removed_settings import CHECK_OF_REMOVED_KEY
 from ease_pipeline.gate.check import Measure
 from ease_pipeline.gate.checks import CHECKS
 from ease_pipeline.gate.excuses import NONE, Excuses
@@ -43,10 +44,12 @@ def limits(**gate):
 
 def test_one_setting_moves_every_limit_and_each_other_moves_one():
     assert limits(tolerance=2) == pytest.approx({name: 2 * limit - limit**2 for name, limit in limits().items()})
-    for name, definition in CHECKS.items():
+    for name in CHECKS:
         assert limits(limits={name: 0.99}) == limits() | {name: 0.99}
-        if definition.setting:
-            assert limits(**{definition.setting: 0.99}) == limits() | {name: 0.99}
+
+
+def test_each_removed_key_points_to_a_check():
+    assert set(CHECK_OF_REMOVED_KEY.values()) <= CHECKS.keys()
 
 
 @pytest.mark.parametrize("gate", [{"limits": {"list_chrun": 1}}, {"warn_only": ["list_chrun"]}])
@@ -56,7 +59,8 @@ def test_a_misspelled_check_is_refused(gate):
 
 def test_a_promoted_value_is_usual_for_as_long_as_it_lasts():
     beyond = judge().beyond([churn(0.8)])
-    assert [judge(accepted=known).checks([churn(0.8)])[0].outcome for known in ({}, beyond)] == ["failed", "passed"]
+    assert judge().checks([churn(0.8)])[0].outcome == "failed"
+    assert judge(accepted=beyond).checks([churn(0.8)])[0].outcome == "passed"
     assert judge(accepted=beyond).beyond([churn(0.7)]) == {"list_churn": 0.7}
     assert judge(accepted=beyond).beyond([churn(0.1)]) == {}
 
@@ -65,8 +69,11 @@ def test_the_worst_measure_speaks_with_names_and_a_query_is_shown_once():
     measures = [churn(0.6, subject="a"), churn(0.9, items=["7", "8"], look="SELECT 1")]
     measures.append(Measure("past_rows", 1, "Gone.", look="SELECT 1"))
     past, lists = judge(warn_only=["past_rows"]).checks(measures)
-    assert (past.outcome, lists.outcome, lists.finding) == ("warned", "failed", "Lists (such as Red mug, 8) changed.")
-    assert ("SELECT 1" in past.detail, "SELECT 1" in lists.detail) == (True, False)
+    assert past.outcome == "warned"
+    assert lists.outcome == "failed"
+    assert lists.finding == "Lists (such as Red mug, 8) changed."
+    assert "SELECT 1" in past.detail
+    assert "SELECT 1" not in lists.detail
 
 
 def test_a_check_that_passed_claims_no_fault():

@@ -12,6 +12,7 @@ from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.errors import DamagedFileError, DataError
 from ease_pipeline.core.progress import show_progress
+from ease_pipeline.core.roles import Changes
 from ease_pipeline.core.settings import SourceSettings
 from ease_pipeline.data.events import Cleaning, EventCounts, Events
 from ease_pipeline.data.ids import LONGEST_ID
@@ -33,8 +34,6 @@ from ease_pipeline.postgres.queries import query
 log = logging.getLogger(__name__)
 
 STRAY_ROWS = 20  # The watermark is this many rows behind the newest, so that a few wrong dates cannot move it.
-# An edit of these leaves the stored rows and the watermark as they are.
-NOT_IN_IDENTITY = {"allow_row_security", "sync", "lookback", "verify_every", "one_currency"}
 
 
 @dataclass(frozen=True)
@@ -189,6 +188,16 @@ def _update(
     )
 
 
+def _description(settings: SourceSettings, relation: Relation) -> list[object]:
+    """Give all that decides how the source's rows are stored. The store is rebuilt if any of it changes."""
+    keys = settings.values_that_change(Changes.STORED_ROWS | Changes.R, with_defaults=True)
+    time_unit = relation.time.unit if relation.time else None
+    description: list[object] = [keys, time_unit, relation.comparisons.templates]
+    if relation.currency:  # The fingerprints have more columns then.
+        description.append(relation.currency.name)
+    return description
+
+
 def synchronize(
     store: InteractionStore,
     address: Address,
@@ -205,11 +214,9 @@ def synchronize(
         relation = Relation.describe(described, settings)
         [(now, *database)] = described.run(query("source_identity")).fetchall()
         sanity.check_settings(described, relation, settings, now)
-    time_unit, comparisons = relation.time and relation.time.unit, relation.comparisons.templates
-    described_as = [settings.model_dump(exclude=NOT_IN_IDENTITY), time_unit, comparisons]
-    if relation.currency:  # The fingerprints have more columns then.
-        described_as.append(relation.currency.name)
-    identity = digest(described_as, str(address), database, relation.source, relation.id_types, sorted(erased))
+    identity = digest(
+        _description(settings, relation), str(address), database, relation.source, relation.id_types, sorted(erased)
+    )
     blank = Manifest(identity=identity, id_types=relation.id_types)
     with snapshot(address, settings.allow_row_security) as source:
         try:
