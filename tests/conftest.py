@@ -17,14 +17,17 @@ from tests.support.project import Project, new_project
 from tests.support.servers import receiving_webhooks
 from tests.support.shops import hobby_shop
 
-gc.set_threshold(200_000)  # Prefect makes many lasting objects, and scanning them takes a fifth of the tests' time.
+# Prefect makes many lasting objects, and scanning them for garbage would take a fifth of the tests' time.
+gc.set_threshold(200_000)
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 
-for name in [name for name in os.environ if name.startswith(("EASE_", "PREFECT_", "PG"))]:
-    del os.environ[name]
+# The developer's own settings must never lead a test to a real database or Prefect server.
+for name in list(os.environ):
+    if name.startswith(("EASE_", "PREFECT_", "PG")):
+        del os.environ[name]
 os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
 
 
@@ -46,8 +49,10 @@ def prefect(tmp_path_factory):
             # No test reads this server's events or automations, which take two fifths of its time.
             for service in ("EVENT_PERSISTER", "TRIGGERS"):
                 patch.setenv(f"PREFECT_SERVER_SERVICES_{service}_ENABLED", "false")
-            stack.enter_context(prefect_server(tmp_path_factory.mktemp("prefect"))).result()
-        from ease_pipeline.flows.runtime import deliver_to_prefect  # sets up logging, which must precede caplog's
+            starting = stack.enter_context(prefect_server(tmp_path_factory.mktemp("prefect")))
+            starting.result()
+        # This import sets up logging, which must happen before caplog adds its handler.
+        from ease_pipeline.flows.runtime import deliver_to_prefect
 
         login = tuple(os.environ["PREFECT_API_AUTH_STRING"].split(":"))
         yield stack.enter_context(httpx.Client(base_url=os.environ["PREFECT_API_URL"], auth=login))
@@ -63,6 +68,7 @@ def database(server, tmp_path):
 
 @pytest.fixture
 def project(database, prefect):
+    """A project with an empty database, and a Prefect server for its flows."""
     return database
 
 
@@ -80,7 +86,10 @@ def shop(project, orders):
 
 @pytest.fixture
 def start(prefect, tmp_path, monkeypatch):
-    """Starts a Postgres of the test's own. It also stops any that the test adds to the list."""
+    """A function that starts a Postgres of the test's own, and returns a project and a list that holds that server.
+
+    Every server in the list is stopped after the test, so the test may add others to it.
+    """
     servers = []
 
     def start(major=None):
@@ -95,6 +104,7 @@ def start(prefect, tmp_path, monkeypatch):
 
 @pytest.fixture
 def role(database):
+    """The name of a new role that may log in. It needs quotes in SQL."""
     name = f"Role {secrets.token_hex(4)}"
     database.sql(f'CREATE ROLE "{name}" LOGIN')
     return name
@@ -102,14 +112,15 @@ def role(database):
 
 @pytest.fixture
 def webhook(monkeypatch):
+    """The server to which alerts go. It keeps their bodies in `received`."""
     with receiving_webhooks() as receiver:
         monkeypatch.setenv("EASE_WEBHOOK_URL", f"http://127.0.0.1:{receiver.server_port}/secret-token")
         yield receiver
 
 
-# The first file compiles the kernels. The files beside it need none, so that no other process does that as well.
+# These files run first. The first compiles the kernels. The others need none, so no other process compiles them too.
 OPENING = ["serving", "upgrade", "sync", "loading", "dialects", "address", "machine"]
-# These come next, so that no process is left to run one alone at the end.
+# The longest files come next, so that no process is left to run one alone at the end.
 LONGEST = ["bad_nights", "good_nights", "replay", "faults", "nights", "real_data"]
 
 

@@ -7,13 +7,15 @@ from itertools import count
 
 import pytest
 
-from tests.support.books import DAY, Books, Row, Trial
+from tests.support.books import DAY, Books, Row, Showing, Trial
 from tests.support.clock import today, wait_out_midnight
 from tests.support.money import ARMS, let_days_pass, results
 from tests.support.placements import experiment
 from tests.support.project import ANY_ROWS, PLAIN, SHOP, matrix
 
-USERS, ITEMS, REFUND = range(1, 141), range(1, 25), 999
+USERS = range(1, 141)
+ITEMS = range(1, 25)
+REFUND = 999
 CASES = [(0, "citext", "'Id' || @"), (1, "integer", "@"), (2, "uuid", "md5(@::text)::uuid"), (3, "numeric", "@ / 4.0")]
 DAYS = """SELECT day, placement, sum(lists_shown)::int, sum(users)::int, sum(items_taken)::int,
                  round(sum(revenue)::numeric, 2)::float8
@@ -26,10 +28,18 @@ class Walk:
     """The source is kept here, and written anew before each night, as dbt would."""
 
     def __init__(self, shop, seed, id_type, spelled):
-        self.shop, self.chance, self.id_type, self.spelled = shop, random.Random(seed), id_type, spelled
+        self.shop = shop
+        self.chance = random.Random(seed)
+        self.id_type = id_type
+        self.spelled = spelled
         self.today = datetime.combine(today(), time(), UTC)
-        self.source, self.purged, self.keys = {}, set(), count(1)
-        self.users, self.items, self.merged_into, self.oldest = list(USERS), list(ITEMS), {}, 120
+        self.source = {}
+        self.purged = set()
+        self.keys = count(1)
+        self.users = list(USERS)
+        self.items = list(ITEMS)
+        self.merged_into = {}
+        self.oldest = 120  # No row is more than about this many days old.
         shop.sql("CREATE EXTENSION citext; CREATE TABLE plain (who int, what int, at timestamptz, paid float8, no int)")
         shop.sql(f"""CREATE VIEW orders AS SELECT {self.id("who")} AS customer_id, {self.id("what")} AS product_id,
                      at AS created_at, paid, no AS order_id FROM plain""")
@@ -39,42 +49,48 @@ class Walk:
             gate=ANY_ROWS,
             impact={"corrections": "20d"},
             placements={"home": {}, "mail": {}},
-            experiments={"a": experiment(ARMS, -35, -14), "b": experiment(ARMS, -18, placements=["mail"])},
+            experiments={
+                "a": experiment(ARMS, starts=-35, ends=-14),
+                "b": experiment(ARMS, starts=-18, placements=["mail"]),
+            },
         )
-        self.purchases(2500, 120)
+        self.purchases(2500, days=120)
         self.write()
         shop.run()
         trials = {
-            "a": Trial("home", self.today - 35 * DAY, self.today - 13 * DAY, self.arms("a")),
-            "b": Trial("mail", self.today - 18 * DAY, self.today + 999 * DAY, self.arms("b")),
+            "a": Trial(placement="home", start=self.today - 35 * DAY, stop=self.today - 13 * DAY, arms=self.arms("a")),
+            "b": Trial(placement="mail", start=self.today - 18 * DAY, stop=self.today + 999 * DAY, arms=self.arms("b")),
         }
-        self.books = Books(7 * DAY, 20 * DAY, trials)
-        self.showings(900, 40)
+        self.books = Books(window=7 * DAY, corrections=20 * DAY, trials=trials)
+        self.showings(900, days=40)
 
     def id(self, sql):
+        """SQL that turns an integer expression into an id."""
         text = self.spelled.replace("@", sql)
         if self.id_type == "citext":
             text = f"CASE WHEN {sql} % 2 = 0 THEN upper({text}) ELSE {text} END"
         return f"CAST({text} AS {self.id_type})"
 
     def arms(self, name):
-        return dict(
-            self.shop.sql(
-                f"SELECT n, (ease.arm('{name}', {self.id('n')}) = 'live')::int FROM generate_series(1, 140) n"
-            )
-        )
+        query = f"SELECT n, (ease.arm('{name}', {self.id('n')}) = 'live')::int FROM generate_series(1, 140) n"
+        return dict(self.shop.sql(query))
 
     def time(self, days):
+        """A random time within that many days before today."""
         return self.today - timedelta(seconds=self.chance.randint(1, days * 86_400))
 
     def write(self):
         self.shop.sql("TRUNCATE plain")
-        # A refund of less than the whole purchase names its order.
-        orders = {key: row.refunds if row.refunds and row.revenue > -10 else key for key, row in self.source.items()}
-        self.shop.insert("plain", [(r.user, r.item, r.at, r.revenue, orders[key]) for key, r in self.source.items()])
+        rows = []
+        for key, row in self.source.items():
+            # A refund of less than the whole purchase names its order.
+            is_partial_refund = row.refunds and row.revenue > -10
+            order = row.refunds if is_partial_refund else key
+            rows.append((row.user, row.item, row.at, row.revenue, order))
+        self.shop.insert("plain", rows)
 
     def some_purchases(self, number):
-        """These have no refund, and are not so near the old end that losing them would look like a purge."""
+        """The keys of purchases that have no refund, and are too recent for their loss to look like a purge."""
         refunded = {row.refunds for row in self.source.values()} | {row.refunds for row in self.books.counted.values()}
         start = self.today - min(self.oldest - 2, 40) * DAY
         keys = [key for key, row in self.source.items() if row.revenue > 0 and row.at > start and key not in refunded]
@@ -84,18 +100,24 @@ class Walk:
         new = []
         for _ in range(number):
             user = self.chance.choice([*self.users, None])
-            new.append((self.chance.choice(["home", "mail"]), user, self.chance.sample(self.items, 8), self.time(days)))
+            placement = self.chance.choice(["home", "mail"])
+            items = self.chance.sample(self.items, 8)
+            new.append(Showing(placement=placement, user=user, items=items, at=self.time(days)))
         self.books.showings += new
         with self.shop.connect() as connection:
-            items = f"ARRAY(SELECT {self.id('n')} FROM unnest(%s::int[]) AS n)".replace("% 2", "%% 2")
-            user = f"(SELECT {self.id('n')} FROM CAST(%s AS int) AS n)".replace("% 2", "%% 2")
+            id_of_n = self.id("n").replace("%", "%%")  # A single percent sign would start a parameter.
+            user = f"(SELECT {id_of_n} FROM CAST(%s AS int) AS n)"
+            items = f"ARRAY(SELECT {id_of_n} FROM unnest(%s::int[]) AS n)"
             connection.cursor().executemany(f"SELECT ease.log_shown(%s, {user}, {items}, %s)", new)
 
     def purchases(self, number=120, days=8):
         for _ in range(number):
             key = next(self.keys)  # No two have the same price, so that a refund can only be of one.
             self.source[key] = Row(
-                self.chance.choice(self.users), self.chance.choice(self.items), self.time(days), 20 + key / 100
+                user=self.chance.choice(self.users),
+                item=self.chance.choice(self.items),
+                at=self.time(days),
+                revenue=20 + key / 100,
             )
 
     def refunds(self):
@@ -105,7 +127,8 @@ class Walk:
             item = self.chance.choice([bought.item, REFUND, None])
             amount = self.chance.choice([self.books.counted[key].revenue, 5])
             if bought.user and bought.revenue == self.books.counted[key].revenue:
-                self.source[next(self.keys)] = Row(bought.user, item, at.replace(microsecond=0), -amount, key)
+                refund = Row(user=bought.user, item=item, at=at.replace(microsecond=0), revenue=-amount, refunds=key)
+                self.source[next(self.keys)] = refund
 
     def cancellations(self):
         for key in self.some_purchases(30):
@@ -141,7 +164,8 @@ class Walk:
     def erasure(self):
         user = self.users.pop(self.chance.randrange(len(self.users)))
         users = {user} | {old for old, new in self.merged_into.items() if new == user}
-        self.shop.ease("forget", *(self.shop.value(f"SELECT CAST({self.id(str(one))} AS text)") for one in users))
+        ids = [self.shop.value(f"SELECT CAST({self.id(str(one))} AS text)") for one in users]
+        self.shop.ease("forget", *ids)
         self.source = {key: row for key, row in self.source.items() if row.user not in users}
         self.books.erase(users)
 
@@ -154,7 +178,7 @@ class Walk:
         self.books.move(5 * DAY)
         self.source = {key: replace(row, at=row.at - 5 * DAY) for key, row in self.source.items()}
         self.oldest += 5
-        self.purchases(110, 5)
+        self.purchases(110, days=5)
 
     def rejected_night(self):
         before = results(self.shop)
@@ -169,7 +193,8 @@ class Walk:
         self.shop.run()
 
     def other_edits(self):
-        before, written = results(self.shop), self.shop.sections["experiments"]["a"]
+        before = results(self.shop)
+        written = self.shop.sections["experiments"]["a"]
         self.shop.configure(experiments={"a": {key: value for key, value in written.items() if key != "ends"}})
         assert "its end must stay" in self.shop.ease("rules", status=2).stderr
         self.shop.configure(experiments={"a": written}, schedule={"timezone": "America/Denver"})
@@ -179,15 +204,14 @@ class Walk:
 
     def check(self, step):
         self.write()
-        # Under an edit, only a night makes anything final.
+        # After an edit of the window, `ease impact` makes nothing final, so that step needs a night.
         if self.chance.random() < 0.3 or step.endswith("another_window"):
             assert self.shop.run()["status"] != "rejected"
         else:
             assert "stay as they were" not in self.shop.ease("impact").stdout
         self.books.take_in(self.source, self.purged, self.today)
-        assert {(day, placement): tuple(rest) for day, placement, *rest in self.shop.sql(DAYS)} == self.books.days(), (
-            step
-        )
+        days = {(day, placement): tuple(rest) for day, placement, *rest in self.shop.sql(DAYS)}
+        assert days == self.books.days(), step
         for name, trial in self.books.trials.items():
             for metric in ("revenue", "rows"):
                 [found] = self.shop.sql(FIGURES, name, metric)

@@ -19,21 +19,30 @@ QUIET = [
 
 @contextmanager
 def browsing(root=None):
-    """Fails if that server ever answers with an error of its own."""
+    """Yields a page that can reach only addresses that start with `root`. Fails if any answer is a server's error."""
+    errors = []
+
+    def is_elsewhere(url):
+        if root and url.startswith(root):
+            return False
+        return url.startswith("http")
+
+    def note_error(response):
+        if response.status >= 500:
+            errors.append(response.url)
+
     with sync_playwright() as playwright:
         path = program("chromium", "chromium-browser", "google-chrome")
-        page, errors = playwright.chromium.launch(executable_path=path, args=QUIET).new_page(), []
-        page.route(
-            lambda url: url.startswith("http") and not (root and url.startswith(root)), lambda route: route.abort()
-        )
-        page.on("response", lambda response: response.status >= 500 and errors.append(response.url))
+        page = playwright.chromium.launch(executable_path=path, args=QUIET).new_page()
+        page.route(is_elsewhere, lambda route: route.abort())
+        page.on("response", note_error)
         expect.set_options(timeout=90_000)
         yield page
         assert not errors
 
 
 def screenshot(page, name, wait=2500):
-    """Only if SCREENSHOTS names a folder."""
+    """Saves a picture after `wait` milliseconds, but only if the variable SCREENSHOTS names a folder for it."""
     if folder := os.environ.get("SCREENSHOTS"):
         page.wait_for_timeout(wait)
         page.screenshot(path=Path(folder) / f"{name}.png", full_page=True)

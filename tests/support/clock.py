@@ -7,7 +7,7 @@ import pandas as pd
 # Generated shops end here, so that their rows fall into the same days whenever the tests run.
 MIDNIGHT = pd.Timestamp.now("UTC").normalize()
 YESTERDAY = MIDNIGHT - pd.Timedelta(days=1)
-# This gives many rows one time, and so makes baskets. A calendar's last month could have a single day.
+# This gives many rows one time, and so makes baskets. It bins by 30 days, as the last calendar month may have one day.
 INTO_MONTHS = f"UPDATE orders SET created_at = date_bin('30 days', created_at, '{YESTERDAY}')"
 LONGEST_TEST = pd.Timedelta(minutes=3)
 

@@ -8,6 +8,7 @@ from ease_pipeline import cli
 
 for line in sys.stdin:
     request = json.loads(line)
-    os.environ["EASE_DATABASE_URL"], sys.argv[1:] = request["url"], request["arguments"]
+    os.environ["EASE_DATABASE_URL"] = request["url"]
+    sys.argv[1:] = request["arguments"]
     print(cli._run(), flush=True)
 os._exit(0)

@@ -1,4 +1,4 @@
-"""Events and R straight from rows, for tests that need no database."""
+"""Events and data sets straight from rows, for tests that need no database."""
 
 import time
 
@@ -12,14 +12,31 @@ from ease_pipeline.data.ids import Ids
 
 
 def settings_of(source=None, **sections):
-    return Settings.model_validate({"source": {"table": "t", "user": "u", "item": "i"} | (source or {})} | sections)
+    """Settings with those sections. `source` is added to the keys that every source needs."""
+    source = {"table": "t", "user": "u", "item": "i"} | (source or {})
+    return Settings.model_validate({"source": source} | sections)
+
+
+def _numbered(column):
+    """The distinct ids of a column, and each row's position among them."""
+    positions, ids = pd.factorize(np.asarray(column))
+    type_name = "bigint" if ids.dtype.kind == "i" else "text"
+    return Ids.of(type_name, ids.tolist()), positions.astype(np.int32)
 
 
 def events_of(users, items, seconds=None, amounts=None):
-    (user, user_ids), (item, item_ids) = pd.factorize(np.asarray(users)), pd.factorize(np.asarray(items))
-    ids = [Ids.of("bigint" if column.dtype.kind == "i" else "text", column.tolist()) for column in (user_ids, item_ids)]
-    optional = [None if column is None else np.array(column, float) for column in (seconds, amounts)]
-    return Events(ids[0], Ids.of("text", []), ids[1], user.astype(np.int32), item.astype(np.int32), *optional)
+    """Each argument has a value for every row. Ids are integers or text, and seconds count from 1970."""
+    user_ids, user = _numbered(users)
+    item_ids, item = _numbered(items)
+    return Events(
+        users=user_ids,
+        guests=Ids.of("text", []),
+        items=item_ids,
+        user=user,
+        item=item,
+        seconds=None if seconds is None else np.array(seconds, float),
+        amount=None if amounts is None else np.array(amounts, float),
+    )
 
 
 def seconds_of(times):
@@ -36,9 +53,12 @@ def data_of(events, settings=None):
 
 
 def entries(data, matrix):
-    """By ids. Guests are keyed by their hashes."""
-    users, items, found = data.users.values.to_pylist(), data.items.values.to_pylist(), matrix.tocoo()
-    names = users + data.row_keys[len(users) :].tolist()
+    """The values of one of the data set's matrices, by the ids of user and item. A guest's id is their hash."""
+    users = data.users.values.to_pylist()
+    guests = data.row_keys[len(users) :].tolist()
+    names = users + guests
+    items = data.items.values.to_pylist()
+    found = matrix.tocoo()
     return {
         (names[row], items[column]): float(value)
         for row, column, value in zip(found.row, found.col, found.data, strict=True)

@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 
 FOLDER = Path(__file__).parents[3] / "shared" / "data"
-RETAIL, RATINGS = "online-retail/invoice_lines.csv.gz", "movielens-small/ratings.csv"
+RETAIL = "online-retail/invoice_lines.csv.gz"
+RATINGS = "movielens-small/ratings.csv"
 
 
 def path_of(name):
+    """The path of a file in the folder of data sets. The test is skipped if the file is not there."""
     if not (FOLDER / name).exists():
         pytest.skip(f"{name} is not in ../shared/data")
     return FOLDER / name
@@ -22,9 +24,8 @@ def retail():
     """The lines with a customer and a positive quantity, in time order."""
     lines = pd.read_csv(path_of(RETAIL), dtype={"StockCode": str, "CustomerID": "Int64"}, parse_dates=["InvoiceDate"])
     lines = lines[lines.CustomerID.notna() & (lines.Quantity > 0)].sort_values("InvoiceDate", kind="stable")
-    return lines[["CustomerID", "StockCode", "InvoiceDate", "Quantity"]].set_axis(
-        ["user", "item", "time", "quantity"], axis=1
-    )
+    lines = lines[["CustomerID", "StockCode", "InvoiceDate", "Quantity"]]
+    return lines.set_axis(["user", "item", "time", "quantity"], axis=1)
 
 
 def open_retail(project, lines):
@@ -35,11 +36,12 @@ def open_retail(project, lines):
 def retail_split():
     """The first 90% by time, and for each known user the known items that were new to them afterwards."""
     lines = retail()
-    past, future = lines[: int(len(lines) * 0.9)], lines[int(len(lines) * 0.9) :]
-    had, known = past.groupby("user").item.agg(set), set(past.item)
-    wanted = {
-        user: (items & known) - had[user] for user, items in future.groupby("user").item.agg(set).items() if user in had
-    }
+    cut = int(len(lines) * 0.9)
+    past = lines[:cut]
+    had = past.groupby("user").item.agg(set)
+    known = set(past.item)
+    later = lines[cut:].groupby("user").item.agg(set)
+    wanted = {user: (items & known) - had[user] for user, items in later.items() if user in had}
     return past, {user: items for user, items in wanted.items() if items}
 
 
@@ -50,7 +52,10 @@ EVENTS = {"table": "events", "user": "user_id", "item": "item_id", "time": "at"}
 
 @cache
 def timed(name):
-    """Any timed set in one shape, in time order. Where it has no events, a fixed fifth of the rows are purchases."""
+    """The rows of one of the TIMED sets, in time order, with the same five columns for every set.
+
+    Where a set has no kinds of events, a fixed fifth of its rows count as purchases.
+    """
     if name == "online-retail":
         rows = retail().set_axis(["user_id", "item_id", "time", "amount"], axis=1)
     elif name == "movielens-small":
@@ -84,4 +89,6 @@ def catalog_of(name):
         return sold[["StockCode", "Description"]].set_axis(["item_id", "title"], axis=1)
     if name == "movielens-small":
         return pd.read_csv(path_of(f"{name}/movies.csv")).set_axis(["item_id", "title", "category"], axis=1)
-    return None if name == "deskdrop" else pd.read_parquet(path_of(f"{name}/items.parquet"))
+    if name == "deskdrop":
+        return None
+    return pd.read_parquet(path_of(f"{name}/items.parquet"))

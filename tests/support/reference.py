@@ -1,5 +1,7 @@
 """Slow, obvious float64 versions of what the package computes."""
 
+from collections import Counter, defaultdict
+
 import numpy as np
 import pandas as pd
 from hypothesis import strategies
@@ -9,6 +11,7 @@ from ease_pipeline.compute.matrices import as_matrix
 
 
 def ease_weights(dense, regularization):
+    """The textbook's weights, from item (row) to item (column), for a table of users by items."""
     dense = np.asarray(dense, np.float64)
     inverse = np.linalg.inv(dense.T @ dense + regularization * np.eye(dense.shape[1]))
     weights = -inverse / inverse.diagonal()
@@ -17,16 +20,19 @@ def ease_weights(dense, regularization):
 
 
 def normalized_weights(dense, regularization, growth, power):
+    """The weights with a ridge that grows with an item's size, and scaled by a power of the ratio of the two sizes."""
     gram = dense.T @ dense
     sizes = gram.diagonal()
-    ridges = regularization * 2 ** (np.rint(4 * np.log2(1 + growth * sizes / regularization)) / 4)
+    doublings = np.log2(1 + growth * sizes / regularization)
+    ridges = regularization * 2 ** (np.rint(4 * doublings) / 4)  # A ridge grows in steps of a quarter of a doubling.
     inverse = np.linalg.inv(gram + np.diag(ridges))
     weights = -inverse / inverse.diagonal() * (sizes[:, None] / sizes) ** power
     np.fill_diagonal(weights, 0)
     return weights
 
 
-def random_matrix(users, items, seed=0, density=0.2, weighted=False):
+def random_matrix(users, items, seed=0, density=0.2, *, weighted=False):
+    """A sparse matrix of users by items. Its entries are 1, or between 0.5 and 5 if it is weighted."""
     random = np.random.default_rng(seed)
     values = random.uniform(0.5, 5, (users, items)) if weighted else np.ones((users, items))
     return as_matrix(sparse.csr_array(values * (random.random((users, items)) < density)))
@@ -43,14 +49,25 @@ matrices = strategies.builds(
 
 
 def assert_top_k(items, scores, expected, allowed, tolerance=1e-4):
-    """Right scores, for allowed items, and none better left out. Near ties may fall either way."""
-    best = -np.sort(-np.where(allowed, expected, -np.inf), axis=1)[:, : items.shape[1]]
+    """Checks that lists have the right scores, hold allowed items once each, and leave no better item out.
+
+    Args:
+        items: A list of columns for each user, padded with -1.
+        scores: The scores of those entries.
+        expected: The right score of every user and item.
+        allowed: Whether each user may get each item.
+        tolerance: How far a score may be off, for all users or as a column with a row for each. So near ties may fall
+            either way.
+    """
+    candidates = np.where(allowed, expected, -np.inf)
+    best = -np.sort(-candidates, axis=1)[:, : items.shape[1]]
     best = np.pad(best, ((0, 0), (0, items.shape[1] - best.shape[1])), constant_values=-np.inf)
     listed = items >= 0
     assert (listed == np.isfinite(best)).all()
     rows = np.nonzero(listed)[0]
     assert allowed[rows, items[listed]].all()
-    assert len(np.unique(rows * expected.shape[1] + items[listed])) == len(rows)
+    cells = rows * expected.shape[1] + items[listed]
+    assert len(np.unique(cells)) == len(rows)
     margin = np.broadcast_to(tolerance, items.shape)[listed]
     assert (np.abs(scores[listed] - expected[rows, items[listed]]) <= margin).all()
     assert (np.abs(scores[listed] - best[listed]) <= margin).all()
@@ -66,14 +83,30 @@ def table_of(rows):
     )
 
 
-def assert_published(lists, table, regularization, k=100, allowed=None, relative=False):
-    expected = table.to_numpy() @ ease_weights(table, regularization)
-    items, scores = np.full((len(table), k), -1), np.full((len(table), k), -np.inf)
-    rows, ranks = table.index.get_indexer(lists.user_id), lists["rank"].to_numpy() - 1
+def assert_published(lists, table, regularization, k=100, allowed=None, *, relative=False):
+    """Checks published lists against the textbook's scores.
+
+    Args:
+        lists: The entries, as `Project.lists` gives them.
+        table: The frame of users by items that the model was trained on.
+        allowed: Whether each user may get each item. None allows what they have not had.
+        relative: Whether the tolerance grows with a user's largest score.
+    """
+    rows = table.index.get_indexer(lists.user_id)
     assert (rows >= 0).all()
-    items[rows, ranks], scores[rows, ranks] = table.columns.get_indexer(lists.item_id), lists.score
-    tolerance = 1e-4 * np.maximum(1, np.abs(expected).max(axis=1, keepdims=True)) if relative else 1e-4
-    assert_top_k(items, scores, expected, table.to_numpy() == 0 if allowed is None else allowed, tolerance)
+    ranks = lists["rank"].to_numpy() - 1
+    items = np.full((len(table), k), -1)
+    items[rows, ranks] = table.columns.get_indexer(lists.item_id)
+    scores = np.full((len(table), k), -np.inf)
+    scores[rows, ranks] = lists.score
+
+    expected = table.to_numpy() @ ease_weights(table, regularization)
+    if allowed is None:
+        allowed = table.to_numpy() == 0
+    tolerance = 1e-4
+    if relative:
+        tolerance *= np.maximum(1, np.abs(expected).max(axis=1, keepdims=True))
+    assert_top_k(items, scores, expected, allowed, tolerance)
 
 
 def shop_table(project):
@@ -90,16 +123,24 @@ def credit(showings, rows, window):
 
     A showing is (placement, user, items, time), in the order of logging, and a row is (user, item, time, revenue).
     """
-    found, users = {}, {}
+    lists = Counter()
+    users = defaultdict(set)
     for placement, user, _, at in showings:
-        found.setdefault((at.date(), placement), [0, 0, 0, 0.0])[0] += 1
-        users.setdefault((at.date(), placement), set()).update({user} - {None})
-    for key, seen in users.items():
-        found[key][1] = len(seen)
-    for user, item, at, revenue in rows:
-        shown = [(t, n, p) for n, (p, u, items, t) in enumerate(showings) if u == user and item in items]
-        if before := [entry for entry in shown if at - window <= entry[0] <= at]:
-            time, _, placement = max(before)
-            found[time.date(), placement][2] += 1
-            found[time.date(), placement][3] += revenue
-    return {key: (lists, people, taken, round(earned, 2)) for key, (lists, people, taken, earned) in found.items()}
+        lists[at.date(), placement] += 1
+        if user is not None:
+            users[at.date(), placement].add(user)
+
+    taken = Counter()
+    earned = defaultdict(float)
+    for buyer, item, bought_at, revenue in rows:
+        candidates = [
+            (at, number, placement)
+            for number, (placement, user, items, at) in enumerate(showings)
+            if user == buyer and item in items and bought_at - window <= at <= bought_at
+        ]
+        if candidates:
+            # The latest showing gets the credit. Of two at one time, it is the one that was logged later.
+            at, _, placement = max(candidates)
+            taken[at.date(), placement] += 1
+            earned[at.date(), placement] += revenue
+    return {key: (lists[key], len(users[key]), taken[key], round(earned[key], 2)) for key in lists}

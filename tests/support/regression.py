@@ -6,11 +6,14 @@ from scipy.optimize import brentq
 
 
 def capped(values):
-    return np.minimum(values, np.percentile(values[values > 0], 99)) if values.any() else values
+    """The values, cut off at the 99th percentile of the positive ones."""
+    if not values.any():
+        return values
+    return np.minimum(values, np.percentile(values[values > 0], 99))
 
 
 def least_squares(totals, known, arms):
-    """Each arm's mean at the average of `known`, and the fit. Columns that add nothing to the others are left out."""
+    """A fit whose first parameters are the arms' means at the average of `known`. It leaves redundant columns out."""
     design = np.eye(arms.max() + 1)[arms]
     for column in (known - known.mean(axis=0)).T:
         wider = np.column_stack([design, column / max(np.abs(column).max(), 1e-300)])
@@ -20,14 +23,24 @@ def least_squares(totals, known, arms):
 
 
 def compared(totals, known, arms, width):
-    """The second arm's mean, its lift over the first, and the lifts at which a test would just reject."""
+    """The second arm's mean, its lift over the first, and the lowest and highest lifts that a test would not reject.
+
+    Those two are None if the first arm's mean cannot be told from zero.
+
+    Args:
+        totals: What each user took.
+        known: A row for each user, with what was known of them beforehand.
+        arms: Each user's arm, which is 0 or 1.
+        width: How many standard errors the interval reaches to either side.
+    """
     fit = least_squares(capped(totals), known, arms)
     base, mean = fit.params[:2]
     sizes = np.bincount(arms)
     pooled = fit.ssr / (len(arms) - 2)
     # The library's error of the difference says how much the fit adds to that of two plain means.
-    inflation = fit.t_test(np.eye(len(fit.params))[1] - np.eye(len(fit.params))[0]).sd.item() ** 2
-    inflation /= pooled * (1 / sizes).sum()
+    difference = np.zeros(len(fit.params))
+    difference[:2] = [-1, 1]
+    inflation = fit.t_test(difference).sd.item() ** 2 / (pooled * (1 / sizes).sum())
     noise = [inflation * max(fit.resid[arms == arm].var(ddof=1), pooled) / sizes[arm] for arm in (0, 1)]
 
     def excess(lift):

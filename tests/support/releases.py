@@ -19,9 +19,11 @@ class NoHistoryError(Exception):
 
 
 def install_release(commit):
-    """Returns its Python. The work is done once, and kept under .releases."""
-    folder, uv = ROOT / ".releases" / commit, Path(sys.executable).with_name("uv")
-    source, python = folder / "source", folder / "env" / "bin" / "python"
+    """Installs that commit, and returns the path of its Python. The work is done once, and kept under .releases."""
+    folder = ROOT / ".releases" / commit
+    uv = Path(sys.executable).with_name("uv")
+    source = folder / "source"
+    python = folder / "env" / "bin" / "python"
     folder.parent.mkdir(exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not (folder / "complete").exists():
@@ -43,20 +45,23 @@ class Release:
     """One process of that release, which runs its commands one after another, so that it starts only once."""
 
     def __init__(self, commit):
-        self.all_pairs = {} if commit == RELEASES[0] else {"min_shared_users": 1}  # The first release hid none.
+        # These keys of [publish] make the release show every pair of items. The first release always did.
+        self.all_pairs = {} if commit == RELEASES[0] else {"min_shared_users": 1}
         command = [install_release(commit), "-I", Path(__file__).with_name("command_loop.py")]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
     def json(self, project, *arguments, status=0):
+        """Runs a command on the project, checks its exit status, and returns its answer."""
         request = {"url": project.url, "arguments": [*map(str, arguments), "--json", "--config", str(project.config)]}
         print(json.dumps(request), file=self.process.stdin, flush=True)
-        answer, ended = json.loads(self.process.stdout.readline()), int(self.process.stdout.readline())
+        answer = json.loads(self.process.stdout.readline())
+        ended = int(self.process.stdout.readline())
         assert ended == status, answer
         return answer
 
 
 def with_todays_reasons(released, today):
-    """The releases also named reasons that hardly raised the score, which today's lists leave out."""
+    """A release's lists, without the reasons that today's leave out because they hardly raised the score."""
     return released.assign(because_item_id=released.because_item_id.where(today.because_item_id.notna()))
 
 

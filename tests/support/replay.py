@@ -15,11 +15,24 @@ def share_of(expression, share):
 
 
 class Replay(Project):
+    """A project that has published its past.
+
+    Args:
+        project: The project whose folder and empty database it takes over.
+        past: The rows that are there from the start, in the shape of `real_data.timed`.
+        nights: The rows of each further day.
+        sections: Settings to add.
+    """
+
     def __init__(self, project, past, nights, **sections):
         super().__init__(project.folder, project.url)
-        self.nights, self.passed = nights, 0
+        self.nights = nights
+        self.passed = 0
         self.create("events", EVENT_COLUMNS, past)
-        self.create("stock", "item_id text", {(str(item),) for rows in (past, *nights) for item in rows.item_id})
+        items = set()
+        for rows in (past, *nights):
+            items.update((str(item),) for item in rows.item_id)
+        self.create("stock", "item_id text", items)
         self.create("bans", "user_id text, item_id text", past[["user_id", "item_id"]][::100])
         self.configure(source=EVENTS, publish=RULES)
         self.configure(**sections)
@@ -37,7 +50,8 @@ class Replay(Project):
         return result
 
     def must_reject(self, flow="retrain"):
-        before, result = self.served, self.flow(flow)
+        before = self.served
+        result = self.flow(flow)
         assert result["status"] == "rejected", [(check["name"], check["value"]) for check in result["checks"]]
         assert self.served == before
         return result
@@ -52,11 +66,13 @@ class Replay(Project):
         )
 
     def remember(self):
+        """Notes the tables, the settings and the live version, so that `mend` can go back to them."""
         for table in ("events", "stock", "bans"):
             self.sql(f"CREATE TABLE good_{table} AS TABLE {table}")
         self._good = self.passed, copy.deepcopy(self.sections), self.registry.live_number
 
     def mend(self):
+        """Goes back to what `remember` noted, and lifts any hold."""
         for table in ("events", "stock", "bans"):
             self.sql(f"TRUNCATE {table}; INSERT INTO {table} TABLE good_{table}")
         self.passed, self.sections, live = copy.deepcopy(self._good)

@@ -6,7 +6,7 @@ RULES = {"eligible_items": "SELECT id FROM stock", "exclude": "SELECT who, what 
 ALL = "ARRAY(SELECT id FROM every_item)"
 SOME = "ARRAY(SELECT id FROM every_item WHERE place % 9 = 1)"
 ENTRY = "rank, item_id, because_item_id"
-# Each gives a user, a key of the list, and its entries. `@` stands for a version.
+# Each query selects a user, a key that tells its lists apart, and their entries. `@` stands for a version.
 OF_USERS = [
     f"SELECT u.id, u.id::text, {ENTRY} FROM some_users AS u, ease.{call}"
     for call in (
@@ -34,10 +34,14 @@ PLACEMENTS = {
     kind: {"list": kind} | OWN_RULES
     for kind in ("personal", "similar", "together", "basket", "again", "popular", "search")
 }
+# Each placement is asked with and without `among`, except a search, which needs it.
+PAGES = {kind: [f"{SOME}, {ALL}", SOME] for kind in PLACEMENTS}
+PAGES["personal"] = [f"{SOME}, {ALL}", "'{}'"]
+PAGES["search"] = [f"{SOME}, {ALL}"]
 OF_PLACEMENTS = [
     f"SELECT u.id, u.id::text, {ENTRY} FROM some_users AS u, ease.recommend_at('{kind}', u.id, {page})"
-    for kind in PLACEMENTS
-    for page in (f"{SOME}, {ALL}", "'{}'" if kind == "personal" else SOME)[: 1 if kind == "search" else 2]
+    for kind, pages in PAGES.items()
+    for page in pages
 ]
 # Each spoils the text of ease.toml outside what the stock and the bans need.
 MISTAKES = {
@@ -51,7 +55,15 @@ MISTAKES = {
 
 
 def open_stock(shop, id_type="integer", spelled="@"):
-    """`spelled` turns an integer into an id. Some users' lists are read, and one of those users is unknown."""
+    """Adds the tables stock, bans and products to the shop, and configures the rules that read them.
+
+    The table every_item has all 112 items, each with its integer in `place`. The table some_users has the users whose
+    lists `faults` reads, of whom one is unknown.
+
+    Args:
+        id_type: The SQL type that the ids of users and items get.
+        spelled: SQL that turns the integer `@` into such an id.
+    """
     shop.sql(f"""
         {INTO_MONTHS};
         ALTER TABLE orders ALTER customer_id TYPE {id_type} USING {spelled.replace("@", "customer_id")},
@@ -75,19 +87,27 @@ def kept_versions(shop):
 
 
 def faults(shop, offered="SELECT id FROM stock JOIN products USING (id) WHERE boost > 0", bans="TABLE bans"):
-    """The paths that show something which those rules forbid, or whose ranks have a gap."""
-    paths = OF_LIVE + [path.replace("@", str(version)) for version in kept_versions(shop) for path in OF_VERSIONS]
-    paths += OF_PLACEMENTS if shop.sections.get("placements", {}).keys() >= PLACEMENTS.keys() else []
+    """The queries whose lists show something that the rules forbid, or have a gap in their ranks.
+
+    Args:
+        offered: A query for the items that may be shown, in a column named id.
+        bans: A query for the pairs of a user and an item that must not be shown.
+    """
+    paths = list(OF_LIVE)
+    for version in kept_versions(shop):
+        paths += [path.replace("@", str(version)) for path in OF_VERSIONS]
+    if shop.sections.get("placements", {}).keys() >= PLACEMENTS.keys():
+        paths += OF_PLACEMENTS
+
+    def first_fault(path):
+        return f"""
+            WITH entries (who, list, rank, item, reason) AS MATERIALIZED ({path}), banned (who, what) AS ({bans})
+            SELECT FROM entries, LATERAL (VALUES (item::text), (reason::text)) AS named (id)
+            WHERE lower(id) NOT IN (SELECT lower(id::text) FROM ({offered}) AS offered)
+               OR (lower(who::text), lower(id)) IN (SELECT lower(who::text), lower(what::text) FROM banned)
+            UNION ALL SELECT FROM entries GROUP BY list HAVING max(rank) <> count(DISTINCT rank)
+            LIMIT 1
+        """
+
     with shop.connect() as connection:
-        return [
-            path
-            for path in paths
-            if connection.execute(f"""
-                WITH entries (who, list, rank, item, reason) AS MATERIALIZED ({path}), banned (who, what) AS ({bans})
-                SELECT FROM entries, LATERAL (VALUES (item::text), (reason::text)) AS named (id)
-                WHERE lower(id) NOT IN (SELECT lower(id::text) FROM ({offered}) AS offered)
-                   OR (lower(who::text), lower(id)) IN (SELECT lower(who::text), lower(what::text) FROM banned)
-                UNION ALL SELECT FROM entries GROUP BY list HAVING max(rank) <> count(DISTINCT rank)
-                LIMIT 1
-            """).fetchall()
-        ]
+        return [path for path in paths if connection.execute(first_fault(path)).fetchall()]

@@ -5,14 +5,17 @@ import pyarrow.parquet as pq
 
 def traces(project, text):
     """The files and tables that hold the text, in any case."""
-    text, found = text.lower(), []
+    text = text.lower()
+    found = []
     for path, content in project.stored_files().items():
         readable = str(pq.read_table(path).to_pydict()) if path.suffix == ".parquet" else content.decode("latin-1")
-        found += [path] * (text in readable.lower())
+        if text in readable.lower():
+            found.append(path)
     tables = project.column(
         """SELECT oid::regclass::text FROM pg_class WHERE relkind = 'r' AND relnamespace IN (
                SELECT relnamespace FROM pg_class WHERE relname = 'ease_schema_version')"""
     )
-    return found + [
-        name for name in tables if project.sql(f"SELECT FROM {name} AS t WHERE strpos(lower(t::text), %s) > 0", text)
-    ]
+    for name in tables:
+        if project.sql(f"SELECT FROM {name} AS t WHERE strpos(lower(t::text), %s) > 0", text):
+            found.append(name)
+    return found
