@@ -24,7 +24,10 @@ PAGES = {
 
 
 def examples(language):
-    found = [block for text in PAGES.values() for block in re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)]
+    """The manual's blocks of code in that language."""
+    found = []
+    for text in PAGES.values():
+        found += re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
     assert found
     return found
 
@@ -33,31 +36,35 @@ def page(name):
     return PAGES[ROOT / "docs" / f"{name}.md"]
 
 
+# These settings read tables that the demo's shop lacks.
 RECIPES = re.findall(r"```toml\n(.*?)```", page("stock") + page("source"), re.DOTALL)
-
-
+# These settings name no source, and so work only when they are added to others.
 FRAGMENTS = [settings for settings in examples("toml") if "[source]" not in settings]
 
 
 @pytest.fixture
 def demo_shop(project):
-    showings, _ = simulation.simulate(orders := generated.orders(MIDNIGHT, customers=600), MIDNIGHT)
+    orders = generated.orders(MIDNIGHT, customers=600)
+    showings, _ = simulation.simulate(orders, MIDNIGHT)
     project.sql(query("create_demo_shop"))
-    tables = {"products": generated.products(), "customers": generated.customers(600), "tracking": showings[:500]}
-    for table, rows in (tables | {"orders": orders}).items():
-        project.insert(f"shop.{table}", rows)
+    project.insert("shop.products", generated.products())
+    project.insert("shop.customers", generated.customers(600))
+    project.insert("shop.tracking", showings[:500])
+    project.insert("shop.orders", orders)
     project.config.write_text(examples("toml")[0])
     return project
 
 
 def test_settings_examples_and_sql_recipes(demo_shop):
-    for settings in [settings for settings in examples("toml") if settings not in RECIPES + FRAGMENTS]:
+    whole_files = [settings for settings in examples("toml") if settings not in RECIPES + FRAGMENTS]
+    for settings in whole_files:
         demo_shop.config.write_text(settings)
         assert demo_shop.run()["status"] == "published"
     simulated = SIMULATED.format(simulation.EXPERIMENT, *simulation.experiment_days(MIDNIGHT.date()))
     demo_shop.config.write_text("\n".join([SETTINGS, simulated, *FRAGMENTS]))
     result = demo_shop.run()
-    assert (result["status"], demo_shop.json("status")["warnings"]) == ("published", [])
+    assert result["status"] == "published"
+    assert demo_shop.json("status")["warnings"] == []
     for name in re.findall(r"placements\.(\w+)", "".join(FRAGMENTS)):
         assert demo_shop.json("recommend", 42, "--placement", name, "--items", 29), name
     for recipe in examples("sql"):
@@ -69,11 +76,13 @@ def test_settings_examples_and_sql_recipes(demo_shop):
     assert not [key for key in result if f"`{key}`" not in page("commands")]
     assert not [check for check in result["checks"] if f"`{check['name']}`" not in page("gate")]
     for view in demo_shop.column("SELECT viewname FROM pg_views WHERE schemaname = 'ease'"):
-        assert f"| `{view}` | `{', '.join(demo_shop.frame(f'TABLE ease.{view} LIMIT 0'))}`" in page("sql")
+        columns = ", ".join(demo_shop.frame(f"TABLE ease.{view} LIMIT 0"))
+        assert f"| `{view}` | `{columns}`" in page("sql")
 
 
 def test_the_recipes_for_stock_cancellations_merges_and_dbt(demo_shop):
-    shop, (stock, cancelled, merged, from_dbt) = demo_shop, RECIPES
+    shop = demo_shop
+    stock, cancelled, merged, from_dbt = RECIPES
     shop.sql("""CREATE TABLE shop.stock AS SELECT id AS product_id, 1 AS quantity FROM shop.products;
                 CREATE TABLE shop.cancellations (order_id int); CREATE TABLE shop.merges (old_id int, new_id int);
                 CREATE TABLE shop.hidden (customer_id int, product_id int)""")
@@ -94,7 +103,8 @@ def test_the_recipes_for_stock_cancellations_merges_and_dbt(demo_shop):
     had = {user: items(f"recommend_again({user}, 999)") for user in (1, 2, 3)}
     shop.sql("INSERT INTO shop.cancellations SELECT order_id FROM shop.orders WHERE customer_id = 1")
     run(cancelled)
-    assert (bool(had[1]), items("recommend_again(1)")) == (True, set())
+    assert had[1]
+    assert items("recommend_again(1)") == set()
 
     shop.sql("INSERT INTO shop.merges VALUES (2, 3)")
     shop.sql("INSERT INTO shop.hidden SELECT 2, item_id FROM ease.recommend_again(3, 1)")
@@ -112,7 +122,8 @@ def test_the_recipes_for_stock_cancellations_merges_and_dbt(demo_shop):
     run(from_dbt)
     build_as_dbt_does()
     again = shop.run()
-    assert (again["status"], again["rows_read"]) == ("unchanged", 0)
+    assert again["status"] == "unchanged"
+    assert again["rows_read"] == 0
 
 
 def test_the_calls_from_python(demo_shop):
@@ -145,7 +156,9 @@ def test_python_examples_and_a_work_pool(demo_shop, prefect):
 def test_the_task_for_an_orchestrator(demo_shop, monkeypatch):
     monkeypatch.chdir(demo_shop.folder)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
-    exec(next(code for code in examples("python") if "def retrain" in code), task := {})
+    code = next(code for code in examples("python") if "def retrain" in code)
+    task = {}
+    exec(code, task)
     demo_shop.config.write_text(examples("toml")[0] + "[model]\nplain = true\nregularization = 50\n")
     assert task["retrain"]() == 1
     demo_shop.config.write_text("[source]")
@@ -159,7 +172,8 @@ def test_the_public_names_are_listed():
 
 def test_every_setting_and_command_is_described():
     sections = dict(re.findall(r"^## (\w+)\n(.*?)(?=^## |\Z)", page("settings"), re.DOTALL | re.MULTILINE))
-    assert not [(section, key) for section, keys in KEYS.items() for key in keys if f"`{key}`" not in sections[section]]
+    for section, keys in KEYS.items():
+        assert not [key for key in keys if f"`{key}`" not in sections[section]], section
     commands = [
         command.callback.__name__
         for group in app.registered_groups
@@ -173,12 +187,16 @@ def test_links_lead_somewhere():
         for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
             target = (path.parent / file).resolve() if file else path
             assert target.exists(), file
-            assert not anchor or re.search(rf"(?im)^#+ {anchor.replace('-', '[-, ]+')}$", PAGES[target]), anchor
+            if anchor:
+                heading = anchor.replace("-", "[-, ]+")
+                assert re.search(rf"(?im)^#+ {heading}$", PAGES[target]), anchor
 
 
 def test_the_tutorial(project):
     (project.folder / "orders.csv").write_text(examples("csv")[0])
-    lines = "".join(re.findall(r"```sh\n(.*?)```", page("tutorial"), re.DOTALL)).splitlines()
-    printed = [project.ease(*shlex.split(line)[1:]).stdout for line in lines[:-1]]
+    blocks = re.findall(r"```sh\n(.*?)```", page("tutorial"), re.DOTALL)
+    *commands, last_line = "".join(blocks).splitlines()
+    printed = [project.ease(*shlex.split(line)[1:]).stdout for line in commands]
     assert "Tent pegs (11)" in printed[-2].splitlines()[1]
-    assert project.sql(shlex.split(lines[-1])[-1])[0][0] == 11
+    statement = shlex.split(last_line)[-1]
+    assert project.sql(statement)[0][0] == 11

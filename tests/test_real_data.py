@@ -25,9 +25,17 @@ from tests.support.real_data import (
 from tests.support.reference import assert_published, ndcg, table_of
 
 
+def exact_lists(matrix, regularization):
+    items, _ = EASE(regularization).fit(matrix).recommend(matrix)
+    return items
+
+
 def sparse_lists(matrix, regularization):
-    plan = planner.plan(matrix, 4 * matrix.shape[1] ** 2 // 3, "sparse")
-    return planner.fit(matrix, regularization, plan)[0].rank(matrix, matrix, Ranking.plain(matrix.shape[1], 10)).items
+    """Each user's top ten, from a fit that has a third of the memory that all weights would take."""
+    items = matrix.shape[1]
+    plan = planner.plan(matrix, 4 * items**2 // 3, "sparse")
+    model, _ = planner.fit(matrix, regularization, plan)
+    return model.rank(matrix, matrix, Ranking.plain(items, 10)).items
 
 
 @pytest.mark.long
@@ -36,21 +44,27 @@ def test_epinions_figures_exact_and_sparse():
     shape = tuple(pd.concat(parts)[[0, 1]].max() + 1)
     train, test = (from_entries(part[0].to_numpy(), part[1].to_numpy(), None, shape).sign() for part in parts)
     judged = np.diff(test.indptr) > 0
-    lists = EASE(238.56).fit(train).recommend(train)[0], sparse_lists(train, 238.56)
-    exact, sparse = (measure(items[judged], test[judged], np.ones(shape[1])).values for items in lists)
-    assert [exact[f"{name}@10"] for name in ("ndcg", "recall", "precision")] == pytest.approx(
-        [0.1582, 0.1488, 0.1022], abs=0.0005
-    )
+    exact = measure(exact_lists(train, 238.56)[judged], test[judged], np.ones(shape[1])).values
+    sparse = measure(sparse_lists(train, 238.56)[judged], test[judged], np.ones(shape[1])).values
+    assert exact["ndcg@10"] == pytest.approx(0.1582, abs=0.0005)
+    assert exact["recall@10"] == pytest.approx(0.1488, abs=0.0005)
+    assert exact["precision@10"] == pytest.approx(0.1022, abs=0.0005)
     assert sparse["ndcg@10"] >= 0.98 * exact["ndcg@10"]
 
 
 def test_retail_figures_exact_and_sparse():
     past, wanted = retail_split()
     data = data_of(events_of(past.user.astype(int), past.item))
-    codes, row = np.array(data.items.texts()), {int(user): at for at, user in enumerate(data.users.texts())}
-    lists = EASE(500).fit(data.matrix).recommend(data.matrix)[0], sparse_lists(data.matrix, 500.0)
-    exact, sparse = (np.mean([ndcg(codes[items[row[user]]], new) for user, new in wanted.items()]) for items in lists)
-    assert (len(wanted), exact) == (906, pytest.approx(0.0902, abs=0.0005))
+    codes = np.array(data.items.texts())
+    row = {int(user): at for at, user in enumerate(data.users.texts())}
+
+    def mean_ndcg(lists):
+        return np.mean([ndcg(codes[lists[row[user]]], new) for user, new in wanted.items()])
+
+    exact = mean_ndcg(exact_lists(data.matrix, 500))
+    sparse = mean_ndcg(sparse_lists(data.matrix, 500.0))
+    assert len(wanted) == 906
+    assert exact == pytest.approx(0.0902, abs=0.0005)
     assert sparse >= 0.98 * exact
 
 
@@ -58,14 +72,12 @@ def test_default_lists_on_retail_are_well_above_plain_ease(project):
     past, wanted = retail_split()
     open_retail(project, past)
     project.run()
-    lists = dict(
-        project.sql(
-            "SELECT user_id, array_agg(item_id ORDER BY rank) FROM ease.recommendations WHERE rank <= 10 GROUP BY 1"
-        )
-    )
+    top_tens = "SELECT user_id, array_agg(item_id ORDER BY rank) FROM ease.recommendations WHERE rank <= 10 GROUP BY 1"
+    lists = dict(project.sql(top_tens))
     reached = np.mean([ndcg(lists[user], new) for user, new in wanted.items()])
     print(f"NDCG@10 {reached:.4f}")
-    assert reached >= 0.12  # lists are tuned for the next days, and this tenth lasts for weeks
+    # The bar is below the usual figure, because lists are tuned for the next days and this last tenth lasts for weeks.
+    assert reached >= 0.12
 
 
 @pytest.mark.long
@@ -74,12 +86,10 @@ def test_retail_from_its_file_to_exact_scores(project):
     project.configure(source=project.json("init")["source"], model={"plain": True, "regularization": 500})
     project.configure(source={"anonymous_user": None})  # The reference has no guests.
     result = project.run()
-    assert (result["users"], result["items"], result["interactions"], result["rows_skipped"]) == (
-        4339,
-        3665,
-        266_802,
-        135_080,
-    )
+    assert result["users"] == 4339
+    assert result["items"] == 3665
+    assert result["interactions"] == 266_802
+    assert result["rows_skipped"] == 135_080
     project.configure(source={"positive": None, "where": "quantity > 0"})
     project.run()
     sums = retail().groupby(["user", "item"]).quantity.sum().reset_index().to_numpy()
@@ -97,10 +107,8 @@ def test_no_movielens_list_holds_a_rated_film(project):
     project.run()
     assert project.value("SELECT count(*) FROM ease.recommendations") == 60_900
     lists = "(SELECT DISTINCT userid FROM ratings) AS u CROSS JOIN ease.recommend(userid, 200) AS r"
-    assert (
-        project.value(f"SELECT count(*) FROM {lists} JOIN ratings ON (ratings.userid, movieid) = (u.userid, item_id)")
-        == 0
-    )
+    rated = f"SELECT count(*) FROM {lists} JOIN ratings ON (ratings.userid, movieid) = (u.userid, item_id)"
+    assert project.value(rated) == 0
     similar = project.column(
         "SELECT title FROM ease.similar_items JOIN movies ON movieid = similar_item_id "
         "WHERE item_id = 4993 AND rank <= 2"
@@ -110,7 +118,8 @@ def test_no_movielens_list_holds_a_rated_film(project):
 
 @pytest.mark.long
 def test_items_that_have_only_a_title_get_neighbours_of_their_category(project):
-    rows, items = timed("amazon-beauty"), catalog_of("amazon-beauty")
+    rows = timed("amazon-beauty")
+    items = catalog_of("amazon-beauty")
     hidden = items.item_id[::20]
     project.create("events", EVENT_COLUMNS, rows[~rows.item_id.isin(hidden)])
     project.create("items", "id text, title text, category text", items[["item_id", "title", "category"]])

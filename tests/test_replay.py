@@ -9,6 +9,7 @@ from tests.support.project import outcomes
 from tests.support.real_data import open_retail, retail
 from tests.support.reference import normalized_weights, table_of
 
+# Each statement spoils the source, and the rejection must give the words beside it.
 FAULTS = {
     "DELETE FROM lines WHERE customer % 2 = 0": "history is gone",
     """UPDATE lines SET code = other.code
@@ -33,7 +34,8 @@ def test_night_after_night_is_published_cheaply_and_stays_exact(project):
     results = []
     for night in nights:
         project.insert("lines", lines[days == night])
-        results.append(result := project.run())
+        result = project.run()
+        results.append(result)
         assert result["status"] == ("published" if (days == night).any() else "unchanged"), result["detail"]
         assert result["rows_read"] < 0.03 * (days <= night).sum()
     assert sum("tune" in result["seconds"] for result in results) >= 7
@@ -43,7 +45,8 @@ def test_night_after_night_is_published_cheaply_and_stays_exact(project):
     scorer = Artifact(project.value("SELECT artifact FROM ease.model_versions WHERE is_live")).read_scorer()
     table = table_of(lines[["user", "item"]].drop_duplicates().assign(value=1))[scorer.data.items.texts()]
     table = table[table.any(axis=1)].to_numpy()  # One customer had nothing but postage, which is no product.
-    choices, sizes = scorer.choices, table.sum(axis=1, keepdims=True)
+    choices = scorer.choices
+    sizes = table.sum(axis=1, keepdims=True)
     rows = table * (choices.damping_size / sizes) ** choices.damping
     expected = table @ normalized_weights(rows, choices.regularization, choices.ridge_growth, choices.popularity_power)
     error = np.abs(scorer.model.scores(scorer.data.matrix) - expected).max()
@@ -62,6 +65,8 @@ def test_a_months_gap_passes_and_each_fault_is_rejected_with_its_reason(project)
     for fault, reason in FAULTS.items():
         project.sql(fault)
         result = project.run()
-        assert (result["status"], reason in result["detail"], project.live) == ("rejected", True, 2), outcomes(result)
+        assert result["status"] == "rejected", outcomes(result)
+        assert reason in result["detail"], outcomes(result)
+        assert project.live == 2, outcomes(result)
         project.sql("TRUNCATE lines; INSERT INTO lines TABLE good")
     assert project.run()["status"] == "unchanged"

@@ -14,8 +14,10 @@ import yaml
 
 from tests.support.servers import PrefectApi, free_port, program, stopping
 
-ROOT, TOOLS = Path(__file__).parents[1], Path(sys.executable).parent
-DOCKERFILE, COMPOSE = ROOT / "docker" / "Dockerfile", ROOT / "docker" / "compose.yaml"
+ROOT = Path(__file__).parents[1]
+TOOLS = Path(sys.executable).parent
+DOCKERFILE = ROOT / "docker" / "Dockerfile"
+COMPOSE = ROOT / "docker" / "compose.yaml"
 SERVICES = yaml.safe_load(COMPOSE.read_text())["services"]
 
 
@@ -25,7 +27,7 @@ def call(*command, **options):
 
 @pytest.fixture
 def source(tmp_path):
-    """Only what the Dockerfile copies."""
+    """A folder with only those of the project's files that the Dockerfile copies."""
     folder = tmp_path / "source"
     folder.mkdir()
     for line in re.findall(r"^COPY (?!--from)(.*) \S+$", DOCKERFILE.read_text(), re.MULTILINE):
@@ -38,7 +40,10 @@ def source(tmp_path):
 
 
 def install(requirement, folder):
-    """Into a new environment that borrows this one's dependencies, but not its editable install."""
+    """Installs into a new environment, and returns the package's folder there.
+
+    The environment borrows this one's dependencies, but not its editable install.
+    """
     call(TOOLS / "uv", "venv", "--quiet", "--python", sys.executable, folder)
     call(TOOLS / "uv", "pip", "install", "--quiet", "--no-deps", "--python", folder / "bin" / "python", requirement)
     [packages] = folder.glob("lib/*/site-packages")
@@ -60,8 +65,10 @@ def test_a_wheel_and_a_git_url_give_the_whole_product(shop, source, tmp_path):
         ["-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "Test"],
     ):
         call(program("git"), *arguments, cwd=source, capture_output=True)
-    from_wheel, from_git = install(wheel, tmp_path / "wheel"), install(f"git+{source.as_uri()}", tmp_path / "git")
-    assert files_in(from_wheel) == files_in(from_git) >= {"sql" / path for path in files_in(source / "sql")}
+    from_wheel = install(wheel, tmp_path / "wheel")
+    from_git = install(f"git+{source.as_uri()}", tmp_path / "git")
+    assert files_in(from_wheel) == files_in(from_git)
+    assert files_in(from_git) >= {"sql" / path for path in files_in(source / "sql")}
     shutil.rmtree(source)
     assert not list(from_wheel.rglob("*.nbi"))
     assert shop.json("run", command=[tmp_path / "wheel" / "bin" / "ease"])["status"] == "published"
@@ -89,9 +96,12 @@ def test_the_compose_commands_work_as_plain_processes(database, orders):
     port = free_port()
 
     def local(text):
+        """A value of the Compose file, with this test's password, folder and address in place of the containers'."""
         text = text.replace("${POSTGRES_PASSWORD}", "hunter2")
-        text = re.sub(r"\$\{\w+:(?:-(.*)|\?.*)\}", r"\1", text).replace("/data", str(database.folder))
-        return re.sub(r"0\.0\.0\.0|prefect(?=:)", "127.0.0.1", text).replace("4200", str(port))
+        text = re.sub(r"\$\{\w+:(?:-(.*)|\?.*)\}", r"\1", text)  # Any other variable becomes its default, or nothing.
+        text = text.replace("/data", str(database.folder))
+        text = re.sub(r"0\.0\.0\.0|prefect(?=:)", "127.0.0.1", text)
+        return text.replace("4200", str(port))
 
     def start(name, command):
         variables = {key: value for key, value in os.environ.items() if not key.startswith("PREFECT_")}
@@ -102,6 +112,7 @@ def test_the_compose_commands_work_as_plain_processes(database, orders):
     with stopping(start("prefect", SERVICES["prefect"]["command"])):
         api = PrefectApi(port, "ease:hunter2")
         with stopping(start("pipeline", SERVICES["pipeline"]["command"])):
-            assert (api.ending(api.submit("retrain"))["type"], database.live) == ("COMPLETED", 1)
+            assert api.ending(api.submit("retrain"))["type"] == "COMPLETED"
+            assert database.live == 1
             for name in ("prefect", "pipeline"):
                 assert start(name, SERVICES[name]["healthcheck"]["test"][1:]).wait(60) == 0

@@ -10,14 +10,17 @@ from ease_pipeline.compute.topk.lists import Ranking, best_columns, heaviest_col
 def slow_best(scores, allowed, k, categories, cap):
     chosen = []
     for item in np.argsort(-scores, kind="stable"):
-        if allowed[item] and len(chosen) < k and (not cap or (categories[chosen] == categories[item]).sum() < cap):
+        if not allowed[item] or len(chosen) == k:
+            continue
+        if not cap or (categories[chosen] == categories[item]).sum() < cap:
             chosen.append(item)
     return chosen + [-1] * (k - len(chosen))
 
 
 def tables(random, width):
     """The rows have ties, outliers, and scores in rising and in falling order."""
-    plain, sampled = random.normal(size=(4, width)), np.arange(width) % 16 == 0
+    plain = random.normal(size=(4, width))
+    sampled = np.arange(width) % 16 == 0
     ordered = np.sort(plain[:1])
     rows = [plain, plain.round(), plain + 9 * sampled, plain - 9 * sampled, ordered, -ordered, 0 * ordered]
     return np.vstack(rows).astype(np.float32)
@@ -27,15 +30,23 @@ def tables(random, width):
 @pytest.mark.parametrize(("k", "cap"), [(1, 0), (10, 0), (60, 0), (10, 1), (60, 2)])
 def test_best_columns_equal_a_full_sort(width, k, cap):
     random = np.random.default_rng(width + k)
-    table, eligible = tables(random, width), random.random(width) < 0.9
+    table = tables(random, width)
+    eligible = random.random(width) < 0.9
     blocked = (table > 1) & (random.random(table.shape) < 0.9)
     categories = random.integers(12, size=width).astype(np.int32)
-    ranking = Ranking(k, eligible, np.ones(width, np.float32), np.zeros(width, np.float32), categories, cap)
+    ranking = Ranking(
+        k=k,
+        eligible=eligible,
+        scale=np.ones(width, np.float32),
+        bias=np.zeros(width, np.float32),
+        categories=categories,
+        category_cap=cap,
+    )
     expected = [slow_best(row, eligible & ~own, k, categories, cap) for row, own in zip(table, blocked, strict=True)]
     assert best_columns(table, as_matrix(blocked), ranking).items.tolist() == expected
 
 
 def test_heaviest_columns_go_by_size_and_leave_zeros_out():
     table = tables(np.random.default_rng(0), 1500)
-    expected = [slow_best(np.abs(row), row != 0, 40, None, 0) for row in table]
+    expected = [slow_best(np.abs(row), row != 0, k=40, categories=None, cap=0) for row in table]
     assert heaviest_columns(table, Ranking.plain(1500, 40)).items.tolist() == expected

@@ -1,3 +1,5 @@
+"""What the machine allows: its memory, its cores, and a place to keep compiled kernels."""
+
 import os
 import re
 import shutil
@@ -11,6 +13,7 @@ import ease_pipeline
 from ease_pipeline.compute.machine import cgroup_cores, cgroup_free_bytes
 from tests.support.project import EASE, matrix
 
+# Each has a process's membership of control groups, and the files of those groups.
 LAYOUTS = {
     "0::/pod/box": {
         "pod/box/memory.max": "1000",
@@ -33,10 +36,15 @@ def test_cgroup_limits_are_read_in_both_layouts(tmp_path, membership):
 
 @pytest.mark.parametrize("has_home", [True, False])
 def test_kernels_work_from_an_install_that_cannot_be_written(tmp_path, has_home):
-    source, copy = Path(ease_pipeline.__file__).parent, tmp_path / "ease_pipeline"
+    source = Path(ease_pipeline.__file__).parent
+    copy = tmp_path / "ease_pipeline"
     shutil.copytree(source, copy, ignore=shutil.ignore_patterns("__pycache__"))
-    (copy / "compute" / "__pycache__").touch()  # a file in the folder's place stops root too
-    (tmp_path / "cache").mkdir() if has_home else (tmp_path / "cache").touch()
+    # A file stands where a folder is needed, because permissions would not stop root.
+    (copy / "compute" / "__pycache__").touch()
+    if has_home:
+        (tmp_path / "cache").mkdir()
+    else:
+        (tmp_path / "cache").touch()
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "HOME": str(tmp_path / "cache")}
     code = (
         "from ease_pipeline.compute.grouping import *; "
@@ -95,14 +103,15 @@ print(len(taken))
 @pytest.mark.parametrize("flag", matrix(["-v", "-d"], cut=["-v"]))
 def test_a_low_ulimit_is_named_and_the_advised_one_is_enough(shop, flag):
     def run(kibibytes, status):
-        return shop.ease(
-            "run", status=status, command=["bash", "-c", f'ulimit {flag} {kibibytes}; exec "$@"', "-", *EASE]
-        )
+        limited = ["bash", "-c", f'ulimit {flag} {kibibytes}; exec "$@"', "-", *EASE]
+        return shop.ease("run", status=status, command=limited)
 
-    advised = int(re.search(rf"`ulimit {flag}` allows.*\nRaise it to (\d+)", run(300_000, 2).stderr)[1])
-    refusal = run(advised // 2, 1).stderr
-    assert (f"`ulimit {flag}`" in refusal, "memory_limit" in refusal) == (True, False)
-    assert "Published version 1" in run(advised, 0).stdout
+    advice = run(300_000, status=2).stderr
+    advised = int(re.search(rf"`ulimit {flag}` allows.*\nRaise it to (\d+)", advice)[1])
+    refusal = run(advised // 2, status=1).stderr
+    assert f"`ulimit {flag}`" in refusal
+    assert "memory_limit" not in refusal
+    assert "Published version 1" in run(advised, status=0).stdout
 
 
 @pytest.mark.parametrize(

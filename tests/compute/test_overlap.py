@@ -11,13 +11,21 @@ from ease_pipeline.compute.workers import BLOCKS_AHEAD, this_machine
 
 
 def test_results_keep_their_order_and_may_come_from_the_pool():
-    sums = in_two_threads(lambda count: sum(over_ranges(lambda *span: sum(range(*span)), count)), [1000, 10, 100])
+    def sum_in_pool(count):
+        return sum(over_ranges(lambda start, stop: sum(range(start, stop)), count))
+
+    sums = in_two_threads(sum_in_pool, [1000, 10, 100])
     assert sums == [499_500, 45, 4950]
 
 
 def test_blocks_are_worked_out_while_the_caller_holds_a_result():
     begun = [Event() for _ in range(3)]
-    with closing(this_machine(lambda events, block: events[block].set() or block, begun, range(3))) as results:
+
+    def work(events, block):
+        events[block].set()
+        return block
+
+    with closing(this_machine(work, begun, range(3))) as results:
         first = next(results)
         assert all(event.wait(60) for event in begun)
         assert sorted([first, *results]) == [0, 1, 2]

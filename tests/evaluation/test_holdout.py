@@ -1,3 +1,5 @@
+"""Held-out scores are those of a model that never saw what was held out."""
+
 import numpy as np
 import pytest
 
@@ -30,26 +32,35 @@ def test_a_users_hidden_items_do_not_depend_on_other_users(orders):
         users = data.users.take(sample.users).texts()
         return {user: data.items.take(sample.hidden[[row]].indices).texts() for row, user in enumerate(users)}
 
-    everyone, some = hidden_by_user(orders), hidden_by_user(orders[orders.customer_id > 100])
+    everyone = hidden_by_user(orders)
+    some = hidden_by_user(orders[orders.customer_id > 100])
     assert len(some) > 400
     assert some.items() <= everyone.items()
 
 
 @pytest.mark.parametrize(("hiding", "is_updated"), [(5, True), (150, False)])
 def test_a_sparse_fit_gives_the_weights_of_a_fit_without_the_hidden_entries(hiding, is_updated, monkeypatch):
-    matrix, shape = random_matrix(300, 200, density=0.05, weighted=True), SparseShape(80, 199, 200)
-    # Rows that keep the head as it is, whatever is hidden.
+    matrix = random_matrix(300, 200, density=0.05, weighted=True)
+    shape = SparseShape(head=80, neighbors=199, width=200)
+    # These further rows keep the first 80 items the most popular, whatever is hidden.
     matrix = stacked([matrix, *[identity_rows(0, 80, 200)] * 30])
     entries = keep_entries(matrix, (entry_rows(matrix) < hiding) & (np.arange(matrix.nnz) % 4 == 0))
     history_items = column_sums(matrix[:hiding]) > 0
     inversions = []
-    monkeypatch.setattr(DenseEase, "fit", lambda *given, fit=DenseEase.fit: inversions.append(1) or fit(*given))
+    fit = DenseEase.fit
+
+    def counted_fit(*arguments):
+        inversions.append(1)
+        return fit(*arguments)
+
+    monkeypatch.setattr(DenseEase, "fit", counted_fit)
     model = fit_sparse(matrix, 8.0, shape, hidden=Hidden(entries, history_items))
-    assert len(inversions) == 2 - is_updated
+    assert len(inversions) == (1 if is_updated else 2)
 
     assert (model.weights != fit_sparse(matrix, 8.0, shape).weights).nnz == 0
-    found, expected = model.without_hidden.weights.toarray(), fit_sparse(without(matrix, entries), 8.0, shape).weights
-    expected = expected.toarray() * history_items[:, None]
+    found = model.without_hidden.weights.toarray()
+    refitted = fit_sparse(without(matrix, entries), 8.0, shape)
+    expected = refitted.weights.toarray() * history_items[:, None]
     solved_again = history_items | (np.arange(200) < 80)
     np.testing.assert_allclose(found[:, solved_again], expected[:, solved_again], atol=1e-5)
     leak = np.abs(model.weights.toarray() - expected)[history_items].max()

@@ -1,3 +1,5 @@
+"""The measures of ranking equal those of trec_eval, and their intervals have the right width."""
+
 import numpy as np
 import pytest
 import pytrec_eval
@@ -16,6 +18,7 @@ THEIR_NAMES = {
 
 
 def random_case(users, seed=0):
+    """Lists of ten, of which some are cut short, the items that each user wanted, and each item's popularity."""
     random = np.random.default_rng(seed)
     items = np.array([random.permutation(60)[:10] for _ in range(users)])
     items[::7, 6:] = -1

@@ -18,7 +18,8 @@ def test_the_score_follows_the_signals_the_rules_and_the_rows(shop):
 
     shop.configure(model={"blend": 100})
     blended = shop.run(dry_run=True)["quality"]
-    assert (blended["ndcg"] < 0.7 * good["ndcg"], blended["coverage"] < 0.5 * good["coverage"]) == (True, True)
+    assert blended["ndcg"] < 0.7 * good["ndcg"]
+    assert blended["coverage"] < 0.5 * good["coverage"]
     shop.configure(
         model=ADJUSTED,
         publish={"categories": "SELECT DISTINCT product_id, product_id / 14 FROM orders", "category_cap": 1},
@@ -39,15 +40,20 @@ def test_compare_gives_the_paired_difference_and_writes_nothing(shop):
     (shop.folder / "a.toml").write_text(shop.config.read_text())
     shop.configure(model=ADJUSTED, source={"where": "customer_id > 20"})
     found = shop.json("compare", "a.toml", "ease.toml")
-    assert (found["verdict"], 0 < found["low"] < found["difference"] < found["high"]) == ("better", True)
+    assert found["verdict"] == "better"
+    assert 0 < found["low"] < found["difference"] < found["high"]
     assert found["difference"] == pytest.approx(found["b"]["ndcg"] - found["a"]["ndcg"])
     assert found["b"]["coverage"] > found["a"]["coverage"]
     same = shop.json("compare", "a.toml", "a.toml")
-    assert (same["verdict"], same["difference"], same["overlap"], same["a"]) == ("undecided", 0, 1, found["a"])
+    assert same["verdict"] == "undecided"
+    assert same["difference"] == 0
+    assert same["overlap"] == 1
+    assert same["a"] == found["a"]
 
     printed = shop.ease("compare", "ease.toml", "a.toml").stdout
     assert printed.startswith("a.toml is worse than ease.toml.")
     assert "Somebody who had [b]No. " in printed
-    assert (shop.value("SELECT to_regnamespace('ease')"), shop.stored_files()) == (None, {})
+    assert shop.value("SELECT to_regnamespace('ease')") is None
+    assert shop.stored_files() == {}
     shop.configure(source={"where": "customer_id < 5"})
     assert "too little data" in shop.ease("compare", "ease.toml", "a.toml", status=1).stderr

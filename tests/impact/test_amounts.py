@@ -11,7 +11,11 @@ from tests.support.money import PRICE, SHOWN, credit, live, noon, results, run_m
 from tests.support.project import matrix
 
 CASES = Path(__file__).with_name("cases")
-MUG, TEA, REFUND, NONE = 0, 1, 2, -1
+MUG = 0
+TEA = 1
+REFUND = 2
+NONE = -1
+NO_BASKET = 0
 # Each has rows of (item, day, revenue) and perhaps a basket, and then what is refunded of each purchase.
 REFUNDS = {
     "the same amount": ([(MUG, 1, 50), (MUG, 5, 200), (MUG, 6, -50)], [50, 0]),
@@ -34,7 +38,8 @@ REFUNDS = {
 @pytest.mark.parametrize("case", REFUNDS)
 def test_what_a_refund_takes_back(case):
     lines, refunded = REFUNDS[case]
-    rows = pd.DataFrame([(*line, 0)[:4] for line in lines], columns=["item", "at", "revenue", "basket"])
+    padded = [line if len(line) == 4 else (*line, NO_BASKET) for line in lines]
+    rows = pd.DataFrame(padded, columns=["item", "at", "revenue", "basket"])
     rows = rows.assign(user=0, counted_user=0, revenue=rows.revenue.astype(float), purchase_at=NO_PURCHASE)
     found = settle(rows, is_product=np.array([True, True, False, False]), deadline=45, closed_until=-99)
     assert found.refunded[rows.revenue > 0] == pytest.approx(refunded)
@@ -46,7 +51,8 @@ def test_an_arm_whose_purchases_were_all_refunded_does_not_win(shop, item):
     shop.sql(f"""INSERT INTO orders SELECT customer_id, {item}, {noon(3)}, -paid FROM orders
                  WHERE product_id = {SHOWN} AND ease.arm('a', customer_id) = 'live'""")
     shop.run()
-    assert (live(shop).verdict, live(shop, "rows").verdict) == ("worse", "better")
+    assert live(shop).verdict == "worse"
+    assert live(shop, "rows").verdict == "better"
     assert shop.value("SELECT revenue FROM ease.placement_results WHERE arm = 'live'") == 0
 
 
@@ -62,7 +68,9 @@ def test_the_refund_of_an_old_purchase_stays_with_it_after_a_purge(shop):
 
 
 def test_revenue_in_two_currencies_waits_until_it_is_converted(shop):
-    before, (_, revenue) = results(run_mailing(shop, days_ago=20)), credit(shop)
+    run_mailing(shop, days_ago=20)
+    before = results(shop)
+    _, revenue = credit(shop)
     shop.sql("ALTER TABLE orders ADD currency_code text DEFAULT 'EUR'")
     shop.sql("UPDATE orders SET currency_code = 'eur ' WHERE customer_id = 1")
     assert "currency" not in shop.run()["detail"]
@@ -82,7 +90,9 @@ def test_init_adds_no_yen_to_euros(database):
     assert "currency is one of EUR (1," in database.config.read_text()
     database.sql("UPDATE orders SET currency = 'EUR'; UPDATE line_items SET product_id = NULL WHERE id < 9")
     source = database.json("init", "--yes", "--force")["source"]
-    assert ("currency" in source["query"], source["revenue"], source.get("where")) == (True, "revenue", None)
+    assert "currency" in source["query"]
+    assert source["revenue"] == "revenue"
+    assert source.get("where") is None
 
 
 @pytest.mark.long

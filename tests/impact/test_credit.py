@@ -47,7 +47,10 @@ def test_a_night_counts_only_what_is_new_and_says_that_credit_is_no_lift(paying)
     before = paying.sql(written)
     log(paying, "home", 2, [5], days_ago=10)
     night = paying.run()
-    assert (night["status"], paying.sql(written), before[0][1]) == ("unchanged", before, 20)
+    assert night["status"] == "unchanged"
+    assert paying.sql(written) == before
+    [(_, revenue)] = before
+    assert revenue == 20
     assert "credit, and not lift" in Path(night["report"]).read_text()
     assert "credit, and not lift" in paying.ease("impact").stdout
 
@@ -67,15 +70,16 @@ def test_an_item_that_was_taken_does_not_rest(paying):
     log(paying, "home", 1, [taken, ignored], days_ago=3)
     paying.sql("INSERT INTO orders VALUES (1, %s, now() - interval '2 days')", taken)
     paying.run()
-    assert {taken, ignored} & set(shown(paying, "'home', 1")) == {taken}
+    items = shown(paying, "'home', 1")
+    assert taken in items
+    assert ignored not in items
 
 
 def test_a_real_log_loads_and_gets_the_references_credit(project):
     events = pd.read_parquet(path_of("slantour-ab/log.parquet"), columns=["id", "user_id", "item_id", "time", "event"])
     project.create("tracking", "id integer, user_id integer, item_id integer, at timestamptz, event text", events)
-    project.create(
-        "tours", "id integer, price float8", pd.read_parquet(path_of("slantour-ab/items.parquet"))[["item_id", "price"]]
-    )
+    tours = pd.read_parquet(path_of("slantour-ab/items.parquet"))
+    project.create("tours", "id integer, price float8", tours[["item_id", "price"]])
     project.sql("""CREATE VIEW orders AS SELECT user_id AS customer_id, item_id AS product_id, at AS created_at,
                           CASE WHEN event = 'click' THEN 0 ELSE coalesce(price, 0) END AS paid
                    FROM tracking LEFT JOIN tours ON tours.id = item_id WHERE event <> 'shown'""")

@@ -11,6 +11,7 @@ USERS = "SELECT coalesce(sum(users), 0) FROM ease.experiment_results WHERE (expe
 
 
 def real(arms=ARMS, **days):
+    """The settings of an experiment that is not backdated."""
     return experiment(arms, backdated=False, **days)
 
 
@@ -26,7 +27,8 @@ def test_showings_from_before_it_was_applied_do_not_count(shop):
     mail(shop, "now()")
     shop.configure(experiments={"a": real(), "old": real(starts=-50, ends=-40)})
     said = shop.ease("rules").stdout
-    assert ("a begins now" in said, "old was in force on none of its days" in said) == (True, True)
+    assert "a begins now" in said
+    assert "old was in force on none of its days" in said
     shop.sql("SELECT ease.log_shown('home', n, '{}') FROM generate_series(1, 7) AS n")
     shop.ease("impact")
     assert shop.value(USERS, "a") == 7
@@ -44,7 +46,8 @@ def test_every_result_of_a_backdated_one_says_so(shop):
     shop.configure(experiments={"a": experiment(ARMS, starts=-101, ends=-90)})
     shop.ease("impact")
     assert shop.sql("SELECT DISTINCT summary ~ 'is backdated' FROM ease.experiment_results") == [(True,)]
-    assert (shop.value(USERS, "a"), live(shop).plain_mean > 0) == (600, True)
+    assert shop.value(USERS, "a") == 600
+    assert live(shop).plain_mean > 0
     assert shop.column("SELECT arm FROM ease.placement_results ORDER BY 1") == list(ARMS)
 
 
@@ -54,7 +57,8 @@ def test_an_end_that_has_passed_must_stay(shop, ends):
     shop.configure(experiments={"a": experiment(ARMS, starts=-40, ends=ends)})
     assert "its end must stay" in shop.ease("rules", status=2).stderr
     assert "experiments.a was not applied" in shop.run()["detail"]
-    assert (results(shop), shop.column(RUNNING)) == (before, [])
+    assert results(shop) == before
+    assert shop.column(RUNNING) == []
 
 
 def test_an_end_in_the_past_ends_it_now(running):
@@ -63,7 +67,9 @@ def test_an_end_in_the_past_ends_it_now(running):
     assert running.column(RUNNING) == ["a"]
     running.configure(experiments={"a": real(ends=-3), "b": real(starts=-2)})
     assert "a ends now" in running.ease("impact").stdout
-    assert (running.value(USERS, "a"), running.value(USERS, "b"), running.column(RUNNING)) == (600, 0, ["b"])
+    assert running.value(USERS, "a") == 600
+    assert running.value(USERS, "b") == 0
+    assert running.column(RUNNING) == ["b"]
 
 
 def test_a_rename_is_either_whole_or_changes_nothing(running):
@@ -100,7 +106,8 @@ def test_it_waits_for_its_variant_which_then_keeps_its_settings(shop):
     assert "waits until `ease run` has made the lists of its variants: short" in shop.ease("rules").stdout
     mail(shop, "now()")
     shop.run()
-    assert (shop.column(RUNNING), shop.value(USERS, "a")) == (["a"], 0)
+    assert shop.column(RUNNING) == ["a"]
+    assert shop.value(USERS, "a") == 0
 
     mail(shop, "now()")
     shop.configure(variants={"short": {"publish": {"k": 4}}})

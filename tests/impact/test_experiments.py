@@ -1,3 +1,5 @@
+"""An experiment divides its users into arms, and gives a verdict only when the figures bear it out."""
+
 from collections import Counter
 from pathlib import Path
 
@@ -24,7 +26,8 @@ def trying(shop):
 def test_arms_have_their_shares_and_their_lists(trying):
     trying.configure(experiments={"b": experiment({"live": 1, "popular": 1}, starts=2, placements=["mail"])})
     trying.ease("rules")
-    first, second = trying.column(ARMS_OF_ALL, "a"), trying.column(ARMS_OF_ALL, "b")
+    first = trying.column(ARMS_OF_ALL, "a")
+    second = trying.column(ARMS_OF_ALL, "b")
     due = {
         (arm, other): 1500 * share
         for arm, share in (("external", 0.4), ("live", 0.4), ("popular", 0.2))
@@ -33,16 +36,17 @@ def test_arms_have_their_shares_and_their_lists(trying):
     assert Counter(zip(first, second, strict=True)) == pytest.approx(due, abs=70)
     user = {arm: first.index(arm) + 1 for arm in first}
     assert shown(trying, f"'home', {user['external']}") == []
-    assert shown(trying, f"'home', {user['live']}", "item_id, arm") == trying.sql(
-        f"SELECT item_id, 'live' FROM ease.recommend({user['live']}, 5)"
-    )
+    own = trying.sql(f"SELECT item_id, 'live' FROM ease.recommend({user['live']}, 5)")
+    assert shown(trying, f"'home', {user['live']}", "item_id, arm") == own
     assert set(shown(trying, f"'home', {user['popular']}", "source, arm")) == {("popular", "popular")}
-    assert shown(trying, "'home', NULL", "arm") == shown(trying, f"'mail', {user['external']}", "arm") == [None] * 5
+    assert shown(trying, "'home', NULL", "arm") == [None] * 5
+    assert shown(trying, f"'mail', {user['external']}", "arm") == [None] * 5
     assert "in the arm external" in trying.ease("explain", user["external"], 5, "--placement", "home").stdout
 
 
 def test_edits_that_would_spoil_it_are_refused(trying):
-    before, arms = trying.column(ARMS_OF_ALL, "a"), {"external": 40, "live": 40, "popular": 20}
+    before = trying.column(ARMS_OF_ALL, "a")
+    arms = {"external": 40, "live": 40, "popular": 20}
     trying.configure(experiments={"a": experiment({"external": 20, "live": 60, "popular": 20})})
     assert "its arms must stay external = 40, live = 40, popular = 20" in trying.ease("rules", status=2).stderr
     assert "experiments.a was not applied" in trying.run()["detail"]
@@ -57,14 +61,14 @@ def test_edits_that_would_spoil_it_are_refused(trying):
     assert "a" in trying.column("SELECT name FROM ease.experiment_records WHERE ends_at > now()")
     trying.configure(experiments={"b": experiment(arms, starts=1)})
     assert "The experiment b has no users yet. In four weeks it could detect a lift" in trying.ease("impact").stdout
-    assert (
-        trying.value("SELECT sum(users) FROM ease.experiment_results WHERE (experiment, metric) = ('a', 'rows')") == 900
-    )
+    users = trying.value("SELECT sum(users) FROM ease.experiment_results WHERE (experiment, metric) = ('a', 'rows')")
+    assert users == 900
 
 
 def test_a_verdict_needs_a_difference_and_arms_of_the_right_size(trying):
     trying.sql(SHOW_ALL)
-    assert "undecided in revenue for each user" in (printed := trying.ease("impact", "a").stdout)
+    printed = trying.ease("impact", "a").stdout
+    assert "undecided in revenue for each user" in printed
     assert "more day" in printed
     assert [row[-1] for row in trying.sql(RESULTS, "revenue")] == [None, "undecided", "undecided"]
     sizes = Counter(trying.column(ARMS_OF_ALL, "a")[:900])
@@ -79,9 +83,13 @@ def test_a_verdict_needs_a_difference_and_arms_of_the_right_size(trying):
     trying.ease("forget", 1)
     assert "live is better than external in revenue for each user: +" in trying.ease("impact").stdout
     for metric in ("revenue", "rows"):
-        control, live, popular = trying.sql(RESULTS, metric)
-        assert (control[1] + live[1] + popular[1], live[-1], popular[-1]) == (899, "better", "undecided")
-        assert 0 < live[3] < live[2] < live[4]
+        rows = trying.sql(RESULTS, metric)
+        assert sum(users for _, users, *_ in rows) == 899
+        _, of_live, of_popular = rows
+        *_, lift, low, high, verdict = of_live
+        assert verdict == "better"
+        assert 0 < low < lift < high
+        assert of_popular[-1] == "undecided"
 
     trying.sql("""SELECT ease.log_shown('home', n, '{1}') FROM generate_series(1000, 1700) AS n
                   WHERE ease.arm('a', n) <> 'external'""")
@@ -97,11 +105,9 @@ def test_a_finished_experiment_outlives_its_log(trying):
     trying.configure(impact={"keep": "7d"})
     for _ in range(2):
         trying.ease("impact")
-    assert (
-        trying.sql(RESULTS, "rows"),
-        trying.sql("TABLE ease.experiment_users"),
-        trying.sql("TABLE ease.showings"),
-    ) == (before, [], [])
+    assert trying.sql(RESULTS, "rows") == before
+    assert trying.sql("TABLE ease.experiment_users") == []
+    assert trying.sql("TABLE ease.showings") == []
 
 
 def test_one_mailing_gives_the_same_right_figures_each_time(project):
@@ -115,8 +121,10 @@ def test_one_mailing_gives_the_same_right_figures_each_time(project):
         project.ease("impact")
         found.append(results(project))
     figures = live(project)
-    assert (found.count(found[0]), figures.verdict) == (4, "undecided")
-    assert (figures["mean"], figures.low < 0 < figures.high < 0.4) == (pytest.approx(11.5, abs=1), True)
+    assert found.count(found[0]) == 4
+    assert figures.verdict == "undecided"
+    assert figures["mean"] == pytest.approx(11.5, abs=1)
+    assert figures.low < 0 < figures.high < 0.4
 
 
 def test_equal_totals_stop_no_run(shop):
@@ -125,7 +133,8 @@ def test_equal_totals_stop_no_run(shop):
     mail(shop, noon(3))
     shop.sql(f"INSERT INTO orders SELECT n, 1 + n % 100, {noon(2)}, 10 FROM generate_series(1, 600) AS n")
     shop.run()
-    assert (live(shop).verdict, live(shop).lift) == ("undecided", pytest.approx(0, abs=1e-9))
+    assert live(shop).verdict == "undecided"
+    assert live(shop).lift == pytest.approx(0, abs=1e-9)
 
 
 def test_the_forecast_counts_those_who_are_shown_lists_and_buy_nothing(shop):

@@ -42,20 +42,22 @@ def test_nor_does_a_shorter_source_window(finished):
 
 
 def test_rows_that_the_gate_refuses_count_only_once_they_are_promoted(finished):
-    before, (taken, _) = results(finished), credit(finished)
+    before = results(finished)
+    taken, _ = credit(finished)
     finished.configure(gate={"warn_only": None})
     finished.sql("DELETE FROM orders WHERE customer_id % 2 = 0")
     assert "the gate would reject the source's rows" in finished.ease("impact").stdout
     night = finished.run()
     assert f"version {night['version']} was rejected" in finished.ease("impact").stdout
-    assert (night["status"], results(finished)) == ("rejected", before)
+    assert night["status"] == "rejected"
+    assert results(finished) == before
     finished.promote(night["version"])
     finished.ease("impact")
     assert credit(finished)[0] < 0.6 * int(taken)
 
 
 def test_a_load_that_ran_twice_does_not_double_the_revenue(finished):
-    """R is the same, so the night has nothing to train."""
+    """Every user still has the same items, so the night has nothing to train."""
     before = results(finished)
     finished.configure(gate={"warn_only": None})
     finished.sql("INSERT INTO orders TABLE orders")
@@ -66,7 +68,8 @@ def test_a_load_that_ran_twice_does_not_double_the_revenue(finished):
 
 
 def test_corrections_end_and_erasures_do_not(finished, caplog):
-    (taken, revenue), users = credit(finished), live(finished).users
+    taken, revenue = credit(finished)
+    users = live(finished).users
     first, second, third = finished.column(
         f"SELECT customer_id FROM orders WHERE product_id = {SHOWN} AND ease.arm('a', customer_id) = 'live' LIMIT 3"
     )
@@ -82,11 +85,13 @@ def test_corrections_end_and_erasures_do_not(finished, caplog):
     mail(finished, noon(60))
     finished.configure(impact={"window": "1h"}, source={"revenue": None})
     assert "600 new showings are of days whose figures are final" in finished.ease("impact").stderr
-    assert (results(finished), finished.sql("TABLE ease.ledger_entries")) == (before, [])
+    assert results(finished) == before
+    assert finished.sql("TABLE ease.ledger_entries") == []
 
     finished.ease("forget", third)
     finished.ease("impact")
-    assert (credit(finished), live(finished).users) == ((taken - 2, revenue - 2 * PRICE), users - 1)
+    assert credit(finished) == (taken - 2, revenue - 2 * PRICE)
+    assert live(finished).users == users - 1
     assert finished.value("SELECT sum(lists_shown) FROM ease.placement_results") == 599
 
 
@@ -109,10 +114,12 @@ def test_trying_other_terms_makes_nothing_final(finished):
 
 
 def test_an_erasure_does_not_wait_for_the_gate(finished):
-    (taken, _), users = credit(finished), live(finished).users
+    taken, _ = credit(finished)
+    users = live(finished).users
     user = finished.value("SELECT min(n) FROM generate_series(5, 600, 5) AS n WHERE ease.arm('a', n) = 'live'")
     finished.configure(gate={"warn_only": None})
     finished.sql("DELETE FROM orders WHERE customer_id % 2 = 0")
     finished.ease("forget", user)
     assert finished.run()["status"] == "rejected"
-    assert (credit(finished)[0], live(finished).users) == (taken - 1, users - 1)
+    assert credit(finished)[0] == taken - 1
+    assert live(finished).users == users - 1

@@ -10,12 +10,19 @@ from tests.support.placements import experiment
 
 
 def purged_until(nights):
-    """Each night is the times of the source's rows. The ledger holds those of the last 50 days."""
-    until, most, counted = 0.0, {}, np.empty(0)
+    """The time up to which rows count as purged after those nights, each of which has the times of the source's rows.
+
+    The ledger holds the rows of the year's last 50 days.
+    """
+    until = 0.0
+    most = {}
+    counted = np.empty(0)
     for times in nights:
         days, counts = np.unique(times // DAY, return_counts=True)
-        old_end = OldEnd.find(until, dict(zip(days.astype(int).tolist(), counts.tolist(), strict=True)), most)
-        until, most = old_end.after(np.setdiff1d(counted, times), times), old_end.most.to_dict()
+        rows_by_day = dict(zip(days.astype(int).tolist(), counts.tolist(), strict=True))
+        old_end = OldEnd.find(until, rows_by_day, most)
+        until = old_end.after(np.setdiff1d(counted, times), times)
+        most = old_end.most.to_dict()
         counted = np.union1d(counted, times[times > 315 * DAY])
     return until
 
@@ -32,7 +39,8 @@ def test_a_nightly_purge_is_followed_though_it_spares_some(spared, rows_a_day):
 
 @pytest.mark.parametrize("cancelled", [1, 2000])
 def test_orders_after_a_quiet_month_can_be_cancelled(cancelled):
-    year, mailing = np.linspace(DAY, 300 * DAY, 4000), np.linspace(340 * DAY, 341 * DAY, 2000)
+    year = np.linspace(DAY, 300 * DAY, 4000)
+    mailing = np.linspace(340 * DAY, 341 * DAY, 2000)
     assert purged_until([np.append(year, mailing), np.append(year, mailing[cancelled:])]) == 0
 
 
@@ -56,13 +64,16 @@ def purged(shop):
 
 
 def earn(shop, expression):
+    """Makes that SQL expression each order's revenue, and counts again."""
     query = f"SELECT customer_id, product_id, created_at, {expression} AS paid FROM orders"
     shop.configure(source={"table": None, "query": query})
     shop.ease("impact")
 
 
 def test_purged_rows_follow_an_edit_of_the_unit(purged):
-    before, (taken, revenue), lift = results(purged), credit(purged), live(purged).lift
+    before = results(purged)
+    taken, revenue = credit(purged)
+    lift = live(purged).lift
     earn(purged, "paid + 0")
     assert results(purged) == before
     earn(purged, "paid / 100")

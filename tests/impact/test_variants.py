@@ -23,25 +23,30 @@ def varied(shop):
 
 
 def served(shop):
+    """The versions from which the placements home, calm and knn take their lists."""
     return [shown(shop, f"'{name}', NULL", "version")[0] for name in ("home", "calm", "knn")]
 
 
 def test_a_variant_gives_the_lists_that_its_settings_would(varied):
     assert varied.sql(VERSIONS) == [("calm", 2, "published", 1, "shared"), ("knn", 3, "published", 1, "refit")]
-    assert (varied.live, varied.column("SELECT version FROM ease.model_versions")) == (1, [1])
+    assert varied.live == 1
+    assert varied.column("SELECT version FROM ease.model_versions") == [1]
     arms = "SELECT DISTINCT arm, version FROM generate_series(1, 30) AS n, ease.recommend_at('home', n) ORDER BY 2"
     assert varied.sql(arms) == [("live", 1), ("calm", 2), ("knn", 3)]
     lists = "SELECT n, rank, item_id, score FROM generate_series(1, 30) AS n, ease.{} ORDER BY 1, 2"
     calm = varied.sql(lists.format("recommend_at('calm', n)"))
     assert calm != varied.sql(lists.format("recommend(n, 5)"))
-    assert varied.json("explain", 1, calm[0][2], "--placement", "calm")["score"] == pytest.approx(calm[0][3], rel=1e-4)
-    assert (varied.run()["status"], len(varied.sql(VERSIONS))) == ("unchanged", 2)
+    _, _, item, score = calm[0]
+    assert varied.json("explain", 1, item, "--placement", "calm")["score"] == pytest.approx(score, rel=1e-4)
+    assert varied.run()["status"] == "unchanged"
+    assert len(varied.sql(VERSIONS)) == 2
 
     varied.configure(model={"trend": 0}, variants={"calm": None, "knn": None}, experiments={"a": None})
     varied.configure(placements={"calm": None, "knn": None})
     varied.run()
     assert [row[:3] for row in varied.sql(lists.format("recommend(n, 5)"))] == [row[:3] for row in calm]
-    assert (varied.sql(VERSIONS), len(list(varied.folder.glob(".ease/artifacts/*/v*")))) == ([], 2)
+    assert varied.sql(VERSIONS) == []
+    assert len(list(varied.folder.glob(".ease/artifacts/*/v*"))) == 2
 
 
 def test_variants_follow_nights_rules_rollbacks_and_erasures(varied):
@@ -55,12 +60,15 @@ def test_variants_follow_nights_rules_rollbacks_and_erasures(varied):
     varied.run()
     assert served(varied) == [7, 8, 9]
     varied.rollback()
-    assert (served(varied), varied.run()["status"], served(varied)) == ([4, 5, 6], "unchanged", [4, 5, 6])
+    assert served(varied) == [4, 5, 6]
+    assert varied.run()["status"] == "unchanged"
+    assert served(varied) == [4, 5, 6]
     assert "belongs to the variant calm" in varied.ease("rollback", 5, status=2).stderr
     varied.promote(7)
 
     varied.sql("DELETE FROM orders WHERE customer_id % 3 <> 0")
-    assert (varied.run()["status"], served(varied)) == ("rejected", [7, 8, 9])
+    assert varied.run()["status"] == "rejected"
+    assert served(varied) == [7, 8, 9]
     varied.ease("forget", 1)
     assert varied.sql("SELECT FROM ease.personal_lists WHERE user_id = 1") == []
     assert "does not know the user" in varied.ease("explain", 1, 5, "--version", 9, status=2).stderr
@@ -72,7 +80,8 @@ def test_a_variant_that_fails_stops_nothing_else(varied, webhook):
     varied.configure(variants={"calm": {"model": {"min_item_users": 100000}}})
     varied.add_orders()
     night = varied.run()
-    assert (night["status"], served(varied)) == ("published", [4, 2, 5])
+    assert night["status"] == "published"
+    assert served(varied) == [4, 2, 5]
     assert "The variant calm is stale" in night["detail"]
     assert "The variant calm is stale" in webhook.received[-1]["text"]
     stale = "SELECT DISTINCT arm, stale_days FROM ease.experiment_results WHERE stale_days <> '{}'"
@@ -90,7 +99,9 @@ def test_a_variant_that_is_tuned_keeps_the_live_models_weights(shop):
     night = shop.run()
     assert [row[-1] for row in shop.sql(VERSIONS)] == ["shared", "shared"]
     calm, short = shop.column("SELECT choices FROM ease.variant_versions ORDER BY version")
-    assert (calm["trend"], calm["regularization"], short) == (0, night["choices"]["regularization"], night["choices"])
+    assert calm["trend"] == 0
+    assert calm["regularization"] == night["choices"]["regularization"]
+    assert short == night["choices"]
     assert place(shop, home={"variant": "short"})["placements"] == ["home"]
 
 
@@ -115,4 +126,5 @@ def test_a_variant_that_is_tuned_keeps_the_live_models_weights(shop):
 def test_settings_that_do_not_fit(shop, sections, complaint):
     shop.configure(**sections)
     said = shop.ease("rules", status=2).stderr
-    assert (complaint in said, "secret" in said) == (True, False), said
+    assert complaint in said, said
+    assert "secret" not in said, said

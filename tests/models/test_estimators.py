@@ -1,3 +1,5 @@
+"""The Python classes, as somebody uses them without the pipeline."""
+
 import doctest
 import subprocess
 import sys
@@ -16,15 +18,17 @@ def test_weights_solve_each_columns_constrained_least_squares():
     weights = EASE(regularization=3).fit(sparse.csr_matrix(dense)).weights
     for column in range(12):
         others = np.delete(dense, column, axis=1)
-        solution = np.linalg.lstsq(
-            np.vstack([others, np.sqrt(3) * np.eye(11)]), np.append(dense[:, column], np.zeros(11))
-        )[0]
+        # The further rows put the penalty on the weights.
+        design = np.vstack([others, np.sqrt(3) * np.eye(11)])
+        target = np.append(dense[:, column], np.zeros(11))
+        solution, *_ = np.linalg.lstsq(design, target)
         np.testing.assert_allclose(weights[:, column], np.insert(solution, column, 0), atol=1e-5)
 
 
 @given(matrices, strategies.sampled_from([5.0, 50.0, 5000.0]), strategies.integers(1, 170))
 def test_ease_equals_the_reference(matrix, regularization, k):
-    dense, model = matrix.toarray(), EASE(regularization).fit(matrix)
+    dense = matrix.toarray()
+    model = EASE(regularization).fit(matrix)
     weights = ease_weights(dense, regularization)
     assert not model.weights.diagonal().any()
     np.testing.assert_allclose(model.weights, weights, atol=2e-5)
@@ -43,7 +47,8 @@ def nearest_by_cosine(vectors, neighbors, shrinkage):
     lengths = np.linalg.norm(vectors, axis=1)
     similarity = vectors @ vectors.T / (np.outer(lengths, lengths) + shrinkage)
     np.fill_diagonal(similarity, 0)
-    return np.where(np.argsort(np.argsort(-similarity, axis=1), axis=1) < neighbors, similarity, 0)
+    ranks = np.argsort(np.argsort(-similarity, axis=1), axis=1)
+    return np.where(ranks < neighbors, similarity, 0)
 
 
 @pytest.mark.parametrize(("weighted", "neighbors"), [(True, 5), (True, 500), (False, 500)])
@@ -116,7 +121,8 @@ def test_a_catalogue_too_big_is_refused_with_its_size():
 def test_the_example_in_each_docstring_is_right(kind):
     [examples] = doctest.DocTestFinder(recurse=False).find(kind)
     result = doctest.DocTestRunner().run(examples)
-    assert (result.failed, result.attempted > 0) == (0, True)
+    assert result.failed == 0
+    assert result.attempted > 0
 
 
 def test_importing_the_models_imports_no_pipeline():

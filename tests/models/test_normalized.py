@@ -1,4 +1,4 @@
-"""A normalised W against its definition in float64, with every solver, and through an update."""
+"""Normalised weights against their definition in float64, with every solver, and through an update."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,9 @@ from ease_pipeline.models.ease.update import Change, update_inverse
 from ease_pipeline.models.kinds import KINDS, FitOptions, open_model
 from tests.support.reference import assert_top_k, normalized_weights
 
-REGULARIZATION, GROWTH, POWER = 20.0, 2.0, 0.2
+REGULARIZATION = 20.0
+GROWTH = 2.0
+POWER = 0.2
 
 
 def ratings(users, items, seed=0):
@@ -33,23 +35,30 @@ def options(**further):
 )
 def test_every_solver_gives_the_defined_weights_whatever_is_asked(users, solver, layout):
     dense = ratings(users, 60)
-    matrix, weights = as_matrix(dense), reference(dense)
+    matrix = as_matrix(dense)
+    weights = reference(dense)
     fitted = KINDS["ease"].fit(matrix, options(solver=solver)).model
     found = fitted.diagnose(matrix, REGULARIZATION)
-    assert (fitted.layout, found.not_finite, found.residual < 2e-5) == (layout, 0, True)
+    assert fitted.layout == layout
+    assert found.not_finite == 0
+    assert found.residual < 2e-5
 
-    model, scores, close = open_model(layout, fitted.to_arrays()), dense @ weights, {"atol": 2e-5}
+    model = open_model(layout, fitted.to_arrays())
+    scores = dense @ weights
+    close = {"atol": 2e-5}
     assert model.largest_diagonal() < 1e-9
     np.testing.assert_allclose(model.scores(matrix), scores, **close)
     lists = model.rank(matrix, matrix, Ranking.plain(60, 5))
-    np.testing.assert_allclose(lists.scores, -np.sort(np.where(dense > 0, np.inf, -scores))[:, :5], **close)
+    best_unseen = -np.sort(np.where(dense > 0, np.inf, -scores))[:, :5]
+    np.testing.assert_allclose(lists.scores, best_unseen, **close)
     np.testing.assert_allclose(model.scores_at(matrix, lists.items), lists.scores, **close)
     parts = dense[:, None, :] * weights.T[lists.items]
     np.testing.assert_allclose(model.parts(matrix[[0]], lists.items[0, 0]), parts[0, 0][dense[0] > 0], **close)
     reasons = model.reasons(matrix, lists.items)[..., None]
     np.testing.assert_allclose(np.take_along_axis(parts, reasons, 2)[..., 0], parts.max(axis=2), **close)
     np.testing.assert_allclose(model.weights_at(np.arange(59), np.arange(1, 60)), weights.diagonal(1), **close)
-    similar, *heaviest = model.item_weights(10, 30, *[Ranking.plain(60, 4)] * 3)
+    ranking = Ranking.plain(60, 4)
+    similar, *heaviest = model.item_weights(10, 30, ranking, ranking, ranking)
     assert_top_k(*similar, weights[10:30], ~np.eye(60, dtype=bool)[10:30])
     for (items, values), whole in zip(heaviest, (weights[10:30], weights.T[10:30]), strict=True):
         np.testing.assert_allclose(values, np.take_along_axis(whole, items, 1), **close)
@@ -59,8 +68,10 @@ def test_every_solver_gives_the_defined_weights_whatever_is_asked(users, solver,
 def test_an_update_follows_ridges_that_rise_and_fall_and_items_that_come_and_go():
     old = ratings(200, 60)
     new = np.vstack([old[25:], ratings(30, 60, seed=1)])
-    before, after = as_matrix(old[:, :57]), as_matrix(new[:, 2:])
-    base, now = KINDS["ease"].fit(before, options()).model, options().normalization(after)
+    before = as_matrix(old[:, :57])
+    after = as_matrix(new[:, 2:])
+    base = KINDS["ease"].fit(before, options()).model
+    now = options().normalization(after)
     change = Change.between(before, np.arange(57), after, np.arange(2, 60))
     change = change.normalized(base.normalization.column_factors, now.column_factors, REGULARIZATION)
     assert change.rescaling.min() < 1 < change.rescaling.max()

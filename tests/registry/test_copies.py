@@ -9,7 +9,7 @@ from tests.support.traces import traces
 
 
 def use_hard(copy):
-    """All that writes, rewrites or removes files."""
+    """Does everything with the copy that writes, rewrites or removes files."""
     copy.configure(store={"keep": 1})
     copy.add_orders()
     assert copy.run()["training"]["method"] == "update"
@@ -18,6 +18,7 @@ def use_hard(copy):
 
 
 def alongside(original, url):
+    """A project on the database at `url`, which shares the original's folder and settings."""
     copy = Project(original.folder, url)
     copy.sections = original.sections
     return copy
@@ -39,7 +40,8 @@ def test_a_staging_copy_leaves_the_originals_files_alone(shop, server):
     assert before.items() <= shop.stored_files().items()
     shop.add_orders()
     result = shop.run()
-    assert (result["rows_read"], result["training"]["method"]) == (4, "update")
+    assert result["rows_read"] == 4
+    assert result["training"]["method"] == "update"
 
 
 def test_so_does_a_physical_clone_while_a_failover_carries_on(start, orders, monkeypatch, caplog):
@@ -53,12 +55,14 @@ def test_so_does_a_physical_clone_while_a_failover_carries_on(start, orders, mon
         use_hard(alongside(shop, servers[1].url))
     assert before.items() <= shop.stored_files().items()
 
-    servers[0].start()  # another process behind the same address, which is all that a failover shows
+    # A failover shows only as another process behind the same address, and so does a restart.
+    servers[0].start()
     identity = shop.registry.identity
     shop.add_orders()
     assert shop.run()["rows_read"] == 2
     monkeypatch.setenv("EASE_DATABASE_URL", shop.url.replace("&port=5432", ""))
-    assert (shop.run()["status"], shop.registry.identity) == ("unchanged", identity)
+    assert shop.run()["status"] == "unchanged"
+    assert shop.registry.identity == identity
 
 
 @pytest.mark.parametrize("login", ["postgres.staging", "postgres.live"])
@@ -75,7 +79,8 @@ def test_a_clone_behind_the_same_host_and_port_removes_nothing(start, orders, mo
         servers[0].start()
         if login == "postgres.live":
             shop.run(force=True)
-        before, routes[login] = shop.stored_files(), servers[1]
+        before = shop.stored_files()
+        routes[login] = servers[1]
         monkeypatch.setenv("EASE_DATABASE_URL", url_of(login))
         use_hard(alongside(shop, servers[1].start()))
     assert before.items() <= shop.stored_files().items()
@@ -91,10 +96,10 @@ def test_an_erasure_through_another_host_name_fails_until_it_is_whole(start, ord
     with routing_by_user({"postgres": server}) as url_of:
         monkeypatch.setenv("EASE_DATABASE_URL", url_of("postgres"))
         failure = shop.ease("forget", "user-5.", status=1).stderr
-        assert ([str(path.parent) in failure for path in traces(shop, "user-5.")], "ease adopt" in failure) == (
-            [True] * 2,
-            True,
-        )
+        left = traces(shop, "user-5.")
+        assert len(left) == 2
+        assert all(str(path.parent) in failure for path in left)
+        assert "ease adopt" in failure
         shop.ease("adopt")
         shop.ease("forget", "user-5.")
     assert not traces(shop, "user-5.")

@@ -1,3 +1,5 @@
+"""Recency, trend and blend follow their formulas."""
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,9 @@ from ease_pipeline.scoring.signals.trend import trend_factors
 from tests.support.data import data_of, events_of, settings_of
 
 # The clock is at day 50. User 2 has only a returned order.
-EVENTS = events_of([1, 1, 2, 3, 3], list("abbbc"), DAY * np.array([40, 50, 30, 20, 0]), [2, 1, -1, 1, 1])
+EVENTS = events_of(
+    users=[1, 1, 2, 3, 3], items=list("abbbc"), seconds=DAY * np.array([40, 50, 30, 20, 0]), amounts=[2, 1, -1, 1, 1]
+)
 DATA = data_of(EVENTS, settings_of({"time": "t", "value": "v"}))
 
 

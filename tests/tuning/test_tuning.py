@@ -1,3 +1,5 @@
+"""Tuning never sees the future, finds what is there to find, and keeps within its limits."""
+
 import time
 from dataclasses import replace
 
@@ -40,7 +42,8 @@ def test_what_happens_after_the_cutoff_changes_no_choice_and_no_list(orders):
     after = split_rows(events).after
     # The same users buy the same things, but now all in the last second.
     seconds = np.where(after, events.seconds.max(), events.seconds)
-    first, second = (evaluate(data_of(rows), settings_of(), NOW) for rows in (events, replace(events, seconds=seconds)))
+    first = evaluate(data_of(events), settings_of(), NOW)
+    second = evaluate(data_of(replace(events, seconds=seconds)), settings_of(), NOW)
     assert first.choices == second.choices
     assert set(first.models) == {"ease", "ease-plain", "item-knn", "user-knn", "popularity", "trending"}
     assert all(first.models[name].values == second.models[name].values for name in first.models)
@@ -65,9 +68,9 @@ def test_tuning_finds_the_seasons(orders):
 def test_where_only_fashion_matters_the_default_keeps_up_with_trending_items():
     random = np.random.default_rng(0)
     days = np.sort(random.uniform(0, 200, 20_000))
-    events = events_of(
-        random.integers(3000, size=20_000), (days // 25 * 30 + random.zipf(1.5, 20_000) % 30).astype(int), days * 86_400
-    )
+    users = random.integers(3000, size=20_000)
+    items = days // 25 * 30 + random.zipf(1.5, 20_000) % 30  # Every 25 days, 30 other items are in fashion.
+    events = events_of(users, items.astype(int), days * 86_400)
     models = evaluate(data_of(events), settings_of(), NOW, in_slices=True).models
     ndcg = {name: measured.values["ndcg@10"] for name, measured in models.items()}
     assert ndcg["ease"] >= 0.97 * ndcg["trending"] > 2 * ndcg["ease-plain"]
@@ -81,7 +84,9 @@ def test_little_data_gets_the_safe_defaults(orders):
 def test_a_pin_holds_its_own_choice_alone(orders):
     events = shop_events(orders)
     choices = tuned(events, regularization=7, recency_half_life="12h", blend=0.25).choices
-    assert (choices.regularization, choices.recency_half_life, choices.blend) == (7, 0.5, 0.25)
+    assert choices.regularization == 7
+    assert choices.recency_half_life == 0.5
+    assert choices.blend == 0.25
     assert choices.trend > 0
     plain = tuned(events, plain=True).choices
     assert plain == plain.plain()
@@ -92,7 +97,9 @@ def test_a_sample_holds_whole_users_and_guests_whatever_the_order_of_the_rows():
     ids = {"users": Ids.of("bigint", list(range(2000))), "guests": Ids.of("text", [f"g{at}" for at in range(2000)])}
     events = replace(events_of(user, np.arange(len(user)) % 50), user=user, **ids)
     sample = events.sample(10_000)
-    assert (len(sample), (sample.user < 0).mean()) == pytest.approx((10_000, 0.5), rel=0.1)
+    assert len(sample) == pytest.approx(10_000, rel=0.1)
+    is_guest = sample.user < 0
+    assert is_guest.mean() == pytest.approx(0.5, rel=0.1)
     assert len(sample) == np.isin(user, sample.user).sum()
     assert set(events.subset(np.arange(len(user))[::-1]).sample(10_000).user) == set(sample.user)
     assert events.sample(len(events)) is events
@@ -101,9 +108,8 @@ def test_a_sample_holds_whole_users_and_guests_whatever_the_order_of_the_rows():
 def test_a_sample_gives_the_mix_the_item_sizes_of_the_whole():
     random = np.random.default_rng(0)
     events = events_of(random.integers(20_000, size=60_000), random.integers(10, size=60_000), np.arange(60_000.0))
-    whole, part = (
-        as_table(with_constant(item_features(data_of(rows), 0.3))) for rows in (events, events.sample(15_000))
-    )
+    whole = as_table(with_constant(item_features(data_of(events), 0.3)))
+    part = as_table(with_constant(item_features(data_of(events.sample(15_000)), 0.3)))
     np.testing.assert_allclose(part[:, 1], whole[:, 1], atol=0.1)
 
 
@@ -116,7 +122,8 @@ def test_very_many_rows_are_tuned_on_a_sample(orders, monkeypatch):
 
 
 def test_regularization_climbs_from_a_poor_start(orders):
-    events, settings = shop_events(orders), settings_of(model={"plain": True})
+    events = shop_events(orders)
+    settings = settings_of(model={"plain": True})
     start = Options(settings, data_of(events)).safe().changed({"regularization": 0.3})
     assert tune(data_of(events), settings, NOW, start).choices.regularization >= 8
 
@@ -127,7 +134,9 @@ def test_slices_follow_each_other_and_divide_no_date_or_burst(seconds):
     found = slices(events, 8, 0.02)
     assert len(found) == 8
     assert (sum(split.after.astype(int) for split in found) == ~found[-1].before).all()
-    assert all(seconds[split.before].max() < seconds[split.after].min() and split.after.sum() >= 20 for split in found)
+    for split in found:
+        assert seconds[split.before].max() < seconds[split.after].min()
+        assert split.after.sum() >= 20
 
 
 def test_the_form_in_force_stays_on_a_tie_and_the_simpler_wins_one_otherwise():
@@ -138,8 +147,11 @@ def test_the_form_in_force_stays_on_a_tie_and_the_simpler_wins_one_otherwise():
     def winner(gain, previous):
         return simplest_of_the_best({formula: np.zeros(400), mix: noise + gain}, previous)
 
-    assert (winner(0, None), winner(0, formula), winner(0, mix)) == (formula, formula, mix)
-    assert (winner(0.02, formula), winner(-0.02, mix)) == (mix, formula)
+    assert winner(0, None) == formula
+    assert winner(0, formula) == formula
+    assert winner(0, mix) == mix
+    assert winner(0.02, formula) == mix
+    assert winner(-0.02, mix) == formula
 
 
 @pytest.mark.parametrize(
@@ -154,14 +166,28 @@ def test_the_catalogue_and_the_memory_limit_say_among_how_many_items_to_tune(cat
 
 
 def test_a_race_finds_the_winner_of_a_full_search_with_fewer_trials(orders, monkeypatch):
-    events, settings = shop_events(orders), settings_of()
-    options, folds = Options(settings, data_of(events)), tomorrows(events, settings, NOW, None)
-    start, changes = options.safe().plain(), Trend.candidates(options.data)
-    means = [Race(folds, options, start, 0, 1).ndcg(options.vary(start, change)).mean() for change in changes]
+    events = shop_events(orders)
+    settings = settings_of()
+    options = Options(settings, data_of(events))
+    folds = tomorrows(events, settings, NOW, None)
+    start = options.safe().plain()
+    changes = Trend.candidates(options.data)
+
+    def new_race():
+        return Race(folds, options, start, evidence=0, models_kept=1)
+
+    means = [new_race().ndcg(options.vary(start, change)).mean() for change in changes]
     monkeypatch.setattr("ease_pipeline.tuning.race.USERS_IN_HEAT", 100)
     monkeypatch.setattr("ease_pipeline.tuning.race.COVERAGE_PRICE", 0)
-    race, tried, judge = Race(folds, options, start, 0, 1), [], Judged.of
-    monkeypatch.setattr(Judged, "of", lambda *arguments: tried.append(1) or judge(*arguments))
+    race = new_race()
+    tried = []
+    judge = Judged.of
+
+    def counted_judge(*arguments):
+        tried.append(1)
+        return judge(*arguments)
+
+    monkeypatch.setattr(Judged, "of", counted_judge)
     race.consider(changes)
     assert race.ndcg(race.best).mean() >= 0.98 * max(means) > race.ndcg(start).mean()
     assert len(tried) < 0.7 * len(changes) * len(folds)
@@ -171,7 +197,8 @@ def test_regularization_stays_where_w_is_more_than_a_count_of_shared_users():
     """Nothing but popularity decides what these users take, so every larger λ would win."""
     random = np.random.default_rng(0)
     events = events_of(random.integers(3000, size=60_000), (400 * random.random(60_000) ** 1.3).astype(int))
-    previous, data = Choices(regularization=30), data_of(events)
+    previous = Choices(regularization=30)
+    data = data_of(events)
     chosen = tune(data, settings_of(model={"plain": True}), NOW, previous).choices
     assert previous.regularization < chosen.regularization <= 3 * data.item_users.max()
 
@@ -182,8 +209,11 @@ def test_variety_gives_up_no_more_accuracy_than_the_settings_allow(orders):
     def variety(model=None, **publish):
         return tune(data_of(events), settings_of(model=model or {}, publish=publish), NOW).choices.variety
 
-    assert variety(variety=0) == 0 <= variety() < variety(variety=0.3)
-    assert variety({"blend": 0.2}) == variety({"plain": True}, variety=0.3) == 0 < variety({"blend": 0.2}, variety=0.3)
+    assert variety(variety=0) == 0
+    assert 0 <= variety() < variety(variety=0.3)
+    assert variety({"blend": 0.2}) == 0
+    assert variety({"plain": True}, variety=0.3) == 0
+    assert variety({"blend": 0.2}, variety=0.3) > 0
 
 
 def test_a_long_tail_gets_a_fold_of_its_own():
@@ -192,13 +222,15 @@ def test_a_long_tail_gets_a_fold_of_its_own():
     users = random.integers(12_000, size=150_000)
     events = events_of(users, users % 60 * 200 + (200 * random.random(len(users)) ** 1.5).astype(int))
     head, tail = tenths(events, settings_of(model={"memory_limit": "1MB"}), NOW, None)[:2]
-    assert (head.is_local, tail.is_local) == (False, True)
+    assert not head.is_local
+    assert tail.is_local
     assert np.median(tail.past.item_users) < 0.7 * np.median(head.past.item_users)
 
 
 @pytest.mark.parametrize(("skew", "items"), [(1.5, MOST_ITEMS), (12, ENOUGH_ITEMS)])
 def test_the_slices_have_more_items_where_rare_ones_hold_many_rows(skew, items):
     random = np.random.default_rng(0)
-    users, seconds = random.integers(300, size=100_000), NOW - random.uniform(0, 1e7, 100_000)
+    users = random.integers(300, size=100_000)
+    seconds = NOW - random.uniform(0, 1e7, 100_000)
     events = events_of(users, (12_000 * random.random(len(users)) ** skew).astype(int), seconds)
     assert len(tomorrows(events, settings_of(), NOW, None)[0].past.items) == items
