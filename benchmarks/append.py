@@ -21,30 +21,35 @@ def add_days(bench: Bench, first: int, count: int) -> None:
     """)
 
 
+def measure(bench: Bench, rows: int) -> None:
+    store = InteractionStore(str(bench.folder / "cache"))
+    address = Address.parse(bench.url, "the benchmark")
+
+    def extract(title: str, *, verify: bool = False) -> None:
+        reading, result = timed(lambda: synchronize(store, address, SETTINGS, verify=verify))
+        committing, _ = timed(lambda: store.commit(result.manifest))
+        seconds = reading + committing
+        print(f"{rows:,} rows, {title} ({result.method}): {seconds:.2f} s, {result.rows_read:,} read", flush=True)
+
+    bench.sql("CREATE UNLOGGED TABLE events (user_id bigint, item_id bigint, created_at timestamptz)")
+    days = rows // ROWS_A_DAY
+    add_days(bench, LAST_DAY - days, days)
+    bench.sql("CREATE INDEX ON events (created_at)")
+    bench.sql("VACUUM ANALYZE")
+    bench.settle()
+    extract("first night")
+    for day in range(3):
+        add_days(bench, LAST_DAY + day, 1)
+        extract("one day more")
+    add_days(bench, LAST_DAY + 3, 10)
+    extract("ten days more")
+    extract("nothing new", verify=True)
+
+
 def main(sizes: list[int]) -> None:
     for rows in sizes:
         with scratch() as bench:
-            store, address = InteractionStore(str(bench.folder / "cache")), Address.parse(bench.url, "the benchmark")
-
-            def extract(title: str, verify: bool = False, store=store, address=address, rows=rows) -> None:
-                seconds, result = timed(lambda: synchronize(store, address, SETTINGS, verify=verify))
-                seconds += timed(lambda: store.commit(result.manifest))[0]
-                print(
-                    f"{rows:,} rows, {title} ({result.method}): {seconds:.2f} s, {result.rows_read:,} read", flush=True
-                )
-
-            bench.sql("CREATE UNLOGGED TABLE events (user_id bigint, item_id bigint, created_at timestamptz)")
-            add_days(bench, LAST_DAY - rows // ROWS_A_DAY, rows // ROWS_A_DAY)
-            bench.sql("CREATE INDEX ON events (created_at)")
-            bench.sql("VACUUM ANALYZE")
-            bench.settle()
-            extract("first night")
-            for day in range(3):
-                add_days(bench, LAST_DAY + day, 1)
-                extract("one day more")
-            add_days(bench, LAST_DAY + 3, 10)
-            extract("ten days more")
-            extract("nothing new", verify=True)
+            measure(bench, rows)
 
 
 if __name__ == "__main__":

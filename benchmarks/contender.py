@@ -1,6 +1,7 @@
 """One library's fit and top-100, inside its own environment: `contender.py NAME MATRIX LISTS USERS`.
 
-Each function converts R to the library's input, untimed, and returns a fit and a ranking to be timed.
+Each library has a function that converts the matrix to its input, which is not timed. It returns two functions to be
+timed: one fits, and the other ranks for as many of the first users as it is told.
 """
 
 import json
@@ -19,11 +20,17 @@ CORES = len(os.sched_getaffinity(0))
 def ours(matrix):
     from ease_pipeline import EASE
 
-    model, small = EASE(REGULARIZATION), matrix[:8000, :6000]
-    model.fit(small).recommend(small, 1)  # loads the compiled kernels, as others load theirs on import
-    return lambda: model.fit(matrix), lambda users: model.recommend(
-        matrix if users == matrix.shape[0] else matrix[:users], K
-    )[0]
+    model = EASE(REGULARIZATION)
+    # A small fit loads the compiled kernels, as other libraries load theirs on import.
+    small = matrix[:8000, :6000]
+    model.fit(small).recommend(small, 1)
+
+    def rank(users):
+        histories = matrix if users == matrix.shape[0] else matrix[:users]  # A slice would copy the matrix.
+        items, _ = model.recommend(histories, K)
+        return items
+
+    return lambda: model.fit(matrix), rank
 
 
 def top_of(scores, seen):
@@ -38,7 +45,8 @@ def irspack(matrix):
     model = DenseSLIMRecommender(sparse.csr_matrix(matrix), reg=REGULARIZATION)
 
     def rank(users):
-        lists, block = [], 20_000  # Each call copies W, so the blocks are large.
+        lists = []
+        block = 20_000  # Each call copies the weights, so the blocks are large.
         for start in range(0, users, block):
             scores = model.get_score_remove_seen_block(start, min(start + block, users))
             lists += [[item for item, _ in row] for row in retrieve_recommend_from_score(scores, [], K, CORES)]
@@ -60,13 +68,11 @@ def lenskit(matrix):
     from lenskit.data import from_interactions_df
     from lenskit.knn import EASEScorer
 
-    data, pipeline = (
-        from_interactions_df(as_frame(matrix)),
-        topn_pipeline(EASEScorer(regularization=REGULARIZATION), n=K),
-    )
+    data = from_interactions_df(as_frame(matrix))
+    pipeline = topn_pipeline(EASEScorer(regularization=REGULARIZATION), n=K)
 
     def rank(users):
-        found = batch.recommend(pipeline, list(range(users)), n=K, n_jobs=1)  # its own kernels use every core
+        found = batch.recommend(pipeline, list(range(users)), n=K, n_jobs=1)  # Its own kernels use every core.
         return [found.lookup(user).ids() for user in range(users)]
 
     return lambda: pipeline.train(data), rank
@@ -78,21 +84,28 @@ def rectools(matrix):
 
     data = Dataset.construct(as_frame(matrix).assign(weight=1.0, datetime=np.datetime64("2025-01-01")))
     model = EASEModel(regularization=REGULARIZATION, recommend_n_threads=CORES)
-    return lambda: model.fit(
-        data
-    ), lambda users: model.recommend(np.arange(users), data, K, True).item_id.to_numpy().reshape(-1, K)
+
+    def rank(users):
+        found = model.recommend(np.arange(users), data, K, filter_viewed=True)
+        return found.item_id.to_numpy().reshape(-1, K)
+
+    return lambda: model.fit(data), rank
 
 
 def cornac(matrix):
     from cornac.data import Dataset
     from cornac.models import EASE
 
-    entries, (users, items) = matrix.tocoo(), ({index: index for index in range(size)} for size in matrix.shape)
-    data = Dataset(*matrix.shape, users, items, (entries.row, entries.col, entries.data))
+    entries = matrix.tocoo()
+    user_numbers = {user: user for user in range(matrix.shape[0])}
+    item_numbers = {item: item for item in range(matrix.shape[1])}
+    data = Dataset(*matrix.shape, user_numbers, item_numbers, (entries.row, entries.col, entries.data))
     model = EASE(lamb=REGULARIZATION, posB=False, verbose=False)
-    return lambda: model.fit(data), lambda users: np.vstack(
-        [top_of(np.atleast_2d(model.score(user)), matrix[[user]]) for user in range(users)]
-    )
+
+    def rank(users):
+        return np.vstack([top_of(np.atleast_2d(model.score(user)), matrix[[user]]) for user in range(users)])
+
+    return lambda: model.fit(data), rank
 
 
 def timed(work, *arguments):
@@ -106,10 +119,12 @@ def main(name, matrix_file, lists_file, users):
     fit, rank = globals()[name](matrix)
     fitting, _ = timed(fit)
     # Setting up is paid once, and is not scaled up with the sample. The first call may need longer for it.
-    (first_call, _), (later_call, _) = timed(rank, 1), timed(rank, 1)
+    first_call, _ = timed(rank, 1)
+    later_call, _ = timed(rank, 1)
     sample, lists = timed(rank, int(users))
     np.save(lists_file, np.asarray(lists[:1000]))
-    print(json.dumps({"fit": fitting, "rank": first_call + (sample - later_call) * matrix.shape[0] / int(users)}))
+    ranking = first_call + (sample - later_call) * matrix.shape[0] / int(users)
+    print(json.dumps({"fit": fitting, "rank": ranking}))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ A lift is planted in three ways: half of each, as larger purchases, and as more 
 
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from tests.support.real_data import RETAIL, path_of
 EXPERIMENTS = 400
 LOOKS = (1, 2, 3, 4, 5, 7, 10, 14, 21, 28)
 DAYS_BEFORE_WAITING = 14
+DAYS_AFTER_START = 43  # The experiments start this long before a shop's rows end.
 SHOPS = ("generated", "heavy tails", "online-retail", "ta-feng")
 DESIGNS = {"two equal arms": (0.5, 0.5), "45, 45 and 10": (0.45, 0.45, 0.1)}
 PLANTS = (trials.both, trials.spending_more, trials.buying_more_often)
@@ -45,7 +47,8 @@ def false_verdicts(shop: str, takings: Takings, start: float) -> None:
         for entry in trials.ENTRIES:
             random = np.random.default_rng(0)
             looks = (simulation.looks(random, entry, LOOKS) for _ in range(EXPERIMENTS // 2))
-            print(f"{shop}, {design}, {entry}: false in {np.mean(list(map(trials.has_false_verdict, looks))):.1%}")
+            share = np.mean([trials.has_false_verdict(experiment) for experiment in looks])
+            print(f"{shop}, {design}, {entry}: false in {share:.1%}")
 
 
 def found_in(simulation: trials.Simulation, lift: float, days: int) -> str:
@@ -75,14 +78,19 @@ def promises(shop: str, takings: Takings, start: float) -> None:
     )
 
 
+PARTS = {"promises": promises, "false": false_verdicts}
+
+
 def run(shop: str, part: str) -> None:
     takings = takings_of(shop)
-    start = (takings.seconds.max() // DAY + 1 - 43) * DAY
-    {"false": false_verdicts, "promises": promises}[part](shop, takings, start)
+    start = (takings.seconds.max() // DAY + 1 - DAYS_AFTER_START) * DAY
+    PARTS[part](shop, takings, start)
     sys.stdout.flush()
 
 
 if __name__ == "__main__":
-    cases = [(shop, part) for part in sys.argv[1:] or ("promises", "false") for shop in SHOPS]
+    parts = sys.argv[1:] or list(PARTS)
     with ProcessPoolExecutor(2) as pool:
-        list(pool.map(run, *zip(*cases, strict=True)))
+        runs = [pool.submit(run, shop, part) for part, shop in product(parts, SHOPS)]
+        for submitted in runs:
+            submitted.result()

@@ -17,12 +17,12 @@ class Shape:
     rows: int
 
     def scaled(self, factor: float) -> "Shape":
-        return Shape(int(self.users * factor), int(self.items * factor), int(self.rows * factor))
+        return Shape(users=int(self.users * factor), items=int(self.items * factor), rows=int(self.rows * factor))
 
 
-SMALL = Shape(30_000, 5000, 1_000_000)
-STANDARD = Shape(136_677, 20_108, 10_000_000)
-HUGE = Shape(2_000_000, 1_000_000, 30_000_000)
+SMALL = Shape(users=30_000, items=5000, rows=1_000_000)
+STANDARD = Shape(users=136_677, items=20_108, rows=10_000_000)
+HUGE = Shape(users=2_000_000, items=1_000_000, rows=30_000_000)
 
 
 def generate(shape: Shape, days: int = 730, seed: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -32,18 +32,23 @@ def generate(shape: Shape, days: int = 730, seed: int = 0) -> tuple[np.ndarray, 
     """
     random = np.random.default_rng(seed)
     activity = np.minimum(random.lognormal(0, 1, shape.users), 60)
-    users = np.repeat(
-        np.arange(shape.users), 1 + random.multinomial(shape.rows - shape.users, activity / activity.sum())
-    )
+    rows_by_user = 1 + random.multinomial(shape.rows - shape.users, activity / activity.sum())
+    users = np.repeat(np.arange(shape.users), rows_by_user)
+
+    # An item's taste is its rank in popularity, modulo the number of tastes.
     tastes = max(shape.items // 1500, 2)
     popularity = 1 / (np.arange(shape.items) + 120.0)
     ranks = np.searchsorted(np.cumsum(popularity / popularity.sum()), random.random(shape.rows))
-    own = random.integers(tastes, size=(shape.users, 2))[users, random.integers(2, size=shape.rows)]
-    ranks = np.where(random.random(shape.rows) < 0.5, ranks - ranks % tastes + own, ranks) % shape.items
-    ranks[random.choice(shape.rows, shape.items, replace=False)] = np.arange(shape.items)
+    tastes_by_user = random.integers(tastes, size=(shape.users, 2))
+    own = tastes_by_user[users, random.integers(2, size=shape.rows)]
+    follows_taste = random.random(shape.rows) < 0.5
+    ranks = np.where(follows_taste, ranks - ranks % tastes + own, ranks) % shape.items
+    ranks[random.choice(shape.rows, shape.items, replace=False)] = np.arange(shape.items)  # Every item gets a row.
     items = random.permutation(shape.items)[ranks]
+
     season = random.random(shape.items)[items] + 0.1 * random.standard_normal(shape.rows)
-    moment = np.where(random.random(shape.rows) < 0.3, season % 1, random.random(shape.rows))
+    is_seasonal = random.random(shape.rows) < 0.3
+    moment = np.where(is_seasonal, season % 1, random.random(shape.rows))
     seconds = ((LAST_DAY - days + moment * days) * DAY).astype(np.int64)
     order = np.argsort(seconds, kind="stable")
     return users[order], items[order], seconds[order]
@@ -58,19 +63,33 @@ def binary_matrix(shape: Shape) -> sparse.csr_array:
 
 
 def generate_shop(shape: Shape, seed: int = 0) -> pa.Table:
-    """Those rows in baskets of about four. One in seven is a repeat, and as many follow from an earlier item."""
-    (users, items, seconds), random = generate(shape, seed=seed), np.random.default_rng(seed + 1)
-    order, place = np.argsort(users, kind="stable"), np.arange(shape.rows)
-    users, items, seconds = users[order], items[order], seconds[order]
+    """The rows of `generate`, in baskets of about four.
+
+    After a user's first basket, one row in seven repeats an earlier item, and as many follow from the last basket.
+    """
+    users, items, seconds = generate(shape, seed=seed)
+    order = np.argsort(users, kind="stable")
+    users = users[order]
+    items = items[order]
+    seconds = seconds[order]
+
+    # For each row, `first` is the place of its user's first row, and `basket` that of its basket's first row.
+    random = np.random.default_rng(seed + 1)
+    place = np.arange(shape.rows)
     first = np.searchsorted(users, users)
-    basket = np.maximum.accumulate(np.where((place == first) | (random.random(shape.rows) < 0.25), place, 0))
-    kind = np.where(basket > first, random.integers(7, size=shape.rows), -1)
-    kind[np.unique(items, return_index=True)[1]] = -1  # so that every item still occurs
+    opens_basket = (place == first) | (random.random(shape.rows) < 0.25)
+    basket = np.maximum.accumulate(np.where(opens_basket, place, 0))
+
+    repeat = 0
+    follower = 1
+    untouched = -1
+    kind = np.where(basket > first, random.integers(7, size=shape.rows), untouched)
+    kind[np.unique(items, return_index=True)[1]] = untouched  # Each item keeps a row, so that all still occur.
     by_popularity = np.argsort(np.bincount(items), kind="stable")
     successor = np.empty_like(by_popularity)
     successor[by_popularity] = np.roll(by_popularity, 1)
     earlier = first + (random.random(shape.rows) ** 2 * (basket - first)).astype(int)
-    items = np.select([kind == 0, kind == 1], [items[earlier], successor[items[basket - 1]]], items)
+    items = np.select([kind == repeat, kind == follower], [items[earlier], successor[items[basket - 1]]], items)
     order = np.argsort(seconds[basket], kind="stable")
     return as_table(users[order], items[order], seconds[basket][order], basket[order])
 
@@ -81,12 +100,16 @@ def as_table(users: np.ndarray, items: np.ndarray, seconds: np.ndarray, baskets:
         "item_id": items,
         "created_at": pa.array(seconds * 1_000_000, pa.timestamp("us", "UTC")),
     }
-    return pa.table(columns | ({} if baskets is None else {"order_id": baskets}))
+    if baskets is not None:
+        columns["order_id"] = baskets
+    return pa.table(columns)
 
 
 def generate_catalog(shape: Shape, seed: int = 0) -> pa.Table:
     """Titles of five words, a fifth of the items in families of four, and one item in fifty without rows."""
-    random, ids = np.random.default_rng(seed), np.arange(shape.items + shape.items // 50)
+    random = np.random.default_rng(seed)
+    ids = np.arange(shape.items + shape.items // 50)
     words = (shape.items ** random.random((len(ids), 5))).astype(int)
     titles = [" ".join(f"w{word}" for word in row) for row in words.tolist()]
-    return pa.table({"id": ids, "title": titles, "family": pa.array(ids // 4, mask=ids // 4 % 5 > 0)})
+    families = ids // 4
+    return pa.table({"id": ids, "title": titles, "family": pa.array(families, mask=families % 5 > 0)})

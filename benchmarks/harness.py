@@ -25,7 +25,8 @@ from ease_pipeline.compute.linalg import blas
 from ease_pipeline.postgres.embedded.server import EmbeddedServer
 
 WORK = Path(__file__).parent / ".work"
-MIB, GIB = 2**20, 2**30
+MIB = 2**20
+GIB = 2**30
 LOAD = """SELECT seq_tup_read + coalesce(idx_tup_fetch, 0),
                  (heap_blks_read + heap_blks_hit) * current_setting('block_size')::int, pg_current_wal_lsn() - '0/0'
           FROM pg_stat_user_tables JOIN pg_statio_user_tables USING (relid) WHERE relid = 'events'::regclass"""
@@ -42,7 +43,10 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def floor_seconds(items: int) -> float:
-    """n³ operations at this machine's float32 matrix-multiply rate: the median of five products."""
+    """The time of items³ operations, at the rate at which this machine multiplies float32 matrices.
+
+    The rate is the median of five products, after one that warms up.
+    """
     size = 6000
     side = np.asfortranarray(np.random.default_rng(0).random((size, size), np.float32))
     product = np.zeros_like(side)
@@ -53,31 +57,44 @@ def floor_seconds(items: int) -> float:
 
 @dataclass(frozen=True)
 class Measured:
+    """One run of a command.
+
+    Attributes:
+        peak: The most bytes that the process and its children held together.
+        answer: The JSON that it printed.
+        load: The rows and the bytes of the source that Postgres scanned, and the bytes of WAL that it wrote.
+    """
+
     seconds: float
-    peak: int  # bytes, of the process and its children together
+    peak: int
     answer: Any
-    load: tuple[int, ...] = ()  # on Postgres: rows and bytes of the source that it scanned, and bytes of WAL
+    load: tuple[int, ...] = ()
 
 
 def measure_process(command: list[str], environment: dict[str, str] | None = None) -> Measured:
-    """The command prints JSON."""
-    started, peak = time.perf_counter(), 0
+    """Runs a command whose last line is JSON. `environment` is added to this process's variables."""
+    started = time.perf_counter()
+    peak = 0
     with psutil.Popen(command, env=os.environ | (environment or {}), stdout=subprocess.PIPE) as process:
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(
-                    peak, sum(member.memory_info().rss for member in (process, *process.children(recursive=True)))
-                )
+                members = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in members))
             time.sleep(0.05)
         seconds = time.perf_counter() - started
         if process.returncode:
             raise RuntimeError(f"{command} ended with status {process.returncode}")
-        return Measured(seconds, peak, json.loads(process.stdout.read().splitlines()[-1]))
+        last_line = process.stdout.read().splitlines()[-1]
+        return Measured(seconds=seconds, peak=peak, answer=json.loads(last_line))
 
 
 class Bench:
+    """A folder and a running Postgres, in which `ease run` is measured."""
+
     def __init__(self, folder: Path, server: EmbeddedServer) -> None:
-        self.folder, self.server, self.url = folder, server, server.start()
+        self.folder = folder
+        self.server = server
+        self.url = server.start()
 
     def sql(self, statement: str) -> list[tuple[Any, ...]]:
         with psycopg.connect(self.url, autocommit=True) as connection:
@@ -94,20 +111,25 @@ class Bench:
         self.settle()
 
     def room(self) -> str:
-        [(tables,)], sizes = self.sql(SCHEMA_BYTES), {}
+        """How much room the schema and the files take, as text to print."""
+        [(tables,)] = self.sql(SCHEMA_BYTES)
+        sizes = {"Postgres": tables}
         for name, pattern in (("the store", ".ease/**/*"), ("artifacts", ".ease/artifacts/**/*")):
             sizes[name] = sum(file.stat().st_size for file in self.folder.glob(pattern) if file.is_file())
-        return ", ".join(f"{name} {size / MIB:.1f} MiB" for name, size in ({"Postgres": tables} | sizes).items())
+        return ", ".join(f"{name} {size / MIB:.1f} MiB" for name, size in sizes.items())
 
     def settle(self) -> None:
+        """Writes out all that is pending, so that it does not slow the next measurement."""
         self.sql("CHECKPOINT")
         os.sync()
 
     def run(self, settings: str, *flags: str, python: Path | str = sys.executable) -> Measured:
+        """Measures `ease run`. `settings` is the text of ease.toml, and `python` that of the release to run."""
         config = self.folder / "ease.toml"
         config.write_text(settings)
         command = [str(python), "-P", "-m", "ease_pipeline", "run", "--json", "--config", str(config), *flags]
-        [before], result = self.sql(LOAD), measure_process(command, {"EASE_DATABASE_URL": self.url})
+        [before] = self.sql(LOAD)
+        result = measure_process(command, {"EASE_DATABASE_URL": self.url})
         [after] = self.sql(LOAD)
         self.settle()
         return replace(result, load=tuple(int(now - then) for then, now in zip(before, after, strict=True)))
@@ -126,8 +148,9 @@ def scratch() -> Iterator[Bench]:
 
 def warm_up(python: Path | str = sys.executable) -> None:
     """Fill the cache of compiled kernels, which happens once for an installation, on each solver's path."""
-    shape = Shape(3000, 6000, 150_000)
-    for folder in ("ease_pipeline", "flows"):  # as an install does, which an editable one may have been told not to
+    shape = Shape(users=3000, items=6000, rows=150_000)
+    # An ordinary install compiles the Python files, but an editable one may not have.
+    for folder in ("ease_pipeline", "flows"):
         compileall.compile_dir(Path(__file__).parents[1] / folder, quiet=1)
     with scratch() as bench:
         run = partial(bench.run, python=python)

@@ -6,7 +6,8 @@ import sys
 from benchmarks.harness import GIB, Bench, Measured, measure_process, scratch
 from tests.support.real_data import RETAIL, path_of
 
-LONG_TABLE, TABLES = 100_000_000, 1000
+LONG_TABLE = 100_000_000
+TABLES = 1000
 
 
 def ease(bench: Bench, *arguments: str) -> Measured:
@@ -18,7 +19,8 @@ def loading() -> None:
     header, rows = gzip.decompress(path_of(RETAIL).read_bytes()).split(b"\n", 1)
     with scratch() as bench:
         for copies in (1, 10):
-            size = (file := bench.folder / "lines.csv").write_bytes(header + b"\n" + rows * copies)
+            file = bench.folder / "lines.csv"
+            size = file.write_bytes(header + b"\n" + rows * copies)
             run = ease(bench, "load", str(file), "--table", f"lines{copies}")
             print(f"load, {size / 2**20:.0f} MiB: {run.seconds:.1f} s, peak {run.peak / GIB:.2f} GiB", flush=True)
 

@@ -21,7 +21,8 @@ MATRIX = WORK / "matrix.npz"
 
 
 def environment(name: str) -> Path:
-    python, uv = WORK / name / "bin" / "python", Path(sys.executable).with_name("uv")
+    python = WORK / name / "bin" / "python"
+    uv = Path(sys.executable).with_name("uv")
     if not python.exists():
         subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, WORK / name], check=True)
     subprocess.run([uv, "pip", "install", "--quiet", "--python", python, *PEERS[name][0]], check=True)
@@ -29,7 +30,7 @@ def environment(name: str) -> Path:
 
 
 def write_matrix() -> int:
-    """Returns R's size in bytes."""
+    """Writes the matrix that every library reads, and returns its size in bytes."""
     matrix = binary_matrix(STANDARD)
     sparse.save_npz(MATRIX, matrix, compressed=False)
     return matrix.data.nbytes + matrix.indices.nbytes
@@ -39,11 +40,14 @@ def main(names: list[str]) -> None:
     WORK.mkdir(exist_ok=True)
     contenders = {"ours": (sys.executable, STANDARD.users)}
     contenders |= {name: (environment(name), PEERS[name][1]) for name in names}
-    allowed = 1.2 * 4 * STANDARD.items**2 + write_matrix() + 8 * 100 * STANDARD.users
+    weights_bytes = 4 * STANDARD.items**2
+    lists_bytes = 8 * 100 * STANDARD.users
+    allowed = 1.2 * weights_bytes + write_matrix() + lists_bytes
     print(f"1.2 × W, with R and the lists: {allowed / GIB:.2f} GiB.")
     print("| | Floor | Fit | Top-100, all users | Peak | Entries shared with ours |\n|---|---|---|---|---|---|")
     for name, (python, users) in contenders.items():
-        floor, lists = floor_seconds(STANDARD.items), WORK / f"{name}.npy"
+        floor = floor_seconds(STANDARD.items)
+        lists = WORK / f"{name}.npy"
         run = measure_process([python, Path(__file__).with_name("contender.py"), name, MATRIX, lists, str(users)])
         shared = np.mean([np.isin(*pair) for pair in zip(np.load(lists), np.load(WORK / "ours.npy"), strict=True)])
         seconds = " | ".join(f"{taken:.1f} s" for taken in (floor, run.answer["fit"], run.answer["rank"]))

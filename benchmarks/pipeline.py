@@ -19,12 +19,14 @@ from benchmarks.request_cost import measure_requests
 from tests.support.real_data import by_night, catalog_of, timed
 from tests.support.releases import RELEASES, install_release
 
-TODAY, RELEASE = "today", RELEASES[-1]
+TODAY = "today"
+RELEASE = RELEASES[-1]
 Pythons = dict[str, Path | str]
 Results = Iterator[tuple[str, dict[str, Measured]]]
 
 
 def both(bench: Bench, pythons: Pythons, title: str, publish: str = "") -> tuple[str, dict[str, Measured]]:
+    """Runs today's code and the release on the same rows, each in its own schema. `publish` has further settings."""
     shared = f"{SHOP}[publish]\n{publish}"
     settings = {TODAY: shared, RELEASE: shared + 'schema = "released"\n[store]\npath = "released"\n'}
     runs = {}
@@ -54,17 +56,21 @@ def add_a_night(bench: Bench, shape: Shape, seed: int = 1) -> None:
     theirs = f"events WHERE user_id = ANY (ARRAY{buyers.tolist()})"
     had = bench.sql(f"SELECT min(item_id) FROM {theirs} GROUP BY user_id ORDER BY user_id")
     sizes = 1 + random.geometric(1 / 4, len(buyers))
-    users, items = buyers.repeat(sizes), random.choice(recent, sizes.sum())
-    items[sizes.cumsum() - 1] = np.ravel(had)
+    users = buyers.repeat(sizes)
+    items = random.choice(recent, sizes.sum())
+    last_of_baskets = sizes.cumsum() - 1
+    items[last_of_baskets] = np.ravel(had)
     seconds = last + random.integers(1, DAY, len(buyers)).repeat(sizes)
-    bench.append("events", as_table(users, items, seconds, -users - seed * shape.users))
+    baskets = -users - seed * shape.users  # No earlier basket has any of these numbers.
+    bench.append("events", as_table(users, items, seconds, baskets))
 
 
 def demo(bench: Bench, pythons: Pythons) -> Results:
     """Empty caches make each a new installation, which has to compile its kernels and set Prefect up."""
     runs = {}
     for name, python in pythons.items():
-        ease, folder = [str(python), "-P", "-m", "ease_pipeline"], bench.folder / name
+        ease = [str(python), "-P", "-m", "ease_pipeline"]
+        folder = bench.folder / name
         caches = {"NUMBA_CACHE_DIR": str(folder / "kernels"), "XDG_CACHE_HOME": str(folder / "cache")}
         try:
             runs[name] = measure_process([*ease, "demo", "--json", "--folder", str(folder / "demo")], caches)
@@ -99,26 +105,27 @@ def retail(bench: Bench, pythons: Pythons) -> Results:
     catalog = catalog_of("online-retail").set_axis(["id", "title"], axis=1)
     bench.append("items", pa.Table.from_pandas(catalog.assign(family=catalog.id.str[:5]), preserve_index=False))
     for part in (past, *nights):
-        bench.append(
-            "events", pa.Table.from_pandas(part[["user_id", "item_id", "created_at", "order_id"]], preserve_index=False)
-        )
+        events = part[["user_id", "item_id", "created_at", "order_id"]]
+        bench.append("events", pa.Table.from_pandas(events, preserve_index=False))
         yield both(bench, pythons, "From nothing, Online Retail" if part is past else "One more day of Online Retail")
 
 
 def main(arguments: list[str]) -> None:
-    pythons, ratios = {TODAY: sys.executable, RELEASE: install_release(RELEASE)}, defaultdict(list)
+    pythons = {TODAY: sys.executable, RELEASE: install_release(RELEASE)}
     every = [demo, small, standard, retail, million]
     works = [work for work in every if work.__name__ in arguments] or every
     for python in pythons.values():
         warm_up(python)
-    for _ in range(max([int(argument) for argument in arguments if argument.isdigit()], default=1)):
+    round_count = max([int(argument) for argument in arguments if argument.isdigit()], default=1)
+    ratios = defaultdict(list)
+    for _ in range(round_count):
         pythons = dict(reversed(pythons.items()))
         for work in works:
             with scratch() as bench:
                 for title, runs in work(bench, pythons):
-                    ratios[title].append(
-                        [getattr(runs[TODAY], key) / getattr(runs[RELEASE], key) for key in ("seconds", "peak")]
-                    )
+                    today = runs[TODAY]
+                    released = runs[RELEASE]
+                    ratios[title].append([today.seconds / released.seconds, today.peak / released.peak])
     for title, rounds in ratios.items():
         seconds, peak = np.median(rounds, axis=0)
         print(f"{title}: {seconds:.2f} × the time of {RELEASE}, and {peak:.2f} × its peak memory")

@@ -6,7 +6,8 @@ from benchmarks.generate import STANDARD, Shape, generate_catalog, generate_shop
 from benchmarks.harness import SHOP, Bench, scratch
 from benchmarks.reads import milliseconds
 
-SHOWINGS, ROUNDS = 10_000_000, 1000
+SHOWINGS = 10_000_000
+ROUNDS = 1000
 PLACEMENTS = """
 [placements.home]
 campaigns = "VALUES (7, 2, now() - interval '1 day', NULL)"
@@ -67,7 +68,9 @@ def measure_calls(bench: Bench, shape: Shape) -> None:
     for name, (own, plain) in (pairs | {"log_shown": WRITES}).items():
         medians = milliseconds(bench, shape, {"own": own, "plain": plain}, ROUNDS)
         ratio = medians["own"] / medians["plain"]
-        print(f"{name}: {medians['own']:.2f} ms, {ratio:.2f}× {plain.partition('(')[0].split('.')[-1]}", flush=True)
+        before_arguments = plain.partition("(")[0]
+        plain_name = before_arguments.split(".")[-1]
+        print(f"{name}: {medians['own']:.2f} ms, {ratio:.2f}× {plain_name}", flush=True)
 
 
 def measure_nights(bench: Bench) -> None:
@@ -75,7 +78,8 @@ def measure_nights(bench: Bench) -> None:
     again = """INSERT INTO ease.showing_records (shown_at, user_id, placement, item_ids)
                SELECT now(), user_id, placement, item_ids FROM ease.showing_records WHERE showing <= {}"""
     for name in ("the whole log", "one more day"):
-        print(f"impact, {name}: {bench.run(SHOP + PLACEMENTS).answer['seconds']['impact']:.1f} s", flush=True)
+        run = bench.run(SHOP + PLACEMENTS)
+        print(f"impact, {name}: {run.answer['seconds']['impact']:.1f} s", flush=True)
         bench.sql(again.format(SHOWINGS // 90))
 
 

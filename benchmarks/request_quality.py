@@ -14,48 +14,59 @@ from ease_pipeline.scoring.rules import ListRules
 from tests.support.project import Project
 from tests.support.reference import ndcg
 
-MOST_USERS, MOST_VISITS = 400, 500
+MOST_USERS = 400
+MOST_VISITS = 500
 Figures = Iterator[tuple[str, float]]
 
 
 def _tops(project: Project, calls: list[tuple[str, tuple[object, ...]]]) -> list[list[str]]:
+    """Run each query with its parameters, and give the one column of each as a list."""
     with project.connect() as connection:
         return [connection.execute(f"SELECT ARRAY({query})", values).fetchone()[0] for query, values in calls]
 
 
 def live_beside_full(project: Project, wanted: dict[str, list[str]]) -> Figures:
-    """`wanted` has each user's next new items, in order. The full scorer is the artifact's."""
+    """Set the answers of `recommend_now` beside those of the full model, whose weights are not cut.
+
+    `wanted` has each user's next new items, in order.
+    """
     scorer = Artifact(project.value("SELECT artifact FROM ease.model_versions WHERE is_live")).read_scorer()
-    data, random = scorer.data, np.random.default_rng(0)
+    data = scorer.data
+    random = np.random.default_rng(0)
     known = set(data.items.texts())  # Something like postage is in the rows, but not in the model.
     wanted = {user: [item for item in items if item in known] for user, items in wanted.items()}
     users = random.permutation(sorted(wanted))[:MOST_USERS].tolist()
-    rows, codes = data.users.positions(Ids.of(TEXT, users)), np.array(data.offered.texts())
-    rules, now = ListRules.unseen(data, 10), "SELECT item_id FROM ease.recommend_now(%s, %s, %s::text[])"
+    rows = data.users.positions(Ids.of(TEXT, users))
+    codes = np.array(data.offered.texts())
+    rules = ListRules.unseen(data, 10)
+    now = "SELECT item_id FROM ease.recommend_now(%s, %s, %s::text[])"
 
     tenths = random.integers(10, size=len(codes))
     for tenth in range(10):
         among = codes[tenths == tenth].tolist()
-        judged = [(at, found) for at, user in enumerate(users) if (found := set(wanted[user]).intersection(among))]
+        wanted_among = [set(wanted[user]).intersection(among) for user in users]
+        judged = [(at, found) for at, found in enumerate(wanted_among) if found]
         full = scorer.lists(rows, replace(rules, eligible=tenths == tenth)).items
         live = _tops(project, [(now, (users[at], [], among)) for at, _ in judged])
         for (at, found), items in zip(judged, live, strict=True):
-            yield from (("among, live", ndcg(items, found)), ("among, full", ndcg(codes[full[at]], found)))
+            yield "among, live", ndcg(items, found)
+            yield "among, full", ndcg(codes[full[at]], found)
 
+    # The first half of what a user takes next is their visit, and the lists are judged on the rest.
     halves = [(at, wanted[user][: len(wanted[user]) // 2]) for at, user in enumerate(users) if len(wanted[user]) > 1]
     visited = data.items.positions(Ids.of(TEXT, [item for _, half in halves for item in half]))
     visitors = np.repeat(np.arange(len(halves)), [len(half) for _, half in halves])
-    after = data.after_visit(
-        rows[[at for at, _ in halves]], from_entries(visitors, visited, None, (len(halves), len(data.items)))
-    )
+    visit_matrix = from_entries(visitors, visited, None, (len(halves), len(data.items)))
+    after = data.after_visit(rows[[at for at, _ in halves]], visit_matrix)
     full = replace(scorer, data=after).lists(np.arange(len(halves)), replace(rules, blocked=after.matrix)).items
     live = _tops(project, [(now, (users[at], half[::-1], None)) for at, half in halves])
     for (at, half), items, best in zip(halves, live, full, strict=True):
         rest = set(wanted[users[at]][len(half) :])
-        yield from (("recent, live", ndcg(items, rest)), ("recent, full", ndcg(codes[best], rest)))
+        yield "recent, live", ndcg(items, rest)
+        yield "recent, full", ndcg(codes[best], rest)
 
 
-def visits(project: Project, past: pd.DataFrame, future: pd.DataFrame, by_day: bool) -> Figures:
+def visits(project: Project, past: pd.DataFrame, future: pd.DataFrame, *, by_day: bool) -> Figures:
     """A stranger gives the first items of a later visit, and the rest of it is the truth. Ties fall at random."""
     future = future[future.item_id.isin(past.item_id)].sample(frac=1, random_state=0).sort_values("time", kind="stable")
     found = future.groupby(["user_id", future.time.dt.date if by_day else future.time]).item_id.unique()
@@ -79,7 +90,8 @@ def again(project: Project, wanted: dict[str, list[str]]) -> Figures:
 
 def together(project: Project, past: pd.DataFrame, future: pd.DataFrame) -> Figures:
     """Given one item of a later basket, on the rest of it. Plain counts of baskets stand beside it."""
-    random, codes = np.random.default_rng(0), pd.Index(past.item_id.unique())
+    random = np.random.default_rng(0)
+    codes = pd.Index(past.item_id.unique())
     numbers = past.groupby(["user_id", "time"]).ngroup().to_numpy()
     baskets = from_entries(numbers, codes.get_indexer(past.item_id), None, (numbers.max() + 1, len(codes))).sign()
     counts = baskets.T @ baskets
@@ -88,40 +100,37 @@ def together(project: Project, past: pd.DataFrame, future: pd.DataFrame) -> Figu
     for items in future[future.item_id.isin(codes)].groupby(["user_id", "time"]).item_id.unique():
         given, *rest = random.permutation(items)
         if rest:
-            plain = codes[np.argsort(-counts[[codes.get_loc(given)]].toarray()[0], kind="stable")[:11]].drop(
-                given, errors="ignore"
-            )
-            yield from (
-                ("together", ndcg(lists.get(given, []), set(rest))),
-                ("together, by counts", ndcg(plain[:10], set(rest))),
-            )
+            with_given = counts[[codes.get_loc(given)]].toarray()[0]
+            commonest = codes[np.argsort(-with_given, kind="stable")[:11]]
+            plain = commonest.drop(given, errors="ignore")
+            yield "together", ndcg(lists.get(given, []), set(rest))
+            yield "together, by counts", ndcg(plain[:10], set(rest))
 
 
 def audiences(project: Project, past: pd.DataFrame, wanted: dict[str, list[str]]) -> Figures:
     """The share of an item's next new buyers who are in its 500, for items that have at least five."""
     buyers = pd.Series(wanted).explode().reset_index().groupby(0)["index"].agg(set)
-    had, active = (
-        past.groupby("item_id").user_id.agg(set),
-        past.drop_duplicates(["user_id", "item_id"]).user_id.value_counts().index,
-    )
+    had = past.groupby("item_id").user_id.agg(set)
+    active = past.drop_duplicates(["user_id", "item_id"]).user_id.value_counts().index
     buyers = buyers[buyers.map(len) >= 5]
     found = _tops(project, [("SELECT user_id FROM ease.audience(%s)", (item,)) for item in buyers.index])
     for (item, later), users in zip(buyers.items(), found, strict=True):
         yield "audience", len(later.intersection(users)) / len(later)
-        yield "audience, most active", len(later.intersection(active[~active.isin(had[item])][:500])) / len(later)
+        most_active = active[~active.isin(had[item])][:500]
+        yield "audience, most active", len(later.intersection(most_active)) / len(later)
 
 
 def categories(project: Project, past: pd.DataFrame, future: pd.DataFrame) -> Figures:
     """NDCG@5 on the categories that known users take from next, beside the largest and their own most frequent."""
     of_items = dict(project.sql("SELECT item_id, category FROM items"))
-    past, future = (rows.assign(category=rows.item_id.map(of_items)).dropna() for rows in (past, future))
-    wanted, largest = (
-        future[future.user_id.isin(past.user_id)].groupby("user_id").category.agg(set),
-        past.category.value_counts(),
-    )
+    past = past.assign(category=past.item_id.map(of_items)).dropna()
+    future = future.assign(category=future.item_id.map(of_items)).dropna()
+    wanted = future[future.user_id.isin(past.user_id)].groupby("user_id").category.agg(set)
+    largest = past.category.value_counts()
     counts = past[past.user_id.isin(wanted.index)].groupby(["user_id", "category"]).size().rename("rows").reset_index()
     counts = counts.assign(size=counts.category.map(largest)).sort_values(["rows", "size"], ascending=False)
-    own, top = counts.groupby("user_id").category.agg(list), largest.index[:10].tolist()
+    own = counts.groupby("user_id").category.agg(list)
+    top = largest.index[:10].tolist()
     lists = _tops(project, [("SELECT category FROM ease.recommend_categories(%s)", (user,)) for user in wanted.index])
     for (user, taken), found in zip(wanted.items(), lists, strict=True):
         yield "categories", ndcg(found, taken, 5)

@@ -18,7 +18,8 @@ def main() -> None:
     rows = timed("online-retail")[["user_id", "item_id", "time"]].astype({"user_id": str, "item_id": str})
     lines = pd.read_csv(path_of(RETAIL), usecols=["CustomerID", "Country"], dtype={"CustomerID": "Int64"})
     countries = lines.dropna().drop_duplicates("CustomerID").astype(str).set_index("CustomerID").Country
-    days, figures = rows.time.dt.normalize(), []
+    days = rows.time.dt.normalize()
+    figures = []
     first_days = rows[days == days.groupby(rows.user_id).transform("min")]
     cuts = pd.date_range(end=days.max() + pd.Timedelta(days=1), periods=14, freq="14D")
     with scratch() as bench:
@@ -34,20 +35,18 @@ def main() -> None:
                 bench.run(project.config.read_text())
                 common = project.column(LIST, None)
                 for user, items in wanted.items():
-                    group = (
-                        f"{name}, {'in' if countries[user] == 'United Kingdom' else 'outside'} the UK"
-                        if name == "countries"
-                        else name
-                    )
+                    group = name
+                    if name == "countries":
+                        group += ", in the UK" if countries[user] == "United Kingdom" else ", outside the UK"
                     figures.append((group, ndcg(project.column(LIST, user), items), ndcg(common, items)))
-    table = pd.DataFrame(figures, columns=["users", "own", "common"]).assign(
-        gain=lambda found: found.own - found.common
-    )
+    table = pd.DataFrame(figures, columns=["users", "own", "common"])
+    table["gain"] = table.own - table.common
     for group, found in table.groupby("users"):
-        ratio, margin = found.own.mean() / found.common.mean(), 2 * found.gain.sem() / found.common.mean()
-        print(
-            f"{group} ({len(found)}): {found.own.mean():.3f} and {found.common.mean():.3f}, {ratio:.2f}× ± {margin:.2f}"
-        )
+        own_mean = found.own.mean()
+        common_mean = found.common.mean()
+        ratio = own_mean / common_mean
+        margin = 2 * found.gain.sem() / common_mean
+        print(f"{group} ({len(found)}): {own_mean:.3f} and {common_mean:.3f}, {ratio:.2f}× ± {margin:.2f}")
 
 
 if __name__ == "__main__":

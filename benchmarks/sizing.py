@@ -14,7 +14,7 @@ SIZES = {
     "few-rows": replace(STANDARD.scaled(0.1), items=STANDARD.items),
     "standard": STANDARD,
     "many-rows": replace(STANDARD.scaled(10), items=STANDARD.items),
-    "few-users": Shape(7000, 131_000, 600_000),
+    "few-users": Shape(users=7000, items=131_000, rows=600_000),
     "tenth": HUGE.scaled(0.1),
     "huge": HUGE,
 }
@@ -29,9 +29,8 @@ def measure(shape: Shape) -> Measured:
     describe(f"{shape.items:,} items, {shape.users:,} users ({run.answer['training']['solver']})", run)
     print(f"    planned: {plan}")
     print(f"    {room}")
-    print(
-        "    NDCG@10: " + ", ".join(f"{name} {values['ndcg@10']:.4f}" for name, values in run.answer["metrics"].items())
-    )
+    figures = [f"{name} {values['ndcg@10']:.4f}" for name, values in run.answer["metrics"].items()]
+    print(f"    NDCG@10: {', '.join(figures)}")
     return run
 
 
@@ -39,8 +38,9 @@ def main(names: list[str]) -> None:
     warm_up()
     runs = {name: measure(SIZES[name]) for name in names}
     for small, large in (("few-rows", "standard"), ("standard", "many-rows"), ("tenth", "huge")):
-        if (before := runs.get(small)) and (after := runs.get(large)):
-            time, memory = after.seconds / before.seconds, after.peak / before.peak
+        if small in runs and large in runs:
+            time = runs[large].seconds / runs[small].seconds
+            memory = runs[large].peak / runs[small].peak
             print(f"From {small} to {large}: time {time:.1f}×, memory {memory:.1f}×")
 
 

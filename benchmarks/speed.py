@@ -20,7 +20,7 @@ BLOCK = 1000
 
 
 def scipy_seconds(matrix: Matrix, weights: np.ndarray) -> float:
-    """Scaled up from a sample of users, by their entries."""
+    """SciPy's time to rank for all users. It is scaled up from a sample of them, by the number of their entries."""
     blocks = [matrix[start : start + BLOCK] for start in range(0, SCIPY_USERS, BLOCK)]
     seconds, _ = timed(lambda: [top_of(block @ weights, block) for block in blocks])
     return seconds * matrix.nnz / sum(block.nnz for block in blocks)
@@ -41,7 +41,7 @@ def one_round(matrix: Matrix) -> dict[str, float]:
 def main() -> None:
     binary = binary_matrix(STANDARD)
     weighted = with_values(binary, (np.random.default_rng(0).integers(1, 11, binary.nnz) / 6).astype(np.float32))
-    ours(binary)  # loads the compiled kernels
+    ours(binary)  # This loads the compiled kernels.
     figures = defaultdict(list)
     for _ in range(ROUNDS):
         for kind, matrix in (("0/1", binary), ("weighted", weighted)):

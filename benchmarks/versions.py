@@ -18,15 +18,16 @@ WAL = "SELECT pg_current_wal_insert_lsn() - '0/0'"
 
 
 def apply_rules(bench: Bench, title: str, night_wal: int) -> None:
-    (config := bench.folder / "ease.toml").write_text(f"{SHOP}[publish]\n{STOCK}")
+    config = bench.folder / "ease.toml"
+    config.write_text(f"{SHOP}[publish]\n{STOCK}")
     command = [sys.executable, "-P", "-m", "ease_pipeline", "rules", "--json", "--config", str(config)]
     bench.sql("VACUUM ANALYZE stock")
     bench.settle()
     [(before,)] = bench.sql(WAL)
-    seconds, printed = timed(
-        partial(subprocess.check_output, command, env=os.environ | {"EASE_DATABASE_URL": bench.url})
-    )
-    wal = int(bench.sql(WAL)[0][0] - before)
+    environment = os.environ | {"EASE_DATABASE_URL": bench.url}
+    seconds, printed = timed(partial(subprocess.check_output, command, env=environment))
+    [(after,)] = bench.sql(WAL)
+    wal = int(after - before)
     print(f"`ease rules`, {title}: {seconds:.1f} s, {wal / 1024:.0f} KiB of WAL, {wal / night_wal:.2%} of a night's")
     print(f"    {json.loads(printed)['detail']}", flush=True)
 
@@ -43,13 +44,16 @@ def main() -> None:
         wal = {}
         for night in range(2, KEPT + 2):
             add_a_night(bench, STANDARD, night)
-            title, runs = both(
-                bench, pythons, f"Night {night}" + (", on which a version expires" if night > KEPT else ""), STOCK
-            )
-            wal[night] = runs[TODAY].load[2]
-            print(f"{title}: {wal[night] / runs[RELEASE].load[2]:.2f} × the WAL of {RELEASE}")
+            title = f"Night {night}"
+            if night > KEPT:
+                title += ", on which a version expires"
+            _, runs = both(bench, pythons, title, STOCK)
+            *_, wal[night] = runs[TODAY].load
+            *_, released_wal = runs[RELEASE].load
+            print(f"{title}: {wal[night] / released_wal:.2f} × the WAL of {RELEASE}")
             if night == KEPT:
-                room, released = room_of(bench, "ease"), room_of(bench, "released")
+                room = room_of(bench, "ease")
+                released = room_of(bench, "released")
                 print(f"{KEPT} versions: {room / MIB:.0f} MiB, {room / released:.2f} × the room of {RELEASE}")
         apply_rules(bench, "unchanged", wal[2])
         withdraw = "DELETE FROM stock WHERE id IN (SELECT id FROM stock ORDER BY md5(id::text) LIMIT {})"

@@ -15,18 +15,21 @@ from ease_pipeline.models.ease.optimality import column_residuals
 from ease_pipeline.models.ease.update import Change, update_inverse
 from ease_pipeline.registry.arrays import stream_rows, write_array
 
-SHAPE = Shape(150_000, 47_000, 8_000_000)
+SHAPE = Shape(users=150_000, items=47_000, rows=8_000_000)
+FIRST_PAST_INT32 = 46_341  # This is the first number whose square does not fit in 32 bits.
 REGULARIZATION = 500.0
 TOLERANCE = 1e-4
 
 
 def verify(title: str, model: DenseEase, matrix: Matrix) -> None:
-    size, exact = matrix.shape[1], matrix.astype(np.float64)
+    size = matrix.shape[1]
+    exact = matrix.astype(np.float64)
     normal = LinearOperator((size, size), lambda vector: exact.T @ (exact @ vector) + REGULARIZATION * vector)
     users = matrix[-20:]
     lists = model.rank(users, users, Ranking.plain(size, 1))
-    weight_error = score_error = 0.0
-    for row, column in enumerate([*lists.items[:, 0], 0, size // 2, size - 1, 46_341]):
+    weight_error = 0.0
+    score_error = 0.0
+    for row, column in enumerate([*lists.items[:, 0], 0, size // 2, size - 1, FIRST_PAST_INT32]):
         inverse, failed = cg(normal, np.eye(1, size, column)[0], rtol=1e-12)
         assert not failed
         weights = -inverse / inverse[column]
@@ -44,7 +47,8 @@ def verify(title: str, model: DenseEase, matrix: Matrix) -> None:
 
 def main() -> None:
     new = binary_matrix(SHAPE)
-    changed, old_items = SHAPE.users // 100, SHAPE.items - 50
+    changed = SHAPE.users // 100
+    old_items = SHAPE.items - 50
     # Last night, the last users had other rows, and only they have the last items.
     new = stacked([new[:-changed].multiply(np.arange(SHAPE.items) < old_items).tocsr(), new[-changed:]])
     new.eliminate_zeros()
@@ -52,7 +56,8 @@ def main() -> None:
     seconds, model = timed(lambda: DenseEase.fit(old, REGULARIZATION))
     verify(f"Fit, {seconds:.0f} s", model, old)
     with scratch() as bench:
-        folder, diagonal = Folder(str(bench.folder)), model.inverse_diagonal
+        folder = Folder(str(bench.folder))
+        diagonal = model.inverse_diagonal
         entry = write_array(folder, "weights", model.by_column)
         del model
         change = Change.between(old, np.arange(old_items), new, np.arange(SHAPE.items))
