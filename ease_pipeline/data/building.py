@@ -49,6 +49,7 @@ def _present(codes: Array, size: int) -> Array:
 
 
 def _for_training(matrix: Matrix, settings: ModelSettings) -> Matrix:
+    """Empty the rows of users with too few items, and scale down those of users who would weigh too much."""
     if settings.min_user_items > 1:
         matrix = keep_rows(matrix, row_sizes(matrix) >= settings.min_user_items)
     if settings.max_user_weight:
@@ -60,14 +61,17 @@ def _for_training(matrix: Matrix, settings: ModelSettings) -> Matrix:
 
 def _declined(events: Events, rows: Array, columns: Array, pairs: Pairs, item_count: int) -> Matrix | None:
     """Find the pairs whose latest row was a return or a dislike, or that add up to nothing."""
-    if events.amount is None or not len(against := np.flatnonzero(events.amount <= 0)):
+    if events.amount is None:
+        return None
+    against = np.flatnonzero(events.amount <= 0)
+    if not len(against):
         return None
     seconds = None if events.seconds is None else events.seconds[against]
-    latest = aggregate_pairs(rows[against], len(pairs.starts) - 1, columns[against], seconds, None, "max")
+    row_count = len(pairs.starts) - 1
+    latest = aggregate_pairs(rows[against], row_count, columns[against], seconds, amounts=None, aggregate="max")
     found = from_rows(latest.starts, latest.items, latest.values, item_count)
-    entries = entries_at(
-        from_rows(pairs.starts, pairs.items, pairs.values, item_count), entry_rows(found), found.indices
-    )
+    all_pairs = from_rows(pairs.starts, pairs.items, pairs.values, item_count)
+    entries = entries_at(all_pairs, entry_rows(found), found.indices)
     is_last = False if seconds is None else latest.seconds >= pairs.seconds[entries]
     return keep_entries(found, (pairs.values[entries] <= 0) | is_last)
 
@@ -79,8 +83,19 @@ def build_dataset(
     now: float,
     events: Events | None = None,
 ) -> Dataset:
-    """Build the dataset. It keeps `read_events` and not the rows, which would take twice the memory of R all night."""
-    source_rows = len(events := read_events() if events is None else events)
+    """Build the dataset from the source's rows.
+
+    Args:
+        read_events: Reads the rows. The dataset keeps this and not the rows, which would take twice the memory of R
+            all night.
+        source: Says how the rows of a pair are aggregated and transformed.
+        model: Says which users and items have too few rows, and how much one user may weigh.
+        now: The present, in seconds since 1970. Times well after it are taken to be wrong.
+        events: The rows, if the caller has already read them.
+    """
+    if events is None:
+        events = read_events()
+    source_rows = len(events)
     events = cleaned(events)
     # A guest's code is negative, so it indexes from the end: guests stand there in reverse.
     present = _present(events.user, len(events.users) + len(events.guests))
@@ -93,7 +108,8 @@ def build_dataset(
     declined = _declined(events, rows, columns, pairs, len(items))
     del rows, columns
 
-    values, positive = pairs.values, pairs.values > 0
+    values = pairs.values
+    positive = values > 0
     if source.transform == "binary" or not (source.value or source.event):
         values = positive.astype(np.float32)
     elif source.transform == "log":
@@ -101,16 +117,29 @@ def build_dataset(
     seen = from_rows(pairs.starts, pairs.items, values, len(items))
     matrix = seen if positive.all() else keep_entries(seen, positive)
     seconds = pairs.seconds if matrix is seen or events.seconds is None else pairs.seconds[positive]
-    timeline, ages = Timeline.of(seconds, now), None
+    timeline = Timeline.of(seconds, now)
+    ages = None
     if timeline:
         ages = np.maximum((timeline.clock - seconds) / DAY, 0, dtype=np.float32)
         unknown_or_wrong = np.isinf(seconds) | (seconds > max(timeline.clock, now + DAY))
         ages[unknown_or_wrong] = timeline.span / DAY
 
-    row_keys = np.append(users.keys, scrambled(guests.keys))
-    data = Dataset(users, items, row_keys, matrix, seen, matrix, ages, timeline, source_rows, read_events, declined)
-    data = replace(data, left_out=events.cleaning.non_products)
-    if not (wanted := data.item_users >= model.min_item_users).all():
+    data = Dataset(
+        users=users,
+        items=items,
+        row_keys=np.append(users.keys, scrambled(guests.keys)),
+        matrix=matrix,
+        seen=seen,
+        training=matrix,
+        ages=ages,
+        timeline=timeline,
+        source_rows=source_rows,
+        read_events=read_events,
+        declined=declined,
+        left_out=events.cleaning.non_products,
+    )
+    wanted = data.item_users >= model.min_item_users
+    if not wanted.all():
         data = data.only_items(np.flatnonzero(wanted))
     return replace(data, training=_for_training(data.matrix, model), share=events.share)
 

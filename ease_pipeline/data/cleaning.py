@@ -21,7 +21,8 @@ def _as_guests(events: Events, crowd: Ids) -> Events:
         return events.subset(~is_theirs)
     baskets, numbers = np.unique(events.basket[is_theirs], return_inverse=True)
     names = Ids.of(TEXT, [f"crowd {basket}" for basket in baskets.tolist()])
-    guests, user = events.guests.including(names), events.user.copy()
+    guests = events.guests.including(names)
+    user = events.user.copy()
     user[is_theirs] = -1 - guests.positions(names)[numbers]
     return replace(events, guests=guests, user=user).subset(~is_theirs | (events.basket != 0))
 
@@ -35,7 +36,8 @@ def _declining_themselves(events: Events, selves: Ids) -> Events:
     """Give each item that is a user too one row in which it declines itself, since no list offers what was declined."""
     present = events.items.take(np.flatnonzero(np.bincount(events.item, minlength=len(events.items))))
     selves = present.take(np.flatnonzero(selves.positions(present) >= 0))
-    users, count = events.users.including(selves), len(selves)
+    users = events.users.including(selves)
+    count = len(selves)
     events = events.subset(~(is_own_row(events) & (selves.positions(events.items) >= 0)[events.item]))
     return replace(
         events,

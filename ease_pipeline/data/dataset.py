@@ -31,28 +31,54 @@ from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.sequences import Baskets, Habits
 from ease_pipeline.data.timeline import Timeline
 
+MOST_HALVINGS = 100  # After many more half-lives, a weight would be too small for float32.
+
+# This maps each reader to the rows that it gave, for as long as some caller holds them.
 _HELD_EVENTS = WeakValueDictionary[Callable[[], Events], Events]()
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    users: Ids  # the first rows; those after them are guests, who are trained on but never published
+    """A dataset holds R, the matrix of users × items, and what is known about its rows, columns and entries.
+
+    Attributes:
+        users: The ids of R's first rows. The rows after them are guests, who are trained on but never published.
+        items: The ids of R's columns.
+        row_keys: A hash of each row's id, also for guests.
+        matrix: R.
+        seen: R's entries, and the pairs that only count as seen.
+        training: R after model.min_user_items and model.max_user_weight.
+        ages: For each entry of R, the days before the clock. None without times.
+        timeline: The span of time that the rows cover. None without times.
+        source_rows: How many rows the source gave, before cleaning and aggregation.
+        read_events: Reads those rows again. None if the dataset came from an artifact, which does not hold them.
+        declined: The pairs whose latest row was a return or a dislike, or that add up to nothing. None if no row
+            counts against its item.
+        left_out: The items that have rows, but are no products or have too few users for R.
+        new_items: The items that have words and no rows. Lists number them after R's columns.
+        words: Items × words, for R's items and then the new ones. None without a catalogue.
+        stored_baskets: The baskets of a dataset that cannot read its rows.
+        known_habits: The habits, if they are not to be worked out from the baskets.
+        share: The share of the source's users that R has. It is below 1 if tuning took a sample.
+    """
+
+    users: Ids
     items: Ids
     row_keys: Keys
-    matrix: Matrix  # R
-    seen: Matrix  # R's entries, and the pairs that count as seen only
-    training: Matrix  # R, after model.min_user_items and model.max_user_weight
-    ages: EntryValues | None  # days before the clock, for each entry of R
+    matrix: Matrix
+    seen: Matrix
+    training: Matrix
+    ages: EntryValues | None
     timeline: Timeline | None
     source_rows: int
-    read_events: Callable[[], Events] | None = None  # an artifact does not hold the source's rows
-    declined: Matrix | None = None  # the pairs whose last word was a return or a dislike
-    left_out: Ids | None = None  # the items that have rows, but are no products or have too few users for R
-    new_items: Ids | None = None  # those that have words and no rows. Lists number them after R's columns.
-    words: Matrix | None = None  # for R's items and then the new ones
-    stored_baskets: Baskets | None = None  # for a dataset that cannot read its rows
+    read_events: Callable[[], Events] | None = None
+    declined: Matrix | None = None
+    left_out: Ids | None = None
+    new_items: Ids | None = None
+    words: Matrix | None = None
+    stored_baskets: Baskets | None = None
     known_habits: Habits | None = None
-    share: float = 1.0  # of the source's users, if tuning took a sample
+    share: float = 1.0
     _recent_users: dict[float, ItemTotals] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -61,10 +87,12 @@ class Dataset:
 
     @cached_property
     def user_count(self) -> int:
+        """Count the users who have an entry in R. Guests do not count."""
         return int(np.count_nonzero(row_sizes(self.matrix)[: len(self.users)]))
 
     @cached_property
     def item_users(self) -> ItemTotals:
+        """Add up each column of R. If R is binary, that is the item's number of users."""
         return column_sums(self.matrix)
 
     @property
@@ -73,13 +101,15 @@ class Dataset:
         return self.item_users / len(self.row_keys)
 
     def recent_users(self, half_life: float | None) -> ItemTotals:
-        """Count each item's users, where a user counts half as much for each half-life, in days, since they last had
-        it.
+        """Count each item's users, where a user counts less the longer ago they last had it.
+
+        Args:
+            half_life: The days after which a user counts half. With None, nobody fades.
         """
         if self.ages is None or half_life is None:
             return self.item_users
         if half_life not in self._recent_users:
-            weights = np.exp2(np.maximum(-self.ages / np.float32(half_life), -100))
+            weights = np.exp2(np.maximum(-self.ages / np.float32(half_life), -MOST_HALVINGS))
             self._recent_users[half_life] = column_sums(self.matrix, weights)
         return self._recent_users[half_life]
 
@@ -88,9 +118,11 @@ class Dataset:
         return np.argsort(self.row_keys, kind="stable").astype(np.int32)
 
     def sample(self, count: int, among: Mask | None = None) -> Positions:
-        """Pick rows, by default among those with an entry, and sort them.
+        """Pick rows, and sort them. The ids alone decide, so each night gets nearly the same ones.
 
-        The ids alone decide, so nights get nearly the same.
+        Args:
+            count: The most rows to pick.
+            among: Marks the rows to pick from. By default they are those with an entry.
         """
         among = row_sizes(self.matrix) > 0 if among is None else among
         return np.sort(self._rows_by_key[among[self._rows_by_key]][:count])
@@ -99,8 +131,10 @@ class Dataset:
         """Read the source's rows anew, unless an earlier caller still holds them."""
         if self.read_events is None:
             raise ValueError("This dataset came from an artifact, which holds R but not the source's rows.")
-        if (events := _HELD_EVENTS.get(self.read_events)) is None:
-            events = _HELD_EVENTS[self.read_events] = self.read_events()
+        events = _HELD_EVENTS.get(self.read_events)
+        if events is None:
+            events = self.read_events()
+            _HELD_EVENTS[self.read_events] = events
         return events
 
     @cached_property
@@ -108,6 +142,7 @@ class Dataset:
         if self.stored_baskets:
             return self.stored_baskets
         events = cleaned(self.events())
+        # The dataset keeps no ids of guests, so their rows are found by their keys.
         by_key = np.append(self._rows_by_key, np.int32(-1))
         guest_keys = scrambled(events.guests.keys)
         guest_rows = by_key[np.searchsorted(self.row_keys, guest_keys, sorter=self._rows_by_key)]
@@ -133,8 +168,13 @@ class Dataset:
         """Give all items that a list may hold: R's, and then the new ones."""
         return self.items.including(self.new_items) if self.new_items else self.items
 
-    def described_by(self, catalog: Catalog | None, with_new_items: bool = True) -> Self:
-        """Add the catalogue's words, and its items that have no rows yet."""
+    def described_by(self, catalog: Catalog | None, *, with_new_items: bool = True) -> Self:
+        """Add the catalogue's words, and its items that have no rows yet.
+
+        Args:
+            catalog: With None, nothing is added.
+            with_new_items: Whether to add those items, or only the words of R's own.
+        """
         if catalog is None:
             return self
         had = self.items.including(self.left_out) if self.left_out else self.items
@@ -158,24 +198,34 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         arrays = [self.row_keys, self.items.keys, *rows_of(self.matrix), self.seen.indptr, self.seen.indices]
-        arrays += [] if self.ages is None else [self.ages]
+        if self.ages is not None:
+            arrays.append(self.ages)
         sums = [checksum(np.ascontiguousarray(array).data) for array in arrays]
         return digest(sums, self.clock)
 
     def after_visit(self, users: Positions, visit: Matrix) -> Self:
         """Make a dataset of those users alone, as if each had just come back for their row of `visit`.
 
-        That may have further columns.
+        Only `matrix`, `ages` and `habits` of the result are theirs.
+
+        Args:
+            users: Rows of R.
+            visit: A row of items for each of those users. It may have more columns than R.
         """
-        past, own = resized(self.matrix[users], columns=visit.shape[1]), entries_of(self.matrix, users)
-        # Each entry of the sum tells which entry of the past it was, and whether the visit has it.
+        past = resized(self.matrix[users], columns=visit.shape[1])
+        own = entries_of(self.matrix, users)
+        # The past's entries are marked 2, 4, 6 and so on, and the visit's are marked 1. So each entry of the sum tells
+        # which entry of the past it was, and whether the visit has it.
         marks = with_values(past, 2 * np.arange(1, past.nnz + 1)) + with_values(visit, np.ones(visit.nnz, np.int64))
-        was, is_visited = marks.data // 2, marks.data % 2 == 1
+        past_number = marks.data // 2
+        is_visited = marks.data % 2 == 1
 
         def carried(values: Array) -> Array:
-            return np.asarray(np.append(np.float32(0), values[own])[was])
+            """Move values from R's entries to the new ones. An entry that only the visit has gets 0."""
+            return np.asarray(np.append(np.float32(0), values[own])[past_number])
 
-        values, habits = carried(self.matrix.data), self.habits
+        values = carried(self.matrix.data)
+        habits = self.habits
         values[is_visited] = np.maximum(values[is_visited], visit.data)
         later = Habits(
             count=carried(habits.count) + is_visited,
@@ -187,23 +237,31 @@ class Dataset:
         return replace(self, matrix=with_values(marks, values), ages=ages, known_habits=later)
 
     def without_users(self, rows: Positions) -> Self:
+        """Remove those rows. The rows after them move up."""
         keep = np.ones(len(self.row_keys), bool)
         keep[rows] = False
         matrix = self.matrix[keep]
-        seen, training = (matrix if other is self.matrix else other[keep] for other in (self.seen, self.training))
-        ages = None if self.ages is None else self.ages[np.repeat(keep, row_sizes(self.matrix))]
-        users, keys = self.users.take(np.flatnonzero(keep[: len(self.users)])), self.row_keys[keep]
-        declined = None if self.declined is None else self.declined[keep]
-        baskets = self.stored_baskets and self.stored_baskets.of_users(self.matrix, keep)
-        matrices = {"matrix": matrix, "seen": seen, "training": training, "declined": declined}
+        # Matrices that are one object stay one, which saves their memory.
         return replace(
-            self, users=users, row_keys=keys, ages=ages, stored_baskets=baskets, known_habits=None, **matrices
+            self,
+            users=self.users.take(np.flatnonzero(keep[: len(self.users)])),
+            row_keys=self.row_keys[keep],
+            matrix=matrix,
+            seen=matrix if self.seen is self.matrix else self.seen[keep],
+            training=matrix if self.training is self.matrix else self.training[keep],
+            ages=None if self.ages is None else self.ages[np.repeat(keep, row_sizes(self.matrix))],
+            declined=None if self.declined is None else self.declined[keep],
+            stored_baskets=None if self.stored_baskets is None else self.stored_baskets.of_users(self.matrix, keep),
+            known_habits=None,
         )
 
     def aligned(self, matrix: Matrix, target: "Dataset", users: Positions) -> Matrix:
-        """Rearrange one of our matrices for those users of `target`, and in its columns.
+        """Rearrange a matrix to fit another dataset.
 
-        What `target` lacks is dropped.
+        Args:
+            matrix: It has the rows and the columns of this dataset.
+            target: The result has its columns. Items that it lacks are dropped.
+            users: Rows of `target`. The result has a row for each, which is empty if this dataset lacks the user.
         """
         rows = self.users.positions(target.users.take(users))
         found = move_columns(matrix[rows[rows >= 0]], target.items.positions(self.items), len(target.items))
@@ -215,14 +273,20 @@ class Dataset:
         """Keep only those columns, which must be sorted."""
         position = np.full(len(self.items), -1, np.int32)
         position[columns] = np.arange(len(columns))
-        matrix = move_columns(self.matrix, position, len(columns))
-        seen, training = (
-            matrix if other is self.matrix else move_columns(other, position, len(columns))
-            for other in (self.seen, self.training)
-        )
-        ages = None if self.ages is None else self.ages[position[self.matrix.indices] >= 0]
-        declined = None if self.declined is None else move_columns(self.declined, position, len(columns))
-        matrices = {"matrix": matrix, "seen": seen, "training": training, "declined": declined}
+
+        def narrowed(whole: Matrix) -> Matrix:
+            return move_columns(whole, position, len(columns))
+
+        matrix = narrowed(self.matrix)
         rare = self.items.take(np.flatnonzero(position < 0))
-        left_out = rare.including(self.left_out) if self.left_out else rare
-        return replace(self, items=self.items.take(columns), ages=ages, left_out=left_out, **matrices)
+        # Matrices that are one object stay one, which saves their memory.
+        return replace(
+            self,
+            items=self.items.take(columns),
+            matrix=matrix,
+            seen=matrix if self.seen is self.matrix else narrowed(self.seen),
+            training=matrix if self.training is self.matrix else narrowed(self.training),
+            ages=None if self.ages is None else self.ages[position[self.matrix.indices] >= 0],
+            declined=None if self.declined is None else narrowed(self.declined),
+            left_out=rare.including(self.left_out) if self.left_out else rare,
+        )

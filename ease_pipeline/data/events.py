@@ -10,8 +10,11 @@ from ease_pipeline.compute.kernels import in_threads
 from ease_pipeline.core.arrays import Array, EventPositions, EventValues, Keys, Mask, Positions
 from ease_pipeline.data.ids import Ids
 
+KEY_RANGE = 2.0**64  # The hashes of ids are spread evenly from 0 up to this.
+
 
 def _merged(positions: EventPositions, ids: Ids, groups: Positions) -> EventPositions:
+    """Replace each position by that of its group's first id with rows. A guest's negative position stays."""
     order = ids.order
     order = order[np.bincount(positions[positions >= 0], minlength=len(ids))[order] > 0]
     present, first = np.unique(groups[order], return_index=True)
@@ -22,27 +25,52 @@ def _merged(positions: EventPositions, ids: Ids, groups: Positions) -> EventPosi
 
 @dataclass(frozen=True, eq=False)
 class Cleaning:
-    """This says which ids do not mean what the others do. The gate judges the rows as they are, and R is spared."""
+    """This names the ids that do not mean what the others do.
+
+    They are dealt with when R is built, so the gate still judges the rows as the source has them.
+
+    Attributes:
+        non_products: Items such as postage, whose rows are left out.
+        crowd: A user who stands for many people. Each of its baskets goes to a guest.
+        selves: The items that are users too, and must not be recommended to themselves.
+    """
 
     non_products: Ids | None = None
-    crowd: Ids | None = None  # a user who stands for many people
-    selves: Ids | None = None  # the items that are users too
+    crowd: Ids | None = None
+    selves: Ids | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Events:
+    """Each array has one value for each of the source's rows.
+
+    Attributes:
+        users: The ids of the users. Like those of guests and items, they may include some that have no row.
+        guests: The ids of the orders or sessions that have no user.
+        items: The ids of the items.
+        user: A position in `users`, or −1 − a position in `guests`.
+        item: A position in `items`.
+        seconds: The time since 1970, with NaN where it is unknown. None without a time column.
+        amount: What the row adds, with NaN where it only counts as seen. None if every row counts 1.
+        basket: A hash of the row's basket, with 0 where it has none. None without a basket column.
+        share: The share of the source's users and guests that these rows cover. It is below 1 in a sample.
+        cleaning: The ids to deal with before R is built.
+        revenue: What the row earned. None unless it was asked for, as it is to credit the showings.
+        written_amount: The amount as the source has it. None unless refunds have changed `amount`.
+    """
+
     users: Ids
-    guests: Ids  # orders or sessions that have no user
+    guests: Ids
     items: Ids
-    user: EventPositions  # a position in `users`, or −1 − a position in `guests`
+    user: EventPositions
     item: EventPositions
-    seconds: EventValues | None  # since 1970; NaN where unknown
-    amount: EventValues | None  # NaN for a row that only counts as seen; None if every row counts 1
-    basket: Array | None = None  # a hash of each row's basket, or 0
-    share: float = 1.0  # of the source's users and guests, if these are a sample
+    seconds: EventValues | None
+    amount: EventValues | None
+    basket: Array | None = None
+    share: float = 1.0
     cleaning: Cleaning = Cleaning()
-    revenue: EventValues | None = None  # It is read only for what the showings earned.
-    written_amount: EventValues | None = None  # as the source has it, if `amount` differs because of refunds
+    revenue: EventValues | None = None
+    written_amount: EventValues | None = None
 
     def __len__(self) -> int:
         return len(self.user)
@@ -56,11 +84,15 @@ class Events:
         return np.append(self.users.keys, self.guests.keys[::-1])
 
     def merged(self, user_groups: Positions | None, item_groups: Positions | None) -> Self:
-        """Replace the ids of each group by one of them: the first in order of those that have rows."""
+        """Replace the ids of each group by one of them: the first in order of those that have rows.
+
+        Args:
+            user_groups: For each of `users`, the position of the first id that equals it. None merges no users.
+            item_groups: The same for `items`.
+        """
         user = self.user if user_groups is None else _merged(self.user, self.users, user_groups)
-        return replace(
-            self, user=user, item=self.item if item_groups is None else _merged(self.item, self.items, item_groups)
-        )
+        item = self.item if item_groups is None else _merged(self.item, self.items, item_groups)
+        return replace(self, user=user, item=item)
 
     def with_refunds(self, is_refund: Mask) -> Self:
         """Let a refund count against its item as a return does, whatever its amount says."""
@@ -72,6 +104,7 @@ class Events:
         return replace(self, amount=np.where(is_refund, np.fmin(written, 0), written), written_amount=written)
 
     def subset(self, keep: Mask | EventPositions) -> Self:
+        """Keep the rows that a mask marks, or those at the given positions, in that order. The ids stay."""
         columns = {name: column for name, column in vars(self).items() if isinstance(column, np.ndarray)}
         rows = np.flatnonzero(keep) if keep.dtype == bool else keep.astype(np.intp)
         taken: list[Any] = in_threads(lambda column: column[rows], columns.values())
@@ -85,18 +118,24 @@ class Events:
         if len(self) <= rows:
             return self
         share = rows / len(self)
-        return replace(self.subset((self.user_keys / 2.0**64 < share)[self.user]), share=self.share * share)
+        is_sampled = self.user_keys / KEY_RANGE < share
+        return replace(self.subset(is_sampled[self.user]), share=self.share * share)
 
     def by_user(self) -> Self:
         """Put each user's rows together, so that datasets are built without a hop through memory for every row."""
-        return self.subset(group(self.user + np.int32(len(self.guests)), len(self.users) + len(self.guests))[1])
+        # Adding the number of guests makes their negative positions count from 0.
+        _, order = group(self.user + np.int32(len(self.guests)), len(self.users) + len(self.guests))
+        return self.subset(order)
 
 
 @dataclass(frozen=True, eq=False)
 class EventCounts:
-    """This counts the rows of each partition in order, and those of each weighted event.
+    """This counts the source's rows by partition.
 
-    With times, a partition is a day.
+    Attributes:
+        partitions: Their numbers, sorted. With times, a partition is a day since 1970.
+        rows: The usable rows of each partition.
+        by_event: The same for each event that has a weight, under its name.
     """
 
     partitions: Array

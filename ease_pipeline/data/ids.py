@@ -1,6 +1,4 @@
-"""Ids of users and items travel as int64 if they are integers, and otherwise as the text that
-Postgres gives for them.
-"""
+"""Ids of users and items travel as int64 if they are integers, and otherwise as Postgres's text for them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,20 +13,33 @@ from ease_pipeline.compute.hashing import scrambled
 from ease_pipeline.core.arrays import Keys, Mask, Positions
 from ease_pipeline.core.redaction import text_digest
 
-BIGINT, TEXT, NUMERIC = "bigint", "text", "numeric"
+BIGINT = "bigint"
+TEXT = "text"
+NUMERIC = "numeric"
+TRAILING_ZEROS = r"(\.\d*[1-9])0+$|\.0+$"  # The group holds the decimals before them.
 LONGEST_ID = 2600  # This is in bytes. An entry of an index in Postgres holds about 2,700.
 
 
 @dataclass(frozen=True, eq=False)
 class Ids:
-    """An id's position in `values` is its row or column."""
+    """This is a list of ids of one type. An id's position in it is its row or column.
+
+    Attributes:
+        type_name: The Postgres type that the ids are published in, such as bigint, text or uuid.
+        values: The ids, as int64 for bigint and as large strings for every other type.
+    """
 
     type_name: str
     values: pa.Array
 
     @classmethod
     def of(cls, type_name: str, values: pa.Array | pa.ChunkedArray | list[object] | list[str]) -> Self:
-        given = pa.array(values, pa.string() if not values else None) if isinstance(values, list) else values
+        """Make ids of that Postgres type from any values that can be cast to it."""
+        if isinstance(values, list):
+            element_type = None if values else pa.string()  # Arrow cannot infer that of an empty list.
+            given = pa.array(values, element_type)
+        else:
+            given = values
         given = given.cast(pa.int64() if type_name == BIGINT else pa.large_string())
         return cls(type_name, given.combine_chunks() if isinstance(given, pa.ChunkedArray) else given)
 
@@ -43,7 +54,7 @@ class Ids:
         """
         if self.type_name != NUMERIC:
             return self.values
-        return pc.replace_substring_regex(self.values, r"(\.\d*[1-9])0+$|\.0+$", r"\1")
+        return pc.replace_substring_regex(self.values, TRAILING_ZEROS, r"\1")
 
     @cached_property
     def keys(self) -> Keys:
@@ -58,9 +69,13 @@ class Ids:
         return [text_digest(str(value)) for value in self._canonical.to_pylist()]
 
     def erased(self, digests: frozenset[str]) -> Mask:
-        return np.array([digest in digests for digest in self.digests()] if digests else [False] * len(self), bool)
+        """Mark the ids whose digest, as `digests` gives it, is among these."""
+        if not digests:
+            return np.zeros(len(self), bool)
+        return np.array([digest in digests for digest in self.digests()], bool)
 
     def too_long(self) -> Mask:
+        """Mark the ids that Postgres could not index."""
         if self.type_name == BIGINT:
             return np.zeros(len(self), bool)
         return np.asarray(pc.binary_length(self.values).to_numpy() > LONGEST_ID)
@@ -73,6 +88,7 @@ class Ids:
 
     @cached_property
     def order(self) -> Positions:
+        """Give the positions that sort the ids. Only bigint sorts as a number, and all other types sort as text."""
         return np.asarray(pc.sort_indices(self._canonical), np.int64)
 
     def positions(self, wanted: "Ids") -> Positions:

@@ -18,7 +18,10 @@ from ease_pipeline.data.timeline import Timeline
 LARGEST_BASKET = 1000  # A larger one is a stock order or an import, and would cost the square of its size.
 HALF_LIFE = 0.5  # A basket's weight halves in this share of the data's pace.
 OLDEST_BASKET = 0.02  # No basket weighs less than this.
-WEIGHT, BASKETS, USERS, LAST_USER = range(4)
+LINES_AHEAD = 4  # So many cache lines of a coming row are prefetched.
+# An item's tally holds the weight and the number of the shared baskets, the number of their users, and the last user.
+FIGURES = 4
+WEIGHT, BASKETS, USERS, LAST_USER = range(FIGURES)
 
 
 @kernel_part
@@ -26,10 +29,10 @@ def _count_by_users(by_user: Rows, own: Array, wanted: Array, counts: Array, sha
     """Count shared users by going through the rows of the item's own users."""
     starts, items, _ = by_user
     for other in wanted:
-        counts[other] = 0  # -1 lands on a spare place
+        counts[other] = 0  # The -1 that pads a short list lands on a spare place at the end.
     for at, user in enumerate(own):
         ahead = starts[own[min(at + ROWS_AHEAD, len(own) - 1)]]
-        for line in range(4):
+        for line in range(LINES_AHEAD):
             prefetch(items, ahead + line * LINE_WIDTH)
         for entry in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
             counts[np.uint32(items[entry])] += 1
@@ -48,10 +51,11 @@ def _count_by_items(by_item: Rows, own: Array, wanted: Array, least: int, is_mem
         is_member[user] = True
     for slot, other in enumerate(wanted):
         count = 0
-        for user in members[starts[other] : starts[other + 1]] if other >= 0 else members[:0]:
-            count += is_member[np.uint32(user)]
-            if count == least:
-                break
+        if other >= 0:
+            for user in members[starts[other] : starts[other + 1]]:
+                count += is_member[np.uint32(user)]
+                if count == least:
+                    break
         shared[slot] = count
     for user in own:
         is_member[user] = False
@@ -62,22 +66,34 @@ def _count_shared(
     by_item: Rows, by_user: Rows, first: int, items: Array, least: int, shared: Array, start: int, stop: int
 ) -> None:
     """Count each item's shared users in the way that is expected to take fewer steps."""
-    (starts, members, _), users = by_item, len(by_user[0]) - 1
-    is_member, counts = np.zeros(users, np.bool_), np.zeros(len(starts), np.int32)
+    starts, members, _ = by_item
+    users = len(by_user[0]) - 1
+    is_member = np.zeros(users, np.bool_)
+    counts = np.zeros(len(starts), np.int32)
     for row in range(start, stop):
-        own, steps = members[starts[first + row] : starts[first + row + 1]], 0
+        own = members[starts[first + row] : starts[first + row + 1]]
+        steps_by_users = len(own) * (LINE_WIDTH + 2 * len(members) // users)
+        # By chance alone, enough shared users turn up within this many of another item's users.
+        steps_until_enough = least * users // max(len(own), 1)
+        steps_by_items = 0
         for other in items[row]:
-            steps += min(starts[other + 1] - starts[other], least * users // max(len(own), 1)) if other >= 0 else 0
-        if len(own) * (LINE_WIDTH + 2 * len(members) // users) <= steps:
+            if other >= 0:
+                steps_by_items += min(starts[other + 1] - starts[other], steps_until_enough)
+        if steps_by_users <= steps_by_items:
             _count_by_users(by_user, own, items[row], counts, shared[row])
         else:
             _count_by_items(by_item, own, items[row], least, is_member, shared[row])
 
 
 def have_shared_users(matrix: Matrix, users_by_item: Matrix, first: int, items: ListItems, least: int) -> Mask:
-    """Say, for the lists of the items from `first` on, whether each entry has that many users in common with its item.
+    """Say whether each entry of some items' lists has enough users in common with the item whose list it is.
 
-    A least of 1 asks for nothing, since a weight can come by way of other items.
+    Args:
+        matrix: Users × items.
+        users_by_item: Its transpose.
+        first: The item that the first list belongs to. The lists of the next items follow.
+        items: The lists.
+        least: How many users are enough. 1 asks for nothing, since a weight can come by way of other items.
     """
     if least <= 1:
         return np.asarray(items >= 0)
@@ -100,33 +116,39 @@ def _rank_pairs(
     start: int,
     stop: int,
 ) -> None:
-    """Fill each item's heap with the items that share its baskets, and leave the number of those
-    baskets in `counts`.
-    """
-    (item_starts, item_baskets, weights), (starts, items, _) = by_item, baskets
+    """Fill each item's heap with the items that share its baskets, and write how many they share to `counts`."""
+    item_starts, item_baskets, weights = by_item
+    starts, items, _ = baskets
     eligible, scale, _, families, cap = rules
-    # One row for each item, so that its figures share a cache line.
-    tallies, touched = np.zeros((len(scale), 4), np.int32), np.empty(len(scale) + 1, np.int32)
+    # Each item has one row, so that its figures share a cache line. Its weight is a float, and is read through `sums`.
+    tallies = np.zeros((len(scale), FIGURES), np.int32)
     sums = tallies.view(np.float32)
+    touched = np.empty(len(scale) + 1, np.int32)
+    last = len(item_baskets) - 1
     for row in range(start, stop):
-        heap, count, total = heaps[row], 0, np.float32(0)
+        heap = heaps[row]
+        count = 0
+        total = np.float32(0)
         for entry in range(item_starts[first + row], item_starts[first + row + 1]):
-            far, near = (
-                item_baskets[min(entry + 2 * ROWS_AHEAD, len(item_baskets) - 1)],
-                item_baskets[min(entry + ROWS_AHEAD, len(item_baskets) - 1)],
-            )
+            far = item_baskets[min(entry + 2 * ROWS_AHEAD, last)]
+            near = item_baskets[min(entry + ROWS_AHEAD, last)]
             prefetch(starts, far)
             prefetch(users, far)
             prefetch(items, starts[near])
-            basket, weight = item_baskets[entry], weights[entry]
-            total, user = total + weight, users[basket] + 1
+            basket = item_baskets[entry]
+            weight = weights[entry]
+            total += weight
+            user = users[basket] + 1  # In a tally, 0 stands for no user yet.
             for at in range(np.uint64(starts[basket]), np.uint64(starts[basket + 1])):
                 other = np.uint32(items[at])
+                # The item is always written down, and kept only if it is new. That avoids a branch.
                 touched[np.uint64(count)] = other
                 count += tallies[other, BASKETS] == 0
                 tallies[other, BASKETS] += 1
-                tallies[other, USERS] += tallies[other, LAST_USER] != user  # a user's baskets stand together
-                sums[other, WEIGHT], tallies[other, LAST_USER] = sums[other, WEIGHT] + weight, user
+                # A user's baskets stand together, so a user is new if they differ from the last.
+                tallies[other, USERS] += tallies[other, LAST_USER] != user
+                sums[other, WEIGHT] += weight
+                tallies[other, LAST_USER] = user
         for other in touched[:count]:
             if tallies[other, USERS] >= least and other != first + row and eligible[other]:
                 score = sums[other, WEIGHT] / total * scale[other]
@@ -135,33 +157,50 @@ def _rank_pairs(
         for slot, held in enumerate(heap):
             counts[row, slot] = 0 if held == VACANT else tallies[item_of(held), BASKETS]
         for other in touched[:count]:
-            for figure in range(4):
+            for figure in range(FIGURES):
                 tallies[other, figure] = 0
 
 
 @dataclass(frozen=True, eq=False)
 class BasketPairs:
-    items: Matrix  # baskets × items
-    by_item: Matrix  # items × baskets, with the weight of each basket
+    """This holds the baskets in the form that finds what is bought together.
+
+    Attributes:
+        items: Baskets × items. The row of too large a basket is empty.
+        by_item: Items × baskets, with the weight of each basket.
+        users: Each basket's row of R.
+    """
+
+    items: Matrix
+    by_item: Matrix
     users: Positions
 
     @classmethod
     def of(cls, baskets: Baskets, matrix: Matrix, timeline: Timeline | None) -> Self:
         items = baskets.items(matrix)
         items = keep_rows(items, row_sizes(items) <= LARGEST_BASKET)
-        fading = np.exp2(-baskets.ages(timeline) / np.float32(HALF_LIFE * timeline.pace if timeline else 1))
+        half_life = HALF_LIFE * timeline.pace if timeline else 1
+        fading = np.exp2(-baskets.ages(timeline) / np.float32(half_life))
         by_item = transposed(items)
         weights = (OLDEST_BASKET + (1 - OLDEST_BASKET) * fading).astype(np.float32)
-        return cls(items, with_values(by_item, weights[by_item.indices]), baskets.users)
+        return cls(items=items, by_item=with_values(by_item, weights[by_item.indices]), users=baskets.users)
 
     def rank(self, start: int, stop: int, least_users: int, ranking: Ranking) -> tuple[Lists, Array]:
-        """Rank the other items by the share of each item's baskets that held them, and give the number of those baskets
-        too.
+        """Rank the other items by the share of each item's baskets that held them. Recent baskets count more.
 
-        In the share, recent baskets count more.
+        Args:
+            start: The first item to make a list for.
+            stop: The item after the last.
+            least_users: How many users must have had a pair in one basket.
+            ranking: The length of the lists, and what they may hold.
+
+        Returns:
+            The lists, and for each entry the number of baskets that held both items.
         """
-        heaps, counts = new_heaps(stop - start, ranking.k), np.empty((stop - start, ranking.k), np.int32)
+        heaps = new_heaps(stop - start, ranking.k)
+        counts = np.empty((stop - start, ranking.k), np.int32)
         arguments = (rows_of(self.by_item), rows_of(self.items), self.users, start, least_users, ranking.for_kernels())
         over_ranges(partial(_rank_pairs, *arguments, heaps, counts), len(heaps), per_core=4)
+        # The counts stand in the order of the heaps, and the lists will have the best first.
         counts = np.take_along_axis(counts, heaps.argsort(axis=1)[:, ::-1], axis=1)
         return lists_from(heaps), counts

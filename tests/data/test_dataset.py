@@ -28,11 +28,24 @@ ROWS = st.lists(
 )
 
 
+def known(moment):
+    """An unknown time sorts before all others."""
+    return -math.inf if math.isnan(moment) else moment
+
+
+def counted_by_pair(rows):
+    """Give the time and the amount of each pair's rows, but for those that only count as seen."""
+    by_pair = {(user, item): [] for user, item, *_ in rows}
+    for user, item, moment, amount in rows:
+        if not math.isnan(amount):
+            by_pair[user, item].append((known(moment), amount))
+    return by_pair
+
+
 @given(ROWS, st.sampled_from(["max", "sum", "last"]), st.sampled_from(["none", "log", "binary"]))
 def test_r_equals_the_plain_definition(rows, aggregate, transform):
-    by_pair, expected = defaultdict(list), {}
-    for user, item, moment, amount in rows:
-        by_pair[user, item] += [] if math.isnan(amount) else [(-math.inf if math.isnan(moment) else moment, amount)]
+    by_pair = counted_by_pair(rows)
+    expected = {}
     for pair, counted in by_pair.items():
         amounts = [amount for _, amount in counted] or [0]
         value = {"max": max(amounts), "sum": sum(amounts), "last": max(counted, default=(0, 0))[1]}[aggregate]
@@ -41,7 +54,8 @@ def test_r_equals_the_plain_definition(rows, aggregate, transform):
     settings = settings_of({"time": "t", "value": "v", "aggregate": aggregate, "transform": transform})
     data = data_of(events_of(*zip(*rows, strict=True)), settings)
     assert entries(data, data.matrix) == pytest.approx(expected)
-    assert entries(data, data.seen).keys() == {pair for pair in by_pair if pair[1] in {item for _, item in expected}}
+    items_in_r = {item for _, item in expected}
+    assert entries(data, data.seen).keys() == {(user, item) for user, item in by_pair if item in items_in_r}
     assert data_of(events_of(*zip(*rows[::-1], strict=True)), settings).fingerprint == data.fingerprint
 
 
@@ -69,12 +83,14 @@ def test_baskets_habits_and_followers_equal_their_plain_definitions(rows, aggreg
     settings = settings_of(
         {"time": "t", "value": "v", "aggregate": aggregate}, model={"min_item_users": min_item_users}
     )
-    numbers = np.arange(len(rows)) % 3 * has_baskets  # 0 is none
+    numbers = np.arange(len(rows)) % 3 if has_baskets else np.zeros(len(rows), int)  # 0 stands for no basket.
     data = data_of(replace(events_of(*zip(*rows, strict=True)), basket=numbers if has_baskets else None), settings)
-    users, items, pairs = data.users.values.to_pylist(), data.items.texts(), entries(data, data.matrix)
+    users = data.users.values.to_pylist()
+    items = data.items.texts()
+    pairs = entries(data, data.matrix)
     grouped = defaultdict(list)
     for (user, item, moment, amount), number in zip(rows, numbers, strict=True):
-        moment = -math.inf if math.isnan(moment) else moment
+        moment = known(moment)
         if amount > 0 and (user, item) in pairs:
             grouped[user, number, 0 if number else moment].append((moment, item))
     expected = sorted(
@@ -98,7 +114,8 @@ def test_baskets_habits_and_followers_equal_their_plain_definitions(rows, aggreg
     for own in visits.values():
         for (first, earlier), (second, later) in combinations(enumerate(own), 2):
             for source, target in product(earlier, later):
-                counts[items.index(source), items.index(target)] += 0.6 ** (second - first - 1) * (second - first <= 5)
+                if second - first <= 5:
+                    counts[items.index(source), items.index(target)] += 0.6 ** (second - first - 1)
     np.fill_diagonal(counts, 0)
     sizes = np.array([sum(item in content for content in contents) for item in items])
     np.testing.assert_allclose(data.followers.toarray(), counts / np.sqrt(np.outer(sizes, sizes)), rtol=1e-6)
@@ -107,10 +124,12 @@ def test_baskets_habits_and_followers_equal_their_plain_definitions(rows, aggreg
 @given(ROWS)
 def test_a_pair_is_declined_if_its_last_word_is_against_it(rows):
     data = data_of(events_of(*zip(*rows, strict=True)), settings_of({"time": "t", "value": "v"}))
-    words = defaultdict(list)
-    for user, item, moment, amount in rows:
-        words[user, item] += [] if math.isnan(amount) else [(-math.inf if math.isnan(moment) else moment, amount <= 0)]
-    expected = {pair for pair, said in words.items() if said and max(said)[1] and pair[1] in data.items.texts()}
+    expected = set()
+    for (user, item), counted in counted_by_pair(rows).items():
+        if counted and item in data.items.texts():
+            _, is_against = max((moment, amount <= 0) for moment, amount in counted)
+            if is_against:
+                expected.add((user, item))
     assert (set() if data.declined is None else entries(data, data.declined).keys()) == expected
 
 
@@ -118,22 +137,29 @@ def test_guests_have_baskets_too():
     events = events_of([1, 1, 1, 1], list("abca"), [4, 3, 2, 1])
     data = data_of(replace(events, guests=Ids.of("text", ["y", "gone", "x"]), user=np.int32([0, -1, -1, -3])))
     baskets = data.baskets
-    assert (baskets.users.tolist(), data.items.take(baskets.items(data.matrix).indices).texts()) == (
-        [0, 1, 2, 2],
-        list("aacb"),
-    )
+    assert baskets.users.tolist() == [0, 1, 2, 2]
+    assert data.items.take(baskets.items(data.matrix).indices).texts() == list("aacb")
 
 
 def test_the_rows_are_read_again_only_when_something_needs_them():
-    reads, settings = [], settings_of()
-    data = build_dataset(
-        lambda: reads.append(1) or events_of([1, 1], ["a", "a"], [-9, -8]), settings.source, settings.model, 0
-    )
-    assert (data.user_count, len(data.fingerprint), len(reads)) == (1, 32, 1)
-    assert (data.habits.count.tolist(), data.followers.nnz, len(reads)) == ([2], 0, 2)
+    reads = []
+
+    def read_events():
+        reads.append(1)
+        return events_of([1, 1], ["a", "a"], [-9, -8])
+
+    settings = settings_of()
+    data = build_dataset(read_events, settings.source, settings.model, now=0)
+    assert data.user_count == 1
+    assert len(data.fingerprint) == 32
+    assert len(reads) == 1
+    assert data.habits.count.tolist() == [2]
+    assert data.followers.nnz == 0
+    assert len(reads) == 2
 
 
 def test_new_items_have_words_and_no_rows_and_come_once_each_in_order():
     data = data_of(events_of([1, 2, 3], list("bbd")), settings_of(model={"min_item_users": 2}))
     catalog = Catalog.of(Ids.of("text", list("ebaedf")), ["mug", "cup", "jug", "pot", "pan", " - "])
-    assert (data.offered.texts(), data.described_by(catalog).offered.texts()) == (["b"], ["b", "a", "e"])
+    assert data.offered.texts() == ["b"]
+    assert data.described_by(catalog).offered.texts() == ["b", "a", "e"]

@@ -32,7 +32,8 @@ def test_rows_never_vanish_silently_and_the_advice_works(linked, role, table, se
     assert linked.run()["status"] == "published"
     linked.sql(f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY; CREATE POLICY most ON {table} USING (customer_id > 3)")
     refusal = linked.ease("run", status=2).stderr
-    assert (f"far.{table}" in refusal, f"{section}.allow_row_security" in refusal) == (True, True)
+    assert f"far.{table}" in refusal
+    assert f"{section}.allow_row_security" in refusal
 
     linked.sql(re.search("ALTER SERVER.*;", refusal)[0])
     assert "Row-level security would hide rows" in linked.ease("run", status=2).stderr

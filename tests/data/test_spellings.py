@@ -5,8 +5,8 @@ import pytest
 from tests.support.project import matrix
 from tests.support.traces import traces
 
-# A column's type, and two other spellings of an id.
 AS_SPELLED = 'SELECT customer_id COLLATE "C" AS customer_id, product_id, created_at FROM orders'
+# Each kind has a column's type, and two ways to spell an id differently.
 KINDS = {
     "citext": ("citext", str.lower, str.upper),
     "collation": ("text COLLATE loose", str.lower, lambda text: text.replace("d", "Ď")),
@@ -28,7 +28,8 @@ def test_every_spelling_is_the_same_id(shop, kind):
     first, banned, sold_out = shop.column("SELECT item_id FROM ease.recommend('Id1x', 3)")
     had = shop.value("SELECT min(product_id::text) FROM orders WHERE customer_id = 'Id42x'")
     shop.sql("INSERT INTO orders VALUES (%s, %s, now())", second("Id42x"), second(had))
-    assert (shop.run(force=True)["users"], shop.lists().equals(lists)) == (600, True)
+    assert shop.run(force=True)["users"] == 600
+    assert shop.lists().equals(lists)
 
     assert shop.column("SELECT item_id FROM ease.recommend(%s, 1, %s)", third("Id1x"), [third(first)]) == [banned]
     basket = "SELECT item_id, source FROM ease.recommend_for_items(%s, 200, %s)"
@@ -45,15 +46,17 @@ def test_every_spelling_is_the_same_id(shop, kind):
     for flow, parameters in (("refresh", {}), ("retrain", {"force": True})):
         assert shop.flow(flow, **parameters)["status"] == "published"
         listed = shop.column("SELECT item_id FROM ease.recommend('Id1x', 200)")
-        assert (listed[0], {banned, sold_out} & {*listed}) == (first, set())
+        assert listed[0] == first
+        assert banned not in listed
+        assert sold_out not in listed
     assert shop.json("recommend", third("Id1x"))[0]["item_name"] == "A name"
 
     assert shop.json("forget", third("Id42x"))["had_lists"] == 1
     assert not traces(shop, "Id42x")
-    shop.sql(
-        "INSERT INTO orders VALUES (%s, %s, now())", second("Id42x").replace("x", "X" if kind != "char" else "x"), first
-    )
-    assert (shop.run()["users"], traces(shop, "Id42x")) == (599, [])
+    respelled = second("Id42x") if kind == "char" else second("Id42x").replace("x", "X")
+    shop.sql("INSERT INTO orders VALUES (%s, %s, now())", respelled, first)
+    assert shop.run()["users"] == 599
+    assert traces(shop, "Id42x") == []
 
 
 def test_arms_and_erasures_rest_on_no_key_of_the_collation_library(shop):

@@ -18,8 +18,11 @@ from tests.support.project import SHOP, SHOP_COLUMNS, matrix
 
 
 class Mirror:
+    """This keeps an interaction store in step with a table."""
+
     def __init__(self, database, name="cache", **source):
-        self.store, self.address = InteractionStore(str(database.folder / name)), Address.parse(database.url, "URL")
+        self.store = InteractionStore(str(database.folder / name))
+        self.address = Address.parse(database.url, "URL")
         self.source = SourceSettings(**source)
 
     def sync(self, **options):
@@ -34,7 +37,8 @@ def rebuilt(database, source):
     return Mirror(database, "fresh", **source).sync()
 
 
-USERS, ITEMS = st.sampled_from([None, 1, 2, 3, 2**32, -1]), st.sampled_from([None, "a", "b", "c", "", "a,b"])
+USERS = st.sampled_from([None, 1, 2, 3, 2**32, -1])
+ITEMS = st.sampled_from([None, "a", "b", "c", "", "a,b"])
 TIMES = st.sampled_from(
     [
         None,
@@ -46,7 +50,9 @@ TIMES = st.sampled_from(
         "infinity",
     ]
 )
-ROWS, PICKS = st.tuples(USERS, ITEMS, TIMES, st.sampled_from([None, -5, 0, 5, 2.5])), st.integers(0, 50)
+ROWS = st.tuples(USERS, ITEMS, TIMES, st.sampled_from([None, -5, 0, 5, 2.5]))
+PICKS = st.integers(0, 50)
+# This turns a pick into the id of some row. Row 0 is never picked, so that the table always has a usable row.
 NTH = "(SELECT id FROM t WHERE id > 0 ORDER BY id OFFSET %s %% greatest((SELECT count(*) - 1 FROM t), 1) LIMIT 1)"
 INSERT = "INSERT INTO t (u, i, at, v) VALUES (%s, %s, %s, %s)"
 
@@ -54,15 +60,17 @@ INSERT = "INSERT INTO t (u, i, at, v) VALUES (%s, %s, %s, %s)"
 @pytest.mark.parametrize(("timed", "histories"), matrix([(True, 6), (True, 15), (False, 15)], cut=[(True, 6)]))
 def test_any_history_of_edits_equals_a_rebuild(database, timed, histories, monkeypatch):
     monkeypatch.setattr(segments, "SEGMENT_ROWS", 4)
-    source = {"table": "t", "user": "u", "item": "i", "value": "v", "aggregate": "sum"} | (
-        {"time": "at"} if timed else {}
-    )
+    source = {"table": "t", "user": "u", "item": "i", "value": "v", "aggregate": "sum"}
+    if timed:
+        source["time"] = "at"
     database.create("t", "id serial, u bigint, i text, at timestamptz, v numeric")
 
     class Edits(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()
-            self.open, self.mirror, self.connection = [], Mirror(database, **source), database.connect()
+            self.open = []
+            self.mirror = Mirror(database, **source)
+            self.connection = database.connect()
             self.reload([])
 
         @rule(rows=st.lists(ROWS, max_size=12))
@@ -174,7 +182,8 @@ def test_session_settings_change_nothing(stocked, kind):
     before = mirror.sync()
     for setting in ("TimeZone = 'Pacific/Kiritimati'", "DateStyle = 'German'", "extra_float_digits = -9"):
         stocked.sql(f"ALTER DATABASE {stocked.value('SELECT current_database()')} SET {setting}")
-    assert (mirror.sync().fingerprint, mirror.last.rows_read) == (before.fingerprint, 0)
+    assert mirror.sync().fingerprint == before.fingerprint
+    assert mirror.last.rows_read == 0
     assert before.timeline.span / 86_400 == pytest.approx(199, abs=2)
 
 
@@ -191,11 +200,9 @@ def test_append_reads_the_recent_days_and_a_verify_catches_the_rest(stocked, cap
         "- interval '90 days')"
     )
     users = mirror.sync().users.texts()
-    assert (mirror.last.method, {"901", "902", "903"} & set(users), "no index" in caplog.text) == (
-        "append",
-        {"901", "902"},
-        False,
-    )
+    assert mirror.last.method == "append"
+    assert {"901", "902", "903"} & set(users) == {"901", "902"}
+    assert "no index" not in caplog.text
     mirror.store.commit(mirror.last.manifest.model_copy(update={"verified_at": time.time() - 7 * 86_400}))
     assert mirror.sync().fingerprint == rebuilt(stocked, source).fingerprint
     assert mirror.last.method == "verify"
@@ -228,7 +235,8 @@ def test_other_settings_or_another_database_rebuild(stocked, caplog):
     Mirror(stocked, **SHOP).sync()
     mirror = Mirror(stocked, **SHOP, where="true")
     mirror.sync()
-    assert (mirror.last.method, "[source], its database" in caplog.text) == ("rebuild", True)
+    assert mirror.last.method == "rebuild"
+    assert "[source], its database" in caplog.text
     name = stocked.value("SELECT current_database()")
     for statement in (f"ALTER DATABASE {name} RENAME TO {name}_old", f"CREATE DATABASE {name} TEMPLATE {name}_old"):
         stocked.sql(statement, dbname="postgres")

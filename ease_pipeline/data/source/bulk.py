@@ -67,10 +67,10 @@ class _PsycopgReader:
     def table(self, sql: str) -> pa.Table:
         cursor = self._connection.execute(sql, binary=True)
         schema = pa.schema([(column.name, ARROW_TYPES[column.type_display]) for column in cursor.description or []])
-        batches = iter(lambda: cursor.fetchmany(ROWS_IN_FETCH), [])
-        return pa.Table.from_batches(
-            [pa.record_batch(list(zip(*rows, strict=True)), schema=schema) for rows in batches], schema
-        )
+        batches = []
+        while rows := cursor.fetchmany(ROWS_IN_FETCH):
+            batches.append(pa.record_batch(list(zip(*rows, strict=True)), schema=schema))
+        return pa.Table.from_batches(batches, schema)
 
 
 def _as_reached(address: Address, reached: psycopg.ConnectionInfo) -> str:

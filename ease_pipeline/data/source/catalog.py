@@ -20,22 +20,37 @@ LARGEST_BOOST = 1_000_000
 
 
 def catalog_query(address: Address, settings: Settings, key: str, names: list[str]) -> str:
-    """Write a SELECT of each item's id, and of those columns as text, in which NULL is empty."""
+    """Write a SELECT of each item's id, and of some columns as text, in which NULL is empty.
+
+    Args:
+        address: The database that has the catalogue.
+        settings: They name its table or its query.
+        key: The key of [catalog] that names the columns, for error messages.
+        names: The columns. With none, the SELECT gives one empty text.
+    """
     catalog = settings.catalog
     with source_schema(address, allow_row_security=True) as schema:
-        source = (
-            schema.find_table(catalog.table, "catalog.table")
-            if catalog.table
-            else f"{enclosed(catalog.query or '')} AS catalog"
-        )
-        columns = schema.columns(source, "catalog.table" if catalog.table else "catalog.query")
-    texts = ", ".join(f"concat({pick_column(columns, name, f'catalog.{key}').sql})" for name in names) or "''"
-    return f"SELECT {pick_column(columns, catalog.item or '', 'catalog.item').sql}, {texts} FROM {source}"
+        if catalog.table:
+            source = schema.find_table(catalog.table, "catalog.table")
+            columns = schema.columns(source, "catalog.table")
+        else:
+            source = f"{enclosed(catalog.query or '')} AS catalog"
+            columns = schema.columns(source, "catalog.query")
+    wanted = [pick_column(columns, name, f"catalog.{key}") for name in names]
+    texts = ", ".join(f"concat({column.sql})" for column in wanted) or "''"
+    item = pick_column(columns, catalog.item or "", "catalog.item")
+    return f"SELECT {item.sql}, {texts} FROM {source}"
 
 
 def require_described(listed: Ids, known: Ids) -> int:
-    """Count the items with rows that the catalogue lists, and refuse a catalogue that lists none."""
-    if not (described := int((listed.positions(known) >= 0).sum())):
+    """Count the items with rows that the catalogue lists, and refuse a catalogue that lists none.
+
+    Args:
+        listed: The catalogue's items.
+        known: The items that have rows.
+    """
+    described = int((listed.positions(known) >= 0).sum())
+    if not described:
         raise DataError(
             f"[catalog] lists {len(listed):,} items, and none of them is in the source, which has ids such as "
             f"{known.take(np.arange(1)).texts()[0]!r}.\nCorrect catalog.item, or fill the table. If each "
@@ -45,19 +60,34 @@ def require_described(listed: Ids, known: Ids) -> int:
 
 
 def read_column(address: Address, settings: Settings, key: str, item_type: str) -> list[Ids] | None:
-    """Read each row's id, and as text the column that the key names. NULL becomes the empty text."""
-    if not (name := getattr(settings.catalog, key)):
+    """Read each row's id, and one column as text, in which NULL is empty.
+
+    Args:
+        address: The database that has the catalogue.
+        settings: They name its table or its query.
+        key: The key of [catalog] that names the column, such as "family". If it is not set, the result is None.
+        item_type: The Postgres type to cast the ids to.
+    """
+    name = getattr(settings.catalog, key)
+    if not name:
         return None
-    sql, types = catalog_query(address, settings, key, [name]), {"the item": item_type, f"its {key}": TEXT}
-    return Lookup(address, sql, f"catalog.{key}", types, settings.source.allow_row_security).read()
+    return Lookup(
+        address=address,
+        sql=catalog_query(address, settings, key, [name]),
+        setting=f"catalog.{key}",
+        types={"the item": item_type, f"its {key}": TEXT},
+        allow_row_security=settings.source.allow_row_security,
+    ).read()
 
 
 def parse_boosts(items: Ids, texts: Ids) -> Array:
+    """Turn each item's text into its boost, as float32. An empty text is 1."""
     import pandas as pd  # It is slow to import, and most runs do not need it.
 
     given = pd.Series(texts.texts(), dtype=object).replace("", "1")
     boosts = np.asarray(pd.to_numeric(given, errors="coerce"), float)
-    if len(wrong := np.flatnonzero(~((boosts >= 0) & (boosts <= LARGEST_BOOST)))):
+    wrong = np.flatnonzero(~((boosts >= 0) & (boosts <= LARGEST_BOOST)))  # NaN fails both comparisons.
+    if len(wrong):
         raise DataError(
             f"catalog.boost is {given[wrong[0]]!r} for the item {items.take(wrong[:1]).texts()[0]!r}, and is no number "
             f"from 0 to {LARGEST_BOOST:,} for {len(wrong):,} item(s) in all.\n"
@@ -67,12 +97,26 @@ def parse_boosts(items: Ids, texts: Ids) -> Array:
 
 
 def read_catalog(address: Address, settings: Settings, known: Ids, comparison: Comparison) -> Catalog | None:
-    """Read the catalogue's words, leaving out rows with no id. `known` holds the items that have rows."""
+    """Read the catalogue's words, leaving out rows with no id.
+
+    Args:
+        address: The database that has the catalogue.
+        settings: If they have no catalog.text, the result is None.
+        known: The items that have rows. The catalogue's ids are spelled as these are.
+        comparison: Says which spellings are one item.
+    """
     if not settings.catalog.text:
         return None
     sql = catalog_query(address, settings, "text", settings.catalog.text)
     types = {"the item": known.type_name} | {f"text {at + 1}": TEXT for at in range(len(settings.catalog.text))}
-    listed, *texts = Lookup(address, sql, "[catalog]", types, settings.source.allow_row_security).read()
+    lookup = Lookup(
+        address=address,
+        sql=sql,
+        setting="[catalog]",
+        types=types,
+        allow_row_security=settings.source.allow_row_security,
+    )
+    listed, *texts = lookup.read()
     catalog = Catalog.of(comparison.respelled(listed, known), *(column.texts() for column in texts))
     described = require_described(catalog.items, known)
     if len(listed) > len(catalog.items):

@@ -18,11 +18,19 @@ COMMON = ascii_lowercase + digits + "@._-"  # Postgres searches the letters in o
 
 
 def folding(schema: SourceSchema, collation: str, value: str) -> str:
-    """Write the SQL for the form of `value` that its other spellings share."""
+    """Write the SQL for the form of a value that its other spellings share.
+
+    Args:
+        schema: The source's database, which is asked about each letter.
+        collation: The collation's name, as SQL.
+        value: The SQL of the value.
+    """
     is_unicode = schema.connection.info.parameter_status("server_encoding") == "UTF8"
-    letters = [chr(code) for codes in (ASCII, *(FURTHER if is_unicode else ())) for code in codes]
+    blocks = (ASCII, *FURTHER) if is_unicode else (ASCII,)
+    letters = [chr(code) for block in blocks for code in block]
     pairs = ["".join(pair) for pair in product(ascii_lowercase, repeat=2)]
     asked = ["", *letters, *pairs]
+    # Texts that the collation holds to be equal have the same hash under it.
     hashed = f"hashtextextended(text COLLATE {collation.replace('%', '%%')}, 0)"
     keys = dict(schema.connection.execute(f"SELECT text, {hashed} FROM unnest(%s::text[]) AS text", [asked]).fetchall())
 
@@ -31,6 +39,7 @@ def folding(schema: SourceSchema, collation: str, value: str) -> str:
         value = f"lower({value} COLLATE {collation})"
         letters = [letter for letter in letters if letter == letter.lower()]
     value = f'{value} COLLATE "default"'
+    # Of the texts that are equal, the first stands for all. It may be empty, one letter, or two for a ligature.
     first = {keys[text]: text for text in reversed(["", *COMMON, *letters, *pairs])}
     same = {letter: first[keys[letter]] for letter in letters}
     for letter in LIGATURES:
@@ -39,4 +48,7 @@ def folding(schema: SourceSchema, collation: str, value: str) -> str:
     replaced = {letter: other for letter, other in same.items() if len(other) == 1 and other != letter}
     dropped = [letter for letter, other in same.items() if not other]
     kept = {letter: letter for letter in COMMON if same[letter] == letter} | replaced
-    return f"translate({value}, {literal(''.join([*kept, *dropped]))}, {literal(''.join(kept.values()))})"
+    # `translate` drops the letters at the end of its first list, for which the second has no partner.
+    old = "".join([*kept, *dropped])
+    new = "".join(kept.values())
+    return f"translate({value}, {literal(old)}, {literal(new)})"

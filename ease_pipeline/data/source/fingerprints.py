@@ -11,7 +11,9 @@ from ease_pipeline.postgres.queries import literal
 
 
 def _row_hash(relation: Relation) -> str:
-    """Each field's bytes are hashed with the hash so far as the seed, so a value counts only in its own row and place.
+    """Write the SQL for a row's hash.
+
+    Each field's bytes are hashed with the hash so far as the seed, so a value counts only in its own row and place.
 
     Postgres's typed hashes need three mends. A NULL would void the chain, so it becomes a blank, and sets a bit of
     the first seed. The bigint hash folds its two halves together, so the high half is hashed again. A float zero
@@ -31,13 +33,19 @@ def _row_hash(relation: Relation) -> str:
 
 
 def read_fingerprints(snapshot: Snapshot, relation: Relation, since: float | None, only: Array | None) -> pa.Table:
-    """Read, for each partition, its number of rows, the number with a usable user and item, and the sum of those rows'
-    hashes.
+    """Read each partition's number of rows, the number with a usable user and item, and the sum of those rows' hashes.
 
     Each weighted event's rows are counted in the same scan, for the gate, and the currencies are noted.
+
+    Args:
+        snapshot: The snapshot that the rows will be read from too.
+        relation: The source.
+        since: The start of the window, in seconds since 1970. None if there is no window.
+        only: The sorted partitions to look at. None stands for all.
     """
     names = {name: name for name in relation.fields}
-    usable, fields = relation.usable(names), ", ".join(f"{sql} AS {name}" for name, sql in relation.fields.items())
+    usable = relation.usable(names)
+    fields = ", ".join(f"{sql} AS {name}" for name, sql in relation.fields.items())
     events = ""
     if relation.event:
         fields += f", CAST({relation.event.sql} AS text) AS event"
@@ -67,4 +75,4 @@ def event_counts(fingerprints: pa.Table, relation: Relation) -> EventCounts | No
         return None
     counted = fingerprints.sort_by("partition")
     by_event = {name: counted[f"event_{number}"].to_numpy() for number, name in enumerate(relation.event_names)}
-    return EventCounts(counted["partition"].to_numpy(), counted["rows"].to_numpy(), by_event)
+    return EventCounts(partitions=counted["partition"].to_numpy(), rows=counted["rows"].to_numpy(), by_event=by_event)

@@ -18,16 +18,20 @@ def _has_no_policy(address: Address, table: dict[str, str]) -> bool:
     with closing(connect(address)) as connection:  # Closing it rolls the temporary tables back.
         try:
             connection.execute(query("look_at_far_catalog").format(server=table["server"]))
-            return (
-                connection.execute(query("far_table_has_no_policy"), [table["far_schema"], table["far_table"]]).rowcount
-                > 0
-            )
+            found = connection.execute(query("far_table_has_no_policy"), [table["far_schema"], table["far_table"]])
+            return found.rowcount > 0
         except psycopg.Error:
             return False
 
 
 def require_all_rows(address: Address, tables: list[dict[str, str]], setting: str) -> None:
-    """Refuse any foreign table that may hide rows. `tables` holds the rows of the query `foreign_tables_read`."""
+    """Refuse any foreign table that may hide rows.
+
+    Args:
+        address: The database that has the foreign tables.
+        tables: The rows of the query `foreign_tables_read`.
+        setting: The setting whose SQL read them, for the error message.
+    """
     for table in tables:
         if not _has_no_policy(address, table):
             section = "publish" if setting.startswith("publish") else "source"

@@ -17,8 +17,15 @@ HISTORY = 365 * DAY  # The purchase that a refund takes back is looked for this 
 
 @dataclass(frozen=True)
 class IncompleteRows:
-    since: float  # All were read from this time on.
-    table: pa.Table | None  # It has the relation's fields, and is None if there is no such row.
+    """These are the rows that lack a user or an item.
+
+    Attributes:
+        since: All were read from this time on, in seconds since 1970.
+        table: The rows, with the relation's fields. None if there is no such row.
+    """
+
+    since: float
+    table: pa.Table | None
 
 
 def read_incomplete_rows(
@@ -30,15 +37,22 @@ def read_incomplete_rows(
     window_start: float | None,
     is_whole: bool,
 ) -> IncompleteRows:
-    """Read them from the days that have any. The fingerprints of the same snapshot say which days those are.
+    """Read the incomplete rows, from only the days that have any.
 
-    Earlier ones matter only as purchases that may be refunded. They are read on a night that reads the whole source.
+    Args:
+        source: The snapshot to read.
+        relation: The source.
+        fingerprints: Those of the same snapshot. They say which days have such rows.
+        since: When the ledger begins, in seconds since 1970.
+        window_start: No row before this time is read. None if there is no window.
+        is_whole: Whether tonight reads the whole source. Only then are rows before `since` read, which matter only as
+            purchases that may be refunded.
     """
     first = since - HISTORY if is_whole and "revenue" in relation.fields else since
     days = fingerprints["partition"].to_numpy()
     skipped = fingerprints["total"].to_numpy() - fingerprints["rows"].to_numpy()
     wanted = days[(skipped > 0) & (days >= first // DAY)]
     if not len(wanted):
-        return IncompleteRows(since, None)
+        return IncompleteRows(since, table=None)
     wanted.sort()
     return IncompleteRows(since, source.table(relation.select_incomplete(window_start, wanted, since)))

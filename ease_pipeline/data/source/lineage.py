@@ -6,7 +6,7 @@ from typing import Any
 
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.settings import SourceSettings
-from ease_pipeline.data.source.schema import SourceSchema, enclosed, pick_column, source_schema
+from ease_pipeline.data.source.schema import SourceSchema, enclosed, from_item, pick_column, source_schema
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.queries import identifier, query
 
@@ -44,7 +44,9 @@ def _origins(schema: SourceSchema, source: str, column: str) -> Iterator[tuple[s
     named = [(_unquoted(alias), _unquoted(name)) for alias, name in COLUMN.findall(outputs)]
     for alias, step in tables.items():
         table = step["Schema"], step["Relation Name"]
-        names = [column, *(name for owner, name in named if owner == alias or owner not in tables)]
+        # A name without the alias of some table could belong to any of them.
+        candidates = [name for owner, name in named if owner == alias or owner not in tables]
+        names = [column, *candidates]
         for name, definition in schema.connection.execute(query("columns_by_name"), [*table, names]).fetchall():
             yield *table, name
             if definition:  # It is a materialized view.
@@ -52,8 +54,8 @@ def _origins(schema: SourceSchema, source: str, column: str) -> Iterator[tuple[s
 
 
 def source_marks(address: Address, settings: SourceSettings) -> list[str]:
-    """Give digests of which two sources share one if they have the same users."""
-    with source_schema(address, settings.allow_row_security) as schema:
-        source = schema.find_table(settings.table) if settings.table else f"{enclosed(settings.query or '')} AS source"
+    """Digest each stored column that the users come from. Two sources with the same users share a digest."""
+    with source_schema(address, allow_row_security=settings.allow_row_security) as schema:
+        source = from_item(schema, settings)
         user = pick_column(schema.columns(source, "[source]"), settings.user, "source.user")
         return sorted({digest(*origin) for origin in _origins(schema, source, user.name)})

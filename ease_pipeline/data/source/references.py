@@ -11,6 +11,9 @@ def refer_to_one_table(address: Address, source: SourceSettings) -> bool:
     if source.table is None:
         return False
     with source_schema(address, allow_row_security=True) as schema:
-        columns = schema.columns(table := schema.find_table(source.table), "source.table")
-        names = [pick_column(columns, getattr(source, role), f"source.{role}").name for role in ("user", "item")]
+        table = schema.find_table(source.table)
+        columns = schema.columns(table, "source.table")
+        user = pick_column(columns, source.user, "source.user")
+        item = pick_column(columns, source.item, "source.item")
+        names = [user.name, item.name]
         return schema.connection.execute(query("shared_reference"), [table, names]).fetchone() is not None

@@ -1,6 +1,4 @@
-"""This module writes the SQL that turns the user's table into rows of user, item, time and amount, grouped in
-partitions.
-"""
+"""This module writes the SQL that turns the user's table into rows of user, item, time and amount, in partitions."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -14,16 +12,18 @@ from ease_pipeline.data.ids import BIGINT, LONGEST_ID
 from ease_pipeline.data.probe import Probe
 from ease_pipeline.data.source.currencies import currency_column
 from ease_pipeline.data.source.id_types import INTEGER_TYPES, id_type, wire_expression
-from ease_pipeline.data.source.schema import Column, SourceSchema, enclosed, pick_column
+from ease_pipeline.data.source.schema import Category, Column, SourceSchema, enclosed, from_item, pick_column
 from ease_pipeline.data.source.spellings import Comparison, Comparisons
 from ease_pipeline.data.source.times import TimeColumn
 from ease_pipeline.postgres.queries import literal
 
 USER_PARTITIONS = 65_536  # There are many, so that a changed user takes few others with them.
 USER_FIELDS = ("user_id", "guest_id")
+ID_SETTINGS = {"user_id": "user", "item_id": "item", "guest_id": "anonymous_user"}  # each field's key in [source]
 
 
 def _number(column: Column) -> str:
+    """Write the SQL for a column as float8. Postgres has no direct cast to that from boolean or money."""
     through = {"boolean": "integer", "money": "numeric"}.get(column.type_name, "float8")
     return f"CAST(CAST({column.sql} AS {through}) AS float8)"
 
@@ -36,7 +36,7 @@ def _amount(settings: SourceSettings, columns: list[Column]) -> str | None:
     factors = []
     if settings.value:
         value = pick_column(columns, settings.value, "source.value")
-        if value.category not in "NB":
+        if value.category not in (Category.NUMBER, Category.BOOLEAN):
             raise UsageError(
                 f"source.value names {value.name}, whose type {value.type_name} is no number.\n"
                 "Choose a number column, cast it in source.query, or weigh its names with source.event."
@@ -44,96 +44,128 @@ def _amount(settings: SourceSettings, columns: list[Column]) -> str | None:
         factors.append(_number(value))
     if settings.event:
         cases = " ".join(f"WHEN {literal(name)} THEN {weight!r}::float8" for name, weight in settings.weights.items())
-        factors.append(f"CASE CAST({pick_column(columns, settings.event, 'source.event').sql} AS text) {cases} END")
+        event = pick_column(columns, settings.event, "source.event")
+        factors.append(f"CASE CAST({event.sql} AS text) {cases} END")
     amount = " * ".join(factors)
     if settings.positive:
         return f"CASE WHEN {enclosed(settings.positive)} THEN {amount or '1::float8'} ELSE 0 END"
     return amount or None
 
 
+def _basket(column: Column) -> str:
+    """Write the SQL for a row's basket. Only equality matters, so a hash will do, and 0 stands for no basket."""
+    if column.type_name in INTEGER_TYPES:
+        # Postgres folds a bigint's halves together before it hashes them, so the upper one is the seed too.
+        hashed = f"hashint8extended({column.sql}, CAST({column.sql} AS bigint) >> 32)"
+    else:
+        hashed = f'hashtextextended(CAST({column.sql} AS text) COLLATE "C", 0)'
+    return f"coalesce({hashed}, 0)"
+
+
+def _revenue(column: Column) -> str:
+    if column.category != Category.NUMBER:
+        raise UsageError(
+            f"source.revenue names {column.name}, whose type {column.type_name} is no number.\n"
+            "Choose a number column, or work it out in source.query."
+        )
+    return f"coalesce({_number(column)}, 0)"
+
+
 @dataclass(frozen=True)
 class Relation:
-    source: str  # what follows FROM
+    """A relation is the source as [source] describes it, checked against the database and put into SQL.
+
+    Attributes:
+        source: What follows FROM.
+        condition: The SQL of source.where, or `true`.
+        id_types: The Postgres types of user_id, item_id and, if there are guests, guest_id.
+        fields: The SQL for each column that is read, under its name. The order is part of the fingerprints.
+        time: The column of source.time, if there is one.
+        updated_at: The column that shows when a row changed. Without source.updated_at it is `time`.
+        event: The column of source.event, if there is one.
+        event_names: The events that have a weight.
+        probe: Writes queries for a person to paste.
+        comparisons: Which spellings of an id are equal.
+        currency: The column that names each row's currency. It is looked for only if there is revenue whose currency
+            is in doubt.
+    """
+
+    source: str
     condition: str
-    id_types: dict[str, str]  # for user_id, item_id and perhaps guest_id
-    fields: dict[str, str]  # the SQL for each column that crosses the wire
+    id_types: dict[str, str]
+    fields: dict[str, str]
     time: TimeColumn | None
     updated_at: TimeColumn | None
     event: Column | None
-    event_names: list[str]  # those that have a weight
+    event_names: list[str]
     probe: Probe
     comparisons: Comparisons
-    currency: Column | None  # It is looked for only if there is revenue whose currency is in doubt.
+    currency: Column | None
 
     @classmethod
     def describe(cls, schema: SourceSchema, settings: SourceSettings) -> Self:
-        source = schema.find_table(settings.table) if settings.table else f"{enclosed(settings.query or '')} AS source"
+        """Check the settings against the source's columns, and write the SQL for each field."""
+        source = from_item(schema, settings)
         columns = schema.columns(source, "source.table" if settings.table else "source.query")
         for setting, condition in (("source.where", settings.where), ("source.positive", settings.positive)):
             if condition:
                 schema.run(f"SELECT FROM {source} WHERE {enclosed(condition)} LIMIT 0", setting)
-        id_types, fields, comparisons = {}, {}, {}
-        for field, key in (("user_id", "user"), ("item_id", "item"), ("guest_id", "anonymous_user")):
+
+        id_types = {}
+        fields = {}
+        comparisons = {}
+        for field, key in ID_SETTINGS.items():
             if name := getattr(settings, key):
                 column = pick_column(columns, name, f"source.{key}")
                 id_types[field] = id_type(column, f"source.{key}")
                 fields[field] = wire_expression(column.sql, id_types[field])
                 comparisons[key] = Comparison.of(schema, source, column)
         if "guest_id" in fields:
-            guest = comparisons["anonymous_user"].sql(
-                fields["guest_id"]
-            )  # It is never published, so any spelling will do.
+            # A guest's id is never published, so its comparable form will do.
+            guest = comparisons["anonymous_user"].sql(fields["guest_id"])
             fields["guest_id"] = f"CASE WHEN {fields['user_id']} IS NULL THEN {guest} END"
+
         pick_time = partial(TimeColumn.pick, schema, source, columns, zone=settings.timezone)
-        if time := pick_time(settings.time, setting="source.time", unit=settings.time_unit):
+        time = pick_time(settings.time, setting="source.time", unit=settings.time_unit)
+        if time:
             fields["seconds"] = time.seconds
-        if settings.basket:  # Only equality matters, so a hash will do. 0 stands for no basket.
-            basket = pick_column(columns, settings.basket, "source.basket")
-            as_text = f'hashtextextended(CAST({basket.sql} AS text) COLLATE "C", 0)'
-            # Postgres folds a bigint's halves together before it hashes them, so the upper one is the seed too.
-            as_integer = f"hashint8extended({basket.sql}, CAST({basket.sql} AS bigint) >> 32)"
-            hashed = as_integer if basket.type_name in INTEGER_TYPES else as_text
-            fields["basket"] = f"coalesce({hashed}, 0)"
+        if settings.basket:
+            fields["basket"] = _basket(pick_column(columns, settings.basket, "source.basket"))
         if amount := _amount(settings, columns):
             fields["amount"] = amount
         if settings.revenue:
-            revenue = pick_column(columns, settings.revenue, "source.revenue")
-            if revenue.category != "N":
-                raise UsageError(
-                    f"source.revenue names {revenue.name}, whose type {revenue.type_name} is no number.\n"
-                    "Choose a number column, or work it out in source.query."
-                )
-            fields["revenue"] = f"coalesce({_number(revenue)}, 0)"
+            fields["revenue"] = _revenue(pick_column(columns, settings.revenue, "source.revenue"))
         updated_at = pick_time(settings.updated_at, setting="source.updated_at", unit="auto") or time
+
         event = pick_column(columns, settings.event, "source.event") if settings.event else None
-        condition = enclosed(settings.where) if settings.where else "true"
-        user, item = (pick_column(columns, name, "[source]").sql for name in (settings.user, settings.item))
         value = pick_column(columns, settings.value, "source.value") if settings.value else event
         probe = Probe(
-            source if settings.table else "(your source.query) AS source",
-            user,
-            item,
-            time.date if time else None,
-            value.sql if value else None,
-            event.sql if event else None,
+            source=source if settings.table else "(your source.query) AS source",
+            user=pick_column(columns, settings.user, "[source]").sql,
+            item=pick_column(columns, settings.item, "[source]").sql,
+            date=time.date if time else None,
+            value=value.sql if value else None,
+            event=event.sql if event else None,
         )
         return cls(
-            source,
-            condition,
-            id_types,
-            fields,
-            time,
-            updated_at,
-            event,
-            list(settings.weights),
-            probe,
-            Comparisons(comparisons["user"], comparisons["item"]),
-            currency_column(columns) if settings.revenue and not settings.one_currency else None,
+            source=source,
+            condition=enclosed(settings.where) if settings.where else "true",
+            id_types=id_types,
+            fields=fields,
+            time=time,
+            updated_at=updated_at,
+            event=event,
+            event_names=list(settings.weights),
+            probe=probe,
+            comparisons=Comparisons(user=comparisons["user"], item=comparisons["item"]),
+            currency=currency_column(columns) if settings.revenue and not settings.one_currency else None,
         )
 
     def too_long(self, fields: dict[str, str]) -> str:
+        """Write the condition that a row has an id which Postgres could not index. `fields` is as for `usable`."""
         texts = [fields[name] for name in ("user_id", "item_id") if self.id_types[name] not in (BIGINT, "uuid")]
-        return f"(({' OR '.join(f'octet_length({sql}) > {LONGEST_ID}' for sql in texts) or 'false'}) IS TRUE)"
+        condition = " OR ".join(f"octet_length({sql}) > {LONGEST_ID}" for sql in texts) or "false"
+        return f"(({condition}) IS TRUE)"
 
     def usable(self, fields: dict[str, str]) -> str:
         """Write the condition that a row has a user and an item.
@@ -155,12 +187,18 @@ class Relation:
         return f"(coalesce({', '.join(hashes)}, 0) & {USER_PARTITIONS - 1})"
 
     def rows(self, since: float | None, partitions: Array | None = None) -> str:
-        """Write FROM and WHERE for the rows inside the window and, if they are given, in these partitions."""
+        """Write FROM and WHERE for some of the rows.
+
+        Args:
+            since: The start of the window, in seconds since 1970. None if there is no window.
+            partitions: The sorted partitions to keep. None stands for all.
+        """
         conditions = [self.condition]
         if self.time and since is not None:
             conditions.append(self.time.compare(">=", since))
         if partitions is not None:
-            conditions.append(f"{self.partition(self.fields)} = ANY('{{{','.join(map(str, partitions))}}}'::integer[])")
+            listed = "{" + ",".join(map(str, partitions)) + "}"
+            conditions.append(f"{self.partition(self.fields)} = ANY('{listed}'::integer[])")
             if self.time and len(partitions):
                 conditions.append(self.time.around(partitions))
         return f"FROM {self.source} WHERE {' AND '.join(conditions)}"
@@ -171,6 +209,7 @@ class Relation:
         return f"SELECT {listed} {self.rows(since, partitions)} AND {condition}"
 
     def select(self, since: float | None, partitions: Array | None) -> str:
+        """Write a SELECT of the rows that have a user and an item. The arguments are those of `rows`."""
         return self._select(since, partitions, self.usable(self.fields))
 
     def select_incomplete(self, since: float | None, partitions: Array, guests_since: float) -> str:

@@ -16,9 +16,14 @@ EVENTS_SHOWN = 12
 
 
 def check_event_names(snapshot: Snapshot, relation: Relation, settings: SourceSettings, since: float | None) -> None:
+    """Warn of each weighted event that no row has, and refuse the weights if that is all of them.
+
+    Only the rows from `since` on are looked at, or all if that is None.
+    """
     if relation.event is None:
         return
-    event, rows = f"CAST({relation.event.sql} AS text)", relation.rows(since)
+    event = f"CAST({relation.event.sql} AS text)"
+    rows = relation.rows(since)
     unused = [
         name
         for name in settings.weights
@@ -27,17 +32,20 @@ def check_event_names(snapshot: Snapshot, relation: Relation, settings: SourceSe
     if not unused:
         return
     present = snapshot.values(f"SELECT {event} {rows} GROUP BY 1 ORDER BY count(*) DESC LIMIT {EVENTS_SHOWN}")
-    if present and len(unused) == len(settings.weights):
+    if not present:
+        return
+    if len(unused) == len(settings.weights):
         raise DataError(
             f"No value of {relation.event.name} has a weight. [source.weights] names {', '.join(map(repr, unused))}, "
             f"but the source holds {', '.join(map(repr, present))}.\n"
             "Spell the keys of [source.weights] as the source does."
         )
-    for name in unused if present else ():
+    for name in unused:
         log.warning("No row has the event %r of [source.weights].%s", name, suggestion(name, filter(None, present)))
 
 
 def check_settings(schema: SourceSchema, relation: Relation, settings: SourceSettings, now: float) -> None:
+    """Warn of settings that have no effect, or that lack the index which would make them fast."""
     if settings.aggregate == "sum" and not (settings.value or settings.event):
         log.warning(
             'source.aggregate = "sum" has no effect: without source.value or source.event, R is 0 or 1. '

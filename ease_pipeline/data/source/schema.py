@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any
 
 import psycopg
 
 from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.settings import SourceSettings
 from ease_pipeline.core.settings_file import suggestion
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.database import connect
@@ -30,11 +32,32 @@ TOKEN = re.compile(
 COMMENT_MARK = re.compile(r"/\*|\*/")
 
 
+class Category(StrEnum):
+    """These are the values of pg_type.typcategory that we tell apart."""
+
+    ARRAY = "A"
+    BOOLEAN = "B"
+    TIME = "D"
+    ENUM = "E"
+    NETWORK_ADDRESS = "I"
+    NUMBER = "N"
+    STRING = "S"
+    USER_DEFINED = "U"  # Postgres files uuid, json and bytea here too.
+
+
 @dataclass(frozen=True)
 class Column:
+    """This is a column of a table or of a query.
+
+    Attributes:
+        name: Its name, without quotes.
+        type_name: Its type as SQL spells it, such as "timestamp with time zone".
+        category: The letter of its type's category, which need not be one that `Category` names.
+    """
+
     name: str
     type_name: str
-    category: str  # pg_type.typcategory
+    category: str
 
     @property
     def sql(self) -> str:
@@ -43,7 +66,9 @@ class Column:
 
 def enclosed(sql: str) -> str:
     """Put the user's SQL in parentheses, without the semicolons and comments that it may end in."""
-    end = position = depth = 0
+    end = 0  # of the last token that is neither a comment nor a semicolon
+    position = 0
+    depth = 0  # of the block comments that are open
     while token := (COMMENT_MARK if depth else TOKEN).search(sql, position):
         position = token.end()
         if token[0] in ("/*", "*/"):  # These comments can be nested.
@@ -57,8 +82,13 @@ def _unquoted(part: str) -> str:
     return part[1:-1].replace('""', '"') if re.fullmatch('".+"', part, re.DOTALL) else part
 
 
-def name_parts(name: str, fold_case: bool = False) -> list[str]:
-    """Split `schema.table`, with or without quotes. Anything else is one name."""
+def name_parts(name: str, *, fold_case: bool = False) -> list[str]:
+    """Split `schema.table`, with or without quotes. Anything else is one name.
+
+    Args:
+        name: The name as a person wrote it.
+        fold_case: Whether a part without quotes is put in lower case, as SQL would do.
+    """
     if not re.fullmatch(rf"({NAME_PART})(\.({NAME_PART}))?", name):
         return [name]
     parts = re.findall(NAME_PART, name)
@@ -66,11 +96,13 @@ def name_parts(name: str, fold_case: bool = False) -> list[str]:
 
 
 def pick_column(columns: list[Column], wanted: str, setting: str) -> Column:
+    """Find a column by its name as it is spelled, or else in any case. An error names the `setting` that wanted it."""
     matches = [column for column in columns if column.name in (wanted, _unquoted(wanted))]
     matches = matches or [column for column in columns if column.name.lower() == wanted.lower()]
     if len(matches) == 1:
         return matches[0]
-    names, owner = [column.name for column in columns], "catalog" if setting.startswith("catalog") else "source"
+    names = [column.name for column in columns]
+    owner = "catalog" if setting.startswith("catalog") else "source"
     if matches:
         raise UsageError(f"{setting} = {wanted!r} matches {len(matches)} columns.\nGive each its own name with AS.")
     raise UsageError(
@@ -80,8 +112,11 @@ def pick_column(columns: list[Column], wanted: str, setting: str) -> Column:
 
 
 class SourceSchema:
+    """This asks the source's database about its tables. Each `setting` is the one that an error should blame."""
+
     def __init__(self, address: Address, connection: psycopg.Connection[Any]) -> None:
-        self.address, self.connection = address, connection
+        self.address = address
+        self.connection = connection
 
     def run(self, sql: str, setting: str | None = None) -> psycopg.Cursor[Any]:
         with database_errors(self.address, setting):
@@ -100,6 +135,7 @@ class SourceSchema:
         )
 
     def columns(self, relation: str, setting: str) -> list[Column]:
+        """Describe the columns of `relation`, which is whatever may follow FROM."""
         described = self.run(f"SELECT * FROM {relation} LIMIT 0", setting).description or []
         types = self.connection.execute(query("describe_types"), [[column.type_code for column in described]])
         return [Column(column.name, *found) for column, found in zip(described, types, strict=True)]
@@ -111,8 +147,21 @@ class SourceSchema:
             return any(re.search(r"Index Cond: .*>=", line) for (line,) in self.run(f"EXPLAIN {sql}"))
 
 
+def from_item(schema: SourceSchema, settings: SourceSettings) -> str:
+    """Write what follows FROM for the table or the query of [source]."""
+    if settings.table:
+        return schema.find_table(settings.table)
+    return f"{enclosed(settings.query or '')} AS source"
+
+
 @contextmanager
 def source_schema(address: Address, allow_row_security: bool = False) -> Iterator[SourceSchema]:
+    """Open a read-only connection, to ask about tables and columns.
+
+    Args:
+        address: The source's database.
+        allow_row_security: Whether a policy may hide rows. Otherwise a query that meets one fails.
+    """
     with closing(connect(address)) as connection, database_errors(address, "[source]"):
         connection.read_only = True
         connection.execute(query("set_up_session"))

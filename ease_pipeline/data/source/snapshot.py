@@ -17,10 +17,14 @@ ROWS_AT_ONCE = 4_000_000
 
 
 class Snapshot:
+    """All queries of a snapshot see the database as it was at one moment."""
+
     def __init__(self, address: Address, reader: Reader) -> None:
-        self._address, self._reader = address, reader
+        self._address = address
+        self._reader = reader
 
     def table(self, sql: str, setting: str = "[source]") -> pa.Table:
+        """Read a whole result. An error is blamed on `setting`."""
         with database_errors(self._address, setting):
             return self._reader.table(sql)
 
@@ -28,7 +32,8 @@ class Snapshot:
         """Yield a large result in pieces, each of which is freed when the caller is done with it."""
         batches = deque(self.table(sql).to_batches())
         while batches:
-            piece, rows = [], 0
+            piece = []
+            rows = 0
             while batches and rows < ROWS_AT_ONCE:
                 piece.append(batches.popleft())
                 rows += len(piece[-1])
@@ -41,13 +46,22 @@ class Snapshot:
 
 @contextmanager
 def snapshot(address: Address, allow_row_security: bool = False, setting: str = "[source]") -> Iterator[Snapshot]:
-    """Trust nothing that was read until the block has ended, when it is known which foreign tables that came from."""
+    """Open a snapshot.
+
+    Trust nothing that was read until the block has ended. Only then is it known whether a foreign table hid rows.
+
+    Args:
+        address: The source's database.
+        allow_row_security: Whether a policy may hide rows. Otherwise that is an error.
+        setting: The setting that the error about a foreign table should blame.
+    """
     with bulk_reader(address) as reader:
         with database_errors(address):
             reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             reader.execute(query("set_up_session"))
             if allow_row_security:
                 reader.execute(query("obey_row_security"))
-        yield (source := Snapshot(address, reader))
+        source = Snapshot(address, reader)
+        yield source
         if not allow_row_security:
             require_all_rows(address, source.table(query("foreign_tables_read")).to_pylist(), setting)

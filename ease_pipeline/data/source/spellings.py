@@ -1,6 +1,4 @@
-"""The source may hold ids to be equal though they are spelled differently, as citext, char(n) and
-some collations do.
-"""
+"""The source may hold differently spelled ids to be equal, as citext, char(n) and some collations do."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,24 +8,30 @@ import numpy as np
 from ease_pipeline.core.arrays import Mask, Positions
 from ease_pipeline.data.ids import TEXT, Ids
 from ease_pipeline.data.source.collations import folding
-from ease_pipeline.data.source.schema import Column, SourceSchema, source_schema
+from ease_pipeline.data.source.schema import Category, Column, SourceSchema, source_schema
 from ease_pipeline.data.source.snapshot import snapshot
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.queries import literal, query
 
-ID = "$id"
+ID = "$id"  # In a template, this stands where the id goes.
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Postgres works out an id's comparable form, which is the same text for all of its spellings."""
+    """Postgres works out an id's comparable form, which is the same text for all of its spellings.
+
+    Attributes:
+        address: The database that works it out.
+        template: The SQL of that form. None if ids are equal only when they are spelled alike.
+    """
 
     address: Address
-    template: str | None = None  # the SQL of that form; None if ids are equal only when spelled alike
+    template: str | None = None
 
     @classmethod
     def of(cls, schema: SourceSchema, source: str, column: Column) -> Self:
-        if column.category != "S":
+        """Find out how Postgres compares a column of `source`, which is whatever may follow FROM."""
+        if column.category != Category.STRING:
             return cls(schema.address)
         if column.type_name.endswith(".citext"):
             return cls(schema.address, f'lower({ID} COLLATE "default")')
@@ -38,6 +42,7 @@ class Comparison:
         return cls(schema.address, trimmed)
 
     def sql(self, expression: str) -> str:
+        """Write the SQL for the comparable form of an expression."""
         return (self.template or ID).replace(ID, expression, 1)
 
     def comparable(self, ids: Ids) -> Ids:
@@ -61,24 +66,39 @@ class Comparison:
         return spellings.take(self.groups(spellings)[spellings.positions(given)])
 
     def equal_to(self, wanted: Ids, among: Ids) -> Ids:
+        """Pick those of `among` that equal a wanted id, however either is spelled."""
         return among.take(np.flatnonzero(self.comparable(wanted).positions(self.comparable(among)) >= 0))
 
     def erased(self, ids: Ids, digests: frozenset[str]) -> Mask:
+        """Mark the ids that have one of these digests, either as they are spelled or in their comparable form."""
         found = ids.erased(digests)
-        return found | self.comparable(ids).erased(digests) if self.template and digests else found
+        if not self.template or not digests:
+            return found
+        return found | self.comparable(ids).erased(digests)
 
 
 def erased_forms(
     comparison: Comparison, select: str, templates: list[str], erased: frozenset[str], allow_row_security: bool
 ) -> list[str]:
-    """Digest the comparable form of each selected id that was erased in the form of one of the templates."""
+    """Find erased users among the source's ids, and give the digests of their comparable forms.
 
+    A digest cannot be turned back into its id. So when ids come to be compared in another way, the new digest can only
+    be had from an id that the source still has.
+
+    Args:
+        comparison: How ids are compared now.
+        select: A SELECT of the source's user ids, as text.
+        templates: The SQL of each form in which an id may have been digested when it was erased, with ID in its place.
+            Everyday code passes one at a time. Only an upgrade passes several, to try each case of the letters.
+        erased: The digests that were recorded.
+        allow_row_security: Whether a policy may hide rows. Otherwise that is an error.
+    """
     digests = literal("{" + ",".join(erased) + "}")
 
     def digest_of(template: str | None) -> str:
         return f"encode(sha256(convert_to({(template or ID).replace(ID, 'id', 1)}, 'UTF8')), 'hex')"
 
-    with snapshot(comparison.address, allow_row_security) as source:
+    with snapshot(comparison.address, allow_row_security=allow_row_security) as source:
         return source.values(f"""
             SELECT DISTINCT {digest_of(comparison.template)}
             FROM (SELECT DISTINCT id COLLATE "C" AS id FROM ({select}) AS users (id)) AS ids
@@ -93,7 +113,7 @@ class Comparisons:
 
     @classmethod
     def from_templates(cls, address: Address, templates: dict[str, str]) -> Self:
-        return cls(Comparison(address, templates.get("user")), Comparison(address, templates.get("item")))
+        return cls(user=Comparison(address, templates.get("user")), item=Comparison(address, templates.get("item")))
 
     @property
     def templates(self) -> dict[str, str]:

@@ -1,6 +1,4 @@
-"""This module turns rows as they come from Postgres into rows as the interaction store keeps them, with positions in
-place of ids.
-"""
+"""This module turns rows from Postgres into rows of the interaction store, with positions in place of ids."""
 
 from collections.abc import Callable
 
@@ -28,11 +26,27 @@ def _check_amounts(piece: pa.Table) -> None:
 
 
 class Encoder:
-    """The encoder's id maps only grow, so an id keeps its position as others come and go."""
+    """The encoder's id maps only grow, so an id keeps its position as others come and go.
+
+    Args:
+        ids: The id maps so far, under user_id, item_id and perhaps guest_id.
+        is_erased: Marks the ids of erased users, whose rows are dropped.
+    """
 
     def __init__(self, ids: dict[str, Ids], is_erased: Callable[[Ids], Mask]) -> None:
-        self.ids, self._is_erased = dict(ids), is_erased
+        self.ids = dict(ids)
+        self._is_erased = is_erased
         self.rows_read = 0
+
+    def _may_be_erased(self, name: str) -> bool:
+        """Say whether a column can hold the id of an erased user.
+
+        A guest is often known by an address, which is the user's id too. A guest's number is just another number.
+        """
+        if name == "guest_id":
+            guest_type = self.ids["guest_id"].type_name
+            return guest_type != BIGINT and guest_type == self.ids["user_id"].type_name
+        return name == "user_id"
 
     def _positions(self, piece: pa.Table, name: str) -> Array:
         """Give the position of each id in a column. NULL and an erased user get -1."""
@@ -41,28 +55,28 @@ class Encoder:
         distinct = Ids(known.type_name, encoded.dictionary)
         positions = known.positions(distinct)
         newcomers = distinct.take(np.flatnonzero(positions < 0))
-        # A guest is often known by an address, which is the user's id too. A number is just another number.
-        if name == "user_id" or (name == "guest_id" and known.type_name == self.ids["user_id"].type_name != BIGINT):
+        if self._may_be_erased(name):
             newcomers = newcomers.take(np.flatnonzero(~self._is_erased(newcomers)))
         if len(newcomers):
             self.ids[name] = known.including(newcomers)
             positions = self.ids[name].positions(distinct)
+        # NULL gets the index -1, which picks the -1 that is appended.
         return np.asarray(np.append(positions, np.int32(-1))[encoded.indices.fill_null(-1).to_numpy()])
 
     def encode(self, piece: pa.Table) -> pa.Table:
+        """Encode some rows, and add their new ids to the maps."""
         self.rows_read += len(piece)
         user = self._positions(piece, "user_id")
         keep = user >= 0
         if "guest_id" in self.ids:
             guest = self._positions(piece, "guest_id")
-            user, keep = np.where(keep, user, -1 - guest), keep | (guest >= 0)
+            user = np.where(keep, user, -1 - guest)
+            keep |= guest >= 0
         columns = {"user": user, "item": self._positions(piece, "item_id")}
         if "amount" in piece.column_names:
             _check_amounts(piece.filter(keep))
-        columns |= {
-            name: piece[name].to_numpy()
-            for name in ("seconds", "amount", "basket", "revenue")
-            if name in piece.column_names
-        }
+        for name in ("seconds", "amount", "basket", "revenue"):
+            if name in piece.column_names:
+                columns[name] = piece[name].to_numpy()
         columns["partition"] = day_of(columns["seconds"]) if "seconds" in columns else piece["partition"].to_numpy()
         return pa.table(columns) if keep.all() else pa.table(columns).filter(keep)

@@ -22,6 +22,7 @@ from ease_pipeline.data.source.times import END_OF_TIME, NO_TIME
 FORMAT = 2
 MANIFEST = "manifest.json"
 SEGMENT_ROWS = 500_000
+SMALL_SHARE = 0.25  # A segment with less than this share of those rows joins the next rows that are written.
 OUR_FILES = re.compile(r"(manifest\.json|(rows|partitions|\w+_id)-[0-9a-f]{32}\.parquet)(\.\w+\.partial)?")
 
 
@@ -32,8 +33,21 @@ class Segment(BaseModel):
 
 
 class Manifest(BaseModel):
+    """The manifest names the files that make up the store.
+
+    Attributes:
+        format: The version of the store's layout.
+        identity: A digest of the settings, the database and the erasures that the rows came from.
+        id_types: The Postgres types of user_id, item_id and perhaps guest_id.
+        id_files: The file of each of those id maps. It is empty in a new store.
+        fingerprints: The file of the partitions' fingerprints. None in a new store.
+        segments: The files of rows.
+        verified_at: When every partition was last compared with the source, in seconds since 1970.
+        watermark: A time near that of the newest change, in the same unit. `sync = "append"` looks back from it.
+    """
+
     format: int = FORMAT
-    identity: str  # of the settings, the database and the erasures that the rows came from
+    identity: str
     id_types: dict[str, str]
     id_files: dict[str, str] = {}
     fingerprints: str | None = None
@@ -47,6 +61,12 @@ class Manifest(BaseModel):
 
 
 class InteractionStore:
+    """The store keeps a copy of the source's rows, so that a night reads only what has changed.
+
+    Args:
+        place: The path or the URL of its folder.
+    """
+
     def __init__(self, place: str) -> None:
         self.folder = Folder(place)
 
@@ -63,17 +83,20 @@ class InteractionStore:
         return manifest
 
     def commit(self, manifest: Manifest) -> None:
+        """Make the manifest's files the store, and remove all others."""
         self.folder.write_json(MANIFEST, manifest.model_dump())
         self.clear(keep=manifest.files | {MANIFEST})
 
     def clear(self, keep: frozenset[str] | set[str] = frozenset()) -> None:
+        """Remove the store's files, but for those to keep. A file that is not named like ours is left alone."""
         self.folder.remove(name for name in self.folder.names() if name not in keep and OUR_FILES.fullmatch(name))
 
     def read_ids(self, manifest: Manifest) -> dict[str, Ids]:
-        return {
-            name: Ids.of(kind, self.folder.read_table(manifest.id_files[name])["id"] if manifest.id_files else [])
-            for name, kind in manifest.id_types.items()
-        }
+        ids = {}
+        for name, type_name in manifest.id_types.items():
+            values = self.folder.read_table(manifest.id_files[name])["id"] if manifest.id_files else []
+            ids[name] = Ids.of(type_name, values)
+        return ids
 
     def write_ids(self, name: str, ids: Ids) -> str:
         return self.folder.write_table(name, pa.table({"id": ids.values}))
@@ -85,7 +108,7 @@ class InteractionStore:
         """
         stale = {segment.file for segment in segments if np.isin(segment.partitions, partitions).any()}
         smallest = min(segments, key=lambda segment: segment.rows, default=None)
-        if smallest and smallest.rows < SEGMENT_ROWS // 4:
+        if smallest and smallest.rows < SMALL_SHARE * SEGMENT_ROWS:
             stale.add(smallest.file)
 
         def survivors(file: str) -> pa.Table:
@@ -101,7 +124,8 @@ class InteractionStore:
 
     def _write_segment(self, rows: pa.Table, positions: Array, partitions: Array) -> Segment:
         # Taking from a whole chunked table would first join its chunks, once for every segment.
-        positions, batches = np.sort(positions), rows.to_batches()
+        positions = np.sort(positions)
+        batches = rows.to_batches()
         starts = np.cumsum([0, *map(len, batches)])
         edges = np.searchsorted(positions, starts)
         pieces = [batch.take(positions[edges[at] : edges[at + 1]] - starts[at]) for at, batch in enumerate(batches)]
@@ -109,39 +133,49 @@ class InteractionStore:
         return Segment(file=file, rows=len(positions), partitions=partitions.tolist())
 
     def read_events(self, manifest: Manifest, with_revenue: bool = False) -> Events:
+        """Read the rows into memory.
+
+        Args:
+            manifest: It names the segments to read, and must have at least one.
+            with_revenue: Whether to keep each row's revenue. Refunds count against their items either way.
+        """
         starts = np.cumsum([0, *(segment.rows for segment in manifest.segments)])
-        first = self.folder.read_table(min(manifest.segments, key=lambda segment: segment.rows).file)
+        # Every segment has the same columns, so the smallest is read to learn them.
+        smallest = self.folder.read_table(min(manifest.segments, key=lambda segment: segment.rows).file)
+        unwanted = ("partition",) if with_revenue else ("partition", "revenue")
         columns = {
-            name: np.empty(starts[-1], first[name].to_numpy().dtype)
-            for name in first.column_names
-            if name != "partition" and (with_revenue or name != "revenue")
+            name: np.empty(starts[-1], smallest[name].to_numpy().dtype)
+            for name in smallest.column_names
+            if name not in unwanted
         }
 
         is_refund = np.zeros(starts[-1], bool)
 
         def load(number: int) -> None:
             table = self.folder.read_table(manifest.segments[number].file)
+            own = slice(starts[number], starts[number + 1])
             if "revenue" in table.column_names:
-                is_refund[starts[number] : starts[number + 1]] = table["revenue"].to_numpy() < 0
+                is_refund[own] = table["revenue"].to_numpy() < 0
             for name, column in columns.items():
-                column[starts[number] : starts[number + 1]] = table[name].to_numpy()
+                column[own] = table[name].to_numpy()
 
         in_threads(load, range(len(manifest.segments)))
-        if (seconds := columns.get("seconds")) is not None:
+        seconds = columns.get("seconds")
+        if seconds is not None:
             seconds[(seconds <= NO_TIME) | (seconds >= END_OF_TIME)] = np.nan
         ids = self.read_ids(manifest)
-        guests = ids.get("guest_id", Ids.of(TEXT, []))
-        return Events(
-            ids["user_id"],
-            guests,
-            ids["item_id"],
-            columns["user"],
-            columns["item"],
-            seconds,
-            columns.get("amount"),
-            columns.get("basket"),
+        events = Events(
+            users=ids["user_id"],
+            guests=ids.get("guest_id", Ids.of(TEXT, [])),
+            items=ids["item_id"],
+            user=columns["user"],
+            item=columns["item"],
+            seconds=seconds,
+            amount=columns.get("amount"),
+            basket=columns.get("basket"),
             revenue=columns.get("revenue"),
-        ).with_refunds(is_refund)
+        )
+        return events.with_refunds(is_refund)
 
 
 def _split(partition: Array) -> Iterator[tuple[Array, Array]]:
@@ -152,6 +186,7 @@ def _split(partition: Array) -> Iterator[tuple[Array, Array]]:
     lowest = partition.min()
     counts = np.bincount(partition - lowest)
     present = np.flatnonzero(counts)
+    # The rows before a partition decide its segment. NumPy sorts 16-bit numbers by radix, which is much faster.
     _, segment_of = np.unique((np.cumsum(counts) - counts) // SEGMENT_ROWS, return_inverse=True)
     order = np.argsort(segment_of.astype(np.uint16)[partition - lowest], kind="stable")
     edges = np.cumsum([0, *np.bincount(segment_of, counts).astype(np.int64)])
