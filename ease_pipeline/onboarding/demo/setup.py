@@ -17,7 +17,7 @@ from ease_pipeline.postgres.embedded.server import EmbeddedServer
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import query
 
-CUSTOMER = 42
+CUSTOMER = 42  # The demo shows this customer's lists.
 SETTINGS = """\
 # Written by `ease demo`. The shop's data is generated.
 [source]
@@ -78,23 +78,35 @@ def _copy(connection: psycopg.Connection[Any], table: str, rows: pd.DataFrame) -
         copy.write(rows.to_csv(index=False, header=False))
 
 
+def _is_demos(config: Path) -> bool:
+    first_line = SETTINGS.splitlines()[0]
+    return config.read_bytes().startswith(first_line.encode())
+
+
 def set_up_demo(folder: Path) -> tuple[Path, EmbeddedServer, list[str]]:
     """Set the demo up, or keep what is there. Return the settings file, the server, and what one customer bought."""
-    config, now = folder / "ease.toml", pd.Timestamp.now("UTC")
+    config = folder / "ease.toml"
+    now = pd.Timestamp.now("UTC")
     with storage_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
         if not config.exists():
             config.write_text(SETTINGS + SIMULATED.format(EXPERIMENT, *experiment_days(now.date())))
-        elif not config.read_bytes().startswith(SETTINGS.partition("\n")[0].encode()):
+        elif not _is_demos(config):
             raise UsageError(f"{config} is not the demo's.\nChoose another --folder.")
     server = EmbeddedServer(load_workspace(config).home / "postgres")
     address = Address.parse(server.start(), DATABASE_VARIABLE)
     with database_errors(address), closing(connect(address)) as connection, connection.transaction():
         if connection.execute("SELECT to_regclass('shop.orders')").fetchone() == (None,):
             connection.execute(query("create_demo_shop"))
-            showings, further = simulate(orders := shop.orders(now), now)
-            tables = {"products": shop.products(), "customers": shop.customers(), "tracking": showings}
-            for table, rows in (tables | {"orders": pd.concat([orders, further])}).items():
+            orders = shop.orders(now)
+            showings, further = simulate(orders, now)
+            tables = {
+                "products": shop.products(),
+                "customers": shop.customers(),
+                "tracking": showings,
+                "orders": pd.concat([orders, further]),
+            }
+            for table, rows in tables.items():
                 _copy(connection, f"shop.{table}", rows)
         bought = [name for (name,) in connection.execute(query("demo_purchases"), [CUSTOMER])]
     return config, server, bought

@@ -6,6 +6,8 @@ Its customers have hobbies, go on from one product to the next, follow seasons, 
 import numpy as np
 import pandas as pd
 
+from ease_pipeline.core.arrays import Array
+
 # Within a department, each pair of neighbours tends to be bought together.
 DEPARTMENTS = {
     "Coffee": (
@@ -53,16 +55,32 @@ CUSTOMERS = 3000
 DAYS = 365
 COUNTRIES = ("Germany", "France", "Spain")
 
+# The same seeds give the same shop, so long as the draws are made in the same order.
+PRICE_SEED = 3
+ORDER_SEED = 7
+SEASON_WIDTH = 0.08  # This is a share of the year.
+SEASON_LIFT = 8  # At the height of its season, a product's demand grows by this many times the usual.
+OUTSIDE_HOBBY = 0.02  # A product of another department tempts a customer this much as one of their hobby.
+# These are the chances, at each visit, that a customer does these things.
+CHANGES_HOBBY = 0.2
+MOVES_ON = 0.3  # to the next pair of products
+TAKES_PAIR = 0.45
+RESTOCKS = 0.4  # for each product that gets used up
+
 
 def products() -> pd.DataFrame:
     """Make the products. Each one's family is the id of its plain version."""
     plain = [(name, department) for department, names in DEPARTMENTS.items() for name in names.split(", ")]
     rows = [(name, department, number) for number, (name, department) in enumerate(plain, start=1)]
-    rows += [(f"{row[0]}, {colour}", *row[1:]) for row in rows if row[0] in IN_COLOURS for colour in COLOURS]
-    rows += [(*product, number) for number, product in enumerate(NEW.items(), start=len(rows) + 1)]
+    in_colours = [(name, department, family) for name, department, family in rows if name in IN_COLOURS]
+    for name, department, family in in_colours:
+        rows += [(f"{name}, {colour}", department, family) for colour in COLOURS]
+    for name, department in NEW.items():
+        rows.append((name, department, len(rows) + 1))
     table = pd.DataFrame(rows, columns=["name", "department", "family"])
-    prices = np.ceil(np.random.default_rng(3).lognormal(3, 0.6, len(table) + 1))
-    return table.assign(id=table.index + 1)[["id", *table]].assign(price=prices[table.family])
+    table.insert(0, "id", table.index + 1)
+    prices = np.ceil(np.random.default_rng(PRICE_SEED).lognormal(3, 0.6, len(table) + 1))
+    return table.assign(price=prices[table.family])
 
 
 def customers(count: int = CUSTOMERS) -> pd.DataFrame:
@@ -70,31 +88,57 @@ def customers(count: int = CUSTOMERS) -> pd.DataFrame:
     return pd.DataFrame({"id": ids, "country": np.array(COUNTRIES)[ids % len(COUNTRIES)]})
 
 
-def orders(end: pd.Timestamp, customers: int = CUSTOMERS, seed: int = 7) -> pd.DataFrame:
-    random, catalog = np.random.default_rng(seed), products()
-    size = len(DEPARTMENTS["Coffee"].split(", "))
-    count, variants = size * len(DEPARTMENTS), catalog.groupby("family").id.agg(list).to_dict()
-    used_up = set(catalog.index[catalog.name.isin(USED_UP.split(", "))])
-    # Each pair of products has a season, as a share of the year.
-    distance = (np.arange(DAYS)[:, None] / DAYS - random.random(count // 2).repeat(2) + 0.5) % 1 - 0.5
-    demand = random.lognormal(0, 0.5, count) * (1 + 8 * np.exp(-((distance / 0.08) ** 2)))
+def _demand(random: np.random.Generator, count: int) -> Array:
+    """Draw a table of days × products. Each pair of products has a season."""
+    seasons = random.random(count // 2).repeat(2)
+    time_of_year = np.arange(DAYS)[:, None] / DAYS
+    distance = (time_of_year - seasons + 0.5) % 1 - 0.5  # The end of a year is near its start.
+    usual = random.lognormal(0, 0.5, count)
+    return np.asarray(usual * (1 + SEASON_LIFT * np.exp(-((distance / SEASON_WIDTH) ** 2))))
 
-    lines: list[tuple[int, int, int, float]] = []
+
+def orders(end: pd.Timestamp, customers: int = CUSTOMERS, seed: int = ORDER_SEED) -> pd.DataFrame:
+    """Make a year of order lines, oldest first.
+
+    Args:
+        end: When the year ends.
+        customers: How many customers there are. Their ids count from 1.
+        seed: The seed of the random draws.
+    """
+    random = np.random.default_rng(seed)
+    catalog = products()
+    department_size = len(DEPARTMENTS["Coffee"].split(", "))
+    # Here a product is the place of its plain version in the catalogue, which is one less than its id.
+    count = department_size * len(DEPARTMENTS)
+    department_of = np.arange(count) // department_size
+    variants = catalog.groupby("family").id.agg(list).to_dict()
+    used_up = set(catalog.index[catalog.name.isin(USED_UP.split(", "))])
+    demand = _demand(random, count)
+
+    lines = []
+    order = 0
     for customer in range(1, customers + 1):
-        hobby, last, had = random.integers(len(DEPARTMENTS)), -1, set[int]()
-        for day in np.sort(random.uniform(0, DAYS, 2 + random.poisson(random.gamma(2, 1.5)))):
-            if random.random() < 0.2:
-                hobby, last = random.integers(len(DEPARTMENTS)), -1
-            shares = demand[int(day)] * np.where(np.arange(count) // size == hobby, 1, 0.02)
-            moves_on = last >= 0 and random.random() < 0.3
-            last = int(hobby * size + (last + 2) % size if moves_on else random.choice(count, p=shares / shares.sum()))
-            basket = {last, last ^ 1} if random.random() < 0.45 else {last}
-            basket |= {product for product in sorted(had & used_up) if random.random() < 0.4}
-            had, order = had | basket, lines[-1][0] + 1 if lines else 1
+        hobby = random.integers(len(DEPARTMENTS))
+        last = None
+        had = set[int]()
+        visits = 2 + random.poisson(random.gamma(2, 1.5))
+        for day in np.sort(random.uniform(0, DAYS, visits)):
+            if random.random() < CHANGES_HOBBY:
+                hobby = random.integers(len(DEPARTMENTS))
+                last = None
+            if last is not None and random.random() < MOVES_ON:
+                last = int(hobby * department_size + (last + 2) % department_size)
+            else:
+                shares = demand[int(day)] * np.where(department_of == hobby, 1, OUTSIDE_HOBBY)
+                last = int(random.choice(count, p=shares / shares.sum()))
+            partner = last ^ 1  # The pairs are 0 and 1, 2 and 3, and so on.
+            basket = {last, partner} if random.random() < TAKES_PAIR else {last}
+            basket |= {product for product in sorted(had & used_up) if random.random() < RESTOCKS}
+            had |= basket
+            order += 1
             lines += [(order, customer, random.choice(variants[product + 1]), day) for product in sorted(basket)]
-    table = pd.DataFrame(lines, columns=["order_id", "customer_id", "product_id", "day"]).sort_values(
-        "day", kind="stable"
-    )
+    table = pd.DataFrame(lines, columns=["order_id", "customer_id", "product_id", "day"])
+    table = table.sort_values("day", kind="stable")
     times = (end - pd.to_timedelta(DAYS - table.day, unit="D")).dt.floor("s")
     prices = catalog.price.to_numpy()[table.product_id - 1]
     return table.assign(created_at=times, amount=prices).drop(columns="day")

@@ -8,33 +8,52 @@ import pandas as pd
 
 from ease_pipeline.onboarding.demo import shop
 
-EXPERIMENT, SLOTS = "simulated", 6
-DAYS, VISITS = 35, 6000
+EXPERIMENT = "simulated"
+SLOTS = 6
+DAYS = 35
+VISITS = 6000
+SEED = 1
+HALF_OF_BYTE = 128
 TEMPTED = {"popular": 0.02, "live": 0.12, None: 0.07}  # the chance that a visit ends with an item from the list
 
 
 def experiment_days(today: date) -> tuple[date, date]:
+    """Give the experiment's first and last day."""
     return today - timedelta(days=30), today - timedelta(days=3)
 
 
 def _arm(customer: int) -> str:
-    """This is the hash of the SQL function `arm`, for two equal arms. The orders must be there before that is."""
-    return "popular" if sha256(f"{EXPERIMENT}:{customer}".encode()).digest()[0] < 128 else "live"
+    """Choose one of two equal arms as the SQL function `arm` does, which is not installed yet."""
+    first_byte = sha256(f"{EXPERIMENT}:{customer}".encode()).digest()[0]
+    return "popular" if first_byte < HALF_OF_BYTE else "live"
 
 
 def simulate(orders: pd.DataFrame, end: pd.Timestamp) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the showings, and the further orders that they led to."""
-    random, catalog = np.random.default_rng(1), shop.products().set_index("id")
-    sold, (first, last) = orders.product_id.value_counts(), experiment_days(end.date())
+    """Return the showings, and the further orders that they led to.
+
+    Args:
+        orders: The shop's order lines, as `shop.orders` makes them.
+        end: When the five weeks end.
+    """
+    random = np.random.default_rng(SEED)
+    catalog = shop.products().set_index("id")
+    sold = orders.product_id.value_counts()
+    first, last = experiment_days(end.date())
     hobbies = orders.product_id.map(catalog.department).groupby(orders.customer_id).last()
     shelves = {name: items.index.to_numpy() for name, items in sold.groupby(catalog.department)}
     times = (end - pd.to_timedelta(random.uniform(0.1, DAYS, VISITS), unit="D")).floor("s")
-    showings, further = [], list[tuple[object, ...]]()
+    showings = []
+    further = list[tuple[object, ...]]()
     for customer, time in zip(random.choice(hobbies.index, VISITS).tolist(), times, strict=True):
         arm = _arm(customer) if first <= time.date() <= last else None
-        items = sold.index[:SLOTS] if arm == "popular" else random.choice(shelves[hobbies[customer]], SLOTS, False)
-        showings.append(("home", customer, f"{{{','.join(map(str, items))}}}", time))
+        if arm == "popular":
+            items = sold.index[:SLOTS]
+        else:
+            items = random.choice(shelves[hobbies[customer]], SLOTS, replace=False)
+        as_array = "{" + ",".join(map(str, items)) + "}"
+        showings.append(("home", customer, as_array, time))
         if random.random() < TEMPTED[arm]:
-            item, number = random.choice(items), orders.order_id.max() + len(further) + 1
+            item = random.choice(items)
+            number = orders.order_id.max() + len(further) + 1
             further.append((number, customer, item, time + pd.Timedelta(minutes=5), catalog.price[item]))
     return pd.DataFrame(showings), pd.DataFrame(further, columns=orders.columns)

@@ -1,6 +1,7 @@
 """The tour makes one call for each page of a shop, and shows what it answers."""
 
 from contextlib import closing
+from typing import Any
 
 from psycopg.rows import dict_row
 
@@ -27,18 +28,28 @@ PAGES = {
 }
 
 
+def _label(row: dict[str, Any], names: dict[int, str]) -> str:
+    """Name what a row of an answer recommends, which is a customer or a product."""
+    if "user_id" in row:
+        return f"customer {row['user_id']}"
+    return names[row.get("other_item_id") or row.get("similar_item_id") or row["item_id"]]
+
+
 def take_tour(url: str, with_placements: bool) -> list[dict[str, str]]:
-    address, stops = Address.parse(url, DATABASE_VARIABLE), []
+    """Give the page, the SQL and the first few answers of each call.
+
+    Args:
+        url: The demo's database.
+        with_placements: Whether the settings have the demo's placements, so that those can be called too.
+    """
+    address = Address.parse(url, DATABASE_VARIABLE)
+    calls = PLACEMENTS | PAGES if with_placements else PAGES
+    stops = []
     with database_errors(address), closing(connect(address)) as connection:
         names = dict(connection.execute("SELECT id, name FROM shop.products").fetchall())
-        for page, call in (PLACEMENTS | PAGES if with_placements else PAGES).items():
+        for page, call in calls.items():
             cursor = connection.cursor(row_factory=dict_row)
             rows = cursor.execute(f"SELECT * FROM {call} ORDER BY rank LIMIT 3").fetchall()
-            labels = [
-                f"customer {row['user_id']}"
-                if "user_id" in row
-                else names[row.get("other_item_id") or row.get("similar_item_id") or row["item_id"]]
-                for row in rows
-            ]
+            labels = [_label(row, names) for row in rows]
             stops.append({"page": page, "sql": f"SELECT * FROM {call}", "answer": "; ".join(labels)})
     return stops

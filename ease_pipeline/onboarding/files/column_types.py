@@ -25,10 +25,25 @@ AMOUNT_NAME = re.compile(
     r"price|amount|total|cost|revenue|qty|quantity|rating|score|weight|value|tax|discount|paid|fee"
 )
 KINDS = {"dates": SPELLING.pattern, "numbers": r"[-+(]?[$€£¥]?[\d.,]+[$€£¥)]?", "uuids": UUID, "booleans": "true|false"}
+KEPT_AS_TEXT = r'^="(.*)"$'  # ="007" is how a spreadsheet is told to keep the zeros.
+HAS_FRACTION = r"\.\d*[1-9]"
+# A column of text nearly had a type if its odd cells are no more than this share of all, or this many.
+ODD_SHARE = 0.05
+ODD_SHARE_OF_DATES = 0.4
+FEW_ODD_CELLS = 3
+CELLS_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class TypedColumn:
+    """This is a column that is ready to be loaded.
+
+    Attributes:
+        name: Its name in the new table.
+        type_name: Its Postgres type.
+        values: Its cells, as text that Postgres reads as that type, or null.
+    """
+
     name: str
     type_name: str
     values: pa.ChunkedArray
@@ -47,9 +62,13 @@ def _report_odd_cells(name: str, column: pa.ChunkedArray) -> None:
     rows = pd.Series(counts.field("counts"), counts.field("values").to_pylist()).drop("", errors="ignore")
     for kind, pattern in KINDS.items():
         fits = rows.index.astype(str).str.lower().str.fullmatch(pattern)
-        odd = rows[~fits & ~rows.index.str.fullmatch(NULL_WORDS)] if fits.any() else rows[:0]
-        if 0 < odd.sum() <= max(rows.sum() * (0.4 if kind == "dates" else 0.05), 3) and odd.sum() < rows[fits].sum():
-            shown = ", ".join(repr(cell[:40]) for cell in odd.index[:5])
+        if not fits.any():
+            continue
+        odd = rows[~fits & ~rows.index.str.fullmatch(NULL_WORDS)]
+        share = ODD_SHARE_OF_DATES if kind == "dates" else ODD_SHARE
+        most = max(rows.sum() * share, FEW_ODD_CELLS)
+        if 0 < odd.sum() <= most and odd.sum() < rows[fits].sum():
+            shown = ", ".join(repr(cell[:40]) for cell in odd.index[:CELLS_SHOWN])
             log.warning(
                 "The column %s is loaded as text, because %d cell(s) are no %s: %s.", name, odd.sum(), kind, shown
             )
@@ -57,25 +76,24 @@ def _report_odd_cells(name: str, column: pa.ChunkedArray) -> None:
 
 
 def _assumed_mark(marks: list[set[str]], options: FileOptions) -> str | None:
-    """Choose the decimal mark for a column that reads either way: the flag's, or the one that the
-    other columns show.
-    """
-    shown = {mark for possible in marks if len(possible) == 1 for mark in possible}
+    """Choose the decimal mark for a column that reads either way: the flag's, or the one that other columns show."""
+    shown = {min(possible) for possible in marks if len(possible) == 1}
     return options.decimal or (shown.pop() if len(shown) == 1 else None)
 
 
 def _loss(values: pd.Series, numbers: pd.Series, name: str) -> str | None:
     """Say what would be lost if these cells became those numbers."""
-    if len(signs := values.str.extract(f"({CURRENCY})")[0].dropna().unique()) > 1:
+    signs = values.str.extract(f"({CURRENCY})")[0].dropna().unique()
+    if len(signs) > 1:
         return f"it mixes {' and '.join(signs)}"
     if AMOUNT_NAME.search(name) and not CODE_NAME.search(name):
         return None
-    if (
-        CODE_NAME.search(name)
-        and (is_odd := numbers.str.contains(r"\.\d*[1-9]") | values.str.contains(r"^[+(]|-$")).any()
-    ):
-        return f"{values[is_odd].iloc[0]} looks like a code"
-    shortest = numbers[numbers.str.contains(r"\.\d*[1-9]")].str.rstrip("0")
+    has_fraction = numbers.str.contains(HAS_FRACTION)
+    if CODE_NAME.search(name):
+        is_odd = has_fraction | values.str.contains(r"^[+(]|-$")
+        if is_odd.any():
+            return f"{values[is_odd].iloc[0]} looks like a code"
+    shortest = numbers[has_fraction].str.rstrip("0")
     spellings = numbers[shortest.index].groupby(shortest).unique()
     merged = [cells for cells in spellings if len(cells) > 1]
     return f"{' and '.join(merged[0])} would become one number" if merged else None
@@ -84,6 +102,7 @@ def _loss(values: pd.Series, numbers: pd.Series, name: str) -> str | None:
 def _convert(
     values: pd.Series, name: str, marks: set[str], assumed: str | None, options: FileOptions
 ) -> tuple[pd.Series, str] | None:
+    """Return a column's distinct values as Postgres reads them, and their type. None leaves the column as text."""
     if values.empty or name in options.text:
         return None
     if options.decimal and marks and options.decimal not in marks:
@@ -92,11 +111,12 @@ def _convert(
             f"Drop that flag, or pass --text {name}."
         )
     if marks:
-        numbers = as_numbers(values, name, marks, assumed)
-        if name not in options.numbers and (loss := _loss(values, numbers[0], name)):
+        numbers, type_name = as_numbers(values, name, marks, assumed)
+        loss = None if name in options.numbers else _loss(values, numbers, name)
+        if loss:
             log.warning("The column %s is loaded as text, because %s. --number %s overrides that.", name, loss, name)
             return None
-        return from_serial_days(numbers[0], name) or numbers
+        return from_serial_days(numbers, name) or (numbers, type_name)
     if values.str.lower().isin(["true", "false"]).all():
         return values, "boolean"
     if values.str.fullmatch(UUID).all():
@@ -105,19 +125,29 @@ def _convert(
 
 
 def type_columns(table: pa.Table, separator: str, options: FileOptions) -> list[TypedColumn]:
-    # ="007" is how a spreadsheet is told to keep the zeros.
-    columns = [pc.replace_substring_regex(column, r'^="(.*)"$', r"\1") for column in table.columns]
+    """Give each column of a table of text its type.
+
+    Args:
+        table: The file's cells, under their final names.
+        separator: What divided the cells, which is a hint at the decimal mark.
+        options: The flags of `ease load`.
+    """
+    columns = [pc.replace_substring_regex(column, KEPT_AS_TEXT, r"\1") for column in table.columns]
     distinct = [_distinct(column) for column in columns]
     marks = [possible_marks(values) for values in distinct]
-    assumed, typed = _assumed_mark(marks, options), []
+    assumed = _assumed_mark(marks, options)
+    typed = []
     for name, column, values, possible in zip(table.column_names, columns, distinct, marks, strict=True):
         # Between commas, 1.234 is a decimal by every convention.
         plain = "." if separator == "," and not values.str.contains(",").any() else None
         if converted := _convert(values, name, possible, assumed or plain, options):
-            spellings, new = (pa.array(list(texts), pa.large_string()) for texts in (values.index, converted[0]))
-            typed.append(TypedColumn(name, converted[1], new.take(pc.index_in(column, spellings))))
-            if words := [word for word in pc.unique(column.filter(typed[-1].values.is_null())).to_pylist() if word]:
-                log.info("In the column %s, %s became NULL.", name, ", ".join(map(repr, words[:5])))
+            texts, type_name = converted
+            spellings = pa.array(list(values.index), pa.large_string())
+            cells = pa.array(list(texts), pa.large_string()).take(pc.index_in(column, spellings))
+            typed.append(TypedColumn(name, type_name, cells))
+            words = [word for word in pc.unique(column.filter(cells.is_null())).to_pylist() if word]
+            if words:
+                log.info("In the column %s, %s became NULL.", name, ", ".join(map(repr, words[:CELLS_SHOWN])))
         else:
             if name not in options.text:
                 _report_odd_cells(name, column)

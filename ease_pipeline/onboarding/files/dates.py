@@ -10,7 +10,11 @@ from ease_pipeline.core.errors import UsageError
 
 log = logging.getLogger(__name__)
 
-SERIAL_DAYS = (25_569, 55_000)  # 1970 to 2050
+SERIAL_ORIGIN = "1899-12-30"  # A spreadsheet counts days from this one.
+SERIAL_DAYS = (25_569, 55_000)  # These are the years 1970 to 2050.
+FIRST_LOOK = 50  # If none of so many values is spelled like a date, the rest are not looked at.
+MOST_UNREAD = 0.1  # A column in which a larger share is not spelled like dates is text.
+LEAST_FITTING = 0.5  # So is one in which a smaller share are real days, as with codes such as 12-345-6.
 NAMES_A_DATE = (
     r"(^|_|order|invoice|purchase|sale|event|ship|created?)(date|datetime|timestamp)(?!_(id|key|no))(_|$)|_at$"
 )
@@ -41,10 +45,13 @@ def _days(spelled: pd.Series, order: str) -> pd.Series:
 
 
 def _resolve(parts: pd.DataFrame, values: pd.Series, name: str, order: str | None) -> pd.Series | None:
+    """Give each value's day in ISO form, in the one order of day and month that fits them all."""
     spelled = parts["first"] + " " + parts["second"] + " " + parts["third"]
-    readings = [_days(spelled, day_order) for day_order in ([order] if order else ["dmy", "mdy"])]
+    orders = [order] if order else ["dmy", "mdy"]
+    readings = [_days(spelled, day_order) for day_order in orders]
     fitting = [days for days in readings if days.notna().all()]
-    if len(fitting) == 2 and (differ := fitting[0] != fitting[1]).any():
+    if len(fitting) == 2 and (fitting[0] != fitting[1]).any():
+        differ = fitting[0] != fitting[1]
         raise UsageError(
             f"In the column {name}, {values[differ].iloc[0]} could be day first or month first.\n"
             "Pass --date-order dmy or --date-order mdy."
@@ -52,8 +59,8 @@ def _resolve(parts: pd.DataFrame, values: pd.Series, name: str, order: str | Non
     if fitting:
         return fitting[0]
     best = max(readings, key=lambda days: days.notna().sum())
-    if best.notna().mean() < 0.5 and not order:
-        return None  # codes such as 12-345-6
+    if best.notna().mean() < LEAST_FITTING and not order:
+        return None
     raise UsageError(
         f"In the column {name}, {values[best.isna()].iloc[0]} is no date in the order of the others.\n"
         f"Correct it, or pass --date-order or --text {name}."
@@ -61,32 +68,44 @@ def _resolve(parts: pd.DataFrame, values: pd.Series, name: str, order: str | Non
 
 
 def as_dates(values: pd.Series, name: str, order: str | None) -> tuple[pd.Series, str] | None:
-    """Return the values as Postgres reads them and their type, or None if they are no dates."""
-    if not values.head(50).str.lower().str.match(SPELLING.pattern).any():
+    """Return the values as Postgres reads them and their type, or None if they are no dates.
+
+    Args:
+        values: A column's distinct values.
+        name: The column's name, for error messages.
+        order: "dmy", "mdy" or "ymd". With None, the values must show whether the day or the month comes first.
+    """
+    if not values.head(FIRST_LOOK).str.lower().str.match(SPELLING.pattern).any():
         return None
     parts = values.str.lower().str.extract(SPELLING).fillna("")
-    if (unread := parts["first"] == "").any():
-        if unread.mean() > 0.1:
+    unread = parts["first"] == ""
+    if unread.any():
+        if unread.mean() > MOST_UNREAD:
             return None
         raise UsageError(
             f"The column {name} holds dates, but {values[unread].iloc[0]!r} is none.\n"
             f"Correct it, or pass --text {name}."
         )
-    if (text := _resolve(parts, values, name, order)) is None:
+    text = _resolve(parts, values, name, order)
+    if text is None:
         return None
     if (parts["hour"] == "").all():
         return text, "date"
     clock = parts["hour"].replace("", "0").str.cat(parts[["minute", "seconds"]].replace("", "0"), sep=":")
-    zones = parts["zone"].str.replace(r"^(utc|gmt)(?=[-+])", "", regex=True)  # Postgres would read GMT+1 the POSIX way
+    # Postgres would read GMT+1 the POSIX way, as an hour behind, so only the offset is kept.
+    zones = parts["zone"].str.replace(r"^(utc|gmt)(?=[-+])", "", regex=True)
     text = text + " " + clock.str.replace(",", ".") + " " + parts["half"].str.replace(".", "") + " " + zones
     return text, "timestamptz" if (zones != "").any() else "timestamp"
 
 
 def from_serial_days(numbers: pd.Series, name: str) -> tuple[pd.Series, str] | None:
     """Read a spreadsheet's day numbers, in a column whose name says that it holds dates."""
-    if not re.search(NAMES_A_DATE, name) or not (days := numbers.astype(float)).between(*SERIAL_DAYS).all():
+    if not re.search(NAMES_A_DATE, name):
         return None
-    moments = pd.to_datetime(days, unit="D", origin="1899-12-30").dt.round("s").astype(str)
+    days = numbers.astype(float)
+    if not days.between(*SERIAL_DAYS).all():
+        return None
+    moments = pd.to_datetime(days, unit="D", origin=SERIAL_ORIGIN).dt.round("s").astype(str)
     log.warning(
         "Reading %s as a spreadsheet's dates: %s is %s. --text overrides that.", name, numbers.iloc[0], moments.iloc[0]
     )

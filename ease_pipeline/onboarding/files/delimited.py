@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,21 +22,39 @@ log = logging.getLogger(__name__)
 SEPARATORS = ("\t", "::", ";", "|", ",")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 STAND_IN = "\x1f"  # This replaces a separator of several characters, which no reader takes.
-SAMPLE_BYTES, SAMPLE_ROWS = 1 << 18, 500
+SAMPLE_BYTES = 256 * 2**10
+SAMPLE_ROWS = 500
+DECLARED_SEPARATOR = re.compile(rb'"?sep=(.)"?[,;\t]*\n')  # Excel writes and obeys such a first line.
+
+
+class _Fit(NamedTuple):
+    """This says how well a separator divides some rows. The larger tuple is the better fit.
+
+    Attributes:
+        is_usable: Whether over a third of the rows have the commonest width of two or more cells.
+        rows: How many have that width.
+        share: Their share of all rows.
+    """
+
+    is_usable: bool
+    rows: int
+    share: float
+
+
+def _fit(sample: str, separator: str) -> _Fit:
+    text = io.StringIO(sample.replace(separator, STAND_IN), newline="")
+    rows = csv.reader(text, delimiter=STAND_IN, skipinitialspace=True)
+    widths = Counter(len(cells) for cells in islice(rows, SAMPLE_ROWS) if any(cells))
+    most = max((count for width, count in widths.items() if width > 1), default=0)
+    return _Fit(is_usable=most * 3 > widths.total(), rows=most, share=most / max(widths.total(), 1))
 
 
 def _choose_separator(content: bytes) -> str:
     """Choose the separator that gives most rows the same width."""
-    sample, fits = content[:SAMPLE_BYTES].decode(errors="ignore"), {}
-    for candidate in SEPARATORS:
-        rows = csv.reader(
-            io.StringIO(sample.replace(candidate, STAND_IN), ""), delimiter=STAND_IN, skipinitialspace=True
-        )
-        widths = Counter(len(cells) for cells in islice(rows, SAMPLE_ROWS) if any(cells))
-        most = max((count for width, count in widths.items() if width > 1), default=0)
-        fits[candidate] = (most * 3 > widths.total(), most, most / max(widths.total(), 1))
+    sample = content[:SAMPLE_BYTES].decode(errors="ignore")
+    fits = {candidate: _fit(sample, candidate) for candidate in SEPARATORS}
     best, rival = sorted(fits, key=fits.__getitem__, reverse=True)[:2]
-    if not fits[best][0]:
+    if not fits[best].is_usable:
         raise UsageError(
             "No comma, semicolon, tab or bar divides the rows into columns.\nName the separator with --separator."
         )
@@ -58,19 +77,30 @@ def _holds_rows(cells: list[str], separator: str) -> bool:
     return len(first) == len(cells) and sum(alike) * 2 >= max(len(alike), 1)
 
 
-def _rows(content: bytes, separator: str, first: int, options: FileOptions, backslashes: bool) -> Iterator[Row]:
-    mark = re.escape(separator.encode())
-    if backslashes:  # The reader would drop a backslash before any other character.
-        content = re.sub(rb'(\\[\\"\n' + mark + rb"])|(\\)", rb"\1\2\2", content)
+def _has_padding_at_quotes(content: bytes) -> bool:
     padding = b"[" + PADDING.encode() + b"]"
-    if (
-        options.quotes is not False
-        and separator != " "
-        and re.search(b'"(?:%b|(?<=%b"))' % (padding, padding), content)
-    ):
-        inside = rb'(?:[^"\\]++|\\.|"")*+' if backslashes else rb'(?:[^"]++|"")*+'
-        quoted = rb'"(?<![^ \r\n' + mark + rb']")(' + inside + rb')" *(?=[\r\n' + mark + rb"]|\Z)"
-        content = re.sub(quoted, rb'"\0\1\0"', content, flags=re.DOTALL)
+    return bool(re.search(b'"(?:%b|(?<=%b"))' % (padding, padding), content))
+
+
+def _mark_quoted_cells(content: bytes, mark: bytes, *, backslashes: bool) -> bytes:
+    """Put QUOTED at both ends of each quoted cell, since the reader does not tell which cells had quotes.
+
+    `mark` is the separator, escaped for a regular expression.
+    """
+    opening = rb'"(?<![^ \r\n' + mark + rb']")'
+    inside = rb'(?:[^"\\]++|\\.|"")*+' if backslashes else rb'(?:[^"]++|"")*+'
+    closing = rb'" *(?=[\r\n' + mark + rb"]|\Z)"
+    return re.sub(opening + b"(" + inside + b")" + closing, rb'"\0\1\0"', content, flags=re.DOTALL)
+
+
+def _rows(content: bytes, separator: str, first: int, options: FileOptions, *, backslashes: bool) -> Iterator[Row]:
+    """Yield each row with the number of its line in the file, where the content starts on line `first`."""
+    mark = re.escape(separator.encode())
+    if backslashes:
+        # A backslash that escapes nothing is doubled, since the reader would drop it.
+        content = re.sub(rb'(\\[\\"\n' + mark + rb"])|(\\)", rb"\1\2\2", content)
+    if options.quotes is not False and separator != " " and _has_padding_at_quotes(content):
+        content = _mark_quoted_cells(content, mark, backslashes=backslashes)
     reader = csv.reader(
         io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""),
         delimiter=separator,
@@ -79,19 +109,23 @@ def _rows(content: bytes, separator: str, first: int, options: FileOptions, back
         skipinitialspace=separator != " " and b' "' in content,
         strict=True,
     )
-    line, choice = first, "If quotes are only text in this file, pass --no-quotes."
+    line = first
+    choice = "If quotes are only text in this file, pass --no-quotes."
     try:
         for cells in reader:
-            if first + reader.line_num > line + 1 and options.quotes is None and _holds_rows(cells, separator):
+            last_line = first + reader.line_num - 1
+            if last_line > line and options.quotes is None and _holds_rows(cells, separator):
                 raise UsageError(
-                    f"Line {line} opens a quote that ends on line {first + reader.line_num - 1}, and those lines look "
+                    f"Line {line} opens a quote that ends on line {last_line}, and those lines look "
                     f"like rows.\n{choice} If they are one cell, pass --quotes."
                 )
             yield line, cells
-            line = first + reader.line_num
+            line = last_line + 1
     except csv.Error as error:
-        fault = "a quote that is never closed, or text after a closing one"
-        fault = f"a cell of over {format_bytes(LARGEST_CELL)}" if "limit" in str(error) else fault
+        if "limit" in str(error):
+            fault = f"a cell of over {format_bytes(LARGEST_CELL)}"
+        else:
+            fault = "a quote that is never closed, or text after a closing one"
         raise UsageError(
             f"Line {line} has {fault}.\nCorrect it. {choice} If \\ escapes them, pass --backslashes."
         ) from None
@@ -100,25 +134,30 @@ def _rows(content: bytes, separator: str, first: int, options: FileOptions, back
 def read_delimited(content: bytes, options: FileOptions) -> tuple[pa.Table, str]:
     """Return every cell as text, and the separator."""
     csv.field_size_limit(LARGEST_CELL)
-    separator, skipped = SEPARATOR_NAMES.get(options.separator or "", options.separator), options.skip_rows or 0
+    separator = SEPARATOR_NAMES.get(options.separator or "", options.separator)
+    skipped = options.skip_rows or 0
     if ending := re.search(rb"\r*\n|\r", content):
         content = content.replace(ending[0], b"\n")
     content = content.split(b"\n", skipped)[-1]
     if options.skip_footer:
         content = content.rstrip().rsplit(b"\n", options.skip_footer)[0]
-    if declared := re.match(rb'"?sep=(.)"?[,;\t]*\n', content):  # as Excel writes it
-        separator, content, skipped = separator or declared[1].decode(), content[declared.end() :], skipped + 1
+    if declared := DECLARED_SEPARATOR.match(content):
+        separator = separator or declared[1].decode()
+        content = content[declared.end() :]
+        skipped += 1
     if not content or content.isspace():
         raise UsageError("The file has no rows.\nCheck that it is the right one.")
-    separator = mark = separator or _choose_separator(content)
+    separator = separator or _choose_separator(content)
+    mark = separator
     if len(separator.encode()) > 1:
-        content, mark = content.replace(separator.encode(), STAND_IN.encode()), STAND_IN
+        content = content.replace(separator.encode(), STAND_IN.encode())
+        mark = STAND_IN
 
-    def read(backslashes: bool) -> pa.Table:
-        return table_of(_rows(content, mark, skipped + 1, options, backslashes), options)
+    def read(*, backslashes: bool) -> pa.Table:
+        return table_of(_rows(content, mark, skipped + 1, options, backslashes=backslashes), options)
 
     try:
-        table = read(bool(options.backslashes))
+        table = read(backslashes=bool(options.backslashes))
     except UsageError as refusal:
         if options.backslashes is not None or not re.search(rb'\\["' + re.escape(mark.encode()) + b"]", content):
             raise

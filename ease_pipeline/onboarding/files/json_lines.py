@@ -18,10 +18,13 @@ def _record(line: int, text: bytes) -> dict[str, str]:
     """Read one line's object. Numbers keep their spelling, and a list or an object stays JSON."""
     try:
         cells = json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
-        cells = {
-            k: v if isinstance(v, str) else "" if v is None else json.dumps(json.loads(text)[k], ensure_ascii=False)
-            for k, v in cells.items()
-        }
+        for key, value in cells.items():
+            if value is None:
+                cells[key] = ""
+            elif not isinstance(value, str):
+                # The line is parsed again, since the numbers inside this value have been turned into strings.
+                cells[key] = json.dumps(json.loads(text)[key], ensure_ascii=False)
+        # Only an escape can give a NUL, or half of a surrogate pair, which fails to encode.
         if b"\\u" in text and b"\0" in "".join([*cells, *cells.values()]).encode():
             raise ValueError("it holds a NUL")
     except (ValueError, AttributeError, RecursionError) as error:
@@ -33,7 +36,10 @@ def _record(line: int, text: bytes) -> dict[str, str]:
 
 
 def read_json_lines(content: bytes, options: FileOptions) -> pa.Table:
-    lines, pieces, names = enumerate(io.BytesIO(content), start=1), [], dict[str, None]()
+    """Return every cell as text. A key that a line lacks gives an empty cell."""
+    lines = enumerate(io.BytesIO(content), start=1)
+    pieces = []
+    names = dict[str, None]()  # Unlike a set, this keeps the keys in the order in which they first came.
     while batch := list(islice(lines, LINES_AT_ONCE)):
         records = [_record(line, text) for line, text in batch if text.strip() and line not in options.skip_lines]
         names |= {name: None for record in records for name in record}

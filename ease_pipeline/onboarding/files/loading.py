@@ -31,12 +31,21 @@ from ease_pipeline.postgres.replication import published_columns, subscriber_cha
 
 ROWS_AT_ONCE = 100_000
 SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
+ROOM_FOR_NUMBER = 4  # A name that comes twice gets its column's number after it.
+UNPACKED_AT_ONCE = 4 * 2**20
+
+# A file's first bytes tell its kind.
+GZIP_START = b"\x1f\x8b"
+PARQUET_START = b"PAR1"
+OLD_WORKBOOK_START = b"\xd0\xcf\x11\xe0"
+ZIP_START = b"PK\x03\x04"
+STARTS_AS_JSON_ARRAY = re.compile(rb"\s*\[\s*\{")
 
 
 def _plain_name(name: str) -> str:
     """Make a name that SQL needs no quotes for."""
     words = re.sub(r"\W+", "_", unicodedata.normalize("NFC", name).lower()).strip("_")
-    return words.encode()[: LONGEST_NAME - 4].decode(errors="ignore")
+    return words.encode()[: LONGEST_NAME - ROOM_FOR_NUMBER].decode(errors="ignore")
 
 
 def _named(table: pa.Table, options: FileOptions) -> pa.Table:
@@ -49,7 +58,8 @@ def _named(table: pa.Table, options: FileOptions) -> pa.Table:
             name += f"_{number}"
         names.append(name)
     for flag, wanted in (("--text", options.text), ("--number", options.numbers)):
-        if unknown := set(wanted) - set(names):
+        unknown = set(wanted) - set(names)
+        if unknown:
             raise UsageError(f"{flag} {min(unknown)} is no column of the file.\nIts columns are: {', '.join(names)}.")
     return table.rename_columns(names)
 
@@ -57,10 +67,11 @@ def _named(table: pa.Table, options: FileOptions) -> pa.Table:
 def _unpacked(path: Path) -> bytes:
     try:
         require_limits(size=path.stat().st_size)
-        if not (raw := path.read_bytes()).startswith(b"\x1f\x8b"):
+        raw = path.read_bytes()
+        if not raw.startswith(GZIP_START):
             return raw
         with gzip.open(io.BytesIO(raw)) as packed:  # Measure it first, so that too large a file takes no memory.
-            while packed.read(1 << 22):
+            while packed.read(UNPACKED_AT_ONCE):
                 require_limits(size=packed.tell())
         return gzip.decompress(raw)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -70,30 +81,42 @@ def _unpacked(path: Path) -> bytes:
 
 
 def read_file(path: Path, options: FileOptions) -> list[TypedColumn]:
-    raw, separator = _unpacked(path), ","
+    """Read delimited text, JSON Lines, Parquet or a workbook, with or without gzip, and give each column its type."""
+    raw = _unpacked(path)
     options = replace(
         options, text=list(map(_plain_name, options.text)), numbers=list(map(_plain_name, options.numbers))
     )
-    if raw.startswith(b"PAR1"):
+    if raw.startswith(PARQUET_START):
         return type_parquet_columns(_named(read_parquet(raw), options), options.text)
-    if raw.startswith(b"\xd0\xcf\x11\xe0"):
+    if raw.startswith(OLD_WORKBOOK_START):
         raise UsageError(f"{path} is a workbook of the old kind, or has a password.\nSave it as .xlsx or as CSV.")
-    if raw.startswith(b"PK\x03\x04"):
+    separator = ","
+    if raw.startswith(ZIP_START):
         table = read_workbook(raw, options)
-    elif STARTS_AS_JSON.match(raw := as_utf8(raw, options.encoding)) and not options.separator:
-        table = read_json_lines(raw, options)
-    elif re.match(rb"\s*\[\s*\{", raw):
-        raise UsageError(f"{path} is one JSON array.\nWrite an object on each line, as `jq -c '.[]'` does.")
     else:
-        table, separator = read_delimited(raw, options)
+        raw = as_utf8(raw, options.encoding)
+        if STARTS_AS_JSON.match(raw) and not options.separator:
+            table = read_json_lines(raw, options)
+        elif STARTS_AS_JSON_ARRAY.match(raw):
+            raise UsageError(f"{path} is one JSON array.\nWrite an object on each line, as `jq -c '.[]'` does.")
+        else:
+            table, separator = read_delimited(raw, options)
     del raw
     return type_columns(_named(table, options), separator, options)
 
 
 def create_table(address: Address, name: str, columns: list[TypedColumn], allow_replication: bool = False) -> int:
-    """Create and fill the table, and return the number of rows."""
+    """Create and fill the table, and return the number of rows.
+
+    Args:
+        address: The database to load into.
+        name: The table's name, perhaps with a schema, which is created if it is missing.
+        columns: What `read_file` gave.
+        allow_replication: Whether to go on though a publication would send the table to subscribers that lack it.
+    """
     parts = name_parts(name, fold_case=True)
-    table, rows = identifier(*parts), pa.table({column.name: column.values for column in columns})
+    table = identifier(*parts)
+    rows = pa.table({column.name: column.values for column in columns})
     definitions = ", ".join(f"{identifier(column.name)} {column.type_name}" for column in columns)
     with closing(connect(address)) as connection, database_errors(address), connection.transaction():
         connection.execute(query("set_up_session"))
@@ -105,7 +128,8 @@ def create_table(address: Address, name: str, columns: list[TypedColumn], allow_
             connection.execute(f"CREATE TABLE {table} ({definitions})")
         except psycopg.errors.DuplicateTable:
             raise UsageError(f"{name} exists already, and is left as it is.\nChoose another --table.") from None
-        if not allow_replication and (change := subscriber_change(before, published_columns(connection, schema))):
+        change = None if allow_replication else subscriber_change(before, published_columns(connection, schema))
+        if change:
             raise ReplicationError(
                 f"Nothing was loaded, because {change.publications} would send {name} to subscribers that lack it. "
                 "That would stop all replication to those.\nName another database in EASE_DATABASE_URL. "

@@ -12,10 +12,17 @@ GROUPING = " \u00a0\u202f'\u2019"
 PLAIN_SIGNS = {0x2212: "-"} | {0xFEE0 + ord(sign): sign for sign in "0123456789.,+-"}
 CURRENCY = r"[$€£¥]"
 LARGEST_BIGINT = str(2**63 - 1)
+LARGE_EXPONENT = r"[eE]\+?(?:1[1-9]|[2-9]\d)$"  # A spreadsheet shows a number of twelve digits or more in this way.
+
+
+def _group_signs(mark: str) -> str:
+    """Give what may stand between thousands under that decimal mark, escaped for a regular expression."""
+    return re.escape(GROUPING + ("," if mark == "." else "."))
 
 
 def _pattern(mark: str) -> str:
-    groups = re.escape(GROUPING + ("," if mark == "." else "."))
+    groups = _group_signs(mark)
+    # The last form is the Indian one, as in 12,34,567.
     whole = rf"(?:0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"
     point = re.escape(mark)
     # A bare 1E5 is more likely a stock code than a number.
@@ -25,10 +32,10 @@ def _pattern(mark: str) -> str:
 
 def _tidied(values: pd.Series) -> pd.Series:
     """Drop currency signs, and turn every way to write a negative number into a leading minus."""
-    values = values.str.translate(PLAIN_SIGNS).str.replace(r"^\((.+)\)$", r"-\1", regex=True)
-    return values.str.replace(rf"^(-?){CURRENCY}\s?|\s?{CURRENCY}$", r"\1", regex=True).str.replace(
-        r"^(.+)-$", r"-\1", regex=True
-    )
+    values = values.str.translate(PLAIN_SIGNS)
+    values = values.str.replace(r"^\((.+)\)$", r"-\1", regex=True)
+    values = values.str.replace(rf"^(-?){CURRENCY}\s?|\s?{CURRENCY}$", r"\1", regex=True)
+    return values.str.replace(r"^(.+)-$", r"-\1", regex=True)
 
 
 def possible_marks(values: pd.Series) -> set[str]:
@@ -50,14 +57,19 @@ def _choose_mark(values: pd.Series, name: str, marks: set[str], assumed: str | N
 
 
 def as_numbers(values: pd.Series, name: str, marks: set[str], assumed: str | None) -> tuple[pd.Series, str]:
-    """Return the values as Postgres reads them, and their type. 17850.0 counts as a whole number."""
+    """Return the values as Postgres reads them, and their type. 17850.0 counts as a whole number.
+
+    Args:
+        values: A column's distinct values.
+        name: The column's name, for error messages.
+        marks: What `possible_marks` found for them, which must not be empty.
+        assumed: The decimal mark to take if both are possible. With None, such a column is refused.
+    """
     values = _tidied(values)
     mark = _choose_mark(values, name, marks, assumed)
-    groups = re.escape(GROUPING + ("," if mark == "." else "."))
-    values = values.str.replace(f"[{groups}]|^\\+", "", regex=True).str.replace(mark, ".")
-    if (rounded := values[values.str.contains(r"[eE]\+?(?:1[1-9]|[2-9]\d)$")]).size and values.str.fullmatch(
-        r"\d+"
-    ).any():
+    values = values.str.replace(f"[{_group_signs(mark)}]|^\\+", "", regex=True).str.replace(mark, ".")
+    rounded = values[values.str.contains(LARGE_EXPONENT)]
+    if rounded.size and values.str.fullmatch(r"\d+").any():
         raise UsageError(
             f"In the column {name}, {rounded.iloc[0]} looks like an id that a spreadsheet has rounded.\n"
             f"Export it again as text, or pass --text {name} to keep it as it stands."
@@ -65,9 +77,9 @@ def as_numbers(values: pd.Series, name: str, marks: set[str], assumed: str | Non
     values = values.str.replace(r".+[eE][-+]?\d\d?$", lambda match: f"{Decimal(match[0]):f}", regex=True)
     whole = values.str.replace(r"\.0*$", "", regex=True).replace({"": "0", "-": "0"})
     digits = whole.str.lstrip("-").str.zfill(len(LARGEST_BIGINT))
+    # Texts of one length compare as their numbers do.
     fits = digits.str.fullmatch(rf"\d{{{len(LARGEST_BIGINT)}}}") & (digits <= LARGEST_BIGINT)
-    return (
-        (whole, "bigint")
-        if fits.all()
-        else (values if whole.str.contains(".", regex=False).any() else whole, "numeric")
-    )
+    if fits.all():
+        return whole, "bigint"
+    has_fractions = whole.str.contains(".", regex=False).any()
+    return values if has_fractions else whole, "numeric"
