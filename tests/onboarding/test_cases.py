@@ -25,9 +25,12 @@ def load(project, name, *flags, **options):
 )
 def test_a_stop_names_the_line_and_a_flag_that_works(database, name, says, flags, count, row):
     complaint = load(database, name, status=2).stderr
-    assert (says in complaint, flags[0] in complaint) == (True, True), complaint
+    assert says in complaint
+    assert flags[0] in complaint
     load(database, name, *flags)
-    assert (len(rows := database.sql("TABLE t")), row in rows[1]) == (count, True)
+    rows = database.sql("TABLE t")
+    assert len(rows) == count
+    assert row in rows[1]
 
 
 @pytest.mark.parametrize(
@@ -51,7 +54,8 @@ def test_a_stop_names_the_line_and_a_flag_that_works(database, name, says, flags
 )
 def test_it_loads_as_it_is_spelled(database, name, says, count, query, value):
     assert says in load(database, name).stderr
-    assert (len(database.sql("TABLE t")), database.value(f"SELECT {query}")) == (count, value)
+    assert len(database.sql("TABLE t")) == count
+    assert database.value(f"SELECT {query}") == value
 
 
 def test_an_ascii_locale(database):
@@ -79,16 +83,23 @@ def test_init_proposes_what_run_accepts(project, name, source, caplog):
     else:
         load(project, name)
     printed = project.ease("init").stdout
-    found, result = project.settings, project.run()
-    assert (found.source.user, found.source.item, found.source.time, found.source.basket) == source
+    found = project.settings
+    user, item, time, basket = source
+    assert found.source.user == user
+    assert found.source.item == item
+    assert found.source.time == time
+    assert found.source.basket == basket
+    result = project.run()
     assert result["status"] == "published"
     if name in ("events_ms.csv", "yyyymmdd.csv"):
         assert "; from 2026-09-20 to" in printed
         assert f"are read as {'milliseconds' if 'ms' in name else 'yyyymmdd'}" in caplog.text
     if name == "rails_polymorphic.sql":
-        assert (found.source.where, found.catalog.table) == ("item_type = 'Post'", "posts")
+        assert found.source.where == "item_type = 'Post'"
+        assert found.catalog.table == "posts"
     if name == "rental_copies.sql":
-        assert (found.catalog.table, " (film " in printed) == ("film", True)
+        assert found.catalog.table == "film"
+        assert " (film " in printed
     if name == "woo_customer_zero.csv":
         assert "where = \"customer_id IS DISTINCT FROM '0'\"" in printed
         assert "It seems to stand for many people" in result["detail"]
@@ -102,7 +113,9 @@ def test_where_nothing_fits_the_printed_command_works(database):
     assert "t: column1, column2, column3, column4" in complaint
     database.ease(*shlex.split(complaint.splitlines()[-1])[1:])
     source = database.settings.source
-    assert (source.user, source.item, source.time) == ("column1", "column2", "column4")
+    assert source.user == "column1"
+    assert source.item == "column2"
+    assert source.time == "column4"
 
 
 def test_a_table_in_parts_is_offered_once(database):
@@ -110,7 +123,8 @@ def test_a_table_in_parts_is_offered_once(database):
     for part in "ab":
         database.sql(f"CREATE TABLE plays_{part} () INHERITS (plays); INSERT INTO plays_{part} VALUES (1, 2), (2, 3)")
     [candidate] = database.json("init")["candidates"]
-    assert (candidate["source"]["table"], candidate["counts"]["rows"]) == ("plays", 4)
+    assert candidate["source"]["table"] == "plays"
+    assert candidate["counts"]["rows"] == 4
 
 
 def test_negative_ids(project):
@@ -179,7 +193,8 @@ def workbook(project, *rows, code_format="General"):
         book.active.append(row)
     for cell in book.active["B"]:
         cell.number_format = code_format
-    book.save(path := project.folder / "book.xlsx")
+    path = project.folder / "book.xlsx"
+    book.save(path)
     return path
 
 
@@ -197,7 +212,8 @@ def test_a_formula_without_a_result_stops_the_load_and_the_advice_works(database
 
 
 def test_codes_that_would_become_one_number_stay_text(database):
-    (path := database.folder / "codes.csv").write_text("customer,code\n1,1.10\n2,1.1\n3,2.5\n")
+    path = database.folder / "codes.csv"
+    path.write_text("customer,code\n1,1.10\n2,1.1\n3,2.5\n")
     database.ease("load", path, "--table", "t")
     database.ease("load", path, "--table", "n", "--number", "code")
     assert database.column("SELECT code FROM t") == ["1.10", "1.1", "2.5"]

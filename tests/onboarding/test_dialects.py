@@ -28,7 +28,7 @@ def written(rows, dialect, separator, ending):
 
 
 def cell(dice, dialect, separator):
-    """None that the dialect cannot tell from another cell."""
+    """Draw a cell, but none that the dialect could not tell from another."""
     pieces = [piece for piece in PIECES if dialect != "bare" or piece not in (separator, "\n")]
     text = "".join(dice.choices(pieces, k=dice.randrange(5)))
     if dialect in ("minimal", "bare"):
@@ -40,7 +40,8 @@ def test_a_table_comes_back_or_is_refused(tmp_path):
     refusals = Counter()
     for seed in range(400):
         dice = random.Random(seed)
-        dialect, separator = dice.choice(list(DIALECTS)), dice.choice(",;\t|")
+        dialect = dice.choice(list(DIALECTS))
+        separator = dice.choice(",;\t|")
         names = ["id", *(f"note{at}" for at in range(dice.randint(1, 3)))]
         rows = [[str(at), *(cell(dice, dialect, separator) for _ in names[1:])] for at in range(dice.randint(1, 12))]
         text = written([names, *rows], dialect, separator, dice.choice(["\n", "\r\n"]))

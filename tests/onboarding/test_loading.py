@@ -24,10 +24,12 @@ NAMES = ["user", "code", "price", "at", "note"]
 
 
 def workbook(*sheets):
-    book, saved = openpyxl.Workbook(), io.BytesIO()
-    for sheet, rows in ((book.create_sheet(), rows) for rows in sheets):
+    book = openpyxl.Workbook()
+    for rows in sheets:
+        sheet = book.create_sheet()
         for row in rows:
             sheet.append(row)
+    saved = io.BytesIO()
     book.save(saved)
     return saved.getvalue()
 
@@ -59,10 +61,9 @@ SAME = {
 
 
 def load(database, content, **options):
-    (database.folder / "file").write_bytes(content)
-    create_table(
-        Address.parse(database.url, "URL"), "new.t", read_file(database.folder / "file", FileOptions(**options))
-    )
+    path = database.folder / "file"
+    path.write_bytes(content)
+    create_table(Address.parse(database.url, "URL"), "new.t", read_file(path, FileOptions(**options)))
     return database.sql("TABLE new.t")
 
 
@@ -91,13 +92,12 @@ def test_no_header(database):
 def test_serial_dates_and_a_stray_word_are_reported(database, caplog):
     rows = load(database, b"order date,n\n40525.5,1\n40526,2\n40527,3\n40528,about 4\n")
     assert rows[0] == (datetime.fromisoformat("2010-12-13 12:00"), "1")
-    assert ("a spreadsheet's dates" in caplog.text, "no numbers: 'about 4'" in caplog.text) == (True, True)
+    assert "a spreadsheet's dates" in caplog.text
+    assert "no numbers: 'about 4'" in caplog.text
 
 
 def test_parquet(database):
-    frame = pd.DataFrame(ROWS, columns=["user", "code", "price", "at", "note"], index=[5, 3]).astype(
-        {"code": "category"}
-    )
+    frame = pd.DataFrame(ROWS, columns=NAMES, index=[5, 3]).astype({"code": "category"})
     assert load(database, frame.to_parquet()) == ROWS
     assert database.value('SELECT DISTINCT pg_typeof("user")::text FROM new.t') == "bigint"
 
@@ -165,4 +165,5 @@ def test_epinions_has_no_header(database):
     loaded = database.json(
         "load", path_of("epinions/train.tsv"), "--table", "trust", "--columns", "user_id,item_id,one,other"
     )
-    assert (loaded["rows"], set(loaded["columns"].values())) == (237_022, {"bigint"})
+    assert loaded["rows"] == 237_022
+    assert set(loaded["columns"].values()) == {"bigint"}

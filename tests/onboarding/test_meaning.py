@@ -41,13 +41,15 @@ def test_a_join_follows_the_whole_key_and_keeps_to_one_shop(project):
 @pytest.mark.parametrize("flags", matrix(["--yes", "--shop=3"], cut=["--shop=3"]))
 def test_no_customer_gets_another_shops_product(project, flags):
     published(project, "tenants_global_ids", flags)
-    assert (listed(project) > 0, listed(project, "user_id / 1000 <> item_id / 1000")) == (True, 0)
+    assert listed(project) > 0
+    assert listed(project, "user_id / 1000 <> item_id / 1000") == 0
 
 
 def test_the_recipe_for_several_shops(project):
     project.sql((CASES / "tenants_global_ids.sql").read_text())
     for shop in (2, 3):
-        project.ease("init", "--yes", "--shop", shop, "--config", path := project.folder / f"{shop}.toml")
+        path = project.folder / f"{shop}.toml"
+        project.ease("init", "--yes", "--shop", shop, "--config", path)
         path.write_text(path.read_text().replace('schema = "ease"', f'schema = "ease_{shop}"'))
         project.ease("run", "--config", path)
     for shop in (2, 3):
@@ -56,7 +58,8 @@ def test_the_recipe_for_several_shops(project):
 
 def test_on_a_terminal_an_unclear_state_is_asked_about(database, monkeypatch):
     database.sql((CASES / "sylius_like.sql").read_text())
-    monkeypatch.setattr("sys.stdin", answers := io.StringIO("1\nnew\n\n"))
+    answers = io.StringIO("1\nnew\n\n")
+    monkeypatch.setattr("sys.stdin", answers)
     monkeypatch.setattr(answers, "isatty", lambda: True)
     assert "Which of fulfilled, new in state should not count?" in database.ease("init").stdout
     assert "'new'" in database.settings.source.where
@@ -70,7 +73,8 @@ def test_a_shop_that_is_not_there_is_refused(database):
 
 def test_the_shortest_way_to_the_item_drops_no_line(project):
     result = published(project, "oscar_like")
-    assert (result["rows_read"], result["items"]) == (3600, 120)
+    assert result["rows_read"] == 3600
+    assert result["items"] == 120
 
 
 def test_carts_are_no_purchases_and_dead_products_are_not_offered(project):
@@ -78,13 +82,17 @@ def test_carts_are_no_purchases_and_dead_products_are_not_offered(project):
     placed = """SELECT count(*) FROM order_line JOIN "order" o ON o.id = "orderId"
                 WHERE state NOT IN ('AddingItems', 'Cancelled')"""
     dead = listed(project, 'p."deletedAt" IS NOT NULL OR NOT enabled', "JOIN product p ON p.id = r.item_id")
-    assert (result["rows_read"], dead) == (project.value(placed), 0)
-    assert (len(found := names(project)), found.str.startswith("en product").all()) == (120, True)
+    assert result["rows_read"] == project.value(placed)
+    assert dead == 0
+    found = names(project)
+    assert len(found) == 120
+    assert found.str.startswith("en product").all()
 
 
 def test_what_is_only_disliked_is_in_no_list(project):
     published(project, "dislike_events")
-    assert (listed(project) > 0, listed(project, "item_id::int <= 5")) == (True, 0)
+    assert listed(project) > 0
+    assert listed(project, "item_id::int <= 5") == 0
     assert project.value("SELECT min(item_id::int) FROM ease.popular_items") > 5
 
 
@@ -101,7 +109,8 @@ def test_an_item_in_json(project):
 
 def test_users_may_be_items(project):
     published(project, "follows_like", "--table", "follows", "--user", "account_id", "--item", "target_account_id")
-    assert (listed(project) > 0, listed(project, "user_id = item_id")) == (True, 0)
+    assert listed(project) > 0
+    assert listed(project, "user_id = item_id") == 0
 
 
 def test_a_family_is_proposed(database):
@@ -115,7 +124,8 @@ def test_what_was_sold_is_not_offered(project, is_written_by_hand):
         project.config.write_bytes((CASES / "one_of_a_kind.toml").read_bytes())
     project.run()
     assert listed(project, "rank <= 10 AND mod(item_id, 6) <> mod(user_id - 1, 6)") == 0
-    assert (listed(project, "rank = 10"), listed(project, "item_id <= 900")) == (300, 0)
+    assert listed(project, "rank = 10") == 300
+    assert listed(project, "item_id <= 900") == 0
 
 
 def test_an_item_in_an_array(project):
@@ -151,7 +161,8 @@ APPLICATIONS = [
 def test_the_person_and_the_product_are_found(database, name, user, item, rows):
     database.sql((CASES / f"{name}.sql").read_text())
     found = database.json("init", "--yes")["candidates"][0]
-    assert (found["source"]["user"], found["source"]["item"]) == (user, item)
+    assert found["source"]["user"] == user
+    assert found["source"]["item"] == item
     assert found["counts"]["rows"] == database.value(f"SELECT {rows}")
 
 

@@ -29,7 +29,8 @@ def test_init_finds_orders_joined_to_their_lines(project):
         "users, 7 items; about" in printed
     )
     assert "2. wishlist" in printed
-    assert (project.settings.source.positive, project.run()["users"]) == ("quantity > 0", 20)
+    assert project.settings.source.positive == "quantity > 0"
+    assert project.run()["users"] == 20
     assert project.json("recommend", 1)[0]["item_name"].startswith("Thing")
     assert len(project.json("init", "--config", "other.toml")["candidates"]) == 2
 
@@ -43,7 +44,8 @@ def test_init_takes_flags_and_never_overwrites_unasked(database):
     assert "--force" in database.ease(*flags, status=2).stderr
     assert database.config.read_text() == "mine"
     database.ease(*flags, "--force")
-    assert (database.settings.source.user, database.settings.source.item) == ("a", "b")
+    assert database.settings.source.user == "a"
+    assert database.settings.source.item == "b"
 
 
 def test_init_asks_on_a_terminal(database):

@@ -10,9 +10,9 @@ from functools import cache, partial
 
 import pandas as pd
 
-from ease_pipeline.data.source.schema import SourceSchema
+from ease_pipeline.data.source.schema import Category, SourceSchema
 from ease_pipeline.onboarding.init.nested import is_nested, opened
-from ease_pipeline.onboarding.init.roles import options
+from ease_pipeline.onboarding.init.roles import FITS_OF_WORDS, options
 from ease_pipeline.onboarding.init.sampling import Option, Sample, is_whole, multiplies, read_sample
 from ease_pipeline.onboarding.init.tables import Table, tables_by_word
 
@@ -23,115 +23,191 @@ INTERACTION_TABLE = re.compile(
 SIDE_TABLE = re.compile(
     r"cart|wish|return|refund|audit|log$|backup|archive|tmp|temp|_old|comment|block|mute|report|request|notif"
 )
-SAMPLED_TABLES, FEWEST_ROWS, OTHER_TEXTS = 8, 50, 20
+SAMPLED_TABLES = 8
+FEWEST_ROWS = 50  # Fewer sampled values show nothing about how often they recur.
+OTHER_TEXTS = 20  # So many columns of text are searched for e-mail addresses, whatever their names.
 EARLIEST_NUMBER = 1e7  # A smaller number is a duration or a counter, and no time.
 EMAIL = r"[^@\s]+@[^@\s]+\.[^@\s]+"
+NEARLY_ALL = 0.9
+# Values hardly recur if a smaller share of them comes twice, in a whole table and in a sample of a long one.
+SELDOM_IN_WHOLE = 0.05
+SELDOM_IN_SAMPLE = 0.0005
+# A user must come back at another time, and an item must have another user.
+OCCASIONS = {"user": "time", "item": "user"}
+ENOUGH_DISTINCT = {"user": 100, "item": 10}  # Further values add nothing to a column's score.
+LEAST_WITH_USER = 0.2  # If more than this share of the rows have a user, the others are taken for guests.
+OF_ONE_USER = 0.95  # More than this share of baskets must have only one user.
+
+# These are added to the scores of tables and columns, or taken off them. They are on the scale of a name's fit.
+EMAIL_FIT = 2
+INTERACTION_BONUS = 2
+SIDE_PENALTY = 3
+CONSTANT_PENALTY = 2
+LONELY_PENALTY = 4
+MISSING_ROLE_PENALTY = 5
+NO_SAMPLE_PENALTY = 10
+UNNESTING_PENALTY = 0.1
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A candidate is a table that could be the source.
+
+    Attributes:
+        table: The table, perhaps with its JSON opened.
+        chosen: The best column for each role that has one: user, item, time, value and basket.
+        score: The higher it is, the likelier the table.
+        lonely: The roles whose values hardly ever recur.
+    """
+
     table: Table
     chosen: dict[str, Option]
     score: float
-    lonely: set[str] = field(default_factory=set)  # the roles whose values hardly ever recur
+    lonely: set[str] = field(default_factory=set)
 
 
 def hardly_recurs(table: Table, values: pd.Series, occasions: pd.Series | None) -> bool:
     """Say whether hardly any value comes on a second occasion. In a sample of a long table, even users seldom do."""
-    again = (values.value_counts() if occasions is None else occasions.groupby(values).nunique()) > 1
-    return bool(values.count() >= FEWEST_ROWS and again.mean() < (0.05 if is_whole(table, len(values)) else 0.0005))
+    counts = values.value_counts() if occasions is None else occasions.groupby(values).nunique()
+    seldom = SELDOM_IN_WHOLE if is_whole(table, len(values)) else SELDOM_IN_SAMPLE
+    return bool(values.count() >= FEWEST_ROWS and (counts > 1).mean() < seldom)
 
 
 def _evidence(role: str, option: Option, values: pd.Series | None) -> float:
     """Score a column for a role by its values. There should be many users and many items, on nearly all rows."""
     if values is None:
         return option.fit - len(option.path)
-    filled, distinct = values.notna().mean(), values.nunique()
-    if not distinct or (
-        role == "time" and option.column.category == "N" and values.dropna().astype(float).median() < EARLIEST_NUMBER
-    ):
+    distinct = values.nunique()
+    if not distinct:
         return -math.inf
+    is_numeric_time = role == "time" and option.column.category == Category.NUMBER
+    if is_numeric_time and values.dropna().astype(float).median() < EARLIEST_NUMBER:
+        return -math.inf
+    filled = values.notna().mean()
     if role in ("time", "value"):
-        return float(option.fit * filled - (2 if distinct == 1 < len(values) else 0))
-    variety = math.log10(min(distinct, 100 if role == "user" else 10))
-    is_guests = role == "user" and filled > 0.2  # Many rows without a user are ordinary.
-    return float((option.fit + 2 * variety) * (0.85 + 0.15 * filled if is_guests else 0.5 + filled / 2))
+        is_constant = distinct == 1 and len(values) > 1
+        return float(option.fit * filled - (CONSTANT_PENALTY if is_constant else 0))
+    variety = math.log10(min(distinct, ENOUGH_DISTINCT[role]))
+    # Empty values cost a column up to half of its score, but little if they may be guests.
+    may_be_guests = role == "user" and filled > LEAST_WITH_USER
+    completeness = 0.85 + 0.15 * filled if may_be_guests else 0.5 + filled / 2
+    return float((option.fit + 2 * variety) * completeness)
 
 
 def is_basket(values: pd.Series, users: pd.Series) -> bool:
     """Say whether several lines share a value, it belongs to one user, and users have several."""
-    sizes = users.groupby(values).nunique()
+    users_by_value = users.groupby(values).nunique()
     return bool(
-        values.notna().mean() > 0.9 and users.nunique() <= len(sizes) < values.count() and (sizes <= 1).mean() > 0.95
+        values.notna().mean() > NEARLY_ALL
+        and users.nunique() <= len(users_by_value) < values.count()
+        and (users_by_value <= 1).mean() > OF_ONE_USER
     )
 
 
 def _prior(table: Table) -> float:
     """Score a table by its name and its size, before any of its rows is read."""
-    name, score = table.sql.lower(), math.log10(max(table.rows, 1))
-    return score + 2 * bool(INTERACTION_TABLE.search(name)) - 3 * bool(SIDE_TABLE.search(name))
+    name = table.sql.lower()
+    score = math.log10(max(table.rows, 1))
+    if INTERACTION_TABLE.search(name):
+        score += INTERACTION_BONUS
+    if SIDE_TABLE.search(name):
+        score -= SIDE_PENALTY
+    return score
+
+
+def _occasions(role: str, chosen: dict[str, Option], sample: Sample) -> pd.Series | None:
+    """Give the values that tell one occasion of a role's value from another, if the sample has several."""
+    before = OCCASIONS.get(role)
+    values = sample.get(chosen[before]) if before in chosen else None
+    return values if values is not None and values.nunique() > 1 else None
 
 
 def _choose(table: Table, found: dict[str, list[Option]], sample: Sample) -> Candidate:
-    chosen, score, lonely = dict[str, Option](), _prior(table) if sample else _prior(table) - 10, set[str]()
+    chosen = dict[str, Option]()
+    lonely = set[str]()
+    score = _prior(table) if sample else _prior(table) - NO_SAMPLE_PENALTY
     for role in ("time", "user", "item", "value"):
-        # A user must come back at another time, and an item must have another user.
-        occasions = (
-            sample.get(chosen[before]) if (before := {"user": "time", "item": "user"}.get(role, "")) in chosen else None
-        )
-        occasions = occasions if occasions is not None and occasions.nunique() > 1 else None
         free = [option for option in found[role] if option not in chosen.values()]
-        alone = {
-            option for option in free if before and option in sample and hardly_recurs(table, sample[option], occasions)
-        }
-        scores = {option: _evidence(role, option, sample.get(option)) - 4 * (option in alone) for option in free}
-        if scores and (best := max(scores.values())) > -math.inf:
-            chosen[role] = max(scores, key=scores.__getitem__)
-            score += best if before else role == "time"
-            lonely |= {role} if chosen[role] in alone else set()
-    for option in sorted(found["basket"], key=lambda option: -option.fit) if chosen.get("user") in sample else ():
-        if option not in chosen.values() and (
-            option.fit > 3 or (option in sample and is_basket(sample[option], sample[chosen["user"]]))
-        ):
-            chosen.setdefault("basket", option)
-    return Candidate(table, chosen, score, lonely)
+        scores = {option: _evidence(role, option, sample.get(option)) for option in free}
+        alone = set[Option]()
+        if role in OCCASIONS:
+            occasions = _occasions(role, chosen, sample)
+            alone = {option for option in free if option in sample and hardly_recurs(table, sample[option], occasions)}
+        for option in alone:
+            scores[option] -= LONELY_PENALTY
+        best = max(scores.values(), default=-math.inf)
+        if best == -math.inf:
+            continue
+        chosen[role] = max(scores, key=scores.__getitem__)
+        if role in ("user", "item"):
+            score += best
+        elif role == "time":
+            score += 1
+        if chosen[role] in alone:
+            lonely.add(role)
+    if chosen.get("user") in sample:
+        users = sample[chosen["user"]]
+        for option in sorted(found["basket"], key=lambda option: -option.fit):
+            if option in chosen.values():
+                continue
+            is_certain = option.fit > max(FITS_OF_WORDS)  # Only a link to an order fits better than any name.
+            if is_certain or (option in sample and is_basket(sample[option], users)):
+                chosen["basket"] = option
+                break
+    return Candidate(table=table, chosen=chosen, score=score, lonely=lonely)
 
 
-def judge(schema: SourceSchema, table: Table, found: dict[str, list[Option]], finds_emails: bool = True) -> Candidate:
-    """Choose the best column for each role, and score the table. The result may lack any role."""
+def _holds_emails(values: pd.Series) -> bool:
+    return bool(values.dropna().str.fullmatch(EMAIL).mean() > NEARLY_ALL)
+
+
+def judge(
+    schema: SourceSchema, table: Table, found: dict[str, list[Option]], *, finds_emails: bool = True
+) -> Candidate:
+    """Choose the best column for each role, and score the table. The result may lack any role.
+
+    Args:
+        schema: The database to take a sample from.
+        table: The table to judge.
+        found: The options for each role.
+        finds_emails: Whether any column of e-mail addresses is an option for the user too.
+    """
     is_bad = cache(partial(multiplies, schema))
     found = {role: [option for option in some if not any(map(is_bad, option.path))] for role, some in found.items()}
-    texts = [Option((), column, 2) for column in table.fields if column.category == "S" and finds_emails][:OTHER_TEXTS]
-    sample = read_sample(schema, table, [*(option for some in found.values() for option in some), *texts])
-    emails = [
-        option for option in texts if option in sample and sample[option].dropna().str.fullmatch(EMAIL).mean() > 0.9
-    ]
-    return _choose(
-        table, found | {"user": [*found["user"], *(option for option in emails if option not in found["user"])]}, sample
-    )
+    strings = [column for column in table.fields if column.category == Category.STRING] if finds_emails else []
+    texts = [Option((), column, fit=EMAIL_FIT) for column in strings[:OTHER_TEXTS]]
+    wanted = [option for some in found.values() for option in some]
+    sample = read_sample(schema, table, [*wanted, *texts])
+    emails = [option for option in texts if option in sample and _holds_emails(sample[option])]
+    found["user"] += [option for option in emails if option not in found["user"]]
+    return _choose(table, found, sample)
 
 
 def rank_candidates(schema: SourceSchema, tables: list[Table]) -> list[Candidate]:
     """Rank the tables, best first. Only the likeliest few by their names are sampled."""
-    with_nested = sorted((table for table in tables if any(map(is_nested, table.fields))), key=_prior, reverse=True)
-    by_word, closed = tables_by_word(tables), with_nested[:SAMPLED_TABLES]
-    views = [
-        *(table for table in tables if table not in closed),
-        *(view for table in closed for view in opened(schema, table, by_word)),
-    ]
-    possible = {table: found for table in views if (found := options(table))["item"]}
+    with_nested = [table for table in tables if any(map(is_nested, table.fields))]
+    to_open = sorted(with_nested, key=_prior, reverse=True)[:SAMPLED_TABLES]
+    by_word = tables_by_word(tables)
+    views = [table for table in tables if table not in to_open]
+    for table in to_open:
+        views += opened(schema, table, by_word)
+    options_of = {table: options(table) for table in views}
+    possible = [table for table in views if options_of[table]["item"]]
+
+    def best_fit(table: Table, role: str) -> float:
+        return max((option.fit for option in options_of[table][role]), default=-MISSING_ROLE_PENALTY)
 
     def by_names(table: Table) -> float:
-        fits = (max((option.fit for option in possible[table][role]), default=-5) for role in ("user", "item"))
-        return _prior(table) + sum(fits)
+        fits = best_fit(table, "user") + best_fit(table, "item")
+        return _prior(table) + fits
 
-    judged = [
-        judge(schema, table, possible[table]) for table in sorted(possible, key=by_names, reverse=True)[:SAMPLED_TABLES]
-    ]
-    whole = [
-        replace(found, score=found.score - 0.1 * bool(found.table.unnesting))
-        for found in judged
-        if {"user", "item"} <= found.chosen.keys()
-    ]
+    whole = []
+    for table in sorted(possible, key=by_names, reverse=True)[:SAMPLED_TABLES]:
+        found = judge(schema, table, options_of[table])
+        if table.unnesting:
+            found = replace(found, score=found.score - UNNESTING_PENALTY)
+        if {"user", "item"} <= found.chosen.keys():
+            whole.append(found)
+    # A table may have been opened in several ways. The best comes last, and so replaces the others.
     best = {found.table.sql: found for found in sorted(whole, key=lambda found: found.score)}
     return sorted(best.values(), key=lambda found: -found.score)

@@ -9,72 +9,127 @@ from ease_pipeline.onboarding.init.candidates import Candidate
 from ease_pipeline.onboarding.init.sampling import Option, Sample, Selection, is_whole
 from ease_pipeline.postgres.queries import identifier
 
+VALUES_SHOWN = 15
+# A name that is taken gets a prefix, unless it is this long already. Postgres keeps only 63 bytes of a name.
+TOO_LONG_FOR_PREFIX = 50
+
 Term = str | Option  # An expression is a list of these: SQL, and the columns within it.
 
 
 @dataclass(frozen=True)
 class Answers:
-    """These settle what the rows leave open."""
+    """These settle what the rows leave open. None means that the question has not been answered.
+
+    Attributes:
+        shop: The one to serve, if the rows have several.
+        left_out: The states whose rows do not count, by the name of their column.
+        zone: The time zone of the times. It is blank if the user does not know.
+    """
 
     shop: str | None = None
-    left_out: dict[str, list[str]] = field(default_factory=dict)  # by the name of their column
-    zone: str | None = None  # of the times. It is blank if the user does not know.
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    zone: str | None = None
 
 
 class Question(NamedTuple):
+    """This is something to ask the user about a column.
+
+    Attributes:
+        column: Its name in the source.
+        values: Its states or its shops, or the one zone to offer.
+        kind: Of states, any may be left out. A shop or a zone is chosen.
+    """
+
     column: str
     values: list[str]
-    kind: Literal["states", "shop", "zone"] = "states"  # Any states may be left out. Of the others, one is chosen.
+    kind: Literal["states", "shop", "zone"] = "states"
+
+
+def _all_of(conditions: list[str]) -> str:
+    if len(conditions) == 1:
+        return conditions[0]
+    return " AND ".join(f"({part})" if " OR " in part else part for part in conditions)
 
 
 class Draft:
+    """Each step of a proposal reads the sample here, and adds what it has found.
+
+    Attributes:
+        candidate: The table, and the columns chosen for the roles.
+        sample: Some of its rows.
+        names: The columns that the source selects, with their names there.
+        keys: The keys of [source] that hold one name.
+        where: The conditions of source.where.
+        positive: The conditions of source.positive.
+        weights: The weight of each event.
+        notes: What to tell the user.
+        questions: What to ask the user.
+        suggestions: Keys that would work, and are left to the user.
+        revenue: The expression for what a row earned. It is empty if there is none.
+        shop: The column that names the shop, and the chosen one. None if there is only one shop.
+        rows: The size of the sample.
+        kept: Marks the sample's rows that pass `where`.
+    """
+
     def __init__(self, candidate: Candidate, sample: Sample) -> None:
-        self.candidate, self.sample, self.names = candidate, sample, dict[Option, str]()
+        self.candidate = candidate
+        self.sample = sample
+        self.names: dict[Option, str] = {}
         self.keys: dict[str, str] = {
             role: self.name(candidate.chosen[role])
             for role in ("user", "item", "time", "basket")
             if role in candidate.chosen
         }
-        self.where, self.positive, self.notes = list[str](), list[str](), list[str]()
-        self.weights, self.questions = dict[str, float](), list[Question]()
-        self.suggestions = dict[str, str]()  # keys that would work, and are left to the user
+        self.where: list[str] = []
+        self.positive: list[str] = []
+        self.weights: dict[str, float] = {}
+        self.notes: list[str] = []
+        self.questions: list[Question] = []
+        self.suggestions: dict[str, str] = {}
         self.revenue: list[Term] = []
         self.shop: tuple[Option, str] | None = None
         self.rows = max(map(len, sample.values()), default=0)
-        self.kept = pd.Series(True, range(self.rows))  # the sample's rows that pass `where`
+        self.kept = pd.Series(True, range(self.rows))
 
     def name(self, option: Option) -> str:
         """Give a column its name in the source, and have the query select it."""
         if option not in self.names:
-            name, is_label = option.column.name, option.path and option.column.word in ("name", "code", "label")
-            name = option.path[-1].column.name.removesuffix("_id") + f"_{name}" if is_label else name
+            name = option.column.name
+            if option.path and option.column.word in ("name", "code", "label"):
+                name = option.path[-1].column.name.removesuffix("_id") + f"_{name}"
             while name in self.names.values():
-                name = f"parent_{name}"[:60] if len(name) < 50 else f"column_{len(self.names)}"
+                name = f"parent_{name}" if len(name) < TOO_LONG_FOR_PREFIX else f"column_{len(self.names)}"
             self.names[option] = name
         return self.names[option]
 
     def sql(self, option: Option) -> str:
+        """Write a column as the source's conditions name it. This too has the query select it."""
         name = self.name(option)
         return option.column.sql() if name == option.column.name and option.column.is_column else identifier(name)
 
     def values(self, option: Option) -> pd.Series:
+        """Give a column's sampled values, in the rows that pass `where`."""
         return self.sample[option][self.kept] if option in self.sample else pd.Series(dtype=object)
 
     def of_role(self, role: str) -> pd.Series:
         return self.values(self.candidate.chosen[role]) if role in self.candidate.chosen else pd.Series(dtype=object)
 
     def keep(self, condition: str, passes: pd.Series) -> None:
+        """Add a condition to `where`. `passes` marks the sampled rows that meet it."""
         self.where.append(condition)
         self.kept &= passes.reindex(self.kept.index, fill_value=True)
 
     def counted(self, option: Option, counts: pd.Series) -> str:
         """Show a column's values with their counts."""
-        listed = ", ".join(f"{value} ({count:,})" for value, count in counts.head(15).items())
+        listed = ", ".join(f"{value} ({count:,})" for value, count in counts.head(VALUES_SHOWN).items())
         sample = "" if is_whole(self.candidate.table, self.rows) else "In a sample, "
-        return f"{sample}{self.name(option)} is one of {listed}{', and more' if len(counts) > 15 else ''}."
+        more = ", and more" if len(counts) > VALUES_SHOWN else ""
+        return f"{sample}{self.name(option)} is one of {listed}{more}."
 
     def source(self) -> dict[str, Any]:
-        table, keys = self.candidate.table, dict[str, Any](self.keys)
+        """Give the keys of [source]. They name the table if its own columns will do, and otherwise hold a query."""
+        table = self.candidate.table
+        keys = dict[str, Any](self.keys)
         terms = [term for term in self.revenue if isinstance(term, Option)]
         if len(self.revenue) == len(terms) == 1:
             keys["revenue"] = self.name(terms[0])
@@ -85,10 +140,11 @@ class Draft:
             product = "".join(selection.sql(term) if isinstance(term, Option) else term for term in self.revenue)
             listed.append(f"{product} AS {keys['revenue']}")
         is_plain = len(self.revenue) < 2 and all(not option.path and option.column.is_column for option in self.names)
-        for key, conditions in (("where", self.where), ("positive", self.positive)):
-            if conditions:
-                keys[key] = " AND ".join(
-                    f"({part})" if " OR " in part and conditions[1:] else part for part in conditions
-                )
+        if self.where:
+            keys["where"] = _all_of(self.where)
+        if self.positive:
+            keys["positive"] = _all_of(self.positive)
+        if self.weights:
+            keys["weights"] = self.weights
         origin = {"table": table.sql} if is_plain else {"query": selection.text(listed)}
-        return origin | keys | ({"weights": self.weights} if self.weights else {})
+        return origin | keys

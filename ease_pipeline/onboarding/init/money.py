@@ -22,17 +22,20 @@ def _zone_named(name: str) -> str | None:
 def _evidence(schema: SourceSchema, draft: Draft) -> tuple[str | None, str]:
     """Return the zone that the database speaks for, if any, and why."""
     time = draft.candidate.chosen["time"]
-    table = time.path[-1].parent if time.path else draft.candidate.table
+    table = time.home(draft.candidate.table)
     column = {"table": table.sql if table.is_stored else None, "column": time.column.name}
     [(default, session_zone)] = schema.connection.execute(query("zone_evidence"), column).fetchall()
     if named := IN_NAMED_ZONE.search(default):
         return _zone_named(named[1] or named[2]), "which its default names"
     zone = _zone_named(session_zone)
     # A server is often left at UTC whatever the application writes, so that alone says nothing.
-    return zone if zone != "UTC" or BY_THE_CLOCK.search(default) else None, "which is the database's zone"
+    if zone == "UTC" and not BY_THE_CLOCK.search(default):
+        zone = None
+    return zone, "which is the database's zone"
 
 
 def propose_zone(schema: SourceSchema, draft: Draft, time: TimeColumn | None, answers: Answers) -> None:
+    """Set or suggest source.timezone, if the time column's values have no zone of their own."""
     if not (time and time.needs_zone):
         return
     if answers.zone:

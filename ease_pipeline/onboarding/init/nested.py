@@ -5,53 +5,80 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ease_pipeline.data.source.schema import SourceSchema
+from ease_pipeline.data.source.schema import Category, SourceSchema
 from ease_pipeline.onboarding.init.roles import name_fit
 from ease_pipeline.onboarding.init.sampling import bounded, sampled
 from ease_pipeline.onboarding.init.tables import Field, Table, letters, link_by_name
 from ease_pipeline.postgres.queries import plain_literal
 
 JSON_TYPES = ("json", "jsonb")
-DOCUMENTS, DEEPEST, MOST_KEYS = 1000, 3, 60
-NUMBERS = {"bigint": "^-?[0-9]{1,18}$", "numeric": "^-?[0-9]+([.][0-9]+)?$"}
+DOCUMENTS = 1000  # So many of a column's values are looked into.
+DEEPEST = 3  # levels of keys
+MOST_KEYS = 60  # on each level
+MOST_DIGITS = 18  # Any number of so many digits fits bigint.
+LARGEST_NUMBER = 1e15  # A larger float may have lost digits, so it stays text.
+NUMBERS = {"bigint": f"^-?[0-9]{{1,{MOST_DIGITS}}}$", "numeric": "^-?[0-9]+([.][0-9]+)?$"}
 
 Values = dict[tuple[str, ...], list[object]]  # by the keys that lead to them
 
 
 def _gather(documents: list[object], path: tuple[str, ...] = ()) -> Values:
-    inner, found = defaultdict[str, list[object]](list), Values()
+    """Collect the values that are no objects, under the commonest keys of each level."""
+    inner = defaultdict[str, list[object]](list)
+    found = Values()
     for document in documents:
         if isinstance(document, dict):
             for key, value in document.items():
                 inner[key].append(value)
         elif document is not None:
             found.setdefault(path, []).append(document)
-    for key in sorted(inner, key=lambda key: -len(inner[key]))[:MOST_KEYS] if len(path) < DEEPEST else ():
-        found |= _gather(inner[key], (*path, key))
+    if len(path) < DEEPEST:
+        for key in sorted(inner, key=lambda key: -len(inner[key]))[:MOST_KEYS]:
+            found |= _gather(inner[key], (*path, key))
     return found
 
 
 def _name(outer: str, path: tuple[str, ...]) -> str:
     """Name a value after its key. A bare id is that of whatever holds it."""
-    *_, holder, key = (outer, outer, *path)
-    return f"{holder.removesuffix('s')}_id" if key == "id" else key if path else key.removesuffix("s")
+    key = path[-1] if path else outer
+    holder = path[-2] if len(path) > 1 else outer
+    if key == "id":
+        return f"{holder.removesuffix('s')}_id"
+    return key if path else key.removesuffix("s")
+
+
+def _is_whole(value: object) -> bool:
+    """Say whether a value is spelled as a bigint is. Trackers send the same id as a number and as a string."""
+    text = str(value)
+    return text.removeprefix("-").isdecimal() and text == str(int(text)) and len(text) <= MOST_DIGITS
+
+
+def _is_number(value: object) -> bool:
+    return type(value) in (int, float) and abs(float(str(value))) < LARGEST_NUMBER
 
 
 def _scalar(base: str, outer: str, path: tuple[str, ...], values: list[object]) -> Field:
+    """Make a field of one value inside JSON.
+
+    Args:
+        base: The SQL of the JSON.
+        outer: The name of the column or the array that holds it.
+        path: The keys that lead to the value.
+        values: A sample, which decides the type.
+    """
+    name = _name(outer, path)
     steps = "".join(f" -> {plain_literal(key)}" for key in path[:-1])
     text = f"({base}{steps} ->> {plain_literal(path[-1])})" if path else f"({base} #>> '{{}}')"
     if all(isinstance(value, bool) for value in values):
-        return Field(_name(outer, path), f"({text} = 'true')", "boolean", "B")
-    # Trackers send the same id as a number and as a string. One odd value must not stop a night.
-    is_whole = all(str(value).removeprefix("-").isdecimal() and str(value) == str(int(str(value))) for value in values)
-    is_whole = is_whole and all(len(str(value)) < 19 for value in values)
-    if is_whole or all(type(value) in (int, float) and abs(float(str(value))) < 1e15 for value in values):
-        is_id = name_fit(letters(_name(outer, path)), "item") or name_fit(letters(_name(outer, path)), "user")
+        return Field(name=name, expression=f"({text} = 'true')", type_name="boolean", category=Category.BOOLEAN)
+    is_whole = all(map(_is_whole, values))
+    if is_whole or all(map(_is_number, values)):
+        is_id = name_fit(letters(name), "item") or name_fit(letters(name), "user")
         kind = "bigint" if is_whole and is_id else "numeric"
-        return Field(
-            _name(outer, path), f"CASE WHEN {text} ~ '{NUMBERS[kind]}' THEN CAST({text} AS {kind}) END", kind, "N"
-        )
-    return Field(_name(outer, path), text, "text", "S")
+        # One odd value must not stop a night, so it becomes NULL.
+        checked = f"CASE WHEN {text} ~ '{NUMBERS[kind]}' THEN CAST({text} AS {kind}) END"
+        return Field(name=name, expression=checked, type_name=kind, category=Category.NUMBER)
+    return Field(name=name, expression=text, type_name="text", category=Category.STRING)
 
 
 def _scalars(base: str, outer: str, found: Values) -> list[Field]:
@@ -65,7 +92,8 @@ def _scalars(base: str, outer: str, found: Values) -> list[Field]:
 def _documents(schema: SourceSchema, table: Table, column: Field) -> Values:
     rows = f"FROM {sampled(table)} AS line ORDER BY md5(CAST(line AS text)) LIMIT {DOCUMENTS}"
     sql = f"SELECT CAST(to_jsonb({column.sql()}) AS text) {rows}"
-    return _gather([json.loads(text) for (text,) in bounded(schema, sql) or [] if text])
+    found = bounded(schema, sql) or []
+    return _gather([json.loads(text) for (text,) in found if text])
 
 
 def first_text(schema: SourceSchema, table: Table, column: Field) -> Field | None:
@@ -84,17 +112,19 @@ def opened(schema: SourceSchema, table: Table, by_word: dict[str, list[Table]]) 
     """Yield the table with the values in its JSON, and then once more for each array that holds items."""
     nested = {column: _documents(schema, table, column) for column in table.fields if is_nested(column)}
     inner = [field for column, found in nested.items() for field in _scalars(column.expression, column.name, found)]
-    yield (table := _with(table, inner, by_word))
+    table = _with(table, inner, by_word)
+    yield table
     for column, found in nested.items():
         for path, arrays in found.items():
             elements = _gather([element for array in arrays if isinstance(array, list) for element in array])
             fields = _scalars("element", _name(column.name, path), elements)
             if not any(name_fit(field.word, "item") for field in fields):
                 continue
-            array = "".join([f"to_jsonb({column.sql('line')})", *(f" -> {plain_literal(key)}" for key in path)])
+            steps = "".join(f" -> {plain_literal(key)}" for key in path)
+            array = f"to_jsonb({column.sql('line')}){steps}"
             checked = f"CASE jsonb_typeof({array}) WHEN 'array' THEN {array} END"
             yield _with(table, fields, by_word, f"CROSS JOIN jsonb_array_elements({checked}) AS elements (element)")
 
 
 def is_nested(column: Field) -> bool:
-    return column.type_name in JSON_TYPES or column.category == "A"
+    return column.type_name in JSON_TYPES or column.category == Category.ARRAY

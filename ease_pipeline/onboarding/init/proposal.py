@@ -25,9 +25,14 @@ from ease_pipeline.onboarding.init.shops import choose_shop, shop_columns
 from ease_pipeline.onboarding.init.tables import Table, read_tables
 from ease_pipeline.postgres.queries import identifier, literal
 
-COUNTING_SECONDS, MOST_ROWS_COUNTED = 4, 5_000_000
-BYTES_PER_ROW = 80
+COUNTING_SECONDS = 4
+MOST_ROWS_COUNTED = 5_000_000
+FIRST_ROWS = 10 * SAMPLE_ROWS  # Where all rows cannot be counted, so many are.
+# These give a rough estimate of a night's memory.
 PROGRAM_BYTES = 700 * 2**20
+BYTES_PER_ROW = 80
+BYTES_PER_WEIGHT = 4
+JOINED_TABLE = re.compile(r"(?m)^(?:FROM|LEFT JOIN) (?:\(SELECT .*? FROM )?(.+?) (?:AS|ORDER BY) ")
 EXAMPLES = 3
 LONELY = {
     "user": "Hardly any {} comes back, so few will see a list of their own. Does another --user name the person?",
@@ -37,12 +42,27 @@ LONELY = {
 
 @dataclass(frozen=True)
 class Proposal:
+    """This is what `ease init` proposes for one candidate. `--json` shows these fields.
+
+    Attributes:
+        source: The keys of [source].
+        counts: The rows, users and items. None if there are too many rows to count.
+        item_names: A query for each item's id and name. None if no names were found.
+        catalog: The keys of [catalog].
+        size: A line on the counts, the memory that a night needs, and the dates.
+        examples: A few rows, in words.
+        notes: What the user should know about the choices.
+        publish: The keys of [publish].
+        suggestions: For each section, the keys that would work and are left to the user.
+        questions: What the rows leave open.
+    """
+
     source: dict[str, Any]
-    counts: dict[str, int] | None  # None if there are too many rows to count
+    counts: dict[str, int] | None
     item_names: str | None
     catalog: dict[str, Any]
     size: str
-    examples: list[str]  # a few rows
+    examples: list[str]
     notes: list[str]
     publish: dict[str, str]
     suggestions: dict[str, dict[str, str]]
@@ -50,20 +70,26 @@ class Proposal:
 
     @property
     def title(self) -> str:
-        origin = self.source.get("table") or " joined to ".join(
-            re.findall(r"(?m)^(?:FROM|LEFT JOIN) (?:\(SELECT .*? FROM )?(.+?) (?:AS|ORDER BY) ", self.source["query"])
-        )
+        origin = self.source.get("table") or " joined to ".join(JOINED_TABLE.findall(self.source["query"]))
         roles = [f"{role} {self.source[role]}" for role in ("user", "item", "time", "basket") if role in self.source]
         return f"{origin}: {', '.join(roles)}"
 
+    @property
+    def is_empty(self) -> bool:
+        return self.counts is not None and not self.counts["rows"]
+
     def as_toml(self) -> str:
-        publish, schedule = {"schema": "ease"} | self.publish, {"cron": "0 3 * * *"}
-        sections = {"source": self.source, "catalog": self.catalog, "publish": publish, "schedule": schedule}
+        sections = {
+            "source": self.source,
+            "catalog": self.catalog,
+            "publish": {"schema": "ease"} | self.publish,
+            "schedule": {"cron": "0 3 * * *"},
+        }
         return settings_text(self.notes, sections, self.suggestions)
 
 
 def _size(counts: dict[str, int], dates: str) -> str:
-    needed = PROGRAM_BYTES + BYTES_PER_ROW * counts["rows"] + 4 * counts["items"] ** 2
+    needed = PROGRAM_BYTES + BYTES_PER_ROW * counts["rows"] + BYTES_PER_WEIGHT * counts["items"] ** 2
     memory = f"about {format_bytes(needed)} of memory"
     if needed > free_bytes():
         memory = f"an exact fit would take {memory}, so the sparse solver will be used"
@@ -75,66 +101,66 @@ def _usable_rows(relation: Relation) -> str:
 
 
 def _examples(schema: SourceSchema, relation: Relation, names: str | None) -> list[str]:
-    user, item = (f"CAST({relation.fields[name]} AS text)" for name in ("user_id", "item_id"))
-    day = f"CAST({relation.time.date} AS text)" if relation.time else "''"
-    rows = (
-        bounded(
-            schema,
-            f"SELECT {user}, {item}, {day} {_usable_rows(relation)} LIMIT {EXAMPLES}",
-        )
-        or []
-    )
-    wanted = ", ".join(literal(row[1]) for row in rows)
-    found = (
-        names
-        and rows
-        and bounded(schema, f"SELECT CAST(id AS text), name FROM ({names}) AS items (id, name) WHERE id IN ({wanted})")
-    )
-    named = {item: f" ({name})" for item, name in found or [] if name}
-    return [
-        f"user {user} had item {item}{named.get(item, '')}" + (f" on {day}" if day else "") for user, item, day in rows
-    ]
+    """Put a few rows into words. `names` is a query for the items' ids and names, if there is one."""
+    ids = f"CAST({relation.fields['user_id']} AS text), CAST({relation.fields['item_id']} AS text)"
+    date = f"CAST({relation.time.date} AS text)" if relation.time else "''"
+    rows = bounded(schema, f"SELECT {ids}, {date} {_usable_rows(relation)} LIMIT {EXAMPLES}") or []
+    name_of = {}
+    if names and rows:
+        wanted = ", ".join(literal(item) for _, item, _ in rows)
+        sql = f"SELECT CAST(id AS text), name FROM ({names}) AS items (id, name) WHERE id IN ({wanted})"
+        found = bounded(schema, sql) or []
+        name_of = {item: name for item, name in found if name}
+    examples = []
+    for user, item, day in rows:
+        name = f" ({name_of[item]})" if item in name_of else ""
+        when = f" on {day}" if day else ""
+        examples.append(f"user {user} had item {item}{name}{when}")
+    return examples
 
 
 def _figures(schema: SourceSchema, relation: Relation, table: Table) -> tuple[dict[str, int] | None, str]:
     """Count the rows, the users and the items, unless that takes too long. Return those, and a line on them."""
-    user, item, day = (
-        relation.fields["user_id"],
-        relation.fields["item_id"],
-        relation.time.date if relation.time else "NULL",
-    )
+    user = relation.fields["user_id"]
+    item = relation.fields["item_id"]
+    day = relation.time.date if relation.time else "NULL"
     rows = f"SELECT {user} AS who, {item} AS what, CAST({day} AS date) AS day {_usable_rows(relation)}"
     figures = (
         "SELECT count(*), count(DISTINCT who), count(DISTINCT what), CAST(min(day) AS text), CAST(max(day) AS text)"
     )
-    whole = (
-        bounded(schema, f"{figures} FROM ({rows}) AS source", COUNTING_SECONDS)
-        if table.rows <= MOST_ROWS_COUNTED
-        else None
-    )
+    whole = None
+    if table.rows <= MOST_ROWS_COUNTED:
+        whole = bounded(schema, f"{figures} FROM ({rows}) AS source", seconds=COUNTING_SECONDS)
+    found = whole or bounded(schema, f"{figures} FROM ({rows} LIMIT {FIRST_ROWS}) AS source")
     size = f"about {table.rows:,.0f} rows"
-    if not (found := whole or bounded(schema, f"{figures} FROM ({rows} LIMIT {10 * SAMPLE_ROWS}) AS source")):
+    if not found:
         return None, size
     [(count, users, items, first, last)] = found
-    counts, dates = {"rows": count, "users": users, "items": items}, f"; from {first} to {last}" if first else ""
+    counts = {"rows": count, "users": users, "items": items}
+    dates = f"; from {first} to {last}" if first else ""
     if whole:
         return counts, _size(counts, dates)
     return None, f"{size}; the first {count:,} have {users:,} users and {items:,} items{dates}"
 
 
 def _drafted(schema: SourceSchema, candidate: Candidate, answers: Answers) -> Draft:
-    telling, shops = telling_columns(candidate), shop_columns(candidate)
+    telling = telling_columns(candidate)
+    shops = shop_columns(candidate)
     draft = Draft(candidate, read_sample(schema, candidate.table, [*candidate.chosen.values(), *shops, *telling]))
     choose_shop(draft, sorted([*shops, *telling], key=lambda option: len(option.path)), answers)
     find_meaning(draft, telling, answers)
-    if unknown := answers.left_out.keys() - draft.names.values():
+    unknown = answers.left_out.keys() - draft.names.values()
+    if unknown:
         raise UsageError(
             f"--leave-out names {min(unknown)}, which is no state or kind of event.\nRun without it to see those."
         )
     draft.notes += [LONELY[role].format(draft.keys[role]) for role in sorted(candidate.lonely)]
-    if (at := crowd_among((shares := draft.of_role("user").value_counts()).to_numpy())) is not None:
-        user = draft.sql(candidate.chosen["user"])
-        draft.notes.append(crowd_warning(user, shares.index[at], shares.iloc[at] / shares.sum(), bool(draft.where)))
+    rows_by_user = draft.of_role("user").value_counts()
+    at = crowd_among(rows_by_user.to_numpy())
+    if at is not None:
+        column = draft.sql(candidate.chosen["user"])
+        share = rows_by_user.iloc[at] / rows_by_user.sum()
+        draft.notes.append(crowd_warning(column, rows_by_user.index[at], share, has_where=bool(draft.where)))
     return draft
 
 
@@ -146,45 +172,52 @@ class Proposer:
 
     @classmethod
     def of(cls, schema: SourceSchema, flags: dict[str, str]) -> "Proposer":
-        """`flags` may name the table, user, item and time."""
+        """Read the tables, and choose the candidates. `flags` may name the table, user, item and time."""
         tables = read_tables(schema)
         return cls(schema, tables, choose(schema, tables, flags))
 
     def propose(self, candidate: Candidate, answers: Answers) -> Proposal:
-        schema, draft = self.schema, _drafted(self.schema, candidate, answers)
-        items, source, names = describe_items(schema, draft, self.tables), draft.source(), None
+        schema = self.schema
+        draft = _drafted(schema, candidate, answers)
+        items = describe_items(schema, draft, self.tables)
+        source = draft.source()
         try:
             relation = Relation.describe(schema, SourceSettings.model_validate(source))
         except ValidationError:
             raise UsageError("The user and the item need a column each.\nCorrect --user or --item.") from None
         propose_zone(schema, draft, relation.time, answers)
-        if catalog := items.catalog:
+        catalog = items.catalog
+        names = None
+        if catalog:
             origin = catalog.get("table") or f"({catalog['query']}) AS catalog"
             names = f"SELECT {identifier(catalog['item'])}, {identifier(catalog['name'])} FROM {origin}"
         counts, size = _figures(schema, relation, candidate.table)
         return Proposal(
-            draft.source(),
-            counts,
-            names,
-            catalog,
-            size,
-            _examples(schema, relation, names),
-            draft.notes + items.notes,
-            items.publish,
-            {"source": draft.suggestions, "publish": items.suggestions},
-            draft.questions,
+            source=draft.source(),
+            counts=counts,
+            item_names=names,
+            catalog=catalog,
+            size=size,
+            examples=_examples(schema, relation, names),
+            notes=draft.notes + items.notes,
+            publish=items.publish,
+            suggestions={"source": draft.suggestions, "publish": items.suggestions},
+            questions=draft.questions,
         )
 
     def proposals(self, answers: Answers) -> list[tuple[Candidate, Proposal]]:
-        """The answers are meant for the likeliest. One without rows comes last."""
-        found = [
-            (candidate, self.propose(candidate, Answers(zone=answers.zone) if at else answers))
-            for at, candidate in enumerate(self.candidates)
-        ]
-        first, proposal = found[0]
+        """Make a proposal for each candidate. Any that turns out to have no rows comes last.
+
+        Args:
+            answers: They are meant for the likeliest candidate. The others are given only the zone.
+        """
+        first, *others = self.candidates
+        proposal = self.propose(first, answers)
+        found = [(first, proposal)]
+        found += [(other, self.propose(other, Answers(zone=answers.zone))) for other in others]
         if "item" in first.lonely and not proposal.catalog:
             raise UsageError(
                 f"In {first.table.sql}, hardly any {proposal.source['item']} has a second user, and no table describes "
                 "those, so there is nothing to learn from.\nName the right ones with --table, --user and --item."
             )
-        return sorted(found, key=lambda pair: pair[1].counts is not None and not pair[1].counts["rows"])
+        return sorted(found, key=lambda pair: pair[1].is_empty)

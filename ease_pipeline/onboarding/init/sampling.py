@@ -10,7 +10,9 @@ from ease_pipeline.data.source.schema import SourceSchema
 from ease_pipeline.onboarding.init.tables import Field, Link, Table
 from ease_pipeline.postgres.queries import identifier
 
-SAMPLE_ROWS, SAMPLE_SECONDS = 10_000, 3
+SAMPLE_ROWS = 10_000
+SAMPLE_SECONDS = 3
+SAMPLED_CHARACTERS = 200  # of each value
 MOST_ROWS = 3 * SAMPLE_ROWS  # A table of up to so many rows is read whole.
 
 Path: TypeAlias = tuple[Link, ...]
@@ -18,11 +20,21 @@ Path: TypeAlias = tuple[Link, ...]
 
 @dataclass(frozen=True)
 class Option:
-    """An option is a column that could fill a role, in the table itself or at the end of some links."""
+    """An option is a column that could fill a role, in the table itself or at the end of some links.
+
+    Attributes:
+        path: The links that lead to its table. There are none for the table's own columns.
+        column: The column.
+        fit: How well its name and type suit the role. Options that differ only in this are equal.
+    """
 
     path: Path
     column: Field
     fit: float = field(default=0.0, compare=False)
+
+    def home(self, start: Table) -> Table:
+        """Give the table that has the column, where the path begins at `start`."""
+        return self.path[-1].parent if self.path else start
 
 
 Sample: TypeAlias = dict[Option, pd.Series]  # Its values are text, or None.
@@ -33,19 +45,26 @@ class Selection:
 
     def __init__(self, table: Table, options: list[Option]) -> None:
         paths = dict.fromkeys(option.path[:end] for option in options for end in range(1, len(option.path) + 1))
-        self._table, self._aliases = table, {path: f"parent{at or ''}" for at, path in enumerate(paths)}
+        self._table = table
+        self._aliases = {path: f"parent{at or ''}" for at, path in enumerate(paths)}
 
     def sql(self, option: Option) -> str:
         return option.column.sql(self._aliases.get(option.path, "line"))
 
     def text(self, listed: list[str], origin: str | None = None) -> str:
+        """Write the SELECT.
+
+        Args:
+            listed: The SQL of each of its columns.
+            origin: What to read in place of the table itself, such as a sample of it.
+        """
         lines = [f"SELECT {', '.join(listed)}", f"FROM {origin or self._table.sql} AS line", self._table.unnesting]
         for path, alias in self._aliases.items():
-            pairs = [(path[-1].column, path[-1].key), *path[-1].others]
-            equal = " AND ".join(
-                f"{key.sql(alias)} = {own.sql(self._aliases.get(path[:-1], 'line'))}" for own, key in pairs
-            )
-            lines.append(f"LEFT JOIN {path[-1].parent.sql} AS {alias} ON {equal}")
+            link = path[-1]
+            child = self._aliases.get(path[:-1], "line")
+            pairs = [(link.column, link.key), *link.others]
+            equal = " AND ".join(f"{key.sql(alias)} = {own.sql(child)}" for own, key in pairs)
+            lines.append(f"LEFT JOIN {link.parent.sql} AS {alias} ON {equal}")
         return "\n".join(filter(None, lines))
 
     def named(self, name: str, option: Option) -> str:
@@ -71,6 +90,7 @@ def sampled(table: Table) -> str:
 
 
 def is_whole(table: Table, rows: int) -> bool:
+    """Say whether a sample of that many rows is all of the table."""
     return rows < MOST_ROWS and (table.rows <= MOST_ROWS or not table.is_stored)
 
 
@@ -79,8 +99,9 @@ def read_sample(schema: SourceSchema, table: Table, wanted: list[Option]) -> Sam
     for depth in sorted({len(option.path) for option in wanted}, reverse=True):
         some = [option for option in dict.fromkeys(wanted) if len(option.path) <= depth]
         selection = Selection(table, some)
-        texts = [f"left(CAST({selection.sql(option)} AS text), 200)" for option in some]
-        if (rows := bounded(schema, f"{selection.text(texts, sampled(table))} LIMIT {MOST_ROWS}")) is not None:
+        texts = [f"left(CAST({selection.sql(option)} AS text), {SAMPLED_CHARACTERS})" for option in some]
+        rows = bounded(schema, f"{selection.text(texts, sampled(table))} LIMIT {MOST_ROWS}")
+        if rows is not None:
             columns = zip(some, zip(*rows, strict=True), strict=False)
             return {option: pd.Series(values, dtype=object) for option, values in columns}
     return {}
@@ -92,4 +113,5 @@ def multiplies(schema: SourceSchema, link: Link) -> bool:
         return False
     keys = ", ".join(key.sql() for key in (link.key, *(key for _, key in link.others)))
     some = f"SELECT {keys} FROM {link.parent.sql} WHERE {link.key.sql()} IS NOT NULL LIMIT {10 * MOST_ROWS}"
-    return bounded(schema, f"SELECT FROM ({some}) AS some_rows GROUP BY {keys} HAVING count(*) > 1 LIMIT 1") != []
+    repeated = bounded(schema, f"SELECT FROM ({some}) AS some_rows GROUP BY {keys} HAVING count(*) > 1 LIMIT 1")
+    return repeated is None or len(repeated) > 0  # A link that could not be checked is not trusted.

@@ -15,27 +15,39 @@ REMARKS = {
     "schema": "where the lists appear",
     "cron": "for `ease serve`",
 }
+NOT_IN_LITERAL = re.compile(r"'''|[\x00-\x08\x0b-\x1f\x7f]")  # TOML's strings in triple quotes cannot hold these.
 
 
 def _value(value: object) -> str:
     if isinstance(value, dict):
-        return f"{{ {', '.join(f'{_value(key)} = {_value(entry)}' for key, entry in value.items())} }}"
+        entries = ", ".join(f"{_value(key)} = {_value(entry)}" for key, entry in value.items())
+        return f"{{ {entries} }}"
+    # JSON's values are TOML's too, except that TOML also wants DEL escaped.
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _section(name: str, keys: dict[str, Any], suggestions: dict[str, str]) -> Iterator[str]:
     yield from ("", f"[{name}]")
     for key, value in keys.items():
-        is_long = isinstance(value, str) and "\n" in value and not re.search(r"'''|[\x00-\x08\x0b-\x1f\x7f]", value)
+        is_long = isinstance(value, str) and "\n" in value and not NOT_IN_LITERAL.search(value)
         text = f"'''\n{value}\n'''" if is_long else _value(value)
-        yield f"{key} = {text}" + (f"  # {REMARKS[key]}" if key in REMARKS else "")
+        remark = f"  # {REMARKS[key]}" if key in REMARKS else ""
+        yield f"{key} = {text}{remark}"
     yield from (f"# {key} = {_value(value)}" for key, value in suggestions.items() if key not in keys)
 
 
 def settings_text(notes: list[str], sections: dict[str, dict[str, Any]], suggestions: dict[str, dict[str, str]]) -> str:
+    """Write the file.
+
+    Args:
+        notes: They become comments at the top.
+        sections: The keys of each section. An empty section is left out.
+        suggestions: For some sections, further keys that are written as comments.
+    """
     lines = ["# The database is named by EASE_DATABASE_URL. docs/settings.md describes every key."]
     for note in notes:
         lines.append("# " + re.sub(r"[\x00-\x1f\x7f]", " ", note))
     for name, keys in sections.items():
-        lines += _section(name, keys, suggestions.get(name, {})) if keys else ()
+        if keys:
+            lines += _section(name, keys, suggestions.get(name, {}))
     return "\n".join([*lines, ""])

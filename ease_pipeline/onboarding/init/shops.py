@@ -6,6 +6,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ease_pipeline.core.errors import UsageError
+from ease_pipeline.data.source.schema import Category
 from ease_pipeline.onboarding.init.candidates import FEWEST_ROWS, Candidate
 from ease_pipeline.onboarding.init.catalogs import WORDS, item_link
 from ease_pipeline.onboarding.init.draft import Answers, Draft, Question
@@ -13,7 +14,12 @@ from ease_pipeline.onboarding.init.sampling import Option, Path, is_whole
 from ease_pipeline.onboarding.init.tables import SHOP_NAME, Link
 from ease_pipeline.postgres.queries import plain_literal
 
-MOST_SHARED, FEWEST_RECURRING, FEWEST_USERS = 0.02, 10, 5
+SHOP_CATEGORIES = (Category.STRING, Category.ENUM, Category.NUMBER, Category.USER_DEFINED)
+MOST_SHARED = 0.02  # At most this share of the users or items that recur may be in several shops.
+FEWEST_RECURRING = 10
+FEWEST_USERS = 5  # for each shop, on average
+MOST_WITHOUT_SHOP = 0.1  # of the rows
+LEAST_GROUP = 0.05  # A group of rows that is connected to no others counts if it has more than this share of all.
 SEVERAL = "docs/init.md says how to serve several shops."
 
 
@@ -22,24 +28,28 @@ def _links(candidate: Candidate) -> list[tuple[Path, Link]]:
     found = []
     for option in (candidate.chosen["user"], candidate.chosen["item"]):
         found += [(option.path[:at], link) for at, link in enumerate(option.path)]
-        found += [(option.path, link)] if (link := item_link(candidate.table, option)) else []
+        if link := item_link(candidate.table, option):
+            found.append((option.path, link))
     return found
 
 
 def _numbering_columns(candidate: Candidate) -> list[Option]:
     """List the columns within which ids are numbered, since a key names them beside the id."""
-    return [Option(path, own) for path, link in _links(candidate) for own, _ in link.others if own.category != "D"]
+    found = []
+    for path, link in _links(candidate):
+        found += [Option(path, own) for own, _ in link.others if own.category != Category.TIME]
+    return found
 
 
 def shop_columns(candidate: Candidate) -> list[Option]:
     """List the columns outside the rows themselves that may name a shop."""
-    named = [
-        Option((*path, link), column)
-        for path, link in _links(candidate)
-        for column in link.parent.fields
-        if link.is_unique and SHOP_NAME.fullmatch(column.word)
-    ]
-    return [*_numbering_columns(candidate), *named]
+    found = _numbering_columns(candidate)
+    for path, link in _links(candidate):
+        if link.is_unique:
+            found += [
+                Option((*path, link), column) for column in link.parent.fields if SHOP_NAME.fullmatch(column.word)
+            ]
+    return found
 
 
 def _keeps_apart(groups: pd.Series, members: pd.Series) -> bool:
@@ -50,32 +60,43 @@ def _keeps_apart(groups: pd.Series, members: pd.Series) -> bool:
 
 
 def _is_shop(draft: Draft, option: Option) -> bool:
-    groups, users, word = draft.values(option), draft.of_role("user"), option.column.word
-    if groups.nunique() < 2 or option.column.category not in "SENU":
+    groups = draft.values(option)
+    if groups.nunique() < 2 or option.column.category not in SHOP_CATEGORIES:
         return False
+    word = option.column.word
     if option in _numbering_columns(draft.candidate) or word.startswith("tenant"):
         return True
-    if WORDS.fullmatch(word) or groups.isna().mean() > 0.1 or FEWEST_USERS * groups.nunique() > users.nunique():
+    users = draft.of_role("user")
+    has_too_few_users = FEWEST_USERS * groups.nunique() > users.nunique()
+    if WORDS.fullmatch(word) or groups.isna().mean() > MOST_WITHOUT_SHOP or has_too_few_users:
         return False
     return _keeps_apart(groups, users) and _keeps_apart(groups, draft.of_role("item"))
 
 
 def _unconnected_groups(draft: Draft) -> int:
+    """Count the large groups of rows that share no user and no item. Where a sample cannot tell, that is 1."""
     pairs = pd.DataFrame({role: draft.of_role(role) for role in ("user", "item")}).dropna()
     if len(pairs) < FEWEST_ROWS or draft.candidate.lonely or not is_whole(draft.candidate.table, draft.rows):
         return 1
-    users, items = (pd.factorize(pairs[role])[0] for role in ("user", "item"))
-    size = users.max() + items.max() + 2
-    graph = sparse.coo_array((np.ones(len(pairs)), (users, users.max() + 1 + items)), (size, size))
-    return int((np.bincount(connected_components(graph, directed=False)[1][users]) > 0.05 * len(pairs)).sum())
+    users, _ = pd.factorize(pairs["user"])
+    items, _ = pd.factorize(pairs["item"])
+    # The graph's nodes are the users, and then the items.
+    first_item = users.max() + 1
+    size = first_item + items.max() + 1
+    graph = sparse.coo_array((np.ones(len(pairs)), (users, first_item + items)), (size, size))
+    _, group_of = connected_components(graph, directed=False)
+    rows_by_group = np.bincount(group_of[users])
+    return int((rows_by_group > LEAST_GROUP * len(pairs)).sum())
 
 
 def choose_shop(draft: Draft, columns: list[Option], answers: Answers) -> None:
+    """If one of these columns divides the rows into shops, keep to the shop that was asked for, or the largest."""
     option = next((option for option in columns if _is_shop(draft, option)), None)
     if option is None:
         if answers.shop is not None:
             raise UsageError("The rows do not fall into shops, as far as a sample shows.\nLeave out --shop.")
-        if (groups := _unconnected_groups(draft)) > 1:
+        groups = _unconnected_groups(draft)
+        if groups > 1:
             draft.notes.append(
                 f"The rows fall into {groups} groups that share no users and no items. If those are shops, {SEVERAL}"
             )
@@ -88,7 +109,8 @@ def choose_shop(draft: Draft, columns: list[Option], answers: Answers) -> None:
         f"{draft.counted(option, counts)} These are separate shops, so this file serves only {shop}, and other shops' "
         f"customers must not be asked for. --shop chooses another, and {SEVERAL}"
     )
-    draft.questions += [Question(draft.name(option), list(counts.index), kind="shop")] if answers.shop is None else []
+    if answers.shop is None:
+        draft.questions.append(Question(draft.name(option), list(counts.index), kind="shop"))
     # A shop that the sample lacks is taken to be like the others.
     draft.keep(f"{draft.sql(option)} = {plain_literal(shop)}", (draft.values(option) == shop) | (shop not in counts))
     draft.shop = option, shop

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from ease_pipeline.data.source.schema import Category
 from ease_pipeline.data.source.times import MOMENTS
 from ease_pipeline.onboarding.init.tables import Field
 from ease_pipeline.postgres.queries import plain_literal
@@ -19,10 +20,12 @@ VOID = (
     r"cancel\w*|void\w*|fail\w*|abandon\w*|cart|basket|adding|arranging|draft|declined|expired|error|trash\w*|fraud\w*"
     r"|checkout|quot(e|ation)|unpaid|deleted|test|spam|rejected|incomplete|aborted|unavailable|no ?show|storniert"
 )
+# An order in one of these states counts, and nobody need be asked about it.
 FINE = (
     r"complete\w*|paid|deliver\w*|ship\w*|fulfil\w*|done|sale|confirm\w*|success\w*|approved|settled|captured|processing"
     r"|invoiced|closed|placed|active|ok|finished|received|partial\w*|authori[sz]ed|pending|unfulfilled|accepted|published"
 )
+# A row with one of these words speaks against its item.
 AGAINST = (
     r"dis ?lik\w*|down ?vot\w*|down|hid(e|den)|skip\w*|block\w*|report\w*|un(lik|follow|subscrib|fav)\w*"
     r"|remov\w*|return\w*|refund\w*|not interested|dropped|hate\w*|negative|dismiss\w*|chargeback|mute\w*"
@@ -34,10 +37,13 @@ STEPS = {  # Each kind of event leads to its weight.
     r"|shar\w*|follow\w*|comment\w*|up ?vot\w*|love\w*": 2.0,
     r"\w*view\w*|click\w*|open\w*|read|play\w*|watch\w*|listen\w*|visit\w*|pv|detail": 1.0,
 }
+# An item in one of these states is not on offer.
 OFF_OFFER = (
     r"draft|\w*archived|deleted|disabled|inactive|sold\w*|trash\w*|private|unpublished|hidden|discontinued|retired|removed"
     r"|pending|proposed|rejected|expired|suspended|unlisted|unavailable|out of stock|banned"
 )
+# The last three patterns are for the names of flags and times. Such a column says that an item is gone, that an order
+# was called off, or that a user took a liking back.
 GONE = (
     r"delet|remov|archiv|discontinu|disabl|suspend|hidden|sold|draft|private|retir"
     r"|trash|discard|bann|unpublish|unlist|inactiv"
@@ -50,7 +56,8 @@ def matching(pattern: str, values: Iterable[str]) -> list[str]:
     """Pick the values that hold one of those words, however they are joined."""
 
     def words(value: str) -> str:
-        return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", value)).lower()
+        split_at_capitals = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", value)
+        return re.sub(r"[\W_]+", " ", split_at_capitals).lower()
 
     return [value for value in values if re.search(rf"(?<!not )(?<!partially )\b({pattern})\b", words(value))]
 
@@ -62,15 +69,15 @@ def few_values(values: pd.Series) -> pd.Series | None:
 
 
 def none_of(sql: str, values: list[str]) -> str:
-    """Write a condition that a NULL passes too."""
+    """Write the condition that a column has none of these values. A NULL passes it too."""
     listed = ", ".join(map(plain_literal, values))
-    return f"({sql} IN ({listed})) IS NOT TRUE" if values[1:] else f"{sql} IS DISTINCT FROM {listed}"
+    return f"({sql} IN ({listed})) IS NOT TRUE" if len(values) > 1 else f"{sql} IS DISTINCT FROM {listed}"
 
 
 def is_flag(column: Field, values: pd.Series) -> bool:
-    return column.category == "B" or (
-        column.category == "N" and values.notna().any() and values.dropna().isin(["0", "1"]).all()
-    )
+    if column.category == Category.NUMBER:
+        return bool(values.notna().any() and values.dropna().isin(["0", "1"]).all())
+    return column.category == Category.BOOLEAN
 
 
 def is_set(column: Field, values: pd.Series) -> pd.Series:
@@ -81,11 +88,12 @@ def unless_set(sql: str, column: Field) -> str:
     """Write the condition that a flag or a time is not set."""
     if column.type_name in MOMENTS:
         return f"{sql} IS NULL"
-    return f"{sql} IS NOT TRUE" if column.category == "B" else f"{sql} IS DISTINCT FROM 1"
+    return f"{sql} IS NOT TRUE" if column.category == Category.BOOLEAN else f"{sql} IS DISTINCT FROM 1"
 
 
 def unless_cleared(sql: str, column: Field) -> str:
-    return f"{sql} IS NOT FALSE" if column.category == "B" else f"{sql} IS DISTINCT FROM 0"
+    """Write the condition that a flag is set, or is NULL."""
+    return f"{sql} IS NOT FALSE" if column.category == Category.BOOLEAN else f"{sql} IS DISTINCT FROM 0"
 
 
 def marks(pattern: str, column: Field, values: pd.Series) -> bool:
