@@ -7,6 +7,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
+from ease_pipeline.core.errors import DataError
 from ease_pipeline.core.settings import ModelSettings, SourceSettings
 from ease_pipeline.data.building import build_dataset
 from ease_pipeline.data.store import segments
@@ -55,6 +56,9 @@ PICKS = st.integers(0, 50)
 # This turns a pick into the id of some row. Row 0 is never picked, so that the table always has a usable row.
 NTH = "(SELECT id FROM t WHERE id > 0 ORDER BY id OFFSET %s %% greatest((SELECT count(*) - 1 FROM t), 1) LIMIT 1)"
 INSERT = "INSERT INTO t (u, i, at, v) VALUES (%s, %s, %s, %s)"
+MOSTLY_FAR_AHEAD = (
+    "SELECT count(*) FILTER (WHERE at >= '9999-01-01') * 2 > count(*) FROM t WHERE u IS NOT NULL AND i IS NOT NULL"
+)
 
 
 @pytest.mark.parametrize(("timed", "histories"), matrix([(True, 6), (True, 15), (False, 15)], cut=[(True, 6)]))
@@ -111,6 +115,11 @@ def test_any_history_of_edits_equals_a_rebuild(database, timed, histories, monke
 
         @rule()
         def sync(self):
+            [(is_mostly_far_ahead,)] = self.connection.execute(MOSTLY_FAR_AHEAD)
+            if timed and is_mostly_far_ahead:
+                with pytest.raises(DataError, match="thousands of years ahead"):
+                    self.mirror.sync()
+                return
             data = self.mirror.sync()
             sums = "SELECT u, i, sum(v) FROM t WHERE u IS NOT NULL AND i IS NOT NULL GROUP BY 1, 2 HAVING sum(v) > 0"
             assert entries(data, data.matrix) == {(u, i): float(v) for u, i, v in self.connection.execute(sums)}
