@@ -8,6 +8,8 @@ from ease_pipeline.compute.kernels import kernel
 from ease_pipeline.compute.matrices import Matrix, Rows, rows_of
 from ease_pipeline.core.arrays import Array, Keys
 
+USER_KEY_FACTOR = np.uint64(3)  # With it, a pair gets another key than the pair with user and item swapped.
+
 
 def scrambled(keys: Array) -> Keys:
     """Spread whole numbers evenly over 64 bits, with the finaliser of SplitMix64."""
@@ -22,7 +24,8 @@ mix: Any = kernel(scrambled)
 
 
 def pair_keys(user_keys: Keys, item_keys: Keys) -> Keys:
-    return scrambled(user_keys * np.uint64(3) + item_keys)
+    """Hash each pair of a user and an item, given their own keys."""
+    return scrambled(user_keys * USER_KEY_FACTOR + item_keys)
 
 
 @kernel

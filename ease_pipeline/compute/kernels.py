@@ -20,18 +20,25 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_PARTS = set[int]()  # the ids of the functions that `kernel_part` has marked
+STAMP_LENGTH = 8
+
+_PARTS = set[int]()  # These are the ids of the functions that `kernel_part` has marked.
+
+
+def _is_compiled(value: object) -> bool:
+    return type(value).__module__.startswith("numba.") or id(value) in _PARTS
 
 
 @cache
 def _stamp(module_name: str) -> str:
     """Digest a module's source, with the numbers and the compiled code that it imports."""
     names = vars(sys.modules[module_name])
-    compiled = [value for value in names.values() if type(value).__module__.startswith("numba.") or id(value) in _PARTS]
-    homes = {__name__, *(getattr(value, "__module__", "") for value in compiled)} - {module_name}
+    compiled_homes = {getattr(value, "__module__", "") for value in names.values() if _is_compiled(value)}
+    homes = (compiled_homes | {__name__}) - {module_name}
     numbers = [repr(value) for value in names.values() if isinstance(value, int | float | np.number)]
     imported = [_stamp(home) for home in sorted(homes) if home.startswith("ease_pipeline.")]
-    return digest(checksum(Path(names["__file__"]).read_bytes()), numbers, imported)[:8]
+    source = Path(names["__file__"]).read_bytes()
+    return digest(checksum(source), numbers, imported)[:STAMP_LENGTH]
 
 
 def _compile(function: Function, **options: Any) -> Function:
@@ -46,6 +53,7 @@ def _compile(function: Function, **options: Any) -> Function:
 
 
 def kernel(function: Function) -> Function:
+    """Compile a function on its first call. It then runs without the GIL, and divides by zero as NumPy does."""
     return _compile(function)
 
 
@@ -72,6 +80,13 @@ def in_threads(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Re
 
 
 def over_ranges(work: Callable[[int, int], Result], count: int, per_core: int = 16) -> list[Result]:
-    """Call `work(start, stop)` on pieces of range(count): several a core, because their costs differ."""
-    edges = np.linspace(0, count, min(count, cores() * per_core) + 1).astype(int).tolist()
+    """Call `work(start, stop)` on pieces of range(count), on every core, and return the results in order.
+
+    Args:
+        work: A function that deals with one piece. It must not spread work over the cores itself.
+        count: The number of rows, or of whatever else is divided.
+        per_core: How many pieces to make for each core. More even out unequal costs, and fewer save on setting up.
+    """
+    piece_count = min(count, cores() * per_core)
+    edges = np.linspace(0, count, piece_count + 1).astype(int).tolist()
     return in_threads(lambda span: work(*span), pairwise(edges))

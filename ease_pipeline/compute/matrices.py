@@ -10,11 +10,12 @@ from ease_pipeline.compute.kernels import in_threads, kernel, kernel_part
 from ease_pipeline.core.arrays import Array, ItemTotals, ListItems, Mask, NamedArrays, Positions
 from ease_pipeline.core.errors import ModelInputError
 
-Matrix: TypeAlias = sparse.csr_array  # float32; users × items unless its name says otherwise
-Rows: TypeAlias = tuple[Array, Array, Array]  # a Matrix as kernels take it: row starts, columns and values
+Matrix: TypeAlias = sparse.csr_array  # It holds float32, and is users × items unless its name says otherwise.
+Rows: TypeAlias = tuple[Array, Array, Array]  # Kernels take a Matrix as its row starts, its columns and its values.
 
 PART_NAMES = ("indptr", "indices", "values", "shape")
 VALUES_AT_ONCE = 1_000_000
+REAL_KINDS = "biuf"  # These are NumPy's letters for booleans, signed and unsigned integers, and floats.
 
 
 def rows_of(matrix: Matrix) -> Rows:
@@ -22,6 +23,14 @@ def rows_of(matrix: Matrix) -> Rows:
 
 
 def from_rows(indptr: Array, indices: Array, values: Array, columns: int) -> Matrix:
+    """Wrap the arrays of a CSR matrix, without copying the values.
+
+    Args:
+        indptr: Where each row's entries start, with one more value for the end.
+        indices: Each entry's column. Within a row they must be sorted and distinct.
+        values: Each entry's value.
+        columns: The width of the matrix.
+    """
     index_type = np.int32 if len(indices) < 2**31 else np.int64
     parts = (values, indices.astype(index_type, copy=False), indptr.astype(index_type, copy=False))
     return Matrix(parts, shape=(len(indptr) - 1, columns))
@@ -38,10 +47,12 @@ def empty(rows: int, columns: int) -> Matrix:
 
 
 def identity_rows(start: int, stop: int, columns: int) -> Matrix:
+    """Make the rows from `start` up to but not including `stop` of an identity matrix with that many columns."""
     return from_rows(np.arange(stop - start + 1), np.arange(start, stop), np.ones(stop - start, np.float32), columns)
 
 
 def with_values(matrix: Matrix, values: Array) -> Matrix:
+    """Give a matrix with the same entries, and one of those values at each. It shares the arrays."""
     return from_rows(matrix.indptr, matrix.indices, values, matrix.shape[1])
 
 
@@ -55,12 +66,19 @@ def scaled_columns(matrix: Matrix, factors: Array) -> Matrix:
 
 
 def keep_entries(matrix: Matrix, keep: Mask) -> Matrix:
+    """Drop the other entries. `keep` has one value for each stored entry."""
     dropped_before = np.searchsorted(np.flatnonzero(~keep), matrix.indptr)
     return from_rows(matrix.indptr - dropped_before, matrix.indices[keep], matrix.data[keep], matrix.shape[1])
 
 
 def move_columns(matrix: Matrix, new_position: Positions, columns: int) -> Matrix:
-    """Renumber the columns, dropping those whose new position is -1."""
+    """Renumber the columns.
+
+    Args:
+        matrix: The matrix, which is left as it is.
+        new_position: For each of its columns, the new number, or -1 to drop it.
+        columns: The width of the result.
+    """
     moved = new_position.astype(np.int32)[matrix.indices]
     result = keep_entries(from_rows(matrix.indptr, moved, matrix.data, columns), moved >= 0)
     result.sort_indices()
@@ -87,18 +105,21 @@ def _add_by_column(columns: Array, values: Array, power: int, sums: Array) -> No
 def _column_powers(matrix: Matrix, values: Array, power: int) -> ItemTotals:
     """Sum that power of the values by column. NumPy's bincount would first copy both arrays into 64 bits."""
     values = np.ascontiguousarray(values, np.result_type(values, np.float32))
-    _add_by_column(matrix.indices, values, power, sums := np.zeros(matrix.shape[1]))
+    sums = np.zeros(matrix.shape[1])
+    _add_by_column(matrix.indices, values, power, sums)
     return sums
 
 
 def column_sums(matrix: Matrix, values: Array | None = None) -> ItemTotals:
     """Sum one value for each stored entry by column, in float64. Without values, count the entries."""
-    return _column_powers(matrix, np.empty(0, np.float32), 0) if values is None else _column_powers(matrix, values, 1)
+    if values is None:
+        return _column_powers(matrix, np.empty(0, np.float32), power=0)
+    return _column_powers(matrix, values, power=1)
 
 
 def column_squares(matrix: Matrix) -> ItemTotals:
     """Give diag(RᵀR), in float64."""
-    return _column_powers(matrix, matrix.data, 2)
+    return _column_powers(matrix, matrix.data, power=2)
 
 
 def row_minimums(matrix: Matrix, values: Array) -> Array:
@@ -114,7 +135,7 @@ def as_matrix(given: Any) -> Matrix:
     """Bring a caller's matrix to our layout, and leave theirs as it is."""
     if not sparse.issparse(given):
         given = np.asarray(given)
-    if given.ndim != 2 or given.dtype.kind not in "biuf":
+    if given.ndim != 2 or given.dtype.kind not in REAL_KINDS:
         raise ModelInputError(
             f"R must be a two-dimensional matrix of real numbers, users by items; got shape {given.shape} "
             f"and type {given.dtype}. For one user, pass R[[user]]."
@@ -173,19 +194,27 @@ def count_not_finite(*arrays: Array) -> int:
 
     It goes in pieces, since a mask of a whole dense W would take a quarter of its memory again.
     """
-    pieces = [piece for array in arrays for piece in np.array_split(array, 1 + array.size // VALUES_AT_ONCE)]
-    return sum(in_threads(lambda piece: piece.size - int(np.count_nonzero(np.isfinite(piece))), pieces))
+
+    def count(piece: Array) -> int:
+        return piece.size - int(np.count_nonzero(np.isfinite(piece)))
+
+    pieces = []
+    for array in arrays:
+        pieces += np.array_split(array, 1 + array.size // VALUES_AT_ONCE)
+    return sum(in_threads(count, pieces))
 
 
 def is_stored(items: ListItems, matrix: Matrix) -> Mask:
     """Say for each entry of the lists whether that row of `matrix` stores it."""
-    stored, rows = resized(matrix, max(len(items), matrix.shape[0])), np.repeat(np.arange(len(items)), items.shape[1])
+    stored = resized(matrix, max(len(items), matrix.shape[0]))
+    rows = np.repeat(np.arange(len(items)), items.shape[1])
     return entries_at(stored, rows, items.ravel()).reshape(items.shape) >= 0
 
 
 def resized(matrix: Matrix, rows: int | None = None, columns: int | None = None) -> Matrix:
-    """Add empty rows or columns at the end."""
-    starts = np.pad(matrix.indptr, (0, (rows or matrix.shape[0]) - matrix.shape[0]), mode="edge")
+    """Add empty rows or columns at the end, up to those numbers. None leaves that side as it is."""
+    added_rows = (rows or matrix.shape[0]) - matrix.shape[0]
+    starts = np.pad(matrix.indptr, (0, added_rows), mode="edge")
     return from_rows(starts, matrix.indices, matrix.data, columns or matrix.shape[1])
 
 
@@ -206,6 +235,7 @@ def position(indices: Array, start: int, stop: int, wanted: int) -> int:
         return -1
     while size > 1:
         half = size >> 1
+        # Multiplying by the comparison spares a branch, and an unsigned index spares numba's check for a negative one.
         start += half * (indices[np.uint64(start + half)] <= wanted)
         size -= half
     return start if indices[np.uint64(start)] == wanted else -1
@@ -228,7 +258,8 @@ def entries_at(matrix: Matrix, rows: Positions, columns: Positions) -> Positions
 
 def values_at(matrix: Matrix, rows: Positions, columns: Positions) -> Array:
     """Look up one entry for each row and column given. A column that the matrix does not have holds 0."""
-    entries, values = entries_at(matrix, rows, columns), np.zeros(len(rows), matrix.dtype)
+    entries = entries_at(matrix, rows, columns)
+    values = np.zeros(len(rows), matrix.dtype)
     values[entries >= 0] = matrix.data[entries[entries >= 0]]
     return values
 
@@ -236,7 +267,9 @@ def values_at(matrix: Matrix, rows: Positions, columns: Positions) -> Array:
 def entries_of(matrix: Matrix, rows: Positions) -> Positions:
     """Give the places of those rows' entries among all of the matrix's."""
     sizes = matrix.indptr[rows + 1] - matrix.indptr[rows]
-    return np.asarray(np.repeat(matrix.indptr[rows] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum()))
+    starts_in_result = np.cumsum(sizes) - sizes
+    shifts = matrix.indptr[rows] - starts_in_result
+    return np.asarray(np.repeat(shifts, sizes) + np.arange(sizes.sum()))
 
 
 def some_rows(matrix: Matrix, rows: Positions | slice) -> Matrix:

@@ -1,5 +1,6 @@
-"""This module does two things at once, so that one uses the cores while the other is in Python or in a single-threaded
-call.
+"""This module does two things at once.
+
+One can then use the cores while the other is in Python or in a single-threaded call.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -30,6 +31,7 @@ def two_threads() -> Iterator[ThreadPoolExecutor]:
 
 
 def in_two_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    """Run `work` on each task, two at a time, and return the results in order. It may call `in_threads`."""
     if len(tasks) == 1:  # BLAS then keeps all its threads.
         return [work(tasks[0])]
     with two_threads() as pool:

@@ -15,6 +15,7 @@ def data_of(context: Any, builder: Any, signature: Any, arguments: Any, index: i
 
 
 def broadcast(builder: Any, scalar: Any, width: int) -> Any:
+    """Make a vector that has the scalar in each of its lanes."""
     first = builder.insert_element(ir.VectorType(scalar.type, width)(None), scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), width)(None))
 
@@ -27,20 +28,24 @@ def mask_of_reaching(builder: Any, vector: Any, bar: Any) -> Any:
 
 def _reaching(typing_context: Any, scores: Any, start: Any, bar: Any) -> Any:
     """Return a bit for each of the MASK_BITS scores from `start` on that is at least the bar."""
-    if (scores.dtype, scores.layout) != (types.float32, "C"):
-        return None
+    if scores.dtype != types.float32 or scores.layout != "C":
+        return None  # numba then reports that no version of this function takes such an array.
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.gep(data_of(context, builder, signature, arguments, 0), [arguments[1]])
+        _, start_value, bar_value = arguments
+        first = builder.gep(data_of(context, builder, signature, arguments, 0), [start_value])
         vector = builder.load(builder.bitcast(first, ir.VectorType(ir.FloatType(), MASK_BITS).as_pointer()), align=4)
-        return mask_of_reaching(builder, vector, arguments[2])
+        return mask_of_reaching(builder, vector, bar_value)
 
     return types.uint64(scores, types.int64, types.float32), generate
 
 
 def _lowest_bit(typing_context: Any, bits: Any) -> Any:
+    """Return the place of the lowest bit that is set. At least one must be."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(1))
+        is_never_zero = ir.IntType(1)(1)
+        return builder.cttz(arguments[0], is_never_zero)
 
     return types.int64(types.uint64), generate
 

@@ -28,11 +28,14 @@ class Workers(Protocol):
 def this_machine(
     work: Callable[[Shared, Block], Result], shared: Shared, blocks: Iterable[Block]
 ) -> Generator[Result, None, None]:
+    """These are the `Workers` of a run without a cluster: two threads of this process."""
     with two_threads() as pool:
+        # The generator is lazy, so a block is submitted only when it is taken from it.
         submitted = (pool.submit(work, shared, block) for block in blocks)
         pending = set(islice(submitted, BLOCKS_AHEAD * THREADS))
         while pending:
             done = wait(pending, return_when=FIRST_COMPLETED).done.pop()
-            pending = pending - {done} | set(islice(submitted, 1))
+            pending.remove(done)
+            pending.update(islice(submitted, 1))
             return_free_memory()
             yield done.result()

@@ -29,9 +29,13 @@ def _controller() -> Any:
 
 
 def blas_threads(most: int | None = None) -> AbstractContextManager[object]:
-    """Cap BLAS's threads. By itself it counts the host's cores, whatever a container's quota."""
+    """Cap BLAS's threads at `most`, or with None at our cores.
+
+    By itself BLAS counts the host's cores, whatever a container's quota.
+    """
     configured = max((library["num_threads"] for library in _controller().info()), default=1)
-    return cast(AbstractContextManager[object], _controller().limit(limits=min(configured, most or cores())))
+    allowed = most or cores()
+    return cast(AbstractContextManager[object], _controller().limit(limits=min(configured, allowed)))
 
 
 @cache
@@ -42,7 +46,9 @@ def _routine(name: str) -> Callable[..., None]:
 
 def _call(name: str, dtype: np.dtype[Any], *arguments: str | int | float | Array | ctypes.c_int) -> None:
     """Pass everything by reference, as Fortran does. A matrix stands for its address and leading dimension."""
-    prefix, real = ("s", ctypes.c_float) if dtype == np.float32 else ("d", ctypes.c_double)
+    is_single = dtype == np.float32
+    prefix = "s" if is_single else "d"
+    real = ctypes.c_float if is_single else ctypes.c_double
     passed: list[object] = []
     for argument in arguments:
         if isinstance(argument, np.ndarray):
@@ -54,25 +60,35 @@ def _call(name: str, dtype: np.dtype[Any], *arguments: str | int | float | Array
             passed.append(argument.encode())
         elif isinstance(argument, ctypes.c_int):
             passed.append(ctypes.byref(argument))
+        elif isinstance(argument, float):
+            passed.append(ctypes.byref(real(argument)))
         else:
-            passed.append(ctypes.byref(real(argument) if isinstance(argument, float) else ctypes.c_int(argument)))
+            passed.append(ctypes.byref(ctypes.c_int(argument)))
     _routine(prefix + name)(*passed)
 
 
 def add_product(target: Array, factor: float, left: Array, right: Array, transposes: str = "NN") -> None:
     """Add factor · left · right to the target, with each side transposed where `transposes` has a T."""
-    inner = left.shape[transposes[0] == "N"]
+    inner = left.shape[1] if transposes[0] == "N" else left.shape[0]
     _call("gemm", target.dtype, *transposes, *target.shape, inner, factor, left, right, 1.0, target)
 
 
 def add_square(target: Array, factor: float, root: Array, transpose: str) -> None:
     """Add factor · root · rootᵀ (N), or factor · rootᵀ · root (T), to the target's lower triangle."""
-    inner = root.shape[transpose == "N"]
+    inner = root.shape[1] if transpose == "N" else root.shape[0]
     _call("syrk", target.dtype, "L", transpose, len(target), inner, factor, root, 1.0, target)
 
 
 def multiply_by_triangle(target: Array, factor: float, lower: Array, side: str, transpose: str) -> None:
-    """Replace the target by factor · lower · target (side L), or by factor · target · lower (side R)."""
+    """Replace the target by its product with a lower triangle, times the factor.
+
+    Args:
+        target: A column-major matrix.
+        factor: A number by which the product is multiplied.
+        lower: A square matrix, of which only the lower triangle is read.
+        side: "L" for lower · target, or "R" for target · lower.
+        transpose: "T" to transpose the triangle first, or "N" to take it as it is.
+    """
     _call("trmm", target.dtype, side, "L", transpose, "N", *target.shape, factor, lower, target)
 
 

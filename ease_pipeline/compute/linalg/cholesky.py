@@ -7,13 +7,16 @@ syrk and potrf far from the sizes (about 40,000) at which OpenBLAS crashes in th
 from ease_pipeline.compute.linalg import blas
 from ease_pipeline.core.arrays import Array
 
-FACTOR_TILE = 256
-PRODUCT_TILE = 8192
+FACTOR_TILE = 256  # Up to this size, LAPACK factors or squares a matrix in one call.
+PRODUCT_TILE = 8192  # Up to this size, BLAS multiplies in one call.
+ALIGNMENT = 64  # A larger matrix is halved at a multiple of this, which suits the blocks that BLAS works in.
 
 
 def _quarters(matrix: Array) -> tuple[int, Array, Array, Array]:
+    """Return the place of the cut, and views of the top left, the bottom left and the bottom right quarter."""
     half = len(matrix) // 2
-    half -= half % 64 if half > 64 else 0
+    if half > ALIGNMENT:
+        half -= half % ALIGNMENT
     return half, matrix[:half, :half], matrix[half:, :half], matrix[half:, half:]
 
 
@@ -23,9 +26,16 @@ def add_square(target: Array, factor: float, root: Array, transpose: str = "N") 
         blas.add_square(target, factor, root, transpose)
         return
     half, top, corner, bottom = _quarters(target)
-    first, second = (root[:half], root[half:]) if transpose == "N" else (root[:, :half], root[:, half:])
+    if transpose == "N":
+        first = root[:half]
+        second = root[half:]
+        transposes = "NT"
+    else:
+        first = root[:, :half]
+        second = root[:, half:]
+        transposes = "TN"
     add_square(top, factor, first, transpose)
-    blas.add_product(corner, factor, second, first, "NT" if transpose == "N" else "TN")
+    blas.add_product(corner, factor, second, first, transposes)
     add_square(bottom, factor, second, transpose)
 
 
@@ -35,10 +45,16 @@ def multiply_by_triangle(target: Array, factor: float, lower: Array, side: str, 
         blas.multiply_by_triangle(target, factor, lower, side, transpose)
         return
     half, top, corner, bottom = _quarters(lower)
-    first, second = (target[:half], target[half:]) if side == "L" else (target[:, :half], target[:, half:])
-    halves = [(first, top), (second, bottom)]
+    if side == "L":
+        halves = [(target[:half], top), (target[half:], bottom)]
+    else:
+        halves = [(target[:, :half], top), (target[:, half:], bottom)]
     # One half of the result needs both halves of the input, so it is computed before the other is overwritten.
-    (mixed, mixed_triangle), (plain, plain_triangle) = halves if side + transpose in ("LT", "RN") else halves[::-1]
+    first_needs_both = side + transpose in ("LT", "RN")
+    if not first_needs_both:
+        halves.reverse()
+    mixed, mixed_triangle = halves[0]
+    plain, plain_triangle = halves[1]
     multiply_by_triangle(mixed, factor, mixed_triangle, side, transpose)
     if side == "L":
         blas.add_product(mixed, factor, corner, plain, transpose + "N")
@@ -62,6 +78,7 @@ def invert_factor(matrix: Array) -> None:
 
 
 def _square(lower: Array) -> None:
+    """Replace L by the lower triangle of LᵀL."""
     if len(lower) <= FACTOR_TILE:
         blas.square_triangle(lower)
         return
@@ -73,6 +90,11 @@ def _square(lower: Array) -> None:
 
 
 def invert(matrix: Array) -> None:
+    """Replace the lower triangle of a positive definite, column-major matrix by that of its inverse.
+
+    Raises:
+        PrecisionError: The matrix is not positive definite in its own precision.
+    """
     with blas.blas_threads():
         invert_factor(matrix)
         _square(matrix)

@@ -1,5 +1,8 @@
 """This module builds dense symmetric matrices: one triangle of RᵀR + λI, and the other triangle from the first."""
 
+import math
+from functools import partial
+
 import numpy as np
 import numpy.typing as npt
 
@@ -8,7 +11,7 @@ from ease_pipeline.compute.matrices import Matrix, Rows, rows_of, transposed, wi
 from ease_pipeline.compute.prefetch import ROWS_AHEAD, prefetch_entries
 from ease_pipeline.core.arrays import Array
 
-MIRROR_TILE = 64
+MIRROR_TILE = 64  # A triangle is mirrored in squares with this side, which stay in the cache.
 
 
 def _row_tails(matrix: Matrix) -> Rows:
@@ -16,6 +19,7 @@ def _row_tails(matrix: Matrix) -> Rows:
 
     The triangle needs only what lies between.
     """
+    # Each entry's value is its own place, so that transposing carries the places along.
     by_item = transposed(with_values(matrix, np.arange(matrix.nnz, dtype=matrix.indptr.dtype)))
     return by_item.indptr, by_item.data, matrix.indptr[1:][by_item.indices]
 
@@ -29,12 +33,14 @@ def _accumulate(by_user: Rows, tails: Rows, ridge: float, gram: Array, start: in
         for entry in range(item_starts[item], item_starts[item + 1]):
             ahead = min(entry + ROWS_AHEAD, len(places) - 1)
             prefetch_entries(by_user, places[ahead], ends[ahead])
-            others, values = user_items[places[entry] : ends[entry]], user_values[places[entry] : ends[entry]]
-            value = np.float64(values[0])
+            others = user_items[places[entry] : ends[entry]]
+            values = user_values[places[entry] : ends[entry]]
+            value = np.float64(values[0])  # The tail of a user's row begins with the item itself.
             for at in range(len(others)):
                 sums[np.uint32(others[at])] += value * values[at]
         sums[item] += ridge
-        row, tail = gram[item, item:], sums[item:]
+        row = gram[item, item:]
+        tail = sums[item:]
         for other in range(len(row)):
             row[other] = tail[other]
             tail[other] = 0.0
@@ -45,9 +51,10 @@ def upper_gram(matrix: Matrix, ridge: float, dtype: npt.DTypeLike) -> Array:
 
     Only the upper triangle is set, which is the lower one of its column-major transpose.
     """
-    by_user, tails = rows_of(matrix), _row_tails(matrix)
-    gram = np.empty((matrix.shape[1],) * 2, dtype)
-    over_ranges(lambda start, stop: _accumulate(by_user, tails, ridge, gram, start, stop), len(gram), per_core=64)
+    tails = _row_tails(matrix)
+    size = matrix.shape[1]
+    gram = np.empty((size, size), dtype)
+    over_ranges(partial(_accumulate, rows_of(matrix), tails, ridge, gram), size, per_core=64)
     return gram
 
 
@@ -60,12 +67,15 @@ def _mirror(square: Array, row_factors: Array, first_tile: int, last_tile: int) 
         for left in range(top, size, MIRROR_TILE):
             width = min(MIRROR_TILE, size - left)
             for row in range(height):
-                upper, factor = square[top + row, left : left + width], row_factors[top + row]
+                upper = square[top + row, left : left + width]
+                factor = row_factors[top + row]
                 for column in range(width):
                     tile[row, column] = upper[column]
                     upper[column] *= factor
             for column in range(width):
-                lower, factor = square[left + column, top : top + height], row_factors[left + column]
+                lower = square[left + column, top : top + height]
+                factor = row_factors[left + column]
+                # In a tile on the diagonal, only the part below the diagonal is written.
                 for row in range(height if left > top else column):
                     lower[row] = tile[row, column] * factor
 
@@ -73,4 +83,5 @@ def _mirror(square: Array, row_factors: Array, first_tile: int, last_tile: int) 
 def mirror(square: Array, row_factors: Array | None = None) -> None:
     """Copy the upper triangle to the lower, and in the same pass multiply each row by its factor."""
     factors = np.ones(len(square), square.dtype) if row_factors is None else row_factors.astype(square.dtype)
-    over_ranges(lambda first, last: _mirror(square, factors, first, last), -(-len(square) // MIRROR_TILE))
+    tile_count = math.ceil(len(square) / MIRROR_TILE)
+    over_ranges(partial(_mirror, square, factors), tile_count)

@@ -15,7 +15,7 @@ from ease_pipeline.compute.panels.transpose import transpose_square
 from ease_pipeline.compute.prefetch import CACHE_LINE, LINE_WIDTH, ROWS_AHEAD, prefetch
 from ease_pipeline.core.arrays import Array
 
-STRETCH = 2048
+STRETCH = 2048  # This many rows of a panel are filled at a time, so that they stay in the cache meanwhile.
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: npt.DTypeLike = np.float32) -> Array:
@@ -29,13 +29,16 @@ def aligned_zeros(shape: tuple[int, ...], dtype: npt.DTypeLike = np.float32) -> 
 @kernel
 def gather_panel(source: Array, rows: Array, scale: Array, panel: Array) -> None:
     """Set panel[:, lane] = scale[lane] · source[rows[lane]]."""
-    height, width = len(panel) - len(panel) % LINE_WIDTH, len(rows) - len(rows) % LINE_WIDTH
+    # Whole squares are transposed in registers, and the edges that they leave are copied one number at a time.
+    height = len(panel) - len(panel) % LINE_WIDTH
+    width = len(rows) - len(rows) % LINE_WIDTH
     for start in range(0, height, STRETCH):
         for left in range(0, width, LINE_WIDTH):
             for top in range(start, min(start + STRETCH, height), LINE_WIDTH):
                 transpose_square(source, rows, scale, panel, top, left)
     for lane in range(len(rows)):
-        for at in range(height if lane < width else 0, len(panel)):
+        first_missing = height if lane < width else 0
+        for at in range(first_missing, len(panel)):
             panel[at, lane] = scale[lane] * source[rows[lane], at]
 
 
@@ -43,7 +46,9 @@ def gather_panel(source: Array, rows: Array, scale: Array, panel: Array) -> None
 def _multiply_panel(panel: Array, left: Rows, product: Array, first: int) -> None:
     """Set the product's columns from `first` on to left · panel."""
     starts, indices, values = left
-    zeros, sums, width = np.zeros(PANEL_WIDTH, np.float32), np.empty(PANEL_WIDTH, np.float32), product.shape[1]
+    zeros = np.zeros(PANEL_WIDTH, np.float32)
+    sums = np.empty(PANEL_WIDTH, np.float32)
+    width = product.shape[1]
     for row in range(len(product)):
         for lane in range(0, PANEL_WIDTH, LINE_WIDTH):  # Rows of the product lie too far apart to be foreseen.
             prefetch(product, (row + ROWS_AHEAD) * width + first + lane)
@@ -54,6 +59,7 @@ def _multiply_panel(panel: Array, left: Rows, product: Array, first: int) -> Non
 
 
 def panel_groups(items: Array) -> list[Array]:
+    """Cut an array into pieces that each fill one panel. The last may be shorter."""
     return [items[start : start + PANEL_WIDTH] for start in range(0, len(items), PANEL_WIDTH)]
 
 

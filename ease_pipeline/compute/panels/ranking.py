@@ -29,6 +29,9 @@ from ease_pipeline.core.arrays import Array
 
 EVERY_LANE = np.uint64(2**PANEL_WIDTH - 1)
 MOST_CONTENDING = 0.6  # If the bounds fail to spare more than this share of the users, they cost more than they save.
+FEWEST_PANELS_AT_ONCE = 8
+USERS_IN_PIECE = 40_000  # A core takes at most this many users through a batch of panels at once.
+NO_BOUNDS = -1  # No history is this short, so with it as the longest to be bounded, none is.
 
 
 def panels_at_once() -> int:
@@ -36,7 +39,7 @@ def panels_at_once() -> int:
 
     Threads meet a few times for each, and waking one can take as long as ranking a panel does.
     """
-    return max(cores(), 8)
+    return max(cores(), FEWEST_PANELS_AT_ONCE)
 
 
 @kernel
@@ -55,8 +58,10 @@ def _rank_panel(
     start: int,
     stop: int,
 ) -> int:
-    """Offer a panel's items to a range of users, and return how many of them the bounds did not,
-    or would not, spare.
+    """Offer a panel's items to a range of users.
+
+    Return how many of those users contend. A user whose history is bounded contends if the bounds could not rule the
+    panel out, and any other user if an item did reach their bar.
     """
     starts, indices, values = history
     levels, raised_bias, shares, units = bounds
@@ -64,15 +69,19 @@ def _rank_panel(
     sums = np.empty(PANEL_WIDTH, np.float32)
     contending = 0
     for user in range(start, stop):
-        first, last, bar = starts[user], starts[user + 1], bars[user]
-        is_bounded, hopeful = last - first <= longest_bounded, EVERY_LANE
+        first = starts[user]
+        last = starts[user + 1]
+        bar = bars[user]
+        is_bounded = last - first <= longest_bounded
+        hopeful = EVERY_LANE
         if is_bounded:
             hopeful = may_reach(levels, indices, shares, first, last, units[user], raised_bias, bar)
             if not hopeful:
                 continue
-        lane = lowest_bit(hopeful) & -LINE_WIDTH
-        # Mostly one item has a chance, and a quarter of each row is then enough to fetch.
-        if not hopeful >> np.uint64(lane) >> np.uint64(LINE_WIDTH):
+        # Mostly one item has a chance, and the one cache line of each row that holds it is then enough to fetch.
+        lane = lowest_bit(hopeful) & -LINE_WIDTH  # This rounds down to the start of that line.
+        beyond_line = (hopeful >> np.uint64(lane)) >> np.uint64(LINE_WIDTH)
+        if not beyond_line:
             contenders = sum_panel_line(panel, lane, indices, values, first, last, bias, bar, sums)
         else:
             contenders = sum_panel_rows(panel, 0, indices, values, first, last, bias, bar, sums)
@@ -81,7 +90,7 @@ def _rank_panel(
             heap = heaps[user]
             while contenders:
                 lane = lowest_bit(contenders)
-                contenders &= contenders - np.uint64(1)
+                contenders &= contenders - np.uint64(1)  # This clears the lowest bit.
                 if position(blocked_items, blocked_starts[user], blocked_starts[user + 1], items[lane]) < 0:
                     offer(heap, items[lane], sums[lane], categories, cap)
             bars[user] = score_of(heap[0])
@@ -89,38 +98,54 @@ def _rank_panel(
 
 
 def best_by_panels(by_column: Array, order: Array, history: Matrix, blocked: Matrix, ranking: Ranking) -> Array:
-    """Fill each user's heap.
+    """Fill a heap for each user, and return the heaps.
 
-    `order` lists the items to take, with likely winners first, since they raise each user's bar early.
+    Args:
+        by_column: Wᵀ, in the shape (items, items).
+        order: All items, with likely winners first, since they raise each user's bar early.
+        history: One row for each user.
+        blocked: The items that each user must not get.
+        ranking: What to rank by.
     """
-    (users, items), groups = history.shape, panel_groups(order[ranking.eligible[order]])
-    heaps, bars = new_heaps(users, ranking.k), np.full(users, -np.inf, np.float32)
+    users, items = history.shape
+    groups = panel_groups(order[ranking.eligible[order]])
+    heaps = new_heaps(users, ranking.k)
+    bars = np.full(users, -np.inf, np.float32)
     state = (rows_of(history), rows_of(blocked), ranking.categories, ranking.category_cap, heaps, bars)
+
+    # Every batch of panels uses the same memory.
     count = min(panels_at_once(), len(groups))
-    panels, biases = aligned_zeros((count, items, PANEL_WIDTH)), np.empty((count, PANEL_WIDTH), np.float32)
-    levels, steps = aligned_zeros((count, items, WORDS), np.int16), np.empty(items, np.float32)
-    shares, units = np.empty(history.nnz, np.int16), np.empty(users, np.float32)
+    panels = aligned_zeros((count, items, PANEL_WIDTH))
+    biases = np.empty((count, PANEL_WIDTH), np.float32)
+    levels = aligned_zeros((count, items, WORDS), np.int16)
+    steps = np.empty(items, np.float32)
+    shares = np.empty(history.nnz, np.int16)
+    units = np.empty(users, np.float32)
 
     def fill(batch: list[Array], slot: int) -> None:
-        gather_panel(by_column, batch[slot], ranking.scale[batch[slot]].astype(np.float32), panels[slot])
+        group = batch[slot]
+        gather_panel(by_column, group, ranking.scale[group].astype(np.float32), panels[slot])
         biases[slot] = np.nan  # NaN keeps unused columns under any bar.
-        biases[slot, : len(batch[slot])] = ranking.bias[batch[slot]]
+        biases[slot, : len(group)] = ranking.bias[group]
 
-    def rank(batch: list[Array], is_bounded: bool, start: int, stop: int) -> int:
+    def rank(batch: list[Array], start: int, stop: int, *, is_bounded: bool) -> int:
         if is_bounded:
             share_out(rows_of(history), steps, shares, units, start, stop)
-        rest = (LONGEST_HISTORY if is_bounded else -1, *state, start, stop)
-        return sum(
-            _rank_panel(panels[slot], (levels[slot], raised(biases[slot]), shares, units), group, biases[slot], *rest)
-            for slot, group in enumerate(batch)
-        )
+        longest_bounded = LONGEST_HISTORY if is_bounded else NO_BOUNDS
+        contending = 0
+        for slot, group in enumerate(batch):
+            bounds = (levels[slot], raised(biases[slot]), shares, units)
+            contending += _rank_panel(panels[slot], bounds, group, biases[slot], longest_bounded, *state, start, stop)
+        return contending
 
-    may_bound, contending = bounds_help(history), 1.0
+    may_bound = bounds_help(history)
+    contending_share = 1.0  # All bars are still at the bottom, so no bound could spare anybody the first batch.
     for first in range(0, len(groups), panels_at_once()):
         batch = groups[first : first + count]
         in_threads(partial(fill, batch), range(len(batch)))
-        if is_bounded := may_bound and contending < MOST_CONTENDING:
+        is_bounded = may_bound and contending_share < MOST_CONTENDING
+        if is_bounded:
             over_ranges(partial(round_up, panels[: len(batch)], levels, steps), items, per_core=1)
-        counts = over_ranges(partial(rank, batch, is_bounded), users, per_core=1 + users // 40_000)
-        contending = sum(counts) / max(users * len(batch), 1)
+        counts = over_ranges(partial(rank, batch, is_bounded=is_bounded), users, per_core=1 + users // USERS_IN_PIECE)
+        contending_share = sum(counts) / max(users * len(batch), 1)
     return heaps

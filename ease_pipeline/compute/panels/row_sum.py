@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 from ease_pipeline.compute.prefetch import CACHE_LINE
 from ease_pipeline.compute.vectors import broadcast, data_of, mask_of_reaching
 
-ROW_BYTES = 256
+ROW_BYTES = 256  # A panel's row takes this many bytes, so that its sums fit the processor's registers.
 PANEL_WIDTH = ROW_BYTES // 4  # A row holds this many float32 values.
 
 
@@ -40,23 +40,31 @@ def _summing(size: int) -> Any:
         width = size * 8 // panel.dtype.bitwidth
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            vector = ir.VectorType(context.get_value_type(panel.dtype), width)
+            _, first_lane, _, _, first_entry, end_entry, _, bar_value, _ = arguments
             data = partial(data_of, context, builder, signature, arguments)
+            vector = ir.VectorType(context.get_value_type(panel.dtype), width)
 
-            def vectors(index: int) -> Any:
-                return builder.bitcast(builder.gep(data(index), [arguments[1]]), vector.as_pointer())
+            def from_first_lane(pointer: Any) -> Any:
+                return builder.bitcast(builder.gep(pointer, [first_lane]), vector.as_pointer())
 
-            rows = builder.bitcast(vectors(0), ir.ArrayType(vector, ROW_BYTES // size).as_pointer())
-            total = cgutils.alloca_once_value(builder, builder.load(vectors(6), align=4))
-            with cgutils.for_range(builder, arguments[5], start=arguments[4]) as loop:
-                item = builder.load(builder.gep(data(2), [loop.index]))
+            panel_data = from_first_lane(data(0))
+            items_data = data(2)
+            values_data = data(3)
+            bias_data = from_first_lane(data(6))
+            sums_data = from_first_lane(data(8))
+
+            rows = builder.bitcast(panel_data, ir.ArrayType(vector, ROW_BYTES // size).as_pointer())
+            total = cgutils.alloca_once_value(builder, builder.load(bias_data, align=4))
+            with cgutils.for_range(builder, end_entry, start=first_entry) as loop:
+                item = builder.load(builder.gep(items_data, [loop.index]))
                 row = builder.load(builder.gep(rows, [item, ir.IntType(32)(0)]), align=4)
-                value = builder.load(builder.gep(data(3), [loop.index]))
+                value = builder.load(builder.gep(values_data, [loop.index]))
                 factor = broadcast(builder, context.cast(builder, value, values.dtype, panel.dtype), width)
                 product = builder.fmul(row, factor, flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-            builder.store(result := builder.load(total), vectors(8), align=4)
-            return builder.shl(mask_of_reaching(builder, result, arguments[7]), arguments[1])
+            result = builder.load(total)
+            builder.store(result, sums_data, align=4)
+            return builder.shl(mask_of_reaching(builder, result, bar_value), first_lane)
 
         whole = types.int64
         return types.uint64(panel, whole, items, values, whole, whole, bias, panel.dtype, sums), generate
@@ -64,4 +72,5 @@ def _summing(size: int) -> Any:
     return intrinsic(sum_rows)
 
 
-sum_panel_rows, sum_panel_line = _summing(ROW_BYTES), _summing(CACHE_LINE)
+sum_panel_rows = _summing(ROW_BYTES)
+sum_panel_line = _summing(CACHE_LINE)

@@ -13,14 +13,29 @@ from numba.extending import intrinsic
 from ease_pipeline.compute.prefetch import LINE_WIDTH
 from ease_pipeline.compute.vectors import broadcast, data_of
 
+# These are the places of the arrays among the arguments of `transpose_square`.
+SOURCE = 0
+ROWS = 1
+SCALE = 2
+PANEL = 3
+
+
+def _interleaving(start: int) -> Any:
+    """Make the mask that takes lanes from two lines in turn, from the lane `start` of each on."""
+    lanes = []
+    for lane in range(start, start + LINE_WIDTH // 2):
+        lanes += [lane, LINE_WIDTH + lane]
+    return ir.VectorType(ir.IntType(32), LINE_WIDTH)(lanes)
+
 
 def _transpose_square(typing_context: Any, source: Any, rows: Any, scale: Any, panel: Any, top: Any, left: Any) -> Any:
     """Set panel[top + i, left + j] = scale[left + j] · source[rows[left + j], top + i], within one square."""
-    if any((array.dtype, array.layout) != (types.float32, "C") for array in (source, scale, panel)):
-        return None
+    if any(array.dtype != types.float32 or array.layout != "C" for array in (source, scale, panel)):
+        return None  # numba then reports that no version of this function takes such arrays.
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, (first_row, first_lane) = ir.VectorType(ir.FloatType(), LINE_WIDTH), arguments[4:]
+        vector = ir.VectorType(ir.FloatType(), LINE_WIDTH)
+        first_row, first_lane = arguments[4:]
 
         def line(index: int, row: Any, column: Any) -> Any:
             kind = signature.args[index]
@@ -32,24 +47,21 @@ def _transpose_square(typing_context: Any, source: Any, rows: Any, scale: Any, p
             data = data_of(context, builder, signature, arguments, index)
             return builder.load(builder.gep(data, [builder.add(first_lane, first_lane.type(lane))]))
 
-        lines = [
-            builder.fmul(
-                builder.load(line(0, builder.sext(of_lane(1, lane), first_row.type), first_row), align=4),
-                broadcast(builder, of_lane(2, lane), LINE_WIDTH),
-            )
-            for lane in range(LINE_WIDTH)
-        ]
+        lines = []
+        for lane in range(LINE_WIDTH):
+            source_row = builder.sext(of_lane(ROWS, lane), first_row.type)
+            numbers = builder.load(line(SOURCE, source_row, first_row), align=4)
+            lines.append(builder.fmul(numbers, broadcast(builder, of_lane(SCALE, lane), LINE_WIDTH)))
+
         half = LINE_WIDTH // 2
-        masks = [
-            ir.VectorType(ir.IntType(32), LINE_WIDTH)(
-                [start + at // 2 + at % 2 * LINE_WIDTH for at in range(LINE_WIDTH)]
-            )
-            for start in (0, half)
-        ]
+        masks = [_interleaving(0), _interleaving(half)]
         for _ in range(half.bit_length()):  # Interleaving the halves log₂(LINE_WIDTH) times transposes them.
-            lines = [builder.shuffle_vector(lines[at], lines[at + half], mask) for at in range(half) for mask in masks]
+            interleaved = []
+            for at in range(half):
+                interleaved += [builder.shuffle_vector(lines[at], lines[at + half], mask) for mask in masks]
+            lines = interleaved
         for at, square_row in enumerate(lines):
-            builder.store(square_row, line(3, builder.add(first_row, first_row.type(at)), first_lane), align=4)
+            builder.store(square_row, line(PANEL, builder.add(first_row, first_row.type(at)), first_lane), align=4)
 
     return types.void(source, rows, scale, panel, types.int64, types.int64), generate
 

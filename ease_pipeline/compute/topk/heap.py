@@ -9,19 +9,23 @@ from ease_pipeline.compute.matrices import position
 from ease_pipeline.compute.vectors import MASK_BITS, lowest_bit, reaching
 from ease_pipeline.core.arrays import Array
 
-# A score and an item share one integer, which orders them as a list does.
+# An entry is one integer, with the score in its high half and the item in its low half. A larger entry is a better one.
 VACANT = np.iinfo(np.int64).min
 LOW_HALF = 0xFFFFFFFF
+ALL_BUT_SIGN = 0x7FFFFFFF  # These are the bits of a float32 that hold its size.
 LOWEST_SCORE = np.finfo(np.float32).min
-ONE = np.uint64(1)
-GUESS_RANK, GUESS_MARGIN = 16, 2  # A guess is that far down its sample, and aims at this many times the entries needed.
+ONE = np.uint64(1)  # With a plain 1, numba would turn an unsigned integer into a float.
+GUESS_RANK = 16  # A guessed bar is the score at this rank in a sample.
+GUESS_MARGIN = 2  # A guess aims to let through this many times the entries that are needed.
 
 
 @kernel_part
 def pack(score: float | np.float32, item: int | np.int32) -> int:
     """Put a score and an item into one integer, such that a larger integer is a better entry."""
     bits = np.int64(np.float32(np.float32(score) + np.float32(0.0)).view(np.int32))  # Adding 0 turns -0 into 0.
-    return (bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32 | (LOW_HALF - item)  # type: ignore[return-value]
+    # Negative floats order backwards as integers, so all their bits but the sign are flipped.
+    ordered = bits ^ ((bits >> 31) & ALL_BUT_SIGN)
+    return (ordered << 32) | (LOW_HALF - item)  # type: ignore[return-value]
 
 
 @kernel_part
@@ -33,8 +37,9 @@ def item_of(entry: Any) -> Any:
 def score_of(entry: int) -> np.float32:
     if entry == VACANT:
         return np.float32(-np.inf)
-    bits = entry >> 32
-    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF)).view(np.float32)
+    ordered = entry >> 32
+    bits = ordered ^ ((ordered >> 31) & ALL_BUT_SIGN)  # This undoes the flip in `pack`.
+    return np.int32(bits).view(np.float32)
 
 
 @kernel_part
@@ -43,6 +48,7 @@ def replace_entry(heap: Array, slot: int, entry: int) -> None:
     size = len(heap)
     while 2 * slot + 1 < size:
         child = 2 * slot + 1
+        # Adding the comparison picks the weaker child without a branch.
         child += heap[np.uint64(min(child + 1, size - 1))] < heap[np.uint64(child)]
         if heap[np.uint64(child)] >= entry:
             break
@@ -54,7 +60,8 @@ def replace_entry(heap: Array, slot: int, entry: int) -> None:
 @kernel_part
 def _rival(heap: Array, categories: Array, category: int, cap: int) -> int:
     """Find the slot that a newcomer must win: its category's weakest if that is full, and else the weakest of all."""
-    members = weakest = 0
+    members = 0
+    weakest = 0
     for slot in range(len(heap)):
         if heap[slot] != VACANT and categories[item_of(heap[slot])] == category:
             if members == 0 or heap[slot] < heap[weakest]:
@@ -65,8 +72,14 @@ def _rival(heap: Array, categories: Array, category: int, cap: int) -> int:
 
 @kernel_part
 def offer(heap: Array, item: int | np.int32, score: float | np.float32, categories: Array, cap: int) -> None:
+    """Let an item into the heap if it beats its rival.
+
+    `categories` has each item's group or -1, and `cap` is the most items of one group. A cap of 0 means no limit.
+    """
     entry = pack(score, item)
-    slot = _rival(heap, categories, categories[item], cap) if cap and categories[item] >= 0 else 0
+    slot = 0
+    if cap and categories[item] >= 0:
+        slot = _rival(heap, categories, categories[item], cap)
     if entry > heap[slot]:
         replace_entry(heap, slot, entry)
 
@@ -99,21 +112,23 @@ def offer_best(heap: Array, scores: Array, items: Array, blocked: Array, categor
     are looked at only if that was not enough.
     """
     is_long = len(heap) >= 2 * GUESS_RANK and len(scores) >= 2 * GUESS_MARGIN * len(heap)
-    floor, ceiling = _guess_bar(scores, len(heap)) if is_long else LOWEST_SCORE, np.float32(np.nan)
+    # One pass looks at the scores from the floor up to the ceiling. No score reaches a ceiling of NaN.
+    floor = _guess_bar(scores, len(heap)) if is_long else LOWEST_SCORE
+    ceiling = np.float32(np.nan)
     while True:
         bar = max(score_of(heap[0]), floor)
         for start in range(0, len(scores), MASK_BITS):
+            # There is a bit for each score that may reach the bar. The last few fill no vector, so all of them get one.
             rest = len(scores) - start
             hopeful = reaching(scores, start, bar) if rest >= MASK_BITS else (ONE << np.uint64(rest)) - ONE
             while hopeful:
-                at, hopeful = np.uint64(start + lowest_bit(hopeful)), hopeful & hopeful - ONE
-                if (
-                    scores[at] >= bar
-                    and not scores[at] >= ceiling
-                    and position(blocked, 0, len(blocked), items[at]) < 0
-                ):
+                at = np.uint64(start + lowest_bit(hopeful))
+                hopeful &= hopeful - ONE  # This clears the lowest bit.
+                is_in_range = scores[at] >= bar and not scores[at] >= ceiling
+                if is_in_range and position(blocked, 0, len(blocked), items[at]) < 0:
                     offer(heap, items[at], scores[at], categories, cap)
                     bar = max(score_of(heap[0]), floor)
         if floor == LOWEST_SCORE or score_of(heap[0]) >= floor:
             return
-        floor, ceiling = LOWEST_SCORE, floor
+        ceiling = floor
+        floor = LOWEST_SCORE

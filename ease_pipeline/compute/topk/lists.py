@@ -23,7 +23,16 @@ class Lists(NamedTuple):
 
 @dataclass(frozen=True)
 class Ranking:
-    """Items are ranked by `scale` × their score + `bias`. Only the scorer sets those two."""
+    """Items are ranked by `scale` × their score + `bias`.
+
+    Attributes:
+        k: The length of a list.
+        eligible: For each item, whether a list may hold it.
+        scale: For each item, the factor on its score.
+        bias: For each item, what is added after that.
+        categories: For each item, its group or -1. It is read only under a cap.
+        category_cap: The most items of one group in a list, or 0 for no limit.
+    """
 
     k: int
     eligible: ItemMask
@@ -34,7 +43,10 @@ class Ranking:
 
     @classmethod
     def plain(cls, items: int, k: int) -> Self:
-        return cls(k, np.ones(items, bool), np.ones(items, np.float32), np.zeros(items, np.float32))
+        """Rank that many items by their scores alone, with all of them eligible."""
+        return cls(
+            k=k, eligible=np.ones(items, bool), scale=np.ones(items, np.float32), bias=np.zeros(items, np.float32)
+        )
 
     @property
     def eligible_bias(self) -> ItemValues:
@@ -50,6 +62,7 @@ def new_heaps(users: int, k: int) -> Array:
 
 
 def lists_from(heaps: Array) -> Lists:
+    """Turn heaps into lists. The heaps are sorted in place, and are of no use afterwards."""
     lists = Lists(np.empty(heaps.shape, np.int32), np.empty(heaps.shape, np.float32))
 
     def finish(start: int, stop: int) -> None:
@@ -70,45 +83,51 @@ def _offer_rows(
     start: int,
     stop: int,
 ) -> None:
-    (blocked_starts, blocked_items, _), (scale, bias, categories, cap), width = blocked, rules, table.shape[1]
-    scores, items = np.empty(width, np.float32), np.empty(width, np.int32)
+    """Offer a range of the table's rows to their heaps. With `by_size`, signs are ignored and zeros are left out."""
+    blocked_starts, blocked_items, _ = blocked
+    scale, bias, categories, cap = rules
+    width = table.shape[1]
+    scores = np.empty(width, np.float32)
+    items = np.empty(width, np.int32)
     for item in range(width):
         items[item] = item
     for row in range(start, stop):
         values = table[row]
         for item in range(width):
-            score = (abs(values[item]) if by_size else values[item]) * scale[item] + bias[item]
+            value = abs(values[item]) if by_size else values[item]
+            score = value * scale[item] + bias[item]
             scores[item] = np.float32(np.nan) if by_size and score == 0 else score
         forbidden = blocked_items[blocked_starts[row] : blocked_starts[row + 1]]
         offer_best(heaps[row], scores, items, forbidden, categories, cap)
 
 
-def _top_columns(table: ScoreTable, by_size: bool, blocked: Matrix, ranking: Ranking) -> Lists:
-    heaps, scale = new_heaps(len(table), ranking.k), ranking.scale.astype(np.float32)
-    rules = (scale, ranking.eligible_bias, ranking.categories, ranking.category_cap)
-    arguments = (heaps, np.ascontiguousarray(table, np.float32), by_size, rows_of(blocked), rules)
-    over_ranges(partial(_offer_rows, *arguments), len(table), per_core=1)
+def _top_columns(table: ScoreTable, blocked: Matrix, ranking: Ranking, *, by_size: bool) -> Lists:
+    heaps = new_heaps(len(table), ranking.k)
+    table = np.ascontiguousarray(table, np.float32)
+    rules = (ranking.scale.astype(np.float32), ranking.eligible_bias, ranking.categories, ranking.category_cap)
+    over_ranges(partial(_offer_rows, heaps, table, by_size, rows_of(blocked), rules), len(table), per_core=1)
     return lists_from(heaps)
 
 
 def best_columns(scores: ScoreTable, blocked: Matrix, ranking: Ranking) -> Lists:
     """List each row's best eligible items, except its blocked ones, from scores that are all at hand."""
-    return _top_columns(scores, False, blocked, ranking)
+    return _top_columns(scores, blocked, ranking, by_size=False)
 
 
 def at_slots(lists: Lists, slots: Array) -> Lists:
     """Take each row's entries at those places. A place of -1 gives padding."""
-    items = np.take_along_axis(np.pad(lists.items, ((0, 0), (0, 1)), constant_values=-1), slots, axis=1)
-    return Lists(
-        items, np.take_along_axis(np.pad(lists.scores, ((0, 0), (0, 1)), constant_values=-np.inf), slots, axis=1)
-    )
+    one_more_column = ((0, 0), (0, 1))  # It holds the padding, and a place of -1 reads it.
+    items = np.take_along_axis(np.pad(lists.items, one_more_column, constant_values=-1), slots, axis=1)
+    scores = np.take_along_axis(np.pad(lists.scores, one_more_column, constant_values=-np.inf), slots, axis=1)
+    return Lists(items, scores)
 
 
 def only(lists: Lists, keep: Array) -> Lists:
-    """Drop the other entries, and close the gaps that they leave."""
+    """Keep the entries that the mask `keep` marks, and close the gaps that the others leave. The shape stays."""
     kept = Lists(np.full(keep.shape, -1, np.int32), np.full(keep.shape, -np.inf, np.float32))
     is_filled = np.arange(keep.shape[1]) < keep.sum(axis=1)[:, None]
-    kept.items[is_filled], kept.scores[is_filled] = lists.items[keep], lists.scores[keep]
+    kept.items[is_filled] = lists.items[keep]
+    kept.scores[is_filled] = lists.scores[keep]
     return kept
 
 
@@ -125,5 +144,6 @@ def heaviest_columns(table: ScoreTable, ranking: Ranking) -> Lists:
 
     Zeros are left out.
     """
-    items = _top_columns(table, True, empty(*table.shape), replace(ranking, bias=np.zeros_like(ranking.scale))).items
+    without_bias = replace(ranking, bias=np.zeros_like(ranking.scale))
+    items = _top_columns(table, empty(*table.shape), without_bias, by_size=True).items
     return Lists(items, np.where(items >= 0, np.take_along_axis(table, items, axis=1), np.float32(-np.inf)))

@@ -16,6 +16,11 @@ from ease_pipeline.compute.topk.product_ranking import Addition, discounted
 from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, UNTOUCHED_BITS, accumulate_row
 from ease_pipeline.core.arrays import Array, ListItems
 
+# These are the columns of the table of adjustments.
+BOOST = 0
+BIAS = 1
+ROWS_IN_PIECE = 5000  # A core sorts the candidates of at most this many rows at once.
+
 
 @kernel
 def _shortlist(
@@ -34,25 +39,32 @@ def _shortlist(
 
     `adjustments` has each item's boost and bias side by side, and a bias of NaN keeps it from being a rival.
     """
-    (blocked_starts, blocked_items, _), (known, listed, rivals), width = blocked, sizes, len(adjustments)
-    sums, touched = np.full(width, UNTOUCHED), np.empty(width + 1, np.int32)
-    scores, other_scores = np.empty(width, np.float32), np.empty(width, np.float32)
-    heaps, nothing, no_cap = np.empty(items.shape[1] - listed, np.int64), touched[:0], 0
+    blocked_starts, blocked_items, _ = blocked
+    known, listed, rivals = sizes
+    width = len(adjustments)
+    sums = np.full(width, UNTOUCHED)
+    touched = np.empty(width + 1, np.int32)
+    scores = np.empty(width, np.float32)
+    other_scores = np.empty(width, np.float32)
+    heaps = np.empty(items.shape[1] - listed, np.int64)  # The rivals' heap comes first, and then that of the new items.
+    no_categories = touched[:0]
+    no_cap = 0
     bits = sums.view(np.uint32)
     for user in range(start, stop):
         heaps[:] = VACANT
-        reached = touched[: accumulate_row(left, user, right, sums, touched)]
+        count = accumulate_row(left, user, right, sums, touched)
+        reached = touched[:count]
         for slot, item in enumerate(items[user, :listed]):
             sparse_parts[user, slot] = sums[item] if item >= 0 else 0
             if item >= 0 and bits[item] != UNTOUCHED_BITS:
-                sums[item] = np.nan
+                sums[item] = np.nan  # An item that is listed already must not come again as a rival.
         for at in range(len(reached)):
             column = np.uint32(reached[at])
-            scores[at] = sums[column] * adjustments[column, 0] + adjustments[column, 1]
+            scores[at] = sums[column] * adjustments[column, BOOST] + adjustments[column, BIAS]
             other_scores[at] = sums[column] if column >= known and eligible[column] else np.float32(np.nan)
         forbidden = blocked_items[blocked_starts[user] : blocked_starts[user + 1]]
-        offer_best(heaps[:rivals], scores[: len(reached)], reached, forbidden, nothing, no_cap)
-        offer_best(heaps[rivals:], other_scores[: len(reached)], reached, forbidden, nothing, no_cap)
+        offer_best(heaps[:rivals], scores[: len(reached)], reached, forbidden, no_categories, no_cap)
+        offer_best(heaps[rivals:], other_scores[: len(reached)], reached, forbidden, no_categories, no_cap)
         for slot, entry in enumerate(heaps):
             items[user, listed + slot] = -1 if entry == VACANT else item_of(entry)
             sparse_parts[user, listed + slot] = 0 if entry == VACANT else sums[item_of(entry)]
@@ -61,19 +73,33 @@ def _shortlist(
 
 
 def shortlist(plus: Addition, listed: ListItems, blocked: Matrix, ranking: Ranking, rivals: int) -> Lists:
-    """Give each row's candidates, in no order, with what `plus` adds to each.
+    """Give each row's candidates, with what `plus` adds to each.
 
-    They are the `listed` items, that many rivals, and the best of the further columns.
+    Args:
+        plus: The sparse part of the score.
+        listed: Each row's best items by the dense part.
+        blocked: The items that each row must not get.
+        ranking: This gives the bias of the known items, and says which of all items are eligible.
+        rivals: How many more known items to take, by the sparse part and the bias.
+
+    Returns:
+        In each row the `listed` items, then the rivals, and then the `plus.others` best of the further columns. The
+        last two groups are in no order, and -1 stands for a missing item.
     """
+    known = len(ranking.bias)
     items = np.pad(listed, ((0, 0), (0, rivals + plus.others)))
     found = Lists(items, np.empty(items.shape, np.float32))
-    bias = np.pad(ranking.bias, (0, len(plus.boost) - len(ranking.bias)), constant_values=np.nan)
+    bias = np.pad(ranking.bias, (0, len(plus.boost) - known), constant_values=np.nan)
     adjustments = np.stack([plus.boost, replace(ranking, bias=bias).eligible_bias], axis=1, dtype=np.float32)
-    arguments = (rows_of(plus.left), rows_of(plus.right), rows_of(blocked), adjustments, ranking.eligible)
-    sizes = (len(ranking.bias), listed.shape[1], rivals)
-    over_ranges(partial(_shortlist, *arguments, sizes, *found), len(items), per_core=4)
-    others, scores = items[:, -plus.others :], found.scores[:, -plus.others :]
-    scores[:] = discounted(scores.copy(), np.lexsort((others, -scores)).argsort(axis=1) + 1)
+    matrices = (rows_of(plus.left), rows_of(plus.right), rows_of(blocked))
+    sizes = (known, listed.shape[1], rivals)
+    fill = partial(_shortlist, *matrices, adjustments, ranking.eligible, sizes, found.items, found.scores)
+    over_ranges(fill, len(items), per_core=4)
+
+    others = items[:, -plus.others :]
+    scores = found.scores[:, -plus.others :]
+    ranks = np.lexsort((others, -scores)).argsort(axis=1) + 1
+    scores[:] = discounted(scores.copy(), ranks)
     found.scores[:] *= plus.boost[items]
     return found
 
@@ -98,10 +124,15 @@ def _take_best(
     taken: Array,
     lists: Lists,
 ) -> None:
-    """`taken` has a count of 0 for each category, and a last one that stands for no category."""
+    """Write the lists of the users from `first` on, given their candidates as sorted heap entries.
+
+    `taken` has a count of 0 for each category, and a last one that stands for no category.
+    """
     blocked_starts, blocked_items, _ = blocked
     for user in range(first, first + len(ascending)):
-        items, scores, count = lists.items[user], lists.scores[user], 0
+        items = lists.items[user]
+        scores = lists.scores[user]
+        count = 0
         for entry in ascending[user - first, ::-1]:
             if entry == VACANT or count == len(items):
                 break
@@ -112,10 +143,14 @@ def _take_best(
                 if taken[categories[item]] == cap:
                     continue
                 taken[categories[item]] += 1
-            items[count], scores[count], count = item, score_of(entry), count + 1
-        for item in items[: count if cap else 0]:
-            taken[categories[item]] = 0
-        items[count:], scores[count:] = -1, -np.inf
+            items[count] = item
+            scores[count] = score_of(entry)
+            count += 1
+        if cap:
+            for item in items[:count]:
+                taken[categories[item]] = 0
+        items[count:] = -1
+        scores[count:] = -np.inf
 
 
 def best_of(candidates: Lists, blocked: Matrix, ranking: Ranking) -> Lists:
@@ -127,7 +162,8 @@ def best_of(candidates: Lists, blocked: Matrix, ranking: Ranking) -> Lists:
     def choose(start: int, stop: int) -> None:
         entries = _packed(candidates.items[start:stop], candidates.scores[start:stop])
         entries.sort(axis=1)
-        _take_best(entries, start, *rules, np.zeros(ranking.categories.max(initial=0) + 2, np.int32), lists)
+        taken = np.zeros(ranking.categories.max(initial=0) + 2, np.int32)
+        _take_best(entries, start, *rules, taken, lists)
 
-    over_ranges(choose, len(lists.items), per_core=1 + len(lists.items) // 5000)
+    over_ranges(choose, len(lists.items), per_core=1 + len(lists.items) // ROWS_IN_PIECE)
     return lists
