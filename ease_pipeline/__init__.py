@@ -10,7 +10,8 @@ __all__ = ["EASE", "ItemKNN", "Popularity", "UserKNN"]
 
 
 def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that `ease --help` does not wait for SciPy and numba.
+    # The models are imported on first use, so that `ease --help` does not wait for SciPy and numba.
     if name in __all__:
-        return getattr(import_module("ease_pipeline.models.estimators"), name)
+        estimators = import_module("ease_pipeline.models.estimators")
+        return getattr(estimators, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

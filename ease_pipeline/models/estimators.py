@@ -25,14 +25,17 @@ Fitted = TypeVar("Fitted", bound=Model)
 
 
 def _count(name: str, value: Any) -> int:
+    """Check an argument that must be a whole number, 1 or more."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
         raise ModelInputError(f"{name} must be a whole number, 1 or more; got {value!r}.")
     return int(value)
 
 
-def _amount(name: str, value: Any, may_be_zero: bool) -> float:
+def _amount(name: str, value: Any, *, may_be_zero: bool) -> float:
+    """Check an argument that must be a finite number, and not negative."""
     number = float(value) if isinstance(value, Real) else math.nan
-    if not math.isfinite(number) or number < 0 or (number == 0 and not may_be_zero):
+    is_large_enough = number >= 0 if may_be_zero else number > 0
+    if not math.isfinite(number) or not is_large_enough:
         bound = "0 or more" if may_be_zero else "above 0"
         raise ModelInputError(f"{name} must be a finite number, {bound}; got {value!r}.")
     return number
@@ -67,7 +70,7 @@ class _Recommender(ABC, Generic[Fitted]):
         matrix = as_matrix(R)
         if 0 in matrix.shape:
             raise ModelInputError(f"R needs at least one user and one item; got shape {matrix.shape}.")
-        self._model = None
+        self._model = None  # An earlier model is freed first, so that two are never in memory.
         self._model = self._fit(matrix)
         return self
 
@@ -87,33 +90,46 @@ class _Recommender(ABC, Generic[Fitted]):
         Raises:
             ValueError: The model has not been fitted, R has other columns, or k is below 1.
         """
-        model, history = self._fitted, as_matrix(R)
+        model = self._fitted
+        history = as_matrix(R)
         if history.shape[1] != model.item_count:
             raise ModelInputError(
                 f"R has {history.shape[1]} columns, but the model was fitted on {model.item_count}. "
                 "Pass the same items, in the same order."
             )
-        ranking, users = Ranking.plain(model.item_count, _count("k", k)), history.shape[0]
+        ranking = Ranking.plain(model.item_count, _count("k", k))
+        users = history.shape[0]
+        # A history serves twice: it is what the scores come from, and what the lists must leave out.
         step = max(1, ENTRIES_IN_BLOCK // k)
         if users <= step:
             items, scores = model.rank(history, history, ranking)
             return items, scores
-        items, scores = np.empty((users, k), np.int32), np.empty((users, k), np.float32)
+        items = np.empty((users, k), np.int32)
+        scores = np.empty((users, k), np.float32)
         for start in range(0, users, step):
-            block = history[start : start + step]
-            items[start : start + step], scores[start : start + step] = model.rank(block, block, ranking)
+            rows = slice(start, start + step)
+            block = history[rows]
+            items[rows], scores[rows] = model.rank(block, block, ranking)
         return items, scores
 
 
 class EASE(_Recommender[DenseEase]):
     """Minimise ‖R − RW‖² + regularization · ‖W‖² with diag(W) = 0, exactly. Scores are RW.
 
+    W is dense, so it takes 4 bytes for each pair of items, and the time to fit grows with the cube of the items.
+
     Args:
         regularization: λ, above 0. Larger values suit more users, and favour popular items.
 
+    Raises:
+        ValueError: The regularization is not a finite number above 0.
+
     Example:
         >>> R = [[1, 1, 0], [1, 1, 1], [1, 0, 0]]
-        >>> items, scores = EASE(regularization=1).fit(R).recommend(R, k=2)
+        >>> model = EASE(regularization=1).fit(R)
+        >>> model.weights.shape
+        (3, 3)
+        >>> items, scores = model.recommend(R, k=2)
         >>> items.tolist()
         [[2, -1], [-1, -1], [1, 2]]
     """
@@ -122,13 +138,15 @@ class EASE(_Recommender[DenseEase]):
         self.regularization = _amount("regularization", regularization, may_be_zero=False)
 
     def _fit(self, matrix: Matrix) -> DenseEase:
-        needed, free = dense_bytes(matrix), free_bytes()
+        needed = dense_bytes(matrix)
+        free = free_bytes()
         if needed > free:
             raise TooLargeError(
                 f"W for {matrix.shape[1]:,} items needs {format_bytes(needed)}, and {format_bytes(free)} are free. "
                 "Drop rare items, or use `ease run`, which has a sparse solver."
             )
-        return fit_exact(matrix, self.regularization, free)[0]
+        model, _ = fit_exact(matrix, self.regularization, memory_limit=free)
+        return model
 
     @property
     def weights(self) -> Weights:
@@ -145,13 +163,19 @@ class _Neighbors(_Recommender[Fitted]):
 class ItemKNN(_Neighbors[SparseWeights]):
     """Each item of a user's history votes for its nearest items, by a·b / (‖a‖‖b‖ + shrinkage).
 
+    Here a and b are two columns of R. A vote is that similarity times the user's value for the voting item.
+
     Args:
-        neighbors: How many items each item votes for.
-        shrinkage: 0 or more. It lowers similarities that rest on few users.
+        neighbors: How many items each item votes for, 1 or more.
+        shrinkage: 0 or more. It lowers similarities that rest on few users, and with 0 they are plain cosines.
+
+    Raises:
+        ValueError: An argument is out of its range.
 
     Example:
         >>> model = ItemKNN(neighbors=50).fit([[1, 1, 0], [1, 1, 0], [0, 1, 1]])
-        >>> model.recommend([[0, 0, 1]], k=1)[0].tolist()
+        >>> items, scores = model.recommend([[0, 0, 1]], k=1)
+        >>> items.tolist()
         [[1]]
     """
 
@@ -162,13 +186,21 @@ class ItemKNN(_Neighbors[SparseWeights]):
 class UserKNN(_Neighbors[UserNeighbors]):
     """A user's nearest users, by a·b / (‖a‖‖b‖ + shrinkage), vote for their own items.
 
+    Here a is the history that `recommend` is given, and b is a row of the R that was fitted, of which the model keeps a
+    copy. A vote is that similarity times the neighbour's value for the item. The nearest row with exactly the history's
+    items is taken for the user's own, and does not vote.
+
     Args:
-        neighbors: How many users vote.
-        shrinkage: 0 or more. It lowers similarities that rest on few items.
+        neighbors: How many users vote, 1 or more.
+        shrinkage: 0 or more. It lowers similarities that rest on few items, and with 0 they are plain cosines.
+
+    Raises:
+        ValueError: An argument is out of its range.
 
     Example:
         >>> model = UserKNN(neighbors=50).fit([[1, 1, 0], [1, 1, 0], [0, 1, 1]])
-        >>> model.recommend([[1, 0, 0]], k=1)[0].tolist()
+        >>> items, scores = model.recommend([[1, 0, 0]], k=1)
+        >>> items.tolist()
         [[1]]
     """
 
@@ -177,12 +209,17 @@ class UserKNN(_Neighbors[UserNeighbors]):
 
 
 class Popularity(_Recommender[ItemCounts]):
-    """The items with the most users. An item's score is that number.
+    """Everybody gets the items with the most users, less those that they have seen.
+
+    An item's score is the number of users who have a value above 0 for it.
 
     Example:
-        >>> items, scores = Popularity().fit([[1, 1, 0], [0, 1, 0]]).recommend([[0, 0, 0]], k=2)
-        >>> items.tolist(), scores.tolist()
-        ([[1, 0]], [[2.0, 1.0]])
+        >>> model = Popularity().fit([[1, 1, 0], [0, 1, 0]])
+        >>> items, scores = model.recommend([[0, 0, 0]], k=2)
+        >>> items.tolist()
+        [[1, 0]]
+        >>> scores.tolist()
+        [[2.0, 1.0]]
     """
 
     def _fit(self, matrix: Matrix) -> ItemCounts:

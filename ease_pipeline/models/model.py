@@ -22,47 +22,71 @@ from ease_pipeline.core.arrays import (
     ScoreTable,
 )
 
-SCORES_AT_ONCE = 25_000_000
+SCORES_AT_ONCE = 25_000_000  # A dense table of scores is worked out in pieces of this many.
 FEWEST_RIVALS = 50  # A sparse product shortlists at least this many items, beside the best by the rest of the score.
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """This is what a model finds when it examines its own weights. None marks a finding that does not apply to it."""
+    """This is what a model finds when it examines its own weights. None marks a finding that does not apply to it.
+
+    Attributes:
+        not_finite: How many of its numbers are NaN or infinite.
+        residual: How far the worst column of W is from the condition for the optimum.
+        is_approximate: Whether W only approximates the exact one, so that the residual covers only the systems solved.
+    """
 
     not_finite: int | None = None
-    residual: float | None = None  # of the optimality condition, in the worst column
+    residual: float | None = None
     is_approximate: bool = False
 
 
 @dataclass(frozen=True)
 class Hidden:
-    """These are the entries of R by which a model will be judged, so a second model without them is needed too."""
+    """These are the entries of R by which a model will be judged, so a second model without them is needed too.
+
+    Attributes:
+        entries: A matrix of users × items, with an entry for each hidden pair.
+        history_items: No other item will be in a history, so the second model may skip their rows of W.
+    """
 
     entries: Matrix
-    history_items: ItemMask  # no other item will be in a history, so that model may skip their rows
+    history_items: ItemMask
 
 
 class ItemWeights(NamedTuple):
-    """Each item has a row in each of these.
+    """These are three lists for each item of a range.
 
     The last two hold the largest weights whatever their sign. A ranking's scale helps to choose those, but they stand
     as they are.
+
+    Attributes:
+        similar: The item's list, as for a user who had nothing else. Scores of 0 may be left out.
+        outward: The weights from the item to others, which are its row of W.
+        inward: The weights from others into the item, which are its column of W.
     """
 
-    similar: Lists  # the item's list, as for a user who had nothing else. Scores of 0 may be left out.
+    similar: Lists
     outward: Lists
     inward: Lists
+
+
+def empty_lists(rows: int) -> Lists:
+    return lists_from(new_heaps(rows, 0))
 
 
 class Model(ABC):
     """A model scores items for histories.
 
     `history` is always a matrix with one row for each user, and one column for each item.
+
+    Attributes:
+        layout: The model's name in stored artifacts.
+        holds_rows: Whether its arrays hold the rows of R, and so each user's history.
     """
 
-    layout: ClassVar[str]  # its name in stored artifacts
-    holds_rows: ClassVar[bool] = False  # whether its arrays hold the rows of R, and so each user's history
+    layout: ClassVar[str]
+    holds_rows: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -97,38 +121,49 @@ class Model(ABC):
 
         `ranking.eligible` covers that product's further columns too.
         """
-        lists, k = (
-            self.rank(history, blocked, replace(ranking, eligible=ranking.eligible[: self.item_count])),
-            ranking.k,
-        )
+        k = ranking.k
+        lists = self.rank(history, blocked, replace(ranking, eligible=ranking.eligible[: self.item_count]))
+        # The shortlist holds the model's best k, their rivals and the further columns, each with its sparse part.
         found = shortlist(plus, lists.items, blocked, ranking, max(k, FEWEST_RIVALS))
         found.scores[:, :k] += lists.scores
-        if (rivals := found.items[:, k : -plus.others]).max(initial=-1) >= 0:
-            rest = self.scores_at(history, rivals) * ranking.scale[rivals] + ranking.bias[rivals]
-            found.scores[:, k : -plus.others] += rest
+        rival_slots = slice(k, -plus.others)
+        rivals = found.items[:, rival_slots]
+        if rivals.max(initial=-1) >= 0:
+            dense_parts = self.scores_at(history, rivals) * ranking.scale[rivals] + ranking.bias[rivals]
+            found.scores[:, rival_slots] += dense_parts
         return best_of(found, blocked, ranking)
 
     def scores_at(self, history: Matrix, items: ListItems) -> ListScores:
         """Give each user's scores for their own few items. The score at an item of -1 means nothing."""
-        step, scores = max(1, SCORES_AT_ONCE // self.item_count), np.zeros(items.shape, np.float32)
-        for part in (slice(start, start + step) for start in range(0, len(items), step)):
+        step = max(1, SCORES_AT_ONCE // self.item_count)
+        scores = np.zeros(items.shape, np.float32)
+        for start in range(0, len(items), step):
+            part = slice(start, start + step)
             scores[part] = np.take_along_axis(self.scores(history[part]), items[part], axis=1)
         return scores
 
     def weights_at(self, sources: Positions, targets: Positions) -> Array:
         """Give, for each pair, what a history entry of 1 for the source adds to the target's score."""
         alone = from_rows(np.arange(len(sources) + 1), sources, np.ones(len(sources), np.float32), self.item_count)
-        return np.asarray(
-            self.scores_at(alone, targets[:, None].astype(np.int32))[:, 0]
-            - self.scores(empty(1, self.item_count))[0, targets]
-        )
+        with_source = self.scores_at(alone, targets[:, None].astype(np.int32))[:, 0]
+        without_history = self.scores(empty(1, self.item_count))[0, targets]
+        return np.asarray(with_source - without_history)
 
     def item_weights(
         self, start: int, stop: int, of_similar: Ranking, of_targets: Ranking, of_sources: Ranking
     ) -> ItemWeights:
-        """List the weights of a range of items in three ways. It is one call, since W may have to be worked out."""
-        items, nothing = identity_rows(start, stop, self.item_count), lists_from(new_heaps(stop - start, 0))
-        return ItemWeights(self.rank(items, items, of_similar), nothing, nothing)
+        """List the weights of a range of items in three ways. It is one call, since W may have to be worked out.
+
+        Args:
+            start: The first item.
+            stop: The item after the last.
+            of_similar: How each item's similar items are ranked.
+            of_targets: How the weights that lead from each item are chosen.
+            of_sources: How the weights that lead into each item are chosen.
+        """
+        items = identity_rows(start, stop, self.item_count)
+        nothing = empty_lists(stop - start)
+        return ItemWeights(similar=self.rank(items, items, of_similar), outward=nothing, inward=nothing)
 
     def with_rows(self, matrix: Matrix) -> "Model":
         """Give a model that holds only these rows of R, which are what an erasure left.
@@ -146,12 +181,17 @@ class Model(ABC):
         return None
 
     def diagnose(self, matrix: Matrix, regularization: float) -> Diagnosis:
+        """Examine the weights, given the rows and the λ that they were fitted with."""
         return Diagnosis()
 
     def scores_without(self, trained_on: Matrix, queries: Matrix) -> tuple[ScoreTable, Mask] | None:
-        """Score each query as if the model had never seen that row of `trained_on`, and mark the rows for which this
-        worked.
+        """Score each query as if the model had never seen one of its rows.
 
-        Return None if it would take a second fit.
+        Args:
+            trained_on: For each query, the row to forget, as the model was fitted to it.
+            queries: The histories to score.
+
+        Returns:
+            The scores, and a mask of the queries for which this worked. It is None if that would take a second fit.
         """
         return None

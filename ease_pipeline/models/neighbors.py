@@ -34,13 +34,23 @@ ITEMS_AT_ONCE = 50_000
 def fit_item_knn(
     matrix: Matrix, neighbors: int = NEIGHBORS, shrinkage: float = SHRINKAGE, only: ItemMask | None = None
 ) -> SparseWeights:
-    """Row i of W holds item i's nearest items. With the mask `only`, the other rows are left empty."""
-    by_item, lengths, blocks = transposed(matrix), column_lengths(matrix), []
+    """Make a W whose row i holds item i's nearest items.
+
+    Args:
+        matrix: R.
+        neighbors: The most entries in one row of W.
+        shrinkage: What is added to the denominator of each cosine.
+        only: A mask of the items whose rows are needed. The others stay empty. None means all.
+    """
+    by_item = transposed(matrix)
+    lengths = column_lengths(matrix)
     if only is not None:
         by_item = keep_rows(by_item, only)
+    blocks = []
     for start in range(0, len(lengths), ITEMS_AT_ONCE):
         found = nearest(by_item[start : start + ITEMS_AT_ONCE], matrix, lengths, neighbors + 1, shrinkage)
-        _drop_one(found, found.items == np.arange(start, start + len(found.items))[:, None], neighbors)
+        own = np.arange(start, start + len(found.items))[:, None]
+        _drop_one(found, found.items == own, neighbors)
         blocks.append(from_lists(*found, len(lengths)))
     return SparseWeights(stacked(blocks))
 
@@ -55,13 +65,17 @@ def _drop_one(found: Lists, is_self: Array, neighbors: int) -> None:
 @kernel
 def _same_items(queries: Rows, known: Rows, neighbors: Array) -> Array:
     """Mark the neighbours who have exactly the query's items."""
+    starts, items, _ = queries
+    known_starts, known_items, _ = known
     same = np.zeros(neighbors.shape, np.bool_)
     for row in range(len(neighbors)):
-        first, count = queries[0][row], queries[0][row + 1] - queries[0][row]
+        first = starts[row]
+        count = starts[row + 1] - first
         for slot, other in enumerate(neighbors[row]):
-            same[row, slot] = other >= 0 and known[0][other + 1] - known[0][other] == count
-            for at in range(count if same[row, slot] else 0):
-                same[row, slot] &= queries[1][first + at] == known[1][known[0][other] + at]
+            if other >= 0 and known_starts[other + 1] - known_starts[other] == count:
+                same[row, slot] = True
+                for at in range(count):
+                    same[row, slot] &= items[first + at] == known_items[known_starts[other] + at]
     return same
 
 
@@ -73,34 +87,47 @@ def _user_parts(history: Rows, user: int, similar: Rows, known: Rows, items: Arr
     """
     starts, indices, values = history
     known_starts, known_items, known_values = known
+    similar_starts, similar_users, similarities = similar
     own = slice(starts[user], starts[user + 1])
-    own_items, own_values = indices[own], values[own]
-    parts, shares = np.zeros((len(items), len(own_items))), np.empty(len(own_items))
-    for entry in range(similar[0][user], similar[0][user + 1]):
-        first, last = known_starts[similar[1][entry]], known_starts[similar[1][entry] + 1]
+    own_items = indices[own]
+    own_values = values[own]
+    parts = np.zeros((len(items), len(own_items)))
+    shares = np.empty(len(own_items))
+    for entry in range(similar_starts[user], similar_starts[user + 1]):
+        neighbor = similar_users[entry]
+        first = known_starts[neighbor]
+        last = known_starts[neighbor + 1]
         for shared in range(len(own_items)):
             at = position(known_items, first, last, own_items[shared])
             shares[shared] = own_values[shared] * known_values[at] if at >= 0 else 0.0
-        weight = similar[2][entry] / shares.sum()
+        weight = similarities[entry] / shares.sum()
         for slot in range(len(items)):
             at = position(known_items, first, last, items[slot])
-            for shared in range(len(own_items) if at >= 0 else 0):
-                parts[slot, shared] += shares[shared] * weight * known_values[at]
+            if at >= 0:
+                for shared in range(len(own_items)):
+                    parts[slot, shared] += shares[shared] * weight * known_values[at]
     return parts
 
 
 @kernel
 def _user_reasons(history: Rows, similar: Rows, known: Rows, items: Array, why: Array, start: int, stop: int) -> None:
+    starts, indices, _ = history
     for user in range(start, stop):
         parts = _user_parts(history, user, similar, known, items[user])
         for slot in range(len(parts)):
             if parts[slot].any():
-                why[user, slot] = history[1][history[0][user] + parts[slot].argmax()]
+                why[user, slot] = indices[starts[user] + parts[slot].argmax()]
 
 
 @dataclass(frozen=True, eq=False)
 class UserNeighbors(Model):
-    """A score is the sum of the nearest users' values, each times their similarity."""
+    """A score is the sum of the nearest users' values, each times their similarity.
+
+    Attributes:
+        known: The rows of R, among which neighbours are sought.
+        neighbors: How many of them vote.
+        shrinkage: What is added to the denominator of each cosine.
+    """
 
     layout = "user-knn"
     holds_rows = True
@@ -118,8 +145,11 @@ class UserNeighbors(Model):
         return transposed(self.known), row_lengths(self.known)
 
     def _similar_users(self, history: Matrix) -> Matrix:
-        found = nearest(history, *self._index, self.neighbors + 1, self.shrinkage)
-        _drop_one(found, _same_items(rows_of(history), rows_of(self.known), found.items), self.neighbors)
+        """Make a matrix of histories × known users, with the similarity of each history's neighbours."""
+        by_item, lengths = self._index
+        found = nearest(history, by_item, lengths, self.neighbors + 1, self.shrinkage)
+        is_self = _same_items(rows_of(history), rows_of(self.known), found.items)
+        _drop_one(found, is_self, self.neighbors)
         return from_lists(*found, self.known.shape[0])
 
     def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
@@ -130,7 +160,8 @@ class UserNeighbors(Model):
 
     def parts(self, history: Matrix, item: int) -> EntryValues:
         similar = rows_of(self._similar_users(history))
-        return np.asarray(_user_parts(rows_of(history), 0, similar, rows_of(self.known), np.array([item], np.int32))[0])
+        parts = _user_parts(rows_of(history), 0, similar, rows_of(self.known), np.array([item], np.int32))
+        return np.asarray(parts[0])
 
     def reasons(self, history: Matrix, items: ListItems) -> ListItems:
         reasons = np.full(items.shape, -1, np.int32)
@@ -149,4 +180,5 @@ class UserNeighbors(Model):
 
     @classmethod
     def from_arrays(cls, arrays: NamedArrays) -> Self:
-        return cls(from_named_parts("known", arrays), int(arrays["options"][0]), float(arrays["options"][1]))
+        neighbors, shrinkage = arrays["options"]
+        return cls(known=from_named_parts("known", arrays), neighbors=int(neighbors), shrinkage=float(shrinkage))

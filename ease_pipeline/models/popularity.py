@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from ease_pipeline.compute.matrices import Matrix, column_sums, empty
-from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
+from ease_pipeline.compute.topk.lists import Lists, Ranking
 from ease_pipeline.compute.topk.product_ranking import rank_product
 from ease_pipeline.core.arrays import Array, EntryValues, ItemValues, ListItems, NamedArrays, ScoreTable
-from ease_pipeline.models.model import ItemWeights, Model
+from ease_pipeline.models.model import ItemWeights, Model, empty_lists
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,7 @@ class ItemCounts(Model):
         return len(self.counts)
 
     def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
+        # With no weights, every item scores its bias alone.
         by_count = replace(ranking, bias=self.counts * ranking.scale + ranking.bias)
         return rank_product(history, empty(self.item_count, self.item_count), blocked, by_count)
 
@@ -38,7 +39,8 @@ class ItemCounts(Model):
     def item_weights(
         self, start: int, stop: int, of_similar: Ranking, of_targets: Ranking, of_sources: Ranking
     ) -> ItemWeights:
-        return ItemWeights(*(lists_from(new_heaps(stop - start, 0)) for _ in ItemWeights._fields))
+        nothing = empty_lists(stop - start)
+        return ItemWeights(similar=nothing, outward=nothing, inward=nothing)
 
     def parts(self, history: Matrix, item: int) -> EntryValues:
         return np.zeros(history.nnz)

@@ -27,42 +27,54 @@ from ease_pipeline.core.arrays import Array, EntryValues, ListItems, ListScores,
 from ease_pipeline.models.model import Diagnosis, ItemWeights, Model
 
 MARKS = 1 << 14  # Items share these marks, so that all of them stay in the nearest cache.
+MARK_BITS = MARKS - 1  # These low bits of an item's number choose its mark.
 LONGEST_SCANNED = 256  # In a longer row, searching for each item is quicker.
 
 
 @kernel
 def _largest_parts(history: Rows, weights: Rows, items: Array, reasons: Array, start: int, stop: int) -> None:
+    """Find, for each of users' `items`, the history item that adds most to it, and write that to `reasons`.
+
+    A user's items are marked, so that a scan of a row of W passes over most of its other entries at once.
+    """
     starts, indices, values = history
     weight_starts, targets, strengths = weights
-    largest, marks = np.empty(items.shape[1], np.float32), np.zeros(MARKS, np.bool_)
+    largest = np.empty(items.shape[1], np.float32)
+    marks = np.zeros(MARKS, np.bool_)
     for user in range(start, stop):
-        largest[:], wanted = 0, items[user]
+        largest[:] = 0
+        wanted = items[user]
         for item in wanted:
-            marks[item & MARKS - 1] = True
+            marks[item & MARK_BITS] = True
         for entry in range(starts[user], starts[user + 1]):
             prefetch_row(weights, indices[min(entry + ROWS_AHEAD, len(indices) - 1)])
             source = indices[entry]
-            first, last = weight_starts[source], weight_starts[source + 1]
+            first = weight_starts[source]
+            last = weight_starts[source + 1]
             if last - first > LONGEST_SCANNED:
                 for slot, item in enumerate(wanted):
                     at = position(targets, first, last, item)
                     if at >= 0 and values[entry] * strengths[at] > largest[slot]:
-                        largest[slot], reasons[user, slot] = values[entry] * strengths[at], source
+                        largest[slot] = values[entry] * strengths[at]
+                        reasons[user, slot] = source
                 continue
             for place in range(np.uint64(first), np.uint64(last)):
-                if marks[np.uint32(targets[place] & MARKS - 1)]:
+                if marks[np.uint32(targets[place] & MARK_BITS)]:
                     for slot, item in enumerate(wanted):
                         if item == targets[place] and values[entry] * strengths[place] > largest[slot]:
-                            largest[slot], reasons[user, slot] = values[entry] * strengths[place], source
+                            largest[slot] = values[entry] * strengths[place]
+                            reasons[user, slot] = source
         for item in wanted:
-            marks[item & MARKS - 1] = False
+            marks[item & MARK_BITS] = False
 
 
 @kernel
 def _scores_at(history: Rows, weights: Rows, width: int, items: Array, scores: Array, start: int, stop: int) -> None:
-    sums, touched = np.full(width, UNTOUCHED), np.empty(width + 1, np.int32)
+    sums = np.full(width, UNTOUCHED)
+    touched = np.empty(width + 1, np.int32)
     for user in range(start, stop):
-        reached = touched[: accumulate_row(history, user, weights, sums, touched)]
+        count = accumulate_row(history, user, weights, sums, touched)
+        reached = touched[:count]
         for slot in range(items.shape[1]):
             scores[user, slot] = sums[items[user, slot]]
         for item in reached:
@@ -71,6 +83,12 @@ def _scores_at(history: Rows, weights: Rows, width: int, items: Array, scores: A
 
 @dataclass(frozen=True, eq=False)
 class SparseWeights(Model):
+    """This model scores with a sparse W.
+
+    Attributes:
+        weights: W, as a matrix of items × items. Entry (i, j) is what having item i adds to item j's score.
+    """
+
     layout = "sparse"
 
     weights: Matrix
@@ -106,11 +124,15 @@ class SparseWeights(Model):
     ) -> ItemWeights:
         items = identity_rows(start, stop, self.item_count)
         similar = rank_product(items, self.weights, items, of_similar, fills=False)
-        outward, inward = self.weights[start:stop], self._by_target[start:stop]
-        return ItemWeights(similar, heaviest_entries(outward, of_targets), heaviest_entries(inward, of_sources))
+        return ItemWeights(
+            similar=similar,
+            outward=heaviest_entries(self.weights[start:stop], of_targets),
+            inward=heaviest_entries(self._by_target[start:stop], of_sources),
+        )
 
     def parts(self, history: Matrix, item: int) -> EntryValues:
-        return np.asarray(history.data * self.weights[history.indices][:, [item]].toarray().ravel())
+        into_item = self.weights[history.indices][:, [item]].toarray().ravel()
+        return np.asarray(history.data * into_item)
 
     def reasons(self, history: Matrix, items: ListItems) -> ListItems:
         reasons = np.full(items.shape, -1, np.int32)
@@ -122,7 +144,7 @@ class SparseWeights(Model):
         return float(np.abs(self.weights.diagonal()).max())
 
     def diagnose(self, matrix: Matrix, regularization: float) -> Diagnosis:
-        return Diagnosis(count_not_finite(self.weights.data))
+        return Diagnosis(not_finite=count_not_finite(self.weights.data))
 
     def to_arrays(self) -> dict[str, Array]:
         return named_parts("weights", self.weights)

@@ -15,7 +15,7 @@ from ease_pipeline.models.ease.optimality import RESIDUAL_LIMIT, column_residual
 
 log = logging.getLogger(__name__)
 
-# Well under the gate's limit, so that rounding is dealt with here and never costs a night.
+# This is well under the gate's limit, so that rounding is dealt with here and never costs a night.
 ACCEPTED_RESIDUAL = RESIDUAL_LIMIT / 5
 REMEDIES = 'Raise the regularization, or tame large values (source.transform = "log").'
 
@@ -43,10 +43,11 @@ def fit_checked(matrix: Matrix, regularization: float, dtype: npt.DTypeLike) -> 
             f"RᵀR + λI cannot be inverted even in float64: λ = {regularization:g} is too small beside values "
             f"of up to {np.abs(matrix.data).max():g}.\n{REMEDIES}"
         ) from None
-    return model, checked(model, matrix, regularization, np.inf)
+    return model, checked(model, matrix, regularization, limit=np.inf)
 
 
 def fit_dual(matrix: Matrix, regularization: float) -> DualEase:
+    """Fit the users × users form, or raise PrecisionError if it is not accurate on this data."""
     try:
         model = DualEase.fit(matrix, regularization)
         checked(model, matrix, regularization)
@@ -59,16 +60,27 @@ def fit_dual(matrix: Matrix, regularization: float) -> DualEase:
 
 
 def fit_exact(matrix: Matrix, regularization: float, memory_limit: int) -> tuple[DenseEase, str]:
-    """Fit in float32, or in float64 if that was not accurate. Return the model and the precision that it took."""
+    """Fit a dense W in float32, or in float64 if that was not accurate.
+
+    Args:
+        matrix: The rows to fit to.
+        regularization: λ.
+        memory_limit: The bytes that the inverse may take in float64.
+
+    Returns:
+        The model, and the name of the precision that it took.
+    """
     try:
-        return fit_checked(matrix, regularization, np.float32)[0], "float32"
+        model, _ = fit_checked(matrix, regularization, np.float32)
+        return model, "float32"
     except PrecisionError as error:
         cause = str(error)  # Leaving this block frees the float32 buffer.
-    needed = 8 * matrix.shape[1] ** 2
+    needed = np.dtype(np.float64).itemsize * matrix.shape[1] ** 2
     if needed > memory_limit:
         raise PrecisionError(
             f"{cause} This data needs float64, which takes {format_bytes(needed)}, and the limit is "
             f"{format_bytes(memory_limit)}.\n{REMEDIES}"
         )
     log.info("%s Fitting again in float64.", cause)
-    return fit_checked(matrix, regularization, np.float64)[0], "float64"
+    model, _ = fit_checked(matrix, regularization, np.float64)
+    return model, "float64"

@@ -28,7 +28,8 @@ from ease_pipeline.core.arrays import (
 )
 from ease_pipeline.models.ease.exact import ExactEase
 
-STRETCH = 512
+STRETCH = 512  # Vectors are multiplied in stretches of this many numbers, which stay in the nearest cache.
+VECTORS_IN_PASS = 4  # `_dot_rows` spells out a sum for each of these.
 
 
 @summing_kernel
@@ -39,8 +40,11 @@ def _dot_rows(columns: Array, vectors: Array) -> Array:
         span = slice(start, start + STRETCH)
         for column in range(len(columns)):
             piece = columns[column, span]
-            for at in range(0, len(vectors), 4):
-                a, b, c, d = vectors[at, span], vectors[at + 1, span], vectors[at + 2, span], vectors[at + 3, span]
+            for at in range(0, len(vectors), VECTORS_IN_PASS):
+                a = vectors[at, span]
+                b = vectors[at + 1, span]
+                c = vectors[at + 2, span]
+                d = vectors[at + 3, span]
                 with_a = with_b = with_c = with_d = 0.0
                 for item in range(len(piece)):
                     with_a += piece[item] * a[item]
@@ -54,15 +58,18 @@ def _dot_rows(columns: Array, vectors: Array) -> Array:
 
 @kernel
 def _largest_parts(columns: Array, history: Rows, users: Array, targets: Array) -> Array:
+    """Find, for each pair of a user and a target, the history item with the largest part above 0, or -1."""
     starts, indices, values = history
     reasons = np.full(len(users), -1, np.int32)
     for pair in range(len(users)):
         prefetch_row(history, users[min(pair + ROWS_AHEAD, len(users) - 1)])
-        column, largest = columns[targets[pair]], 0.0
+        column = columns[targets[pair]]
+        largest = 0.0
         for entry in range(starts[users[pair]], starts[users[pair] + 1]):
             part = values[np.uint64(entry)] * column[np.uint32(indices[np.uint64(entry)])]
             if part > largest:
-                largest, reasons[pair] = part, indices[np.uint64(entry)]
+                largest = part
+                reasons[pair] = indices[np.uint64(entry)]
     return reasons
 
 
@@ -70,12 +77,19 @@ def _largest_parts(columns: Array, history: Rows, users: Array, targets: Array) 
 def _scores_by_item(
     columns: Array, history: Rows, starts: Array, slots: Array, scores: Array, start: int, stop: int
 ) -> None:
-    (row_starts, indices, values), width = history, scores.shape[1]
+    """Score the slots that hold a range of items.
+
+    `slots` lists places in the flattened `scores`, grouped by their item. Group 0 is that of the padding, so an item's
+    group begins at starts[item + 1].
+    """
+    row_starts, indices, values = history
+    width = scores.shape[1]
     for item in range(start, stop):
         column = columns[item]
         for at in range(starts[item + 1], starts[item + 2]):
             prefetch_row(history, slots[min(at + ROWS_AHEAD, len(slots) - 1)] // width)
-            user, total = slots[at] // width, np.float32(0.0)
+            user = slots[at] // width
+            total = np.float32(0.0)
             for entry in range(row_starts[user], row_starts[user + 1]):
                 total += values[np.uint64(entry)] * column[np.uint32(indices[np.uint64(entry)])]
             scores[user, slots[at] - user * width] = total
@@ -83,13 +97,21 @@ def _scores_by_item(
 
 @dataclass(frozen=True, eq=False)
 class DenseEase(ExactEase):
+    """This is exact EASE with all of W in memory.
+
+    Attributes:
+        by_column: Wᵀ, so that each column of W is contiguous.
+        inverse_diagonal: The diagonal of P.
+    """
+
     layout = "dense"
 
-    by_column: Weights  # Wᵀ, so that each column of W is contiguous
+    by_column: Weights
     inverse_diagonal: ItemTotals
 
     @classmethod
     def fit(cls, matrix: Matrix, regularization: float, dtype: npt.DTypeLike = np.float32) -> Self:
+        """Fit without checking the result. `dtype` is the precision of the inversion, and W is float32 either way."""
         buffer = upper_gram(matrix, regularization, dtype)
         cholesky.invert(buffer.T)
         return cls.from_inverse(buffer)
@@ -104,6 +126,7 @@ class DenseEase(ExactEase):
         return cls(buffer if buffer.dtype == np.float32 else _narrow_in_place(buffer), diagonal)
 
     def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
+        # Items with a high bias go first, and then popular ones, which have a small P_jj.
         likely_first = np.lexsort((self.inverse_diagonal, -ranking.bias)).astype(np.int32)
         return lists_from(best_by_panels(self.by_column, likely_first, history, blocked, ranking))
 
@@ -112,8 +135,9 @@ class DenseEase(ExactEase):
 
     def scores_at(self, history: Matrix, items: ListItems) -> ListScores:
         """Score each user's own few items. The work goes by item, so that each column of W is fetched once."""
-        scores, slots = np.zeros(items.shape, np.float32), group(items.ravel() + np.int32(1), self.item_count + 1)
-        over_ranges(partial(_scores_by_item, self.by_column, rows_of(history), *slots, scores), self.item_count)
+        scores = np.zeros(items.shape, np.float32)
+        starts, slots = group(items.ravel() + np.int32(1), self.item_count + 1)  # The padding, -1, becomes group 0.
+        over_ranges(partial(_scores_by_item, self.by_column, rows_of(history), starts, slots, scores), self.item_count)
         return scores
 
     def weights_at(self, sources: Positions, targets: Positions) -> Array:
@@ -130,8 +154,10 @@ class DenseEase(ExactEase):
 
     def weigh(self, vectors: Array) -> Array:
         count = vectors.shape[1]
-        in_fours = np.ascontiguousarray(np.pad(vectors.T, ((0, -count % 4), (0, 0))))
-        return np.vstack(in_threads(lambda rows: _dot_rows(rows, in_fours), panel_groups(self.by_column)))[:, :count]
+        missing = -count % VECTORS_IN_PASS
+        padded = np.ascontiguousarray(np.pad(vectors.T, ((0, missing), (0, 0))))
+        products = in_threads(lambda rows: _dot_rows(rows, padded), panel_groups(self.by_column))
+        return np.vstack(products)[:, :count]
 
     def largest_parts(self, history: Matrix, items: Array, users: Array, places: Array) -> Array:
         return _largest_parts(self.by_column, rows_of(history), users, items[places])

@@ -3,6 +3,7 @@
 With K = (RRᵀ + λI)⁻¹ and S = RᵀKR, P = (I − S) / λ, so W_ij = S_ij / (1 − S_jj).
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -30,22 +31,33 @@ from ease_pipeline.models.ease.dual_kernels import LANES
 from ease_pipeline.models.ease.exact import ExactEase
 
 ROWS_AT_ONCE = 4 * LANES
-SCORED_ALONE, ROUNDING = 128, 1e-6
-DENSE_ADVANTAGE = 20  # BLAS does about this many multiplications in the time of one sparse one
+SCORED_ALONE = 128  # The check of the diagonal scores at most this many items.
+ROUNDING = 1e-6  # In that check, an item's score for itself counts as 0 below this.
+DENSE_ADVANTAGE = 20  # BLAS does about this many multiplications in the time of one sparse one.
 
 
 def _inverse_diagonal(user_inverse: Array, by_item: Matrix, regularization: float) -> Array:
-    pieces = over_ranges(lambda *span: dual_kernels.explained(user_inverse, rows_of(by_item), *span), by_item.shape[0])
+    """Give diag(P), which is (1 − diag(S)) / λ."""
+    pieces = over_ranges(partial(dual_kernels.explained, user_inverse, rows_of(by_item)), by_item.shape[0])
     return np.asarray((1 - np.concatenate(pieces)) / regularization)
 
 
 @dataclass(frozen=True, eq=False)
 class DualEase(ExactEase):
+    """This is exact EASE that works out its scores from K and R.
+
+    Attributes:
+        user_inverse: K, in the shape (users, users). It is float64, since 1 − S_jj loses digits for a popular item.
+        by_item: Rᵀ.
+        inverse_diagonal: The diagonal of P.
+        regularization: λ.
+    """
+
     layout = "dual"
     holds_rows = True
 
-    user_inverse: Array  # K, float64: 1 − S_jj loses digits for a popular item
-    by_item: Matrix  # Rᵀ
+    user_inverse: Array
+    by_item: Matrix
     inverse_diagonal: ItemTotals
     regularization: float
 
@@ -55,7 +67,12 @@ class DualEase(ExactEase):
         inverse = upper_gram(by_item, regularization, np.float64)
         cholesky.invert(inverse.T)
         mirror(inverse)
-        return cls(inverse, by_item, _inverse_diagonal(inverse, by_item, regularization), regularization)
+        return cls(
+            user_inverse=inverse,
+            by_item=by_item,
+            inverse_diagonal=_inverse_diagonal(inverse, by_item, regularization),
+            regularization=regularization,
+        )
 
     def with_rows(self, matrix: Matrix) -> Self:
         return self if matrix.shape[0] == len(self.user_inverse) else self.fit(matrix, self.regularization)
@@ -73,7 +90,10 @@ class DualEase(ExactEase):
         return np.asarray(Matrix(overlap) @ self.user_inverse)
 
     def _score(self, history: Matrix, use: Callable[[int, Array], None]) -> None:
-        """Call `use` with the first row of each few, and their scores as items × rows."""
+        """Score the histories LANES at a time, on every core.
+
+        `use` is called with the number of the first of those rows, and their scores in the shape (items, LANES).
+        """
         model = (self.user_inverse, rows_of(self.by_item), self._unexplained)
 
         def score(start: int, stop: int) -> None:
@@ -88,7 +108,7 @@ class DualEase(ExactEase):
                     use(batch + first, scores)
 
         with blas.blas_threads(1):
-            over_ranges(score, -(-history.shape[0] // ROWS_AT_ONCE), per_core=4)
+            over_ranges(score, math.ceil(history.shape[0] / ROWS_AT_ONCE), per_core=4)
 
     def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
         heaps = new_heaps(history.shape[0], ranking.k)
@@ -110,10 +130,13 @@ class DualEase(ExactEase):
         return np.asarray(columns)
 
     def weights_at(self, sources: Positions, targets: Positions) -> Array:
-        weights, order = np.empty(len(sources)), np.argsort(targets, kind="stable")
+        weights = np.empty(len(sources))
+        order = np.argsort(targets, kind="stable")
         for items in panel_groups(np.unique(targets)):
-            pairs = order[slice(*np.searchsorted(targets, [items[0], items[-1] + 1], sorter=order))]
-            users, places = self.by_item[sources[pairs]], np.searchsorted(items, targets[pairs])
+            first, last = np.searchsorted(targets, [items[0], items[-1] + 1], sorter=order)
+            pairs = order[first:last]
+            users = self.by_item[sources[pairs]]
+            places = np.searchsorted(items, targets[pairs])
             terms = users.data * self._solved_users(items)[places[entry_rows(users)], users.indices]
             weights[pairs] = np.bincount(entry_rows(users), terms, len(pairs))
         return np.where(sources == targets, 0, weights)
@@ -123,12 +146,14 @@ class DualEase(ExactEase):
 
         Scores take 1 − λP_jj off S_jj, which leaves 0 only while it does.
         """
-        items = np.argsort(self.inverse_diagonal)[:: -(-self.item_count // SCORED_ALONE)].astype(np.int32)
+        stride = math.ceil(self.item_count / SCORED_ALONE)
+        items = np.argsort(self.inverse_diagonal)[::stride].astype(np.int32)
         alone = from_entries(np.arange(len(items)), items, None, (len(items), self.item_count))
         with np.errstate(all="ignore"):
             scored = np.abs(self.scores_at(alone, items[:, None]))
             gaps = 1 - _inverse_diagonal(self.user_inverse, self.by_item, self.regularization) / self.inverse_diagonal
-        return float(np.abs(np.append(np.where(scored < ROUNDING, 0, scored), gaps)).max())
+        beyond_rounding = np.where(scored < ROUNDING, 0, scored)
+        return float(np.abs(np.append(beyond_rounding, gaps)).max())
 
     def weigh(self, vectors: Array) -> Array:
         through = self.by_item @ (self.user_inverse @ (self.by_item.T @ vectors))
@@ -147,5 +172,9 @@ class DualEase(ExactEase):
 
     @classmethod
     def from_arrays(cls, arrays: NamedArrays) -> Self:
-        by_item = from_named_parts("by_item", arrays)
-        return cls(arrays["user_inverse"], by_item, arrays["inverse_diagonal"], float(arrays["regularization"][0]))
+        return cls(
+            user_inverse=arrays["user_inverse"],
+            by_item=from_named_parts("by_item", arrays),
+            inverse_diagonal=arrays["inverse_diagonal"],
+            regularization=float(arrays["regularization"][0]),
+        )

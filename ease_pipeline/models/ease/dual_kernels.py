@@ -1,6 +1,7 @@
-"""These are the loops of the users × users form. A pass over R scores a few histories at once, one in each SIMD lane.
+"""These are the loops of the users × users form, in which K = (RRᵀ + λI)⁻¹ and S = RᵀKR.
 
-They sum in float64, because for a heavy item large terms cancel before the division by a tiny 1 − S_jj.
+A pass over R scores a few histories at once, one in each SIMD lane. The loops sum in float64, because for a heavy item
+large terms cancel before the division by a tiny 1 − S_jj.
 """
 
 import numpy as np
@@ -11,13 +12,14 @@ from ease_pipeline.compute.panels.row_sum import ROW_BYTES, sum_panel_rows
 from ease_pipeline.compute.topk.heap import offer, score_of
 from ease_pipeline.core.arrays import Array
 
-LANES = ROW_BYTES // 8
-COPY_TILE = 128
+LANES = ROW_BYTES // 8  # A panel's row holds this many float64 values.
+COPY_TILE = 128  # Scores are transposed for this many items at a time, which stay in the cache.
 NEARLY_EXPLAINED = 1e-4  # If 1 − S_jj is below this, taking an item's own term off again would leave only rounding.
 
 
 @summing_kernel
 def _over_users(by_item: Rows, item: int, vector: Array) -> float:
+    """Multiply an item's column of R by a vector that has a value for each user."""
     starts, users, values = by_item
     total = 0.0
     for entry in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
@@ -68,7 +70,8 @@ def score_lanes(
 ) -> None:
     """Set scores = (history · W)ᵀ, given panel = (history · RᵀK)ᵀ."""
     item_starts, users, values = by_item
-    zeros, sums = np.zeros(LANES), np.empty(LANES)
+    zeros = np.zeros(LANES)
+    sums = np.empty(LANES)
     for item in range(len(scores)):
         sum_panel_rows(panel, 0, users, values, item_starts[item], item_starts[item + 1], zeros, 0.0, sums)
         factor = 1 / unexplained[item]
@@ -88,6 +91,7 @@ def score_lanes(
 
 @kernel
 def copy_lanes(scores: Array, rows: Array) -> None:
+    """Transpose scores from the shape (items, lanes) into `rows`, which may have fewer rows than there are lanes."""
     for start in range(0, len(scores), COPY_TILE):
         for lane in range(len(rows)):
             for item in range(start, min(start + COPY_TILE, len(scores))):
@@ -111,15 +115,19 @@ def offer_lanes(
     Items come in ascending order, so one that only ties with the weakest has lost.
     """
     starts, blocked_items, _ = blocked
+    # A lane that has no user gets a bar that nothing can beat.
     bars = np.full(scores.shape[1], np.inf, np.float32)
     bars[: len(heaps) - first] = -np.inf
     for item in range(len(scores)):
-        factor, offset, contends = scale[item], bias[item], False
+        factor = scale[item]
+        offset = bias[item]
+        contends = False
         for lane in range(len(bars)):
             contends |= scores[item, lane] * factor + offset > bars[lane]
         if contends and eligible[item]:
             for lane in range(len(bars)):
-                score, row = scores[item, lane] * factor + offset, first + lane
+                score = scores[item, lane] * factor + offset
+                row = first + lane
                 if score > bars[lane] and position(blocked_items, starts[row], starts[row + 1], item) < 0:
                     offer(heaps[row], item, score, categories, cap)
                     bars[lane] = score_of(heaps[row, 0])
@@ -127,13 +135,20 @@ def offer_lanes(
 
 @kernel
 def largest_parts(solved: Array, items: Array, by_item: Rows, history: Rows, users: Array, places: Array) -> Array:
+    """Find, for each pair of users[n] and items[places[n]], the history item with the largest part above 0, or -1.
+
+    `solved` has a row for each of `items`, whose product with another item's users is the weight from that item.
+    """
     starts, sources, amounts = history
     reasons = np.full(len(users), -1, np.int32)
     for pair in range(len(users)):
-        target, vector, largest = items[places[pair]], solved[places[pair]], 0.0
+        target = items[places[pair]]
+        vector = solved[places[pair]]
+        largest = 0.0
         for entry in range(starts[users[pair]], starts[users[pair] + 1]):
             source = sources[entry]
             part = 0.0 if source == target else amounts[entry] * _over_users(by_item, source, vector)
             if part > largest:
-                largest, reasons[pair] = part, source
+                largest = part
+                reasons[pair] = source
     return reasons

@@ -1,4 +1,8 @@
-"""This module solves one column of EASE exactly among an item's nearest items."""
+"""This module solves one column of EASE exactly among an item's nearest items.
+
+Those items and the item itself are the members of its system. The head is the catalogue's most popular items, and the
+tail is all others. P is the inverse of RᵀR + λI among the members.
+"""
 
 from functools import partial
 from typing import NamedTuple, Self
@@ -12,25 +16,41 @@ from ease_pipeline.compute.topk.heap import VACANT, item_of, pack, replace_entry
 from ease_pipeline.compute.topk.sparse_product import UNTOUCHED, accumulate_row
 from ease_pipeline.core.arrays import Array
 
-NO_SLOT = 0xFFFF
+NO_SLOT = 0xFFFF  # This marks an item of the head that is no member.
+SPARE_BITS = 3  # The hash table has this many more bits than its entries need, so that few share a bucket.
 # Multiplying by this share of 2⁶⁴ spreads any run of numbers over the top bits.
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Head(NamedTuple):
-    """Popular items have long columns, so their products with each other are worked out once."""
+    """Popular items have long columns, so their products with each other are worked out once.
 
-    position: Array  # of each item, or -1
+    Attributes:
+        position: For each item, its place in the head, or -1.
+        by_user: R with the head's columns alone.
+        gram: RᵀR + λI among the head's items.
+    """
+
+    position: Array
     by_user: Rows
     gram: Array
 
 
 class Neighborhoods(NamedTuple):
-    """This holds all that a worker needs to solve any block of items."""
+    """This holds all that a worker needs to solve any block of items.
+
+    Attributes:
+        by_user: R.
+        by_item: Rᵀ.
+        lengths: For each item, the square root of its entry on the diagonal of RᵀR + λI.
+        head: The most popular items.
+        regularization: λ.
+        size: The most neighbours that one item is solved among.
+    """
 
     by_user: Rows
     by_item: Rows
-    lengths: Array  # sqrt(diag(RᵀR) + λ)
+    lengths: Array
     head: Head
     regularization: float
     size: int
@@ -38,13 +58,30 @@ class Neighborhoods(NamedTuple):
     @classmethod
     def of(cls, matrix: Matrix, regularization: float, head: Head, size: int) -> Self:
         lengths = np.sqrt(column_squares(matrix) + regularization)
-        return cls(rows_of(matrix), rows_of(transposed(matrix)), lengths, head, float(regularization), size)
+        return cls(
+            by_user=rows_of(matrix),
+            by_item=rows_of(transposed(matrix)),
+            lengths=lengths,
+            head=head,
+            regularization=float(regularization),
+            size=size,
+        )
 
 
 class Solved(NamedTuple):
+    """These are the solutions for a block of items. Each array has one row or value for each item.
+
+    Attributes:
+        items: The items that were solved.
+        neighbors: Each item's neighbours, padded with -1.
+        inverse: P between the item and each of its neighbours.
+        diagonal: P between the item and itself.
+        residual: The worst residual among the block's systems.
+    """
+
     items: Array
-    neighbors: Array  # padded with -1
-    inverse: Array  # P between the item and each neighbour
+    neighbors: Array
+    inverse: Array
     diagonal: Array
     residual: float
 
@@ -58,7 +95,8 @@ def _choose(item: int, reached: Array, sums: Array, lengths: Array, size: int) -
         sums[other] = UNTOUCHED
         if other != item and entry > heap[0]:
             replace_entry(heap, 0, entry)
-    members, count = np.empty(size + 1, np.int32), 0
+    members = np.empty(size + 1, np.int32)
+    count = 0
     for slot in range(size):
         if heap[slot] != VACANT:
             members[count] = item_of(heap[slot])
@@ -76,10 +114,18 @@ def _tail_entries(members: Array, by_item: Rows, in_head: Array) -> tuple[Array,
         if in_head[slot] < 0:
             prefetch_row(by_item, item)
             count += starts[item + 1] - starts[item]
-    users, values, slots, count = np.empty(count, np.uint32), np.empty(count), np.empty(count, np.uint32), 0
+    users = np.empty(count, np.uint32)
+    values = np.empty(count)
+    slots = np.empty(count, np.uint32)
+    filled = 0
     for slot, item in enumerate(members):
-        for entry in range(starts[item], starts[item + 1] if in_head[slot] < 0 else 0):
-            users[count], values[count], slots[count], count = item_users[entry], item_values[entry], slot, count + 1
+        # A member of the head gets an empty range, since the compiler does not vectorise this loop inside a branch.
+        end = starts[item + 1] if in_head[slot] < 0 else 0
+        for entry in range(starts[item], end):
+            users[filled] = item_users[entry]
+            values[filled] = item_values[entry]
+            slots[filled] = slot
+            filled += 1
     return users, values, slots
 
 
@@ -89,11 +135,15 @@ def _add_tail_pairs(users: Array, values: Array, slots: Array, gram: Array) -> N
 
     A small hash table brings each user's entries together, so no row of R is fetched.
     """
-    bits = int(np.log2(len(users) + 1)) + 3
-    latest, before = np.full(1 << bits, -1, np.int32), np.empty(len(users), np.int32)
+    bits = int(np.log2(len(users) + 1)) + SPARE_BITS
+    # Each bucket is a chain: `latest` has its newest entry, and `before` leads from each entry to the one before it.
+    latest = np.full(1 << bits, -1, np.int32)
+    before = np.empty(len(users), np.int32)
     for entry in range(len(users)):
-        bucket = np.uint64(users[entry]) * GOLDEN_RATIO >> np.uint64(64 - bits)
-        before[entry], latest[bucket], other = latest[bucket], entry, entry
+        bucket = (np.uint64(users[entry]) * GOLDEN_RATIO) >> np.uint64(64 - bits)
+        before[entry] = latest[bucket]
+        latest[bucket] = entry
+        other = entry
         while other >= 0:
             if users[other] == users[entry]:
                 gram[slots[entry], slots[other]] += values[entry] * values[other]
@@ -120,8 +170,10 @@ def _add_head_pairs(users: Array, values: Array, slots: Array, by_user: Rows, he
 @kernel
 def _local_gram(members: Array, shared: Neighborhoods, head_slots: Array) -> Array:
     """Compute RᵀR + λI among the members."""
-    size, in_head = len(members), shared.head.position[members]
-    gram, heads = np.zeros((size, size)), np.flatnonzero(in_head >= 0)
+    size = len(members)
+    in_head = shared.head.position[members]
+    gram = np.zeros((size, size))
+    heads = np.flatnonzero(in_head >= 0)
     users, values, slots = _tail_entries(members, shared.by_item, in_head)
     _add_tail_pairs(users, values, slots, gram)
     if len(heads):
@@ -130,7 +182,10 @@ def _local_gram(members: Array, shared: Neighborhoods, head_slots: Array) -> Arr
         head_slots[in_head[heads]] = NO_SLOT
     for row in range(size):
         for column in range(row):
-            gram[row, column] = gram[column, row] = gram[row, column] + gram[column, row]
+            # A product was added on one side of the diagonal or on the other, and both sides need it.
+            total = gram[row, column] + gram[column, row]
+            gram[row, column] = total
+            gram[column, row] = total
         gram[row, row] += shared.regularization
     for one in heads:
         for other in heads:
@@ -173,10 +228,11 @@ def _last_inverse_column(gram: Array) -> Array:
 
 @kernel
 def _residual(gram: Array, solution: Array) -> float:
-    """Measure the residual as `optimality.py` does, over the members alone."""
+    """Measure how far the solution is from the inverse's last column, in a way that is free of the scale of R."""
     squares = 0.0
     for row in range(len(gram)):
-        squares += (_dot(gram[row], solution, len(gram)) - (row == len(gram) - 1)) ** 2 / gram[row, row]
+        wanted = row == len(gram) - 1  # The product should be the last column of the identity.
+        squares += (_dot(gram[row], solution, len(gram)) - wanted) ** 2 / gram[row, row]
     residual = np.sqrt(squares / solution[-1])
     return residual if np.isfinite(residual) else np.inf
 
@@ -185,23 +241,35 @@ def _residual(gram: Array, solution: Array) -> float:
 def _solve_items(
     shared: Neighborhoods, items: Array, results: tuple[Array, Array, Array], start: int, stop: int
 ) -> float:
-    (neighbors, inverse, diagonal), width = results, len(shared.lengths)
-    sums, touched = np.full(width, UNTOUCHED), np.empty(width + 1, np.int32)
-    head_slots, worst = np.full(len(shared.head.gram), NO_SLOT, np.uint16), 0.0
+    """Solve a range of the items into `results`, and return the worst residual."""
+    neighbors, inverse, diagonal = results
+    width = len(shared.lengths)
+    sums = np.full(width, UNTOUCHED)
+    touched = np.empty(width + 1, np.int32)
+    head_slots = np.full(len(shared.head.gram), NO_SLOT, np.uint16)
+    worst = 0.0
     for row in range(start, stop):
-        reached = touched[: accumulate_row(shared.by_item, items[row], shared.by_user, sums, touched)]
+        count = accumulate_row(shared.by_item, items[row], shared.by_user, sums, touched)
+        reached = touched[:count]
         members = _choose(items[row], reached, sums, shared.lengths, shared.size)
         gram = _local_gram(members, shared, head_slots)
         solution = _last_inverse_column(gram)
         for slot in range(len(members) - 1):
-            neighbors[row, slot], inverse[row, slot] = members[slot], solution[slot]
+            neighbors[row, slot] = members[slot]
+            inverse[row, slot] = solution[slot]
         diagonal[row] = solution[-1]
         worst = max(worst, _residual(gram, solution))
     return worst
 
 
 def solve_block(shared: Neighborhoods, items: Array) -> Solved:
+    """Solve each of those items among its own neighbours, on every core."""
     shape = (len(items), shared.size)
-    results = (np.full(shape, -1, np.int32), np.zeros(shape, np.float32), np.empty(len(items)))
-    residuals = over_ranges(partial(_solve_items, shared, items, results), len(items), 4)
-    return Solved(items, *results, max(residuals, default=0.0))
+    neighbors = np.full(shape, -1, np.int32)
+    inverse = np.zeros(shape, np.float32)
+    diagonal = np.empty(len(items))
+    solve = partial(_solve_items, shared, items, (neighbors, inverse, diagonal))
+    residuals = over_ranges(solve, len(items), per_core=4)
+    return Solved(
+        items=items, neighbors=neighbors, inverse=inverse, diagonal=diagonal, residual=max(residuals, default=0.0)
+    )

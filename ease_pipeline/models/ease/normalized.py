@@ -29,16 +29,27 @@ STEPS_IN_DOUBLING = 4  # A ridge moves in steps, so that a night changes few of 
 
 
 class Normalization(NamedTuple):
-    column_factors: ItemValues  # They turn each item's own ridge into λ.
+    """This is what turns the normalised problem into the textbook one, and its solution back.
+
+    Attributes:
+        column_factors: The factors on R's columns, which turn each item's own ridge into λ.
+        sizes: Each item's size as a multiple of the mean, or 1 for an item that has no entries.
+        power: The power on the sizes. It is one number, kept as an array so that it is stored with the others.
+    """
+
+    column_factors: ItemValues
     sizes: ItemValues
-    power: Array  # It is one number, kept as an array so that it is stored with the others.
+    power: Array
 
     @classmethod
     def of(cls, matrix: Matrix, regularization: float, growth: float, power: float) -> Self:
         sizes = column_squares(matrix)
         steps = np.rint(STEPS_IN_DOUBLING * np.log2(1 + growth * sizes / regularization))
-        factors, relative = np.exp2(-steps / STEPS_IN_DOUBLING / 2), np.where(sizes > 0, sizes / sizes.mean(), 1)
-        return cls(factors.astype(np.float32), relative.astype(np.float32), np.array([power]))
+        factors = np.exp2(-steps / STEPS_IN_DOUBLING / 2)  # This is the square root of λ over the item's own ridge.
+        relative = np.where(sizes > 0, sizes / sizes.mean(), 1)
+        return cls(
+            column_factors=factors.astype(np.float32), sizes=relative.astype(np.float32), power=np.array([power])
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +109,8 @@ class Normalized(Model):
     def item_weights(
         self, start: int, stop: int, of_similar: Ranking, of_targets: Ranking, of_sources: Ranking
     ) -> ItemWeights:
-        of_sources, own = replace(of_sources, scale=of_sources.scale * self.factors), self.factors[start:stop, None]
+        of_sources = replace(of_sources, scale=of_sources.scale * self.factors)
+        own = self.factors[start:stop, None]
         found = self.solved.item_weights(start, stop, self._ranking(of_similar), self._ranking(of_targets), of_sources)
         found.similar.scores[:] *= own
         found.outward.scores[:] *= own / self.factors[found.outward.items]
@@ -119,11 +131,15 @@ class Normalized(Model):
 
     def scores_without(self, trained_on: Matrix, queries: Matrix) -> tuple[ScoreTable, Mask] | None:
         found = self.solved.scores_without(self._rows(trained_on), self._history(queries))
-        return found and (found[0] / self.factors, found[1])
+        if found is None:
+            return None
+        scores, usable = found
+        return scores / self.factors, usable
 
     def to_arrays(self) -> dict[str, Array]:
         return self.solved.to_arrays() | self.normalization._asdict()
 
     @classmethod
     def around(cls, solved: Model, normalization: Normalization | None) -> Model:
+        """Wrap the solver's model, unless there is no normalisation."""
         return cls(solved, normalization) if normalization else solved

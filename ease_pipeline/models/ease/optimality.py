@@ -4,6 +4,7 @@ With A = RᵀR + λI, the optimum has A(I − W) = diag(1 / P_jj). Column j of t
 down its rows and by sqrt(P_jj) as a whole, which makes its length free of the scale of R.
 """
 
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -12,8 +13,8 @@ from ease_pipeline.compute.kernels import over_ranges, summing_kernel
 from ease_pipeline.compute.matrices import Matrix, Rows, column_squares, rows_of
 from ease_pipeline.core.arrays import Array, ItemTotals
 
-RESIDUAL_LIMIT = 1e-4
-PROBES = 8
+RESIDUAL_LIMIT = 1e-4  # The gate refuses a W that has a larger residual.
+PROBES = 8  # This many random vectors estimate the residuals, and at most this many columns are checked exactly.
 # W is kept in float32, so a column that others explain almost fully cannot get closer than a share of its own length.
 ROUNDING_ALLOWANCE = 0.002
 
@@ -31,8 +32,10 @@ class Solution(Protocol):
 
 @summing_kernel
 def _gram_times(rows: Rows, vectors: Array, start: int, stop: int) -> Array:
+    """Compute RᵀR · vectors over a range of R's rows. There must be exactly PROBES vectors."""
     starts, indices, values = rows
-    product, through_user = np.zeros_like(vectors), np.empty(PROBES)
+    product = np.zeros_like(vectors)
+    through_user = np.empty(PROBES)
     for user in range(start, stop):
         through_user[:] = 0.0
         for entry in range(starts[user], starts[user + 1]):
@@ -48,12 +51,19 @@ def _normal_times(matrix: Matrix, regularization: float, vectors: Array) -> Arra
     """Compute A · vectors, for up to PROBES of them."""
     padded = np.zeros((len(vectors), PROBES))
     padded[:, : vectors.shape[1]] = vectors
-    pieces = over_ranges(lambda start, stop: _gram_times(rows_of(matrix), padded, start, stop), matrix.shape[0], 1)
+    pieces = over_ranges(partial(_gram_times, rows_of(matrix), padded), matrix.shape[0], per_core=1)
     return np.asarray(sum(pieces, regularization * padded)[:, : vectors.shape[1]])
 
 
-def column_residuals(model: Solution, matrix: Matrix, regularization: float, exact_too: bool = True) -> ItemTotals:
-    """Estimate every column's residual by random probes, and compute it exactly for the heaviest and the worst."""
+def column_residuals(model: Solution, matrix: Matrix, regularization: float, *, exact_too: bool = True) -> ItemTotals:
+    """Estimate every column's residual by random probes. One that is not a number comes out as infinity.
+
+    Args:
+        model: The solution to check.
+        matrix: The rows that it was fitted to.
+        regularization: The λ that it was fitted with.
+        exact_too: Whether the heaviest columns, and those that seem worst, get their exact residuals.
+    """
     lengths = np.sqrt(column_squares(matrix) + regularization)
     probes = np.random.default_rng(0).standard_normal((len(lengths), PROBES)) / lengths[:, None]
     probed = _normal_times(matrix, regularization, probes)
@@ -63,8 +73,11 @@ def column_residuals(model: Solution, matrix: Matrix, regularization: float, exa
         sizes = 1 / np.sqrt(diagonal) + ROUNDING_ALLOWANCE * lengths
         residuals = np.sqrt(np.mean(errors**2, axis=1)) / sizes
         if exact_too:
-            suspects = np.union1d(np.argsort(lengths)[-PROBES // 2 :], np.argsort(residuals)[-PROBES // 2 :])
+            heaviest = np.argsort(lengths)[-PROBES // 2 :]
+            worst = np.argsort(residuals)[-PROBES // 2 :]
+            suspects = np.union1d(heaviest, worst)
             places = np.arange(len(suspects))
+            # These are the suspects' columns of I − W.
             complement = -model.columns(suspects.astype(np.int32)).T.astype(np.float64)
             complement[suspects, places] += 1
             errors = _normal_times(matrix, regularization, complement)

@@ -26,33 +26,50 @@ from ease_pipeline.models.ease.update import Change, update_in_place, update_is_
 from ease_pipeline.models.model import Diagnosis, Hidden
 from ease_pipeline.models.sparse_weights import SparseWeights
 
-ITEMS_IN_BLOCK = 20_000
+ITEMS_IN_BLOCK = 20_000  # A worker solves about this many of the tail's items at once.
+FEWEST_BLOCKS = 8  # Even a short tail is divided, so that several workers share it.
 
 
 @dataclass(frozen=True)
 class SparseShape:
-    head: int  # items in the exact block
-    neighbors: int  # in each local inversion
-    width: int  # weights kept from each item
+    """These are the sizes of a sparse fit.
+
+    Attributes:
+        head: The number of the most popular items that are solved exactly, among themselves.
+        neighbors: The number of neighbours among which each other item is solved.
+        width: The most weights that are kept from each item.
+    """
+
+    head: int
+    neighbors: int
+    width: int
 
 
 @dataclass(frozen=True, eq=False)
 class SparseEase(SparseWeights):
-    """This is a fresh fit, with what the checks need. It is stored, and loaded back, as its weights alone."""
+    """This is a fresh fit, with what the checks need. It is stored, and loaded back, as its weights alone.
+
+    Attributes:
+        inverse_diagonal: For each item, its entry on the diagonal of the inverse that it was solved by.
+        residual: The worst among the systems that were solved. It says nothing of the weights that were left out.
+        without_hidden: A second model without the hidden entries, if the fit was given any.
+    """
 
     inverse_diagonal: ItemTotals
-    residual: float  # the worst among the systems solved; it says nothing of the weights left out
+    residual: float
     without_hidden: SparseWeights | None = None
 
     def diagnose(self, matrix: Matrix, regularization: float) -> Diagnosis:
         found = super().diagnose(matrix, regularization)
-        return replace(
-            found, residual=self.residual if (self.inverse_diagonal > 0).all() else np.inf, is_approximate=True
-        )
+        # A true inverse has a positive diagonal, so any other value shows that a solution broke down.
+        residual = self.residual if (self.inverse_diagonal > 0).all() else np.inf
+        return replace(found, residual=residual, is_approximate=True)
 
 
 @dataclass(frozen=True)
 class _Problem:
+    """This is one attempt at a sparse fit, in the precision `dtype`. `head` lists the head's items in order."""
+
     matrix: Matrix
     regularization: float
     shape: SparseShape
@@ -73,11 +90,13 @@ class _Problem:
 
     def solve_tail(self, wanted: ItemMask, workers: Workers) -> Generator[Solved, None, None]:
         in_head = self.head_matrix()
-        head = Head(self.head_position, rows_of(in_head), upper_gram(in_head, self.regularization, self.dtype))
-        mirror(head.gram)
+        gram = upper_gram(in_head, self.regularization, self.dtype)
+        mirror(gram)
+        head = Head(position=self.head_position, by_user=rows_of(in_head), gram=gram)
         shared = Neighborhoods.of(self.matrix, self.regularization, head, self.shape.neighbors)
         tail = np.flatnonzero(wanted & (head.position < 0)).astype(np.int32)
-        return workers(solve_block, shared, np.array_split(tail, max(8, len(tail) // ITEMS_IN_BLOCK)))
+        blocks = np.array_split(tail, max(FEWEST_BLOCKS, len(tail) // ITEMS_IN_BLOCK))
+        return workers(solve_block, shared, blocks)
 
 
 class _WithoutHidden:
@@ -87,7 +106,8 @@ class _WithoutHidden:
     """
 
     def __init__(self, whole: _Problem, hidden: Hidden) -> None:
-        self._whole, self._entries = whole, resized(hidden.entries, whole.matrix.shape[0])
+        self._whole = whole
+        self._entries = resized(hidden.entries, whole.matrix.shape[0])
         self._is_touched = column_sums(whole.matrix[row_sizes(self._entries) > 0]) > 0
         self._strongest = Strongest(hidden.history_items, whole.head, whole.shape.width)
 
@@ -96,18 +116,26 @@ class _WithoutHidden:
 
     def update_head(self, exact: DenseEase) -> bool:
         """Get the second head by updating the first in place. Return whether that was worth it, and accurate."""
-        rest, columns = self._rest(), np.arange(len(self._whole.head))
-        change = Change.between(self._whole.head_matrix(), columns, head_matrix := rest.head_matrix(), columns)
-        room = 4 * len(columns) ** 2 + 4 * rest.matrix.shape[1] * rest.shape.width
-        if rest.dtype == np.float32 and update_is_cheaper(change, room):
-            with suppress(PrecisionError):
-                checked(exact := update_in_place(exact, change), head_matrix, rest.regularization)
-                self._strongest.add_head(exact)
-                return True
-        return False
+        rest = self._rest()
+        head_matrix = rest.head_matrix()
+        columns = np.arange(len(self._whole.head))
+        change = Change.between(self._whole.head_matrix(), columns, head_matrix, columns)
+        # The update may use the head's own memory, and half of what a copy of the weights will take later.
+        float_bytes = np.dtype(np.float32).itemsize
+        room = float_bytes * (len(columns) ** 2 + rest.matrix.shape[1] * rest.shape.width)
+        if rest.dtype != np.float32 or not update_is_cheaper(change, room):
+            return False
+        try:
+            updated = update_in_place(exact, change)
+            checked(updated, head_matrix, rest.regularization)
+        except PrecisionError:
+            return False
+        self._strongest.add_head(updated)
+        return True
 
     def solve_head(self) -> None:
-        self._strongest.add_head(self._rest().solve_head()[0])
+        exact, _ = self._rest().solve_head()
+        self._strongest.add_head(exact)
 
     def add_local(self, solved: Solved) -> None:
         self._strongest.add_local(solved, ~self._is_touched)
@@ -121,11 +149,11 @@ class _WithoutHidden:
 def _fit(problem: _Problem, workers: Workers, hidden: Hidden | None) -> SparseEase:
     everything = np.ones(problem.matrix.shape[1], bool)
     strongest = Strongest(everything, problem.head, problem.shape.width)
-    second = hidden and _WithoutHidden(problem, hidden)
+    second = _WithoutHidden(problem, hidden) if hidden else None
     exact, residual = problem.solve_head()
     strongest.add_head(exact)
-    is_updated = second and second.update_head(exact)
-    del exact
+    is_updated = second is not None and second.update_head(exact)
+    del exact  # The next inversion needs its memory.
     if second and not is_updated:
         second.solve_head()
     with closing(problem.solve_tail(everything, workers)) as results:
@@ -135,7 +163,12 @@ def _fit(problem: _Problem, workers: Workers, hidden: Hidden | None) -> SparseEa
             if second:
                 second.add_local(solved)
     without_hidden = second.finish() if second else None
-    return SparseEase(strongest.weights(), strongest.diagonal, residual, without_hidden)
+    return SparseEase(
+        weights=strongest.weights(),
+        inverse_diagonal=strongest.diagonal,
+        residual=residual,
+        without_hidden=without_hidden,
+    )
 
 
 def fit_sparse(
@@ -145,11 +178,23 @@ def fit_sparse(
     workers: Workers = this_machine,
     hidden: Hidden | None = None,
 ) -> SparseEase:
+    """Fit a sparse W, with the head in float32, or in float64 if that was not accurate.
+
+    Args:
+        matrix: The rows to fit to.
+        regularization: λ.
+        shape: The sizes of the head, of the neighbourhoods and of W's rows.
+        workers: These solve the blocks of the tail.
+        hidden: If this is set, the result also has a model without those entries.
+    """
     by_popularity = np.argsort(-column_sums(matrix), kind="stable").astype(np.int32)
 
-    def attempt(dtype: npt.DTypeLike, head: int) -> SparseEase:
-        return _fit(_Problem(matrix, regularization, shape, dtype, np.sort(by_popularity[:head])), workers, hidden)
+    def attempt(dtype: npt.DTypeLike, head_size: int) -> SparseEase:
+        head = np.sort(by_popularity[:head_size])
+        problem = _Problem(matrix=matrix, regularization=regularization, shape=shape, dtype=dtype, head=head)
+        return _fit(problem, workers, hidden)
 
     with suppress(PrecisionError):
         return attempt(np.float32, shape.head)
-    return attempt(np.float64, max(1, int(shape.head / math.sqrt(2))))  # in the same memory
+    # Each number now takes twice the bytes, so only a smaller head fits the same memory.
+    return attempt(np.float64, max(1, int(shape.head / math.sqrt(2))))

@@ -19,7 +19,11 @@ from ease_pipeline.core.errors import PrecisionError
 from ease_pipeline.models.ease.dense import DenseEase
 from ease_pipeline.models.ease.exact import SMALLEST_PIVOT
 
+# A stored Wᵀ comes in parts, which threads read side by side. Each yields pieces of rows, with the first one's number.
 Parts = Iterable[Iterable[tuple[int, Array]]]
+
+FLOAT32_BYTES = 4
+CORE_ENTRY_BYTES = 24  # While I ± XPXᵀ is made and inverted, each of its entries takes this much in all copies.
 
 
 @dataclass(frozen=True)
@@ -27,13 +31,20 @@ class Change:
     """A change leads from one R to another.
 
     Columns are numbered over the items of both, in an order that keeps each one's.
+
+    Attributes:
+        added: The rows that only the new R has.
+        removed: The rows that only the old R has.
+        old_columns: For each column of the old R, its number among the items of both.
+        new_columns: For each column of the new R, its number among the items of both.
+        rescaling: For each column, the factor that brings the old P to the new scale. It is None if R is not scaled.
     """
 
     added: Matrix
     removed: Matrix
     old_columns: Positions
     new_columns: Positions
-    rescaling: Array | None = None  # for each column, the factor that brings the old P to the new scale
+    rescaling: Array | None = None
 
     @classmethod
     def between(cls, old: Matrix, old_columns: Positions, new: Matrix, new_columns: Positions) -> Self:
@@ -45,16 +56,26 @@ class Change:
         added = new[~np.isin(new_rows, old_rows, assume_unique=True) & (row_sizes(new) > 0)]
         removed = old[~np.isin(old_rows, new_rows, assume_unique=True) & (row_sizes(old) > 0)]
         return cls(
-            move_columns(added, new_columns, size), move_columns(removed, old_columns, size), old_columns, new_columns
+            added=move_columns(added, new_columns, size),
+            removed=move_columns(removed, old_columns, size),
+            old_columns=old_columns,
+            new_columns=new_columns,
         )
 
     def normalized(self, old_factors: ItemValues, new_factors: ItemValues, regularization: float) -> Self:
         """Give the change between the two matrices as they are once their columns are scaled.
 
         In the new scale, the old inverse has another ridge where a factor has moved. A row with one entry mends that.
+
+        Args:
+            old_factors: The factor on each column of the old R.
+            new_factors: The factor on each column of the new R.
+            regularization: λ, which must be the same for both.
         """
-        factors, rescaling = np.ones(self.size, np.float32), np.ones(self.size)
-        factors[self.old_columns], factors[self.new_columns] = old_factors, new_factors
+        factors = np.ones(self.size, np.float32)
+        factors[self.old_columns] = old_factors
+        factors[self.new_columns] = new_factors  # Only an item that is gone keeps its old factor.
+        rescaling = np.ones(self.size)
         rescaling[self.old_columns] = old_factors.astype(float) / factors[self.old_columns]
         lacking = regularization * (1 - rescaling**-2)
 
@@ -63,7 +84,8 @@ class Change:
             further = from_rows(np.arange(len(items) + 1), items, np.sqrt(ridges[items], dtype=np.float32), self.size)
             return stacked([scaled_columns(rows, factors), further])
 
-        added, removed = with_ridges(self.added, lacking), with_ridges(self.removed, -lacking)
+        added = with_ridges(self.added, lacking)
+        removed = with_ridges(self.removed, -lacking)
         return replace(self, added=added, removed=removed, rescaling=rescaling)
 
     @property
@@ -80,15 +102,19 @@ def _numbered(hashes: Array) -> Array:
     order = np.argsort(hashes)
     ordered = hashes[order]
     numbered = np.empty_like(hashes)
-    numbered[order] = ordered + (np.arange(len(hashes)) - np.searchsorted(ordered, ordered)).astype(np.uint64)
+    earlier_equals = np.arange(len(hashes)) - np.searchsorted(ordered, ordered)
+    numbered[order] = ordered + earlier_equals.astype(np.uint64)
     return numbered
 
 
 @kernel
 def _restore_rows(weights: Array, diagonal: Array, targets: Array, columns: Array, inverse: Array) -> None:
-    aligned = columns[-1] == len(columns) - 1
+    """Turn some rows of Wᵀ into the rows `targets` of P. `columns` says where each old column now stands."""
+    aligned = columns[-1] == len(columns) - 1  # The columns ascend, so in that case none has moved.
     for at in range(len(weights)):
-        row, source, factor = inverse[targets[at]], weights[at], np.float32(-diagonal[at])
+        row = inverse[targets[at]]
+        source = weights[at]
+        factor = np.float32(-diagonal[at])
         if aligned:  # This does the same as the other branch, but the compiler can vectorise it.
             for column in range(len(source)):
                 row[column] = factor * source[column]
@@ -101,9 +127,11 @@ def _restore_rows(weights: Array, diagonal: Array, targets: Array, columns: Arra
 @kernel
 def _compact(inverse: Array, kept: Array) -> Array:
     """Drop the items that are gone from the upper triangle, within the same memory."""
-    flat, size = inverse.reshape(-1), len(kept)
+    flat = inverse.reshape(-1)
+    size = len(kept)
     for row in range(size):
-        source, target = inverse[kept[row]], flat[row * size : (row + 1) * size]
+        source = inverse[kept[row]]
+        target = flat[row * size : (row + 1) * size]
         for column in range(row, size):
             target[column] = source[np.uint64(kept[column])]
     return flat[: size * size].reshape(size, size)
@@ -129,7 +157,10 @@ def _restore(weights: Parts, diagonal: ItemTotals, change: Change, regularizatio
 
 
 def _apply(inverse: Array, rows: Matrix, projected: Array, sign: float) -> None:
-    """Add (sign 1) or remove (−1) rows X, given XP as `projected`. That is left holding V, where P changed by ∓VᵀV."""
+    """Update the inverse P in place, for adding the rows X (sign 1) or for removing them (sign −1).
+
+    `projected` must hold XP. It is left holding the V for which P has changed by −sign · VᵀV.
+    """
     core = np.asfortranarray(np.eye(len(projected)) + sign * times_transpose(rows, projected))
     cholesky.invert_factor(core)
     if core.diagonal().max() ** 2 > 1 / SMALLEST_PIVOT:
@@ -146,6 +177,7 @@ def _updated(inverse: Array, change: Change) -> DenseEase:
         if len(added):
             _apply(inverse, change.added, added, 1.0)
         if len(added) and len(removed):
+            # The removed rows were multiplied by P as it was before the addition, so they are brought up to date.
             blas.add_product(removed.T, -1.0, added.T, times_transpose(change.removed, added).T)
         if len(removed):
             _apply(inverse, change.removed, removed, -1.0)
@@ -157,7 +189,14 @@ def _updated(inverse: Array, change: Change) -> DenseEase:
 def update_inverse(weights: Parts, diagonal: ItemTotals, change: Change, regularization: float) -> DenseEase:
     """Update a stored model.
 
-    `weights` gives the old Wᵀ in numbered pieces of rows, so that two copies are never in memory.
+    Args:
+        weights: The old Wᵀ in numbered pieces of rows, so that two copies are never in memory.
+        diagonal: The diagonal of the old P.
+        change: What leads from the old rows to the new ones.
+        regularization: λ, which must be the same for both.
+
+    Raises:
+        PrecisionError: The update would not be accurate.
     """
     return _updated(_restore(weights, diagonal, change, regularization), change)
 
@@ -171,8 +210,13 @@ def update_in_place(model: DenseEase, change: Change) -> DenseEase:
 
 
 def update_is_cheaper(change: Change, limit: int) -> bool:
-    """An update costs n²m + 2nm² + m³ operations for m rows, against n³. It must save half, as it loses digits."""
-    size, rows = change.size, change.rows
+    """Say whether an update is worth it, and fits into `limit` bytes.
+
+    For n items and m changed rows it costs n²m + 2nm² + m³ operations, against n³ for a new fit. It must save half of
+    those, as it loses digits.
+    """
+    size = change.size
+    rows = change.rows
     operations = size**2 * rows + 2 * size * rows**2 + rows**3
-    memory = 4 * size * (size + rows) + 24 * rows**2
+    memory = FLOAT32_BYTES * size * (size + rows) + CORE_ENTRY_BYTES * rows**2
     return operations <= len(change.new_columns) ** 3 / 2 and memory <= limit
