@@ -14,9 +14,13 @@ from ease_pipeline.scoring.signal import AGAIN
 
 @dataclass(frozen=True, eq=False)
 class Links:
-    """This holds all links as one product.
+    """This holds all links as one product, whose left factor comes from `starts`.
 
-    Each takes as many columns of the left factor, and rows of `matrix`, as R has items.
+    Each link takes as many columns of the left factor, and rows of `matrix`, as R has items.
+
+    Attributes:
+        names: The links' names, in the order in which they are stacked.
+        matrix: The links, one below the other. It has a column for each item, known or new.
     """
 
     names: list[str]
@@ -24,7 +28,12 @@ class Links:
 
     @classmethod
     def of(cls, links: dict[str, Matrix], width: int) -> Self:
+        """Stack those links. `width` is the number of all items, known and new."""
         return cls(list(links), stacked([resized(link, columns=width) for link in links.values()]))
+
+    @property
+    def _rows_in_link(self) -> int:
+        return int(self.matrix.shape[0]) // len(self.names)
 
     def starts(self, history: Matrix, weights: list[EntryValues]) -> Matrix:
         """Make the left factor of the product. `weights` has each link's value for each entry of `history`."""
@@ -33,14 +42,23 @@ class Links:
 
     def strongest(self, starts: Matrix, items: ListItems) -> ListItems:
         """Find, for each of users' `items`, the other item of theirs that adds most through one link, or -1."""
-        size = self.matrix.shape[0] // len(self.names)
-        is_other = np.array([name != AGAIN for name in self.names])[starts.indices // size]
+        size = self._rows_in_link
+        leads_to_others = np.array([name != AGAIN for name in self.names])
+        is_other = leads_to_others[starts.indices // size]
         found = SparseWeights(self.matrix).reasons(keep_entries(starts, is_other), items)
         return np.where(found >= 0, found % np.int32(size), found)
 
     def parts(self, starts: Matrix, rows: Positions, sources: Positions, targets: Positions) -> Array:
-        """Give, for each link and each triple of a row, a source and a target, what the source adds to the target."""
-        offsets = range(0, self.matrix.shape[0], self.matrix.shape[0] // len(self.names))
-        return np.array(
-            [values_at(starts, rows, sources + at) * values_at(self.matrix, sources + at, targets) for at in offsets]
-        )
+        """Give what each source adds to its target through each link, in the shape (links, pairs).
+
+        Args:
+            starts: The left factor of the product.
+            rows: For each pair, the user's row of `starts`.
+            sources: For each pair, the item of the history.
+            targets: For each pair, the item that is scored.
+        """
+        parts = []
+        for offset in range(0, self.matrix.shape[0], self._rows_in_link):
+            stacked_sources = sources + offset
+            parts.append(values_at(starts, rows, stacked_sources) * values_at(self.matrix, stacked_sources, targets))
+        return np.array(parts)

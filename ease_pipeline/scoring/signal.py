@@ -13,8 +13,9 @@ from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.rules import ListRules
 
-Values: TypeAlias = dict[str, object]  # some of the choices, by name
+Values: TypeAlias = dict[str, object]  # These are some of the choices, by name.
 AGAIN = "again"  # This names the link from an item to itself.
+LINK_PREFIX = "link-"  # The names of a link's stored arrays begin with this.
 
 
 class Scores(Protocol):
@@ -42,18 +43,29 @@ class Signal(ABC):
     """A signal may weigh the history, multiply each item's score, add to it, or link items.
 
     The scorer does the arithmetic. An instance's fields are arrays, which an artifact stores under the signal's name.
+
+    Attributes:
+        name: The name under which it is stored.
+        part_name: What `explain` calls the part that its bias adds.
+        off: The choices that switch it off.
+        needs_time: Whether it is off for a source without times.
+        needs_history: Whether it is off for a model that ignores the history.
+        scales_all: Whether its scale also multiplies the biases and links of the signals before it.
+        scale: A factor on the model's score of each known item, or None.
+        bias: What it adds to the score of each known item, or None.
+        links: Sparse matrices of items × items that stand beside W, by name.
     """
 
     name: ClassVar[str]
-    part_name: ClassVar[str]  # what `explain` calls the part that its bias adds
+    part_name: ClassVar[str]
     off: ClassVar[Values]
     needs_time: ClassVar[bool] = False
     needs_history: ClassVar[bool] = False
-    scales_all: ClassVar[bool] = False  # whether its scale also multiplies the biases and links before it
+    scales_all: ClassVar[bool] = False
 
     scale: ItemValues | None = None
     bias: ItemValues | None = None
-    links: dict[str, Matrix] = field(default_factory=dict)  # by name, sparse items × items matrices beside W
+    links: dict[str, Matrix] = field(default_factory=dict)
 
     @classmethod
     @abstractmethod
@@ -77,15 +89,20 @@ class Signal(ABC):
     def times(self, factors: ItemValues) -> Self:
         """Give the signal with all that it adds to each item multiplied by that item's factor."""
         links = {name: scaled_columns(link, factors) for name, link in self.links.items()}
-        return replace(self, bias=None if self.bias is None else self.bias * factors, links=links)
+        bias = None if self.bias is None else self.bias * factors
+        return replace(self, bias=bias, links=links)
 
     def history_weights(self, scorer: Scores, users: Positions) -> EntryValues | None:
-        """Give a factor for each entry of those users' rows of R."""
+        """Give a factor for each entry of those users' rows of R, or None to leave them as they are."""
         return None
 
     def link_weights(self, scorer: Scores, users: Positions, history: Matrix) -> list[EntryValues]:
-        """Give what each link starts from: a value for each entry of `history`, which holds those users' weighted rows
-        of R.
+        """Give what each of this signal's links starts from, which is a value for each entry of `history`.
+
+        Args:
+            scorer: The scorer that this signal belongs to.
+            users: Rows of R.
+            history: Those rows, as all signals weigh them.
         """
         return []
 
@@ -95,15 +112,21 @@ class Signal(ABC):
 
     def to_arrays(self) -> dict[str, Array]:
         arrays = {name: array for name, array in vars(self).items() if isinstance(array, np.ndarray)}
-        return arrays | {
-            key: part for name, link in self.links.items() for key, part in named_parts(f"link-{name}", link).items()
-        }
+        for name, link in self.links.items():
+            arrays |= named_parts(LINK_PREFIX + name, link)
+        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: NamedArrays) -> Self:
-        names = [key.removesuffix("_shape") for key in arrays if key.startswith("link-") and key.endswith("_shape")]
-        links = {name.removeprefix("link-"): from_named_parts(name, arrays) for name in names}
-        return cls(links=links, **{key: array for key, array in arrays.items() if not key.startswith("link-")})
+        links = {}
+        plain = {}
+        for key, array in arrays.items():
+            if not key.startswith(LINK_PREFIX):
+                plain[key] = array
+            elif key.endswith("_shape"):  # A link is stored as several arrays, and exactly one is its shape.
+                stored_name = key.removesuffix("_shape")
+                links[stored_name.removeprefix(LINK_PREFIX)] = from_named_parts(stored_name, arrays)
+        return cls(links=links, **plain)
 
 
 def two_digits(value: float) -> float:
@@ -112,7 +135,7 @@ def two_digits(value: float) -> float:
 
 
 def days_of(data: Dataset, share: float) -> float | None:
-    """Give the half-life that is that share of the data's pace."""
+    """Give the half-life, in days, that is that share of the data's pace. Return None if the data has no times."""
     return two_digits(data.timeline.pace * share) if data.timeline else None
 
 

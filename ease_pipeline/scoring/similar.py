@@ -26,9 +26,11 @@ from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.signal import typical
 
-TYPICAL_ITEMS = 256
+TYPICAL_ITEMS = 256  # The size of a typical weight is taken from this many items.
 FEWEST_SHARED_WORDS = 2  # One word may be chance, as “frozen” is for a cartoon and a drama.
 FEWEST_SIMILAR = 10  # A shorter list is filled up by words.
+BELOW_WEAKEST = 0.99  # An entry by words scores at most this share of its list's weakest entry that rests on users.
+SMALLEST_DIVISOR = 1e-30
 
 
 def _under_family_caps(lists: Lists, start: int, rules: ListRules) -> Lists:
@@ -39,26 +41,38 @@ def _under_family_caps(lists: Lists, start: int, rules: ListRules) -> Lists:
     if rules.caps is None:
         return Lists(lists.items[:, : rules.k], lists.scores[:, : rules.k])
     own = np.arange(start, start + len(lists.items), dtype=np.int32)[:, None]
-    led = Lists(np.hstack([own, lists.items]), np.pad(lists.scores, ((0, 0), (1, 0))))
-    items, scores = rules.caps.of_families.applied(led, rules.k + 1)[0]
-    return Lists(items[:, 1:], scores[:, 1:])
+    with_own_first = Lists(np.hstack([own, lists.items]), np.pad(lists.scores, ((0, 0), (1, 0))))
+    capped, _ = rules.caps.of_families.applied(with_own_first, rules.k + 1)
+    return Lists(capped.items[:, 1:], capped.scores[:, 1:])
 
 
 def _item_ranking(size: int, rules: ListRules) -> Ranking:
     """Rank among the first `size` items. Under caps there is one more place, which the item itself may take."""
     plain = Ranking.plain(size, rules.k)
     ranking = replace(plain, eligible=rules.eligible[:size], scale=rules.boosted(plain.scale))
-    return rules.caps.of_families.for_kernels(replace(ranking, k=rules.k + 1)) if rules.caps else ranking
+    if rules.caps:
+        return rules.caps.of_families.for_kernels(replace(ranking, k=rules.k + 1))
+    return ranking
 
 
 def _positive(lists: Lists, start: int, rules: ListRules) -> Lists:
+    """Keep the entries that score above 0 and fit under the cap on families. This overwrites `lists`."""
     lists.items[lists.scores <= 0] = -1
     return _under_family_caps(lists, start, rules)
 
 
 @dataclass(frozen=True, eq=False)
 class ItemScorer:
-    """This scores a range of items for other items, with no signal."""
+    """This scores a range of items for other items, with no signal.
+
+    Its methods take the items from `start` up to but not including `stop`, and give one row for each of them.
+
+    Attributes:
+        model: A model that has weights between items.
+        data: The rows that back those weights, and the catalogue's words.
+        uses_words: Whether like words may back an entry, and fill up a short list.
+        min_shared_users: A pair of items is shown only if this many users have had both.
+    """
 
     model: Model
     data: Dataset
@@ -67,14 +81,19 @@ class ItemScorer:
 
     @classmethod
     def of(cls, scorer: Scorer, min_shared_users: int) -> Self:
-        data = scorer.data
-        return cls(scorer.model.between_items(data.training), data, scorer.choices.new_items, min_shared_users)
+        return cls(
+            model=scorer.model.between_items(scorer.data.training),
+            data=scorer.data,
+            uses_words=scorer.choices.new_items,
+            min_shared_users=min_shared_users,
+        )
 
     @cached_property
     def _typical_weight(self) -> np.float32:
         count = self.model.item_count
-        one = Ranking.plain(count, 1)
-        return np.float32(typical(self.model.item_weights(0, min(TYPICAL_ITEMS, count), one, one, one).outward.scores))
+        best_only = Ranking.plain(count, 1)
+        heaviest = self.model.item_weights(0, min(TYPICAL_ITEMS, count), best_only, best_only, best_only)
+        return np.float32(typical(heaviest.outward.scores))
 
     @cached_property
     def _users_by_item(self) -> Matrix:
@@ -87,7 +106,10 @@ class ItemScorer:
         return vectors, transposed(vectors)
 
     def by_words(self, start: int, stop: int, rules: ListRules, wanted: Mask | None = None) -> Lists:
-        """List the items with the nearest words, on the scale of the model's weights."""
+        """List the items with the nearest words, on the scale of the model's weights.
+
+        With the mask `wanted`, which has a value for each item of the range, the other rows stay empty.
+        """
         vectors, by_word = self._words
         own = vectors[start:stop] if wanted is None else keep_rows(vectors[start:stop], wanted)
         itself = identity_rows(start, stop, vectors.shape[0])
@@ -97,13 +119,21 @@ class ItemScorer:
 
     def _filled(self, shown: Lists, start: int, rules: ListRules) -> Lists:
         """Fill short lists with items that have like words, below every entry that rests on users."""
-        has_enough = (shown.items >= 0).sum(axis=1, keepdims=True) >= FEWEST_SIMILAR
-        words = self.by_words(start, start + len(shown.items), replace(rules, k=2 * FEWEST_SIMILAR), ~has_enough[:, 0])
-        words = only(words, (words.items >= 0) & ~is_stored(words.items, from_lists(*shown, len(rules.eligible))))
-        weakest = np.where(shown.items >= 0, shown.scores, np.inf).min(axis=1, initial=np.inf, keepdims=True)
-        words.scores[:] *= np.minimum(0.99 * weakest / words.scores[:, :1].clip(1e-30), 1)
+        is_shown = shown.items >= 0
+        has_enough = is_shown.sum(axis=1, keepdims=True) >= FEWEST_SIMILAR
+        # Twice as many are fetched, since some of them may be in the list already.
+        stop = start + len(shown.items)
+        words = self.by_words(start, stop, replace(rules, k=2 * FEWEST_SIMILAR), wanted=~has_enough[:, 0])
+        is_listed = is_stored(words.items, from_lists(*shown, len(rules.eligible)))
+        words = only(words, (words.items >= 0) & ~is_listed)
+
+        weakest = np.where(is_shown, shown.scores, np.inf).min(axis=1, initial=np.inf, keepdims=True)
+        best_by_words = words.scores[:, :1].clip(SMALLEST_DIVISOR)
+        words.scores[:] *= np.minimum(BELOW_WEAKEST * weakest / best_by_words, 1)
+
         both = _under_family_caps(side_by_side(shown, words), start, replace(rules, k=FEWEST_SIMILAR))
-        return side_by_side(only(shown, (shown.items >= 0) & has_enough), only(both, (both.items >= 0) & ~has_enough))
+        # Each row comes from one of the two alone: as it was if it had enough, and else filled up.
+        return side_by_side(only(shown, is_shown & has_enough), only(both, (both.items >= 0) & ~has_enough))
 
     def has_evidence(self, start: int, items: ListItems) -> Mask:
         """Say, for the lists of the known items from `start` on, whether enough people or words back each entry."""
@@ -117,24 +147,35 @@ class ItemScorer:
         return np.asarray(found | is_new)
 
     def weights(self, start: int, stop: int, rules: ListRules, of_targets: Ranking, of_sources: Ranking) -> ItemWeights:
-        """Give the model's weights of known items. Their similar items are those that may be shown."""
-        found = self.model.item_weights(
-            start, stop, _item_ranking(self.model.item_count, rules), of_targets, of_sources
-        )
+        """Give the model's weights of known items. Their similar items are those that may be shown.
+
+        Args:
+            start: The first item.
+            stop: The item after the last.
+            rules: What the lists of similar items may hold.
+            of_targets: How the weights that lead from each item are chosen.
+            of_sources: How the weights that lead into each item are chosen.
+        """
+        of_similar = _item_ranking(self.model.item_count, rules)
+        found = self.model.item_weights(start, stop, of_similar, of_targets, of_sources)
         positive = _positive(found.similar, start, rules)
         shown = only(positive, self.has_evidence(start, positive.items))
-        return found._replace(similar=self._filled(shown, start, rules) if self.uses_words else shown)
+        if self.uses_words:
+            shown = self._filled(shown, start, rules)
+        return found._replace(similar=shown)
 
     @cached_property
     def _pairs(self) -> BasketPairs:
         return BasketPairs.of(self.data.baskets, self.data.matrix, self.data.timeline)
 
     def together(self, start: int, stop: int, rules: ListRules) -> tuple[Lists, Array]:
-        """List the items that share baskets with each, and give the number of those baskets in the order of the lists'
-        entries.
+        """List the items that share baskets with each item of the range.
+
+        Returns:
+            The lists, and the number of shared baskets for each of their entries, row after row and without padding.
         """
-        size, least = self.model.item_count, self.min_shared_users
-        found, counts = self._pairs.rank(start, stop, least, _item_ranking(size, rules))
+        size = self.model.item_count
+        found, counts = self._pairs.rank(start, stop, self.min_shared_users, _item_ranking(size, rules))
         lists = _positive(found, start, rules)
         rows, slots = np.nonzero(lists.items >= 0)
         return lists, values_at(from_lists(found.items, counts, size), rows, lists.items[rows, slots])

@@ -9,7 +9,7 @@ from ease_pipeline.scoring.choices import Choices
 
 
 def fitted_rows(data: Dataset, choices: Choices) -> Matrix:
-    """Make those rows.
+    """Make the rows that a model is fitted to: the users', and then one for each word if the choices use words.
 
     A user's row depends on nobody else's, so that a night changes only the rows of those who did something.
     """
@@ -26,4 +26,6 @@ def fitted_rows(data: Dataset, choices: Choices) -> Matrix:
 def neutral_size(data: Dataset, damping: float) -> float:
     """Find the `damping_size` that leaves R's sum of squares as it is, so that λ keeps its meaning."""
     sizes = row_sizes(data.training).astype(float)
-    return float((sizes.sum() / (sizes[sizes > 0] ** (1 - 2 * damping)).sum()) ** (1 / (2 * damping)))
+    # Damping multiplies the squares of a row by (damping_size / its size) to twice its power.
+    damped_total = (sizes[sizes > 0] ** (1 - 2 * damping)).sum()
+    return float((sizes.sum() / damped_total) ** (1 / (2 * damping)))

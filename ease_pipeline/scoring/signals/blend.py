@@ -10,10 +10,11 @@ from ease_pipeline.scoring.features import HALF_LIFE_SHARES
 from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.signal import Scores, Signal, Values, days_of, typical
 
-TYPICAL_USERS = 500
-BLENDS = (0.0, 0.1, 0.3, 1.0, 3.0)
-STRONG_BLENDS = (1.0, 5.0)
-TRENDING_ONLY = 100.0
+TYPICAL_USERS = 500  # A typical best score is taken from this many users.
+MILD_BLEND = 0.1
+BLENDS = (0.0, 0.1, 0.3, 1.0, 3.0)  # Tuning tries these with the half-life that is in force.
+STRONG_BLENDS = (1.0, 5.0)  # Tuning tries these with every half-life.
+TRENDING_ONLY = 100.0  # With this blend, the history hardly counts any more.
 
 
 def blend_bias(recent: ItemTotals, best_scores: ListScores, blend: float) -> ItemValues:
@@ -36,13 +37,12 @@ class Blend(Signal):
 
     @classmethod
     def mild(cls, data: Dataset) -> Values:
-        return {"blend": 0.1}
+        return {"blend": MILD_BLEND}
 
     @classmethod
     def candidates(cls, data: Dataset) -> list[Values]:
-        strong = [
-            Values(blend=blend, trend_half_life=days_of(data, share))
-            for blend in STRONG_BLENDS
-            for share in HALF_LIFE_SHARES
-        ]
-        return [Values(blend=blend) for blend in BLENDS] + strong
+        candidates = [Values(blend=blend) for blend in BLENDS]
+        for blend in STRONG_BLENDS:
+            for share in HALF_LIFE_SHARES:
+                candidates.append(Values(blend=blend, trend_half_life=days_of(data, share)))
+        return candidates

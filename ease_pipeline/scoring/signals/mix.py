@@ -21,11 +21,17 @@ from ease_pipeline.scoring.features import (
 )
 from ease_pipeline.scoring.signal import AGAIN, Scores, Signal, Values
 
-FOLLOWS, WORDS = "follows", "words"
+# These name the links from an item to those that users take next, and to those with like words.
+FOLLOWS = "follows"
+WORDS = "words"
 
 
 def available_links(data: Dataset) -> dict[str, Matrix]:
-    return {FOLLOWS: data.followers} | ({} if data.words is None else {WORDS: data.word_neighbors})
+    """Give the links between known items that the data allows, by name."""
+    links = {FOLLOWS: data.followers}
+    if data.words is not None:
+        links[WORDS] = data.word_neighbors
+    return links
 
 
 def _values(scorer: Scores) -> MixValues:
@@ -38,11 +44,13 @@ class Mix(Signal):
     name = "mix"
     part_name = "popularity"
     off: ClassVar[Values] = {"mix": None}
-    needs_time = needs_history = True
+    needs_time = True
+    needs_history = True
 
     @classmethod
     def fit(cls, scorer: Scores) -> Self | None:
-        data, values = scorer.data, scorer.choices.mix
+        data = scorer.data
+        values = scorer.choices.mix
         if values is None or data.timeline is None:
             return None
         features = item_features(data, values.pace)
@@ -56,7 +64,7 @@ class Mix(Signal):
         if values.again:
             itself = identity_rows(0, len(scale), len(scale))
             links[AGAIN] = with_values(itself, exponential(features, values.again))
-        return cls(scale, bias.astype(np.float32), links)
+        return cls(scale=scale, bias=bias.astype(np.float32), links=links)
 
     def _weighted(self, scorer: Scores, users: Positions, names: Iterable[str]) -> Iterator[EntryValues]:
         """Yield each entry's weight under each of those weightings or links."""
@@ -68,6 +76,7 @@ class Mix(Signal):
             else:
                 gain = histories.spread(exponential(with_constant(histories.user_features), values.gains[name]))
                 weights = gain * histories.weights(name, scorer.choices.recency_half_life)
+                # The scorer multiplies a weighting by R's values itself, and a link's start must bring them along.
                 yield weights if name in WEIGHTINGS else weights * histories.matrix.data
 
     def history_weights(self, scorer: Scores, users: Positions) -> EntryValues:

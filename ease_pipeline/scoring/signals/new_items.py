@@ -14,8 +14,8 @@ from ease_pipeline.data.catalog import NEIGHBORS, word_neighbors
 from ease_pipeline.scoring.rules import NEW_ITEMS_OFFERED, ListRules
 from ease_pipeline.scoring.signal import Scores, Signal, Values
 
-SAMPLED_USERS = 500
-MOST_NEIGHBORS = 200
+SAMPLED_USERS = 500  # The link's gain is set by the lists of this many users.
+MOST_NEIGHBORS = 200  # A known item leads to at most this many new ones.
 TOP = 10
 MOST_REACHED = 0.1  # At most about this share of the users get a new item in their top ten.
 
@@ -26,7 +26,7 @@ class NewItems(Signal):
     off: ClassVar[Values] = {"new_items": False}
     needs_history = True
 
-    places: int = NEW_ITEMS_OFFERED  # in one list
+    places: int = NEW_ITEMS_OFFERED  # The link was made for lists that hold this many new items.
 
     @classmethod
     def fit(cls, scorer: Scores) -> Self | None:
@@ -37,8 +37,11 @@ class NewItems(Signal):
     def under(self, scorer: Scores, rules: ListRules) -> Self:
         """An item that is not on offer must take no other's place among the nearest."""
         known = len(scorer.data.items)
-        is_offered, places = rules.eligible[known:], rules.places_for_new_items(known)
-        return self if is_offered.all() and places == self.places else self._linked(scorer, is_offered, places)
+        is_offered = rules.eligible[known:]
+        places = rules.places_for_new_items(known)
+        if is_offered.all() and places == self.places:
+            return self
+        return self._linked(scorer, is_offered, places)
 
     @classmethod
     def _linked(cls, scorer: Scores, is_offered: ItemMask, places: int) -> Self:
@@ -46,18 +49,26 @@ class NewItems(Signal):
 
         No row says what a new item is worth, so it is measured against users' tenth best scores.
         """
-        data, (known, new) = scorer.data, scorer.data.word_vectors
+        data = scorer.data
+        known, new = data.word_vectors
         count = int(np.clip(places, NEIGHBORS, MOST_NEIGHBORS))
         cosines = word_neighbors(known, keep_rows(new, is_offered), count=count)
         likeness = with_values(cosines, cosines.data**2)  # Squared, a shared word or two count for little.
         users = data.sample(SAMPLED_USERS)
-        history, scores = scorer.history(users), scorer.lists(users, ListRules.unseen(data, TOP)).scores
+        history = scorer.history(users)
+        scores = scorer.lists(users, ListRules.unseen(data, TOP)).scores
         bars = np.where(scores > 0, scores, np.inf).min(axis=1)
-        matches, twins = ((matrix.max(axis=1).toarray() / bars) for matrix in (history @ likeness, history))
+        # These are the scores of a user's best new item, and of a twin of their heaviest, as multiples of their bar.
+        matches = (history @ likeness).max(axis=1).toarray() / bars
+        twins = history.max(axis=1).toarray() / bars
         # A twin of a typical user's heaviest item just reaches their top ten, unless too many users would get one.
-        gain = 1 / (max(np.median(twins), np.quantile(matches, 1 - MOST_REACHED)) or 1)
+        reaching_the_bar = max(np.median(twins), np.quantile(matches, 1 - MOST_REACHED))
+        gain = 1 / reaching_the_bar if reaching_the_bar else 1.0
         link = from_rows(
-            likeness.indptr, likeness.indices + len(data.items), likeness.data * np.float32(gain), len(data.offered)
+            indptr=likeness.indptr,
+            indices=likeness.indices + len(data.items),  # New items are numbered after the known ones.
+            values=likeness.data * np.float32(gain),
+            columns=len(data.offered),
         )
         return cls(links={"new": link}, places=places)
 

@@ -14,15 +14,18 @@ from ease_pipeline.scoring.signal import Scores, Signal, Values, days_of
 class Recency(Signal):
     name = "recency"
     off: ClassVar[Values] = {"recency_half_life": None}
-    needs_time = needs_history = True
+    needs_time = True
+    needs_history = True
 
     @classmethod
     def fit(cls, scorer: Scores) -> Self | None:
-        return cls() if scorer.choices.recency_half_life and not scorer.choices.mix else None
+        if not scorer.choices.recency_half_life or scorer.choices.mix:
+            return None
+        return cls()
 
     @classmethod
     def mild(cls, data: Dataset) -> Values:
-        return cls.candidates(data)[-1]
+        return {"recency_half_life": days_of(data, max(HALF_LIFE_SHARES))}
 
     @classmethod
     def candidates(cls, data: Dataset) -> list[Values]:
@@ -30,7 +33,8 @@ class Recency(Signal):
 
     def history_weights(self, scorer: Scores, users: Positions) -> EntryValues | None:
         """Age counts back from each user's own latest item, so someone who was away keeps their taste."""
-        data, half_life = scorer.data, scorer.choices.recency_half_life
+        data = scorer.data
+        half_life = scorer.choices.recency_half_life
         if data.ages is None or half_life is None:
             return None
         ages = with_values(data.matrix, data.ages)[users]

@@ -10,7 +10,9 @@ from ease_pipeline.scoring.features import HALF_LIFE_SHARES
 from ease_pipeline.scoring.signal import Scores, Signal, Values, days_of
 
 SMOOTHING = 25.0  # An item with fewer users than this is taken to trend much as the average one does.
-STRENGTHS = (0.5, 1.0, 1.5)
+STRENGTHS = (0.5, 1.0, 1.5)  # Tuning tries these powers with every half-life.
+MILD_STRENGTH = 0.5
+MILD_HALF_LIFE_SHARE = 0.06  # This is a share of the data's pace.
 
 
 def trend_factors(recent: ItemTotals, total: ItemTotals, strength: float) -> ItemValues:
@@ -32,7 +34,7 @@ class Trend(Signal):
 
     @classmethod
     def mild(cls, data: Dataset) -> Values:
-        return {"trend": 0.5, "trend_half_life": days_of(data, 0.06)}
+        return {"trend": MILD_STRENGTH, "trend_half_life": days_of(data, MILD_HALF_LIFE_SHARE)}
 
     @classmethod
     def candidates(cls, data: Dataset) -> list[Values]:
