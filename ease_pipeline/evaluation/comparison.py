@@ -16,13 +16,25 @@ from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.weighting import fitted_rows
 
-MOST_USERS = 20_000
-SLICES, SLICE_SHARE = 5, 0.02
+MOST_USERS = 20_000  # At most this many users are judged in each held-out stretch.
+SLICES = 5
+SLICE_SHARE = 0.02  # Each slice holds this share of the rows.
 TRENDING = "trending"
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """This is how all models did on the same held-out rows.
+
+    Attributes:
+        users: How many users were judged. One who is in several slices counts once for each.
+        cutoff: The time of the first held-out row, in seconds since 1970. It is None if rows were picked at random.
+        slices: How many held-out stretches had somebody to judge.
+        choices: The values that were tuned on the rows before those.
+        models: The measures, by the name of the model.
+        verdict: A sentence that sets the configured model against trending items.
+    """
+
     users: int
     cutoff: float | None
     slices: int
@@ -39,13 +51,17 @@ def _scorers(
     The configured kind comes with and without its signals.
     """
     for name, kind in KINDS.items():
-        has_signals, model = name == settings.kind and not settings.plain, None
-        if has_signals:
+        model = None
+        plain_name = name
+        if name == settings.kind and not settings.plain:
             model = kind.fit(fitted_rows(past, choices), fit_options(settings, choices)).model
             yield name, Scorer.fit(model, past, choices)
-            model = model if choices.of_model == choices.plain().of_model else None
-        model = model or kind.fit(past.training, fit_options(settings, choices.plain())).model
-        yield f"{name}-plain" if has_signals else name, Scorer(model, past, choices)
+            plain_name = f"{name}-plain"
+            if choices.of_model != choices.plain().of_model:
+                model = None  # The plain scores need another W, and this one is freed before that is fitted.
+        if model is None:
+            model = kind.fit(past.training, fit_options(settings, choices.plain())).model
+        yield plain_name, Scorer(model, past, choices)
     yield TRENDING, Scorer.trending(past, trending)
 
 
@@ -54,30 +70,51 @@ def compare_models(
     settings: Settings,
     now: float,
     catalog: Catalog | None,
+    *,
     in_slices: bool,
     choose: Callable[[Dataset], tuple[Choices, Choices]],
 ) -> Evaluation:
     """Measure the models.
 
-    `choose` tunes on the rows before the held-out ones, for the lists and for trending items alone.
+    Args:
+        data: All rows, of which the newest are held out.
+        settings: These name the model that is measured with its signals too.
+        now: The time of the run, in seconds since 1970.
+        catalog: The items' words, or None.
+        in_slices: Whether to hold out several short slices in turn, and not the last tenth at once.
+        choose: A function that tunes on the rows before the held-out ones. It returns the choices for the lists, and
+            those for trending items alone.
     """
     events = data.events()
     if in_slices and not data.timeline:
         raise UsageError("Slices need times.\nSet source.time, or leave out --slices.")
+    # Slices go oldest first, so that tuning, which runs on the first alone, sees none of the held-out rows.
     splits = slices(events, SLICES, SLICE_SHARE)[::-1] if in_slices else [split_rows(events)]
-    parts, chosen = defaultdict(list), None
-    for fold in filter(None, (make_fold(events, split, settings, now, MOST_USERS, catalog) for split in splits)):
-        chosen = chosen or choose(fold.past)
+    parts = defaultdict(list)
+    chosen = None
+    for split in splits:
+        fold = make_fold(events, split, settings, now, MOST_USERS, catalog)
+        if fold is None:
+            continue
+        if chosen is None:
+            chosen = choose(fold.past)
         for name, scorer in _scorers(fold.past, settings.model, *chosen):
             parts[name].append((fold.top_tens(scorer), fold.truth, fold.past.item_shares))
-            del scorer
+            del scorer  # Its model is freed before the next one is fitted.
     if chosen is None:
         raise DataError(
             "There is too little data to evaluate: no known user has a known, new item in the held-out tenth.\n"
             "Try again with more rows."
         )
     models = {name: measure_together(folds) for name, folds in parts.items()}
-    own, trending = (models[name].ndcg_by_user for name in (settings.model.kind, TRENDING))
+    own = models[settings.model.kind].ndcg_by_user
+    trending = models[TRENDING].ndcg_by_user
+    choices, _ = chosen
     return Evaluation(
-        len(own), splits[0].cutoff, len(parts[TRENDING]), chosen[0], models, str(AgainstTrending.of(own, trending))
+        users=len(own),
+        cutoff=splits[0].cutoff,
+        slices=len(parts[TRENDING]),
+        choices=choices,
+        models=models,
+        verdict=str(AgainstTrending.of(own, trending)),
     )

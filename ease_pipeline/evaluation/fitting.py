@@ -9,12 +9,12 @@ from ease_pipeline.scoring.choices import Choices
 
 def fit_options(settings: ModelSettings, choices: Choices, workers: Workers = this_machine) -> FitOptions:
     return FitOptions(
-        choices.regularization,
-        settings.neighbors,
-        settings.shrinkage,
-        settings.solver,
-        settings.memory_limit_bytes,
-        workers,
+        regularization=choices.regularization,
+        neighbors=settings.neighbors,
+        shrinkage=settings.shrinkage,
+        solver=settings.solver,
+        memory_limit=settings.memory_limit_bytes,
+        workers=workers,
         time_limit=parse_duration(settings.time_limit),
         ridge_growth=choices.ridge_growth,
         popularity_power=choices.popularity_power,

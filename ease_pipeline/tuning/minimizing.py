@@ -11,7 +11,13 @@ MOST_STEPS = 60
 
 
 def minimize(loss: Callable[[Array], tuple[float, Array]], start: Array, **options: float) -> Array:
-    """Run L-BFGS. `loss` returns its value and its slopes."""
+    """Run L-BFGS, and return the coefficients at which it ends.
+
+    Args:
+        loss: A function of the coefficients that returns its value and its slopes.
+        start: The coefficients to start from.
+        **options: Further options of SciPy's L-BFGS-B, such as `ftol`.
+    """
     from scipy import optimize  # It is slow to import, and most nights do not tune.
 
     with blas_threads(1):  # The sums must not depend on the number of cores.

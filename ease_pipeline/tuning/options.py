@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import reduce
 
 import numpy as np
 
@@ -18,10 +17,24 @@ from ease_pipeline.scoring.signals import SIGNALS
 from ease_pipeline.scoring.visits import UNTUNED
 from ease_pipeline.scoring.weighting import fitted_rows, neutral_size
 
-BINARY_REGULARIZATION = 300.0
+BINARY_REGULARIZATION = 300.0  # Without tuning, this is λ for an R of ones.
+# Tuning tries these values for the choices of the same names.
 DAMPINGS = (0.25, 0.5)
-RIDGE_GROWTHS, POPULARITY_POWERS, FIRST_POWER = (0.5, 2.0), (0.0, 0.1, 0.2, 0.3), 0.1
+RIDGE_GROWTHS = (0.5, 2.0)
+POPULARITY_POWERS = (0.0, 0.1, 0.2, 0.3)
+FIRST_POWER = 0.1  # A W that is normalised for the first time starts with this popularity power.
 WORD_SHARES = (0.01, 0.06)  # An item's words add one of these shares of λ to its diagonal of RᵀR.
+# These choices leave the formula alone, on a W that is not weighted in any way.
+FORMULA_ONLY: Values = {"mix": None, "damping": 0.0, "words": 0.0, "ridge_growth": 0.0, "popularity_power": 0.0}
+
+
+def _as_choice(setting: object) -> object:
+    """Turn the value of a key under [model] into a choice: "off" becomes None, and a duration becomes days."""
+    if setting == "off":
+        return None
+    if isinstance(setting, str):
+        return parse_duration(setting) / DAY
+    return setting
 
 
 def words_cost_too_much(settings: ModelSettings, data: Dataset) -> bool:
@@ -32,20 +45,34 @@ def words_cost_too_much(settings: ModelSettings, data: Dataset) -> bool:
     if data.words is None:
         return False
     choices = Choices(regularization=BINARY_REGULARIZATION, words=1)
-    plan, options, rows = KINDS[settings.kind].plan, fit_options(settings, choices), fitted_rows(data, choices)
+    plan = KINDS[settings.kind].plan
+    options = fit_options(settings, choices)
+    rows = fitted_rows(data, choices)
     try:
-        alone, with_words = plan(data.training, options), plan(rows, options)
+        alone = plan(data.training, options)
+        with_words = plan(rows, options)
     except TooLargeError:
         return True
-    return bool(alone and with_words and not with_words.can_replace(alone))
+    if alone is None or with_words is None:
+        return False
+    return not with_words.can_replace(alone)
 
 
 @dataclass(frozen=True)
 class Options:
+    """These are the ways in which tuning may change the choices.
+
+    Attributes:
+        whole: All settings, of which `settings` gives those under [model].
+        data: The dataset that is tuned for.
+        keeps_words_out: Whether the catalogue's words stay out of R. The mix and new items use them all the same.
+        given: Choices that are fixed beside the settings', such as those of a W that another version shares.
+    """
+
     whole: Settings
     data: Dataset
-    keeps_words_out: bool = False  # of R: the mix and new items use them all the same
-    given: Values = field(default_factory=dict)  # the choices of a W that is shared with another version
+    keeps_words_out: bool = False
+    given: Values = field(default_factory=dict)
 
     @property
     def settings(self) -> ModelSettings:
@@ -57,29 +84,29 @@ class Options:
 
         A key under [model] that is not "auto" fixes the choice of that name.
         """
-        settings, fixed = self.settings, Values()
+        settings = self.settings
+        kind = KINDS[settings.kind]
+        fixed = Values()
         for name in Choices.model_fields.keys() & ModelSettings.model_fields.keys():
             value = getattr(settings, name)
             if value != "auto":
-                fixed[name] = (
-                    None if value == "off" else parse_duration(value) / DAY if isinstance(value, str) else value
-                )
-        if settings.plain or KINDS[settings.kind].is_baseline or fixed.keys() - {"regularization"}:
-            fixed |= {
-                "mix": None,
-                "damping": 0.0,
-                "words": 0.0,
-                "ridge_growth": 0.0,
-                "popularity_power": 0.0,
-            }  # A fixed value asks for the formula.
-        if self.whole.publish.variety == 0 or ("mix" in fixed and self.whole.publish.variety == "auto"):
+                fixed[name] = _as_choice(value)
+
+        # The mix would override a signal's fixed value, so whoever fixes one gets the formula.
+        fixes_a_signal = bool(fixed.keys() - {"regularization"})
+        is_formula_only = settings.plain or kind.is_baseline or fixes_a_signal
+        if is_formula_only:
+            fixed |= FORMULA_ONLY
+        variety = self.whole.publish.variety
+        if variety == 0 or (is_formula_only and variety == "auto"):
             fixed["variety"] = 0.0
         if self.keeps_words_out:
             fixed["words"] = 0.0
         fixed["new_items"] = self.data.words is not None
         for signal in SIGNALS:
             lacks_time = signal.needs_time and self.data.timeline is None
-            if settings.plain or lacks_time or (signal.needs_history and not KINDS[settings.kind].uses_history):
+            lacks_history = signal.needs_history and not kind.uses_history
+            if settings.plain or lacks_time or lacks_history:
                 fixed |= signal.off
         return fixed | self.given
 
@@ -93,27 +120,37 @@ class Options:
 
     @property
     def anything_is_free(self) -> bool:
-        return self.regularization_is_free or any(signal.off.keys() - self.fixed.keys() for signal in SIGNALS)
+        if self.regularization_is_free:
+            return True
+        fixed = self.fixed
+        return any(signal.off.keys() - fixed.keys() for signal in SIGNALS)
 
     def vary(self, base: Choices, *changes: Values) -> Choices:
         """Apply the changes, except where a choice is fixed."""
-        return reduce(Choices.changed, [*changes, self.fixed], base)
+        choices = base
+        for change in [*changes, self.fixed]:
+            choices = choices.changed(change)
+        return choices
 
     def weightings(self, base: Choices) -> list[list[Values]]:
         """List the ways to normalise W, those to weigh users, and those to weigh words."""
-        dampings = [
-            Values(damping=damping, damping_size=two_digits(neutral_size(self.data, damping))) for damping in DAMPINGS
-        ]
-        shares = WORD_SHARES if self.data.words is not None else ()
-        words = [Values(words=two_digits(math.sqrt(share * base.regularization))) for share in shares]
+        if "damping" in self.fixed:
+            return []
+
+        ridges = [Values(ridge_growth=0.0, popularity_power=0.0)]
         power = base.popularity_power if base.ridge_growth else FIRST_POWER
-        ridges = [Values(ridge_growth=growth, popularity_power=power) for growth in RIDGE_GROWTHS]
-        ways = [
-            [Values(ridge_growth=0.0, popularity_power=0.0), *ridges],
-            [Values(damping=0.0, damping_size=1.0), *dampings],
-            [Values(words=0.0), *words],
-        ]
-        return [] if "damping" in self.fixed else ways
+        for growth in RIDGE_GROWTHS:
+            ridges.append(Values(ridge_growth=growth, popularity_power=power))
+
+        dampings = [Values(damping=0.0, damping_size=1.0)]
+        for damping in DAMPINGS:
+            dampings.append(Values(damping=damping, damping_size=two_digits(neutral_size(self.data, damping))))
+
+        words = [Values(words=0.0)]
+        if self.data.words is not None:
+            for share in WORD_SHARES:
+                words.append(Values(words=two_digits(math.sqrt(share * base.regularization))))
+        return [ridges, dampings, words]
 
     def safe(self) -> Choices:
         """Give choices that do no harm without tuning. λ follows the scale of R's values."""

@@ -16,13 +16,18 @@ from ease_pipeline.tuning.options import Options
 from ease_pipeline.tuning.trials import Judged, Trials
 
 # A change that shows a tenth fewer items must gain 1% of NDCG, but none need gain more than 3%.
-COVERAGE_PRICE, HIGHEST_PRICE = 0.1, 0.03
-USERS_IN_HEAT, FOLDS_IN_HEAT, FINALISTS = 2000, 2, 3
+COVERAGE_PRICE = 0.1
+HIGHEST_PRICE = 0.03
+# Many candidates first meet in a heat, with at least this many users and folds. Only its finalists meet every fold.
+USERS_IN_HEAT = 2000
+FOLDS_IN_HEAT = 2
+FINALISTS = 3
 
 
 def is_better(rival: UserValues, current: UserValues, evidence: float) -> bool:
     """Say whether the rival wins by more than `evidence` standard errors, user by user."""
-    return bool((rival - current).mean() > evidence * standard_error(rival - current))
+    lead = rival - current
+    return bool(lead.mean() > evidence * standard_error(lead))
 
 
 def _net(rival: Judged, current: Judged) -> UserValues:
@@ -32,22 +37,47 @@ def _net(rival: Judged, current: Judged) -> UserValues:
 
 
 def _results(trials: Sequence[Trials], candidates: Sequence[Choices]) -> list[Judged]:
-    by_fold = in_two_threads(lambda trial: [trial.judged(choices) for choices in candidates], trials)
+    """Judge each candidate on the users of all those folds."""
+
+    def judge_all(trial: Trials) -> list[Judged]:
+        return [trial.judged(choices) for choices in candidates]
+
+    by_fold = in_two_threads(judge_all, trials)
     return [Judged.joined(parts) for parts in zip(*by_fold, strict=True)]
 
 
 class Race:
+    """A race holds the best choices so far, and lets rivals challenge them.
+
+    Args:
+        folds: The held-out rows to judge on.
+        options: These say which choices may change.
+        start: The choices to beat at first.
+        evidence: By how many standard errors a rival must win, unless a challenge names its own number.
+        models_kept: How many fitted models each fold keeps in memory.
+
+    Attributes:
+        best: The best choices so far.
+        trials: The trials of each fold.
+        users: How many users are judged in all folds together.
+    """
+
     def __init__(self, folds: list[Fold], options: Options, start: Choices, evidence: float, models_kept: int) -> None:
-        self.trials, self.best = [Trials(fold, options.settings, models_kept) for fold in folds], start
-        self.options, self.evidence = options, evidence
+        self.trials = [Trials(fold, options.settings, models_kept) for fold in folds]
+        self.best = start
+        self.options = options
+        self.evidence = evidence
         self.users = sum(len(fold.users) for fold in folds)
 
     def ndcg(self, choices: Choices) -> UserValues:
-        return _results(self.trials, [choices])[0].ndcg
+        """Give each user's NDCG under those choices, fold after fold."""
+        [result] = _results(self.trials, [choices])
+        return result.ndcg
 
     def beats(self, rival: Choices, current: Choices, evidence: float) -> bool:
-        other, own = _results(self.trials, [current, rival])
-        return is_better(_net(own, other), other.ndcg, evidence)
+        """Say whether the rival wins by more than `evidence` standard errors, net of any price for fewer items."""
+        of_current, of_rival = _results(self.trials, [current, rival])
+        return is_better(_net(of_rival, of_current), of_current.ndcg, evidence)
 
     def _strongest(self, trials: Sequence[Trials], candidates: list[Choices], count: int) -> list[Choices]:
         """List up to that many candidates, strongest first, but none that clearly loses to the best so far."""
@@ -61,15 +91,23 @@ class Race:
         """Pick enough folds to tell the losers. They lie apart in time, so that one odd week does not decide."""
         spread = self.trials[::2] + self.trials[1::2]
         users = np.cumsum([len(trial.fold.users) for trial in spread])
-        return spread[: max(int(np.searchsorted(users, USERS_IN_HEAT)) + 1, FOLDS_IN_HEAT)]
+        enough_folds = int(np.searchsorted(users, USERS_IN_HEAT)) + 1
+        return spread[: max(enough_folds, FOLDS_IN_HEAT)]
 
     def consider(self, changes: list[Values], evidence: float | None = None) -> None:
-        """Take the strongest of those changes, if it beats the best so far by enough. Only a few meet every fold."""
+        """Take the strongest of those changes, if it beats the best so far by enough. Only a few meet every fold.
+
+        Args:
+            changes: Each is applied to the best choices so far, on its own.
+            evidence: By how many standard errors it must win. None means the race's own number.
+        """
+        if evidence is None:
+            evidence = self.evidence
         candidates = [self.options.vary(self.best, change) for change in changes]
         if len(candidates) > FINALISTS:
             candidates = self._strongest(self._heat, candidates, FINALISTS)
         for rival in self._strongest(self.trials, candidates, 1):
-            if self.beats(rival, self.best, self.evidence if evidence is None else evidence):
+            if self.beats(rival, self.best, evidence):
                 self.best = rival
 
     def climb(self, steps: Sequence[Choices], goes_on: Callable[[Choices, Choices], bool]) -> list[Choices]:

@@ -1,9 +1,7 @@
 """This module chooses W, the formula and the mix on held-out rows. A choice moves only on evidence."""
 
 import logging
-import operator
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -38,11 +36,14 @@ from ease_pipeline.tuning.weights import choose_weights
 
 log = logging.getLogger(__name__)
 
-FEWEST_USERS = 50
-FEWEST_FOR_MIX = 300
-PLENTY_OF_USERS = 1000
-# In standard errors of the paired difference: to leave a value that was tuned before, and one that never was.
-EVIDENCE, FIRST_EVIDENCE = 1.5, 0.5
+FEWEST_USERS = 50  # With fewer users to judge, nothing is tuned.
+FEWEST_FOR_MIX = 300  # With fewer, no mix is learned.
+PLENTY_OF_USERS = 1000  # With this many, a signal must show a gain to stay on.
+FORMULA_ROUNDS = 2  # Each signal is tuned this often, since its best values depend on the others'.
+# Evidence is a lead in standard errors of the paired difference.
+EVIDENCE = 1.5  # This much is needed to leave a value that was tuned before.
+FIRST_EVIDENCE = 0.5  # This much is needed to leave a value that never was.
+FORM_EVIDENCE = 1.0  # The form that is in force stays unless it loses by this much.
 NEAR = 0.9  # Plain scores are tried on a W of their own only if they come this near on the weighted one.
 PHASES = (
     "holding rows out",
@@ -56,20 +57,30 @@ PHASES = (
 
 @dataclass(frozen=True)
 class Tuning:
+    """This is the outcome of tuning.
+
+    Attributes:
+        choices: The values for the lists.
+        summary: A sentence for the log, on what was chosen and on how many users.
+        data_clock: The clock of the data that was tuned on, in seconds since 1970. It is None for data without times.
+        trending: The best values for trending items alone, against which the lists are measured.
+    """
+
     choices: Choices
     summary: str
     data_clock: float | None
-    trending: Choices  # the best for trending items alone
+    trending: Choices
 
 
 def _choose_formula(race: Race) -> None:
     # A signal must earn its place: with many users by a clear gain, with few by doing no harm.
     benefit_of_doubt = FIRST_EVIDENCE if race.users >= PLENTY_OF_USERS else 0.0
-    for _ in range(2):
+    for _ in range(FORMULA_ROUNDS):
         for signal in SIGNALS:
             race.consider(signal.candidates(race.options.data))
         for signal in reversed(SIGNALS):
-            if not race.beats(race.best, off := race.options.vary(race.best, signal.off), benefit_of_doubt):
+            off = race.options.vary(race.best, signal.off)
+            if not race.beats(race.best, off, benefit_of_doubt):
                 race.best = off
 
 
@@ -79,10 +90,28 @@ def _best_trending(folds: list[Fold], candidates: list[Choices]) -> Choices:
     def judged(fold: Fold) -> list[float]:
         return [ndcg(fold.top_tens(Scorer.trending(fold.past, choices)), fold.truth).sum() for choices in candidates]
 
-    return candidates[int(np.sum(in_two_threads(judged, folds), axis=0).argmax())]
+    totals = np.sum(in_two_threads(judged, folds), axis=0)
+    return candidates[int(totals.argmax())]
 
 
-def _learn_mix(race: Race, pace: float, with_repeats: bool) -> tuple[Choices, UserValues]:
+def _simple_forms(race: Race, trending: Choices) -> dict[Choices, UserValues]:
+    """Give each user's NDCG under the forms that need no mix, simplest first.
+
+    Those are trending items, plain scores if they have a chance, and the formula that is the race's best.
+    """
+    options = race.options
+    formula = race.best
+    no_signal = Values()
+    for signal in SIGNALS:
+        no_signal |= signal.off
+    forms = [options.vary(trending, no_signal, {"blend": TRENDING_ONLY})]
+    if race.ndcg(options.vary(formula, no_signal)).mean() >= NEAR * race.ndcg(formula).mean():
+        forms.append(options.vary(formula.plain()))
+    forms.append(formula)
+    return {form: race.ndcg(form) for form in forms}
+
+
+def _learn_mix(race: Race, pace: float, *, with_repeats: bool) -> tuple[Choices, UserValues]:
     """Learn the mix from all slices, and return it with each user's NDCG.
 
     It is judged on each half of them as the other half taught it, so that it cannot flatter itself.
@@ -91,17 +120,19 @@ def _learn_mix(race: Race, pace: float, with_repeats: bool) -> tuple[Choices, Us
     def examples_of(trial: Trials) -> Examples:
         scorer = trial.scorer(race.best)
         trial.forget_scores()  # The examples need that memory.
-        return Examples.of(trial.fold, scorer, pace, with_repeats)
+        return Examples.of(trial.fold, scorer, pace, with_repeats=with_repeats)
 
-    names, examples = (
-        [*WEIGHTINGS, *available_links(race.trials[0].fold.past)],
-        in_two_threads(examples_of, race.trials),
-    )
-    whole, *halves = (
-        race.best.changed({"mix": mix}) for mix in learn_mixes(examples[1::2], examples[::2], names, pace)
-    )
-    judged = in_two_threads(lambda at: race.trials[at].ndcg(halves[at % 2]), range(len(race.trials)))
-    return whole, np.concatenate(judged)
+    names = [*WEIGHTINGS, *available_links(race.trials[0].fold.past)]
+    examples = in_two_threads(examples_of, race.trials)
+    mixes = learn_mixes(examples[1::2], examples[::2], names, pace)
+    from_all, from_odd, from_even = [race.best.changed({"mix": mix}) for mix in mixes]
+
+    def judge(number: int) -> UserValues:
+        from_other_half = from_odd if number % 2 == 0 else from_even
+        return race.trials[number].ndcg(from_other_half)
+
+    judged = in_two_threads(judge, range(len(race.trials)))
+    return from_all, np.concatenate(judged)
 
 
 def _show(phase: str) -> None:
@@ -109,6 +140,7 @@ def _show(phase: str) -> None:
 
 
 def _form(choices: Choices) -> str:
+    """Name the form of those choices, as the summary does."""
     if choices.mix:
         return "a learned mix"
     if choices.blend >= TRENDING_ONLY:
@@ -119,14 +151,24 @@ def _form(choices: Choices) -> str:
 
 
 def simplest_of_the_best(results: dict[Choices, UserValues], previous: Choices | None) -> Choices:
-    """Choose among forms that come simplest first.
+    """Choose a form. A more complex one must show that it is better.
 
-    The one in force has the benefit of the doubt, so that the choice does not flap.
+    Args:
+        results: Each user's NDCG under each form, with the simplest form first.
+        previous: The choices in force, or None. Their form has the benefit of the doubt, so that the choice does
+            not flap.
     """
-    (winner, *rivals), in_force = results, previous and _form(previous)
+    in_force = _form(previous) if previous else None
+    winner, *rivals = results
     for rival in rivals:
-        evidence = -1.0 if _form(rival) == in_force else 1.0 if _form(winner) == in_force else FIRST_EVIDENCE
-        winner = rival if is_better(results[rival], results[winner], evidence) else winner
+        if _form(rival) == in_force:
+            evidence = -FORM_EVIDENCE
+        elif _form(winner) == in_force:
+            evidence = FORM_EVIDENCE
+        else:
+            evidence = FIRST_EVIDENCE
+        if is_better(results[rival], results[winner], evidence):
+            winner = rival
     return winner
 
 
@@ -140,14 +182,24 @@ def tune(
 ) -> Tuning:
     """Choose all values.
 
-    The search starts from `previous`, since an unchanged W lets the next nights update the inverse.
+    Args:
+        data: The dataset to tune for. It must be able to read the source's rows.
+        settings: These may fix some of the choices.
+        now: The time of the run, in seconds since 1970.
+        previous: The choices in force, or None. The search starts from them, since an unchanged W lets the next nights
+            update the inverse.
+        catalog: The items' words, or None.
+        given: Further choices that are fixed, such as those of a W that another version shares.
     """
-    options = Options(settings, data, words_cost_too_much(settings.model, data), given or {})
+    options = Options(
+        whole=settings, data=data, keeps_words_out=words_cost_too_much(settings.model, data), given=given or {}
+    )
     safe = options.safe()
     if not options.anything_is_free:
-        return Tuning(safe, "Every choice is fixed.", data.clock, safe)
+        return Tuning(choices=safe, summary="Every choice is fixed.", data_clock=data.clock, trending=safe)
     if options.keeps_words_out:
         log.info("The catalogue's words stay out of R, because they would take too much time or memory to fit.")
+
     _show("holding rows out")
     evidence = EVIDENCE if previous else FIRST_EVIDENCE
     events = enough_rows(without_strays(data.events())).by_user()
@@ -155,37 +207,41 @@ def tune(
     race = Race(tenths(events, settings, now, catalog), options, start, evidence, models_kept=2)
     if race.users < FEWEST_USERS:
         summary = f"Safe defaults: {race.users} users can be judged, and tuning needs {FEWEST_USERS}."
-        return Tuning(safe, summary, data.clock, safe)
+        return Tuning(choices=safe, summary=summary, data_clock=data.clock, trending=safe)
+
     _show("choosing λ and the weighting of W")
     choose_weights(race)
 
     _show("choosing the formula")
-    has_formula = previous and _form(previous.changed({"mix": None})) == "the tuned formula"
-    start = race.best = options.vary(
-        previous if previous and has_formula else safe, race.best.of_model, {"mix": None}, Variety.off
-    )
+    formula = safe
+    if previous and _form(previous.changed({"mix": None})) == "the tuned formula":
+        formula = previous
+    start = options.vary(formula, race.best.of_model, {"mix": None}, Variety.off)
+    race.best = start
+    # Slices suit the signals best. If they have too few users the tenths serve, if possible without the local ones.
     folds = [] if settings.model.plain else tomorrows(events, settings, now, catalog)
-    if in_slices := sum(len(fold.users) for fold in folds) >= FEWEST_USERS:
+    in_slices = sum(len(fold.users) for fold in folds) >= FEWEST_USERS
+    if in_slices:
         race = Race(folds, options, start, evidence, models_kept=1)
-    elif any(trial.fold.is_local for trial in race.trials):
-        whole = [trial.fold for trial in race.trials if not trial.fold.is_local]
-        race = Race(whole, options, start, evidence, models_kept=2) if whole else race
+    else:
+        not_local = [trial.fold for trial in race.trials if not trial.fold.is_local]
+        if 0 < len(not_local) < len(race.trials):
+            race = Race(not_local, options, start, evidence, models_kept=2)
     _choose_formula(race)
-    formula, nothing = race.best, reduce(operator.or_, (signal.off for signal in SIGNALS))
-    half_lives = [formula.changed({"trend_half_life": days_of(data, share)}) for share in HALF_LIFE_SHARES]
+    half_lives = [race.best.changed({"trend_half_life": days_of(data, share)}) for share in HALF_LIFE_SHARES]
     trending = _best_trending([trial.fold for trial in race.trials], half_lives)
-    candidates = [options.vary(trending, nothing, {"blend": TRENDING_ONLY}), formula]
-    if race.ndcg(options.vary(formula, nothing)).mean() >= NEAR * race.ndcg(formula).mean():
-        candidates.insert(1, options.vary(formula.plain()))
-    results = {candidate: race.ndcg(candidate) for candidate in candidates}
+    results = _simple_forms(race, trending)
 
     _show("learning the mix")
-    in_two_threads(lambda fold: fold.past.habits, folds)  # Both threads below need them.
+    # Both threads below need the habits, which are cached, so they are worked out once beforehand.
+    in_two_threads(lambda fold: fold.past.habits, folds)
     with two_threads() as pool:
         again = pool.submit(learn_again, folds)
         may_mix = "mix" not in options.fixed and in_slices and len(folds) > 1 and race.users >= FEWEST_FOR_MIX
         if may_mix and data.timeline:
-            results.update([_learn_mix(race, two_digits(data.timeline.pace), not settings.publish.exclude_seen)])
+            pace = two_digits(data.timeline.pace)
+            with_mix, ndcg_with_mix = _learn_mix(race, pace, with_repeats=not settings.publish.exclude_seen)
+            results[with_mix] = ndcg_with_mix
         coefficients = again.result()
     best = simplest_of_the_best(results, previous)
     summary = f"Chose {_form(best)}, on {race.users:,} users in {len(race.trials)} held-out stretches."
@@ -193,20 +249,31 @@ def tune(
 
     _show("choosing variety")
     if options.variety_is_free:
-        variety = choose_variety(race.trials, best, settings.publish.variety, previous.variety if previous else None)
+        in_force = previous.variety if previous else None
+        variety = choose_variety(race.trials, best, settings.publish.variety, in_force)
         best = best.changed({"variety": variety})
+
     _show("learning from visits")
-    visit = safe.visit and learn_visit(race.trials, best, settings.publish.min_shared_users)
-    return Tuning(best.changed({"again": coefficients, "visit": visit}), summary, data.clock, trending)
+    visit = learn_visit(race.trials, best, settings.publish.min_shared_users) if safe.visit else None
+    best = best.changed({"again": coefficients, "visit": visit})
+    return Tuning(choices=best, summary=summary, data_clock=data.clock, trending=trending)
 
 
 def evaluate(
     data: Dataset, settings: Settings, now: float, catalog: Catalog | None = None, in_slices: bool = False
 ) -> Evaluation:
-    """Measure every model side by side, tuned on the rows that come before the held-out ones."""
+    """Measure every model side by side, tuned on the rows that come before the held-out ones.
+
+    Args:
+        data: All rows, of which the newest are held out.
+        settings: These name the model that is tuned, and may fix some of its choices.
+        now: The time of the run, in seconds since 1970.
+        catalog: The items' words, or None.
+        in_slices: Whether to hold out several short slices in turn, and not the last tenth at once.
+    """
 
     def choose(past: Dataset) -> tuple[Choices, Choices]:
-        tuning = tune(past, settings, now, None, catalog)
+        tuning = tune(past, settings, now, previous=None, catalog=catalog)
         return tuning.choices, tuning.trending
 
-    return compare_models(data, settings, now, catalog, in_slices, choose)
+    return compare_models(data, settings, now, catalog, in_slices=in_slices, choose=choose)

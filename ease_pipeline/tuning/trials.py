@@ -22,7 +22,7 @@ from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.weighting import fitted_rows
 
-# These are two weightings of the history, each for the fold's users and for those that a signal samples.
+# There is a table for each of two weightings of the history, both for the fold's users and for a signal's sample.
 SCORE_TABLES_KEPT = 4
 
 Key = TypeVar("Key")
@@ -36,13 +36,16 @@ class _Recent(Generic[Key, Value]):
     """
 
     def __init__(self, size: int) -> None:
-        self._size, self._values = size, dict[Key, Value]()
+        self._size = size
+        self._values: dict[Key, Value] = {}  # The value that was used longest ago stands first.
 
     def get(self, key: Key, compute: Callable[[], Value]) -> Value:
-        self._values[key] = self._values.pop(key) if key in self._values else compute()
+        value = self._values.pop(key) if key in self._values else compute()
+        self._values[key] = value
         if len(self._values) > self._size:
-            del self._values[next(iter(self._values))]
-        return self._values[key]
+            oldest = next(iter(self._values))
+            del self._values[oldest]
+        return value
 
 
 @dataclass(frozen=True)
@@ -54,20 +57,25 @@ class _FromTables:
     tables: _Recent[tuple[str, str, str], ScoreTable]
 
     def rank(self, history: Matrix, blocked: Matrix, ranking: Ranking) -> Lists:
-        key = (
-            self.name,
-            checksum(history.indptr.data) + checksum(history.indices.data),
-            checksum(history.data.data),
-        )
-        return best_columns(self.tables.get(key, lambda: self.model.scores(history)), blocked, ranking)
+        entries = checksum(history.indptr.data) + checksum(history.indices.data)
+        key = (self.name, entries, checksum(history.data.data))
+        scores = self.tables.get(key, lambda: self.model.scores(history))
+        return best_columns(scores, blocked, ranking)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.model, name)
 
 
 class Judged(NamedTuple):
+    """This is how some choices did on held-out rows.
+
+    Attributes:
+        ndcg: Each user's NDCG.
+        shown: How many distinct items the lists hold. Several folds add theirs up.
+    """
+
     ndcg: UserValues
-    shown: int  # how many items the lists hold
+    shown: int
 
     @classmethod
     def of(cls, fold: Fold, scorer: Scorer) -> Self:
@@ -80,11 +88,20 @@ class Judged(NamedTuple):
 
 
 class Trials:
+    """These judge choices on one fold, and remember what they have worked out.
+
+    Args:
+        fold: The past to fit to, and the users to judge.
+        settings: These name the kind of model and its limits.
+        models_kept: How many fitted models stay in memory.
+    """
+
     def __init__(self, fold: Fold, settings: ModelSettings, models_kept: int = 1) -> None:
-        self.fold, self._settings = fold, settings
+        self.fold = fold
+        self._settings = settings
         self._models = _Recent[str, Model](models_kept)
         self._tables = _Recent[tuple[str, str, str], ScoreTable](SCORE_TABLES_KEPT)
-        self._judged = dict[Choices, Judged]()
+        self._judged: dict[Choices, Judged] = {}
 
     def forget_scores(self) -> None:
         self._tables = _Recent(SCORE_TABLES_KEPT)
@@ -94,7 +111,8 @@ class Trials:
         return KINDS[self._settings.kind].fit(fitted_rows(self.fold.past, choices), options).model
 
     def model(self, choices: Choices) -> Model:
-        name = str(choices.changed({"popularity_power": 0.0}).of_model)  # Another power needs no other fit.
+        # The popularity power is applied after the fit, so all powers share one fitted model.
+        name = str(choices.changed({"popularity_power": 0.0}).of_model)
         model = self._models.get(name, partial(self._fit, choices))
         if isinstance(model, Normalized):
             model = model.with_power(choices.popularity_power)
