@@ -174,7 +174,7 @@ def make_fold(
     past = past.described_by(catalog, with_new_items=False)
     future = build_dataset(partial(events.subset, split.after), settings.source, ModelSettings(), now)
     known = np.flatnonzero(row_sizes(past.matrix)[: len(past.users)])
-    rules = ListRules.unseen(past, CUTOFF, settings.publish.exclude_seen)
+    rules = ListRules.unseen(past, CUTOFF, exclude_seen=settings.publish.exclude_seen)
     later = future.aligned(future.matrix, past, known)
 
     def sampled(wanted: Matrix) -> tuple[Positions, Matrix]:
