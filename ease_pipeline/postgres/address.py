@@ -37,7 +37,21 @@ SERVICE_FOLDERS = (
     "/usr/local/etc/postgresql",
     "/etc",
 )
+# These parameters say which database is meant. libpq takes each from its variable, if the URL lacks it.
 PLACE = {"host": "PGHOST", "hostaddr": "PGHOSTADDR", "port": "PGPORT", "dbname": "PGDATABASE", "service": "PGSERVICE"}
+
+
+def _start_of_query(text: str) -> int:
+    """Find where the parameters start in a URL without its scheme, or give its length if it has none.
+
+    A pasted password may hold a question mark too. So unless all before it is well formed, only one that leads to a
+    keyword of libpq counts.
+    """
+    keywords = "|".join(option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults())
+    found = re.fullmatch(rf"{WELL_FORMED}(\?\w+=.*)", text, re.DOTALL)
+    if not found:
+        found = re.search(rf"(\?(?:\w+=[^?&]*&)*(?:{keywords})=.*)", text, re.DOTALL)
+    return found.start(1) if found else len(text)
 
 
 def _libpq_spelling(url: str) -> str:
@@ -45,14 +59,12 @@ def _libpq_spelling(url: str) -> str:
     match = re.fullmatch(r"postgres(?:ql)?(?:\+\w+)?://(.*)", url, re.IGNORECASE | re.DOTALL)
     if not match:
         return url
-    keywords = "|".join(option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults())
     rest = match[1]
-    query = re.fullmatch(f"{WELL_FORMED}(\\?\\w+=.*)", rest, re.DOTALL) or re.search(
-        rf"(\?(?:\w+=[^?&]*&)*(?:{keywords})=.*)", rest, re.DOTALL
-    )
-    login, at, place = (rest[: query.start(1)] if query else rest).rpartition("@")
+    start = _start_of_query(rest)
+    login, at, place = rest[:start].rpartition("@")
     login = ":".join(quote(unquote(part), safe="") for part in login.split(":", 1))
-    return f"postgresql://{login}{at}{place}{query[1].replace('@', '%40') if query else ''}"
+    query = rest[start:].replace("@", "%40")
+    return f"postgresql://{login}{at}{place}{query}"
 
 
 def _use_system_files() -> None:
@@ -60,25 +72,36 @@ def _use_system_files() -> None:
 
     Each brings its own libpq and OpenSSL, built to look in places where psql's would not.
     """
-    if folder := next((path for path in SERVICE_FOLDERS if Path(path, "pg_service.conf").is_file()), None):
-        os.environ.setdefault("PGSYSCONFDIR", folder)
+    for folder in SERVICE_FOLDERS:
+        if Path(folder, "pg_service.conf").is_file():
+            os.environ.setdefault("PGSYSCONFDIR", folder)
+            break
     trusted = ssl.get_default_verify_paths()
-    for variable, place in ((trusted.openssl_cafile_env, trusted.cafile), (trusted.openssl_capath_env, trusted.capath)):
-        if place:
-            os.environ.setdefault(variable, place)
+    if trusted.cafile:
+        os.environ.setdefault(trusted.openssl_cafile_env, trusted.cafile)
+    if trusted.capath:
+        os.environ.setdefault(trusted.openssl_capath_env, trusted.capath)
 
 
 @dataclass(frozen=True)
 class Address:
+    """An address names a database and a login.
+
+    Attributes:
+        variable: The environment variable that it came from, which messages tell people to correct.
+        parameters: libpq's keywords with their values.
+    """
+
     variable: str
     parameters: dict[str, str] = field(repr=False)
 
     @classmethod
     def parse(cls, url: str, variable: str) -> Self:
+        """Read a URL, or a string of libpq's keywords, that came from the environment variable of that name."""
         try:
             parameters = {key: str(value) for key, value in conninfo_to_dict(_libpq_spelling(url.strip())).items()}
         except (psycopg.Error, UnicodeError):
-            parameters = None  # libpq's message quotes the URL, password and all
+            parameters = None  # libpq's own message would show the URL with its password.
         if parameters is None or not re.fullmatch(r"[\d,]*", parameters.get("port", "")):
             raise UsageError(
                 f"{variable} is not a Postgres URL.\nWrite it as postgresql://user:password@host:5432/database."
@@ -87,6 +110,7 @@ class Address:
 
     @property
     def conninfo(self) -> str:
+        """Give the string that a driver connects with. It holds the password."""
         return make_conninfo("", **(DEFAULTS | self.parameters | {"client_encoding": "UTF8"}))
 
     @property
@@ -97,8 +121,12 @@ class Address:
     def __str__(self) -> str:
         if "service" in self.parameters:
             return f"the service {self.parameters['service']}"
-        user, host, port, name = (self.parameters.get(key, "") for key in ("user", "host", "port", "dbname"))
-        return f"{user and user + '@'}{host or 'localhost'}{port and ':' + port}/{name}"
+        text = self.parameters.get("host") or "localhost"
+        if user := self.parameters.get("user"):
+            text = f"{user}@{text}"
+        if port := self.parameters.get("port"):
+            text = f"{text}:{port}"
+        return f"{text}/{self.parameters.get('dbname', '')}"
 
 
 @cache
@@ -109,13 +137,22 @@ def _announce(folder: Path) -> None:
 
 @dataclass(frozen=True)
 class Addresses:
+    """These are the two databases, which are often the same.
+
+    Attributes:
+        ours: It holds our schema.
+        source: All of the user's own SQL runs there.
+    """
+
     ours: Address
-    source: Address  # where all of the user's own SQL runs
+    source: Address
 
     @classmethod
     def from_environment(cls, home: Path) -> Self:
+        """Read the addresses. If none is set, start the embedded Postgres in the folder `home`."""
         _use_system_files()
-        url, source_url = os.environ.get(DATABASE_VARIABLE), os.environ.get(SOURCE_VARIABLE)
+        url = os.environ.get(DATABASE_VARIABLE)
+        source_url = os.environ.get(SOURCE_VARIABLE)
         if source_url and not url:
             raise UsageError(
                 f"{SOURCE_VARIABLE} is set, but {DATABASE_VARIABLE} is not.\n"
@@ -126,4 +163,5 @@ class Addresses:
             url = server.start()
             _announce(server.folder)
         ours = Address.parse(url, DATABASE_VARIABLE)
-        return cls(ours, Address.parse(source_url, SOURCE_VARIABLE) if source_url else ours)
+        source = Address.parse(source_url, SOURCE_VARIABLE) if source_url else ours
+        return cls(ours, source)

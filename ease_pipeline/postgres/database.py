@@ -7,14 +7,14 @@ import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import psycopg
 import sqlalchemy
-from sqlalchemy.pool import NullPool
 
-from ease_pipeline.core.errors import UsageError
 from ease_pipeline.postgres.address import Address
+from ease_pipeline.postgres.connections import Connections, driver_of
+from ease_pipeline.postgres.connections import connect as connect
 from ease_pipeline.postgres.encodings import storable
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.qualifying import SAFE_PATH, qualified, schema_name
@@ -22,24 +22,16 @@ from ease_pipeline.postgres.queries import identifier, query
 
 Result = TypeVar("Result")
 
-OLDEST_SERVER = 14
 CANCEL_AGAIN_SECONDS = 0.2  # A request that arrives between two statements cancels neither.
-
-
-def connect(address: Address, autocommit: bool = False) -> psycopg.Connection[Any]:
-    with database_errors(address):
-        connection = psycopg.connect(address.conninfo, autocommit=autocommit, prepare_threshold=None)
-    if (major := connection.info.server_version // 10_000) < OLDEST_SERVER:
-        connection.close()
-        raise UsageError(f"Postgres at {address} is version {major}. Use {OLDEST_SERVER} or later.")
-    return connection
 
 
 @contextmanager
 def in_background(work: Callable[[], Result], cancel: Callable[[], None]) -> Iterator[Future[Result]]:
     """Run `work` in a thread beside the block.
 
-    If an error or an interrupt ends the block first, its statement is cancelled.
+    Args:
+        work: It runs statements on a connection of its own.
+        cancel: It cancels that connection's statement. It is called if the block ends before the work does.
     """
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(work)
@@ -52,6 +44,8 @@ def in_background(work: Callable[[], Result], cancel: Callable[[], None]) -> Ite
 
 
 class Transaction:
+    """A transaction runs the named queries of sql/queries on one schema, whose name is `schema`."""
+
     def __init__(self, connection: sqlalchemy.Connection, schema: str) -> None:
         self.connection = connection
         self.schema = schema
@@ -66,52 +60,69 @@ class Transaction:
 
     @property
     def driver(self) -> psycopg.Connection[Any]:
-        """Give psycopg's connection, for COPY and for composed SQL, in which a colon or a percent sign is no
-        placeholder.
-        """
-        return cast(psycopg.Connection[Any], self.connection.connection.driver_connection)
+        """Give psycopg's connection, for COPY and for composed SQL, where a colon is no placeholder."""
+        return driver_of(self.connection)
+
+    def _sendable(self, value: object) -> object:
+        if isinstance(value, dict):
+            value = json.dumps(value, ensure_ascii=False)
+        if isinstance(value, str):
+            return storable(value, self.driver.info.parameter_status("server_encoding") or "")
+        return value
 
     def run(self, name: str, /, **parameters: object) -> sqlalchemy.CursorResult[Any]:
-        """Run the query of that name in sql/queries. A dict is sent as JSON."""
-        encoding = self.driver.info.parameter_status("server_encoding") or ""
-        texts = {key: storable(value, encoding) for key, value in parameters.items() if isinstance(value, str)}
-        values = {
-            key: storable(json.dumps(value, ensure_ascii=False), encoding)
-            for key, value in parameters.items()
-            if isinstance(value, dict)
-        }
-        return self.connection.execute(sqlalchemy.text(self.query(name)), parameters | texts | values)
+        """Run a query.
+
+        Args:
+            name: The query's name in sql/queries.
+            parameters: The value of each `:placeholder`. A dict is sent as JSON, and a list as an array.
+        """
+        values = {key: self._sendable(value) for key, value in parameters.items()}
+        return self.connection.execute(sqlalchemy.text(self.query(name)), values)
 
     def rows(self, name: str, /, **parameters: object) -> list[dict[str, Any]]:
+        """Run a query, and give each row's values under the names of their columns."""
         return [dict(row) for row in self.run(name, **parameters).mappings()]
 
     def value(self, name: str, /, **parameters: object) -> Any:
+        """Run a query, and give the first value of its first row, or None if it has no rows."""
         return self.run(name, **parameters).scalar()
 
 
 class Database:
-    def __init__(self, address: Address, schema: str) -> None:
-        self.address, self.schema = address, schema
-        self._engine = sqlalchemy.create_engine(
-            "postgresql+psycopg://",
-            creator=lambda: connect(address),
-            poolclass=NullPool,
-            isolation_level="READ COMMITTED",
-            use_native_hstore=False,
-        )
+    """This is the way to our schema, whether that exists yet or not.
+
+    Args:
+        schema: The schema's name, without quotes.
+        lasting_connections: The most connections to keep open until `close`. With 0, each transaction opens its own.
+    """
+
+    def __init__(self, address: Address, schema: str, *, lasting_connections: int = 0) -> None:
+        self.address = address
+        self.schema = schema
+        self._connections = Connections(address, lasting=lasting_connections)
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         """Open a transaction in which unqualified names are those of Postgres itself."""
-        with database_errors(self.address), self._engine.begin() as connection:
+        with self._connections.transaction() as connection:
             transaction = Transaction(connection, self.schema)
             transaction.run("set_search_path", path=SAFE_PATH)
             transaction.run("set_up_session")
             yield transaction
 
+    def close(self) -> None:
+        self._connections.close()
+
     def vacuum(self, *tables: str, truncate: bool = False) -> None:
-        """Vacuum the tables over two connections. Truncating takes a lock that readers queue behind for a moment."""
-        waiting, options = iter(tables), f"ANALYZE, TRUNCATE {truncate}, SKIP_LOCKED"
+        """Vacuum the tables over two connections.
+
+        Args:
+            tables: Their names, without the schema.
+            truncate: Give their empty ends back to the system. That takes a lock that readers briefly queue behind.
+        """
+        waiting = iter(tables)  # Each connection takes the next table from it.
+        options = f"ANALYZE, TRUNCATE {truncate}, SKIP_LOCKED"
 
         def vacuum(connection: psycopg.Connection[Any]) -> None:
             for table in waiting:

@@ -9,32 +9,38 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count
+from typing import Any
 
 import psycopg
 import xxhash
 
 from ease_pipeline.core.durations import format_duration
 from ease_pipeline.core.errors import BusyError, LockLostError
-from ease_pipeline.postgres.database import Database, Transaction, connect
+from ease_pipeline.postgres.connections import connect
+from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import query
 
 log = logging.getLogger(__name__)
 
-# The classes of our advisory locks. Releases that overlap must agree on them.
-RUNNING = 0x45415345  # "EASE"
-WRITING, MIGRATING = RUNNING + 1, RUNNING + 2
-RULING = RUNNING + 3  # for the stock, the bans and the items' numbers
-CHOOSING = RUNNING + 4  # for which versions are live and kept, and who is erased. Whoever needs both takes it second.
-COUNTING = RUNNING + 5  # for the ledger and the results. Whoever needs RULING too takes this first.
+# These are the classes of our advisory locks. Releases that overlap must agree on them.
+RUNNING = 0x45415345  # This is the run lock. Its bytes spell "EASE".
+WRITING = RUNNING + 1  # A run holds this in each of its transactions.
+MIGRATING = RUNNING + 2  # A migration holds this alone, and commands that only look share it.
+RULING = RUNNING + 3  # This guards the stock, the bans and the items' numbers.
+CHOOSING = RUNNING + 4  # This guards which versions are live and kept, and who is erased. Take it after RULING.
+COUNTING = RUNNING + 5  # This guards the ledger and the results. Take it before RULING.
+
+TRY_AGAIN_SECONDS = 1
 
 
 def lock_key(schema: str) -> int:
+    """Give the key of a schema's locks. It has 31 bits, so that it fits a positive integer of Postgres."""
     return xxhash.xxh32_intdigest(schema.encode()) >> 1
 
 
 def is_locked(transaction: Transaction, schema: str) -> bool:
+    """Say whether any run holds the schema's lock."""
     return transaction.value("lock_holder", class_id=RUNNING, key=lock_key(schema)) is not None
 
 
@@ -45,15 +51,23 @@ def take_turn(transaction: Transaction, schema: str, class_id: int) -> None:
 
 @dataclass(frozen=True)
 class RunLock:
+    """This is a command's hold on the run lock, or its lack of one.
+
+    Attributes:
+        backend: The server process that holds the lock, or None for a command that works beside a run.
+        since: The number of the server's first transaction after the lock was taken.
+    """
+
     database: Database
-    backend: int | None = None  # the server process that holds the lock, or None for a command that works beside a run
-    since: str = ""  # the number of the server's first transaction after it was taken
+    backend: int | None = None
+    since: str = ""
 
     @property
     def is_held(self) -> bool:
         return self.backend is not None
 
     def confirm(self, transaction: Transaction) -> None:
+        """Raise an error unless the lock is still ours."""
         if transaction.value("lock_holder", class_id=RUNNING, key=lock_key(self.database.schema)) != self.backend:
             raise LockLostError(
                 "The connection that held the run lock was lost, so another run may have started. "
@@ -74,31 +88,48 @@ class RunLock:
             self.confirm(transaction)
 
 
+def _try_to_lock(connection: psycopg.Connection[Any], database: Database) -> RunLock | None:
+    """Take the lock in a transaction that stays open, or return None if another run holds it."""
+    with database_errors(database.address):
+        connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+        connection.execute(query("stay_while_idle"))
+        statement = query("take_lock").format(RUNNING, lock_key(database.schema))
+        [(is_taken, backend, since)] = connection.execute(statement).fetchall()
+        if is_taken:
+            return RunLock(database, backend=backend, since=since)
+        connection.rollback()
+        return None
+
+
+def _wait_for_lock(connection: psycopg.Connection[Any], database: Database, patience: float) -> RunLock:
+    deadline = time.monotonic() + patience
+    busy = f"Another run is working on the schema {database.schema}"
+    has_said_so = False
+    while True:
+        if lock := _try_to_lock(connection, database):
+            return lock
+        if time.monotonic() >= deadline:
+            waited = f", and did not end within {format_duration(patience)}" if patience else ""
+            raise BusyError(f"{busy}{waited}.\nWait for it to end, then try again.")
+        if not has_said_so:
+            log.info("%s. Waiting for up to %s.", busy, format_duration(patience))
+            has_said_so = True
+        time.sleep(TRY_AGAIN_SECONDS)
+
+
 @contextmanager
 def run_lock(database: Database, patience: float = 0) -> Iterator[RunLock]:
-    """Hold the schema's lock, waiting up to `patience` seconds for another run.
+    """Hold the schema's lock for the length of a block.
 
     An open transaction holds it, which a pooler keeps on one server connection. That transaction holds no snapshot.
+
+    Args:
+        patience: How many seconds to wait for another run to end.
     """
-    key, deadline = lock_key(database.schema), time.monotonic() + patience
-    busy = f"Another run is working on the schema {database.schema}"
     with closing(connect(database.address)) as connection:
-        for attempt in count():
-            with database_errors(database.address):
-                connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
-                connection.execute(query("stay_while_idle"))
-                [(taken, backend, since)] = connection.execute(query("take_lock").format(RUNNING, key)).fetchall()
-                if taken:
-                    break
-                connection.rollback()
-            if time.monotonic() >= deadline:
-                waited = f", and did not end within {format_duration(patience)}" if patience else ""
-                raise BusyError(f"{busy}{waited}.\nWait for it to end, then try again.")
-            if not attempt:
-                log.info("%s. Waiting for up to %s.", busy, format_duration(patience))
-            time.sleep(1)
+        lock = _wait_for_lock(connection, database, patience)
         try:
-            yield RunLock(database, backend, since)
+            yield lock
         finally:
             with suppress(psycopg.Error):
                 connection.rollback()  # Merely closing would free the lock a moment later.

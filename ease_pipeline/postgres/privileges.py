@@ -48,31 +48,52 @@ def closing_new_objects(transaction: Transaction, schema: str) -> Iterator[None]
     def identities(grant: Grant) -> set[tuple[str, object]]:
         return {(grant["kind"], grant["quoted"]), (grant["kind"], grant["oid"])}
 
-    before = {identity for grant in _grants(transaction, schema) for identity in identities(grant)}
+    before: set[tuple[str, object]] = set()
+    for grant in _grants(transaction, schema):
+        before |= identities(grant)
     yield
-    _revoke(transaction, [grant for grant in _grants(transaction, schema) if not identities(grant) & before])
+    on_new_objects = [grant for grant in _grants(transaction, schema) if before.isdisjoint(identities(grant))]
+    _revoke(transaction, on_new_objects)
 
 
 def _is_ours(grant: Grant, types: dict[str, str]) -> bool:
-    if grant["kind"] == "FUNCTION" and grant["name"] in PUBLIC_FUNCTIONS:
+    """Say whether a grant is on one of our objects, since the schema may hold other people's too."""
+    if grant["kind"] == "SCHEMA":
+        return False
+    if grant["kind"] != "FUNCTION":
+        return grant["name"] in RELATIONS
+    if grant["name"] in PUBLIC_FUNCTIONS:  # Somebody may have overloaded it.
         return bool(grant["arguments"] == arguments_of(grant["name"], **types))
-    return grant["kind"] != "SCHEMA" and grant["name"] in (FUNCTIONS if grant["kind"] == "FUNCTION" else RELATIONS)
+    return grant["name"] in FUNCTIONS
 
 
 def _only_reads_lists(grant: Grant) -> bool:
     return grant["name"] in (*VIEWS, *READERS_FUNCTIONS) and grant["privilege"] in ("SELECT", "EXECUTE")
 
 
+def _shows_lost_grants(grant: Grant, *, is_new_here: bool) -> bool:
+    """Say whether everybody may call a function only because our grants are gone, as after `pg_dump --no-acl`."""
+    if grant["role"] != "PUBLIC" or grant["kind"] != "FUNCTION":
+        return False
+    return bool(grant["was_never_set"]) or (is_new_here and grant["name"] in INTERNAL_FUNCTIONS)
+
+
 def revoke_default_grants(transaction: Transaction, schema: str, is_new_here: bool) -> None:
-    """Close our objects again after a restore or an upgrade, which `is_new_here` tells of.
+    """Close our objects again after a restore or an upgrade.
 
     Where the grants survived, those that only let a role read the lists stay, since an application may rely on them.
+
+    Args:
+        is_new_here: Whether the schema has just been restored or upgraded.
     """
     [types] = transaction.rows("id_types")
     defaults = [grant for grant in _grants(transaction, schema) if grant["is_default"] and _is_ours(grant, types)]
-    public = [grant for grant in defaults if grant["role"] == "PUBLIC" and grant["kind"] == "FUNCTION"]
-    were_lost = any(grant["was_never_set"] or (is_new_here and grant["name"] in INTERNAL_FUNCTIONS) for grant in public)
-    unwanted = [grant for grant in defaults if were_lost or (is_new_here and not _only_reads_lists(grant))]
+    if any(_shows_lost_grants(grant, is_new_here=is_new_here) for grant in defaults):
+        unwanted = defaults
+    elif is_new_here:
+        unwanted = [grant for grant in defaults if not _only_reads_lists(grant)]
+    else:
+        unwanted = []
     if unwanted:
         _revoke(transaction, unwanted)
         roles = ", ".join(sorted({grant["role"] for grant in unwanted}))

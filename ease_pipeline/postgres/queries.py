@@ -5,22 +5,28 @@ from functools import cache
 from pathlib import Path
 
 SQL_FOLDER = Path(__file__).parent.parent / "sql"
+HEADING = re.compile(r"^-- name: (\w+)\n(?:--.*\n)*", re.MULTILINE)  # This matches a query's name and its comment.
 
 
 @cache
 def _queries() -> dict[str, str]:
     found: dict[str, str] = {}
     for path in (SQL_FOLDER / "queries").glob("*.sql"):
-        pieces = re.split(r"^-- name: (\w+)\n(?:--.*\n)*", path.read_text(encoding="utf-8"), flags=re.MULTILINE)
-        found |= {name: body.strip().removesuffix(";") for name, body in zip(pieces[1::2], pieces[2::2], strict=True)}
+        _, *pieces = HEADING.split(path.read_text(encoding="utf-8"))
+        names = pieces[0::2]
+        bodies = pieces[1::2]
+        for name, body in zip(names, bodies, strict=True):
+            found[name] = body.strip().removesuffix(";")
     return found
 
 
 def query(name: str) -> str:
+    """Give a query as it is written, without our schema before our names."""
     return _queries()[name]
 
 
 def identifier(*parts: str) -> str:
+    """Quote a name, or the parts of one such as a schema and a table."""
     return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
 
 
@@ -31,4 +37,5 @@ def literal(text: str) -> str:
 
 def plain_literal(text: str) -> str:
     """Quote a text for SQL that people read, without the E where that is safe."""
-    return literal(text) if "\\" in text else literal(text)[1:]
+    quoted = literal(text)
+    return quoted if "\\" in text else quoted.removeprefix("E")

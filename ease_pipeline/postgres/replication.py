@@ -15,7 +15,14 @@ from ease_pipeline.postgres.queries import query
 
 
 class PublishedColumn(NamedTuple):
-    schema: str  # This and the next two names are quoted.
+    """This is a column that a publication sends. The names of the schema, the table and the column are quoted.
+
+    Attributes:
+        definition: What follows the column's name in CREATE TABLE.
+        is_key: Whether it is part of the table's primary key.
+    """
+
+    schema: str
     table: str
     name: str
     definition: str
@@ -25,34 +32,48 @@ class PublishedColumn(NamedTuple):
 
 @dataclass(frozen=True)
 class SubscriberChange:
-    """This is the DDL that the subscribers must get before the publisher does."""
+    """This is the DDL that the subscribers must get before the publisher does.
 
-    publications: str  # as a phrase
+    Attributes:
+        publications: A phrase that names those which would send the change, such as "the publication warehouse".
+    """
+
+    publications: str
     sql: str
 
 
 def published_columns(connection: psycopg.Connection[Any], schema: str | None) -> list[PublishedColumn]:
+    """List the columns of a schema that any publication sends, table by table. None means the current schema."""
     return [PublishedColumn(*row) for row in connection.execute(query("published_columns"), [schema])]
 
 
-def _statement(table: str, columns: list[PublishedColumn], is_new: bool) -> str:
+def _statement(table: str, columns: list[PublishedColumn], *, is_new: bool) -> str:
+    # A column comes once for each publication that sends it.
     definitions = list(dict.fromkeys(f"{column.name} {column.definition}" for column in columns))
     if not is_new:
-        return f"ALTER TABLE {table} {', '.join(f'ADD COLUMN IF NOT EXISTS {column}' for column in definitions)};"
+        additions = ", ".join(f"ADD COLUMN IF NOT EXISTS {definition}" for definition in definitions)
+        return f"ALTER TABLE {table} {additions};"
     if key := dict.fromkeys(column.name for column in columns if column.is_key):
         definitions.append(f"PRIMARY KEY ({', '.join(key)})")
     return f"CREATE TABLE IF NOT EXISTS {table} ({', '.join(definitions)});"
 
 
 def subscriber_change(before: list[PublishedColumn], after: list[PublishedColumn]) -> SubscriberChange | None:
-    old_columns, old_tables = {(column.table, column.name) for column in before}, {column.table for column in before}
+    """Write the DDL that gives a subscriber the added tables and columns, or return None if none were added.
+
+    Args:
+        before: What `published_columns` gave before our DDL.
+        after: What it gave afterwards.
+    """
+    old_columns = {(column.table, column.name) for column in before}
     added = [column for column in after if (column.table, column.name) not in old_columns]
     if not added:
         return None
-    schema, names = added[0].schema, sorted({column.publication for column in added})
-    statements = [
-        _statement(f"{schema}.{table}", list(columns), is_new=table not in old_tables)
-        for table, columns in groupby(added, key=lambda column: column.table)
-    ]
+    schema = added[0].schema
+    old_tables = {column.table for column in before}
+    statements = [f"CREATE SCHEMA IF NOT EXISTS {schema};"]
+    for table, columns in groupby(added, key=lambda column: column.table):
+        statements.append(_statement(f"{schema}.{table}", list(columns), is_new=table not in old_tables))
+    names = sorted({column.publication for column in added})
     phrase = f"the publication {names[0]}" if len(names) == 1 else f"the publications {', '.join(names)}"
-    return SubscriberChange(phrase, "\n".join([f"CREATE SCHEMA IF NOT EXISTS {schema};", *statements]))
+    return SubscriberChange(phrase, "\n".join(statements))

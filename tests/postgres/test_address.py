@@ -49,16 +49,17 @@ def test_a_source_url_alone_is_an_error(tmp_path, monkeypatch):
 def test_a_wrong_url_gets_a_short_message(project):
     project.configure(source=SHOP)
     closed = project.ease("run", status=1, EASE_DATABASE_URL=f"postgres://me:hunter2@127.0.0.1:{free_port()}/x").stderr
-    assert ("Connection refused" in closed, "hunter2" in closed, len(closed.splitlines())) == (True, False, 2)
-    assert (
-        "does not exist"
-        in project.ease("run", status=2, EASE_DATABASE_URL=project.url.replace("/test_", "/no_")).stderr
-    )
+    assert "Connection refused" in closed
+    assert "hunter2" not in closed
+    assert len(closed.splitlines()) == 2
+    missing = project.ease("run", status=2, EASE_DATABASE_URL=project.url.replace("/test_", "/no_")).stderr
+    assert "does not exist" in missing
 
 
 @pytest.mark.parametrize("start", ["u@h/db?", "u@h/db?connect_timeout=5&", "u@h:5432,[::1]:5433?", "h?user=u&"])
 @pytest.mark.parametrize("password", ["a@b", "a@b:1/c", "hunter2"])
 def test_a_password_in_the_query_string(start, password):
     address = Address.parse(f"postgresql://{start}password={password}", "URL")
-    assert (address.parameters["user"], address.parameters["password"]) == ("u", password)
+    assert address.parameters["user"] == "u"
+    assert address.parameters["password"] == password
     assert password not in f"{address} {address!r}"

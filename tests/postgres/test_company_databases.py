@@ -34,7 +34,8 @@ def test_a_publication_for_all_tables(shop):
     for _ in range(3):
         shop.run(force=True)
     shop.ease("forget", 1)
-    assert shop.rollback()["version"] == shop.live == 2
+    assert shop.rollback()["version"] == 2
+    assert shop.live == 2
     assert shop.column("SELECT DISTINCT version FROM ease.personal_lists ORDER BY 1") == [2, 3]
     assert not shop.sql(
         """SELECT relname FROM pg_class WHERE relnamespace = 'ease'::regnamespace AND relkind = 'r'
@@ -63,11 +64,15 @@ def test_a_database_that_is_not_in_utf8(server, prefect, tmp_path, orders, encod
 def test_rows_with_ids_too_long_for_an_index_are_left_out_and_counted(shop, caplog):
     shop.sql("ALTER TABLE orders ALTER customer_id TYPE text, ALTER product_id TYPE text")
     noise = "".join(sha256(bytes([number])).hexdigest() for number in range(50))
-    longest, too_long = noise[:LONGEST_ID], noise[:3000]
-    shop.insert("orders", [(*pair, "2020-01-01") for pair in ((too_long, "1"), ("1", too_long), (longest, "1"))])
+    longest = noise[:LONGEST_ID]
+    too_long = noise[:3000]
+    pairs = [(too_long, "1"), ("1", too_long), (longest, "1")]
+    shop.insert("orders", [(user, item, "2020-01-01") for user, item in pairs])
     shop.configure(publish={"exclude": f"SELECT '{too_long}', product_id FROM orders"})
     result = shop.run()
-    assert (result["status"], result["rows_skipped"], result["users"]) == ("published", 2, 601)
+    assert result["status"] == "published"
+    assert result["rows_skipped"] == 2
+    assert result["users"] == 601
     assert "2 rows that have an id of over 2,600 bytes" in caplog.text
     assert shop.column("SELECT DISTINCT source FROM ease.recommend(%s)", longest) == ["personal"]
 

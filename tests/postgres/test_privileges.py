@@ -10,7 +10,8 @@ from tests.support.servers import restore_into
 def test_default_privileges_open_nothing_and_later_grants_last(shop, role, monkeypatch):
     open_by_default(shop, role)
     shop.run()
-    assert rights_of(shop, role) == rights_of(shop, "public") == set()
+    assert rights_of(shop, role) == set()
+    assert rights_of(shop, "public") == set()
     assert not shop.value("SELECT has_schema_privilege(%s, 'ease', 'USAGE, CREATE')", role)
     names = """SELECT relname FROM pg_class WHERE relnamespace = 'ease'::regnamespace AND relkind IN ('r', 'v', 'S')
                UNION SELECT proname FROM pg_proc WHERE pronamespace = 'ease'::regnamespace"""
@@ -26,8 +27,9 @@ def test_other_objects_in_a_shared_schema_keep_their_grants(shop, role):
     open_by_default(shop, role)
     shop.sql("CREATE SCHEMA ease; CREATE TABLE ease.theirs ()")
     before = rights_of(shop, role)
+    assert before
     shop.run()
-    assert rights_of(shop, role) == before != set()
+    assert rights_of(shop, role) == before
 
 
 def test_a_restore_into_a_database_with_default_privileges_is_closed_again(shop, server, role):

@@ -1,6 +1,7 @@
 """A real subscriber must go on getting the shop's orders, whatever we create beside them."""
 
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -34,13 +35,13 @@ def assert_orders_arrive(shop, subscriber):
 
 
 def follow_advice(shop, subscriber):
-    """Returns the value that allow_replication was to get."""
+    """Do what a refused run asks for, and return the value that allow_replication was to get."""
     refusal = shop.ease("run", status=1).stderr
     assert "the publication warehouse" in refusal
     assert_orders_arrive(shop, subscriber)
     file, consent = re.search(r"run (\S+) on every subscriber, then set allow_replication = (\S+)", refusal).groups()
     subscriber.sql(Path(file).read_text())
-    shop.configure(publish={"allow_replication": consent == "true" or consent.strip('"')})
+    shop.configure(publish=tomllib.loads(f"allow_replication = {consent}"))
     assert shop.run()["status"] == "published"
     assert_orders_arrive(shop, subscriber)
     return consent

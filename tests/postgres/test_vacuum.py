@@ -40,7 +40,8 @@ def test_the_slot_of_a_replica_that_has_gone_is_named(start, orders, caplog):
     shop.open_shop(orders)
     shop.configure(store={"keep": 2})
     shop.sql("SELECT pg_create_physical_replication_slot('forgotten', true)")
-    servers.append(replica := cloned(servers[0], shop.folder / "replica"))
+    replica = cloned(servers[0], shop.folder / "replica")
+    servers.append(replica)
     (replica.data / "standby.signal").touch()
     with (replica.data / "postgresql.conf").open("a") as configuration:
         configuration.write(

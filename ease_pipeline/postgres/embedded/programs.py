@@ -17,13 +17,14 @@ from ease_pipeline.core.user_cache import MACHINE_CACHE, user_cache
 
 log = logging.getLogger(__name__)
 
-SUPPORTED = range(14, 100)
+SUPPORTED = range(14, 100)  # These are major versions.
 INSTALLED_MAJOR = 17
 USUAL_PLACES = ("usr/lib/postgresql/*/bin", "usr/pgsql-*/bin", "opt/homebrew/opt/postgresql*/bin")
+READABLE_BY_ALL = 0o022  # Under this umask, the server's account can run what we install.
 
 
 def server_account() -> pwd.struct_passwd | None:
-    """Postgres refuses to run as root, so root runs it as someone else."""
+    """Give the account under which root runs Postgres, which refuses to run as root. Anybody else gets None."""
     if os.geteuid() != 0:
         return None
     try:
@@ -33,6 +34,7 @@ def server_account() -> pwd.struct_passwd | None:
 
 
 def run_as_server(command: list[str | Path], keep_open: tuple[int, ...] = ()) -> subprocess.CompletedProcess[str]:
+    """Run a program under the server's account, and let it inherit the file descriptors in `keep_open`."""
     account = server_account()
     return subprocess.run(
         command,
@@ -51,6 +53,7 @@ def run_as_server(command: list[str | Path], keep_open: tuple[int, ...] = ()) ->
 
 
 def _major(folder: Path) -> int | None:
+    """Give the major version of the server in a folder of programs, or None if that holds no whole server."""
     try:
         match = re.search(r"\) (\d+)", run_as_server([folder / "postgres", "--version"]).stdout)
     except OSError:
@@ -65,14 +68,17 @@ def _cache() -> Path:
 
 
 def _candidates() -> Iterator[Path]:
+    """Yield the folders that may hold a server: the one on PATH, the system's, and then those that we installed."""
     if on_path := shutil.which("pg_ctl"):
         yield Path(on_path).resolve().parent
     for pattern in USUAL_PLACES:
         yield from sorted(Path("/").glob(pattern), reverse=True)
-    yield from sorted((marker.parent / "bin" for marker in _cache().glob("postgresql-*/complete")), reverse=True)
+    installed = [marker.parent / "bin" for marker in _cache().glob("postgresql-*/complete")]
+    yield from sorted(installed, reverse=True)
 
 
 def install(major: int) -> Path:
+    """Install a major version from conda-forge unless that has been done, and give the folder of its programs."""
     import rattler  # Only a machine without Postgres needs it.
 
     prefix = _cache() / f"postgresql-{major}"
@@ -84,7 +90,7 @@ def install(major: int) -> Path:
         records = await rattler.solve(["conda-forge"], specs, gateway=gateway, virtual_packages=machine)
         await rattler.install(records, prefix, cache_dir=_cache() / "packages", show_progress=False)
 
-    previous_mask = os.umask(0o022)  # The server's account must be able to run the programs.
+    previous_mask = os.umask(READABLE_BY_ALL)
     try:
         prefix.mkdir(parents=True, exist_ok=True)
         with FileLock(_cache() / "install.lock"):
@@ -92,7 +98,7 @@ def install(major: int) -> Path:
                 log.info("Installing Postgres %d from conda-forge into %s (once).", major, prefix)
                 asyncio.run(fetch())
                 (prefix / "complete").touch()
-    except Exception as error:  # rattler's errors share no base class
+    except Exception as error:  # rattler's errors share no base class.
         raise EaseError(
             f"No Postgres {major} server was found, and installing one failed: {error}\n"
             "Install Postgres from your system's packages, or set EASE_DATABASE_URL."
@@ -104,7 +110,8 @@ def install(major: int) -> Path:
 
 def find_programs(major: int | None = None) -> Path:
     """Find the folder of that major version's programs, or of any supported one's."""
+    wanted = [major] if major else SUPPORTED
     for folder in _candidates():
-        if _major(folder) in ([major] if major else SUPPORTED):
+        if _major(folder) in wanted:
             return folder
     return install(major or INSTALLED_MAJOR)

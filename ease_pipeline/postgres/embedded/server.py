@@ -22,21 +22,32 @@ from ease_pipeline.postgres.embedded.programs import find_programs, run_as_serve
 
 PORT = 5432  # The port only names the socket file.
 CONFIGURATION = "\nlisten_addresses = ''\nmax_wal_size = 4GB\ninclude 'socket.conf'\n"
+OWNER_ONLY = 0o700
+READABLE_BY_ALL = 0o644
+LOG_LINES_SHOWN = 3
 
 
 def _private_folder(path: Path) -> None:
+    """Make sure of a folder that only the server's account can enter."""
     account = server_account()
     with suppress(FileExistsError):
-        path.mkdir(mode=0o700)
+        path.mkdir(mode=OWNER_ONLY)
         if account:
             os.chown(path, account.pw_uid, account.pw_gid)
     status = path.lstat()
-    if not stat.S_ISDIR(status.st_mode) or status.st_uid != (account.pw_uid if account else os.geteuid()):
+    owner = account.pw_uid if account else os.geteuid()
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != owner:
         raise EaseError(f"{path} belongs to another account.\nRun as that account, or choose another store.path.")
-    path.chmod(0o700)
+    path.chmod(OWNER_ONLY)
 
 
 class EmbeddedServer:
+    """This is the server in one folder, whether it exists yet or not.
+
+    Args:
+        major: The major version of Postgres with which to create it. None means any that is supported.
+    """
+
     def __init__(self, folder: Path, major: int | None = None) -> None:
         self.folder = folder.absolute()
         self.data = self.folder / "data"
@@ -62,12 +73,13 @@ class EmbeddedServer:
 
     def is_running(self) -> bool:
         try:
-            process, _, _, _, sockets, *_ = (self.data / "postmaster.pid").read_text().splitlines()
+            process, _data, _started, _port, sockets, *_ = (self.data / "postmaster.pid").read_text().splitlines()
             server = psutil.Process(int(process))
-            alive = server.name() in ("postgres", "postmaster") and server.status() != psutil.STATUS_ZOMBIE
+            is_alive = server.name() in ("postgres", "postmaster") and server.status() != psutil.STATUS_ZOMBIE
         except (OSError, ValueError, psutil.Error):
             return False
-        return alive and sockets == str(self.socket_folder)
+        # A copy of the folder names the original's process, but has a socket of its own.
+        return is_alive and sockets == str(self.socket_folder)
 
     def _run(self, program: str, data: Path, *arguments: str) -> None:
         """Run one of the server's programs. `{data}` in an argument stands for the data folder."""
@@ -77,7 +89,7 @@ class EmbeddedServer:
             by_descriptor = server_account() and Path("/proc/self/fd").exists()
             path = f"/proc/self/fd/{descriptor}" if by_descriptor else str(data)
             filled = [argument.replace("{data}", path) for argument in arguments]
-            result = run_as_server([self.programs / program, "--pgdata", path, *filled], (descriptor,))
+            result = run_as_server([self.programs / program, "--pgdata", path, *filled], keep_open=(descriptor,))
         finally:
             os.close(descriptor)
         if result.returncode:
@@ -85,10 +97,12 @@ class EmbeddedServer:
 
     def _failure(self, program: str, result: subprocess.CompletedProcess[str]) -> str:
         log = self.data / "server.log"
-        lines = (log.read_text(errors="replace") if log.exists() else result.stderr).strip().splitlines()[-3:]
+        complaints = log.read_text(errors="replace") if log.exists() else result.stderr
+        lines = complaints.strip().splitlines()[-LOG_LINES_SHOWN:]
         return "\n".join([f"{program} failed in {self.folder}:", *lines, "Mend that, or set EASE_DATABASE_URL."])
 
     def _create(self) -> None:
+        """Create the data folder under another name first, so that an interrupted start leaves no half of one."""
         draft = self.folder / "data.partial"
         shutil.rmtree(draft, ignore_errors=True)
         _private_folder(draft)
@@ -102,7 +116,7 @@ class EmbeddedServer:
 
     def _write(self, path: Path, text: str) -> None:
         path.write_text(text)
-        path.chmod(0o644)
+        path.chmod(READABLE_BY_ALL)  # The server's account must read it, whatever our umask is.
 
     def start(self) -> str:
         """Start the server unless it is running, and return its URL."""
@@ -119,7 +133,7 @@ class EmbeddedServer:
             return self.url
 
     def stop(self, mode: str = "fast") -> bool:
-        """Stop the server, and return whether it was running."""
+        """Stop the server in one of pg_ctl's modes, and return whether it was running."""
         if not self.is_running():
             return False
         self._run("pg_ctl", self.data, "stop", "--wait", f"--mode={mode}")
