@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,11 +15,15 @@ from ease_pipeline.core.private import make_private
 
 app = typer.Typer()
 
-CONSOLE_PORT, ADDRESS_FILE = 4300, "console.url"
+PREFECT_PORT = 4200
+CONSOLE_PORT = 4300
+ANY_FREE_PORT = 0
+ADDRESS_FILE = "console.url"
+OWNER_ONLY = 0o600
 
 
 def _login_line(home: Path) -> str:
-    """Only a terminal gets the login itself, because a service manager keeps the output in a log."""
+    """Say how to log in to Prefect. Only a terminal gets the login itself, since other output may go to a log."""
     from ease_pipeline.flows.server.environment import LOGIN_FILE, prefect_folder
 
     file = prefect_folder(home) / LOGIN_FILE
@@ -26,16 +31,17 @@ def _login_line(home: Path) -> str:
 
 
 def _start_console(config: Path, home: Path, port: int) -> str:
-    """Start the console, and say how to open it. Its address holds its token, so that too stays out of a log."""
+    """Start the console, and say how to open it. Its address holds its token, so only a terminal gets that."""
     from ease_pipeline.console.server import LOOPBACK, Console
 
     try:
         console = Console.listening(config, LOOPBACK, port)
     except UsageError:  # Another project's console must not keep this one's nights from running.
-        console = Console.listening(config, LOOPBACK, 0)
-    with storage_errors(file := home / ADDRESS_FILE):
+        console = Console.listening(config, LOOPBACK, ANY_FREE_PORT)
+    file = home / ADDRESS_FILE
+    with storage_errors(file):
         make_private(home)
-        file.touch(0o600)
+        file.touch(OWNER_ONLY)
         file.write_text(f"{console.address}\n")
     console.start()
     return f"Console: {console.address}" if sys.stdout.isatty() else f"Console: the address in {file}"
@@ -48,13 +54,17 @@ def console(
     config: Config = DEFAULT_CONFIG,
 ) -> None:
     """Serve web pages on which to look at customers, products, placements, experiments and versions."""
+    from ease_pipeline.client import Client, NotInstalledError
     from ease_pipeline.core.settings_file import load_settings
     from ease_pipeline.flows.server.local import keep_prefect_files_in
-    from ease_pipeline.jobs.session.job import inspecting
+    from ease_pipeline.postgres.address import Addresses
 
-    with inspecting(settings := load_settings(config)):  # A wrong URL fails now, and not on the first page.
-        keep_prefect_files_in(settings.home)
-    from ease_pipeline.console.server import Console
+    settings = load_settings(config)
+    address = Addresses.from_environment(settings.home).ours
+    with Client(address, settings.publish.schema_name) as client, suppress(NotInstalledError), client.reading():
+        pass  # A wrong URL or an old schema fails now, and not on the first page.
+    keep_prefect_files_in(settings.home)
+    from ease_pipeline.console.server import Console  # It imports Prefect, which then reads where its files go.
 
     served = Console.listening(config.absolute(), host, port)
     thread = served.start()
@@ -65,7 +75,7 @@ def console(
 @app.command()
 def serve(
     host: Annotated[str, typer.Option(help="Where the local Prefect server listens.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="Its port; 0 picks a free one.")] = 4200,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Its port; 0 picks a free one.")] = PREFECT_PORT,
     console_port: Annotated[
         int, typer.Option(min=0, max=65535, help="The console's port. If it is taken, another serves.")
     ] = CONSOLE_PORT,
@@ -83,9 +93,9 @@ def serve(
         from ease_pipeline.flows.deployments import serve_flows
         from ease_pipeline.flows.schedule import next_tick
 
-        next_tick(settings.schedule)
+        next_tick(settings.schedule)  # This refuses a schedule that never fires.
         if server:
-            server.result()
+            server.result()  # This waits until our Prefect server is up.
         output.say(
             f"Serving on the schedule {settings.schedule.cron} ({settings.schedule.timezone}). Ctrl-C stops.",
             _start_console(config.absolute(), settings.home, console_port),
@@ -111,4 +121,5 @@ def database(
         url = server.start()
         output.show(as_json, {"url": url, "detail": url})
     else:
-        output.show(as_json, {"detail": "Stopped." if server.stop() else f"No server is running in {server.folder}."})
+        was_running = server.stop()
+        output.show(as_json, {"detail": "Stopped." if was_running else f"No server is running in {server.folder}."})

@@ -1,73 +1,136 @@
 """This page shows what one customer gets and why, or what a visitor gets after some clicks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from ease_pipeline.console.look import Look, NotFoundError, Page, items_of
-from ease_pipeline.console.products import ITEM_LISTS
+from ease_pipeline.client import Entry, ItemId, Lists, Placement, Standing, UserId
+from ease_pipeline.console.look import Look, NotFoundError, Page, items_of_entries, items_of_rows
 from ease_pipeline.report.standing import in_words
 
-MOST_HISTORY, MOST_MATCHES, LIST_LENGTH = 60, 8, 12
+MOST_HISTORY = 60
+MOST_MATCHES = 8
+LIST_LENGTH = 12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class Visit:
+    """A visit is what the address of the page makes up.
+
+    Attributes:
+        user: The customer, or None for a visitor who has not logged in.
+        segment: The segment that they are taken to be in. None means their own.
+        clicks: The items that they have just clicked on, the latest first.
+        asked: The item of which the page says why it is not shown, if any.
+    """
+
+    user: UserId | None
+    segment: str | None
+    clicks: list[ItemId]
+    asked: ItemId | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Shown:
-    placement: str | None  # None stands for the list of `recommend_now`.
-    page: list[str]  # the items that it was given
+    """This is one list on the page.
+
+    Attributes:
+        placement: None stands for the list of `recommend_now`.
+        page: The items that the list was given.
+        standing: Where the item that was asked about stands in this list, if one was.
+    """
+
+    placement: str | None
+    page: list[ItemId]
     is_about_items: bool
-    entries: list[dict[str, Any]]
-    standing: dict[str, Any] | None  # a row of why_not
+    entries: Sequence[Entry]
+    standing: Standing | None
 
 
-def _shown(look: Look, spot: dict[str, Any] | None, user: str | None, page: list[str], asked: str | None) -> Shown:
-    name, segment, transaction = spot["name"] if spot else None, look.query.get("segment") or None, look.transaction
-    entries = (
-        look.placed(name, user, page, segment)
-        if name
-        else transaction.rows("recommend_now", user=user, items=page, k=LIST_LENGTH)
+def _standing(lists: Lists, visit: Visit, placement: str | None, page: list[ItemId]) -> Standing | None:
+    if not visit.asked:
+        return None
+    return lists.why_not(visit.user, visit.asked, placement=placement, items=page, segment=visit.segment)
+
+
+def _own_list(lists: Lists, visit: Visit) -> Shown:
+    return Shown(
+        placement=None,
+        page=visit.clicks,
+        is_about_items=False,
+        entries=lists.recommend_now(visit.user, recent=visit.clicks, k=LIST_LENGTH),
+        standing=_standing(lists, visit, None, visit.clicks),
     )
-    arguments = {"placement": name, "user": user, "items": page, "among": None, "segment": segment, "version": None}
-    standing = transaction.rows("why_not", item=asked, **arguments)[0] if asked else None
-    return Shown(name, page, bool(spot and spot["list"] in ITEM_LISTS), entries, standing)
+
+
+def _placed_list(lists: Lists, visit: Visit, placement: Placement, page: list[ItemId]) -> Shown:
+    return Shown(
+        placement=placement.name,
+        page=page,
+        is_about_items=placement.is_about_items,
+        entries=lists.recommend_at(placement.name, visit.user, items=page, segment=visit.segment),
+        standing=_standing(lists, visit, placement.name, page),
+    )
+
+
+def _all_lists(lists: Lists, visit: Visit, at_hand: list[ItemId]) -> list[Shown]:
+    """Give the list of each placement that can be shown, and at least one that is about the customer.
+
+    Args:
+        at_hand: The items that a product page or a basket is taken to be about.
+    """
+    found = []
+    for placement in lists.placements():
+        if placement.needs_among:
+            continue
+        if not placement.is_about_items:
+            found.append(_placed_list(lists, visit, placement, visit.clicks))
+        elif at_hand:
+            page = at_hand if placement.takes_whole_basket else at_hand[:1]
+            found.append(_placed_list(lists, visit, placement, page))
+    if all(shown.is_about_items for shown in found):
+        found.insert(0, _own_list(lists, visit))
+    return found
+
+
+def _visit(look: Look) -> Visit:
+    text = look.query.get("id", "")
+    user = look.user(text)
+    if text and not user:
+        raise NotFoundError(f"The customers' ids are of type {look.lists.published.user_type}, and this one is not.")
+    return Visit(
+        user=user,
+        segment=look.query.get("segment") or None,
+        clicks=look.items("add"),
+        asked=look.item(look.query.get("why", "")),
+    )
 
 
 def customer(look: Look) -> Page:
-    transaction, text = look.transaction, look.query.get("id", "")
-    if not (user := look.user(text)) and text:
-        raise NotFoundError(f"The customers' ids are of type {look.registry.user_type}, and this one is not.")
-    added, asked, wanted = look.items("add"), look.item(look.query.get("why", "")), look.query.get("find", "").strip()
-    [facts] = transaction.rows("user_facts", user=user)
-    history = transaction.rows("history_of", user=user, k=MOST_HISTORY)
+    transaction = look.transaction
+    visit = _visit(look)
+    [facts] = transaction.rows("user_facts", user=visit.user)
+    history = transaction.rows("history_of", user=visit.user, k=MOST_HISTORY)
     # A product page needs a product. Without a click, it is that of the item which counts most for the customer.
-    at_hand = added or [row["item_id"] for row in history[:1]]
-    lists = [
-        _shown(
-            look,
-            spot,
-            user,
-            (at_hand[:1] if spot["list"] != "basket" else at_hand) if spot["list"] in ITEM_LISTS else added,
-            asked,
-        )
-        for spot in transaction.rows("placements")
-        if spot["list"] != "search" and (at_hand or spot["list"] not in ITEM_LISTS)
-    ]
-    if not any(not shown.is_about_items for shown in lists):
-        lists.insert(0, _shown(look, None, user, added, asked))
+    at_hand = visit.clicks or [row["item_id"] for row in history[:1]]
+    lists = _all_lists(look.lists, visit, at_hand)
+    wanted = look.query.get("find", "").strip()
     matches = look.find_items(wanted)[:MOST_MATCHES] if wanted else []
-    others = [shown.standing["other"] for shown in lists if shown.standing]
     values = {
-        "user": user,
+        "user": visit.user,
         "facts": facts,
-        "segment": look.query.get("segment", ""),
+        "segment": visit.segment or "",
         "segments": list(transaction.run("segments_with_lists").scalars()),
         "history": history,
         "lists": lists,
-        "added": added,
-        "asked": asked,
+        "added": visit.clicks,
+        "asked": visit.asked,
         "wanted": wanted,
         "matches": matches,
         "in_words": in_words,
     }
-    return Page(
-        "customer", values, [*added, asked, *matches, *others, *items_of(history, *(shown.entries for shown in lists))]
-    )
+    items = [*visit.clicks, visit.asked, *matches, *items_of_rows(history)]
+    for shown in lists:
+        items += items_of_entries(shown.entries)
+        if shown.standing:
+            items.append(shown.standing.other)
+    return Page("customer", values, items)

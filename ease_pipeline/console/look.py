@@ -1,77 +1,111 @@
 """A look is one request to the console, with a transaction that can only read."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from starlette.datastructures import QueryParams
 
+from ease_pipeline.client import Entry, ItemId, Lists, UserId, WrongIdError
+from ease_pipeline.console.site import Site
 from ease_pipeline.core.errors import UsageError
-from ease_pipeline.core.settings import Settings
-from ease_pipeline.data.source.id_types import typed_ids
-from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.publishing.names import Naming
-from ease_pipeline.registry.versions import Registry
+from ease_pipeline.registry.versions import RECENT_TRAININGS, Registry, Version
 
-MOST_ITEMS = 20  # that a visitor can be given
+MOST_ITEMS = 20  # An address can give a visitor this many clicks.
+MOST_DIGITS = 9  # A longer number may not fit Postgres's integer.
 
 
 class NotFoundError(UsageError):
-    pass
+    """The address names a customer, a product or a version that does not exist."""
 
 
 class Page(NamedTuple):
+    """A page is ready to be rendered.
+
+    Attributes:
+        template: The name of its template, without the endings.
+        values: What the template can use, besides what all pages share.
+        items: The items whose names and pictures it shows. Repeats and None do no harm.
+    """
+
     template: str
     values: dict[str, Any]
-    items: Iterable[str | None] = ()  # those whose labels it shows
+    items: Iterable[str | None] = ()
 
 
-def items_of(*lists: list[dict[str, Any]]) -> list[str | None]:
-    return [row.get(key) for rows in lists for row in rows for key in ("item_id", "because_item_id")]
+def items_of_entries(entries: Iterable[Entry]) -> list[str | None]:
+    """List the entries' items, and those that are their reasons."""
+    items: list[str | None] = []
+    for entry in entries:
+        items += [entry.item_id, entry.because_item_id]
+    return items
+
+
+def items_of_rows(rows: Iterable[dict[str, Any]]) -> list[str | None]:
+    return [row["item_id"] for row in rows]
 
 
 @dataclass(frozen=True)
 class Look:
-    settings: Settings
-    source: Address
-    transaction: Transaction
-    registry: Registry
+    """A look is all that a page is made from.
+
+    Attributes:
+        query: The fields of the page's address, as anybody may have typed them.
+    """
+
+    site: Site
+    lists: Lists
     query: QueryParams
 
     @property
+    def transaction(self) -> Transaction:
+        return self.lists.transaction
+
+    @property
     def naming(self) -> Naming:
-        return Naming(self.source, self.settings, self.registry)
+        return Naming(self.site.names, self.lists.published)
 
-    def _typed(self, text: str, type_name: str) -> str | None:
-        with suppress(UsageError), self.transaction.driver.transaction():
-            return typed_ids(self.transaction, [text], type_name, "given").texts()[0] if text else None
-        return None
+    @cached_property
+    def registry(self) -> Registry:
+        """Read the registry, for a page that shows versions.
 
-    def user(self, text: str) -> str | None:
-        """Spell a user's id as Postgres does, or return None if no id of its type looks like that."""
-        return self._typed(text, self.registry.user_type)
+        It lacks the erased users, who may be many. So never read an artifact or the source with it.
+        """
+        [installation] = self.transaction.rows("installation")
+        rows = self.transaction.rows("recent_versions", trainings=RECENT_TRAININGS)
+        versions = [Version(**row) for row in rows]
+        return Registry(self.transaction.schema, is_installed=True, others=versions, **installation).of_variant("")
 
-    def item(self, text: str) -> str | None:
-        return self._typed(text, self.registry.item_type)
+    def user(self, text: str) -> UserId | None:
+        """Spell a user's id as Postgres does, or return None if the text is blank or no such id."""
+        try:
+            return self.lists.user_id(text) if text else None
+        except WrongIdError:
+            return None
 
-    def items(self, key: str) -> list[str]:
-        return list(dict.fromkeys(filter(None, map(self.item, self.query.getlist(key)[:MOST_ITEMS]))))
+    def item(self, text: str) -> ItemId | None:
+        """Spell an item's id as Postgres does, or return None if the text is blank or no such id."""
+        try:
+            return self.lists.item_id(text) if text else None
+        except WrongIdError:
+            return None
+
+    def items(self, key: str) -> list[ItemId]:
+        """Give each item once that the address names under a key, and leave out what is no id."""
+        given = [self.item(text) for text in self.query.getlist(key)[:MOST_ITEMS]]
+        return list(dict.fromkeys(item for item in given if item))
 
     def number(self, key: str) -> int | None:
+        """Give the whole number that the address has under a key, or None if it has none."""
         text = self.query.get(key, "")
-        return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
+        is_number = text.isascii() and text.isdigit() and len(text) <= MOST_DIGITS
+        return int(text) if is_number else None
 
     def find_items(self, text: str) -> list[str]:
         """Find items by their id, and then by their names."""
         item = self.item(text)
         by_id = [row["item_id"] for row in self.transaction.rows("item_facts", item=item)] if item else []
         return list(dict.fromkeys([*by_id, *self.naming.search(text)]))
-
-    def placed(
-        self, placement: str, user: str | None, items: list[str], segment: str | None = None
-    ) -> list[dict[str, Any]]:
-        return self.transaction.rows(
-            "recommend_at", placement=placement, user=user, items=items, among=None, segment=segment
-        )

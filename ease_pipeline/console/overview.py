@@ -1,6 +1,7 @@
 """The overview says what is live, whether all is well, and what the lists earned."""
 
 from datetime import UTC, datetime, time
+from functools import partial
 
 from ease_pipeline.console.look import Look, Page
 from ease_pipeline.flows.schedule import next_tick
@@ -15,30 +16,37 @@ DAILY = {"revenue": "Revenue credited", "items_taken": "Items taken after a show
 
 
 def _daily_charts(look: Look) -> list[Chart]:
-    days, found = look.transaction.rows("daily_totals"), []
-    for key, title in DAILY.items():
-        readings = [
-            Reading(datetime.combine(row["day"], time(), UTC), row[key]) for row in days if row[key] is not None
-        ]
+    days = look.transaction.rows("daily_totals")
+    found = []
+    for column, title in DAILY.items():
+        known = [day for day in days if day[column] is not None]
+        readings = [Reading(datetime.combine(day["day"], time(), UTC), day[column]) for day in known]
         found.append(chart(f"{title}, by day", [Series("", "own", readings)], ",.0f", by_day=True))
     return list(filter(None, found))
 
 
+def _missed_runs(look: Look) -> list[Concern]:
+    """Give a concern if the schedule has fired since a run last confirmed the live lists."""
+    live = look.registry.live
+    if not live:
+        return []
+    confirmed = max(look.transaction.value("last_confirmation") or live.trained_at, live.trained_at)
+    if not is_stale(confirmed, look.registry.now, None, partial(next_tick, look.site.settings.schedule)):
+        return []
+    return [Concern(f"No run has confirmed the lists since {when(confirmed)}. Is “ease serve” running?")]
+
+
 def overview(look: Look) -> Page:
-    transaction, registry, schedule = look.transaction, look.registry, look.settings.schedule
-    found = concerns(transaction, registry, live := registry.live, [])
-    if live:
-        confirmed = max(transaction.value("last_confirmation") or live.trained_at, live.trained_at)
-        if is_stale(confirmed, registry.now, None, lambda moment: next_tick(schedule, moment)):
-            found.insert(
-                0, Concern(f"No run has confirmed the lists since {when(confirmed)}. Is “ease serve” running?")
-            )
+    transaction = look.transaction
+    registry = look.registry
+    settings = look.site.settings
     values = {
+        "registry": registry,
         "readers": Readers.read(transaction, registry),
-        "concerns": found,
+        "concerns": [*_missed_runs(look), *concerns(transaction, registry, registry.live, checks=[])],
         "history": History.read(transaction, registry),
-        "earnings": Earnings.read(transaction, look.settings),
+        "earnings": Earnings.read(transaction, settings),
         "charts": _daily_charts(look),
-        "next_run": next_tick(schedule, registry.now),
+        "next_run": next_tick(settings.schedule, registry.now),
     }
     return Page("overview", values)

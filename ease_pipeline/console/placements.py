@@ -1,46 +1,58 @@
-"""These pages show the placements with their campaigns, and the experiments with their intervals."""
+"""This page shows each placement with its rules and campaigns, and what a new visitor sees there."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from ease_pipeline.console.look import Look, Page, items_of
-from ease_pipeline.console.products import ITEM_LISTS
+from ease_pipeline.client import ItemId, PlacedEntry, Placement
+from ease_pipeline.console.look import Look, Page, items_of_entries, items_of_rows
 from ease_pipeline.core.durations import format_duration
-from ease_pipeline.impact.experiments import NO_END, read_experiments
 from ease_pipeline.impact.summary import Earnings
-from ease_pipeline.report.charts import round_above
 
 MOST_CAMPAIGNS = 30
 
 
-def placements(look: Look) -> Page:
-    transaction = look.transaction
-    spots, troubles = transaction.rows("placements"), transaction.rows("standing_warnings")
-    top = list(transaction.run("popular_ids", k=1).scalars())
-    for spot in spots:
-        spot["page"] = top if spot["list"] in ITEM_LISTS else []
-        spot["entries"] = [] if spot["list"] in ("search", "again") else look.placed(spot["name"], None, spot["page"])
-        spot["campaigns"] = transaction.rows("campaigns_of", placement=spot["name"], k=MOST_CAMPAIGNS)
-        spot["rest"] = spot["rest_for"] and format_duration(spot["rest_for"])
-    values = {
-        "placements": spots,
-        "troubles": [row["detail"] for row in troubles if row["name"].startswith("placements.")],
-        "earnings": Earnings.read(transaction, look.settings),
-    }
-    return Page(
-        "placements", values, [*top, *items_of(*(spot[key] for spot in spots for key in ("entries", "campaigns")))]
+@dataclass(frozen=True, kw_only=True)
+class Section:
+    """A section of the page describes one placement.
+
+    Attributes:
+        page: The items that the placement's page is taken to be about.
+        entries: What a new visitor sees there, or None if the placement needs more than a visit.
+        campaigns: The rows of the query `campaigns_of`.
+        rest: How long an item rests, in words. It is blank if items never do.
+    """
+
+    placement: Placement
+    page: list[ItemId]
+    entries: list[PlacedEntry] | None
+    campaigns: list[dict[str, Any]]
+    rest: str
+
+
+def _section(look: Look, placement: Placement, best_seller: list[ItemId]) -> Section:
+    page = best_seller if placement.is_about_items else []
+    can_be_shown = placement.is_for_strangers and not placement.needs_among
+    return Section(
+        placement=placement,
+        page=page,
+        entries=look.lists.recommend_at(placement.name, None, items=page) if can_be_shown else None,
+        campaigns=look.transaction.rows("campaigns_of", placement=placement.name, k=MOST_CAMPAIGNS),
+        rest=format_duration(placement.rest_for) if placement.rest_for else "",
     )
 
 
-def _reach(rows: list[dict[str, Any]]) -> float:
-    """Give the end of the scale on which an experiment's intervals are drawn, on either side of no lift."""
-    return round_above(max((abs(row[key] or 0) for row in rows for key in ("low", "high")), default=0) or 1)
-
-
-def experiments(look: Look) -> Page:
-    earnings, now, found = Earnings.read(look.transaction, look.settings), look.registry.now, []
-    for experiment in read_experiments(look.transaction).values():
-        rows = [row for row in earnings.experiments if row["experiment"] == experiment.name]
-        state = "ended" if experiment.ends_at <= now else "running" if experiment.is_running(now) else "planned"
-        ends = experiment.ends_at if experiment.ends_at < NO_END else None
-        found.append({"record": experiment, "state": state, "ends": ends, "rows": rows, "reach": _reach(rows)})
-    return Page("experiments", {"experiments": found, "earnings": earnings})
+def placements(look: Look) -> Page:
+    transaction = look.transaction
+    best_seller = list(transaction.run("popular_ids", k=1).scalars())
+    sections = [_section(look, placement, best_seller) for placement in look.lists.placements()]
+    warnings = transaction.rows("standing_warnings")
+    values = {
+        "sections": sections,
+        "troubles": [warning["detail"] for warning in warnings if warning["name"].startswith("placements.")],
+        "earnings": Earnings.read(transaction, look.site.settings),
+    }
+    items = list(best_seller)
+    for section in sections:
+        items += items_of_entries(section.entries or [])
+        items += items_of_rows(section.campaigns)
+    return Page("placements", values, items)

@@ -1,47 +1,60 @@
 """These pages find a product or a customer, and show what is offered beside a product."""
 
-from ease_pipeline.console.look import Look, NotFoundError, Page, items_of
+from ease_pipeline.console.look import Look, NotFoundError, Page, items_of_entries, items_of_rows
 from ease_pipeline.report.examples import top_ten_shares
 
-MOST_FOUND, LIST_LENGTH = 48, 12
-ITEM_LISTS = ("similar", "together", "basket")
+MOST_FOUND = 48
+MOST_POPULAR = 24
+LIST_LENGTH = 12
+NO_SUCH_PRODUCT = "No version, rule or name has a product with that id."
 
 
 def search(look: Look) -> Page:
-    """Without a text, the popular items are there to start from."""
-    text, transaction = look.query.get("q", "").strip(), look.transaction
+    """Find products and a customer. Without a text, the popular items are there to start from."""
+    transaction = look.transaction
+    text = look.query.get("q", "").strip()
     user = look.user(text)
-    customer = user if user and transaction.value("knows_user", user=user) else None
-    found = look.find_items(text) if text else list(transaction.run("popular_ids", k=MOST_FOUND // 2).scalars())
+    is_customer = user and transaction.value("knows_user", user=user)
+    found = look.find_items(text) if text else list(transaction.run("popular_ids", k=MOST_POPULAR).scalars())
+    shown = found[:MOST_FOUND]
     values = {
         "text": text,
         "user": user,
-        "customer": customer,
-        "found": found[:MOST_FOUND],
-        "has_more": bool(found[MOST_FOUND:]),
+        "customer": user if is_customer else None,
+        "found": shown,
+        "has_more": len(found) > MOST_FOUND,
+        "has_names": look.site.names.has_names,
     }
-    return Page("search", values | {"has_names": look.naming.has_names}, found[:MOST_FOUND])
+    return Page("search", values, shown)
 
 
 def product(look: Look) -> Page:
-    transaction, item = look.transaction, look.item(look.query.get("id", ""))
-    facts = transaction.rows("item_facts", item=item) if item else []
-    if not item or not (facts or look.naming.labels([item])[item].name):
-        raise NotFoundError("No version, rule or name has a product with that id.")
-    item = facts[0]["item_id"] if facts else item
+    transaction = look.transaction
+    item = look.item(look.query.get("id", ""))
+    if not item:
+        raise NotFoundError(NO_SUCH_PRODUCT)
+    facts = next(iter(transaction.rows("item_facts", item=item)), None)
+    if facts:
+        item = facts["item_id"]  # The views know only this spelling.
+    elif not look.naming.labels([item])[item].name:
+        raise NotFoundError(NO_SUCH_PRODUCT)
     placed = {
-        row["name"]: look.placed(row["name"], None, [item])
-        for row in transaction.rows("placements")
-        if row["list"] in ITEM_LISTS
+        placement.name: look.lists.recommend_at(placement.name, None, items=[item])
+        for placement in look.lists.placements()
+        if placement.is_about_items
     }
-    similar, together = (transaction.rows(name, item=item, k=LIST_LENGTH) for name in ("similar_to", "bought_with"))
-    live = look.registry.live_number
+    similar = transaction.rows("similar_to", item=item, k=LIST_LENGTH)
+    together = transaction.rows("bought_with", item=item, k=LIST_LENGTH)
+    live = look.lists.published.live_number
     values = {
         "item": item,
-        "facts": facts[0] if facts else None,
+        "facts": facts,
         "part": top_ten_shares(transaction, live).get(item, 0) if live else None,
         "placed": placed,
         "similar": similar,
         "together": together,
     }
-    return Page("product", values, [item, *items_of(similar, together, *placed.values())])
+    items = [item, *items_of_rows(similar), *items_of_rows(together)]
+    for entries in placed.values():
+        items += items_of_entries(entries)
+    return Page("product", values, items)

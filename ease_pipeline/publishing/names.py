@@ -2,10 +2,12 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
-from ease_pipeline.core.errors import EaseError
+from ease_pipeline.core.errors import EaseError, UsageError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.ids import BIGINT, TEXT, Ids
 from ease_pipeline.data.source.catalog import catalog_query
@@ -13,96 +15,220 @@ from ease_pipeline.data.source.id_types import INTEGER_TYPES, wire_expression
 from ease_pipeline.data.source.schema import SourceSchema, enclosed, source_schema
 from ease_pipeline.data.source.spellings import Comparison
 from ease_pipeline.postgres.address import Address
-from ease_pipeline.postgres.queries import literal
-from ease_pipeline.registry.versions import Registry
+from ease_pipeline.postgres.connections import Connections, driver_of
+from ease_pipeline.postgres.faults import database_errors
+from ease_pipeline.postgres.queries import literal, query
 
 log = logging.getLogger(__name__)
 
-MOST_WORDS, SEARCHED_ROWS = 8, 500
+MOST_WORDS = 8  # A search ignores any further words.
+SEARCHED_ROWS = 500  # A search stops at this many matches, and orders only those.
+SAFE_IMAGE = re.compile(r"https?://|data:image/", re.IGNORECASE)  # Any other address could run a script.
+SPECIAL_IN_LIKE = re.compile(r"[\\%_]")
+
+Result = TypeVar("Result")
+Key: TypeAlias = Literal["name", "image"]  # These are keys of [catalog].
 
 
 @dataclass(frozen=True)
 class Label:
+    """A label is what a page shows for an item.
+
+    Attributes:
+        name: The item's name, or a blank.
+        image: The address of its picture, or a blank.
+        remark: Why it has no name. It is shown only then.
+    """
+
     id: str
     name: str = ""
     image: str = ""
-    remark: str = ""  # why it has no name
+    remark: str = ""
 
     @property
     def title(self) -> str:
-        return self.name or f"Item {self.id}{self.remark and f' ({self.remark})'}"
+        if self.name:
+            return self.name
+        return f"Item {self.id} ({self.remark})" if self.remark else f"Item {self.id}"
 
 
 class Labels(dict[str, Label]):
+    """This gives a label for any id. An item that was not looked up gets one without a name."""
+
     def __missing__(self, item: str) -> Label:
         return Label(item)
 
 
-@dataclass(frozen=True)
-class Naming:
-    source: Address
-    settings: Settings
-    registry: Registry
+class PublishedIds(Protocol):
+    """This says how a schema publishes its ids, as both the registry and the client do."""
 
     @property
-    def has_names(self) -> bool:
-        return bool(self.settings.report.item_names or self.settings.catalog.name)
+    def item_type(self) -> str: ...
 
-    def _query(self, key: str) -> tuple[str, str]:
-        """Return a SELECT of each item with its name or its image, and the setting that it comes from."""
-        if key == "name" and self.settings.report.item_names:
-            return self.settings.report.item_names, "report.item_names"
-        column = getattr(self.settings.catalog, key)
-        return catalog_query(self.source, self.settings, key, [column]), f"catalog.{key}"
+    @property
+    def comparisons(self) -> dict[str, str]: ...
 
-    def _select(self, schema: SourceSchema, key: str, condition: str) -> list[tuple[str, str]]:
-        """Read the rows that pass a condition, in which `{id}` is the id in its published type."""
-        (sql, setting), item_type = self._query(key), self.registry.item_type
-        rows = f"{enclosed(sql)} AS named (id, value)"
+
+class Selection(NamedTuple):
+    sql: str  # It selects each item's id, with its name or its picture.
+    setting: str  # An error in the SQL is blamed on this key of the settings.
+
+
+class NameSource:
+    """This is where the settings say that names and pictures are. Threads may share it.
+
+    Args:
+        address: The database in which the user's SQL runs.
+        connections: Lasting connections to that database. Without them, each look-up opens its own.
+    """
+
+    def __init__(self, address: Address, settings: Settings, connections: Connections | None = None) -> None:
+        self.address = address
+        self.has_names = bool(settings.report.item_names or settings.catalog.name)
+        self.has_images = bool(settings.catalog.image)
+        self._settings = settings
+        self._connections = connections
+        self._selections: dict[Key, Selection] = {}
+
+    def _write_selection(self, key: Key) -> Selection:
+        if key == "name" and self._settings.report.item_names:
+            return Selection(self._settings.report.item_names, "report.item_names")
+        column = getattr(self._settings.catalog, key)
+        return Selection(catalog_query(self.address, self._settings, key, [column]), f"catalog.{key}")
+
+    def selection(self, key: Key) -> Selection:
+        """Give the SELECT of a key. It is kept, since finding the catalogue's columns takes a connection."""
+        selection = self._selections.get(key) or self._write_selection(key)
+        self._selections[key] = selection
+        return selection
+
+    @contextmanager
+    def _on_lasting_connection(self, connections: Connections) -> Iterator[SourceSchema]:
+        with connections.transaction() as connection, database_errors(self.address, "[source]"):
+            driver = driver_of(connection)
+            driver.execute("SET TRANSACTION READ ONLY")
+            driver.execute(query("set_up_session"))
+            driver.execute(query("obey_row_security"))
+            yield SourceSchema(self.address, driver)
+            driver.rollback()  # Whatever the user's SQL has set must not reach the next look-up.
+
+    def _reading(self) -> AbstractContextManager[SourceSchema]:
+        if self._connections:
+            return self._on_lasting_connection(self._connections)
+        return source_schema(self.address, allow_row_security=True)
+
+    def read(self, work: Callable[[SourceSchema], Result]) -> Result:
+        """Do some work in a transaction that can only read.
+
+        If Postgres refuses a SELECT that was kept, the catalogue may have changed. The work is then done once more.
+        """
+        if self._selections:
+            with suppress(UsageError), self._reading() as schema:
+                return work(schema)
+            self._selections.clear()
+        with self._reading() as schema:
+            return work(schema)
+
+
+def _pattern_for(word: str) -> str:
+    """Write the pattern of LIKE for any text that holds the word."""
+    escaped = SPECIAL_IN_LIKE.sub(r"\\\g<0>", word)
+    return literal(f"%{escaped}%")
+
+
+@dataclass(frozen=True)
+class Naming:
+    """This looks up items by the ids that a schema publishes, or by their names."""
+
+    source: NameSource
+    ids: PublishedIds
+
+    def _select(self, schema: SourceSchema, key: Key, condition: str) -> list[tuple[str, str]]:
+        """Read the id and the value of the rows that pass a condition.
+
+        Args:
+            condition: Its first `{id}` stands for the id in its published type, and `value` is the name or picture.
+        """
+        selection = self.source.selection(key)
+        item_type = self.ids.item_type
+        rows = f"{enclosed(selection.sql)} AS named (id, value)"
         # A cast of an integer column would keep its index from being used.
-        is_whole = item_type == BIGINT and schema.columns(rows, setting)[0].type_name in INTEGER_TYPES
-        condition = condition.replace("{id}", "id" if is_whole else f"CAST(id AS {item_type})", 1)
-        listed = f"CAST({wire_expression('id', item_type)} AS text), btrim(concat(value))"
-        return schema.run(f"SELECT {listed} FROM {rows} WHERE {condition}", setting).fetchall()
+        is_whole = item_type == BIGINT and schema.columns(rows, selection.setting)[0].type_name in INTEGER_TYPES
+        published_id = "id" if is_whole else f"CAST(id AS {item_type})"
+        condition = condition.replace("{id}", published_id, 1)
+        columns = f"CAST({wire_expression('id', item_type)} AS text), btrim(concat(value))"
+        return schema.run(f"SELECT {columns} FROM {rows} WHERE {condition}", selection.setting).fetchall()
 
-    def _values(self, schema: SourceSchema, key: str, items: list[str]) -> dict[str, str]:
-        comparison, kind = Comparison(self.source, self.registry.comparisons.get("item")), self.registry.item_type
-        wanted = comparison.comparable(Ids.of(kind, items))
-        ids = f"CAST(ARRAY[{', '.join(map(literal, wanted.texts()))}] AS {kind}[])"
-        rows = self._select(schema, key, f"{comparison.sql('{id}')} = ANY ({ids})")
-        found = comparison.comparable(Ids.of(kind, [item for item, _ in rows])).positions(wanted)
-        return {item: rows[at][1] for item, at in zip(items, found, strict=True) if at >= 0}
+    def _values(self, schema: SourceSchema, key: Key, items: list[str]) -> dict[str, str]:
+        """Read the names or the pictures of those of the items that have a row, however it spells their ids."""
+        item_type = self.ids.item_type
+        comparison = Comparison(self.source.address, self.ids.comparisons.get("item"))
+        wanted = comparison.comparable(Ids.of(item_type, items))
+        literals = ", ".join(map(literal, wanted.texts()))
+        rows = self._select(schema, key, f"{comparison.sql('{id}')} = ANY (CAST(ARRAY[{literals}] AS {item_type}[]))")
+        found = comparison.comparable(Ids.of(item_type, [item for item, _ in rows]))
+        values = [value for _, value in rows]
+        places = found.positions(wanted)
+        return {item: values[place] for item, place in zip(items, places, strict=True) if place >= 0}
+
+    def _label(self, item: str, names: dict[str, str], images: dict[str, str]) -> Label:
+        image = images.get(item, "")
+        if item in names:
+            remark = "no name"
+        elif self.source.has_names:
+            remark = "not in the catalogue"
+        else:
+            remark = ""
+        return Label(id=item, name=names.get(item, ""), image=image if SAFE_IMAGE.match(image) else "", remark=remark)
 
     def labels(self, wanted: Iterable[str | None]) -> Labels:
-        """Nothing depends on a name, so a query that fails only warns."""
+        """Look up the items' labels. Nothing depends on a name, so a query that fails only warns.
+
+        Args:
+            wanted: The items' ids. Repeats and None do no harm.
+        """
+        source = self.source
         items = sorted({item for item in wanted if item is not None})
-        if not items or not (self.has_names or self.settings.catalog.image):
+        if not items or not (source.has_names or source.has_images):
             return Labels()
+
+        def read_labels(schema: SourceSchema) -> Labels:
+            names = self._values(schema, "name", items) if source.has_names else {}
+            images = self._values(schema, "image", items) if source.has_images else {}
+            return Labels({item: self._label(item, names, images) for item in items})
+
         try:
-            with source_schema(self.source, allow_row_security=True) as schema:
-                names = self._values(schema, "name", items) if self.has_names else {}
-                images = self._values(schema, "image", items) if self.settings.catalog.image else {}
+            return source.read(read_labels)
         except EaseError as error:
             log.warning("Items are shown without names. %s", error)
             return Labels()
-        found = Labels()
-        for item in items:
-            image = images[item] if re.match(r"(?i)https?://|data:image/", images.get(item, "")) else ""
-            remark = "no name" if item in names else "not in the catalogue" if self.has_names else ""
-            found[item] = Label(item, names.get(item, ""), image, remark)
-        return found
 
     def search(self, text: str) -> list[str]:
-        """Find the items whose names hold all those words. Those that start with them come first."""
-        if not self.has_names or not (words := text.split()[:MOST_WORDS]):
+        """Find the items whose names hold all words of a text.
+
+        Names that start with its first word come first, and then the shortest.
+        """
+        words = text.split()[:MOST_WORDS]
+        if not words or not self.source.has_names:
             return []
-        patterns = [literal("%" + re.sub(r"[\\%_]", r"\\\g<0>", word) + "%") for word in words]
-        holds_all = " AND ".join(f"CAST(value AS {TEXT}) ILIKE {pattern}" for pattern in patterns)
-        with source_schema(self.source, allow_row_security=True) as schema:
-            rows = self._select(schema, "name", f"{{id}} IS NOT NULL AND {holds_all} LIMIT {SEARCHED_ROWS}")
-        rows.sort(key=lambda row: (not row[1].casefold().startswith(words[0].casefold()), len(row[1]), row[1]))
-        return list(dict.fromkeys(item for item, _ in rows))
+        holds_all = " AND ".join(f"CAST(value AS {TEXT}) ILIKE {_pattern_for(word)}" for word in words)
+        condition = f"{{id}} IS NOT NULL AND {holds_all} LIMIT {SEARCHED_ROWS}"
+        rows = self.source.read(lambda schema: self._select(schema, "name", condition))
+
+        def order(row: tuple[str, str]) -> tuple[bool, int, str]:
+            _, name = row
+            starts_with_it = name.casefold().startswith(words[0].casefold())
+            return not starts_with_it, len(name), name
+
+        return list(dict.fromkeys(item for item, _ in sorted(rows, key=order)))
 
 
-def item_names(source: Address, settings: Settings, items: list[str], registry: Registry) -> dict[str, str]:
-    return {item: label.name for item, label in Naming(source, settings, registry).labels(items).items() if label.name}
+def item_names(source: Address, settings: Settings, items: list[str], registry: PublishedIds) -> dict[str, str]:
+    """Give the name of each of the items that has one.
+
+    Args:
+        source: The database in which the user's SQL runs.
+        registry: Only its ids matter, so the client's record of what is published serves too.
+    """
+    labels = Naming(NameSource(source, settings), registry).labels(items)
+    return {item: label.name for item, label in labels.items() if label.name}

@@ -2,15 +2,33 @@
 
 import re
 
-COMMAND = re.compile(r"(^|[.:] |\n)?[`“]ease (run|refresh|rules|tune|promote|rollback)((?: \d+| --[a-z-]+)*)[`”]")
+COMMAND = re.compile(
+    r"""
+    (?P<before>^|[.:][ ]|\n)?
+    [`“]ease[ ](?P<command>run|refresh|rules|tune|promote|rollback)
+    (?P<arguments>(?:[ ]\d+|[ ]--[a-z-]+)*)[`”]
+    """,
+    re.VERBOSE,
+)
+
+
+def _as_parameter(argument: str) -> str:
+    """Name a command's argument as the flow's form does."""
+    if argument.isdigit():
+        return f"version {argument}"
+    return argument.removeprefix("--").replace("-", "_")
 
 
 def _as_flow(match: re.Match[str]) -> str:
-    start, flow = match[1], "retrain" if match[2] == "run" else match[2]
-    fields = [f"version {word}" if word.isdigit() else word[2:].replace("-", "_") for word in match[3].split()]
-    article = "the" if start in (None, ": ") else "The"
-    return f"{start or ''}{article} flow “{flow}”{' with ' + ' and '.join(fields) if fields else ''}"
+    before = match["before"]
+    starts_sentence = before not in (None, ": ")
+    article = "The" if starts_sentence else "the"
+    flow = "retrain" if match["command"] == "run" else match["command"]
+    phrase = f"{before or ''}{article} flow “{flow}”"
+    parameters = [_as_parameter(argument) for argument in match["arguments"].split()]
+    return f"{phrase} with {' and '.join(parameters)}" if parameters else phrase
 
 
 def naming_flows(text: str) -> str:
+    """Put its flow in the place of each quoted command that has one."""
     return COMMAND.sub(_as_flow, text)

@@ -8,22 +8,33 @@ from ease_pipeline.gate.records import read_checks
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.registry.versions import Registry, Version
 
+FRESHNESS = "fresh_source"  # Every run repeats this check, also one that makes no version.
+
 
 class Concern(NamedTuple):
+    """A concern is one thing that needs attention.
+
+    Attributes:
+        section: The part of a report that says more about it, if any does.
+        version: The version whose report that is. None means the report at hand.
+    """
+
     text: str
-    section: Literal["checks", "quality", "earnings", "rules", ""] = ""  # where there is more on it
-    version: int | None = None  # whose report has that section, if not this one's
+    section: Literal["checks", "quality", "earnings", "rules", ""] = ""
+    version: int | None = None
 
 
 def _of_version(version: Version, checks: list[Check]) -> Iterator[Concern]:
-    if version.status == "published" and (failed := failures(checks)):
-        count = f"{len(failed)} check{'s' if failed[1:] else ''}"
+    failed = failures(checks)
+    if failed and version.status == "published":
+        count = "1 check" if len(failed) == 1 else f"{len(failed)} checks"
         yield Concern(f"Version {version.version} failed {count}, and was promoted all the same.", "checks")
-    yield from (
-        Concern(check.finding or check.detail, "checks") for check in checks if check.outcome in ("failed", "warned")
-    )
-    if (quality := version.quality) and quality.difference <= quality.margin:
-        how = "worse than" if -quality.difference > quality.margin else "no better than"
+    for check in checks:
+        if check.outcome in ("failed", "warned"):
+            yield Concern(check.finding or check.detail, "checks")
+    quality = version.quality
+    if quality and quality.difference <= quality.margin:
+        how = "worse than" if quality.difference < -quality.margin else "no better than"
         yield Concern(f"The personal lists are {how} trending items, as far as this data can tell.", "quality")
 
 
@@ -38,7 +49,7 @@ def _standing(transaction: Transaction) -> Iterator[Concern]:
             yield Concern(warning["detail"], "rules")
         elif name.startswith("impact."):
             yield Concern(warning["detail"], "earnings")
-        elif warning["kind"] != "warning" or name == "fresh_source":
+        elif warning["kind"] != "warning" or name == FRESHNESS:
             yield Concern(warning["detail"])
 
 
@@ -46,7 +57,8 @@ def _of_today(transaction: Transaction, registry: Registry) -> Iterator[Concern]
     yield from _standing(transaction)
     if registry.is_held:
         yield Concern(f"A hold keeps new versions from readers. “ease promote {registry.live_number}” ends it.")
-    if undone := ", ".join(map(str, registry.undone)):
+    if registry.undone:
+        undone = ", ".join(map(str, registry.undone))
         yield Concern(
             f"Version {undone} was rolled back, and nothing that it brought is published until that is mended."
         )
@@ -55,12 +67,18 @@ def _of_today(transaction: Transaction, registry: Registry) -> Iterator[Concern]
 def concerns(
     transaction: Transaction, registry: Registry, version: Version | None, checks: list[Check]
 ) -> list[Concern]:
-    """List a version's own concerns. If it is live, or none is given, add those of the schema as it is now."""
-    found, is_current = list[Concern](), version is None or version.version == registry.live_number
+    """List a version's own concerns. If it is live, or none is given, add those of the schema as it is now.
+
+    Args:
+        checks: The checks of this run, which take the place of the version's stored ones of the same name.
+    """
+    is_current = version is None or version.version == registry.live_number
+    found: list[Concern] = []
     if version:
-        stored = {check.name: check for check in read_checks(transaction, version.version)}
+        by_name = {check.name: check for check in [*read_checks(transaction, version.version), *checks]}
         if is_current:
-            stored.pop("fresh_source", None)  # The last run's finding has taken its place.
-        own = [check for check in checks if not (is_current and check.name == "fresh_source")]
-        found += _of_version(version, list((stored | {check.name: check for check in own}).values()))
-    return list(dict.fromkeys([*found, *(_of_today(transaction, registry) if is_current else ())]))
+            by_name.pop(FRESHNESS, None)  # The last run's finding stands among the concerns of today.
+        found += _of_version(version, list(by_name.values()))
+    if is_current:
+        found += _of_today(transaction, registry)
+    return list(dict.fromkeys(found))

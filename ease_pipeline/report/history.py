@@ -13,75 +13,107 @@ from ease_pipeline.report.readers import when
 
 VERSIONS_SHOWN = 60
 TREND_SPAN = timedelta(days=31)
+STANDARD_ERRORS = 2  # A bar reaches this many above and below its point.
 NAMES = {"published": "Our lists", "trending": "Trending items", "popularity": "All-time best sellers"}
+SIZES = {"source_rows": "Rows in the source", "users": "Users", "items": "Items"}  # These are fields of a version.
+
+
+def _change_in_words(change: float, margin: float) -> str:
+    if abs(change) <= margin:
+        return "show no real change"
+    return "have got better" if change > 0 else "have got worse"
 
 
 @dataclass(frozen=True)
 class History:
+    """This is how the latest versions have done.
+
+    Attributes:
+        trained: The versions that have a model of their own, oldest first.
+        live_metrics: How live lists did against what users took next, oldest first.
+    """
+
     trained: list[Version]
     live: Version | None
     live_metrics: list[dict[str, Any]]
 
     @classmethod
     def read(cls, transaction: Transaction, registry: Registry) -> Self:
-        trained = [record for record in registry.versions if record.trained_as == record.version][-VERSIONS_SHOWN:]
-        return cls(trained, registry.live, transaction.rows("live_metric_series", count=VERSIONS_SHOWN)[::-1])
+        trained = [version for version in registry.versions if version.trained_as == version.version]
+        newest_first = transaction.rows("live_metric_series", count=VERSIONS_SHOWN)
+        return cls(trained=trained[-VERSIONS_SHOWN:], live=registry.live, live_metrics=newest_first[::-1])
+
+    def _baseline(self, live: Version) -> Version | None:
+        """Choose the oldest earlier version within TREND_SPAN that has a score, or else the latest one before that."""
+        published = [kept for kept in self.trained if kept.status == "published" and not kept.was_rolled_back]
+        scored = [kept for kept in published if kept.quality and kept.version < live.trained_as]
+        recent = [kept for kept in scored if live.created_at - kept.created_at <= TREND_SPAN]
+        if recent:
+            return recent[0]
+        return scored[-1] if scored else None
 
     @property
     def trend(self) -> str:
         """Compare leads over trending items, since the scores themselves rise and fall with the season."""
-        if not (live := self.live) or not (now := live.quality):
+        if not self.live or not self.live.quality:
             return "The live lists have no score, so there is nothing to compare."
-        earlier = [kept for kept in self.trained if kept.status == "published" and kept.version < live.trained_as]
-        scored = [(kept, kept.quality) for kept in earlier if kept.quality and not kept.was_rolled_back]
-        if not scored:
+        baseline = self._baseline(self.live)
+        if not baseline or not baseline.quality:
             return "No earlier version has a score, so it is too soon to say whether the lists are getting better."
-        first, then = next(
-            (entry for entry in scored if live.created_at - entry[0].created_at <= TREND_SPAN), scored[-1]
-        )
-        change, margin = now.difference - then.difference, math.hypot(now.margin, then.margin)
-        how = "show no real change" if abs(change) <= margin else "have got better" if change > 0 else "have got worse"
+        now = self.live.quality
+        then = baseline.quality
+        margin = math.hypot(now.margin, then.margin)
+        how = _change_in_words(now.difference - then.difference, margin)
         return (
-            f"The lists {how} since version {first.version} of {when(first.created_at)}: their lead over trending "
-            f"items went from {then.difference:+.3f} to {now.difference:+.3f}, where chance explains ±{margin:.3f}."
+            f"The lists {how} since version {baseline.version} of {when(baseline.created_at)}: "
+            f"their lead over trending items went from {then.difference:+.3f} to {now.difference:+.3f}, "
+            f"where chance explains ±{margin:.3f}."
         )
 
     @property
     def charts(self) -> list[Chart]:
-        rejected = [record.created_at for record in self.trained if record.status == "rejected"]
-        scores = [(record.created_at, record.quality) for record in self.trained if record.quality]
-        held_out = [
-            Series(NAMES["published"], "own", [Reading(at, found.ndcg, found.ndcg_margin) for at, found in scores]),
-            Series(NAMES["trending"], "trending", [Reading(at, found.trending) for at, found in scores]),
-        ]
-        coverage = [Reading(at, found.coverage) for at, found in scores if found.coverage is not None]
-        afterwards = [
-            Series(name, "own" if key == "published" else key, self._afterwards(key)) for key, name in NAMES.items()
-        ]
+        rejected = [version.created_at for version in self.trained if version.status == "rejected"]
+        scores = [(version.created_at, version.quality) for version in self.trained if version.quality]
+        ours = [Reading(moment, quality.ndcg, quality.ndcg_margin) for moment, quality in scores]
+        trending = [Reading(moment, quality.trending) for moment, quality in scores]
+        coverage = [Reading(moment, quality.coverage) for moment, quality in scores if quality.coverage is not None]
         found = [
-            chart("The score on held-out rows", held_out, ".2f", rejected, "Bars show the uncertainty."),
-            chart("Items in any top ten", [Series("", "own", coverage)], ".0%", rejected, "This is an exact count."),
+            chart(
+                "The score on held-out rows",
+                [Series(NAMES["published"], "own", ours), Series(NAMES["trending"], "trending", trending)],
+                ".2f",
+                rejected=rejected,
+                note="Bars show the uncertainty.",
+            ),
+            chart(
+                "Items in any top ten",
+                [Series("", "own", coverage)],
+                ".0%",
+                rejected=rejected,
+                note="This is an exact count.",
+            ),
             chart(
                 "The score on what people took next",
-                afterwards,
+                [self._afterwards(lists) for lists in NAMES],
                 ".2f",
-                rejected,
-                "The uncertainty is at most that of the bars.",
+                rejected=rejected,
+                note="The uncertainty is at most that of the bars.",
             ),
         ]
-        for title, field in (("Rows in the source", "source_rows"), ("Users", "users"), ("Items", "items")):
-            sizes = [Reading(record.created_at, getattr(record, field)) for record in self.trained]
-            found.append(chart(title, [Series("", "size", sizes)], ",.0f", rejected))
+        for field, title in SIZES.items():
+            sizes = [Reading(version.created_at, getattr(version, field)) for version in self.trained]
+            found.append(chart(title, [Series("", "size", sizes)], ",.0f", rejected=rejected))
         return list(filter(None, found))
 
-    def _afterwards(self, lists: str) -> list[Reading]:
-        """A user's score lies between 0 and 1, so its mean and the number of users bound the uncertainty."""
-        scores = [(row, row["metrics"][lists][NDCG]) for row in self.live_metrics if lists in row["metrics"]]
-        return [
-            Reading(
-                row["measured_at"],
-                score,
-                2 * math.sqrt(score * (1 - score) / row["users"]) if lists == "published" else 0,
-            )
-            for row, score in scores
-        ]
+    def _afterwards(self, lists: str) -> Series:
+        """Give the scores of one kind of lists on what people took next. Only ours get bars."""
+        is_ours = lists == "published"
+        readings = []
+        for row in self.live_metrics:
+            if lists not in row["metrics"]:
+                continue
+            score = row["metrics"][lists][NDCG]
+            # A user's score lies between 0 and 1, so its mean and the number of users bound the uncertainty.
+            margin = STANDARD_ERRORS * math.sqrt(score * (1 - score) / row["users"]) if is_ours else 0
+            readings.append(Reading(row["measured_at"], score, margin))
+        return Series(NAMES[lists], "own" if is_ours else lists, readings)

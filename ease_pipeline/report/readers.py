@@ -12,27 +12,36 @@ WHY = {"rollback": "somebody rolled back to it", "promote": "somebody promoted i
 
 
 def when(moment: datetime) -> str:
+    """Write a moment for people, in UTC."""
     moment = moment.astimezone(UTC)
     return f"{moment.day} {moment:%B %Y, %H:%M} UTC"
 
 
 @dataclass(frozen=True)
 class Readers:
+    """This is what readers get now.
+
+    Attributes:
+        since: When the live version became live, or None if none is.
+        why: A clause that can follow "because".
+    """
+
     registry: Registry
     since: datetime | None = None
     why: str = ""
 
     @classmethod
     def read(cls, transaction: Transaction, registry: Registry) -> Self:
-        if (live := registry.live) is None:
+        live = registry.live
+        if live is None:
             return cls(registry)
-        *_, switch = [None, *takewhile(lambda switch: switch["version"] == live.version, transaction.rows("switches"))]
         passed = "it passed the checks" if live.trained_as == live.version else "it has the latest business rules"
-        return cls(
-            registry,
-            switch["finished_at"] if switch else live.created_at,
-            WHY.get(switch["command"] if switch else "", passed),
-        )
+        newest_first = transaction.rows("switches")
+        to_live = list(takewhile(lambda switch: switch["version"] == live.version, newest_first))
+        if not to_live:
+            return cls(registry, since=live.created_at, why=passed)
+        first = to_live[-1]  # Any later one found the version live already.
+        return cls(registry, since=first["finished_at"], why=WHY.get(first["command"], passed))
 
     @property
     def title(self) -> str:
@@ -50,11 +59,10 @@ class Readers:
     @property
     def others(self) -> list[tuple[Version, str]]:
         """List the other kept versions, newest first, each with the command that makes it live."""
-
-        def way(version: Version) -> str:
-            return "rollback" if version.version in self.registry.earlier_live else "promote"
-
-        usable = [
-            record for record in reversed(self.registry.kept) if record.has_lists and record is not self.registry.live
-        ]
-        return [(record, way(record)) for record in usable]
+        registry = self.registry
+        found = []
+        for version in reversed(registry.kept):
+            if version.has_lists and version.version != registry.live_number:
+                command = "rollback" if version.version in registry.earlier_live else "promote"
+                found.append((version, command))
+        return found

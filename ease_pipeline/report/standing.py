@@ -1,6 +1,6 @@
 """This module says in a sentence where an item stands in a list, or which rule keeps it out."""
 
-from typing import Any
+from ease_pipeline.client import Standing
 
 RULES = {
     "external": "the user is in the arm external, for which the application makes the list",
@@ -26,14 +26,18 @@ SOURCES = {
 }
 
 
-def in_words(standing: dict[str, Any], other: str | None) -> str:
-    """`standing` is a row of the SQL function why_not, and `other` is the name of the item that it mentions."""
-    if rule := standing["rule"]:
-        other = other or f"the item {standing['other']}"
-        return f"It is not shown, because {RULES[rule].format(other=other, until=standing['until'])}."
-    if standing["source"]:
-        place = "shown" if standing["k"] else "in their list"
-        return f"It is {place} at rank {standing['rank']}{SOURCES.get(standing['source'], '')}."
-    if standing["rank"]:
-        return f"It is not shown, because it comes at rank {standing['rank']} and there are {standing['k']} slots."
+def in_words(standing: Standing, other: str | None) -> str:
+    """Put a standing into a sentence.
+
+    Args:
+        other: The name of the item `standing.other`. Without a name, the sentence gives its id.
+    """
+    if standing.rule:
+        reason = RULES[standing.rule].format(other=other or f"the item {standing.other}", until=standing.until)
+        return f"It is not shown, because {reason}."
+    if standing.source:
+        place = "shown" if standing.k else "in their list"
+        return f"It is {place} at rank {standing.rank}{SOURCES.get(standing.source, '')}."
+    if standing.rank:
+        return f"It is not shown, because it comes at rank {standing.rank} and there are {standing.k} slots."
     return "It is not shown, because too little speaks for it. No rule keeps it out."

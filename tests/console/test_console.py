@@ -1,6 +1,7 @@
 """The console in a real browser, on the demo's shop after a few nights."""
 
 import re
+from typing import NamedTuple
 
 import httpx
 import pandas as pd
@@ -14,26 +15,45 @@ from ease_pipeline.onboarding.demo.setup import SETTINGS, SIMULATED
 from ease_pipeline.postgres.queries import query
 from tests.support.browser import browsing, screenshot
 from tests.support.clock import MIDNIGHT
-from tests.support.project import EASE, new_project
+from tests.support.project import EASE, Project, new_project
 
-HOSTILE, HEBREW = '<img src=x onerror="alert(1)"> 100% tent_pegs', "שק שינה 2"
+HOSTILE = '<img src=x onerror="alert(1)"> 100% tent_pegs'
+HEBREW = "שק שינה 2"
 PICTURE = "data:image/gif;base64,R0lGODlhAQABAIAAAAUEBAAAACwAAAAAAQABAAACAkQBADs="
-PAGES = ("/", "/search?q=tent", "/product?id=29", "/customer?id=42&add=3&why=5&find=mat", "/customer", "/placements")
-PAGES += ("/experiments", "/versions", "/report?version=3", "/compare?a=2&b=3")
+PAGES = (
+    "/",
+    "/search?q=tent",
+    "/product?id=29",
+    "/customer?id=42&add=3&why=5&find=mat",
+    "/customer",
+    "/placements",
+    "/experiments",
+    "/versions",
+    "/report?version=3",
+    "/compare?a=2&b=3",
+)
+TABS_TO_SEARCH = 9
+
+
+class Served(NamedTuple):
+    shop: Project
+    address: str  # This holds the token.
+    root: str
 
 
 @pytest.fixture(scope="module")
 def console(server, prefect, tmp_path_factory):
-    """Two good nights, and a third that lost half of the customers. It gives the shop, the address and the root."""
-    showings, further = simulation.simulate(orders := generated.orders(MIDNIGHT, customers=1200), MIDNIGHT)
+    """The console of two good nights, and of a third that lost half of the customers."""
+    orders = generated.orders(MIDNIGHT, customers=1200)
+    showings, further = simulation.simulate(orders, MIDNIGHT)
     orders = pd.concat([orders, further]).sort_values("created_at")
     with new_project(server, tmp_path_factory.mktemp("shop")) as shop:
         shop.sql(query("create_demo_shop"))
         shop.insert("shop.products", generated.products().replace({"Tent pegs": HOSTILE, "Sleeping bag": HEBREW}))
         shop.sql("ALTER TABLE shop.products ADD picture text DEFAULT 'javascript:alert(1)'")
         shop.sql("UPDATE shop.products SET picture = %s WHERE id = 29", PICTURE)
-        for table, rows in (("customers", generated.customers(1200)), ("tracking", showings)):
-            shop.insert(f"shop.{table}", rows)
+        shop.insert("shop.customers", generated.customers(1200))
+        shop.insert("shop.tracking", showings)
         experiment = SIMULATED.format(simulation.EXPERIMENT, *simulation.experiment_days(MIDNIGHT.date()))
         shop.config.write_text(SETTINGS.replace("[catalog]", '[catalog]\nimage = "picture"') + experiment)
         for part in (orders[:-150], orders[-150:]):
@@ -47,7 +67,8 @@ def console(server, prefect, tmp_path_factory):
         try:
             address = process.stdout.readline().split()[-1]
             assert {socket.laddr.ip for socket in psutil.Process(process.pid).net_connections()} == {"127.0.0.1"}
-            yield shop, address, address.partition("/?")[0]
+            root, _, _ = address.partition("/?")
+            yield Served(shop, address, root)
         finally:
             process.terminate()
             assert "Traceback" not in process.communicate(timeout=60)[1]
@@ -55,19 +76,25 @@ def console(server, prefect, tmp_path_factory):
 
 @pytest.fixture
 def page(console):
-    _, address, root = console
-    with browsing(root) as page:
-        complaints = []
-        page.on("console", lambda message: "Content Security" in message.text and complaints.append(message.text))
-        page.goto(address)
+    with browsing(console.root) as page:
+        messages = []
+        page.on("console", lambda message: messages.append(message.text))
+        page.goto(console.address)
         yield page
-        assert not complaints
+        assert not [text for text in messages if "Content Security" in text]
+
+
+@pytest.fixture
+def visitor(console):
+    """A client without a browser, which has the token."""
+    with httpx.Client(base_url=console.root, trust_env=False, timeout=60) as client:
+        client.get(console.address)
+        yield client
 
 
 def names(page, heading):
-    return (
-        page.locator("section", has=page.get_by_role("heading", name=heading)).locator("li div > a").all_inner_texts()
-    )
+    section = page.locator("section", has=page.get_by_role("heading", name=heading))
+    return section.locator("li div > a").all_inner_texts()
 
 
 def listed(shop, call):
@@ -81,7 +108,9 @@ def test_only_the_token_opens_it_and_only_under_its_own_name(console):
             assert client.get(root + path).status_code == 401
         assert client.get(address, headers={"Host": "shop.example"}).status_code == 403
         opened = client.get(address)
-        assert (opened.status_code, str(opened.url), "token" in opened.text) == (200, f"{root}/", False)
+        assert opened.status_code == 200
+        assert str(opened.url) == f"{root}/"
+        assert "token" not in opened.text
         assert opened.headers["content-security-policy"].startswith("default-src 'none'; style-src 'self'")
         assert client.get(root, headers={"Host": "127.0.0.1.example:80"}).status_code == 403
         assert client.post(root).status_code == 405
@@ -103,6 +132,56 @@ def test_only_the_token_opens_it_and_only_under_its_own_name(console):
         assert [client.get(root + path).status_code for path in odd] == [200] * len(odd)
 
 
+def test_pages_open_no_connection_and_hold_nothing_in_between(console, visitor):
+    ours = """SELECT pid, state FROM pg_stat_activity
+              WHERE datname = current_database() AND application_name = 'ease-pipeline' ORDER BY pid"""
+    visitor.get("/search?q=tent")
+    before = console.shop.sql(ours)
+    assert {state for _, state in before} == {"idle"}
+    for path in PAGES:
+        assert visitor.get(path).status_code == 200
+    assert console.shop.sql(ours) == before
+
+    console.shop.sql(f"SELECT pg_terminate_backend(pid, 10000) FROM ({ours}) AS ours")
+    assert "Two-person tent" in visitor.get("/product?id=29").text
+
+
+def test_no_page_reads_the_erased_users(console, visitor):
+    with console.shop.connect(autocommit=False) as holder:
+        holder.execute("LOCK ease.erased_users")
+        for path in PAGES:
+            assert visitor.get(path).status_code == 200, path
+
+
+def test_an_edit_of_the_settings_shows_on_the_next_page(console, visitor):
+    config = console.shop.config
+    written = config.read_text()
+    assert PICTURE in visitor.get("/product?id=29").text
+    try:
+        config.write_text(written.replace('image = "picture"', ""))
+        assert PICTURE not in visitor.get("/product?id=29").text
+        config.write_text(written.replace("[catalog]", "[catalog"))
+        broken = visitor.get("/")
+        assert broken.status_code == 503
+        assert "is not valid TOML" in broken.text
+    finally:
+        config.write_text(written)
+    assert PICTURE in visitor.get("/product?id=29").text
+
+
+def test_names_stay_when_the_spelling_of_their_column_changes(console, visitor):
+    def has_name():
+        return "Two-person tent" in visitor.get("/product?id=29").text
+
+    assert has_name()
+    console.shop.sql('ALTER TABLE shop.products RENAME name TO "Name"')
+    try:
+        assert has_name()
+    finally:
+        console.shop.sql('ALTER TABLE shop.products RENAME "Name" TO name')
+    assert has_name()
+
+
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (390, "dark")])
 def test_every_page_fits_and_changes_nothing(console, page, width, scheme):
     shop, _, root = console
@@ -112,9 +191,11 @@ def test_every_page_fits_and_changes_nothing(console, page, width, scheme):
     page.emulate_media(color_scheme=scheme)
     for path in PAGES:
         assert page.goto(root + path).status == 200
-        screenshot(page, f"console-{re.match(r'/([a-z]*)', path)[1] or 'overview'}{len(path)}-{width}", wait=0)
+        name = re.match(r"/([a-z]*)", path)[1] or "overview"
+        screenshot(page, f"console-{name}{len(path)}-{width}", wait=0)
         assert page.evaluate("document.documentElement.scrollWidth") <= width, path
-        assert (page.locator("h1").count(), page.locator("script, [onerror], img[src^=javascript]").count()) == (1, 0)
+        assert page.locator("h1").count() == 1
+        assert page.locator("script, [onerror], img[src^=javascript]").count() == 0
     assert shop.value(written) == before
 
 
@@ -126,30 +207,31 @@ def test_the_overview_leads_to_a_rejected_version_and_to_judging_it(page):
     expect(page.get_by_role("heading", name="Version 3 was rejected")).to_be_visible()
     page.get_by_role("link", name="See it beside the live version").click()
     assert "ease promote 3" in page.inner_text("main")
-    assert (page.locator(".pair").count(), page.locator(".pair").first.locator("ol").count()) == (5, 2)
+    assert page.locator(".pair").count() == 5
+    assert page.locator(".pair").first.locator("ol").count() == 2
     page.get_by_role("link", name="Versions").click()
     assert "show no real change since version 1" in page.inner_text("main")
     assert page.locator("svg .margin").count() >= 3
 
 
 def test_a_product_is_found_and_opened_by_keyboard(console, page):
-    for _ in range(9):
+    for _ in range(TABS_TO_SEARCH):
         page.keyboard.press("Tab")
     page.keyboard.type("TENT two")
     page.keyboard.press("Enter")
     page.get_by_role("link", name="Two-person tent").press("Enter")
     expect(page.get_by_role("heading", name="Two-person tent")).to_be_visible()
     shown = page.locator("ol").first.locator("li div > a").all_inner_texts()
-    assert shown == listed(console[0], "'product', NULL, '{29}'")
+    assert shown == listed(console.shop, "'product', NULL, '{29}'")
     assert HOSTILE in shown
     assert page.locator(".lead img").evaluate("picture => picture.naturalWidth") == 1
     assert re.search(r"Recommended to\s+[\d.]+%", page.inner_text(".tiles"))
-    page.goto(f"{console[2]}/search?q=100%25 t_")
+    page.goto(f"{console.root}/search?q=100%25 t_")
     assert page.locator("li div > a").all_inner_texts() == [HOSTILE]
 
 
 def test_a_customer_gets_what_an_application_would_with_why_and_why_not(console, page):
-    shop = console[0]
+    shop = console.shop
     page.get_by_role("searchbox").fill("42")
     page.keyboard.press("Enter")
     page.get_by_role("link", name="Customer 42").click()
@@ -157,7 +239,8 @@ def test_a_customer_gets_what_an_application_would_with_why_and_why_not(console,
         "SELECT DISTINCT name FROM shop.orders JOIN shop.products ON id = product_id WHERE customer_id = 42"
     )
     assert sorted(names(page, "What they have had")) == sorted(had)
-    assert (before := names(page, "“home”")) == listed(shop, "'home', 42")
+    before = names(page, "“home”")
+    assert before == listed(shop, "'home', 42")
     assert names(page, "“mail”") == listed(shop, "'mail', 42")
     assert all(word in page.inner_text("main") for word in ("because of", "campaign", "being tried out"))
 
@@ -167,7 +250,9 @@ def test_a_customer_gets_what_an_application_would_with_why_and_why_not(console,
         page.get_by_role("link", name=link).first.click()
 
     find("ukulele", "Add as a click")
-    assert before != names(page, "“home”") == listed(shop, "'home', 42, '{109}'")
+    after_click = names(page, "“home”")
+    assert after_click != before
+    assert after_click == listed(shop, "'home', 42, '{109}'")
     find(had[0], "Why not?")
     assert "the user has had it already" in page.locator(".remark").first.inner_text()
     page.get_by_role("link", name="Remove Ukulele").click()
@@ -178,4 +263,5 @@ def test_placements_and_experiments(page):
     page.get_by_role("link", name="Placements").click()
     expect(page.get_by_role("row", name=re.compile("Four-person tent 2 running"))).to_be_visible()
     page.get_by_role("link", name="Experiments").click()
-    assert (page.locator("svg.interval").count(), "very likely between" in page.inner_text("main")) == (2, True)
+    assert page.locator("svg.interval").count() == 2
+    assert "very likely between" in page.inner_text("main")

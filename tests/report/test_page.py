@@ -48,6 +48,7 @@ def test_the_page_fits_and_reads_from_the_top(rejected, width, media):
         colours = page.locator(".legend span", has_text="Trending items").locator("i")
         assert len(set(colours.evaluate_all("marks => marks.map(mark => getComputedStyle(mark).color)"))) == 1
         for figure in page.locator("figure").all():
-            assert (figure.locator(".level").count(), "It " in figure.locator("figcaption").inner_text()) == (3, True)
+            assert figure.locator(".level").count() == 3
+            assert "It " in figure.locator("figcaption").inner_text()
         gaps = "cells => cells.map(cell => parseFloat(getComputedStyle(cell).paddingLeft))"
         assert min(page.locator("td.figure").evaluate_all(gaps)) > 12

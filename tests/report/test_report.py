@@ -13,8 +13,18 @@ def test_the_report_puts_the_verdict_first_escapes_names_and_holds_no_user(shop,
     shop.sql("DELETE FROM orders WHERE customer_id > 'person3'")
     page = Path(shop.run()["report"]).read_text()
     text = page[page.index("<body>") :]
-    parts = ("Version 2 was rejected, because about ", "Readers have had version 1", "ease promote 2")
-    parts += ("&lt;script&gt;", "most recommended", "since version 1", "NDCG", 'class="rejection"', "λ", "optimality")
+    parts = (
+        "Version 2 was rejected, because about ",
+        "Readers have had version 1",
+        "ease promote 2",
+        "&lt;script&gt;",
+        "most recommended",
+        "since version 1",
+        "NDCG",
+        'class="rejection"',
+        "λ",
+        "optimality",
+    )
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
     assert not re.search(r"<script|person\d|src=|href=.[^#]", page)
@@ -27,7 +37,8 @@ def test_the_report_puts_the_verdict_first_escapes_names_and_holds_no_user(shop,
     assert "&#60;script&#62;" in artifact["data"]
     assert not re.search(r"<script|\[link|person\d", artifact["data"])
     run = prefect.get(f"/flow_runs/{artifact['flow_run_id']}").json()
-    assert (run["state_type"], run["state_name"]) == ("FAILED", "Rejected")
+    assert run["state_type"] == "FAILED"
+    assert run["state_name"] == "Rejected"
     assert re.match(
         r"Rejected version 2: about \d+% of the shop's history is gone.*; readers stay on version 1",
         run["state"]["message"],
@@ -36,7 +47,7 @@ def test_the_report_puts_the_verdict_first_escapes_names_and_holds_no_user(shop,
     def tasks():
         found = prefect.post("/task_runs/filter", json={"flow_runs": {"id": {"any_": [run["id"]]}}}).json()
         ended = {task["name"]: task["state_type"] for task in found}
-        return ended.get("report") == "COMPLETED" and ended
+        return ended if ended.get("report") == "COMPLETED" else None
 
     ended = wait_for(tasks)
     assert ended.keys() >= {"extract", "build", "train", "score", "store", "record"}
@@ -52,11 +63,15 @@ def test_any_kept_version_gets_its_page_again(shop):
     shop.run()
     shop.run(force=True, dry_run=True)
     shop.rollback(hold=True)
-    pages = {version: Path(shop.json("report", *version)["report"]).read_text() for version in ((), (2,), (3,))}
-    assert "<h1>Version 1 was published" in pages[()]
-    assert "because somebody rolled back to it, and a hold" in pages[()]
-    assert "and later rolled back" in pages[2,]
-    assert "publish them with “ease promote 3”" in pages[3,]
+
+    def page_of(*version):
+        return Path(shop.json("report", *version)["report"]).read_text()
+
+    live = page_of()
+    assert "<h1>Version 1 was published" in live
+    assert "because somebody rolled back to it, and a hold" in live
+    assert "and later rolled back" in page_of(2)
+    assert "publish them with “ease promote 3”" in page_of(3)
     assert "Version 9 does not exist" in shop.ease("report", 9, status=2).stderr
 
 

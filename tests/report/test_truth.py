@@ -7,7 +7,11 @@ from tests.support.project import ANY_NEW_ROWS
 
 
 def tone(page):
-    return page.locator("header").get_attribute("class").split()[-1], page.locator("header p").last.inner_text()
+    return page.locator("header").get_attribute("class").split()[-1]
+
+
+def to_do(page):
+    return page.locator("header p").last.inner_text()
 
 
 def last_name(prefect):
@@ -25,17 +29,18 @@ def test_green_means_that_nothing_is_wrong(shop, prefect):
     still = shop.run()
     with browsing() as page:
         page.goto(Path(good["report"]).as_uri())
-        assert (tone(page), "are better than trending" in page.inner_text("main")) == (
-            ("good", "There is nothing to do."),
-            True,
-        )
+        assert tone(page) == "good"
+        assert to_do(page) == "There is nothing to do."
+        assert "are better than trending" in page.inner_text("main")
         page.set_content(promoted)
-        assert (tone(page)[0], "need your attention" in tone(page)[1]) == ("warn", True)
+        assert tone(page) == "warn"
+        assert "need your attention" in to_do(page)
         assert all(text in page.inner_text(".concerns") for text in ("promoted all the same", "than trending items"))
         assert f"{bad['quality']['ndcg']:.3f} against" in page.inner_text("main")
         assert bad["quality"]["ndcg"] < good["quality"]["ndcg"] / 2
         page.goto(Path(still["report"]).as_uri())
-        assert (tone(page)[0], "still holds the rows of version 2" in page.inner_text("h1")) == ("warn", True)
+        assert tone(page) == "warn"
+        assert "still holds the rows of version 2" in page.inner_text("h1")
 
 
 def test_exits_are_all_there_and_named_and_comparisons_look_back(shop):
@@ -46,11 +51,13 @@ def test_exits_are_all_there_and_named_and_comparisons_look_back(shop):
     before = shop.column(top_tens)
     shop.sql("DELETE FROM products WHERE id = ANY (%s)", before[20:35])
     second = shop.run()
-    gone, first = set(before) - set(shop.column(top_tens)), shop.json("report", 1)
+    gone = set(before) - set(shop.column(top_tens))
+    assert len(gone) == 15
+    first = shop.json("report", 1)
     with browsing() as page:
         page.goto(Path(second["report"]).as_uri())
         went = page.locator(".moves", has_text="Went out")
-        assert (went.locator("h3").inner_text(), len(gone)) == ("Went out: 15", 15)
+        assert went.locator("h3").inner_text() == "Went out: 15"
         assert set(went.locator("bdi").all_inner_texts()) == {f"Item {item} (not in the catalogue)" for item in gone}
         cards = page.locator(".example li > bdi").all_inner_texts()
         assert {text[:4] for text in cards} == {"Item", "מוצר"}
@@ -62,7 +69,8 @@ def test_each_kind_of_run_says_what_it_did(shop, prefect):
     shop.configure(gate=ANY_NEW_ROWS)
     shop.run()
     tried = shop.run(dry_run=True, regularization=80)
-    assert (last_name(prefect), bool(tried["quality"])) == ("Dry run: withheld version 2", True)
+    assert last_name(prefect) == "Dry run: withheld version 2"
+    assert tried["quality"]
     shop.add_orders()
     refreshed = shop.flow("refresh")
     assert last_name(prefect) == "Refresh: unchanged"
@@ -70,5 +78,6 @@ def test_each_kind_of_run_says_what_it_did(shop, prefect):
     shop.run()
     shop.rollback(hold=True)
     held = shop.run(regularization=70)
-    assert (last_name(prefect), held["choices"]["regularization"]) == ("Hold: withheld version 4", 70)
+    assert last_name(prefect) == "Hold: withheld version 4"
+    assert held["choices"]["regularization"] == 70
     assert "rollback --hold" not in held["detail"] + Path(held["report"]).read_text()

@@ -1,155 +1,227 @@
 """`ease recommend` and `ease explain` give one user's list, and say where an entry's score comes from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from ease_pipeline.client import Client, Entry, Lists
 from ease_pipeline.compute.matrices import from_entries
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.settings_file import suggestion
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.ids import BIGINT, Ids
-from ease_pipeline.data.source.id_types import typed_ids
 from ease_pipeline.data.source.spellings import Comparison, Comparisons
-from ease_pipeline.jobs.session.job import inspecting
 from ease_pipeline.postgres.address import Addresses
-from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.publishing.names import item_names
 from ease_pipeline.publishing.reading import read_boosts
 from ease_pipeline.publishing.rules import boost_of
 from ease_pipeline.registry.artifact_store import ArtifactStore
-from ease_pipeline.registry.versions import Registry
+from ease_pipeline.registry.versions import Registry, Version
 from ease_pipeline.report.standing import in_words
 from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Explanation, Part
 
 
-def _as_given(text: str | None, type_name: str) -> int | str | None:
-    """Give an id the type that it has in the source, so that JSON shows a number as a number."""
-    return int(text) if text is not None and type_name == BIGINT else text
-
-
-def _names(settings: Settings, items: list[str], registry: Registry) -> dict[str, str]:
-    return item_names(Addresses.from_environment(settings.home).source, settings, items, registry)
-
-
 @dataclass(frozen=True)
 class Request:
-    """This names a list: that of `recommend` in some version, or that of a placement."""
+    """A request names a list: that of `recommend` in some version, or that of a placement.
+
+    Attributes:
+        user: The user's id, as a person typed it. The items' ids are not checked yet either.
+        version: A kept version. None means the live one.
+        placement: The placement's name. None means the list of `recommend`.
+        items: What the placement's page is about, or what the user just did.
+        among: The only items that the page allows. Without any, it allows all.
+        segment: The segment that the user is taken to be in. None means their own.
+    """
 
     user: str
+    _: KW_ONLY
     version: int | None = None
     placement: str | None = None
     items: Sequence[str] = ()
     among: Sequence[str] = ()
     segment: str | None = None
 
-    def arguments(self, transaction: Transaction, registry: Registry) -> dict[str, Any]:
-        """Check the request, and give the arguments of its SQL functions."""
-        chosen = (
-            registry.require_live()
-            if self.version is None
-            else registry.require_kept(self.version, of_any_variant=True)
-        )
-        known = {row["name"]: row["list"] for row in transaction.rows("placements")}
-        if self.placement is None and (self.items or self.among or self.segment):
+
+def _require_version(request: Request, registry: Registry) -> Version:
+    if request.version is None:
+        return registry.require_live()
+    return registry.require_kept(request.version, of_any_variant=True)
+
+
+def _check_placement(request: Request, lists: Lists) -> None:
+    if request.placement is None:
+        if request.items or request.among or request.segment:
             raise UsageError("--items, --among and --segment describe a page.\nName its placement with --placement.")
-        if self.placement is not None and self.placement not in known:
-            raise UsageError(
-                f"There is no placement {self.placement!r}.{suggestion(self.placement, known)}\n"
-                "Add it to ease.toml as [placements.NAME], and run `ease rules`."
-            )
-        if self.placement is not None and self.version is not None:
-            raise UsageError("A placement shows what is live now.\nLeave out --version or --placement.")
-        if known.get(self.placement) == "search" and not self.among:
-            raise UsageError(f"The placement {self.placement} orders search results.\nGive the hits with --among.")
+        return
+    known = {placement.name: placement for placement in lists.placements()}
+    if request.placement not in known:
+        raise UsageError(
+            f"There is no placement {request.placement!r}.{suggestion(request.placement, known)}\n"
+            "Add it to ease.toml as [placements.NAME], and run `ease rules`."
+        )
+    if request.version is not None:
+        raise UsageError("A placement shows what is live now.\nLeave out --version or --placement.")
+    if known[request.placement].needs_among and not request.among:
+        raise UsageError(f"The placement {request.placement} orders search results.\nGive the hits with --among.")
 
-        def typed(texts: Sequence[str]) -> list[str]:
-            return [typed_ids(transaction, [text], registry.item_type, "item").texts()[0] for text in texts]
 
-        [user] = typed_ids(transaction, [self.user], registry.user_type, "user").texts()
-        ids = {"user": user, "items": typed(self.items), "among": typed(self.among) or None}
-        return ids | {"version": chosen.version, "placement": self.placement, "segment": self.segment}
+def _as_given(text: str | None, type_name: str) -> int | str | None:
+    """Give an id the type that it has in the source, so that JSON shows a number as a number."""
+    if text is not None and type_name == BIGINT:
+        return int(text)
+    return text
+
+
+def _entries(lists: Lists, request: Request, k: int | None) -> Sequence[Entry]:
+    user = lists.user_id(request.user)
+    if request.placement is None:
+        return lists.recommend(user, k=k, version=request.version)
+    entries = lists.recommend_at(
+        request.placement,
+        user,
+        items=lists.item_ids(request.items),
+        among=lists.item_ids(request.among) or None,
+        segment=request.segment,
+    )
+    return entries[:k]
 
 
 def user_list(settings: Settings, request: Request, k: int | None) -> list[dict[str, Any]]:
-    with inspecting(settings) as (transaction, registry):
-        arguments = request.arguments(transaction, registry)
-        rows = (
-            transaction.rows("recommend_at", **arguments)[:k]
-            if request.placement
-            else transaction.rows("recommend", k=k, **arguments)
-        )
-    named = {"item_id": "item_name", "because_item_id": "because_item_name"}
-    names = _names(settings, [row[key] for row in rows for key in named if row[key] is not None], registry)
-    for row in rows:
-        for key, name in named.items():
-            row[name], row[key] = names.get(row[key]), _as_given(row[key], registry.item_type)
-    return rows
+    """Give the list that a request names, with the items' names, as rows for JSON.
+
+    Args:
+        k: The most entries to give. None means ten, or all of a placement's.
+    """
+    addresses = Addresses.from_environment(settings.home)
+    with Client(addresses.ours, settings.publish.schema_name) as client, client.reading() as lists:
+        published = lists.published
+        if request.version is not None or published.live_number is None:
+            # Only the registry can say why a version cannot be read. The live list does without it.
+            _require_version(request, Registry.read(lists.transaction, client.database))
+        _check_placement(request, lists)
+        entries = _entries(lists, request, k)
+    items: list[str] = [entry.item_id for entry in entries]
+    reasons = [entry.because_item_id for entry in entries if entry.because_item_id is not None]
+    names = item_names(addresses.source, settings, [*items, *reasons], published)
+
+    def as_row(entry: Entry) -> dict[str, Any]:
+        reason = entry.because_item_id
+        return asdict(entry) | {
+            "item_id": _as_given(entry.item_id, published.item_type),
+            "because_item_id": _as_given(reason, published.item_type),
+            "item_name": names.get(entry.item_id),
+            "because_item_name": None if reason is None else names.get(reason),
+        }
+
+    return [as_row(entry) for entry in entries]
 
 
-def _rules_for(data: Dataset, user: int, k: int, left_out: list[dict[str, Any]], comparison: Comparison) -> ListRules:
-    """Rebuild as much of the rules that a list was ranked under as decides which new items got into it."""
-    items = Ids.of(data.items.type_name, [row["item_id"] for row in left_out])
+def _rules_for(data: Dataset, row: int, k: int, left_out: list[dict[str, Any]], comparison: Comparison) -> ListRules:
+    """Rebuild as much of the rules that a list was ranked under as decides which new items got into it.
+
+    Args:
+        row: The user's row of R.
+        left_out: The rows of the query `left_out_of`.
+        comparison: It says which spellings of an item's id are equal.
+    """
+    items = Ids.of(data.items.type_name, [found["item_id"] for found in left_out])
     columns = data.offered.positions(comparison.respelled(items, data.offered))
-    is_for_all = np.array([row["is_for_all"] for row in left_out], bool)
-    banned, size = columns[~is_for_all & (columns >= 0)], len(data.offered)
-    blocked = from_entries(np.full(len(banned), user), banned, None, (len(data.users), size))
-    return ListRules(min(k, size), blocked, np.isin(np.arange(size), columns[is_for_all], invert=True))
+    is_for_all = np.array([found["is_for_all"] for found in left_out], bool)
+    size = len(data.offered)
+    banned = columns[~is_for_all & (columns >= 0)]
+    blocked = from_entries(np.full(len(banned), row), banned, None, (len(data.users), size))
+    is_eligible = np.isin(np.arange(size), columns[is_for_all], invert=True)
+    return ListRules(k=min(k, size), blocked=blocked, eligible=is_eligible)
+
+
+def _with_boost(explanation: Explanation, boosts: list[Ids] | None, item: Ids) -> Explanation:
+    """Add the part that the catalogue's boost gives an item, of which the stored scorer knows nothing."""
+    boost = float(boost_of(boosts, item)[0]) if boosts else 1
+    if boost == 1:
+        return explanation
+    added = Part("boost", None, (boost - 1) * explanation.score)
+    return replace(explanation, parts=[*explanation.parts, added])
 
 
 def explain(settings: Settings, request: Request, item: str) -> dict[str, Any]:
-    """Give an item's rank or the rule that keeps it out, and split its score into parts by the version's scorer."""
-    with inspecting(settings) as (transaction, registry):
-        arguments = request.arguments(transaction, registry)
-        users, items = (
-            Ids.of(registry.user_type, [arguments["user"]]),
-            typed_ids(transaction, [item], registry.item_type, "item"),
+    """Give an item's rank or the rule that keeps it out, and split its score into parts by the version's scorer.
+
+    Args:
+        item: The item's id, as a person typed it.
+
+    Returns:
+        The answer for JSON. Its `score` is None if the version does not know the user or the item.
+    """
+    addresses = Addresses.from_environment(settings.home)
+    with Client(addresses.ours, settings.publish.schema_name) as client, client.reading() as lists:
+        # The registry leads to the version's artifact, and keeps erased users out of what is read from that.
+        registry = Registry.read(lists.transaction, client.database)
+        chosen = _require_version(request, registry)
+        _check_placement(request, lists)
+        user_id = lists.user_id(request.user)
+        item_id = lists.item_id(item)
+        standing = lists.why_not(
+            user_id,
+            item_id,
+            placement=request.placement,
+            items=lists.item_ids(request.items),
+            among=lists.item_ids(request.among) or None,
+            segment=request.segment,
+            version=chosen.version,
         )
-        [standing] = transaction.rows("why_not", item=items.texts()[0], **arguments)
-        chosen = registry.require_kept(standing["version"], of_any_variant=True)
-        boosts = read_boosts(transaction, chosen.version, registry.item_type)
-        left_out = transaction.rows("left_out_of", version=chosen.version, user=arguments["user"])
-    scorer = ArtifactStore(settings, registry).read_scorer(chosen)
-    comparisons = Comparisons.from_templates(Addresses.from_environment(settings.home).source, registry.comparisons)
-    users, items = (
-        comparisons.user.respelled(users, scorer.data.users),
-        comparisons.item.respelled(items, scorer.data.offered),
-    )
-    rows, [column] = scorer.data.users.positions(users), scorer.data.offered.positions(items)
-    found, is_known = Explanation([], 1.0), rows[0] >= 0 and column >= 0
+        # A placement may show a variant's version in place of the live one.
+        version = registry.require_kept(standing.version, of_any_variant=True)
+        boosts = read_boosts(lists.transaction, version.version, registry.item_type)
+        left_out = lists.transaction.rows("left_out_of", version=version.version, user=user_id)
+
+    scorer = ArtifactStore(settings, registry).read_scorer(version)
+    data = scorer.data
+    comparisons = Comparisons.from_templates(addresses.source, registry.comparisons)
+    stored_user = comparisons.user.respelled(Ids.of(registry.user_type, [user_id]), data.users)
+    stored_item = comparisons.item.respelled(Ids.of(registry.item_type, [item_id]), data.offered)
+    row = int(data.users.positions(stored_user)[0])
+    column = int(data.offered.positions(stored_item)[0])
+    is_known = row >= 0 and column >= 0
     if is_known:
-        rules = _rules_for(scorer.data, int(rows[0]), chosen.settings["publish"]["k"], left_out, comparisons.item)
-        found = scorer.under(rules).explain(int(rows[0]), int(column), rules)
-    elif not request.placement and standing["rule"] in (None, "unknown"):
-        missing = f"user {request.user!r}, who gets popular items" if rows[0] < 0 else f"item {item!r}"
-        raise UsageError(f"Version {chosen.version} does not know the {missing}.\nCheck the id's spelling.")
-    if is_known and boosts and (boost := float(boost_of(boosts, items)[0])) != 1:
-        found = replace(found, parts=[*found.parts, Part("boost", None, (boost - 1) * found.score)])
-    sources = [None if part.item is None else str(scorer.data.items.values[part.item].as_py()) for part in found.parts]
-    named = [text for text in (*sources, *items.texts(), standing["other"]) if text is not None]
-    names = _names(settings, named, registry)
+        rules = _rules_for(data, row, version.settings["publish"]["k"], left_out, comparisons.item)
+        explanation = _with_boost(scorer.under(rules).explain(row, column, rules), boosts, stored_item)
+    elif request.placement or standing.rule not in (None, "unknown"):
+        explanation = Explanation([], 1.0)  # There is no score, but the standing still tells something.
+    else:
+        missing = f"user {request.user!r}, who gets popular items" if row < 0 else f"item {item!r}"
+        raise UsageError(f"Version {version.version} does not know the {missing}.\nCheck the id's spelling.")
+
+    [subject] = stored_item.texts()
+    origins = [None if part.item is None else str(data.items.values[part.item].as_py()) for part in explanation.parts]
+    mentioned = [text for text in (*origins, subject, standing.other) if text is not None]
+    names = item_names(addresses.source, settings, mentioned, registry)
+
+    def name_of(text: str | None) -> str | None:
+        return None if text is None else names.get(text)
+
     parts = [
         {
             "source": part.source,
-            "item_id": _as_given(text, registry.item_type),
-            "item_name": None if text is None else names.get(text),
+            "item_id": _as_given(origin, registry.item_type),
+            "item_name": name_of(origin),
             "part": part.value,
         }
-        for text, part in zip(sources, found.parts, strict=True)
+        for origin, part in zip(origins, explanation.parts, strict=True)
     ]
     return {
-        "version": chosen.version,
-        "item_id": _as_given(items.texts()[0], registry.item_type),
-        "item_name": names.get(items.texts()[0]),
-        "rank": standing["rank"],
-        "rule": standing["rule"],
-        "standing": in_words(standing, names.get(standing["other"])),
-        "score": found.score if is_known else None,
-        "item_factor": found.scale,
-        "seen": bool(is_known and column in scorer.data.seen[rows].indices),
+        "version": version.version,
+        "item_id": _as_given(subject, registry.item_type),
+        "item_name": name_of(subject),
+        "rank": standing.rank,
+        "rule": standing.rule,
+        "standing": in_words(standing, name_of(standing.other)),
+        "score": explanation.score if is_known else None,
+        "item_factor": explanation.scale,
+        "seen": is_known and column in data.seen[[row]].indices,
         "parts": parts,
     }

@@ -1,0 +1,177 @@
+"""This module has one method for each SQL function, and checks the ids that people give."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import psycopg
+
+from ease_pipeline.client.records import Entry, ItemId, PlacedEntry, Placement, Published, Standing, UserId
+from ease_pipeline.core.errors import UsageError
+from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.postgres.queries import query
+
+
+class WrongIdError(UsageError):
+    """A text is no value of the type that the schema's ids have."""
+
+
+def _list_or_none(items: Sequence[ItemId] | None) -> list[ItemId] | None:
+    """Give a list, which is the only sequence that the driver sends as an array."""
+    return None if items is None else list(items)
+
+
+@dataclass(frozen=True)
+class Lists:
+    """These are a schema's lists, for the length of one transaction that can only read.
+
+    The methods take ids that came from the schema, or that `user_id`, `item_id` or `item_ids` has checked. A user of
+    None is a visitor who has not logged in. docs/sql.md says what each function gives.
+
+    Attributes:
+        transaction: The caller may run further queries in it.
+        published: What the schema published when the transaction began.
+    """
+
+    transaction: Transaction
+    published: Published
+
+    def _spelled(self, texts: Sequence[str], type_name: str, role: str) -> list[str]:
+        if not texts:
+            return []
+        # The name of a type may hold a percent sign, which the driver would take for a placeholder.
+        statement = query("spell_ids").format(id_type=type_name.replace("%", "%%"))
+        driver = self.transaction.driver
+        try:
+            with driver.transaction():  # This savepoint keeps the transaction usable after a wrong id.
+                return [spelling for (spelling,) in driver.execute(statement, [list(texts)])]
+        except (psycopg.DataError, UnicodeError):
+            raise WrongIdError(
+                f"The {role} ids here are of type {type_name}, and one given is not.\nCheck its spelling."
+            ) from None
+
+    def user_id(self, text: str) -> UserId:
+        """Spell a user's id as Postgres does, so that `007` becomes `7`. The user need not be known.
+
+        Raises:
+            WrongIdError: No id of the schema's type looks like that. The transaction can go on.
+        """
+        [spelling] = self._spelled([text], self.published.user_type, "user")
+        return UserId(spelling)
+
+    def item_id(self, text: str) -> ItemId:
+        """Do for an item's id what `user_id` does for a user's."""
+        [item] = self.item_ids([text])
+        return item
+
+    def item_ids(self, texts: Sequence[str]) -> list[ItemId]:
+        """Check many items' ids in one statement. Their order and their repeats are kept."""
+        return [ItemId(spelling) for spelling in self._spelled(texts, self.published.item_type, "item")]
+
+    def recommend(
+        self, user: UserId | None, *, k: int | None = None, exclude: Sequence[ItemId] = (), version: int | None = None
+    ) -> list[Entry]:
+        """Give the night's list, under today's rules.
+
+        Args:
+            k: The most entries to give. None means ten.
+            exclude: Items to leave out.
+            version: A kept version. None means the live one.
+        """
+        rows = self.transaction.rows("recommend", user=user, k=k, exclude=list(exclude), version=version)
+        return [Entry(**row) for row in rows]
+
+    def recommend_now(
+        self,
+        user: UserId | None,
+        *,
+        recent: Sequence[ItemId] = (),
+        among: Sequence[ItemId] | None = None,
+        k: int | None = None,
+        exclude: Sequence[ItemId] = (),
+        version: int | None = None,
+    ) -> list[Entry]:
+        """Give a user's list as of this request.
+
+        Args:
+            recent: What the user took or looked at since the night, the latest first.
+            among: The only items that may be listed. None allows all.
+            k: The most entries to give. None means ten.
+            exclude: Items to leave out.
+            version: A kept version. None means the live one.
+        """
+        rows = self.transaction.rows(
+            "recommend_now",
+            user=user,
+            recent=list(recent),
+            among=_list_or_none(among),
+            k=k,
+            exclude=list(exclude),
+            version=version,
+        )
+        return [Entry(**row) for row in rows]
+
+    def recommend_at(
+        self,
+        placement: str,
+        user: UserId | None,
+        *,
+        items: Sequence[ItemId] = (),
+        among: Sequence[ItemId] | None = None,
+        segment: str | None = None,
+        exclude: Sequence[ItemId] = (),
+    ) -> list[PlacedEntry]:
+        """Give what a placement shows a user now. No showing is logged.
+
+        Args:
+            placement: The name of one of `placements()`. Postgres refuses any other.
+            items: What the page is about, or what the user just did.
+            among: The only items that may be listed. None allows all.
+            segment: The segment that the user is taken to be in. None means their own.
+            exclude: Items to leave out.
+        """
+        rows = self.transaction.rows(
+            "recommend_at",
+            placement=placement,
+            user=user,
+            items=list(items),
+            among=_list_or_none(among),
+            segment=segment,
+            exclude=list(exclude),
+        )
+        return [PlacedEntry(**row) for row in rows]
+
+    def why_not(
+        self,
+        user: UserId | None,
+        item: ItemId,
+        *,
+        placement: str | None = None,
+        items: Sequence[ItemId] = (),
+        among: Sequence[ItemId] | None = None,
+        segment: str | None = None,
+        version: int | None = None,
+    ) -> Standing:
+        """Give an item's rank in a list, or the rule that keeps it out.
+
+        Args:
+            placement: The placement whose list is meant. None means the list of `recommend_now`.
+            items: What the page is about, or what the user just did.
+            among: The only items that may be listed. None allows all.
+            segment: The segment that the user is taken to be in. None means their own.
+            version: A kept version, for a list that is no placement's. None means the live one.
+        """
+        [row] = self.transaction.rows(
+            "why_not",
+            placement=placement,
+            user=user,
+            item=item,
+            items=list(items),
+            among=_list_or_none(among),
+            segment=segment,
+            version=version,
+        )
+        return Standing(**row)
+
+    def placements(self) -> list[Placement]:
+        """List the placements that are in force, in the order of their names."""
+        return [Placement(**row) for row in self.transaction.rows("placements")]

@@ -1,0 +1,138 @@
+"""These records are the rows that the SQL functions give."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NewType
+
+# Whatever its type in the schema, an id travels as the text that Postgres gives for it.
+UserId = NewType("UserId", str)
+ItemId = NewType("ItemId", str)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Published:
+    """This is what a schema publishes at the moment.
+
+    Attributes:
+        user_type: The name of the Postgres type of users' ids, such as `bigint`.
+        item_type: The same for items' ids.
+        comparisons: The SQL that makes all spellings of an id equal, under `user` and `item`. A role is missing if
+            its ids are equal only when spelled alike.
+        live_number: The number of the version that readers get, or None if there is none.
+        now: The time on the server's clock at which the transaction began.
+    """
+
+    user_type: str
+    item_type: str
+    comparisons: dict[str, str]
+    live_number: int | None
+    now: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """An entry is one item of a list.
+
+    Attributes:
+        rank: Its place, from 1.
+        score: It compares only within one list and one source. A campaign and an item being tried out have None.
+        source: `personal` or `popular`, and at a placement also `campaign` or `explore`.
+        because_item_id: The item that raises its score most, or None if there is no single reason.
+        version: The version that the list comes from.
+    """
+
+    rank: int
+    item_id: ItemId
+    score: float | None
+    source: str
+    because_item_id: ItemId | None
+    version: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlacedEntry(Entry):
+    """This is an entry of a placement's list.
+
+    Attributes:
+        arm: The user's arm, or None if no experiment runs at the placement.
+    """
+
+    arm: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """A standing is an item's rank in a list, or the rule that keeps it out.
+
+    Attributes:
+        rank: Its place, from 1. A rank beyond `k` is where it stands in line. None means that it has no place.
+        k: The placement's number of slots, or None for a list that is no placement's.
+        source: As in an `Entry`, or None if the item is not shown.
+        rule: The name of the rule that keeps it out, or None if none does.
+        until: When its rest ends, if the rule is `rest`.
+        other: The item that it is kept apart from, if the rule is `never_together`.
+        version: The version that the list comes from.
+        arm: The user's arm, or None outside an experiment.
+    """
+
+    rank: int | None
+    k: int | None
+    source: str | None
+    rule: str | None
+    until: datetime | None
+    other: ItemId | None
+    version: int
+    arm: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Placement:
+    """This is a placement as it was last applied, which may differ from the settings file.
+
+    Ask its properties what its kind of list needs, and do not test the kind's name.
+
+    Attributes:
+        list: The name of its kind of list.
+        k: Its number of slots.
+        eligible: How many items its `eligible_items` selects, or None if it has no such rule.
+        has_pairs: Whether it has a `never_together` rule.
+        rest_after: The number of showings after which an item rests, or None if items never do.
+        rest_for: The length of that rest, in seconds.
+        explore: The number of slots in which items are tried out.
+        given_order: The weight of the order in which the page gives its items, from 0 to 1.
+        timezone: The zone in which its days begin.
+        variant: The variant whose lists it shows. None stands for the main settings.
+    """
+
+    name: str
+    list: str
+    k: int
+    eligible: int | None
+    has_campaigns: bool
+    has_pairs: bool
+    rest_after: int | None
+    rest_for: float | None
+    explore: int
+    given_order: float
+    timezone: str
+    variant: str | None
+
+    @property
+    def is_about_items(self) -> bool:
+        """Say whether the list is made for the items of a page, and not for what the user did."""
+        return self.list in ("similar", "together", "basket")
+
+    @property
+    def takes_whole_basket(self) -> bool:
+        """Say whether its page is about several items, and not about one product."""
+        return self.list == "basket"
+
+    @property
+    def needs_among(self) -> bool:
+        """Say whether it only orders the items that the page gives as `among`."""
+        return self.list == "search"
+
+    @property
+    def is_for_strangers(self) -> bool:
+        """Say whether it has anything for somebody without a history."""
+        return self.list != "again"
