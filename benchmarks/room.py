@@ -11,14 +11,17 @@ from ease_pipeline.jobs.night.order import run_night
 from ease_pipeline.jobs.session.job import open_job
 
 SHAPE = Shape(3000, 1000, 100_000)
-SHOWN = (1, 5, 10, 25, 50, 100)
+SHOWN = (1, 5, 10, 25, 50, 100)  # the nights after which the room is printed
 
 
 def main() -> None:
     with scratch() as bench:
         open_shop(bench, SHAPE)
-        (config := bench.folder / "ease.toml").write_text(SHOP)
-        os.environ["EASE_DATABASE_URL"], settings, statuses = bench.url, load_settings(config), Counter[str]()
+        config = bench.folder / "ease.toml"
+        config.write_text(SHOP)
+        os.environ["EASE_DATABASE_URL"] = bench.url
+        settings = load_settings(config)
+        statuses = Counter[str]()
         for night in range(1, SHOWN[-1] + 1):
             with open_job("run", settings) as (job, runner):
                 statuses[run_night(job, runner).status] += 1

@@ -28,11 +28,12 @@ def _require_our_release(client: Any) -> None:
     except PackageNotFoundError as absence:
         releases["the scheduler"] = absence
     ours = version(DISTRIBUTION)
-    others = [
-        f"{place} has {found if isinstance(found, str) else 'none'}"
-        for place, found in releases.items()
-        if isinstance(found, str | PackageNotFoundError) and found != ours  # any other answer is a worker that died
-    ]
+    others = []
+    for place, found in releases.items():  # Any other answer than these two is that of a worker that died.
+        if isinstance(found, PackageNotFoundError):
+            others.append(f"{place} has none")
+        elif isinstance(found, str) and found != ours:
+            others.append(f"{place} has {found}")
     if others:
         raise EaseError(
             f"This is {DISTRIBUTION} {ours}, but in the Dask cluster {', and '.join(others)}.\n"

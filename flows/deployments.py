@@ -38,7 +38,7 @@ from ease_pipeline.flows.schedule import next_tick
 from ease_pipeline.flows.server.local import api_place, prefect_fault, ui_place
 from ease_pipeline.flows.switch import promote, rollback
 from ease_pipeline.flows.tune import tune
-from ease_pipeline.jobs.daytime.watch import RuleWatcher
+from ease_pipeline.jobs.commands.watch import RuleWatcher
 
 log = logging.getLogger(__name__)
 
@@ -81,8 +81,9 @@ class Queue:
         self.runner = Runner(pause_on_shutdown=False, limit=1, query_seconds=POLL_SECONDS)
 
     def deploy(self, deployment: RunnerDeployment) -> UUID:
-        self.ids = [*self.ids, cast(UUID, self.runner.add_deployment(deployment))]
-        return self.ids[-1]
+        deployment_id = cast(UUID, self.runner.add_deployment(deployment))
+        self.ids = [*self.ids, deployment_id]  # It is a new list, since another thread may be reading the old one.
+        return deployment_id
 
     def is_due(self) -> bool:
         """Say whether a run is due. Asking also shows the deployments as ready."""
@@ -98,11 +99,20 @@ class Queue:
 
 
 class Service:
+    """The service keeps one project's deployments on the Prefect server, and starts their runs.
+
+    Attributes:
+        name: The name of its deployments. It gets a suffix if another project on the server has the plain one.
+    """
+
     def __init__(self, config: Path, settings: Settings) -> None:
-        self._config, self._marks, self._schedule = config, Marks.of(config, settings), _ticks(settings)
-        self._plain_name = self.name = settings.folder_name
+        self.name = settings.folder_name
+        self._config = config
         self._settings = settings
-        self._nights, self._urgent = Queue(), Queue()
+        self._marks = Marks.of(config, settings)
+        self._schedule = _ticks(settings)
+        self._nights = Queue()
+        self._urgent = Queue()
         self._is_away = False
         self._is_deployed = False
 
@@ -127,17 +137,21 @@ class Service:
             ours = DeploymentFilter.model_validate({"id": {"any_": self._ids}})
             if self._is_deployed and len(client.read_deployments(deployment_filter=ours)) == len(self._ids):
                 return
-        self.name = deployment_name(self._plain_name, self._marks)
-        if self.name != self._plain_name:
-            log.info("Another project is deployed as %s, so this one is %s.", self._plain_name, self.name)
-        self._nights.ids, self._urgent.ids = [], []
+        plain_name = self._settings.folder_name
+        self.name = deployment_name(plain_name, self._marks)
+        if self.name != plain_name:
+            log.info("Another project is deployed as %s, so this one is %s.", plain_name, self.name)
+        self._nights.ids = []
+        self._urgent.ids = []
         self._is_deployed = False
         ids = {retrain.name: self._nights.deploy(self._deployment(retrain, self._schedule))}
         for flow in (*URGENT, *ON_REQUEST):
+            queue = self._urgent if flow in URGENT else self._nights
             try:
-                ids[flow.name] = (self._urgent if flow in URGENT else self._nights).deploy(self._deployment(flow))
+                ids[flow.name] = queue.deploy(self._deployment(flow))
             except Exception as error:
-                if not (reason := _refusal(error)):
+                reason = _refusal(error)
+                if not reason:
                     raise
                 log.warning("The flow %s is not offered in the UI, so use `ease %s`. %s", flow.name, flow.name, reason)
         self._is_deployed = True
@@ -155,14 +169,16 @@ class Service:
         self.note(is_away=False)
         return is_due
 
-    def note(self, is_away: bool) -> None:
-        was_away, self._is_away = self._is_away, is_away
+    def note(self, *, is_away: bool) -> None:
+        """Log that the server has gone or has come back, once each time."""
+        was_away = self._is_away
+        self._is_away = is_away
         if is_away and not was_away:
             log.warning("The Prefect server at %s does not answer. Waiting for it.", api_place())
         elif was_away and not is_away:
             log.info("The Prefect server is back.")
 
-    def end_dead_runs(self, is_own_server: bool) -> None:
+    def end_dead_runs(self, *, is_own_server: bool) -> None:
         """End our deployments' dead runs.
 
         On a server of our own, that includes the runs of a command that was killed.
@@ -171,9 +187,9 @@ class Service:
         def is_ours(run: FlowRun) -> bool:
             if self._urgent.is_busy and run.deployment_id in self._urgent.ids:
                 return False  # It holds no lock, although it is alive.
-            return run.deployment_id in self._ids or (
-                is_own_server and run.parameters.get("config") == str(self._config)
-            )
+            if run.deployment_id in self._ids:
+                return True
+            return is_own_server and run.parameters.get("config") == str(self._config)
 
         with suppress(EaseError):  # Postgres may be away, and the next look may do better.
             end_dead_runs(self._settings, [flow.name for flow in (retrain, *ON_REQUEST, *URGENT)], is_ours)
@@ -203,7 +219,8 @@ class Service:
                 if not self._nights.ids:
                     continue
                 self.poll()  # A run may be keeping the other thread from polling.
-                if (edited := _ticks(load_settings(self._config))) in (self._schedule, refused):
+                edited = _ticks(load_settings(self._config))
+                if edited in (self._schedule, refused):
                     continue
                 try:
                     next_tick(edited)
@@ -219,7 +236,8 @@ class Service:
 def serve_flows(config: Path, settings: Settings, is_ours: bool) -> None:
     """Serve until a signal ends it. A server that `is_ours` will not come back by itself, so its loss ends this too."""
     # Prefect's runner keeps a folder of a fixed name there, which fails if another account made it first.
-    with storage_errors(scratch := settings.home / "tmp"):
+    scratch = settings.home / "tmp"
+    with storage_errors(scratch):
         make_private(scratch)
     tempfile.tempdir = str(scratch)
     service = Service(config, settings)
@@ -230,11 +248,12 @@ def serve_flows(config: Path, settings: Settings, is_ours: bool) -> None:
         try:
             service.deploy()
             if poll % POLLS_BETWEEN_LOOKS == 0:
-                service.end_dead_runs(is_ours)
+                service.end_dead_runs(is_own_server=is_ours)
             if service.poll():
                 service.run_next()
         except Exception as error:
-            if not (fault := prefect_fault(error)):
+            fault = prefect_fault(error)
+            if not fault:
                 raise
             if reason := _refusal(error):
                 raise UsageError(f"{reason}\nCheck the credentials, and the limits of your plan.") from None

@@ -24,7 +24,8 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-RETRY_DELAYS = [2.0, 10.0, 40.0]
+RETRY_DELAYS = [2.0, 10.0, 40.0]  # in seconds
+STATE_NAMES: dict[type[EaseError], str] = {RejectedError: "Rejected", BusyError: "Busy"}
 
 
 def failed(error: EaseError, erased: frozenset[str]) -> State[Any]:
@@ -32,7 +33,7 @@ def failed(error: EaseError, erased: frozenset[str]) -> State[Any]:
 
     An error from the source may quote any row, so erased ids are hidden.
     """
-    if name := {RejectedError: "Rejected", BusyError: "Busy"}.get(type(error)):
+    if name := STATE_NAMES.get(type(error)):
         return Failed(name=name, message=naming_flows(str(error)), data=error)
     return Failed(message=naming_flows(without_ids(str(error), erased)), data=error)
 
@@ -46,16 +47,21 @@ class _Attempts(Generic[Result]):
     def __init__(
         self, work: Callable[[], Result], erased: frozenset[str], objection: Objection[Result] | None = None
     ) -> None:
-        self._work, self._erased, self._objection = work, erased, objection
+        self._work = work
+        self._erased = erased
+        self._objection = objection
         self._results: list[Result] = []
         self._error: EaseError | None = None
 
     def may_pass(self, *_: object, **__: object) -> bool:
+        """Say whether the last error may go away by itself, so that another attempt is worth making."""
         if isinstance(self._error, TransientError):
             log.warning("%s", self._error)
         return isinstance(self._error, TransientError)
 
     def through(self, decorate: Callable[[Callable[[], Any]], Callable[..., Any]]) -> Result:
+        """Do the work as the task or the flow that `decorate` makes of it. Return its result, or raise its error."""
+
         def attempt() -> State[Any] | None:
             self._error = None
             try:
@@ -63,7 +69,7 @@ class _Attempts(Generic[Result]):
             except EaseError as error:
                 self._error = error
                 return failed(error, self._erased)
-            reason = self._objection and self._objection(self._results[-1])
+            reason = self._objection(self._results[-1]) if self._objection else ""
             return Failed(name="Rejected", message=reason) if reason else None
 
         decorate(attempt)()
@@ -89,7 +95,8 @@ class PrefectEngine(Engine):
         return attempts.through(as_task)
 
     def subflow(self, name: str, work: Callable[[], Result]) -> Result:
-        return _Attempts(work, self.erased).through(flow(name=name, flow_run_name="Tuning", persist_result=False))
+        as_flow = flow(name=name, flow_run_name="Tuning", persist_result=False)
+        return _Attempts(work, self.erased).through(as_flow)
 
     def cluster(self, address: str) -> AbstractContextManager[Workers]:
         return cluster(address)

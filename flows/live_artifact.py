@@ -24,7 +24,8 @@ def show_live(settings: Settings) -> None:
 
     Nothing depends on it, so a failure only warns. A schema with another name than the default gets a key of its own.
     """
-    schema, context = settings.publish.schema_name, FlowRunContext.get()
+    schema = settings.publish.schema_name
+    context = FlowRunContext.get()
     key = KEY if schema == "ease" else f"{KEY}-{re.sub('[^a-z0-9]+', '-', schema.lower())}"
     try:
         with inspecting(settings) as (transaction, registry):

@@ -31,7 +31,8 @@ class Marks:
 
     @classmethod
     def of(cls, config: Path, settings: Settings) -> Self:
-        address, schema = Addresses.from_environment(settings.home).ours, settings.publish.schema_name
+        address = Addresses.from_environment(settings.home).ours
+        schema = settings.publish.schema_name
         with inspecting(settings) as (transaction, registry):
             here = home.Home.here(transaction, Database(address, schema))
             is_at_home = not registry.is_installed or home.is_at_home(transaction, here)
@@ -53,6 +54,7 @@ class Marks:
 
 
 def deployment_name(plain: str, marks: Marks) -> str:
+    """Give the name that the project has already, or else the plain one, with a mark added if that is taken."""
     with get_client(sync_client=True) as client:
         found = client.read_deployments(
             flow_filter=FlowFilter.model_validate({"name": {"any_": ["retrain"]}}),
@@ -63,5 +65,7 @@ def deployment_name(plain: str, marks: Marks) -> str:
         for deployment in found
         if re.fullmatch(rf"{re.escape(plain)}(-\w{{8}})?", deployment.name) and marks.are_on(deployment)
     ]
+    if ours:
+        return min(ours)
     is_taken = any(deployment.name == plain for deployment in found)
-    return min(ours, default=f"{plain}-{marks.values[0]}" if is_taken else plain)
+    return f"{plain}-{marks.values[0]}" if is_taken else plain

@@ -13,7 +13,8 @@ from pydantic import Field
 from ease_pipeline.flows.runtime import run_job
 from ease_pipeline.jobs.night.order import run_night
 
-SCHEDULED, SKIPPED = "auto-scheduled", "Skipped"
+SCHEDULED = "auto-scheduled"  # Prefect gives this tag to the runs of a schedule.
+SKIPPED = "Skipped"
 
 
 def _was_made_up_for() -> bool:
@@ -52,5 +53,6 @@ def retrain(
     """
     if _was_made_up_for():
         return Completed(name=SKIPPED, message="Another scheduled run has done the work since this one came due.")
-    night = partial(run_night, force=force, dry_run=dry_run)
-    return run_job("dry-run" if dry_run else "run", config, night, regularization, waits=SCHEDULED in flow_run.tags)
+    command = "dry-run" if dry_run else "run"
+    night = partial(run_night, force=force)
+    return run_job(command, config, night, regularization=regularization, waits=SCHEDULED in flow_run.tags)

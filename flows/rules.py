@@ -6,7 +6,7 @@ from typing import Any
 from prefect import flow
 
 from ease_pipeline.flows.runtime import run_job
-from ease_pipeline.jobs.daytime.rules import run_rules
+from ease_pipeline.jobs.commands.rules import run_rules
 
 
 @flow(name="rules", persist_result=False)

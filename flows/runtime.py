@@ -15,15 +15,14 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogHandler, APILogWorker
 from prefect.states import Completed
 
-from ease_pipeline.core.broken_settings import load_needed_settings
 from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.errors import EaseError
-from ease_pipeline.core.settings_file import load_settings
 from ease_pipeline.flows.engine import PrefectEngine, failed
 from ease_pipeline.flows.live_artifact import show_live
 from ease_pipeline.flows.schedule import next_tick
 from ease_pipeline.jobs.session.alerts import alerting
-from ease_pipeline.jobs.session.job import NEED_ONLY_POSTGRES, Job, open_job
+from ease_pipeline.jobs.session.command_table import COMMANDS
+from ease_pipeline.jobs.session.job import Job, open_job
 from ease_pipeline.jobs.session.outcomes import Outcome, RulesOutcome, RunOutcome, SwitchOutcome, TuningOutcome, answer
 from ease_pipeline.jobs.session.runner import Runner
 from ease_pipeline.report.advice import naming_flows
@@ -54,7 +53,8 @@ class _NamingFlows(logging.Formatter):
 
 @contextmanager
 def _logging_to_prefect() -> Iterator[None]:
-    logger, handler = logging.getLogger("ease_pipeline"), APILogHandler(logging.INFO)
+    logger = logging.getLogger("ease_pipeline")
+    handler = APILogHandler(logging.INFO)
     handler.addFilter(lambda _: FlowRunContext.get() is not None)
     handler.setFormatter(_NamingFlows())
     logger.setLevel(logger.level or logging.INFO)
@@ -66,14 +66,20 @@ def _logging_to_prefect() -> Iterator[None]:
 
 
 def _run_name(outcome: RunOutcome, job: Job) -> str:
-    """Tell a night from a dry run, a refresh and a run under a hold."""
-    version = f"version {outcome.version.version}"
-    name = "Unchanged" if outcome.status == "unchanged" else f"{outcome.status.title()} {version}"
+    """Name a run after its outcome, so that a night can be told from a dry run, a refresh and a run under a hold."""
+    if outcome.status == "unchanged":
+        name = "Unchanged"
+    elif outcome.status == "rejected" and outcome.version.status != "rejected":  # The rules were refused.
+        name = "Rejected"
+    else:
+        name = f"{outcome.status.title()} version {outcome.version.version}"
     if outcome.status == "rejected":
         readers = f"readers stay on version {outcome.live_version}" if outcome.live_version else "no version is live"
-        name = f"{name if outcome.version.status == 'rejected' else 'Rejected'}: {cause(outcome.checks)}; {readers}"
-    kind = {"dry-run": "Dry run", "refresh": "Refresh"}.get(job.command, "Hold" if job.registry.is_held else "")
-    return f"{kind}: {name[0].lower()}{name[1:]}" if kind else name
+        name = f"{name}: {cause(outcome.checks)}; {readers}"
+    title = job.command.title
+    if not title and job.registry.is_held:
+        title = "Hold"
+    return f"{title}: {name[0].lower()}{name[1:]}" if title else name
 
 
 def _story(outcome: Outcome, job: Job) -> tuple[str, str]:
@@ -81,15 +87,18 @@ def _story(outcome: Outcome, job: Job) -> tuple[str, str]:
     if isinstance(outcome, TuningOutcome):
         return "Tuned", "Tuned"
     if isinstance(outcome, SwitchOutcome):
-        name = f"Version {outcome.version} is live"
-        return name, f"{name}, and held" if outcome.held else name
+        state = f"Version {outcome.version} is live"
+        run = f"{state}, and held" if outcome.held else state
+        return state, run
     if isinstance(outcome, RulesOutcome):
-        name = {"done": "Applied", "unchanged": "Unchanged", "rejected": "Rejected"}[outcome.status]
-        return name, f"Rejected: {cause(outcome.checks)}" if outcome.status == "rejected" else f"Rules {name.lower()}"
-    has_version = outcome.status in ("published", "withheld")
-    return outcome.status.title() + (f" version {outcome.version.version}" if has_version else ""), _run_name(
-        outcome, job
-    )
+        if outcome.status == "rejected":
+            return "Rejected", f"Rejected: {cause(outcome.checks)}"
+        state = "Applied" if outcome.status == "done" else "Unchanged"
+        return state, f"Rules {state.lower()}"
+    state = outcome.status.title()
+    if outcome.status in ("published", "withheld"):
+        state += f" version {outcome.version.version}"
+    return state, _run_name(outcome, job)
 
 
 def _rename(name: str) -> None:
@@ -97,15 +106,18 @@ def _rename(name: str) -> None:
 
     A name may not hold the signs that a URL reserves.
     """
-    if (context := FlowRunContext.get()) and context.flow_run:
+    context = FlowRunContext.get()
+    if context and context.flow_run:
+        allowed = re.sub(r"[/&<>]", " ", name).replace("%", " percent")
         with suppress(httpx.HTTPError):
-            context.client.set_flow_run_name(context.flow_run.id, re.sub(r"[/&<>]", " ", name).replace("%", " percent"))
+            context.client.set_flow_run_name(context.flow_run.id, allowed)
 
 
 def run_job(
     command: str,
     config: str,
     work: Callable[[Job, Runner], Outcome],
+    *,
     regularization: float | None = None,
     waits: bool = False,
 ) -> State[Any]:
@@ -113,25 +125,30 @@ def run_job(
 
     The settings are read anew for each run. Database URLs come from the environment, never from a parameter. A caller
     of the flow gets the state's data: the outcome as a dictionary, or else the error is raised.
+
+    Args:
+        command: The command's key in `COMMANDS`.
+        config: The path of the settings file.
+        work: The command's entry point.
+        regularization: A value of λ that overrides the file's.
+        waits: Wait for another run, for up to schedule.max_wait, and tell the webhook if that was in vain.
     """
-    outcome, engine = None, PrefectEngine()
+    engine = PrefectEngine()
+    outcome = None
     try:
         with ExitStack() as stack:
             stack.enter_context(_logging_to_prefect())
             opened = opened_job.get()
             if opened is None:
                 stack.enter_context(alerting(command, also_if_busy=waits))
-                settings = (
-                    load_needed_settings(Path(config))
-                    if command in NEED_ONLY_POSTGRES
-                    else load_settings(Path(config), regularization)
-                )
+                settings = COMMANDS[command].read_settings(Path(config), regularization)
                 patience = parse_duration(settings.schedule.max_wait) if waits else 0
                 opened = engine.task("connect", lambda: stack.enter_context(open_job(command, settings, patience)))
             job, runner = opened
-            if command not in NEED_ONLY_POSTGRES:
+            if job.command.needs_sound_settings:
                 next_tick(job.settings.schedule, job.registry.now)  # This refuses a schedule that never fires.
-            runner.engine, engine.erased = engine, job.registry.erased
+            engine.erased = job.registry.erased
+            runner.engine = engine
             outcome = work(job, runner)
             show_live(job.settings)
             name, title = _story(outcome, job)
@@ -140,15 +157,15 @@ def run_job(
     except EaseError as error:
         state = failed(error, engine.erased)
         if outcome:
-            state.message = f"{_story(outcome, job)[1]}.\n{naming_flows(outcome.detail)}"
+            _, title = _story(outcome, job)
+            state.message = f"{title}.\n{naming_flows(outcome.detail)}"
         else:
-            _rename(f"{state.name}: {(state.message or '').splitlines()[0][:LONGEST_NAME]}")
+            first_line = (state.message or "").splitlines()[0]
+            _rename(f"{state.name}: {first_line[:LONGEST_NAME]}")
         return state
 
 
 def deliver_to_prefect() -> None:
-    """Wait for logs and task states, which travel in the background and must arrive before a
-    server of our own stops.
-    """
+    """Wait for logs and task states. They travel in the background, and must arrive before our own server stops."""
     APILogWorker.drain_all(timeout=DELIVERY_SECONDS)
     EventsWorker.drain_all(timeout=DELIVERY_SECONDS)

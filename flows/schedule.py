@@ -15,7 +15,9 @@ def next_tick(schedule: ScheduleSettings, start: datetime | None = None) -> date
     zone = ZoneInfo(schedule.timezone)
     start = start.astimezone(zone) if start else datetime.now(zone)
     try:
-        return asyncio.run(CronSchedule(cron=schedule.cron, timezone=schedule.timezone).get_dates(1, start))[0]
+        cron = CronSchedule(cron=schedule.cron, timezone=schedule.timezone)
+        ticks = asyncio.run(cron.get_dates(n=1, start=start))
+        return ticks[0]
     except (ValueError, IndexError):
         raise UsageError(
             f"schedule.cron = {schedule.cron!r} needs correcting: {CRON_ADVICE}.\n"

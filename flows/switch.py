@@ -35,11 +35,15 @@ def rollback(config: str = "ease.toml", version: int | None = None, hold: bool =
         version: Leave empty for the published version before the live one.
         hold: Withhold new versions until one is promoted.
     """
-    queued, started = _time_in_queue(), time.monotonic()
+    queued = _time_in_queue()
+    started = time.monotonic()
 
     def work(job: Job, runner: Runner) -> SwitchOutcome:
-        asked_at = job.registry.now - queued - timedelta(seconds=time.monotonic() - started) if queued else None
-        return roll_back(job, runner, version, hold, asked_at)
+        asked_at = None
+        if queued:
+            since_start = timedelta(seconds=time.monotonic() - started)
+            asked_at = job.registry.now - since_start - queued
+        return roll_back(job, runner, version, hold=hold, asked_at=asked_at)
 
     return run_job("rollback", config, work)
 

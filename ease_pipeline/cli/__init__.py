@@ -13,6 +13,8 @@ from ease_pipeline.cli import earnings, output, proposing, running, serving, sta
 from ease_pipeline.core.errors import EaseError, RejectedError, UsageError, describe_failure, is_out_of_memory
 from ease_pipeline.core.ulimit import FRUGAL_ALLOCATORS, too_low_to_start, ulimits
 
+SIGNAL_STATUS = 128  # By convention, a command that a signal has ended exits with this plus the signal's number.
+
 app = typer.Typer(
     help="Nightly, checked recommendations from a Postgres table.",
     epilog="Exit status: 0 done, 1 failed, 2 wrong usage or settings, 3 rejected by the gate, 4 stale, 5 busy.",
@@ -62,17 +64,20 @@ def _run() -> int:
         return int(ending.code or 0)
     except output.Interrupted as interruption:
         output.fail(f"Stopped by {signal.Signals(interruption.number).name}. Readers keep the last good version.")
-        return 128 + interruption.number
+        return SIGNAL_STATUS + interruption.number
     except Exception as error:
         if not isinstance(error, EaseError) and not is_out_of_memory(error):
             raise
-        output.fail(describe_failure(error), error.outcome if isinstance(error, RejectedError) else None)
+        outcome = error.outcome if isinstance(error, RejectedError) else None
+        output.fail(describe_failure(error), outcome)
         return error.exit_status if isinstance(error, EaseError) else 1
     return 0
 
 
 def main() -> None:
-    needed = FRUGAL_ALLOCATORS | os.environ if ulimits() else dict(os.environ)
+    needed = dict(os.environ)
+    if ulimits():
+        needed = FRUGAL_ALLOCATORS | needed
     if sys.getfilesystemencoding() == "ascii":  # Names and ids are UTF-8 all the same.
         needed["PYTHONUTF8"] = "1"
     if needed != os.environ:  # These variables are read only when a process starts.

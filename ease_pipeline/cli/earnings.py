@@ -14,8 +14,12 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
+def _opening(earnings: "Earnings") -> list[str]:
+    return [earnings.note, earnings.preface] if earnings.note else [earnings.preface]
+
+
 def print_earnings(earnings: "Earnings") -> None:
-    output.say(*filter(None, [earnings.note]), earnings.preface)
+    output.say(*_opening(earnings))
     if earnings.placements:
         output.say("")
         output.table(*earnings.table)
@@ -32,11 +36,10 @@ def impact(
     """Work out what the lists earned, and how each experiment stands."""
     from pydantic_core import to_jsonable_python
 
-    from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.jobs.session.job import open_job
-    from ease_pipeline.jobs.steps.impact import run_impact
+    from ease_pipeline.jobs.commands.impact import run_impact
+    from ease_pipeline.jobs.session.job import open_command
 
-    with open_job("impact", load_settings(config)) as (job, runner):
+    with open_command("impact", config) as (job, runner):
         found = run_impact(job, runner, experiment)
     earnings = found.earnings
 
@@ -45,12 +48,18 @@ def impact(
         for sentence in found.sentences:
             output.say("", sentence)
 
-    sentences = [sentence for said in earnings.verdicts.values() for sentence in said]
-    detail = "\n".join([*filter(None, [earnings.note]), earnings.preface, *sentences, *found.sentences])
-    detectable = {name: outlook.lifts for name, outlook in found.outlooks.items()}
-    figures = {"placements": earnings.placements, "experiments": earnings.experiments, "detectable": detectable}
     if found.refused:
         if not as_json:
             as_text()
         raise UsageError(found.refused)
-    output.show(as_json, {"status": "done", "detail": detail} | to_jsonable_python(figures), as_text)
+    lines = _opening(earnings)
+    for sentences in earnings.verdicts.values():
+        lines += sentences
+    answer = {
+        "status": "done",
+        "detail": "\n".join([*lines, *found.sentences]),
+        "placements": earnings.placements,
+        "experiments": earnings.experiments,
+        "detectable": {name: outlook.lifts for name, outlook in found.outlooks.items()},
+    }
+    output.show(as_json, to_jsonable_python(answer), as_text)

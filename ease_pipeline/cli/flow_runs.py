@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.imports import quick_imports
 from ease_pipeline.core.settings import Settings
-from ease_pipeline.core.settings_file import load_settings
 from ease_pipeline.flows.server.local import (
     api_place,
     keep_prefect_files_in,
@@ -19,6 +18,7 @@ from ease_pipeline.flows.server.local import (
     running_server,
 )
 from ease_pipeline.jobs.session.alerts import alerting
+from ease_pipeline.jobs.session.command_table import COMMANDS
 
 if TYPE_CHECKING:
     from ease_pipeline.jobs.session.job import Job
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 
 def _call(flow: Callable[..., object], job: "Job", runner: "Runner", parameters: dict[str, Any]) -> dict[str, Any]:
+    """Call a flow with a job that is open already. Losing Prefect after the work is done only earns a warning."""
     from ease_pipeline.flows.runtime import deliver_to_prefect, opened_job
     from ease_pipeline.jobs.session.outcomes import answer
 
@@ -52,24 +53,30 @@ def run_flow(name: str, command: str, config: Path, **parameters: Any) -> dict[s
     """Take the lock, and then run the flow under a Prefect server.
 
     The imports are late on purpose: they overlap with the server's start, and Prefect's must follow its settings.
+
+    Args:
+        name: The name of the flow, and of its module in `flows/`.
+        command: The key in `COMMANDS` of the command that the flow runs with those parameters.
+        config: The settings file.
+        parameters: The flow's other parameters.
     """
     # Prefect's console would repeat our lines, and add a traceback to each expected error.
     for handler in ("CONSOLE", "DEBUG"):
         os.environ.setdefault(f"PREFECT_LOGGING_HANDLERS_{handler}_LEVEL", "CRITICAL")
     with alerting(command):
-        settings = load_settings(config, parameters.get("regularization"))
+        settings = COMMANDS[command].read_settings(config, parameters.get("regularization"))
         with prefect_server(settings.home) as server:
             with quick_imports():
                 from ease_pipeline.jobs.night.rehearsal import rehearse
                 from ease_pipeline.jobs.session.job import open_job
             with open_job(command, settings) as (job, runner):
                 with quick_imports():
-                    flow = getattr(import_module(f"ease_pipeline.flows.{name}"), name)
+                    module = import_module(f"ease_pipeline.flows.{name}")
                 if server:
                     with quick_imports():
                         rehearse(settings, server.done)
                     server.result()
-                return _call(flow, job, runner, parameters | {"config": str(config.absolute())})
+                return _call(getattr(module, name), job, runner, parameters | {"config": str(config.absolute())})
 
 
 def show_live_in_prefect(settings: Settings) -> None:

@@ -16,8 +16,12 @@ DEFAULT_CONFIG = Path("ease.toml")
 Config = Annotated[Path, typer.Option(metavar="FILE", help="The settings file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
 
+ALMOST_DONE = 0.99  # At 100% the spinner's clock would stop, while the step goes on.
+
 
 class Interrupted(BaseException):
+    """The signal of that number has asked the command to stop."""
+
     def __init__(self, number: int) -> None:
         self.number = number
 
@@ -33,12 +37,17 @@ def say(*lines: str) -> None:
 
 
 def show(as_json: bool, answer: Any, as_text: Callable[[], None] | None = None) -> None:
+    """Print a command's answer as JSON, or else through `as_text`. Without that, the text is the answer's "detail"."""
     if as_json:
         say(json.dumps(answer, allow_nan=False))
     elif as_text:
         as_text()
     else:
         say(answer["detail"])
+
+
+def _on_one_line(cell: object) -> str:
+    return "" if cell is None else printable(cell).replace("\n", "\\n")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -52,16 +61,18 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
     grid = Table(*(Column(Text(title)) for title in header), box=None, pad_edge=False)
     for row in rows:
-        grid.add_row(*(Text("" if cell is None else printable(cell).replace("\n", "\\n")) for cell in row))
+        grid.add_row(*(Text(_on_one_line(cell)) for cell in row))
     _Progress.stop_spinner()
     Console(width=sys.maxsize).print(grid)
 
 
 def fail(message: str, outcome: dict[str, object] | None = None) -> None:
+    """Print why the command failed. A rejection has an `outcome`, which is its answer under --json."""
     if "--json" in sys.argv:
-        show(True, outcome or {"status": "failed", "detail": message})
-    report = [f"Report: {outcome['report']}"] if outcome and outcome.get("report") else []
-    print(printable("\n".join([message, *report])), file=sys.stderr)
+        show(as_json=True, answer=outcome or {"status": "failed", "detail": message})
+    if outcome and outcome.get("report"):
+        message += f"\nReport: {outcome['report']}"
+    print(printable(message), file=sys.stderr)
 
 
 class _Progress(logging.Handler):
@@ -82,30 +93,36 @@ class _Progress(logging.Handler):
 
         cls.stop_spinner()
         words = TextColumn("{task.description}{task.fields[doing]}", markup=False)
-        columns = SpinnerColumn(), words, TaskProgressColumn(), TimeElapsedColumn()
+        columns = [SpinnerColumn(), words, TaskProgressColumn(), TimeElapsedColumn()]
         cls.spinner = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
         cls.spinner.add_task(stage, total=None, doing="")
         cls.spinner.start()
 
     def emit(self, record: logging.LogRecord) -> None:
-        stage, on_terminal = getattr(record, "stage", None), sys.__stderr__ is not None and sys.__stderr__.isatty()
+        stage = getattr(record, "stage", None)
+        counts = getattr(record, "progress", None)
+        on_terminal = sys.__stderr__ is not None and sys.__stderr__.isatty()
         if stage and on_terminal:
             self._spin(stage)
-        elif (counts := getattr(record, "progress", None)) and self.spinner:
-            # At 100% the clock would stop, while the step goes on.
-            share = min(counts[0] / max(counts[1], 1), 0.99)
+        elif counts and self.spinner:
+            done, total = counts
+            share = min(done / max(total, 1), ALMOST_DONE)
             self.spinner.update(0, total=1, completed=share, doing=f": {record.getMessage()}", refresh=True)
         elif stage or record.levelno >= logging.INFO:
             prefix = "" if on_terminal else time.strftime("%H:%M:%S ")
             if record.levelno > logging.INFO:
                 prefix += "Warning: "
-            print(prefix + printable(f"Stage: {stage}" if stage else record.getMessage()), file=sys.stderr)
+            text = f"Stage: {stage}" if stage else record.getMessage()
+            print(prefix + printable(text), file=sys.stderr)
 
 
 @contextmanager
 def progress() -> Iterator[None]:
-    logger, handler = logging.getLogger("ease_pipeline"), _Progress()
-    level, propagate = logger.level, logger.propagate
+    """Show our log and each stage on stderr, for as long as a command runs."""
+    logger = logging.getLogger("ease_pipeline")
+    level = logger.level
+    propagate = logger.propagate
+    handler = _Progress()
     logger.setLevel(logging.DEBUG)
     logger.propagate = False
     logger.addHandler(handler)
@@ -119,4 +136,5 @@ def progress() -> Iterator[None]:
 
 
 def announce(stage: str) -> None:
+    """Show that a stage begins, in a command that has no runner to do so."""
     logging.getLogger(__name__).debug("%s", stage, extra={"stage": stage})

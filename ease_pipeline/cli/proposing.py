@@ -19,39 +19,62 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-def _answered(question: "Question", answers: "Answers") -> "Answers":
-    values = question.values
-    if question.kind == "zone":
-        text = output.printable(f"In which zone is {question.column} written, such as Europe/Berlin or UTC")
-        while (zone := typer.prompt(text, default=values[0], show_default=bool(values[0]))) and not is_zone(zone):
-            output.say("Name an IANA zone.")
-        return replace(answers, zone=zone)
-    if question.kind == "shop":
-        shop = typer.prompt(output.printable(f"Which {question.column} is this file for"), default=values[0])
-        return replace(answers, shop=shop)
+def _ask_zone(question: "Question") -> str:
+    """Ask until the answer is a zone, or blank because the user does not know."""
+    text = output.printable(f"In which zone is {question.column} written, such as Europe/Berlin or UTC")
+    likeliest = question.values[0]
+    while True:
+        zone: str = typer.prompt(text, default=likeliest, show_default=bool(likeliest))
+        if not zone or is_zone(zone):
+            return zone
+        output.say("Name an IANA zone.")
+
+
+def _ask_left_out(question: "Question") -> list[str]:
+    """Ask until the answer names only values of the column, and leaves at least one of them in."""
     text = output.printable(
-        f"Which of {', '.join(values)} in {question.column} should not count? Separate them with commas"
+        f"Which of {', '.join(question.values)} in {question.column} should not count? Separate them with commas"
     )
-    while not set(
-        given := [
-            value.strip() for value in typer.prompt(text, default="", show_default=False).split(",") if value.strip()
-        ]
-    ) < set(values):
+    while True:
+        typed = typer.prompt(text, default="", show_default=False)
+        given = [value.strip() for value in typed.split(",") if value.strip()]
+        if set(given) < set(question.values):
+            return given
         output.say("Name some of those values, or none.")
-    return replace(answers, left_out=answers.left_out | {question.column: given})
 
 
-def _pick(count: int, config: Path, force: bool, ask: bool) -> int:
-    """Choose which proposal to write, and make sure that no file is overwritten unasked."""
-    choice = 1
-    if ask and count > 1:
-        while not 1 <= (choice := typer.prompt("Which one", default=1, type=int)) <= count:
-            output.say(f"Answer with a number from 1 to {count}.")
-    if config.exists() and not force and not (ask and typer.confirm(f"Overwrite {config}?")):
+def _answered(question: "Question", answers: "Answers") -> "Answers":
+    if question.kind == "zone":
+        return replace(answers, zone=_ask_zone(question))
+    if question.kind == "shop":
+        text = output.printable(f"Which {question.column} is this file for")
+        return replace(answers, shop=typer.prompt(text, default=question.values[0]))
+    return replace(answers, left_out=answers.left_out | {question.column: _ask_left_out(question)})
+
+
+def _ask_which(count: int) -> int:
+    """Ask which of that many proposals to write, and return its index."""
+    while True:
+        number: int = typer.prompt("Which one", default=1, type=int)
+        if 1 <= number <= count:
+            return number - 1
+        output.say(f"Answer with a number from 1 to {count}.")
+
+
+def _require_leave_to_overwrite(config: Path, *, may_ask: bool) -> None:
+    if not (may_ask and typer.confirm(f"Overwrite {config}?")):
         raise UsageError(
             f"{config} exists already, and is left as it is.\nPass --force to overwrite it, or another --config."
         )
-    return choice - 1
+
+
+def _by_column(flags: list[str]) -> dict[str, list[str]]:
+    """Group the values of flags that are written as COLUMN=VALUE."""
+    values: dict[str, list[str]] = {}
+    for flag in flags:
+        column, _, value = flag.partition("=")
+        values.setdefault(column, []).append(value)
+    return values
 
 
 @app.command()
@@ -79,26 +102,29 @@ def init(
     from ease_pipeline.onboarding.init.proposal import Proposer
     from ease_pipeline.postgres.address import Addresses
 
-    flags = {role: name for role, name in {"table": table, "user": user, "item": item, "time": time}.items() if name}
+    names = {"table": table, "user": user, "item": item, "time": time}
+    flags = {role: name for role, name in names.items() if name}
     if timezone is not None and not is_zone(timezone):
         raise UsageError(f"There is no time zone {timezone!r}.\nGive --timezone an IANA zone, such as Europe/Berlin.")
     workspace = load_workspace(config, even_if_broken=True)
-    answers, may_ask = Answers(shop, {}, timezone), sys.stdin.isatty() and not (yes or as_json)
-    for column, _, value in (given.partition("=") for given in leave_out or []):
-        answers.left_out.setdefault(column, []).append(value)
+    answers = Answers(shop=shop, left_out=_by_column(leave_out or []), zone=timezone)
+    may_ask = sys.stdin.isatty() and not yes and not as_json
     with source_schema(Addresses.from_environment(workspace.home).source, allow_row_security=True) as described:
         proposer = Proposer.of(described, flags)
         candidates, proposals = zip(*proposer.proposals(answers), strict=True)
-        for number, proposal in enumerate([] if as_json else proposals, start=1):
-            output.say(
-                f"{number}. {proposal.title}",
-                *(f"   {line}" for line in (proposal.size, *proposal.examples, *proposal.notes)),
-            )
-        chosen = proposals[at := _pick(len(proposals), config, force, may_ask)]
+        if not as_json:
+            for number, proposal in enumerate(proposals, start=1):
+                lines = [proposal.size, *proposal.examples, *proposal.notes]
+                output.say(f"{number}. {proposal.title}", *(f"   {line}" for line in lines))
+        index = _ask_which(len(proposals)) if may_ask and len(proposals) > 1 else 0
+        if config.exists() and not force:
+            _require_leave_to_overwrite(config, may_ask=may_ask)
+        chosen = proposals[index]
         while may_ask and chosen.questions:
-            chosen = proposer.propose(candidates[at], answers := _answered(chosen.questions[0], answers))
+            answers = _answered(chosen.questions[0], answers)
+            chosen = proposer.propose(candidates[index], answers)
     text = chosen.as_toml()
-    if workspace.store.path != StoreSettings().path:  # the embedded database is there
+    if workspace.store.path != StoreSettings().path:  # The embedded database is there, so the new file must keep it.
         text += f"\n[store]\npath = {json.dumps(workspace.store.path, ensure_ascii=False)}\n"
     with storage_errors(config):
         config.parent.mkdir(parents=True, exist_ok=True)

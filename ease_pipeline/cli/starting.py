@@ -4,7 +4,6 @@ import os
 import shlex
 import shutil
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,6 +16,21 @@ from ease_pipeline.cli.users import print_list
 
 app = typer.Typer()
 
+DEMO_PLACEMENTS = {"home", "product", "mail"}
+DEMO_LIST_LENGTH = 8
+
+
+def _psql_command(programs: Path, url: str) -> str:
+    """Spell a call of psql that works in the user's shell, with the embedded server's own if there is no other."""
+    program = "psql" if shutil.which("psql") else programs / "psql"
+    return f"{program} {shlex.quote(url)}"
+
+
+def _ease_command() -> str:
+    if shutil.which("ease"):
+        return "ease"
+    return shlex.quote(str(Path(sys.executable).with_name("ease")))
+
 
 @app.command()
 def demo(
@@ -26,31 +40,38 @@ def demo(
     """Try everything on a generated shop, in an embedded Postgres."""
     from ease_pipeline.cli.flow_runs import run_flow
     from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.jobs.commands.impact import run_impact
     from ease_pipeline.jobs.commands.lookups import Request, user_list
     from ease_pipeline.jobs.commands.status import write_report
     from ease_pipeline.jobs.session.job import open_job
-    from ease_pipeline.jobs.steps.impact import run_impact
     from ease_pipeline.onboarding.demo.setup import CUSTOMER, load_showings, set_up_demo
     from ease_pipeline.onboarding.demo.tour import take_tour
     from ease_pipeline.postgres.address import DATABASE_VARIABLE, SOURCE_VARIABLE
 
     # The demo must never touch a real database, or page anyone.
-    hidden = [name for name in (DATABASE_VARIABLE, SOURCE_VARIABLE, "EASE_WEBHOOK_URL") if os.environ.pop(name, None)]
+    hidden = []
+    for name in (DATABASE_VARIABLE, SOURCE_VARIABLE, "EASE_WEBHOOK_URL"):
+        if os.environ.pop(name, None):
+            hidden.append(name)
     output.announce("start Postgres, and generate a shop")
     config, server, bought = set_up_demo(folder)
     outcome = run_flow("retrain", "run", config)
-    settings, earnings = load_settings(config), None
+    settings = load_settings(config)
     # A folder from an earlier release, or one whose settings were edited, may lack the placements.
-    if has_placements := {"home", "product", "mail"} <= settings.placements.keys():
+    has_placements = DEMO_PLACEMENTS.issubset(settings.placements)
+    earnings = None
+    if has_placements:
         load_showings(server.url)
         with open_job("impact", settings) as (job, runner):
-            earnings = run_impact(job, runner, None).earnings
-        outcome["report"] = write_report(settings, None)[1]
-    rows, tour = user_list(settings, Request(str(CUSTOMER)), 8), take_tour(server.url, has_placements)
-    psql = f"{(shutil.which('psql') and 'psql') or server.programs / 'psql'} {shlex.quote(server.url)}"
-    ease = "ease" if shutil.which("ease") else shlex.quote(str(Path(sys.executable).with_name("ease")))
+            earnings = run_impact(job, runner, name=None).earnings
+        _, outcome["report"] = write_report(settings, number=None)  # The page now shows the earnings too.
+    rows = user_list(settings, Request(str(CUSTOMER)), DEMO_LIST_LENGTH)
+    tour = take_tour(server.url, with_placements=has_placements)
+    psql = _psql_command(server.programs, server.url)
 
     def as_text() -> None:
+        ease = _ease_command()
+        unsetting = "".join(f" and `unset {name}`" for name in hidden)
         output.say("", "The shop, its customers and their orders are generated: none of it is real.")
         output.say(outcome["detail"], f"Report: {outcome['report']}")
         output.say("", f"Customer {CUSTOMER} bought {', '.join(bought)}. They get:", "")
@@ -65,7 +86,7 @@ def demo(
             "Read the lists as an application would:",
             f"  {psql} -c 'SELECT * FROM ease.recommend({CUSTOMER})'",
             "",
-            f"Then, after `cd {shlex.quote(str(folder))}`{''.join(f' and `unset {name}`' for name in hidden)}:",
+            f"Then, after `cd {shlex.quote(str(folder))}`{unsetting}:",
             f"  {ease} explain {CUSTOMER} {rows[0]['item_id']}    # where that score comes from",
             f"  {ease} evaluate    # EASE beside the baselines",
             f"  {ease} serve    # the schedule and the Prefect UI",
@@ -75,9 +96,8 @@ def demo(
             f"To look at all this in a browser, run: {ease} console --config {shlex.quote(str(config))}",
         )
 
-    output.show(
-        as_json, outcome | {"config": str(config), "psql": psql, "recommendations": rows, "tour": tour}, as_text
-    )
+    answer = outcome | {"config": str(config), "psql": psql, "recommendations": rows, "tour": tour}
+    output.show(as_json, answer, as_text)
 
 
 @app.command()
@@ -120,31 +140,36 @@ def load(
     from ease_pipeline.onboarding.files.options import FileOptions
     from ease_pipeline.postgres.address import Addresses
 
-    names = columns.split(",") if columns else []
-    output.announce("read the file")
-    options = FileOptions(separator, encoding, header, names, skip_rows, skip_footer, decimal, date_order, text or [])
-    typed = read_file(
-        file,
-        replace(
-            options,
-            quotes=quotes,
-            backslashes=backslashes,
-            skip_lines=skip_line or [],
-            sheet=sheet,
-            numbers=number or [],
-        ),
+    options = FileOptions(
+        separator=separator,
+        encoding=encoding,
+        header=header,
+        columns=columns.split(",") if columns else [],
+        skip_rows=skip_rows,
+        skip_footer=skip_footer,
+        skip_lines=skip_line or [],
+        quotes=quotes,
+        backslashes=backslashes,
+        sheet=sheet,
+        decimal=decimal,
+        date_order=date_order,
+        text=text or [],
+        numbers=number or [],
     )
+    output.announce("read the file")
+    typed = read_file(file, options)
     output.announce("load it")
-    rows = create_table(Addresses.from_environment(load_workspace(config).home).ours, table, typed, allow_replication)
+    address = Addresses.from_environment(load_workspace(config).home).ours
+    rows = create_table(address, table, typed, allow_replication=allow_replication)
 
     def as_text() -> None:
         output.say(f"Loaded {rows:,} rows into {table}.", "")
-        output.table(
-            ["column", "type", "empty", "first value"],
-            ([c.name, c.type_name, f"{c.values.null_count:,}", c.values[0] if rows else None] for c in typed),
-        )
+        described = []
+        for column in typed:
+            first_value = column.values[0] if rows else None
+            described.append([column.name, column.type_name, f"{column.values.null_count:,}", first_value])
+        output.table(["column", "type", "empty", "first value"], described)
         output.say("", "Next: `ease init`.")
 
-    output.show(
-        as_json, {"table": table, "rows": rows, "columns": {column.name: column.type_name for column in typed}}, as_text
-    )
+    answer = {"table": table, "rows": rows, "columns": {column.name: column.type_name for column in typed}}
+    output.show(as_json, answer, as_text)

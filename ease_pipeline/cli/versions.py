@@ -1,5 +1,6 @@
 """These commands show or choose the live version."""
 
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 EXIT_STATUSES = {"fresh": 0, "stale": 4, "attention": 6}
+LABEL_WIDTH = 11  # In `ease status`, each text begins in this column.
 
 
 def _show_live(settings: "Settings") -> None:
@@ -26,31 +28,35 @@ def _show_live(settings: "Settings") -> None:
 
 
 def _print_status(found: dict[str, Any]) -> None:
-    lines = [f"No version is live in the schema {found['schema']}. `ease run` publishes one."]
+    lines = []
+
+    def add(label: str, text: str) -> None:
+        lines.append(label.ljust(LABEL_WIDTH) + text)
+
     if live := found["live"]:
         size = f"{live['users']:,} users, {live['items']:,} items"
-        lines = [f"Live:      version {live['version']}, trained {format_duration(found['age_seconds'])} ago ({size})"]
+        add("Live:", f"version {live['version']}, trained {format_duration(found['age_seconds'])} ago ({size})")
         freshness = "stale" if found["status"] == "stale" else "fresh"
-        lines.append(f"Freshness: {freshness}, last confirmed at {found['confirmed_at']}")
+        add("Freshness:", f"{freshness}, last confirmed at {found['confirmed_at']}")
+    else:
+        lines.append(f"No version is live in the schema {found['schema']}. `ease run` publishes one.")
     if found["held"]:
-        lines.append("Hold:      new versions are withheld until `ease promote`")
-    if undone := ", ".join(map(str, found["rolled_back"])):
-        lines.append(
-            f"Rollback:  nothing that version {undone} brought is published again until it is mended or promoted"
-        )
-    for name in sorted(found["rules"].keys() & {"stock", "bans"}):
-        rule = found["rules"][name]
-        if rule["changed_at"]:
-            lines.append(f"{name.capitalize() + ':':11}read at {rule['read_at']}, last changed at {rule['changed_at']}")
+        add("Hold:", "new versions are withheld until `ease promote`")
+    if found["rolled_back"]:
+        undone = ", ".join(map(str, found["rolled_back"]))
+        add("Rollback:", f"nothing that version {undone} brought is published again until it is mended or promoted")
+    for name in ("bans", "stock"):
+        rule = found["rules"].get(name)
+        if rule and rule["changed_at"]:
+            add(f"{name.capitalize()}:", f"read at {rule['read_at']}, last changed at {rule['changed_at']}")
     if last := found["last_run"]:
-        lines += [
-            f"Last run:  {last['status']} at {last['finished_at']}",
-            *(f"{'':11}{line}" for line in last["detail"].splitlines()),
-        ]
+        add("Last run:", f"{last['status']} at {last['finished_at']}")
+        for line in last["detail"].splitlines():
+            add("", line)
     for warning in found["warnings"]:
-        label = "Attention:" if warning["needs_attention"] else "Warning:"
-        lines.append(f"{label:11}{warning['detail']}")
-    output.say(*lines, f"Next run:  {found['next_run']}, if `ease serve` is running")
+        add("Attention:" if warning["needs_attention"] else "Warning:", warning["detail"])
+    add("Next run:", f"{found['next_run']}, if `ease serve` is running")
+    output.say(*lines)
 
 
 @app.command()
@@ -73,7 +79,7 @@ def status(
         raise UsageError(f"--max-age {max_age}: {error}.") from None
     settings = load_needed_settings(config)
     keep_prefect_files_in(settings.home)
-    from ease_pipeline.flows.schedule import next_tick
+    from ease_pipeline.flows.schedule import next_tick  # This imports Prefect, which must know its folder by then.
 
     found = read_status(settings, seconds, partial(next_tick, settings.schedule))
     output.show(as_json, found, lambda: _print_status(found))
@@ -81,20 +87,26 @@ def status(
 
 
 def _version_row(version: dict[str, Any]) -> list[object]:
-    marks = {"live": version["is_live"], "promoted": version["was_promoted"], "rolled back": version["was_rolled_back"]}
-    marks |= {"pinned": version["is_pinned"], "expired": not version["is_kept"]}
-    notes = [*(mark for mark, applies in marks.items() if applies), *version["failed_checks"]]
-    training, is_refresh = version["training"], version["trained_as"] != version["version"]
-    quality = version["quality"]
+    marks = {
+        "live": version["is_live"],
+        "promoted": version["was_promoted"],
+        "rolled back": version["was_rolled_back"],
+        "pinned": version["is_pinned"],
+        "expired": not version["is_kept"],
+    }
+    notes = [mark for mark, applies in marks.items() if applies] + version["failed_checks"]
+    is_refresh = version["trained_as"] != version["version"]
+    quality = version["quality"] or {}
     return [
         version["version"],
-        version["created_at"][:16].replace("T", " "),
+        datetime.fromisoformat(version["created_at"]).strftime("%Y-%m-%d %H:%M"),
         version["status"],
-        f"refresh of {version['trained_as']}" if is_refresh else training["method"],
-        *(f"{version[count]:,}" for count in ("users", "items")),
-        quality and f"{quality['ndcg']:.3f} ±{quality['ndcg_margin']:.3f}",
-        quality and f"{quality['trending']:.3f}",
-        quality and quality["coverage"] and f"{quality['coverage']:.1%}",
+        f"refresh of {version['trained_as']}" if is_refresh else version["training"]["method"],
+        f"{version['users']:,}",
+        f"{version['items']:,}",
+        f"{quality['ndcg']:.3f} ±{quality['ndcg_margin']:.3f}" if quality else None,
+        f"{quality['trending']:.3f}" if quality else None,
+        None if quality.get("coverage") is None else f"{quality['coverage']:.1%}",
         ", ".join(notes),
     ]
 
@@ -143,66 +155,63 @@ def rollback(
     as_json: AsJson = False,
 ) -> None:
     """Switch readers back to an earlier version."""
-    from ease_pipeline.core.broken_settings import load_needed_settings
-    from ease_pipeline.jobs.commands import switch
-    from ease_pipeline.jobs.session.job import open_job
+    from ease_pipeline.jobs.commands.switch import roll_back
+    from ease_pipeline.jobs.session.job import open_command
 
-    with open_job("rollback", load_needed_settings(config)) as (job, runner):
-        output.show(as_json, switch.roll_back(job, runner, version, hold).as_json())
+    with open_command("rollback", config) as (job, runner):
+        outcome = roll_back(job, runner, version, hold=hold)
+        output.show(as_json, outcome.as_json())
     _show_live(job.settings)
 
 
 @app.command()
 def promote(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Publish a kept version on purpose, even a rejected one. Ends a hold."""
-    from ease_pipeline.core.broken_settings import load_needed_settings
-    from ease_pipeline.jobs.commands import switch
-    from ease_pipeline.jobs.session.job import open_job
+    from ease_pipeline.jobs.commands.switch import promote_version
+    from ease_pipeline.jobs.session.job import open_command
 
-    with open_job("promote", load_needed_settings(config)) as (job, runner):
-        output.show(as_json, switch.promote_version(job, runner, version).as_json())
+    with open_command("promote", config) as (job, runner):
+        outcome = promote_version(job, runner, version)
+        output.show(as_json, outcome.as_json())
     _show_live(job.settings)
 
 
-def _set_pin(version: int, is_pinned: bool, config: Path, as_json: bool) -> None:
-    from ease_pipeline.core.broken_settings import load_needed_settings
-    from ease_pipeline.jobs.commands import switch
-    from ease_pipeline.jobs.session.job import open_job
+def _set_pin(version: int, config: Path, *, is_pinned: bool, as_json: bool) -> None:
+    from ease_pipeline.jobs.commands.switch import set_pin
+    from ease_pipeline.jobs.session.job import open_command
 
-    with open_job("pin" if is_pinned else "unpin", load_needed_settings(config)) as (job, runner):
-        detail = switch.set_pin(job, runner, version, is_pinned)
+    with open_command("pin" if is_pinned else "unpin", config) as (job, runner):
+        detail = set_pin(job, runner, version, is_pinned=is_pinned)
     output.show(as_json, {"status": "done", "version": version, "is_pinned": is_pinned, "detail": detail})
 
 
 @app.command()
 def pin(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Keep a version from expiring, for an A/B test or an audit."""
-    _set_pin(version, True, config, as_json)
+    _set_pin(version, config, is_pinned=True, as_json=as_json)
 
 
 @app.command()
 def unpin(version: int, config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Let a pinned version expire again."""
-    _set_pin(version, False, config, as_json)
+    _set_pin(version, config, is_pinned=False, as_json=as_json)
 
 
 @app.command()
 def adopt(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Take over the files of the database that this one came from. Never run it on a staging copy."""
-    from ease_pipeline.core.settings_file import load_settings
     from ease_pipeline.jobs.commands.adopt import adopt_files
-    from ease_pipeline.jobs.session.job import open_job
+    from ease_pipeline.jobs.session.job import open_command
 
-    with open_job("adopt", load_settings(config)) as (job, runner):
+    with open_command("adopt", config) as (job, runner):
         output.show(as_json, {"status": "done", "detail": adopt_files(job, runner)})
 
 
 @app.command()
 def upgrade(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Convert what an earlier release stored. Every command that writes does so by itself."""
-    from ease_pipeline.core.settings_file import load_settings
-    from ease_pipeline.jobs.session.job import open_job
+    from ease_pipeline.jobs.session.job import open_command
 
-    with open_job("upgrade", load_settings(config)) as (job, _):
+    with open_command("upgrade", config) as (job, _):
         state = "is up to date" if job.registry.is_installed else "holds nothing yet"
     output.show(as_json, {"status": "done", "detail": f"The schema {job.registry.schema} {state}."})

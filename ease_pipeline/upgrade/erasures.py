@@ -14,10 +14,11 @@ def erase_other_spellings(installation: Installation) -> bool:
 
     It can be found while the source still has the erased spelling.
     """
-    address, source, erased = installation.addresses.source, installation.settings.source, installation.registry.erased
+    erased = installation.registry.erased
     if not erased or installation.registry.user_type != TEXT:
         return True
-    with source_schema(address, source.allow_row_security) as described:
+    source = installation.settings.source
+    with source_schema(installation.addresses.source, source.allow_row_security) as described:
         relation = Relation.describe(described, source)
     if not relation.comparisons.user.template:
         return True
@@ -33,7 +34,8 @@ def erase_late_showings(installation: Installation) -> bool:
     """Erase what release 0.3.0 kept of users whose showings were being written while they were erased."""
     with installation.lock.transaction() as transaction:
         take_turn(transaction, installation.database.schema, COUNTING)
-        if users := list(transaction.run("erased_users_in_log").scalars()):
+        users = list(transaction.run("erased_users_in_log").scalars())
+        if users:
             forms = installation.comparisons.user.comparable(Ids.of(installation.registry.user_type, users))
             transaction.run("delete_log_of", users=users, comparable=forms.texts())
     return True

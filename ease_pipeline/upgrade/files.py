@@ -24,14 +24,18 @@ from ease_pipeline.upgrade.formats import converted_manifest
 OUR_NAMES = {"artifacts", "cache", "postgres", "prefect", "reports", "sql", "tmp"}
 
 
-def _rename_folders(settings: Settings, registry: Registry) -> None:
-    """Add the identity to the names of the interaction store and the reports, which were named after the schema alone
-    unless it was a copy.
-    """
+def unconverted_place(place: str, identity: str) -> str:
+    """Give the name that a folder had before release 0.3.0, when it was named after the schema alone."""
+    return place.removesuffix(f"-{identity}")
+
+
+def rename_folders(settings: Settings, registry: Registry) -> None:
+    """Add the identity to the names of the interaction store and the reports. A copy's folders have it already."""
     if registry.inherited or registry.adopted:
         return
     for place in (settings.cache_place(registry.identity), settings.reports_place(registry.identity)):
-        if (old := Folder(place.removesuffix(f"-{registry.identity}"))).is_here():
+        old = Folder(unconverted_place(place, registry.identity))
+        if old.is_here():
             old.move_to(Folder(place))
 
 
@@ -65,9 +69,11 @@ def _copied(artifact: Artifact, folder: Folder) -> Artifact:
 def _single_item_baskets(data: Dataset) -> Baskets:
     """Make a basket of each entry of R, at its own time, because format 1 holds no baskets."""
     matrix = data.matrix
-    seconds = (data.clock or 0) - (np.zeros(matrix.nnz) if data.ages is None else data.ages.astype(float)) * DAY
-    order = np.lexsort((seconds, entry_rows(matrix)))
-    return Baskets(np.arange(matrix.nnz + 1), order, entry_rows(matrix), seconds[order])
+    days_ago = np.zeros(matrix.nnz) if data.ages is None else data.ages.astype(float)
+    seconds = (data.clock or 0) - days_ago * DAY
+    users = entry_rows(matrix)
+    order = np.lexsort((seconds, users))
+    return Baskets(np.arange(matrix.nnz + 1), order, users, seconds[order])
 
 
 def _convert_artifact(artifact: Artifact, erased: frozenset[str]) -> None:
@@ -75,23 +81,27 @@ def _convert_artifact(artifact: Artifact, erased: frozenset[str]) -> None:
 
     Each part checks whether it is needed, so a conversion that was cut short can be taken up again.
     """
-    if (manifest := artifact.folder.read_json(MANIFEST))["format"] < FORMAT:
+    manifest = artifact.folder.read_json(MANIFEST)
+    if manifest["format"] < FORMAT:
         artifact.folder.write_json(MANIFEST, converted_manifest(manifest))
     if "baskets_starts" not in artifact.entries["data"]["arrays"]:
         data = artifact.read_data()
         artifact.rewrite("data", data_component(replace(data, stored_baskets=_single_item_baskets(data))))
         artifact.remove_unlisted_files()
-    if erased:  # An erasure left the users' rows in a model that holds R.
+    if erased:  # The earlier releases left an erased user's row in a model that holds R.
         artifact.erase(erased)
 
 
 def convert_files(installation: Installation) -> bool:
     """Convert the store, and return whether every artifact was within reach."""
-    settings, registry, artifacts = installation.settings, installation.registry, installation.artifacts
-    _rename_folders(settings, registry)
+    settings = installation.settings
+    registry = installation.registry
+    artifacts = installation.artifacts
+    rename_folders(settings, registry)
     _close_folders(settings, registry, artifacts)
     found = [artifact for artifact in map(artifacts.open, registry.kept) if artifact.folder.names()]
-    for artifact in {artifact.name: artifact for artifact in found}.values():
+    by_name = {artifact.name: artifact for artifact in found}  # Refreshes share an artifact.
+    for artifact in by_name.values():
         with suppress(DamagedFileError):  # The command that needs it says so.
             own = artifact if artifacts.owns(artifact) else _copied(artifact, artifacts.folder)
             _convert_artifact(own, registry.erased)

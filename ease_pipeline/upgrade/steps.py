@@ -29,21 +29,24 @@ log = logging.getLogger(__name__)
 
 Upgraded = TypeVar("Upgraded", bound=Installation)
 
-THIRD_RELEASE = "0006"  # its revision
+THIRD_RELEASE = "0006"  # This is the revision of the schema in release 0.3.0.
 
-# Each returns whether it is done.
+OLD_TABLES = "old tables"
+FILES = "files"
+# A schema records the names of the steps that are pending, so they must not change. Each returns whether it is done.
 STEPS: dict[str, Callable[[Installation], bool]] = {
-    "old tables": clear_old_tables,
+    OLD_TABLES: clear_old_tables,
     "erasures": erase_other_spellings,
     "showings": erase_late_showings,
     "marks": mark_source,
-    "files": convert_files,
+    FILES: convert_files,
     "rules": convert_rule_digests,
     "requests": add_request_tables,
 }
 
 
 def _convert(database: Database, settings: Settings, transaction: Transaction, revision: str) -> None:
+    """Convert the rows of a schema that had that revision, and note which steps it needs after that."""
     if revision < THIRD_RELEASE:
         convert_home(transaction, database)
         convert_records(transaction, database, settings)
@@ -60,6 +63,7 @@ def _convert(database: Database, settings: Settings, transaction: Transaction, r
 
 
 def upgrade_schema(lock: RunLock, settings: Settings) -> None:
+    """Convert an earlier release's tables. A schema that is up to date, or does not exist, is left as it is."""
     if settings.fault:  # An upgrade goes by all of the settings, so it waits until they are sound.
         try:
             with lock.transaction() as transaction:
@@ -71,9 +75,11 @@ def upgrade_schema(lock: RunLock, settings: Settings) -> None:
 
 def finish_upgrade(installation: Upgraded) -> Upgraded:
     """Take the pending steps. One that fails does not stop the command, and the next command takes it again."""
+    if installation.settings.fault:  # The steps go by all of the settings, so they wait until those are sound.
+        return installation
     with installation.lock.transaction() as transaction:
         pending = list(transaction.run("pending_upgrades").scalars())
-    for name in [] if installation.settings.fault else list(pending):
+    for name in list(pending):
         try:
             if STEPS[name](installation):
                 pending.remove(name)

@@ -20,7 +20,8 @@ class _WritersQueue(AioSqliteConfiguration):
         return super().begin_transaction(session, with_for_update=True)
 
 
-def configure_database(is_short_lived: bool) -> None:
+def configure_database(*, is_short_lived: bool) -> None:
+    """Have writers wait their turn. A server that `is_short_lived` serves one command, and has no UI."""
     server = get_current_settings().server
     assert server.database.connection_url is not None
     set_database_config(_WritersQueue(connection_url=server.database.connection_url.get_secret_value()))

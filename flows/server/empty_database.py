@@ -1,6 +1,4 @@
-"""This module keeps a copy of Prefect's freshly migrated database, which spares each new store the seconds that its
-migrations take.
-"""
+"""A copy of Prefect's freshly migrated database spares each new store the seconds that its migrations take."""
 
 import os
 import sqlite3

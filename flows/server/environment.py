@@ -8,10 +8,14 @@ import os
 import secrets
 from pathlib import Path
 
+from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.private import OWNER_ONLY, make_private
 
-DATABASE_FILE, LOGIN_FILE, LOG_FILE = "prefect.db", "login", "server.log"
-CLIENT_LOGIN, SERVER_LOGIN = "PREFECT_API_AUTH_STRING", "PREFECT_SERVER_API_AUTH_STRING"
+DATABASE_FILE = "prefect.db"
+LOGIN_FILE = "login"
+LOG_FILE = "server.log"
+CLIENT_LOGIN = "PREFECT_API_AUTH_STRING"
+SERVER_LOGIN = "PREFECT_SERVER_API_AUTH_STRING"
 HISTORY_DAYS = 90
 INHERITED = ("PREFECT_SERVER_SERVICES_", "PREFECT_SERVER_CORS_", "PREFECT_SERVER_LOGGING_LEVEL")
 DEFAULTS = {
@@ -19,13 +23,14 @@ DEFAULTS = {
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
     "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
-    "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": str(HISTORY_DAYS * 86_400),
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": str(int(HISTORY_DAYS * DAY)),
 }
 
 
 def prefect_folder(home: Path) -> Path:
     """Create the folder for Prefect's files. It holds the login, so it is closed to other accounts."""
-    make_private(folder := home / "prefect")
+    folder = home / "prefect"
+    make_private(folder)
     if folder.stat().st_mode & 0o777 != OWNER_ONLY:
         folder.chmod(OWNER_ONLY)
     return folder
@@ -54,7 +59,7 @@ def server_environment(folder: Path, login: str) -> dict[str, str]:
         "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{folder / DATABASE_FILE}",
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
-        "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",  # It would import every Prefect plug-in
+        "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",  # It would import every Prefect plug-in.
         "PREFECT_SERVER_UI_API_URL": "/api",
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui"),

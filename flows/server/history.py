@@ -11,6 +11,7 @@ from ease_pipeline.core.redaction import without_ids
 from ease_pipeline.flows.server.environment import DATABASE_FILE, LOG_FILE
 
 WAIT_SECONDS = 60
+# For each of Prefect's tables that has messages, this selects the rows that could quote an id. Level 30 is a warning.
 MESSAGES = {
     "log": "level >= 30 OR message LIKE '%fail%'",
     "flow_run_state": "type <> 'COMPLETED' AND name <> 'Rejected'",
@@ -45,7 +46,8 @@ def erase_from_history(home: Path, erased: frozenset[str]) -> list[str]:
             with database:
                 _redact(database, erased)
             database.execute("VACUUM")  # The old text is still in free pages, and then in the write-ahead log.
-            if database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            is_blocked, *_ = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            if is_blocked:
                 raise sqlite3.OperationalError("it is in use")
     except (OSError, sqlite3.Error) as error:
         return [f"Prefect's history in {folder} was not cleared: {error}.\nStop `ease serve`, or delete that folder."]

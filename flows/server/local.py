@@ -33,6 +33,7 @@ from ease_pipeline.flows.server.environment import (
 
 API_VARIABLE = "PREFECT_API_URL"
 LOOPBACK = "127.0.0.1"
+ANY_FREE_PORT = 0
 START_SECONDS = 180
 CLIENT_DEFAULTS = {
     "DO_NOT_TRACK": "1",
@@ -71,8 +72,12 @@ def _bypass_proxies(api: str) -> None:
     Prefect's clients, and its runs, go by the environment.
     """
     proxies = getproxies_environment()
-    if (host := urlsplit(api).hostname) and proxies.keys() - {"no"} and proxies.get("no") != "*":
-        os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, [proxies.get("no"), host]))
+    host = urlsplit(api).hostname
+    exempt = proxies.pop("no", "")
+    if host and proxies and exempt != "*":
+        hosts = f"{exempt},{host}" if exempt else host
+        os.environ["no_proxy"] = hosts
+        os.environ["NO_PROXY"] = hosts
 
 
 def _point_at(stack: ExitStack, api: str, login: str) -> None:
@@ -87,7 +92,7 @@ def _point_at(stack: ExitStack, api: str, login: str) -> None:
 
 
 def _answers(api: str, timeout: float) -> bool:
-    needs_certificates = not api.startswith("http:")  # loading them takes longer than the call
+    needs_certificates = not api.startswith("http:")  # Loading them takes longer than the call.
     try:
         status = httpx.get(f"{api.rstrip('/')}/health", timeout=timeout, verify=needs_certificates).status_code
     except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -95,7 +100,10 @@ def _answers(api: str, timeout: float) -> bool:
     return status < httpx.codes.INTERNAL_SERVER_ERROR
 
 
-def _launch(stack: ExitStack, folder: Path, host: str, port: int, with_ui: bool) -> tuple[str, subprocess.Popen[bytes]]:
+def _launch(
+    stack: ExitStack, folder: Path, host: str, port: int, *, with_ui: bool
+) -> tuple[str, subprocess.Popen[bytes]]:
+    """Start a server, which ends when the stack is closed. Return the URL of its API, and its process."""
     try:
         listener = socket.create_server((host, port))
     except OSError as error:
@@ -103,25 +111,20 @@ def _launch(stack: ExitStack, folder: Path, host: str, port: int, with_ui: bool)
             f"Cannot listen on {host}:{port}: {error.strerror}.\nChoose another --port, or set {API_VARIABLE}."
         ) from None
     with listener, (folder / LOG_FILE).open("ab") as log:
-        api = f"http://{LOOPBACK if host == '0.0.0.0' else host}:{listener.getsockname()[1]}/api"
-        _point_at(stack, api, login := choose_login(folder))
+        reachable_at = LOOPBACK if host == "0.0.0.0" else host
+        api = f"http://{reachable_at}:{listener.getsockname()[1]}/api"
+        login = choose_login(folder)
+        _point_at(stack, api, login)
+        arguments = [str(listener.fileno()), "ui" if with_ui else "api", host]
         process = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-m",
-                f"{__package__}.process",
-                str(listener.fileno()),
-                "ui" if with_ui else "api",
-                host,
-            ],
+            [sys.executable, "-P", "-m", f"{__package__}.process", *arguments],
             env=server_environment(folder, login),
             cwd=folder,
             pass_fds=[listener.fileno()],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
-            start_new_session=True,  # Ctrl-C must leave it up long enough to record the interruption
+            start_new_session=True,  # Ctrl-C must leave it up long enough to record the interruption.
         )
     stack.enter_context(process)  # On exit, this closes its input and waits for it.
     return api, process
@@ -145,7 +148,9 @@ def _join_served(stack: ExitStack, folder: Path) -> bool:
             return False
     except Timeout:
         with suppress(FileNotFoundError):
-            _point_at(stack, (folder / "serve.url").read_text(), (folder / LOGIN_FILE).read_text().strip())
+            api = (folder / "serve.url").read_text()
+            login = (folder / LOGIN_FILE).read_text().strip()
+            _point_at(stack, api, login)
             return True
     return False
 
@@ -170,7 +175,8 @@ def _use_local(stack: ExitStack, folder: Path, ui: tuple[str, int] | None) -> Fu
         return None
     background = stack.enter_context(ThreadPoolExecutor(1))
     is_new = start_from_template(folder / DATABASE_FILE)
-    api, process = _launch(stack, folder, *(ui or (LOOPBACK, 0)), with_ui=ui is not None)
+    host, port = ui or (LOOPBACK, ANY_FREE_PORT)
+    api, process = _launch(stack, folder, host, port, with_ui=ui is not None)
     if ui:
         (folder / "serve.url").write_text(api)
         stack.enter_context(FileLock(folder / "serve.lock"))
@@ -187,13 +193,18 @@ def _use_local(stack: ExitStack, folder: Path, ui: tuple[str, int] | None) -> Fu
 
 @contextmanager
 def prefect_server(home: Path, ui: tuple[str, int] | None = None) -> Iterator[Future[None] | None]:
-    """Point the environment at a server. For a local one, yield a future that is done when it is up."""
+    """Point the environment at a server. For a local one, yield a future that is done when it is up.
+
+    Args:
+        home: The store's folder, in which a local server keeps its files.
+        ui: The host and the port for a lasting server with a UI. With None, a local server serves one command.
+    """
     for name, value in CLIENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
     if api := os.environ.get(API_VARIABLE):
         if urlsplit(api).hostname in (LOOPBACK, "localhost", "::1"):
             _bypass_proxies(api)
-        if not ui and not _answers(api, timeout=15):  # `ease serve` waits for it
+        if not ui and not _answers(api, timeout=15):  # `ease serve` waits for it instead.
             raise EaseError(
                 f"No Prefect server answers at {api_place()}.\nStart it, or unset {API_VARIABLE} to use a local one."
             )

@@ -22,8 +22,16 @@ def _is_address(name: str) -> bool:
 
 
 class OwnPagesOnly:
+    """This middleware refuses a request for a name that is not ours, or from a page that is not.
+
+    Args:
+        host: The name or the address on which the server listens.
+        listed: Further origins that the operator allows. "*" allows all.
+    """
+
     def __init__(self, app: ASGIApp, host: str, listed: Collection[str]) -> None:
-        self._app, self._listed = app, listed
+        self._app = app
+        self._listed = listed
         self._names = {"localhost", host.lower(), socket.gethostname().lower()}
         self._names |= {urlsplit(origin).hostname or "" for origin in listed}
 

@@ -21,9 +21,11 @@ def _exit_with_parent() -> None:
     os._exit(0)
 
 
-def main(descriptor: int, with_ui: bool, host: str) -> None:
+def main(descriptor: int, host: str, *, with_ui: bool) -> None:
+    """Serve on a socket that the parent has opened, and whose file descriptor it has passed on."""
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    listed = [origin.strip() for origin in os.environ.setdefault(VARIABLE, "").split(",") if origin.strip()]
+    origins = os.environ.setdefault(VARIABLE, "")  # Without the variable, Prefect would allow every origin.
+    listed = [origin.strip() for origin in origins.split(",") if origin.strip()]
     with quick_imports():
         import uvicorn
         from prefect.server.api.server import create_app
@@ -32,8 +34,10 @@ def main(descriptor: int, with_ui: bool, host: str) -> None:
 
         configure_database(is_short_lived=not with_ui)
         app = OwnPagesOnly(create_app(ephemeral=not with_ui, final=True), host, listed)
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([socket.socket(fileno=descriptor)])
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+    server.run([socket.socket(fileno=descriptor)])
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2] == "ui", sys.argv[3])
+    descriptor, kind, host = sys.argv[1:]
+    main(int(descriptor), host, with_ui=kind == "ui")

@@ -7,7 +7,7 @@ SELECT left(CAST(id AS text), 8) AS identity, user_type, item_type, version AS l
 FROM installation CROSS JOIN live_version;
 
 -- name: id_types
--- Every revision of the schema has these.
+-- The types of the users' and the items' ids.
 SELECT user_type, item_type FROM installation;
 
 -- name: home
@@ -167,52 +167,53 @@ UPDATE installation SET freshness = CAST(:check AS jsonb);
 -- name: standing_warnings
 -- All that `ease status`, the console, the report and the webhook tell of. Its kind is "warning" if it is only to be
 -- known, and "trouble" if it needs a person. It is "alert" if the command that met it has also told the webhook.
+-- A warning that a placement has nothing to show also has that placement's name, as empty_placement.
 WITH last_run AS (
     -- A refresh counts until the next run.
     (SELECT * FROM run_records WHERE command = 'run' ORDER BY run DESC LIMIT 1)
     UNION
     (SELECT * FROM run_records WHERE command IN ('run', 'refresh') ORDER BY run DESC LIMIT 1)
-), texts (name, detail, kind) AS (
-    SELECT 'last_' || command, 'The last ' || command || ' failed. ' || detail, 'alert' FROM last_run WHERE status = 'failed'
+), texts (name, detail, kind, empty_placement) AS (
+    SELECT 'last_' || command, 'The last ' || command || ' failed. ' || detail, 'alert', NULL FROM last_run WHERE status = 'failed'
     UNION ALL
-    SELECT 'last_' || command, split_part(detail, E'\n', 1), 'alert' FROM last_run
+    SELECT 'last_' || command, split_part(detail, E'\n', 1), 'alert', NULL FROM last_run
     WHERE status = 'rejected' AND (SELECT status FROM version_records WHERE version = last_run.version) = 'rejected'
       AND NOT EXISTS (SELECT FROM run_records WHERE run > last_run.run AND command = 'promote' AND status = 'published')
     UNION ALL
-    SELECT name, 'The latest change of the ' || name || CASE WHEN refused = '{}' THEN ' was not applied. ' ELSE ' was refused. ' END || trouble, 'alert'
+    SELECT name, 'The latest change of the ' || name || CASE WHEN refused = '{}' THEN ' was not applied. ' ELSE ' was refused. ' END || trouble, 'alert', NULL
     FROM rule_records
     WHERE trouble IS NOT NULL AND name IN ('stock', 'bans')
     UNION ALL
-    SELECT name, name || ' ' || trouble, 'trouble' FROM rule_records
+    SELECT name, name || ' ' || trouble, 'trouble', NULL FROM rule_records
     WHERE trouble IS NOT NULL AND name NOT IN ('stock', 'bans')
       AND (name <> '`ease forget --purge`' OR EXISTS (SELECT FROM version_records WHERE is_kept AND predates_erasure))
       AND name NOT IN (SELECT 'variants.' || name FROM variant_records WHERE trouble IS NOT NULL)
     UNION ALL
-    SELECT 'placements.' || name || '.empty', 'placements.' || name || '.eligible_items selects nothing that is on offer, so that placement is empty.', 'trouble'
+    SELECT 'placements.' || name || '.empty', 'placements.' || name || '.eligible_items selects nothing that is on offer, so that placement is empty.', 'trouble', name
     FROM placement_records
     WHERE eligible IS NOT NULL AND NOT EXISTS (SELECT FROM placement_items JOIN numbered_items USING (number) WHERE placement = name AND is_offered)
     UNION ALL
-    SELECT 'variants.' || name, 'The variant ' || name || ' has no version for the live one, so its readers get the live lists until the next run.', 'trouble'
+    SELECT 'variants.' || name, 'The variant ' || name || ' has no version for the live one, so its readers get the live lists until the next run.', 'trouble', NULL
     FROM variant_records
     WHERE trouble IS NULL AND variant_version(name) IS NULL
       AND name IN (SELECT variant FROM placement_records UNION SELECT unnest(arms) FROM experiment_records WHERE starts_at <= now() AND ends_at > now())
     UNION ALL
-    SELECT 'variants.' || name, 'The variant ' || name || ' is stale. ' || trouble, 'trouble' FROM variant_records WHERE trouble IS NOT NULL
+    SELECT 'variants.' || name, 'The variant ' || name || ' is stale. ' || trouble, 'trouble', NULL FROM variant_records WHERE trouble IS NOT NULL
     UNION ALL
-    SELECT 'impact.ledger', trouble, 'trouble' FROM log_progress WHERE trouble IS NOT NULL
+    SELECT 'impact.ledger', trouble, 'trouble', NULL FROM log_progress WHERE trouble IS NOT NULL
     UNION ALL
-    SELECT 'impact.' || name, 'The arms of the experiment ' || name || ' have other sizes than their shares.', 'trouble'
+    SELECT 'impact.' || name, 'The arms of the experiment ' || name || ' have other sizes than their shares.', 'trouble', NULL
     FROM experiment_records
     WHERE ends_at > now() AND EXISTS (SELECT FROM experiment_figures WHERE experiment = name AND summary LIKE 'There is no verdict%')
 )
-SELECT name, outcome, value, limit_value AS limit, detail, 'warning' AS kind FROM check_records
+SELECT name, outcome, value, limit_value AS limit, detail, 'warning' AS kind, NULL AS empty_placement FROM check_records
 WHERE version = (SELECT version FROM live_version) AND outcome = 'warned' AND name <> 'fresh_source'
   AND (name <> 'rolled_back_data' OR (SELECT undone <> '{}' FROM installation))
 UNION ALL
-SELECT found.*, 'warning' FROM installation, jsonb_to_record(freshness) AS found (name text, outcome text, value float8, "limit" float8, detail text)
+SELECT found.*, 'warning', NULL FROM installation, jsonb_to_record(freshness) AS found (name text, outcome text, value float8, "limit" float8, detail text)
 WHERE outcome = 'warned'
 UNION ALL
-SELECT name, 'warned', NULL, NULL, detail, kind FROM texts;
+SELECT name, 'warned', NULL, NULL, detail, kind, empty_placement FROM texts;
 
 -- name: sent_warnings
 -- The names of the standing warnings that the webhook has been told of.
@@ -224,7 +225,7 @@ UPDATE installation SET sent_warnings = CAST(:names AS text[]);
 
 -- name: switches
 -- The commands that made a version live, newest first.
-SELECT command, version, finished_at FROM run_records WHERE status = 'published' ORDER BY run DESC LIMIT 100;
+SELECT command, command = 'rollback' AS is_rollback, version, finished_at FROM run_records WHERE status = 'published' ORDER BY run DESC LIMIT 100;
 
 -- name: latest_tuning
 -- The values in force for these settings.
@@ -263,7 +264,7 @@ UPDATE installation SET has_unfinished_erasure = :is_unfinished;
 UPDATE version_records SET predates_erasure = true WHERE is_kept OR profile IS NOT NULL;
 
 -- name: rewrite_profile
--- After an erasure or an upgrade.
+-- Replaces a version's profile, such as after an erasure.
 UPDATE version_records SET profile = CAST(:profile AS jsonb) WHERE version = :version;
 
 -- name: failed_runs
@@ -277,16 +278,3 @@ UPDATE run_records SET detail = :detail WHERE run = :run;
 -- name: add_source_marks
 -- Those of earlier sources stay, since their users were published here too.
 UPDATE installation SET source_marks = source_marks || CAST(:marks AS text[]);
-
--- name: erasures_and_sources
--- One row with a schema's erased users, its marks, and each user, table and digest of a query that it has read. The
--- placeholder is its quoted name. It may belong to an earlier release, which has no marks, and recorded a query's text.
-SELECT ARRAY(SELECT id_digest FROM {schema}.erased_users),
-       coalesce((SELECT to_jsonb(i) -> 'source_marks' FROM {schema}.installation AS i), '[]'),
-       ARRAY(
-           SELECT DISTINCT jsonb_build_array(
-               source ->> 'user', source ->> 'table',
-               coalesce(digests -> 'sql' ->> 'source.query', encode(sha256(convert_to(source ->> 'query', 'UTF8')), 'hex'))
-           )
-           FROM {schema}.version_records, LATERAL (SELECT settings -> 'source') AS recorded (source)
-       );

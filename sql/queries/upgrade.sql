@@ -93,3 +93,22 @@ UPDATE installation SET earlier_live = ARRAY(
 -- As they are spelled there.
 SELECT CAST(user_id AS text) FROM (SELECT DISTINCT user_id FROM showing_records WHERE EXISTS (SELECT FROM erased_users) OFFSET 0) AS shown
 WHERE user_digest(comparable_user(user_id)) IN (SELECT id_digest FROM erased_users);
+
+-- name: erasures_and_sources
+-- One row with a schema's erased users, its marks, and each user, table and digest of a query that it has read. The
+-- placeholder is its quoted name. It may belong to an earlier release, which has no marks, and recorded a query's text.
+SELECT ARRAY(SELECT id_digest FROM {schema}.erased_users),
+       coalesce((SELECT to_jsonb(i) -> 'source_marks' FROM {schema}.installation AS i), '[]'),
+       ARRAY(
+           SELECT DISTINCT jsonb_build_array(
+               source ->> 'user', source ->> 'table',
+               coalesce(digests -> 'sql' ->> 'source.query', encode(sha256(convert_to(source ->> 'query', 'UTF8')), 'hex'))
+           )
+           FROM {schema}.version_records, LATERAL (SELECT settings -> 'source') AS recorded (source)
+       );
+
+-- name: delete_erased_from_old_table
+-- The placeholder is a table of an earlier release that has rows for each user, and could not be dropped yet.
+DELETE FROM {table}
+WHERE user_digest(user_id) IN (SELECT id_digest FROM erased_users)
+   OR user_digest(comparable_user(user_id)) IN (SELECT id_digest FROM erased_users);

@@ -97,8 +97,10 @@ def test_row_count_finds_a_loss_in_small_steps(shop):
 
 
 def test_a_tuning_that_spoils_the_lists_is_rejected_and_the_night_goes_on_without_it(shop, monkeypatch):
-    def spoilt(job, inputs, search=making.search):
-        return replace(search(job, inputs), choices=Choices(regularization=50, blend=3, trend_half_life=10))
+    search = making.search
+
+    def spoilt(*arguments):
+        return replace(search(*arguments), choices=Choices(regularization=50, blend=3, trend_half_life=10))
 
     shop.configure(model={"plain": None, "trend": 0, "trend_half_life": "10d", "recency_half_life": "off"})
     shop.configure(model={"tune_every": "0s"})

@@ -18,11 +18,12 @@ def during(monkeypatch):
 
     def during(step, work):
         module = night if step == "extract" else making
+        real = getattr(module, step)
 
-        def late(*arguments, real=getattr(module, step)):  # noqa: B008
+        def late(*arguments, **options):
             monkeypatch.setattr(module, step, real)
             work()
-            return real(*arguments)
+            return real(*arguments, **options)
 
         monkeypatch.setattr(module, step, late)
 

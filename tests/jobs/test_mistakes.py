@@ -2,7 +2,7 @@
 
 import pytest
 
-from ease_pipeline.jobs.daytime.watch import RuleWatcher
+from ease_pipeline.jobs.commands.watch import RuleWatcher
 from tests.support.project import matrix
 from tests.support.stock import MISTAKES, faults, open_stock
 

@@ -50,18 +50,20 @@ def toml_value(value):
 def wait_for(condition, seconds=600):
     """The limit is long, since a first run on a slow machine also compiles the kernels."""
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
+    while True:
+        if result := condition():
+            return result
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.1)
-    return result
 
 
 def matrix(cases, cut):
     """Parameters of which `make test` runs the cut, and `make test-long` all."""
-    return [
-        pytest.param(*case if isinstance(case, tuple) else [case], marks=() if case in cut else pytest.mark.long)
-        for case in cases
-    ]
+    parameters = []
+    for case in cases:
+        values = case if isinstance(case, tuple) else [case]
+        parameters.append(pytest.param(*values, marks=() if case in cut else pytest.mark.long))
+    return parameters
 
 
 def outcomes(result):
@@ -70,7 +72,10 @@ def outcomes(result):
 
 class Project:
     def __init__(self, folder, url):
-        self.folder, self.url, self.config, self.sections = folder, url, folder / "ease.toml", {}
+        self.folder = folder
+        self.url = url
+        self.config = folder / "ease.toml"
+        self.sections = {}
 
     def connect(self, **options):
         return psycopg.connect(self.url, **{"autocommit": True} | options)
@@ -94,12 +99,13 @@ class Project:
 
     def insert(self, table, rows):
         with self.connect() as connection:
-            is_frame = isinstance(rows, pd.DataFrame)
-            with connection.cursor().copy(f"COPY {table} FROM STDIN" + " (FORMAT csv)" * is_frame) as copy:
-                if is_frame:
+            if isinstance(rows, pd.DataFrame):
+                with connection.cursor().copy(f"COPY {table} FROM STDIN (FORMAT csv)") as copy:
                     copy.write(rows.to_csv(index=False, header=False))
-                for row in () if is_frame else rows:
-                    copy.write_row(row)
+            else:
+                with connection.cursor().copy(f"COPY {table} FROM STDIN") as copy:
+                    for row in rows:
+                        copy.write_row(row)
 
     def create(self, table, columns, rows=()):
         self.sql(f"CREATE TABLE {table} ({columns})")
@@ -122,12 +128,12 @@ class Project:
     def configure(self, **sections):
         """Merges into what is set already. None removes a key."""
         for name, keys in sections.items():
-            self.sections[name] = {k: v for k, v in (self.sections.get(name, {}) | keys).items() if v is not None}
-        lines = [
-            line
-            for name, keys in self.sections.items()
-            for line in (f"[{name}]", *(f"{key} = {toml_value(value)}" for key, value in keys.items()))
-        ]
+            merged = self.sections.get(name, {}) | keys
+            self.sections[name] = {key: value for key, value in merged.items() if value is not None}
+        lines = []
+        for name, keys in self.sections.items():
+            lines.append(f"[{name}]")
+            lines += [f"{key} = {toml_value(value)}" for key, value in keys.items()]
         self.config.write_text("\n".join(lines), encoding="utf-8")
 
     @property
@@ -140,8 +146,9 @@ class Project:
             return registry
 
     def flow(self, name, **parameters):
+        flow = getattr(import_module(f"ease_pipeline.flows.{name}"), name)
         try:
-            return getattr(import_module(f"ease_pipeline.flows.{name}"), name)(config=str(self.config), **parameters)
+            return flow(config=str(self.config), **parameters)
         except RejectedError as rejection:
             return rejection.outcome
 
@@ -150,7 +157,7 @@ class Project:
 
     def rollback(self, version=None, hold=False):
         with open_job("rollback", self.settings) as (job, runner):
-            return switch.roll_back(job, runner, version, hold).as_json()
+            return switch.roll_back(job, runner, version, hold=hold).as_json()
 
     def promote(self, version):
         with open_job("promote", self.settings) as (job, runner):
@@ -178,7 +185,8 @@ class Project:
         """In this process, unless `options` give it a command or an environment of its own."""
         if options:
             return self.finish(self.start(*arguments, **options), status)
-        printed, complaints = io.StringIO(), io.StringIO()
+        printed = io.StringIO()
+        complaints = io.StringIO()
         with pytest.MonkeyPatch.context() as patch, redirect_stdout(printed), redirect_stderr(complaints):
             patch.chdir(self.folder)
             patch.setattr(sys, "argv", ["ease", *map(str, arguments)])

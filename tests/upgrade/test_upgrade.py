@@ -168,7 +168,8 @@ def test_a_dump_from_before_the_upgrade_is_known_as_a_copy(release, shop, server
     before = shop.stored_files()
     with new_project(server, shop.folder) as staging:
         restore_into(server, shop, staging)
-        staging.ease("forget", 1, "--purge", status=1)
+        complaint = staging.ease("forget", 1, "--purge", status=1).stderr
+        assert str(shop.folder / ".ease" / "cache" / "ease") in complaint  # The original's store still has the user.
         assert staging.registry.inherited
         assert staging.json("explain", 2, 1)["parts"]
     assert before.items() <= shop.stored_files().items()
@@ -188,6 +189,28 @@ def test_what_a_release_erased_or_should_have_hidden(release, shop):
     assert shop.run()["status"] == "published"
     assert not shop.sql("SELECT FROM ease.recommendations WHERE lower(user_id) IN ('id5', 'id6')")
     assert not traces(shop, "hunter2")
+
+
+@pytest.mark.parametrize("release", RELEASES[1:2], indirect=True)
+def test_an_erasure_reaches_the_old_tables_and_files_while_their_steps_are_pending(release, shop):
+    shop.sql("ALTER TABLE orders ALTER customer_id TYPE text USING 'customer-' || customer_id || '-x'")
+    release.json(shop, "run")
+    shop.sql("CREATE VIEW own_view AS SELECT count(*) FROM ease.user_lists")  # This keeps the old tables from going.
+    shop.promote(1)  # This converts the tables, and takes none of the other steps.
+    assert {"ease.user_lists", "ease.user_histories"} <= set(traces(shop, "customer-5-x"))
+
+    # No step is taken under faulty settings, so only the artifact's conversion can take the user out of that.
+    shop.configure(model={"misspelt": 1})
+    assert "Run `ease upgrade`" in shop.ease("forget", "customer-5-x", status=1).stderr
+    assert all("/artifacts/" in str(place) for place in traces(shop, "customer-5-x"))
+    shop.configure(model={"misspelt": None})
+    shop.ease("upgrade")
+    assert shop.value("SELECT pending_upgrades FROM ease.installation") == ["old tables"]
+    assert not traces(shop, "customer-5-x")
+
+    shop.ease("forget", "customer-6-x")
+    assert not traces(shop, "customer-6-x")
+    assert "ease.user_lists" in traces(shop, "customer-7-x")
 
 
 def test_an_upgraded_schema_is_the_same_as_a_fresh_one(release, shop, server, role, orders, tmp_path_factory):

@@ -1,9 +1,8 @@
-"""`ease adopt` takes the operator's word that no other database uses this store, and that no other store holds our
-files.
-"""
+"""`ease adopt` takes the operator's word that no other database uses this store, and no other store has our files."""
 
+from ease_pipeline.jobs.session.folders import claim_folders
 from ease_pipeline.jobs.session.forget_files import earlier_caches, erase_files, require_nothing_left
-from ease_pipeline.jobs.session.job import Job, claim_folders
+from ease_pipeline.jobs.session.job import Job
 from ease_pipeline.jobs.session.runner import Runner
 from ease_pipeline.registry.artifacts import Artifact
 from ease_pipeline.upgrade.steps import finish_upgrade
@@ -20,12 +19,13 @@ def adopt_files(job: Job, runner: Runner) -> str:
         cache.clear()
     job.store.folder.create()
     detail = "This database now looks after every artifact of its versions, and removes them as those expire."
-    if lost := [version for version in job.registry.every_kept if not job.artifacts.open(version).folder.names()]:
+    lost = [version for version in job.registry.every_kept if not job.artifacts.open(version).folder.names()]
+    if lost:
         for version in lost:
             Artifact(f"{job.artifacts.folder.place}/{version.artifact_name}").give_up()
         detail += f" No artifact was found for version {', '.join(str(version.version) for version in lost)}."
     with job.lock.transaction() as transaction:
-        job.record(transaction, "done", None, detail, runner.cost)
+        job.run_line(runner).record(transaction, status="done", detail=detail)
     if job.registry.erased:
         require_nothing_left(erase_files(job))
     return detail

@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,19 +14,22 @@ from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.building import build_dataset, require_something_to_learn
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.cleaning import without_strays
+from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.source.catalog import read_catalog
 from ease_pipeline.data.store.segments import InteractionStore
-from ease_pipeline.data.store.sync import synchronize
+from ease_pipeline.data.store.sync import Extraction, synchronize
 from ease_pipeline.evaluation.metrics import CLEAR, ndcg, standard_error
 from ease_pipeline.evaluation.splits import Fold, Split, split_rows
-from ease_pipeline.jobs.session.job import Job, job_beside_runs
+from ease_pipeline.jobs.session.job import job_beside_runs
 from ease_pipeline.jobs.steps.measure import FEWEST_USERS, rules_for
 from ease_pipeline.jobs.steps.strays import find_strays
+from ease_pipeline.postgres.address import Address
 from ease_pipeline.publishing.answers import ask_both
 from ease_pipeline.publishing.names import item_names
 from ease_pipeline.publishing.rules import Rules
+from ease_pipeline.registry.versions import Registry
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.tuning.folds import MOST_ROWS, last_slices, narrow_fold
 from ease_pipeline.tuning.search import tune
@@ -34,16 +37,33 @@ from ease_pipeline.tuning.trials import Trials
 
 log = logging.getLogger(__name__)
 
-SLICES, MOST_USERS = 5, 2000
-EXAMPLES, EXAMPLE_HISTORY = 3, 3
+SLICES = 5
+MOST_USERS = 2000  # in one slice
+EXAMPLES = 3
+EXAMPLE_HISTORY = 3  # An example shows this many of its user's latest items.
+NO_ITEM = -1  # This fills a list that is too short.
 TOO_FEW = f"There is too little data to compare: under {FEWEST_USERS} users can be judged.\nTry again with more rows."
+
+
+def _read_rows(source: Address, settings: Settings, erased: frozenset[str]) -> tuple[Extraction, Events]:
+    """Read the source through a store in memory, since only the holder of the run lock may touch the real one."""
+    store = InteractionStore(f"memory://{secrets.token_hex(8)}")
+    try:
+        extraction = synchronize(store, source, settings.source, erased)
+        if not extraction.manifest.segments:
+            raise DataError(TOO_FEW)
+        return extraction, extraction.read_events(store)
+    finally:
+        store.clear()
 
 
 @dataclass(frozen=True)
 class _Side:
     """This holds all that one settings file would be trained on."""
 
-    job: Job
+    source: Address
+    settings: Settings
+    registry: Registry
     events: Events
     catalog: Catalog | None
     rules: Rules
@@ -51,103 +71,161 @@ class _Side:
 
     @classmethod
     def read(cls, settings: Settings) -> Self:
-        job, store = job_beside_runs("compare", settings), InteractionStore(f"memory://{secrets.token_hex(8)}")
+        job = job_beside_runs("compare", settings)
         source = job.addresses.source
-        try:
-            extraction = synchronize(store, source, settings.source, job.registry.erased)
-            if not extraction.manifest.segments:
-                raise DataError(TOO_FEW)
-            events = extraction.read_events(store)
-        finally:
-            store.clear()
-        registry = replace(job.registry, user_type=events.users.type_name, item_type=events.items.type_name)
-        job = replace(job, registry=replace(registry, comparisons=extraction.comparisons.templates))
-        events = without_strays(replace(events, cleaning=find_strays(job, extraction, events)[0])).sample(MOST_ROWS)
-        require_something_to_learn(
-            data := build_dataset(lambda: events, settings.source, settings.model, extraction.now)
+        extraction, events = _read_rows(source, settings, job.registry.erased)
+        # The schema may not exist yet, so the source says what its ids are like.
+        registry = replace(
+            job.registry,
+            user_type=events.users.type_name,
+            item_type=events.items.type_name,
+            comparisons=extraction.comparisons.templates,
         )
+        cleaning, _ = find_strays(source, settings, registry, extraction, events)
+        events = without_strays(replace(events, cleaning=cleaning)).sample(MOST_ROWS)
+        data = build_dataset(lambda: events, settings.source, settings.model, extraction.now)
+        require_something_to_learn(data)
         catalog = read_catalog(source, settings, data.items, extraction.comparisons.item)
-        rules = Rules.read(source, settings, job.registry, ask_both(source, settings, job.registry))
-        return cls(job, events, catalog, rules.spelled_as(data, job.comparisons, job.registry.erased), extraction.now)
+        rules = Rules.read(source, settings, registry, ask_both(source, settings, registry))
+        return cls(
+            source=source,
+            settings=settings,
+            registry=registry,
+            events=events,
+            catalog=catalog,
+            rules=rules.spelled_as(data, job.with_registry(registry).comparisons, registry.erased),
+            now=extraction.now,
+        )
 
     def split_at(self, cutoff: float | None) -> Split:
+        """Hold out the rows from that time on. Without times, hold out a random part."""
         if cutoff is None or self.events.seconds is None:
             return split_rows(replace(self.events, seconds=None))
-        return Split(~(later := self.events.seconds >= cutoff), later, cutoff)
+        is_later = self.events.seconds >= cutoff
+        return Split(~is_later, is_later, cutoff)
 
     def fold(self, split: Split) -> Fold | None:
-        return narrow_fold(self.events, split, self.job.settings, self.now, MOST_USERS, self.catalog)
+        return narrow_fold(self.events, split, self.settings, self.now, MOST_USERS, self.catalog)
 
     def tuned(self, cutoff: float | None) -> Choices:
         """Tune on the rows that come before all that are held out."""
-        settings, past = self.job.settings, self.events.subset(self.split_at(cutoff).before)
-        data = build_dataset(lambda: past, settings.source, settings.model, self.now)
+        past = self.events.subset(self.split_at(cutoff).before)
+        data = build_dataset(lambda: past, self.settings.source, self.settings.model, self.now)
         require_something_to_learn(data)
-        return tune(data.described_by(self.catalog), settings, self.now, None, self.catalog).choices
+        return tune(data.described_by(self.catalog), self.settings, self.now, None, self.catalog).choices
 
     def top_tens(self, own: Fold, choices: Choices, users: Ids, among: Ids) -> tuple[ListItems, Ids]:
         """Make those users' lists, as places in `among` and further ids, which are returned too."""
-        scorer, rules = Trials(own, self.job.settings.model).scorer(choices), rules_for(own, self.rules)
+        scorer = Trials(own, self.settings.model).scorer(choices)
+        rules = rules_for(own, self.rules)
         rows = own.past.users.positions(users)
-        items = np.tile(scorer.popular(rules).items, (len(rows), 1))
-        if (rows >= 0).any():
-            items[rows >= 0] = scorer.lists(rows[rows >= 0], rules).items
+        is_known = rows >= 0
+        lists = np.tile(scorer.popular(rules).items, (len(rows), 1))  # A user who is not known keeps this list.
+        if is_known.any():
+            lists[is_known] = scorer.lists(rows[is_known], rules).items
         every = among.including(own.past.items)
-        return np.append(every.positions(own.past.items), -1).astype(np.int32)[items], every
+        # As an index, NO_ITEM finds the last place, and so stays what it is.
+        places = np.append(every.positions(own.past.items), NO_ITEM).astype(np.int32)
+        return places[lists], every
 
 
-def _examples(judged: Fold, lists: list[ListItems], items: Ids, job: Job) -> list[dict[str, list[str]]]:
+@dataclass
+class _Tally:
+    """This collects what one side has achieved over the slices: each user's NDCG, and every item that was listed."""
+
+    choices: Choices
+    scores: list[float] = field(default_factory=list)
+    shown: set[str] = field(default_factory=set)
+
+    def add(self, lists: ListItems, judged: Fold, items: Ids) -> None:
+        self.scores.extend(ndcg(lists, resized(judged.truth, columns=len(items))))
+        self.shown.update(items.take(np.unique(lists[lists != NO_ITEM])).texts())
+
+    def as_json(self, item_count: int) -> dict[str, Any]:
+        return {
+            "ndcg": float(np.mean(self.scores)),
+            "margin": CLEAR * standard_error(np.array(self.scores)),
+            "coverage": len(self.shown) / item_count,
+            "choices": str(self.choices),
+        }
+
+
+def _latest_items(past: Dataset, user: int) -> ListItems:
+    entries = slice(past.matrix.indptr[user], past.matrix.indptr[user + 1])
+    had: ListItems = past.matrix.indices[entries]
+    if past.ages is not None:
+        had = had[np.argsort(past.ages[entries], kind="stable")]
+    return had[:EXAMPLE_HISTORY]
+
+
+def _examples(side: _Side, judged: Fold, of_a: ListItems, of_b: ListItems, items: Ids) -> list[dict[str, list[str]]]:
     """Show a few users' latest items and their two lists, by name. The users themselves are not named."""
-    past, found = judged.past, []
+    examples = []
+    shown = []
     for row, user in enumerate(judged.users[:EXAMPLES]):
-        own = slice(*past.matrix.indptr[user : user + 2])
-        had = past.matrix.indices[own][slice(None) if past.ages is None else np.argsort(past.ages[own], kind="stable")]
-        columns = {"had": had[:EXAMPLE_HISTORY], "a": lists[0][row], "b": lists[1][row]}
-        found.append({key: items.take(places[places >= 0]).texts() for key, places in columns.items()})
-    shown = [item for example in found for ids in example.values() for item in ids]
-    names = item_names(job.addresses.source, job.settings, shown, job.registry)
-    return [{key: [names.get(item, item) for item in ids] for key, ids in example.items()} for example in found]
+        columns = {"had": _latest_items(judged.past, user), "a": of_a[row], "b": of_b[row]}
+        example = {key: items.take(places[places != NO_ITEM]).texts() for key, places in columns.items()}
+        examples.append(example)
+        for ids in example.values():
+            shown += ids
+    names = item_names(side.source, side.settings, shown, side.registry)
+    for example in examples:
+        for key, ids in example.items():
+            example[key] = [names.get(item, item) for item in ids]
+    return examples
+
+
+def _verdict(difference: float, margin: float) -> str:
+    if difference > margin:
+        return "better"
+    if difference < -margin:
+        return "worse"
+    return "undecided"
 
 
 def compare(first: Settings, second: Settings) -> dict[str, Any]:
     """Compare the two. The first one's source and `exclude_seen` decide who is judged, and on which rows."""
-    a, b = sides = _Side.read(first), _Side.read(second)
-    a.job.registry.require_types(b.job.registry.user_type, b.job.registry.item_type)
+    a = _Side.read(first)
+    b = _Side.read(second)
+    a.registry.require_types(b.registry.user_type, b.registry.item_type)
     splits = last_slices(a.events, SLICES) if b.events.seconds is not None else []
     splits = splits or [a.split_at(None)]
     log.info("Tuning both on the rows that are not held out.")
-    choices = [side.tuned(splits[-1].cutoff) for side in sides]
-    scores, shown, shared, examples = [list[float](), list[float]()], [set[str](), set[str]()], list[float](), None
+    tally_a = _Tally(a.tuned(splits[-1].cutoff))
+    tally_b = _Tally(b.tuned(splits[-1].cutoff))
+
+    overlaps: list[float] = []  # for each user, the share of the first list that the second has too
+    examples = None
     for split in splits:
-        if not ((judged := a.fold(split)) and (other := b.fold(b.split_at(split.cutoff)))):
+        judged = a.fold(split)
+        if judged is None:
+            continue
+        other = b.fold(b.split_at(split.cutoff))
+        if other is None:
             continue
         users = judged.past.users.take(judged.users)
-        of_a, items = a.top_tens(judged, choices[0], users, judged.past.items)
-        of_b, items = b.top_tens(other, choices[1], users, items)
-        for lists, own_scores, own_items in zip((of_a, of_b), scores, shown, strict=True):
-            own_scores.extend(ndcg(lists, resized(judged.truth, columns=len(items))))
-            own_items.update(items.take(np.unique(lists[lists >= 0])).texts())
-        shared.extend((of_a[:, :, None] == of_b[:, None]).any(axis=2).mean(axis=1))
-        examples = examples or _examples(judged, [of_a, of_b], items, a.job)
-    if len(shared) < FEWEST_USERS:
+        of_a, items = a.top_tens(judged, tally_a.choices, users, judged.past.items)
+        of_b, items = b.top_tens(other, tally_b.choices, users, items)
+        tally_a.add(of_a, judged, items)
+        tally_b.add(of_b, judged, items)
+        is_in_both = (of_a[:, :, None] == of_b[:, None]).any(axis=2)
+        overlaps.extend(is_in_both.mean(axis=1))
+        examples = examples or _examples(a, judged, of_a, of_b, items)
+    if len(overlaps) < FEWEST_USERS:
         raise DataError(TOO_FEW)
-    gain, item_count = np.subtract(scores[1], scores[0]), len(a.events.items.including(b.events.items))
-    margin = CLEAR * standard_error(gain)
-    answer: dict[str, Any] = {
-        name: {
-            "ndcg": float(np.mean(own)),
-            "margin": CLEAR * standard_error(np.array(own)),
-            "coverage": len(own_items) / item_count,
-            "choices": str(chosen),
-        }
-        for name, own, own_items, chosen in zip("ab", scores, shown, choices, strict=True)
-    }
-    return answer | {
-        "users": len(gain),
-        "difference": float(gain.mean()),
-        "low": float(gain.mean() - margin),
-        "high": float(gain.mean() + margin),
-        "verdict": "better" if gain.mean() > margin else "worse" if -gain.mean() > margin else "undecided",
-        "overlap": float(np.mean(shared)),
+
+    gains = np.subtract(tally_b.scores, tally_a.scores)
+    difference = float(gains.mean())
+    margin = float(CLEAR * standard_error(gains))
+    item_count = len(a.events.items.including(b.events.items))
+    return {
+        "a": tally_a.as_json(item_count),
+        "b": tally_b.as_json(item_count),
+        "users": len(gains),
+        "difference": difference,
+        "low": difference - margin,
+        "high": difference + margin,
+        "verdict": _verdict(difference, margin),
+        "overlap": float(np.mean(overlaps)),
         "examples": examples,
     }

@@ -14,8 +14,10 @@ from ease_pipeline.publishing.rule_records import SETTINGS
 from ease_pipeline.report.content import read_report
 from ease_pipeline.report.page import save_page
 
-TIME_TO_RUN = timedelta(hours=3)
-NextTick: TypeAlias = Callable[[datetime], datetime]
+TIME_TO_RUN = timedelta(hours=3)  # A scheduled run is overdue this long after it should have started.
+WARNING_KEYS = ("name", "outcome", "value", "limit", "detail")
+
+NextTick: TypeAlias = Callable[[datetime], datetime]  # It gives the first time after that at which the schedule fires.
 
 
 def _moment(moment: datetime | None) -> str | None:
@@ -32,59 +34,84 @@ def list_versions(settings: Settings) -> list[dict[str, Any]]:
 
 
 def is_stale(confirmed: datetime, now: datetime, max_age: float | None, next_tick: NextTick) -> bool:
-    """Say whether a run is overdue, by `max_age` if it is given and else by the schedule."""
-    return (
-        now - confirmed > timedelta(seconds=max_age)
-        if max_age is not None
-        else next_tick(confirmed) + TIME_TO_RUN < now
-    )
+    """Say whether a run is overdue.
+
+    Args:
+        confirmed: When the live version was last found to be current.
+        max_age: How many seconds may pass after that. With None, the schedule decides.
+    """
+    if max_age is not None:
+        return now - confirmed > timedelta(seconds=max_age)
+    return next_tick(confirmed) + TIME_TO_RUN < now
+
+
+def _warnings(standing: list[dict[str, Any]], settings: Settings) -> list[dict[str, Any]]:
+    """Give the standing warnings with the documented keys of `--json`."""
+    # The settings file is at hand, so what an earlier command noted of it gives way.
+    rows = [row for row in standing if row["name"] != SETTINGS]
+    if fault := settings_fault(settings):
+        rows.append({"name": SETTINGS, "outcome": "warned", "detail": fault, "kind": "trouble"})
+    return [{key: row.get(key) for key in WARNING_KEYS} | {"needs_attention": row["kind"] != "warning"} for row in rows]
+
+
+def _rule_status(rule: dict[str, Any]) -> dict[str, Any]:
+    return {"read_at": _moment(rule["read_at"]), "changed_at": _moment(rule["changed_at"]), "trouble": rule["trouble"]}
 
 
 def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) -> dict[str, Any]:
+    """Give what `ease status --json` prints. `max_age` is in seconds, and None lets the schedule say what is stale."""
+    runs = []
+    standing = []
+    rules = []
+    confirmed = None
+    summary = None
     with inspecting(settings) as (transaction, registry):
-        live, now = registry.live, registry.now
-        runs = transaction.rows("last_run") if registry.is_installed else []
-        confirmed = transaction.value("last_confirmation") if live else None
-        warnings = transaction.rows("standing_warnings") if registry.is_installed else []
-        rules = transaction.rows("rule_records") if registry.is_installed else []
-        summary = live and _summaries(transaction, live.version)[0]
-    if live:
-        confirmed = max(confirmed or live.trained_at, live.trained_at)
-    stale = confirmed is None or is_stale(confirmed, now, max_age, next_tick)
-    stale |= any(warning["name"] == "fresh_source" for warning in warnings)
-    # The file is at hand, so what an earlier command noted of it gives way.
-    warnings = [warning for warning in warnings if warning["name"] != SETTINGS]
-    if fault := settings_fault(settings):
-        warnings.append(
-            {"name": SETTINGS, "outcome": "warned", "value": None, "limit": None, "detail": fault, "kind": "trouble"}
-        )
-    for warning in warnings:
-        warning["needs_attention"] = warning.pop("kind") != "warning"
-    needs_attention = any(warning["needs_attention"] for warning in warnings)
+        if registry.is_installed:
+            runs = transaction.rows("last_run")
+            standing = transaction.rows("standing_warnings")
+            rules = transaction.rows("rule_records")
+        live = registry.live
+        if live:
+            confirmed = max(transaction.value("last_confirmation") or live.trained_at, live.trained_at)
+            [summary] = _summaries(transaction, live.version)
+
+    now = registry.now
+    warnings = _warnings(standing, settings)
+    is_overdue = confirmed is None or is_stale(confirmed, now, max_age, next_tick)
+    if is_overdue or any(warning["name"] == "fresh_source" for warning in warnings):
+        status = "stale"
+    elif any(warning["needs_attention"] for warning in warnings):
+        status = "attention"
+    else:
+        status = "fresh"
+    last_run = None
+    if runs:
+        last_run = runs[0] | {"finished_at": runs[0]["finished_at"].isoformat(timespec="seconds")}
     return {
-        "status": "stale" if stale else "attention" if needs_attention else "fresh",
+        "status": status,
         "schema": registry.schema,
         "version": registry.live_number,
         "live": summary,
-        "age_seconds": live and (now - live.trained_at).total_seconds(),
+        "age_seconds": (now - live.trained_at).total_seconds() if live else None,
         "confirmed_at": _moment(confirmed),
         "held": registry.is_held,
         "rolled_back": registry.undone,
-        "rules": {
-            rule["name"]: {key: _moment(rule[key]) for key in ("read_at", "changed_at")} | {"trouble": rule["trouble"]}
-            for rule in rules
-        },
+        "rules": {rule["name"]: _rule_status(rule) for rule in rules},
         "warnings": warnings,
-        "last_run": runs[0] | {"finished_at": runs[0]["finished_at"].isoformat(timespec="seconds")} if runs else None,
+        "last_run": last_run,
         "next_run": next_tick(now).isoformat(timespec="seconds"),
     }
 
 
 def write_report(settings: Settings, number: int | None) -> tuple[int, str]:
-    """Write a kept version's page again, and return the version's number and where the page is."""
+    """Write a kept version's page again, or the live one's, and return the version's number and where the page is."""
     with inspecting(settings) as (transaction, registry):
-        kept = {version.version: version for version in registry.kept}
-        version = registry.require_live() if number is None else kept.get(number) or registry.require_kept(number)
-        source, checks = Addresses.from_environment(settings.home).source, read_checks(transaction, version.version)
+        if number is None:
+            version = registry.require_live()
+        else:
+            kept = {version.version: version for version in registry.kept}  # One without lists has a page too.
+            version = kept.get(number) or registry.require_kept(number)
+        source = Addresses.from_environment(settings.home).source
+        checks = read_checks(transaction, version.version)
         content = read_report(transaction, source, settings, registry, version.status, version, checks)
     return version.version, save_page(content, settings.reports_place(registry.identity), "version", version.version)

@@ -9,30 +9,37 @@ from ease_pipeline.core.edits import OUTSIDE_VERSIONS
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.impact.definitions import Planner, variant_digest, variants_of
 from ease_pipeline.impact.experiments import Experiment, has_showings, read_experiments, record_experiment
-from ease_pipeline.jobs.session.job import Job
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.registry.installation import Installation
 from ease_pipeline.registry.versions import Registry
 
 UNDO = "Undo that edit, or end the experiment first."
 
 
 class AppliedExperiments(NamedTuple):
-    news: list[str]  # a sentence on each that has changed
-    refusals: dict[str, str]  # by the key of the settings
+    """This is what came of reading the experiments.
+
+    Attributes:
+        news: A sentence on each experiment that has changed.
+        refusals: Why an edit was not applied, by its key in the settings.
+    """
+
+    news: list[str]
+    refusals: dict[str, str]
 
 
 def _ready_variants(settings: Settings, registry: Registry) -> Iterator[str]:
     """Yield the variants whose readers get lists that were made under today's keys."""
     for name, variant in settings.variants.items():
-        if version := registry.of_variant(name).live:
-            wanted = settings.of_variant(name).without_sql()
-            keys = [
-                (section, key)
-                for section, keys in variant.model_dump().items()
-                for key in keys.keys() - OUTSIDE_VERSIONS
-            ]
-            if all(version.settings[section].get(key) == wanted[section].get(key) for section, key in keys):
-                yield name
+        version = registry.of_variant(name).live
+        if version is None:
+            continue
+        own_keys = []
+        for section, values in variant.model_dump().items():
+            own_keys += [(section, key) for key in values.keys() - OUTSIDE_VERSIONS]
+        wanted = settings.of_variant(name).without_sql()
+        if all(version.settings[section].get(key) == wanted[section].get(key) for section, key in own_keys):
+            yield name
 
 
 def _news(settings: Settings, new: Experiment, now: datetime) -> str:
@@ -50,35 +57,43 @@ def _news(settings: Settings, new: Experiment, now: datetime) -> str:
 
 
 def _under_way(transaction: Transaction) -> list[Experiment]:
+    """List the running experiments that readers have met already."""
     return [found for found in running_experiments(transaction) if has_showings(transaction, found)]
 
 
 def held_placements(transaction: Transaction, settings: Settings) -> dict[str, str]:
     """Find the placements whose `list` or `variant` was edited in the middle of an experiment, each with the reason."""
-    edited = {
-        row["name"]: row
-        for row in transaction.rows("placements")
-        if (wanted := settings.placements.get(row["name"]))
-        and (wanted.list, wanted.variant) != (row["list"], row["variant"])
-    }
-    return {
-        name: f"The experiment {experiment.name} is running there, and another list or variant would change what its "
-        f"arms are.\n{UNDO}"
-        for experiment in (_under_way(transaction) if edited else [])
-        for name in edited.keys() & experiment.placements
-    }
+    edited = set()
+    for served in transaction.rows("placements"):
+        wanted = settings.placements.get(served["name"])
+        if wanted and (wanted.list != served["list"] or wanted.variant != served["variant"]):
+            edited.add(served["name"])
+    if not edited:
+        return {}
+    held = {}
+    for experiment in _under_way(transaction):
+        for name in edited.intersection(experiment.placements):
+            held[name] = (
+                f"The experiment {experiment.name} is running there, and another list or variant would change what its "
+                f"arms are.\n{UNDO}"
+            )
+    return held
 
 
 def held_variants(transaction: Transaction, settings: Settings) -> dict[str, str]:
     """Find the variants that were edited in the middle of an experiment, each with the reason."""
+    if not settings.variants:
+        return {}
     today = {name: variant_digest(settings, name) for name in settings.variants}
-    return {
-        name: f"It was edited while the experiment {experiment.name} shows it, which would change what that arm is. "
-        f"So it gets no new lists.\n{UNDO}"
-        for experiment in (_under_way(transaction) if today else [])
-        for name, digest in today.items()
-        if experiment.digests.get(f"variants.{name}", digest) != digest
-    }
+    held = {}
+    for experiment in _under_way(transaction):
+        for name, digest in today.items():
+            if experiment.digests.get(f"variants.{name}", digest) != digest:
+                held[name] = (
+                    f"It was edited while the experiment {experiment.name} shows it, which would change what that arm "
+                    f"is. So it gets no new lists.\n{UNDO}"
+                )
+    return held
 
 
 def running_experiments(transaction: Transaction) -> list[Experiment]:
@@ -86,11 +101,21 @@ def running_experiments(transaction: Transaction) -> list[Experiment]:
     return [found for found in read_experiments(transaction).values() if found.is_running(now)]
 
 
-def apply_experiments(transaction: Transaction, job: Job, *, may_remove: bool = True) -> AppliedExperiments:
-    """Record the experiments as the settings have them. The caller has taken the turn of RULING."""
-    settings = job.written_settings
+def apply_experiments(
+    transaction: Transaction, installation: Installation, *, may_remove: bool = True
+) -> AppliedExperiments:
+    """Record the experiments as the settings have them.
+
+    Args:
+        transaction: It must have taken the turn of RULING.
+        installation: Its settings must be those of the file, whatever a hold keeps back.
+        may_remove: Whether to end or drop the experiments that the settings no longer have.
+    """
+    settings = installation.settings
     recorded = read_experiments(transaction)
-    ready = set(_ready_variants(settings, job.reloaded_in(transaction).registry)) if settings.variants else set()
+    ready = set[str]()
+    if settings.variants:
+        ready.update(_ready_variants(settings, installation.reloaded_in(transaction).registry))
     now = transaction.value("clock")
     planner = Planner(settings, recorded, partial(has_showings, transaction), ready, now)
     planned, refusals = planner.plan(may_remove)

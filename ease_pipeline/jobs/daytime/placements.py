@@ -3,14 +3,14 @@
 Each query is applied by itself, so one that fails holds up no other, and no night. Readers keep its last answer.
 """
 
-from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 
 from ease_pipeline.core.broken_settings import EXPERIMENT_KEYS, PLACEMENT_KEYS
 from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.redaction import redacted_message
+from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.zones import for_postgres
 from ease_pipeline.jobs.daytime.experiments import (
     apply_experiments,
@@ -18,14 +18,15 @@ from ease_pipeline.jobs.daytime.experiments import (
     held_variants,
     running_experiments,
 )
-from ease_pipeline.jobs.session.job import Job
 from ease_pipeline.jobs.session.outcomes import PlacementChanges
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing.answers import BANS, STOCK
 from ease_pipeline.publishing.placement_rules import TABLES, SideRule
 from ease_pipeline.publishing.rule_records import PURGE, SETTINGS, RuleRecord, read_rule_records
+from ease_pipeline.registry.installation import Installation
 
+# These records stand in the same table as those of the placements' rules, but other modules look after them.
 KEPT_ELSEWHERE = (STOCK, BANS, SETTINGS, PURGE)
 NOT_APPLIED = "was not applied, so readers keep what they had."
 STILL_SERVED = (
@@ -34,137 +35,233 @@ STILL_SERVED = (
 )
 
 
-def _rules(job: Job, records: dict[str, RuleRecord]) -> Iterator[SideRule]:
-    """Yield each query that is set now, or was when it was last read."""
-    settings = job.written_settings
-    rules = [SideRule(job, "segments", settings.publish.segments)] + [
-        SideRule(job, key, getattr(placement, key), name)
-        for name, placement in settings.placements.items()
-        for key in TABLES
-    ]
-    return (rule for rule in rules if rule.sql or rule.name in records)
+@dataclass
+class _Readings:
+    """This is what came of asking the source for each query of the placements and the segments.
+
+    Attributes:
+        changed: The placements of which a rule has a new answer. None stands for the segments.
+        failed: The placements of which a rule could not be read. None stands for the segments.
+        troubles: Why a query was not applied, by its key in the settings.
+    """
+
+    changed: set[str | None] = field(default_factory=set)
+    failed: set[str | None] = field(default_factory=set)
+    troubles: dict[str, str] = field(default_factory=dict)
 
 
-def _record_placement(transaction: Transaction, job: Job, name: str) -> bool:
-    placement = job.written_settings.placements[name]
-    values = placement.model_dump(include={"list", "k", "rest_after", "explore", "variant"}) | {
-        "rest_for": placement.rest_for and parse_duration(placement.rest_for),
-        "given_order": placement.order_weight,
-        "timezone": for_postgres(job.written_settings.schedule.timezone),
-    }
-    if name in held_placements(transaction, job.written_settings):
+def _key(placement: str) -> str:
+    """Give a placement's key in the settings, under which its troubles are recorded."""
+    return f"placements.{placement}"
+
+
+def _rules(installation: Installation, records: dict[str, RuleRecord]) -> list[SideRule]:
+    """List each query that is set now, or was when it was last read."""
+    settings = installation.settings
+    rules = [SideRule(installation, "segments", settings.publish.segments)]
+    for name, placement in settings.placements.items():
+        rules += [SideRule(installation, key, getattr(placement, key), name) for key in TABLES]
+    return [rule for rule in rules if rule.sql or rule.name in records]
+
+
+def _record_placement(transaction: Transaction, settings: Settings, name: str, *, is_held: bool) -> bool:
+    """Record a placement as the settings have it, and say whether that changed it.
+
+    One that `is_held` by a running experiment keeps its list and its variant.
+    """
+    placement = settings.placements[name]
+    values = placement.model_dump(include={"list", "k", "rest_after", "explore", "variant"})
+    if is_held:
         [recorded] = [row for row in transaction.rows("placements") if row["name"] == name]
-        values |= {"list": recorded["list"], "variant": recorded["variant"]}
-    return bool(transaction.value("record_placement", name=name, stock=f"placements.{name}.eligible_items", **values))
+        values["list"] = recorded["list"]
+        values["variant"] = recorded["variant"]
+    has_changed = transaction.value(
+        "record_placement",
+        name=name,
+        stock=f"{_key(name)}.eligible_items",
+        rest_for=parse_duration(placement.rest_for) if placement.rest_for else None,
+        given_order=placement.order_weight,
+        timezone=for_postgres(settings.schedule.timezone),
+        **values,
+    )
+    return bool(has_changed)
 
 
-def _apply(job: Job, rule: SideRule, before: RuleRecord | None, began: datetime, is_served: bool) -> bool:
+def _apply_rule(
+    installation: Installation, rule: SideRule, before: RuleRecord | None, began: datetime, *, is_served: bool
+) -> bool:
     """Read one query, write its answer if that has changed, and say whether it had."""
-    is_same = before and not before.trouble and rule.fingerprint() == before.fingerprint
-    fingerprint, columns, trouble = (None, None, None) if is_same else rule.ask()
-    with job.lock.transaction() as transaction:
-        take_turn(transaction, job.database.schema, RULING)
+    fingerprint = columns = trouble = None
+    if before is None or before.trouble or rule.fingerprint() != before.fingerprint:
+        fingerprint, columns, trouble = rule.ask()
+    with installation.lock.transaction() as transaction:
+        take_turn(transaction, installation.database.schema, RULING)
         record = read_rule_records(transaction).get(rule.name) or RuleRecord(rule.name, now=began)
         if record.read_at and record.read_at > began:
             return False  # A later reading has overtaken this one.
         record = replace(record, read_at=began, trouble=trouble)
-        if fingerprint == record.fingerprint:
-            columns = None
-        if columns is not None:
-            rule.write(transaction, columns)
-            record = replace(record, fingerprint=fingerprint, is_set=bool(rule.sql), changed_at=record.now)
+        if columns is None or fingerprint == record.fingerprint:
+            transaction.run("record_rule", **asdict(record))
+            return False
+        rule.write(transaction, columns)
+        record = replace(record, fingerprint=fingerprint, is_set=bool(rule.sql), changed_at=record.now)
         transaction.run("record_rule", **asdict(record))
-        if columns is not None and rule.placement and is_served:
-            _record_placement(transaction, job, rule.placement)
-    return columns is not None
+        if rule.placement and is_served:
+            held = held_placements(transaction, installation.settings)
+            _record_placement(transaction, installation.settings, rule.placement, is_held=rule.placement in held)
+    return True
+
+
+def _apply_each_rule(
+    installation: Installation, rules: list[SideRule], records: dict[str, RuleRecord], served: set[str]
+) -> _Readings:
+    readings = _Readings()
+    for rule in rules:
+        began = records[STOCK].now  # Every record has the database's clock, and the stock always has a record.
+        try:
+            if _apply_rule(installation, rule, records.get(rule.name), began, is_served=rule.placement in served):
+                readings.changed.add(rule.placement)
+        except EaseError as error:
+            readings.failed.add(rule.placement)
+            readings.troubles[rule.name] = f"{NOT_APPLIED} {redacted_message(str(error), installation.registry.erased)}"
+    return readings
 
 
 def choose_explore_items(transaction: Transaction, names: list[str]) -> None:
+    """Choose anew the items that those placements explore."""
     transaction.run("drop_explore_items", names=names)
     transaction.run("choose_explore_items", names=names)
 
 
-def _kept_from_removal(transaction: Transaction, gone: set[str], has_newcomer: bool, refused: set[str]) -> set[str]:
-    """Find the placements that the settings have lost, and that pages may still ask for.
+def _apply_experiments(transaction: Transaction, installation: Installation) -> tuple[list[str], dict[str, str]]:
+    """Return a sentence on each experiment that has changed, and why each edit that was refused was."""
+    if not installation.settings.are_sound(*EXPERIMENT_KEYS):
+        return [], {}
+    news, refusals = apply_experiments(transaction, installation)
+    for name, why in held_variants(transaction, installation.settings).items():
+        refusals[f"variants.{name}"] = why
+    return news, refusals
 
-    That is so if one was shown lately, or if another comes in its place, as when its name is misspelt.
+
+def _kept_from_removal(
+    transaction: Transaction,
+    lost: set[str],
+    removable: set[str] | None,
+    records: dict[str, RuleRecord],
+    *,
+    has_newcomer: bool,
+) -> dict[str, str]:
+    """Find the placements that the settings have lost and that must stay, each with the reason.
+
+    Pages may still ask for one that was shown lately, or in whose place another comes, as when its name is misspelt.
+    One whose removal was refused before stays too, as does one that a running experiment needs.
     """
-    shown = set(transaction.run("placements_shown_lately", names=sorted(gone)).scalars()) if gone else set()
-    return {name for name in gone if has_newcomer or name in shown or f"placements.{name}" in refused}
+    staying = {}
+    doubtful = [] if removable is None else sorted(name for name in lost if _key(name) not in removable)
+    if doubtful:
+        shown = set(transaction.run("placements_shown_lately", names=doubtful).scalars())
+        for name in doubtful:
+            if has_newcomer or name in shown or _key(name) in records:
+                staying[name] = STILL_SERVED
+    for experiment in running_experiments(transaction):
+        for name in lost.intersection(experiment.placements):
+            staying[name] = f"is served as it was, until the experiment {experiment.name} ends."
+    return staying
 
 
-def _apply_experiments(transaction: Transaction, job: Job) -> tuple[list[str], dict[str, str]]:
-    settings = job.written_settings
-    news, refusals = list[str](), dict[str, str]()
-    if settings.are_sound(*EXPERIMENT_KEYS):
-        news, refusals = apply_experiments(transaction, job)
-        refusals |= {f"variants.{name}": why for name, why in held_variants(transaction, settings).items()}
-    refusals |= {f"placements.{name}.list": why for name, why in held_placements(transaction, settings).items()}
-    return news, {name: f"{NOT_APPLIED} {why}" for name, why in refusals.items()}
+def _record_placements(
+    transaction: Transaction, settings: Settings, names: list[str], held: dict[str, str], changed: set[str | None]
+) -> list[str]:
+    """Record those placements, and return the ones whose settings or whose rules' answers are new."""
+    edited = []
+    for name in names:
+        has_new_settings = _record_placement(transaction, settings, name, is_held=name in held)
+        if has_new_settings or name in changed:
+            edited.append(name)
+    if edited:
+        choose_explore_items(transaction, edited)
+    return edited
 
 
-def apply_placements(job: Job, removable: set[str] | None) -> PlacementChanges:
+def _owners(records: dict[str, RuleRecord]) -> dict[str, str]:
+    """Give the placement that each recorded rule belongs to. Such a record is named placements.NAME.RULE."""
+    owners = {}
+    for key in records:
+        placement, _, rule = key.removeprefix("placements.").rpartition(".")
+        if key.startswith("placements.") and rule in TABLES:
+            owners[key] = placement
+    return owners
+
+
+def _drop_placements(transaction: Transaction, served: set[str], owners: dict[str, str], remaining: set[str]) -> None:
+    """Drop all but the remaining placements. One that had to wait has its rules' rows, though it was never served."""
+    gone = {*served, *owners.values()} - remaining
+    if gone:
+        transaction.run("drop_other_placements", gone=sorted(gone))
+
+
+def _standing_troubles(transaction: Transaction) -> dict[str, str]:
+    records = read_rule_records(transaction)
+    return {key: record.trouble for key, record in records.items() if record.trouble and key not in KEPT_ELSEWHERE}
+
+
+def _empty_placements(transaction: Transaction) -> list[str]:
+    """List the placements whose eligible_items selects nothing that is on offer."""
+    return sorted(row["empty_placement"] for row in transaction.rows("standing_warnings") if row["empty_placement"])
+
+
+def apply_placements(installation: Installation, removable: set[str] | None) -> PlacementChanges:
     """Apply the placements, the segments and the experiments.
 
-    `removable` has the keys of the placements that may go even if they are in use. None stands for all.
+    Args:
+        installation: Its settings must be those of the file, whatever a hold keeps back.
+        removable: The keys of the placements that may go even if they are in use. None stands for all.
     """
-    if not job.written_settings.are_sound(*PLACEMENT_KEYS):
+    settings = installation.settings
+    if not settings.are_sound(*PLACEMENT_KEYS):
         return PlacementChanges()
-    with job.database.transaction() as transaction:
-        records, served = read_rule_records(transaction), {row["name"] for row in transaction.rows("placements")}
-    rules, changed, troubles = list(_rules(job, records)), set[str | None](), dict[str, str]()
-    has_lost_some = served - job.written_settings.placements.keys() or not all(rule.sql for rule in rules)
-    if job.written_settings.fault and has_lost_some:  # The mistake may have swallowed them.
+    with installation.database.transaction() as transaction:
+        records = read_rule_records(transaction)
+        served = {row["name"] for row in transaction.rows("placements")}
+    rules = _rules(installation, records)
+    wanted = set(settings.placements)
+    lost = served - wanted
+    has_lost_rules = not all(rule.sql for rule in rules)
+    if settings.fault and (lost or has_lost_rules):  # The mistake in the file may have swallowed them.
         return PlacementChanges()
-    failed = set[str | None]()
-    for rule in rules:
-        try:
-            if _apply(job, rule, records.get(rule.name), records[STOCK].now, rule.placement in served):
-                changed.add(rule.placement)
-        except EaseError as error:
-            troubles[rule.name] = f"{NOT_APPLIED} {redacted_message(str(error), job.registry.erased)}"
-            failed.add(rule.placement)
-    wanted = job.written_settings.placements
+
+    readings = _apply_each_rule(installation, rules, records, served)
+    new = wanted - served
     # A new placement waits for all its rules, since it would otherwise show what they forbid.
-    waiting = sorted(name for name in wanted.keys() - served if name in failed)
-    with job.lock.transaction() as transaction:
-        take_turn(transaction, job.database.schema, RULING)
-        news, refusals = _apply_experiments(transaction, job)
-        lost = served - wanted.keys()
-        doubtful = {name for name in lost if removable is not None and f"placements.{name}" not in removable}
-        staying = _kept_from_removal(transaction, doubtful, bool(wanted.keys() - served), set(records))
-        refusals |= {f"placements.{name}": STILL_SERVED for name in staying}
-        for experiment in running_experiments(transaction):
-            for name in lost.intersection(experiment.placements):
-                staying.add(name)
-                refusals[f"placements.{name}"] = f"is served as it was, until the experiment {experiment.name} ends."
-        for name, trouble in (troubles | refusals).items():
-            transaction.run("record_rule_failure", name=name, trouble=trouble)
+    waiting = sorted(name for name in new if name in readings.failed)
+    ready = [name for name in settings.placements if name not in waiting]
+
+    with installation.lock.transaction() as transaction:
+        take_turn(transaction, installation.database.schema, RULING)
+        news, refused_edits = _apply_experiments(transaction, installation)
+        held = held_placements(transaction, settings)
+        refused_edits |= {f"{_key(name)}.list": why for name, why in held.items()}
+        staying = _kept_from_removal(transaction, lost, removable, records, has_newcomer=bool(new))
+
+        troubles = readings.troubles | {key: f"{NOT_APPLIED} {why}" for key, why in refused_edits.items()}
+        troubles |= {_key(name): why for name, why in staying.items()}
+        for key, trouble in troubles.items():
+            transaction.run("record_rule_failure", name=key, trouble=trouble)
         for name in staying:
-            transaction.run("record_refusal", name=f"placements.{name}")
-        edited = [
-            name
-            for name in wanted
-            if name not in waiting and (_record_placement(transaction, job, name) or name in changed)
-        ]
-        if edited:
-            choose_explore_items(transaction, edited)
-        with_rules = {name for name in records if name.startswith("placements.") and name.rpartition(".")[2] in TABLES}
-        owners = {name: name.removeprefix("placements.").rpartition(".")[0] for name in with_rules}
-        if gone := sorted({*served, *owners.values()} - wanted.keys() - staying):
-            transaction.run("drop_other_placements", gone=gone)
-        kept = [rule.name for rule in rules if rule.sql or rule.name in troubles]
-        kept += [name for name, owner in owners.items() if owner in staying]
-        transaction.run("drop_other_rule_records", names=[*KEPT_ELSEWHERE, *kept, *refusals])
-        standing = {name: record.trouble for name, record in read_rule_records(transaction).items() if record.trouble}
-        warned = {row["name"] for row in transaction.rows("standing_warnings")}
-        blank = [row["name"] for row in transaction.rows("placements") if f"placements.{row['name']}.empty" in warned]
-    return PlacementChanges(
-        applied=edited,
-        removed=sorted(lost - staying),
-        has_new_segments=None in changed,
-        waiting=waiting,
-        troubles={name: trouble for name, trouble in standing.items() if name not in KEPT_ELSEWHERE},
-        experiments=news,
-        blank=blank,
-    )
+            transaction.run("record_refusal", name=_key(name))
+
+        edited = _record_placements(transaction, settings, ready, held, readings.changed)
+        owners = _owners(records)
+        _drop_placements(transaction, served, owners, remaining={*wanted, *staying})
+        rules_in_use = [rule.name for rule in rules if rule.sql]
+        rules_in_use += [key for key, owner in owners.items() if owner in staying]
+        transaction.run("drop_other_rule_records", names=[*KEPT_ELSEWHERE, *rules_in_use, *troubles])
+        return PlacementChanges(
+            applied=edited,
+            removed=sorted(lost - staying.keys()),
+            has_new_segments=None in readings.changed,
+            waiting=waiting,
+            troubles=_standing_troubles(transaction),
+            experiments=news,
+            blank=_empty_placements(transaction),
+        )

@@ -6,12 +6,14 @@ The command and the Prefect UI both come here.
 import logging
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
-from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.errors import EaseError, UsageError
+from ease_pipeline.core.settings import Settings
 from ease_pipeline.gate.judge import settings_fault
 from ease_pipeline.gate.screening import screen
 from ease_pipeline.jobs.daytime.rules import Mode, apply_rules
-from ease_pipeline.jobs.night.making import Ending, make_version, refresh_if_due
+from ease_pipeline.jobs.night.making import make_version, refresh_if_due, retention_of
 from ease_pipeline.jobs.night.variants import refresh_variants, train_variants
 from ease_pipeline.jobs.session.comparisons import with_comparisons
 from ease_pipeline.jobs.session.hold import lost_sql
@@ -20,89 +22,120 @@ from ease_pipeline.jobs.session.outcomes import RulesOutcome, RunOutcome, Tuning
 from ease_pipeline.jobs.session.runner import Runner
 from ease_pipeline.jobs.steps.build import build
 from ease_pipeline.jobs.steps.extract import extract
-from ease_pipeline.jobs.steps.impact import nightly_impact
+from ease_pipeline.jobs.steps.impact import has_impact_to_count, nightly_impact, record_failed_impact
 from ease_pipeline.jobs.steps.measure import measure
 from ease_pipeline.jobs.steps.prepare import Inputs, prepare
-from ease_pipeline.jobs.steps.report import report
+from ease_pipeline.jobs.steps.report import Ending, report
 from ease_pipeline.jobs.steps.tidy import has_room_to_free, make_room
 from ease_pipeline.jobs.steps.tune import adopt_tuning, refuse_bad_data, search
 
 log = logging.getLogger(__name__)
 
 
-def _require_sound_settings(job: Job) -> None:
-    if fault := settings_fault(job.settings):
+def _require_sound_settings(settings: Settings) -> None:
+    if fault := settings_fault(settings):
         raise UsageError(fault)
 
 
-def _apply_rules(job: Job, runner: Runner, dry_run: bool) -> tuple[Job, RulesOutcome | None]:
-    """Bring today's stock and bans to readers, before anything else can go wrong."""
+def _make_room(job: Job, runner: Runner) -> Job:
+    retention = retention_of(job)
+    if not has_room_to_free(job.database, job.registry, retention):
+        return job
+    return job.with_registry(runner.step("tidy", make_room, job, retention))
+
+
+def _apply_rules(job: Job, runner: Runner, *, only_judge: bool) -> tuple[Job, RulesOutcome | None]:
+    """Bring today's stock and bans to readers, before anything else can go wrong.
+
+    With `only_judge` they are not written, unless there is no live version that readers could get. Before the schema
+    exists there is no outcome, and the step `prepare` applies them.
+    """
     if not job.registry.is_installed:
-        _require_sound_settings(job)
+        _require_sound_settings(job.settings)
         return job, None
-    job, mode = with_comparisons(job), Mode(needs_answers=True, dry_run=dry_run and job.registry.live is not None)
-    ruling = runner.judge(partial(apply_rules, job, mode), lambda found: found.checks, "rules")
+    mode = Mode(needs_answers=True, dry_run=only_judge and job.registry.live is not None)
+    job = with_comparisons(job, is_dry_run=job.command.is_dry_run)
+    ruling = runner.judge(partial(apply_rules, job.as_written, mode), attrgetter("checks"), "rules")
     if ruling.summary:
         log.info("%s", ruling.summary)
-    _require_sound_settings(job)
+    _require_sound_settings(job.settings)
     return job, ruling
 
 
-def _gather(job: Job, runner: Runner, ruling: RulesOutcome | None, verify: bool) -> tuple[Job, Inputs]:
+def _gather(job: Job, runner: Runner, ruling: RulesOutcome | None, *, verify: bool) -> tuple[Job, Inputs]:
     """Read tonight's rows, catalogue and rules."""
-    extraction = runner.step("extract", extract, job, verify)
+    extraction = runner.step("extract", extract, job, verify=verify)
     runner.rows_read = extraction.rows_read
     extraction, data, notices = runner.step("build", build, job, extraction)
-    runner.rows_read = extraction.rows_read
-    job, inputs = runner.step("prepare", prepare, job, extraction, data, ruling.answers if ruling else None)
-    return job, replace(inputs, notices=notices)
+    runner.rows_read = extraction.rows_read  # A damaged interaction store makes `build` read the source again.
+    answers = ruling.answers if ruling else None
+    registry, inputs = runner.step(
+        "prepare", prepare, job, extraction, data, answers, is_dry_run=job.command.is_dry_run
+    )
+    return job.with_registry(registry), replace(inputs, notices=notices)
 
 
-def _conclude(runner: Runner, ending: Ending, inputs: Inputs | None = None) -> RunOutcome:
+def _count_impact(job: Job, runner: Runner, inputs: Inputs, *, is_rejected: bool) -> None:
+    """Update what the lists earned. A failure here costs no night, since readers have their lists already."""
+    if not has_impact_to_count(job.database):
+        return
+    try:
+        runner.step(
+            "impact", nightly_impact, job, job.as_written, inputs.extraction, inputs.data, is_rejected=is_rejected
+        )
+    except EaseError as error:
+        record_failed_impact(job.lock, error, job.registry.erased)
+
+
+def _conclude(job: Job, runner: Runner, ending: Ending, inputs: Inputs | None = None) -> RunOutcome:
     """End the run with its report."""
-    job, status, version, checks = ending
-    outcome, content = runner.step("report", report, job, status, version, checks, inputs, runner.cost)
-    outcome = runner.finish(replace(outcome, seconds=runner.cost.seconds))
+    outcome, content = runner.step("report", report, job, job.run_line(runner), ending, inputs, job.waiting)
+    outcome = runner.finish(replace(outcome, seconds=runner.cost.seconds))  # These include the report's own time.
     runner.engine.show(content)
     return outcome
 
 
-def _make_room(job: Job, runner: Runner) -> Job:
-    return runner.step("tidy", make_room, job) if has_room_to_free(job) else job
+def run_night(job: Job, runner: Runner, *, force: bool = False) -> RunOutcome:
+    """Take the steps of a night, or of a dry run if the job's command is one.
 
-
-def run_night(job: Job, runner: Runner, force: bool = False, dry_run: bool = False) -> RunOutcome:
-    job, ruling = _apply_rules(_make_room(job, runner), runner, dry_run)
+    With `force`, the whole source is compared and the model is fitted from nothing, even if nothing has changed.
+    """
+    job = _make_room(job, runner)
+    job, ruling = _apply_rules(job, runner, only_judge=job.command.is_dry_run)
     if ruling and ruling.status == "rejected":
-        return _conclude(runner, Ending(job, "rejected", job.registry.require_live(), ruling.checks))
-    if lost := lost_sql(job.settings):  # The edits cannot be ignored, so nothing is trained.
+        return _conclude(job, runner, Ending("rejected", job.registry.require_live(), ruling.checks))
+    if lost := lost_sql(job.settings):  # A hold cannot ignore these edits, so nothing is trained.
         cause = f"The held version had other SQL for {', '.join(lost)}, which is no longer known"
         job = replace(job, waiting=f"{job.waiting} {cause}, so nothing is trained meanwhile.")
-        return _conclude(runner, Ending(job, "unchanged", job.registry.require_live(), []))
+        return _conclude(job, runner, Ending("unchanged", job.registry.require_live(), []))
     job, inputs = _gather(job, runner, ruling, verify=force)
-    ending = make_version(job, runner, inputs, force, dry_run)
-    if not dry_run:
-        ending = ending._replace(job=train_variants(ending, runner, inputs, force))
-        nightly_impact(ending.job, runner, inputs.extraction, inputs.data, is_rejected=ending.status == "rejected")
-    return _conclude(runner, ending, inputs)
+    job, ending = make_version(job, runner, inputs, force=force)
+    if not job.command.is_dry_run:
+        job = train_variants(job, runner, ending, inputs, force=force)
+        _count_impact(job, runner, inputs, is_rejected=ending.status == "rejected")
+    return _conclude(job, runner, ending, inputs)
 
 
 def run_refresh(job: Job, runner: Runner) -> RunOutcome:
     """Rank again with the live model under today's rules, without reading the source's rows."""
     job.registry.require_live()
-    job, ruling = _apply_rules(_make_room(job, runner), runner, dry_run=False)
+    job = _make_room(job, runner)
+    job, ruling = _apply_rules(job, runner, only_judge=False)
     assert ruling is not None
     if ruling.status == "rejected":
-        return _conclude(runner, Ending(job, "rejected", job.registry.require_live(), ruling.checks))
-    ending = refresh_if_due(job, runner, ruling.answers)
-    return _conclude(runner, ending._replace(job=refresh_variants(ending, runner, ruling.answers)))
+        return _conclude(job, runner, Ending("rejected", job.registry.require_live(), ruling.checks))
+    job, ending = refresh_if_due(job, runner, ruling.answers)
+    job = refresh_variants(job, runner, ending, ruling.answers)
+    return _conclude(job, runner, ending)
 
 
 def run_tuning(job: Job, runner: Runner) -> TuningOutcome:
     """Tune now. The values take effect with the next training."""
-    job, ruling = _apply_rules(job, runner, dry_run=True)
+    job, ruling = _apply_rules(job, runner, only_judge=True)
     job, inputs = _gather(job, runner, ruling, verify=False)
-    refuse_bad_data(job, inputs, runner.step("screen", screen, job, inputs.extraction, inputs.data).checks)
-    tuning = runner.step("tune", search, job, inputs)
+    screening = runner.step("screen", screen, job, inputs.extraction, inputs.data)
+    refuse_bad_data(job.registry, inputs, screening.checks)
+    del screening  # Tuning needs the memory.
+    tuning = runner.step("tune", search, job.settings, inputs)
     quality = runner.step("measure", measure, job.settings, inputs, tuning.choices)
-    return runner.finish(adopt_tuning(job, tuning, quality, runner.cost))
+    return runner.finish(adopt_tuning(job.lock, job.settings, tuning, quality, job.run_line(runner)))

@@ -1,6 +1,6 @@
 """A rehearsal takes the first steps of a night on a few random rows, so that their kernels are ready.
 
-In a new installation that compiles them, and later it loads them. The command does so while it would else only wait.
+In a new installation that compiles them, and later it loads them. The command does so while it waits for Prefect.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,18 +14,31 @@ from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import BIGINT, TEXT, Ids
 from ease_pipeline.models.ease.checked_fit import fit_checked
 
-IDS, ROWS = 20, 200
+IDS = 20  # of users, and of items
+ROWS = 200
 
 
 def _steps(settings: Settings) -> Iterator[object]:
+    """Yield after each piece of work, so that the rehearsal can stop there."""
     users, items = np.random.default_rng(0).integers(IDS, size=(2, ROWS), dtype=np.int32)
     ids = Ids.of(BIGINT, list(range(IDS)))
-    events = Events(ids, Ids.of(TEXT, []), ids, users, items, np.arange(float(ROWS)), None)
-    yield (data := build_dataset(lambda: events, settings.source, ModelSettings(), now=ROWS))
+    events = Events(
+        users=ids,
+        guests=Ids.of(TEXT, []),
+        items=ids,
+        user=users,
+        item=items,
+        seconds=np.arange(float(ROWS)),
+        amount=None,
+    )
+    data = build_dataset(lambda: events, settings.source, ModelSettings(), now=ROWS)
+    yield data
     yield data.habits
-    yield (model := fit_checked(data.matrix, 1.0, np.float32)[0])
+    model = fit_checked(data.matrix, 1.0, np.float32)[0]
+    yield model
+    scores = model.scores(data.matrix)
+    yield scores
     ranking = Ranking.plain(IDS, 1)
-    yield (scores := model.scores(data.matrix))
     yield best_columns(scores, data.matrix, ranking)
     yield model.rank(data.matrix, data.matrix, ranking)
     yield data.followers
@@ -33,6 +46,8 @@ def _steps(settings: Settings) -> Iterator[object]:
 
 def rehearse(settings: Settings, is_over: Callable[[], bool]) -> None:
     """Take one step after another, until the wait is over."""
-    steps = _steps(settings)
-    while not is_over() and next(steps, None) is not None:
-        pass
+    if is_over():
+        return
+    for _ in _steps(settings):
+        if is_over():
+            return

@@ -9,7 +9,8 @@ from ease_pipeline.report.content import Report
 
 Result = TypeVar("Result")
 
-Objection: TypeAlias = Callable[[Result], str]  # why a step that did its work should show as failed, if it should
+# An objection says why a step that did its work should show as failed. It gives an empty text if the step should not.
+Objection: TypeAlias = Callable[[Result], str]
 
 
 class Engine:

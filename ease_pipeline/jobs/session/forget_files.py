@@ -12,6 +12,7 @@ from ease_pipeline.publishing.switch import choosing, delete_rows
 from ease_pipeline.registry.artifacts import Artifact
 from ease_pipeline.registry.components import LOST
 from ease_pipeline.registry.installation import Installation
+from ease_pipeline.upgrade.leftovers import erase_from_unconverted, unconverted_stores
 
 log = logging.getLogger(__name__)
 
@@ -23,12 +24,10 @@ NOT_OURS = (
 
 
 def earlier_caches(installation: Installation, identities: list[str]) -> list[InteractionStore]:
-    """List the interaction stores of the databases that this one was copied from.
-
-    One that has not been upgraded has no identity in its name.
-    """
-    places = [installation.settings.cache_place(identity) for identity in identities]
-    return [InteractionStore(place) for place in (*places, *{place.rpartition("-")[0] for place in places})]
+    """List the interaction stores of the databases that this one was copied from, which have those identities."""
+    settings = installation.settings
+    stores = [InteractionStore(settings.cache_place(identity)) for identity in identities]
+    return [*stores, *unconverted_stores(settings, identities)]
 
 
 def _erase_artifact(artifact: Artifact, erased: frozenset[str]) -> None:
@@ -48,17 +47,20 @@ def _may_hold(artifact: Artifact, erased: frozenset[str]) -> bool:
 
 
 def _cache_may_hold(cache: InteractionStore, erased: frozenset[str]) -> bool:
+    """Say whether an interaction store holds an erased user. One that cannot be read is assumed to."""
     try:
-        return bool(cache.read_ids(cache.read_manifest())["user_id"].erased(erased).any())
+        users = cache.read_ids(cache.read_manifest())["user_id"]
+        return bool(users.erased(erased).any())
     except DamagedFileError:
         return bool(cache.folder.names())
 
 
 def erase_old_versions_of_files(installation: Installation) -> list[str]:
     """Remove what a bucket with versioning keeps of our earlier files. Return a message on each that fails."""
-    adopted = earlier_caches(installation, installation.registry.adopted)
+    caches = [installation.store, *earlier_caches(installation, installation.registry.adopted)]
+    folders = [cache.folder for cache in caches] + installation.artifacts.own_folders
     left = []
-    for folder in (*(cache.folder for cache in (installation.store, *adopted)), *installation.artifacts.own_folders):
+    for folder in folders:
         try:
             folder.remove_old_versions()
         except StorageError as error:
@@ -68,30 +70,33 @@ def erase_old_versions_of_files(installation: Installation) -> list[str]:
 
 def _erase(installation: Installation) -> Iterator[str]:
     """Erase what this database may change, and yield a message for each kind of file that is left."""
-    erased, artifacts = installation.registry.erased, installation.artifacts
-    missing = [] if installation.store.folder.is_here() else [installation.store.folder.place]
-    installation.store.clear()  # The next run reads the source again, without them.
+    erase_from_unconverted(installation)
+    store = installation.store
+    missing = [] if store.folder.is_here() else [store.folder.place]
+    store.clear()  # The next run reads the source again, without the erased users.
     installation.saved_sql.update()
+
+    registry = installation.registry
+    artifacts = installation.artifacts
     artifacts.remove_unused(installation.lock)
     foreign = {artifact.name: artifact for artifact in artifacts.inherited()}
-    for artifact in {
-        version.artifact: artifacts.open(version) for version in installation.registry.every_kept
-    }.values():
-        if not (files := artifact.folder.names()):
+    # A refresh shares the artifact of the version that it was made from.
+    kept = {version.artifact: artifacts.open(version) for version in registry.every_kept}
+    for artifact in kept.values():
+        files = artifact.folder.names()
+        if not files:
             missing.append(artifact.folder.place)
         elif not artifacts.owns(artifact):
             foreign[artifact.name] = artifact
         elif files != [LOST]:
-            _erase_artifact(artifact, erased)
+            _erase_artifact(artifact, registry.erased)
     yield from erase_old_versions_of_files(installation)
     if missing:
         yield f"These were not found: {', '.join(missing)}.\n{ELSEWHERE}"
-    holding = [artifact.folder.place for artifact in foreign.values() if _may_hold(artifact, erased)]
-    holding += [
-        cache.folder.place
-        for cache in earlier_caches(installation, installation.registry.inherited)
-        if _cache_may_hold(cache, erased)
-    ]
+
+    foreign_caches = earlier_caches(installation, registry.inherited)
+    holding = [artifact.folder.place for artifact in foreign.values() if _may_hold(artifact, registry.erased)]
+    holding += [cache.folder.place for cache in foreign_caches if _cache_may_hold(cache, registry.erased)]
     if holding:
         yield f"These still hold them, and may be another database's: {', '.join(holding)}.\n{NOT_OURS}"
 
@@ -110,14 +115,17 @@ def finish_erasure(installation: Installation) -> list[str]:
     Somebody may erase further users meanwhile, so it goes on until it has caught up.
     """
     left: list[str] = []
-    while (installation := installation.reloaded()).registry.has_unfinished_erasure:
+    installation = installation.reloaded()
+    while installation.registry.has_unfinished_erasure:
         with installation.lock.transaction() as transaction:
-            delete_rows(transaction, [installation.registry.next_number])  # what a failed run left
+            # A run that failed may have left lists under the next number.
+            delete_rows(transaction, [installation.registry.next_number])
         left = erase_files(installation)
         with installation.lock.transaction() as transaction:
             if choosing(transaction, installation.database).erased == installation.registry.erased:
                 transaction.run("mark_unfinished_erasure", is_unfinished=False)
         installation.database.vacuum(*LARGE_TABLES, "version_records", "run_records")
+        installation = installation.reloaded()
     return left
 
 
@@ -135,6 +143,7 @@ def finish_erasure_for_another(installation: Installation) -> None:
 
 
 def require_nothing_left(left: list[str]) -> None:
+    """Fail with the messages on what an erasure could not reach, if there are any."""
     if left:
         lines = ["The users are out of every list, but not yet out of everything else.", *left, "Then run this again."]
         raise StorageError("\n".join(lines))

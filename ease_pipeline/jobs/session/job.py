@@ -4,6 +4,8 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
 
 from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.errors import (
@@ -18,9 +20,13 @@ from ease_pipeline.core.errors import (
 from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.source.lineage import source_marks
+from ease_pipeline.jobs.session.command_table import COMMANDS, Command
+from ease_pipeline.jobs.session.folders import claim_folders, warn_of_inherited_artifacts
 from ease_pipeline.jobs.session.forget_files import finish_erasure_for_another
 from ease_pipeline.jobs.session.hold import held_settings
-from ease_pipeline.jobs.session.runner import Cost, Runner
+from ease_pipeline.jobs.session.run_history import Cost, RunLine
+from ease_pipeline.jobs.session.runner import Runner
+from ease_pipeline.jobs.session.variant import Variant
 from ease_pipeline.postgres.address import Address, Addresses
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.lock import RunLock, run_lock
@@ -28,35 +34,46 @@ from ease_pipeline.postgres.migrations import is_installed
 from ease_pipeline.postgres.privileges import revoke_default_grants
 from ease_pipeline.publishing.switch import give_back_room
 from ease_pipeline.registry.erasures import erasures_by_schema
-from ease_pipeline.registry.home import move_out, settle_in
+from ease_pipeline.registry.home import settle_in
 from ease_pipeline.registry.installation import Installation
-from ease_pipeline.registry.versions import Registry, Version
+from ease_pipeline.registry.versions import Registry
 from ease_pipeline.upgrade.steps import finish_upgrade, upgrade_schema
 
 log = logging.getLogger(__name__)
 
-# These work during a run, and when the store is out of reach, as they must in an emergency.
-NEED_ONLY_POSTGRES = ("rollback", "promote", "pin", "unpin", "rules")
-
 
 @dataclass(frozen=True)
 class Job(Installation):
-    """A job is one command's work on an installation."""
+    """A job is one command's work on an installation.
 
-    command: str
-    written_settings: Settings  # as they stand in the file, whatever a hold keeps back
-    waiting: str = ""  # This says what a hold keeps back.
-    main: Version | None = None  # While a variant is worked on, this is the live version that it follows.
+    Only a command's entry point and the order of a night's steps see it. They hand each step the parts that it needs.
+
+    Attributes:
+        command: What the command needs, and how its work is to be treated.
+        written_settings: The settings as they stand in the file. `settings` differ under a hold, and for a variant.
+        waiting: A sentence on the edits that a hold keeps back, if there are any.
+        variant: The variant that is being worked on, or None for the main settings.
+    """
+
+    command: Command
+    written_settings: Settings
+    waiting: str = ""
+    variant: Variant | None = None
 
     @property
-    def shared_model(self) -> Version | None:
-        """Give the version whose W a variant must use, if the variant changes only how lists are scored."""
-        return self.main if self.main and self.written_settings.variants[self.registry.variant].only_scores else None
+    def as_written(self) -> Installation:
+        """Give the installation under the file's own settings. Today's rules go by those, even under a hold."""
+        return Installation(
+            settings=self.written_settings, addresses=self.addresses, lock=self.lock, registry=self.registry
+        )
 
-    def record(self, transaction: Transaction, status: str, version: int | None, detail: str, cost: Cost) -> int:
-        """Add a line to the run history, and return its number."""
-        facts = {"command": self.command, "status": status, "version": version, "detail": detail}
-        return int(transaction.value("record_run", **facts, rows_read=cost.rows_read, seconds=dict(cost.seconds)))
+    def with_registry(self, registry: Registry) -> Self:
+        """Go on with the registry as a step has left it."""
+        return replace(self, registry=registry)
+
+    def run_line(self, runner: Runner) -> RunLine:
+        """Begin the command's line in the run history, with what its steps have cost so far."""
+        return RunLine(self.command, runner.cost)
 
 
 def _read_registry(lock: RunLock, settings: Settings, source: Address) -> Registry:
@@ -64,45 +81,31 @@ def _read_registry(lock: RunLock, settings: Settings, source: Address) -> Regist
     database = lock.database
     with lock.transaction() as transaction:
         if is_installed(transaction, database.schema):
-            revoke_default_grants(transaction, database.schema, is_new_here=settle_in(transaction, database))
+            is_copy = settle_in(transaction, database)
+            revoke_default_grants(transaction, database.schema, is_new_here=is_copy)
             return Registry.read(transaction, database)
         marks: list[str] = []
         with suppress(EaseError):  # The step that reads the source says what is wrong with it.
             marks = source_marks(source, settings.source)
         erasures = erasures_by_schema(transaction, settings.source, marks)
-        for schema in filter(erasures.get, erasures):
-            log.info("The schema %s has the same source, so the users that it erased stay out of this one.", schema)
-        return replace(Registry.read(transaction, database), erased=frozenset().union(*erasures.values()))
-
-
-def claim_folders(job: Job) -> Job:
-    """Make sure that no other database writes in our folders. If one does, leave them to it."""
-    with job.lock.transaction() as transaction:
-        unknown = job.artifacts.unknown(transaction)
-        if transaction.rows("home")[0]["may_clear_folders"]:
-            for artifact in unknown:
-                artifact.remove()
-            transaction.run("mark_folders_cleared")
-        elif unknown:
-            log.warning("%s was not written by this database as it is now.", unknown[0].folder.place)
-            move_out(transaction)
-    return job.reloaded() if unknown else job
+        for schema, digests in erasures.items():
+            if digests:
+                log.info("The schema %s has the same source, so the users that it erased stay out of this one.", schema)
+        erased = frozenset[str]().union(*erasures.values())
+        return replace(Registry.read(transaction, database), erased=erased)
 
 
 def _with_files(job: Job) -> Job:
     """Get the store ready for a command that reads or writes artifacts."""
     with suppress(StorageError):  # The step that needs the artifacts says so. An erasure must reach the lists first.
         job = claim_folders(job)
-    artifacts = job.artifacts
-    if job.registry.inherited and not all(artifacts.owns(artifacts.open(version)) for version in job.registry.kept):
-        log.warning(
-            "This database may be a copy or a restore, so it only reads the earlier artifacts and keeps its own apart. "
-            "If no other database uses them any more, run `ease adopt`."
-        )
+    warn_of_inherited_artifacts(job)
     job = finish_upgrade(job)
-    if job.command != "forget":  # That command finishes it by itself, and says what is left.
+    if not job.command.finishes_erasures:
         finish_erasure_for_another(job)
-    return job.reloaded()  # Whoever was erased up to here is no longer marked as unfinished, so the job must know them.
+    # Somebody may have erased a user since the registry was read. Now that the erasure is finished, nothing would
+    # remind the job of it later, so the job must read the erased users again.
+    return job.reloaded()
 
 
 def _under_hold(job: Job) -> Job:
@@ -124,18 +127,19 @@ def _record_failure(job: Job, error: BaseException, cost: Cost) -> None:
             if len(registry.kept) > 1 and job.settings.store.keep > 1:
                 error.args = (f"{error} Or lower store.keep: the next run removes old versions before it writes.",)
             give_back_room(job.lock, registry)
+        detail = redacted_message(describe_failure(error), registry.erased)
         with job.database.transaction() as transaction:
-            job.record(transaction, "failed", None, redacted_message(describe_failure(error), registry.erased), cost)
+            RunLine(job.command, cost).record(transaction, status="failed", detail=detail)
 
 
 @contextmanager
 def _working(job: Job) -> Iterator[tuple[Job, Runner]]:
-    """Leave a line in the run history if the work fails."""
+    """Get the job's files and settings ready, and leave a line in the run history if that or its work fails."""
     runner = Runner()
     try:
         if job.registry.is_installed and job.lock.is_held:
             job = _with_files(job)
-        if job.command == "run" and job.registry.is_held:
+        if job.command.obeys_hold and job.registry.is_held:
             job = _under_hold(job)
         with runner.resources:
             yield job, runner
@@ -145,51 +149,89 @@ def _working(job: Job) -> Iterator[tuple[Job, Runner]]:
         raise
 
 
-def job_beside_runs(command: str, settings: Settings) -> Job:
-    """Make a job that does without the run lock, and so must touch no file."""
-    addresses = Addresses.from_environment(settings.home)
-    lock = RunLock(Database(addresses.ours, settings.publish.schema_name))
-    with lock.transaction() as transaction:
-        return Job(settings, addresses, lock, Registry.read(transaction, lock.database), command, settings)
+def _our_database(settings: Settings) -> Database:
+    return Database(Addresses.from_environment(settings.home).ours, settings.publish.schema_name)
+
+
+def _new_job(command: Command, settings: Settings, lock: RunLock, registry: Registry) -> Job:
+    return Job(
+        settings=settings,
+        addresses=Addresses.from_environment(settings.home),
+        lock=lock,
+        registry=registry,
+        command=command,
+        written_settings=settings,
+    )
+
+
+def job_beside_runs(name: str, settings: Settings) -> Job:
+    """Make a job that does without the run lock, and so must touch no file. `name` is a key of `COMMANDS`."""
+    unheld_lock = RunLock(_our_database(settings))
+    with unheld_lock.transaction() as transaction:
+        registry = Registry.read(transaction, unheld_lock.database)
+    return _new_job(COMMANDS[name], settings, unheld_lock, registry)
 
 
 def _require_use_of_faulty(settings: Settings, registry: Registry) -> None:
-    """Settings with a fault serve only to look after a schema that exists."""
+    """Refuse settings with a fault unless the schema exists, since they serve only to look after one."""
     if settings.fault and not registry.is_installed:
         raise UsageError(settings.fault)
 
 
 @contextmanager
-def open_job(command: str, settings: Settings, patience: float = 0) -> Iterator[tuple[Job, Runner]]:
-    """Open a command's job. It holds the schema's lock, unless it needs nothing but Postgres."""
-    addresses, schema = Addresses.from_environment(settings.home), settings.publish.schema_name
-    if settings.fault and command != "rules":  # That command reports it with its outcome.
-        log.warning("%s\nThis command does without that part.", settings.fault)
-    if command in NEED_ONLY_POSTGRES:
-        try:
-            job = job_beside_runs(command, settings)
-        except OldSchemaError:
-            with run_lock(Database(addresses.ours, schema), patience) as lock:
-                upgrade_schema(lock, settings)
-            job = job_beside_runs(command, settings)
-        _require_use_of_faulty(settings, job.registry)
-        with _working(job) as opened:
-            yield opened
-        return
-    with run_lock(Database(addresses.ours, schema), patience) as lock:
+def _without_run_lock(command: Command, settings: Settings, patience: float) -> Iterator[Job]:
+    """Make a job that works beside a run. Only an older release's schema makes it take the lock, for the upgrade."""
+    try:
+        job = job_beside_runs(command.name, settings)
+    except OldSchemaError:
+        with run_lock(_our_database(settings), patience) as lock:
+            upgrade_schema(lock, settings)
+        job = job_beside_runs(command.name, settings)
+    _require_use_of_faulty(settings, job.registry)
+    yield job
+
+
+@contextmanager
+def _with_run_lock(command: Command, settings: Settings, patience: float) -> Iterator[Job]:
+    """Make a job that holds the lock. Before it lets go, it finishes any erasure that was begun meanwhile."""
+    source = Addresses.from_environment(settings.home).source
+    with run_lock(_our_database(settings), patience) as lock:
         upgrade_schema(lock, settings)
-        job = Job(settings, addresses, lock, _read_registry(lock, settings, addresses.source), command, settings)
+        job = _new_job(command, settings, lock, _read_registry(lock, settings, source))
         try:
-            with _working(job) as opened:
-                yield opened
+            yield job
         finally:
             finish_erasure_for_another(job)
 
 
 @contextmanager
+def open_job(name: str, settings: Settings, patience: float = 0) -> Iterator[tuple[Job, Runner]]:
+    """Open a command's job, with all that the command declares that it needs.
+
+    Args:
+        name: The command's key in `COMMANDS`.
+        settings: The settings as they stand in the file.
+        patience: How many seconds to wait for another run's lock, before a `BusyError` is raised.
+    """
+    command = COMMANDS[name]
+    if settings.fault and not command.reports_faulty_settings:
+        log.warning("%s\nThis command does without that part.", settings.fault)
+    opening = _with_run_lock if command.needs_run_lock else _without_run_lock
+    with opening(command, settings, patience) as job, _working(job) as opened:
+        yield opened
+
+
+@contextmanager
+def open_command(name: str, config: Path) -> Iterator[tuple[Job, Runner]]:
+    """Read the settings file as strictly as the command of that name needs, and open its job."""
+    with open_job(name, COMMANDS[name].read_settings(config)) as opened:
+        yield opened
+
+
+@contextmanager
 def inspecting(settings: Settings) -> Iterator[tuple[Transaction, Registry]]:
     """Open a transaction for a command that only looks. It takes no lock, and so works during a run."""
-    database = Database(Addresses.from_environment(settings.home).ours, settings.publish.schema_name)
+    database = _our_database(settings)
     with database.transaction() as transaction:
         registry = Registry.read(transaction, database)
         _require_use_of_faulty(settings, registry)

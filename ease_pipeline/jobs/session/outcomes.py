@@ -17,7 +17,15 @@ VERSION_FIELDS = {"version", "users", "items", "interactions", "metrics", "inter
 
 @dataclass(frozen=True)
 class RunOutcome:
-    """This is how a night or a refresh ended."""
+    """This is how a night or a refresh ended.
+
+    Attributes:
+        version: The version that the run made or rejected again, or else the live one.
+        live_version: The number of the version that readers get now, if there is one.
+        extraction: What was read of the source, or None if the run did not get that far or needed no rows.
+        report: Where the run's page is, or None if it could not be saved.
+        seconds: The time of each step, by its name.
+    """
 
     status: RunStatus
     detail: str
@@ -25,7 +33,7 @@ class RunOutcome:
     live_version: int | None
     checks: list[Check]
     extraction: Extraction | None
-    report: str | None  # where the page is
+    report: str | None
     seconds: Mapping[str, float]
 
     def as_json(self) -> dict[str, Any]:
@@ -37,7 +45,7 @@ class RunOutcome:
             **self.version.model_dump(mode="json", include=VERSION_FIELDS),
             "rows_read": extraction.rows_read if extraction else 0,
             "rows_skipped": extraction.rows_skipped if extraction else 0,
-            "sync": extraction and extraction.method,
+            "sync": extraction.method if extraction else None,
             "checks": [asdict(check) for check in self.checks],
             "seconds": dict(self.seconds),
             "report": self.report,
@@ -46,6 +54,8 @@ class RunOutcome:
 
 @dataclass(frozen=True)
 class TuningOutcome:
+    """This is how `ease tune` ended."""
+
     choices: Choices
     detail: str
     status: Literal["done"] = "done"
@@ -56,6 +66,8 @@ class TuningOutcome:
 
 @dataclass(frozen=True)
 class SwitchOutcome:
+    """This is how a rollback or a promotion ended. `held` says whether new versions are withheld from now on."""
+
     version: int
     previous_version: int | None
     held: bool
@@ -68,36 +80,52 @@ class SwitchOutcome:
 
 @dataclass(frozen=True)
 class RuleReading:
-    """This is what came of reading the stock or the bans."""
+    """This is what came of reading the stock or the bans.
+
+    Attributes:
+        answer: What the source said. It is None if it had not changed and nobody needed it.
+        taken: How many items were withdrawn, or how many bans were added.
+        given: How many items came on offer, or how many bans were lifted.
+        refused: The value of each measure that failed, by its key.
+    """
 
     name: str
-    answer: Answer | None  # It is not fetched if it has not changed, and nobody needs it.
+    answer: Answer | None
     checks: list[Check] = field(default_factory=list)
-    taken: int = 0  # the items that were withdrawn, or the bans that were added
+    taken: int = 0
     given: int = 0
-    refused: dict[str, float] = field(default_factory=dict)  # the value of each measure that failed
+    refused: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class PlacementChanges:
-    """This is what came of reading the placements and the segments."""
+    """This is what came of reading the placements and the segments.
+
+    Attributes:
+        applied: The placements that are new or have changed.
+        removed: The placements that are no longer served.
+        waiting: The new placements that are not served yet, because one of their rules failed.
+        troubles: For each key of the settings that has a trouble, the rest of a sentence that begins with the key.
+        experiments: A sentence on each experiment that has changed.
+        blank: The placements whose eligible_items selects nothing that is on offer.
+    """
 
     applied: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     has_new_segments: bool = False
-    waiting: list[str] = field(default_factory=list)  # the new placements that have a rule which failed
-    troubles: dict[str, str] = field(default_factory=dict)  # by the key of the settings, as the rest of a sentence
-    experiments: list[str] = field(default_factory=list)  # a sentence on each that has changed
-    blank: list[str] = field(
-        default_factory=list
-    )  # the placements whose eligible_items selects nothing that is on offer
+    waiting: list[str] = field(default_factory=list)
+    troubles: dict[str, str] = field(default_factory=dict)
+    experiments: list[str] = field(default_factory=list)
+    blank: list[str] = field(default_factory=list)
 
     @property
     def summary(self) -> list[str]:
         lines = [f"The placement {name} was updated." for name in self.applied]
         lines += [f"The placement {name} was removed." for name in self.removed]
         lines += self.experiments
-        return [*lines, "The users' segments were updated."] if self.has_new_segments else lines
+        if self.has_new_segments:
+            lines.append("The users' segments were updated.")
+        return lines
 
     @property
     def complaints(self) -> list[str]:
@@ -111,10 +139,12 @@ class PlacementChanges:
 
 @dataclass(frozen=True)
 class RulesOutcome:
+    """This is what came of applying today's rules. `fault` is the message on a mistake in the settings, if any."""
+
     bans: RuleReading
     stock: RuleReading
     placements: PlacementChanges
-    fault: str | None = None  # of the settings
+    fault: str | None = None
 
     @property
     def answers(self) -> Answers:
@@ -133,8 +163,12 @@ class RulesOutcome:
 
     @property
     def counts(self) -> dict[str, int]:
-        stock, bans = self.stock, self.bans
-        return {"withdrawn": stock.taken, "offered": stock.given, "banned": bans.taken, "lifted": bans.given}
+        return {
+            "withdrawn": self.stock.taken,
+            "offered": self.stock.given,
+            "banned": self.bans.taken,
+            "lifted": self.bans.given,
+        }
 
     @property
     def status(self) -> Literal["done", "unchanged", "rejected"]:
@@ -152,7 +186,8 @@ class RulesOutcome:
             "lifted": "{:,} ban(s) were lifted",
         }
         parts = [words[name].format(count) for name, count in self.counts.items() if count]
-        return " ".join(([f"{', and '.join(parts)}."] if parts else []) + self.placements.summary)
+        sentences = [f"{', and '.join(parts)}."] if parts else []
+        return " ".join([*sentences, *self.placements.summary])
 
     @property
     def detail(self) -> str:

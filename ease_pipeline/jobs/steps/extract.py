@@ -5,28 +5,37 @@ import logging
 from ease_pipeline.data.ids import LONGEST_ID
 from ease_pipeline.data.store.sync import Extraction, synchronize
 from ease_pipeline.impact.accounts import ledger_start
-from ease_pipeline.jobs.session.job import Job
+from ease_pipeline.postgres.database import Database
+from ease_pipeline.registry.installation import Installation
 
 log = logging.getLogger(__name__)
 
 
-def _ledger_start(job: Job) -> float | None:
-    if not job.registry.is_installed:
-        return None
-    with job.database.transaction() as transaction:
+def _ledger_start(database: Database) -> float | None:
+    with database.transaction() as transaction:
         return ledger_start(transaction)
 
 
-def extract(job: Job, verify: bool = False) -> Extraction:
-    """Read the partitions that changed. The store is committed only while this run still holds the lock."""
-    store = job.store
+def extract(installation: Installation, *, verify: bool = False) -> Extraction:
+    """Read the partitions that changed. The store is committed only while this run still holds the lock.
+
+    With `verify`, every partition is compared with the source, even if source.sync would trust a shortcut.
+    """
+    registry = installation.registry
+    store = installation.store
+    start = _ledger_start(installation.database) if registry.is_installed else None
     extraction = synchronize(
-        store, job.addresses.source, job.settings.source, job.registry.erased, verify, _ledger_start(job)
+        store,
+        installation.addresses.source,
+        installation.settings.source,
+        registry.erased,
+        verify=verify,
+        ledger_start=start,
     )
-    types = extraction.manifest.id_types
-    if job.registry.is_installed:
-        job.registry.require_types(types["user_id"], types["item_id"])
-    with job.lock.transaction():
+    if registry.is_installed:
+        types = extraction.manifest.id_types
+        registry.require_types(types["user_id"], types["item_id"])
+    with installation.lock.transaction():
         store.commit(extraction.manifest)
     log.info("Read %s rows (%s).", f"{extraction.rows_read:,}", extraction.method)
     if nulls := extraction.rows_skipped - extraction.rows_too_long:

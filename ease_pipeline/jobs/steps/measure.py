@@ -19,8 +19,12 @@ from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.tuning.folds import last_slices, narrow_fold
 from ease_pipeline.tuning.trials import Trials
 
-MOST_ROWS, MOST_USERS, MOST_SLICES = 2_000_000, 2000, 3
-ENOUGH_USERS, FEWEST_USERS = 500, 20
+MOST_ROWS = 2_000_000
+MOST_USERS = 2000  # in one slice of time
+MOST_SLICES = 3
+ENOUGH_USERS = 500  # No further slice is judged once this many users have been.
+FEWEST_USERS = 20
+SPLIT_SEED = 2  # for rows without times, of which a random part is held out
 
 
 def rules_for(fold: Fold, rules: Rules) -> ListRules:
@@ -28,7 +32,8 @@ def rules_for(fold: Fold, rules: Rules) -> ListRules:
     rules = replace(rules, bans=None)
     with suppress(DataError):  # Nothing of that time may be on offer any more.
         return replace(rules.recipients(fold.past).rules, k=CUTOFF)
-    return replace(replace(rules, offered=None).recipients(fold.past).rules, k=CUTOFF)
+    without_stock = replace(rules, offered=None)
+    return replace(without_stock.recipients(fold.past).rules, k=CUTOFF)
 
 
 def _for_sample(choices: Choices, share: float) -> Choices:
@@ -39,16 +44,19 @@ def _for_sample(choices: Choices, share: float) -> Choices:
 
 
 def measure(settings: Settings, inputs: Inputs, choices: Choices) -> AgainstTrending | None:
-    """Return None if too few users can be judged."""
-    events, own, trending = without_strays(inputs.data.events()).sample(MOST_ROWS), np.empty(0), np.empty(0)
-    for split in last_slices(events, MOST_SLICES) or [split_rows(events, seed=2)]:
+    """Compare the lists with what is trending, on held-out rows. Return None if too few users can be judged."""
+    events = without_strays(inputs.data.events()).sample(MOST_ROWS)
+    own = np.empty(0)  # each judged user's NDCG
+    trending = np.empty(0)
+    for split in last_slices(events, MOST_SLICES) or [split_rows(events, seed=SPLIT_SEED)]:
         fold = narrow_fold(events, split, settings, inputs.extraction.now, MOST_USERS, inputs.catalog)
         if fold is None:
             continue
         fold = replace(fold, rules=rules_for(fold, inputs.rules))
         with suppress(PrecisionError, TooLargeError):  # Training says so, if the whole model has that trouble too.
             own = np.append(own, Trials(fold, settings.model).ndcg(_for_sample(choices, events.share)))
-            trending = np.append(trending, ndcg(fold.top_tens(Scorer.trending(fold.past, choices)), fold.truth))
+            trending_lists = fold.top_tens(Scorer.trending(fold.past, choices))
+            trending = np.append(trending, ndcg(trending_lists, fold.truth))
         if len(own) >= ENOUGH_USERS:
             break
     return AgainstTrending.of(own, trending) if len(own) >= FEWEST_USERS else None

@@ -1,33 +1,57 @@
 """The step `publish` records a version with its verdict, and gives it to readers if it passed."""
 
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import numpy as np
 
+from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.ids import Ids
+from ease_pipeline.data.source.spellings import Comparison
 from ease_pipeline.evaluation.metrics import AgainstTrending
-from ease_pipeline.gate.records import Verdict, gate_digest, record_version
-from ease_pipeline.jobs.session.job import Job
+from ease_pipeline.gate.records import Verdict, record_version
+from ease_pipeline.jobs.session.variant import Variant
 from ease_pipeline.jobs.steps.tune import record_tuning
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.publishing.grants import grant_reader
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.publishing.switch import choosing, delete_rows, switch
 from ease_pipeline.publishing.upload import FinalRows
-from ease_pipeline.registry.versions import Version
+from ease_pipeline.registry.installation import Installation
+from ease_pipeline.registry.versions import Registry, Version
 from ease_pipeline.tuning.search import Tuning
 
+REFRESHED_SECTIONS = ("publish", "catalog")  # A refresh applies these settings, and keeps the others as they were.
 
-def refreshed_version(job: Job, rules: Rules) -> Version:
-    """Describe the live version again, under a new number and today's rules."""
-    live, sections = job.registry.require_live(), ("publish", "catalog")
-    sql = {name: digest for name, digest in live.digests.sql.items() if not name.startswith(sections)}
-    sql |= {name: digest for name, digest in job.settings.sql_digests().items() if name.startswith(sections)}
-    digests = {"rules": rules.digest, "offer": rules.offer_digest, "gate": gate_digest(job), "sql": sql}
+
+@dataclass(frozen=True)
+class Candidate:
+    """This is a version that has been judged, with all that is recorded together with it.
+
+    Attributes:
+        users: Everybody whom its data knows.
+        final_rows: The rows that complete its lists, or None if it has no lists because its weights failed.
+        tuning: The tuning that was made for it, if any.
+    """
+
+    version: Version
+    verdict: Verdict
+    users: Ids
+    final_rows: FinalRows | None
+    tuning: Tuning | None = None
+
+
+def refreshed_version(settings: Settings, registry: Registry, rules: Rules, gate: str) -> Version:
+    """Describe the live version again, under a new number and today's rules. `gate` is today's digest of the gate."""
+    live = registry.require_live()
+    sql = {name: digest for name, digest in live.digests.sql.items() if not name.startswith(REFRESHED_SECTIONS)}
+    sql |= {name: digest for name, digest in settings.sql_digests().items() if name.startswith(REFRESHED_SECTIONS)}
+    digests = {"rules": rules.digest, "offer": rules.offer_digest, "gate": gate, "sql": sql}
+    today = settings.without_sql()
     changes = {
-        "version": job.registry.next_number,
+        "version": registry.next_number,
         "created_at": datetime.now(UTC),
-        "settings": live.settings | {name: job.settings.without_sql()[name] for name in sections},
+        "settings": live.settings | {name: today[name] for name in REFRESHED_SECTIONS},
         "was_promoted": False,
         "digests": live.digests.model_copy(update=digests),
     }
@@ -40,50 +64,62 @@ def with_quality(version: Version, quality: AgainstTrending | None, rows: FinalR
     return version.model_copy(update={"quality": whole})
 
 
-def judged(version: Version, verdict: Verdict, is_withheld: bool) -> Version:
-    status = "rejected" if not verdict.passed else "withheld" if is_withheld else "published"
-    return version.model_copy(update={"status": status, "has_lists": verdict.has_lists})
+def judged(version: Version, verdict: Verdict, *, is_dry_run: bool, is_held: bool) -> Version:
+    """Give a version the status that follows from its verdict. A dry run or a hold withholds one that passed."""
+    if not verdict.passed:
+        status = "rejected"
+    elif is_dry_run or is_held:
+        status = "withheld"
+    else:
+        status = "published"
+    return version.model_copy(update={"status": status, "has_lists": verdict.has_lists, "is_dry_run": is_dry_run})
 
 
-def _erase(
-    transaction: Transaction, job: Job, version: Version, verdict: Verdict, users: Ids, erased: frozenset[str]
-) -> None:
+def _erase(transaction: Transaction, candidate: Candidate, comparison: Comparison, erased: frozenset[str]) -> None:
     """Take out the users who were erased while the version was being made. Its artifact follows when the run ends."""
-    gone = users.take(np.flatnonzero(job.comparisons.user.erased(users, erased)))
-    transaction.run("delete_users", versions=[version.version], users=gone.texts(), comparable=[])
-    verdict.profile.forget(gone.keys, len(gone))
+    gone = candidate.users.take(np.flatnonzero(comparison.erased(candidate.users, erased)))
+    transaction.run("delete_users", versions=[candidate.version.version], users=gone.texts(), comparable=[])
+    candidate.verdict.profile.forget(gone.keys, len(gone))
 
 
-def publish(
-    job: Job, version: Version, verdict: Verdict, users: Ids, final_rows: FinalRows | None, tuning: Tuning | None = None
-) -> Job:
-    """Write the version, its verdict, its tuned values and the switch in one transaction, so that readers get all or
-    nothing.
+def _write(
+    transaction: Transaction, installation: Installation, candidate: Candidate, variant: Variant | None, now: Registry
+) -> None:
+    """Write the version. `now` is the registry as it is in this transaction, whatever it was when the run began."""
+    version = candidate.version
+    if variant:
+        version = version.model_copy(update={"variant": variant.name, "follows": variant.follows.version})
+    elif version.status == "published" and now.choice != installation.registry.choice:
+        version = version.model_copy(update={"status": "withheld"})
+    if now.has_unfinished_erasure:
+        _erase(transaction, candidate, installation.comparisons.user, now.erased)
+        version = version.model_copy(update={"predates_erasure": True})
+    record_version(transaction, version, candidate.verdict)
+    if candidate.final_rows and version.has_lists:
+        candidate.final_rows.write(transaction)
+    else:  # A dead run may have left lists under this number.
+        delete_rows(transaction, [version.version])
+    if version.status == "published" and not variant:
+        switch(transaction, now.history.forward_to(version.version), hold=now.is_held)
+        if version.trained_as == version.version:
+            transaction.run("end_rollback")
+    if candidate.tuning:
+        record_tuning(transaction, installation.settings, candidate.tuning, variant=variant, version=version.version)
+    grant_reader(transaction, installation.database.schema, installation.settings.publish.reader_role)
 
-    If somebody has rolled back or promoted since the version was judged, their choice stands, and it is withheld. A
-    variant's version needs no switch, since its readers get the newest that follows the live one.
+
+def publish(installation: Installation, candidate: Candidate, variant: Variant | None) -> Registry:
+    """Write the version, its verdict, its tuned values and the switch, and return the registry as it then is.
+
+    That is one transaction, so that readers get all or nothing. If somebody has rolled back or promoted since the
+    version was judged, their choice stands, and it is withheld. A variant's version needs no switch, since its readers
+    get the newest that follows the live one.
     """
-    with job.lock.transaction() as transaction:
-        now = choosing(transaction, job.database)
-        if transaction.value("artifact_of", version=version.version) != version.artifact:
-            if job.main:
-                version = version.model_copy(update={"variant": job.registry.variant, "follows": job.main.version})
-            elif version.status == "published" and now.choice != job.registry.choice:
-                version = version.model_copy(update={"status": "withheld"})
-            if now.has_unfinished_erasure:
-                _erase(transaction, job, version, verdict, users, now.erased)
-                version = version.model_copy(update={"predates_erasure": True})
-            version = version.model_copy(update={"is_dry_run": job.command == "dry-run"})
-            record_version(transaction, version, verdict)
-            if final_rows and version.has_lists:
-                final_rows.write(transaction)
-            else:  # A dead run may have left lists under this number.
-                delete_rows(transaction, [version.version])
-            if version.status == "published" and not job.main:
-                switch(transaction, now.history.forward_to(version.version), hold=now.is_held)
-                if version.trained_as == version.version:
-                    transaction.run("end_rollback")
-            if tuning:
-                record_tuning(transaction, job, tuning, version.version)
-            grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)
-    return job.reloaded()
+    version = candidate.version
+    with installation.lock.transaction() as transaction:
+        now = choosing(transaction, installation.database)
+        # An earlier attempt at this step may have committed just before its connection broke.
+        is_recorded = transaction.value("artifact_of", version=version.version) == version.artifact
+        if not is_recorded:
+            _write(transaction, installation, candidate, variant, now)
+    return installation.reloaded().registry

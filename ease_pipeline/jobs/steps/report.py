@@ -1,134 +1,171 @@
 """The step `report` ends a run with its line in the history, its page and its outcome."""
 
 import logging
-from dataclasses import asdict
-from itertools import takewhile
+from dataclasses import asdict, dataclass
 
 from ease_pipeline.core.errors import StorageError
 from ease_pipeline.gate.check import Check, failures
 from ease_pipeline.jobs.session.alerts import send_warnings
-from ease_pipeline.jobs.session.job import Job
+from ease_pipeline.jobs.session.command_table import Command
 from ease_pipeline.jobs.session.outcomes import RunOutcome, RunStatus
-from ease_pipeline.jobs.session.runner import Cost
-from ease_pipeline.jobs.steps.freshness import check_freshness
+from ease_pipeline.jobs.session.run_history import RunLine
+from ease_pipeline.jobs.steps.freshness import source_freshness
 from ease_pipeline.jobs.steps.prepare import Inputs
+from ease_pipeline.postgres.lock import RunLock
 from ease_pipeline.publishing.grants import grant_reader
-from ease_pipeline.registry.versions import Version
+from ease_pipeline.registry.installation import Installation
+from ease_pipeline.registry.versions import Registry, Version
 from ease_pipeline.report.content import Report, read_report
 from ease_pipeline.report.opening import cause
 from ease_pipeline.report.page import save_page
 
 log = logging.getLogger(__name__)
 
+NOTICES_OF_STRAYS = ("non_products", "shared_user")
 
-def _why_unchanged(job: Job, version: Version, inputs: Inputs | None) -> str:
-    if job.command == "refresh":
+
+@dataclass(frozen=True)
+class Ending:
+    """This is what came of the work on one version.
+
+    Attributes:
+        version: The version that was made or rejected again, or else the live one.
+    """
+
+    status: RunStatus
+    version: Version
+    checks: list[Check]
+
+
+def _why_unchanged(command: Command, registry: Registry, version: Version, inputs: Inputs | None) -> str:
+    if command.only_reranks:
         return "The rules have not changed, so no new version was made. A refresh does not read the source's rows."
     if not inputs:
         return "Nothing was trained, because of the hold."
-    for undone in job.registry.kept:
-        if undone.version in job.registry.undone and inputs.digests.data == undone.digests.data != version.digests.data:
+    if inputs.digests.data == version.digests.data:
+        return "Nothing changed."
+    for undone in registry.kept:
+        if undone.version in registry.undone and undone.digests.data == inputs.digests.data:
             return f"The source still holds the rows of version {undone.version}, which was rolled back."
-    if inputs.digests.data != version.digests.data:
-        return "Nothing changed since the last run, whose version readers do not get."
-    return "Nothing changed."
+    return "Nothing changed since the last run, whose version readers do not get."
 
 
-def _headline(job: Job, status: RunStatus, version: Version, checks: list[Check], inputs: Inputs | None) -> str:
-    number, live = version.version, job.registry.live_number
-    readers = f"Readers keep version {live}." if live else "No version is live."
-    if status == "unchanged":
-        return f"{_why_unchanged(job, version, inputs)} {readers}"
-    if status == "rejected" and version.status != "rejected":
-        return f"No version was made, because {cause(checks)}. {readers}"
-    if status == "rejected":
-        return f"Version {number} was rejected, because {cause(checks)}. {readers}"
-    if status == "withheld":
-        why = "this was a dry run" if job.command == "dry-run" else "somebody chose the live version during this run"
-        why = "a rollback holds the live version" if job.registry.is_held else why
+def _why_withheld(command: Command, registry: Registry) -> str:
+    if registry.is_held:
+        return "a rollback holds the live version"
+    if command.is_dry_run:
+        return "this was a dry run"
+    return "somebody chose the live version during this run"
+
+
+def _headline(command: Command, registry: Registry, ending: Ending, why_unchanged: str) -> str:
+    version = ending.version
+    number = version.version
+    readers = f"Readers keep version {registry.live_number}." if registry.live_number else "No version is live."
+    if ending.status == "unchanged":
+        return f"{why_unchanged} {readers}"
+    if ending.status == "rejected" and version.status != "rejected":  # The stock or the bans were refused.
+        return f"No version was made, because {cause(ending.checks)}. {readers}"
+    if ending.status == "rejected":
+        return f"Version {number} was rejected, because {cause(ending.checks)}. {readers}"
+    if ending.status == "withheld":
+        why = _why_withheld(command, registry)
         return f"Version {number} passed, but {why}. {readers} `ease promote {number}` publishes it."
     origin = "" if version.trained_as == number else f", with the model of version {version.trained_as}"
     return f"Published version {number}{origin}: {version.users:,} users and {version.items:,} items."
 
 
-def _explanation(headline: str, status: RunStatus, version: Version, checks: list[Check]) -> str:
-    lines = [headline, *(f"- {check.name}: {check.detail}" for check in failures(checks))]
-    lines += [check.detail for check in checks if (check.name, check.outcome) == ("rolled_back_data", "warned")]
-    if version.quality and status in ("published", "withheld"):
+def _explanation(ending: Ending) -> list[str]:
+    """Give the lines that follow the headline: what was found, and how to overrule a rejection."""
+    version = ending.version
+    lines = [f"- {check.name}: {check.detail}" for check in failures(ending.checks)]
+    lines += [check.detail for check in ending.checks if check.name == "rolled_back_data" and check.outcome == "warned"]
+    if version.quality and ending.status in ("published", "withheld"):
         lines.append(str(version.quality))
-    lines += [check.detail for check in checks if check.name in ("non_products", "shared_user")]
-    if status == "rejected" and version.status != "rejected":
+    lines += [check.detail for check in ending.checks if check.name in NOTICES_OF_STRAYS]
+    if ending.status == "rejected" and version.status != "rejected":
         lines.append("If this is as it should be, `ease rules --force` accepts it. Then run this again.")
     if version.status == "rejected" and version.has_lists:
         lines.append(f"If this is as it should be, `ease promote {version.version}` publishes it.")
-    return "\n".join(lines)
+    return lines
 
 
-def _log(checks: list[Check]) -> None:
+def _log_warnings(checks: list[Check]) -> None:
     for check in checks:
         if check.outcome == "warned":
             log.warning("%s: %s", check.name, check.detail)
 
 
-def announce_warnings(job: Job) -> None:
+def _announce_warnings(lock: RunLock, command: Command, live_number: int | None) -> None:
     """Tell the webhook of each warning once, and again only if it has gone away in between."""
-    with job.database.transaction() as transaction:
-        standing = {
-            row["name"]: row["detail"] for row in transaction.rows("standing_warnings") if row["kind"] != "alert"
-        }
-        sent = set(transaction.run("sent_warnings").scalars())
-    new = [detail for name, detail in standing.items() if name not in sent]
-    known = set(standing) if new and send_warnings(job.command, job.registry.live_number, new) else sent & set(standing)
-    if known != sent:
-        with job.lock.transaction() as transaction:
-            transaction.run("record_sent_warnings", names=sorted(known))
+    with lock.database.transaction() as transaction:
+        warnings = transaction.rows("standing_warnings")
+        sent_before = set(transaction.run("sent_warnings").scalars())
+    # The command that met an alert has told the webhook already.
+    standing = {warning["name"]: warning["detail"] for warning in warnings if warning["kind"] != "alert"}
+    new = [detail for name, detail in standing.items() if name not in sent_before]
+    sent = sent_before.intersection(standing)
+    if new and send_warnings(command.name, live_number, new):
+        sent = set(standing)
+    if sent != sent_before:
+        with lock.transaction() as transaction:
+            transaction.run("record_sent_warnings", names=sorted(sent))
 
 
-def source_freshness(job: Job, inputs: Inputs) -> Check:
-    """Check that the source still gets rows.
-
-    Rows without times are as old as the first version that was trained on just these.
-    """
-    if inputs.data.clock is not None:
-        return check_freshness(inputs.data.clock, inputs.extraction.now, job.settings.gate)
-    now = job.registry.now
-    same = takewhile(lambda version: version.digests.data == inputs.digests.data, reversed(job.registry.versions))
-    since = min((version.trained_at for version in same), default=now)
-    return check_freshness(since.timestamp(), now.timestamp(), job.settings.gate)
+def _saved_page(content: Report, place: str, run: int) -> str | None:
+    try:
+        return save_page(content, place, "run", run)
+    except StorageError as error:
+        log.warning("The report was not saved. %s", error)
+        return None
 
 
 def report(
-    job: Job, status: RunStatus, version: Version, checks: list[Check], inputs: Inputs | None, cost: Cost
+    installation: Installation, line: RunLine, ending: Ending, inputs: Inputs | None, waiting: str
 ) -> tuple[RunOutcome, Report]:
-    headline = _headline(job, status, version, checks, inputs)
-    with job.lock.transaction() as transaction:
-        troubles = [row["detail"] for row in transaction.rows("standing_warnings") if row["kind"] == "trouble"]
-        detail = "\n".join(filter(None, [_explanation(headline, status, version, checks), job.waiting, *troubles]))
-        grant_reader(transaction, job.database.schema, job.settings.publish.reader_role)
-        run = job.record(transaction, status, version.version, detail, cost)
-        if inputs and job.command == "run":
-            transaction.run("record_freshness", check=asdict(source_freshness(job, inputs)))
-    _log(checks)
-    if job.command != "dry-run":
-        announce_warnings(job)
-    with job.database.transaction() as transaction:
+    """Record the run, tell the webhook of new warnings, and save the run's page.
+
+    Args:
+        inputs: Tonight's inputs, or None if the run did not read the source's rows.
+        waiting: A sentence on the edits that a hold keeps back, which is empty if there are none.
+    """
+    settings = installation.settings
+    registry = installation.registry
+    command = line.command
+    why_unchanged = _why_unchanged(command, registry, ending.version, inputs)
+    lines = [_headline(command, registry, ending, why_unchanged), *_explanation(ending)]
+    if waiting:
+        lines.append(waiting)
+    with installation.lock.transaction() as transaction:
+        lines += [row["detail"] for row in transaction.rows("standing_warnings") if row["kind"] == "trouble"]
+        detail = "\n".join(lines)
+        grant_reader(transaction, registry.schema, settings.publish.reader_role)
+        run = line.record(transaction, status=ending.status, detail=detail, version=ending.version.version)
+        if inputs and command.records_freshness:
+            transaction.run("record_freshness", check=asdict(source_freshness(settings.gate, registry, inputs)))
+    _log_warnings(ending.checks)
+    if not command.is_dry_run:
+        _announce_warnings(installation.lock, command, registry.live_number)
+    with installation.database.transaction() as transaction:
         content = read_report(
             transaction,
-            job.addresses.source,
-            job.settings,
-            job.registry,
-            status,
-            version,
-            checks,
-            job.waiting,
-            _why_unchanged(job, version, inputs),
+            installation.addresses.source,
+            settings,
+            registry,
+            ending.status,
+            ending.version,
+            ending.checks,
+            waiting=waiting,
+            unchanged=why_unchanged,
         )
-    try:
-        page = save_page(content, job.reports_place, "run", run)
-    except StorageError as error:
-        page = None
-        log.warning("The report was not saved. %s", error)
-    extraction = inputs.extraction if inputs else None
-    return RunOutcome(
-        status, detail, version, job.registry.live_number, checks, extraction, page, cost.seconds
-    ), content
+    outcome = RunOutcome(
+        status=ending.status,
+        detail=detail,
+        version=ending.version,
+        live_version=registry.live_number,
+        checks=ending.checks,
+        extraction=inputs.extraction if inputs else None,
+        report=_saved_page(content, installation.reports_place, run),
+        seconds=line.cost.seconds,
+    )
+    return outcome, content

@@ -2,16 +2,20 @@
 
 import gc
 import logging
+from datetime import datetime
 
 from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.errors import RejectedError
+from ease_pipeline.core.settings import Settings
 from ease_pipeline.evaluation.metrics import AgainstTrending
 from ease_pipeline.gate.check import Check, failures
-from ease_pipeline.jobs.session.job import Job
 from ease_pipeline.jobs.session.outcomes import TuningOutcome
-from ease_pipeline.jobs.session.runner import Cost
+from ease_pipeline.jobs.session.run_history import RunLine
+from ease_pipeline.jobs.session.variant import Variant, shared_model
 from ease_pipeline.jobs.steps.prepare import Inputs, tuning_digest
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.postgres.lock import RunLock
+from ease_pipeline.registry.versions import Registry
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.tuning.options import Options, words_cost_too_much
 from ease_pipeline.tuning.search import Tuning, tune
@@ -21,71 +25,84 @@ log = logging.getLogger(__name__)
 EARLY = 0.98  # A run that starts a little sooner than last week's must not put tuning off by a day.
 
 
-def _borrows_choices(job: Job) -> bool:
-    """Say whether this is a variant that differs in nothing that tuning looks at."""
-    return bool(job.main) and tuning_digest(job.settings) == tuning_digest(job.written_settings)
+def _borrowed_choices(settings: Settings, variant: Variant | None) -> Choices | None:
+    """Give the live version's values, if this is a variant that differs in nothing that tuning looks at."""
+    if variant and tuning_digest(settings) == tuning_digest(variant.main_settings):
+        return variant.follows.choices
+    return None
 
 
-def _given_model(job: Job) -> dict[str, object]:
-    return job.shared_model.choices.of_model if job.shared_model else {}
+def _given_model(variant: Variant | None) -> dict[str, object]:
+    """Give the values that a variant cannot choose, because it uses the live version's W."""
+    shared = shared_model(variant)
+    return shared.choices.of_model if shared else {}
 
 
-def choices_in_force(job: Job, inputs: Inputs) -> Choices:
-    if job.main and _borrows_choices(job):
-        return job.main.choices
-    own = inputs.tuning.choices if inputs.tuning else Options(job.settings, inputs.data).safe()
-    return own.changed(_given_model(job))
+def choices_in_force(settings: Settings, inputs: Inputs, variant: Variant | None) -> Choices:
+    """Give the values to train with unless tonight tunes: those of the latest tuning, or else safe ones."""
+    if borrowed := _borrowed_choices(settings, variant):
+        return borrowed
+    own = inputs.tuning.choices if inputs.tuning else Options(settings, inputs.data).safe()
+    return own.changed(_given_model(variant))
 
 
-def tuning_is_due(job: Job, inputs: Inputs) -> bool:
+def tuning_is_due(settings: Settings, inputs: Inputs, variant: Variant | None, now: datetime) -> bool:
     """Say whether model.tune_every has passed since the last tuning, by the wall clock or by the data's own."""
-    stored, clock = inputs.tuning, inputs.data.clock
-    if _borrows_choices(job) or not Options(job.settings, inputs.data).anything_is_free:
+    if _borrowed_choices(settings, variant) or not Options(settings, inputs.data).anything_is_free:
         return False
-    if stored is None or (stored.choices.words and words_cost_too_much(job.settings.model, inputs.data)):
+    stored = inputs.tuning
+    if stored is None or (stored.choices.words and words_cost_too_much(settings.model, inputs.data)):
         return True
-    by_data = clock - stored.data_clock if clock and stored.data_clock else 0.0
-    age = max((job.registry.now - stored.created_at).total_seconds(), by_data)
-    return age >= EARLY * parse_duration(job.settings.model.tune_every)
+    clock = inputs.data.clock
+    age_by_data = clock - stored.data_clock if clock and stored.data_clock else 0.0
+    age = max((now - stored.created_at).total_seconds(), age_by_data)
+    return age >= EARLY * parse_duration(settings.model.tune_every)
 
 
-def search(job: Job, inputs: Inputs) -> Tuning:
-    result = tune(
-        inputs.data,
-        job.settings,
-        inputs.extraction.now,
-        inputs.tuning.choices if inputs.tuning else None,
-        inputs.catalog,
-        _given_model(job),
-    )
+def search(settings: Settings, inputs: Inputs, variant: Variant | None = None) -> Tuning:
+    """Tune on tonight's rows, starting from the latest tuning's values."""
+    earlier = inputs.tuning.choices if inputs.tuning else None
+    result = tune(inputs.data, settings, inputs.extraction.now, earlier, inputs.catalog, _given_model(variant))
     gc.collect()  # The optimiser's reference cycles would keep the folds in memory while W is trained.
     log.info("Tuned: %s. %s", result.choices, result.summary)
     return result
 
 
-def record_tuning(transaction: Transaction, job: Job, result: Tuning, version: int | None = None) -> None:
-    facts = {
-        "version": version,
-        "clock": result.data_clock,
-        "choices": result.choices.model_dump_json(),
-        "detail": result.summary,
-    }
-    transaction.run("record_tuning", settings=tuning_digest(job.settings, bool(job.shared_model)), **facts)
+def record_tuning(
+    transaction: Transaction,
+    settings: Settings,
+    result: Tuning,
+    *,
+    variant: Variant | None = None,
+    version: int | None = None,
+) -> None:
+    """Store a tuning. One that was made for a `version` comes into force only once that version is published."""
+    transaction.run(
+        "record_tuning",
+        settings=tuning_digest(settings, shares_model=shared_model(variant) is not None),
+        version=version,
+        clock=result.data_clock,
+        choices=result.choices.model_dump_json(),
+        detail=result.summary,
+    )
 
 
-def refuse_bad_data(job: Job, inputs: Inputs, checks: list[Check]) -> None:
+def refuse_bad_data(registry: Registry, inputs: Inputs, checks: list[Check]) -> None:
     """Stop a tuning on data that fails the gate. Outside a night no verdict follows, so nothing else would stop it."""
     reasons = [check.detail for check in failures(checks)]
-    same = [version for version in job.registry.versions if version.digests.data == inputs.digests.data]
+    same = [version for version in registry.versions if version.digests.data == inputs.digests.data]
     if same and same[-1].status == "rejected":
         reasons.append(f"This is the data of version {same[-1].version}, which was rejected.")
     if reasons:
         raise RejectedError("\n".join(["Nothing was tuned, because the data does not pass the gate.", *reasons]))
 
 
-def adopt_tuning(job: Job, result: Tuning, quality: AgainstTrending | None, cost: Cost) -> TuningOutcome:
+def adopt_tuning(
+    lock: RunLock, settings: Settings, result: Tuning, quality: AgainstTrending | None, line: RunLine
+) -> TuningOutcome:
+    """Put a tuning in force that was made outside a night, and record that in the run history."""
     detail = f"{result.summary} {quality or ''}".strip()
-    with job.lock.transaction() as transaction:
-        record_tuning(transaction, job, result)
-        job.record(transaction, "done", None, detail, cost)
+    with lock.transaction() as transaction:
+        record_tuning(transaction, settings, result)
+        line.record(transaction, status="done", detail=detail)
     return TuningOutcome(result.choices, f"{result.choices}. {detail}")

@@ -20,7 +20,8 @@ from ease_pipeline.gate.check import failures
 from ease_pipeline.jobs.daytime.rules import NEEDS_CORRECTING, Mode, apply_rules
 from ease_pipeline.jobs.session.alerts import send_alert
 from ease_pipeline.jobs.session.job import job_beside_runs
-from ease_pipeline.jobs.session.runner import Cost
+from ease_pipeline.jobs.session.outcomes import RulesOutcome
+from ease_pipeline.jobs.session.run_history import RunLine
 from ease_pipeline.publishing.rule_records import SETTINGS
 
 log = logging.getLogger(__name__)
@@ -29,9 +30,12 @@ LOOK_SECONDS = 1  # An edit of the interval takes effect after this long.
 
 
 class RuleWatcher:
+    """The watcher applies the rules again and again, and follows edits of the settings file meanwhile."""
+
     def __init__(self, config: Path, settings: Settings) -> None:
-        self._config, self._settings = config, settings
-        self._text: str | None = None
+        self._config = config
+        self._settings = settings
+        self._text: str | None = None  # the file, as the settings were last read from it
         self._recorded: set[str] = set()  # the troubles of the last reading
         self._sent: set[str] = set()  # those of them that the webhook has taken
 
@@ -41,30 +45,39 @@ class RuleWatcher:
             log.warning("%s", detail)
             with suppress(EaseError):  # Postgres may be the trouble.
                 job = job_beside_runs("rules", self._settings)
+                redacted = redacted_message(detail, job.registry.erased)
                 with job.lock.transaction() as transaction:
-                    job.record(transaction, status, None, redacted_message(detail, job.registry.erased), Cost({}, None))
-        is_sent = bool(troubles - self._sent) and send_alert("rules", status, None, detail)
-        self._recorded, self._sent = troubles, troubles if is_sent else troubles & self._sent
+                    RunLine(job.command).record(transaction, status=status, detail=redacted)
+        if troubles - self._sent and send_alert("rules", status, None, detail):
+            self._sent = troubles
+        else:
+            self._sent = troubles & self._sent
+        self._recorded = troubles
+
+    def _tell_outcome(self, outcome: RulesOutcome) -> None:
+        if outcome.summary:
+            log.info("%s", outcome.summary)
+        refusals = {check.name for check in failures(outcome.checks)}
+        troubles = {*refusals, *outcome.placements.troubles, *outcome.placements.blank}
+        if outcome.fault:  # Its message may quote a value, so that is neither recorded nor sent.
+            troubles.add(SETTINGS)
+            outcome = replace(outcome, fault=f"{SETTINGS} {NEEDS_CORRECTING}")
+        self._tell(troubles, "rejected" if refusals else "failed", outcome.detail)
 
     def read(self) -> None:
+        """Apply the rules once."""
         try:
-            if (job := job_beside_runs("rules", self._settings)).registry.is_installed:
-                outcome = apply_rules(job, Mode())
-                if outcome.summary:
-                    log.info("%s", outcome.summary)
-                refusals = {check.name for check in failures(outcome.checks)}
-                troubles = {*refusals, *outcome.placements.troubles, *outcome.placements.blank}
-                if outcome.fault:
-                    troubles.add(SETTINGS)
-                    outcome = replace(outcome, fault=f"{SETTINGS} {NEEDS_CORRECTING}")
-                self._tell(troubles, "rejected" if refusals else "failed", outcome.detail)
+            job = job_beside_runs("rules", self._settings)
+            if job.registry.is_installed:
+                self._tell_outcome(apply_rules(job.as_written, Mode()))
         except Exception as error:  # Nothing may end the watch, since no stock would reach readers until the night.
             self._tell({type(error).__name__}, "failed", describe_failure(error))
 
     def _follow_file(self) -> None:
         """Read the settings if they were edited. If they no longer name the schema, those that last did apply."""
         try:
-            if (text := read_text(self._config)) != self._text:
+            text = read_text(self._config)
+            if text != self._text:
                 self._text = text
                 self._settings = load_needed_settings(self._config)
         except EaseError as error:
