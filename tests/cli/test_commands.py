@@ -22,10 +22,12 @@ def test_the_commands_in_turn(shop):
     assert "stale" in shop.ease("status", "--max-age", "0s", status=4).stdout
     listed = shop.json("recommend", 3, "-k", 2)
     assert [row["item_id"] for row in listed] == shop.column("SELECT item_id FROM ease.recommend(3, 2)")
-    assert f"scores {listed[0]['score']:.3f}"[:-1] in shop.ease("explain", 3, listed[0]["item_id"]).stdout
+    first_digits = f"{listed[0]['score']:.3f}"[:-1]  # The last digit may be rounded either way.
+    assert f"scores {first_digits}" in shop.ease("explain", 3, listed[0]["item_id"]).stdout
     shop.sql("DELETE FROM orders WHERE customer_id > 300")
     rejection = shop.ease("run", "--json", status=3, command=EASE)
-    assert (json.loads(rejection.stdout)["status"], "ease promote 2" in rejection.stderr) == ("rejected", True)
+    assert json.loads(rejection.stdout)["status"] == "rejected"
+    assert "ease promote 2" in rejection.stderr
     assert "past_rows" in shop.ease("versions").stdout
     assert shop.json("promote", 2)["version"] == shop.live == 2
     assert json.loads(shop.ease("--json", "--config", shop.config, "rollback").stdout)["version"] == shop.live == 1
@@ -71,7 +73,8 @@ def test_the_webhook_hears_of_rejections_and_failures_only(shop, webhook, caplog
         ("rejected", 2),
         ("failed", None),
     ]
-    assert ("status 500" in complaints, "secret-token" in complaints + caplog.text) == (True, False)
+    assert "status 500" in complaints
+    assert "secret-token" not in complaints + caplog.text
 
 
 @pytest.mark.parametrize(
@@ -93,7 +96,9 @@ def test_discord_and_google_chat_get_a_body_that_they_take(database, webhook, mo
     with pytest.raises(UsageError), alerting("run"):
         raise UsageError("@everyone " + "long " * 2000)
     [body] = webhook.received
-    assert (body[key][:17], "@everyone" in body[key], "status" in body) == ("ease run failed: ", False, False)
+    assert body[key].startswith("ease run failed: ")
+    assert "@everyone" not in body[key]
+    assert "status" not in body
     assert len(body[key]) <= {"content": 2000, "text": 4000}[key]
     assert "secret-token" not in caplog.text
 
@@ -101,7 +106,8 @@ def test_discord_and_google_chat_get_a_body_that_they_take(database, webhook, mo
 def test_evaluating_in_slices_shows_trending_items_and_says_how_they_compare(shop):
     shop.configure(model=ADJUSTED)
     found = shop.json("evaluate", "--slices")
-    assert (found["slices"], "trending" in found["metrics"]) == (5, True)
+    assert found["slices"] == 5
+    assert "trending" in found["metrics"]
     assert "better than trending items" in found["detail"]
     shop.configure(model={"kind": "popularity"})
     assert "Personal lists are better" not in shop.ease("evaluate", "--slices").stdout

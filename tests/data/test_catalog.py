@@ -32,16 +32,16 @@ def test_a_new_item_finds_its_kind_in_any_language_and_crowds_nothing_out(grocer
     for aisle, item in enumerate(NEW):
         similar = grocer.column("SELECT similar_item_id FROM ease.similar_items WHERE item_id = %s AND rank <= 5", item)
         basket = grocer.column("SELECT item_id FROM ease.recommend_for_items(%s, 5)", [item])
-        assert ({other // 20 for other in similar}, set(basket)) == ({aisle}, set(similar))
+        assert {other // 20 for other in similar} == {aisle}
+        assert set(basket) == set(similar)
         best_placed = lists[lists.item_id == item].nsmallest(10, "rank")
         assert (best_placed.user_id % 6 == aisle).sum() >= 8
     top = lists[lists["rank"] <= 10]
     assert 0 < (top.item_id >= 1000).mean() <= 0.02
     assert set(top[top.item_id >= 1000].eval("because_item_id // 20 - item_id")) == {-1000}
     for row in lists[lists.item_id >= 1000][:4].itertuples():
-        assert explain(grocer.settings, Request(str(row.user_id)), str(row.item_id))["score"] == pytest.approx(
-            row.score, 1e-5
-        )
+        explained = explain(grocer.settings, Request(str(row.user_id)), str(row.item_id))
+        assert explained["score"] == pytest.approx(row.score, rel=1e-5)
     assert "it is new, and has the words of" in grocer.ease("explain", row.user_id, row.item_id).stdout
 
     rules = {
@@ -57,7 +57,8 @@ def test_an_edit_of_the_catalogue_alone_is_new_input(grocer):
     grocer.run()
     grocer.sql("INSERT INTO products VALUES (NULL, 'nothing'), ('1', NULL), ('1000', 'coffee')")
     again = grocer.ease("run")
-    assert ("repeats 2 ids" in again.stderr, "Nothing changed" in again.stdout) == (True, True)
+    assert "repeats 2 ids" in again.stderr
+    assert "Nothing changed" in again.stdout
     grocer.sql("INSERT INTO products VALUES ('2000', 'garden hose')")
     assert grocer.run()["status"] == "published"
     assert 2000 in set(grocer.lists().item_id)
@@ -77,10 +78,13 @@ def test_words_leave_r_on_the_night_when_they_outgrow_an_exact_fit(project, solv
         gate={"min_users": 1000},  # The lists change wholesale with their words.
     )
     first = project.run()
-    assert (first["training"]["solver"], first["choices"]["words"] > 0) == ("dual", True)
+    assert first["training"]["solver"] == "dual"
+    assert first["choices"]["words"] > 0
     project.sql("UPDATE products SET title = concat(title, ' a', id / 2, ' b', (id + 1) / 2, ' c', id / 3)")
     second = project.run()
-    assert (second["status"], second["training"]["solver"], second["choices"]["words"]) == ("published", "dual", 0)
+    assert second["status"] == "published"
+    assert second["training"]["solver"] == "dual"
+    assert second["choices"]["words"] == 0
 
 
 @pytest.mark.parametrize(
@@ -101,7 +105,8 @@ def test_a_catalogue_that_cannot_be_used_names_the_cause(grocer, keys, message):
 def test_amazon_beautys_new_items_find_their_category():
     items = catalog_of("amazon-beauty").fillna("").sort_values("item_id", ignore_index=True)
     vectors = word_vectors(Catalog.of(Ids.of("text", items.item_id.tolist()), items.title.tolist()).words)
-    is_hidden, categories = np.arange(len(items)) % 20 == 0, items.category.to_numpy()
+    is_hidden = np.arange(len(items)) % 20 == 0
+    categories = items.category.to_numpy()
     nearest = np.argsort(-word_neighbors(vectors[is_hidden], vectors[~is_hidden]).toarray(), axis=1)[:, :5]
     share = (categories[~is_hidden][nearest] == categories[is_hidden, None]).mean()
     print(f"{share:.1%} share the category")

@@ -46,17 +46,18 @@ IDS = {
 def test_ids_come_back_as_they_went_in(project, kind):
     published, ids = IDS[kind]
     project.sql("CREATE TYPE colour AS ENUM ('red', 'light green', 'blue', 'it''s')")
-    project.create(
-        "t", f"u {kind}, i {kind}", [(user, ids[at - step]) for at, user in enumerate(ids) for step in (0, 1)]
-    )
+    pairs = []
+    for place, user in enumerate(ids):  # Each user has the item of their own id, and the one before it.
+        pairs += [(user, ids[place]), (user, ids[place - 1])]
+    project.create("t", f"u {kind}, i {kind}", pairs)
     project.configure(source={"table": "t", "user": "u", "item": "i"}, model=PLAIN)
     project.run()
     rows = project.sql("SELECT user_id, item_id, because_item_id FROM ease.recommendations")
-    assert all({repr(row[column]) for row in rows} == set(map(repr, ids)) for column in (0, 1))
-    assert {row[2] for row in rows} <= {*ids, None}
-    assert project.sql(
-        "SELECT DISTINCT pg_typeof(user_id)::text, pg_typeof(item_id)::text FROM ease.recommendations"
-    ) == [(published,) * 2]
+    assert {repr(user) for user, _, _ in rows} == set(map(repr, ids))
+    assert {repr(item) for _, item, _ in rows} == set(map(repr, ids))
+    assert {reason for _, _, reason in rows} <= {*ids, None}
+    types = project.sql("SELECT DISTINCT pg_typeof(user_id)::text, pg_typeof(item_id)::text FROM ease.recommendations")
+    assert types == [(published, published)]
     assert project.value("SELECT count(*) FROM ease.recommendations JOIN t ON (u, i) = (user_id, item_id)") == 0
     assert project.value("SELECT count(*) FROM t, ease.recommend(u, 1) WHERE source = 'personal'") == 2 * len(ids)
 
@@ -64,7 +65,8 @@ def test_ids_come_back_as_they_went_in(project, kind):
 def build(database, **source):
     database.configure(source=source)
     with open_job("run", database.settings) as (job, _):
-        return build_dataset(job, extract(job))[1::-1]
+        extraction, data, _ = build_dataset(job, extract(job))
+    return data, extraction
 
 
 def test_two_spellings_of_a_number_are_one_id(database):
@@ -119,7 +121,9 @@ def test_source_settings(events, source, expected):
 def test_rows_without_a_user_are_counted_or_grouped(events):
     assert events()[1].rows_skipped == 3
     data, extraction = events(anonymous_user="cart")
-    assert (extraction.rows_skipped, data.matrix.shape[0], data.users.texts()) == (2, 3, ["1", "2"])
+    assert extraction.rows_skipped == 2
+    assert data.matrix.shape[0] == 3
+    assert data.users.texts() == ["1", "2"]
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,10 @@ class Observer(distributed.SchedulerPlugin):
     name = "observer"
 
     def __init__(self, process_ids, fatal):
-        self.process_ids, self.fatal, self.finished, self.killed = process_ids, fatal, [], False
+        self.process_ids = process_ids
+        self.fatal = fatal
+        self.finished = []
+        self.killed = False
 
     def transition(self, key, start, finish, *args, worker=None, **kwargs):
         if (start, finish) == ("processing", "memory"):
@@ -44,7 +47,9 @@ class Observer(distributed.SchedulerPlugin):
 def test_a_cluster_gives_one_machines_lists_though_a_worker_dies(shop, fatal):
     shop.configure(model={"solver": "sparse", "memory_limit": "130KB"})
     shop.run()
-    alone = shop.lists(), shop.sql("SELECT item_id, rank, similar_item_id, score FROM ease.similar_items ORDER BY 1, 2")
+    similar = "SELECT item_id, rank, similar_item_id, score FROM ease.similar_items ORDER BY 1, 2"
+    lists_alone = shop.lists()
+    similar_alone = shop.sql(similar)
     with distributed.LocalCluster(**TWO_PROCESSES) as cluster, distributed.Client(cluster) as client:
         observer = Observer(client.run(os.getpid), fatal)
         cluster.scheduler.add_plugin(observer)
@@ -53,8 +58,8 @@ def test_a_cluster_gives_one_machines_lists_though_a_worker_dies(shop, fatal):
     assert observer.killed
     assert {kind for kind, _ in observer.finished} == {"solve_block", "make"}
     assert len({worker for _, worker in observer.finished}) >= 2
-    assert shop.lists().equals(alone[0])
-    assert shop.sql("SELECT item_id, rank, similar_item_id, score FROM ease.similar_items ORDER BY 1, 2") == alone[1]
+    assert shop.lists().equals(lists_alone)
+    assert shop.sql(similar) == similar_alone
 
 
 @pytest.mark.long
@@ -76,17 +81,15 @@ def test_with_every_signal_a_cluster_fills_every_table_as_one_machine_does(proje
     if solver == "dual":
         monkeypatch.setattr("ease_pipeline.models.ease.planner.DUAL_ADVANTAGE", 0)
     alone = project.run()
-    assert (alone["training"]["solver"], bool(alone["choices"]["mix"]["again"])) == (solver, True)
+    assert alone["training"]["solver"] == solver
+    assert alone["choices"]["mix"]["again"]
     with distributed.LocalCluster(**TWO_PROCESSES) as cluster:
         project.configure(model={"dask_scheduler": cluster.scheduler_address})
         assert project.run(force=True)["version"] == 2
     for table in VERSION_TABLES:
-        first, second = (
-            project.column(
-                f"SELECT to_jsonb(row) - 'version' FROM ease.{table} row WHERE version = {number} ORDER BY 1"
-            )
-            for number in (1, 2)
-        )
+        rows = f"SELECT to_jsonb(row) - 'version' FROM ease.{table} row WHERE version = %s ORDER BY 1"
+        first = project.column(rows, 1)
+        second = project.column(rows, 2)
         assert first, table
         assert first == second, table
 

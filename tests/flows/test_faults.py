@@ -61,18 +61,14 @@ def resume(shop, process, status):
 
 
 def assert_recovers(shop):
-    wait_for(
-        lambda: (
-            not shop.sql(
-                "SELECT FROM pg_locks JOIN pg_database ON oid = database WHERE locktype = 'advisory' "
-                "AND datname = current_database()"
-            )
-        )
+    locks = (
+        "SELECT FROM pg_locks JOIN pg_database ON oid = database WHERE locktype = 'advisory' "
+        "AND datname = current_database()"
     )
+    wait_for(lambda: not shop.sql(locks))
     assert shop.run()["status"] in ("published", "unchanged")
-    assert shop.value("SELECT interactions FROM ease.model_versions WHERE is_live") == shop.value(
-        "SELECT count(DISTINCT (customer_id, product_id)) FROM orders"
-    )
+    pairs = shop.value("SELECT count(DISTINCT (customer_id, product_id)) FROM orders")
+    assert shop.value("SELECT interactions FROM ease.model_versions WHERE is_live") == pairs
     kept = shop.column("SELECT artifact FROM ease.model_versions WHERE is_kept ORDER BY version")
     assert sorted(map(str, shop.folder.glob(".ease/artifacts/*/*"))) == kept
     assert len(shop.column("SELECT DISTINCT version FROM ease.personal_lists")) == len(kept)
@@ -129,9 +125,8 @@ OURS = "FROM pg_stat_activity WHERE datname = current_database() AND application
 @pytest.mark.parametrize("moment", matrix(["extract", "publish"], cut=["publish"]))
 def test_a_cut_connection_is_retried(night, moment):
     process = paused_run(night, moment)
-    assert night.column(f"SELECT pg_terminate_backend(pid, 5000) {OURS} AND query NOT LIKE '%pg_try_advisory%'") == [
-        True
-    ]
+    cut_all_but_the_lock = f"SELECT pg_terminate_backend(pid, 5000) {OURS} AND query NOT LIKE '%pg_try_advisory%'"
+    assert night.column(cut_all_but_the_lock) == [True]
     assert night.live == 1
     assert "The connection to Postgres" in resume(night, process, 0)
     assert night.live == 2
@@ -164,7 +159,8 @@ def test_postgres_restarts(own_server):
     shop.run()
     for moment in ("extract", "publish"):
         shop.add_orders()
-        live, process = shop.live, paused_run(shop, moment)
+        live = shop.live
+        process = paused_run(shop, moment)
         server.stop("immediate")
         server.start()
         assert "held the run lock was lost" in resume(shop, process, 1)
@@ -204,10 +200,8 @@ def test_prefect_down_before_and_during_a_run(night):
     assert "The Prefect server at" in resume(night, process, 0)
     assert night.live == 2
     night.add_orders()
-    assert (
-        "No Prefect server answers"
-        in night.ease("run", status=1, **{API_VARIABLE: f"http://127.0.0.1:{port}/api"}).stderr
-    )
+    failure = night.ease("run", status=1, **{API_VARIABLE: f"http://127.0.0.1:{port}/api"})
+    assert "No Prefect server answers" in failure.stderr
     assert night.live == 2
     assert_recovers(night)
 

@@ -55,7 +55,8 @@ def deploy(shop, prefect, name):
     from ease_pipeline.flows.deployments import Service
 
     shop.configure(publish={"schema": name})
-    (service := Service(shop.config, shop.settings)).deploy()
+    service = Service(shop.config, shop.settings)
+    service.deploy()
     return service, prefect.get(f"/deployments/name/retrain/{service.name}").json()
 
 
@@ -63,14 +64,13 @@ def test_a_run_whose_process_is_gone_does_not_stay_running(shop, prefect, monkey
     service, deployment = deploy(shop, prefect, "dead_runs")
     monkeypatch.setattr("ease_pipeline.flows.dead_runs.TIME_TO_START", timedelta())
     running = {"state": {"type": "RUNNING"}, "flow_id": deployment["flow_id"]}
-    served, killed, others = (
-        prefect.post("/flow_runs/", json=running | more).json()["id"]
-        for more in (
-            {"deployment_id": deployment["id"]},
-            {"parameters": {"config": str(shop.config)}},
-            {"parameters": {"config": "another.toml"}},
-        )
-    )
+
+    def begin(**fields):
+        return prefect.post("/flow_runs/", json=running | fields).json()["id"]
+
+    served = begin(deployment_id=deployment["id"])
+    killed = begin(parameters={"config": str(shop.config)})
+    others = begin(parameters={"config": "another.toml"})
     task = {"flow_run_id": served, "task_key": "train", "dynamic_key": "0", "state": {"type": "RUNNING"}}
     paths = [f"/task_runs/{prefect.post('/task_runs/', json=task).json()['id']}"]
     paths += [f"/flow_runs/{run}" for run in (served, killed, others)]
@@ -97,7 +97,8 @@ def test_a_schedule_that_is_faster_than_a_run_still_gets_runs_done(shop, prefect
         body = {"tags": ["auto-scheduled"], "state": state}
         return prefect.post(f"/deployments/{deployment['id']}/create_flow_run", json=body).json()["id"]
 
-    queue, endings = [come_due()], []
+    queue = [come_due()]
+    endings = []
     for _ in range(3):
         queue.append(come_due())  # A later run is always due when one starts.
         with get_client(sync_client=True) as client:

@@ -33,10 +33,9 @@ def test_another_dialect_is_refused_with_prefects_spelling(schedules, cron):
 
 def test_lists_are_stale_three_hours_after_a_missed_tick(schedules):
     ticks = partial(schedules.next_tick, ScheduleSettings(cron="0 3 * * *", timezone="Europe/Berlin"))
-    assert [is_stale(SATURDAY, datetime(2025, 1, 12, hour, tzinfo=UTC), None, ticks) for hour in (4, 6)] == [
-        False,
-        True,
-    ]
+    # The tick is at 2:00 in UTC.
+    assert not is_stale(SATURDAY, datetime(2025, 1, 12, 4, tzinfo=UTC), max_age=None, next_tick=ticks)
+    assert is_stale(SATURDAY, datetime(2025, 1, 12, 6, tzinfo=UTC), max_age=None, next_tick=ticks)
 
 
 def test_a_schedule_that_never_fires_is_refused(shop):

@@ -24,7 +24,8 @@ FAR_OFF = f"0 3 1 {FAR_MONTH} *"
 
 @pytest.fixture(scope="module")
 def served(server, orders, tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("served"), free_port()
+    folder = tmp_path_factory.mktemp("served")
+    port = free_port()
     Project(folder, server.url).sql("CREATE DATABASE served")
     shop = Project(folder, server.url.replace("postgres@/postgres", "postgres:hunter2@/served"))
     shop.open_shop(orders)
@@ -40,10 +41,9 @@ def served(server, orders, tmp_path_factory):
             told = wait_for(lambda: re.search("Login: the line in (.*)", (folder / "serve.log").read_text()))
             login = Path(told[1]).read_text().strip()
             yield shop, PrefectApi(port, login, is_ours=True), psutil.Process(process.pid)
-    assert not [path for path in folder.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
-    assert [path.name for path in folder.rglob("*") if path.is_file() and login.encode() in path.read_bytes()] == [
-        "login"
-    ]
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    assert not [path for path in files if b"hunter2" in path.read_bytes()]
+    assert [path.name for path in files if login.encode() in path.read_bytes()] == ["login"]
 
 
 def start_in_ui(page, api, flow, version=None):
@@ -57,7 +57,8 @@ def start_in_ui(page, api, flow, version=None):
     screenshot(page, f"form-{flow}")
     with page.expect_response("**/create_flow_run") as answer:
         page.get_by_role("button", name="Submit").click()
-    api.ending(run := answer.value.json()["id"])
+    run = answer.value.json()["id"]
+    api.ending(run)
     return run
 
 
@@ -163,17 +164,16 @@ def test_every_flow_is_offered_and_an_edited_file_takes_effect(served):
     ]
     for (flow, parameters), live in zip(runs, (1, 0, 2, 2), strict=True):
         clicks = [api.submit(flow, parameters=parameters) for _ in range(2 if flow == "rollback" else 1)]
-        assert ({api.ending(run)["type"] for run in clicks}, shop.live) == ({"COMPLETED"}, first + live)
+        assert {api.ending(run)["type"] for run in clicks} == {"COMPLETED"}
+        assert shop.live == first + live
     shop.ease("promote", first + 1, command=EASE, EASE_DATABASE_URL=shop.url, PREFECT_API_URL=None)
     assert api.get("/artifacts/ease-live/latest")["description"] == f"Version {first + 1} is live"
     assert shop.value("SELECT max(rank) FROM ease.recommendations") == 7
     assert shop.value("SELECT choices -> 'regularization' FROM ease.model_versions WHERE is_live") == 80
     [schedule] = api.get(f"/deployments/{api.deployment('retrain')}")["schedules"]
-    assert (schedule["schedule"]["cron"], schedule["schedule"]["timezone"], schedule["active"]) == (
-        f"30 4 2 {FAR_MONTH} *",
-        "Asia/Tokyo",
-        True,
-    )
+    assert schedule["schedule"]["cron"] == f"30 4 2 {FAR_MONTH} *"
+    assert schedule["schedule"]["timezone"] == "Asia/Tokyo"
+    assert schedule["active"]
 
 
 def test_another_account_on_the_machine_needs_the_login(served):
@@ -184,7 +184,8 @@ def test_another_account_on_the_machine_needs_the_login(served):
 
 def test_no_other_web_page_can_use_the_server(served):
     _, api, _ = served
-    port, rollback = api.root.rpartition(":")[2], f"{api.root}/api/deployments/{api.deployment('rollback')}"
+    port = api.root.rpartition(":")[2]
+    rollback = f"{api.root}/api/deployments/{api.deployment('rollback')}"
     for headers in (
         {"Origin": "http://pages.example"},
         {"Origin": "null"},
@@ -193,9 +194,11 @@ def test_no_other_web_page_can_use_the_server(served):
         {"Host": f"pages.example:{port}"},
     ):
         answer = httpx.post(f"{rollback}/create_flow_run", json={}, headers=headers, auth=api.auth)
-        assert (answer.status_code, "access-control-allow-origin" in answer.headers) == (403, False)
+        assert answer.status_code == 403
+        assert "access-control-allow-origin" not in answer.headers
     tunnel = httpx.get(rollback, headers={"Origin": "http://localhost:9000", "Host": "localhost:9000"}, auth=api.auth)
-    assert (tunnel.status_code, tunnel.headers["x-frame-options"]) == (200, "SAMEORIGIN")
+    assert tunnel.status_code == 200
+    assert tunnel.headers["x-frame-options"] == "SAMEORIGIN"
 
 
 def test_a_crashed_run_does_not_block_the_next(served):
@@ -220,8 +223,10 @@ def test_a_rollback_in_the_ui_does_not_wait_for_the_night(served):
         blocker.execute("LOCK orders")
         night = api.submit("retrain", parameters={"force": True})
         wait_for(lambda: shop.sql("SELECT FROM pg_locks WHERE NOT granted"))
-        assert (api.ending(api.submit("rollback"))["type"], shop.live < live) == ("COMPLETED", True)
-    assert (api.ending(night)["name"].startswith("Withheld"), shop.live < live) == (True, True)
+        assert api.ending(api.submit("rollback"))["type"] == "COMPLETED"
+        assert shop.live < live
+    assert api.ending(night)["name"].startswith("Withheld")
+    assert shop.live < live
 
 
 def test_stock_reaches_readers_between_nights_and_makes_no_runs(served):
@@ -238,7 +243,8 @@ def test_stock_reaches_readers_between_nights_and_makes_no_runs(served):
     def edits_of_the_schedule():
         return (shop.folder / "serve.log").read_text().count("The schedule is now")
 
-    before, edits = runs()[0], edits_of_the_schedule()
+    flow_runs_before, _ = runs()
+    edits_before = edits_of_the_schedule()
     shop.sql("CREATE TABLE stock AS SELECT generate_series(2, 112) AS id")
     shop.configure(publish={"eligible_items": "TABLE stock"}, schedule={"rules_every": "1s"})
     wait_for(lambda: not is_offered(1))
@@ -246,11 +252,17 @@ def test_stock_reaches_readers_between_nights_and_makes_no_runs(served):
     for _ in range(3 * POLL_SECONDS):  # In this time the server has looked at the schedule, too.
         read_at = shop.value("SELECT read_at FROM ease.rule_records WHERE name = 'stock'")
         wait_for(lambda last=read_at: shop.value("SELECT read_at FROM ease.rule_records WHERE name = 'stock'") > last)
-    found = runs(), is_offered(15), edits_of_the_schedule()
+    # These are checked only once the settings are restored, since later tests use the same server.
+    flow_runs, recorded = runs()
+    was_still_offered = is_offered(15)
+    edits = edits_of_the_schedule()
     shop.configure(publish={"eligible_items": None})
     wait_for(lambda: is_offered(1))
     shop.configure(schedule={"rules_every": "off"})
-    assert found == ((before, ["rejected"]), True, edits)
+    assert flow_runs == flow_runs_before
+    assert recorded == ["rejected"]
+    assert was_still_offered
+    assert edits == edits_before
 
 
 @pytest.mark.long
@@ -261,10 +273,11 @@ def test_only_one_of_the_queued_nights_runs(served):
     with run_lock(Database(Address.parse(shop.url, "the test"), "ease")):  # as `ease evaluate` holds it
         missed = [api.submit("retrain", tags=["auto-scheduled"], state=state) for state in states]
         wait_for(lambda: "Waiting for up to" in logs_of(api, missed[0]))
-    assert [(state["type"], state["name"] == "Skipped") for state in map(api.ending, missed)] == [
-        ("COMPLETED", False),
-        ("COMPLETED", True),
-    ]
+    first = api.ending(missed[0])
+    second = api.ending(missed[1])
+    assert first["type"] == second["type"] == "COMPLETED"
+    assert first["name"] != "Skipped"
+    assert second["name"] == "Skipped"
 
 
 def test_the_schedule_fires(served):

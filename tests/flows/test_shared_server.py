@@ -82,7 +82,8 @@ def test_a_limit_on_deployments_leaves_out_only_tune(shop, caplog):
 @pytest.mark.long
 def test_serve_waits_for_a_server_that_is_away_and_loses_no_run(database, orders):
     database.open_shop(orders)
-    port, log = free_port(), database.folder / "serve.log"
+    port = free_port()
+    log = database.folder / "serve.log"
     variables = {key: value for key, value in os.environ.items() if not key.startswith("PREFECT_")}
     variables |= {"PREFECT_HOME": str(database.folder), "PREFECT_CLIENT_MAX_RETRIES": "0", "DO_NOT_TRACK": "1"}
     variables |= {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "PREFECT_SERVER_UI_ENABLED": "false"}
@@ -103,10 +104,8 @@ def test_serve_waits_for_a_server_that_is_away_and_loses_no_run(database, orders
         wait_for(lambda: log.read_text().count("Waiting for it") >= 2 and database.registry.live)
         with outside_server():
             api = PrefectApi(port)
-            assert (api.ending(api.submit("retrain", parameters={"force": True}))["type"], database.live) == (
-                "COMPLETED",
-                2,
-            )
+            assert api.ending(api.submit("retrain", parameters={"force": True}))["type"] == "COMPLETED"
+            assert database.live == 2
             with database.connect(autocommit=False) as blocker:
                 blocker.execute("LOCK orders")
                 api.submit("retrain")

@@ -40,7 +40,8 @@ ELSEWHERE = {"rule_effect", "lost_bans", "rolled_back_data"}
 @pytest.fixture(scope="module")
 def opened(server, prefect, tmp_path_factory):
     with new_project(server, tmp_path_factory.mktemp("shop")) as project:
-        source, model = {"value": "amount", "transform": "log"}, {"regularization": 50, "plain": True}
+        source = {"value": "amount", "transform": "log"}
+        model = {"regularization": 50, "plain": True}
         shop = Replay(project, *by_night(steady(40), 6), source=source, model=model, store={"keep": 30})
         shop.sql("ALTER TABLE stock ADD kind text, ADD boost real DEFAULT 1; UPDATE stock SET kind = item_id")
         shop.configure(
@@ -91,9 +92,11 @@ def test_lost_words_finds_a_catalogue_that_was_emptied(project, orders):
 def test_row_count_finds_a_loss_in_small_steps(shop):
     for step in range(6):
         shop.sql(f"DELETE FROM events WHERE {share_of(f'md5(concat(at, {step}))', 0.035)}")
-        if (result := shop.run())["status"] == "rejected":
+        result = shop.run()
+        if result["status"] == "rejected":
             break
-    assert (step > 1, only_failure(result)) == (True, "row_count")
+    assert step > 1
+    assert only_failure(result) == "row_count"
 
 
 def test_a_tuning_that_spoils_the_lists_is_rejected_and_the_night_goes_on_without_it(shop, monkeypatch):
@@ -158,7 +161,8 @@ def test_a_first_version_is_judged_on_its_use(project, orders, finding):
     project.configure(publish={"exclude_seen": False})
     result = project.run()
     [check] = [check for check in result["checks"] if check["name"] == "useful_lists"]
-    assert (check["outcome"], check["detail"].startswith(finding)) == (outcome, True)
+    assert check["outcome"] == outcome
+    assert check["detail"].startswith(finding)
     assert "skipped" not in outcomes(result).values()
     if outcome == "failed":
         assert only_failure(result) == "useful_lists"

@@ -34,12 +34,15 @@ def test_local_times_count_once_their_zone_is_known(shop, zone, kind, written):
 
     assert "without a zone" in shop.run()["detail"]
     assert "without a zone" in shop.ease("impact").stdout
-    assert (credit(shop), live(shop)["mean"], live(shop).users > 250) == ((None, None), None, True)
+    assert credit(shop) == (None, None)
+    assert live(shop)["mean"] is None
+    assert live(shop).users > 250
     assert "without a zone" in live(shop).summary
 
     shop.configure(source={"timezone": zone})
     assert "without a zone" not in shop.run()["detail"]
-    assert (credit(shop), live(shop).verdict) == (right, "better")
+    assert credit(shop) == right
+    assert live(shop).verdict == "better"
 
 
 def test_naming_the_zone_passes_the_gate_and_utc_changes_no_list(shop):
@@ -100,8 +103,13 @@ def test_showings_that_are_loaded_during_a_run_wait_for_the_next(shop, monkeypat
     with_revenue(shop).run()
     shop.sql(f"INSERT INTO orders VALUES (1, {SHOWN}, {noon(99)}, 25), (1, NULL, {noon(98)}, -5)")
     judge = impact.refusal_of_rows
+
+    def load_and_judge(*arguments):
+        log(shop, "home", 1, [SHOWN], 101)
+        return judge(*arguments)
+
     with monkeypatch.context() as patch:
-        patch.setattr(impact, "refusal_of_rows", lambda *rows: log(shop, "home", 1, [SHOWN], 101) or judge(*rows))
+        patch.setattr(impact, "refusal_of_rows", load_and_judge)
         shop.run()
     assert credit(shop) == (None, None)
     shop.run()

@@ -45,10 +45,13 @@ def test_stock_and_bans_apply_at_once_and_to_the_version_that_is_being_made(busy
     def withdraw():
         busy.sql("DELETE FROM stock WHERE id IN (1, 15); INSERT INTO bans SELECT 3, item_id FROM ease.recommend(3, 2)")
         busy.ease("run", status=5)
-        assert (busy.json("rules")["status"], faults(busy)) == ("done", [])
+        assert busy.json("rules")["status"] == "done"
+        assert faults(busy) == []
 
     during(step, withdraw)
-    assert (busy.run()["status"], busy.live, faults(busy)) == ("published", 3, [])
+    assert busy.run()["status"] == "published"
+    assert busy.live == 3
+    assert faults(busy) == []
 
 
 @pytest.mark.parametrize("step", matrix(STEPS[:4], cut=["store"]))
@@ -56,7 +59,9 @@ def test_stock_and_bans_apply_at_once_and_to_the_version_that_is_being_made(busy
 def test_a_choice_of_version_stands(busy, during, step, command):
     during(step, lambda: busy.ease(*command))
     result = busy.run()
-    assert (result["status"], result["live_version"], busy.live) == ("withheld", 1, 1)
+    assert result["status"] == "withheld"
+    assert result["live_version"] == 1
+    assert busy.live == 1
     assert "somebody chose the live version during this run" in result["detail"]
     assert busy.run()["status"] == "published"
 
@@ -64,7 +69,9 @@ def test_a_choice_of_version_stands(busy, during, step, command):
 def test_a_version_that_was_about_to_expire_is_kept_once_it_is_live(busy, during):
     during("clear_up", lambda: busy.ease("rollback", 1))
     result = busy.run()
-    assert (result["live_version"], busy.live, 1 in kept_versions(busy)) == (1, 1, True)
+    assert result["live_version"] == 1
+    assert busy.live == 1
+    assert 1 in kept_versions(busy)
 
 
 @pytest.mark.parametrize(
@@ -86,8 +93,10 @@ def test_an_erasure_reaches_all_that_the_run_writes(shop, during, step, fails):
             raise StorageError("The disk is full.")
 
     during(step, erase)
-    shop.ease("run", status=int(fails))
-    assert (shop.live, traces_of_ann(shop)) == (1 if fails else 2, [])
+    shop.ease("run", status=1 if fails else 0)
+    assert shop.live == (1 if fails else 2)
+    assert traces_of_ann(shop) == []
     assert shop.value("SELECT count(*) FROM ease.shared_histories") == 599
     result = shop.run()
-    assert (result["users"], result["training"]["method"]) == (599, "refit")
+    assert result["users"] == 599
+    assert result["training"]["method"] == "refit"

@@ -42,7 +42,9 @@ def test_nothing_brings_an_erased_user_back(shop_with_ann):
     assert not traces_of_ann(shop)
     shop.configure(publish={"k": 100})
     result = shop.run()
-    assert (result["status"], result["users"], result["training"]["method"]) == ("published", 599, "refit")
+    assert result["status"] == "published"
+    assert result["users"] == 599
+    assert result["training"]["method"] == "refit"
     assert not traces_of_ann(shop)
     rows = shop.sql("SELECT DISTINCT customer_id, product_id, 1 FROM orders WHERE customer_id <> %s", GONE)
     assert_published(shop.lists(), table_of(rows), 50)
@@ -52,7 +54,8 @@ def test_nothing_brings_an_erased_user_back(shop_with_ann):
 def test_purge_leaves_no_weights_from_before(shop_with_ann):
     shop = shop_with_ann
     assert shop.json("forget", GONE, "--purge")["purged_versions"] == [1, 2]
-    assert (shop.live, [path.name[:7] for path in shop.folder.glob(".ease/artifacts/*/v*")]) == (3, ["v000003"])
+    assert shop.live == 3
+    assert [path.name[:7] for path in shop.folder.glob(".ease/artifacts/*/v*")] == ["v000003"]
 
 
 def test_erasing_many_users_is_not_drift(shop):
@@ -86,7 +89,9 @@ def test_a_new_schema_of_the_same_source_takes_over_the_erasures(shop_with_ann):
     shop = shop_with_ann
     shop.ease("forget", GONE, "--purge")
     shop.configure(publish={"schema": "second"})
-    assert (shop.run()["users"], shop.run(force=True)["users"], traces(shop, GONE)) == (599, 599, [])
+    assert shop.run()["users"] == 599
+    assert shop.run(force=True)["users"] == 599
+    assert traces(shop, GONE) == []
     shop.sql("CREATE TABLE others AS TABLE orders")
     shop.configure(publish={"schema": "third"}, source={"table": "others"})
     assert shop.run()["users"] == 600
@@ -168,10 +173,12 @@ def test_a_model_that_holds_rows_loses_the_erased_ones(shop, layout, rows):
 
 @pytest.mark.parametrize("part", ["artifacts", "cache"])
 def test_files_on_another_machine_fail_an_erasure(shop_with_ann, part):
-    shop, folder = shop_with_ann, shop_with_ann.folder / ".ease" / part
+    shop = shop_with_ann
+    folder = shop.folder / ".ease" / part
     elsewhere = folder.rename(shop.folder / "elsewhere")
     failure = shop.ease("forget", GONE, "--purge", status=1).stderr
-    assert (str(folder) in failure, "on the machine that has them" in failure) == (True, True)
+    assert str(folder) in failure
+    assert "on the machine that has them" in failure
     assert shop.column("SELECT DISTINCT source FROM ease.recommend(%s)", GONE) == ["popular"]
     elsewhere.rename(folder)
     shop.ease("forget", GONE)

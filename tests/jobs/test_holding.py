@@ -30,33 +30,44 @@ def offered(shop):
 def test_edits_wait_while_stock_applies_and_a_refresh_takes_them(held):
     held.configure(model={"regularization": 5})
     result = held.run()
-    assert (result["status"], held.live) == ("unchanged", 1)
+    assert result["status"] == "unchanged"
+    assert held.live == 1
     assert "Edits of model.regularization, publish.k are waiting" in result["detail"]
 
     held.sql("DELETE FROM stock WHERE id = 7")
-    assert (held.run()["status"], longest(held), 7 in offered(held)) == ("published", 100, False)
+    assert held.run()["status"] == "published"
+    assert longest(held) == 100
+    assert 7 not in offered(held)
 
     held.sql("DELETE FROM stock WHERE id = 8")
     held.add_orders()
     result = held.run()
-    assert (result["status"], result["choices"]["regularization"]) == ("withheld", 50)
-    assert (held.registry.live.trained_as, longest(held), 8 in offered(held)) == (1, 100, False)
+    assert result["status"] == "withheld"
+    assert result["choices"]["regularization"] == 50
+    assert held.registry.live.trained_as == 1
+    assert longest(held) == 100
+    assert 8 not in offered(held)
 
     held.sql("CREATE TABLE sold AS TABLE stock; DELETE FROM stock WHERE id > 20")
     held.add_orders()
-    assert (held.run()["status"], len(offered(held))) == ("rejected", 110)
+    assert held.run()["status"] == "rejected"
+    assert len(offered(held)) == 110
     held.sql("TRUNCATE stock; INSERT INTO stock TABLE sold")
 
     assert held.run(dry_run=True)["choices"]["regularization"] == 5
     assert held.flow("refresh")["status"] == "published"
-    assert (held.registry.is_held, held.registry.live.trained_as, longest(held)) == (True, 1, 20)
+    assert held.registry.is_held
+    assert held.registry.live.trained_as == 1
+    assert longest(held) == 20
 
 
 def test_a_hold_keeps_back_no_edit_of_the_stock(held):
     held.configure(publish={"eligible_items": "SELECT id FROM stock WHERE id <> 7"})
     held.sql("DELETE FROM stock WHERE id = 8")
     assert "Edits of publish.k are waiting" in held.run()["detail"]
-    assert (7 in offered(held), 8 in offered(held), traces(held, "password")) == (False, False, [])
+    assert 7 not in offered(held)
+    assert 8 not in offered(held)
+    assert traces(held, "password") == []
 
 
 def test_an_edit_waits_even_if_the_held_sql_is_no_longer_known(shop):
@@ -69,7 +80,8 @@ def test_an_edit_waits_even_if_the_held_sql_is_no_longer_known(shop):
     shop.configure(source={"where": "customer_id > 9"})
     shop.sql("DELETE FROM stock WHERE id = 8")
     assert "nothing is trained" in shop.run()["detail"]
-    assert (shop.registry.last_attempt.version, 8 in offered(shop)) == (2, False)
+    assert shop.registry.last_attempt.version == 2
+    assert 8 not in offered(shop)
 
 
 def test_the_advice_for_a_lost_artifact_works_under_a_hold(held):
@@ -79,7 +91,8 @@ def test_the_advice_for_a_lost_artifact_works_under_a_hold(held):
         assert "`ease run --force` trains a new version, and `ease promote`" in held.ease(*command, status=1).stderr
     assert "Choose another version" in held.ease("explain", 1, 1, "--version", 2, status=1).stderr
     result = held.json("run", "--force")
-    assert (result["status"], 7 in offered(held)) == ("withheld", False)
+    assert result["status"] == "withheld"
+    assert 7 not in offered(held)
     held.promote(result["version"])
     assert 7 not in offered(held)
 

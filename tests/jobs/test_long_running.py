@@ -29,13 +29,13 @@ def test_ten_years_of_versions_are_not_read(shop):
             transaction.run(name)
         assert transaction.rows("live_metric_series", count=60)[0]["version"] == 3650
         assert transaction.value("version_summaries", version=3651)["is_live"]
-        assert transaction.driver.execute("SELECT version FROM ease.model_versions WHERE is_live").fetchall() == [
-            (3651,)
-        ]
+        live = transaction.driver.execute("SELECT version FROM ease.model_versions WHERE is_live").fetchall()
+        assert live == [(3651,)]
         assert transaction.driver.execute(ROWS_READ).fetchone()[0] < 500
     assert len(registry.versions) == 61
     assert "Version 7 has expired" in shop.ease("promote", 7, status=2).stderr
-    assert (len(shop.json("versions")), shop.rollback()["version"]) == (3651, 1)
+    assert len(shop.json("versions")) == 3651
+    assert shop.rollback()["version"] == 1
 
 
 @pytest.mark.parametrize("time", ["created_at", None])
@@ -53,12 +53,14 @@ def test_a_dead_feed_is_stale_and_is_told_once(shop, webhook, time):
     shop.run()
     webhook.status = 200
     assert [shop.run()["status"] for _ in range(2)] == ["unchanged"] * 2
-    assert [(body["status"], "looks stale" in body["text"]) for body in webhook.received] == [("warned", True)] * 2
+    assert [body["status"] for body in webhook.received] == ["warned", "warned"]
+    assert all("looks stale" in body["text"] for body in webhook.received)
     assert "looks stale" in shop.ease("status", status=4).stdout
 
     shop.add_orders()
     shop.run()
-    assert (shop.json("status")["warnings"], len(webhook.received)) == ([], 2)
+    assert shop.json("status")["warnings"] == []
+    assert len(webhook.received) == 2
     let_days_pass()
     shop.run()
     assert len(webhook.received) == 3

@@ -25,7 +25,8 @@ def test_the_stock_a_rollback_and_an_erasure_go_through(stocked, mistake):
     assert faults(stocked) == []
     stocked.ease("rollback")
     stocked.ease("forget", 7)
-    assert (stocked.live, 7 in set(stocked.lists().user_id)) == (1, False)
+    assert stocked.live == 1
+    assert 7 not in set(stocked.lists().user_id)
     assert stocked.json("status", status=6)["status"] == "attention"
     stocked.ease("run", status=2)
 
@@ -44,7 +45,9 @@ def test_no_mistake_lifts_a_rule_or_removes_a_placement(stocked):
     stocked.sql("DELETE FROM stock WHERE id = 1; INSERT INTO bans SELECT 1, item_id FROM ease.recommend(1, 3)")
     stocked.ease("rules")
     good = stocked.config.read_text()
-    for text in ["", good[: good.index("[publish]") - 3], *(good.replace(*edit, 1) for edit in SWALLOWED)]:
+    cut_short = good[: good.index("[publish]") - 3]
+    mistyped = [good.replace(right, wrong, 1) for right, wrong in SWALLOWED]
+    for text in ["", cut_short, *mistyped]:
         stocked.config.write_text(text)
         stocked.ease("rules", status=2)
         assert faults(stocked) == [], text
@@ -99,6 +102,13 @@ def test_a_misspelt_placement_removes_none(stocked):
     assert "`ease rules --force`" in stocked.ease("rules", status=2).stderr
     assert stocked.column("SELECT item_id FROM ease.recommend_at('home', 1)")[0] == 5
     assert "home was removed" in stocked.ease("rules", "--force").stdout
+
+
+def test_an_empty_placement_is_named(stocked):
+    stocked.sql("TRUNCATE shelf")
+    assert "placements.home.eligible_items selects nothing" in stocked.ease("rules").stdout
+    [warning] = [warning for warning in stocked.json("status", status=6)["warnings"] if warning["needs_attention"]]
+    assert warning.keys() == {"name", "outcome", "value", "limit", "detail", "needs_attention"}
 
 
 def test_a_campaign_without_a_slot_keeps_no_other_showing(stocked):

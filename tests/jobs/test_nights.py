@@ -30,7 +30,9 @@ def test_a_first_run_publishes_exact_lists_and_reports_them(shop, orders):
     result = shop.run()
     assert_exact(shop)
     assert summary(result) == ("published", 1)
-    assert (result["users"], result["items"], result["rows_read"]) == (600, 112, len(orders))
+    assert result["users"] == 600
+    assert result["items"] == 112
+    assert result["rows_read"] == len(orders)
     assert result["interactions"] == len(orders.drop_duplicates(["customer_id", "product_id"]))
     assert set(result["metrics"]) == {"ease", "item-knn", "user-knn", "popularity"}
     assert result["metrics"]["ease"]["recall@10"] > 2 * result["metrics"]["popularity"]["recall@10"]
@@ -40,8 +42,11 @@ def test_a_first_run_publishes_exact_lists_and_reports_them(shop, orders):
 
 def test_nothing_changed_is_recorded_and_force_refits(shop):
     shop.run()
-    before, again = shop.lists(), shop.run()
-    assert (*summary(again), again["rows_read"], "train" in again["seconds"]) == ("unchanged", 1, 0, False)
+    before = shop.lists()
+    again = shop.run()
+    assert summary(again) == ("unchanged", 1)
+    assert again["rows_read"] == 0
+    assert "train" not in again["seconds"]
     assert shop.column("SELECT status FROM ease.run_history ORDER BY run") == ["published", "unchanged"]
     assert summary(shop.run(force=True)) == ("published", 2)
     assert shop.lists().equals(before)
@@ -54,7 +59,8 @@ def test_a_small_night_updates_with_items_new_and_gone(shop):
     shop.run()
     shop.sql("DELETE FROM orders WHERE product_id = 0 OR customer_id = 601; INSERT INTO orders VALUES (7, 500, now())")
     result = shop.run()
-    assert (result["training"]["method"], result["training"]["changed_rows"]) == ("update", 5)
+    assert result["training"]["method"] == "update"
+    assert result["training"]["changed_rows"] == 5
     assert_exact(shop)
     shop.add_orders(customers=200)
     assert shop.run()["training"]["method"] == "refit"
@@ -70,7 +76,8 @@ def test_an_update_that_fails_the_kkt_check_gives_way_to_a_refit(shop, monkeypat
     shop.add_orders()
     monkeypatch.setattr(training, "update_inverse", spoilt)
     result = shop.run()
-    assert (result["status"], result["training"]["method"]) == ("published", "refit")
+    assert result["status"] == "published"
+    assert result["training"]["method"] == "refit"
     assert_exact(shop)
 
 
@@ -83,7 +90,9 @@ def test_broken_weights_publish_nothing_and_cannot_be_promoted(shop, monkeypatch
     shop.run()
     monkeypatch.setattr(planner, "fit", spoilt)
     result = shop.run(force=True)
-    assert (result["status"], outcomes(result)["finite_weights"], shop.live) == ("rejected", "failed", 1)
+    assert result["status"] == "rejected"
+    assert outcomes(result)["finite_weights"] == "failed"
+    assert shop.live == 1
     with pytest.raises(UsageError, match="has no lists"):
         shop.promote(2)
 
@@ -91,14 +100,17 @@ def test_broken_weights_publish_nothing_and_cannot_be_promoted(shop, monkeypatch
 def test_rejected_input_is_rejected_again_and_is_never_the_baseline(shop):
     shop.run()
     shop.sql(LOSE_HALF)
-    first, second = shop.run(), shop.run()
+    first = shop.run()
+    second = shop.run()
     assert summary(first) == summary(second) == ("rejected", 2)
     assert "of the shop's history is gone" in second["detail"]
     shop.add_orders()
-    assert (summary(shop.run()), shop.live) == (("rejected", 3), 1)
+    assert summary(shop.run()) == ("rejected", 3)
+    assert shop.live == 1
     shop.sql(RESTORE)
     result = shop.run()
-    assert (*summary(result), result["training"]["base_version"]) == ("published", 4, 1)
+    assert summary(result) == ("published", 4)
+    assert result["training"]["base_version"] == 1
     assert_exact(shop)
 
 
@@ -127,16 +139,19 @@ def test_a_hold_withholds_until_a_promotion(shop):
     shop.run(force=True)
     shop.rollback(1, hold=True)
     shop.add_orders()
-    assert [summary(shop.run()) for _ in range(2)] == [("withheld", 3), ("unchanged", 1)]
+    assert summary(shop.run()) == ("withheld", 3)
+    assert summary(shop.run()) == ("unchanged", 1)
     with pytest.raises(UsageError, match="ease promote 3"):
         shop.rollback(3)
     shop.promote(3)
     shop.add_orders()
-    assert (summary(shop.run()), shop.live) == (("published", 4), 4)
+    assert summary(shop.run()) == ("published", 4)
+    assert shop.live == 4
 
 
 def test_a_dry_run_switches_nothing_and_does_not_stand_in_for_a_run(shop):
-    assert (summary(shop.run(dry_run=True)), shop.live) == (("withheld", 1), None)
+    assert summary(shop.run(dry_run=True)) == ("withheld", 1)
+    assert shop.live is None
     assert summary(shop.run()) == ("published", 2)
 
 
@@ -153,7 +168,8 @@ def test_old_versions_go_but_never_the_live_one(shop):
     assert len(list(shop.folder.glob(".ease/artifacts/*/v*"))) == 4
     shop.configure(store={"keep": 1})
     shop.run()
-    assert (shop.live, shop.value("SELECT is_kept FROM ease.model_versions WHERE version = 3")) == (2, False)
+    assert shop.live == 2
+    assert not shop.value("SELECT is_kept FROM ease.model_versions WHERE version = 3")
 
 
 @pytest.mark.parametrize("pattern", matrix(STORE_FILES, cut=STORE_FILES[:2]))
@@ -163,12 +179,17 @@ def test_a_damaged_store_is_rebuilt(shop, pattern, damage, caplog):
     shop.run()
     caplog.clear()
     [path] = shop.folder.glob(f".ease/cache/ease-*/{pattern}")
-    content = bytearray(path.read_bytes())
-    content[len(content) // 2] ^= 1
-    path.unlink() if damage == "missing" else path.write_bytes(content)
+    if damage == "missing":
+        path.unlink()
+    else:
+        content = bytearray(path.read_bytes())
+        content[len(content) // 2] ^= 1
+        path.write_bytes(content)
     (path.parent / "manifest.json.0a.partial").touch()
     result = shop.run()
-    assert (result["status"], result["sync"], "Rebuilding" in caplog.text) == ("unchanged", "rebuild", True)
+    assert result["status"] == "unchanged"
+    assert result["sync"] == "rebuild"
+    assert "Rebuilding" in caplog.text
     assert not list(path.parent.glob("*.partial"))
 
 
@@ -180,10 +201,8 @@ def test_failures_keep_the_live_version_and_are_recorded(shop):
     shop.sql("TRUNCATE orders")
     with pytest.raises(DataError, match="no rows"):
         shop.run()
-    assert (shop.live, shop.column("SELECT status FROM ease.run_history ORDER BY run")) == (
-        1,
-        ["published", "failed", "failed"],
-    )
+    assert shop.live == 1
+    assert shop.column("SELECT status FROM ease.run_history ORDER BY run") == ["published", "failed", "failed"]
 
 
 @pytest.mark.parametrize("rows", [[(1, 1)], [(1, 1), (1, 2)], [(1, 1), (1, 2), (1, 3), (2, 1)]])
@@ -207,9 +226,11 @@ def test_tuning_runs_first_then_weekly_and_after_a_change_of_settings(shop):
         assert result["status"] == "published"
         return "tune" in result["seconds"]
 
-    assert [tunes(), tunes()] == [True, False]
+    assert tunes()
+    assert not tunes()
     shop.sql("UPDATE ease.tuning_records SET created_at = created_at - interval '7 days'")
-    assert [tunes(), tunes()] == [True, False]
+    assert tunes()
+    assert not tunes()
     shop.configure(model={"blend": 0.5})
     assert tunes()
 
@@ -235,4 +256,6 @@ def test_live_lists_are_scored_against_what_users_then_did(shop, exclude_seen):
     )
     shop.run()
     [(version, users, metrics)] = shop.sql("SELECT version, users, metrics FROM ease.live_metrics")
-    assert (version, users, metrics["published"]["ndcg@10"]) == (1, 3, pytest.approx((1 + 1 / 2) / 3))
+    assert version == 1
+    assert users == 3
+    assert metrics["published"]["ndcg@10"] == pytest.approx((1 + 1 / 2) / 3)

@@ -53,7 +53,8 @@ def rolled_back(shop, fault="bots", **options):
 
 
 def stands(result):
-    return (result["status"], outcomes(result)["rolled_back_data"]) == ("rejected", "failed")
+    """Whether the rollback kept that night from being published."""
+    return result["status"] == "rejected" and outcomes(result)["rolled_back_data"] == "failed"
 
 
 @pytest.mark.parametrize("time", matrix(["created_at", None], cut=["created_at"]))
@@ -63,17 +64,21 @@ def test_nights_are_rejected_until_the_source_is_mended(shop, fault, time):
     rolled_back(shop, fault)
     assert "holds the rows of version 2, which was rolled back. Readers keep version 1." in shop.run()["detail"]
     result = night(shop, 2)
-    assert (stands(result), "change(s) of version 2" in result["detail"]) == (True, True)
+    assert stands(result)
+    assert "change(s) of version 2" in result["detail"]
 
     # Neither an erasure, nor one cancelled order, nor an edit that has nothing to do with the rows is a remedy.
     shop.ease("forget", 41, 42, 43, 44, "--purge", status=3)
     shop.sql("DELETE FROM orders WHERE customer_id = 45 AND created_at > now() - interval '1 day'")
     shop.configure(publish={"k": 90}, model={"memory_limit": "1GB"}, store={"keep": 1})
-    assert (stands(shop.run()), shop.live, shop.json("status", status=6)["rolled_back"]) == (True, 1, [2])
+    assert stands(shop.run())
+    assert shop.live == 1
+    assert shop.json("status", status=6)["rolled_back"] == [2]
 
     shop.sql(FAULTS[fault][1])
     result = night(shop, 3)
-    assert (result["status"], outcomes(result)["rolled_back_data"]) == ("published", "passed"), result["detail"]
+    assert result["status"] == "published", result["detail"]
+    assert outcomes(result)["rolled_back_data"] == "passed", result["detail"]
     assert shop.json("status")["rolled_back"] == []
 
 
@@ -92,7 +97,8 @@ def test_a_promotion_or_an_edit_of_the_source_ends_it(shop, way):
 
 def test_under_a_hold_it_only_warns_and_without_artifacts_it_stands(shop):
     result = night(rolled_back(shop, hold=True), 2)
-    assert (result["status"], "change(s) of version 2" in result["detail"]) == ("withheld", True)
+    assert result["status"] == "withheld"
+    assert "change(s) of version 2" in result["detail"]
     shop.sql("UPDATE ease.live_version SET is_held = false")
     shutil.rmtree(shop.folder / ".ease" / "artifacts")
     assert stands(night(shop, 3))

@@ -50,7 +50,8 @@ def test_charges_stay_out_and_bananas_stay_in(grocer):
 def test_an_id_for_all_guests_trains_as_the_guests_themselves_would(grocer, user):
     grocer.sql("UPDATE orders SET customer_id = %s WHERE customer_id < 60", user)
     result = grocer.run()
-    assert (result["users"], "model.keep_users" in result["detail"]) == (180, True)
+    assert result["users"] == 180
+    assert "model.keep_users" in result["detail"]
     assert set(grocer.column("SELECT source FROM ease.recommend(%s)", user)) == {"popular"}
 
     grocer.configure(model={"keep_users": [user]})
@@ -64,10 +65,17 @@ def test_an_id_for_all_guests_trains_as_the_guests_themselves_would(grocer, user
 @pytest.mark.parametrize(("key", "follows"), [("REFERENCES accounts", 0.08), ("", 0.5)])
 def test_nobody_is_offered_themselves(project, key, follows):
     """Few follows prove nothing by themselves, but a foreign key does. Account 1 follows nobody, and is popular."""
-    random, accounts = np.random.default_rng(0), range(1, 201)
-    pairs = [(a, b) for a in accounts[1:] for b in accounts if a != b and random.random() < follows * (a % 5 == b % 5)]
+    random = np.random.default_rng(0)
+    accounts = range(1, 201)
+    pairs = []
+    for account in accounts[1:]:
+        for target in accounts:
+            chance = follows if account % 5 == target % 5 else 0
+            if account != target and random.random() < chance:
+                pairs.append((account, target))
+    pairs += [(account, 1) for account in accounts[1::2]]
     project.create("accounts", "id int PRIMARY KEY", [(account,) for account in accounts])
-    project.create("follows", f"account int {key}, target int {key}", [*pairs, *((a, 1) for a in accounts[1::2])])
+    project.create("follows", f"account int {key}, target int {key}", pairs)
     project.configure(source={"table": "follows", "user": "account", "item": "target"}, model={"regularization": 20})
     project.configure(publish={"exclude_seen": False})
     project.run()
@@ -76,10 +84,11 @@ def test_nobody_is_offered_themselves(project, key, follows):
         "recommend_now(id, '{6}', k => 150)",
         "recommend_now(id, among => ARRAY[id, 2, 3])",
     ):
-        offered, own = project.sql(f"SELECT count(*), count(*) FILTER (WHERE item_id = id) FROM accounts, ease.{call}")[
-            0
-        ]
-        assert (offered > 200, own) == (True, 0), call
+        [(offered, own)] = project.sql(
+            f"SELECT count(*), count(*) FILTER (WHERE item_id = id) FROM accounts, ease.{call}"
+        )
+        assert offered > 200, call
+        assert own == 0, call
 
     project.ease("forget", 7)
     project.run(force=True)
@@ -89,9 +98,12 @@ def test_nobody_is_offered_themselves(project, key, follows):
 @pytest.mark.parametrize(("own", "are_one"), [("as it falls", False), ("nobody", True), ("everybody", True)])
 def test_hashed_ids_are_not_taken_for_people_who_follow_people(own, are_one):
     random = np.random.default_rng(0)
-    users, items = random.integers(400, size=8000), random.integers(100, size=8000)
+    users = random.integers(400, size=8000)
+    items = random.integers(100, size=8000)
     if own == "nobody":
-        users, items = users[users != items], items[users != items]
+        differ = users != items
+        users = users[differ]
+        items = items[differ]
     elif own == "everybody":
         users[:100] = items[:100] = np.arange(100)
     hashes = np.array([md5(b"%d" % number).hexdigest() for number in range(400)])
@@ -111,14 +123,17 @@ def test_plain_scores_count_the_users_who_have_themselves(shop):
 
 @pytest.mark.parametrize("name", TIMED)
 def test_in_real_data_only_charges_are_found_with_names_or_without(name):
-    rows, catalog = timed(name).astype({"user_id": str, "item_id": str}), catalog_of(name)
+    rows = timed(name).astype({"user_id": str, "item_id": str})
+    catalog = catalog_of(name)
     data = data_of(events_of(rows.user_id, rows.item_id, seconds_of(rows.time)))
-    titles = (
-        dict(zip(catalog.item_id.astype(str), catalog.title, strict=True))
-        if "title" in getattr(catalog, "columns", ())
-        else {}
-    )
-    named, unnamed = (set(non_products(data, lambda _, names=names: names)) for names in (titles, {}))
-    expected = ({"POST", "M", "DOT", "BANK CHARGES"}, {"POST", "BANK CHARGES"})
-    assert (named, unnamed) == (expected if name == "online-retail" else (set(), set()))
+    titles = {}
+    if "title" in getattr(catalog, "columns", ()):
+        titles = dict(zip(catalog.item_id.astype(str), catalog.title, strict=True))
+    named = set(non_products(data, lambda _: titles))
+    unnamed = set(non_products(data, lambda _: {}))
+    if name == "online-retail":
+        assert named == {"POST", "M", "DOT", "BANK CHARGES"}
+        assert unnamed == {"POST", "BANK CHARGES"}
+    else:
+        assert named == unnamed == set()
     assert not items_are_users(data)

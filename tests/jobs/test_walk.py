@@ -11,7 +11,8 @@ from tests.support.project import ANY_NEW_ROWS, matrix
 from tests.support.reference import ease_weights, table_of
 from tests.support.stock import MISTAKES, faults, kept_versions, open_stock
 
-ITEMS, USERS = range(1, 113), range(1, 7)
+ITEMS = range(1, 113)
+USERS = range(1, 7)
 
 
 @dataclass
@@ -25,9 +26,13 @@ class Made:
 
 class Walk:
     def __init__(self, shop, seed):
-        self.shop, self.chance = open_stock(shop), random.Random(seed)
-        self.versions, self.history, self.erased = {}, [], set()
-        self.offered, self.bans = set(ITEMS), set()
+        self.shop = open_stock(shop)
+        self.chance = random.Random(seed)
+        self.versions = {}
+        self.history = []
+        self.erased = set()
+        self.offered = set(ITEMS)
+        self.bans = set()
         self.stands = False  # whether a rollback may keep nights from being published
         shop.sql("ALTER TABLE products ADD family text; UPDATE products SET family = id")
         shop.configure(
@@ -49,7 +54,9 @@ class Walk:
         self.versions.setdefault(result["version"], made)
 
     def edit_tables(self):
-        gone, back, banned = (self.chance.sample(ITEMS, count) for count in (2, 30, 2))
+        gone = self.chance.sample(ITEMS, 2)
+        back = self.chance.sample(ITEMS, 30)
+        banned = self.chance.sample(ITEMS, 2)
         self.shop.sql("DELETE FROM stock WHERE id = ANY (%s) OR id = ANY (%s)", gone, back)
         self.shop.insert("stock", [(item,) for item in back])
         self.shop.sql("DELETE FROM bans WHERE what = ANY (%s)", gone)
@@ -81,7 +88,8 @@ class Walk:
         self.shop.sql("UPDATE products SET family = id")
 
     def misspelt_edit(self):
-        self.shop.config.write_text(self.chance.choice([*MISTAKES.values()])(self.shop.config.read_text()))
+        spoil = self.chance.choice([*MISTAKES.values()])
+        self.shop.config.write_text(spoil(self.shop.config.read_text()))
         self.shop.ease("rules", status=2)
         self.note_rules()
         self.shop.configure()
@@ -96,7 +104,8 @@ class Walk:
     def promotion(self):
         version = self.chance.choice([version for version in kept_versions(self.shop) if version in self.versions])
         self.shop.promote(version)
-        self.history += [version] * (version != self.history[-1])
+        if version != self.history[-1]:
+            self.history.append(version)
         self.stands = False
 
     def rollback(self):

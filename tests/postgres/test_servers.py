@@ -27,11 +27,11 @@ def two_nights(shop):
     shop.run()
     shop.add_orders()
     result = shop.run()
-    assert (result["rows_read"], result["training"]["method"]) == (2, "update")
+    assert result["rows_read"] == 2
+    assert result["training"]["method"] == "update"
     assert_published(shop.lists(), shop_table(shop), 50)
-    assert (
-        len(shop.sql("SELECT * FROM ease.recommend(1) UNION ALL SELECT * FROM ease.recommend_for_items('{1}')")) == 20
-    )
+    assert len(shop.sql("SELECT * FROM ease.recommend(1)")) == 10
+    assert len(shop.sql("SELECT * FROM ease.recommend_for_items('{1}')")) == 10
     assert shop.rollback()["version"] == 1
 
 
@@ -67,7 +67,8 @@ def test_a_password_full_of_special_characters(start, orders, monkeypatch):
     server.stop()
     server.start()
     wrong = shop.ease("run", status=2, EASE_DATABASE_URL=shop.url.replace("postgres@", "app:hunter2@")).stderr
-    assert ("password authentication failed" in wrong, "hunter2" in wrong) == (True, False)
+    assert "password authentication failed" in wrong
+    assert "hunter2" not in wrong
     monkeypatch.setenv("EASE_DATABASE_URL", shop.url.replace("postgres@", f"app:{quote(PASSWORD, safe='')}@"))
     assert shop.run()["status"] == "published"
 
@@ -91,7 +92,8 @@ def test_a_partitioned_table_with_mixed_case_names(project, orders):
 def test_a_read_cancelled_on_a_replica_is_retried(start, orders, monkeypatch, caplog):
     shop, servers = start()
     shop.open_shop(orders)
-    servers.append(replica := cloned(servers[0], shop.folder / "replica"))
+    replica = cloned(servers[0], shop.folder / "replica")
+    servers.append(replica)
     (replica.data / "standby.signal").touch()
     with (replica.data / "postgresql.conf").open("a") as configuration:
         configuration.write(f"primary_conninfo = '{servers[0].start()}'\nmax_standby_streaming_delay = 0\n")
@@ -114,8 +116,11 @@ def test_a_read_cancelled_on_a_replica_is_retried(start, orders, monkeypatch, ca
 
 
 def test_pgbouncer_in_transaction_mode(shop, server, monkeypatch):
-    executable, port, account = program("pgbouncer", "/usr/sbin/pgbouncer"), free_port(), server_account()
-    name, folder = shop.value("SELECT current_database()"), Path(tempfile.mkdtemp())
+    executable = program("pgbouncer", "/usr/sbin/pgbouncer")
+    port = free_port()
+    account = server_account()
+    name = shop.value("SELECT current_database()")
+    folder = Path(tempfile.mkdtemp())
     (folder / "pool.ini").write_text(
         f"[databases]\nshop = host={server.socket_folder} dbname={name} "
         "user=postgres\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
@@ -123,7 +128,8 @@ def test_pgbouncer_in_transaction_mode(shop, server, monkeypatch):
     )
     if account:
         os.chown(folder, account.pw_uid, account.pw_gid)
-    with stopping(subprocess.Popen([executable, "-q", folder / "pool.ini"], user=account and account.pw_uid)):
+    user = account.pw_uid if account else None
+    with stopping(subprocess.Popen([executable, "-q", folder / "pool.ini"], user=user)):
         wait_for(lambda: is_listening(port))
         monkeypatch.setenv("EASE_DATABASE_URL", f"postgres://postgres@127.0.0.1:{port}/shop")
         two_nights(shop)
@@ -138,7 +144,9 @@ def test_pgbouncer_in_transaction_mode(shop, server, monkeypatch):
 def test_a_service_and_the_systems_certificates_work_with_both_drivers(start, orders, tmp_path, monkeypatch, caplog):
     shop, [server] = start()
     shop.open_shop(orders)
-    port, key, certificate = free_port(), server.data / "server.key", server.data / "server.crt"
+    port = free_port()
+    key = server.data / "server.key"
+    certificate = server.data / "server.crt"
     request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
     subprocess.run([program("openssl"), *request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
     os.chown(key, server.data.stat().st_uid, -1)

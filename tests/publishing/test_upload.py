@@ -37,7 +37,8 @@ def test_no_function_reads_them_and_a_quiet_night_removes_them(died):
     for call in [*calls, "audience(1"]:
         with pytest.raises(psycopg.errors.InvalidParameterValue):
             died.sql(f"SELECT * FROM ease.{call}, version => 2)")
-    assert (died.run()["status"], versions_with_rows(died)) == ("unchanged", [1])
+    assert died.run()["status"] == "unchanged"
+    assert versions_with_rows(died) == [1]
 
 
 def test_an_erasure_removes_them(died):

@@ -20,7 +20,8 @@ def test_every_model_is_published_loads_back_and_explains_itself(shop, kind):
     shop.configure(model=ADJUSTED)
     shop.configure(**LAYOUTS[kind])
     result = shop.run()
-    assert (result["status"], result["training"]["solver"] or result["training"]["kind"]) == ("published", kind)
+    assert result["status"] == "published"
+    assert (result["training"]["solver"] or result["training"]["kind"]) == kind
     assert set(result["metrics"]) == {"ease", "item-knn", "user-knn", "popularity"}
     assert outcomes(result)["optimality"] == ("passed" if result["training"]["solver"] else "skipped")
     before = shop.lists()
@@ -41,7 +42,8 @@ def test_an_artifact_is_plain_files_that_other_tools_can_read(shop, monkeypatch)
     folder = Path(shop.value("SELECT artifact FROM ease.model_versions"))
     manifest = json.loads((folder / "manifest.json").read_text())
     assert {path.suffix for path in folder.iterdir()} == {".json", ".npy", ".parquet"}
-    assert (manifest["format"], manifest["settings"]["model"]["regularization"]) == (3, 50)
+    assert manifest["format"] == 3
+    assert manifest["settings"]["model"]["regularization"] == 50
     parts = manifest["components"]["model"]["arrays"]["by_column"]["parts"]
     weights = np.vstack([np.load(folder / part["file"], allow_pickle=False) for part in parts]).T
     assert len(parts) == 2
@@ -49,7 +51,9 @@ def test_an_artifact_is_plain_files_that_other_tools_can_read(shop, monkeypatch)
     np.testing.assert_allclose(weights, ease_weights(shop_table(shop), 50), atol=1e-6)
     for path in folder.iterdir():
         content = path.read_bytes()
-        for damaged in (content[:-3] + bytes([content[-3] ^ 1]) + content[-2:], content[:-9], b""):
+        flipped = content[:-3] + bytes([content[-3] ^ 1]) + content[-2:]
+        cut_short = content[:-9]
+        for damaged in (flipped, cut_short, b""):
             path.write_bytes(damaged)
             with pytest.raises(DamagedFileError, match=path.name):
                 Artifact(str(folder)).read_scorer()
@@ -65,7 +69,8 @@ def test_a_damaged_artifact_costs_a_refit_and_nothing_else(shop):
     damage()
     shop.configure(publish={"k": 99})
     assert "by_column.0.npy is damaged" in shop.ease("refresh", status=1).stderr
-    assert (shop.live, shop.run()["training"]["method"]) == (1, "refit")
+    assert shop.live == 1
+    assert shop.run()["training"]["method"] == "refit"
     damage()
     shop.add_orders()
     assert shop.run()["training"]["method"] == "refit"
@@ -107,7 +112,8 @@ def test_with_an_object_store_a_new_container_runs_incrementally(shop, s3):
     shop.add_orders()
     shop.configure(store={"path": "another-container"})
     result = shop.json("run", command=EASE)
-    assert (result["rows_read"], result["training"]["method"]) == (2, "update")
+    assert result["rows_read"] == 2
+    assert result["training"]["method"] == "update"
     assert_published(shop.lists(), shop_table(shop), 50)
     assert len(s3.glob("bucket/models/*/v*/manifest.json")) == 1
     assert s3.exists(result["report"])
@@ -128,4 +134,5 @@ def test_a_purge_reaches_the_old_versions_of_a_bucket(shop, s3):
     shop.run()
     assert holders_of("user5@")
     shop.ease("forget", "user5@", "--purge")
-    assert (holders_of("user5@"), bool(holders_of("user6@"))) == ([], True)
+    assert holders_of("user5@") == []
+    assert holders_of("user6@")

@@ -49,9 +49,12 @@ def lesson():
 
 def reference_scores(data, weights, choices):
     """The formula of the manual, dense and in float64."""
-    mix, everyone = choices.mix, np.arange(data.matrix.shape[0])
-    histories, items = Histories.of(data, everyone, mix.pace), item_features(data, mix.pace)
-    users, links = histories.user_features, available_links(data)
+    mix = choices.mix
+    everyone = np.arange(data.matrix.shape[0])
+    histories = Histories.of(data, everyone, mix.pace)
+    items = item_features(data, mix.pace)
+    users = histories.user_features
+    links = available_links(data)
 
     def dense(values):
         return with_values(data.matrix, np.asarray(values, float)).toarray()
@@ -62,14 +65,11 @@ def reference_scores(data, weights, choices):
             coefficients["constant"] + sum(coefficients[name] * features[name].astype(float) for name in features)
         )
 
-    personal = sum(
-        factor(users, gain)[:, None]
-        * (
-            dense(data.matrix.data * histories.weights(name, 20))
-            @ (links[name].toarray() if name in links else weights)
-        )
-        for name, gain in mix.gains.items()
-    )
+    personal = 0
+    for name, gain in mix.gains.items():
+        history = dense(data.matrix.data * histories.weights(name, 20))
+        link = links[name].toarray() if name in links else weights
+        personal += factor(users, gain)[:, None] * (history @ link)
     personal *= trend_factors(data.recent_users(10), data.item_users, 0.5) * factor(items, mix.scale)
     pairs = histories.pair_features() | at_rows(users, entry_rows(data.matrix)) | at_rows(items, data.matrix.indices)
     return personal, recent_shares(data, 10) * factor(items, mix.bias), dense(factor(pairs, mix.again))
@@ -90,10 +90,12 @@ def test_the_loss_is_that_of_the_published_scores_and_its_slopes_are_right(lesso
     coefficients = np.random.default_rng(0).normal(0, 0.2, likelihood.size)
     choices = FORMULA.changed({"mix": likelihood.values(coefficients, NAMES, 50)})
     personal, bias, again = reference_scores(fold.past, ease_weights(fold.past.matrix.toarray(), 50), choices)
-    scores, loss = np.maximum(personal, -0.75 * bias) + bias + again, 15 * coefficients @ coefficients
+    scores = np.maximum(personal, -0.75 * bias) + bias + again
+    loss = 15 * coefficients @ coefficients
     for user, first, last in zip(fold.users, examples.starts, examples.starts[1:], strict=False):
-        odds = scores[user, examples.items[first:last]] ** np.exp(coefficients[-1])
-        loss -= np.log(odds / odds.sum())[examples.is_hit[first:last]].mean() if last > first else 0
+        if last > first:
+            odds = scores[user, examples.items[first:last]] ** np.exp(coefficients[-1])
+            loss -= np.log(odds / odds.sum())[examples.is_hit[first:last]].mean()
     found, slopes = likelihood(coefficients)
     assert found == pytest.approx(loss, rel=1e-4)
     np.testing.assert_allclose(
@@ -104,8 +106,10 @@ def test_the_loss_is_that_of_the_published_scores_and_its_slopes_are_right(lesso
 @pytest.mark.parametrize("exclude_seen", [True, False])
 def test_lists_parts_and_reasons_follow_the_definition(lesson, exclude_seen):
     fold, model, examples, _ = lesson
-    data, choices = fold.past, FORMULA.changed({"mix": learn_mixes([examples], [examples], NAMES, 50)[1]})
-    scorer, everyone = Scorer.fit(model, data, choices), np.arange(len(data.users))
+    data = fold.past
+    choices = FORMULA.changed({"mix": learn_mixes([examples], [examples], NAMES, 50)[1]})
+    scorer = Scorer.fit(model, data, choices)
+    everyone = np.arange(len(data.users))
     eligible = np.arange(len(data.items)) % 7 > 0
     rules = replace(ListRules.unseen(data, 40, exclude_seen), eligible=eligible)
     lists, reasons = scorer.lists_with_reasons(everyone, rules, 10)
@@ -117,9 +121,9 @@ def test_lists_parts_and_reasons_follow_the_definition(lesson, exclude_seen):
     for user, rank in np.ndindex(8, 10):
         found = scorer.explain(user, lists.items[user, rank])
         assert found.score == pytest.approx(lists.scores[user, rank], rel=1e-4)
-        assert (
-            reasons[user, rank] < 0 or sum(part.value for part in found.parts if part.item == reasons[user, rank]) > 0
-        )
+        reason = reasons[user, rank]
+        if reason >= 0:
+            assert sum(part.value for part in found.parts if part.item == reason) > 0
 
 
 @pytest.mark.parametrize("layout", matrix(["dense", "sparse"], cut=["dense"]))
@@ -157,11 +161,16 @@ def test_a_grocery_gets_a_mix_that_is_stored_explained_and_updated(project, layo
 
 def test_damped_rows_and_words_keep_the_update_exact():
     choices = Choices(regularization=20, damping=0.5, damping_size=10, words=2)
-    old, new = (data_of(events_of(rows.user_id, rows.item_id)).described_by(CATALOG) for rows in (ROWS[:-5], ROWS))
-    before, after, columns = fitted_rows(old, choices), fitted_rows(new, choices), np.arange(len(new.items))
+    old = data_of(events_of(ROWS[:-5].user_id, ROWS[:-5].item_id)).described_by(CATALOG)
+    new = data_of(events_of(ROWS.user_id, ROWS.item_id)).described_by(CATALOG)
+    before = fitted_rows(old, choices)
+    after = fitted_rows(new, choices)
+    columns = np.arange(len(new.items))
     sizes = row_sizes(new.matrix)[:, None]
     np.testing.assert_allclose(after[: len(sizes)].toarray(), new.matrix.toarray() * np.sqrt(10 / sizes), rtol=1e-6)
-    model, change = DenseEase.fit(before, 20), Change.between(before, columns, after, columns)
-    assert (after.shape[0] > len(sizes), change.rows <= 10) == (True, True)
+    model = DenseEase.fit(before, 20)
+    change = Change.between(before, columns, after, columns)
+    assert after.shape[0] > len(sizes)
+    assert change.rows <= 10
     updated = update_inverse([[(0, model.by_column)]], model.inverse_diagonal, change, 20)
     np.testing.assert_allclose(updated.by_column.T, ease_weights(after.toarray(), 20), atol=1e-5)

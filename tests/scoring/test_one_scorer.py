@@ -23,9 +23,11 @@ def reference_scores(rows):
     """The formula of the manual, for ADJUSTED, in float64."""
     latest = rows.groupby(["customer_id", "product_id"]).created_at.max()
     ages = ((rows.created_at.max() - latest).dt.total_seconds() / DAY).unstack()
-    had, ages = ages.notna().to_numpy(), ages.to_numpy()
+    had = ages.notna().to_numpy()
+    ages = ages.to_numpy()
     recency = 0.05 + 0.95 * 2 ** ((np.nanmin(ages, axis=1, keepdims=True) - ages) / 30)
-    recent, total = np.nansum(2 ** (-ages / 20), axis=0), had.sum(axis=0)
+    recent = np.nansum(2 ** (-ages / 20), axis=0)
+    total = had.sum(axis=0)
     trend = (recent / (recent.sum() / total.sum()) + 25) / (total + 25)
     scores = np.nan_to_num(recency) @ ease_weights(had, 50) * trend
     best = np.where(had, -np.inf, scores).max(axis=1)
@@ -46,7 +48,8 @@ def test_every_caller_gets_the_scores_that_are_published(project, orders, exclud
     project.open_shop(orders[split.before])
     project.configure(model=ADJUSTED, publish={"exclude_seen": exclude_seen, "k": 10})
     project.run()
-    settings, choices = project.settings, project.registry.live.choices
+    settings = project.settings
+    choices = project.registry.live.choices
     fold = make_fold(events, split, settings, time.time(), 1000)
     everyone = fold.past.users.values.to_numpy()
 
@@ -63,9 +66,8 @@ def test_every_caller_gets_the_scores_that_are_published(project, orders, exclud
 
     for user, item, score in zip(everyone[fold.users][:5], items[:, 3] + 1, scores[:, 3], strict=False):
         found = explain(settings, Request(str(user)), str(item))
-        assert (
-            sum(part["part"] for part in found["parts"]) == pytest.approx(found["score"]) == pytest.approx(score, 1e-5)
-        )
+        assert sum(part["part"] for part in found["parts"]) == pytest.approx(found["score"])
+        assert found["score"] == pytest.approx(score, rel=1e-5)
 
 
 class Clearance(Signal):
@@ -77,7 +79,11 @@ class Clearance(Signal):
     @classmethod
     def fit(cls, scorer):
         push = scorer.choices.model_dump().get("clearance")
-        return cls(bias=np.float32(push) * np.eye(1, len(scorer.data.items), dtype="f")[0]) if push else None
+        if not push:
+            return None
+        bias = np.zeros(len(scorer.data.items), np.float32)
+        bias[0] = push
+        return cls(bias=bias)
 
     @classmethod
     def candidates(cls, data):
@@ -100,5 +106,6 @@ def test_a_new_signal_is_tuned_published_stored_and_explained(shop, one_more_sig
     lists = shop.lists()
     assert set(lists[(lists.user_id > 300) & (lists["rank"] == 1)].item_id) == {0}
     shop.configure(publish={"eligible_items": "SELECT product_id FROM orders"})
-    assert (shop.flow("refresh")["version"], shop.lists().equals(lists)) == (2, True)
+    assert shop.flow("refresh")["version"] == 2
+    assert shop.lists().equals(lists)
     assert "+9.000000  its clearance" in shop.ease("explain", 400, 0).stdout

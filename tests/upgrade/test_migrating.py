@@ -28,7 +28,8 @@ def test_commands_that_only_look_never_migrate_and_say_how(shop, monkeypatch):
         assert "Run `ease upgrade`" in shop.ease(*command, status=1).stderr
     assert shop.value(REVISION) == migrations.REVISIONS[-2]
     shop.ease("upgrade")
-    assert (look(shop), shop.value(REVISION)) == ((1, 1, 3), "9998")
+    assert look(shop) == (1, 1, 3)
+    assert shop.value(REVISION) == "9998"
 
 
 def test_they_wait_for_a_migration_that_is_under_way(shop, monkeypatch):
@@ -42,7 +43,8 @@ def test_they_wait_for_a_migration_that_is_under_way(shop, monkeypatch):
             looks = [pool.submit(look, shop) for _ in range(3)]
             wait_for(lambda: len(shop.sql(WAITING, "advisory")) == 4)
         assert [look.result() for look in looks] == [(1, 1, 3)] * 3
-        assert (migration.result()["version"], shop.value(REVISION)) == (1, "9998")
+        assert migration.result()["version"] == 1
+        assert shop.value(REVISION) == "9998"
 
 
 def test_readers_do_not_queue_behind_a_migration_that_waits_for_a_long_one(shop, monkeypatch, caplog):
@@ -59,8 +61,10 @@ def test_readers_do_not_queue_behind_a_migration_that_waits_for_a_long_one(shop,
                 )
             )
             assert str(long_reader.info.backend_pid) in caplog.text
-            assert (shop.live, migration.done()) == (1, False)
-        assert (migration.result()["version"], shop.value(REVISION)) == (1, "9998")
+            assert shop.live == 1
+            assert not migration.done()
+        assert migration.result()["version"] == 1
+        assert shop.value(REVISION) == "9998"
 
 
 def test_a_migration_that_never_gets_its_turn_names_the_cause(shop, monkeypatch):
@@ -70,4 +74,5 @@ def test_a_migration_that_never_gets_its_turn_names_the_cause(shop, monkeypatch)
     with shop.connect(autocommit=False) as long_reader:
         long_reader.execute("SELECT * FROM ease.recommend(1)")
         assert f"open transactions use it (pid {long_reader.info.backend_pid})" in shop.ease("run", status=1).stderr
-    assert (shop.value(REVISION), shop.live) == (migrations.REVISIONS[-2], 1)
+    assert shop.value(REVISION) == migrations.REVISIONS[-2]
+    assert shop.live == 1

@@ -45,6 +45,10 @@ def assert_same(today, released, tolerance):
         assert today[name] == (rows if exact else [tuple(map(nearly, row)) for row in rows]), name
 
 
+def top_tens(rows):
+    return {(user, item) for user, rank, item, *_ in rows if rank <= 10}
+
+
 def test_a_shop_that_uses_everything_carries_on(release, project, role):
     rows, titles = grocery()
     project.create("orders", "customer_id int, product_id int, created_at timestamp, basket text", rows[:-30])
@@ -68,7 +72,8 @@ def test_a_shop_that_uses_everything_carries_on(release, project, role):
     def answers():
         return {name: project.sql(f"TABLE {name} ORDER BY 1, 2", user=role) for name in OWN_VIEWS}
 
-    released, explained = answers(), release.json(project, "explain", 1, 5)
+    released = answers()
+    explained = release.json(project, "explain", 1, 5)
     assert all(released.values())
     night = project.run()
     assert night["status"] == "unchanged"
@@ -77,10 +82,10 @@ def test_a_shop_that_uses_everything_carries_on(release, project, role):
     assert project.json("explain", 1, 5)["parts"] == explained["parts"]
 
     night = project.run(force=True)  # The same rows and the stored tuning must give much the same lists.
-    assert (night["status"], "tune" in night["seconds"]) == ("published", False)
-    before, after = (
-        {(user, item) for user, rank, item, *_ in found["lists"] if rank <= 10} for found in (released, answers())
-    )
+    assert night["status"] == "published"
+    assert "tune" not in night["seconds"]
+    before = top_tens(released["lists"])
+    after = top_tens(answers()["lists"])
     assert len(before & after) > 0.9 * len(before)
     project.insert("orders", rows[-15:])
     assert project.run()["status"] == "published"
@@ -117,11 +122,9 @@ def test_sql_that_it_recorded_as_hidden_is_known_again_under_a_hold(release, sho
     release.json(shop, "rollback", "--hold")
     shop.sql("DELETE FROM crypto_stock WHERE id = 7")
     result = shop.run()
-    assert (result["status"], "waiting" in result["detail"], 7 in set(shop.lists().item_id)) == (
-        "published",
-        False,
-        False,
-    )
+    assert result["status"] == "published"
+    assert "waiting" not in result["detail"]
+    assert 7 not in set(shop.lists().item_id)
 
 
 def assert_same_lists_at_the_releases_tuning(release, project):
@@ -132,8 +135,11 @@ def assert_same_lists_at_the_releases_tuning(release, project):
     def lists():
         return [project.frame(f"TABLE ease.{view} ORDER BY 1, 2").drop(columns="version") for view in views]
 
-    released, night = lists(), project.run(force=True)
-    assert (night["version"], project.live, "tune" in night["seconds"]) == (2, 2, False)
+    released = lists()
+    night = project.run(force=True)
+    assert night["version"] == 2
+    assert project.live == 2
+    assert "tune" not in night["seconds"]
     for view, today, then in zip(views, lists(), released, strict=True):
         if view == "similar_items":
             assert_same_similar_items(today, then)

@@ -38,7 +38,7 @@ def test_results_that_the_source_no_longer_has_stay_whole(release, shop):
     shop.sql(f"DELETE FROM orders WHERE created_at < {noon(80)}")
     assert "not applied" not in shop.run()["detail"]
     assert results(shop) == written
-    (taken, revenue) = credit(shop)
+    taken, revenue = credit(shop)
     shop.ease("forget", 5)
     shop.ease("impact")
     assert credit(shop) == (taken - 1, revenue - (PRICE - 50))
@@ -51,7 +51,9 @@ def test_the_others_are_worked_out_again_and_go_on(release, shop):
     shop.configure(experiments={"a": shop.sections["experiments"]["a"] | {"backdated": True}})
     shop.configure(schedule={"timezone": "Asia/Tokyo"})
     shop.ease("impact")
-    assert (results(shop)[0], live(shop).verdict, "is backdated" in live(shop).summary) == (days, "better", True)
+    assert results(shop)[0] == days
+    assert live(shop).verdict == "better"
+    assert "is backdated" in live(shop).summary
     assert live(shop).plain_mean == pytest.approx(plain_mean, rel=0.01)
 
 
@@ -90,5 +92,5 @@ def test_log_shown_gains_a_result_and_keeps_its_grants(release, shop, role, has_
         shop.sql("SELECT ease.log_shown('home', 1, '{7}')", user=f"{role} too")
     if has_own_view:
         shop.sql("TABLE sending", user=role)
-    assert shop.value("SELECT count(*) FROM ease.showings") == 1 + has_own_view
+    assert shop.value("SELECT count(*) FROM ease.showings") == (2 if has_own_view else 1)
     assert shop.value("SELECT to_regproc('ease.log_shown_void') IS NOT NULL") == has_own_view

@@ -12,7 +12,8 @@ from tests.support.releases import RELEASES, assert_same_similar_items, with_tod
 from tests.support.servers import restore_into
 from tests.support.traces import traces
 
-ERASED, ERASED_LATER = 5, 6
+ERASED = 5
+ERASED_LATER = 6
 LOSE_HALF = (
     "CREATE TABLE lost AS SELECT * FROM orders WHERE customer_id % 2 = 0; DELETE FROM orders WHERE customer_id % 2 = 0"
 )
@@ -64,7 +65,8 @@ def assert_includes(today, released):
         assert sorted(today.values()) == sorted(released)
     elif isinstance(released, dict):
         for key, value in released.items():
-            assert_includes(today[{"trend_factor": "item_factor"}.get(key, key)], HIDDEN if key == "where" else value)
+            todays_key = "item_factor" if key == "trend_factor" else key
+            assert_includes(today[todays_key], HIDDEN if key == "where" else value)
     elif isinstance(released, list | tuple):
         for pair in zip(today, released, strict=True):
             assert_includes(*pair)
@@ -82,11 +84,13 @@ def test_todays_code_carries_on(release, shop, role, layout):
     shop.configure(**LAYOUTS[layout])
     shop.configure(model={"blend": None})  # so that there are tuned values to carry on with
     write_history(shop, release, role)
-    read, held_lists = what_readers_get(shop, role), shop.lists()
+    read = what_readers_get(shop, role)
+    held_lists = shop.lists()
     item = int(held_lists.item_id[0])
     questions = [("versions",), ("recommend", 1), ("explain", 1, item), ("explain", 1, item, "--version", 5)]
     # The releases left the erased user's row in these models. The upgrade takes it out, which moves the scores.
-    if held_the_erased := layout in ("dual", "user-knn"):
+    held_the_erased = layout in ("dual", "user-knn")
+    if held_the_erased:
         questions.remove(("explain", 1, item))
     answers = {question: release.json(shop, *question) for question in questions}
     training = answers["versions",][-1]["training"]
@@ -95,7 +99,8 @@ def test_todays_code_carries_on(release, shop, role, layout):
     shop.ease("upgrade")
     for question, answer in answers.items():
         assert_includes(shop.json(*question), answer)
-    assert (shop.json("status")["held"], shop.live) == (True, 2)
+    assert shop.json("status")["held"]
+    assert shop.live == 2
 
     shop.json("pin", 1)
     own = held_lists[held_lists.user_id == 1].item_id.tolist()
@@ -105,8 +110,10 @@ def test_todays_code_carries_on(release, shop, role, layout):
     assert 1 in shop.column("SELECT user_id FROM ease.audience(%s, 999)", item)
 
     night = shop.run()
-    assert (night["status"], shop.value("SELECT pending_upgrades FROM ease.installation")) == ("unchanged", [])
-    assert (shop.registry.is_held, shop.live) == (True, 2)
+    assert night["status"] == "unchanged"
+    assert shop.value("SELECT pending_upgrades FROM ease.installation") == []
+    assert shop.registry.is_held
+    assert shop.live == 2
     for version in (1, 2, 5):
         assert shop.sql("SELECT FROM ease.recommend_again(1, version => %s)", version, user=role)
         assert shop.sql("SELECT FROM ease.recommend_again(%s, version => %s)", ERASED, version) == []
@@ -130,7 +137,8 @@ def test_todays_code_carries_on(release, shop, role, layout):
     shop.sql(RESTORE)
     shop.add_orders()
     night = shop.run()
-    assert (night["status"], "tune" in night["seconds"]) == ("published", False), night["detail"]
+    assert night["status"] == "published", night["detail"]
+    assert "tune" not in night["seconds"], night["detail"]
     assert night["training"]["base_version"] == (5 if layout == "dense" else None)
     assert {outcomes(night)[name] for name in NEEDS_A_BASELINE} == {"passed"}
     assert ERASED not in set(shop.lists().user_id)
@@ -177,7 +185,9 @@ def test_a_dump_from_before_the_upgrade_is_known_as_a_copy(release, shop, server
     assert "the publication everything" in shop.ease("run", status=1).stderr
     assert "ledger_entries" in (shop.folder / ".ease" / "subscribers-ease.sql").read_text()
     shop.configure(publish={"allow_replication": True})
-    assert (shop.run()["status"], shop.registry.inherited, shop.promote(1)["version"]) == ("unchanged", [], 1)
+    assert shop.run()["status"] == "unchanged"
+    assert shop.registry.inherited == []
+    assert shop.promote(1)["version"] == 1
 
 
 def test_what_a_release_erased_or_should_have_hidden(release, shop):
