@@ -4,20 +4,35 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+EXAMPLES = 3  # A finding names at most this many items.
+
 
 @dataclass(frozen=True)
 class Measure:
-    """This is a figure that is about 0 on an ordinary night, and grows as something goes wrong."""
+    """This is a figure that is about 0 on an ordinary night, and grows as something goes wrong.
+
+    Attributes:
+        check: The name of the check that it belongs to.
+        value: A share, or True or False.
+        finding: What to tell a shop's manager of a failure. The names of `items` take the place of {items}.
+        subject: What tells a check's measures apart. Each has its own history.
+        error: The value's standard error.
+        earlier: The values that say what is usual. With None, they are this measure's in the remembered versions.
+        nights: The number of nights over which the value has added up.
+        items: The ids of a few items that are most to blame.
+        look: A query that shows the rows behind it.
+        only_warns: Whether the night goes on even if the value is past its limit.
+    """
 
     check: str
-    value: float  # It is a share, or True or False.
-    finding: str  # This tells a shop's manager of a failure. The names of `items` take the place of {items}.
-    subject: str = ""  # It tells a check's measures apart, each of which has its own history.
-    error: float = 0.0  # the value's standard error
-    earlier: Sequence[float] | None = None  # By default these are its values in the remembered versions.
-    nights: int = 1  # The value has added up over this many nights.
+    value: float
+    finding: str
+    subject: str = ""
+    error: float = 0.0
+    earlier: Sequence[float] | None = None
+    nights: int = 1
     items: Sequence[str] = ()
-    look: str = ""  # a query that shows the rows behind it
+    look: str = ""
     only_warns: bool = False
 
     @property
@@ -27,12 +42,21 @@ class Measure:
 
 @dataclass(frozen=True)
 class Check:
+    """This is what one check found.
+
+    Attributes:
+        value: Its worst measure. It is None if the check was skipped, or the measure is no finite number.
+        limit: The largest value that would have passed.
+        detail: All that a person is told: the finding, the figures and the advice.
+        finding: The start of `detail`, without the figures and the advice.
+    """
+
     name: str
     outcome: Literal["passed", "warned", "failed", "skipped"]
     value: float | None
     limit: float | None
     detail: str
-    finding: str = ""  # This is the start of `detail`, without the advice.
+    finding: str = ""
 
 
 def failures(checks: Iterable[Check]) -> list[Check]:

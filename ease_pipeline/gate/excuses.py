@@ -43,7 +43,7 @@ THROUGH = {
     "catalog.table": COLUMNS,
     "catalog.query": COLUMNS,
     "catalog.item": COLUMNS,
-    "publish.family_cap": COLUMNS[:1],
+    "publish.family_cap": ("catalog.family",),
 }
 OF_NEIGHBORS = ("model.neighbors", "model.shrinkage")
 NOT_TUNED_FOR = ("catalog.family", "catalog.boost")
@@ -52,21 +52,40 @@ TUNED_FOR = ("source.", "model.", "catalog.", "publish.exclude_seen", "publish.v
 
 @dataclass(frozen=True)
 class Excuses:
+    """This says what tonight's edits can have caused.
+
+    Attributes:
+        reorders: The tables whose entries they can replace.
+        shortens: The tables from which they can take entries away.
+        changes_model: Whether the model's score cannot be compared with the earlier one's.
+    """
+
     reorders: frozenset[str]
     shortens: frozenset[str]
     changes_model: bool
 
     @classmethod
     def of(cls, edits: list[str], now: Version, then: Version, *, is_first_tuning: bool) -> Self:
+        """Work out what some edits excuse.
+
+        Args:
+            edits: The keys that differ between the two versions, such as "publish.k".
+            now: Tonight's version.
+            then: The version that it is compared with.
+            is_first_tuning: Whether no tuned values were in force for tonight's settings.
+        """
         in_use = {f"catalog.{key}" for key, value in now.settings["catalog"].items() if value}
-        indirect = [other for key in edits for other in THROUGH.get(key, ()) if other in in_use]
-        effects = [EFFECTS[key] for key in (*edits, *indirect) if key in EFFECTS]
+        acting = set(edits)
+        for key in edits:
+            acting |= in_use.intersection(THROUGH.get(key, ()))
+        effects = [EFFECTS[key] for key in acting if key in EFFECTS]
         if any(key.startswith("source.") for key in edits):
             effects.append(Effect(ALL, NONE))
         if now.training.kind.endswith("knn") and any(key in OF_NEIGHBORS for key in edits):
             effects.append(Effect(FROM_MODEL, FROM_MODEL))
         is_tuned_anew = is_first_tuning or any(key.startswith(TUNED_FOR) and key not in NOT_TUNED_FOR for key in edits)
-        if is_tuned_anew and (now.choices, now.training.solver) != (then.choices, then.training.solver):
+        has_other_values = now.choices != then.choices or now.training.solver != then.training.solver
+        if is_tuned_anew and has_other_values:
             effects.append(NEW_VALUES)
         changes_model = any(key.startswith(("source.", "model.", "catalog.text")) for key in edits) and bool(effects)
         return cls(

@@ -10,12 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from ease_pipeline.evaluation.metrics import CUTOFF
-from ease_pipeline.gate.check import Measure
+from ease_pipeline.gate.check import EXAMPLES, Measure
 from ease_pipeline.gate.excuses import Excuses
 from ease_pipeline.gate.screening import Screening
 from ease_pipeline.publishing.reading import NumberLists, Published
 from ease_pipeline.registry.rollbacks import CLEAR_BOOST
 
+# New boosts are a promotion if they are for no more than this share of the items, or this many.
 PROMOTED_SHARE = 0.2
 PROMOTED_ITEMS = 10
 LOSS_EXCUSED = 0.45  # It counts as usual after an edit that asks for fewer entries.
@@ -35,49 +36,72 @@ def concentration(lists: Collection[list[int]]) -> float:
 
 
 def _among(lists: NumberLists, allowed: Collection[int]) -> NumberLists:
-    return {key: kept for key, items in lists.items() if (kept := [item for item in items if item in allowed])}
+    """Keep only the allowed items, and the lists that have any."""
+    kept = {key: [item for item in items if item in allowed] for key, items in lists.items()}
+    return {key: items for key, items in kept.items() if items}
+
+
+def _entries(lists: NumberLists) -> int:
+    return sum(map(len, lists.values()))
+
+
+def _top_tens(lists: NumberLists) -> NumberLists:
+    return {key: items[:CUTOFF] for key, items in lists.items()}
 
 
 def _length(table: str, then: NumberLists, now: NumberLists, left: float) -> Measure:
-    before, after = (sum(map(len, lists.values())) for lists in (then, now))
-    finding = f"{max(1 - after / before, 0):.0%} of the recommendations in {TABLES[table]} are gone."
+    """Measure the share of a table's entries that is gone, beyond what the `left` share of the rows explains."""
+    staying = _entries(now) / _entries(then)
+    finding = f"{max(1 - staying, 0):.0%} of the recommendations in {TABLES[table]} are gone."
     # A pair of items needs several users, so pairs go faster than the rows that age out.
-    value, error = (1 - left) ** 2 - after / before, 1 / np.sqrt(max(len(then), *map(len, then.values())))
-    return Measure("list_length", value, finding, table, error)
+    expected = (1 - left) ** 2
+    observations = max(len(then), *map(len, then.values()))
+    return Measure("list_length", expected - staying, finding, subject=table, error=1 / np.sqrt(observations))
 
 
 def _length_after_edit(table: str, then: NumberLists, now: NumberLists) -> Measure:
     """An edit that asks for fewer entries may take many, but most of the first ten only with a promotion."""
-    before, after = ({key: items[:CUTOFF] for key, items in lists.items()} for lists in (then, now))
-    found = _length(table, before, after, left=0)
-    return replace(found, subject=f"{table} after an edit", earlier=[LOSS_EXCUSED] * 2)
+    found = _length(table, _top_tens(then), _top_tens(now), left=0)
+    # A value must have occurred twice to be usual.
+    return replace(found, subject=f"{table} after an edit", earlier=[LOSS_EXCUSED, LOSS_EXCUSED])
 
 
 def _change(table: str, then: NumberLists, now: NumberLists, expected: float, ids: dict[int, str]) -> Iterator[Measure]:
+    """Measure how the first places have changed, beyond the `expected` share."""
     depths = {key: min(len(then[key]), len(now[key]), CUTOFF) for key in then if key in now}
-    before, after = ([lists[key][:depth] for key, depth in depths.items()] for lists in (then, now))
-    newcomers = Counter(item for old, new in zip(before, after, strict=True) for item in new if item not in old)
-    if places := sum(depths.values()):
-        items = [ids[item] for item, _ in newcomers.most_common(3)]
-        churn, error = newcomers.total() / places, 0.5 / np.sqrt(places)
-        finding = f"{churn:.0%} of the first ten places in {TABLES[table]} went to other products{{items}}."
-        yield Measure("list_churn", churn - expected, finding, table, error, items=items)
-        was, share = concentration(before), concentration(after)
-        finding = f"Ten products{{items}} fill {share:.0%} of the first places in {TABLES[table]}, not {was:.0%}."
-        yield Measure("list_concentration", share - was - expected, finding, table, error, items=items)
+    places = sum(depths.values())
+    if not places:
+        return
+    before = [then[key][:depth] for key, depth in depths.items()]
+    after = [now[key][:depth] for key, depth in depths.items()]
+    newcomers: Counter[int] = Counter()
+    for old, new in zip(before, after, strict=True):
+        newcomers.update(item for item in new if item not in old)
+    items = [ids[item] for item, _ in newcomers.most_common(EXAMPLES)]
+    error = 0.5 / np.sqrt(places)
+
+    churn = newcomers.total() / places
+    finding = f"{churn:.0%} of the first ten places in {TABLES[table]} went to other products{{items}}."
+    yield Measure("list_churn", churn - expected, finding, subject=table, error=error, items=items)
+
+    was = concentration(before)
+    share = concentration(after)
+    finding = f"Ten products{{items}} fill {share:.0%} of the first places in {TABLES[table]}, not {was:.0%}."
+    yield Measure("list_concentration", share - was - expected, finding, subject=table, error=error, items=items)
 
 
 def measure_tables(
-    then: Published, now: Published, excuses: Excuses, is_retuned: bool, screening: Screening
+    then: Published, now: Published, excuses: Excuses, screening: Screening, *, is_retuned: bool
 ) -> Iterator[Measure]:
     """Compare the tables among the items that both versions could offer, since the stock was judged by itself."""
-    shared, offered = then.boosts.keys() & now.boosts.keys(), now.boosts
+    shared = then.boosts.keys() & now.boosts.keys()
     boosted = {item for item in shared if not 1 / CLEAR_BOOST < now.boosts[item] / then.boosts[item] < CLEAR_BOOST}
     # New boosts for a few items are a promotion. For many, neither new days nor an edit excuses what they change.
     is_promotion = len(boosted) <= max(PROMOTED_SHARE * len(shared), PROMOTED_ITEMS)
-    compared, expected = (shared - boosted, screening.renewed + screening.left) if is_promotion else (shared, 0)
+    compared = shared - boosted if is_promotion else shared
+    expected = screening.renewed + screening.left if is_promotion else 0
     for table in TABLES:
-        before = _among(then.tables[table], offered)
+        before = _among(then.tables[table], now.boosts.keys())
         # No reader sees the weights by themselves, and a sound tuning may change their number and their order wholly.
         if table == "weights" and (is_retuned or table in excuses.shortens):
             continue
@@ -85,5 +109,6 @@ def measure_tables(
             yield _length_after_edit(table, before, now.tables[table])
         elif before:
             yield _length(table, before, now.tables[table], screening.left)
-        if table != "weights" and not (table in excuses.reorders and is_promotion):
+        is_excused = table in excuses.reorders and is_promotion
+        if table != "weights" and not is_excused:
             yield from _change(table, _among(before, compared), _among(now.tables[table], compared), expected, now.ids)

@@ -31,6 +31,8 @@ class RowSample(BaseModel):
 
 
 class Profile(BaseModel):
+    """This describes the rows that a version was made from. It is stored as JSON with the version."""
+
     format: int = 3
     settings: str  # a digest of those that decide what R is
     rows: int
@@ -50,11 +52,17 @@ class Profile(BaseModel):
     erased: float = 0.0  # the share of the rows that erasures have taken since
 
     def forget(self, user_keys: Keys, known: int) -> None:
-        """Remove the hashes of erased users, and note how much of the data went with them."""
+        """Remove the hashes of erased users, and note how much of the data went with them.
+
+        Args:
+            user_keys: The hashes of their ids.
+            known: How many of them the version had.
+        """
         share = known / max(self.users, 1)
         for sample in self.samples:
-            is_theirs, rows = np.isin(sample.entries["user"], user_keys.astype(np.uint32)), sample.entries["rows"]
-            if sample is self.samples[0]:
+            is_theirs = np.isin(sample.entries["user"], user_keys.astype(np.uint32))
+            if sample is self.samples[0]:  # Only the first is a sample of all rows.
+                rows = sample.entries["rows"]
                 share = max(share, float(rows[is_theirs].sum() / max(rows.sum(), 1)))
             sample.entries = sample.entries[~is_theirs]
         self.erased += (1 - self.erased) * min(share, 1)

@@ -19,6 +19,8 @@ NIGHTS_REMEMBERED = 30
 
 @dataclass(frozen=True)
 class Verdict:
+    """This is the gate's answer on a version, with the profile by which later versions are judged."""
+
     checks: list[Check]
     profile: Profile
     has_lists: bool = True  # A version whose weights failed has none, so it cannot be promoted.
@@ -72,6 +74,7 @@ def remembered(registry: Registry) -> list[Version]:
 
 
 def read_history(installation: Installation) -> list[tuple[Version, Profile]]:
+    """Read the remembered versions with their profiles, beginning with the live one."""
     versions = remembered(installation.registry)
     with installation.database.transaction() as transaction:
         profiles = read_profiles(transaction, (version.version for version in versions))
@@ -79,8 +82,12 @@ def read_history(installation: Installation) -> list[tuple[Version, Profile]]:
 
 
 def judge_for(installation: Installation, history: list[tuple[Version, Profile]]) -> Judge:
-    settings, profiles = installation.settings, [profile for _, profile in history]
-    names = partial(item_names, installation.addresses.source, settings, registry=installation.registry)
+    """Make a judge who knows what is usual from that history, which `read_history` gives."""
+    settings = installation.settings
+    profiles = [profile for _, profile in history]
     return Judge(
-        settings.gate, names, [profile.figures for profile in profiles], profiles[0].beyond if profiles else {}
+        gate=settings.gate,
+        names=partial(item_names, installation.addresses.source, settings, registry=installation.registry),
+        nights=[profile.figures for profile in profiles],
+        accepted=profiles[0].beyond if profiles else {},
     )

@@ -27,16 +27,29 @@ from ease_pipeline.registry.versions import Version
 
 log = logging.getLogger(__name__)
 
+HALF_LIVES_IN_HISTORY = 50  # Where no half-life was tuned, demand is taken to halve this often over the source's span.
+
 
 @dataclass(frozen=True, eq=False)
 class Screening:
+    """This is what the gate has found in tonight's data.
+
+    Attributes:
+        profile: What will be remembered of the data.
+        baseline: The accepted version that tonight's rows continue, or else the live one. None means that nothing
+            is compared, as on a first night.
+        left: The share of the baseline's rows that have aged out or were erased.
+        renewed: The share of the present demand that has come since the baseline.
+        is_first_tuning: Whether no tuned values were in force for these settings.
+    """
+
     profile: Profile
     judge: Judge
     measures: list[Measure]
-    baseline: Version | None = None  # the accepted version that tonight's rows continue, or else the live one
-    left: float = 0.0  # the share of its rows that have aged out or were erased
-    renewed: float = 0.0  # the share of the present demand that has come since
-    is_first_tuning: bool = False  # No values were in force for these settings.
+    baseline: Version | None = None
+    left: float = 0.0
+    renewed: float = 0.0
+    is_first_tuning: bool = False
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -61,7 +74,8 @@ def _states(history: list[tuple[Version, Profile]]) -> Iterator[tuple[Version, P
 
 def _read_as_before(installation: Installation, live: Version) -> SourceRows | None:
     """Read the source under the live version's settings, into memory so that a killed run leaves no second copy."""
-    store, today = InteractionStore(f"memory://{secrets.token_hex(8)}"), installation.settings.source
+    store = InteractionStore(f"memory://{secrets.token_hex(8)}")
+    today = installation.settings.source
     source = installation.saved_sql.settings_of(live).source
     source = source.model_copy(update={"allow_row_security": today.allow_row_security})
     log.info("The settings that define the data were edited. Reading the source under the earlier ones too.")
@@ -79,7 +93,9 @@ def _renewed(rows: SourceRows, version: Version, then: Profile) -> float:
     """Give the share of the present demand that has come since. On a news site, a few hours bring most of it."""
     if then.last_day == UNDATED or not len(rows.dates) or rows.events.seconds is None:
         return max(1 - then.rows / len(rows.events), 0)
-    half_life = version.choices.trend_half_life or (then.last_day - then.first_day + 1) / 50
+    span = then.last_day - then.first_day + 1
+    half_life = version.choices.trend_half_life or span / HALF_LIVES_IN_HISTORY
+    # Each earlier day counts as a whole, at its noon. From the version's last day on, each row counts at its own time.
     is_old = rows.dates < then.last_day
     late = rows.events.seconds[(rows.days >= then.last_day) & (rows.days <= rows.dates[-1])] / DAY
     days = np.append(rows.dates[is_old] + 0.5, late)
@@ -89,41 +105,63 @@ def _renewed(rows: SourceRows, version: Version, then: Profile) -> float:
 
 
 def _lost_words(then: Profile, now: Profile) -> Iterator[Measure]:
-    if (before := then.figures.get(DESCRIBED)) and DESCRIBED in now.figures:
+    before = then.figures.get(DESCRIBED)
+    if before and DESCRIBED in now.figures:
         lost = 1 - now.figures[DESCRIBED] / before
         yield Measure("lost_words", lost, f"{max(lost, 0):.0%} of the products have lost their words.", earlier=())
 
 
 def screen(installation: Installation, extraction: Extraction, data: Dataset) -> Screening:
-    settings, history = installation.settings, read_history(installation)
-    rows, judge = SourceRows(data.events(), extraction.now), judge_for(installation, history)
+    """Compare tonight's rows with the accepted versions', and each new day with the days before it."""
+    settings = installation.settings
+    history = read_history(installation)
+    rows = SourceRows(data.events(), extraction.now)
+    judge = judge_for(installation, history)
     profile, pairs = describe(rows, data, settings)
 
     def compared(source: SourceRows, version: Version, then: Profile, oldest: Profile) -> Screening:
-        past = Comparison(source, then, oldest, extraction.probe)
+        past = Comparison(rows=source, then=then, oldest=oldest, probe=extraction.probe)
         measures = past.measures(profile, pairs)
         # Wider limits or a promotion may let a break through, so it is found by the default limits.
-        is_break = source is not rows or failures(Judge(GateSettings(), lambda _: {}).checks(measures))
+        by_default = Judge(GateSettings(), names=lambda _: {})
+        is_break = source is not rows or failures(by_default.checks(measures))
         linked = profile.model_copy(update={"follows": None if is_break else version.trained_as})
         if version is not history[0][0]:
             finding = f"The shop's history was put back to that of version {version.version}."
-            measures.append(Measure("past_rows", True, finding, "put back", earlier=(), only_warns=True))
-        return Screening(linked, judge, measures, version, past.left(then), _renewed(rows, version, then))
+            measures.append(Measure("past_rows", True, finding, subject="put back", earlier=(), only_warns=True))
+        return Screening(
+            profile=linked,
+            judge=judge,
+            measures=measures,
+            baseline=version,
+            left=past.left(then),
+            renewed=_renewed(rows, version, then),
+        )
 
     def continued(source: SourceRows) -> Screening:
+        """Compare with the first version that those rows continue, or with the live one if they continue none."""
         attempts = (compared(source, *state) for state in _states(history))
         with_live = next(attempts)
-        return next((found for found in chain([with_live], attempts) if not failures(found.checks)), with_live)
+        for attempt in chain([with_live], attempts):
+            if not failures(attempt.checks):
+                return attempt
+        return with_live
 
-    found, last_day = Screening(profile, judge, []), profile.last_day
-    if history and history[0][1].users >= settings.gate.min_users:
-        found, (live, then) = continued(rows), history[0]
-        # What differs may be an edit's doing alone. It is, if the source passes when it is read as it was before.
-        if failures(found.checks) and then.settings != profile.settings:
-            found = continued(before) if (before := _read_as_before(installation, live)) else found
-    for version, then in history:
-        if version is (found.baseline or history[0][0]) and then.last_day != UNDATED:
-            last_day = then.last_day
-    new = measure_new_rows(rows, last_day - LATE_DAYS, extraction, settings.source.aggregate == "sum")
-    words = _lost_words(history[0][1], profile) if history else ()
-    return replace(found, measures=[*found.measures, *new, *words])
+    found = Screening(profile=profile, judge=judge, measures=[])
+    last_day = profile.last_day
+    lost_words: list[Measure] = []
+    if history:
+        live, live_profile = history[0]
+        if live_profile.users >= settings.gate.min_users:
+            found = continued(rows)
+            # What differs may be an edit's doing alone. It is, if the source passes when it is read as it was before.
+            if failures(found.checks) and live_profile.settings != profile.settings:
+                before = _read_as_before(installation, live)
+                if before:
+                    found = continued(before)
+        accepted = next(then for version, then in history if version is (found.baseline or live))
+        if accepted.last_day != UNDATED:
+            last_day = accepted.last_day
+        lost_words += _lost_words(live_profile, profile)
+    new = measure_new_rows(rows, last_day - LATE_DAYS, extraction, sums_rows=settings.source.aggregate == "sum")
+    return replace(found, measures=[*found.measures, *new, *lost_words])

@@ -15,34 +15,64 @@ from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.events import Events
 from ease_pipeline.gate.profile import CLOCK, DESCRIBED, ITEM_PAST, SAMPLED, UNDATED, Profile, RowSample
 
-SAMPLED_ROWS, SAMPLED_PAIRS, ITEMS_REMEMBERED = 3000, 500, 2000
+SAMPLED_ROWS = 3000
+SAMPLED_PAIRS = 500
+ITEMS_REMEMBERED = 2000
 RECENT_DAYS = 7
-SIGNATURE_HASHES, FEWEST_ALIKE_ITEMS = 4, 3
+SIGNATURE_HASHES = 4
+FEWEST_ALIKE_ITEMS = 3  # Users with fewer items are often alike by chance.
+LARGEST_HASH = 2**64 - 1
+ROWS_FOR_A_STRAY = 1000  # One row in so many may lie before the day on which the rows begin.
+FAR_TOO_EARLY = 365  # A row is misdated if it lies this many days before the rows begin.
+
+
+def _ceiling(wanted: int, count: int) -> int:
+    """Give the hash up to which about `wanted` of `count` hashes lie."""
+    return LARGEST_HASH * wanted // max(count, wanted)
 
 
 @kernel
 def _hash_rows(columns: tuple[Array, ...], hashes: tuple[Array, ...], seconds: Array, start: int, stop: int) -> None:
-    (user, item, days), (user_keys, item_keys, keys) = columns, hashes
+    user, item, days = columns
+    user_keys, item_keys, keys = hashes
     for row in range(start, stop):
         days[row] = np.floor(seconds[row] / DAY) if len(seconds) and not np.isnan(seconds[row]) else UNDATED
         keys[row] = mix(mix(user_keys[user[row]] * np.uint64(3) + item_keys[item[row]]) + np.uint64(days[row]))
 
 
 class SourceRows:
-    """These are tonight's rows, each with its day since 1970 and a hash of its user, item and day."""
+    """These are tonight's rows, each with its day and a hash. Days count from 1970.
+
+    Args:
+        events: The rows.
+        now: The source's clock. A row that is more than a day ahead of it has no valid date.
+
+    Attributes:
+        days: Each row's day, or UNDATED.
+        keys: Each row's hash of its user, item and day.
+        user_keys: Each user's hash. Guests have negative positions, and so stand at the end.
+        dates: The valid days that have rows, in order.
+        sizes: The number of rows on each of `dates`.
+        first_day: The day on which the rows begin, apart from a few stray ones.
+    """
 
     def __init__(self, events: Events, now: float) -> None:
-        self.events, self.days, self.keys = events, np.empty(len(events), np.int32), np.empty(len(events), np.uint64)
+        self.events = events
+        self.days = np.empty(len(events), np.int32)
+        self.keys = np.empty(len(events), np.uint64)
         self.user_keys = np.append(events.users.keys, scrambled(events.guests.keys)[::-1])
         seconds = np.empty(0) if events.seconds is None else events.seconds
-        columns, hashes = (events.user, events.item, self.days), (self.user_keys, events.items.keys, self.keys)
+        columns = (events.user, events.item, self.days)
+        hashes = (self.user_keys, events.items.keys, self.keys)
         over_ranges(partial(_hash_rows, columns, hashes, seconds), len(events), per_core=1)
         dated = self.days[(self.days != UNDATED) & (self.days <= now // DAY + 1)]
         first = dated.min() if len(dated) else 0
         counts = np.bincount(dated - first)
-        self.dates, self.sizes = np.flatnonzero(counts) + first, counts[counts > 0]  # of the days that have rows
-        # A few stray rows do not move the day on which the rows begin.
-        self.first_day = int(first + np.searchsorted(counts.cumsum(), len(dated) / 1000)) if len(dated) else UNDATED
+        self.dates = np.flatnonzero(counts) + first
+        self.sizes = counts[counts > 0]
+        self.first_day = UNDATED
+        if len(dated):
+            self.first_day = int(first + np.searchsorted(counts.cumsum(), len(dated) / ROWS_FOR_A_STRAY))
 
     @cached_property
     def present_users(self) -> Array:
@@ -52,24 +82,28 @@ class SourceRows:
 
     def misdated(self, first_day: int) -> int:
         """Count the rows that have no time, one in the future, or one long before the rows begin, such as 1970."""
-        return len(self.events) - int(self.sizes[self.dates > first_day - 365].sum())
+        return len(self.events) - int(self.sizes[self.dates > first_day - FAR_TOO_EARLY].sum())
 
     def sample(self, first_day: int, ceiling: int | None = None) -> RowSample:
+        """Take the rows from that day on whose hashes are at most `ceiling`. By default about SAMPLED_ROWS are."""
         if ceiling is None:
-            ceiling = (2**64 - 1) * SAMPLED_ROWS // max(int(np.count_nonzero(self.days >= first_day)), SAMPLED_ROWS)
+            ceiling = _ceiling(SAMPLED_ROWS, int(np.count_nonzero(self.days >= first_day)))
         chosen = np.flatnonzero(self.keys <= np.uint64(ceiling))
         chosen = chosen[self.days[chosen] >= first_day]
         keys, first, group = np.unique(self.keys[chosen].astype(np.uint32), return_index=True, return_inverse=True)
         written = self.events.amount if self.events.written_amount is None else self.events.written_amount
         amounts = np.ones(len(chosen)) if written is None else np.nan_to_num(written[chosen])
-        users, days = self.user_keys[self.events.user[chosen[first]]].astype(np.uint32), self.days[chosen[first]]
+        users = self.user_keys[self.events.user[chosen[first]]].astype(np.uint32)
+        days = self.days[chosen[first]]
         fields: list[Array] = [keys, users, days, np.bincount(group), np.bincount(group, amounts)]
         return RowSample(ceiling=ceiling, first_day=first_day, entries=np.asarray(np.rec.fromarrays(fields, SAMPLED)))
 
     def item_pasts(self, day: int) -> Array:
         """Count the rows that each item has before that day. Rows without a time are that old."""
-        before, count = self.days < max(day, UNDATED + 1), len(self.events.items)
-        items, last_days = self.events.item[before], np.full(count, UNDATED, np.int32)
+        before = self.days < max(day, UNDATED + 1)
+        items = self.events.item[before]
+        count = len(self.events.items)
+        last_days = np.full(count, UNDATED, np.int32)
         np.maximum.at(last_days, items, self.days[before])
         fields: list[Array] = [self.events.items.keys.astype(np.uint32), np.bincount(items, minlength=count), last_days]
         return np.asarray(np.rec.fromarrays(fields, ITEM_PAST))
@@ -82,11 +116,14 @@ def data_digest(settings: Settings) -> str:
 
 def _lookalikes(data: Dataset) -> float:
     """Give the share of users who share a MinHash of their items with another, which one more item seldom changes."""
-    sizes, keys, signatures = row_sizes(data.matrix), data.items.keys, np.zeros(1, np.uint64)
+    keys = data.items.keys
+    signatures = np.zeros(1, np.uint64)
     for _ in range(SIGNATURE_HASHES):
         keys = scrambled(keys)
         signatures = scrambled(signatures + row_minimums(data.matrix, keys.astype(np.uint32)[data.matrix.indices]))
-    counts = np.unique(signatures[sizes[sizes > 0] >= FEWEST_ALIKE_ITEMS], return_counts=True)[1]
+    sizes = row_sizes(data.matrix)
+    has_enough = sizes[sizes > 0] >= FEWEST_ALIKE_ITEMS  # An empty row has no signature.
+    _, counts = np.unique(signatures[has_enough], return_counts=True)
     return float(counts[counts > 1].sum() / len(signatures))
 
 
@@ -100,10 +137,14 @@ def _figures(data: Dataset, settings: Settings) -> dict[str, float]:
 def describe(rows: SourceRows, data: Dataset, settings: Settings) -> tuple[Profile, Keys]:
     """Return tonight's profile, and the hash of every pair of R."""
     pairs = pair_keys(np.repeat(data.row_keys, row_sizes(data.matrix)), data.items.keys[data.matrix.indices])
-    ceiling = (2**64 - 1) * SAMPLED_PAIRS // max(len(pairs), SAMPLED_PAIRS)
+    ceiling = _ceiling(SAMPLED_PAIRS, len(pairs))
     last_day = int(data.clock // DAY) if data.clock is not None and len(rows.dates) else UNDATED
-    recent, pasts = rows.dates[rows.dates <= last_day][-RECENT_DAYS:][:1].tolist(), rows.item_pasts(last_day)
-    return Profile(
+    recent_days = rows.dates[rows.dates <= last_day][-RECENT_DAYS:]
+    samples = [rows.sample(UNDATED)]
+    if len(recent_days):
+        samples.append(rows.sample(int(recent_days[0])))
+    pasts = rows.item_pasts(last_day)
+    profile = Profile(
         settings=data_digest(settings),
         rows=data.source_rows,
         users=int(np.count_nonzero(row_sizes(data.matrix))),
@@ -113,8 +154,9 @@ def describe(rows: SourceRows, data: Dataset, settings: Settings) -> tuple[Profi
         misdated_rows=rows.misdated(rows.first_day),
         pair_ceiling=ceiling,
         pair_sample=pairs[pairs <= np.uint64(ceiling)].astype(np.uint32).tolist(),
-        samples=[rows.sample(day) for day in (UNDATED, *recent)],
+        samples=samples,
         item_pasts=pasts[np.argsort(-pasts["rows"].astype(int), kind="stable")[:ITEMS_REMEMBERED]],
         lookalikes=_lookalikes(data),
         figures=_figures(data, settings),
-    ), pairs
+    )
+    return profile, pairs

@@ -33,17 +33,32 @@ def _rollbacks(
         if undone.version in registry.undone
     }
     # A rollback over several versions does not say which was at fault, so mending any of them ends it.
+    is_mended = None in findings.values()
     for number, finding in findings.items():
-        if finding and None not in findings.values():
-            yield Measure("rolled_back_data", True, finding, str(number), earlier=(), only_warns=registry.is_held)
+        if finding and not is_mended:
+            yield Measure(
+                "rolled_back_data", True, finding, subject=str(number), earlier=(), only_warns=registry.is_held
+            )
     yield Measure("rolled_back_data", False, "Nothing that was rolled back would come back.", earlier=())
 
 
 def validate(
     installation: Installation, version: Version, scorer: Scorer, rows: FinalRows, screening: Screening
 ) -> Verdict:
-    then, k, settings_of = screening.baseline, installation.settings.publish.k, installation.saved_sql.settings_of
-    depth, is_trained = min(k, then.settings["publish"]["k"]) if then else k, version.trained_as == version.version
+    """Give the verdict on a whole night, with the measures of its data.
+
+    Args:
+        installation: The schema, with the settings that the version was made under.
+        version: The new version. Its artifact is stored, and all but its final rows are written.
+        scorer: What made its lists.
+        rows: Its final rows, which are not written yet.
+        screening: What the step `screen` found.
+    """
+    then = screening.baseline
+    depth = installation.settings.publish.k
+    if then:
+        depth = min(depth, then.settings["publish"]["k"])
+    is_trained = version.trained_as == version.version
     measures = list(screening.measures)
     # The final rows are written only for this look, and nobody else can see them.
     with installation.lock.transaction() as transaction, transaction.driver.transaction(force_rollback=True):
@@ -51,16 +66,19 @@ def validate(
         now = Published.read(transaction, version.version, scorer.data, depth)
         measures += _rollbacks(transaction, installation, version, scorer.data if is_trained else None)
         if then:
-            edits = edits_between(settings_of(then), settings_of(version))
+            saved = installation.saved_sql
+            edits = edits_between(saved.settings_of(then), saved.settings_of(version))
             excuses = Excuses.of(edits, version, then, is_first_tuning=screening.is_first_tuning)
             if is_trained and not excuses.changes_model:
                 measures += measure_quality(version, then, screening.left)
             if then.is_kept:
                 before = Published.read(transaction, then.version, scorer.data, depth)
-                measures += measure_tables(before, now, excuses, version.choices != then.choices, screening)
+                is_retuned = version.choices != then.choices
+                measures += measure_tables(before, now, excuses, screening, is_retuned=is_retuned)
     measures.append(measure_use(version, scorer.data, now))
     stored = installation.artifacts.open(version).read_model(over=scorer.model) if is_trained else scorer.model
-    diagonal, changes = check_diagonal(stored, now), {"beyond": screening.judge.beyond(measures)}
+    diagonal = check_diagonal(stored, now)
+    changes = {"beyond": screening.judge.beyond(measures)}
     if is_trained:
         figures = {found.key: found.value / found.nights for found in measures if found.earlier is None}
         changes["figures"] = screening.profile.figures | figures
@@ -73,12 +91,14 @@ def validate_refresh(installation: Installation, version: Version, scorer: Score
     history = read_history(installation)
     live, profile = history[0]
     baseline = live if profile.users >= installation.settings.gate.min_users else None
-    verdict = validate(
-        installation, version, scorer, rows, Screening(profile, judge_for(installation, history), [], baseline)
-    )
+    screening = Screening(profile=profile, judge=judge_for(installation, history), measures=[], baseline=baseline)
+    verdict = validate(installation, version, scorer, rows, screening)
     own = {check.name for check in verdict.checks}
     return verdict.including(_promoted(check) for check in checks_of(installation, live) if check.name not in own)
 
 
 def _promoted(check: Check) -> Check:
-    return replace(check, outcome="warned", detail=f"{check.detail} This was promoted.") if failures([check]) else check
+    """Turn a failure of the live version into a warning, since somebody has accepted it."""
+    if check.outcome != "failed":
+        return check
+    return replace(check, outcome="warned", detail=f"{check.detail} This was promoted.")

@@ -13,23 +13,21 @@ FINDING = "The arithmetic of the model went wrong."
 
 
 def _check(name: str, value: float | None, limit: float, figure: str) -> Check:
+    """Judge a value, which is None if the model has none. `figure` is a sentence with a placeholder for it."""
     if value is None:
-        return Check(name, "skipped", None, None, "It does not apply to this kind of model.")
-    shown, figure = float(value) if np.isfinite(value) else None, figure.format(value)  # JSON holds no NaN.
+        return Check(name, "skipped", value=None, limit=None, detail="It does not apply to this kind of model.")
+    shown = float(value) if np.isfinite(value) else None  # JSON holds no NaN.
+    figure = figure.format(value)
     if value <= limit:
-        return Check(name, "passed", shown, limit, figure, figure)
-    return Check(
-        name,
-        "failed",
-        shown,
-        limit,
-        f"{FINDING} {figure} Run again with --force. If that fails too: {REMEDIES}",
-        FINDING,
-    )
+        return Check(name, "passed", value=shown, limit=limit, detail=figure, finding=figure)
+    detail = f"{FINDING} {figure} Run again with --force. If that fails too: {REMEDIES}"
+    return Check(name, "failed", value=shown, limit=limit, detail=detail, finding=FINDING)
 
 
 def check_solution(model: Model, matrix: Matrix, regularization: float) -> list[Check]:
-    found, optimality = model.diagnose(matrix, regularization), "The largest KKT residual of a column is {:.1e}."
+    """Check that a model's weights are finite, and optimal for the rows and the λ that it was fitted to."""
+    found = model.diagnose(matrix, regularization)
+    optimality = "The largest KKT residual of a column is {:.1e}."
     if found.is_approximate:
         optimality += " W is approximate: each column is optimal only among the items that it was solved with."
     return [
@@ -40,10 +38,10 @@ def check_solution(model: Model, matrix: Matrix, regularization: float) -> list[
 
 def check_diagonal(stored: Model, published: Published) -> Check:
     """Check that no item scores itself, in the model as it was read back from its artifact or in the written tables."""
-    if own := sum(
-        int(key) in items for table in ("similar", "weights") for key, items in published.tables[table].items()
-    ):
+    own = 0
+    for table in ("similar", "weights"):
+        own += sum(int(key) in items for key, items in published.tables[table].items())
+    if own:
         return _check("zero_diagonal", own, 0, "{} of the sampled items were published with a weight to themselves.")
-    return _check(
-        "zero_diagonal", stored.largest_diagonal(), 0, "The largest value on the diagonal of the stored W is {:g}."
-    )
+    figure = "The largest value on the diagonal of the stored W is {:g}."
+    return _check("zero_diagonal", stored.largest_diagonal(), 0, figure)

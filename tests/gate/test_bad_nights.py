@@ -73,7 +73,8 @@ def losing_rows_every_night(shop, share):
 
 def values_on_a_night_that_tunes(shop, share):
     shop.configure(model={"tune_every": "0s"})
-    by_sql(lambda share: f"UPDATE events SET amount = amount * 10 WHERE {share_of(ROW, share)}")(shop, share)
+    shop.next_day().sql(f"UPDATE events SET amount = amount * 10 WHERE {share_of(ROW, share)}")
+    shop.must_reject()
 
 
 def renamed_event(shop, which):
@@ -121,6 +122,16 @@ def loaded_twice(share):
     return f"INSERT INTO events SELECT * FROM events WHERE {share_of(ROW, share)}"
 
 
+def banned(share):
+    return f"""INSERT INTO bans SELECT user_id, item_id FROM ease.recommendations
+               WHERE {share_of("concat(user_id, item_id)", share)}"""
+
+
+def users_copied(share):
+    return f"""INSERT INTO events SELECT 'copy' || user_id, item_id, at, amount, event FROM events
+               WHERE {share_of("user_id", share)}"""
+
+
 def one_item_users(items):
     return f"""INSERT INTO events SELECT concat('new', item_id, '-', n), item_id, {NEWEST}, 1, 'view'
                FROM generate_series(1, 600 / {items}) AS n, {some_items(items)} AS pushed"""
@@ -139,15 +150,7 @@ FAULTS = {
         of_rules(lambda left: f"DELETE FROM stock WHERE item_id NOT IN {some_items(left, 0)}"),
         [5, 3, 50],
     ),
-    "nearly everything banned": (
-        of_rules(
-            lambda share: (
-                f"""INSERT INTO bans SELECT user_id, item_id FROM ease.recommendations
-                              WHERE {share_of("concat(user_id, item_id)", share)}"""
-            )
-        ),
-        [0.95, 0.6],
-    ),
+    "nearly everything banned": (of_rules(banned), [0.95, 0.6]),
     "times reset to now": (
         by_sql(lambda share: f"UPDATE events SET at = now() WHERE {share_of(ROW, share)}"),
         [1, 0.3, 0.1],
@@ -166,15 +169,7 @@ FAULTS = {
         [7, 3],
     ),
     "600 users with one item": (by_sql(one_item_users), [10, 1, 20]),
-    "users copied": (
-        by_sql(
-            lambda share: (
-                f"""INSERT INTO events SELECT 'copy' || user_id, item_id, at, amount, event FROM events
-                              WHERE {share_of("user_id", share)}"""
-            )
-        ),
-        [0.4, 0.2, 0.1],
-    ),
+    "users copied": (by_sql(users_copied), [0.4, 0.2, 0.1]),
     "rows lost every night": (losing_rows_every_night, [0.17, 0.08]),
     "bots, waited out": (waited_out(bots), [150, 600]),
     "a load done twice, waited out": (waited_out(loaded_twice), [1, 0.3]),
@@ -214,18 +209,15 @@ VARIANTS = (
     "a load done twice, waited out",
     "user ids respelled in the new rows",
 )
-CASES = [
-    pytest.param(
-        name,
-        plant,
-        strength,
-        id=f"{name}: {kind}: {strength}",
-        marks=() if (name, strength) == (SETS[0], strengths[0]) and kind not in VARIANTS else pytest.mark.long,
-    )
-    for name in SETS
-    for kind, (plant, strengths) in FAULTS.items()
-    for strength in strengths
-]
+
+
+def cases():
+    for name in SETS:
+        for kind, (plant, strengths) in FAULTS.items():
+            for strength in strengths:
+                is_quick = name == SETS[0] and strength == strengths[0] and kind not in VARIANTS
+                marks = () if is_quick else pytest.mark.long
+                yield pytest.param(name, plant, strength, id=f"{name}: {kind}: {strength}", marks=marks)
 
 
 @pytest.fixture(scope="module")
@@ -250,12 +242,13 @@ def mended(shop, monkeypatch):
     return shop
 
 
-@pytest.mark.parametrize(("name", "plant", "strength"), CASES)
+@pytest.mark.parametrize(("name", "plant", "strength"), list(cases()))
 def test_the_fault_is_stopped(shop_of, name, plant, strength, monkeypatch):
-    plant(mended(shop_of(name, plant in NEEDS_VALUES), monkeypatch), strength)
+    shop = mended(shop_of(name, with_values=plant in NEEDS_VALUES), monkeypatch)
+    plant(shop, strength)
 
 
 def test_without_a_fault_the_same_nights_are_published(shop_of, monkeypatch):
-    shop = mended(shop_of(SETS[0], False), monkeypatch)
+    shop = mended(shop_of(SETS[0], with_values=False), monkeypatch)
     for days in (1, 3, 2):
         shop.next_day(days).must_publish()

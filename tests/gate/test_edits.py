@@ -27,7 +27,8 @@ def test_an_edit_of_how_rows_are_read_changes_nothing(shop):
     shop.run()
     shop.configure(source={"lookback": "5d"})
     result = shop.run()
-    assert (result["status"], result["rows_read"]) == ("unchanged", 0)
+    assert result["status"] == "unchanged"
+    assert result["rows_read"] == 0
 
 
 def test_an_edit_that_takes_nearly_all_lists_away_needs_a_promotion(shop):
@@ -35,7 +36,8 @@ def test_an_edit_that_takes_nearly_all_lists_away_needs_a_promotion(shop):
     shop.run()
     shop.configure(publish={"active_within": "1h"})
     result = shop.run()
-    assert (result["status"], outcomes(result)["list_length"]) == ("rejected", "failed")
+    assert result["status"] == "rejected"
+    assert outcomes(result)["list_length"] == "failed"
     shop.promote(result["version"])
     assert shop.lists().user_id.nunique() == 2
 

@@ -98,7 +98,8 @@ HEALTHY = {
 def test_shops_with_ways_of_their_own_pass(project, name):
     rows, upkeep, source = HEALTHY[name]
     past, nights = by_night(rows(), 4)
-    past = past.drop_duplicates(["user_id", "item_id"], keep="last") if upkeep == LAST_PLAYED else past
+    if upkeep == LAST_PLAYED:
+        past = past.drop_duplicates(["user_id", "item_id"], keep="last")
     shop = Replay(project, past, nights, source=source)
     for _ in nights:
         shop.next_day().sql(upkeep)
@@ -123,7 +124,8 @@ def test_a_mended_source_passes_after_a_bad_version_went_live(replay, how):
     for _ in range(2):
         replay.next_day().must_publish()
     replay.sql("INSERT INTO events TABLE lost")
-    assert [outcomes(replay.next_day().must_publish())["past_rows"] for _ in range(2)] == ["warned", "passed"]
+    assert outcomes(replay.next_day().must_publish())["past_rows"] == "warned"
+    assert outcomes(replay.next_day().must_publish())["past_rows"] == "passed"
 
 
 UPKEEP = {
@@ -174,10 +176,8 @@ def test_a_peak_passes_on_its_own_night(project, times):
     past, nights = by_night(timed("online-retail"), times + 2)
     peak = pd.concat(nights[:times])
     peak["time"] = nights[0].time.min().normalize() + (peak.time - peak.time.dt.normalize())
-    after = [
-        rows.assign(time=rows.time - (nights[times - 1].time.min() - nights[0].time.min()).round("D"))
-        for rows in nights[times:]
-    ]
+    saved_days = (nights[times - 1].time.min() - nights[0].time.min()).round("D")
+    after = [rows.assign(time=rows.time - saved_days) for rows in nights[times:]]
     assert not rejections(Replay(project, past, [peak, *after]), [1, 1, 1])
 
 

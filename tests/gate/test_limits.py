@@ -86,8 +86,8 @@ def test_only_a_tuning_may_thin_the_weights_out(is_retuned):
         lists = {str(item): list(range(length)) for item in range(200)}
         return Published(dict.fromkeys(TABLES, lists), dict.fromkeys(range(200), 1.0), {})
 
-    measures = measure_tables(
-        published(15), published(8), Excuses(NONE, NONE, False), is_retuned, Screening(None, judge(), [])
-    )
+    excuses = Excuses(reorders=NONE, shortens=NONE, changes_model=False)
+    screening = Screening(profile=None, judge=judge(), measures=[])
+    measures = measure_tables(published(15), published(8), excuses, screening, is_retuned=is_retuned)
     too_short = {found.subject for found in measures if found.value > judge().limit(found)}
     assert too_short == TABLES.keys() - ({"weights"} if is_retuned else set())

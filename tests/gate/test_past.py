@@ -20,8 +20,10 @@ def described(orders):
 
 
 def failed(live, tonight):
-    then, (rows, now, pairs) = described(live)[1], described(tonight)
-    measures = Comparison(rows, then, then, Probe("t", "u", "i", "d", None, None)).measures(now, pairs)
+    _, then, _ = described(live)
+    rows, now, pairs = described(tonight)
+    probe = Probe("t", "u", "i", "d", None, None)
+    measures = Comparison(rows=rows, then=then, oldest=then, probe=probe).measures(now, pairs)
     return {check.name for check in failures(Judge(settings_of().gate, lambda ids: {}).checks(measures))}
 
 
@@ -32,9 +34,8 @@ def age(rows):
 def with_bots(orders, noise):
     random = np.random.default_rng(0)
     rows = [(bot, item) for bot in range(9000, 9200) for item in (*range(1, 100, 10), *random.integers(1, 113, noise))]
-    return pd.concat(
-        [orders, pd.DataFrame(rows, columns=["customer_id", "product_id"]).assign(created_at=orders.created_at.max())]
-    )
+    bots = pd.DataFrame(rows, columns=["customer_id", "product_id"]).assign(created_at=orders.created_at.max())
+    return pd.concat([orders, bots])
 
 
 def signed_in(rows, share):

@@ -69,13 +69,15 @@ def test_one_wrong_weight_is_found_in_any_column():
 def test_the_solution_of_another_problem_fails(kind):
     model = kind.fit(MATRIX, 20.0)
     assert not failed(model)
-    assert failed(model, regularization=21.0) == failed(model, matrix=MATRIX[1:]) == {"optimality"}
+    assert failed(model, regularization=21.0) == {"optimality"}
+    assert failed(model, matrix=MATRIX[1:]) == {"optimality"}
 
 
 def test_the_sparse_check_says_what_is_approximate_and_can_fail():
     model = fit_sparse(MATRIX, 20.0, SparseShape(50, 20, 40))
     optimality = check_solution(model, MATRIX, 20.0)[-1]
-    assert (optimality.outcome, "W is approximate" in optimality.detail) == ("passed", True)
+    assert optimality.outcome == "passed"
+    assert "W is approximate" in optimality.detail
     assert failed(replace(model, residual=0.01)) == {"optimality"}
     model.weights.data[0] = np.nan
     assert failed(model) == {"finite_weights"}
