@@ -84,7 +84,11 @@ class LockLostError(EaseError):
 
 
 class RejectedError(EaseError):
-    """The gate kept a version from readers."""
+    """The gate kept a version from readers.
+
+    Attributes:
+        outcome: The run's result, as `--json` prints it.
+    """
 
     exit_status = 3
 
@@ -108,11 +112,13 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def describe_failure(error: BaseException) -> str:
+    """Word any error for a person, also one that we did not expect."""
     if isinstance(error, EaseError):
         return str(error)
     if not is_out_of_memory(error):
         return f"{type(error).__name__}: {error}" if isinstance(error, Exception) else "The run was interrupted."
-    if limits := " and ".join(f"`{name}`" for name in ulimits()):
+    limits = " and ".join(f"`{name}`" for name in ulimits())
+    if limits:
         return f"The command ran out of the memory that is allowed by {limits}.\nRaise that limit."
     return (
         "The machine ran out of memory.\n"
@@ -122,6 +128,7 @@ def describe_failure(error: BaseException) -> str:
 
 @contextmanager
 def storage_errors(place: object) -> Iterator[None]:
+    """Turn the failures of a file system or an object store into a StorageError that names that path or URL."""
     try:
         yield
     except EaseError:

@@ -30,12 +30,19 @@ class CheckedReader:
         return content
 
     def fill(self, target: memoryview) -> None:
+        """Read exactly as many bytes as `target` holds, straight into it."""
         if self._stream.readinto(target) != len(target):
             raise EOFError
         self.hash.update(target)
 
 
 class Folder:
+    """This is a folder that need not exist yet. Its failures are raised as StorageError.
+
+    Args:
+        place: A local path, or an fsspec URL such as "s3://bucket/ease".
+    """
+
     def __init__(self, place: str) -> None:
         self.place = place
         self._is_local = "://" not in place or place.startswith("file://")
@@ -43,7 +50,8 @@ class Folder:
             if "://" in place:
                 self._files, self._root = fsspec.url_to_fs(place, use_listings_cache=False)
             else:
-                self._files, self._root = fsspec.filesystem("file"), place
+                self._files = fsspec.filesystem("file")
+                self._root = place
         except (ImportError, ValueError) as error:
             raise UsageError(f"Cannot open {place}: {error}.\nFor s3://, install the s3 extra.") from None
 
@@ -72,6 +80,7 @@ class Folder:
                 self._files.rmdir(self._root)
 
     def names(self) -> list[str]:
+        """List the files and folders in it. A folder that does not exist has none."""
         with storage_errors(self.place), suppress(FileNotFoundError):
             return [path.rstrip("/").rpartition("/")[2] for path in self._files.ls(self._root, detail=False)]
         return []
@@ -89,7 +98,8 @@ class Folder:
             return checksum(content)
 
     def _write_by_renaming(self, name: str, pieces: Iterable[Bytes]) -> str:
-        draft, hasher = self._path(f"{name}.{secrets.token_hex(4)}.partial"), xxhash.xxh3_128()
+        draft = self._path(f"{name}.{secrets.token_hex(4)}.partial")
+        hasher = xxhash.xxh3_128()
         try:
             self.create()
             with self._files.open(draft, "wb") as stream:
@@ -105,7 +115,12 @@ class Folder:
 
     @contextmanager
     def reading(self, name: str, expected: str | None) -> Iterator[CheckedReader]:
-        """Open a file. Its checksum is compared when the block ends, so trust nothing that was read before then."""
+        """Open a file. Its checksum is compared when the block ends, so trust nothing that was read before then.
+
+        Args:
+            name: The file's name in this folder.
+            expected: The checksum that `write` returned, or None to compare nothing.
+        """
         with storage_errors(self.place):
             try:
                 with self._files.open(self._path(name), "rb") as stream:
@@ -142,11 +157,14 @@ class Folder:
         return name
 
     def read_table(self, name: str) -> pa.Table:
-        with self.reading(name, name.removesuffix(".parquet").rpartition("-")[2]) as reader:
+        """Read a file that `write_table` wrote, against the checksum in its name."""
+        expected = name.removesuffix(".parquet").rpartition("-")[2]
+        with self.reading(name, expected) as reader:
             content = reader.read()
         return pq.ParquetFile(pa.BufferReader(content)).read()
 
     def remove(self, names: Iterable[str]) -> None:
+        """Remove those files, and those folders with all that they hold. A missing one is no error."""
         with storage_errors(self.place):
             for name in names:
                 with suppress(FileNotFoundError):

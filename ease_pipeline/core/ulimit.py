@@ -6,6 +6,7 @@ Both count memory that is merely reserved, as libraries do freely.
 import os
 import resource
 
+KIB = 1 << 10  # `ulimit` counts in these.
 MIB = 1 << 20
 # Each limit, with what the program needs of it before it has read a row.
 LIMITS = {"ulimit -v": (resource.RLIMIT_AS, 1100 * MIB), "ulimit -d": (resource.RLIMIT_DATA, 700 * MIB)}
@@ -21,7 +22,9 @@ def ulimits() -> dict[str, int]:
 
 
 def allowed_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def too_low_to_start() -> str | None:
@@ -30,9 +33,11 @@ def too_low_to_start() -> str | None:
     A library would then abort the process while it loads, with no error that we could catch.
     """
     for name, limit in ulimits().items():
-        if limit < (needed := LIMITS[name][1] + allowed_cores() * FOR_EACH_CORE):
+        _, floor = LIMITS[name]
+        needed = floor + allowed_cores() * FOR_EACH_CORE
+        if limit < needed:
             return (
                 f"`{name}` allows {limit // MIB:,} MiB, and the program alone reserves {needed // MIB:,} MiB.\n"
-                f"Raise it to {2 * needed >> 10} or more, to leave room for the data."
+                f"Raise it to {2 * needed // KIB} or more, to leave room for the data."
             )
     return None

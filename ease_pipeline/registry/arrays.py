@@ -18,6 +18,7 @@ from ease_pipeline.core.files import CheckedReader, Folder
 
 PART_BYTES = 1 << 27
 PIECE_BYTES = 1 << 20
+LENGTH_BYTES = 2  # A .npy header gives its own length in so many bytes, after its magic string.
 
 
 def _bytes_of(array: Array) -> memoryview:
@@ -39,7 +40,9 @@ def write_array(folder: Folder, stem: str, array: Array) -> dict[str, Any]:
     edges = np.linspace(0, len(array), count + 1).astype(int).tolist()
 
     def write(number: int) -> dict[str, Any]:
-        file, start, stop = f"{stem}.{number}.npy", edges[number], edges[number + 1]
+        file = f"{stem}.{number}.npy"
+        start = edges[number]
+        stop = edges[number + 1]
         checksum = folder.write(file, _pieces(np.ascontiguousarray(array[start:stop])))
         return {"file": file, "checksum": checksum, "start": start, "stop": stop}
 
@@ -48,11 +51,19 @@ def write_array(folder: Folder, stem: str, array: Array) -> dict[str, Any]:
 
 def _skip_header(reader: CheckedReader) -> None:
     """Skip a file's own header. The manifest says the same, and a damaged header would only mislead."""
-    reader.read(int.from_bytes(reader.read(npy.MAGIC_LEN + 2)[-2:], "little"))
+    reader.read(npy.MAGIC_LEN)
+    length = int.from_bytes(reader.read(LENGTH_BYTES), "little")
+    reader.read(length)
 
 
 def read_array(folder: Folder, entry: dict[str, Any], over: Array | None = None) -> Array:
-    """Read an array. `over` is the one that was written, whose memory is then used again."""
+    """Read an array.
+
+    Args:
+        folder: Where its files are.
+        entry: What `write_array` returned.
+        over: The array that was written. If it is given, its memory is used again.
+    """
     array = over if over is not None and over.flags.carray else np.empty(entry["shape"], entry["dtype"])
 
     def read(part: dict[str, Any]) -> None:

@@ -19,15 +19,25 @@ NAME = re.compile(r"v(\d+)-[0-9a-f]{8}")
 
 
 def _artifacts_in(folders: list[Folder]) -> list[Artifact]:
-    return [Artifact(f"{folder.place}/{name}") for folder in folders for name in folder.names() if NAME.fullmatch(name)]
+    found = []
+    for folder in folders:
+        found += [Artifact(f"{folder.place}/{name}") for name in folder.names() if NAME.fullmatch(name)]
+    return found
 
 
 class ArtifactStore:
+    """These are the folders with a schema's artifacts: its own, and those of any database that it was copied from.
+
+    Attributes:
+        folder: Where new artifacts go.
+    """
+
     def __init__(self, settings: Settings, registry: Registry) -> None:
         def folder(identity: str) -> Folder:
             return Folder(f"{settings.artifacts_place}/{settings.folder_name}-{identity}")
 
-        self._registry, self.folder = registry, folder(registry.identity)
+        self._registry = registry
+        self.folder = folder(registry.identity)
         self._own = [self.folder, *map(folder, registry.adopted)]
         self._inherited = list(map(folder, registry.inherited))
 
@@ -46,7 +56,8 @@ class ArtifactStore:
 
     def owns(self, artifact: Artifact) -> bool:
         """Say whether we may change an artifact. One of the database that this one was copied from may only be read."""
-        return artifact.folder.place.split("/")[-2] in {folder.place.rpartition("/")[2] for folder in self._own}
+        parent_name = artifact.folder.place.split("/")[-2]
+        return parent_name in {folder.place.rpartition("/")[2] for folder in self._own}
 
     @property
     def own_folders(self) -> list[Folder]:
@@ -56,6 +67,7 @@ class ArtifactStore:
         return _artifacts_in(self._inherited)
 
     def read_scorer(self, version: Version) -> Scorer:
+        """Read a version's scorer, without the erased users. If its files are damaged, the error says what to do."""
         try:
             return self.open(version).read_scorer(self._registry.erased)
         except DamagedFileError as damage:
@@ -69,9 +81,7 @@ class ArtifactStore:
             raise DamagedFileError(f"{cause}\n{advice}") from None
 
     def _not_kept(self, transaction: Transaction) -> tuple[list[Artifact], set[str]]:
-        """Return the artifacts in our folders that no kept version uses, and the names that the
-        database has on record.
-        """
+        """Return our folders' artifacts that no kept version uses, and the names that the database has on record."""
         used = {version.artifact_name for version in self._registry.every_kept}
         found = [artifact for artifact in _artifacts_in(self._own) if artifact.name not in used]
         numbers = [int(artifact.name[1:].partition("-")[0]) for artifact in found]

@@ -26,15 +26,22 @@ OPTIONAL_MATRICES = ("declined", "words")
 
 
 def data_component(data: Dataset) -> Component:
+    """Describe a dataset for storing. A matrix that is R itself is not stored again."""
     arrays = named_parts("matrix", data.matrix) | {"row_keys": data.row_keys}
-    for name, other in ((name, getattr(data, name)) for name in ("seen", "training", *OPTIONAL_MATRICES)):
-        arrays |= {} if other is data.matrix or other is None else named_parts(name, other)
-    arrays |= {} if data.ages is None else {"ages": data.ages}
-    values = {"timeline": data.timeline and asdict(data.timeline), "source_rows": data.source_rows}
+    for name in ("seen", "training", *OPTIONAL_MATRICES):
+        other = getattr(data, name)
+        if other is not None and other is not data.matrix:
+            arrays |= named_parts(name, other)
+    if data.ages is not None:
+        arrays["ages"] = data.ages
+    values = {"timeline": asdict(data.timeline) if data.timeline else None, "source_rows": data.source_rows}
     if data.stored_baskets:
         arrays |= {f"baskets_{name}": array for name, array in vars(data.stored_baskets).items()}
     ids = {"users": data.users, "items": data.items}
-    ids |= {name: found for name in ("new_items", "left_out") if (found := getattr(data, name))}
+    if data.new_items:
+        ids["new_items"] = data.new_items
+    if data.left_out:
+        ids["left_out"] = data.left_out
     return Component(values, arrays, ids)
 
 
@@ -44,7 +51,10 @@ def without_erased(data: Dataset, erased: frozenset[str]) -> Dataset:
 
 
 class Artifact(ComponentFolder):
+    """This is the folder that holds one trained version."""
+
     def write_scorer(self, scorer: Scorer, description: dict[str, Any]) -> None:
+        """Write every component. `description` is JSON for the manifest, such as the settings and the metrics."""
         components = {
             "data": data_component(scorer.detached().data),
             "model": Component({"layout": scorer.model.layout}, scorer.model.to_arrays()),
@@ -55,30 +65,37 @@ class Artifact(ComponentFolder):
 
     def read_data(self) -> Dataset:
         stored = self.read("data")
-        arrays, matrix = stored.arrays, from_named_parts("matrix", stored.arrays)
-        seen, training = (
-            from_named_parts(name, arrays) if f"{name}_shape" in arrays else matrix for name in ("seen", "training")
-        )
+        arrays = stored.arrays
+        matrix = from_named_parts("matrix", arrays)
+        others = {
+            name: from_named_parts(name, arrays)
+            for name in ("seen", "training", *OPTIONAL_MATRICES)
+            if f"{name}_shape" in arrays
+        }
+        timeline = stored.values["timeline"]
         baskets = {key.removeprefix("baskets_"): array for key, array in arrays.items() if key.startswith("baskets_")}
         return Dataset(
             users=stored.ids["users"],
             items=stored.ids["items"],
             row_keys=arrays["row_keys"],
             matrix=matrix,
-            seen=seen,
-            training=training,
+            seen=others.get("seen", matrix),
+            training=others.get("training", matrix),
             ages=arrays.get("ages"),
-            timeline=stored.values["timeline"] and Timeline(**stored.values["timeline"]),
+            timeline=Timeline(**timeline) if timeline else None,
             source_rows=stored.values["source_rows"],
             new_items=stored.ids.get("new_items"),
             left_out=stored.ids.get("left_out"),
             stored_baskets=Baskets(**baskets) if baskets else None,
-            **{name: from_named_parts(name, arrays) for name in OPTIONAL_MATRICES if f"{name}_shape" in arrays},
+            declined=others.get("declined"),
+            words=others.get("words"),
         )
 
     def _read_signals(self) -> Iterator[Signal]:
         known = {SIGNAL_PREFIX + kind.name: kind for kind in SIGNALS}
-        for name in (name for name in self.entries if name.startswith(SIGNAL_PREFIX)):
+        for name in self.entries:
+            if not name.startswith(SIGNAL_PREFIX):
+                continue
             if name not in known:
                 raise DamagedFileError(f"{self.folder.place} holds {name}, of a later release. Upgrade ease-pipeline.")
             yield known[name].from_arrays(self.read(name).arrays)
@@ -88,14 +105,15 @@ class Artifact(ComponentFolder):
 
     def read_scorer(self, erased: frozenset[str] = frozenset()) -> Scorer:
         """Read the scorer. Erased users are left out even if `ease forget` could not reach this folder."""
-        data, model = without_erased(self.read_data(), erased), self.read("model")
-        return Scorer(
-            open_model(model.values["layout"], model.arrays), data, self.read_choices(), tuple(self._read_signals())
-        )
+        data = without_erased(self.read_data(), erased)
+        stored = self.read("model")
+        model = open_model(stored.values["layout"], stored.arrays)
+        return Scorer(model, data, self.read_choices(), tuple(self._read_signals()))
 
     def read_model(self, over: Model) -> Model:
         """Read back the model that was just written. It goes into that one's memory, since two may not fit."""
-        stored, written = self.entries["model"], over.to_arrays()
+        stored = self.entries["model"]
+        written = over.to_arrays()
         arrays = {name: read_array(self.folder, entry, written[name]) for name, entry in stored["arrays"].items()}
         return open_model(stored["values"]["layout"], arrays)
 
@@ -113,11 +131,14 @@ class Artifact(ComponentFolder):
     def erase(self, erased: frozenset[str]) -> None:
         """Take out the users' ids and rows. A model that holds the rows of R is fitted again without them."""
         data = self.read_data()
-        remaining, stored = without_erased(data, erased), self.entries["model"]
+        remaining = without_erased(data, erased)
         if remaining is not data:
             self.rewrite("data", data_component(remaining))
-        if LAYOUTS[layout := stored["values"]["layout"]].holds_rows:
+        stored = self.entries["model"]
+        layout = stored["values"]["layout"]
+        if LAYOUTS[layout].holds_rows:
             model = open_model(layout, self.read("model").arrays)
-            if (refitted := model.with_rows(fitted_rows(remaining, self.read_choices()))) is not model:
+            refitted = model.with_rows(fitted_rows(remaining, self.read_choices()))
+            if refitted is not model:
                 self.rewrite("model", Component(stored["values"], refitted.to_arrays()))
         self.remove_unlisted_files()

@@ -15,18 +15,23 @@ from ease_pipeline.data.ids import Ids
 from ease_pipeline.registry.arrays import read_array, write_array
 
 FORMAT = 3
-MANIFEST, LOST = "manifest.json", "lost.txt"
+MANIFEST = "manifest.json"
+LOST = "lost.txt"
 SIGNAL_PREFIX = "signal-"
 
 
 @dataclass(frozen=True)
 class Component:
-    values: dict[str, Any] = field(default_factory=dict)  # anything that JSON holds
+    """This is one part of an artifact. `values` may be anything that JSON holds."""
+
+    values: dict[str, Any] = field(default_factory=dict)
     arrays: NamedArrays = field(default_factory=dict)
     ids: Mapping[str, Ids] = field(default_factory=dict)
 
 
 class ComponentFolder:
+    """This is a folder of components, with a manifest that lists their files. `place` is its path or URL."""
+
     def __init__(self, place: str) -> None:
         self.folder = Folder(place)
         self._parent, _, self.name = place.rpartition("/")
@@ -74,9 +79,8 @@ class ComponentFolder:
 
         Its files get new names, so the old ones stay whole until the manifest has moved on.
         """
-        self._commit(
-            self.manifest, self.entries | {name: self._write_files(f"{name}-{secrets.token_hex(4)}", component)}
-        )
+        entry = self._write_files(f"{name}-{secrets.token_hex(4)}", component)
+        self._commit(self.manifest, self.entries | {name: entry})
 
     def read_ids(self, name: str) -> dict[str, Ids]:
         maps = self.entries[name]["ids"]

@@ -17,9 +17,10 @@ def _has_same_settings(source: SourceSettings, user: str, table: str | None, que
         return False
     if source.query:
         return query_digest in (text_digest(source.query), text_digest(HIDDEN))
-    both = [[part.lower() for part in name_parts(name or "")] for name in (table, source.table)]
-    shorter = min(map(len, both))
-    return both[0][-shorter:] == both[1][-shorter:]
+    recorded = [part.lower() for part in name_parts(table or "")]
+    ours = [part.lower() for part in name_parts(source.table or "")]
+    shorter = min(len(recorded), len(ours))  # Only one of the two names may have its schema.
+    return recorded[-shorter:] == ours[-shorter:]
 
 
 def erasures_by_schema(

@@ -8,9 +8,17 @@ REMEMBERED = 500
 
 @dataclass(frozen=True)
 class History:
+    """This is the order in which versions were live.
+
+    Attributes:
+        live: The version that readers have, or None before the first.
+        earlier: Those that they had before, the oldest first. A version that was promoted again stands here twice.
+        undone: The versions of a rollback that still stands, in the order in which they were live.
+    """
+
     live: int | None = None
-    earlier: tuple[int, ...] = ()  # The oldest comes first. A version that was promoted again stands here twice.
-    undone: tuple[int, ...] = ()  # the versions of a rollback that still stands, in the order in which they were live
+    earlier: tuple[int, ...] = ()
+    undone: tuple[int, ...] = ()
 
     @property
     def newest_first(self) -> list[int]:
@@ -18,9 +26,9 @@ class History:
         return [] if self.live is None else list(dict.fromkeys([self.live, *reversed(self.earlier)]))
 
     def forward_to(self, version: int) -> Self:
-        if self.live in (None, version):
+        """Make that version live, with the one that was live behind it."""
+        if self.live is None or self.live == version:
             return replace(self, live=version)
-        assert self.live is not None
         return replace(self, live=version, earlier=(*self.earlier, self.live)[-REMEMBERED:])
 
     def back_to(self, version: int, was_rolled_back: bool) -> Self:

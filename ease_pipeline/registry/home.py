@@ -1,5 +1,4 @@
-"""This module tells whether the files in the store are this database's own, or those of a database that it was copied
-from.
+"""This module tells whether the files in the store are this database's own, or those of one that it was copied from.
 
 A schema has an identity, which its folders are named after. Whenever it cannot be sure that it is the database that
 wrote there, it takes a new identity. From then on it only reads the old folders, until somebody runs `ease adopt`.
@@ -23,7 +22,9 @@ class Home(BaseModel):
 
     @classmethod
     def here(cls, transaction: Transaction, database: Database) -> Self:
-        [found], connection = transaction.rows("this_database"), transaction.driver.info
+        """Describe the database that this transaction has reached."""
+        [found] = transaction.rows("this_database")
+        connection = transaction.driver.info
         cluster = transaction.value("this_cluster") if found["may_ask_cluster"] else ""
         # A pooler may choose the server by the user's name, or by an option.
         address = digest(database.address.place, connection.user, connection.options)
@@ -53,11 +54,13 @@ def is_at_home(transaction: Transaction, here: Home) -> bool:
 
 def settle_in(transaction: Transaction, database: Database) -> bool:
     """Record where the schema is, and return whether it has just turned out to be a copy."""
-    [recorded], here = transaction.rows("home"), Home.here(transaction, database)
+    [recorded] = transaction.rows("home")
+    here = Home.here(transaction, database)
     is_copy = not is_at_home(transaction, here)
     if is_copy:
         # A staging database that is restored again gets the same folder, and clears out its predecessor's files.
-        identity = uuid.uuid5(recorded["id"], here.database.partition("/")[0] + here.addresses[0])
+        cluster = here.database.partition("/")[0]
+        identity = uuid.uuid5(recorded["id"], cluster + here.addresses[0])
         transaction.run("take_new_identity", id=identity, may_clear=True)
     elif recorded["home"]:
         here.addresses = sorted({*recorded["home"]["addresses"], *here.addresses})

@@ -16,10 +16,16 @@ from ease_pipeline.registry.versions import Registry
 
 @dataclass(frozen=True)
 class Installation:
+    """This joins a schema's settings, connections and registry, and leads to its files.
+
+    Attributes:
+        registry: The registry as it was last read. So a step that changes it returns a reloaded copy.
+    """
+
     settings: Settings
     addresses: Addresses
     lock: RunLock
-    registry: Registry  # It is as it was last read, so a step that changes it returns a reloaded copy.
+    registry: Registry
 
     def reloaded(self) -> Self:
         with self.lock.transaction() as transaction:

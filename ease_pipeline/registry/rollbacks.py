@@ -10,6 +10,8 @@ from ease_pipeline.core.arrays import Array, Positions
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.edits import edits_between
 from ease_pipeline.core.errors import StorageError
+from ease_pipeline.core.roles import Changes, keys_that_change
+from ease_pipeline.core.settings import PublishSettings
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.registry.artifacts import without_erased
 from ease_pipeline.registry.installation import Installation
@@ -17,7 +19,8 @@ from ease_pipeline.registry.versions import Registry, Version
 
 # The source counts as mended once more than this share of a change is taken back. Less is what any day brings, such as
 # a cancelled order, and so are this many entries unless they are half of the change.
-MENDED_SHARE, STRAY_ENTRIES = 0.02, 2
+MENDED_SHARE = 0.02
+STRAY_ENTRIES = 2
 CLEAR_BOOST = 1.25  # A boost that changes by a smaller factor has not changed.
 
 
@@ -25,7 +28,8 @@ def _entries_in(other: Dataset, data: Dataset) -> Positions:
     """Find each entry of `data`'s R among those of `other`'s, or give -1."""
     order = np.argsort(other.row_keys)
     rows = order[np.searchsorted(other.row_keys, data.row_keys, sorter=order).clip(max=len(order) - 1)]
-    own, columns = entry_rows(data.matrix), other.items.positions(data.items)[data.matrix.indices]
+    own = entry_rows(data.matrix)
+    columns = other.items.positions(data.items)[data.matrix.indices]
     is_there = (other.row_keys[rows] == data.row_keys)[own]
     return np.where(is_there, entries_at(other.matrix, rows[own], columns), -1)
 
@@ -44,14 +48,22 @@ def _moves(data: Dataset, other: Dataset, entries: Positions) -> tuple[Array, Ar
 
 
 def _is_taken_back(back: int, changed: int, elsewhere: float = 0.0) -> bool:
-    """Say whether a change was mended. What befalls the other entries just as well, as after an edit, is no mending."""
+    """Say whether a change was mended.
+
+    Args:
+        back: How many of the changed entries have moved since.
+        changed: How many were changed.
+        elsewhere: The share of the other entries that have moved too, as after an edit. So much is no mending.
+    """
     return back > (MENDED_SHARE + 2 * elsewhere) * changed and (back > STRAY_ENTRIES or 2 * back >= changed)
 
 
 def _change_that_stays(before: Dataset, undone: Dataset, tonight: Dataset) -> int | None:
     """Count the entries that `undone` changed, or return None if tonight's data has taken that back."""
-    (values, times), in_tonight = _moves(undone, before, _entries_in(before, undone)), _entries_in(tonight, undone)
-    changed, (values_now, times_now) = (values != 0) | (times != 0), _moves(undone, tonight, in_tonight)
+    values, times = _moves(undone, before, _entries_in(before, undone))
+    changed = (values != 0) | (times != 0)
+    in_tonight = _entries_in(tonight, undone)
+    values_now, times_now = _moves(undone, tonight, in_tonight)
     # A later row for the same pair is new, and mends nothing. Without times, such a row may only have added to it.
     is_edited = (values_now != 0) & (times_now == 0) & ((values_now == values) | (tonight.ages is not None))
     has_moved = (in_tonight < 0) | (times_now < 0) | is_edited | ((times > 0) & (times_now > 0))
@@ -82,16 +94,23 @@ def _boosts_that_stay(before: dict[int, float], undone: dict[int, float], tonigh
 def _predecessor(registry: Registry, undone: Version) -> Version:
     """Find the version that readers had before that one. If it has expired, the live one stands in."""
     kept = {version.version: version for version in registry.kept}
-    undone_before = [
-        kept[number] for number in registry.undone[: registry.undone.index(undone.version)] if number in kept
-    ]
-    # A refresh with a higher number may have come after the rollback.
-    older = [
-        version
-        for version in registry.once_live
-        if version.is_kept and (version.version < undone.version or version.trained_as == version.version)
-    ]
-    return next(iter([*reversed(undone_before), *older]), registry.require_live())
+    for number in reversed(registry.undone[: registry.undone.index(undone.version)]):
+        if number in kept:
+            return kept[number]
+    for version in registry.once_live:
+        # A refresh with a higher number may have come after the rollback.
+        if version.is_kept and (version.version < undone.version or version.trained_as == version.version):
+            return version
+    return registry.require_live()
+
+
+def _data_of(installation: Installation, version: Version) -> Dataset:
+    return without_erased(installation.artifacts.open(version).read_data(), installation.registry.erased)
+
+
+def _needs_no_training(key: str) -> bool:
+    section, _, name = key.partition(".")
+    return section == "publish" and name in keys_that_change(PublishSettings, Changes.LISTS)
 
 
 def what_stays(
@@ -104,35 +123,42 @@ def what_stays(
     """Say what tonight's version would bring back of a rolled-back one. The answer is blank if nothing.
 
     That version may have brought rows, edits and rules, and nobody has said which was at fault. So taking back any one
-    of them is the remedy, and the answer is then None. An edit of something else is none.
+    of them is the remedy, and the answer is then None. An edit of something else is no remedy.
+
+    Args:
+        undone: The version that was rolled back.
+        tonight: The new version.
+        data: Tonight's dataset, or None for a refresh.
+        boosts_of: Gives a version's boosts by item number.
     """
-    saved, live = installation.saved_sql, installation.registry.require_live()
+    saved = installation.saved_sql
+    live = installation.registry.require_live()
     earlier = _predecessor(installation.registry, undone)
     its_edits = edits_between(saved.settings_of(earlier), saved.settings_of(undone))
     if set(its_edits).intersection(edits_between(saved.settings_of(undone), installation.settings)):
         return None
-    boosts = _boosts_that_stay(*(boosts_of(version.version) for version in (earlier, undone, tonight)))
-    if boosts is None or tonight.digests.rules == earlier.digests.rules != undone.digests.rules:
+    boosts = _boosts_that_stay(boosts_of(earlier.version), boosts_of(undone.version), boosts_of(tonight.version))
+    changed_rules = undone.digests.rules != earlier.digests.rules
+    are_rules_back = changed_rules and tonight.digests.rules == earlier.digests.rules
+    if boosts is None or are_rules_back:
         return None
     subject = f"version {undone.version}, which was rolled back"
     if data is not None and undone.trained_as != earlier.trained_as:
         try:
-            before, then = (
-                without_erased(installation.artifacts.open(version).read_data(), installation.registry.erased)
-                for version in (earlier, undone)
-            )
+            before = _data_of(installation, earlier)
+            then = _data_of(installation, undone)
         except StorageError:
             return f"The files are out of reach that would tell whether this brings back {subject}."
-        if (changed := _change_that_stays(before, then, data)) is None:
+        changed = _change_that_stays(before, then, data)
+        if changed is None:
             return None
         if changed:
             return f"The shop's history still holds the {changed:,} change(s) of {subject}."
     if boosts:
         return f"{boosts:,} boost(s) are still those of {subject}."
-    if tonight.digests.rules == undone.digests.rules not in (earlier.digests.rules, live.digests.rules):
+    has_its_rules = tonight.digests.rules == undone.digests.rules
+    if changed_rules and has_its_rules and undone.digests.rules != live.digests.rules:
         return f"The caps, boosts and other rules are still those of {subject}."
     # A refresh has no data, and applies only the edits that need no training.
-    applied = [
-        key for key in its_edits if data is not None or (key.startswith("publish.") and key != "publish.variety")
-    ]
+    applied = [key for key in its_edits if data is not None or _needs_no_training(key)]
     return f"The settings are still those of {subject}: it had edited {', '.join(applied)}." if applied else ""

@@ -19,7 +19,13 @@ RECENT_TRAININGS = 60
 
 
 class Training(BaseModel):
-    """This says how a version's model was fitted."""
+    """This says how a version's model was fitted.
+
+    Attributes:
+        method: From nothing, by updating an earlier inverse, or not at all because a variant shares the live model.
+        base_version: The version whose model was updated or is shared.
+        changed_rows: For an update, the number of rows of R that were added or removed.
+    """
 
     kind: str
     solver: str | None = None
@@ -79,28 +85,43 @@ class Version(BaseModel):
 
 @dataclass(frozen=True)
 class Registry:
-    """The registry holds only the versions that still matter, so that reading it costs the same after years of runs."""
+    """The registry holds only the versions that still matter, so that reading it costs the same after years of runs.
+
+    Attributes:
+        identity: What our folders are named after.
+        is_held: Whether a rollback holds the live version, so that no night replaces it.
+        versions: Those of `variant` that are kept, have a profile, or are the latest, the oldest first.
+        erased: The digests of the erased users' ids.
+        inherited: The identities that this schema is a copy of.
+        adopted: Those of them whose files are now its own.
+        comparisons: For "user" and "item", the SQL that gives an id's comparable form, if it has one.
+        undone: The versions of a rollback that still stands.
+        earlier_live: The versions that were live before, the oldest first.
+        variant: Whose registry this is. A blank stands for the main settings.
+        others: The versions of every other variant.
+        variants_live: The version that each variant's readers get.
+    """
 
     schema: str
-    identity: str  # Our folders are named after it.
+    identity: str
     is_installed: bool = False
     user_type: str = ""
     item_type: str = ""
     live_number: int | None = None
     is_held: bool = False
-    versions: list[Version] = field(default_factory=list)  # the kept ones, those with a profile, and the latest
+    versions: list[Version] = field(default_factory=list)
     erased: frozenset[str] = frozenset()
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
-    inherited: list[str] = field(default_factory=list)  # the identities that this schema is a copy of
-    adopted: list[str] = field(default_factory=list)  # those of them whose files are now its own
+    inherited: list[str] = field(default_factory=list)
+    adopted: list[str] = field(default_factory=list)
     comparisons: dict[str, str] = field(default_factory=dict)
     pinned: list[int] = field(default_factory=list)
-    undone: list[int] = field(default_factory=list)  # the versions of a rollback that still stands
+    undone: list[int] = field(default_factory=list)
     earlier_live: list[int] = field(default_factory=list)
     source_marks: list[str] = field(default_factory=list)
     has_unfinished_erasure: bool = False
-    variant: str = ""  # whose `versions` those are. A blank stands for the main settings.
-    others: list[Version] = field(default_factory=list)  # those of every other variant
+    variant: str = ""
+    others: list[Version] = field(default_factory=list)
     variants_live: dict[str, int | None] = field(default_factory=dict)
 
     @classmethod
@@ -121,9 +142,8 @@ class Registry:
         if not name:
             return seen
         live = self.variants_live.get(name)
-        earlier = [
-            version.version for version in own if version.status == "published" and version.version < (live or 0)
-        ]
+        published = [version.version for version in own if version.status == "published"]
+        earlier = [number for number in published if number < (live or 0)]
         return replace(seen, live_number=live, is_held=False, undone=[], earlier_live=earlier)
 
     @property
@@ -183,18 +203,24 @@ class Registry:
             raise UsageError(f"No version is live in the schema {self.schema}.\nPublish one with `ease run`.")
         return self.live
 
-    def require_kept(self, number: int, of_any_variant: bool = False) -> Version:
+    def require_kept(self, number: int, *, of_any_variant: bool = False) -> Version:
+        """Give that version if it still has its lists, or raise a UsageError that says why not."""
         usable = {version.version: version for version in self.kept if version.has_lists}
         found = next((version for version in self.every_kept if version.version == number), None)
         if found and found.has_lists and (number in usable or of_any_variant):
             return found
-        if found:
-            why = f"belongs to the variant {found.variant}" if found.has_lists else "has no lists: its weights failed"
+        if found and found.has_lists:
+            why = f"belongs to the variant {found.variant}"
+        elif found:
+            why = "has no lists: its weights failed"
+        elif 0 < number < self.next_number:
+            why = "has expired"
         else:
-            why = "has expired" if 0 < number < self.next_number else "does not exist"
+            why = "does not exist"
         raise UsageError(f"Version {number} {why}.\nThe kept versions are: {', '.join(map(str, usable)) or 'none'}.")
 
     def require_types(self, user_type: str, item_type: str) -> None:
+        """Refuse a source whose ids are no longer of the Postgres types that the schema was made for."""
         for role, published, found in (("user", self.user_type, user_type), ("item", self.item_type, item_type)):
             if published != found:
                 raise SchemaError(
@@ -214,7 +240,9 @@ class Registry:
         unpublished = [version for version in free if version.status != "published"]
         recency = {number: place for place, number in enumerate(self.history.newest_first)}
         published.sort(key=lambda version: recency.get(version.version, len(recency)))
-        wanted = published[:keep] + undone[: max(keep - len(published), min(keep - 1, 1))]
+        # Rolled-back versions fill the room that is left. One stays in any case, unless only the live one is kept.
+        undone_kept = max(keep - len(published), min(keep - 1, 1))
+        wanted = published[:keep] + undone[:undone_kept]
         for is_dry_run in (False, True):
             wanted += [version for version in unpublished if version.is_dry_run == is_dry_run][:UNPUBLISHED_KEPT]
         if keep > 1 and len({version.trained_as for version in published[:keep]}) == 1:
@@ -222,7 +250,7 @@ class Registry:
             wanted += [version for version in published if version.trained_as != published[0].trained_as][:1]
         if live := self.live:  # The gate needs a model that was rolled back, to tell whether its rows are still there.
             standing = [version for version in reversed(undone) if version.version in self.undone]
-            wanted += {
-                version.trained_as: version for version in standing if version.digests.inputs != live.digests.inputs
-            }.values()
+            of_other_rows = [version for version in standing if version.digests.inputs != live.digests.inputs]
+            latest_by_model = {version.trained_as: version for version in of_other_rows}
+            wanted += latest_by_model.values()
         return sorted({version.version for version in free} - {version.version for version in wanted})

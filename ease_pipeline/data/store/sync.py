@@ -38,22 +38,41 @@ STRAY_ROWS = 20  # The watermark is this many rows behind the newest, so that a 
 
 @dataclass(frozen=True)
 class Extraction:
+    """This is what one reading of the source has found.
+
+    Attributes:
+        manifest: The interaction store's new manifest, which is not committed yet.
+        method: "rebuild", "verify" or "append".
+        rows_read: How many rows were fetched, which are those of the partitions that differed.
+        rows_skipped: How many rows of the whole source lack a usable user or item.
+        now: The source's clock, in seconds since 1970.
+        event_counts: The rows of each event in each partition, if source.event is set.
+        probe: It writes queries that show a person the source's rows.
+        comparisons: How the source decides that two ids are equal.
+        rows_too_long: How many of the skipped rows have an id that is too long.
+        groups: For "user" and "item", each spelling's group, where several spellings are one id.
+        currencies: The values of a column that names the revenue's currency, if there is one.
+        incomplete: The rows that lack a user or an item. They are read only for the ledger.
+        rows_by_partition: The number of usable rows in each partition.
+    """
+
     manifest: Manifest
-    method: str  # rebuild, verify or append
+    method: str
     rows_read: int
-    rows_skipped: int  # in the whole source, for want of a usable user or item
-    now: float  # by the source's clock
+    rows_skipped: int
+    now: float
     event_counts: EventCounts | None
     probe: Probe
     comparisons: Comparisons
-    rows_too_long: int = 0  # among the skipped ones
-    groups: dict[str, Positions] = field(default_factory=dict)  # by role, where several spellings are one id
+    rows_too_long: int = 0
+    groups: dict[str, Positions] = field(default_factory=dict)
     time: TimeColumn | None = None
     currencies: Currencies | None = None
-    incomplete: IncompleteRows | None = None  # They are read only for the ledger.
+    incomplete: IncompleteRows | None = None
     rows_by_partition: dict[int, int] = field(default_factory=dict)
 
     def read_events(self, store: InteractionStore, cleaning: Cleaning | None = None) -> Events:
+        """Read the stored rows, with all spellings of an id merged."""
         events = store.read_events(self.manifest).merged(self.groups.get("user"), self.groups.get("item"))
         return replace(events, cleaning=cleaning) if cleaning else events
 
@@ -82,23 +101,26 @@ def _recent_partitions(source: Snapshot, relation: Relation, stored: Array, afte
 
 
 def _differing(old: pa.Table, new: pa.Table) -> Array:
-    def entries(table: pa.Table) -> set[tuple[int, int, str]]:
-        listed = zip(*(table[name].to_pylist() for name in ("partition", "rows", "hash")), strict=True)
-        return {entry for entry in listed if entry[1]}
+    """List the partitions whose fingerprints differ between two tables of them."""
 
-    return np.unique(np.array([entry[0] for entry in entries(old) ^ entries(new)], np.int32))
+    def entries(table: pa.Table) -> set[tuple[int, int, str]]:
+        columns = [table[name].to_pylist() for name in ("partition", "rows", "hash")]
+        return {(partition, rows, total) for partition, rows, total in zip(*columns, strict=True) if rows}
+
+    partitions = [partition for partition, _, _ in entries(old) ^ entries(new)]
+    return np.unique(np.array(partitions, np.int32))
 
 
 def _check_not_empty(fingerprints: pa.Table, relation: Relation, settings: SourceSettings) -> int:
     """Refuse a source with nothing usable, and return the number of rows without a user or an item."""
-    partition, total, usable = (fingerprints[name].to_numpy() for name in ("partition", "total", "rows"))
+    partition = fingerprints["partition"].to_numpy()
+    total = fingerprints["total"].to_numpy()
+    usable = fingerprints["rows"].to_numpy()
     if not total.any():
         filters = [f"source.{key}" for key in ("where", "window") if getattr(settings, key)]
         hint = " (a window counts back from today)" if settings.window else ""
-        raise DataError(
-            f"The source has no rows{' that pass ' + ' and '.join(filters) if filters else ''}{hint}.\n"
-            "Fill it, or correct [source]."
-        )
+        passing = f" that pass {' and '.join(filters)}" if filters else ""
+        raise DataError(f"The source has no rows{passing}{hint}.\nFill it, or correct [source].")
     if not usable.any():
         raise DataError(
             f"All {total.sum():,} rows have a NULL user or item, or an id of over {LONGEST_ID:,} bytes.\n"
@@ -118,16 +140,18 @@ def _update(
     source: Snapshot,
     relation: Relation,
     settings: SourceSettings,
+    *,
     erased: frozenset[str],
     now: float,
     verify: bool,
     ledger_start: float | None,
 ) -> Extraction:
+    """Read the partitions that differ from the manifest `base`, and write them to the store."""
     since = now - parse_duration(settings.window) if settings.window else None
     sanity.check_event_names(source, relation, settings, since)
     old = store.folder.read_table(base.fingerprints) if base.fingerprints else None
     verify = verify or settings.sync == "verify" or now >= base.verified_at + parse_duration(settings.verify_every)
-    looked_at = None
+    looked_at = None  # the partitions to compare. None stands for all of them.
     if old is not None and not verify and base.watermark is not None:
         after = base.watermark - parse_duration(settings.lookback)
         looked_at = _recent_partitions(source, relation, old["partition"].to_numpy(), after, since)
@@ -139,17 +163,20 @@ def _update(
         fingerprints = pa.concat_tables([others, fingerprints])
     skipped = _check_not_empty(fingerprints, relation, settings)
 
-    manifest, rows_read = base.model_copy(deep=True), 0
+    manifest = base.model_copy(deep=True)
+    rows_read = 0
     changed = _differing(fingerprints.slice(0, 0) if old is None else old, fingerprints)
     if len(changed):
         known = store.read_ids(base)
         encoder = Encoder(known, partial(relation.comparisons.user.erased, digests=erased))
         is_wanted = np.isin(fingerprints["partition"].to_numpy(), changed)
-        rows, expected = [], fingerprints["rows"].to_numpy()[is_wanted].sum()
+        expected = fingerprints["rows"].to_numpy()[is_wanted].sum()
+        rows = []
         for piece in source.pieces(relation.select(since, None if old is None else changed)):
             rows.append(encoder.encode(piece))
             show_progress(encoder.rows_read, expected, "reading rows")
-        manifest.segments, rows_read = store.replace_partitions(base.segments, changed, rows), encoder.rows_read
+        manifest.segments = store.replace_partitions(base.segments, changed, rows)
+        rows_read = encoder.rows_read
         for name, ids in encoder.ids.items():
             if ids is not known[name] or name not in manifest.id_files:
                 manifest.id_files[name] = store.write_ids(name, ids)
@@ -158,8 +185,13 @@ def _update(
         manifest.verified_at = now
     if settings.sync == "append" and relation.updated_at:
         manifest.watermark = _watermark(source, relation, relation.updated_at, now)
-    method = "rebuild" if old is None else "verify" if looked_at is None else "append"
-    comparisons, counts = relation.comparisons, event_counts(fingerprints, relation)
+    if old is None:
+        method = "rebuild"
+    elif looked_at is None:
+        method = "verify"
+    else:
+        method = "append"
+    comparisons = relation.comparisons
     stored = store.read_ids(manifest) if comparisons.templates else {}
     groups = {role: getattr(comparisons, role).groups(stored[f"{role}_id"]) for role in comparisons.templates}
     too_long = int(fingerprints["too_long"].to_numpy().sum())
@@ -174,7 +206,7 @@ def _update(
         rows_read=rows_read,
         rows_skipped=skipped,
         now=now,
-        event_counts=counts,
+        event_counts=event_counts(fingerprints, relation),
         probe=relation.probe,
         comparisons=comparisons,
         rows_too_long=too_long,
@@ -208,7 +240,13 @@ def synchronize(
 ) -> Extraction:
     """Read what changed. The caller must commit the result's manifest.
 
-    `erased` holds digests of user ids. From `ledger_start` on, the rows that lack a user or an item are read too.
+    Args:
+        store: The interaction store. It is rebuilt if it is damaged, or was made from something else.
+        address: The source's database.
+        settings: Which rows to read.
+        erased: The digests of the ids of users whose rows must not be stored.
+        verify: Compare every partition, even under `sync = "append"`.
+        ledger_start: From this time on, in seconds, the rows that lack a user or an item are read too.
     """
     with source_schema(address, settings.allow_row_security) as described:
         relation = Relation.describe(described, settings)
@@ -219,14 +257,29 @@ def synchronize(
     )
     blank = Manifest(identity=identity, id_types=relation.id_types)
     with snapshot(address, settings.allow_row_security) as source:
+
+        def update(base: Manifest) -> Extraction:
+            return _update(
+                store,
+                base,
+                source,
+                relation,
+                settings,
+                erased=erased,
+                now=now,
+                verify=verify,
+                ledger_start=ledger_start,
+            )
+
         try:
-            if not store.folder.names():
+            stored = store.read_manifest() if store.folder.names() else None
+            if stored is None:
                 reason = "The interaction store is empty."
-            elif (base := store.read_manifest()).identity != identity:
+            elif stored.identity != identity:
                 reason = "[source], its database or the erased users changed."
             else:
-                return _update(store, base, source, relation, settings, erased, now, verify, ledger_start)
+                return update(stored)
         except DamagedFileError as damage:
             reason = str(damage)
         log.info("%s Rebuilding the interaction store from the whole source.", reason)
-        return _update(store, blank, source, relation, settings, erased, now, verify, ledger_start)
+        return update(blank)
