@@ -4,16 +4,16 @@ import logging
 from datetime import datetime, timedelta
 from functools import cache, partial
 
-from ease_pipeline.core import roles
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.durations import DAY, parse_duration
+from ease_pipeline.core.roles import Changes
 from ease_pipeline.core.zones import local_day
 from ease_pipeline.data.source.incomplete import HISTORY
 from ease_pipeline.data.store.sync import Extraction
 from ease_pipeline.impact.credit import update_credit
 from ease_pipeline.impact.days import count_days, note_new_showings
 from ease_pipeline.impact.forecast import paces
-from ease_pipeline.impact.ledger import Changes, Ledger, needed_days
+from ease_pipeline.impact.ledger import Ledger, LedgerChanges, needed_days
 from ease_pipeline.impact.log import NewShowings
 from ease_pipeline.impact.members import (
     count_only_users,
@@ -53,7 +53,15 @@ def leave_out_erased(transaction: Transaction) -> None:
 
 
 class Accounts:
-    """This is one update of all figures, in one transaction, so that a run which dies leaves the work to the next."""
+    """This is one update of all figures, in one transaction, so that a run which dies leaves the work to the next.
+
+    Args:
+        transaction: The caller has taken the turn of COUNTING in it.
+        installation: The schema, with its interaction store.
+        extraction: Tonight's reading of the source, which the gate has accepted.
+        new: The showings that have not been counted yet.
+        is_night: Whether this is a run's step, and not `ease impact`.
+    """
 
     def __init__(
         self,
@@ -74,6 +82,7 @@ class Accounts:
         self._now: datetime = self._state["now"]
 
     def _before_now(self, *durations: str) -> datetime:
+        """Go back from now by the sum of those durations, but not beyond 1970."""
         seconds = min(sum(map(parse_duration, durations)), self._now.timestamp())
         return self._now - timedelta(seconds=seconds)
 
@@ -100,9 +109,9 @@ class Accounts:
     @property
     def _rows_basis(self) -> str:
         """Digest the settings that say which rows there are, and when they happened."""
-        return digest(self._settings.source.values_that_change(roles.Changes.LEDGER, with_defaults=True))
+        return digest(self._settings.source.values_that_change(Changes.LEDGER, with_defaults=True))
 
-    def _keep_what_was_purged(self, changes: Changes) -> None:
+    def _keep_what_was_purged(self, changes: LedgerChanges) -> None:
         """Deal with the figures whose rows had left the source when an edit changed the others."""
         if changes.factor == 1:
             return
@@ -112,11 +121,14 @@ class Accounts:
         today = local_day(self._now, self._settings.schedule.timezone)
         note = f"[source] was edited on {today}, and the rows that had left it count as they did before"
         self._transaction.run("note_purged_rows", start=changes.purged_until, note=note)
-        closing = {"start": changes.purged_until, "counted": self._new.counted}
-        if last_day := self._transaction.value("close_what_predates_source", **closing):
+        last_day = self._transaction.value(
+            "close_what_predates_source", start=changes.purged_until, counted=self._new.counted
+        )
+        if last_day:
             log.warning("Rows have left the source, so the figures up to %s are final as they were.", last_day)
 
     def _take_in_rows(self, days: list[int], shown: list[datetime], old_end: OldEnd) -> None:
+        """Bring the ledger's `days` up to date, credit what has changed, and judge the open experiments."""
         transaction = self._transaction
         now = self._now.timestamp()
         experiments = open_experiments(transaction, self._now)
@@ -153,7 +165,7 @@ class Accounts:
 
     def _may_close(self) -> bool:
         """Nothing is made final under an edit that no night has run with, since somebody may only be trying it out."""
-        terms = self._settings.impact.values_that_change(roles.Changes.CREDIT, with_defaults=True)
+        terms = self._settings.impact.values_that_change(Changes.CREDIT, with_defaults=True)
         basis = digest(self._rows_basis, self._settings.source.revenue, terms)
         if self._is_night:
             self._transaction.run("record_night_basis", basis=basis)
@@ -174,13 +186,16 @@ class Accounts:
         cutoff = self._before_now(self._settings.impact.keep)
         transaction.run("close_experiments", cutoff=cutoff)
         transaction.run("drop_old_users", cutoff=cutoff)
-        if dropped := transaction.run("delete_old_showings", cutoff=cutoff, last=self._new.last).rowcount:
+        dropped = transaction.run("delete_old_showings", cutoff=cutoff, last=self._new.last).rowcount
+        if dropped:
             log.info("%s showings are older than impact.keep. They were counted, and then dropped.", f"{dropped:,}")
 
     def update(self) -> None:
+        """Count the new showings, take in the rows, close what is final, and drop what is old."""
         transaction = self._transaction
         settings = self._settings
-        counted, last, _ = self._new
+        counted = self._new.counted
+        last = self._new.last
         has_rows = bool(settings.source.time and self._extraction.manifest.segments)
         old_end = self._old_end() if has_rows else None
         may_close = self._may_close()

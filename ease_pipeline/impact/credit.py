@@ -5,7 +5,7 @@ from datetime import datetime
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.impact.days import QUARTER_HOUR
-from ease_pipeline.impact.ledger import Changes
+from ease_pipeline.impact.ledger import LedgerChanges
 from ease_pipeline.postgres.database import Transaction
 
 
@@ -13,7 +13,9 @@ def _days_in_reach(shown: list[datetime], window: float, are_dates: bool) -> set
     """List the source's days whose rows could be credited to showings in these quarter hours."""
     days = set[int]()
     for moment in shown:
-        first = moment.timestamp() // DAY - are_dates
+        first = moment.timestamp() // DAY
+        if are_dates:  # A date can begin on the day before its showing.
+            first -= 1
         last = ((moment + QUARTER_HOUR).timestamp() + window) // DAY
         days.update(range(int(first), int(last) + 1))
     return days
@@ -22,7 +24,7 @@ def _days_in_reach(shown: list[datetime], window: float, are_dates: bool) -> set
 def update_credit(
     transaction: Transaction,
     settings: Settings,
-    changes: Changes,
+    changes: LedgerChanges,
     *,
     shown: list[datetime],
     are_dates: bool,
@@ -31,7 +33,12 @@ def update_credit(
 ) -> None:
     """Credit the entries that have changed, and those that a new showing could reach.
 
-    `shown` has the quarter hours of the new showings, and `last` is the number of the last that counts.
+    Args:
+        changes: What tonight's update of the ledger has changed.
+        shown: The starts of the quarter hours that have new showings.
+        are_dates: Whether the source's rows tell only their day.
+        last: The number of the last showing that counts.
+        source_start: When the source's rows begin, in seconds. Earlier days get no credit.
     """
     window = parse_duration(settings.impact.window)
     [state] = transaction.rows("log_state")

@@ -59,14 +59,20 @@ class Calendar:
 
 
 def note_new_showings(transaction: Transaction, zone: str, counted: int, last: int) -> list[datetime]:
-    """Have the days of a range of showings counted again, and return when those showings were that count."""
+    """Have the days of a range of showings counted again, and return the quarter hours of those that count.
+
+    Args:
+        zone: The shop's time zone, in which new days are cut.
+        counted: The range begins after the showing with this number.
+        last: The number of its last showing.
+    """
     calendar = Calendar(transaction)
     added: dict[tuple[date, str], Day] = {}
     moments = set[datetime]()
     too_late = 0
     for quarter in transaction.rows("new_quarters", counted=counted, last=last):
         day = calendar.find(quarter["moment"]) or calendar.add(quarter["moment"], zone)
-        key = day.date, quarter["placement"]
+        key = (day.date, quarter["placement"])
         if key not in calendar.is_final:
             added[key] = day
         if calendar.is_final.get(key):

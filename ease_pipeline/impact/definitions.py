@@ -51,10 +51,19 @@ def _digests(settings: Settings, given: ExperimentSettings) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Planner:
+    """A planner works out how the record of experiments should follow the settings.
+
+    Attributes:
+        recorded: The experiments as Postgres has them, by name.
+        has_showings: Says whether anybody has been shown a list in an experiment.
+        ready_variants: The variants that have lists under today's settings.
+        now: The database's clock.
+    """
+
     settings: Settings
     recorded: dict[str, Experiment]
     has_showings: Callable[[Experiment], bool]
-    ready_variants: Collection[str]  # those that have lists under today's settings
+    ready_variants: Collection[str]
     now: datetime
 
     def _declared(self, name: str) -> Experiment:
@@ -83,7 +92,7 @@ class Planner:
     def _redefinition(self, old: Experiment, new: Experiment) -> str | None:
         """Say why an edit would make it another experiment, if it would."""
         reaches_back = new.is_backdated and not old.is_backdated and new.starts_at < old.starts_at
-        if (old.placements, old.first_day) != (new.placements, new.first_day) or reaches_back:
+        if old.placements != new.placements or old.first_day != new.first_day or reaches_back:
             return (
                 "It has had showings, so its placements and its start must stay, or other users would count.\n"
                 + START_ANEW
@@ -99,7 +108,8 @@ class Planner:
         """Note each section that was edited. A variant keeps its digest, since its edit is not applied."""
         kept = {key: value for key, value in old.digests.items() if key.startswith("variants.")}
         today = local_day(self.now, self.settings.schedule.timezone)
-        edited = [key for key in sorted(digests.keys() - kept) if old.digests.get(key, digests[key]) != digests[key]]
+        compared = sorted((digests.keys() & old.digests.keys()) - kept.keys())
+        edited = [key for key in compared if old.digests[key] != digests[key]]
         edits = dict.fromkeys([*old.edits, *(f"[{key}] was edited on {today}" for key in edited)])
         return replace(old, digests=digests | kept, edits=list(edits))
 
@@ -107,7 +117,7 @@ class Planner:
         """Give what becomes of a recorded experiment under today's settings, or refuse them with the reason."""
         if old is None or not old.has_begun(self.now):
             return new
-        if (old.arms, old.shares) != (new.arms, new.shares):
+        if old.arms != new.arms or old.shares != new.shares:
             was = ", ".join(f"{arm} = {100 * share:.4g}" for arm, share in zip(old.arms, old.shares, strict=True))
             raise UsageError(
                 f"It has started, so its arms must stay {was}: other shares would move users from arm to arm, and mix "
@@ -142,6 +152,7 @@ class Planner:
         return replace(old, ends_at=self.now, last_day=local_day(self.now, self.settings.schedule.timezone))
 
     def _attempt(self, removed: Collection[str]) -> tuple[dict[str, Experiment], dict[str, str]]:
+        """Plan as if those experiments were removed, and return the plan with the refusals."""
         planned = dict(self.recorded)
         refusals = {}
         for name in removed:

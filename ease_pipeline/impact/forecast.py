@@ -18,6 +18,7 @@ POWER = 0.8
 LARGEST_LIFT = 10.0
 SPANS = (0.125, 0.25, 0.5, 0.75, 1.0)  # The pace is measured over these shares of the longest span.
 SHORTEST_SPAN = 4 * DAY
+LONGEST_WAIT = 182  # days
 
 
 @cache
@@ -28,20 +29,33 @@ def _draws() -> Array:
 
 @dataclass(frozen=True)
 class Noise:
-    """This is how much one metric differs between the users of a trial."""
+    """This is how much one metric differs between the users of a trial.
 
-    takers: Array  # the totals that are not 0
+    Attributes:
+        takers: The totals that are not 0.
+        cap: The largest total after capping.
+        means: Two means: of the capped and adjusted totals, and of the plain ones.
+        covariance: The 2 × 2 covariance of those two kinds of totals.
+        foretold: The variance that the adjustment takes out.
+        users: The number of users in all arms.
+        control: The number that the control's share stands for.
+        arm: The number that the smallest other arm's share stands for.
+        width: An interval's half width, in standard errors.
+    """
+
+    takers: Array
     cap: float
-    means: Array  # of the capped totals, and of the plain ones
-    covariance: Array  # of the capped and adjusted totals, and the plain ones
-    foretold: float  # the variance that the adjustment takes out
+    means: Array
+    covariance: Array
+    foretold: float
     users: int
-    control: float  # its number of users
-    arm: float  # that of the smallest other arm
+    control: float
+    arm: float
     width: float
 
     @classmethod
     def of(cls, trial: Trial, metric: str) -> Self | None:
+        """Measure a metric's noise, or return None if too few users have taken anything."""
         totals = trial.totals[metric]
         if np.count_nonzero(totals) < FEWEST_TAKERS:
             return None
@@ -104,8 +118,14 @@ def replay(takings: Takings, users: Positions, starts: Array, stop: float, share
     totals = takings.totals(users, starts, stop)
     if not takings.has_revenue:
         del totals["revenue"]
-    earlier = earlier_totals(takings, users, start)
-    return Trial(shares, np.zeros(len(users), np.int32), starts, earlier, totals, usual_users(takings, start))
+    return Trial(
+        shares=shares,
+        arm=np.zeros(len(users), np.int32),
+        starts=starts,
+        earlier=earlier_totals(takings, users, start),
+        totals=totals,
+        usual_users=usual_users(takings, start),
+    )
 
 
 def customers_before(takings: Takings, time: float) -> Positions:
@@ -148,11 +168,13 @@ def paces(takings: Takings, clock: float) -> dict[str, Pace]:
         equations = []
         for metrics in by_span.values():
             totals = capped(metrics[metric])
-            if np.count_nonzero(totals) >= FEWEST_TAKERS and (spread := adjusted(totals, known, arms, 1).values.var()):
-                # Each is divided by its right side, so that the short spans' large values do not decide.
-                equations.append(
-                    np.array([rows_a_day / max(metrics["rows"].sum(), 1), 1]) * totals.mean() ** 2 / spread
-                )
+            if np.count_nonzero(totals) < FEWEST_TAKERS:
+                continue
+            variance = adjusted(totals, known, arms, arm_count=1).values.var()
+            if variance:
+                per_day = rows_a_day / max(metrics["rows"].sum(), 1)
+                # Each equation is divided by its right side, so that the short spans' large values do not decide.
+                equations.append(np.array([per_day, 1]) * totals.mean() ** 2 / variance)
         if len(equations) > 1:
             chance, lasting = nnls(np.array(equations), np.ones(len(equations)))[0]
             found[metric] = Pace(float(chance) * DAY, float(lasting))
@@ -169,8 +191,9 @@ class Wait(NamedTuple):
 
 def wait_for_lift(noise: Noise, pace: Pace, elapsed: float, lift: float) -> Wait:
     """Find the days that a trial needs to show a lift. If half a year would not do, say what four weeks would show."""
-    days = range(1, 183)
+    days = range(1, LONGEST_WAIT + 1)
     place = bisect_left(days, POWER, key=lambda more: noise.power(lift, pace.scale(elapsed, more * DAY)))
     if place < len(days):
-        return Wait(days[place], lift, True)
-    return Wait(round(FOUR_WEEKS / DAY), noise.detectable_lift(pace.scale(elapsed, FOUR_WEEKS)), False)
+        return Wait(days[place], lift, is_enough=True)
+    in_four_weeks = noise.detectable_lift(pace.scale(elapsed, FOUR_WEEKS))
+    return Wait(round(FOUR_WEEKS / DAY), in_four_weeks, is_enough=False)

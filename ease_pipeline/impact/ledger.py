@@ -29,14 +29,20 @@ NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
-class Changes:
-    """This says whose credit must be worked out again."""
+class LedgerChanges:
+    """This says whose credit must be worked out again.
 
-    days: list[int]  # whole days of the source
+    Attributes:
+        days: Whole days of the source, counted from 1970.
+        entries: The numbers of single entries.
+        purged_until: The time up to which the source has dropped its old rows, in seconds.
+        factor: After an edit of [source], the amounts of the purged rows were multiplied by this, as those of the
+            others were. It is None if the edit changed the others in a way that cannot be carried over.
+    """
+
+    days: list[int]
     entries: list[int]
     purged_until: float
-    # After an edit of [source], the amounts of the purged rows were multiplied by this, as those of the others were.
-    # It is None if the edit changed the others in a way that cannot be carried over.
     factor: float | None
 
 
@@ -45,7 +51,8 @@ def _common_factor(before: Array, after: Array) -> float | None:
     is_priced = (before != 0) | (after != 0)
     if not is_priced.any():
         return 1.0
-    before, after = before[is_priced], after[is_priced]
+    before = before[is_priced]
+    after = after[is_priced]
     factor = float(np.median(np.divide(after, before, out=np.zeros(len(before)), where=before != 0)))
     is_common = factor > 0 and np.isclose(before * factor, after, rtol=SAME_FACTOR, atol=0).mean() >= NEARLY_ALL
     return factor if is_common else None
@@ -84,9 +91,12 @@ def _products(takings: Takings, item_count: int) -> Mask:
 
 
 class Ledger:
-    """This is one update of the ledger. `read_history` gives takings that go back further, under the same positions.
+    """This is one update of the ledger.
 
-    `is_anew` says that [source] was edited. That opens every day again, so that no two readings are mixed.
+    Args:
+        takings: The source's recent rows.
+        read_history: Gives takings that go back further, under the same positions. Only refunds need them.
+        is_anew: Whether [source] was edited. That opens every day again, so that no two readings are mixed.
     """
 
     def __init__(
@@ -151,7 +161,7 @@ class Ledger:
     def _cancel(self, vanished: pd.DataFrame, old_end: OldEnd) -> tuple[float, float | None]:
         """Take out the entries that the source has lost, unless they were just old.
 
-        Return the end of the old ones, and the factor of `Changes`.
+        Return the end of the old ones, and the factor of `LedgerChanges`.
         """
         times = vanished["at"].to_numpy() / MICROSECONDS
         has_moved = moved(vanished, pd.concat(self._new_rows)) if self._is_anew else np.zeros(len(times), bool)
@@ -192,7 +202,7 @@ class Ledger:
         )
         self._changed_entries += entries.entry[is_changed].tolist()
 
-    def update(self, days: list[int], old_end: OldEnd, now: float) -> Changes:
+    def update(self, days: list[int], old_end: OldEnd, now: float) -> LedgerChanges:
         """Bring those days up to date with the takings."""
         transaction = self._transaction
         takings = self._takings
@@ -206,7 +216,8 @@ class Ledger:
 
         purged_until = old_end.purged_until
         factor: float | None = 1.0
-        if vanished := [self._compare(*batch, closed_days) for batch in _in_batches(differing, takings)]:
+        vanished = [self._compare(batch, places, closed_days) for batch, places in _in_batches(differing, takings)]
+        if vanished:
             purged_until, factor = self._cancel(pd.concat(vanished), old_end)
         if is_anew or (differing and takings.are_dates):
             transaction.run("set_entries_until", are_dates=takings.are_dates, zone=for_postgres(takings.zone))
@@ -223,4 +234,5 @@ class Ledger:
         )
         whole_days = [day for day in days if day not in known]
         added = transaction.run("entries_after", entry=newest_entry, days=whole_days).scalars()
-        return Changes(whole_days, sorted({*self._changed_entries, *added}), purged_until, factor)
+        entries = sorted({*self._changed_entries, *added})
+        return LedgerChanges(days=whole_days, entries=entries, purged_until=purged_until, factor=factor)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ease_pipeline.postgres.database import Database
 
-PATIENCE_SECONDS, PAUSE_SECONDS = 5.0, 0.05
+PATIENCE_SECONDS = 5.0
+PAUSE_SECONDS = 0.05
 
 
 class NewShowings(NamedTuple):
@@ -20,9 +21,12 @@ def new_showings(database: Database) -> NewShowings:
     """Give a range in which no further row can appear. That is so once everybody who was writing has finished."""
     with database.transaction() as transaction:
         [state] = transaction.rows("log_state")
-        writers, deadline = set(transaction.run("log_writers").scalars()), time.monotonic() + PATIENCE_SECONDS
+        writers = set(transaction.run("log_writers").scalars())
+        deadline = time.monotonic() + PATIENCE_SECONDS
         while writers and time.monotonic() < deadline:
             time.sleep(PAUSE_SECONDS)
             writers &= set(transaction.run("log_writers").scalars())
     counted = state["counted"]
-    return NewShowings(counted, counted if writers else max(state["last"], counted), bool(writers))
+    if writers:
+        return NewShowings(counted, last=counted, must_wait=True)
+    return NewShowings(counted, last=max(state["last"], counted))

@@ -13,12 +13,19 @@ from ease_pipeline.core.arrays import Mask, Positions
 
 
 class Matches(NamedTuple):
-    """These are positions in the two frames."""
+    """These are positions in the two frames.
+
+    Attributes:
+        entries: The entries that were found again.
+        rows: The row that each of those is now.
+        vanished: The entries that were not found.
+        new: The rows that are no entry yet.
+    """
 
     entries: Positions
-    rows: Positions  # the row that each of `entries` is now
-    vanished: Positions  # entries
-    new: Positions  # rows
+    rows: Positions
+    vanished: Positions
+    new: Positions
 
 
 def _pairs(entries: pd.DataFrame, rows: pd.DataFrame, keys: list[str]) -> tuple[Positions, Positions]:
@@ -58,10 +65,13 @@ def match(entries: pd.DataFrame, rows: pd.DataFrame, *, lost_user: Mask, lost_it
             row_of[found] = as_rows
             is_new[as_rows] = False
     matched = np.flatnonzero(row_of >= 0)
-    return Matches(matched, row_of[matched], np.flatnonzero(row_of < 0), np.flatnonzero(is_new))
+    return Matches(
+        entries=matched, rows=row_of[matched], vanished=np.flatnonzero(row_of < 0), new=np.flatnonzero(is_new)
+    )
 
 
 def moved(vanished: pd.DataFrame, new: pd.DataFrame) -> Mask:
     """Mark the entries that have vanished, and are back at another time."""
     vanished = vanished.reset_index(drop=True)
-    return np.isin(np.arange(len(vanished)), _pairs(vanished, new.reset_index(drop=True), ["user", "item"])[0])
+    back, _ = _pairs(vanished, new.reset_index(drop=True), ["user", "item"])
+    return np.isin(np.arange(len(vanished)), back)

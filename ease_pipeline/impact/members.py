@@ -16,7 +16,7 @@ from ease_pipeline.impact.trial import FEWEST_USUAL, Trial, counted_from, earlie
 from ease_pipeline.impact.verdicts import Waiting, figures, only_users
 from ease_pipeline.postgres.database import Transaction
 
-EARLIER_COLUMNS = 4
+EARLIER_COLUMNS = 4  # These are the revenue and the rows, in each of two spans before the start.
 
 
 def open_experiments(transaction: Transaction, now: datetime) -> list[Experiment]:
@@ -42,7 +42,9 @@ def prepare_users(
 ) -> None:
     """Note from when each user counts, and their earlier totals.
 
-    Those are kept unless `is_anew` is set, since the source may drop them.
+    Args:
+        is_anew: Work out every user's earlier totals again. Otherwise they are kept, since the source may drop them.
+        source_start: When the source's rows begin, in seconds.
     """
     [members] = transaction.rows("users_of_experiment", name=experiment.name)
     ids = Ids.of(takings.users.type_name, members["users"])
@@ -66,7 +68,7 @@ def _record(transaction: Transaction, experiment: Experiment, rows: Iterable[dic
         transaction.run("record_figures", experiment=experiment.name, **row)
 
 
-def _read_trial(transaction: Transaction, experiment: Experiment, has_revenue: bool) -> tuple[Trial, bool]:
+def _read_trial(transaction: Transaction, experiment: Experiment, *, has_revenue: bool) -> tuple[Trial, bool]:
     """Return the trial, and whether its users count from before their first showing."""
     [members] = transaction.rows("users_of_experiment", name=experiment.name)
     totals = {"revenue": np.array(members["revenue"], float), "rows": np.array(members["taken"], float)}
@@ -92,6 +94,10 @@ def _waiting(trial: Trial, now: datetime, paces: Callable[[], dict[str, Pace]]) 
     return wait
 
 
+def _no_forecast(metric: str, lift: float) -> None:
+    """Say nothing of how long a running experiment needs, since that takes the source's rows."""
+
+
 def update_figures(
     transaction: Transaction,
     experiment: Experiment,
@@ -106,9 +112,9 @@ def update_figures(
     transaction.run(
         "record_usual_users", name=experiment.name, users=usual_users(takings, experiment.starts_at.timestamp())
     )
-    trial, is_aligned = _read_trial(transaction, experiment, takings.has_revenue)
+    trial, is_aligned = _read_trial(transaction, experiment, has_revenue=takings.has_revenue)
     waiting = _waiting(trial, now, paces) if now < experiment.ends_at else None
-    _record(transaction, experiment, figures(experiment, trial, is_aligned, waiting))
+    _record(transaction, experiment, figures(experiment, trial, waiting, is_aligned=is_aligned))
 
 
 def count_only_users(transaction: Transaction, experiment: Experiment, metrics: list[str], why: str) -> None:
@@ -123,6 +129,6 @@ def leave_out_erased_users(transaction: Transaction, now: datetime) -> None:
     experiments = read_experiments(transaction)
     for row in transaction.rows("experiments_with_erasures"):
         experiment = experiments[row["name"]]
-        trial, is_aligned = _read_trial(transaction, experiment, row["has_revenue"])
-        waiting: Waiting | None = (lambda _metric, _lift: None) if now < experiment.ends_at else None
-        _record(transaction, experiment, figures(experiment, trial, is_aligned, waiting))
+        trial, is_aligned = _read_trial(transaction, experiment, has_revenue=row["has_revenue"])
+        waiting = _no_forecast if now < experiment.ends_at else None
+        _record(transaction, experiment, figures(experiment, trial, waiting, is_aligned=is_aligned))

@@ -15,7 +15,8 @@ def obstacle(extraction: Extraction, since: float) -> str | None:
             'Name their zone under [source], as in timezone = "Europe/Berlin" or timezone = "UTC".'
         )
     currencies = extraction.currencies
-    if currencies and len(names := currencies.since(since)) > 1:
+    names = currencies.since(since) if currencies else []
+    if currencies and len(names) > 1:
         return (
             f"{WAITS}, because the rows have several values of {currencies.column}, such as {names[0]!r} and "
             f"{names[-1]!r}, and amounts in different currencies cannot be added up. "

@@ -17,7 +17,14 @@ NEVER = 2.0**36  # This is later than any showing.
 
 @dataclass(frozen=True)
 class Outlook:
-    lifts: dict[str, float | None]  # by metric
+    """This is what an experiment could show in four weeks.
+
+    Attributes:
+        lifts: The smallest lift that it would detect in each metric, as a share. None means hardly any.
+        people: Words for whom it would have to be shown to.
+    """
+
+    lifts: dict[str, float | None]
     people: str
 
     def __str__(self) -> str:
@@ -41,6 +48,7 @@ def _outlook(trial: Trial, people: str) -> Outlook:
 def _shown(
     transaction: Transaction, takings: Takings, placements: list[str] | None, start: float, stop: float
 ) -> tuple[Positions, Array]:
+    """Return the users whom the log has seen between two times, and when each was first shown a list."""
     [found] = transaction.rows("recent_audience", placements=placements, start=start, stop=stop)
     users = takings.users.positions(Ids.of(takings.users.type_name, found["users"]))
     return users, np.array(found["first_shown"], float)

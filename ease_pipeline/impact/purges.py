@@ -22,11 +22,17 @@ def _last_gone(gone: Array, survivors: Array) -> int | None:
 
 @dataclass(frozen=True, eq=False)
 class OldEnd:
-    """The series give numbers of rows by day. Only the days that the purge has not passed are in them."""
+    """This says how far a purge has come. The series have only the days that it has not passed.
+
+    Attributes:
+        purged_until: The time up to which the source has dropped its rows, in seconds.
+        present: The number of rows that each day has now.
+        most: The most rows that each day has ever had.
+    """
 
     purged_until: float
     present: pd.Series
-    most: pd.Series  # that each day has ever had
+    most: pd.Series
 
     @classmethod
     def find(cls, purged_until: float, present: dict[int, int], most: dict[int, int]) -> Self:
@@ -61,4 +67,5 @@ class OldEnd:
         """Give the midnight before the source's first rows. A few stray rows do not move it."""
         totals = self.present.cumsum()
         first = totals.index[totals > STRAY_SHARE * self.present.sum()]
-        return float(max(first[0] * DAY if len(first) else 0, self.purged_until // DAY * DAY))
+        first_day = first[0] if len(first) else 0
+        return float(max(first_day, self.purged_until // DAY) * DAY)

@@ -28,7 +28,9 @@ def _in_order_of_fit(amount: float, left: Array, times: Array) -> list[Positions
     starts = np.unique(times, return_index=True)[1]
     totals = np.add.reduceat(left, starts)[::-1]
     orders: list[Positions] = list(reversed(np.split(np.arange(len(left)), starts[1:])))
-    for fits in (np.isclose(totals, amount, rtol=SAME_AMOUNT, atol=0), totals * EXCESS >= amount):
+    is_whole_order = np.isclose(totals, amount, rtol=SAME_AMOUNT, atol=0)
+    is_large_enough = totals * EXCESS >= amount
+    for fits in (is_whole_order, is_large_enough):
         if fits.any():
             return [orders.pop(int(fits.argmax())), *orders]
     # If even all of them are too small, it belongs to a purchase that we do not know.
@@ -68,9 +70,12 @@ def _candidates(own: dict[str, Array], refund: int, is_product: Mask, closed_unt
 def settle(rows: pd.DataFrame, *, is_product: Mask, deadline: int, closed_until: int) -> Settlement:
     """Take each refund from its user's earlier purchases, the oldest refund first.
 
-    `rows` has the columns user, counted_user, item, at, revenue, basket and purchase_at, which an earlier call gave.
-    `is_product` is indexed by item, and is false for an id that stands for refunds. A refund that comes more than
-    `deadline` after its purchase uses that up, and does not count. All times are in one unit.
+    Args:
+        rows: The columns user, counted_user, item, at, revenue and basket, and the purchase_at that an earlier call
+            gave. All times here are in one unit.
+        is_product: For each item, whether it is a thing for sale, and not an id that stands for refunds.
+        deadline: A refund that comes more than this after its purchase uses that up, and does not count.
+        closed_until: Purchases before this time may have left the source, so their refunds stay where they are.
     """
     columns = {name: rows[name].to_numpy() for name in rows.columns}
     users = rows.user.to_numpy()

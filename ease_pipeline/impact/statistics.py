@@ -25,6 +25,19 @@ PLAIN_SHARE = 0.5  # The plain difference bears a verdict out if it is at least 
 
 @dataclass(frozen=True)
 class Estimate:
+    """This is one arm's result in one metric. A figure is None where there are too few users to give it.
+
+    Attributes:
+        mean: The mean of the users' totals, capped and adjusted.
+        plain_mean: Their mean as they are.
+        lift: By what share `mean` exceeds the control's.
+        low: The lower end of the lift's interval.
+        high: Its upper end.
+        verdict: It is None for the control.
+        cap_disagrees: Whether the cap changes the picture. The figures are then those without it.
+        far_plain_lift: The lift of the plain means, if it bears the verdict out but lies outside the interval.
+    """
+
     users: int
     mean: float | None = None
     plain_mean: float | None = None
@@ -32,8 +45,8 @@ class Estimate:
     low: float | None = None
     high: float | None = None
     verdict: Verdict | None = "undecided"
-    cap_disagrees: bool = False  # The figures are then those without the cap.
-    far_plain_lift: float | None = None  # the plain lift, if it bears the verdict out but lies outside the interval
+    cap_disagrees: bool = False
+    far_plain_lift: float | None = None
 
 
 class Adjusted(NamedTuple):
@@ -42,7 +55,7 @@ class Adjusted(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """The noise of a mean is the square of its margin."""
+    """This sets an arm's mean beside the control's, which is the base. A mean's noise is the square of its margin."""
 
     mean: float
     base: float
@@ -129,7 +142,7 @@ def difference(fit: Adjusted, arms: Positions, arm: int, width: float) -> Differ
         variance = max(values.var(ddof=1), pooled, values.mean() ** 2 / len(values))
         return float(width**2 * fit.inflation[arm] * variance / len(values))
 
-    return Difference(float(own.mean()), float(control.mean()), noise(own), noise(control))
+    return Difference(mean=float(own.mean()), base=float(control.mean()), noise=noise(own), base_noise=noise(control))
 
 
 def _bears_out(plain: float, found: Difference) -> bool:
@@ -137,11 +150,20 @@ def _bears_out(plain: float, found: Difference) -> bool:
 
 
 def estimates(totals: Array, known: Array, arms: Positions, arm_count: int, width: float) -> list[Estimate]:
-    """Give an estimate for each arm. Arm 0 is the control."""
+    """Give an estimate for each arm. Arm 0 is the control.
+
+    Args:
+        totals: Each user's total in the metric.
+        known: A row for each user, with what was known of them before.
+        arms: Each user's arm.
+        arm_count: The number of arms, also of those without users.
+        width: An interval's half width, in standard errors.
+    """
     sizes = np.bincount(arms, minlength=arm_count)
     plain = _arm_means(totals, arms, sizes).tolist()
     found = [
-        Estimate(size, mean, mean) if size else Estimate(0) for size, mean in zip(sizes.tolist(), plain, strict=True)
+        Estimate(users=size, mean=mean, plain_mean=mean) if size else Estimate(users=0)
+        for size, mean in zip(sizes.tolist(), plain, strict=True)
     ]
     found[0] = replace(found[0], verdict=None)
     compared = [arm for arm in range(1, arm_count) if min(sizes[arm], sizes[0]) >= FEWEST_USERS]
@@ -172,6 +194,7 @@ def estimates(totals: Array, known: Array, arms: Positions, arm_count: int, widt
 
 
 def sizes_fit(sizes: Array, shares: Array) -> bool:
+    """Say whether chance explains how far the arms' numbers of users are from their shares."""
     from scipy.stats import chisquare  # It is slow to import, and most nights have no experiment.
 
     return not sizes.any() or bool(chisquare(sizes, sizes.sum() * shares / shares.sum()).pvalue >= NO_CHANCE)

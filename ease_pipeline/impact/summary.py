@@ -26,15 +26,27 @@ def _settling(experiment: Experiment, settings: Settings) -> str:
 
 @dataclass(frozen=True)
 class Earnings:
-    placements: list[dict[str, Any]]  # the totals of the last four weeks, for each placement and arm
-    experiments: list[dict[str, Any]]  # the rows of experiment_results
+    """This is what the showings earned.
+
+    Attributes:
+        placements: The totals of the last four weeks, for each placement and arm.
+        experiments: The rows of experiment_results.
+        note: The remark that impact.note gives.
+        trouble: Why the figures are not brought up to date, if they are not.
+        first_open_day: All days before this one are final. It is None if all are.
+        settling: For each experiment that has ended, a sentence on whether its figures can still change.
+    """
+
+    placements: list[dict[str, Any]]
+    experiments: list[dict[str, Any]]
     note: str | None
-    trouble: str | None  # why the figures are not brought up to date
-    first_open_day: date | None  # All days before it are final.
-    settling: dict[str, str]  # for each experiment that has ended, whether its figures can still change
+    trouble: str | None
+    first_open_day: date | None
+    settling: dict[str, str]
 
     @classmethod
     def read(cls, transaction: Transaction, settings: Settings, experiment: str | None = None) -> Self:
+        """Read the figures. With `experiment`, the results of all others are left out."""
         results = [row for row in transaction.rows("experiment_results") if experiment in (None, row["experiment"])]
         [state] = transaction.rows("log_state")
         ended = [found for found in read_experiments(transaction).values() if found.ends_at <= state["now"]]
@@ -51,7 +63,8 @@ class Earnings:
     def preface(self) -> str:
         if not self.placements:
             return self.trouble or HOW_TO_START
-        since, until = min(row["since"] for row in self.placements), max(row["until"] for row in self.placements)
+        since = min(row["since"] for row in self.placements)
+        until = max(row["until"] for row in self.placements)
         has_times = any(row["items_taken"] is not None for row in self.placements)
         sentences = [f"The table has the showings from {since} to {until}.", self.trouble]
         if has_times and self.first_open_day is None:

@@ -54,18 +54,28 @@ def _comparable(ids: Ids, positions: Positions, comparison: Comparison) -> tuple
 
 @dataclass(frozen=True, eq=False)
 class Takings:
-    """A refund is a row whose revenue is negative. A row's user or item may be NO_ID."""
+    """These are the rows that count as taken or as refunded. A refund is a row whose revenue is negative.
+
+    Attributes:
+        user: Each row's position in `users`, or NO_ID.
+        item: Each row's position in `items`, or NO_ID.
+        seconds: Each row's time, since 1970.
+        revenue: What each row earned. It is 0 throughout if the source has none.
+        basket: A hash of each row's basket, or 0 if it has none.
+        zone: The zone in which a row's time may be a midnight that stands for a date.
+        fresh_since: Earlier rows were not compared with the source tonight.
+    """
 
     users: Ids
     items: Ids
     user: Positions
     item: Positions
     seconds: EventValues
-    revenue: EventValues  # It is 0 throughout if the source has none.
+    revenue: EventValues
     basket: Array
     has_revenue: bool
     zone: str = "UTC"
-    fresh_since: float = 0.0  # Earlier rows were not compared with the source tonight.
+    fresh_since: float = 0.0
 
     @classmethod
     def of(cls, events: Events, since: float, until: float) -> Self:
@@ -93,7 +103,8 @@ class Takings:
         manifest = extraction.manifest
         comparisons = extraction.comparisons
         recent = [segment for segment in manifest.segments if max(segment.partitions) >= since // DAY]
-        events = store.read_events(manifest.model_copy(update={"segments": recent or manifest.segments[:1]}), True)
+        manifest = manifest.model_copy(update={"segments": recent or manifest.segments[:1]})
+        events = store.read_events(manifest, with_revenue=True)
         if extraction.incomplete and extraction.incomplete.table:
             events = _with_incomplete_rows(events, extraction.incomplete.table)
         if erased:

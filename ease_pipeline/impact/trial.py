@@ -58,13 +58,22 @@ def predictors(earlier: Array, starts: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """Each array has a row for every user. Times are in seconds."""
+    """These are an experiment's users. Apart from `shares`, each array has a row for every user.
+
+    Attributes:
+        shares: Each arm's share of the users, with the control first.
+        arm: Each user's arm.
+        starts: From when each counts, in seconds, as `counted_from` gives it.
+        earlier: Their totals before the start, as `earlier_totals` gives them.
+        totals: Their totals since, by metric.
+        usual_users: About a week's users. The interval is tightest at that number.
+    """
 
     shares: Array
     arm: Positions
-    starts: Array  # as counted_from gives them
+    starts: Array
     earlier: Array
-    totals: dict[str, Array]  # by metric
+    totals: dict[str, Array]
     usual_users: float
 
     @property
@@ -73,7 +82,9 @@ class Trial:
 
     @property
     def width(self) -> float:
-        return errors_wide(len(self.arm), self.usual_users, len(self.totals) * (len(self.shares) - 1))
+        """Give an interval's half width in standard errors, which allows for every comparison that is made."""
+        comparisons = len(self.totals) * (len(self.shares) - 1)
+        return errors_wide(len(self.arm), self.usual_users, comparisons)
 
     @cached_property
     def known(self) -> Array:

@@ -76,9 +76,14 @@ def _row(experiment: Experiment, arm: str, metric: str, found: Estimate, sentenc
 
 
 def figures(
-    experiment: Experiment, trial: Trial, is_aligned: bool, waiting: Waiting | None
+    experiment: Experiment, trial: Trial, waiting: Waiting | None, *, is_aligned: bool
 ) -> Iterator[dict[str, Any]]:
-    """Yield a row of experiment_figures for each metric and arm."""
+    """Yield a row of experiment_figures for each metric and arm.
+
+    Args:
+        waiting: Says how long an undecided experiment still needs. It is None once the experiment has ended.
+        is_aligned: Whether users count from before their first showing, because the arms came at different times.
+    """
     is_sound = sizes_fit(trial.sizes, trial.shares)
     for metric in trial.totals:
         for arm, found in zip(experiment.arms, trial.estimates(metric), strict=True):
@@ -96,6 +101,7 @@ def only_users(experiment: Experiment, arms: list[int], metrics: list[str], why:
     """Yield the rows of an experiment whose users' purchases cannot be counted yet."""
     sizes = np.bincount(np.array(arms, int), minlength=len(experiment.arms)).tolist()
     for metric in metrics:
-        for number, arm in enumerate(experiment.arms):
-            found = Estimate(sizes[number], verdict="undecided" if number else None)
-            yield _row(experiment, arm, metric, found, [why if number else f"{arm} is the control."])
+        control, *others = experiment.arms
+        yield _row(experiment, control, metric, Estimate(sizes[0], verdict=None), [f"{control} is the control."])
+        for arm, size in zip(others, sizes[1:], strict=True):
+            yield _row(experiment, arm, metric, Estimate(size, verdict="undecided"), [why])
