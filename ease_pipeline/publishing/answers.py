@@ -19,7 +19,8 @@ from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.registry.versions import Registry
 
-STOCK, BANS = "stock", "bans"
+STOCK = "stock"
+BANS = "bans"
 CATALOG = "[catalog]"
 
 
@@ -29,8 +30,15 @@ def answer_digest(columns: list[Ids]) -> str:
 
 
 class Answer(NamedTuple):
+    """This is what the source said.
+
+    Attributes:
+        fingerprint: It tells whether a later answer is the same, without its rows being read.
+        columns: The stock's items, or the bans' users and items. It is None if no query is set.
+    """
+
     fingerprint: str
-    columns: list[Ids] | None  # the stock's items, or the bans' users and items; None if no query is set
+    columns: list[Ids] | None
 
 
 class Answers(NamedTuple):
@@ -52,7 +60,11 @@ class Question:
 
     @classmethod
     def of(cls, name: str, address: Address, settings: Settings, registry: Registry) -> Self:
-        publish, catalog, item, lookups = settings.publish, settings.catalog, {"the item": registry.item_type}, []
+        """Collect the queries that the settings have for STOCK or for BANS. They will run at that address."""
+        publish = settings.publish
+        catalog = settings.catalog
+        item = {"the item": registry.item_type}
+        lookups = []
         if name == BANS and publish.exclude:
             types = {"the user": registry.user_type} | item
             lookups.append(Lookup(address, publish.exclude, "publish.exclude", types, publish.allow_row_security))
@@ -72,26 +84,33 @@ class Question:
         return self._combined([lookup.fingerprint() for lookup in self.lookups])
 
     def _on_offer(self, answers: list[list[Ids]]) -> Ids:
-        items, comparable = answers[0][0], self.comparisons.item.comparable
-        forms, is_offered = comparable(items), ~items.too_long()
+        """Keep the first answer's items that the catalogue, whose answer comes last, lists with a boost above 0."""
+        comparable = self.comparisons.item.comparable
+        [items, *_] = answers[0]
+        forms = comparable(items)
+        is_offered = ~items.too_long()
         if self.lookups[-1].setting == CATALOG:
-            listed, boosts = comparable(answers[-1][0]), parse_boosts(*answers[-1])
+            catalog_items, boost_texts = answers[-1]
+            listed = comparable(catalog_items)
+            boosts = parse_boosts(catalog_items, boost_texts)
             is_offered &= listed.positions(forms) >= 0
             is_offered &= listed.take(np.flatnonzero(boosts == 0)).positions(forms) < 0
         return items.take(np.flatnonzero(is_offered))
 
     def ask(self) -> Answer:
         found = [lookup.read_with_fingerprint() for lookup in self.lookups]
-        fingerprint, answers = self._combined([total for _, total in found]), [columns for columns, _ in found]
+        fingerprint = self._combined([total for _, total in found])
+        answers = [columns for columns, _ in found]
         if not answers:
             return Answer(fingerprint, None)
         return Answer(fingerprint, [self._on_offer(answers)] if self.name == STOCK else answers[0])
 
 
 def segments_lookup(address: Address, settings: Settings, registry: Registry) -> Lookup | None:
-    publish, types = settings.publish, {"the user": registry.user_type, "their segment": TEXT}
+    publish = settings.publish
     if not publish.segments:
         return None
+    types = {"the user": registry.user_type, "their segment": TEXT}
     return Lookup(address, publish.segments, "publish.segments", types, publish.allow_row_security)
 
 
@@ -99,13 +118,17 @@ def one_segment_each(answer: list[Ids], comparisons: Comparisons, erased: frozen
     """Keep each user's first segment by name. A blank name is none."""
     users, segments = storable_pairs(answer, comparisons, erased)
     order = segments.order
-    order = order[Ids.of(TEXT, [""]).positions(segments)[order] < 0]
-    kept = order[np.unique(comparisons.user.groups(users)[order], return_index=True)[1]]
+    is_named = Ids.of(TEXT, [""]).positions(segments) < 0
+    order = order[is_named[order]]
+    _, first_of_user = np.unique(comparisons.user.groups(users)[order], return_index=True)
+    kept = order[first_of_user]
     return [users.take(kept), segments.take(kept)]
 
 
 def ask_both(address: Address, settings: Settings, registry: Registry) -> Answers:
-    return Answers(*(Question.of(name, address, settings, registry).ask() for name in (STOCK, BANS)))
+    stock = Question.of(STOCK, address, settings, registry).ask()
+    bans = Question.of(BANS, address, settings, registry).ask()
+    return Answers(stock, bans)
 
 
 def storable_pairs(pairs: list[Ids], comparisons: Comparisons, erased: frozenset[str]) -> list[Ids]:

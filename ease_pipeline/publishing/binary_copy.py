@@ -14,7 +14,10 @@ from ease_pipeline.postgres.database import Transaction
 
 HEADER = b"PGCOPY\n\xff\r\n\x00" + bytes(8)
 TRAILER = b"\xff\xff"
-INTEGER_OID, REAL_OID = 23, 700
+INTEGER_OID = 23
+REAL_OID = 700
+LENGTH_BYTES = 4  # A cell begins with its length, and a varbit with its number of bits.
+ARRAY_HEADER_BYTES = 20
 BYTES = pa.large_binary()
 IDS_AT_ONCE = 100_000
 
@@ -28,6 +31,7 @@ def _offsets(strings: pa.Array) -> Array:
 
 
 def _records(count: int, layout: str, *fields: Array | int) -> pa.Array:
+    """Make so many byte strings of one NumPy layout. A field is an array, or one number for all."""
     records = np.empty(count, np.dtype(layout))
     for name, field in zip(records.dtype.names or (), fields, strict=True):
         records[name] = field
@@ -39,6 +43,7 @@ def _joined(*columns: pa.Array) -> pa.Array:
 
 
 def numbers(values: Array, layout: str) -> pa.Array:
+    """Encode each value as a cell of a NumPy type, such as "i4"."""
     return _records(len(values), f">i4,>{layout}", np.dtype(layout).itemsize, values)
 
 
@@ -63,29 +68,34 @@ def id_cells(transaction: Transaction, ids: Ids) -> pa.Array:
 
 
 def strings(content: pa.Array) -> pa.Array:
+    """Encode each byte string as a cell."""
     sizes = np.diff(_offsets(content))
     cells = _joined(_records(len(content), ">i4,", sizes), content)
-    return cells.cast(pa.binary(4 + sizes[0])) if len(np.unique(sizes)) == 1 else cells
+    return cells.cast(pa.binary(LENGTH_BYTES + sizes[0])) if len(np.unique(sizes)) == 1 else cells
 
 
 def packed(values: Array, sizes: Array, width: int) -> pa.Array:
     """Make one varbit cell from each run of `sizes` numbers, each of which takes `width` bits of whole bytes."""
     content = np.empty((len(values), width // 8), np.uint8)
     for place in range(width // 8):  # NumPy is slow to copy rows that are this short.
-        content[:, place] = values >> width - 8 - 8 * place
-    header = _records(len(sizes), ">i4,>i4", sizes * width // 8 + 4, sizes * width)
-    return _joined(header, _strings(np.append(0, np.cumsum(sizes)) * width // 8, pa.py_buffer(content.reshape(-1))))
+        lower_bits = width - 8 * (place + 1)
+        content[:, place] = values >> lower_bits
+    header = _records(len(sizes), ">i4,>i4", sizes * width // 8 + LENGTH_BYTES, sizes * width)
+    offsets = np.append(0, np.cumsum(sizes)) * width // 8
+    return _joined(header, _strings(offsets, pa.py_buffer(content.reshape(-1))))
 
 
 def arrays(elements: pa.Array, sizes: Array, element_oid: int) -> pa.Array:
     """Make one array cell from each run of `sizes` element cells."""
     starts = np.append(0, np.cumsum(sizes))
     offsets = _offsets(elements)[starts] if elements.type == BYTES else starts * elements.type.byte_width
-    # Length, dimensions, whether NULLs may occur, element type, size and first index.
-    header = _records(len(sizes), ">i4,>i4,>i4,>u4,>i4,>i4", np.diff(offsets) + 20, 1, 1, element_oid, sizes, 1)
+    lengths = np.diff(offsets) + ARRAY_HEADER_BYTES
+    # The fields are the length, the dimensions, whether NULLs may occur, the type, the size and the first index.
+    header = _records(len(sizes), ">i4,>i4,>i4,>u4,>i4,>i4", lengths, 1, 1, element_oid, sizes, 1)
     return _joined(header, _strings(offsets, elements.buffers()[-1]))
 
 
 def rows(*cells: pa.Array) -> memoryview:
+    """Join columns of cells into the bytes of whole rows."""
     joined = _joined(_records(len(cells[0]), ">i2,", len(cells)), *cells)
     return memoryview(joined.buffers()[2])[: _offsets(joined)[-1]]

@@ -23,7 +23,7 @@ def _numbering(transaction: Transaction, installation: Installation) -> Numberin
     return Numbering.read(transaction, installation.registry.item_type, installation.comparisons.item)
 
 
-def _offer(transaction: Transaction, numbers: Positions, is_offered: bool) -> None:
+def _offer(transaction: Transaction, numbers: Positions, *, is_offered: bool) -> None:
     if len(numbers):
         transaction.run("offer_items", numbers=numbers.tolist(), is_offered=is_offered)
         transaction.run("update_item_filter")
@@ -31,9 +31,17 @@ def _offer(transaction: Transaction, numbers: Positions, is_offered: bool) -> No
 
 @dataclass(frozen=True, eq=False)
 class StockChange:
+    """This is how a new answer differs from the stock that readers get.
+
+    Attributes:
+        numbering: The numbered items, with what is on offer so far.
+        stays: For each of them, whether the new answer offers it.
+        arrivals: The items on offer that have no number yet.
+    """
+
     numbering: Numbering
-    stays: Mask  # for each numbered item, whether the new answer offers it
-    arrivals: Ids  # the items on offer that have no number yet
+    stays: Mask
+    arrivals: Ids
 
     @classmethod
     def to(cls, answer: Answer, transaction: Transaction, installation: Installation) -> Self:
@@ -53,6 +61,7 @@ class StockChange:
 
     @property
     def sizes(self) -> tuple[int, int]:
+        """Give the number of items that go, and of those that come."""
         return len(self.withdrawn), len(self.returned) + len(self.arrivals)
 
     def take_away(self, transaction: Transaction) -> None:
@@ -66,45 +75,69 @@ class StockChange:
         transaction.run("note_stock_changes", numbers=np.unique(arrivals).tolist(), is_arrival=True)
 
 
+def _current_bans(installation: Installation) -> list[Ids]:
+    """Read the bans that readers get, as users and the numbers of items."""
+    registry = installation.registry
+    table = f"TABLE {identifier(registry.schema, 'banned_pairs')}"
+    types = {"user": registry.user_type, "item": BIGINT}
+    return Lookup(installation.addresses.ours, table, "banned_pairs", types, allow_row_security=False).read()
+
+
 @dataclass(frozen=True, eq=False)
 class BanChange:
-    """The matrices are of users × the numbers of items."""
+    """This is how a new answer differs from the bans that readers get.
+
+    Attributes:
+        users: The users of the old and the new bans, who are the rows of the matrices.
+        before: The number of bans that readers get.
+        added: The new bans, as users × the numbers of items.
+        lifted: The bans that are gone, in the same shape.
+        of_erased: All bans of erased users, as their "digests" and the items' "numbers".
+    """
 
     installation: Installation
     users: Ids
-    before: int  # the number of bans that readers get
+    before: int
     added: Matrix
     lifted: Matrix
-    of_erased: dict[str, list[object]]  # all bans of erased users, as their digests and the items' numbers
+    of_erased: dict[str, list[object]]
 
     @classmethod
     def to(cls, answer: Answer, transaction: Transaction, installation: Installation) -> Self:
         """Find the change. Banned items that had no number get one here."""
-        registry, types = installation.registry, {"user": installation.registry.user_type, "item": BIGINT}
-        table = f"TABLE {identifier(registry.schema, 'banned_pairs')}"
-        old_users, old_numbers = Lookup(installation.addresses.ours, table, "banned_pairs", types, False).read()
+        registry = installation.registry
+        old_users, old_numbers = _current_bans(installation)
         nothing = [Ids.of(type_name, []) for type_name in (registry.user_type, registry.item_type)]
         who, what = storable_pairs(answer.columns or nothing, installation.comparisons, frozenset())
         items = what.distinct()
-        numbering, users = _numbering(transaction, installation).including(transaction, items), old_users.distinct()
-        users, forms, width = users.including(who), numbering.forms, int(numbering.numbers.max(initial=0)) + 1
+        numbering = _numbering(transaction, installation).including(transaction, items)
+        forms = numbering.forms
+        width = int(numbering.numbers.max(initial=0)) + 1
+        users = old_users.distinct().including(who)
         is_erased = installation.comparisons.user.erased(users, registry.erased)
         # A ban holds under every number that its item has.
         first_rows = forms.positions(forms)
         spellings = from_entries(first_rows, numbering.numbers, None, (len(forms), width))
         banned_rows = first_rows[numbering.rows_of(items)][items.positions(what)]
-        new = (
-            from_entries(users.positions(who), banned_rows, None, (len(users), len(forms))) @ spellings
-        ).sorted_indices()
+        new = from_entries(users.positions(who), banned_rows, None, (len(users), len(forms))) @ spellings
+        new = new.sorted_indices()
         old = from_entries(users.positions(old_users), old_numbers.values.to_numpy(), None, (len(users), width))
         hidden = keep_rows(new, is_erased)
         digests = installation.comparisons.user.comparable(users.take(entry_rows(hidden))).digests()
         new = keep_rows(new, ~is_erased)
         of_erased = {"digests": list[object](digests), "numbers": hidden.indices.tolist()}
-        return cls(installation, users, old.nnz, without(new, old), without(old, new), of_erased)
+        return cls(
+            installation=installation,
+            users=users,
+            before=old.nnz,
+            added=without(new, old),
+            lifted=without(old, new),
+            of_erased=of_erased,
+        )
 
     @property
     def sizes(self) -> tuple[int, int]:
+        """Give the number of bans that are added, and of those that are lifted."""
         return self.added.nnz, self.lifted.nnz
 
     def removes(self, users: Ids, lists: ListItems) -> Mask:

@@ -15,27 +15,39 @@ from ease_pipeline.scoring.segments import SegmentTastes
 
 
 def _segment_rows(items: ItemRows, answer: list[Ids], min_shared_users: int) -> Iterator[TableRows]:
-    scorer, names = items.live.scorer, answer[1].distinct()
-    rows = scorer.data.users.positions(answer[0])
-    starts, order = group(names.positions(answer[1])[rows >= 0], len(names))
-    tastes, lists = SegmentTastes(scorer.data, scorer.choices.trend_half_life, min_shared_users), dict[str, Lists]()
-    for name, members in zip(names.texts(), np.split(rows[rows >= 0][order], starts[1:-1]), strict=False):
-        if (scores := tastes.scores(members)) is not None:
+    """Make a popular list for each segment that has enough users. `answer` has the users and their segments."""
+    scorer = items.live.scorer
+    users, segments = answer
+    names = segments.distinct()
+    rows = scorer.data.users.positions(users)
+    is_known = rows >= 0
+    starts, order = group(names.positions(segments)[is_known], len(names))
+    members_by_segment = np.split(rows[is_known][order], starts[1:-1])
+    tastes = SegmentTastes(scorer.data, scorer.choices.trend_half_life, min_shared_users)
+    lists: dict[str, Lists] = {}
+    for name, members in zip(names.texts(), members_by_segment, strict=False):
+        scores = tastes.scores(members)
+        if scores is not None:
             lists[name] = scorer.popular(items.live.rules, scores)
     if lists:
-        stacked = Lists(*map(np.vstack, zip(*lists.values(), strict=True)))
+        stacked = Lists(
+            items=np.vstack([found.items for found in lists.values()]),
+            scores=np.vstack([found.scores for found in lists.values()]),
+        )
         columns = items.numbers.list_columns(stacked, np.ones(len(lists), bool))
         yield TableRows("segment_lists", columns | {"segment": Column("text", np.array(list(lists), object))})
 
 
 def _category_rows(items: ItemRows, answer: list[Ids]) -> Iterator[TableRows]:
-    """A category counts only if something in it is on offer."""
-    live, names = items.live, answer[1].take(answer[1].order)
+    """Make the rows of the categories in which something is on offer. `answer` has the items and their categories."""
+    live = items.live
+    names = answer[1].take(answer[1].order)
     of_items = memberships(answer, live.scorer.data.offered)
     offered = np.flatnonzero(live.rules.eligible @ of_items)
     if not len(offered):
         return
-    of_items, recent = of_items[:, offered].tocsr(), live.scorer.recent_users
+    of_items = of_items[:, offered].tocsr()
+    recent = live.scorer.recent_users
     known = np.flatnonzero(row_sizes(of_items)[: len(recent)])
     shares = {
         "category_number": Column("integer", np.arange(len(offered))),
@@ -44,9 +56,8 @@ def _category_rows(items: ItemRows, answer: list[Ids]) -> Iterator[TableRows]:
     }
     yield TableRows("category_shares", shares)
     categories = Column("integer", of_items[known].indices, of_items[known].indptr)
-    yield TableRows(
-        "item_categories", {"number": Column("integer", items.numbers.numbers[known]), "categories": categories}
-    )
+    numbers = Column("integer", items.numbers.numbers[known])
+    yield TableRows("item_categories", {"number": numbers, "categories": categories})
 
 
 def group_rows(items: ItemRows, rules: Rules) -> Iterator[TableRows]:

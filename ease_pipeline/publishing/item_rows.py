@@ -58,13 +58,15 @@ class ItemRows:
         )
 
     def _groups(self, groups: Matrix) -> Column:
-        caps, numbers = self.live.rules.caps, groups.indices + 1
-        return Column(
-            "integer", np.where(numbers <= (caps.first_family if caps else 0), numbers, -numbers), groups.indptr
-        )
+        """Number each item's capped groups from 1. SQL tells a family from a category by its negative number."""
+        caps = self.live.rules.caps
+        categories = caps.first_family if caps else 0
+        numbers = groups.indices + 1
+        return Column("integer", np.where(numbers <= categories, numbers, -numbers), groups.indptr)
 
     def item_terms(self, start: int, stop: int) -> Columns:
-        live, caps = self.live, self.live.rules.caps
+        live = self.live
+        caps = live.rules.caps
         return {
             "number": Column("integer", self.numbers.numbers[start:stop]),
             "standing": Column("integer", live.standings[start:stop]),
@@ -76,7 +78,8 @@ class ItemRows:
 
     def unranked_terms(self, unranked: Unranked, numbers: Positions) -> Columns:
         """Make further rows of item_terms. An item that may fill up a page has a standing below 0."""
-        places, zeros = np.arange(1, len(numbers) + 1), np.zeros(len(numbers), np.float32)
+        places = np.arange(1, len(numbers) + 1)
+        zeros = np.zeros(len(numbers), np.float32)
         return {
             "number": Column("integer", numbers),
             "standing": Column("integer", np.where(unranked.is_left_out, len(self.live.standings) + places, -places)),

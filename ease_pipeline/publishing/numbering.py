@@ -18,6 +18,7 @@ from ease_pipeline.postgres.database import Transaction
 
 ROWS_AT_ONCE = 100_000
 MOST_GAPS = 16  # Numbers may run up to this many times the count of items. Larger ones would only waste room.
+TWO_BYTES = 2**16 - 1  # A number up to this is never too large, since lists pack it into two bytes.
 
 
 def write_pairs(transaction: Transaction, name: str, ids: Ids, numbers: Positions) -> None:
@@ -40,8 +41,12 @@ class Numbering:
     @classmethod
     def read(cls, transaction: Transaction, item_type: str, comparison: Comparison) -> Self:
         [row] = transaction.rows("numbered_items")
-        numbers, is_offered = np.array(row["numbers"], np.int32), np.array(row["is_offered"], bool)
-        return cls(Ids.of(item_type, row["ids"]), numbers, is_offered, comparison)
+        return cls(
+            ids=Ids.of(item_type, row["ids"]),
+            numbers=np.array(row["numbers"], np.int32),
+            is_offered=np.array(row["is_offered"], bool),
+            comparison=comparison,
+        )
 
     @cached_property
     def forms(self) -> Ids:
@@ -53,6 +58,7 @@ class Numbering:
         return np.where(exact >= 0, exact, self.forms.positions(self.comparison.comparable(items)))
 
     def is_among(self, items: Ids) -> Mask:
+        """Mark the numbered items that are among those, in any spelling."""
         return self.comparison.comparable(items).positions(self.forms) >= 0
 
     def missing(self, items: Ids) -> Ids:
@@ -62,10 +68,11 @@ class Numbering:
 
     def _free_numbers(self, new: Ids) -> Positions:
         """Choose numbers for new items. A small whole id is its own number, which spares readers a lookup."""
-        count, numbers = len(self.ids) + len(new), np.zeros(len(new), np.int32)
+        count = len(self.ids) + len(new)
+        numbers = np.zeros(len(new), np.int32)
         if new.type_name == BIGINT:
             ids = new.values.to_numpy()
-            is_own = (ids > 0) & (ids <= max(2**16 - 1, MOST_GAPS * count)) & ~np.isin(ids, self.numbers)
+            is_own = (ids > 0) & (ids <= max(TWO_BYTES, MOST_GAPS * count)) & ~np.isin(ids, self.numbers)
             numbers[is_own] = ids[is_own]
         free = np.setdiff1d(np.arange(1, count + 1), np.append(self.numbers, numbers))
         numbers[numbers == 0] = free[: np.count_nonzero(numbers == 0)]
@@ -73,7 +80,8 @@ class Numbering:
 
     def including(self, transaction: Transaction, items: Ids) -> Self:
         """Give those items numbers, if they have none."""
-        if not len(new := self.missing(items)):
+        new = self.missing(items)
+        if not len(new):
             return self
         write_pairs(transaction, "number_items", new, self._free_numbers(new))
         transaction.run("update_item_filter")

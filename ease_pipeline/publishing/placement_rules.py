@@ -11,7 +11,6 @@ from ease_pipeline.core.zones import for_postgres
 from ease_pipeline.data.ids import BIGINT, TEXT, Ids
 from ease_pipeline.data.source.lookups import Lookup
 from ease_pipeline.data.source.schema import Column, enclosed, source_schema
-from ease_pipeline.data.source.times import MOMENTS
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.queries import literal, query
 from ease_pipeline.publishing.answers import one_segment_each, segments_lookup
@@ -26,10 +25,12 @@ COLUMNS = {
     "never_together": ["an item", "the item to keep it from"],
 }
 LARGEST_SLOT = 2**31 - 1
+MOST_COLUMNS = max(map(len, COLUMNS.values()))
+# After a time of day, this finds an offset or a zone's name. It is in Postgres's syntax.
 TIME_WITH_ZONE = r":\d\d(\.\d+)?\s*([ap]m\s*)?([+-]\d|(?![ap]m\y)[a-z])"
 
 
-def _instant(value: str, type_name: str, zone: str, is_end: bool) -> str:
+def _instant(value: str, type_name: str, zone: str, *, is_end: bool) -> str:
     """Write the SQL for a campaign's time. One without a zone is the shop's, and an end date includes that day."""
     in_zone = f"AT TIME ZONE {literal(for_postgres(zone))}"
     if type_name == "date":
@@ -40,23 +41,32 @@ def _instant(value: str, type_name: str, zone: str, is_end: bool) -> str:
         return f"CAST({value} AS timestamptz)"
     # Text may be any of the three, and differ from row to row.
     text = f"""nullif(trim(CAST({value} AS text) COLLATE "C"), '')"""
-    instant, local, day = (_instant(text, kind, zone, is_end) for kind in MOMENTS)
+    instant = _instant(text, "timestamp with time zone", zone, is_end=is_end)
+    local = _instant(text, "timestamp without time zone", zone, is_end=is_end)
+    day = _instant(text, "date", zone, is_end=is_end)
     return f"CASE WHEN {text} ~* {literal(TIME_WITH_ZONE)} THEN {instant} WHEN {text} ~ ':' THEN {local} ELSE {day} END"
 
 
-def _moment(name: str, column: Column, zone: str, is_end: bool) -> str:
-    instant = _instant(name, column.type_name, zone, is_end)
+def _moment(name: str, column: Column, zone: str, *, is_end: bool) -> str:
+    """Write the SQL for a campaign's time as text. NULL leaves that side open."""
+    instant = _instant(name, column.type_name, zone, is_end=is_end)
     return f"coalesce(CAST({instant} AS text), '{'infinity' if is_end else '-infinity'}')"
 
 
 @dataclass(frozen=True, eq=False)
 class SideRule:
-    """This is one query whose answer fills some rows of one table. Without `sql`, it empties them."""
+    """This is one query whose answer fills some rows of one table.
+
+    Attributes:
+        key: The setting that holds the query, such as "campaigns".
+        sql: The query. With None, the rows are emptied.
+        placement: The placement that the key belongs to. It is None for publish.segments.
+    """
 
     installation: Installation
     key: str
     sql: str | None
-    placement: str | None = None  # The segments belong to none.
+    placement: str | None = None
 
     @property
     def name(self) -> str:
@@ -64,28 +74,36 @@ class SideRule:
 
     def _selected(self, found: list[Column]) -> dict[str, str]:
         """Give the SQL of each column, with its type. NULLs that mean something become values."""
-        item, zone = self.installation.registry.item_type, self.installation.settings.schedule.timezone
         wanted = COLUMNS[self.key]
-        if len(found) != len(wanted) and (self.key, len(found)) != ("eligible_items", 1):
+        lacks_only_segment = self.key == "eligible_items" and len(found) == 1
+        if len(found) != len(wanted) and not lacks_only_segment:
             raise UsageError(
                 f"{self.name} must select: {', '.join(wanted)}. "
                 f"It selects {len(found)} column(s): {', '.join(column.name for column in found)}."
             )
+        item = self.installation.registry.item_type
         if self.key == "eligible_items":
-            return {"c0": item, "coalesce(CAST(c1 AS text), '')" if found[1:] else "''": TEXT}
+            segment = "''" if lacks_only_segment else "coalesce(CAST(c1 AS text), '')"
+            return {"c0": item, segment: TEXT}
         if self.key == "campaigns":
-            times = {_moment(f"c{at}", found[at], zone, is_end=at == 3): TEXT for at in (2, 3)}
-            return {"c0": item, "coalesce(CAST(c1 AS bigint), 0)": BIGINT} | times
+            zone = self.installation.settings.schedule.timezone
+            start = _moment("c2", found[2], zone, is_end=False)
+            end = _moment("c3", found[3], zone, is_end=True)
+            return {"c0": item, "coalesce(CAST(c1 AS bigint), 0)": BIGINT, start: TEXT, end: TEXT}
         return {"c0": item, "c1": item}
 
     @cached_property
     def _lookup(self) -> Lookup | None:
-        source, settings = self.installation.addresses.source, self.installation.settings
-        if not self.placement or not self.sql:
-            return segments_lookup(source, settings, self.installation.registry) if self.sql else None
+        if not self.sql:
+            return None
+        source = self.installation.addresses.source
+        settings = self.installation.settings
+        if not self.placement:
+            return segments_lookup(source, settings, self.installation.registry)
         with source_schema(source, settings.publish.allow_row_security) as described:
             found = described.columns(f"{enclosed(self.sql)} AS given", self.name)
-        selected, names = self._selected(found), ", ".join(f"c{at}" for at in range(len(found)))
+        selected = self._selected(found)
+        names = ", ".join(f"c{at}" for at in range(len(found)))
         sql = f"SELECT {', '.join(selected)} FROM {enclosed(self.sql)} AS given ({names})"
         return Lookup(source, sql, self.name, selected, settings.publish.allow_row_security)
 
@@ -104,7 +122,8 @@ class SideRule:
         trouble = None
         if self.key == "campaigns" and len(columns[1]):
             slots = columns[1].values.to_numpy()
-            if len(wrong := np.flatnonzero((slots < 1) | (slots > LARGEST_SLOT))):
+            wrong = np.flatnonzero((slots < 1) | (slots > LARGEST_SLOT))
+            if len(wrong):
                 [item] = columns[0].take(wrong[:1]).texts()
                 trouble = f"gives the item {item!r} no usable slot, so only its other rows apply. Slots count from 1."
                 is_usable[wrong] = False
@@ -113,7 +132,8 @@ class SideRule:
     def write(self, transaction: Transaction, columns: list[Ids]) -> None:
         """Write the difference between that answer and what readers get. The caller has taken the turn of RULING."""
         installation = self.installation.reloaded_in(transaction)
-        registry, comparisons = installation.registry, installation.comparisons
+        registry = installation.registry
+        comparisons = installation.comparisons
         if columns and self.placement:
             items = columns[0].including(columns[1]) if self.key == "never_together" else columns[0]
             Numbering.read(transaction, registry.item_type, comparisons.item).including(transaction, items)
@@ -127,5 +147,5 @@ class SideRule:
             condition=condition,
             rows=transaction.query(f"rows_of_{table}").format(**types),
         )
-        values = {str(at): columns[at].texts() if at < len(columns) else [] for at in range(4)}
+        values = {str(at): columns[at].texts() if at < len(columns) else [] for at in range(MOST_COLUMNS)}
         transaction.driver.execute(statement, {"placement": self.placement, **values})

@@ -12,30 +12,32 @@ from ease_pipeline.data.ids import TEXT, Ids
 from ease_pipeline.postgres.database import Transaction
 
 GONE = -2  # In a published list, this stands for an item that the model no longer has.
-SAMPLED_USERS, SAMPLED_ITEMS, DEPTH = 400, 200, 100
+SAMPLED_USERS = 400
+SAMPLED_ITEMS = 200
+DEPTH = 100  # The gate reads no more of a list.
 
 NumberLists: TypeAlias = dict[str, list[int]]  # the numbers of items, under each list's user or item
 
 
 def read_lists(transaction: Transaction, version: int, data: Dataset, users: Positions, depth: int) -> ListItems:
     """Read the first entries of those users' lists, in `data`'s columns. An item that `data` lacks is GONE."""
-    wanted, lists = data.users.take(users), np.full((len(users), depth), -1, np.int32)
+    wanted = data.users.take(users)
+    lists = np.full((len(users), depth), -1, np.int32)
     found = transaction.rows("list_heads", version=version, users=wanted.texts(), depth=depth)
     if found:
         rows = wanted.positions(Ids.of(wanted.type_name, [row["user_id"] for row in found]))
         sizes = np.array([len(row["item_ids"]) for row in found])
-        columns = data.offered.positions(
-            Ids.of(data.items.type_name, [item for row in found for item in row["item_ids"]])
-        )
-        lists[np.repeat(rows, sizes), np.concatenate([np.arange(size) for size in sizes])] = np.where(
-            columns < 0, GONE, columns
-        )
+        listed = Ids.of(data.items.type_name, [item for row in found for item in row["item_ids"]])
+        columns = data.offered.positions(listed)
+        ranks = np.concatenate([np.arange(size) for size in sizes])
+        lists[np.repeat(rows, sizes), ranks] = np.where(columns < 0, GONE, columns)
     return lists
 
 
 def read_boosts(transaction: Transaction, version: int, item_type: str) -> list[Ids] | None:
     """Read a version's boosts, in the form in which `Rules` holds them."""
-    if not (rows := transaction.rows("boosts", version=version)):
+    rows = transaction.rows("boosts", version=version)
+    if not rows:
         return None
     return [Ids.of(item_type, [row["item_id"] for row in rows]), Ids.of(TEXT, [str(row["boost"]) for row in rows])]
 
@@ -48,17 +50,24 @@ def offered_boosts(transaction: Transaction, version: int) -> dict[int, float]:
 
 @dataclass(frozen=True)
 class Published:
-    """This is a sample of a version's tables, less today's bans."""
+    """This is a sample of a version's tables, less today's bans. Items are given by their numbers.
+
+    Attributes:
+        tables: The sampled lists of each kind, such as "personal" or "similar".
+        boosts: The boost of each item that the version could offer.
+        ids: The id of each item in the lists.
+    """
 
     tables: dict[str, NumberLists]
-    boosts: dict[int, float]  # of the items that it could offer
-    ids: dict[int, str]  # of the items in the lists
+    boosts: dict[int, float]
+    ids: dict[int, str]
 
     @classmethod
     def read(cls, transaction: Transaction, version: int, data: Dataset, depth: int) -> Self:
         """Read the sample. `data` decides which users and items it has, so that two versions can be compared."""
         tables: dict[str, NumberLists] = defaultdict(dict)
-        users = data.users.take(data.sample(SAMPLED_USERS, np.arange(len(data.row_keys)) < len(data.users)))
+        is_known = np.arange(len(data.row_keys)) < len(data.users)  # The other rows of R are guests'.
+        users = data.users.take(data.sample(SAMPLED_USERS, is_known))
         sample = {"users": users.texts(), "items": SAMPLED_ITEMS / len(data.items), "depth": min(depth, DEPTH)}
         for row in transaction.rows("sampled_tables", version=version, **sample):
             tables[row["kind"]][row["key"]] = row["numbers"]

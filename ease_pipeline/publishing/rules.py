@@ -45,21 +45,37 @@ class Unranked:
 
 @dataclass(frozen=True)
 class Recipients:
-    """These are the rules as they fall on one dataset."""
+    """These are the rules as they fall on one dataset.
 
-    is_served: Mask  # who gets a personal list
+    Attributes:
+        is_served: For each user, whether they get a personal list.
+        rules: What the lists are ranked under.
+        excludes_seen: Whether a list leaves out what its user has had.
+        unranked: The items that no list holds, but that a request may name.
+    """
+
+    is_served: Mask
     rules: ListRules
     excludes_seen: bool
     unranked: Unranked
 
 
-def memberships(lookup: list[Ids] | None, items: Ids, blank_is_a_name: bool = False) -> Matrix:
-    """Make a matrix of items × groups, with the groups in the order of their names."""
+def memberships(lookup: list[Ids] | None, items: Ids, *, blank_is_a_name: bool = False) -> Matrix:
+    """Make a matrix of items × groups, with the groups in the order of their names.
+
+    Args:
+        lookup: A query's two columns, which are items and the names of their groups. With None, no item has a group.
+        items: The matrix's rows.
+        blank_is_a_name: Whether an empty name is a group too.
+    """
     if not lookup:
         return empty(len(items), 1)
-    members, names = items.positions(lookup[0]), lookup[1]
+    listed, names = lookup
+    members = items.positions(listed)
     groups = names.take(names.order).positions(names)
-    counts = (members >= 0) & (blank_is_a_name | (Ids.of(TEXT, [""]).positions(names) < 0))
+    counts = members >= 0
+    if not blank_is_a_name:
+        counts &= Ids.of(TEXT, [""]).positions(names) < 0
     return as_ones(from_entries(members[counts], groups[counts], None, (len(items), len(names) + 1)))
 
 
@@ -82,7 +98,20 @@ def shaping_keys(settings: PublishSettings) -> dict[str, object]:
 
 @dataclass(frozen=True)
 class Rules:
-    """These are today's answers to the queries under [publish], with the catalogue's families and boosts."""
+    """These are today's answers to the queries under [publish], with the catalogue's families and boosts.
+
+    Each answer is a list of columns, or None if its query is not set.
+
+    Attributes:
+        offered: The stock.
+        bans: Users, and the items that they must not get.
+        categories: Items, and their categories.
+        families: Items, and their families.
+        boosts: Items, and their boosts as text.
+        digest: A digest of all that shapes the lists.
+        offer_digest: A digest of the stock, the bans and the segments.
+        segments: Users, and their segments.
+    """
 
     settings: PublishSettings
     offered: Ids | None
@@ -90,8 +119,8 @@ class Rules:
     categories: list[Ids] | None
     families: list[Ids] | None
     boosts: list[Ids] | None
-    digest: str  # of what shapes the lists
-    offer_digest: str  # of the stock, the bans and the segments
+    digest: str
+    offer_digest: str
     segments: list[Ids] | None = None
 
     @classmethod
@@ -130,26 +159,35 @@ class Rules:
 
     def spelled_as(self, data: Dataset, comparisons: Comparisons, erased: frozenset[str]) -> Self:
         """Spell each id as `data` does."""
-        item, bans = partial(comparisons.item.respelled, known=data.offered), None
+        item = partial(comparisons.item.respelled, known=data.offered)
+
+        def with_items_respelled(rule: list[Ids] | None) -> list[Ids] | None:
+            return [item(rule[0]), rule[1]] if rule else None
+
+        bans = None
         if self.bans:
             who, what = storable_pairs(self.bans, comparisons, erased)
             bans = [comparisons.user.respelled(who, data.users), item(what)]
-        categories, families, boosts = (
-            rule and [item(rule[0]), rule[1]] for rule in (self.categories, self.families, self.boosts)
-        )
+        categories = with_items_respelled(self.categories)
+        families = with_items_respelled(self.families)
+        boosts = with_items_respelled(self.boosts)
         for listed, _ in filter(None, (families, boosts)):
             require_described(listed, data.items)
         offered = None if self.offered is None else item(self.offered)
-        if segments := self.segments and one_segment_each(self.segments, comparisons, erased):
-            segments = [comparisons.user.respelled(segments[0], data.users), segments[1]]
-        of_items = replace(self, offered=offered, categories=categories, families=families, boosts=boosts)
-        return replace(of_items, bans=bans, segments=segments)
+        segments = None
+        if self.segments:
+            users, names = one_segment_each(self.segments, comparisons, erased)
+            segments = [comparisons.user.respelled(users, data.users), names]
+        return replace(
+            self, offered=offered, bans=bans, categories=categories, families=families, boosts=boosts, segments=segments
+        )
 
     def eligible_among(self, items: Ids) -> ItemMask:
         """Mark the items that may be recommended, and refuse a stock that leaves none."""
         if self.offered is None:
             return np.ones(len(items), bool)
-        if not (eligible := self.offered.positions(items) >= 0).any():
+        eligible = self.offered.positions(items) >= 0
+        if not eligible.any():
             raise DataError(
                 f"{len(self.offered):,} items are on offer, and none of them has rows in the source or words in "
                 "catalog.text, so every list would be empty.\n"
@@ -168,30 +206,47 @@ class Rules:
         return Caps.of(categories, self.settings.category_cap or 0, families, self.settings.family_cap)
 
     def _caps_with_unranked(self, data: Dataset) -> tuple[Caps | None, Unranked]:
+        """Return the caps on the dataset's items, and the further items that a request may name."""
         named = [data.left_out, *(rule[0] for rule in (self.families, self.categories) if rule)]
-        items, known = reduce(Ids.including, filter(None, named), data.offered), len(data.offered)
+        items = reduce(Ids.including, filter(None, named), data.offered)
+        known = len(data.offered)
         caps = self._caps(items)
         groups = caps.groups if caps else empty(len(items), 1)
         is_left_out = data.left_out.positions(items) >= 0 if data.left_out else np.zeros(len(items), bool)
-        rows = known + np.flatnonzero(((is_left_out | (row_sizes(groups) > 0)) & ~items.too_long())[known:])
-        unranked = Unranked(items.take(rows), groups[rows], is_left_out[rows])
-        return caps and replace(caps, groups=groups[:known]), unranked
+        matters = (is_left_out | (row_sizes(groups) > 0)) & ~items.too_long()
+        rows = known + np.flatnonzero(matters[known:])
+        unranked = Unranked(items=items.take(rows), groups=groups[rows], is_left_out=is_left_out[rows])
+        if caps:
+            caps = replace(caps, groups=groups[:known])
+        return caps, unranked
 
     def recipients(self, data: Dataset) -> Recipients:
         """Turn the rules into arrays over the dataset's users and items."""
-        known, items = len(data.users), len(data.offered)
-        seen, banned = ListRules.unseen(data, 0, self.settings.exclude_seen).blocked, None
+        known = len(data.users)
+        items = len(data.offered)
+        seen = ListRules.unseen(data, k=0, exclude_seen=self.settings.exclude_seen).blocked
         blocked = resized(seen if seen.shape[0] == known else seen[:known], columns=items)
         is_served = row_sizes(data.matrix) > 0
         if self.settings.active_within and data.ages is not None:
             latest = row_minimums(data.matrix, data.ages)
             is_served[is_served] = latest <= parse_duration(self.settings.active_within) / DAY
+        banned = None
         if self.bans:
-            rows, columns = data.users.positions(self.bans[0]), data.offered.positions(self.bans[1])
+            rows = data.users.positions(self.bans[0])
+            columns = data.offered.positions(self.bans[1])
             applies = (rows >= 0) & (columns >= 0)
             banned = from_entries(rows[applies], columns[applies], None, (known, items))
             blocked = as_ones(blocked) + banned
-        eligible, (caps, unranked) = self.eligible_among(data.offered), self._caps_with_unranked(data)
-        boost = boost_of(self.boosts, data.offered) if self.boosts else None
-        rules = ListRules(min(self.settings.k, items), blocked, eligible, caps, boost, banned)
-        return Recipients(is_served[:known], rules, self.settings.exclude_seen, unranked)
+        eligible = self.eligible_among(data.offered)
+        caps, unranked = self._caps_with_unranked(data)
+        rules = ListRules(
+            k=min(self.settings.k, items),
+            blocked=blocked,
+            eligible=eligible,
+            caps=caps,
+            boost=boost_of(self.boosts, data.offered) if self.boosts else None,
+            banned=banned,
+        )
+        return Recipients(
+            is_served=is_served[:known], rules=rules, excludes_seen=self.settings.exclude_seen, unranked=unranked
+        )

@@ -15,9 +15,16 @@ def choosing(transaction: Transaction, database: Database) -> Registry:
 
 
 def switch(transaction: Transaction, history: History, *, hold: bool, promoted: bool = False) -> None:
-    """Give readers the history's live version."""
-    lists = {"earlier": list(history.earlier), "undone": list(history.undone)}
-    transaction.run("switch_live", version=history.live, hold=hold, **lists)
+    """Give readers the history's live version.
+
+    Args:
+        history: The history as it should be after the switch.
+        hold: Whether later nights must leave that version live.
+        promoted: Whether a person chose it over the gate's verdict.
+    """
+    transaction.run(
+        "switch_live", version=history.live, hold=hold, earlier=list(history.earlier), undone=list(history.undone)
+    )
     transaction.run("mark_live", version=history.live, promoted=promoted)
     transaction.run("mark_rolled_back", versions=list(history.undone))
 

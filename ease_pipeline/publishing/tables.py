@@ -1,5 +1,6 @@
 """Rows of the published tables are held a column at a time. Every table's column `version` is left out."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,29 +11,38 @@ import numpy as np
 from ease_pipeline.compute.topk.lists import Lists
 from ease_pipeline.core.arrays import Array, ListItems, Mask, Positions
 
-Kind: TypeAlias = Literal[
-    "user", "text", "integer", "bigint", "real", "packed"
-]  # A user is given as a row of the dataset.
+Kind: TypeAlias = Literal["user", "text", "integer", "bigint", "real", "packed"]
 
 
 class Column(NamedTuple):
+    """This is one column of some rows.
+
+    Attributes:
+        kind: How its values are written. A "user" is given as a row of the dataset.
+        values: One value for each row, or the values of all rows' arrays one after another.
+        starts: For a column of arrays, where each row's values start, and where the last ends.
+        width: The bits of each "packed" number.
+    """
+
     kind: Kind
     values: Array
-    starts: Array | None = None  # for a column of arrays: where each row's values start, and where the last ends
-    width: int = 0  # the bits of each packed number
+    starts: Array | None = None
+    width: int = 0
 
     @classmethod
     def of_sizes(cls, kind: Kind, values: Array, sizes: Array, width: int = 0) -> Self:
-        return cls(kind, values, np.append(0, np.cumsum(sizes)), width)
+        """Make a column of arrays from the number of values in each row."""
+        return cls(kind, values, starts=np.append(0, np.cumsum(sizes)), width=width)
 
     @classmethod
     def joined(cls, parts: Sequence["Column"]) -> Self:
         """Put the rows of several columns under one another."""
-        first, values = parts[0], np.concatenate([part.values for part in parts])
+        first = parts[0]
+        values = np.concatenate([part.values for part in parts])
         sizes = [np.diff(part.starts) for part in parts if part.starts is not None]
-        return (
-            cls.of_sizes(first.kind, values, np.concatenate(sizes), first.width) if sizes else cls(first.kind, values)
-        )
+        if not sizes:
+            return cls(first.kind, values)
+        return cls.of_sizes(first.kind, values, np.concatenate(sizes), first.width)
 
     def padded(self, rows: int) -> Self:
         """Add zeros or empty arrays, up to that many rows."""
@@ -63,7 +73,7 @@ class ItemNumbers:
     @cached_property
     def width(self) -> int:
         """Give the bits that the largest number needs, in whole bytes."""
-        return -(-int(self.numbers.max()).bit_length() // 8) * 8
+        return 8 * math.ceil(int(self.numbers.max()).bit_length() / 8)
 
     def packed(self, items: ListItems, present: Mask) -> Column:
         """Pack the entries that are present. One of -1 becomes 0, which no item has."""

@@ -37,16 +37,19 @@ class _Encoder:
     """This turns a version's columns into the bytes of COPY."""
 
     def __init__(self, transaction: Transaction, users: Ids, version: int) -> None:
-        self._users, self._version = binary.id_cells(transaction, users), version
+        self._users = binary.id_cells(transaction, users)
+        self._version = version
 
     def _cells(self, column: Column, first: int, last: int) -> pa.Array:
+        """Encode a column's rows from `first` up to, but not including, `last`."""
         kind, values, starts, width = column
         if starts is None:
             values = values[first:last]
             if kind == "text":
                 return binary.strings(pa.array(values, binary.BYTES))
             return self._users.take(values) if kind == "user" else binary.numbers(values, LAYOUTS[kind])
-        values, sizes = values[starts[first] : starts[last]], np.diff(starts[first : last + 1])
+        values = values[starts[first] : starts[last]]
+        sizes = np.diff(starts[first : last + 1])
         if kind == "packed":
             return binary.packed(values, sizes, width)
         return binary.arrays(binary.numbers(values, LAYOUTS[kind]), sizes, ELEMENT_OIDS[kind])
@@ -59,15 +62,18 @@ class _Encoder:
         return {"version": Column("integer", np.full(count, self._version))} | rows.columns
 
     def pieces(self, columns: list[Column]) -> Iterator[memoryview]:
+        """Yield the bytes of a few rows at a time, so that no large copy is made."""
         count = columns[0].row_count
-        step = ENTRIES_AT_ONCE * count // max(1, *(len(column.values) for column in columns)) + 1
+        entries = max(len(column.values) for column in columns)
+        step = ENTRIES_AT_ONCE * count // max(entries, 1) + 1
         for first in range(0, count, step):
             yield binary.rows(*(self._cells(column, first, min(first + step, count)) for column in columns))
 
 
 def _copy(transaction: Transaction, encoder: _Encoder, rows: TableRows) -> int:
     """Copy the rows, and return the number of bytes sent."""
-    sent, columns = 0, encoder.complete(rows)
+    sent = 0
+    columns = encoder.complete(rows)
     statement = f"COPY {transaction.named(rows.table)} ({', '.join(columns)}) FROM STDIN (FORMAT binary)"
     with transaction.driver.cursor().copy(statement) as copy:
         copy.write(binary.HEADER)
@@ -95,7 +101,10 @@ class FinalRows:
 def _noting_top_tens(blocks: Iterator[list[TableRows]], is_shown: Mask) -> Iterator[list[TableRows]]:
     """Pass the blocks on, and mark the number of each item that is in a user's top ten."""
     for block in blocks:
-        for items in (rows.columns["items"] for rows in block if rows.table == "personal_lists"):
+        for rows in block:
+            if rows.table != "personal_lists":
+                continue
+            items = rows.columns["items"]
             assert items.starts is not None
             places = items.starts[:-1, None] + np.arange(CUTOFF)
             is_shown[items.values[places[places < items.starts[1:, None]]]] = True
@@ -105,21 +114,33 @@ def _noting_top_tens(blocks: Iterator[list[TableRows]], is_shown: Mask) -> Itera
 def upload(
     installation: Installation, scorer: Scorer, rules: Rules, version: int, workers: Workers, fewest_blocks: int = 1
 ) -> FinalRows:
-    """Copy a version's rows in place of whatever an earlier attempt left, and return the final rows, unwritten."""
-    lock, recipients, comparison = installation.lock, rules.recipients(scorer.data), installation.comparisons.item
+    """Copy a version's rows in place of whatever an earlier attempt left, and return the final rows, unwritten.
+
+    Args:
+        installation: The schema to write to.
+        scorer: What makes the lists.
+        rules: The rules to rank under, with ids spelled as the scorer's data has them.
+        version: The number to write the rows under.
+        workers: What works the blocks of rows out, on this machine or on a cluster.
+        fewest_blocks: The work is cut into at least so many blocks, so that every worker gets some.
+    """
+    lock = installation.lock
+    recipients = rules.recipients(scorer.data)
     with lock.transaction() as transaction:
         delete_rows(transaction, [version])
         encoder = _Encoder(transaction, scorer.data.users, version)
         stored = np.sort(np.frombuffer(transaction.value("stored_histories"), ">u8").astype(np.uint64))
         take_turn(transaction, lock.database.schema, RULING)
-        every_number = number_items(transaction, scorer.data.offered.including(recipients.unranked.items), comparison)
+        every_item = scorer.data.offered.including(recipients.unranked.items)
+        every_number = number_items(transaction, every_item, installation.comparisons.item)
     numbers, further = np.split(every_number, [len(scorer.data.offered)])
     maker = RowMaker.of(scorer, recipients, rules.settings.min_shared_users, numbers, stored)
     small = [TableRows("item_terms", maker.items.unranked_terms(recipients.unranked, further))] if len(further) else []
     for rows in (*small, *group_rows(maker.items, rules)):
         with lock.transaction() as transaction:
             _copy(transaction, encoder, rows)
-    is_shown, planned = np.zeros(numbers.max() + 1, bool), maker.blocks(fewest_blocks)
+    is_shown = np.zeros(numbers.max() + 1, bool)
+    planned = maker.blocks(fewest_blocks)
     with closing(workers(RowMaker.make, maker, planned)) as blocks:
         made = _noting_top_tens(with_progress(blocks, len(planned), "making the lists"), is_shown)
         # A block is never split between transactions, so every history has a list that leads to it.
@@ -128,6 +149,9 @@ def upload(
                 sent = sum(_copy(transaction, encoder, rows) for rows in block)
                 while sent < BYTES_IN_TRANSACTION and (block := next(made, None)):
                     sent += sum(_copy(transaction, encoder, rows) for rows in block)
-    popular = TableRows("fallback_lists", maker.items.fallback_lists())
-    coverage = float(is_shown.sum() / recipients.rules.eligible.sum())
-    return FinalRows(encoder, popular, maker.scoring() | {"version": version}, coverage)
+    return FinalRows(
+        encoder=encoder,
+        popular=TableRows("fallback_lists", maker.items.fallback_lists()),
+        scoring=maker.scoring() | {"version": version},
+        coverage=float(is_shown.sum() / recipients.rules.eligible.sum()),
+    )

@@ -27,7 +27,8 @@ from ease_pipeline.scoring.scorer import ENTRIES_AT_ONCE
 
 REASONS = 10
 # A weight only feeds estimates, but a chance is shown as a score. The SQL function history_entries has the same widths.
-SHORTFALL_BITS, CHANCE_BITS = 16, 24
+SHORTFALL_BITS = 16
+CHANCE_BITS = 24
 
 
 def _shares_of_top(matrix: Matrix, values: EntryValues, bits: int) -> tuple[Array, Array]:
@@ -46,17 +47,25 @@ def _unless_usual(matrix: Matrix, values: EntryValues, usual: int) -> tuple[Entr
 
 @dataclass(frozen=True)
 class UserRows:
+    """This makes the rows of `personal_lists` and `shared_histories`.
+
+    Attributes:
+        stored: The keys of the histories that Postgres has already, sorted.
+    """
+
     live: LiveScorer
     recipients: Recipients
     numbers: ItemNumbers
-    stored: Keys  # the keys of the histories that Postgres has already, sorted
+    stored: Keys
 
     def _declined(self, users: Positions) -> Matrix:
         data = self.live.scorer.data
         return empty(len(users), len(data.items)) if data.declined is None else as_ones(data.declined[users])
 
     def _keys(self, users: Positions) -> Keys:
-        data, column_keys = self.live.scorer.data, scrambled(self.numbers.numbers)
+        """Hash each user's history, together with who they are."""
+        data = self.live.scorer.data
+        column_keys = scrambled(self.numbers.numbers)
         keys = data.row_keys[users]
         for matrix in (data.matrix[users], as_ones(data.seen[users]), self._declined(users)):
             keys = scrambled(keys + row_hashes(matrix, column_keys))
@@ -66,23 +75,29 @@ class UserRows:
         return np.asarray(np.searchsorted(self.stored, keys, "right") > np.searchsorted(self.stored, keys))
 
     def _histories(self, users: Positions, keys: Keys) -> Columns:
-        data, numbers = self.live.scorer.data, self.numbers.numbers
-        own, seen, declined = data.matrix[users], as_ones(data.seen[users]), self._declined(users)
+        """Make the users' histories. In each, the items of R come first, and then those that were only seen."""
+        data = self.live.scorer.data
+        numbers = self.numbers.numbers
+        own = data.matrix[users]
+        seen = as_ones(data.seen[users])
+        declined = self._declined(users)
         only_seen = empty(*seen.shape) if seen.nnz == own.nnz else without(seen, own)
         items = np.insert(own.indices, np.repeat(own.indptr[1:], row_sizes(only_seen)), only_seen.indices)
         return {
             "history": Column("bigint", keys.view(np.int64)),
             "items": Column.of_sizes("integer", numbers[items], row_sizes(seen)),
-            "amounts": Column.of_sizes("real", *_unless_usual(own, in_range(own.data), 1)),
+            "amounts": Column.of_sizes("real", *_unless_usual(own, in_range(own.data), usual=1)),
             "declined": Column("integer", numbers[declined.indices], declined.indptr),
         }
 
     def _factors(self, users: Positions) -> Columns:
+        """Make the columns that follow the clock. A factor is stored as how far it falls short of the row's largest."""
         found = self.live.histories(users)
-        own, amounts = found.weights, in_range(self.live.scorer.data.matrix[users].data)
+        own = found.weights
+        amounts = in_range(self.live.scorer.data.matrix[users].data)
         factors = np.divide(own.data, amounts, out=np.zeros_like(amounts), where=amounts > 0)
         top_factor, shares = _shares_of_top(own, factors, SHORTFALL_BITS)
-        shortfalls = _unless_usual(own, 2**SHORTFALL_BITS - 1 - shares, 0)
+        shortfalls = _unless_usual(own, 2**SHORTFALL_BITS - 1 - shares, usual=0)
         is_wanted = values_at(self._declined(users), entry_rows(own), own.indices) == 0
         top_chance, chances = _shares_of_top(own, found.again * is_wanted, CHANCE_BITS)
         return {
@@ -93,7 +108,7 @@ class UserRows:
             "top_factor": Column("real", top_factor),
             "top_chance": Column("real", top_chance),
             "shortfalls": Column.of_sizes("packed", *shortfalls, SHORTFALL_BITS),
-            "chances": Column("packed", chances, own.indptr, CHANCE_BITS),
+            "chances": Column("packed", chances, starts=own.indptr, width=CHANCE_BITS),
         }
 
     def _lists(self, users: Positions) -> Columns:
@@ -110,12 +125,14 @@ class UserRows:
 
     def make(self, start: int, stop: int) -> list[TableRows]:
         """Make the rows of a range of users. One who gets no list still has a row, which leads to their history."""
-        data, served = self.live.scorer.data, self.recipients.is_served[start:stop]
+        data = self.live.scorer.data
+        served = self.recipients.is_served[start:stop]
         listed = start + np.flatnonzero(served)
         others = start + np.flatnonzero(~served & (row_sizes(data.seen)[start:stop] > 0))
         users = np.append(listed, others)
-        keys, lists = self._keys(users), self._lists(listed)
-        lists = {name: column.padded(len(users)) for name, column in lists.items()} | {
+        keys = self._keys(users)
+        lists = {name: column.padded(len(users)) for name, column in self._lists(listed).items()}
+        lists |= {
             "width": Column("integer", np.full(len(users), self.numbers.width)),
             "user_id": Column("user", users),
             "history": Column("bigint", keys.view(np.int64)),
