@@ -9,7 +9,7 @@ from ease_pipeline.client.records import Published
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.database import Database
-from ease_pipeline.postgres.migrations import is_installed
+from ease_pipeline.postgres.revisions import is_installed
 
 CONNECTIONS = 4
 

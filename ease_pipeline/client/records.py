@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NewType
 
+from ease_pipeline.core.list_kinds import PLACEMENT_KINDS
+
 # Whatever its type in the schema, an id travels as the text that Postgres gives for it.
 UserId = NewType("UserId", str)
 ItemId = NewType("ItemId", str)
@@ -120,19 +122,19 @@ class Placement:
     @property
     def is_about_items(self) -> bool:
         """Say whether the list is made for the items of a page, and not for what the user did."""
-        return self.list in ("similar", "together", "basket")
+        return PLACEMENT_KINDS[self.list].items_are == "page"
 
     @property
     def takes_whole_basket(self) -> bool:
         """Say whether its page is about several items, and not about one product."""
-        return self.list == "basket"
+        return PLACEMENT_KINDS[self.list].takes_basket
 
     @property
     def needs_among(self) -> bool:
         """Say whether it only orders the items that the page gives as `among`."""
-        return self.list == "search"
+        return PLACEMENT_KINDS[self.list].needs_among
 
     @property
     def is_for_strangers(self) -> bool:
         """Say whether it has anything for somebody without a history."""
-        return self.list != "again"
+        return not PLACEMENT_KINDS[self.list].is_from_history

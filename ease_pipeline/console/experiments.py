@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from ease_pipeline.console.look import Look, Page
-from ease_pipeline.impact.experiments import NO_END, Experiment, read_experiments
+from ease_pipeline.impact.experiments import NO_END, Experiment, read_experiments, running_experiments
 from ease_pipeline.impact.summary import Earnings
 from ease_pipeline.report.charts import round_above
 
@@ -16,20 +16,21 @@ def _reach(rows: list[dict[str, Any]]) -> float:
     return round_above(farthest)
 
 
-def _state(experiment: Experiment, now: datetime) -> str:
-    if experiment.ends_at <= now:
-        return "ended"
-    return "running" if experiment.is_running(now) else "planned"
+def _state(experiment: Experiment, now: datetime, *, is_running: bool) -> str:
+    if is_running:
+        return "running"
+    return "ended" if experiment.ends_at <= now else "planned"
 
 
 def experiments(look: Look) -> Page:
     earnings = Earnings.read(look.transaction, look.site.settings)
+    running = running_experiments(look.transaction)
     sections = []
     for experiment in read_experiments(look.transaction).values():
         rows = [row for row in earnings.experiments if row["experiment"] == experiment.name]
         section = {
             "record": experiment,
-            "state": _state(experiment, look.lists.published.now),
+            "state": _state(experiment, look.lists.published.now, is_running=experiment.name in running),
             "ends": experiment.ends_at if experiment.ends_at < NO_END else None,
             "rows": rows,
             "reach": _reach(rows),

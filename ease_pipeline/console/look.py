@@ -12,7 +12,7 @@ from ease_pipeline.console.site import Site
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.publishing.names import Naming
-from ease_pipeline.registry.versions import RECENT_TRAININGS, Registry, Version
+from ease_pipeline.registry.versions import Registry
 
 MOST_ITEMS = 20  # An address can give a visitor this many clicks.
 MOST_DIGITS = 9  # A longer number may not fit Postgres's integer.
@@ -70,14 +70,8 @@ class Look:
 
     @cached_property
     def registry(self) -> Registry:
-        """Read the registry, for a page that shows versions.
-
-        It lacks the erased users, who may be many. So never read an artifact or the source with it.
-        """
-        [installation] = self.transaction.rows("installation")
-        rows = self.transaction.rows("recent_versions", trainings=RECENT_TRAININGS)
-        versions = [Version(**row) for row in rows]
-        return Registry(self.transaction.schema, is_installed=True, others=versions, **installation).of_variant("")
+        """Read the registry, for a page that shows versions."""
+        return Registry.read_without_erased(self.transaction)
 
     def user(self, text: str) -> UserId | None:
         """Spell a user's id as Postgres does, or return None if the text is blank or no such id."""

@@ -2,15 +2,16 @@
 
 import re
 from datetime import date
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from ease_pipeline.core.durations import parse_duration
-from ease_pipeline.core.roles import Changes, Hidden
+from ease_pipeline.core.list_kinds import PLACEMENT_KINDS
+from ease_pipeline.core.roles import Changes, Hidden, declared, fields_by_key
 from ease_pipeline.core.setting_types import LONGEST_NAME, Count, Period, Positive, Section, Share, Text
 
-SEARCH_ORDER = 0.7  # The weight of a search engine's own order, unless given_order says otherwise.
+KEYS_WITH_COLUMNS = {"list", "k", "rest_after", "rest_for", "explore", "given_order", "variant"}
 BUILT_IN_ARMS = ("live", "popular", "external")
 SCORING_KEYS = {"recency_half_life", "trend", "trend_half_life", "blend", "tune_every"}  # They leave W as it is.
 
@@ -21,13 +22,19 @@ def _label(text: str) -> str:
     return text
 
 
+def _kind_of_list(name: str) -> str:
+    if name not in PLACEMENT_KINDS:
+        raise ValueError(f"use one of {', '.join(map(repr, PLACEMENT_KINDS))}")
+    return name
+
+
 Label = Annotated[str, AfterValidator(_label)]
 
 
 class PlacementSettings(Section):
     """These say what one spot shows. A running experiment refuses an edit of `list` or `variant` altogether."""
 
-    list: Literal["personal", "similar", "together", "basket", "again", "popular", "search"] = "personal"
+    list: Annotated[str, AfterValidator(_kind_of_list), Changes.NOTHING] = "personal"
     k: Annotated[int, Field(ge=1, le=1000), Changes.EXPERIMENT_LISTS] = 10
     eligible_items: Annotated[Text | None, Changes.OFFER, Hidden.SQL] = None
     campaigns: Annotated[Text | None, Changes.OFFER, Hidden.SQL] = None
@@ -46,11 +53,19 @@ class PlacementSettings(Section):
             raise ValueError(f"explore takes more slots than the {self.k} that k gives; lower it, or raise k")
         return self
 
+    def further_keys(self) -> dict[str, object]:
+        """Give the keys that are set, are no query, and have no column of their own in placement_records.
+
+        SQL reads them from its column further_keys, so a new rule needs no migration.
+        """
+        queries = {key for key, field in fields_by_key(type(self)).items() if declared(field, Hidden)}
+        return self.model_dump(mode="json", exclude=KEYS_WITH_COLUMNS | queries, exclude_defaults=True)
+
     @property
     def order_weight(self) -> float:
         if self.given_order is not None:
             return self.given_order
-        return SEARCH_ORDER if self.list == "search" else 0.0
+        return PLACEMENT_KINDS[self.list].given_order
 
 
 class ImpactSettings(Section):

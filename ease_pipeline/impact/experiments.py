@@ -37,9 +37,6 @@ class Experiment:
     def has_begun(self, now: datetime) -> bool:
         return self.starts_at <= now and not self.is_idle
 
-    def is_running(self, now: datetime) -> bool:
-        return self.starts_at <= now < self.ends_at
-
     def shared_placements(self, other: "Experiment") -> list[str]:
         return sorted(set(self.placements) & set(other.placements))
 
@@ -50,6 +47,12 @@ class Experiment:
 
 def read_experiments(transaction: Transaction) -> dict[str, Experiment]:
     return {row["name"]: Experiment(**row) for row in transaction.rows("experiments")}
+
+
+def running_experiments(transaction: Transaction) -> dict[str, Experiment]:
+    """Give those that are in force now. Postgres decides that, as it does for a request."""
+    running = set(transaction.run("running_experiments").scalars())
+    return {name: experiment for name, experiment in read_experiments(transaction).items() if name in running}
 
 
 def record_experiment(transaction: Transaction, experiment: Experiment) -> None:

@@ -13,8 +13,7 @@ import psycopg
 import sqlalchemy
 
 from ease_pipeline.postgres.address import Address
-from ease_pipeline.postgres.connections import Connections, driver_of
-from ease_pipeline.postgres.connections import connect as connect
+from ease_pipeline.postgres.connections import Connections, connect, driver_of
 from ease_pipeline.postgres.encodings import storable
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.qualifying import SAFE_PATH, qualified, schema_name

@@ -1,27 +1,30 @@
 """This module creates our schema, and brings it up to date."""
 
 import logging
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, NoReturn, TypeAlias, TypeVar
 
 import psycopg
 
 from ease_pipeline.core.durations import format_duration
-from ease_pipeline.core.errors import LockWaitError, OldSchemaError, ReplicationError, SchemaError
+from ease_pipeline.core.errors import LockWaitError, ReplicationError, SchemaError
 from ease_pipeline.core.files import Folder
 from ease_pipeline.core.settings import Settings
+from ease_pipeline.postgres import definitions
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.postgres.lock import MIGRATING, RunLock, lock_key, take_turn
-from ease_pipeline.postgres.objects import INTERNAL_FUNCTIONS, PUBLIC_FUNCTIONS, arguments_of
+from ease_pipeline.postgres.definitions import IdTypes, define_all
+from ease_pipeline.postgres.lock import MIGRATING, RunLock, take_turn
+from ease_pipeline.postgres.objects import INTERNAL_FUNCTIONS, SCHEMA_FILE
 from ease_pipeline.postgres.privileges import closing_new_objects
-from ease_pipeline.postgres.qualifying import SAFE_PATH, qualified
-from ease_pipeline.postgres.queries import SQL_FOLDER, identifier
+from ease_pipeline.postgres.qualifying import SAFE_PATH
+from ease_pipeline.postgres.queries import identifier
 from ease_pipeline.postgres.replication import SubscriberChange, published_columns, subscriber_change
+from ease_pipeline.postgres.revisions import MIGRATIONS, REVISIONS, is_up_to_date, revision_of
 
 if TYPE_CHECKING:
     from alembic.runtime.migration import MigrationContext
@@ -29,42 +32,16 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 LOCK_WAIT_MILLISECONDS = 100
-FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS, PATIENCE_SECONDS = 0.25, 5.0, 600
-MIGRATIONS = SQL_FOLDER / "migrations"
-DEFINITIONS = ("functions/internal", "functions/placements", "functions", "views")  # They are applied in this order.
-VERSION_TABLE = "ease_schema_version"
-REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("*.py"))
+FIRST_PAUSE_SECONDS = 0.25
+LONGEST_PAUSE_SECONDS = 5.0
+PATIENCE_SECONDS = 600
 # An upgrade commits after this revision has filled new tables, so that readers wait only for the short step in which
 # the views and functions turn to them.
 FILLED = "0004"
 NAME_TAKEN = (psycopg.errors.DuplicateTable, psycopg.errors.DuplicateObject, psycopg.errors.DuplicateFunction)
 
+Result = TypeVar("Result")
 Conversion: TypeAlias = Callable[[Transaction, str], None]  # It is told the revision that the schema had just before.
-
-
-def _filled(path: Path, id_types: dict[str, str]) -> str:
-    """Read a file of SQL, and fill in the id types."""
-    text = path.read_text(encoding="utf-8")
-    for placeholder, type_name in id_types.items():
-        text = text.replace("{{" + placeholder + "}}", type_name)
-        text = text.replace("{{" + placeholder + "_collation}}", ' COLLATE "default"' if type_name == "text" else "")
-    return text
-
-
-def _define(transaction: Transaction, path: Path, id_types: dict[str, str]) -> None:
-    """Define the views or functions of a file, with the placeholders that sql/README.md describes."""
-
-    def full_name(comment: re.Match[str]) -> str:
-        name = comment[1]
-        if name in PUBLIC_FUNCTIONS:
-            name += f"({arguments_of(name, id_types['user_id'], id_types['item_id'])})"
-        return f"COMMENT ON FUNCTION {transaction.named(name)}"
-
-    text = re.sub(r"COMMENT ON FUNCTION (\w+)", full_name, qualified(_filled(path, id_types), transaction.schema))
-    if "{{comparable " in text:
-        body = transaction.value("comparable_user_body").removeprefix("RETURN ")
-        text = re.sub(r"\{\{comparable (\S+)\}\}", lambda match: re.sub(r"\bid\b", match[1], body, count=1), text)
-    transaction.driver.execute(text)
 
 
 @contextmanager
@@ -82,72 +59,39 @@ def _inside_schema(transaction: Transaction) -> Iterator[None]:
     transaction.run("set_search_path", path=SAFE_PATH)
 
 
-def define_view(transaction: Transaction, name: str, item_type: str) -> None:
-    _define(transaction, SQL_FOLDER / "views" / f"{name}.sql", {"item_id": item_type})
+def run_file(transaction: Transaction, path: Path, types: IdTypes) -> None:
+    """Run a file of DDL, whose names have no schema."""
+    with _inside_schema(transaction):
+        transaction.driver.execute(types.filled_in(path.read_text(encoding="utf-8")))
+
+
+def _transaction_of(context: "MigrationContext") -> Transaction:
+    assert context.connection is not None
+    return Transaction(context.connection, context.opts["schema"])
 
 
 def apply_sql(context: "MigrationContext", name: str) -> None:
     """Run one of a migration's .sql files."""
-    assert context.connection is not None
-    Transaction(context.connection, context.opts["schema"]).driver.execute(
-        _filled(MIGRATIONS / name, context.opts["id_types"])
-    )
+    text = (MIGRATIONS / name).read_text(encoding="utf-8")
+    _transaction_of(context).driver.execute(context.opts["id_types"].filled_in(text))
 
 
 def claim_names(context: "MigrationContext", names: list[str]) -> None:
-    """Make sure that nobody else has the names of a revision's new views and functions.
-
-    They are defined with CREATE OR REPLACE, which would overwrite such an object, or add an ambiguous overload.
-    """
-    assert context.connection is not None
-    if taken := Transaction(context.connection, context.opts["schema"]).run("taken_names", names=names).scalars().all():
-        raise psycopg.errors.DuplicateObject(f"{', '.join(taken)} already exists")
+    """Claim the names of a revision's new views and functions. From revision 0009 on, `define_all` does that."""
+    definitions.claim_names(_transaction_of(context), names)
 
 
-def _upgrade(transaction: Transaction, target: str, user_type: str, item_type: str) -> None:
-    """Migrate the tables up to a revision, and then define every function and view as it is today."""
+def replay_migrations(transaction: Transaction, target: str, types: IdTypes) -> None:
+    """Migrate the tables up to a revision. At the newest, also define every view and function as it is today."""
     from alembic import command  # It is slow to import, and seldom needed.
     from alembic.config import Config
 
-    id_types = {"user_id": user_type, "item_id": item_type}
-    config = Config(
-        attributes={"connection": transaction.connection, "id_types": id_types, "schema": transaction.schema}
-    )
+    config = Config(attributes={"connection": transaction.connection, "id_types": types, "schema": transaction.schema})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     with _inside_schema(transaction):
         command.upgrade(config, target)
-    for folder in DEFINITIONS if target == REVISIONS[-1] else ():
-        for path in sorted((SQL_FOLDER / folder).glob("*.sql")):
-            _define(transaction, path, id_types)
-
-
-def _revision(transaction: Transaction, schema: str) -> str | None:
-    if not transaction.value("has_relation", name=identifier(schema, VERSION_TABLE)):
-        return None
-    revision: str | None = transaction.value("schema_revision")
-    if revision is None:
-        raise SchemaError(
-            f"The schema {schema} has our tables without their rows, as a dump with --schema-only leaves it.\n"
-            "Restore those rows too. Or choose another publish.schema, or drop this one if it holds nothing but ours."
-        )
-    if revision not in REVISIONS:
-        raise SchemaError(
-            f"The schema {schema} is at revision {revision}, which is newer than this ease-pipeline knows "
-            f"({REVISIONS[-1]}).\nUpgrade ease-pipeline. Nothing was changed, and readers are not affected."
-        )
-    return revision
-
-
-def is_installed(transaction: Transaction, schema: str) -> bool:
-    """Say whether our tables exist, and refuse an older release's. No migration runs until this transaction ends."""
-    transaction.run("hold_off_migrations", class_id=MIGRATING, key=lock_key(schema))
-    revision = _revision(transaction, schema)
-    if revision not in (None, REVISIONS[-1]):
-        raise OldSchemaError(
-            f"The schema {schema} was made by an earlier release, and this command only reads it.\n"
-            "Run `ease upgrade`, as `ease run` and `ease serve` do by themselves. Readers are not affected."
-        )
-    return revision is not None
+    if target == REVISIONS[-1]:
+        define_all(transaction, types)
 
 
 def _refuse_to_stop_subscribers(change: SubscriberChange, settings: Settings, consent: str) -> NoReturn:
@@ -163,67 +107,74 @@ def _refuse_to_stop_subscribers(change: SubscriberChange, settings: Settings, co
 
 @contextmanager
 def _changing_schema(
-    transaction: Transaction, settings: Settings, types: dict[str, str], allowed_before: bool = False
+    transaction: Transaction, settings: Settings, types: IdTypes, *, allowed_before: bool = False
 ) -> Iterator[None]:
-    """Guard a block of DDL. An `allow_replication = true` from an earlier change does not vouch for this one."""
-    schema, allowed = settings.publish.schema_name, settings.publish.allow_replication
+    """Guard a block of DDL.
+
+    Args:
+        allowed_before: `allow_replication = true` was set for an earlier change, so it does not vouch for this one.
+    """
+    schema = settings.publish.schema_name
     before = published_columns(transaction.driver, schema)
     with closing_new_objects(transaction, schema):
         yield
     after = published_columns(transaction.driver, schema)
+
+    allowed = settings.publish.allow_replication
     is_allowed = allowed == REVISIONS[-1] or (allowed is True and not allowed_before)
     if is_allowed or not subscriber_change(before, after):
         return
     # The consent will hold for the upgrade's later steps too, so the subscribers must be ready for those. The refusal
     # takes all of this back.
-    _upgrade(transaction, REVISIONS[-1], **types)
+    replay_migrations(transaction, REVISIONS[-1], types)
     every_step = sorted([*after, *published_columns(transaction.driver, schema)], key=attrgetter("table"))
     if change := subscriber_change(before, every_step):
-        _refuse_to_stop_subscribers(change, settings, f'"{REVISIONS[-1]}"' if allowed_before else "true")
+        consent = f'"{REVISIONS[-1]}"' if allowed_before else "true"
+        _refuse_to_stop_subscribers(change, settings, consent)
 
 
-def _take_step(lock: RunLock, settings: Settings, convert: Conversion) -> bool:
+def _take_step(transaction: Transaction, settings: Settings, convert: Conversion) -> bool:
     """Migrate as far as one transaction may go, and return whether the schema is up to date."""
-    schema = lock.database.schema
-    with lock.transaction() as transaction:
-        if (revision := _revision(transaction, schema)) is None or revision == REVISIONS[-1]:
-            return True
-        target = FILLED if revision < FILLED else REVISIONS[-1]
-        transaction.run("limit_lock_waits", milliseconds=str(LOCK_WAIT_MILLISECONDS))
-        take_turn(transaction, schema, MIGRATING)
-        [types] = transaction.rows("id_types")
-        try:
-            with _changing_schema(transaction, settings, types, bool(transaction.value("allowed_replication_before"))):
-                _upgrade(transaction, target, **types)
-        except NAME_TAKEN as error:
-            raise SchemaError(
-                f"The schema {schema} holds someone else's object under a name that this release needs: "
-                f"{error.diag.message_primary or error}.\nRename it, and run this again. Nothing was changed."
-            ) from None
-        if target < REVISIONS[-1]:
-            return False
-        convert(transaction, revision)
+    schema = transaction.schema
+    revision = revision_of(transaction, schema)
+    if revision is None or is_up_to_date(transaction, revision):
+        return True
+    target = FILLED if revision < FILLED else REVISIONS[-1]
+    take_turn(transaction, schema, MIGRATING)
+    types = IdTypes(**transaction.rows("id_types")[0])
+    allowed_before = bool(transaction.value("allowed_replication_before"))
+    try:
+        with _changing_schema(transaction, settings, types, allowed_before=allowed_before):
+            replay_migrations(transaction, target, types)
+    except NAME_TAKEN as error:
+        raise SchemaError(
+            f"The schema {schema} holds someone else's object under a name that this release needs: "
+            f"{error.diag.message_primary or error}.\nRename it, and run this again. Nothing was changed."
+        ) from None
+    if target < REVISIONS[-1]:
+        return False
+    convert(transaction, revision)
     log.info("Migrated the schema %s to revision %s.", schema, target)
     return True
 
 
-def migrate(lock: RunLock, settings: Settings, convert: Conversion) -> None:
-    """Bring an older release's schema up to date, and `convert` its rows with the last step.
+def between_readers(lock: RunLock, change: Callable[[Transaction], Result]) -> Result:
+    """Make a change to the tables in a transaction of its own, at a moment when no reader holds them.
 
     Readers queue behind a statement that waits for a table, so it waits only for a moment, and then starts again.
     """
-    deadline, pause = time.monotonic() + PATIENCE_SECONDS, FIRST_PAUSE_SECONDS
+    schema = lock.database.schema
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    pause = FIRST_PAUSE_SECONDS
     while True:
         try:
-            if _take_step(lock, settings, convert):
-                return
-            continue
+            with lock.transaction() as transaction:
+                transaction.run("limit_lock_waits", milliseconds=str(LOCK_WAIT_MILLISECONDS))
+                return change(transaction)
         except LockWaitError:
             with lock.database.transaction() as transaction:
-                holders = ", ".join(map(str, transaction.run("table_holders", name=lock.database.schema).scalars()))
-        cause = (
-            f"The schema {lock.database.schema} needs a migration, but open transactions use it (pid {holders or '?'})."
-        )
+                holders = ", ".join(map(str, transaction.run("table_holders", name=schema).scalars()))
+        cause = f"The schema {schema} needs a migration, but open transactions use it (pid {holders or '?'})."
         if time.monotonic() > deadline:
             raise SchemaError(f"{cause}\nEnd them, and run this again. Readers are not affected.")
         if pause == FIRST_PAUSE_SECONDS:
@@ -232,23 +183,24 @@ def migrate(lock: RunLock, settings: Settings, convert: Conversion) -> None:
         pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
 
-def drop_old_tables(transaction: Transaction, user_type: str, item_type: str) -> None:
-    """Drop what the first revisions made and today's views and functions no longer use."""
-    with _inside_schema(transaction):
-        transaction.driver.execute(
-            _filled(MIGRATIONS / "0006_old_tables.sql", {"user_id": user_type, "item_id": item_type})
-        )
+def migrate(lock: RunLock, settings: Settings, convert: Conversion) -> None:
+    """Bring an older release's schema up to date, and `convert` its rows with the last step."""
+    is_done = False
+    while not is_done:
+        is_done = between_readers(lock, partial(_take_step, settings=settings, convert=convert))
 
 
 def create_schema(transaction: Transaction, settings: Settings, user_type: str, item_type: str) -> None:
+    """Create today's tables, views and functions, for ids of these Postgres types."""
     schema = settings.publish.schema_name
-    types = {"user_type": user_type, "item_type": item_type}
+    types = IdTypes(user_type=user_type, item_type=item_type)
     try:
         with _changing_schema(transaction, settings, types):
             if not transaction.value("has_schema", name=schema):
                 transaction.driver.execute(f"CREATE SCHEMA {identifier(schema)}")
-            _upgrade(transaction, REVISIONS[-1], **types)
-            drop_old_tables(transaction, **types)
+            run_file(transaction, SCHEMA_FILE, types)
+            transaction.run("record_revision", revision=REVISIONS[-1])
+            define_all(transaction, types)
     except NAME_TAKEN as error:
         raise SchemaError(
             f"The schema {schema} holds someone else's object under one of our names: "

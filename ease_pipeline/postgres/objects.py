@@ -1,20 +1,34 @@
-"""These are the names of what we create in publish.schema, which other people's objects may share."""
+"""These are the names of what we create in publish.schema, which other people's objects may share.
 
-VIEWS = [
-    "recommendations",
-    "similar_items",
-    "popular_items",
-    "bought_together",
-    "model_versions",
-    "checks",
-    "run_history",
-    "live_metrics",
-    "list_quality",
-    "showings",
-    "placement_results",
-    "experiment_results",
-    "variant_versions",
+They are read from the files that create them, so a new table, view or internal function needs no entry here.
+"""
+
+import re
+
+from ease_pipeline.postgres.queries import SQL_FOLDER
+
+SCHEMA_FILE = SQL_FOLDER / "schema.sql"
+# The functions of internal/ come first, because Postgres binds some bodies to them as those are defined.
+DEFINITION_FILES = [
+    *sorted((SQL_FOLDER / "functions").rglob("*.sql"), key=lambda path: (path.parent.name != "internal", path.parts)),
+    *sorted((SQL_FOLDER / "views").glob("*.sql")),
 ]
+
+_SCHEMA = SCHEMA_FILE.read_text(encoding="utf-8")
+_DEFINITIONS = "".join(path.read_text(encoding="utf-8") for path in DEFINITION_FILES)
+
+
+def _created(kind: str, sql: str) -> list[str]:
+    """List the names of the objects of a kind, such as TABLE, that some SQL creates."""
+    return re.findall(rf"CREATE (?:OR REPLACE |UNLOGGED )?{kind} (\w+)", sql)
+
+
+VIEWS = _created("VIEW", _DEFINITIONS)
+FUNCTIONS = _created("FUNCTION", _DEFINITIONS)
+TYPES = _created("TYPE", _SCHEMA)
+SEQUENCES = re.findall(r"SEQUENCE NAME (\w+)", _SCHEMA)
+RELATIONS = [*VIEWS, *_created("TABLE", _SCHEMA), *SEQUENCES]
+
 VERSION_TABLES = (
     "personal_lists",
     "similar_lists",
@@ -27,14 +41,6 @@ VERSION_TABLES = (
     "item_categories",
 )
 LARGE_TABLES = (*VERSION_TABLES, "shared_histories", "numbered_items", "banned_pairs")
-PLACEMENT_TABLES = (
-    "placement_records",
-    "placement_items",
-    "campaign_items",
-    "apart_pairs",
-    "explore_items",
-    "user_segments",
-)
 LOG_TABLES = (
     "showing_records",
     "item_showings",
@@ -50,35 +56,6 @@ LOG_TABLES = (
     "experiment_figures",
     "variant_records",
 )
-RECORD_TABLES = (
-    "ease_schema_version",
-    "installation",
-    "live_version",
-    "version_records",
-    "version_scoring",
-    "check_records",
-    "run_records",
-    "tuning_records",
-    "live_metric_records",
-    "erased_users",
-    "erased_bans",
-    "stock_changes",
-    "rule_records",
-    "item_filter",
-    "spare_room",
-)
-RELATIONS = [
-    *VIEWS,
-    *LARGE_TABLES,
-    *PLACEMENT_TABLES,
-    *LOG_TABLES,
-    *RECORD_TABLES,
-    "run_records_run_seq",
-    "showing_records_showing_seq",
-    "ledger_entries_entry_seq",
-]
-
-TYPES = ["recommended_item", "candidate_item", "audience_member", "placed_item", "recommended_category", "page_view"]
 
 # Others may overload these names, so each is known by its arguments.
 PUBLIC_FUNCTIONS = {
@@ -103,56 +80,7 @@ READERS_VIEWS = [
     "list_quality",
     "checks",
 ]
-INTERNAL_FUNCTIONS = [
-    "readable_version",
-    "fallback_fill",
-    "comparable_user",
-    "comparable_item",
-    "comparable_items",
-    "marked",
-    "place_of",
-    "given_items",
-    "scoring_of",
-    "item_numbers_of",
-    "within_caps",
-    "packed_at",
-    "shown_item",
-    "shown_entries",
-    "history_entries",
-    "cap_of",
-    "request_scores",
-    "request_sources",
-    "weighted_terms",
-    "visit_terms",
-    "unscored_items",
-    "material_place",
-    "user_text",
-    "arm_of",
-    "variant_version",
-    "again_candidates",
-    "filling_candidates",
-    "listed_items",
-    "refuse_placement",
-    "segment_candidates",
-    "admitted_items",
-    "campaign_entries",
-    "explore_candidates",
-    "item_list_scores",
-    "list_candidates",
-    "page_view_of",
-    "placed_items",
-    "placement_obstacle",
-    "popular_list",
-    "popular_candidates",
-    "resting_items",
-    "stored_candidates",
-    "in_given_order",
-    "log_loaded_row",
-    "why_not",
-    "bans_of",
-    "user_digest",
-]
-FUNCTIONS = [*PUBLIC_FUNCTIONS, *INTERNAL_FUNCTIONS]
+INTERNAL_FUNCTIONS = [name for name in FUNCTIONS if name not in PUBLIC_FUNCTIONS]
 
 
 def arguments_of(function: str, user_type: str, item_type: str) -> str:

@@ -1,5 +1,6 @@
 """A version's rows are worked out a block at a time, so that memory does not grow with users × k."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 from operator import itemgetter
@@ -19,7 +20,7 @@ from ease_pipeline.scoring.visits import visit_gains
 
 PLACES_IN_BLOCK = 2_400_000  # Each block of users' lists costs a pass over W, and each thread holds one.
 PLACES_FOR_ITEM = 4  # Each block also costs passes over all items, so a very large catalogue gets larger blocks.
-WEIGHT_COST = 4
+WEIGHT_COST = 4  # Finding one of an item's weights costs about as much as this many places of a list.
 
 
 class Block(NamedTuple):
@@ -46,38 +47,51 @@ class RowMaker:
 
     def scoring(self) -> dict[str, object]:
         """Make the version's row of version_scoring."""
-        live, rules, data = self.items.live, self.items.live.rules, self.items.live.scorer.data
-        limits = np.split(rules.caps.limits, [rules.caps.first_family]) if rules.caps else [np.empty(0)] * 2
-        category_cap, family_cap = (int(limit[0]) if len(limit) else None for limit in limits)
-        return {
+        live = self.items.live
+        rules = live.rules
+        data = live.scorer.data
+        row: dict[str, object] = {
             "eligible": int(rules.eligible.sum()),
             "ranked": len(rules.eligible),
             "excludes_seen": self.users.recipients.excludes_seen,
-            "category_cap": category_cap,
-            "family_cap": family_cap,
+            "has_histories": True,
             "first_visit_weight": live.first_visit_weight,
-            "visit_gains": visit_gains(live),
-            "longest_list": rules.caps.longest_list(rules.eligible) if rules.caps else None,
-            "new_item_cap": rules.places_for_new_items(len(data.items)) if data.new_items else None,
         }
+        for term, gain in visit_gains(live).items():
+            row[f"{term}_gain"] = gain
+        if rules.caps:
+            of_categories, of_families = np.split(rules.caps.limits, [rules.caps.first_family])
+            row["category_cap"] = int(of_categories[0]) if len(of_categories) else None
+            row["family_cap"] = int(of_families[0]) if len(of_families) else None
+            row["longest_list"] = rules.caps.longest_list(rules.eligible)
+        if data.new_items:
+            row["new_item_cap"] = rules.places_for_new_items(len(data.items))
+        return row
 
     def blocks(self, at_least: int) -> list[Block]:
         """Cut each table into blocks of about equal cost, and into at least that many."""
-        live, data = self.items.live, self.items.live.scorer.data
-        known, new = (0, len(data.items)), (len(data.items), len(data.offered))
+        live = self.items.live
+        data = live.scorer.data
+        user_cost = max(live.rules.k, data.seen.nnz // data.seen.shape[0])
+        weights_cost = WEIGHT_COST * TARGETS_KEPT + self.items.weights_kept
+        # Each whole table stands beside the cost of one of its rows, in places of a list.
         costs = [
-            ("personal_lists", (0, len(data.users)), max(live.rules.k, data.seen.nnz // data.seen.shape[0])),
-            *(("weight_lists", span, WEIGHT_COST * TARGETS_KEPT + self.items.weights_kept) for span in (known, new)),
-            ("together_lists", known, self.items.weights_kept),
-            ("item_terms", (0, len(data.offered)), 1),
+            (Block("personal_lists", 0, len(data.users)), user_cost),
+            (Block("weight_lists", 0, len(data.items)), weights_cost),
+            (Block("weight_lists", len(data.items), len(data.offered)), weights_cost),
+            (Block("together_lists", 0, len(data.items)), self.items.weights_kept),
+            (Block("item_terms", 0, len(data.offered)), 1),
         ]
-        placed, places = [], max(PLACES_IN_BLOCK, PLACES_FOR_ITEM * len(data.offered))
-        for table, (first, last), cost in costs:
-            count = min(max(at_least, -(-(last - first) * cost // places)), last - first)
-            edges = np.linspace(first, last, count + 1).astype(int).tolist()
-            placed += [(at / count, Block(table, *span)) for at, span in enumerate(pairwise(edges), 1)]
+        places = max(PLACES_IN_BLOCK, PLACES_FOR_ITEM * len(data.offered))
+        by_progress = []
+        for whole, cost in costs:
+            rows = whole.stop - whole.start
+            count = min(max(at_least, math.ceil(rows * cost / places)), rows)
+            edges = np.linspace(whole.start, whole.stop, count + 1).astype(int).tolist()
+            for number, (start, stop) in enumerate(pairwise(edges), 1):
+                by_progress.append((number / count, Block(whole.table, start, stop)))
         # Tables take turns, so that there is always something to copy while the slow blocks are worked out.
-        return [block for _, block in sorted(placed, key=itemgetter(0))]
+        return [block for _, block in sorted(by_progress, key=itemgetter(0))]
 
     def make(self, block: Block) -> list[TableRows]:
         if block.table == "personal_lists":

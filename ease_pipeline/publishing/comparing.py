@@ -8,7 +8,7 @@ from ease_pipeline.core.redaction import text_digest
 from ease_pipeline.data.ids import TEXT
 from ease_pipeline.data.source.spellings import Comparison, Comparisons
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.postgres.migrations import define_view
+from ease_pipeline.postgres.definitions import IdTypes, define_view
 from ease_pipeline.registry.versions import Registry
 
 log = logging.getLogger(__name__)
@@ -60,4 +60,4 @@ def compare_ids_as(transaction: Transaction, registry: Registry, comparisons: Co
         log.warning(
             "The experiment %s has ended, since the source's ids compare in a new way that moves its users.", name
         )
-    define_view(transaction, "recommendations", registry.item_type)
+    define_view(transaction, "recommendations", IdTypes(registry.user_type, registry.item_type))

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from ease_pipeline.core.errors import SchemaError, UsageError
 from ease_pipeline.evaluation.metrics import AgainstTrending
 from ease_pipeline.postgres.database import Database, Transaction
-from ease_pipeline.postgres.migrations import is_installed
+from ease_pipeline.postgres.revisions import is_installed
 from ease_pipeline.registry.history import History
 from ease_pipeline.registry.home import first_identity
 from ease_pipeline.scoring.choices import Choices
@@ -129,10 +129,18 @@ class Registry:
         schema = database.schema
         if not is_installed(transaction, schema):
             return cls(schema, first_identity(transaction, database).hex[:8])
+        erased = frozenset(transaction.run("erased_users").scalars())
+        return replace(cls.read_without_erased(transaction), erased=erased)
+
+    @classmethod
+    def read_without_erased(cls, transaction: Transaction) -> Self:
+        """Read an installed schema's versions, but not its erased users, who may be many.
+
+        That is enough to show the versions. Never read an artifact or the source with such a registry.
+        """
         [installation] = transaction.rows("installation")
         versions = [Version(**row) for row in transaction.rows("recent_versions", trainings=RECENT_TRAININGS)]
-        erased = frozenset(transaction.run("erased_users").scalars())
-        return cls(schema, is_installed=True, others=versions, erased=erased, **installation).of_variant("")
+        return cls(transaction.schema, is_installed=True, others=versions, **installation).of_variant("")
 
     def of_variant(self, name: str) -> Self:
         """Give the registry as that variant's night sees it. Holds and rollbacks are for the main settings alone."""

@@ -18,7 +18,10 @@ RULES = {
     "left_out": "it was not on offer when the version was made, or is no product, or has too few users",
     "family_cap": "the list or its page has enough of its family already",
     "category_cap": "the list has enough of its category already",
+    "new_item_cap": "the list has enough items that nobody has had yet",
 }
+# Any other rule is named after the key of the placement that sets it.
+OTHER_RULE = "the placement's {rule} keeps it out"
 SOURCES = {
     "campaign": ", as a campaign",
     "explore": ", because it is being tried out",
@@ -33,7 +36,8 @@ def in_words(standing: Standing, other: str | None) -> str:
         other: The name of the item `standing.other`. Without a name, the sentence gives its id.
     """
     if standing.rule:
-        reason = RULES[standing.rule].format(other=other or f"the item {standing.other}", until=standing.until)
+        words = RULES.get(standing.rule, OTHER_RULE)
+        reason = words.format(rule=standing.rule, other=other or f"the item {standing.other}", until=standing.until)
         return f"It is not shown, because {reason}."
     if standing.source:
         place = "shown" if standing.k else "in their list"

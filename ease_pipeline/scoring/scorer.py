@@ -28,6 +28,7 @@ from ease_pipeline.compute.topk.lists import Lists, Ranking, side_by_side
 from ease_pipeline.compute.topk.product_ranking import Addition
 from ease_pipeline.compute.topk.shortlist import shortlist
 from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, ItemValues, ListItems, Positions
+from ease_pipeline.core.score_constants import MATERIAL
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.models.model import FEWEST_RIVALS, Model
 from ease_pipeline.models.popularity import ItemCounts
@@ -39,7 +40,6 @@ from ease_pipeline.scoring.signals import SIGNALS
 
 MODEL_PART = "popularity"  # This names what a model gives an item whatever the history.
 HISTORY_PART = "history"
-MATERIAL = 0.1  # A reason gives at least this share of the score. The SQL function material_place has the same.
 ENTRIES_AT_ONCE = 200_000  # The features of this many entries of R fit the processor's cache.
 
 

@@ -1,6 +1,7 @@
-"""A visit in progress is scored from four things, each with a gain of its own.
+"""A visit in progress is scored from four terms, each with a gain of its own.
 
-They are its items' weights, their similar items, what is bought together with them, and what is popular.
+They are its items' weights, their similar items, what is bought together with them, and what is popular. The table
+version_scoring has a column for each gain, named after its term.
 """
 
 from dataclasses import replace
@@ -8,36 +9,48 @@ from dataclasses import replace
 import numpy as np
 
 from ease_pipeline.compute.matrices import Matrix, from_lists, row_sizes
-from ease_pipeline.core.arrays import Array
+from ease_pipeline.core.score_constants import visit_depth
 from ease_pipeline.scoring.live import LiveScorer, in_range
 
-TERMS = ("weights", "similar", "together", "popular")  # The SQL functions know them by their places.
+TERMS = ("weights", "similar", "together", "popular")
 UNTUNED = dict.fromkeys(TERMS, 1.0)
-DEPTH = 50  # of an item's two lists
-TYPICAL_ITEMS = 512
+TYPICAL_ITEMS = 512  # This many of the first items stand for all, in the size of a term.
 
 
-def item_tables(live: LiveScorer, stop: int) -> list[Matrix]:
-    """Give what each of the first items adds to every other, for each term but the last."""
-    rules, width = replace(live.rules, k=DEPTH), len(live.rules.eligible)
-    similar, outward, _ = live.weights(0, stop, DEPTH)
-    lists = outward, similar, live.items.together(0, stop, rules)[0]
-    return [from_lists(*found, width) for found in lists]
+def item_tables(live: LiveScorer, stop: int, visit_length: int) -> dict[str, Matrix]:
+    """Give what each item adds to every other, for each term but `popular`.
+
+    Args:
+        stop: The tables have a row for each item before this one.
+        visit_length: The number of items in the visit. The tables are cut as a request cuts them for such a visit.
+    """
+    depth = visit_depth(visit_length)
+    width = len(live.rules.eligible)
+    weights = live.weights(0, stop, depth)
+    together, _ = live.items.together(0, stop, replace(live.rules, k=depth))
+    return {
+        "weights": from_lists(*weights.outward, width),
+        "similar": from_lists(*weights.similar, width),
+        "together": from_lists(*together, width),
+    }
 
 
-def units(live: LiveScorer, tables: list[Matrix]) -> Array:
+def units(live: LiveScorer, tables: dict[str, Matrix]) -> dict[str, float]:
     """Give the most that each term typically adds to an item. Gains are multiples of these, so they suit any night."""
-    found = []
-    for table in (table[: min(TYPICAL_ITEMS, table.shape[0])] for table in tables):
-        users = live.scorer.data.item_users[: table.shape[0]] * (row_sizes(table) > 0)
-        found.append(table.max(axis=1).toarray().ravel() @ users / max(users.sum(), 1))
-    sizes = np.array([*found, (live.popularity * live.rules.eligible).max()])
-    return np.where(sizes > 0, sizes, 1)
+    sizes = {"popular": (live.popularity * live.rules.eligible).max()}
+    for term, table in tables.items():
+        typical = table[: min(TYPICAL_ITEMS, table.shape[0])]
+        users = live.scorer.data.item_users[: typical.shape[0]] * (row_sizes(typical) > 0)
+        largest = typical.max(axis=1).toarray().ravel()
+        sizes[term] = largest @ users / max(users.sum(), 1)
+    return {term: float(size) if size > 0 else 1.0 for term, size in sizes.items()}
 
 
-def visit_gains(live: LiveScorer) -> list[float] | None:
-    """Give the factor on each term as it is published, or None if a visit counts only as the model says."""
-    if not (gains := live.scorer.choices.visit):
-        return None
-    tables = item_tables(live, min(TYPICAL_ITEMS, len(live.scorer.data.items)))
-    return [float(gain) for gain in in_range(np.array([gains[term] for term in TERMS]) / units(live, tables))]
+def visit_gains(live: LiveScorer) -> dict[str, float]:
+    """Give the factor on each term as it is published. There are none if a visit counts only as the model says."""
+    gains = live.scorer.choices.visit
+    if not gains:
+        return {}
+    tables = item_tables(live, min(TYPICAL_ITEMS, len(live.scorer.data.items)), visit_length=1)
+    sizes = units(live, tables)
+    return {term: float(in_range(np.array(gains[term] / sizes[term]))) for term in TERMS}

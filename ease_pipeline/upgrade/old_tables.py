@@ -1,11 +1,14 @@
-"""This module drops the tables of releases before 0.3.0, once readers have turned to the new ones."""
+"""This module drops what only earlier releases used, once readers have turned to today's views and functions."""
 
 import psycopg
 
 from ease_pipeline.core.errors import SchemaError
+from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.postgres.definitions import IdTypes
 from ease_pipeline.postgres.lock import RunLock
-from ease_pipeline.postgres.migrations import drop_old_tables
+from ease_pipeline.postgres.migrations import between_readers, run_file
 from ease_pipeline.postgres.queries import identifier
+from ease_pipeline.postgres.revisions import MIGRATIONS
 from ease_pipeline.registry.installation import Installation
 
 LOCK_WAIT_MILLISECONDS = 10_000  # Only a reader from before the upgrade can hold them, so nobody queues meanwhile.
@@ -24,16 +27,27 @@ def erase_from_old_tables(lock: RunLock) -> None:
     lock.database.vacuum(*tables)
 
 
+def _drop(transaction: Transaction, file: str) -> None:
+    """Run a migration's file of DROP statements, or say whose object stands in the way."""
+    types = IdTypes(**transaction.rows("id_types")[0])
+    try:
+        run_file(transaction, MIGRATIONS / file, types)
+    except psycopg.errors.DependentObjectsStillExist as error:
+        raise SchemaError(
+            f"Somebody's object uses something internal that this release has replaced: {error.diag.message_detail}."
+            "\nDrop it, or have it read our views. Readers are not affected."
+        ) from None
+
+
 def clear_old_tables(installation: Installation) -> bool:
-    """Drop the old tables, or say whose object stands in the way."""
-    registry = installation.registry
+    """Drop the tables of the releases before 0.3.0."""
     with installation.lock.transaction() as transaction:
         transaction.run("limit_lock_waits", milliseconds=str(LOCK_WAIT_MILLISECONDS))
-        try:
-            drop_old_tables(transaction, registry.user_type, registry.item_type)
-        except psycopg.errors.DependentObjectsStillExist as error:
-            raise SchemaError(
-                f"Somebody's object uses an internal table that this release has replaced: {error.diag.message_detail}."
-                "\nDrop it, or have it read our views. Readers are not affected."
-            ) from None
+        _drop(transaction, "0006_old_tables.sql")
+    return True
+
+
+def clear_old_requests(installation: Installation) -> bool:
+    """Drop the functions and types with which release 0.3.0 answered a request."""
+    between_readers(installation.lock, lambda transaction: _drop(transaction, "0009_old_requests.sql"))
     return True

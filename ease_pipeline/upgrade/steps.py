@@ -13,14 +13,15 @@ from ease_pipeline.core.errors import EaseError, OldSchemaError, UsageError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.lock import RunLock
-from ease_pipeline.postgres.migrations import is_installed, migrate
+from ease_pipeline.postgres.migrations import migrate
 from ease_pipeline.postgres.privileges import revoke_default_grants
+from ease_pipeline.postgres.revisions import is_installed
 from ease_pipeline.publishing.grants import grant_reader
 from ease_pipeline.registry.installation import Installation
 from ease_pipeline.upgrade.erasures import erase_late_showings, erase_other_spellings, mark_source
 from ease_pipeline.upgrade.files import convert_files
 from ease_pipeline.upgrade.lists import add_request_tables, convert_rule_digests
-from ease_pipeline.upgrade.old_tables import clear_old_tables
+from ease_pipeline.upgrade.old_tables import clear_old_requests, clear_old_tables
 from ease_pipeline.upgrade.records import convert_home, convert_records, convert_settings
 from ease_pipeline.upgrade.results import convert_results
 from ease_pipeline.upgrade.switches import convert_switches
@@ -36,6 +37,7 @@ FILES = "files"
 # A schema records the names of the steps that are pending, so they must not change. Each returns whether it is done.
 STEPS: dict[str, Callable[[Installation], bool]] = {
     OLD_TABLES: clear_old_tables,
+    "old requests": clear_old_requests,
     "erasures": erase_other_spellings,
     "showings": erase_late_showings,
     "marks": mark_source,
@@ -56,7 +58,7 @@ def _convert(database: Database, settings: Settings, transaction: Transaction, r
         convert_results(transaction, settings)
         convert_switches(transaction)
         convert_settings(transaction, database, settings)
-        pending = {*transaction.run("pending_upgrades").scalars(), "showings", "marks"}
+        pending = {*transaction.run("pending_upgrades").scalars(), "old requests", "showings", "marks"}
         transaction.run("record_pending_upgrades", steps=[name for name in STEPS if name in pending])
     if transaction.value("has_role", name=settings.publish.reader_role):  # It needs the new views and functions.
         grant_reader(transaction, database.schema, settings.publish.reader_role)

@@ -1,3 +1,7 @@
+-- This gives the name of a user's arm.
+--
+--   experiment  the NAME of [experiments.NAME]
+--   user_id     the user; NULL is in no arm
 CREATE OR REPLACE FUNCTION arm(experiment text, user_id {{user_id}}) RETURNS text
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $body$
 DECLARE

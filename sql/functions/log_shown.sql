@@ -1,4 +1,9 @@
--- The only function that writes. It adds one row and updates none, so writers never wait for each other.
+-- This is the only function that writes. It adds one row and updates none, so writers never wait for each other.
+--
+--   placement  where the list was shown
+--   user_id    who saw it, or NULL for a visitor who is not known
+--   item_ids   the items, in their order
+--   at         when it was shown
 CREATE OR REPLACE FUNCTION log_shown(placement text, user_id {{user_id}}, item_ids {{item_id}}[], at timestamptz DEFAULT now())
 RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $body$

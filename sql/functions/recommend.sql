@@ -1,9 +1,20 @@
--- The night's list for one user, under today's rules. It is the quickest function, since it scores nothing.
+-- This gives the night's list for one user, under today's rules.
+--
+--   user_id  the user, or NULL for a visitor who is not known
+--   k        the most entries to give
+--   exclude  the items that must not be listed
+--   version  a kept version, or NULL for the live one
+--
+-- It is called most, so it reads the user's own list by itself, in one statement. Only a short list takes the steps
+-- that the other functions share.
 CREATE OR REPLACE FUNCTION recommend(
-    user_id {{user_id}}, k integer DEFAULT 10, exclude {{item_id}}[] DEFAULT '{}', version integer DEFAULT NULL
+    user_id {{user_id}},
+    k integer DEFAULT 10,
+    exclude {{item_id}}[] DEFAULT '{}',
+    version integer DEFAULT NULL
 ) RETURNS SETOF recommended_item
-LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 10 SET search_path = pg_catalog, pg_temp
-SET plan_cache_mode = force_generic_plan AS $body$
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 10
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $body$
 DECLARE
     -- An argument brings its column's collation with it, under which our indexes would not apply.
     who {{user_id}}{{user_id_collation}} := comparable_user(user_id);
@@ -18,7 +29,7 @@ BEGIN
     IF version IS NOT NULL THEN
         version := readable_version(version);
     END IF;
-    SELECT l.version, l.width, l.scores, l.items || B'' AS items, l.reasons, f.needs_lookup, f.exact_below,
+    SELECT l.version, l.width, l.scores, read_whole(l.items) AS items, l.reasons, f.needs_lookup, f.exact_below,
            ARRAY(SELECT b.number FROM banned_pairs AS b WHERE comparable_user(b.user_id) = who) AS banned
     INTO list
     FROM personal_lists AS l, item_filter AS f
@@ -34,7 +45,7 @@ BEGIN
             LIMIT k;
         GET DIAGNOSTICS filled = ROW_COUNT;
     ELSE
-        -- Most numbers are the ids of items on offer, so a loop needs no statement for them.
+        -- Most numbers are the ids of items on offer, so a loop needs no statement for them. The table item_filter says which.
         FOR place IN 1 .. coalesce(cardinality(list.scores), 0) LOOP
             EXIT WHEN filled >= k;
             number := packed_at(list.items, list.width, place);
@@ -63,9 +74,58 @@ BEGIN
 
     -- A user who is unknown, or whose list is short, gets popular items.
     IF filled < k THEN
-        RETURN QUERY SELECT * FROM fallback_fill(recommend.version, who, filled, k, left_out);
+        RETURN QUERY SELECT * FROM popular_after(recommend.version, who, left_out, filled => filled, k => k);
     END IF;
 END
 $body$;
 
 COMMENT ON FUNCTION recommend IS 'A user''s top k, filled up from popular items. Works for unknown users.';
+
+-- This gives the popular items that complete a user's own list. Its other arguments are those of recommend.
+--
+--   filled  how many entries their own list gave
+CREATE OR REPLACE FUNCTION popular_after(version integer, user_id {{user_id}}, exclude {{item_id}}[], filled integer, k integer)
+RETURNS SETOF recommended_item
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET jit = off SET enable_seqscan = off AS $body$
+DECLARE
+    request list_request := request_of(
+        kind => list_kind_of('recommend'::text),
+        scoring => scoring_of(version),
+        k => k - filled,
+        items => NULL::{{item_id}}[],
+        among => NULL::{{item_id}}[],
+        excluded => without_nulls(exclude)
+    );
+    list personal_lists;
+    listed integer[];
+    entry list_entry;
+BEGIN
+    request.asker := asker_of((request.scoring).version, user_id, segment => NULL::text, needs_history => true);
+    request := with_exclusions(request);
+    IF filled > 0 THEN
+        list := (request.asker).list;
+        listed := ARRAY(
+            SELECT e.number
+            FROM unpacked(list.items, list.width, list.scores) AS e,
+                 allowed_item(e.number, request.blocked_today, request.left_out, NULL::{{item_id}}[])
+        );
+        request.blocked := request.blocked || listed;
+        IF caps_groups(request.scoring) THEN
+            request.held := groups_of_all((request.scoring).version, listed);
+        END IF;
+    ELSE
+        -- The popular list keeps the caps by itself, so no groups need to be looked up.
+        request.scoring.category_cap := NULL;
+        request.scoring.family_cap := NULL;
+    END IF;
+    -- It holds no new items.
+    request.scoring.new_item_cap := NULL;
+
+    FOREACH entry IN ARRAY fill_list(request, leading_entries => '{}'::list_entry[]) LOOP
+        filled := filled + 1;
+        RETURN NEXT ROW(filled, entry.item_id, entry.score, entry.source, NULL, (request.scoring).version)::recommended_item;
+    END LOOP;
+END
+$body$;
+
+COMMENT ON FUNCTION popular_after IS 'Internal: completes a short list.';

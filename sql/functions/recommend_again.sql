@@ -1,25 +1,31 @@
--- A user's own items, by the chance that they want each one again.
+-- This gives a user's own items, by the chance that they want each one again.
+--
+--   user_id  the user
+--   k        the most entries to give
+--   exclude  the items that must not be listed
+--   version  a kept version, or NULL for the live one
 CREATE OR REPLACE FUNCTION recommend_again(
-    user_id {{user_id}}, k integer DEFAULT 10, exclude {{item_id}}[] DEFAULT '{}', version integer DEFAULT NULL
+    user_id {{user_id}},
+    k integer DEFAULT 10,
+    exclude {{item_id}}[] DEFAULT '{}',
+    version integer DEFAULT NULL
 ) RETURNS SETOF recommended_item
-LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 10 SET search_path = pg_catalog, pg_temp
-SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $body$
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 10
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $body$
 DECLARE
-    scoring version_scoring := scoring_of(version);
-    who {{user_id}}{{user_id_collation}} := comparable_user(user_id);
-    ids {{item_id}}[]{{item_id_collation}} := given_items('exclude'::text, exclude);
-    left_out integer[] := item_numbers_of(scoring.version, ids);
-    banned integer[] := ARRAY(SELECT b.number FROM bans_of(who) AS b);
-    list personal_lists;
-    history shared_histories;
+    request list_request := request_of(
+        kind => list_kind_of('again'::text),
+        scoring => scoring_of(version),
+        k => coalesce(k, 10),
+        items => NULL::{{item_id}}[],
+        among => NULL::{{item_id}}[],
+        excluded => given_items('exclude'::text, exclude)
+    );
+    entries list_entry[];
 BEGIN
-    k := greatest(coalesce(k, 10), 0);
-    SELECT * INTO list FROM personal_lists AS l WHERE l.version = scoring.version AND comparable_user(l.user_id) = who;
-    SELECT * INTO history FROM shared_histories AS h WHERE h.history = list.history;
-
-    RETURN QUERY SELECT * FROM unnest(within_caps(scoring, again_candidates(
-        scoring, history, list, NULL::{{item_id}}[], banned, left_out, CASE WHEN coalesce(scoring.category_cap, scoring.family_cap) IS NULL THEN k::bigint END
-    ), k));
+    request.asker := asker_of((request.scoring).version, user_id, segment => NULL::text, needs_history => true);
+    entries := fill_list(with_exclusions(request), leading_entries => '{}'::list_entry[]);
+    RETURN QUERY SELECT * FROM as_recommended(entries, (request.scoring).version);
 END
 $body$;
 

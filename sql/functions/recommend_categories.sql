@@ -1,4 +1,7 @@
--- The categories that a user is likeliest to take from next. docs/method.md explains the score.
+-- This gives the categories that a user is likeliest to take from next. docs/method.md explains the score.
+--
+--   user_id  the user, or NULL for a visitor who is not known
+--   k        the most categories to give
 CREATE OR REPLACE FUNCTION recommend_categories(user_id {{user_id}}, k integer DEFAULT 5) RETURNS SETOF recommended_category
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 5 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $body$

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from ease_pipeline.postgres.migrations import VERSION_TABLE
+from ease_pipeline.postgres.revisions import VERSION_TABLE
 
 context.configure(
     connection=context.config.attributes["connection"],

@@ -34,9 +34,9 @@ SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = :name);
 
 -- name: taken_names
 -- Those of some names that a relation or a function in the schema has.
-SELECT relname FROM pg_class WHERE relnamespace = CAST(quote_ident(current_schema()) AS regnamespace) AND relname = ANY (:names)
+SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace(:schema) AND relname = ANY (:names)
 UNION
-SELECT proname FROM pg_proc WHERE pronamespace = CAST(quote_ident(current_schema()) AS regnamespace) AND proname = ANY (:names)
+SELECT proname FROM pg_proc WHERE pronamespace = to_regnamespace(:schema) AND proname = ANY (:names)
 ORDER BY 1;
 
 -- name: grants

@@ -38,7 +38,7 @@ SELECT (SELECT segment FROM user_segments WHERE comparable_user(user_id) = compa
            SELECT cardinality(h.items) FROM personal_lists AS l JOIN shared_histories AS h USING (history)
            WHERE l.version = (SELECT version FROM live_version) AND comparable_user(l.user_id) = comparable_user({{user :user}}) LIMIT 1
        ), 0) AS had,
-       (SELECT coalesce(jsonb_object_agg(name, arm(name, {{user :user}})), '{}') FROM experiment_records WHERE now() >= starts_at AND now() < ends_at) AS arms;
+       (SELECT coalesce(jsonb_object_agg(name, arm(name, {{user :user}})), '{}') FROM experiment_records AS e WHERE is_running(e)) AS arms;
 
 -- name: history_of
 -- Give the items that the live version knows a user to have had, those that count most first.

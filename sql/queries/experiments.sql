@@ -3,6 +3,10 @@
 SELECT name, placements, arms, shares, first_day, last_day, starts_at, ends_at, is_backdated, digests, edits, is_final
 FROM experiment_records ORDER BY first_day DESC, starts_at DESC, name;
 
+-- name: running_experiments
+-- The names of those that are in force now.
+SELECT name FROM experiment_records AS e WHERE is_running(e);
+
 -- name: record_experiment
 -- A new one, or an edit. One that changes which of the past showings are its own has its users entered again.
 INSERT INTO experiment_records AS e (

@@ -1,16 +1,35 @@
 -- name: record_placement
 -- It follows the answers of the placement's queries, and gives a row if it has changed anything.
-INSERT INTO placement_records AS p VALUES (
-    :name, :list, :k,
+INSERT INTO placement_records AS p (
+    name, list, k, eligible, has_campaigns, has_pairs, rest_after, rest_for, explore, given_order, timezone, variant, further_keys
+) VALUES (
+    :name,
+    :list,
+    :k,
     (SELECT (SELECT count(*) FROM placement_items WHERE placement = :name) FROM rule_records WHERE name = :stock AND is_set),
-    EXISTS (SELECT FROM campaign_items WHERE placement = :name), EXISTS (SELECT FROM apart_pairs WHERE placement = :name),
-    :rest_after, make_interval(secs => :rest_for), :explore, :given_order, :timezone, :variant
+    EXISTS (SELECT FROM campaign_items WHERE placement = :name),
+    EXISTS (SELECT FROM apart_pairs WHERE placement = :name),
+    :rest_after,
+    make_interval(secs => :rest_for),
+    :explore,
+    :given_order,
+    :timezone,
+    :variant,
+    CAST(:further_keys AS jsonb)
 )
 ON CONFLICT (name) DO UPDATE
-SET (list, k, eligible, has_campaigns, has_pairs, rest_after, rest_for, explore, given_order, timezone, variant) = (
-    excluded.list, excluded.k, excluded.eligible, excluded.has_campaigns, excluded.has_pairs, excluded.rest_after,
-    excluded.rest_for, excluded.explore, excluded.given_order, excluded.timezone, excluded.variant
-)
+SET list = excluded.list,
+    k = excluded.k,
+    eligible = excluded.eligible,
+    has_campaigns = excluded.has_campaigns,
+    has_pairs = excluded.has_pairs,
+    rest_after = excluded.rest_after,
+    rest_for = excluded.rest_for,
+    explore = excluded.explore,
+    given_order = excluded.given_order,
+    timezone = excluded.timezone,
+    variant = excluded.variant,
+    further_keys = excluded.further_keys
 WHERE p IS DISTINCT FROM excluded
 RETURNING name;
 

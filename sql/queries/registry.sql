@@ -126,8 +126,7 @@ SET trouble = excluded.trouble, stale_days = ARRAY(SELECT DISTINCT unnest(v.stal
 
 -- name: variants_shown
 -- Those that a placement or a running experiment shows. A refused edit can leave one that the settings no longer have.
-SELECT name FROM variant_records
-WHERE name IN (SELECT variant FROM placement_records UNION SELECT unnest(arms) FROM experiment_records WHERE starts_at <= now() AND ends_at > now());
+SELECT name FROM variant_records WHERE is_variant_shown(name);
 
 -- name: forget_variant_troubles
 -- Of those that the settings no longer have.
@@ -196,7 +195,7 @@ WITH last_run AS (
     SELECT 'variants.' || name, 'The variant ' || name || ' has no version for the live one, so its readers get the live lists until the next run.', 'trouble', NULL
     FROM variant_records
     WHERE trouble IS NULL AND variant_version(name) IS NULL
-      AND name IN (SELECT variant FROM placement_records UNION SELECT unnest(arms) FROM experiment_records WHERE starts_at <= now() AND ends_at > now())
+      AND is_variant_shown(name)
     UNION ALL
     SELECT 'variants.' || name, 'The variant ' || name || ' is stale. ' || trouble, 'trouble', NULL FROM variant_records WHERE trouble IS NOT NULL
     UNION ALL

@@ -37,7 +37,7 @@ UPDATE version_records SET digests = digests || CAST(:new AS jsonb) WHERE digest
 
 -- name: versions_with_weights
 -- The others were published by the first release, and have nothing but their lists, and stand-ins made from those.
-SELECT version FROM version_scoring WHERE first_visit_weight > 0;
+SELECT version FROM version_scoring WHERE has_histories;
 
 -- name: keep_released_lists
 -- The draft of a version gets the lists that were published, in place of those that were just worked out again.

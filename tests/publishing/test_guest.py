@@ -1,13 +1,10 @@
 """Living in someone else's database."""
 
-import runpy
-
 import psycopg
 import pytest
 
 from ease_pipeline.core.errors import SchemaError
-from ease_pipeline.postgres.migrations import MIGRATIONS
-from ease_pipeline.postgres.objects import FUNCTIONS, VIEWS
+from ease_pipeline.postgres.objects import FUNCTIONS
 from tests.support.migrations import add_migration
 
 
@@ -107,16 +104,6 @@ def test_someone_elses_objects_are_left_alone(shop, theirs):
         shop.run()
     assert shop.value(f"SELECT * FROM {theirs.split()[1]}") == 42
     assert shop.value("SELECT to_regclass('ease.personal_lists')") is None
-
-
-def test_every_view_and_function_is_claimed_by_one_revision():
-    revisions = [runpy.run_path(str(path)) for path in (MIGRATIONS / "versions").glob("*.py")]
-    claimed = []
-    dropped = []
-    for revision in revisions:
-        claimed += revision.get("NEW_VIEWS_AND_FUNCTIONS", [])
-        dropped += revision.get("DROPPED_FUNCTIONS", [])
-    assert sorted(claimed) == sorted(VIEWS + FUNCTIONS + dropped)
 
 
 def test_an_id_that_changes_type_drops_nothing(shop):

@@ -40,7 +40,7 @@ def test_a_click_counts_under_a_strong_blend_by_the_published_tables(grocer):
     found = grocer.sql("SELECT item_id, score, source FROM ease.recommend_now(NULL, '{45}')")
     assert sum(item // 20 == 2 for item, *_ in found) >= 8
 
-    gains = grocer.value("SELECT visit_gains FROM ease.version_scoring")
+    [gains] = grocer.sql("SELECT weights_gain, similar_gain, together_gain, popular_gain FROM ease.version_scoring")
     terms = [
         """SELECT ease.packed_at(targets, width, generate_series(1, cardinality(weights))), unnest(weights)
            FROM ease.weight_lists WHERE number = 45""",

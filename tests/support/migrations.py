@@ -2,7 +2,7 @@
 
 import shutil
 
-from ease_pipeline.postgres import migrations
+from ease_pipeline.postgres import migrations, revisions
 
 NEXT_MIGRATION = """
 from alembic import op
@@ -18,4 +18,6 @@ def add_migration(project, monkeypatch, more="SELECT"):
     later = shutil.copytree(migrations.MIGRATIONS, project.folder / "migrations")
     (later / "versions" / "9998_next.py").write_text(NEXT_MIGRATION.format(head=migrations.REVISIONS[-1], more=more))
     monkeypatch.setattr(migrations, "MIGRATIONS", later)
-    monkeypatch.setattr(migrations, "REVISIONS", [*migrations.REVISIONS, "9998"])
+    with_next = [*revisions.REVISIONS, "9998"]
+    monkeypatch.setattr(migrations, "REVISIONS", with_next)
+    monkeypatch.setattr(revisions, "REVISIONS", with_next)

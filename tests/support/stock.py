@@ -1,5 +1,6 @@
 """The generated shop with a table of stock, one of bans and a catalogue, and every way to read its lists."""
 
+from ease_pipeline.core.list_kinds import PLACEMENT_KINDS
 from tests.support.clock import INTO_MONTHS
 
 RULES = {"eligible_items": "SELECT id FROM stock", "exclude": "SELECT who, what FROM bans"}
@@ -30,18 +31,14 @@ OF_LIVE = [
 ]
 # Every placement has campaigns for half of all items, and tries some out.
 OWN_RULES = {"k": 150, "explore": 5, "campaigns": "SELECT id, place, NULL, NULL FROM every_item WHERE place % 2 = 0"}
-PLACEMENTS = {
-    kind: {"list": kind} | OWN_RULES
-    for kind in ("personal", "similar", "together", "basket", "again", "popular", "search")
-}
-# Each placement is asked with and without `among`, except a search, which needs it.
+PLACEMENTS = {kind: {"list": kind} | OWN_RULES for kind in PLACEMENT_KINDS}
+# Each placement is asked with `among`, and also without it unless it needs it.
 PAGES = {kind: [f"{SOME}, {ALL}", SOME] for kind in PLACEMENTS}
 PAGES["personal"] = [f"{SOME}, {ALL}", "'{}'"]
-PAGES["search"] = [f"{SOME}, {ALL}"]
 OF_PLACEMENTS = [
     f"SELECT u.id, u.id::text, {ENTRY} FROM some_users AS u, ease.recommend_at('{kind}', u.id, {page})"
     for kind, pages in PAGES.items()
-    for page in pages
+    for page in (pages[:1] if PLACEMENT_KINDS[kind].needs_among else pages)
 ]
 # Each spoils the text of ease.toml outside what the stock and the bans need.
 MISTAKES = {

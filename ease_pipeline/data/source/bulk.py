@@ -12,7 +12,8 @@ from adbc_driver_postgresql import dbapi
 from psycopg.conninfo import make_conninfo
 
 from ease_pipeline.postgres.address import Address
-from ease_pipeline.postgres.database import connect, in_background
+from ease_pipeline.postgres.connections import connect
+from ease_pipeline.postgres.database import in_background
 
 log = logging.getLogger(__name__)
 

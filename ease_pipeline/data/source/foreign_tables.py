@@ -9,7 +9,7 @@ import psycopg
 
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.postgres.address import Address
-from ease_pipeline.postgres.database import connect
+from ease_pipeline.postgres.connections import connect
 from ease_pipeline.postgres.queries import plain_literal, query
 
 

@@ -13,7 +13,7 @@ from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.settings import SourceSettings
 from ease_pipeline.core.settings_file import suggestion
 from ease_pipeline.postgres.address import Address
-from ease_pipeline.postgres.database import connect
+from ease_pipeline.postgres.connections import connect
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import identifier, query
 

@@ -8,7 +8,13 @@ from typing import NamedTuple
 from ease_pipeline.core.edits import OUTSIDE_VERSIONS
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.impact.definitions import Planner, variant_digest, variants_of
-from ease_pipeline.impact.experiments import Experiment, has_showings, read_experiments, record_experiment
+from ease_pipeline.impact.experiments import (
+    Experiment,
+    has_showings,
+    read_experiments,
+    record_experiment,
+    running_experiments,
+)
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.registry.installation import Installation
 from ease_pipeline.registry.versions import Registry
@@ -58,7 +64,7 @@ def _news(settings: Settings, new: Experiment, now: datetime) -> str:
 
 def _under_way(transaction: Transaction) -> list[Experiment]:
     """List the running experiments that readers have met already."""
-    return [found for found in running_experiments(transaction) if has_showings(transaction, found)]
+    return [found for found in running_experiments(transaction).values() if has_showings(transaction, found)]
 
 
 def held_placements(transaction: Transaction, settings: Settings) -> dict[str, str]:
@@ -96,11 +102,6 @@ def held_variants(transaction: Transaction, settings: Settings) -> dict[str, str
     return held
 
 
-def running_experiments(transaction: Transaction) -> list[Experiment]:
-    now = transaction.value("clock")
-    return [found for found in read_experiments(transaction).values() if found.is_running(now)]
-
-
 def apply_experiments(
     transaction: Transaction, installation: Installation, *, may_remove: bool = True
 ) -> AppliedExperiments:
@@ -127,7 +128,7 @@ def apply_experiments(
         if experiment != recorded.get(name):
             record_experiment(transaction, experiment)
             news.append(_news(settings, experiment, now))
-    for name, experiment in planned.items():
-        if not may_remove and name not in settings.experiments and experiment.is_running(now):
+    for name in running_experiments(transaction):
+        if not may_remove and name not in settings.experiments:
             news.append(f"The experiment {name} is not in these settings. It goes on until `ease rules` or a run.")
     return AppliedExperiments(news, {f"experiments.{name}": why for name, why in refusals.items()})

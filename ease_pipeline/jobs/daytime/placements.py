@@ -12,11 +12,11 @@ from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.zones import for_postgres
+from ease_pipeline.impact.experiments import running_experiments
 from ease_pipeline.jobs.daytime.experiments import (
     apply_experiments,
     held_placements,
     held_variants,
-    running_experiments,
 )
 from ease_pipeline.jobs.session.outcomes import PlacementChanges
 from ease_pipeline.postgres.database import Transaction
@@ -81,6 +81,7 @@ def _record_placement(transaction: Transaction, settings: Settings, name: str, *
         stock=f"{_key(name)}.eligible_items",
         rest_for=parse_duration(placement.rest_for) if placement.rest_for else None,
         given_order=placement.order_weight,
+        further_keys=placement.further_keys(),
         timezone=for_postgres(settings.schedule.timezone),
         **values,
     )
@@ -163,7 +164,7 @@ def _kept_from_removal(
         for name in doubtful:
             if has_newcomer or name in shown or _key(name) in records:
                 staying[name] = STILL_SERVED
-    for experiment in running_experiments(transaction):
+    for experiment in running_experiments(transaction).values():
         for name in lost.intersection(experiment.placements):
             staying[name] = f"is served as it was, until the experiment {experiment.name} ends."
     return staying

@@ -30,8 +30,8 @@ from ease_pipeline.jobs.session.variant import Variant
 from ease_pipeline.postgres.address import Address, Addresses
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.lock import RunLock, run_lock
-from ease_pipeline.postgres.migrations import is_installed
 from ease_pipeline.postgres.privileges import revoke_default_grants
+from ease_pipeline.postgres.revisions import is_installed
 from ease_pipeline.publishing.switch import give_back_room
 from ease_pipeline.registry.erasures import erasures_by_schema
 from ease_pipeline.registry.home import settle_in

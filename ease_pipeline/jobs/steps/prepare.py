@@ -20,7 +20,8 @@ from ease_pipeline.jobs.daytime.rules import Mode, apply_rules
 from ease_pipeline.jobs.session.comparisons import comparing_as
 from ease_pipeline.jobs.session.folders import claim_folders
 from ease_pipeline.jobs.session.variant import Variant, shared_model
-from ease_pipeline.postgres.migrations import create_schema, is_installed
+from ease_pipeline.postgres.migrations import create_schema
+from ease_pipeline.postgres.revisions import is_installed
 from ease_pipeline.publishing.answers import Answers
 from ease_pipeline.publishing.grants import require_role
 from ease_pipeline.publishing.rules import Rules

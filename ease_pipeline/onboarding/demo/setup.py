@@ -12,7 +12,7 @@ from ease_pipeline.core.settings_file import load_workspace
 from ease_pipeline.onboarding.demo import shop
 from ease_pipeline.onboarding.demo.simulation import EXPERIMENT, experiment_days, simulate
 from ease_pipeline.postgres.address import DATABASE_VARIABLE, Address
-from ease_pipeline.postgres.database import connect
+from ease_pipeline.postgres.connections import connect
 from ease_pipeline.postgres.embedded.server import EmbeddedServer
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import query

@@ -7,7 +7,7 @@ from psycopg.rows import dict_row
 
 from ease_pipeline.onboarding.demo.setup import CUSTOMER
 from ease_pipeline.postgres.address import DATABASE_VARIABLE, Address
-from ease_pipeline.postgres.database import connect
+from ease_pipeline.postgres.connections import connect
 from ease_pipeline.postgres.faults import database_errors
 
 CAMPING = "ARRAY(SELECT id FROM shop.products WHERE department = 'Camping')"

@@ -24,7 +24,7 @@ from ease_pipeline.onboarding.files.options import FileOptions, require_limits
 from ease_pipeline.onboarding.files.parquet import read_parquet, type_parquet_columns
 from ease_pipeline.onboarding.files.workbook import read_workbook
 from ease_pipeline.postgres.address import Address
-from ease_pipeline.postgres.database import connect
+from ease_pipeline.postgres.connections import connect
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import identifier, query
 from ease_pipeline.postgres.replication import published_columns, subscriber_change

@@ -1,6 +1,12 @@
--- Which arm a user is in, and which version a variant's arm gets.
+-- These functions say which arm a user is in, and which version a variant's arm gets.
 
--- One text for a user in their comparable form, since 1.50 and 1.5 are one id.
+-- The planner inlines this.
+CREATE OR REPLACE FUNCTION is_running(experiment experiment_records) RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    SELECT experiment.starts_at <= statement_timestamp() AND experiment.ends_at > statement_timestamp()
+$body$;
+
+-- This gives one text for a user in their comparable form, since 1.50 and 1.5 are one id.
 CREATE OR REPLACE FUNCTION user_text(id {{user_id}}) RETURNS text
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
@@ -11,15 +17,16 @@ $body$;
 -- The experiment's name is part of the hash, so a user's arms in two experiments have nothing to do with each other.
 CREATE OR REPLACE FUNCTION arm_of(experiment experiment_records, who text) RETURNS text
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $body$
+DECLARE
+    digest text := encode(sha256(convert_to(experiment.name || ':' || who, 'UTF8')), 'hex');
+    -- The first 48 bits make a number between 0 and 1.
+    lot float8 := ('x' || left(digest, 12))::bit(48)::bigint / 2::float8 ^ 48;
 BEGIN
-    RETURN experiment.arms[width_bucket(
-        ('x' || left(encode(sha256(convert_to(experiment.name || ':' || who, 'UTF8')), 'hex'), 12))::bit(48)::bigint / 2::float8 ^ 48,
-        experiment.bounds
-    )];
+    RETURN experiment.arms[width_bucket(lot, experiment.bounds)];
 END
 $body$;
 
--- A variant's newest lists that are no newer than the live ones. So a rollback takes every variant back with it.
+-- This gives a variant's newest lists that are no newer than the live ones. So a rollback takes every variant back with it.
 CREATE OR REPLACE FUNCTION variant_version(wanted text) RETURNS integer
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $body$
 BEGIN
@@ -37,6 +44,15 @@ BEGIN
 END
 $body$;
 
+COMMENT ON FUNCTION is_running IS 'Internal: whether an experiment is in force now.';
 COMMENT ON FUNCTION user_text IS 'Internal: the text of a user that is hashed.';
 COMMENT ON FUNCTION arm_of IS 'Internal: the arm for a user''s text.';
 COMMENT ON FUNCTION variant_version IS 'Internal: the version that a variant''s readers get, if it has one.';
+
+CREATE OR REPLACE FUNCTION is_variant_shown(wanted text) RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    SELECT EXISTS (SELECT FROM placement_records AS p WHERE p.variant = wanted)
+        OR EXISTS (SELECT FROM experiment_records AS e WHERE wanted = ANY (e.arms) AND is_running(e))
+$body$;
+
+COMMENT ON FUNCTION is_variant_shown IS 'Internal: whether a placement or a running experiment shows a variant.';

@@ -1,29 +1,46 @@
--- Step 2 of recommend_at: the campaigns that run now, by slot.
+-- This gives the campaigns that run now, and the slot of each, in the order of the slots.
 --
--- A slot goes to the one that started last, and then to the one that ends first. If a rule keeps that out, the next has it.
-CREATE OR REPLACE FUNCTION campaign_entries(request page_view, OUT slots integer[], OUT entries candidate_item[])
+-- A slot goes to the one that started last, and then to the one that ends first. If a rule keeps that out, the next has
+-- it. A campaign never rests, is shown also to somebody who has had it, and goes before the caps.
+CREATE OR REPLACE FUNCTION running_campaigns(request list_request, OUT slots integer[], OUT entries list_entry[])
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
-    spot placement_records := request.spot;
-    ids {{item_id}}[] := '{}';
-    campaign record;
+    banned integer[] := (request.asker).banned;
+    wanted integer := (request.scoring).version;
+    spot text := (request.placement).name;
+    offered_slots integer[];
+    offered list_entry[];
+    entry list_entry;
+    listed integer[];
 BEGIN
+    SELECT array_agg(slot), array_agg(ROW(number, item_id, NULL, 'campaign', NULL, coalesce(groups, '{}'))::list_entry)
+    INTO offered_slots, offered
+    FROM (
+        SELECT c.slot, c.number, i.item_id, (SELECT t.groups FROM item_terms AS t WHERE t.version = wanted AND t.number = c.number)
+        FROM campaign_items AS c, shown_item(c.number, banned) AS i
+        WHERE c.placement = spot
+          AND c.ends_at > statement_timestamp()
+          AND c.starts_at <= statement_timestamp()
+          AND c.slot <= request.k
+        ORDER BY c.slot, c.starts_at DESC, c.ends_at, i.item_id
+    ) AS in_order;
+
     slots := '{}';
     entries := '{}';
-    FOR campaign IN
-        SELECT c.slot, i.item_id, (SELECT t.groups FROM item_terms AS t WHERE t.version = (request.scoring).version AND t.number = c.number)
-        FROM campaign_items AS c, shown_item(c.number, request.banned) AS i
-        WHERE c.placement = spot.name AND c.ends_at > statement_timestamp() AND c.starts_at <= statement_timestamp() AND c.slot <= spot.k
-        ORDER BY c.slot, c.starts_at DESC, c.ends_at, i.item_id
-    LOOP
-        CONTINUE WHEN campaign.slot = ANY (slots) OR campaign.item_id = ANY (ids)
-            OR comparable_item(campaign.item_id) = ANY (request.left_out) OR comparable_item(campaign.item_id) <> ALL (request.among)
-            OR ((spot.eligible IS NOT NULL OR spot.has_pairs) AND placement_obstacle(request, campaign.item_id, ids) IS NOT NULL);
-        slots := slots || campaign.slot;
-        ids := ids || campaign.item_id;
-        entries := entries || ROW(campaign.item_id, NULL, 'campaign', NULL, coalesce(campaign.groups, '{}'))::candidate_item;
+    FOR place IN 1 .. coalesce(cardinality(offered), 0) LOOP
+        CONTINUE WHEN offered_slots[place] = ANY (slots);
+        entry := offered[place];
+        CONTINUE WHEN entry.number = ANY (listed)
+            OR comparable_item(entry.item_id) = ANY (request.excluded)
+            OR comparable_item(entry.item_id) <> ALL (request.among);
+        IF has_own_rules(request.placement) THEN
+            CONTINUE WHEN placement_obstacle_of(request, entry.number, listed) IS NOT NULL;
+        END IF;
+        slots := slots || offered_slots[place];
+        entries := entries || entry;
+        listed := listed || entry.number;
     END LOOP;
 END
 $body$;
 
-COMMENT ON FUNCTION campaign_entries IS 'Internal: the campaigns that a placement shows now, with their slots.';
+COMMENT ON FUNCTION running_campaigns IS 'Internal: the campaigns that a placement shows now, with their slots.';

@@ -1,32 +1,63 @@
--- Step 5 of recommend_at: the items that are being tried out, in this user's order.
+-- This gives the items that a placement is trying out, in the asker's order.
 --
 -- Within a turn, those come first that are most like the user's own. A hash of the user and the day breaks ties, and
 -- shakes near ties up, so the order holds for a day.
-CREATE OR REPLACE FUNCTION explore_candidates(request page_view, history shared_histories) RETURNS candidate_item[]
+CREATE OR REPLACE FUNCTION explore_entries(request list_request) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
-    seed bigint := hashtextextended(concat(request.user_id), (statement_timestamp() AT TIME ZONE (request.spot).timezone)::date - '2000-01-01'::date);
-    own integer[] := 0 || request.visited || history.items;
-    blocked integer[] := request.banned || history.items || history.declined || request.visited;
+    spot placement_records := request.placement;
+    today date := (statement_timestamp() AT TIME ZONE spot.timezone)::date;
+    seed bigint := hashtextextended(concat((request.asker).user_id), today - '2000-01-01'::date);
+    own integer[] := request.visited || ((request.asker).history).items;
+    -- Each item has a row with the neighbour 0, so that it is found even if it is like none of the user's.
+    neighbors integer[] := 0 || own;
+    -- What the user knows is not worth trying, even where their list may repeat it.
+    blocked integer[] := request.blocked_today || ((request.asker).history).declined || own;
 BEGIN
     RETURN ARRAY(
-        SELECT ROW(item_id, NULL, 'explore', NULL, coalesce(
+        WITH in_order AS (
+            SELECT e.number FROM explore_items AS e
+            WHERE e.placement = spot.name AND e.neighbor = ANY (neighbors)
+            GROUP BY e.number
+            -- The hash gives a factor between 1 and 2.
+            ORDER BY min(e.turn), (sum(e.nearness) + 0.001) * (65536 + (hashint4extended(e.number, seed) & 65535)) DESC, e.number
+        ),
+        -- Only as many are looked up as it takes to find enough that are allowed.
+        tried AS (
+            SELECT number, (SELECT a.item_id FROM allowed_item(in_order.number, blocked, request.left_out, request.among) AS a)
+            FROM in_order
+            OFFSET 0
+        )
+        SELECT ROW(number, item_id, NULL, 'explore', NULL, coalesce(
             (SELECT t.groups FROM item_terms AS t WHERE t.version = (request.scoring).version AND t.number = tried.number), '{}'
-        ))::candidate_item
-        FROM (
-            -- Only as many are looked up as it takes to find enough that may be shown.
-            SELECT number, (SELECT i.item_id FROM shown_item(number, '{}'::integer[]) AS i) FROM (
-                SELECT e.number FROM explore_items AS e
-                WHERE e.placement = (request.spot).name AND e.neighbor = ANY (own) AND e.number NOT IN (SELECT unnest(blocked))
-                GROUP BY e.number
-                ORDER BY min(e.turn), (sum(e.nearness) + 0.001) * (65536 + (hashint4extended(e.number, seed) & 65535)) DESC, e.number
-            ) AS in_order OFFSET 0
-        ) AS tried
-        WHERE item_id IS NOT NULL AND comparable_item(item_id) NOT IN (SELECT unnest(request.left_out || request.resting))
-          AND (request.among IS NULL OR comparable_item(item_id) IN (SELECT unnest(request.among)))
-        LIMIT CASE WHEN (request.spot).eligible IS NULL THEN 20 + 2 * (request.spot).k END
+        ))::list_entry
+        FROM tried
+        WHERE item_id IS NOT NULL
+        LIMIT CASE WHEN spot.eligible IS NULL AND spot.further_keys = '{}' THEN 20 + 2 * request.k END
     );
 END
 $body$;
 
-COMMENT ON FUNCTION explore_candidates IS 'Internal: the seldom shown items that a user may be shown, best first.';
+COMMENT ON FUNCTION explore_entries IS 'Internal: the seldom shown items that a user may be shown, best first.';
+
+-- This gives the last slots of a filled list to items that are being tried out.
+--
+--   campaigns  how many of the first entries are campaigns, which keep their places
+CREATE OR REPLACE FUNCTION with_explored(request list_request, filled list_entry[], campaigns integer) RETURNS list_entry[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    slots integer := (request.placement).explore;
+    head list_entry[] := filled[:greatest(request.k - slots, campaigns)];
+    with_tried list_entry[] := (admit(request, head, explore_entries(request), least(cardinality(head) + slots, request.k))).chosen;
+    topped_up list_entry[];
+BEGIN
+    IF cardinality(with_tried) = request.k THEN
+        RETURN with_tried;
+    END IF;
+    -- Where too few can be tried, the list's own entries keep those slots, and stand before the tried ones.
+    topped_up := (admit(request, with_tried, filled, request.k)).chosen;
+    RETURN head || topped_up[cardinality(with_tried) + 1:] || with_tried[cardinality(head) + 1:];
+END
+$body$;
+
+COMMENT ON FUNCTION with_explored IS 'Internal: a list whose last entries are being tried out.';

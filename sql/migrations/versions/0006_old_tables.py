@@ -5,7 +5,6 @@ Readers may still be inside them, so a later transaction drops them, as a pendin
 
 revision = "0006"
 down_revision = "0005"
-DROPPED_FUNCTIONS = ["item_numbers", "live_scores", "popular_fill"]
 
 
 def upgrade() -> None:

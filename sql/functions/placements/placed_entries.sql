@@ -1,0 +1,37 @@
+-- This gives a placement's list in its final order: the filled list, with its campaigns and the items that it tries out.
+CREATE OR REPLACE FUNCTION placed_entries(request list_request) RETURNS list_entry[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    running record;
+    campaigns list_entry[] := '{}';
+    chosen list_entry[];
+BEGIN
+    IF request.arm = 'external' THEN
+        RETURN '{}';
+    END IF;
+    IF (request.placement).has_campaigns THEN
+        running := running_campaigns(request);
+        campaigns := running.entries;
+    END IF;
+
+    IF request.among IS NOT NULL AND (request.placement).given_order > 0 THEN
+        chosen := fill_in_given_order(request, campaigns);
+    ELSE
+        chosen := fill_list(request, campaigns);
+    END IF;
+    IF (request.placement).explore > 0 THEN
+        chosen := with_explored(request, chosen, campaigns => cardinality(campaigns));
+    END IF;
+
+    IF cardinality(campaigns) > 0 THEN
+        -- The campaigns have stood first so far, and now move to their slots.
+        chosen := chosen[cardinality(campaigns) + 1:];
+        FOR place IN 1 .. cardinality(campaigns) LOOP
+            chosen := chosen[:running.slots[place] - 1] || campaigns[place] || chosen[running.slots[place]:];
+        END LOOP;
+    END IF;
+    RETURN chosen;
+END
+$body$;
+
+COMMENT ON FUNCTION placed_entries IS 'Internal: a placement''s list, with its campaigns and the items that it tries out.';

@@ -1,0 +1,84 @@
+-- This makes the request for a placement, with its asker and its exclusions. The arguments are those of recommend_at.
+CREATE OR REPLACE FUNCTION placement_request(
+    placement text,
+    user_id {{user_id}},
+    items {{item_id}}[],
+    among {{item_id}}[],
+    segment text,
+    exclude {{item_id}}[]
+) RETURNS list_request
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    -- An argument brings its column's collation with it, under which our indexes would not apply.
+    wanted text COLLATE "default" := placement;
+    found_now record;
+    spot placement_records;
+    variant text;
+    request list_request;
+BEGIN
+    SELECT p AS placement,
+           (SELECT s FROM version_scoring AS s WHERE s.version = (SELECT v.version FROM live_version AS v)) AS scoring,
+           (
+               SELECT arm_of(e, user_text(comparable_user(user_id))) FROM experiment_records AS e
+               WHERE wanted = ANY (e.placements) AND is_running(e)
+           ) AS arm
+    INTO found_now
+    FROM placement_records AS p WHERE p.name = wanted;
+    IF NOT FOUND THEN
+        PERFORM refuse_placement(wanted);
+    END IF;
+    spot := found_now.placement;
+
+    -- An arm that is not built in names a variant. A variant that has no lists yet leaves the live ones in place.
+    variant := CASE WHEN found_now.arm NOT IN ('live', 'popular', 'external') THEN found_now.arm ELSE spot.variant END;
+    IF variant IS NOT NULL THEN
+        found_now.scoring := scoring_of(variant_version(variant));
+    END IF;
+
+    request := request_of(
+        kind => list_kind_of(spot.list),
+        scoring => found_now.scoring,
+        k => spot.k,
+        items => given_items('items'::text, items),
+        among => CASE WHEN among IS NOT NULL THEN given_items('among'::text, among) END,
+        excluded => given_items('exclude'::text, exclude)
+    );
+    IF among IS NULL AND (request.kind).needs_among THEN
+        RAISE EXCEPTION 'the placement "%" orders search results, and got none', wanted
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'Pass the hits as among, best first.';
+    END IF;
+    request.placement := spot;
+    request.arm := found_now.arm;
+    IF request.arm = 'popular' THEN
+        -- The page's items and its caps stay as the placement's own list has read them.
+        request.kind := list_kind_of('popular'::text);
+    END IF;
+
+    request.asker := asker_of(
+        (request.scoring).version, user_id, segment,
+        needs_history => spot.explore > 0 OR NOT ((request.kind).has_shortcut AND has_nothing_to_score(request))
+    );
+    IF spot.has_pairs AND request.items IS NOT NULL THEN
+        request.apart := apart_from_page(wanted, request.items);
+    END IF;
+    IF spot.rest_after IS NOT NULL AND user_id IS NOT NULL THEN
+        request.resting := ARRAY(SELECT r.item_id FROM resting_at(request) AS r);
+    END IF;
+    RETURN with_exclusions(request);
+END
+$body$;
+
+COMMENT ON FUNCTION placement_request IS 'Internal: the arguments of recommend_at, with the rules that hold for them.';
+
+CREATE OR REPLACE FUNCTION refuse_placement(wanted text) RETURNS void
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    known text := (SELECT 'The placements are: ' || string_agg(name, ', ' ORDER BY name) || '. ' FROM placement_records);
+BEGIN
+    RAISE EXCEPTION 'there is no placement %', coalesce('"' || wanted || '"', 'NULL')
+        USING ERRCODE = 'invalid_parameter_value',
+              HINT = concat(known, 'Add one to ease.toml as [placements.NAME], and run `ease rules`.');
+END
+$body$;
+
+COMMENT ON FUNCTION refuse_placement IS 'Internal: raises the error for an unknown placement.';

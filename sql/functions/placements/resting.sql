@@ -1,0 +1,58 @@
+-- This gives the comparable ids of the items that rest for the asker, each with the end of its rest. An item's count
+-- starts again after each rest, and when the user has taken it.
+CREATE OR REPLACE FUNCTION resting_at(request list_request) RETURNS TABLE (item_id {{item_id}}, until timestamptz)
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    spot placement_records := request.placement;
+    who {{user_id}} := (request.asker).user_id;
+    -- Only an item that was shown since then can be resting now.
+    since timestamptz := statement_timestamp() - spot.rest_for;
+    -- Every showing since then counts. Of the earlier ones only a few do, so that a long log costs no more.
+    counted_since timestamptz := CASE WHEN spot.rest_after = 1 THEN since ELSE since - spot.rest_for END;
+    times timestamptz[];
+    shown_at timestamptz;
+    counted integer;
+    taken {{item_id}}[];
+    taken_at timestamptz[];
+BEGIN
+    -- What was taken matters only where it may be shown again.
+    IF (request.kind).keeps_seen OR NOT (request.scoring).excludes_seen THEN
+        SELECT array_agg(c.item_id ORDER BY c.taken_at DESC, c.item_id),
+               array_agg(c.taken_at ORDER BY c.taken_at DESC, c.item_id)
+        INTO taken, taken_at
+        FROM credit_records AS c WHERE c.user_id = who;
+    END IF;
+
+    FOR item_id, times IN
+        WITH lists AS (
+            (
+                SELECT r.item_ids, r.shown_at FROM showing_records AS r
+                WHERE comparable_user(r.user_id) = who AND r.placement = spot.name AND r.shown_at <= counted_since AND spot.rest_after > 1
+                ORDER BY r.shown_at DESC
+                LIMIT 3::bigint * spot.rest_after
+            )
+            UNION ALL
+            SELECT r.item_ids, r.shown_at FROM showing_records AS r
+            WHERE comparable_user(r.user_id) = who AND r.placement = spot.name AND r.shown_at > counted_since
+            ORDER BY shown_at
+            OFFSET 0
+        )
+        SELECT shown.id, array_agg(shown.at)
+        FROM (SELECT unnest(comparable_items(l.item_ids)) AS id, l.shown_at AS at FROM lists AS l) AS shown
+        GROUP BY shown.id
+        HAVING count(*) >= spot.rest_after AND max(shown.at) > since
+    LOOP
+        counted := 0;
+        FOREACH shown_at IN ARRAY times LOOP
+            CONTINUE WHEN shown_at <= taken_at[array_position(taken, item_id)];
+            counted := CASE WHEN counted >= spot.rest_after AND shown_at >= until THEN 1 ELSE counted + 1 END;
+            until := shown_at + spot.rest_for;
+        END LOOP;
+        IF counted >= spot.rest_after THEN
+            RETURN NEXT;
+        END IF;
+    END LOOP;
+END
+$body$;
+
+COMMENT ON FUNCTION resting_at IS 'Internal: the items that a placement has shown a user often enough for now.';

@@ -1,0 +1,62 @@
+-- The first step of a request: who is asking. It reads what is known of a user, so that no later step needs to.
+--
+--   version        the version whose list and history are read
+--   user_id        the user in any spelling, or NULL for a stranger
+--   segment        the segment that the caller names, or NULL for the user's own
+--   needs_history  it is false where the night's list most often gives all that is needed; see with_history
+CREATE OR REPLACE FUNCTION asker_of(version integer, user_id {{user_id}}, segment text, needs_history boolean) RETURNS asker_facts
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    asker asker_facts;
+BEGIN
+    IF user_id IS NULL THEN
+        asker.segment := segment;
+        asker.banned := '{}';
+        RETURN asker;
+    END IF;
+
+    asker.user_id := comparable_user(user_id);
+    SELECT own.list,
+           own.segment,
+           ARRAY(SELECT b.number FROM bans_of(asker.user_id) AS b),
+           CASE
+               -- Somebody who has had little gets their segment's list, which must leave out what they have had.
+               WHEN needs_history OR (own.segment IS NOT NULL AND NOT has_had_much(own.list, NULL::shared_histories))
+               THEN (SELECT h FROM shared_histories AS h WHERE h.history = (own.list).history)
+           END
+    INTO asker.list, asker.segment, asker.banned, asker.history
+    FROM (
+        -- This has one row, also for a user who is not known. OFFSET 0 has each column looked up once.
+        SELECT (
+            SELECT l FROM personal_lists AS l WHERE l.version = asker_of.version AND comparable_user(l.user_id) = asker.user_id LIMIT 1
+        ) AS list, coalesce(asker_of.segment, (
+            SELECT s.segment FROM user_segments AS s WHERE comparable_user(s.user_id) = asker.user_id LIMIT 1
+        )) AS segment
+        OFFSET 0
+    ) AS own;
+    RETURN asker;
+END
+$body$;
+
+COMMENT ON FUNCTION asker_of IS 'Internal: a user''s list, history, bans and segment.';
+
+-- This says whether a user has had more than three items. Most often their list shows that without the history, since it
+-- has a chance of 24 bits for each item that has a weight.
+CREATE OR REPLACE FUNCTION has_had_much(list personal_lists, history shared_histories) RETURNS boolean IMMUTABLE PARALLEL SAFE
+RETURN (greatest(length(list.chances) / 24, cardinality(history.items)) > 3) IS TRUE;
+
+COMMENT ON FUNCTION has_had_much IS 'Internal: whether a user has had too much to get their segment''s list.';
+
+-- This reads the asker's history if that was put off, and adds what it excludes.
+CREATE OR REPLACE FUNCTION with_history(request list_request) RETURNS list_request
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    IF ((request.asker).list).history IS NULL OR ((request.asker).history).history IS NOT NULL THEN
+        RETURN request;
+    END IF;
+    request.asker.history := (SELECT h FROM shared_histories AS h WHERE h.history = ((request.asker).list).history);
+    RETURN with_exclusions(request);
+END
+$body$;
+
+COMMENT ON FUNCTION with_history IS 'Internal: a request whose asker has their history.';

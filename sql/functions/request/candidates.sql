@@ -1,0 +1,83 @@
+-- The second step of a request: the candidates, best first. Each source has a file in sources/.
+
+-- This gives `depth` candidates, or all that there are. A source adds its own once the earlier ones have run out. It gives
+-- at most as many as it is asked for, each once, and only items that allowed_item lets through.
+CREATE OR REPLACE FUNCTION candidates_of(request list_request, depth bigint) RETURNS list_entry[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    source text;
+    missing bigint := depth;
+    added list_entry[];
+    candidates list_entry[] := '{}';
+BEGIN
+    FOREACH source IN ARRAY (request.kind).sources LOOP
+        IF cardinality(added) > 0 THEN
+            request.blocked := request.blocked || ARRAY(SELECT e.number FROM unnest(added) AS e);
+        END IF;
+        CASE source
+            WHEN 'scores' THEN
+                added := scored_entries(request, missing);
+            WHEN 'similar', 'together' THEN
+                added := neighbor_entries(request, missing, is_together => source = 'together');
+            WHEN 'popular list' THEN
+                added := popular_entries(request, missing);
+            WHEN 'history' THEN
+                added := again_entries(request, missing);
+            WHEN 'popular items' THEN
+                added := stranger_entries(request, missing);
+        END CASE;
+        candidates := candidates || added;
+        missing := missing - cardinality(added);
+        EXIT WHEN missing <= 0;
+    END LOOP;
+    RETURN candidates;
+END
+$body$;
+
+COMMENT ON FUNCTION candidates_of IS 'Internal: the best candidates of a request''s sources.';
+
+-- This gives candidates that cost little and most often fill a personal list. It gives NULL where there is no such way.
+CREATE OR REPLACE FUNCTION shortcut_candidates(request list_request, depth bigint) RETURNS list_entry[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    among {{item_id}}[];
+    best list_entry[];
+BEGIN
+    IF has_nothing_to_score(request) THEN
+        IF ((request.asker).list).history IS NULL THEN
+            RETURN popular_entries(request, depth);
+        END IF;
+        -- The night's list keeps the caps already, so only a placement's own rules drop many of its entries.
+        RETURN night_entries(request, CASE WHEN NOT has_own_rules(request.placement) THEN request.k::bigint END);
+    END IF;
+
+    -- Where among is much of the catalogue, the best of all items hold enough of it. That spares looking each one up.
+    IF cardinality(request.among) > greatest(2000, (request.scoring).eligible / 5)
+       AND (cardinality(request.visited) > 0 OR cardinality(((request.asker).list).scores) > 0) THEN
+        among := request.among;
+        request.among := NULL;
+        best := scored_entries(request, 10::bigint * request.k);
+        -- IS TRUE has the planner hash the ids and keep the entries' order, where it would otherwise choose a join.
+        RETURN ARRAY(SELECT e FROM unnest(best) AS e WHERE (comparable_item(e.item_id) IN (SELECT unnest(among))) IS TRUE);
+    END IF;
+    RETURN NULL;
+END
+$body$;
+
+COMMENT ON FUNCTION shortcut_candidates IS 'Internal: the candidates of a personal list that cost least.';
+
+-- This puts the other items of `among` after the candidates, for a list that would stay short.
+CREATE OR REPLACE FUNCTION with_last_resort(request list_request, candidates list_entry[]) RETURNS list_entry[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    request.left_out := request.left_out || ARRAY(SELECT comparable_item(e.item_id) FROM unnest(candidates) AS e);
+    CASE (request.kind).last_resort
+        WHEN 'unscored items' THEN
+            RETURN candidates || unscored_entries(request);
+        WHEN 'given items' THEN
+            RETURN candidates || given_entries(request);
+    END CASE;
+END
+$body$;
+
+COMMENT ON FUNCTION with_last_resort IS 'Internal: candidates, and then the given items for which nothing speaks.';

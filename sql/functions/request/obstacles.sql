@@ -1,0 +1,205 @@
+-- The third step of a request: what keeps an item out. Each rule has a name, which why_not gives.
+--
+-- An exclusion names its items before any is looked at, so the sources pass over them. Any other rule is tried on each
+-- candidate in turn, in admit.
+
+-- These are the exclusions. Each names items by their numbers, or by their comparable ids, as it has them at hand.
+CREATE OR REPLACE FUNCTION exclusions_of(request list_request) RETURNS exclusion_rule[]
+LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    SELECT ARRAY[
+        excluding('ban'::text, numbers => (request.asker).banned, ids => NULL::{{item_id}}[], is_nightly => false),
+        excluding('page'::text, numbers => NULL::integer[], ids => request.excluded, is_nightly => false),
+        excluding('declined'::text, numbers => ((request.asker).history).declined, ids => NULL::{{item_id}}[], is_nightly => true),
+        excluding(
+            'seen'::text,
+            numbers => CASE
+                WHEN (request.scoring).excludes_seen AND NOT (request.kind).keeps_seen THEN ((request.asker).history).items
+            END,
+            ids => NULL::{{item_id}}[],
+            is_nightly => true
+        ),
+        excluding('never_together'::text, numbers => request.apart, ids => NULL::{{item_id}}[], is_nightly => false),
+        excluding('rest'::text, numbers => NULL::integer[], ids => request.resting, is_nightly => false)
+    ]
+$body$;
+
+COMMENT ON FUNCTION exclusions_of IS 'Internal: the rules that name the items which a request must not list.';
+
+-- This fills the record by name. `is_nightly` says that the night's list obeys the rule already.
+CREATE OR REPLACE FUNCTION excluding(rule text, numbers integer[], ids {{item_id}}[], is_nightly boolean)
+RETURNS exclusion_rule IMMUTABLE PARALLEL SAFE
+RETURN ROW(rule, numbers, ids, is_nightly)::exclusion_rule;
+
+COMMENT ON FUNCTION excluding IS 'Internal: one exclusion.';
+
+-- This gathers the exclusions into the arrays that the sources pass to allowed_item.
+CREATE OR REPLACE FUNCTION with_exclusions(request list_request) RETURNS list_request
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    exclusion exclusion_rule;
+BEGIN
+    -- An array that stays NULL spares each statement a hash table.
+    FOREACH exclusion IN ARRAY exclusions_of(request) LOOP
+        IF cardinality(exclusion.ids) > 0 THEN
+            request.left_out := request.left_out || exclusion.ids;
+        END IF;
+        IF cardinality(exclusion.numbers) > 0 THEN
+            request.blocked := request.blocked || exclusion.numbers;
+            IF NOT exclusion.is_nightly THEN
+                request.blocked_today := request.blocked_today || exclusion.numbers;
+            END IF;
+        END IF;
+    END LOOP;
+    RETURN request;
+END
+$body$;
+
+COMMENT ON FUNCTION with_exclusions IS 'Internal: a request, with all the items that it must not list.';
+
+-- This has a row only if the item is on offer, is in neither `blocked` nor `left_out`, and is in `among` unless that
+-- is NULL. The planner inlines it, and hashes each array once for the whole statement.
+CREATE OR REPLACE FUNCTION allowed_item(wanted integer, blocked integer[], left_out {{item_id}}[], among {{item_id}}[])
+RETURNS TABLE (item_id {{item_id}})
+LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    SELECT i.item_id FROM numbered_items AS i
+    WHERE i.number = wanted
+      AND i.is_offered
+      AND (blocked IS NULL OR wanted NOT IN (SELECT unnest(blocked)))
+      AND (left_out IS NULL OR comparable_item(i.item_id) NOT IN (SELECT unnest(left_out)))
+      AND (among IS NULL OR comparable_item(i.item_id) IN (SELECT unnest(among)))
+    OFFSET 0
+$body$;
+
+COMMENT ON FUNCTION allowed_item IS 'Internal: an item''s id, if a request may list it.';
+
+-- This is allowed_item for a source that starts from the ids of `among`, and finds them all in one pass over the index.
+CREATE OR REPLACE FUNCTION allowed_among(blocked integer[], left_out {{item_id}}[], among {{item_id}}[])
+RETURNS TABLE (number integer, item_id {{item_id}})
+LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    SELECT i.number, i.item_id FROM numbered_items AS i
+    WHERE comparable_item(i.item_id) = ANY (among)
+      AND i.is_offered
+      AND (blocked IS NULL OR i.number NOT IN (SELECT unnest(blocked)))
+      AND (left_out IS NULL OR comparable_item(i.item_id) NOT IN (SELECT unnest(left_out)))
+$body$;
+
+COMMENT ON FUNCTION allowed_among IS 'Internal: those of the given items that a request may list.';
+
+-- This finds an item by its comparable id. It has one row, also for an id that we have never heard of. Such an item is
+-- on offer only if there is no stock.
+CREATE OR REPLACE FUNCTION offer_of(id {{item_id}}) RETURNS TABLE (number integer, item_id {{item_id}}, is_offered boolean)
+LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    SELECT i.number, i.item_id, i.is_offered FROM numbered_items AS i WHERE comparable_item(i.item_id) = id
+    UNION ALL
+    SELECT NULL, id, (SELECT NOT r.is_set FROM rule_records AS r WHERE r.name = 'stock')
+    LIMIT 1
+$body$;
+
+COMMENT ON FUNCTION offer_of IS 'Internal: an item''s number, and whether it is on offer.';
+
+-- This names the placement's own rule that keeps an item from joining the `listed` ones, or gives NULL.
+--
+-- It runs for each candidate, so it must stay one expression, which the planner inlines. A rule that needs a query
+-- calls a function for it, and only where the placement has set that rule.
+CREATE OR REPLACE FUNCTION placement_obstacle_of(request list_request, number integer, listed integer[]) RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    SELECT CASE
+        WHEN (request.placement).eligible IS NOT NULL
+         AND NOT is_eligible_at((request.placement).name, (request.asker).segment, number)
+            THEN 'eligible_items'
+        WHEN (request.placement).has_pairs
+         AND (number = ANY (request.apart) OR is_apart_from((request.placement).name, number, listed))
+            THEN 'never_together'
+    END
+$body$;
+
+COMMENT ON FUNCTION placement_obstacle_of IS 'Internal: the rule of a placement that keeps an item out.';
+
+-- This says whether a placement sets any such rule. A key that has no column of its own counts by itself.
+CREATE OR REPLACE FUNCTION has_own_rules(placement placement_records) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
+    SELECT (placement.eligible IS NOT NULL OR placement.has_pairs OR placement.further_keys <> '{}') IS TRUE
+$body$;
+
+COMMENT ON FUNCTION has_own_rules IS 'Internal: whether a placement has rules that drop candidates.';
+
+-- This lengthens a list by the first candidates that no rule keeps out.
+--
+--   chosen      the entries that the list has already; they use up room under the caps
+--   candidates  best first, and each item once
+--   up_to       the length at which the list is full
+--   obstacle    the rule that kept the last candidate out, if one did
+CREATE OR REPLACE FUNCTION admit(
+    request list_request,
+    INOUT chosen list_entry[],
+    candidates list_entry[],
+    up_to integer,
+    OUT obstacle text
+) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    has_rules boolean := has_own_rules(request.placement);
+    -- A statement costs as much as a loop over a dozen entries, so only a long list gains by one.
+    is_long boolean := up_to > 24;
+    scoring version_scoring;
+    entry list_entry;
+    ids {{item_id}}[];
+    listed integer[];
+    -- This has each group once for each entry that is in it. A long list has the groups in order, and their counts.
+    held integer[];
+    groups integer[];
+    counts integer[];
+    own_group integer;
+BEGIN
+    IF NOT has_rules AND cardinality(chosen) = 0 THEN
+        IF NOT has_any_cap(request.scoring) OR (is_long AND NOT breaks_a_cap(request, candidates[:up_to])) THEN
+            chosen := candidates[:up_to];
+            RETURN;
+        END IF;
+    END IF;
+
+    scoring := request.scoring;
+    held := request.held;
+    FOREACH entry IN ARRAY chosen LOOP
+        ids := ids || entry.item_id;
+        listed := listed || entry.number;
+        held := held || entry.groups;
+    END LOOP;
+    IF is_long AND has_any_cap(scoring) THEN
+        SELECT array_agg(g.number), array_agg(g.holding) INTO groups, counts
+        FROM (SELECT * FROM group_counts(held, candidates) ORDER BY number) AS g;
+    END IF;
+
+    <<choosing>>
+    FOREACH entry IN ARRAY candidates LOOP
+        EXIT WHEN cardinality(chosen) >= up_to;
+        CONTINUE WHEN entry.item_id = ANY (ids);
+        IF has_rules THEN
+            obstacle := placement_obstacle_of(request, entry.number, listed);
+            CONTINUE WHEN obstacle IS NOT NULL;
+        END IF;
+
+        IF cardinality(entry.groups) > 0 THEN
+            FOREACH own_group IN ARRAY entry.groups LOOP
+                IF count_in(own_group, held, groups, counts) >= cap_of(scoring, own_group) THEN
+                    obstacle := cap_name(own_group);
+                    CONTINUE choosing;
+                END IF;
+            END LOOP;
+            IF groups IS NULL THEN
+                held := held || entry.groups;
+            ELSE
+                FOREACH own_group IN ARRAY entry.groups LOOP
+                    counts[width_bucket(own_group, groups)] := counts[width_bucket(own_group, groups)] + 1;
+                END LOOP;
+            END IF;
+        END IF;
+
+        chosen := chosen || entry;
+        IF has_rules THEN
+            listed := listed || entry.number;
+        END IF;
+    END LOOP;
+END
+$body$;
+
+COMMENT ON FUNCTION admit IS 'Internal: lengthens a list under the caps and a placement''s own rules.';

@@ -1,0 +1,140 @@
+-- This names the rule that keeps an item from joining a list, or gives NULL. It goes through the rules of obstacles.sql.
+--
+--   wanted   the item's comparable id
+--   entries  the list as it stands
+CREATE OR REPLACE FUNCTION obstacle_of(request list_request, wanted {{item_id}}, entries list_entry[]) RETURNS text
+LANGUAGE plpgsql STABLE AS $body$
+DECLARE
+    item record;
+    terms item_terms;
+    exclusion exclusion_rule;
+    entry list_entry;
+    rule text;
+BEGIN
+    SELECT * INTO item FROM offer_of(wanted);
+    IF NOT item.is_offered THEN
+        RETURN 'stock';
+    END IF;
+    FOREACH exclusion IN ARRAY exclusions_of(request) LOOP
+        IF item.number = ANY (exclusion.numbers) OR wanted = ANY (exclusion.ids) THEN
+            RETURN exclusion.rule;
+        END IF;
+    END LOOP;
+    IF wanted <> ALL (request.among) THEN
+        RETURN 'among';
+    END IF;
+    IF 'history' = ALL ((request.kind).sources) AND (item.number = ANY (((request.asker).history).items)) IS NOT TRUE THEN
+        RETURN 'not_had';
+    END IF;
+
+    SELECT * INTO terms FROM item_terms AS t WHERE t.version = (request.scoring).version AND t.number = item.number;
+    entry.number := item.number;
+    entry.item_id := item.item_id;
+    entry.groups := coalesce(with_new_item_group(terms.groups, terms.popularity), '{}');
+    -- A source looks up only the groups that it needs, so those of the list are read here.
+    entries := ARRAY(
+        SELECT ROW(i.number, e.item_id, e.score, e.source, e.because_item_id, coalesce((
+            SELECT with_new_item_group(t.groups, t.popularity) FROM item_terms AS t
+            WHERE t.version = (request.scoring).version AND t.number = i.number
+        ), '{}'))::list_entry
+        FROM unnest(entries) AS e, offer_of(comparable_item(e.item_id)) AS i
+    );
+    rule := (admit(request, entries, ARRAY[entry], cardinality(entries) + 1)).obstacle;
+    RETURN coalesce(rule, CASE
+        WHEN terms.number IS NULL OR terms.standing < 0 THEN 'unknown'
+        WHEN terms.standing > (request.scoring).eligible THEN 'left_out'
+    END);
+END
+$body$;
+
+COMMENT ON FUNCTION obstacle_of IS 'Internal: the rule that keeps an item out of a list.';
+
+-- This gives an item's rank in a list, or the rule that keeps it out. `ease explain` puts that into words.
+--
+--   placement              the list is that of recommend_at; if it is NULL, the list is that of recommend_now
+--   item                   the item that is asked about
+--   items, among, segment  as recommend_at takes them
+--   version                without a placement, the version that is asked; it returns as the one that answered
+--   rank                   beyond k, it is where the item stands in line
+--   k                      the length of the placement's list
+--   until                  the end of the item's rest
+--   other                  the item that never_together keeps it from
+CREATE OR REPLACE FUNCTION why_not(
+    placement text,
+    user_id {{user_id}},
+    item {{item_id}},
+    items {{item_id}}[],
+    among {{item_id}}[],
+    segment text,
+    INOUT version integer,
+    OUT arm text,
+    OUT rank integer,
+    OUT k integer,
+    OUT source text,
+    OUT rule text,
+    OUT until timestamptz,
+    OUT other {{item_id}}
+) LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $body$
+#variable_conflict use_column
+DECLARE
+    wanted {{item_id}}{{item_id_collation}} := comparable_item(item);
+    request list_request;
+    entries list_entry[];
+    in_line list_entry[];
+BEGIN
+    IF placement IS NULL THEN
+        request := request_of(
+            kind => list_kind_of('recommend_now'::text),
+            scoring => scoring_of(version),
+            -- The night's list is read whole. A visit's is scored, so it is cut short.
+            k => CASE WHEN cardinality(items) > 0 THEN 1000 ELSE 100000 END,
+            items => given_items('items'::text, items),
+            among => NULL::{{item_id}}[],
+            excluded => NULL::{{item_id}}[]
+        );
+        request.asker := asker_of((request.scoring).version, user_id, segment => NULL::text, needs_history => true);
+        request := with_exclusions(request);
+        entries := ARRAY(
+            SELECT ROW(NULL, r.item_id, r.score, r.source, r.because_item_id, '{}')::list_entry
+            FROM recommend_now(user_id, items, NULL::{{item_id}}[], request.k, NULL::{{item_id}}[], why_not.version) AS r
+        );
+    ELSE
+        request := with_history(placement_request(placement, user_id, items, among, segment, exclude => NULL::{{item_id}}[]));
+        entries := placed_entries(request);
+        k := request.k;
+    END IF;
+    version := (request.scoring).version;
+    arm := request.arm;
+
+    SELECT e.ordinality, e.source INTO rank, source
+    FROM unnest(entries) WITH ORDINALITY AS e WHERE comparable_item(e.item_id) = wanted;
+    IF FOUND THEN
+        RETURN;
+    END IF;
+
+    rule := CASE WHEN request.arm = 'external' THEN 'external' ELSE obstacle_of(request, wanted, entries) END;
+    IF rule = 'rest' THEN
+        SELECT r.until INTO until FROM resting_at(request) AS r WHERE r.item_id = wanted;
+    ELSIF rule = 'never_together' THEN
+        SELECT min(o.item_id::text) INTO other
+        FROM offer_of(wanted) AS own
+        JOIN apart_pairs AS a ON a.placement = (request.placement).name AND a.number = own.number
+        JOIN numbered_items AS o ON o.number = a.other
+        WHERE comparable_item(o.item_id) = ANY (request.items || ARRAY(SELECT comparable_item(e.item_id) FROM unnest(entries) AS e));
+    ELSIF rule IS NULL AND placement IS NOT NULL THEN
+        -- No rule keeps it out, so it is looked for in a longer list, without the campaigns and what is tried out.
+        request.k := k + 1000;
+        request.placement.explore := 0;
+        request.placement.has_campaigns := false;
+        in_line := ARRAY(
+            SELECT e FROM unnest(placed_entries(request)) AS e
+            WHERE e.item_id NOT IN (SELECT shown.item_id FROM unnest(entries) AS shown)
+        );
+        SELECT cardinality(entries) + e.ordinality INTO rank
+        FROM unnest(in_line) WITH ORDINALITY AS e WHERE comparable_item(e.item_id) = wanted;
+    END IF;
+END
+$body$;
+
+COMMENT ON FUNCTION why_not IS 'Internal: an item''s rank in a list, or the rule that keeps it out.';

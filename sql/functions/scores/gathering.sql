@@ -1,0 +1,92 @@
+-- These functions find the items that are worth scoring. The planner inlines them.
+
+-- This gives each item that a term reaches, or that is on the night's list.
+--
+--   part    what the terms add to its score
+--   gained  the visit's share of that
+--   mark    the origin that gave most, as marked() has it
+--   listed  its score on the night's list
+--   place   its place there
+CREATE OR REPLACE FUNCTION reached_items(inputs score_inputs, list personal_lists, history shared_histories)
+RETURNS TABLE (number integer, part float8, gained float8, mark float8, listed float8, place integer)
+LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    WITH terms (number, part, gained, mark, place) AS (
+        SELECT *, NULL::integer FROM weighted_terms(
+            inputs.version, inputs.origins, inputs.strengths, inputs.gains, inputs.depths, inputs.reasons, inputs.among
+        )
+        UNION ALL
+        SELECT *, NULL::integer FROM visit_terms(
+            inputs.version, inputs.latest, inputs.origins, inputs.reasons, inputs.similar_gain, inputs.together_gain
+        )
+        UNION ALL
+        -- The user may want their own items again.
+        SELECT number, inputs.fade * list.again_unit * chance, 0::float8, NULL::float8, NULL::integer
+        FROM history_entries(history, list)
+        WHERE list.again_unit > 0
+        UNION ALL
+        -- The night's list adds no term. Its rows only bring their places.
+        SELECT packed_at(list.items, list.width, place), NULL::float8, NULL::float8, NULL::float8, place
+        FROM (SELECT generate_series(1, cardinality(list.scores)) AS place) AS places
+    )
+    SELECT number, sum(part), sum(gained), max(mark), list.scores[max(place)]::float8, max(place)
+    FROM terms
+    GROUP BY number
+$body$;
+
+COMMENT ON FUNCTION reached_items IS 'Internal: the sum of the terms for each item.';
+
+-- This gives the items to score, with the columns of reached_items. They are those of `among`. Without it, they are the
+-- likeliest of the reached items, and those that score most by themselves. Each costs two lookups, so they are picked by
+-- what is known without any.
+CREATE OR REPLACE FUNCTION gathered_items(inputs score_inputs, list personal_lists, history shared_histories)
+RETURNS TABLE (number integer, item_id {{item_id}}, is_reached boolean, part float8, gained float8, mark float8, listed float8, place integer)
+LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    WITH reached AS MATERIALIZED (
+        SELECT * FROM reached_items(inputs, list, history)
+    ),
+    by_guess AS (
+        -- An item that is not on the night's list got no more from the history than the list's last entry.
+        SELECT number, place, part,
+               coalesce(gained, 0) + coalesce(inputs.fade * listed, least(part - gained, inputs.fade * inputs.last_score)) AS guess
+        FROM reached
+        WHERE inputs.among IS NULL
+        ORDER BY guess DESC, place, part DESC
+        OFFSET 0
+    ),
+    likeliest AS (
+        SELECT number, item_id FROM (
+            SELECT *, (SELECT a.item_id FROM allowed_item(by_guess.number, inputs.blocked, inputs.left_out, NULL::{{item_id}}[]) AS a)
+            FROM by_guess
+            ORDER BY guess DESC, place, part DESC
+            OFFSET 0
+        ) AS looked_up
+        WHERE item_id IS NOT NULL
+        ORDER BY guess DESC, place, part DESC
+        FETCH FIRST (inputs.depth + 10) ROWS WITH TIES
+    ),
+    by_standing AS (
+        SELECT (SELECT t.number FROM item_terms AS t WHERE t.standing = counted.standing AND t.version = inputs.version)
+        FROM (
+            SELECT generate_series(1, inputs.eligible) AS standing WHERE inputs.among IS NULL AND NOT inputs.leans_on_list
+        ) AS counted
+        OFFSET 0
+    ),
+    first_standing AS (
+        SELECT number, item_id FROM (
+            SELECT number, (SELECT a.item_id FROM allowed_item(by_standing.number, inputs.blocked, inputs.left_out, NULL::{{item_id}}[]) AS a)
+            FROM by_standing
+            OFFSET 0
+        ) AS looked_up
+        WHERE item_id IS NOT NULL
+        LIMIT inputs.depth + 10
+    ),
+    gathered AS (
+        SELECT unnest(inputs.among) AS number, unnest(inputs.among_ids) AS item_id
+        UNION TABLE likeliest
+        UNION TABLE first_standing
+    )
+    SELECT g.number, g.item_id, r.number IS NOT NULL, r.part, r.gained, r.mark, r.listed, r.place
+    FROM gathered AS g LEFT JOIN reached AS r ON r.number = g.number
+$body$;
+
+COMMENT ON FUNCTION gathered_items IS 'Internal: the items that a request scores.';

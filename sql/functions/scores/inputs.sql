@@ -1,0 +1,118 @@
+-- This works out what scoring starts from. The type score_inputs describes each field.
+--
+--   leans_on_list  the night's list is expected to fill the page, so fewer weights are read, and no popular items
+CREATE OR REPLACE FUNCTION score_inputs_of(
+    request list_request,
+    list personal_lists,
+    history shared_histories,
+    depth bigint,
+    leans_on_list boolean
+) RETURNS score_inputs
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    scoring version_scoring := request.scoring;
+    inputs score_inputs;
+    visit_weight real;
+    visit_scale float8;
+BEGIN
+    inputs.version := scoring.version;
+    inputs.eligible := scoring.eligible;
+    inputs.ranked := scoring.ranked;
+    inputs.depth := depth;
+    inputs.leans_on_list := leans_on_list;
+    inputs.blocked := request.blocked;
+    inputs.left_out := request.left_out;
+    inputs.never_named := coalesce((request.asker).banned || history.declined, '{}');
+    inputs.last_score := list.scores[cardinality(list.scores)];
+    inputs.fade := 1;
+    IF scoring.excludes_seen AND (request.kind).keeps_seen THEN
+        inputs.kept_seen := history.items;
+    END IF;
+
+    IF cardinality(request.visited) > 0 THEN
+        inputs.latest := request.visited[:50];
+        IF length(list.chances) > 0 THEN
+            inputs.fade := list.fade;
+            visit_weight := list.visit_weight;
+            -- The gains were learned for strangers. For a known user they are scaled by their own best score.
+            visit_scale := 0.1 * greatest(list.scores[1], 0);
+        ELSE
+            visit_weight := coalesce(scoring.weights_gain, scoring.first_visit_weight);
+            visit_scale := 1;
+            inputs.popular_gain := scoring.popular_gain;
+        END IF;
+        inputs.similar_gain := visit_scale * scoring.similar_gain;
+        inputs.together_gain := visit_scale * scoring.together_gain;
+    END IF;
+
+    IF request.among IS NOT NULL THEN
+        SELECT coalesce(array_agg(a.number), '{}'), array_agg(a.item_id)
+        INTO inputs.among, inputs.among_ids
+        FROM allowed_among(request.blocked, request.left_out, request.among) AS a;
+    END IF;
+
+    SELECT o.numbers, o.strengths, o.gains, o.depths, o.reasons
+    INTO inputs.origins, inputs.strengths, inputs.gains, inputs.depths, inputs.reasons
+    FROM score_origins(
+        history, list,
+        visited => inputs.latest,
+        fade => inputs.fade,
+        visit_weight => visit_weight,
+        never_named => inputs.never_named,
+        most_items => CASE WHEN leans_on_list THEN 6 ELSE 30 END,
+        most_weights => CASE WHEN leans_on_list THEN 400 ELSE 2000 END
+    ) AS o;
+    RETURN inputs;
+END
+$body$;
+
+COMMENT ON FUNCTION score_inputs_of IS 'Internal: what the scores of a request start from.';
+
+-- This gives the origins of the scores, as arrays in one order. They are the user's heaviest items and those of this visit.
+--
+-- An origin's strength is its weight in the history, faded because the user has come back, or else the weight of a
+-- visit's item if that is more. Its gain is what the visit added. The planner inlines this function.
+--
+--   most_items    how many items of the history count
+--   most_weights  how many weights are read in all; the origins share them by their strengths
+CREATE OR REPLACE FUNCTION score_origins(
+    history shared_histories,
+    list personal_lists,
+    visited integer[],
+    fade float8,
+    visit_weight real,
+    never_named integer[],
+    most_items integer,
+    most_weights integer
+) RETURNS TABLE (numbers integer[], strengths real[], gains real[], depths integer[], reasons {{item_id}}[])
+LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    WITH own AS MATERIALIZED (
+        SELECT place, number, weight FROM history_entries(history, list)
+    ),
+    history_and_visit (place, number, past, now) AS (
+        (SELECT place, number, fade * weight, 0 FROM own ORDER BY weight DESC, place LIMIT most_items)
+        UNION ALL
+        SELECT place, number, fade * weight, 0 FROM own WHERE number = ANY (visited)
+        UNION ALL
+        SELECT -array_position(visited, number), number, 0, visit_weight FROM unnest(visited) AS number
+    ),
+    origins AS (
+        SELECT number,
+               max(past) AS past,
+               max(greatest(past, now)) AS strength,
+               sum(max(greatest(past, now))) OVER () AS total
+        FROM history_and_visit
+        GROUP BY number
+        HAVING max(greatest(past, now)) > 1e-15
+        -- Numbers depend on earlier nights, so they must not decide the order of a sum, or a tie.
+        ORDER BY min(place)
+    )
+    SELECT array_agg(number),
+           array_agg(strength::real),
+           array_agg((strength - past)::real),
+           array_agg(ceil(most_weights * strength / total)::integer),
+           array_agg((SELECT r.item_id FROM shown_item(origins.number, never_named) AS r))
+    FROM origins
+$body$;
+
+COMMENT ON FUNCTION score_origins IS 'Internal: the items that a request''s scores start from.';

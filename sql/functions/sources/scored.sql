@@ -1,0 +1,38 @@
+-- This source scores items on the spot, from the asker's history and visit. Its parts are in scores/, and
+-- docs/method.md gives the method.
+--
+-- Nested loops are off. The planner takes every array for a short one, and a loop over two long ones costs their product.
+CREATE OR REPLACE FUNCTION scored_entries(request list_request, depth bigint) RETURNS list_entry[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET enable_nestloop = off AS $body$
+DECLARE
+    list personal_lists := (request.asker).list;
+    history shared_histories := (request.asker).history;
+    -- The night's list holds exactly what the history adds to its items. While it can fill the page, a few weights do.
+    leans_on_list boolean := (request.among IS NULL AND cardinality(list.scores) >= greatest(depth, 1)) IS TRUE;
+    inputs score_inputs;
+    best list_entry[];
+BEGIN
+    LOOP
+        inputs := score_inputs_of(request, list, history, depth, leans_on_list => leans_on_list);
+        best := ARRAY(SELECT e FROM labelled_items(inputs, list, history) AS e);
+        EXIT WHEN cardinality(best) >= depth OR NOT leans_on_list;
+        -- Today's rules have taken too much of the night's list.
+        leans_on_list := false;
+    END LOOP;
+    RETURN best;
+END
+$body$;
+
+COMMENT ON FUNCTION scored_entries IS 'Internal: the best candidates for a user, from the published weights and history.';
+
+-- This source goes on where the popular list ends. Without a user and a visit, an item's score is its popularity.
+CREATE OR REPLACE FUNCTION stranger_entries(request list_request, depth bigint) RETURNS list_entry[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    request.asker := NULL;
+    request.visited := NULL;
+    RETURN scored_entries(request, depth);
+END
+$body$;
+
+COMMENT ON FUNCTION stranger_entries IS 'Internal: the most popular items that a request may list.';

@@ -1,0 +1,1153 @@
+-- These are today's tables and types. A new schema is made from this file, and an older one gets here through migrations/.
+-- A change needs both, and a test holds them equal.
+--
+-- A table that a publication covers can be updated only if it has a replica identity. So each one that has no primary key
+-- is given REPLICA IDENTITY FULL.
+
+
+-- The schema's own records
+-- ------------------------
+
+-- Alembic keeps this table.
+CREATE TABLE ease_schema_version (
+    version_num varchar(32) NOT NULL,
+    CONSTRAINT ease_schema_version_pkc PRIMARY KEY (version_num)
+);
+COMMENT ON TABLE ease_schema_version IS 'Internal: the last migration applied.';
+COMMENT ON COLUMN ease_schema_version.version_num IS 'The migration''s number.';
+
+CREATE TABLE definition_records (
+    digest text,
+    names text[] NOT NULL
+);
+ALTER TABLE definition_records REPLICA IDENTITY FULL;
+INSERT INTO definition_records (names) VALUES ('{}');
+COMMENT ON TABLE definition_records IS 'Internal: one row that says which views and functions the schema has.';
+COMMENT ON COLUMN definition_records.digest IS 'A digest of their definitions.';
+COMMENT ON COLUMN definition_records.names IS 'Their names. Any other object of such a name is somebody else''s.';
+
+CREATE TABLE installation (
+    id uuid PRIMARY KEY DEFAULT gen_random_uuid(),
+    user_type text NOT NULL,
+    item_type text NOT NULL,
+    home jsonb,
+    inherited text[] NOT NULL DEFAULT '{}',
+    adopted text[] NOT NULL DEFAULT '{}',
+    comparisons jsonb NOT NULL DEFAULT '{}',
+    pinned integer[] NOT NULL DEFAULT '{}',
+    begun_artifacts text[] NOT NULL DEFAULT '{}',
+    may_clear_folders boolean NOT NULL DEFAULT true,
+    freshness jsonb,
+    sent_warnings text[] NOT NULL DEFAULT '{}',
+    pending_upgrades text[] NOT NULL DEFAULT '{}',
+    undone integer[] NOT NULL DEFAULT '{}',
+    has_unfinished_erasure boolean NOT NULL DEFAULT false,
+    earlier_live integer[] NOT NULL DEFAULT '{}',
+    source_marks text[] NOT NULL DEFAULT '{}'
+);
+COMMENT ON TABLE installation IS 'Internal: this schema''s identity and id types.';
+COMMENT ON COLUMN installation.id IS 'Keeps this schema''s artifacts apart from another''s.';
+COMMENT ON COLUMN installation.user_type IS 'The SQL type of user ids.';
+COMMENT ON COLUMN installation.item_type IS 'The SQL type of item ids.';
+COMMENT ON COLUMN installation.home IS 'The database in which this identity is valid. A copy takes a new one.';
+COMMENT ON COLUMN installation.inherited IS 'The identities that this schema was copied from. Their files are only read.';
+COMMENT ON COLUMN installation.adopted IS 'Earlier identities whose files are now this schema''s own.';
+COMMENT ON COLUMN installation.comparisons IS 'How the source compares ids, where it is not by their spelling.';
+COMMENT ON COLUMN installation.pinned IS 'The versions that do not expire.';
+COMMENT ON COLUMN installation.begun_artifacts IS 'The names of the latest artifacts that a run began to write.';
+COMMENT ON COLUMN installation.may_clear_folders IS 'Whether unknown artifacts in its folders are a predecessor''s.';
+COMMENT ON COLUMN installation.freshness IS 'The check fresh_source, as the last run found it.';
+COMMENT ON COLUMN installation.sent_warnings IS 'The standing warnings that the webhook has been told of.';
+COMMENT ON COLUMN installation.pending_upgrades IS 'The steps that an upgrade from an earlier release has yet to take.';
+COMMENT ON COLUMN installation.undone IS 'The rolled-back versions whose changes no night may publish again.';
+COMMENT ON COLUMN installation.has_unfinished_erasure IS 'Whether the store may still hold users who were erased during a run.';
+COMMENT ON COLUMN installation.earlier_live IS 'The versions that were live before this one, oldest first. A rollback goes back along them.';
+COMMENT ON COLUMN installation.source_marks IS 'Digests of the tables and columns that the users come from.';
+
+-- It is unlogged, so that it reaches no replica and no subscriber. It has no index, so emptying it needs no room.
+CREATE UNLOGGED TABLE spare_room (
+    filler integer NOT NULL
+) WITH (fillfactor = 10);
+ALTER TABLE spare_room REPLICA IDENTITY FULL;
+COMMENT ON TABLE spare_room IS 'Internal: 2 MiB that are given up when the disk is full, since even making room takes some.';
+COMMENT ON COLUMN spare_room.filler IS 'Zeros.';
+
+CREATE TABLE erased_users (
+    id_digest text PRIMARY KEY,
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+COMMENT ON TABLE erased_users IS 'Internal: users that every run must leave out.';
+COMMENT ON COLUMN erased_users.id_digest IS 'SHA-256 of the erased id''s text.';
+COMMENT ON COLUMN erased_users.created_at IS 'When this row was written.';
+
+
+-- Versions and runs
+-- -----------------
+
+CREATE TABLE version_records (
+    version integer PRIMARY KEY,
+    status text NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    trained_at timestamptz NOT NULL,
+    trained_as integer NOT NULL,
+    is_kept boolean NOT NULL DEFAULT true,
+    has_lists boolean NOT NULL,
+    was_promoted boolean NOT NULL DEFAULT false,
+    was_rolled_back boolean NOT NULL DEFAULT false,
+    predates_erasure boolean NOT NULL,
+    users bigint NOT NULL,
+    items bigint NOT NULL,
+    interactions bigint NOT NULL,
+    source_rows bigint NOT NULL,
+    settings jsonb NOT NULL,
+    choices jsonb NOT NULL,
+    training jsonb NOT NULL,
+    metrics jsonb NOT NULL,
+    intervals jsonb NOT NULL,
+    artifact text NOT NULL,
+    digests jsonb NOT NULL,
+    profile jsonb,
+    quality jsonb,
+    variant text NOT NULL DEFAULT '',
+    follows integer,
+    is_dry_run boolean NOT NULL DEFAULT false,
+    CHECK (status IN ('published', 'rejected', 'withheld'))
+);
+CREATE INDEX version_records_needed ON version_records (version) WHERE is_kept OR profile IS NOT NULL;
+CREATE INDEX version_records_trained ON version_records (version) WHERE trained_as = version;
+CREATE INDEX version_records_variant ON version_records (variant, version) WHERE is_kept;
+COMMENT ON TABLE version_records IS 'Internal: read model_versions.';
+COMMENT ON COLUMN version_records.version IS 'The version''s number.';
+COMMENT ON COLUMN version_records.status IS 'published, rejected or withheld; a run may also be unchanged, done or failed.';
+COMMENT ON COLUMN version_records.created_at IS 'When this row was written.';
+COMMENT ON COLUMN version_records.trained_at IS 'When the model was trained.';
+COMMENT ON COLUMN version_records.trained_as IS 'The version whose model this is: itself, unless it is a refresh.';
+COMMENT ON COLUMN version_records.is_kept IS 'Whether the lists and the artifact still exist.';
+COMMENT ON COLUMN version_records.has_lists IS 'False if the weights were unfit to score with.';
+COMMENT ON COLUMN version_records.was_promoted IS 'Whether a person published it on purpose.';
+COMMENT ON COLUMN version_records.was_rolled_back IS 'Whether a rollback took it from readers.';
+COMMENT ON COLUMN version_records.predates_erasure IS 'Whether the weights were trained before the latest erasure.';
+COMMENT ON COLUMN version_records.users IS 'The number of users in R, or in live_metrics the number judged.';
+COMMENT ON COLUMN version_records.items IS 'The number of items in R.';
+COMMENT ON COLUMN version_records.interactions IS 'The number of non-zero entries in R.';
+COMMENT ON COLUMN version_records.source_rows IS 'The number of source rows that R was built from.';
+COMMENT ON COLUMN version_records.settings IS 'The settings that the version was made with.';
+COMMENT ON COLUMN version_records.choices IS 'The values of lambda, recency, trend and blend. Half-lives are in days.';
+COMMENT ON COLUMN version_records.training IS 'How the model was computed: kind, solver, precision, and update or refit.';
+COMMENT ON COLUMN version_records.metrics IS 'Ranking metrics, by model and then by name.';
+COMMENT ON COLUMN version_records.intervals IS '95% bootstrap intervals of the metrics.';
+COMMENT ON COLUMN version_records.artifact IS 'The folder or URL of the stored model; NULL in model_versions once it has expired.';
+COMMENT ON COLUMN version_records.digests IS 'Fingerprints of the data, settings and rules that the version came from.';
+COMMENT ON COLUMN version_records.profile IS 'What the gate needs in order to judge a successor.';
+COMMENT ON COLUMN version_records.quality IS 'How lists that are made as its own did on held-out rows, beside trending items.';
+COMMENT ON COLUMN version_records.variant IS 'The NAME of [variants.NAME], or a blank for a version of the main settings.';
+COMMENT ON COLUMN version_records.follows IS 'For a variant, the version that was live when this one was made.';
+COMMENT ON COLUMN version_records.is_dry_run IS 'Whether a dry run made it.';
+
+CREATE TABLE live_version (
+    version integer,
+    is_held boolean NOT NULL DEFAULT false,
+    FOREIGN KEY (version) REFERENCES version_records
+);
+ALTER TABLE live_version REPLICA IDENTITY FULL;
+INSERT INTO live_version DEFAULT VALUES;
+ANALYZE live_version;
+COMMENT ON TABLE live_version IS 'Internal: the one row that says which version readers get.';
+COMMENT ON COLUMN live_version.version IS 'The version''s number.';
+COMMENT ON COLUMN live_version.is_held IS 'Whether new versions are withheld until a promotion.';
+
+CREATE TABLE check_records (
+    version integer NOT NULL,
+    position integer NOT NULL,
+    name text NOT NULL,
+    outcome text NOT NULL,
+    value float8,
+    limit_value float8,
+    detail text NOT NULL,
+    finding text NOT NULL DEFAULT '',
+    PRIMARY KEY (version, "position"),
+    CHECK (outcome IN ('passed', 'warned', 'failed', 'skipped')),
+    FOREIGN KEY (version) REFERENCES version_records
+);
+COMMENT ON TABLE check_records IS 'Internal: read checks.';
+COMMENT ON COLUMN check_records.version IS 'The version''s number.';
+COMMENT ON COLUMN check_records.position IS 'The order in which checks are shown.';
+COMMENT ON COLUMN check_records.name IS 'The check.';
+COMMENT ON COLUMN check_records.outcome IS 'passed, warned, failed or skipped.';
+COMMENT ON COLUMN check_records.value IS 'What the check measured.';
+COMMENT ON COLUMN check_records.limit_value IS 'What the value was held against.';
+COMMENT ON COLUMN check_records.detail IS 'What was found, in words.';
+COMMENT ON COLUMN check_records.finding IS 'What was found, without the advice.';
+
+CREATE TABLE run_records (
+    run bigint GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME run_records_run_seq) PRIMARY KEY,
+    command text NOT NULL,
+    status text NOT NULL,
+    version integer,
+    finished_at timestamptz NOT NULL DEFAULT now(),
+    rows_read bigint,
+    seconds jsonb NOT NULL,
+    detail text NOT NULL
+);
+COMMENT ON TABLE run_records IS 'Internal: read run_history.';
+COMMENT ON COLUMN run_records.run IS 'The run''s number.';
+COMMENT ON COLUMN run_records.command IS 'run, dry-run, tune, refresh, rollback, promote or forget.';
+COMMENT ON COLUMN run_records.status IS 'published, rejected or withheld; a run may also be unchanged, done or failed.';
+COMMENT ON COLUMN run_records.version IS 'The version''s number.';
+COMMENT ON COLUMN run_records.finished_at IS 'When the run ended.';
+COMMENT ON COLUMN run_records.rows_read IS 'Source rows that crossed the wire.';
+COMMENT ON COLUMN run_records.seconds IS 'The time of each stage.';
+COMMENT ON COLUMN run_records.detail IS 'What was found, in words.';
+
+CREATE TABLE tuning_records (
+    settings_digest text NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    data_clock float8,
+    choices jsonb NOT NULL,
+    detail text NOT NULL,
+    version integer,
+    PRIMARY KEY (settings_digest, created_at)
+);
+CREATE INDEX tuning_records_created_at ON tuning_records (created_at);
+COMMENT ON TABLE tuning_records IS 'Internal: tuned values, for later nights to reuse.';
+COMMENT ON COLUMN tuning_records.settings_digest IS 'A fingerprint of the settings that were tuned for.';
+COMMENT ON COLUMN tuning_records.created_at IS 'When this row was written.';
+COMMENT ON COLUMN tuning_records.data_clock IS 'The newest time in the data, in seconds since 1970.';
+COMMENT ON COLUMN tuning_records.choices IS 'The values of lambda, recency, trend and blend. Half-lives are in days.';
+COMMENT ON COLUMN tuning_records.detail IS 'What was found, in words.';
+COMMENT ON COLUMN tuning_records.version IS 'The version that it was made for. It is in force once that has been published.';
+
+CREATE TABLE live_metric_records (
+    version integer NOT NULL,
+    measured_at timestamptz NOT NULL DEFAULT now(),
+    users bigint NOT NULL,
+    metrics jsonb NOT NULL,
+    PRIMARY KEY (version, measured_at),
+    FOREIGN KEY (version) REFERENCES version_records
+);
+COMMENT ON TABLE live_metric_records IS 'Internal: read live_metrics.';
+COMMENT ON COLUMN live_metric_records.version IS 'The version''s number.';
+COMMENT ON COLUMN live_metric_records.measured_at IS 'When the lists were scored.';
+COMMENT ON COLUMN live_metric_records.users IS 'The number of users in R, or in live_metrics the number judged.';
+COMMENT ON COLUMN live_metric_records.metrics IS 'Ranking metrics, by model and then by name.';
+
+CREATE TABLE variant_records (
+    name text PRIMARY KEY,
+    trouble text,
+    stale_days date[] NOT NULL DEFAULT '{}'
+);
+COMMENT ON TABLE variant_records IS 'Internal: how each variant has fared.';
+COMMENT ON COLUMN variant_records.name IS 'Its name in the settings.';
+COMMENT ON COLUMN variant_records.trouble IS 'Why it is stale now.';
+COMMENT ON COLUMN variant_records.stale_days IS 'The days on which its lists were older than the live ones.';
+
+
+-- The stock and the bans
+-- ----------------------
+-- These say what may be shown now. They belong to no version, and they only ever take entries away.
+
+CREATE TABLE numbered_items (
+    number integer PRIMARY KEY,
+    item_id {{item_id}} NOT NULL,
+    is_offered boolean NOT NULL,
+    UNIQUE (item_id)
+) WITH (vacuum_truncate = false);
+-- Every entry of every list is looked up here, so the index alone gives the answer.
+CREATE UNIQUE INDEX numbered_items_offered ON numbered_items (number) INCLUDE (item_id) WHERE is_offered;
+COMMENT ON TABLE numbered_items IS 'Internal: the items that a version or a rule names.';
+COMMENT ON COLUMN numbered_items.number IS 'What all other tables call the item. It is the same in every version.';
+COMMENT ON COLUMN numbered_items.item_id IS 'The item, as in the source.';
+COMMENT ON COLUMN numbered_items.is_offered IS 'Whether it is in the catalogue, is eligible, and has a boost above 0.';
+
+-- Most shops count their items from 1, and such an id serves as its own number. While it is on offer, the lists that are
+-- read most need not look it up.
+CREATE TABLE item_filter (
+    needs_lookup varbit NOT NULL,
+    exact_below integer NOT NULL
+) WITH (vacuum_truncate = false);
+ALTER TABLE item_filter
+    REPLICA IDENTITY FULL,
+    ALTER needs_lookup SET STATISTICS 0,
+    ALTER needs_lookup SET STORAGE PLAIN;
+INSERT INTO item_filter VALUES ('1', 0);
+ANALYZE item_filter;
+COMMENT ON TABLE item_filter IS 'Internal: one row that spares most lookups in numbered_items.';
+COMMENT ON COLUMN item_filter.needs_lookup IS 'If the bit at a number modulo the length is 0, that item is on offer, and the number is its id.';
+COMMENT ON COLUMN item_filter.exact_below IS 'For a smaller number, a bit of 1 can only mean that the item is not on offer.';
+
+CREATE TABLE banned_pairs (
+    user_id {{user_id}} NOT NULL,
+    number integer NOT NULL,
+    PRIMARY KEY (user_id, number)
+) WITH (vacuum_truncate = false);
+COMMENT ON TABLE banned_pairs IS 'Internal: the answer of publish.exclude.';
+COMMENT ON COLUMN banned_pairs.user_id IS 'The user, as that query spells them.';
+COMMENT ON COLUMN banned_pairs.number IS 'The item that they must not get.';
+
+CREATE TABLE erased_bans (
+    id_digest text NOT NULL,
+    number integer NOT NULL,
+    PRIMARY KEY (id_digest, number)
+) WITH (vacuum_truncate = false);
+COMMENT ON TABLE erased_bans IS 'Internal: the bans of erased users, whom no table may name.';
+COMMENT ON COLUMN erased_bans.id_digest IS 'The digest of the user, as in erased_users.';
+COMMENT ON COLUMN erased_bans.number IS 'The item, as numbered_items numbers it.';
+
+CREATE TABLE stock_changes (
+    number integer PRIMARY KEY,
+    is_arrival boolean NOT NULL,
+    changed_at timestamptz NOT NULL,
+    is_forced boolean NOT NULL DEFAULT false
+);
+COMMENT ON TABLE stock_changes IS 'Internal: the items that came or left within a day of the stock''s last change.';
+COMMENT ON COLUMN stock_changes.number IS 'The item, as numbered_items numbers it.';
+COMMENT ON COLUMN stock_changes.is_arrival IS 'Whether it came for the first time. Otherwise it left.';
+COMMENT ON COLUMN stock_changes.changed_at IS 'When that was.';
+COMMENT ON COLUMN stock_changes.is_forced IS 'Whether somebody has accepted it with --force.';
+
+CREATE TABLE rule_records (
+    name text PRIMARY KEY,
+    fingerprint text,
+    is_set boolean NOT NULL DEFAULT false,
+    read_at timestamptz,
+    changed_at timestamptz,
+    trouble text,
+    figures jsonb NOT NULL DEFAULT '{}',
+    refused jsonb NOT NULL DEFAULT '{}',
+    asked jsonb NOT NULL DEFAULT '{}'
+);
+INSERT INTO rule_records (name) VALUES ('stock'), ('bans');
+COMMENT ON TABLE rule_records IS 'Internal: how each rule was last read and applied.';
+COMMENT ON COLUMN rule_records.name IS 'stock, bans, or the key of the query in the settings.';
+COMMENT ON COLUMN rule_records.fingerprint IS 'That of the answer that readers get, or NULL if they get only part of one.';
+COMMENT ON COLUMN rule_records.is_set IS 'Whether a query gave that answer. Without one, every item is on offer.';
+COMMENT ON COLUMN rule_records.read_at IS 'When the latest reading began.';
+COMMENT ON COLUMN rule_records.changed_at IS 'When a reading last changed what readers get.';
+COMMENT ON COLUMN rule_records.trouble IS 'Why the latest reading was refused, or failed.';
+COMMENT ON COLUMN rule_records.figures IS 'For each check, the largest change that was accepted on each recent day.';
+COMMENT ON COLUMN rule_records.refused IS 'The value of each measure for which its last change was refused.';
+COMMENT ON COLUMN rule_records.asked IS 'A digest of each key of the settings that was set when its answer was last applied.';
+
+
+-- The lists of each version
+-- -------------------------
+-- Each list is one row, and all versions are in the same tables. Publishing is an INSERT and an UPDATE of live_version,
+-- and retiring is a DELETE. None of these waits for a reader, or hides rows from an older snapshot.
+--
+-- A column of the type varbit holds whole numbers of one width side by side, which packed_at reads. An item then takes
+-- two or three bytes in a list, where its id would take eight or more.
+--
+-- The long columns have no statistics, which are slow to gather and which no plan uses. They are not compressed either,
+-- since they would be unpacked for each element.
+
+CREATE TABLE version_scoring (
+    version integer PRIMARY KEY,
+    eligible integer NOT NULL,
+    excludes_seen boolean NOT NULL,
+    category_cap integer,
+    family_cap integer,
+    first_visit_weight real NOT NULL,
+    new_item_cap integer,
+    longest_list integer,
+    ranked integer,
+    weights_gain float8,
+    similar_gain float8,
+    together_gain float8,
+    popular_gain float8,
+    has_histories boolean NOT NULL DEFAULT true
+) WITH (vacuum_truncate = false);
+COMMENT ON TABLE version_scoring IS 'Internal: one row for each version that can be scored during a request.';
+COMMENT ON COLUMN version_scoring.version IS 'The version that this row belongs to.';
+COMMENT ON COLUMN version_scoring.eligible IS 'The items up to this standing were eligible when the version was made.';
+COMMENT ON COLUMN version_scoring.excludes_seen IS 'publish.exclude_seen.';
+COMMENT ON COLUMN version_scoring.category_cap IS 'NULL if no category is large enough to break it, as for family_cap.';
+COMMENT ON COLUMN version_scoring.family_cap IS 'publish.family_cap, or NULL.';
+COMMENT ON COLUMN version_scoring.first_visit_weight IS 'The weight of a recent item, for a user who has no history.';
+COMMENT ON COLUMN version_scoring.new_item_cap IS 'The most items without rows that a list holds, while there are enough others.';
+COMMENT ON COLUMN version_scoring.longest_list IS 'Under the caps, no list of the items that were eligible is longer.';
+COMMENT ON COLUMN version_scoring.ranked IS 'The items up to this standing have terms, though only the first `eligible` were on offer then.';
+COMMENT ON COLUMN version_scoring.weights_gain IS 'The factor on the weights of a visit''s items. The four gains are NULL for plain scores.';
+COMMENT ON COLUMN version_scoring.similar_gain IS 'The factor on their similar items.';
+COMMENT ON COLUMN version_scoring.together_gain IS 'The factor on what is bought with them.';
+COMMENT ON COLUMN version_scoring.popular_gain IS 'The factor on popularity, in a stranger''s visit.';
+COMMENT ON COLUMN version_scoring.has_histories IS 'Whether it knows all that each user has had.';
+
+CREATE TABLE personal_lists (
+    version integer NOT NULL,
+    width integer NOT NULL,
+    history bigint NOT NULL,
+    user_id {{user_id}} NOT NULL,
+    fade real NOT NULL,
+    visit_weight real NOT NULL,
+    again_unit real NOT NULL,
+    audience_factor real NOT NULL,
+    top_factor real NOT NULL,
+    top_chance real NOT NULL,
+    scores real[] NOT NULL,
+    items varbit NOT NULL,
+    reasons varbit NOT NULL,
+    shortfalls varbit NOT NULL,
+    chances varbit NOT NULL,
+    PRIMARY KEY (version, user_id)
+) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
+ALTER TABLE personal_lists
+    ALTER scores SET STATISTICS 0,
+    ALTER scores SET STORAGE EXTERNAL,
+    ALTER items SET STATISTICS 0,
+    ALTER items SET STORAGE EXTERNAL,
+    ALTER reasons SET STATISTICS 0,
+    ALTER reasons SET STORAGE EXTERNAL,
+    ALTER shortfalls SET STATISTICS 0,
+    ALTER shortfalls SET STORAGE EXTERNAL,
+    ALTER chances SET STATISTICS 0,
+    ALTER chances SET STORAGE EXTERNAL;
+COMMENT ON TABLE personal_lists IS 'Internal: each user''s list, and the factors on their history that change every night.';
+COMMENT ON COLUMN personal_lists.version IS 'The version that this row belongs to.';
+COMMENT ON COLUMN personal_lists.width IS 'The bits that each item''s number takes in this row.';
+COMMENT ON COLUMN personal_lists.history IS 'The key of a row of shared_histories, which is a hash of the user and of its content.';
+COMMENT ON COLUMN personal_lists.user_id IS 'The user, as in the source.';
+COMMENT ON COLUMN personal_lists.fade IS 'The factor on the history once the user has been back.';
+COMMENT ON COLUMN personal_lists.visit_weight IS 'The weight of a recent item.';
+COMMENT ON COLUMN personal_lists.again_unit IS 'What a chance of 1 adds to a score.';
+COMMENT ON COLUMN personal_lists.audience_factor IS 'It makes this user''s scores comparable with those of others.';
+COMMENT ON COLUMN personal_lists.top_factor IS 'The largest factor that turns an amount of the history into its weight in a score.';
+COMMENT ON COLUMN personal_lists.top_chance IS 'The largest chance that one of the user''s items is wanted again, times its boost.';
+COMMENT ON COLUMN personal_lists.scores IS 'The score of each entry.';
+COMMENT ON COLUMN personal_lists.items IS 'The numbers of items. A list has the best first, and a history those that only count as seen last.';
+COMMENT ON COLUMN personal_lists.reasons IS 'The reason for each of the first ten entries, or 0.';
+COMMENT ON COLUMN personal_lists.shortfalls IS 'For each item that has a weight, the share by which its factor is below top_factor, in 16 bits.';
+COMMENT ON COLUMN personal_lists.chances IS 'For each item that has a weight, its chance to be wanted again as a share of top_chance, in 24 bits.';
+
+CREATE TABLE shared_histories (
+    history bigint PRIMARY KEY,
+    items integer[] NOT NULL,
+    amounts real[] NOT NULL,
+    declined integer[] NOT NULL
+) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
+ALTER TABLE shared_histories
+    ALTER items SET STATISTICS 0,
+    ALTER items SET STORAGE EXTERNAL,
+    ALTER amounts SET STATISTICS 0,
+    ALTER amounts SET STORAGE EXTERNAL,
+    ALTER declined SET STATISTICS 0,
+    ALTER declined SET STORAGE EXTERNAL;
+COMMENT ON TABLE shared_histories IS 'Internal: what a user has had. Versions share the row until that changes.';
+COMMENT ON COLUMN shared_histories.history IS 'The key of a row of shared_histories, which is a hash of the user and of its content.';
+COMMENT ON COLUMN shared_histories.items IS 'The numbers of items. A list has the best first, and a history those that only count as seen last.';
+COMMENT ON COLUMN shared_histories.amounts IS 'The values of R for the first items, or nothing if they are all 1.';
+COMMENT ON COLUMN shared_histories.declined IS 'The items that the user returned or disliked.';
+
+CREATE TABLE similar_lists (
+    version integer NOT NULL,
+    width integer NOT NULL,
+    number integer NOT NULL,
+    shown integer NOT NULL,
+    scores real[] NOT NULL,
+    items varbit NOT NULL,
+    PRIMARY KEY (version, number)
+) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
+ALTER TABLE similar_lists
+    ALTER scores SET STATISTICS 0,
+    ALTER scores SET STORAGE EXTERNAL,
+    ALTER items SET STATISTICS 0,
+    ALTER items SET STORAGE EXTERNAL;
+COMMENT ON TABLE similar_lists IS 'Internal: read similar_items.';
+COMMENT ON COLUMN similar_lists.version IS 'The version that this row belongs to.';
+COMMENT ON COLUMN similar_lists.width IS 'The bits that each item''s number takes in this row.';
+COMMENT ON COLUMN similar_lists.number IS 'The item, as numbered_items numbers it.';
+COMMENT ON COLUMN similar_lists.shown IS 'The most entries that similar_items shows. Baskets use them all.';
+COMMENT ON COLUMN similar_lists.scores IS 'The score of each entry.';
+COMMENT ON COLUMN similar_lists.items IS 'The numbers of items. A list has the best first, and a history those that only count as seen last.';
+
+CREATE TABLE together_lists (
+    version integer NOT NULL,
+    width integer NOT NULL,
+    number integer NOT NULL,
+    baskets integer[] NOT NULL,
+    scores real[] NOT NULL,
+    items varbit NOT NULL,
+    PRIMARY KEY (version, number)
+) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
+ALTER TABLE together_lists
+    ALTER baskets SET STATISTICS 0,
+    ALTER baskets SET STORAGE EXTERNAL,
+    ALTER scores SET STATISTICS 0,
+    ALTER scores SET STORAGE EXTERNAL,
+    ALTER items SET STATISTICS 0,
+    ALTER items SET STORAGE EXTERNAL;
+COMMENT ON TABLE together_lists IS 'Internal: read bought_together.';
+COMMENT ON COLUMN together_lists.version IS 'The version that this row belongs to.';
+COMMENT ON COLUMN together_lists.width IS 'The bits that each item''s number takes in this row.';
+COMMENT ON COLUMN together_lists.number IS 'The item, as numbered_items numbers it.';
+COMMENT ON COLUMN together_lists.baskets IS 'How many baskets held each pair.';
+COMMENT ON COLUMN together_lists.scores IS 'The score of each entry.';
+COMMENT ON COLUMN together_lists.items IS 'The numbers of items. A list has the best first, and a history those that only count as seen last.';
+
+CREATE TABLE fallback_lists (
+    version integer PRIMARY KEY,
+    width integer NOT NULL,
+    scores real[] NOT NULL,
+    items varbit NOT NULL
+) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
+ALTER TABLE fallback_lists
+    ALTER scores SET STATISTICS 0,
+    ALTER scores SET STORAGE EXTERNAL,
+    ALTER items SET STATISTICS 0,
+    ALTER items SET STORAGE EXTERNAL;
+COMMENT ON TABLE fallback_lists IS 'Internal: read popular_items.';
+COMMENT ON COLUMN fallback_lists.version IS 'The version that this row belongs to.';
+COMMENT ON COLUMN fallback_lists.width IS 'The bits that each item''s number takes in this row.';
+COMMENT ON COLUMN fallback_lists.scores IS 'The score of each entry.';
+COMMENT ON COLUMN fallback_lists.items IS 'The numbers of items. A list has the best first, and a history those that only count as seen last.';
+
+CREATE TABLE weight_lists (
+    version integer NOT NULL,
+    width integer NOT NULL,
+    number integer NOT NULL,
+    weights real[] NOT NULL,
+    targets varbit NOT NULL,
+    source_weights real[] NOT NULL,
+    sources varbit NOT NULL,
+    PRIMARY KEY (version, number)
+) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
+ALTER TABLE weight_lists
+    ALTER weights SET STATISTICS 0,
+    ALTER weights SET STORAGE EXTERNAL,
+    ALTER targets SET STATISTICS 0,
+    ALTER targets SET STORAGE EXTERNAL,
+    ALTER source_weights SET STATISTICS 0,
+    ALTER source_weights SET STORAGE EXTERNAL,
+    ALTER sources SET STATISTICS 0,
+    ALTER sources SET STORAGE EXTERNAL;
+COMMENT ON TABLE weight_lists IS 'Internal: the heaviest weights from each item to targets, and into it from sources.';
+COMMENT ON COLUMN weight_lists.version IS 'The version that this row belongs to.';
+COMMENT ON COLUMN weight_lists.width IS 'The bits that each item''s number takes in this row.';
+COMMENT ON COLUMN weight_lists.number IS 'The item, as numbered_items numbers it.';
+COMMENT ON COLUMN weight_lists.weights IS 'One for each target.';
+COMMENT ON COLUMN weight_lists.targets IS 'The items whose scores it changes most, heaviest first.';
+COMMENT ON COLUMN weight_lists.source_weights IS 'One for each source.';
+COMMENT ON COLUMN weight_lists.sources IS 'The items that change its score most.';
+
+CREATE TABLE item_terms (
+    version integer NOT NULL,
+    number integer NOT NULL,
+    standing integer NOT NULL,
+    bias real NOT NULL,
+    popularity real NOT NULL,
+    boost real NOT NULL,
+    groups integer[] NOT NULL,
+    PRIMARY KEY (version, number)
+) WITH (vacuum_truncate = false);
+ALTER TABLE item_terms
+    ALTER groups SET STATISTICS 0,
+    ALTER groups SET STORAGE EXTERNAL;
+-- The standing comes first, so that the planner cannot take this index for a search by number in a new version.
+CREATE UNIQUE INDEX item_terms_standing ON item_terms (standing, version);
+COMMENT ON TABLE item_terms IS 'Internal: what each item of a version scores by itself.';
+COMMENT ON COLUMN item_terms.version IS 'The version that this row belongs to.';
+COMMENT ON COLUMN item_terms.number IS 'The item, as numbered_items numbers it.';
+COMMENT ON COLUMN item_terms.standing IS 'Its place among the version''s items: eligible ones first, by bias and then by popularity. Below 0, it only has groups.';
+COMMENT ON COLUMN item_terms.bias IS 'What the item scores whatever the history.';
+COMMENT ON COLUMN item_terms.popularity IS 'Its score in the popular list.';
+COMMENT ON COLUMN item_terms.boost IS 'catalog.boost. The other figures include it.';
+COMMENT ON COLUMN item_terms.groups IS 'Its categories, above 0, and its family, below 0.';
+
+CREATE TABLE segment_lists (
+    version integer NOT NULL,
+    segment text NOT NULL,
+    width integer NOT NULL,
+    scores real[] NOT NULL,
+    items varbit NOT NULL,
+    PRIMARY KEY (version, segment)
+) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
+COMMENT ON TABLE segment_lists IS 'Internal: the popular list of each segment that differs from everybody.';
+COMMENT ON COLUMN segment_lists.version IS 'The version''s number.';
+COMMENT ON COLUMN segment_lists.segment IS 'A segment''s name. A blank stands for everybody.';
+COMMENT ON COLUMN segment_lists.width IS 'The bits that each item''s number takes in this row.';
+COMMENT ON COLUMN segment_lists.scores IS 'The score of each entry.';
+COMMENT ON COLUMN segment_lists.items IS 'The numbers of items, best first.';
+
+CREATE TABLE category_shares (
+    version integer NOT NULL,
+    category_number integer NOT NULL,
+    category text NOT NULL,
+    share real NOT NULL,
+    PRIMARY KEY (version, category_number)
+) WITH (vacuum_truncate = false);
+CREATE INDEX category_shares_share ON category_shares (share, version);
+COMMENT ON TABLE category_shares IS 'Internal: the categories that had something on offer when a version was made.';
+COMMENT ON COLUMN category_shares.version IS 'The version''s number.';
+COMMENT ON COLUMN category_shares.category_number IS 'Its number within the version.';
+COMMENT ON COLUMN category_shares.category IS 'The category, as publish.categories names it.';
+COMMENT ON COLUMN category_shares.share IS 'Its share of what people have had lately.';
+
+CREATE TABLE item_categories (
+    version integer NOT NULL,
+    number integer NOT NULL,
+    categories integer[] NOT NULL,
+    PRIMARY KEY (version, number)
+) WITH (vacuum_truncate = false);
+COMMENT ON TABLE item_categories IS 'Internal: which of those categories each item is in.';
+COMMENT ON COLUMN item_categories.version IS 'The version''s number.';
+COMMENT ON COLUMN item_categories.number IS 'The item, as numbered_items numbers it.';
+COMMENT ON COLUMN item_categories.categories IS 'The numbers of its categories.';
+
+
+-- Placements and segments
+-- -----------------------
+-- Like the stock, they belong to no version.
+
+CREATE TABLE placement_records (
+    name text PRIMARY KEY,
+    list text NOT NULL,
+    k integer NOT NULL,
+    eligible integer,
+    has_campaigns boolean NOT NULL,
+    has_pairs boolean NOT NULL,
+    rest_after integer,
+    rest_for interval,
+    explore integer NOT NULL,
+    given_order float8 NOT NULL,
+    timezone text NOT NULL,
+    variant text,
+    further_keys jsonb NOT NULL DEFAULT '{}'
+) WITH (vacuum_truncate = false);
+COMMENT ON TABLE placement_records IS 'Internal: each placement, as it was last applied.';
+COMMENT ON COLUMN placement_records.name IS 'The NAME of [placements.NAME].';
+COMMENT ON COLUMN placement_records.list IS 'Which list it starts from.';
+COMMENT ON COLUMN placement_records.k IS 'The length of its list.';
+COMMENT ON COLUMN placement_records.eligible IS 'Its number of rows in placement_items, or NULL if it has no such query.';
+COMMENT ON COLUMN placement_records.has_campaigns IS 'Whether it has rows in campaign_items.';
+COMMENT ON COLUMN placement_records.has_pairs IS 'Whether it has rows in apart_pairs.';
+COMMENT ON COLUMN placement_records.rest_after IS 'After how many showings an item rests.';
+COMMENT ON COLUMN placement_records.rest_for IS 'How long it then rests.';
+COMMENT ON COLUMN placement_records.explore IS 'How many slots go to items that have seldom been shown.';
+COMMENT ON COLUMN placement_records.given_order IS 'The weight of the order of among.';
+COMMENT ON COLUMN placement_records.timezone IS 'Where its days begin.';
+COMMENT ON COLUMN placement_records.variant IS 'The variant whose lists it shows, in place of the live ones.';
+COMMENT ON COLUMN placement_records.further_keys IS 'Those of its keys that are set, are no query, and have no column of their own.';
+
+CREATE TABLE placement_items (
+    placement text NOT NULL,
+    number integer NOT NULL,
+    segment text NOT NULL,
+    PRIMARY KEY (placement, number, segment)
+) WITH (vacuum_truncate = false);
+COMMENT ON TABLE placement_items IS 'Internal: the answer of a placement''s eligible_items.';
+COMMENT ON COLUMN placement_items.placement IS 'The placement''s name.';
+COMMENT ON COLUMN placement_items.number IS 'The item, as numbered_items numbers it.';
+COMMENT ON COLUMN placement_items.segment IS 'A segment''s name. A blank stands for everybody.';
+
+-- The end comes early in the key, so that a request passes over the campaigns that have ended.
+CREATE TABLE campaign_items (
+    placement text NOT NULL,
+    number integer NOT NULL,
+    slot integer NOT NULL,
+    starts_at timestamptz NOT NULL,
+    ends_at timestamptz NOT NULL,
+    PRIMARY KEY (placement, ends_at, starts_at, slot, number)
+) WITH (vacuum_truncate = false);
+COMMENT ON TABLE campaign_items IS 'Internal: the answer of a placement''s campaigns.';
+COMMENT ON COLUMN campaign_items.placement IS 'The placement''s name.';
+COMMENT ON COLUMN campaign_items.number IS 'The item, as numbered_items numbers it.';
+COMMENT ON COLUMN campaign_items.slot IS 'Its place in the list, from 1.';
+COMMENT ON COLUMN campaign_items.starts_at IS 'Its first moment.';
+COMMENT ON COLUMN campaign_items.ends_at IS 'The first moment after it.';
+
+CREATE TABLE apart_pairs (
+    placement text NOT NULL,
+    number integer NOT NULL,
+    other integer NOT NULL,
+    PRIMARY KEY (placement, number, other)
+) WITH (vacuum_truncate = false);
+COMMENT ON TABLE apart_pairs IS 'Internal: the answer of a placement''s never_together, in both directions.';
+COMMENT ON COLUMN apart_pairs.placement IS 'The placement''s name.';
+COMMENT ON COLUMN apart_pairs.number IS 'The item, as numbered_items numbers it.';
+COMMENT ON COLUMN apart_pairs.other IS 'The item that it is kept from.';
+
+CREATE TABLE explore_items (
+    placement text NOT NULL,
+    neighbor integer NOT NULL,
+    number integer NOT NULL,
+    turn integer NOT NULL,
+    nearness real NOT NULL,
+    PRIMARY KEY (placement, neighbor, number)
+) WITH (vacuum_truncate = false);
+COMMENT ON TABLE explore_items IS 'Internal: the items that a placement is trying out, once for each of their neighbours.';
+COMMENT ON COLUMN explore_items.placement IS 'The placement''s name.';
+COMMENT ON COLUMN explore_items.neighbor IS 'An item that is like it, or 0 in the one row that every such item has.';
+COMMENT ON COLUMN explore_items.number IS 'The item, as numbered_items numbers it.';
+COMMENT ON COLUMN explore_items.turn IS 'The lower one is tried first.';
+COMMENT ON COLUMN explore_items.nearness IS 'How similar the two are.';
+
+CREATE TABLE user_segments (
+    user_id {{user_id}} PRIMARY KEY,
+    segment text NOT NULL
+) WITH (vacuum_truncate = false);
+COMMENT ON TABLE user_segments IS 'Internal: the answer of publish.segments.';
+COMMENT ON COLUMN user_segments.user_id IS 'The user, as in the source.';
+COMMENT ON COLUMN user_segments.segment IS 'A segment''s name. A blank stands for everybody.';
+
+
+-- The log, and what the showings earned
+-- -------------------------------------
+
+-- Writing must be cheap, so this table holds ids, which need no lookup.
+CREATE TABLE showing_records (
+    showing bigint GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME showing_records_showing_seq) PRIMARY KEY,
+    shown_at timestamptz NOT NULL,
+    user_id {{user_id}},
+    placement text NOT NULL,
+    item_ids {{item_id}}[] NOT NULL
+) WITH (vacuum_truncate = false);
+CREATE INDEX showing_records_user ON showing_records (user_id, placement, shown_at);
+CREATE INDEX showing_records_time ON showing_records (shown_at);
+COMMENT ON TABLE showing_records IS 'Internal: read showings.';
+COMMENT ON COLUMN showing_records.showing IS 'It counts up as rows are written.';
+COMMENT ON COLUMN showing_records.shown_at IS 'When the list was shown.';
+COMMENT ON COLUMN showing_records.user_id IS 'The user, as in the source.';
+COMMENT ON COLUMN showing_records.placement IS 'The placement''s name.';
+COMMENT ON COLUMN showing_records.item_ids IS 'The items that were shown, in their order.';
+
+CREATE TABLE item_showings (
+    item_id {{item_id}} PRIMARY KEY,
+    times bigint NOT NULL
+) WITH (vacuum_truncate = false);
+COMMENT ON TABLE item_showings IS 'Internal: how often each item has been shown.';
+COMMENT ON COLUMN item_showings.item_id IS 'The item, as in the source.';
+COMMENT ON COLUMN item_showings.times IS 'In how many lists it was shown.';
+
+CREATE TABLE log_progress (
+    counted bigint NOT NULL,
+    basis text,
+    purged_until timestamptz,
+    most_rows jsonb NOT NULL DEFAULT '{}',
+    rows_basis text,
+    night_basis text,
+    trouble text,
+    credit_window float8
+);
+ALTER TABLE log_progress REPLICA IDENTITY FULL;
+INSERT INTO log_progress (counted) VALUES (0);
+COMMENT ON TABLE log_progress IS 'Internal: one row that says how far the log has been worked through.';
+COMMENT ON COLUMN log_progress.counted IS 'The last showing that has been worked through.';
+COMMENT ON COLUMN log_progress.basis IS 'A digest of the settings under which the ledger read the source, or NULL if it never has.';
+COMMENT ON COLUMN log_progress.purged_until IS 'The source has dropped its rows up to this time because they were old.';
+COMMENT ON COLUMN log_progress.most_rows IS 'The most rows that the source has had of each later day, which counts from 1970.';
+COMMENT ON COLUMN log_progress.rows_basis IS 'A digest of the settings under which those rows were counted.';
+COMMENT ON COLUMN log_progress.night_basis IS 'A digest of the settings that shaped the figures in the last night.';
+COMMENT ON COLUMN log_progress.trouble IS 'Why the ledger takes in no rows.';
+COMMENT ON COLUMN log_progress.credit_window IS 'The seconds of impact.window under which the open days were credited.';
+
+CREATE TABLE days_to_count (
+    shown_at timestamptz NOT NULL
+);
+ALTER TABLE days_to_count REPLICA IDENTITY FULL;
+COMMENT ON TABLE days_to_count IS 'Internal: moments whose days must be counted again in placement_days.';
+COMMENT ON COLUMN days_to_count.shown_at IS 'The time of the showing.';
+
+CREATE TABLE counted_days (
+    day date NOT NULL,
+    placement text NOT NULL,
+    starts_at timestamptz NOT NULL,
+    ends_at timestamptz NOT NULL,
+    has_credit boolean NOT NULL DEFAULT false,
+    has_revenue boolean NOT NULL DEFAULT false,
+    last_showing bigint,
+    is_dropped boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (day, placement)
+);
+CREATE INDEX counted_days_start ON counted_days (placement, starts_at);
+COMMENT ON TABLE counted_days IS 'Internal: each day on which a placement was shown, and how its figures stand.';
+COMMENT ON COLUMN counted_days.day IS 'The day, in the zone that the shop had when it was first counted.';
+COMMENT ON COLUMN counted_days.placement IS 'The placement''s name.';
+COMMENT ON COLUMN counted_days.starts_at IS 'Its first moment.';
+COMMENT ON COLUMN counted_days.ends_at IS 'The first moment after it.';
+COMMENT ON COLUMN counted_days.has_credit IS 'Whether source rows have been credited to its showings.';
+COMMENT ON COLUMN counted_days.has_revenue IS 'Whether those rows had revenue.';
+COMMENT ON COLUMN counted_days.last_showing IS 'The last showing that counts, once its figures are final. It is NULL until then.';
+COMMENT ON COLUMN counted_days.is_dropped IS 'Whether its showings are gone, so that it cannot be counted again.';
+
+CREATE TABLE ledger_days (
+    source_day integer PRIMARY KEY,
+    fingerprint bigint,
+    is_closed boolean NOT NULL
+);
+COMMENT ON TABLE ledger_days IS 'Internal: the source''s days that the ledger holds.';
+COMMENT ON COLUMN ledger_days.source_day IS 'The days since 1970, in UTC.';
+COMMENT ON COLUMN ledger_days.fingerprint IS 'The sum of the hashes of its rows, as they were last compared.';
+COMMENT ON COLUMN ledger_days.is_closed IS 'Whether its time for corrections has passed.';
+
+CREATE TABLE ledger_entries (
+    entry bigint GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME ledger_entries_entry_seq) PRIMARY KEY,
+    taken_at timestamptz NOT NULL,
+    taken_until timestamptz NOT NULL,
+    revenue float8 NOT NULL,
+    basket bigint NOT NULL,
+    refunded float8 NOT NULL DEFAULT 0,
+    purchase_at timestamptz,
+    user_id {{user_id}},
+    item_id {{item_id}},
+    source_user {{user_id}},
+    source_item {{item_id}}
+) WITH (vacuum_truncate = false);
+CREATE INDEX ledger_entries_taken ON ledger_entries (taken_at);
+COMMENT ON TABLE ledger_entries IS 'Internal: the accepted source rows that some figure which is not final may rest on.';
+COMMENT ON COLUMN ledger_entries.entry IS 'It counts up as rows are entered.';
+COMMENT ON COLUMN ledger_entries.taken_at IS 'The time of the source row, or the first moment of its date.';
+COMMENT ON COLUMN ledger_entries.taken_until IS 'The same time, or the last moment of its date.';
+COMMENT ON COLUMN ledger_entries.revenue IS 'What the row earned. It is negative for a refund.';
+COMMENT ON COLUMN ledger_entries.basket IS 'A hash of its basket, or 0.';
+COMMENT ON COLUMN ledger_entries.refunded IS 'How much of a purchase has been given back in time to count.';
+COMMENT ON COLUMN ledger_entries.purchase_at IS 'The time of the newest purchase that a refund takes back.';
+COMMENT ON COLUMN ledger_entries.user_id IS 'The user for whom it counts, in their comparable form.';
+COMMENT ON COLUMN ledger_entries.item_id IS 'The item for which it counts, in its comparable form.';
+COMMENT ON COLUMN ledger_entries.source_user IS 'The user whom the source names now, as after a merge of accounts.';
+COMMENT ON COLUMN ledger_entries.source_item IS 'The item that the source names now.';
+
+CREATE TABLE credit_records (
+    shown_at timestamptz NOT NULL,
+    taken_at timestamptz NOT NULL,
+    revenue float8,
+    user_id {{user_id}} NOT NULL,
+    item_id {{item_id}} NOT NULL,
+    placement text NOT NULL,
+    entry bigint
+) WITH (vacuum_truncate = false);
+ALTER TABLE credit_records REPLICA IDENTITY FULL;
+CREATE INDEX credit_records_user ON credit_records (user_id);
+CREATE INDEX credit_records_shown ON credit_records (shown_at);
+CREATE INDEX credit_records_taken ON credit_records (taken_at);
+CREATE INDEX credit_records_entry ON credit_records (entry);
+COMMENT ON TABLE credit_records IS 'Internal: each source row that is credited to a showing.';
+COMMENT ON COLUMN credit_records.shown_at IS 'The time of the showing.';
+COMMENT ON COLUMN credit_records.taken_at IS 'The time of the source row.';
+COMMENT ON COLUMN credit_records.revenue IS 'What the row earned, less its refunds.';
+COMMENT ON COLUMN credit_records.user_id IS 'The user, in their comparable form.';
+COMMENT ON COLUMN credit_records.item_id IS 'The item, in its comparable form.';
+COMMENT ON COLUMN credit_records.placement IS 'The placement''s name.';
+COMMENT ON COLUMN credit_records.entry IS 'Its row in the ledger, for as long as that is kept.';
+
+CREATE TABLE placement_days (
+    day date NOT NULL,
+    placement text NOT NULL,
+    experiment text,
+    arm text,
+    lists_shown bigint NOT NULL,
+    users bigint NOT NULL,
+    items_taken bigint,
+    revenue float8
+) WITH (vacuum_truncate = false);
+ALTER TABLE placement_days REPLICA IDENTITY FULL;
+CREATE INDEX placement_days_day ON placement_days (day, placement);
+COMMENT ON TABLE placement_days IS 'Internal: read placement_results.';
+COMMENT ON COLUMN placement_days.day IS 'As in the view of this table.';
+COMMENT ON COLUMN placement_days.placement IS 'The placement''s name.';
+COMMENT ON COLUMN placement_days.experiment IS 'The experiment''s name.';
+COMMENT ON COLUMN placement_days.arm IS 'The arm''s name.';
+COMMENT ON COLUMN placement_days.lists_shown IS 'As in the view of this table.';
+COMMENT ON COLUMN placement_days.users IS 'As in the view of this table.';
+COMMENT ON COLUMN placement_days.items_taken IS 'As in the view of this table.';
+COMMENT ON COLUMN placement_days.revenue IS 'What was earned, by source.revenue.';
+
+
+-- Experiments
+-- -----------
+
+CREATE TABLE experiment_records (
+    name text PRIMARY KEY,
+    placements text[] NOT NULL,
+    arms text[] NOT NULL,
+    shares float8[] NOT NULL,
+    bounds float8[] NOT NULL,
+    starts_at timestamptz NOT NULL,
+    ends_at timestamptz NOT NULL,
+    is_final boolean NOT NULL DEFAULT false,
+    first_day date,
+    last_day date,
+    is_backdated boolean NOT NULL DEFAULT false,
+    digests jsonb NOT NULL DEFAULT '{}',
+    edits text[] NOT NULL DEFAULT '{}',
+    needs_users boolean NOT NULL DEFAULT false,
+    usual_users float8
+) WITH (vacuum_truncate = false);
+COMMENT ON TABLE experiment_records IS 'Internal: each experiment, as it was last applied.';
+COMMENT ON COLUMN experiment_records.name IS 'Its name in the settings.';
+COMMENT ON COLUMN experiment_records.placements IS 'Where it runs.';
+COMMENT ON COLUMN experiment_records.arms IS 'The names of its arms, the control first.';
+COMMENT ON COLUMN experiment_records.shares IS 'Each arm''s share of the users.';
+COMMENT ON COLUMN experiment_records.bounds IS 'Where each arm starts, between 0 and 1.';
+COMMENT ON COLUMN experiment_records.starts_at IS 'The first moment at which it was or will be in force.';
+COMMENT ON COLUMN experiment_records.ends_at IS 'The first moment after it.';
+COMMENT ON COLUMN experiment_records.is_final IS 'Whether its time for corrections has passed, so that only an erasure changes its figures.';
+COMMENT ON COLUMN experiment_records.first_day IS 'Its first day, as the settings give it.';
+COMMENT ON COLUMN experiment_records.last_day IS 'Its last day, as the settings give it, or the day on which it was removed from them.';
+COMMENT ON COLUMN experiment_records.is_backdated IS 'Whether showings count from before it was applied.';
+COMMENT ON COLUMN experiment_records.digests IS 'A digest of each section of the settings that shapes its lists.';
+COMMENT ON COLUMN experiment_records.edits IS 'Each edit of such a section while it ran, with its day.';
+COMMENT ON COLUMN experiment_records.needs_users IS 'Whether an edit has changed which of the counted showings are its own.';
+COMMENT ON COLUMN experiment_records.usual_users IS 'The users of a week before its start. The interval is tightest at that many.';
+
+CREATE TABLE experiment_users (
+    user_id {{user_id}} NOT NULL,
+    experiment text NOT NULL,
+    arm text NOT NULL,
+    shown_at timestamptz NOT NULL,
+    counted_from timestamptz,
+    earlier float8[],
+    revenue float8,
+    taken integer,
+    PRIMARY KEY (user_id, experiment)
+);
+COMMENT ON TABLE experiment_users IS 'Internal: the users of each experiment, in their comparable form, with their first showing.';
+COMMENT ON COLUMN experiment_users.user_id IS 'The user, in their comparable form.';
+COMMENT ON COLUMN experiment_users.experiment IS 'The experiment''s name.';
+COMMENT ON COLUMN experiment_users.arm IS 'The arm''s name.';
+COMMENT ON COLUMN experiment_users.shown_at IS 'The time of the showing.';
+COMMENT ON COLUMN experiment_users.counted_from IS 'Their rows count from then on. It is their first showing, unless the arms were shown at different times.';
+COMMENT ON COLUMN experiment_users.earlier IS 'Their revenue and their rows in the 4 and in the 16 weeks before the start.';
+COMMENT ON COLUMN experiment_users.revenue IS 'What their rows earned, less refunds.';
+COMMENT ON COLUMN experiment_users.taken IS 'The number of their rows.';
+
+CREATE TABLE experiment_figures (
+    experiment text NOT NULL,
+    arm text NOT NULL,
+    metric text NOT NULL,
+    users integer NOT NULL,
+    mean float8,
+    lift float8,
+    low float8,
+    high float8,
+    verdict text,
+    plain_mean float8,
+    summary text NOT NULL,
+    PRIMARY KEY (experiment, arm, metric)
+) WITH (vacuum_truncate = false);
+COMMENT ON TABLE experiment_figures IS 'Internal: read experiment_results.';
+COMMENT ON COLUMN experiment_figures.experiment IS 'The experiment''s name.';
+COMMENT ON COLUMN experiment_figures.arm IS 'The arm''s name.';
+COMMENT ON COLUMN experiment_figures.metric IS 'As in the view of this table.';
+COMMENT ON COLUMN experiment_figures.users IS 'As in the view of this table.';
+COMMENT ON COLUMN experiment_figures.mean IS 'As in the view of this table.';
+COMMENT ON COLUMN experiment_figures.lift IS 'As in the view of this table.';
+COMMENT ON COLUMN experiment_figures.low IS 'As in the view of this table.';
+COMMENT ON COLUMN experiment_figures.high IS 'As in the view of this table.';
+COMMENT ON COLUMN experiment_figures.verdict IS 'As in the view of this table.';
+COMMENT ON COLUMN experiment_figures.plain_mean IS 'As in the view of this table.';
+COMMENT ON COLUMN experiment_figures.summary IS 'As in the view of this table.';
+
+
+-- The rows that the public functions give
+-- ---------------------------------------
+
+CREATE TYPE recommended_item AS (
+    rank integer,
+    item_id {{item_id}},
+    score real,
+    source text,
+    because_item_id {{item_id}},
+    version integer
+);
+COMMENT ON TYPE recommended_item IS 'A row of recommend() or recommend_for_items().';
+COMMENT ON COLUMN recommended_item.rank IS 'The place in the list, from 1.';
+COMMENT ON COLUMN recommended_item.item_id IS 'The item, as in the source.';
+COMMENT ON COLUMN recommended_item.score IS 'Higher is better. Comparable only within one list and source.';
+COMMENT ON COLUMN recommended_item.source IS 'personal, or popular for an entry that fills the list up.';
+COMMENT ON COLUMN recommended_item.because_item_id IS 'The history or basket item that adds most to the score; for a user, in the first ten.';
+COMMENT ON COLUMN recommended_item.version IS 'The version''s number.';
+
+CREATE TYPE placed_item AS (
+    rank integer,
+    item_id {{item_id}},
+    score real,
+    source text,
+    because_item_id {{item_id}},
+    version integer,
+    arm text
+);
+COMMENT ON TYPE placed_item IS 'A row of recommend_at.';
+COMMENT ON COLUMN placed_item.rank IS '1 is the first.';
+COMMENT ON COLUMN placed_item.item_id IS 'The item, as in the source.';
+COMMENT ON COLUMN placed_item.score IS 'Higher is better. It compares only within one list and source.';
+COMMENT ON COLUMN placed_item.source IS 'Where the entry comes from: personal, popular, campaign or explore.';
+COMMENT ON COLUMN placed_item.because_item_id IS 'The item that raised the score most, if it gave a tenth of it.';
+COMMENT ON COLUMN placed_item.version IS 'The version''s number.';
+COMMENT ON COLUMN placed_item.arm IS 'The user''s arm, while an experiment runs on the placement.';
+
+CREATE TYPE recommended_category AS (
+    rank integer,
+    category text,
+    score real,
+    version integer
+);
+COMMENT ON TYPE recommended_category IS 'A row of recommend_categories.';
+COMMENT ON COLUMN recommended_category.rank IS '1 is the first.';
+COMMENT ON COLUMN recommended_category.category IS 'The category, as publish.categories names it.';
+COMMENT ON COLUMN recommended_category.score IS 'Higher is better. It compares only within one list and source.';
+COMMENT ON COLUMN recommended_category.version IS 'The version''s number.';
+
+CREATE TYPE audience_member AS (
+    rank integer,
+    user_id {{user_id}},
+    score real,
+    version integer
+);
+COMMENT ON TYPE audience_member IS 'A row of audience.';
+COMMENT ON COLUMN audience_member.rank IS '1 is the likeliest user.';
+COMMENT ON COLUMN audience_member.user_id IS 'A user who has not had the item.';
+COMMENT ON COLUMN audience_member.score IS 'Higher is likelier. It compares the users of one call only.';
+COMMENT ON COLUMN audience_member.version IS 'The version that answered.';
+
+
+-- What the steps of a request pass to each other
+-- ----------------------------------------------
+
+CREATE TYPE list_kind AS (
+    sources text[],
+    items_are text,
+    last_resort text,
+    fills_only_among boolean,
+    keeps_seen boolean,
+    has_caps boolean,
+    surplus integer,
+    has_shortcut boolean,
+    mixes_segment boolean,
+    needs_among boolean
+);
+COMMENT ON TYPE list_kind IS 'Internal: a row of the table in core/list_kinds.py, which says more about each field.';
+COMMENT ON COLUMN list_kind.sources IS 'Where the candidates come from, in order.';
+COMMENT ON COLUMN list_kind.items_are IS 'What the request''s items mean: visit, page or excluded.';
+COMMENT ON COLUMN list_kind.last_resort IS 'What fills the list up from among, or NULL.';
+COMMENT ON COLUMN list_kind.fills_only_among IS 'Whether only the first source counts without among.';
+COMMENT ON COLUMN list_kind.keeps_seen IS 'Whether what the user has had stays in.';
+COMMENT ON COLUMN list_kind.has_caps IS 'Whether the caps hold.';
+COMMENT ON COLUMN list_kind.surplus IS 'Under caps, how many candidates are fetched at first for each place.';
+COMMENT ON COLUMN list_kind.has_shortcut IS 'Whether the user''s stored list is tried first.';
+COMMENT ON COLUMN list_kind.mixes_segment IS 'Whether somebody who has had little gets their segment''s list.';
+COMMENT ON COLUMN list_kind.needs_among IS 'Whether a request without among is an error.';
+
+CREATE TYPE list_entry AS (
+    number integer,
+    item_id {{item_id}},
+    score real,
+    source text,
+    because_item_id {{item_id}},
+    groups integer[]
+);
+COMMENT ON TYPE list_entry IS 'Internal: a candidate, or an entry of a list.';
+COMMENT ON COLUMN list_entry.number IS 'The item, as numbered_items numbers it, or NULL if it has no number.';
+COMMENT ON COLUMN list_entry.item_id IS 'The item, as in the source.';
+COMMENT ON COLUMN list_entry.score IS 'Higher is better.';
+COMMENT ON COLUMN list_entry.source IS 'Where the entry comes from, as the functions return it.';
+COMMENT ON COLUMN list_entry.because_item_id IS 'The item that raised the score most, if it gave enough of it.';
+COMMENT ON COLUMN list_entry.groups IS 'The capped groups that the item is in.';
+
+CREATE TYPE asker_facts AS (
+    user_id {{user_id}},
+    segment text,
+    banned integer[],
+    list personal_lists,
+    history shared_histories
+);
+COMMENT ON TYPE asker_facts IS 'Internal: what is known of who is asking.';
+COMMENT ON COLUMN asker_facts.user_id IS 'The user in their comparable form, or NULL for a stranger.';
+COMMENT ON COLUMN asker_facts.segment IS 'Their segment, or NULL.';
+COMMENT ON COLUMN asker_facts.banned IS 'The numbers of the items that they must not get.';
+COMMENT ON COLUMN asker_facts.list IS 'Their list from the night, or NULL.';
+COMMENT ON COLUMN asker_facts.history IS 'What they have had, or NULL.';
+
+CREATE TYPE exclusion_rule AS (
+    rule text,
+    numbers integer[],
+    ids {{item_id}}[],
+    is_nightly boolean
+);
+COMMENT ON TYPE exclusion_rule IS 'Internal: a rule that names the items which it keeps out.';
+COMMENT ON COLUMN exclusion_rule.rule IS 'Its name, as why_not gives it.';
+COMMENT ON COLUMN exclusion_rule.numbers IS 'The numbers of such items, or NULL.';
+COMMENT ON COLUMN exclusion_rule.ids IS 'The comparable ids of such items, or NULL.';
+COMMENT ON COLUMN exclusion_rule.is_nightly IS 'Whether the night''s list obeys the rule already.';
+
+CREATE TYPE list_request AS (
+    kind list_kind,
+    scoring version_scoring,
+    k integer,
+    items {{item_id}}[],
+    visited integer[],
+    among {{item_id}}[],
+    excluded {{item_id}}[],
+    held integer[],
+    asker asker_facts,
+    placement placement_records,
+    arm text,
+    apart integer[],
+    resting {{item_id}}[],
+    blocked integer[],
+    blocked_today integer[],
+    left_out {{item_id}}[]
+);
+COMMENT ON TYPE list_request IS 'Internal: one request for a list. An array that is NULL holds nothing, except among.';
+COMMENT ON COLUMN list_request.kind IS 'How the list is made.';
+COMMENT ON COLUMN list_request.scoring IS 'The version that answers, with the caps that hold for this list.';
+COMMENT ON COLUMN list_request.k IS 'The length of the list.';
+COMMENT ON COLUMN list_request.items IS 'The comparable ids of what the user just did, or of what the page is about.';
+COMMENT ON COLUMN list_request.visited IS 'The numbers of those of them that the version knows.';
+COMMENT ON COLUMN list_request.among IS 'The comparable ids of the only items that may be listed, or NULL for any.';
+COMMENT ON COLUMN list_request.excluded IS 'The comparable ids of the items that the caller excludes, and of the page''s own.';
+COMMENT ON COLUMN list_request.held IS 'The groups in which room is used up before the list begins.';
+COMMENT ON COLUMN list_request.asker IS 'Who is asking.';
+COMMENT ON COLUMN list_request.placement IS 'The placement, or NULL.';
+COMMENT ON COLUMN list_request.arm IS 'The user''s arm, while an experiment runs on the placement.';
+COMMENT ON COLUMN list_request.apart IS 'The numbers of the items that never_together keeps from the page''s own.';
+COMMENT ON COLUMN list_request.resting IS 'The comparable ids of the items that the user has been shown often enough for now.';
+COMMENT ON COLUMN list_request.blocked IS 'The numbers that any exclusion names.';
+COMMENT ON COLUMN list_request.blocked_today IS 'Those of them that the night''s list may hold.';
+COMMENT ON COLUMN list_request.left_out IS 'The comparable ids that any exclusion names.';
+
+CREATE TYPE score_inputs AS (
+    version integer,
+    eligible integer,
+    ranked integer,
+    depth bigint,
+    leans_on_list boolean,
+    blocked integer[],
+    left_out {{item_id}}[],
+    among integer[],
+    among_ids {{item_id}}[],
+    kept_seen integer[],
+    never_named integer[],
+    last_score float8,
+    fade float8,
+    latest integer[],
+    similar_gain float8,
+    together_gain float8,
+    popular_gain float8,
+    origins integer[],
+    strengths real[],
+    gains real[],
+    depths integer[],
+    reasons {{item_id}}[]
+);
+COMMENT ON TYPE score_inputs IS 'Internal: what the scores of a request start from.';
+COMMENT ON COLUMN score_inputs.version IS 'The version that answers.';
+COMMENT ON COLUMN score_inputs.eligible IS 'As in version_scoring.';
+COMMENT ON COLUMN score_inputs.ranked IS 'As in version_scoring.';
+COMMENT ON COLUMN score_inputs.depth IS 'How many items are wanted.';
+COMMENT ON COLUMN score_inputs.leans_on_list IS 'Whether the night''s list is expected to give them, so that no popular item is gathered.';
+COMMENT ON COLUMN score_inputs.blocked IS 'As in list_request.';
+COMMENT ON COLUMN score_inputs.left_out IS 'As in list_request.';
+COMMENT ON COLUMN score_inputs.among IS 'The numbers of the only items to score, or NULL for any.';
+COMMENT ON COLUMN score_inputs.among_ids IS 'Their ids.';
+COMMENT ON COLUMN score_inputs.kept_seen IS 'The items that may be listed, though the night''s list left them out as seen.';
+COMMENT ON COLUMN score_inputs.never_named IS 'The items that must not be named as a reason.';
+COMMENT ON COLUMN score_inputs.last_score IS 'The score of the last entry of the night''s list.';
+COMMENT ON COLUMN score_inputs.fade IS 'The factor on the history. It is below 1 once the user has been back.';
+COMMENT ON COLUMN score_inputs.latest IS 'The visit''s items that add to the scores.';
+COMMENT ON COLUMN score_inputs.similar_gain IS 'The factor on their similar items.';
+COMMENT ON COLUMN score_inputs.together_gain IS 'The factor on what is bought with them.';
+COMMENT ON COLUMN score_inputs.popular_gain IS 'Where it is set, popularity times this takes the place of each item''s bias.';
+COMMENT ON COLUMN score_inputs.origins IS 'The items of the history and the visit whose weights are read.';
+COMMENT ON COLUMN score_inputs.strengths IS 'The factor on each origin''s weights.';
+COMMENT ON COLUMN score_inputs.gains IS 'The visit''s share of each strength.';
+COMMENT ON COLUMN score_inputs.depths IS 'How many of each origin''s weights are read.';
+COMMENT ON COLUMN score_inputs.reasons IS 'Each origin''s id, or NULL if it must not be named as a reason.';
