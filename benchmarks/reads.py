@@ -10,7 +10,8 @@ import psycopg
 from benchmarks.generate import Shape
 from benchmarks.harness import Bench, timed
 
-ROUNDS, SCANS = 50, 3
+ROUNDS = 50
+SCANS = 3
 
 
 def _queries(heavy_user: int) -> dict[str, str]:
@@ -38,8 +39,9 @@ def with_random_ids(sql: str, shape: Shape, random: np.random.Generator) -> str:
 
 
 def milliseconds(bench: Bench, shape: Shape, queries: dict[str, str], rounds: int = ROUNDS) -> dict[str, float]:
-    """Medians. The queries take turns, since the machine's speed drifts."""
-    random, times = np.random.default_rng(0), {name: list[float]() for name in queries}
+    """Give each query's median. The queries take turns, since the machine's speed drifts."""
+    random = np.random.default_rng(0)
+    times = {name: list[float]() for name in queries}
     with psycopg.connect(bench.url, autocommit=True) as connection:
         for _ in range(rounds):
             for name, sql in queries.items():
@@ -55,10 +57,15 @@ def room_of(bench: Bench, schema: str) -> int:
     return bench.sql(f"SELECT sum(pg_total_relation_size(oid)) FROM ({tables}) AS ours")[0][0]
 
 
+def _median_seconds(bench: Bench, sql: str) -> float:
+    return statistics.median(timed(partial(bench.sql, sql))[0] for _ in range(SCANS))
+
+
 def measure_reads(bench: Bench, shape: Shape) -> None:
     """Each schema must hold one version."""
     [(heavy_user,)] = bench.sql(
-        "SELECT user_id FROM released.user_histories ORDER BY abs(cardinality(items) - 1000) LIMIT 1"
+        """SELECT user_id FROM ease.personal_lists JOIN ease.shared_histories AS h USING (history)
+           ORDER BY abs(cardinality(h.items) - 1000) LIMIT 1"""
     )
     queries = _queries(heavy_user)
     released = {f"released {name}": sql.replace("FROM ease.", "FROM released.") for name, sql in queries.items()}
@@ -66,10 +73,8 @@ def measure_reads(bench: Bench, shape: Shape) -> None:
     for name in queries:
         print(f"    {name}: {medians[name]:.2f} ms, {medians[name] / medians[f'released {name}']:.2f}× the release's")
     count = "SELECT count(*) FROM ease.shared_histories, unnest(items)"
-    scan, audience = (
-        statistics.median(timed(lambda sql=sql: bench.sql(sql))[0] for _ in range(SCANS))
-        for sql in (count, "SELECT * FROM ease.audience(7)")
-    )
+    scan = _median_seconds(bench, count)
+    audience = _median_seconds(bench, "SELECT * FROM ease.audience(7)")
     print(f"    audience: {audience:.2f} s, {audience / scan:.1f}× a count of the unnested histories")
     room = room_of(bench, "ease")
     print(

@@ -20,12 +20,14 @@ CALLS = (
     "recommend_now(:user, :3, :10000)",
     "rank_items(:user, :200)",
 )
-ROUNDS, CALLS_IN_ROUND = 15, 30
+ROUNDS = 15
+CALLS_IN_ROUND = 30
 
 
 def measure_requests(bench: Bench, shape: Shape, calls: tuple[str, ...] = CALLS) -> None:
     """The schema `released` holds the release's version of the same rows. Each round asks both for the same ids."""
-    random, seconds = np.random.default_rng(0), Counter[tuple[str, str]]()
+    random = np.random.default_rng(0)
+    seconds = Counter[tuple[str, str]]()
     with psycopg.connect(bench.url, autocommit=True) as connection:
         server = psutil.Process(connection.info.backend_pid)
         for call in calls:
@@ -35,6 +37,8 @@ def measure_requests(bench: Bench, shape: Shape, calls: tuple[str, ...] = CALLS)
                     before = sum(server.cpu_times()[:2])
                     for filled in asked:
                         assert connection.execute(f"SELECT * FROM {schema}.{filled}").fetchall()
-                    seconds[call, schema] += (sum(server.cpu_times()[:2]) - before) * (number > 0)
-            ours, theirs = (1e3 * seconds[call, name] / ROUNDS / CALLS_IN_ROUND for name in ("ease", "released"))
+                    if number > 0:
+                        seconds[call, schema] += sum(server.cpu_times()[:2]) - before
+            ours = 1e3 * seconds[call, "ease"] / ROUNDS / CALLS_IN_ROUND
+            theirs = 1e3 * seconds[call, "released"] / ROUNDS / CALLS_IN_ROUND
             print(f"    {call}: {ours:.2f} ms of the server's CPU, {ours / theirs:.2f} × the release's", flush=True)

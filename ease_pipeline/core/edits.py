@@ -6,17 +6,10 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel
 
 from ease_pipeline.core.roles import OF_VERSIONS, fields_by_key, keys_that_change
-from ease_pipeline.core.settings import ModelSettings, PublishSettings, Settings
+from ease_pipeline.core.settings import Settings
 
 Json = dict[str, Any]
 Path = tuple[str, ...]
-
-# These keys under [model] and [publish] say where and how a run works, or what may be shown now.
-OUTSIDE_VERSIONS = {
-    key
-    for section in (ModelSettings, PublishSettings)
-    for key in fields_by_key(section).keys() - keys_that_change(section, OF_VERSIONS)
-}
 
 
 def _is_section(annotation: Any) -> bool:

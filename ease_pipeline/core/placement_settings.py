@@ -13,7 +13,6 @@ from ease_pipeline.core.setting_types import LONGEST_NAME, Count, Period, Positi
 
 KEYS_WITH_COLUMNS = {"list", "k", "rest_after", "rest_for", "explore", "given_order", "variant"}
 BUILT_IN_ARMS = ("live", "popular", "external")
-SCORING_KEYS = {"recency_half_life", "trend", "trend_half_life", "blend", "tune_every"}  # They leave W as it is.
 
 
 def _label(text: str) -> str:

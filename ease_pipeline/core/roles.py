@@ -24,6 +24,7 @@ class Changes(Flag):
     Attributes:
         STORED_ROWS: The interaction store's copy of the source, while R stays the same.
         R: The table of users by items that the model learns from.
+        DATASET: How the stored rows become the dataset. A variant that sets such a key builds one of its own.
         W: The model's weights.
         CHOICES: The values that tuning chooses for W. A variant that ends up with the same ones shares the live W.
         SOLVER: Which solver fits W on this machine. An edit leads to training, but no hold keeps it back.
@@ -39,6 +40,7 @@ class Changes(Flag):
 
     STORED_ROWS = auto()
     R = auto()
+    DATASET = auto()
     W = auto()
     CHOICES = auto()
     SOLVER = auto()

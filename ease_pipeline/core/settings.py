@@ -134,7 +134,7 @@ class ModelSettings(Section):
 
     kind: Annotated[Literal["ease", "item-knn", "user-knn", "popularity"], Changes.W] = "ease"
     regularization: Annotated[Positive | Literal["auto"], Changes.CHOICES] = "auto"
-    plain: Annotated[bool, Changes.CHOICES] = False
+    plain: Annotated[bool, Changes.CHOICES | Changes.DATASET] = False
     recency_half_life: Annotated[Period | Literal["auto", "off"], Changes.SCORES] = "auto"
     trend: Annotated[Annotated[float, Field(ge=0, le=5)] | Literal["auto"], Changes.SCORES] = "auto"
     trend_half_life: Annotated[Period | Literal["auto"], Changes.SCORES] = "auto"
@@ -142,11 +142,11 @@ class ModelSettings(Section):
     tune_every: Annotated[Duration, Changes.TUNING_DATES] = "7d"
     neighbors: Annotated[Count, Changes.W] = 100
     shrinkage: Annotated[NonNegative, Changes.W] = 10.0
-    min_user_items: Annotated[Count, Changes.W] = 1
-    min_item_users: Annotated[Count, Changes.R] = 1
-    keep_items: Annotated[list[Text | int], Changes.R] = []
-    keep_users: Annotated[list[Text | int], Changes.R] = []
-    max_user_weight: Annotated[Positive | None, Changes.W] = None
+    min_user_items: Annotated[Count, Changes.W | Changes.DATASET] = 1
+    min_item_users: Annotated[Count, Changes.R | Changes.DATASET] = 1
+    keep_items: Annotated[list[Text | int], Changes.R | Changes.DATASET] = []
+    keep_users: Annotated[list[Text | int], Changes.R | Changes.DATASET] = []
+    max_user_weight: Annotated[Positive | None, Changes.W | Changes.DATASET] = None
     solver: Annotated[Literal["auto", "exact", "sparse"], Changes.W] = "auto"
     memory_limit: Annotated[Size | None, Changes.SOLVER] = None
     time_limit: Annotated[Period, Changes.SOLVER] = "15m"

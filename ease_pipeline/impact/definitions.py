@@ -10,7 +10,7 @@ from datetime import date, datetime, timedelta
 
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.errors import UsageError
-from ease_pipeline.core.placement_settings import ExperimentSettings
+from ease_pipeline.core.placement_settings import KEYS_WITH_COLUMNS, ExperimentSettings
 from ease_pipeline.core.roles import OF_VERSIONS, Changes
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.zones import local_day, midnight
@@ -42,8 +42,11 @@ def _digests(settings: Settings, given: ExperimentSettings) -> dict[str, str]:
         "publish": digest(settings.publish.values_that_change(OF_VERSIONS)),
     }
     for name in settings.placements.keys() & given.placements:
-        keys = settings.placements[name].values_that_change(Changes.EXPERIMENT_LISTS, with_defaults=True)
-        digests[f"placements.{name}"] = digest(keys)
+        placement = settings.placements[name]
+        every_key = placement.values_that_change(Changes.EXPERIMENT_LISTS, with_defaults=True)
+        # Any other key counts only once it is set, so that a release which adds one is not taken for an edit.
+        counted = KEYS_WITH_COLUMNS | placement.further_keys().keys()
+        digests[f"placements.{name}"] = digest({key: value for key, value in every_key.items() if key in counted})
     for name in variants_of(settings, given):
         digests[f"variants.{name}"] = variant_digest(settings, name)
     return digests

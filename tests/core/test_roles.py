@@ -8,11 +8,10 @@ import pytest
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.edits import edits_between
 from ease_pipeline.core.hidden_settings import hide, sql_in, with_sql
-from ease_pipeline.core.placement_settings import SCORING_KEYS
 from ease_pipeline.core.redaction import HIDDEN
-from ease_pipeline.core.roles import OF_SCORES, OF_VERSIONS, Changes, Hidden, KeysOf, declared, keys_that_change
+from ease_pipeline.core.roles import OF_SCORES, OF_VERSIONS, Changes, Hidden, KeysOf, declared
 from ease_pipeline.core.setting_types import Section
-from ease_pipeline.core.settings import ModelSettings, Settings
+from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.settings_file import FIELDS
 from ease_pipeline.jobs.session.hold import held_settings, lost_sql
 from ease_pipeline.publishing.rules import shaping_keys
@@ -45,7 +44,7 @@ def with_events(**events):
 
 def test_every_setting_declares_what_it_changes():
     silent = {name for name, field in EVERY_FIELD.items() if not declared(field, Changes | KeysOf)}
-    assert silent <= {"placements.list"}
+    assert silent == set()
 
 
 def test_no_secret_changes_a_version_or_a_score():
@@ -54,10 +53,6 @@ def test_no_secret_changes_a_version_or_a_score():
     assert secrets
     for field in secrets:
         assert not declared(field, Changes) & (OF_VERSIONS | OF_SCORES)
-
-
-def test_the_scoring_keys_are_those_that_declare_it():
-    assert keys_that_change(ModelSettings, Changes.SCORES | Changes.TUNING_DATES) == SCORING_KEYS
 
 
 def test_nested_sql_is_hidden_digested_and_restored():

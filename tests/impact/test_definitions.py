@@ -119,6 +119,19 @@ def test_it_waits_for_its_variant_which_then_keeps_its_settings(shop):
 
 
 @pytest.mark.long
+def test_it_waits_for_a_variant_whose_sql_was_edited(shop):
+    def variant(size):
+        return {"publish": {"categories": f"SELECT product_id, product_id / {size} FROM orders", "category_cap": 3}}
+
+    with_revenue(shop).configure(variants={"mixed": variant(14)})
+    shop.run()
+    shop.configure(variants={"mixed": variant(7)}, experiments={"a": real({"live": 1, "mixed": 1})})
+    assert "waits until `ease run` has made the lists of its variants: mixed" in shop.ease("rules").stdout
+    shop.run()
+    assert shop.column(RUNNING) == ["a"]
+
+
+@pytest.mark.long
 def test_an_edit_does_not_restart_one_whose_showings_are_logged_late(shop):
     with_revenue(shop, a=real(starts=0)).run()
     let_days_pass(shop, 3)

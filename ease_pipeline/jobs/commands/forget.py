@@ -27,8 +27,8 @@ from ease_pipeline.postgres.lock import CHOOSING, COUNTING, RULING, RunLock, tak
 from ease_pipeline.postgres.objects import LARGE_TABLES
 from ease_pipeline.publishing.rule_records import PURGE
 from ease_pipeline.publishing.switch import choosing, expire
-from ease_pipeline.registry.erasures import erasures_by_schema
 from ease_pipeline.registry.installation import Installation
+from ease_pipeline.upgrade.other_schemas import erasures_by_schema
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,6 @@ from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from ease_pipeline.core.edits import OUTSIDE_VERSIONS
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.impact.definitions import Planner, variant_digest, variants_of
 from ease_pipeline.impact.experiments import (
@@ -17,7 +16,7 @@ from ease_pipeline.impact.experiments import (
 )
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.registry.installation import Installation
-from ease_pipeline.registry.versions import Registry
+from ease_pipeline.registry.versions import Registry, Version
 
 UNDO = "Undo that edit, or end the experiment first."
 
@@ -34,17 +33,25 @@ class AppliedExperiments(NamedTuple):
     refusals: dict[str, str]
 
 
+def _was_made_under(version: Version, settings: Settings, name: str) -> bool:
+    """Say whether a variant's version was made under the keys that the variant has today."""
+    today = settings.of_variant(name)
+    values = today.without_sql()
+    sql_digests = today.sql_digests()
+    for section, keys in settings.variants[name].of_versions().items():
+        for key in keys:
+            if version.settings[section].get(key) != values[section].get(key):
+                return False
+            if version.digests.sql.get(f"{section}.{key}") != sql_digests.get(f"{section}.{key}"):
+                return False
+    return True
+
+
 def _ready_variants(settings: Settings, registry: Registry) -> Iterator[str]:
     """Yield the variants whose readers get lists that were made under today's keys."""
-    for name, variant in settings.variants.items():
+    for name in settings.variants:
         version = registry.of_variant(name).live
-        if version is None:
-            continue
-        own_keys = []
-        for section, values in variant.model_dump().items():
-            own_keys += [(section, key) for key in values.keys() - OUTSIDE_VERSIONS]
-        wanted = settings.of_variant(name).without_sql()
-        if all(version.settings[section].get(key) == wanted[section].get(key) for section, key in own_keys):
+        if version and _was_made_under(version, settings, name):
             yield name
 
 

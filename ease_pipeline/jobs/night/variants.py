@@ -9,6 +9,8 @@ from dataclasses import replace
 
 from ease_pipeline.core.errors import describe_failure
 from ease_pipeline.core.redaction import redacted_message
+from ease_pipeline.core.roles import Changes, keys_that_change
+from ease_pipeline.core.settings import ModelSettings
 from ease_pipeline.gate.check import failures
 from ease_pipeline.jobs.daytime.experiments import held_variants
 from ease_pipeline.jobs.night.making import make_version, refresh_if_due
@@ -23,8 +25,6 @@ from ease_pipeline.publishing.answers import Answers
 log = logging.getLogger(__name__)
 
 STILL_SHOWN = "It is still shown, but gets no new lists, since the settings no longer have it. Put it back."
-# A variant that sets one of these keys of [model] needs a dataset of its own.
-OF_DATASET = {"plain", "min_user_items", "min_item_users", "keep_items", "keep_users", "max_user_weight"}
 
 
 def _rejection(ending: Ending) -> str | None:
@@ -83,7 +83,7 @@ def train_variants(job: Job, runner: Runner, main: Ending, inputs: Inputs, *, fo
     def train(own: Job) -> tuple[Job, Ending]:
         extraction = inputs.extraction
         data = inputs.data
-        if OF_DATASET & variants[own.registry.variant].model.keys():
+        if keys_that_change(ModelSettings, Changes.DATASET) & variants[own.registry.variant].model.keys():
             extraction, data, _ = runner.step("build", build, own, extraction)
             data = data.described_by(inputs.catalog)
         own_inputs = runner.step(

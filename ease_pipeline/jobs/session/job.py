@@ -33,10 +33,10 @@ from ease_pipeline.postgres.lock import RunLock, run_lock
 from ease_pipeline.postgres.privileges import revoke_default_grants
 from ease_pipeline.postgres.revisions import is_installed
 from ease_pipeline.publishing.switch import give_back_room
-from ease_pipeline.registry.erasures import erasures_by_schema
 from ease_pipeline.registry.home import settle_in
 from ease_pipeline.registry.installation import Installation
 from ease_pipeline.registry.versions import Registry
+from ease_pipeline.upgrade.other_schemas import erasures_by_schema
 from ease_pipeline.upgrade.steps import finish_upgrade, upgrade_schema
 
 log = logging.getLogger(__name__)

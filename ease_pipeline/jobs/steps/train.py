@@ -9,7 +9,6 @@ import numpy as np
 from ease_pipeline.compute.matrices import Matrix, scaled_columns
 from ease_pipeline.compute.workers import Workers
 from ease_pipeline.core.errors import PrecisionError, StorageError
-from ease_pipeline.core.placement_settings import SCORING_KEYS
 from ease_pipeline.core.settings import ModelSettings
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.evaluation.fitting import fit_options
@@ -26,8 +25,6 @@ from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.weighting import fitted_rows
 
 log = logging.getLogger(__name__)
-
-OF_CHOICES = {*SCORING_KEYS, "plain", "regularization"}  # These keys reach W only through the choices and the data.
 
 
 @dataclass(frozen=True)
@@ -123,7 +120,7 @@ def _would_fit_the_same(variant: Variant, settings: ModelSettings, data: Dataset
     return (
         live.digests.data == data.fingerprint
         and live.choices.of_model == choices.of_model
-        and settings.model_dump(exclude=OF_CHOICES) == variant.main_settings.model.model_dump(exclude=OF_CHOICES)
+        and settings.fitting_meaning() == variant.main_settings.model.fitting_meaning()
     )
 
 
