@@ -29,10 +29,9 @@ BEGIN
     IF version IS NOT NULL THEN
         version := readable_version(version);
     END IF;
-    SELECT l.version, l.width, l.scores, read_whole(l.items) AS items, l.reasons, f.needs_lookup, f.exact_below,
-           ARRAY(SELECT b.number FROM banned_pairs AS b WHERE comparable_user(b.user_id) = who) AS banned
+    SELECT l.version, l.width, l.scores, read_whole(l.items) AS items, l.reasons, f.needs_lookup, f.exact_below, b.numbers AS banned
     INTO list
-    FROM personal_lists AS l, item_filter AS f
+    FROM personal_lists AS l, item_filter AS f, banned_for(who, may_be_erased => false) AS b
     WHERE l.version = coalesce(recommend.version, (SELECT v.version FROM live_version AS v)) AND comparable_user(l.user_id) = who;
 
     IF 2 * bit_count(list.needs_lookup) > length(list.needs_lookup) THEN
@@ -114,12 +113,8 @@ BEGIN
             request.held := groups_of_all((request.scoring).version, listed);
         END IF;
     ELSE
-        -- The popular list keeps the caps by itself, so no groups need to be looked up.
-        request.scoring.category_cap := NULL;
-        request.scoring.family_cap := NULL;
+        request.scoring := for_one_stored_list(request.scoring);
     END IF;
-    -- It holds no new items.
-    request.scoring.new_item_cap := NULL;
 
     FOREACH entry IN ARRAY fill_list(request, leading_entries => '{}'::list_entry[]) LOOP
         filled := filled + 1;

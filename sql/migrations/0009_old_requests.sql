@@ -5,6 +5,7 @@ ALTER TABLE version_scoring DROP IF EXISTS visit_gains;
 DROP FUNCTION IF EXISTS
     admitted_items(page_view, candidate_item[], candidate_item[], integer),
     again_candidates(version_scoring, shared_histories, personal_lists, {{item_id}}[], integer[], integer[], bigint),
+    bans_of({{user_id}}),
     campaign_entries(page_view),
     explore_candidates(page_view, shared_histories),
     fallback_fill(integer, {{user_id}}, integer, integer, {{item_id}}[]),

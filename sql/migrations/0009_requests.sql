@@ -112,7 +112,6 @@ CREATE TYPE score_inputs AS (
     eligible integer,
     ranked integer,
     depth bigint,
-    leans_on_list boolean,
     blocked integer[],
     left_out {{item_id}}[],
     among integer[],
@@ -136,7 +135,6 @@ COMMENT ON COLUMN score_inputs.version IS 'The version that answers.';
 COMMENT ON COLUMN score_inputs.eligible IS 'As in version_scoring.';
 COMMENT ON COLUMN score_inputs.ranked IS 'As in version_scoring.';
 COMMENT ON COLUMN score_inputs.depth IS 'How many items are wanted.';
-COMMENT ON COLUMN score_inputs.leans_on_list IS 'Whether the night''s list is expected to give them, so that no popular item is gathered.';
 COMMENT ON COLUMN score_inputs.blocked IS 'As in list_request.';
 COMMENT ON COLUMN score_inputs.left_out IS 'As in list_request.';
 COMMENT ON COLUMN score_inputs.among IS 'The numbers of the only items to score, or NULL for any.';

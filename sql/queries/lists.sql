@@ -57,7 +57,7 @@ WHERE version = :version AND user_id = ANY (:users) AND cardinality(scores) > 0;
 -- An item's list is cut short, since few readers look further and its tail comes and goes with the tuned values.
 WITH sampled (kind, key, items, width, entries, banned) AS (
     SELECT 'personal', CAST(user_id AS text), items, width, cardinality(scores),
-           ARRAY(SELECT number FROM banned_pairs AS b WHERE comparable_user(b.user_id) = comparable_user(l.user_id))
+           (SELECT numbers FROM banned_for(comparable_user(l.user_id), may_be_erased => false))
     FROM personal_lists AS l WHERE version = :version AND user_id = ANY (:users)
     UNION ALL
     SELECT 'popular', '', items, width, cardinality(scores), '{}' FROM fallback_lists WHERE version = :version
@@ -99,7 +99,8 @@ SELECT CAST(user_id AS text), ARRAY(
     LIMIT :depth
 ) AS numbers
 FROM (
-    SELECT user_id, items || B'' AS items, width, scores, ARRAY(SELECT number FROM bans_of(comparable_user(user_id))) AS banned
+    SELECT user_id, read_whole(items) AS items, width, scores,
+           (SELECT numbers FROM banned_for(comparable_user(user_id), may_be_erased => false)) AS banned
     FROM personal_lists WHERE version = :version AND user_id = ANY (ARRAY(
         SELECT user_id FROM personal_lists WHERE version = :version ORDER BY hashtext(CAST(user_id AS text)) LIMIT :users
     ))

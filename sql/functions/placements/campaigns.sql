@@ -8,14 +8,12 @@ DECLARE
     banned integer[] := (request.asker).banned;
     wanted integer := (request.scoring).version;
     spot text := (request.placement).name;
-    offered_slots integer[];
-    offered list_entry[];
-    entry list_entry;
+    campaign record;
     listed integer[];
 BEGIN
-    SELECT array_agg(slot), array_agg(ROW(number, item_id, NULL, 'campaign', NULL, coalesce(groups, '{}'))::list_entry)
-    INTO offered_slots, offered
-    FROM (
+    slots := '{}';
+    entries := '{}';
+    FOR campaign IN
         SELECT c.slot, c.number, i.item_id, (SELECT t.groups FROM item_terms AS t WHERE t.version = wanted AND t.number = c.number)
         FROM campaign_items AS c, shown_item(c.number, banned) AS i
         WHERE c.placement = spot
@@ -23,22 +21,17 @@ BEGIN
           AND c.starts_at <= statement_timestamp()
           AND c.slot <= request.k
         ORDER BY c.slot, c.starts_at DESC, c.ends_at, i.item_id
-    ) AS in_order;
-
-    slots := '{}';
-    entries := '{}';
-    FOR place IN 1 .. coalesce(cardinality(offered), 0) LOOP
-        CONTINUE WHEN offered_slots[place] = ANY (slots);
-        entry := offered[place];
-        CONTINUE WHEN entry.number = ANY (listed)
-            OR comparable_item(entry.item_id) = ANY (request.excluded)
-            OR comparable_item(entry.item_id) <> ALL (request.among);
+    LOOP
+        CONTINUE WHEN campaign.slot = ANY (slots)
+            OR campaign.number = ANY (listed)
+            OR comparable_item(campaign.item_id) = ANY (request.excluded)
+            OR comparable_item(campaign.item_id) <> ALL (request.among);
         IF has_own_rules(request.placement) THEN
-            CONTINUE WHEN placement_obstacle_of(request, entry.number, listed) IS NOT NULL;
+            CONTINUE WHEN placement_obstacle_of(request, campaign.number, listed) IS NOT NULL;
         END IF;
-        slots := slots || offered_slots[place];
-        entries := entries || entry;
-        listed := listed || entry.number;
+        slots := slots || campaign.slot;
+        listed := listed || campaign.number;
+        entries := entries || ROW(campaign.number, campaign.item_id, NULL, 'campaign', NULL, coalesce(campaign.groups, '{}'))::list_entry;
     END LOOP;
 END
 $body$;

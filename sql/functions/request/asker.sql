@@ -18,7 +18,7 @@ BEGIN
     asker.user_id := comparable_user(user_id);
     SELECT own.list,
            own.segment,
-           ARRAY(SELECT b.number FROM bans_of(asker.user_id) AS b),
+           bans.numbers,
            CASE
                -- Somebody who has had little gets their segment's list, which must leave out what they have had.
                WHEN needs_history OR (own.segment IS NOT NULL AND NOT has_had_much(own.list, NULL::shared_histories))
@@ -33,7 +33,7 @@ BEGIN
             SELECT s.segment FROM user_segments AS s WHERE comparable_user(s.user_id) = asker.user_id LIMIT 1
         )) AS segment
         OFFSET 0
-    ) AS own;
+    ) AS own, banned_for(asker.user_id, may_be_erased => (own.list).history IS NULL) AS bans;
     RETURN asker;
 END
 $body$;

@@ -37,13 +37,20 @@ $body$;
 COMMENT ON FUNCTION candidates_of IS 'Internal: the best candidates of a request''s sources.';
 
 -- This gives candidates that cost little and most often fill a personal list. It gives NULL where there is no such way.
-CREATE OR REPLACE FUNCTION shortcut_candidates(request list_request, depth bigint) RETURNS list_entry[]
+--
+--   is_alone  the list has no entries yet
+CREATE OR REPLACE FUNCTION shortcut_candidates(request list_request, depth bigint, is_alone boolean) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     among {{item_id}}[];
     best list_entry[];
 BEGIN
     IF has_nothing_to_score(request) THEN
+        IF caps_groups(request.scoring) THEN
+            IF is_alone AND (request.placement).explore = 0 AND NOT wants_segment(request) THEN
+                request.scoring := for_one_stored_list(request.scoring);
+            END IF;
+        END IF;
         IF ((request.asker).list).history IS NULL THEN
             RETURN popular_entries(request, depth);
         END IF;

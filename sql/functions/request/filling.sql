@@ -16,7 +16,7 @@ DECLARE
     chosen list_entry[];
 BEGIN
     IF kind.has_shortcut THEN
-        candidates := shortcut_candidates(request, depth);
+        candidates := shortcut_candidates(request, depth, is_alone => cardinality(leading_entries) = 0);
     END IF;
     IF candidates IS NOT NULL THEN
         chosen := (admit(request, leading_entries, with_segment(request, candidates), request.k)).chosen;

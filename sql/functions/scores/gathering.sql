@@ -1,4 +1,10 @@
 -- These functions find the items that are worth scoring. The planner inlines them.
+--
+-- `scope` says which items those are. It must be a constant, so that the planner drops the other scopes' parts.
+--
+--   among    the items of inputs.among
+--   reached  the likeliest of the items that a term reaches, or that are on the night's list
+--   all      those, and the items that score most by themselves
 
 -- This gives each item that a term reaches, or that is on the night's list.
 --
@@ -7,12 +13,13 @@
 --   mark    the origin that gave most, as marked() has it
 --   listed  its score on the night's list
 --   place   its place there
-CREATE OR REPLACE FUNCTION reached_items(inputs score_inputs, list personal_lists, history shared_histories)
+CREATE OR REPLACE FUNCTION reached_items(inputs score_inputs, list personal_lists, history shared_histories, scope text)
 RETURNS TABLE (number integer, part float8, gained float8, mark float8, listed float8, place integer)
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     WITH terms (number, part, gained, mark, place) AS (
         SELECT *, NULL::integer FROM weighted_terms(
-            inputs.version, inputs.origins, inputs.strengths, inputs.gains, inputs.depths, inputs.reasons, inputs.among
+            inputs.version, inputs.origins, inputs.strengths, inputs.gains, inputs.depths, inputs.reasons,
+            among => CASE WHEN scope = 'among' THEN inputs.among END
         )
         UNION ALL
         SELECT *, NULL::integer FROM visit_terms(
@@ -35,21 +42,19 @@ $body$;
 
 COMMENT ON FUNCTION reached_items IS 'Internal: the sum of the terms for each item.';
 
--- This gives the items to score, with the columns of reached_items. They are those of `among`. Without it, they are the
--- likeliest of the reached items, and those that score most by themselves. Each costs two lookups, so they are picked by
--- what is known without any.
-CREATE OR REPLACE FUNCTION gathered_items(inputs score_inputs, list personal_lists, history shared_histories)
+-- This gives the items to score, with the columns of reached_items. Each costs two lookups, so they are picked by what is
+-- known without any.
+CREATE OR REPLACE FUNCTION gathered_items(inputs score_inputs, list personal_lists, history shared_histories, scope text)
 RETURNS TABLE (number integer, item_id {{item_id}}, is_reached boolean, part float8, gained float8, mark float8, listed float8, place integer)
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     WITH reached AS MATERIALIZED (
-        SELECT * FROM reached_items(inputs, list, history)
+        SELECT * FROM reached_items(inputs, list, history, scope)
     ),
     by_guess AS (
         -- An item that is not on the night's list got no more from the history than the list's last entry.
         SELECT number, place, part,
                coalesce(gained, 0) + coalesce(inputs.fade * listed, least(part - gained, inputs.fade * inputs.last_score)) AS guess
         FROM reached
-        WHERE inputs.among IS NULL
         ORDER BY guess DESC, place, part DESC
         OFFSET 0
     ),
@@ -66,9 +71,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     ),
     by_standing AS (
         SELECT (SELECT t.number FROM item_terms AS t WHERE t.standing = counted.standing AND t.version = inputs.version)
-        FROM (
-            SELECT generate_series(1, inputs.eligible) AS standing WHERE inputs.among IS NULL AND NOT inputs.leans_on_list
-        ) AS counted
+        FROM (SELECT generate_series(1, inputs.eligible) AS standing) AS counted
         OFFSET 0
     ),
     first_standing AS (
@@ -81,9 +84,11 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
         LIMIT inputs.depth + 10
     ),
     gathered AS (
-        SELECT unnest(inputs.among) AS number, unnest(inputs.among_ids) AS item_id
-        UNION TABLE likeliest
-        UNION TABLE first_standing
+        SELECT unnest(inputs.among) AS number, unnest(inputs.among_ids) AS item_id WHERE scope = 'among'
+        UNION
+        SELECT * FROM likeliest WHERE scope <> 'among'
+        UNION
+        SELECT * FROM first_standing WHERE scope = 'all'
     )
     SELECT g.number, g.item_id, r.number IS NOT NULL, r.part, r.gained, r.mark, r.listed, r.place
     FROM gathered AS g LEFT JOIN reached AS r ON r.number = g.number

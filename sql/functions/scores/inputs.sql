@@ -1,12 +1,14 @@
 -- This works out what scoring starts from. The type score_inputs describes each field.
 --
---   leans_on_list  the night's list is expected to fill the page, so fewer weights are read, and no popular items
+--   depth                     how many items are wanted
+--   most_items, most_weights  as score_origins takes them
 CREATE OR REPLACE FUNCTION score_inputs_of(
     request list_request,
     list personal_lists,
     history shared_histories,
     depth bigint,
-    leans_on_list boolean
+    most_items integer,
+    most_weights integer
 ) RETURNS score_inputs
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
@@ -19,7 +21,6 @@ BEGIN
     inputs.eligible := scoring.eligible;
     inputs.ranked := scoring.ranked;
     inputs.depth := depth;
-    inputs.leans_on_list := leans_on_list;
     inputs.blocked := request.blocked;
     inputs.left_out := request.left_out;
     inputs.never_named := coalesce((request.asker).banned || history.declined, '{}');
@@ -59,8 +60,8 @@ BEGIN
         fade => inputs.fade,
         visit_weight => visit_weight,
         never_named => inputs.never_named,
-        most_items => CASE WHEN leans_on_list THEN 6 ELSE 30 END,
-        most_weights => CASE WHEN leans_on_list THEN 400 ELSE 2000 END
+        most_items => most_items,
+        most_weights => most_weights
     ) AS o;
     RETURN inputs;
 END

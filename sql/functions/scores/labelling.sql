@@ -1,5 +1,5 @@
 -- This gives each of the best items its source and its reason. The planner inlines it.
-CREATE OR REPLACE FUNCTION labelled_items(inputs score_inputs, list personal_lists, history shared_histories)
+CREATE OR REPLACE FUNCTION labelled_items(inputs score_inputs, list personal_lists, history shared_histories, scope text)
 RETURNS SETOF list_entry
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     SELECT number, item_id, as_real(score),
@@ -11,7 +11,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
                ELSE inputs.reasons[material_place(mark, score)]
            END,
            groups
-    FROM ranked_items(inputs, list, history)
+    FROM ranked_items(inputs, list, history, scope)
 $body$;
 
 COMMENT ON FUNCTION labelled_items IS 'Internal: the best scored items, as entries of a list.';

@@ -1,7 +1,7 @@
 -- This scores the gathered items, and gives the best `inputs.depth` in order. The planner inlines it.
 --
 -- Its other columns are those of reached_items.
-CREATE OR REPLACE FUNCTION ranked_items(inputs score_inputs, list personal_lists, history shared_histories)
+CREATE OR REPLACE FUNCTION ranked_items(inputs score_inputs, list personal_lists, history shared_histories, scope text)
 RETURNS TABLE (number integer, item_id {{item_id}}, score float8, groups integer[], part float8, gained float8, mark float8, place integer)
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     -- For an item on the night's list, what the history gives it is known exactly. Any other scored no more than the
@@ -19,7 +19,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
                 END
             )
         ) AS from_history
-        FROM gathered_items(inputs, list, history) AS g,
+        FROM gathered_items(inputs, list, history, scope) AS g,
              LATERAL (SELECT * FROM item_terms WHERE version = inputs.version AND number = g.number OFFSET 0) AS t
         WHERE t.standing BETWEEN 1 AND inputs.ranked AND (t.popularity > 0 OR g.is_reached)
     )

@@ -7,17 +7,14 @@ DECLARE
     wanted integer := (request.scoring).version;
 BEGIN
     RETURN ARRAY(
-        SELECT ROW(number, item_id, chance, 'personal', NULL, coalesce((terms).groups, '{}'))::list_entry
-        FROM (
-            SELECT own.number, own.chance::real,
-                   (SELECT a.item_id FROM allowed_item(own.number, request.blocked, request.left_out, request.among) AS a),
-                   (SELECT t FROM item_terms AS t WHERE t.version = wanted AND t.number = own.number) AS terms
-            FROM history_entries(history, list) AS own
-            WHERE own.chance > 0
-            OFFSET 0
-        ) AS entries
-        WHERE item_id IS NOT NULL
-        ORDER BY chance DESC, (terms).standing
+        SELECT ROW(own.number, allowed.item_id, own.chance, 'personal', NULL, coalesce(t.groups, '{}'))::list_entry
+        FROM history_entries(history, list) AS own
+        CROSS JOIN allowed_item(own.number, request.blocked, request.left_out, request.among) AS allowed
+        LEFT JOIN LATERAL (
+            SELECT groups, standing FROM item_terms WHERE version = wanted AND number = own.number OFFSET 0
+        ) AS t ON true
+        WHERE own.chance > 0
+        ORDER BY own.chance::real DESC, t.standing
         LIMIT depth
     );
 END

@@ -9,6 +9,9 @@ DECLARE
     numbers integer[];
     reasons {{item_id}}[];
 BEGIN
+    IF request.visited IS NULL THEN
+        RETURN '{}';
+    END IF;
     SELECT array_agg(i.number ORDER BY i.item_id),
            array_agg(CASE WHEN i.is_offered AND i.number <> ALL ((request.asker).banned) THEN i.item_id END ORDER BY i.item_id)
     INTO numbers, reasons

@@ -7,19 +7,26 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE SET enable_nestloop = off AS $body$
 DECLARE
     list personal_lists := (request.asker).list;
     history shared_histories := (request.asker).history;
-    -- The night's list holds exactly what the history adds to its items. While it can fill the page, a few weights do.
-    leans_on_list boolean := (request.among IS NULL AND cardinality(list.scores) >= greatest(depth, 1)) IS TRUE;
     inputs score_inputs;
     best list_entry[];
 BEGIN
-    LOOP
-        inputs := score_inputs_of(request, list, history, depth, leans_on_list => leans_on_list);
-        best := ARRAY(SELECT e FROM labelled_items(inputs, list, history) AS e);
-        EXIT WHEN cardinality(best) >= depth OR NOT leans_on_list;
-        -- Today's rules have taken too much of the night's list.
-        leans_on_list := false;
-    END LOOP;
-    RETURN best;
+    -- Each scope has a statement of its own, so that its plan holds nothing that it does not use.
+    IF request.among IS NOT NULL THEN
+        inputs := score_inputs_of(request, list, history, depth, most_items => 30, most_weights => 2000);
+        RETURN ARRAY(SELECT e FROM labelled_items(inputs, list, history, scope => 'among'::text) AS e);
+    END IF;
+
+    -- The night's list holds exactly what the history adds to its items. While it can fill the page, a few weights do.
+    IF cardinality(list.scores) >= depth THEN
+        inputs := score_inputs_of(request, list, history, depth, most_items => 6, most_weights => 400);
+        best := ARRAY(SELECT e FROM labelled_items(inputs, list, history, scope => 'reached'::text) AS e);
+        IF cardinality(best) >= depth THEN
+            RETURN best;
+        END IF;
+    END IF;
+
+    inputs := score_inputs_of(request, list, history, depth, most_items => 30, most_weights => 2000);
+    RETURN ARRAY(SELECT e FROM labelled_items(inputs, list, history, scope => 'all'::text) AS e);
 END
 $body$;
 

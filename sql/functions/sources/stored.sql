@@ -101,14 +101,20 @@ $body$;
 
 COMMENT ON FUNCTION segment_first IS 'Internal: puts the segment''s list before what is merely popular.';
 
--- Only somebody who has had little gets their segment's list. The planner inlines this, so others pay for no call.
+-- Only somebody who has had little gets their segment's list. The planner inlines this.
+CREATE OR REPLACE FUNCTION wants_segment(request list_request) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
+    SELECT (request.asker).segment IS NOT NULL
+       AND (request.kind).mixes_segment
+       AND NOT has_had_much((request.asker).list, (request.asker).history)
+$body$;
+
+COMMENT ON FUNCTION wants_segment IS 'Internal: whether a request''s candidates are mixed with the segment''s list.';
+
+-- The planner inlines this, so a request that wants no segment's list pays for no call.
 CREATE OR REPLACE FUNCTION with_segment(request list_request, own list_entry[]) RETURNS list_entry[]
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
-    SELECT CASE
-        WHEN (request.asker).segment IS NULL OR NOT (request.kind).mixes_segment THEN own
-        WHEN has_had_much((request.asker).list, (request.asker).history) THEN own
-        ELSE segment_first(request, own)
-    END
+    SELECT CASE WHEN wants_segment(request) THEN segment_first(request, own) ELSE own END
 $body$;
 
 COMMENT ON FUNCTION with_segment IS 'Internal: candidates, with the segment''s list where the kind of list wants it.';
