@@ -48,8 +48,6 @@ class ListKind:
         return self.sources == ("history",)
 
 
-POPULAR = ("popular list", "popular items")
-
 # A placement's `list` names one of these.
 PLACEMENT_KINDS = {
     "personal": ListKind(
@@ -60,19 +58,19 @@ PLACEMENT_KINDS = {
         mixes_segment=True,
     ),
     "similar": ListKind(
-        sources=("similar", *POPULAR),
+        sources=("similar", "popular items"),
         items_are="page",
         last_resort="unscored items",
         fills_only_among=True,
     ),
     "together": ListKind(
-        sources=("together", *POPULAR),
+        sources=("together", "popular items"),
         items_are="page",
         last_resort="unscored items",
         fills_only_among=True,
     ),
     "basket": ListKind(
-        sources=("similar", *POPULAR),
+        sources=("similar", "popular items"),
         items_are="page",
         last_resort="unscored items",
         takes_basket=True,
@@ -83,7 +81,7 @@ PLACEMENT_KINDS = {
         surplus=1000,  # The whole history is read in any case.
     ),
     "popular": ListKind(
-        sources=POPULAR,
+        sources=("popular items",),
         last_resort="unscored items",
     ),
     "search": ListKind(

@@ -1,34 +1,32 @@
 -- The second step of a request: the candidates, best first. Each source has a file in sources/.
 
--- This gives `depth` candidates, or all that there are. A source adds its own once the earlier ones have run out. It gives
--- at most as many as it is asked for, each once, and only items that allowed_item lets through.
+-- This gives at least `depth` candidates, or all that there are. A source adds its own once the earlier ones have run out.
+-- It gives its best `depth` items, each once, and only those that allowed_item lets through.
 CREATE OR REPLACE FUNCTION candidates_of(request list_request, depth bigint) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     source text;
-    missing bigint := depth;
     added list_entry[];
     candidates list_entry[] := '{}';
 BEGIN
     FOREACH source IN ARRAY (request.kind).sources LOOP
-        IF cardinality(added) > 0 THEN
-            request.blocked := request.blocked || ARRAY(SELECT e.number FROM unnest(added) AS e);
-        END IF;
         CASE source
             WHEN 'scores' THEN
-                added := scored_entries(request, missing);
+                added := scored_entries(request, depth);
             WHEN 'similar', 'together' THEN
-                added := neighbor_entries(request, missing, is_together => source = 'together');
+                added := neighbor_entries(request, depth, is_together => source = 'together');
             WHEN 'popular list' THEN
-                added := popular_entries(request, missing);
-            WHEN 'history' THEN
-                added := again_entries(request, missing);
+                added := popular_entries(request, depth);
             WHEN 'popular items' THEN
-                added := stranger_entries(request, missing);
+                added := all_popular_entries(request, depth);
+            WHEN 'history' THEN
+                added := again_entries(request, depth);
         END CASE;
+        IF cardinality(candidates) > 0 THEN
+            added := ARRAY(SELECT e FROM unnest(added) AS e WHERE e.number NOT IN (SELECT c.number FROM unnest(candidates) AS c));
+        END IF;
         candidates := candidates || added;
-        missing := missing - cardinality(added);
-        EXIT WHEN missing <= 0;
+        EXIT WHEN cardinality(candidates) >= depth;
     END LOOP;
     RETURN candidates;
 END

@@ -12,7 +12,7 @@ DECLARE
         ELSE 1
     END;
     candidates list_entry[];
-    is_exhausted boolean;
+    is_endless boolean;
     chosen list_entry[];
 BEGIN
     IF kind.has_shortcut THEN
@@ -26,11 +26,14 @@ BEGIN
         request := with_history(request);
     END IF;
 
+    -- These sources can go through the whole catalogue. Any other runs out soon.
+    is_endless := kind.sources && '{scores, popular items}'::text[];
     LOOP
         -- A placement's few eligible items are scored directly. Many are first looked for among the best of all items.
-        IF request.among IS NULL AND (request.placement).eligible IS NOT NULL
-           AND ((request.placement).eligible <= 2000 OR depth >= 1000) THEN
-            request.among := eligible_at((request.placement).name, (request.asker).segment);
+        IF request.among IS NULL AND (request.placement).eligible IS NOT NULL THEN
+            IF (request.placement).eligible <= 2000 OR (is_endless AND depth >= 1000) THEN
+                request.among := eligible_at((request.placement).name, (request.asker).segment);
+            END IF;
         END IF;
 
         candidates := candidates_of(request, depth);
@@ -39,14 +42,13 @@ BEGIN
             RETURN chosen;
         END IF;
 
-        is_exhausted := cardinality(candidates) < depth;
-        IF request.among IS NOT NULL THEN
-            EXIT WHEN is_exhausted;
+        IF request.among IS NOT NULL OR NOT is_endless THEN
+            EXIT WHEN cardinality(candidates) < depth;
         ELSE
-            EXIT WHEN is_exhausted AND (request.placement).eligible IS NULL;
+            -- Eligible items that have no score are still to come, once they have become `among`.
+            EXIT WHEN cardinality(candidates) < depth AND (request.placement).eligible IS NULL;
             -- Caps that no list can fill must not cost a pass over a large catalogue.
-            EXIT WHEN kind.sources && '{scores, popular items}'::text[]
-                AND (depth >= 5000 OR cardinality(chosen) - cardinality(leading_entries) >= (request.scoring).longest_list);
+            EXIT WHEN depth >= 5000 OR cardinality(chosen) - cardinality(leading_entries) >= (request.scoring).longest_list;
         END IF;
         depth := depth * 10;
     END LOOP;

@@ -32,14 +32,21 @@ $body$;
 
 COMMENT ON FUNCTION scored_entries IS 'Internal: the best candidates for a user, from the published weights and history.';
 
--- This source goes on where the popular list ends. Without a user and a visit, an item's score is its popularity.
-CREATE OR REPLACE FUNCTION stranger_entries(request list_request, depth bigint) RETURNS list_entry[]
+-- This source gives the popular list, and goes on with scores where that ends.
+CREATE OR REPLACE FUNCTION all_popular_entries(request list_request, depth bigint) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    stored list_entry[] := popular_entries(request, depth);
 BEGIN
+    IF cardinality(stored) >= depth THEN
+        RETURN stored;
+    END IF;
+    request.blocked := request.blocked || ARRAY(SELECT e.number FROM unnest(stored) AS e);
+    -- Without a user and a visit, an item's score is its popularity.
     request.asker := NULL;
     request.visited := NULL;
-    RETURN scored_entries(request, depth);
+    RETURN stored || scored_entries(request, depth - cardinality(stored));
 END
 $body$;
 
-COMMENT ON FUNCTION stranger_entries IS 'Internal: the most popular items that a request may list.';
+COMMENT ON FUNCTION all_popular_entries IS 'Internal: the most popular items that a request may list.';
