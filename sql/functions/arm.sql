@@ -10,8 +10,9 @@ DECLARE
 BEGIN
     SELECT * INTO known FROM experiment_records WHERE name = wanted;
     IF NOT FOUND THEN
-        RAISE EXCEPTION 'there is no experiment %', coalesce('"' || wanted || '"', 'NULL') USING ERRCODE = 'invalid_parameter_value',
-            HINT = 'Add it to ease.toml as [experiments.NAME], and run `ease rules`.';
+        RAISE EXCEPTION 'there is no experiment %', coalesce('"' || wanted || '"', 'NULL')
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = 'Add it to ease.toml as [experiments.NAME], and run `ease rules`.';
     END IF;
     RETURN arm_of(known, user_text(comparable_user(user_id)));
 END

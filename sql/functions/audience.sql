@@ -5,7 +5,10 @@
 --   version  a kept version, or NULL for the live one
 CREATE OR REPLACE FUNCTION audience(item_id {{item_id}}, k integer DEFAULT 500, version integer DEFAULT NULL)
 RETURNS SETOF audience_member
-LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 500 SET search_path = pg_catalog, pg_temp SET jit = off AS $body$
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 500
+SET search_path = pg_catalog, pg_temp
+SET jit = off
+AS $body$
 DECLARE
     scoring version_scoring := scoring_of(version);
     ids {{item_id}}[]{{item_id_collation}} := ARRAY[item_id];
@@ -15,7 +18,9 @@ DECLARE
 BEGIN
     k := greatest(coalesce(k, 500), 0);
     SELECT t.* INTO item
-    FROM unnest(item_numbers_of(scoring.version, ids)) AS wanted, item_terms AS t, shown_item(wanted, '{}'::integer[])
+    FROM unnest(item_numbers_of(scoring.version, ids)) AS wanted,
+         item_terms AS t,
+         shown_item(wanted, '{}'::integer[])
     WHERE t.version = scoring.version AND t.number = wanted AND t.standing BETWEEN 1 AND scoring.ranked;
     IF NOT FOUND THEN
         RETURN;
@@ -31,16 +36,21 @@ BEGIN
     RETURN QUERY
         SELECT (row_number() OVER ())::integer, best.user_id, as_real(best.score), scoring.version
         FROM (
-            SELECT l.user_id, l.audience_factor * (item.bias + coalesce((
-                SELECT sum(own.weight * by_number[own.number]) FROM history_entries(h, l) AS own WHERE by_number[own.number] <> 0
-            ), 0)) AS score
-            FROM personal_lists AS l JOIN shared_histories AS h ON h.history = l.history
+            SELECT l.user_id,
+                   l.audience_factor * (item.bias + coalesce((
+                       SELECT sum(own.weight * by_number[own.number])
+                       FROM history_entries(h, l) AS own
+                       WHERE by_number[own.number] <> 0
+                   ), 0)) AS score
+            FROM personal_lists AS l
+            JOIN shared_histories AS h ON h.history = l.history
             WHERE l.version = scoring.version
               AND l.audience_factor > 0
               AND item.number <> ALL (h.items)
               AND item.number <> ALL (h.declined)
               AND NOT EXISTS (
-                  SELECT FROM banned_pairs AS b WHERE comparable_user(b.user_id) = comparable_user(l.user_id) AND b.number = item.number
+                  SELECT FROM banned_pairs AS b
+                  WHERE comparable_user(b.user_id) = comparable_user(l.user_id) AND b.number = item.number
               )
             ORDER BY 2 DESC, l.audience_factor DESC, l.user_id
             LIMIT k

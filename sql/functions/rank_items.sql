@@ -11,7 +11,11 @@ CREATE OR REPLACE FUNCTION rank_items(
     version integer DEFAULT NULL
 ) RETURNS SETOF recommended_item
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 10
-SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $body$
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET jit = off
+SET enable_seqscan = off
+AS $body$
 DECLARE
     given {{item_id}}[]{{item_id_collation}} := given_items('item_ids'::text, item_ids);
     request list_request := request_of(
@@ -36,7 +40,8 @@ $body$;
 COMMENT ON FUNCTION rank_items IS 'Every given item once, best first for this user, unless it is not on offer or is banned. Those without a score come last.';
 
 -- This puts the given items that have no rank after those that have one, in the order in which they were given.
-CREATE OR REPLACE FUNCTION with_the_unranked(ranked list_entry[], given {{item_id}}[], banned integer[]) RETURNS list_entry[]
+CREATE OR REPLACE FUNCTION with_the_unranked(ranked list_entry[], given {{item_id}}[], banned integer[])
+RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET enable_nestloop = off AS $body$
 BEGIN
     RETURN ARRAY(

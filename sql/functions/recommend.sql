@@ -29,22 +29,31 @@ BEGIN
     IF version IS NOT NULL THEN
         version := readable_version(version);
     END IF;
-    SELECT l.version, l.width, l.scores, read_whole(l.items) AS items, l.reasons, f.needs_lookup, f.exact_below, b.numbers AS banned
+    SELECT l.version, l.width, l.scores,
+           read_whole(l.items) AS items,
+           l.reasons, f.needs_lookup, f.exact_below,
+           b.numbers AS banned
     INTO list
     FROM personal_lists AS l, item_filter AS f, banned_for(who, may_be_erased => false) AS b
-    WHERE l.version = coalesce(recommend.version, (SELECT v.version FROM live_version AS v)) AND comparable_user(l.user_id) = who;
+    WHERE l.version = coalesce(recommend.version, (SELECT v.version FROM live_version AS v))
+      AND comparable_user(l.user_id) = who;
 
     IF 2 * bit_count(list.needs_lookup) > length(list.needs_lookup) THEN
         -- Most entries must be looked up, which one statement does quickest.
         RETURN QUERY
-            SELECT (row_number() OVER (ROWS UNBOUNDED PRECEDING))::integer, e.item_id, e.score, 'personal',
-                   (SELECT r.item_id FROM shown_item(packed_at(list.reasons, list.width, e.place), list.banned) AS r), list.version
+            SELECT (row_number() OVER (ROWS UNBOUNDED PRECEDING))::integer,
+                   e.item_id,
+                   e.score,
+                   'personal',
+                   (SELECT r.item_id FROM shown_item(packed_at(list.reasons, list.width, e.place), list.banned) AS r),
+                   list.version
             FROM shown_entries(list.items, list.width, list.scores, list.banned) AS e
             WHERE (comparable_item(e.item_id) = ANY (left_out)) IS NOT TRUE
             LIMIT k;
         GET DIAGNOSTICS filled = ROW_COUNT;
     ELSE
-        -- Most numbers are the ids of items on offer, so a loop needs no statement for them. The table item_filter says which.
+        -- Most numbers are the ids of items on offer, so a loop needs no statement for them.
+        -- The table item_filter says which.
         FOR place IN 1 .. coalesce(cardinality(list.scores), 0) LOOP
             EXIT WHEN filled >= k;
             number := packed_at(list.items, list.width, place);
@@ -83,8 +92,13 @@ COMMENT ON FUNCTION recommend IS 'A user''s top k, filled up from popular items.
 -- This gives the popular items that complete a user's own list. Its other arguments are those of recommend.
 --
 --   filled  how many entries their own list gave
-CREATE OR REPLACE FUNCTION popular_after(version integer, user_id {{user_id}}, exclude {{item_id}}[], filled integer, k integer)
-RETURNS SETOF recommended_item
+CREATE OR REPLACE FUNCTION popular_after(
+    version integer,
+    user_id {{user_id}},
+    exclude {{item_id}}[],
+    filled integer,
+    k integer
+) RETURNS SETOF recommended_item
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET jit = off SET enable_seqscan = off AS $body$
 DECLARE
     request list_request := request_of(
@@ -118,7 +132,9 @@ BEGIN
 
     FOREACH entry IN ARRAY fill_list(request, leading_entries => '{}'::list_entry[]) LOOP
         filled := filled + 1;
-        RETURN NEXT ROW(filled, entry.item_id, entry.score, entry.source, NULL, (request.scoring).version)::recommended_item;
+        RETURN NEXT ROW(
+            filled, entry.item_id, entry.score, entry.source, NULL, (request.scoring).version
+        )::recommended_item;
     END LOOP;
 END
 $body$;

@@ -15,7 +15,11 @@ CREATE OR REPLACE FUNCTION recommend_at(
     exclude {{item_id}}[] DEFAULT '{}'
 ) RETURNS SETOF placed_item
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 10
-SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $body$
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET jit = off
+SET enable_seqscan = off
+AS $body$
 DECLARE
     request list_request := placement_request(placement, user_id, items, among, segment, exclude);
     entry list_entry;
@@ -24,7 +28,8 @@ BEGIN
     FOREACH entry IN ARRAY placed_entries(request) LOOP
         rank := rank + 1;
         RETURN NEXT ROW(
-            rank, entry.item_id, entry.score, entry.source, entry.because_item_id, (request.scoring).version, request.arm
+            rank, entry.item_id, entry.score, entry.source, entry.because_item_id,
+            (request.scoring).version, request.arm
         )::placed_item;
     END LOOP;
 END

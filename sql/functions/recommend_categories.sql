@@ -2,9 +2,14 @@
 --
 --   user_id  the user, or NULL for a visitor who is not known
 --   k        the most categories to give
-CREATE OR REPLACE FUNCTION recommend_categories(user_id {{user_id}}, k integer DEFAULT 5) RETURNS SETOF recommended_category
-LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 5 SET search_path = pg_catalog, pg_temp
-SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $body$
+CREATE OR REPLACE FUNCTION recommend_categories(user_id {{user_id}}, k integer DEFAULT 5)
+RETURNS SETOF recommended_category
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 5
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET jit = off
+SET enable_seqscan = off
+AS $body$
 DECLARE
     live integer := (SELECT v.version FROM live_version AS v);
     who {{user_id}}{{user_id_collation}} := comparable_user(user_id);
@@ -21,21 +26,37 @@ BEGIN
 
     RETURN QUERY
         WITH parts (category_number, part) AS (
-            SELECT unnest((SELECT c.categories FROM item_categories AS c WHERE c.version = live AND c.number = own.number)),
+            SELECT unnest((
+                       SELECT c.categories FROM item_categories AS c WHERE c.version = live AND c.number = own.number
+                   )),
                    (1 + had * own.chance) / 2
             FROM history_entries(history, list) AS own
             UNION ALL
-            (SELECT s.category_number, 0 FROM category_shares AS s WHERE s.version = live ORDER BY s.share DESC FETCH FIRST (k) ROWS WITH TIES)
+            (
+                SELECT s.category_number, 0
+                FROM category_shares AS s
+                WHERE s.version = live
+                ORDER BY s.share DESC
+                FETCH FIRST (k) ROWS WITH TIES
+            )
         )
-        SELECT (row_number() OVER (ORDER BY own.part + prior * s.share DESC, s.category_number))::integer, s.category,
-               ((own.part + prior * s.share) / (had + prior))::real, live
-        FROM (SELECT p.category_number, sum(p.part) AS part FROM parts AS p GROUP BY 1) AS own, LATERAL (
-            SELECT * FROM category_shares AS s WHERE s.version = live AND s.category_number = own.category_number OFFSET 0
-        ) AS s
-        ORDER BY 1 LIMIT k;
+        SELECT (row_number() OVER (ORDER BY own.part + prior * s.share DESC, s.category_number))::integer,
+               s.category,
+               ((own.part + prior * s.share) / (had + prior))::real,
+               live
+        FROM (SELECT p.category_number, sum(p.part) AS part FROM parts AS p GROUP BY 1) AS own,
+             LATERAL (
+                 SELECT *
+                 FROM category_shares AS s
+                 WHERE s.version = live AND s.category_number = own.category_number
+                 OFFSET 0
+             ) AS s
+        ORDER BY 1
+        LIMIT k;
     IF NOT FOUND AND k > 0 AND live IS NOT NULL THEN
-        RAISE EXCEPTION 'version % has no categories', live USING ERRCODE = 'object_not_in_prerequisite_state',
-            HINT = 'Set publish.categories in ease.toml, and run `ease refresh`.';
+        RAISE EXCEPTION 'version % has no categories', live
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                  HINT = 'Set publish.categories in ease.toml, and run `ease refresh`.';
     END IF;
 END
 $body$;

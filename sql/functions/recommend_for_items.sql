@@ -11,7 +11,11 @@ CREATE OR REPLACE FUNCTION recommend_for_items(
     version integer DEFAULT NULL
 ) RETURNS SETOF recommended_item
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 10
-SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $body$
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET jit = off
+SET enable_seqscan = off
+AS $body$
 DECLARE
     request list_request := request_of(
         kind => list_kind_of('recommend_for_items'::text),
@@ -23,7 +27,9 @@ DECLARE
     );
     entries list_entry[];
 BEGIN
-    request.asker := asker_of((request.scoring).version, user_id => NULL::{{user_id}}, segment => NULL::text, needs_history => true);
+    request.asker := asker_of(
+        (request.scoring).version, user_id => NULL::{{user_id}}, segment => NULL::text, needs_history => true
+    );
     entries := fill_list(with_exclusions(request), leading_entries => '{}'::list_entry[]);
     RETURN QUERY SELECT * FROM as_recommended(entries, (request.scoring).version);
 END

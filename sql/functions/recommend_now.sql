@@ -15,7 +15,11 @@ CREATE OR REPLACE FUNCTION recommend_now(
     version integer DEFAULT NULL
 ) RETURNS SETOF recommended_item
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 10
-SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $body$
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET jit = off
+SET enable_seqscan = off
+AS $body$
 DECLARE
     request list_request := request_of(
         kind => list_kind_of('recommend_now'::text),

@@ -14,7 +14,7 @@ $body$;
 
 COMMENT ON FUNCTION readable_version IS 'Internal: refuses a version that has no lists.';
 
--- Before anything is live, each of its columns is NULL, and every list is empty.
+-- This gives how a version scores. Before anything is live, each column is NULL, and every list is empty.
 CREATE OR REPLACE FUNCTION scoring_of(wanted integer) RETURNS version_scoring
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
@@ -30,7 +30,7 @@ $body$;
 
 COMMENT ON FUNCTION scoring_of IS 'Internal: the row of version_scoring for a version, or for the live one.';
 
--- An array of several dimensions is flattened.
+-- This drops the NULLs from some ids. An array of several dimensions is flattened.
 CREATE OR REPLACE FUNCTION without_nulls(ids {{item_id}}[]) RETURNS {{item_id}}[]
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $body$
 BEGIN
@@ -53,7 +53,8 @@ $body$;
 
 COMMENT ON FUNCTION refuse_items IS 'Internal: raises the error for too many ids.';
 
--- `argument` is the name under which the caller passed the ids. The planner inlines this, so an empty array costs no call.
+-- `argument` is the name under which the caller passed the ids.
+-- The planner inlines this, so an empty array costs no call.
 CREATE OR REPLACE FUNCTION given_items(argument text, ids {{item_id}}[]) RETURNS {{item_id}}[] STABLE PARALLEL SAFE
 RETURN CASE
     WHEN cardinality(ids) > 100000 THEN refuse_items(argument, ids)
@@ -74,7 +75,7 @@ $body$;
 
 COMMENT ON FUNCTION known_item IS 'Internal: an item''s number, if a version knows it.';
 
--- `wanted` is the version.
+-- This gives the numbers of those ids that the version `wanted` knows, in their order and each once.
 CREATE OR REPLACE FUNCTION item_numbers_of(wanted integer, ids {{item_id}}[]) RETURNS integer[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
@@ -82,15 +83,17 @@ BEGIN
     -- Searching a few ids for repeats costs less than setting up a hash table and a sort.
     IF cardinality(ids) <= 20 THEN
         RETURN ARRAY(
-            SELECT i.number FROM unnest(ids) WITH ORDINALITY AS given (id, place), known_item(wanted, given.id) AS i
+            SELECT i.number
+            FROM unnest(ids) WITH ORDINALITY AS given (id, place), known_item(wanted, given.id) AS i
             WHERE array_position(ids, given.id) = given.place
             ORDER BY given.place
         );
     END IF;
     RETURN ARRAY(
         SELECT i.number
-        FROM (SELECT id, min(place) AS place FROM unnest(ids) WITH ORDINALITY AS every (id, place) GROUP BY id) AS given,
-             known_item(wanted, given.id) AS i
+        FROM (
+            SELECT id, min(place) AS place FROM unnest(ids) WITH ORDINALITY AS every (id, place) GROUP BY id
+        ) AS given, known_item(wanted, given.id) AS i
         ORDER BY given.place
     );
 END

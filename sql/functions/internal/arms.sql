@@ -1,6 +1,6 @@
 -- These functions say which arm a user is in, and which version a variant's arm gets.
 
--- The planner inlines this.
+-- This says whether an experiment is in force now. The planner inlines it.
 CREATE OR REPLACE FUNCTION is_running(experiment experiment_records) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     SELECT experiment.starts_at <= statement_timestamp() AND experiment.ends_at > statement_timestamp()
@@ -26,20 +26,26 @@ BEGIN
 END
 $body$;
 
--- This gives a variant's newest lists that are no newer than the live ones. So a rollback takes every variant back with it.
+-- This gives a variant's newest lists that are no newer than the live ones.
+-- So a rollback takes every variant back with it.
 CREATE OR REPLACE FUNCTION variant_version(wanted text) RETURNS integer
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $body$
 BEGIN
     RETURN (
-        SELECT v.version FROM version_records AS v
-        WHERE v.variant = wanted AND v.is_kept AND v.status = 'published' AND v.follows <= (SELECT version FROM live_version)
+        SELECT v.version
+        FROM version_records AS v
+        WHERE v.variant = wanted
+          AND v.is_kept
+          AND v.status = 'published'
+          AND v.follows <= (SELECT version FROM live_version)
           AND (
               -- A refresh has a new number, and may have an old model.
               SELECT NOT followed.was_rolled_back AND followed.trained_as <= live.trained_as
               FROM version_records AS followed, version_records AS live
               WHERE followed.version = v.follows AND live.version = (SELECT version FROM live_version)
           )
-        ORDER BY v.version DESC LIMIT 1
+        ORDER BY v.version DESC
+        LIMIT 1
     );
 END
 $body$;

@@ -2,9 +2,11 @@
 -- A run replaces them if the source takes several spellings for one id, as citext does, so they are created only once.
 DO $body$
 BEGIN
-    IF NOT EXISTS (SELECT FROM pg_proc WHERE proname = 'comparable_user' AND pronamespace = (
-        SELECT relnamespace FROM pg_class WHERE oid = CAST('installation' AS regclass)
-    )) THEN
+    IF NOT EXISTS (
+        SELECT FROM pg_proc
+        WHERE proname = 'comparable_user'
+          AND pronamespace = (SELECT relnamespace FROM pg_class WHERE oid = CAST('installation' AS regclass))
+    ) THEN
         CREATE FUNCTION comparable_user(id {{user_id}}) RETURNS {{user_id}} IMMUTABLE PARALLEL SAFE RETURN id;
         CREATE FUNCTION comparable_item(id {{item_id}}) RETURNS {{item_id}} IMMUTABLE PARALLEL SAFE RETURN id;
         CREATE FUNCTION comparable_items(ids {{item_id}}[]) RETURNS {{item_id}}[] IMMUTABLE PARALLEL SAFE RETURN ids;

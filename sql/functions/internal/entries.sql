@@ -3,13 +3,15 @@
 -- They are plain SQL with no settings of their own, so the planner inlines them. The views spell the same steps out,
 -- since whoever reads a view would need the right to call its functions.
 
--- A very long list is stored outside its row, and would be fetched again for each entry. Adding no bits fetches it once.
+-- A very long list is stored outside its row, and would be fetched again for each entry.
+-- Adding no bits fetches it once.
 CREATE OR REPLACE FUNCTION read_whole(bits varbit) RETURNS varbit IMMUTABLE PARALLEL SAFE
 RETURN bits || B'';
 
 COMMENT ON FUNCTION read_whole IS 'Internal: the same bits, in memory.';
 
--- Places count from 1. Past the end of the bits, this gives 0.
+-- This gives one of the numbers that are packed into some bits. Places count from 1.
+-- Past the end of the bits, this gives 0.
 CREATE OR REPLACE FUNCTION packed_at(bits varbit, width integer, place integer) RETURNS integer IMMUTABLE PARALLEL SAFE
 RETURN substring(bits FROM (place - 1) * width + 1 FOR width)::integer;
 
@@ -30,7 +32,10 @@ COMMENT ON FUNCTION unpacked IS 'Internal: the entries of a stored list.';
 -- This has a row only if the item with the number `wanted` is on offer, and is not one of the `banned`.
 CREATE OR REPLACE FUNCTION shown_item(wanted integer, banned integer[]) RETURNS TABLE (item_id {{item_id}})
 LANGUAGE sql STABLE PARALLEL SAFE BEGIN ATOMIC
-    SELECT i.item_id FROM numbered_items AS i WHERE i.number = wanted AND i.is_offered AND i.number <> ALL (banned) OFFSET 0;
+    SELECT i.item_id
+    FROM numbered_items AS i
+    WHERE i.number = wanted AND i.is_offered AND i.number <> ALL (banned)
+    OFFSET 0;
 END;
 
 COMMENT ON FUNCTION shown_item IS 'Internal: an item''s id, if today''s rules allow it.';
@@ -38,7 +43,8 @@ COMMENT ON FUNCTION shown_item IS 'Internal: an item''s id, if today''s rules al
 CREATE OR REPLACE FUNCTION shown_entries(items varbit, width integer, scores real[], banned integer[])
 RETURNS TABLE (place integer, number integer, item_id {{item_id}}, score real)
 LANGUAGE sql STABLE PARALLEL SAFE BEGIN ATOMIC
-    SELECT e.place, e.number, s.item_id, e.score FROM unpacked(items, width, scores) AS e, shown_item(e.number, banned) AS s;
+    SELECT e.place, e.number, s.item_id, e.score
+    FROM unpacked(items, width, scores) AS e, shown_item(e.number, banned) AS s;
 END;
 
 COMMENT ON FUNCTION shown_entries IS 'Internal: the entries of a list that today''s rules allow.';
@@ -62,7 +68,8 @@ RETURNS TABLE (place integer, number integer, weight float8, chance float8)
 LANGUAGE sql STABLE PARALLEL SAFE BEGIN ATOMIC
     SELECT e.place,
            e.number,
-           coalesce(e.amount, 1)::float8 * list.top_factor * (1 - packed_at(list.shortfalls, 16, e.place) / 65535::float8),
+           coalesce(e.amount, 1)::float8 * list.top_factor
+               * (1 - packed_at(list.shortfalls, 16, e.place) / 65535::float8),
            list.top_chance * (packed_at(list.chances, 24, e.place) / 16777215::float8)
     FROM (
         SELECT generate_series(1, length(list.chances) / 24) AS place,

@@ -14,7 +14,7 @@ $body$;
 
 COMMENT ON FUNCTION erased_bans_of IS 'Internal: the items that an erased user must not get.';
 
--- This has one row. The planner inlines it.
+-- This has one row, with the numbers of the items that a user must not get. The planner inlines it.
 --
 --   may_be_erased  it can be false for a user who has a list, since an erasure deletes that
 CREATE OR REPLACE FUNCTION banned_for(who {{user_id}}, may_be_erased boolean) RETURNS TABLE (numbers integer[])

@@ -6,14 +6,16 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
     RETURN EXISTS (
         SELECT FROM placement_items AS e
-        WHERE e.placement = is_eligible_at.placement AND e.number = is_eligible_at.number AND e.segment IN ('', is_eligible_at.segment)
+        WHERE e.placement = is_eligible_at.placement
+          AND e.number = is_eligible_at.number
+          AND e.segment IN ('', is_eligible_at.segment)
     );
 END
 $body$;
 
 COMMENT ON FUNCTION is_eligible_at IS 'Internal: whether a placement''s eligible_items selects an item.';
 
--- This gives the comparable ids, in order.
+-- This gives the comparable ids of the items that are eligible at a placement, in order.
 CREATE OR REPLACE FUNCTION eligible_at(placement text, segment text) RETURNS {{item_id}}[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
@@ -40,14 +42,16 @@ $body$;
 
 COMMENT ON FUNCTION is_apart_from IS 'Internal: whether never_together pairs an item with any of some others.';
 
--- This takes the comparable ids of the page's items, and gives numbers.
+-- This takes the comparable ids of a page's items, and gives the numbers of those that must not stand with them.
 CREATE OR REPLACE FUNCTION apart_from_page(placement text, items {{item_id}}[]) RETURNS integer[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
     RETURN ARRAY(
         SELECT a.other FROM apart_pairs AS a
         WHERE a.placement = apart_from_page.placement
-          AND a.number = ANY (ARRAY(SELECT i.number FROM numbered_items AS i WHERE comparable_item(i.item_id) = ANY (items)))
+          AND a.number = ANY (ARRAY(
+              SELECT i.number FROM numbered_items AS i WHERE comparable_item(i.item_id) = ANY (items)
+          ))
     );
 END
 $body$;

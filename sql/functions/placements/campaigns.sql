@@ -14,7 +14,8 @@ BEGIN
     slots := '{}';
     entries := '{}';
     FOR campaign IN
-        SELECT c.slot, c.number, i.item_id, (SELECT t.groups FROM item_terms AS t WHERE t.version = wanted AND t.number = c.number)
+        SELECT c.slot, c.number, i.item_id,
+               (SELECT t.groups FROM item_terms AS t WHERE t.version = wanted AND t.number = c.number)
         FROM campaign_items AS c, shown_item(c.number, banned) AS i
         WHERE c.placement = spot
           AND c.ends_at > statement_timestamp()
@@ -31,7 +32,9 @@ BEGIN
         END IF;
         slots := slots || campaign.slot;
         listed := listed || campaign.number;
-        entries := entries || ROW(campaign.number, campaign.item_id, NULL, 'campaign', NULL, coalesce(campaign.groups, '{}'))::list_entry;
+        entries := entries || ROW(
+            campaign.number, campaign.item_id, NULL, 'campaign', NULL, coalesce(campaign.groups, '{}')
+        )::list_entry;
     END LOOP;
 END
 $body$;

@@ -20,17 +20,25 @@ BEGIN
             WHERE e.placement = spot.name AND e.neighbor = ANY (neighbors)
             GROUP BY e.number
             -- The hash gives a factor between 1 and 2.
-            ORDER BY min(e.turn), (sum(e.nearness) + 0.001) * (65536 + (hashint4extended(e.number, seed) & 65535)) DESC, e.number
+            ORDER BY min(e.turn),
+                     (sum(e.nearness) + 0.001) * (65536 + (hashint4extended(e.number, seed) & 65535)) DESC,
+                     e.number
         ),
-        -- Only as many are looked up as it takes to find enough that are allowed.
+        -- Only as many items are looked up as it takes to find enough that are allowed.
         tried AS (
-            SELECT number, (SELECT a.item_id FROM allowed_item(in_order.number, blocked, request.left_out, request.among) AS a)
+            SELECT number,
+                   (SELECT a.item_id FROM allowed_item(in_order.number, blocked, request.left_out, request.among) AS a)
             FROM in_order
             OFFSET 0
         )
-        SELECT ROW(number, item_id, NULL, 'explore', NULL, coalesce(
-            (SELECT t.groups FROM item_terms AS t WHERE t.version = (request.scoring).version AND t.number = tried.number), '{}'
-        ))::list_entry
+        SELECT ROW(
+            number, item_id, NULL, 'explore', NULL,
+            coalesce((
+                SELECT t.groups
+                FROM item_terms AS t
+                WHERE t.version = (request.scoring).version AND t.number = tried.number
+            ), '{}')
+        )::list_entry
         FROM tried
         WHERE item_id IS NOT NULL
         LIMIT CASE WHEN spot.eligible IS NULL AND spot.further_keys = '{}' THEN 20 + 2 * request.k END
@@ -43,12 +51,15 @@ COMMENT ON FUNCTION explore_entries IS 'Internal: the seldom shown items that a 
 -- This gives the last slots of a filled list to items that are being tried out.
 --
 --   campaigns  how many of the first entries are campaigns, which keep their places
-CREATE OR REPLACE FUNCTION with_explored(request list_request, filled list_entry[], campaigns integer) RETURNS list_entry[]
+CREATE OR REPLACE FUNCTION with_explored(request list_request, filled list_entry[], campaigns integer)
+RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     slots integer := (request.placement).explore;
     head list_entry[] := filled[:greatest(request.k - slots, campaigns)];
-    with_tried list_entry[] := (admit(request, head, explore_entries(request), least(cardinality(head) + slots, request.k))).chosen;
+    with_tried list_entry[] := (
+        admit(request, head, explore_entries(request), least(cardinality(head) + slots, request.k))
+    ).chosen;
     topped_up list_entry[];
 BEGIN
     IF cardinality(with_tried) = request.k THEN

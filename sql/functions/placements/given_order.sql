@@ -17,7 +17,8 @@ $body$;
 
 COMMENT ON FUNCTION fused_order IS 'Internal: candidates, in a blend of their own order and the given one.';
 
--- This takes the place of fill_list where the order of `among` counts. Any item may then come first, so all are candidates.
+-- This takes the place of fill_list where the order of `among` counts.
+-- Any item may then come first, so all are candidates.
 CREATE OR REPLACE FUNCTION fill_in_given_order(request list_request, leading_entries list_entry[]) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE

@@ -23,7 +23,8 @@ BEGIN
                WHERE wanted = ANY (e.placements) AND is_running(e)
            ) AS arm
     INTO found_now
-    FROM placement_records AS p WHERE p.name = wanted;
+    FROM placement_records AS p
+    WHERE p.name = wanted;
     IF NOT FOUND THEN
         PERFORM refuse_placement(wanted);
     END IF;
@@ -73,7 +74,9 @@ COMMENT ON FUNCTION placement_request IS 'Internal: the arguments of recommend_a
 CREATE OR REPLACE FUNCTION refuse_placement(wanted text) RETURNS void
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
-    known text := (SELECT 'The placements are: ' || string_agg(name, ', ' ORDER BY name) || '. ' FROM placement_records);
+    known text := (
+        SELECT 'The placements are: ' || string_agg(name, ', ' ORDER BY name) || '. ' FROM placement_records
+    );
 BEGIN
     RAISE EXCEPTION 'there is no placement %', coalesce('"' || wanted || '"', 'NULL')
         USING ERRCODE = 'invalid_parameter_value',

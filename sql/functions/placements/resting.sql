@@ -20,20 +20,28 @@ BEGIN
         SELECT array_agg(c.item_id ORDER BY c.taken_at DESC, c.item_id),
                array_agg(c.taken_at ORDER BY c.taken_at DESC, c.item_id)
         INTO taken, taken_at
-        FROM credit_records AS c WHERE c.user_id = who;
+        FROM credit_records AS c
+        WHERE c.user_id = who;
     END IF;
 
     FOR item_id, times IN
         WITH lists AS (
             (
-                SELECT r.item_ids, r.shown_at FROM showing_records AS r
-                WHERE comparable_user(r.user_id) = who AND r.placement = spot.name AND r.shown_at <= counted_since AND spot.rest_after > 1
+                SELECT r.item_ids, r.shown_at
+                FROM showing_records AS r
+                WHERE comparable_user(r.user_id) = who
+                  AND r.placement = spot.name
+                  AND r.shown_at <= counted_since
+                  AND spot.rest_after > 1
                 ORDER BY r.shown_at DESC
                 LIMIT 3::bigint * spot.rest_after
             )
             UNION ALL
-            SELECT r.item_ids, r.shown_at FROM showing_records AS r
-            WHERE comparable_user(r.user_id) = who AND r.placement = spot.name AND r.shown_at > counted_since
+            SELECT r.item_ids, r.shown_at
+            FROM showing_records AS r
+            WHERE comparable_user(r.user_id) = who
+              AND r.placement = spot.name
+              AND r.shown_at > counted_since
             ORDER BY shown_at
             OFFSET 0
         )

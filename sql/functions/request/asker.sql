@@ -1,10 +1,12 @@
--- The first step of a request: who is asking. It reads what is known of a user, so that no later step needs to.
+-- The first step of a request finds out who is asking.
+-- It reads what is known of a user, so that no later step needs to.
 --
 --   version        the version whose list and history are read
 --   user_id        the user in any spelling, or NULL for a stranger
 --   segment        the segment that the caller names, or NULL for the user's own
 --   needs_history  it is false where the night's list most often gives all that is needed; see with_history
-CREATE OR REPLACE FUNCTION asker_of(version integer, user_id {{user_id}}, segment text, needs_history boolean) RETURNS asker_facts
+CREATE OR REPLACE FUNCTION asker_of(version integer, user_id {{user_id}}, segment text, needs_history boolean)
+RETURNS asker_facts
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     asker asker_facts;
@@ -28,10 +30,14 @@ BEGIN
     FROM (
         -- This has one row, also for a user who is not known. OFFSET 0 has each column looked up once.
         SELECT (
-            SELECT l FROM personal_lists AS l WHERE l.version = asker_of.version AND comparable_user(l.user_id) = asker.user_id LIMIT 1
-        ) AS list, coalesce(asker_of.segment, (
-            SELECT s.segment FROM user_segments AS s WHERE comparable_user(s.user_id) = asker.user_id LIMIT 1
-        )) AS segment
+                   SELECT l
+                   FROM personal_lists AS l
+                   WHERE l.version = asker_of.version AND comparable_user(l.user_id) = asker.user_id
+                   LIMIT 1
+               ) AS list,
+               coalesce(asker_of.segment, (
+                   SELECT s.segment FROM user_segments AS s WHERE comparable_user(s.user_id) = asker.user_id LIMIT 1
+               )) AS segment
         OFFSET 0
     ) AS own, banned_for(asker.user_id, may_be_erased => (own.list).history IS NULL) AS bans;
     RETURN asker;
@@ -40,9 +46,10 @@ $body$;
 
 COMMENT ON FUNCTION asker_of IS 'Internal: a user''s list, history, bans and segment.';
 
--- This says whether a user has had more than three items. Most often their list shows that without the history, since it
--- has a chance of 24 bits for each item that has a weight.
-CREATE OR REPLACE FUNCTION has_had_much(list personal_lists, history shared_histories) RETURNS boolean IMMUTABLE PARALLEL SAFE
+-- This says whether a user has had more than three items. Most often their list shows that without the history, since
+-- it has a chance of 24 bits for each item that has a weight.
+CREATE OR REPLACE FUNCTION has_had_much(list personal_lists, history shared_histories)
+RETURNS boolean IMMUTABLE PARALLEL SAFE
 RETURN (greatest(length(list.chances) / 24, cardinality(history.items)) > 3) IS TRUE;
 
 COMMENT ON FUNCTION has_had_much IS 'Internal: whether a user has had too much to get their segment''s list.';

@@ -1,7 +1,7 @@
--- The second step of a request: the candidates, best first. Each source has a file in sources/.
+-- The second step of a request gathers the candidates, best first. Each source has a file in sources/.
 
--- This gives at least `depth` candidates, or all that there are. A source adds its own once the earlier ones have run out.
--- It gives its best `depth` items, each once, and only those that allowed_item lets through.
+-- This gives at least `depth` candidates, or all that there are. A source adds its own once the earlier ones have run
+-- out. It gives its best `depth` items, each once, and only those that allowed_item lets through.
 CREATE OR REPLACE FUNCTION candidates_of(request list_request, depth bigint) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
@@ -23,7 +23,9 @@ BEGIN
                 added := again_entries(request, depth);
         END CASE;
         IF cardinality(candidates) > 0 THEN
-            added := ARRAY(SELECT e FROM unnest(added) AS e WHERE e.number NOT IN (SELECT c.number FROM unnest(candidates) AS c));
+            added := ARRAY(
+                SELECT e FROM unnest(added) AS e WHERE e.number NOT IN (SELECT c.number FROM unnest(candidates) AS c)
+            );
         END IF;
         candidates := candidates || added;
         EXIT WHEN cardinality(candidates) >= depth;
@@ -37,7 +39,8 @@ COMMENT ON FUNCTION candidates_of IS 'Internal: the best candidates of a request
 -- This gives candidates that cost little and most often fill a personal list. It gives NULL where there is no such way.
 --
 --   is_alone  the list has no entries yet
-CREATE OR REPLACE FUNCTION shortcut_candidates(request list_request, depth bigint, is_alone boolean) RETURNS list_entry[]
+CREATE OR REPLACE FUNCTION shortcut_candidates(request list_request, depth bigint, is_alone boolean)
+RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     among {{item_id}}[];
@@ -63,7 +66,9 @@ BEGIN
         request.among := NULL;
         best := scored_entries(request, 10::bigint * request.k);
         -- IS TRUE has the planner hash the ids and keep the entries' order, where it would otherwise choose a join.
-        RETURN ARRAY(SELECT e FROM unnest(best) AS e WHERE (comparable_item(e.item_id) IN (SELECT unnest(among))) IS TRUE);
+        RETURN ARRAY(
+            SELECT e FROM unnest(best) AS e WHERE (comparable_item(e.item_id) IN (SELECT unnest(among))) IS TRUE
+        );
     END IF;
     RETURN NULL;
 END

@@ -3,12 +3,20 @@
 -- A category's number is above 0, and a family's is below 0. All items that nobody has had form the group 0.
 
 CREATE OR REPLACE FUNCTION cap_of(scoring version_scoring, number integer) RETURNS integer IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN number < 0 THEN scoring.family_cap WHEN number > 0 THEN scoring.category_cap ELSE scoring.new_item_cap END;
+RETURN CASE
+    WHEN number < 0 THEN scoring.family_cap
+    WHEN number > 0 THEN scoring.category_cap
+    ELSE scoring.new_item_cap
+END;
 
 COMMENT ON FUNCTION cap_of IS 'Internal: how many items of one group a list may hold.';
 
 CREATE OR REPLACE FUNCTION cap_name(number integer) RETURNS text IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN number < 0 THEN 'family_cap' WHEN number > 0 THEN 'category_cap' ELSE 'new_item_cap' END;
+RETURN CASE
+    WHEN number < 0 THEN 'family_cap'
+    WHEN number > 0 THEN 'category_cap'
+    ELSE 'new_item_cap'
+END;
 
 COMMENT ON FUNCTION cap_name IS 'Internal: the name of a group''s cap.';
 
@@ -35,7 +43,8 @@ $body$;
 
 COMMENT ON FUNCTION for_one_stored_list IS 'Internal: a version''s row, without its caps.';
 
-CREATE OR REPLACE FUNCTION with_new_item_group(groups integer[], popularity real) RETURNS integer[] IMMUTABLE PARALLEL SAFE
+CREATE OR REPLACE FUNCTION with_new_item_group(groups integer[], popularity real)
+RETURNS integer[] IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN popularity = 0 THEN groups || 0 ELSE groups END;
 
 COMMENT ON FUNCTION with_new_item_group IS 'Internal: an item''s groups, and that of the new items if nobody has had it.';
@@ -44,7 +53,11 @@ COMMENT ON FUNCTION with_new_item_group IS 'Internal: an item''s groups, and tha
 CREATE OR REPLACE FUNCTION groups_of_all(version integer, numbers integer[]) RETURNS integer[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
-    RETURN ARRAY(SELECT unnest(t.groups) FROM item_terms AS t WHERE t.version = groups_of_all.version AND t.number = ANY (numbers));
+    RETURN ARRAY(
+        SELECT unnest(t.groups)
+        FROM item_terms AS t
+        WHERE t.version = groups_of_all.version AND t.number = ANY (numbers)
+    );
 END
 $body$;
 
@@ -57,7 +70,9 @@ COMMENT ON FUNCTION groups_of_all IS 'Internal: the groups of some items.';
 CREATE OR REPLACE FUNCTION group_counts(held integer[], entries list_entry[])
 RETURNS TABLE (number integer, holding integer, wanting integer)
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
-    SELECT number, (count(*) FILTER (WHERE is_held))::integer, (count(*) FILTER (WHERE NOT is_held))::integer
+    SELECT number,
+           (count(*) FILTER (WHERE is_held))::integer,
+           (count(*) FILTER (WHERE NOT is_held))::integer
     FROM (
         SELECT unnest(e.groups), false FROM unnest(entries) AS e
         UNION ALL
@@ -80,8 +95,8 @@ $body$;
 
 COMMENT ON FUNCTION breaks_a_cap IS 'Internal: whether some entries do not all fit into one list.';
 
--- This gives how many entries of a list are in a group. It counts them in `held`, unless `groups` has the groups in order
--- and `counts` has the answer for each. width_bucket is a binary search.
+-- This gives how many entries of a list are in a group. It counts them in `held`, unless `groups` has the groups in
+-- order and `counts` has the answer for each. width_bucket is a binary search.
 CREATE OR REPLACE FUNCTION count_in(number integer, held integer[], groups integer[], counts integer[]) RETURNS integer
 IMMUTABLE PARALLEL SAFE
 RETURN coalesce(counts[width_bucket(number, groups)], cardinality(array_positions(held, number)), 0);

@@ -1,4 +1,4 @@
--- The last step of a request: filling the list. This is the only loop that asks for more candidates.
+-- The last step of a request fills the list. This is the only loop that asks for more candidates.
 --
 --   request          it must have passed with_exclusions
 --   leading_entries  those that stand in the list whatever the candidates are, such as campaigns
@@ -48,7 +48,8 @@ BEGIN
             -- Eligible items that have no score are still to come, once they have become `among`.
             EXIT WHEN cardinality(candidates) < depth AND (request.placement).eligible IS NULL;
             -- Caps that no list can fill must not cost a pass over a large catalogue.
-            EXIT WHEN depth >= 5000 OR cardinality(chosen) - cardinality(leading_entries) >= (request.scoring).longest_list;
+            EXIT WHEN depth >= 5000
+                OR cardinality(chosen) - cardinality(leading_entries) >= (request.scoring).longest_list;
         END IF;
         depth := depth * 10;
     END LOOP;
@@ -57,7 +58,10 @@ BEGIN
         RETURN chosen;
     END IF;
     -- A page that would stay short takes more new items, and then those for which nothing speaks.
-    request.scoring.new_item_cap := least((request.scoring).new_item_cap::bigint + request.k - cardinality(chosen), request.k);
+    request.scoring.new_item_cap := least(
+        (request.scoring).new_item_cap::bigint + request.k - cardinality(chosen),
+        request.k
+    );
     candidates := with_last_resort(request, with_segment(request, candidates));
     RETURN (admit(request, leading_entries, candidates, request.k)).chosen;
 END

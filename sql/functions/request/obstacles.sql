@@ -1,4 +1,4 @@
--- The third step of a request: what keeps an item out. Each rule has a name, which why_not gives.
+-- The third step of a request finds what keeps an item out. Each rule has a name, which why_not gives.
 --
 -- An exclusion names its items before any is looked at, so the sources pass over them. Any other rule is tried on each
 -- candidate in turn, in admit.
@@ -9,11 +9,17 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     SELECT ARRAY[
         excluding('ban'::text, numbers => (request.asker).banned, ids => NULL::{{item_id}}[], is_nightly => false),
         excluding('page'::text, numbers => NULL::integer[], ids => request.excluded, is_nightly => false),
-        excluding('declined'::text, numbers => ((request.asker).history).declined, ids => NULL::{{item_id}}[], is_nightly => true),
+        excluding(
+            'declined'::text,
+            numbers => ((request.asker).history).declined,
+            ids => NULL::{{item_id}}[],
+            is_nightly => true
+        ),
         excluding(
             'seen'::text,
             numbers => CASE
-                WHEN (request.scoring).excludes_seen AND NOT (request.kind).keeps_seen THEN ((request.asker).history).items
+                WHEN (request.scoring).excludes_seen AND NOT (request.kind).keeps_seen
+                    THEN ((request.asker).history).items
             END,
             ids => NULL::{{item_id}}[],
             is_nightly => true
@@ -87,7 +93,8 @@ COMMENT ON FUNCTION allowed_among IS 'Internal: those of the given items that a 
 
 -- This finds an item by its comparable id. It has one row, also for an id that we have never heard of. Such an item is
 -- on offer only if there is no stock.
-CREATE OR REPLACE FUNCTION offer_of(id {{item_id}}) RETURNS TABLE (number integer, item_id {{item_id}}, is_offered boolean)
+CREATE OR REPLACE FUNCTION offer_of(id {{item_id}})
+RETURNS TABLE (number integer, item_id {{item_id}}, is_offered boolean)
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     SELECT i.number, i.item_id, i.is_offered FROM numbered_items AS i WHERE comparable_item(i.item_id) = id
     UNION ALL
@@ -115,7 +122,8 @@ $body$;
 
 COMMENT ON FUNCTION placement_obstacle_of IS 'Internal: the rule of a placement that keeps an item out.';
 
--- This says whether a placement sets any such rule. A key that has no column of its own counts by itself.
+-- This says whether a placement sets any rule that placement_obstacle_of tries.
+-- A key that has no column of its own counts by itself.
 CREATE OR REPLACE FUNCTION has_own_rules(placement placement_records) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
     SELECT (placement.eligible IS NOT NULL OR placement.has_pairs OR placement.further_keys <> '{}') IS TRUE

@@ -1,4 +1,5 @@
--- This names the rule that keeps an item from joining a list, or gives NULL. It goes through the rules of obstacles.sql.
+-- This names the rule that keeps an item from joining a list, or gives NULL.
+-- It goes through the rules of obstacles.sql.
 --
 --   wanted   the item's comparable id
 --   entries  the list as it stands
@@ -23,7 +24,8 @@ BEGIN
     IF wanted <> ALL (request.among) THEN
         RETURN 'among';
     END IF;
-    IF 'history' = ALL ((request.kind).sources) AND (item.number = ANY (((request.asker).history).items)) IS NOT TRUE THEN
+    IF 'history' = ALL ((request.kind).sources)
+       AND (item.number = ANY (((request.asker).history).items)) IS NOT TRUE THEN
         RETURN 'not_had';
     END IF;
 
@@ -75,7 +77,11 @@ CREATE OR REPLACE FUNCTION why_not(
     OUT until timestamptz,
     OUT other {{item_id}}
 ) LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $body$
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET jit = off
+SET enable_seqscan = off
+AS $body$
 #variable_conflict use_column
 DECLARE
     wanted {{item_id}}{{item_id_collation}} := comparable_item(item);
@@ -97,10 +103,14 @@ BEGIN
         request := with_exclusions(request);
         entries := ARRAY(
             SELECT ROW(NULL, r.item_id, r.score, r.source, r.because_item_id, '{}')::list_entry
-            FROM recommend_now(user_id, items, NULL::{{item_id}}[], request.k, NULL::{{item_id}}[], why_not.version) AS r
+            FROM recommend_now(
+                user_id, items, NULL::{{item_id}}[], request.k, NULL::{{item_id}}[], why_not.version
+            ) AS r
         );
     ELSE
-        request := with_history(placement_request(placement, user_id, items, among, segment, exclude => NULL::{{item_id}}[]));
+        request := with_history(
+            placement_request(placement, user_id, items, among, segment, exclude => NULL::{{item_id}}[])
+        );
         entries := placed_entries(request);
         k := request.k;
     END IF;
@@ -108,7 +118,8 @@ BEGIN
     arm := request.arm;
 
     SELECT e.ordinality, e.source INTO rank, source
-    FROM unnest(entries) WITH ORDINALITY AS e WHERE comparable_item(e.item_id) = wanted;
+    FROM unnest(entries) WITH ORDINALITY AS e
+    WHERE comparable_item(e.item_id) = wanted;
     IF FOUND THEN
         RETURN;
     END IF;
@@ -121,7 +132,9 @@ BEGIN
         FROM offer_of(wanted) AS own
         JOIN apart_pairs AS a ON a.placement = (request.placement).name AND a.number = own.number
         JOIN numbered_items AS o ON o.number = a.other
-        WHERE comparable_item(o.item_id) = ANY (request.items || ARRAY(SELECT comparable_item(e.item_id) FROM unnest(entries) AS e));
+        WHERE comparable_item(o.item_id) = ANY (
+            request.items || ARRAY(SELECT comparable_item(e.item_id) FROM unnest(entries) AS e)
+        );
     ELSIF rule IS NULL AND placement IS NOT NULL THEN
         -- No rule keeps it out, so it is looked for in a longer list, without the campaigns and what is tried out.
         request.k := k + 1000;
@@ -132,7 +145,8 @@ BEGIN
             WHERE e.item_id NOT IN (SELECT shown.item_id FROM unnest(entries) AS shown)
         );
         SELECT cardinality(entries) + e.ordinality INTO rank
-        FROM unnest(in_line) WITH ORDINALITY AS e WHERE comparable_item(e.item_id) = wanted;
+        FROM unnest(in_line) WITH ORDINALITY AS e
+        WHERE comparable_item(e.item_id) = wanted;
     END IF;
 END
 $body$;

@@ -42,10 +42,23 @@ $body$;
 
 COMMENT ON FUNCTION reached_items IS 'Internal: the sum of the terms for each item.';
 
--- This gives the items to score, with the columns of reached_items. Each costs two lookups, so they are picked by what is
--- known without any.
-CREATE OR REPLACE FUNCTION gathered_items(inputs score_inputs, list personal_lists, history shared_histories, scope text)
-RETURNS TABLE (number integer, item_id {{item_id}}, is_reached boolean, part float8, gained float8, mark float8, listed float8, place integer)
+-- This gives the items to score, with the columns of reached_items.
+-- Each costs two lookups, so they are picked by what is known without any.
+CREATE OR REPLACE FUNCTION gathered_items(
+    inputs score_inputs,
+    list personal_lists,
+    history shared_histories,
+    scope text
+) RETURNS TABLE (
+    number integer,
+    item_id {{item_id}},
+    is_reached boolean,
+    part float8,
+    gained float8,
+    mark float8,
+    listed float8,
+    place integer
+)
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     WITH reached AS MATERIALIZED (
         SELECT * FROM reached_items(inputs, list, history, scope)
@@ -53,14 +66,18 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     by_guess AS (
         -- An item that is not on the night's list got no more from the history than the list's last entry.
         SELECT number, place, part,
-               coalesce(gained, 0) + coalesce(inputs.fade * listed, least(part - gained, inputs.fade * inputs.last_score)) AS guess
+               coalesce(gained, 0)
+                   + coalesce(inputs.fade * listed, least(part - gained, inputs.fade * inputs.last_score)) AS guess
         FROM reached
         ORDER BY guess DESC, place, part DESC
         OFFSET 0
     ),
     likeliest AS (
         SELECT number, item_id FROM (
-            SELECT *, (SELECT a.item_id FROM allowed_item(by_guess.number, inputs.blocked, inputs.left_out, NULL::{{item_id}}[]) AS a)
+            SELECT *, (
+                SELECT a.item_id
+                FROM allowed_item(by_guess.number, inputs.blocked, inputs.left_out, NULL::{{item_id}}[]) AS a
+            )
             FROM by_guess
             ORDER BY guess DESC, place, part DESC
             OFFSET 0
@@ -76,7 +93,10 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     ),
     first_standing AS (
         SELECT number, item_id FROM (
-            SELECT number, (SELECT a.item_id FROM allowed_item(by_standing.number, inputs.blocked, inputs.left_out, NULL::{{item_id}}[]) AS a)
+            SELECT number, (
+                SELECT a.item_id
+                FROM allowed_item(by_standing.number, inputs.blocked, inputs.left_out, NULL::{{item_id}}[]) AS a
+            )
             FROM by_standing
             OFFSET 0
         ) AS looked_up
@@ -91,7 +111,8 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
         SELECT * FROM first_standing WHERE scope = 'all'
     )
     SELECT g.number, g.item_id, r.number IS NOT NULL, r.part, r.gained, r.mark, r.listed, r.place
-    FROM gathered AS g LEFT JOIN reached AS r ON r.number = g.number
+    FROM gathered AS g
+    LEFT JOIN reached AS r ON r.number = g.number
 $body$;
 
 COMMENT ON FUNCTION gathered_items IS 'Internal: the items that a request scores.';

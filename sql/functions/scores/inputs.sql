@@ -69,7 +69,8 @@ $body$;
 
 COMMENT ON FUNCTION score_inputs_of IS 'Internal: what the scores of a request start from.';
 
--- This gives the origins of the scores, as arrays in one order. They are the user's heaviest items and those of this visit.
+-- This gives the origins of the scores, as arrays in one order.
+-- They are the user's heaviest items and those of this visit.
 --
 -- An origin's strength is its weight in the history, faded because the user has come back, or else the weight of a
 -- visit's item if that is more. Its gain is what the visit added. The planner inlines this function.

@@ -1,13 +1,19 @@
 -- This gives each of the best items its source and its reason. The planner inlines it.
-CREATE OR REPLACE FUNCTION labelled_items(inputs score_inputs, list personal_lists, history shared_histories, scope text)
-RETURNS SETOF list_entry
+CREATE OR REPLACE FUNCTION labelled_items(
+    inputs score_inputs,
+    list personal_lists,
+    history shared_histories,
+    scope text
+) RETURNS SETOF list_entry
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     SELECT number, item_id, as_real(score),
            CASE WHEN place IS NOT NULL OR is_material(abs(part), score) THEN 'personal' ELSE 'popular' END,
            CASE
                -- An entry keeps the night's reason, unless the visit has raised it.
                WHEN place * list.width <= length(list.reasons) AND coalesce(gained, 0) <= 0
-               THEN (SELECT r.item_id FROM shown_item(packed_at(list.reasons, list.width, place), inputs.never_named) AS r)
+               THEN (
+                   SELECT r.item_id FROM shown_item(packed_at(list.reasons, list.width, place), inputs.never_named) AS r
+               )
                ELSE inputs.reasons[material_place(mark, score)]
            END,
            groups

@@ -2,7 +2,16 @@
 --
 -- Its other columns are those of reached_items.
 CREATE OR REPLACE FUNCTION ranked_items(inputs score_inputs, list personal_lists, history shared_histories, scope text)
-RETURNS TABLE (number integer, item_id {{item_id}}, score float8, groups integer[], part float8, gained float8, mark float8, place integer)
+RETURNS TABLE (
+    number integer,
+    item_id {{item_id}},
+    score float8,
+    groups integer[],
+    part float8,
+    gained float8,
+    mark float8,
+    place integer
+)
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     -- For an item on the night's list, what the history gives it is known exactly. Any other scored no more than the
     -- list's last entry, unless a cap, the stock or the user's having had it kept it off the list.

@@ -1,11 +1,13 @@
 -- This source adds up the lists of the request's items. The reason for an entry is the item that gave it most.
 --
 --   is_together  the lists are of what is bought together, and not of similar items
-CREATE OR REPLACE FUNCTION neighbor_entries(request list_request, depth bigint, is_together boolean) RETURNS list_entry[]
+CREATE OR REPLACE FUNCTION neighbor_entries(request list_request, depth bigint, is_together boolean)
+RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     scoring version_scoring := request.scoring;
-    -- These are the request's items in the order of their ids. One that may not be shown is no reason, and has a NULL id.
+    -- These are the request's items in the order of their ids.
+    -- One that may not be shown is no reason, and has a NULL id.
     numbers integer[];
     reasons {{item_id}}[];
 BEGIN
@@ -13,9 +15,13 @@ BEGIN
         RETURN '{}';
     END IF;
     SELECT array_agg(i.number ORDER BY i.item_id),
-           array_agg(CASE WHEN i.is_offered AND i.number <> ALL ((request.asker).banned) THEN i.item_id END ORDER BY i.item_id)
+           array_agg(
+               CASE WHEN i.is_offered AND i.number <> ALL ((request.asker).banned) THEN i.item_id END
+               ORDER BY i.item_id
+           )
     INTO numbers, reasons
-    FROM numbered_items AS i WHERE i.number = ANY (request.visited);
+    FROM numbered_items AS i
+    WHERE i.number = ANY (request.visited);
 
     RETURN ARRAY(
         WITH parts AS (
@@ -24,23 +30,30 @@ BEGIN
                    unnest(l.scores) AS score,
                    CASE WHEN given.reason IS NOT NULL THEN given.place END AS named
             FROM unnest(numbers, reasons) WITH ORDINALITY AS given (number, reason, place), LATERAL (
-                SELECT read_whole(s.items) AS items, s.width, s.scores FROM similar_lists AS s
+                SELECT read_whole(s.items) AS items, s.width, s.scores
+                FROM similar_lists AS s
                 WHERE NOT is_together AND s.version = scoring.version AND s.number = given.number
                 UNION ALL
-                SELECT read_whole(t.items), t.width, t.scores FROM together_lists AS t
+                SELECT read_whole(t.items), t.width, t.scores
+                FROM together_lists AS t
                 WHERE is_together AND t.version = scoring.version AND t.number = given.number
                 OFFSET 0
             ) AS l
         ),
         sums AS (
-            SELECT packed_at(items, width, place) AS number, sum(score::float8)::real AS score, max(marked(score, named)) AS mark
+            SELECT packed_at(items, width, place) AS number,
+                   sum(score::float8)::real AS score,
+                   max(marked(score, named)) AS mark
             FROM parts
             GROUP BY 1
         ),
-        -- They are sorted first, so only as many are looked up as it takes to find enough that are allowed.
+        -- The sums are sorted first, so only as many are looked up as it takes to find enough that are allowed.
         best AS MATERIALIZED (
             SELECT * FROM (
-                SELECT *, (SELECT a.item_id FROM allowed_item(in_order.number, request.blocked, request.left_out, request.among) AS a)
+                SELECT *, (
+                    SELECT a.item_id
+                    FROM allowed_item(in_order.number, request.blocked, request.left_out, request.among) AS a
+                )
                 FROM (SELECT * FROM sums ORDER BY score DESC) AS in_order
                 ORDER BY score DESC
                 OFFSET 0
@@ -49,11 +62,17 @@ BEGIN
             ORDER BY score DESC, item_id
             LIMIT depth
         )
-        SELECT ROW(number, item_id, score, 'personal', reasons[material_place(mark, score::float8)], coalesce((
-            SELECT with_new_item_group(t.groups, t.popularity) FROM item_terms AS t
-            WHERE coalesce(scoring.family_cap, scoring.new_item_cap) IS NOT NULL
-              AND t.version = scoring.version AND t.number = best.number
-        ), '{}'))::list_entry
+        SELECT ROW(
+            number, item_id, score, 'personal',
+            reasons[material_place(mark, score::float8)],
+            coalesce((
+                SELECT with_new_item_group(t.groups, t.popularity)
+                FROM item_terms AS t
+                WHERE coalesce(scoring.family_cap, scoring.new_item_cap) IS NOT NULL
+                  AND t.version = scoring.version
+                  AND t.number = best.number
+            ), '{}')
+        )::list_entry
         FROM best
     );
 END

@@ -1,7 +1,8 @@
 -- This source scores items on the spot, from the asker's history and visit. Its parts are in scores/, and
 -- docs/method.md gives the method.
 --
--- Nested loops are off. The planner takes every array for a short one, and a loop over two long ones costs their product.
+-- Nested loops are off.
+-- The planner takes every array for a short one, and a loop over two long ones costs their product.
 CREATE OR REPLACE FUNCTION scored_entries(request list_request, depth bigint) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET enable_nestloop = off AS $body$
 DECLARE

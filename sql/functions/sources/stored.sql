@@ -20,7 +20,10 @@ CREATE OR REPLACE FUNCTION stored_entries(
 ) RETURNS SETOF list_entry
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     SELECT e.number, allowed.item_id, e.score, source,
-           (SELECT r.item_id FROM shown_item(nullif(packed_at(reasons, width, e.place), 0), (request.asker).banned) AS r),
+           (
+               SELECT r.item_id
+               FROM shown_item(nullif(packed_at(reasons, width, e.place), 0), (request.asker).banned) AS r
+           ),
            coalesce((
                SELECT t.groups FROM item_terms AS t
                WHERE caps_groups(request.scoring) AND t.version = (request.scoring).version AND t.number = e.number
@@ -72,8 +75,8 @@ $body$;
 
 COMMENT ON FUNCTION popular_entries IS 'Internal: the first entries of a popular list.';
 
--- This keeps those of the asker's first candidates that have a reason. Their segment's list comes next, if it has one, and
--- then their other candidates.
+-- This keeps those of the asker's first candidates that have a reason.
+-- Their segment's list comes next, if it has one, and then their other candidates.
 CREATE OR REPLACE FUNCTION segment_first(request list_request, own list_entry[]) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
@@ -92,7 +95,9 @@ BEGIN
     RETURN ARRAY(
         SELECT ROW(e.number, e.item_id, e.score, e.source, e.because_item_id, e.groups)::list_entry
         FROM (
-            SELECT DISTINCT ON (number) * FROM unnest(with_reasons || of_segment || own) WITH ORDINALITY ORDER BY number, ordinality
+            SELECT DISTINCT ON (number) *
+            FROM unnest(with_reasons || of_segment || own) WITH ORDINALITY
+            ORDER BY number, ordinality
         ) AS e
         ORDER BY e.ordinality
     );
