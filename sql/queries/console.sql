@@ -1,25 +1,42 @@
 -- name: daily_totals
 -- Give the totals of each day in the eight weeks up to the last showing.
-SELECT day, CAST(sum(lists_shown) AS float8) AS lists_shown, CAST(sum(items_taken) AS float8) AS items_taken, sum(revenue) AS revenue
-FROM placement_days WHERE day > (SELECT max(day) FROM placement_days) - 56 GROUP BY day ORDER BY day;
+SELECT day,
+       CAST(sum(lists_shown) AS float8) AS lists_shown,
+       CAST(sum(items_taken) AS float8) AS items_taken,
+       sum(revenue) AS revenue
+FROM placement_days
+WHERE day > (SELECT max(day) FROM placement_days) - 56
+GROUP BY day
+ORDER BY day;
 
 -- name: item_facts
 -- Give what the page of a product says about it. There is a row only if a version or a rule names the item.
-SELECT CAST(i.item_id AS text), i.is_offered, t.popularity > 0 AS has_rows, t.standing > s.eligible AS is_left_out, t.boost,
+SELECT CAST(i.item_id AS text),
+       i.is_offered,
+       t.popularity > 0 AS has_rows,
+       t.standing > s.eligible AS is_left_out,
+       t.boost,
        coalesce((SELECT times FROM item_showings WHERE item_id = comparable_item(i.item_id)), 0) AS times_shown,
        (SELECT rank FROM popular_items WHERE item_id = i.item_id) AS popular_rank
 FROM numbered_items AS i
 LEFT JOIN version_scoring AS s ON s.version = (SELECT version FROM live_version)
 LEFT JOIN item_terms AS t ON t.version = s.version AND t.number = i.number
-WHERE comparable_item(i.item_id) = comparable_item({{item :item}}) LIMIT 1;
+WHERE comparable_item(i.item_id) = comparable_item({{item :item}})
+LIMIT 1;
 
 -- name: similar_to
 -- Give an item's first similar items, from the view that an application reads.
-SELECT CAST(similar_item_id AS text) AS item_id FROM similar_items WHERE item_id = :item AND rank <= :k ORDER BY rank;
+SELECT CAST(similar_item_id AS text) AS item_id
+FROM similar_items
+WHERE item_id = :item AND rank <= :k
+ORDER BY rank;
 
 -- name: bought_with
 -- Give the first items that are bought with an item, from the view that an application reads.
-SELECT CAST(other_item_id AS text) AS item_id, baskets FROM bought_together WHERE item_id = :item AND rank <= :k ORDER BY rank;
+SELECT CAST(other_item_id AS text) AS item_id, baskets
+FROM bought_together
+WHERE item_id = :item AND rank <= :k
+ORDER BY rank;
 
 -- name: popular_ids
 -- Give the most popular items.
@@ -27,41 +44,91 @@ SELECT CAST(item_id AS text) FROM popular_items WHERE rank <= :k ORDER BY rank;
 
 -- name: knows_user
 -- Say whether the live version or the segments know a user.
-SELECT EXISTS (SELECT FROM personal_lists WHERE version = (SELECT version FROM live_version) AND comparable_user(user_id) = comparable_user({{user :user}}))
+SELECT EXISTS (
+           SELECT FROM personal_lists
+           WHERE version = (SELECT version FROM live_version)
+             AND comparable_user(user_id) = comparable_user({{user :user}})
+       )
     OR EXISTS (SELECT FROM user_segments WHERE comparable_user(user_id) = comparable_user({{user :user}}));
 
 -- name: user_facts
 -- Give a user's segment, arms, and numbers of bans and of items had. An unknown user gets a row too.
-SELECT (SELECT segment FROM user_segments WHERE comparable_user(user_id) = comparable_user({{user :user}}) LIMIT 1),
+SELECT (
+           SELECT segment
+           FROM user_segments
+           WHERE comparable_user(user_id) = comparable_user({{user :user}})
+           LIMIT 1
+       ),
        (SELECT count(*) FROM banned_pairs WHERE comparable_user(user_id) = comparable_user({{user :user}})) AS bans,
        coalesce((
-           SELECT cardinality(h.items) FROM personal_lists AS l JOIN shared_histories AS h USING (history)
-           WHERE l.version = (SELECT version FROM live_version) AND comparable_user(l.user_id) = comparable_user({{user :user}}) LIMIT 1
+           SELECT cardinality(h.items)
+           FROM personal_lists AS l
+           JOIN shared_histories AS h USING (history)
+           WHERE l.version = (SELECT version FROM live_version)
+             AND comparable_user(l.user_id) = comparable_user({{user :user}})
+           LIMIT 1
        ), 0) AS had,
-       (SELECT coalesce(jsonb_object_agg(name, arm(name, {{user :user}})), '{}') FROM experiment_records AS e WHERE is_running(e)) AS arms;
+       (
+           SELECT coalesce(jsonb_object_agg(name, arm(name, {{user :user}})), '{}')
+           FROM experiment_records AS e
+           WHERE is_running(e)
+       ) AS arms;
 
 -- name: history_of
 -- Give the items that the live version knows a user to have had, those that count most first.
 SELECT CAST(i.item_id AS text), had.number = ANY (h.declined) AS is_declined, i.is_offered
-FROM personal_lists AS l JOIN shared_histories AS h USING (history), LATERAL (
-    SELECT number, own.weight, own.chance FROM unnest(h.items) AS number LEFT JOIN history_entries(h, l) AS own USING (number)
-    ORDER BY own.weight DESC NULLS LAST, own.chance DESC LIMIT :k
-) AS had, LATERAL (SELECT * FROM numbered_items WHERE number = had.number OFFSET 0) AS i
-WHERE l.version = (SELECT version FROM live_version) AND comparable_user(l.user_id) = comparable_user({{user :user}})
+FROM personal_lists AS l
+JOIN shared_histories AS h USING (history),
+     LATERAL (
+         SELECT number, own.weight, own.chance
+         FROM unnest(h.items) AS number
+         LEFT JOIN history_entries(h, l) AS own USING (number)
+         ORDER BY own.weight DESC NULLS LAST, own.chance DESC
+         LIMIT :k
+     ) AS had,
+     LATERAL (SELECT * FROM numbered_items WHERE number = had.number OFFSET 0) AS i
+WHERE l.version = (SELECT version FROM live_version)
+  AND comparable_user(l.user_id) = comparable_user({{user :user}})
 ORDER BY had.weight DESC NULLS LAST, had.chance DESC;
 
 -- name: segments_with_lists
 -- Give the segments that have a list of their own in the live version.
-SELECT segment FROM segment_lists WHERE version = (SELECT version FROM live_version) ORDER BY 1 LIMIT 300;
+SELECT segment
+FROM segment_lists
+WHERE version = (SELECT version FROM live_version)
+ORDER BY 1
+LIMIT 300;
 
 -- name: campaigns_of
 -- Give a placement's campaigns. Those that run come first, then those that will, and then those that ended last.
-SELECT CAST(i.item_id AS text), i.is_offered, slot, nullif(starts_at, '-infinity') AS starts_at, nullif(ends_at, 'infinity') AS ends_at,
-       CASE WHEN ends_at <= now() OR ends_at <= starts_at THEN 'ended' WHEN starts_at > now() THEN 'planned' ELSE 'running' END AS state
-FROM campaign_items AS c JOIN numbered_items AS i USING (number) WHERE placement = :placement
-ORDER BY state DESC, CASE WHEN c.ends_at <= now() THEN c.ends_at END DESC, slot, c.starts_at DESC, c.ends_at LIMIT :k;
+SELECT CAST(i.item_id AS text),
+       i.is_offered, slot,
+       nullif(starts_at, '-infinity') AS starts_at,
+       nullif(ends_at, 'infinity') AS ends_at,
+       CASE
+           WHEN ends_at <= now() OR ends_at <= starts_at THEN 'ended'
+           WHEN starts_at > now() THEN 'planned'
+           ELSE 'running'
+       END AS state
+FROM campaign_items AS c
+JOIN numbered_items AS i USING (number)
+WHERE placement = :placement
+ORDER BY state DESC,
+         CASE WHEN c.ends_at <= now() THEN c.ends_at END DESC,
+         slot,
+         c.starts_at DESC,
+         c.ends_at
+LIMIT :k;
 
 -- name: sampled_users
 -- Give a few users who have a list in a version. They are the same for as long as the users are.
-SELECT CAST(user_id AS text) FROM (SELECT user_id FROM personal_lists WHERE version = :version ORDER BY user_id LIMIT 5000) AS first
-ORDER BY hashtext(CAST(user_id AS text)) LIMIT :k;
+SELECT CAST(user_id AS text)
+FROM (
+    SELECT user_id
+    FROM personal_lists
+    WHERE version = :version
+    ORDER BY user_id
+    LIMIT 5000
+) AS first
+ORDER BY hashtext(CAST(user_id AS text))
+LIMIT :k;

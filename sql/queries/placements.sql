@@ -1,20 +1,22 @@
 -- name: record_placement
--- It follows the answers of the placement's queries, and gives a row if it has changed anything.
+-- Record a placement, and give a row if that has changed anything. The answers of its queries must be stored first.
+-- `stock` is the name of the rule for its eligible items, and `rest_for` is in seconds.
 INSERT INTO placement_records AS p (
-    name, list, k, eligible, has_campaigns, has_pairs, rest_after, rest_for, explore, given_order, timezone, variant, further_keys
-) VALUES (
-    :name,
-    :list,
-    :k,
-    (SELECT (SELECT count(*) FROM placement_items WHERE placement = :name) FROM rule_records WHERE name = :stock AND is_set),
+    name, list, k, eligible, has_campaigns, has_pairs, rest_after, rest_for, explore, given_order, timezone,
+    variant, further_keys
+)
+VALUES (
+    :name, :list, :k,
+    (
+        SELECT (SELECT count(*) FROM placement_items WHERE placement = :name)
+        FROM rule_records
+        WHERE name = :stock AND is_set
+    ),
     EXISTS (SELECT FROM campaign_items WHERE placement = :name),
     EXISTS (SELECT FROM apart_pairs WHERE placement = :name),
     :rest_after,
     make_interval(secs => :rest_for),
-    :explore,
-    :given_order,
-    :timezone,
-    :variant,
+    :explore, :given_order, :timezone, :variant,
     CAST(:further_keys AS jsonb)
 )
 ON CONFLICT (name) DO UPDATE
@@ -34,7 +36,7 @@ WHERE p IS DISTINCT FROM excluded
 RETURNING name;
 
 -- name: drop_other_placements
--- Their log stays.
+-- Delete the placements that are `gone`, with the answers of their queries. Their log stays.
 WITH items AS (DELETE FROM placement_items WHERE placement = ANY (:gone)),
      campaigns AS (DELETE FROM campaign_items WHERE placement = ANY (:gone)),
      pairs AS (DELETE FROM apart_pairs WHERE placement = ANY (:gone)),
@@ -42,73 +44,115 @@ WITH items AS (DELETE FROM placement_items WHERE placement = ANY (:gone)),
 DELETE FROM placement_records WHERE name = ANY (:gone);
 
 -- name: drop_other_rule_records
--- Those of queries that the settings no longer have.
+-- Delete the records of the queries that the settings no longer have. `names` are those that stay.
 DELETE FROM rule_records WHERE name <> ALL (:names);
 
 -- name: write_difference
 -- This makes some rows of a table equal to those of a SELECT. The placeholders are the table, a condition that picks
 -- those rows, and the SELECT.
-WITH wanted AS MATERIALIZED ({rows}),
-     present AS MATERIALIZED (SELECT * FROM {table} WHERE {condition}),
-     gone AS (DELETE FROM {table} AS t USING (TABLE present EXCEPT TABLE wanted) AS g WHERE ROW(t.*) = ROW(g.*) RETURNING 1)
-INSERT INTO {table} SELECT * FROM (TABLE wanted EXCEPT TABLE present) AS added WHERE (SELECT count(*) FROM gone) >= 0;
+WITH wanted AS MATERIALIZED (
+    {rows}
+), present AS MATERIALIZED (
+    SELECT * FROM {table} WHERE {condition}
+), gone AS (
+    DELETE FROM {table} AS t
+    USING (TABLE present EXCEPT TABLE wanted) AS g
+    WHERE ROW(t.*) = ROW(g.*)
+    RETURNING 1
+)
+INSERT INTO {table}
+SELECT *
+FROM (TABLE wanted EXCEPT TABLE present) AS added
+WHERE (SELECT count(*) FROM gone) >= 0;
 
 -- name: rows_of_placement_items
--- In these four, the placeholders are the id types, and the arguments are the columns of an answer.
+-- Turn the answer of eligible_items into rows. In each query that starts with rows_of, the placeholders are the id
+-- types, and the numbered parameters are the columns of the answer.
 SELECT CAST(%(placement)s AS text) AS placement, i.number, segment
 FROM unnest(CAST(%(0)s AS text[]), CAST(%(1)s AS text[])) AS given (id, segment)
 JOIN numbered_items AS i ON comparable_item(i.item_id) = comparable_item(CAST(id AS {item}));
 
 -- name: rows_of_campaign_items
--- A campaign that ends before it starts never runs.
-SELECT CAST(%(placement)s AS text) AS placement, i.number, CAST(slot AS integer), CAST(starts_at AS timestamptz), CAST(ends_at AS timestamptz)
-FROM unnest(CAST(%(0)s AS text[]), CAST(%(1)s AS text[]), CAST(%(2)s AS text[]), CAST(%(3)s AS text[])) AS given (id, slot, starts_at, ends_at)
+-- Turn the answer of a placement's query for campaigns into rows. A campaign that ends before it starts never runs.
+SELECT CAST(%(placement)s AS text) AS placement,
+       i.number,
+       CAST(slot AS integer),
+       CAST(starts_at AS timestamptz),
+       CAST(ends_at AS timestamptz)
+FROM unnest(
+    CAST(%(0)s AS text[]),
+    CAST(%(1)s AS text[]),
+    CAST(%(2)s AS text[]),
+    CAST(%(3)s AS text[])
+) AS given (id, slot, starts_at, ends_at)
 JOIN numbered_items AS i ON comparable_item(i.item_id) = comparable_item(CAST(id AS {item}));
 
 -- name: rows_of_apart_pairs
--- Each pair is stored both ways round.
+-- Turn the answer of never_together into rows. Each pair is stored both ways round.
 SELECT CAST(%(placement)s AS text) AS placement, i.number, o.number AS other
-FROM unnest(CAST(%(0)s AS text[]) || CAST(%(1)s AS text[]), CAST(%(1)s AS text[]) || CAST(%(0)s AS text[])) AS given (id, other)
+FROM unnest(
+    CAST(%(0)s AS text[]) || CAST(%(1)s AS text[]),
+    CAST(%(1)s AS text[]) || CAST(%(0)s AS text[])
+) AS given (id, other)
 JOIN numbered_items AS i ON comparable_item(i.item_id) = comparable_item(CAST(id AS {item}))
 JOIN numbered_items AS o ON comparable_item(o.item_id) = comparable_item(CAST(other AS {item}))
 WHERE i.number <> o.number;
 
 -- name: rows_of_user_segments
--- Each user comes once.
-SELECT CAST(id AS {user}) AS user_id, segment FROM unnest(CAST(%(0)s AS text[]), CAST(%(1)s AS text[])) AS given (id, segment);
+-- Turn the answer of the query for segments into rows. Each user comes once.
+SELECT CAST(id AS {user}) AS user_id, segment
+FROM unnest(CAST(%(0)s AS text[]), CAST(%(1)s AS text[])) AS given (id, segment);
 
 -- name: drop_explore_items
--- Of these placements.
+-- Delete the items that some placements are trying out.
 DELETE FROM explore_items WHERE placement = ANY (:names);
 
 -- name: choose_explore_items
--- Each exploring placement tries out 300 items. An item's round ends after 20 showings, and the next ones after 100 and
--- 420. Within a round, items without rows go first, and the better known half of the others last. A hash that changes with
--- the version picks among equals.
-WITH scoring AS (SELECT * FROM version_scoring WHERE version = (SELECT version FROM live_version)),
-turns AS MATERIALIZED (
-    SELECT i.number, hashtextextended(CAST(i.item_id AS text) COLLATE "C", scoring.version) AS lot,
+-- Choose the 300 items that each of some placements tries out, if it explores. An item's round ends after 20 showings,
+-- and the next ones after 100 and 420. Within a round, items without rows go first, and the better known half of the
+-- others last. A hash that changes with the version picks among equals.
+WITH scoring AS (
+    SELECT * FROM version_scoring WHERE version = (SELECT version FROM live_version)
+), turns AS MATERIALIZED (
+    SELECT i.number,
+           hashtextextended(CAST(i.item_id AS text) COLLATE "C", scoring.version) AS lot,
            3 * floor(log(4, 1 + 3 * coalesce(s.times, 0) / 20.0))
-           + CASE WHEN coalesce(t.popularity, 0) = 0 THEN 0 WHEN 2 * t.standing > scoring.eligible THEN 1 ELSE 2 END AS turn
-    FROM scoring CROSS JOIN numbered_items AS i
+               + CASE
+                   WHEN coalesce(t.popularity, 0) = 0 THEN 0
+                   WHEN 2 * t.standing > scoring.eligible THEN 1
+                   ELSE 2
+               END AS turn
+    FROM scoring
+    CROSS JOIN numbered_items AS i
     LEFT JOIN item_terms AS t ON t.version = scoring.version AND t.number = i.number
     LEFT JOIN item_showings AS s ON s.item_id = comparable_item(i.item_id)
-    WHERE i.is_offered AND coalesce(t.standing <= scoring.eligible, (SELECT is_set FROM rule_records WHERE name = 'stock'))
+    WHERE i.is_offered
+      AND coalesce(t.standing <= scoring.eligible, (SELECT is_set FROM rule_records WHERE name = 'stock'))
 )
 INSERT INTO explore_items
 SELECT p.name, near.neighbor, pool.number, pool.turn, near.nearness
-FROM placement_records AS p, LATERAL (
-    SELECT * FROM turns WHERE p.eligible IS NULL OR number IN (SELECT number FROM placement_items WHERE placement = p.name)
-    ORDER BY turn, lot LIMIT 300
-) AS pool, LATERAL (
-    SELECT 0, 0 UNION ALL
-    SELECT packed_at(l.items, l.width, place), 1.0 / place FROM similar_lists AS l, generate_series(1, least(cardinality(l.scores), 30)) AS place
-    WHERE l.version = (SELECT version FROM scoring) AND l.number = pool.number
-) AS near (neighbor, nearness)
+FROM placement_records AS p,
+     LATERAL (
+         SELECT *
+         FROM turns
+         WHERE p.eligible IS NULL
+            OR number IN (SELECT number FROM placement_items WHERE placement = p.name)
+         ORDER BY turn, lot
+         LIMIT 300
+     ) AS pool,
+     LATERAL (
+         SELECT 0, 0
+         UNION ALL
+         SELECT packed_at(l.items, l.width, place), 1.0 / place
+         FROM similar_lists AS l, generate_series(1, least(cardinality(l.scores), 30)) AS place
+         WHERE l.version = (SELECT version FROM scoring) AND l.number = pool.number
+     ) AS near (neighbor, nearness)
 WHERE p.name = ANY (:names) AND p.explore > 0;
 
 -- name: placements_shown_lately
--- Those of some that have had a showing within a week. The days that were counted spare a search of the log.
-SELECT name FROM unnest(CAST(:names AS text[])) AS name
+-- Give those of some placements that have had a showing within a week. The days that were counted spare a search of the
+-- log.
+SELECT name
+FROM unnest(CAST(:names AS text[])) AS name
 WHERE EXISTS (SELECT FROM counted_days WHERE placement = name AND ends_at > now() - interval '7 days')
    OR EXISTS (SELECT FROM showing_records WHERE showing > (SELECT counted FROM log_progress) AND placement = name);

@@ -1,10 +1,14 @@
 CREATE OR REPLACE VIEW experiment_results AS
 SELECT f.experiment, f.arm, f.metric, f.users, f.mean, f.lift, f.low, f.high, f.verdict, f.plain_mean, f.summary,
        ARRAY(
-           SELECT day FROM variant_records AS v, unnest(v.stale_days) AS day
-           WHERE v.name = f.arm AND day BETWEEN (e.starts_at AT TIME ZONE 'UTC')::date AND (e.ends_at AT TIME ZONE 'UTC')::date ORDER BY day
+           SELECT day
+           FROM variant_records AS v, unnest(v.stale_days) AS day
+           WHERE v.name = f.arm
+             AND day BETWEEN (e.starts_at AT TIME ZONE 'UTC')::date AND (e.ends_at AT TIME ZONE 'UTC')::date
+           ORDER BY day
        ) AS stale_days
-FROM experiment_figures AS f JOIN experiment_records AS e ON e.name = f.experiment;
+FROM experiment_figures AS f
+JOIN experiment_records AS e ON e.name = f.experiment;
 
 COMMENT ON VIEW experiment_results IS 'Each arm''s lift over the control, with an interval that holds however often it is read.';
 COMMENT ON COLUMN experiment_results.experiment IS 'The experiment''s name.';

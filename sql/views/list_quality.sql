@@ -1,8 +1,15 @@
 CREATE OR REPLACE VIEW list_quality AS
 SELECT version, q.users, q.ndcg, q.ndcg_margin, q.trending, q.difference, q.margin, q.coverage
-FROM version_records, jsonb_to_record(nullif(quality, 'null')) AS q (
-    users integer, ndcg float8, ndcg_margin float8, trending float8, difference float8, margin float8, coverage float8
-)
+FROM version_records,
+     jsonb_to_record(nullif(quality, 'null')) AS q (
+         users integer,
+         ndcg float8,
+         ndcg_margin float8,
+         trending float8,
+         difference float8,
+         margin float8,
+         coverage float8
+     )
 WHERE jsonb_typeof(quality) = 'object';
 
 COMMENT ON VIEW list_quality IS 'How each version''s way of making lists did on held-out rows.';

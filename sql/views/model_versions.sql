@@ -1,9 +1,13 @@
 -- The outer join lets an index find the live version, however long the history is.
 CREATE OR REPLACE VIEW model_versions AS
-SELECT r.version, r.status, l.version IS NOT NULL AS is_live, r.created_at, r.settings, r.metrics,
-       CASE WHEN r.is_kept THEN r.artifact END AS artifact, r.is_kept, r.trained_as, r.was_promoted,
-       r.was_rolled_back, r.users, r.items, r.interactions, r.source_rows, r.choices, r.training, r.intervals
-FROM version_records AS r LEFT JOIN live_version AS l ON l.version = r.version
+SELECT r.version, r.status,
+       l.version IS NOT NULL AS is_live,
+       r.created_at, r.settings, r.metrics,
+       CASE WHEN r.is_kept THEN r.artifact END AS artifact,
+       r.is_kept, r.trained_as, r.was_promoted, r.was_rolled_back, r.users, r.items, r.interactions,
+       r.source_rows, r.choices, r.training, r.intervals
+FROM version_records AS r
+LEFT JOIN live_version AS l ON l.version = r.version
 WHERE r.variant = '';
 
 COMMENT ON VIEW model_versions IS 'Every version that was trained or refreshed, with its verdict.';

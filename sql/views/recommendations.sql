@@ -1,33 +1,47 @@
 -- This spells out what recommend does with a user's own list, and comparable_user.
+--
+-- `l.items || B''` spells out the function read_whole. A long packed list is stored outside its row, and this fetches
+-- it once, where it would otherwise be fetched again for each entry.
 CREATE OR REPLACE VIEW recommendations AS
 SELECT l.user_id, e.rank, e.item_id, e.score,
-       CASE WHEN reason = 0 OR reason = ANY (banned) THEN NULL
-            WHEN get_bit(needs_lookup, reason % length(needs_lookup)) = 0 THEN reason::text::{{item_id}}
-            ELSE (SELECT item_id FROM numbered_items WHERE number = reason AND is_offered) END AS because_item_id,
+       CASE
+           WHEN reason = 0 OR reason = ANY (banned) THEN NULL
+           WHEN get_bit(needs_lookup, reason % length(needs_lookup)) = 0 THEN reason::text::{{item_id}}
+           ELSE (SELECT item_id FROM numbered_items WHERE number = reason AND is_offered)
+       END AS because_item_id,
        l.version
-FROM personal_lists AS l, LATERAL (
-    SELECT l.items || B'' AS items, (SELECT needs_lookup FROM item_filter),
-           ARRAY(SELECT number FROM banned_pairs AS b WHERE {{comparable b.user_id}} = {{comparable l.user_id}}) AS banned
-    OFFSET 0
-) AS fetched, LATERAL (
-    SELECT (row_number() OVER (ROWS UNBOUNDED PRECEDING))::integer AS rank, *
-    FROM (
-        SELECT CASE WHEN get_bit(needs_lookup, number % length(needs_lookup)) = 0 THEN number::text::{{item_id}}
-                    ELSE (SELECT item_id FROM numbered_items WHERE number = entry.number AND is_offered) END AS item_id,
-               score, coalesce(reason, 0) AS reason
-        FROM (
-            -- The planner expects a series to be long and an array to be short. A series would set off its JIT for a few users.
-            SELECT substring(fetched.items FROM (place::integer - 1) * l.width + 1 FOR l.width)::integer AS number,
-                   substring(l.reasons FROM (place::integer - 1) * l.width + 1 FOR l.width)::integer AS reason,
-                   score
-            FROM unnest(l.scores) WITH ORDINALITY AS scored (score, place)
-            OFFSET 0
-        ) AS entry
-        WHERE number <> ALL (banned)
-        OFFSET 0
-    ) AS entries
-    WHERE item_id IS NOT NULL
-) AS e
+FROM personal_lists AS l,
+     LATERAL (
+         SELECT l.items || B'' AS items,
+                (SELECT needs_lookup FROM item_filter),
+                ARRAY(
+                    SELECT number FROM banned_pairs AS b WHERE {{comparable b.user_id}} = {{comparable l.user_id}}
+                ) AS banned
+         OFFSET 0
+     ) AS fetched,
+     LATERAL (
+         SELECT (row_number() OVER (ROWS UNBOUNDED PRECEDING))::integer AS rank, *
+         FROM (
+             SELECT CASE
+                        WHEN get_bit(needs_lookup, number % length(needs_lookup)) = 0 THEN number::text::{{item_id}}
+                        ELSE (SELECT item_id FROM numbered_items WHERE number = entry.number AND is_offered)
+                    END AS item_id,
+                    score,
+                    coalesce(reason, 0) AS reason
+             FROM (
+                 -- The planner expects a series to be long and an array to be short.
+                 -- A series would set off its JIT for a few users.
+                 SELECT substring(fetched.items FROM (place::integer - 1) * l.width + 1 FOR l.width)::integer AS number,
+                        substring(l.reasons FROM (place::integer - 1) * l.width + 1 FOR l.width)::integer AS reason,
+                        score
+                 FROM unnest(l.scores) WITH ORDINALITY AS scored (score, place)
+                 OFFSET 0
+             ) AS entry
+             WHERE number <> ALL (banned)
+             OFFSET 0
+         ) AS entries
+         WHERE item_id IS NOT NULL
+     ) AS e
 WHERE l.version = (SELECT version FROM live_version);
 
 COMMENT ON VIEW recommendations IS 'Each user''s list, in the live version.';

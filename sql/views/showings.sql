@@ -6,8 +6,9 @@ CREATE OR REPLACE FUNCTION log_loaded_row() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $body$
 BEGIN
     IF TG_OP <> 'INSERT' THEN
-        RAISE EXCEPTION 'showings can only be added, since results rest on them' USING ERRCODE = 'feature_not_supported',
-            HINT = '`ease forget` erases a user''s showings, and impact.keep says when old ones are dropped.';
+        RAISE EXCEPTION 'showings can only be added, since results rest on them'
+            USING ERRCODE = 'feature_not_supported',
+                  HINT = '`ease forget` erases a user''s showings, and impact.keep says when old ones are dropped.';
     END IF;
     PERFORM log_shown(NEW.placement, NEW.user_id, NEW.item_ids, NEW.shown_at);
     RETURN NEW;

@@ -1,5 +1,7 @@
 CREATE OR REPLACE VIEW variant_versions AS
-SELECT variant, version, status, follows, created_at, is_kept, choices, training FROM version_records WHERE variant <> '';
+SELECT variant, version, status, follows, created_at, is_kept, choices, training
+FROM version_records
+WHERE variant <> '';
 
 COMMENT ON VIEW variant_versions IS 'The versions of the variants, which model_versions leaves out.';
 COMMENT ON COLUMN variant_versions.variant IS 'The NAME of [variants.NAME].';

@@ -1,5 +1,5 @@
--- This gives a placement's list in its final order: the filled list, with its campaigns and the items that it tries
--- out.
+-- This gives a placement's list in its final order.
+-- That is the filled list, with its campaigns and the items that it tries out.
 CREATE OR REPLACE FUNCTION placed_entries(request list_request) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
