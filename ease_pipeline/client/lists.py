@@ -15,6 +15,30 @@ class WrongIdError(UsageError):
     """A text is no value of the type that the schema's ids have."""
 
 
+def spelled_ids(transaction: Transaction, texts: Sequence[str], type_name: str, *, role: str) -> list[str]:
+    """Turn ids as a person typed them into Postgres's own spelling. Their order and their repeats are kept.
+
+    Args:
+        type_name: The Postgres type of the ids.
+        role: A word for the ids in the error message, such as "user".
+
+    Raises:
+        WrongIdError: One of them is no value of that type. The transaction can go on.
+    """
+    if not texts:
+        return []
+    # The name of a type may hold a percent sign, which the driver would take for a placeholder.
+    statement = query("spell_ids").format(id_type=type_name.replace("%", "%%"))
+    driver = transaction.driver
+    try:
+        with driver.transaction():  # This savepoint keeps the transaction usable after a wrong id.
+            return [spelling for (spelling,) in driver.execute(statement, [list(texts)])]
+    except (psycopg.DataError, UnicodeError):
+        raise WrongIdError(
+            f"The {role} ids here are of type {type_name}, and one given is not.\nCheck its spelling."
+        ) from None
+
+
 def _list_or_none(items: Sequence[ItemId] | None) -> list[ItemId] | None:
     """Give a list, which is the only sequence that the driver sends as an array."""
     return None if items is None else list(items)
@@ -35,27 +59,13 @@ class Lists:
     transaction: Transaction
     published: Published
 
-    def _spelled(self, texts: Sequence[str], type_name: str, role: str) -> list[str]:
-        if not texts:
-            return []
-        # The name of a type may hold a percent sign, which the driver would take for a placeholder.
-        statement = query("spell_ids").format(id_type=type_name.replace("%", "%%"))
-        driver = self.transaction.driver
-        try:
-            with driver.transaction():  # This savepoint keeps the transaction usable after a wrong id.
-                return [spelling for (spelling,) in driver.execute(statement, [list(texts)])]
-        except (psycopg.DataError, UnicodeError):
-            raise WrongIdError(
-                f"The {role} ids here are of type {type_name}, and one given is not.\nCheck its spelling."
-            ) from None
-
     def user_id(self, text: str) -> UserId:
         """Spell a user's id as Postgres does, so that `007` becomes `7`. The user need not be known.
 
         Raises:
             WrongIdError: No id of the schema's type looks like that. The transaction can go on.
         """
-        [spelling] = self._spelled([text], self.published.user_type, "user")
+        [spelling] = spelled_ids(self.transaction, [text], self.published.user_type, role="user")
         return UserId(spelling)
 
     def item_id(self, text: str) -> ItemId:
@@ -65,7 +75,8 @@ class Lists:
 
     def item_ids(self, texts: Sequence[str]) -> list[ItemId]:
         """Check many items' ids in one statement. Their order and their repeats are kept."""
-        return [ItemId(spelling) for spelling in self._spelled(texts, self.published.item_type, "item")]
+        spellings = spelled_ids(self.transaction, texts, self.published.item_type, role="item")
+        return [ItemId(spelling) for spelling in spellings]
 
     def recommend(
         self, user: UserId | None, *, k: int | None = None, exclude: Sequence[ItemId] = (), version: int | None = None

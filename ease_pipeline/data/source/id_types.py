@@ -1,11 +1,8 @@
 """This module holds the SQL side of ids: the type that they are published in, and how they are sent to us."""
 
-import psycopg
-
 from ease_pipeline.core.errors import UsageError
-from ease_pipeline.data.ids import BIGINT, TEXT, Ids
+from ease_pipeline.data.ids import BIGINT, TEXT
 from ease_pipeline.data.source.schema import Category, Column
-from ease_pipeline.postgres.database import Transaction
 
 INTEGER_TYPES = ("smallint", "integer", BIGINT)
 # Ids of these categories and types are published in their own type.
@@ -32,22 +29,3 @@ def wire_expression(sql: str, type_name: str) -> str:
     if type_name in (BIGINT, TEXT):
         return f"CAST({sql} AS {type_name})"
     return f"CAST(CAST({sql} AS {type_name}) AS text)"
-
-
-def typed_ids(transaction: Transaction, texts: list[str], type_name: str, role: str) -> Ids:
-    """Turn ids as a person typed them into Postgres's own spelling. Each comes back once, in no particular order.
-
-    Args:
-        transaction: Postgres casts them in it.
-        texts: The ids as they were typed.
-        type_name: The Postgres type of the ids.
-        role: A word for the ids in the error message, such as "user".
-    """
-    cast = wire_expression("id", type_name).replace("%", "%%")
-    try:
-        rows = transaction.driver.execute(f"SELECT DISTINCT {cast} FROM unnest(CAST(%s AS text[])) AS id", [texts])
-    except (psycopg.DataError, UnicodeError):
-        raise UsageError(
-            f"The {role} ids here are of type {type_name}, and one given is not.\nCheck its spelling."
-        ) from None
-    return Ids.of(type_name, [row[0] for row in rows])

@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+from ease_pipeline.client.lists import spelled_ids
 from ease_pipeline.core.errors import BusyError, DiskFullError, StorageError
 from ease_pipeline.core.redaction import without_ids
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.ids import Ids
-from ease_pipeline.data.source.id_types import typed_ids
 from ease_pipeline.gate.records import read_profiles
 from ease_pipeline.impact.log import new_showings
 from ease_pipeline.jobs.session.comparisons import with_comparisons
@@ -135,7 +135,8 @@ def _erase_from_postgres(installation: Installation, line: RunLine, texts: list[
         installation = with_comparisons(installation)
     registry = installation.registry
     with installation.database.transaction() as transaction:
-        typed = typed_ids(transaction, texts, registry.user_type, "user")
+        spellings = spelled_ids(transaction, texts, registry.user_type, role="user")
+        typed = Ids.of(registry.user_type, list(dict.fromkeys(spellings)))
         elsewhere = erasures_by_schema(transaction, installation.settings.source, registry.source_marks)
     users, had_lists = even_on_a_full_disk(installation, partial(_erase_rows, installation, typed, line))
     installation = installation.reloaded()
