@@ -27,6 +27,9 @@ class ListKind:
         needs_among: A request without `among` is an error.
         given_order: The default of a placement's given_order.
         takes_basket: Its page is about several items, and not about one product.
+        runs_out: Without `among`, its sources end long before the catalogue does, so they are read to their end.
+            Any other list takes at most some thousands of candidates.
+        is_from_history: It holds only what the user has had, so a stranger's is empty.
     """
 
     sources: tuple[str, ...]
@@ -41,11 +44,8 @@ class ListKind:
     needs_among: bool = False
     given_order: float = 0.0
     takes_basket: bool = False
-
-    @property
-    def is_from_history(self) -> bool:
-        """Say whether the list holds only the user's own items, so that a stranger's is empty."""
-        return self.sources == ("history",)
+    runs_out: bool = False
+    is_from_history: bool = False
 
 
 # A placement's `list` names one of these.
@@ -62,12 +62,14 @@ PLACEMENT_KINDS = {
         items_are="page",
         last_resort="unscored items",
         fills_only_among=True,
+        runs_out=True,
     ),
     "together": ListKind(
         sources=("together", "popular items"),
         items_are="page",
         last_resort="unscored items",
         fills_only_among=True,
+        runs_out=True,
     ),
     "basket": ListKind(
         sources=("similar", "popular items"),
@@ -78,6 +80,8 @@ PLACEMENT_KINDS = {
     "again": ListKind(
         sources=("history",),
         keeps_seen=True,
+        is_from_history=True,
+        runs_out=True,
         surplus=1000,  # The whole history is read in any case.
     ),
     "popular": ListKind(
@@ -98,8 +102,8 @@ PLACEMENT_KINDS = {
 # Each of these is the list of the SQL function of its name. recommend_again has the kind `again`.
 FUNCTION_KINDS = {
     # The function reads the user's own list by itself, so this is only what fills that up.
-    "recommend": ListKind(sources=("popular list",)),
+    "recommend": ListKind(sources=("popular list",), runs_out=True),
     "recommend_now": replace(PLACEMENT_KINDS["personal"], surplus=2, mixes_segment=False),
-    "recommend_for_items": ListKind(sources=("similar", "popular list"), items_are="page"),
+    "recommend_for_items": ListKind(sources=("similar", "popular list"), items_are="page", runs_out=True),
     "rank_items": ListKind(sources=("scores",), items_are="visit", keeps_seen=True),
 }

@@ -154,7 +154,10 @@ def _take_step(transaction: Transaction, settings: Settings, convert: Conversion
     if target < REVISIONS[-1]:
         return False
     convert(transaction, revision)
-    log.info("Migrated the schema %s to revision %s.", schema, target)
+    if revision == target:
+        log.info("Defined the views and functions of the schema %s again.", schema)
+    else:
+        log.info("Migrated the schema %s to revision %s.", schema, target)
     return True
 
 

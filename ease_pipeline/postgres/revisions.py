@@ -40,8 +40,11 @@ def is_installed(transaction: Transaction, schema: str) -> bool:
     if revision is None:
         return False
     if not is_up_to_date(transaction, revision):
+        cause = "was made by an earlier release"
+        if revision == REVISIONS[-1]:
+            cause = "has other views or functions than this ease-pipeline"
         raise OldSchemaError(
-            f"The schema {schema} was made by an earlier release, and this command only reads it.\n"
+            f"The schema {schema} {cause}, and this command only reads it.\n"
             "Run `ease upgrade`, as `ease run` and `ease serve` do by themselves. Readers are not affected."
         )
     return True

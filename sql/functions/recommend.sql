@@ -120,9 +120,9 @@ BEGIN
         listed := ARRAY(
             SELECT e.number
             FROM unpacked(list.items, list.width, list.scores) AS e,
-                 allowed_item(e.number, request.blocked_today, request.left_out, NULL::{{item_id}}[])
+                 allowed_item(e.number, request.numbers_blocked_today, request.blocked_ids, NULL::{{item_id}}[])
         );
-        request.blocked := request.blocked || listed;
+        request.blocked_numbers := request.blocked_numbers || listed;
         IF caps_groups(request.scoring) THEN
             request.held := groups_of_all((request.scoring).version, listed);
         END IF;

@@ -15,7 +15,9 @@ CREATE TYPE list_kind AS (
     surplus integer,
     has_shortcut boolean,
     mixes_segment boolean,
-    needs_among boolean
+    needs_among boolean,
+    runs_out boolean,
+    is_from_history boolean
 );
 COMMENT ON TYPE list_kind IS 'Internal: a row of the table in core/list_kinds.py, which says more about each field.';
 COMMENT ON COLUMN list_kind.sources IS 'Where the candidates come from, in order.';
@@ -28,6 +30,8 @@ COMMENT ON COLUMN list_kind.surplus IS 'Under caps, how many candidates are fetc
 COMMENT ON COLUMN list_kind.has_shortcut IS 'Whether the user''s stored list is tried first.';
 COMMENT ON COLUMN list_kind.mixes_segment IS 'Whether somebody who has had little gets their segment''s list.';
 COMMENT ON COLUMN list_kind.needs_among IS 'Whether a request without among is an error.';
+COMMENT ON COLUMN list_kind.runs_out IS 'Whether its sources end long before the catalogue does.';
+COMMENT ON COLUMN list_kind.is_from_history IS 'Whether it holds only what the user has had.';
 
 CREATE TYPE list_entry AS (
     number integer,
@@ -78,16 +82,16 @@ CREATE TYPE list_request AS (
     items {{item_id}}[],
     visited integer[],
     among {{item_id}}[],
-    excluded {{item_id}}[],
+    excluded_ids {{item_id}}[],
     held integer[],
     asker asker_facts,
     placement placement_records,
     arm text,
     apart integer[],
     resting {{item_id}}[],
-    blocked integer[],
-    blocked_today integer[],
-    left_out {{item_id}}[]
+    blocked_numbers integer[],
+    numbers_blocked_today integer[],
+    blocked_ids {{item_id}}[]
 );
 COMMENT ON TYPE list_request IS 'Internal: one request for a list. An array that is NULL holds nothing, except among.';
 COMMENT ON COLUMN list_request.kind IS 'How the list is made.';
@@ -96,24 +100,24 @@ COMMENT ON COLUMN list_request.k IS 'The length of the list.';
 COMMENT ON COLUMN list_request.items IS 'The comparable ids of what the user just did, or of what the page is about.';
 COMMENT ON COLUMN list_request.visited IS 'The numbers of those of them that the version knows.';
 COMMENT ON COLUMN list_request.among IS 'The comparable ids of the only items that may be listed, or NULL for any.';
-COMMENT ON COLUMN list_request.excluded IS 'The comparable ids of the items that the caller excludes, and of the page''s own.';
+COMMENT ON COLUMN list_request.excluded_ids IS 'The comparable ids of the items that the caller excludes, and of the page''s own.';
 COMMENT ON COLUMN list_request.held IS 'The groups in which room is used up before the list begins.';
 COMMENT ON COLUMN list_request.asker IS 'Who is asking.';
 COMMENT ON COLUMN list_request.placement IS 'The placement, or NULL.';
 COMMENT ON COLUMN list_request.arm IS 'The user''s arm, while an experiment runs on the placement.';
 COMMENT ON COLUMN list_request.apart IS 'The numbers of the items that never_together keeps from the page''s own.';
 COMMENT ON COLUMN list_request.resting IS 'The comparable ids of the items that the user has been shown often enough for now.';
-COMMENT ON COLUMN list_request.blocked IS 'The numbers that any exclusion names.';
-COMMENT ON COLUMN list_request.blocked_today IS 'Those of them that the night''s list may hold.';
-COMMENT ON COLUMN list_request.left_out IS 'The comparable ids that any exclusion names.';
+COMMENT ON COLUMN list_request.blocked_numbers IS 'The numbers that any exclusion names.';
+COMMENT ON COLUMN list_request.numbers_blocked_today IS 'Those of them that the night''s list may hold.';
+COMMENT ON COLUMN list_request.blocked_ids IS 'The comparable ids that any exclusion names.';
 
 CREATE TYPE score_inputs AS (
     version integer,
     eligible integer,
     ranked integer,
     depth bigint,
-    blocked integer[],
-    left_out {{item_id}}[],
+    blocked_numbers integer[],
+    blocked_ids {{item_id}}[],
     among integer[],
     among_ids {{item_id}}[],
     kept_seen integer[],
@@ -135,8 +139,8 @@ COMMENT ON COLUMN score_inputs.version IS 'The version that answers.';
 COMMENT ON COLUMN score_inputs.eligible IS 'As in version_scoring.';
 COMMENT ON COLUMN score_inputs.ranked IS 'As in version_scoring.';
 COMMENT ON COLUMN score_inputs.depth IS 'How many items are wanted.';
-COMMENT ON COLUMN score_inputs.blocked IS 'As in list_request.';
-COMMENT ON COLUMN score_inputs.left_out IS 'As in list_request.';
+COMMENT ON COLUMN score_inputs.blocked_numbers IS 'As in list_request.';
+COMMENT ON COLUMN score_inputs.blocked_ids IS 'As in list_request.';
 COMMENT ON COLUMN score_inputs.among IS 'The numbers of the only items to score, or NULL for any.';
 COMMENT ON COLUMN score_inputs.among_ids IS 'Their ids.';
 COMMENT ON COLUMN score_inputs.kept_seen IS 'The items that may be listed, though the night''s list left them out as seen.';

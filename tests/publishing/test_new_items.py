@@ -2,6 +2,7 @@
 
 import pytest
 
+from ease_pipeline.core.list_kinds import PLACEMENT_KINDS
 from tests.support.project import ADJUSTED, SHOP, matrix
 from tests.support.shops import grocery
 
@@ -57,6 +58,7 @@ def test_a_forbidden_new_item_takes_nobodys_place(project, model):
             "eligible_items": "SELECT id FROM products WHERE id NOT BETWEEN 1000 AND 1039",
             "exclude": "SELECT 0, generate_series(1040, 1044)",
         },
+        placements={kind: {"list": kind, "k": 200} for kind in PLACEMENT_KINDS},
     )
     project.run()
     new = project.sql("SELECT item_id, score FROM ease.recommendations WHERE user_id = 0 AND item_id >= 1000")
@@ -64,3 +66,9 @@ def test_a_forbidden_new_item_takes_nobodys_place(project, model):
     assert min(item for item, _ in new) >= 2000
     item, score = new[-1]
     assert project.json("explain", 0, item)["score"] == pytest.approx(score, 1e-5)
+
+    # No kind of list takes more new items than the night's does.
+    for kind, traits in PLACEMENT_KINDS.items():
+        if traits.has_caps:
+            listed = project.column("SELECT item_id FROM ease.recommend_at(%s, 1, '{0, 1, 2}')", kind)
+            assert sum(item >= 1000 for item in listed) <= 5

@@ -25,7 +25,7 @@ BEGIN
     LOOP
         CONTINUE WHEN campaign.slot = ANY (slots)
             OR campaign.number = ANY (listed)
-            OR comparable_item(campaign.item_id) = ANY (request.excluded)
+            OR comparable_item(campaign.item_id) = ANY (request.excluded_ids)
             OR comparable_item(campaign.item_id) <> ALL (request.among);
         IF has_own_rules(request.placement) THEN
             CONTINUE WHEN placement_obstacle_of(request, campaign.number, listed) IS NOT NULL;

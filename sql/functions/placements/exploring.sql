@@ -12,7 +12,7 @@ DECLARE
     -- Each item has a row with the neighbour 0, so that it is found even if it is like none of the user's.
     neighbors integer[] := 0 || own;
     -- What the user knows is not worth trying, even where their list may repeat it.
-    blocked integer[] := request.blocked_today || ((request.asker).history).declined || own;
+    blocked integer[] := request.numbers_blocked_today || ((request.asker).history).declined || own;
 BEGIN
     RETURN ARRAY(
         WITH in_order AS (
@@ -27,7 +27,10 @@ BEGIN
         -- Only as many items are looked up as it takes to find enough that are allowed.
         tried AS (
             SELECT number,
-                   (SELECT a.item_id FROM allowed_item(in_order.number, blocked, request.left_out, request.among) AS a)
+                   (
+                       SELECT a.item_id
+                       FROM allowed_item(in_order.number, blocked, request.blocked_ids, request.among) AS a
+                   )
             FROM in_order
             OFFSET 0
         )
@@ -41,6 +44,7 @@ BEGIN
         )::list_entry
         FROM tried
         WHERE item_id IS NOT NULL
+        -- Caps and pairs drop few of them, but any other rule may drop nearly all.
         LIMIT CASE WHEN spot.eligible IS NULL AND spot.further_keys = '{}' THEN 20 + 2 * request.k END
     );
 END

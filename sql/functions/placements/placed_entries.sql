@@ -6,6 +6,7 @@ DECLARE
     running record;
     campaigns list_entry[] := '{}';
     chosen list_entry[];
+    slot integer;
 BEGIN
     IF request.arm = 'external' THEN
         RETURN '{}';
@@ -28,7 +29,8 @@ BEGIN
         -- The campaigns have stood first so far, and now move to their slots.
         chosen := chosen[cardinality(campaigns) + 1:];
         FOR place IN 1 .. cardinality(campaigns) LOOP
-            chosen := chosen[:running.slots[place] - 1] || campaigns[place] || chosen[running.slots[place]:];
+            slot := running.slots[place];
+            chosen := chosen[:slot - 1] || campaigns[place] || chosen[slot:];
         END LOOP;
     END IF;
     RETURN chosen;

@@ -1,7 +1,17 @@
--- The second step of a request gathers the candidates, best first. Each source has a file in sources/.
+-- The second step of a request gathers the candidates, best first.
+--
+-- A source is a function in sources/ that takes the request and a depth, and gives an array of list_entry.
+--
+--   - It gives its best `depth` items in order, each once, or all that it has.
+--   - It gives only items that allowed_item lets through, which also finds their ids.
+--   - What a version knows of an item, such as its popularity and its boost, is in the table item_terms. It can rank
+--     the items whose standing is between 1 and (request.scoring).ranked.
+--   - An entry's groups are with_new_item_group(groups, popularity) of that row, or else empty. The caps go by them.
+--   - An entry's source is 'personal' if the user or the page's items speak for it, and else 'popular'.
+--   - Its score is only shown, and may be NULL. The order of the array is what counts.
 
 -- This gives at least `depth` candidates, or all that there are. A source adds its own once the earlier ones have run
--- out. It gives its best `depth` items, each once, and only those that allowed_item lets through.
+-- out.
 CREATE OR REPLACE FUNCTION candidates_of(request list_request, depth bigint) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
@@ -21,6 +31,8 @@ BEGIN
                 added := all_popular_entries(request, depth);
             WHEN 'history' THEN
                 added := again_entries(request, depth);
+            ELSE
+                RAISE EXCEPTION 'candidates_of has no WHEN for the source "%"', source;
         END CASE;
         IF cardinality(candidates) > 0 THEN
             added := ARRAY(
@@ -49,6 +61,7 @@ BEGIN
     IF has_nothing_to_score(request) THEN
         IF caps_groups(request.scoring) THEN
             IF is_alone AND (request.placement).explore = 0 AND NOT wants_segment(request) THEN
+                -- This changes only our own copy of the request, so that the source looks up no groups.
                 request.scoring := for_one_stored_list(request.scoring);
             END IF;
         END IF;
@@ -80,7 +93,7 @@ COMMENT ON FUNCTION shortcut_candidates IS 'Internal: the candidates of a person
 CREATE OR REPLACE FUNCTION with_last_resort(request list_request, candidates list_entry[]) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
-    request.left_out := request.left_out || ARRAY(SELECT comparable_item(e.item_id) FROM unnest(candidates) AS e);
+    request.blocked_ids := request.blocked_ids || ARRAY(SELECT comparable_item(e.item_id) FROM unnest(candidates) AS e);
     CASE (request.kind).last_resort
         WHEN 'unscored items' THEN
             RETURN candidates || unscored_entries(request);

@@ -99,6 +99,9 @@ COMMENT ON FUNCTION breaks_a_cap IS 'Internal: whether some entries do not all f
 -- order and `counts` has the answer for each. width_bucket is a binary search.
 CREATE OR REPLACE FUNCTION count_in(number integer, held integer[], groups integer[], counts integer[]) RETURNS integer
 IMMUTABLE PARALLEL SAFE
-RETURN coalesce(counts[width_bucket(number, groups)], cardinality(array_positions(held, number)), 0);
+RETURN CASE
+    WHEN groups IS NULL THEN coalesce(cardinality(array_positions(held, number)), 0)
+    ELSE counts[width_bucket(number, groups)]
+END;
 
 COMMENT ON FUNCTION count_in IS 'Internal: how many entries of a list are in a group.';

@@ -11,8 +11,9 @@ DECLARE
         WHEN has_own_rules(request.placement) OR caps_groups(request.scoring) THEN kind.surplus
         ELSE 1
     END;
+    eligible_count integer;
     candidates list_entry[];
-    is_endless boolean;
+    has_all_candidates boolean;
     chosen list_entry[];
 BEGIN
     IF kind.has_shortcut THEN
@@ -26,12 +27,12 @@ BEGIN
         request := with_history(request);
     END IF;
 
-    -- These sources can go through the whole catalogue. Any other runs out soon.
-    is_endless := kind.sources && '{scores, popular items}'::text[];
+    eligible_count := (request.placement).eligible;
     LOOP
-        -- A placement's few eligible items are scored directly. Many are first looked for among the best of all items.
-        IF request.among IS NULL AND (request.placement).eligible IS NOT NULL THEN
-            IF (request.placement).eligible <= 2000 OR (is_endless AND depth >= 1000) THEN
+        -- A placement's eligible items become `among`, and so are all candidates. That happens at once if they are few.
+        -- If they are many, they are first looked for among the best of all items.
+        IF request.among IS NULL AND eligible_count IS NOT NULL THEN
+            IF eligible_count <= 2000 OR (depth >= 1000 AND NOT kind.runs_out) THEN
                 request.among := eligible_at((request.placement).name, (request.asker).segment);
             END IF;
         END IF;
@@ -42,14 +43,16 @@ BEGIN
             RETURN chosen;
         END IF;
 
-        IF request.among IS NOT NULL OR NOT is_endless THEN
-            EXIT WHEN cardinality(candidates) < depth;
+        has_all_candidates := cardinality(candidates) < depth;
+        IF request.among IS NOT NULL OR kind.runs_out THEN
+            EXIT WHEN has_all_candidates;
         ELSE
-            -- Eligible items that have no score are still to come, once they have become `among`.
-            EXIT WHEN cardinality(candidates) < depth AND (request.placement).eligible IS NULL;
-            -- Caps that no list can fill must not cost a pass over a large catalogue.
-            EXIT WHEN depth >= 5000
-                OR cardinality(chosen) - cardinality(leading_entries) >= (request.scoring).longest_list;
+            -- With eligible items the loop goes on until they are `among`, since the last resort may still add some.
+            EXIT WHEN has_all_candidates AND eligible_count IS NULL;
+            -- The caps allow no longer list.
+            EXIT WHEN cardinality(chosen) - cardinality(leading_entries) >= (request.scoring).longest_list;
+            -- Rules that no list can meet must not cost a pass over a large catalogue.
+            EXIT WHEN depth >= 5000;
         END IF;
         depth := depth * 10;
     END LOOP;

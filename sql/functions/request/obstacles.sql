@@ -8,7 +8,7 @@ CREATE OR REPLACE FUNCTION exclusions_of(request list_request) RETURNS exclusion
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     SELECT ARRAY[
         excluding('ban'::text, numbers => (request.asker).banned, ids => NULL::{{item_id}}[], is_nightly => false),
-        excluding('page'::text, numbers => NULL::integer[], ids => request.excluded, is_nightly => false),
+        excluding('page'::text, numbers => NULL::integer[], ids => request.excluded_ids, is_nightly => false),
         excluding(
             'declined'::text,
             numbers => ((request.asker).history).declined,
@@ -47,12 +47,12 @@ BEGIN
     -- An array that stays NULL spares each statement a hash table.
     FOREACH exclusion IN ARRAY exclusions_of(request) LOOP
         IF cardinality(exclusion.ids) > 0 THEN
-            request.left_out := request.left_out || exclusion.ids;
+            request.blocked_ids := request.blocked_ids || exclusion.ids;
         END IF;
         IF cardinality(exclusion.numbers) > 0 THEN
-            request.blocked := request.blocked || exclusion.numbers;
+            request.blocked_numbers := request.blocked_numbers || exclusion.numbers;
             IF NOT exclusion.is_nightly THEN
-                request.blocked_today := request.blocked_today || exclusion.numbers;
+                request.numbers_blocked_today := request.numbers_blocked_today || exclusion.numbers;
             END IF;
         END IF;
     END LOOP;
@@ -62,16 +62,20 @@ $body$;
 
 COMMENT ON FUNCTION with_exclusions IS 'Internal: a request, with all the items that it must not list.';
 
--- This has a row only if the item is on offer, is in neither `blocked` nor `left_out`, and is in `among` unless that
+-- This has a row only if the item with the number `wanted` is on offer, is not blocked, and is in `among` unless that
 -- is NULL. The planner inlines it, and hashes each array once for the whole statement.
-CREATE OR REPLACE FUNCTION allowed_item(wanted integer, blocked integer[], left_out {{item_id}}[], among {{item_id}}[])
-RETURNS TABLE (item_id {{item_id}})
+CREATE OR REPLACE FUNCTION allowed_item(
+    wanted integer,
+    blocked_numbers integer[],
+    blocked_ids {{item_id}}[],
+    among {{item_id}}[]
+) RETURNS TABLE (item_id {{item_id}})
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     SELECT i.item_id FROM numbered_items AS i
     WHERE i.number = wanted
       AND i.is_offered
-      AND (blocked IS NULL OR wanted NOT IN (SELECT unnest(blocked)))
-      AND (left_out IS NULL OR comparable_item(i.item_id) NOT IN (SELECT unnest(left_out)))
+      AND (blocked_numbers IS NULL OR wanted NOT IN (SELECT unnest(blocked_numbers)))
+      AND (blocked_ids IS NULL OR comparable_item(i.item_id) NOT IN (SELECT unnest(blocked_ids)))
       AND (among IS NULL OR comparable_item(i.item_id) IN (SELECT unnest(among)))
     OFFSET 0
 $body$;
@@ -79,14 +83,14 @@ $body$;
 COMMENT ON FUNCTION allowed_item IS 'Internal: an item''s id, if a request may list it.';
 
 -- This is allowed_item for a source that starts from the ids of `among`, and finds them all in one pass over the index.
-CREATE OR REPLACE FUNCTION allowed_among(blocked integer[], left_out {{item_id}}[], among {{item_id}}[])
+CREATE OR REPLACE FUNCTION allowed_among(blocked_numbers integer[], blocked_ids {{item_id}}[], among {{item_id}}[])
 RETURNS TABLE (number integer, item_id {{item_id}})
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     SELECT i.number, i.item_id FROM numbered_items AS i
     WHERE comparable_item(i.item_id) = ANY (among)
       AND i.is_offered
-      AND (blocked IS NULL OR i.number NOT IN (SELECT unnest(blocked)))
-      AND (left_out IS NULL OR comparable_item(i.item_id) NOT IN (SELECT unnest(left_out)))
+      AND (blocked_numbers IS NULL OR i.number NOT IN (SELECT unnest(blocked_numbers)))
+      AND (blocked_ids IS NULL OR comparable_item(i.item_id) NOT IN (SELECT unnest(blocked_ids)))
 $body$;
 
 COMMENT ON FUNCTION allowed_among IS 'Internal: those of the given items that a request may list.';
@@ -106,8 +110,9 @@ COMMENT ON FUNCTION offer_of IS 'Internal: an item''s number, and whether it is 
 
 -- This names the placement's own rule that keeps an item from joining the `listed` ones, or gives NULL.
 --
--- It runs for each candidate, so it must stay one expression, which the planner inlines. A rule that needs a query
--- calls a function for it, and only where the placement has set that rule.
+-- It runs for each candidate, so it must stay one expression, which the planner inlines. A rule that reads a table does
+-- so in a function of its own, which it calls only where the placement has set that rule. An item that we have never
+-- heard of has NULL as its `number`, and one that the version does not know has no row in item_terms.
 CREATE OR REPLACE FUNCTION placement_obstacle_of(request list_request, number integer, listed integer[]) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     SELECT CASE
@@ -136,7 +141,7 @@ COMMENT ON FUNCTION has_own_rules IS 'Internal: whether a placement has rules th
 --   chosen      the entries that the list has already; they use up room under the caps
 --   candidates  best first, and each item once
 --   up_to       the length at which the list is full
---   obstacle    the rule that kept the last candidate out, if one did
+--   obstacle    for a single candidate, the rule that kept it out, or NULL
 CREATE OR REPLACE FUNCTION admit(
     request list_request,
     INOUT chosen list_entry[],

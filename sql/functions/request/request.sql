@@ -33,7 +33,7 @@ DECLARE
     request list_request;
 BEGIN
     request.k := greatest(k, 0);
-    request.excluded := comparable_items(excluded);
+    request.excluded_ids := comparable_items(excluded);
 
     IF among IS NOT NULL THEN
         request.among := comparable_items(among);
@@ -47,7 +47,7 @@ BEGIN
         request.visited := item_numbers_of(scoring.version, request.items);
         -- The items of a visit count as had, so they stay in a list that may repeat what the user has had.
         IF kind.items_are <> 'visit' OR (scoring.excludes_seen AND NOT kind.keeps_seen) THEN
-            request.excluded := request.excluded || request.items;
+            request.excluded_ids := request.excluded_ids || request.items;
         END IF;
     END IF;
 

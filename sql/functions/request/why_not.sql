@@ -24,7 +24,7 @@ BEGIN
     IF wanted <> ALL (request.among) THEN
         RETURN 'among';
     END IF;
-    IF 'history' = ALL ((request.kind).sources)
+    IF (request.kind).is_from_history
        AND (item.number = ANY (((request.asker).history).items)) IS NOT TRUE THEN
         RETURN 'not_had';
     END IF;
@@ -44,6 +44,7 @@ BEGIN
     rule := (admit(request, entries, ARRAY[entry], cardinality(entries) + 1)).obstacle;
     RETURN coalesce(rule, CASE
         WHEN terms.number IS NULL OR terms.standing < 0 THEN 'unknown'
+        -- The night left it out of the version's lists.
         WHEN terms.standing > (request.scoring).eligible THEN 'left_out'
     END);
 END

@@ -64,7 +64,8 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
         SELECT * FROM reached_items(inputs, list, history, scope)
     ),
     by_guess AS (
-        -- An item that is not on the night's list got no more from the history than the list's last entry.
+        -- An item that is not on the night's list got no more from the history than the list's last entry. A user
+        -- without a list has no such bound, and least() then ignores the NULL.
         SELECT number, place, part,
                coalesce(gained, 0)
                    + coalesce(inputs.fade * listed, least(part - gained, inputs.fade * inputs.last_score)) AS guess
@@ -76,7 +77,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
         SELECT number, item_id FROM (
             SELECT *, (
                 SELECT a.item_id
-                FROM allowed_item(by_guess.number, inputs.blocked, inputs.left_out, NULL::{{item_id}}[]) AS a
+                FROM allowed_item(by_guess.number, inputs.blocked_numbers, inputs.blocked_ids, NULL::{{item_id}}[]) AS a
             )
             FROM by_guess
             ORDER BY guess DESC, place, part DESC
@@ -95,7 +96,9 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
         SELECT number, item_id FROM (
             SELECT number, (
                 SELECT a.item_id
-                FROM allowed_item(by_standing.number, inputs.blocked, inputs.left_out, NULL::{{item_id}}[]) AS a
+                FROM allowed_item(
+                    by_standing.number, inputs.blocked_numbers, inputs.blocked_ids, NULL::{{item_id}}[]
+                ) AS a
             )
             FROM by_standing
             OFFSET 0

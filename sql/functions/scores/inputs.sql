@@ -21,8 +21,8 @@ BEGIN
     inputs.eligible := scoring.eligible;
     inputs.ranked := scoring.ranked;
     inputs.depth := depth;
-    inputs.blocked := request.blocked;
-    inputs.left_out := request.left_out;
+    inputs.blocked_numbers := request.blocked_numbers;
+    inputs.blocked_ids := request.blocked_ids;
     inputs.never_named := coalesce((request.asker).banned || history.declined, '{}');
     inputs.last_score := list.scores[cardinality(list.scores)];
     inputs.fade := 1;
@@ -49,7 +49,7 @@ BEGIN
     IF request.among IS NOT NULL THEN
         SELECT coalesce(array_agg(a.number), '{}'), array_agg(a.item_id)
         INTO inputs.among, inputs.among_ids
-        FROM allowed_among(request.blocked, request.left_out, request.among) AS a;
+        FROM allowed_among(request.blocked_numbers, request.blocked_ids, request.among) AS a;
     END IF;
 
     SELECT o.numbers, o.strengths, o.gains, o.depths, o.reasons

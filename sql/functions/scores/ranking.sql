@@ -15,6 +15,7 @@ RETURNS TABLE (
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     -- For an item on the night's list, what the history gives it is known exactly. Any other scored no more than the
     -- list's last entry, unless a cap, the stock or the user's having had it kept it off the list.
+    -- Where there is no such bound, least() ignores the NULL.
     WITH estimates AS (
         SELECT t.*, g.item_id, g.part, g.gained, g.mark, g.place, coalesce(
             g.listed - t.bias,

@@ -9,7 +9,7 @@ BEGIN
     RETURN ARRAY(
         SELECT ROW(own.number, allowed.item_id, own.chance, 'personal', NULL, coalesce(t.groups, '{}'))::list_entry
         FROM history_entries(history, list) AS own
-        CROSS JOIN allowed_item(own.number, request.blocked, request.left_out, request.among) AS allowed
+        CROSS JOIN allowed_item(own.number, request.blocked_numbers, request.blocked_ids, request.among) AS allowed
         LEFT JOIN LATERAL (
             SELECT groups, standing FROM item_terms WHERE version = wanted AND number = own.number OFFSET 0
         ) AS t ON true

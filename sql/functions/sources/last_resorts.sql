@@ -6,7 +6,7 @@ CREATE OR REPLACE FUNCTION remaining_among(request list_request) RETURNS TABLE (
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     SELECT id, min(place)
     FROM unnest(request.among) WITH ORDINALITY AS given (id, place)
-    WHERE id NOT IN (SELECT unnest(request.left_out))
+    WHERE id NOT IN (SELECT unnest(request.blocked_ids))
     GROUP BY id
 $body$;
 
@@ -32,7 +32,7 @@ BEGIN
             SELECT * FROM item_terms WHERE version = scoring.version AND number = i.number OFFSET 0
         ) AS t ON true
         WHERE (t.number IS NULL OR (t.standing <= scoring.ranked AND t.popularity = 0))
-          AND i.number NOT IN (SELECT unnest(request.blocked))
+          AND i.number NOT IN (SELECT unnest(request.blocked_numbers))
         ORDER BY g.place
     );
 END

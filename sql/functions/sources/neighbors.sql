@@ -40,6 +40,7 @@ BEGIN
                 OFFSET 0
             ) AS l
         ),
+        -- internal/reasons.sql explains how a mark finds the reason.
         sums AS (
             SELECT packed_at(items, width, place) AS number,
                    sum(score::float8)::real AS score,
@@ -52,7 +53,7 @@ BEGIN
             SELECT * FROM (
                 SELECT *, (
                     SELECT a.item_id
-                    FROM allowed_item(in_order.number, request.blocked, request.left_out, request.among) AS a
+                    FROM allowed_item(in_order.number, request.blocked_numbers, request.blocked_ids, request.among) AS a
                 )
                 FROM (SELECT * FROM sums ORDER BY score DESC) AS in_order
                 ORDER BY score DESC

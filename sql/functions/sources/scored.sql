@@ -42,7 +42,7 @@ BEGIN
     IF cardinality(stored) >= depth THEN
         RETURN stored;
     END IF;
-    request.blocked := request.blocked || ARRAY(SELECT e.number FROM unnest(stored) AS e);
+    request.blocked_numbers := request.blocked_numbers || ARRAY(SELECT e.number FROM unnest(stored) AS e);
     -- Without a user and a visit, an item's score is its popularity.
     request.asker := NULL;
     request.visited := NULL;

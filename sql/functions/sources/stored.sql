@@ -28,7 +28,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
                SELECT t.groups FROM item_terms AS t
                WHERE caps_groups(request.scoring) AND t.version = (request.scoring).version AND t.number = e.number
            ), '{}')
-    FROM unpacked(items, width, scores) AS e, allowed_item(e.number, blocked, request.left_out, among) AS allowed
+    FROM unpacked(items, width, scores) AS e, allowed_item(e.number, blocked, request.blocked_ids, among) AS allowed
     LIMIT depth
 $body$;
 
@@ -45,7 +45,7 @@ BEGIN
             request, list.items, list.width, list.scores,
             reasons => list.reasons,
             source => 'personal'::text,
-            blocked => request.blocked_today,
+            blocked => request.numbers_blocked_today,
             among => NULL::{{item_id}}[],
             depth => depth
         ) AS e
@@ -65,7 +65,7 @@ BEGIN
             request, l.items, l.width, l.scores,
             reasons => NULL::varbit,
             source => 'popular'::text,
-            blocked => request.blocked,
+            blocked => request.blocked_numbers,
             among => request.among,
             depth => depth
         ) AS e
