@@ -61,11 +61,12 @@ class SiteKeeper:
             # The text is compared, since a file's time can stay the same over an edit.
             text = read_text(self._config)
             site = self._site
-            settings = site.settings if site and text == self._text else load_settings(self._config)
-            # This also starts the embedded Postgres again, if that is in use and has stopped.
-            addresses = Addresses.from_environment(settings.home)
-            if site and site.settings is settings and site.addresses == addresses:
+            if site and text == self._text:
                 return site
+            settings = load_settings(self._config)
+            # Finding the addresses starts the embedded Postgres, which somebody may have stopped on purpose.
+            is_same_store = site is not None and site.settings.home == settings.home
+            addresses = site.addresses if site and is_same_store else Addresses.from_environment(settings.home)
             self.close()
             self._site = Site.open(settings, addresses)
             self._text = text

@@ -12,7 +12,8 @@ def obstacle(extraction: Extraction, since: float) -> str | None:
         return (
             f"{WAITS}, because {time.column.name} holds {'dates' if time.holds_dates else 'times'} without a zone, "
             "so it is not known which rows came after a showing. "
-            'Name their zone under [source], as in timezone = "Europe/Berlin" or timezone = "UTC".'
+            'Name their zone under [source], as in timezone = "Europe/Berlin" or timezone = "UTC". '
+            "That counts from the next run that is neither rejected nor held."
         )
     currencies = extraction.currencies
     names = currencies.since(since) if currencies else []

@@ -177,7 +177,8 @@ def between_readers(lock: RunLock, change: Callable[[Transaction], Result]) -> R
         except LockWaitError:
             with lock.database.transaction() as transaction:
                 holders = ", ".join(map(str, transaction.run("table_holders", name=schema).scalars()))
-        cause = f"The schema {schema} needs a migration, but open transactions use it (pid {holders or '?'})."
+        users = f"open transactions use it (pid {holders})" if holders else "it is in use all the time"
+        cause = f"The schema {schema} needs a migration, but {users}."
         if time.monotonic() > deadline:
             raise SchemaError(f"{cause}\nEnd them, and run this again. Readers are not affected.")
         if pause == FIRST_PAUSE_SECONDS:

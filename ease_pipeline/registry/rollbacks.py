@@ -135,12 +135,15 @@ def what_stays(
     live = installation.registry.require_live()
     earlier = _predecessor(installation.registry, undone)
     its_edits = edits_between(saved.settings_of(earlier), saved.settings_of(undone))
-    if set(its_edits).intersection(edits_between(saved.settings_of(undone), installation.settings)):
+    taken_back = set(its_edits).intersection(edits_between(saved.settings_of(undone), installation.settings))
+    # A hold takes edits back by itself, which does not say that they were at fault.
+    is_held = installation.registry.is_held
+    if taken_back and not is_held:
         return None
     boosts = _boosts_that_stay(boosts_of(earlier.version), boosts_of(undone.version), boosts_of(tonight.version))
     changed_rules = undone.digests.rules != earlier.digests.rules
     are_rules_back = changed_rules and tonight.digests.rules == earlier.digests.rules
-    if boosts is None or are_rules_back:
+    if boosts is None or (are_rules_back and not is_held):
         return None
     subject = f"version {undone.version}, which was rolled back"
     if data is not None and undone.trained_as != earlier.trained_as:
@@ -160,5 +163,6 @@ def what_stays(
     if changed_rules and has_its_rules and undone.digests.rules != live.digests.rules:
         return f"The caps, boosts and other rules are still those of {subject}."
     # A refresh has no data, and applies only the edits that need no training.
-    applied = [key for key in its_edits if data is not None or _needs_no_training(key)]
+    standing = [key for key in its_edits if key not in taken_back]
+    applied = [key for key in standing if data is not None or _needs_no_training(key)]
     return f"The settings are still those of {subject}: it had edited {', '.join(applied)}." if applied else ""

@@ -19,6 +19,8 @@ RULES = {
     "family_cap": "the list or its page has enough of its family already",
     "category_cap": "the list has enough of its category already",
     "new_item_cap": "the list has enough items that nobody has had yet",
+    "night_cap": "this list is taken from the night's longer one, which has enough of its category or family",
+    "slot_taken": "another campaign has its slot",
 }
 # Any other rule is named after the key of the placement that sets it.
 OTHER_RULE = "the placement's {rule} keeps it out"

@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 Upgraded = TypeVar("Upgraded", bound=Installation)
 
 THIRD_RELEASE = "0006"  # This is the revision of the schema in release 0.3.0.
+ONE_PATH = "0009"  # From this revision on, all requests take the same steps, and the gate has no `max_` keys.
 
 OLD_TABLES = "old tables"
 FILES = "files"
@@ -57,6 +58,7 @@ def _convert(database: Database, settings: Settings, transaction: Transaction, r
     if revision <= THIRD_RELEASE:
         convert_results(transaction, settings)
         convert_switches(transaction)
+    if revision < ONE_PATH:
         convert_settings(transaction, database, settings)
         pending = {*transaction.run("pending_upgrades").scalars(), "old requests", "showings", "marks"}
         transaction.run("record_pending_upgrades", steps=[name for name in STEPS if name in pending])

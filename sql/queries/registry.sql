@@ -182,6 +182,12 @@ ON CONFLICT (name) DO UPDATE
 SET trouble = excluded.trouble,
     stale_days = ARRAY(SELECT DISTINCT unnest(v.stale_days || excluded.stale_days) ORDER BY 1);
 
+-- name: note_variants_without_lists
+-- This counts today as a stale day for each variant whose readers get the live lists in its place.
+UPDATE variant_records
+SET stale_days = stale_days || current_date
+WHERE variant_version(name) IS NULL AND is_variant_shown(name) AND current_date <> ALL (stale_days);
+
 -- name: variants_shown
 -- Give the variants that a placement or a running experiment shows. A refused edit can leave one that the settings no
 -- longer have.
@@ -284,7 +290,8 @@ WITH last_run AS (
     UNION ALL
     SELECT 'variants.' || name,
            'The variant ' || name
-               || ' has no version for the live one, so its readers get the live lists until the next run.',
+               || ' has no version for the live one, so its readers get the live lists.'
+               || ' It gets one from the next run that is neither rejected nor held.',
            'trouble', NULL
     FROM variant_records
     WHERE trouble IS NULL

@@ -64,6 +64,8 @@ def test_variants_follow_nights_rules_rollbacks_and_erasures(varied):
     assert varied.run()["status"] == "unchanged"
     assert served(varied) == [4, 5, 6]
     assert "belongs to the variant calm" in varied.ease("rollback", 5, status=2).stderr
+    varied.rollback(1)
+    assert served(varied) == [1, 2, 3]
     varied.promote(7)
 
     varied.sql("DELETE FROM orders WHERE customer_id % 3 <> 0")
@@ -91,6 +93,20 @@ def test_a_variant_that_fails_stops_nothing_else(varied, webhook):
     varied.configure(variants={"calm": {"model": {"trend": 0}}})
     assert "stale" not in varied.run()["detail"]
     assert served(varied) == [4, 6, 5]
+
+
+@pytest.mark.long
+def test_days_on_which_a_variants_arm_got_the_live_lists_are_named(shop):
+    wait_out_midnight()
+    open_placements(shop, home={}).run()
+    shop.configure(variants={"short": {"publish": {"k": 7}}}, experiments={"a": experiment({"live": 1, "short": 1})})
+    shop.add_orders()
+    shop.run()
+    stale = "SELECT stale_days FROM ease.variant_records"
+    assert shop.value(stale) == []
+    shop.rollback(1, hold=True)
+    assert shop.value(stale) == [today()]
+    assert "neither rejected nor held" in shop.ease("status", status=6).stdout
 
 
 def test_a_variant_that_is_tuned_keeps_the_live_models_weights(shop):

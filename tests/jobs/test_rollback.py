@@ -95,6 +95,17 @@ def test_a_promotion_or_an_edit_of_the_source_ends_it(shop, way):
     assert night(shop, 3)["status"] == "published"
 
 
+@pytest.mark.long
+def test_an_edit_that_a_hold_keeps_back_is_no_mending_of_the_rows(shop):
+    shop.run()
+    shop.configure(publish={"k": 7})
+    shop.add_orders(20)
+    shop.run()
+    shop.rollback(hold=True)
+    shop.add_orders()
+    assert outcomes(shop.run())["rolled_back_data"] == "warned"
+
+
 def test_under_a_hold_it_only_warns_and_without_artifacts_it_stands(shop):
     result = night(rolled_back(shop, hold=True), 2)
     assert result["status"] == "withheld"

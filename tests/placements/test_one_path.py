@@ -51,6 +51,10 @@ def test_short_and_long_lists_and_their_filling_keep_the_cap_in_one_way(shop):
         assert capped == within_cap(uncapped, k)
         assert capped != uncapped[:k]
 
+    # An array need not start at the subscript 1.
+    basket = "SELECT * FROM ease.recommend_for_items(%s)"
+    assert shop.sql(basket, "[0:1]={29,33}") == shop.sql(basket, "{29,33}")
+
     popular = shop.column("SELECT item_id FROM ease.popular_items ORDER BY rank")
     fillers = Counter()
     for user in range(1, 30):
@@ -107,3 +111,28 @@ def test_a_key_without_a_column_reaches_sql_unless_it_is_a_query():
 
     assert Later(k=3, campaigns=CAMPAIGNS).further_keys() == {}
     assert Later(k=3, campaigns=CAMPAIGNS, least_score=0.5).further_keys() == {"least_score": 0.5}
+
+
+def test_why_not_names_a_lost_slot_and_a_cap_that_only_the_nights_list_met(shop):
+    open_capped(shop, weekly={"k": 5, "rest_after": 1, "rest_for": "1d", "campaigns": CAMPAIGNS}).run()
+    own = shop.column("SELECT item_id FROM ease.recommendations WHERE user_id = %s ORDER BY rank", USER)
+    had = shop.column("SELECT product_id FROM orders WHERE customer_id = %s", USER)
+    [(full, _)] = Counter(map(category_of, own)).most_common(1)
+    log(shop, "weekly", USER, [item for item in own if category_of(item) == full])
+    capped = min(item for item in range(1, 113) if category_of(item) == full and item not in own + had)
+    assert "taken from the night's longer one" in shop.ease("explain", USER, capped, "--placement", "weekly").stdout
+
+    winner, loser = [item for item in own if category_of(item) != full][-2:]
+    shop.sql("INSERT INTO campaigns VALUES (%s, 1, now(), NULL), (%s, 1, NULL, NULL)", winner, loser)
+    shop.ease("rules")
+    assert "another campaign has its slot" in shop.ease("explain", USER, loser, "--placement", "weekly").stdout
+
+    # An item that was sold out during the night is in no list, whatever room its category has.
+    shop.sql("DELETE FROM stock WHERE id = %s", capped)
+    shop.flow("refresh")
+    shop.sql("INSERT INTO stock VALUES (%s)", capped)
+    shop.ease("rules")
+    assert shop.json("explain", USER, capped)["rule"] == "left_out"
+
+    shop.sql("UPDATE ease.live_version SET version = NULL")
+    assert shop.sql("SELECT FROM ease.recommend_now(%s, among => '{1, 2, 3}')", USER) == []

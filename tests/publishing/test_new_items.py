@@ -58,7 +58,7 @@ def test_a_forbidden_new_item_takes_nobodys_place(project, model):
             "eligible_items": "SELECT id FROM products WHERE id NOT BETWEEN 1000 AND 1039",
             "exclude": "SELECT 0, generate_series(1040, 1044)",
         },
-        placements={kind: {"list": kind, "k": 200} for kind in PLACEMENT_KINDS},
+        placements={kind: {"list": kind, "k": 200} for kind in PLACEMENT_KINDS} | {"few": {"k": 6}},
     )
     project.run()
     new = project.sql("SELECT item_id, score FROM ease.recommendations WHERE user_id = 0 AND item_id >= 1000")
@@ -66,6 +66,11 @@ def test_a_forbidden_new_item_takes_nobodys_place(project, model):
     assert min(item for item, _ in new) >= 2000
     item, score = new[-1]
     assert project.json("explain", 0, item)["score"] == pytest.approx(score, 1e-5)
+
+    # A page that has only new items to choose from takes more of them, so their cap keeps none out.
+    standings = """SELECT rule FROM generate_series(2000, 2007) AS item,
+                   ease.why_not('few', 0, item, '{}', ARRAY(SELECT generate_series(2000::bigint, 2007)), NULL, NULL)"""
+    assert project.column(standings) == [None] * 8
 
     # No kind of list takes more new items than the night's does.
     for kind, traits in PLACEMENT_KINDS.items():

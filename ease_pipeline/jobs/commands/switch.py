@@ -62,6 +62,7 @@ def _roll_back(
             detail += " New versions are withheld until `ease promote`."
         history = registry.history.back_to(target.version, was_rolled_back=target.was_rolled_back)
         switch(transaction, history, hold=is_held)
+        transaction.run("note_variants_without_lists")
         line.record(transaction, status="published", version=target.version, detail=detail)
     return SwitchOutcome(version=target.version, previous_version=live.version, held=is_held, detail=detail)
 

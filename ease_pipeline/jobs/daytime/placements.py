@@ -139,6 +139,7 @@ def _apply_experiments(transaction: Transaction, installation: Installation) -> 
     if not installation.settings.are_sound(*EXPERIMENT_KEYS):
         return [], {}
     news, refusals = apply_experiments(transaction, installation)
+    transaction.run("note_variants_without_lists")
     for name, why in held_variants(transaction, installation.settings).items():
         refusals[f"variants.{name}"] = why
     return news, refusals

@@ -21,7 +21,6 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 BLOCKERS_NAMED = 3
-VARIANT_VERSIONS = 2  # That is enough for one rollback.
 OFTEN_UPDATED_TABLES = ("live_version", "version_records", "installation", "rule_records", "item_filter")
 
 
@@ -45,17 +44,19 @@ class Retention:
         return cls(keep=settings.store.keep, variants=frozenset(settings.variants), is_dry_run=is_dry_run)
 
     def surplus(self, transaction: Transaction, registry: Registry) -> list[int]:
-        """List the versions to expire. A variant keeps enough for one rollback, or nothing once it is out of use."""
+        """List the versions to expire.
+
+        A variant keeps as many as the main settings, so that any rollback takes it back too. Once it is out of use, it
+        keeps none.
+        """
         if self.is_dry_run:
             trials = {kept.version for kept in registry.kept if kept.is_dry_run and kept.status != "published"}
             return [number for number in registry.surplus(self.keep) if number in trials]
         in_use = self.variants.union(transaction.run("variants_shown").scalars())
         surplus = []
         for line in registry.lines:
-            if not line.variant:
+            if not line.variant or line.variant in in_use:
                 surplus += line.surplus(self.keep)
-            elif line.variant in in_use:
-                surplus += line.surplus(min(self.keep, VARIANT_VERSIONS))
             else:
                 surplus += [version.version for version in line.kept]
         return surplus

@@ -79,7 +79,8 @@ COMMENT ON FUNCTION known_item IS 'Internal: an item''s number, if a version kno
 CREATE OR REPLACE FUNCTION item_numbers_of(wanted integer, ids {{item_id}}[]) RETURNS integer[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
-    ids := comparable_items(ids);
+    -- A slice starts at the subscript 1, wherever the caller's array does.
+    ids := (comparable_items(ids))[:];
     -- Searching a few ids for repeats costs less than setting up a hash table and a sort.
     IF cardinality(ids) <= 20 THEN
         RETURN ARRAY(

@@ -1,4 +1,16 @@
--- This gives the campaigns that run now, and the slot of each, in the order of the slots.
+-- This gives a placement's campaigns that run now and have one of its first `k` slots. The planner inlines it.
+CREATE OR REPLACE FUNCTION campaigns_now(spot text, k integer) RETURNS SETOF campaign_items
+LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    SELECT * FROM campaign_items AS c
+    WHERE c.placement = spot
+      AND c.ends_at > statement_timestamp()
+      AND c.starts_at <= statement_timestamp()
+      AND c.slot <= k
+$body$;
+
+COMMENT ON FUNCTION campaigns_now IS 'Internal: the campaigns that want a slot of a placement now.';
+
+-- This gives the campaigns that are shown now, and the slot of each, in the order of the slots.
 --
 -- A slot goes to the one that started last, and then to the one that ends first. If a rule keeps that out, the next has
 -- it. A campaign never rests, is shown also to somebody who has had it, and goes before the caps.
@@ -16,11 +28,7 @@ BEGIN
     FOR campaign IN
         SELECT c.slot, c.number, i.item_id,
                (SELECT t.groups FROM item_terms AS t WHERE t.version = wanted AND t.number = c.number)
-        FROM campaign_items AS c, shown_item(c.number, banned) AS i
-        WHERE c.placement = spot
-          AND c.ends_at > statement_timestamp()
-          AND c.starts_at <= statement_timestamp()
-          AND c.slot <= request.k
+        FROM campaigns_now(spot, request.k) AS c, shown_item(c.number, banned) AS i
         ORDER BY c.slot, c.starts_at DESC, c.ends_at, i.item_id
     LOOP
         CONTINUE WHEN campaign.slot = ANY (slots)

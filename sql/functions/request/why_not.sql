@@ -29,28 +29,74 @@ BEGIN
         RETURN 'not_had';
     END IF;
 
-    SELECT * INTO terms FROM item_terms AS t WHERE t.version = (request.scoring).version AND t.number = item.number;
-    entry.number := item.number;
-    entry.item_id := item.item_id;
-    entry.groups := coalesce(with_new_item_group(terms.groups, terms.popularity), '{}');
-    -- A source looks up only the groups that it needs, so those of the list are read here.
+    -- A source looks up only the groups that it needs, so those of the list are read here. A campaign, and an item that
+    -- is being tried out, take no place of the new items.
     entries := ARRAY(
         SELECT ROW(i.number, e.item_id, e.score, e.source, e.because_item_id, coalesce((
-            SELECT with_new_item_group(t.groups, t.popularity) FROM item_terms AS t
+            SELECT CASE
+                WHEN e.source IN ('campaign', 'explore') THEN t.groups
+                ELSE with_new_item_group(t.groups, t.popularity)
+            END
+            FROM item_terms AS t
             WHERE t.version = (request.scoring).version AND t.number = i.number
         ), '{}'))::list_entry
         FROM unnest(entries) AS e, offer_of(comparable_item(e.item_id)) AS i
     );
+
+    -- The item is first tried without its groups. A cap is no cause if the version could not list it anyway.
+    entry.number := item.number;
+    entry.item_id := item.item_id;
     rule := (admit(request, entries, ARRAY[entry], cardinality(entries) + 1)).obstacle;
-    RETURN coalesce(rule, CASE
-        WHEN terms.number IS NULL OR terms.standing < 0 THEN 'unknown'
-        -- The night left it out of the version's lists.
-        WHEN terms.standing > (request.scoring).eligible THEN 'left_out'
-    END);
+    IF rule IS NOT NULL THEN
+        RETURN rule;
+    END IF;
+    SELECT * INTO terms FROM item_terms AS t WHERE t.version = (request.scoring).version AND t.number = item.number;
+    IF terms.number IS NULL OR terms.standing < 0 THEN
+        RETURN 'unknown';
+    ELSIF terms.standing > (request.scoring).eligible THEN
+        RETURN 'left_out';
+    END IF;
+
+    -- Among given or eligible items, new ones fill the list up beyond their cap. It only moves them down the line.
+    IF request.among IS NOT NULL OR (request.placement).eligible IS NOT NULL THEN
+        request.scoring.new_item_cap := NULL;
+    END IF;
+    entry.groups := with_new_item_group(terms.groups, terms.popularity);
+    RETURN (admit(request, entries, ARRAY[entry], cardinality(entries) + 1)).obstacle;
 END
 $body$;
 
 COMMENT ON FUNCTION obstacle_of IS 'Internal: the rule that keeps an item out of a list.';
+
+-- This names what kept an item that could join a placement's list from being a candidate at all, or gives NULL. Its
+-- arguments are those of obstacle_of.
+CREATE OR REPLACE FUNCTION earlier_obstacle_of(request list_request, wanted {{item_id}}, entries list_entry[])
+RETURNS text
+LANGUAGE plpgsql STABLE AS $body$
+DECLARE
+    item integer := (SELECT i.number FROM offer_of(wanted) AS i);
+    list personal_lists := (request.asker).list;
+    stored integer[] := ARRAY(SELECT e.number FROM unpacked(list.items, list.width, list.scores) AS e);
+    own integer[] := ARRAY(SELECT e.number FROM unnest(entries) AS e WHERE e.source = 'personal');
+    candidate list_entry;
+BEGIN
+    IF EXISTS (SELECT FROM campaigns_now((request.placement).name, request.k) AS c WHERE c.number = item) THEN
+        RETURN 'slot_taken';
+    END IF;
+
+    -- The page may have come from the night's list alone. That kept the caps, also with entries that the page lacks.
+    IF (request.kind).has_shortcut AND has_nothing_to_score(request) AND own <@ stored AND item <> ALL (stored) THEN
+        request.held := groups_of_all((request.scoring).version, stored);
+        candidate.groups := groups_of_all((request.scoring).version, ARRAY[item]);
+        IF breaks_a_cap(request, ARRAY[candidate]) THEN
+            RETURN 'night_cap';
+        END IF;
+    END IF;
+    RETURN NULL;
+END
+$body$;
+
+COMMENT ON FUNCTION earlier_obstacle_of IS 'Internal: what kept an item from a placement''s candidates.';
 
 -- This gives an item's rank in a list, or the rule that keeps it out. `ease explain` puts that into words.
 --
@@ -126,6 +172,10 @@ BEGIN
     END IF;
 
     rule := CASE WHEN request.arm = 'external' THEN 'external' ELSE obstacle_of(request, wanted, entries) END;
+    IF rule IS NULL AND placement IS NOT NULL THEN
+        rule := earlier_obstacle_of(request, wanted, entries);
+    END IF;
+
     IF rule = 'rest' THEN
         SELECT r.until INTO until FROM resting_at(request) AS r WHERE r.item_id = wanted;
     ELSIF rule = 'never_together' THEN

@@ -18,8 +18,8 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     scoring version_scoring := request.scoring;
 BEGIN
-    -- Without the histories, an item that the version has no score for may be one that the user has had.
-    IF NOT scoring.has_histories THEN
+    -- Without the histories, or without a version, an item that has no score may be one that the user has had.
+    IF scoring.has_histories IS NOT TRUE THEN
         RETURN '{}';
     END IF;
     RETURN ARRAY(
