@@ -4,8 +4,8 @@ from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.store.segments import InteractionStore
 from ease_pipeline.registry.installation import Installation
 from ease_pipeline.upgrade.files import rename_folders, unconverted_place
-from ease_pipeline.upgrade.old_tables import erase_from_old_tables
-from ease_pipeline.upgrade.steps import FILES, OLD_TABLES
+from ease_pipeline.upgrade.old_tables import OLD_TABLES, erase_from_old_tables
+from ease_pipeline.upgrade.steps import FILES
 
 
 def unconverted_stores(settings: Settings, identities: list[str]) -> list[InteractionStore]:

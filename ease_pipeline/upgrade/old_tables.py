@@ -13,6 +13,7 @@ from ease_pipeline.registry.installation import Installation
 
 LOCK_WAIT_MILLISECONDS = 10_000  # Only a reader from before the upgrade can hold them, so nobody queues meanwhile.
 
+OLD_TABLES = "old tables"  # This is the name of the step that drops them.
 TABLES_OF_USERS = ("user_lists", "user_histories")
 
 
@@ -49,5 +50,8 @@ def clear_old_tables(installation: Installation) -> bool:
 
 def clear_old_requests(installation: Installation) -> bool:
     """Drop the functions and types with which release 0.3.0 answered a request."""
+    with installation.lock.transaction() as transaction:
+        if OLD_TABLES in transaction.run("pending_upgrades").scalars().all():
+            return False  # Still older functions use those types, and go only with their tables.
     between_readers(installation.lock, lambda transaction: _drop(transaction, "0009_old_requests.sql"))
     return True

@@ -21,7 +21,7 @@ from ease_pipeline.registry.installation import Installation
 from ease_pipeline.upgrade.erasures import erase_late_showings, erase_other_spellings, mark_source
 from ease_pipeline.upgrade.files import convert_files
 from ease_pipeline.upgrade.lists import add_request_tables, convert_rule_digests
-from ease_pipeline.upgrade.old_tables import clear_old_requests, clear_old_tables
+from ease_pipeline.upgrade.old_tables import OLD_TABLES, clear_old_requests, clear_old_tables
 from ease_pipeline.upgrade.records import convert_home, convert_records, convert_settings
 from ease_pipeline.upgrade.results import convert_results
 from ease_pipeline.upgrade.switches import convert_switches
@@ -33,7 +33,6 @@ Upgraded = TypeVar("Upgraded", bound=Installation)
 THIRD_RELEASE = "0006"  # This is the revision of the schema in release 0.3.0.
 ONE_PATH = "0009"  # From this revision on, all requests take the same steps, and the gate has no `max_` keys.
 
-OLD_TABLES = "old tables"
 FILES = "files"
 # A schema records the names of the steps that are pending, so they must not change. Each returns whether it is done.
 STEPS: dict[str, Callable[[Installation], bool]] = {

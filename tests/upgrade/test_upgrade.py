@@ -215,12 +215,15 @@ def test_an_erasure_reaches_the_old_tables_and_files_while_their_steps_are_pendi
     assert all("/artifacts/" in str(place) for place in traces(shop, "customer-5-x"))
     shop.configure(model={"misspelt": None})
     shop.ease("upgrade")
-    assert shop.value("SELECT pending_upgrades FROM ease.installation") == ["old tables"]
+    assert shop.value("SELECT pending_upgrades FROM ease.installation") == ["old tables", "old requests"]
     assert not traces(shop, "customer-5-x")
 
     shop.ease("forget", "customer-6-x")
     assert not traces(shop, "customer-6-x")
     assert "ease.user_lists" in traces(shop, "customer-7-x")
+    shop.sql("DROP VIEW own_view")
+    shop.ease("upgrade")
+    assert shop.value("SELECT pending_upgrades FROM ease.installation") == []
 
 
 def test_an_upgraded_schema_is_the_same_as_a_fresh_one(release, shop, server, role, orders, tmp_path_factory):
