@@ -17,7 +17,7 @@ BEGIN
     RETURN ARRAY(
         WITH in_order AS (
             SELECT e.number FROM explore_items AS e
-            WHERE e.placement = spot.name AND e.neighbor = ANY (neighbors)
+            WHERE e.placement = spot.name AND e.neighbor = ANY (neighbors) AND e.number NOT IN (SELECT unnest(blocked))
             GROUP BY e.number
             -- The hash gives a factor between 1 and 2.
             ORDER BY min(e.turn),
@@ -29,7 +29,7 @@ BEGIN
             SELECT number,
                    (
                        SELECT a.item_id
-                       FROM allowed_item(in_order.number, blocked, request.blocked_ids, request.among) AS a
+                       FROM allowed_item(in_order.number, NULL::integer[], request.blocked_ids, request.among) AS a
                    )
             FROM in_order
             OFFSET 0
