@@ -10,7 +10,8 @@ DECLARE
     seed bigint := hashtextextended(concat((request.asker).user_id), today - '2000-01-01'::date);
     own integer[] := request.visited || ((request.asker).history).items;
     -- Each item has a row with the neighbour 0, so that it is found even if it is like none of the user's.
-    neighbors integer[] := 0 || own;
+    -- Adding a bare 0 would leave the array in a form that ANY must pack again for each row.
+    neighbors integer[] := ARRAY[0] || own;
     -- What the user knows is not worth trying, even where their list may repeat it.
     blocked integer[] := request.numbers_blocked_today || ((request.asker).history).declined || own;
 BEGIN
