@@ -234,10 +234,10 @@ def test_a_random_walk_never_shows_what_the_applied_rules_forbid(shop, seed, ste
 
     def applying(work):
         """Does work that applies the stock and the bans, and checks that neither was refused."""
-        # The edits stand for those of many days. Within one, their sum would rightly be refused.
-        shop.sql("UPDATE ease.stock_changes SET changed_at = changed_at - interval '2 days'")
+        # The edits stand for those of many days, so the earlier ones are forgotten. Their sum would rightly be refused.
+        shop.sql("DELETE FROM ease.stock_changes; UPDATE ease.rule_records SET figures = '{}'")
         result = work()
-        assert "`ease rules --force`" not in result["detail"]
+        assert "`ease rules --force`" not in result["detail"], result["detail"]
         note_applied()
         return result
 
