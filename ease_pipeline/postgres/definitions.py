@@ -15,7 +15,7 @@ from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.list_kinds import FUNCTION_KINDS, PLACEMENT_KINDS
 from ease_pipeline.core.score_constants import MATERIAL, VISIT_DEPTH, VISIT_ENTRIES
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.postgres.objects import DEFINITION_FILES, FUNCTIONS, PUBLIC_FUNCTIONS, VIEWS, arguments_of
+from ease_pipeline.postgres.objects import DEFINITIONS, FUNCTIONS, PUBLIC_FUNCTIONS, VIEWS, arguments_of
 from ease_pipeline.postgres.qualifying import qualified
 from ease_pipeline.postgres.queries import SQL_FOLDER, identifier, literal
 
@@ -37,25 +37,29 @@ class IdTypes:
 
 
 @cache
-def _source(path: Path) -> str:
-    """Read a file of definitions, with the values that it shares with Python filled in."""
+def _shared_values() -> dict[str, object]:
+    """Give the values that SQL shares with Python, by the names of their placeholders."""
     kinds = PLACEMENT_KINDS | FUNCTION_KINDS
-    values = {
+    return {
         "list_kinds": json.dumps([asdict(kind) for kind in kinds.values()]),
         "list_kind_names": f"[{', '.join(map(literal, kinds))}]",
         "material": MATERIAL,
         "visit_depth": VISIT_DEPTH,
         "visit_entries": VISIT_ENTRIES,
     }
-    text = path.read_text(encoding="utf-8")
-    for name, value in values.items():
+
+
+def _source(path: Path) -> str:
+    """Give a file of definitions, with the shared values filled in."""
+    text = DEFINITIONS[path]
+    for name, value in _shared_values().items():
         text = text.replace("{{" + name + "}}", str(value))
     return text
 
 
 @cache
 def definitions_digest() -> str:
-    return digest([_source(path) for path in DEFINITION_FILES])
+    return digest([_source(path) for path in DEFINITIONS])
 
 
 def has_todays_definitions(transaction: Transaction) -> bool:
@@ -98,6 +102,6 @@ def define_all(transaction: Transaction, types: IdTypes) -> None:
     todays = {*VIEWS, *FUNCTIONS}
     claim_names(transaction, sorted(todays - ours))
     transaction.run("skip_function_checks")
-    for path in DEFINITION_FILES:
+    for path in DEFINITIONS:
         _define(transaction, path, types)
     transaction.run("record_definitions", digest=definitions_digest(), names=sorted(ours | todays))

@@ -9,13 +9,15 @@ from ease_pipeline.postgres.queries import SQL_FOLDER
 
 SCHEMA_FILE = SQL_FOLDER / "schema.sql"
 # The functions of internal/ come first, because Postgres binds some bodies to them as those are defined.
-DEFINITION_FILES = [
+_DEFINITION_FILES = [
     *sorted((SQL_FOLDER / "functions").rglob("*.sql"), key=lambda path: (path.parent.name != "internal", path.parts)),
     *sorted((SQL_FOLDER / "views").glob("*.sql")),
 ]
+# This has the text of each file, in the order in which they are applied.
+DEFINITIONS = {path: path.read_text(encoding="utf-8") for path in _DEFINITION_FILES}
 
 _SCHEMA = SCHEMA_FILE.read_text(encoding="utf-8")
-_DEFINITIONS = "".join(path.read_text(encoding="utf-8") for path in DEFINITION_FILES)
+_ALL_DEFINITIONS = "".join(DEFINITIONS.values())
 
 
 def _created(kind: str, sql: str) -> list[str]:
@@ -23,8 +25,8 @@ def _created(kind: str, sql: str) -> list[str]:
     return re.findall(rf"CREATE (?:OR REPLACE |UNLOGGED )?{kind} (\w+)", sql)
 
 
-VIEWS = _created("VIEW", _DEFINITIONS)
-FUNCTIONS = _created("FUNCTION", _DEFINITIONS)
+VIEWS = _created("VIEW", _ALL_DEFINITIONS)
+FUNCTIONS = _created("FUNCTION", _ALL_DEFINITIONS)
 TYPES = _created("TYPE", _SCHEMA)
 SEQUENCES = re.findall(r"SEQUENCE NAME (\w+)", _SCHEMA)
 RELATIONS = [*VIEWS, *_created("TABLE", _SCHEMA), *SEQUENCES]
