@@ -127,7 +127,8 @@ BEGIN
             request.held := groups_of_all((request.scoring).version, listed);
         END IF;
     ELSE
-        request.scoring := for_one_stored_list(request.scoring);
+        -- The popular list keeps the caps by itself, so its groups need not be looked up.
+        request.scoring := without_caps(request.scoring);
     END IF;
 
     FOREACH entry IN ARRAY fill_list(request, leading_entries => '{}'::list_entry[]) LOOP

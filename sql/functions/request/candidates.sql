@@ -61,8 +61,9 @@ BEGIN
     IF has_nothing_to_score(request) THEN
         IF caps_groups(request.scoring) THEN
             IF is_alone AND (request.placement).explore = 0 AND NOT wants_segment(request) THEN
-                -- This changes only our own copy of the request, so that the source looks up no groups.
-                request.scoring := for_one_stored_list(request.scoring);
+                -- A stored list keeps the caps by itself, so its groups need not be looked up while nothing shares the
+                -- page with it. This changes only our own copy of the request.
+                request.scoring := without_caps(request.scoring);
             END IF;
         END IF;
         IF ((request.asker).list).history IS NULL THEN

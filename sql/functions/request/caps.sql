@@ -30,18 +30,18 @@ RETURN coalesce(scoring.category_cap, scoring.family_cap, scoring.new_item_cap) 
 
 COMMENT ON FUNCTION has_any_cap IS 'Internal: whether categories, families or new items have a cap.';
 
--- A stored list keeps the caps by itself. While nothing else shares a page with it, its groups need not be looked up.
-CREATE OR REPLACE FUNCTION for_one_stored_list(scoring version_scoring) RETURNS version_scoring
+CREATE OR REPLACE FUNCTION without_caps(scoring version_scoring) RETURNS version_scoring
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $body$
 BEGIN
     scoring.category_cap := NULL;
     scoring.family_cap := NULL;
     scoring.new_item_cap := NULL;
+    scoring.longest_list := NULL;
     RETURN scoring;
 END
 $body$;
 
-COMMENT ON FUNCTION for_one_stored_list IS 'Internal: a version''s row, without its caps.';
+COMMENT ON FUNCTION without_caps IS 'Internal: a version''s row, without its caps.';
 
 CREATE OR REPLACE FUNCTION with_new_item_group(groups integer[], popularity real)
 RETURNS integer[] IMMUTABLE PARALLEL SAFE

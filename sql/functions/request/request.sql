@@ -52,10 +52,7 @@ BEGIN
     END IF;
 
     IF NOT kind.has_caps THEN
-        scoring.category_cap := NULL;
-        scoring.family_cap := NULL;
-        scoring.new_item_cap := NULL;
-        scoring.longest_list := NULL;
+        scoring := without_caps(scoring);
     ELSIF kind.items_are = 'page' THEN
         -- A cap on categories would defeat a list of things that go together.
         scoring.category_cap := NULL;
