@@ -2,7 +2,7 @@
 
 import re
 from datetime import date
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -89,6 +89,7 @@ class ExperimentSettings(Section):
     arms: Annotated[dict[Label, Positive], Changes.NOTHING]
     starts: Annotated[date, Field(strict=False), Changes.NOTHING]
     ends: Annotated[Annotated[date, Field(strict=False)] | None, Changes.NOTHING] = None
+    unit: Annotated[Literal["user", "visitor"], Changes.NOTHING] = "user"
     backdated: Annotated[bool, Changes.NOTHING] = False
 
     @model_validator(mode="after")

@@ -9,6 +9,9 @@ VISIT_DEPTH = 50
 # A long visit takes fewer from each of its items, so that it adds no more than this many of each kind.
 VISIT_ENTRIES = 600
 
+# This many of the items that somebody has viewed or saved count in their scores.
+STRONGEST_INTERESTS = 20
+
 
 def visit_depth(items: int) -> int:
     """Give how many entries of each of its two lists an item adds, in a visit of that many items."""

@@ -1,6 +1,6 @@
 """These are the kinds of value that ease.toml takes."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -50,6 +50,7 @@ NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Size = Annotated[str, AfterValidator(_size)]
+TimeUnit = Literal["auto", "seconds", "milliseconds", "microseconds", "nanoseconds", "yyyymmdd"]
 
 
 class Section(BaseModel):

@@ -7,6 +7,7 @@ from urllib.parse import quote, urlsplit
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.event_settings import EventSettings
 from ease_pipeline.core.hidden_settings import hide, sql_in
 from ease_pipeline.core.placement_settings import ExperimentSettings, ImpactSettings, Label, PlacementSettings
 from ease_pipeline.core.redaction import text_digest
@@ -31,6 +32,7 @@ from ease_pipeline.core.setting_types import (
     Share,
     Size,
     Text,
+    TimeUnit,
     Zone,
 )
 from ease_pipeline.core.sizes import parse_size
@@ -45,11 +47,10 @@ class SourceSettings(Section):
     table: Annotated[Text | None, Changes.R | Changes.LEDGER] = None
     query: Annotated[Text | None, Changes.R | Changes.LEDGER, Hidden.SQL] = None
     user: Annotated[Text, Changes.R]
+    visitor: Annotated[Text | None, Changes.R] = None
     item: Annotated[Text, Changes.R]
     time: Annotated[Text | None, Changes.R | Changes.LEDGER] = None
-    time_unit: Annotated[
-        Literal["auto", "seconds", "milliseconds", "microseconds", "nanoseconds", "yyyymmdd"], Changes.R
-    ] = "auto"
+    time_unit: Annotated[TimeUnit, Changes.R] = "auto"
     timezone: Annotated[Zone | None, Changes.R | Changes.LEDGER] = None
     basket: Annotated[Text | None, Changes.R] = None
     where: Annotated[Text | None, Changes.R | Changes.LEDGER, Hidden.SQL] = None
@@ -59,6 +60,7 @@ class SourceSettings(Section):
     one_currency: Annotated[bool, Changes.NOTHING] = False
     event: Annotated[Text | None, Changes.R] = None
     weights: Annotated[dict[str, float], Changes.R] = {}
+    goal: Annotated[list[Text], Changes.R] = []
     aggregate: Annotated[Literal["max", "sum", "last"], Changes.R] = "max"
     transform: Annotated[Literal["none", "log", "binary"], Changes.R] = "none"
     anonymous_user: Annotated[Text | None, Changes.R] = None
@@ -177,6 +179,7 @@ class PublishSettings(Section):
     category_cap: Annotated[Count | None, Changes.LISTS] = None
     segments: Annotated[Text | None, Changes.OFFER, Hidden.SQL] = None
     family_cap: Annotated[Count, Changes.LISTS] = 1
+    reminders: Annotated[int, Field(ge=0, le=10), Changes.LISTS] = 3
     min_shared_users: Annotated[Count, Changes.LISTS] = 3
     variety: Annotated[Annotated[float, Field(ge=0, le=0.5)] | Literal["auto"], Changes.SCORES] = "auto"
     active_within: Annotated[Period | None, Changes.LISTS] = None
@@ -295,6 +298,7 @@ class Settings(Workspace):
     """This is the whole of ease.toml."""
 
     source: SourceSettings
+    events: dict[Label, EventSettings] = {}
     catalog: CatalogSettings = CatalogSettings()
     model: ModelSettings = ModelSettings()
     publish: PublishSettings = PublishSettings()

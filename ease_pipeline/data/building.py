@@ -30,6 +30,7 @@ from ease_pipeline.data.cleaning import cleaned
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import Ids
+from ease_pipeline.data.signs import Signs
 from ease_pipeline.data.timeline import Timeline
 
 
@@ -82,6 +83,7 @@ def build_dataset(
     model: ModelSettings,
     now: float,
     events: Events | None = None,
+    signs: Signs | None = None,
 ) -> Dataset:
     """Build the dataset from the source's rows.
 
@@ -92,6 +94,7 @@ def build_dataset(
         model: Says which users and items have too few rows, and how much one user may weigh.
         now: The present, in seconds since 1970. Times well after it are taken to be wrong.
         events: The rows, if the caller has already read them.
+        signs: The signs of interest, or None if there are none.
     """
     if events is None:
         events = read_events()
@@ -141,7 +144,7 @@ def build_dataset(
     wanted = data.item_users >= model.min_item_users
     if not wanted.all():
         data = data.only_items(np.flatnonzero(wanted))
-    return replace(data, training=_for_training(data.matrix, model), share=events.share)
+    return replace(data, training=_for_training(data.matrix, model), share=events.share, signs=signs)
 
 
 def require_something_to_learn(data: Dataset) -> None:

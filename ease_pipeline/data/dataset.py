@@ -29,6 +29,7 @@ from ease_pipeline.data.events import Events
 from ease_pipeline.data.following import followers
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.sequences import Baskets, Habits
+from ease_pipeline.data.signs import Signs
 from ease_pipeline.data.timeline import Timeline
 
 MOST_HALVINGS = 100  # After many more half-lives, a weight would be too small for float32.
@@ -60,6 +61,7 @@ class Dataset:
         stored_baskets: The baskets of a dataset that cannot read its rows.
         known_habits: The habits, if they are not to be worked out from the baskets.
         share: The share of the source's users that R has. It is below 1 if tuning took a sample.
+        signs: The rows of the further kinds of event. None if there are none, or if the dataset came from an artifact.
     """
 
     users: Ids
@@ -79,6 +81,7 @@ class Dataset:
     stored_baskets: Baskets | None = None
     known_habits: Habits | None = None
     share: float = 1.0
+    signs: Signs | None = None
     _recent_users: dict[float, ItemTotals] = field(default_factory=dict, init=False, repr=False)
 
     @property

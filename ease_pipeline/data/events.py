@@ -57,6 +57,7 @@ class Events:
         cleaning: The ids to deal with before R is built.
         revenue: What the row earned. None unless it was asked for, as it is to credit the showings.
         written_amount: The amount as the source has it. None unless refunds have changed `amount`.
+        visitor: The key of the row's visitor, with 0 where it has none. None without a column of visitors.
     """
 
     users: Ids
@@ -71,6 +72,7 @@ class Events:
     cleaning: Cleaning = Cleaning()
     revenue: EventValues | None = None
     written_amount: EventValues | None = None
+    visitor: Array | None = None
 
     def __len__(self) -> int:
         return len(self.user)

@@ -16,7 +16,8 @@ _DEFINITION_FILES = [
 # This has the text of each file, in the order in which they are applied.
 DEFINITIONS = {path: path.read_text(encoding="utf-8") for path in _DEFINITION_FILES}
 
-_SCHEMA = SCHEMA_FILE.read_text(encoding="utf-8")
+SCHEMA_FILES = [SCHEMA_FILE, *sorted((SQL_FOLDER / "migrations").glob("0010_new_*.sql"))]
+_SCHEMA = "".join(path.read_text(encoding="utf-8") for path in SCHEMA_FILES)
 _ALL_DEFINITIONS = "".join(DEFINITIONS.values())
 
 
@@ -41,6 +42,7 @@ VERSION_TABLES = (
     "segment_lists",
     "category_shares",
     "item_categories",
+    "interest_lists",
 )
 LARGE_TABLES = (*VERSION_TABLES, "shared_histories", "numbered_items", "banned_pairs")
 LOG_TABLES = (
@@ -67,6 +69,7 @@ PUBLIC_FUNCTIONS = {
     "rank_items": "{user}, {item}[], {item}[], integer",
     "recommend_again": "{user}, integer, {item}[], integer",
     "recommend_at": "text, {user}, {item}[], {item}[], text, {item}[]",
+    "recommend_page": "text[], {user}, text, {item}[], {item}[], text, {item}[]",
     "recommend_categories": "{user}, integer",
     "arm": "text, {user}",
     "audience": "{item}, integer, integer",

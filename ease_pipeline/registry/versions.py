@@ -92,6 +92,7 @@ class Registry:
         is_held: Whether a rollback holds the live version, so that no night replaces it.
         versions: Those of `variant` that are kept, have a profile, or are the latest, the oldest first.
         erased: The digests of the erased users' ids.
+        erased_visitors: The keys of the erased visitors.
         inherited: The identities that this schema is a copy of.
         adopted: Those of them whose files are now its own.
         comparisons: For "user" and "item", the SQL that gives an id's comparable form, if it has one.
@@ -111,6 +112,7 @@ class Registry:
     is_held: bool = False
     versions: list[Version] = field(default_factory=list)
     erased: frozenset[str] = frozenset()
+    erased_visitors: frozenset[int] = frozenset()
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     inherited: list[str] = field(default_factory=list)
     adopted: list[str] = field(default_factory=list)
@@ -130,7 +132,8 @@ class Registry:
         if not is_installed(transaction, schema):
             return cls(schema, first_identity(transaction, database).hex[:8])
         erased = frozenset(transaction.run("erased_users").scalars())
-        return replace(cls.read_without_erased(transaction), erased=erased)
+        erased_visitors = frozenset(transaction.run("erased_visitors").scalars())
+        return replace(cls.read_without_erased(transaction), erased=erased, erased_visitors=erased_visitors)
 
     @classmethod
     def read_without_erased(cls, transaction: Transaction) -> Self:

@@ -380,6 +380,10 @@ LIMIT :count;
 -- Give the digests of the erased users' ids.
 SELECT id_digest FROM erased_users;
 
+-- name: erased_visitors
+-- Give the keys of the erased visitors.
+SELECT visitor FROM erased_visitors;
+
 -- name: record_erasures
 -- Record the digests of erased users' ids. Erasing a user twice is no error.
 INSERT INTO erased_users (id_digest) SELECT unnest(CAST(:digests AS text[])) ON CONFLICT DO NOTHING;

@@ -1,0 +1,1 @@
+"""This package reads each further kind of event, and keeps its recent days."""

@@ -1,0 +1,2 @@
+-- Each kind of event has a state of its own.
+SELECT;

@@ -1,0 +1,41 @@
+-- Visitors get no list from the night. A request works theirs out from these tables, which belong to no version.
+CREATE TABLE visitor_events (
+    visitor bigint NOT NULL,
+    day integer NOT NULL,
+    kind text NOT NULL,
+    item_ids {{item_id}}[] NOT NULL,
+    seconds float8[] NOT NULL
+) WITH (vacuum_truncate = false);
+
+ALTER TABLE visitor_events REPLICA IDENTITY FULL;
+
+CREATE INDEX visitor_events_visitor ON visitor_events (visitor);
+CREATE INDEX visitor_events_day ON visitor_events (day, kind);
+
+COMMENT ON TABLE visitor_events IS 'Internal: the accepted events that have a visitor and no user, by kind and day.';
+COMMENT ON COLUMN visitor_events.visitor IS 'The visitor, as visitor_key gives it.';
+COMMENT ON COLUMN visitor_events.day IS 'The days since 1970, in UTC.';
+COMMENT ON COLUMN visitor_events.kind IS 'The kind of event. A blank stands for the goal.';
+COMMENT ON COLUMN visitor_events.item_ids IS 'The item of each event, as in the source.';
+COMMENT ON COLUMN visitor_events.seconds IS 'The time of each event, in seconds since 1970.';
+
+CREATE TABLE visitor_links (
+    visitor bigint NOT NULL,
+    user_id {{user_id}} NOT NULL,
+    last_at timestamptz NOT NULL,
+    PRIMARY KEY (visitor, user_id)
+) WITH (vacuum_truncate = false);
+
+CREATE INDEX visitor_links_user ON visitor_links (user_id);
+
+COMMENT ON TABLE visitor_links IS 'Internal: each visitor and user that an accepted row has had together.';
+COMMENT ON COLUMN visitor_links.visitor IS 'The visitor, as visitor_key gives it.';
+COMMENT ON COLUMN visitor_links.user_id IS 'The user, in their comparable form.';
+COMMENT ON COLUMN visitor_links.last_at IS 'The time of the latest such row.';
+
+CREATE TABLE erased_visitors (
+    visitor bigint PRIMARY KEY
+);
+
+COMMENT ON TABLE erased_visitors IS 'Internal: visitors that every run must leave out.';
+COMMENT ON COLUMN erased_visitors.visitor IS 'The visitor, as visitor_key gives it.';
