@@ -14,6 +14,7 @@ from ease_pipeline.core.settings_file import KEYS
 from ease_pipeline.onboarding.demo import shop as generated
 from ease_pipeline.onboarding.demo import simulation
 from ease_pipeline.onboarding.demo.setup import SETTINGS, SIMULATED
+from ease_pipeline.onboarding.demo.traffic import views_and_carts
 from ease_pipeline.postgres.queries import query
 from tests.support.clock import MIDNIGHT
 
@@ -51,6 +52,8 @@ def demo_shop(project):
     project.insert("shop.customers", generated.customers(600))
     project.insert("shop.tracking", showings[:500])
     project.insert("shop.orders", orders)
+    for table, rows in views_and_carts(orders, MIDNIGHT).items():
+        project.insert(f"shop.{table}", rows)
     project.config.write_text(examples("toml")[0])
     return project
 

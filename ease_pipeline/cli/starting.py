@@ -44,8 +44,9 @@ def demo(
     from ease_pipeline.jobs.commands.lookups import Request, user_list
     from ease_pipeline.jobs.commands.status import write_report
     from ease_pipeline.jobs.session.job import open_job
-    from ease_pipeline.onboarding.demo.setup import CUSTOMER, load_showings, set_up_demo
+    from ease_pipeline.onboarding.demo.setup import load_showings, set_up_demo
     from ease_pipeline.onboarding.demo.tour import take_tour
+    from ease_pipeline.onboarding.demo.traffic import CUSTOMER
     from ease_pipeline.postgres.address import DATABASE_VARIABLE, SOURCE_VARIABLE
 
     # The demo must never touch a real database, or page anyone.

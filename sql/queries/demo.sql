@@ -17,8 +17,11 @@ CREATE TABLE shop.orders (
     customer_id integer NOT NULL,
     product_id integer NOT NULL REFERENCES shop.products,
     created_at timestamptz NOT NULL,
-    amount numeric
+    amount numeric,
+    cookie text
 );
+CREATE TABLE shop.page_views (customer_id integer, cookie text, product_id integer, viewed_at timestamptz);
+CREATE TABLE shop.cart_adds (customer_id integer, cookie text, product_id integer, added_at timestamptz);
 INSERT INTO shop.campaigns VALUES (126, 2, now() - interval '1 day', now() + interval '1 year');
 
 -- name: demo_purchases

@@ -11,22 +11,41 @@ from ease_pipeline.core.errors import UsageError, storage_errors
 from ease_pipeline.core.settings_file import load_workspace
 from ease_pipeline.onboarding.demo import shop
 from ease_pipeline.onboarding.demo.simulation import EXPERIMENT, experiment_days, simulate
+from ease_pipeline.onboarding.demo.traffic import CUSTOMER, views_and_carts
 from ease_pipeline.postgres.address import DATABASE_VARIABLE, Address
 from ease_pipeline.postgres.connections import connect
 from ease_pipeline.postgres.embedded.server import EmbeddedServer
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import query
 
-CUSTOMER = 42  # The demo shows this customer's lists.
 SETTINGS = """\
 # Written by `ease demo`. The shop's data is generated.
 [source]
 table = "shop.orders"
 user = "customer_id"
+visitor = "cookie"
 item = "product_id"
 time = "created_at"
 basket = "order_id"
 revenue = "amount"
+
+[events.view]
+table = "shop.page_views"
+user = "customer_id"
+visitor = "cookie"
+item = "product_id"
+time = "viewed_at"
+keep = "60d"
+
+[events.cart]
+table = "shop.cart_adds"
+user = "customer_id"
+visitor = "cookie"
+item = "product_id"
+time = "added_at"
+keep = "60d"
+
+[events.click]  # It has no table, so log_event fills it.
 
 [catalog]
 table = "shop.products"
@@ -105,6 +124,7 @@ def set_up_demo(folder: Path) -> tuple[Path, EmbeddedServer, list[str]]:
                 "customers": shop.customers(),
                 "tracking": showings,
                 "orders": pd.concat([orders, further]),
+                **views_and_carts(orders, now),
             }
             for table, rows in tables.items():
                 _copy(connection, f"shop.{table}", rows)

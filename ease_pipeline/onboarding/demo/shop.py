@@ -88,6 +88,11 @@ def customers(count: int = CUSTOMERS) -> pd.DataFrame:
     return pd.DataFrame({"id": ids, "country": np.array(COUNTRIES)[ids % len(COUNTRIES)]})
 
 
+def cookies(numbers: pd.Series) -> pd.Series:
+    """Name the browsers with those numbers. A customer's has the customer's id."""
+    return "browser-" + numbers.astype(str)
+
+
 def _demand(random: np.random.Generator, count: int) -> Array:
     """Draw a table of days × products. Each pair of products has a season."""
     seasons = random.random(count // 2).repeat(2)
@@ -141,4 +146,4 @@ def orders(end: pd.Timestamp, customers: int = CUSTOMERS, seed: int = ORDER_SEED
     table = table.sort_values("day", kind="stable")
     times = (end - pd.to_timedelta(DAYS - table.day, unit="D")).dt.floor("s")
     prices = catalog.price.to_numpy()[table.product_id - 1]
-    return table.assign(created_at=times, amount=prices).drop(columns="day")
+    return table.assign(created_at=times, amount=prices, cookie=cookies(table.customer_id)).drop(columns="day")

@@ -56,4 +56,5 @@ def simulate(orders: pd.DataFrame, end: pd.Timestamp) -> tuple[pd.DataFrame, pd.
             item = random.choice(items)
             number = orders.order_id.max() + len(further) + 1
             further.append((number, customer, item, time + pd.Timedelta(minutes=5), catalog.price[item]))
-    return pd.DataFrame(showings), pd.DataFrame(further, columns=orders.columns)
+    lines = pd.DataFrame(further, columns=orders.columns.drop("cookie"))
+    return pd.DataFrame(showings), lines.assign(cookie=shop.cookies(lines.customer_id))

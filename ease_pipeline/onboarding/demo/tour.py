@@ -5,7 +5,7 @@ from typing import Any
 
 from psycopg.rows import dict_row
 
-from ease_pipeline.onboarding.demo.setup import CUSTOMER
+from ease_pipeline.onboarding.demo.traffic import CUSTOMER
 from ease_pipeline.postgres.address import DATABASE_VARIABLE, Address
 from ease_pipeline.postgres.connections import connect
 from ease_pipeline.postgres.faults import database_errors
