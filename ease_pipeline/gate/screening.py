@@ -75,12 +75,15 @@ def _states(history: list[tuple[Version, Profile]]) -> Iterator[tuple[Version, P
 def _read_as_before(installation: Installation, live: Version) -> SourceRows | None:
     """Read the source under the live version's settings, into memory so that a killed run leaves no second copy."""
     store = InteractionStore(f"memory://{secrets.token_hex(8)}")
+    registry = installation.registry
     today = installation.settings.source
     source = installation.saved_sql.settings_of(live).source
     source = source.model_copy(update={"allow_row_security": today.allow_row_security})
     log.info("The settings that define the data were edited. Reading the source under the earlier ones too.")
     try:
-        extraction = synchronize(store, installation.addresses.source, source, installation.registry.erased)
+        extraction = synchronize(
+            store, installation.addresses.source, source, registry.erased, erased_visitors=registry.erased_visitors
+        )
         return SourceRows(extraction.read_events(store), extraction.now) if extraction.manifest.segments else None
     except (UsageError, DataError, DatabaseError) as error:
         log.info("They no longer work, so the data is compared as it is. %s", str(error).partition("\n")[0])

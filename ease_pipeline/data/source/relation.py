@@ -62,6 +62,14 @@ def _basket(column: Column) -> str:
     return f"coalesce({hashed}, 0)"
 
 
+def visitor_key(sql: str) -> str:
+    """Write the SQL for a visitor's key, with 0 for none.
+
+    It repeats the body of our SQL function of this name, which the source's database need not have.
+    """
+    return f"""coalesce(hashtextextended(nullif(CAST({sql} AS text) COLLATE "C", ''), 0), 0)"""
+
+
 def _revenue(column: Column) -> str:
     if column.category != Category.NUMBER:
         raise UsageError(
@@ -124,6 +132,8 @@ class Relation:
             # A guest's id is never published, so its comparable form will do.
             guest = comparisons["anonymous_user"].sql(fields["guest_id"])
             fields["guest_id"] = f"CASE WHEN {fields['user_id']} IS NULL THEN {guest} END"
+        if settings.visitor:
+            fields["visitor"] = visitor_key(pick_column(columns, settings.visitor, "source.visitor").sql)
 
         pick_time = partial(TimeColumn.pick, schema, source, columns, zone=settings.timezone)
         time = pick_time(settings.time, setting="source.time", unit=settings.time_unit)
@@ -168,12 +178,14 @@ class Relation:
         return f"(({condition}) IS TRUE)"
 
     def usable(self, fields: dict[str, str]) -> str:
-        """Write the condition that a row has a user and an item.
+        """Write the condition that a row has an item, and a user, a guest's id or a visitor.
 
         `fields` gives the SQL for each field: ours, or the names of a subquery's columns.
         """
-        has_user = " OR ".join(f"{fields[name]} IS NOT NULL" for name in USER_FIELDS if name in fields)
-        return f"({has_user}) AND {fields['item_id']} IS NOT NULL AND NOT {self.too_long(fields)}"
+        people = [f"{fields[name]} IS NOT NULL" for name in USER_FIELDS if name in fields]
+        if "visitor" in fields:
+            people.append(f"{fields['visitor']} <> 0")
+        return f"({' OR '.join(people)}) AND {fields['item_id']} IS NOT NULL AND NOT {self.too_long(fields)}"
 
     def partition(self, fields: dict[str, str]) -> str:
         """Write the SQL for a row's partition, which is its day, or without a time column a hash of its user."""
@@ -184,6 +196,8 @@ class Relation:
             for name, sql in fields.items()
             if name in USER_FIELDS
         ]
+        if "visitor" in fields:
+            hashes.append(f"hashint8({fields['visitor']})")
         return f"(coalesce({', '.join(hashes)}, 0) & {USER_PARTITIONS - 1})"
 
     def rows(self, since: float | None, partitions: Array | None = None) -> str:

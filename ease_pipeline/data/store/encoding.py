@@ -9,7 +9,9 @@ import pyarrow.compute as pc
 from ease_pipeline.core.arrays import Array, Mask
 from ease_pipeline.core.errors import DataError
 from ease_pipeline.data.ids import BIGINT, Ids
+from ease_pipeline.data.source.relation import USER_FIELDS
 from ease_pipeline.data.source.times import day_of
+from ease_pipeline.data.store.visitors import NO_VISITOR, ONLY_VISITOR, without_visitors
 
 LARGEST_AMOUNT = 1e15  # Its square still fits float32.
 
@@ -31,11 +33,13 @@ class Encoder:
     Args:
         ids: The id maps so far, under user_id, item_id and perhaps guest_id.
         is_erased: Marks the ids of erased users, whose rows are dropped.
+        erased_visitors: The keys of the visitors that no row may keep.
     """
 
-    def __init__(self, ids: dict[str, Ids], is_erased: Callable[[Ids], Mask]) -> None:
+    def __init__(self, ids: dict[str, Ids], is_erased: Callable[[Ids], Mask], erased_visitors: frozenset[int]) -> None:
         self.ids = dict(ids)
         self._is_erased = is_erased
+        self._erased_visitors = erased_visitors
         self.rows_read = 0
 
     def _may_be_erased(self, name: str) -> bool:
@@ -66,16 +70,23 @@ class Encoder:
     def encode(self, piece: pa.Table) -> pa.Table:
         """Encode some rows, and add their new ids to the maps."""
         self.rows_read += len(piece)
+        piece = without_visitors(piece, self._erased_visitors)
         user = self._positions(piece, "user_id")
         keep = user >= 0
         if "guest_id" in self.ids:
             guest = self._positions(piece, "guest_id")
             user = np.where(keep, user, -1 - guest)
             keep |= guest >= 0
+        if "visitor" in piece.column_names:
+            # An erased user has no position either, and their rows must not stay as a visitor's.
+            has_no_id = [np.asarray(piece[name].is_null()) for name in USER_FIELDS if name in self.ids]
+            is_only_visitor = np.all(has_no_id, axis=0) & (piece["visitor"].to_numpy() != NO_VISITOR)
+            user = np.where(is_only_visitor, np.int32(ONLY_VISITOR), user)
+            keep |= is_only_visitor
         columns = {"user": user, "item": self._positions(piece, "item_id")}
         if "amount" in piece.column_names:
             _check_amounts(piece.filter(keep))
-        for name in ("seconds", "amount", "basket", "revenue"):
+        for name in ("seconds", "amount", "basket", "revenue", "visitor"):
             if name in piece.column_names:
                 columns[name] = piece[name].to_numpy()
         columns["partition"] = day_of(columns["seconds"]) if "seconds" in columns else piece["partition"].to_numpy()

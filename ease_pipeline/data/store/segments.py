@@ -18,6 +18,7 @@ from ease_pipeline.core.files import Folder
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import TEXT, Ids
 from ease_pipeline.data.source.times import END_OF_TIME, NO_TIME
+from ease_pipeline.data.store.visitors import as_guests, visitors_digest, without_visitors
 
 FORMAT = 2
 MANIFEST = "manifest.json"
@@ -44,6 +45,7 @@ class Manifest(BaseModel):
         segments: The files of rows.
         verified_at: When every partition was last compared with the source, in seconds since 1970.
         watermark: A time near that of the newest change, in the same unit. `sync = "append"` looks back from it.
+        erased_visitors: A digest of the visitors that have been taken out of the rows.
     """
 
     format: int = FORMAT
@@ -54,6 +56,7 @@ class Manifest(BaseModel):
     segments: list[Segment] = []
     verified_at: float = 0.0
     watermark: float | None = None
+    erased_visitors: str = ""
 
     @property
     def files(self) -> set[str]:
@@ -132,6 +135,31 @@ class InteractionStore:
         file = self.folder.write_table("rows", pa.Table.from_batches(pieces))
         return Segment(file=file, rows=len(positions), partitions=partitions.tolist())
 
+    def without_visitors(self, manifest: Manifest, erased: frozenset[int]) -> Manifest:
+        """Rewrite the segments that hold an erased visitor, and return a manifest that is not committed yet.
+
+        The fingerprints stay those of the source, so nothing is read from it again.
+        """
+        if manifest.erased_visitors == visitors_digest(erased):
+            return manifest
+
+        def rewritten(segment: Segment) -> Segment:
+            rows = self.folder.read_table(segment.file)
+            kept = without_visitors(rows, erased)
+            if kept is rows:
+                return segment
+            return Segment(file=self.folder.write_table("rows", kept), rows=len(kept), partitions=segment.partitions)
+
+        segments = [segment for segment in in_threads(rewritten, manifest.segments) if segment.rows]
+        return manifest.model_copy(update={"segments": segments, "erased_visitors": visitors_digest(erased)})
+
+    def erase_visitors(self, erased: frozenset[int]) -> None:
+        """Take visitors out of the files. A store that cannot be read is removed, and the next run rebuilds it."""
+        try:
+            self.commit(self.without_visitors(self.read_manifest(), erased))
+        except DamagedFileError:
+            self.clear()
+
     def read_events(self, manifest: Manifest, with_revenue: bool = False) -> Events:
         """Read the rows into memory.
 
@@ -164,9 +192,12 @@ class InteractionStore:
         if seconds is not None:
             seconds[(seconds <= NO_TIME) | (seconds >= END_OF_TIME)] = np.nan
         ids = self.read_ids(manifest)
+        guests = ids.get("guest_id", Ids.of(TEXT, []))
+        if "visitor" in columns:
+            guests = as_guests(columns["user"], columns["visitor"], guests)
         events = Events(
             users=ids["user_id"],
-            guests=ids.get("guest_id", Ids.of(TEXT, [])),
+            guests=guests,
             items=ids["item_id"],
             user=columns["user"],
             item=columns["item"],
@@ -174,6 +205,7 @@ class InteractionStore:
             amount=columns.get("amount"),
             basket=columns.get("basket"),
             revenue=columns.get("revenue"),
+            visitor=columns.get("visitor"),
         )
         return events.with_refunds(is_refund)
 

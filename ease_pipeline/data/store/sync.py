@@ -28,6 +28,8 @@ from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.data.source.times import END_OF_TIME, TimeColumn
 from ease_pipeline.data.store.encoding import Encoder
 from ease_pipeline.data.store.segments import InteractionStore, Manifest
+from ease_pipeline.data.store.visitors import without_visitors
+from ease_pipeline.data.streams.kept import KeptKind
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.queries import query
 
@@ -54,6 +56,7 @@ class Extraction:
         currencies: The values of a column that names the revenue's currency, if there is one.
         incomplete: The rows that lack a user or an item. They are read only for the ledger.
         rows_by_partition: The number of usable rows in each partition.
+        kinds: The accepted rows of each further kind of event, by its name.
     """
 
     manifest: Manifest
@@ -70,6 +73,7 @@ class Extraction:
     currencies: Currencies | None = None
     incomplete: IncompleteRows | None = None
     rows_by_partition: dict[int, int] = field(default_factory=dict)
+    kinds: dict[str, KeptKind] = field(default_factory=dict)
 
     def read_events(self, store: InteractionStore, cleaning: Cleaning | None = None) -> Events:
         """Read the stored rows, with all spellings of an id merged."""
@@ -142,6 +146,7 @@ def _update(
     settings: SourceSettings,
     *,
     erased: frozenset[str],
+    erased_visitors: frozenset[int],
     now: float,
     verify: bool,
     ledger_start: float | None,
@@ -163,19 +168,19 @@ def _update(
         fingerprints = pa.concat_tables([others, fingerprints])
     skipped = _check_not_empty(fingerprints, relation, settings)
 
-    manifest = base.model_copy(deep=True)
+    manifest = store.without_visitors(base, erased_visitors).model_copy(deep=True)
     rows_read = 0
     changed = _differing(fingerprints.slice(0, 0) if old is None else old, fingerprints)
     if len(changed):
         known = store.read_ids(base)
-        encoder = Encoder(known, partial(relation.comparisons.user.erased, digests=erased))
+        encoder = Encoder(known, partial(relation.comparisons.user.erased, digests=erased), erased_visitors)
         is_wanted = np.isin(fingerprints["partition"].to_numpy(), changed)
         expected = fingerprints["rows"].to_numpy()[is_wanted].sum()
         rows = []
         for piece in source.pieces(relation.select(since, None if old is None else changed)):
             rows.append(encoder.encode(piece))
             show_progress(encoder.rows_read, expected, "reading rows")
-        manifest.segments = store.replace_partitions(base.segments, changed, rows)
+        manifest.segments = store.replace_partitions(manifest.segments, changed, rows)
         rows_read = encoder.rows_read
         for name, ids in encoder.ids.items():
             if ids is not known[name] or name not in manifest.id_files:
@@ -200,6 +205,8 @@ def _update(
         incomplete = read_incomplete_rows(
             source, relation, fingerprints, since=ledger_start, window_start=since, is_whole=looked_at is None
         )
+        if incomplete.table:
+            incomplete = replace(incomplete, table=without_visitors(incomplete.table, erased_visitors))
     return Extraction(
         manifest=manifest,
         method=method,
@@ -237,6 +244,7 @@ def synchronize(
     erased: frozenset[str] = frozenset(),
     verify: bool = False,
     ledger_start: float | None = None,
+    erased_visitors: frozenset[int] = frozenset(),
 ) -> Extraction:
     """Read what changed. The caller must commit the result's manifest.
 
@@ -247,6 +255,7 @@ def synchronize(
         erased: The digests of the ids of users whose rows must not be stored.
         verify: Compare every partition, even under `sync = "append"`.
         ledger_start: From this time on, in seconds, the rows that lack a user or an item are read too.
+        erased_visitors: The keys of the visitors that no stored row may have.
     """
     with source_schema(address, settings.allow_row_security) as described:
         relation = Relation.describe(described, settings)
@@ -266,6 +275,7 @@ def synchronize(
                 relation,
                 settings,
                 erased=erased,
+                erased_visitors=erased_visitors,
                 now=now,
                 verify=verify,
                 ledger_start=ledger_start,

@@ -31,6 +31,7 @@ def extract(installation: Installation, *, verify: bool = False) -> Extraction:
         registry.erased,
         verify=verify,
         ledger_start=start,
+        erased_visitors=registry.erased_visitors,
     )
     if registry.is_installed:
         types = extraction.manifest.id_types
