@@ -90,6 +90,7 @@ class Planner:
             ends_at=ends_at,
             is_backdated=given.backdated,
             digests=_digests(self.settings, given),
+            unit=given.unit,
         )
 
     def _redefinition(self, old: Experiment, new: Experiment) -> str | None:
@@ -125,6 +126,11 @@ class Planner:
             raise UsageError(
                 f"It has started, so its arms must stay {was}: other shares would move users from arm to arm, and mix "
                 f"their results.\n{START_ANEW}"
+            )
+        if old.unit != new.unit:
+            raise UsageError(
+                f'It has started, so its unit must stay "{old.unit}": another would move people from arm to arm, and '
+                f"mix their results.\n{START_ANEW}"
             )
         # The instants are left out, since they depend on the zone, and on when it is applied.
         same = replace(new, starts_at=old.starts_at, ends_at=old.ends_at, edits=old.edits, is_final=old.is_final)

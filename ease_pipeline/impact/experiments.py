@@ -27,12 +27,17 @@ class Experiment:
     ends_at: datetime
     is_backdated: bool
     digests: dict[str, str]
+    unit: str = "user"
     edits: list[str] = field(default_factory=list)
     is_final: bool = False
 
     @property
     def is_idle(self) -> bool:
         return self.starts_at >= self.ends_at
+
+    @property
+    def splits_visitors(self) -> bool:
+        return self.unit == "visitor"
 
     def has_begun(self, now: datetime) -> bool:
         return self.starts_at <= now and not self.is_idle

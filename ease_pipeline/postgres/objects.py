@@ -47,6 +47,8 @@ VERSION_TABLES = (
 LARGE_TABLES = (*VERSION_TABLES, "shared_histories", "numbered_items", "banned_pairs")
 LOG_TABLES = (
     "showing_records",
+    "event_records",
+    "loggable_kinds",
     "item_showings",
     "log_progress",
     "days_to_count",
@@ -72,10 +74,12 @@ PUBLIC_FUNCTIONS = {
     "recommend_page": "text[], {user}, text, {item}[], {item}[], text, {item}[]",
     "recommend_categories": "{user}, integer",
     "arm": "text, {user}",
+    "visitor_arm": "text, text",
     "audience": "{item}, integer, integer",
-    "log_shown": "text, {user}, {item}[], timestamp with time zone",
+    "log_shown": "text, {user}, {item}[], timestamp with time zone, text",
+    "log_event": "text, {item}, {user}, text, text, timestamp with time zone",
 }
-READERS_FUNCTIONS = [name for name in PUBLIC_FUNCTIONS if name not in ("audience", "log_shown")]
+READERS_FUNCTIONS = [name for name in PUBLIC_FUNCTIONS if name not in ("audience", "log_shown", "log_event")]
 READERS_VIEWS = [
     "recommendations",
     "similar_items",

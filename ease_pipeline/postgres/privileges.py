@@ -46,7 +46,9 @@ def closing_new_objects(transaction: Transaction, schema: str) -> Iterator[None]
     """
 
     def identities(grant: Grant) -> set[tuple[str, object]]:
-        return {(grant["kind"], grant["quoted"]), (grant["kind"], grant["oid"])}
+        # A public function stays the same one when it gains an argument.
+        name = grant["name"] if grant["name"] in PUBLIC_FUNCTIONS else grant["quoted"]
+        return {(grant["kind"], name), (grant["kind"], grant["oid"])}
 
     before: set[tuple[str, object]] = set()
     for grant in _grants(transaction, schema):

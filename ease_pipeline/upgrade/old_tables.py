@@ -49,7 +49,8 @@ def clear_old_tables(installation: Installation) -> bool:
 
 
 def clear_old_requests(installation: Installation) -> bool:
-    """Drop the functions and types with which release 0.3.0 answered a request."""
+    """Drop the functions and types with which release 0.3.0 answered a request, and logged its list."""
+    between_readers(installation.lock, lambda transaction: _drop(transaction, "0007_old_log_shown.sql"))
     with installation.lock.transaction() as transaction:
         if OLD_TABLES in transaction.run("pending_upgrades").scalars().all():
             return False  # Still older functions use those types, and go only with their tables.

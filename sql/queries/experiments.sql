@@ -1,6 +1,7 @@
 -- name: experiments
 -- Give the experiments as they were last applied, the latest first.
-SELECT name, placements, arms, shares, first_day, last_day, starts_at, ends_at, is_backdated, digests, edits, is_final
+SELECT name, placements, arms, shares, first_day, last_day, starts_at, ends_at, is_backdated, digests, unit, edits,
+       is_final
 FROM experiment_records
 ORDER BY first_day DESC, starts_at DESC, name;
 
@@ -13,7 +14,7 @@ SELECT name FROM experiment_records AS e WHERE is_running(e);
 -- users entered again.
 INSERT INTO experiment_records AS e (
     name, placements, arms, shares, bounds, first_day, last_day, starts_at, ends_at, is_backdated, digests,
-    edits, needs_users
+    edits, unit, needs_users
 )
 VALUES (
     :name, :placements, :arms, :shares,
@@ -21,6 +22,7 @@ VALUES (
     :first_day, :last_day, :starts_at, :ends_at, :is_backdated,
     CAST(:digests AS jsonb),
     CAST(:edits AS text[]),
+    :unit,
     true
 )
 ON CONFLICT (name) DO UPDATE
@@ -29,6 +31,7 @@ SET (placements, arms, shares, bounds, first_day, last_day, starts_at, ends_at, 
         excluded.last_day, excluded.starts_at, excluded.ends_at, excluded.is_backdated, excluded.digests,
         excluded.edits
     ),
+    unit = excluded.unit,
     needs_users = e.needs_users
         OR (e.placements, e.starts_at, e.ends_at) <> (excluded.placements, excluded.starts_at, excluded.ends_at);
 
@@ -40,7 +43,7 @@ SELECT EXISTS (SELECT FROM experiment_figures WHERE experiment = e.name AND user
            WHERE shown_at >= e.starts_at
              AND shown_at < e.ends_at
              AND placement = ANY (e.placements)
-             AND user_id IS NOT NULL
+             AND CASE e.unit WHEN 'visitor' THEN visitor IS NOT NULL ELSE user_id IS NOT NULL END
        )
 FROM experiment_records AS e
 WHERE name = :name;

@@ -1,12 +1,20 @@
 """What only the third release could store: a log, credit, experiments, and grants on log_shown."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import psycopg
 import pytest
 
 from ease_pipeline.gate.checks import CHECKS
+from ease_pipeline.postgres.address import Addresses
+from ease_pipeline.postgres.database import Database
+from ease_pipeline.postgres.definitions import IdTypes
+from ease_pipeline.postgres.migrations import replay_migrations
+from ease_pipeline.postgres.revisions import REVISIONS
 from tests.support.money import ARMS, PRICE, SHOWN, buy, credit, live, mail, noon, results, with_revenue
 from tests.support.placements import experiment
 from tests.support.privileges import open_by_default, rights_of
+from tests.support.project import wait_for
 
 pytestmark = pytest.mark.parametrize("release", ["47730ac"], indirect=True)
 
@@ -94,3 +102,22 @@ def test_log_shown_gains_a_result_and_keeps_its_grants(release, shop, role, has_
         shop.sql("TABLE sending", user=role)
     assert shop.value("SELECT count(*) FROM ease.showings") == (2 if has_own_view else 1)
     assert shop.value("SELECT to_regproc('ease.log_shown_void') IS NOT NULL") == has_own_view
+
+
+def test_a_mailing_that_is_under_way_goes_on_logging_through_the_upgrade(release, shop):
+    release.json(for_the_release(shop), "run")
+    # The statement is planned with the old function, and then waits before its first call.
+    mailing = """SELECT count(ease.log_shown('home', n, '{7}'))
+                 FROM generate_series(1, 3) AS n, pg_advisory_xact_lock(7)"""
+    is_waiting = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objid = 7 AND NOT granted"
+    with ThreadPoolExecutor(1) as pool, shop.connect() as holder:
+        holder.execute("SELECT pg_advisory_lock(7)")
+        sent = pool.submit(shop.value, mailing)
+        wait_for(lambda: shop.value(is_waiting))
+        database = Database(Addresses.from_environment(shop.folder).ours, "ease")
+        with database.transaction() as transaction:
+            replay_migrations(transaction, REVISIONS[-1], IdTypes(user_type="bigint", item_type="bigint"))
+        holder.execute("SELECT pg_advisory_unlock(7)")
+        assert sent.result() == 3
+    assert shop.value("SELECT ease.log_shown('home', 4, '{7}', visitor => 'laptop')")
+    assert shop.column("SELECT visitor FROM ease.showings ORDER BY user_id") == [None, None, None, "laptop"]

@@ -18,6 +18,7 @@ from ease_pipeline.jobs.daytime.experiments import (
     held_placements,
     held_variants,
 )
+from ease_pipeline.jobs.daytime.logged_kinds import apply_logged_kinds
 from ease_pipeline.jobs.session.outcomes import PlacementChanges
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
@@ -213,11 +214,11 @@ def _empty_placements(transaction: Transaction) -> list[str]:
 
 
 def apply_placements(installation: Installation, removable: set[str] | None) -> PlacementChanges:
-    """Apply the placements, the segments and the experiments.
+    """Apply the placements, the segments, the experiments and the kinds of event that are logged.
 
     Args:
         installation: Its settings must be those of the file, whatever a hold keeps back.
-        removable: The keys of the placements that may go even if they are in use. None stands for all.
+        removable: The keys of the placements and the kinds that may go even if they are in use. None stands for all.
     """
     settings = installation.settings
     if not settings.are_sound(*PLACEMENT_KEYS):
@@ -244,13 +245,15 @@ def apply_placements(installation: Installation, removable: set[str] | None) -> 
         held = held_placements(transaction, settings)
         refused_edits |= {f"{_key(name)}.list": why for name, why in held.items()}
         staying = _kept_from_removal(transaction, lost, removable, records, has_newcomer=bool(new))
+        kinds = apply_logged_kinds(transaction, settings, removable, refused_before=records)
+        refused_removals = {_key(name): why for name, why in staying.items()} | kinds.staying
 
         troubles = readings.troubles | {key: f"{NOT_APPLIED} {why}" for key, why in refused_edits.items()}
-        troubles |= {_key(name): why for name, why in staying.items()}
+        troubles |= refused_removals
         for key, trouble in troubles.items():
             transaction.run("record_rule_failure", name=key, trouble=trouble)
-        for name in staying:
-            transaction.run("record_refusal", name=_key(name))
+        for key in refused_removals:
+            transaction.run("record_refusal", name=key)
 
         edited = _record_placements(transaction, settings, ready, held, readings.changed)
         owners = _owners(records)
@@ -265,5 +268,6 @@ def apply_placements(installation: Installation, removable: set[str] | None) -> 
             waiting=waiting,
             troubles=_standing_troubles(transaction),
             experiments=news,
+            kinds=kinds.news,
             blank=_empty_placements(transaction),
         )

@@ -107,6 +107,7 @@ class PlacementChanges:
         waiting: The new placements that are not served yet, because one of their rules failed.
         troubles: For each key of the settings that has a trouble, the rest of a sentence that begins with the key.
         experiments: A sentence on each experiment that has changed.
+        kinds: A sentence on each kind of event that log_event has begun or ceased to take.
         blank: The placements whose eligible_items selects nothing that is on offer.
     """
 
@@ -116,6 +117,7 @@ class PlacementChanges:
     waiting: list[str] = field(default_factory=list)
     troubles: dict[str, str] = field(default_factory=dict)
     experiments: list[str] = field(default_factory=list)
+    kinds: list[str] = field(default_factory=list)
     blank: list[str] = field(default_factory=list)
 
     @property
@@ -123,6 +125,7 @@ class PlacementChanges:
         lines = [f"The placement {name} was updated." for name in self.applied]
         lines += [f"The placement {name} was removed." for name in self.removed]
         lines += self.experiments
+        lines += self.kinds
         if self.has_new_segments:
             lines.append("The users' segments were updated.")
         return lines

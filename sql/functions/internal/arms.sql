@@ -1,4 +1,20 @@
--- These functions say which arm a user is in, and which version a variant's arm gets.
+-- These functions say which arm somebody is in, and which version a variant's arm gets.
+
+CREATE OR REPLACE FUNCTION named_experiment(experiment text) RETURNS experiment_records
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    wanted text COLLATE "default" := experiment;
+    known experiment_records;
+BEGIN
+    SELECT * INTO known FROM experiment_records WHERE name = wanted;
+    IF NOT FOUND THEN
+        RAISE EXCEPTION 'there is no experiment %', coalesce('"' || wanted || '"', 'NULL')
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = 'Add it to ease.toml as [experiments.NAME], and run `ease rules`.';
+    END IF;
+    RETURN known;
+END
+$body$;
 
 -- This says whether an experiment is in force now. The planner inlines it.
 CREATE OR REPLACE FUNCTION is_running(experiment experiment_records) RETURNS boolean
@@ -26,6 +42,17 @@ BEGIN
 END
 $body$;
 
+-- This gives somebody's arm, or NULL if they lack the id by which the experiment splits people.
+CREATE OR REPLACE FUNCTION arm_for(experiment experiment_records, user_id {{user_id}}, visitor text) RETURNS text
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    IF experiment.unit = 'visitor' THEN
+        RETURN arm_of(experiment, nullif(visitor COLLATE "C", ''));
+    END IF;
+    RETURN arm_of(experiment, user_text(comparable_user(user_id)));
+END
+$body$;
+
 -- This gives a variant's newest lists that are no newer than the live ones.
 -- So a rollback takes every variant back with it.
 CREATE OR REPLACE FUNCTION variant_version(wanted text) RETURNS integer
@@ -50,9 +77,11 @@ BEGIN
 END
 $body$;
 
+COMMENT ON FUNCTION named_experiment IS 'Internal: an experiment''s record. It refuses an unknown name.';
 COMMENT ON FUNCTION is_running IS 'Internal: whether an experiment is in force now.';
 COMMENT ON FUNCTION user_text IS 'Internal: the text of a user that is hashed.';
-COMMENT ON FUNCTION arm_of IS 'Internal: the arm for a user''s text.';
+COMMENT ON FUNCTION arm_of IS 'Internal: the arm for a user''s or a visitor''s text.';
+COMMENT ON FUNCTION arm_for IS 'Internal: the arm of a user and their visitor, by the experiment''s unit.';
 COMMENT ON FUNCTION variant_version IS 'Internal: the version that a variant''s readers get, if it has one.';
 
 CREATE OR REPLACE FUNCTION is_variant_shown(wanted text) RETURNS boolean
