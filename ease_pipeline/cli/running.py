@@ -77,6 +77,7 @@ def _print_evaluation(result: "Evaluation", answer: dict[str, Any], *, in_slices
     output.say(
         f"{result.users:,} users, judged on {held_out}. ± is half of a 95% interval.",
         f"Used: {result.choices}.",
+        *([str(result.choices.interest)] if result.choices.interest else []),
         result.verdict,
         "",
     )

@@ -16,6 +16,9 @@ ORIGINS = {
     "words": "it has the words of {}",
     "new": "it is new, and has the words of {}",
     "again": "the user has had it before",
+    "interest": "{}, which the user has viewed or saved",
+    "viewed": "the user has viewed or saved it",
+    "viewed_together": "the same people view {}",
 }
 TAKES_IDS = {"ignore_unknown_options": True}  # An id such as -81 looks like an option.
 OPTION = re.compile(r"-[^\d.]")  # A dash before a digit or a point starts a negative number.

@@ -100,8 +100,13 @@ def build_dataset(
         events = read_events()
     source_rows = len(events)
     events = cleaned(events)
+    if signs:
+        events = replace(events, users=events.users.including(signs.users))
     # A guest's code is negative, so it indexes from the end: guests stand there in reverse.
     present = _present(events.user, len(events.users) + len(events.guests))
+    if signs:  # A user who has only signs of interest gets an empty row.
+        has_signs = _present(signs.person[signs.person >= 0], len(signs.users))
+        present[events.users.positions(signs.users)[has_signs]] = True
     users, user_rows = _in_id_order(events.users, present[: len(events.users)])
     guests, guest_rows = _in_id_order(events.guests, present[len(events.users) :][::-1])
     rows = np.append(user_rows, (len(users) + guest_rows)[::-1])[events.user]
@@ -144,7 +149,8 @@ def build_dataset(
     wanted = data.item_users >= model.min_item_users
     if not wanted.all():
         data = data.only_items(np.flatnonzero(wanted))
-    return replace(data, training=_for_training(data.matrix, model), share=events.share, signs=signs)
+    data = replace(data, training=_for_training(data.matrix, model), share=events.share)
+    return data.with_signs(signs) if signs else data
 
 
 def require_something_to_learn(data: Dataset) -> None:

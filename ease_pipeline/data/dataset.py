@@ -18,7 +18,6 @@ from ease_pipeline.compute.matrices import (
     move_columns,
     resized,
     row_sizes,
-    rows_of,
     with_values,
 )
 from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, Keys, Mask, Positions
@@ -28,6 +27,7 @@ from ease_pipeline.data.cleaning import cleaned
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.following import followers
 from ease_pipeline.data.ids import Ids
+from ease_pipeline.data.interests import Goal, Interests
 from ease_pipeline.data.sequences import Baskets, Habits
 from ease_pipeline.data.signs import Signs
 from ease_pipeline.data.timeline import Timeline
@@ -56,12 +56,13 @@ class Dataset:
         declined: The pairs whose latest row was a return or a dislike, or that add up to nothing. None if no row
             counts against its item.
         left_out: The items that have rows, but are no products or have too few users for R.
-        new_items: The items that have words and no rows. Lists number them after R's columns.
+        new_items: The items that have no rows, but signs of interest or words. Lists number them after R's columns.
         words: Items × words, for R's items and then the new ones. None without a catalogue.
         stored_baskets: The baskets of a dataset that cannot read its rows.
         known_habits: The habits, if they are not to be worked out from the baskets.
         share: The share of the source's users that R has. It is below 1 if tuning took a sample.
         signs: The rows of the further kinds of event. None if there are none, or if the dataset came from an artifact.
+        interests: What those rows say of each user and item. None if there are none.
     """
 
     users: Ids
@@ -82,6 +83,7 @@ class Dataset:
     known_habits: Habits | None = None
     share: float = 1.0
     signs: Signs | None = None
+    interests: Interests | None = None
     _recent_users: dict[float, ItemTotals] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -163,13 +165,30 @@ class Dataset:
     def detached(self) -> Self:
         """Make a copy as an artifact or a worker has it, with no way back to the rows."""
         detached = copy(self)  # Unlike `replace`, this keeps what has been worked out.
-        vars(detached).update(read_events=None, stored_baskets=self.baskets, known_habits=self.habits)
+        vars(detached).update(read_events=None, signs=None, stored_baskets=self.baskets, known_habits=self.habits)
         return detached
 
     @cached_property
     def offered(self) -> Ids:
         """Give all items that a list may hold: R's, and then the new ones."""
         return self.items.including(self.new_items) if self.new_items else self.items
+
+    def with_signs(self, signs: Signs) -> Self:
+        """Add the interests, and the items that have only signs. Every user of the signs must have a row of R."""
+        had = self.items.including(self.left_out) if self.left_out else self.items
+        has_signs = np.bincount(signs.item, minlength=len(signs.items)) > 0
+        new = signs.items.take(np.flatnonzero(has_signs & (had.positions(signs.items) < 0)))
+        new = new.take(new.order)
+        items = self.items.including(new)
+        ages = None if self.ages is None else with_values(self.matrix, self.ages)
+        interests = Interests.of(
+            signs,
+            rows=self.users.positions(signs.users),
+            columns=items.positions(signs.items),
+            goal=Goal(seen=self.seen, ages=ages, row_keys=self.row_keys),
+            width=len(items),
+        )
+        return replace(self, signs=signs, interests=interests, new_items=new if len(new) else None)
 
     def described_by(self, catalog: Catalog | None, *, with_new_items: bool = True) -> Self:
         """Add the catalogue's words, and its items that have no rows yet.
@@ -183,6 +202,8 @@ class Dataset:
         had = self.items.including(self.left_out) if self.left_out else self.items
         is_new = (had.positions(catalog.items) < 0) & (row_sizes(catalog.words) > 0) & ~catalog.items.too_long()
         new = catalog.items.take(np.flatnonzero(is_new & with_new_items))
+        if self.new_items:
+            new = self.new_items.including(new)
         return replace(self, new_items=new, words=catalog.words_of(self.items.including(new)))
 
     @cached_property
@@ -200,7 +221,11 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        arrays = [self.row_keys, self.items.keys, *rows_of(self.matrix), self.seen.indptr, self.seen.indices]
+        """Digest the source's rows. A user who has only signs of interest does not change it."""
+        counts = (row_sizes(self.seen) > 0) | (self.interests is None)
+        edges = np.append(True, counts)
+        arrays = [self.row_keys[counts], self.items.keys, self.matrix.indptr[edges], self.matrix.indices]
+        arrays += [self.matrix.data, self.seen.indptr[edges], self.seen.indices]
         if self.ages is not None:
             arrays.append(self.ages)
         sums = [checksum(np.ascontiguousarray(array).data) for array in arrays]
@@ -256,21 +281,24 @@ class Dataset:
             declined=None if self.declined is None else self.declined[keep],
             stored_baskets=None if self.stored_baskets is None else self.stored_baskets.of_users(self.matrix, keep),
             known_habits=None,
+            interests=self.interests and self.interests.of_rows(keep),
         )
 
-    def aligned(self, matrix: Matrix, target: "Dataset", users: Positions) -> Matrix:
+    def aligned(self, matrix: Matrix, target: "Dataset", users: Positions, items: Ids | None = None) -> Matrix:
         """Rearrange a matrix to fit another dataset.
 
         Args:
             matrix: It has the rows and the columns of this dataset.
-            target: The result has its columns. Items that it lacks are dropped.
+            target: The other dataset.
             users: Rows of `target`. The result has a row for each, which is empty if this dataset lacks the user.
+            items: The result's columns, which are by default those of the other R. Further items are dropped.
         """
+        items = items or target.items
         rows = self.users.positions(target.users.take(users))
-        found = move_columns(matrix[rows[rows >= 0]], target.items.positions(self.items), len(target.items))
+        found = move_columns(matrix[rows[rows >= 0]], items.positions(self.items), len(items))
         sizes = np.zeros(len(rows) + 1, np.int64)
         sizes[1:][rows >= 0] = row_sizes(found)
-        return from_rows(np.cumsum(sizes), found.indices, found.data, len(target.items))
+        return from_rows(np.cumsum(sizes), found.indices, found.data, len(items))
 
     def only_items(self, columns: Positions) -> Self:
         """Keep only those columns, which must be sorted."""

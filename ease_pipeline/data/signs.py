@@ -1,8 +1,13 @@
 """Signs of interest are the rows of the further kinds of event, such as views and carts, held by column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
-from ease_pipeline.core.arrays import Array, EventPositions, EventValues
+import numpy as np
+
+from ease_pipeline.compute.hashing import scrambled
+from ease_pipeline.core.arrays import Array, EventPositions, EventValues, Mask
+from ease_pipeline.data.events import KEY_RANGE
 from ease_pipeline.data.ids import Ids
 
 
@@ -36,3 +41,27 @@ class Signs:
 
     def __len__(self) -> int:
         return len(self.person)
+
+    def subset(self, keep: Mask) -> Self:
+        """Keep the rows that a mask marks. The ids stay."""
+        rows = np.flatnonzero(keep)
+        return replace(
+            self, person=self.person[rows], item=self.item[rows], kind=self.kind[rows], seconds=self.seconds[rows]
+        )
+
+    def before(self, cutoff: float) -> Self:
+        """Give the signs as they were at a time, in seconds since 1970."""
+        return replace(self.subset(self.seconds < cutoff), clock=cutoff)
+
+    def of_sample(self, share: float) -> Self:
+        """Keep the users that `Events.sample` keeps for that share, and no larger a share of the visitors."""
+        if share == 1:
+            return self
+        is_sampled_user = np.append(self.users.keys / KEY_RANGE < share, False)
+        visitor_keys = scrambled(self.person.astype(np.uint64))
+        is_sampled_visitor = visitor_keys / KEY_RANGE < share / self.visitor_share
+        keep = np.where(self.person >= 0, is_sampled_user[np.maximum(self.person, 0)], is_sampled_visitor)
+        return replace(self.subset(keep), visitor_share=min(self.visitor_share / share, 1.0))
+
+    def without_items(self, items: Ids) -> Self:
+        return self.subset((items.positions(self.items) < 0)[self.item])

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from ease_pipeline.core.errors import DataError, UsageError
 from ease_pipeline.core.settings import ModelSettings, Settings
 from ease_pipeline.data.catalog import Catalog
@@ -20,6 +22,7 @@ MOST_USERS = 20_000  # At most this many users are judged in each held-out stret
 SLICES = 5
 SLICE_SHARE = 0.02  # Each slice holds this share of the rows.
 TRENDING = "trending"
+NO_REMINDERS = "-no-reminders"  # The configured model is also measured under its name with this ending.
 
 
 @dataclass(frozen=True)
@@ -93,13 +96,16 @@ def compare_models(
     parts = defaultdict(list)
     chosen = None
     for split in splits:
-        fold = make_fold(events, split, settings, now, MOST_USERS, catalog)
+        fold = make_fold(events, split, settings, now, MOST_USERS, catalog, data.signs)
         if fold is None:
             continue
         if chosen is None:
             chosen = choose(fold.past)
+        shares = np.pad(fold.past.item_shares, (0, len(fold.past.offered) - len(fold.past.items)))
         for name, scorer in _scorers(fold.past, settings.model, *chosen):
-            parts[name].append((fold.top_tens(scorer), fold.truth, fold.past.item_shares))
+            parts[name].append((fold.top_tens(scorer), fold.truth, shares))
+            if name == settings.model.kind and data.interests and not settings.model.plain:
+                parts[name + NO_REMINDERS].append((fold.without_reminders().top_tens(scorer), fold.truth, shares))
             del scorer  # Its model is freed before the next one is fitted.
     if chosen is None:
         raise DataError(
@@ -109,6 +115,7 @@ def compare_models(
     models = {name: measure_together(folds) for name, folds in parts.items()}
     own = models[settings.model.kind].ndcg_by_user
     trending = models[TRENDING].ndcg_by_user
+    unreminded = models.get(settings.model.kind + NO_REMINDERS)
     choices, _ = chosen
     return Evaluation(
         users=len(own),
@@ -116,5 +123,5 @@ def compare_models(
         slices=len(parts[TRENDING]),
         choices=choices,
         models=models,
-        verdict=str(AgainstTrending.of(own, trending)),
+        verdict=str(AgainstTrending.of(own, trending, unreminded.ndcg_by_user if unreminded else None)),
     )

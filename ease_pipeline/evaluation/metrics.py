@@ -137,6 +137,7 @@ class AgainstTrending(BaseModel):
         difference: By how much the personal lists lead.
         margin: A difference within this may be chance.
         coverage: The share of the items that are in any top ten, or None if that was not measured.
+        without_reminders: The mean NDCG of the personal lists if they hold no reminder. None if no sign counts.
     """
 
     users: int
@@ -146,9 +147,10 @@ class AgainstTrending(BaseModel):
     difference: float
     margin: float
     coverage: float | None = None
+    without_reminders: float | None = None
 
     @classmethod
-    def of(cls, own: UserValues, trending: UserValues) -> Self:
+    def of(cls, own: UserValues, trending: UserValues, without_reminders: UserValues | None = None) -> Self:
         return cls(
             users=len(own),
             ndcg=own.mean(),
@@ -156,12 +158,16 @@ class AgainstTrending(BaseModel):
             trending=trending.mean(),
             difference=(own - trending).mean(),
             margin=CLEAR * standard_error(own - trending),
+            without_reminders=None if without_reminders is None else without_reminders.mean(),
         )
 
     def __str__(self) -> str:
         figures = f"NDCG@10 {self.ndcg:.3f} against {self.trending:.3f}"
         figures += f", a difference of {self.difference:+.3f} ± {self.margin:.3f}"
         shown = "" if self.coverage is None else f" The top tens show {self.coverage:.1%} of the items."
+        if self.without_reminders is not None:
+            shown += f" Without reminders the lists score {self.without_reminders:.3f}."
+            shown += " Such scores flatter reminders, since some people would have come back anyway."
         if self.difference > self.margin:
             return f"Personal lists are better than trending items ({figures}).{shown}"
         how = "worse than" if -self.difference > self.margin else "no better than"

@@ -1,7 +1,8 @@
 """This module divides rows into those that a model learns from and those that it is judged on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ease_pipeline.compute.matrices import (
     entry_rows,
     keep_entries,
     move_columns,
+    resized,
     row_sizes,
     with_values,
     without,
@@ -21,6 +23,7 @@ from ease_pipeline.data.building import build_dataset
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.events import Events
+from ease_pipeline.data.signs import Signs
 from ease_pipeline.evaluation.metrics import CUTOFF
 from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Scorer
@@ -131,7 +134,17 @@ class Fold:
     is_local: bool = False
 
     def top_tens(self, scorer: Scorer) -> ListItems:
-        return scorer.lists(self.users, self.rules).items
+        """Make the judged users' top tens. Those of whom the scorer knows nothing get trending items."""
+        items = scorer.lists(self.users, self.rules).items
+        is_stranger = ~scorer.knows[self.users]
+        if is_stranger.any():
+            items[is_stranger] = (
+                Scorer.trending(self.past, scorer.choices).lists(self.users[is_stranger], self.rules).items
+            )
+        return items
+
+    def without_reminders(self) -> Self:
+        return replace(self, rules=replace(self.rules, reminders=0))
 
 
 def _visits(future: Dataset, past: Dataset) -> Matrix:
@@ -153,8 +166,23 @@ def _visits(future: Dataset, past: Dataset) -> Matrix:
     return with_values(ages, places)[row_sizes(ages) > 1]
 
 
+def _signs_before(signs: Signs | None, events: Events, split: Split) -> Signs | None:
+    """Give the signs that a split's past may know. They lack the items that the split has been narrowed to exclude."""
+    if signs is None or split.cutoff is None or events.seconds is None:
+        return None
+    is_excluded = np.zeros(len(events.items), bool)
+    is_excluded[events.item[~split.before & ~(events.seconds >= split.cutoff)]] = True
+    return signs.before(split.cutoff).without_items(events.items.take(np.flatnonzero(is_excluded)))
+
+
 def make_fold(
-    events: Events, split: Split, settings: Settings, now: float, most_users: int, catalog: Catalog | None = None
+    events: Events,
+    split: Split,
+    settings: Settings,
+    now: float,
+    most_users: int,
+    catalog: Catalog | None = None,
+    signs: Signs | None = None,
 ) -> Fold | None:
     """Build the past and the truth of a split, or return None if it leaves nobody to judge.
 
@@ -165,17 +193,25 @@ def make_fold(
         now: The time of the run, in seconds since 1970.
         most_users: If more users could be judged, a sample of this many is taken.
         catalog: The items' words, or None.
+        signs: The signs of interest of the same users, or None. A user or an item that has one is known too.
     """
     if not split.before.any() or not split.after.any():
         return None
-    past = build_dataset(partial(events.subset, split.before), settings.source, settings.model, now)
+    earlier_signs = _signs_before(signs, events, split)
+    past = build_dataset(
+        partial(events.subset, split.before), settings.source, settings.model, now, signs=earlier_signs
+    )
     if not past.training.nnz:
         return None
     past = past.described_by(catalog, with_new_items=False)
     future = build_dataset(partial(events.subset, split.after), settings.source, ModelSettings(), now)
-    known = np.flatnonzero(row_sizes(past.matrix)[: len(past.users)])
+    is_known = row_sizes(past.matrix) > 0
+    if past.interests:
+        is_known |= past.interests.has_any
+    known = np.flatnonzero(is_known[: len(past.users)])
+    width = len(past.offered)
     rules = ListRules.unseen(past, CUTOFF, exclude_seen=settings.publish.exclude_seen)
-    later = future.aligned(future.matrix, past, known)
+    later = future.aligned(future.matrix, past, known, past.offered)
 
     def sampled(wanted: Matrix) -> tuple[Positions, Matrix]:
         """Sample the known users who have an entry in `wanted`, and return them with their rows of it."""
@@ -185,17 +221,17 @@ def make_fold(
         return users, wanted[np.searchsorted(known, users)]
 
     if settings.publish.exclude_seen:
-        judged, truth = sampled(without(later, past.seen[known]))
+        judged, truth = sampled(without(later, resized(past.seen[known], columns=width)))
     else:
         judged, truth = sampled(later)
     if not len(judged):
         return None
-    returning, repeats = sampled(later.multiply(past.matrix[known]))
+    returning, repeats = sampled(later[:, : len(past.items)].multiply(past.matrix[known]))
     return Fold(
         past=past,
         users=judged,
         truth=truth,
-        rules=rules,
+        rules=replace(rules, reminders=settings.publish.reminders),
         returning=returning,
         repeats=repeats,
         visits=_visits(future, past),

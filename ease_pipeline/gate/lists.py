@@ -20,6 +20,7 @@ from ease_pipeline.registry.rollbacks import CLEAR_BOOST
 PROMOTED_SHARE = 0.2
 PROMOTED_ITEMS = 10
 LOSS_EXCUSED = 0.45  # It counts as usual after an edit that asks for fewer entries.
+MOVED_BY_SIGNS = ("personal", "similar", "weights")
 TABLES = {
     "personal": "customers' own lists",
     "popular": "the list for new visitors",
@@ -101,6 +102,9 @@ def measure_tables(
     compared = shared - boosted if is_promotion else shared
     expected = screening.renewed + screening.left if is_promotion else 0
     for table in TABLES:
+        # A kind of event that comes or goes is judged by itself, and must not hold up the lists that the goal gives.
+        if table in MOVED_BY_SIGNS and then.kinds != now.kinds and is_promotion:
+            continue
         before = _among(then.tables[table], now.boosts.keys())
         # No reader sees the weights by themselves, and a sound tuning may change their number and their order wholly.
         if table == "weights" and (is_retuned or table in excuses.shortens):
@@ -110,5 +114,8 @@ def measure_tables(
         elif before:
             yield _length(table, before, now.tables[table], screening.left)
         is_excused = table in excuses.reorders and is_promotion
+        if table == "personal" and now.kinds and is_promotion:  # A few fresh views may change a whole list.
+            interested = then.interested | now.interested
+            before = {user: items for user, items in before.items() if user not in interested}
         if table != "weights" and not is_excused:
             yield from _change(table, _among(before, compared), _among(now.tables[table], compared), expected, now.ids)

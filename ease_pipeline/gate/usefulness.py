@@ -64,7 +64,8 @@ def _faults(version: Version, data: Dataset, published: Published) -> Iterator[_
     if data.timeline and data.timeline.span > FEWEST_DAYS * DAY and data.habits.visits.max() < 2:
         finding = "Nobody has come back for a second order, so nobody is likely to see their own list."
         yield _Fault(finding, only_warns=True)
-    only_warns = len(data.row_keys) < FEWEST_USERS or version.choices.new_items  # Words need no users.
+    needs_no_customers = version.choices.new_items or version.choices.interest is not None  # It has words or signs.
+    only_warns = len(data.row_keys) < FEWEST_USERS or needs_no_customers
     if data.item_users.max() < 2:
         yield _Fault("No product has a second customer, so there is nothing to learn from.", only_warns)
     if row_sizes(data.matrix).max() < 2 and kind != "popularity":

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ease_pipeline.core.arrays import Keys, Positions
+from ease_pipeline.publishing.interest_rows import InterestRows
 from ease_pipeline.publishing.item_rows import ItemRows
 from ease_pipeline.publishing.rules import Recipients
 from ease_pipeline.publishing.tables import ItemNumbers, TableRows
@@ -45,6 +46,11 @@ class RowMaker:
         live = LiveScorer(scorer, ItemScorer.of(scorer, min_shared_users), recipients.rules)
         return cls(UserRows(live, recipients, lasting, stored_histories), ItemRows(live, lasting))
 
+    @property
+    def _interest_rows(self) -> InterestRows | None:
+        interests = self.items.live.scorer.data.interests
+        return InterestRows(self.items.live, interests, self.items.numbers) if interests else None
+
     def scoring(self) -> dict[str, object]:
         """Make the version's row of version_scoring."""
         live = self.items.live
@@ -66,6 +72,8 @@ class RowMaker:
             row["longest_list"] = rules.caps.longest_list(rules.eligible)
         if data.new_items:
             row["new_item_cap"] = rules.places_for_new_items(len(data.items))
+        if of_interests := self._interest_rows:
+            row |= of_interests.scoring()
         return row
 
     def blocks(self, at_least: int) -> list[Block]:
@@ -95,7 +103,11 @@ class RowMaker:
 
     def make(self, block: Block) -> list[TableRows]:
         if block.table == "personal_lists":
-            return self.users.make(block.start, block.stop)
+            rows = self.users.make(block.start, block.stop)
+            if of_interests := self._interest_rows:
+                users = block.start + np.flatnonzero(of_interests.interests.has_any[block.start : block.stop])
+                rows.append(TableRows("interest_lists", of_interests.interest_lists(users)))
+            return rows
         if block.table == "weight_lists":
             return self.items.similar_and_weights(block.start, block.stop)
         return [TableRows(block.table, getattr(self.items, block.table)(block.start, block.stop))]

@@ -6,6 +6,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
+from ease_pipeline.compute.matrices import row_sizes
 from ease_pipeline.core.arrays import ListItems, Positions
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.ids import TEXT, Ids
@@ -56,21 +57,34 @@ class Published:
         tables: The sampled lists of each kind, such as "personal" or "similar".
         boosts: The boost of each item that the version could offer.
         ids: The id of each item in the lists.
+        kinds: The kinds of event that count in its scores.
+        interested: Those of the sampled users who have viewed or saved something.
     """
 
     tables: dict[str, NumberLists]
     boosts: dict[int, float]
     ids: dict[int, str]
+    kinds: frozenset[str] = frozenset()
+    interested: frozenset[str] = frozenset()
 
     @classmethod
     def read(cls, transaction: Transaction, version: int, data: Dataset, depth: int) -> Self:
         """Read the sample. `data` decides which users and items it has, so that two versions can be compared."""
         tables: dict[str, NumberLists] = defaultdict(dict)
         is_known = np.arange(len(data.row_keys)) < len(data.users)  # The other rows of R are guests'.
+        if data.interests:  # Somebody who has only signs loses their list when those are too old.
+            is_known &= row_sizes(data.seen) > 0
         users = data.users.take(data.sample(SAMPLED_USERS, is_known))
         sample = {"users": users.texts(), "items": SAMPLED_ITEMS / len(data.items), "depth": min(depth, DEPTH)}
         for row in transaction.rows("sampled_tables", version=version, **sample):
             tables[row["kind"]][row["key"]] = row["numbers"]
         listed = list({item for lists in tables.values() for items in lists.values() for item in items})
         ids = dict(zip(listed, transaction.value("ids_of_numbers", numbers=listed), strict=True))
-        return cls(tables, offered_boosts(transaction, version), ids)
+        [signs] = transaction.rows("sampled_interests", version=version, users=users.texts())
+        return cls(
+            tables=tables,
+            boosts=offered_boosts(transaction, version),
+            ids=ids,
+            kinds=frozenset(signs["kinds"]),
+            interested=frozenset(signs["users"]),
+        )

@@ -48,7 +48,7 @@ class Recipients:
     """These are the rules as they fall on one dataset.
 
     Attributes:
-        is_served: For each user, whether they get a personal list.
+        is_served: For each user, whether they get a personal list, provided that the scorer knows them.
         rules: What the lists are ranked under.
         excludes_seen: Whether a list leaves out what its user has had.
         unranked: The items that no list holds, but that a request may name.
@@ -230,6 +230,9 @@ class Rules:
         if self.settings.active_within and data.ages is not None:
             latest = row_minimums(data.matrix, data.ages)
             is_served[is_served] = latest <= parse_duration(self.settings.active_within) / DAY
+        if data.interests:
+            within = parse_duration(self.settings.active_within) / DAY if self.settings.active_within else np.inf
+            is_served |= data.interests.latest() < within
         banned = None
         if self.bans:
             rows = data.users.positions(self.bans[0])
@@ -246,6 +249,7 @@ class Rules:
             caps=caps,
             boost=boost_of(self.boosts, data.offered) if self.boosts else None,
             banned=banned,
+            reminders=self.settings.reminders,
         )
         return Recipients(
             is_served=is_served[:known], rules=rules, excludes_seen=self.settings.exclude_seen, unranked=unranked

@@ -80,6 +80,10 @@ class ItemNumbers:
         numbers = np.append(self.numbers, np.int32(0))[items[present]]
         return Column.of_sizes("packed", numbers, present.sum(axis=1), self.width)
 
+    def array(self, items: ListItems, present: Mask) -> Column:
+        """Make an array of the numbers of each row's entries that are present."""
+        return Column.of_sizes("integer", self.numbers[items[present]], present.sum(axis=1))
+
     def list_columns(self, lists: Lists, keep: Mask, names: tuple[str, str] = ("items", "scores")) -> Columns:
         """Make the columns of the lists in the rows that `keep` marks."""
         items, scores = lists if keep.all() else Lists(lists.items[keep], lists.scores[keep])

@@ -14,6 +14,7 @@ from ease_pipeline.compute.matrices import (
     as_ones,
     empty,
     entry_rows,
+    is_stored,
     row_minimums,
     row_sizes,
     values_at,
@@ -117,16 +118,16 @@ class UserRows:
         # Features are quicker while they fit the processor's cache.
         pieces = np.array_split(users, 1 + row_sizes(scorer.data.matrix)[users].sum() // ENTRIES_AT_ONCE)
         factors = [self._factors(piece) for piece in pieces]
-        return (
-            self.numbers.list_columns(lists, np.ones(len(users), bool))
-            | {"reasons": self.numbers.packed(reasons, lists.items[:, : reasons.shape[1]] >= 0)}
-            | {name: Column.joined([piece[name] for piece in factors]) for name in factors[0]}
-        )
+        columns = self.numbers.list_columns(lists, np.ones(len(users), bool))
+        columns["reasons"] = self.numbers.packed(reasons, lists.items[:, : reasons.shape[1]] >= 0)
+        if scorer.interest:
+            columns["reminders"] = self.numbers.array(lists.items, is_stored(lists.items, scorer.viewed(users)))
+        return columns | {name: Column.joined([piece[name] for piece in factors]) for name in factors[0]}
 
     def make(self, start: int, stop: int) -> list[TableRows]:
         """Make the rows of a range of users. One who gets no list still has a row, which leads to their history."""
         data = self.live.scorer.data
-        served = self.recipients.is_served[start:stop]
+        served = self.recipients.is_served[start:stop] & self.live.scorer.knows[start:stop]
         listed = start + np.flatnonzero(served)
         others = start + np.flatnonzero(~served & (row_sizes(data.seen)[start:stop] > 0))
         users = np.append(listed, others)

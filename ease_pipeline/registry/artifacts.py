@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ease_pipeline.compute.matrices import from_named_parts, named_parts
-from ease_pipeline.core.arrays import Array, ItemTotals
+from ease_pipeline.core.arrays import Array, ItemTotals, NamedArrays
 from ease_pipeline.core.errors import DamagedFileError
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.interests import Interests, KindInterests
 from ease_pipeline.data.sequences import Baskets
 from ease_pipeline.data.timeline import Timeline
 from ease_pipeline.models.kinds import LAYOUTS, open_model
@@ -34,15 +35,38 @@ def data_component(data: Dataset) -> Component:
             arrays |= named_parts(name, other)
     if data.ages is not None:
         arrays["ages"] = data.ages
-    values = {"timeline": asdict(data.timeline) if data.timeline else None, "source_rows": data.source_rows}
+    values: dict[str, Any] = {
+        "timeline": asdict(data.timeline) if data.timeline else None,
+        "source_rows": data.source_rows,
+    }
     if data.stored_baskets:
         arrays |= {f"baskets_{name}": array for name, array in vars(data.stored_baskets).items()}
+    if data.interests:
+        values["interests"] = {"kinds": list(data.interests.kinds), "clock": data.interests.clock}
+        for number, kind in enumerate(data.interests.kinds.values()):
+            arrays |= {f"kind{number}_{name}": array for name, array in kind.to_arrays().items()}
     ids = {"users": data.users, "items": data.items}
     if data.new_items:
         ids["new_items"] = data.new_items
     if data.left_out:
         ids["left_out"] = data.left_out
     return Component(values, arrays, ids)
+
+
+def _with_prefix(prefix: str, arrays: NamedArrays) -> dict[str, Array]:
+    """Give the arrays whose names begin so, under the rest of their names."""
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def _stored_interests(stored: Component) -> Interests | None:
+    described = stored.values.get("interests")
+    if described is None:
+        return None
+    kinds = {
+        name: KindInterests.from_arrays(_with_prefix(f"kind{number}_", stored.arrays))
+        for number, name in enumerate(described["kinds"])
+    }
+    return Interests(kinds, described["clock"])
 
 
 def without_erased(data: Dataset, erased: frozenset[str]) -> Dataset:
@@ -73,7 +97,7 @@ class Artifact(ComponentFolder):
             if f"{name}_shape" in arrays
         }
         timeline = stored.values["timeline"]
-        baskets = {key.removeprefix("baskets_"): array for key, array in arrays.items() if key.startswith("baskets_")}
+        baskets = _with_prefix("baskets_", arrays)
         return Dataset(
             users=stored.ids["users"],
             items=stored.ids["items"],
@@ -89,6 +113,7 @@ class Artifact(ComponentFolder):
             stored_baskets=Baskets(**baskets) if baskets else None,
             declined=others.get("declined"),
             words=others.get("words"),
+            interests=_stored_interests(stored),
         )
 
     def _read_signals(self) -> Iterator[Signal]:

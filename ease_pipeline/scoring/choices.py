@@ -5,6 +5,8 @@ from typing import Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict
 
+from ease_pipeline.core.durations import DAY, format_duration
+
 Coefficients: TypeAlias = dict[str, float]  # The keys name features. A feature that has no key does not count.
 # These choices decide W, so changing one takes another model.
 OF_MODEL = {"regularization", "damping", "damping_size", "words", "ridge_growth", "popularity_power"}
@@ -30,6 +32,48 @@ class MixValues(BaseModel):
     again: Coefficients | None
 
 
+class KindValues(BaseModel):
+    """This is what one kind of event is worth. Scores are multiples of a typical user's best score.
+
+    Attributes:
+        weight: What one fresh event is worth in a history, where a typical user's heaviest item is worth 1.
+        reminder: What a weight of 1 adds to the score of its own item.
+        half_life: The age, in days, at which an event counts half.
+        together: What a weight of 1 adds to an item that the very same people have viewed.
+        trend: What the item with the most recent events scores for everybody.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    weight: float
+    reminder: float
+    half_life: float
+    together: float
+    trend: float
+
+    def __str__(self) -> str:
+        if not self.weight:
+            return "nothing"
+        return f"{self.weight:.2g}, and half of that after {format_duration(self.half_life * DAY)}"
+
+
+class InterestValues(BaseModel):
+    """These say how signs of interest count.
+
+    Attributes:
+        kinds: The values of each kind, by its name. A kind that is missing has untuned ones.
+        trend: What the goal's most trending item scores for everybody. It matters to those who have had nothing.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    kinds: dict[str, KindValues]
+    trend: float
+
+    def __str__(self) -> str:
+        return " ".join(f"One {name} is worth {values}." for name, values in self.kinds.items())
+
+
 class Choices(BaseModel):
     """These are the tuned values. A signal may keep values of its own here, under any further names.
 
@@ -50,6 +94,7 @@ class Choices(BaseModel):
         new_items: Whether items without rows are offered by their words.
         again: The coefficients for `recommend_again`, or None for the untuned ones.
         visit: The gains for the recent items of a request. With None, they count only as the model says.
+        interest: How views, carts and other signs of interest count. With None, they do not.
     """
 
     model_config = ConfigDict(frozen=True, extra="allow")
@@ -69,6 +114,7 @@ class Choices(BaseModel):
     new_items: bool = False
     again: Coefficients | None = None
     visit: Coefficients | None = None
+    interest: InterestValues | None = None
 
     def __hash__(self) -> int:
         # Some fields are dictionaries, which have no hash. Equality still compares all fields.
@@ -84,6 +130,8 @@ class Choices(BaseModel):
             parts.append("normalised")
         if self.variety:
             parts.append(f"variety {self.variety:g}")
+        if self.interest:
+            parts.append("signs of interest")
         if self.mix:
             return ", ".join([*parts, "and a learned mix of signals"])
         parts.append(f"recency half-life {self.recency_half_life:g} days" if self.recency_half_life else "no recency")

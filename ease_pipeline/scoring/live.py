@@ -34,7 +34,7 @@ from ease_pipeline.models.model import ItemWeights
 from ease_pipeline.scoring.again import Again
 from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Scorer
-from ease_pipeline.scoring.signal import AGAIN, typical
+from ease_pipeline.scoring.signal import AGAIN, VIEWED_TOGETHER, typical
 from ease_pipeline.scoring.similar import ItemScorer
 
 TARGETS_KEPT = 200  # Each item keeps this many of the weights that lead from it.
@@ -221,14 +221,15 @@ class LiveScorer:
         for signal in after.signals:
             for name, link in signal.request_links().items():
                 ratio = np.median(weights[name][latest] / history.data[latest])
-                weighted.append((link, np.float32(ratio)))
+                shown = self.items.viewed_together if name == VIEWED_TOGETHER else link
+                weighted.append((resized(shown, self._width, self._width), np.float32(ratio)))
         return weighted
 
     def _links(self, start: int, stop: int) -> Matrix:
         """Add up all links from a range of items."""
         total = empty(stop - start, self._width)
         for link, ratio in self._weighted_links:
-            total = total + resized(link[start:stop], columns=self._width) * ratio
+            total = total + link[start:stop] * ratio
         return scaled_columns(total, self.boost)
 
     @cached_property
@@ -254,14 +255,14 @@ class LiveScorer:
         return targets, sources
 
     def _weights_of_new(self, start: int, stop: int, rules: ListRules) -> ItemWeights:
-        """Give the lists of a range of new items. They have no weights, so the likeness of words stands in."""
+        """Give the lists of a range of new items. They have no weights, so links and like words stand in."""
         targets, sources = self._rankings
         any_item = ListRules(k=SOURCES_KEPT, blocked=rules.blocked, eligible=np.ones(self._width, bool))
         near = from_lists(*self.items.by_words(start, stop, any_item), self._width)
         factors = np.append(self._scale[: self._known], self.boost[self._known :] * typical(self._scale))
         return ItemWeights(
-            similar=self.items.by_words(start, stop, rules),
-            outward=self._cut(scaled_columns(near, factors), targets),
+            similar=self.items.similar_to_new(start, stop, rules),
+            outward=self._cut(scaled_columns(near, factors) + self._links(start, stop), targets),
             inward=self._cut(_scaled_rows(near, factors[start:stop]), sources),
         )
 
@@ -330,8 +331,7 @@ class LiveScorer:
         if links is None or AGAIN not in links.names:
             return np.zeros(len(users))
         link = links.names.index(AGAIN)
-        # The links are stacked, so this one's diagonal starts as many rows down as the links before it take.
-        to_itself = links.matrix.diagonal(-link * self._known)[history.indices]
+        to_itself = links.to_itself(AGAIN)[history.indices]
         return _row_totals(history, self.scorer.link_weights(users, history)[link] * to_itself)
 
     def histories(self, users: Positions) -> LiveHistories:

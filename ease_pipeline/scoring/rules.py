@@ -28,6 +28,7 @@ class ListRules:
         caps: The limits on categories and families, or None if there are none.
         boost: A factor on the score of each item, known or new. None means 1 for all.
         banned: Those of the blocked items that a user must not be shown at all, not even as a reason.
+        reminders: The most entries of a list that its user has viewed or saved, and not had. None sets no limit.
     """
 
     k: int
@@ -36,6 +37,7 @@ class ListRules:
     caps: Caps | None = None
     boost: ItemValues | None = None
     banned: Matrix | None = None
+    reminders: int | None = None
 
     @classmethod
     def unseen(cls, data: Dataset, k: int, exclude_seen: bool = True) -> Self:

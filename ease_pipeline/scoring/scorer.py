@@ -3,6 +3,7 @@
     score(u, j) = scale_j · (the model's score of j for u's weighted history) + bias_j + (links from u's items to j)
 
 The weights and `scale` are products over the signals, and `bias` is their sum. An item without rows has only links.
+A user's history holds what they have had, and their strongest interests.
 """
 
 from collections.abc import Iterator
@@ -15,9 +16,11 @@ import numpy as np
 
 from ease_pipeline.compute.matrices import (
     Matrix,
+    as_ones,
     empty,
     entry_rows,
     keep_entries,
+    resized,
     row_sizes,
     some_rows,
     stacked,
@@ -27,19 +30,22 @@ from ease_pipeline.compute.matrices import (
 from ease_pipeline.compute.topk.lists import Lists, Ranking, side_by_side
 from ease_pipeline.compute.topk.product_ranking import Addition
 from ease_pipeline.compute.topk.shortlist import shortlist
-from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, ItemValues, ListItems, Positions
+from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, ItemValues, ListItems, Mask, Positions
 from ease_pipeline.core.score_constants import MATERIAL
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.models.model import FEWEST_RIVALS, Model
 from ease_pipeline.models.popularity import ItemCounts
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.links import Links
+from ease_pipeline.scoring.reminders import with_few_reminders
 from ease_pipeline.scoring.rules import NEW_ITEMS_OFFERED, ListRules
 from ease_pipeline.scoring.signal import Signal
 from ease_pipeline.scoring.signals import SIGNALS
+from ease_pipeline.scoring.signals.interest import Interest
 
 MODEL_PART = "popularity"  # This names what a model gives an item whatever the history.
 HISTORY_PART = "history"
+INTEREST_PART = "interest"
 ENTRIES_AT_ONCE = 200_000  # The features of this many entries of R fit the processor's cache.
 
 
@@ -47,8 +53,8 @@ class Part(NamedTuple):
     """A part is one term of a score.
 
     Attributes:
-        source: HISTORY_PART for what an item adds through the model, the name of a link, or the name of a part that
-            no item accounts for.
+        source: HISTORY_PART for what an item adds through the model, or INTEREST_PART if the user has only viewed or
+            saved it. Otherwise it is the name of a link, or the name of a part that no item accounts for.
         item: The item of the user's history that adds this part, or None.
         value: What it adds to the score.
     """
@@ -171,8 +177,31 @@ class Scorer:
             weights += signal.link_weights(self, users, history)
         return weights
 
-    def _link_starts(self, links: Links, users: Positions, history: Matrix) -> Matrix:
-        return links.starts(history, self.link_weights(users, history))
+    @property
+    def interest(self) -> Interest | None:
+        """Give the signal by which signs of interest count, if they do."""
+        return next((signal for signal in self.signals if isinstance(signal, Interest)), None)
+
+    @cached_property
+    def knows(self) -> Mask:
+        """Mark the rows of R for which something of their own counts. The others get popular items."""
+        has_history = np.asarray(row_sizes(self.data.matrix) > 0)
+        if self.interest is None or self.data.interests is None:
+            return has_history
+        return has_history | self.interest.counts_for(self.data.interests)
+
+    def _origins(self, users: Positions) -> tuple[Matrix, Matrix | None]:
+        """Return the history that the model is given, and what the links start from."""
+        had = self.history(users)
+        history = had
+        further_starts: dict[str, Matrix] = {}
+        for signal in self.signals:
+            if further := signal.further(self, users):
+                history = history + further.history[:, : self.model.item_count]
+                further_starts |= further.starts
+        if self.links is None:
+            return history, None
+        return history, self.links.starts(had, self.link_weights(users, had), further_starts)
 
     def detached(self) -> Self:
         """Make a copy that needs no access to the store, for a worker or an artifact."""
@@ -185,46 +214,80 @@ class Scorer:
         return Ranking(k=rules.k, eligible=eligible, scale=rules.boosted(self.scale), bias=rules.boosted(self.bias))
 
     def _weighted(self, users: Positions) -> tuple[Matrix, Matrix | None]:
-        """Return the weighted history, and what the links start from."""
+        """Give `_origins` for any number of users."""
         entry_count = row_sizes(self.data.matrix)[users].sum()
-        pieces = np.array_split(users, 1 + entry_count // ENTRIES_AT_ONCE)
-        histories = [self.history(piece) for piece in pieces]
-        if self.links is None:
-            return stacked(histories), None
-        starts = stacked([self._link_starts(self.links, *pair) for pair in zip(pieces, histories, strict=True)])
-        return stacked(histories), starts
+        pieces = [self._origins(piece) for piece in np.array_split(users, 1 + entry_count // ENTRIES_AT_ONCE)]
+        histories = stacked([history for history, _ in pieces])
+        starts = [starts for _, starts in pieces if starts is not None]
+        return histories, stacked(starts) if starts else None
 
     def _new_item_places(self, rules: ListRules) -> int:
         return rules.places_for_new_items(self.model.item_count)
 
-    def _lists(self, users: Positions, rules: ListRules) -> tuple[Lists, Matrix, Matrix | None]:
-        """Return the lists, the weighted history, and what the links start from."""
-        history, starts = self._weighted(users)
+    def _ranked(self, history: Matrix, starts: Matrix | None, blocked: Matrix, rules: ListRules, k: int) -> Lists:
+        """List the best k items for each row of the three matrices, whether or not they are reminders."""
 
         def rank(rows: Positions | slice, ranking: Ranking) -> Lists:
             own = some_rows(history, rows)
-            blocked = rules.blocked[users[rows]]
+            own_blocked = some_rows(blocked, rows)
             if self.links is None or starts is None:
-                return self.model.rank(own, blocked, ranking)
+                return self.model.rank(own, own_blocked, ranking)
             plus = Addition(
                 left=some_rows(starts, rows),
                 right=self.links.matrix,
                 boost=rules.all_boosts(),
                 others=self._new_item_places(rules),
             )
-            return self.model.rank_with(own, blocked, replace(ranking, eligible=rules.eligible), plus)
+            return self.model.rank_with(own, own_blocked, replace(ranking, eligible=rules.eligible), plus)
 
-        lists = rules.ranked(rank, self._ranking(rules))
-        return lists, history, starts
+        return rules.ranked(rank, replace(self._ranking(rules), k=k))
+
+    def viewed(self, users: Positions) -> Matrix:
+        """Give a 1 for each item that those users have viewed or saved, and not had. Its columns are all items."""
+        width = len(self.data.offered)
+        if self.data.interests is None:
+            return empty(len(users), width)
+        return resized(self.data.interests.viewed(users), columns=width)
+
+    def _lists(self, users: Positions, rules: ListRules) -> tuple[Lists, Matrix, Matrix | None]:
+        """Return the lists, the weighted history, and what the links start from."""
+        history, starts = self._weighted(users)
+        blocked = rules.blocked[users]
+        if rules.reminders is None or self.interest is None or starts is None:
+            return self._ranked(history, starts, blocked, rules, rules.k), history, starts
+
+        def rank(rows: Positions, k: int, also_blocked: Matrix | None) -> Lists:
+            own_blocked = blocked[rows]
+            if also_blocked is not None:
+                own_blocked = resized(as_ones(own_blocked), columns=also_blocked.shape[1]) + also_blocked
+            return self._ranked(history[rows], starts[rows], own_blocked, rules, k)
+
+        return with_few_reminders(rank, self.viewed(users), rules.k, rules.reminders), history, starts
 
     def lists(self, users: Positions, rules: ListRules) -> Lists:
         """List the best `rules.k` items of each of those users."""
         lists, _, _ = self._lists(users, rules)
         return lists
 
+    def scores_at(self, users: Positions, rows: Positions, items: Positions) -> Array:
+        """Give some scores of a few users, before any discount on new items.
+
+        Args:
+            users: Rows of R.
+            rows: For each wanted score, its user's place in `users`.
+            items: For each wanted score, its item.
+        """
+        history, starts = self._origins(users)
+        known = self.model.scores(history) * self.scale + self.bias
+        is_known = items < self.model.item_count
+        scores = known[rows, items * is_known] * is_known
+        if self.links is not None and starts is not None:
+            scores += values_at((starts @ self.links.matrix).sorted_indices(), rows, items)
+        return np.asarray(scores)
+
     def _showable(self, matrix: Matrix, users: Positions, rules: ListRules) -> Matrix:
         """Keep those entries of a history, or of the links' starts, whose item may be shown to its user."""
-        sources = matrix.indices % self.model.item_count  # The starts repeat R's columns once for each link.
+        sources = matrix.indices % len(self.data.offered)  # The starts repeat all items once for each link.
         is_shown = rules.eligible[sources]
         if rules.banned is not None:
             is_shown &= values_at(rules.banned, users[entry_rows(matrix)], sources) == 0
@@ -244,10 +307,11 @@ class Scorer:
         sources = candidates[found]
         targets = items[rows, slots]
 
-        # The model has no weights into a new item, so item 0 is looked up in its place and then counts as nothing.
-        is_known = targets < self.model.item_count
+        # The model has no weights for a new item, so item 0 is looked up in its place and then counts as nothing.
+        is_known = np.maximum(sources, targets) < self.model.item_count
+        known_sources = np.where(is_known, sources, 0)
         known_targets = np.where(is_known, targets, 0)
-        weights = self.model.weights_at(sources, known_targets) * self.scale[known_targets] * is_known
+        weights = self.model.weights_at(known_sources, known_targets) * self.scale[known_targets] * is_known
 
         parts = np.zeros(candidates.shape)
         parts[found] = values_at(history, rows, sources) * weights
@@ -285,11 +349,10 @@ class Scorer:
         return lists, np.where(is_material, strongest, np.int32(-1))
 
     def _link_parts(
-        self, links: Links, users: Positions, history: Matrix, item: int, rules: ListRules
+        self, links: Links, users: Positions, starts: Matrix, item: int, rules: ListRules
     ) -> Iterator[Part]:
-        """Yield what each history item of one user adds to the item's score through each link."""
-        starts = self._link_starts(links, users, history)
-        sources = history.indices
+        """Yield what each item of one user adds to the item's score through each link."""
+        sources = np.unique(links.sources(starts))
         rows = np.zeros_like(sources)
         targets = np.full_like(sources, item)
         parts = links.parts(starts, rows, sources, targets).astype(float)
@@ -322,18 +385,19 @@ class Scorer:
         """
         rules = rules or ListRules.unseen(self.data, 1)
         users = np.array([user])
-        history = self.history(users)
+        history, starts = self._origins(users)
         parts: list[Part] = []
-        if self.links:
-            parts += self._link_parts(self.links, users, history, item, rules)
+        if self.links and starts is not None:
+            parts += self._link_parts(self.links, users, starts, item, rules)
 
         scale = 1.0
         without_history: list[Part] = []
         if item < self.model.item_count:
             scale = float(self.scale[item])
             values = self.model.parts(history, item).astype(float) * scale
+            had = set(self.data.matrix[users].indices.tolist())
             for source, value in zip(history.indices.tolist(), values.tolist(), strict=True):
-                parts.append(Part(HISTORY_PART, source, value))
+                parts.append(Part(HISTORY_PART if source in had else INTEREST_PART, source, value))
             without_history = self._parts_without_history(item, scale)
         parts.sort(key=lambda part: -part.value)
         return Explanation(parts + without_history, scale)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Protocol, Self, TypeAlias
+from typing import ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,21 @@ from ease_pipeline.scoring.rules import ListRules
 
 Values: TypeAlias = dict[str, object]  # These are some of the choices, by name.
 AGAIN = "again"  # This names the link from an item to itself.
+VIEWED = "viewed"  # This names the link from an item that was viewed or saved to itself.
+VIEWED_TOGETHER = "viewed_together"  # This names the link to the items that the same people view or save.
 LINK_PREFIX = "link-"  # The names of a link's stored arrays begin with this.
+
+
+class Further(NamedTuple):
+    """These are items beyond some users' rows of R that count in their scores. Columns are those of all items.
+
+    Attributes:
+        history: Their weights, with which they join the history that the model is given.
+        starts: For some of the links, by name, the weights with which they start it.
+    """
+
+    history: Matrix
+    starts: dict[str, Matrix]
 
 
 class Scores(Protocol):
@@ -105,6 +119,10 @@ class Signal(ABC):
             history: Those rows, as all signals weigh them.
         """
         return []
+
+    def further(self, scorer: Scores, users: Positions) -> Further | None:
+        """Give the items that count for those users although they have not had them, or None if there are none."""
+        return None
 
     def request_links(self) -> dict[str, Matrix]:
         """Give the links as SQL adds them to W's weights during a request."""

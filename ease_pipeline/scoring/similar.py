@@ -1,17 +1,22 @@
 """This module makes the lists of one item: the items that are like it, and those that are bought with it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
 
 from ease_pipeline.compute.matrices import (
     Matrix,
+    as_ones,
+    empty,
     from_lists,
     identity_rows,
     is_stored,
+    keep_entries,
     keep_rows,
+    resized,
     stacked,
     transposed,
     values_at,
@@ -21,15 +26,15 @@ from ease_pipeline.compute.topk.product_ranking import rank_product
 from ease_pipeline.core.arrays import Array, ListItems, Mask
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.pairs import BasketPairs, have_shared_users
-from ease_pipeline.models.model import ItemWeights, Model
+from ease_pipeline.models.model import ItemWeights, Model, empty_lists
 from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Scorer
-from ease_pipeline.scoring.signal import typical
+from ease_pipeline.scoring.signal import VIEWED_TOGETHER, typical
 
 TYPICAL_ITEMS = 256  # The size of a typical weight is taken from this many items.
 FEWEST_SHARED_WORDS = 2  # One word may be chance, as “frozen” is for a cartoon and a drama.
-FEWEST_SIMILAR = 10  # A shorter list is filled up by words.
-BELOW_WEAKEST = 0.99  # An entry by words scores at most this share of its list's weakest entry that rests on users.
+FEWEST_SIMILAR = 10  # A shorter list is filled up.
+BELOW_WEAKEST = 0.99  # An entry that fills a list up scores at most this share of the weakest before it.
 SMALLEST_DIVISOR = 1e-30
 
 
@@ -61,6 +66,16 @@ def _positive(lists: Lists, start: int, rules: ListRules) -> Lists:
     return _under_family_caps(lists, start, rules)
 
 
+def _viewed_together(scorer: Scorer, fewest_people: int) -> Matrix:
+    """Give the scorer's link between items that are viewed together, without the pairs that too few people back."""
+    width = len(scorer.data.offered)
+    if scorer.interest is None or scorer.data.interests is None:
+        return empty(width, width)
+    shared = reduce(Matrix.maximum, (kind.together.shared for kind in scorer.data.interests.kinds.values()))
+    is_backed = as_ones(keep_entries(shared, shared.data >= fewest_people))
+    return scorer.interest.links[VIEWED_TOGETHER].multiply(resized(is_backed, width, width))
+
+
 @dataclass(frozen=True, eq=False)
 class ItemScorer:
     """This scores a range of items for other items, with no signal.
@@ -71,13 +86,15 @@ class ItemScorer:
         model: A model that has weights between items.
         data: The rows that back those weights, and the catalogue's words.
         uses_words: Whether like words may back an entry, and fill up a short list.
-        min_shared_users: A pair of items is shown only if this many users have had both.
+        min_shared_users: A pair of items is shown only if this many users have had both, or have viewed both.
+        viewed_together: The link between all items that the same people view, where enough people back it.
     """
 
     model: Model
     data: Dataset
     uses_words: bool
     min_shared_users: int
+    viewed_together: Matrix
 
     @classmethod
     def of(cls, scorer: Scorer, min_shared_users: int) -> Self:
@@ -86,6 +103,7 @@ class ItemScorer:
             data=scorer.data,
             uses_words=scorer.choices.new_items,
             min_shared_users=min_shared_users,
+            viewed_together=_viewed_together(scorer, min_shared_users),
         )
 
     @cached_property
@@ -110,6 +128,8 @@ class ItemScorer:
 
         With the mask `wanted`, which has a value for each item of the range, the other rows stay empty.
         """
+        if self.data.words is None:
+            return empty_lists(stop - start)
         vectors, by_word = self._words
         own = vectors[start:stop] if wanted is None else keep_rows(vectors[start:stop], wanted)
         itself = identity_rows(start, stop, vectors.shape[0])
@@ -117,33 +137,58 @@ class ItemScorer:
         found = rank_product(own * self._typical_weight, by_word, itself, ranking, fills=False)
         return _positive(found, start, rules)
 
-    def _filled(self, shown: Lists, start: int, rules: ListRules) -> Lists:
-        """Fill short lists with items that have like words, below every entry that rests on users."""
+    def by_views(self, start: int, stop: int, rules: ListRules, wanted: Mask | None = None) -> Lists:
+        """List the items that the same people view. The arguments are those of `by_words`."""
+        width = len(self.data.offered)
+        itself = identity_rows(start, stop, width)
+        own = itself if wanted is None else keep_rows(itself, wanted)
+        found = rank_product(own, self.viewed_together, itself, _item_ranking(width, rules), fills=False)
+        return _positive(found, start, rules)
+
+    def similar_to_new(self, start: int, stop: int, rules: ListRules) -> Lists:
+        """List the similar items of a range of items that have no rows. What is viewed with them comes first."""
+        by_words = self.by_words(start, stop, rules)
+        if not self.viewed_together.nnz:
+            return by_words
+        by_views = self.by_views(start, stop, rules)
+        has_views = by_views.items[:, :1] >= 0
+        if self.uses_words:
+            by_views = self._filled(by_views, start, rules, self.by_words)
+        return side_by_side(
+            only(by_views, (by_views.items >= 0) & has_views), only(by_words, (by_words.items >= 0) & ~has_views)
+        )
+
+    def _filled(
+        self, shown: Lists, start: int, rules: ListRules, others: Callable[[int, int, ListRules, Mask], Lists]
+    ) -> Lists:
+        """Fill short lists with the items that `others` gives, below every entry that they have."""
         is_shown = shown.items >= 0
         has_enough = is_shown.sum(axis=1, keepdims=True) >= FEWEST_SIMILAR
         # Twice as many are fetched, since some of them may be in the list already.
         stop = start + len(shown.items)
-        words = self.by_words(start, stop, replace(rules, k=2 * FEWEST_SIMILAR), wanted=~has_enough[:, 0])
-        is_listed = is_stored(words.items, from_lists(*shown, len(rules.eligible)))
-        words = only(words, (words.items >= 0) & ~is_listed)
+        added = others(start, stop, replace(rules, k=2 * FEWEST_SIMILAR), ~has_enough[:, 0])
+        is_listed = is_stored(added.items, from_lists(*shown, len(rules.eligible)))
+        added = only(added, (added.items >= 0) & ~is_listed)
 
         weakest = np.where(is_shown, shown.scores, np.inf).min(axis=1, initial=np.inf, keepdims=True)
-        best_by_words = words.scores[:, :1].clip(SMALLEST_DIVISOR)
-        words.scores[:] *= np.minimum(BELOW_WEAKEST * weakest / best_by_words, 1)
+        best_added = added.scores[:, :1].clip(SMALLEST_DIVISOR)
+        added.scores[:] *= np.minimum(BELOW_WEAKEST * weakest / best_added, 1)
 
-        both = _under_family_caps(side_by_side(shown, words), start, replace(rules, k=FEWEST_SIMILAR))
+        both = _under_family_caps(side_by_side(shown, added), start, replace(rules, k=FEWEST_SIMILAR))
         # Each row comes from one of the two alone: as it was if it had enough, and else filled up.
         return side_by_side(only(shown, is_shown & has_enough), only(both, (both.items >= 0) & ~has_enough))
 
     def has_evidence(self, start: int, items: ListItems) -> Mask:
         """Say, for the lists of the known items from `start` on, whether enough people or words back each entry."""
-        is_new = items >= self.model.item_count  # Only words lead to an item that has no rows.
+        is_new = items >= self.model.item_count  # Only words, and views that enough people back, lead there.
         known = np.where(is_new, np.int32(-1), items)
         found = have_shared_users(self.data.matrix, self._users_by_item, start, known, self.min_shared_users)
         if self.uses_words:
             vectors, by_word = self._words
             is_near = is_stored(known, self.data.word_neighbors[start : start + len(items)]) & ~found
             found |= have_shared_users(by_word, vectors, start, np.where(is_near, known, -1), FEWEST_SHARED_WORDS)
+        if self.viewed_together.nnz:
+            found |= is_stored(known, self.viewed_together[start : start + len(items)])
         return np.asarray(found | is_new)
 
     def weights(self, start: int, stop: int, rules: ListRules, of_targets: Ranking, of_sources: Ranking) -> ItemWeights:
@@ -160,8 +205,10 @@ class ItemScorer:
         found = self.model.item_weights(start, stop, of_similar, of_targets, of_sources)
         positive = _positive(found.similar, start, rules)
         shown = only(positive, self.has_evidence(start, positive.items))
+        if self.viewed_together.nnz:
+            shown = self._filled(shown, start, rules, self.by_views)
         if self.uses_words:
-            shown = self._filled(shown, start, rules)
+            shown = self._filled(shown, start, rules, self.by_words)
         return found._replace(similar=shown)
 
     @cached_property

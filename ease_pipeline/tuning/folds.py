@@ -11,6 +11,7 @@ from ease_pipeline.core.arrays import Mask
 from ease_pipeline.core.settings import ModelSettings, Settings
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.events import Events
+from ease_pipeline.data.signs import Signs
 from ease_pipeline.evaluation.splits import Fold, Split, make_fold, slices, split_rows
 
 # Tuning takes a share of the catalogue. A fit takes the cube of its items, so all of tuning's then cost little beside
@@ -54,7 +55,7 @@ def _most_items(settings: ModelSettings) -> int:
     return int(np.clip(np.sqrt(weights_in_model), FEWEST_ITEMS, MOST_ITEMS))
 
 
-def _enough_items(events: Events, settings: ModelSettings) -> int:
+def enough_items(events: Events, settings: ModelSettings) -> int:
     """Say among how many items to tune. Ids that the store remembers, and that have no rows, do not count."""
     count = np.count_nonzero(np.bincount(events.item))
     return min(max(int(CATALOG_SHARE * count), ENOUGH_ITEMS), _most_items(settings))
@@ -112,7 +113,7 @@ def _has_long_tail(events: Events, whole: Split, narrow: Split) -> bool:
 
 def tenths(events: Events, settings: Settings, now: float, catalog: Catalog | None) -> list[Fold]:
     """Hold out whole tenths of the rows. They have many users, and W changes slowly, so they suit the choices of W."""
-    count = _enough_items(events, settings.model)
+    count = enough_items(events, settings.model)
     folds: list[Fold] = []
     for step, enough in enumerate(ENOUGH_USERS):
         whole = split_rows(events, step, seed=TENTHS_SEED)
@@ -138,7 +139,14 @@ def last_slices(events: Events, count: int) -> list[Split]:
 
 
 def narrow_fold(
-    events: Events, split: Split, settings: Settings, now: float, users: int, catalog: Catalog | None, items: int = 0
+    events: Events,
+    split: Split,
+    settings: Settings,
+    now: float,
+    users: int,
+    catalog: Catalog | None,
+    items: int = 0,
+    signs: Signs | None = None,
 ) -> Fold | None:
     """Make a fold among the most popular items, or return None if that leaves nobody to judge.
 
@@ -150,15 +158,16 @@ def narrow_fold(
         users: The most users to judge.
         catalog: The items' words, or None.
         items: How many items to keep. 0 means as many as tuning can ever afford.
+        signs: The signs of interest of the same users, or None.
     """
     narrow = _most_popular(events, split, items or _most_items(settings.model))
-    return make_fold(events, narrow, settings, now, users, catalog)
+    return make_fold(events, narrow, settings, now, users, catalog, signs)
 
 
 def tomorrows(events: Events, settings: Settings, now: float, catalog: Catalog | None) -> list[Fold]:
     """Hold out short slices near the end. Lists live for a day, so these suit the choices of the signals."""
     splits = last_slices(events, SLICES)
-    count = _enough_items(events, settings.model)
+    count = enough_items(events, settings.model)
     folds: list[Fold] = []
     # A mix that has seen only common items shows too few of the rare ones.
     if splits and _has_long_tail(events, splits[0], _most_popular(events, splits[0], count)):

@@ -14,6 +14,7 @@ from ease_pipeline.models.kinds import KINDS
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.signal import Values, two_digits
 from ease_pipeline.scoring.signals import SIGNALS
+from ease_pipeline.scoring.signals.interest import Interest, untuned_values
 from ease_pipeline.scoring.visits import UNTUNED
 from ease_pipeline.scoring.weighting import fitted_rows, neutral_size
 
@@ -103,6 +104,8 @@ class Options:
         if self.keeps_words_out:
             fixed["words"] = 0.0
         fixed["new_items"] = self.data.words is not None
+        if self.data.interests is None:
+            fixed |= Interest.off
         for signal in SIGNALS:
             lacks_time = signal.needs_time and self.data.timeline is None
             lacks_history = signal.needs_history and not kind.uses_history
@@ -158,4 +161,11 @@ class Options:
         start = Choices(regularization=two_digits(BINARY_REGULARIZATION * scale))
         if not (self.settings.plain or KINDS[self.settings.kind].is_baseline):
             start = start.changed({"visit": UNTUNED})
-        return self.vary(start, *(signal.mild(self.data) for signal in SIGNALS))
+        return self.vary(start, *(signal.mild(self.data) for signal in SIGNALS), self.untuned_interest)
+
+    @property
+    def untuned_interest(self) -> Values:
+        if self.data.interests is None:
+            return Interest.off
+        weights = {name: kind.weight for name, kind in self.whole.events.items() if kind.weight is not None}
+        return {"interest": untuned_values(self.data.interests, weights)}

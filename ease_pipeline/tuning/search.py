@@ -1,7 +1,7 @@
 """This module chooses W, the formula and the mix on held-out rows. A choice moves only on evidence."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.cleaning import without_strays
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.events import Events
 from ease_pipeline.evaluation.comparison import Evaluation, compare_models
 from ease_pipeline.evaluation.metrics import ndcg
 from ease_pipeline.evaluation.splits import Fold
@@ -21,10 +22,12 @@ from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.signal import Values, days_of, two_digits
 from ease_pipeline.scoring.signals import SIGNALS
 from ease_pipeline.scoring.signals.blend import TRENDING_ONLY
+from ease_pipeline.scoring.signals.interest import Interest
 from ease_pipeline.scoring.signals.mix import available_links
 from ease_pipeline.scoring.signals.variety import Variety
 from ease_pipeline.tuning.examples import Examples
 from ease_pipeline.tuning.folds import enough_rows, tenths, tomorrows
+from ease_pipeline.tuning.interests import learn_interest
 from ease_pipeline.tuning.learning import learn_mixes
 from ease_pipeline.tuning.options import Options, words_cost_too_much
 from ease_pipeline.tuning.race import Race, is_better
@@ -52,6 +55,7 @@ PHASES = (
     "learning the mix",
     "choosing variety",
     "learning from visits",
+    "learning from signs of interest",
 )
 
 
@@ -172,37 +176,14 @@ def simplest_of_the_best(results: dict[Choices, UserValues], previous: Choices |
     return winner
 
 
-def tune(
-    data: Dataset,
-    settings: Settings,
-    now: float,
-    previous: Choices | None = None,
-    catalog: Catalog | None = None,
-    given: Values | None = None,
+def _tune_for_goal(
+    events: Events, options: Options, now: float, previous: Choices | None, catalog: Catalog | None
 ) -> Tuning:
-    """Choose all values.
-
-    Args:
-        data: The dataset to tune for. It must be able to read the source's rows.
-        settings: These may fix some of the choices.
-        now: The time of the run, in seconds since 1970.
-        previous: The choices in force, or None. The search starts from them, since an unchanged W lets the next nights
-            update the inverse.
-        catalog: The items' words, or None.
-        given: Further choices that are fixed, such as those of a W that another version shares.
-    """
-    options = Options(
-        whole=settings, data=data, keeps_words_out=words_cost_too_much(settings.model, data), given=given or {}
-    )
+    """Choose all values but those for signs of interest. `events` are the rows of `options.data` to tune on."""
+    data = options.data
+    settings = options.whole
     safe = options.safe()
-    if not options.anything_is_free:
-        return Tuning(choices=safe, summary="Every choice is fixed.", data_clock=data.clock, trending=safe)
-    if options.keeps_words_out:
-        log.info("The catalogue's words stay out of R, because they would take too much time or memory to fit.")
-
-    _show("holding rows out")
     evidence = EVIDENCE if previous else FIRST_EVIDENCE
-    events = enough_rows(without_strays(data.events())).by_user()
     start = options.vary(safe, (previous or safe).of_model)
     race = Race(tenths(events, settings, now, catalog), options, start, evidence, models_kept=2)
     if race.users < FEWEST_USERS:
@@ -257,6 +238,47 @@ def tune(
     visit = learn_visit(race.trials, best, settings.publish.min_shared_users) if safe.visit else None
     best = best.changed({"again": coefficients, "visit": visit})
     return Tuning(choices=best, summary=summary, data_clock=data.clock, trending=trending)
+
+
+def tune(
+    data: Dataset,
+    settings: Settings,
+    now: float,
+    previous: Choices | None = None,
+    catalog: Catalog | None = None,
+    given: Values | None = None,
+) -> Tuning:
+    """Choose all values.
+
+    Args:
+        data: The dataset to tune for. It must be able to read the source's rows.
+        settings: These may fix some of the choices.
+        now: The time of the run, in seconds since 1970.
+        previous: The choices in force, or None. The search starts from them, since an unchanged W lets the next nights
+            update the inverse.
+        catalog: The items' words, or None.
+        given: Further choices that are fixed, such as those of a W that another version shares.
+    """
+    options = Options(
+        whole=settings, data=data, keeps_words_out=words_cost_too_much(settings.model, data), given=given or {}
+    )
+    safe = options.safe()
+    if not options.anything_is_free:
+        return Tuning(choices=safe, summary="Every choice is fixed.", data_clock=data.clock, trending=safe)
+    if options.keeps_words_out:
+        log.info("The catalogue's words stay out of R, because they would take too much time or memory to fit.")
+
+    _show("holding rows out")
+    events = enough_rows(without_strays(data.events())).by_user()
+    tuning = _tune_for_goal(events, replace(options, given=options.given | Interest.off), now, previous, catalog)
+    if safe.interest is None or data.signs is None:
+        return tuning
+
+    _show("learning from signs of interest")
+    choices = tuning.choices.changed({"interest": safe.interest})
+    values, users = learn_interest(events, data.signs, settings, choices, now, catalog)
+    learned = f"Learned from {users:,} users: {values}" if users else "Too few users can show what each kind is worth."
+    return replace(tuning, choices=choices.changed({"interest": values}), summary=f"{tuning.summary} {learned}")
 
 
 def evaluate(

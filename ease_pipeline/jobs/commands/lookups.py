@@ -197,7 +197,7 @@ def explain(settings: Settings, request: Request, item: str) -> dict[str, Any]:
         raise UsageError(f"Version {version.version} does not know the {missing}.\nCheck the id's spelling.")
 
     [subject] = stored_item.texts()
-    origins = [None if part.item is None else str(data.items.values[part.item].as_py()) for part in explanation.parts]
+    origins = [None if part.item is None else str(data.offered.values[part.item].as_py()) for part in explanation.parts]
     mentioned = [text for text in (*origins, subject, standing.other) if text is not None]
     names = item_names(addresses.source, settings, mentioned, registry)
 

@@ -48,15 +48,20 @@ def measure(settings: Settings, inputs: Inputs, choices: Choices) -> AgainstTren
     events = without_strays(inputs.data.events()).sample(MOST_ROWS)
     own = np.empty(0)  # each judged user's NDCG
     trending = np.empty(0)
+    unreminded = np.empty(0)
+    signs = inputs.data.signs.of_sample(events.share) if inputs.data.signs and choices.interest else None
     for split in last_slices(events, MOST_SLICES) or [split_rows(events, seed=SPLIT_SEED)]:
-        fold = narrow_fold(events, split, settings, inputs.extraction.now, MOST_USERS, inputs.catalog)
+        fold = narrow_fold(events, split, settings, inputs.extraction.now, MOST_USERS, inputs.catalog, signs=signs)
         if fold is None:
             continue
         fold = replace(fold, rules=rules_for(fold, inputs.rules))
         with suppress(PrecisionError, TooLargeError):  # Training says so, if the whole model has that trouble too.
-            own = np.append(own, Trials(fold, settings.model).ndcg(_for_sample(choices, events.share)))
+            scorer = Trials(fold, settings.model).scorer(_for_sample(choices, events.share))
+            own = np.append(own, ndcg(fold.top_tens(scorer), fold.truth))
+            if signs:
+                unreminded = np.append(unreminded, ndcg(fold.without_reminders().top_tens(scorer), fold.truth))
             trending_lists = fold.top_tens(Scorer.trending(fold.past, choices))
             trending = np.append(trending, ndcg(trending_lists, fold.truth))
         if len(own) >= ENOUGH_USERS:
             break
-    return AgainstTrending.of(own, trending) if len(own) >= FEWEST_USERS else None
+    return AgainstTrending.of(own, trending, unreminded if signs else None) if len(own) >= FEWEST_USERS else None

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from ease_pipeline.compute.matrices import rows_of
 from ease_pipeline.core.checksums import checksum, digest
+from ease_pipeline.core.roles import OF_SCORES
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.dataset import Dataset
@@ -71,6 +72,8 @@ def tuning_digest(settings: Settings, *, shares_model: bool = False) -> str:
         settings.scoring_meaning() | settings.catalog.meaning(),
         settings.publish.exclude_seen,
     ]
+    if settings.events:
+        parts.append({name: kind.values_that_change(OF_SCORES) for name, kind in settings.events.items()})
     if shares_model:
         parts.append("shared")
     return digest(*parts)
@@ -123,6 +126,9 @@ def _digests(
         inputs.append(catalog.fingerprint)
     if data.declined is not None:
         inputs += [checksum(part.data) for part in rows_of(data.declined)]
+    if data.interests:
+        weights = {name: kind.weight for name, kind in settings.events.items()}
+        inputs += [data.interests.fingerprint, weights, checksum(data.row_keys.data), checksum(data.offered.keys.data)]
     if shared:
         inputs.append(shared.choices.model_dump_json())
     return Digests(
@@ -168,7 +174,7 @@ def inputs_for(
     if rules.offered:
         unknown = len(data.offered.including(rules.offered)) - len(data.offered)
         if unknown:
-            log.info("%s items on offer have neither rows nor words, so no list can hold them yet.", f"{unknown:,}")
+            log.info("%s items on offer have no rows, events or words, so no list can hold them yet.", f"{unknown:,}")
     shared = shared_model(variant)
     with installation.database.transaction() as transaction:
         key = tuning_digest(installation.settings, shares_model=shared is not None)

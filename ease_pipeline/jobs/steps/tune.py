@@ -46,12 +46,20 @@ def choices_in_force(settings: Settings, inputs: Inputs, variant: Variant | None
     return own.changed(_given_model(variant))
 
 
+def _kinds(choices: Choices) -> set[str]:
+    """Name the kinds of event for which the choices have values."""
+    return set(choices.interest.kinds) if choices.interest else set()
+
+
 def tuning_is_due(settings: Settings, inputs: Inputs, variant: Variant | None, now: datetime) -> bool:
     """Say whether model.tune_every has passed since the last tuning, by the wall clock or by the data's own."""
-    if _borrowed_choices(settings, variant) or not Options(settings, inputs.data).anything_is_free:
+    options = Options(settings, inputs.data)
+    if _borrowed_choices(settings, variant) or not options.anything_is_free:
         return False
     stored = inputs.tuning
     if stored is None or (stored.choices.words and words_cost_too_much(settings.model, inputs.data)):
+        return True
+    if _kinds(options.safe()) - _kinds(stored.choices):  # A kind of event has got its first rows.
         return True
     clock = inputs.data.clock
     age_by_data = clock - stored.data_clock if clock and stored.data_clock else 0.0

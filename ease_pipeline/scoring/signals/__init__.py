@@ -1,7 +1,7 @@
 """Each signal has a file here. They are fitted and tuned in this order."""
 
 from ease_pipeline.scoring.signal import Signal
-from ease_pipeline.scoring.signals import blend, mix, new_items, recency, trend, variety
+from ease_pipeline.scoring.signals import blend, interest, mix, new_items, recency, trend, variety
 
 SIGNALS: list[type[Signal]] = [
     trend.Trend,
@@ -9,5 +9,6 @@ SIGNALS: list[type[Signal]] = [
     blend.Blend,
     mix.Mix,
     variety.Variety,
+    interest.Interest,
     new_items.NewItems,
 ]

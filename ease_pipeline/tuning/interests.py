@@ -1,0 +1,112 @@
+"""This module learns what each kind of event is worth and how fast it fades, judged on the goal.
+
+It runs after all else has been chosen on the goal alone, so the signs can only add to those lists.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.catalog import Catalog
+from ease_pipeline.data.events import Events
+from ease_pipeline.data.signs import Signs
+from ease_pipeline.evaluation.splits import Split, slices
+from ease_pipeline.scoring.choices import Choices, InterestValues
+from ease_pipeline.scoring.signals.interest import WORTHLESS_KIND
+from ease_pipeline.tuning.folds import enough_items, narrow_fold
+from ease_pipeline.tuning.interest_examples import InterestExamples
+from ease_pipeline.tuning.interest_likelihood import InterestLikelihood
+from ease_pipeline.tuning.minimizing import minimize
+from ease_pipeline.tuning.trials import Trials
+
+SLICES = 16
+LEAST_PAST = 0.25  # At least this share of the signs comes before any slice.
+USERS_IN_SLICE = 1000
+ENOUGH_USERS = 2000  # No further slice is taken once this many users have given examples.
+FEWEST_USERS = 30  # With fewer, the untuned values stay.
+EVIDENCE = 3.0  # A kind is worthless unless it raises the log-likelihood by this much.
+
+
+def _slices(events: Events, signs: Signs) -> list[Split]:
+    """Cut the goal's rows that have signs before them into short slices. Each next one lies far from those before."""
+    if events.seconds is None:
+        return []
+    start = np.quantile(signs.seconds, LEAST_PAST)
+    found = slices(events, SLICES, np.mean(events.seconds > start) / SLICES)
+    found = [split for split in found if split.cutoff is not None and split.cutoff > signs.seconds.min()]
+    return found[::4] + found[2::4] + found[1::2]
+
+
+def _examples(
+    events: Events, signs: Signs, settings: Settings, choices: Choices, now: float, catalog: Catalog | None
+) -> list[InterestExamples]:
+    assert choices.interest is not None
+    item_count = enough_items(events, settings.model)
+    parts: list[InterestExamples] = []
+    for split in _slices(events, signs):
+        fold = narrow_fold(events, split, settings, now, USERS_IN_SLICE, catalog, items=item_count, signs=signs)
+        if fold is None or fold.past.interests is None:
+            continue
+        trials = Trials(fold, settings.model)
+        base = trials.scorer(choices.changed({"interest": None}))
+        part = InterestExamples.of(fold, base, trials.scorer(choices), list(choices.interest.kinds))
+        parts.append(part)
+        if sum(len(part.sizes) for part in parts) >= ENOUGH_USERS:
+            break
+    return parts
+
+
+def _fitted(likelihood: InterestLikelihood) -> tuple[float, InterestValues]:
+    """Return the least negative log-likelihood, and the values that have it."""
+    moves = minimize(likelihood, np.zeros(likelihood.size))
+    misfit, _ = likelihood.misfit(moves)
+    return misfit, likelihood.values(moves)
+
+
+def fit_values(examples: InterestExamples, start: InterestValues, fixed_weights: frozenset[str]) -> InterestValues:
+    """Fit all kinds together, and then leave out each that the others do as well without.
+
+    Args:
+        examples: What to learn from.
+        start: The untuned values of the examples' kinds.
+        fixed_weights: The kinds whose weight the settings give.
+    """
+    likelihood = InterestLikelihood(examples, start, fixed_weights)
+    misfit, values = _fitted(likelihood)
+    for name, times in zip(start.kinds, examples.times, strict=True):
+        # A kind that is still rare has had no chance to show its worth.
+        if name in fixed_weights or np.count_nonzero(times) < FEWEST_USERS:
+            continue
+        kinds = likelihood.start.kinds | {name: WORTHLESS_KIND}
+        without = replace(likelihood, start=InterestValues(kinds=kinds, trend=start.trend))
+        misfit_without, values_without = _fitted(without)
+        if misfit_without - misfit < EVIDENCE:
+            likelihood = without
+            misfit = misfit_without
+            values = values_without
+    if any(kind.weight for kind in values.kinds.values()):
+        return values
+    return InterestValues(kinds=values.kinds, trend=0)  # The lists then have the scores of the goal alone.
+
+
+def learn_interest(
+    events: Events, signs: Signs, settings: Settings, choices: Choices, now: float, catalog: Catalog | None
+) -> tuple[InterestValues, int]:
+    """Return the values for each kind, and the number of users that they were learned from.
+
+    Args:
+        events: The goal's rows, or a sample of their users.
+        signs: The signs of interest.
+        settings: These may fix a kind's weight.
+        choices: All other choices, with the untuned values for the kinds.
+        now: The time of the run, in seconds since 1970.
+        catalog: The items' words, or None.
+    """
+    assert choices.interest is not None
+    parts = _examples(events, signs.of_sample(events.share), settings, choices, now, catalog)
+    users = sum(len(part.sizes) for part in parts)
+    if users < FEWEST_USERS:
+        return choices.interest, 0
+    fixed_weights = frozenset(name for name, kind in settings.events.items() if kind.weight is not None)
+    return fit_values(InterestExamples.joined(parts), choices.interest, fixed_weights), users
