@@ -7,6 +7,7 @@ import psycopg
 
 from ease_pipeline.client.records import Entry, ItemId, PlacedEntry, Placement, Published, Standing, UserId
 from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.request_limits import LONGEST_VISITOR
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.queries import query
 
@@ -49,7 +50,7 @@ class Lists:
     """These are a schema's lists, for the length of one transaction that can only read.
 
     The methods take ids that came from the schema, or that `user_id`, `item_id` or `item_ids` has checked. A user of
-    None is a visitor who has not logged in. docs/sql.md says what each function gives.
+    None is somebody who has not logged in. docs/sql.md says what each function gives.
 
     Attributes:
         transaction: The caller may run further queries in it.
@@ -77,6 +78,17 @@ class Lists:
         """Check many items' ids in one statement. Their order and their repeats are kept."""
         spellings = spelled_ids(self.transaction, texts, self.published.item_type, role="item")
         return [ItemId(spelling) for spelling in spellings]
+
+    def visitor_id(self, text: str) -> str:
+        """Check a visitor's id as a person typed it. The visitor need not be known.
+
+        Raises:
+            WrongIdError: No visitor can have that id. The transaction can go on.
+        """
+        [spelling] = spelled_ids(self.transaction, [text], "text", role="visitor")
+        if not 0 < len(spelling.encode()) <= LONGEST_VISITOR:
+            raise WrongIdError(f"A visitor's id has from 1 to {LONGEST_VISITOR} bytes.\nCheck its spelling.")
+        return spelling
 
     def recommend(
         self, user: UserId | None, *, k: int | None = None, exclude: Sequence[ItemId] = (), version: int | None = None
@@ -151,12 +163,51 @@ class Lists:
         )
         return [PlacedEntry(**row) for row in rows]
 
+    def page(
+        self,
+        placements: Sequence[str],
+        user: UserId | None,
+        *,
+        visitor: str | None = None,
+        items: Sequence[ItemId] = (),
+        among: Sequence[ItemId] | None = None,
+        segment: str | None = None,
+        exclude: Sequence[ItemId] = (),
+    ) -> dict[str, list[PlacedEntry]]:
+        """Give what each placement of a page shows, by its name. No item stands in two, and no showing is logged.
+
+        Args:
+            placements: The names of some of `placements()`, each once. An earlier one has the first choice.
+            visitor: The browser or the device, as `visitor_id` has checked it.
+            items: What the page is about, or what the asker just did.
+            among: The only items that may be listed. None allows all.
+            segment: The segment that the asker is taken to be in. None means the user's own.
+            exclude: Items to leave out.
+        """
+        rows = self.transaction.rows(
+            "recommend_page",
+            placements=list(placements),
+            user=user,
+            visitor=visitor,
+            items=list(items),
+            among=_list_or_none(among),
+            segment=segment,
+            exclude=list(exclude),
+        )
+        entries: dict[str, list[PlacedEntry]] = {name: [] for name in placements}
+        for row in rows:
+            fields = dict(row)
+            placement = fields.pop("placement")
+            entries[placement].append(PlacedEntry(**fields))
+        return entries
+
     def why_not(
         self,
         user: UserId | None,
         item: ItemId,
         *,
         placement: str | None = None,
+        visitor: str | None = None,
         items: Sequence[ItemId] = (),
         among: Sequence[ItemId] | None = None,
         segment: str | None = None,
@@ -166,6 +217,7 @@ class Lists:
 
         Args:
             placement: The placement whose list is meant. None means the list of `recommend_now`.
+            visitor: The browser or the device. Only a placement's list knows of one.
             items: What the page is about, or what the user just did.
             among: The only items that may be listed. None allows all.
             segment: The segment that the user is taken to be in. None means their own.
@@ -175,6 +227,7 @@ class Lists:
             "why_not",
             placement=placement,
             user=user,
+            visitor=visitor,
             item=item,
             items=list(items),
             among=_list_or_none(among),

@@ -37,8 +37,9 @@ class Entry:
 
     Attributes:
         rank: Its place, from 1.
-        score: It compares only within one list and one source. A campaign and an item being tried out have None.
-        source: `personal` or `popular`, and at a placement also `campaign` or `explore`.
+        score: It compares only within one list and one source. It is None where the order follows no score, as for
+            a campaign, an item being tried out, or the list `viewed`.
+        source: `personal`, `reminder` or `popular`, and at a placement also `campaign` or `explore`.
         because_item_id: The item that raises its score most, or None if there is no single reason.
         version: The version that the list comes from.
     """
@@ -56,7 +57,7 @@ class PlacedEntry(Entry):
     """This is an entry of a placement's list.
 
     Attributes:
-        arm: The user's arm, or None if no experiment runs at the placement.
+        arm: The asker's arm, or None if they are in no experiment at the placement.
     """
 
     arm: str | None
@@ -136,5 +137,5 @@ class Placement:
 
     @property
     def is_for_strangers(self) -> bool:
-        """Say whether it has anything for somebody without a history."""
+        """Say whether it has anything for somebody of whom nothing is known."""
         return not PLACEMENT_KINDS[self.list].is_from_history

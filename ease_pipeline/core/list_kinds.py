@@ -21,6 +21,7 @@ class ListKind:
             show something unrelated.
         keeps_seen: What the user has had stays in, whatever publish.exclude_seen says.
         has_caps: The caps on categories, families and new items hold.
+        has_reminders: What the asker has viewed and not had gets the source `reminder`, up to publish.reminders.
         surplus: Under caps or a placement's rules, this many candidates are fetched at first for each place.
         has_shortcut: The user's stored list is tried before anything is scored.
         mixes_segment: Somebody who has had little gets their segment's list before what is merely popular.
@@ -29,7 +30,7 @@ class ListKind:
         takes_basket: Its page is about several items, and not about one product.
         runs_out: Without `among`, its sources end long before the catalogue does, so they are read to their end.
             Any other list takes at most some thousands of candidates.
-        is_from_history: It holds only what the user has had, so a stranger's is empty.
+        is_from_history: It holds only what the asker has had or viewed, so a stranger's is empty.
     """
 
     sources: tuple[str, ...]
@@ -38,6 +39,7 @@ class ListKind:
     fills_only_among: bool = False
     keeps_seen: bool = False
     has_caps: bool = True
+    has_reminders: bool = False
     surplus: int = 3
     has_shortcut: bool = False
     mixes_segment: bool = False
@@ -54,6 +56,7 @@ PLACEMENT_KINDS = {
         sources=("scores",),
         items_are="visit",
         last_resort="unscored items",
+        has_reminders=True,
         has_shortcut=True,
         mixes_segment=True,
     ),
@@ -84,6 +87,12 @@ PLACEMENT_KINDS = {
         runs_out=True,
         surplus=1000,  # The whole history is read in any case.
     ),
+    "viewed": ListKind(
+        sources=("viewed",),
+        has_caps=False,
+        is_from_history=True,
+        runs_out=True,
+    ),
     "popular": ListKind(
         sources=("popular items",),
         last_resort="unscored items",
@@ -102,7 +111,7 @@ PLACEMENT_KINDS = {
 # Each of these is the list of the SQL function of its name. recommend_again has the kind `again`.
 FUNCTION_KINDS = {
     # The function reads the user's own list by itself, so this is only what fills that up.
-    "recommend": ListKind(sources=("popular list",), runs_out=True),
+    "recommend": ListKind(sources=("popular list",), has_reminders=True, runs_out=True),
     "recommend_now": replace(PLACEMENT_KINDS["personal"], surplus=2, mixes_segment=False),
     "recommend_for_items": ListKind(sources=("similar", "popular list"), items_are="page", runs_out=True),
     "rank_items": ListKind(sources=("scores",), items_are="visit", keeps_seen=True),

@@ -13,7 +13,8 @@ import psycopg
 
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.list_kinds import FUNCTION_KINDS, PLACEMENT_KINDS
-from ease_pipeline.core.score_constants import MATERIAL, VISIT_DEPTH, VISIT_ENTRIES
+from ease_pipeline.core.request_limits import LATEST_EVENTS, LONGEST_VISITOR, MOST_PLACEMENTS
+from ease_pipeline.core.score_constants import MATERIAL, STRONGEST_INTERESTS, VISIT_DEPTH, VISIT_ENTRIES
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.objects import DEFINITIONS, FUNCTIONS, PUBLIC_FUNCTIONS, VIEWS, arguments_of
 from ease_pipeline.postgres.qualifying import qualified
@@ -46,6 +47,10 @@ def _shared_values() -> dict[str, object]:
         "material": MATERIAL,
         "visit_depth": VISIT_DEPTH,
         "visit_entries": VISIT_ENTRIES,
+        "strongest_interests": STRONGEST_INTERESTS,
+        "latest_events": LATEST_EVENTS,
+        "longest_visitor": LONGEST_VISITOR,
+        "most_placements": MOST_PLACEMENTS,
     }
 
 

@@ -15,7 +15,13 @@ log = logging.getLogger(__name__)
 
 # These tables are searched by id, each after the columns that are given here.
 SEARCHED_BY_ID = {
-    "user": {"personal_lists": "version, ", "banned_pairs": "", "user_segments": "", "showing_records": ""},
+    "user": {
+        "personal_lists": "version, ",
+        "interest_lists": "version, ",
+        "banned_pairs": "",
+        "user_segments": "",
+        "showing_records": "",
+    },
     "item": {"numbered_items": ""},
 }
 # These tables have the ids as they were spelled, where the ledger has only their comparable forms.

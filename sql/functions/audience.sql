@@ -1,4 +1,4 @@
--- This gives the likeliest users for one item. It reads every history of the version.
+-- This gives the likeliest users for one item. It reads every history of the version, and all interests.
 --
 --   item_id  the item
 --   k        the most users to give
@@ -41,6 +41,15 @@ BEGIN
                        SELECT sum(own.weight * by_number[own.number])
                        FROM history_entries(h, l) AS own
                        WHERE by_number[own.number] <> 0
+                   ), 0) + coalesce((
+                       SELECT sum(
+                           own.weight * by_number[own.number]
+                           + CASE WHEN own.number = item.number THEN own.score ELSE 0 END
+                       )
+                       FROM interest_lists AS i, unnest(i.strongest, i.weights, i.scores) AS own (number, weight, score)
+                       WHERE cardinality(scoring.kinds) > 0
+                         AND i.version = scoring.version
+                         AND comparable_user(i.user_id) = comparable_user(l.user_id)
                    ), 0)) AS score
             FROM personal_lists AS l
             JOIN shared_histories AS h ON h.history = l.history

@@ -1,6 +1,6 @@
 -- This puts the given items into one user's order. Only those that the stock or the user's bans forbid are dropped.
 --
---   user_id   the user, or NULL for a visitor who is not known
+--   user_id   the user, or NULL for a stranger
 --   item_ids  the items to rank
 --   recent    what the user did since the night, newest first
 --   version   a kept version, or NULL for the live one
@@ -28,7 +28,7 @@ DECLARE
     );
     entries list_entry[];
 BEGIN
-    request.asker := asker_of((request.scoring).version, user_id, segment => NULL::text, needs_history => true);
+    request.asker := asker_of(request.scoring, user_id, segment => NULL::text, needs_history => true);
     entries := fill_list(with_exclusions(request), leading_entries => '{}'::list_entry[]);
     IF cardinality(entries) < cardinality(given) THEN
         entries := with_the_unranked(entries, given, banned => (request.asker).banned);

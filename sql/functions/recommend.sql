@@ -1,6 +1,6 @@
 -- This gives the night's list for one user, under today's rules.
 --
---   user_id  the user, or NULL for a visitor who is not known
+--   user_id  the user, or NULL for a stranger
 --   k        the most entries to give
 --   exclude  the items that must not be listed
 --   version  a kept version, or NULL for the live one
@@ -23,6 +23,7 @@ DECLARE
     filled integer := 0;
     number integer;
     item {{item_id}};
+    source text;
     reason {{item_id}};
 BEGIN
     k := greatest(coalesce(k, 10), 0);
@@ -31,7 +32,7 @@ BEGIN
     END IF;
     SELECT l.version, l.width, l.scores,
            read_whole(l.items) AS items,
-           l.reasons, f.needs_lookup, f.exact_below,
+           l.reasons, l.reminders, f.needs_lookup, f.exact_below,
            b.numbers AS banned
     INTO list
     FROM personal_lists AS l, item_filter AS f, banned_for(who, may_be_erased => false) AS b
@@ -44,7 +45,7 @@ BEGIN
             SELECT (row_number() OVER (ROWS UNBOUNDED PRECEDING))::integer,
                    e.item_id,
                    e.score,
-                   'personal',
+                   night_source(e.number, list.reminders),
                    (SELECT r.item_id FROM shown_item(packed_at(list.reasons, list.width, e.place), list.banned) AS r),
                    list.version
             FROM shown_entries(list.items, list.width, list.scores, list.banned) AS e
@@ -64,6 +65,7 @@ BEGIN
                 SELECT s.item_id INTO item FROM shown_item(number, '{}'::integer[]) AS s;
             END IF;
             CONTINUE WHEN item IS NULL OR number = ANY (list.banned) OR comparable_item(item) = ANY (left_out);
+            source := night_source(number, list.reminders);
 
             number := packed_at(list.reasons, list.width, place);
             IF number = 0 OR number = ANY (list.banned) THEN
@@ -76,7 +78,7 @@ BEGIN
                 SELECT s.item_id INTO reason FROM shown_item(number, '{}'::integer[]) AS s;
             END IF;
             filled := filled + 1;
-            RETURN NEXT ROW(filled, item, list.scores[place], 'personal', reason, list.version)::recommended_item;
+            RETURN NEXT ROW(filled, item, list.scores[place], source, reason, list.version)::recommended_item;
         END LOOP;
     END IF;
 
@@ -113,7 +115,7 @@ DECLARE
     listed integer[];
     entry list_entry;
 BEGIN
-    request.asker := asker_of((request.scoring).version, user_id, segment => NULL::text, needs_history => true);
+    request.asker := asker_of(request.scoring, user_id, segment => NULL::text, needs_history => true);
     request := with_exclusions(request);
     IF filled > 0 THEN
         list := (request.asker).list;
@@ -125,6 +127,11 @@ BEGIN
         request.blocked_numbers := request.blocked_numbers || listed;
         IF caps_groups(request.scoring) THEN
             request.held := groups_of_all((request.scoring).version, listed);
+        END IF;
+        IF can_remind(request) THEN
+            request.held := request.held || ARRAY(
+                SELECT reminder_group() FROM unnest(list.reminders) AS reminder WHERE reminder = ANY (listed)
+            );
         END IF;
     ELSE
         -- The popular list keeps the caps by itself, so its groups need not be looked up.

@@ -27,7 +27,7 @@ DECLARE
     );
     entries list_entry[];
 BEGIN
-    request.asker := asker_of((request.scoring).version, user_id, segment => NULL::text, needs_history => true);
+    request.asker := asker_of(request.scoring, user_id, segment => NULL::text, needs_history => true);
     entries := fill_list(with_exclusions(request), leading_entries => '{}'::list_entry[]);
     RETURN QUERY SELECT * FROM as_recommended(entries, (request.scoring).version);
 END

@@ -1,10 +1,10 @@
 -- This gives what a placement shows a user now.
 --
 --   placement  the NAME of [placements.NAME]
---   user_id    the user, or NULL for a visitor who is not known
+--   user_id    the user, or NULL for a stranger
 --   items      what the page is about, or what the user just did, newest first
 --   among      the only items that may be listed, or NULL for any
---   segment    the visitor's segment; it overrides a user's own
+--   segment    the asker's segment; it overrides a user's own
 --   exclude    the items that must not be listed
 CREATE OR REPLACE FUNCTION recommend_at(
     placement text,
@@ -21,7 +21,16 @@ SET jit = off
 SET enable_seqscan = off
 AS $body$
 DECLARE
-    request list_request := placement_request(placement, user_id, items, among, segment, exclude);
+    request list_request := placement_request(
+        placement => placement,
+        user_id => user_id,
+        visitor => NULL::text,
+        items => items,
+        among => among,
+        segment => segment,
+        exclude => exclude,
+        page => NULL::page_so_far
+    );
     entry list_entry;
     rank integer := 0;
 BEGIN

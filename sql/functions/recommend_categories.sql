@@ -1,6 +1,6 @@
 -- This gives the categories that a user is likeliest to take from next. docs/method.md explains the score.
 --
---   user_id  the user, or NULL for a visitor who is not known
+--   user_id  the user, or NULL for a stranger
 --   k        the most categories to give
 CREATE OR REPLACE FUNCTION recommend_categories(user_id {{user_id}}, k integer DEFAULT 5)
 RETURNS SETOF recommended_category

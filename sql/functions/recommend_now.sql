@@ -1,6 +1,6 @@
 -- This gives a user's list as of this request.
 --
---   user_id  the user, or NULL for a visitor who is not known
+--   user_id  the user, or NULL for a stranger
 --   recent   what they did since the night, newest first
 --   among    the only items that may be listed, or NULL for any
 --   k        the most entries to give
@@ -35,7 +35,7 @@ BEGIN
         RETURN QUERY SELECT * FROM recommend(user_id, request.k, exclude, version);
         RETURN;
     END IF;
-    request.asker := asker_of((request.scoring).version, user_id, segment => NULL::text, needs_history => true);
+    request.asker := asker_of(request.scoring, user_id, segment => NULL::text, needs_history => true);
     entries := fill_list(with_exclusions(request), leading_entries => '{}'::list_entry[]);
     RETURN QUERY SELECT * FROM as_recommended(entries, (request.scoring).version);
 END

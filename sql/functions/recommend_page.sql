@@ -1,4 +1,10 @@
--- This gives what each of a page's placements shows somebody now.
+-- This gives what each placement of a page shows somebody now. No item or family stands in two of them.
+--
+--   placements  the NAMEs of [placements.NAME]; an earlier one has the first choice
+--   user_id     the user, or NULL for somebody who has not logged in
+--   visitor     the browser or the device, or NULL if it is not known
+--
+-- The other arguments go to each placement, as recommend_at takes them.
 CREATE OR REPLACE FUNCTION recommend_page(
     placements text[],
     user_id {{user_id}},
@@ -17,11 +23,35 @@ CREATE OR REPLACE FUNCTION recommend_page(
     version integer,
     arm text
 )
-LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $body$
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 30
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET jit = off
+SET enable_seqscan = off
+AS $body$
+DECLARE
+    page page_so_far;
+    request list_request;
+    entry list_entry;
 BEGIN
-    RETURN QUERY
-        SELECT spot, e.* FROM unnest(placements) AS spot, recommend_at(spot, user_id, items, among, segment, exclude) AS e;
+    FOREACH placement IN ARRAY given_placements(placements) LOOP
+        request := placement_request(placement, user_id, given_visitor(visitor), items, among, segment, exclude, page);
+        page.askers := page.askers || request.asker;
+        version := (request.scoring).version;
+        arm := request.arm;
+        rank := 0;
+        FOREACH entry IN ARRAY placed_entries(request) LOOP
+            page.numbers := page.numbers || entry.number;
+            page.ids := page.ids || comparable_item(entry.item_id);
+            rank := rank + 1;
+            item_id := entry.item_id;
+            score := entry.score;
+            source := entry.source;
+            because_item_id := entry.because_item_id;
+            RETURN NEXT;
+        END LOOP;
+    END LOOP;
 END
 $body$;
 
-COMMENT ON FUNCTION recommend_page IS 'What each placement of a page shows a user or a visitor now.';
+COMMENT ON FUNCTION recommend_page IS 'What each placement of a page shows a user or a visitor now. No item or family stands in two of them.';

@@ -43,6 +43,18 @@ FROM recommend_at(
     {{items :exclude}}
 );
 
+-- name: recommend_page
+-- Give what each placement of a page shows, as its name and the fields of the record `PlacedEntry`.
+SELECT placement, rank, CAST(item_id AS text), score, source, CAST(because_item_id AS text), version, arm
+FROM recommend_page(
+    CAST(:placements AS text[]),
+    {{user :user}},
+    CAST(:visitor AS text),
+    {{items :items}}, {{items :among}},
+    CAST(:segment AS text),
+    {{items :exclude}}
+);
+
 -- name: why_not
 -- Give an item's rank or the rule that keeps it out, as the fields of the record `Standing`.
 SELECT rank, k, source, rule, until, CAST(other AS text), version, arm
@@ -50,7 +62,8 @@ FROM why_not(
     CAST(:placement AS text),
     {{user :user}}, {{item :item}}, {{items :items}}, {{items :among}},
     CAST(:segment AS text),
-    CAST(:version AS integer)
+    CAST(:version AS integer),
+    CAST(:visitor AS text)
 );
 
 -- name: placements

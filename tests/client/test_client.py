@@ -15,7 +15,7 @@ from tests.support.migrations import add_migration
 from tests.support.project import new_project
 
 COLUMNS = "rank, item_id::text, score, source, because_item_id::text, version"
-KINDS = ("personal", "similar", "together", "basket", "again", "popular", "search")
+KINDS = ("personal", "similar", "together", "basket", "again", "viewed", "popular", "search")
 
 
 def client_of(url, **options):
@@ -66,6 +66,11 @@ def test_each_method_gives_what_its_function_gives(published):
         call = f"recommend_at('personal', 1, '{{7}}', {literal}, NULL, '{{{best}}}')"
         assert as_rows(placed) == called(call, f"{COLUMNS}, arm")
 
+        page = lists.page(["viewed", "personal", "popular"], user, visitor=lists.visitor_id("a"), items=["7"])
+        call = "recommend_page('{viewed, personal, popular}', 1, 'a', '{7}')"
+        assert page["viewed"] == []
+        assert as_rows(page["personal"] + page["popular"]) == called(call, f"{COLUMNS}, arm")
+
         assert lists.why_not(user, second).rank == 2
         assert lists.why_not(user, best, placement="personal", among=[second]).rule == "among"
 
@@ -80,7 +85,7 @@ def test_a_placement_says_what_its_kind_of_list_needs(published):
     assert having("is_about_items") == {"similar", "together", "basket"}
     assert having("takes_whole_basket") == {"basket"}
     assert having("needs_among") == {"search"}
-    assert having("is_for_strangers") == set(KINDS) - {"again"}
+    assert having("is_for_strangers") == set(KINDS) - {"again", "viewed"}
 
 
 def test_a_wrong_id_is_refused_and_the_transaction_goes_on(published):
@@ -88,6 +93,9 @@ def test_a_wrong_id_is_refused_and_the_transaction_goes_on(published):
         for text in ("x", "", "1\0", "\udcff", "9" * 30):
             with pytest.raises(WrongIdError, match="user ids here are of type bigint"):
                 lists.user_id(text)
+        for text in ("", "a\0", "\udcff", "a" * 1001):
+            with pytest.raises(WrongIdError, match="visitor"):
+                lists.visitor_id(text)
         assert lists.item_ids(["009", " 2", "9"]) == ["9", "2", "9"]
 
 

@@ -98,6 +98,7 @@ def test_why_not_names_a_rule_for_just_those_items_that_a_longer_list_lacks(shop
         "among",
         "seen",
         "not_had",
+        "not_viewed",
         "rest",
         "eligible_items",
         "never_together",

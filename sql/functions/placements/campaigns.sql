@@ -35,7 +35,7 @@ BEGIN
             OR campaign.number = ANY (listed)
             OR comparable_item(campaign.item_id) = ANY (request.excluded_ids)
             OR comparable_item(campaign.item_id) <> ALL (request.among);
-        IF has_own_rules(request.placement) THEN
+        IF has_own_rules(request) THEN
             CONTINUE WHEN placement_obstacle_of(request, campaign.number, listed) IS NOT NULL;
         END IF;
         slots := slots || campaign.slot;

@@ -1,14 +1,15 @@
 -- This gives the items that a placement is trying out, in the asker's order.
 --
--- Within a turn, those come first that are most like the user's own. A hash of the user and the day breaks ties, and
--- shakes near ties up, so the order holds for a day.
+-- Within a turn, those come first that are most like the asker's own. A hash of the asker and the day breaks ties,
+-- and shakes near ties up, so the order holds for a day.
 CREATE OR REPLACE FUNCTION explore_entries(request list_request) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     spot placement_records := request.placement;
     today date := (statement_timestamp() AT TIME ZONE spot.timezone)::date;
-    seed bigint := hashtextextended(concat((request.asker).user_id), today - '2000-01-01'::date);
-    own integer[] := request.visited || ((request.asker).history).items;
+    who text := coalesce((request.asker).user_id::text, (request.asker).visitor::text, '');
+    seed bigint := hashtextextended(who, today - '2000-01-01'::date);
+    own integer[] := request.visited || had_by(request.asker) || ((request.asker).interests).viewed;
     -- Each item has a row with the neighbour 0, so that it is found even if it is like none of the user's.
     -- Adding a bare 0 would leave the array in a form that ANY must pack again for each row.
     neighbors integer[] := ARRAY[0] || own;

@@ -1,11 +1,18 @@
--- This makes the request for a placement, with its asker and its exclusions. The arguments are those of recommend_at.
+-- This makes the request for a placement, with its asker and its exclusions.
+--
+--   visitor  it must have passed given_visitor
+--   page     what the page's earlier placements have read and shown, or NULL if there are none
+--
+-- The other arguments are those of recommend_at.
 CREATE OR REPLACE FUNCTION placement_request(
     placement text,
     user_id {{user_id}},
+    visitor text,
     items {{item_id}}[],
     among {{item_id}}[],
     segment text,
-    exclude {{item_id}}[]
+    exclude {{item_id}}[],
+    page page_so_far
 ) RETURNS list_request
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
@@ -15,11 +22,12 @@ DECLARE
     spot placement_records;
     variant text;
     request list_request;
+    needs_history boolean;
 BEGIN
     SELECT p AS placement,
            (SELECT s FROM version_scoring AS s WHERE s.version = (SELECT v.version FROM live_version AS v)) AS scoring,
            (
-               SELECT arm_of(e, user_text(comparable_user(user_id))) FROM experiment_records AS e
+               SELECT arm_for(e, user_id, visitor) FROM experiment_records AS e
                WHERE wanted = ANY (e.placements) AND is_running(e)
            ) AS arm
     INTO found_now
@@ -53,16 +61,26 @@ BEGIN
     IF request.arm = 'popular' THEN
         -- The page's items and its caps stay as the placement's own list has read them.
         request.kind := list_kind_of('popular'::text);
+        request.scoring.reminder_cap := NULL;
     END IF;
 
-    request.asker := asker_of(
-        (request.scoring).version, user_id, segment,
-        needs_history => spot.explore > 0 OR NOT ((request.kind).has_shortcut AND has_nothing_to_score(request))
-    );
+    IF page.askers IS NOT NULL THEN
+        request := after_page(request, page, found_now.scoring);
+    END IF;
+    needs_history := spot.explore > 0 OR NOT ((request.kind).has_shortcut AND has_nothing_to_score(request));
+    IF (request.asker).version IS NULL THEN
+        request.asker := asker_of(request.scoring, user_id, segment, needs_history);
+        IF visitor IS NOT NULL THEN
+            request.asker := with_visitor(request.asker, request.scoring, visitor);
+        END IF;
+    ELSIF needs_history AND lacks_history(request.asker) THEN
+        request.asker.history := history_of((request.asker).list);
+    END IF;
+
     IF spot.has_pairs AND request.items IS NOT NULL THEN
         request.apart := apart_from_page(wanted, request.items);
     END IF;
-    IF spot.rest_after IS NOT NULL AND user_id IS NOT NULL THEN
+    IF spot.rest_after IS NOT NULL AND (user_id IS NOT NULL OR (request.asker).visitor IS NOT NULL) THEN
         request.resting := ARRAY(SELECT r.item_id FROM resting_at(request) AS r);
     END IF;
     RETURN with_exclusions(request);

@@ -1,16 +1,17 @@
 -- The first step of a request finds out who is asking.
--- It reads what is known of a user, so that no later step needs to.
+-- It reads what is known of a user, so that no later step needs to. with_visitor adds what is known of their browser.
 --
---   version        the version whose list and history are read
+--   scoring        the version whose list, history and interests are read
 --   user_id        the user in any spelling, or NULL for a stranger
 --   segment        the segment that the caller names, or NULL for the user's own
 --   needs_history  it is false where the night's list most often gives all that is needed; see with_history
-CREATE OR REPLACE FUNCTION asker_of(version integer, user_id {{user_id}}, segment text, needs_history boolean)
+CREATE OR REPLACE FUNCTION asker_of(scoring version_scoring, user_id {{user_id}}, segment text, needs_history boolean)
 RETURNS asker_facts
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     asker asker_facts;
 BEGIN
+    asker.version := scoring.version;
     IF user_id IS NULL THEN
         asker.segment := segment;
         asker.banned := '{}';
@@ -32,7 +33,7 @@ BEGIN
         SELECT (
                    SELECT l
                    FROM personal_lists AS l
-                   WHERE l.version = asker_of.version AND comparable_user(l.user_id) = asker.user_id
+                   WHERE l.version = scoring.version AND comparable_user(l.user_id) = asker.user_id
                    LIMIT 1
                ) AS list,
                coalesce(asker_of.segment, (
@@ -40,11 +41,22 @@ BEGIN
                )) AS segment
         OFFSET 0
     ) AS own, banned_for(asker.user_id, may_be_erased => (own.list).history IS NULL) AS bans;
+    IF scoring.signs_clock IS NOT NULL THEN
+        asker.interests := night_interests(scoring.version, asker.user_id);
+    END IF;
     RETURN asker;
 END
 $body$;
 
-COMMENT ON FUNCTION asker_of IS 'Internal: a user''s list, history, bans and segment.';
+COMMENT ON FUNCTION asker_of IS 'Internal: a user''s list, history, interests, bans and segment.';
+
+-- The planner inlines this.
+CREATE OR REPLACE FUNCTION had_by(asker asker_facts) RETURNS integer[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
+    SELECT (asker.history).items || asker.taken
+$body$;
+
+COMMENT ON FUNCTION had_by IS 'Internal: the numbers of all items that the asker has had, or NULL.';
 
 -- This says whether a user has had more than three items. Most often their list shows that without the history, since
 -- it has a chance of 24 bits for each item that has a weight.
@@ -54,14 +66,31 @@ RETURN (greatest(length(list.chances) / 24, cardinality(history.items)) > 3) IS 
 
 COMMENT ON FUNCTION has_had_much IS 'Internal: whether a user has had too much to get their segment''s list.';
 
+-- The planner inlines this.
+CREATE OR REPLACE FUNCTION lacks_history(asker asker_facts) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
+    SELECT (asker.list).history IS NOT NULL AND (asker.history).history IS NULL
+$body$;
+
+COMMENT ON FUNCTION lacks_history IS 'Internal: whether the reading of the asker''s history was put off.';
+
+CREATE OR REPLACE FUNCTION history_of(list personal_lists) RETURNS shared_histories
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    RETURN (SELECT h FROM shared_histories AS h WHERE h.history = list.history);
+END
+$body$;
+
+COMMENT ON FUNCTION history_of IS 'Internal: the history that belongs to a user''s list.';
+
 -- This reads the asker's history if that was put off, and adds what it excludes.
 CREATE OR REPLACE FUNCTION with_history(request list_request) RETURNS list_request
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
-    IF ((request.asker).list).history IS NULL OR ((request.asker).history).history IS NOT NULL THEN
+    IF NOT lacks_history(request.asker) THEN
         RETURN request;
     END IF;
-    request.asker.history := (SELECT h FROM shared_histories AS h WHERE h.history = ((request.asker).list).history);
+    request.asker.history := history_of((request.asker).list);
     RETURN with_exclusions(request);
 END
 $body$;

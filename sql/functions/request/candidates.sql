@@ -8,6 +8,7 @@
 --     the items whose standing is between 1 and (request.scoring).ranked.
 --   - An entry's groups are with_new_item_group(groups, popularity) of that row, or else empty. The caps go by them.
 --   - An entry's source is 'personal' if the user or the page's items speak for it, and else 'popular'.
+--     admit makes reminders of those that the asker has viewed.
 --   - Its score is only shown, and may be NULL. The order of the array is what counts.
 
 -- This gives at least `depth` candidates, or all that there are. A source adds its own once the earlier ones have run
@@ -31,6 +32,8 @@ BEGIN
                 added := all_popular_entries(request, depth);
             WHEN 'history' THEN
                 added := again_entries(request, depth);
+            WHEN 'viewed' THEN
+                added := viewed_entries(request, depth);
             ELSE
                 RAISE EXCEPTION 'candidates_of has no WHEN for the source "%"', source;
         END CASE;
@@ -70,12 +73,14 @@ BEGIN
             RETURN popular_entries(request, depth);
         END IF;
         -- The night's list keeps the caps already, so only a placement's own rules drop many of its entries.
-        RETURN night_entries(request, CASE WHEN NOT has_own_rules(request.placement) THEN request.k::bigint END);
+        RETURN night_entries(request, CASE WHEN NOT has_own_rules(request) THEN request.k::bigint END);
     END IF;
 
     -- Where among is much of the catalogue, the best of all items hold enough of it. That spares looking each one up.
     IF cardinality(request.among) > greatest(2000, (request.scoring).eligible / 5)
-       AND (cardinality(request.visited) > 0 OR cardinality(((request.asker).list).scores) > 0) THEN
+       AND (
+           cardinality(request.visited) > 0 OR cardinality(((request.asker).list).scores) > 0 OR (request.asker).has_news
+       ) THEN
         among := request.among;
         request.among := NULL;
         best := scored_entries(request, 10::bigint * request.k);

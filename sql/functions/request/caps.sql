@@ -2,9 +2,16 @@
 --
 -- A category's number is above 0, and a family's is below 0. All items that nobody has had form the group 0.
 
+-- No category's number is as large as this.
+CREATE OR REPLACE FUNCTION reminder_group() RETURNS integer IMMUTABLE PARALLEL SAFE
+RETURN 2147483647;
+
+COMMENT ON FUNCTION reminder_group IS 'Internal: the number of the group that a list''s reminders form.';
+
 CREATE OR REPLACE FUNCTION cap_of(scoring version_scoring, number integer) RETURNS integer IMMUTABLE PARALLEL SAFE
 RETURN CASE
     WHEN number < 0 THEN scoring.family_cap
+    WHEN number = reminder_group() THEN scoring.reminder_cap
     WHEN number > 0 THEN scoring.category_cap
     ELSE scoring.new_item_cap
 END;
@@ -14,6 +21,7 @@ COMMENT ON FUNCTION cap_of IS 'Internal: how many items of one group a list may 
 CREATE OR REPLACE FUNCTION cap_name(number integer) RETURNS text IMMUTABLE PARALLEL SAFE
 RETURN CASE
     WHEN number < 0 THEN 'family_cap'
+    WHEN number = reminder_group() THEN 'reminder_cap'
     WHEN number > 0 THEN 'category_cap'
     ELSE 'new_item_cap'
 END;
@@ -26,10 +34,11 @@ RETURN coalesce(scoring.category_cap, scoring.family_cap) IS NOT NULL;
 COMMENT ON FUNCTION caps_groups IS 'Internal: whether categories or families have a cap.';
 
 CREATE OR REPLACE FUNCTION has_any_cap(scoring version_scoring) RETURNS boolean IMMUTABLE PARALLEL SAFE
-RETURN coalesce(scoring.category_cap, scoring.family_cap, scoring.new_item_cap) IS NOT NULL;
+RETURN coalesce(scoring.category_cap, scoring.family_cap, scoring.new_item_cap, scoring.reminder_cap) IS NOT NULL;
 
-COMMENT ON FUNCTION has_any_cap IS 'Internal: whether categories, families or new items have a cap.';
+COMMENT ON FUNCTION has_any_cap IS 'Internal: whether categories, families, new items or reminders have a cap.';
 
+-- The cap on reminders stays, since a list that is stored for everybody cannot keep it by itself.
 CREATE OR REPLACE FUNCTION without_caps(scoring version_scoring) RETURNS version_scoring
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $body$
 BEGIN
@@ -41,7 +50,7 @@ BEGIN
 END
 $body$;
 
-COMMENT ON FUNCTION without_caps IS 'Internal: a version''s row, without its caps.';
+COMMENT ON FUNCTION without_caps IS 'Internal: a version''s row, without its caps on items'' own groups.';
 
 CREATE OR REPLACE FUNCTION with_new_item_group(groups integer[], popularity real)
 RETURNS integer[] IMMUTABLE PARALLEL SAFE

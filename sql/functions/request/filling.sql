@@ -7,8 +7,8 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     kind list_kind := request.kind;
     -- Caps and rules drop some candidates, so more are fetched than the list has places.
-    depth bigint := request.k::bigint * CASE
-        WHEN has_own_rules(request.placement) OR caps_groups(request.scoring) THEN kind.surplus
+    depth bigint := likely_reminders(request) + request.k::bigint * CASE
+        WHEN has_own_rules(request) OR caps_groups(request.scoring) THEN kind.surplus
         ELSE 1
     END;
     eligible_count integer;

@@ -18,8 +18,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
         excluding(
             'seen'::text,
             numbers => CASE
-                WHEN (request.scoring).excludes_seen AND NOT (request.kind).keeps_seen
-                    THEN ((request.asker).history).items
+                WHEN (request.scoring).excludes_seen AND NOT (request.kind).keeps_seen THEN had_by(request.asker)
             END,
             ids => NULL::{{item_id}}[],
             is_nightly => true
@@ -122,16 +121,24 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
         WHEN (request.placement).has_pairs
          AND (number = ANY (request.apart) OR is_apart_from((request.placement).name, number, listed))
             THEN 'never_together'
+        WHEN request.shown_families IS NOT NULL
+         AND is_of_families((request.scoring).version, number, request.shown_families)
+            THEN 'family_cap'
     END
 $body$;
 
 COMMENT ON FUNCTION placement_obstacle_of IS 'Internal: the rule of a placement that keeps an item out.';
 
--- This says whether a placement sets any rule that placement_obstacle_of tries.
+-- This says whether a request has any rule that placement_obstacle_of tries.
 -- A key that has no column of its own counts by itself.
-CREATE OR REPLACE FUNCTION has_own_rules(placement placement_records) RETURNS boolean
+CREATE OR REPLACE FUNCTION has_own_rules(request list_request) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
-    SELECT (placement.eligible IS NOT NULL OR placement.has_pairs OR placement.further_keys <> '{}') IS TRUE
+    SELECT (
+        (request.placement).eligible IS NOT NULL
+        OR (request.placement).has_pairs
+        OR (request.placement).further_keys <> '{}'
+        OR request.shown_families IS NOT NULL
+    ) IS TRUE
 $body$;
 
 COMMENT ON FUNCTION has_own_rules IS 'Internal: whether a placement has rules that drop candidates.';
@@ -150,7 +157,7 @@ CREATE OR REPLACE FUNCTION admit(
     OUT obstacle text
 ) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
-    has_rules boolean := has_own_rules(request.placement);
+    has_rules boolean := has_own_rules(request);
     -- A statement costs as much as a loop over a dozen entries, so only a long list gains by one.
     is_long boolean := up_to > 24;
     scoring version_scoring;
@@ -163,6 +170,9 @@ DECLARE
     counts integer[];
     own_group integer;
 BEGIN
+    IF can_remind(request) THEN
+        candidates := with_reminders(candidates, ((request.asker).interests).viewed);
+    END IF;
     IF NOT has_rules AND cardinality(chosen) = 0 THEN
         IF NOT has_any_cap(request.scoring) OR (is_long AND NOT breaks_a_cap(request, candidates[:up_to])) THEN
             chosen := candidates[:up_to];

@@ -51,6 +51,9 @@ BEGIN
         END IF;
     END IF;
 
+    IF NOT kind.has_reminders THEN
+        scoring.reminder_cap := NULL;
+    END IF;
     IF NOT kind.has_caps THEN
         scoring := without_caps(scoring);
     ELSIF kind.items_are = 'page' THEN
@@ -71,10 +74,11 @@ $body$;
 
 COMMENT ON FUNCTION request_of IS 'Internal: a caller''s arguments, as a request for a kind of list.';
 
--- Without a known item and without `among`, a request adds nothing to what the night knew. The planner inlines this.
+-- Without a known item, `among` or news of the asker, a request adds nothing to what the night knew.
+-- The planner inlines this.
 CREATE OR REPLACE FUNCTION has_nothing_to_score(request list_request) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
-    SELECT request.among IS NULL AND coalesce(cardinality(request.visited), 0) = 0
+    SELECT request.among IS NULL AND coalesce(cardinality(request.visited), 0) = 0 AND (request.asker).has_news IS NOT TRUE
 $body$;
 
 COMMENT ON FUNCTION has_nothing_to_score IS 'Internal: whether the night''s list answers a request.';

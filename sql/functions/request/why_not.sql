@@ -11,6 +11,7 @@ DECLARE
     exclusion exclusion_rule;
     entry list_entry;
     rule text;
+    without_reminders list_request := request;
 BEGIN
     SELECT * INTO item FROM offer_of(wanted);
     IF NOT item.is_offered THEN
@@ -24,9 +25,11 @@ BEGIN
     IF wanted <> ALL (request.among) THEN
         RETURN 'among';
     END IF;
-    IF (request.kind).is_from_history
-       AND (item.number = ANY (((request.asker).history).items)) IS NOT TRUE THEN
+    IF (request.kind).sources = '{history}' AND (item.number = ANY (had_by(request.asker))) IS NOT TRUE THEN
         RETURN 'not_had';
+    END IF;
+    IF (request.kind).sources = '{viewed}' AND (item.number = ANY (((request.asker).interests).viewed)) IS NOT TRUE THEN
+        RETURN 'not_viewed';
     END IF;
 
     -- A source looks up only the groups that it needs, so those of the list are read here. A campaign, and an item that
@@ -42,11 +45,15 @@ BEGIN
         ), '{}'))::list_entry
         FROM unnest(entries) AS e, offer_of(comparable_item(e.item_id)) AS i
     );
+    IF can_remind(request) THEN
+        entries := with_reminders(entries, ((request.asker).interests).viewed);
+    END IF;
 
     -- The item is first tried without its groups. A cap is no cause if the version could not list it anyway.
     entry.number := item.number;
     entry.item_id := item.item_id;
-    rule := (admit(request, entries, ARRAY[entry], cardinality(entries) + 1)).obstacle;
+    without_reminders.scoring.reminder_cap := NULL;
+    rule := (admit(without_reminders, entries, ARRAY[entry], cardinality(entries) + 1)).obstacle;
     IF rule IS NOT NULL THEN
         RETURN rule;
     END IF;
@@ -77,7 +84,7 @@ DECLARE
     item integer := (SELECT i.number FROM offer_of(wanted) AS i);
     list personal_lists := (request.asker).list;
     stored integer[] := ARRAY(SELECT e.number FROM unpacked(list.items, list.width, list.scores) AS e);
-    own integer[] := ARRAY(SELECT e.number FROM unnest(entries) AS e WHERE e.source = 'personal');
+    own integer[] := ARRAY(SELECT e.number FROM unnest(entries) AS e WHERE e.source IN ('personal', 'reminder'));
     candidate list_entry;
 BEGIN
     IF EXISTS (SELECT FROM campaigns_now((request.placement).name, request.k) AS c WHERE c.number = item) THEN
@@ -88,6 +95,10 @@ BEGIN
     IF (request.kind).has_shortcut AND has_nothing_to_score(request) AND own <@ stored AND item <> ALL (stored) THEN
         request.held := groups_of_all((request.scoring).version, stored);
         candidate.groups := groups_of_all((request.scoring).version, ARRAY[item]);
+        IF can_remind(request) AND item = ANY (((request.asker).interests).viewed) THEN
+            request.held := request.held || ARRAY(SELECT reminder_group() FROM unnest(list.reminders));
+            candidate.groups := candidate.groups || reminder_group();
+        END IF;
         IF breaks_a_cap(request, ARRAY[candidate]) THEN
             RETURN 'night_cap';
         END IF;
@@ -100,10 +111,11 @@ COMMENT ON FUNCTION earlier_obstacle_of IS 'Internal: what kept an item from a p
 
 -- This gives an item's rank in a list, or the rule that keeps it out. `ease explain` puts that into words.
 --
---   placement              the list is that of recommend_at; if it is NULL, the list is that of recommend_now
+--   placement              the list is that of recommend_page; if it is NULL, the list is that of recommend_now
 --   item                   the item that is asked about
 --   items, among, segment  as recommend_at takes them
 --   version                without a placement, the version that is asked; it returns as the one that answered
+--   visitor                with a placement, as recommend_page takes it
 --   rank                   beyond k, it is where the item stands in line
 --   k                      the length of the placement's list
 --   until                  the end of the item's rest
@@ -116,6 +128,7 @@ CREATE OR REPLACE FUNCTION why_not(
     among {{item_id}}[],
     segment text,
     INOUT version integer,
+    visitor text DEFAULT NULL,
     OUT arm text,
     OUT rank integer,
     OUT k integer,
@@ -146,7 +159,7 @@ BEGIN
             among => NULL::{{item_id}}[],
             excluded => NULL::{{item_id}}[]
         );
-        request.asker := asker_of((request.scoring).version, user_id, segment => NULL::text, needs_history => true);
+        request.asker := asker_of(request.scoring, user_id, segment => NULL::text, needs_history => true);
         request := with_exclusions(request);
         entries := ARRAY(
             SELECT ROW(NULL, r.item_id, r.score, r.source, r.because_item_id, '{}')::list_entry
@@ -155,9 +168,11 @@ BEGIN
             ) AS r
         );
     ELSE
-        request := with_history(
-            placement_request(placement, user_id, items, among, segment, exclude => NULL::{{item_id}}[])
-        );
+        request := with_history(placement_request(
+            placement, user_id, given_visitor(visitor), items, among, segment,
+            exclude => NULL::{{item_id}}[],
+            page => NULL::page_so_far
+        ));
         entries := placed_entries(request);
         k := request.k;
     END IF;

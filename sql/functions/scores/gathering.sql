@@ -9,7 +9,7 @@
 -- This gives each item that a term reaches, or that is on the night's list.
 --
 --   part    what the terms add to its score
---   gained  the visit's share of that
+--   gained  the share of that which the night's list does not hold
 --   mark    the origin that gave most, as marked() has it
 --   listed  its score on the night's list
 --   place   its place there
@@ -30,6 +30,16 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
         SELECT number, inputs.fade * list.again_unit * chance, 0::float8, NULL::float8, NULL::integer
         FROM history_entries(history, list)
         WHERE list.again_unit > 0
+        UNION ALL
+        -- An interest adds to its own item.
+        SELECT number, inputs.interest_gain * score, inputs.interest_gain * score - inputs.fade * night_score,
+               NULL::float8, NULL::integer
+        FROM (
+            SELECT unnest((inputs.interests).strongest) AS number,
+                   unnest((inputs.interests).scores) AS score,
+                   unnest((inputs.interests).night_scores) AS night_score
+        ) AS own
+        WHERE (inputs.interests).strongest IS NOT NULL
         UNION ALL
         -- The night's list adds no term. Its rows only bring their places.
         SELECT packed_at(list.items, list.width, place), NULL::float8, NULL::float8, NULL::float8, place
@@ -64,11 +74,12 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
         SELECT * FROM reached_items(inputs, list, history, scope)
     ),
     by_guess AS (
-        -- An item that is not on the night's list got no more from the history than the list's last entry. A user
-        -- without a list has no such bound, and least() then ignores the NULL.
+        -- An item that is not on the night's list got no more from the history than the list's last entry. There is
+        -- no such bound for an interest, or for a user without a list, and least() then ignores the NULL.
         SELECT number, place, part,
-               coalesce(gained, 0)
-                   + coalesce(inputs.fade * listed, least(part - gained, inputs.fade * inputs.last_score)) AS guess
+               coalesce(gained, 0) + coalesce(inputs.fade * listed, least(part - gained, CASE
+                   WHEN (number = ANY ((inputs.interests).strongest)) IS NOT TRUE THEN inputs.fade * inputs.last_score
+               END)) AS guess
         FROM reached
         ORDER BY guess DESC, place, part DESC
         OFFSET 0

@@ -16,6 +16,7 @@ DECLARE
     inputs score_inputs;
     visit_weight real;
     visit_scale float8;
+    visited integer[] := request.visited;
 BEGIN
     inputs.version := scoring.version;
     inputs.eligible := scoring.eligible;
@@ -27,11 +28,22 @@ BEGIN
     inputs.last_score := list.scores[cardinality(list.scores)];
     inputs.fade := 1;
     IF scoring.excludes_seen AND (request.kind).keeps_seen THEN
-        inputs.kept_seen := history.items;
+        inputs.unbounded := history.items;
+    END IF;
+    IF cardinality(scoring.kinds) > 0 THEN
+        inputs.interests := (request.asker).interests;
+        inputs.interest_gain := 1;
+        inputs.unbounded := inputs.unbounded || (inputs.interests).viewed;
     END IF;
 
-    IF cardinality(request.visited) > 0 THEN
-        inputs.latest := request.visited[:50];
+    -- What a visitor has had counts as the earlier part of their visit.
+    IF (request.asker).taken IS NOT NULL THEN
+        visited := visited || ARRAY(
+            SELECT number FROM unnest((request.asker).taken) AS number WHERE (number = ANY (visited)) IS NOT TRUE
+        );
+    END IF;
+    IF cardinality(visited) > 0 THEN
+        inputs.latest := visited[:50];
         IF length(list.chances) > 0 THEN
             inputs.fade := list.fade;
             visit_weight := list.visit_weight;
@@ -41,6 +53,11 @@ BEGIN
             visit_weight := coalesce(scoring.weights_gain, scoring.first_visit_weight);
             visit_scale := 1;
             inputs.popular_gain := scoring.popular_gain;
+            IF (inputs.interests).strongest IS NOT NULL THEN
+                -- Interests have the scale of the night's scores, and so has a list that rests on them alone.
+                inputs.interest_gain := coalesce(visit_weight::float8 / nullif(scoring.first_visit_weight, 0), 1);
+                inputs.fade := inputs.interest_gain;
+            END IF;
         END IF;
         inputs.similar_gain := visit_scale * scoring.similar_gain;
         inputs.together_gain := visit_scale * scoring.together_gain;
@@ -59,6 +76,8 @@ BEGIN
         visited => inputs.latest,
         fade => inputs.fade,
         visit_weight => visit_weight,
+        interests => inputs.interests,
+        interest_gain => inputs.interest_gain,
         never_named => inputs.never_named,
         most_items => most_items,
         most_weights => most_weights
@@ -70,10 +89,11 @@ $body$;
 COMMENT ON FUNCTION score_inputs_of IS 'Internal: what the scores of a request start from.';
 
 -- This gives the origins of the scores, as arrays in one order.
--- They are the user's heaviest items and those of this visit.
+-- They are the user's heaviest items, the strongest interests, and the items of this visit.
 --
 -- An origin's strength is its weight in the history, faded because the user has come back, or else the weight of a
--- visit's item if that is more. Its gain is what the visit added. The planner inlines this function.
+-- visit's item if that is more. Its gain is what the visit added. An interest fades by its own age, so a
+-- visit gives back what it takes from the night's share of one. The planner inlines this function.
 --
 --   most_items    how many items of the history count
 --   most_weights  how many weights are read in all; the origins share them by their strengths
@@ -83,6 +103,8 @@ CREATE OR REPLACE FUNCTION score_origins(
     visited integer[],
     fade float8,
     visit_weight real,
+    interests asker_interests,
+    interest_gain float8,
     never_named integer[],
     most_items integer,
     most_weights integer
@@ -97,6 +119,12 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
         SELECT place, number, fade * weight, 0 FROM own WHERE number = ANY (visited)
         UNION ALL
         SELECT -array_position(visited, number), number, 0, visit_weight FROM unnest(visited) AS number
+        UNION ALL
+        SELECT coalesce(cardinality(history.items), 0) + generate_series(1, cardinality(interests.strongest)),
+               unnest(interests.strongest),
+               fade * unnest(interests.night_weights),
+               interest_gain * unnest(interests.weights)
+        WHERE interests.strongest IS NOT NULL
     ),
     origins AS (
         SELECT number,

@@ -13,8 +13,8 @@ RETURNS TABLE (
     place integer
 )
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
-    -- For an item on the night's list, what the history gives it is known exactly. Any other scored no more than the
-    -- list's last entry, unless a cap, the stock or the user's having had it kept it off the list.
+    -- For an item on the night's list, what the history and the interests give it is known exactly. Any other scored no
+    -- more than the list's last entry, unless a cap, the stock or the user's having had it kept it off the list.
     -- Where there is no such bound, least() ignores the NULL.
     WITH estimates AS (
         SELECT t.*, g.item_id, g.part, g.gained, g.mark, g.place, coalesce(
@@ -24,7 +24,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
                 CASE
                     WHEN cardinality(t.groups) = 0
                      AND t.standing <= inputs.eligible
-                     AND (inputs.kept_seen IS NULL OR t.number NOT IN (SELECT unnest(inputs.kept_seen)))
+                     AND (inputs.unbounded IS NULL OR t.number NOT IN (SELECT unnest(inputs.unbounded)))
                     THEN inputs.last_score - t.bias
                 END
             )
@@ -36,7 +36,8 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     SELECT number, item_id,
            CASE
                -- Somebody of whom nothing is known gets the items by their popularity.
-               WHEN inputs.origins IS NULL AND inputs.last_score IS NULL THEN popularity
+               WHEN inputs.origins IS NULL AND inputs.last_score IS NULL AND (inputs.interests).strongest IS NULL
+               THEN popularity
                ELSE coalesce(gained, 0) + coalesce(inputs.popular_gain * popularity, bias) + inputs.fade * from_history
            END AS score,
            with_new_item_group(groups, popularity),

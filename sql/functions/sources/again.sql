@@ -1,12 +1,14 @@
 -- This source gives the asker's own items, by the chance that they want each one again.
+-- A visitor's have no such chance, so they come last, with the newest first.
 CREATE OR REPLACE FUNCTION again_entries(request list_request, depth bigint) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     list personal_lists := (request.asker).list;
     history shared_histories := (request.asker).history;
     wanted integer := (request.scoring).version;
+    by_chance list_entry[];
 BEGIN
-    RETURN ARRAY(
+    by_chance := ARRAY(
         SELECT ROW(own.number, allowed.item_id, own.chance, 'personal', NULL, coalesce(t.groups, '{}'))::list_entry
         FROM history_entries(history, list) AS own
         CROSS JOIN allowed_item(own.number, request.blocked_numbers, request.blocked_ids, request.among) AS allowed
@@ -16,6 +18,13 @@ BEGIN
         WHERE own.chance > 0
         ORDER BY own.chance::real DESC, t.standing
         LIMIT depth
+    );
+    IF (request.asker).taken IS NULL THEN
+        RETURN by_chance;
+    END IF;
+    request.blocked_numbers := request.blocked_numbers || ARRAY(SELECT e.number FROM unnest(by_chance) AS e);
+    RETURN by_chance || entries_in_order(
+        request, (request.asker).taken, source => 'personal'::text, depth => depth - cardinality(by_chance)
     );
 END
 $body$;

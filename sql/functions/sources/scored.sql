@@ -1,4 +1,4 @@
--- This source scores items on the spot, from the asker's history and visit. Its parts are in scores/, and
+-- This source scores items on the spot, from the asker's history, interests and visit. Its parts are in scores/, and
 -- docs/method.md gives the method.
 --
 -- Nested loops are off.

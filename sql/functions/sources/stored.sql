@@ -75,15 +75,17 @@ $body$;
 
 COMMENT ON FUNCTION popular_entries IS 'Internal: the first entries of a popular list.';
 
--- This keeps those of the asker's first candidates that have a reason.
+-- This keeps those of the asker's first candidates that have a reason, or that are their strongest interests.
 -- Their segment's list comes next, if it has one, and then their other candidates.
 CREATE OR REPLACE FUNCTION segment_first(request list_request, own list_entry[]) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
+    first_ones list_entry[] := own[:request.k + likely_reminders(request)];
+    strongest integer[] := ((request.asker).interests).strongest;
     with_reasons list_entry[];
     of_segment list_entry[];
 BEGIN
-    SELECT ARRAY(SELECT e FROM unnest(own[:request.k]) AS e WHERE e.because_item_id IS NOT NULL)
+    SELECT ARRAY(SELECT e FROM unnest(first_ones) AS e WHERE e.because_item_id IS NOT NULL OR e.number = ANY (strongest))
     INTO with_reasons
     FROM segment_lists AS l
     WHERE l.version = (request.scoring).version AND l.segment = (request.asker).segment;
@@ -112,6 +114,7 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
     SELECT (request.asker).segment IS NOT NULL
        AND (request.kind).mixes_segment
        AND NOT has_had_much((request.asker).list, (request.asker).history)
+       AND (cardinality((request.asker).taken) > 3) IS NOT TRUE
 $body$;
 
 COMMENT ON FUNCTION wants_segment IS 'Internal: whether a request''s candidates are mixed with the segment''s list.';
