@@ -24,6 +24,21 @@ def _merged(positions: EventPositions, ids: Ids, groups: Positions) -> EventPosi
 
 
 @dataclass(frozen=True, eq=False)
+class Joins:
+    """This says whose the source's rows are that have a visitor and no user.
+
+    Attributes:
+        visitors: The keys of the visitors whose rows go to a user.
+        users: That user, for each of them.
+        placeholders: The keys of the visitors that are not one person.
+    """
+
+    visitors: Array
+    users: Ids
+    placeholders: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Cleaning:
     """This names the ids that do not mean what the others do.
 
@@ -33,11 +48,13 @@ class Cleaning:
         non_products: Items such as postage, whose rows are left out.
         crowd: A user who stands for many people. Each of its baskets goes to a guest.
         selves: The items that are users too, and must not be recommended to themselves.
+        joins: The visitors whose rows go to a user, and those that are no person.
     """
 
     non_products: Ids | None = None
     crowd: Ids | None = None
     selves: Ids | None = None
+    joins: Joins | None = None
 
 
 @dataclass(frozen=True, eq=False)

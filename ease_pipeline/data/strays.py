@@ -52,15 +52,15 @@ class Companion(NamedTuple):
     habit: float
 
 
-def _chance_of_repeat(counts: Array) -> float:
+def chance_of_repeat(counts: Array) -> float:
     """Give the chance that two draws are the same item. Its inverse is the effective number of items."""
     return float((counts * (counts - 1)).sum() / max(counts.sum(), 1) ** 2)
 
 
 def _spread(baskets: Matrix, counts: Array, own: Positions, item: int) -> float:
     """Divide the effective number of items that share its baskets by that of the whole shop."""
-    beside_item = _chance_of_repeat(np.delete(column_sums(baskets[own]), item))
-    in_shop = _chance_of_repeat(np.delete(counts, item))
+    beside_item = chance_of_repeat(np.delete(column_sums(baskets[own]), item))
+    in_shop = chance_of_repeat(np.delete(counts, item))
     return in_shop / max(beside_item, 1e-12)
 
 

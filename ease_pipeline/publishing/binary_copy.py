@@ -4,6 +4,8 @@ A cell is a length and that many bytes. Everything here is an Arrow array of byt
 have one length it is of a fixed size, which is several times quicker to take from.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,6 +18,7 @@ HEADER = b"PGCOPY\n\xff\r\n\x00" + bytes(8)
 TRAILER = b"\xff\xff"
 INTEGER_OID = 23
 REAL_OID = 700
+DOUBLE_OID = 701
 LENGTH_BYTES = 4  # A cell begins with its length, and a varbit with its number of bits.
 ARRAY_HEADER_BYTES = 20
 BYTES = pa.large_binary()
@@ -99,3 +102,16 @@ def rows(*cells: pa.Array) -> memoryview:
     """Join columns of cells into the bytes of whole rows."""
     joined = _joined(_records(len(cells[0]), ">i2,", len(cells)), *cells)
     return memoryview(joined.buffers()[2])[: _offsets(joined)[-1]]
+
+
+def copy(transaction: Transaction, table: str, columns: Iterable[str], pieces: Iterable[memoryview]) -> int:
+    """Copy rows into those columns of one of our tables, and return the number of bytes sent."""
+    sent = 0
+    statement = f"COPY {transaction.named(table)} ({', '.join(columns)}) FROM STDIN (FORMAT binary)"
+    with transaction.driver.cursor().copy(statement) as stream:
+        stream.write(HEADER)
+        for piece in pieces:
+            stream.write(piece)
+            sent += len(piece)
+        stream.write(TRAILER)
+    return sent

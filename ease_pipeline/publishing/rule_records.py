@@ -8,6 +8,7 @@ from ease_pipeline.postgres.database import Transaction
 
 SETTINGS = "ease.toml"  # A record of this name says that the file has a fault.
 PURGE = "`ease forget --purge`"  # One of this name says that older versions are still to be expired.
+VISITORS = "The step `visitors`"  # One of this name says that the step has failed.
 
 Figures: TypeAlias = dict[str, dict[str, float]]  # for each measure, the largest value that was accepted on each day
 

@@ -7,7 +7,10 @@ CREATE TABLE visitor_events (
     seconds float8[] NOT NULL
 ) WITH (vacuum_truncate = false);
 
-ALTER TABLE visitor_events REPLICA IDENTITY FULL;
+ALTER TABLE visitor_events
+    REPLICA IDENTITY FULL,
+    ALTER item_ids SET STATISTICS 0,
+    ALTER seconds SET STATISTICS 0;
 
 CREATE INDEX visitor_events_visitor ON visitor_events (visitor);
 CREATE INDEX visitor_events_day ON visitor_events (day, kind);
@@ -19,10 +22,25 @@ COMMENT ON COLUMN visitor_events.kind IS 'The kind of event. A blank stands for 
 COMMENT ON COLUMN visitor_events.item_ids IS 'The item of each event, as in the source.';
 COMMENT ON COLUMN visitor_events.seconds IS 'The time of each event, in seconds since 1970.';
 
+CREATE TABLE visitor_days (
+    kind text NOT NULL,
+    day integer NOT NULL,
+    mark text NOT NULL,
+    PRIMARY KEY (kind, day)
+) WITH (vacuum_truncate = false);
+
+COMMENT ON TABLE visitor_days IS 'Internal: the days that visitor_events holds, so that only changed ones are written.';
+COMMENT ON COLUMN visitor_days.kind IS 'The kind of event. A blank stands for the goal.';
+COMMENT ON COLUMN visitor_days.day IS 'The days since 1970, in UTC.';
+COMMENT ON COLUMN visitor_days.mark IS 'A checksum of that day''s events.';
+
 CREATE TABLE visitor_links (
     visitor bigint NOT NULL,
     user_id {{user_id}} NOT NULL,
     last_at timestamptz NOT NULL,
+    first_at timestamptz NOT NULL DEFAULT 'epoch',
+    kind text NOT NULL DEFAULT '',
+    has_joined boolean NOT NULL DEFAULT false,
     PRIMARY KEY (visitor, user_id)
 ) WITH (vacuum_truncate = false);
 
@@ -32,6 +50,9 @@ COMMENT ON TABLE visitor_links IS 'Internal: each visitor and user that an accep
 COMMENT ON COLUMN visitor_links.visitor IS 'The visitor, as visitor_key gives it.';
 COMMENT ON COLUMN visitor_links.user_id IS 'The user, in their comparable form.';
 COMMENT ON COLUMN visitor_links.last_at IS 'The time of the latest such row.';
+COMMENT ON COLUMN visitor_links.first_at IS 'The time of the earliest.';
+COMMENT ON COLUMN visitor_links.kind IS 'The kind of the latest. A blank stands for the goal.';
+COMMENT ON COLUMN visitor_links.has_joined IS 'Whether rows that had only this visitor have been given to the user.';
 
 CREATE TABLE erased_visitors (
     visitor bigint PRIMARY KEY

@@ -8,6 +8,7 @@ WITH personal AS (DELETE FROM personal_lists WHERE version = ANY (:versions)),
      segments AS (DELETE FROM segment_lists WHERE version = ANY (:versions)),
      shares AS (DELETE FROM category_shares WHERE version = ANY (:versions)),
      categories AS (DELETE FROM item_categories WHERE version = ANY (:versions)),
+     interests AS (DELETE FROM interest_lists WHERE version = ANY (:versions)),
      scoring AS (DELETE FROM version_scoring WHERE version = ANY (:versions))
 DELETE FROM fallback_lists WHERE version = ANY (:versions);
 
@@ -33,12 +34,13 @@ SELECT coalesce(string_agg(int8send(history), ''), '') FROM shared_histories;
 -- Say whether a run that died has copied rows under a version's number.
 SELECT EXISTS (SELECT FROM personal_lists WHERE version = :version)
     OR EXISTS (SELECT FROM similar_lists WHERE version = :version)
+    OR EXISTS (SELECT FROM interest_lists WHERE version = :version)
     OR EXISTS (SELECT FROM item_terms WHERE version = :version)
     OR EXISTS (SELECT FROM weight_lists WHERE version = :version);
 
 -- name: delete_users
--- Delete some users' lists and histories from some versions, and give the ids that had a list. `users` has the ids as
--- they are spelled, and `comparable` has their comparable forms.
+-- Delete some users' lists, histories and interests from some versions, and give the ids that had a list. `users` has
+-- the ids as they are spelled, and `comparable` has their comparable forms.
 WITH deleted AS (
     DELETE FROM personal_lists
     WHERE version = ANY (:versions)
@@ -46,6 +48,10 @@ WITH deleted AS (
     RETURNING user_id, history
 ), histories AS (
     DELETE FROM shared_histories WHERE history = ANY (ARRAY(SELECT history FROM deleted))
+), interests AS (
+    DELETE FROM interest_lists
+    WHERE version = ANY (:versions)
+      AND (user_id = ANY (:users) OR comparable_user(user_id) = ANY (:comparable))
 )
 SELECT DISTINCT CAST(user_id AS text)
 FROM deleted;

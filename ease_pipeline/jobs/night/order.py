@@ -10,6 +10,7 @@ from operator import attrgetter
 
 from ease_pipeline.core.errors import EaseError, UsageError
 from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.people.finding import People
 from ease_pipeline.gate.judge import settings_fault
 from ease_pipeline.gate.screening import screen
 from ease_pipeline.jobs.daytime.rules import Mode, apply_rules
@@ -20,7 +21,7 @@ from ease_pipeline.jobs.session.hold import lost_sql
 from ease_pipeline.jobs.session.job import Job
 from ease_pipeline.jobs.session.outcomes import RulesOutcome, RunOutcome, TuningOutcome
 from ease_pipeline.jobs.session.runner import Runner
-from ease_pipeline.jobs.steps.build import build
+from ease_pipeline.jobs.steps.build import build_with_people
 from ease_pipeline.jobs.steps.extract import extract
 from ease_pipeline.jobs.steps.impact import has_impact_to_count, nightly_impact, record_failed_impact
 from ease_pipeline.jobs.steps.measure import measure
@@ -28,6 +29,7 @@ from ease_pipeline.jobs.steps.prepare import Inputs, prepare
 from ease_pipeline.jobs.steps.report import Ending, report
 from ease_pipeline.jobs.steps.tidy import has_room_to_free, make_room
 from ease_pipeline.jobs.steps.tune import adopt_tuning, refuse_bad_data, search
+from ease_pipeline.jobs.steps.visitors import has_visitors, record_failed_visitors, write_visitors
 
 log = logging.getLogger(__name__)
 
@@ -62,17 +64,28 @@ def _apply_rules(job: Job, runner: Runner, *, only_judge: bool) -> tuple[Job, Ru
     return job, ruling
 
 
-def _gather(job: Job, runner: Runner, ruling: RulesOutcome | None, *, verify: bool) -> tuple[Job, Inputs]:
+def _gather(
+    job: Job, runner: Runner, ruling: RulesOutcome | None, *, verify: bool
+) -> tuple[Job, Inputs, People | None]:
     """Read tonight's rows, catalogue and rules."""
     extraction = runner.step("extract", extract, job, verify=verify)
     runner.rows_read = extraction.rows_read
-    extraction, data, notices = runner.step("build", build, job, extraction)
-    runner.rows_read = extraction.rows_read  # A damaged interaction store makes `build` read the source again.
+    built = runner.step("build", build_with_people, job, extraction)
+    runner.rows_read = built.extraction.rows_read  # A damaged interaction store makes `build` read the source again.
     answers = ruling.answers if ruling else None
     registry, inputs = runner.step(
-        "prepare", prepare, job, extraction, data, answers, is_dry_run=job.command.is_dry_run
+        "prepare", prepare, job, built.extraction, built.data, answers, is_dry_run=job.command.is_dry_run
     )
-    return job.with_registry(registry), replace(inputs, notices=notices)
+    return job.with_registry(registry), replace(inputs, notices=built.notices), built.people
+
+
+def _write_visitors(job: Job, runner: Runner, inputs: Inputs, people: People | None, *, is_rejected: bool) -> None:
+    """Bring visitors' events and links to requests. A failure here costs no night, since the lists are published."""
+    try:
+        if people or has_visitors(job.database):
+            runner.step("visitors", write_visitors, job, inputs, people, is_rejected=is_rejected)
+    except Exception as error:
+        record_failed_visitors(job, error)
 
 
 def _count_impact(job: Job, runner: Runner, inputs: Inputs, *, is_rejected: bool) -> None:
@@ -108,10 +121,11 @@ def run_night(job: Job, runner: Runner, *, force: bool = False) -> RunOutcome:
         cause = f"The held version had other SQL for {', '.join(lost)}, which is no longer known"
         job = replace(job, waiting=f"{job.waiting} {cause}, so nothing is trained meanwhile.")
         return _conclude(job, runner, Ending("unchanged", job.registry.require_live(), []))
-    job, inputs = _gather(job, runner, ruling, verify=force)
+    job, inputs, people = _gather(job, runner, ruling, verify=force)
     job, ending = make_version(job, runner, inputs, force=force)
     if not job.command.is_dry_run:
-        job = train_variants(job, runner, ending, inputs, force=force)
+        job = train_variants(job, runner, ending, inputs, people, force=force)
+        _write_visitors(job, runner, inputs, people, is_rejected=ending.status == "rejected")
         _count_impact(job, runner, inputs, is_rejected=ending.status == "rejected")
     return _conclude(job, runner, ending, inputs)
 
@@ -132,7 +146,7 @@ def run_refresh(job: Job, runner: Runner) -> RunOutcome:
 def run_tuning(job: Job, runner: Runner) -> TuningOutcome:
     """Tune now. The values take effect with the next training."""
     job, ruling = _apply_rules(job, runner, only_judge=True)
-    job, inputs = _gather(job, runner, ruling, verify=False)
+    job, inputs, _ = _gather(job, runner, ruling, verify=False)
     screening = runner.step("screen", screen, job, inputs.extraction, inputs.data)
     refuse_bad_data(job.registry, inputs, screening.checks)
     del screening  # Tuning needs the memory.

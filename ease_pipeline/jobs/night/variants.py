@@ -11,13 +11,14 @@ from ease_pipeline.core.errors import describe_failure
 from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.core.roles import Changes, keys_that_change
 from ease_pipeline.core.settings import ModelSettings
+from ease_pipeline.data.people.finding import People
 from ease_pipeline.gate.check import failures
 from ease_pipeline.jobs.daytime.experiments import held_variants
 from ease_pipeline.jobs.night.making import make_version, refresh_if_due
 from ease_pipeline.jobs.session.job import Job
 from ease_pipeline.jobs.session.runner import Runner
 from ease_pipeline.jobs.session.variant import Variant
-from ease_pipeline.jobs.steps.build import build
+from ease_pipeline.jobs.steps.build import build_with_people
 from ease_pipeline.jobs.steps.prepare import Inputs, inputs_for
 from ease_pipeline.jobs.steps.report import Ending
 from ease_pipeline.publishing.answers import Answers
@@ -68,7 +69,9 @@ def _for_each(job: Job, runner: Runner, names: list[str], work: Callable[[Job], 
     return job
 
 
-def train_variants(job: Job, runner: Runner, main: Ending, inputs: Inputs, *, force: bool) -> Job:
+def train_variants(
+    job: Job, runner: Runner, main: Ending, inputs: Inputs, people: People | None, *, force: bool
+) -> Job:
     """Give each variant a version, if the live one has tonight's inputs. `main` is how the main settings fared."""
     variants = job.settings.variants
     with job.lock.transaction() as transaction:
@@ -84,8 +87,9 @@ def train_variants(job: Job, runner: Runner, main: Ending, inputs: Inputs, *, fo
         extraction = inputs.extraction
         data = inputs.data
         if keys_that_change(ModelSettings, Changes.DATASET) & variants[own.registry.variant].model.keys():
-            extraction, data, _ = runner.step("build", build, own, extraction)
-            data = data.described_by(inputs.catalog)
+            built = runner.step("build", build_with_people, own, extraction, people)
+            extraction = built.extraction
+            data = built.data.described_by(inputs.catalog)
         own_inputs = runner.step(
             "prepare", inputs_for, own, extraction, data, inputs.catalog, inputs.answers, own.variant
         )

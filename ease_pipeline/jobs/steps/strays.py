@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 SAMPLED_ROWS = 500_000
 
 
-def _notice(name: str, detail: str) -> Check:
+def notice(name: str, detail: str) -> Check:
     return Check(name=name, outcome="passed", value=None, limit=None, detail=detail)
 
 
@@ -52,7 +52,7 @@ def _crowd(settings: Settings, extraction: Extraction, events: Events) -> tuple[
         f"One user id has {share:.0%} of the rows. It seems to stand for many people, so {how}. "
         "If it is one person, list it in model.keep_users. The log names it."
     )
-    return Ids.of(events.users.type_name, [user]), [_notice("shared_user", detail)]
+    return Ids.of(events.users.type_name, [user]), [notice("shared_user", detail)]
 
 
 def _non_products(source: Address, settings: Settings, registry: Registry, sample: Dataset) -> dict[str, str]:
@@ -85,7 +85,7 @@ def find_strays(
     if left_out:
         reasons = "; ".join(left_out.values())
         detail = f"Left out as no product: {reasons}. To bring one back, list its id in model.keep_items."
-        notices.append(_notice("non_products", detail))
+        notices.append(notice("non_products", detail))
     selves = None
     if items_are_users(sample) or refer_to_one_table(source, settings.source):
         selves = _selves(source, settings, registry, events)
