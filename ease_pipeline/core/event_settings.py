@@ -8,6 +8,8 @@ from ease_pipeline.core.roles import Changes, Hidden
 from ease_pipeline.core.setting_types import NonNegative, Period, Section, Text, TimeUnit, Zone
 
 DEFAULT_KEEP = "30d"
+MOST_KINDS = 40  # Each kind is read, judged and tuned by itself.
+KEYS_OF_A_TABLE = ("user", "visitor", "item", "time", "time_unit", "timezone", "where")
 
 
 class EventSettings(Section):
@@ -35,4 +37,7 @@ class EventSettings(Section):
             raise ValueError("set only one of table and query")
         if not self.is_logged and not (self.item and self.time and (self.user or self.visitor)):
             raise ValueError("name the columns item and time, and user or visitor or both")
+        stray = self.model_dump(include=set(KEYS_OF_A_TABLE), exclude_defaults=True)
+        if self.is_logged and stray:
+            raise ValueError(f"set table or query, or else remove {', '.join(stray)}, so that log_event fills it")
         return self

@@ -1,10 +1,11 @@
-"""Placements, variants and experiments name each other. This module finds what does not fit together."""
+"""Sections such as placements, variants and experiments name each other. This module finds what does not fit."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import combinations
 
 from ease_pipeline.core.durations import parse_duration
+from ease_pipeline.core.event_settings import MOST_KINDS
 from ease_pipeline.core.placement_settings import BUILT_IN_ARMS
 from ease_pipeline.core.roles import OF_VERSIONS, fields_by_key, keys_that_change
 from ease_pipeline.core.settings import PublishSettings, Settings
@@ -31,6 +32,13 @@ def _of_experiments(settings: Settings) -> Iterator[str]:
             )
 
 
+def _of_events(settings: Settings) -> Iterator[str]:
+    for name in sorted(settings.events.keys() & settings.source.own_weights.keys()):
+        yield f"events.{name}: that kind is among the source's own rows, so it is no sign of interest; rename it"
+    if len(settings.events) > MOST_KINDS:
+        yield f"events.NAME: there may be at most {MOST_KINDS} kinds; join some of them in one query"
+
+
 def complaints(settings: Settings) -> Iterator[str]:
     """Yield a line for each fault, which begins with the key that has it."""
     for name, placement in settings.placements.items():
@@ -43,4 +51,5 @@ def complaints(settings: Settings) -> Iterator[str]:
             yield f"variants.{name}: that name is taken by an arm; choose another"
         for key in sorted(variant.publish.keys() & SAME_FOR_ALL_VARIANTS):
             yield f"variants.{name}.publish.{key}: it holds for all variants alike; set it under [publish]"
+    yield from _of_events(settings)
     yield from _of_experiments(settings)

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlsplit
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from ease_pipeline.core.errors import UsageError
-from ease_pipeline.core.event_settings import EventSettings
+from ease_pipeline.core.event_settings import DEFAULT_KEEP, EventSettings
 from ease_pipeline.core.hidden_settings import hide, sql_in
 from ease_pipeline.core.placement_settings import ExperimentSettings, ImpactSettings, Label, PlacementSettings
 from ease_pipeline.core.redaction import text_digest
@@ -39,6 +39,7 @@ from ease_pipeline.core.sizes import parse_size
 
 CRON_ADVICE = 'write five cron fields that name a real time, such as "0 3 * * *"'
 CRON_FIELDS = 5
+EVERY_KIND = "*"  # With this as source.goal, no kind of event is a sign of interest.
 
 
 class SourceSettings(Section):
@@ -71,14 +72,31 @@ class SourceSettings(Section):
     verify_every: Annotated[Duration, Changes.NOTHING] = "7d"
     allow_row_security: Annotated[bool, Changes.NOTHING] = False
 
+    @field_validator("goal", mode="before")
+    @classmethod
+    def _one_kind(cls, given: object) -> object:
+        return [given] if isinstance(given, str) else given
+
+    def _check_kinds(self) -> None:
+        if self.event is None and (self.weights or self.goal):
+            raise ValueError("goal and weights name the values of a column; set source.event to that column")
+        if self.event and not (self.weights or self.goal):
+            raise ValueError('event needs the kinds that you want more of; set source.goal, such as goal = "purchase"')
+        if EVERY_KIND in self.goal and not (self.weights and len(self.goal) == 1):
+            raise ValueError(
+                f'goal = "{EVERY_KIND}" stands alone, for the kinds under [source.weights]; list them there'
+            )
+        for name in self.goal:
+            if self.weights.get(name, 1) <= 0:
+                raise ValueError(f"the goal {name!r} has a weight that is not above 0; raise it, or remove it")
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if (self.table is None) == (self.query is None):
             raise ValueError("set exactly one of table and query")
         if self.user == self.item:
             raise ValueError("user and item name the same column; give each its own")
-        if bool(self.event) != bool(self.weights):
-            raise ValueError("event and [source.weights] go together; set both, or neither")
+        self._check_kinds()
         if self.time is None:
             needs_time = {
                 'aggregate = "last"': self.aggregate == "last",
@@ -91,11 +109,42 @@ class SourceSettings(Section):
                     raise ValueError(f"{setting} needs a time column; set source.time")
         return self
 
+    @property
+    def names_goal(self) -> bool:
+        """Say whether `goal` lists the goal's kinds, so that those which the settings do not name are signs."""
+        return bool(self.goal) and EVERY_KIND not in self.goal
+
+    @property
+    def goal_kinds(self) -> list[str]:
+        """Give the values of `event` that count as had. Signs need times, so without them every liked kind does."""
+        if self.names_goal:
+            return sorted(set(self.goal))
+        liked = {name: weight for name, weight in self.weights.items() if weight > 0}
+        if self.goal or self.time is None:
+            return sorted(liked)
+        return sorted(name for name, weight in liked.items() if weight == max(liked.values()))
+
+    @property
+    def own_weights(self) -> dict[str, float]:
+        """Give the weights of the kinds that stay among the source's rows: the goal, and those against an item."""
+        goal = self.goal_kinds
+        listed = {name: weight for name, weight in self.weights.items() if weight <= 0 or name in goal}
+        return listed | {name: 1.0 for name in goal if name not in listed}
+
+    @property
+    def has_other_kinds(self) -> bool:
+        """Say whether some values of `event` are kept out of the source's rows, because they are not the goal."""
+        return self.names_goal or self.own_weights != self.weights
+
     def meaning(self) -> dict[str, object]:
         """Give the settings that decide what R is, as opposed to how it is fetched or what it earned."""
         values = self.values_that_change(Changes.R)
         if self.timezone == "UTC":  # The model reads a time without a zone as UTC anyway, so R is the same.
             del values["timezone"]
+        values.pop("goal", None)
+        if self.has_other_kinds:  # Their weights change nothing.
+            values["weights"] = self.own_weights
+            values["signs"] = "all others" if self.names_goal else sorted(self.weights.keys() - self.own_weights.keys())
         return values
 
 
@@ -358,6 +407,10 @@ class Settings(Workspace):
         changed = {section: sections[section] | keys for section, keys in self.variants[name].model_dump().items()}
         checked = self.model_validate(sections | changed)
         return self.model_copy(update={section: getattr(checked, section) for section in changed})
+
+    def keep_of(self, kind: str) -> str:
+        """Give the `keep` of a kind of event. One that is found in the source's rows need not have a section."""
+        return self.events[kind].keep if kind in self.events else DEFAULT_KEEP
 
     def scoring_meaning(self) -> dict[str, object]:
         """Give the settings outside [source] and [catalog] that decide the scores."""

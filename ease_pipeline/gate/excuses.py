@@ -31,6 +31,10 @@ EFFECTS = {
     "model.max_user_weight": Effect(FROM_MODEL, NONE),
     "model.keep_items": Effect(ALL, NONE),
     "model.keep_users": Effect(ALL, NONE),
+    "source.event": Effect(ALL, ALL),
+    "source.goal": Effect(ALL, ALL),
+    "source.weights": Effect(ALL, ALL),
+    "publish.reminders": Effect(frozenset({"personal"}), NONE),
     "publish.exclude_seen": Effect(frozenset({"personal"}), frozenset({"personal"})),
     "publish.categories": Effect(FOR_USERS, FOR_USERS),
     "publish.category_cap": Effect(FOR_USERS, FOR_USERS),
@@ -46,8 +50,9 @@ THROUGH = {
     "publish.family_cap": ("catalog.family",),
 }
 OF_NEIGHBORS = ("model.neighbors", "model.shrinkage")
+OF_THE_MODEL = ("source.", "events.", "model.", "catalog.text")
 NOT_TUNED_FOR = ("catalog.family", "catalog.boost")
-TUNED_FOR = ("source.", "model.", "catalog.", "publish.exclude_seen", "publish.variety")
+TUNED_FOR = ("source.", "events.", "model.", "catalog.", "publish.exclude_seen", "publish.variety")
 
 
 @dataclass(frozen=True)
@@ -81,13 +86,15 @@ class Excuses:
         effects = [EFFECTS[key] for key in acting if key in EFFECTS]
         if any(key.startswith("source.") for key in edits):
             effects.append(Effect(ALL, NONE))
+        if any(key.startswith("events.") for key in edits):
+            effects.append(Effect(FROM_MODEL, FROM_MODEL))
         if now.training.kind.endswith("knn") and any(key in OF_NEIGHBORS for key in edits):
             effects.append(Effect(FROM_MODEL, FROM_MODEL))
         is_tuned_anew = is_first_tuning or any(key.startswith(TUNED_FOR) and key not in NOT_TUNED_FOR for key in edits)
         has_other_values = now.choices != then.choices or now.training.solver != then.training.solver
         if is_tuned_anew and has_other_values:
             effects.append(NEW_VALUES)
-        changes_model = any(key.startswith(("source.", "model.", "catalog.text")) for key in edits) and bool(effects)
+        changes_model = any(key.startswith(OF_THE_MODEL) for key in edits) and bool(effects)
         return cls(
             reorders=NONE.union(*(effect.reorders for effect in effects)),
             shortens=NONE.union(*(effect.shortens for effect in effects)),

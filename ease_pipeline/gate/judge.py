@@ -9,7 +9,7 @@ import numpy as np
 from ease_pipeline.core.settings import GateSettings, Settings
 from ease_pipeline.core.settings_file import suggestion
 from ease_pipeline.gate.check import Check, Measure
-from ease_pipeline.gate.checks import CHECKS
+from ease_pipeline.gate.checks import EVERY_CHECK
 
 USUAL_QUANTILE = 0.9  # What happens once a week is usual.
 ERRORS = 3.5  # Dozens of measures are taken each night, so fewer standard errors would raise false alarms.
@@ -19,13 +19,13 @@ LEAST_ROOM = 0.25  # However high the usual value is, the least effect is taken 
 def settings_fault(settings: Settings) -> str | None:
     """Say what must be corrected before a night can run. Only the gate knows the names of its checks."""
     gate = settings.gate
-    unknown = [name for name in (*gate.warn_only, *gate.limits) if name not in CHECKS]
+    unknown = [name for name in (*gate.warn_only, *gate.limits) if name not in EVERY_CHECK]
     if not unknown:
         return settings.fault
     name = unknown[0]
     key = "limits" if name in gate.limits else "warn_only"
     return (
-        f"gate.{key} names {name!r}, which is no check with a limit.{suggestion(name, CHECKS)}\n"
+        f"gate.{key} names {name!r}, which is no check with a limit.{suggestion(name, EVERY_CHECK)}\n"
         "Use the names that a rejection gives. Checks of the weights always reject."
     )
 
@@ -61,7 +61,7 @@ class Judge:
         if name in self.gate.limits:
             return self.gate.limits[name]
         # A small share grows in proportion to the tolerance, and a large one never reaches the whole.
-        return float(1 - (1 - CHECKS[name].least) ** self.gate.tolerance)
+        return float(1 - (1 - EVERY_CHECK[name].least) ** self.gate.tolerance)
 
     def limit(self, measure: Measure, accepted: float = 0.0) -> float:
         """Put the least effect on top of what is usual, as a share of the room that is left, and stay above noise.
@@ -108,7 +108,7 @@ class Judge:
             outcome="failed" if is_fatal else "warned",
             value=value,
             limit=limit,
-            detail=" ".join(filter(None, [finding, figures, CHECKS[measure.check].advice, look])),
+            detail=" ".join(filter(None, [finding, figures, EVERY_CHECK[measure.check].advice, look])),
             finding=finding,
         )
 
@@ -122,4 +122,4 @@ class Judge:
         judged.sort(key=lambda entry: entry.gravity)
         worst = {entry.measure.check: entry for entry in judged}
         shown: set[str] = set()
-        return [self._check(worst[name], shown) for name in CHECKS if name in worst]
+        return [self._check(worst[name], shown) for name in EVERY_CHECK if name in worst]

@@ -11,7 +11,7 @@ import numpy as np
 
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.errors import DatabaseError, DataError, UsageError
-from ease_pipeline.core.settings import GateSettings
+from ease_pipeline.core.settings import EVERY_KIND, GateSettings
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.store.segments import InteractionStore
 from ease_pipeline.data.store.sync import Extraction, synchronize
@@ -166,5 +166,8 @@ def screen(installation: Installation, extraction: Extraction, data: Dataset) ->
         if accepted.last_day != UNDATED:
             last_day = accepted.last_day
         lost_words += _lost_words(live_profile, profile)
+        if settings.source.has_other_kinds and live.settings["source"].get("goal") == [EVERY_KIND]:
+            # The live lists were made from every kind, which may be fifty times the rows, so they are no measure.
+            found = replace(found, baseline=None)
     new = measure_new_rows(rows, last_day - LATE_DAYS, extraction, sums_rows=settings.source.aggregate == "sum")
     return replace(found, measures=[*found.measures, *new, *lost_words])

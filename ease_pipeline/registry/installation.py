@@ -6,6 +6,7 @@ from typing import Self
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.data.store.segments import InteractionStore
+from ease_pipeline.data.streams.store import Erased, Streams
 from ease_pipeline.postgres.address import Addresses
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.lock import RunLock
@@ -41,6 +42,14 @@ class Installation:
     @property
     def store(self) -> InteractionStore:
         return InteractionStore(self.settings.cache_place(self.registry.identity))
+
+    @property
+    def streams(self) -> Streams:
+        return Streams(self.settings.cache_place(self.registry.identity))
+
+    @property
+    def erased(self) -> Erased:
+        return Erased(self.registry.erased, self.registry.erased_visitors, self.comparisons.user.erased)
 
     @property
     def reports_place(self) -> str:

@@ -10,6 +10,7 @@ RULES = {
     "among": "it is not among the items that the page allows",
     "declined": "the user has returned or disliked it",
     "not_had": "the user has never had it",
+    "not_viewed": "they have not viewed or saved it lately, or they have had it",
     "seen": "the user has had it already",
     "eligible_items": "the placement's eligible_items does not select it, for this segment or for all",
     "never_together": "never_together keeps it from {other}",
@@ -19,7 +20,10 @@ RULES = {
     "family_cap": "the list or its page has enough of its family already",
     "category_cap": "the list has enough of its category already",
     "new_item_cap": "the list has enough items that nobody has had yet",
-    "night_cap": "this list is taken from the night's longer one, which has enough of its category or family",
+    "reminder_cap": "the list has as many reminders as publish.reminders allows",
+    "night_cap": (
+        "this list is taken from the night's longer one, which has enough of its category or family, or of reminders"
+    ),
     "slot_taken": "another campaign has its slot",
 }
 # Any other rule is named after the key of the placement that sets it.
@@ -28,6 +32,7 @@ SOURCES = {
     "campaign": ", as a campaign",
     "explore": ", because it is being tried out",
     "popular": ", for its popularity",
+    "reminder": ", as a reminder of what they viewed or saved",
 }
 
 

@@ -6,7 +6,7 @@ from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.hidden_settings import hide, sql_in, with_sql
 from ease_pipeline.core.redaction import HIDDEN, text_digest, without_passwords
 from ease_pipeline.core.removed_settings import CHECK_OF_REMOVED_KEY
-from ease_pipeline.core.settings import GateSettings, Settings
+from ease_pipeline.core.settings import EVERY_KIND, GateSettings, Settings
 from ease_pipeline.gate.records import limits_digest
 from ease_pipeline.gate.source import data_digest
 from ease_pipeline.postgres.database import Database, Transaction
@@ -31,6 +31,25 @@ def convert_home(transaction: Transaction, database: Database) -> None:
     if recorded and recorded["started"] != here.started:  # This may be a clone, so unknown files are not ours.
         transaction.run("mark_folders_cleared")
     settle_in(transaction, database)
+
+
+def convert_goals(transaction: Transaction) -> None:
+    """Record that the earlier releases took every weighted kind of event for the goal.
+
+    The gate and a hold then read those versions' rows as they were read, and take the new meaning for an edit.
+    """
+    for version in transaction.rows("released_versions"):
+        settings = version["settings"]
+        source = settings["source"]
+        liked = {weight for weight in source.get("weights", {}).values() if weight > 0}
+        if source.get("time") and len(liked) > 1:
+            transaction.run(
+                "rewrite_version",
+                version=version["version"],
+                settings=settings | {"source": source | {"goal": [EVERY_KIND]}},
+                digests=version["digests"],
+                choices=version["choices"],
+            )
 
 
 def _sql_texts(version: dict[str, Any], today: Settings) -> dict[str, str]:

@@ -22,7 +22,7 @@ from ease_pipeline.upgrade.erasures import erase_late_showings, erase_other_spel
 from ease_pipeline.upgrade.files import convert_files
 from ease_pipeline.upgrade.lists import add_request_tables, convert_rule_digests
 from ease_pipeline.upgrade.old_tables import OLD_TABLES, clear_old_requests, clear_old_tables
-from ease_pipeline.upgrade.records import convert_home, convert_records, convert_settings
+from ease_pipeline.upgrade.records import convert_goals, convert_home, convert_records, convert_settings
 from ease_pipeline.upgrade.results import convert_results
 from ease_pipeline.upgrade.switches import convert_switches
 
@@ -49,6 +49,8 @@ STEPS: dict[str, Callable[[Installation], bool]] = {
 
 def _convert(database: Database, settings: Settings, transaction: Transaction, revision: str) -> None:
     """Convert the rows of a schema that had that revision, and note which steps it needs after that."""
+    if revision <= THIRD_RELEASE:
+        convert_goals(transaction)
     if revision < THIRD_RELEASE:
         convert_home(transaction, database)
         convert_records(transaction, database, settings)

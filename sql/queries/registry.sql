@@ -238,6 +238,10 @@ LIMIT 1;
 -- Record what a run found of the age of the source's rows.
 UPDATE installation SET freshness = CAST(:check AS jsonb);
 
+-- name: record_kind_troubles
+-- Record what a run found to be wrong with the further kinds of event.
+UPDATE installation SET kind_troubles = CAST(:troubles AS jsonb) WHERE kind_troubles <> CAST(:troubles AS jsonb);
+
 -- name: standing_warnings
 -- Give every warning that `ease status`, the console, the report and the webhook tell of. Its kind is "warning" if it
 -- is only to be known, and "trouble" if it needs a person. It is "alert" if the command that met it has also told the
@@ -301,6 +305,9 @@ WITH last_run AS (
     SELECT 'variants.' || name, 'The variant ' || name || ' is stale. ' || trouble, 'trouble', NULL
     FROM variant_records
     WHERE trouble IS NOT NULL
+    UNION ALL
+    SELECT 'events.' || kind, trouble, 'trouble', NULL
+    FROM installation, jsonb_each_text(kind_troubles) AS found (kind, trouble)
     UNION ALL
     SELECT 'impact.ledger', trouble, 'trouble', NULL
     FROM log_progress

@@ -5,7 +5,7 @@ import pyarrow as pa
 from ease_pipeline.core.arrays import Array
 from ease_pipeline.data.events import EventCounts
 from ease_pipeline.data.ids import BIGINT
-from ease_pipeline.data.source.relation import Relation
+from ease_pipeline.data.source.relation import Relation, event_text
 from ease_pipeline.data.source.snapshot import Snapshot
 from ease_pipeline.postgres.queries import literal
 
@@ -48,9 +48,12 @@ def read_fingerprints(snapshot: Snapshot, relation: Relation, since: float | Non
     fields = ", ".join(f"{sql} AS {name}" for name, sql in relation.fields.items())
     events = ""
     if relation.event:
-        fields += f", CAST({relation.event.sql} AS text) AS event"
+        fields += f", {event_text(relation.event)} AS event"
         for number, name in enumerate(relation.event_names):
             events += f", count(*) FILTER (WHERE {usable} AND event = {literal(name)}) AS event_{number}"
+    for name, condition in relation.tallies.items():
+        fields += f", {condition} AS {name}"
+        events += f", count(*) FILTER (WHERE {name}) AS {name}"
     currencies = ""
     if relation.currency:
         fields += f""", nullif(upper(trim(CAST({relation.currency.sql} AS text) COLLATE "C")), '') AS currency"""

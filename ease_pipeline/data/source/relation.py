@@ -1,6 +1,6 @@
 """This module writes the SQL that turns the user's table into rows of user, item, time and amount, in partitions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
@@ -43,7 +43,8 @@ def _amount(settings: SourceSettings, columns: list[Column]) -> str | None:
             )
         factors.append(_number(value))
     if settings.event:
-        cases = " ".join(f"WHEN {literal(name)} THEN {weight!r}::float8" for name, weight in settings.weights.items())
+        weights = settings.own_weights
+        cases = " ".join(f"WHEN {literal(name)} THEN {weight!r}::float8" for name, weight in weights.items())
         event = pick_column(columns, settings.event, "source.event")
         factors.append(f"CASE CAST({event.sql} AS text) {cases} END")
     amount = " * ".join(factors)
@@ -79,23 +80,45 @@ def _revenue(column: Column) -> str:
     return f"coalesce({_number(column)}, 0)"
 
 
+def event_text(column: Column) -> str:
+    """Write the SQL for a row's kind of event."""
+    return f"CAST({column.sql} AS text)"
+
+
+def _of_other_kinds(settings: SourceSettings, event: Column, revenue: str | None) -> str:
+    """Write the condition that a row is neither the goal's nor against its item. It is never NULL."""
+    kind = event_text(event)
+    if settings.names_goal:
+        conditions = [f"({kind} IN ({', '.join(map(literal, settings.own_weights))})) IS NOT TRUE"]
+    else:
+        signs = sorted(settings.weights.keys() - settings.own_weights.keys())
+        conditions = [f"({kind} IN ({', '.join(map(literal, signs))})) IS TRUE"]
+    if settings.positive:
+        conditions.append(f"{enclosed(settings.positive)} IS NOT FALSE")
+    if revenue:
+        conditions.append(f"{revenue} >= 0")
+    return f"({' AND '.join(conditions)})"
+
+
 @dataclass(frozen=True)
 class Relation:
     """A relation is the source as [source] describes it, checked against the database and put into SQL.
 
     Attributes:
         source: What follows FROM.
-        condition: The SQL of source.where, or `true`.
+        condition: The SQL that picks the rows: those that pass source.where, less the signs of interest.
         id_types: The Postgres types of user_id, item_id and, if there are guests, guest_id.
         fields: The SQL for each column that is read, under its name. The order is part of the fingerprints.
         time: The column of source.time, if there is one.
         updated_at: The column that shows when a row changed. Without source.updated_at it is `time`.
         event: The column of source.event, if there is one.
-        event_names: The events that have a weight.
+        event_names: The events among those rows that have a weight.
         probe: Writes queries for a person to paste.
         comparisons: Which spellings of an id are equal.
         currency: The column that names each row's currency. It is looked for only if there is revenue whose currency
             is in doubt.
+        other_kinds: The SQL that picks the signs of interest in place of `condition`. None if there can be none.
+        tallies: Conditions whose rows the fingerprints count too, under these names.
     """
 
     source: str
@@ -109,6 +132,8 @@ class Relation:
     probe: Probe
     comparisons: Comparisons
     currency: Column | None
+    other_kinds: str | None = None
+    tallies: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def describe(cls, schema: SourceSchema, settings: SourceSettings) -> Self:
@@ -122,11 +147,11 @@ class Relation:
         id_types = {}
         fields = {}
         comparisons = {}
-        for field, key in ID_SETTINGS.items():
+        for role, key in ID_SETTINGS.items():
             if name := getattr(settings, key):
                 column = pick_column(columns, name, f"source.{key}")
-                id_types[field] = id_type(column, f"source.{key}")
-                fields[field] = wire_expression(column.sql, id_types[field])
+                id_types[role] = id_type(column, f"source.{key}")
+                fields[role] = wire_expression(column.sql, id_types[role])
                 comparisons[key] = Comparison.of(schema, source, column)
         if "guest_id" in fields:
             # A guest's id is never published, so its comparable form will do.
@@ -157,18 +182,25 @@ class Relation:
             value=value.sql if value else None,
             event=event.sql if event else None,
         )
+        condition = enclosed(settings.where) if settings.where else "true"
+        other_kinds = None
+        if event and settings.has_other_kinds:
+            is_other = _of_other_kinds(settings, event, fields.get("revenue"))
+            other_kinds = f"{condition} AND {is_other}"
+            condition += f" AND NOT {is_other}"
         return cls(
             source=source,
-            condition=enclosed(settings.where) if settings.where else "true",
+            condition=condition,
             id_types=id_types,
             fields=fields,
             time=time,
             updated_at=updated_at,
             event=event,
-            event_names=list(settings.weights),
+            event_names=list(settings.own_weights),
             probe=probe,
             comparisons=Comparisons(user=comparisons["user"], item=comparisons["item"]),
             currency=currency_column(columns) if settings.revenue and not settings.one_currency else None,
+            other_kinds=other_kinds,
         )
 
     def too_long(self, fields: dict[str, str]) -> str:

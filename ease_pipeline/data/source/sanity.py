@@ -1,12 +1,13 @@
 """These cheap queries look for signs that the settings do not fit the table."""
 
 import logging
+from dataclasses import replace
 
 from ease_pipeline.core.errors import DataError
 from ease_pipeline.core.settings import SourceSettings
 from ease_pipeline.core.settings_file import suggestion
-from ease_pipeline.data.source.relation import Relation
-from ease_pipeline.data.source.schema import SourceSchema
+from ease_pipeline.data.source.relation import Relation, event_text
+from ease_pipeline.data.source.schema import SourceSchema, enclosed
 from ease_pipeline.data.source.snapshot import Snapshot
 from ease_pipeline.postgres.queries import literal
 
@@ -16,17 +17,18 @@ EVENTS_SHOWN = 12
 
 
 def check_event_names(snapshot: Snapshot, relation: Relation, settings: SourceSettings, since: float | None) -> None:
-    """Warn of each weighted event that no row has, and refuse the weights if that is all of them.
+    """Warn of each named event of the source's own that no row has, and refuse the settings if no row is the goal's.
 
     Only the rows from `since` on are looked at, or all if that is None.
     """
     if relation.event is None:
         return
-    event = f"CAST({relation.event.sql} AS text)"
-    rows = relation.rows(since)
+    event = event_text(relation.event)
+    every_kind = replace(relation, condition=enclosed(settings.where) if settings.where else "true")
+    rows = every_kind.rows(since)
     unused = [
         name
-        for name in settings.weights
+        for name in settings.own_weights
         if not snapshot.values(f"SELECT 1 {rows} AND {event} = {literal(name)} LIMIT 1")
     ]
     if not unused:
@@ -34,14 +36,22 @@ def check_event_names(snapshot: Snapshot, relation: Relation, settings: SourceSe
     present = snapshot.values(f"SELECT {event} {rows} GROUP BY 1 ORDER BY count(*) DESC LIMIT {EVENTS_SHOWN}")
     if not present:
         return
-    if len(unused) == len(settings.weights):
+    if settings.has_other_kinds and set(settings.goal_kinds) <= set(unused):
+        origin = "source.goal names" if settings.names_goal else "The goal is what has the largest weight, which is"
+        raise DataError(
+            f"No row is the goal's. {origin} {', '.join(map(repr, settings.goal_kinds))}, "
+            f"but {relation.event.name} holds {', '.join(map(repr, present))}.\n"
+            "Set source.goal to the kinds that you want more of, spelled as the source has them."
+        )
+    if len(unused) == len(settings.own_weights):
         raise DataError(
             f"No value of {relation.event.name} has a weight. [source.weights] names {', '.join(map(repr, unused))}, "
             f"but the source holds {', '.join(map(repr, present))}.\n"
             "Spell the keys of [source.weights] as the source does."
         )
     for name in unused:
-        log.warning("No row has the event %r of [source.weights].%s", name, suggestion(name, filter(None, present)))
+        setting = "source.goal" if name in settings.goal else "[source.weights]"
+        log.warning("No row has the event %r of %s.%s", name, setting, suggestion(name, filter(None, present)))
 
 
 def check_settings(schema: SourceSchema, relation: Relation, settings: SourceSettings, now: float) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import psycopg
 
 from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.event_settings import EventSettings
 from ease_pipeline.core.settings import SourceSettings
 from ease_pipeline.core.settings_file import suggestion
 from ease_pipeline.postgres.address import Address
@@ -95,6 +96,11 @@ def name_parts(name: str, *, fold_case: bool = False) -> list[str]:
     return [part.lower() if fold_case and not part.startswith('"') else _unquoted(part) for part in parts]
 
 
+def section_of(setting: str) -> str:
+    """Give the section of a key: "events.view" for "events.view.time"."""
+    return setting.rpartition(".")[0] or "source"
+
+
 def pick_column(columns: list[Column], wanted: str, setting: str) -> Column:
     """Find a column by its name as it is spelled, or else in any case. An error names the `setting` that wanted it."""
     matches = [column for column in columns if column.name in (wanted, _unquoted(wanted))]
@@ -102,7 +108,7 @@ def pick_column(columns: list[Column], wanted: str, setting: str) -> Column:
     if len(matches) == 1:
         return matches[0]
     names = [column.name for column in columns]
-    owner = "catalog" if setting.startswith("catalog") else "source"
+    owner = {"catalog": "catalog", "events": "events' table"}.get(setting.partition(".")[0], "source")
     if matches:
         raise UsageError(f"{setting} = {wanted!r} matches {len(matches)} columns.\nGive each its own name with AS.")
     raise UsageError(
@@ -146,23 +152,31 @@ class SourceSchema:
             self.run("SET LOCAL enable_seqscan = off")
             return any(re.search(r"Index Cond: .*>=", line) for (line,) in self.run(f"EXPLAIN {sql}"))
 
+    def estimated_rows(self, sql: str) -> float:
+        """Give the planner's guess at the number of a query's rows."""
+        [([explained],)] = self.run(f"EXPLAIN (FORMAT json) {sql}")
+        return float(explained["Plan"]["Plan Rows"])
 
-def from_item(schema: SourceSchema, settings: SourceSettings) -> str:
-    """Write what follows FROM for the table or the query of [source]."""
+
+def from_item(schema: SourceSchema, settings: SourceSettings | EventSettings, section: str = "source") -> str:
+    """Write what follows FROM for the table or the query of a section."""
     if settings.table:
-        return schema.find_table(settings.table)
+        return schema.find_table(settings.table, f"{section}.table")
     return f"{enclosed(settings.query or '')} AS source"
 
 
 @contextmanager
-def source_schema(address: Address, allow_row_security: bool = False) -> Iterator[SourceSchema]:
+def source_schema(
+    address: Address, allow_row_security: bool = False, setting: str = "[source]"
+) -> Iterator[SourceSchema]:
     """Open a read-only connection, to ask about tables and columns.
 
     Args:
         address: The source's database.
         allow_row_security: Whether a policy may hide rows. Otherwise a query that meets one fails.
+        setting: The setting that an error should blame.
     """
-    with closing(connect(address)) as connection, database_errors(address, "[source]"):
+    with closing(connect(address)) as connection, database_errors(address, setting):
         connection.read_only = True
         connection.execute(query("set_up_session"))
         if allow_row_security:

@@ -17,15 +17,16 @@ ROWS_AT_ONCE = 4_000_000
 
 
 class Snapshot:
-    """All queries of a snapshot see the database as it was at one moment."""
+    """All queries of a snapshot see the database as it was at one moment. An error is blamed on `setting`."""
 
-    def __init__(self, address: Address, reader: Reader) -> None:
+    def __init__(self, address: Address, reader: Reader, setting: str) -> None:
+        self._setting = setting
         self._address = address
         self._reader = reader
 
-    def table(self, sql: str, setting: str = "[source]") -> pa.Table:
-        """Read a whole result. An error is blamed on `setting`."""
-        with database_errors(self._address, setting):
+    def table(self, sql: str, setting: str | None = None) -> pa.Table:
+        """Read a whole result. With `setting`, an error is blamed on that one instead."""
+        with database_errors(self._address, setting or self._setting):
             return self._reader.table(sql)
 
     def pieces(self, sql: str) -> Iterator[pa.Table]:
@@ -53,7 +54,7 @@ def snapshot(address: Address, allow_row_security: bool = False, setting: str = 
     Args:
         address: The source's database.
         allow_row_security: Whether a policy may hide rows. Otherwise that is an error.
-        setting: The setting that the error about a foreign table should blame.
+        setting: The setting that an error should blame.
     """
     with bulk_reader(address) as reader:
         with database_errors(address):
@@ -61,7 +62,7 @@ def snapshot(address: Address, allow_row_security: bool = False, setting: str = 
             reader.execute(query("set_up_session"))
             if allow_row_security:
                 reader.execute(query("obey_row_security"))
-        source = Snapshot(address, reader)
+        source = Snapshot(address, reader, setting)
         yield source
         if not allow_row_security:
             require_all_rows(address, source.table(query("foreign_tables_read")).to_pylist(), setting)

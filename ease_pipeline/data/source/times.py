@@ -15,7 +15,7 @@ from ease_pipeline.core.arrays import Array
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.zones import for_postgres
-from ease_pipeline.data.source.schema import Category, Column, SourceSchema, pick_column
+from ease_pipeline.data.source.schema import Category, Column, SourceSchema, pick_column, section_of
 from ease_pipeline.postgres.queries import literal
 
 log = logging.getLogger(__name__)
@@ -93,7 +93,7 @@ class TimeColumn:
         if column.type_name not in MOMENTS and not is_number:
             raise UsageError(
                 f"{setting} names {column.name}, whose type {column.type_name} is no time.\n"
-                "Choose a timestamptz, timestamp, date or number, or cast it in source.query."
+                f"Choose a timestamptz, timestamp, date or number, or cast it in {section_of(setting)}.query."
             )
         if column.type_name in MOMENTS:
             return cls(column, zone=zone)
@@ -102,7 +102,9 @@ class TimeColumn:
                 f"SELECT CAST({column.sql} AS float8) FROM {source} WHERE {column.sql} > 0 LIMIT {SAMPLED_VALUES}"
             )
             unit = _unit_of([value for (value,) in sample])
-            log.info("The numbers in %s are read as %s. source.time_unit overrides that.", column.name, unit)
+            log.info(
+                "The numbers in %s are read as %s. %s.time_unit overrides that.", column.name, unit, section_of(setting)
+            )
         return cls(column, unit=unit, zone=zone)
 
     @property

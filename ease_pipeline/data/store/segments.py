@@ -3,28 +3,25 @@
 Files are never changed. A sync writes new ones and then the manifest, so a crash leaves the old store whole.
 """
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field
 
 from ease_pipeline.compute.kernels import in_threads
 from ease_pipeline.core.arrays import Array
 from ease_pipeline.core.errors import DamagedFileError
-from ease_pipeline.core.files import Folder
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import TEXT, Ids
+from ease_pipeline.data.rows.folder import MANIFEST, Listing, RowFolder
+from ease_pipeline.data.rows.visitors import as_guests, visitors_digest, without_visitors
 from ease_pipeline.data.source.times import END_OF_TIME, NO_TIME
-from ease_pipeline.data.store.visitors import as_guests, visitors_digest, without_visitors
 
 FORMAT = 2
-MANIFEST = "manifest.json"
 SEGMENT_ROWS = 500_000
 SMALL_SHARE = 0.25  # A segment with less than this share of those rows joins the next rows that are written.
-OUR_FILES = re.compile(r"(manifest\.json|(rows|partitions|\w+_id)-[0-9a-f]{32}\.parquet)(\.\w+\.partial)?")
 
 
 class Segment(BaseModel):
@@ -33,28 +30,19 @@ class Segment(BaseModel):
     partitions: list[int]
 
 
-class Manifest(BaseModel):
+class Manifest(Listing):
     """The manifest names the files that make up the store.
 
     Attributes:
-        format: The version of the store's layout.
-        identity: A digest of the settings, the database and the erasures that the rows came from.
-        id_types: The Postgres types of user_id, item_id and perhaps guest_id.
-        id_files: The file of each of those id maps. It is empty in a new store.
         fingerprints: The file of the partitions' fingerprints. None in a new store.
         segments: The files of rows.
-        verified_at: When every partition was last compared with the source, in seconds since 1970.
-        watermark: A time near that of the newest change, in the same unit. `sync = "append"` looks back from it.
+        watermark: A time near that of the newest change, in seconds since 1970. `sync = "append"` looks back from it.
         erased_visitors: A digest of the visitors that have been taken out of the rows.
     """
 
     format: int = FORMAT
-    identity: str
-    id_types: dict[str, str]
-    id_files: dict[str, str] = {}
     fingerprints: str | None = None
-    segments: list[Segment] = []
-    verified_at: float = 0.0
+    segments: list[Segment] = Field(default_factory=list)
     watermark: float | None = None
     erased_visitors: str = ""
 
@@ -63,46 +51,11 @@ class Manifest(BaseModel):
         return {*self.id_files.values(), *(segment.file for segment in self.segments), self.fingerprints or MANIFEST}
 
 
-class InteractionStore:
-    """The store keeps a copy of the source's rows, so that a night reads only what has changed.
-
-    Args:
-        place: The path or the URL of its folder.
-    """
-
-    def __init__(self, place: str) -> None:
-        self.folder = Folder(place)
+class InteractionStore(RowFolder):
+    """The store keeps a copy of the source's rows, so that a night reads only what has changed."""
 
     def read_manifest(self) -> Manifest:
-        content = self.folder.read_json(MANIFEST)
-        if content.get("format") != FORMAT:
-            raise DamagedFileError(f"{self.folder.place} has format {content.get('format')}, not {FORMAT}.")
-        try:
-            manifest = Manifest.model_validate(content)
-        except ValidationError:
-            raise DamagedFileError(f"{self.folder.place}/{MANIFEST} is damaged.") from None
-        if missing := manifest.files - set(self.folder.names()):
-            raise DamagedFileError(f"{self.folder.place}/{min(missing)} is missing.")
-        return manifest
-
-    def commit(self, manifest: Manifest) -> None:
-        """Make the manifest's files the store, and remove all others."""
-        self.folder.write_json(MANIFEST, manifest.model_dump())
-        self.clear(keep=manifest.files | {MANIFEST})
-
-    def clear(self, keep: frozenset[str] | set[str] = frozenset()) -> None:
-        """Remove the store's files, but for those to keep. A file that is not named like ours is left alone."""
-        self.folder.remove(name for name in self.folder.names() if name not in keep and OUR_FILES.fullmatch(name))
-
-    def read_ids(self, manifest: Manifest) -> dict[str, Ids]:
-        ids = {}
-        for name, type_name in manifest.id_types.items():
-            values = self.folder.read_table(manifest.id_files[name])["id"] if manifest.id_files else []
-            ids[name] = Ids.of(type_name, values)
-        return ids
-
-    def write_ids(self, name: str, ids: Ids) -> str:
-        return self.folder.write_table(name, pa.table({"id": ids.values}))
+        return self._read_manifest(Manifest, FORMAT)
 
     def replace_partitions(self, segments: list[Segment], partitions: Array, new_rows: list[pa.Table]) -> list[Segment]:
         """Put new rows in place of those partitions.

@@ -17,6 +17,8 @@ from ease_pipeline.core.settings import SourceSettings
 from ease_pipeline.data.events import Cleaning, EventCounts, Events
 from ease_pipeline.data.ids import LONGEST_ID
 from ease_pipeline.data.probe import Probe
+from ease_pipeline.data.rows.encoding import Encoder
+from ease_pipeline.data.rows.visitors import without_visitors
 from ease_pipeline.data.source import sanity
 from ease_pipeline.data.source.currencies import Currencies
 from ease_pipeline.data.source.fingerprints import event_counts, read_fingerprints
@@ -26,9 +28,7 @@ from ease_pipeline.data.source.schema import source_schema
 from ease_pipeline.data.source.snapshot import Snapshot, snapshot
 from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.data.source.times import END_OF_TIME, TimeColumn
-from ease_pipeline.data.store.encoding import Encoder
 from ease_pipeline.data.store.segments import InteractionStore, Manifest
-from ease_pipeline.data.store.visitors import without_visitors
 from ease_pipeline.data.streams.kept import KeptKind
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.queries import query
@@ -50,6 +50,7 @@ class Extraction:
         now: The source's clock, in seconds since 1970.
         event_counts: The rows of each event in each partition, if source.event is set.
         probe: It writes queries that show a person the source's rows.
+        relation: The source, put into SQL.
         comparisons: How the source decides that two ids are equal.
         rows_too_long: How many of the skipped rows have an id that is too long.
         groups: For "user" and "item", each spelling's group, where several spellings are one id.
@@ -57,6 +58,7 @@ class Extraction:
         incomplete: The rows that lack a user or an item. They are read only for the ledger.
         rows_by_partition: The number of usable rows in each partition.
         kinds: The accepted rows of each further kind of event, by its name.
+        troubles: What is wrong with each kind that has a fault, by its name.
     """
 
     manifest: Manifest
@@ -66,6 +68,7 @@ class Extraction:
     now: float
     event_counts: EventCounts | None
     probe: Probe
+    relation: Relation
     comparisons: Comparisons
     rows_too_long: int = 0
     groups: dict[str, Positions] = field(default_factory=dict)
@@ -74,11 +77,29 @@ class Extraction:
     incomplete: IncompleteRows | None = None
     rows_by_partition: dict[int, int] = field(default_factory=dict)
     kinds: dict[str, KeptKind] = field(default_factory=dict)
+    troubles: dict[str, str] = field(default_factory=dict)
 
     def read_events(self, store: InteractionStore, cleaning: Cleaning | None = None) -> Events:
         """Read the stored rows, with all spellings of an id merged."""
         events = store.read_events(self.manifest).merged(self.groups.get("user"), self.groups.get("item"))
         return replace(events, cleaning=cleaning) if cleaning else events
+
+    def newest_times(self, store: InteractionStore, count: int) -> list[float]:
+        """Give that many of the newest times that are not in the future. Only the last days' files are opened."""
+        today = self.now // DAY
+        days = set()
+        rows = 0
+        for day in sorted((day for day in self.rows_by_partition if day <= today), reverse=True):
+            days.add(day)
+            rows += self.rows_by_partition[day] if day < today else 0  # Today's rows may all be still to come.
+            if rows >= count:
+                break
+        segments = [segment for segment in self.manifest.segments if days.intersection(segment.partitions)]
+        if not self.time or not segments:
+            return []
+        seconds = store.read_events(self.manifest.model_copy(update={"segments": segments})).seconds
+        assert seconds is not None
+        return list(np.sort(seconds[seconds <= self.now])[-count:].tolist())
 
 
 def _watermark(source: Snapshot, relation: Relation, column: TimeColumn, now: float) -> float | None:
@@ -182,9 +203,7 @@ def _update(
             show_progress(encoder.rows_read, expected, "reading rows")
         manifest.segments = store.replace_partitions(manifest.segments, changed, rows)
         rows_read = encoder.rows_read
-        for name, ids in encoder.ids.items():
-            if ids is not known[name] or name not in manifest.id_files:
-                manifest.id_files[name] = store.write_ids(name, ids)
+        manifest.id_files = store.write_grown_ids(manifest, known, encoder.ids)
     manifest.fingerprints = store.folder.write_table("partitions", fingerprints.sort_by("partition"))
     if looked_at is None:
         manifest.verified_at = now
@@ -215,6 +234,7 @@ def _update(
         now=now,
         event_counts=event_counts(fingerprints, relation),
         probe=relation.probe,
+        relation=relation,
         comparisons=comparisons,
         rows_too_long=too_long,
         groups=groups,

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from ease_pipeline.core.arrays import Array, EventPositions, EventValues
 from ease_pipeline.data.ids import Ids
-
-NO_VISITOR = 0
+from ease_pipeline.data.rows.visitors import NO_VISITOR as NO_VISITOR
 
 
 class DayRows(NamedTuple):

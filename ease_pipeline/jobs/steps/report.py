@@ -1,7 +1,7 @@
 """The step `report` ends a run with its line in the history, its page and its outcome."""
 
 import logging
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from ease_pipeline.core.errors import StorageError
 from ease_pipeline.gate.check import Check, failures
@@ -10,7 +10,9 @@ from ease_pipeline.jobs.session.command_table import Command
 from ease_pipeline.jobs.session.outcomes import RunOutcome, RunStatus
 from ease_pipeline.jobs.session.run_history import RunLine
 from ease_pipeline.jobs.steps.freshness import source_freshness
+from ease_pipeline.jobs.steps.kinds import checks_of_kinds
 from ease_pipeline.jobs.steps.prepare import Inputs
+from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RunLock
 from ease_pipeline.publishing.grants import grant_reader
 from ease_pipeline.registry.installation import Installation
@@ -90,6 +92,15 @@ def _explanation(ending: Ending) -> list[str]:
     return lines
 
 
+def _troubles(transaction: Transaction, inputs: Inputs | None) -> list[str]:
+    """List what needs a person. A run that has read the kinds of event tells what it found of them, recorded or not."""
+    standing = {row["name"]: row["detail"] for row in transaction.rows("standing_warnings") if row["kind"] == "trouble"}
+    if inputs is None:
+        return list(standing.values())
+    others = [detail for name, detail in standing.items() if not name.startswith("events.")]
+    return [*others, *inputs.extraction.troubles.values()]
+
+
 def _log_warnings(checks: list[Check]) -> None:
     for check in checks:
         if check.outcome == "warned":
@@ -132,12 +143,16 @@ def report(
     settings = installation.settings
     registry = installation.registry
     command = line.command
+    if inputs:
+        ending = replace(ending, checks=[*ending.checks, *checks_of_kinds(inputs.extraction)])
     why_unchanged = _why_unchanged(command, registry, ending.version, inputs)
     lines = [_headline(command, registry, ending, why_unchanged), *_explanation(ending)]
     if waiting:
         lines.append(waiting)
     with installation.lock.transaction() as transaction:
-        lines += [row["detail"] for row in transaction.rows("standing_warnings") if row["kind"] == "trouble"]
+        if inputs and command.records_freshness:
+            transaction.run("record_kind_troubles", troubles=inputs.extraction.troubles)
+        lines += _troubles(transaction, inputs)
         detail = "\n".join(lines)
         grant_reader(transaction, registry.schema, settings.publish.reader_role)
         run = line.record(transaction, status=ending.status, detail=detail, version=ending.version.version)

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from ease_pipeline.core.arrays import Array, Mask
 from ease_pipeline.core.errors import DataError
 from ease_pipeline.data.ids import BIGINT, Ids
+from ease_pipeline.data.rows.visitors import NO_VISITOR, ONLY_VISITOR, without_visitors
 from ease_pipeline.data.source.relation import USER_FIELDS
 from ease_pipeline.data.source.times import day_of
-from ease_pipeline.data.store.visitors import NO_VISITOR, ONLY_VISITOR, without_visitors
 
 LARGEST_AMOUNT = 1e15  # Its square still fits float32.
 
