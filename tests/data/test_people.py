@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from ease_pipeline.data.store.visitors import ONLY_VISITOR, as_guests
 
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.cleaning import without_strays
@@ -16,7 +17,6 @@ from ease_pipeline.data.people.finding import Known, find_people
 from ease_pipeline.data.people.gathering import LATEST_EVENTS
 from ease_pipeline.data.people.links import StoredLinks
 from ease_pipeline.data.source.spellings import Comparisons
-from ease_pipeline.data.store.visitors import ONLY_VISITOR, as_guests
 from ease_pipeline.data.streams.kept import DayRows, KeptKind
 from ease_pipeline.postgres.address import Addresses
 from tests.support.data import seconds_of

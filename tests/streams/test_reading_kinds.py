@@ -42,7 +42,7 @@ def test_a_stream_follows_its_table_within_keep(shop, monkeypatch):
     assert shop.extract().rows_read == 0
 
     shop.add_day().sql(f"DELETE FROM views WHERE product_id = 3 AND viewed_at::date = '{midnight(7)}'")
-    shop.sql(f"UPDATE views SET product_id = 1 WHERE viewed_at < '{midnight(4)}'")
+    shop.sql(f"UPDATE views SET product_id = product_id + 1 WHERE viewed_at < '{midnight(4)}'")
     extraction = shop.extract()
     second = assert_mirrors(shop, extraction)
     assert len(day_files(shop)) == 7

@@ -114,7 +114,9 @@ def test_a_lasting_change_is_accepted_by_force_or_by_the_settings(database):
     assert rows_in(extraction.kinds["view"]) == shop.rows_between(0, 2e9)
 
     shop.configure(gate={"warn_only": ["event_ids"]})
-    extraction = shop.add_day(views=views_of(shop.days).assign(user=None, item=lambda views: views.item + 1000)).extract()
+    extraction = shop.add_day(
+        views=views_of(shop.days).assign(user=None, item=lambda views: views.item + 1000)
+    ).extract()
     assert "(event_ids)" in extraction.troubles["view"]
     assert rows_in(extraction.kinds["view"]) == shop.rows_between(0, 2e9)
 

@@ -68,7 +68,7 @@ def _gather(
     job: Job, runner: Runner, ruling: RulesOutcome | None, *, verify: bool
 ) -> tuple[Job, Inputs, People | None]:
     """Read tonight's rows, catalogue and rules."""
-    extraction = runner.step("extract", extract, job, verify=verify)
+    extraction = runner.step("extract", extract, job, verify=verify, is_dry_run=job.command.is_dry_run)
     runner.rows_read = extraction.rows_read
     built = runner.step("build", build_with_people, job, extraction)
     runner.rows_read = built.extraction.rows_read  # A damaged interaction store makes `build` read the source again.

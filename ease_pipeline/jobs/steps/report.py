@@ -23,7 +23,7 @@ from ease_pipeline.report.page import save_page
 
 log = logging.getLogger(__name__)
 
-NOTICES_OF_STRAYS = ("non_products", "shared_user")
+NOTICES_OF_STRAYS = ("non_products", "shared_user", "crawlers", "shared_visitors")
 
 
 @dataclass(frozen=True)
