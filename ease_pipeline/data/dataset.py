@@ -180,12 +180,11 @@ class Dataset:
         new = signs.items.take(np.flatnonzero(has_signs & (had.positions(signs.items) < 0)))
         new = new.take(new.order)
         items = self.items.including(new)
-        ages = None if self.ages is None else with_values(self.matrix, self.ages)
         interests = Interests.of(
             signs,
             rows=self.users.positions(signs.users),
             columns=items.positions(signs.items),
-            goal=Goal(seen=self.seen, ages=ages, row_keys=self.row_keys),
+            goal=Goal(seen=self.seen, row_keys=self.row_keys),
             width=len(items),
         )
         return replace(self, signs=signs, interests=interests, new_items=new if len(new) else None)

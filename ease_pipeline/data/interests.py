@@ -17,7 +17,6 @@ from ease_pipeline.compute.matrices import (
     from_rows,
     keep_entries,
     named_parts,
-    resized,
     row_minimums,
     row_sizes,
     with_values,
@@ -87,12 +86,10 @@ class Goal:
 
     Attributes:
         seen: All that each row of R has had.
-        ages: R, with the age of each entry in days as its value. None without times.
         row_keys: A hash of each row's id.
     """
 
     seen: Matrix
-    ages: Matrix | None
     row_keys: Keys
 
 
@@ -121,14 +118,11 @@ def _of_kind(people: Positions, columns: Positions, ages: Array, goal: Goal, wid
 
     own = times[:rows]
     is_open = entries_at(goal.seen, entry_rows(own), own.indices) < 0
-    recent_goal = None
-    if goal.ages is not None:
-        recent_goal = resized(keep_entries(goal.ages, goal.ages.data <= pair_ages.max()), people_count, width)
     return KindInterests(
         times=keep_entries(own, is_open),
         ages=pair_ages[of_users][is_open],
         trend=(recent / recent.max()).astype(np.float32),
-        together=ViewedTogether.of(with_values(times, pair_ages), recent_goal, goal.row_keys),
+        together=ViewedTogether.of(with_values(times, pair_ages), goal.row_keys),
     )
 
 

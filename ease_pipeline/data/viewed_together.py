@@ -29,7 +29,7 @@ NEIGHBORS = 50  # Each item keeps this many.
 LATEST_ITEMS = 50  # Only this many of a person's items count, so that nobody links everything with everything.
 MOST_ENTRIES = 3_000_000  # Beyond this many pairs of a person and an item, a sample of the people is taken.
 FEWEST_PEOPLE = 2  # What one person alone has viewed together may be chance.
-SHRINKAGE = 10.0  # This is added to each item's people, so that two rare items are not taken to be twins.
+SHRINKAGE = 20.0  # This is added to each item's people, so that two rare items are not taken to be twins.
 
 
 def _latest(ages: Matrix) -> Matrix:
@@ -53,18 +53,13 @@ class ViewedTogether:
     people: ItemValues
 
     @classmethod
-    def of(cls, ages: Matrix, goal_ages: Matrix | None, row_keys: Keys) -> Self:
+    def of(cls, ages: Matrix, row_keys: Keys) -> Self:
         """Count the pairs.
 
         Args:
             ages: People × items, with the age of each pair's latest event. R's rows come first, and then visitors.
-            goal_ages: The same for what people have had in those days, which counts too. None without times.
             row_keys: A hash of each row of R, by which the same users are sampled each night.
         """
-        # An age of 0 would be no entry in a sum, so all ages are a day more here.
-        ages = with_values(ages, ages.data + 1)
-        if goal_ages is not None:
-            ages = ages.maximum(with_values(goal_ages, goal_ages.data + 1))
         entries = np.minimum(row_sizes(ages), LATEST_ITEMS).sum()
         if entries > MOST_ENTRIES:
             keys = np.append(row_keys, scrambled(np.arange(ages.shape[0] - len(row_keys), dtype=np.uint64)))

@@ -1,6 +1,7 @@
 """This module finds the values for each kind of event under which what users went on to take is likeliest.
 
 As for the mix, a candidate's chance is its score to a learned power, over the sum of those of its user's candidates.
+Every score first gets a learned floor on top. Otherwise a kind that is noise would seem useful for providing one.
 """
 
 from dataclasses import dataclass
@@ -16,14 +17,14 @@ from ease_pipeline.tuning.interest_examples import InterestExamples
 FIELDS = ("weight", "reminder", "half_life", "together", "trend")  # Each kind has a row of these values.
 RIDGE = 0.5  # This penalty on the square of each value's move is set against the summed log-likelihood.
 LARGEST_MOVE = 10  # No value moves by a factor of more than e to this power.
-FLOOR = 0.01  # Every score gets this on top, so that it has a logarithm.
+FLOOR = 0.05  # The floor starts from this.
 
 
 @dataclass(frozen=True, eq=False)
 class InterestLikelihood:
     """This is the loss to minimise. Its arguments are *moves*, the logarithms of the factors on the values of `start`.
 
-    They stand in this order: the FIELDS of each kind in turn, the goal's trend, and the power.
+    They stand in this order: the FIELDS of each kind in turn, the goal's trend, the floor, and the power.
 
     Attributes:
         examples: What to learn from. Its kinds are those of `start`, in that order.
@@ -37,18 +38,18 @@ class InterestLikelihood:
 
     @property
     def size(self) -> int:
-        return len(self.start.kinds) * len(FIELDS) + 2
+        return len(self.start.kinds) * len(FIELDS) + 3
 
-    def _moved(self, moves: Array) -> tuple[Array, float, float]:
-        """Return the table of kinds × FIELDS, the goal's trend, and the power."""
+    def _moved(self, moves: Array) -> tuple[Array, Array]:
+        """Return the table of kinds × FIELDS, and the three further values."""
         factors = np.exp(np.clip(moves, -LARGEST_MOVE, LARGEST_MOVE))
         table = np.array([[getattr(kind, name) for name in FIELDS] for kind in self.start.kinds.values()])
-        return table * factors[:-2].reshape(table.shape), self.start.trend * factors[-2], factors[-1]
+        return table * factors[:-3].reshape(table.shape), factors[-3:] * [self.start.trend, FLOOR, 1]
 
     def misfit(self, moves: Array) -> tuple[float, Array]:
         """Return the negative log-likelihood, and its slope by each move."""
         examples = self.examples
-        table, goal_trend, power = self._moved(moves)
+        table, (goal_trend, floor, power) = self._moved(moves)
         weights, reminders, half_lives, togethers, trends = table.T
         trends = np.append(trends, goal_trend)
 
@@ -58,7 +59,7 @@ class InterestLikelihood:
         by_together = examples.from_had + np.array([cosines @ in_history for cosines in examples.together])
         raw = examples.base + trends @ examples.trends + togethers @ by_together
         raw += examples.by_model @ in_history + examples.itself @ (reminders @ strengths)
-        scores = np.maximum(raw, 0) + FLOOR
+        scores = np.maximum(raw, 0) + floor
 
         # A user's hits should share all of the chance equally. Each slope follows from the excess over that.
         starts = np.cumsum(examples.sizes) - examples.sizes
@@ -68,6 +69,7 @@ class InterestLikelihood:
         wholes = np.add.reduceat(odds, starts)
         wanted = examples.is_hit / np.repeat(np.add.reduceat(examples.is_hit, starts, dtype=int), examples.sizes)
         excess = odds / np.repeat(wholes, examples.sizes) - wanted
+        by_floor = floor * power * (excess / scores).sum()
         by_score = excess * power / scores * (raw > 0)
 
         by_history = by_score @ examples.by_model
@@ -85,7 +87,7 @@ class InterestLikelihood:
             togethers * (by_together @ by_score),
             by_trend[:-1],
         ]
-        slopes = np.append(np.column_stack(by_field), [by_trend[-1], excess @ logs])
+        slopes = np.append(np.column_stack(by_field), [by_trend[-1], by_floor, excess @ logs])
         return float(np.log(wholes).sum() - wanted @ logs), slopes
 
     def __call__(self, moves: Array) -> tuple[float, Array]:
@@ -93,7 +95,7 @@ class InterestLikelihood:
         return misfit + RIDGE / 2 * float(moves @ moves), slopes + RIDGE * moves
 
     def values(self, moves: Array) -> InterestValues:
-        table, goal_trend, _ = self._moved(moves)
+        table, (goal_trend, _, _) = self._moved(moves)
         kinds = {}
         for (name, start), row in zip(self.start.kinds.items(), table, strict=True):
             rounded = dict(zip(FIELDS, map(two_digits, row), strict=True))
