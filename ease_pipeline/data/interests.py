@@ -30,6 +30,7 @@ from ease_pipeline.data.viewed_together import ViewedTogether
 
 TREND_SHARE = 0.5  # A kind's trend has this share of the mean age of its events as its half-life.
 SHORTEST_TREND = 1 / 24  # That half-life is at least this many days.
+USUAL_TAKERS = 2.0  # An item's appeal is smoothed as if this many more users had taken it, and had been expected to.
 
 
 def strength(times: Array, ages: Array, half_life: float | Array) -> Array:
@@ -55,19 +56,24 @@ class KindInterests:
         ages: For each entry of `times`, the days from its latest event to the clock.
         trend: For each item, its recent people, visitors included, as a share of the top item's.
         together: The items that the same people show interest in.
+        takers: For each item, how many of the users with such an event have had it.
+        expected_takers: How many would have, if all items were alike.
     """
 
     times: Matrix
     ages: EntryValues
     trend: ItemValues
     together: ViewedTogether
+    takers: ItemValues
+    expected_takers: ItemValues
 
     def strengths(self, users: Positions, half_life: float) -> Matrix:
         own = self.times[users]
         return with_values(own, strength(own.data, self.ages[entries_of(self.times, users)], half_life))
 
     def to_arrays(self) -> dict[str, Array]:
-        arrays = named_parts("times", self.times) | {"ages": self.ages, "trend": self.trend}
+        arrays = {name: array for name, array in vars(self).items() if isinstance(array, np.ndarray)}
+        arrays |= named_parts("times", self.times)
         return arrays | named_parts("shared", self.together.shared) | {"people": self.together.people}
 
     @classmethod
@@ -77,6 +83,8 @@ class KindInterests:
             ages=arrays["ages"],
             trend=arrays["trend"],
             together=ViewedTogether(from_named_parts("shared", arrays), arrays["people"]),
+            takers=arrays["takers"],
+            expected_takers=arrays["expected_takers"],
         )
 
 
@@ -91,6 +99,10 @@ class Goal:
 
     seen: Matrix
     row_keys: Keys
+
+
+def _trend_half_life(ages: Array) -> float:
+    return max(TREND_SHARE * float(ages.mean()), SHORTEST_TREND)
 
 
 def _of_kind(people: Positions, columns: Positions, ages: Array, goal: Goal, width: int, share: float) -> KindInterests:
@@ -112,17 +124,20 @@ def _of_kind(people: Positions, columns: Positions, ages: Array, goal: Goal, wid
     pair_ages = np.abs(pairs.seconds, dtype=np.float32)
 
     of_users = slice(times.indptr[rows])
-    freshness = np.exp2(-pair_ages / max(TREND_SHARE * float(ages.mean()), SHORTEST_TREND))
+    freshness = np.exp2(-pair_ages / _trend_half_life(ages))
     freshness[of_users] *= share
     recent = column_sums(times, freshness)
 
     own = times[:rows]
     is_open = entries_at(goal.seen, entry_rows(own), own.indices) < 0
+    takers = column_sums(keep_entries(own, ~is_open))
     return KindInterests(
         times=keep_entries(own, is_open),
         ages=pair_ages[of_users][is_open],
         trend=(recent / recent.max()).astype(np.float32),
         together=ViewedTogether.of(with_values(times, pair_ages), goal.row_keys),
+        takers=takers.astype(np.float32),
+        expected_takers=(column_sums(own) * takers.sum() / max(own.nnz, 1)).astype(np.float32),
     )
 
 
@@ -133,10 +148,12 @@ class Interests:
     Attributes:
         kinds: What each kind says, by its name. Only the kinds that have events are here.
         clock: The time from which ages count back, in seconds since 1970.
+        trend_half_life: A half-life, in days, that suits the span of the events.
     """
 
     kinds: dict[str, KindInterests]
     clock: float
+    trend_half_life: float
 
     @classmethod
     def of(cls, signs: Signs, rows: Positions, columns: Positions, goal: Goal, width: int) -> Self | None:
@@ -153,13 +170,13 @@ class Interests:
         visitors = np.int32(len(goal.row_keys) - 1) - signs.person
         people = np.where(is_user, np.append(rows, np.int32(0))[np.maximum(signs.person, 0)], visitors)
         items = columns[signs.item]
+        ages = (signs.clock - signs.seconds) / DAY
         kinds = {}
         for number, name in enumerate(signs.kinds):
             events = np.flatnonzero((signs.kind == number) & (items >= 0))
             if len(events):
-                ages = (signs.clock - signs.seconds[events]) / DAY
-                kinds[name] = _of_kind(people[events], items[events], ages, goal, width, signs.visitor_share)
-        return cls(kinds, signs.clock) if kinds else None
+                kinds[name] = _of_kind(people[events], items[events], ages[events], goal, width, signs.visitor_share)
+        return cls(kinds, signs.clock, float(np.float32(_trend_half_life(ages)))) if kinds else None
 
     @property
     def width(self) -> int:
@@ -169,6 +186,13 @@ class Interests:
     def has_any(self) -> Mask:
         """Mark the rows of R that have an interest."""
         return np.asarray(sum(row_sizes(kind.times) for kind in self.kinds.values()) > 0)
+
+    @cached_property
+    def appeal(self) -> ItemValues:
+        """Give each item's factor as a reminder. It is above 1 if those who look at the item often take it."""
+        takers = np.sum([kind.takers for kind in self.kinds.values()], axis=0)
+        expected = np.sum([kind.expected_takers for kind in self.kinds.values()], axis=0)
+        return np.asarray(np.sqrt((takers + USUAL_TAKERS) / (expected + USUAL_TAKERS)), np.float32)
 
     def viewed(self, users: Positions) -> Matrix:
         """Give a 1 for each item that those users have shown interest in, and not had."""

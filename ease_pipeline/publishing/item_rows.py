@@ -67,7 +67,7 @@ class ItemRows:
     def item_terms(self, start: int, stop: int) -> Columns:
         live = self.live
         caps = live.rules.caps
-        return {
+        columns = {
             "number": Column("integer", self.numbers.numbers[start:stop]),
             "standing": Column("integer", live.standings[start:stop]),
             "bias": Column("real", in_range(live.bias[start:stop])),
@@ -75,6 +75,10 @@ class ItemRows:
             "boost": Column("real", live.boost[start:stop]),
             "groups": self._groups(caps.groups[start:stop] if caps else empty(stop - start, 1)),
         }
+        if interests := live.scorer.data.interests:
+            appeal = np.pad(interests.appeal, (0, len(live.boost) - interests.width), constant_values=1)
+            columns["appeal"] = Column("real", appeal[start:stop])
+        return columns
 
     def unranked_terms(self, unranked: Unranked, numbers: Positions) -> Columns:
         """Make further rows of item_terms. An item that may fill up a page has a standing below 0."""

@@ -63,12 +63,18 @@ class InterestValues(BaseModel):
     Attributes:
         kinds: The values of each kind, by its name. A kind that is missing has untuned ones.
         trend: What the goal's most trending item scores for everybody. It matters to those who have had nothing.
+        lasting_trend: The same, with a half-life that suits the span of the events.
     """
 
     model_config = ConfigDict(frozen=True)
 
     kinds: dict[str, KindValues]
-    trend: float
+    trend: float = 0.0
+    lasting_trend: float = 0.0
+
+    def or_nothing(self) -> Self:
+        """Switch the trends off too if every kind is worthless, so that the scores are those of the goal alone."""
+        return self if any(kind.weight for kind in self.kinds.values()) else type(self)(kinds=self.kinds)
 
     def __str__(self) -> str:
         return " ".join(f"One {name} is worth {values}." for name, values in self.kinds.items())

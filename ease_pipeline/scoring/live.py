@@ -20,6 +20,7 @@ from ease_pipeline.compute.matrices import (
     from_rows,
     keep_entries,
     resized,
+    row_sizes,
     scaled_columns,
     stacked,
     transposed,
@@ -323,6 +324,8 @@ class LiveScorer:
         half_life = np.float32(ACTIVITY_HALF_LIFE * data.timeline.pace)
         halvings = data.ages[entries_of(data.matrix, users)] / half_life
         activity = _row_totals(history, np.exp2(-halvings.clip(max=MOST_ACTIVITY_HALVINGS)))
+        if self.scorer.interest:  # Somebody who has only viewed is as active as somebody who has had one item.
+            activity[row_sizes(history) == 0] = 1
         return np.sqrt(activity, dtype=np.float32)
 
     def _again_units(self, users: Positions, history: Matrix) -> Array:

@@ -26,7 +26,7 @@ from ease_pipeline.compute.matrices import (
 from ease_pipeline.core.arrays import Array, Mask, Positions
 from ease_pipeline.evaluation.splits import Fold
 from ease_pipeline.scoring.scorer import Scorer
-from ease_pipeline.scoring.signals.interest import Units, goal_trend
+from ease_pipeline.scoring.signals.interest import Units, goal_trends
 
 WITH_SIGNS = 100  # A user's candidates include this many of their best items under the untuned values.
 WITHOUT_SIGNS = 50  # They include this many of the best by the goal alone.
@@ -40,11 +40,11 @@ class InterestExamples:
         sizes: Each user's number of candidates.
         is_hit: For each candidate, whether the user went on to take it.
         base: For each candidate, its score by the goal alone.
-        trends: Each candidate's trend, in one row for each kind and a last one for the goal.
+        trends: Each candidate's trend, in one row for each kind and then two for the goal.
         from_had: For each kind, what the user's history adds to each candidate through what is viewed together.
         times: For each kind, the number of events of each of the users' strongest interests.
         ages: The days since the latest of those events, in the same shape.
-        itself: Candidates × interests, with a 1 where they are the same item of the same user.
+        itself: Candidates × interests, with the item's appeal where they are the same item of the same user.
         by_model: The same shape. It has the model's weight from each interest to each candidate of its user.
         together: For each kind, the same with the cosines of what is viewed together.
     """
@@ -96,8 +96,7 @@ class InterestExamples:
             return matrix
 
         history = resized(base.history(users), columns=width) / np.float32(units.weight)
-        trends = np.zeros((len(kinds) + 1, len(items)), np.float32)
-        trends[-1] = _padded(goal_trend(base), width)[items]
+        trends = np.zeros((len(kinds), len(items)), np.float32)
         from_had = np.zeros((len(kinds), len(items)), np.float32)
         times = np.zeros((len(kinds), strongest.nnz), np.float32)
         ages = np.zeros_like(times)
@@ -117,11 +116,11 @@ class InterestExamples:
             sizes=row_sizes(chosen),
             is_hit=values_at(fold.truth[has_hit], rows, items) > 0,
             base=base.scores_at(users, rows, items) / units.score,
-            trends=trends,
+            trends=np.vstack([trends, *(_padded(trend, width)[items] for trend in goal_trends(base))]),
             from_had=from_had,
             times=times,
             ages=ages,
-            itself=of_pairs(sources == targets),
+            itself=of_pairs((sources == targets) * data.interests.appeal[sources]),
             by_model=of_pairs(_weights(base, sources, targets) * (units.weight / units.score)),
             together=together,
         )

@@ -15,6 +15,7 @@ from ease_pipeline.scoring.signal import two_digits
 from ease_pipeline.tuning.interest_examples import InterestExamples
 
 FIELDS = ("weight", "reminder", "half_life", "together", "trend")  # Each kind has a row of these values.
+FURTHER_VALUES = 4
 RIDGE = 0.5  # This penalty on the square of each value's move is set against the summed log-likelihood.
 LARGEST_MOVE = 10  # No value moves by a factor of more than e to this power.
 FLOOR = 0.05  # The floor starts from this.
@@ -24,7 +25,7 @@ FLOOR = 0.05  # The floor starts from this.
 class InterestLikelihood:
     """This is the loss to minimise. Its arguments are *moves*, the logarithms of the factors on the values of `start`.
 
-    They stand in this order: the FIELDS of each kind in turn, the goal's trend, the floor, and the power.
+    They stand in this order: the FIELDS of each kind in turn, the goal's two trends, the floor, and the power.
 
     Attributes:
         examples: What to learn from. Its kinds are those of `start`, in that order.
@@ -38,20 +39,21 @@ class InterestLikelihood:
 
     @property
     def size(self) -> int:
-        return len(self.start.kinds) * len(FIELDS) + 3
+        return len(self.start.kinds) * len(FIELDS) + FURTHER_VALUES
 
     def _moved(self, moves: Array) -> tuple[Array, Array]:
-        """Return the table of kinds × FIELDS, and the three further values."""
+        """Return the table of kinds × FIELDS, and the further values."""
         factors = np.exp(np.clip(moves, -LARGEST_MOVE, LARGEST_MOVE))
         table = np.array([[getattr(kind, name) for name in FIELDS] for kind in self.start.kinds.values()])
-        return table * factors[:-3].reshape(table.shape), factors[-3:] * [self.start.trend, FLOOR, 1]
+        further = np.array([self.start.trend, self.start.lasting_trend, FLOOR, 1])
+        return table * factors[: table.size].reshape(table.shape), further * factors[table.size :]
 
     def misfit(self, moves: Array) -> tuple[float, Array]:
         """Return the negative log-likelihood, and its slope by each move."""
         examples = self.examples
-        table, (goal_trend, floor, power) = self._moved(moves)
+        table, (*goal_trends, floor, power) = self._moved(moves)
         weights, reminders, half_lives, togethers, trends = table.T
-        trends = np.append(trends, goal_trend)
+        trends = np.append(trends, goal_trends)
 
         # Each candidate is scored as the scorer would score it.
         strengths = weights[:, None] * strength(examples.times, examples.ages, half_lives[:, None]).astype(float)
@@ -85,9 +87,9 @@ class InterestLikelihood:
             by_reminder.sum(axis=1) * is_free,
             (by_strength * faded).sum(axis=1),
             togethers * (by_together @ by_score),
-            by_trend[:-1],
+            by_trend[: len(table)],
         ]
-        slopes = np.append(np.column_stack(by_field), [by_trend[-1], by_floor, excess @ logs])
+        slopes = np.append(np.column_stack(by_field), [*by_trend[len(table) :], by_floor, excess @ logs])
         return float(np.log(wholes).sum() - wanted @ logs), slopes
 
     def __call__(self, moves: Array) -> tuple[float, Array]:
@@ -95,11 +97,11 @@ class InterestLikelihood:
         return misfit + RIDGE / 2 * float(moves @ moves), slopes + RIDGE * moves
 
     def values(self, moves: Array) -> InterestValues:
-        table, (goal_trend, _, _) = self._moved(moves)
+        table, (trend, lasting_trend, _, _) = self._moved(moves)
         kinds = {}
         for (name, start), row in zip(self.start.kinds.items(), table, strict=True):
             rounded = dict(zip(FIELDS, map(two_digits, row), strict=True))
             if name in self.fixed_weights:
                 rounded["weight"] = start.weight
             kinds[name] = KindValues(**rounded)
-        return InterestValues(kinds=kinds, trend=two_digits(goal_trend))
+        return InterestValues(kinds=kinds, trend=two_digits(trend), lasting_trend=two_digits(lasting_trend))

@@ -79,15 +79,13 @@ def fit_values(examples: InterestExamples, start: InterestValues, fixed_weights:
         if name in fixed_weights or np.count_nonzero(times) < FEWEST_USERS:
             continue
         kinds = likelihood.start.kinds | {name: WORTHLESS_KIND}
-        without = replace(likelihood, start=InterestValues(kinds=kinds, trend=start.trend))
+        without = replace(likelihood, start=start.model_copy(update={"kinds": kinds}))
         misfit_without, values_without = _fitted(without)
         if misfit_without - misfit < EVIDENCE:
             likelihood = without
             misfit = misfit_without
             values = values_without
-    if any(kind.weight for kind in values.kinds.values()):
-        return values
-    return InterestValues(kinds=values.kinds, trend=0)  # The lists then have the scores of the goal alone.
+    return values.or_nothing()
 
 
 def learn_interest(

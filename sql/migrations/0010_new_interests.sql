@@ -11,8 +11,12 @@ COMMENT ON COLUMN version_scoring.reminder_cap IS 'publish.reminders, or NULL if
 COMMENT ON COLUMN version_scoring.signs_clock IS 'The ages of events count back from this time, in seconds since 1970. NULL if there are none.';
 COMMENT ON COLUMN version_scoring.kinds IS 'The kinds of event that count in a score.';
 COMMENT ON COLUMN version_scoring.kind_weights IS 'For each kind, the factor on the weights of an item that has one fresh event.';
-COMMENT ON COLUMN version_scoring.kind_scores IS 'For each kind, what one fresh event adds to its own item, before the item''s boost.';
+COMMENT ON COLUMN version_scoring.kind_scores IS 'For each kind, what one fresh event adds to its own item, before the item''s boost and appeal.';
 COMMENT ON COLUMN version_scoring.kind_half_lives IS 'For each kind, the age in seconds at which an event counts half.';
+
+ALTER TABLE item_terms ADD appeal real;
+
+COMMENT ON COLUMN item_terms.appeal IS 'The factor on what its own events add to its score. NULL counts as 1.';
 
 ALTER TABLE personal_lists ADD reminders integer[];
 
@@ -41,4 +45,4 @@ COMMENT ON COLUMN interest_lists.user_id IS 'The user, as in the source.';
 COMMENT ON COLUMN interest_lists.viewed IS 'The numbers of those items, newest first.';
 COMMENT ON COLUMN interest_lists.strongest IS 'The numbers of those that count in a score, strongest first.';
 COMMENT ON COLUMN interest_lists.weights IS 'For each of the strongest, the factor on its weights.';
-COMMENT ON COLUMN interest_lists.scores IS 'For each of the strongest, what it adds to its own score, boost included.';
+COMMENT ON COLUMN interest_lists.scores IS 'For each of the strongest, what it adds to its own score, boost and appeal included.';

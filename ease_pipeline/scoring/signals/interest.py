@@ -15,10 +15,11 @@ from ease_pipeline.compute.matrices import (
     resized,
     row_minimums,
     row_sizes,
+    scaled_columns,
 )
 from ease_pipeline.compute.topk.lists import Ranking
 from ease_pipeline.compute.topk.sparse_product import heaviest_entries
-from ease_pipeline.core.arrays import Array, EntryValues, ItemValues, Mask, Positions
+from ease_pipeline.core.arrays import Array, EntryValues, Mask, Positions
 from ease_pipeline.core.score_constants import STRONGEST_INTERESTS
 from ease_pipeline.data.interests import Interests
 from ease_pipeline.scoring.choices import InterestValues, KindValues
@@ -29,7 +30,7 @@ TYPICAL_USERS = 500  # The units are taken from this many users.
 
 # Tuning starts from these values, and they serve where it has too little to learn from.
 UNTUNED_KIND = KindValues(weight=0.5, reminder=8.0, half_life=2.0, together=1.0, trend=0.1)
-UNTUNED_TREND = 0.3
+UNTUNED_TREND = 0.15
 WORTHLESS_KIND = KindValues(weight=0, reminder=0, half_life=UNTUNED_KIND.half_life, together=0, trend=0)
 
 
@@ -39,7 +40,7 @@ def untuned_values(interests: Interests, weights: dict[str, float]) -> InterestV
     for name in interests.kinds:
         weight = weights.get(name, UNTUNED_KIND.weight)
         kinds[name] = UNTUNED_KIND.model_copy(update={"weight": weight}) if weight else WORTHLESS_KIND
-    return InterestValues(kinds=kinds, trend=UNTUNED_TREND if any(kind.weight for kind in kinds.values()) else 0)
+    return InterestValues(kinds=kinds, trend=UNTUNED_TREND, lasting_trend=UNTUNED_TREND).or_nothing()
 
 
 class Units(NamedTuple):
@@ -64,10 +65,11 @@ class Units(NamedTuple):
         )
 
 
-def goal_trend(scorer: Scores) -> ItemValues:
-    """Give each known item's recent users, as a share of the top item's."""
-    recent = scorer.recent_users
-    return np.asarray(recent / recent.max(), np.float32)
+def goal_trends(scorer: Scores) -> Array:
+    """Give each known item's recent users as a share of the top item's, in a row for each trend of InterestValues."""
+    assert scorer.data.interests is not None
+    recent = np.array([scorer.recent_users, scorer.data.recent_users(scorer.data.interests.trend_half_life)])
+    return np.asarray(recent / recent.max(axis=1, keepdims=True), np.float32)
 
 
 def _total(matrices: list[Matrix]) -> Matrix:
@@ -84,7 +86,7 @@ class Interest(Signal):
 
     Attributes:
         weights: The weight in a history of an item that has one fresh event.
-        own_scores: What such an event adds to the score of its own item.
+        own_scores: What such an event adds to the score of its own item, before that is multiplied by its appeal.
         half_lives: The age, in days, at which an event counts half.
     """
 
@@ -108,7 +110,8 @@ class Interest(Signal):
         width = len(data.offered)
         of_kinds = [values.kinds.get(name, UNTUNED_KIND) for name in data.interests.kinds]
 
-        trend = values.trend * goal_trend(scorer)
+        recent, lasting = goal_trends(scorer)
+        trend = values.trend * recent + values.lasting_trend * lasting
         together = empty(data.interests.width, data.interests.width)
         for kind, own in zip(data.interests.kinds.values(), of_kinds, strict=True):
             trend += own.trend * kind.trend[:known]
@@ -128,7 +131,7 @@ class Interest(Signal):
         own_scores = _total([found * gain for found, gain in zip(strengths, self.own_scores, strict=True)])
         weights = _total([found * gain for found, gain in zip(strengths, self.weights, strict=True)])
         best = heaviest_entries(own_scores, Ranking.plain(interests.width, STRONGEST_INTERESTS))
-        own_scores = from_lists(*best, interests.width)
+        own_scores = scaled_columns(from_lists(*best, interests.width), interests.appeal)
         return weights.multiply(as_ones(own_scores)), own_scores
 
     def counts_for(self, interests: Interests) -> Mask:
