@@ -72,16 +72,8 @@ class _Encoder:
 
 def _copy(transaction: Transaction, encoder: _Encoder, rows: TableRows) -> int:
     """Copy the rows, and return the number of bytes sent."""
-    sent = 0
     columns = encoder.complete(rows)
-    statement = f"COPY {transaction.named(rows.table)} ({', '.join(columns)}) FROM STDIN (FORMAT binary)"
-    with transaction.driver.cursor().copy(statement) as copy:
-        copy.write(binary.HEADER)
-        for piece in encoder.pieces(list(columns.values())):
-            copy.write(piece)
-            sent += len(piece)
-        copy.write(binary.TRAILER)
-    return sent
+    return binary.copy(transaction, rows.table, columns, encoder.pieces(list(columns.values())))
 
 
 @dataclass(frozen=True)

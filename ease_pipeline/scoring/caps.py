@@ -104,7 +104,8 @@ class Caps:
             family_cap: The most items of one family in a list, or 0 for no limit.
         """
         categories = _binding_groups(categories, category_cap)
-        families = _binding_groups(families, family_cap)
+        # A page shows no family in two of its placements, so a family of two items counts under any cap.
+        families = _binding_groups(families, min(family_cap, 1))
         groups = sparse.hstack([categories, families], format="csr")
         return cls(
             groups=from_rows(*rows_of(groups), groups.shape[1]),

@@ -100,6 +100,7 @@ def _installed(installation: Installation, data: Dataset) -> Installation:
             transaction.run("record_installation", id=first_identity(transaction, database), **types)
             settle_in(transaction, database)
             transaction.run("record_erasures", digests=sorted(installation.registry.erased))
+            transaction.run("erase_visitors", visitors=sorted(installation.registry.erased_visitors))
     return claim_folders(installation.reloaded())
 
 
@@ -122,6 +123,8 @@ def _digests(
         settings.scoring_meaning(),
         sorted(installation.registry.erased),
     ]
+    if installation.registry.erased_visitors:
+        inputs.append(sorted(installation.registry.erased_visitors))
     if catalog:
         inputs.append(catalog.fingerprint)
     if data.declined is not None:

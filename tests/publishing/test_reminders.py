@@ -1,0 +1,92 @@
+"""A night with views and carts gives lists with a few reminders, and says what they are worth."""
+
+import json
+
+import pandas as pd
+import pytest
+
+from ease_pipeline.jobs.commands.lookups import Request, explain
+from tests.support.browsing import ONLY_VIEWED, ONLY_VIEWERS, add_kinds, browsing
+from tests.support.first_purchases import FirstPurchases
+from tests.support.project import ADJUSTED
+
+ENTRIES = """SELECT id AS user_id, e.* FROM (SELECT DISTINCT user_id FROM ease.recommendations) AS users (id),
+             ease.recommend(id, 30) AS e"""
+OPEN_PAIRS = """SELECT customer_id, product_id FROM views UNION SELECT customer_id, product_id FROM carts
+                EXCEPT SELECT customer_id, product_id FROM orders"""
+
+
+@pytest.fixture
+def browsed(shop, orders):
+    kinds = browsing(orders)
+    add_kinds(shop, {name: kinds[name] for name in ("cart", "view")})
+    shop.configure(model=ADJUSTED)
+    return shop
+
+
+def entries(project):
+    found = project.frame(ENTRIES)
+    is_open = pd.MultiIndex.from_frame(found[["user_id", "item_id"]]).isin(project.sql(OPEN_PAIRS))
+    return found.assign(is_open=is_open)
+
+
+def test_reminders_are_few_labelled_explained_and_scored(browsed):
+    result = browsed.run()
+    found = entries(browsed)
+    assert (found.is_open == (found.source == "reminder")).all()
+    assert found.groupby("user_id").is_open.sum().max() == 3
+    assert set(ONLY_VIEWERS) <= set(found.user_id)
+    assert ONLY_VIEWED in set(found[found.is_open].item_id)
+    assert (found.groupby("user_id").size() == 30).all()
+
+    for entry in found[found.is_open].drop_duplicates("item_id").tail(3).itertuples():
+        explained = explain(browsed.settings, Request(str(entry.user_id)), str(entry.item_id))
+        assert explained["score"] == pytest.approx(entry.score, rel=1e-4)
+        assert "viewed" in {part["source"] for part in explained["parts"]}
+
+    with_reminders, without = browsed.sql("SELECT ndcg, without_reminders FROM ease.list_quality")[0]
+    assert with_reminders > without
+    assert result["quality"]["without_reminders"] == without
+    [report] = browsed.folder.glob(".ease/reports/*/*1*.html")
+    assert f"Without reminders the lists score {without:.3f}" in report.read_text()
+    metrics = json.loads(browsed.ease("evaluate", "--json").stdout)["metrics"]
+    assert metrics["ease"]["ndcg@10"] > metrics["ease-no-reminders"]["ndcg@10"]
+
+    # The cap is no tuned value, so an edit of it needs no training.
+    browsed.configure(publish={"reminders": 0})
+    assert browsed.run()["status"] == "published"
+    assert browsed.registry.live.trained_as == 1
+    assert not entries(browsed).is_open.any()
+
+
+def test_new_views_alone_make_a_new_version_and_plain_scores_ignore_them(browsed):
+    browsed.run()
+    assert browsed.run()["status"] == "unchanged"
+    browsed.sql("INSERT INTO carts SELECT 7777, 5, max(created_at) FROM carts")
+    assert browsed.run()["status"] == "published"
+    assert browsed.sql("SELECT item_id, source FROM ease.recommend(7777, 1)") == [(5, "reminder")]
+
+    browsed.configure(model=dict.fromkeys(ADJUSTED) | {"plain": True}, publish={"schema": "plain"})
+    browsed.run()
+    browsed.configure(events={"cart": None, "view": None}, publish={"schema": "alone"})
+    browsed.run()
+    pd.testing.assert_frame_equal(browsed.lists("plain"), browsed.lists("alone"))
+
+
+def test_a_pair_that_too_few_people_viewed_is_not_published(browsed):
+    viewers = "INSERT INTO views SELECT 6000 + viewer, product, (SELECT max(created_at) FROM views) FROM "
+    browsed.sql(viewers + "generate_series(1, 2) AS viewer, generate_series(950, 951) AS product")
+    browsed.sql(viewers + "generate_series(3, 5) AS viewer, generate_series(960, 961) AS product")
+    browsed.configure(events={"view": browsed.sections["events"]["view"] | {"weight": 1}})
+    browsed.run()
+    assert browsed.column("SELECT item_id FROM ease.recommend_for_items(ARRAY[960], 1)") == [961]
+    assert 961 in browsed.column("SELECT item_id FROM ease.recommend_now(NULL, ARRAY[960], k => 200)")
+    assert 951 not in browsed.column("SELECT item_id FROM ease.recommend_for_items(ARRAY[950], 200)")
+    assert 951 not in browsed.column("SELECT item_id FROM ease.recommend_now(NULL, ARRAY[950], k => 200)")
+
+
+def test_first_purchases_in_a_real_web_shop(project):
+    shop = FirstPurchases.of("merchandise-store")
+    shop.open(project)
+    project.run()
+    assert shop.judged(project).mean() >= 0.29
