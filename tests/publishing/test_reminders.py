@@ -20,7 +20,8 @@ OPEN_PAIRS = """SELECT customer_id, product_id FROM views UNION SELECT customer_
 def browsed(shop, orders):
     kinds = browsing(orders)
     add_kinds(shop, {name: kinds[name] for name in ("cart", "view")})
-    shop.configure(model=ADJUSTED)
+    # These views lead nowhere, so tuning would find them worthless.
+    shop.configure(model=ADJUSTED, events={"view": shop.sections["events"]["view"] | {"weight": 1}})
     return shop
 
 
@@ -77,7 +78,6 @@ def test_a_pair_that_too_few_people_viewed_is_not_published(browsed):
     viewers = "INSERT INTO views SELECT 6000 + viewer, product, (SELECT max(created_at) FROM views) FROM "
     browsed.sql(viewers + "generate_series(1, 2) AS viewer, generate_series(950, 951) AS product")
     browsed.sql(viewers + "generate_series(3, 5) AS viewer, generate_series(960, 961) AS product")
-    browsed.configure(events={"view": browsed.sections["events"]["view"] | {"weight": 1}})
     browsed.run()
     assert browsed.column("SELECT item_id FROM ease.recommend_for_items(ARRAY[960], 1)") == [961]
     assert 961 in browsed.column("SELECT item_id FROM ease.recommend_now(NULL, ARRAY[960], k => 200)")

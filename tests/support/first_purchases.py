@@ -15,7 +15,7 @@ TOP_TENS = "SELECT id, ARRAY(SELECT item_id FROM ease.recommend(id) ORDER BY ran
 
 @dataclass(frozen=True)
 class FirstPurchases:
-    """`past` has the events to run on, and `wanted` the known items that each known user then had for the first time."""
+    """`past` has the events to run on, and `wanted` the known items that were new to each known user next."""
 
     goal: str
     past: pd.DataFrame

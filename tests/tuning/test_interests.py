@@ -1,6 +1,7 @@
 """Tuning learns what each kind of event is worth."""
 
 import time
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -10,21 +11,23 @@ from ease_pipeline.data.building import build_dataset
 from ease_pipeline.evaluation.splits import make_fold, split_rows
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.signals.interest import Units
+from ease_pipeline.tuning import interest_examples
 from ease_pipeline.tuning.interest_examples import InterestExamples
 from ease_pipeline.tuning.interest_likelihood import FLOOR, InterestLikelihood
 from ease_pipeline.tuning.interests import learn_interest
 from ease_pipeline.tuning.options import Options
 from ease_pipeline.tuning.trials import Trials
 from tests.support.browsing import as_signs, browsing
-from tests.support.data import generate_orders, shop_events
+from tests.support.data import shop_events
 from tests.support.project import SHOP
+from tests.support.shops import hobby_shop
 
 BASE = Choices(regularization=50, blend=0.1)
 
 
 class Shop:
     def __init__(self, names, **events):
-        orders = generate_orders(customers=4000)
+        orders = hobby_shop(datetime(2025, 1, 1, tzinfo=UTC), customers=4000)
         orders = orders[orders.created_at > orders.created_at.max() - np.timedelta64(60, "D")]
         kinds = browsing(orders)
         self.settings = Settings.model_validate({"source": SHOP, "events": events})
@@ -60,7 +63,8 @@ def test_a_fixed_weight_holds():
     assert kinds["noise"].weight == 0.123
 
 
-def test_the_likelihood_has_the_scorers_scores_and_its_own_slopes():
+def test_the_likelihood_has_the_scorers_scores_and_its_own_slopes(monkeypatch):
+    monkeypatch.setattr(interest_examples, "WITH_SIGNS", 200)
     shop = Shop(["cart", "noise"])
     fold = make_fold(shop.events, split_rows(shop.events), shop.settings, time.time(), 60, signs=shop.signs)
     trials = Trials(fold, shop.settings.model)
