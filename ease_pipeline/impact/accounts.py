@@ -1,6 +1,7 @@
 """This module puts in order the work that turns new showings and accepted rows into figures."""
 
 import logging
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache, partial
 
@@ -12,8 +13,10 @@ from ease_pipeline.data.source.incomplete import HISTORY
 from ease_pipeline.data.store.sync import Extraction
 from ease_pipeline.impact.credit import update_credit
 from ease_pipeline.impact.days import count_days, note_new_showings
+from ease_pipeline.impact.erasure import unname_late_rows
 from ease_pipeline.impact.forecast import paces
 from ease_pipeline.impact.ledger import Ledger, LedgerChanges, needed_days
+from ease_pipeline.impact.links import learn_links
 from ease_pipeline.impact.log import NewShowings
 from ease_pipeline.impact.members import (
     count_only_users,
@@ -21,9 +24,11 @@ from ease_pipeline.impact.members import (
     leave_out_erased_users,
     open_experiments,
     prepare_users,
+    scale_earlier_revenue,
     update_figures,
 )
 from ease_pipeline.impact.obstacles import obstacle
+from ease_pipeline.impact.old_events import drop_old_events
 from ease_pipeline.impact.purges import OldEnd
 from ease_pipeline.impact.takings import Takings
 from ease_pipeline.impact.trial import EARLIER
@@ -59,7 +64,7 @@ class Accounts:
         transaction: The caller has taken the turn of COUNTING in it.
         installation: The schema, with its interaction store.
         extraction: Tonight's reading of the source, which the gate has accepted.
-        new: The showings that have not been counted yet.
+        new: The showings and the events that have not been counted yet.
         is_night: Whether this is a run's step, and not `ease impact`.
     """
 
@@ -88,13 +93,15 @@ class Accounts:
 
     def _read(self, since: float) -> Takings:
         installation = self._installation
-        return Takings.read(
+        takings = Takings.read(
             installation.store,
             self._extraction,
             since=since,
             erased=installation.registry.erased,
             shop_zone=self._settings.schedule.timezone,
         )
+        # A visitor may have been erased since the source was read.
+        return takings.without_visitors(list(installation.registry.erased_visitors))
 
     def _old_end(self) -> OldEnd:
         source = self._settings.source
@@ -109,20 +116,22 @@ class Accounts:
     @property
     def _rows_basis(self) -> str:
         """Digest the settings that say which rows there are, and when they happened."""
-        return digest(self._settings.source.values_that_change(Changes.LEDGER, with_defaults=True))
+        source = self._settings.source
+        goal = source.goal_kinds if source.has_other_kinds else None
+        return digest(source.values_that_change(Changes.LEDGER, with_defaults=True), source.visitor, goal)
 
     def _keep_what_was_purged(self, changes: LedgerChanges) -> None:
         """Deal with the figures whose rows had left the source when an edit changed the others."""
         if changes.factor == 1:
             return
         if changes.factor:
-            self._transaction.run("scale_earlier_revenue", factor=changes.factor)
+            scale_earlier_revenue(self._transaction, changes.factor)
             return
         today = local_day(self._now, self._settings.schedule.timezone)
         note = f"[source] was edited on {today}, and the rows that had left it count as they did before"
         self._transaction.run("note_purged_rows", start=changes.purged_until, note=note)
         last_day = self._transaction.value(
-            "close_what_predates_source", start=changes.purged_until, counted=self._new.counted
+            "close_what_predates_source", start=changes.purged_until, ended_by=self._now, counted=self._new.counted
         )
         if last_day:
             log.warning("Rows have left the source, so the figures up to %s are final as they were.", last_day)
@@ -133,6 +142,7 @@ class Accounts:
         now = self._now.timestamp()
         experiments = open_experiments(transaction, self._now)
         if not days and not experiments:
+            learn_links(transaction, self._new)
             return
         first = days[0] * DAY if days else now
         if days and not (self._extraction.incomplete and self._extraction.incomplete.since <= first):
@@ -146,6 +156,8 @@ class Accounts:
         changes = ledger.update(days, old_end, now)
         transaction.run("record_ledger_state", basis=basis, purged_until=changes.purged_until)
         self._keep_what_was_purged(changes)
+        relinked = learn_links(transaction, self._new)
+        changes = replace(changes, entries=sorted({*changes.entries, *relinked}))
         update_credit(
             transaction,
             self._settings,
@@ -162,6 +174,16 @@ class Accounts:
             prepare_users(transaction, experiment, takings, is_anew=is_anew and has_past, source_start=old_end.start)
         for experiment in open_experiments(transaction, self._now):
             update_figures(transaction, experiment, takings, paces=pace, now=self._now)
+
+    def _close_what_cannot_be_redone(self, old_end: OldEnd) -> None:
+        """Before the ledger first reads the source, make final the earlier figures that it could not give again."""
+        impact = self._settings.impact
+        close = partial(self._transaction.run, "close_what_predates_source", counted=self._new.counted)
+        close(start=old_end.start + DAY, ended_by=self._now)
+        # Those figures counted signs of interest too. Once past their corrections, they stay as they were reported.
+        if self._settings.source.has_other_kinds:
+            last_start = self._before_now(impact.window, impact.corrections).timestamp() - DAY
+            close(start=last_start, ended_by=self._before_now(impact.corrections))
 
     def _may_close(self) -> bool:
         """Nothing is made final under an edit that no night has run with, since somebody may only be trying it out."""
@@ -189,6 +211,9 @@ class Accounts:
         dropped = transaction.run("delete_old_showings", cutoff=cutoff, last=self._new.last).rowcount
         if dropped:
             log.info("%s showings are older than impact.keep. They were counted, and then dropped.", f"{dropped:,}")
+            transaction.run("drop_unused_links", cutoff=cutoff)
+        if self._is_night and not self._new.must_wait:
+            drop_old_events(transaction, self._settings, self._extraction.kinds)
 
     def update(self) -> None:
         """Count the new showings, take in the rows, close what is final, and drop what is old."""
@@ -203,16 +228,18 @@ class Accounts:
             most_rows = {str(day): rows for day, rows in old_end.most.items()}
             transaction.run("record_old_end", until=old_end.purged_until, most_rows=most_rows, basis=self._rows_basis)
             if self._state["basis"] is None:
-                transaction.run("close_what_predates_source", start=old_end.start + DAY, counted=counted)
+                self._close_what_cannot_be_redone(old_end)
         # An erased user's showing may have been committed a moment ago. Once counted, it is never looked at again.
-        transaction.run("unname_erased_showings", counted=counted)
+        unname_late_rows(transaction)
         transaction.run("count_showings", counted=counted, last=last)
-        shown = note_new_showings(transaction, settings.schedule.timezone, counted, last)
+        shown = note_new_showings(transaction, settings.schedule.timezone, self._new)
         enter_users(transaction, counted, last)
 
         days = needed_days(transaction, settings, self._now.timestamp())
         trouble = obstacle(self._extraction, days[0] * DAY) if days else None
         transaction.run("record_ledger_trouble", trouble=trouble)
+        if trouble or not old_end:
+            learn_links(transaction, self._new)
         if trouble:
             metrics = ["revenue", "rows"] if settings.source.revenue else ["rows"]
             for experiment in open_experiments(transaction, self._now):

@@ -1,14 +1,16 @@
-"""This module divides the log into the shop's days, and counts each day's showings and credit.
+"""This module divides the log into the shop's days, and counts each day's showings, clicks and credit.
 
 A day keeps the bounds that it first got. So an edit of schedule.timezone moves no figure, and holds for later days.
 """
 
 import logging
 from bisect import bisect_right
+from collections import Counter
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from ease_pipeline.core.zones import local_day, midnight
+from ease_pipeline.impact.log import NewShowings
 from ease_pipeline.postgres.database import Transaction
 
 log = logging.getLogger(__name__)
@@ -58,27 +60,29 @@ class Calendar:
         return self._days[place]
 
 
-def note_new_showings(transaction: Transaction, zone: str, counted: int, last: int) -> list[datetime]:
-    """Have the days of a range of showings counted again, and return the quarter hours of those that count.
+def note_new_showings(transaction: Transaction, zone: str, new: NewShowings) -> list[datetime]:
+    """Have the days of new showings and clicks counted again, and return the quarter hours of the showings that count.
 
     Args:
         zone: The shop's time zone, in which new days are cut.
-        counted: The range begins after the showing with this number.
-        last: The number of its last showing.
+        new: The rows of the log that have not been counted yet.
     """
     calendar = Calendar(transaction)
     added: dict[tuple[date, str], Day] = {}
     moments = set[datetime]()
-    too_late = 0
-    for quarter in transaction.rows("new_quarters", counted=counted, last=last):
+    shown = set[datetime]()
+    too_late = Counter[str]()
+    for quarter in transaction.rows("new_quarters", **new.ranges):
         day = calendar.find(quarter["moment"]) or calendar.add(quarter["moment"], zone)
         key = (day.date, quarter["placement"])
         if key not in calendar.is_final:
             added[key] = day
         if calendar.is_final.get(key):
-            too_late += quarter["showings"]
-        else:
-            moments.add(quarter["moment"])
+            too_late += Counter(showings=quarter["showings"], clicks=quarter["clicks"])
+            continue
+        moments.add(quarter["moment"])
+        if quarter["showings"]:
+            shown.add(quarter["moment"])
     transaction.run(
         "add_counted_days",
         days=[day for day, _ in added],
@@ -87,15 +91,14 @@ def note_new_showings(transaction: Transaction, zone: str, counted: int, last: i
         ends=[day.stop for day in added.values()],
     )
     transaction.run("note_days_to_count", moments=list(moments))
-    if too_late:
-        log.warning(
-            "%s new showings are of days whose figures are final, so those days leave them out.", f"{too_late:,}"
-        )
-    return sorted(moments)
+    transaction.run("count_clicks", counted_event=new.counted_event, last_event=new.last_event)
+    for what, count in too_late.items():
+        log.warning("%s new %s are of days whose figures are final, so those days leave them out.", f"{count:,}", what)
+    return sorted(shown)
 
 
 def count_days(transaction: Transaction, last: int) -> None:
-    """Count again every day whose showings or credit have changed."""
+    """Count again every day whose showings, clicks or credit have changed."""
     calendar = Calendar(transaction)
     days = {calendar.find(moment) for moment in transaction.run("take_days_to_count").scalars()}
     for day in sorted(filter(None, days)):

@@ -11,6 +11,7 @@ from pyarrow import csv
 
 from ease_pipeline.core.arrays import Array, Positions
 from ease_pipeline.data.ids import Ids
+from ease_pipeline.data.streams.kept import NO_VISITOR
 from ease_pipeline.impact.refunds import NO_PURCHASE
 from ease_pipeline.impact.takings import NO_ID, Takings, positions_among
 from ease_pipeline.postgres.database import Transaction
@@ -22,6 +23,7 @@ COLUMN_TYPES = {
     "at": pa.int64(),
     "revenue": pa.float64(),
     "basket": pa.int64(),
+    "visitor": pa.int64(),
     "refunded": pa.float64(),
     "purchase_at": pa.int64(),
     "user": pa.string(),
@@ -40,6 +42,7 @@ def rows_of(takings: Takings, places: Positions) -> pd.DataFrame:
             "at": np.round(takings.seconds[places] * MICROSECONDS).astype(np.int64),
             "revenue": takings.revenue[places],
             "basket": takings.basket[places],
+            "visitor": NO_VISITOR if takings.visitor is None else takings.visitor[places],
         }
     )
 
@@ -72,7 +75,7 @@ class Entries:
         )
         parsing = csv.ParseOptions(newlines_in_values=True)
         table = csv.read_csv(pa.BufferReader(text.getbuffer()), parse_options=parsing, convert_options=conversion)
-        frame = table.select(["entry", "at", "revenue", "basket", "refunded"]).to_pandas()
+        frame = table.select(["entry", "at", "revenue", "basket", "visitor", "refunded"]).to_pandas()
         frame["purchase_at"] = table["purchase_at"].fill_null(NO_PURCHASE).to_numpy()
         for column in ("user", "counted_user"):
             self.users, frame[column] = positions_among(self.users, table[column])
@@ -91,11 +94,21 @@ class Entries:
             item=frame.item.where(frame.item != NO_ID, frame.counted_item),
         )
 
+    def of_guests_with_refunds(self, visitors: Array) -> pd.DataFrame:
+        """Read the entries without a user of those of the visitors who have a refund. Each key stands as the user."""
+        frame = self._read("entries_of_guests_with_refunds", {"visitors": visitors.tolist()})
+        return frame.assign(
+            user=frame.visitor,
+            counted_user=frame.visitor,
+            item=frame.item.where(frame.item != NO_ID, frame.counted_item),
+        )
+
     def add(self, rows: pd.DataFrame) -> None:
         times = pa.array(rows["at"].to_numpy(), pa.timestamp("us"))  # Our transactions read a time as UTC.
         users = _values(self.users, rows.user)
         items = _values(self.items, rows.item)
-        columns = [times, times, rows.revenue.to_numpy(), rows.basket.to_numpy(), users, items, users, items]
+        visitors = pa.array(rows.visitor.to_numpy(), mask=rows.visitor.to_numpy() == NO_VISITOR)
+        columns = [times, times, rows.revenue.to_numpy(), rows.basket.to_numpy(), users, items, users, items, visitors]
         text = io.BytesIO()
         csv.write_csv(pa.table(columns, names=[""] * len(columns)), text, csv.WriteOptions(include_header=False))
         with self._transaction.driver.cursor().copy(self._transaction.query("copy_entries_in")) as copy:
@@ -107,6 +120,7 @@ class Entries:
             "entries": entries.tolist(),
             "revenue": rows.revenue.tolist(),
             "baskets": rows.basket.tolist(),
+            "visitors": rows.visitor.tolist(),
             "users": _values(self.users, rows.user).to_pylist(),
             "items": _values(self.items, rows.item).to_pylist(),
         }

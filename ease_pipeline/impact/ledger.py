@@ -6,6 +6,8 @@ passed.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from ease_pipeline.core.arrays import Array, Mask, Positions
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.zones import for_postgres
+from ease_pipeline.data.streams.kept import NO_VISITOR
 from ease_pipeline.impact.entries import MICROSECONDS, Entries, rows_of
 from ease_pipeline.impact.matching import match, moved
 from ease_pipeline.impact.purges import OldEnd
@@ -23,7 +26,7 @@ from ease_pipeline.postgres.database import Transaction
 
 ROWS_AT_ONCE = 1_000_000
 MANY_ROWS = 10_000  # After so many new entries the planner needs new statistics.
-CORRECTED_COLUMNS = ["user", "item", "revenue", "basket"]
+CORRECTED_COLUMNS = ["user", "item", "revenue", "basket", "visitor"]
 SAME_FACTOR = 0.01  # Amounts that are rounded after a conversion differ by less than this.
 NEARLY_ALL = 0.9
 
@@ -110,8 +113,9 @@ class Ledger:
     ) -> None:
         self._transaction = transaction
         self._is_anew = is_anew
+        self._may_have_lost_kinds = is_anew and settings.source.has_other_kinds
         self._takings = takings
-        self._read_history = read_history
+        self._read_history = cache(read_history)
         self._entries = Entries(transaction, takings)
         self._corrections = parse_duration(settings.impact.corrections)
         self._merges: dict[int, int] = {}  # Each user who is gone leads to the one who has their rows.
@@ -119,10 +123,12 @@ class Ledger:
         self._new_rows: list[pd.DataFrame] = []  # after an edit
         self._changed_entries: list[int] = []
         self._changed_users: list[Positions] = [np.empty(0, np.int32)]
+        self._changed_visitors: list[Array] = [np.empty(0, np.int64)]
 
     def _note(self, entries: pd.DataFrame) -> None:
         self._changed_entries += entries.entry.tolist()
         self._changed_users += [entries.user.to_numpy(), entries.counted_user.to_numpy()]
+        self._changed_visitors.append(entries.visitor.to_numpy())
 
     def _compare(self, days: list[int], places: Positions, closed_days: list[int]) -> pd.DataFrame:
         """Enter the new rows of some days, correct the edited ones, and return the entries that the source lacks.
@@ -142,6 +148,9 @@ class Ledger:
         before = entries.iloc[found.entries].reset_index(drop=True)
         after = rows.iloc[found.rows].reset_index(drop=True)
         after["revenue"] = after.revenue.where(is_open(before), before.revenue)
+        # An entry keeps its visitor if the source has blanked that, or if its day is closed.
+        takes_visitor = (after.visitor != NO_VISITOR) & (is_open(before) | (before.visitor == NO_VISITOR))
+        after["visitor"] = np.where(takes_visitor, after.visitor, before.visitor)
         is_edited = (before[CORRECTED_COLUMNS] != after[CORRECTED_COLUMNS]).any(axis=1)
         self._entries.correct(before.entry[is_edited].to_numpy(), after[is_edited])
         self._note(before[is_edited])
@@ -154,6 +163,7 @@ class Ledger:
             self._amounts.append(np.column_stack([before.revenue, after.revenue]))
             self._new_rows.append(new[["user", "item"]])
         self._changed_users += [after.user[is_edited].to_numpy(), new.user.to_numpy()]
+        self._changed_visitors += [after.visitor[is_edited].to_numpy(), new.visitor.to_numpy()]
         if len(new) >= MANY_ROWS:
             self._transaction.run("analyze_ledger")
         return entries.iloc[found.vanished].loc[is_open]
@@ -167,7 +177,12 @@ class Ledger:
         has_moved = moved(vanished, pd.concat(self._new_rows)) if self._is_anew else np.zeros(len(times), bool)
         # What a known purge has taken is not back, even if its user has bought its item again.
         has_moved &= times > old_end.purged_until
-        purged_until = old_end.after(times[~has_moved], self._takings.seconds)
+        may_be_purged = ~has_moved
+        if self._may_have_lost_kinds:
+            # Views that have ceased to be the goal can be nearly all rows, so their number proves no purge.
+            seconds = self._takings.seconds
+            may_be_purged &= times < seconds[seconds >= old_end.start].min(initial=np.inf)
+        purged_until = old_end.after(times[may_be_purged], self._takings.seconds)
         is_cancelled = has_moved | (times > purged_until)
         self._transaction.run("cancel_entries", entries=vanished.entry[is_cancelled].tolist())
         self._note(vanished[is_cancelled])
@@ -179,14 +194,29 @@ class Ledger:
         return purged_until, factor
 
     def _settle_refunds(self, held_days: list[int], closed_until: float) -> None:
-        """Settle the refunds of each user whose entries have changed. Older purchases come from the source."""
+        """Settle the refunds of each user and each guest whose entries have changed."""
         users = np.unique(np.concatenate(self._changed_users))
-        entries = self._entries.of_users_with_refunds(users[users != NO_ID])
+        of_users = self._entries.of_users_with_refunds(users[users != NO_ID])
+        self._settle(of_users, attrgetter("user"), held_days, closed_until)
+        visitors = np.setdiff1d(np.concatenate(self._changed_visitors), [NO_VISITOR])
+        if len(visitors):
+            of_guests = self._entries.of_guests_with_refunds(visitors)
+            self._settle(of_guests, attrgetter("guest"), held_days, closed_until)
+
+    def _settle(
+        self, entries: pd.DataFrame, buyers_of: Callable[[Takings], Array], held_days: list[int], closed_until: float
+    ) -> None:
+        """Settle the refunds among some buyers' entries. Older purchases come from the source.
+
+        `buyers_of` gives each row's buyer in the way of the entries' column `user`.
+        """
         if entries.empty:
             return
         history = self._read_history()
-        places = np.flatnonzero(np.isin(history.user, entries.user.unique()))
-        older = rows_of(history, places[~np.isin(history.days[places], held_days)])
+        buyers = buyers_of(history)
+        places = np.flatnonzero(np.isin(buyers, entries.user.unique()))
+        places = places[~np.isin(history.days[places], held_days)]
+        older = rows_of(history, places).assign(user=buyers[places])
         older = older.assign(counted_user=older.user, purchase_at=NO_PURCHASE)
         settlement = settle(
             pd.concat([entries[older.columns], older]),
@@ -223,6 +253,8 @@ class Ledger:
             transaction.run("set_entries_until", are_dates=takings.are_dates, zone=for_postgres(takings.zone))
         if is_anew:
             self._changed_users.append(takings.user[is_needed])
+            if takings.visitor is not None:
+                self._changed_visitors.append(takings.visitor[is_needed])
         self._entries.merge_users(self._merges)
         self._settle_refunds(days, max(now - self._corrections, purged_until + 1))
 

@@ -1,7 +1,7 @@
 """This module sets the ledger's entries beside the source's rows, and finds what became of each.
 
 Rows have no key that we could rely on, so they are known again by their content. Both sides are frames with the columns
-user, item, at and revenue.
+user, visitor, item, at and revenue.
 """
 
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ease_pipeline.core.arrays import Mask, Positions
+from ease_pipeline.data.streams.kept import NO_VISITOR
 
 
 class Matches(NamedTuple):
@@ -50,6 +51,7 @@ def match(entries: pd.DataFrame, rows: pd.DataFrame, *, lost_user: Mask, lost_it
     everything = np.ones(len(entries), bool)
     is_telling = (entries.groupby("at").user.transform("nunique") == 1).to_numpy() & (not are_dates)
     attempts = [
+        (["visitor", "user", "item", "at", "revenue"], entries.visitor.to_numpy() != NO_VISITOR),
         (["user", "item", "at", "revenue"], everything),
         (["user", "item", "at"], everything),
         (["item", "at", "revenue"], lost_user | is_telling),

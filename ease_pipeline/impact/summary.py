@@ -35,6 +35,7 @@ class Earnings:
         trouble: Why the figures are not brought up to date, if they are not.
         first_open_day: All days before this one are final. It is None if all are.
         settling: For each experiment that has ended, a sentence on whether its figures can still change.
+        units: Whether each experiment splits users or visitors.
     """
 
     placements: list[dict[str, Any]]
@@ -43,13 +44,15 @@ class Earnings:
     trouble: str | None
     first_open_day: date | None
     settling: dict[str, str]
+    units: dict[str, str]
 
     @classmethod
     def read(cls, transaction: Transaction, settings: Settings, experiment: str | None = None) -> Self:
         """Read the figures. With `experiment`, the results of all others are left out."""
         results = [row for row in transaction.rows("experiment_results") if experiment in (None, row["experiment"])]
         [state] = transaction.rows("log_state")
-        ended = [found for found in read_experiments(transaction).values() if found.ends_at <= state["now"]]
+        recorded = read_experiments(transaction).values()
+        ended = [found for found in recorded if found.ends_at <= state["now"]]
         return cls(
             placements=transaction.rows("placement_totals"),
             experiments=results,
@@ -57,6 +60,7 @@ class Earnings:
             trouble=state["trouble"],
             first_open_day=transaction.value("first_open_day"),
             settling={found.name: _settling(found, settings) for found in ended},
+            units={found.name: found.unit for found in recorded},
         )
 
     @property
@@ -79,8 +83,17 @@ class Earnings:
     @property
     def table(self) -> tuple[list[str], list[list[str]]]:
         """Give the headings, and a row for each placement and arm. A column without any value is left out."""
-        forms = {"placement": "{}", "arm": "{}", "lists_shown": "{:,}", "items_taken": "{:,}", "revenue": "{:,.2f}"}
+        forms = {
+            "placement": "{}",
+            "arm": "{}",
+            "lists_shown": "{:,}",
+            "clicks": "{:,}",
+            "items_taken": "{:,}",
+            "revenue": "{:,.2f}",
+        }
         keys = [key for key in forms if any(row[key] is not None for row in self.placements)]
+        if not any(row["clicks"] for row in self.placements):  # The shop does not log them.
+            keys = [key for key in keys if key != "clicks"]
         rows = [["" if row[key] is None else forms[key].format(row[key]) for key in keys] for row in self.placements]
         return [key.replace("_", " ") for key in keys], rows
 
@@ -100,7 +113,7 @@ class Earnings:
             said[name] = [
                 *dict.fromkeys(row["summary"] for row in rows if row["verdict"]),
                 *stale,
-                f"Its users are {sizes}.",
+                f"Its {self.units[name]}s are {sizes}.",
             ]
             if name in self.settling:
                 said[name].append(self.settling[name])

@@ -17,6 +17,7 @@ from ease_pipeline.data.source.spellings import Comparison
 from ease_pipeline.data.source.times import day_of
 from ease_pipeline.data.store.segments import InteractionStore
 from ease_pipeline.data.store.sync import Extraction
+from ease_pipeline.data.streams.kept import NO_VISITOR
 
 NO_ID = -1
 QUARTER_HOUR = 900
@@ -36,7 +37,7 @@ def _with_incomplete_rows(events: Events, table: pa.Table) -> Events:
     users, user = positions_among(events.users, table["user_id"])
     items, item = positions_among(events.items, table["item_id"])
     added: dict[str, Array] = {"user": user, "item": item}
-    for name in {"seconds", "amount", "basket", "revenue"}.intersection(table.column_names):
+    for name in {"seconds", "amount", "basket", "revenue", "visitor"}.intersection(table.column_names):
         added[name] = table[name].to_numpy()
     if events.amount is not None:  # Refunds give an amount to the rows of a source that has none.
         added.setdefault("amount", np.ones(len(table)))
@@ -62,6 +63,7 @@ class Takings:
         seconds: Each row's time, since 1970.
         revenue: What each row earned. It is 0 throughout if the source has none.
         basket: A hash of each row's basket, or 0 if it has none.
+        visitor: The key of each row's visitor, or NO_VISITOR. It is None if the source has no visitors.
         zone: The zone in which a row's time may be a midnight that stands for a date.
         fresh_since: Earlier rows were not compared with the source tonight.
     """
@@ -74,6 +76,7 @@ class Takings:
     revenue: EventValues
     basket: Array
     has_revenue: bool
+    visitor: Array | None = None
     zone: str = "UTC"
     fresh_since: float = 0.0
 
@@ -93,6 +96,7 @@ class Takings:
             revenue=revenue[kept] + 0.0,  # This turns a negative zero into the ordinary one.
             basket=np.zeros(len(kept), np.int64) if events.basket is None else events.basket[kept],
             has_revenue=events.revenue is not None,
+            visitor=None if events.visitor is None else events.visitor[kept],
         )
 
     @classmethod
@@ -121,6 +125,29 @@ class Takings:
         # Instants may be the midnights of the shop's dates.
         return found if found.are_dates else replace(found, zone=shop_zone)
 
+    def without_visitors(self, erased: list[int]) -> Self:
+        """Drop the guests' rows of erased visitors, and take those visitors off the rows that have a user."""
+        if self.visitor is None or not erased:
+            return self
+        is_theirs = np.isin(self.visitor, erased)
+        is_kept = ~is_theirs | (self.user != NO_ID)
+        return replace(
+            self,
+            user=self.user[is_kept],
+            item=self.item[is_kept],
+            seconds=self.seconds[is_kept],
+            revenue=self.revenue[is_kept],
+            basket=self.basket[is_kept],
+            visitor=np.where(is_theirs, NO_VISITOR, self.visitor)[is_kept],
+        )
+
+    @cached_property
+    def guest(self) -> Array:
+        """Give the visitor of each row that has no user, and NO_VISITOR for the others."""
+        if self.visitor is None:
+            return np.full(len(self.user), NO_VISITOR, np.int64)
+        return np.where(self.user == NO_ID, self.visitor, NO_VISITOR)
+
     @cached_property
     def days(self) -> Positions:
         return day_of(self.seconds)
@@ -142,8 +169,9 @@ class Takings:
         users = np.append(self.users.keys, np.uint64(0))[self.user[is_wanted]]
         items = np.append(self.items.keys, np.uint64(0))[self.item[is_wanted]]
         hashes: Keys = pair_keys(users, items)
-        for values in (self.seconds, self.revenue, self.basket):
-            hashes = scrambled(hashes + values[is_wanted].view(np.uint64))
+        for values in (self.seconds, self.revenue, self.basket, self.visitor):
+            if values is not None:
+                hashes = scrambled(hashes + values[is_wanted].view(np.uint64))
         sums = pd.Series(hashes.view(np.int64)).groupby(self.days[is_wanted]).sum()
         return dict(zip(sums.index.tolist(), sums.tolist(), strict=True))
 

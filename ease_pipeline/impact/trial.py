@@ -7,6 +7,7 @@ import numpy as np
 
 from ease_pipeline.core.arrays import Array, Positions
 from ease_pipeline.core.durations import DAY
+from ease_pipeline.impact.logins import Logins
 from ease_pipeline.impact.statistics import FEWEST_USERS, NO_CHANCE, Estimate, capped, errors_wide, estimates
 from ease_pipeline.impact.takings import Takings
 
@@ -67,6 +68,7 @@ class Trial:
         earlier: Their totals before the start, as `earlier_totals` gives them.
         totals: Their totals since, by metric.
         usual_users: About a week's users. The interval is tightest at that number.
+        logins: If the users are visitors, who of them has logged in since.
     """
 
     shares: Array
@@ -75,6 +77,7 @@ class Trial:
     earlier: Array
     totals: dict[str, Array]
     usual_users: float
+    logins: Logins | None = None
 
     @property
     def sizes(self) -> Array:
@@ -89,6 +92,14 @@ class Trial:
     @cached_property
     def known(self) -> Array:
         return predictors(self.earlier, self.starts)
+
+    def may_rest_on_logins(self, arm: int, verdict: str) -> bool:
+        """Say whether an arm's verdict may only come from more logins in the arm that it favours."""
+        if self.logins is None or verdict == "undecided":
+            return False
+        ahead = arm if verdict == "better" else 0
+        behind = 0 if verdict == "better" else arm
+        return self.logins.may_explain(self.totals["rows"], is_ahead=self.arm == ahead, is_behind=self.arm == behind)
 
     def estimates(self, metric: str) -> list[Estimate]:
         return estimates(self.totals[metric], self.known, self.arm, len(self.shares), self.width)

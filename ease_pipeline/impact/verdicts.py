@@ -12,11 +12,19 @@ from ease_pipeline.impact.statistics import Estimate, sizes_fit
 from ease_pipeline.impact.trial import Trial
 
 NO_VERDICT = "There is no verdict"  # The query standing_warnings knows such a result by these words.
-METRICS = {"revenue": "revenue for each user", "rows": "rows for each user"}
 BACKDATED = "The experiment is backdated: it counts showings from before it was applied."
 ALIGNED = "The arms were first shown at different times, so all of them count from when the earliest was."
+RESTS_ON_LOGINS = (
+    f"{NO_VERDICT}, because more visitors logged in under the arm that is ahead, and that alone would put it ahead: "
+    "a row that names no browser counts only once its user has logged in. Give every row its browser, in "
+    'source.visitor, or start an experiment with unit = "user".'
+)
 
 Waiting = Callable[[str, float], Wait | None]  # It is told a metric and a lift.
+
+
+def metric_name(metric: str, unit: str) -> str:
+    return f"{metric} for each {unit}"
 
 
 def _how_long(wait: Wait | None) -> str:
@@ -28,15 +36,19 @@ def _how_long(wait: Wait | None) -> str:
     return f"Waiting is unlikely to show so small a difference. In {days} it could show one of {wait.lift:.1%}."
 
 
-def _sentences(found: Estimate, arm: str, control: str, metric: str, waiting: Waiting | None) -> Iterator[str]:
+def _sentences(
+    experiment: Experiment, found: Estimate, arm: str, metric: str, waiting: Waiting | None
+) -> Iterator[str]:
     """Describe one estimate. There is no `waiting` once the experiment has ended."""
+    control = experiment.arms[0]
+    measured = metric_name(metric, experiment.unit)
     if found.verdict is None:
         yield f"{arm} is the control."
         return
     if found.verdict == "undecided":
-        opening = f"{arm} against {control} {'is' if waiting else 'ended'} undecided in {METRICS[metric]}"
+        opening = f"{arm} against {control} {'is' if waiting else 'ended'} undecided in {measured}"
     else:
-        opening = f"{arm} is {found.verdict} than {control} in {METRICS[metric]}"
+        opening = f"{arm} is {found.verdict} than {control} in {measured}"
     if found.lift is None or found.low is None or found.high is None:
         yield f"{opening}."
     else:
@@ -49,7 +61,7 @@ def _sentences(found: Estimate, arm: str, control: str, metric: str, waiting: Wa
     if found.verdict != "undecided" or found.cap_disagrees:
         return
     if found.lift is None or found.low is None or found.high is None:
-        yield "An arm has too few users, or too few who have taken anything, to give an interval."
+        yield f"An arm has too few {experiment.unit}s, or too few who have taken anything, to give an interval."
     elif waiting:
         yield _how_long(waiting(metric, abs(found.lift)))
 
@@ -60,7 +72,7 @@ def _mismatch(experiment: Experiment, trial: Trial) -> str:
         for arm, size, share in zip(experiment.arms, trial.sizes, trial.shares, strict=True)
     )
     return (
-        f"{NO_VERDICT}, because the arms' numbers of users do not fit their shares: {counts}. "
+        f"{NO_VERDICT}, because the arms' numbers of {experiment.unit}s do not fit their shares: {counts}. "
         "Look for an arm in which the application skips log_shown, as it might for an empty list or for its own, "
         "and for a page that is cached or fails in one arm."
     )
@@ -86,12 +98,18 @@ def figures(
     """
     is_sound = sizes_fit(trial.sizes, trial.shares)
     for metric in trial.totals:
-        for arm, found in zip(experiment.arms, trial.estimates(metric), strict=True):
+        for number, found in enumerate(trial.estimates(metric)):
+            arm = experiment.arms[number]
+            objection = None
             if found.verdict and not is_sound:
+                objection = _mismatch(experiment, trial)
+            elif found.verdict and trial.may_rest_on_logins(number, found.verdict):
+                objection = RESTS_ON_LOGINS
+            if objection:
                 found = replace(found, lift=None, low=None, high=None, verdict="undecided")
-                sentences = [_mismatch(experiment, trial)]
+                sentences = [objection]
             else:
-                sentences = list(_sentences(found, arm, experiment.arms[0], metric, waiting))
+                sentences = list(_sentences(experiment, found, arm, metric, waiting))
             if found.verdict and is_aligned:
                 sentences.append(ALIGNED)
             yield _row(experiment, arm, metric, found, sentences)

@@ -49,6 +49,8 @@ LOG_TABLES = (
     "showing_records",
     "event_records",
     "loggable_kinds",
+    "click_records",
+    "log_links",
     "item_showings",
     "log_progress",
     "days_to_count",
@@ -59,6 +61,7 @@ LOG_TABLES = (
     "placement_days",
     "experiment_records",
     "experiment_users",
+    "experiment_visitors",
     "experiment_figures",
     "variant_records",
 )

@@ -20,6 +20,7 @@ class PublishedColumn(NamedTuple):
     Attributes:
         definition: What follows the column's name in CREATE TABLE.
         is_key: Whether it is part of the table's primary key.
+        is_nullable: Whether it may be NULL.
     """
 
     schema: str
@@ -27,6 +28,7 @@ class PublishedColumn(NamedTuple):
     name: str
     definition: str
     is_key: bool
+    is_nullable: bool
     publication: str
 
 
@@ -44,7 +46,7 @@ class SubscriberChange:
 
 def published_columns(connection: psycopg.Connection[Any], schema: str | None) -> list[PublishedColumn]:
     """List the columns of a schema that any publication sends, table by table. None means the current schema."""
-    return [PublishedColumn(*row) for row in connection.execute(query("published_columns"), [schema])]
+    return [PublishedColumn(*row) for row in connection.execute(query("columns_in_publications"), [schema])]
 
 
 def _statement(table: str, columns: list[PublishedColumn], *, is_new: bool) -> str:
@@ -59,7 +61,7 @@ def _statement(table: str, columns: list[PublishedColumn], *, is_new: bool) -> s
 
 
 def subscriber_change(before: list[PublishedColumn], after: list[PublishedColumn]) -> SubscriberChange | None:
-    """Write the DDL that gives a subscriber the added tables and columns, or return None if none were added.
+    """Write the DDL that gives a subscriber the new tables, columns and NULLs, or return None if there are none.
 
     Args:
         before: What `published_columns` gave before our DDL.
@@ -67,13 +69,19 @@ def subscriber_change(before: list[PublishedColumn], after: list[PublishedColumn
     """
     old_columns = {(column.table, column.name) for column in before}
     added = [column for column in after if (column.table, column.name) not in old_columns]
-    if not added:
+    were_required = {(column.table, column.name) for column in before if not column.is_nullable}
+    loosened = [column for column in after if column.is_nullable and (column.table, column.name) in were_required]
+    changed = [*added, *loosened]
+    if not changed:
         return None
-    schema = added[0].schema
+    schema = changed[0].schema
     old_tables = {column.table for column in before}
     statements = [f"CREATE SCHEMA IF NOT EXISTS {schema};"]
     for table, columns in groupby(added, key=lambda column: column.table):
         statements.append(_statement(f"{schema}.{table}", list(columns), is_new=table not in old_tables))
-    names = sorted({column.publication for column in added})
+    statements += dict.fromkeys(
+        f"ALTER TABLE {schema}.{column.table} ALTER {column.name} DROP NOT NULL;" for column in loosened
+    )
+    names = sorted({column.publication for column in changed})
     phrase = f"the publication {names[0]}" if len(names) == 1 else f"the publications {', '.join(names)}"
     return SubscriberChange(phrase, "\n".join(statements))

@@ -39,7 +39,7 @@ BEGIN
     INSERT INTO event_records (happened_at, kind, user_id, visitor, item_id, placement)
     SELECT coalesce(at, now()), k.name, person.user_id, person.visitor, item, spot
     FROM loggable_kinds AS k, loggable_person(who, digest, browser) AS person
-    WHERE k.name = wanted AND k.closed_at IS NULL;
+    WHERE k.name = wanted AND k.is_open;
     IF NOT FOUND THEN
         PERFORM refuse_kind(wanted);
     END IF;

@@ -68,6 +68,10 @@ WITH edited AS (
     DELETE FROM experiment_users AS u
     USING edited
     WHERE u.experiment = edited.name AND u.shown_at >= edited.ends_at
+), visitors_outside AS (
+    DELETE FROM experiment_visitors AS v
+    USING edited
+    WHERE v.experiment = edited.name AND v.shown_at >= edited.ends_at
 ), days AS (
     INSERT INTO days_to_count
     SELECT DISTINCT d.starts_at
@@ -100,8 +104,8 @@ SET shown_at = excluded.shown_at
 WHERE excluded.shown_at < u.shown_at;
 
 -- name: users_of_experiment
--- Give an experiment's users as one row of arrays. The arms count from 0.
-SELECT coalesce(array_agg(CAST(user_id AS text)), '{}') AS users,
+-- Give an experiment's users, or its visitors' keys, as one row of arrays. The arms count from 0.
+SELECT coalesce(array_agg(id), '{}') AS users,
        coalesce(array_agg(arm), '{}') AS arms,
        coalesce(array_agg(date_part('epoch', shown_at)), '{}') AS first_shown,
        coalesce(array_agg(date_part('epoch', counted_from)), '{}') AS counted_from,
@@ -110,13 +114,13 @@ SELECT coalesce(array_agg(CAST(user_id AS text)), '{}') AS users,
        coalesce(array_agg(taken), '{}') AS taken,
        (SELECT usual_users FROM experiment_records WHERE name = :name)
 FROM (
-    SELECT u.user_id,
+    SELECT coalesce(CAST(u.user_id AS text), CAST(u.visitor AS text)) AS id,
            array_position(e.arms, u.arm) - 1 AS arm,
            u.shown_at, u.counted_from, u.earlier, u.revenue, u.taken
-    FROM experiment_users AS u
+    FROM experiment_members() AS u
     JOIN experiment_records AS e ON e.name = u.experiment
     WHERE e.name = :name
-    ORDER BY u.user_id
+    ORDER BY u.user_id, u.visitor
 ) AS ordered;
 
 -- name: experiments_with_erasures
@@ -124,15 +128,15 @@ FROM (
 -- totals.
 SELECT e.name, count(u.revenue) > 0 AS has_revenue
 FROM experiment_records AS e
-JOIN experiment_users AS u ON u.experiment = e.name
+JOIN experiment_members() AS u ON u.experiment = e.name
 GROUP BY e.name
 HAVING count(*) = count(u.taken)
    AND count(*) < (SELECT sum(users) FROM experiment_figures WHERE experiment = e.name AND metric = 'rows');
 
 -- name: prepare_users
--- Record from when the rows of an experiment's users count, and what was known of those users before. The placeholder
--- is the users' id type.
-UPDATE experiment_users AS u
+-- Record from when the rows of an experiment's users count, and what was known of those users before. The placeholders
+-- are experiment_users or experiment_visitors, its column of ids, and their type.
+UPDATE {table} AS u
 SET counted_from = to_timestamp(given.counted_from),
     earlier = ARRAY[recent_revenue, recent_rows, longer_revenue, longer_rows]
 FROM unnest(
@@ -143,7 +147,7 @@ FROM unnest(
     CAST(%(2)s AS float8[]),
     CAST(%(3)s AS float8[])
 ) AS given (id, counted_from, recent_revenue, recent_rows, longer_revenue, longer_rows)
-WHERE u.user_id = CAST(given.id AS {user}) AND u.experiment = %(name)s;
+WHERE u.{column} = CAST(given.id AS {type}) AND u.experiment = %(name)s;
 
 -- name: total_users
 -- Add up the purchases of each user of an experiment until `stop`. Money is added up as decimals, whose sum does not
@@ -185,26 +189,38 @@ SET edits = edits || CAST(:note AS text)
 WHERE ends_at > now()
   AND :note <> ALL (edits)
   AND EXISTS (
-      SELECT FROM experiment_users
+      SELECT FROM experiment_members()
       WHERE experiment = e.name
         AND shown_at < to_timestamp(:start)
         AND taken IS NOT NULL
   );
 
 -- name: scale_earlier_revenue
--- Multiply the earlier revenue of the users of open experiments, since the source has changed its unit.
-UPDATE experiment_users
-SET earlier = ARRAY[earlier[1] * :factor, earlier[2], earlier[3] * :factor, earlier[4]]
+-- Multiply the earlier revenue of the users of open experiments, since the source has changed its unit. The
+-- placeholder is experiment_users or experiment_visitors.
+UPDATE {table}
+SET earlier = ARRAY[earlier[1] * %(factor)s, earlier[2], earlier[3] * %(factor)s, earlier[4]]
 WHERE earlier IS NOT NULL
   AND experiment IN (SELECT name FROM experiment_records WHERE NOT is_final);
 
 -- name: record_usual_users
--- Record an experiment's usual number of users. It is worked out once, before any result is seen.
-UPDATE experiment_records
-SET usual_users = :users
+-- Record an experiment's usual number of users. It is worked out once, before any result is seen. Far more people
+-- visit than buy, so one that splits visitors takes a week's visitors, if the log had any in the four weeks before.
+UPDATE experiment_records AS e
+SET usual_users = greatest(
+    :users,
+    (
+        SELECT count(DISTINCT visitor_key(visitor)) / 4.0
+        FROM showing_records
+        WHERE e.unit = 'visitor'
+          AND placement = ANY (e.placements)
+          AND shown_at >= e.starts_at - interval '28 days'
+          AND shown_at < e.starts_at
+    )
+)
 WHERE name = :name
   AND usual_users IS NULL
-  AND EXISTS (SELECT FROM experiment_users WHERE experiment = :name);
+  AND EXISTS (SELECT FROM experiment_members() WHERE experiment = :name);
 
 -- name: has_means
 -- Say whether an experiment's figures were ever worked out from the source's rows.
@@ -230,9 +246,14 @@ WHERE NOT is_final
   AND EXISTS (SELECT FROM experiment_figures WHERE experiment = e.name AND users > 0);
 
 -- name: drop_old_users
--- Delete the users of the final experiments that ended by `cutoff`, where the log now starts.
+-- Delete the users and the visitors of the final experiments that ended by `cutoff`, where the log now starts.
+WITH old AS (
+    SELECT name FROM experiment_records WHERE is_final AND ends_at <= :cutoff
+), browsers AS (
+    DELETE FROM experiment_visitors WHERE experiment IN (TABLE old)
+)
 DELETE FROM experiment_users
-WHERE experiment IN (SELECT name FROM experiment_records WHERE is_final AND ends_at <= :cutoff);
+WHERE experiment IN (TABLE old);
 
 -- name: experiment_results
 -- Give all results, in the order of the experiments and of their arms.

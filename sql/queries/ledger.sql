@@ -9,7 +9,7 @@ GROUP BY starts_at, ends_at
 UNION ALL
 SELECT date_part('epoch', min(u.shown_at)), date_part('epoch', e.ends_at)
 FROM experiment_records AS e
-JOIN experiment_users AS u ON u.experiment = e.name
+JOIN experiment_members() AS u ON u.experiment = e.name
 WHERE NOT e.is_final
 GROUP BY e.name;
 
@@ -26,13 +26,17 @@ SELECT date_part(
                 SELECT shown_at
                 FROM showing_records
                 WHERE showing > (SELECT counted FROM log_progress)
+                UNION ALL
+                SELECT happened_at
+                FROM event_records
+                WHERE event_number > (SELECT counted_event FROM log_progress) AND placement IS NOT NULL
                 OFFSET 0
             ) AS new
         ),
         (
             SELECT min(u.shown_at)
             FROM experiment_records AS e
-            JOIN experiment_users AS u ON u.experiment = e.name
+            JOIN experiment_members() AS u ON u.experiment = e.name
             WHERE NOT e.is_final
         ),
         (
@@ -70,12 +74,13 @@ USING days
 WHERE taken_at >= to_timestamp(day * 86400) AND taken_at < to_timestamp((day + 1) * 86400);
 
 -- name: copy_entries_out
--- Copy some entries of the ledger out as CSV. The placeholder is entries_of_days or entries_of_users_with_refunds.
+-- Copy some entries of the ledger out as CSV. The placeholder is one of the queries that begin with entries_of.
 -- Times are microseconds since 1970.
 COPY (
     SELECT entry,
            CAST(extract(epoch FROM taken_at) * 1000000 AS bigint) AS at,
            revenue, basket, refunded,
+           coalesce(visitor, 0) AS visitor,
            CAST(extract(epoch FROM purchase_at) * 1000000 AS bigint) AS purchase_at,
            source_user AS "user",
            source_item AS item,
@@ -104,9 +109,22 @@ WHERE coalesce(source_user, user_id) IN (
     FROM unnest(CAST(%(users)s AS text[])) AS id
 );
 
+-- name: entries_of_guests_with_refunds
+-- Give all entries without a user of those of some visitors who have such a refund, or had one.
+SELECT *
+FROM ledger_entries
+WHERE user_id IS NULL
+  AND visitor IN (
+      SELECT visitor
+      FROM ledger_entries
+      WHERE user_id IS NULL AND (revenue < 0 OR refunded > 0)
+      INTERSECT
+      SELECT unnest(CAST(%(visitors)s AS bigint[]))
+  );
+
 -- name: copy_entries_in
 -- Copy new entries into the ledger.
-COPY ledger_entries (taken_at, taken_until, revenue, basket, user_id, item_id, source_user, source_item)
+COPY ledger_entries (taken_at, taken_until, revenue, basket, user_id, item_id, source_user, source_item, visitor)
 FROM STDIN (FORMAT csv);
 
 -- name: newest_entry
@@ -126,14 +144,15 @@ WHERE entry > :entry
 UPDATE ledger_entries AS l
 SET revenue = given.revenue,
     basket = given.basket,
+    visitor = nullif(given.visitor, 0),
     source_user = CAST(given.who AS {user}),
     source_item = CAST(given.item AS {item}),
     user_id = coalesce(l.user_id, CAST(given.who AS {user})),
     item_id = coalesce(l.item_id, CAST(given.item AS {item}))
 FROM unnest(
     CAST(%(entries)s AS bigint[]), CAST(%(revenue)s AS float8[]), CAST(%(baskets)s AS bigint[]),
-    CAST(%(users)s AS text[]), CAST(%(items)s AS text[])
-) AS given (entry, revenue, basket, who, item)
+    CAST(%(users)s AS text[]), CAST(%(items)s AS text[]), CAST(%(visitors)s AS bigint[])
+) AS given (entry, revenue, basket, who, item, visitor)
 WHERE l.entry = given.entry;
 
 -- name: merge_users
@@ -201,10 +220,12 @@ UPDATE log_progress SET trouble = :trouble;
 
 -- name: close_what_predates_source
 -- Make the figures final that go back further than the source, since only the source could give them again. Give the
--- last such day. `start` is where the source begins, in seconds since 1970.
+-- last such day. `start` is where the source begins, in seconds since 1970. An experiment must have ended by
+-- `ended_by`.
 WITH days AS (
     UPDATE counted_days
-    SET last_showing = :counted
+    SET last_showing = :counted,
+        last_link = (SELECT coalesce(max(link), 0) FROM log_links)
     WHERE last_showing IS NULL
       AND has_credit
       AND starts_at < to_timestamp(:start)
@@ -213,12 +234,14 @@ WITH days AS (
     UPDATE experiment_records AS e
     SET is_final = true
     WHERE NOT is_final
-      AND ends_at <= now()
+      AND ends_at <= :ended_by
       AND EXISTS (SELECT FROM experiment_figures WHERE experiment = e.name AND mean IS NOT NULL)
-      AND EXISTS (SELECT FROM experiment_users WHERE experiment = e.name AND shown_at < to_timestamp(:start))
+      AND EXISTS (SELECT FROM experiment_members() WHERE experiment = e.name AND shown_at < to_timestamp(:start))
     RETURNING name
 ), without_totals AS (
     DELETE FROM experiment_users WHERE experiment IN (TABLE closed) AND taken IS NULL
+), visitors_without_totals AS (
+    DELETE FROM experiment_visitors WHERE experiment IN (TABLE closed) AND taken IS NULL
 )
 SELECT max(day)
 FROM days;
@@ -251,7 +274,18 @@ WITH forms AS MATERIALIZED (
 -- name: convert_user_forms
 -- Rewrite the users' ids into their new comparable form. Where several members of an experiment become one, the one who
 -- was shown a list first stays.
-{with_converted_forms}, members AS (
+{with_converted_forms}, old_links AS (
+    DELETE FROM log_links AS l
+    USING forms
+    WHERE l.user_id = forms.old
+    RETURNING l.*, forms.new
+), new_links AS (
+    INSERT INTO log_links (link, visitor, known_at, user_id) OVERRIDING SYSTEM VALUE
+    SELECT link, visitor, known_at, new
+    FROM old_links
+    ORDER BY link
+    ON CONFLICT DO NOTHING
+), members AS (
     DELETE FROM experiment_users AS u
     USING forms
     WHERE u.user_id = forms.old

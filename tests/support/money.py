@@ -12,7 +12,8 @@ SHOWN = 500
 PRICE = 200
 # Of the 600 users, 60% in `live` and 20% in `external` buy the item that they were shown.
 BUYERS = "generate_series(1, 600) AS n WHERE n % 5 < CASE ease.arm('a', n) WHEN 'live' THEN 3 ELSE 1 END"
-DAYS = "SELECT * FROM ease.placement_results ORDER BY day, placement, arm"
+DAYS = """SELECT day, placement, arm, lists_shown, users, items_taken, revenue, experiment
+          FROM ease.placement_results ORDER BY day, placement, arm"""
 FIGURES = """SELECT experiment, arm, metric, users, mean, plain_mean, lift, low, high, verdict
              FROM ease.experiment_results ORDER BY 1, 2, 3"""
 
@@ -26,6 +27,13 @@ def with_revenue(shop, **experiments):
     """Gives each order a price of 10, adds the placement home, and configures each keyword as an experiment."""
     shop.sql("ALTER TABLE orders ADD paid float8 DEFAULT 10")
     shop.configure(source={"revenue": "paid"}, gate=ANY_ROWS, placements={"home": {}}, experiments=experiments)
+    return shop
+
+
+def with_visitors(shop, **experiments):
+    """Does the same, and also gives the orders the column cookie, and lets log_event take clicks."""
+    with_revenue(shop, **experiments).sql("ALTER TABLE orders ADD cookie text")
+    shop.configure(source={"visitor": "cookie"}, events={"click": {}})
     return shop
 
 

@@ -121,3 +121,21 @@ def test_a_mailing_that_is_under_way_goes_on_logging_through_the_upgrade(release
         assert sent.result() == 3
     assert shop.value("SELECT ease.log_shown('home', 4, '{7}', visitor => 'laptop')")
     assert shop.column("SELECT visitor FROM ease.showings ORDER BY user_id") == [None, None, None, "laptop"]
+
+
+def test_views_that_had_a_weight_leave_only_the_credit_that_can_still_be_corrected(release, shop):
+    for_the_release(shop).sql("ALTER TABLE orders ADD kind text DEFAULT 'purchase'")
+    shop.configure(source={"event": "kind", "weights": {"view": 1, "purchase": 5}})
+    release.json(shop, "run")
+    for days_ago in (100, 10):
+        mail(shop, noon(days_ago))
+        shop.sql(f"""INSERT INTO orders
+                     SELECT n, {SHOWN}, {noon(days_ago)} + n * interval '1 minute', 0, 'view'
+                     FROM generate_series(1, 600) AS n
+                     UNION ALL
+                     SELECT n, {SHOWN}, {noon(days_ago - 1)}, 10, 'purchase' FROM generate_series(1, 20) AS n""")
+    release.json(shop, "run")
+    taken = "SELECT items_taken FROM ease.placement_results ORDER BY day"
+    assert shop.column(taken) == [620, 620]
+    shop.run()
+    assert shop.column(taken) == [620, 20]

@@ -50,7 +50,7 @@ class Impact:
             if name == SUPPOSED:
                 sentences.append(f"Suppose an experiment has two equal arms. {outlook}")
             else:
-                sentences.append(f"The experiment {name} has no users yet. {outlook}")
+                sentences.append(f"The experiment {name} has no {outlook.unit}s yet. {outlook}")
         return sentences
 
 
@@ -67,12 +67,14 @@ def _outlooks(
     )
     with installation.database.transaction() as transaction:
 
-        def outlook(placements: list[str] | None, shares: list[float]) -> Outlook:
-            return look_ahead(transaction, takings, placements=placements, shares=np.array(shares), clock=clock + 1)
+        def outlook(placements: list[str] | None, shares: list[float], unit: str) -> Outlook:
+            return look_ahead(
+                transaction, takings, placements=placements, shares=np.array(shares), unit=unit, clock=clock + 1
+            )
 
         if not coming:
-            return {SUPPOSED: outlook(None, EQUAL_ARMS)}
-        return {experiment.name: outlook(experiment.placements, experiment.shares) for experiment in coming}
+            return {SUPPOSED: outlook(None, EQUAL_ARMS, "user")}
+        return {found.name: outlook(found.placements, found.shares, found.unit) for found in coming}
 
 
 def run_impact(job: Job, runner: Runner, name: str | None) -> Impact:

@@ -87,5 +87,5 @@ def apply_logged_kinds(
 
     closed = sorted(name for name in was_open - staying if not wanted[name].is_open)
     news = [f"log_event now takes the event {name}." for name in opened]
-    news += [f"log_event no longer takes the event {name}. Its rows are kept for a week at most." for name in closed]
+    news += [f"log_event no longer takes the event {name}. Its rows are kept for a week." for name in closed]
     return AppliedKinds(news=news, staying={_key(name): STILL_TAKEN for name in sorted(staying)})

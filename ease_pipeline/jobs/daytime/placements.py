@@ -24,11 +24,11 @@ from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing.answers import BANS, STOCK
 from ease_pipeline.publishing.placement_rules import TABLES, SideRule
-from ease_pipeline.publishing.rule_records import PURGE, SETTINGS, RuleRecord, read_rule_records
+from ease_pipeline.publishing.rule_records import PURGE, SETTINGS, VISITORS, RuleRecord, read_rule_records
 from ease_pipeline.registry.installation import Installation
 
 # These records stand in the same table as those of the placements' rules, but other modules look after them.
-KEPT_ELSEWHERE = (STOCK, BANS, SETTINGS, PURGE)
+KEPT_ELSEWHERE = (STOCK, BANS, SETTINGS, PURGE, VISITORS)
 NOT_APPLIED = "was not applied, so readers keep what they had."
 STILL_SERVED = (
     "is no longer in the settings, but pages may still ask for it, so it is served as it was. "

@@ -8,6 +8,7 @@ from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.store.sync import Extraction
 from ease_pipeline.impact.accounts import Accounts, TooEarlyError, leave_out_erased
+from ease_pipeline.impact.erasure import unname_late_rows
 from ease_pipeline.impact.experiments import read_experiments
 from ease_pipeline.impact.log import new_showings
 from ease_pipeline.jobs.daytime.experiments import apply_experiments
@@ -21,9 +22,8 @@ log = logging.getLogger(__name__)
 
 
 def unname_late_showings(transaction: Transaction) -> None:
-    """Take erased users' ids out of the showings that were being written while they were erased."""
-    [state] = transaction.rows("log_state")
-    transaction.run("unname_erased_showings", counted=state["counted"])
+    """Take erased ids out of the showings and the events that were being written while they were erased."""
+    unname_late_rows(transaction)
 
 
 def _leave_out_erased(lock: RunLock) -> None:
@@ -42,22 +42,25 @@ def update_figures(installation: Installation, extraction: Extraction, data: Dat
         return refusal
     new = new_showings(installation.database)
     if new.must_wait:
-        log.warning("A transaction that writes to the log is still open, so new showings wait for the next run.")
+        log.warning(
+            "A transaction that writes to the log is still open, so new showings and clicks wait for the next run."
+        )
     try:
         with lock.transaction() as transaction:
             take_turn(transaction, installation.database.schema, COUNTING)
             Accounts(transaction, installation.reloaded_in(transaction), extraction, new, is_night=is_night).update()
     except TooEarlyError:
-        log.warning("Old showings were loaded during this run, so the figures wait for the next.")
+        log.warning("Old showings or clicks were loaded during this run, so the figures wait for the next.")
         with lock.transaction() as transaction:
             unname_late_showings(transaction)
     return None
 
 
 def has_impact_to_count(database: Database) -> bool:
-    """Say whether there is any placement or any showing. Without them, a night skips the step."""
+    """Say whether there is any placement, showing or logged event. Without them, a night skips the step."""
     with database.transaction() as transaction:
-        return bool(transaction.rows("placements") or transaction.rows("log_state")[0]["oldest"])
+        [state] = transaction.rows("log_state")
+        return bool(transaction.rows("placements") or state["oldest"] or state["last_event"])
 
 
 def _start_idle_experiments(as_written: Installation) -> None:

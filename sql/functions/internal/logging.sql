@@ -3,7 +3,7 @@
 CREATE OR REPLACE FUNCTION refuse_visitor(visitor text) RETURNS text
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
-    RAISE EXCEPTION 'visitor has % bytes, and the limit is 1000', octet_length(visitor)
+    RAISE EXCEPTION 'visitor has % bytes, and the limit is {{longest_visitor}}', octet_length(visitor)
         USING ERRCODE = 'invalid_parameter_value',
               HINT = 'Pass only the id of the browser or the device, and not all of its cookies.';
 END
@@ -13,7 +13,7 @@ COMMENT ON FUNCTION refuse_visitor IS 'Internal: raises the error for a visitor 
 
 CREATE OR REPLACE FUNCTION given_visitor(visitor text) RETURNS text STABLE PARALLEL SAFE
 RETURN CASE
-    WHEN octet_length(visitor) > 1000 THEN refuse_visitor(visitor)
+    WHEN octet_length(visitor) > {{longest_visitor}} THEN refuse_visitor(visitor)
     WHEN octet_length(visitor) > 0 THEN visitor
 END;
 
@@ -31,7 +31,7 @@ DECLARE
     known text := (
         SELECT 'log_event takes: ' || string_agg(name, ', ' ORDER BY name) || '. '
         FROM loggable_kinds
-        WHERE closed_at IS NULL
+        WHERE is_open
     );
 BEGIN
     IF EXISTS (SELECT FROM loggable_kinds WHERE name = wanted AND has_table) THEN
