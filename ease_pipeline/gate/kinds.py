@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from ease_pipeline.core.durations import DAY, format_duration, parse_duration
 from ease_pipeline.core.settings import GateSettings
-from ease_pipeline.data.probe import Probe
+from ease_pipeline.data.source.relation import Relation
 from ease_pipeline.data.streams.figures import Figures
 from ease_pipeline.data.streams.manifest import Day, Record, StreamManifest
 from ease_pipeline.data.streams.sync import Reading
@@ -44,10 +44,12 @@ class StreamJudge:
         reading: The days that wait.
         goal: The number of the source's rows on each day up to the clock's. It is empty if the source has no times.
         clock: The newest time that can be trusted, in seconds since 1970.
-        probe: It writes the query that shows the rows behind a finding.
+        relation: The stream's table. It writes the query that shows the rows behind a finding.
     """
 
-    def __init__(self, gate: GateSettings, reading: Reading, goal: dict[int, int], clock: float, probe: Probe) -> None:
+    def __init__(
+        self, gate: GateSettings, reading: Reading, goal: dict[int, int], clock: float, relation: Relation
+    ) -> None:
         self._gate = gate
         self._judge = Judge(gate, names=lambda _: {})
         self._reading = reading
@@ -55,7 +57,8 @@ class StreamJudge:
         self._goal = goal
         self._clock = clock
         self._today = int(clock // DAY)
-        self._probe = probe
+        self._probe = relation.probe
+        self._vagueness = DAY if relation.time and relation.time.holds_dates else 0  # of an event's time
 
     def _usual(self, day: int, history: dict[int, Figures]) -> Usual:
         return Usual.around(day, history, self._goal, self._clock)
@@ -99,7 +102,7 @@ class StreamJudge:
         newest = manifest.newest or (last_day + 1) * DAY  # Its rows may all have expired by now.
         silence = self._clock - newest
         longest = max(lags) + LONGEST_SILENCE * self._gate.tolerance if lags else parse_duration(self._gate.stale_after)
-        if silence > longest:
+        if silence > longest + self._vagueness:
             expected = self._usual(self._today, history).people_since(newest)
             finding = f"Its newest event is {format_duration(silence)} older than the newest of all."
             yield Measure("stopped_events", True, finding, error=error_of(expected), earlier=(), only_warns=True)

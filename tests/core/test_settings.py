@@ -21,7 +21,7 @@ SOURCE = '[source]\ntable = "t"\nuser = "u"\nitem = "i"\n'
         (SOURCE + 'aggregate = "last"', "needs a time column"),
         (SOURCE + '[publish]\nactive_within = "9d"', "publish.active_within needs a time column"),
         (SOURCE + 'query = "SELECT 1"', "exactly one of table and query"),
-        (SOURCE + 'event = "e"', "go together"),
+        (SOURCE + 'event = "e"', "set source.goal"),
         (SOURCE + 'time = "t"\nwindow = "6 months"', '"180d"'),
         (SOURCE + '[schedule]\ncron = "0 3 * *"', "five cron fields"),
         (SOURCE + '[schedule]\ntimezone = "CEST"', "IANA"),

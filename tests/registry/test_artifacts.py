@@ -13,6 +13,7 @@ from ease_pipeline.jobs.commands.lookups import Request, explain
 from ease_pipeline.registry.artifacts import Artifact
 from tests.support.project import ADJUSTED, EASE, LAYOUTS, matrix, outcomes
 from tests.support.reference import assert_published, ease_weights, shop_table
+from tests.support.trackers import Tracked, rows_in
 
 
 @pytest.mark.parametrize("kind", matrix(LAYOUTS, cut=["dense", "dual", "sparse", "user-knn"]))
@@ -117,6 +118,20 @@ def test_with_an_object_store_a_new_container_runs_incrementally(shop, s3):
     assert_published(shop.lists(), shop_table(shop), 50)
     assert len(s3.glob("bucket/models/*/v*/manifest.json")) == 1
     assert s3.exists(result["report"])
+
+
+@pytest.mark.long
+def test_an_object_store_keeps_the_kinds_of_event(database, s3):
+    s3.mkdir("kinds")
+    shop = Tracked(database, days=5)
+    shop.configure(store={"cache": "s3://kinds/cache"})
+    first = shop.extract()
+    again = shop.extract()
+    assert again.rows_read == 0
+    assert rows_in(again.kinds["view"]) == rows_in(first.kinds["view"]) == shop.rows_between(0, 2e9)
+    shop.configure(events={"view": None})
+    shop.extract()
+    assert not s3.glob("kinds/cache/*/events/**")
 
 
 def test_a_purge_reaches_the_old_versions_of_a_bucket(shop, s3):

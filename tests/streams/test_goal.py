@@ -7,7 +7,6 @@ from ease_pipeline.core.errors import DataError
 from ease_pipeline.core.settings import SourceSettings
 from ease_pipeline.jobs.session.job import open_job
 from ease_pipeline.jobs.steps.extract import extract
-from tests.support.project import outcomes
 from tests.support.trackers import VIEWS, Tracked, rows_in
 
 SOURCE = {"table": "t", "user": "u", "item": "i", "time": "at", "event": "kind"}
@@ -90,21 +89,16 @@ def test_the_weights_of_signs_do_not_matter():
     assert meaning != SourceSettings(**SOURCE, weights=WEIGHTS, goal="*").meaning()
 
 
-def test_views_become_signs_without_a_rejection_and_logged_rows_join_them(project):
+def test_logged_rows_join_the_sources_kind_of_that_name(project):
     shop = Tracked(project)
     shop.sql("""CREATE VIEW t AS SELECT *, 'view' AS kind FROM views
                 UNION ALL SELECT customer_id, NULL, product_id, created_at, 'buy' FROM orders""")
-    source = VIEWS | {"table": "t", "event": "kind", "weights": {"view": 1, "buy": 5}, "goal": "*"}
-    shop.configure(source=source, events={"view": None}, gate={"warn_only": None})
+    source = VIEWS | {"table": "t", "event": "kind", "goal": "buy"}
+    shop.configure(source=source, events={"view": {"keep": "50d"}})
     assert shop.run()["status"] == "published"
 
-    shop.configure(source={"goal": None}, events={"view": {"keep": "50d"}})
     shop.sql("""INSERT INTO ease.event_records (happened_at, kind, user_id, visitor, item_id)
                 VALUES ('2024-01-20', 'view', 7777, NULL, 8888), ('2024-01-20', 'other', 1, NULL, 1)""")
-    for _ in range(2):
-        result = shop.add_day().run()
-        assert result["status"] == "published", result["detail"]
-        assert outcomes(result)["events.view"] == "passed"
     shop.insert("views", [(7777, None, 8888, "2024-01-20")])
     expected = shop.rows_between(0, 2e9)
     shop.sql("DELETE FROM views WHERE customer_id = 7777")

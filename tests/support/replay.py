@@ -6,7 +6,7 @@ from tests.support.project import Project
 from tests.support.real_data import EVENT_COLUMNS, EVENTS
 
 RULES = {"eligible_items": "SELECT item_id FROM stock", "exclude": "SELECT user_id, item_id FROM bans"}
-VALUES = {"value": "amount", "event": "event", "weights": {"view": 1, "buy": 3}, "transform": "log"}
+VALUES = {"value": "amount", "event": "event", "weights": {"view": 1, "buy": 3}, "goal": "*", "transform": "log"}
 
 
 def share_of(expression, share):

@@ -17,13 +17,17 @@ from ease_pipeline.data.cleaning import without_strays
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import Ids
+from ease_pipeline.data.signs import Signs
 from ease_pipeline.data.source.catalog import read_catalog
 from ease_pipeline.data.store.segments import InteractionStore
 from ease_pipeline.data.store.sync import Extraction, synchronize
+from ease_pipeline.data.streams.store import Streams
 from ease_pipeline.evaluation.metrics import CLEAR, ndcg, standard_error
 from ease_pipeline.evaluation.splits import Fold, Split, split_rows
-from ease_pipeline.jobs.session.job import job_beside_runs
+from ease_pipeline.jobs.session.job import Job, job_beside_runs
+from ease_pipeline.jobs.steps.kinds import KindReader, has_kinds
 from ease_pipeline.jobs.steps.measure import FEWEST_USERS, rules_for
+from ease_pipeline.jobs.steps.people import people_in
 from ease_pipeline.jobs.steps.strays import find_strays
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.publishing.answers import ask_both
@@ -45,16 +49,28 @@ NO_ITEM = -1  # This fills a list that is too short.
 TOO_FEW = f"There is too little data to compare: under {FEWEST_USERS} users can be judged.\nTry again with more rows."
 
 
-def _read_rows(source: Address, settings: Settings, erased: frozenset[str]) -> tuple[Extraction, Events]:
-    """Read the source through a store in memory, since only the holder of the run lock may touch the real one."""
-    store = InteractionStore(f"memory://{secrets.token_hex(8)}")
-    try:
-        extraction = synchronize(store, source, settings.source, erased)
-        if not extraction.manifest.segments:
-            raise DataError(TOO_FEW)
-        return extraction, extraction.read_events(store)
-    finally:
-        store.clear()
+def _read_rows(job: Job, store: InteractionStore) -> Extraction:
+    """Read the source and the further kinds of event into that store."""
+    registry = job.registry
+    extraction = synchronize(
+        store, job.addresses.source, job.settings.source, registry.erased, erased_visitors=registry.erased_visitors
+    )
+    if not extraction.manifest.segments:
+        raise DataError(TOO_FEW)
+    if not has_kinds(job.settings):
+        return extraction
+    reader = KindReader(
+        settings=job.settings,
+        addresses=job.addresses,
+        registry=registry,
+        store=store,
+        extraction=extraction,
+        force=False,
+    )
+    extraction, _ = reader.read()
+    for trouble in extraction.troubles.values():
+        log.warning("%s", trouble)
+    return extraction
 
 
 @dataclass(frozen=True)
@@ -65,15 +81,27 @@ class _Side:
     settings: Settings
     registry: Registry
     events: Events
+    signs: Signs | None
     catalog: Catalog | None
     rules: Rules
     now: float
 
     @classmethod
     def read(cls, settings: Settings) -> Self:
-        job = job_beside_runs("compare", settings)
+        """Read through a store in memory, since only the holder of the run lock may touch the real one."""
+        store = InteractionStore(f"memory://{secrets.token_hex(8)}")
+        try:
+            return cls._read_through(store, job_beside_runs("compare", settings))
+        finally:
+            store.clear()
+            Streams(store.folder.place).clear()
+
+    @classmethod
+    def _read_through(cls, store: InteractionStore, job: Job) -> Self:
+        settings = job.settings
         source = job.addresses.source
-        extraction, events = _read_rows(source, settings, job.registry.erased)
+        extraction = _read_rows(job, store)
+        events = extraction.read_events(store)
         # The schema may not exist yet, so the source says what its ids are like.
         registry = replace(
             job.registry,
@@ -82,6 +110,9 @@ class _Side:
             comparisons=extraction.comparisons.templates,
         )
         cleaning, _ = find_strays(source, settings, registry, extraction, events)
+        people = people_in(job, extraction, replace(events, cleaning=cleaning))
+        if people:
+            cleaning = replace(cleaning, joins=people.joins)
         events = without_strays(replace(events, cleaning=cleaning)).sample(MOST_ROWS)
         data = build_dataset(lambda: events, settings.source, settings.model, extraction.now)
         require_something_to_learn(data)
@@ -92,6 +123,7 @@ class _Side:
             settings=settings,
             registry=registry,
             events=events,
+            signs=people.signs if people else None,
             catalog=catalog,
             rules=rules.spelled_as(data, job.with_registry(registry).comparisons, registry.erased),
             now=extraction.now,
@@ -105,12 +137,13 @@ class _Side:
         return Split(~is_later, is_later, cutoff)
 
     def fold(self, split: Split) -> Fold | None:
-        return narrow_fold(self.events, split, self.settings, self.now, MOST_USERS, self.catalog)
+        return narrow_fold(self.events, split, self.settings, self.now, MOST_USERS, self.catalog, signs=self.signs)
 
     def tuned(self, cutoff: float | None) -> Choices:
         """Tune on the rows that come before all that are held out."""
         past = self.events.subset(self.split_at(cutoff).before)
-        data = build_dataset(lambda: past, self.settings.source, self.settings.model, self.now)
+        signs = None if self.signs is None or cutoff is None else self.signs.before(cutoff)
+        data = build_dataset(lambda: past, self.settings.source, self.settings.model, self.now, signs=signs)
         require_something_to_learn(data)
         return tune(data.described_by(self.catalog), self.settings, self.now, None, self.catalog).choices
 

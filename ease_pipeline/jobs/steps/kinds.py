@@ -1,6 +1,7 @@
 """This part of the step `extract` reads and judges each further kind of event. No fault of theirs ends a night."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,7 +9,7 @@ from dataclasses import replace
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.errors import DamagedFileError, DatabaseError, DataError, TransientError, UsageError
 from ease_pipeline.core.event_settings import DEFAULT_KEEP
-from ease_pipeline.core.redaction import redacted_message
+from ease_pipeline.core.redaction import HIDDEN, redacted_message
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.source.relation import Relation
 from ease_pipeline.data.source.times import NO_TIME
@@ -29,6 +30,8 @@ from ease_pipeline.registry.versions import Registry
 log = logging.getLogger(__name__)
 
 ALL_OF_SOURCE = "*"  # A trouble stands under this name if the source's kinds could not be listed.
+# Postgres quotes a value that it cannot cast. That may be somebody's id, and a trouble is recorded and sent on.
+REFUSED_VALUE = re.compile(r'(?<=: )".*"|(?<=value )".*"')
 
 
 def has_kinds(settings: Settings) -> bool:
@@ -94,7 +97,7 @@ class KindReader:
         except (UsageError, DataError, DatabaseError, TransientError) as error:
             if self._registry.live is None:
                 raise
-            cause = str(error).replace("\n", " ")
+            cause = REFUSED_VALUE.sub(HIDDEN, str(error)).replace("\n", " ")
             self._note(kind, f"It could not be read, so it stays as it was last accepted. {cause}")
 
     def _kinds_of_source(self, table: Table, signs: Relation, newest: float) -> set[str]:
@@ -157,7 +160,7 @@ class KindReader:
         self._rows_read += reading.rows_read
         rows_by_day = self._extraction.rows_by_partition if self._extraction.time else {}
         goal = {day: rows for day, rows in rows_by_day.items() if day <= reader.clock // DAY}
-        judged = StreamJudge(self._settings.gate, reading, goal, reader.clock, relation.probe).judge(force=self._force)
+        judged = StreamJudge(self._settings.gate, reading, goal, reader.clock, relation).judge(force=self._force)
         if judged.trouble:
             self._note(stream.kind, judged.trouble)
         elif stream.origin == "table" and judged.manifest.newest is None:
