@@ -135,7 +135,12 @@ def test_a_visitor_gets_about_what_a_user_with_the_same_events_does(shop):
     assert set() < set(reasons) - {None} <= set(LOOKED_AT)
 
 
-def test_a_visit_does_not_fade_what_was_saved(shop):
+def test_neither_a_visit_nor_what_was_saved_drowns_the_other(shop):
+    [best_after_visit, *_] = listed(shop, "home", items=[7])
+    for person in ({"user": LOOKER}, {"visitor": twin(LOOKER)}):
+        assert best_after_visit not in listed(shop, "home", **person)
+        assert {best_after_visit, *LOOKED_AT} <= set(listed(shop, "home", items=[7], **person))
+
     shop.sql("UPDATE ease.personal_lists SET fade = 1e-6 WHERE user_id = 42")
     assert (39, "reminder") in listed(shop, "home", user=42, items=[7], columns="item_id, source")
 

@@ -27,9 +27,7 @@ def shop(server, prefect, tmp_path_factory):
             trying={"k": 5, "explore": 5},
         )
         shop.configure(experiments={"a": experiment(ARMS, placements=["again"])})
-        shop.configure(
-            experiments={"b": experiment(ARMS, placements=["split"]) | {"unit": "visitor"}}
-        )
+        shop.configure(experiments={"b": experiment(ARMS, placements=["split"]) | {"unit": "visitor"}})
         # Ann logs in at her laptop midway, and later out again.
         add(shop, "view", [1], visitor="laptop", hours_ago=9)
         add(shop, "order", [2], visitor="laptop", hours_ago=9)

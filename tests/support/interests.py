@@ -9,9 +9,10 @@ from tests.support.clock import MIDNIGHT
 from tests.support.project import ADJUSTED
 
 PEOPLE = {"user": "customer_id", "visitor": "cookie", "item": "product_id"}
+# The weights are fixed, so that tuning finds neither kind worthless.
 KINDS = {
-    "view": PEOPLE | {"table": "shop.page_views", "time": "viewed_at"},
-    "cart": PEOPLE | {"table": "shop.cart_adds", "time": "added_at"},
+    "view": PEOPLE | {"table": "shop.page_views", "time": "viewed_at", "weight": 3},
+    "cart": PEOPLE | {"table": "shop.cart_adds", "time": "added_at", "weight": 6},
 }
 STATEMENTS = {
     "view": "INSERT INTO shop.page_views VALUES (%s, %s, %s, %s)",

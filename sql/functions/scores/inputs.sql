@@ -16,6 +16,7 @@ DECLARE
     inputs score_inputs;
     visit_weight real;
     visit_scale float8;
+    least_weight real;
     visited integer[] := request.visited;
 BEGIN
     inputs.version := scoring.version;
@@ -44,18 +45,23 @@ BEGIN
     END IF;
     IF cardinality(visited) > 0 THEN
         inputs.latest := visited[:50];
+        IF (inputs.interests).strongest IS NOT NULL THEN
+            -- Beside interests, what was just done counts at least as much as a fresh event of any kind.
+            least_weight := (SELECT max(weight) FROM unnest(scoring.kind_weights) AS weight);
+        END IF;
         IF length(list.chances) > 0 THEN
             inputs.fade := list.fade;
-            visit_weight := list.visit_weight;
+            visit_weight := greatest(list.visit_weight, least_weight);
             -- The gains were learned for strangers. For a known user they are scaled by their own best score.
             visit_scale := 0.1 * greatest(list.scores[1], 0);
         ELSE
             visit_weight := coalesce(scoring.weights_gain, scoring.first_visit_weight);
             visit_scale := 1;
             inputs.popular_gain := scoring.popular_gain;
-            IF (inputs.interests).strongest IS NOT NULL THEN
-                -- Interests have the scale of the night's scores, and so has a list that rests on them alone.
-                inputs.interest_gain := coalesce(visit_weight::float8 / nullif(scoring.first_visit_weight, 0), 1);
+            IF least_weight > 0 AND visit_weight > 0 THEN
+                -- A stranger's visit has a scale of its own. The interests are brought to it, and so is a night's list,
+                -- which here rests on them alone.
+                inputs.interest_gain := visit_weight::float8 / greatest(scoring.first_visit_weight, least_weight);
                 inputs.fade := inputs.interest_gain;
             END IF;
         END IF;
