@@ -23,7 +23,7 @@ DECLARE
     filled integer := 0;
     number integer;
     item {{item_id}};
-    source text;
+    because integer;
     reason {{item_id}};
 BEGIN
     k := greatest(coalesce(k, 10), 0);
@@ -65,20 +65,21 @@ BEGIN
                 SELECT s.item_id INTO item FROM shown_item(number, '{}'::integer[]) AS s;
             END IF;
             CONTINUE WHEN item IS NULL OR number = ANY (list.banned) OR comparable_item(item) = ANY (left_out);
-            source := night_source(number, list.reminders);
 
-            number := packed_at(list.reasons, list.width, place);
-            IF number = 0 OR number = ANY (list.banned) THEN
+            because := packed_at(list.reasons, list.width, place);
+            IF because = 0 OR because = ANY (list.banned) THEN
                 reason := NULL;
-            ELSIF get_bit(list.needs_lookup, number % length(list.needs_lookup)) = 0 THEN
-                reason := number;
-            ELSIF number < list.exact_below THEN
+            ELSIF get_bit(list.needs_lookup, because % length(list.needs_lookup)) = 0 THEN
+                reason := because;
+            ELSIF because < list.exact_below THEN
                 reason := NULL;
             ELSE
-                SELECT s.item_id INTO reason FROM shown_item(number, '{}'::integer[]) AS s;
+                SELECT s.item_id INTO reason FROM shown_item(because, '{}'::integer[]) AS s;
             END IF;
             filled := filled + 1;
-            RETURN NEXT ROW(filled, item, list.scores[place], source, reason, list.version)::recommended_item;
+            RETURN NEXT ROW(
+                filled, item, list.scores[place], night_source(number, list.reminders), reason, list.version
+            )::recommended_item;
         END LOOP;
     END IF;
 

@@ -77,6 +77,13 @@ def test_why_not_names_a_rule_for_just_those_items_that_a_longer_list_lacks(shop
         INSERT INTO campaigns VALUES (55, 2)
     """)
     shop.run()
+    # The shop has no events, so the user's views are written as a night would write them.
+    shop.sql(f"""
+        UPDATE ease.version_scoring SET signs_clock = 0;
+        INSERT INTO ease.interest_lists (version, user_id, viewed, strongest, weights, scores)
+        VALUES (1, {USER}, ARRAY(SELECT generate_series(60, 29, -1)), '{{}}', '{{}}', '{{}}')
+    """)
+    assert shown(shop, f"'viewed', {USER}")[:3] == [60, 55, 59]
     named = set()
     for kind in PLACEMENT_KINDS:
         log(shop, kind, USER, [57, 58])

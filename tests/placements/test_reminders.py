@@ -2,8 +2,10 @@
 
 from collections import Counter
 
+import numpy as np
 import pytest
 
+from ease_pipeline.core.score_constants import STRONGEST_INTERESTS
 from tests.support.interests import add, listed, open_with_visitors, rule_for
 from tests.support.placements import experiment
 from tests.support.project import new_project
@@ -118,14 +120,15 @@ def test_a_request_scores_as_the_night_does_also_off_its_list(shop):
 
 
 def test_a_visitor_gets_about_what_a_user_with_the_same_events_does(shop):
-    interests = """SELECT strongest, weights, scores FROM ease.version_scoring AS s,
-                   LATERAL (SELECT (ease.with_visitor(ease.asker_of(s, %s::bigint, NULL, true), s, %s)).interests) AS a,
-                   LATERAL (SELECT (a.interests).*) AS fields"""
+    interests = """SELECT own.* FROM ease.version_scoring AS s,
+                   ease.with_visitor(ease.asker_of(s, %s::bigint, NULL, true), s, %s) AS a,
+                   unnest((a.interests).strongest, (a.interests).weights, (a.interests).scores) AS own
+                   ORDER BY 1"""
     for user in (LOOKER, BROWSER):
-        [of_user] = shop.sql(interests, user, "unknown")
-        [of_visitor] = shop.sql(interests, None, twin(user))
-        for stored, worked_out in zip(of_user, of_visitor, strict=True):
-            assert worked_out == pytest.approx(stored, rel=1e-4)
+        of_user = shop.sql(interests, user, "unknown")
+        of_visitor = shop.sql(interests, None, twin(user))
+        assert len(of_user) == min(len(viewed_by(shop, user)), STRONGEST_INTERESTS)
+        assert np.array(of_visitor) == pytest.approx(np.array(of_user), rel=1e-4)
 
         for items in ([], [7]):
             own = listed(shop, "home", user=user, items=items)

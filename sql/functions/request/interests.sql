@@ -31,7 +31,7 @@ COMMENT ON FUNCTION night_interests IS 'Internal: a user''s interests, as the ni
 --
 --   had            the items that are no interest, since the asker has had or returned them
 --   place          where the item first stands among the events
---   weight, score  as in asker_interests; they are 0 if none of its kinds counts in a score
+--   weight, score  as in asker_interests; they are 0 unless the item is one of the strongest
 CREATE OR REPLACE FUNCTION interests_in(events item_events[], scoring version_scoring, had integer[])
 RETURNS TABLE (number integer, place bigint, weight real, score real)
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
@@ -45,11 +45,20 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
              interest_strength(e.times, scoring.signs_clock - e.latest, scoring.kind_half_lives[own_kind]) AS strength
         WHERE e.number NOT IN (SELECT unnest(had))
         GROUP BY e.number
+    ),
+    -- As in the night, the strongest are chosen before an item's own factors count.
+    known AS (
+        SELECT s.*,
+               t.boost * coalesce(t.appeal, 1)::float8 AS factor,
+               row_number() OVER (ORDER BY s.score DESC, s.place) <= {{strongest_interests}} AS is_strong
+        FROM sums AS s,
+             LATERAL (SELECT * FROM item_terms WHERE version = scoring.version AND number = s.number OFFSET 0) AS t
+        WHERE t.standing BETWEEN 1 AND scoring.ranked
     )
-    SELECT s.number, s.place, as_real(s.weight), as_real(s.score * t.boost)
-    FROM sums AS s,
-         LATERAL (SELECT * FROM item_terms WHERE version = scoring.version AND number = s.number OFFSET 0) AS t
-    WHERE t.standing BETWEEN 1 AND scoring.ranked
+    SELECT number, place,
+           as_real(CASE WHEN is_strong THEN weight ELSE 0 END),
+           as_real(CASE WHEN is_strong THEN score * factor ELSE 0 END)
+    FROM known
 $body$;
 
 COMMENT ON FUNCTION interests_in IS 'Internal: the items that some events show interest in, and how much.';
