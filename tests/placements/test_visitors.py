@@ -131,3 +131,20 @@ def test_an_erased_visitor_is_a_stranger_whatever_the_tables_still_hold(shop):
     shop.sql("INSERT INTO ease.erased_visitors VALUES (ease.visitor_key('erased'))")
     for placement in ("home", "viewed", "trying"):
         assert listed(shop, placement, visitor="erased", columns=ENTRY) == listed(shop, placement, columns=ENTRY)
+
+
+@pytest.mark.long
+def test_ids_in_other_spellings_and_a_visitor_under_another_collation(project):
+    open_with_visitors(project, home={"k": 10}, viewed={"list": "viewed"})
+    add(project, "view", [1, 2], user=ANN)
+    add(project, "view", [3], visitor="Phone")
+    project.sql("CREATE EXTENSION citext; ALTER TABLE shop.orders DROP CONSTRAINT orders_product_id_fkey")
+    for table, letter in (("orders", "A"), ("page_views", "a"), ("cart_adds", "a")):
+        project.sql(f"""ALTER TABLE shop.{table} ALTER customer_id TYPE citext USING '{letter}' || customer_id,
+                                                 ALTER product_id TYPE citext USING '{letter}' || product_id""")
+    project.configure(publish={"exclude": None})
+    project.run()
+    page = """SELECT lower(item_id) FROM ease.recommend_page('{viewed, home}', %s, %s::text COLLATE "C", '{a2}')
+              WHERE source = 'reminder'"""
+    assert project.column(page, f"A{ANN}", "Phone") == ["a3", "a1"]
+    assert project.column(page, None, "phone") == []

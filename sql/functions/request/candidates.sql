@@ -79,7 +79,9 @@ BEGIN
     -- Where among is much of the catalogue, the best of all items hold enough of it. That spares looking each one up.
     IF cardinality(request.among) > greatest(2000, (request.scoring).eligible / 5)
        AND (
-           cardinality(request.visited) > 0 OR cardinality(((request.asker).list).scores) > 0 OR (request.asker).has_news
+           cardinality(request.visited) > 0
+           OR cardinality(((request.asker).list).scores) > 0
+           OR (request.asker).has_news
        ) THEN
         among := request.among;
         request.among := NULL;

@@ -78,7 +78,9 @@ COMMENT ON FUNCTION request_of IS 'Internal: a caller''s arguments, as a request
 -- The planner inlines this.
 CREATE OR REPLACE FUNCTION has_nothing_to_score(request list_request) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
-    SELECT request.among IS NULL AND coalesce(cardinality(request.visited), 0) = 0 AND (request.asker).has_news IS NOT TRUE
+    SELECT request.among IS NULL
+       AND coalesce(cardinality(request.visited), 0) = 0
+       AND (request.asker).has_news IS NOT TRUE
 $body$;
 
 COMMENT ON FUNCTION has_nothing_to_score IS 'Internal: whether the night''s list answers a request.';

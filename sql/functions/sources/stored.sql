@@ -85,7 +85,9 @@ DECLARE
     with_reasons list_entry[];
     of_segment list_entry[];
 BEGIN
-    SELECT ARRAY(SELECT e FROM unnest(first_ones) AS e WHERE e.because_item_id IS NOT NULL OR e.number = ANY (strongest))
+    SELECT ARRAY(
+        SELECT e FROM unnest(first_ones) AS e WHERE e.because_item_id IS NOT NULL OR e.number = ANY (strongest)
+    )
     INTO with_reasons
     FROM segment_lists AS l
     WHERE l.version = (request.scoring).version AND l.segment = (request.asker).segment;
