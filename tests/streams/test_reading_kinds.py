@@ -83,6 +83,24 @@ def test_ids_are_brought_to_the_types_of_the_source(shop, caplog):
     assert "2 of " in caplog.text
 
 
+@pytest.mark.parametrize("spelling", ["md5({}::text)::uuid", "'id ' || {}", "{} + 0.50"])
+def test_text_is_read_as_any_type_of_id_and_dates_as_times(shop, spelling):
+    user = spelling.format("customer_id")
+    item = spelling.format("product_id")
+    orders = f"SELECT {user} AS customer_id, {item} AS product_id, created_at FROM orders"
+    views = (
+        f"SELECT ({user})::varchar AS customer_id, cookie, ({item})::varchar AS product_id, viewed_at::date FROM views"
+    )
+    shop.configure(source={"table": None, "query": orders})
+    shop.configure(
+        events={"view": {key: VIEWS[key] for key in VIEWS if key != "table"} | {"query": views}, "click": {}}
+    )
+    kinds = shop.extract().kinds
+    assert kinds["view"].row_count == shop.value("SELECT count(*) FROM views")
+    assert set(kinds["view"].items.texts()) == set(shop.column(f"SELECT ({item})::text FROM views"))
+    assert kinds["click"].row_count == 0
+
+
 @pytest.mark.parametrize(
     ("mistake", "error", "words"),
     [

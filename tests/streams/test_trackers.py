@@ -82,9 +82,18 @@ def test_good_days_pass(database):
     must_pass()
 
 
-def test_an_emptied_table_keeps_its_rows_and_a_dry_run_accepts_nothing(database):
+def test_a_doubled_or_emptied_table_keeps_its_rows_and_a_dry_run_accepts_nothing(database):
     shop = Tracked(database)
     accepted = rows_in(shop.extract().kinds["view"])
+    shop.sql("CREATE TABLE once AS TABLE views; INSERT INTO views TABLE once")
+    for _ in range(2):
+        extraction = shop.extract()
+        assert "21 days are left as last accepted" in extraction.troubles["view"]
+        assert rows_in(extraction.kinds["view"]) == accepted
+    assert extraction.rows_read == 0
+    shop.sql("TRUNCATE views; INSERT INTO views TABLE once")
+    assert not shop.extract().troubles
+
     assert shop.add_day().extract(is_dry_run=True).kinds["view"].row_count > accepted.total()
     shop.sql("TRUNCATE views")
     extraction = shop.extract()

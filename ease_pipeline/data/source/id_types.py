@@ -11,7 +11,7 @@ KEPT_TYPES = ("uuid", "bytea", "macaddr")
 # A text that matches can be cast to the type, if it is within the type's range.
 SPELLINGS = {
     BIGINT: "^ *[+-]?[0-9]{1,19}([.]0*)? *$",
-    NUMERIC: "^ *[+-]?[0-9]{1,1000}([.][0-9]{0,1000})? *$",
+    NUMERIC: "^ *[+-]?[0-9]{1,255}([.][0-9]{0,255})? *$",
     "uuid": "^([0-9a-fA-F]{4}-?){7}[0-9a-fA-F]{4}$",
 }
 
