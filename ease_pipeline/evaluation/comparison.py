@@ -10,9 +10,11 @@ from ease_pipeline.core.errors import DataError, UsageError
 from ease_pipeline.core.settings import ModelSettings, Settings
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.events import Events
+from ease_pipeline.data.signs import Signs
 from ease_pipeline.evaluation.fitting import fit_options
 from ease_pipeline.evaluation.metrics import AgainstTrending, Measured, measure_together
-from ease_pipeline.evaluation.splits import make_fold, slices, split_rows
+from ease_pipeline.evaluation.splits import PARTS, Split, make_fold, share_with_signs, slices, split_rows
 from ease_pipeline.models.kinds import KINDS
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.scorer import Scorer
@@ -68,6 +70,19 @@ def _scorers(
     yield TRENDING, Scorer.trending(past, trending)
 
 
+def _held_out(events: Events, signs: Signs | None, *, in_slices: bool) -> list[Split]:
+    """Hold out a tenth of the rows, or fewer if the signs do not reach back so far.
+
+    Slices go oldest first, so that tuning, which runs on the first alone, sees none of the held-out rows.
+    """
+    share = share_with_signs(events, signs)
+    if in_slices:
+        return slices(events, SLICES, min(SLICE_SHARE, share / SLICES))[::-1]
+    if share < 1 / PARTS:
+        return slices(events, 1, share)
+    return [split_rows(events)]
+
+
 def compare_models(
     data: Dataset,
     settings: Settings,
@@ -91,8 +106,7 @@ def compare_models(
     events = data.events()
     if in_slices and not data.timeline:
         raise UsageError("Slices need times.\nSet source.time, or leave out --slices.")
-    # Slices go oldest first, so that tuning, which runs on the first alone, sees none of the held-out rows.
-    splits = slices(events, SLICES, SLICE_SHARE)[::-1] if in_slices else [split_rows(events)]
+    splits = _held_out(events, data.signs, in_slices=in_slices)
     parts = defaultdict(list)
     chosen = None
     for split in splits:

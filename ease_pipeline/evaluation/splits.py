@@ -31,6 +31,7 @@ from ease_pipeline.scoring.scorer import Scorer
 PARTS = 10  # A split holds out one of this many parts of the rows.
 MOST_VISITS = 800  # A fold keeps at most this many held-out visits.
 VISIT_DAYS = 1  # A held-out visit is what somebody did within this many days of their first held-out row.
+FEWEST_ROWS_WITH_SIGNS = 100
 LEAST_PAST = 0.3  # At least this share of the rows comes before any slice.
 
 
@@ -107,6 +108,18 @@ def slices(events: Events, count: int, share: float) -> list[Split]:
         found.append(Split(before=~later, after=later & (events.seconds < stop), cutoff=float(start)))
         stop = start
     return found
+
+
+def share_with_signs(events: Events, signs: Signs | None) -> float:
+    """Give the largest share of the rows that can be held out, so that half of the signs still come before them.
+
+    Signs are kept for weeks, while a tenth of the rows may take months. If there are no signs, or too few rows are
+    new enough to be judged, there is no such limit and the share is 1.
+    """
+    if signs is None or events.seconds is None:
+        return 1.0
+    later_rows = np.count_nonzero(events.seconds > np.median(signs.seconds))
+    return later_rows / len(events) if later_rows >= FEWEST_ROWS_WITH_SIGNS else 1.0
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ease_pipeline.core.settings import ModelSettings, Settings
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.signs import Signs
-from ease_pipeline.evaluation.splits import Fold, Split, make_fold, slices, split_rows
+from ease_pipeline.evaluation.splits import Fold, Split, make_fold, share_with_signs, slices, split_rows
 
 # Tuning takes a share of the catalogue. A fit takes the cube of its items, so all of tuning's then cost little beside
 # the final one.
@@ -132,10 +132,10 @@ def tenths(events: Events, settings: Settings, now: float, catalog: Catalog | No
     return folds
 
 
-def last_slices(events: Events, count: int) -> list[Split]:
-    """Hold out up to that many short slices at the end, newest first."""
+def last_slices(events: Events, count: int, signs: Signs | None = None) -> list[Split]:
+    """Hold out up to that many short slices at the end, newest first. With signs, all lie within their reach."""
     share = float(np.clip(FEWEST_SLICE_ROWS / len(events), SMALLEST_SLICE_SHARE, LARGEST_SLICE_SHARE))
-    return slices(events, count, share)
+    return slices(events, count, min(share, share_with_signs(events, signs) / count))
 
 
 def narrow_fold(

@@ -50,7 +50,7 @@ def measure(settings: Settings, inputs: Inputs, choices: Choices) -> AgainstTren
     trending = np.empty(0)
     unreminded = np.empty(0)
     signs = inputs.data.signs.of_sample(events.share) if inputs.data.signs and choices.interest else None
-    for split in last_slices(events, MOST_SLICES) or [split_rows(events, seed=SPLIT_SEED)]:
+    for split in last_slices(events, MOST_SLICES, signs) or [split_rows(events, seed=SPLIT_SEED)]:
         fold = narrow_fold(events, split, settings, inputs.extraction.now, MOST_USERS, inputs.catalog, signs=signs)
         if fold is None:
             continue
