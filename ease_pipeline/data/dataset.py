@@ -180,11 +180,12 @@ class Dataset:
         new = signs.items.take(np.flatnonzero(has_signs & (had.positions(signs.items) < 0)))
         new = new.take(new.order)
         items = self.items.including(new)
+        ages = np.zeros(self.matrix.nnz, np.float32) if self.ages is None else self.ages
         interests = Interests.of(
             signs,
             rows=self.users.positions(signs.users),
             columns=items.positions(signs.items),
-            goal=Goal(seen=self.seen, row_keys=self.row_keys),
+            goal=Goal(seen=self.seen, ages=with_values(self.matrix, ages), row_keys=self.row_keys),
             width=len(items),
         )
         return replace(self, signs=signs, interests=interests, new_items=new if len(new) else None)

@@ -17,6 +17,7 @@ from ease_pipeline.compute.matrices import (
     from_rows,
     keep_entries,
     named_parts,
+    resized,
     row_minimums,
     row_sizes,
     with_values,
@@ -94,10 +95,12 @@ class Goal:
 
     Attributes:
         seen: All that each row of R has had.
+        ages: R, with the age of each entry in days as its value. Without times, all are 0.
         row_keys: A hash of each row's id.
     """
 
     seen: Matrix
+    ages: Matrix
     row_keys: Keys
 
 
@@ -135,7 +138,9 @@ def _of_kind(people: Positions, columns: Positions, ages: Array, goal: Goal, wid
         times=keep_entries(own, is_open),
         ages=pair_ages[of_users][is_open],
         trend=(recent / recent.max()).astype(np.float32),
-        together=ViewedTogether.of(with_values(times, pair_ages), goal.row_keys),
+        together=ViewedTogether.of(
+            with_values(times, pair_ages), resized(goal.ages, people_count, width), goal.row_keys
+        ),
         takers=takers.astype(np.float32),
         expected_takers=(column_sums(own) * takers.sum() / max(own.nnz, 1)).astype(np.float32),
     )

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ease_pipeline.compute.matrices import from_entries
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.settings import ModelSettings, SourceSettings
+from ease_pipeline.data import viewed_together
 from ease_pipeline.data.building import build_dataset
 from ease_pipeline.evaluation.fitting import fit_options
 from ease_pipeline.models.kinds import KINDS
@@ -33,7 +35,8 @@ CHOICES = Choices(regularization=50, interest=VALUES)
 
 
 @pytest.fixture
-def rows(orders):
+def rows(orders, monkeypatch):
+    monkeypatch.setattr(viewed_together, "NEIGHBORS", 200)  # The reference has no rule for ties at the cut.
     orders = orders[orders.customer_id <= 450]  # All of them set the units, since they are so few.
     return orders, browsing(orders)
 
@@ -75,10 +78,11 @@ def reference(orders, kinds, users, items):
         strength = values.weight * np.sqrt(times) / (1 + latest / values.half_life) * ~had
         history = history + strength
         own = own + values.reminder * strength
-        shared = has.T.astype(float) @ has
-        lengths = np.sqrt(shared.diagonal() + 20)
+        has_or_had = has | (had & has.any(axis=1, keepdims=True))
+        shared = has.T.astype(float) @ has_or_had
+        lengths = np.sqrt(has_or_had.sum(axis=0) + 20)
         np.fill_diagonal(shared, 0)
-        together = together + values.together * shared * (shared >= 2) / np.outer(lengths, lengths)
+        together = together + values.together * shared / np.outer(lengths, lengths)
         recent = (has * 2 ** (-latest / (ages.mean() / 2))).sum(axis=0)
         trend = trend + values.trend * recent / recent.max() * is_known
         takers = takers + (has & had).sum(axis=0)
@@ -143,3 +147,13 @@ def test_the_order_of_the_signs_changes_nothing(rows):
     assert dataset(orders, shuffled).interests.fingerprint == dataset(orders, kinds).interests.fingerprint
     fewer = kinds | {"view": pd.DataFrame(kinds["view"][1:])}
     assert dataset(orders, fewer).interests.fingerprint != dataset(orders, kinds).interests.fingerprint
+
+
+def test_only_a_persons_latest_items_count_as_viewed_together():
+    items = np.arange(60)
+    ages = from_entries(np.repeat([0, 2], [60, 2]), np.append(items, [0, 59]), np.append(items, [0, 0]), (3, 60))
+    nothing_had = ages * 0
+    nothing_had.eliminate_zeros()
+    shared = viewed_together.ViewedTogether.of(ages, nothing_had, row_keys=np.arange(3, dtype=np.uint64)).shared
+    assert shared[[0]].indices.tolist() == [*range(1, 50), 59]
+    assert shared[[55]].nnz == 0
