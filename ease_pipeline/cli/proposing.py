@@ -132,6 +132,7 @@ def init(
     answer = {
         "config": str(config),
         "source": chosen.source,
+        "events": chosen.events,
         "candidates": [asdict(proposal) for proposal in proposals],
     }
     output.show(as_json, answer, lambda: output.say("", f"Wrote {config}:", "", text, "Check it, then run `ease run`."))

@@ -11,10 +11,13 @@ from functools import cache, partial
 import pandas as pd
 
 from ease_pipeline.data.source.schema import Category, SourceSchema
+from ease_pipeline.onboarding.init.kinds import BOUGHT, sign_of_table
 from ease_pipeline.onboarding.init.nested import is_nested, opened
 from ease_pipeline.onboarding.init.roles import FITS_OF_WORDS, options
-from ease_pipeline.onboarding.init.sampling import Option, Sample, is_whole, multiplies, read_sample
+from ease_pipeline.onboarding.init.sampling import FEWEST_ROWS, Option, Sample, hardly_recurs, multiplies, read_sample
 from ease_pipeline.onboarding.init.tables import Table, tables_by_word
+from ease_pipeline.onboarding.init.values import matching
+from ease_pipeline.onboarding.init.visitors import choose_visitor, visitor_options
 
 INTERACTION_TABLE = re.compile(
     r"order|purchase|play|rating|review|view|event|click|sale|invoice|line|listen|interaction|rental|transaction|favou?rite|like"
@@ -23,15 +26,13 @@ INTERACTION_TABLE = re.compile(
 SIDE_TABLE = re.compile(
     r"cart|wish|return|refund|audit|log$|backup|archive|tmp|temp|_old|comment|block|mute|report|request|notif"
 )
+TRACKER = r"events?|track(ing|er)|activit\w*|interactions?|behaviou?rs?"  # Such a table may hold several kinds.
 SAMPLED_TABLES = 8
-FEWEST_ROWS = 50  # Fewer sampled values show nothing about how often they recur.
+SAMPLED_ORDER_TABLES = 2  # So many are sampled however many larger tables there are.
 OTHER_TEXTS = 20  # So many columns of text are searched for e-mail addresses, whatever their names.
 EARLIEST_NUMBER = 1e7  # A smaller number is a duration or a counter, and no time.
 EMAIL = r"[^@\s]+@[^@\s]+\.[^@\s]+"
 NEARLY_ALL = 0.9
-# Values hardly recur if a smaller share of them comes twice, in a whole table and in a sample of a long one.
-SELDOM_IN_WHOLE = 0.05
-SELDOM_IN_SAMPLE = 0.0005
 # A user must come back at another time, and an item must have another user.
 OCCASIONS = {"user": "time", "item": "user"}
 ENOUGH_DISTINCT = {"user": 100, "item": 10}  # Further values add nothing to a column's score.
@@ -41,6 +42,7 @@ OF_ONE_USER = 0.95  # More than this share of baskets must have only one user.
 # These are added to the scores of tables and columns, or taken off them. They are on the scale of a name's fit.
 EMAIL_FIT = 2
 INTERACTION_BONUS = 2
+FINENESS_BONUS = 0.01  # Of two times that fit equally, the finer wins.
 SIDE_PENALTY = 3
 CONSTANT_PENALTY = 2
 LONELY_PENALTY = 4
@@ -55,25 +57,20 @@ class Candidate:
 
     Attributes:
         table: The table, perhaps with its JSON opened.
-        chosen: The best column for each role that has one: user, item, time, value and basket.
+        chosen: The best column for each role that has one: user, visitor, item, time, value and basket.
         score: The higher it is, the likelier the table.
         lonely: The roles whose values hardly ever recur.
+        sampled_rows: How many rows its sample had.
     """
 
     table: Table
     chosen: dict[str, Option]
     score: float
     lonely: set[str] = field(default_factory=set)
+    sampled_rows: int = 0
 
 
-def hardly_recurs(table: Table, values: pd.Series, occasions: pd.Series | None) -> bool:
-    """Say whether hardly any value comes on a second occasion. In a sample of a long table, even users seldom do."""
-    counts = values.value_counts() if occasions is None else occasions.groupby(values).nunique()
-    seldom = SELDOM_IN_WHOLE if is_whole(table, len(values)) else SELDOM_IN_SAMPLE
-    return bool(values.count() >= FEWEST_ROWS and (counts > 1).mean() < seldom)
-
-
-def _evidence(role: str, option: Option, values: pd.Series | None) -> float:
+def evidence(role: str, option: Option, values: pd.Series | None) -> float:
     """Score a column for a role by its values. There should be many users and many items, on nearly all rows."""
     if values is None:
         return option.fit - len(option.path)
@@ -86,7 +83,8 @@ def _evidence(role: str, option: Option, values: pd.Series | None) -> float:
     filled = values.notna().mean()
     if role in ("time", "value"):
         is_constant = distinct == 1 and len(values) > 1
-        return float(option.fit * filled - (CONSTANT_PENALTY if is_constant else 0))
+        fineness = FINENESS_BONUS * distinct / len(values) if role == "time" else 0
+        return float(option.fit * filled + fineness - (CONSTANT_PENALTY if is_constant else 0))
     variety = math.log10(min(distinct, ENOUGH_DISTINCT[role]))
     # Empty values cost a column up to half of its score, but little if they may be guests.
     may_be_guests = role == "user" and filled > LEAST_WITH_USER
@@ -104,15 +102,50 @@ def is_basket(values: pd.Series, users: pd.Series) -> bool:
     )
 
 
+def _size(table: Table) -> float:
+    return math.log10(max(table.rows, 1))
+
+
 def _prior(table: Table) -> float:
     """Score a table by its name and its size, before any of its rows is read."""
     name = table.sql.lower()
-    score = math.log10(max(table.rows, 1))
+    score = _size(table)
     if INTERACTION_TABLE.search(name):
         score += INTERACTION_BONUS
     if SIDE_TABLE.search(name):
         score -= SIDE_PENALTY
     return score
+
+
+def is_tracker(table: Table) -> bool:
+    """Say whether a table is named after views, carts or wish lists, or after events of any kind."""
+    return bool(sign_of_table(table) or matching(TRACKER, [table.name]))
+
+
+def _holds_orders(table: Table) -> bool:
+    return bool(matching(BOUGHT, [table.name])) and not SIDE_TABLE.search(table.name.lower())
+
+
+def _goal_first(ranked: list[Candidate]) -> list[Candidate]:
+    """Put what the shop wants more of before a table of views or events, however much larger that is."""
+    if not ranked or _holds_orders(ranked[0].table) or not is_tracker(ranked[0].table):
+        return ranked
+    usable = [other for other in ranked if other.sampled_rows >= FEWEST_ROWS and "item" not in other.lonely]
+    goals = [other for other in usable if _holds_orders(other.table)]
+    if sign_of_table(ranked[0].table):  # Plays or ratings say more than views, but not more than events of all kinds.
+        goals += [other for other in usable if _prior(other.table) > _size(other.table) and not is_tracker(other.table)]
+    return sorted(ranked, key=lambda other: other not in goals[:1])
+
+
+def _without_browsers(table: Table, found: dict[str, list[Option]], sample: Sample) -> list[Option]:
+    """List the options for the user. A browser's id is none, if another column names those who have logged in."""
+    for option in found["user"]:
+        users = sample.get(option)
+        if option in found["visitor"] or users is None or users.notna().all() or users.nunique() < FEWEST_ROWS:
+            continue
+        if choose_visitor(table, found["visitor"], sample, users=users, times=None):
+            return [other for other in found["user"] if other not in found["visitor"]]
+    return found["user"]
 
 
 def _occasions(role: str, chosen: dict[str, Option], sample: Sample) -> pd.Series | None:
@@ -128,7 +161,7 @@ def _choose(table: Table, found: dict[str, list[Option]], sample: Sample) -> Can
     score = _prior(table) if sample else _prior(table) - NO_SAMPLE_PENALTY
     for role in ("time", "user", "item", "value"):
         free = [option for option in found[role] if option not in chosen.values()]
-        scores = {option: _evidence(role, option, sample.get(option)) for option in free}
+        scores = {option: evidence(role, option, sample.get(option)) for option in free}
         alone = set[Option]()
         if role in OCCASIONS:
             occasions = _occasions(role, chosen, sample)
@@ -147,6 +180,9 @@ def _choose(table: Table, found: dict[str, list[Option]], sample: Sample) -> Can
             lonely.add(role)
     if chosen.get("user") in sample:
         users = sample[chosen["user"]]
+        times = _occasions("user", chosen, sample)
+        free = [option for option in found["visitor"] if option not in chosen.values()]
+        visitor = choose_visitor(table, free, sample, users=users, times=times)
         for option in sorted(found["basket"], key=lambda option: -option.fit):
             if option in chosen.values():
                 continue
@@ -154,7 +190,10 @@ def _choose(table: Table, found: dict[str, list[Option]], sample: Sample) -> Can
             if is_certain or (option in sample and is_basket(sample[option], users)):
                 chosen["basket"] = option
                 break
-    return Candidate(table=table, chosen=chosen, score=score, lonely=lonely)
+        if visitor:
+            chosen["visitor"] = visitor
+    rows = max(map(len, sample.values()), default=0)
+    return Candidate(table=table, chosen=chosen, score=score, lonely=lonely, sampled_rows=rows)
 
 
 def _holds_emails(values: pd.Series) -> bool:
@@ -173,6 +212,7 @@ def judge(
         finds_emails: Whether any column of e-mail addresses is an option for the user too.
     """
     is_bad = cache(partial(multiplies, schema))
+    found = found | {"visitor": visitor_options(table)}
     found = {role: [option for option in some if not any(map(is_bad, option.path))] for role, some in found.items()}
     strings = [column for column in table.fields if column.category == Category.STRING] if finds_emails else []
     texts = [Option((), column, fit=EMAIL_FIT) for column in strings[:OTHER_TEXTS]]
@@ -180,6 +220,7 @@ def judge(
     sample = read_sample(schema, table, [*wanted, *texts])
     emails = [option for option in texts if option in sample and _holds_emails(sample[option])]
     found["user"] += [option for option in emails if option not in found["user"]]
+    found["user"] = _without_browsers(table, found, sample)
     return _choose(table, found, sample)
 
 
@@ -202,7 +243,9 @@ def rank_candidates(schema: SourceSchema, tables: list[Table]) -> list[Candidate
         return _prior(table) + fits
 
     whole = []
-    for table in sorted(possible, key=by_names, reverse=True)[:SAMPLED_TABLES]:
+    likeliest = sorted(possible, key=by_names, reverse=True)
+    orders = [table for table in likeliest if _holds_orders(table)]
+    for table in dict.fromkeys([*likeliest[:SAMPLED_TABLES], *orders[:SAMPLED_ORDER_TABLES]]):
         found = judge(schema, table, options_of[table])
         if table.unnesting:
             found = replace(found, score=found.score - UNNESTING_PENALTY)
@@ -210,4 +253,4 @@ def rank_candidates(schema: SourceSchema, tables: list[Table]) -> list[Candidate
             whole.append(found)
     # A table may have been opened in several ways. The best comes last, and so replaces the others.
     best = {found.table.sql: found for found in sorted(whole, key=lambda found: found.score)}
-    return sorted(best.values(), key=lambda found: -found.score)
+    return _goal_first(sorted(best.values(), key=lambda found: -found.score))

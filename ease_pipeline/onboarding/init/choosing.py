@@ -9,17 +9,10 @@ from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.settings_file import suggestion
 from ease_pipeline.data.source.schema import Category, SourceSchema
 from ease_pipeline.data.source.times import MOMENTS
-from ease_pipeline.onboarding.init.candidates import (
-    EMAIL,
-    FEWEST_ROWS,
-    Candidate,
-    hardly_recurs,
-    judge,
-    rank_candidates,
-)
+from ease_pipeline.onboarding.init.candidates import EMAIL, Candidate, judge, rank_candidates
 from ease_pipeline.onboarding.init.nested import opened
 from ease_pipeline.onboarding.init.roles import options
-from ease_pipeline.onboarding.init.sampling import Option, read_sample
+from ease_pipeline.onboarding.init.sampling import FEWEST_ROWS, Option, hardly_recurs, read_sample
 from ease_pipeline.onboarding.init.tables import ALIAS, ID_CATEGORIES, Field, Table, tables_by_word
 
 SHOWN = 3  # candidates

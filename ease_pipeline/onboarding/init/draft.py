@@ -7,8 +7,10 @@ import pandas as pd
 
 from ease_pipeline.onboarding.init.candidates import Candidate
 from ease_pipeline.onboarding.init.sampling import Option, Sample, Selection, is_whole
+from ease_pipeline.onboarding.init.values import none_of
 from ease_pipeline.postgres.queries import identifier
 
+ROLES = ("user", "visitor", "item", "time", "basket")
 VALUES_SHOWN = 15
 # A name that is taken gets a prefix, unless it is this long already. Postgres keeps only 63 bytes of a name.
 TOO_LONG_FOR_PREFIX = 50
@@ -61,7 +63,9 @@ class Draft:
         keys: The keys of [source] that hold one name.
         where: The conditions of source.where.
         positive: The conditions of source.positive.
-        weights: The weight of each event.
+        event: The column of kinds, if some of them are the goal and others are signs of interest.
+        goal: The kinds that are the goal.
+        signs: The other kinds.
         notes: What to tell the user.
         questions: What to ask the user.
         suggestions: Keys that would work, and are left to the user.
@@ -76,13 +80,13 @@ class Draft:
         self.sample = sample
         self.names: dict[Option, str] = {}
         self.keys: dict[str, str] = {
-            role: self.name(candidate.chosen[role])
-            for role in ("user", "item", "time", "basket")
-            if role in candidate.chosen
+            role: self.name(candidate.chosen[role]) for role in ROLES if role in candidate.chosen
         }
         self.where: list[str] = []
         self.positive: list[str] = []
-        self.weights: dict[str, float] = {}
+        self.event: Option | None = None
+        self.goal: list[str] = []
+        self.signs: list[str] = []
         self.notes: list[str] = []
         self.questions: list[Question] = []
         self.suggestions: dict[str, str] = {}
@@ -119,6 +123,11 @@ class Draft:
         self.where.append(condition)
         self.kept &= passes.reindex(self.kept.index, fill_value=True)
 
+    def like(self, condition: str) -> None:
+        """Add a condition to `positive`. It judges only the goal, since a view has no quantity and no rating."""
+        is_sign = f"{none_of(self.sql(self.event), self.goal)} OR " if self.event else ""
+        self.positive.append(is_sign + condition)
+
     def counted(self, option: Option, counts: pd.Series) -> str:
         """Show a column's values with their counts."""
         listed = ", ".join(f"{value} ({count:,})" for value, count in counts.head(VALUES_SHOWN).items())
@@ -144,7 +153,8 @@ class Draft:
             keys["where"] = _all_of(self.where)
         if self.positive:
             keys["positive"] = _all_of(self.positive)
-        if self.weights:
-            keys["weights"] = self.weights
+        if self.event:
+            keys["event"] = self.names[self.event]
+            keys["goal"] = self.goal
         origin = {"table": table.sql} if is_plain else {"query": selection.text(listed)}
         return origin | keys

@@ -10,6 +10,7 @@ from ease_pipeline.data.source.times import MOMENTS
 from ease_pipeline.onboarding.init import values as words
 from ease_pipeline.onboarding.init.candidates import Candidate
 from ease_pipeline.onboarding.init.draft import Answers, Draft, Question, Term
+from ease_pipeline.onboarding.init.kinds import BOUGHT, steps_of, without_interest
 from ease_pipeline.onboarding.init.money import keep_to_one_currency
 from ease_pipeline.onboarding.init.roles import HEAD, LANGUAGE, LINE, labels
 from ease_pipeline.onboarding.init.sampling import Option, Path
@@ -161,23 +162,30 @@ def _flag(draft: Draft, option: Option) -> bool:
     counts = few_values(values) if may_be_sign else None
     if counts is not None and len(counts) > 1 and set(counts.index) <= {"-1", "0", "1", "true", "false"}:
         sql = draft.sql(option)
-        draft.positive.append(f"{sql} IS NOT FALSE" if column.category == Category.BOOLEAN else f"{sql} > 0")
+        draft.like(f"{sql} IS NOT FALSE" if column.category == Category.BOOLEAN else f"{sql} > 0")
         draft.notes.append(f"{draft.counted(option, counts)} Only those in favour count as liking.")
         return True
     return False
+
+
+def _set_goal(draft: Draft, option: Option, goal: list[str], kinds: list[str]) -> str:
+    """Make some kinds the goal and the others signs of interest, and say so."""
+    draft.event = option
+    draft.goal = goal
+    draft.signs = [kind for kind in kinds if kind not in goal]
+    fate = "Signs of interest, whose worth is learned" if "time" in draft.keys else "Left out, since there is no time"
+    return f"The lists aim at more of: {', '.join(goal)}. {fate}: {', '.join(draft.signs)}. To change that, edit goal."
 
 
 def _few_values(draft: Draft, option: Option, counts: pd.Series, answers: Answers) -> None:
     """Read a state or a kind of event by its words, and ask about the values that those do not explain."""
     seen = list(counts.index)
     against = matching(words.AGAINST, seen)
-    steps: dict[str, float] = {}
-    for pattern, weight in reversed(words.STEPS.items()):  # A value that fits several ends with the highest weight.
-        steps |= {value: weight for value in matching(pattern, seen) if value not in against}
     word = _word(option)
     is_state = bool(words.STATE_NAME.search(word))
-    unseen = [] if is_state else matching(words.UNSEEN, seen)
-    event_words = list({*steps, *against, *unseen})
+    unseen = [] if is_state else without_interest(seen)
+    known = [value for step in steps_of(seen) for value in step]
+    event_words = list({*known, *against, *unseen})
     is_event = not (is_state or option.path) and counts[event_words].sum() > counts.sum() / 2
     is_kind = words.KIND_NAME.fullmatch(word) and not option.path
     if len(seen) < 2 or not (is_state or is_event or is_kind):
@@ -196,11 +204,13 @@ def _few_values(draft: Draft, option: Option, counts: pd.Series, answers: Answer
         draft.positive.append(none_of(draft.sql(option), against))
         said.append(f"Against the item: {', '.join(against)}.")
     rest = [value for value in seen if value not in void + against]
-    steps = {value: steps[value] for value in rest if value in steps} if is_event else {}
-    if len(set(steps.values())) > 1 and not draft.weights:
-        draft.keys["event"] = draft.name(option)
-        draft.weights = dict.fromkeys(rest, 1.0) | steps
-    unknown = [value for value in rest if value not in steps and value not in matching(words.FINE, rest)]
+    steps = steps_of(rest) if is_event else []
+    # Every line of an order was bought, even if a column says that it came from a cart or a wish list.
+    is_all_bought = matching(BOUGHT, [draft.candidate.table.name]) and not matching(BOUGHT, rest)
+    if len(steps) > 1 and not (draft.event or is_all_bought):
+        said.append(_set_goal(draft, option, steps[0], rest))
+    explained = [*matching(words.FINE, rest), *(value for step in steps for value in step)]
+    unknown = [value for value in rest if value not in explained]
     if unknown and len(rest) > 1 and draft.name(option) not in answers.left_out:
         draft.questions.append(Question(draft.name(option), rest))
         draft.suggestions.setdefault("where", none_of(draft.sql(option), unknown[-1:]))
@@ -223,7 +233,7 @@ def _rating(draft: Draft, option: Option) -> None:
     top = next((top for top in RATING_SCALES if NEAR_TOP * top <= given.max() <= top), None) if len(given) else None
     if not (is_rating and top) or numbers[numbers <= 0].nunique() > 2:
         if numbers.min() <= 0 < numbers.max():
-            draft.positive.append(f"{draft.sql(option)} > 0")
+            draft.like(f"{draft.sql(option)} > 0")
         return
     counts = numbers.value_counts()
     sql = draft.sql(option)
@@ -237,7 +247,7 @@ def _rating(draft: Draft, option: Option) -> None:
     if values.isna().any():
         unrated.append(f"{sql} IS NULL")
     if numbers.nunique() > 1:
-        draft.positive.append(" OR ".join([f"{sql} >= {RATING_SCALES[top]}", *unrated]))
+        draft.like(" OR ".join([f"{sql} >= {RATING_SCALES[top]}", *unrated]))
     few = few_values(values)
     if few is not None and len(few) > 1:
         note = draft.counted(option, few)
@@ -271,16 +281,19 @@ def _revenue(draft: Draft, telling: list[Option]) -> list[Term]:
         terms = [prices[0], " * ", quantity] if quantity else [prices[0]]
     else:
         return []
-    event = next((option for option, name in draft.names.items() if name == draft.keys.get("event")), None)
-    if event:
-        purchase_weight = max(words.STEPS.values())
-        bought = ", ".join(plain_literal(name) for name, weight in draft.weights.items() if weight == purchase_weight)
-        return ["CASE WHEN ", event, f" IN ({bought}) THEN ", *terms, " END"] if bought else []
+    if draft.event:
+        return terms if matching(BOUGHT, draft.goal) else []
     return terms if HEAD.search(draft.candidate.table.word) or quantity or len(baskets) else []
 
 
+def _turn(option: Option) -> tuple[bool, bool]:
+    """Put states first, so that their counts are those of all rows. Kinds are next, since the rest need them."""
+    word = _word(option)
+    return not words.STATE_NAME.search(word), not words.KIND_NAME.search(word)
+
+
 def find_meaning(draft: Draft, telling: list[Option], answers: Answers) -> None:
-    """Add to the draft its conditions, its weights, its revenue and its guests.
+    """Add to the draft its conditions, its goal, its revenue and its guests.
 
     Args:
         draft: Its sample must have the telling columns.
@@ -294,8 +307,7 @@ def find_meaning(draft: Draft, telling: list[Option], answers: Answers) -> None:
         draft.notes.append(f"{items.isna().mean():.0%} of the rows have no {draft.keys['item']}, and are left out.")
         draft.keep(has_item, items.notna())
     kinds = _kinds_of_ids(draft)
-    # States go first, so that their counts are those of all rows.
-    for option in sorted(telling, key=lambda option: not words.STATE_NAME.search(_word(option))):
+    for option in sorted(telling, key=_turn):
         if option not in draft.sample or option in kinds:
             continue
         is_flag = _flag(draft, option)
@@ -303,6 +315,8 @@ def find_meaning(draft: Draft, telling: list[Option], answers: Answers) -> None:
             counts = few_values(draft.values(option))
             if counts is not None:
                 _few_values(draft, option, counts, answers)
+    if draft.event:  # From here on, only the goal's rows are judged.
+        draft.kept &= draft.sample[draft.event].isin(draft.goal)
     if "value" in chosen and not _flag(draft, chosen["value"]):
         _rating(draft, chosen["value"])
     if "time" in chosen:
@@ -313,6 +327,8 @@ def find_meaning(draft: Draft, telling: list[Option], answers: Answers) -> None:
     if draft.revenue and has_item in draft.where:
         draft.where.remove(has_item)
     guests = draft.of_role("user").isna().mean()
-    if "basket" in chosen and guests >= LEAST_GUESTS:
-        draft.keys["anonymous_user"] = draft.keys["basket"]
-        draft.notes.append(f"{guests:.0%} of the rows have no user. Each of their baskets is learned from as a guest.")
+    group = next((role for role in ("basket", "visitor") if role in chosen), None)
+    if group and guests >= LEAST_GUESTS:
+        draft.keys["anonymous_user"] = draft.keys[group]
+        rows = "the goal's rows" if draft.event else "the rows"
+        draft.notes.append(f"{guests:.0%} of {rows} have no user. Each of their {group}s is learned from as a guest.")

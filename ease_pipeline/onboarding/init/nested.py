@@ -1,6 +1,7 @@
 """This module finds the values inside a table's JSON and arrays, and offers them as fields like any other."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,6 +13,7 @@ from ease_pipeline.onboarding.init.tables import Field, Table, letters, link_by_
 from ease_pipeline.postgres.queries import plain_literal
 
 JSON_TYPES = ("json", "jsonb")
+JSON_AS_TEXT = re.compile(r"(line)?items|products|(event)?properties")  # Exports and warehouses keep these as text.
 DOCUMENTS = 1000  # So many of a column's values are looked into.
 DEEPEST = 3  # levels of keys
 MOST_KEYS = 60  # on each level
@@ -103,6 +105,18 @@ def first_text(schema: SourceSchema, table: Table, column: Field) -> Field | Non
     return replace(_scalar(column.expression, column.name, path, [""]), name=column.name) if path else None
 
 
+def _as_json(column: Field) -> Field:
+    """Read a column of text as JSON if its name suggests that, and leave any other as it is."""
+    if column.category != Category.STRING or not JSON_AS_TEXT.fullmatch(column.word):
+        return column
+    cast = f"CASE WHEN left({column.expression}, 1) IN ('[', '{{') THEN CAST({column.expression} AS jsonb) END"
+    return Field(name=column.name, expression=f"({cast})", type_name="jsonb", category=Category.USER_DEFINED)
+
+
+def _is_opened_text(column: Field, nested: dict[Field, Values]) -> bool:
+    return column.category == Category.STRING and bool(nested.get(_as_json(column)))
+
+
 def _with(table: Table, fields: list[Field], by_word: dict[str, list[Table]], unnesting: str = "") -> Table:
     links = {column.name: link for column in fields if (link := link_by_name(table, column, by_word))}
     return replace(table, fields=[*table.fields, *fields], parents=links | table.parents, unnesting=unnesting)
@@ -110,7 +124,10 @@ def _with(table: Table, fields: list[Field], by_word: dict[str, list[Table]], un
 
 def opened(schema: SourceSchema, table: Table, by_word: dict[str, list[Table]]) -> Iterator[Table]:
     """Yield the table with the values in its JSON, and then once more for each array that holds items."""
-    nested = {column: _documents(schema, table, column) for column in table.fields if is_nested(column)}
+    columns = [_as_json(column) for column in table.fields if is_nested(column)]
+    nested = {column: _documents(schema, table, column) for column in columns}
+    # A column of text that turned out to hold JSON is no id.
+    table = replace(table, fields=[column for column in table.fields if not _is_opened_text(column, nested)])
     inner = [field for column, found in nested.items() for field in _scalars(column.expression, column.name, found)]
     table = _with(table, inner, by_word)
     yield table
@@ -127,4 +144,4 @@ def opened(schema: SourceSchema, table: Table, by_word: dict[str, list[Table]]) 
 
 
 def is_nested(column: Field) -> bool:
-    return column.type_name in JSON_TYPES or column.category == Category.ARRAY
+    return _as_json(column).type_name in JSON_TYPES or column.category == Category.ARRAY

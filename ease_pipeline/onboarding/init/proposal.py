@@ -16,13 +16,15 @@ from ease_pipeline.data.source.schema import SourceSchema
 from ease_pipeline.onboarding.init.candidates import Candidate
 from ease_pipeline.onboarding.init.catalogs import describe_items
 from ease_pipeline.onboarding.init.choosing import choose
-from ease_pipeline.onboarding.init.draft import Answers, Draft, Question
+from ease_pipeline.onboarding.init.draft import ROLES, Answers, Draft, Question
 from ease_pipeline.onboarding.init.meaning import find_meaning, telling_columns
 from ease_pipeline.onboarding.init.money import propose_zone
 from ease_pipeline.onboarding.init.sampling import SAMPLE_ROWS, bounded, read_sample
-from ease_pipeline.onboarding.init.settings_text import settings_text
+from ease_pipeline.onboarding.init.settings_text import as_key, settings_text
 from ease_pipeline.onboarding.init.shops import choose_shop, shop_columns
+from ease_pipeline.onboarding.init.signs import SignFinder
 from ease_pipeline.onboarding.init.tables import Table, read_tables
+from ease_pipeline.onboarding.init.visitors import visitor_options
 from ease_pipeline.postgres.queries import identifier, literal
 
 COUNTING_SECONDS = 4
@@ -46,6 +48,7 @@ class Proposal:
 
     Attributes:
         source: The keys of [source].
+        events: The keys of each [events.NAME].
         counts: The rows, users and items. None if there are too many rows to count.
         item_names: A query for each item's id and name. None if no names were found.
         catalog: The keys of [catalog].
@@ -58,6 +61,7 @@ class Proposal:
     """
 
     source: dict[str, Any]
+    events: dict[str, dict[str, Any]]
     counts: dict[str, int] | None
     item_names: str | None
     catalog: dict[str, Any]
@@ -71,7 +75,7 @@ class Proposal:
     @property
     def title(self) -> str:
         origin = self.source.get("table") or " joined to ".join(JOINED_TABLE.findall(self.source["query"]))
-        roles = [f"{role} {self.source[role]}" for role in ("user", "item", "time", "basket") if role in self.source]
+        roles = [f"{role} {self.source[role]}" for role in ROLES if role in self.source]
         return f"{origin}: {', '.join(roles)}"
 
     @property
@@ -81,6 +85,7 @@ class Proposal:
     def as_toml(self) -> str:
         sections = {
             "source": self.source,
+            **{f"events.{as_key(name)}": keys for name, keys in self.events.items()},
             "catalog": self.catalog,
             "publish": {"schema": "ease"} | self.publish,
             "schedule": {"cron": "0 3 * * *"},
@@ -104,7 +109,8 @@ def _examples(schema: SourceSchema, relation: Relation, names: str | None) -> li
     """Put a few rows into words. `names` is a query for the items' ids and names, if there is one."""
     ids = f"CAST({relation.fields['user_id']} AS text), CAST({relation.fields['item_id']} AS text)"
     date = f"CAST({relation.time.date} AS text)" if relation.time else "''"
-    rows = bounded(schema, f"SELECT {ids}, {date} {_usable_rows(relation)} LIMIT {EXAMPLES}") or []
+    of_users = f"{_usable_rows(relation)} AND {relation.fields['user_id']} IS NOT NULL"
+    rows = bounded(schema, f"SELECT {ids}, {date} {of_users} LIMIT {EXAMPLES}") or []
     name_of = {}
     if names and rows:
         wanted = ", ".join(literal(item) for _, item, _ in rows)
@@ -146,7 +152,9 @@ def _figures(schema: SourceSchema, relation: Relation, table: Table) -> tuple[di
 def _drafted(schema: SourceSchema, candidate: Candidate, answers: Answers) -> Draft:
     telling = telling_columns(candidate)
     shops = shop_columns(candidate)
-    draft = Draft(candidate, read_sample(schema, candidate.table, [*candidate.chosen.values(), *shops, *telling]))
+    visitors = [option for option in visitor_options(candidate.table) if all(link.is_unique for link in option.path)]
+    wanted = [*candidate.chosen.values(), *shops, *telling, *visitors]
+    draft = Draft(candidate, read_sample(schema, candidate.table, wanted))
     choose_shop(draft, sorted([*shops, *telling], key=lambda option: len(option.path)), answers)
     find_meaning(draft, telling, answers)
     unknown = answers.left_out.keys() - draft.names.values()
@@ -169,12 +177,13 @@ class Proposer:
     schema: SourceSchema
     tables: list[Table]
     candidates: list[Candidate]  # the likeliest first
+    sign_finder: SignFinder
 
     @classmethod
     def of(cls, schema: SourceSchema, flags: dict[str, str]) -> "Proposer":
         """Read the tables, and choose the candidates. `flags` may name the table, user, item and time."""
         tables = read_tables(schema)
-        return cls(schema, tables, choose(schema, tables, flags))
+        return cls(schema, tables, choose(schema, tables, flags), SignFinder(schema, tables))
 
     def propose(self, candidate: Candidate, answers: Answers) -> Proposal:
         schema = self.schema
@@ -186,6 +195,7 @@ class Proposer:
         except ValidationError:
             raise UsageError("The user and the item need a column each.\nCorrect --user or --item.") from None
         propose_zone(schema, draft, relation.time, answers)
+        signs = self.sign_finder.beside(draft)
         catalog = items.catalog
         names = None
         if catalog:
@@ -194,12 +204,13 @@ class Proposer:
         counts, size = _figures(schema, relation, candidate.table)
         return Proposal(
             source=draft.source(),
+            events=signs.sections,
             counts=counts,
             item_names=names,
             catalog=catalog,
             size=size,
             examples=_examples(schema, relation, names),
-            notes=draft.notes + items.notes,
+            notes=draft.notes + signs.notes + items.notes,
             publish=items.publish,
             suggestions={"source": draft.suggestions, "publish": items.suggestions},
             questions=draft.questions,

@@ -140,7 +140,7 @@ def _is_order(link: Link) -> bool:
     return bool(HEAD.search(link.parent.word) or LINE.search(link.parent.word))
 
 
-def _toward_people(table: Table, path: Path = (), cost: float = 0) -> Iterator[tuple[Table, Path, float]]:
+def toward_people(table: Table, path: Path = (), cost: float = 0) -> Iterator[tuple[Table, Path, float]]:
     """Yield the table, and those behind it that may name its user: its order, its session, or its user's own row."""
     yield table, path, cost
     if len(path) >= DEEPEST:
@@ -151,7 +151,7 @@ def _toward_people(table: Table, path: Path = (), cost: float = 0) -> Iterator[t
         is_new = all(step.parent is not link.parent for step in path)
         is_way = _is_order(link) or not (has_user or path or fit(table, link.column, "item") > FIT_OF_LAST_RESORT)
         if is_new and (is_user or is_way) and link.parent.sql != table.sql and cost < BEHIND_COST:
-            yield from _toward_people(link.parent, (*path, link), cost + (BEHIND_COST if is_user else JOIN_COST))
+            yield from toward_people(link.parent, (*path, link), cost + (BEHIND_COST if is_user else JOIN_COST))
 
 
 def _items(table: Table, path: Path = (), cost: float = 0) -> list[Option]:
@@ -184,7 +184,7 @@ def _items(table: Table, path: Path = (), cost: float = 0) -> list[Option]:
 def options(table: Table) -> dict[str, list[Option]]:
     """List the options for each role. An order line may take its user and its time from its order."""
     found = {"item": _items(table), "value": _own(table, "value"), "user": [], "time": [], "basket": []}
-    places = _toward_people(table) if found["item"] else [(table, (), 0.0)]
+    places = toward_people(table) if found["item"] else [(table, (), 0.0)]
     for other, path, cost in places:
         found["user"] += _own(other, "user", path, cost)
         if cost < BEHIND_COST:

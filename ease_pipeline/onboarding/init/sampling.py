@@ -14,6 +14,10 @@ SAMPLE_ROWS = 10_000
 SAMPLE_SECONDS = 3
 SAMPLED_CHARACTERS = 200  # of each value
 MOST_ROWS = 3 * SAMPLE_ROWS  # A table of up to so many rows is read whole.
+FEWEST_ROWS = 50  # Fewer sampled values show nothing about how often they recur.
+# Values hardly recur if a smaller share of them comes twice, in a whole table and in a sample of a long one.
+SELDOM_IN_WHOLE = 0.05
+SELDOM_IN_SAMPLE = 0.0005
 
 Path: TypeAlias = tuple[Link, ...]
 
@@ -92,6 +96,13 @@ def sampled(table: Table) -> str:
 def is_whole(table: Table, rows: int) -> bool:
     """Say whether a sample of that many rows is all of the table."""
     return rows < MOST_ROWS and (table.rows <= MOST_ROWS or not table.is_stored)
+
+
+def hardly_recurs(table: Table, values: pd.Series, occasions: pd.Series | None) -> bool:
+    """Say whether hardly any value comes on a second occasion. In a sample of a long table, even users seldom do."""
+    counts = values.value_counts() if occasions is None else occasions.groupby(values).nunique()
+    seldom = SELDOM_IN_WHOLE if is_whole(table, len(values)) else SELDOM_IN_SAMPLE
+    return bool(values.count() >= FEWEST_ROWS and (counts > 1).mean() < seldom)
 
 
 def read_sample(schema: SourceSchema, table: Table, wanted: list[Option]) -> Sample:

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 REMARKS = {
+    "visitor": "the browser, which is known before anybody logs in",
+    "goal": "the other kinds are signs of interest",
+    "keep": "how far back these count",
     "time": "lets recent and trending items weigh more",
     "timezone": "the zone in which those times were written",
     "positive": "other rows only count as seen",
@@ -26,12 +29,17 @@ def _value(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
+def as_key(name: str) -> str:
+    """Put a name in quotes if TOML needs them."""
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
+
+
 def _section(name: str, keys: dict[str, Any], suggestions: dict[str, str]) -> Iterator[str]:
     yield from ("", f"[{name}]")
     for key, value in keys.items():
         is_long = isinstance(value, str) and "\n" in value and not NOT_IN_LITERAL.search(value)
         text = f"'''\n{value}\n'''" if is_long else _value(value)
-        remark = f"  # {REMARKS[key]}" if key in REMARKS else ""
+        remark = f"  # {REMARKS[key]}" if key in REMARKS and (key != "time" or name == "source") else ""
         yield f"{key} = {text}{remark}"
     yield from (f"# {key} = {_value(value)}" for key, value in suggestions.items() if key not in keys)
 

@@ -7,10 +7,10 @@ from scipy.sparse.csgraph import connected_components
 
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.data.source.schema import Category
-from ease_pipeline.onboarding.init.candidates import FEWEST_ROWS, Candidate
+from ease_pipeline.onboarding.init.candidates import Candidate
 from ease_pipeline.onboarding.init.catalogs import WORDS, item_link
 from ease_pipeline.onboarding.init.draft import Answers, Draft, Question
-from ease_pipeline.onboarding.init.sampling import Option, Path, is_whole
+from ease_pipeline.onboarding.init.sampling import FEWEST_ROWS, Option, Path, is_whole
 from ease_pipeline.onboarding.init.tables import SHOP_NAME, Link
 from ease_pipeline.postgres.queries import plain_literal
 

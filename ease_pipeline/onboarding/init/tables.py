@@ -82,6 +82,10 @@ class Table:
     unnesting: str = ""
 
     @property
+    def name(self) -> str:
+        return self.sql.rpartition(".")[2]
+
+    @property
     def word(self) -> str:
         return letters(self.sql)
 

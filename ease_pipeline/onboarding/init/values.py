@@ -30,13 +30,7 @@ AGAINST = (
     r"dis ?lik\w*|down ?vot\w*|down|hid(e|den)|skip\w*|block\w*|report\w*|un(lik|follow|subscrib|fav)\w*"
     r"|remov\w*|return\w*|refund\w*|not interested|dropped|hate\w*|negative|dismiss\w*|chargeback|mute\w*"
 )
-UNSEEN = r"impressions?|shown|served|expos\w*|recommended"  # The user did nothing.
-STEPS = {  # Each kind of event leads to its weight.
-    r"purchas\w*|buy|bought|order\w*|transaction|paid|sale|checkout|book(ed|ing)": 4.0,
-    r"\w*cart|\w*basket|wish\w*|lik\w*|fav\w*|star\w*|sav(e|ed)|bookmark\w*"
-    r"|shar\w*|follow\w*|comment\w*|up ?vot\w*|love\w*": 2.0,
-    r"\w*view\w*|click\w*|open\w*|read|play\w*|watch\w*|listen\w*|visit\w*|pv|detail": 1.0,
-}
+UNSEEN = r"impressions?|shown|served|expos\w*|recommended|(item|product) list|promotion"  # The user did nothing.
 # An item in one of these states is not on offer.
 OFF_OFFER = (
     r"draft|\w*archived|deleted|disabled|inactive|sold\w*|trash\w*|private|unpublished|hidden|discontinued|retired|removed"
