@@ -77,7 +77,8 @@ def test_settings_examples_and_sql_recipes(demo_shop):
     for line in re.findall(r"^ease .*", page("placements"), re.MULTILINE):
         assert demo_shop.ease(*shlex.split(line)[1:]).stdout
     assert not [key for key in result if f"`{key}`" not in page("commands")]
-    assert not [check for check in result["checks"] if f"`{check['name']}`" not in page("gate")]
+    checks = {re.sub(r"^events\..*", "events.NAME", check["name"]) for check in result["checks"]}
+    assert not [name for name in checks if f"`{name}`" not in page("gate")]
     for view in demo_shop.column("SELECT viewname FROM pg_views WHERE schemaname = 'ease'"):
         columns = ", ".join(demo_shop.frame(f"TABLE ease.{view} LIMIT 0"))
         assert f"| `{view}` | `{columns}`" in page("sql")

@@ -67,13 +67,13 @@ def demo(
             earnings = run_impact(job, runner, name=None).earnings
         _, outcome["report"] = write_report(settings, number=None)  # The page now shows the earnings too.
     rows = user_list(settings, Request(str(CUSTOMER)), DEMO_LIST_LENGTH)
-    tour = take_tour(server.url, with_placements=has_placements)
+    tour = take_tour(server.url, settings.placements)
     psql = _psql_command(server.programs, server.url)
 
     def as_text() -> None:
         ease = _ease_command()
         unsetting = "".join(f" and `unset {name}`" for name in hidden)
-        output.say("", "The shop, its customers and their orders are generated: none of it is real.")
+        output.say("", "The shop, its customers, their views and their orders are generated: none of it is real.")
         output.say(outcome["detail"], f"Report: {outcome['report']}")
         output.say("", f"Customer {CUSTOMER} bought {', '.join(bought)}. They get:", "")
         print_list(rows)

@@ -12,6 +12,7 @@ CREATE TABLE shop.products (
 CREATE TABLE shop.customers (id integer PRIMARY KEY, country text NOT NULL);
 CREATE TABLE shop.campaigns (product_id integer, slot integer, starts_at timestamptz, ends_at timestamptz);
 CREATE TABLE shop.tracking (placement text, customer_id integer, product_ids integer[], shown_at timestamptz);
+CREATE TABLE shop.clicks (customer_id integer, product_id integer, clicked_at timestamptz);
 CREATE TABLE shop.orders (
     order_id integer NOT NULL,
     customer_id integer NOT NULL,
@@ -38,3 +39,8 @@ INSERT INTO ease.showings
 SELECT placement, customer_id, product_ids, shown_at
 FROM shop.tracking
 WHERE NOT EXISTS (SELECT FROM ease.placement_results);
+
+-- name: load_demo_clicks
+-- Log the demo's clicks on the home page's list, as its application would have.
+SELECT count(ease.log_event('click', product_id, user_id => customer_id, placement => 'home', at => clicked_at))
+FROM shop.clicks;

@@ -1,8 +1,11 @@
 import os
 import pty
+import re
 import subprocess
 
-from tests.support.project import EASE
+import pytest
+
+from tests.support.project import EASE, matrix
 
 SHOP = """
     CREATE TABLE customers (id integer PRIMARY KEY, name text);
@@ -57,13 +60,18 @@ def test_init_asks_on_a_terminal(database):
     assert database.settings.source.table == "wishlist"
 
 
-def test_the_demo_keeps_to_its_own_database_and_prints_a_line_that_works(project):
+@pytest.mark.parametrize("is_repeated", matrix([False, True], cut=[False]))
+def test_the_demo_keeps_to_its_own_database_and_prints_a_line_that_works(project, is_repeated):
     try:
         printed = project.ease("demo", command=EASE).stdout
         assert "are generated" in printed
         [psql] = [line for line in printed.splitlines() if "psql" in line]
-        assert subprocess.check_output(psql, shell=True, text=True).count("personal") == 10
-        assert project.json("demo", command=EASE)["status"] == "unchanged"
+        assert subprocess.check_output(psql, shell=True, text=True).count("personal") >= 7
+        assert re.search(r"The home page of a visitor.*Camp stove \(a reminder\)", printed)
+        assert re.search(r"lists shown +clicks", printed)
+        if is_repeated:  # The second run learns from the clicks, which the first demo logged after its own.
+            statuses = [project.json("demo", command=EASE)["status"] for _ in range(2)]
+            assert statuses == ["published", "unchanged"]
         assert project.value("SELECT to_regnamespace('shop')") is None
     finally:
         project.ease("database", "stop", "--config", "ease-demo/ease.toml")

@@ -10,7 +10,7 @@ import psycopg
 from ease_pipeline.core.errors import UsageError, storage_errors
 from ease_pipeline.core.settings_file import load_workspace
 from ease_pipeline.onboarding.demo import shop
-from ease_pipeline.onboarding.demo.simulation import EXPERIMENT, experiment_days, simulate
+from ease_pipeline.onboarding.demo.simulation import EXPERIMENT, clicks, experiment_days, simulate
 from ease_pipeline.onboarding.demo.traffic import CUSTOMER, views_and_carts
 from ease_pipeline.postgres.address import DATABASE_VARIABLE, Address
 from ease_pipeline.postgres.connections import connect
@@ -68,6 +68,10 @@ explore = 1
 list = "similar"
 k = 4
 
+[placements.viewed]
+list = "viewed"
+k = 4
+
 [placements.search]
 list = "search"
 k = 20
@@ -105,11 +109,12 @@ def _is_demos(config: Path) -> bool:
 def set_up_demo(folder: Path) -> tuple[Path, EmbeddedServer, list[str]]:
     """Set the demo up, or keep what is there. Return the settings file, the server, and what one customer bought."""
     config = folder / "ease.toml"
-    now = pd.Timestamp.now("UTC")
+    # The rows end at midnight, so that they fall into the same days, and get the same verdict, at any hour.
+    end = pd.Timestamp.now("UTC").normalize()
     with storage_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
         if not config.exists():
-            config.write_text(SETTINGS + SIMULATED.format(EXPERIMENT, *experiment_days(now.date())))
+            config.write_text(SETTINGS + SIMULATED.format(EXPERIMENT, *experiment_days(end.date())))
         elif not _is_demos(config):
             raise UsageError(f"{config} is not the demo's.\nChoose another --folder.")
     server = EmbeddedServer(load_workspace(config).home / "postgres")
@@ -117,14 +122,15 @@ def set_up_demo(folder: Path) -> tuple[Path, EmbeddedServer, list[str]]:
     with database_errors(address), closing(connect(address)) as connection, connection.transaction():
         if connection.execute("SELECT to_regclass('shop.orders')").fetchone() == (None,):
             connection.execute(query("create_demo_shop"))
-            orders = shop.orders(now)
-            showings, further = simulate(orders, now)
+            orders = shop.orders(end)
+            showings, further = simulate(orders, end)
             tables = {
                 "products": shop.products(),
                 "customers": shop.customers(),
                 "tracking": showings,
+                "clicks": clicks(showings, further),
                 "orders": pd.concat([orders, further]),
-                **views_and_carts(orders, now),
+                **views_and_carts(orders, end),
             }
             for table, rows in tables.items():
                 _copy(connection, f"shop.{table}", rows)
@@ -133,7 +139,10 @@ def set_up_demo(folder: Path) -> tuple[Path, EmbeddedServer, list[str]]:
 
 
 def load_showings(url: str) -> None:
-    """Load the simulated showings once, as a shop would load its own tracking."""
+    """Load the simulated showings and clicks once, as a shop would load its own tracking."""
     address = Address.parse(url, DATABASE_VARIABLE)
     with database_errors(address), closing(connect(address)) as connection, connection.transaction():
-        connection.execute(query("load_demo_showings"))
+        is_new = connection.execute(query("load_demo_showings")).rowcount > 0
+        # The shop of an earlier release has no clicks.
+        if is_new and connection.execute("SELECT to_regclass('shop.clicks')").fetchone() != (None,):
+            connection.execute(query("load_demo_clicks"))

@@ -14,6 +14,7 @@ DAYS = 35
 VISITS = 6000
 SEED = 1
 HALF_OF_BYTE = 128
+ONLY_CLICKS = 0.1  # This is the chance of a click on a list that leads to no order.
 TEMPTED = {"popular": 0.02, "live": 0.12, None: 0.07}  # the chance that a visit ends with an item from the list
 
 
@@ -57,4 +58,24 @@ def simulate(orders: pd.DataFrame, end: pd.Timestamp) -> tuple[pd.DataFrame, pd.
             number = orders.order_id.max() + len(further) + 1
             further.append((number, customer, item, time + pd.Timedelta(minutes=5), catalog.price[item]))
     lines = pd.DataFrame(further, columns=orders.columns.drop("cookie"))
-    return pd.DataFrame(showings), lines.assign(cookie=shop.cookies(lines.customer_id))
+    return pd.DataFrame(showings, columns=["placement", "customer_id", "product_ids", "shown_at"]), lines.assign(
+        cookie=shop.cookies(lines.customer_id)
+    )
+
+
+def clicks(showings: pd.DataFrame, further: pd.DataFrame) -> pd.DataFrame:
+    """Make a click before each order that a list led to, and some that led to none.
+
+    Args:
+        showings: The first of what `simulate` returns.
+        further: The second.
+    """
+    idle = showings.sample(frac=ONLY_CLICKS, random_state=SEED)
+    first_items = idle.product_ids.str.extract(r"(\d+)", expand=False).astype(int)
+    moment = pd.Timedelta(minutes=1)
+    parts = [
+        further.assign(clicked_at=further.created_at - moment),
+        idle.assign(product_id=first_items, clicked_at=idle.shown_at + moment),
+    ]
+    rows = pd.concat([part[["customer_id", "product_id", "clicked_at"]] for part in parts])
+    return rows.sort_values("clicked_at")

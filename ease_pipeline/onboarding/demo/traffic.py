@@ -25,7 +25,8 @@ LOGS_IN = 0.6  # for a customer, at each visit
 # The tour needs two visits that are the same in every shop. Each ends with its last product in the cart.
 VISITORS_PRODUCTS = (29, 31, 33)
 CUSTOMERS_PRODUCTS = (39,)
-HOURS_SINCE_SHOWN_VISITS = 2
+SINCE_VISITORS_VISIT = pd.Timedelta(hours=2)
+SINCE_CUSTOMERS_VISIT = pd.Timedelta(days=4)
 
 
 def _looks_before_orders(random: np.random.Generator, orders: pd.DataFrame) -> pd.DataFrame:
@@ -64,8 +65,7 @@ def _browsing(random: np.random.Generator, orders: pd.DataFrame, end: pd.Timesta
     return views.assign(is_saved=random.random(len(views)) < SAVES_IN_PASSING).drop(columns="department")
 
 
-def _shown_visit(customer: int | None, cookie: str, products: tuple[int, ...], end: pd.Timestamp) -> pd.DataFrame:
-    start = end - pd.Timedelta(hours=HOURS_SINCE_SHOWN_VISITS)
+def _shown_visit(customer: int | None, cookie: str, products: tuple[int, ...], start: pd.Timestamp) -> pd.DataFrame:
     visit = pd.DataFrame({"cookie": cookie, "product_id": products})
     return visit.assign(
         customer_id=np.nan if customer is None else customer,
@@ -85,8 +85,8 @@ def views_and_carts(orders: pd.DataFrame, end: pd.Timestamp) -> dict[str, pd.Dat
     parts = [
         _looks_before_orders(random, orders.reset_index(drop=True)),
         _browsing(random, orders, end),
-        _shown_visit(None, VISITOR, VISITORS_PRODUCTS, end),
-        _shown_visit(CUSTOMER, f"browser-{CUSTOMER}", CUSTOMERS_PRODUCTS, end),
+        _shown_visit(None, VISITOR, VISITORS_PRODUCTS, end - SINCE_VISITORS_VISIT),
+        _shown_visit(CUSTOMER, f"browser-{CUSTOMER}", CUSTOMERS_PRODUCTS, end - SINCE_CUSTOMERS_VISIT),
     ]
     views = pd.concat(parts, ignore_index=True).astype({"customer_id": "Int64"})
     to_save = pd.Timedelta(seconds=SECONDS_PER_VIEW / 2)
