@@ -1,10 +1,12 @@
-"""This page shows what one customer gets and why, or what a visitor gets after some clicks."""
+"""This page shows what one customer or visitor has done, what they get, and why."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ease_pipeline.client import Entry, ItemId, Lists, Placement, Standing, UserId
+from ease_pipeline.console.events import Trail, customer_trails, visitor_trails
 from ease_pipeline.console.look import Look, NotFoundError, Page, items_of_entries, items_of_rows
+from ease_pipeline.core.errors import StorageError
 from ease_pipeline.report.standing import in_words
 
 MOST_HISTORY = 60
@@ -18,12 +20,14 @@ class Visit:
 
     Attributes:
         user: The customer, or None for a visitor who has not logged in.
+        visitor: The browser of somebody who has not logged in. None if it is a new one, or there is a customer.
         segment: The segment that they are taken to be in. None means their own.
         clicks: The items that they have just clicked on, the latest first.
         asked: The item of which the page says why it is not shown, if any.
     """
 
     user: UserId | None
+    visitor: str | None
     segment: str | None
     clicks: list[ItemId]
     asked: ItemId | None
@@ -49,7 +53,9 @@ class Shown:
 def _standing(lists: Lists, visit: Visit, placement: str | None, page: list[ItemId]) -> Standing | None:
     if not visit.asked:
         return None
-    return lists.why_not(visit.user, visit.asked, placement=placement, items=page, segment=visit.segment)
+    return lists.why_not(
+        visit.user, visit.asked, visitor=visit.visitor, placement=placement, items=page, segment=visit.segment
+    )
 
 
 def _own_list(lists: Lists, visit: Visit) -> Shown:
@@ -63,17 +69,18 @@ def _own_list(lists: Lists, visit: Visit) -> Shown:
 
 
 def _placed_list(lists: Lists, visit: Visit, placement: Placement, page: list[ItemId]) -> Shown:
+    placed = lists.page([placement.name], visit.user, visitor=visit.visitor, items=page, segment=visit.segment)
     return Shown(
         placement=placement.name,
         page=page,
         is_about_items=placement.is_about_items,
-        entries=lists.recommend_at(placement.name, visit.user, items=page, segment=visit.segment),
+        entries=placed[placement.name],
         standing=_standing(lists, visit, placement.name, page),
     )
 
 
 def _all_lists(lists: Lists, visit: Visit, at_hand: list[ItemId]) -> list[Shown]:
-    """Give the list of each placement that can be shown, and at least one that is about the customer.
+    """Give the list of each placement that can be shown. A customer gets at least one that is about them.
 
     Args:
         at_hand: The items that a product page or a basket is taken to be about.
@@ -87,7 +94,8 @@ def _all_lists(lists: Lists, visit: Visit, at_hand: list[ItemId]) -> list[Shown]
         elif at_hand:
             page = at_hand if placement.takes_whole_basket else at_hand[:1]
             found.append(_placed_list(lists, visit, placement, page))
-    if all(shown.is_about_items for shown in found):
+    # Only a placement takes a visitor.
+    if not visit.visitor and all(shown.is_about_items for shown in found):
         found.insert(0, _own_list(lists, visit))
     return found
 
@@ -97,12 +105,23 @@ def _visit(look: Look) -> Visit:
     user = look.user(text)
     if text and not user:
         raise NotFoundError(f"The customers' ids are of type {look.lists.published.user_type}, and this one is not.")
+    browser = "" if user else look.query.get("visitor", "")
+    visitor = look.visitor(browser)
+    if browser and not visitor:
+        raise NotFoundError("No visitor can have that id.")
     return Visit(
         user=user,
+        visitor=visitor,
         segment=look.query.get("segment") or None,
         clicks=look.items("add"),
         asked=look.item(look.query.get("why", "")),
     )
+
+
+def _trails(look: Look, visit: Visit) -> list[Trail]:
+    if visit.user:
+        return customer_trails(look, visit.user)
+    return visitor_trails(look, visit.visitor) if visit.visitor else []
 
 
 def customer(look: Look) -> Page:
@@ -110,13 +129,25 @@ def customer(look: Look) -> Page:
     visit = _visit(look)
     [facts] = transaction.rows("user_facts", user=visit.user)
     history = transaction.rows("history_of", user=visit.user, k=MOST_HISTORY)
+    try:
+        trails = _trails(look, visit)
+        trouble = ""
+    except StorageError as error:  # The lists need no files, so they are still shown.
+        trails = []
+        trouble = str(error)
+    events = [event for trail in trails for event in trail.events]
     # A product page needs a product. Without a click, it is that of the item which counts most for the customer.
-    at_hand = visit.clicks or [row["item_id"] for row in history[:1]]
+    # Somebody who has had nothing stands on the page of their latest event.
+    latest = sorted(events, key=lambda event: event.time)[-1:]
+    at_hand = visit.clicks or [row["item_id"] for row in history[:1]] or [event.item_id for event in latest]
     lists = _all_lists(look.lists, visit, at_hand)
     wanted = look.query.get("find", "").strip()
     matches = look.find_items(wanted)[:MOST_MATCHES] if wanted else []
     values = {
         "user": visit.user,
+        "visitor": visit.visitor,
+        "trails": trails,
+        "trouble": trouble,
         "facts": facts,
         "segment": visit.segment or "",
         "segments": list(transaction.run("segments_with_lists").scalars()),
@@ -128,7 +159,7 @@ def customer(look: Look) -> Page:
         "matches": matches,
         "in_words": in_words,
     }
-    items = [*visit.clicks, visit.asked, *matches, *items_of_rows(history)]
+    items = [*visit.clicks, visit.asked, *matches, *items_of_rows(history), *(event.item_id for event in events)]
     for shown in lists:
         items += items_of_entries(shown.entries)
         if shown.standing:

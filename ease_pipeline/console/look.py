@@ -80,6 +80,13 @@ class Look:
         except WrongIdError:
             return None
 
+    def visitor(self, text: str) -> str | None:
+        """Give a visitor's id, or None if the text is blank or can be no such id."""
+        try:
+            return self.lists.visitor_id(text)
+        except WrongIdError:
+            return None
+
     def item(self, text: str) -> ItemId | None:
         """Spell an item's id as Postgres does, or return None if the text is blank or no such id."""
         try:

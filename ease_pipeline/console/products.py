@@ -1,4 +1,4 @@
-"""These pages find a product or a customer, and show what is offered beside a product."""
+"""These pages find a product, a customer or a visitor, and show what is offered beside a product."""
 
 from ease_pipeline.console.look import Look, NotFoundError, Page, items_of_entries, items_of_rows
 from ease_pipeline.report.examples import top_ten_shares
@@ -10,17 +10,20 @@ NO_SUCH_PRODUCT = "No version, rule or name has a product with that id."
 
 
 def search(look: Look) -> Page:
-    """Find products and a customer. Without a text, the popular items are there to start from."""
+    """Find products, a customer and a visitor. Without a text, the popular items are there to start from."""
     transaction = look.transaction
     text = look.query.get("q", "").strip()
     user = look.user(text)
     is_customer = user and transaction.value("knows_user", user=user)
+    visitor = look.visitor(text)
+    is_visitor = visitor and transaction.value("knows_visitor", visitor=visitor)
     found = look.find_items(text) if text else list(transaction.run("popular_ids", k=MOST_POPULAR).scalars())
     shown = found[:MOST_FOUND]
     values = {
         "text": text,
         "user": user,
         "customer": user if is_customer else None,
+        "visitor": visitor if is_visitor else None,
         "found": shown,
         "has_more": len(found) > MOST_FOUND,
         "has_names": look.site.names.has_names,

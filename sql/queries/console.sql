@@ -49,7 +49,38 @@ SELECT EXISTS (
            WHERE version = (SELECT version FROM live_version)
              AND comparable_user(user_id) = comparable_user({{user :user}})
        )
+    OR EXISTS (
+           SELECT FROM interest_lists
+           WHERE version = (SELECT version FROM live_version)
+             AND comparable_user(user_id) = comparable_user({{user :user}})
+       )
     OR EXISTS (SELECT FROM user_segments WHERE comparable_user(user_id) = comparable_user({{user :user}}));
+
+-- name: knows_visitor
+-- Say whether an accepted row has had a visitor.
+SELECT EXISTS (SELECT FROM visitor_events WHERE visitor = visitor_key(CAST(:visitor AS text)))
+    OR EXISTS (SELECT FROM visitor_links WHERE visitor = visitor_key(CAST(:visitor AS text)));
+
+-- name: own_visitors
+-- Give the keys of the visitors that have been seen with a user, and with no other.
+SELECT visitor
+FROM visitor_links AS own
+WHERE user_id = comparable_user({{user :user}})
+  AND NOT EXISTS (SELECT FROM visitor_links WHERE visitor = own.visitor AND user_id <> own.user_id);
+
+-- name: visitors_trail
+-- Give a visitor's latest events of each kind, but none from before the last time that it was seen with a user.
+SELECT kind, CAST(item_id AS text), seconds
+FROM (
+    SELECT kind, e.item_id, e.seconds, row_number() OVER (PARTITION BY kind ORDER BY e.seconds DESC) AS place
+    FROM visitor_events AS v, unnest(v.item_ids, v.seconds) AS e (item_id, seconds)
+    WHERE v.visitor = visitor_key(CAST(:visitor AS text))
+      AND to_timestamp(e.seconds) > ALL (
+              SELECT last_at FROM visitor_links WHERE visitor = visitor_key(CAST(:visitor AS text))
+          )
+) AS numbered
+WHERE place <= :k
+ORDER BY kind, place;
 
 -- name: user_facts
 -- Give a user's segment, arms, and numbers of bans and of items had. An unknown user gets a row too.

@@ -12,7 +12,9 @@ from playwright.sync_api import expect
 from ease_pipeline.onboarding.demo import shop as generated
 from ease_pipeline.onboarding.demo import simulation
 from ease_pipeline.onboarding.demo.setup import SETTINGS, SIMULATED
+from ease_pipeline.onboarding.demo.traffic import SINCE_CUSTOMERS_VISIT, VISITOR, views_and_carts
 from ease_pipeline.postgres.queries import query
+from ease_pipeline.report.readers import when
 from tests.support.browser import browsing, screenshot
 from tests.support.clock import MIDNIGHT
 from tests.support.project import EASE, Project, new_project
@@ -26,6 +28,8 @@ PAGES = (
     "/product?id=29",
     "/customer?id=42&add=3&why=5&find=mat",
     "/customer",
+    f"/customer?visitor={VISITOR}&why=5",
+    f"/search?q={VISITOR}",
     "/placements",
     "/experiments",
     "/versions",
@@ -33,6 +37,10 @@ PAGES = (
     "/compare?a=2&b=3",
 )
 TABS_TO_SEARCH = 9
+# A customer who has bought nothing views two things in this browser, and it then views a third without a login.
+SHARED_BROWSER = '<img src=x onerror="alert(1)"> & co'
+LOOKER = 5000
+LOOKS = [(None, 111), (LOOKER, 109), (None, 57)]
 
 
 class Served(NamedTuple):
@@ -54,6 +62,12 @@ def console(server, prefect, tmp_path_factory):
         shop.sql("UPDATE shop.products SET picture = %s WHERE id = 29", PICTURE)
         shop.insert("shop.customers", generated.customers(1200))
         shop.insert("shop.tracking", showings)
+        shop.insert("shop.clicks", simulation.clicks(showings, further))
+        for table, rows in views_and_carts(orders, MIDNIGHT).items():
+            shop.insert(f"shop.{table}", rows)
+        for minutes, (user, product) in enumerate(LOOKS):
+            viewed_at = MIDNIGHT - pd.Timedelta(minutes=60 - minutes)
+            shop.insert("shop.page_views", [(user, SHARED_BROWSER, product, viewed_at)])
         experiment = SIMULATED.format(simulation.EXPERIMENT, *simulation.experiment_days(MIDNIGHT.date()))
         shop.config.write_text(SETTINGS.replace("[catalog]", '[catalog]\nimage = "picture"') + experiment)
         for part in (orders[:-150], orders[-150:]):
@@ -61,6 +75,8 @@ def console(server, prefect, tmp_path_factory):
             assert shop.run()["status"] == "published"
             shop.sql("UPDATE ease.version_records SET created_at = created_at - interval '2 days'")
             shop.sql(query("load_demo_showings"))
+        shop.sql(query("load_demo_clicks"))
+        shop.ease("impact")
         shop.sql("DELETE FROM shop.orders WHERE customer_id % 2 = 1")
         assert shop.run()["status"] == "rejected"
         process = shop.start("console", "--port", 0, command=EASE)
@@ -121,6 +137,7 @@ def test_only_the_token_opens_it_and_only_under_its_own_name(console):
             "/report?version=9",
             "/compare?a=1",
             "/search?q=%00",
+            "/customer?visitor=%00",
             "/x",
         )
         assert [client.get(root + path).status_code for path in wrong] == [404] * len(wrong)
@@ -259,8 +276,44 @@ def test_a_customer_gets_what_an_application_would_with_why_and_why_not(console,
     assert names(page, "“home”") == before
 
 
+def search_and_open(page, text, link):
+    page.get_by_role("searchbox").first.fill(text)
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name=link).click()
+
+
+def test_a_customer_has_events_by_kind_and_reminders(page):
+    search_and_open(page, "42", "Customer 42")
+    assert "Hammock" in names(page, "of the kind “view”")
+    assert "Hammock" in names(page, "of the kind “cart”")
+    viewed = page.locator("section", has=page.get_by_role("heading", name="“viewed”"))
+    expect(viewed.locator("li", has_text="Hammock")).to_contain_text("reminder")
+    assert when(MIDNIGHT - SINCE_CUSTOMERS_VISIT) in page.inner_text("main")
+
+
+def test_a_visitor_gets_what_an_application_would(console, page):
+    search_and_open(page, VISITOR, f"Visitor {VISITOR}")
+    assert names(page, "of the kind “view”") == ["Camp stove", HEBREW, "Two-person tent"]
+    assert names(page, "of the kind “cart”") == ["Camp stove"]
+    given = "ease.recommend_page('{home}', NULL, %s) JOIN shop.products ON id = item_id"
+    assert names(page, "“home”") == console.shop.column(f"SELECT name FROM {given} ORDER BY rank", VISITOR)
+    assert names(page, "“home”") != listed(console.shop, "'home', NULL")
+
+
+def test_a_browsers_page_has_nothing_of_its_account_which_has_only_viewed(page):
+    search_and_open(page, str(LOOKER), f"Customer {LOOKER}")
+    assert names(page, "of the kind “view”") == ["Tomato seeds", "Ukulele", "Songbook"]
+    search_and_open(page, SHARED_BROWSER, f"Visitor {SHARED_BROWSER}")
+    expect(page.get_by_role("heading", name=f"Visitor {SHARED_BROWSER}")).to_be_visible()
+    assert names(page, "of the kind “view”") == ["Tomato seeds"]
+    assert names(page, "“viewed”") == ["Tomato seeds"]
+    assert str(LOOKER) not in page.content()
+    assert page.locator("[onerror]").count() == 0
+
+
 def test_placements_and_experiments(page):
     page.get_by_role("link", name="Placements").click()
+    expect(page.get_by_role("columnheader", name="Clicks")).to_be_visible()
     expect(page.get_by_role("row", name=re.compile("Four-person tent 2 running"))).to_be_visible()
     page.get_by_role("link", name="Experiments").click()
     assert page.locator("svg.interval").count() == 2
