@@ -130,8 +130,10 @@ def _print_comparison(found: dict[str, Any], first: Path, second: Path) -> None:
         f"its NDCG@10 differs by {found['difference']:+.4f} "
         f"(95% interval {found['low']:+.4f} to {found['high']:+.4f}).",
         f"Their top tens share {found['overlap']:.0%} of the items. Coverage counts the lists of those users only.",
-        "",
     )
+    if found["has_reminders"]:
+        output.say("Such scores flatter reminders. To judge the rest of the lists, set publish.reminders = 0 in both.")
+    output.say("")
     rows = [
         [file, f"{side['ndcg']:.4f} ±{side['margin']:.4f}", f"{side['coverage']:.1%}", side["choices"]]
         for file, side in ((first, found["a"]), (second, found["b"]))

@@ -85,6 +85,15 @@ def test_a_pair_that_too_few_people_viewed_is_not_published(browsed):
     assert 951 not in browsed.column("SELECT item_id FROM ease.recommend_now(NULL, ARRAY[950], k => 200)")
 
 
+def test_compare_tells_what_signs_add(browsed):
+    with_signs = browsed.config.rename(browsed.folder / "signs.toml")
+    browsed.configure(events={"cart": None, "view": None})
+    assert browsed.json("compare", browsed.config, with_signs)["verdict"] == "better"
+    printed = browsed.ease("compare", with_signs, browsed.config).stdout
+    assert "worse" in printed
+    assert "flatter reminders" in printed
+
+
 def test_first_purchases_in_a_real_web_shop(project):
     shop = FirstPurchases.of("merchandise-store")
     shop.open(project)

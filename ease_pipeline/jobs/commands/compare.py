@@ -3,6 +3,7 @@
 import logging
 import secrets
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -123,7 +124,7 @@ class _Side:
             settings=settings,
             registry=registry,
             events=events,
-            signs=people.signs if people else None,
+            signs=people.signs.of_sample(events.share) if people and people.signs else None,
             catalog=catalog,
             rules=rules.spelled_as(data, job.with_registry(registry).comparisons, registry.erased),
             now=extraction.now,
@@ -152,13 +153,13 @@ class _Side:
         scorer = Trials(own, self.settings.model).scorer(choices)
         rules = rules_for(own, self.rules)
         rows = own.past.users.positions(users)
-        is_known = rows >= 0
+        is_known = (rows >= 0) & scorer.knows[rows]
         lists = np.tile(scorer.popular(rules).items, (len(rows), 1))  # A user who is not known keeps this list.
         if is_known.any():
             lists[is_known] = scorer.lists(rows[is_known], rules).items
-        every = among.including(own.past.items)
+        every = among.including(own.past.offered)
         # As an index, NO_ITEM finds the last place, and so stays what it is.
-        places = np.append(every.positions(own.past.items), NO_ITEM).astype(np.int32)
+        places = np.append(every.positions(own.past.offered), NO_ITEM).astype(np.int32)
         return places[lists], every
 
 
@@ -221,7 +222,7 @@ def compare(first: Settings, second: Settings) -> dict[str, Any]:
     a = _Side.read(first)
     b = _Side.read(second)
     a.registry.require_types(b.registry.user_type, b.registry.item_type)
-    splits = last_slices(a.events, SLICES) if b.events.seconds is not None else []
+    splits = last_slices(a.events, SLICES, a.signs or b.signs) if b.events.seconds is not None else []
     splits = splits or [a.split_at(None)]
     log.info("Tuning both on the rows that are not held out.")
     tally_a = _Tally(a.tuned(splits[-1].cutoff))
@@ -237,7 +238,7 @@ def compare(first: Settings, second: Settings) -> dict[str, Any]:
         if other is None:
             continue
         users = judged.past.users.take(judged.users)
-        of_a, items = a.top_tens(judged, tally_a.choices, users, judged.past.items)
+        of_a, items = a.top_tens(judged, tally_a.choices, users, judged.past.offered)
         of_b, items = b.top_tens(other, tally_b.choices, users, items)
         tally_a.add(of_a, judged, items)
         tally_b.add(of_b, judged, items)
@@ -250,7 +251,8 @@ def compare(first: Settings, second: Settings) -> dict[str, Any]:
     gains = np.subtract(tally_b.scores, tally_a.scores)
     difference = float(gains.mean())
     margin = float(CLEAR * standard_error(gains))
-    item_count = len(a.events.items.including(b.events.items))
+    all_items = [side.items for side in (a.events, b.events, a.signs, b.signs) if side]
+    item_count = len(reduce(Ids.including, all_items))
     return {
         "a": tally_a.as_json(item_count),
         "b": tally_b.as_json(item_count),
@@ -260,5 +262,6 @@ def compare(first: Settings, second: Settings) -> dict[str, Any]:
         "high": difference + margin,
         "verdict": _verdict(difference, margin),
         "overlap": float(np.mean(overlaps)),
+        "has_reminders": any(side.signs and side.settings.publish.reminders for side in (a, b)),
         "examples": examples,
     }
