@@ -9,7 +9,7 @@ import typer
 from ease_pipeline.cli import output
 from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
 from ease_pipeline.cli.users import TAKES_IDS, no_flags
-from ease_pipeline.core.errors import BusyError, EaseError, RejectedError
+from ease_pipeline.core.errors import BusyError, EaseError, RejectedError, UsageError
 
 if TYPE_CHECKING:
     from ease_pipeline.core.settings import Settings
@@ -45,25 +45,38 @@ def _purge(config: Path, settings: "Settings") -> tuple[int | None, list[int]]:
     return registry.live_number, expired
 
 
+def _no_flags_if_any(given: list[str] | None) -> str | list[str]:
+    return no_flags(given or [])
+
+
 @app.command(context_settings=TAKES_IDS)
 def forget(
-    users: Annotated[list[str], typer.Argument(metavar="USER...", callback=no_flags)],
+    users: Annotated[list[str] | None, typer.Argument(metavar="[USER]...", callback=_no_flags_if_any)] = None,
+    visitors: Annotated[
+        list[str] | None, typer.Option("--visitor", metavar="ID", help="A visitor to erase. Repeat it for more.")
+    ] = None,
     purge: Annotated[bool, typer.Option("--purge", help="Also retrain now, and expire every older version.")] = False,
     config: Config = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
-    """Erase users' ids, rows and lists, and keep them out of later runs."""
+    """Erase users and their visitors, or visitors alone, and keep them out of later runs."""
     from ease_pipeline.core.broken_settings import FILES, load_needed_settings
     from ease_pipeline.flows.server.history import erase_from_history
-    from ease_pipeline.jobs.commands.forget import erase_users
+    from ease_pipeline.jobs.commands.forget import counted, erase_people
     from ease_pipeline.jobs.session.forget_files import require_nothing_left
 
+    if not users and not visitors:
+        raise UsageError("Nobody is named.\nGive the ids of users, or that of a visitor with --visitor.")
+    users = users or []
     settings = load_needed_settings(config, FILES)
-    erasure = erase_users(settings, users)
+    erasure = erase_people(settings, users, visitors or [])
     left_in_prefect = erase_from_history(settings.home, erasure.digests)
     require_nothing_left([*erasure.left, *left_in_prefect])
-    erased = f"Erased {len(set(users))} user(s), of whom {erasure.had_lists} had lists."
+    with_lists = f", of whom {erasure.had_lists} had lists" if users else ""
+    erased = f"Erased {counted(len(set(users)), erasure.visitors)}{with_lists}."
     pending = "The next run refits without them."
+    if erasure.joined_users:
+        pending += f" Until then, {erasure.joined_users} user(s) whom their events had joined get popular items."
     if erasure.waits_for_run:
         pending += (
             " A run is under way. It will publish nothing of theirs, and erases them from the store when it ends."

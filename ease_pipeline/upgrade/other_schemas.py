@@ -7,7 +7,7 @@ from ease_pipeline.core.redaction import HIDDEN, text_digest
 from ease_pipeline.core.settings import SourceSettings
 from ease_pipeline.data.source.schema import name_parts
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.postgres.qualifying import schema_name
+from ease_pipeline.postgres.qualifying import qualified, schema_name
 from ease_pipeline.postgres.queries import query
 
 
@@ -35,3 +35,10 @@ def erasures_by_schema(
         if set(marks).intersection(its_marks) or any(_has_same_settings(source, *recorded) for recorded in sources):
             found[schema] = frozenset(digests)
     return found
+
+
+def erased_visitors_of(transaction: Transaction, schema: str) -> frozenset[int]:
+    """Give the keys of the visitors that another schema has erased."""
+    if not transaction.value("has_erased_visitors", schema=schema):
+        return frozenset()
+    return frozenset(key for (key,) in transaction.driver.execute(qualified(query("erased_visitors"), schema)))

@@ -60,3 +60,14 @@ CREATE TABLE erased_visitors (
 
 COMMENT ON TABLE erased_visitors IS 'Internal: visitors that every run must leave out.';
 COMMENT ON COLUMN erased_visitors.visitor IS 'The visitor, as visitor_key gives it.';
+
+CREATE TABLE users_to_rebuild (
+    user_id {{user_id}} PRIMARY KEY
+);
+
+COMMENT ON TABLE users_to_rebuild IS 'Internal: users whom the artifacts may hold with an erased visitor''s rows.';
+COMMENT ON COLUMN users_to_rebuild.user_id IS 'The user, in their comparable form.';
+
+ALTER TABLE installation ADD erases_only_visitors boolean NOT NULL DEFAULT false;
+
+COMMENT ON COLUMN installation.erases_only_visitors IS 'Whether the latest erasure lets the interaction store stay.';

@@ -12,11 +12,6 @@ SELECT visitor,
        CAST(CAST(has_joined AS integer) AS bigint) AS has_joined
 FROM visitor_links;
 
--- name: oldest_showing_beside_visitors
--- Give the time of the oldest showing in seconds since 1970, or NULL if no showing has a visitor.
-SELECT date_part('epoch', (SELECT min(shown_at) FROM showing_records))
-WHERE (SELECT min(visitor) FROM showing_records WHERE visitor IS NOT NULL) IS NOT NULL;
-
 -- name: delete_links
 -- Delete all links of some visitors.
 DELETE FROM visitor_links WHERE visitor IN (SELECT unnest(CAST(:visitors AS bigint[])));
@@ -40,19 +35,20 @@ SELECT CAST(CAST(pg_typeof({{item NULL}}) AS oid) AS bigint);
 
 -- name: visitors_of_users
 -- Give the visitors that some users have been seen with. `comparable` has the comparable forms of their ids.
-SELECT DISTINCT visitor FROM visitor_links WHERE user_id = ANY (:comparable);
+-- The links have an earlier form until the first run after the source has changed how it compares ids.
+SELECT DISTINCT visitor FROM visitor_links WHERE comparable_user(user_id) = ANY (:comparable);
 
 -- name: visitors_of_many
 -- Of some visitors, give those that have been seen with more than `most` users.
 SELECT visitor
-FROM visitor_links
+FROM (SELECT visitor, user_id FROM visitor_links UNION SELECT visitor, user_id FROM log_links) AS seen
 WHERE visitor = ANY (CAST(:visitors AS bigint[]))
 GROUP BY visitor
 HAVING count(*) > :most;
 
 -- name: delete_links_of_users
 -- Delete the links of some users. `comparable` has the comparable forms of their ids.
-DELETE FROM visitor_links WHERE user_id = ANY (:comparable);
+DELETE FROM visitor_links WHERE comparable_user(user_id) = ANY (:comparable);
 
 -- name: keys_of_visitors
 -- Give the key of each visitor's id.
@@ -68,3 +64,37 @@ WITH events AS (
     INSERT INTO erased_visitors SELECT unnest(CAST(:visitors AS bigint[])) ON CONFLICT DO NOTHING RETURNING visitor
 )
 SELECT count(*) FROM recorded;
+
+-- name: users_joined_by
+-- Give the users who have been given rows of some visitors.
+SELECT DISTINCT CAST(user_id AS text)
+FROM visitor_links
+WHERE visitor = ANY (CAST(:visitors AS bigint[])) AND has_joined;
+
+-- name: users_to_rebuild
+-- Give the users whom the artifacts may hold with an erased visitor's rows.
+SELECT CAST(user_id AS text) FROM users_to_rebuild;
+
+-- name: note_users_to_rebuild
+-- Note some of those users. `comparable` has the comparable forms of their ids.
+INSERT INTO users_to_rebuild
+SELECT unnest(coalesce(:comparable, ARRAY[{{user NULL}}]))
+ON CONFLICT DO NOTHING;
+
+-- name: drop_users_to_rebuild
+-- Drop the notes on some users, whom the artifacts have lost or are about to.
+DELETE FROM users_to_rebuild WHERE user_id = ANY (:comparable);
+
+-- name: begin_erasure
+-- Mark an erasure as unfinished. It is of visitors alone only if no unfinished one of users came before it.
+UPDATE installation
+SET erases_only_visitors = :only_visitors AND (erases_only_visitors OR NOT has_unfinished_erasure),
+    has_unfinished_erasure = true;
+
+-- name: erases_only_visitors
+-- Say whether the latest erasure spares the interaction store from being read anew.
+SELECT erases_only_visitors FROM installation;
+
+-- name: has_erased_visitors
+-- Say whether another schema has a table of erased visitors that we may read. One of an earlier release has none.
+SELECT coalesce(has_table_privilege(to_regclass(quote_ident(:schema) || '.erased_visitors'), 'SELECT'), false);

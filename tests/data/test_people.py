@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from ease_pipeline.data.store.visitors import ONLY_VISITOR, as_guests
 
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.cleaning import without_strays
 from ease_pipeline.data.events import Cleaning, Events
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.people import finding
-from ease_pipeline.data.people.finding import Known, find_people
+from ease_pipeline.data.people.finding import Known, LeftOut, find_people
 from ease_pipeline.data.people.gathering import LATEST_EVENTS
 from ease_pipeline.data.people.links import StoredLinks
+from ease_pipeline.data.rows.visitors import ONLY_VISITOR, as_guests
 from ease_pipeline.data.source.spellings import Comparisons
 from ease_pipeline.data.streams.kept import DayRows, KeptKind
 from ease_pipeline.postgres.address import Addresses
@@ -26,6 +26,7 @@ START = 20_000 * DAY
 CLOCK = START + 100 * DAY
 # A row is a user or None, a visitor's key or 0, an item, and the seconds after START.
 SOME_ORDERS = [(1, 0, 1, 0), (2, 0, 2, 0)]
+NOBODY_LEFT_OUT = LeftOut(crawlers=0, swarm=0, placeholders=0, crowds=[])
 
 
 def columns_of(rows):
@@ -194,7 +195,8 @@ def test_ids_that_stand_for_many_people_join_nothing(find, database):
     views = [(1, undefined, 1, 60), (None, undefined, 4, 70), (None, till, 4, 70)]
     views += [(0, visitor, 5, 80) for visitor in range(100, 120)] + [(2, 100, 6, 90)]
     people = find(goal, view=views)
-    assert (people.left_out.placeholders, people.left_out.crowds) == (2, ["0"])
+    assert people.left_out.placeholders == 2
+    assert people.left_out.crowds == ["0"]
     assert set(histories(goal, people)) == {(user, 1) for user in range(1, 20)}
     assert [sign[:3] for sign in signs_of(people) if sign[0] >= 0] == [(1, "view", 1), (2, "view", 5), (2, "view", 6)]
     assert {visitor for _, visitor, _, _ in visitors_rows(people)} == set(range(100, 120))
@@ -245,7 +247,7 @@ def test_nothing_of_a_crawler_is_kept(find, name):
     else:
         assert people.left_out.crawlers >= 1
     without = find(SOME_ORDERS, view=views, cart=[])
-    assert (without.left_out.crawlers, without.left_out.swarm) == (0, 0)
+    assert without.left_out == NOBODY_LEFT_OUT
     assert signs_of(people) == signs_of(without)
     assert visitors_rows(people) == visitors_rows(without)
 
@@ -275,4 +277,5 @@ def test_the_busiest_real_people_are_no_crawlers(find, name):
     seconds = seconds_of(rows.time) - START
     views = list(zip([None] * len(rows), visitors, pd.factorize(rows.item_id)[0].tolist(), seconds, strict=True))
     people = find(SOME_ORDERS, view=views)
-    assert (people.left_out.crawlers, people.left_out.swarm, len(people.signs) > 0) == (0, 0, True)
+    assert people.left_out == NOBODY_LEFT_OUT
+    assert len(people.signs)

@@ -4,7 +4,7 @@ Links outlast their rows. Otherwise an order would leave a user's history when t
 shared browser would turn into one account's when the other's rows did.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -132,7 +132,7 @@ class Links:
     @classmethod
     def merged(cls, parts: list[Self]) -> Self:
         """Keep each pair once, with its earliest and its latest time."""
-        columns = {name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])}
+        columns = {field.name: np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)}
         columns["latest"] = columns.pop("last_at") * KIND_RANGE + columns.pop("kind")
         pairs = pa.table(columns).group_by(["visitor", "user"], use_threads=False)
         found = pairs.aggregate([("first_at", "min"), ("latest", "max"), ("has_joined", "any"), ("is_seen", "any")])
@@ -148,7 +148,7 @@ class Links:
         )
 
     def subset(self, keep: Mask) -> Self:
-        return type(self)(**{name: column[keep] for name, column in vars(self).items()})
+        return type(self)(**{field.name: getattr(self, field.name)[keep] for field in fields(self)})
 
     def with_earlier(self, earlier: Self, oldest: Array) -> Self:
         """Add the links of earlier nights whose rows have expired.

@@ -17,17 +17,17 @@ MOST_ACCOUNTS = 10  # A household has no more. A visitor that has is a till, or 
 FEWEST_BROWSERS = 10  # A user with an id such as 0 or "guest" is a crowd from this many visitors on.
 CROWD_SHARE = 0.25  # Under any other id, a crowd has this share of all links.
 # Trackers write these where they have no id.
-NAMES_OF_NOBODY = (
+_NAMES = (
     "undefined", "null", "none", "nil", "nan", "false", "unknown", "anonymous", "guest", "deleted", "n/a", "(not set)",
     "NaN", "[object Object]", "0", "-1", "-", " ", "00000000-0000-0000-0000-000000000000",
 )  # fmt: skip
+NAMES_OF_NOBODY = sorted({spelling for name in _NAMES for spelling in (name, name.upper(), name.title())})
 
 
 def keys_of_nobody(address: Address) -> Array:
     """Give the keys of the visitors whose ids only say that there is no id."""
-    names = {spelling for name in NAMES_OF_NOBODY for spelling in (name, name.upper(), name.title())}
     with source_schema(address) as source:
-        keys = source.connection.execute(f"SELECT {visitor_key('id')} FROM unnest(%s::text[]) AS id", [sorted(names)])
+        keys = source.connection.execute(f"SELECT {visitor_key('id')} FROM unnest(%s::text[]) AS id", [NAMES_OF_NOBODY])
         return np.array([key for (key,) in keys], np.int64)
 
 

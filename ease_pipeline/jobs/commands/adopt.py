@@ -1,5 +1,6 @@
 """`ease adopt` takes the operator's word that no other database uses this store, and no other store has our files."""
 
+from ease_pipeline.data.streams.store import Streams
 from ease_pipeline.jobs.session.folders import claim_folders
 from ease_pipeline.jobs.session.forget_files import earlier_caches, erase_files, require_nothing_left
 from ease_pipeline.jobs.session.job import Job
@@ -17,6 +18,7 @@ def adopt_files(job: Job, runner: Runner) -> str:
     job = finish_upgrade(claim_folders(job.reloaded()))
     for cache in earlier_caches(job, job.registry.adopted):
         cache.clear()
+        Streams(cache.folder.place).clear()
     job.store.folder.create()
     detail = "This database now looks after every artifact of its versions, and removes them as those expire."
     lost = [version for version in job.registry.every_kept if not job.artifacts.open(version).folder.names()]
@@ -26,6 +28,6 @@ def adopt_files(job: Job, runner: Runner) -> str:
         detail += f" No artifact was found for version {', '.join(str(version.version) for version in lost)}."
     with job.lock.transaction() as transaction:
         job.run_line(runner).record(transaction, status="done", detail=detail)
-    if job.registry.erased:
+    if job.registry.erased or job.registry.erased_visitors:
         require_nothing_left(erase_files(job))
     return detail

@@ -70,7 +70,7 @@ def _gather(
     """Read tonight's rows, catalogue and rules."""
     extraction = runner.step("extract", extract, job, verify=verify, is_dry_run=job.command.is_dry_run)
     runner.rows_read = extraction.rows_read
-    built = runner.step("build", build_with_people, job, extraction)
+    built = runner.step("build", build_with_people, job, extraction, is_dry_run=job.command.is_dry_run)
     runner.rows_read = built.extraction.rows_read  # A damaged interaction store makes `build` read the source again.
     answers = ruling.answers if ruling else None
     registry, inputs = runner.step(

@@ -36,7 +36,7 @@ from ease_pipeline.publishing.switch import give_back_room
 from ease_pipeline.registry.home import settle_in
 from ease_pipeline.registry.installation import Installation
 from ease_pipeline.registry.versions import Registry
-from ease_pipeline.upgrade.other_schemas import erasures_by_schema
+from ease_pipeline.upgrade.other_schemas import erased_visitors_of, erasures_by_schema
 from ease_pipeline.upgrade.steps import finish_upgrade, upgrade_schema
 
 log = logging.getLogger(__name__)
@@ -88,11 +88,16 @@ def _read_registry(lock: RunLock, settings: Settings, source: Address) -> Regist
         with suppress(EaseError):  # The step that reads the source says what is wrong with it.
             marks = source_marks(source, settings.source)
         erasures = erasures_by_schema(transaction, settings.source, marks)
+        visitors = {schema: erased_visitors_of(transaction, schema) for schema in erasures}
         for schema, digests in erasures.items():
-            if digests:
-                log.info("The schema %s has the same source, so the users that it erased stay out of this one.", schema)
+            if digests or visitors[schema]:
+                who = "users" if digests else "visitors"
+                log.info(
+                    "The schema %s has the same source, so the %s that it erased stay out of this one.", schema, who
+                )
+        erased_visitors = frozenset[int]().union(*visitors.values())
         erased = frozenset[str]().union(*erasures.values())
-        return replace(Registry.read(transaction, database), erased=erased)
+        return replace(Registry.read(transaction, database), erased=erased, erased_visitors=erased_visitors)
 
 
 def _with_files(job: Job) -> Job:

@@ -59,20 +59,23 @@ def _built(installation: Installation, extraction: Extraction, people: People | 
     return Built(extraction=extraction, data=data, people=people, notices=notices)
 
 
-def build_with_people(installation: Installation, extraction: Extraction, people: People | None = None) -> Built:
+def build_with_people(
+    installation: Installation, extraction: Extraction, people: People | None = None, *, is_dry_run: bool = False
+) -> Built:
     """Build the dataset. If the interaction store turns out to be damaged, read the source again.
 
     Args:
         installation: It has the settings and the store.
         extraction: Tonight's rows.
         people: Whose those rows are, if an earlier build has worked that out.
+        is_dry_run: Whether the run is a trial, so that reading again accepts no new events.
     """
     try:
         built = _built(installation, extraction, people)
     except DamagedFileError as damage:
         log.warning("%s Rebuilding the interaction store.", damage)
         installation.store.clear()
-        again = extract(installation)
+        again = extract(installation, is_dry_run=is_dry_run)
         extraction = replace(again, rows_read=extraction.rows_read + again.rows_read)
         built = _built(installation, extraction, people=None)
     data = built.data

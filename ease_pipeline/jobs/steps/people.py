@@ -27,8 +27,11 @@ def _longest_keep(settings: Settings) -> float:
 def links_needed_since(installation: Installation) -> float:
     """Give the time from which the log of showings may rest on a link, in microseconds since 1970."""
     with installation.database.transaction() as transaction:
-        oldest = transaction.value("oldest_showing_beside_visitors")
-    return np.inf if oldest is None else (float(oldest) - _longest_keep(installation.settings)) * MICROSECONDS
+        if not transaction.rows("has_shown_visitors"):
+            return np.inf
+        [state] = transaction.rows("log_state")
+    oldest: float = (state["oldest"] or state["now"]).timestamp()
+    return (oldest - _longest_keep(installation.settings)) * MICROSECONDS
 
 
 def people_in(installation: Installation, extraction: Extraction, events: Events) -> People | None:

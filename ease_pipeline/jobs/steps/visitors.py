@@ -17,12 +17,14 @@ from ease_pipeline.data.people.finding import People, VisitorDays
 from ease_pipeline.data.people.kinds import rows_at
 from ease_pipeline.data.people.links import StoredLinks
 from ease_pipeline.data.visitor_keys import is_among
+from ease_pipeline.jobs.session.forget_visitors import erase_visitors, own_visitors, withdraw_lists
 from ease_pipeline.jobs.steps.acceptance import refusal_of_rows
 from ease_pipeline.jobs.steps.people import links_needed_since
 from ease_pipeline.jobs.steps.prepare import Inputs
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.lock import COUNTING, take_turn
 from ease_pipeline.publishing.rule_records import VISITORS
+from ease_pipeline.publishing.switch import choosing
 from ease_pipeline.publishing.visitor_rows import VISITOR_TABLES, DayWriter, read_links, replace_links
 from ease_pipeline.registry.installation import Installation
 
@@ -54,6 +56,18 @@ def _of_erased_users(transaction: Transaction, installation: Installation, links
     return links.users.erased(registry.erased)
 
 
+def _follow_erasures(installation: Installation, links: StoredLinks) -> None:
+    """Carry an erasure that met this run along tonight's links, which it could not know."""
+    with _between_erasures(installation) as transaction:
+        is_theirs = _of_erased_users(transaction, installation, links)
+        of_erased_users = is_among(links.visitor, links.visitor[is_theirs])
+        has_lost_rows = links.has_joined & is_among(links.visitor, _erased_visitors(transaction)) & ~of_erased_users
+        if is_theirs.any() or has_lost_rows.any():
+            registry = choosing(transaction, installation.database)
+            withdraw_lists(transaction, registry, links.subset(has_lost_rows).users)
+            erase_visitors(transaction, own_visitors(transaction, links.visitor[is_theirs].tolist()))
+
+
 def _write_links(installation: Installation, links: StoredLinks, earlier: StoredLinks) -> bool:
     """Write the links of the visitors for whom they differ, and say whether there were any."""
     visitors = links.differing_visitors(earlier)
@@ -81,7 +95,7 @@ def _write_days(installation: Installation, days: VisitorDays | None) -> bool:
         return bool(gone)
     with installation.database.transaction() as transaction:
         writer = DayWriter(transaction, days.items)
-    for kind, day in with_progress(iter(changed), len(changed), "writing visitors' events"):
+    for kind, day in with_progress(changed, len(changed), "writing visitors' events"):
         rows = days.read(kind, day)
         with _between_erasures(installation) as transaction:
             if erased := _erased_visitors(transaction):
@@ -97,6 +111,17 @@ def _links_without_rows(installation: Installation) -> tuple[StoredLinks, Stored
     return earlier.subset(is_among(earlier.visitor, needed)), earlier
 
 
+def _write(installation: Installation, people: People | None) -> None:
+    links, earlier = (people.links, people.earlier_links) if people else _links_without_rows(installation)
+    # The links go first, since they keep an account's things from a request that has only its visitor.
+    has_changed = _write_links(installation, links, earlier)
+    has_changed |= _write_days(installation, people.visitor_days if people else None)
+    with installation.lock.transaction() as transaction:
+        transaction.run("drop_rule_record", name=VISITORS)
+    if has_changed:
+        installation.database.vacuum(*VISITOR_TABLES)
+
+
 def write_visitors(installation: Installation, inputs: Inputs, people: People | None, *, is_rejected: bool) -> None:
     """Write what has changed, if the gate has accepted tonight's rows.
 
@@ -106,16 +131,12 @@ def write_visitors(installation: Installation, inputs: Inputs, people: People | 
         people: Whose they are. None if the settings no longer name visitors or kinds, so that the tables are emptied.
         is_rejected: Whether the gate rejected tonight's version.
     """
-    if is_rejected or refusal_of_rows(installation, inputs.extraction, inputs.data):
-        return
-    links, earlier = (people.links, people.earlier_links) if people else _links_without_rows(installation)
-    # The links go first, since they keep an account's things from a request that has only its visitor.
-    has_changed = _write_links(installation, links, earlier)
-    has_changed |= _write_days(installation, people.visitor_days if people else None)
-    with installation.lock.transaction() as transaction:
-        transaction.run("drop_rule_record", name=VISITORS)
-    if has_changed:
-        installation.database.vacuum(*VISITOR_TABLES)
+    try:
+        if not is_rejected and not refusal_of_rows(installation, inputs.extraction, inputs.data):
+            _write(installation, people)
+    finally:
+        if people:
+            _follow_erasures(installation, people.links)
 
 
 def record_failed_visitors(installation: Installation, error: Exception) -> None:
