@@ -109,6 +109,18 @@ def test_the_goal_is_the_kind_that_is_nearest_to_a_purchase(database, kinds, goa
     assert not source.weights
 
 
+def test_a_short_table_is_matched_with_the_sample_of_a_long_source(database):
+    database.sql("""
+        CREATE TABLE orders AS
+        SELECT n / 2 AS customer_id, mod(n * 7, 500) AS product_id, now() - n * interval '1 minute' AS created_at
+        FROM generate_series(1, 400000) AS n;
+        CREATE TABLE wishes AS
+        SELECT n * 97 AS user_id, mod(n, 500) AS item_id, now() AS created_at FROM generate_series(1, 2000) AS n;
+        ANALYZE""")
+    database.ease("init", "--yes")
+    assert database.settings.events["wishlist"].user == "user_id"
+
+
 def test_the_lines_of_orders_are_all_the_goal_whatever_their_words(database):
     database.sql(ONE_TABLE.format("'view', 'cart', 'wishlist'"))
     database.sql("""CREATE TABLE order_details AS SELECT user_id, item_id, event AS origin, created_at FROM events;
@@ -184,8 +196,7 @@ def test_from_the_merchandise_stores_files_to_lists_that_foresee_purchases(proje
         listed = project.column("SELECT item_id FROM ease.recommend(%s) ORDER BY rank", user)
         gains = 1 / np.log2(np.arange(10) + 2)
         scores.append(gains[np.isin(listed, list(wanted))].sum() / gains[: len(wanted)].sum())
-    print(len(scores), np.mean(scores))
-    assert np.mean(scores) > 0.22  # Purchases alone give 0.165.
+    assert np.mean(scores) > 0.29  # Purchases alone give 0.165.
 
 
 REAL = [

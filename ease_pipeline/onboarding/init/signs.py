@@ -59,10 +59,18 @@ class _UnfitError(Exception):
     """The message says why a table cannot be used."""
 
 
-def _shared(ours: pd.Series, theirs: pd.Series) -> float:
-    """Give the share of one column's rows whose value the other has too, whichever way round it is larger."""
-    shares = [one.dropna().isin(other).mean() for one, other in ((ours, theirs), (theirs, ours)) if one.count()]
-    return float(max(shares, default=0))
+def _share_sampled(table: Table, rows: int) -> float:
+    return 1 if is_whole(table, rows) or not rows else rows / max(table.rows, rows)
+
+
+def _shared(source: Draft, ours: pd.Series, seen: _Sampled, theirs: pd.Series) -> float:
+    """Estimate the share of one table's rows whose value the other has too, whichever way round it is larger."""
+    in_source = theirs.dropna().isin(ours).sum() / max(theirs.count(), 1)
+    in_seen = ours.dropna().isin(theirs).sum() / max(ours.count(), 1)
+    # A sample has only some of its table's values, so a match in it stands for several.
+    in_source /= _share_sampled(source.candidate.table, source.rows)
+    in_seen /= _share_sampled(seen.table, len(theirs))
+    return float(max(in_source, in_seen))
 
 
 def _resolving(source: Draft, seen: _Sampled, role: str) -> Option | None:
@@ -76,7 +84,7 @@ def _resolving(source: Draft, seen: _Sampled, role: str) -> Option | None:
         link = item_link(seen.table, option)
         if values is None or not values.count() or (home and link and home.parent is not link.parent):
             continue
-        share = _shared(values, source.values(goal))
+        share = _shared(source, source.values(goal), seen, values)
         is_declared = home and link and home.is_declared and link.is_declared and home.key == link.key
         # The samples of two long tables may have little in common, so then a name will do.
         is_unseen = is_partial and not is_whole(seen.table, len(values)) and option.column.word == goal.column.word
@@ -115,7 +123,7 @@ def _visitor(source: Draft, seen: _Sampled, user: Option | None) -> Option | Non
         if option not in seen.sample or not may_be_browsers(seen.sample[option], users):
             continue
         for other in known:
-            is_shared = _shared(seen.sample[option], source.sample[other]) >= LEAST_SHARED["visitor"]
+            is_shared = _shared(source, source.sample[other], seen, seen.sample[option]) >= LEAST_SHARED["visitor"]
             if is_shared and may_be_browsers(source.values(other), source.of_role("user")):
                 source.keys.setdefault("visitor", source.name(other))
                 return option
