@@ -12,7 +12,12 @@ from ease_pipeline.report.charts import Chart, Reading, Series, chart
 from ease_pipeline.report.history import History
 from ease_pipeline.report.readers import Readers, when
 
-DAILY = {"revenue": "Revenue credited", "items_taken": "Items taken after a showing", "lists_shown": "Lists shown"}
+DAILY = {
+    "revenue": "Revenue credited",
+    "items_taken": "Items taken after a showing",
+    "clicks": "Clicks",
+    "lists_shown": "Lists shown",
+}
 
 
 def _daily_charts(look: Look) -> list[Chart]:

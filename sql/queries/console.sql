@@ -1,7 +1,8 @@
 -- name: daily_totals
--- Give the totals of each day in the eight weeks up to the last showing.
+-- Give the totals of each day in the eight weeks up to the last showing. Clicks are NULL if none was logged.
 SELECT day,
        CAST(sum(lists_shown) AS float8) AS lists_shown,
+       CAST(CASE WHEN sum(sum(clicks)) OVER () > 0 THEN sum(clicks) END AS float8) AS clicks,
        CAST(sum(items_taken) AS float8) AS items_taken,
        sum(revenue) AS revenue
 FROM placement_days
@@ -75,6 +76,7 @@ FROM (
     SELECT kind, e.item_id, e.seconds, row_number() OVER (PARTITION BY kind ORDER BY e.seconds DESC) AS place
     FROM visitor_events AS v, unnest(v.item_ids, v.seconds) AS e (item_id, seconds)
     WHERE v.visitor = visitor_key(CAST(:visitor AS text))
+      AND NOT EXISTS (SELECT FROM erased_visitors WHERE visitor = v.visitor)
       AND to_timestamp(e.seconds) > ALL (
               SELECT last_at FROM visitor_links WHERE visitor = visitor_key(CAST(:visitor AS text))
           )

@@ -51,7 +51,7 @@ class Served(NamedTuple):
 
 @pytest.fixture(scope="module")
 def console(server, prefect, tmp_path_factory):
-    """The console of two good nights, and of a third that lost half of the customers."""
+    """The console of two good nights, and of a third that lost half of the customers, and the carts' times."""
     orders = generated.orders(MIDNIGHT, customers=1200)
     showings, further = simulation.simulate(orders, MIDNIGHT)
     orders = pd.concat([orders, further]).sort_values("created_at")
@@ -78,6 +78,7 @@ def console(server, prefect, tmp_path_factory):
         shop.sql(query("load_demo_clicks"))
         shop.ease("impact")
         shop.sql("DELETE FROM shop.orders WHERE customer_id % 2 = 1")
+        shop.sql("ALTER TABLE shop.cart_adds RENAME added_at TO saved_at")
         assert shop.run()["status"] == "rejected"
         process = shop.start("console", "--port", 0, command=EASE)
         try:
@@ -206,10 +207,10 @@ def test_every_page_fits_and_changes_nothing(console, page, width, scheme):
     before = shop.value(written)
     page.set_viewport_size({"width": width, "height": 800})
     page.emulate_media(color_scheme=scheme)
-    for path in PAGES:
+    for place, path in enumerate(PAGES):
         assert page.goto(root + path).status == 200
         name = re.match(r"/([a-z]*)", path)[1] or "overview"
-        screenshot(page, f"console-{name}{len(path)}-{width}", wait=0)
+        screenshot(page, f"console-{name}{place}-{width}", wait=0)
         assert page.evaluate("document.documentElement.scrollWidth") <= width, path
         assert page.locator("h1").count() == 1
         assert page.locator("script, [onerror], img[src^=javascript]").count() == 0
@@ -217,8 +218,9 @@ def test_every_page_fits_and_changes_nothing(console, page, width, scheme):
 
 
 def test_the_overview_leads_to_a_rejected_version_and_to_judging_it(page):
-    expect(page.get_by_role("heading", name="needs attention")).to_be_visible()
+    expect(page.get_by_role("heading", name="2 things need attention")).to_be_visible()
     assert "credit, and not lift" in page.inner_text("main")
+    assert "added_at" in page.inner_text(".concerns")
     assert "are simulated" in page.inner_text("main")
     page.get_by_role("link", name="See the report").click()
     expect(page.get_by_role("heading", name="Version 3 was rejected")).to_be_visible()
