@@ -3,6 +3,7 @@
 It runs after all else has been chosen on the goal alone, so the signs can only add to those lists.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -57,15 +58,19 @@ def _examples(
     return parts
 
 
-def _fitted(likelihood: InterestLikelihood) -> tuple[float, InterestValues]:
-    """Return the least negative log-likelihood, and the values that have it."""
+def _fitted(whole: InterestLikelihood, names: Collection[str]) -> tuple[float, InterestValues]:
+    """Fit only the kinds of those names. Return the least negative log-likelihood, and the values that have it."""
+    kinds = {name: kind if name in names else WORTHLESS_KIND for name, kind in whole.start.kinds.items()}
+    likelihood = replace(whole, start=whole.start.model_copy(update={"kinds": kinds}))
     moves = minimize(likelihood, np.zeros(likelihood.size))
     misfit, _ = likelihood.misfit(moves)
     return misfit, likelihood.values(moves)
 
 
 def fit_values(examples: InterestExamples, start: InterestValues, fixed_weights: frozenset[str]) -> InterestValues:
-    """Fit all kinds together, and then leave out each that the others do as well without.
+    """Fit those kinds together that foretell something by themselves.
+
+    Each is tried alone, since a cart adds little to the view before it, and must still count where it has none.
 
     Args:
         examples: What to learn from.
@@ -73,18 +78,14 @@ def fit_values(examples: InterestExamples, start: InterestValues, fixed_weights:
         fixed_weights: The kinds whose weight the settings give.
     """
     likelihood = InterestLikelihood(examples, start, fixed_weights)
-    misfit, values = _fitted(likelihood)
+    misfit_without, _ = _fitted(likelihood, names=())
+    useful = []
     for name, times in zip(start.kinds, examples.times, strict=True):
         # A kind that is still rare has had no chance to show its worth.
-        if name in fixed_weights or np.count_nonzero(times) < FEWEST_USERS:
-            continue
-        kinds = likelihood.start.kinds | {name: WORTHLESS_KIND}
-        without = replace(likelihood, start=start.model_copy(update={"kinds": kinds}))
-        misfit_without, values_without = _fitted(without)
-        if misfit_without - misfit < EVIDENCE:
-            likelihood = without
-            misfit = misfit_without
-            values = values_without
+        needs_no_proof = name in fixed_weights or np.count_nonzero(times) < FEWEST_USERS
+        if needs_no_proof or misfit_without - _fitted(likelihood, [name])[0] >= EVIDENCE:
+            useful.append(name)
+    _, values = _fitted(likelihood, useful)
     return values.or_nothing()
 
 

@@ -30,6 +30,7 @@ class Shop:
         orders = hobby_shop(datetime(2025, 1, 1, tzinfo=UTC), customers=4000)
         orders = orders[orders.created_at > orders.created_at.max() - np.timedelta64(60, "D")]
         kinds = browsing(orders)
+        kinds["copy"] = kinds["cart"]
         self.settings = Settings.model_validate({"source": SHOP, "events": events})
         self.events = shop_events(orders)
         self.signs = as_signs({name: kinds[name] for name in names}, orders.created_at.max())
@@ -49,6 +50,12 @@ def test_a_kind_that_foretells_orders_counts_and_fades_fast_while_noise_is_dropp
     assert kinds["cart"].weight * kinds["cart"].reminder > 4
     assert kinds["cart"].half_life < 1
     assert kinds["noise"].weight == 0
+
+
+def test_a_kind_that_another_repeats_still_counts():
+    kinds = Shop(["cart", "copy"]).learned().kinds
+    assert kinds["cart"].weight == pytest.approx(kinds["copy"].weight, rel=0.1)
+    assert kinds["cart"].weight > 0
 
 
 def test_noise_alone_leaves_the_scores_of_the_goal():
