@@ -217,3 +217,25 @@ def test_a_new_schema_takes_over_the_erased_visitors(browsed):
     assert shop.sql("TABLE second.erased_visitors") == shop.sql("TABLE ease.erased_visitors")
     assert shop.sql(WRITTEN.replace("ease.", "second.")) == shop.sql(EXPECTED, ["stranger"])
     assert "The schema ease publishes" in shop.ease("forget", "--visitor", "own").stdout
+
+
+@pytest.mark.long
+def test_guests_of_a_source_without_times_join_by_their_visitor_and_a_till_is_split_by_basket(browsed):
+    shop = browsed
+    shop.sql("ALTER TABLE orders ADD basket bigint, ADD guest bigint")
+    shop.sql("UPDATE orders SET guest = product_id WHERE customer_id IS NULL")
+    shop.sql("UPDATE orders SET cookie = 'till' WHERE customer_id BETWEEN 20 AND 40")
+    shop.sql("""INSERT INTO orders VALUES (1, 7, NULL, 'own', 1, NULL), (NULL, 600, NULL, 'till', 2, NULL),
+                (NULL, 601, NULL, 'till', 3, NULL), (NULL, 602, NULL, 'till', NULL, 9),
+                (NULL, 603, NULL, 'till', NULL, NULL)""")
+    shop.configure(
+        source={"time": None, "basket": "basket", "anonymous_user": "guest"},
+        events={"view": None},
+        model={"trend": None, "trend_half_life": None, "recency_half_life": None},
+    )
+    assert "1 visitor id(s) seem to stand for many people" in shop.run()["detail"]
+    assert 500 in had(shop, 1)
+    shop.ease("forget", "--visitor", "stranger")
+    [data] = stored_data(shop)
+    guests = data.matrix[len(data.users) :].tolil().rows
+    assert sorted(data.items.take(np.array(row)).texts() for row in guests) == [["504"], ["600"], ["601"], ["602"]]
