@@ -139,8 +139,8 @@ WITH purchases AS (
       )
       -- A guest's row may have gained a user since it was counted.
       AND NOT EXISTS (
-          SELECT FROM credit_records AS c
-          WHERE (visitor_key(c.visitor), c.item_id, c.taken_at) = (p.visitor, p.item_id, p.taken_at)
+          SELECT FROM (SELECT * FROM credit_records WHERE visitor_key(visitor) = p.visitor OFFSET 0) AS c
+          WHERE (c.item_id, c.taken_at) = (p.item_id, p.taken_at)
             AND (c.placement, c.shown_at) <> (last.placement, last.shown_at)
             AND (c.is_guests OR p.user_id IS NULL)
           OFFSET 0

@@ -35,7 +35,7 @@ WITH in_rows AS MATERIALIZED (
         -- Its time may be a date's midnight, or be some hours off, and must not seem to come before a showing for that.
         SELECT visitor, user_id, first_at + interval '24 hours'
         FROM visitor_links AS v
-        WHERE EXISTS (SELECT FROM showing_records AS s WHERE visitor_key(s.visitor) = v.visitor)
+        WHERE EXISTS (SELECT FROM showings_to_visitor(v.visitor))
     ) AS seen
     WHERE NOT EXISTS (
         SELECT FROM log_links AS l
@@ -54,8 +54,7 @@ SET known_at = excluded.known_at;
 -- Have the open days counted again on which the visitors of the links after `link` saw a list while logged out.
 INSERT INTO days_to_count
 SELECT DISTINCT date_bin('15 minutes', s.shown_at, 'epoch')
-FROM log_links AS l
-JOIN showing_records AS s ON visitor_key(s.visitor) = l.visitor
+FROM log_links AS l, showings_to_visitor(l.visitor) AS s
 WHERE l.link > :link
   AND s.user_id IS NULL
   AND s.shown_at >= (SELECT min(starts_at) FROM counted_days WHERE last_showing IS NULL);
@@ -73,7 +72,7 @@ SELECT entry FROM ledger_entries WHERE visitor IN (SELECT visitor FROM touched);
 -- name: drop_unused_links
 -- Delete the links from before `cutoff`, where the log now starts, if their visitors have no showing left.
 DELETE FROM log_links AS l
-WHERE known_at < :cutoff AND NOT EXISTS (SELECT FROM showing_records AS s WHERE visitor_key(s.visitor) = l.visitor);
+WHERE known_at < :cutoff AND NOT EXISTS (SELECT FROM showings_to_visitor(l.visitor));
 
 -- name: recent_visitors
 -- Give each visitor's first showing between two times, with their user if they have just one, as one row of arrays.

@@ -8,7 +8,7 @@ DAYS = "SELECT items_taken, revenue FROM ease.placement_results ORDER BY day"
 def test_views_leave_the_open_figures_however_many_they_are(shop):
     shop.sql(f"DELETE FROM orders WHERE created_at > {noon(15)}")
     with_revenue(shop).sql("ALTER TABLE orders ADD kind text DEFAULT 'purchase'")
-    shop.configure(source={"event": "kind", "weights": {"view": 1, "purchase": 1}})
+    shop.configure(source={"event": "kind", "weights": {"view": 1, "purchase": 5}, "goal": "*"})
     shop.run()
     for days_ago in (100, 10):
         mail(shop, noon(days_ago))
@@ -22,7 +22,7 @@ def test_views_leave_the_open_figures_however_many_they_are(shop):
     shop.run()
     assert shop.sql(DAYS) == [(320, 190), (3020, 190)]
 
-    shop.configure(source={"goal": ["purchase"]})
+    shop.configure(source={"goal": None})
     shop.run()
     assert shop.sql(DAYS) == [(320, 190), (20, 190)]
     shop.sql(f"DELETE FROM orders WHERE customer_id = 2 AND product_id = {SHOWN} AND kind = 'purchase'")

@@ -1,7 +1,10 @@
 """An experiment that splits visitors counts each order once, and is not misled by who logs in."""
 
+from datetime import timedelta
+
 import pytest
 
+from tests.support.clock import today
 from tests.support.money import ARMS, SHOWN, live, noon, with_visitors
 from tests.support.placements import experiment
 
@@ -122,3 +125,17 @@ def test_an_experiment_on_users_leaves_out_showings_without_one(shop):
     assert shop.sql("SELECT arm, users, items_taken FROM ease.placement_results") == [(None, 1, 1)]
     assert shop.value("SELECT sum(users) FROM ease.experiment_results") == 0
     assert shop.value("SELECT ease.visitor_arm('a', 'laptop')") is None
+
+
+@pytest.mark.long
+def test_the_forecast_replays_the_visitors_whom_the_log_has_seen(shop):
+    with_visitors(shop, a=BY_VISITOR | {"starts": str(today() + timedelta(days=1))}).run()
+    shop.sql(f"""
+        SELECT ease.log_shown('home', CASE WHEN n <= 200 THEN n END, '{{}}', {noon(35)}, 'b' || n)
+        FROM generate_series(1, 2000) AS n
+    """)
+    before = shop.json("impact")
+    assert "for each visitor" in before["detail"]
+    assert "which is 2,000" in before["detail"]
+    shop.sql(f"INSERT INTO orders SELECT NULL, 1, {noon(30)}, 10, 'b' || n FROM generate_series(201, 1000) AS n")
+    assert shop.json("impact")["detectable"]["a"]["rows"] < before["detectable"]["a"]["rows"]

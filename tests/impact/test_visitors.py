@@ -7,9 +7,6 @@ from datetime import timedelta
 import pytest
 
 from ease_pipeline.impact import log as progress
-from ease_pipeline.impact.erasure import erase_visitors_from_log, visitors_in_log
-from ease_pipeline.postgres.address import Addresses
-from ease_pipeline.postgres.database import Database
 from tests.support.clock import MIDNIGHT
 from tests.support.money import SHOWN, credit, let_days_pass, noon, with_visitors
 
@@ -151,10 +148,8 @@ def test_only_an_erasure_moves_a_final_figure_also_once_the_events_are_gone(visi
     visited.ease("impact")
     assert visited.sql(TOTALS) == [(4, 4, 2, 20, 4)]
 
-    with Database(Addresses.from_environment(visited.folder).ours, "ease").transaction() as transaction:
-        work = visitors_in_log(transaction, users=["3"], comparable=["3"])
-        assert work == visited.column("SELECT ease.visitor_key('work')")
-        erase_visitors_from_log(transaction, [*work, visited.value("SELECT ease.visitor_key('guest')")])
+    for visitor in ("work", "guest"):
+        visited.ease("forget", "--visitor", visitor)
     visited.ease("impact")
     assert visited.sql(TOTALS) == [(3, 3, 1, 10, 3)]
     for table in ("showing_records", "event_records", "click_records", "credit_records"):
@@ -168,7 +163,7 @@ def test_clicks_that_commit_late_count_once_and_name_nobody_who_was_erased(visit
         slow.execute("SELECT ease.log_event('click', 1, NULL, 'gone', 'home')")
         click(visited, None, None, days_ago=1)
         visited.ease("forget", 1)
-        visited.sql("INSERT INTO ease.erased_visitors VALUES (ease.visitor_key('gone'))")
+        visited.ease("forget", "--visitor", "gone")
         visited.ease("impact")
     for _ in range(2):
         visited.ease("impact")
@@ -187,3 +182,17 @@ def test_a_removed_kinds_rows_stay_for_a_week(visited):
     visited.run()
     assert visited.value("SELECT count(*) FROM ease.event_records") == 0
     assert visited.value("SELECT sum(clicks) FROM ease.placement_results") == 1
+
+
+@pytest.mark.long
+def test_links_follow_the_source_when_it_begins_to_ignore_case(shop):
+    shop.sql("CREATE EXTENSION citext; ALTER TABLE orders ALTER customer_id TYPE text USING 'Id' || customer_id")
+    with_visitors(shop).run()
+    show(shop, None, "laptop", days_ago=5)
+    for spelling in ("Ann", "ANN"):
+        shop.sql(f"SELECT ease.log_shown('home', %s, '{{}}', {noon(4)}, 'laptop')", spelling)
+    shop.run()
+    shop.sql("ALTER TABLE orders ALTER customer_id TYPE citext")
+    order(shop, "ann", None, days_ago=3)
+    shop.run()
+    assert credit(shop) == (1, 10)

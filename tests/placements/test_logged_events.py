@@ -51,7 +51,7 @@ def test_no_writer_waits_for_another_and_no_erased_id_is_written(logging):
     assert logging.sql(EVENTS) == [("click", 5, 2, "phone", "home")] * 9
 
     logging.ease("forget", 1)
-    logging.sql("INSERT INTO ease.erased_visitors VALUES (ease.visitor_key('gone'))")
+    logging.ease("forget", "--visitor", "gone")
     given = [(1, "laptop"), (2, "gone"), (None, "gone"), (2, ""), (None, "phone")]
     for user, visitor in given:
         logging.sql("SELECT ease.log_event('click', 5, %s, %s)", user, visitor)

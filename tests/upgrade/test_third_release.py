@@ -123,6 +123,7 @@ def test_a_mailing_that_is_under_way_goes_on_logging_through_the_upgrade(release
     assert shop.column("SELECT visitor FROM ease.showings ORDER BY user_id") == [None, None, None, "laptop"]
 
 
+@pytest.mark.long
 def test_views_that_had_a_weight_leave_only_the_credit_that_can_still_be_corrected(release, shop):
     for_the_release(shop).sql("ALTER TABLE orders ADD kind text DEFAULT 'purchase'")
     shop.configure(source={"event": "kind", "weights": {"view": 1, "purchase": 5}})

@@ -11,10 +11,20 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
       AND NOT EXISTS (
           SELECT FROM log_links AS other
           WHERE other.visitor = wanted AND other.link <> l.link AND (other.link <= last_link) IS NOT FALSE
+          OFFSET 0
       )
 $body$;
 
 COMMENT ON FUNCTION only_user_in_log IS 'Internal: the user whom a visitor has logged in as, if there is just one.';
+
+-- This gives a visitor's showings. The planner has no statistics of their index, so the order makes it use that, and
+-- OFFSET 0 keeps it from walking through everybody's showings in the order of their times.
+CREATE OR REPLACE FUNCTION showings_to_visitor(wanted bigint) RETURNS SETOF showing_records
+LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    SELECT s.* FROM showing_records AS s WHERE visitor_key(s.visitor) = wanted ORDER BY s.placement, s.shown_at OFFSET 0
+$body$;
+
+COMMENT ON FUNCTION showings_to_visitor IS 'Internal: the showings that have the visitor with some key.';
 
 -- This gives the showings to the person who made a purchase. The arguments are from its entry in the ledger.
 --
@@ -29,23 +39,27 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     -- A showing without a user is theirs if nobody else has logged in there. A merged account is nobody else.
     SELECT s.*
     FROM (
-        SELECT l.visitor FROM log_links AS l WHERE l.user_id = buyer AND l.visitor IS DISTINCT FROM browser
-        UNION ALL
-        SELECT browser WHERE buyer IS NOT NULL
-    ) AS theirs
-    JOIN showing_records AS s ON visitor_key(s.visitor) = theirs.visitor
+        SELECT used.visitor
+        FROM (
+            SELECT l.visitor FROM log_links AS l WHERE l.user_id = buyer AND l.visitor IS DISTINCT FROM browser
+            UNION ALL
+            SELECT browser WHERE buyer IS NOT NULL AND browser IS NOT NULL
+        ) AS used
+        WHERE NOT EXISTS (
+            SELECT FROM log_links AS other
+            WHERE other.visitor = used.visitor AND (other.user_id IN (buyer, merged_into)) IS NOT TRUE
+            OFFSET 0
+        )
+        OFFSET 0
+    ) AS theirs, showings_to_visitor(theirs.visitor) AS s
     WHERE s.user_id IS NULL
-      AND NOT EXISTS (
-          SELECT FROM log_links AS other
-          WHERE other.visitor = theirs.visitor
-            AND (other.user_id IN (buyer, merged_into)) IS NOT TRUE
-      )
     UNION ALL
-    -- A guest has the showings of their browser. On a shared one, nobody knows which account is the guest's.
+    -- A guest has the showings of their browser. On a shared one, nobody knows which account is the guest's. One with
+    -- over ten accounts is a till, or a tracker's default.
     SELECT s.*
-    FROM showing_records AS s
+    FROM showings_to_visitor(browser) AS s
     WHERE buyer IS NULL
-      AND visitor_key(s.visitor) = browser
+      AND NOT EXISTS (SELECT FROM log_links AS l WHERE l.visitor = browser OFFSET 10)
       AND (s.user_id IS NULL OR EXISTS (SELECT FROM only_user_in_log(browser, NULL::bigint)))
 $body$;
 
