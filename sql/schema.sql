@@ -43,7 +43,9 @@ CREATE TABLE installation (
     undone integer[] NOT NULL DEFAULT '{}',
     has_unfinished_erasure boolean NOT NULL DEFAULT false,
     earlier_live integer[] NOT NULL DEFAULT '{}',
-    source_marks text[] NOT NULL DEFAULT '{}'
+    source_marks text[] NOT NULL DEFAULT '{}',
+    kind_troubles jsonb NOT NULL DEFAULT '{}',
+    erases_only_visitors boolean NOT NULL DEFAULT false
 );
 COMMENT ON TABLE installation IS 'Internal: this schema''s identity and id types.';
 COMMENT ON COLUMN installation.id IS 'Keeps this schema''s artifacts apart from another''s.';
@@ -63,6 +65,8 @@ COMMENT ON COLUMN installation.undone IS 'The rolled-back versions whose changes
 COMMENT ON COLUMN installation.has_unfinished_erasure IS 'Whether the store may still hold users who were erased during a run.';
 COMMENT ON COLUMN installation.earlier_live IS 'The versions that were live before this one, oldest first. A rollback goes back along them.';
 COMMENT ON COLUMN installation.source_marks IS 'Digests of the tables and columns that the users come from.';
+COMMENT ON COLUMN installation.kind_troubles IS 'What the last run found to be wrong with each kind of event, by its name.';
+COMMENT ON COLUMN installation.erases_only_visitors IS 'Whether the latest erasure lets the interaction store stay.';
 
 -- It is unlogged, so that it reaches no replica and no subscriber. It has no index, so emptying it needs no room.
 CREATE UNLOGGED TABLE spare_room (
@@ -79,6 +83,20 @@ CREATE TABLE erased_users (
 COMMENT ON TABLE erased_users IS 'Internal: users that every run must leave out.';
 COMMENT ON COLUMN erased_users.id_digest IS 'SHA-256 of the erased id''s text.';
 COMMENT ON COLUMN erased_users.created_at IS 'When this row was written.';
+
+CREATE TABLE erased_visitors (
+    visitor bigint PRIMARY KEY
+);
+
+COMMENT ON TABLE erased_visitors IS 'Internal: visitors that every run must leave out.';
+COMMENT ON COLUMN erased_visitors.visitor IS 'The visitor, as visitor_key gives it.';
+
+CREATE TABLE users_to_rebuild (
+    user_id {{user_id}} PRIMARY KEY
+);
+
+COMMENT ON TABLE users_to_rebuild IS 'Internal: users whom the artifacts may hold with an erased visitor''s rows.';
+COMMENT ON COLUMN users_to_rebuild.user_id IS 'The user, in their comparable form.';
 
 
 -- Versions and runs
@@ -354,7 +372,13 @@ CREATE TABLE version_scoring (
     similar_gain float8,
     together_gain float8,
     popular_gain float8,
-    has_histories boolean NOT NULL DEFAULT true
+    has_histories boolean NOT NULL DEFAULT true,
+    reminder_cap integer,
+    signs_clock float8,
+    kinds text[],
+    kind_weights float8[],
+    kind_scores float8[],
+    kind_half_lives float8[]
 ) WITH (vacuum_truncate = false);
 COMMENT ON TABLE version_scoring IS 'Internal: one row for each version that can be scored during a request.';
 COMMENT ON COLUMN version_scoring.version IS 'The version that this row belongs to.';
@@ -371,6 +395,12 @@ COMMENT ON COLUMN version_scoring.similar_gain IS 'The factor on their similar i
 COMMENT ON COLUMN version_scoring.together_gain IS 'The factor on what is bought with them.';
 COMMENT ON COLUMN version_scoring.popular_gain IS 'The factor on popularity, in a stranger''s visit.';
 COMMENT ON COLUMN version_scoring.has_histories IS 'Whether it knows all that each user has had.';
+COMMENT ON COLUMN version_scoring.reminder_cap IS 'publish.reminders, or NULL if no sign of interest counts in a score.';
+COMMENT ON COLUMN version_scoring.signs_clock IS 'The ages of events count back from this time, in seconds since 1970. NULL if there are none.';
+COMMENT ON COLUMN version_scoring.kinds IS 'The kinds of event that count in a score.';
+COMMENT ON COLUMN version_scoring.kind_weights IS 'For each kind, the factor on the weights of an item that has one fresh event.';
+COMMENT ON COLUMN version_scoring.kind_scores IS 'For each kind, what one fresh event adds to its own item, before the item''s boost and appeal.';
+COMMENT ON COLUMN version_scoring.kind_half_lives IS 'For each kind, the age in seconds at which an event counts half.';
 
 CREATE TABLE personal_lists (
     version integer NOT NULL,
@@ -388,6 +418,7 @@ CREATE TABLE personal_lists (
     reasons varbit NOT NULL,
     shortfalls varbit NOT NULL,
     chances varbit NOT NULL,
+    reminders integer[],
     PRIMARY KEY (version, user_id)
 ) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
 ALTER TABLE personal_lists
@@ -417,6 +448,7 @@ COMMENT ON COLUMN personal_lists.items IS 'The numbers of items. A list has the 
 COMMENT ON COLUMN personal_lists.reasons IS 'The reason for each of the first ten entries, or 0.';
 COMMENT ON COLUMN personal_lists.shortfalls IS 'For each item that has a weight, the share by which its factor is below top_factor, in 16 bits.';
 COMMENT ON COLUMN personal_lists.chances IS 'For each item that has a weight, its chance to be wanted again as a share of top_chance, in 24 bits.';
+COMMENT ON COLUMN personal_lists.reminders IS 'The numbers of the entries that the user has viewed or saved, and not had.';
 
 CREATE TABLE shared_histories (
     history bigint PRIMARY KEY,
@@ -436,6 +468,31 @@ COMMENT ON COLUMN shared_histories.history IS 'The key of a row of shared_histor
 COMMENT ON COLUMN shared_histories.items IS 'The numbers of items. A list has the best first, and a history those that only count as seen last.';
 COMMENT ON COLUMN shared_histories.amounts IS 'The values of R for the first items, or nothing if they are all 1.';
 COMMENT ON COLUMN shared_histories.declined IS 'The items that the user returned or disliked.';
+
+CREATE TABLE interest_lists (
+    version integer NOT NULL,
+    user_id {{user_id}} NOT NULL,
+    viewed integer[] NOT NULL,
+    strongest integer[] NOT NULL,
+    weights real[] NOT NULL,
+    scores real[] NOT NULL,
+    PRIMARY KEY (version, user_id)
+) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
+
+ALTER TABLE interest_lists
+    ALTER viewed SET STATISTICS 0,
+    ALTER viewed SET STORAGE EXTERNAL,
+    ALTER strongest SET STATISTICS 0,
+    ALTER weights SET STATISTICS 0,
+    ALTER scores SET STATISTICS 0;
+
+COMMENT ON TABLE interest_lists IS 'Internal: what each user has viewed or saved lately, and not had.';
+COMMENT ON COLUMN interest_lists.version IS 'The version that this row belongs to.';
+COMMENT ON COLUMN interest_lists.user_id IS 'The user, as in the source.';
+COMMENT ON COLUMN interest_lists.viewed IS 'The numbers of those items, newest first.';
+COMMENT ON COLUMN interest_lists.strongest IS 'The numbers of those that count in a score, strongest first.';
+COMMENT ON COLUMN interest_lists.weights IS 'For each of the strongest, the factor on its weights.';
+COMMENT ON COLUMN interest_lists.scores IS 'For each of the strongest, what it adds to its own score, boost and appeal included.';
 
 CREATE TABLE similar_lists (
     version integer NOT NULL,
@@ -536,6 +593,7 @@ CREATE TABLE item_terms (
     popularity real NOT NULL,
     boost real NOT NULL,
     groups integer[] NOT NULL,
+    appeal real,
     PRIMARY KEY (version, number)
 ) WITH (vacuum_truncate = false);
 ALTER TABLE item_terms
@@ -551,6 +609,7 @@ COMMENT ON COLUMN item_terms.bias IS 'What the item scores whatever the history.
 COMMENT ON COLUMN item_terms.popularity IS 'Its score in the popular list.';
 COMMENT ON COLUMN item_terms.boost IS 'catalog.boost. The other figures include it.';
 COMMENT ON COLUMN item_terms.groups IS 'Its categories, above 0, and its family, below 0.';
+COMMENT ON COLUMN item_terms.appeal IS 'The factor on what its own events add to its score. NULL counts as 1.';
 
 CREATE TABLE segment_lists (
     version integer NOT NULL,
@@ -689,6 +748,66 @@ COMMENT ON COLUMN user_segments.user_id IS 'The user, as in the source.';
 COMMENT ON COLUMN user_segments.segment IS 'A segment''s name. A blank stands for everybody.';
 
 
+-- Visitors
+-- --------
+-- They get no list from the night. A request works theirs out from these tables, which belong to no version.
+
+CREATE TABLE visitor_events (
+    visitor bigint NOT NULL,
+    day integer NOT NULL,
+    kind text NOT NULL,
+    item_ids {{item_id}}[] NOT NULL,
+    seconds float8[] NOT NULL
+) WITH (vacuum_truncate = false);
+
+ALTER TABLE visitor_events
+    REPLICA IDENTITY FULL,
+    ALTER item_ids SET STATISTICS 0,
+    ALTER seconds SET STATISTICS 0;
+
+CREATE INDEX visitor_events_visitor ON visitor_events (visitor);
+CREATE INDEX visitor_events_day ON visitor_events (day, kind);
+
+COMMENT ON TABLE visitor_events IS 'Internal: the accepted events that have a visitor and no user, by kind and day.';
+COMMENT ON COLUMN visitor_events.visitor IS 'The visitor, as visitor_key gives it.';
+COMMENT ON COLUMN visitor_events.day IS 'The days since 1970, in UTC.';
+COMMENT ON COLUMN visitor_events.kind IS 'The kind of event. A blank stands for the goal.';
+COMMENT ON COLUMN visitor_events.item_ids IS 'The item of each event, as in the source.';
+COMMENT ON COLUMN visitor_events.seconds IS 'The time of each event, in seconds since 1970.';
+
+CREATE TABLE visitor_days (
+    kind text NOT NULL,
+    day integer NOT NULL,
+    mark text NOT NULL,
+    PRIMARY KEY (kind, day)
+) WITH (vacuum_truncate = false);
+
+COMMENT ON TABLE visitor_days IS 'Internal: the days that visitor_events holds, so that only changed ones are written.';
+COMMENT ON COLUMN visitor_days.kind IS 'The kind of event. A blank stands for the goal.';
+COMMENT ON COLUMN visitor_days.day IS 'The days since 1970, in UTC.';
+COMMENT ON COLUMN visitor_days.mark IS 'A checksum of that day''s events.';
+
+CREATE TABLE visitor_links (
+    visitor bigint NOT NULL,
+    user_id {{user_id}} NOT NULL,
+    last_at timestamptz NOT NULL,
+    first_at timestamptz NOT NULL DEFAULT 'epoch',
+    kind text NOT NULL DEFAULT '',
+    has_joined boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (visitor, user_id)
+) WITH (vacuum_truncate = false);
+
+CREATE INDEX visitor_links_user ON visitor_links (user_id);
+
+COMMENT ON TABLE visitor_links IS 'Internal: each visitor and user that an accepted row has had together.';
+COMMENT ON COLUMN visitor_links.visitor IS 'The visitor, as visitor_key gives it.';
+COMMENT ON COLUMN visitor_links.user_id IS 'The user, in their comparable form.';
+COMMENT ON COLUMN visitor_links.last_at IS 'The time of the latest such row.';
+COMMENT ON COLUMN visitor_links.first_at IS 'The time of the earliest.';
+COMMENT ON COLUMN visitor_links.kind IS 'The kind of the latest. A blank stands for the goal.';
+COMMENT ON COLUMN visitor_links.has_joined IS 'Whether rows that had only this visitor have been given to the user.';
+
+
 -- The log, and what the showings earned
 -- -------------------------------------
 
@@ -698,16 +817,91 @@ CREATE TABLE showing_records (
     shown_at timestamptz NOT NULL,
     user_id {{user_id}},
     placement text NOT NULL,
-    item_ids {{item_id}}[] NOT NULL
+    item_ids {{item_id}}[] NOT NULL,
+    visitor text
 ) WITH (vacuum_truncate = false);
 CREATE INDEX showing_records_user ON showing_records (user_id, placement, shown_at);
 CREATE INDEX showing_records_time ON showing_records (shown_at);
+-- The expression is the body of visitor_key, since the ledger and an erasure know a visitor only by that.
+CREATE INDEX showing_records_visitor
+ON showing_records (hashtextextended(nullif(visitor COLLATE "C", ''), 0), placement, shown_at)
+WHERE hashtextextended(nullif(visitor COLLATE "C", ''), 0) IS NOT NULL;
 COMMENT ON TABLE showing_records IS 'Internal: read showings.';
 COMMENT ON COLUMN showing_records.showing IS 'It counts up as rows are written.';
 COMMENT ON COLUMN showing_records.shown_at IS 'When the list was shown.';
 COMMENT ON COLUMN showing_records.user_id IS 'The user, as in the source.';
 COMMENT ON COLUMN showing_records.placement IS 'The placement''s name.';
 COMMENT ON COLUMN showing_records.item_ids IS 'The items that were shown, in their order.';
+COMMENT ON COLUMN showing_records.visitor IS 'The browser or the device, as the application names it.';
+
+CREATE TABLE event_records (
+    event_number bigint GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME event_records_event_number_seq) PRIMARY KEY,
+    happened_at timestamptz NOT NULL,
+    kind text NOT NULL,
+    user_id {{user_id}},
+    visitor text,
+    item_id {{item_id}} NOT NULL,
+    placement text
+) WITH (vacuum_truncate = false);
+
+CREATE INDEX event_records_time ON event_records (happened_at);
+
+COMMENT ON TABLE event_records IS 'Internal: what log_event wrote.';
+COMMENT ON COLUMN event_records.event_number IS 'It counts up as rows are written.';
+COMMENT ON COLUMN event_records.happened_at IS 'When it happened.';
+COMMENT ON COLUMN event_records.kind IS 'The NAME of [events.NAME].';
+COMMENT ON COLUMN event_records.user_id IS 'The user, as in the source.';
+COMMENT ON COLUMN event_records.visitor IS 'The browser or the device, as the application names it.';
+COMMENT ON COLUMN event_records.item_id IS 'The item, as in the source.';
+COMMENT ON COLUMN event_records.placement IS 'The placement on whose list it was a click.';
+
+CREATE TABLE loggable_kinds (
+    name text PRIMARY KEY,
+    has_table boolean NOT NULL,
+    keep_seconds float8 NOT NULL,
+    is_open boolean NOT NULL,
+    closed_at timestamptz
+);
+
+COMMENT ON TABLE loggable_kinds IS 'Internal: each kind of event as it was last applied, and each that has left rows.';
+COMMENT ON COLUMN loggable_kinds.name IS 'The NAME of [events.NAME].';
+COMMENT ON COLUMN loggable_kinds.has_table IS 'Whether it is read from a table or a query.';
+COMMENT ON COLUMN loggable_kinds.keep_seconds IS 'How far back its events count.';
+COMMENT ON COLUMN loggable_kinds.is_open IS 'Whether log_event takes it.';
+COMMENT ON COLUMN loggable_kinds.closed_at IS 'When log_event ceased to take it. It is NULL once its rows are gone.';
+
+CREATE TABLE click_records (
+    clicked_at timestamptz NOT NULL,
+    user_id {{user_id}},
+    visitor text,
+    placement text NOT NULL
+) WITH (vacuum_truncate = false);
+
+ALTER TABLE click_records REPLICA IDENTITY FULL;
+
+CREATE INDEX click_records_time ON click_records (clicked_at);
+
+COMMENT ON TABLE click_records IS 'Internal: the clicks that count. They stay as long as the showings do.';
+COMMENT ON COLUMN click_records.clicked_at IS 'When it happened.';
+COMMENT ON COLUMN click_records.user_id IS 'The user, as in the source.';
+COMMENT ON COLUMN click_records.visitor IS 'The browser or the device, as the application names it.';
+COMMENT ON COLUMN click_records.placement IS 'The placement''s name.';
+
+CREATE TABLE log_links (
+    link bigint GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME log_links_link_seq) PRIMARY KEY,
+    visitor bigint NOT NULL,
+    known_at timestamptz NOT NULL,
+    user_id {{user_id}},
+    UNIQUE (visitor, user_id)
+) WITH (vacuum_truncate = false);
+
+CREATE INDEX log_links_user ON log_links (user_id);
+
+COMMENT ON TABLE log_links IS 'Internal: the users whom each visitor has logged in as, for credit and experiments.';
+COMMENT ON COLUMN log_links.link IS 'It counts up as links are learned.';
+COMMENT ON COLUMN log_links.visitor IS 'The visitor, as visitor_key gives it.';
+COMMENT ON COLUMN log_links.known_at IS 'A time by which they had certainly logged in.';
+COMMENT ON COLUMN log_links.user_id IS 'The user, in their comparable form, or NULL once they have been erased.';
 
 CREATE TABLE item_showings (
     item_id {{item_id}} PRIMARY KEY,
@@ -725,7 +919,8 @@ CREATE TABLE log_progress (
     rows_basis text,
     night_basis text,
     trouble text,
-    credit_window float8
+    credit_window float8,
+    counted_event bigint NOT NULL DEFAULT 0
 );
 ALTER TABLE log_progress REPLICA IDENTITY FULL;
 INSERT INTO log_progress (counted) VALUES (0);
@@ -738,6 +933,7 @@ COMMENT ON COLUMN log_progress.rows_basis IS 'A digest of the settings under whi
 COMMENT ON COLUMN log_progress.night_basis IS 'A digest of the settings that shaped the figures in the last night.';
 COMMENT ON COLUMN log_progress.trouble IS 'Why the ledger takes in no rows.';
 COMMENT ON COLUMN log_progress.credit_window IS 'The seconds of impact.window under which the open days were credited.';
+COMMENT ON COLUMN log_progress.counted_event IS 'The last event that has been worked through.';
 
 CREATE TABLE days_to_count (
     shown_at timestamptz NOT NULL
@@ -755,6 +951,7 @@ CREATE TABLE counted_days (
     has_revenue boolean NOT NULL DEFAULT false,
     last_showing bigint,
     is_dropped boolean NOT NULL DEFAULT false,
+    last_link bigint,
     PRIMARY KEY (day, placement)
 );
 CREATE INDEX counted_days_start ON counted_days (placement, starts_at);
@@ -767,6 +964,7 @@ COMMENT ON COLUMN counted_days.has_credit IS 'Whether source rows have been cred
 COMMENT ON COLUMN counted_days.has_revenue IS 'Whether those rows had revenue.';
 COMMENT ON COLUMN counted_days.last_showing IS 'The last showing that counts, once its figures are final. It is NULL until then.';
 COMMENT ON COLUMN counted_days.is_dropped IS 'Whether its showings are gone, so that it cannot be counted again.';
+COMMENT ON COLUMN counted_days.last_link IS 'The last link that counts, once its figures are final.';
 
 CREATE TABLE ledger_days (
     source_day integer PRIMARY KEY,
@@ -789,7 +987,8 @@ CREATE TABLE ledger_entries (
     user_id {{user_id}},
     item_id {{item_id}},
     source_user {{user_id}},
-    source_item {{item_id}}
+    source_item {{item_id}},
+    visitor bigint
 ) WITH (vacuum_truncate = false);
 CREATE INDEX ledger_entries_taken ON ledger_entries (taken_at);
 COMMENT ON TABLE ledger_entries IS 'Internal: the accepted source rows that some figure which is not final may rest on.';
@@ -804,29 +1003,38 @@ COMMENT ON COLUMN ledger_entries.user_id IS 'The user for whom it counts, in the
 COMMENT ON COLUMN ledger_entries.item_id IS 'The item for which it counts, in its comparable form.';
 COMMENT ON COLUMN ledger_entries.source_user IS 'The user whom the source names now, as after a merge of accounts.';
 COMMENT ON COLUMN ledger_entries.source_item IS 'The item that the source names now.';
+COMMENT ON COLUMN ledger_entries.visitor IS 'The row''s visitor, as visitor_key gives it.';
 
 CREATE TABLE credit_records (
     shown_at timestamptz NOT NULL,
     taken_at timestamptz NOT NULL,
     revenue float8,
-    user_id {{user_id}} NOT NULL,
+    user_id {{user_id}},
     item_id {{item_id}} NOT NULL,
     placement text NOT NULL,
-    entry bigint
+    entry bigint,
+    visitor text,
+    was_logged_out boolean NOT NULL DEFAULT false,
+    is_guests boolean NOT NULL DEFAULT false
 ) WITH (vacuum_truncate = false);
 ALTER TABLE credit_records REPLICA IDENTITY FULL;
 CREATE INDEX credit_records_user ON credit_records (user_id);
 CREATE INDEX credit_records_shown ON credit_records (shown_at);
 CREATE INDEX credit_records_taken ON credit_records (taken_at);
 CREATE INDEX credit_records_entry ON credit_records (entry);
+CREATE INDEX credit_records_visitor ON credit_records (hashtextextended(nullif(visitor COLLATE "C", ''), 0))
+WHERE hashtextextended(nullif(visitor COLLATE "C", ''), 0) IS NOT NULL;
 COMMENT ON TABLE credit_records IS 'Internal: each source row that is credited to a showing.';
 COMMENT ON COLUMN credit_records.shown_at IS 'The time of the showing.';
 COMMENT ON COLUMN credit_records.taken_at IS 'The time of the source row.';
 COMMENT ON COLUMN credit_records.revenue IS 'What the row earned, less its refunds.';
-COMMENT ON COLUMN credit_records.user_id IS 'The user, in their comparable form.';
+COMMENT ON COLUMN credit_records.user_id IS 'The row''s user, or else the showing''s, in their comparable form.';
 COMMENT ON COLUMN credit_records.item_id IS 'The item, in its comparable form.';
 COMMENT ON COLUMN credit_records.placement IS 'The placement''s name.';
 COMMENT ON COLUMN credit_records.entry IS 'Its row in the ledger, for as long as that is kept.';
+COMMENT ON COLUMN credit_records.visitor IS 'The showing''s visitor.';
+COMMENT ON COLUMN credit_records.was_logged_out IS 'Whether the showing had no user.';
+COMMENT ON COLUMN credit_records.is_guests IS 'Whether the source row had no user.';
 
 CREATE TABLE placement_days (
     day date NOT NULL,
@@ -836,7 +1044,8 @@ CREATE TABLE placement_days (
     lists_shown bigint NOT NULL,
     users bigint NOT NULL,
     items_taken bigint,
-    revenue float8
+    revenue float8,
+    clicks bigint NOT NULL DEFAULT 0
 ) WITH (vacuum_truncate = false);
 ALTER TABLE placement_days REPLICA IDENTITY FULL;
 CREATE INDEX placement_days_day ON placement_days (day, placement);
@@ -849,6 +1058,7 @@ COMMENT ON COLUMN placement_days.lists_shown IS 'As in the view of this table.';
 COMMENT ON COLUMN placement_days.users IS 'As in the view of this table.';
 COMMENT ON COLUMN placement_days.items_taken IS 'As in the view of this table.';
 COMMENT ON COLUMN placement_days.revenue IS 'What was earned, by source.revenue.';
+COMMENT ON COLUMN placement_days.clicks IS 'As in the view of this table.';
 
 
 -- Experiments
@@ -869,7 +1079,8 @@ CREATE TABLE experiment_records (
     digests jsonb NOT NULL DEFAULT '{}',
     edits text[] NOT NULL DEFAULT '{}',
     needs_users boolean NOT NULL DEFAULT false,
-    usual_users float8
+    usual_users float8,
+    unit text NOT NULL DEFAULT 'user'
 ) WITH (vacuum_truncate = false);
 COMMENT ON TABLE experiment_records IS 'Internal: each experiment, as it was last applied.';
 COMMENT ON COLUMN experiment_records.name IS 'Its name in the settings.';
@@ -887,6 +1098,7 @@ COMMENT ON COLUMN experiment_records.digests IS 'A digest of each section of the
 COMMENT ON COLUMN experiment_records.edits IS 'Each edit of such a section while it ran, with its day.';
 COMMENT ON COLUMN experiment_records.needs_users IS 'Whether an edit has changed which of the counted showings are its own.';
 COMMENT ON COLUMN experiment_records.usual_users IS 'The users of a week before its start. The interval is tightest at that many.';
+COMMENT ON COLUMN experiment_records.unit IS 'Whether users or visitors are split into arms.';
 
 CREATE TABLE experiment_users (
     user_id {{user_id}} NOT NULL,
@@ -908,6 +1120,32 @@ COMMENT ON COLUMN experiment_users.counted_from IS 'Their rows count from then o
 COMMENT ON COLUMN experiment_users.earlier IS 'Their revenue and their rows in the 4 and in the 16 weeks before the start.';
 COMMENT ON COLUMN experiment_users.revenue IS 'What their rows earned, less refunds.';
 COMMENT ON COLUMN experiment_users.taken IS 'The number of their rows.';
+
+CREATE TABLE experiment_visitors (
+    visitor bigint NOT NULL,
+    experiment text NOT NULL,
+    arm text NOT NULL,
+    shown_at timestamptz NOT NULL,
+    counted_from timestamptz,
+    earlier float8[],
+    revenue float8,
+    taken integer,
+    has_logged_in boolean NOT NULL DEFAULT false,
+    taken_by_login integer NOT NULL DEFAULT 0,
+    PRIMARY KEY (visitor, experiment)
+);
+
+COMMENT ON TABLE experiment_visitors IS 'Internal: the visitors of each experiment that splits visitors.';
+COMMENT ON COLUMN experiment_visitors.visitor IS 'The visitor, as visitor_key gives it.';
+COMMENT ON COLUMN experiment_visitors.experiment IS 'The experiment''s name.';
+COMMENT ON COLUMN experiment_visitors.arm IS 'The arm''s name.';
+COMMENT ON COLUMN experiment_visitors.shown_at IS 'The time of their first showing.';
+COMMENT ON COLUMN experiment_visitors.counted_from IS 'As in experiment_users.';
+COMMENT ON COLUMN experiment_visitors.earlier IS 'As in experiment_users.';
+COMMENT ON COLUMN experiment_visitors.revenue IS 'As in experiment_users.';
+COMMENT ON COLUMN experiment_visitors.taken IS 'As in experiment_users.';
+COMMENT ON COLUMN experiment_visitors.has_logged_in IS 'Whether they have gained a user since their first showing.';
+COMMENT ON COLUMN experiment_visitors.taken_by_login IS 'How many of their rows are known as theirs only by that.';
 
 CREATE TABLE experiment_figures (
     experiment text NOT NULL,
@@ -952,7 +1190,7 @@ COMMENT ON TYPE recommended_item IS 'A row of recommend() or recommend_for_items
 COMMENT ON COLUMN recommended_item.rank IS 'The place in the list, from 1.';
 COMMENT ON COLUMN recommended_item.item_id IS 'The item, as in the source.';
 COMMENT ON COLUMN recommended_item.score IS 'Higher is better. Comparable only within one list and source.';
-COMMENT ON COLUMN recommended_item.source IS 'personal, or popular for an entry that fills the list up.';
+COMMENT ON COLUMN recommended_item.source IS 'personal, reminder, or popular for an entry that fills the list up.';
 COMMENT ON COLUMN recommended_item.because_item_id IS 'The history or basket item that adds most to the score; for a user, in the first ten.';
 COMMENT ON COLUMN recommended_item.version IS 'The version''s number.';
 
@@ -969,7 +1207,7 @@ COMMENT ON TYPE placed_item IS 'A row of recommend_at.';
 COMMENT ON COLUMN placed_item.rank IS '1 is the first.';
 COMMENT ON COLUMN placed_item.item_id IS 'The item, as in the source.';
 COMMENT ON COLUMN placed_item.score IS 'Higher is better. It compares only within one list and source.';
-COMMENT ON COLUMN placed_item.source IS 'Where the entry comes from: personal, popular, campaign or explore.';
+COMMENT ON COLUMN placed_item.source IS 'Where the entry comes from: personal, reminder, popular, campaign or explore.';
 COMMENT ON COLUMN placed_item.because_item_id IS 'The item that raised the score most, if it gave a tenth of it.';
 COMMENT ON COLUMN placed_item.version IS 'The version''s number.';
 COMMENT ON COLUMN placed_item.arm IS 'The user''s arm, while an experiment runs on the placement.';
@@ -1014,7 +1252,7 @@ CREATE TYPE list_kind AS (
     mixes_segment boolean,
     needs_among boolean,
     runs_out boolean,
-    is_from_history boolean
+    has_reminders boolean
 );
 COMMENT ON TYPE list_kind IS 'Internal: a row of the table in core/list_kinds.py, which says more about each field.';
 COMMENT ON COLUMN list_kind.sources IS 'Where the candidates come from, in order.';
@@ -1028,7 +1266,7 @@ COMMENT ON COLUMN list_kind.has_shortcut IS 'Whether the user''s stored list is 
 COMMENT ON COLUMN list_kind.mixes_segment IS 'Whether somebody who has had little gets their segment''s list.';
 COMMENT ON COLUMN list_kind.needs_among IS 'Whether a request without among is an error.';
 COMMENT ON COLUMN list_kind.runs_out IS 'Whether its sources end long before the catalogue does.';
-COMMENT ON COLUMN list_kind.is_from_history IS 'Whether it holds only what the user has had.';
+COMMENT ON COLUMN list_kind.has_reminders IS 'Whether what the asker has viewed is labelled and capped as a reminder.';
 
 CREATE TYPE list_entry AS (
     number integer,
@@ -1046,12 +1284,45 @@ COMMENT ON COLUMN list_entry.source IS 'Where the entry comes from, as the funct
 COMMENT ON COLUMN list_entry.because_item_id IS 'The item that raised the score most, if it gave enough of it.';
 COMMENT ON COLUMN list_entry.groups IS 'The capped groups that the item is in.';
 
+CREATE TYPE item_events AS (
+    number integer,
+    kind text,
+    times integer,
+    latest float8
+);
+COMMENT ON TYPE item_events IS 'Internal: somebody''s events of one kind and one item.';
+COMMENT ON COLUMN item_events.number IS 'The item, as numbered_items numbers it.';
+COMMENT ON COLUMN item_events.kind IS 'The kind of event. A blank stands for the goal.';
+COMMENT ON COLUMN item_events.times IS 'The number of those events.';
+COMMENT ON COLUMN item_events.latest IS 'The time of the latest one, in seconds since 1970.';
+
+CREATE TYPE asker_interests AS (
+    viewed integer[],
+    strongest integer[],
+    weights real[],
+    scores real[],
+    night_weights real[],
+    night_scores real[]
+);
+COMMENT ON TYPE asker_interests IS 'Internal: what a user or a visitor has viewed or saved. An array is NULL if empty.';
+COMMENT ON COLUMN asker_interests.viewed IS 'The numbers of those items that they have not had, newest first.';
+COMMENT ON COLUMN asker_interests.strongest IS 'The numbers of those that count in a score, strongest first.';
+COMMENT ON COLUMN asker_interests.weights IS 'For each of the strongest, the factor on its weights.';
+COMMENT ON COLUMN asker_interests.scores IS 'For each of the strongest, what it adds to its own score.';
+COMMENT ON COLUMN asker_interests.night_weights IS 'How much of each weight the night''s list holds already.';
+COMMENT ON COLUMN asker_interests.night_scores IS 'How much of each score the night''s list holds already.';
+
 CREATE TYPE asker_facts AS (
     user_id {{user_id}},
     segment text,
     banned integer[],
     list personal_lists,
-    history shared_histories
+    history shared_histories,
+    version integer,
+    visitor bigint,
+    interests asker_interests,
+    taken integer[],
+    has_news boolean
 );
 COMMENT ON TYPE asker_facts IS 'Internal: what is known of who is asking.';
 COMMENT ON COLUMN asker_facts.user_id IS 'The user in their comparable form, or NULL for a stranger.';
@@ -1059,6 +1330,21 @@ COMMENT ON COLUMN asker_facts.segment IS 'Their segment, or NULL.';
 COMMENT ON COLUMN asker_facts.banned IS 'The numbers of the items that they must not get.';
 COMMENT ON COLUMN asker_facts.list IS 'Their list from the night, or NULL.';
 COMMENT ON COLUMN asker_facts.history IS 'What they have had, or NULL.';
+COMMENT ON COLUMN asker_facts.version IS 'The version that the list, the history and the interests belong to.';
+COMMENT ON COLUMN asker_facts.visitor IS 'Their browser, as visitor_key gives it. NULL if it is unknown or erased.';
+COMMENT ON COLUMN asker_facts.interests IS 'What they have viewed or saved lately.';
+COMMENT ON COLUMN asker_facts.taken IS 'What they have had in rows that the history lacks, newest first, or NULL.';
+COMMENT ON COLUMN asker_facts.has_news IS 'Whether some event counts in their scores, and not in the night''s list.';
+
+CREATE TYPE page_so_far AS (
+    askers asker_facts[],
+    numbers integer[],
+    ids {{item_id}}[]
+);
+COMMENT ON TYPE page_so_far IS 'Internal: what the earlier placements of a page pass on to the next.';
+COMMENT ON COLUMN page_so_far.askers IS 'Who is asking, as each of them had it.';
+COMMENT ON COLUMN page_so_far.numbers IS 'The numbers of the items that they show.';
+COMMENT ON COLUMN page_so_far.ids IS 'The comparable ids of those items.';
 
 CREATE TYPE exclusion_rule AS (
     rule text,
@@ -1088,7 +1374,8 @@ CREATE TYPE list_request AS (
     resting {{item_id}}[],
     blocked_numbers integer[],
     numbers_blocked_today integer[],
-    blocked_ids {{item_id}}[]
+    blocked_ids {{item_id}}[],
+    shown_families integer[]
 );
 COMMENT ON TYPE list_request IS 'Internal: one request for a list. An array that is NULL holds nothing, except among.';
 COMMENT ON COLUMN list_request.kind IS 'How the list is made.';
@@ -1107,6 +1394,7 @@ COMMENT ON COLUMN list_request.resting IS 'The comparable ids of the items that 
 COMMENT ON COLUMN list_request.blocked_numbers IS 'The numbers that any exclusion names.';
 COMMENT ON COLUMN list_request.numbers_blocked_today IS 'Those of them that the night''s list may hold.';
 COMMENT ON COLUMN list_request.blocked_ids IS 'The comparable ids that any exclusion names.';
+COMMENT ON COLUMN list_request.shown_families IS 'The families that stand in earlier placements of the page.';
 
 CREATE TYPE score_inputs AS (
     version integer,
@@ -1117,7 +1405,7 @@ CREATE TYPE score_inputs AS (
     blocked_ids {{item_id}}[],
     among integer[],
     among_ids {{item_id}}[],
-    kept_seen integer[],
+    unbounded integer[],
     never_named integer[],
     last_score float8,
     fade float8,
@@ -1129,7 +1417,9 @@ CREATE TYPE score_inputs AS (
     strengths real[],
     gains real[],
     depths integer[],
-    reasons {{item_id}}[]
+    reasons {{item_id}}[],
+    interests asker_interests,
+    interest_gain float8
 );
 COMMENT ON TYPE score_inputs IS 'Internal: what the scores of a request start from.';
 COMMENT ON COLUMN score_inputs.version IS 'The version that answers.';
@@ -1140,7 +1430,7 @@ COMMENT ON COLUMN score_inputs.blocked_numbers IS 'As in list_request.';
 COMMENT ON COLUMN score_inputs.blocked_ids IS 'As in list_request.';
 COMMENT ON COLUMN score_inputs.among IS 'The numbers of the only items to score, or NULL for any.';
 COMMENT ON COLUMN score_inputs.among_ids IS 'Their ids.';
-COMMENT ON COLUMN score_inputs.kept_seen IS 'The items that may be listed, though the night''s list left them out as seen.';
+COMMENT ON COLUMN score_inputs.unbounded IS 'The items that the night''s list may lack, however much they scored.';
 COMMENT ON COLUMN score_inputs.never_named IS 'The items that must not be named as a reason.';
 COMMENT ON COLUMN score_inputs.last_score IS 'The score of the last entry of the night''s list.';
 COMMENT ON COLUMN score_inputs.fade IS 'The factor on the history. It is below 1 once the user has been back.';
@@ -1153,3 +1443,5 @@ COMMENT ON COLUMN score_inputs.strengths IS 'The factor on each origin''s weight
 COMMENT ON COLUMN score_inputs.gains IS 'The visit''s share of each strength.';
 COMMENT ON COLUMN score_inputs.depths IS 'How many of each origin''s weights are read.';
 COMMENT ON COLUMN score_inputs.reasons IS 'Each origin''s id, or NULL if it must not be named as a reason.';
+COMMENT ON COLUMN score_inputs.interests IS 'As in asker_facts.';
+COMMENT ON COLUMN score_inputs.interest_gain IS 'The factor on the interests'' weights and scores.';

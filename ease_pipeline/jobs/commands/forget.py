@@ -20,14 +20,13 @@ from ease_pipeline.core.redaction import text_digest, without_ids
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.ids import TEXT, Ids
 from ease_pipeline.gate.records import read_profiles
-from ease_pipeline.impact.erasure import visitors_in_log
+from ease_pipeline.impact.erasure import unname_late_rows, visitors_in_log
 from ease_pipeline.impact.log import new_showings
 from ease_pipeline.jobs.session.comparisons import with_comparisons
 from ease_pipeline.jobs.session.forget_files import erase_old_versions_of_files, finish_erasure, require_nothing_left
 from ease_pipeline.jobs.session.forget_visitors import erase_visitors, guest_keys, own_visitors, withdraw_lists
 from ease_pipeline.jobs.session.job import job_beside_runs, open_job
 from ease_pipeline.jobs.session.run_history import RunLine
-from ease_pipeline.jobs.steps.impact import unname_late_showings
 from ease_pipeline.jobs.steps.tidy import even_on_a_full_disk
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import CHOOSING, COUNTING, RULING, RunLock, take_turn
@@ -175,7 +174,7 @@ def _erase_late_showings(lock: RunLock) -> None:
     """Reach the showings that were being written, and so could not be deleted. A slow writer's wait for a run."""
     is_still_writing = new_showings(lock.database).must_wait
     with lock.transaction() as transaction:
-        unname_late_showings(transaction)
+        unname_late_rows(transaction)
     if is_still_writing:
         log.warning(
             "A transaction that writes to the log is still open. The next run erases what it adds of these people."

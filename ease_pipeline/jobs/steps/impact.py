@@ -21,16 +21,11 @@ from ease_pipeline.registry.installation import Installation
 log = logging.getLogger(__name__)
 
 
-def unname_late_showings(transaction: Transaction) -> None:
-    """Take erased ids out of the showings and the events that were being written while they were erased."""
-    unname_late_rows(transaction)
-
-
 def _leave_out_erased(lock: RunLock) -> None:
     """Take erased users out of the log and the figures. An update of the accounts does so by itself."""
     with lock.transaction() as transaction:
         take_turn(transaction, lock.database.schema, COUNTING)
-        unname_late_showings(transaction)
+        unname_late_rows(transaction)
         leave_out_erased(transaction)
 
 
@@ -52,7 +47,7 @@ def update_figures(installation: Installation, extraction: Extraction, data: Dat
     except TooEarlyError:
         log.warning("Old showings or clicks were loaded during this run, so the figures wait for the next.")
         with lock.transaction() as transaction:
-            unname_late_showings(transaction)
+            unname_late_rows(transaction)
     return None
 
 
@@ -102,4 +97,4 @@ def record_failed_impact(lock: RunLock, error: EaseError, erased: frozenset[str]
     with suppress(EaseError), lock.transaction() as transaction:
         transaction.run("record_ledger_trouble", trouble=trouble)
     with suppress(EaseError), lock.transaction() as transaction:
-        unname_late_showings(transaction)
+        unname_late_rows(transaction)

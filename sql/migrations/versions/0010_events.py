@@ -8,11 +8,11 @@ revision = "0010"
 down_revision = "0009"
 
 FILES = (
-    "0010_new_interests.sql",
-    "0010_new_kinds.sql",
-    "0010_new_log.sql",
-    "0010_new_requests.sql",
-    "0010_new_visitors.sql",
+    "0010_interests.sql",
+    "0010_kinds.sql",
+    "0010_log.sql",
+    "0010_requests.sql",
+    "0010_visitors.sql",
 )
 
 
