@@ -14,7 +14,7 @@ from ease_pipeline.impact.log import new_showings
 from ease_pipeline.jobs.daytime.experiments import apply_experiments
 from ease_pipeline.jobs.daytime.placements import choose_explore_items
 from ease_pipeline.jobs.steps.acceptance import refusal_of_rows
-from ease_pipeline.postgres.database import Database, Transaction
+from ease_pipeline.postgres.database import Database
 from ease_pipeline.postgres.lock import COUNTING, RULING, RunLock, take_turn
 from ease_pipeline.registry.installation import Installation
 
