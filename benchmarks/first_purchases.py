@@ -48,6 +48,7 @@ def compare(name: str, start: float, stop: float) -> None:
         results = pd.DataFrame(
             {
                 "the goal alone": run(bench, project, shop, "goal", f"event = '{shop.goal}'"),
+                "the same, less what was viewed": shop.judged(project, "goal", without_viewed=True),
                 "default": run(bench, project, shop, "signs", real),
                 "no reminders": run(bench, project, shop, "signs", real, reminders=0),
                 "the goal and noise": run(bench, project, shop, "noise", f"event IN ('{shop.goal}', 'noise')"),

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ease_pipeline.core.event_settings import DEFAULT_KEEP
 from tests.support.real_data import path_of
 from tests.support.reference import ndcg
 
 GOALS = {"taobao-carts": "purchase", "merchandise-store": "purchase", "deskdrop": "LIKE", "ifdb": "played"}
 MOST_ITEMS = 4000
 COLUMNS = "user_id text, item_id text, at timestamptz, event text"
-TOP_TENS = "SELECT id, ARRAY(SELECT item_id FROM ease.recommend(id) ORDER BY rank) FROM unnest(%s::text[]) AS id"
+LISTS = "SELECT id, ARRAY(SELECT item_id FROM ease.recommend(id, 50) ORDER BY rank) FROM unnest(%s::text[]) AS id"
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,13 @@ class FirstPurchases:
         columns = {"user": "user_id", "item": "item_id", "time": "at", "event": "event"}
         project.configure(source={"table": "events", "goal": [self.goal]} | columns)
 
-    def judged(self, project, schema="ease"):
-        """The NDCG@10 of what `recommend` gives each user."""
-        lists = dict(project.sql(TOP_TENS.replace("ease.", f"{schema}."), list(self.wanted.index)))
-        return pd.Series({user: ndcg(lists[user], items) for user, items in self.wanted.items()})
+    def judged(self, project, schema="ease", *, without_viewed=False):
+        """The NDCG@10 of what `recommend` gives each user, perhaps less the items that they have only signs for."""
+        lists = dict(project.sql(LISTS.replace("ease.", f"{schema}."), list(self.wanted.index)))
+        if without_viewed:
+            recent = self.past[self.past.time > self.past.time.max() - pd.Timedelta(DEFAULT_KEEP.upper())]
+            viewed = recent.groupby("user_id").item_id.agg(set)
+            lists = {
+                user: [item for item in items if item not in viewed.get(user, ())] for user, items in lists.items()
+            }
+        return pd.Series({user: ndcg(lists[user][:10], items) for user, items in self.wanted.items()})
