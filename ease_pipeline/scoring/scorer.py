@@ -6,11 +6,10 @@ The weights and `scale` are products over the signals, and `bias` is their sum. 
 A user's history holds what they have had, and their strongest interests.
 """
 
-from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -29,11 +28,10 @@ from ease_pipeline.compute.matrices import (
 )
 from ease_pipeline.compute.topk.lists import Lists, Ranking, side_by_side
 from ease_pipeline.compute.topk.product_ranking import Addition
-from ease_pipeline.compute.topk.shortlist import shortlist
 from ease_pipeline.core.arrays import Array, EntryValues, ItemTotals, ItemValues, ListItems, Mask, Positions
 from ease_pipeline.core.score_constants import MATERIAL
 from ease_pipeline.data.dataset import Dataset
-from ease_pipeline.models.model import FEWEST_RIVALS, Model
+from ease_pipeline.models.model import Model
 from ease_pipeline.models.popularity import ItemCounts
 from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.links import Links
@@ -43,42 +41,7 @@ from ease_pipeline.scoring.signal import Signal
 from ease_pipeline.scoring.signals import SIGNALS
 from ease_pipeline.scoring.signals.interest import Interest
 
-MODEL_PART = "popularity"  # This names what a model gives an item whatever the history.
-HISTORY_PART = "history"
-INTEREST_PART = "interest"
 ENTRIES_AT_ONCE = 200_000  # The features of this many entries of R fit the processor's cache.
-
-
-class Part(NamedTuple):
-    """A part is one term of a score.
-
-    Attributes:
-        source: HISTORY_PART for what an item adds through the model, or INTEREST_PART if the user has only viewed or
-            saved it. Otherwise it is the name of a link, or the name of a part that no item accounts for.
-        item: The item of the user's history that adds this part, or None.
-        value: What it adds to the score.
-    """
-
-    source: str
-    item: int | None
-    value: float
-
-
-@dataclass(frozen=True, eq=False)
-class Explanation:
-    """An explanation is one score, split into parts that add up to it.
-
-    Attributes:
-        parts: Those of history items come first, with the largest first.
-        scale: The signals' factor on the model's score. Each history part already includes it.
-    """
-
-    parts: list[Part]
-    scale: float
-
-    @property
-    def score(self) -> float:
-        return sum(part.value for part in self.parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,7 +153,7 @@ class Scorer:
             return has_history
         return has_history | self.interest.counts_for(self.data.interests)
 
-    def _origins(self, users: Positions) -> tuple[Matrix, Matrix | None]:
+    def origins(self, users: Positions) -> tuple[Matrix, Matrix | None]:
         """Return the history that the model is given, and what the links start from."""
         had = self.history(users)
         history = had
@@ -214,9 +177,9 @@ class Scorer:
         return Ranking(k=rules.k, eligible=eligible, scale=rules.boosted(self.scale), bias=rules.boosted(self.bias))
 
     def _weighted(self, users: Positions) -> tuple[Matrix, Matrix | None]:
-        """Give `_origins` for any number of users."""
+        """Give `origins` for any number of users."""
         entry_count = row_sizes(self.data.matrix)[users].sum()
-        pieces = [self._origins(piece) for piece in np.array_split(users, 1 + entry_count // ENTRIES_AT_ONCE)]
+        pieces = [self.origins(piece) for piece in np.array_split(users, 1 + entry_count // ENTRIES_AT_ONCE)]
         histories = stacked([history for history, _ in pieces])
         starts = [starts for _, starts in pieces if starts is not None]
         return histories, stacked(starts) if starts else None
@@ -277,7 +240,7 @@ class Scorer:
             rows: For each wanted score, its user's place in `users`.
             items: For each wanted score, its item.
         """
-        history, starts = self._origins(users)
+        history, starts = self.origins(users)
         known = self.model.scores(history) * self.scale + self.bias
         is_known = items < self.model.item_count
         scores = known[rows, items * is_known] * is_known
@@ -347,60 +310,6 @@ class Scorer:
         largest = parts.max(axis=0) * rules.all_boosts()[items]
         is_material = (largest > 0) & (largest >= MATERIAL * scores)
         return lists, np.where(is_material, strongest, np.int32(-1))
-
-    def _link_parts(
-        self, links: Links, users: Positions, starts: Matrix, item: int, rules: ListRules
-    ) -> Iterator[Part]:
-        """Yield what each item of one user adds to the item's score through each link."""
-        sources = np.unique(links.sources(starts))
-        rows = np.zeros_like(sources)
-        targets = np.full_like(sources, item)
-        parts = links.parts(starts, rows, sources, targets).astype(float)
-        if item >= self.model.item_count and parts.any():
-            # A new item is discounted by its rank among the user's new items, and so its parts are discounted too.
-            ranking = replace(Ranking.plain(len(self.data.offered), 1), bias=self.bias, eligible=rules.eligible)
-            plus = Addition(left=starts, right=links.matrix, boost=ranking.scale, others=self._new_item_places(rules))
-            nothing_listed = np.empty((1, 0), np.int32)
-            found = shortlist(plus, nothing_listed, rules.blocked[users], ranking, FEWEST_RIVALS)
-            parts *= found.scores[found.items == item].sum() / parts.sum()
-        for link, entry in zip(*np.nonzero(parts), strict=True):
-            yield Part(links.names[link], int(sources[entry]), float(parts[link, entry]))
-
-    def _parts_without_history(self, item: int, scale: float) -> list[Part]:
-        """List what a known item scores whatever the history. Parts that have the same name are added up."""
-        nobody = empty(1, self.model.item_count)
-        by_name = {MODEL_PART: float(self.model.scores(nobody)[0, item]) * scale}
-        for signal in self.signals:
-            if signal.bias is not None:
-                by_name[signal.part_name] = by_name.get(signal.part_name, 0.0) + float(signal.bias[item])
-        return [Part(name, None, value) for name, value in by_name.items() if value]
-
-    def explain(self, user: int, item: int, rules: ListRules | None = None) -> Explanation:
-        """Split one score into parts that add up to it.
-
-        Args:
-            user: A row of R.
-            item: A position in `data.offered`, so the item may be new.
-            rules: These decide which new items compete with each other. With None, all of them do.
-        """
-        rules = rules or ListRules.unseen(self.data, 1)
-        users = np.array([user])
-        history, starts = self._origins(users)
-        parts: list[Part] = []
-        if self.links and starts is not None:
-            parts += self._link_parts(self.links, users, starts, item, rules)
-
-        scale = 1.0
-        without_history: list[Part] = []
-        if item < self.model.item_count:
-            scale = float(self.scale[item])
-            values = self.model.parts(history, item).astype(float) * scale
-            had = set(self.data.matrix[users].indices.tolist())
-            for source, value in zip(history.indices.tolist(), values.tolist(), strict=True):
-                parts.append(Part(HISTORY_PART if source in had else INTEREST_PART, source, value))
-            without_history = self._parts_without_history(item, scale)
-        parts.sort(key=lambda part: -part.value)
-        return Explanation(parts + without_history, scale)
 
     def popular(self, rules: ListRules, counts: ItemTotals | None = None) -> Lists:
         """Make the one list for users who have none of their own.

@@ -16,6 +16,7 @@ from ease_pipeline.evaluation.fitting import fit_options
 from ease_pipeline.models.kinds import KINDS
 from ease_pipeline.scoring import reminders
 from ease_pipeline.scoring.choices import Choices, InterestValues, KindValues
+from ease_pipeline.scoring.explaining import explain_score
 from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.signals.interest import WORTHLESS_KIND
@@ -65,7 +66,7 @@ def reference(orders, kinds, users, items):
     best = np.where(had | ~is_known, -np.inf, had @ weights).max(axis=1)
     unit = np.median(best[best > 0])
 
-    history, own, together, trend, takers, expected = 0, 0, 0, 0, 0, 0
+    history = own = together = trend = takers = expected = 0
     viewed = np.zeros_like(had)
     for name, events in kinds.items():
         values = VALUES.kinds[name]
@@ -106,7 +107,7 @@ def test_scores_and_their_parts_follow_the_method(rows):
         item = int(
             np.argmax(np.where(scorer.viewed(np.array([user])).toarray()[0], expected[user], -9)[: len(data.items)])
         )
-        explanation = scorer.explain(user, item)
+        explanation = explain_score(scorer, user, item)
         assert explanation.score == pytest.approx(expected[user, item], abs=2e-4)
         sources |= {part.source for part in explanation.parts}
     assert sources == {"history", "interest", "viewed", "viewed_together", "popularity"}

@@ -17,6 +17,7 @@ from ease_pipeline.jobs.commands.lookups import Request, explain
 from ease_pipeline.models.ease.dense import DenseEase
 from ease_pipeline.models.ease.update import Change, update_inverse
 from ease_pipeline.scoring.choices import Choices
+from ease_pipeline.scoring.explaining import explain_score
 from ease_pipeline.scoring.features import WEIGHTINGS, Histories, at_rows, item_features, recent_shares
 from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.scorer import Scorer
@@ -119,7 +120,7 @@ def test_lists_parts_and_reasons_follow_the_definition(lesson, exclude_seen):
     assert (reasons >= 0).mean() > 0.9
     assert eligible[reasons[reasons >= 0]].all()
     for user, rank in np.ndindex(8, 10):
-        found = scorer.explain(user, lists.items[user, rank])
+        found = explain_score(scorer, user, lists.items[user, rank])
         assert found.score == pytest.approx(lists.scores[user, rank], rel=1e-4)
         reason = reasons[user, rank]
         if reason >= 0:

@@ -21,8 +21,8 @@ from ease_pipeline.publishing.rules import boost_of
 from ease_pipeline.registry.artifact_store import ArtifactStore
 from ease_pipeline.registry.versions import Registry, Version
 from ease_pipeline.report.standing import in_words
+from ease_pipeline.scoring.explaining import Explanation, Part, explain_score
 from ease_pipeline.scoring.rules import ListRules
-from ease_pipeline.scoring.scorer import Explanation, Part
 
 
 @dataclass(frozen=True)
@@ -189,7 +189,7 @@ def explain(settings: Settings, request: Request, item: str) -> dict[str, Any]:
     is_known = row >= 0 and column >= 0
     if is_known:
         rules = _rules_for(data, row, version.settings["publish"]["k"], left_out, comparisons.item)
-        explanation = _with_boost(scorer.under(rules).explain(row, column, rules), boosts, stored_item)
+        explanation = _with_boost(explain_score(scorer.under(rules), row, column, rules), boosts, stored_item)
     elif request.placement or standing.rule not in (None, "unknown"):
         explanation = Explanation([], 1.0)  # There is no score, but the standing still tells something.
     else:
