@@ -132,7 +132,7 @@ def _print_comparison(found: dict[str, Any], first: Path, second: Path) -> None:
         f"Their top tens share {found['overlap']:.0%} of the items. Coverage counts the lists of those users only.",
     )
     if found["has_reminders"]:
-        output.say("Such scores flatter reminders. To judge the rest of the lists, set publish.reminders = 0 in both.")
+        output.say("Such scores flatter reminders. Only an experiment says what those earn.")
     output.say("")
     rows = [
         [file, f"{side['ndcg']:.4f} ±{side['margin']:.4f}", f"{side['coverage']:.1%}", side["choices"]]
@@ -140,7 +140,8 @@ def _print_comparison(found: dict[str, Any], first: Path, second: Path) -> None:
     ]
     output.table(["file", "ndcg@10", "coverage", "values"], rows)
     for example in found["examples"]:
-        output.say("", f"Somebody who had {', '.join(example['had'])}:")
+        done = [f"{verb} {', '.join(example[verb])}" for verb in ("had", "viewed") if example[verb]]
+        output.say("", f"Somebody who {', and '.join(done)}:")
         output.table([output.printable(first), output.printable(second)], zip_longest(example["a"], example["b"]))
 
 

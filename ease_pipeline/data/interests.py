@@ -1,5 +1,6 @@
 """Interests are what people have viewed or saved lately, as matrices beside R."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Self
@@ -56,6 +57,7 @@ class KindInterests:
         times: It has R's rows, and counts the events of each item that the user has not had.
         ages: For each entry of `times`, the days from its latest event to the clock.
         trend: For each item, its recent people, visitors included, as a share of the top item's.
+        trend_half_life: The days after which somebody counts half in that. It suits the span of the events.
         together: The items that the same people show interest in.
         takers: For each item, how many of the users with such an event have had it.
         expected_takers: How many would have, if all items were alike.
@@ -64,6 +66,7 @@ class KindInterests:
     times: Matrix
     ages: EntryValues
     trend: ItemValues
+    trend_half_life: float
     together: ViewedTogether
     takers: ItemValues
     expected_takers: ItemValues
@@ -74,7 +77,7 @@ class KindInterests:
 
     def to_arrays(self) -> dict[str, Array]:
         arrays = {name: array for name, array in vars(self).items() if isinstance(array, np.ndarray)}
-        arrays |= named_parts("times", self.times)
+        arrays |= named_parts("times", self.times) | {"trend_half_life": np.array([self.trend_half_life])}
         return arrays | named_parts("shared", self.together.shared) | {"people": self.together.people}
 
     @classmethod
@@ -83,6 +86,7 @@ class KindInterests:
             times=from_named_parts("times", arrays),
             ages=arrays["ages"],
             trend=arrays["trend"],
+            trend_half_life=float(arrays["trend_half_life"][0]),
             together=ViewedTogether(from_named_parts("shared", arrays), arrays["people"]),
             takers=arrays["takers"],
             expected_takers=arrays["expected_takers"],
@@ -104,10 +108,6 @@ class Goal:
     row_keys: Keys
 
 
-def _trend_half_life(ages: Array) -> float:
-    return max(TREND_SHARE * float(ages.mean()), SHORTEST_TREND)
-
-
 def _of_kind(people: Positions, columns: Positions, ages: Array, goal: Goal, width: int, share: float) -> KindInterests:
     """Sum up the events of one kind.
 
@@ -127,7 +127,9 @@ def _of_kind(people: Positions, columns: Positions, ages: Array, goal: Goal, wid
     pair_ages = np.abs(pairs.seconds, dtype=np.float32)
 
     of_users = slice(times.indptr[rows])
-    freshness = np.exp2(-pair_ages / _trend_half_life(ages))
+    # It is rounded, so that the order of the events cannot change it.
+    half_life = float(np.float32(max(TREND_SHARE * ages.mean(), SHORTEST_TREND)))
+    freshness = np.exp2(-pair_ages / half_life)
     freshness[of_users] *= share
     recent = column_sums(times, freshness)
 
@@ -138,6 +140,7 @@ def _of_kind(people: Positions, columns: Positions, ages: Array, goal: Goal, wid
         times=keep_entries(own, is_open),
         ages=pair_ages[of_users][is_open],
         trend=(recent / recent.max()).astype(np.float32),
+        trend_half_life=half_life,
         together=ViewedTogether.of(
             with_values(times, pair_ages), resized(goal.ages, people_count, width), goal.row_keys
         ),
@@ -153,12 +156,10 @@ class Interests:
     Attributes:
         kinds: What each kind says, by its name. Only the kinds that have events are here.
         clock: The time from which ages count back, in seconds since 1970.
-        trend_half_life: A half-life, in days, that suits the span of the events.
     """
 
     kinds: dict[str, KindInterests]
     clock: float
-    trend_half_life: float
 
     @classmethod
     def of(cls, signs: Signs, rows: Positions, columns: Positions, goal: Goal, width: int) -> Self | None:
@@ -181,7 +182,7 @@ class Interests:
             events = np.flatnonzero((signs.kind == number) & (items >= 0))
             if len(events):
                 kinds[name] = _of_kind(people[events], items[events], ages[events], goal, width, signs.visitor_share)
-        return cls(kinds, signs.clock, float(np.float32(_trend_half_life(ages)))) if kinds else None
+        return cls(kinds, signs.clock) if kinds else None
 
     @property
     def width(self) -> int:
@@ -192,11 +193,10 @@ class Interests:
         """Mark the rows of R that have an interest."""
         return np.asarray(sum(row_sizes(kind.times) for kind in self.kinds.values()) > 0)
 
-    @cached_property
-    def appeal(self) -> ItemValues:
-        """Give each item's factor as a reminder. It is above 1 if those who look at the item often take it."""
-        takers = np.sum([kind.takers for kind in self.kinds.values()], axis=0)
-        expected = np.sum([kind.expected_takers for kind in self.kinds.values()], axis=0)
+    def appeal(self, names: Collection[str]) -> ItemValues:
+        """Give each item's factor as a reminder, by those kinds. It is above 1 if its viewers often take it."""
+        takers = sum((self.kinds[name].takers for name in names), np.zeros(self.width))
+        expected = sum((self.kinds[name].expected_takers for name in names), np.zeros(self.width))
         return np.asarray(np.sqrt((takers + USUAL_TAKERS) / (expected + USUAL_TAKERS)), np.float32)
 
     def viewed(self, users: Positions) -> Matrix:

@@ -1,5 +1,6 @@
 """Signs of interest are the rows of the further kinds of event, such as views and carts, held by column."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -65,3 +66,6 @@ class Signs:
 
     def without_items(self, items: Ids) -> Self:
         return self.subset((items.positions(self.items) < 0)[self.item])
+
+    def of_kinds(self, names: Collection[str]) -> Self:
+        return self.subset(np.isin(self.kinds, list(names))[self.kind])

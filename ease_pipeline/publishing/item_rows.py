@@ -75,8 +75,8 @@ class ItemRows:
             "boost": Column("real", live.boost[start:stop]),
             "groups": self._groups(caps.groups[start:stop] if caps else empty(stop - start, 1)),
         }
-        if interests := live.scorer.data.interests:
-            appeal = np.pad(interests.appeal, (0, len(live.boost) - interests.width), constant_values=1)
+        if signal := live.scorer.interest:
+            appeal = np.pad(signal.appeal, (0, len(live.boost) - len(signal.appeal)), constant_values=1)
             columns["appeal"] = Column("real", appeal[start:stop])
         return columns
 

@@ -42,11 +42,7 @@ def data_component(data: Dataset) -> Component:
     if data.stored_baskets:
         arrays |= {f"baskets_{name}": array for name, array in vars(data.stored_baskets).items()}
     if data.interests:
-        values["interests"] = {
-            "kinds": list(data.interests.kinds),
-            "clock": data.interests.clock,
-            "trend_half_life": data.interests.trend_half_life,
-        }
+        values["interests"] = {"kinds": list(data.interests.kinds), "clock": data.interests.clock}
         for number, kind in enumerate(data.interests.kinds.values()):
             arrays |= {f"kind{number}_{name}": array for name, array in kind.to_arrays().items()}
     ids = {"users": data.users, "items": data.items}
@@ -70,7 +66,7 @@ def _stored_interests(stored: Component) -> Interests | None:
         name: KindInterests.from_arrays(_with_prefix(f"kind{number}_", stored.arrays))
         for number, name in enumerate(described["kinds"])
     }
-    return Interests(kinds, described["clock"], described["trend_half_life"])
+    return Interests(kinds, described["clock"])
 
 
 def without_erased(data: Dataset, erased: frozenset[str]) -> Dataset:

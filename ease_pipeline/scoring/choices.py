@@ -41,6 +41,7 @@ class KindValues(BaseModel):
         half_life: The age, in days, at which an event counts half.
         together: What a weight of 1 adds to an item that the very same people have viewed.
         trend: What the item with the most recent events scores for everybody.
+        is_guess: Whether too few events could be judged, so that these are about the untuned values.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -50,11 +51,15 @@ class KindValues(BaseModel):
     half_life: float
     together: float
     trend: float
+    is_guess: bool = False
 
-    def __str__(self) -> str:
+    def in_words(self, name: str) -> str:
+        if self.is_guess:
+            return f"Too few events show yet what one {name} is worth, so it counts mildly."
         if not self.weight:
-            return "nothing"
-        return f"{self.weight:.2g}, and half of that after {format_duration(self.half_life * DAY)}"
+            return f"One {name} counts for nothing."
+        half_life = format_duration(self.half_life * DAY)
+        return f"One {name} counts about {self.weight:.2g}, and half of that after {half_life}."
 
 
 class InterestValues(BaseModel):
@@ -77,7 +82,7 @@ class InterestValues(BaseModel):
         return self if any(kind.weight for kind in self.kinds.values()) else type(self)(kinds=self.kinds)
 
     def __str__(self) -> str:
-        return " ".join(f"One {name} is worth {values}." for name, values in self.kinds.items())
+        return " ".join(values.in_words(name) for name, values in self.kinds.items())
 
 
 class Choices(BaseModel):

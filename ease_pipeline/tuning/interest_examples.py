@@ -116,11 +116,11 @@ class InterestExamples:
             sizes=row_sizes(chosen),
             is_hit=values_at(fold.truth[has_hit], rows, items) > 0,
             base=base.scores_at(users, rows, items) / units.score,
-            trends=np.vstack([trends, *(_padded(trend, width)[items] for trend in goal_trends(base))]),
+            trends=np.vstack([trends, *(_padded(trend, width)[items] for trend in goal_trends(untuned))]),
             from_had=from_had,
             times=times,
             ages=ages,
-            itself=of_pairs((sources == targets) * data.interests.appeal[sources]),
+            itself=of_pairs((sources == targets) * untuned.interest.appeal[sources]),
             by_model=of_pairs(_weights(base, sources, targets) * (units.weight / units.score)),
             together=together,
         )

@@ -31,7 +31,7 @@ EVIDENCE = 3.0  # A kind is worthless unless it raises the log-likelihood by thi
 
 def _slices(events: Events, signs: Signs) -> list[Split]:
     """Cut the goal's rows that have signs before them into short slices. Each next one lies far from those before."""
-    if events.seconds is None:
+    if events.seconds is None or not signs:
         return []
     start = np.quantile(signs.seconds, LEAST_PAST)
     found = slices(events, SLICES, np.mean(events.seconds > start) / SLICES)
@@ -58,35 +58,39 @@ def _examples(
     return parts
 
 
+def _only(values: InterestValues, names: Collection[str]) -> InterestValues:
+    """Make all kinds worthless but those of the given names."""
+    kinds = {name: kind if name in names else WORTHLESS_KIND for name, kind in values.kinds.items()}
+    return values.model_copy(update={"kinds": kinds})
+
+
 def _fitted(whole: InterestLikelihood, names: Collection[str]) -> tuple[float, InterestValues]:
     """Fit only the kinds of those names. Return the least negative log-likelihood, and the values that have it."""
-    kinds = {name: kind if name in names else WORTHLESS_KIND for name, kind in whole.start.kinds.items()}
-    likelihood = replace(whole, start=whole.start.model_copy(update={"kinds": kinds}))
+    likelihood = replace(whole, start=_only(whole.start, names))
     moves = minimize(likelihood, np.zeros(likelihood.size))
     misfit, _ = likelihood.misfit(moves)
     return misfit, likelihood.values(moves)
 
 
-def fit_values(examples: InterestExamples, start: InterestValues, fixed_weights: frozenset[str]) -> InterestValues:
-    """Fit those kinds together that foretell something by themselves.
+def _guessed(likelihood: InterestLikelihood) -> set[str]:
+    """Name the kinds that are still so rare that they have had no chance to show their worth."""
+    counts = np.count_nonzero(likelihood.examples.times, axis=1)
+    kinds = likelihood.start.kinds.items()
+    return {name for (name, kind), count in zip(kinds, counts, strict=True) if kind.is_guess and count < FEWEST_USERS}
+
+
+def _useful(likelihood: InterestLikelihood) -> set[str]:
+    """Name the kinds that foretell something by themselves, or need not.
 
     Each is tried alone, since a cart adds little to the view before it, and must still count where it has none.
-
-    Args:
-        examples: What to learn from.
-        start: The untuned values of the examples' kinds.
-        fixed_weights: The kinds whose weight the settings give.
     """
-    likelihood = InterestLikelihood(examples, start, fixed_weights)
+    useful = _guessed(likelihood) | likelihood.fixed_weights
     misfit_without, _ = _fitted(likelihood, names=())
-    useful = []
-    for name, times in zip(start.kinds, examples.times, strict=True):
-        # A kind that is still rare has had no chance to show its worth.
-        needs_no_proof = name in fixed_weights or np.count_nonzero(times) < FEWEST_USERS
-        if needs_no_proof or misfit_without - _fitted(likelihood, [name])[0] >= EVIDENCE:
-            useful.append(name)
-    _, values = _fitted(likelihood, useful)
-    return values.or_nothing()
+    for name in likelihood.start.kinds.keys() - useful:
+        misfit, _ = _fitted(likelihood, [name])
+        if misfit_without - misfit >= EVIDENCE:
+            useful.add(name)
+    return useful
 
 
 def learn_interest(
@@ -102,10 +106,27 @@ def learn_interest(
         now: The time of the run, in seconds since 1970.
         catalog: The items' words, or None.
     """
-    assert choices.interest is not None
-    parts = _examples(events, signs.of_sample(events.share), settings, choices, now, catalog)
-    users = sum(len(part.sizes) for part in parts)
-    if users < FEWEST_USERS:
-        return choices.interest, 0
+    start = choices.interest
+    assert start is not None
+    signs = signs.of_sample(events.share)
     fixed_weights = frozenset(name for name, kind in settings.events.items() if kind.weight is not None)
-    return fit_values(InterestExamples.joined(parts), choices.interest, fixed_weights), users
+
+    def likelihood_of(names: Collection[str]) -> InterestLikelihood | None:
+        """Gather examples as if only those kinds had events, or return None if too few users give any."""
+        own = _only(start, names)
+        parts = _examples(events, signs.of_kinds(names), settings, choices.changed({"interest": own}), now, catalog)
+        if sum(len(part.sizes) for part in parts) < FEWEST_USERS:
+            return None
+        return InterestLikelihood(InterestExamples.joined(parts), own, fixed_weights)
+
+    names = {name for name, kind in start.kinds.items() if kind.weight}
+    likelihood = likelihood_of(names)
+    if likelihood is None:
+        return start, 0
+    useful = _useful(likelihood) & names
+    if useful != names:  # A worthless kind must not sway what is learned of the others.
+        likelihood = likelihood_of(useful) or likelihood
+    _, values = _fitted(likelihood, useful)
+    guessed = _guessed(likelihood)
+    kinds = {name: kind.model_copy(update={"is_guess": name in guessed}) for name, kind in values.kinds.items()}
+    return values.model_copy(update={"kinds": kinds}).or_nothing(), len(likelihood.examples.sizes)

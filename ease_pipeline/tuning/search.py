@@ -277,7 +277,7 @@ def tune(
     _show("learning from signs of interest")
     choices = tuning.choices.changed({"interest": safe.interest})
     values, users = learn_interest(events, data.signs, settings, choices, now, catalog)
-    learned = f"Learned from {users:,} users: {values}" if users else "Too few users can show what each kind is worth."
+    learned = f"Signs of interest were judged on {users:,} users. {values}" if users else str(values)
     return replace(tuning, choices=choices.changed({"interest": values}), summary=f"{tuning.summary} {learned}")
 
 

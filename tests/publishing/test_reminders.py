@@ -92,6 +92,7 @@ def test_compare_tells_what_signs_add(browsed):
     printed = browsed.ease("compare", with_signs, browsed.config).stdout
     assert "worse" in printed
     assert "flatter reminders" in printed
+    assert ", and viewed " in printed
 
 
 def test_first_purchases_in_a_real_web_shop(project):

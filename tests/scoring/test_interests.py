@@ -86,8 +86,9 @@ def reference(orders, kinds, users, items):
         together = together + values.together * shared / np.outer(lengths, lengths)
         recent = (has * 2 ** (-latest / (ages.mean() / 2))).sum(axis=0)
         trend = trend + values.trend * recent / recent.max() * is_known
-        takers = takers + (has & had).sum(axis=0)
-        expected = expected + has.sum(axis=0) * (has & had).sum() / has.sum()
+        if values.weight:
+            takers = takers + (has & had).sum(axis=0)
+            expected = expected + has.sum(axis=0) * (has & had).sum() / has.sum()
     is_strongest = (-own).argsort(axis=1, kind="stable").argsort(axis=1) < 20
     history = had + history * is_strongest
     own = own * is_strongest * np.sqrt((takers + 2) / (expected + 2))

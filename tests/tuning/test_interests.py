@@ -31,6 +31,7 @@ class Shop:
         orders = orders[orders.created_at > orders.created_at.max() - np.timedelta64(60, "D")]
         kinds = browsing(orders)
         kinds["copy"] = kinds["cart"]
+        kinds["rare"] = kinds["noise"][:5]
         self.settings = Settings.model_validate({"source": SHOP, "events": events})
         self.events = shop_events(orders)
         self.signs = as_signs({name: kinds[name] for name in names}, orders.created_at.max())
@@ -50,6 +51,14 @@ def test_a_kind_that_foretells_orders_counts_and_fades_fast_while_noise_is_dropp
     assert kinds["cart"].weight * kinds["cart"].reminder > 4
     assert kinds["cart"].half_life < 1
     assert kinds["noise"].weight == 0
+    assert kinds["cart"] == Shop(["cart"]).learned().kinds["cart"]
+
+
+def test_a_rare_kind_is_not_called_learned():
+    values = Shop(["cart", "rare"]).learned()
+    assert "One cart counts about" in str(values)
+    assert "Too few events show yet what one rare is worth" in str(values)
+    assert values.kinds["rare"].weight > 0
 
 
 def test_a_kind_that_another_repeats_still_counts():

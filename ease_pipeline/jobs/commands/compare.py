@@ -137,8 +137,10 @@ class _Side:
         is_later = self.events.seconds >= cutoff
         return Split(~is_later, is_later, cutoff)
 
-    def fold(self, split: Split) -> Fold | None:
-        return narrow_fold(self.events, split, self.settings, self.now, MOST_USERS, self.catalog, signs=self.signs)
+    def fold(self, split: Split, other: "_Side") -> Fold | None:
+        """Make a fold. Without signs of its own it knows the users of the other side's, which change no list here."""
+        signs = self.signs or other.signs
+        return narrow_fold(self.events, split, self.settings, self.now, MOST_USERS, self.catalog, signs=signs)
 
     def tuned(self, cutoff: float | None) -> Choices:
         """Tune on the rows that come before all that are held out."""
@@ -192,12 +194,25 @@ def _latest_items(past: Dataset, user: int) -> ListItems:
     return had[:EXAMPLE_HISTORY]
 
 
+def _latest_interests(past: Dataset, user: int) -> ListItems:
+    if past.interests is None:
+        return np.empty(0, np.int32)
+    freshness = past.interests.freshness(np.array([user]))
+    viewed: ListItems = freshness.indices[np.argsort(-freshness.data, kind="stable")]
+    return viewed[:EXAMPLE_HISTORY]
+
+
 def _examples(side: _Side, judged: Fold, of_a: ListItems, of_b: ListItems, items: Ids) -> list[dict[str, list[str]]]:
     """Show a few users' latest items and their two lists, by name. The users themselves are not named."""
     examples = []
     shown = []
     for row, user in enumerate(judged.users[:EXAMPLES]):
-        columns = {"had": _latest_items(judged.past, user), "a": of_a[row], "b": of_b[row]}
+        columns = {
+            "had": _latest_items(judged.past, user),
+            "viewed": _latest_interests(judged.past, user),
+            "a": of_a[row],
+            "b": of_b[row],
+        }
         example = {key: items.take(places[places != NO_ITEM]).texts() for key, places in columns.items()}
         examples.append(example)
         for ids in example.values():
@@ -231,10 +246,10 @@ def compare(first: Settings, second: Settings) -> dict[str, Any]:
     overlaps: list[float] = []  # for each user, the share of the first list that the second has too
     examples = None
     for split in splits:
-        judged = a.fold(split)
+        judged = a.fold(split, b)
         if judged is None:
             continue
-        other = b.fold(b.split_at(split.cutoff))
+        other = b.fold(b.split_at(split.cutoff), a)
         if other is None:
             continue
         users = judged.past.users.take(judged.users)

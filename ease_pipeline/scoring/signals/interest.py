@@ -29,7 +29,7 @@ from ease_pipeline.scoring.signal import VIEWED, VIEWED_TOGETHER, Further, Score
 TYPICAL_USERS = 500  # The units are taken from this many users.
 
 # Tuning starts from these values, and they serve where it has too little to learn from.
-UNTUNED_KIND = KindValues(weight=0.5, reminder=8.0, half_life=2.0, together=1.0, trend=0.1)
+UNTUNED_KIND = KindValues(weight=0.5, reminder=8.0, half_life=2.0, together=1.0, trend=0.1, is_guess=True)
 UNTUNED_TREND = 0.15
 WORTHLESS_KIND = KindValues(weight=0, reminder=0, half_life=UNTUNED_KIND.half_life, together=0, trend=0)
 
@@ -38,8 +38,12 @@ def untuned_values(interests: Interests, weights: dict[str, float]) -> InterestV
     """Give the values that tuning starts from. `weights` has those that the settings fix, by the name of their kind."""
     kinds = {}
     for name in interests.kinds:
-        weight = weights.get(name, UNTUNED_KIND.weight)
-        kinds[name] = UNTUNED_KIND.model_copy(update={"weight": weight}) if weight else WORTHLESS_KIND
+        if name not in weights:
+            kinds[name] = UNTUNED_KIND
+        elif weights[name]:
+            kinds[name] = UNTUNED_KIND.model_copy(update={"weight": weights[name], "is_guess": False})
+        else:
+            kinds[name] = WORTHLESS_KIND
     return InterestValues(kinds=kinds, trend=UNTUNED_TREND, lasting_trend=UNTUNED_TREND).or_nothing()
 
 
@@ -65,10 +69,20 @@ class Units(NamedTuple):
         )
 
 
+def _counting(scorer: Scores) -> list[str]:
+    """Name the kinds that are worth something. The others must have no part in any score."""
+    values = scorer.choices.interest
+    if values is None or scorer.data.interests is None:
+        return []
+    return [name for name in scorer.data.interests.kinds if values.kinds.get(name, UNTUNED_KIND).weight]
+
+
 def goal_trends(scorer: Scores) -> Array:
     """Give each known item's recent users as a share of the top item's, in a row for each trend of InterestValues."""
-    assert scorer.data.interests is not None
-    recent = np.array([scorer.recent_users, scorer.data.recent_users(scorer.data.interests.trend_half_life)])
+    interests = scorer.data.interests
+    assert interests is not None
+    half_life = min((interests.kinds[name].trend_half_life for name in _counting(scorer)), default=None)
+    recent = np.array([scorer.recent_users, scorer.data.recent_users(half_life)])
     return np.asarray(recent / recent.max(axis=1, keepdims=True), np.float32)
 
 
@@ -82,12 +96,13 @@ def _no_values() -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Interest(Signal):
-    """Each array has one value for each kind of `Dataset.interests`.
+    """Each array but the last has one value for each kind of `Dataset.interests`.
 
     Attributes:
         weights: The weight in a history of an item that has one fresh event.
         own_scores: What such an event adds to the score of its own item, before that is multiplied by its appeal.
         half_lives: The age, in days, at which an event counts half.
+        appeal: The factor on each item's own score.
     """
 
     name = "interest"
@@ -98,6 +113,7 @@ class Interest(Signal):
     weights: Array = field(default_factory=_no_values)
     own_scores: Array = field(default_factory=_no_values)
     half_lives: Array = field(default_factory=_no_values)
+    appeal: Array = field(default_factory=_no_values)
 
     @classmethod
     def fit(cls, scorer: Scores) -> Self | None:
@@ -122,6 +138,7 @@ class Interest(Signal):
             weights=np.array([own.weight * units.weight for own in of_kinds], np.float32),
             own_scores=np.array([own.weight * own.reminder * units.score for own in of_kinds], np.float32),
             half_lives=np.array([own.half_life for own in of_kinds], np.float32),
+            appeal=data.interests.appeal(_counting(scorer)),
         )
 
     def strongest(self, interests: Interests, users: Positions) -> tuple[Matrix, Matrix]:
@@ -131,7 +148,7 @@ class Interest(Signal):
         own_scores = _total([found * gain for found, gain in zip(strengths, self.own_scores, strict=True)])
         weights = _total([found * gain for found, gain in zip(strengths, self.weights, strict=True)])
         best = heaviest_entries(own_scores, Ranking.plain(interests.width, STRONGEST_INTERESTS))
-        own_scores = scaled_columns(from_lists(*best, interests.width), interests.appeal)
+        own_scores = scaled_columns(from_lists(*best, interests.width), self.appeal)
         return weights.multiply(as_ones(own_scores)), own_scores
 
     def counts_for(self, interests: Interests) -> Mask:
