@@ -8,6 +8,16 @@ HIDDEN = "(hidden)"
 PASSWORD = re.compile(r"""(?i)(password\s*=\s*)(?:'+[^']*'+|[^\s"]+)|(://[^/\s:]*:)\S*(?=@)""")
 # Group 2 is a text in quotes. The lookahead lets matches overlap, since a stray quote may have come before.
 QUOTED = re.compile(r"""(?=(['"])((?:(?!\1).|\1\1)++)\1)""")
+# An id can stand without quotes only in these stretches of a message. The rest is our own wording, where a 1 is a count
+# or a date. They are known by their words, since an erasure must also find them in messages that were stored earlier.
+QUOTING = (
+    # What Postgres said fills the rest of its line, and our advice follows on the next.
+    re.compile(r"(?:Postgres at|Postgres refused|The replica at|Row-level security would) .*?: (.*)"),
+    re.compile(r"Cannot use \w+://.*?: (.*)"),  # what an object store's client said
+    # An error that we did not expect follows the name of its class, and may take many lines.
+    re.compile(r"(?s)\b(?:Traceback|(?:[A-Z]\w*[A-Z]\w*|\w*(?i:error|exception)|during execution): )(.*)"),
+    re.compile(r"The user (.*) has \d+% of the rows"),  # the warning about an id that many people share
+)
 TOKEN = re.compile(r"[^\W_]+|\S")  # a word, or one sign
 MOST_TOKENS_IN_ID = 16
 
@@ -22,17 +32,19 @@ def without_passwords(message: str) -> str:
 
 def _possible_ids(text: str) -> list[tuple[int, int]]:
     """Give the start and the stop of each stretch that could be an id, from the left and the longest first."""
-    tokens = [match.span() for match in TOKEN.finditer(text)]
     spans = {match.span(2) for match in QUOTED.finditer(text)}
-    for first, (start, _) in enumerate(tokens):
-        spans.update((start, stop) for _, stop in tokens[first : first + MOST_TOKENS_IN_ID])
+    stretches = [match.span(1) for pattern in QUOTING for match in pattern.finditer(text)]
+    for stretch in stretches:
+        tokens = [match.span() for match in TOKEN.finditer(text, *stretch)]
+        for first, (start, _) in enumerate(tokens):
+            spans.update((start, stop) for _, stop in tokens[first : first + MOST_TOKENS_IN_ID])
     return sorted(spans, key=lambda span: (span[0], -span[1]))
 
 
 def without_ids(text: str, erased: frozenset[str]) -> str:
-    """Hide the erased ids in a text.
+    """Hide the erased ids in a message, and leave our own counts, dates and SQL as they are.
 
-    Only their digests are known, so every quoted text and every short run of words and signs is tried.
+    Only their digests are known. So every quoted text is tried, and every short run of words and signs in `QUOTING`.
     """
     if not erased:
         return text

@@ -60,11 +60,15 @@ def _as_sentence(text: str) -> str:
 
 
 def _message(error: Exception) -> str:
-    """Give what Postgres said, without the query and without what a driver has put around it."""
+    """Give what Postgres said, without the query and without what a driver has put around it.
+
+    It is one line, because erased ids are looked for from our opening words to the end of their line.
+    """
     if isinstance(error, psycopg.Error) and error.diag.message_primary:
         sentence = _as_sentence(error.diag.message_primary)
         hint = error.diag.message_hint
-        return f"{sentence} {hint}" if hint else sentence
+        said = f"{sentence} {hint}" if hint else sentence
+        return said.replace("\n", " ")
     text, _, _ = str(error).partition("Query was:")
     first_line, _, _ = DRIVER_PREFIX.sub("", text.strip()).partition("\n")
     return _as_sentence(first_line.strip())
