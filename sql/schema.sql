@@ -378,7 +378,8 @@ CREATE TABLE version_scoring (
     kinds text[],
     kind_weights float8[],
     kind_scores float8[],
-    kind_half_lives float8[]
+    kind_half_lives float8[],
+    sign_pairs bigint
 ) WITH (vacuum_truncate = false);
 COMMENT ON TABLE version_scoring IS 'Internal: one row for each version that can be scored during a request.';
 COMMENT ON COLUMN version_scoring.version IS 'The version that this row belongs to.';
@@ -401,6 +402,7 @@ COMMENT ON COLUMN version_scoring.kinds IS 'The kinds of event that count in a s
 COMMENT ON COLUMN version_scoring.kind_weights IS 'For each kind, the factor on the weights of an item that has one fresh event.';
 COMMENT ON COLUMN version_scoring.kind_scores IS 'For each kind, what one fresh event adds to its own item, before the item''s boost and appeal.';
 COMMENT ON COLUMN version_scoring.kind_half_lives IS 'For each kind, the age in seconds at which an event counts half.';
+COMMENT ON COLUMN version_scoring.sign_pairs IS 'How many pairs of a person and an item its links between viewed items rest on.';
 
 CREATE TABLE personal_lists (
     version integer NOT NULL,

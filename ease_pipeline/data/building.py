@@ -150,7 +150,7 @@ def build_dataset(
     if not wanted.all():
         data = data.only_items(np.flatnonzero(wanted))
     data = replace(data, training=_for_training(data.matrix, model), share=events.share)
-    return data.with_signs(signs) if signs else data
+    return data.with_signs(signs, model.min_item_users) if signs else data
 
 
 def require_something_to_learn(data: Dataset) -> None:

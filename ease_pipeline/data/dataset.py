@@ -173,10 +173,15 @@ class Dataset:
         """Give all items that a list may hold: R's, and then the new ones."""
         return self.items.including(self.new_items) if self.new_items else self.items
 
-    def with_signs(self, signs: Signs) -> Self:
-        """Add the interests, and the items that have only signs. Every user of the signs must have a row of R."""
+    def with_signs(self, signs: Signs, fewest_people: int) -> Self:
+        """Add the interests, and the items that have only signs.
+
+        Args:
+            signs: Each of their users must have a row of R.
+            fewest_people: An item that has only signs needs so many people.
+        """
         had = self.items.including(self.left_out) if self.left_out else self.items
-        has_signs = np.bincount(signs.item, minlength=len(signs.items)) > 0
+        has_signs = signs.has_people(fewest_people)
         new = signs.items.take(np.flatnonzero(has_signs & (had.positions(signs.items) < 0)))
         new = new.take(new.order)
         items = self.items.including(new)

@@ -69,3 +69,11 @@ class Signs:
 
     def of_kinds(self, names: Collection[str]) -> Self:
         return self.subset(np.isin(self.kinds, list(names))[self.kind])
+
+    def has_people(self, count: int) -> Mask:
+        """Mark the items for which at least so many people have an event."""
+        items = self.item
+        if count > 1:
+            pairs = np.unique(items.astype(np.int64) << 32 | self.person.astype(np.uint32))
+            items = (pairs >> 32).astype(np.int32)
+        return np.asarray(np.bincount(items, minlength=len(self.items)) >= count)

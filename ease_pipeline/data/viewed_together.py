@@ -14,6 +14,7 @@ from ease_pipeline.compute.matrices import (
     from_lists,
     from_rows,
     identity_rows,
+    keep_entries,
     keep_rows,
     row_sizes,
     transposed,
@@ -79,7 +80,8 @@ class ViewedTogether:
         scaled = from_lists(*found, width)
         return cls(with_values(scaled, np.rint(scaled.data / scale[scaled.indices])), people)
 
-    def cosines(self) -> Matrix:
+    def cosines(self, known: int) -> Matrix:
+        """Give the links. Only the first `known` items have been had, so one person alone leads to no other."""
         lengths = np.sqrt(self.people + np.float32(SHRINKAGE))
-        shared = self.shared
+        shared = keep_entries(self.shared, (self.shared.indices < known) | (self.shared.data > 1))
         return with_values(shared, shared.data / (lengths[entry_rows(shared)] * lengths[shared.indices]))

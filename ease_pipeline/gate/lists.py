@@ -3,6 +3,7 @@
 It samples the rows that were written for the new version, so the cause does not matter: rows, tuning, boosts or words.
 """
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -20,6 +21,7 @@ from ease_pipeline.registry.rollbacks import CLEAR_BOOST
 PROMOTED_SHARE = 0.2
 PROMOTED_ITEMS = 10
 LOSS_EXCUSED = 0.45  # It counts as usual after an edit that asks for fewer entries.
+STEADY_SIGNS = 0.1  # From one version to the next, steady signs of interest grow or shrink by at most this share.
 MOVED_BY_SIGNS = ("personal", "similar", "weights")
 TABLES = {
     "personal": "customers' own lists",
@@ -91,6 +93,10 @@ def _change(table: str, then: NumberLists, now: NumberLists, expected: float, id
     yield Measure("list_concentration", share - was - expected, finding, subject=table, error=error, items=items)
 
 
+def _has_steady_signs(then: Published, now: Published) -> bool:
+    return then.kinds == now.kinds and math.isclose(then.sign_pairs, now.sign_pairs, rel_tol=STEADY_SIGNS)
+
+
 def measure_tables(
     then: Published, now: Published, excuses: Excuses, screening: Screening, *, is_retuned: bool
 ) -> Iterator[Measure]:
@@ -102,8 +108,8 @@ def measure_tables(
     compared = shared - boosted if is_promotion else shared
     expected = screening.renewed + screening.left if is_promotion else 0
     for table in TABLES:
-        # A kind of event that comes or goes is judged by itself, and must not hold up the lists that the goal gives.
-        if table in MOVED_BY_SIGNS and then.kinds != now.kinds and is_promotion:
+        # Signs that come, go, swell or drain are judged by themselves, and must not hold up what the goal gives.
+        if table in MOVED_BY_SIGNS and not _has_steady_signs(then, now) and is_promotion:
             continue
         before = _among(then.tables[table], now.boosts.keys())
         # No reader sees the weights by themselves, and a sound tuning may change their number and their order wholly.

@@ -29,7 +29,9 @@ class InterestRows:
         if signal is None:
             return row
         counts = signal.weights > 0
+        pairs = np.array([kind.together.people.sum(dtype=float) for kind in self.interests.kinds.values()])
         return row | {
+            "sign_pairs": int(pairs[counts].sum()),
             "reminder_cap": self.live.rules.reminders,
             "kinds": np.array(list(self.interests.kinds))[counts].tolist(),
             "kind_weights": signal.weights[counts].tolist(),

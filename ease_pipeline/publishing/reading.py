@@ -58,6 +58,7 @@ class Published:
         boosts: The boost of each item that the version could offer.
         ids: The id of each item in the lists.
         kinds: The kinds of event that count in its scores.
+        sign_pairs: How many pairs of a person and an item those kinds have.
         interested: Those of the sampled users who have viewed or saved something.
     """
 
@@ -65,6 +66,7 @@ class Published:
     boosts: dict[int, float]
     ids: dict[int, str]
     kinds: frozenset[str] = frozenset()
+    sign_pairs: int = 0
     interested: frozenset[str] = frozenset()
 
     @classmethod
@@ -86,5 +88,6 @@ class Published:
             boosts=offered_boosts(transaction, version),
             ids=ids,
             kinds=frozenset(signs["kinds"]),
+            sign_pairs=signs["pairs"],
             interested=frozenset(signs["users"]),
         )

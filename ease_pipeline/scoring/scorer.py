@@ -309,6 +309,8 @@ class Scorer:
         strongest = np.choose(parts.argmax(axis=0), candidates)
         largest = parts.max(axis=0) * rules.all_boosts()[items]
         is_material = (largest > 0) & (largest >= MATERIAL * scores)
+        if self.interest:  # A reminder is in the history that the model is given, and must not explain itself.
+            is_material &= strongest != items
         return lists, np.where(is_material, strongest, np.int32(-1))
 
     def popular(self, rules: ListRules, counts: ItemTotals | None = None) -> Lists:
@@ -328,11 +330,12 @@ class Scorer:
             return trending.model.rank(nobody, nobody, ranking)
 
         lists = rules.ranked(rank, trending._ranking(rules))
-        if self._new_item_places(rules) == NEW_ITEMS_OFFERED:
+        if self._new_item_places(rules) == NEW_ITEMS_OFFERED or self.data.words is None:
             return lists
 
         # Most of what is on offer is new, and fills up the list. Only a boost can tell those items apart.
-        new = known + np.flatnonzero(rules.eligible[known:]).astype(np.int32)
+        is_described = row_sizes(self.data.words) > 0  # An id that somebody has merely viewed may be no product.
+        new = known + np.flatnonzero((rules.eligible & is_described)[known:]).astype(np.int32)
         new = new[np.argsort(-rules.all_boosts()[new], kind="stable")]
         both = side_by_side(lists, Lists(new[None], np.zeros((1, len(new)), np.float32)))
         if rules.caps:

@@ -105,7 +105,7 @@ class InterestExamples:
             kind = data.interests.kinds.get(name)
             if kind is None:
                 continue
-            cosines = resized(kind.together.cosines(), width, width)
+            cosines = resized(kind.together.cosines(len(data.items)), width, width)
             trends[number] = _padded(kind.trend[: len(data.items)], width)[items]
             from_had[number] = values_at((history @ cosines).sorted_indices(), rows, items)
             entries = entries_at(kind.times, users[entry_rows(strongest)], strongest.indices)

@@ -5,7 +5,8 @@ ALTER TABLE version_scoring
     ADD kinds text[],
     ADD kind_weights float8[],
     ADD kind_scores float8[],
-    ADD kind_half_lives float8[];
+    ADD kind_half_lives float8[],
+    ADD sign_pairs bigint;
 
 COMMENT ON COLUMN version_scoring.reminder_cap IS 'publish.reminders, or NULL if no sign of interest counts in a score.';
 COMMENT ON COLUMN version_scoring.signs_clock IS 'The ages of events count back from this time, in seconds since 1970. NULL if there are none.';
@@ -13,6 +14,7 @@ COMMENT ON COLUMN version_scoring.kinds IS 'The kinds of event that count in a s
 COMMENT ON COLUMN version_scoring.kind_weights IS 'For each kind, the factor on the weights of an item that has one fresh event.';
 COMMENT ON COLUMN version_scoring.kind_scores IS 'For each kind, what one fresh event adds to its own item, before the item''s boost and appeal.';
 COMMENT ON COLUMN version_scoring.kind_half_lives IS 'For each kind, the age in seconds at which an event counts half.';
+COMMENT ON COLUMN version_scoring.sign_pairs IS 'How many pairs of a person and an item its links between viewed items rest on.';
 
 ALTER TABLE item_terms ADD appeal real;
 

@@ -1,6 +1,9 @@
 -- name: sampled_interests
--- Give the kinds of event that count in a version's scores, and those of the given users who have an interest there.
-SELECT coalesce((SELECT kinds FROM version_scoring WHERE version = :version), '{}') AS kinds,
+-- Give what a version knows of the signs of interest that count, and those of the given users who have an interest.
+SELECT coalesce(s.kinds, '{}') AS kinds,
+       coalesce(s.sign_pairs, 0) AS pairs,
        ARRAY(
            SELECT CAST(user_id AS text) FROM interest_lists WHERE version = :version AND user_id = ANY (:users)
-       ) AS users;
+       ) AS users
+FROM (SELECT) AS one_row
+LEFT JOIN version_scoring AS s ON s.version = :version;

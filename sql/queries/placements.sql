@@ -128,6 +128,12 @@ WITH scoring AS (
     LEFT JOIN item_showings AS s ON s.item_id = comparable_item(i.item_id)
     WHERE i.is_offered
       AND coalesce(t.standing <= scoring.eligible, (SELECT is_set FROM rule_records WHERE name = 'stock'))
+      -- Without a stock, an id that only a few people have viewed may be no product.
+      AND (
+          t.popularity > 0
+          OR (SELECT is_set FROM rule_records WHERE name = 'stock')
+          OR EXISTS (SELECT FROM similar_lists AS l WHERE l.version = scoring.version AND l.number = i.number)
+      )
 )
 INSERT INTO explore_items
 SELECT p.name, near.neighbor, pool.number, pool.turn, near.nearness

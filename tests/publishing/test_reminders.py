@@ -85,6 +85,36 @@ def test_a_pair_that_too_few_people_viewed_is_not_published(browsed):
     assert 951 not in browsed.column("SELECT item_id FROM ease.recommend_now(NULL, ARRAY[950], k => 200)")
 
 
+def test_an_id_that_one_person_viewed_is_shown_to_nobody_else(browsed):
+    browsed.sql("INSERT INTO views SELECT 7777, unnest(ARRAY[8888, 1, 2]), max(created_at) FROM views")
+    browsed.configure(placements={"trying": {"explore": 3}}, publish={"k": 200})
+    browsed.run()
+    assert browsed.column("SELECT user_id FROM ease.recommendations WHERE item_id = 8888") == [7777]
+    tried = browsed.column("SELECT item_id FROM ease.explore_items JOIN ease.numbered_items USING (number)")
+    assert ONLY_VIEWED in tried
+    assert 8888 not in tried
+
+    browsed.configure(model={"min_item_users": 2})
+    browsed.run()
+    assert not browsed.column("SELECT user_id FROM ease.recommendations WHERE item_id = 8888")
+
+
+def test_a_tracker_that_drains_away_holds_up_no_night(browsed):
+    """Few pairs have forty buyers, so most similar items come from a crowd's views, which are about to expire."""
+    browsed.sql(
+        """INSERT INTO views
+           SELECT viewer, product, (SELECT max(created_at) FROM orders) - interval '719 hours'
+           FROM generate_series(6001, 6180) AS viewer, generate_series(1, 112) AS product
+           WHERE (viewer + product) % 4 = 0"""
+    )
+    browsed.configure(publish={"min_shared_users": 40})
+    browsed.run()
+    before = browsed.value("SELECT count(*) FROM ease.similar_items")
+    browsed.add_orders()
+    assert browsed.run()["status"] == "published"
+    assert browsed.value("SELECT count(*) FROM ease.similar_items") < before / 3
+
+
 def test_compare_tells_what_signs_add(browsed):
     with_signs = browsed.config.rename(browsed.folder / "signs.toml")
     browsed.configure(events={"cart": None, "view": None})

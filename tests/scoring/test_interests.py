@@ -83,6 +83,7 @@ def reference(orders, kinds, users, items):
         shared = has.T.astype(float) @ has_or_had
         lengths = np.sqrt(has_or_had.sum(axis=0) + 20)
         np.fill_diagonal(shared, 0)
+        shared *= is_known | (shared > 1)
         together = together + values.together * shared / np.outer(lengths, lengths)
         recent = (has * 2 ** (-latest / (ages.mean() / 2))).sum(axis=0)
         trend = trend + values.trend * recent / recent.max() * is_known

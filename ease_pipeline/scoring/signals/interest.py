@@ -131,7 +131,7 @@ class Interest(Signal):
         together = empty(data.interests.width, data.interests.width)
         for kind, own in zip(data.interests.kinds.values(), of_kinds, strict=True):
             trend += own.trend * kind.trend[:known]
-            together += kind.together.cosines() * np.float32(own.together * units.score / units.weight)
+            together += kind.together.cosines(known) * np.float32(own.together * units.score / units.weight)
         return cls(
             bias=trend * np.float32(units.score),
             links={VIEWED_TOGETHER: resized(together, width, width), VIEWED: identity_rows(0, width, width)},
