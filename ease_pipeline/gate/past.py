@@ -13,7 +13,7 @@ from ease_pipeline.core.arrays import Array, Keys
 from ease_pipeline.data.probe import Probe
 from ease_pipeline.gate.check import EXAMPLES, Measure
 from ease_pipeline.gate.profile import UNDATED, Profile, RowSample
-from ease_pipeline.gate.source import SourceRows
+from ease_pipeline.gate.source import PairKeys, SourceRows, pairs_up_to
 
 LATE_DAYS = 2  # Rows that arrive this late are judged as new ones.
 PURGED_DAYS = 35
@@ -77,6 +77,19 @@ class Comparison:
         days = since.samples[0].entries["day"] if since.samples else np.empty(0)
         staying = float(self._should_stay(days).mean()) if len(days) else 1
         return 1 - (1 - since.erased) * staying
+
+    def _staying(self, sample: list[int], pairs: Keys) -> int:
+        """Count the pairs of one of the accepted version's samples that are among these."""
+        return int(np.isin(sample, pairs_up_to(pairs, self.then.pair_ceiling)).sum())
+
+    def rejoined(self, pairs: PairKeys) -> float:
+        """Give the share of the accepted histories that has changed only because visitors now join other users."""
+        unjoined = self.then.pair_sample
+        joined = self.then.joined_pair_sample or unjoined
+        in_source = self._staying(unjoined, pairs.unjoined) / len(unjoined) if unjoined else 1
+        in_matrix = self._staying(joined, pairs.joined) / len(joined) if joined else 1
+        # A row that moves changes two histories: the one that it leaves, and the one that it enters.
+        return float(np.clip(2 * (in_source - in_matrix), 0, 1))
 
     def _change(self, sample: RowSample, subject: str, words: str, weight: float) -> Measure:
         """Look for an earlier sample of rows in tonight's source."""
@@ -173,8 +186,8 @@ class Comparison:
     def _matrix(self, now: Profile, pairs: Keys) -> Iterator[Measure]:
         """Let R narrow or widen, as an edit of the settings may ask, but not be swapped for somebody else's."""
         then = self.then
-        kept = np.isin(then.pair_sample, pairs[pairs <= np.uint64(then.pair_ceiling)].astype(np.uint32)).sum()
-        due = len(then.pair_sample) * min(1 - self.left(then), now.pairs / then.pairs) + 1e-9
+        kept = self._staying(then.pair_sample, pairs)
+        due = len(then.pair_sample) * min(1 - self.left(then), now.pairs / max(then.pairs, 1)) + 1e-9
         finding = f"About {max(1 - kept / due, 0):.0%} of the shop's history belongs to other customers or products."
         yield Measure("pair_ids", 1 - kept / due, finding, error=0.5 / np.sqrt(due))
         if then.lookalikes is not None and now.lookalikes is not None and then.settings == now.settings:
@@ -184,8 +197,8 @@ class Comparison:
             finding = f"Customers who look like copies went from {then.lookalikes:.0%} of all to {now.lookalikes:.0%}."
             yield Measure("lookalike_users", rise, finding, error=error, look=self.probe.lookalikes())
 
-    def measures(self, now: Profile, pairs: Keys) -> list[Measure]:
-        """Take every measure. `now` is tonight's profile, and `pairs` has the hash of each pair of tonight's R."""
+    def measures(self, now: Profile, pairs: PairKeys) -> list[Measure]:
+        """Take every measure. `now` is tonight's profile, and `pairs` has the hashes of tonight's pairs."""
         changes = [self._change(sample, *kind) for sample, kind in zip(self.then.samples, SAMPLES, strict=False)]
-        found = [*changes, *self._items(), *self._counts(), *self._matrix(now, pairs)]
+        found = [*changes, *self._items(), *self._counts(), *self._matrix(now, pairs.unjoined)]
         return [replace(measure, look=measure.look or self.probe.by_day()) for measure in found]

@@ -42,7 +42,8 @@ class Profile(BaseModel):
     last_day: int
     misdated_rows: int | None
     pair_ceiling: int
-    pair_sample: list[int]  # the hashes of R's pairs up to that ceiling
+    pair_sample: list[int]  # the hashes of R's pairs up to that ceiling, before any visitor has joined a user
+    joined_pair_sample: list[int] | None = None  # the same afterwards, if there are guests who could join
     samples: list[RowSample]  # of all rows, and of the last week's
     item_pasts: Annotated[Array, _laid_out(ITEM_PAST), AS_BASE64]  # the commonest items, before the last day
     lookalikes: float | None  # the share of users who have nearly the items of another

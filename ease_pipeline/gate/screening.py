@@ -38,7 +38,8 @@ class Screening:
         profile: What will be remembered of the data.
         baseline: The accepted version that tonight's rows continue, or else the live one. None means that nothing
             is compared, as on a first night.
-        left: The share of the baseline's rows that have aged out or were erased.
+        left: The share of the baseline's rows that have aged out or were erased, or whose histories have changed
+            because visitors join other users. The lists and the model's score may change as much.
         renewed: The share of the present demand that has come since the baseline.
         is_first_tuning: Whether no tuned values were in force for these settings.
     """
@@ -137,7 +138,7 @@ def screen(installation: Installation, extraction: Extraction, data: Dataset) ->
             judge=judge,
             measures=measures,
             baseline=version,
-            left=past.left(then),
+            left=min(past.left(then) + past.rejoined(pairs), 1),
             renewed=_renewed(rows, version, then),
         )
 

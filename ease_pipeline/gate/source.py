@@ -1,6 +1,8 @@
 """This module hashes tonight's rows, and makes the profile from them."""
 
+from dataclasses import replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from ease_pipeline.core.arrays import Array, Keys
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.building import build_dataset
 from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.events import Events
 from ease_pipeline.gate.profile import CLOCK, DESCRIBED, ITEM_PAST, SAMPLED, UNDATED, Profile, RowSample
@@ -58,6 +61,7 @@ class SourceRows:
 
     def __init__(self, events: Events, now: float) -> None:
         self.events = events
+        self.now = now
         self.days = np.empty(len(events), np.int32)
         self.keys = np.empty(len(events), np.uint64)
         self.user_keys = np.append(events.users.keys, scrambled(events.guests.keys)[::-1])
@@ -134,10 +138,43 @@ def _figures(data: Dataset, settings: Settings) -> dict[str, float]:
     return figures
 
 
-def describe(rows: SourceRows, data: Dataset, settings: Settings) -> tuple[Profile, Keys]:
-    """Return tonight's profile, and the hash of every pair of R."""
-    pairs = pair_keys(np.repeat(data.row_keys, row_sizes(data.matrix)), data.items.keys[data.matrix.indices])
-    ceiling = _ceiling(SAMPLED_PAIRS, len(pairs))
+class PairKeys(NamedTuple):
+    """These are the hashes of all pairs of a person and an item.
+
+    Attributes:
+        unjoined: Those that R would have if no visitor joined a user. They depend on the source alone.
+        joined: Those that R has.
+    """
+
+    unjoined: Keys
+    joined: Keys
+
+
+def _pair_keys(data: Dataset) -> Keys:
+    return pair_keys(np.repeat(data.row_keys, row_sizes(data.matrix)), data.items.keys[data.matrix.indices])
+
+
+def pairs_up_to(pairs: Keys, ceiling: int) -> Array:
+    """Give the hashes up to a ceiling, shortened as a profile holds them."""
+    return np.asarray(pairs[pairs <= np.uint64(ceiling)].astype(np.uint32))
+
+
+def _unjoined(rows: SourceRows, data: Dataset, settings: Settings) -> Dataset:
+    """Build R with each row left to the user or the guest that the source gives it, whatever a tracker says."""
+    events = rows.events
+    has_guests = bool(events.guests or events.cleaning.crowd)
+    if events.visitor is None or not has_guests:
+        return data
+    events = replace(events, cleaning=replace(events.cleaning, joins=None))
+    return build_dataset(lambda: events, settings.source, settings.model, rows.now)
+
+
+def describe(rows: SourceRows, data: Dataset, settings: Settings) -> tuple[Profile, PairKeys]:
+    """Return tonight's profile, and the hash of every pair."""
+    unjoined = _unjoined(rows, data, settings)
+    joined = _pair_keys(data)
+    pairs = PairKeys(unjoined=joined if unjoined is data else _pair_keys(unjoined), joined=joined)
+    ceiling = _ceiling(SAMPLED_PAIRS, max(map(len, pairs)))
     last_day = int(data.clock // DAY) if data.clock is not None and len(rows.dates) else UNDATED
     recent_days = rows.dates[rows.dates <= last_day][-RECENT_DAYS:]
     samples = [rows.sample(UNDATED)]
@@ -148,15 +185,16 @@ def describe(rows: SourceRows, data: Dataset, settings: Settings) -> tuple[Profi
         settings=data_digest(settings),
         rows=data.source_rows,
         users=int(np.count_nonzero(row_sizes(data.matrix))),
-        pairs=len(pairs),
+        pairs=len(pairs.unjoined),
         first_day=rows.first_day,
         last_day=last_day,
         misdated_rows=rows.misdated(rows.first_day),
         pair_ceiling=ceiling,
-        pair_sample=pairs[pairs <= np.uint64(ceiling)].astype(np.uint32).tolist(),
+        pair_sample=pairs_up_to(pairs.unjoined, ceiling).tolist(),
+        joined_pair_sample=None if unjoined is data else pairs_up_to(pairs.joined, ceiling).tolist(),
         samples=samples,
         item_pasts=pasts[np.argsort(-pasts["rows"].astype(int), kind="stable")[:ITEMS_REMEMBERED]],
-        lookalikes=_lookalikes(data),
+        lookalikes=_lookalikes(unjoined) if unjoined.matrix.nnz else None,
         figures=_figures(data, settings),
     )
     return profile, pairs
