@@ -14,6 +14,7 @@ from ease_pipeline.gate.checks import EVERY_CHECK
 USUAL_QUANTILE = 0.9  # What happens once a week is usual.
 ERRORS = 3.5  # Dozens of measures are taken each night, so fewer standard errors would raise false alarms.
 LEAST_ROOM = 0.25  # However high the usual value is, the least effect is taken as a share of at least this much.
+REVERSED = 2.0  # A figure that has lost this share of its usual size has turned into its opposite.
 
 
 def settings_fault(settings: Settings) -> str | None:
@@ -28,6 +29,11 @@ def settings_fault(settings: Settings) -> str | None:
         f"gate.{key} names {name!r}, which is no check with a limit.{suggestion(name, EVERY_CHECK)}\n"
         "Use the names that a rejection gives. Checks of the weights always reject."
     )
+
+
+def with_evidence(measures: Iterable[Measure]) -> list[Measure]:
+    """Leave out the measures that pass only because chance could explain anything, as it can with a handful of rows."""
+    return [measure for measure in measures if ERRORS * measure.error < max(measure.value, REVERSED)]
 
 
 class _Judged(NamedTuple):
@@ -79,6 +85,7 @@ class Judge:
 
     def beyond(self, measures: Sequence[Measure]) -> dict[str, float]:
         """Give the values that count as usual once this version is accepted. They do so for as long as they last."""
+        measures = with_evidence(measures)
         measured = {measure.key for measure in measures}
         lasting = {key: value for key, value in self.accepted.items() if key not in measured}
         for measure in measures:
@@ -115,7 +122,7 @@ class Judge:
     def checks(self, measures: Iterable[Measure]) -> list[Check]:
         """Report each check that has measures, by the one that is nearest to its limit or furthest past it."""
         judged = []
-        for measure in measures:
+        for measure in with_evidence(measures):
             only_warns = measure.only_warns or measure.check in self.gate.warn_only
             limit = self.limit(measure, 0 if only_warns else self.accepted.get(measure.key, 0))
             judged.append(_Judged(measure, limit, is_fatal=measure.value > limit and not only_warns))

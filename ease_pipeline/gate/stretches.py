@@ -7,7 +7,7 @@ from scipy.special import ndtr, stdtrit
 
 from ease_pipeline.core.arrays import Array
 from ease_pipeline.gate.days import Reading
-from ease_pipeline.gate.judge import ERRORS, LEAST_ROOM
+from ease_pipeline.gate.judge import ERRORS, LEAST_ROOM, REVERSED
 
 DAYS_COMPARED = 28
 FEWEST_COMPARED = 3
@@ -70,7 +70,8 @@ def stretch(readings: list[Reading], last: int, span: int, *, falls: bool) -> St
         usual = np.median(values[:-1])
         if usual <= 0:
             return None
-        values = 1 - values / usual
+        # The usual figure may be next to nothing, and a share of it must not become a later night's limit.
+        values = (1 - values / usual).clip(-REVERSED, REVERSED)
         errors = errors / usual
     return Stretch(
         value=values[-1],

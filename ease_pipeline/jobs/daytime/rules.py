@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ease_pipeline.core.errors import EaseError, UsageError
 from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.gate.check import Check, Measure, failures
-from ease_pipeline.gate.judge import Judge, settings_fault
+from ease_pipeline.gate.judge import Judge, settings_fault, with_evidence
 from ease_pipeline.gate.records import judge_for
 from ease_pipeline.jobs.daytime.placements import apply_placements
 from ease_pipeline.jobs.daytime.rule_history import NEEDED_KEYS, figures_after, keys_in_use, measure_change
@@ -56,7 +56,7 @@ def _judged(judge: Judge, measures: list[Measure], accepts: Mapping[str, float])
     checks = []
     refused = {}
     is_forced = False
-    for measure in measures:
+    for measure in with_evidence(measures):
         [check] = judge.checks([measure])
         is_overruled = measure.key in accepts and measure.value <= accepts[measure.key] + GROWTH_ACCEPTED
         if check.outcome == "failed" and is_overruled:
