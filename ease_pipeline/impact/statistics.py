@@ -36,6 +36,7 @@ class Estimate:
         verdict: It is None for the control.
         cap_disagrees: Whether the cap changes the picture. The figures are then those without it.
         far_plain_lift: The lift of the plain means, if it bears the verdict out but lies outside the interval.
+        is_unbounded: Whether the lift has no interval because the control's mean cannot be told from 0 yet.
     """
 
     users: int
@@ -47,6 +48,7 @@ class Estimate:
     verdict: Verdict | None = "undecided"
     cap_disagrees: bool = False
     far_plain_lift: float | None = None
+    is_unbounded: bool = False
 
 
 class Adjusted(NamedTuple):
@@ -81,7 +83,7 @@ class Difference(NamedTuple):
         lift = self.mean / self.base - 1 if self.base > 0 else None
         estimate = replace(estimate, mean=self.mean, lift=lift, verdict=self.verdict)
         if self.base <= math.sqrt(self.base_noise):  # The control's mean may be 0, so the ratio has no bounds.
-            return estimate
+            return replace(estimate, is_unbounded=True)
         lead = self.base**2 - self.base_noise
         middle = self.mean * self.base / lead - 1
         half = math.sqrt(self.mean**2 * self.base_noise + self.noise * lead) / lead

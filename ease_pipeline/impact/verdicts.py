@@ -8,7 +8,7 @@ import numpy as np
 
 from ease_pipeline.impact.experiments import Experiment
 from ease_pipeline.impact.forecast import Wait
-from ease_pipeline.impact.statistics import Estimate, sizes_fit
+from ease_pipeline.impact.statistics import FEWEST_TAKERS, FEWEST_USERS, Estimate, sizes_fit
 from ease_pipeline.impact.trial import Trial
 
 NO_VERDICT = "There is no verdict"  # The query standing_warnings knows such a result by these words.
@@ -60,8 +60,13 @@ def _sentences(
         yield f"With no cap on large customers and no adjustment, it is {found.far_plain_lift:+.1%}."
     if found.verdict != "undecided" or found.cap_disagrees:
         return
-    if found.lift is None or found.low is None or found.high is None:
-        yield f"An arm has too few {experiment.unit}s, or too few who have taken anything, to give an interval."
+    if found.is_unbounded:
+        yield f"There is no interval, because the figure of {control} is too uncertain to give a lift as a share of it."
+    elif found.lift is None:
+        yield (
+            f"There is no interval, because that needs {FEWEST_USERS} {experiment.unit}s in each of the two arms, "
+            f"and {FEWEST_TAKERS} in all who have any {metric}."
+        )
     elif waiting:
         yield _how_long(waiting(metric, abs(found.lift)))
 
