@@ -127,7 +127,7 @@ def _trails(look: Look, visit: Visit) -> list[Trail]:
 def customer(look: Look) -> Page:
     transaction = look.transaction
     visit = _visit(look)
-    [facts] = transaction.rows("user_facts", user=visit.user)
+    [facts] = transaction.rows("user_facts", user=visit.user, visitor=visit.visitor)
     history = transaction.rows("history_of", user=visit.user, k=MOST_HISTORY)
     try:
         trails = _trails(look, visit)

@@ -85,7 +85,8 @@ WHERE place <= :k
 ORDER BY kind, place;
 
 -- name: user_facts
--- Give a user's segment, arms, and numbers of bans and of items had. An unknown user gets a row too.
+-- Give a user's segment and numbers of bans and of items had, and their arms or those of a visitor. An arm is NULL
+-- where the experiment splits people by the other id. Somebody unknown gets a row too.
 SELECT (
            SELECT segment
            FROM user_segments
@@ -102,7 +103,7 @@ SELECT (
            LIMIT 1
        ), 0) AS had,
        (
-           SELECT coalesce(jsonb_object_agg(name, arm(name, {{user :user}})), '{}')
+           SELECT coalesce(jsonb_object_agg(name, arm_for(e, {{user :user}}, CAST(:visitor AS text))), '{}')
            FROM experiment_records AS e
            WHERE is_running(e)
        ) AS arms;

@@ -302,6 +302,25 @@ def test_a_visitor_gets_what_an_application_would(console, page):
     assert names(page, "“home”") != listed(console.shop, "'home', NULL")
 
 
+@pytest.mark.parametrize("unit", ["user", "visitor"])
+def test_an_arm_stands_on_the_page_of_whoever_the_experiment_splits(console, visitor, unit):
+    shop = console.shop
+    [(unit_before, end)] = shop.sql("SELECT unit, ends_at FROM ease.experiment_records")
+    change = "UPDATE ease.experiment_records SET unit = %s, ends_at = %s"
+    shop.sql(change, unit, MIDNIGHT + pd.Timedelta(days=9))
+    try:
+        pages = {
+            "user": visitor.get("/customer?id=42").text,
+            "visitor": visitor.get(f"/customer?visitor={VISITOR}").text,
+        }
+        arm = shop.value("SELECT arm FROM ease.recommend_page('{home}', 42, %s) LIMIT 1", VISITOR)
+    finally:
+        shop.sql(change, unit_before, end)
+    for whose, text in pages.items():
+        assert re.findall(r"arm <bdi>(\w+)", text) == ([arm] if whose == unit else [])
+    assert ("has its own arm" in pages["user"]) == (unit == "visitor")
+
+
 def test_a_browsers_page_has_nothing_of_its_account_which_has_only_viewed(page):
     search_and_open(page, str(LOOKER), f"Customer {LOOKER}")
     assert names(page, "of the kind “view”") == ["Tomato seeds", "Ukulele", "Songbook"]
