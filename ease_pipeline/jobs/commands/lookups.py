@@ -1,4 +1,4 @@
-"""`ease recommend` and `ease explain` give one user's list, and say where an entry's score comes from."""
+"""`ease recommend` and `ease explain` give one user's or visitor's list, and say where an entry's score comes from."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, replace
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ease_pipeline.client import Client, Entry, Lists
+from ease_pipeline.client import Client, Entry, Lists, Standing, UserId
 from ease_pipeline.compute.matrices import from_entries
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.settings import Settings
@@ -30,7 +30,8 @@ class Request:
     """A request names a list: that of `recommend` in some version, or that of a placement.
 
     Attributes:
-        user: The user's id, as a person typed it. The items' ids are not checked yet either.
+        user: The user's id, as a person typed it. No other id is checked yet either. None means nobody is logged in.
+        visitor: The browser or the device. Only a placement's list knows of one.
         version: A kept version. None means the live one.
         placement: The placement's name. None means the list of `recommend`.
         items: What the placement's page is about, or what the user just did.
@@ -38,8 +39,9 @@ class Request:
         segment: The segment that the user is taken to be in. None means their own.
     """
 
-    user: str
+    user: str | None
     _: KW_ONLY
+    visitor: str | None = None
     version: int | None = None
     placement: str | None = None
     items: Sequence[str] = ()
@@ -55,6 +57,8 @@ def _require_version(request: Request, registry: Registry) -> Version:
 
 def _check_placement(request: Request, lists: Lists) -> None:
     if request.placement is None:
+        if request.visitor is not None:
+            raise UsageError("A visitor's lists come from placements.\nName one with --placement.")
         if request.items or request.among or request.segment:
             raise UsageError("--items, --among and --segment describe a page.\nName its placement with --placement.")
         return
@@ -77,18 +81,27 @@ def _as_given(text: str | None, type_name: str) -> int | str | None:
     return text
 
 
+def _user(lists: Lists, request: Request) -> UserId | None:
+    return None if request.user is None else lists.user_id(request.user)
+
+
+def _visitor(lists: Lists, request: Request) -> str | None:
+    return None if request.visitor is None else lists.visitor_id(request.visitor)
+
+
 def _entries(lists: Lists, request: Request, k: int | None) -> Sequence[Entry]:
-    user = lists.user_id(request.user)
+    user = _user(lists, request)
     if request.placement is None:
         return lists.recommend(user, k=k, version=request.version)
-    entries = lists.recommend_at(
-        request.placement,
+    page = lists.page(
+        [request.placement],
         user,
+        visitor=_visitor(lists, request),
         items=lists.item_ids(request.items),
         among=lists.item_ids(request.among) or None,
         segment=request.segment,
     )
-    return entries[:k]
+    return page[request.placement][:k]
 
 
 def user_list(settings: Settings, request: Request, k: int | None) -> list[dict[str, Any]]:
@@ -148,6 +161,11 @@ def _with_boost(explanation: Explanation, boosts: list[Ids] | None, item: Ids) -
     return replace(explanation, parts=[*explanation.parts, added])
 
 
+def _goes_by_popularity(request: Request, standing: Standing) -> bool:
+    """Say whether a placement has ranked the item by its popularity, so that the user's own score played no part."""
+    return request.placement is not None and "popular" in (standing.source, standing.arm)
+
+
 def explain(settings: Settings, request: Request, item: str) -> dict[str, Any]:
     """Give an item's rank or the rule that keeps it out, and split its score into parts by the version's scorer.
 
@@ -155,7 +173,8 @@ def explain(settings: Settings, request: Request, item: str) -> dict[str, Any]:
         item: The item's id, as a person typed it.
 
     Returns:
-        The answer for JSON. Its `score` is None if the version does not know the user or the item.
+        The answer for JSON. Its `score` is None without a user, if the version does not know the user or the item,
+        and if a placement has ranked the item by its popularity.
     """
     addresses = Addresses.from_environment(settings.home)
     with Client(addresses.ours, settings.publish.schema_name) as client, client.reading() as lists:
@@ -163,12 +182,13 @@ def explain(settings: Settings, request: Request, item: str) -> dict[str, Any]:
         registry = Registry.read(lists.transaction, client.database)
         chosen = _require_version(request, registry)
         _check_placement(request, lists)
-        user_id = lists.user_id(request.user)
+        user_id = _user(lists, request)
         item_id = lists.item_id(item)
         standing = lists.why_not(
             user_id,
             item_id,
             placement=request.placement,
+            visitor=_visitor(lists, request),
             items=lists.item_ids(request.items),
             among=lists.item_ids(request.among) or None,
             segment=request.segment,
@@ -182,12 +202,15 @@ def explain(settings: Settings, request: Request, item: str) -> dict[str, Any]:
     scorer = ArtifactStore(settings, registry).read_scorer(version)
     data = scorer.data
     comparisons = Comparisons.from_templates(addresses.source, registry.comparisons)
-    stored_user = comparisons.user.respelled(Ids.of(registry.user_type, [user_id]), data.users)
     stored_item = comparisons.item.respelled(Ids.of(registry.item_type, [item_id]), data.offered)
-    row = int(data.users.positions(stored_user)[0])
+    row = -1
+    if user_id is not None:
+        stored_user = comparisons.user.respelled(Ids.of(registry.user_type, [user_id]), data.users)
+        row = int(data.users.positions(stored_user)[0])
     column = int(data.offered.positions(stored_item)[0])
     is_known = row >= 0 and column >= 0
-    if is_known:
+    is_scored = is_known and not _goes_by_popularity(request, standing)
+    if is_scored:
         rules = _rules_for(data, row, version.settings["publish"]["k"], left_out, comparisons.item)
         explanation = _with_boost(explain_score(scorer.under(rules), row, column, rules), boosts, stored_item)
     elif request.placement or standing.rule not in (None, "unknown"):
@@ -219,8 +242,10 @@ def explain(settings: Settings, request: Request, item: str) -> dict[str, Any]:
         "item_name": name_of(subject),
         "rank": standing.rank,
         "rule": standing.rule,
+        "source": standing.source,
+        "arm": standing.arm,
         "standing": in_words(standing, name_of(standing.other)),
-        "score": explanation.score if is_known else None,
+        "score": explanation.score if is_scored else None,
         "item_factor": explanation.scale,
         "seen": is_known and column in data.seen[[row]].indices,
         "parts": parts,

@@ -1,0 +1,41 @@
+"""The commands that are about one person also take a visitor."""
+
+import pytest
+
+from tests.support.interests import add, listed, open_with_visitors
+from tests.support.project import new_project
+
+STRANGER = 999_999
+
+
+@pytest.fixture(scope="module")
+def shop(server, prefect, tmp_path_factory):
+    with new_project(server, tmp_path_factory.mktemp("shop")) as shop:
+        open_with_visitors(shop, home={"k": 5}, top={"list": "popular", "k": 3})
+        add(shop, "cart", [21, 2], visitor="phone")
+        add(shop, "view", [31], visitor="laptop")
+        assert shop.run()["status"] == "published"
+        yield shop
+
+
+@pytest.mark.parametrize("user", [None, 1, STRANGER])
+def test_a_visitor_gets_the_list_of_the_application(shop, user):
+    who = [*([user] if user else []), "--placement", "home", "--visitor", "phone"]
+    items = [row["item_id"] for row in shop.json("recommend", *who)]
+    assert items == listed(shop, "home", user=user, visitor="phone")
+    assert items != listed(shop, "home", user=user)
+    assert "shown at rank 2" in shop.ease("explain", *who, items[1]).stdout
+
+
+def test_a_request_that_lacks_something_says_what(shop):
+    assert "Nobody is named" in shop.ease("recommend", "--placement", "home", status=2).stderr
+    assert "one user and one item" in shop.ease("explain", 5, "--placement", "home", status=2).stderr
+    assert "--placement" in shop.ease("recommend", "--visitor", "phone", status=2).stderr
+
+
+@pytest.mark.parametrize(("user", "placement"), [(1, "top"), (STRANGER, "home")])
+def test_a_popular_entry_has_no_personal_score(shop, user, placement):
+    [item, *_] = listed(shop, placement, user=user)
+    printed = shop.ease("explain", user, item, "--placement", placement).stdout
+    assert "at rank 1, for its popularity" in printed
+    assert "scores" not in printed
