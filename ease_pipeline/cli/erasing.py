@@ -74,6 +74,10 @@ def forget(
     require_nothing_left([*erasure.left, *left_in_prefect])
     with_lists = f", of whom {erasure.had_lists} had lists" if users else ""
     erased = f"Erased {counted(len(set(users)), erasure.visitors)}{with_lists}."
+    if visitors:
+        erased += (
+            f" Of the {len(set(visitors))} visitor(s) that you named, {erasure.known_visitors} had events or showings."
+        )
     pending = "The next run refits without them."
     if erasure.joined_users:
         pending += f" Until then, {erasure.joined_users} user(s) whom their events had joined get popular items."
@@ -94,5 +98,11 @@ def forget(
         ]
     for schema in erasure.other_schemas:
         lines.append(f"The schema {schema} publishes the same users. Run this with its settings too.")
-    answer = {"status": "done", "had_lists": erasure.had_lists, "purged_versions": purged, "detail": "\n".join(lines)}
+    answer = {
+        "status": "done",
+        "had_lists": erasure.had_lists,
+        "known_visitors": erasure.known_visitors,
+        "purged_versions": purged,
+        "detail": "\n".join(lines),
+    }
     output.show(as_json, answer)

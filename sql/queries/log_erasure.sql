@@ -135,3 +135,21 @@ WITH shown AS (
 INSERT INTO days_to_count
 SELECT DISTINCT date_bin('15 minutes', shown_at, 'epoch')
 FROM (TABLE shown UNION ALL TABLE shown_to_users UNION ALL TABLE clicked UNION ALL TABLE clicked_by_users) AS lost;
+
+-- name: count_known_visitors
+-- Count those of some visitors that an accepted row, the log or the ledger has had.
+SELECT count(DISTINCT visitor)
+FROM (
+    SELECT visitor FROM visitor_events
+    UNION ALL
+    SELECT visitor FROM visitor_links
+    UNION ALL
+    SELECT visitor FROM ledger_entries
+    UNION ALL
+    SELECT visitor_key(visitor) FROM showing_records
+    UNION ALL
+    SELECT visitor_key(visitor) FROM event_records
+    UNION ALL
+    SELECT visitor_key(visitor) FROM click_records
+) AS known
+WHERE visitor = ANY (CAST(:keys AS bigint[]));

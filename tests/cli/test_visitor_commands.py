@@ -39,3 +39,9 @@ def test_a_popular_entry_has_no_personal_score(shop, user, placement):
     printed = shop.ease("explain", user, item, "--placement", placement).stdout
     assert "at rank 1, for its popularity" in printed
     assert "scores" not in printed
+
+
+def test_an_erasure_shows_a_mistyped_visitor(shop):
+    shop.sql("SELECT ease.log_shown('home', NULL::bigint, '{1}', visitor => 'only-shown')")
+    printed = shop.ease("forget", "--visitor", "laptop", "--visitor", "only-shown", "--visitor", "lpatop").stdout
+    assert "Of the 3 visitor(s) that you named, 2 had events or showings." in printed

@@ -51,6 +51,7 @@ class Erasure:
     Attributes:
         had_lists: How many of the users had a list.
         visitors: How many visitors were erased, with those of the users.
+        known_visitors: How many of the named visitors had events or showings in our tables.
         joined_users: How many other users have no list until the next run, since those visitors had joined them.
         digests: The digests of all users that the schema has erased, now or earlier, and of the visitors named now.
         left: A message on each thing that could not be erased, with how to finish.
@@ -60,6 +61,7 @@ class Erasure:
 
     had_lists: int
     visitors: int
+    known_visitors: int
     joined_users: int
     digests: frozenset[str]
     left: list[str]
@@ -216,6 +218,7 @@ def _erase_from_postgres(
     with installation.database.transaction() as transaction:
         named = _named(transaction, installation.registry.user_type, users, visitors)
         others = _schemas_that_keep(transaction, installation, named)
+        known_visitors = transaction.value("count_known_visitors", keys=named.visitors) if visitors else 0
     deleted = even_on_a_full_disk(installation, partial(_erase_rows, installation, named, line))
     keys = np.append(deleted.users.keys, guest_keys(deleted.visitors))
     installation = installation.reloaded()
@@ -230,6 +233,7 @@ def _erase_from_postgres(
     return Erasure(
         had_lists=deleted.had_lists,
         visitors=len(deleted.visitors),
+        known_visitors=known_visitors,
         joined_users=deleted.joined_users,
         digests=installation.registry.erased | named.visitor_digests,
         left=left,
