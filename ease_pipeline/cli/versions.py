@@ -27,6 +27,14 @@ def _show_live(settings: "Settings") -> None:
     show_live_in_prefect(settings)
 
 
+def _without_warnings(detail: str, warnings: list[dict[str, Any]]) -> list[str]:
+    """Give the lines of a run's detail, less the troubles that it lists and that still stand as warnings."""
+    # A warning that the run itself failed repeats its opening, which the further lines need.
+    standing = [warning["detail"] for warning in warnings if not warning["name"].startswith("last_")]
+    repeated = {line for text in standing for line in text.splitlines()}
+    return [line for line in detail.splitlines() if line not in repeated]
+
+
 def _print_status(found: dict[str, Any]) -> None:
     lines = []
 
@@ -51,7 +59,7 @@ def _print_status(found: dict[str, Any]) -> None:
             add(f"{name.capitalize()}:", f"read at {rule['read_at']}, last changed at {rule['changed_at']}")
     if last := found["last_run"]:
         add("Last run:", f"{last['status']} at {last['finished_at']}")
-        for line in last["detail"].splitlines():
+        for line in _without_warnings(last["detail"], found["warnings"]):
             add("", line)
     for warning in found["warnings"]:
         add("Attention:" if warning["needs_attention"] else "Warning:", warning["detail"])

@@ -1,4 +1,4 @@
-"""The commands that are about one person also take a visitor."""
+"""The everyday commands, in a shop that has visitors and kinds of event."""
 
 import pytest
 
@@ -45,3 +45,9 @@ def test_an_erasure_shows_a_mistyped_visitor(shop):
     shop.sql("SELECT ease.log_shown('home', NULL::bigint, '{1}', visitor => 'only-shown')")
     printed = shop.ease("forget", "--visitor", "laptop", "--visitor", "only-shown", "--visitor", "lpatop").stdout
     assert "Of the 3 visitor(s) that you named, 2 had events or showings." in printed
+
+
+def test_the_status_tells_of_a_broken_tracker_once(shop):
+    shop.sql("ALTER TABLE shop.cart_adds RENAME added_at TO saved_at")
+    assert "events.cart:" in shop.run()["detail"]
+    assert shop.ease("status", status=6).stdout.count("events.cart:") == 1
