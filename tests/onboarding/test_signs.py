@@ -70,6 +70,18 @@ def test_a_tracker_beside_the_orders_gives_a_section_for_each_sign(project):
     assert project.value("SELECT count(*) FROM ease.interest_lists") > 200
 
 
+@pytest.mark.parametrize("has_signs", [True, False])
+def test_customers_who_order_once_lack_lists_only_without_signs(database, has_signs):
+    database.sql((CASES / "tracker_beside_orders.sql").read_text())
+    database.sql("""CREATE SEQUENCE customers; UPDATE purchases SET user_id = nextval('customers');
+                    ALTER TABLE purchases DROP guest_token; DROP TABLE favourites; ANALYZE""")
+    if not has_signs:
+        database.sql("DROP TABLE user_events")
+    printed = " ".join(database.ease("init", "--yes", "--table", "purchases").stdout.split())
+    assert "Hardly any user_id comes back" in printed
+    assert ("few will see a list of their own" in printed) != has_signs
+
+
 def test_the_goal_may_have_its_items_in_text_that_holds_json(database):
     started(database, "table_per_event")
     source = database.settings.source

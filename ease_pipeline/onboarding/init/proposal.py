@@ -40,6 +40,10 @@ LONELY = {
     "user": "Hardly any {} comes back, so few will see a list of their own. Does another --user name the person?",
     "item": "Hardly any {} has a second user, so the lists will rest on the catalogue's words.",
 }
+# Signs of interest give somebody a list of their own, even if they order only once.
+LONELY_BESIDE_SIGNS = LONELY | {
+    "user": "Hardly any {} comes back, so personal lists will rest mostly on the signs of interest.",
+}
 
 
 @dataclass(frozen=True)
@@ -162,7 +166,6 @@ def _drafted(schema: SourceSchema, candidate: Candidate, answers: Answers) -> Dr
         raise UsageError(
             f"--leave-out names {min(unknown)}, which is no state or kind of event.\nRun without it to see those."
         )
-    draft.notes += [LONELY[role].format(draft.keys[role]) for role in sorted(candidate.lonely)]
     rows_by_user = draft.of_role("user").value_counts()
     at = crowd_among(rows_by_user.to_numpy())
     if at is not None:
@@ -196,6 +199,8 @@ class Proposer:
             raise UsageError("The user and the item need a column each.\nCorrect --user or --item.") from None
         propose_zone(schema, draft, relation.time, answers)
         signs = self.sign_finder.beside(draft)
+        wording = LONELY_BESIDE_SIGNS if signs.sections else LONELY
+        draft.notes += [wording[role].format(draft.keys[role]) for role in sorted(candidate.lonely)]
         catalog = items.catalog
         names = None
         if catalog:
