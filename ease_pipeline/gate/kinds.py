@@ -73,9 +73,10 @@ class StreamJudge:
         Days may leave at the old end as fast as new ones come, since a tracker may keep fewer than we do.
         """
         before = self._before
-        compared = sorted(number for number in before.days if number >= self._reading.compared_from)
+        with_rows = [number for number, day in before.days.items() if day.figures.total]
+        compared = sorted(number for number in with_rows if number >= self._reading.compared_from)
         last = max(compared, default=self._today)
-        new_days = sum(number > last for number in before.waiting)
+        new_days = sum(last < number <= self._today for number in before.waiting)
         purged = set(compared[:-1][:new_days]) - before.record.refused_on.keys()
         had = {number: before.days[number].usable for number in compared if number not in purged}
         lost = sum(max(had[number] - day.usable, 0) for number, day in before.waiting.items() if number in had)
@@ -134,7 +135,7 @@ class StreamJudge:
     def _accepting(self, refused: set[int]) -> StreamManifest:
         waiting = self._before.waiting
         days = self._before.days | {number: day for number, day in waiting.items() if number not in refused}
-        days = {number: day for number, day in sorted(days.items()) if day.figures.total}
+        days = {number: day for number, day in sorted(days.items()) if day.figures.total or day.logins}
         return self._before.model_copy(
             update={"days": days, "waiting": {number: waiting[number] for number in refused}}
         )

@@ -172,19 +172,19 @@ def test_rows_go_to_the_one_user_that_their_visitor_was_seen_with(find, seed):
     assert not len(backwards.links.differing_visitors(people.links))
 
 
-def test_a_link_lasts_while_something_rests_on_it_unless_its_row_was_deleted(find):
+def test_a_link_lasts_while_something_rests_on_it_whatever_becomes_of_its_row(find):
     goal = [*SOME_ORDERS, (None, 11, 5, 10)]
     recent = [(None, 12, 6, 40 * DAY), (2, 12, 7, 41 * DAY), (None, 14, 8, 41 * DAY)]
     old = [(1, 11, 1, 20), (1, 12, 1, 20), (1, 13, 1, 20)]
-    mistake = [(1, 14, 1, 42 * DAY)]
-    first = find(goal, view=old + recent + mistake)
+    deleted = [(1, 14, 1, 42 * DAY)]
+    first = find(goal, view=old + recent + deleted)
     assert (1, "view", 8, 41 * DAY) in signs_of(first)
 
     later = find(goal, earlier=first, view=recent)
-    assert links_of(later) == {(11, 1): 20, (12, 1): 20, (12, 2): 41 * DAY}
+    assert links_of(later) == {(11, 1): 20, (12, 1): 20, (12, 2): 41 * DAY, (14, 1): 42 * DAY}
     assert histories(goal, later)[1, 5] == 1
-    assert [sign for sign in signs_of(later) if sign[0] > 0] == [(2, "view", 7, 41 * DAY)]
-    assert later.links.visitor[later.links.has_joined].tolist() == [11]
+    assert [sign for sign in signs_of(later) if sign[0] > 0] == [(1, "view", 8, 41 * DAY), (2, "view", 7, 41 * DAY)]
+    assert sorted(later.links.visitor[later.links.has_joined]) == [11, 14]
     assert not links_of(find(SOME_ORDERS, earlier=later, view=[(None, 15, 1, 90 * DAY)]))
 
 

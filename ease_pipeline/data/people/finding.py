@@ -1,5 +1,6 @@
 """This module works out whose tonight's rows are, in two passes: one to survey them, and one to gather them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ease_pipeline.core.arrays import Array, Positions
 from ease_pipeline.data.events import Events, Joins
-from ease_pipeline.data.ids import TEXT, Ids
+from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.people.gathering import VISITOR_EVENTS, as_signs, gather, latest
 from ease_pipeline.data.people.kinds import Kind, goal_rows, ids_with_rows, rows_at
 from ease_pipeline.data.people.links import GOAL, Links, StoredLinks
@@ -31,12 +32,16 @@ class Known:
         needed_since: The log of showings may rest on a link from this time on, in microseconds since 1970.
         spared_users: The ids that model.keep_users names. They are neither crowds nor crawlers.
         guest_seconds: For how long a visitor's own rows of the source are kept for requests.
+        logins: Tonight's links from the log of showings, and from the source's rows that have no item.
+        vagueness: How many seconds after its time a row of the source may have happened.
     """
 
     links: StoredLinks
     needed_since: float
     spared_users: frozenset[str]
     guest_seconds: float
+    logins: Sequence[StoredLinks] = ()
+    vagueness: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -137,6 +142,14 @@ def _joins(guest_rows: DayRows, owners: Owners, users: Ids, placeholders: Array)
     return Joins(visitors=visitors, users=users.take(owner[owner >= 0][first]), placeholders=placeholders)
 
 
+def _vagueness_of_goal(events: Events, usual: float) -> Array | float:
+    """Say how many seconds after its time each row may have happened. One without a time may have at any."""
+    if events.seconds is None:
+        return np.inf
+    is_unknown = np.isnan(events.seconds)
+    return np.where(is_unknown, np.inf, usual) if is_unknown.any() else usual
+
+
 def _lasting(links: Links, owners: Owners, needed_since: float) -> Links:
     """Drop the links that nothing rests on, and note which have given rows to their user."""
     has_rows = is_among(links.visitor, owners.visitors_with_rows)
@@ -159,14 +172,19 @@ def find_people(
     """
     kept = [kinds[name] for name in sorted(kinds)]
     clock = _clock(events, kept, now)
-    users = Roster.of(comparisons.user, [events.users, *(kind.users for kind in kept), known.links.users])
+    linked_users = [found.users for found in (*known.logins, known.links)]
+    users = Roster.of(comparisons.user, [events.users, *(kind.users for kind in kept), *linked_users])
     items = Roster.of(comparisons.item, [events.items, *(kind.items for kind in kept)])
     user_ids, item_ids = _spellings(events, kept, users, items)
-    names = Ids.of(TEXT, sorted({GOAL, *kinds, *known.links.kinds.distinct().texts()}))
 
     goal = goal_rows(events, users, items, clock)
     numbered_kinds = [Kind.of(kind, users, items) for kind in kept]
-    survey_without = partial(Survey.of, goal, numbered_kinds, names=names, item_count=len(items))
+    other_links = [
+        Links.of_rows(goal, vagueness=_vagueness_of_goal(events, known.vagueness), now=now),
+        Links.of_stored(known.links, users, is_seen=False),
+        *(Links.of_stored(found, users, is_seen=True) for found in known.logins),
+    ]
+    survey_without = partial(Survey.of, goal, numbered_kinds, known=other_links, item_count=len(items), now=now)
     crowds = _numbers(users, events.cleaning.crowd)
     survey = survey_without(crowds=crowds)
     further_crowds = _not_spared(crowds_in(survey.links, user_ids), user_ids, known.spared_users)
@@ -174,9 +192,8 @@ def find_people(
         crowds = np.append(crowds, further_crowds)
         survey = survey_without(crowds=crowds)
 
-    links = survey.links.with_earlier(Links.of_stored(known.links, users, names), survey.oldest)
     nobody = np.append(keys_of_nobody(comparisons.user.address), till_in(survey.goal))
-    links = links.subset(~np.isin(links.user, crowds) & ~is_among(links.visitor, nobody))
+    links = survey.links.subset(~is_among(survey.links.visitor, nobody))
     shared_by_many = np.unique(links.visitor[links.accounts > MOST_ACCOUNTS])
     placeholders = np.union1d(nobody, shared_by_many)
     crawlers = survey.crawlers(links, len(users))
@@ -207,7 +224,7 @@ def find_people(
     return People(
         signs=as_signs(gathered, user_ids, item_ids, clock, share) if kept and clock is not None else None,
         joins=joins,
-        links=_lasting(links, owners, known.needed_since).to_store(users, names),
+        links=_lasting(links, owners, known.needed_since).to_store(users),
         earlier_links=known.links,
         visitor_days=VisitorDays(marks=marks, items=item_ids, kinds=every_kind, owners=owners),
         left_out=LeftOut(

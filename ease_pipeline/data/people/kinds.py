@@ -1,6 +1,6 @@
 """This module reads each kind's days with the numbers of the rosters, so that all kinds can be treated alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
@@ -16,7 +16,7 @@ from ease_pipeline.data.people.crawlers import Actors
 from ease_pipeline.data.people.links import GOAL
 from ease_pipeline.data.people.owners import Attributed, Owners
 from ease_pipeline.data.people.roster import Roster, marked
-from ease_pipeline.data.streams.kept import NO_VISITOR, DayRows, KeptKind
+from ease_pipeline.data.streams.kept import NO_VISITOR, DayRows, KeptKind, LoginRows
 
 
 def rows_at(rows: DayRows, positions: Positions | Mask) -> DayRows:
@@ -65,6 +65,8 @@ class Kind:
         read_own: Reads a day, with positions in the kind's own id maps.
         user_numbers: For each of those users, the roster's number, or -1 for a crowd.
         item_numbers: The same for the items.
+        logins: Each of these reads some logins, with positions in the kind's own id map.
+        vagueness: How many seconds after its time a row may have happened.
         swarm_days: The days on which the visitors with one event are left out.
     """
 
@@ -73,6 +75,8 @@ class Kind:
     read_own: Callable[[int], DayRows]
     user_numbers: Positions
     item_numbers: Positions
+    logins: Sequence[Callable[[], LoginRows]] = ()
+    vagueness: float = 0.0
     swarm_days: frozenset[int] = frozenset()
 
     @classmethod
@@ -83,6 +87,8 @@ class Kind:
             read_own=kept.read_day,
             user_numbers=users.numbers(kept.users),
             item_numbers=items.numbers(kept.items),
+            logins=kept.logins,
+            vagueness=kept.vagueness,
         )
 
     @classmethod
@@ -107,6 +113,11 @@ class Kind:
     def read(self, day: int) -> DayRows:
         rows = self.read_own(day)
         return rows._replace(user=self._user_numbers.take(rows.user), item=self.item_numbers.take(rows.item))
+
+    def read_logins(self, read_own: Callable[[], LoginRows]) -> LoginRows:
+        """Call one of `logins`, and give its users the roster's numbers."""
+        rows = read_own()
+        return rows._replace(user=self._user_numbers.take(rows.user))
 
     def attributed(self, owners: Owners, day: int) -> Attributed:
         rows = self.read(day)

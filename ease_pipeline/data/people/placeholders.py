@@ -35,7 +35,7 @@ def crowds_in(links: Links, users: Ids) -> Positions:
     """Find the users who have been seen with far more visitors than a person has browsers.
 
     Args:
-        links: Tonight's links.
+        links: Tonight's links, with those that have lasted.
         users: The id of each user's number.
     """
     browsers = np.bincount(links.user, minlength=len(users))

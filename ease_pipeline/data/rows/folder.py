@@ -11,7 +11,7 @@ from ease_pipeline.core.files import Folder
 from ease_pipeline.data.ids import Ids
 
 MANIFEST = "manifest.json"
-OUR_FILES = re.compile(r"(manifest\.json|(rows|partitions|\w+_id)-[0-9a-f]{32}\.parquet)(\.\w+\.partial)?")
+OUR_FILES = re.compile(r"(manifest\.json|(rows|logins|partitions|\w+_id)-[0-9a-f]{32}\.parquet)(\.\w+\.partial)?")
 
 
 class Listing(BaseModel):

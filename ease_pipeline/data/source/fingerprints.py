@@ -32,7 +32,13 @@ def _row_hash(relation: Relation) -> str:
     return seed
 
 
-def read_fingerprints(snapshot: Snapshot, relation: Relation, since: float | None, only: Array | None) -> pa.Table:
+def read_fingerprints(
+    snapshot: Snapshot,
+    relation: Relation,
+    since: float | None,
+    only: Array | None,
+    counted: dict[str, str] | None = None,
+) -> pa.Table:
     """Read each partition's number of rows, the number with a usable user and item, and the sum of those rows' hashes.
 
     Each weighted event's rows are counted in the same scan, for the gate, and the currencies are noted.
@@ -42,6 +48,7 @@ def read_fingerprints(snapshot: Snapshot, relation: Relation, since: float | Non
         relation: The source.
         since: The start of the window, in seconds since 1970. None if there is no window.
         only: The sorted partitions to look at. None stands for all.
+        counted: Conditions on the fields' names. The usable rows that meet each are counted too, under its name.
     """
     names = {name: name for name in relation.fields}
     usable = relation.usable(names)
@@ -54,6 +61,8 @@ def read_fingerprints(snapshot: Snapshot, relation: Relation, since: float | Non
     for name, condition in relation.tallies.items():
         fields += f", {condition} AS {name}"
         events += f", count(*) FILTER (WHERE {name}) AS {name}"
+    for name, condition in (counted or {}).items():
+        events += f", count(*) FILTER (WHERE {condition} AND {usable}) AS {name}"
     currencies = ""
     if relation.currency:
         fields += f""", nullif(upper(trim(CAST({relation.currency.sql} AS text) COLLATE "C")), '') AS currency"""

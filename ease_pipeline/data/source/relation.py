@@ -1,6 +1,6 @@
 """This module writes the SQL that turns the user's table into rows of user, item, time and amount, in partitions."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
 
@@ -19,6 +19,7 @@ from ease_pipeline.postgres.queries import literal
 
 USER_PARTITIONS = 65_536  # There are many, so that a changed user takes few others with them.
 USER_FIELDS = ("user_id", "guest_id")
+SHORT_TYPES = (BIGINT, "uuid")  # No id of these types is too long.
 ID_SETTINGS = {"user_id": "user", "item_id": "item", "guest_id": "anonymous_user"}  # each field's key in [source]
 
 
@@ -71,6 +72,11 @@ def visitor_key(sql: str) -> str:
     return f"""coalesce(hashtextextended(nullif(CAST({sql} AS text) COLLATE "C", ''), 0), 0)"""
 
 
+def has_both(fields: dict[str, str]) -> str:
+    """Write the condition that a row has a user and a visitor. `fields` gives the SQL for each."""
+    return f"({fields['user_id']} IS NOT NULL AND {fields['visitor']} <> 0)"
+
+
 def _revenue(column: Column) -> str:
     if column.category != Category.NUMBER:
         raise UsageError(
@@ -119,6 +125,7 @@ class Relation:
             is in doubt.
         other_kinds: The SQL that picks the signs of interest in place of `condition`. None if there can be none.
         tallies: Conditions whose rows the fingerprints count too, under these names.
+        keeps_logins: Whether a row with a user and a visitor is usable without an item.
     """
 
     source: str
@@ -134,6 +141,7 @@ class Relation:
     currency: Column | None
     other_kinds: str | None = None
     tallies: dict[str, str] = field(default_factory=dict)
+    keeps_logins: bool = False
 
     @classmethod
     def describe(cls, schema: SourceSchema, settings: SourceSettings) -> Self:
@@ -203,9 +211,16 @@ class Relation:
             other_kinds=other_kinds,
         )
 
+    def with_logins(self) -> Self:
+        """Keep every row that links a visitor to a user. An item whose id is too long then counts as NULL."""
+        item = self.fields["item_id"]
+        if self.id_types["item_id"] not in SHORT_TYPES:
+            item = f"CASE WHEN octet_length({item}) <= {LONGEST_ID} THEN {item} END"
+        return replace(self, fields=self.fields | {"item_id": item}, keeps_logins=True)
+
     def too_long(self, fields: dict[str, str]) -> str:
         """Write the condition that a row has an id which Postgres could not index. `fields` is as for `usable`."""
-        texts = [fields[name] for name in ("user_id", "item_id") if self.id_types[name] not in (BIGINT, "uuid")]
+        texts = [fields[name] for name in ("user_id", "item_id") if self.id_types[name] not in SHORT_TYPES]
         condition = " OR ".join(f"octet_length({sql}) > {LONGEST_ID}" for sql in texts) or "false"
         return f"(({condition}) IS TRUE)"
 
@@ -217,7 +232,10 @@ class Relation:
         people = [f"{fields[name]} IS NOT NULL" for name in USER_FIELDS if name in fields]
         if "visitor" in fields:
             people.append(f"{fields['visitor']} <> 0")
-        return f"({' OR '.join(people)}) AND {fields['item_id']} IS NOT NULL AND NOT {self.too_long(fields)}"
+        has_item = f"{fields['item_id']} IS NOT NULL"
+        if self.keeps_logins:
+            has_item = f"({has_item} OR {has_both(fields)})"
+        return f"({' OR '.join(people)}) AND {has_item} AND NOT {self.too_long(fields)}"
 
     def partition(self, fields: dict[str, str]) -> str:
         """Write the SQL for a row's partition, which is its day, or without a time column a hash of its user."""

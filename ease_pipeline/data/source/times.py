@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 # Times are held between these bounds, the years 68 and 4981. A NULL time lands on the first, and NaN on the last.
 NO_TIME = -60_000_000_000
+ZONE_STEP = 900  # Every zone is a whole number of quarter hours from UTC.
+FEWEST_DATES = 5  # Fewer times may share a time of day by chance.
 END_OF_TIME = 95_000_000_000
 MOST_GAPS = 40  # A condition on many days skips only so many of the gaps between them, so that it stays short.
 MOMENTS = ("timestamp with time zone", "timestamp without time zone", "date")
@@ -110,6 +112,17 @@ class TimeColumn:
     @property
     def holds_dates(self) -> bool:
         return self.column.type_name == "date" or self.unit == DIGITS
+
+    def vagueness(self, sample: Array) -> float:
+        """Say how many seconds after its time a row may have happened. That is a day if the rows tell only their date.
+
+        Dates may have any type and zone, so a sample of the times, in seconds since 1970, is looked at too.
+        """
+        moments = np.unique(sample[np.isfinite(sample)])
+        times_of_day, counts = np.unique(moments % DAY, return_counts=True)
+        at_midnight = counts[times_of_day % ZONE_STEP == 0].max(initial=0)
+        are_dates = len(moments) >= FEWEST_DATES and 2 * at_midnight >= len(moments)
+        return DAY if self.holds_dates or are_dates else 0
 
     @property
     def needs_zone(self) -> bool:

@@ -1,6 +1,8 @@
 """This module joins the accepted days of a kind's streams into what the rest of a night sees."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +12,7 @@ from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.ids import Ids
-from ease_pipeline.data.streams.kept import DayRows, KeptKind
+from ease_pipeline.data.streams.kept import DayRows, KeptKind, LoginRows
 from ease_pipeline.data.streams.manifest import StreamManifest
 from ease_pipeline.data.streams.store import NO_USER, Streams, StreamStore
 
@@ -60,6 +62,18 @@ class _Part:
             seconds=rows["seconds"].to_numpy(),
         )
 
+    def _read_logins(self, file: str) -> LoginRows:
+        rows = self.store.read_day(file)
+        rows = rows.filter(rows["seconds"].to_numpy() >= self.start)
+        return LoginRows(
+            user=self.users[rows["user"].to_numpy()],
+            visitor=rows["visitor"].to_numpy(),
+            seconds=rows["seconds"].to_numpy(),
+        )
+
+    def logins(self) -> list[Callable[[], LoginRows]]:
+        return [partial(self._read_logins, day.login_file) for day in self.manifest.days.values() if day.login_file]
+
 
 def _joined(known: Ids, more: Ids) -> tuple[Ids, Positions]:
     """Add a stream's ids to a kind's, and give their positions there."""
@@ -77,6 +91,7 @@ def _kept_kind(
     items = Ids.of(id_types["item_id"], [])
     parts: dict[int, list[_Part]] = {}
     marks: dict[int, list[object]] = {}
+    logins = []
     row_count = 0
     for store, manifest in streams:
         ids = store.read_ids(manifest)
@@ -90,6 +105,7 @@ def _kept_kind(
             start=clock - keep,
             stop=clock,
         )
+        logins += part.logins()
         for number, count in part.counts().items():
             parts.setdefault(number, []).append(part)
             marks.setdefault(number, []).append([manifest.days[number].mark, count])
@@ -107,6 +123,8 @@ def _kept_kind(
         row_count=row_count,
         clock=clock,
         read_day=read_day,
+        logins=logins,
+        vagueness=max((manifest.vagueness for _, manifest in streams), default=0),
     )
 
 

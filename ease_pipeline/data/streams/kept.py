@@ -1,6 +1,6 @@
 """This is what the rest of a night sees of one kind of event: its accepted rows, a day at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,6 +25,14 @@ class DayRows(NamedTuple):
     seconds: EventValues
 
 
+class LoginRows(NamedTuple):
+    """These rows link a visitor to a user, and are no events. The columns are as in `DayRows`."""
+
+    user: EventPositions
+    visitor: Array
+    seconds: EventValues
+
+
 @dataclass(frozen=True, eq=False)
 class KeptKind:
     """These are the accepted rows of one kind that are within its `keep`.
@@ -37,6 +45,8 @@ class KeptKind:
         row_count: The number of rows of all those days.
         clock: The newest time that can be trusted, in the source or in any kind. `keep` counts back from it.
         read_day: Reads one of those days. It may be called from several threads at once.
+        logins: Each of these reads some of the kind's logins.
+        vagueness: How many seconds after its time a row may have happened.
     """
 
     name: str
@@ -46,3 +56,5 @@ class KeptKind:
     row_count: int
     clock: float
     read_day: Callable[[int], DayRows]
+    logins: Sequence[Callable[[], LoginRows]] = ()
+    vagueness: float = 0.0

@@ -20,8 +20,10 @@ class Day(BaseModel):
         rows: The number of rows in that file.
         visitor_rows: How many of them have a visitor.
         newest: The time of the latest, in seconds since 1970.
-        usable: The number of usable rows in the table. Those of erased people count too.
-        hash: The sum of those rows' hashes.
+        login_file: The file of its logins, which link a visitor to a user and are no events. None if it has none.
+        usable: The number of events in the table. Those of erased people count too.
+        logins: The number of logins there, in the same way.
+        hash: The sum of the hashes of both.
         figures: What the gate judges it by.
     """
 
@@ -29,7 +31,9 @@ class Day(BaseModel):
     rows: int = 0
     visitor_rows: int = 0
     newest: float | None = None
+    login_file: str | None = None
     usable: int = 0
+    logins: int = 0
     hash: str = "0"
     figures: Figures = Figures()
 
@@ -72,6 +76,7 @@ class StreamManifest(Listing):
         waiting: The days that the table has otherwise than they were accepted, as it has them.
         first_day: The table has been compared from this day on. None in a new stream.
         clock: The newest time that could be trusted when it was accepted, in seconds since 1970.
+        vagueness: How many seconds after its time a row may have happened.
         erased: A digest of the users and the visitors that have been taken out of the files.
         record: What the gate remembers.
     """
@@ -84,12 +89,14 @@ class StreamManifest(Listing):
     waiting: dict[int, Day] = Field(default_factory=dict)
     first_day: int | None = None
     clock: float = 0.0
+    vagueness: float = 0.0
     erased: str = ""
     record: Record = Record()
 
     @property
     def day_files(self) -> set[str]:
-        return {day.file for day in (*self.days.values(), *self.waiting.values()) if day.file}
+        days = (*self.days.values(), *self.waiting.values())
+        return {file for day in days for file in (day.file, day.login_file) if file}
 
     @property
     def files(self) -> set[str]:

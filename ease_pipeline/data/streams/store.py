@@ -23,6 +23,7 @@ from ease_pipeline.data.streams.manifest import FORMAT, Day, StreamManifest
 FOLDER = "events"
 ID_COLUMNS = {"user_id": "user", "item_id": "item"}  # the column that holds each map's positions
 NO_USER = -1
+NO_ITEM = -1
 GONE = -2  # This is the new position of an id that leaves its map.
 
 
@@ -51,7 +52,7 @@ class Erased:
 def _without(ids: Ids, is_gone: Mask) -> tuple[Ids, Positions]:
     """Take ids out of a map. The last ones move into their places, so that few files need rewriting.
 
-    Return the new map, and each old position's new one. That array ends in NO_USER, which NO_USER indexes.
+    Return the new map, and each old position's new one. That array ends in -1, so NO_USER and NO_ITEM stay.
     """
     size = np.count_nonzero(~is_gone)
     order = np.arange(size)
@@ -79,6 +80,13 @@ class StreamStore(RowFolder):
         }
         return day.model_copy(update=stored)
 
+    def write_logins(self, rows: pa.Table, day: Day) -> Day:
+        """Store a day's logins, and return its entry with their file. It has the columns that a file of events has."""
+        rows = rows.filter(rows["visitor"].to_numpy() != NO_VISITOR)  # An erased visitor links nothing.
+        no_items = pa.array(np.full(len(rows), NO_ITEM, np.int32))
+        rows = rows.set_column(rows.column_names.index("item"), "item", no_items)
+        return day.model_copy(update={"login_file": self.folder.write_table("logins", rows) if len(rows) else None})
+
     def read_day(self, file: str) -> pa.Table:
         """Read a day's rows. A damaged file is removed, so that the next reading of the table finds it missing."""
         try:
@@ -98,16 +106,20 @@ class StreamStore(RowFolder):
         if not moves and not visitors:
             return manifest
 
-        def rewritten(day: Day) -> Day:
-            if day.file is None:
+        def with_file_rewritten(day: Day, file: str | None, write: Callable[[pa.Table, Day], Day]) -> Day:
+            if file is None:
                 return day
-            before = self.read_day(day.file)
+            before = self.read_day(file)
             rows = without_visitors(before, visitors)
             for column, new_positions in moves.items():
                 positions = new_positions[rows[column].to_numpy()]
                 rows = rows.set_column(rows.column_names.index(column), column, pa.array(positions))
                 rows = rows.filter(positions != GONE)
-            return day if rows.equals(before) else self.write_day(rows, day)
+            return day if rows.equals(before) else write(rows, day)
+
+        def rewritten(day: Day) -> Day:
+            day = with_file_rewritten(day, day.file, self.write_day)
+            return with_file_rewritten(day, day.login_file, self.write_logins)
 
         def each(days: dict[int, Day]) -> dict[int, Day]:
             return dict(zip(days, in_threads(rewritten, days.values()), strict=True))
@@ -132,7 +144,7 @@ class StreamStore(RowFolder):
             rows = self.read_day(file)
             for name, column in ID_COLUMNS.items():
                 positions = rows[column].to_numpy()
-                is_unused[name][positions[positions != NO_USER]] = False
+                is_unused[name][positions[positions >= 0]] = False
         in_use = sum(int(np.count_nonzero(~unused)) for unused in is_unused.values())
         return self._rewritten(manifest, is_unused, frozenset()).model_copy(update={"ids_in_use": in_use})
 

@@ -15,13 +15,13 @@ from ease_pipeline.core.settings import SourceSettings
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.rows.encoding import Encoder
 from ease_pipeline.data.source.fingerprints import read_fingerprints
-from ease_pipeline.data.source.relation import Relation
+from ease_pipeline.data.source.relation import Relation, has_both
 from ease_pipeline.data.source.schema import SourceSchema
 from ease_pipeline.data.source.snapshot import ROWS_AT_ONCE, Snapshot
 from ease_pipeline.data.streams.figures import Figures
 from ease_pipeline.data.streams.manifest import Day, StreamManifest
 from ease_pipeline.data.streams.origins import ID_FIELDS, Stream
-from ease_pipeline.data.streams.store import NO_USER, Erased, StreamStore
+from ease_pipeline.data.streams.store import NO_ITEM, NO_USER, Erased, StreamStore
 
 log = logging.getLogger(__name__)
 
@@ -98,21 +98,24 @@ def _found_days(fingerprints: pa.Table, first_day: int) -> dict[int, Day]:
     days = {}
     for row in fingerprints.to_pylist():
         if row["partition"] >= first_day:
-            days[row["partition"]] = Day(usable=row["rows"], hash=row["hash"], figures=Figures(total=row["total"]))
+            logins = row.get("logins", 0)
+            figures = Figures(total=row["total"] - row.get("after_clock", 0))
+            days[row["partition"]] = Day(usable=row["rows"] - logins, logins=logins, hash=row["hash"], figures=figures)
     return days
 
 
 def _in_pieces(days: dict[int, Day]) -> Iterator[Array]:
-    """Yield the days that have usable rows, in order, and as many at a time as may be in memory together."""
+    """Yield the days that have events or logins, in order, and as many at a time as may be in memory together."""
     piece: list[int] = []
     rows = 0
-    for number in sorted(number for number, day in days.items() if day.usable):
-        if piece and rows + days[number].usable > ROWS_AT_ONCE:
+    sizes = {number: day.usable + day.logins for number, day in days.items()}
+    for number in sorted(number for number, size in sizes.items() if size):
+        if piece and rows + sizes[number] > ROWS_AT_ONCE:
             yield np.array(piece)
             piece = []
             rows = 0
         piece.append(number)
-        rows += days[number].usable
+        rows += sizes[number]
     if piece:
         yield np.array(piece)
 
@@ -143,7 +146,7 @@ class StreamReader:
         items: The source's items, in their comparable form.
         erased: The people whose rows must not be stored.
         now: The source's own clock, in seconds since 1970.
-        clock: The newest time that can be trusted. Later rows are left out.
+        clock: The newest time that can be trusted. Later rows are no events.
         verify: Compare every day, even of a large stream.
     """
 
@@ -166,18 +169,42 @@ class StreamReader:
     def _are_known(self, items: Ids, relation: Relation) -> Mask:
         return np.asarray(self.items.positions(relation.comparisons.item.comparable(items)) >= 0)
 
+    def _up_to_clock(self, relation: Relation) -> tuple[Relation, dict[str, str]]:
+        """Keep the events up to the clock, and the logins up to now. Also give what the fingerprints must count.
+
+        A login is a row that has a user and a visitor, and is no event: it lacks an item, or comes after the clock.
+        """
+        seconds = relation.fields["seconds"]
+        is_in_time = f"{seconds} <= {self.clock}"
+        counted = {}
+        if "visitor" in relation.fields:
+            relation = relation.with_logins()
+            is_linking = f"{has_both(relation.fields)} AND {relation.usable(relation.fields)}"
+            is_in_time = f"({is_in_time} OR {seconds} <= {self.now} AND {is_linking})"
+            counted["after_clock"] = f"seconds > {self.clock}"
+            counted["logins"] = f"(item_id IS NULL OR seconds > {self.clock})"
+        return replace(relation, condition=f"{relation.condition} AND {is_in_time}"), counted
+
+    def _stored(self, store: StreamStore, rows: pa.Table, day: Day, is_known: Mask) -> Day:
+        """Store a day's logins and its events apart, and count the events for the gate."""
+        if day.logins:
+            is_login = (rows["item"].to_numpy() == NO_ITEM) | (rows["seconds"].to_numpy() > self.clock)
+            day = store.write_logins(rows.filter(is_login), day)
+            rows = rows.filter(~is_login)
+        figures = Figures.of(rows, day.figures.total, is_known)
+        return store.write_day(rows, day.model_copy(update={"figures": figures}))
+
     def _fetch(
         self, store: StreamStore, encoder: Encoder, table: Snapshot, relation: Relation, wanted: dict[int, Day]
     ) -> dict[int, Day]:
         """Read and store those days, a few at a time. Return their entries."""
         days = dict(wanted)
-        expected = sum(day.usable for day in wanted.values())
+        expected = sum(day.usable + day.logins for day in wanted.values())
         for numbers in _in_pieces(wanted):
             encoded = pa.concat_tables(map(encoder.encode, table.pieces(relation.select(None, numbers))))
             is_known = self._are_known(encoder.ids["item_id"], relation)
             for number, rows in _by_day(encoded):
-                figures = Figures.of(rows, wanted[number].figures.total, is_known)
-                days[number] = store.write_day(rows, wanted[number].model_copy(update={"figures": figures}))
+                days[number] = self._stored(store, rows, wanted[number], is_known)
             show_progress(encoder.rows_read, expected, "reading events")
         return days
 
@@ -186,11 +213,11 @@ class StreamReader:
         first_day = int((self.clock - stream.keep) // DAY)
         base = base.as_of(self.clock, stream.keep)
         start = self._first_compared(base, first_day)
-        relation = replace(relation, condition=f"{relation.condition} AND {relation.fields['seconds']} <= {self.clock}")
+        relation, counted = self._up_to_clock(relation)
         known = store.read_ids(base)
         encoder = Encoder(known, self.erased.among, self.erased.visitors)
         with stream.table.snapshot() as table:
-            fingerprints = read_fingerprints(table, relation, start * DAY, only=None)
+            fingerprints = read_fingerprints(table, relation, start * DAY, only=None, counted=counted)
             _check_fit(stream, relation, fingerprints)
             found = {number: Day() for number in base.days if number >= start} | _found_days(fingerprints, start)
             waiting = {}
@@ -205,7 +232,10 @@ class StreamReader:
             _check_items(stream, list(waiting.values()))
 
         id_count = sum(map(len, encoder.ids.values()))
+        assert relation.time is not None
+        times = np.array([day.newest for day in (base.days | waiting).values()], float)
         changes = {
+            "vagueness": relation.time.vagueness(times),
             "waiting": waiting,
             "id_files": store.write_grown_ids(base, known, encoder.ids),
             "ids_in_use": base.ids_in_use or id_count,

@@ -12,11 +12,14 @@ from ease_pipeline.data.people.finding import Known, LeftOut, People, find_peopl
 from ease_pipeline.data.people.links import MICROSECONDS, StoredLinks
 from ease_pipeline.data.store.sync import Extraction
 from ease_pipeline.gate.check import Check
+from ease_pipeline.jobs.steps.logins import further_links
 from ease_pipeline.jobs.steps.strays import notice
 from ease_pipeline.publishing.visitor_rows import read_links
 from ease_pipeline.registry.installation import Installation
 
 log = logging.getLogger(__name__)
+
+SAMPLED_TIMES = 1000
 
 
 def _longest_keep(settings: Settings) -> float:
@@ -34,6 +37,13 @@ def links_needed_since(installation: Installation) -> float:
     return (oldest - _longest_keep(installation.settings)) * MICROSECONDS
 
 
+def _vagueness(extraction: Extraction, events: Events) -> float:
+    """Say how many seconds after its time a row of the source may have happened."""
+    if extraction.time is None or events.seconds is None:
+        return np.inf
+    return extraction.time.vagueness(events.seconds[:: 1 + len(events) // SAMPLED_TIMES])
+
+
 def people_in(installation: Installation, extraction: Extraction, events: Events) -> People | None:
     """Work out whose the rows are. A shop with neither visitors nor further kinds of event gets None, at no cost.
 
@@ -44,11 +54,14 @@ def people_in(installation: Installation, extraction: Extraction, events: Events
     settings = installation.settings
     user_type = events.users.type_name
     is_installed = installation.registry.is_installed
+    vagueness = _vagueness(extraction, events)
     known = Known(
         links=read_links(installation.database, user_type) if is_installed else StoredLinks.none(user_type),
         needed_since=links_needed_since(installation) if is_installed else np.inf,
         spared_users=frozenset(map(str, settings.model.keep_users)),
         guest_seconds=_longest_keep(settings),
+        logins=further_links(installation, extraction, vagueness),
+        vagueness=vagueness,
     )
     people = find_people(events, extraction.kinds, extraction.comparisons, known, extraction.now)
     for user in people.left_out.crowds:  # The id stays out of the record, since it could be a person's after all.
