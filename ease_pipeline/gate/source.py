@@ -14,8 +14,9 @@ from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.building import build_dataset
+from ease_pipeline.data.cleaning import without_strays
 from ease_pipeline.data.dataset import Dataset
-from ease_pipeline.data.events import Events
+from ease_pipeline.data.events import Cleaning, Events
 from ease_pipeline.gate.profile import CLOCK, DESCRIBED, ITEM_PAST, SAMPLED, UNDATED, Profile, RowSample
 
 SAMPLED_ROWS = 3000
@@ -165,8 +166,10 @@ def _unjoined(rows: SourceRows, data: Dataset, settings: Settings) -> Dataset:
     has_guests = bool(events.guests or events.cleaning.crowd)
     if events.visitor is None or not has_guests:
         return data
-    events = replace(events, cleaning=replace(events.cleaning, joins=None))
-    return build_dataset(lambda: events, settings.source, settings.model, rows.now)
+    unjoined = without_strays(replace(events, cleaning=replace(events.cleaning, joins=None)))
+    if not len(unjoined):  # Every row is a crowd's, and only its visitor says whose.
+        unjoined = replace(events, cleaning=Cleaning())
+    return build_dataset(lambda: unjoined, settings.source, settings.model, rows.now)
 
 
 def describe(rows: SourceRows, data: Dataset, settings: Settings) -> tuple[Profile, PairKeys]:

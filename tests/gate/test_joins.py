@@ -14,7 +14,7 @@ from ease_pipeline.gate.check import failures
 from ease_pipeline.gate.judge import Judge
 from ease_pipeline.gate.past import Comparison
 from ease_pipeline.gate.source import SourceRows, describe
-from tests.support.data import data_of, settings_of, shop_events
+from tests.support.data import data_of, events_of, settings_of, shop_events
 
 VIEWS = {"table": "views", "user": "customer_id", "visitor": "cookie", "item": "product_id", "time": "at"}
 
@@ -45,6 +45,16 @@ def test_only_the_ids_in_the_source_are_judged(orders, were_joined, are_joined, 
         assert past.rejoined(pairs) == 0
     else:
         assert past.rejoined(pairs) > 0.5
+
+
+def test_a_source_whose_rows_are_all_a_crowds_is_described():
+    events = events_of([0, 0, 0, 0], [1, 2, 1, 3])
+    nobody = np.zeros(0, np.int64)
+    joins = Joins(visitors=nobody, users=events.users.take(nobody), placeholders=nobody)
+    events = replace(events, visitor=np.array([7, 7, 8, 8]), cleaning=Cleaning(crowd=events.users, joins=joins))
+    profile, _ = describe(SourceRows(events, time.time()), data_of(events), settings_of())
+    assert profile.users == 2
+    assert len(profile.joined_pair_sample) == 4
 
 
 @pytest.mark.long
