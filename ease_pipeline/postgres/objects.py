@@ -43,7 +43,7 @@ VERSION_TABLES = (
     "item_categories",
     "interest_lists",
 )
-LARGE_TABLES = (*VERSION_TABLES, "shared_histories", "numbered_items", "banned_pairs")
+LARGE_TABLES = (*VERSION_TABLES, "shared_histories", "numbered_items", "banned_pairs", "version_links")
 LOG_TABLES = (
     "showing_records",
     "event_records",

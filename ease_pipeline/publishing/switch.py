@@ -60,6 +60,7 @@ def expire(transaction: Transaction, versions: list[int]) -> None:
     if versions:
         delete_rows(transaction, versions)
         transaction.run("expire_versions", versions=versions)
+        transaction.run("delete_unused_version_links")
 
 
 def give_back_room(lock: RunLock, registry: Registry) -> None:

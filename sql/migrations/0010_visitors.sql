@@ -54,6 +54,24 @@ COMMENT ON COLUMN visitor_links.first_at IS 'The time of the earliest.';
 COMMENT ON COLUMN visitor_links.kind IS 'The kind of the latest. A blank stands for the goal.';
 COMMENT ON COLUMN visitor_links.has_joined IS 'Whether rows that had only this visitor have been given to the user.';
 
+CREATE TABLE version_links (
+    visitor bigint NOT NULL,
+    user_id {{user_id}} NOT NULL,
+    first_version integer NOT NULL,
+    last_version integer NOT NULL,
+    last_at timestamptz NOT NULL,
+    has_joined boolean NOT NULL,
+    PRIMARY KEY (visitor, user_id, first_version, last_version)
+) WITH (vacuum_truncate = false);
+
+COMMENT ON TABLE version_links IS 'Internal: links that a kept version may rest on, and that visitor_links lacks.';
+COMMENT ON COLUMN version_links.visitor IS 'The visitor, as visitor_key gives it.';
+COMMENT ON COLUMN version_links.user_id IS 'The user, in their comparable form.';
+COMMENT ON COLUMN version_links.first_version IS 'The oldest version that may have been trained with the link.';
+COMMENT ON COLUMN version_links.last_version IS 'The newest.';
+COMMENT ON COLUMN version_links.last_at IS 'The time of the latest row that had both.';
+COMMENT ON COLUMN version_links.has_joined IS 'Whether rows that had only this visitor have been given to the user.';
+
 CREATE TABLE erased_visitors (
     visitor bigint PRIMARY KEY
 );

@@ -36,18 +36,27 @@ SELECT CAST(CAST(pg_typeof({{item NULL}}) AS oid) AS bigint);
 -- name: visitors_of_users
 -- Give the visitors that some users have been seen with. `comparable` has the comparable forms of their ids.
 -- The links have an earlier form until the first run after the source has changed how it compares ids.
-SELECT DISTINCT visitor FROM visitor_links WHERE comparable_user(user_id) = ANY (:comparable);
+SELECT visitor FROM visitor_links WHERE comparable_user(user_id) = ANY (:comparable)
+UNION
+SELECT visitor FROM version_links WHERE comparable_user(user_id) = ANY (:comparable);
 
 -- name: visitors_of_many
 -- Of some visitors, give those that have been seen with more than `most` users.
 SELECT visitor
-FROM (SELECT visitor, user_id FROM visitor_links UNION SELECT visitor, user_id FROM log_links) AS seen
+FROM (
+    SELECT visitor, user_id FROM visitor_links
+    UNION
+    SELECT visitor, user_id FROM version_links
+    UNION
+    SELECT visitor, user_id FROM log_links
+) AS seen
 WHERE visitor = ANY (CAST(:visitors AS bigint[]))
 GROUP BY visitor
 HAVING count(*) > :most;
 
 -- name: delete_links_of_users
 -- Delete the links of some users. `comparable` has the comparable forms of their ids.
+WITH of_versions AS (DELETE FROM version_links WHERE comparable_user(user_id) = ANY (:comparable))
 DELETE FROM visitor_links WHERE comparable_user(user_id) = ANY (:comparable);
 
 -- name: keys_of_visitors
@@ -60,6 +69,8 @@ WITH events AS (
     DELETE FROM visitor_events WHERE visitor = ANY (CAST(:visitors AS bigint[]))
 ), links AS (
     DELETE FROM visitor_links WHERE visitor = ANY (CAST(:visitors AS bigint[]))
+), of_versions AS (
+    DELETE FROM version_links WHERE visitor = ANY (CAST(:visitors AS bigint[]))
 ), recorded AS (
     INSERT INTO erased_visitors SELECT unnest(CAST(:visitors AS bigint[])) ON CONFLICT DO NOTHING RETURNING visitor
 )
@@ -67,9 +78,9 @@ SELECT count(*) FROM recorded;
 
 -- name: users_joined_by
 -- Give the users who have been given rows of some visitors.
-SELECT DISTINCT CAST(user_id AS text)
-FROM visitor_links
-WHERE visitor = ANY (CAST(:visitors AS bigint[])) AND has_joined;
+SELECT CAST(user_id AS text) FROM visitor_links WHERE visitor = ANY (CAST(:visitors AS bigint[])) AND has_joined
+UNION
+SELECT CAST(user_id AS text) FROM version_links WHERE visitor = ANY (CAST(:visitors AS bigint[])) AND has_joined;
 
 -- name: users_to_rebuild
 -- Give the users whom the artifacts may hold with an erased visitor's rows.

@@ -26,6 +26,7 @@ from ease_pipeline.jobs.steps.store import store
 from ease_pipeline.jobs.steps.tidy import Retention, clear_up, tidy
 from ease_pipeline.jobs.steps.train import require_room, train
 from ease_pipeline.jobs.steps.tune import choices_in_force, search, tuning_is_due
+from ease_pipeline.jobs.steps.visitors import note_links
 from ease_pipeline.publishing.answers import Answers
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.publishing.upload import FinalRows
@@ -118,6 +119,8 @@ def _train_and_judge(
     version = judged(version, verdict, is_dry_run=job.command.is_dry_run, is_held=job.registry.is_held)
     if verdict.passed and not job.command.is_dry_run and not job.variant:
         runner.step("review", score_live_lists, job, data)
+    if inputs.people:
+        runner.step("links", note_links, job, version.version, inputs.people)
     candidate = Candidate(version=version, verdict=verdict, users=data.users, final_rows=final_rows, tuning=tuning)
     return _publish_and_tidy(job, runner, candidate)
 

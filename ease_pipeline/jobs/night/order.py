@@ -10,7 +10,6 @@ from operator import attrgetter
 
 from ease_pipeline.core.errors import EaseError, UsageError
 from ease_pipeline.core.settings import Settings
-from ease_pipeline.data.people.finding import People
 from ease_pipeline.gate.judge import settings_fault
 from ease_pipeline.gate.screening import screen
 from ease_pipeline.jobs.daytime.rules import Mode, apply_rules
@@ -64,9 +63,7 @@ def _apply_rules(job: Job, runner: Runner, *, only_judge: bool) -> tuple[Job, Ru
     return job, ruling
 
 
-def _gather(
-    job: Job, runner: Runner, ruling: RulesOutcome | None, *, verify: bool
-) -> tuple[Job, Inputs, People | None]:
+def _gather(job: Job, runner: Runner, ruling: RulesOutcome | None, *, verify: bool) -> tuple[Job, Inputs]:
     """Read tonight's rows, catalogue and rules."""
     extraction = runner.step("extract", extract, job, verify=verify, is_dry_run=job.command.is_dry_run)
     runner.rows_read = extraction.rows_read
@@ -76,14 +73,14 @@ def _gather(
     registry, inputs = runner.step(
         "prepare", prepare, job, built.extraction, built.data, answers, is_dry_run=job.command.is_dry_run
     )
-    return job.with_registry(registry), replace(inputs, notices=built.notices), built.people
+    return job.with_registry(registry), replace(inputs, notices=built.notices, people=built.people)
 
 
-def _write_visitors(job: Job, runner: Runner, inputs: Inputs, people: People | None, *, is_rejected: bool) -> None:
+def _write_visitors(job: Job, runner: Runner, inputs: Inputs, *, is_rejected: bool) -> None:
     """Bring visitors' events and links to requests. A failure here costs no night, since the lists are published."""
     try:
-        if people or has_visitors(job.database):
-            runner.step("visitors", write_visitors, job, inputs, people, is_rejected=is_rejected)
+        if inputs.people or has_visitors(job.database):
+            runner.step("visitors", write_visitors, job, inputs, is_rejected=is_rejected)
     except Exception as error:
         record_failed_visitors(job, error)
 
@@ -121,11 +118,11 @@ def run_night(job: Job, runner: Runner, *, force: bool = False) -> RunOutcome:
         cause = f"The held version had other SQL for {', '.join(lost)}, which is no longer known"
         job = replace(job, waiting=f"{job.waiting} {cause}, so nothing is trained meanwhile.")
         return _conclude(job, runner, Ending("unchanged", job.registry.require_live(), []))
-    job, inputs, people = _gather(job, runner, ruling, verify=force)
+    job, inputs = _gather(job, runner, ruling, verify=force)
     job, ending = make_version(job, runner, inputs, force=force)
     if not job.command.is_dry_run:
-        job = train_variants(job, runner, ending, inputs, people, force=force)
-        _write_visitors(job, runner, inputs, people, is_rejected=ending.status == "rejected")
+        job = train_variants(job, runner, ending, inputs, force=force)
+        _write_visitors(job, runner, inputs, is_rejected=ending.status == "rejected")
         _count_impact(job, runner, inputs, is_rejected=ending.status == "rejected")
     return _conclude(job, runner, ending, inputs)
 
@@ -146,7 +143,7 @@ def run_refresh(job: Job, runner: Runner) -> RunOutcome:
 def run_tuning(job: Job, runner: Runner) -> TuningOutcome:
     """Tune now. The values take effect with the next training."""
     job, ruling = _apply_rules(job, runner, only_judge=True)
-    job, inputs, _ = _gather(job, runner, ruling, verify=False)
+    job, inputs = _gather(job, runner, ruling, verify=False)
     screening = runner.step("screen", screen, job, inputs.extraction, inputs.data)
     refuse_bad_data(job.registry, inputs, screening.checks)
     del screening  # Tuning needs the memory.

@@ -11,7 +11,6 @@ from ease_pipeline.core.errors import describe_failure
 from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.core.roles import Changes, keys_that_change
 from ease_pipeline.core.settings import ModelSettings
-from ease_pipeline.data.people.finding import People
 from ease_pipeline.gate.check import failures
 from ease_pipeline.jobs.daytime.experiments import held_variants
 from ease_pipeline.jobs.night.making import make_version, refresh_if_due
@@ -69,9 +68,7 @@ def _for_each(job: Job, runner: Runner, names: list[str], work: Callable[[Job], 
     return job
 
 
-def train_variants(
-    job: Job, runner: Runner, main: Ending, inputs: Inputs, people: People | None, *, force: bool
-) -> Job:
+def train_variants(job: Job, runner: Runner, main: Ending, inputs: Inputs, *, force: bool) -> Job:
     """Give each variant a version, if the live one has tonight's inputs. `main` is how the main settings fared."""
     variants = job.settings.variants
     with job.lock.transaction() as transaction:
@@ -87,7 +84,7 @@ def train_variants(
         extraction = inputs.extraction
         data = inputs.data
         if keys_that_change(ModelSettings, Changes.DATASET) & variants[own.registry.variant].model.keys():
-            built = runner.step("build", build_with_people, own, extraction, people)
+            built = runner.step("build", build_with_people, own, extraction, inputs.people)
             extraction = built.extraction
             data = built.data.described_by(inputs.catalog)
         own_inputs = runner.step(

@@ -12,6 +12,7 @@ from ease_pipeline.core.roles import OF_SCORES
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.people.finding import People
 from ease_pipeline.data.source.catalog import read_catalog
 from ease_pipeline.data.source.lineage import source_marks
 from ease_pipeline.data.store.sync import Extraction
@@ -50,6 +51,7 @@ class Inputs:
         answers: The stock and the bans, as the source gave them.
         tuning: The latest tuning for these settings, if there is one.
         notices: What was left out of the data.
+        people: Whose the rows are. None without visitors and further kinds, and for a variant, which adds no links.
     """
 
     extraction: Extraction
@@ -60,6 +62,7 @@ class Inputs:
     tuning: StoredTuning | None
     digests: Digests
     notices: list[Check] = field(default_factory=list)
+    people: People | None = None
 
 
 def tuning_digest(settings: Settings, *, shares_model: bool = False) -> str:

@@ -1,5 +1,7 @@
 """The step `visitors` brings the tables visitor_links and visitor_events up to date, for requests and for credit.
 
+The step `links` comes before it, and notes a new version's links whether or not its rows will be accepted.
+
 Each transaction takes the turn that an erasure takes too, and then reads who is erased. So nobody comes back.
 """
 
@@ -25,6 +27,7 @@ from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.lock import COUNTING, take_turn
 from ease_pipeline.publishing.rule_records import VISITORS
 from ease_pipeline.publishing.switch import choosing
+from ease_pipeline.publishing.version_links import untold, write_version_links
 from ease_pipeline.publishing.visitor_rows import VISITOR_TABLES, DayWriter, read_links, replace_links
 from ease_pipeline.registry.installation import Installation
 
@@ -68,16 +71,31 @@ def _follow_erasures(installation: Installation, links: StoredLinks) -> None:
             erase_visitors(transaction, own_visitors(transaction, links.visitor[is_theirs].tolist()))
 
 
+def _without_erased(transaction: Transaction, installation: Installation, links: StoredLinks) -> StoredLinks:
+    is_erased = _of_erased_users(transaction, installation, links)
+    is_erased |= is_among(links.visitor, _erased_visitors(transaction))
+    return links.subset(~is_erased)
+
+
+def note_links(installation: Installation, version: int, people: People) -> None:
+    """Tell requests and erasures of the links that a version rests on, before it is recorded and so can be live."""
+    new = untold(people.links, by=people.earlier_links)
+    with _between_erasures(installation) as transaction:
+        write_version_links(transaction, version, _without_erased(transaction, installation, new))
+    _follow_erasures(installation, people.links)
+
+
 def _write_links(installation: Installation, links: StoredLinks, earlier: StoredLinks) -> bool:
     """Write the links of the visitors for whom they differ, and say whether there were any."""
     visitors = links.differing_visitors(earlier)
     if not len(visitors):
         return False
     links = links.subset(is_among(links.visitor, visitors))
+    leaving = untold(earlier.subset(is_among(earlier.visitor, visitors)), by=links)
     with _between_erasures(installation) as transaction:
-        is_erased = _of_erased_users(transaction, installation, links)
-        is_erased |= is_among(links.visitor, _erased_visitors(transaction))
-        replace_links(transaction, visitors, links.subset(~is_erased))
+        transaction.run("retire_links", visitors=leaving.visitor.tolist())
+        replace_links(transaction, visitors, _without_erased(transaction, installation, links))
+        transaction.run("delete_accepted_version_links")
     return True
 
 
@@ -119,18 +137,18 @@ def _write(installation: Installation, people: People | None) -> None:
     with installation.lock.transaction() as transaction:
         transaction.run("drop_rule_record", name=VISITORS)
     if has_changed:
-        installation.database.vacuum(*VISITOR_TABLES)
+        installation.database.vacuum(*VISITOR_TABLES, "version_links")
 
 
-def write_visitors(installation: Installation, inputs: Inputs, people: People | None, *, is_rejected: bool) -> None:
+def write_visitors(installation: Installation, inputs: Inputs, *, is_rejected: bool) -> None:
     """Write what has changed, if the gate has accepted tonight's rows.
 
     Args:
         installation: The schema to write to.
-        inputs: Tonight's rows.
-        people: Whose they are. None if the settings no longer name visitors or kinds, so that the tables are emptied.
+        inputs: Tonight's rows. If the settings no longer name visitors or kinds, the tables are emptied.
         is_rejected: Whether the gate rejected tonight's version.
     """
+    people = inputs.people
     try:
         if not is_rejected and not refusal_of_rows(installation, inputs.extraction, inputs.data):
             _write(installation, people)

@@ -46,7 +46,10 @@ DECLARE
     wanted bigint := visitor_key(visitor);
     last_login timestamptz;
 BEGIN
-    SELECT (SELECT max(l.last_at) FROM visitor_links AS l WHERE l.visitor = wanted)
+    SELECT greatest(
+               (SELECT max(l.last_at) FROM visitor_links AS l WHERE l.visitor = wanted),
+               (SELECT max(l.last_at) FROM version_links AS l WHERE l.visitor = wanted)
+           )
     INTO last_login
     WHERE NOT EXISTS (SELECT FROM erased_visitors AS e WHERE e.visitor = wanted);
     IF NOT FOUND THEN
