@@ -44,3 +44,32 @@ def test_visitors_are_guests_and_are_erased_without_reading_the_source(database,
     assert read(first)[1] == {"both": 0, "user": 0, "other": second}
     store.erase_visitors(frozenset([first, second]))
     assert len(store.read_events(store.read_manifest())) == 2
+
+
+@pytest.mark.parametrize("is_by_a_run", [False, True])
+@pytest.mark.parametrize("column", ["cookie", "cart"])
+def test_an_erased_visitors_ids_as_a_guest_leave_the_store(database, column, is_by_a_run):
+    database.create("t", "u bigint, cookie text, cart text, i text")
+    database.sql("""INSERT INTO t VALUES (NULL, 'early', 'early cart', 'a'), (NULL, 'gone', 'gone cart', 'b'),
+                    (1, 'gone', 'gone again', 'c'), (NULL, 'late', 'late cart', 'd'), (NULL, 'bare', NULL, 'e')""")
+    erased = frozenset(database.column("SELECT hashtextextended('gone', 0)"))
+    address = Address.parse(database.url, "URL")
+    source = SourceSettings(table="t", user="u", item="i", visitor="cookie", anonymous_user=column)
+    store = InteractionStore(str(database.folder / "cache"))
+    store.commit(synchronize(store, address, source).manifest)
+    if is_by_a_run:
+        database.sql("INSERT INTO t VALUES (NULL, 'new', 'new cart', 'f'), (NULL, 'gone', 'gone later', 'g')")
+        store.commit(synchronize(store, address, source, erased_visitors=erased).manifest)
+    else:
+        store.erase_visitors(erased)
+
+    manifest = store.read_manifest()
+    expected = dict(database.sql(f"SELECT i, {column} FROM t WHERE cookie <> 'gone' AND {column} IS NOT NULL"))
+    assert sorted(store.read_ids(manifest)["guest_id"].texts()) == sorted(expected.values())
+    assert sum(name.startswith("guest_id") for name in store.folder.names()) == 1
+    events = store.read_events(manifest)
+    events = events.subset(events.user < 0)
+    guests = dict(
+        zip(events.items.take(events.item).texts(), events.guests.take(-1 - events.user).texts(), strict=True)
+    )
+    assert guests.items() >= expected.items()

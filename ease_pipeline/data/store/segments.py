@@ -11,12 +11,12 @@ import pyarrow as pa
 from pydantic import BaseModel, Field
 
 from ease_pipeline.compute.kernels import in_threads
-from ease_pipeline.core.arrays import Array
+from ease_pipeline.core.arrays import Array, Mask
 from ease_pipeline.core.errors import DamagedFileError
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import TEXT, Ids
 from ease_pipeline.data.rows.folder import MANIFEST, Listing, RowFolder
-from ease_pipeline.data.rows.visitors import as_guests, visitors_digest, without_visitors
+from ease_pipeline.data.rows.visitors import ONLY_VISITOR, as_guests, visitors_digest, without_visitors
 from ease_pipeline.data.source.times import END_OF_TIME, NO_TIME
 
 FORMAT = 2
@@ -88,23 +88,43 @@ class InteractionStore(RowFolder):
         file = self.folder.write_table("rows", pa.Table.from_batches(pieces))
         return Segment(file=file, rows=len(positions), partitions=partitions.tolist())
 
-    def without_visitors(self, manifest: Manifest, erased: frozenset[int]) -> Manifest:
-        """Rewrite the segments that hold an erased visitor, and return a manifest that is not committed yet.
+    def _staying_guests(self, manifest: Manifest, guests: Ids, erased: frozenset[int]) -> Mask:
+        """Mark the guests' ids that have a row of somebody who is not erased."""
+        is_staying = np.zeros(len(guests), bool)
 
-        The fingerprints stay those of the source, so nothing is read from it again.
+        def mark(segment: Segment) -> None:
+            user = without_visitors(self.folder.read_table(segment.file), erased)["user"].to_numpy()
+            is_staying[-1 - user[_has_guest_id(user)]] = True
+
+        if len(guests):
+            in_threads(mark, manifest.segments)
+        return is_staying
+
+    def without_visitors(self, manifest: Manifest, erased: frozenset[int]) -> Manifest:
+        """Rewrite the files that hold an erased visitor, and return a manifest that is not committed yet.
+
+        A guest's id may be the visitor's own or their order's, so each that has no row left goes too. The fingerprints
+        stay those of the source, so nothing is read from it again.
         """
         if manifest.erased_visitors == visitors_digest(erased):
             return manifest
+        guests = self.read_ids(manifest).get("guest_id", Ids.of(TEXT, []))
+        is_staying = self._staying_guests(manifest, guests, erased)
+        id_files = dict(manifest.id_files)
+        if not is_staying.all():
+            id_files["guest_id"] = self.write_ids("guest_id", guests.take(np.flatnonzero(is_staying)))
+        places = np.cumsum(is_staying) - 1
 
         def rewritten(segment: Segment) -> Segment:
             rows = self.folder.read_table(segment.file)
-            kept = without_visitors(rows, erased)
+            kept = _with_guests_at(without_visitors(rows, erased), places)
             if kept is rows:
                 return segment
             return Segment(file=self.folder.write_table("rows", kept), rows=len(kept), partitions=segment.partitions)
 
         segments = [segment for segment in in_threads(rewritten, manifest.segments) if segment.rows]
-        return manifest.model_copy(update={"segments": segments, "erased_visitors": visitors_digest(erased)})
+        changes = {"segments": segments, "id_files": id_files, "erased_visitors": visitors_digest(erased)}
+        return manifest.model_copy(update=changes)
 
     def erase_visitors(self, erased: frozenset[int]) -> None:
         """Take visitors out of the files. A store that cannot be read is removed, and the next run rebuilds it."""
@@ -161,6 +181,21 @@ class InteractionStore(RowFolder):
             visitor=columns.get("visitor"),
         )
         return events.with_refunds(is_refund)
+
+
+def _has_guest_id(user: Array) -> Mask:
+    return np.asarray((user < 0) & (user != ONLY_VISITOR))
+
+
+def _with_guests_at(rows: pa.Table, places: Array) -> pa.Table:
+    """Move each guest to their place in a new id map. If none moves, the result is the very same table."""
+    user = rows["user"].to_numpy()
+    is_guest = _has_guest_id(user)
+    moved = user.copy()
+    moved[is_guest] = -1 - places[-1 - user[is_guest]]
+    if np.array_equal(moved, user):
+        return rows
+    return rows.set_column(rows.column_names.index("user"), "user", pa.array(moved))
 
 
 def _split(partition: Array) -> Iterator[tuple[Array, Array]]:

@@ -193,7 +193,7 @@ def _update(
     rows_read = 0
     changed = _differing(fingerprints.slice(0, 0) if old is None else old, fingerprints)
     if len(changed):
-        known = store.read_ids(base)
+        known = store.read_ids(manifest)
         encoder = Encoder(known, partial(relation.comparisons.user.erased, digests=erased), erased_visitors)
         is_wanted = np.isin(fingerprints["partition"].to_numpy(), changed)
         expected = fingerprints["rows"].to_numpy()[is_wanted].sum()
