@@ -6,7 +6,7 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel
 
 from ease_pipeline.core.roles import OF_VERSIONS, fields_by_key, keys_that_change
-from ease_pipeline.core.settings import Settings
+from ease_pipeline.core.settings import EVERY_KIND, Settings
 
 Json = dict[str, Any]
 Path = tuple[str, ...]
@@ -43,6 +43,14 @@ def edits_between(first: Settings, second: Settings) -> list[str]:
     """List the keys that differ and change a version, under names such as "publish.k"."""
     paths = _edited_paths(type(second), first.as_json(), second.as_json(), ())
     return [".".join(path) for path in paths]
+
+
+def differs_by_default_goal(first: Settings, second: Settings) -> bool:
+    """Say whether source.goal differs though nobody need have set it.
+
+    A version of a release that knew no goal is recorded with every kind as its goal, which is no longer the default.
+    """
+    return first.source.goal == [EVERY_KIND] and not second.source.goal
 
 
 def without_edits(today: Settings, earlier: Settings, edits: Collection[str]) -> Json:

@@ -1,8 +1,28 @@
 """Under a hold, a run goes by the held version's settings, since an edit may be what was rolled back."""
 
-from ease_pipeline.core.edits import edits_between, without_edits
+from ease_pipeline.core.edits import differs_by_default_goal, edits_between, without_edits
 from ease_pipeline.core.redaction import HIDDEN
 from ease_pipeline.core.settings import Settings
+
+GOAL = "source.goal"
+
+
+def _waiting(edits: list[str], version: int, *, is_goal_by_default: bool) -> str:
+    """Word what a hold keeps back."""
+    made = [key for key in edits if key != GOAL or not is_goal_by_default]
+    sentences = []
+    if made:
+        sentences.append(f"Edits of {', '.join(made)} are waiting, because a rollback holds version {version}.")
+    if made != edits:
+        sentences.append(
+            f"Version {version} counts every liked kind under [source.weights] as had, "
+            "and so does each run while a rollback holds it."
+        )
+    if made:
+        sentences.append("`ease refresh` applies the edits of [publish] to it, and `ease promote` ends the hold.")
+    else:
+        sentences.append("`ease promote` ends the hold.")
+    return " ".join(sentences)
 
 
 def held_settings(today: Settings, recorded: Settings, version: int) -> tuple[Settings, str]:
@@ -21,11 +41,7 @@ def held_settings(today: Settings, recorded: Settings, version: int) -> tuple[Se
         held["catalog"] = {}
     checked = today.model_validate(held)
     settings = today.model_copy(update={name: getattr(checked, name) for name in held})
-    waiting = (
-        f"Edits of {', '.join(edits)} are waiting, because a rollback holds version {version}. "
-        "`ease refresh` applies those of [publish] to it, and `ease promote` ends the hold."
-    )
-    return settings, waiting
+    return settings, _waiting(edits, version, is_goal_by_default=differs_by_default_goal(recorded, today))
 
 
 def lost_sql(held: Settings) -> list[str]:
