@@ -79,6 +79,8 @@ FROM (
       AND NOT EXISTS (SELECT FROM erased_visitors WHERE visitor = v.visitor)
       AND to_timestamp(e.seconds) > ALL (
               SELECT last_at FROM visitor_links WHERE visitor = visitor_key(CAST(:visitor AS text))
+              UNION ALL
+              SELECT last_at FROM version_links WHERE visitor = visitor_key(CAST(:visitor AS text))
           )
 ) AS numbered
 WHERE place <= :k
