@@ -91,6 +91,32 @@ def test_nights_write_only_what_changed_and_joins_outlast_their_views(browsed):
     assert shop.value("SELECT count(DISTINCT day) FROM ease.visitor_events WHERE kind = 'view'") <= 6
 
 
+def test_what_a_guest_has_returned_stays_out_and_leads_nowhere(browsed):
+    shop = browsed
+    best, kept = shop.column("SELECT product_id FROM orders GROUP BY 1 ORDER BY count(*) DESC LIMIT 2")
+    shop.sql("ALTER TABLE orders ADD quantity integer DEFAULT 1")
+    rows = [("returner", best, 3, 1), ("returner", best, 2, -1), ("again", kept, 3, -1), ("again", kept, 2, 1)]
+    for cookie, item, days_ago, quantity in rows:
+        order(shop, cookie, item, days_ago)
+        latest = f"cookie = %s AND created_at = {NEWEST} - %s * interval '1 day'"
+        shop.sql(f"UPDATE orders SET quantity = %s WHERE {latest}", quantity, cookie, days_ago)
+    view(shop, "returner", best, days_ago=4)
+    lists = {"home": {"k": 200}, "again": {"list": "again"}}
+    shop.configure(source={"value": "quantity"}, publish={"exclude_seen": False}, placements=lists)
+    shop.run()
+
+    def listed(placement, cookie, user=None):
+        return shop.column("SELECT item_id FROM ease.recommend_page(%s, %s::bigint, %s)", [placement], user, cookie)
+
+    assert listed("again", "again") == [kept]
+    assert not listed("again", "returner")
+    strangers = listed("home", "nobody")
+    assert best in strangers
+    assert listed("home", "returner")[:10] == [item for item in strangers if item != best][:10]
+    user = shop.value("SELECT min(user_id) FROM ease.recommendations WHERE item_id = %s", best)
+    assert best not in listed("home", "returner", user)
+
+
 @pytest.mark.long
 def test_a_rejected_night_and_a_failure_leave_the_tables_and_the_lists_alone(browsed):
     shop = browsed

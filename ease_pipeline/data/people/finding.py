@@ -9,6 +9,7 @@ import numpy as np
 from ease_pipeline.core.arrays import Array, Positions
 from ease_pipeline.data.events import Events, Joins
 from ease_pipeline.data.ids import Ids
+from ease_pipeline.data.people.declined import DECLINED, are_declined
 from ease_pipeline.data.people.gathering import VISITOR_EVENTS, as_signs, gather, latest
 from ease_pipeline.data.people.kinds import Kind, goal_rows, ids_with_rows, rows_at
 from ease_pipeline.data.people.links import GOAL, Links, StoredLinks
@@ -68,7 +69,7 @@ class VisitorDays:
     Attributes:
         marks: For each kind and day that has any, a text that changes whenever they do.
         items: The id of each item's number.
-        kinds: The kinds by their names, with the source's recent rows under GOAL.
+        kinds: The kinds by their names, with the source's recent rows under GOAL and DECLINED.
         owners: It says which rows are left out.
     """
 
@@ -142,6 +143,17 @@ def _joins(guest_rows: DayRows, owners: Owners, users: Ids, placeholders: Array)
     return Joins(visitors=visitors, users=users.take(owner[owner >= 0][first]), placeholders=placeholders)
 
 
+def _kinds_of_guests(events: Events, goal: DayRows, positions: Positions, items: Roster) -> list[Kind]:
+    """Split the source's rows at those positions into what guests have had, and what they do not want."""
+    rows = rows_at(goal, positions)
+    amounts = np.ones(len(positions)) if events.amount is None else events.amount[positions]
+    is_declined = are_declined(rows, amounts)
+    return [
+        Kind.of_guests(GOAL, rows_at(rows, ~is_declined), items),
+        Kind.of_guests(DECLINED, rows_at(rows, is_declined), items),
+    ]
+
+
 def _vagueness_of_goal(events: Events, usual: float) -> Array | float:
     """Say how many seconds after its time each row may have happened. One without a time may have at any."""
     if events.seconds is None:
@@ -199,7 +211,8 @@ def find_people(
     crawlers = survey.crawlers(links, len(users))
     is_crawler = marked(_not_spared(np.flatnonzero(crawlers.users), user_ids, known.spared_users), len(users))
 
-    guest_rows = rows_at(survey.goal, np.flatnonzero((survey.goal.user < 0) & (survey.goal.visitor != NO_VISITOR)))
+    of_guests = np.flatnonzero((survey.goal.user < 0) & (survey.goal.visitor != NO_VISITOR))
+    guest_rows = rows_at(survey.goal, of_guests)
     joined = np.where(is_crawler[links.user], NOBODY, links.user)
     is_no_product = marked(_numbers(items, events.cleaning.non_products), len(items))
     owners = Owners.of(
@@ -216,11 +229,11 @@ def find_people(
 
     share = min(1.0, VISITOR_EVENTS / max(survey.visitor_events, 1))
     since = np.inf if clock is None or events.seconds is None else clock - known.guest_seconds
-    recent_goal = Kind.of_guests(rows_at(guest_rows, guest_rows.seconds >= since), items)
-    every_kind = {kind.name: kind for kind in (recent_goal, *survey.kinds)}
+    recent_goal = _kinds_of_guests(events, survey.goal, of_guests[guest_rows.seconds >= since], items)
+    every_kind = {kind.name: kind for kind in (*recent_goal, *survey.kinds)}
     gathered = {name: gather(kind, owners, share) for name, kind in every_kind.items()}
     marks = {(name, day): mark for name, found in gathered.items() for day, mark in found.marks.items()}
-    del gathered[GOAL]
+    gathered = {name: gathered[name] for name in kinds}
     return People(
         signs=as_signs(gathered, user_ids, item_ids, clock, share) if kept and clock is not None else None,
         joins=joins,

@@ -13,7 +13,6 @@ from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.people.crawlers import Actors
-from ease_pipeline.data.people.links import GOAL
 from ease_pipeline.data.people.owners import Attributed, Owners
 from ease_pipeline.data.people.roster import Roster, marked
 from ease_pipeline.data.streams.kept import NO_VISITOR, DayRows, KeptKind, LoginRows
@@ -60,7 +59,7 @@ class Kind:
     """This is one kind of event.
 
     Attributes:
-        name: Its name, or GOAL.
+        name: Its name, or GOAL or DECLINED.
         days: The days since 1970 that have rows, the newest first.
         read_own: Reads a day, with positions in the kind's own id maps.
         user_numbers: For each of those users, the roster's number, or -1 for a crowd.
@@ -92,11 +91,11 @@ class Kind:
         )
 
     @classmethod
-    def of_guests(cls, rows: DayRows, items: Roster) -> Self:
+    def of_guests(cls, name: str, rows: DayRows, items: Roster) -> Self:
         """Make a kind of some of the source's rows that have no user."""
         day_of_row = rows.seconds // DAY
         return cls(
-            name=GOAL,
+            name=name,
             days=np.unique(day_of_row)[::-1].astype(int).tolist(),
             read_own=partial(_rows_of_day, rows, day_of_row),
             user_numbers=np.zeros(0, np.int32),

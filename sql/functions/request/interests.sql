@@ -72,12 +72,19 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     nightly asker_interests := asker.interests;
     merged asker_interests;
+    past shared_histories;
+    unwanted integer[] := ARRAY(SELECT e.number FROM unnest(events) AS e WHERE e.kind = '(declined)');
 BEGIN
     IF cardinality(events) = 0 THEN
         RETURN asker;
     END IF;
     IF lacks_history(asker) THEN
         asker.history := history_of(asker.list);
+    END IF;
+    IF cardinality(unwanted) > 0 THEN
+        past := asker.history;
+        past.declined := past.declined || unwanted;
+        asker.history := past;
     END IF;
     asker.taken := nullif(ARRAY(SELECT e.number FROM unnest(events) AS e WHERE e.kind = ''), '{}');
 
@@ -91,7 +98,7 @@ BEGIN
             UNION ALL
             SELECT number, cardinality(events) + place FROM unnest(nightly.viewed) WITH ORDINALITY AS v (number, place)
         ) AS every
-        WHERE number NOT IN (SELECT unnest(asker.taken))
+        WHERE number NOT IN (SELECT unnest(asker.taken || unwanted))
         GROUP BY number
     ),
     strongest AS (
@@ -119,6 +126,7 @@ BEGIN
 
     asker.interests := merged;
     asker.has_news := asker.taken IS NOT NULL
+        OR cardinality(unwanted) > 0
         OR merged.weights IS DISTINCT FROM merged.night_weights
         OR merged.scores IS DISTINCT FROM merged.night_scores;
     RETURN asker;
