@@ -43,7 +43,7 @@ CHECKS = {
 # These judge each further kind of event by itself. They refuse some of its rows, and never a version.
 KIND_CHECKS = {
     "lost_events": Definition(0.5, "Look for a delete, or for a load that stopped half way."),
-    "event_ids": Definition(0.6, "Look for ids that are NULL, spelled in a new way, or the same on every row."),
+    "event_ids": Definition(0.6, "Look for ids that are NULL, respelled, or the same or new on every row."),
     "event_repeats": Definition(0.3, "Look for a tracker that fires twice, or for a load that ran twice."),
     "event_volume": Definition(0.35, "Look for a second tracker, or for bots."),
     "stopped_events": Definition(0.8, "Look at the tracker, at the job that loads it, and at its times."),

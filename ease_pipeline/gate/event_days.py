@@ -20,6 +20,7 @@ REPEATS_DEVIATION = 0.4  # This is the deviation of one person's share of repeat
 IDS = {
     "rows": "events were missing, because their rows lack an item, or both a user and a visitor",
     "varied_rows": "events on the source's items were missing, or were all of one item",
+    "lasting_visitors": "visitors with several events were missing, as when a tracker does not keep its cookie",
     "visitors": "visitors were missing",
     "users": "users were missing",
 }
@@ -78,6 +79,8 @@ class Usual:
         passed = self.clock / DAY - day
         activity = min(figures.total / self._medians["total"], self._goal_ratio(day) or passed or 1, 1)
         expected = self._medians[name] * activity
+        if name == "lasting_visitors":  # On an unfinished day, a visitor's second event may be still to come.
+            expected *= np.clip(passed, 0, 1)
         missing = 1 - getattr(figures, name) / expected if expected > 0 else 0
         finding = f"On {day_in_words(day)}, {missing:.0%} of the usual {IDS[name]}."
         observations = min(expected, self._medians["people"] * activity)

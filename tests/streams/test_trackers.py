@@ -14,6 +14,7 @@ FAULTS = {
     "unknown items": (lambda views, day: views.assign(item=views.item + 1000), "event_ids"),
     "one item": (lambda views, day: views.assign(item=3), "event_ids"),
     "one visitor": (lambda views, day: views.assign(visitor="undefined"), "event_ids"),
+    "no cookie kept": (lambda views, day: views.assign(visitor=[f"new {row}" for row in views.index]), "event_ids"),
     "one user": (lambda views, day: views.assign(user=0), "event_ids"),
     "no users": (lambda views, day: views.assign(user=None), "event_ids"),
     "duplicates": (lambda views, day: pd.concat([views, views]), "event_repeats"),
@@ -80,6 +81,15 @@ def test_good_days_pass(database):
     for table, rows in (("orders", orders_of(day, 1.6)), ("views", pd.concat([views_of(day, 1.6), crawl]))):
         shop.insert(table, rows[rows.time.dt.hour >= 3])
     must_pass()
+
+
+def test_a_swarm_beside_the_usual_visitors_is_no_lost_cookie(database):
+    shop = Tracked(database, days=5)
+    shop.extract()
+    swarm = views_of(5, busy=5, seed=4).assign(user=pd.NA, visitor=lambda views: "bot " + views.index.astype(str))
+    assert not shop.add_day(views=pd.concat([views_of(5), swarm])).extract().troubles
+    forgetful = views_of(6).assign(visitor=lambda views: "new " + views.index.astype(str))
+    assert "does not keep its cookie" in shop.add_day(views=forgetful).extract().troubles["view"]
 
 
 def test_a_doubled_or_emptied_table_keeps_its_rows_and_a_dry_run_accepts_nothing(database):

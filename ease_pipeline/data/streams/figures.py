@@ -30,6 +30,7 @@ class Figures(BaseModel):
         ordinary_rows: The rows of those people, less the few who have very many.
         users: The different users.
         visitors: The different visitors.
+        lasting_visitors: Those of them who have several rows.
         known_rows: The rows whose item is in the source.
         varied_rows: Those of them that are not of the day's commonest item.
         repeats: The share of a person's rows that repeat an item of theirs, on average over the people.
@@ -41,6 +42,7 @@ class Figures(BaseModel):
     ordinary_rows: int = 0
     users: int = 0
     visitors: int = 0
+    lasting_visitors: int = 0
     known_rows: int = 0
     varied_rows: int = 0
     repeats: float = 0.0
@@ -67,13 +69,15 @@ class Figures(BaseModel):
         _, pairs = np.unique(pair_keys(person[sampled], scrambled(item[sampled].astype(np.uint64))), return_index=True)
         items_of_each = np.bincount(own[pairs], minlength=len(sizes))
         most_rows = max(BUSY_ROWS, BUSY_TIMES_MEDIAN * np.median(sizes)) if len(sizes) else 0
+        is_visitor = has_visitor[sampled[first]]
         return cls(
             total=total,
             rows=len(rows),
             people=one_in * len(sizes),
             ordinary_rows=one_in * int(sizes[sizes <= most_rows].sum()),
             users=int(np.count_nonzero(np.bincount(user[user >= 0]))),
-            visitors=one_in * int(has_visitor[sampled[first]].sum()),
+            visitors=one_in * int(is_visitor.sum()),
+            lasting_visitors=one_in * int(np.count_nonzero(sizes[is_visitor] > 1)),
             known_rows=int(by_item.sum()),
             varied_rows=int(by_item.sum() - by_item.max(initial=0)),
             repeats=float((1 - items_of_each / sizes).sum() / max(len(sizes), 1)),
