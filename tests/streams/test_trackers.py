@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from ease_pipeline.core.durations import DAY
+from ease_pipeline.jobs.steps import kinds
 from tests.support.project import outcomes
 from tests.support.trackers import VIEWS, Tracked, midnight, orders_of, rows_in, views_of
 
@@ -140,7 +141,7 @@ def test_a_lasting_change_is_accepted_by_force_or_by_the_settings(database):
     assert rows_in(extraction.kinds["view"]) == shop.rows_between(0, 2e9)
 
 
-def test_a_broken_tracker_costs_no_night_and_is_told_of_once(project, webhook):
+def test_a_broken_tracker_costs_no_night_and_is_told_of_once(project, webhook, monkeypatch):
     shop = Tracked(project)
     shop.configure(gate={"stale_after": "9999d"})
     assert outcomes(shop.run())["events.view"] == "passed"
@@ -166,6 +167,13 @@ def test_a_broken_tracker_costs_no_night_and_is_told_of_once(project, webhook):
     with shop.connect(autocommit=False) as connection:
         connection.execute("LOCK views")
         assert "waiting for a lock" in shop.extract().troubles["view"]
+
+    monkeypatch.setattr(kinds, "READING_SECONDS", 0.2)
+    shop.configure(events={"view": VIEWS | {"where": "(SELECT pg_sleep(0.3)) IS NOT NULL"}})
+    extraction = shop.extract()
+    assert "Reading [events.view] took more than" in extraction.troubles["view"]
+    assert extraction.kinds["view"].row_count
+    assert not shop.extract(verify=True).troubles
 
 
 @pytest.mark.long

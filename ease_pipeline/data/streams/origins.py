@@ -1,7 +1,7 @@
 """A stream is the rows that one kind of event gets from one origin. This module puts each origin into SQL."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
@@ -17,6 +17,7 @@ from ease_pipeline.data.source.relation import Relation, event_text, visitor_key
 from ease_pipeline.data.source.schema import SourceSchema, enclosed, from_item, pick_column, source_schema
 from ease_pipeline.data.source.snapshot import Snapshot, snapshot
 from ease_pipeline.data.source.times import TimeColumn
+from ease_pipeline.data.streams.time_limit import TimeLimit
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.queries import identifier, literal
 
@@ -35,22 +36,34 @@ class Table:
         address: The database.
         section: The section of the settings that errors blame, such as "events.view".
         allow_row_security: Whether a policy may hide rows. Otherwise that is an error.
+        time_limit: What all of its queries may take together. None lets them take any time.
     """
 
     address: Address
     section: str
     allow_row_security: bool
+    time_limit: TimeLimit | None
+
+    def _timed(self) -> AbstractContextManager[None]:
+        return self.time_limit.running(self.section) if self.time_limit else nullcontext()
+
+    def limit_next_query(self, run: Callable[[str], object]) -> None:
+        """Give a connection's next query the time that is left. `run` runs a statement on that connection."""
+        if self.time_limit:
+            run(self.time_limit.statement())
 
     @contextmanager
     def schema(self) -> Iterator[SourceSchema]:
-        with source_schema(self.address, self.allow_row_security, f"[{self.section}]") as schema:
+        with self._timed(), source_schema(self.address, self.allow_row_security, f"[{self.section}]") as schema:
             schema.run(LIMIT_LOCK_WAIT)
+            self.limit_next_query(schema.run)
             yield schema
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
-        with snapshot(self.address, self.allow_row_security, f"[{self.section}]") as rows:
+        with self._timed(), snapshot(self.address, self.allow_row_security, f"[{self.section}]") as rows:
             rows.values(LIMIT_LOCK_WAIT)
+            self.limit_next_query(rows.values)
             yield rows
 
 

@@ -195,12 +195,19 @@ class StreamReader:
         return store.write_day(rows, day.model_copy(update={"figures": figures}))
 
     def _fetch(
-        self, store: StreamStore, encoder: Encoder, table: Snapshot, relation: Relation, wanted: dict[int, Day]
+        self,
+        stream: Stream,
+        store: StreamStore,
+        encoder: Encoder,
+        table: Snapshot,
+        relation: Relation,
+        wanted: dict[int, Day],
     ) -> dict[int, Day]:
         """Read and store those days, a few at a time. Return their entries."""
         days = dict(wanted)
         expected = sum(day.usable + day.logins for day in wanted.values())
         for numbers in _in_pieces(wanted):
+            stream.table.limit_next_query(table.values)
             encoded = pa.concat_tables(map(encoder.encode, table.pieces(relation.select(None, numbers))))
             is_known = self._are_known(encoder.ids["item_id"], relation)
             for number, rows in _by_day(encoded):
@@ -227,7 +234,7 @@ class StreamReader:
                     waiting[number] = base.waiting[number]
                 elif base.days.get(number, Day()).fingerprint != day.fingerprint:
                     wanted[number] = day
-            waiting |= self._fetch(store, encoder, table, relation, wanted)
+            waiting |= self._fetch(stream, store, encoder, table, relation, wanted)
         if stream.origin == "table" and not base.record.history:
             _check_items(stream, list(waiting.values()))
 

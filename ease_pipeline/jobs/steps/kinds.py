@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.errors import DamagedFileError, DatabaseError, DataError, TransientError, UsageError
@@ -22,9 +23,10 @@ from ease_pipeline.data.streams.manifest import StreamManifest
 from ease_pipeline.data.streams.origins import ID_FIELDS, Stream, Table
 from ease_pipeline.data.streams.store import Erased, Streams
 from ease_pipeline.data.streams.sync import StreamReader, warn_of_missing_index
+from ease_pipeline.data.streams.time_limit import READING_SECONDS, TimeLimit
 from ease_pipeline.gate.check import Check
 from ease_pipeline.gate.kinds import StreamJudge
-from ease_pipeline.postgres.address import Addresses
+from ease_pipeline.postgres.address import Address, Addresses
 from ease_pipeline.registry.versions import Registry
 
 log = logging.getLogger(__name__)
@@ -60,7 +62,7 @@ class KindReader:
         registry: It says who is erased, and whether any lists are live.
         store: The interaction store, beside which the streams are kept.
         extraction: Tonight's reading of the source.
-        force: Compare every day, and accept what the last run has warned of.
+        force: Compare every day however long that takes, and accept what the last run has warned of.
     """
 
     def __init__(
@@ -114,20 +116,30 @@ class KindReader:
             return origins.find_kinds(table, signs, newest - reach, stored | self._settings.events.keys()) | stored
         return stored
 
+    def _table(self, address: Address, section: str) -> Table:
+        """Give one stream's table. Before any lists are live, a slow one holds nothing up, so it has no time limit."""
+        is_limited = self._registry.live is not None and not self._force
+        return Table(
+            address=address,
+            section=section,
+            allow_row_security=self._settings.source.allow_row_security,
+            time_limit=TimeLimit(READING_SECONDS) if is_limited else None,
+        )
+
     def _list_streams(self, newest: float) -> Iterator[Stream]:
         settings = self._settings
         relation = self._extraction.relation
-        table = Table(self._addresses.source, "source", settings.source.allow_row_security)
+        in_source = partial(self._table, self._addresses.source)
         if relation.other_kinds and relation.time:
             signs = origins.other_kinds(relation, settings.source, self._extraction.now)
-            for kind in sorted(self._kinds_of_source(table, signs, newest)):
+            for kind in sorted(self._kinds_of_source(in_source("source"), signs, newest)):
+                table = in_source("source")
                 yield origins.of_source(kind, self._settings.keep_of(kind), table, signs, settings.source)
         for kind, section in settings.events.items():
-            own = replace(table, section=f"events.{kind}")
             if not section.is_logged:
-                yield origins.of_table(kind, section, own, relation)
+                yield origins.of_table(kind, section, in_source(f"events.{kind}"), relation)
             elif self._registry.is_installed:
-                ours = replace(own, address=self._addresses.ours)
+                ours = self._table(self._addresses.ours, f"events.{kind}")
                 yield origins.of_log(kind, section.keep, ours, self._registry.schema, relation)
 
     def _blank(self, stream: Stream) -> StreamManifest:
