@@ -1,8 +1,9 @@
 """This module measures one day of a kind of event against the accepted days that are nearest to it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 from statistics import median
 
 import numpy as np
@@ -133,7 +134,25 @@ class Usual:
         """Say whether an unfinished day has enough rows to show that the tracker works."""
         return bool(self.days) and figures.rows > MOSTLY * self._medians["rows"]
 
-    def people_since(self, since: float) -> float:
+    def _goal_since(self, since: float, newest: float) -> float:
+        """Estimate the source's rows from that time on. A day's are spread evenly, but none comes after `newest`."""
+        rows = 0.0
+        for day, count in self.goal.items():
+            end = min((day + 1) * DAY, newest)
+            if end > since:
+                rows += count * min((end - since) / max(end - day * DAY, 1), 1)
+        return rows
+
+    def longest_pause(self, refused: Collection[int]) -> float:
+        """Give the longest silence, in seconds, that the stream has come back from at least twice.
+
+        It is 0 unless whole days were silent. A day that was `refused` was not.
+        """
+        days = sorted({*self.days, *refused})
+        steps = sorted(later - earlier for earlier, later in pairwise(days) if later > earlier + 1)
+        return steps[-2] * DAY if len(steps) > 1 else 0
+
+    def people_since(self, since: float, newest_of_goal: float) -> float:
         """Estimate how many people should have had events from that time on. If the source was quiet, few should."""
         if len(self.days) < FEWEST_COMPARED:
             return 0
@@ -143,5 +162,4 @@ class Usual:
         goal_then = sum(self.goal.get(day, 0) for day in span)
         if not goal_then:
             return by_time
-        goal_since = sum(rows * min(day + 1 - since / DAY, 1) for day, rows in self.goal.items() if day >= since // DAY)
-        return min(by_time, people / goal_then * goal_since)
+        return min(by_time, people / goal_then * self._goal_since(since, newest_of_goal))

@@ -44,11 +44,19 @@ class StreamJudge:
         reading: The days that wait.
         goal: The number of the source's rows on each day up to the clock's. It is empty if the source has no times.
         clock: The newest time that can be trusted, in seconds since 1970.
+        newest_of_goal: The time of the source's newest row.
         relation: The stream's table. It writes the query that shows the rows behind a finding.
     """
 
     def __init__(
-        self, gate: GateSettings, reading: Reading, goal: dict[int, int], clock: float, relation: Relation
+        self,
+        gate: GateSettings,
+        reading: Reading,
+        goal: dict[int, int],
+        clock: float,
+        relation: Relation,
+        *,
+        newest_of_goal: float,
     ) -> None:
         self._gate = gate
         self._judge = Judge(gate, names=lambda _: {})
@@ -56,6 +64,7 @@ class StreamJudge:
         self._before = reading.manifest
         self._goal = goal
         self._clock = clock
+        self._newest_of_goal = newest_of_goal
         self._today = int(clock // DAY)
         self._probe = relation.probe
         self._vagueness = DAY if relation.time and relation.time.holds_dates else 0  # of an event's time
@@ -102,9 +111,12 @@ class StreamJudge:
             return
         newest = manifest.newest or (last_day + 1) * DAY  # Its rows may all have expired by now.
         silence = self._clock - newest
-        longest = max(lags) + LONGEST_SILENCE * self._gate.tolerance if lags else parse_duration(self._gate.stale_after)
+        usual = self._usual(self._today, history)
+        margin = LONGEST_SILENCE * self._gate.tolerance
+        longest = max(lags) + margin if lags else parse_duration(self._gate.stale_after)
+        longest = max(longest, usual.longest_pause(refused=manifest.waiting.keys()) + margin)
         if silence > longest + self._vagueness:
-            expected = self._usual(self._today, history).people_since(newest)
+            expected = usual.people_since(newest, self._newest_of_goal)
             finding = f"Its newest event is {format_duration(silence)} older than the newest of all."
             yield Measure("stopped_events", True, finding, error=error_of(expected), earlier=(), only_warns=True)
         elif last_day - 1 in history:

@@ -93,6 +93,21 @@ def test_a_swarm_beside_the_usual_visitors_is_no_lost_cookie(database):
     assert "does not keep its cookie" in shop.add_day(views=forgetful).extract().troubles["view"]
 
 
+def test_a_silence_passes_if_the_kind_has_had_it_before_or_the_source_shares_it(database):
+    shop = Tracked(database, days=20)
+    weekly = VIEWS | {"where": "extract(isodow FROM viewed_at AT TIME ZONE 'UTC') = 1"}
+    ended = VIEWS | {"where": "viewed_at < '2024-01-15 12:00Z'"}
+    shop.configure(events={"weekly": weekly, "ended": ended})
+    assert shop.extract(is_dry_run=True).troubles.keys() == {"ended"}
+    for _ in range(8):
+        shop.insert("orders", orders_of(shop.days))
+        shop.days += 1
+    assert "(stopped_events)" in shop.extract(is_dry_run=True).troubles["weekly"]
+
+    shop.sql("DELETE FROM orders WHERE created_at > '2024-01-15 12:05Z'")
+    assert not shop.extract().troubles
+
+
 def test_a_doubled_or_emptied_table_keeps_its_rows_and_a_dry_run_accepts_nothing(database):
     shop = Tracked(database)
     accepted = rows_in(shop.extract().kinds["view"])

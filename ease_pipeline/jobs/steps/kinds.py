@@ -84,6 +84,7 @@ class KindReader:
         self._streams = Streams(store.folder.place)
         self._erased = Erased(registry.erased, registry.erased_visitors, extraction.comparisons.user.erased)
         self._id_types = {name: extraction.manifest.id_types[name] for name in ID_FIELDS}
+        self._of_goal = extraction.newest_times(store, TIMES_NEEDED)
         self._troubles: dict[str, str] = {}
         self._rows_read = 0
 
@@ -172,7 +173,9 @@ class KindReader:
         self._rows_read += reading.rows_read
         rows_by_day = self._extraction.rows_by_partition if self._extraction.time else {}
         goal = {day: rows for day, rows in rows_by_day.items() if day <= reader.clock // DAY}
-        judged = StreamJudge(self._settings.gate, reading, goal, reader.clock, relation).judge(force=self._force)
+        newest = max((time for time in self._of_goal if time <= reader.clock), default=reader.clock)
+        judge = StreamJudge(self._settings.gate, reading, goal, reader.clock, relation, newest_of_goal=newest)
+        judged = judge.judge(force=self._force)
         if judged.trouble:
             self._note(stream.kind, judged.trouble)
         elif stream.origin == "table" and judged.manifest.newest is None:
@@ -200,7 +203,7 @@ class KindReader:
         """Return the extraction with its kinds, and the manifests that the caller commits in order to accept them."""
         extraction = self._extraction
         now = extraction.now
-        of_goal = extraction.newest_times(self._store, TIMES_NEEDED)
+        of_goal = self._of_goal
         streams = list(self._list_streams(trusted_time(of_goal) or now))
         manifests = {stream: self._last_accepted(stream) for stream in streams}
         relations, of_kinds = self._describe(streams, since=min(of_goal, default=NO_TIME))
