@@ -45,7 +45,8 @@ class StreamJudge:
         goal: The number of the source's rows on each day up to the clock's. It is empty if the source has no times.
         clock: The newest time that can be trusted, in seconds since 1970.
         newest_of_goal: The time of the source's newest row.
-        relation: The stream's table. It writes the query that shows the rows behind a finding.
+        relation: The stream's table.
+        look: A sentence on where to see the rows behind a finding.
     """
 
     def __init__(
@@ -57,6 +58,7 @@ class StreamJudge:
         relation: Relation,
         *,
         newest_of_goal: float,
+        look: str,
     ) -> None:
         self._gate = gate
         self._judge = Judge(gate, names=lambda _: {})
@@ -66,14 +68,14 @@ class StreamJudge:
         self._clock = clock
         self._newest_of_goal = newest_of_goal
         self._today = int(clock // DAY)
-        self._probe = relation.probe
+        self._look = look
         self._vagueness = DAY if relation.time and relation.time.holds_dates else 0  # of an event's time
 
     def _usual(self, day: int, history: dict[int, Figures]) -> Usual:
         return Usual.around(day, history, self._goal, self._clock)
 
     def _objections(self, judge: Judge, measures: list[Measure]) -> list[Check]:
-        checks = judge.checks(replace(measure, look=f"{self._probe.by_day()}.") for measure in measures)
+        checks = judge.checks(replace(measure, look=self._look) for measure in measures)
         return [check for check in checks if check.outcome != "passed"]
 
     def _loss(self) -> Measure:

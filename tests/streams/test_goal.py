@@ -103,3 +103,10 @@ def test_logged_rows_join_the_sources_kind_of_that_name(project):
     expected = shop.rows_between(0, 2e9)
     shop.sql("DELETE FROM views WHERE customer_id = 7777")
     assert rows_in(shop.extract().kinds["view"]) == expected
+
+    shop.sql("""INSERT INTO ease.event_records (happened_at, kind, user_id, item_id)
+                SELECT viewed_at, 'click', customer_id, product_id FROM views WHERE viewed_at < '2024-01-12'""")
+    shop.configure(events={"click": {}})
+    trouble = shop.extract().troubles["click"]
+    assert "log_event" in trouble
+    assert "event_records" not in trouble

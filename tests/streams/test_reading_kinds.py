@@ -145,6 +145,15 @@ def test_a_damaged_file_is_read_again(shop):
     assert assert_mirrors(shop, shop.extract()).days == before.days
 
 
+def test_rows_that_were_never_stored_are_not_told_of_as_damage(shop, caplog):
+    caplog.set_level("INFO", "ease_pipeline")
+    shop.extract(is_dry_run=True)
+    next(shop.folder.glob(".ease/cache/*/manifest.json")).unlink()  # An erasure leaves only the streams, too.
+    assert_mirrors(shop, shop.extract())
+    assert "Rebuilding" in caplog.text
+    assert "missing" not in caplog.text
+
+
 def test_ids_expire_with_their_rows(shop):
     query = "SELECT hashtext(cookie || viewed_at::date) AS customer_id, cookie, product_id, viewed_at FROM views"
     shop.sql(f"CREATE VIEW sessions AS {query}")

@@ -169,6 +169,7 @@ def test_a_broken_tracker_costs_no_night_and_is_told_of_once(project, webhook, m
         assert result["status"] == status
         assert outcomes(result)["events.view"] == "warned"
         assert "events.view: It could not be read" in result["detail"]
+        assert not any(check["detail"].startswith(check["name"]) for check in result["checks"])
     assert sum("There is no table or view 'views'" in body["detail"] for body in webhook.received) == 1
     [warning] = [found for found in shop.json("status", status=6)["warnings"] if found["name"] == "events.view"]
     assert warning["needs_attention"]

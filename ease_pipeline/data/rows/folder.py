@@ -49,7 +49,13 @@ class RowFolder:
     def __init__(self, place: str) -> None:
         self.folder = Folder(place)
 
+    def has_manifest(self) -> bool:
+        """Say whether any rows have been committed. Without a manifest, the files are leftovers, as of a dry run."""
+        return MANIFEST in self.folder.names()
+
     def _read_manifest(self, shape: type[Parsed], expected_format: int) -> Parsed:
+        if not self.has_manifest():
+            raise DamagedFileError("No rows are stored.")
         content = self.folder.read_json(MANIFEST)
         if content.get("format") != expected_format:
             raise DamagedFileError(f"{self.folder.place} has format {content.get('format')}, not {expected_format}.")

@@ -32,6 +32,7 @@ from ease_pipeline.registry.versions import Registry
 log = logging.getLogger(__name__)
 
 ALL_OF_SOURCE = "*"  # A trouble stands under this name if the source's kinds could not be listed.
+LOOK_AT_LOG = "These are the events that your application passes to log_event."
 # Postgres quotes a value that it cannot cast. That may be somebody's id, and a trouble is recorded and sent on.
 REFUSED_VALUE = re.compile(r'(?<=: )".*"|(?<=value )".*"')
 
@@ -46,7 +47,8 @@ def checks_of_kinds(extraction: Extraction) -> list[Check]:
     checks = []
     for name in sorted({*extraction.kinds, *extraction.troubles}):
         if trouble := extraction.troubles.get(name):
-            checks.append(Check(f"events.{name}", "warned", value=None, limit=None, detail=trouble))
+            detail = trouble.removeprefix(f"events.{name}: ")  # A check is shown with its name.
+            checks.append(Check(f"events.{name}", "warned", value=None, limit=None, detail=detail))
         else:
             detail = f"{extraction.kinds[name].row_count:,} events count."
             checks.append(Check(f"events.{name}", "passed", value=None, limit=None, detail=detail))
@@ -90,7 +92,7 @@ class KindReader:
 
     def _note(self, kind: str, trouble: str) -> None:
         told = self._troubles.get(kind, f"events.{kind}:")
-        self._troubles[kind] = f"{told} {redacted_message(trouble, self._registry.erased)}"
+        self._troubles[kind] = f"{told} {trouble}"
 
     @contextmanager
     def _excusing(self, kind: str) -> Iterator[None]:
@@ -100,7 +102,8 @@ class KindReader:
         except (UsageError, DataError, DatabaseError, TransientError) as error:
             if self._registry.live is None:
                 raise
-            cause = REFUSED_VALUE.sub(HIDDEN, str(error)).replace("\n", " ")
+            message = redacted_message(str(error), self._registry.erased)
+            cause = REFUSED_VALUE.sub(HIDDEN, message).replace("\n", " ")
             self._note(kind, f"It could not be read, so it stays as it was last accepted. {cause}")
 
     def _kinds_of_source(self, table: Table, signs: Relation, newest: float) -> set[str]:
@@ -156,7 +159,7 @@ class KindReader:
         """Give what is stored of a stream, without the erased people. It may be from before an edit."""
         store = self._streams.store(stream.kind, stream.origin)
         try:
-            if store.folder.names():
+            if store.has_manifest():
                 manifest = store.read_manifest()
                 if manifest.id_types == self._id_types:
                     store.read_ids(manifest)  # This shows whether they are damaged.
@@ -174,7 +177,10 @@ class KindReader:
         rows_by_day = self._extraction.rows_by_partition if self._extraction.time else {}
         goal = {day: rows for day, rows in rows_by_day.items() if day <= reader.clock // DAY}
         newest = max((time for time in self._of_goal if time <= reader.clock), default=reader.clock)
-        judge = StreamJudge(self._settings.gate, reading, goal, reader.clock, relation, newest_of_goal=newest)
+        look = LOOK_AT_LOG if stream.origin == "log" else f"{relation.probe.by_day()}."
+        judge = StreamJudge(
+            self._settings.gate, reading, goal, reader.clock, relation, newest_of_goal=newest, look=look
+        )
         judged = judge.judge(force=self._force)
         if judged.trouble:
             self._note(stream.kind, judged.trouble)
