@@ -182,9 +182,10 @@ class KindReader:
             self._settings.gate, reading, goal, reader.clock, relation, newest_of_goal=newest, look=look
         )
         judged = judge.judge(force=self._force)
+        has_rows = any(day.rows or day.logins for day in judged.manifest.days.values())
         if judged.trouble:
             self._note(stream.kind, judged.trouble)
-        elif stream.origin == "table" and judged.manifest.newest is None:
+        elif stream.origin == "table" and not has_rows:
             log.warning(
                 "[%s] has no usable rows in the %s before the newest row.",
                 stream.table.section,
