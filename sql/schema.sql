@@ -794,7 +794,6 @@ CREATE TABLE visitor_links (
     user_id {{user_id}} NOT NULL,
     last_at timestamptz NOT NULL,
     first_at timestamptz NOT NULL DEFAULT 'epoch',
-    kind text NOT NULL DEFAULT '',
     has_joined boolean NOT NULL DEFAULT false,
     PRIMARY KEY (visitor, user_id)
 ) WITH (vacuum_truncate = false);
@@ -806,7 +805,6 @@ COMMENT ON COLUMN visitor_links.visitor IS 'The visitor, as visitor_key gives it
 COMMENT ON COLUMN visitor_links.user_id IS 'The user, in their comparable form.';
 COMMENT ON COLUMN visitor_links.last_at IS 'The time of the latest such row.';
 COMMENT ON COLUMN visitor_links.first_at IS 'The time of the earliest.';
-COMMENT ON COLUMN visitor_links.kind IS 'The kind of the latest. A blank stands for the goal.';
 COMMENT ON COLUMN visitor_links.has_joined IS 'Whether rows that had only this visitor have been given to the user.';
 
 -- These join nothing and earn no credit. They are kept for requests' privacy and for erasures.

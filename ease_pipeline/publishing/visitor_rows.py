@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ease_pipeline.compute.grouping import group
 from ease_pipeline.core.arrays import Array
-from ease_pipeline.data.ids import TEXT, Ids
+from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.people.kinds import rows_at
 from ease_pipeline.data.people.links import StoredLinks
 from ease_pipeline.data.source.snapshot import snapshot
@@ -20,7 +20,7 @@ from ease_pipeline.publishing import binary_copy as binary
 
 VISITOR_TABLES = ("visitor_events", "visitor_links", "visitor_days")
 EVENT_COLUMNS = ("visitor", "day", "kind", "item_ids", "seconds")
-LINK_COLUMNS = ("visitor", "user_id", "first_at", "last_at", "kind", "has_joined")
+LINK_COLUMNS = ("visitor", "user_id", "first_at", "last_at", "has_joined")
 VISITORS_AT_ONCE = 20_000
 POSTGRES_EPOCH = 946_684_800_000_000  # Its times count from the year 2000. This is in microseconds since 1970.
 
@@ -34,7 +34,6 @@ def read_links(database: Database, user_type: str) -> StoredLinks:
         users=Ids.of(user_type, rows["user_id"]),
         first_at=rows["first_at"].to_numpy(),
         last_at=rows["last_at"].to_numpy(),
-        kinds=Ids.of(TEXT, rows["kind"]),
         has_joined=rows["has_joined"].to_numpy() > 0,
     )
 
@@ -49,7 +48,6 @@ def replace_links(transaction: Transaction, visitors: Array, links: StoredLinks)
         binary.id_cells(transaction, links.users),
         binary.numbers(links.first_at - POSTGRES_EPOCH, "i8"),
         binary.numbers(links.last_at - POSTGRES_EPOCH, "i8"),
-        binary.id_cells(transaction, links.kinds),
         binary.numbers(links.has_joined, "i1"),
     )
     binary.copy(transaction, "visitor_links", LINK_COLUMNS, [rows])

@@ -8,7 +8,6 @@ SELECT visitor,
        CAST(user_id AS text) AS user_id,
        CAST(date_part('epoch', first_at) * 1e6 AS bigint) AS first_at,
        CAST(date_part('epoch', last_at) * 1e6 AS bigint) AS last_at,
-       kind,
        CAST(CAST(has_joined AS integer) AS bigint) AS has_joined
 FROM visitor_links;
 

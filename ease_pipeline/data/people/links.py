@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ease_pipeline.core.arrays import Array, Mask, Positions
-from ease_pipeline.data.ids import TEXT, Ids
+from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.people.roster import Roster
 from ease_pipeline.data.streams.kept import NO_VISITOR, DayRows, LoginRows
 from ease_pipeline.data.visitor_keys import numbered
@@ -41,7 +41,6 @@ class StoredLinks:
         users: The user, in their comparable form.
         first_at: The time of the earliest row that had both, in microseconds since 1970.
         last_at: The latest time at which one may have happened.
-        kinds: It is blank.
         has_joined: Whether any row of the visitor has ever been given to the user.
     """
 
@@ -49,7 +48,6 @@ class StoredLinks:
     users: Ids
     first_at: Array
     last_at: Array
-    kinds: Ids
     has_joined: Mask
 
     @classmethod
@@ -59,7 +57,6 @@ class StoredLinks:
             users=Ids.of(user_type, []),
             first_at=np.zeros(0, np.int64),
             last_at=np.zeros(0, np.int64),
-            kinds=Ids.of(TEXT, []),
             has_joined=np.zeros(0, bool),
         )
 
@@ -78,7 +75,6 @@ class StoredLinks:
             users=Ids.of(user_type, pairs["user_id"]),
             first_at=_microseconds(np.clip(pairs["first_at"].to_numpy(), 0, now)),
             last_at=_latest(np.maximum(pairs["last_at"].to_numpy(), 0), vagueness, now),
-            kinds=Ids.of(TEXT, pa.repeat("", len(pairs))),
             has_joined=np.zeros(len(pairs), bool),
         )
 
@@ -89,7 +85,6 @@ class StoredLinks:
             users=self.users.take(rows),
             first_at=self.first_at[rows],
             last_at=self.last_at[rows],
-            kinds=self.kinds.take(rows),
             has_joined=self.has_joined[rows],
         )
 
@@ -185,6 +180,5 @@ class Links:
             users=users.forms.take(self.user),
             first_at=self.first_at,
             last_at=self.last_at,
-            kinds=Ids.of(TEXT, pa.repeat("", len(self.user))),
             has_joined=self.has_joined,
         )
