@@ -36,7 +36,7 @@ class SavedSql:
         self._registry = registry
 
     def _may_keep(self, text: str) -> bool:
-        return without_ids(text, self._registry.erased) == text
+        return without_ids(text, self._registry.erased, is_ours=False) == text
 
     def _read(self, digest: str) -> str:
         """Give the text that has that digest, or HIDDEN if it is not saved here."""
