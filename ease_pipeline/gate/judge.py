@@ -121,6 +121,7 @@ class Judge:
 
     def checks(self, measures: Iterable[Measure]) -> list[Check]:
         """Report each check that has measures, by the one that is nearest to its limit or furthest past it."""
+        measures = list(measures)
         judged = []
         for measure in with_evidence(measures):
             only_warns = measure.only_warns or measure.check in self.gate.warn_only
@@ -129,4 +130,11 @@ class Judge:
         judged.sort(key=lambda entry: entry.gravity)
         worst = {entry.measure.check: entry for entry in judged}
         shown: set[str] = set()
-        return [self._check(worst[name], shown) for name in EVERY_CHECK if name in worst]
+        measured = {measure.check for measure in measures}
+        checks = []
+        for name in EVERY_CHECK:
+            if name in worst:
+                checks.append(self._check(worst[name], shown))
+            elif name in measured:
+                checks.append(Check(name, "skipped", value=None, limit=None, detail="It has too few rows to go by."))
+        return checks

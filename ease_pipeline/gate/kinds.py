@@ -76,7 +76,7 @@ class StreamJudge:
 
     def _objections(self, judge: Judge, measures: list[Measure]) -> list[Check]:
         checks = judge.checks(replace(measure, look=self._look) for measure in measures)
-        return [check for check in checks if check.outcome != "passed"]
+        return [check for check in checks if check.outcome in ("warned", "failed")]
 
     def _loss(self) -> Measure:
         """Measure the share of the accepted rows that the table has lost.

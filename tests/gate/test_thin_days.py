@@ -1,4 +1,4 @@
-"""A measure that rests on a handful of customers is left out, and leaves nothing behind for later nights."""
+"""A measure that rests on a handful of customers is skipped, and leaves nothing behind for later nights."""
 
 import pytest
 
@@ -26,7 +26,7 @@ def fit(*, usual, today, users):
 def test_two_customers_a_day_are_no_evidence(usual, today):
     measure = fit(usual=usual, today=today, users=2)
     assert abs(measure.value) <= 2
-    assert judge().checks([measure]) == []
+    assert [check.outcome for check in judge().checks([measure])] == ["skipped"]
     assert judge({"new_item_fit": 0.7}).beyond([measure]) == {"new_item_fit": 0.7}
 
 

@@ -47,6 +47,8 @@ class Release:
     def __init__(self, commit):
         # These keys of [publish] make the release show every pair of items. The first release always did.
         self.all_pairs = {} if commit == RELEASES[0] else {"min_shared_users": 1}
+        # The first release kept no sample of the rows, so the night after it has none to compare.
+        self.skipped_checks = {"past_rows"} if commit == RELEASES[0] else set()
         command = [install_release(commit), "-I", Path(__file__).with_name("command_loop.py")]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 

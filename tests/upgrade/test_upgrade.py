@@ -140,7 +140,8 @@ def test_todays_code_carries_on(release, shop, role, layout):
     assert night["status"] == "published", night["detail"]
     assert "tune" not in night["seconds"], night["detail"]
     assert night["training"]["base_version"] == (5 if layout == "dense" else None)
-    assert {outcomes(night)[name] for name in NEEDS_A_BASELINE} == {"passed"}
+    assert {outcomes(night)[name] for name in NEEDS_A_BASELINE - release.skipped_checks} == {"passed"}
+    assert all(outcomes(night)[name] == "skipped" for name in release.skipped_checks)
     assert ERASED not in set(shop.lists().user_id)
 
     shop.sql("DELETE FROM orders WHERE created_at >= (SELECT max(created_at) FROM orders)")
