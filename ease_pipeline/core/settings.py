@@ -6,6 +6,7 @@ from urllib.parse import quote, urlsplit
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
+from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.event_settings import DEFAULT_KEEP, EventSettings
 from ease_pipeline.core.hidden_settings import hide, sql_in
@@ -407,6 +408,17 @@ class Settings(Workspace):
         changed = {section: sections[section] | keys for section, keys in self.variants[name].model_dump().items()}
         checked = self.model_validate(sections | changed)
         return self.model_copy(update={section: getattr(checked, section) for section in changed})
+
+    @property
+    def longest_keep(self) -> float:
+        """Give the longest `keep` of any kind of event, in seconds. A kind without a section has the default."""
+        keeps = [DEFAULT_KEEP, *(kind.keep for kind in self.events.values())]
+        return max(map(parse_duration, keeps))
+
+    @property
+    def fixed_weights(self) -> dict[str, float]:
+        """Give the weights that tuning may not change, by the name of their kind of event."""
+        return {name: kind.weight for name, kind in self.events.items() if kind.weight is not None}
 
     def keep_of(self, kind: str) -> str:
         """Give the `keep` of a kind of event. One that is found in the source's rows need not have a section."""

@@ -109,7 +109,7 @@ def learn_interest(
     start = choices.interest
     assert start is not None
     signs = signs.of_sample(events.share)
-    fixed_weights = frozenset(name for name, kind in settings.events.items() if kind.weight is not None)
+    fixed_weights = frozenset(settings.fixed_weights)
 
     def likelihood_of(names: Collection[str]) -> InterestLikelihood | None:
         """Gather examples as if only those kinds had events, or return None if too few users give any."""

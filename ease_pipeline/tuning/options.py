@@ -167,5 +167,4 @@ class Options:
     def untuned_interest(self) -> Values:
         if self.data.interests is None:
             return Interest.off
-        weights = {name: kind.weight for name, kind in self.whole.events.items() if kind.weight is not None}
-        return {"interest": untuned_values(self.data.interests, weights)}
+        return {"interest": untuned_values(self.data.interests, self.whole.fixed_weights)}

@@ -9,7 +9,6 @@ from functools import partial
 
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.errors import DamagedFileError, DatabaseError, DataError, TransientError, UsageError
-from ease_pipeline.core.event_settings import DEFAULT_KEEP
 from ease_pipeline.core.redaction import HIDDEN, redacted_message
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.source.relation import Relation
@@ -113,9 +112,8 @@ class KindReader:
             return source.weights.keys() - source.own_weights.keys()
         stored = {found.kind for found in self._streams.manifests() if found.origin == "source" and found.days}
         stored -= source.own_weights.keys()
-        keeps = [DEFAULT_KEEP, *(section.keep for section in self._settings.events.values())]
         is_recent_enough = stored and self._extraction.method == "append"
-        reach = parse_duration(source.lookback) if is_recent_enough else max(map(parse_duration, keeps))
+        reach = parse_duration(source.lookback) if is_recent_enough else self._settings.longest_keep
         with self._excusing(ALL_OF_SOURCE):
             return origins.find_kinds(table, signs, newest - reach, stored | self._settings.events.keys()) | stored
         return stored

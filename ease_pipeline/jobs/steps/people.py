@@ -4,9 +4,6 @@ import logging
 
 import numpy as np
 
-from ease_pipeline.core.durations import parse_duration
-from ease_pipeline.core.event_settings import DEFAULT_KEEP
-from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.people.finding import Known, LeftOut, People, find_people
 from ease_pipeline.data.people.links import MICROSECONDS, StoredLinks
@@ -22,11 +19,6 @@ log = logging.getLogger(__name__)
 SAMPLED_TIMES = 1000
 
 
-def _longest_keep(settings: Settings) -> float:
-    keeps = [DEFAULT_KEEP, *(kind.keep for kind in settings.events.values())]
-    return max(map(parse_duration, keeps))
-
-
 def links_needed_since(installation: Installation) -> float:
     """Give the time from which the log of showings may rest on a link, in microseconds since 1970."""
     with installation.database.transaction() as transaction:
@@ -34,7 +26,7 @@ def links_needed_since(installation: Installation) -> float:
             return np.inf
         [state] = transaction.rows("log_state")
     oldest: float = (state["oldest"] or state["now"]).timestamp()
-    return (oldest - _longest_keep(installation.settings)) * MICROSECONDS
+    return (oldest - installation.settings.longest_keep) * MICROSECONDS
 
 
 def _vagueness(extraction: Extraction, events: Events) -> float:
@@ -59,7 +51,7 @@ def people_in(installation: Installation, extraction: Extraction, events: Events
         links=read_links(installation.database, user_type) if is_installed else StoredLinks.none(user_type),
         needed_since=links_needed_since(installation) if is_installed else np.inf,
         spared_users=frozenset(map(str, settings.model.keep_users)),
-        guest_seconds=_longest_keep(settings),
+        guest_seconds=settings.longest_keep,
         logins=further_links(installation, extraction, vagueness),
         vagueness=vagueness,
     )
