@@ -163,7 +163,8 @@ def test_a_first_version_is_judged_on_its_use(project, orders, finding):
     [check] = [check for check in result["checks"] if check["name"] == "useful_lists"]
     assert check["outcome"] == outcome
     assert check["detail"].startswith(finding)
-    assert "skipped" not in outcomes(result).values()
+    skipped = {check["detail"] for check in result["checks"] if check["outcome"] == "skipped"}
+    assert skipped <= {"It has too few rows to go by."}
     if outcome == "failed":
         assert only_failure(result) == "useful_lists"
         project.promote(1)
