@@ -90,6 +90,12 @@ class Dataset:
     def clock(self) -> float | None:
         return self.timeline.clock if self.timeline else None
 
+    @property
+    def newest(self) -> float | None:
+        """Give the newest trusted time among the source's rows and the signs of interest."""
+        of_signs = self.interests.clock if self.interests else None
+        return max(filter(None, [self.clock, of_signs]), default=None)
+
     @cached_property
     def user_count(self) -> int:
         """Count the users who have an entry in R. Guests do not count."""

@@ -63,6 +63,7 @@ class RowMaker:
             "has_histories": True,
             "first_visit_weight": live.first_visit_weight,
         }
+        row["night_clock"] = data.newest
         for term, gain in visit_gains(live).items():
             row[f"{term}_gain"] = gain
         if rules.caps:

@@ -85,6 +85,24 @@ class InterestValues(BaseModel):
         return " ".join(values.in_words(name) for name, values in self.kinds.items())
 
 
+class TodayValues(BaseModel):
+    """These say how everybody's latest events count.
+
+    Attributes:
+        fast_half_life: The days after which an event counts half in the fast terms.
+        slow_half_life: The same for the slow terms.
+        gains: The factor on each term, by its name.
+        strangers: How many strangers an item usually has for each known person.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    fast_half_life: float
+    slow_half_life: float
+    gains: Coefficients
+    strangers: float
+
+
 class Choices(BaseModel):
     """These are the tuned values. A signal may keep values of its own here, under any further names.
 
@@ -106,6 +124,7 @@ class Choices(BaseModel):
         again: The coefficients for `recommend_again`, or None for the untuned ones.
         visit: The gains for the recent items of a request. With None, they count only as the model says.
         interest: How views, carts and other signs of interest count. With None, they do not.
+        today: How everybody's latest events count in a request. With None, they do not.
     """
 
     model_config = ConfigDict(frozen=True, extra="allow")
@@ -126,6 +145,7 @@ class Choices(BaseModel):
     again: Coefficients | None = None
     visit: Coefficients | None = None
     interest: InterestValues | None = None
+    today: TodayValues | None = None
 
     def __hash__(self) -> int:
         # Some fields are dictionaries, which have no hash. Equality still compares all fields.
@@ -153,6 +173,11 @@ class Choices(BaseModel):
             if value:
                 parts.append(f"{name} {value:g}")
         return ", ".join(parts)
+
+    def ignores(self, kind: str) -> bool:
+        """Say whether a kind of event was found to be worthless."""
+        values = self.interest.kinds.get(kind) if self.interest else None
+        return values is not None and not values.weight
 
     def changed(self, values: Mapping[str, object]) -> Self:
         """Give a copy with those values, which are validated as new ones are."""

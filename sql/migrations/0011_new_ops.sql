@@ -1,0 +1,1 @@
+-- The schema records how the reading of today's events fares.

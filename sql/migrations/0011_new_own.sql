@@ -1,0 +1,1 @@
+-- Requests find a person's own latest events.
