@@ -277,12 +277,13 @@ class GateSettings(Section):
 
 
 class ScheduleSettings(Section):
-    """These say when `ease serve` retrains, and how often it applies the rules."""
+    """These say when `ease serve` retrains, and how often it applies the rules and reads new events."""
 
     cron: Annotated[Text, Changes.NOTHING] = "0 3 * * *"
     timezone: Annotated[Zone, Changes.NOTHING] = "UTC"
     max_wait: Annotated[Duration, Changes.NOTHING] = "3h"
     rules_every: Annotated[Period | Literal["off"], Changes.NOTHING] = "10m"
+    events_every: Annotated[Period | Literal["off"], Changes.NOTHING] = "2s"
 
     @field_validator("cron")
     @classmethod

@@ -5,7 +5,7 @@ CREATE TABLE today_events (
     visitor bigint,
     is_logged boolean NOT NULL,
     user_id {{user_id}},
-    item_id {{item_id}} NOT NULL,
+    item_id {{item_id}},
     kind text NOT NULL
 ) WITH (vacuum_truncate = false);
 ALTER TABLE today_events REPLICA IDENTITY FULL;
@@ -17,5 +17,5 @@ COMMENT ON COLUMN today_events.seconds IS 'When it happened, in seconds since 19
 COMMENT ON COLUMN today_events.visitor IS 'The visitor, as visitor_key gives it.';
 COMMENT ON COLUMN today_events.is_logged IS 'Whether log_event wrote it. Requests find those in event_records.';
 COMMENT ON COLUMN today_events.user_id IS 'The user, in their comparable form.';
-COMMENT ON COLUMN today_events.item_id IS 'The item, as in the source.';
+COMMENT ON COLUMN today_events.item_id IS 'The item, as in the source, or NULL for a login.';
 COMMENT ON COLUMN today_events.kind IS 'The kind of event. A blank stands for the goal.';
