@@ -229,6 +229,7 @@ def test_a_rollback_in_the_ui_does_not_wait_for_the_night(served):
     assert shop.live < live
 
 
+@pytest.mark.usefixtures("prefect")  # Prefect must not be imported before its server is known.
 def test_stock_reaches_readers_between_nights_and_makes_no_runs(served):
     from ease_pipeline.flows.deployments import POLL_SECONDS
 

@@ -53,7 +53,7 @@ def plan_with_five_deployments(api):
                 answer = httpx.Response(403, json={"detail": "You have reached the maximum number of deployments."})
             else:
                 headers = {key: value for key, value in self.headers.items() if key.lower() != "host"}
-                answer = httpx.request(self.command, api + self.path, content=body, headers=headers)
+                answer = httpx.request(self.command, api + self.path, content=body, headers=headers, timeout=60)
             self.send_response(answer.status_code)
             self.send_header("Content-Type", "application/json")
             self.end_headers()
@@ -67,12 +67,13 @@ def plan_with_five_deployments(api):
         proxy.shutdown()
 
 
-def test_a_limit_on_deployments_leaves_out_only_tune(shop, caplog):
+def test_a_limit_on_deployments_leaves_out_only_tune(shop, prefect, caplog):
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
     shop.configure(publish={"schema": "limited"})
     shop.run()
-    with plan_with_five_deployments(PREFECT_API_URL.value()) as url, temporary_settings({PREFECT_API_URL: url}):
+    api = str(prefect.base_url).rstrip("/")
+    with plan_with_five_deployments(api) as url, temporary_settings({PREFECT_API_URL: url}):
         assert name_of(shop) == "limited"
     [warning] = [message for message in caplog.messages if "is not offered" in message]
     assert "`ease tune`" in warning
