@@ -381,7 +381,12 @@ CREATE TABLE version_scoring (
     kind_half_lives float8[],
     sign_pairs bigint,
     night_clock float8,
-    today_gains float8[]
+    trend_gain float8,
+    fast_pair_gain float8,
+    slow_pair_gain float8,
+    popular_unit float8,
+    visit_unit float8,
+    usual_unit float8
 ) WITH (vacuum_truncate = false);
 COMMENT ON TABLE version_scoring IS 'Internal: one row for each version that can be scored during a request.';
 COMMENT ON COLUMN version_scoring.version IS 'The version that this row belongs to.';
@@ -406,7 +411,12 @@ COMMENT ON COLUMN version_scoring.kind_scores IS 'For each kind, what one fresh 
 COMMENT ON COLUMN version_scoring.kind_half_lives IS 'For each kind, the age in seconds at which an event counts half.';
 COMMENT ON COLUMN version_scoring.sign_pairs IS 'How many pairs of a person and an item its links between viewed items rest on.';
 COMMENT ON COLUMN version_scoring.night_clock IS 'The newest time among the rows that the version rests on, in seconds since 1970.';
-COMMENT ON COLUMN version_scoring.today_gains IS 'The factors on today''s terms, as scoring/today/values.py orders them. NULL if those do not count.';
+COMMENT ON COLUMN version_scoring.trend_gain IS 'The factor on what is trending now. It and the next five are NULL if everybody''s latest events do not count.';
+COMMENT ON COLUMN version_scoring.fast_pair_gain IS 'The factor on what people have just gone on to.';
+COMMENT ON COLUMN version_scoring.slow_pair_gain IS 'The factor on what they have gone on to lately.';
+COMMENT ON COLUMN version_scoring.popular_unit IS 'What those three are multiplied by for a stranger: the most popular item''s score.';
+COMMENT ON COLUMN version_scoring.visit_unit IS 'The same in a stranger''s visit.';
+COMMENT ON COLUMN version_scoring.usual_unit IS 'The same for anybody else who has no list: a typical user''s best score.';
 
 CREATE TABLE personal_lists (
     version integer NOT NULL,
@@ -838,7 +848,9 @@ COMMENT ON COLUMN version_links.has_joined IS 'Whether rows that had only this v
 CREATE TABLE today_state (
     is_on boolean NOT NULL DEFAULT true,
     refused_until float8,
-    generation bigint NOT NULL DEFAULT 0
+    generation bigint NOT NULL DEFAULT 0,
+    clock float8,
+    read_at timestamptz
 ) WITH (vacuum_truncate = false);
 ALTER TABLE today_state REPLICA IDENTITY FULL;
 INSERT INTO today_state DEFAULT VALUES;
@@ -848,30 +860,28 @@ COMMENT ON TABLE today_state IS 'Internal: one row that says which of the latest
 COMMENT ON COLUMN today_state.is_on IS 'Whether everybody''s events move the lists. People''s own count in any case.';
 COMMENT ON COLUMN today_state.refused_until IS 'No event up to this time counts before a night accepts it. It is in seconds since 1970.';
 COMMENT ON COLUMN today_state.generation IS 'It counts up whenever a reader must compare all of today_events with their origins again.';
+COMMENT ON COLUMN today_state.clock IS 'As today_trend last had it.';
+COMMENT ON COLUMN today_state.read_at IS 'The same. It is kept here so that terms which are written anew are no fresher for it.';
 
 CREATE TABLE today_trend (
     clock float8 NOT NULL,
     read_at timestamptz NOT NULL,
     fast_half_life float8 NOT NULL,
     slow_half_life float8 NOT NULL,
-    fast_total float8 NOT NULL,
-    slow_total float8 NOT NULL,
+    total float8 NOT NULL,
     numbers integer[] NOT NULL,
-    fast real[] NOT NULL,
-    slow real[] NOT NULL
+    people real[] NOT NULL
 ) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
 ALTER TABLE today_trend REPLICA IDENTITY FULL;
 
 COMMENT ON TABLE today_trend IS 'Internal: what is trending now. It has one row while everybody''s events count, and else none.';
 COMMENT ON COLUMN today_trend.clock IS 'The time of the newest event, in seconds since 1970.';
 COMMENT ON COLUMN today_trend.read_at IS 'When that event was read. From then on, the terms fade by the wall clock.';
-COMMENT ON COLUMN today_trend.fast_half_life IS 'The seconds after which an event counts half in the fast terms.';
-COMMENT ON COLUMN today_trend.slow_half_life IS 'The same for the slow terms.';
-COMMENT ON COLUMN today_trend.fast_total IS 'The sum of fast over all items, also those that are not listed.';
-COMMENT ON COLUMN today_trend.slow_total IS 'The same for slow.';
+COMMENT ON COLUMN today_trend.fast_half_life IS 'The seconds after which an event counts half in the trend and in the fast pairs.';
+COMMENT ON COLUMN today_trend.slow_half_life IS 'The same for the slow pairs.';
+COMMENT ON COLUMN today_trend.total IS 'The sum of people over all items, also those that are not listed.';
 COMMENT ON COLUMN today_trend.numbers IS 'The items, as numbered_items numbers them.';
-COMMENT ON COLUMN today_trend.fast IS 'The people behind each item, faded to the clock by the fast half-life.';
-COMMENT ON COLUMN today_trend.slow IS 'The same by the slow one.';
+COMMENT ON COLUMN today_trend.people IS 'The people behind each item, faded to the clock by the fast half-life.';
 
 CREATE TABLE today_pairs (
     number integer PRIMARY KEY,
@@ -881,7 +891,7 @@ CREATE TABLE today_pairs (
     numbers integer[] NOT NULL,
     fast real[] NOT NULL,
     slow real[] NOT NULL
-) WITH (fillfactor = 50, vacuum_truncate = false);
+) WITH (vacuum_truncate = false);
 ALTER TABLE today_pairs
     ALTER numbers SET STATISTICS 0,
     ALTER fast SET STATISTICS 0,
@@ -890,11 +900,11 @@ ALTER TABLE today_pairs
 COMMENT ON TABLE today_pairs IS 'Internal: what people have lately gone on to from each item.';
 COMMENT ON COLUMN today_pairs.number IS 'The item that they came from, as numbered_items numbers it.';
 COMMENT ON COLUMN today_pairs.clock IS 'The time of its newest pair, in seconds since 1970.';
-COMMENT ON COLUMN today_pairs.fast_total IS 'As in today_trend.';
-COMMENT ON COLUMN today_pairs.slow_total IS 'As in today_trend.';
+COMMENT ON COLUMN today_pairs.fast_total IS 'The sum of fast over all its pairs, also those that are not listed.';
+COMMENT ON COLUMN today_pairs.slow_total IS 'The same for slow.';
 COMMENT ON COLUMN today_pairs.numbers IS 'The items that they went on to.';
-COMMENT ON COLUMN today_pairs.fast IS 'As in today_trend.';
-COMMENT ON COLUMN today_pairs.slow IS 'As in today_trend.';
+COMMENT ON COLUMN today_pairs.fast IS 'The weight of each pair, faded to the clock by the fast half-life.';
+COMMENT ON COLUMN today_pairs.slow IS 'The same by the slow one.';
 
 
 -- The log, and what the showings earned
@@ -1412,7 +1422,8 @@ CREATE TYPE asker_facts AS (
     interests asker_interests,
     taken integer[],
     has_news boolean,
-    latest integer[]
+    latest integer[],
+    latest_times float8[]
 );
 COMMENT ON TYPE asker_facts IS 'Internal: what is known of who is asking.';
 COMMENT ON COLUMN asker_facts.user_id IS 'The user in their comparable form, or NULL for a stranger.';
@@ -1426,6 +1437,7 @@ COMMENT ON COLUMN asker_facts.interests IS 'What they have viewed or saved latel
 COMMENT ON COLUMN asker_facts.taken IS 'What they have had in rows that the history lacks, newest first, or NULL.';
 COMMENT ON COLUMN asker_facts.has_news IS 'Whether some event counts in their scores, and not in the night''s list.';
 COMMENT ON COLUMN asker_facts.latest IS 'The items of their events since the night, newest first and each once, or NULL. None is declined.';
+COMMENT ON COLUMN asker_facts.latest_times IS 'The time of each one''s newest event, in seconds since 1970.';
 
 CREATE TYPE page_so_far AS (
     askers asker_facts[],
@@ -1466,7 +1478,8 @@ CREATE TYPE list_request AS (
     blocked_numbers integer[],
     numbers_blocked_today integer[],
     blocked_ids {{item_id}}[],
-    shown_families integer[]
+    shown_families integer[],
+    trend today_trend
 );
 COMMENT ON TYPE list_request IS 'Internal: one request for a list. An array that is NULL holds nothing, except among.';
 COMMENT ON COLUMN list_request.kind IS 'How the list is made.';
@@ -1486,6 +1499,26 @@ COMMENT ON COLUMN list_request.blocked_numbers IS 'The numbers that any exclusio
 COMMENT ON COLUMN list_request.numbers_blocked_today IS 'Those of them that the night''s list may hold.';
 COMMENT ON COLUMN list_request.blocked_ids IS 'The comparable ids that any exclusion names.';
 COMMENT ON COLUMN list_request.shown_families IS 'The families that stand in earlier placements of the page.';
+COMMENT ON COLUMN list_request.trend IS 'What is trending now, or NULL if everybody''s latest events do not count.';
+
+CREATE TYPE today_inputs AS (
+    trend today_trend,
+    trend_factor float8,
+    now float8,
+    origins integer[],
+    fast_gains float8[],
+    slow_gains float8[],
+    places integer[]
+);
+
+COMMENT ON TYPE today_inputs IS 'Internal: what today''s terms start from.';
+COMMENT ON COLUMN today_inputs.trend IS 'What is trending now.';
+COMMENT ON COLUMN today_inputs.trend_factor IS 'What one person behind a trending item adds to its score.';
+COMMENT ON COLUMN today_inputs.now IS 'The present by the data''s clock, in seconds since 1970.';
+COMMENT ON COLUMN today_inputs.origins IS 'The asker''s latest items, newest first.';
+COMMENT ON COLUMN today_inputs.fast_gains IS 'The factor on each origin''s fast pairs.';
+COMMENT ON COLUMN today_inputs.slow_gains IS 'The factor on its slow ones.';
+COMMENT ON COLUMN today_inputs.places IS 'Its place in score_inputs.reasons, or NULL if it must not be named as a reason.';
 
 CREATE TYPE score_inputs AS (
     version integer,
@@ -1510,7 +1543,8 @@ CREATE TYPE score_inputs AS (
     depths integer[],
     reasons {{item_id}}[],
     interests asker_interests,
-    interest_gain float8
+    interest_gain float8,
+    today today_inputs
 );
 COMMENT ON TYPE score_inputs IS 'Internal: what the scores of a request start from.';
 COMMENT ON COLUMN score_inputs.version IS 'The version that answers.';
@@ -1536,3 +1570,4 @@ COMMENT ON COLUMN score_inputs.depths IS 'How many of each origin''s weights are
 COMMENT ON COLUMN score_inputs.reasons IS 'Each origin''s id, or NULL if it must not be named as a reason.';
 COMMENT ON COLUMN score_inputs.interests IS 'As in asker_facts.';
 COMMENT ON COLUMN score_inputs.interest_gain IS 'The factor on the interests'' weights and scores.';
+COMMENT ON COLUMN score_inputs.today IS 'What today''s terms start from, or NULL if they do not count.';

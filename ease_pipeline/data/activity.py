@@ -10,8 +10,8 @@ from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.ids import Ids
 
 # The activity reaches back so many seconds from its newest event, and holds at most so many events.
-REACH = 7 * DAY
-MOST_EVENTS = 1_000_000
+REACH = 28 * DAY
+MOST_EVENTS = 500_000
 
 
 @dataclass(frozen=True, eq=False)

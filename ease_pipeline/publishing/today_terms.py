@@ -24,5 +24,9 @@ class TermsWriter:
     min_shared_users: int
     comparison: Comparison
 
-    def write(self, transaction: Transaction, activity: Activity) -> None:
-        """Write the rows that differ, and number the items that they name. The same activity gives the same rows."""
+    def write(self, transaction: Transaction, activity: Activity) -> bool:
+        """Write the rows that differ, and number the items that they name. The same activity gives the same rows.
+
+        Return False if some new items could not be numbered just now, so that it should be called again soon.
+        """
+        return True
