@@ -56,7 +56,7 @@ class _Attempts(Generic[Result]):
     def may_pass(self, *_: object, **__: object) -> bool:
         """Say whether the last error may go away by itself, so that another attempt is worth making."""
         if isinstance(self._error, TransientError):
-            log.warning("%s", self._error)
+            log.warning("%s", without_ids(str(self._error), self._erased))
         return isinstance(self._error, TransientError)
 
     def through(self, decorate: Callable[[Callable[[], Any]], Callable[..., Any]]) -> Result:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from ease_pipeline.cli import earnings, erasing, output, proposing, running, serving, starting, users, versions
+from ease_pipeline.cli import earnings, erasing, output, proposing, running, serving, starting, today, users, versions
 from ease_pipeline.core.errors import EaseError, RejectedError, UsageError, describe_failure, is_out_of_memory
 from ease_pipeline.core.ulimit import FRUGAL_ALLOCATORS, too_low_to_start, ulimits
 
@@ -24,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They would print local variables, passwords among them.
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for group in (starting, proposing, running, serving, versions, users, erasing, earnings):
+for group in (starting, proposing, running, today, serving, versions, users, erasing, earnings):
     app.add_typer(group.app)
 
 

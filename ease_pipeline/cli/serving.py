@@ -81,15 +81,16 @@ def serve(
     ] = CONSOLE_PORT,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Run on the schedule, and offer the console and the flows in the Prefect UI."""
+    """Run on the schedule, read today's events, and offer the console and the flows in the Prefect UI."""
     from ease_pipeline.core.settings_file import load_settings
     from ease_pipeline.flows.server.local import API_VARIABLE, prefect_server, ui_place
+    from ease_pipeline.jobs.commands.reader_process import reading_events
     from ease_pipeline.jobs.session.job import upgrade_if_needed
 
     settings = load_settings(config)
     upgrade_if_needed(settings)  # This also makes a wrong URL fail now, and not tonight.
     is_local = not os.environ.get(API_VARIABLE)
-    with prefect_server(settings.home, ui=(host, port)) as server:
+    with reading_events(config.absolute(), settings), prefect_server(settings.home, ui=(host, port)) as server:
         from ease_pipeline.flows.deployments import serve_flows
         from ease_pipeline.flows.schedule import next_tick
 

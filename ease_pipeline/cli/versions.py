@@ -35,6 +35,17 @@ def _without_warnings(detail: str, warnings: list[dict[str, Any]]) -> list[str]:
     return [line for line in detail.splitlines() if line not in repeated]
 
 
+def _lines_on_today(today: dict[str, Any] | None) -> list[str]:
+    """Say how today's events fare. Somebody who neither reads nor switches them is told nothing."""
+    if today is None:
+        return []
+    behind = today["behind_seconds"]
+    if behind is None:
+        return [] if today["is_on"] else today["detail"].splitlines()
+    reading = f"The reading is {format_duration(behind)} behind." if behind else "No row waits to be read."
+    return [reading, *today["detail"].splitlines()]
+
+
 def _print_status(found: dict[str, Any]) -> None:
     lines = []
 
@@ -57,6 +68,8 @@ def _print_status(found: dict[str, Any]) -> None:
         rule = found["rules"].get(name)
         if rule and rule["changed_at"]:
             add(f"{name.capitalize()}:", f"read at {rule['read_at']}, last changed at {rule['changed_at']}")
+    for place, line in enumerate(_lines_on_today(found["today"])):
+        add("" if place else "Today:", line)
     if last := found["last_run"]:
         add("Last run:", f"{last['status']} at {last['finished_at']}")
         for line in _without_warnings(last["detail"], found["warnings"]):

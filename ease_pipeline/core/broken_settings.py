@@ -33,6 +33,7 @@ KEPT = {
     *PLACEMENT_KEYS,
     "schedule.cron",
     "schedule.rules_every",
+    "schedule.events_every",
     "source.allow_row_security",
     "publish.allow_row_security",
 }

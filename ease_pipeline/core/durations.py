@@ -1,6 +1,7 @@
-"""This module reads and writes durations as people do."""
+"""This module reads and writes durations and moments as people do."""
 
 import re
+from datetime import UTC, datetime
 
 DAY = 86_400
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
@@ -19,3 +20,13 @@ def format_duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:,.0f} {unit}"
     return f"{max(seconds, 0):.0f} seconds"
+
+
+def format_moment(seconds: float) -> str:
+    """Write a time that is given in seconds since 1970."""
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def iso_moment(seconds: float | None) -> str | None:
+    """Write such a time for JSON."""
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

@@ -30,6 +30,7 @@ MIGRATING = RUNNING + 2  # A migration holds this alone, and commands that only 
 RULING = RUNNING + 3  # This guards the stock, the bans and the items' numbers.
 CHOOSING = RUNNING + 4  # This guards which versions are live and kept, and who is erased. Take it after RULING.
 COUNTING = RUNNING + 5  # This guards the ledger and the results. Take it before RULING.
+# The row of today_state is locked after all of these.
 
 TRY_AGAIN_SECONDS = 1
 

@@ -4,6 +4,7 @@ from ease_pipeline.core.errors import UsageError
 from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.lock import CHOOSING, RunLock, take_turn
 from ease_pipeline.postgres.objects import LARGE_TABLES
+from ease_pipeline.publishing.today_state import following_switch
 from ease_pipeline.registry.history import History
 from ease_pipeline.registry.versions import Registry, Version
 
@@ -15,16 +16,17 @@ def choosing(transaction: Transaction, database: Database) -> Registry:
 
 
 def switch(transaction: Transaction, history: History, *, hold: bool, promoted: bool = False) -> None:
-    """Give readers the history's live version.
+    """Give readers the history's live version, and keep the day's tables true to it.
 
     Args:
         history: The history as it should be after the switch.
         hold: Whether later nights must leave that version live.
         promoted: Whether a person chose it over the gate's verdict.
     """
-    transaction.run(
-        "switch_live", version=history.live, hold=hold, earlier=list(history.earlier), undone=list(history.undone)
-    )
+    with following_switch(transaction):
+        transaction.run(
+            "switch_live", version=history.live, hold=hold, earlier=list(history.earlier), undone=list(history.undone)
+        )
     transaction.run("mark_live", version=history.live, promoted=promoted)
     transaction.run("mark_rolled_back", versions=list(history.undone))
 

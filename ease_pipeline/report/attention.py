@@ -57,6 +57,8 @@ def _of_today(transaction: Transaction, registry: Registry) -> Iterator[Concern]
     yield from _standing(transaction)
     if registry.is_held:
         yield Concern(f"A hold keeps new versions from readers. “ease promote {registry.live_number}” ends it.")
+    if not transaction.rows("today_switches")[0]["is_on"]:
+        yield Concern("Everybody's events of today are out of the lists. “ease events --on” lets them in again.")
     if registry.undone:
         undone = ", ".join(map(str, registry.undone))
         yield Concern(

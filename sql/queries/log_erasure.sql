@@ -137,12 +137,14 @@ SELECT DISTINCT date_bin('15 minutes', shown_at, 'epoch')
 FROM (TABLE shown UNION ALL TABLE shown_to_users UNION ALL TABLE clicked UNION ALL TABLE clicked_by_users) AS lost;
 
 -- name: count_known_visitors
--- Count those of some visitors that an accepted row, the log or the ledger has had.
+-- Count those of some visitors that an accepted row, the latest events, the log or the ledger has had.
 SELECT count(DISTINCT visitor)
 FROM (
     SELECT visitor FROM visitor_events
     UNION ALL
     SELECT visitor FROM visitor_links
+    UNION ALL
+    SELECT visitor FROM today_events
     UNION ALL
     SELECT visitor FROM ledger_entries
     UNION ALL

@@ -309,6 +309,10 @@ WITH last_run AS (
     SELECT 'events.' || kind, trouble, 'trouble', NULL
     FROM installation, jsonb_each_text(kind_troubles) AS found (kind, trouble)
     UNION ALL
+    SELECT name, detail, 'alert', NULL
+    FROM today_troubles
+    WHERE NOT has_passed
+    UNION ALL
     SELECT 'impact.ledger', trouble, 'trouble', NULL
     FROM log_progress
     WHERE trouble IS NOT NULL

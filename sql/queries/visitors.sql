@@ -48,6 +48,8 @@ FROM (
     SELECT visitor, user_id FROM version_links
     UNION
     SELECT visitor, user_id FROM log_links
+    UNION
+    SELECT visitor, user_id FROM today_events WHERE user_id IS NOT NULL
 ) AS seen
 WHERE visitor = ANY (CAST(:visitors AS bigint[]))
 GROUP BY visitor

@@ -65,20 +65,21 @@ def test_erasing_many_users_is_not_drift(shop):
     assert "of type bigint" in shop.ease("forget", "ann", status=2).stderr
 
 
-def test_errors_settings_and_guests_keep_no_erased_id(shop_with_ann):
+def test_errors_settings_and_guests_keep_no_erased_id(shop_with_ann, webhook):
     shop = shop_with_ann
     shop.sql(f"ALTER TABLE orders ADD email text; INSERT INTO orders VALUES (NULL, 1, now(), '{GONE}')")
 
     def fail():
         shop.configure(source={"where": "CASE WHEN customer_id LIKE 'ann%' THEN customer_id::integer END IS NULL"})
-        assert GONE in shop.ease("run", status=2).stderr
+        complaint = shop.ease("run", status=2).stderr
         shop.configure(source={"where": f"coalesce(email, '') <> 'x {GONE}'", "anonymous_user": "email"})
+        return complaint + str(webhook.received.pop())
 
-    fail()
+    assert GONE in fail()
     shop.run()
     assert "ease.run_records" in traces(shop, GONE)
     shop.ease("forget", GONE, "--purge")
-    fail()
+    assert GONE not in fail()
     shop.sql("INSERT INTO orders VALUES ('1', 2, now())")
     assert shop.run()["status"] == "published"
     assert not traces(shop, GONE)

@@ -59,6 +59,7 @@ class Extraction:
         rows_by_partition: The number of usable rows in each partition.
         kinds: The accepted rows of each further kind of event, by its name.
         troubles: What is wrong with each kind that has a fault, by its name.
+        refused_days_until: The end of the last day that the gate refuses for any kind, in seconds since 1970.
     """
 
     manifest: Manifest
@@ -78,6 +79,7 @@ class Extraction:
     rows_by_partition: dict[int, int] = field(default_factory=dict)
     kinds: dict[str, KeptKind] = field(default_factory=dict)
     troubles: dict[str, str] = field(default_factory=dict)
+    refused_days_until: float | None = None
 
     def read_events(self, store: InteractionStore, cleaning: Cleaning | None = None) -> Events:
         """Read the stored rows, with all spellings of an id merged."""

@@ -33,6 +33,7 @@ from ease_pipeline.postgres.lock import CHOOSING, COUNTING, RULING, RunLock, tak
 from ease_pipeline.postgres.objects import LARGE_TABLES
 from ease_pipeline.publishing.rule_records import PURGE
 from ease_pipeline.publishing.switch import choosing, expire
+from ease_pipeline.publishing.today_state import changing_today
 from ease_pipeline.registry.installation import Installation
 from ease_pipeline.upgrade.other_schemas import erased_visitors_of, erasures_by_schema
 
@@ -119,6 +120,9 @@ def _redact_errors(transaction: Transaction, digests: frozenset[str]) -> None:
     for rule in transaction.rows("rule_records"):
         if rule["trouble"]:
             transaction.run("record_rule_failure", name=rule["name"], trouble=without_ids(rule["trouble"], digests))
+    for trouble in transaction.rows("today_troubles"):
+        detail = without_ids(trouble["detail"], digests)
+        transaction.run("reword_today_trouble", name=trouble["name"], detail=detail)
 
 
 def counted(users: int, visitors: int) -> str:
@@ -141,7 +145,10 @@ def _erase_rows(installation: Installation, named: _Named, line: RunLine) -> _De
         ids = {"users": users.texts(), "comparable": comparable.texts()}
         linked = set(transaction.run("visitors_of_users", comparable=ids["comparable"]).scalars())
         linked.update(visitors_in_log(transaction, **ids))
-        visitors = own_visitors(transaction, linked).union(named.visitors)
+        with changing_today(transaction):
+            linked.update(transaction.run("visitors_of_today", comparable=ids["comparable"]).scalars())
+            visitors = own_visitors(transaction, linked).union(named.visitors)
+            transaction.run("delete_today_of_users", comparable=ids["comparable"])
         transaction.run("delete_links_of_users", comparable=ids["comparable"])
         transaction.run("drop_users_to_rebuild", comparable=ids["comparable"])
         joined = Ids.of(registry.user_type, list(transaction.run("users_joined_by", visitors=named.visitors).scalars()))

@@ -7,7 +7,9 @@ from typing import Any, TypeAlias
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.gate.judge import settings_fault
 from ease_pipeline.gate.records import read_checks
-from ease_pipeline.jobs.session.job import inspecting
+from ease_pipeline.jobs.session.job import inspecting, our_database
+from ease_pipeline.jobs.today.standing import Standing
+from ease_pipeline.jobs.today.troubles import BEHIND, PREFIX, Look, Troubles
 from ease_pipeline.postgres.address import Addresses
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.publishing.rule_records import SETTINGS
@@ -45,17 +47,28 @@ def is_stale(confirmed: datetime, now: datetime, max_age: float | None, next_tic
     return next_tick(confirmed) + TIME_TO_RUN < now
 
 
-def _warnings(standing: list[dict[str, Any]], settings: Settings) -> list[dict[str, Any]]:
+def _warnings(standing: list[dict[str, Any]], settings: Settings, look: Look) -> list[dict[str, Any]]:
     """Give the standing warnings with the documented keys of `--json`."""
     # The settings file is at hand, so what an earlier command noted of it gives way.
     rows = [row for row in standing if row["name"] != SETTINGS]
     if fault := settings_fault(settings):
         rows.append({"name": SETTINGS, "outcome": "warned", "detail": fault, "kind": "trouble"})
+    if look.trouble:  # So does what was noted of the lag.
+        rows = [row for row in rows if row["name"] != BEHIND]
+        rows.append({"name": BEHIND, "outcome": "warned", "detail": look.trouble, "kind": "alert"})
     return [{key: row.get(key) for key in WARNING_KEYS} | {"needs_attention": row["kind"] != "warning"} for row in rows]
 
 
 def _rule_status(rule: dict[str, Any]) -> dict[str, Any]:
     return {"read_at": _moment(rule["read_at"]), "changed_at": _moment(rule["changed_at"]), "trouble": rule["trouble"]}
+
+
+def _today(standing: Standing, troubles: list[dict[str, Any]], look: Look) -> dict[str, Any]:
+    """Say which of today's events count, and how far behind their reading is. That is None if nobody reads them."""
+    waits = [lag.waited for lag in look.lags.values() if lag.was_read and not lag.doubt]
+    # Nobody can see the unread rows of an origin that is lost, so the time since then stands in.
+    waits += [row["seconds"] for row in troubles if row["name"] != BEHIND and not row["has_passed"]]
+    return standing.as_json() | {"behind_seconds": max(waits, default=None), "detail": "\n".join(standing.sentences)}
 
 
 def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) -> dict[str, Any]:
@@ -65,8 +78,12 @@ def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) 
     rules = []
     confirmed = None
     summary = None
+    today = None
+    troubles = []
     with inspecting(settings) as (transaction, registry):
         if registry.is_installed:
+            today = Standing.read(transaction, registry.live)
+            troubles = transaction.rows("today_troubles")
             runs = transaction.rows("last_run")
             standing = transaction.rows("standing_warnings")
             rules = transaction.rows("rule_records")
@@ -75,8 +92,12 @@ def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) 
             confirmed = max(transaction.value("last_confirmation") or live.trained_at, live.trained_at)
             [summary] = _summaries(transaction, live.version)
 
+    look = Troubles(our_database(settings), settings).look_for_lag() if live else Look()
+    if settings.schedule.events_every == "off":
+        standing = [row for row in standing if not row["name"].startswith(PREFIX)]
+        troubles = []
     now = registry.now
-    warnings = _warnings(standing, settings)
+    warnings = _warnings(standing, settings, look)
     is_overdue = confirmed is None or is_stale(confirmed, now, max_age, next_tick)
     if is_overdue or any(warning["name"] == "fresh_source" for warning in warnings):
         status = "stale"
@@ -97,6 +118,7 @@ def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) 
         "held": registry.is_held,
         "rolled_back": registry.undone,
         "rules": {rule["name"]: _rule_status(rule) for rule in rules},
+        "today": _today(today, troubles, look) if today else None,
         "warnings": warnings,
         "last_run": last_run,
         "next_run": next_tick(now).isoformat(timespec="seconds"),

@@ -10,44 +10,40 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
-from ease_pipeline.core.broken_settings import load_needed_settings
 from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.errors import EaseError, describe_failure
 from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.core.settings import Settings
-from ease_pipeline.core.settings_file import read_text
 from ease_pipeline.gate.check import failures
 from ease_pipeline.jobs.daytime.rules import NEEDS_CORRECTING, Mode, apply_rules
 from ease_pipeline.jobs.session.alerts import send_alert
-from ease_pipeline.jobs.session.job import job_beside_runs
+from ease_pipeline.jobs.session.followed_settings import LOOK_SECONDS, FollowedSettings
+from ease_pipeline.jobs.session.job import erased_users, job_beside_runs
 from ease_pipeline.jobs.session.outcomes import RulesOutcome
 from ease_pipeline.jobs.session.run_history import RunLine
 from ease_pipeline.publishing.rule_records import SETTINGS
 
 log = logging.getLogger(__name__)
 
-LOOK_SECONDS = 1  # An edit of the interval takes effect after this long.
-
 
 class RuleWatcher:
     """The watcher applies the rules again and again, and follows edits of the settings file meanwhile."""
 
     def __init__(self, config: Path, settings: Settings) -> None:
-        self._config = config
-        self._settings = settings
-        self._text: str | None = None  # the file, as the settings were last read from it
+        self._file = FollowedSettings(config, settings)
         self._recorded: set[str] = set()  # the troubles of the last reading
         self._sent: set[str] = set()  # those of them that the webhook has taken
 
     def _tell(self, troubles: set[str], status: str, detail: str) -> None:
         """Tell of each trouble once, and again only if it has gone away in between."""
+        if troubles - self._recorded or troubles - self._sent:
+            detail = redacted_message(detail, erased_users(self._file.settings, frozenset()))
         if troubles - self._recorded:
             log.warning("%s", detail)
             with suppress(EaseError):  # Postgres may be the trouble.
-                job = job_beside_runs("rules", self._settings)
-                redacted = redacted_message(detail, job.registry.erased)
+                job = job_beside_runs("rules", self._file.settings)
                 with job.lock.transaction() as transaction:
-                    RunLine(job.command).record(transaction, status=status, detail=redacted)
+                    RunLine(job.command).record(transaction, status=status, detail=detail)
         if troubles - self._sent and send_alert("rules", status, None, detail):
             self._sent = troubles
         else:
@@ -67,7 +63,7 @@ class RuleWatcher:
     def read(self) -> None:
         """Apply the rules once."""
         try:
-            job = job_beside_runs("rules", self._settings)
+            job = job_beside_runs("rules", self._file.settings)
             if job.registry.is_installed:
                 self._tell_outcome(apply_rules(job.as_written, Mode()))
         except Exception as error:  # Nothing may end the watch, since no stock would reach readers until the night.
@@ -75,20 +71,13 @@ class RuleWatcher:
 
     def _follow_file(self) -> None:
         """Read the settings if they were edited. If they no longer name the schema, those that last did apply."""
-        try:
-            text = read_text(self._config)
-            if text != self._text:
-                self._text = text
-                self._settings = load_needed_settings(self._config)
-        except EaseError as error:
-            self._text = None
-            self._settings = self._settings.model_copy().with_fault(str(error))
+        self._file.follow()
 
     def watch(self) -> NoReturn:
         last = -float("inf")
         while True:
             self._follow_file()
-            every = self._settings.schedule.rules_every
+            every = self._file.settings.schedule.rules_every
             if every != "off" and time.monotonic() >= last + parse_duration(every):
                 last = time.monotonic()
                 self.read()

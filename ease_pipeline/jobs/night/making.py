@@ -18,7 +18,15 @@ from ease_pipeline.jobs.steps.decide import Decision, decide, is_current, reject
 from ease_pipeline.jobs.steps.freshness import source_freshness
 from ease_pipeline.jobs.steps.measure import measure
 from ease_pipeline.jobs.steps.prepare import Inputs, read_rules
-from ease_pipeline.jobs.steps.publish import Candidate, judged, publish, refreshed_version, with_quality
+from ease_pipeline.jobs.steps.publish import (
+    Candidate,
+    judged,
+    night_rows,
+    publish,
+    record_without_version,
+    refreshed_version,
+    with_quality,
+)
 from ease_pipeline.jobs.steps.report import Ending
 from ease_pipeline.jobs.steps.review import score_live_lists
 from ease_pipeline.jobs.steps.score import load_live, score, work_ahead
@@ -50,8 +58,14 @@ def _publish_and_tidy(job: Job, runner: Runner, candidate: Candidate) -> tuple[J
     return job, Ending(recorded.status, recorded, candidate.verdict.checks)
 
 
-def _reject_again(job: Job, runner: Runner, version: Version) -> Ending:
+def _record_without_version(job: Job, inputs: Inputs | None, *, is_rejected: bool) -> None:
+    if inputs and not job.variant and not job.command.is_dry_run:
+        record_without_version(job, night_rows(inputs), is_rejected=is_rejected)
+
+
+def _reject_again(job: Job, runner: Runner, version: Version, inputs: Inputs | None) -> Ending:
     """End with an earlier version's failed checks, as a step of the gate that shows as failed."""
+    _record_without_version(job, inputs, is_rejected=True)
     checks = runner.judge(partial(checks_of, job, version), checks_in=list)
     return Ending("rejected", version, checks)
 
@@ -121,7 +135,14 @@ def _train_and_judge(
         runner.step("review", score_live_lists, job, data)
     if inputs.people:
         runner.step("links", note_links, job, version.version, inputs.people)
-    candidate = Candidate(version=version, verdict=verdict, users=data.users, final_rows=final_rows, tuning=tuning)
+    candidate = Candidate(
+        version=version,
+        verdict=verdict,
+        users=data.users,
+        final_rows=final_rows,
+        rows=night_rows(inputs),
+        tuning=tuning,
+    )
     return _publish_and_tidy(job, runner, candidate)
 
 
@@ -151,7 +172,7 @@ def _refresh(job: Job, runner: Runner, rules: Rules, inputs: Inputs | None) -> t
     """Make a new version from the live model and today's rules, unless the same one was rejected before."""
     gate = gate_digest(job)
     if rejected := rejected_refresh(job.registry, rules, gate):
-        return job, _reject_again(job, runner, rejected)
+        return job, _reject_again(job, runner, rejected, inputs)
     live = job.registry.require_live()
     # Without the rows, the live version's score is kept for as long as the same rules shape the lists.
     quality = live.quality if live.digests.rules == rules.digest else None
@@ -164,7 +185,13 @@ def _refresh(job: Job, runner: Runner, rules: Rules, inputs: Inputs | None) -> t
     verdict = runner.judge(partial(validate_refresh, job, version, scorer, final_rows), attrgetter("checks"))
     # A hold keeps back new models, and a refresh has the held one.
     version = judged(version, verdict, is_dry_run=job.command.is_dry_run, is_held=False)
-    candidate = Candidate(version=version, verdict=verdict, users=scorer.data.users, final_rows=final_rows)
+    candidate = Candidate(
+        version=version,
+        verdict=verdict,
+        users=scorer.data.users,
+        final_rows=final_rows,
+        rows=night_rows(inputs) if inputs else None,
+    )
     return _publish_and_tidy(job, runner, candidate)
 
 
@@ -188,7 +215,8 @@ def make_version(job: Job, runner: Runner, inputs: Inputs, *, force: bool) -> tu
         last = job.registry.last_attempt
         job = job.with_registry(runner.step("tidy", tidy, job, retention_of(job), vacuum=False))
         if last and decision is Decision.REJECT_AGAIN:
-            return job, _reject_again(job, runner, last)
+            return job, _reject_again(job, runner, last, inputs)
+        _record_without_version(job, inputs, is_rejected=False)
         freshness = source_freshness(job.settings.gate, job.registry, inputs)
         return job, Ending("unchanged", job.registry.require_live(), [freshness])
     if decision is Decision.REFRESH:

@@ -29,6 +29,7 @@ from ease_pipeline.jobs.steps.report import Ending, report
 from ease_pipeline.jobs.steps.tidy import has_room_to_free, make_room
 from ease_pipeline.jobs.steps.tune import adopt_tuning, refuse_bad_data, search
 from ease_pipeline.jobs.steps.visitors import has_visitors, record_failed_visitors, write_visitors
+from ease_pipeline.jobs.today.troubles import Troubles
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,14 @@ def _make_room(job: Job, runner: Runner) -> Job:
     if not has_room_to_free(job.database, job.registry, retention):
         return job
     return job.with_registry(runner.step("tidy", make_room, job, retention))
+
+
+def _look_after_reader(job: Job) -> None:
+    """Tell of a reader of today's events that has died. This comes first, since the night takes the unread rows."""
+    if job.registry.live and not job.command.is_dry_run:
+        look = Troubles(job.database, job.written_settings).look_for_lag()
+        if look.trouble:
+            log.warning("%s", look.trouble)
 
 
 def _apply_rules(job: Job, runner: Runner, *, only_judge: bool) -> tuple[Job, RulesOutcome | None]:
@@ -112,6 +121,7 @@ def run_night(job: Job, runner: Runner, *, force: bool = False) -> RunOutcome:
     """
     job = _make_room(job, runner)
     job, ruling = _apply_rules(job, runner, only_judge=job.command.is_dry_run)
+    _look_after_reader(job)
     if ruling and ruling.status == "rejected":
         return _conclude(job, runner, Ending("rejected", job.registry.require_live(), ruling.checks))
     if lost := lost_sql(job.settings):  # A hold cannot ignore these edits, so nothing is trained.

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 import httpx
 
 from ease_pipeline.core.errors import BusyError, RejectedError, describe_failure
+from ease_pipeline.core.redaction import without_passwords
 from ease_pipeline.jobs.session.command_table import COMMANDS
 
 log = logging.getLogger(__name__)
@@ -62,11 +63,16 @@ def _through_apprise(url: str, text: str) -> bool:
     return False
 
 
+def has_webhook() -> bool:
+    return bool(os.environ.get(VARIABLE))
+
+
 def send_alert(command: str, status: object, version: object, detail: str) -> bool:
     """Send one message to the webhook, if there is one, and return whether it was taken."""
     url = os.environ.get(VARIABLE)
     if not url:
         return False
+    detail = without_passwords(detail)
     text = f"ease {command} {status}: {detail}"
     if STRICT_SERVICES.match(url):
         return _through_apprise(url, text)

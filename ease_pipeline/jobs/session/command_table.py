@@ -60,6 +60,7 @@ COMMANDS = {
         # These must work in an emergency.
         Command("rollback", needs_run_lock=False, needs_sound_settings=False),
         Command("promote", needs_run_lock=False, needs_sound_settings=False),
+        Command("events", needs_run_lock=False, needs_sound_settings=False),
         Command("pin", needs_run_lock=False, needs_sound_settings=False),
         Command("unpin", needs_run_lock=False, needs_sound_settings=False),
         Command("rules", needs_run_lock=False, needs_sound_settings=False, reports_faulty_settings=True),

@@ -10,6 +10,7 @@ from ease_pipeline.data.source.spellings import ID, Comparisons, erased_forms
 from ease_pipeline.jobs.session.folders import Reloaded
 from ease_pipeline.postgres.lock import COUNTING, RULING, take_turn
 from ease_pipeline.publishing.comparing import compare_ids_as
+from ease_pipeline.publishing.today_state import drop_events
 from ease_pipeline.registry.installation import Installation
 
 
@@ -27,6 +28,7 @@ def comparing_as(installation: Reloaded, comparisons: Comparisons, *, is_dry_run
         take_turn(transaction, registry.schema, COUNTING)
         take_turn(transaction, registry.schema, RULING)
         compare_ids_as(transaction, registry, comparisons)
+        drop_events(transaction)  # They hold the ids' earlier forms.
     return installation.reloaded()
 
 

@@ -14,6 +14,7 @@ from ease_pipeline.data.ids import BIGINT, TEXT, Ids
 from ease_pipeline.data.people.placeholders import MOST_ACCOUNTS, NAMES_OF_NOBODY
 from ease_pipeline.impact.erasure import erase_visitors_from_log
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.publishing.today_state import changing_today
 from ease_pipeline.registry.versions import Registry
 
 
@@ -36,6 +37,8 @@ def erase_visitors(transaction: Transaction, visitors: Collection[int]) -> None:
         return
     keys = sorted(visitors)
     erase_visitors_from_log(transaction, keys)
+    with changing_today(transaction):
+        transaction.run("delete_today_of_visitors", keys=keys)
     if transaction.value("erase_visitors", visitors=keys):
         transaction.run("mark_erasure")
 

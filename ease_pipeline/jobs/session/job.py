@@ -17,7 +17,7 @@ from ease_pipeline.core.errors import (
     UsageError,
     describe_failure,
 )
-from ease_pipeline.core.redaction import redacted_message
+from ease_pipeline.core.redaction import redacted_message, without_ids
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.source.lineage import source_marks
 from ease_pipeline.jobs.session.command_table import COMMANDS, Command
@@ -121,6 +121,13 @@ def _under_hold(job: Job) -> Job:
     return replace(job, settings=settings, waiting=waiting)
 
 
+def erased_users(settings: Settings, last_known: frozenset[str]) -> frozenset[str]:
+    """Give the digests of the users who are erased by now, or those last known if Postgres does not say."""
+    with suppress(EaseError), our_database(settings).transaction() as transaction:
+        return last_known.union(transaction.run("erased_users").scalars())
+    return last_known
+
+
 def _record_failure(job: Job, error: BaseException, cost: Cost) -> None:
     """Add a failure to the run history if Postgres still lets us, and free some room if the disk is full."""
     with suppress(EaseError):
@@ -137,6 +144,17 @@ def _record_failure(job: Job, error: BaseException, cost: Cost) -> None:
             RunLine(job.command, cost).record(transaction, status="failed", detail=detail)
 
 
+def _hide_erased_ids(job: Job, error: Exception) -> None:
+    """Take erased ids out of an error, which goes on to the log and the webhook. Postgres may quote any row."""
+    message = describe_failure(error)
+    hidden = without_ids(message, erased_users(job.settings, job.registry.erased))
+    if hidden == message:
+        return
+    if not isinstance(error, EaseError):  # Its traceback would show them.
+        raise EaseError(hidden) from None
+    error.args = (hidden,)
+
+
 @contextmanager
 def _working(job: Job) -> Iterator[tuple[Job, Runner]]:
     """Get the job's files and settings ready, and leave a line in the run history if that or its work fails."""
@@ -151,10 +169,12 @@ def _working(job: Job) -> Iterator[tuple[Job, Runner]]:
     except BaseException as error:
         if not runner.outcome and not isinstance(error, RejectedError):
             _record_failure(job, error, runner.cost)
+        if isinstance(error, Exception) and not isinstance(error, RejectedError):
+            _hide_erased_ids(job, error)
         raise
 
 
-def _our_database(settings: Settings) -> Database:
+def our_database(settings: Settings) -> Database:
     return Database(Addresses.from_environment(settings.home).ours, settings.publish.schema_name)
 
 
@@ -171,7 +191,7 @@ def _new_job(command: Command, settings: Settings, lock: RunLock, registry: Regi
 
 def job_beside_runs(name: str, settings: Settings) -> Job:
     """Make a job that does without the run lock, and so must touch no file. `name` is a key of `COMMANDS`."""
-    unheld_lock = RunLock(_our_database(settings))
+    unheld_lock = RunLock(our_database(settings))
     with unheld_lock.transaction() as transaction:
         registry = Registry.read(transaction, unheld_lock.database)
     return _new_job(COMMANDS[name], settings, unheld_lock, registry)
@@ -189,7 +209,7 @@ def _without_run_lock(command: Command, settings: Settings, patience: float) -> 
     try:
         job = job_beside_runs(command.name, settings)
     except OldSchemaError:
-        with run_lock(_our_database(settings), patience) as lock:
+        with run_lock(our_database(settings), patience) as lock:
             upgrade_schema(lock, settings)
         job = job_beside_runs(command.name, settings)
     _require_use_of_faulty(settings, job.registry)
@@ -200,7 +220,7 @@ def _without_run_lock(command: Command, settings: Settings, patience: float) -> 
 def _with_run_lock(command: Command, settings: Settings, patience: float) -> Iterator[Job]:
     """Make a job that holds the lock. Before it lets go, it finishes any erasure that was begun meanwhile."""
     source = Addresses.from_environment(settings.home).source
-    with run_lock(_our_database(settings), patience) as lock:
+    with run_lock(our_database(settings), patience) as lock:
         upgrade_schema(lock, settings)
         job = _new_job(command, settings, lock, _read_registry(lock, settings, source))
         try:
@@ -236,7 +256,7 @@ def open_command(name: str, config: Path) -> Iterator[tuple[Job, Runner]]:
 @contextmanager
 def inspecting(settings: Settings) -> Iterator[tuple[Transaction, Registry]]:
     """Open a transaction for a command that only looks. It takes no lock, and so works during a run."""
-    database = _our_database(settings)
+    database = our_database(settings)
     with database.transaction() as transaction:
         registry = Registry.read(transaction, database)
         _require_use_of_faulty(settings, registry)

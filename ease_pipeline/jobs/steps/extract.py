@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 
+from ease_pipeline.core.durations import DAY
 from ease_pipeline.core.errors import DamagedFileError
 from ease_pipeline.data.ids import LONGEST_ID
 from ease_pipeline.data.store.sync import Extraction, synchronize
@@ -63,6 +64,8 @@ def _with_kinds(installation: Installation, extraction: Extraction, *, verify: b
             force=verify,
         )
         extraction, accepted = reader.read()
+        ends = [(day + 1) * DAY for manifest in accepted for day in manifest.waiting]
+        extraction = replace(extraction, refused_days_until=max(ends, default=None))
     if not is_dry_run and (accepted or streams.stores()):
         with installation.lock.transaction():
             streams.commit(accepted)

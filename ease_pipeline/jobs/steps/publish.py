@@ -11,11 +11,13 @@ from ease_pipeline.data.source.spellings import Comparison
 from ease_pipeline.evaluation.metrics import AgainstTrending
 from ease_pipeline.gate.records import Verdict, record_version
 from ease_pipeline.jobs.session.variant import Variant
+from ease_pipeline.jobs.steps.prepare import Inputs
 from ease_pipeline.jobs.steps.tune import record_tuning
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.publishing.grants import grant_reader
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.publishing.switch import choosing, delete_rows, switch
+from ease_pipeline.publishing.today_state import NightRows, follow_night
 from ease_pipeline.publishing.upload import FinalRows
 from ease_pipeline.registry.installation import Installation
 from ease_pipeline.registry.versions import Registry, Version
@@ -31,6 +33,7 @@ class Candidate:
     Attributes:
         users: Everybody whom its data knows.
         final_rows: The rows that complete its lists, or None if it has no lists because its weights failed.
+        rows: What its night has read, or None if it comes from `ease refresh`, which reads nothing.
         tuning: The tuning that was made for it, if any.
     """
 
@@ -38,7 +41,16 @@ class Candidate:
     verdict: Verdict
     users: Ids
     final_rows: FinalRows | None
+    rows: NightRows | None
     tuning: Tuning | None = None
+
+
+def night_rows(inputs: Inputs) -> NightRows:
+    return NightRows(
+        inputs=inputs.digests.inputs,
+        newest=inputs.data.newest,
+        refused_days_until=inputs.extraction.refused_days_until,
+    )
 
 
 def refreshed_version(settings: Settings, registry: Registry, rules: Rules, gate: str) -> Version:
@@ -95,6 +107,9 @@ def _write(
         _erase(transaction, candidate, installation.comparisons.user, now.erased)
         version = version.model_copy(update={"predates_erasure": True})
     record_version(transaction, version, candidate.verdict)
+    rows = candidate.rows
+    if rows and rows.refused_days_until:
+        transaction.run("record_refused_days", version=version.version, until=rows.refused_days_until)
     if candidate.final_rows and version.has_lists:
         candidate.final_rows.write(transaction)
     else:  # A dead run may have left lists under this number.
@@ -103,6 +118,9 @@ def _write(
         switch(transaction, now.history.forward_to(version.version), hold=now.is_held)
         if version.trained_as == version.version:
             transaction.run("end_rollback")
+    if rows and not variant and not version.is_dry_run:
+        registry = Registry.read_without_erased(transaction)
+        follow_night(transaction, registry, rows, is_rejected=version.status == "rejected")
     if candidate.tuning:
         record_tuning(transaction, installation.settings, candidate.tuning, variant=variant, version=version.version)
     grant_reader(transaction, installation.database.schema, installation.settings.publish.reader_role)
@@ -123,3 +141,9 @@ def publish(installation: Installation, candidate: Candidate, variant: Variant |
         if not is_recorded:
             _write(transaction, installation, candidate, variant, now)
     return installation.reloaded().registry
+
+
+def record_without_version(installation: Installation, rows: NightRows, *, is_rejected: bool) -> None:
+    """Keep the day's tables true after a night that found nothing new, or that repeats a rejection."""
+    with installation.lock.transaction() as transaction:
+        follow_night(transaction, choosing(transaction, installation.database), rows, is_rejected=is_rejected)

@@ -13,6 +13,7 @@ from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.lock import RULING, RunLock, take_turn
 from ease_pipeline.postgres.objects import LARGE_TABLES
 from ease_pipeline.publishing.switch import choosing, delete_rows, expire
+from ease_pipeline.publishing.today_state import drop_terms
 from ease_pipeline.registry.installation import Installation
 from ease_pipeline.registry.versions import Registry
 
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 BLOCKERS_NAMED = 3
-OFTEN_UPDATED_TABLES = ("live_version", "version_records", "installation", "rule_records", "item_filter")
+OFTEN_UPDATED_TABLES = ("live_version", "version_records", "installation", "rule_records", "item_filter", "today_state")
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,8 @@ def tidy(installation: Installation, retention: Retention, *, vacuum: bool) -> R
         if expired:
             with lock.transaction() as transaction:
                 take_turn(transaction, registry.schema, RULING)
-                transaction.run("delete_unused_numbers")
+                if transaction.run("delete_unused_numbers").rowcount:
+                    drop_terms(transaction)  # They may name an item that first appeared today.
         if vacuum or expired:
             installation.database.vacuum(*LARGE_TABLES, *OFTEN_UPDATED_TABLES)
         if expired:

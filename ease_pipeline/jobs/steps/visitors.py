@@ -27,6 +27,7 @@ from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.lock import COUNTING, take_turn
 from ease_pipeline.publishing.rule_records import VISITORS
 from ease_pipeline.publishing.switch import choosing
+from ease_pipeline.publishing.today_state import drop_terms
 from ease_pipeline.publishing.version_links import untold, write_version_links
 from ease_pipeline.publishing.visitor_rows import VISITOR_TABLES, DayWriter, read_links, replace_links
 from ease_pipeline.registry.installation import Installation
@@ -136,6 +137,8 @@ def _write(installation: Installation, people: People | None) -> None:
     has_changed |= _write_days(installation, people.visitor_days if people else None)
     with installation.lock.transaction() as transaction:
         transaction.run("drop_rule_record", name=VISITORS)
+        if has_changed:
+            drop_terms(transaction)  # They weigh people by whether the night knows them.
     if has_changed:
         installation.database.vacuum(*VISITOR_TABLES, "version_links")
 

@@ -1,0 +1,73 @@
+"""This module says which of today's events count, for `ease events` and `ease status`."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from ease_pipeline.core.durations import format_moment, iso_moment
+from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.registry.versions import Version
+
+
+def _why_not(live: Version | None, row: dict[str, Any]) -> str:
+    """Say why everybody's events do not move the lists. The answer is blank if they do."""
+    if not row["is_on"]:
+        return "they are switched off until `ease events --on`"
+    if live is None:
+        return "no version is live"
+    if live.choices.today and row["night_clock"] is not None:
+        return ""
+    model = live.settings.get("model", {})
+    if model.get("today") is False:
+        return f"version {live.version} was made with model.today = false"
+    if model.get("plain"):
+        return f"version {live.version} was made with model.plain"
+    if not live.settings["source"].get("time"):
+        return "the source has no times"
+    if row["night_clock"] is None:
+        return f"version {live.version} was made by an earlier release"
+    return "tuning has not found that they add anything to the night's"
+
+
+@dataclass(frozen=True)
+class Standing:
+    """This says which of today's events count.
+
+    Attributes:
+        is_on: Whether `ease events --off` has left everybody's events in the lists.
+        why_not: Why everybody's events do not move the lists. It is blank if they do.
+        refused_until: The time up to which rows since the live version's are refused, in seconds since 1970.
+        is_day_refused: Whether that is the end of a day that the gate has refused for a kind of event.
+    """
+
+    is_on: bool
+    why_not: str
+    refused_until: float | None
+    is_day_refused: bool
+
+    @classmethod
+    def read(cls, transaction: Transaction, live: Version | None) -> Self:
+        [row] = transaction.rows("today_switches")
+        until = row["refused_until"]
+        is_news = until is not None and until > (row["night_clock"] or 0)
+        return cls(
+            is_on=row["is_on"],
+            why_not=_why_not(live, row),
+            refused_until=until if is_news else None,
+            is_day_refused=until == row["refused_days_until"],
+        )
+
+    @property
+    def sentences(self) -> list[str]:
+        if self.why_not:
+            sentences = [f"Everybody's events do not move the lists, because {self.why_not}."]
+        else:
+            sentences = ["Everybody's events move the lists."]
+        if self.refused_until is not None:
+            cause = "the night that read them was rejected, withheld or rolled back"
+            if self.is_day_refused:
+                cause = "the gate has refused that day for a kind of event"
+            sentences.append(f"No row up to {format_moment(self.refused_until)} counts, because {cause}.")
+        return sentences
+
+    def as_json(self) -> dict[str, Any]:
+        return {"is_on": self.is_on, "moves_lists": not self.why_not, "refused_until": iso_moment(self.refused_until)}
