@@ -1,5 +1,24 @@
-"""These limits bound what one request can cost. The SQL functions are given them from here."""
+"""These limits bound what a request costs, and whom it takes for a person. SQL is given them from here."""
 
 LONGEST_VISITOR = 1000  # A visitor's id has at most this many bytes.
 MOST_PLACEMENTS = 50  # A page has at most this many placements.
-LATEST_EVENTS = 300  # This many of a visitor's events of each kind count, so that views cannot crowd out a cart.
+LATEST_EVENTS = 300  # This many of a person's events of each kind count, so that views cannot crowd out a cart.
+MOST_ACCOUNTS = 10  # A household has no more. A visitor that has is a till, or a tracker's default.
+MOST_NEW_BROWSERS = 10  # A user id that has had more visitors since the night stands for many people.
+
+# Trackers write these where they have no id.
+_NAMES = (
+    "undefined", "null", "none", "nil", "nan", "false", "unknown", "anonymous", "guest", "deleted", "n/a", "(not set)",
+    "NaN", "[object Object]", "0", "-1", "-", " ", "00000000-0000-0000-0000-000000000000",
+)  # fmt: skip
+NAMES_OF_NOBODY = sorted({spelling for name in _NAMES for spelling in (name, name.upper(), name.title())})
+
+# These are the values of the placeholders in the SQL.
+REQUEST_VALUES: dict[str, object] = {
+    "latest_events": LATEST_EVENTS,
+    "longest_visitor": LONGEST_VISITOR,
+    "most_placements": MOST_PLACEMENTS,
+    "most_accounts": MOST_ACCOUNTS,
+    "most_new_browsers": MOST_NEW_BROWSERS,
+    "names_of_nobody": str(NAMES_OF_NOBODY),
+}

@@ -63,6 +63,8 @@ class Dataset:
         share: The share of the source's users that R has. It is below 1 if tuning took a sample.
         signs: The rows of the further kinds of event. None if there are none, or if the dataset came from an artifact.
         interests: What those rows say of each user and item. None if there are none.
+        crowds: The user ids that stand for many people. An artifact does not hold them.
+        placeholders: The keys of the visitors that are no person. An artifact does not hold them either.
     """
 
     users: Ids
@@ -84,6 +86,8 @@ class Dataset:
     share: float = 1.0
     signs: Signs | None = None
     interests: Interests | None = None
+    crowds: Ids | None = None
+    placeholders: Array | None = None
     _recent_users: dict[float, ItemTotals] = field(default_factory=dict, init=False, repr=False)
 
     @property

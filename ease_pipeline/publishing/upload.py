@@ -20,6 +20,7 @@ from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing import binary_copy as binary
 from ease_pipeline.publishing.blocks import RowMaker
 from ease_pipeline.publishing.group_rows import group_rows
+from ease_pipeline.publishing.news_values import news_values
 from ease_pipeline.publishing.numbering import number_items
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.publishing.switch import delete_rows
@@ -141,9 +142,10 @@ def upload(
                 sent = sum(_copy(transaction, encoder, rows) for rows in block)
                 while sent < BYTES_IN_TRANSACTION and (block := next(made, None)):
                     sent += sum(_copy(transaction, encoder, rows) for rows in block)
+    of_news = news_values(scorer, installation.settings, recipients.rules.reminders)
     return FinalRows(
         encoder=encoder,
         popular=TableRows("fallback_lists", maker.items.fallback_lists()),
-        scoring=maker.scoring() | {"version": version},
+        scoring=maker.scoring() | of_news | {"version": version},
         coverage=float(is_shown.sum() / recipients.rules.eligible.sum()),
     )

@@ -1,4 +1,5 @@
 -- This gives the likeliest users for one item. It reads every history of the version, and all interests.
+-- Whoever has just had or declined the item is left out.
 --
 --   item_id  the item
 --   k        the most users to give
@@ -15,6 +16,7 @@ DECLARE
     item item_terms;
     into_item weight_lists;
     by_number float8[];
+    have_had {{user_id}}[];
 BEGIN
     k := greatest(coalesce(k, 500), 0);
     SELECT t.* INTO item
@@ -32,6 +34,11 @@ BEGIN
     FOR place IN 1 .. coalesce(cardinality(into_item.source_weights), 0) LOOP
         by_number[packed_at(into_item.sources, into_item.width, place)] := into_item.source_weights[place];
     END LOOP;
+
+    have_had := ARRAY(
+        SELECT e.user_id FROM today_events AS e
+        WHERE comparable_item(e.item_id) = comparable_item(ids[1]) AND is_of_source(e.kind) AND e.user_id IS NOT NULL
+    );
 
     RETURN QUERY
         SELECT (row_number() OVER ())::integer, best.user_id, as_real(best.score), scoring.version
@@ -57,6 +64,7 @@ BEGIN
               AND l.audience_factor > 0
               AND item.number <> ALL (h.items)
               AND item.number <> ALL (h.declined)
+              AND comparable_user(l.user_id) NOT IN (SELECT unnest(have_had))
               AND NOT EXISTS (
                   SELECT FROM banned_pairs AS b
                   WHERE comparable_user(b.user_id) = comparable_user(l.user_id) AND b.number = item.number

@@ -2,7 +2,7 @@
 --
 --   user_id   the user, or NULL for a stranger
 --   item_ids  the items to rank
---   recent    what the user did since the night, newest first
+--   recent    what the user just did, newest first; their events count without being passed
 --   version   a kept version, or NULL for the live one
 CREATE OR REPLACE FUNCTION rank_items(
     user_id {{user_id}},
@@ -28,8 +28,8 @@ DECLARE
     );
     entries list_entry[];
 BEGIN
-    request.asker := asker_of(request.scoring, user_id, segment => NULL::text, needs_history => true);
-    entries := fill_list(with_exclusions(request), leading_entries => '{}'::list_entry[]);
+    request := for_user(request, user_id);
+    entries := fill_list(request, leading_entries => '{}'::list_entry[]);
     IF cardinality(entries) < cardinality(given) THEN
         entries := with_the_unranked(entries, given, banned => (request.asker).banned);
     END IF;

@@ -1,4 +1,4 @@
--- This gives the night's list for one user, under today's rules.
+-- This gives the night's list for one user, under today's rules, less what they have just had or declined.
 --
 --   user_id  the user, or NULL for a stranger
 --   k        the most entries to give
@@ -14,7 +14,12 @@ CREATE OR REPLACE FUNCTION recommend(
     version integer DEFAULT NULL
 ) RETURNS SETOF recommended_item
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 10
-SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $body$
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET jit = off
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+AS $body$
 DECLARE
     -- An argument brings its column's collation with it, under which our indexes would not apply.
     who {{user_id}}{{user_id_collation}} := comparable_user(user_id);
@@ -33,7 +38,8 @@ BEGIN
     SELECT l.version, l.width, l.scores,
            read_whole(l.items) AS items,
            l.reasons, l.reminders, f.needs_lookup, f.exact_below,
-           b.numbers AS banned
+           b.numbers AS banned,
+           ARRAY(SELECT e.item_id FROM source_events_of(who) AS e) AS touched
     INTO list
     FROM personal_lists AS l, item_filter AS f, banned_for(who, may_be_erased => false) AS b
     WHERE l.version = coalesce(recommend.version, (SELECT v.version FROM live_version AS v))
@@ -50,6 +56,11 @@ BEGIN
                    list.version
             FROM shown_entries(list.items, list.width, list.scores, list.banned) AS e
             WHERE (comparable_item(e.item_id) = ANY (left_out)) IS NOT TRUE
+              AND CASE
+                  WHEN comparable_item(e.item_id) = ANY (list.touched)
+                  THEN NOT has_left_list(list.version, who, comparable_item(e.item_id))
+                  ELSE true
+              END
             LIMIT k;
         GET DIAGNOSTICS filled = ROW_COUNT;
     ELSE
@@ -64,7 +75,13 @@ BEGIN
                 CONTINUE WHEN number < list.exact_below;
                 SELECT s.item_id INTO item FROM shown_item(number, '{}'::integer[]) AS s;
             END IF;
-            CONTINUE WHEN item IS NULL OR number = ANY (list.banned) OR comparable_item(item) = ANY (left_out);
+            CONTINUE WHEN item IS NULL
+                OR number = ANY (list.banned)
+                OR comparable_item(item) = ANY (left_out)
+                OR (
+                    comparable_item(item) = ANY (list.touched)
+                    AND has_left_list(list.version, who, comparable_item(item))
+                );
 
             because := packed_at(list.reasons, list.width, place);
             IF because = 0 OR because = ANY (list.banned) THEN
@@ -102,7 +119,7 @@ CREATE OR REPLACE FUNCTION popular_after(
     filled integer,
     k integer
 ) RETURNS SETOF recommended_item
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET jit = off SET enable_seqscan = off AS $body$
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     request list_request := request_of(
         kind => list_kind_of('recommend'::text),
@@ -116,8 +133,7 @@ DECLARE
     listed integer[];
     entry list_entry;
 BEGIN
-    request.asker := asker_of(request.scoring, user_id, segment => NULL::text, needs_history => true);
-    request := with_exclusions(request);
+    request := for_user(request, user_id);
     IF filled > 0 THEN
         list := (request.asker).list;
         listed := ARRAY(

@@ -27,8 +27,8 @@ DECLARE
     );
     entries list_entry[];
 BEGIN
-    request.asker := asker_of(request.scoring, user_id, segment => NULL::text, needs_history => true);
-    entries := fill_list(with_exclusions(request), leading_entries => '{}'::list_entry[]);
+    request := for_user(request, user_id);
+    entries := fill_list(request, leading_entries => '{}'::list_entry[]);
     RETURN QUERY SELECT * FROM as_recommended(entries, (request.scoring).version);
 END
 $body$;

@@ -1,7 +1,7 @@
 -- This gives a user's list as of this request.
 --
 --   user_id  the user, or NULL for a stranger
---   recent   what they did since the night, newest first
+--   recent   what they just did, newest first; their events count without being passed
 --   among    the only items that may be listed, or NULL for any
 --   k        the most entries to give
 --   exclude  the items that must not be listed
@@ -31,14 +31,17 @@ DECLARE
     );
     entries list_entry[];
 BEGIN
+    -- Most users have no events, and recommend reads their list at less cost.
+    IF NOT has_nothing_to_score(request) OR has_any_event(user_id) THEN
+        request := for_user(request, user_id);
+    END IF;
     IF has_nothing_to_score(request) THEN
         RETURN QUERY SELECT * FROM recommend(user_id, request.k, exclude, version);
         RETURN;
     END IF;
-    request.asker := asker_of(request.scoring, user_id, segment => NULL::text, needs_history => true);
-    entries := fill_list(with_exclusions(request), leading_entries => '{}'::list_entry[]);
+    entries := fill_list(request, leading_entries => '{}'::list_entry[]);
     RETURN QUERY SELECT * FROM as_recommended(entries, (request.scoring).version);
 END
 $body$;
 
-COMMENT ON FUNCTION recommend_now IS 'A user''s list as of this request. recent is what they did since the run, newest first, and among limits the list to those items.';
+COMMENT ON FUNCTION recommend_now IS 'A user''s list as of this request. recent adds to what they just did, newest first, and among limits the list to those items.';

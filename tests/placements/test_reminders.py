@@ -121,7 +121,7 @@ def test_a_request_scores_as_the_night_does_also_off_its_list(shop):
 
 def test_a_visitor_gets_about_what_a_user_with_the_same_events_does(shop):
     interests = """SELECT own.* FROM ease.version_scoring AS s,
-                   ease.with_visitor(ease.asker_of(s, %s::bigint, NULL, true), s, %s) AS a,
+                   ease.with_news(ease.with_visitor(ease.asker_of(s, %s::bigint, NULL, true), s, %s), s, NULL) AS a,
                    unnest((a.interests).strongest, (a.interests).weights, (a.interests).scores) AS own
                    ORDER BY 1"""
     for user in (LOOKER, BROWSER):

@@ -6,7 +6,7 @@ import pandas as pd
 from ease_pipeline.core.arrays import Array, Mask
 from ease_pipeline.data.streams.kept import DayRows
 
-DECLINED = "(declined)"  # Such rows have this kind in visitor_events, and the SQL function with_events names it too.
+DECLINED = "(declined)"  # Such rows have this kind in visitor_events, and the SQL functions name it too.
 
 
 def are_declined(rows: DayRows, amounts: Array) -> Mask:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from ease_pipeline.core.arrays import Array, Positions
+from ease_pipeline.core.request_limits import MOST_ACCOUNTS
 from ease_pipeline.data.events import Events, Joins
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.people.declined import DECLINED, are_declined
@@ -14,7 +15,7 @@ from ease_pipeline.data.people.gathering import VISITOR_EVENTS, as_signs, gather
 from ease_pipeline.data.people.kinds import Kind, goal_rows, ids_with_rows, rows_at
 from ease_pipeline.data.people.links import GOAL, Links, StoredLinks
 from ease_pipeline.data.people.owners import NOBODY, VISITOR, Owners
-from ease_pipeline.data.people.placeholders import MOST_ACCOUNTS, crowds_in, keys_of_nobody, till_in
+from ease_pipeline.data.people.placeholders import crowds_in, keys_of_nobody, till_in
 from ease_pipeline.data.people.roster import Roster, marked
 from ease_pipeline.data.people.survey import Survey
 from ease_pipeline.data.signs import Signs

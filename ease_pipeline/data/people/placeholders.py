@@ -3,6 +3,8 @@
 import numpy as np
 
 from ease_pipeline.core.arrays import Array, Positions
+from ease_pipeline.core.request_limits import MOST_ACCOUNTS as MOST_ACCOUNTS
+from ease_pipeline.core.request_limits import NAMES_OF_NOBODY as NAMES_OF_NOBODY
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.people.links import Links
 from ease_pipeline.data.source.crowds import LEAST_SHARE, crowd_among
@@ -13,15 +15,8 @@ from ease_pipeline.data.streams.kept import NO_VISITOR, DayRows
 from ease_pipeline.data.visitor_keys import numbered
 from ease_pipeline.postgres.address import Address
 
-MOST_ACCOUNTS = 10  # A household has no more. A visitor that has is a till, or a tracker's default.
 FEWEST_BROWSERS = 10  # A user with an id such as 0 or "guest" is a crowd from this many visitors on.
 CROWD_SHARE = 0.25  # Under any other id, a crowd has this share of all links.
-# Trackers write these where they have no id.
-_NAMES = (
-    "undefined", "null", "none", "nil", "nan", "false", "unknown", "anonymous", "guest", "deleted", "n/a", "(not set)",
-    "NaN", "[object Object]", "0", "-1", "-", " ", "00000000-0000-0000-0000-000000000000",
-)  # fmt: skip
-NAMES_OF_NOBODY = sorted({spelling for name in _NAMES for spelling in (name, name.upper(), name.title())})
 
 
 def keys_of_nobody(address: Address) -> Array:

@@ -7,6 +7,7 @@ from functools import partial
 from ease_pipeline.core.errors import DamagedFileError, DataError
 from ease_pipeline.data.building import build_dataset, require_something_to_learn
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.people.finding import People
 from ease_pipeline.data.store.sync import Extraction
 from ease_pipeline.gate.check import Check
@@ -55,6 +56,12 @@ def _built(installation: Installation, extraction: Extraction, people: People | 
         extraction.now,
         replace(events, cleaning=cleaning),
         signs=people.signs if people else None,
+    )
+    crowds = Ids.of(events.users.type_name, people.left_out.crowds if people else [])
+    data = replace(
+        data,
+        crowds=crowds.including(cleaning.crowd) if cleaning.crowd else crowds,
+        placeholders=people.joins.placeholders if people else None,
     )
     return Built(extraction=extraction, data=data, people=people, notices=notices)
 

@@ -27,6 +27,7 @@ from ease_pipeline.postgres.revisions import is_installed
 from ease_pipeline.publishing.answers import Answers
 from ease_pipeline.publishing.grants import require_role
 from ease_pipeline.publishing.rules import Rules
+from ease_pipeline.publishing.shared_ids import write_shared_ids
 from ease_pipeline.registry.home import first_identity, settle_in
 from ease_pipeline.registry.installation import Installation
 from ease_pipeline.registry.versions import Digests, Registry, Version
@@ -161,6 +162,9 @@ def prepare(
         installation = _installed(installation, data)
     installation = comparing_as(installation, extraction.comparisons, is_dry_run=is_dry_run)
     _record_source_marks(installation)
+    if not is_dry_run:
+        with installation.lock.transaction() as transaction:
+            write_shared_ids(transaction, data, extraction.comparisons.user)
     if answers is None:
         answers = apply_rules(installation, Mode(needs_answers=True)).answers
     return installation.registry, inputs_for(installation, extraction, data, catalog, answers)

@@ -73,8 +73,14 @@ BEGIN
         IF visitor IS NOT NULL THEN
             request.asker := with_visitor(request.asker, request.scoring, visitor);
         END IF;
+        IF cardinality((request.asker).events) > 0 THEN
+            request.asker := with_news(request.asker, request.scoring, request.visited);
+        END IF;
     ELSIF needs_history AND lacks_history(request.asker) THEN
         request.asker.history := history_of((request.asker).list);
+    END IF;
+    IF (request.asker).events IS NOT NULL THEN
+        request.scoring.reminder_cap := reminder_cap_for(request);
     END IF;
 
     IF spot.has_pairs AND request.items IS NOT NULL THEN

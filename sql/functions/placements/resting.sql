@@ -64,6 +64,8 @@ BEGIN
             SELECT c.item_id, c.taken_at FROM credit_records AS c
             WHERE visitor_key(c.visitor) = browser AND c.was_logged_out AND c.is_guests
               AND browser IS NOT NULL
+            UNION ALL
+            SELECT e.item_id, to_timestamp(e.seconds) FROM unnest((request.asker).events) AS e WHERE e.kind = ''
         ) AS c;
     END IF;
 

@@ -1,5 +1,6 @@
 -- The first step of a request finds out who is asking.
--- It reads what is known of a user, so that no later step needs to. with_visitor adds what is known of their browser.
+-- It reads what is known of a user, so that no later step needs to. with_visitor then adds their browser's events, and
+-- with_news counts all events in.
 --
 --   scoring        the version whose list, history and interests are read
 --   user_id        the user in any spelling, or NULL for a stranger
@@ -7,9 +8,12 @@
 --   needs_history  it is false where the night's list most often gives all that is needed; see with_history
 CREATE OR REPLACE FUNCTION asker_of(scoring version_scoring, user_id {{user_id}}, segment text, needs_history boolean)
 RETURNS asker_facts
-LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET enable_bitmapscan = off AS $body$
 DECLARE
     asker asker_facts;
+    events own_event[];
+    has_read boolean;
+    has_logged boolean;
 BEGIN
     asker.version := scoring.version;
     IF user_id IS NULL THEN
@@ -26,8 +30,11 @@ BEGIN
                -- Somebody who has had little gets their segment's list, which must leave out what they have had.
                WHEN needs_history OR (own.segment IS NOT NULL AND NOT has_had_much(own.list, NULL::shared_histories))
                THEN (SELECT h FROM shared_histories AS h WHERE h.history = (own.list).history)
-           END
-    INTO asker.list, asker.segment, asker.banned, asker.history
+           END,
+           ARRAY(SELECT e FROM source_events_of(asker.user_id) AS e),
+           signs.has_read,
+           signs.has_logged
+    INTO asker.list, asker.segment, asker.banned, asker.history, events, has_read, has_logged
     FROM (
         -- This has one row, also for a user who is not known. OFFSET 0 has each column looked up once.
         SELECT (
@@ -40,15 +47,49 @@ BEGIN
                    SELECT s.segment FROM user_segments AS s WHERE comparable_user(s.user_id) = asker.user_id LIMIT 1
                )) AS segment
         OFFSET 0
-    ) AS own, banned_for(asker.user_id, may_be_erased => (own.list).history IS NULL) AS bans;
+    ) AS own,
+    banned_for(asker.user_id, may_be_erased => (own.list).history IS NULL) AS bans,
+    sign_tables_of(asker.user_id) AS signs;
     IF scoring.signs_clock IS NOT NULL THEN
         asker.interests := night_interests(scoring.version, asker.user_id);
+    END IF;
+
+    IF has_read THEN
+        events := events || latest_read_signs(asker.user_id, coalesce(scoring.late_since, '-infinity'));
+    END IF;
+    IF has_logged THEN
+        events := events || latest_logged_signs(asker.user_id, coalesce(scoring.late_since, '-infinity'));
+    END IF;
+    IF cardinality(events) = 0 THEN
+        RETURN asker;
+    END IF;
+    -- A few rows of the source need no check where the night has made a list, and so has taken the id for a person's.
+    IF (asker.list).history IS NULL OR has_read OR has_logged OR cardinality(events) > 10 THEN
+        asker.is_crowd := is_no_person(asker.user_id, events, scoring.night_clock);
+    END IF;
+    IF asker.is_crowd IS NOT TRUE THEN
+        asker.events := events;
     END IF;
     RETURN asker;
 END
 $body$;
 
-COMMENT ON FUNCTION asker_of IS 'Internal: a user''s list, history, interests, bans and segment.';
+COMMENT ON FUNCTION asker_of IS 'Internal: a user''s list, history, interests, latest events, bans and segment.';
+
+-- This adds a user to a request, with their history, their news and their exclusions.
+CREATE OR REPLACE FUNCTION for_user(request list_request, user_id {{user_id}}) RETURNS list_request
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    request.asker := asker_of(request.scoring, user_id, segment => NULL::text, needs_history => true);
+    IF cardinality((request.asker).events) > 0 THEN
+        request.asker := with_news(request.asker, request.scoring, request.visited);
+        request.scoring.reminder_cap := reminder_cap_for(request);
+    END IF;
+    RETURN with_exclusions(request);
+END
+$body$;
+
+COMMENT ON FUNCTION for_user IS 'Internal: a request without a placement, with all that is known of its user.';
 
 -- The planner inlines this.
 CREATE OR REPLACE FUNCTION had_by(asker asker_facts) RETURNS integer[]

@@ -27,110 +27,112 @@ $body$;
 
 COMMENT ON FUNCTION night_interests IS 'Internal: a user''s interests, as the night has stored them.';
 
--- This gives the interests that some events show. The planner inlines it.
+-- These give what one fresh event of a kind is worth. A kind whose first events came after the night has mild values.
+-- The weight is 0 or NULL for a kind that must change no score.
+CREATE OR REPLACE FUNCTION kind_weight(scoring version_scoring, kind text) RETURNS float8 IMMUTABLE PARALLEL SAFE
+RETURN coalesce(
+    scoring.kind_weights[array_position(scoring.kinds, kind)],
+    scoring.untuned_weight * coalesce((scoring.kind_factors -> kind)::float8, 1)
+);
+
+COMMENT ON FUNCTION kind_weight IS 'Internal: the factor on the weights of an item that has one fresh event of a kind.';
+
+CREATE OR REPLACE FUNCTION kind_score(scoring version_scoring, kind text) RETURNS float8 IMMUTABLE PARALLEL SAFE
+RETURN coalesce(
+    scoring.kind_scores[array_position(scoring.kinds, kind)],
+    scoring.untuned_score * coalesce((scoring.kind_factors -> kind)::float8, 1)
+);
+
+COMMENT ON FUNCTION kind_score IS 'Internal: what one fresh event of a kind adds to its own item.';
+
+CREATE OR REPLACE FUNCTION kind_half_life(scoring version_scoring, kind text) RETURNS float8 IMMUTABLE PARALLEL SAFE
+RETURN coalesce(scoring.kind_half_lives[array_position(scoring.kinds, kind)], scoring.untuned_half_life);
+
+COMMENT ON FUNCTION kind_half_life IS 'Internal: the age in seconds at which an event of a kind counts half.';
+
+-- This gives the strongest interests that some signs show. The planner inlines it.
 --
---   had            the items that are no interest, since the asker has had or returned them
---   place          where the item first stands among the events
---   weight, score  as in asker_interests; they are 0 unless the item is one of the strongest
-CREATE OR REPLACE FUNCTION interests_in(events item_events[], scoring version_scoring, had integer[])
+--   clock          the time from which ages count
+--   place          where the item first stands among the signs
+--   weight, score  as in asker_interests
+CREATE OR REPLACE FUNCTION strongest_in(signs item_events[], scoring version_scoring, clock float8)
 RETURNS TABLE (number integer, place bigint, weight real, score real)
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
-    WITH sums AS (
-        SELECT e.number,
-               min(e.ordinality) AS place,
-               coalesce(sum(strength * scoring.kind_weights[own_kind]), 0) AS weight,
-               coalesce(sum(strength * scoring.kind_scores[own_kind]), 0) AS score
-        FROM unnest(events) WITH ORDINALITY AS e,
-             array_position(scoring.kinds, e.kind) AS own_kind,
-             interest_strength(e.times, scoring.signs_clock - e.latest, scoring.kind_half_lives[own_kind]) AS strength
-        WHERE e.number NOT IN (SELECT unnest(had))
-        GROUP BY e.number
-    ),
+    SELECT number, min(place), as_real(sum(strength * weight)), as_real(sum(strength * score) * factor)
+    FROM (
+        SELECT e.number, e.factor, e.ordinality AS place,
+               interest_strength(e.times, clock - e.latest, kind_half_life(scoring, e.kind)) AS strength,
+               kind_weight(scoring, e.kind) AS weight,
+               kind_score(scoring, e.kind) AS score
+        FROM unnest(signs) WITH ORDINALITY AS e
+        OFFSET 0
+    ) AS valued
+    GROUP BY number, factor
     -- As in the night, the strongest are chosen before an item's own factors count.
-    known AS (
-        SELECT s.*,
-               t.boost * coalesce(t.appeal, 1)::float8 AS factor,
-               row_number() OVER (ORDER BY s.score DESC, s.place) <= {{strongest_interests}} AS is_strong
-        FROM sums AS s,
-             LATERAL (SELECT * FROM item_terms WHERE version = scoring.version AND number = s.number OFFSET 0) AS t
-        WHERE t.standing BETWEEN 1 AND scoring.ranked
-    )
-    SELECT number, place,
-           as_real(CASE WHEN is_strong THEN weight ELSE 0 END),
-           as_real(CASE WHEN is_strong THEN score * factor ELSE 0 END)
-    FROM known
+    ORDER BY sum(strength * score) DESC, min(place)
+    LIMIT {{strongest_interests}}
 $body$;
 
-COMMENT ON FUNCTION interests_in IS 'Internal: the items that some events show interest in, and how much.';
+COMMENT ON FUNCTION strongest_in IS 'Internal: the items that some signs show most interest in, and how much.';
 
--- This adds events that the night has not counted for the asker. They must be given newest first.
+-- This adds signs that the night has not counted for the asker. They must be given newest first, and none may be of an
+-- item that the asker has had.
 --
 -- The night's interests have no counts or times to add to, so an item that both have keeps the larger values.
-CREATE OR REPLACE FUNCTION with_events(asker asker_facts, scoring version_scoring, events item_events[])
+CREATE OR REPLACE FUNCTION with_signs(asker asker_facts, scoring version_scoring, signs item_events[])
 RETURNS asker_facts
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     nightly asker_interests := asker.interests;
-    merged asker_interests;
-    past shared_histories;
-    unwanted integer[] := ARRAY(SELECT e.number FROM unnest(events) AS e WHERE e.kind = '(declined)');
+    merged asker_interests := nightly;
+    clock float8 := scoring.signs_clock;
+    viewed integer[] := '{}';
+    counting item_events[];
+    event item_events;
 BEGIN
-    IF cardinality(events) = 0 THEN
-        RETURN asker;
+    FOREACH event IN ARRAY signs LOOP
+        IF event.number <> ALL (viewed) THEN
+            viewed := viewed || event.number;
+        END IF;
+        IF event.factor IS NOT NULL AND kind_weight(scoring, event.kind) > 0 THEN
+            counting := counting || event;
+            clock := greatest(clock, event.latest);
+        END IF;
+    END LOOP;
+    IF nightly.viewed IS NOT NULL THEN
+        viewed := viewed || ARRAY(SELECT n FROM unnest(nightly.viewed) AS n WHERE n NOT IN (SELECT unnest(viewed)));
     END IF;
-    IF lacks_history(asker) THEN
-        asker.history := history_of(asker.list);
-    END IF;
-    IF cardinality(unwanted) > 0 THEN
-        past := asker.history;
-        past.declined := past.declined || unwanted;
-        asker.history := past;
-    END IF;
-    asker.taken := nullif(ARRAY(SELECT e.number FROM unnest(events) AS e WHERE e.kind = ''), '{}');
+    merged.viewed := viewed;
 
-    WITH added AS MATERIALIZED (
-        SELECT * FROM interests_in(events, scoring, had => had_by(asker) || (asker.history).declined)
-    ),
-    viewed AS (
-        SELECT number, min(place) AS place
+    IF counting IS NOT NULL THEN
+        SELECT array_agg(number), array_agg(weight), array_agg(score), array_agg(night_weight), array_agg(night_score)
+        INTO merged.strongest, merged.weights, merged.scores, merged.night_weights, merged.night_scores
         FROM (
-            SELECT number, place FROM added
-            UNION ALL
-            SELECT number, cardinality(events) + place FROM unnest(nightly.viewed) WITH ORDINALITY AS v (number, place)
-        ) AS every
-        WHERE number NOT IN (SELECT unnest(asker.taken || unwanted))
-        GROUP BY number
-    ),
-    strongest AS (
-        SELECT number,
-               max(weight) AS weight,
-               max(score) AS score,
-               max(night_weight) AS night_weight,
-               max(night_score) AS night_score
-        FROM (
-            SELECT number, place, weight, score, 0::real AS night_weight, 0::real AS night_score FROM added
-            UNION ALL
-            SELECT number, cardinality(events) + place, weight, score, weight, score
-            FROM unnest(nightly.strongest, nightly.weights, nightly.scores)
-                WITH ORDINALITY AS s (number, weight, score, place)
-        ) AS every
-        WHERE weight > 0 OR score > 0
-        GROUP BY number
-        ORDER BY max(score) DESC, max(weight) DESC, min(place)
-        LIMIT {{strongest_interests}}
-    )
-    SELECT (SELECT array_agg(v.number ORDER BY v.place) FROM viewed AS v),
-           array_agg(number), array_agg(weight), array_agg(score), array_agg(night_weight), array_agg(night_score)
-    INTO merged.viewed, merged.strongest, merged.weights, merged.scores, merged.night_weights, merged.night_scores
-    FROM strongest;
+            SELECT number,
+                   max(weight) AS weight,
+                   max(score) AS score,
+                   max(night_weight) AS night_weight,
+                   max(night_score) AS night_score
+            FROM (
+                SELECT number, place, weight, score, 0::real AS night_weight, 0::real AS night_score
+                FROM strongest_in(counting, scoring, clock)
+                UNION ALL
+                SELECT number, cardinality(counting) + place, weight, score, weight, score
+                FROM unnest(nightly.strongest, nightly.weights, nightly.scores)
+                    WITH ORDINALITY AS s (number, weight, score, place)
+            ) AS every
+            GROUP BY number
+            ORDER BY max(score) DESC, max(weight) DESC, min(place)
+            LIMIT {{strongest_interests}}
+        ) AS best;
+    END IF;
 
     asker.interests := merged;
-    asker.has_news := asker.taken IS NOT NULL
-        OR cardinality(unwanted) > 0
+    asker.has_news := asker.has_news
         OR merged.weights IS DISTINCT FROM merged.night_weights
         OR merged.scores IS DISTINCT FROM merged.night_scores;
     RETURN asker;
 END
 $body$;
 
-COMMENT ON FUNCTION with_events IS 'Internal: who is asking, with what some further events say of them.';
+COMMENT ON FUNCTION with_signs IS 'Internal: who is asking, with what some further signs of interest say of them.';

@@ -14,6 +14,18 @@ $body$;
 
 COMMENT ON FUNCTION can_remind IS 'Internal: whether some entries of a request''s list may be reminders.';
 
+-- A version whose night had no signs has no cap on reminders, which spares most requests the work for one. This gives
+-- the cap that a request needs once its asker is known. The planner inlines it.
+CREATE OR REPLACE FUNCTION reminder_cap_for(request list_request) RETURNS integer
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
+    SELECT coalesce((request.scoring).reminder_cap, CASE
+        WHEN (request.kind).has_reminders AND ((request.asker).interests).viewed IS NOT NULL
+        THEN (request.scoring).most_reminders
+    END)
+$body$;
+
+COMMENT ON FUNCTION reminder_cap_for IS 'Internal: the most reminders that a request''s list may hold.';
+
 -- The strongest interests tend to lead the candidates, and their cap then drops most of them. The planner inlines this.
 CREATE OR REPLACE FUNCTION likely_reminders(request list_request) RETURNS integer
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$

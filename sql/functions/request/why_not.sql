@@ -153,14 +153,16 @@ BEGIN
         request := request_of(
             kind => list_kind_of('recommend_now'::text),
             scoring => scoring_of(version),
-            -- The night's list is read whole. A visit's is scored, so it is cut short.
-            k => CASE WHEN cardinality(items) > 0 THEN 1000 ELSE 100000 END,
+            k => 100000,
             items => given_items('items'::text, items),
             among => NULL::{{item_id}}[],
             excluded => NULL::{{item_id}}[]
         );
-        request.asker := asker_of(request.scoring, user_id, segment => NULL::text, needs_history => true);
-        request := with_exclusions(request);
+        request := for_user(request, user_id);
+        -- The night's list is read whole. One that is scored is cut short.
+        IF NOT has_nothing_to_score(request) THEN
+            request.k := 1000;
+        END IF;
         entries := ARRAY(
             SELECT ROW(NULL, r.item_id, r.score, r.source, r.because_item_id, '{}')::list_entry
             FROM recommend_now(

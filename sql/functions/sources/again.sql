@@ -1,5 +1,5 @@
 -- This source gives the asker's own items, by the chance that they want each one again.
--- A visitor's have no such chance, so they come last, with the newest first.
+-- What they have had since the night, or as a visitor, has no such chance. It comes last, with the newest first.
 CREATE OR REPLACE FUNCTION again_entries(request list_request, depth bigint) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
@@ -15,14 +15,13 @@ BEGIN
         LEFT JOIN LATERAL (
             SELECT groups, standing FROM item_terms WHERE version = wanted AND number = own.number OFFSET 0
         ) AS t ON true
-        WHERE own.chance > 0
+        WHERE own.chance > 0 AND (own.number = ANY ((request.asker).taken)) IS NOT TRUE
         ORDER BY own.chance::real DESC, t.standing
         LIMIT depth
     );
     IF (request.asker).taken IS NULL THEN
         RETURN by_chance;
     END IF;
-    request.blocked_numbers := request.blocked_numbers || ARRAY(SELECT e.number FROM unnest(by_chance) AS e);
     RETURN by_chance || entries_in_order(
         request, (request.asker).taken, source => 'personal'::text, depth => depth - cardinality(by_chance)
     );

@@ -10,7 +10,7 @@ down_revision = "0010"
 FILES = (
     "0011_terms.sql",
     "0011_new_reader.sql",
-    "0011_new_own.sql",
+    "0011_new_requests.sql",
     "0011_new_ops.sql",
 )
 

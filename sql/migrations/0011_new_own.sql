@@ -1,1 +1,0 @@
--- Requests find a person's own latest events.
