@@ -13,16 +13,17 @@ from ease_pipeline.registry.versions import Registry
 
 log = logging.getLogger(__name__)
 
-# These tables are searched by id, each after the columns that are given here.
+# These tables are searched by id, by an index on these columns. The braces stand for its comparable form.
 SEARCHED_BY_ID = {
     "user": {
-        "personal_lists": "version, ",
-        "interest_lists": "version, ",
-        "banned_pairs": "",
-        "user_segments": "",
-        "showing_records": "",
+        "personal_lists": "version, {}",
+        "interest_lists": "version, {}",
+        "banned_pairs": "{}",
+        "user_segments": "{}",
+        "showing_records": "{}",
+        "event_records": "{}, kind, happened_at",
     },
-    "item": {"numbered_items": ""},
+    "item": {"numbered_items": "{}"},
 }
 # These tables have the ids as they were spelled, where the ledger has only their comparable forms.
 WITH_SPELLINGS = {"user": "showing_records", "item": "numbered_items"}
@@ -47,8 +48,8 @@ def _define(transaction: Transaction, role: str, type_name: str, comparison: Com
         of_array = f"ARRAY(SELECT {transaction.named('comparable_item')}(id) FROM unnest(ids) AS id)"
         run("compare_id_arrays_by", expression=of_array if comparison.template else "ids")
     if comparison.template:
-        for table, leading in SEARCHED_BY_ID[role].items():
-            columns = f"{leading}({comparison.sql(f'{role}_id')})"
+        for table, template in SEARCHED_BY_ID[role].items():
+            columns = template.format(f"({comparison.sql(f'{role}_id')})")
             index = f"{table}_{text_digest(comparison.template)[:8]}"
             run("index_ids_by", index=index, table=transaction.named(table), columns=columns)
 

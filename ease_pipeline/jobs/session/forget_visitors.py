@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from ease_pipeline.core.arrays import Keys
+from ease_pipeline.core.request_limits import MOST_ACCOUNTS, NAMES_OF_NOBODY
 from ease_pipeline.data.ids import BIGINT, TEXT, Ids
-from ease_pipeline.data.people.placeholders import MOST_ACCOUNTS, NAMES_OF_NOBODY
 from ease_pipeline.impact.erasure import erase_visitors_from_log
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.publishing.today_state import changing_today
