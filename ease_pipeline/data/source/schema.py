@@ -118,11 +118,18 @@ def pick_column(columns: list[Column], wanted: str, setting: str) -> Column:
 
 
 class SourceSchema:
-    """This asks the source's database about its tables. Each `setting` is the one that an error should blame."""
+    """This asks the source's database about its tables. Each `setting` is the one that an error should blame.
 
-    def __init__(self, address: Address, connection: psycopg.Connection[Any]) -> None:
+    Args:
+        address: The database.
+        connection: A connection to it.
+        is_quiet: Keep guesses out of the log, since they are made again all day.
+    """
+
+    def __init__(self, address: Address, connection: psycopg.Connection[Any], *, is_quiet: bool = False) -> None:
         self.address = address
         self.connection = connection
+        self.is_quiet = is_quiet
 
     def run(self, sql: str, setting: str | None = None) -> psycopg.Cursor[Any]:
         with database_errors(self.address, setting):

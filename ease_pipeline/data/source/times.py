@@ -25,6 +25,7 @@ NO_TIME = -60_000_000_000
 ZONE_STEP = 900  # Every zone is a whole number of quarter hours from UTC.
 FEWEST_DATES = 5  # Fewer times may share a time of day by chance.
 END_OF_TIME = 95_000_000_000
+LONGEST_CLOCK_CHANGE = 3 * 3600  # No zone puts its clocks forward or back by more.
 MOST_GAPS = 40  # A condition on many days skips only so many of the gaps between them, so that it stays short.
 MOMENTS = ("timestamp with time zone", "timestamp without time zone", "date")
 PER_SECOND = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
@@ -104,8 +105,12 @@ class TimeColumn:
                 f"SELECT CAST({column.sql} AS float8) FROM {source} WHERE {column.sql} > 0 LIMIT {SAMPLED_VALUES}"
             )
             unit = _unit_of([value for (value,) in sample])
-            log.info(
-                "The numbers in %s are read as %s. %s.time_unit overrides that.", column.name, unit, section_of(setting)
+            log.log(
+                logging.DEBUG if schema.is_quiet else logging.INFO,
+                "The numbers in %s are read as %s. %s.time_unit overrides that.",
+                column.name,
+                unit,
+                section_of(setting),
             )
         return cls(column, unit=unit, zone=zone)
 
@@ -171,6 +176,11 @@ class TimeColumn:
             return f"{self.column.sql}::date"
         return f"to_timestamp({replace(self, zone=None)._exact})::date"
 
+    def _offset(self, seconds: float) -> float:
+        """Give the seconds by which the zone is ahead of UTC at that time."""
+        offset = datetime.fromtimestamp(seconds, ZoneInfo(self.zone or "UTC")).utcoffset() or timedelta()
+        return offset.total_seconds()
+
     def compare(self, operator: str, seconds: float) -> str:
         """Write a comparison in the column's own type, so that an index applies.
 
@@ -181,8 +191,7 @@ class TimeColumn:
         bound = str(int(max(seconds, NO_TIME)) * PER_SECOND.get(self.unit, 1))
         if self.unit == DIGITS:
             seconds = float(np.clip(seconds, NO_TIME, END_OF_TIME))
-            offset = datetime.fromtimestamp(seconds, ZoneInfo(self.zone or "UTC")).utcoffset() or timedelta()
-            local_days = (seconds + offset.total_seconds()) / DAY
+            local_days = (seconds + self._offset(seconds)) / DAY
             days = math.floor(local_days) if operator == "<=" else math.ceil(local_days)
             bound = (date(1970, 1, 1) + timedelta(days)).isoformat().replace("-", "")
         if self.column.type_name in MOMENTS:
@@ -190,6 +199,20 @@ class TimeColumn:
             if self.needs_zone:
                 bound += f" {self._in_zone}"
         return f"{self.column.sql} {operator} ({bound})"
+
+    def _margin(self, seconds: float) -> float:
+        """Say how far to widen a bound. Near a change of the clocks, local times are not in their instants' order."""
+        if not self._is_shifted:
+            return 0
+        before = self._offset(seconds - LONGEST_CLOCK_CHANGE)
+        after = self._offset(seconds + LONGEST_CLOCK_CHANGE)
+        return 0 if before == after else LONGEST_CLOCK_CHANGE
+
+    def between(self, start: float, stop: float) -> str:
+        """Write a condition that an index can serve, and that holds for at least the rows between those times."""
+        first = math.floor(start) - self._margin(start)
+        last = math.floor(stop) + 1 + self._margin(stop)
+        return f"{self.compare('>=', first)} AND {self.compare('<=', last)}"
 
     def around(self, days: Array) -> str:
         """Write a condition that an index can serve, and that holds for at least the rows of these sorted days."""

@@ -154,17 +154,21 @@ def of_table(kind: str, settings: EventSettings, table: Table, source: Relation)
     )
 
 
-def of_log(kind: str, keep: str, table: Table, schema: str, source: Relation) -> Stream:
-    """Give the stream of what log_event has written under that name, in that schema of ours."""
-    settings = EventSettings(
+def section_of_log(schema: str, kinds: list[str]) -> EventSettings:
+    """Describe what log_event has written under those names, in that schema of ours, as if it were a user's table."""
+    return EventSettings(
         table=identifier(schema, "event_records"),
         user="user_id",
         visitor="visitor",
         item="item_id",
         time="happened_at",
-        where=f"kind = {literal(kind)}",
-        keep=keep,
+        where=" OR ".join(f"kind = {literal(kind)}" for kind in kinds),
     )
+
+
+def of_log(kind: str, keep: str, table: Table, schema: str, source: Relation) -> Stream:
+    """Give the stream of what log_event has written under that name, in that schema of ours."""
+    settings = section_of_log(schema, [kind]).model_copy(update={"keep": keep})
     return replace(of_table(kind, settings, table, source), origin="log")
 
 

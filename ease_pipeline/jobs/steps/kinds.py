@@ -1,7 +1,6 @@
 """This part of the step `extract` reads and judges each further kind of event. No fault of theirs ends a night."""
 
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,7 +8,6 @@ from functools import partial
 
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.errors import DamagedFileError, DatabaseError, DataError, TransientError, UsageError
-from ease_pipeline.core.redaction import HIDDEN, redacted_message
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.source.relation import Relation
 from ease_pipeline.data.source.times import NO_TIME
@@ -23,6 +21,7 @@ from ease_pipeline.data.streams.origins import ID_FIELDS, Stream, Table
 from ease_pipeline.data.streams.store import Erased, Streams
 from ease_pipeline.data.streams.sync import StreamReader, warn_of_missing_index
 from ease_pipeline.data.streams.time_limit import READING_SECONDS, TimeLimit
+from ease_pipeline.data.streams.troubles import cause_of
 from ease_pipeline.gate.check import Check
 from ease_pipeline.gate.kinds import StreamJudge
 from ease_pipeline.postgres.address import Address, Addresses
@@ -32,8 +31,6 @@ log = logging.getLogger(__name__)
 
 ALL_OF_SOURCE = "*"  # A trouble stands under this name if the source's kinds could not be listed.
 LOOK_AT_LOG = "These are the events that your application passes to log_event."
-# Postgres quotes a value that it cannot cast. That may be somebody's id, and a trouble is recorded and sent on.
-REFUSED_VALUE = re.compile(r'(?<=: )".*"|(?<=value )".*"')
 
 
 def has_kinds(settings: Settings) -> bool:
@@ -101,8 +98,7 @@ class KindReader:
         except (UsageError, DataError, DatabaseError, TransientError) as error:
             if self._registry.live is None:
                 raise
-            message = redacted_message(str(error), self._registry.erased)
-            cause = REFUSED_VALUE.sub(HIDDEN, message).replace("\n", " ")
+            cause = cause_of(error, self._registry.erased)
             self._note(kind, f"It could not be read, so it stays as it was last accepted. {cause}")
 
     def _kinds_of_source(self, table: Table, signs: Relation, newest: float) -> set[str]:
