@@ -9,6 +9,21 @@ VISIT_DEPTH = 50
 # A long visit takes fewer from each of its items, so that it adds no more than this many of each kind.
 VISIT_ENTRIES = 600
 
+# For a known user, the gains of a visit's similar items and of those bought with them are scaled to this share of
+# their best score.
+KNOWN_SHARE = 0.1
+
+# So many of the asker's latest items lead to today's pairs, and each counts this share of the one after it.
+LATEST_ORIGINS = 4
+STEP_BACK = 0.4
+# The trend lists this many items.
+TRENDING_ITEMS = 64
+# The trend, and an item's pairs, are divided by their total plus so many people. Thin evidence then counts little.
+TREND_DOUBT = 20
+PAIR_DOUBT = 5
+# Today's terms end after so many seconds without a new event.
+LONGEST_SILENCE = 2 * 86_400
+
 # This many of the items that somebody has viewed or saved count in their scores.
 STRONGEST_INTERESTS = 20
 

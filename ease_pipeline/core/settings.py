@@ -191,6 +191,7 @@ class ModelSettings(Section):
     trend: Annotated[Annotated[float, Field(ge=0, le=5)] | Literal["auto"], Changes.SCORES] = "auto"
     trend_half_life: Annotated[Period | Literal["auto"], Changes.SCORES] = "auto"
     blend: Annotated[NonNegative | Literal["auto"], Changes.SCORES] = "auto"
+    today: Annotated[bool | Literal["auto"], Changes.SCORES] = "auto"
     tune_every: Annotated[Duration, Changes.TUNING_DATES] = "7d"
     neighbors: Annotated[Count, Changes.W] = 100
     shrinkage: Annotated[NonNegative, Changes.W] = 10.0

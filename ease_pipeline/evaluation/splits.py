@@ -188,6 +188,19 @@ def _signs_before(signs: Signs | None, events: Events, split: Split) -> Signs | 
     return signs.before(split.cutoff).without_items(events.items.take(np.flatnonzero(is_excluded)))
 
 
+def make_past(
+    events: Events, split: Split, settings: Settings, now: float, catalog: Catalog | None, signs: Signs | None
+) -> Dataset | None:
+    """Build the dataset of the rows before a split, or return None if they teach nothing. See `make_fold`."""
+    if not split.before.any():
+        return None
+    earlier_signs = _signs_before(signs, events, split)
+    past = build_dataset(
+        partial(events.subset, split.before), settings.source, settings.model, now, signs=earlier_signs
+    )
+    return past.described_by(catalog, with_new_items=False) if past.training.nnz else None
+
+
 def make_fold(
     events: Events,
     split: Split,
@@ -208,15 +221,9 @@ def make_fold(
         catalog: The items' words, or None.
         signs: The signs of interest of the same users, or None. A user or an item that has one is known too.
     """
-    if not split.before.any() or not split.after.any():
+    past = make_past(events, split, settings, now, catalog, signs) if split.after.any() else None
+    if past is None:
         return None
-    earlier_signs = _signs_before(signs, events, split)
-    past = build_dataset(
-        partial(events.subset, split.before), settings.source, settings.model, now, signs=earlier_signs
-    )
-    if not past.training.nnz:
-        return None
-    past = past.described_by(catalog, with_new_items=False)
     future = build_dataset(partial(events.subset, split.after), settings.source, ModelSettings(), now)
     is_known = row_sizes(past.matrix) > 0
     if past.interests:

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import psycopg
 
+from ease_pipeline.core import score_constants
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.list_kinds import FUNCTION_KINDS, PLACEMENT_KINDS
-from ease_pipeline.core.request_limits import LATEST_EVENTS, LONGEST_VISITOR, MOST_PLACEMENTS
-from ease_pipeline.core.score_constants import MATERIAL, STRONGEST_INTERESTS, VISIT_DEPTH, VISIT_ENTRIES
+from ease_pipeline.core.request_limits import REQUEST_VALUES
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.objects import DEFINITIONS, FUNCTIONS, PUBLIC_FUNCTIONS, VIEWS, arguments_of
 from ease_pipeline.postgres.qualifying import qualified
@@ -41,17 +41,12 @@ class IdTypes:
 def _shared_values() -> dict[str, object]:
     """Give the values that SQL shares with Python, by the names of their placeholders."""
     kinds = PLACEMENT_KINDS | FUNCTION_KINDS
-    return {
+    constants = {name.lower(): value for name, value in vars(score_constants).items() if name.isupper()}
+    of_kinds = {
         "list_kinds": json.dumps([asdict(kind) for kind in kinds.values()]),
         "list_kind_names": f"[{', '.join(map(literal, kinds))}]",
-        "material": MATERIAL,
-        "visit_depth": VISIT_DEPTH,
-        "visit_entries": VISIT_ENTRIES,
-        "strongest_interests": STRONGEST_INTERESTS,
-        "latest_events": LATEST_EVENTS,
-        "longest_visitor": LONGEST_VISITOR,
-        "most_placements": MOST_PLACEMENTS,
     }
+    return constants | of_kinds | REQUEST_VALUES
 
 
 def _source(path: Path) -> str:
@@ -71,6 +66,15 @@ def has_todays_definitions(transaction: Transaction) -> bool:
     return bool(transaction.value("definitions_digest") == definitions_digest())
 
 
+def _with_body(transaction: Transaction, text: str, *, placeholder: str, query: str) -> str:
+    """Spell out a function of one id wherever its placeholder stands. The query gives the function's body."""
+    pattern = r"\{\{" + placeholder + r" (\S+)\}\}"
+    if not re.search(pattern, text):
+        return text
+    body = transaction.value(query).removeprefix("RETURN ")
+    return re.sub(pattern, lambda match: re.sub(r"\bid\b", match[1], body, count=1), text)
+
+
 def _define(transaction: Transaction, path: Path, types: IdTypes) -> None:
     def with_full_name(comment: re.Match[str]) -> str:
         # Somebody may have overloaded a public function, so its name alone could be ambiguous.
@@ -81,9 +85,8 @@ def _define(transaction: Transaction, path: Path, types: IdTypes) -> None:
 
     text = qualified(types.filled_in(_source(path)), transaction.schema)
     text = re.sub(r"COMMENT ON FUNCTION (\w+)", with_full_name, text)
-    if "{{comparable " in text:
-        body = transaction.value("comparable_user_body").removeprefix("RETURN ")
-        text = re.sub(r"\{\{comparable (\S+)\}\}", lambda match: re.sub(r"\bid\b", match[1], body, count=1), text)
+    text = _with_body(transaction, text, placeholder="comparable", query="comparable_user_body")
+    text = _with_body(transaction, text, placeholder="comparable_item", query="comparable_item_body")
     transaction.driver.execute(text)
 
 

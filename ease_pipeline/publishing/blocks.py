@@ -17,6 +17,7 @@ from ease_pipeline.publishing.user_rows import UserRows
 from ease_pipeline.scoring.live import TARGETS_KEPT, LiveScorer
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.similar import ItemScorer
+from ease_pipeline.scoring.today.values import today_scoring
 from ease_pipeline.scoring.visits import visit_gains
 
 PLACES_IN_BLOCK = 2_400_000  # Each block of users' lists costs a pass over W, and each thread holds one.
@@ -62,8 +63,9 @@ class RowMaker:
             "excludes_seen": self.users.recipients.excludes_seen,
             "has_histories": True,
             "first_visit_weight": live.first_visit_weight,
+            "night_clock": data.newest,
         }
-        row["night_clock"] = data.newest
+        row |= today_scoring(live)
         for term, gain in visit_gains(live).items():
             row[f"{term}_gain"] = gain
         if rules.caps:

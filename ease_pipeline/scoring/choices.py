@@ -89,10 +89,11 @@ class TodayValues(BaseModel):
     """These say how everybody's latest events count.
 
     Attributes:
-        fast_half_life: The days after which an event counts half in the fast terms.
-        slow_half_life: The same for the slow terms.
+        fast_half_life: The days after which an event counts half in the trend and in the fast pairs.
+        slow_half_life: The same for the slow pairs.
         gains: The factor on each term, by its name.
         strangers: How many strangers an item usually has for each known person.
+        is_guess: Whether these are the untuned values.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -101,6 +102,29 @@ class TodayValues(BaseModel):
     slow_half_life: float
     gains: Coefficients
     strangers: float
+    is_guess: bool = False
+
+
+class TodayGain(BaseModel):
+    """This is what today's terms added in a replay of the last days, on people whom they were not learned from.
+
+    Attributes:
+        moments: How often somebody's list was judged, just before they went on to an item that was new to them.
+        without: The mean NDCG of those lists from the night and the person's own events.
+        ndcg: The same with today's terms.
+        margin: A difference within this may be chance.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    moments: int
+    without: float
+    ndcg: float
+    margin: float
+
+    @property
+    def is_clear(self) -> bool:
+        return self.ndcg - self.without > self.margin
 
 
 class Choices(BaseModel):
@@ -125,6 +149,7 @@ class Choices(BaseModel):
         visit: The gains for the recent items of a request. With None, they count only as the model says.
         interest: How views, carts and other signs of interest count. With None, they do not.
         today: How everybody's latest events count in a request. With None, they do not.
+        today_gain: What they were found to add, whether they count or not. None if that could not be judged.
     """
 
     model_config = ConfigDict(frozen=True, extra="allow")
@@ -146,6 +171,7 @@ class Choices(BaseModel):
     visit: Coefficients | None = None
     interest: InterestValues | None = None
     today: TodayValues | None = None
+    today_gain: TodayGain | None = None
 
     def __hash__(self) -> int:
         # Some fields are dictionaries, which have no hash. Equality still compares all fields.
@@ -173,6 +199,22 @@ class Choices(BaseModel):
             if value:
                 parts.append(f"{name} {value:g}")
         return ", ".join(parts)
+
+    @property
+    def today_in_words(self) -> str:
+        """Say what everybody's latest events add, and whether they count."""
+        gain = self.today_gain
+        if gain is None:
+            if self.today is None:
+                return "Everybody's latest events do not move the lists."
+            return "Everybody's latest events count mildly, since what they add has not been judged yet."
+        figures = f"NDCG@10 {gain.ndcg:.3f} against {gain.without:.3f}, ± {gain.margin:.3f}"
+        found = f"{figures}, at {gain.moments:,} moments of the last days"
+        if self.today is None:
+            return f"Everybody's latest events add nothing clear ({found}), so they do not move the lists."
+        half_life = format_duration(self.today.fast_half_life * DAY)
+        verb = "improve the lists" if gain.is_clear else "move the lists, though they add nothing clear"
+        return f"Everybody's latest events {verb} ({found}). One counts half after {half_life}."
 
     def ignores(self, kind: str) -> bool:
         """Say whether a kind of event was found to be worthless."""

@@ -181,6 +181,10 @@ class LiveScorer:
         fade = _row_totals(before, old_weights * new_weights) / _row_totals(before, old_weights**2).clip(SMALLEST**2)
         return Visit(fade=in_range(fade.clip(SMALLEST_FADE)), weight=in_range(after.data[_last_entries(after)]))
 
+    def visit(self, users: Positions) -> Visit:
+        """Find out what one more visit does to those users, who are rows of R."""
+        return self._visit(self.scorer.data, users, self.scorer.history(users))
+
     @cached_property
     def first_visit_weight(self) -> float:
         """Give the weight of an item for somebody who has no history."""

@@ -232,6 +232,14 @@ class Scorer:
         lists, _, _ = self._lists(users, rules)
         return lists
 
+    def known_scores(self, users: Positions) -> Array:
+        """Give a few users' scores of all items that have rows."""
+        history, starts = self.origins(users)
+        scores = self.model.scores(history) * self.scale + self.bias
+        if self.links is not None and starts is not None:
+            scores += (starts @ self.links.matrix)[:, : self.model.item_count].toarray()
+        return np.asarray(scores)
+
     def scores_at(self, users: Positions, rows: Positions, items: Positions) -> Array:
         """Give some scores of a few users, before any discount on new items.
 

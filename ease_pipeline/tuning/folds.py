@@ -10,9 +10,10 @@ from ease_pipeline.compute.overlap import in_two_threads
 from ease_pipeline.core.arrays import Mask
 from ease_pipeline.core.settings import ModelSettings, Settings
 from ease_pipeline.data.catalog import Catalog
+from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.signs import Signs
-from ease_pipeline.evaluation.splits import Fold, Split, make_fold, share_with_signs, slices, split_rows
+from ease_pipeline.evaluation.splits import Fold, Split, make_fold, make_past, share_with_signs, slices, split_rows
 
 # Tuning takes a share of the catalogue. A fit takes the cube of its items, so all of tuning's then cost little beside
 # the final one.
@@ -162,6 +163,22 @@ def narrow_fold(
     """
     narrow = _most_popular(events, split, items or _most_items(settings.model))
     return make_fold(events, narrow, settings, now, users, catalog, signs)
+
+
+def past_until(
+    clock: float, events: Events, settings: Settings, now: float, catalog: Catalog | None, signs: Signs | None
+) -> Dataset | None:
+    """Build the dataset of a night whose newest row had that time, among the most popular items.
+
+    The other arguments are those of `narrow_fold`. Return None if the rows up to then teach nothing.
+    """
+    assert events.seconds is not None
+    is_later = events.seconds > clock
+    split = Split(before=~is_later, after=is_later, cutoff=float(np.nextafter(clock, np.inf)))
+    if not (events.seconds <= clock).any():
+        return None
+    narrow = _most_popular(events, split, enough_items(events, settings.model))
+    return make_past(events, narrow, settings, now, catalog, signs)
 
 
 def tomorrows(events: Events, settings: Settings, now: float, catalog: Catalog | None) -> list[Fold]:

@@ -15,6 +15,7 @@ from ease_pipeline.scoring.choices import Choices
 from ease_pipeline.scoring.signal import Values, two_digits
 from ease_pipeline.scoring.signals import SIGNALS
 from ease_pipeline.scoring.signals.interest import Interest, untuned_values
+from ease_pipeline.scoring.today.values import UNTUNED as UNTUNED_TODAY
 from ease_pipeline.scoring.visits import UNTUNED
 from ease_pipeline.scoring.weighting import fitted_rows, neutral_size
 
@@ -88,7 +89,7 @@ class Options:
         settings = self.settings
         kind = KINDS[settings.kind]
         fixed = Values()
-        for name in Choices.model_fields.keys() & ModelSettings.model_fields.keys():
+        for name in Choices.model_fields.keys() & ModelSettings.model_fields.keys() - {"today"}:
             value = getattr(settings, name)
             if value != "auto":
                 fixed[name] = _as_choice(value)
@@ -122,8 +123,16 @@ class Options:
         return "variety" not in self.fixed
 
     @property
+    def today_is_free(self) -> bool:
+        """Say whether everybody's latest events may count."""
+        settings = self.settings
+        is_textbook = settings.plain or KINDS[settings.kind].is_baseline
+        has_times = self.data.timeline is not None
+        return has_times and not is_textbook and settings.today is not False and "today" not in self.given
+
+    @property
     def anything_is_free(self) -> bool:
-        if self.regularization_is_free:
+        if self.regularization_is_free or self.today_is_free:
             return True
         fixed = self.fixed
         return any(signal.off.keys() - fixed.keys() for signal in SIGNALS)
@@ -161,6 +170,8 @@ class Options:
         start = Choices(regularization=two_digits(BINARY_REGULARIZATION * scale))
         if not (self.settings.plain or KINDS[self.settings.kind].is_baseline):
             start = start.changed({"visit": UNTUNED})
+        if self.today_is_free:
+            start = start.changed({"today": UNTUNED_TODAY})
         return self.vary(start, *(signal.mild(self.data) for signal in SIGNALS), self.untuned_interest)
 
     @property

@@ -32,6 +32,7 @@ from ease_pipeline.tuning.learning import learn_mixes
 from ease_pipeline.tuning.options import Options, words_cost_too_much
 from ease_pipeline.tuning.race import Race, is_better
 from ease_pipeline.tuning.repeats import learn_again
+from ease_pipeline.tuning.today import learn_today
 from ease_pipeline.tuning.trials import Trials
 from ease_pipeline.tuning.variety import choose_variety
 from ease_pipeline.tuning.visits import learn_visit
@@ -48,6 +49,8 @@ EVIDENCE = 1.5  # This much is needed to leave a value that was tuned before.
 FIRST_EVIDENCE = 0.5  # This much is needed to leave a value that never was.
 FORM_EVIDENCE = 1.0  # The form that is in force stays unless it loses by this much.
 NEAR = 0.9  # Plain scores are tried on a W of their own only if they come this near on the weighted one.
+NO_TODAY: Values = {"today": None, "today_gain": None}  # Only a request has those terms, so no fold needs them.
+
 PHASES = (
     "holding rows out",
     "choosing λ and the weighting of W",
@@ -56,6 +59,7 @@ PHASES = (
     "choosing variety",
     "learning from visits",
     "learning from signs of interest",
+    "replaying the last days",
 )
 
 
@@ -270,15 +274,20 @@ def tune(
 
     _show("holding rows out")
     events = enough_rows(without_strays(data.events())).by_user()
-    tuning = _tune_for_goal(events, replace(options, given=options.given | Interest.off), now, previous, catalog)
-    if safe.interest is None or data.signs is None:
-        return tuning
-
-    _show("learning from signs of interest")
-    choices = tuning.choices.changed({"interest": safe.interest})
-    values, users = learn_interest(events, data.signs, settings, choices, now, catalog)
-    learned = f"Signs of interest were judged on {users:,} users. {values}" if users else str(values)
-    return replace(tuning, choices=choices.changed({"interest": values}), summary=f"{tuning.summary} {learned}")
+    for_goal = replace(options, given=options.given | Interest.off | NO_TODAY)
+    tuning = _tune_for_goal(events, for_goal, now, previous, catalog)
+    if safe.interest is not None and data.signs is not None:
+        _show("learning from signs of interest")
+        choices = tuning.choices.changed({"interest": safe.interest})
+        values, users = learn_interest(events, data.signs, settings, choices, now, catalog)
+        learned = f"Signs of interest were judged on {users:,} users. {values}" if users else str(values)
+        tuning = replace(tuning, choices=choices.changed({"interest": values}), summary=f"{tuning.summary} {learned}")
+    if options.today_is_free:
+        _show("replaying the last days")
+        today = learn_today(data, events, settings, tuning.choices, now, catalog)
+        choices = tuning.choices.changed({"today": today.values_under(settings.model), "today_gain": today.gain})
+        tuning = replace(tuning, choices=choices, summary=f"{tuning.summary} {choices.today_in_words}")
+    return tuning
 
 
 def evaluate(
@@ -295,7 +304,7 @@ def evaluate(
     """
 
     def choose(past: Dataset) -> tuple[Choices, Choices]:
-        tuning = tune(past, settings, now, previous=None, catalog=catalog)
+        tuning = tune(past, settings, now, previous=None, catalog=catalog, given=NO_TODAY)
         return tuning.choices, tuning.trending
 
     return compare_models(data, settings, now, catalog, in_slices=in_slices, choose=choose)

@@ -12,6 +12,7 @@ from ease_pipeline.compute.topk.lists import Lists, Ranking, best_columns
 from ease_pipeline.core.arrays import ScoreTable, UserValues
 from ease_pipeline.core.checksums import checksum
 from ease_pipeline.core.settings import ModelSettings
+from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.evaluation.fitting import fit_options
 from ease_pipeline.evaluation.metrics import ndcg
 from ease_pipeline.evaluation.splits import Fold
@@ -87,6 +88,10 @@ class Judged(NamedTuple):
         return cls(np.concatenate([part.ndcg for part in parts]), sum(part.shown for part in parts))
 
 
+def fit_model(data: Dataset, settings: ModelSettings, choices: Choices) -> Model:
+    return KINDS[settings.kind].fit(fitted_rows(data, choices), fit_options(settings, choices)).model
+
+
 class Trials:
     """These judge choices on one fold, and remember what they have worked out.
 
@@ -106,14 +111,10 @@ class Trials:
     def forget_scores(self) -> None:
         self._tables = _Recent(SCORE_TABLES_KEPT)
 
-    def _fit(self, choices: Choices) -> Model:
-        options = fit_options(self._settings, choices)
-        return KINDS[self._settings.kind].fit(fitted_rows(self.fold.past, choices), options).model
-
     def model(self, choices: Choices) -> Model:
         # The popularity power is applied after the fit, so all powers share one fitted model.
         name = str(choices.changed({"popularity_power": 0.0}).of_model)
-        model = self._models.get(name, partial(self._fit, choices))
+        model = self._models.get(name, partial(fit_model, self.fold.past, self._settings, choices))
         if isinstance(model, Normalized):
             model = model.with_power(choices.popularity_power)
         return cast(Model, _FromTables(model, str(choices.of_model), self._tables))

@@ -7,6 +7,12 @@ RETURN part * (1 - place * 2::float8 ^ -48);
 
 COMMENT ON FUNCTION marked IS 'Internal: a part of a score, with a place in its last bits.';
 
+-- The two bounds keep the part within the range of a real.
+CREATE OR REPLACE FUNCTION marked_safely(part float8, place bigint) RETURNS float8 IMMUTABLE PARALLEL SAFE
+RETURN marked(least(part + 1e-30, 1e30)::real, place);
+
+COMMENT ON FUNCTION marked_safely IS 'Internal: marked, for a positive part of any size.';
+
 CREATE OR REPLACE FUNCTION place_of(mark float8) RETURNS integer IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN mark > 0 THEN ((1 - mark / mark::real) * 2::float8 ^ 48)::integer END;
 

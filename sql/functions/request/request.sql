@@ -66,6 +66,9 @@ BEGIN
         END IF;
     END IF;
 
+    IF scoring.trend_gain IS NOT NULL AND 'scores' = ANY (kind.sources) THEN
+        request.trend := trend_now();
+    END IF;
     request.kind := kind;
     request.scoring := scoring;
     RETURN request;
@@ -74,13 +77,21 @@ $body$;
 
 COMMENT ON FUNCTION request_of IS 'Internal: a caller''s arguments, as a request for a kind of list.';
 
--- Without a known item, `among` or news of the asker, a request adds nothing to what the night knew.
+-- Without a known item, `among` or news of the asker, a stored list has all that the night's model can say.
 -- The planner inlines this.
-CREATE OR REPLACE FUNCTION has_nothing_to_score(request list_request) RETURNS boolean
+CREATE OR REPLACE FUNCTION needs_no_weights(request list_request) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
     SELECT request.among IS NULL
        AND coalesce(cardinality(request.visited), 0) = 0
        AND (request.asker).has_news IS NOT TRUE
+$body$;
+
+COMMENT ON FUNCTION needs_no_weights IS 'Internal: whether a stored list has a request''s scores, but for today''s terms.';
+
+-- The planner inlines this.
+CREATE OR REPLACE FUNCTION has_nothing_to_score(request list_request) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
+    SELECT needs_no_weights(request) AND (request.trend).clock IS NULL
 $body$;
 
 COMMENT ON FUNCTION has_nothing_to_score IS 'Internal: whether the night''s list answers a request.';

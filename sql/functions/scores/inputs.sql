@@ -1,7 +1,7 @@
 -- This works out what scoring starts from. The type score_inputs describes each field.
 --
 --   depth                     how many items are wanted
---   most_items, most_weights  as score_origins takes them
+--   most_items, most_weights  as score_origins takes them; with 0, there are no origins
 CREATE OR REPLACE FUNCTION score_inputs_of(
     request list_request,
     list personal_lists,
@@ -18,6 +18,8 @@ DECLARE
     visit_scale float8;
     least_weight real;
     visited integer[] := request.visited;
+    -- This is the asker's best score from the night.
+    unit float8 := CASE WHEN list.scores[1] > 0 THEN list.scores[1] ELSE scoring.usual_unit END;
 BEGIN
     inputs.version := scoring.version;
     inputs.eligible := scoring.eligible;
@@ -31,32 +33,37 @@ BEGIN
     IF scoring.excludes_seen AND (request.kind).keeps_seen THEN
         inputs.unbounded := history.items;
     END IF;
-    IF cardinality(scoring.kinds) > 0 THEN
+    IF cardinality(scoring.kinds) > 0 OR ((request.asker).interests).strongest IS NOT NULL THEN
         inputs.interests := (request.asker).interests;
         inputs.interest_gain := 1;
         inputs.unbounded := inputs.unbounded || (inputs.interests).viewed;
     END IF;
 
-    -- What a visitor has had counts as the earlier part of their visit.
+    -- What the asker has had since the night counts as the earlier part of their visit.
     IF (request.asker).taken IS NOT NULL THEN
         visited := visited || ARRAY(
-            SELECT number FROM unnest((request.asker).taken) AS number WHERE (number = ANY (visited)) IS NOT TRUE
+            SELECT own.number FROM unnest((request.asker).taken[:50]) AS own (number)
+            WHERE (own.number = ANY (visited)) IS NOT TRUE
+              AND EXISTS (SELECT FROM item_terms WHERE version = scoring.version AND number = own.number OFFSET 0)
         );
     END IF;
     IF cardinality(visited) > 0 THEN
         inputs.latest := visited[:50];
         IF (inputs.interests).strongest IS NOT NULL THEN
             -- Beside interests, what was just done counts at least as much as a fresh event of any kind.
-            least_weight := (SELECT max(weight) FROM unnest(scoring.kind_weights) AS weight);
+            least_weight := coalesce(
+                (SELECT max(weight) FROM unnest(scoring.kind_weights) AS weight), scoring.untuned_weight
+            );
         END IF;
         IF length(list.chances) > 0 THEN
             inputs.fade := list.fade;
             visit_weight := greatest(list.visit_weight, least_weight);
             -- The gains were learned for strangers. For a known user they are scaled by their own best score.
-            visit_scale := 0.1 * greatest(list.scores[1], 0);
+            visit_scale := {{known_share}} * greatest(list.scores[1], 0);
         ELSE
             visit_weight := coalesce(scoring.weights_gain, scoring.first_visit_weight);
             visit_scale := 1;
+            unit := scoring.visit_unit;
             inputs.popular_gain := scoring.popular_gain;
             IF least_weight > 0 AND visit_weight > 0 THEN
                 -- A stranger's visit has a scale of its own. The interests are brought to it, and so is a night's list,
@@ -75,19 +82,28 @@ BEGIN
         FROM allowed_among(request.blocked_numbers, request.blocked_ids, request.among) AS a;
     END IF;
 
-    SELECT o.numbers, o.strengths, o.gains, o.depths, o.reasons
-    INTO inputs.origins, inputs.strengths, inputs.gains, inputs.depths, inputs.reasons
-    FROM score_origins(
-        history, list,
-        visited => inputs.latest,
-        fade => inputs.fade,
-        visit_weight => visit_weight,
-        interests => inputs.interests,
-        interest_gain => inputs.interest_gain,
-        never_named => inputs.never_named,
-        most_items => most_items,
-        most_weights => most_weights
-    ) AS o;
+    IF most_weights > 0 THEN
+        SELECT o.numbers, o.strengths, o.gains, o.depths, o.reasons
+        INTO inputs.origins, inputs.strengths, inputs.gains, inputs.depths, inputs.reasons
+        FROM score_origins(
+            history, list,
+            visited => inputs.latest,
+            fade => inputs.fade,
+            visit_weight => visit_weight,
+            interests => inputs.interests,
+            interest_gain => inputs.interest_gain,
+            never_named => inputs.never_named,
+            most_items => most_items,
+            most_weights => most_weights
+        ) AS o;
+    END IF;
+
+    IF (request.trend).clock IS NOT NULL THEN
+        IF inputs.origins IS NULL AND inputs.last_score IS NULL AND (inputs.interests).strongest IS NULL THEN
+            unit := scoring.popular_unit;
+        END IF;
+        inputs := with_today(inputs, request, unit);
+    END IF;
     RETURN inputs;
 END
 $body$;

@@ -7,10 +7,16 @@ CREATE OR REPLACE FUNCTION labelled_items(
 ) RETURNS SETOF list_entry
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     SELECT number, item_id, as_real(score),
-           CASE WHEN place IS NOT NULL OR is_material(abs(part), score) THEN 'personal' ELSE 'popular' END,
            CASE
-               -- An entry keeps the night's reason, unless the visit has raised it.
+               WHEN place IS NOT NULL AND (trend = 0 OR is_material(score - trend, score)) THEN 'personal'
+               WHEN (part IS NOT NULL OR pairs > 0) AND is_material(coalesce(abs(part), 0) + pairs, score)
+               THEN 'personal'
+               ELSE 'popular'
+           END,
+           CASE
+               -- An entry keeps the night's reason, unless the visit has raised it, or today gives most of its score.
                WHEN place * list.width <= length(list.reasons) AND coalesce(gained, 0) <= 0
+                AND (trend + pairs = 0 OR trend + pairs < score / 2)
                THEN (
                    SELECT r.item_id FROM shown_item(packed_at(list.reasons, list.width, place), inputs.never_named) AS r
                )

@@ -36,8 +36,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     SELECT packed_at(items, width, target),
            score * gain,
            score * gain,
-           -- The two bounds keep the part within the range of a real.
-           marked(least(score * gain + 1e-30, 1e30)::real, named)
+           marked_safely(score * gain, named)
     FROM terms
 $body$;
 

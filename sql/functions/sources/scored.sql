@@ -1,5 +1,5 @@
--- This source scores items on the spot, from the asker's history, interests and visit. Its parts are in scores/, and
--- docs/method.md gives the method.
+-- This source scores items on the spot, from the asker's history, interests and visit, and from everybody's latest
+-- events. Its parts are in scores/, and docs/method.md gives the method.
 --
 -- Nested loops are off.
 -- The planner takes every array for a short one, and a loop over two long ones costs their product.
@@ -15,6 +15,17 @@ BEGIN
     IF request.among IS NOT NULL THEN
         inputs := score_inputs_of(request, list, history, depth, most_items => 30, most_weights => 2000);
         RETURN ARRAY(SELECT e FROM labelled_items(inputs, list, history, scope => 'among'::text) AS e);
+    END IF;
+
+    IF (request.trend).clock IS NOT NULL AND needs_no_weights(request) THEN
+        -- Today's terms are added to a stored list, which is the user's own or else the popular one.
+        IF list.history IS NULL OR cardinality(list.scores) >= depth THEN
+            inputs := score_inputs_of(request, list, history, depth, most_items => 0, most_weights => 0);
+            best := ARRAY(SELECT e FROM labelled_items(inputs, list, history, scope => 'stored'::text) AS e);
+            IF cardinality(best) >= depth THEN
+                RETURN best;
+            END IF;
+        END IF;
     END IF;
 
     -- The night's list holds exactly what the history adds to its items. While it can fill the page, a few weights do.
@@ -46,6 +57,7 @@ BEGIN
     -- Without a user and a visit, an item's score is its popularity.
     request.asker := NULL;
     request.visited := NULL;
+    request.trend := NULL;
     RETURN stored || scored_entries(request, depth - cardinality(stored));
 END
 $body$;

@@ -75,18 +75,21 @@ $body$;
 
 COMMENT ON FUNCTION popular_entries IS 'Internal: the first entries of a popular list.';
 
--- This keeps those of the asker's first candidates that have a reason, or that are their strongest interests.
+-- This keeps those of the asker's first candidates that have a reason, are their strongest interests or trend much.
 -- Their segment's list comes next, if it has one, and then their other candidates.
 CREATE OR REPLACE FUNCTION segment_first(request list_request, own list_entry[]) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     first_ones list_entry[] := own[:request.k + likely_reminders(request)];
-    strongest integer[] := ((request.asker).interests).strongest;
+    leading_items integer[] := ((request.asker).interests).strongest;
     with_reasons list_entry[];
     of_segment list_entry[];
 BEGIN
+    IF (request.trend).clock IS NOT NULL THEN
+        leading_items := leading_items || hot_items(request);
+    END IF;
     SELECT ARRAY(
-        SELECT e FROM unnest(first_ones) AS e WHERE e.because_item_id IS NOT NULL OR e.number = ANY (strongest)
+        SELECT e FROM unnest(first_ones) AS e WHERE e.because_item_id IS NOT NULL OR e.number = ANY (leading_items)
     )
     INTO with_reasons
     FROM segment_lists AS l
