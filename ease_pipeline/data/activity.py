@@ -24,6 +24,7 @@ class Activity:
         item: A position in `items`.
         seconds: The time since 1970.
         is_known: Whether the live version knows the person. It matters only for events after that version's rows.
+        is_goal: Whether it is a row of the goal, and no sign of interest.
     """
 
     items: Ids
@@ -31,6 +32,7 @@ class Activity:
     item: EventPositions
     seconds: EventValues
     is_known: Mask
+    is_goal: Mask
 
     def __len__(self) -> int:
         return len(self.seconds)
@@ -42,6 +44,7 @@ class Activity:
             item=self.item[keep],
             seconds=self.seconds[keep],
             is_known=self.is_known[keep],
+            is_goal=self.is_goal[keep],
         )
 
     def in_order(self) -> Self:
@@ -62,6 +65,7 @@ class Activity:
             item=np.append(self.item, items.positions(more.items)[more.item]),
             seconds=np.append(self.seconds, more.seconds),
             is_known=np.append(self.is_known, more.is_known),
+            is_goal=np.append(self.is_goal, more.is_goal),
         )
         # Nearly all events are older than every new one, and stay where they are.
         moved = slice(int(np.searchsorted(self.seconds, more.seconds.min())), None)
@@ -70,6 +74,7 @@ class Activity:
         both.item[moved] = tail.item
         both.seconds[moved] = tail.seconds
         both.is_known[moved] = tail.is_known
+        both.is_goal[moved] = tail.is_goal
         return both
 
     def within_reach(self) -> Self:

@@ -108,7 +108,7 @@ class TermsWriter:
 
         # Events that do not count must not move the clock either, or a script could age everybody else's.
         clock = float(counted.seconds[-1])
-        trend = Trend(counted, self._half_lives[:1], self.values.strangers)
+        trend = Trend(counted, self._half_lives[:1], self.values.strangers, self.min_shared_users)
         trend.move_to(clock)
         people = in_range(trend.people[0])
         active = np.flatnonzero(people)

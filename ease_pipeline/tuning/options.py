@@ -132,7 +132,7 @@ class Options:
 
     @property
     def anything_is_free(self) -> bool:
-        if self.regularization_is_free or self.today_is_free:
+        if self.regularization_is_free:
             return True
         fixed = self.fixed
         return any(signal.off.keys() - fixed.keys() for signal in SIGNALS)

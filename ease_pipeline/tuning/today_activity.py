@@ -26,12 +26,14 @@ class Past:
         person: Each event's person. A user has the key that their row of R has.
         item: Its position in `items`.
         seconds: Its time since 1970.
+        goal_rows: So many of the first events are the source's.
     """
 
     items: Ids
     person: Array
     item: Array
     seconds: EventValues
+    goal_rows: int
 
     @classmethod
     def of(cls, events: Events, signs: Signs | None) -> Self:
@@ -51,7 +53,13 @@ class Past:
             person = np.append(person, np.where(signs.person >= 0, of_users, scrambled(signs.person.astype(np.uint64))))
             item = np.append(item, items.positions(signs.items)[signs.item])
             seconds = np.append(seconds, signs.seconds)
-        return cls(items=items, person=person.view(np.int64), item=item.astype(np.int32), seconds=seconds)
+        return cls(
+            items=items,
+            person=person.view(np.int64),
+            item=item.astype(np.int32),
+            seconds=seconds,
+            goal_rows=int(counts.sum()),
+        )
 
     def activity(self, night_clock: float) -> Activity:
         """Give the activity as it stood a day after a night whose newest row had that time."""
@@ -65,7 +73,12 @@ class Past:
             earlier = self.person[(self.seconds <= night_clock) & is_among(self.person, person[is_known])]
             is_known &= is_among(person, earlier)
         activity = Activity(
-            items=self.items, person=person, item=self.item[rows], seconds=self.seconds[rows], is_known=is_known
+            items=self.items,
+            person=person,
+            item=self.item[rows],
+            seconds=self.seconds[rows],
+            is_known=is_known,
+            is_goal=rows < self.goal_rows,
         )
         return activity.in_order()
 

@@ -203,7 +203,7 @@ class Day:
         chains = self._chains
         night = NightScores(live)
         narrowed = replace(counted, item=self._columns[counted.item], width=self._width)
-        trend = Trend(narrowed, half_lives, self.strangers)
+        trend = Trend(narrowed, half_lives, self.strangers, fewest_people)
         parts = []
         for moments in np.array_split(self.moments, 1 + len(self.moments) // MOMENTS_AT_ONCE):
             times = counted.seconds[moments]

@@ -101,6 +101,7 @@ class Counted:
         item: Its position in the activity's items.
         seconds: Its time since 1970.
         is_trusted: Whether a night has judged it, or its person was known to that night.
+        is_goal: Whether it is a row of the goal.
         people: The people's numbers are below this.
         width: The number of the activity's items.
     """
@@ -110,6 +111,7 @@ class Counted:
     item: EventPositions
     seconds: EventValues
     is_trusted: Mask
+    is_goal: Mask
     people: int
     width: int
 
@@ -140,6 +142,7 @@ class Counted:
             item=activity.item[events],
             seconds=activity.seconds[events],
             is_trusted=(is_judged | is_known)[events],
+            is_goal=activity.is_goal[events],
             people=len(distinct),
             width=width,
         )

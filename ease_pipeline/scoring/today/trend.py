@@ -17,19 +17,27 @@ class Trend:
         counted: The events.
         half_lives: Each is in seconds.
         strangers: How many strangers an item usually has for each known person.
+        fewest_people: An item without a row of the goal needs so many, since its id may be no product or give one
+            person away.
     """
 
-    def __init__(self, counted: Counted, half_lives: Array, strangers: float) -> None:
+    def __init__(self, counted: Counted, half_lives: Array, strangers: float, fewest_people: int) -> None:
         self._counted = counted
         self._half_lives = half_lives
         self._strangers = strangers
+        self._fewest_people = fewest_people
         self._clock = -np.inf
+        self._backers = np.zeros(counted.width)
         self._of_trusted = np.zeros((len(half_lives), counted.width))
         self._of_strangers = np.zeros((len(half_lives), counted.width))
 
     def move_to(self, clock: float) -> None:
         """Take in the events up to that time, which must be no earlier than the last one given."""
         counted = self._counted
+        unseen = slice(*np.searchsorted(counted.seconds, [self._clock, clock], side="right"))
+        backers = np.where(counted.is_goal[unseen], self._fewest_people, 1)  # A row of the goal is enough by itself.
+        self._backers += np.bincount(counted.item[unseen], backers, counted.width)
+
         oldest = max(self._clock, clock - MOST_HALVINGS * self._half_lives.max())
         new = slice(*np.searchsorted(counted.seconds, [oldest, clock], side="right"))
         items = counted.item[new]
@@ -45,4 +53,5 @@ class Trend:
     def people(self) -> Array:
         """Give each item's people, in a row for each half-life."""
         allowed = TIMES_USUAL * self._strangers * self._of_trusted
-        return np.asarray(self._of_trusted + np.minimum(self._of_strangers, allowed))
+        people = self._of_trusted + np.minimum(self._of_strangers, allowed)
+        return np.asarray(people * (self._backers >= self._fewest_people))
