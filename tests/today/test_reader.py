@@ -139,7 +139,7 @@ def test_rows_far_ahead_move_neither_the_cursor_nor_the_clock(shop, reader):
     shop.sql(VIEW, 1, None, 3, shop.clock + 100 * DAY)
     reading = reader.read(thorough=True)
     assert (reading.new_rows, reading.newest) == (1, shop.clock)
-    assert "5 hours ahead" in reading.origins["events.view"].advice
+    assert "[events.view] lie well ahead" in reading.origins["events.view"].advice
     assert "timezone" in reading.origins["events.view"].advice
     assert reader.activity.seconds[-1] == shop.clock
 

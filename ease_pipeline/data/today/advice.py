@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ease_pipeline.core.durations import DAY, format_duration
+from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.source.schema import SourceSchema
 from ease_pipeline.data.streams.clock import newest_in_table
 from ease_pipeline.data.today.rows import OriginRows
@@ -33,7 +33,7 @@ def _wasted_cost(scan: dict[str, Any]) -> float:
     return float(max(scan["Total Cost"] - needed, 0))
 
 
-def index_advice(schema: SourceSchema, rows: OriginRows, now: float) -> str:
+def index_advice(schema: SourceSchema, rows: OriginRows, section: str, now: float) -> str:
     """Say which index to make, if the newest rows cannot be found without scanning a large table. Else it is blank."""
     [([explained],)] = schema.run(f"EXPLAIN (FORMAT json, VERBOSE) {rows.select(now - 1, now)}")
     scans = list(_scans(explained["Plan"]))
@@ -42,7 +42,7 @@ def index_advice(schema: SourceSchema, rows: OriginRows, now: float) -> str:
     scan = max(scans, key=_wasted_cost)
     found = schema.connection.execute(query("table_to_index"), [scan["Schema"], scan["Relation Name"]])
     [(table, is_partitioned)] = found
-    finding = f"Finding its new rows takes a scan of the large table {table}, so it is read less often."
+    finding = f"Finding the new rows of [{section}] takes a scan of the large table {table}, so it is read less often."
     conditions = " ".join(scan.get(key, "") for key in ("Filter", "Index Cond", "Recheck Cond"))
     columns = BOUNDED_COLUMN.findall(conditions)
     if not columns:
@@ -59,9 +59,7 @@ def zone_advice(schema: SourceSchema, rows: OriginRows, section: str, now: float
     ahead = [time for time in times if time > now + FAR_AHEAD]
     if len(ahead) < FEWEST_AHEAD or 2 * len(ahead) <= len(times):
         return ""
-    finding = (
-        f"Its newest rows lie up to {format_duration(max(ahead) - now)} ahead, and none counts until its time has come."
-    )
+    finding = f"Most of the newest rows of [{section}] lie well ahead, and none counts until its time has come."
     if rows.time.needs_zone:
         return f"{finding} Set {section}.timezone to the zone that they are written in."
     return f"{finding} Check the clock and the timezone of the application that writes them."

@@ -83,7 +83,7 @@ def _lag(sessions: Sessions, basis: Basis, origin: Origin, progress: _Progress) 
             schema.run(LIMIT_QUERIES)
             [(now, _)] = schema.run(query("open_transactions"))
             rows = basis.rows_of(origin, schema)
-            if advice := index_advice(schema, rows, now):
+            if advice := index_advice(schema, rows, origin.section, now):
                 return replace(lag, interval=max(interval, PAUSE_OF_SCANS), doubt=advice)
             times = rows.oldest_times(schema, progress.start, now, limit=max(read, len(progress.stored)) + 1)
     except EaseError as error:

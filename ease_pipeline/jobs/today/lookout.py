@@ -5,7 +5,6 @@ import time
 from dataclasses import dataclass
 
 from ease_pipeline.core.checksums import digest
-from ease_pipeline.core.durations import format_duration
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.data.source.schema import SourceSchema
 from ease_pipeline.data.streams.troubles import cause_of
@@ -23,6 +22,9 @@ from ease_pipeline.postgres.queries import query
 
 CLOCKS_DIFFER = 5.0  # A row may lie so many seconds ahead of its database's clock, and still be read.
 REVIEW_SECONDS = 60.0  # So often, an origin's columns and indexes are looked at again.
+SLOW = (
+    "Finding the new rows of [{section}] is slow, so it is read less often. Make it faster, as by an index on its time."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +62,8 @@ class Lookout:
     @property
     def state(self) -> OriginState:
         interval = self._schedule.interval
-        speed_advice = self._index_advice
-        if interval > self._schedule.usual_interval and not speed_advice and not self._trouble:
-            speed_advice = (
-                f"Finding its new rows is slow, so it is read only every {format_duration(interval)}. "
-                "Make its query faster, as by an index on its time."
-            )
+        is_slow = interval > self._schedule.usual_interval and not self._trouble
+        speed_advice = self._index_advice or (SLOW.format(section=self._origin.section) if is_slow else "")
         advice = f"{self._zone_advice} {speed_advice}".strip()
         return OriginState(trouble=self._trouble, advice=advice, interval=interval)
 
@@ -84,13 +82,13 @@ class Lookout:
         rows = self._basis.rows_of(self._origin, schema)
         state = self._basis.state
         self._digest = digest(state.generation, state.live_number, rows.select(0, 0), rows.vagueness)
-        self._index_advice = index_advice(schema, rows, now)
+        self._index_advice = index_advice(schema, rows, self._origin.section, now)
         self._reviewed_at = time.monotonic()
         self._rows = rows
         return rows
 
     def _has_got_index(self, schema: SourceSchema, now: float) -> bool:
-        if self._rows is None or index_advice(schema, self._rows, now):
+        if self._rows is None or index_advice(schema, self._rows, self._origin.section, now):
             return False
         self._index_advice = ""
         return True

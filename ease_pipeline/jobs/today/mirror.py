@@ -104,14 +104,10 @@ class Mirror:
     def is_looking(self) -> bool:
         return bool(self._looks)
 
-    def cancel(self) -> None:
-        """Cancel the queries that are running. Any thread may call this."""
-        self._sessions.cancel()
-
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         while running := [look for look in self._looks if not look.done()]:
-            self.cancel()
+            self._sessions.cancel()
             wait(running, CANCEL_AGAIN_SECONDS)
         self._sessions.close()
 

@@ -2,11 +2,8 @@
 
 import math
 import time
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
-
-import psycopg
+from typing import Self
 
 from ease_pipeline.core.errors import TransientError
 from ease_pipeline.core.settings import Settings
@@ -56,8 +53,6 @@ class Reader:
         # One connection holds the turn while the other writes.
         self._database = Database(self._addresses.ours, settings.publish.schema_name, lasting_connections=2)
         self._memory: _Memory | None = None
-        self._turn: psycopg.Connection[Any] | None = None
-        self._is_cancelled = False
         self._new_rows = 0
 
     def __enter__(self) -> Self:
@@ -70,15 +65,6 @@ class Reader:
         """End the queries that are still running, and close the connections."""
         self._forget()
         self._database.close()
-
-    def cancel(self) -> None:
-        """Make a reading that runs in another thread end soon, perhaps with an error. Only `close` may follow."""
-        self._is_cancelled = True
-        if memory := self._memory:
-            memory.mirror.cancel()
-        if turn := self._turn:
-            with suppress(psycopg.Error):
-                turn.cancel_safe()
 
     @property
     def activity(self) -> Activity | None:
@@ -105,13 +91,8 @@ class Reader:
     def _write(self, memory: _Memory) -> None:
         mirror = memory.mirror
         changes = mirror.changes(PATIENCE)
-        self._require_no_cancel()
         writer = memory.writer
         self._new_rows += writer.write(changes, mirror.cursors, clock=mirror.clock, row_count=mirror.row_count)
-
-    def _require_no_cancel(self) -> None:
-        if self._is_cancelled:
-            raise TransientError("The reading of today's events was cancelled.\nThe next one takes up its work.")
 
     def _write_all_looks(self, memory: _Memory) -> None:
         while memory.mirror.is_looking:
@@ -139,14 +120,11 @@ class Reader:
     def _read_once(self, *, thorough: bool) -> _Memory:
         try:
             with self._database.transaction() as turn:
-                self._turn = turn.driver
                 turn.run("take_readers_turn", migrating=MIGRATING, reading=READING, key=lock_key(turn.schema))
                 return self._read_in_turn(turn, thorough=thorough)
         except BaseException:
             self._forget()
             raise
-        finally:
-            self._turn = None
 
     def read(self, *, thorough: bool) -> Reading:
         """Read what is new. A fault of an origin is reported in the result, and one of our own database is raised.
