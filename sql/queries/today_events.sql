@@ -105,10 +105,12 @@ SELECT (SELECT count(*) FROM touched) AS row_count,
        coalesce(string_agg(float8send(e.seconds), ''), '') AS seconds,
        coalesce(string_agg(int8send(e.person), ''), '') AS person,
        coalesce(string_agg(boolsend(e.is_known), ''), '') AS is_known,
+       coalesce(string_agg(boolsend(e.is_goal), ''), '') AS is_goal,
        coalesce(array_agg(CAST(comparable_item(e.item_id) AS text)), '{}') AS items
 FROM (
     SELECT t.seconds,
            t.item_id,
+           t.kind = '' AS is_goal,
            coalesce(hashtextextended(user_text(t.user_id) COLLATE "C", 1), t.visitor, t.guest) AS person,
            CASE
                WHEN t.seconds <= :night_clock THEN false
@@ -124,6 +126,7 @@ FROM (
            END AS is_known
     FROM (
         SELECT item_id,
+               kind,
                guest,
                CASE
                    WHEN seconds <= :night_clock AND seconds + vagueness > :night_clock THEN :after_night
@@ -137,7 +140,7 @@ FROM (
         FROM touched AS r
         WHERE item_id IS NOT NULL AND kind <> ALL (CAST(:left_out AS text[]))
         OFFSET 0
-    ) AS t (item_id, guest, seconds, user_id, visitor)
+    ) AS t (item_id, kind, guest, seconds, user_id, visitor)
     WHERE num_nonnulls(t.user_id, t.visitor, t.guest) > 0
 ) AS e;
 

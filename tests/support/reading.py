@@ -52,6 +52,13 @@ def events_in(activity):
     return list(zip(*columns, strict=True))
 
 
+def tables_and_activity(project, reader):
+    """All that a reading must leave the same, however it came about."""
+    trend = project.sql("SELECT to_jsonb(t) - 'read_at' FROM ease.today_trend AS t")
+    pairs = project.sql("SELECT * FROM ease.today_pairs ORDER BY number")
+    return stored(project), trend, pairs, events_in(reader.activity)
+
+
 def new_generation(project):
     project.sql("UPDATE ease.today_state SET generation = generation + 1")
 
@@ -62,9 +69,9 @@ def read_once(project, **options):
 
 
 def from_the_start(project, **options):
-    """Empty the day's tables, read once, and give the rows and the activity."""
+    """Empty the day's tables, read once, and give `tables_and_activity`."""
     project.sql("DELETE FROM ease.today_events; DELETE FROM ease.today_cursors")
     new_generation(project)
     with Reader(project.settings, **options) as reader:
         reader.read(thorough=True)
-        return stored(project), events_in(reader.activity)
+        return tables_and_activity(project, reader)

@@ -8,7 +8,16 @@ from ease_pipeline.core.durations import DAY
 from ease_pipeline.jobs.today.lag import reading_lags
 from ease_pipeline.jobs.today.reader import Reader
 from tests.support.project import ANY_ROWS, PLAIN, SHOP, Project, wait_for
-from tests.support.reading import events_in, from_the_start, in_shop, night, night_clock, read_once, stored
+from tests.support.reading import (
+    events_in,
+    from_the_start,
+    in_shop,
+    night,
+    night_clock,
+    read_once,
+    stored,
+    tables_and_activity,
+)
 from tests.support.servers import cloned
 from tests.support.trackers import Tracked
 
@@ -78,7 +87,7 @@ def test_every_type_of_id_and_of_time(database, ids, times):
         assert database.value(first) != recommended
         database.sql(f"DELETE FROM orders WHERE product_id = (SELECT {item} FROM ({LATER}) AS later)")
         reader.read(thorough=True)
-        assert (stored(database), events_in(reader.activity)) == from_the_start(database)
+        assert tables_and_activity(database, reader) == from_the_start(database)
 
 
 def test_one_table_with_kinds_guests_returns_and_spellings(database):

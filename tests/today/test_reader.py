@@ -12,7 +12,7 @@ from ease_pipeline.data.activity import REACH
 from ease_pipeline.jobs.today.lag import reading_lags
 from ease_pipeline.jobs.today.mirror import Limits
 from ease_pipeline.jobs.today.reader import Reader
-from tests.support.project import new_project, wait_for
+from tests.support.project import ADJUSTED, new_project, wait_for
 from tests.support.reading import (
     copy_of,
     events_in,
@@ -23,6 +23,7 @@ from tests.support.reading import (
     night_clock,
     read_once,
     stored,
+    tables_and_activity,
 )
 from tests.support.trackers import VIEWS, Tracked
 
@@ -39,7 +40,7 @@ HOUR = 3600
 def original(server, tmp_path_factory):
     with new_project(server, tmp_path_factory.mktemp("shop")) as project:
         shop = Tracked(project, days=5)
-        shop.configure(events={"click": {}})
+        shop.configure(events={"click": {}}, model=ADJUSTED)
         night(shop)
         yield shop
 
@@ -260,9 +261,10 @@ def test_any_walk_gives_what_one_reading_from_the_start_would(shop, limits, seed
         assert not troubles(reader.read(thorough=bool(random.integers(2))))
     with reader:
         newest = reader.read(thorough=True).newest
-        walked = (stored(shop), events_in(reader.activity))
+        walked = tables_and_activity(shop, reader)
     if limits == Limits():
         assert stored(shop, after=newest - REACH) == in_shop(shop, after=newest - REACH)
+    assert all(walked)
     assert walked == from_the_start(shop, limits=limits)
 
 
@@ -300,7 +302,7 @@ def test_a_reader_that_is_killed_between_its_transactions_is_taken_up(shop):
     assert shop.value(count) < 130_000
     with Reader(shop.settings) as reader:
         reader.read(thorough=True)
-        resumed = (stored(shop), events_in(reader.activity))
+        resumed = tables_and_activity(shop, reader)
     assert resumed[0] == in_shop(shop)
     assert resumed == from_the_start(shop)
 

@@ -47,7 +47,7 @@ def in_pieces(changes: list[Change]) -> Iterator[Change]:
 
 def _keys(activity: Activity) -> Keys:
     """Hash each event."""
-    when = scrambled(activity.seconds.view(np.uint64))
+    when = scrambled(activity.seconds.view(np.uint64)) + activity.is_goal
     return pair_keys(activity.person.view(np.uint64) ^ when, activity.items.keys[activity.item])
 
 
@@ -62,6 +62,7 @@ def _joined(parts: list[Activity]) -> Activity:
         item=np.concatenate([items.positions(part.items)[part.item] for part in parts]),
         seconds=np.concatenate([part.seconds for part in parts]),
         is_known=np.concatenate([part.is_known for part in parts]),
+        is_goal=np.concatenate([part.is_goal for part in parts]),
     )
 
 
@@ -123,6 +124,7 @@ class EventsTable:
             item=items.positions(spellings)[encoded.indices.to_numpy()],
             seconds=_numbers(row.seconds, "f8"),
             is_known=_numbers(row.is_known, "?"),
+            is_goal=_numbers(row.is_goal, "?"),
         )
 
     def write(self, transaction: Transaction, piece: Change) -> int:
