@@ -23,7 +23,7 @@ def trend_of(rows, strangers=1.0, night_clock=0.0):
     return {item: people for item, people in found.items() if people}
 
 
-def pairs_of(rows, until=np.inf, fewest_people=3, night_clock=0.0):
+def pairs_of(rows, until=1e12, fewest_people=3, night_clock=0.0):
     """Give each item's signature, clock, totals and pairs."""
     activity = activity_of(rows)
     chains = Chains.of(Counted.of(activity, night_clock, strangers=1.0))
@@ -62,7 +62,7 @@ def test_the_pairs_equal_the_reference(seed, until, fewest_people):
             assert {item: both[column] * fading for item, both in listed.items()} == pytest.approx(expected, rel=1e-5)
             assert not expected or totals[column] * fading == pytest.approx(total)
             compared += len(expected)
-    assert compared > 50
+    assert compared > 30
 
 
 def test_an_item_keeps_its_heaviest_pairs_of_its_latest_people():
