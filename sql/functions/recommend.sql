@@ -131,6 +131,7 @@ DECLARE
     );
     list personal_lists;
     listed integer[];
+    entries list_entry[];
     entry list_entry;
 BEGIN
     request := for_user(request, user_id);
@@ -150,12 +151,23 @@ BEGIN
                 SELECT reminder_group() FROM unnest(list.reminders) AS reminder WHERE reminder = ANY (listed)
             );
         END IF;
-    ELSE
+    ELSIF (request.asker).has_news IS NOT TRUE THEN
         -- The popular list keeps the caps by itself, so its groups need not be looked up.
         request.scoring := without_caps(request.scoring);
     END IF;
 
-    FOREACH entry IN ARRAY fill_list(request, leading_entries => '{}'::list_entry[]) LOOP
+    entries := fill_list(request, leading_entries => '{}'::list_entry[]);
+    IF cardinality(entries) < request.k AND (request.asker).has_news THEN
+        -- The stored lists have run out. Each of the user's rows may have cost them a place, which a further item gets.
+        request.k := least(request.k, cardinality(entries) + (
+            SELECT count(DISTINCT e.item_id) FROM unnest((request.asker).events) AS e WHERE is_of_source(e.kind)
+        ));
+        request.kind.sources := '{popular items}';
+        request.kind.runs_out := false;
+        entries := fill_list(request, leading_entries => entries);
+    END IF;
+
+    FOREACH entry IN ARRAY entries LOOP
         filled := filled + 1;
         RETURN NEXT ROW(
             filled, entry.item_id, entry.score, entry.source, NULL, (request.scoring).version

@@ -11,26 +11,37 @@ SET jit = off
 SET enable_seqscan = off
 AS $body$
 DECLARE
-    live integer := (SELECT v.version FROM live_version AS v);
-    who {{user_id}}{{user_id_collation}} := comparable_user(user_id);
-    list personal_lists;
-    history shared_histories;
+    scoring version_scoring := scoring_of(NULL::integer);
+    live integer := scoring.version;
+    asker asker_facts := asker_of(scoring, user_id, segment => NULL::text, needs_history => true);
+    list personal_lists := asker.list;
+    history shared_histories := asker.history;
+    added integer[];  -- These are the items that the user has had for the first time since the night.
     had float8;
+    counted float8;
     prior float8;  -- Everybody's shares count as this many items of the user's own.
 BEGIN
     k := greatest(coalesce(k, 5), 0);
-    SELECT * INTO list FROM personal_lists AS l WHERE l.version = live AND comparable_user(l.user_id) = who;
-    SELECT * INTO history FROM shared_histories AS h WHERE h.history = list.history;
+    IF asker.events IS NOT NULL THEN
+        asker := with_news(asker, scoring, visited => NULL::integer[]);
+        added := ARRAY(SELECT n FROM unnest(asker.taken) AS n WHERE (n = ANY (history.items)) IS NOT TRUE);
+    END IF;
     had := coalesce(length(list.chances) / 24, 0);
-    prior := 8 * sqrt(greatest(had, 1));
+    counted := had + coalesce(cardinality(added), 0);
+    prior := 8 * sqrt(greatest(counted, 1));
 
     RETURN QUERY
         WITH parts (category_number, part) AS (
             SELECT unnest((
                        SELECT c.categories FROM item_categories AS c WHERE c.version = live AND c.number = own.number
                    )),
-                   (1 + had * own.chance) / 2
-            FROM history_entries(history, list) AS own
+                   own.part
+            FROM (
+                SELECT e.number, (1 + had * e.chance) / 2 AS part FROM history_entries(history, list) AS e
+                UNION ALL
+                -- A new item counts as much as the others do on average.
+                SELECT unnest(added), 1
+            ) AS own
             UNION ALL
             (
                 SELECT s.category_number, 0
@@ -42,7 +53,7 @@ BEGIN
         )
         SELECT (row_number() OVER (ORDER BY own.part + prior * s.share DESC, s.category_number))::integer,
                s.category,
-               ((own.part + prior * s.share) / (had + prior))::real,
+               ((own.part + prior * s.share) / (counted + prior))::real,
                live
         FROM (SELECT p.category_number, sum(p.part) AS part FROM parts AS p GROUP BY 1) AS own,
              LATERAL (

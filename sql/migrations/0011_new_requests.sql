@@ -95,7 +95,7 @@ ALTER TYPE item_events
     ADD ATTRIBUTE factor float8;
 
 COMMENT ON COLUMN item_events.is_news IS 'Whether the version''s night lacked one of them.';
-COMMENT ON COLUMN item_events.factor IS 'The item''s boost times its appeal, or NULL if the version cannot rank it.';
+COMMENT ON COLUMN item_events.factor IS 'For a sign, the item''s boost times its appeal. It is NULL if the version does not know the item.';
 
 ALTER TYPE asker_facts
     ADD ATTRIBUTE events own_event[],

@@ -1,4 +1,4 @@
--- This spells out what recommend does with a user's own list, and comparable_user.
+-- This spells out what recommend does with a user's own list, and the functions that it calls.
 --
 -- `l.items || B''` spells out the function read_whole. A long packed list is stored outside its row, and this fetches
 -- it once, where it would otherwise be fetched again for each entry.
@@ -16,7 +16,26 @@ FROM personal_lists AS l,
                 (SELECT needs_lookup FROM item_filter),
                 ARRAY(
                     SELECT number FROM banned_pairs AS b WHERE {{comparable b.user_id}} = {{comparable l.user_id}}
-                ) AS banned
+                ) AS banned,
+                -- These are the items that the user has just had or declined. An item's latest row decides.
+                ARRAY(
+                    SELECT (SELECT number FROM numbered_items AS i WHERE {{comparable_item i.item_id}} = id LIMIT 1)
+                    FROM (
+                        SELECT DISTINCT ON (id) id, kind
+                        FROM (
+                            SELECT {{comparable_item t.item_id}} AS id, t.kind, t.seconds
+                            FROM today_events AS t
+                            WHERE t.user_id = {{comparable l.user_id}}
+                              AND t.item_id IS NOT NULL
+                              AND t.kind IN ('', '(declined)', '(seen)')
+                            ORDER BY t.seconds DESC
+                            LIMIT {{latest_events}}
+                        ) AS recent
+                        ORDER BY id, kind = '(seen)', seconds DESC, kind = ''
+                    ) AS latest
+                    WHERE kind = '(declined)'
+                       OR (SELECT s.excludes_seen FROM version_scoring AS s WHERE s.version = l.version)
+                ) AS gone
          OFFSET 0
      ) AS fetched,
      LATERAL (
@@ -37,14 +56,14 @@ FROM personal_lists AS l,
                  FROM unnest(l.scores) WITH ORDINALITY AS scored (score, place)
                  OFFSET 0
              ) AS entry
-             WHERE number <> ALL (banned)
+             WHERE number <> ALL (banned) AND (number = ANY (gone)) IS NOT TRUE
              OFFSET 0
          ) AS entries
          WHERE item_id IS NOT NULL
      ) AS e
 WHERE l.version = (SELECT version FROM live_version);
 
-COMMENT ON VIEW recommendations IS 'Each user''s list, in the live version.';
+COMMENT ON VIEW recommendations IS 'Each user''s list, in the live version, less what they have just had or declined.';
 COMMENT ON COLUMN recommendations.user_id IS 'The user, as in the source.';
 COMMENT ON COLUMN recommendations.rank IS 'The place in the list, from 1.';
 COMMENT ON COLUMN recommendations.item_id IS 'The item, as in the source.';

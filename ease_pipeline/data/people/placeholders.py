@@ -3,8 +3,7 @@
 import numpy as np
 
 from ease_pipeline.core.arrays import Array, Positions
-from ease_pipeline.core.request_limits import MOST_ACCOUNTS as MOST_ACCOUNTS
-from ease_pipeline.core.request_limits import NAMES_OF_NOBODY as NAMES_OF_NOBODY
+from ease_pipeline.core.request_limits import NAMES_OF_NOBODY
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.data.people.links import Links
 from ease_pipeline.data.source.crowds import LEAST_SHARE, crowd_among

@@ -64,7 +64,7 @@ BEGIN
         RETURN asker;
     END IF;
     -- A few rows of the source need no check where the night has made a list, and so has taken the id for a person's.
-    IF (asker.list).history IS NULL OR has_read OR has_logged OR cardinality(events) > 10 THEN
+    IF (asker.list).history IS NULL OR has_read OR has_logged OR cardinality(events) > {{most_new_browsers}} THEN
         asker.is_crowd := is_no_person(asker.user_id, events, scoring.night_clock);
     END IF;
     IF asker.is_crowd IS NOT TRUE THEN

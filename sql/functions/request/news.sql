@@ -29,7 +29,7 @@ BEGIN
                        -- The goal's blank comes before '(seen)'.
                        ELSE min(e.kind)
                    END AS kind,
-                   -- An event may be both stored and among the latest.
+                   -- These are the stored events and those after the clock. An event that is both counts once.
                    greatest(
                        count(*) FILTER (WHERE e.is_stored),
                        count(*) FILTER (WHERE e.is_stored = (e.seconds <= clock))
@@ -38,32 +38,45 @@ BEGIN
                    max(e.seconds) AS latest
             FROM unnest(events) AS e
             GROUP BY e.item_id, CASE WHEN NOT is_of_source(e.kind) THEN e.kind END
+        ),
+        -- Subqueries cost less to set up than joins. OFFSET 0 has each looked up once.
+        numbered AS (
+            SELECT s.*, (SELECT number FROM numbered_items WHERE comparable_item(item_id) = s.item_id LIMIT 1)
+            FROM sums AS s
+            OFFSET 0
+        ),
+        uncounted AS (
+            SELECT s.*, (
+                SELECT t FROM item_terms AS t
+                WHERE t.version = wanted AND t.number = s.number AND (s.sure_times = 0 OR NOT is_of_source(s.kind))
+            ) AS terms
+            FROM numbered AS s
+            WHERE s.number IS NOT NULL AND (
+                s.sure_times > 0
+                OR (
+                    s.number <> ALL (declined)
+                    AND (s.kind = '(declined)' OR s.number <> ALL (had))
+                    AND (is_of_source(s.kind) OR s.number <> ALL (viewed))
+                )
+            )
+            OFFSET 0
         )
         SELECT ROW(
-            i.number,
+            s.number,
             CASE
                 -- The night may have left such a row out on purpose, so it keeps its item out and leads nowhere.
-                WHEN s.kind = '' AND s.sure_times = 0 AND (s.latest <= late_since OR t.standing IS NULL) THEN '(seen)'
+                WHEN s.kind = '' AND s.sure_times = 0 AND (s.latest <= late_since OR (s.terms).standing IS NULL)
+                THEN '(seen)'
                 ELSE s.kind
             END,
             coalesce(nullif(s.sure_times, 0), s.times),
             least(s.latest, present),
             s.latest > clock OR s.sure_times = 0,
-            CASE WHEN t.standing BETWEEN 1 AND ranked THEN t.boost * coalesce(t.appeal, 1)::float8 END
+            (s.terms).boost * coalesce((s.terms).appeal, 1)::float8
         )::item_events
-        FROM sums AS s
-        CROSS JOIN LATERAL (SELECT number FROM numbered_items WHERE comparable_item(item_id) = s.item_id LIMIT 1) AS i
-        LEFT JOIN LATERAL (SELECT * FROM item_terms WHERE version = wanted AND number = i.number OFFSET 0) AS t ON true
-        WHERE (
-                  s.sure_times > 0
-                  OR (
-                      i.number <> ALL (declined)
-                      AND (s.kind = '(declined)' OR i.number <> ALL (had))
-                      AND (is_of_source(s.kind) OR i.number <> ALL (viewed))
-                  )
-              )
-          -- A sign needs an item that the version ranks, or one that may have arrived since.
-          AND (is_of_source(s.kind) OR coalesce(t.standing BETWEEN 1 AND ranked, s.latest > clock))
+        FROM uncounted AS s
+        -- A sign needs an item that the version ranks, or one that may have arrived since.
+        WHERE is_of_source(s.kind) OR coalesce((s.terms).standing BETWEEN 1 AND ranked, s.latest > clock)
         ORDER BY s.latest DESC, s.item_id, s.kind
     );
 END

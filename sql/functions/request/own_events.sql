@@ -122,10 +122,10 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     digest text := user_digest(who);
 BEGIN
-    IF cardinality(events) > 10 THEN
+    IF cardinality(events) > {{most_new_browsers}} THEN
         IF (
             SELECT count(DISTINCT e.visitor) FROM unnest(events) AS e WHERE (e.seconds < night_clock) IS NOT TRUE
-        ) > 10 THEN
+        ) > {{most_new_browsers}} THEN
             RETURN true;
         END IF;
     END IF;

@@ -123,7 +123,8 @@ BEGIN
            EXISTS (SELECT FROM read_events_at(browser)) OR EXISTS (SELECT FROM logged_events_at(browser)) AS has_latest,
            EXISTS (SELECT FROM shared_users) AS has_crowds
     INTO found_now
-    WHERE NOT EXISTS (SELECT FROM erased_visitors AS e WHERE e.visitor = browser)
+    WHERE with_visitor.visitor COLLATE "C" <> ALL (ARRAY{{names_of_nobody}})
+      AND NOT EXISTS (SELECT FROM erased_visitors AS e WHERE e.visitor = browser)
       AND NOT EXISTS (SELECT FROM shared_visitors AS s WHERE s.visitor = browser);
     IF NOT FOUND THEN
         RETURN asker;
@@ -146,7 +147,7 @@ BEGIN
         END IF;
         accounts := array_remove(accounts, account) || account;
         -- A shared browser adds nothing to any user, and a till has no events of its own.
-        IF account <> who OR cardinality(accounts) > 10 THEN
+        IF account <> who OR cardinality(accounts) > {{most_accounts}} THEN
             RETURN asker;
         END IF;
         is_joined := is_joined OR (who IS NOT NULL AND login.is_nightly);

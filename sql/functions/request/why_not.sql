@@ -1,3 +1,19 @@
+-- This says whether everybody's latest events can bring an item into a list, even if the version does not know it.
+CREATE OR REPLACE FUNCTION is_active_today(request list_request, wanted integer) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $body$
+BEGIN
+    IF (request.trend).clock IS NULL THEN
+        RETURN false;
+    END IF;
+    RETURN (wanted = ANY ((request.trend).numbers)) IS TRUE OR EXISTS (
+        SELECT FROM today_pairs AS p
+        WHERE p.number = ANY (request.visited || (request.asker).latest) AND wanted = ANY (p.numbers)
+    );
+END
+$body$;
+
+COMMENT ON FUNCTION is_active_today IS 'Internal: whether an item is trending, or follows one of the asker''s latest.';
+
 -- This names the rule that keeps an item from joining a list, or gives NULL.
 -- It goes through the rules of obstacles.sql.
 --
@@ -32,12 +48,12 @@ BEGIN
         RETURN 'not_viewed';
     END IF;
 
-    -- A source looks up only the groups that it needs, so those of the list are read here. A campaign, and an item that
-    -- is being tried out, take no place of the new items.
+    -- A source looks up only the groups that it needs, so those of the list are read here. A campaign, an item that is
+    -- being tried out, and one that only today's events speak for take no place of the new items.
     entries := ARRAY(
         SELECT ROW(i.number, e.item_id, e.score, e.source, e.because_item_id, coalesce((
             SELECT CASE
-                WHEN e.source IN ('campaign', 'explore') THEN t.groups
+                WHEN e.source IN ('campaign', 'explore') OR t.standing < 0 THEN t.groups
                 ELSE with_new_item_group(t.groups, t.popularity)
             END
             FROM item_terms AS t
@@ -59,7 +75,11 @@ BEGIN
     END IF;
     SELECT * INTO terms FROM item_terms AS t WHERE t.version = (request.scoring).version AND t.number = item.number;
     IF terms.number IS NULL OR terms.standing < 0 THEN
-        RETURN 'unknown';
+        IF NOT is_active_today(request, item.number) THEN
+            RETURN 'unknown';
+        END IF;
+        entry.groups := terms.groups;
+        RETURN (admit(request, entries, ARRAY[entry], cardinality(entries) + 1)).obstacle;
     ELSIF terms.standing > (request.scoring).eligible THEN
         RETURN 'left_out';
     END IF;
