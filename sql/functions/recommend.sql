@@ -151,17 +151,15 @@ BEGIN
                 SELECT reminder_group() FROM unnest(list.reminders) AS reminder WHERE reminder = ANY (listed)
             );
         END IF;
-    ELSIF (request.asker).has_news IS NOT TRUE THEN
+    ELSIF (request.asker).newly_had IS NULL THEN
         -- The popular list keeps the caps by itself, so its groups need not be looked up.
         request.scoring := without_caps(request.scoring);
     END IF;
 
     entries := fill_list(request, leading_entries => '{}'::list_entry[]);
-    IF cardinality(entries) < request.k AND (request.asker).has_news THEN
-        -- The stored lists have run out. Each of the user's rows may have cost them a place, which a further item gets.
-        request.k := least(request.k, cardinality(entries) + (
-            SELECT count(DISTINCT e.item_id) FROM unnest((request.asker).events) AS e WHERE is_of_source(e.kind)
-        ));
+    IF cardinality(entries) < request.k AND (request.asker).newly_had > 0 THEN
+        -- The stored lists have run out. Each item that the user has just had may have left a place for a further one.
+        request.k := least(request.k, cardinality(entries) + (request.asker).newly_had);
         request.kind.sources := '{popular items}';
         request.kind.runs_out := false;
         entries := fill_list(request, leading_entries => entries);

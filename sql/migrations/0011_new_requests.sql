@@ -1,9 +1,5 @@
 -- Requests find a person's own latest events.
 
-ALTER TABLE today_events ADD IF NOT EXISTS vagueness real NOT NULL DEFAULT 0;
-
-COMMENT ON COLUMN today_events.vagueness IS 'How many seconds after its time it may have happened. For a date, that is a day.';
-
 -- Each index leads to the newest few rows of a person and a kind, however many they have.
 CREATE INDEX today_events_had ON today_events (user_id, seconds)
 WHERE user_id IS NOT NULL AND item_id IS NOT NULL AND kind IN ('', '(declined)', '(seen)');
@@ -99,7 +95,9 @@ COMMENT ON COLUMN item_events.factor IS 'For a sign, the item''s boost times its
 
 ALTER TYPE asker_facts
     ADD ATTRIBUTE events own_event[],
-    ADD ATTRIBUTE is_crowd boolean;
+    ADD ATTRIBUTE is_crowd boolean,
+    ADD ATTRIBUTE newly_had integer;
 
 COMMENT ON COLUMN asker_facts.events IS 'Their latest events, in no order, or NULL.';
 COMMENT ON COLUMN asker_facts.is_crowd IS 'Whether the user''s events were dropped, because the id stands for many people.';
+COMMENT ON COLUMN asker_facts.newly_had IS 'How many items they have had, declined or seen in rows that the night''s list does not obey, or NULL.';

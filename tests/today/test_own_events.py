@@ -373,8 +373,8 @@ def test_a_very_busy_person_costs_no_more_rows_and_only_reads(shop):
     assert 11 in listed(shop, "viewed", visitor="busy")
 
 
-def test_a_reader_brings_todays_rows_of_a_source_that_has_only_dates(project):
-    shop = open_with_visitors(project, has_events=False, home={"k": 10})
+def test_a_reader_brings_todays_rows_of_a_source_that_has_only_dates(database):
+    shop = open_with_visitors(database, has_events=False, home={"k": 10})
     shop.sql("""ALTER TABLE shop.orders ALTER created_at TYPE date USING CAST(created_at AT TIME ZONE 'UTC' AS date)""")
     shop.configure(model={"today": False})
     night(shop)

@@ -92,10 +92,12 @@ DECLARE
     interests asker_interests := asker.interests;
     taken integer[];
     has_declined boolean := false;
+    newly_had integer;
     event item_events;
 BEGIN
     FOREACH event IN ARRAY events LOOP
         CONTINUE WHEN NOT is_of_source(event.kind);
+        newly_had := coalesce(newly_had, 0) + 1;
         IF event.kind = '' THEN
             taken := taken || event.number;
             IF event.is_news AND event.number = ANY (past.declined) THEN
@@ -115,6 +117,7 @@ BEGIN
     asker.history := past;
     asker.interests := interests;
     asker.taken := taken;
+    asker.newly_had := newly_had;
     asker.has_news := taken IS NOT NULL OR has_declined;
     RETURN asker;
 END

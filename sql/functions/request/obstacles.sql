@@ -13,7 +13,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
             'declined'::text,
             numbers => ((request.asker).history).declined,
             ids => NULL::{{item_id}}[],
-            is_nightly => (request.asker).events IS NULL
+            is_nightly => (request.asker).newly_had IS NULL
         ),
         excluding(
             'seen'::text,
@@ -21,7 +21,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
                 WHEN (request.scoring).excludes_seen AND NOT (request.kind).keeps_seen THEN had_by(request.asker)
             END,
             ids => NULL::{{item_id}}[],
-            is_nightly => (request.asker).events IS NULL
+            is_nightly => (request.asker).newly_had IS NULL
         ),
         excluding('never_together'::text, numbers => request.apart, ids => NULL::{{item_id}}[], is_nightly => false),
         excluding('rest'::text, numbers => NULL::integer[], ids => request.resting, is_nightly => false)
