@@ -11,7 +11,9 @@ from ease_pipeline.tuning.minimizing import minimize
 from ease_pipeline.tuning.today_moments import Moments
 
 FIRST_GAIN = 10.0
-# A gain is drawn toward 1, at which its term hardly counts. This is in NDCG, summed over moments, for a factor of e.
+SMALLEST_GAIN = 2.0  # On a usual day this moves next to nothing, and yet an item that half of all people take leads.
+LARGEST_GAIN = 2000.0  # The night's score must still count once the terms have faded.
+# A gain is drawn toward 1, so that a term which was not judged stays weak. This is in NDCG, summed over moments, for a factor of e.
 PULL = 0.02
 SOFTNESS = 0.1  # A candidate whose score is within about this share of the target's counts as partly ahead of it.
 CUTOFF_SOFTNESS = 2.5  # The gain of a hit ends gradually, over about so many ranks.
@@ -74,6 +76,7 @@ class Trial:
     def fitted(self) -> tuple[float, Array]:
         """Return the least loss, and the gains that have it."""
         reachable = self.subset(self.target >= 0)
-        logs = minimize(reachable.loss, np.full(len(self.terms), np.log(FIRST_GAIN)), ftol=1e-4)
+        start = np.full(len(self.terms), np.log(FIRST_GAIN))
+        logs = minimize(reachable.loss, start, within=(np.log(SMALLEST_GAIN), np.log(LARGEST_GAIN)), ftol=1e-4)
         loss, _ = reachable.loss(logs)
         return loss, np.exp(logs)

@@ -95,23 +95,29 @@ CREATE OR REPLACE FUNCTION gathered_items(
     place integer
 )
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    -- The scope `reached` has no other items to look up among these, so it is spared keeping them and the join.
     WITH reached AS MATERIALIZED (
-        SELECT * FROM reached_items(inputs, list, history, scope)
+        SELECT * FROM reached_items(inputs, list, history, scope) WHERE scope <> 'reached'
+    ),
+    to_guess AS (
+        SELECT * FROM reached WHERE scope <> 'reached'
+        UNION ALL
+        SELECT * FROM reached_items(inputs, list, history, scope) WHERE scope = 'reached'
     ),
     by_guess AS (
         -- An item that is not on the night's list got no more from the history than the list's last entry. There is
         -- no such bound for an interest, or for a user without a list, and least() then ignores the NULL.
-        SELECT number, place, part,
+        SELECT *,
                coalesce(gained, 0) + coalesce(trend, 0) + coalesce(pairs, 0)
                + coalesce(inputs.fade * listed, least(coalesce(part - gained, 0), CASE
                    WHEN (number = ANY ((inputs.interests).strongest)) IS NOT TRUE THEN inputs.fade * inputs.last_score
                END)) AS guess
-        FROM reached
+        FROM to_guess
         ORDER BY guess DESC, place, part DESC
         OFFSET 0
     ),
-    likeliest AS (
-        SELECT number, item_id FROM (
+    likeliest AS NOT MATERIALIZED (
+        SELECT * FROM (
             SELECT *, (
                 SELECT a.item_id
                 FROM allowed_item(by_guess.number, inputs.blocked_numbers, inputs.blocked_ids, NULL::{{item_id}}[]) AS a
@@ -162,15 +168,18 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     gathered AS (
         SELECT unnest(inputs.among) AS number, unnest(inputs.among_ids) AS item_id WHERE scope = 'among'
         UNION
-        SELECT * FROM likeliest WHERE scope <> 'among'
+        SELECT number, item_id FROM likeliest WHERE scope <> 'among'
         UNION
         SELECT * FROM first_standing WHERE scope = 'all'
         UNION
         SELECT * FROM most_popular WHERE scope = 'stored' AND inputs.last_score IS NULL
     )
+    SELECT number, item_id, true, part, gained, trend, pairs, mark, listed, place FROM likeliest WHERE scope = 'reached'
+    UNION ALL
     SELECT g.number, g.item_id, r.number IS NOT NULL, r.part, r.gained, r.trend, r.pairs, r.mark, r.listed, r.place
     FROM gathered AS g
     LEFT JOIN reached AS r ON r.number = g.number
+    WHERE scope <> 'reached'
 $body$;
 
 COMMENT ON FUNCTION gathered_items IS 'Internal: the items that a request scores.';
