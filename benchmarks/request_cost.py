@@ -29,7 +29,7 @@ CALLS = (
 ROUNDS = 15
 CALLS_IN_ROUND = 30
 # The system counts CPU time in hundredths of a second, so a comparison that must be exact takes more calls.
-CALLS_IN_EXACT_ROUND = 1000
+CALLS_IN_EXACT_ROUND = 4000
 PLACEMENT = "[placements.home]\nk = 10\n"
 ACTIVE_SHARE = 0.2  # This share of the users has events today.
 EVENTS_EACH = 3
@@ -118,7 +118,7 @@ def measure_today(bench: Bench, shape: Shape, items_by_user: dict[int, list[int]
         call = f"recommend({random.choice(idle)})"
         return Pair(today=call, released=call)
 
-    compare(bench, "recommend_at, for somebody with three events today", with_events, CALLS_IN_EXACT_ROUND // 5)
+    compare(bench, "recommend_at, for somebody with three events today", with_events, CALLS_IN_EXACT_ROUND // 20)
     compare(bench, "recommend, for somebody with none", without_events, CALLS_IN_EXACT_ROUND)
 
 
