@@ -14,6 +14,7 @@ DECLARE
     events own_event[];
     has_read boolean;
     has_logged boolean;
+    has_crowds boolean;
 BEGIN
     asker.version := scoring.version;
     IF user_id IS NULL THEN
@@ -33,8 +34,9 @@ BEGIN
            END,
            ARRAY(SELECT e FROM source_events_of(asker.user_id) AS e),
            signs.has_read,
-           signs.has_logged
-    INTO asker.list, asker.segment, asker.banned, asker.history, events, has_read, has_logged
+           signs.has_logged,
+           EXISTS (SELECT FROM shared_users)
+    INTO asker.list, asker.segment, asker.banned, asker.history, events, has_read, has_logged, has_crowds
     FROM (
         -- This has one row, also for a user who is not known. OFFSET 0 has each column looked up once.
         SELECT (
@@ -63,8 +65,8 @@ BEGIN
     IF cardinality(events) = 0 THEN
         RETURN asker;
     END IF;
-    -- A few rows of the source need no check where the night has made a list, and so has taken the id for a person's.
-    IF (asker.list).history IS NULL OR has_read OR has_logged OR cardinality(events) > {{most_new_browsers}} THEN
+    -- Most users need no check. An erasure deletes the list, and most shops have no id that stands for many people.
+    IF (asker.list).history IS NULL OR has_crowds OR cardinality(events) > {{most_new_browsers}} THEN
         asker.is_crowd := is_no_person(asker.user_id, events, scoring.night_clock);
     END IF;
     IF asker.is_crowd IS NOT TRUE THEN

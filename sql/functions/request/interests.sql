@@ -118,8 +118,12 @@ BEGIN
                 FROM strongest_in(counting, scoring, clock)
                 UNION ALL
                 SELECT number, cardinality(counting) + place, weight, score, weight, score
-                FROM unnest(nightly.strongest, nightly.weights, nightly.scores)
-                    WITH ORDINALITY AS s (number, weight, score, place)
+                FROM (
+                    SELECT generate_series(1, cardinality(nightly.strongest)) AS place,
+                           unnest(nightly.strongest) AS number,
+                           unnest(nightly.weights) AS weight,
+                           unnest(nightly.scores) AS score
+                ) AS s
             ) AS every
             GROUP BY number
             ORDER BY max(score) DESC, max(weight) DESC, min(place)
