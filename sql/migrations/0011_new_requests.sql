@@ -8,7 +8,7 @@ WHERE user_id IS NOT NULL AND item_id IS NOT NULL AND kind NOT IN ('', '(decline
 CREATE INDEX today_events_logged_out ON today_events (visitor, kind, seconds)
 WHERE visitor IS NOT NULL AND user_id IS NULL AND NOT is_logged;
 CREATE INDEX event_records_user ON event_records (user_id, kind, happened_at) WHERE user_id IS NOT NULL;
--- The expressions are the bodies of visitor_key and account_key.
+-- The expression is the body of visitor_key.
 CREATE INDEX event_records_logged_out
 ON event_records (hashtextextended(nullif(visitor COLLATE "C", ''), 0), kind, happened_at)
 WHERE visitor IS NOT NULL AND user_id IS NULL;
@@ -32,15 +32,14 @@ END
 $body$;
 
 -- These lead to each account that has been seen at a browser, and to its latest row there.
-CREATE INDEX today_events_logins
-ON today_events (visitor, hashtextextended(user_id::text COLLATE "C", 0), (seconds + vagueness))
+CREATE INDEX today_events_logins ON today_events (visitor, user_id, (seconds + vagueness))
 WHERE visitor IS NOT NULL AND user_id IS NOT NULL AND NOT is_logged;
-CREATE INDEX event_records_logins ON event_records (
-    hashtextextended(nullif(visitor COLLATE "C", ''), 0), hashtextextended(user_id::text COLLATE "C", 0), happened_at
-) WHERE visitor IS NOT NULL AND user_id IS NOT NULL;
-CREATE INDEX showing_records_logins ON showing_records (
-    hashtextextended(nullif(visitor COLLATE "C", ''), 0), hashtextextended(user_id::text COLLATE "C", 0), shown_at
-) WHERE visitor IS NOT NULL AND user_id IS NOT NULL;
+CREATE INDEX event_records_logins
+ON event_records (hashtextextended(nullif(visitor COLLATE "C", ''), 0), user_id, happened_at)
+WHERE visitor IS NOT NULL AND user_id IS NOT NULL;
+CREATE INDEX showing_records_logins
+ON showing_records (hashtextextended(nullif(visitor COLLATE "C", ''), 0), user_id, shown_at)
+WHERE visitor IS NOT NULL AND user_id IS NOT NULL;
 
 CREATE TABLE shared_users (
     id_digest text PRIMARY KEY

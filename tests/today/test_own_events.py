@@ -361,10 +361,13 @@ def test_a_very_busy_person_costs_no_more_rows_and_only_reads(shop):
         INSERT INTO ease.event_records (happened_at, kind, user_id, visitor, item_id)
         SELECT now(), 'click', who, visitor, 12
         FROM generate_series(1, 10000), (VALUES ({BUYER}, 'own'), (NULL, 'busy')) AS people (who, visitor);
-        INSERT INTO ease.event_records (happened_at, kind, visitor, item_id) VALUES (now(), 'click', 'own', 13)
+        INSERT INTO ease.event_records (happened_at, kind, visitor, item_id) VALUES (now(), 'click', 'own', 13);
+        INSERT INTO ease.showing_records (shown_at, user_id, placement, item_ids, visitor)
+        SELECT now(), {BUYER}, 'home', '{{}}', 'own' FROM generate_series(1, 10000);
+        ANALYZE ease.today_events, ease.event_records, ease.showing_records
     """)
     rows_read = """SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables
-                   WHERE relname IN ('today_events', 'event_records')"""
+                   WHERE relname IN ('today_events', 'event_records', 'showing_records')"""
     for call in ("recommend(1)", "recommend_page('{viewed}', 1, 'own')", "recommend_page('{viewed}', NULL, 'busy')"):
         with shop.connect() as connection, connection.transaction():
             connection.execute("SET TRANSACTION READ ONLY")

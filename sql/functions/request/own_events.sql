@@ -31,9 +31,12 @@ $body$;
 COMMENT ON FUNCTION read_signs_of IS 'Internal: the signs of a user that have been read from the shop''s tables.';
 
 -- This gives what log_event wrote for a user. The planner inlines it.
+--
+-- With ANY, a caller can order by the user, which only the users' index serves. Where one id has most of the log, the
+-- planner would otherwise walk through everybody's rows in the order of their times.
 CREATE OR REPLACE FUNCTION logged_signs_of(who {{user_id}}) RETURNS SETOF event_records
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
-    SELECT * FROM event_records AS e WHERE comparable_user(e.user_id) = who AND e.user_id IS NOT NULL
+    SELECT * FROM event_records AS e WHERE comparable_user(e.user_id) = ANY (ARRAY[who]) AND e.user_id IS NOT NULL
 $body$;
 
 COMMENT ON FUNCTION logged_signs_of IS 'Internal: the signs that have been logged for a user.';
@@ -106,7 +109,7 @@ BEGIN
         FROM logged_kinds_after(since) AS k, LATERAL (
             SELECT * FROM logged_signs_of(who) AS e
             WHERE e.kind = k.kind AND e.happened_at > k.after
-            ORDER BY e.happened_at DESC
+            ORDER BY comparable_user(e.user_id) DESC, e.happened_at DESC
             LIMIT {{latest_events}}
         ) AS e
     );

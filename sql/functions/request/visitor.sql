@@ -85,7 +85,7 @@ BEGIN
         SELECT ROW(comparable_item(e.item_id), e.kind, e.seconds, browser, false)::own_event
         FROM (
             SELECT * FROM read_logins(browser) AS e
-            WHERE account_key(e.user_id) = account_key(crowd)
+            WHERE e.user_id = crowd
             ORDER BY e.seconds + e.vagueness DESC
             LIMIT {{latest_events}}
         ) AS e
@@ -94,7 +94,7 @@ BEGIN
         SELECT ROW(comparable_item(e.item_id), e.kind, date_part('epoch', e.happened_at), browser, false)::own_event
         FROM (
             SELECT * FROM logged_logins(browser) AS e
-            WHERE account_key(e.user_id) = account_key(crowd)
+            WHERE e.user_id = crowd
             ORDER BY e.happened_at DESC
             LIMIT {{latest_events}}
         ) AS e
