@@ -45,7 +45,7 @@ def demo(
     from ease_pipeline.jobs.commands.status import write_report
     from ease_pipeline.jobs.session.job import open_job
     from ease_pipeline.onboarding.demo.setup import load_showings, set_up_demo
-    from ease_pipeline.onboarding.demo.tour import take_tour
+    from ease_pipeline.onboarding.demo.tour import show_a_view, take_tour
     from ease_pipeline.onboarding.demo.traffic import CUSTOMER
     from ease_pipeline.postgres.address import DATABASE_VARIABLE, SOURCE_VARIABLE
 
@@ -67,7 +67,8 @@ def demo(
             earnings = run_impact(job, runner, name=None).earnings
         _, outcome["report"] = write_report(settings, number=None)  # The page now shows the earnings too.
     rows = user_list(settings, Request(str(CUSTOMER)), DEMO_LIST_LENGTH)
-    tour = take_tour(server.url, settings.placements)
+    of_view = show_a_view(server.url, settings)
+    tour = [*take_tour(server.url, settings.placements), *of_view]
     psql = _psql_command(server.programs, server.url)
 
     def as_text() -> None:
@@ -75,7 +76,7 @@ def demo(
         unsetting = "".join(f" and `unset {name}`" for name in hidden)
         output.say("", "The shop, its customers, their views and their orders are generated: none of it is real.")
         output.say(outcome["detail"], f"Report: {outcome['report']}")
-        output.say("", f"Customer {CUSTOMER} bought {', '.join(bought)}. They get:", "")
+        output.say("", f"Customer {CUSTOMER} bought {', '.join(bought)}. The night's list for them is:", "")
         print_list(rows)
         for stop in tour:
             output.say("", f"{stop['page']}: {stop['answer']}", f"  {stop['sql']}")
@@ -90,7 +91,7 @@ def demo(
             f"Then, after `cd {shlex.quote(str(folder))}`{unsetting}:",
             f"  {ease} explain {CUSTOMER} {rows[0]['item_id']}    # where that score comes from",
             f"  {ease} evaluate    # EASE beside the baselines",
-            f"  {ease} serve    # the schedule and the Prefect UI",
+            f"  {ease} serve    # the schedule, the Prefect UI, and new events within seconds",
             f"  {ease} database stop    # the embedded Postgres runs until you stop it",
             "",
             f"For your own data, set {DATABASE_VARIABLE} and run `ease init`.",

@@ -23,6 +23,9 @@ CREATE TABLE shop.orders (
 );
 CREATE TABLE shop.page_views (customer_id integer, cookie text, product_id integer, viewed_at timestamptz);
 CREATE TABLE shop.cart_adds (customer_id integer, cookie text, product_id integer, added_at timestamptz);
+CREATE INDEX ON shop.orders (created_at);
+CREATE INDEX ON shop.page_views (viewed_at);
+CREATE INDEX ON shop.cart_adds (added_at);
 INSERT INTO shop.campaigns VALUES (126, 2, now() - interval '1 day', now() + interval '1 year');
 
 -- name: demo_purchases
@@ -44,3 +47,14 @@ WHERE NOT EXISTS (SELECT FROM ease.placement_results);
 -- Log the demo's clicks on the home page's list, as its application would have.
 SELECT count(ease.log_event('click', product_id, user_id => customer_id, placement => 'home', at => clicked_at))
 FROM shop.clicks;
+
+-- name: add_demo_views_of_today
+-- Let twenty customers go from the garden hose to the pruning shears in the last minutes, unless some have.
+INSERT INTO shop.page_views
+SELECT customer, 'phone-' || customer, product, now() - (customer - 100 - step / 2.0) * interval '1 minute'
+FROM generate_series(101, 120) AS customer, (VALUES (61, 0), (63, 1)) AS visit (product, step)
+WHERE NOT EXISTS (SELECT FROM shop.page_views WHERE cookie = 'phone-101');
+
+-- name: delete_demo_views
+-- Delete one browser's views.
+DELETE FROM shop.page_views WHERE cookie = %s;

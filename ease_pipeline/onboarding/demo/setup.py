@@ -11,7 +11,7 @@ from ease_pipeline.core.errors import UsageError, storage_errors
 from ease_pipeline.core.settings_file import load_workspace
 from ease_pipeline.onboarding.demo import shop
 from ease_pipeline.onboarding.demo.simulation import EXPERIMENT, clicks, experiment_days, simulate
-from ease_pipeline.onboarding.demo.traffic import CUSTOMER, views_and_carts
+from ease_pipeline.onboarding.demo.traffic import CUSTOMER, NEWCOMER, views_and_carts
 from ease_pipeline.postgres.address import DATABASE_VARIABLE, Address
 from ease_pipeline.postgres.connections import connect
 from ease_pipeline.postgres.embedded.server import EmbeddedServer
@@ -134,6 +134,8 @@ def set_up_demo(folder: Path) -> tuple[Path, EmbeddedServer, list[str]]:
             }
             for table, rows in tables.items():
                 _copy(connection, f"shop.{table}", rows)
+        elif connection.execute("SELECT to_regclass('shop.page_views')").fetchone() != (None,):
+            connection.execute(query("delete_demo_views"), [NEWCOMER])  # The night must not learn of that view.
         bought = [name for (name,) in connection.execute(query("demo_purchases"), [CUSTOMER])]
     return config, server, bought
 

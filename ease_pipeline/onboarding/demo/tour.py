@@ -4,12 +4,16 @@ from collections.abc import Collection
 from contextlib import closing
 from typing import Any
 
+import psycopg
 from psycopg.rows import dict_row
 
-from ease_pipeline.onboarding.demo.traffic import CUSTOMER, VISITOR
+from ease_pipeline.core.settings import Settings
+from ease_pipeline.jobs.today.reader import Reader
+from ease_pipeline.onboarding.demo.traffic import CUSTOMER, NEWCOMER, VISITOR
 from ease_pipeline.postgres.address import DATABASE_VARIABLE, Address
 from ease_pipeline.postgres.connections import connect
 from ease_pipeline.postgres.faults import database_errors
+from ease_pipeline.postgres.queries import query
 
 CAMPING = "ARRAY(SELECT id FROM shop.products WHERE department = 'Camping')"
 # Each of these pages leads to its placement and its call.
@@ -33,6 +37,8 @@ PAGES = {
     "Like the new decaf beans": "ease.similar_items WHERE item_id = 125",
     "Whom to mail about the tent": "ease.audience(29)",
 }
+NEWCOMERS_PAGE = f"ease.recommend_page('{{home}}', NULL, visitor => '{NEWCOMER}')"
+NEWCOMERS_VIEW = f"INSERT INTO shop.page_views VALUES (NULL, '{NEWCOMER}', 61, now())"
 
 
 def _label(row: dict[str, Any], names: dict[int, str]) -> str:
@@ -41,6 +47,35 @@ def _label(row: dict[str, Any], names: dict[int, str]) -> str:
         return f"customer {row['user_id']}"
     name = names[row.get("other_item_id") or row.get("similar_item_id") or row["item_id"]]
     return f"{name} (a reminder)" if row.get("source") == "reminder" else name
+
+
+def _stop(connection: psycopg.Connection[Any], page: str, call: str) -> dict[str, str]:
+    names = dict(connection.execute("SELECT id, name FROM shop.products").fetchall())
+    cursor = connection.cursor(row_factory=dict_row)
+    rows = cursor.execute(f"SELECT * FROM {call} ORDER BY rank LIMIT 3").fetchall()
+    labels = [_label(row, names) for row in rows]
+    return {"page": page, "sql": f"SELECT * FROM {call}", "answer": "; ".join(labels)}
+
+
+def show_a_view(url: str, settings: Settings) -> list[dict[str, str]]:
+    """Give a visitor's list, a view, and their next list, as stops of a tour. Today's events are read on the way.
+
+    Args:
+        url: The demo's database.
+        settings: Without the placement `home` and the kind `view`, there is nothing to show.
+    """
+    if "home" not in settings.placements or "view" not in settings.events:
+        return []
+    address = Address.parse(url, DATABASE_VARIABLE)
+    with database_errors(address), closing(connect(address)) as connection, Reader(settings) as reader:
+        connection.execute(query("add_demo_views_of_today"))
+        reader.read(thorough=True)
+        before = _stop(connection, "A new visitor's home page", NEWCOMERS_PAGE)
+        connection.execute(NEWCOMERS_VIEW)
+        reader.read(thorough=True)
+        after = _stop(connection, "Their next home page, with no run between", NEWCOMERS_PAGE)
+    view = {"page": "They view a product, and `ease events` reads that", "sql": NEWCOMERS_VIEW, "answer": "Garden hose"}
+    return [before, view, after]
 
 
 def take_tour(url: str, placements: Collection[str]) -> list[dict[str, str]]:
@@ -52,12 +87,5 @@ def take_tour(url: str, placements: Collection[str]) -> list[dict[str, str]]:
     """
     address = Address.parse(url, DATABASE_VARIABLE)
     calls = {page: call for page, (name, call) in PLACEMENTS.items() if name in placements} | PAGES
-    stops = []
     with database_errors(address), closing(connect(address)) as connection:
-        names = dict(connection.execute("SELECT id, name FROM shop.products").fetchall())
-        for page, call in calls.items():
-            cursor = connection.cursor(row_factory=dict_row)
-            rows = cursor.execute(f"SELECT * FROM {call} ORDER BY rank LIMIT 3").fetchall()
-            labels = [_label(row, names) for row in rows]
-            stops.append({"page": page, "sql": f"SELECT * FROM {call}", "answer": "; ".join(labels)})
-    return stops
+        return [_stop(connection, page, call) for page, call in calls.items()]
