@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,15 +16,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-ORIGINS = {
-    "follows": "it often follows {}",
-    "words": "it has the words of {}",
-    "new": "it is new, and has the words of {}",
-    "again": "the user has had it before",
-    "interest": "{}, which the user has viewed or saved",
-    "viewed": "the user has viewed or saved it",
-    "viewed_together": "the same people view {}",
-}
+SINCE_THE_NIGHT = {"own", "own_interest", "fade", "trending", "next"}  # These are sources of a score's parts.
 TAKES_IDS = {"ignore_unknown_options": True}  # An id such as -81 looks like an option.
 OPTION = re.compile(r"-[^\d.]")  # A dash before a digit or a point starts a negative number.
 
@@ -46,9 +39,15 @@ UserAndItem = Annotated[list[str], typer.Argument(metavar="[USER] ITEM", callbac
 Visitor = Annotated[
     str | None, typer.Option("--visitor", metavar="ID", help="The browser, for a placement. USER may then be left out.")
 ]
+Length = Annotated[
+    int | None, typer.Option("-k", "--k", min=1, max=1_000_000, help="How many items. Default: 10, or the placement's.")
+]
+Now = Annotated[bool, typer.Option("--now", help="Show the list of recommend_now, which today's events move.")]
 KeptVersion = Annotated[int | None, typer.Option("--version", help="A kept version. Default: the live one.")]
 Placement = Annotated[str | None, typer.Option("--placement", "-p", help="Show this placement's list.")]
-Items = Annotated[list[str] | None, typer.Option("--items", "--item", help="An item of the page. Repeat it for more.")]
+Items = Annotated[
+    list[str] | None, typer.Option("--items", "--item", help="An item of the page, or one just seen. May be repeated.")
+]
 Among = Annotated[list[str] | None, typer.Option("--among", help="An item that the page allows. Repeat it for more.")]
 Segment = Annotated[str | None, typer.Option("--segment", help="Take the user to be in this segment.")]
 
@@ -57,14 +56,6 @@ def _label(item: object, name: str | None) -> str | None:
     if item is None:
         return None
     return f"{name} ({item})" if name else str(item)
-
-
-def _origin(part: dict[str, Any]) -> str:
-    """Say where a part of a score comes from."""
-    label = _label(part["item_id"], part["item_name"])
-    if label is None:
-        return f"its {part['source']}"
-    return ORIGINS.get(part["source"], "{}").format(label)
 
 
 def _cells(row: dict[str, Any]) -> list[object]:
@@ -82,43 +73,46 @@ def print_list(rows: list[dict[str, Any]]) -> None:
     output.table(["rank", "item", "score", "source", "because of"], map(_cells, rows))
 
 
-def _why_no_parts(found: dict[str, Any], request: "Request") -> str:
-    if "popular" in (found["source"], found["arm"]):
-        return "No personal score plays a part in that."
-    if request.user is None:
-        return "A visitor's score is not split into parts. `ease recommend` gives it, with its main reason."
-    return "The version has no score of it for this user."
+def _remarks(found: dict[str, Any], request: "Request") -> list[str]:
+    """Give what a reader must know to make sense of a score's parts."""
+    remarks = []
+    if request.user is not None and not found["knows_user"]:
+        remarks.append("The night knew nothing of this user.")
+    if found["item_factor"] != 1:
+        remarks.append(f"Each history part includes the item's own factor, {found['item_factor']:.3g}.")
+    if found["seen"] and found["rule"] not in ("seen", "declined"):
+        remarks.append("The user has seen this item.")
+    is_nightly = all(part["source"] not in SINCE_THE_NIGHT for part in found["parts"])
+    if request.placement is None and not is_nightly:
+        remarks.append("This is the list of recommend_now. That of recommend has the night's order and scores.")
+    return remarks
 
 
 def _print_explanation(found: dict[str, Any], request: "Request") -> None:
     """Print what `lookups.explain` gives."""
+    from ease_pipeline.report.accounts import origin_in_words
+
     subject = _label(found["item_id"], found["item_name"])
     standing = [found["standing"]]
     if found["arm"]:
         standing.append(f"They are in the arm {found['arm']}.")
     if found["score"] is None:
-        output.say(f"{subject} in version {found['version']}:", *standing, _why_no_parts(found, request))
+        output.say(f"{subject} in version {found['version']}:", *standing, "This list gives it no score.")
         return
-    lines = [f"{subject} scores {found['score']:.6g} in version {found['version']}.", *standing]
-    if found["item_factor"] != 1:
-        lines.append(f"Each history part includes the item's own factor, {found['item_factor']:.3g}.")
-    if found["seen"] and found["rule"] != "seen":
-        lines.append("The user has seen this item.")
-    if request.items:
-        lines.append("The score is that of the user's own list, without the page's items.")
-    if request.visitor:
-        lines.append("The score leaves out whatever the browser adds to the user's own events.")
-    output.say(*lines, "")
-    output.table(["part", "from"], ([f"{part['part']:+.6f}", _origin(part)] for part in found["parts"]))
+    heading = f"{subject} scores {found['score']:.6g} in version {found['version']}."
+    output.say(heading, *standing, *_remarks(found, request), "")
+    rows = []
+    for part in found["parts"]:
+        origin = origin_in_words(part["source"], _label(part["item_id"], part["item_name"]))
+        rows.append([f"{part['part']:+.6f}", origin])
+    output.table(["part", "from"], rows)
 
 
 @app.command(context_settings=TAKES_IDS)
 def recommend(
     user: User = None,
-    k: Annotated[
-        int | None,
-        typer.Option("-k", "--k", min=1, max=1_000_000, help="How many items. Default: 10, or the placement's."),
-    ] = None,
+    k: Length = None,
+    is_now: Now = False,
     placement: Placement = None,
     visitor: Visitor = None,
     items: Items = None,
@@ -142,14 +136,26 @@ def recommend(
         items=items or (),
         among=among or (),
         segment=segment,
+        is_now=is_now,
     )
-    rows = user_list(load_settings(config), request, k)
-    output.show(as_json, rows, lambda: print_list(rows))
+    settings = load_settings(config)
+    rows = user_list(settings, request, k)
+
+    def as_text() -> None:
+        print_list(rows)
+        if placement or is_now or items:
+            return
+        rows_now = user_list(settings, replace(request, is_now=True), k)
+        if rows_now != rows:
+            output.say("", "This is the night's list, as recommend gives it. With --now, today's events move it.")
+
+    output.show(as_json, rows, as_text)
 
 
 @app.command(context_settings=TAKES_IDS)
 def explain(
     ids: UserAndItem,
+    k: Length = None,
     placement: Placement = None,
     visitor: Visitor = None,
     items: Items = None,
@@ -159,7 +165,7 @@ def explain(
     config: Config = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
-    """Say where an item stands in somebody's list, or why it is not there, and what its score adds up from."""
+    """Say where an item stands in somebody's list now, or why it is not there, and what its score adds up from."""
     from ease_pipeline.core.settings_file import load_settings
     from ease_pipeline.jobs.commands import lookups
 
@@ -175,5 +181,5 @@ def explain(
         among=among or (),
         segment=segment,
     )
-    found = lookups.explain(load_settings(config), request, item)
+    found = lookups.explain(load_settings(config), request, item, k)
     output.show(as_json, found, lambda: _print_explanation(found, request))

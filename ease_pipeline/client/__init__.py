@@ -8,9 +8,20 @@ It needs only an address and the name of a schema, and no settings, registry or 
 
 from ease_pipeline.client.client import Client, NotInstalledError
 from ease_pipeline.client.lists import Lists, WrongIdError
-from ease_pipeline.client.records import Entry, ItemId, PlacedEntry, Placement, Published, Standing, UserId
+from ease_pipeline.client.records import (
+    Account,
+    Entry,
+    ItemId,
+    PlacedEntry,
+    Placement,
+    Published,
+    ScorePart,
+    Standing,
+    UserId,
+)
 
 __all__ = [
+    "Account",
     "Client",
     "Entry",
     "ItemId",
@@ -19,6 +30,7 @@ __all__ = [
     "PlacedEntry",
     "Placement",
     "Published",
+    "ScorePart",
     "Standing",
     "UserId",
     "WrongIdError",

@@ -1,15 +1,27 @@
 """This module has one method for each SQL function, and checks the ids that people give."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import psycopg
 
-from ease_pipeline.client.records import Entry, ItemId, PlacedEntry, Placement, Published, Standing, UserId
+from ease_pipeline.client.records import (
+    Account,
+    Entry,
+    ItemId,
+    PlacedEntry,
+    Placement,
+    Published,
+    ScorePart,
+    Standing,
+    UserId,
+)
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.request_limits import LONGEST_VISITOR
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.queries import query
+
+ROUNDING = 1e-6  # A part that is no larger a share of a score than this comes from rounding.
 
 
 class WrongIdError(UsageError):
@@ -43,6 +55,12 @@ def spelled_ids(transaction: Transaction, texts: Sequence[str], type_name: str, 
 def _list_or_none(items: Sequence[ItemId] | None) -> list[ItemId] | None:
     """Give a list, which is the only sequence that the driver sends as an array."""
     return None if items is None else list(items)
+
+
+def _without_rounding(parts: list[ScorePart]) -> list[ScorePart]:
+    """Drop the parts that are as good as nothing. The night's stays, since a caller may split it further."""
+    least = ROUNDING * sum(abs(part.part or 0) for part in parts)
+    return [part for part in parts if part.source == "night" or abs(part.part or 0) > least] or parts[-1:]
 
 
 @dataclass(frozen=True)
@@ -235,6 +253,47 @@ class Lists:
             version=version,
         )
         return Standing(**row)
+
+    def account(
+        self,
+        user: UserId | None,
+        item: ItemId,
+        *,
+        placement: str | None = None,
+        visitor: str | None = None,
+        items: Sequence[ItemId] = (),
+        among: Sequence[ItemId] | None = None,
+        segment: str | None = None,
+        version: int | None = None,
+        k: int = 10,
+    ) -> Account:
+        """Give what `why_not` does, and the parts of the item's score. The other arguments are those of `why_not`.
+
+        Args:
+            k: The length of the list of `recommend_now`. A longer one reads more weights, so its scores may differ.
+        """
+        standing = self.why_not(
+            user, item, placement=placement, visitor=visitor, items=items, among=among, segment=segment, version=version
+        )
+        [row] = self.transaction.rows(
+            "score_parts",
+            placement=placement,
+            user=user,
+            visitor=visitor,
+            item=item,
+            items=list(items),
+            among=_list_or_none(among),
+            segment=segment,
+            version=version,
+            k=k,
+        )
+        parts = _without_rounding([ScorePart(**part) for part in row["parts"]])
+        if row["rank"]:
+            standing = replace(standing, rank=row["rank"], source=row["source"], rule=None)
+        elif standing.rank and placement is None:
+            # The rank is from a longer list, whose order may differ a little.
+            standing = replace(standing, rank=max(standing.rank, k + 1))
+        return Account(standing=standing, parts=parts, taken_at=row["taken_at"])
 
     def placements(self) -> list[Placement]:
         """List the placements that are in force, in the order of their names."""

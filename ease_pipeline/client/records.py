@@ -89,6 +89,40 @@ class Standing:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ScorePart:
+    """This is one term of the score that a request gives.
+
+    Attributes:
+        source: `night` is the night's score for this user, and `popularity` stands in for it where there is none.
+            `own` is what one of their own or of the passed items has added since, and `own_interest` what their
+            events of the item itself have. `fade` is what the night's score has changed by beside those.
+            `trending` and `next` are today's terms. `list` is the whole score in a list of another kind.
+        item_id: The asker's item that the part comes from, or None.
+        part: What it adds. It is None for the night's score of an item that the night's list does not hold.
+    """
+
+    source: str
+    item_id: ItemId | None
+    part: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Account:
+    """An account says where an item stands in a list now, and what its score adds up from.
+
+    Attributes:
+        standing: Its rank, or the rule that keeps it out.
+        parts: They add up to its score. For an item that is not listed, they are what it would score. There are none
+            if the list gives it no score.
+        taken_at: When the asker had, declined or saw the item, if the night does not know of that.
+    """
+
+    standing: Standing
+    parts: list[ScorePart]
+    taken_at: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Placement:
     """This is a placement as it was last applied, which may differ from the settings file.
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ease_pipeline.client import Entry, ItemId, Lists, Placement, Standing, UserId
-from ease_pipeline.console.events import Trail, customer_trails, visitor_trails
+from ease_pipeline.client import Account, Entry, ItemId, Lists, Placement, UserId
+from ease_pipeline.console.events import MOST_EVENTS, Trail, customer_trails, visitor_trails
 from ease_pipeline.console.look import Look, NotFoundError, Page, items_of_entries, items_of_rows
 from ease_pipeline.core.errors import StorageError
-from ease_pipeline.report.standing import in_words
+from ease_pipeline.report.accounts import account_in_words, origin_in_words
 
 MOST_HISTORY = 60
 MOST_MATCHES = 8
@@ -23,7 +23,7 @@ class Visit:
         visitor: The browser of somebody who has not logged in. None if it is a new one, or there is a customer.
         segment: The segment that they are taken to be in. None means their own.
         clicks: The items that they have just clicked on, the latest first.
-        asked: The item of which the page says why it is not shown, if any.
+        asked: The item of which the page says where it stands and why, if any.
     """
 
     user: UserId | None
@@ -40,21 +40,27 @@ class Shown:
     Attributes:
         placement: None stands for the list of `recommend_now`.
         page: The items that the list was given.
-        standing: Where the item that was asked about stands in this list, if one was.
+        account: Where the item that was asked about stands in this list and why, if one was.
     """
 
     placement: str | None
     page: list[ItemId]
     is_about_items: bool
     entries: Sequence[Entry]
-    standing: Standing | None
+    account: Account | None
 
 
-def _standing(lists: Lists, visit: Visit, placement: str | None, page: list[ItemId]) -> Standing | None:
+def _account(lists: Lists, visit: Visit, placement: str | None, page: list[ItemId]) -> Account | None:
     if not visit.asked:
         return None
-    return lists.why_not(
-        visit.user, visit.asked, visitor=visit.visitor, placement=placement, items=page, segment=visit.segment
+    return lists.account(
+        visit.user,
+        visit.asked,
+        visitor=visit.visitor,
+        placement=placement,
+        items=page,
+        segment=visit.segment,
+        k=LIST_LENGTH,
     )
 
 
@@ -64,7 +70,7 @@ def _own_list(lists: Lists, visit: Visit) -> Shown:
         page=visit.clicks,
         is_about_items=False,
         entries=lists.recommend_now(visit.user, recent=visit.clicks, k=LIST_LENGTH),
-        standing=_standing(lists, visit, None, visit.clicks),
+        account=_account(lists, visit, None, visit.clicks),
     )
 
 
@@ -75,7 +81,7 @@ def _placed_list(lists: Lists, visit: Visit, placement: Placement, page: list[It
         page=page,
         is_about_items=placement.is_about_items,
         entries=placed[placement.name],
-        standing=_standing(lists, visit, placement.name, page),
+        account=_account(lists, visit, placement.name, page),
     )
 
 
@@ -129,6 +135,7 @@ def customer(look: Look) -> Page:
     visit = _visit(look)
     [facts] = transaction.rows("user_facts", user=visit.user, visitor=visit.visitor)
     history = transaction.rows("history_of", user=visit.user, k=MOST_HISTORY)
+    news = transaction.rows("events_since_night", user=visit.user, visitor=visit.visitor, k=MOST_EVENTS)
     try:
         trails = _trails(look, visit)
         trouble = ""
@@ -136,16 +143,17 @@ def customer(look: Look) -> Page:
         trails = []
         trouble = str(error)
     events = [event for trail in trails for event in trail.events]
-    # A product page needs a product. Without a click, it is that of the item which counts most for the customer.
-    # Somebody who has had nothing stands on the page of their latest event.
+    # A product page needs a product. Without a click, it is that of their latest event since the night, or else of the
+    # item which counts most for them. Somebody who has had nothing stands on the page of their latest earlier event.
     latest = sorted(events, key=lambda event: event.time)[-1:]
-    at_hand = visit.clicks or [row["item_id"] for row in history[:1]] or [event.item_id for event in latest]
+    at_hand = visit.clicks or [row["item_id"] for row in [*news, *history][:1]] or [event.item_id for event in latest]
     lists = _all_lists(look.lists, visit, at_hand)
     wanted = look.query.get("find", "").strip()
     matches = look.find_items(wanted)[:MOST_MATCHES] if wanted else []
     values = {
         "user": visit.user,
         "visitor": visit.visitor,
+        "news": news,
         "trails": trails,
         "trouble": trouble,
         "facts": facts,
@@ -157,11 +165,14 @@ def customer(look: Look) -> Page:
         "asked": visit.asked,
         "wanted": wanted,
         "matches": matches,
-        "in_words": in_words,
+        "account_in_words": account_in_words,
+        "origin_in_words": origin_in_words,
     }
     items = [*visit.clicks, visit.asked, *matches, *items_of_rows(history), *(event.item_id for event in events)]
+    items += items_of_rows(news)
     for shown in lists:
         items += items_of_entries(shown.entries)
-        if shown.standing:
-            items.append(shown.standing.other)
+        if shown.account:
+            items.append(shown.account.standing.other)
+            items += [part.item_id for part in shown.account.parts]
     return Page("customer", values, items)

@@ -3,15 +3,17 @@
 from datetime import UTC, datetime, time
 from functools import partial
 
-from ease_pipeline.console.look import Look, Page
+from ease_pipeline.console.look import Look, Page, items_of_rows
 from ease_pipeline.flows.schedule import next_tick
 from ease_pipeline.impact.summary import Earnings
 from ease_pipeline.jobs.commands.status import is_stale
+from ease_pipeline.jobs.today.standing import Standing
 from ease_pipeline.report.attention import Concern, concerns
 from ease_pipeline.report.charts import Chart, Reading, Series, chart
 from ease_pipeline.report.history import History
 from ease_pipeline.report.readers import Readers, when
 
+MOST_TRENDING = 12
 DAILY = {
     "revenue": "Revenue credited",
     "items_taken": "Items taken after a showing",
@@ -45,7 +47,11 @@ def overview(look: Look) -> Page:
     transaction = look.transaction
     registry = look.registry
     settings = look.site.settings
+    trending = transaction.rows("trending_now", k=MOST_TRENDING)
     values = {
+        "today": Standing.read(transaction, registry.live),
+        "trend_times": next(iter(transaction.rows("trend_times")), None),
+        "trending": trending,
         "registry": registry,
         "readers": Readers.read(transaction, registry),
         "concerns": [*_missed_runs(look), *concerns(transaction, registry, registry.live, checks=[])],
@@ -54,4 +60,4 @@ def overview(look: Look) -> Page:
         "charts": _daily_charts(look),
         "next_run": next_tick(settings.schedule, registry.now),
     }
-    return Page("overview", values)
+    return Page("overview", values, items_of_rows(trending))

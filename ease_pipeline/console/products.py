@@ -48,16 +48,19 @@ def product(look: Look) -> Page:
     }
     similar = transaction.rows("similar_to", item=item, k=LIST_LENGTH)
     together = transaction.rows("bought_with", item=item, k=LIST_LENGTH)
+    gone_on_to = transaction.rows("gone_on_to", item=item, k=LIST_LENGTH)
     live = look.lists.published.live_number
     values = {
         "item": item,
         "facts": facts,
         "part": top_ten_shares(transaction, live).get(item, 0) if live else None,
         "placed": placed,
+        "gone_on_to": gone_on_to,
+        "has_terms": bool(transaction.rows("trend_times")),
         "similar": similar,
         "together": together,
     }
-    items = [item, *items_of_rows(similar), *items_of_rows(together)]
+    items = [item, *items_of_rows(similar), *items_of_rows(together), *items_of_rows(gone_on_to)]
     for entries in placed.values():
         items += items_of_entries(entries)
     return Page("product", values, items)

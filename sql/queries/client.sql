@@ -66,6 +66,18 @@ FROM why_not(
     CAST(:visitor AS text)
 );
 
+-- name: score_parts
+-- Give the parts of the score that a request gives an item now.
+SELECT rank, source, parts, taken_at
+FROM score_parts(
+    CAST(:placement AS text),
+    {{user :user}}, {{item :item}}, {{items :items}}, {{items :among}},
+    CAST(:segment AS text),
+    CAST(:version AS integer),
+    CAST(:visitor AS text),
+    CAST(:k AS integer)
+);
+
 -- name: placements
 -- Give each placement as it was last applied, as the fields of the record `Placement`.
 SELECT name, list, k, eligible, has_campaigns, has_pairs, rest_after,

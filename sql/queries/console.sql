@@ -44,7 +44,7 @@ ORDER BY rank;
 SELECT CAST(item_id AS text) FROM popular_items WHERE rank <= :k ORDER BY rank;
 
 -- name: knows_user
--- Say whether the live version or the segments know a user.
+-- Say whether the live version, the segments or the latest events know a user.
 SELECT EXISTS (
            SELECT FROM personal_lists
            WHERE version = (SELECT version FROM live_version)
@@ -55,12 +55,15 @@ SELECT EXISTS (
            WHERE version = (SELECT version FROM live_version)
              AND comparable_user(user_id) = comparable_user({{user :user}})
        )
-    OR EXISTS (SELECT FROM user_segments WHERE comparable_user(user_id) = comparable_user({{user :user}}));
+    OR EXISTS (SELECT FROM user_segments WHERE comparable_user(user_id) = comparable_user({{user :user}}))
+    OR has_any_event({{user :user}});
 
 -- name: knows_visitor
--- Say whether an accepted row has had a visitor.
+-- Say whether an accepted row or one of the latest events has had a visitor.
 SELECT EXISTS (SELECT FROM visitor_events WHERE visitor = visitor_key(CAST(:visitor AS text)))
-    OR EXISTS (SELECT FROM visitor_links WHERE visitor = visitor_key(CAST(:visitor AS text)));
+    OR EXISTS (SELECT FROM visitor_links WHERE visitor = visitor_key(CAST(:visitor AS text)))
+    OR EXISTS (SELECT FROM read_events_at(visitor_key(CAST(:visitor AS text))))
+    OR EXISTS (SELECT FROM logged_events_at(visitor_key(CAST(:visitor AS text))));
 
 -- name: own_visitors
 -- Give the keys of the visitors that have been seen with a user, and with no other.
@@ -81,10 +84,48 @@ FROM (
               SELECT last_at FROM visitor_links WHERE visitor = visitor_key(CAST(:visitor AS text))
               UNION ALL
               SELECT last_at FROM version_links WHERE visitor = visitor_key(CAST(:visitor AS text))
+              UNION ALL
+              SELECT to_timestamp(seconds) FROM logins_at(visitor_key(CAST(:visitor AS text)))
           )
 ) AS numbered
 WHERE place <= :k
 ORDER BY kind, place;
+
+-- name: events_since_night
+-- Give the events since the night that a request finds for a user or a visitor, the latest first.
+SELECT CAST(coalesce(i.item_id, e.item_id) AS text) AS item_id, e.kind, to_timestamp(e.seconds) AS time
+FROM version_scoring AS s
+CROSS JOIN asker_of(s, {{user :user}}, CAST(NULL AS text), false) AS asker
+CROSS JOIN unnest((with_visitor(asker, s, CAST(:visitor AS text))).events) AS e
+CROSS JOIN offer_of(e.item_id) AS i
+WHERE s.version = (SELECT version FROM live_version) AND e.seconds > s.night_clock AND NOT e.is_stored
+ORDER BY e.seconds DESC, 1
+LIMIT :k;
+
+-- name: trend_times
+-- Give the time of the newest event that counts, and when it was read. There is no row while no terms count.
+SELECT to_timestamp(clock) AS newest, read_at FROM trend_now() WHERE clock IS NOT NULL;
+
+-- name: trending_now
+-- Give the items on offer that trend most, each with its share of the trend.
+SELECT CAST(i.item_id AS text), e.people / t.total AS part
+FROM trend_now() AS t
+CROSS JOIN unnest(t.numbers, t.people) AS e (number, people)
+JOIN numbered_items AS i USING (number)
+WHERE i.is_offered
+ORDER BY e.people DESC, i.item_id
+LIMIT :k;
+
+-- name: gone_on_to
+-- Give the items on offer that today's pairs lift most for somebody who has just seen an item.
+SELECT CAST(i.item_id AS text)
+FROM version_scoring AS s
+CROSS JOIN request_of(list_kind_of(CAST('recommend_now' AS text)), s, 0, ARRAY[{{item :item}}], NULL, NULL) AS request
+CROSS JOIN pair_terms((with_today(CAST(NULL AS score_inputs), request, CAST(1 AS float8))).today) AS p
+JOIN numbered_items AS i ON i.number = p.number
+WHERE s.version = (SELECT version FROM live_version) AND p.part > 0 AND i.is_offered
+ORDER BY p.part DESC, i.item_id
+LIMIT :k;
 
 -- name: user_facts
 -- Give a user's segment and numbers of bans and of items had, and their arms or those of a visitor. An arm is NULL

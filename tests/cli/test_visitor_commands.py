@@ -34,11 +34,11 @@ def test_a_request_that_lacks_something_says_what(shop):
 
 
 @pytest.mark.parametrize(("user", "placement"), [(1, "top"), (STRANGER, "home")])
-def test_a_popular_entry_has_no_personal_score(shop, user, placement):
+def test_a_popular_entry_scores_only_its_popularity(shop, user, placement):
     [item, *_] = listed(shop, placement, user=user)
     printed = shop.ease("explain", user, item, "--placement", placement).stdout
     assert "at rank 1, for its popularity" in printed
-    assert "scores" not in printed
+    assert printed.count("its popularity") == 2
 
 
 def test_an_erasure_shows_a_mistyped_visitor(shop):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ease_pipeline.client import Client, Entry, Lists, Standing, UserId
+from ease_pipeline.client import Account, Client, Entry, Lists, UserId
 from ease_pipeline.compute.matrices import from_entries
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.settings import Settings
@@ -20,23 +20,28 @@ from ease_pipeline.publishing.reading import read_boosts
 from ease_pipeline.publishing.rules import boost_of
 from ease_pipeline.registry.artifact_store import ArtifactStore
 from ease_pipeline.registry.versions import Registry, Version
-from ease_pipeline.report.standing import in_words
+from ease_pipeline.report.accounts import account_in_words
 from ease_pipeline.scoring.explaining import Explanation, Part, explain_score
 from ease_pipeline.scoring.rules import ListRules
+
+DEFAULT_LENGTH = 10
+# The night's parts and its stored score are rounded differently, so they may differ by this share.
+SAME_SCORE = 1e-4
 
 
 @dataclass(frozen=True)
 class Request:
-    """A request names a list: that of `recommend` in some version, or that of a placement.
+    """A request names a list: that of `recommend` or `recommend_now` in some version, or that of a placement.
 
     Attributes:
         user: The user's id, as a person typed it. No other id is checked yet either. None means nobody is logged in.
         visitor: The browser or the device. Only a placement's list knows of one.
         version: A kept version. None means the live one.
-        placement: The placement's name. None means the list of `recommend`.
+        placement: The placement's name. None means the user's own list.
         items: What the placement's page is about, or what the user just did.
         among: The only items that the page allows. Without any, it allows all.
         segment: The segment that the user is taken to be in. None means their own.
+        is_now: Whether the user's own list is that of `recommend_now`. With `items` it always is.
     """
 
     user: str | None
@@ -47,6 +52,7 @@ class Request:
     items: Sequence[str] = ()
     among: Sequence[str] = ()
     segment: str | None = None
+    is_now: bool = False
 
 
 def _require_version(request: Request, registry: Registry) -> Version:
@@ -59,8 +65,8 @@ def _check_placement(request: Request, lists: Lists) -> None:
     if request.placement is None:
         if request.visitor is not None:
             raise UsageError("A visitor's lists come from placements.\nName one with --placement.")
-        if request.items or request.among or request.segment:
-            raise UsageError("--items, --among and --segment describe a page.\nName its placement with --placement.")
+        if request.among or request.segment:
+            raise UsageError("--among and --segment describe a page.\nName its placement with --placement.")
         return
     known = {placement.name: placement for placement in lists.placements()}
     if request.placement not in known:
@@ -92,6 +98,8 @@ def _visitor(lists: Lists, request: Request) -> str | None:
 def _entries(lists: Lists, request: Request, k: int | None) -> Sequence[Entry]:
     user = _user(lists, request)
     if request.placement is None:
+        if request.is_now or request.items:
+            return lists.recommend_now(user, recent=lists.item_ids(request.items), k=k, version=request.version)
         return lists.recommend(user, k=k, version=request.version)
     page = lists.page(
         [request.placement],
@@ -161,20 +169,54 @@ def _with_boost(explanation: Explanation, boosts: list[Ids] | None, item: Ids) -
     return replace(explanation, parts=[*explanation.parts, added])
 
 
-def _goes_by_popularity(request: Request, standing: Standing) -> bool:
-    """Say whether a placement has ranked the item by its popularity, so that the user's own score played no part."""
-    return request.placement is not None and "popular" in (standing.source, standing.arm)
+def _as_fields(part: Part, data: Dataset) -> dict[str, Any]:
+    """Give one of the night's parts the fields that a request's have."""
+    origin = None if part.item is None else str(data.offered.values[part.item].as_py())
+    return {"source": part.source, "item_id": origin, "part": part.value}
 
 
-def explain(settings: Settings, request: Request, item: str) -> dict[str, Any]:
-    """Give an item's rank or the rule that keeps it out, and split its score into parts by the version's scorer.
+def _split_night(parts: list[dict[str, Any]], night: list[dict[str, Any]] | None) -> list[dict[str, Any]]:
+    """Put the night's own parts in place of the one that a request has for them, and say what they differ by.
 
     Args:
+        parts: The request's parts.
+        night: The parts by the version's scorer, or None if that does not know the user or the item.
+    """
+    stored = next((part for part in parts if part["source"] == "night"), None)
+    if stored is None:
+        return parts
+    others = [part for part in parts if part is not stored]
+    size = sum(abs(part["part"] or 0) for part in [*parts, *(night or [])])
+    difference = 0.0 if stored["part"] is None else stored["part"] - sum(part["part"] for part in night or [])
+    if abs(difference) > SAME_SCORE * size:
+        others.insert(0, {"source": "night" if night is None else "estimate", "item_id": None, "part": difference})
+    return [*(night or []), *others]
+
+
+def _account(lists: Lists, request: Request, item: str, version: int, k: int | None) -> Account:
+    return lists.account(
+        _user(lists, request),
+        lists.item_id(item),
+        placement=request.placement,
+        visitor=_visitor(lists, request),
+        items=lists.item_ids(request.items),
+        among=lists.item_ids(request.among) or None,
+        segment=request.segment,
+        version=version,
+        k=k or DEFAULT_LENGTH,
+    )
+
+
+def explain(settings: Settings, request: Request, item: str, k: int | None = None) -> dict[str, Any]:
+    """Give an item's rank or the rule that keeps it out, and split the score that the request gives it now.
+
+    Args:
+        request: Without a placement, it names the list of `recommend_now`.
         item: The item's id, as a person typed it.
+        k: The length of that list. None means ten.
 
     Returns:
-        The answer for JSON. Its `score` is None without a user, if the version does not know the user or the item,
-        and if a placement has ranked the item by its popularity.
+        The answer for JSON. Its `score` is None if the list gives the item none.
     """
     addresses = Addresses.from_environment(settings.home)
     with Client(addresses.ours, settings.publish.schema_name) as client, client.reading() as lists:
@@ -184,16 +226,8 @@ def explain(settings: Settings, request: Request, item: str) -> dict[str, Any]:
         _check_placement(request, lists)
         user_id = _user(lists, request)
         item_id = lists.item_id(item)
-        standing = lists.why_not(
-            user_id,
-            item_id,
-            placement=request.placement,
-            visitor=_visitor(lists, request),
-            items=lists.item_ids(request.items),
-            among=lists.item_ids(request.among) or None,
-            segment=request.segment,
-            version=chosen.version,
-        )
+        account = _account(lists, request, item, chosen.version, k)
+        standing = account.standing
         # A placement may show a variant's version in place of the live one.
         version = registry.require_kept(standing.version, of_any_variant=True)
         boosts = read_boosts(lists.transaction, version.version, registry.item_type)
@@ -209,33 +243,29 @@ def explain(settings: Settings, request: Request, item: str) -> dict[str, Any]:
         row = int(data.users.positions(stored_user)[0])
     column = int(data.offered.positions(stored_item)[0])
     is_known = row >= 0 and column >= 0
-    is_scored = is_known and not _goes_by_popularity(request, standing)
-    if is_scored:
+
+    night = None
+    item_factor = 1.0
+    if is_known and any(part.source == "night" for part in account.parts):
         rules = _rules_for(data, row, version.settings["publish"]["k"], left_out, comparisons.item)
         explanation = _with_boost(explain_score(scorer.under(rules), row, column, rules), boosts, stored_item)
-    elif request.placement or standing.rule not in (None, "unknown"):
-        explanation = Explanation([], 1.0)  # There is no score, but the standing still tells something.
-    else:
-        missing = f"user {request.user!r}, who gets popular items" if row < 0 else f"item {item!r}"
+        night = [_as_fields(part, data) for part in explanation.parts]
+        item_factor = explanation.scale
+    parts = _split_night([asdict(part) for part in account.parts], night)
+
+    is_unheard_of = not parts and column < 0 and standing.rule == "unknown"
+    if request.placement is None and (is_unheard_of or (row < 0 and request.version is not None)):
+        missing = f"item {item!r}" if is_unheard_of else f"user {request.user!r}"
         raise UsageError(f"Version {version.version} does not know the {missing}.\nCheck the id's spelling.")
 
     [subject] = stored_item.texts()
-    origins = [None if part.item is None else str(data.offered.values[part.item].as_py()) for part in explanation.parts]
+    origins = [part["item_id"] for part in parts]
     mentioned = [text for text in (*origins, subject, standing.other) if text is not None]
     names = item_names(addresses.source, settings, mentioned, registry)
 
     def name_of(text: str | None) -> str | None:
         return None if text is None else names.get(text)
 
-    parts = [
-        {
-            "source": part.source,
-            "item_id": _as_given(origin, registry.item_type),
-            "item_name": name_of(origin),
-            "part": part.value,
-        }
-        for origin, part in zip(origins, explanation.parts, strict=True)
-    ]
     return {
         "version": version.version,
         "item_id": _as_given(subject, registry.item_type),
@@ -244,9 +274,19 @@ def explain(settings: Settings, request: Request, item: str) -> dict[str, Any]:
         "rule": standing.rule,
         "source": standing.source,
         "arm": standing.arm,
-        "standing": in_words(standing, name_of(standing.other)),
-        "score": explanation.score if is_scored else None,
-        "item_factor": explanation.scale,
-        "seen": is_known and column in data.seen[[row]].indices,
-        "parts": parts,
+        "standing": account_in_words(account, name_of(standing.other)),
+        "score": sum(part["part"] for part in parts) if parts or night is not None else None,
+        "night_score": None if night is None else sum(part["part"] for part in night),
+        "item_factor": item_factor,
+        "knows_user": row >= 0,
+        "seen": account.taken_at is not None or (is_known and column in data.seen[[row]].indices),
+        "parts": [
+            {
+                "source": part["source"],
+                "item_id": _as_given(part["item_id"], registry.item_type),
+                "item_name": name_of(part["item_id"]),
+                "part": part["part"],
+            }
+            for part in parts
+        ],
     }

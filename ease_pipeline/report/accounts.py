@@ -1,0 +1,51 @@
+"""This module puts the parts of a score into words, for `ease explain` and the console."""
+
+from ease_pipeline.client import Account
+from ease_pipeline.core.durations import format_moment
+from ease_pipeline.report.standing import in_words
+
+# The braces stand for the item that a part comes from.
+ORIGINS = {
+    "history": "{}",
+    "follows": "it often follows {}",
+    "words": "it has the words of {}",
+    "new": "it is new, and has the words of {}",
+    "again": "the user has had it before",
+    "interest": "{}, which the user has viewed or saved",
+    "viewed": "the user has viewed or saved it",
+    "viewed_together": "the same people view {}",
+    "night": "the night's score for them",
+    "estimate": "a request has only an estimate of the night's score, which is off by this",
+    "fade": "the night's score counts differently beside what they have just done",
+    "own": "{}, from their latest events or the given items",
+    "own_interest": "their latest events of this very item",
+    "trending": "it is trending now",
+    "next": "people go on to it from {}",
+    "list": "its score in this kind of list, which today's terms do not move",
+}
+TAKEN = {"seen": "had or saw", "declined": "returned or disliked"}
+
+
+def origin_in_words(source: str, label: str | None) -> str:
+    """Say where a part of a score comes from.
+
+    Args:
+        source: The part's source.
+        label: What to call the item that it comes from, if there is one.
+    """
+    if source in ORIGINS and (label or "{}" not in ORIGINS[source]):
+        return ORIGINS[source].format(label)
+    return label or f"its {source}"
+
+
+def account_in_words(account: Account, other: str | None) -> str:
+    """Say where an item stands, and whether it has left the list since the night.
+
+    Args:
+        other: The name of the item `account.standing.other`.
+    """
+    sentence = in_words(account.standing, other)
+    rule = account.standing.rule
+    if account.taken_at and rule in TAKEN:
+        return f"{sentence} They {TAKEN[rule]} it since the night, on {format_moment(account.taken_at.timestamp())}."
+    return sentence
