@@ -67,7 +67,7 @@ def show_a_view(url: str, settings: Settings) -> list[dict[str, str]]:
     if "home" not in settings.placements or "view" not in settings.events:
         return []
     address = Address.parse(url, DATABASE_VARIABLE)
-    with database_errors(address), closing(connect(address)) as connection, Reader(settings) as reader:
+    with database_errors(address), closing(connect(address, autocommit=True)) as connection, Reader(settings) as reader:
         connection.execute(query("add_demo_views_of_today"))
         reader.read(thorough=True)
         before = _stop(connection, "A new visitor's home page", NEWCOMERS_PAGE)
