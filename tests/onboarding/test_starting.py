@@ -77,3 +77,19 @@ def test_the_demo_keeps_to_its_own_database_and_prints_a_line_that_works(project
         assert project.value("SELECT to_regnamespace('shop')") is None
     finally:
         project.ease("database", "stop", "--config", "ease-demo/ease.toml")
+
+
+def test_init_advises_an_index_on_a_large_tables_time_until_it_has_one(database):
+    database.sql(
+        """CREATE TABLE orders AS
+           SELECT mod(n, 5003) AS customer_id, mod(n, 97) AS product_id, now() - n * interval '1 minute' AS created_at
+           FROM generate_series(1, 300000) AS n;
+           ANALYZE orders"""
+    )
+    database.ease("init", "--yes")
+    statement = "CREATE INDEX CONCURRENTLY ON public.orders (created_at);"
+    assert statement in " ".join(database.config.read_text().replace("#", "").split())
+    database.sql(statement)
+    database.config.unlink()
+    database.ease("init", "--yes")
+    assert "CREATE INDEX" not in database.config.read_text()

@@ -17,6 +17,7 @@ from ease_pipeline.onboarding.init.candidates import Candidate
 from ease_pipeline.onboarding.init.catalogs import describe_items
 from ease_pipeline.onboarding.init.choosing import choose
 from ease_pipeline.onboarding.init.draft import ROLES, Answers, Draft, Question
+from ease_pipeline.onboarding.init.indexes import index_notes
 from ease_pipeline.onboarding.init.meaning import find_meaning, telling_columns
 from ease_pipeline.onboarding.init.money import propose_zone
 from ease_pipeline.onboarding.init.sampling import SAMPLE_ROWS, bounded, read_sample
@@ -215,7 +216,7 @@ class Proposer:
             catalog=catalog,
             size=size,
             examples=_examples(schema, relation, names),
-            notes=draft.notes + signs.notes + items.notes,
+            notes=draft.notes + signs.notes + items.notes + index_notes(schema, relation, signs.sections),
             publish=items.publish,
             suggestions={"source": draft.suggestions, "publish": items.suggestions},
             questions=draft.questions,
