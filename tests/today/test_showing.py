@@ -105,7 +105,7 @@ def test_the_console_shows_today(shop):
             assert str(NEW) in page.inner_text(".next li")
             page.goto(f"{root}/customer?id={BUYER}&why={shop.bought}")
             assert str(shop.bought) in page.inner_text(".news li")
-            assert "since the night" in page.inner_text(".placement .remark")
+            assert any("since the night" in text for text in page.locator(".remark").all_inner_texts())
             page.goto(f"{root}/customer?visitor=phone&why={NEW}")
             assert "view" in page.inner_text(".news li")
             assert any("people go on to it from" in text for text in page.locator(".parts").all_inner_texts())
