@@ -163,6 +163,7 @@ def main(scale: float, seconds: float) -> None:
     with scratch() as bench, psycopg.connect(bench.url, autocommit=True) as connection:
         os.environ["EASE_DATABASE_URL"] = bench.url
         shop = Shop(bench, scale)
+        bench.sql("CREATE INDEX ON events (created_at)")
         shop.make_views(WEEK)
         bench.run(SETTINGS)
         feed = Feed(connection, shop.traffic.day(shop.today + 1), clock=shop.today * DAY)

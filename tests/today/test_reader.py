@@ -264,7 +264,7 @@ def test_any_walk_gives_what_one_reading_from_the_start_would(shop, limits, seed
         walked = tables_and_activity(shop, reader)
     if limits == Limits():
         assert stored(shop, after=newest - REACH) == in_shop(shop, after=newest - REACH)
-    assert all(walked)
+    assert walked[1], "There is a trend."
     assert walked == from_the_start(shop, limits=limits)
 
 

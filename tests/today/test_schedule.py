@@ -20,7 +20,7 @@ def readings(cost, *, seconds=HOUR, transactions=lambda _: [], is_scan=False):
             reach = moment - max(plan.start, 0)
             made.append((moment, reach, cost(reach)))
             moment += cost(reach)
-            schedule.note_reading(moment, plan, cost(reach), has_news=True, is_scan=is_scan)
+            schedule.note_reading(moment, plan, cost(reach), new_rows=1, is_scan=is_scan)
         moment = math.floor(moment) + 2
     return made
 

@@ -1,6 +1,7 @@
 """This module compares a stretch of an origin with the marks that a reader has, and fetches only what differs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +27,7 @@ class Change:
     Attributes:
         origin: The origin's name.
         lost: All rows with these marks go.
-        added: These rows come afterwards. None if there are none.
+        added: These rows come afterwards, the oldest first. None if there are none.
         vagueness: How many seconds after its time each of them may have happened.
     """
 
@@ -37,6 +38,13 @@ class Change:
 
     def __len__(self) -> int:
         return len(self.lost) + len(self.added or ())
+
+    def adding_after(self, floor: float) -> Self:
+        """Add only the rows after that time."""
+        if not self.added:
+            return self
+        first = np.searchsorted(self.added["seconds"].to_numpy(), floor, side="right")
+        return replace(self, added=self.added.slice(first))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +57,7 @@ class Difference:
         edges: A row's bucket is the number of these times up to its own.
         buckets: The numbers of those buckets.
         rows: Their rows, the oldest first.
+        growth: How many more rows those are than the reader had, or 0.
     """
 
     start: float
@@ -56,6 +65,7 @@ class Difference:
     edges: EventValues
     buckets: Array
     rows: pa.Table
+    growth: int
 
     def applied_to(self, marks: Marks, origin: str) -> tuple[Marks, Change]:
         """Give the marks with these rows in place of the earlier ones, and what that changes."""
@@ -115,4 +125,6 @@ def compare(
     found = rows.fetch(schema, start, stop, edges, buckets, room + 1)
     if not len(known) and not len(found):
         return None
-    return Difference(start=start, stop=stop, edges=edges, buckets=buckets, rows=found)
+    replaced = np.count_nonzero(np.isin(_buckets(known.after(start), edges), buckets))
+    growth = max(len(found) - int(replaced), 0)
+    return Difference(start=start, stop=stop, edges=edges, buckets=buckets, rows=found, growth=growth)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 # An origin's readings may take this share of the time. A burst may take so many seconds more.
 SHARE = 0.1
 BURST = 3.0
+COST_OF_NEW_ROW = 20e-6  # So much is not counted for each new row, since a later reading would take it just the same.
 # An origin whose every reading scans a large table gets less, and a pause of at least so many seconds.
 SHARE_OF_SCANS = 0.01
 PAUSE_OF_SCANS = 60.0
@@ -20,6 +21,7 @@ STRETCHES = {10.0: 0.0, 120.0: 10.0, 1800.0: 30.0, math.inf: 30.0}
 # Each of them may take this share of the time while rows are coming, and this one while none are.
 SHARE_WHILE_BUSY = 0.01
 SHARE_WHILE_IDLE = 0.0005
+BUSY_READINGS = 3  # An origin is idle after so many readings without a new row.
 SHARE_OF_LATE_COMMITS = 0.03
 
 
@@ -33,10 +35,8 @@ class _Stretch:
     shortest_pause: float
     compared_at: float = -math.inf
     cost: float = 0.0
-    has_news: bool = False
 
-    def is_due(self, moment: float) -> bool:
-        share = SHARE_WHILE_BUSY if self.has_news else SHARE_WHILE_IDLE
+    def is_due(self, moment: float, share: float) -> bool:
         return moment >= self.compared_at + max(self.shortest_pause, self.cost / share)
 
 
@@ -48,11 +48,13 @@ class Plan:
         start: It compares the rows from this time on, in seconds since 1970.
         length: The longest of the STRETCHES that it covers, or 0.
         has_late_commits: Whether it covers what ended transactions may have written.
+        is_thorough: Whether it covers every row since the night because it must, and not because that is due.
     """
 
     start: float
     length: float
     has_late_commits: bool
+    is_thorough: bool
 
 
 @dataclass
@@ -70,6 +72,7 @@ class Schedule:
     _paid_at: float = -math.inf  # By this moment, the readings so far will have taken no more than their share.
     _listed_at: float = -math.inf  # This is by the origin's clock.
     _open: dict[str, float] = field(default_factory=dict)  # Each open transaction's rows are no older than this.
+    _busy_until: float = -math.inf
     _late_from: float = math.inf
     _late_due_at: float = -math.inf
     _stretches: list[_Stretch] = field(default_factory=lambda: [_Stretch(*pair) for pair in STRETCHES.items()])
@@ -90,6 +93,7 @@ class Schedule:
             transactions: The names of those that are open in its database.
             thorough: Compare every row since the night.
         """
+        thorough = thorough or self._listed_at == -math.inf
         # A transaction that the last list lacks has begun since, so its rows are no older than this.
         head = min(cursor, self._listed_at)
         self._listed_at = now
@@ -97,7 +101,8 @@ class Schedule:
         self._late_from = min([self._late_from, *self._open.values()])
         self._open = still_open
 
-        due = [stretch.length for stretch in self._stretches if thorough or stretch.is_due(moment)]
+        share = SHARE_WHILE_BUSY if moment < self._busy_until else SHARE_WHILE_IDLE
+        due = [stretch.length for stretch in self._stretches if thorough or stretch.is_due(moment, share)]
         length = max(due, default=0.0)
         start = min(head, cursor - length)
         has_late_commits = self._late_from < start and moment >= self._late_due_at
@@ -105,13 +110,14 @@ class Schedule:
             start = self._late_from
         if start <= self._late_from:
             self._late_from = math.inf
-        return Plan(start=start, length=length, has_late_commits=has_late_commits)
+        return Plan(start=start, length=length, has_late_commits=has_late_commits, is_thorough=thorough)
 
-    def note_reading(self, moment: float, plan: Plan, cost: float, *, has_news: bool, is_scan: bool) -> None:
+    def note_reading(self, moment: float, plan: Plan, cost: float, *, new_rows: int, is_scan: bool) -> None:
         """Note a reading that has just ended. `is_scan` says that it had to scan a large table."""
-        is_first = self._stretches[-1].compared_at == -math.inf
+        cost = max(cost - COST_OF_NEW_ROW * new_rows, 0)
+        if new_rows:
+            self._busy_until = moment + BUSY_READINGS * self.usual_interval
         for stretch in self._stretches:
-            stretch.has_news = has_news or (stretch.has_news and stretch.length > plan.length)
             if stretch.length <= plan.length:
                 stretch.compared_at = moment
             if stretch.length == plan.length and not plan.has_late_commits:
@@ -121,7 +127,7 @@ class Schedule:
         if is_scan:
             self._pause(moment, _after_scan(cost))
             return
-        if not is_first:  # The first catches up, which says nothing of what the others will take.
+        if not plan.is_thorough:  # That is asked for, and says nothing of what the others will take.
             self._paid_at = max(self._paid_at, moment - cost) + cost / SHARE
         overdrawn = self._paid_at - moment - BURST / SHARE
         self._pause(moment, self._beyond_usual(overdrawn))

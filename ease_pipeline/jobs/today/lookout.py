@@ -21,7 +21,7 @@ from ease_pipeline.jobs.today.reading import OriginState
 from ease_pipeline.postgres.queries import query
 
 CLOCKS_DIFFER = 5.0  # A row may lie so many seconds ahead of its database's clock, and still be read.
-REVIEW_SECONDS = 60.0  # So often, an origin's columns and indexes are looked at again.
+DESCRIBE_SECONDS = 60.0  # So often, an origin's columns and indexes are looked at again.
 SLOW = (
     "Finding the new rows of [{section}] is slow, so it is read less often. Make it faster, as by an index on its time."
 )
@@ -54,7 +54,7 @@ class Lookout:
         self._schedule = Schedule(basis.interval)
         self._rows: OriginRows | None = None
         self._digest = ""
-        self._reviewed_at = -math.inf
+        self._described_at = -math.inf
         self._trouble = ""
         self._index_advice = ""
         self._zone_advice = ""
@@ -77,21 +77,31 @@ class Lookout:
         self._rows = None
         self._schedule.note_fault(time.monotonic(), cost=time.monotonic() - began, is_scan=bool(self._index_advice))
 
-    def _review(self, schema: SourceSchema, now: float) -> OriginRows:
+    def _describe(self, schema: SourceSchema, now: float) -> OriginRows:
         """Describe the origin anew, since its columns, its size or its indexes may have changed."""
         rows = self._basis.rows_of(self._origin, schema)
         state = self._basis.state
         self._digest = digest(state.generation, state.live_number, rows.select(0, 0), rows.vagueness)
         self._index_advice = index_advice(schema, rows, self._origin.section, now)
-        self._reviewed_at = time.monotonic()
+        self._zone_advice = zone_advice(schema, rows, self._origin.section, now)
+        self._described_at = time.monotonic()
         self._rows = rows
         return rows
 
-    def _has_got_index(self, schema: SourceSchema, now: float) -> bool:
-        if self._rows is None or index_advice(schema, self._rows, self._origin.section, now):
-            return False
-        self._index_advice = ""
-        return True
+    def _due_rows(self, schema: SourceSchema, now: float, *, has_rows: bool, thorough: bool) -> OriginRows | None:
+        """Give the origin's rows if they are to be read now, and bring the advice up to date."""
+        rows = self._rows
+        moment = time.monotonic()
+        if rows and self._index_advice:
+            self._index_advice = index_advice(schema, rows, self._origin.section, now)
+            if self._index_advice and not thorough and not self._schedule.is_due(moment):
+                return None
+        # The unit of a time is guessed from its values, so an origin without rows may have been misjudged.
+        if rows is None or moment >= self._described_at + DESCRIBE_SECONDS or (thorough and not has_rows):
+            return self._describe(schema, now)
+        if thorough and not self._index_advice:
+            self._zone_advice = zone_advice(schema, rows, self._origin.section, now)
+        return rows
 
     def look_at_latest(self, marks: Marks, cursor: Cursor | None, *, room: int, thorough: bool) -> Finding | None:
         """Compare the rows since the night, as far back as is due. The result is also None if nothing is due.
@@ -107,19 +117,9 @@ class Lookout:
         try:
             with self._sessions.schema(self._origin) as schema:
                 [(now, transactions)] = schema.run(query("open_transactions"))
-                if not (thorough or self._schedule.is_due(began) or self._has_got_index(schema, now)):
+                rows = self._due_rows(schema, now, has_rows=len(marks) > 0, thorough=thorough)
+                if rows is None:
                     return None
-                # The unit of a time is guessed from its values, so an origin without rows may have been misjudged.
-                is_stale = began >= self._reviewed_at + REVIEW_SECONDS or (thorough and not len(marks))
-                rows = self._rows
-                if rows is None or is_stale:
-                    rows = self._review(schema, now)
-                    is_stale = True
-                elif self._index_advice:
-                    self._has_got_index(schema, now)
-                if is_stale or thorough:
-                    self._zone_advice = zone_advice(schema, rows, self._origin.section, now)
-
                 is_new = cursor is None or cursor.basis != self._digest
                 since_night = max(night_clock - rows.vagueness, self._basis.refused_until)
                 oldest = since_night if cursor is None or is_new else cursor.oldest
@@ -134,9 +134,10 @@ class Lookout:
             self._fail(error, began)
             return None
         self._trouble = ""
+        new_rows = difference.growth if difference else 0
         ended = time.monotonic()
         self._schedule.note_reading(
-            ended, plan, cost=ended - began, has_news=difference is not None, is_scan=bool(self._index_advice)
+            ended, plan, cost=ended - began, new_rows=new_rows, is_scan=bool(self._index_advice)
         )
         return Finding(basis=self._digest, oldest=oldest, vagueness=rows.vagueness, difference=difference)
 

@@ -6,8 +6,6 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import partial
 
-import pyarrow.compute as pc
-
 from ease_pipeline.data.activity import MOST_EVENTS, REACH
 from ease_pipeline.data.today.comparing import Change
 from ease_pipeline.data.today.marks import Marks, clock_of, just_before, newest_left_out, start_of_news
@@ -168,9 +166,7 @@ class Mirror:
         if not len(lost):
             return
         followed.marks = followed.marks.after(floor)
-        for place, change in enumerate(self._changes):
-            if change.origin == name and change.added:
-                self._changes[place] = replace(change, added=change.added.filter(pc.field("seconds") > floor))
+        self._changes = [change.adding_after(floor) if change.origin == name else change for change in self._changes]
         self._changes.append(Change(origin=name, lost=lost))
 
     def _make_room(self, followed: _Followed, floor: float) -> None:
