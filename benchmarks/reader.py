@@ -134,7 +134,8 @@ def measure_following(bench: Bench, feed: Feed, seconds: float) -> None:
             done.set()
             time.sleep(2 * SETTLING_SECONDS)
             # What Postgres still has to do for the inserts is not the idle reader's.
-            bench.sql("VACUUM ANALYZE")
+            bench.sql("ANALYZE")
+            bench.sql("VACUUM")
             bench.settle()
             time.sleep(SETTLING_SECONDS)
             with metered("Idle", reader, own):

@@ -112,6 +112,7 @@ def test_one_table_with_kinds_guests_returns_and_spellings(database):
         (None, "Item9", "buy", 1, 1, None, "erased@shop", False),
         ("ERASED@shop", "Item9", "buy", 1, 1, None, None, False),
         ("User1", "Item9", "buy", 1, 1, None, None, True),
+        ("User1", "Item9", "x" * 3000, 1, 1, None, None, False),
         ("User1", "x" * 3000, "buy", 1, 1, None, None, False),
     ]
     clock = night_clock(database)

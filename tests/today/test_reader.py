@@ -198,6 +198,24 @@ def test_a_large_table_without_an_index_is_read_less_often(shop):
         assert (reading.new_rows, reading.origins["events.view"].advice) == (1, "")
 
 
+@pytest.mark.long
+def test_the_advice_names_the_table_behind_a_view_of_partitions(shop):
+    shop.sql("""
+        CREATE TABLE "Page Hits" (who integer, what integer, "Hit At" timestamptz) PARTITION BY HASH (who);
+        CREATE TABLE even PARTITION OF "Page Hits" FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+        CREATE TABLE odd PARTITION OF "Page Hits" FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+        INSERT INTO "Page Hits" SELECT n, 1, to_timestamp(n) FROM generate_series(1, 400000) AS n;
+        CREATE INDEX ON "Page Hits" (who, "Hit At");
+        ANALYZE "Page Hits";
+        CREATE VIEW hits AS SELECT who, what, "Hit At" AS at FROM "Page Hits" WHERE what >= 0
+    """)
+    shop.configure(events={"hit": {"table": "hits", "user": "who", "item": "what", "time": "at"}})
+    _, _, statement = read_once(shop).origins["events.hit"].advice.partition("Run: ")
+    assert statement == 'CREATE INDEX ON public."Page Hits" ("Hit At");'
+    shop.sql(statement)
+    assert read_once(shop).origins["events.hit"].advice == ""
+
+
 def test_erased_people_are_not_stored_and_are_no_lag(shop, reader):
     shop.sql("INSERT INTO ease.erased_users VALUES (ease.user_digest(7001))")
     shop.sql("INSERT INTO ease.erased_visitors VALUES (ease.visitor_key('erased'))")
@@ -223,8 +241,27 @@ def test_the_goals_rows_go_last(shop):
     assert stored(shop) == in_shop(shop, after=shop.clock + 971) + Counter([(shop.clock + 1, 1, None, 2, "")])
 
 
-def test_a_retired_kind_leaves(shop, reader):
-    shop.configure(events={"view": None})
+def test_worthless_kinds_and_shared_ids_are_stored_but_are_no_activity(shop):
+    shop.sql("INSERT INTO ease.shared_users VALUES (ease.user_digest(7001))")
+    shop.sql("INSERT INTO ease.shared_visitors VALUES (ease.visitor_key('till'))")
+    shop.configure(events={"click": {"weight": 0}})
+    shop.sql("SELECT ease.log_event('click', 1, user_id => 1, at => to_timestamp(%s))", shop.clock + 1)
+    shop.sql(VIEW, None, "till", 2, shop.clock + 2)
+    shop.sql(VIEW, 7001, "own", 3, shop.clock + 3)
+    with Reader(shop.settings) as reader:
+        reader.read(thorough=True)
+        latest = [(person, item) for seconds, person, item, _ in events_in(reader.activity) if seconds > shop.clock]
+    assert stored(shop, after=shop.clock).total() == 3
+    assert latest == [(shop.value("SELECT ease.visitor_key('own')"), "3")]
+
+
+def test_a_new_kind_brings_only_new_rows_and_a_retired_one_leaves(shop, reader):
+    shop.sql(VIEW, 1, None, 2, shop.clock + 1)
+    shop.configure(events={"look": VIEWS})
+    read_once(shop)
+    assert shop.column("SELECT item_id FROM ease.today_events WHERE kind = 'look'") == [2]
+
+    shop.configure(events={"view": None, "look": None})
     read_once(shop)
     assert shop.column("SELECT DISTINCT kind FROM ease.today_events") == [""]
     assert shop.column("SELECT origin FROM ease.today_cursors ORDER BY 1") == ["log_event", "source"]

@@ -21,6 +21,7 @@ SOURCE = "source"
 OTHER_KINDS = "source.event"  # This names the signs of interest among the source's rows.
 LOG = "log_event"
 SEEN = "(seen)"  # A row that only counts as seen has this kind in today_events, and the SQL functions name it too.
+LONGEST_KIND = 64  # This is in bytes. A kind must fit into an entry of an index, beside the longest id.
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +77,9 @@ def _describe_other_kinds(schema: SourceSchema, *, settings: SourceSettings) -> 
     assert relation.other_kinds is not None
     kind = event_text(relation.event)
     fields = {name: sql for name, sql in relation.fields.items() if name in STREAM_FIELDS}
-    fields["item_id"] = f"CASE WHEN {kind} <> '' THEN {fields['item_id']} END"
-    fields["kind"] = f"coalesce({kind}, '')"
+    has_kind = f"octet_length({kind}) BETWEEN 1 AND {LONGEST_KIND}"
+    fields["item_id"] = f"CASE WHEN {has_kind} THEN {fields['item_id']} END"
+    fields["kind"] = f"CASE WHEN {has_kind} THEN {kind} ELSE '' END"
     return replace(relation, condition=relation.other_kinds, fields=fields)
 
 

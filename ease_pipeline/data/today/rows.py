@@ -98,7 +98,7 @@ class OriginRows:
         return " # ".join(hashes)
 
     def select(self, start: float, stop: float) -> str:
-        """Write a SELECT of the stretch's rows."""
+        """Write a SELECT of the stretch's rows. `moment` is the time column itself, whose index can order them."""
         relation = self.relation
         seconds = self.fields["seconds"]
         conditions = [
@@ -107,13 +107,9 @@ class OriginRows:
             f"{seconds} <= {_float(stop)}",
             relation.usable(relation.fields),
         ]
-        listed = ", ".join(f'{sql} AS "{name}"' for name, sql in self.fields.items())
+        columns = self.fields | {"moment": self.time.column.sql}
+        listed = ", ".join(f'{sql} AS "{name}"' for name, sql in columns.items())
         return f"SELECT {listed} {relation.rows(None)} AND {' AND '.join(conditions)}"
-
-    def _ordered(self, start: float, stop: float, direction: str) -> str:
-        """Write a SELECT in the order of the time column. A subquery keeps our names from hiding the column's."""
-        rows = self.select(start, stop).replace("SELECT", f"SELECT {self.time.column.sql} AS moment,", 1)
-        return f"SELECT * FROM ({rows}) AS unordered ORDER BY moment {direction}"
 
     def fingerprints(
         self, schema: SourceSchema, start: float, stop: float, edges: EventValues, limit: int
@@ -144,7 +140,7 @@ class OriginRows:
             is_wanted = f"{_bucket(edges)} IN ({', '.join(map(str, buckets))})"
         found = schema.run(f"""
             SELECT {", ".join(self.fields)}, {self._hash}
-            FROM ({self._ordered(start, stop, "DESC")}) AS stretch
+            FROM ({self.select(start, stop)}) AS stretch
             WHERE {is_wanted}
             ORDER BY moment DESC
             LIMIT {limit}
@@ -157,5 +153,5 @@ class OriginRows:
 
     def oldest_times(self, schema: SourceSchema, start: float, stop: float, limit: int) -> EventValues:
         """Give the times of the stretch's oldest rows."""
-        found = schema.run(f"SELECT seconds FROM ({self._ordered(start, stop, 'ASC')} LIMIT {limit}) AS stretch")
+        found = schema.run(f"SELECT seconds FROM ({self.select(start, stop)}) AS stretch ORDER BY moment LIMIT {limit}")
         return np.sort(np.array([seconds for (seconds,) in found], float))

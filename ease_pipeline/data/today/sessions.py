@@ -13,6 +13,7 @@ from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import query
 
 AT_ONCE = 4  # So many origins are read at a time, so that a slow one holds up no other.
+CANCEL_SECONDS = 1.0
 
 
 class Sessions:
@@ -49,7 +50,7 @@ class Sessions:
         """Cancel the statements that are running."""
         for connection in list(self._in_use):
             with suppress(psycopg.Error):
-                connection.cancel_safe()
+                connection.cancel_safe(timeout=CANCEL_SECONDS)
 
     def close(self) -> None:
         for pool in self._pools.values():

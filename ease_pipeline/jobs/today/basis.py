@@ -140,6 +140,19 @@ class Basis:
         every = self.settings.schedule.events_every
         return parse_duration(ScheduleSettings().events_every if every == "off" else every)
 
+    def has_judged(self, origin: Origin) -> bool:
+        """Say whether the live version was made with that origin, and not before its section was added."""
+        kind = origin.name.removeprefix("events.")
+        return kind == origin.name or kind in self.live.settings.get("events", {})
+
+    @property
+    def worthless_kinds(self) -> list[str]:
+        """List the kinds of event that count for nothing, by their setting or by what tuning has found."""
+        choices = self.live.choices
+        tuned = choices.interest.kinds if choices.interest else {}
+        fixed = [kind for kind, section in self.settings.events.items() if section.weight == 0]
+        return [*fixed, *filter(choices.ignores, tuned)]
+
     def rows_of(self, origin: Origin, schema: SourceSchema) -> OriginRows:
         """Check an origin against its table, and put it into SQL."""
         relation = origin.describe(schema)

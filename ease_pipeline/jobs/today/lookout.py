@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.errors import EaseError
-from ease_pipeline.data.source.schema import SourceSchema
+from ease_pipeline.data.source.schema import Category, SourceSchema
 from ease_pipeline.data.streams.troubles import cause_of
 from ease_pipeline.data.today.advice import index_advice, zone_advice
 from ease_pipeline.data.today.comparing import Difference, compare
@@ -96,8 +96,10 @@ class Lookout:
             self._index_advice = index_advice(schema, rows, self._origin.section, now)
             if self._index_advice and not thorough and not self._schedule.is_due(moment):
                 return None
-        # The unit of a time is guessed from its values, so an origin without rows may have been misjudged.
-        if rows is None or moment >= self._described_at + DESCRIBE_SECONDS or (thorough and not has_rows):
+        if rows is None or moment >= self._described_at + DESCRIBE_SECONDS:
+            return self._describe(schema, now)
+        # The unit of a number is guessed from its values, so an origin without rows may have been misjudged.
+        if thorough and not has_rows and rows.time.column.category == Category.NUMBER:
             return self._describe(schema, now)
         if thorough and not self._index_advice:
             self._zone_advice = zone_advice(schema, rows, self._origin.section, now)

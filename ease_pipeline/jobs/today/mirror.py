@@ -17,6 +17,8 @@ from ease_pipeline.jobs.today.lookout import Finding, Lookout
 from ease_pipeline.jobs.today.reading import OriginState
 from ease_pipeline.postgres.database import CANCEL_AGAIN_SECONDS
 
+MOST_CANCELS = 10
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -36,6 +38,7 @@ class _Followed:
     """This is one origin as the reader has it.
 
     Attributes:
+        is_gated: Whether the live version has judged it. Otherwise its rows from before the night must not count.
         marks: Those of the rows that were read. They include the rows that were left out, such as an erased user's.
         cursor: How far it has been read, if it ever was.
         look: The look that is under way, if there is one.
@@ -44,6 +47,7 @@ class _Followed:
 
     origin: Origin
     lookout: Lookout
+    is_gated: bool
     marks: Marks
     cursor: Cursor | None
     look: Future[Finding | None] | None = None
@@ -70,6 +74,7 @@ class Mirror:
             _Followed(
                 origin=origin,
                 lookout=Lookout(origin, basis, self._sessions),
+                is_gated=basis.has_judged(origin),
                 marks=marks.get(origin.name, Marks()),
                 cursor=cursors.get(origin.name),
             )
@@ -104,9 +109,11 @@ class Mirror:
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        while running := [look for look in self._looks if not look.done()]:
-            self._sessions.cancel()
-            wait(running, CANCEL_AGAIN_SECONDS)
+        # A connection whose server has vanished takes no cancel, so it is left to time out.
+        for _ in range(MOST_CANCELS):
+            if running := [look for look in self._looks if not look.done()]:
+                self._sessions.cancel()
+                wait(running, CANCEL_AGAIN_SECONDS)
         self._sessions.close()
 
     def _run(self, looks: list[tuple[_Followed, Callable[[], Finding | None]]], patience: float) -> None:
@@ -149,7 +156,9 @@ class Mirror:
 
     def _expired_until(self, followed: _Followed, clock: float) -> float:
         """Give the time up to which an origin's rows are too old or refused, or have made room for others."""
-        needed_after = min(self._night_of(followed), just_before(clock - REACH))
+        needed_after = self._night_of(followed)
+        if followed.is_gated:
+            needed_after = min(needed_after, just_before(clock - REACH))
         crowded_until = followed.cursor.crowded_until if followed.cursor and followed.is_current else -math.inf
         return max(needed_after, clock - followed.origin.keep, self._refused_until, crowded_until)
 
@@ -160,12 +169,12 @@ class Mirror:
 
     def _drop_up_to(self, followed: _Followed, floor: float) -> None:
         name = followed.origin.name
-        if followed.cursor and followed.cursor.oldest < floor:
-            followed.cursor = replace(followed.cursor, oldest=floor)
         lost = followed.marks.up_to(floor)
         if not len(lost):
             return
         followed.marks = followed.marks.after(floor)
+        if followed.cursor and followed.cursor.oldest < floor:
+            followed.cursor = replace(followed.cursor, oldest=floor)
         self._changes = [change.adding_after(floor) if change.origin == name else change for change in self._changes]
         self._changes.append(Change(origin=name, lost=lost))
 

@@ -95,9 +95,7 @@ class EventsTable:
     def __init__(self, transaction: Transaction, basis: Basis) -> None:
         self._basis = basis
         self._after_night = basis.night_clock + MOMENT
-        choices = basis.live.choices
-        kinds = choices.interest.kinds if choices.interest else {}
-        self._left_out = [DECLINED, SEEN, *filter(choices.ignores, kinds)]
+        self._left_out = [DECLINED, SEEN, *basis.worthless_kinds]
         _, stored = self._touch(transaction, "with_stored_events")
         self._events = stored.in_order()
         self._items_in_use = len(stored.items)
