@@ -1,19 +1,30 @@
 """This command makes today's events count."""
 
+import logging
 import os
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ease_pipeline.cli import output
 from ease_pipeline.cli.output import DEFAULT_CONFIG, AsJson, Config
-from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.errors import OldSchemaError, UsageError
 from ease_pipeline.core.imports import quick_imports
 
+if TYPE_CHECKING:
+    from ease_pipeline.core.settings import Settings
+
+log = logging.getLogger(__name__)
 app = typer.Typer()
+
+
+def _upgrade_if_needed(settings: "Settings") -> None:
+    from ease_pipeline.jobs.session.job import upgrade_if_needed  # A reading alone does without its imports.
+
+    upgrade_if_needed(settings)
 
 
 def _exit_with_parent() -> None:
@@ -29,7 +40,6 @@ def _follow(config: Path, *, is_child: bool) -> None:
     with quick_imports():
         from ease_pipeline.core.broken_settings import load_needed_settings
         from ease_pipeline.jobs.commands.following import Follower
-        from ease_pipeline.jobs.session.job import upgrade_if_needed
         from ease_pipeline.jobs.today.troubles import NEEDED_SETTINGS
 
     settings = load_needed_settings(config, NEEDED_SETTINGS)
@@ -39,7 +49,7 @@ def _follow(config: Path, *, is_child: bool) -> None:
             raise UsageError(
                 'schedule.events_every is "off", so --follow would read nothing.\nSet it, such as to "2s".'
             )
-        upgrade_if_needed(settings)  # This also makes a wrong URL fail now.
+        _upgrade_if_needed(settings)  # This also makes a wrong URL fail now.
         output.say(f"Reading new rows and events every {every}. Ctrl-C stops.")
     with closing(Follower(config.absolute(), settings)) as follower:
         follower.follow()
@@ -49,16 +59,20 @@ def _read(config: Path) -> dict[str, Any]:
     with quick_imports():
         from ease_pipeline.core.broken_settings import load_needed_settings
         from ease_pipeline.jobs.commands.events import read_events
-        from ease_pipeline.jobs.session.job import open_job
         from ease_pipeline.jobs.today.troubles import NEEDED_SETTINGS
 
-    with open_job("events", load_needed_settings(config, NEEDED_SETTINGS)) as (job, _):
-        return read_events(job)
+    settings = load_needed_settings(config, NEEDED_SETTINGS)
+    if settings.fault:
+        log.warning("%s\nThis command does without that part.", settings.fault)
+    with suppress(OldSchemaError):
+        return read_events(settings)
+    _upgrade_if_needed(settings)
+    return read_events(settings)
 
 
 def _switch(config: Path, *, is_on: bool) -> dict[str, Any]:
     with quick_imports():
-        from ease_pipeline.jobs.commands.events import switch_events
+        from ease_pipeline.jobs.commands.events_switch import switch_events
         from ease_pipeline.jobs.session.job import open_command
 
     with open_command("events", config) as (job, runner):

@@ -4,18 +4,18 @@ Each function works in its caller's transaction, and leaves the tables without e
 a new generation, and writes them anew. Without one, readers get the night's lists.
 """
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+
+import psycopg
 
 from ease_pipeline.data.activity import REACH
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import CHOOSING, take_turn
 from ease_pipeline.registry.versions import Registry
 
-PATIENCE_SECONDS = 5  # A reader may keep the row of today_state from us for this long.
-TRY_AGAIN_SECONDS = 0.02
+PATIENCE_MILLISECONDS = 5000  # A reader may keep the row of today_state from us for this long.
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ class NightRows:
 
 def _get_past_readers(transaction: Transaction) -> None:
     """Wait for a reader that is writing, and end its connection if it hangs. What it writes is about to be untrue."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not transaction.value("try_to_lock_today"):
-        if time.monotonic() > deadline:
-            transaction.run("end_writing_readers", table=transaction.named("today_state"))
-            return
-        time.sleep(TRY_AGAIN_SECONDS)
+    try:
+        with transaction.driver.transaction():
+            transaction.run("limit_lock_waits", milliseconds=str(PATIENCE_MILLISECONDS))
+            transaction.driver.execute(transaction.query("lock_today"))
+    except psycopg.errors.LockNotAvailable:
+        transaction.run("end_writing_readers", table=transaction.named("today_state"))
 
 
 @contextmanager
@@ -105,3 +105,4 @@ def follow_night(transaction: Transaction, registry: Registry, rows: NightRows, 
             transaction.run("refuse_rows", until=rows.newest, version=max(models, default=registry.next_number))
         # A reader does this all day, but there may be none any more.
         transaction.run("delete_today_before", seconds=None if rows.newest is None else rows.newest - REACH)
+        transaction.run("delete_abandoned_today")

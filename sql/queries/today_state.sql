@@ -1,6 +1,7 @@
--- name: try_to_lock_today
--- Lock the row of today_state, and give true. It gives nothing while somebody else holds the row.
-SELECT true FROM today_state FOR UPDATE SKIP LOCKED;
+-- name: lock_today
+-- Lock the row of today_state, and then lift the limit on waiting that was set for this.
+SELECT FROM today_state FOR UPDATE;
+SET LOCAL lock_timeout TO DEFAULT;
 
 -- name: end_writing_readers
 -- End the connections of the readers that are writing. Whoever else locks today_state takes the turn CHOOSING first, so
@@ -29,6 +30,10 @@ DELETE FROM today_events WHERE seconds <= (SELECT refused_until FROM today_state
 -- name: delete_today_before
 -- Delete the latest events up to a time, or all of them if that is NULL.
 DELETE FROM today_events WHERE seconds < coalesce(CAST(:seconds AS float8), 'Infinity');
+
+-- name: delete_abandoned_today
+-- Delete all of the latest events if no reader has written for two days. One that runs writes after every night.
+DELETE FROM today_events WHERE NOT EXISTS (SELECT FROM today_cursors WHERE written_at > now() - interval '2 days');
 
 -- name: refuse_rows
 -- Keep out the rows up to a time, which a trained version has read.
@@ -85,8 +90,10 @@ FROM today_state;
 SELECT DISTINCT visitor FROM today_events WHERE user_id = ANY (:comparable) AND visitor IS NOT NULL;
 
 -- name: delete_today_of_users
--- Delete some users' latest events.
-DELETE FROM today_events WHERE user_id = ANY (:comparable);
+-- Delete some users' latest events, also those that they had as guests under the same ids. `guests` has them as text.
+DELETE FROM today_events
+WHERE user_id = ANY (:comparable)
+   OR guest = ANY (ARRAY(SELECT visitor_key(id) FROM unnest(CAST(:guests AS text[])) AS id));
 
 -- name: delete_today_of_visitors
 -- Delete some visitors' latest events and logins. An event that has a user is that user's, and only loses its visitor.

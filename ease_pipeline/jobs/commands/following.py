@@ -4,6 +4,7 @@ The readings are no runs, in Prefect or in the run history. Only a trouble that 
 """
 
 import logging
+import re
 import threading
 import time
 from contextlib import suppress
@@ -16,14 +17,16 @@ from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.jobs.session.alerts import send_alert
 from ease_pipeline.jobs.session.followed_settings import LOOK_SECONDS, FollowedSettings
-from ease_pipeline.jobs.session.job import erased_users, our_database
+from ease_pipeline.jobs.session.our_schema import erased_users
 from ease_pipeline.jobs.today.reader import Reader
+from ease_pipeline.jobs.today.reading import Reading
 from ease_pipeline.jobs.today.troubles import (
     BEHIND,
     COMMAND,
     FAILING,
     NEEDED_SETTINGS,
     Troubles,
+    advice_of,
     recovery_from,
     troubles_of,
 )
@@ -51,7 +54,8 @@ class Follower:
         self._patience = patience
         self._reader: Reader | None = None
         self._rest = 0.0  # the seconds that are added to the interval
-        self._remarks: set[str] = set()  # what has been logged of the last reading, besides its troubles
+        self._note_of_reading = ""  # why the last reading could read nothing
+        self._advised: set[str] = set()  # the advice that has been logged, without its figures
         # For each trouble of the last reading, this has its words and when it began. It is None before the first.
         self._troubles: dict[str, tuple[str, float]] | None = None
         self._has_news = threading.Event()
@@ -90,9 +94,20 @@ class Follower:
         """Note that a whole reading failed. That says nothing of the origins, so their troubles stay."""
         found = {name: detail for name, (detail, _) in (self._troubles or {}).items()}
         if FAILING not in found:
-            erased = erased_users(self._settings, frozenset())
+            erased = erased_users(self._settings)
             found[FAILING] = f"Today's events cannot be read. {redacted_message(describe_failure(error), erased)}"
         self._note(found)
+
+    def _remark_on(self, reading: Reading) -> None:
+        """Log why nothing can be read whenever that changes, and each piece of advice once."""
+        if reading.note and reading.note != self._note_of_reading:
+            log.info("%s", reading.note)
+        self._note_of_reading = reading.note
+        for advice in advice_of(reading):
+            gist = re.sub(r"[\d,]+", "", advice)
+            if gist not in self._advised:
+                self._advised.add(gist)
+                log.warning("%s", advice)
 
     def read(self) -> None:
         """Read once. No error ends the following."""
@@ -106,14 +121,11 @@ class Follower:
             self._note_failure(error)
             return
         self._rest = 0.0
-        remarks = {reading.note, *(origin.advice for origin in reading.origins.values())} - {""}
-        for remark in sorted(remarks - self._remarks):
-            log.log(logging.INFO if remark == reading.note else logging.WARNING, "%s", remark)
-        self._remarks = remarks
+        self._remark_on(reading)
         self._note(troubles_of(reading))
 
     def _record(self, lasting: dict[str, str], met: set[str]) -> None:
-        troubles = Troubles(our_database(self._settings), self._settings)
+        troubles = Troubles(self._settings)
         passed = troubles.after_reading(lasting, doubtful=troubles.standing() if FAILING in met else met)
         if BEHIND in passed:
             log.info("%s", recovery_from(BEHIND))

@@ -148,7 +148,9 @@ def _erase_rows(installation: Installation, named: _Named, line: RunLine) -> _De
         with changing_today(transaction):
             linked.update(transaction.run("visitors_of_today", comparable=ids["comparable"]).scalars())
             visitors = own_visitors(transaction, linked).union(named.visitors)
-            transaction.run("delete_today_of_users", comparable=ids["comparable"])
+            transaction.run(
+                "delete_today_of_users", comparable=ids["comparable"], guests=ids["users"] + ids["comparable"]
+            )
         transaction.run("delete_links_of_users", comparable=ids["comparable"])
         transaction.run("drop_users_to_rebuild", comparable=ids["comparable"])
         joined = Ids.of(registry.user_type, list(transaction.run("users_joined_by", visitors=named.visitors).scalars()))

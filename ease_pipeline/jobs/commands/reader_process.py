@@ -14,7 +14,6 @@ from pathlib import Path
 
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.jobs.session.followed_settings import LOOK_SECONDS, FollowedSettings
-from ease_pipeline.jobs.session.job import our_database
 from ease_pipeline.jobs.today.troubles import NEEDED_SETTINGS, Troubles, is_reader_wanted
 
 log = logging.getLogger(__name__)
@@ -78,9 +77,8 @@ class _Keeper:
 
     def watch_lag(self) -> None:
         while not self.is_ending.wait(LAG_LOOK_SECONDS):
-            settings = self._file.settings
             with suppress(Exception):  # The next look may do better.
-                look = Troubles(our_database(settings), settings).look_for_lag()
+                look = Troubles(self._file.settings).look_for_lag()
                 if look.is_new:
                     log.warning("%s", look.trouble)
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.gate.judge import settings_fault
 from ease_pipeline.gate.records import read_checks
-from ease_pipeline.jobs.session.job import inspecting, our_database
+from ease_pipeline.jobs.session.job import inspecting
 from ease_pipeline.jobs.today.standing import Standing
 from ease_pipeline.jobs.today.troubles import BEHIND, PREFIX, Look, Troubles
 from ease_pipeline.postgres.address import Addresses
@@ -92,7 +92,7 @@ def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) 
             confirmed = max(transaction.value("last_confirmation") or live.trained_at, live.trained_at)
             [summary] = _summaries(transaction, live.version)
 
-    look = Troubles(our_database(settings), settings).look_for_lag() if live else Look()
+    look = Troubles(settings).look_for_lag() if live else Look()
     if settings.schedule.events_every == "off":
         standing = [row for row in standing if not row["name"].startswith(PREFIX)]
         troubles = []

@@ -18,7 +18,8 @@ from ease_pipeline.gate.check import failures
 from ease_pipeline.jobs.daytime.rules import NEEDS_CORRECTING, Mode, apply_rules
 from ease_pipeline.jobs.session.alerts import send_alert
 from ease_pipeline.jobs.session.followed_settings import LOOK_SECONDS, FollowedSettings
-from ease_pipeline.jobs.session.job import erased_users, job_beside_runs
+from ease_pipeline.jobs.session.job import job_beside_runs
+from ease_pipeline.jobs.session.our_schema import erased_users
 from ease_pipeline.jobs.session.outcomes import RulesOutcome
 from ease_pipeline.jobs.session.run_history import RunLine
 from ease_pipeline.publishing.rule_records import SETTINGS
@@ -37,7 +38,7 @@ class RuleWatcher:
     def _tell(self, troubles: set[str], status: str, detail: str) -> None:
         """Tell of each trouble once, and again only if it has gone away in between."""
         if troubles - self._recorded or troubles - self._sent:
-            detail = redacted_message(detail, erased_users(self._file.settings, frozenset()))
+            detail = redacted_message(detail, erased_users(self._file.settings))
         if troubles - self._recorded:
             log.warning("%s", detail)
             with suppress(EaseError):  # Postgres may be the trouble.

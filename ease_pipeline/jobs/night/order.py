@@ -49,7 +49,7 @@ def _make_room(job: Job, runner: Runner) -> Job:
 def _look_after_reader(job: Job) -> None:
     """Tell of a reader of today's events that has died. This comes first, since the night takes the unread rows."""
     if job.registry.live and not job.command.is_dry_run:
-        look = Troubles(job.database, job.written_settings).look_for_lag()
+        look = Troubles(job.written_settings).look_for_lag()
         if look.trouble:
             log.warning("%s", look.trouble)
 

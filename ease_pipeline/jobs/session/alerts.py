@@ -10,8 +10,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import httpx
-
 from ease_pipeline.core.errors import BusyError, RejectedError, describe_failure
 from ease_pipeline.core.redaction import without_passwords
 from ease_pipeline.jobs.session.command_table import COMMANDS
@@ -76,6 +74,8 @@ def send_alert(command: str, status: object, version: object, detail: str) -> bo
     text = f"ease {command} {status}: {detail}"
     if STRICT_SERVICES.match(url):
         return _through_apprise(url, text)
+    import httpx  # It is slow to import, and seldom needed.
+
     # Chat services show `text`, and read &, < and > as markup.
     text = html.escape(text, quote=False)
     content = {"text": text, "command": command, "detail": detail, "status": status, "version": version}

@@ -17,18 +17,19 @@ from ease_pipeline.core.errors import (
     UsageError,
     describe_failure,
 )
-from ease_pipeline.core.redaction import redacted_message, without_ids
+from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.source.lineage import source_marks
 from ease_pipeline.jobs.session.command_table import COMMANDS, Command
 from ease_pipeline.jobs.session.folders import claim_folders, warn_of_inherited_artifacts
 from ease_pipeline.jobs.session.forget_files import finish_erasure_for_another
 from ease_pipeline.jobs.session.hold import held_settings
+from ease_pipeline.jobs.session.our_schema import hide_erased_ids, our_database
 from ease_pipeline.jobs.session.run_history import Cost, RunLine
 from ease_pipeline.jobs.session.runner import Runner
 from ease_pipeline.jobs.session.variant import Variant
 from ease_pipeline.postgres.address import Address, Addresses
-from ease_pipeline.postgres.database import Database, Transaction
+from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RunLock, run_lock
 from ease_pipeline.postgres.privileges import revoke_default_grants
 from ease_pipeline.postgres.revisions import is_installed
@@ -121,13 +122,6 @@ def _under_hold(job: Job) -> Job:
     return replace(job, settings=settings, waiting=waiting)
 
 
-def erased_users(settings: Settings, last_known: frozenset[str]) -> frozenset[str]:
-    """Give the digests of the users who are erased by now, or those last known if Postgres does not say."""
-    with suppress(EaseError), our_database(settings).transaction() as transaction:
-        return last_known.union(transaction.run("erased_users").scalars())
-    return last_known
-
-
 def _record_failure(job: Job, error: BaseException, cost: Cost) -> None:
     """Add a failure to the run history if Postgres still lets us, and free some room if the disk is full."""
     with suppress(EaseError):
@@ -142,17 +136,6 @@ def _record_failure(job: Job, error: BaseException, cost: Cost) -> None:
         detail = redacted_message(describe_failure(error), registry.erased)
         with job.database.transaction() as transaction:
             RunLine(job.command, cost).record(transaction, status="failed", detail=detail)
-
-
-def _hide_erased_ids(job: Job, error: Exception) -> None:
-    """Take erased ids out of an error, which goes on to the log and the webhook. Postgres may quote any row."""
-    message = describe_failure(error)
-    hidden = without_ids(message, erased_users(job.settings, job.registry.erased))
-    if hidden == message:
-        return
-    if not isinstance(error, EaseError):  # Its traceback would show them.
-        raise EaseError(hidden) from None
-    error.args = (hidden,)
 
 
 @contextmanager
@@ -170,12 +153,8 @@ def _working(job: Job) -> Iterator[tuple[Job, Runner]]:
         if not runner.outcome and not isinstance(error, RejectedError):
             _record_failure(job, error, runner.cost)
         if isinstance(error, Exception) and not isinstance(error, RejectedError):
-            _hide_erased_ids(job, error)
+            hide_erased_ids(error, job.settings, job.registry.erased)
         raise
-
-
-def our_database(settings: Settings) -> Database:
-    return Database(Addresses.from_environment(settings.home).ours, settings.publish.schema_name)
 
 
 def _new_job(command: Command, settings: Settings, lock: RunLock, registry: Registry) -> Job:

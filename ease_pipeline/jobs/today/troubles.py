@@ -4,6 +4,7 @@ A reader records what it meets itself. One that is dead or hangs says nothing, a
 go by the rows that wait unread. The record is in Postgres, so that all of them together tell of a trouble once.
 """
 
+import math
 import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -14,9 +15,10 @@ from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.jobs.session.alerts import has_webhook, send_alert
+from ease_pipeline.jobs.session.our_schema import our_database
+from ease_pipeline.jobs.today.cursors import Cursor, read_cursors
 from ease_pipeline.jobs.today.lag import Lag, reading_lags
 from ease_pipeline.jobs.today.reading import Reading
-from ease_pipeline.postgres.database import Database
 from ease_pipeline.postgres.revisions import is_installed
 
 COMMAND = "events"  # The webhook gets this name, whichever command has found the trouble.
@@ -27,7 +29,7 @@ BEHIND = f"{PREFIX}behind"
 FAILING = f"{PREFIX}failing"
 
 # A row is overdue once it has waited for this many seconds, and for this many of its origin's intervals.
-SHORTEST_LAG = 90
+SHORTEST_LAG = 60
 MISSED_READINGS = 3
 # A row may be old when it is inserted. So a reader gets this many more seconds before it is said to be behind.
 LAST_CHANCE_SECONDS = 5
@@ -68,13 +70,18 @@ def troubles_of(reading: Reading) -> dict[str, str]:
     }
 
 
+def advice_of(reading: Reading) -> list[str]:
+    """Say for each origin what would make its rows count sooner, if anything would."""
+    return [f"{name}: {origin.advice}" for name, origin in reading.origins.items() if origin.advice]
+
+
 def recovery_from(name: str) -> str:
     """Word the end of the trouble of that name."""
     if name == BEHIND:
         return "The reading of today's events has caught up."
     if name == FAILING:
-        return "Today's events are being read again."
-    return f"Today's rows of [{name.removeprefix(PREFIX)}] are no longer a trouble."
+        return "The reading of today's events no longer fails."
+    return f"The trouble with today's rows of [{name.removeprefix(PREFIX)}] is over."
 
 
 def _overdue(lags: Mapping[str, Lag], excused: Collection[str]) -> dict[str, Lag]:
@@ -94,20 +101,26 @@ def _how_far_behind(overdue: Mapping[str, Lag]) -> str:
     now = format_moment(time.time())
     return (
         f"The reading of today's events was {format_duration(overdue[worst].waited)} behind at {now}: "
-        f"so old was the oldest unread row of [{worst}]. {WAY_OUT}"
+        f"a row of [{worst}] had waited that long. {WAY_OUT}"
     )
+
+
+def _how_far_read(cursor: Cursor | None) -> str:
+    """Give the sentence that follows the trouble of an origin, whose unread rows nobody can see."""
+    if cursor is None or not math.isfinite(cursor.newest):
+        return ""
+    return f" It has been read up to {format_moment(cursor.newest)}."
 
 
 class Troubles:
     """This is the record of one schema's troubles. It writes only when they have changed.
 
     Args:
-        database: The way to the schema.
         settings: The settings as they stand in the file.
     """
 
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database = database
+    def __init__(self, settings: Settings) -> None:
+        self._database = our_database(settings)
         self._settings = settings
 
     def standing(self) -> dict[str, str]:
@@ -125,8 +138,10 @@ class Troubles:
             if not is_installed(transaction, self._database.schema):
                 return
             erased = frozenset(transaction.run("erased_users").scalars())
+            cursors = read_cursors(transaction)
             for name, detail in sorted(found.items()):
-                transaction.run("record_today_trouble", name=name, detail=redacted_message(detail, erased))
+                words = redacted_message(detail, erased) + _how_far_read(cursors.get(name.removeprefix(PREFIX)))
+                transaction.run("record_today_trouble", name=name, detail=words)
             if passed:
                 transaction.run("end_today_troubles", names=list(passed))
 
@@ -155,9 +170,10 @@ class Troubles:
         """
         standing = self.standing()
         passed = standing.keys() - found.keys() - set(doubtful)
-        if BEHIND in passed and _overdue(reading_lags(self._settings), excused=()):
+        has_doubts = bool(found or doubtful)  # The lag of an origin that cannot be read is not known.
+        if BEHIND in passed and (has_doubts or _overdue(reading_lags(self._settings), excused=())):
             passed.remove(BEHIND)
-        changed = {name: detail for name, detail in found.items() if standing.get(name) != detail}
+        changed = {name: detail for name, detail in found.items() if not standing.get(name, "").startswith(detail)}
         self.record(changed, passed)
         return passed
 
