@@ -215,6 +215,25 @@ def test_a_crashed_run_does_not_block_the_next(served):
     assert api.ending(api.submit("retrain"))["type"] == "COMPLETED"
 
 
+def test_new_rows_are_read_without_a_run_also_after_the_reader_was_killed(served):
+    shop, api, process = served
+
+    def readers():
+        with suppress(psutil.NoSuchProcess):  # One may be ending.
+            return [child for child in process.children() if "--follow" in child.cmdline()]
+        return None
+
+    runs = api.post("/flow_runs/count")
+    [reader] = wait_for(readers, 90)
+    reader.kill()
+    shop.sql("INSERT INTO orders VALUES (1, 777, now())")
+    wait_for(lambda: shop.sql("SELECT FROM ease.today_events WHERE item_id = 777"), 90)
+    shop.sql("DELETE FROM orders WHERE product_id = 777")
+    assert api.post("/flow_runs/count") == runs
+    shop.configure(schedule={"events_every": "off"})
+    wait_for(lambda: readers() == [], 30)
+
+
 def test_a_rollback_in_the_ui_does_not_wait_for_the_night(served):
     shop, api, _ = served
     api.ending(api.submit("retrain", parameters={"force": True}))

@@ -140,3 +140,25 @@ def test_views_that_had_a_weight_leave_only_the_credit_that_can_still_be_correct
     assert shop.column(taken) == [620, 620]
     shop.run()
     assert shop.column(taken) == [620, 20]
+
+
+@pytest.mark.long
+def test_the_rows_of_its_rejected_and_rolled_back_versions_stay_out_of_todays_events(release, shop):
+    release.json(shop, "run")
+    shop.add_orders()
+    release.json(shop, "run")
+    shop.sql("DELETE FROM orders WHERE customer_id % 2 = 0")
+    bad = shop.value("SELECT date_part('epoch', max(created_at)) FROM orders")
+    release.json(shop, "run", status=3)
+
+    def refused_until():
+        shop.ease("events")
+        return shop.value("SELECT refused_until FROM ease.today_state")
+
+    assert refused_until() >= bad
+    shop.promote(3)
+    assert refused_until() is None
+    shop.rollback()
+    assert refused_until() >= bad
+    assert shop.flow("refresh")["live_version"] >= 2
+    assert refused_until() >= bad
