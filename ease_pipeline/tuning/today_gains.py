@@ -11,7 +11,8 @@ from ease_pipeline.tuning.minimizing import minimize
 from ease_pipeline.tuning.today_moments import Moments
 
 FIRST_GAIN = 10.0
-SMALLEST_GAIN = 2.0  # On a usual day this moves next to nothing, and yet an item that half of all people take leads.
+# On a usual day this moves next to nothing, and yet an item that half of all people take leads.
+SMALLEST_GAIN = 2.0
 LARGEST_GAIN = 2000.0  # The night's score must still count once the terms have faded.
 # A gain is drawn toward 1, so that a term which was not judged stays weak. This is in NDCG, summed over moments, for a factor of e.
 PULL = 0.02
