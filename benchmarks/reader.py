@@ -45,21 +45,33 @@ INSERT = """
     SELECT to_timestamp(%s - (%s - n) * %s::float8), user_id, item_id, cookie
     FROM unnest(%s::integer[], %s::integer[], %s::text[]) WITH ORDINALITY AS batch (user_id, item_id, cookie, n)
 """
-CLOCK_OF_TERMS = "SELECT s.clock FROM ease.today_state AS s WHERE EXISTS (SELECT FROM ease.today_trend)"
+# The cursor is committed with the terms. Their own clock would pass over the events that they leave out.
+CLOCK_OF_TERMS = """
+    SELECT newest
+    FROM ease.today_cursors, ease.today_state, ease.today_trend
+    WHERE origin = 'events.view' AND settled_generation = generation
+"""
 WAL = "SELECT pg_current_wal_insert_lsn() - '0/0', pg_snapshot_xmax(pg_current_snapshot())::text::bigint"
 
 
 class Feed:
-    """This inserts the views of one day in batches, with times that go on from `clock` at RATE."""
+    """This inserts the views of the coming days in batches, with times that go on from `clock` at RATE.
 
-    def __init__(self, connection: psycopg.Connection, views: pa.Table, clock: float) -> None:
+    Args:
+        connection: It commits each batch.
+        shop: Its traffic gives the views.
+        count: How many are needed.
+    """
+
+    def __init__(self, connection: psycopg.Connection, shop: Shop, count: int) -> None:
         self.connection = connection
-        self.views = views
-        self.clock = clock
+        days = range(shop.today + 1, shop.today + 2 + count // shop.traffic.views)
+        self.views = pa.concat_tables(map(shop.traffic.day, days))
+        self.clock = float(shop.today * DAY)
         self.inserted = 0
 
     def insert(self) -> None:
-        batch = self.views.slice(self.inserted % (len(self.views) - BATCH), BATCH).to_pydict()
+        batch = self.views.slice(self.inserted, BATCH).to_pydict()
         self.inserted += BATCH
         self.clock += BATCH / RATE
         self.connection.execute(
@@ -167,7 +179,7 @@ def main(scale: float, seconds: float) -> None:
         bench.sql("CREATE INDEX ON events (created_at)")
         shop.make_views(WEEK)
         bench.run(SETTINGS)
-        feed = Feed(connection, shop.traffic.day(shop.today + 1), clock=shop.today * DAY)
+        feed = Feed(connection, shop, count=int(REPLAYED_BATCHES * BATCH + RATE * (seconds + 3 * SETTLING_SECONDS)))
         with Reader(load_settings(bench.folder / "ease.toml")) as reader:
             took, reading = timed(lambda: reader.read(thorough=True))
             print(f"The first reading: {reading.new_rows:,} rows in {took:.1f} s.", flush=True)
