@@ -48,10 +48,15 @@ def _make_room(job: Job, runner: Runner) -> Job:
 
 def _look_after_reader(job: Job) -> None:
     """Tell of a reader of today's events that has died. This comes first, since the night takes the unread rows."""
-    if job.registry.live and not job.command.is_dry_run:
+    if not job.registry.live or job.command.is_dry_run:
+        return
+    try:
         look = Troubles(job.written_settings).look_for_lag()
-        if look.trouble:
-            log.warning("%s", look.trouble)
+    except Exception as error:  # This must cost no night.
+        log.warning("The lag of today's events could not be measured (%s).", type(error).__name__)
+        return
+    if look.trouble:
+        log.warning("%s", look.trouble)
 
 
 def _apply_rules(job: Job, runner: Runner, *, only_judge: bool) -> tuple[Job, RulesOutcome | None]:
