@@ -49,7 +49,7 @@ class Activity:
 
     def in_order(self) -> Self:
         """Sort the events by time. The ids break ties, so that the order in which they were read does not matter."""
-        return self.subset(np.lexsort((self.items.keys[self.item], self.person, self.seconds)))
+        return self.subset(np.lexsort((~self.is_goal, self.items.keys[self.item], self.person, self.seconds)))
 
     def including(self, more: "Activity") -> Self:
         """Add further events, which may come in any order."""

@@ -91,7 +91,7 @@ class Excuses:
         if now.training.kind.endswith("knn") and any(key in OF_NEIGHBORS for key in edits):
             effects.append(Effect(FROM_MODEL, FROM_MODEL))
         is_tuned_anew = is_first_tuning or any(key.startswith(TUNED_FOR) and key not in NOT_TUNED_FOR for key in edits)
-        has_other_values = now.choices != then.choices or now.training.solver != then.training.solver
+        has_other_values = now.choices.of_night != then.choices.of_night or now.training.solver != then.training.solver
         if is_tuned_anew and has_other_values:
             effects.append(NEW_VALUES)
         changes_model = any(key.startswith(OF_THE_MODEL) for key in edits) and bool(effects)

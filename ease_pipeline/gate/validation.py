@@ -73,7 +73,7 @@ def validate(
                 measures += measure_quality(version, then, screening.left)
             if then.is_kept:
                 before = Published.read(transaction, then.version, scorer.data, depth)
-                is_retuned = version.choices != then.choices
+                is_retuned = version.choices.of_night != then.choices.of_night
                 measures += measure_tables(before, now, excuses, screening, is_retuned=is_retuned)
     measures.append(measure_use(version, scorer.data, now))
     stored = installation.artifacts.open(version).read_model(over=scorer.model) if is_trained else scorer.model

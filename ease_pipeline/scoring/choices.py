@@ -10,6 +10,8 @@ from ease_pipeline.core.durations import DAY, format_duration
 Coefficients: TypeAlias = dict[str, float]  # The keys name features. A feature that has no key does not count.
 # These choices decide W, so changing one takes another model.
 OF_MODEL = {"regularization", "damping", "damping_size", "words", "ridge_growth", "popularity_power"}
+# These values switch today's terms off. Only a request has those terms.
+NO_TODAY: dict[str, object] = {"today": None, "today_gain": None}
 
 
 class MixValues(BaseModel):
@@ -229,6 +231,11 @@ class Choices(BaseModel):
     def of_model(self) -> dict[str, object]:
         """Give the choices that decide W."""
         return self.model_dump(include=OF_MODEL)
+
+    @property
+    def of_night(self) -> dict[str, object]:
+        """Give the choices that decide the night's lists."""
+        return self.model_dump(exclude=set(NO_TODAY))
 
     def plain(self) -> Self:
         """Give the choices of the textbook model, with every signal off.

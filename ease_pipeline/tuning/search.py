@@ -16,7 +16,7 @@ from ease_pipeline.data.events import Events
 from ease_pipeline.evaluation.comparison import Evaluation, compare_models
 from ease_pipeline.evaluation.metrics import ndcg
 from ease_pipeline.evaluation.splits import Fold
-from ease_pipeline.scoring.choices import Choices
+from ease_pipeline.scoring.choices import NO_TODAY, Choices
 from ease_pipeline.scoring.features import HALF_LIFE_SHARES, WEIGHTINGS
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.signal import Values, days_of, two_digits
@@ -49,8 +49,6 @@ EVIDENCE = 1.5  # This much is needed to leave a value that was tuned before.
 FIRST_EVIDENCE = 0.5  # This much is needed to leave a value that never was.
 FORM_EVIDENCE = 1.0  # The form that is in force stays unless it loses by this much.
 NEAR = 0.9  # Plain scores are tried on a W of their own only if they come this near on the weighted one.
-NO_TODAY: Values = {"today": None, "today_gain": None}  # Only a request has those terms, so no fold needs them.
-
 PHASES = (
     "holding rows out",
     "choosing λ and the weighting of W",

@@ -14,7 +14,8 @@ FIRST_GAIN = 10.0
 # On a usual day this moves next to nothing, and yet an item that half of all people take leads.
 SMALLEST_GAIN = 2.0
 LARGEST_GAIN = 2000.0  # The night's score must still count once the terms have faded.
-# A gain is drawn toward 1, so that a term which was not judged stays weak. This is in NDCG, summed over moments, for a factor of e.
+# A gain is drawn toward 1, so that a term which was not judged stays weak.
+# This is in NDCG, summed over moments, for a factor of e.
 PULL = 0.02
 SOFTNESS = 0.1  # A candidate whose score is within about this share of the target's counts as partly ahead of it.
 CUTOFF_SOFTNESS = 2.5  # The gain of a hit ends gradually, over about so many ranks.

@@ -159,7 +159,7 @@ def _retrain(job: Job, runner: Runner, inputs: Inputs, *, force: bool) -> tuple[
 
     tuning = runner.engine.subflow("tune", lambda: runner.step("tune", search, job.settings, inputs, job.variant))
     job, ending = _train_and_judge(job, runner, inputs, screening, tuning.choices, tuning, force=force)
-    has_other_values = inputs.tuning is not None and tuning.choices != in_force
+    has_other_values = inputs.tuning is not None and tuning.choices.of_night != in_force.of_night
     if ending.status != "rejected" or not has_other_values:
         return job, ending
     summary = f"Version {ending.version.version} was rejected with newly tuned values, so the earlier ones stay."
