@@ -25,7 +25,7 @@ class NightRows:
     Attributes:
         inputs: The digest of the rows and the settings, as a version records it.
         newest: The newest time among them, or None if they have no times.
-        refused_days_until: The end of the last day that the gate refuses for a kind of event, if there is one.
+        refused_days_until: How far it has read the last day that the gate refuses for a kind of event, if any.
     """
 
     inputs: str

@@ -2,14 +2,14 @@
 
 ALTER TABLE version_records ADD refused_days_until float8;
 
-COMMENT ON COLUMN version_records.refused_days_until IS 'The end of the last day that its night refused for a kind of event, in seconds since 1970.';
+COMMENT ON COLUMN version_records.refused_days_until IS 'How far its night has read the last day that it refused for a kind of event, in seconds since 1970.';
 
 ALTER TABLE today_state
     ADD refused_version integer,
     ADD refused_days_until float8;
 
 COMMENT ON COLUMN today_state.refused_version IS 'The newest trained version whose rows are refused. They count again once it or a later one is live.';
-COMMENT ON COLUMN today_state.refused_days_until IS 'The end of the last day that is refused for a kind of event. No promotion lets its rows count.';
+COMMENT ON COLUMN today_state.refused_days_until IS 'How far a night has read the last day that is refused for a kind of event. No promotion lets those rows count.';
 
 CREATE TABLE today_troubles (
     name text PRIMARY KEY,

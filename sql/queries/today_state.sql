@@ -49,7 +49,7 @@ SET refused_until = refused_days_until,
 WHERE coalesce(refused_version <= CAST(:version AS integer), true);
 
 -- name: refuse_days
--- Record the end of the last day that is refused for a kind of event, or that none is.
+-- Record how far a night has read the last day that is refused for a kind of event, or that none is.
 UPDATE today_state
 SET refused_days_until = CAST(:until AS float8),
     refused_until = greatest(refused_until, CAST(:until AS float8));
@@ -63,7 +63,7 @@ FROM version_records AS v
 WHERE v.version = :version;
 
 -- name: record_refused_days
--- Record with a version the end of the last day that its night refused for a kind of event.
+-- Record with a version how far its night has read the last day that it refused for a kind of event.
 UPDATE version_records SET refused_days_until = :until WHERE version = :version;
 
 -- name: live_rows

@@ -144,11 +144,14 @@ def test_a_refused_day_of_a_kind_stays_out_until_it_is_mended(project, is_dry_ru
     shop.run()
     day = shop.days
     shop.add_day(views=views_of(day).assign(item=7))
+    shop.sql("DELETE FROM orders WHERE created_at > %s", midnight(day + 0.97))  # The newest rows are refused ones.
     shop.ease("events")
     version = shop.run(dry_run=is_dry_run)["version"]
     shop.promote(version)
-    end = midnight(day + 1).timestamp()
-    assert_refused_until(shop, end)
+    last_view = shop.value("SELECT date_part('epoch', max(viewed_at)) FROM views")
+    read_until = max(last_view, newest(shop))
+    shop.sql("INSERT INTO orders VALUES (1, 1, to_timestamp(%s))", read_until + 1)  # The rest of the day counts.
+    assert_refused_until(shop, read_until)
     assert "refused that day" in shop.json("events")["detail"]
 
     shop.sql("DELETE FROM views WHERE viewed_at >= %s", midnight(day))

@@ -59,7 +59,7 @@ class Extraction:
         rows_by_partition: The number of usable rows in each partition.
         kinds: The accepted rows of each further kind of event, by its name.
         troubles: What is wrong with each kind that has a fault, by its name.
-        refused_days_until: The end of the last day that the gate refuses for any kind, in seconds since 1970.
+        refused_days_until: How far the last day that the gate refuses for a kind has been read, in seconds since 1970.
     """
 
     manifest: Manifest

@@ -50,6 +50,19 @@ def _read_source(installation: Installation, *, verify: bool) -> Extraction:
     return extraction
 
 
+def _refused_days_until(manifests: list[StreamManifest]) -> float | None:
+    """Say how far the last refused day has been read. Its later rows are new ones, which nobody has judged.
+
+    Refused rows do not move the clock, so they may be newer than that.
+    """
+    ends = [
+        min((number + 1) * DAY, max(day.newest or 0, manifest.clock))
+        for manifest in manifests
+        for number, day in manifest.waiting.items()
+    ]
+    return max(ends, default=None)
+
+
 def _with_kinds(installation: Installation, extraction: Extraction, *, verify: bool, is_dry_run: bool) -> Extraction:
     """Add the further kinds of event, and keep what the gate has accepted of them."""
     streams = installation.streams
@@ -64,8 +77,7 @@ def _with_kinds(installation: Installation, extraction: Extraction, *, verify: b
             force=verify,
         )
         extraction, accepted = reader.read()
-        ends = [(day + 1) * DAY for manifest in accepted for day in manifest.waiting]
-        extraction = replace(extraction, refused_days_until=max(ends, default=None))
+        extraction = replace(extraction, refused_days_until=_refused_days_until(accepted))
     if not is_dry_run and (accepted or streams.stores()):
         with installation.lock.transaction():
             streams.commit(accepted)

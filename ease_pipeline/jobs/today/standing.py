@@ -36,7 +36,7 @@ class Standing:
         is_on: Whether `ease events --off` has left everybody's events in the lists.
         why_not: Why everybody's events do not move the lists. It is blank if they do.
         refused_until: The time up to which rows since the live version's are refused, in seconds since 1970.
-        is_day_refused: Whether that is the end of a day that the gate has refused for a kind of event.
+        is_day_refused: Whether the cause is a day that the gate has refused for a kind of event.
     """
 
     is_on: bool
