@@ -128,6 +128,11 @@ class TodayGain(BaseModel):
     def is_clear(self) -> bool:
         return self.ndcg - self.without > self.margin
 
+    @property
+    def is_likely(self) -> bool:
+        """Say whether the terms lead by one standard error, which is what a visit's gains need too."""
+        return self.ndcg - self.without > self.margin / 2
+
 
 class Choices(BaseModel):
     """These are the tuned values. A signal may keep values of its own here, under any further names.
@@ -215,7 +220,9 @@ class Choices(BaseModel):
         if self.today is None:
             return f"Everybody's latest events add nothing clear ({found}), so they do not move the lists."
         half_life = format_duration(self.today.fast_half_life * DAY)
-        verb = "improve the lists" if gain.is_clear else "move the lists, though they add nothing clear"
+        verb = "move the lists, though they add nothing clear"
+        if gain.is_likely:
+            verb = "improve the lists" if gain.is_clear else "probably improve the lists"
         return f"Everybody's latest events {verb} ({found}). One counts half after {half_life}."
 
     def ignores(self, kind: str) -> bool:

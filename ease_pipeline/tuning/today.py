@@ -54,8 +54,8 @@ class Learned:
     gain: TodayGain | None
 
     def values_under(self, settings: ModelSettings) -> TodayValues | None:
-        """Give the values to publish. Terms that add nothing clear are off, or mild if the settings insist on them."""
-        if self.gain is None or self.gain.is_clear:
+        """Give the values to publish. Terms that seem to add nothing are off, or mild if the settings insist on them."""
+        if self.gain is None or self.gain.is_likely:
             return self.values
         return _guess(self.values.strangers) if settings.today is True else None
 
