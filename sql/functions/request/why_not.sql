@@ -49,11 +49,11 @@ BEGIN
     END IF;
 
     -- A source looks up only the groups that it needs, so those of the list are read here. A campaign, an item that is
-    -- being tried out, and one that only today's events speak for take no place of the new items.
+    -- being tried out, and one that people meet today take no place of the new items.
     entries := ARRAY(
         SELECT ROW(i.number, e.item_id, e.score, e.source, e.because_item_id, coalesce((
             SELECT CASE
-                WHEN e.source IN ('campaign', 'explore') OR t.standing < 0 THEN t.groups
+                WHEN e.source IN ('campaign', 'explore') OR is_active_today(request, i.number) THEN t.groups
                 ELSE with_new_item_group(t.groups, t.popularity)
             END
             FROM item_terms AS t
@@ -88,7 +88,10 @@ BEGIN
     IF request.among IS NOT NULL OR (request.placement).eligible IS NOT NULL THEN
         request.scoring.new_item_cap := NULL;
     END IF;
-    entry.groups := with_new_item_group(terms.groups, terms.popularity);
+    entry.groups := CASE
+        WHEN is_active_today(request, item.number) THEN terms.groups
+        ELSE with_new_item_group(terms.groups, terms.popularity)
+    END;
     RETURN (admit(request, entries, ARRAY[entry], cardinality(entries) + 1)).obstacle;
 END
 $body$;
