@@ -1,5 +1,7 @@
 -- Requests find a person's own latest events.
 
+COMMENT ON COLUMN today_events.vagueness IS 'How many seconds after its time it may have happened. For a date, that is a day.';
+
 -- Each index leads to the newest few rows of a person and a kind, however many they have.
 CREATE INDEX today_events_had ON today_events (user_id, seconds)
 WHERE user_id IS NOT NULL AND item_id IS NOT NULL AND kind IN ('', '(declined)', '(seen)');
