@@ -23,7 +23,7 @@ def shop(server, tmp_path_factory):
     with new_project(server, tmp_path_factory.mktemp("shop")) as project:
         shop = Tracked(project, days=8)
         shop.sections["model"] = {"regularization": 20, "today": True}
-        shop.configure(placements={"home": {"k": 5}, "beside": {"list": "similar", "k": 3}})
+        shop.configure(placements={"home": {"k": 5}, "one": {"k": 1}, "beside": {"list": "similar", "k": 3}})
         assert night(shop).status == "published"
         clock = night_clock(shop)
         for customer in range(100, 130):
@@ -71,6 +71,8 @@ def test_an_item_of_today_has_only_todays_terms(shop):
     for user in (IDLE, STRANGER):
         found = explain(shop.settings, Request(str(user), items=[str(FIRST)]), str(NEW))
         assert parts_of(found) == {("trending", None), ("next", FIRST)}
+    outranked = explain(shop.settings, Request(str(IDLE), placement="one", items=["1"]), str(NEW))
+    assert (outranked["source"], outranked["rule"]) == (None, None)
 
 
 def test_the_commands_say_what_today_has_changed(shop):
