@@ -38,7 +38,7 @@ PAGES = {
     "Whom to mail about the tent": "ease.audience(29)",
 }
 NEWCOMERS_PAGE = f"ease.recommend_page('{{home}}', NULL, visitor => '{NEWCOMER}')"
-NEWCOMERS_VIEW = f"INSERT INTO shop.page_views VALUES (NULL, '{NEWCOMER}', 61, now())"
+NEWCOMERS_VIEW = f"INSERT INTO shop.page_views VALUES (NULL, '{NEWCOMER}', 99, now())"
 
 
 def _label(row: dict[str, Any], names: dict[int, str]) -> str:
@@ -74,7 +74,11 @@ def show_a_view(url: str, settings: Settings) -> list[dict[str, str]]:
         connection.execute(NEWCOMERS_VIEW)
         reader.read(thorough=True)
         after = _stop(connection, "Their next home page, with no run between", NEWCOMERS_PAGE)
-    view = {"page": "They view a product, and `ease events` reads that", "sql": NEWCOMERS_VIEW, "answer": "Garden hose"}
+    view = {
+        "page": "They view a product, and `ease events` reads that",
+        "sql": NEWCOMERS_VIEW,
+        "answer": "Acoustic guitar",
+    }
     return [before, view, after]
 
 
