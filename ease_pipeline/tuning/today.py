@@ -54,7 +54,7 @@ class Learned:
     gain: TodayGain | None
 
     def values_under(self, settings: ModelSettings) -> TodayValues | None:
-        """Give the values to publish. Terms that seem to add nothing are off, or mild if the settings insist on them."""
+        """Give the values to publish. Terms that seem to add nothing are off, or mild if the settings insist."""
         if self.gain is None or self.gain.is_likely:
             return self.values
         return _guess(self.values.strangers) if settings.today is True else None

@@ -8,8 +8,7 @@ from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.building import build_dataset
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import Ids
-from ease_pipeline.tuning.options import Options
-from ease_pipeline.tuning.today import learn_today
+from ease_pipeline.tuning.search import tune
 from ease_pipeline.tuning.today_gains import Trial
 from tests.support.project import SHOP
 from tests.support.today_terms import news_site
@@ -30,10 +29,8 @@ def learned(rows, **model):
         amount=None,
     )
     data = build_dataset(lambda: events, settings.source, settings.model, NOW)
-    # With this blend the night's lists are its popular items, which is all that these readers go by.
-    choices = Options(settings, data).safe().changed({"blend": 30, "trend": 0, "trend_half_life": None})
-    found = learn_today(data, events, settings, choices, NOW, catalog=None)
-    return found.values_under(settings.model), found.gain
+    choices = tune(data, settings, NOW).choices
+    return choices.today, choices.today_gain
 
 
 def test_the_half_life_follows_the_sites_pace():
