@@ -870,7 +870,9 @@ CREATE TABLE today_trend (
     slow_half_life float8 NOT NULL,
     total float8 NOT NULL,
     numbers integer[] NOT NULL,
-    people real[] NOT NULL
+    people real[] NOT NULL,
+    arriving_total float8 NOT NULL,
+    arriving real[] NOT NULL
 ) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
 ALTER TABLE today_trend REPLICA IDENTITY FULL;
 
@@ -882,6 +884,8 @@ COMMENT ON COLUMN today_trend.slow_half_life IS 'The same for the slow pairs.';
 COMMENT ON COLUMN today_trend.total IS 'The sum of people over all items, also those that are not listed.';
 COMMENT ON COLUMN today_trend.numbers IS 'The items, as numbered_items numbers them.';
 COMMENT ON COLUMN today_trend.people IS 'The people behind each item, faded to the clock by the fast half-life.';
+COMMENT ON COLUMN today_trend.arriving_total IS 'As total, for arriving.';
+COMMENT ON COLUMN today_trend.arriving IS 'As people, for somebody who is just arriving. What others began their visits with counts most.';
 
 CREATE TABLE today_pairs (
     number integer PRIMARY KEY,

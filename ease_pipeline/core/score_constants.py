@@ -16,8 +16,10 @@ KNOWN_SHARE = 0.1
 # So many of the asker's latest items lead to today's pairs, and each counts this share of the one after it.
 LATEST_ORIGINS = 4
 STEP_BACK = 0.4
-# The trend lists this many items.
-TRENDING_ITEMS = 64
+# A visit begins after a pause of so many seconds.
+VISIT_PAUSE = 1800
+# The trend lists this many items for people in a visit, and as many for those who are just arriving.
+TRENDING_ITEMS = 50
 # The trend, and an item's pairs, are divided by their total plus so many people. Thin evidence then counts little.
 TREND_DOUBT = 20
 PAIR_DOUBT = 5

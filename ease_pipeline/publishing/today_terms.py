@@ -23,6 +23,16 @@ from ease_pipeline.scoring.today.trend import Trend
 STALE = np.uint64(1)  # With this as its signature, an item's row is written again.
 
 
+def _first_items(people: Array, items: Ids) -> Positions:
+    active = np.flatnonzero(people)
+    return active[np.lexsort((items.keys[active], -people[active]))[:TRENDING_ITEMS]]
+
+
+def _total(people: Array) -> float:
+    """Add up in the order of the values, so that the items' positions cannot change the sum."""
+    return float(np.sort(people[people > 0]).sum(dtype=float))
+
+
 def _copy_pairs(transaction: Transaction, pairs: Pairs, origins: Positions, targets: Positions) -> None:
     """Write a row for each origin that has pairs. `origins` and `targets` are numbers, and may be UNNUMBERED."""
     rows = np.repeat(np.arange(len(origins)), pairs.sizes)
@@ -110,9 +120,10 @@ class TermsWriter:
         clock = float(counted.seconds[-1])
         trend = Trend(counted, self._half_lives[:1], self.values.strangers, self.min_shared_users)
         trend.move_to(clock)
-        people = in_range(trend.people[0])
-        active = np.flatnonzero(people)
-        trending = active[np.lexsort((activity.items.keys[active], -people[active]))[:TRENDING_ITEMS]]
+        people = in_range(trend.people(is_arriving=False)[0])
+        arriving = in_range(trend.people(is_arriving=True)[0])
+        trending = np.union1d(_first_items(people, activity.items), _first_items(arriving, activity.items))
+        trending = trending[np.lexsort((activity.items.keys[trending], -people[trending]))]
 
         chains = Chains.of(counted)
         before = self._remembered(activity.items)
@@ -137,9 +148,11 @@ class TermsWriter:
             clock=clock,
             fast_half_life=float(self._half_lives[0]),
             slow_half_life=float(self._half_lives[1]),
-            total=float(np.sort(people[active]).sum(dtype=float)),
+            total=_total(people),
             numbers=numbers[trending].tolist(),
             people=people[trending].tolist(),
+            arriving_total=_total(arriving),
+            arriving=arriving[trending].tolist(),
         )
         self._written = _Written(keys=before.keys, signatures=signatures, numbers=numbers)
         return is_complete

@@ -219,11 +219,10 @@ class Choices(BaseModel):
         found = f"{figures}, at {gain.moments:,} moments of the last days"
         if self.today is None:
             return f"Everybody's latest events add nothing clear ({found}), so they do not move the lists."
+        if not gain.is_clear:
+            return f"Everybody's latest events add little or nothing ({found}), so they count mildly."
         half_life = format_duration(self.today.fast_half_life * DAY)
-        verb = "move the lists, though they add nothing clear"
-        if gain.is_likely:
-            verb = "improve the lists" if gain.is_clear else "probably improve the lists"
-        return f"Everybody's latest events {verb} ({found}). One counts half after {half_life}."
+        return f"Everybody's latest events improve the lists ({found}). One counts half after {half_life}."
 
     def ignores(self, kind: str) -> bool:
         """Say whether a kind of event was found to be worthless."""

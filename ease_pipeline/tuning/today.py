@@ -54,10 +54,11 @@ class Learned:
     gain: TodayGain | None
 
     def values_under(self, settings: ModelSettings) -> TodayValues | None:
-        """Give the values to publish. Terms that seem to add nothing are off, or mild if the settings insist."""
-        if self.gain is None or self.gain.is_likely:
+        """Give the values to publish. The learned ones need a clear gain, and mild ones a likely gain or a setting."""
+        if self.gain is None or self.gain.is_clear:
             return self.values
-        return _guess(self.values.strangers) if settings.today is True else None
+        is_wanted = self.gain.is_likely or settings.today is True
+        return _guess(self.values.strangers) if is_wanted else None
 
 
 def _guess(strangers: float) -> TodayValues:

@@ -13,7 +13,7 @@ import numpy as np
 from ease_pipeline.compute.hashing import pair_keys
 from ease_pipeline.compute.matrices import Matrix, as_ones, from_entries
 from ease_pipeline.core.arrays import Array, Mask, Positions
-from ease_pipeline.core.score_constants import LATEST_ORIGINS, PAIR_DOUBT, STEP_BACK, TREND_DOUBT
+from ease_pipeline.core.score_constants import LATEST_ORIGINS, PAIR_DOUBT, STEP_BACK, TREND_DOUBT, VISIT_PAUSE
 from ease_pipeline.data.activity import MOST_EVENTS, Activity
 from ease_pipeline.data.events import KEY_RANGE
 from ease_pipeline.data.visitor_keys import positions_in
@@ -136,11 +136,11 @@ class Day:
         is_earlier = chains.seconds[events] < self._counted.seconds[moments][rows]
         return events[is_earlier], rows[is_earlier]
 
-    def _trend_tables(self, trend: Trend, untils: Array, half_lives: Array) -> Array:
+    def _trend_tables(self, trend: Trend, untils: Array, is_arriving: Mask, half_lives: Array) -> Array:
         tables = np.zeros((len(half_lives), len(untils), self._width), np.float32)
         for row, until in enumerate(untils):
             trend.move_to(until)
-            people = trend.people
+            people = trend.people(is_arriving=is_arriving[row])
             tables[:, row] = people / (people.sum(axis=1, keepdims=True) + TREND_DOUBT)
         return tables
 
@@ -215,7 +215,10 @@ class Day:
             of_night, is_blocked = self._night_table(night, moments, visits)
             is_origin = is_today & (steps < LATEST_ORIGINS)
             fast, slow = self._pair_tables(events[is_origin], rows[is_origin], times, half_lives, fewest_people)
-            tables = np.concatenate([self._trend_tables(trend, times - DELAY, half_lives), fast, slow, of_night[None]])
+            is_arriving = np.ones(len(moments), bool)
+            is_arriving[rows[is_today & (times[rows] - chains.seconds[events] < VISIT_PAUSE)]] = False
+            of_trend = self._trend_tables(trend, times - DELAY, is_arriving, half_lives)
+            tables = np.concatenate([of_trend, fast, slow, of_night[None]])
 
             targets = self._columns[counted.item[moments]]
             is_new = ~is_blocked[np.arange(len(moments)), targets]

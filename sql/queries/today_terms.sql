@@ -10,8 +10,12 @@ WITH noted AS (
         clock = CAST(:clock AS float8)
     RETURNING clock, read_at
 )
-INSERT INTO today_trend (clock, read_at, fast_half_life, slow_half_life, total, numbers, people)
-SELECT clock, read_at, :fast_half_life, :slow_half_life, :total, CAST(:numbers AS integer[]), CAST(:people AS real[])
+INSERT INTO today_trend (
+    clock, read_at, fast_half_life, slow_half_life, numbers, total, people, arriving_total, arriving
+)
+SELECT clock, read_at, :fast_half_life, :slow_half_life, CAST(:numbers AS integer[]),
+       :total, CAST(:people AS real[]),
+       :arriving_total, CAST(:arriving AS real[])
 FROM noted;
 
 -- name: delete_all_today_pairs

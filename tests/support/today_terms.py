@@ -40,17 +40,23 @@ def crowd(seed, events=600, people=60, items=15, hours=12):
 
 
 def first_events(rows, night_clock=0.0):
-    rows = rows.sort_values("seconds").drop_duplicates(["person", "item"])
+    rows = rows.sort_values("seconds")
+    rows = rows.assign(is_arrival=~(rows.groupby("person").seconds.diff() < HOUR / 2))
+    rows = rows.drop_duplicates(["person", "item"])
     return rows.assign(is_trusted=rows.is_known | (rows.seconds <= night_clock))
 
 
-def slow_trend(firsts, clock, half_life, strangers, fewest_people):
+def slow_trend(firsts, clock, half_life, strangers, fewest_people, *, is_arriving=False):
     people = {}
     for item, own in firsts[firsts.seconds <= clock].groupby("item"):
         weights = 0.5 ** ((clock - own.seconds) / half_life)
         trusted = weights[own.is_trusted].sum()
         if trusted and (own.is_goal.any() or len(own) >= fewest_people):
-            people[item] = trusted + min(weights[~own.is_trusted].sum(), 2 * strangers * trusted)
+            people[item] = trusted + min(weights[~own.is_trusted].sum(), 10 * strangers * trusted)
+            if is_arriving:
+                arrivals = weights[own.is_trusted & own.is_arrival].sum()
+                arrivals += min(weights[~own.is_trusted & own.is_arrival].sum(), 10 * strangers * trusted)
+                people[item] = 0.1 * people[item] + 0.9 * arrivals
     return people
 
 

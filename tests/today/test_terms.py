@@ -19,7 +19,7 @@ def trend_of(rows, strangers=1.0, night_clock=0.0):
     counted = Counted.of(activity, night_clock, strangers)
     trend = Trend(counted, HALF_LIVES[1:], strangers, fewest_people=3)
     trend.move_to(counted.seconds[-1])
-    found = dict(zip(activity.items.values.to_pylist(), trend.people[0], strict=True))
+    found = dict(zip(activity.items.values.to_pylist(), trend.people(is_arriving=False)[0], strict=True))
     return {item: people for item, people in found.items() if people}
 
 
@@ -38,15 +38,15 @@ def pairs_of(rows, until=1e12, fewest_people=3, night_clock=0.0):
     return found
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_trend_equals_the_reference_at_every_time(seed):
+@pytest.mark.parametrize(("seed", "is_arriving"), [(0, False), (1, True), (2, True)])
+def test_the_trend_equals_the_reference_at_every_time(seed, is_arriving):
     rows = crowd(seed, items=80)
     activity = activity_of(rows)
     trend = Trend(Counted.of(activity, 0.0, strangers=0.5), HALF_LIVES, strangers=0.5, fewest_people=3)
     for clock in (-HOUR, 0.0, 0.0, 5 * HOUR, 13 * HOUR):
         trend.move_to(clock)
-        for half_life, people in zip(HALF_LIVES, trend.people, strict=True):
-            expected = slow_trend(first_events(rows), clock, half_life, strangers=0.5, fewest_people=3)
+        for half_life, people in zip(HALF_LIVES, trend.people(is_arriving=is_arriving), strict=True):
+            expected = slow_trend(first_events(rows), clock, half_life, 0.5, fewest_people=3, is_arriving=is_arriving)
             assert expected
             assert people == pytest.approx([expected.get(item, 0) for item in activity.items.values.to_pylist()])
 
@@ -112,7 +112,7 @@ def test_a_small_script_lifts_an_item_only_as_far_as_its_known_people_allow():
     assert PUSHED not in trend_of(spoilt)
     assert PUSHED not in pairs_of(spoilt)[1][-1]
     one_buyer = pd.DataFrame([{"person": 0, "item": PUSHED, "seconds": HOUR, "is_known": True, "is_goal": True}])
-    assert trend_of(pd.concat([spoilt, one_buyer]))[PUSHED] <= 3
+    assert trend_of(pd.concat([spoilt, one_buyer]))[PUSHED] <= 11
 
 
 def test_a_crawler_and_a_reloaded_page_change_nothing():

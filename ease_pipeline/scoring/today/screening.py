@@ -13,6 +13,7 @@ from ease_pipeline.compute.grouping import group
 from ease_pipeline.compute.kernels import kernel
 from ease_pipeline.core.arrays import Array, EventPositions, EventValues, Mask
 from ease_pipeline.core.durations import DAY
+from ease_pipeline.core.score_constants import VISIT_PAUSE
 from ease_pipeline.data.activity import Activity
 from ease_pipeline.data.visitor_keys import numbered
 
@@ -28,30 +29,35 @@ DAILY_GROWTH = 2
 @kernel
 def _follow_people(
     starts: Array, order: Array, items: Array, seconds: Array, item_count: int
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, Array, Array, Array]:
     """Go through each person's events in order.
 
-    Mark each person's first event of an item, the events of people who have come back, and the crawlers.
+    Mark each person's first event of an item, those that begin a visit, those of people who have come back, and the
+    crawlers.
     """
     is_first = np.zeros(len(items), np.bool_)
+    is_arrival = np.zeros(len(items), np.bool_)
     has_returned = np.zeros(len(items), np.bool_)
     is_crawler = np.zeros(len(starts) - 1, np.bool_)
     last_person = np.full(item_count, -1, np.int32)
     last_times = np.empty(MOST_ITEMS)  # This is a ring of the times of the person's latest first events.
     for person in range(len(starts) - 1):
-        arrival = seconds[order[starts[person]]]
+        previous = -np.inf
+        first_seen = seconds[order[starts[person]]]
         met = 0
         for event in order[starts[person] : starts[person + 1]]:
+            is_arrival[event] = seconds[event] - previous >= VISIT_PAUSE
+            previous = seconds[event]
             if last_person[items[event]] == person:
                 continue
             last_person[items[event]] = person
             is_first[event] = True
-            has_returned[event] = seconds[event] - arrival >= RETURN_SECONDS
+            has_returned[event] = seconds[event] - first_seen >= RETURN_SECONDS
             if met >= MOST_ITEMS and seconds[event] - last_times[met % MOST_ITEMS] < DAY:
                 is_crawler[person] = True
             last_times[met % MOST_ITEMS] = seconds[event]
             met += 1
-    return is_first, has_returned, is_crawler
+    return is_first, is_arrival, has_returned, is_crawler
 
 
 def _median_ratio(strangers: Array, known: Array) -> float:
@@ -102,6 +108,7 @@ class Counted:
         seconds: Its time since 1970.
         is_trusted: Whether a night has judged it, or its person was known to that night.
         is_goal: Whether it is a row of the goal.
+        is_arrival: Whether it began a visit.
         people: The people's numbers are below this.
         width: The number of the activity's items.
     """
@@ -112,6 +119,7 @@ class Counted:
     seconds: EventValues
     is_trusted: Mask
     is_goal: Mask
+    is_arrival: Mask
     people: int
     width: int
 
@@ -127,7 +135,9 @@ class Counted:
         person, distinct = numbered(activity.person)
         starts, order = group(person, len(distinct))
         width = len(activity.items)
-        is_first, has_returned, is_left_out = _follow_people(starts, order, activity.item, activity.seconds, width)
+        is_first, is_arrival, has_returned, is_left_out = _follow_people(
+            starts, order, activity.item, activity.seconds, width
+        )
 
         is_judged = activity.seconds <= night_clock
         is_known = np.where(is_judged, has_returned, activity.is_known)
@@ -143,6 +153,7 @@ class Counted:
             seconds=activity.seconds[events],
             is_trusted=(is_judged | is_known)[events],
             is_goal=activity.is_goal[events],
+            is_arrival=is_arrival[events],
             people=len(distinct),
             width=width,
         )

@@ -1,13 +1,16 @@
-"""The trend counts the people behind each item, each of whom fades with the age of their event."""
+"""The trend counts the people behind each item, each of whom fades with the age of their event.
+
+People begin their visits with other items than they go on to, such as those of an advertisement. So somebody who is
+just arriving gets a trend of their own.
+"""
 
 import numpy as np
 
 from ease_pipeline.core.arrays import Array
-from ease_pipeline.scoring.today.screening import Counted
+from ease_pipeline.scoring.today.screening import TIMES_USUAL, Counted
 
 MOST_HALVINGS = 30  # An older event counts for nothing.
-# Strangers count for an item up to this multiple of what is usual for its trusted people.
-TIMES_USUAL = 2
+LATER_IN_VISIT = 0.1  # For somebody who is arriving, an event that began no visit counts this much.
 
 
 class Trend:
@@ -28,30 +31,32 @@ class Trend:
         self._fewest_people = fewest_people
         self._clock = -np.inf
         self._backers = np.zeros(counted.width)
-        self._of_trusted = np.zeros((len(half_lives), counted.width))
-        self._of_strangers = np.zeros((len(half_lives), counted.width))
+        # The axes are the half-life, whether the events are trusted, whether they began a visit, and the item.
+        self._sums = np.zeros((len(half_lives), 2, 2, counted.width))
+
+    def _events_after(self, time: float, clock: float) -> slice:
+        return slice(*np.searchsorted(self._counted.seconds, [time, clock], side="right"))
 
     def move_to(self, clock: float) -> None:
         """Take in the events up to that time, which must be no earlier than the last one given."""
         counted = self._counted
-        unseen = slice(*np.searchsorted(counted.seconds, [self._clock, clock], side="right"))
-        backers = np.where(counted.is_goal[unseen], self._fewest_people, 1)  # A row of the goal is enough by itself.
-        self._backers += np.bincount(counted.item[unseen], backers, counted.width)
+        new = self._events_after(self._clock, clock)
+        backers = np.where(counted.is_goal[new], self._fewest_people, 1)  # A row of the goal is enough by itself.
+        self._backers += np.bincount(counted.item[new], backers, counted.width)
 
-        oldest = max(self._clock, clock - MOST_HALVINGS * self._half_lives.max())
-        new = slice(*np.searchsorted(counted.seconds, [oldest, clock], side="right"))
-        items = counted.item[new]
-        is_trusted = counted.is_trusted[new]
-        for row, half_life in enumerate(self._half_lives):
-            weights = np.exp2((counted.seconds[new] - clock) / half_life)
-            for sums, is_own in ((self._of_trusted[row], is_trusted), (self._of_strangers[row], ~is_trusted)):
-                sums *= np.exp2((self._clock - clock) / half_life)
-                np.add.at(sums, items[is_own], weights[is_own])
+        fresh = self._events_after(max(self._clock, clock - MOST_HALVINGS * self._half_lives.max()), clock)
+        cells = (2 * counted.is_trusted[fresh] + counted.is_arrival[fresh]) * counted.width + counted.item[fresh]
+        for sums, half_life in zip(self._sums, self._half_lives, strict=True):
+            sums *= np.exp2((self._clock - clock) / half_life)
+            np.add.at(sums.reshape(-1), cells, np.exp2((counted.seconds[fresh] - clock) / half_life))
         self._clock = clock
 
-    @property
-    def people(self) -> Array:
-        """Give each item's people, in a row for each half-life."""
-        allowed = TIMES_USUAL * self._strangers * self._of_trusted
-        people = self._of_trusted + np.minimum(self._of_strangers, allowed)
+    def people(self, *, is_arriving: bool) -> Array:
+        """Give each item's people, in a row for each half-life. `is_arriving` says that the asker is in no visit."""
+        of_strangers, of_trusted = self._sums.swapaxes(0, 1)
+        allowed = TIMES_USUAL * self._strangers * of_trusted.sum(axis=1)
+        people = of_trusted.sum(axis=1) + np.minimum(of_strangers.sum(axis=1), allowed)
+        if is_arriving:
+            arrivals = of_trusted[:, 1] + np.minimum(of_strangers[:, 1], allowed)
+            people = LATER_IN_VISIT * people + (1 - LATER_IN_VISIT) * arrivals
         return np.asarray(people * (self._backers >= self._fewest_people))

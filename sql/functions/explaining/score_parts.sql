@@ -2,7 +2,7 @@
 
 -- This gives what one item's score starts from, and its row of ranked_items.
 --
--- A source reads only as many weights as it needs to fill its list, so both of its efforts are tried.
+-- A source reads only as many weights as it needs to fill its list, so all of its efforts are tried.
 --
 --   shown  the score that the list gave the item, or NULL if it is not on the list
 CREATE OR REPLACE FUNCTION scored_alone(
@@ -20,7 +20,7 @@ DECLARE
     tried score_inputs;
     result record;
 BEGIN
-    FOR effort IN SELECT * FROM (VALUES (30, 2000), (6, 400)) AS e (most_items, most_weights) LOOP
+    FOR effort IN SELECT * FROM (VALUES (30, 2000), (6, 400), (0, 0)) AS e (most_items, most_weights) LOOP
         tried := score_inputs_of(request, list, history, 1::bigint, effort.most_items, effort.most_weights);
         tried.among := ARRAY[item];
         tried.among_ids := NULL;

@@ -73,13 +73,13 @@ DECLARE
     latest_times float8[] := (request.asker).latest_times;
     passed integer[] := request.visited;
     weight float8 := unit;
+    trend today_trend := request.trend;
+    is_arriving boolean := true;
     origin integer;
     age float8;
     place integer;
     reason {{item_id}};
 BEGIN
-    today.trend := request.trend;
-    today.trend_factor := unit * trend_factor(request.scoring, request.trend);
     today.now := clock_now(request.trend);
     IF cardinality(request.items) > coalesce(cardinality(passed), 0) THEN
         passed := passed_numbers(request);
@@ -89,6 +89,7 @@ BEGIN
         CONTINUE WHEN origin IS NULL OR origin = ANY (today.origins);
         -- A passed item is fresh, unless an event says how old it is.
         age := greatest(today.now - latest_times[array_position(latest, origin)], 0);
+        is_arriving := is_arriving AND age >= {{visit_pause}};
         today.origins := today.origins || origin;
         today.slow_gains := today.slow_gains || weight * (request.scoring).slow_pair_gain;
         today.fast_gains := today.fast_gains
@@ -104,6 +105,13 @@ BEGIN
         EXIT WHEN cardinality(today.origins) = {{latest_origins}};
         weight := weight * {{step_back}};
     END LOOP;
+
+    IF is_arriving THEN
+        trend.total := trend.arriving_total;
+        trend.people := trend.arriving;
+    END IF;
+    today.trend := trend;
+    today.trend_factor := unit * trend_factor(request.scoring, trend);
     inputs.today := today;
     RETURN inputs;
 END
