@@ -129,6 +129,7 @@ CREATE TABLE version_records (
     variant text NOT NULL DEFAULT '',
     follows integer,
     is_dry_run boolean NOT NULL DEFAULT false,
+    refused_days_until float8,
     CHECK (status IN ('published', 'rejected', 'withheld'))
 );
 CREATE INDEX version_records_needed ON version_records (version) WHERE is_kept OR profile IS NOT NULL;
@@ -161,6 +162,7 @@ COMMENT ON COLUMN version_records.quality IS 'How lists that are made as its own
 COMMENT ON COLUMN version_records.variant IS 'The NAME of [variants.NAME], or a blank for a version of the main settings.';
 COMMENT ON COLUMN version_records.follows IS 'For a variant, the version that was live when this one was made.';
 COMMENT ON COLUMN version_records.is_dry_run IS 'Whether a dry run made it.';
+COMMENT ON COLUMN version_records.refused_days_until IS 'How far its night has read the last day that it refused for a kind of event, in seconds since 1970.';
 
 CREATE TABLE live_version (
     version integer,
@@ -386,7 +388,13 @@ CREATE TABLE version_scoring (
     slow_pair_gain float8,
     popular_unit float8,
     visit_unit float8,
-    usual_unit float8
+    usual_unit float8,
+    late_since float8,
+    untuned_weight float8,
+    untuned_score float8,
+    untuned_half_life float8,
+    kind_factors jsonb,
+    most_reminders integer
 ) WITH (vacuum_truncate = false);
 COMMENT ON TABLE version_scoring IS 'Internal: one row for each version that can be scored during a request.';
 COMMENT ON COLUMN version_scoring.version IS 'The version that this row belongs to.';
@@ -417,6 +425,12 @@ COMMENT ON COLUMN version_scoring.slow_pair_gain IS 'The factor on what they hav
 COMMENT ON COLUMN version_scoring.popular_unit IS 'What those three are multiplied by for a stranger: the most popular item''s score.';
 COMMENT ON COLUMN version_scoring.visit_unit IS 'The same in a stranger''s visit.';
 COMMENT ON COLUMN version_scoring.usual_unit IS 'The same for anybody else who has no list: a typical user''s best score.';
+COMMENT ON COLUMN version_scoring.late_since IS 'An event between this time and night_clock counts in a request if the night missed it.';
+COMMENT ON COLUMN version_scoring.untuned_weight IS 'As kind_weights, for a kind that is not among kinds. NULL if signs change no score.';
+COMMENT ON COLUMN version_scoring.untuned_score IS 'As kind_scores, for such a kind.';
+COMMENT ON COLUMN version_scoring.untuned_half_life IS 'As kind_half_lives, for such a kind.';
+COMMENT ON COLUMN version_scoring.kind_factors IS 'The factor on the untuned weight and score, for each kind whose worth is known. It is 0 for a worthless one.';
+COMMENT ON COLUMN version_scoring.most_reminders IS 'What stands in for reminder_cap once the asker has a sign, where the night had none.';
 
 CREATE TABLE personal_lists (
     version integer NOT NULL,
@@ -840,6 +854,20 @@ COMMENT ON COLUMN version_links.last_version IS 'The newest.';
 COMMENT ON COLUMN version_links.last_at IS 'The time of the latest row that had both.';
 COMMENT ON COLUMN version_links.has_joined IS 'Whether rows that had only this visitor have been given to the user.';
 
+CREATE TABLE shared_users (
+    id_digest text PRIMARY KEY
+);
+
+COMMENT ON TABLE shared_users IS 'Internal: the user ids that the last night took for many people.';
+COMMENT ON COLUMN shared_users.id_digest IS 'The id, as user_digest gives it.';
+
+CREATE TABLE shared_visitors (
+    visitor bigint PRIMARY KEY
+);
+
+COMMENT ON TABLE shared_visitors IS 'Internal: the visitors that the last night took for many people, or for crawlers.';
+COMMENT ON COLUMN shared_visitors.visitor IS 'The visitor, as visitor_key gives it.';
+
 
 -- Today
 -- -----
@@ -850,7 +878,12 @@ CREATE TABLE today_state (
     refused_until float8,
     generation bigint NOT NULL DEFAULT 0,
     clock float8,
-    read_at timestamptz
+    read_at timestamptz,
+    refused_version integer,
+    refused_days_until float8,
+    writes bigint NOT NULL DEFAULT 0,
+    settled_generation bigint,
+    churn bigint NOT NULL DEFAULT 0
 ) WITH (vacuum_truncate = false);
 ALTER TABLE today_state REPLICA IDENTITY FULL;
 INSERT INTO today_state DEFAULT VALUES;
@@ -862,6 +895,86 @@ COMMENT ON COLUMN today_state.refused_until IS 'No event up to this time counts 
 COMMENT ON COLUMN today_state.generation IS 'It counts up whenever a reader must compare all of today_events with their origins again.';
 COMMENT ON COLUMN today_state.clock IS 'As today_trend last had it.';
 COMMENT ON COLUMN today_state.read_at IS 'The same. It is kept here so that terms which are written anew are no fresher for it.';
+COMMENT ON COLUMN today_state.refused_version IS 'The newest trained version whose rows are refused. They count again once it or a later one is live.';
+COMMENT ON COLUMN today_state.refused_days_until IS 'How far a night has read the last day that is refused for a kind of event. No promotion lets those rows count.';
+COMMENT ON COLUMN today_state.writes IS 'It counts the readers'' transactions, so that each notices the others''.';
+COMMENT ON COLUMN today_state.settled_generation IS 'The generation whose terms agree with today_events, or NULL.';
+COMMENT ON COLUMN today_state.churn IS 'How many rows of today_events have come or gone since a reader vacuumed it.';
+
+CREATE TABLE today_events (
+    seconds float8 NOT NULL,
+    row_hash bigint NOT NULL DEFAULT 0,
+    visitor bigint,
+    guest bigint,
+    vagueness real NOT NULL DEFAULT 0,
+    is_logged boolean NOT NULL,
+    user_id {{user_id}},
+    item_id {{item_id}},
+    kind text NOT NULL,
+    origin text NOT NULL DEFAULT ''
+) WITH (vacuum_truncate = false);
+ALTER TABLE today_events REPLICA IDENTITY FULL;
+CREATE INDEX today_events_origin ON today_events (origin, seconds);
+-- Each index leads to the newest few rows of a person and a kind, however many they have.
+CREATE INDEX today_events_had ON today_events (user_id, seconds)
+WHERE user_id IS NOT NULL AND item_id IS NOT NULL AND kind IN ('', '(declined)', '(seen)');
+CREATE INDEX today_events_signs ON today_events (user_id, kind, seconds)
+WHERE user_id IS NOT NULL AND item_id IS NOT NULL AND kind NOT IN ('', '(declined)', '(seen)') AND NOT is_logged;
+CREATE INDEX today_events_logged_out ON today_events (visitor, kind, seconds)
+WHERE visitor IS NOT NULL AND user_id IS NULL AND NOT is_logged;
+-- These lead to each account that has been seen at a browser, and to its latest row there.
+CREATE INDEX today_events_logins ON today_events (visitor, user_id, (seconds + vagueness))
+WHERE visitor IS NOT NULL AND user_id IS NOT NULL AND NOT is_logged;
+
+COMMENT ON TABLE today_events IS 'Internal: the latest rows of the source and of each kind of event.';
+COMMENT ON COLUMN today_events.seconds IS 'When it happened, in seconds since 1970.';
+COMMENT ON COLUMN today_events.visitor IS 'The visitor, as visitor_key gives it.';
+COMMENT ON COLUMN today_events.is_logged IS 'Whether log_event wrote it. Requests find those in event_records.';
+COMMENT ON COLUMN today_events.user_id IS 'The user, in their comparable form.';
+COMMENT ON COLUMN today_events.item_id IS 'The item, as in the source, or NULL for a login.';
+COMMENT ON COLUMN today_events.kind IS 'The kind of event. A blank stands for the goal.';
+COMMENT ON COLUMN today_events.row_hash IS 'A hash of the row as its origin has it.';
+COMMENT ON COLUMN today_events.guest IS 'The value of source.anonymous_user, as visitor_key gives it.';
+COMMENT ON COLUMN today_events.origin IS 'Where the row was read, as today_cursors names it.';
+COMMENT ON COLUMN today_events.vagueness IS 'How many seconds after its time it may have happened. For a date, that is a day.';
+
+CREATE TABLE today_cursors (
+    origin text PRIMARY KEY,
+    basis text NOT NULL,
+    oldest float8 NOT NULL,
+    crowded_until float8 NOT NULL,
+    newest float8 NOT NULL,
+    newest_rows bigint NOT NULL,
+    vagueness float8 NOT NULL,
+    pause float8 NOT NULL,
+    written_at timestamptz NOT NULL DEFAULT now()
+) WITH (vacuum_truncate = false);
+
+COMMENT ON TABLE today_cursors IS 'Internal: how far each origin has been read. Its times are in seconds since 1970.';
+COMMENT ON COLUMN today_cursors.origin IS 'A name such as source or events.view.';
+COMMENT ON COLUMN today_cursors.basis IS 'A digest of the generation, the live version and the SQL that it rests on.';
+COMMENT ON COLUMN today_cursors.oldest IS 'The rows after this time have been compared with the origin.';
+COMMENT ON COLUMN today_cursors.crowded_until IS 'The rows up to this time have had to make room for newer ones.';
+COMMENT ON COLUMN today_cursors.newest IS 'The newest trusted time that has been read.';
+COMMENT ON COLUMN today_cursors.newest_rows IS 'How many of the rows that were read may be from that time or later.';
+COMMENT ON COLUMN today_cursors.vagueness IS 'As in today_events.';
+COMMENT ON COLUMN today_cursors.pause IS 'The seconds between two readings of the origin.';
+COMMENT ON COLUMN today_cursors.written_at IS 'When this row last changed.';
+
+CREATE TABLE today_troubles (
+    name text PRIMARY KEY,
+    detail text NOT NULL,
+    found_at timestamptz NOT NULL DEFAULT now(),
+    is_sent boolean NOT NULL DEFAULT false,
+    has_passed boolean NOT NULL DEFAULT false
+) WITH (vacuum_truncate = false);
+
+COMMENT ON TABLE today_troubles IS 'Internal: what is wrong with the reading of today''s events.';
+COMMENT ON COLUMN today_troubles.name IS 'Its name among the warnings.';
+COMMENT ON COLUMN today_troubles.detail IS 'What a person is told.';
+COMMENT ON COLUMN today_troubles.found_at IS 'When it was first recorded.';
+COMMENT ON COLUMN today_troubles.is_sent IS 'Whether the webhook has been told of it.';
+COMMENT ON COLUMN today_troubles.has_passed IS 'Whether it is over. The row then stays until the webhook has been told that too.';
 
 CREATE TABLE today_trend (
     clock float8 NOT NULL,
@@ -929,6 +1042,10 @@ CREATE INDEX showing_records_time ON showing_records (shown_at);
 CREATE INDEX showing_records_visitor
 ON showing_records (hashtextextended(nullif(visitor COLLATE "C", ''), 0), placement, shown_at)
 WHERE hashtextextended(nullif(visitor COLLATE "C", ''), 0) IS NOT NULL;
+CREATE INDEX showing_records_logins
+ON showing_records (hashtextextended(nullif(visitor COLLATE "C", ''), 0), user_id, shown_at)
+WHERE visitor IS NOT NULL AND user_id IS NOT NULL;
+
 COMMENT ON TABLE showing_records IS 'Internal: read showings.';
 COMMENT ON COLUMN showing_records.showing IS 'It counts up as rows are written.';
 COMMENT ON COLUMN showing_records.shown_at IS 'When the list was shown.';
@@ -948,6 +1065,14 @@ CREATE TABLE event_records (
 ) WITH (vacuum_truncate = false);
 
 CREATE INDEX event_records_time ON event_records (happened_at);
+CREATE INDEX event_records_user ON event_records (user_id, kind, happened_at) WHERE user_id IS NOT NULL;
+-- The expression is the body of visitor_key.
+CREATE INDEX event_records_logged_out
+ON event_records (hashtextextended(nullif(visitor COLLATE "C", ''), 0), kind, happened_at)
+WHERE visitor IS NOT NULL AND user_id IS NULL;
+CREATE INDEX event_records_logins
+ON event_records (hashtextextended(nullif(visitor COLLATE "C", ''), 0), user_id, happened_at)
+WHERE visitor IS NOT NULL AND user_id IS NOT NULL;
 
 COMMENT ON TABLE event_records IS 'Internal: what log_event wrote.';
 COMMENT ON COLUMN event_records.event_number IS 'It counts up as rows are written.';
@@ -1391,13 +1516,32 @@ CREATE TYPE item_events AS (
     number integer,
     kind text,
     times integer,
-    latest float8
+    latest float8,
+    is_news boolean,
+    factor float8
 );
 COMMENT ON TYPE item_events IS 'Internal: somebody''s events of one kind and one item.';
 COMMENT ON COLUMN item_events.number IS 'The item, as numbered_items numbers it.';
 COMMENT ON COLUMN item_events.kind IS 'The kind of event. A blank stands for the goal.';
 COMMENT ON COLUMN item_events.times IS 'The number of those events.';
 COMMENT ON COLUMN item_events.latest IS 'The time of the latest one, in seconds since 1970.';
+COMMENT ON COLUMN item_events.is_news IS 'Whether the version''s night lacked one of them.';
+COMMENT ON COLUMN item_events.factor IS 'For a sign, the item''s boost times its appeal. It is NULL if the version does not know the item.';
+
+CREATE TYPE own_event AS (
+    item_id {{item_id}},
+    kind text,
+    seconds float8,
+    visitor bigint,
+    is_stored boolean
+);
+
+COMMENT ON TYPE own_event IS 'Internal: one of the asker''s latest events, which the night may have counted or not.';
+COMMENT ON COLUMN own_event.item_id IS 'The item, in its comparable form.';
+COMMENT ON COLUMN own_event.kind IS 'The kind of event, as today_events has it.';
+COMMENT ON COLUMN own_event.seconds IS 'When it happened, in seconds since 1970.';
+COMMENT ON COLUMN own_event.visitor IS 'The browser, as visitor_key gives it, or NULL.';
+COMMENT ON COLUMN own_event.is_stored IS 'Whether it comes from visitor_events.';
 
 CREATE TYPE asker_interests AS (
     viewed integer[],
@@ -1427,7 +1571,10 @@ CREATE TYPE asker_facts AS (
     taken integer[],
     has_news boolean,
     latest integer[],
-    latest_times float8[]
+    latest_times float8[],
+    events own_event[],
+    is_crowd boolean,
+    newly_had integer
 );
 COMMENT ON TYPE asker_facts IS 'Internal: what is known of who is asking.';
 COMMENT ON COLUMN asker_facts.user_id IS 'The user in their comparable form, or NULL for a stranger.';
@@ -1442,6 +1589,9 @@ COMMENT ON COLUMN asker_facts.taken IS 'What they have had in rows that the hist
 COMMENT ON COLUMN asker_facts.has_news IS 'Whether some event counts in their scores, and not in the night''s list.';
 COMMENT ON COLUMN asker_facts.latest IS 'The items of their events since the night, newest first and each once, or NULL. None is declined.';
 COMMENT ON COLUMN asker_facts.latest_times IS 'The time of each one''s newest event, in seconds since 1970.';
+COMMENT ON COLUMN asker_facts.events IS 'Their latest events, in no order, or NULL.';
+COMMENT ON COLUMN asker_facts.is_crowd IS 'Whether the user''s events were dropped, because the id stands for many people.';
+COMMENT ON COLUMN asker_facts.newly_had IS 'How many items they have had, declined or seen in rows that the night''s list does not obey, or NULL.';
 
 CREATE TYPE page_so_far AS (
     askers asker_facts[],

@@ -9,9 +9,9 @@ down_revision = "0010"
 
 FILES = (
     "0011_terms.sql",
-    "0011_new_ops.sql",
-    "0011_new_reader.sql",
-    "0011_new_requests.sql",
+    "0011_refusals.sql",
+    "0011_events.sql",
+    "0011_requests.sql",
 )
 
 
