@@ -384,6 +384,7 @@ CREATE TABLE version_scoring (
     sign_pairs bigint,
     night_clock float8,
     trend_gain float8,
+    known_trend_gain float8,
     fast_pair_gain float8,
     slow_pair_gain float8,
     popular_unit float8,
@@ -419,10 +420,11 @@ COMMENT ON COLUMN version_scoring.kind_scores IS 'For each kind, what one fresh 
 COMMENT ON COLUMN version_scoring.kind_half_lives IS 'For each kind, the age in seconds at which an event counts half.';
 COMMENT ON COLUMN version_scoring.sign_pairs IS 'How many pairs of a person and an item its links between viewed items rest on.';
 COMMENT ON COLUMN version_scoring.night_clock IS 'The newest time among the rows that the version rests on, in seconds since 1970.';
-COMMENT ON COLUMN version_scoring.trend_gain IS 'The factor on what is trending now. It and the next five are NULL if everybody''s latest events do not count.';
+COMMENT ON COLUMN version_scoring.trend_gain IS 'The factor on what is trending now. It and the next six are NULL if everybody''s latest events do not count.';
+COMMENT ON COLUMN version_scoring.known_trend_gain IS 'The same for a user who has a history.';
 COMMENT ON COLUMN version_scoring.fast_pair_gain IS 'The factor on what people have just gone on to.';
 COMMENT ON COLUMN version_scoring.slow_pair_gain IS 'The factor on what they have gone on to lately.';
-COMMENT ON COLUMN version_scoring.popular_unit IS 'What those three are multiplied by for a stranger: the most popular item''s score.';
+COMMENT ON COLUMN version_scoring.popular_unit IS 'What those gains are multiplied by for a stranger: the most popular item''s score.';
 COMMENT ON COLUMN version_scoring.visit_unit IS 'The same in a stranger''s visit.';
 COMMENT ON COLUMN version_scoring.usual_unit IS 'The same for anybody else who has no list: a typical user''s best score.';
 COMMENT ON COLUMN version_scoring.late_since IS 'An event between this time and night_clock counts in a request if the night missed it.';

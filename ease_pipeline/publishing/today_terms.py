@@ -20,6 +20,7 @@ from ease_pipeline.scoring.today.pairs import Chains, Pairs, signatures_of
 from ease_pipeline.scoring.today.screening import Counted
 from ease_pipeline.scoring.today.trend import Trend
 
+LEAST_OF_USUAL = 1 / 3  # The trend is taken to have at least this share of its usual people.
 STALE = np.uint64(1)  # With this as its signature, an item's row is written again.
 
 
@@ -84,6 +85,14 @@ class TermsWriter:
     def _half_lives(self) -> Array:
         return np.array([DAY * self.values.fast_half_life, DAY * self.values.slow_half_life])
 
+    def _padding(self, total: float) -> float:
+        """Give the factor on the trend's totals that keeps a few people from counting for everybody.
+
+        That would happen where the activity has only just begun, as after a rejected night.
+        """
+        usual_total = self.values.daily_events * self.values.fast_half_life / np.log(2)
+        return float(max(LEAST_OF_USUAL * usual_total / total, 1)) if total else 1.0
+
     def _remembered(self, items: Ids) -> _Written:
         """Give what was last written for each of those items. The activity may have moved them since."""
         keys = items.keys.view(np.int64)
@@ -118,10 +127,11 @@ class TermsWriter:
 
         # Events that do not count must not move the clock either, or a script could age everybody else's.
         clock = float(counted.seconds[-1])
-        trend = Trend(counted, self._half_lives[:1], self.values.strangers, self.min_shared_users)
+        trend = Trend(counted, self._half_lives[:1], self.min_shared_users)
         trend.move_to(clock)
         people = in_range(trend.people(is_arriving=False)[0])
         arriving = in_range(trend.people(is_arriving=True)[0])
+        padding = self._padding(_total(people))
         trending = np.union1d(_first_items(people, activity.items), _first_items(arriving, activity.items))
         trending = trending[np.lexsort((activity.items.keys[trending], -people[trending]))]
 
@@ -148,10 +158,10 @@ class TermsWriter:
             clock=clock,
             fast_half_life=float(self._half_lives[0]),
             slow_half_life=float(self._half_lives[1]),
-            total=_total(people),
+            total=padding * _total(people),
             numbers=numbers[trending].tolist(),
             people=people[trending].tolist(),
-            arriving_total=_total(arriving),
+            arriving_total=padding * _total(arriving),
             arriving=arriving[trending].tolist(),
         )
         self._written = _Written(keys=before.keys, signatures=signatures, numbers=numbers)

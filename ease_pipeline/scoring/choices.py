@@ -95,6 +95,7 @@ class TodayValues(BaseModel):
         slow_half_life: The same for the slow pairs.
         gains: The factor on each term, by its name.
         strangers: How many strangers an item usually has for each known person.
+        daily_events: How many events count on a usual day, or 0 if that is not known.
         is_guess: Whether these are the untuned values.
     """
 
@@ -104,6 +105,7 @@ class TodayValues(BaseModel):
     slow_half_life: float
     gains: Coefficients
     strangers: float
+    daily_events: float
     is_guess: bool = False
 
 
@@ -127,11 +129,6 @@ class TodayGain(BaseModel):
     @property
     def is_clear(self) -> bool:
         return self.ndcg - self.without > self.margin
-
-    @property
-    def is_likely(self) -> bool:
-        """Say whether the terms lead by one standard error, which is what a visit's gains need too."""
-        return self.ndcg - self.without > self.margin / 2
 
 
 class Choices(BaseModel):

@@ -86,6 +86,10 @@ class NightScores:
         gains = self.live.scorer.choices.visit or UNTUNED
         return {term: gains[term] / sizes[term] for term in TERMS}
 
+    def has_history(self, users: Positions) -> Mask:
+        """Mark those of some rows of R that have an entry. A row of -1 has none."""
+        return np.asarray(np.append(row_sizes(self.live.scorer.data.matrix), 0)[users] > 0)
+
     def shares(self, users: Positions, visits: Matrix) -> tuple[Array, Mask]:
         """Give some askers' scores of R's items as shares of their units, and mark what each of them has had.
 
@@ -105,8 +109,7 @@ class NightScores:
         shares = np.where(has_visit, of_visit / visit_unit(live), popularity / popular_unit(live))
 
         has_had = np.zeros(shares.shape, bool)
-        rows = np.flatnonzero(users >= 0)
-        rows = rows[row_sizes(scorer.data.matrix)[users[rows]] > 0]
+        rows = np.flatnonzero(self.has_history(users))
         if len(rows):
             has_had[rows] = as_ones(scorer.data.seen[users[rows]]).toarray()
             scores = np.where(has_had[rows], 0, scorer.known_scores(users[rows]))

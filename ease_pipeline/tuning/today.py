@@ -36,7 +36,7 @@ HALF_LIVES = np.array([300.0, 900, 2700, 3 * 3600, 12 * 3600, 2 * DAY, 7 * DAY])
 SLOW_ONES = 3
 DAYS_BACK = 14  # The replayed days are among so many of the last.
 MOST_DAYS = 8
-FEWEST_IN_DAY = 30  # A day with fewer moments is not worth a model.
+FEWEST_IN_DAY = 20  # A day with fewer moments is not worth a model.
 FEWEST_MOMENTS = 300
 ENOUGH_MOMENTS = 3000
 
@@ -54,32 +54,35 @@ class Learned:
     gain: TodayGain | None
 
     def values_under(self, settings: ModelSettings) -> TodayValues | None:
-        """Give the values to publish. The learned ones need a clear gain, and mild ones a likely gain or a setting."""
+        """Give the values to publish. Terms that add nothing clear are off, or mild if the settings insist on them."""
         if self.gain is None or self.gain.is_clear:
             return self.values
-        is_wanted = self.gain.is_likely or settings.today is True
-        return _guess(self.values.strangers) if is_wanted else None
+        return _mild(self.values) if settings.today is True else None
 
 
-def _guess(strangers: float) -> TodayValues:
-    return UNTUNED.model_copy(update={"strangers": strangers})
+def _mild(values: TodayValues) -> TodayValues:
+    """Give the untuned values, with what is known of the usual traffic."""
+    return UNTUNED.model_copy(update=values.model_dump(include={"strangers", "daily_events"}))
 
 
-def _days(past: Past, newest: float, share: float) -> tuple[list[Day], float]:
-    """Pick the days to replay, newest first, and return them with the usual strangers for each known person."""
+def _days(past: Past, newest: float, share: float) -> tuple[list[Day], TodayValues]:
+    """Pick the days to replay, newest first, and return them with mild values that suit their traffic."""
     activities = {}
     moments = 0.0
+    of_goal = past.seconds[: past.goal_rows]
     for days_back in range(1, DAYS_BACK + 1):
         night_clock = newest - days_back * DAY
-        count = share * np.count_nonzero((past.seconds > night_clock) & (past.seconds <= night_clock + DAY))
+        count = share * np.count_nonzero((of_goal > night_clock) & (of_goal <= night_clock + DAY))
         if count >= FEWEST_IN_DAY and past.seconds.min() < night_clock:
             activities[night_clock] = past.activity(night_clock)
             moments += min(count, ENOUGH_MOMENTS / 3)
         if moments >= ENOUGH_MOMENTS or len(activities) == MOST_DAYS:
             break
-    strangers = two_digits(usual_strangers(activities)) if activities else UNTUNED.strangers
+    strangers = two_digits(usual_strangers(activities or {newest - DAY: past.activity(newest - DAY)}))
     days = [Day(activity, night_clock, strangers, share) for night_clock, activity in activities.items()]
-    return [day for day in days if len(day.moments) >= FEWEST_IN_DAY], strangers
+    daily_events = two_digits(float(np.median([day.event_count for day in days] or [0])))
+    usual = UNTUNED.model_copy(update={"strangers": strangers, "daily_events": daily_events})
+    return [day for day in days if len(day.moments) >= FEWEST_IN_DAY], usual
 
 
 def _replayed(
@@ -156,8 +159,8 @@ def learn_today(
         data.signs.of_kinds([kind for kind in data.signs.kinds if not choices.ignores(kind)]) if data.signs else None
     )
     everybodys = events if events.share == 1 else without_strays(data.events())
-    days, strangers = _days(Past.of(everybodys, signs), data.newest, events.share)
-    guess = Learned(values=_guess(strangers), gain=None)
+    days, usual = _days(Past.of(everybodys, signs), data.newest, events.share)
+    guess = Learned(values=usual, gain=None)
     if sum(len(day.moments) for day in days) < FEWEST_MOMENTS:
         return guess
 
@@ -176,6 +179,7 @@ def learn_today(
         fast_half_life=HALF_LIVES[fast] / DAY,
         slow_half_life=HALF_LIVES[slow] / DAY,
         gains=dict(zip(TERMS, map(two_digits, gains), strict=True)),
-        strangers=strangers,
+        strangers=usual.strangers,
+        daily_events=usual.daily_events,
     )
     return Learned(values=values, gain=_gain(trial, moments.person))

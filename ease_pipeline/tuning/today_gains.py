@@ -16,7 +16,7 @@ SMALLEST_GAIN = 2.0
 LARGEST_GAIN = 2000.0  # The night's score must still count once the terms have faded.
 # A gain is drawn toward 1, so that a term which was not judged stays weak.
 # This is in NDCG, summed over moments, for a factor of e.
-PULL = 0.02
+PULL = 0.05
 SOFTNESS = 0.1  # A candidate whose score is within about this share of the target's counts as partly ahead of it.
 CUTOFF_SOFTNESS = 2.5  # The gain of a hit ends gradually, over about so many ranks.
 TINY = np.float32(1e-6)
@@ -28,7 +28,7 @@ def _logistic(values: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """These are some moments, at one fast and one slow half-life. The fields are those of `Moments`."""
+    """These are some moments, at one fast and one slow half-life. The terms are those of TERMS."""
 
     night: Array
     terms: Array
@@ -38,7 +38,8 @@ class Trial:
     def of(cls, moments: Moments, fast: int, slow: int) -> Self:
         """Take the terms at the half-lives that have those places."""
         trend, fast_pairs, slow_pairs = moments.terms
-        terms = np.stack([trend[fast], fast_pairs[fast], slow_pairs[slow]])
+        has_history = moments.has_history[:, None]
+        terms = np.stack([trend[fast] * ~has_history, trend[fast] * has_history, fast_pairs[fast], slow_pairs[slow]])
         return cls(night=moments.night, terms=terms, target=moments.target)
 
     def subset(self, keep: Mask) -> Self:

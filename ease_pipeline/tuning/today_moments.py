@@ -1,4 +1,5 @@
-"""This module replays a day. A moment is just before somebody meets an item that is new to them.
+"""This module replays a day. A moment is just before somebody meets an item that is new to them,
+and that they take then or later that day.
 
 It works out what a request at that moment would have added up, for every half-life that tuning tries.
 """
@@ -12,7 +13,7 @@ import numpy as np
 
 from ease_pipeline.compute.hashing import pair_keys
 from ease_pipeline.compute.matrices import Matrix, as_ones, from_entries
-from ease_pipeline.core.arrays import Array, Mask, Positions
+from ease_pipeline.core.arrays import Array, Keys, Mask, Positions
 from ease_pipeline.core.score_constants import LATEST_ORIGINS, PAIR_DOUBT, STEP_BACK, TREND_DOUBT, VISIT_PAUSE
 from ease_pipeline.data.activity import MOST_EVENTS, Activity
 from ease_pipeline.data.events import KEY_RANGE
@@ -22,7 +23,6 @@ from ease_pipeline.scoring.live import LiveScorer
 from ease_pipeline.scoring.today.pairs import Chains, Pairs
 from ease_pipeline.scoring.today.screening import Counted
 from ease_pipeline.scoring.today.trend import Trend
-from ease_pipeline.scoring.today.values import TERMS
 from ease_pipeline.scoring.visits import NightScores
 
 DELAY = 10.0  # Everybody's events count once they are so many seconds old.
@@ -39,15 +39,17 @@ class Moments:
 
     Attributes:
         night: Moments × candidates. It is the score without today's terms, as a share of the asker's unit.
-        terms: Terms × half-lives × moments × candidates, before their gains. Both kinds of pair have each half-life.
+        terms: The trend, the fast pairs and the slow ones, each as half-lives × moments × candidates.
         target: For each moment, the candidate that the person went on to, or -1 if it was none of them.
         person: For each moment, the key of its person.
+        has_history: Whether the night has a history of that person.
     """
 
     night: Array
     terms: Array
     target: Positions
     person: Array
+    has_history: Mask
 
     def __len__(self) -> int:
         return len(self.target)
@@ -59,6 +61,7 @@ class Moments:
             terms=np.concatenate([part.terms for part in parts], axis=2),
             target=np.concatenate([part.target for part in parts]),
             person=np.concatenate([part.person for part in parts]),
+            has_history=np.concatenate([part.has_history for part in parts]),
         )
 
 
@@ -102,8 +105,21 @@ class Day:
         if len(self.activity) >= MOST_EVENTS:  # The first of so many events would have too short a past.
             is_judged &= counted.event >= MOST_EVENTS // 2
         events = np.flatnonzero(is_judged)
-        keys = pair_keys(person[events], self.activity.items.keys[counted.item[events]])
-        return np.sort(events[np.argsort(keys)[:MOST_MOMENTS]])
+        keys = self._keys(counted.event[events])
+        # A view counts only if it led to the goal. Otherwise the terms would learn to show what is merely looked at.
+        of_goal = np.flatnonzero(self.activity.is_goal & (self.activity.seconds > self.night_clock))
+        is_taken = np.isin(keys, self._keys(of_goal))
+        return np.sort(events[is_taken][np.argsort(keys[is_taken])[:MOST_MOMENTS]])
+
+    def _keys(self, events: Positions) -> Keys:
+        """Hash the person and the item of some of the activity's events."""
+        activity = self.activity
+        return pair_keys(activity.person[events].view(np.uint64), activity.items.keys[activity.item[events]])
+
+    @property
+    def event_count(self) -> int:
+        """Count the events of this day that count."""
+        return int(np.count_nonzero(self._counted.day > 0))
 
     @cached_property
     def _items(self) -> Positions:
@@ -174,18 +190,17 @@ class Day:
             np.add.at(slow[column], places, weights.astype(np.float32))
         return fast, slow
 
-    def _night_table(self, night: NightScores, moments: Positions, visits: Matrix) -> tuple[Array, Mask]:
+    def _night_table(self, night: NightScores, users: Positions, visits: Matrix) -> tuple[Array, Mask]:
         """Give the night's scores as shares of each asker's unit, and what each has had. `visits` has all items."""
         data = night.live.scorer.data
         known = data.items.positions(self.activity.items)
-        users = positions_in(self.activity.person[self._counted.event[moments]], data.row_keys.view(np.int64))
         rows, items = visits.nonzero()
         is_known = known[items] >= 0
-        visits = from_entries(rows[is_known], known[items][is_known], None, (len(moments), len(data.items)))
+        visits = from_entries(rows[is_known], known[items][is_known], None, (len(users), len(data.items)))
         scores, has_had = night.shares(users, as_ones(visits))
 
         columns = np.flatnonzero(known[self._items] >= 0)
-        table = np.zeros((len(moments), self._width), np.float32)
+        table = np.zeros((len(users), self._width), np.float32)
         table[:, columns] = scores[:, known[self._items][columns]].clip(0)
         is_blocked = np.zeros(table.shape, bool)
         is_blocked[:, columns] = has_had[:, known[self._items][columns]]
@@ -203,7 +218,7 @@ class Day:
         chains = self._chains
         night = NightScores(live)
         narrowed = replace(counted, item=self._columns[counted.item], width=self._width)
-        trend = Trend(narrowed, half_lives, self.strangers, fewest_people)
+        trend = Trend(narrowed, half_lives, fewest_people)
         parts = []
         for moments in np.array_split(self.moments, 1 + len(self.moments) // MOMENTS_AT_ONCE):
             times = counted.seconds[moments]
@@ -212,7 +227,9 @@ class Day:
             is_today = chains.seconds[events] > self.night_clock
             in_visit = is_today & (steps < LONGEST_VISIT)
             visits = from_entries(rows[in_visit], chains.item[events[in_visit]], None, (len(moments), counted.width))
-            of_night, is_blocked = self._night_table(night, moments, visits)
+            person = self.activity.person[counted.event[moments]]
+            users = positions_in(person, live.scorer.data.row_keys.view(np.int64))
+            of_night, is_blocked = self._night_table(night, users, visits)
             is_origin = is_today & (steps < LATEST_ORIGINS)
             fast, slow = self._pair_tables(events[is_origin], rows[is_origin], times, half_lives, fewest_people)
             is_arriving = np.ones(len(moments), bool)
@@ -230,9 +247,10 @@ class Day:
             is_target = (candidates == targets[:, None])[is_new]
             part = Moments(
                 night=picked[-1],
-                terms=picked[:-1].reshape(len(TERMS), len(half_lives), *is_target.shape),
+                terms=np.stack(np.split(picked[:-1], len(picked) // len(half_lives))),
                 target=np.where(is_target.any(axis=1), is_target.argmax(axis=1), -1),
-                person=self.activity.person[counted.event[moments[is_new]]],
+                person=person[is_new],
+                has_history=night.has_history(users[is_new]),
             )
             parts.append(part)
         return Moments.joined(parts)

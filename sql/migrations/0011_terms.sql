@@ -68,6 +68,7 @@ COMMENT ON COLUMN today_pairs.slow IS 'The same by the slow one.';
 ALTER TABLE version_scoring
     ADD night_clock float8,
     ADD trend_gain float8,
+    ADD known_trend_gain float8,
     ADD fast_pair_gain float8,
     ADD slow_pair_gain float8,
     ADD popular_unit float8,
@@ -75,10 +76,11 @@ ALTER TABLE version_scoring
     ADD usual_unit float8;
 
 COMMENT ON COLUMN version_scoring.night_clock IS 'The newest time among the rows that the version rests on, in seconds since 1970.';
-COMMENT ON COLUMN version_scoring.trend_gain IS 'The factor on what is trending now. It and the next five are NULL if everybody''s latest events do not count.';
+COMMENT ON COLUMN version_scoring.trend_gain IS 'The factor on what is trending now. It and the next six are NULL if everybody''s latest events do not count.';
+COMMENT ON COLUMN version_scoring.known_trend_gain IS 'The same for a user who has a history.';
 COMMENT ON COLUMN version_scoring.fast_pair_gain IS 'The factor on what people have just gone on to.';
 COMMENT ON COLUMN version_scoring.slow_pair_gain IS 'The factor on what they have gone on to lately.';
-COMMENT ON COLUMN version_scoring.popular_unit IS 'What those three are multiplied by for a stranger: the most popular item''s score.';
+COMMENT ON COLUMN version_scoring.popular_unit IS 'What those gains are multiplied by for a stranger: the most popular item''s score.';
 COMMENT ON COLUMN version_scoring.visit_unit IS 'The same in a stranger''s visit.';
 COMMENT ON COLUMN version_scoring.usual_unit IS 'The same for anybody else who has no list: a typical user''s best score.';
 

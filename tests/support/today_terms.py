@@ -1,6 +1,6 @@
 """Made-up activity, and a slow, obvious account of the terms that it gives."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -39,19 +39,48 @@ def crowd(seed, events=600, people=60, items=15, hours=12):
     return rows.assign(is_known=rows.person % 3 == 0)
 
 
-def first_events(rows, night_clock=0.0):
+def first_events(rows, night_clock=0.0, usual=1.0):
+    """Each person's first event of an item, with its weight in the trend and whether it is in doubt."""
     rows = rows.sort_values("seconds")
-    rows = rows.assign(is_arrival=~(rows.groupby("person").seconds.diff() < HOUR / 2))
-    rows = rows.drop_duplicates(["person", "item"])
-    return rows.assign(is_trusted=rows.is_known | (rows.seconds <= night_clock))
+    rows = rows.assign(
+        is_arrival=~(rows.groupby("person").seconds.diff() < HOUR / 2),
+        day=np.ceil((rows.seconds - night_clock) / (24 * HOUR)),
+    )
+    has_returned = rows.groupby("person").day.transform("min") < rows.day
+    rows = rows.assign(is_known=rows.is_known.where(rows.day > 0, has_returned), weight=1.0, is_doubted=False)
+    rows = rows.drop_duplicates(["person", "item"]).reset_index(drop=True)
+    earlier = {}
+    ratio = usual
+    for day, own in rows.groupby("day"):
+        ratio = usual if day > 0 else ratio
+        strangers = own[~own.is_known]
+        found = len(strangers) / (own.is_known.sum() + 1)
+        if day <= min(rows.day.min() + 1, 0):
+            earlier = dict(strangers.item.value_counts())
+            ratio = max(usual, found)
+            continue
+        is_flood = len(strangers) > 50 + 2 * ratio * own.is_known.sum()
+        counted = dict(earlier) if is_flood else {}
+        for item, theirs in strangers.groupby("item"):
+            known = (own.is_known & (own.item == item)).sum()
+            allowed = 2 + 5 * ratio * known + 2 * earlier.get(item, 0)
+            in_doubt = is_flood or len(theirs) > 50 + 3 * allowed
+            count = min(len(theirs), ratio * known if in_doubt else allowed)
+            rows.loc[theirs.index, "weight"] = count / len(theirs)
+            rows.loc[theirs.index, "is_doubted"] = in_doubt
+            counted[item] = max(count, earlier.get(item, 0)) if in_doubt else count
+        earlier = counted
+        ratio = max(usual, min(found, ratio))
+    return rows.assign(is_trusted=rows.is_known | ((rows.day <= 0) & ~rows.is_doubted))
 
 
 def slow_trend(firsts, clock, half_life, strangers, fewest_people, *, is_arriving=False):
     people = {}
     for item, own in firsts[firsts.seconds <= clock].groupby("item"):
-        weights = 0.5 ** ((clock - own.seconds) / half_life)
+        weights = own.weight * 0.5 ** ((clock - own.seconds) / half_life)
         trusted = weights[own.is_trusted].sum()
-        if trusted and (own.is_goal.any() or len(own) >= fewest_people):
+        backers = (own.weight * np.where(own.is_goal, fewest_people, 1)).sum()
+        if trusted and backers > fewest_people - 0.01:
             people[item] = trusted + min(weights[~own.is_trusted].sum(), 10 * strangers * trusted)
             if is_arriving:
                 arrivals = weights[own.is_trusted & own.is_arrival].sum()
@@ -60,23 +89,27 @@ def slow_trend(firsts, clock, half_life, strangers, fewest_people, *, is_arrivin
     return people
 
 
-def slow_pairs(firsts, origin, clock, half_life, fewest_people):
+def slow_pairs(firsts, origin, clock, half_life, fewest_people, usual=1.0):
     """Give the weight of each pair that is listed, and that of all pairs. Both are faded to the clock."""
     firsts = firsts[firsts.seconds <= clock]
+    chains = {person: list(own.itertuples()) for person, own in firsts.groupby("person")}
     weights = defaultdict(float)
-    people = Counter()
-    for _, own in firsts[firsts.person.isin(firsts.person[firsts.item == origin])].groupby("person"):
-        items = own.item.tolist()
-        times = own.seconds.tolist()
-        start = items.index(origin)
-        for place, item in enumerate(items):
-            steps = abs(place - start)
-            if 0 < steps <= MOST_STEPS and abs(times[place] - times[start]) <= LONGEST_PAUSE:
-                fading = 0.5 ** ((clock - times[start]) / half_life)
-                weights[item] += fading * (1 if place > start else BACKWARDS) / steps
-                people[item] += 1
+    backers = defaultdict(list)
+    for event in firsts[firsts.item == origin].itertuples():
+        chain = chains[event.person]
+        for place, other in enumerate(chain):
+            steps = place - chain.index(event)
+            is_near = 0 < abs(steps) <= MOST_STEPS and abs(other.seconds - event.seconds) <= LONGEST_PAUSE
+            if not is_near or event.is_doubted or other.is_doubted:
+                continue
+            today = [backer.is_known for backer in backers[other.item] if backer.day == event.day]
+            allowed = 2 + 0.5 * (len(backers[other.item]) - len(today)) + 5 * usual * sum(today)
+            if event.is_known or today.count(False) + 1 <= allowed:
+                fading = 0.5 ** ((clock - event.seconds) / half_life)
+                weights[other.item] += fading * (1 if steps > 0 else BACKWARDS) / abs(steps)
+                backers[other.item].append(event)
     trusted = set(firsts.item[firsts.is_trusted])
-    listed = {item: weight for item, weight in weights.items() if people[item] >= fewest_people and item in trusted}
+    listed = {item: weights[item] for item in weights if len(backers[item]) >= fewest_people and item in trusted}
     return listed, sum(weights.values())
 
 

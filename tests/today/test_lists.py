@@ -98,7 +98,7 @@ def test_a_score_gains_the_three_terms(shop):
     after = dict(shop.sql(call))
 
     rows = shop.frame("SELECT user_id AS person, item_id AS item, seconds FROM ease.today_events")
-    firsts = first_events(rows.assign(is_known=True, is_goal=True))
+    firsts = first_events(rows.assign(is_known=True, is_goal=True), night_clock(shop))
     clock = firsts.seconds.max()
     fast = UNTUNED.fast_half_life * 86_400
     people = slow_trend(firsts, clock, fast, strangers=1, fewest_people=3)
@@ -129,6 +129,18 @@ def test_the_terms_fade_in_silence_until_the_lists_are_the_nights(shop):
     new_generation(shop)
     read_once(shop)
     assert {call: items(shop, call) for call in CALLS} == of_night
+
+
+def test_one_buyer_is_no_trend_where_the_activity_has_only_just_begun(shop):
+    shop.sql(
+        """UPDATE ease.version_records SET choices = jsonb_set(choices, '{today,daily_events}', '3000');
+           UPDATE ease.version_scoring SET known_trend_gain = 50"""
+    )
+    shop.sql("UPDATE ease.today_state SET refused_until = %s", night_clock(shop))
+    buy(shop, [1], [NEW])
+    read_once(shop)
+    assert shop.value("SELECT score FROM ease.rank_items(599, '{500}')") > 0
+    assert NEW not in items(shop, "recommend_now(599, k => 3)")
 
 
 def test_many_readings_write_what_one_does(shop):

@@ -14,10 +14,33 @@ HALF_LIVES = np.array([HOUR, DAY])
 PUSHED = 999
 
 
+def script(visitors, items, start=HOUR, hours=1.0, first=10_000):
+    """Made-up visitors go through the same items."""
+    times = np.linspace(start, start + hours * HOUR, visitors)
+    rows = [(first + visitor, item, at + step) for visitor, at in enumerate(times) for step, item in enumerate(items)]
+    return pd.DataFrame(rows, columns=["person", "item", "seconds"]).assign(is_known=False, is_goal=True)
+
+
+def usual_days(seed=0, count=5):
+    """Each day has new people, and half of the last day's come back. The last day follows the night."""
+    days = []
+    for back in range(count):
+        rows = crowd(seed + back, events=200, people=40, items=15)
+        rows["seconds"] = rows.seconds.abs() - back * DAY
+        days.append(rows.assign(person=rows.person + 20 * (count - back), is_known=rows.person < 20))
+    return pd.concat(days)
+
+
+def week(seed):
+    """Beside the usual days, a large script has run before the night, and a small one after it."""
+    scripts = [script(150, [2, PUSHED], start=-20 * HOUR), script(12, [1, PUSHED], first=20_000)]
+    return pd.concat([usual_days(seed), *scripts], ignore_index=True)
+
+
 def trend_of(rows, strangers=1.0, night_clock=0.0):
     activity = activity_of(rows)
     counted = Counted.of(activity, night_clock, strangers)
-    trend = Trend(counted, HALF_LIVES[1:], strangers, fewest_people=3)
+    trend = Trend(counted, HALF_LIVES[1:], fewest_people=3)
     trend.move_to(counted.seconds[-1])
     found = dict(zip(activity.items.values.to_pylist(), trend.people(is_arriving=False)[0], strict=True))
     return {item: people for item, people in found.items() if people}
@@ -40,24 +63,29 @@ def pairs_of(rows, until=1e12, fewest_people=3, night_clock=0.0):
 
 @pytest.mark.parametrize(("seed", "is_arriving"), [(0, False), (1, True), (2, True)])
 def test_the_trend_equals_the_reference_at_every_time(seed, is_arriving):
-    rows = crowd(seed, items=80)
+    rows = week(seed)
     activity = activity_of(rows)
-    trend = Trend(Counted.of(activity, 0.0, strangers=0.5), HALF_LIVES, strangers=0.5, fewest_people=3)
+    trend = Trend(Counted.of(activity, 0.0, strangers=1.0), HALF_LIVES, fewest_people=3)
+    ids = activity.items.values.to_pylist()
+    firsts = first_events(rows)
+    assert firsts.is_doubted.any()
+    assert (firsts.weight[~firsts.is_doubted] < 1).any()
     for clock in (-HOUR, 0.0, 0.0, 5 * HOUR, 13 * HOUR):
         trend.move_to(clock)
         for half_life, people in zip(HALF_LIVES, trend.people(is_arriving=is_arriving), strict=True):
-            expected = slow_trend(first_events(rows), clock, half_life, 0.5, fewest_people=3, is_arriving=is_arriving)
+            expected = slow_trend(firsts, clock, half_life, 1.0, fewest_people=3, is_arriving=is_arriving)
             assert expected
-            assert people == pytest.approx([expected.get(item, 0) for item in activity.items.values.to_pylist()])
+            assert people == pytest.approx([expected.get(item, 0) for item in ids], rel=1e-5)
 
 
 @pytest.mark.parametrize(("seed", "until", "fewest_people"), [(0, 12 * HOUR, 3), (1, 4 * HOUR, 1), (2, 0.0, 2)])
 def test_the_pairs_equal_the_reference(seed, until, fewest_people):
-    rows = crowd(seed)
+    rows = week(seed)
+    firsts = first_events(rows)
     compared = 0
     for origin, (_, clock, totals, listed) in pairs_of(rows, until, fewest_people).items():
         for column, half_life in enumerate(HALF_LIVES):
-            expected, total = slow_pairs(first_events(rows), origin, until, half_life, fewest_people)
+            expected, total = slow_pairs(firsts, origin, until, half_life, fewest_people)
             fading = 0.5 ** ((until - clock) / half_life)
             assert {item: both[column] * fading for item, both in listed.items()} == pytest.approx(expected, rel=1e-5)
             assert not expected or totals[column] * fading == pytest.approx(total)
@@ -86,24 +114,26 @@ def test_pairs_change_only_with_their_signature(seed):
     assert all(before[item] == after[item] for item in same)
 
 
-def script(visitors, items, start=HOUR, hours=1.0):
-    """Made-up visitors go through the same items."""
-    times = np.linspace(start, start + hours * HOUR, visitors)
-    rows = [(10_000 + visitor, item, at + step) for visitor, at in enumerate(times) for step, item in enumerate(items)]
-    return pd.DataFrame(rows, columns=["person", "item", "seconds"]).assign(is_known=False, is_goal=True)
+SCRIPTS = {
+    "one item": script(1000, [PUSHED], hours=10),
+    "after best sellers": script(1000, [1, 2, 3, PUSHED], hours=10),
+    "twice in a day": pd.concat([script(1000, [4], hours=2), script(1000, [PUSHED], start=9 * HOUR, hours=2)]),
+    "spread over pairs": pd.concat(
+        script(20, [1 + way % 15, PUSHED - way % 7], first=1000 * way + 1000) for way in range(50)
+    ),
+}
 
 
-@pytest.mark.parametrize("items", [[PUSHED], [1, PUSHED], [1, 2, 3, PUSHED]])
-@pytest.mark.parametrize("night_clock", [0.0, 20 * HOUR])
-def test_a_thousand_made_up_visitors_change_nothing_also_once_a_night_has_passed(items, night_clock):
-    days = [crowd(day).assign(seconds=lambda rows, day=day: rows.seconds - day * DAY) for day in range(3)]
-    one_buyer = pd.DataFrame([{"person": 0, "item": PUSHED, "seconds": 60.0, "is_known": True, "is_goal": True}])
-    people = pd.concat([*days, one_buyer])
-    spoilt = pd.concat([people, script(1000, items, hours=10)])
-    clean = trend_of(people, night_clock=night_clock)
+@pytest.mark.parametrize("name", SCRIPTS)
+@pytest.mark.parametrize("night_clock", [0.0, DAY])
+def test_a_thousand_made_up_visitors_push_nothing_also_once_a_night_has_passed(name, night_clock):
+    pushed = range(PUSHED - 6, PUSHED + 1)
+    one_buyer = pd.DataFrame({"person": 100, "item": pushed, "seconds": 60.0, "is_known": True, "is_goal": True})
+    spoilt = pd.concat([usual_days(), one_buyer, SCRIPTS[name]])
     found = trend_of(spoilt, night_clock=night_clock)
-    assert found[PUSHED] < min(clean[item] for item in range(4, 16)) / 3
-    assert not any(PUSHED in listed for *_, listed in pairs_of(spoilt, night_clock=night_clock).values())
+    assert max(found[item] for item in pushed) < min(found[item] for item in range(1, 16)) / 2
+    for *_, listed in pairs_of(spoilt, night_clock=night_clock).values():
+        assert not listed.keys() & set(pushed)
 
 
 def test_a_small_script_lifts_an_item_only_as_far_as_its_known_people_allow():

@@ -10,8 +10,9 @@ from ease_pipeline.data.events import Events
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.tuning.search import tune
 from ease_pipeline.tuning.today_gains import Trial
+from ease_pipeline.tuning.today_moments import Day
 from tests.support.project import SHOP
-from tests.support.today_terms import news_site
+from tests.support.today_terms import activity_of, first_events, news_site
 
 START = 1.7e9
 NOW = 1.8e9
@@ -66,3 +67,15 @@ def test_the_slopes_are_those_of_the_loss():
     logs = np.log([3.0, 10.0, 30.0])
     _, slopes = trial.loss(logs)
     assert slopes == pytest.approx(approx_fprime(logs, lambda at: trial.loss(at)[0], 1e-3), rel=0.03, abs=0.01)
+
+
+def test_views_that_lead_to_no_order_teach_nothing():
+    """Only the third article of a visit is taken."""
+    rows = news_site(days=3)
+    is_goal = np.arange(len(rows)) % 3 == 2
+    activity = activity_of(rows.assign(is_known=True, is_goal=is_goal))
+    day = Day(activity, night_clock=2 * 86_400.0, strangers=1.0, share=1.0)
+    firsts = first_events(rows.assign(is_known=True, is_goal=is_goal), day.night_clock)
+    taken = rows[is_goal & (rows.seconds > day.night_clock)]
+    expected = firsts[firsts.day > 0].merge(taken[["person", "item"]].drop_duplicates())
+    assert 100 < len(day.moments) == len(expected) < day.event_count / 2

@@ -1,7 +1,7 @@
 """A pair is two items that one person met within a few steps of each other. It says what people go on to."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,12 +10,19 @@ from ease_pipeline.compute.hashing import mix
 from ease_pipeline.compute.kernels import kernel, kernel_part
 from ease_pipeline.core.arrays import Array, EventPositions, EventValues, Keys, Positions
 from ease_pipeline.scoring.today.screening import Counted
+from ease_pipeline.scoring.today.strangers import FREE_STRANGERS, TIMES_USUAL
 
 MOST_STEPS = 3  # A pair weighs 1 / its steps.
 BACKWARDS = 0.2  # It weighs this share of that toward the item that came first.
 LONGEST_PAUSE = 3 * 3600.0  # Its two events are at most so many seconds apart.
 LATEST_PEOPLE = 500  # An item's pairs come from so many of its latest people.
+# On one day, a pair's strangers count up to what its known people allow, plus this share of its earlier people.
+PAIR_GROWTH = 0.5
 PAIRS_KEPT = 24  # An item keeps this many of its heaviest pairs at each half-life.
+
+KNOWN = 0
+STRANGER = 1
+DOUBTED = 2
 
 
 class Chains(NamedTuple):
@@ -25,17 +32,23 @@ class Chains(NamedTuple):
         person: Each event's person.
         item: Its item.
         seconds: Its time.
+        day: Its day.
+        role: KNOWN, STRANGER or DOUBTED.
         item_starts: Where each item's events start in `by_item`.
         by_item: The events' places here, by item, and each item's by time.
         trusted_since: For each item, the time of its first trusted event, or infinity.
+        for_known: How many of a pair's strangers count on a day, for each of its known people.
     """
 
     person: EventPositions
     item: EventPositions
     seconds: EventValues
+    day: Array
+    role: Array
     item_starts: Array
     by_item: Array
     trusted_since: Array
+    for_known: float
 
     @classmethod
     def of(cls, counted: Counted) -> Self:
@@ -44,14 +57,19 @@ class Chains(NamedTuple):
         places[order] = np.arange(len(order))
         item_starts, by_item = group(counted.item, counted.width)
         trusted_since = np.full(counted.width, np.inf)
-        np.minimum.at(trusted_since, counted.item[counted.is_trusted], counted.seconds[counted.is_trusted])
+        is_trusted = counted.is_trusted
+        np.minimum.at(trusted_since, counted.item[is_trusted], counted.seconds[is_trusted])
+        role = np.where(counted.is_known, KNOWN, np.where(counted.credence.is_doubted, DOUBTED, STRANGER))
         return cls(
             person=counted.person[order],
             item=counted.item[order],
             seconds=counted.seconds[order],
+            day=counted.day[order],
+            role=role.astype(np.uint8)[order],
             item_starts=item_starts,
             by_item=places[by_item],
             trusted_since=trusted_since,
+            for_known=TIMES_USUAL * counted.strangers,
         )
 
 
@@ -63,12 +81,13 @@ def _are_paired(person: Array, seconds: Array, event: int, other: int) -> bool:
 
 
 @kernel
-def _sign(chains: tuple[Array, ...], item_keys: Array) -> Array:
-    person, item, seconds, _, _, trusted_since = chains
+def _sign(chains: tuple[Any, ...], item_keys: Array) -> Array:
+    person, item, seconds, _, role, _, _, trusted_since, _ = chains
     time_bits = seconds.view(np.uint64)
     marks = np.empty(len(item), np.uint64)
     for event in range(len(item)):
-        marks[event] = mix(item_keys[item[event]] + time_bits[event]) + np.uint64(trusted_since[item[event]] < np.inf)
+        standing = np.uint64(2 * role[event] + (trusted_since[item[event]] < np.inf))
+        marks[event] = mix(mix(item_keys[item[event]] + time_bits[event]) + standing)
     signatures = np.zeros(len(item_keys), np.uint64)
     for event in range(len(item)):
         mark = marks[event]
@@ -112,9 +131,9 @@ def _heaviest(met: Array, sums: Array, is_listed: Array) -> Array:
 
 @kernel
 def _gather(
-    chains: tuple[Array, ...], origins: Array, untils: Array, half_lives: Array, fewest_people: int
+    chains: tuple[Any, ...], origins: Array, untils: Array, half_lives: Array, fewest_people: int
 ) -> tuple[Array, Array, Array, Array, Array]:
-    person, item, seconds, item_starts, by_item, trusted_since = chains
+    person, item, seconds, day, role, item_starts, by_item, trusted_since, for_known = chains
     columns = len(half_lives)
     starts = np.zeros(len(origins) + 1, np.int64)
     targets = np.empty(len(origins) * PAIRS_KEPT * columns, np.int32)
@@ -124,6 +143,8 @@ def _gather(
 
     sums = np.zeros((len(trusted_since), columns))
     people = np.zeros(len(trusted_since), np.int32)
+    last_day = np.zeros(len(people), np.int32)
+    room = np.zeros(len(people))  # So many more of a pair's strangers may count on its last day.
     met = np.empty(2 * MOST_STEPS * LATEST_PEOPLE, np.int32)
     is_listed = np.empty(len(met), np.bool_)
     for row, origin in enumerate(origins):
@@ -138,7 +159,16 @@ def _gather(
             for other in range(event - MOST_STEPS, event + MOST_STEPS + 1):
                 if not _are_paired(person, seconds, event, other) or seconds[other] > untils[row]:
                     continue
+                if max(role[event], role[other]) == DOUBTED:
+                    continue
                 target = item[other]
+                if not people[target] or last_day[target] != day[event]:
+                    last_day[target] = day[event]
+                    room[target] = FREE_STRANGERS + PAIR_GROWTH * people[target]
+                if role[event] == STRANGER and room[target] < 1:
+                    continue
+                room[target] += for_known if role[event] == KNOWN else -1
+
                 if not people[target]:
                     met[met_count] = target
                     met_count += 1

@@ -5,10 +5,16 @@ from ease_pipeline.scoring.live import LiveScorer
 from ease_pipeline.scoring.signals.interest import Units
 from ease_pipeline.scoring.visits import popular_unit, visit_unit
 
-TERMS = ("trend", "fast_pair", "slow_pair")
+# A user who has a history has a gain of their own for the trend, since the night knows much more of them.
+TERMS = ("trend", "known_trend", "fast_pair", "slow_pair")
 # These serve where tuning has too little to learn from.
 UNTUNED = TodayValues(
-    fast_half_life=0.125, slow_half_life=7.0, gains=dict.fromkeys(TERMS, 10.0), strangers=1.0, is_guess=True
+    fast_half_life=0.125,
+    slow_half_life=7.0,
+    gains=dict.fromkeys(TERMS, 10.0) | {"known_trend": 5.0},
+    strangers=1.0,
+    daily_events=0,
+    is_guess=True,
 )
 
 

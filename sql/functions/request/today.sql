@@ -37,9 +37,12 @@ RETURN 1 / (total + doubt / fading(age, half_life));
 COMMENT ON FUNCTION share_factor IS 'Internal: the factor on the weights of the trend, or of an item''s pairs.';
 
 -- This gives the factor on the trend's people, in units of the asker's best score.
-CREATE OR REPLACE FUNCTION trend_factor(scoring version_scoring, trend today_trend) RETURNS float8
+CREATE OR REPLACE FUNCTION trend_factor(request list_request, trend today_trend) RETURNS float8
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
-    SELECT scoring.trend_gain
+    SELECT CASE
+               WHEN length(((request.asker).list).chances) > 0 THEN (request.scoring).known_trend_gain
+               ELSE (request.scoring).trend_gain
+           END
            * share_factor(trend.total, clock_now(trend) - trend.clock, trend.fast_half_life, {{trend_doubt}})
 $body$;
 
@@ -111,7 +114,7 @@ BEGIN
         trend.people := trend.arriving;
     END IF;
     today.trend := trend;
-    today.trend_factor := unit * trend_factor(request.scoring, trend);
+    today.trend_factor := unit * trend_factor(request, trend);
     inputs.today := today;
     RETURN inputs;
 END
@@ -125,7 +128,7 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
     RETURN ARRAY(
         SELECT t.number FROM unnest((request.trend).numbers, (request.trend).people) AS t (number, people)
-        WHERE t.people * trend_factor(request.scoring, request.trend) >= 0.5
+        WHERE t.people * trend_factor(request, request.trend) >= 0.5
     );
 END
 $body$;
