@@ -57,6 +57,13 @@ def _list_or_none(items: Sequence[ItemId] | None) -> list[ItemId] | None:
     return None if items is None else list(items)
 
 
+def _question(
+    user: UserId | None, item: ItemId, *, items: Sequence[ItemId], among: Sequence[ItemId] | None, **others: object
+) -> dict[str, object]:
+    """Give the arguments of a query about one item in one list."""
+    return {"user": user, "item": item, "items": list(items), "among": _list_or_none(among), **others}
+
+
 def _without_rounding(parts: list[ScorePart]) -> list[ScorePart]:
     """Drop the parts that are as good as nothing. The night's stays, since a caller may split it further."""
     least = ROUNDING * sum(abs(part.part or 0) for part in parts)
@@ -241,17 +248,13 @@ class Lists:
             segment: The segment that the user is taken to be in. None means their own.
             version: A kept version, for a list that is no placement's. None means the live one.
         """
-        [row] = self.transaction.rows(
-            "why_not",
-            placement=placement,
-            user=user,
-            visitor=visitor,
-            item=item,
-            items=list(items),
-            among=_list_or_none(among),
-            segment=segment,
-            version=version,
+        question = _question(
+            user, item, placement=placement, visitor=visitor, items=items, among=among, segment=segment, version=version
         )
+        return self._standing(question)
+
+    def _standing(self, question: dict[str, object]) -> Standing:
+        [row] = self.transaction.rows("why_not", **question)
         return Standing(**row)
 
     def account(
@@ -272,21 +275,11 @@ class Lists:
         Args:
             k: The length of the list of `recommend_now`. A longer one reads more weights, so its scores may differ.
         """
-        standing = self.why_not(
+        question = _question(
             user, item, placement=placement, visitor=visitor, items=items, among=among, segment=segment, version=version
         )
-        [row] = self.transaction.rows(
-            "score_parts",
-            placement=placement,
-            user=user,
-            visitor=visitor,
-            item=item,
-            items=list(items),
-            among=_list_or_none(among),
-            segment=segment,
-            version=version,
-            k=k,
-        )
+        standing = self._standing(question)
+        [row] = self.transaction.rows("score_parts", k=k, **question)
         parts = _without_rounding([ScorePart(**part) for part in row["parts"]])
         if row["rank"]:
             standing = replace(standing, rank=row["rank"], source=row["source"], rule=None)

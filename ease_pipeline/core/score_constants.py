@@ -13,6 +13,13 @@ VISIT_ENTRIES = 600
 # their best score.
 KNOWN_SHARE = 0.1
 
+# A request scores from so many items of a history, and reads so many weights in all. The light effort does while the
+# night's list can fill the page.
+FULL_ITEMS = 30
+FULL_WEIGHTS = 2000
+LIGHT_ITEMS = 6
+LIGHT_WEIGHTS = 400
+
 # So many of the asker's latest items lead to today's pairs, and each counts this share of the one after it.
 LATEST_ORIGINS = 4
 STEP_BACK = 0.4

@@ -20,7 +20,11 @@ DECLARE
     tried score_inputs;
     result record;
 BEGIN
-    FOR effort IN SELECT * FROM (VALUES (30, 2000), (6, 400), (0, 0)) AS e (most_items, most_weights) LOOP
+    FOR effort IN
+        SELECT *
+        FROM (VALUES ({{full_items}}, {{full_weights}}), ({{light_items}}, {{light_weights}}), (0, 0))
+            AS e (most_items, most_weights)
+    LOOP
         tried := score_inputs_of(request, list, history, 1::bigint, effort.most_items, effort.most_weights);
         tried.among := ARRAY[item];
         tried.among_ids := NULL;

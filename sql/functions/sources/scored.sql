@@ -13,7 +13,9 @@ DECLARE
 BEGIN
     -- Each scope has a statement of its own, so that its plan holds nothing that it does not use.
     IF request.among IS NOT NULL THEN
-        inputs := score_inputs_of(request, list, history, depth, most_items => 30, most_weights => 2000);
+        inputs := score_inputs_of(
+            request, list, history, depth, most_items => {{full_items}}, most_weights => {{full_weights}}
+        );
         RETURN ARRAY(SELECT e FROM labelled_items(inputs, list, history, scope => 'among'::text) AS e);
     END IF;
 
@@ -30,14 +32,18 @@ BEGIN
 
     -- The night's list holds exactly what the history adds to its items. While it can fill the page, a few weights do.
     IF cardinality(list.scores) >= depth THEN
-        inputs := score_inputs_of(request, list, history, depth, most_items => 6, most_weights => 400);
+        inputs := score_inputs_of(
+            request, list, history, depth, most_items => {{light_items}}, most_weights => {{light_weights}}
+        );
         best := ARRAY(SELECT e FROM labelled_items(inputs, list, history, scope => 'reached'::text) AS e);
         IF cardinality(best) >= depth THEN
             RETURN best;
         END IF;
     END IF;
 
-    inputs := score_inputs_of(request, list, history, depth, most_items => 30, most_weights => 2000);
+    inputs := score_inputs_of(
+        request, list, history, depth, most_items => {{full_items}}, most_weights => {{full_weights}}
+    );
     RETURN ARRAY(SELECT e FROM labelled_items(inputs, list, history, scope => 'all'::text) AS e);
 END
 $body$;
