@@ -89,6 +89,6 @@ class ItemRows:
             "standing": Column("integer", np.where(unranked.is_left_out, len(self.live.standings) + places, -places)),
             "bias": Column("real", zeros),
             "popularity": Column("real", zeros),
-            "boost": Column("real", zeros + 1),
+            "boost": Column("real", unranked.boost),
             "groups": self._groups(unranked.groups),
         }

@@ -36,10 +36,11 @@ from ease_pipeline.scoring.rules import ListRules
 
 @dataclass(frozen=True)
 class Unranked:
-    """No list holds these items, but a request may name them. They were left out of R, or they count under a cap."""
+    """No list holds these items, but a request may name them. They were left out of R, or have a cap or a boost."""
 
     items: Ids
     groups: Matrix
+    boost: ItemValues
     is_left_out: Mask
 
 
@@ -207,15 +208,18 @@ class Rules:
 
     def _caps_with_unranked(self, data: Dataset) -> tuple[Caps | None, Unranked]:
         """Return the caps on the dataset's items, and the further items that a request may name."""
-        named = [data.left_out, *(rule[0] for rule in (self.families, self.categories) if rule)]
+        named = [data.left_out, *(rule[0] for rule in (self.families, self.categories, self.boosts) if rule)]
         items = reduce(Ids.including, filter(None, named), data.offered)
         known = len(data.offered)
         caps = self._caps(items)
         groups = caps.groups if caps else empty(len(items), 1)
         is_left_out = data.left_out.positions(items) >= 0 if data.left_out else np.zeros(len(items), bool)
-        matters = (is_left_out | (row_sizes(groups) > 0)) & ~items.too_long()
+        boost = boost_of(self.boosts, items) if self.boosts else np.ones(len(items), np.float32)
+        matters = (is_left_out | (row_sizes(groups) > 0) | (boost != 1)) & ~items.too_long()
         rows = known + np.flatnonzero(matters[known:])
-        unranked = Unranked(items=items.take(rows), groups=groups[rows], is_left_out=is_left_out[rows])
+        unranked = Unranked(
+            items=items.take(rows), groups=groups[rows], boost=boost[rows], is_left_out=is_left_out[rows]
+        )
         if caps:
             caps = replace(caps, groups=groups[:known])
         return caps, unranked

@@ -211,11 +211,11 @@ CREATE INDEX IF NOT EXISTS {index} ON {table} ({columns});
 SELECT pg_get_function_sqlbody(CAST(CAST('comparable_user' AS regproc) AS oid));
 
 -- name: boosts
--- Give the boosts that a version was published with, unless they are 1.
+-- Give the boosts that a version ranked its items with, unless they are 1.
 SELECT CAST(item_id AS text), boost
 FROM item_terms
 JOIN numbered_items USING (number)
-WHERE version = :version AND boost <> 1;
+WHERE version = :version AND boost <> 1 AND standing > 0;
 
 -- name: left_out_of
 -- Give the items that were not eligible when a version was made, and those that one user is banned from.

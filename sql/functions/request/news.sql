@@ -47,8 +47,7 @@ BEGIN
         ),
         uncounted AS (
             SELECT s.*, (
-                SELECT t FROM item_terms AS t
-                WHERE t.version = wanted AND t.number = s.number AND (s.sure_times = 0 OR NOT is_of_source(s.kind))
+                SELECT t FROM item_terms AS t WHERE t.version = wanted AND t.number = s.number AND t.standing > 0
             ) AS terms
             FROM numbered AS s
             WHERE s.number IS NOT NULL AND (
@@ -67,6 +66,8 @@ BEGIN
                 -- The night may have left such a row out on purpose, so it keeps its item out and leads nowhere.
                 WHEN s.kind = '' AND s.sure_times = 0 AND (s.latest <= late_since OR (s.terms).standing IS NULL)
                 THEN '(seen)'
+                -- So does a row of an item that the night has left out, such as postage.
+                WHEN s.kind = '' AND (s.terms).standing > ranked THEN '(seen)'
                 ELSE s.kind
             END,
             coalesce(nullif(s.sure_times, 0), s.times),
@@ -76,7 +77,7 @@ BEGIN
         )::item_events
         FROM uncounted AS s
         -- A sign needs an item that the version ranks, or one that may have arrived since.
-        WHERE is_of_source(s.kind) OR coalesce((s.terms).standing BETWEEN 1 AND ranked, s.latest > clock)
+        WHERE is_of_source(s.kind) OR coalesce((s.terms).standing <= ranked, s.latest > clock)
         ORDER BY s.latest DESC, s.item_id, s.kind
     );
 END

@@ -49,15 +49,25 @@ $body$;
 COMMENT ON FUNCTION trend_factor IS 'Internal: what one person behind a trending item adds, before the asker''s unit.';
 
 -- This gives the numbers of the first few items that the caller has passed, also of those that are new today.
+-- An item that the night has left out, such as postage, leads nowhere and takes no place among them.
 CREATE OR REPLACE FUNCTION passed_numbers(request list_request) RETURNS integer[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     ids {{item_id}}[] := request.items[:{{visit_depth}}];
+    wanted integer := (request.scoring).version;
+    ranked integer := (request.scoring).ranked;
 BEGIN
     RETURN ARRAY(
-        SELECT (SELECT i.number FROM numbered_items AS i WHERE comparable_item(i.item_id) = given.id LIMIT 1)
-        FROM unnest(ids) WITH ORDINALITY AS given (id, place)
-        WHERE array_position(ids, given.id) = given.place
+        SELECT passed.number
+        FROM (
+            SELECT (SELECT i.number FROM numbered_items AS i WHERE comparable_item(i.item_id) = given.id LIMIT 1)
+            FROM unnest(ids) WITH ORDINALITY AS given (id, place)
+            WHERE array_position(ids, given.id) = given.place
+            OFFSET 0
+        ) AS passed
+        WHERE (
+            SELECT t.standing > ranked FROM item_terms AS t WHERE t.version = wanted AND t.number = passed.number
+        ) IS NOT TRUE
         LIMIT {{latest_origins}}
     );
 END
@@ -74,7 +84,7 @@ DECLARE
     today today_inputs;
     latest integer[] := (request.asker).latest;
     latest_times float8[] := (request.asker).latest_times;
-    passed integer[] := request.visited;
+    passed integer[];
     weight float8 := unit;
     trend today_trend := request.trend;
     is_arriving boolean := true;
@@ -84,7 +94,7 @@ DECLARE
     reason {{item_id}};
 BEGIN
     today.now := clock_now(request.trend);
-    IF cardinality(request.items) > coalesce(cardinality(passed), 0) THEN
+    IF request.items IS NOT NULL THEN
         passed := passed_numbers(request);
     END IF;
 
