@@ -395,7 +395,8 @@ CREATE TABLE version_scoring (
     untuned_score float8,
     untuned_half_life float8,
     kind_factors jsonb,
-    most_reminders integer
+    most_reminders integer,
+    items_are_users boolean
 ) WITH (vacuum_truncate = false);
 COMMENT ON TABLE version_scoring IS 'Internal: one row for each version that can be scored during a request.';
 COMMENT ON COLUMN version_scoring.version IS 'The version that this row belongs to.';
@@ -433,6 +434,7 @@ COMMENT ON COLUMN version_scoring.untuned_score IS 'As kind_scores, for such a k
 COMMENT ON COLUMN version_scoring.untuned_half_life IS 'As kind_half_lives, for such a kind.';
 COMMENT ON COLUMN version_scoring.kind_factors IS 'The factor on the untuned weight and score, for each kind whose worth is known. It is 0 for a worthless one.';
 COMMENT ON COLUMN version_scoring.most_reminders IS 'What stands in for reminder_cap once the asker has a sign, where the night had none.';
+COMMENT ON COLUMN version_scoring.items_are_users IS 'Whether users and items are the same things, so that nobody may be offered themselves.';
 
 CREATE TABLE personal_lists (
     version integer NOT NULL,

@@ -1,7 +1,11 @@
 """This module makes the columns of version_scoring by which a request counts events that came after the night."""
 
+import numpy as np
+
+from ease_pipeline.compute.matrices import values_at
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.settings import Settings
+from ease_pipeline.data.dataset import Dataset
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.signals.interest import UNTUNED_KIND, Units
 
@@ -31,18 +35,29 @@ def _untuned_kinds(scorer: Scorer, settings: Settings) -> dict[str, object]:
     }
 
 
+def _items_are_users(data: Dataset) -> bool:
+    """Say whether the night took users and items for the same things. It then made each item decline itself."""
+    if data.declined is None or data.users.type_name != data.items.type_name:
+        return False
+    rows = data.users.positions(data.items)
+    columns = np.flatnonzero(rows >= 0)
+    declining = np.count_nonzero(values_at(data.declined, rows[columns], columns))
+    return bool(declining > len(data.items) / 2)
+
+
 def news_values(scorer: Scorer, settings: Settings, reminders: int | None) -> dict[str, object]:
-    """Make those columns. A source without times gets none.
+    """Make those columns. A source without times gets none of those that need a time.
 
     Args:
         scorer: What makes the version's lists.
         settings: Those under which it was made.
         reminders: The most reminders that a list may hold.
     """
+    row: dict[str, object] = {"items_are_users": _items_are_users(scorer.data)}
     newest = scorer.data.newest
     if newest is None:
-        return {}
-    row: dict[str, object] = {"late_since": newest - _late_seconds(settings)}
+        return row
+    row["late_since"] = newest - _late_seconds(settings)
     if settings.model.plain:
         return row
     # A shop without signs gets these too, since `ease rules` may open a kind to log_event before the next night.

@@ -89,6 +89,11 @@ def test_nobody_is_offered_themselves(project, key, follows):
         )
         assert offered > 200, call
         assert own == 0, call
+    # The night has not seen this member, who has a number as today's events would give one.
+    project.sql("INSERT INTO ease.numbered_items VALUES (999, 999, true)")
+    call = "SELECT item_id FROM ease.recommend_now(%s, among => '{999}')"
+    assert project.column(call, 2) == [999]
+    assert project.column(call, 999) == []
 
     project.ease("forget", 7)
     project.run(force=True)

@@ -342,6 +342,33 @@ def test_ids_that_stand_for_many_people_mix_no_events(shop):
     assert listed(shop, "viewed", visitor=f"{CROWD} 0") == [20]
 
 
+def test_what_an_id_with_many_browsers_has_just_had_leaves_its_lists(shop):
+    [bought, declined, *rest] = ranked(shop, f"recommend({BUYER})")
+    happen(shop, GOAL, [bought], user=BUYER)
+    happen(shop, DECLINED, [declined], user=BUYER)
+    for browser in range(MOST_NEW_BROWSERS + 1):
+        happen(shop, "view", [20], user=BUYER, visitor=f"session {browser}")
+    for call in (f"recommend_now({BUYER})", f"recommend_at('home', {BUYER})"):
+        assert not {bought, declined} & set(ranked(shop, call))
+    assert ranked(shop, f"recommend({BUYER})")[: len(rest)] == rest
+
+
+def test_a_visitors_stored_rows_only_keep_their_items_out_once_they_are_refused(shop):
+    [bought, *_] = [item for item in listed(shop, "home", visitor="phone") if item not in (5, 6)]
+    shop.sql(f"""INSERT INTO ease.visitor_events
+                 SELECT ease.visitor_key('phone'), {CLOCK} / {DAY} + 1, kind,
+                        array_fill(item, ARRAY[{LATEST_EVENTS}]), array_fill({CLOCK} + 10, ARRAY[{LATEST_EVENTS}])
+                 FROM (VALUES ('view', 9), ('', {bought})) AS refused (kind, item)""")
+    shop.sql(f"UPDATE ease.today_state SET refused_until = {CLOCK} + 10")
+    viewed = listed(shop, "viewed", visitor="phone")
+    after = listed(shop, "home", visitor="phone")
+    taken = shop.value(f"SELECT a.taken FROM {ASKER}", None, "phone")
+    shop.sql(f"DELETE FROM ease.visitor_events WHERE {CLOCK} < ALL (seconds)")
+    assert set(viewed) == {5, 6}
+    assert bought not in after
+    assert taken is None
+
+
 def test_erased_people_are_strangers_whatever_the_tables_still_hold(shop):
     happen(shop, GOAL, [10], user=9999)
     happen(shop, "view", [10], visitor="gone")

@@ -66,12 +66,21 @@ BEGIN
         RETURN asker;
     END IF;
     -- Most users need no check. An erasure deletes the list, and most shops have no id that stands for many people.
-    IF (asker.list).history IS NULL OR has_crowds OR cardinality(events) > {{most_new_browsers}} THEN
-        asker.is_crowd := is_no_person(asker.user_id, events, scoring.night_clock);
+    IF (asker.list).history IS NULL OR has_crowds THEN
+        asker.is_crowd := is_no_person(asker.user_id);
+        -- All guests share such an id, and their purchases would take the best sellers from each other.
+        IF asker.is_crowd AND (asker.list).history IS NULL THEN
+            RETURN asker;
+        END IF;
     END IF;
-    IF asker.is_crowd IS NOT TRUE THEN
-        asker.events := events;
+    IF asker.is_crowd OR (
+        cardinality(events) > {{most_new_browsers}} AND has_many_browsers(events, scoring.night_clock)
+    ) THEN
+        -- It may be one person after all, so what the id has just had still leaves its lists.
+        asker.is_crowd := true;
+        events := excluding_events_of(scoring.version, asker.user_id);
     END IF;
+    asker.events := events;
     RETURN asker;
 END
 $body$;

@@ -12,7 +12,11 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
         excluding(
             'declined'::text,
             numbers => ((request.asker).history).declined,
-            ids => NULL::{{item_id}}[],
+            -- Nobody is offered themselves. The history says so only for those whom the night knew as items.
+            ids => CASE
+                WHEN (request.scoring).items_are_users AND (request.asker).user_id IS NOT NULL
+                THEN ARRAY[comparable_item((request.asker).user_id::text::{{item_id}})]
+            END,
             is_nightly => (request.asker).newly_had IS NULL
         ),
         excluding(

@@ -118,26 +118,30 @@ $body$;
 
 COMMENT ON FUNCTION latest_logged_signs IS 'Internal: a user''s latest signs that log_event wrote.';
 
--- This says whether a user's events are nobody's own. That holds for an erased user, for an id that the night took for
--- many people, and for one that has had more browsers since the night than a person does.
-CREATE OR REPLACE FUNCTION is_no_person(who {{user_id}}, events own_event[], night_clock float8) RETURNS boolean
+-- This says whether a user's events are nobody's own. That holds for an erased user, and for an id that the night took
+-- for many people.
+CREATE OR REPLACE FUNCTION is_no_person(who {{user_id}}) RETURNS boolean
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     digest text := user_digest(who);
 BEGIN
-    IF cardinality(events) > {{most_new_browsers}} THEN
-        IF (
-            SELECT count(DISTINCT e.visitor) FROM unnest(events) AS e WHERE (e.seconds < night_clock) IS NOT TRUE
-        ) > {{most_new_browsers}} THEN
-            RETURN true;
-        END IF;
-    END IF;
     RETURN EXISTS (SELECT FROM shared_users AS s WHERE s.id_digest = digest)
         OR EXISTS (SELECT FROM erased_users AS e WHERE e.id_digest = digest);
 END
 $body$;
 
 COMMENT ON FUNCTION is_no_person IS 'Internal: whether a user has been erased, or stands for many people.';
+
+CREATE OR REPLACE FUNCTION has_many_browsers(events own_event[], night_clock float8) RETURNS boolean
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    RETURN (
+        SELECT count(DISTINCT e.visitor) FROM unnest(events) AS e WHERE (e.seconds < night_clock) IS NOT TRUE
+    ) > {{most_new_browsers}};
+END
+$body$;
+
+COMMENT ON FUNCTION has_many_browsers IS 'Internal: whether a user has had more browsers since the night than a person.';
 
 -- This says whether the latest rows keep one item from a user's stored list. It spells out what with_news and
 -- exclusions_of make of them, for recommend. The view recommendations does so too.
@@ -161,3 +165,19 @@ END
 $body$;
 
 COMMENT ON FUNCTION has_left_list IS 'Internal: whether an item of which a user has a recent row must not be listed.';
+
+-- This gives a user's latest rows of the source as events that only keep their items out, and lead nowhere.
+--
+--   wanted  the version that answers
+CREATE OR REPLACE FUNCTION excluding_events_of(wanted integer, who {{user_id}}) RETURNS own_event[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    RETURN ARRAY(
+        SELECT ROW(e.item_id, coalesce(nullif(e.kind, ''), '(seen)'), e.seconds, e.visitor, false)::own_event
+        FROM source_events_of(who) AS e
+        WHERE e.kind <> '(declined)' OR has_left_list(wanted, who, e.item_id)
+    );
+END
+$body$;
+
+COMMENT ON FUNCTION excluding_events_of IS 'Internal: what a user has just had or declined, only to keep it out.';

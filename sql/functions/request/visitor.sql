@@ -3,25 +3,37 @@
 --   browser  the visitor, as visitor_key gives it
 --   since    only later events count; it is in seconds since 1970
 
--- This gives the latest events of each kind that the nights have stored.
-CREATE OR REPLACE FUNCTION stored_events_at(browser bigint, since float8) RETURNS own_event[]
+-- This gives the latest events of each kind that the nights have stored. They outlast a rollback, so those that
+-- came after the version's `night_clock` may have been refused since. A refused row of the source only keeps its item
+-- out.
+CREATE OR REPLACE FUNCTION stored_events_at(browser bigint, since float8, night_clock float8) RETURNS own_event[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
     RETURN ARRAY(
         WITH days AS (
+            -- A day that may have refused events must not crowd the earlier days out.
             SELECT e.kind, e.item_ids, e.seconds,
-                   sum(cardinality(e.seconds)) OVER (
+                   sum(cardinality(e.seconds)) FILTER (WHERE (night_clock < ANY (e.seconds)) IS NOT TRUE) OVER (
                        PARTITION BY e.kind ORDER BY e.day DESC RANGE UNBOUNDED PRECEDING EXCLUDE GROUP
                    ) AS on_later_days
             FROM visitor_events AS e
             WHERE e.visitor = browser
         ),
-        in_order AS (
-            SELECT d.kind, e.id, e.at, row_number() OVER (PARTITION BY d.kind ORDER BY e.at DESC, e.id) AS place
+        accepted AS (
+            SELECT e.id, e.at, CASE
+                WHEN (e.at > night_clock AND e.at <= (SELECT s.refused_until FROM today_state AS s)) IS NOT TRUE
+                THEN d.kind
+                WHEN is_of_source(d.kind) THEN '(seen)'
+            END AS kind
             FROM days AS d, unnest(comparable_items(d.item_ids), d.seconds) AS e (id, at)
             WHERE coalesce(d.on_later_days, 0) < {{latest_events}} AND e.at > since
+        ),
+        in_order AS (
+            SELECT *, row_number() OVER (PARTITION BY kind ORDER BY at DESC, id) AS place FROM accepted
         )
-        SELECT ROW(id, kind, at, browser, true)::own_event FROM in_order WHERE place <= {{latest_events}}
+        SELECT ROW(id, kind, at, browser, true)::own_event
+        FROM in_order
+        WHERE place <= {{latest_events}} AND kind IS NOT NULL
     );
 END
 $body$;
@@ -159,7 +171,7 @@ BEGIN
 
     -- The night has given a linked visitor's stored events to their user.
     IF found_now.has_stored AND NOT is_joined THEN
-        asker.events := asker.events || stored_events_at(browser, since);
+        asker.events := asker.events || stored_events_at(browser, since, scoring.night_clock);
     END IF;
     since := greatest(since, scoring.late_since);
     IF found_now.has_latest THEN
