@@ -46,6 +46,19 @@ SELECT s.generation, s.is_on, s.refused_until, s.writes, s.settled_generation, s
        l.version AS live_number,
        l.is_held,
        (SELECT v.night_clock FROM version_scoring AS v WHERE v.version = l.version) AS night_clock,
+       (SELECT v.late_since FROM version_scoring AS v WHERE v.version = l.version) AS late_since,
+       (
+           SELECT v.version
+           FROM version_scoring AS v
+           JOIN version_records AS r USING (version)
+           WHERE v.trend_gain IS NOT NULL AND (
+               v.version = l.version
+               OR v.version = ANY (CAST((SELECT pinned FROM installation) AS integer[]))
+               OR (r.variant <> '' AND v.version = variant_version(r.variant))
+           )
+           ORDER BY v.version = l.version DESC, v.version DESC
+           LIMIT 1
+       ) AS terms_number,
        (SELECT version_num FROM ease_schema_version) AS revision
 FROM today_state AS s
 CROSS JOIN live_version AS l;
@@ -98,20 +111,82 @@ GROUP BY origin;
 SELECT ARRAY(SELECT seconds FROM today_events WHERE origin = :origin AND seconds > :start);
 
 -- name: activity_of_rows
--- This follows each of the next three, which name some rows `touched`. It counts them, and gives those that are
--- activity. Only the rows after the live version's need to say whether it knows their person. An id that the night
--- took for many people or for a crawler is no person.
+-- This follows each of the next three, which name some rows `touched`. It counts them, and gives those that count for
+-- everybody, and the logins since the night. An id that the night took for many people or for a crawler is no person.
+--
+-- A row from before the night counts only if the live version has it, since it may have come later and passed no gate.
+-- No version records what a guest without a visitor has had. Only the later rows need to say whether their person is
+-- known. Subqueries are used since a new version has no statistics for a join, and OFFSET 0 has each looked up once.
 SELECT (SELECT count(*) FROM touched) AS row_count,
-       coalesce(string_agg(float8send(e.seconds), ''), '') AS seconds,
-       coalesce(string_agg(int8send(e.person), ''), '') AS person,
-       coalesce(string_agg(boolsend(e.is_known), ''), '') AS is_known,
-       coalesce(string_agg(boolsend(e.is_goal), ''), '') AS is_goal,
-       coalesce(array_agg(CAST(comparable_item(e.item_id) AS text)), '{}') AS items
+       coalesce(string_agg(float8send(e.seconds), '') FILTER (WHERE e.counts), '') AS seconds,
+       coalesce(string_agg(int8send(e.person), '') FILTER (WHERE e.counts), '') AS person,
+       coalesce(string_agg(boolsend(e.is_known), '') FILTER (WHERE e.counts), '') AS is_known,
+       coalesce(string_agg(boolsend(e.kind = ''), '') FILTER (WHERE e.counts), '') AS is_goal,
+       coalesce(string_agg(boolsend(e.kind = '(declined)'), '') FILTER (WHERE e.counts), '') AS is_declined,
+       coalesce(array_agg(CAST(e.item_id AS text)) FILTER (WHERE e.counts), '{}') AS items,
+       coalesce(string_agg(float8send(e.seconds), '') FILTER (WHERE e.is_login), '') AS login_seconds,
+       coalesce(string_agg(int8send(e.visitor), '') FILTER (WHERE e.is_login), '') AS login_visitor,
+       coalesce(string_agg(int8send(e.person), '') FILTER (WHERE e.is_login), '') AS login_person,
+       coalesce(string_agg(boolsend(e.is_known), '') FILTER (WHERE e.is_login), '') AS login_is_known
 FROM (
     SELECT t.seconds,
            t.item_id,
-           t.kind = '' AS is_goal,
-           coalesce(hashtextextended(user_text(t.user_id) COLLATE "C", 1), t.visitor, t.guest) AS person,
+           t.kind,
+           t.visitor,
+           t.seconds > :night_clock AND t.user_id IS NOT NULL AND t.visitor IS NOT NULL AS is_login,
+           coalesce(
+               hashtextextended(user_text(t.user_id) COLLATE "C", 1),
+               (
+                   SELECT hashtextextended(user_text(k.user_id) COLLATE "C", 1)
+                   FROM visitor_links AS k
+                   WHERE k.visitor = t.visitor
+                   ORDER BY k.user_id
+                   LIMIT 1
+               ),
+               t.visitor,
+               t.guest
+           ) AS person,
+           CASE
+               WHEN t.item_id IS NULL OR t.kind = ANY (CAST(:left_out AS text[])) THEN false
+               -- These are no products.
+               WHEN t.item_id IN (
+                   SELECT comparable_item(i.item_id)
+                   FROM numbered_items AS i
+                   WHERE i.number = ANY (ARRAY(
+                       SELECT m.number
+                       FROM item_terms AS m
+                       WHERE m.version = :version
+                         AND m.standing > (SELECT v.ranked FROM version_scoring AS v WHERE v.version = :version)
+                   ))
+               ) THEN false
+               WHEN t.seconds > :night_clock THEN true
+               WHEN t.user_id IS NULL THEN EXISTS (
+                   SELECT FROM visitor_events AS v
+                   WHERE v.visitor = t.visitor AND v.day = floor(t.seconds / 86400) AND v.kind = t.kind
+                     AND t.item_id = ANY (comparable_items(v.item_ids))
+                   OFFSET 0
+               )
+               ELSE EXISTS (
+                   SELECT FROM numbered_items AS i
+                   WHERE comparable_item(i.item_id) = t.item_id AND CASE
+                       WHEN NOT is_of_source(t.kind) AND i.number = ANY (CAST((
+                           SELECT l.viewed FROM interest_lists AS l
+                           WHERE l.version = :version AND comparable_user(l.user_id) = t.user_id
+                           LIMIT 1
+                       ) AS integer[])) THEN true
+                       ELSE (
+                           SELECT i.number = ANY (h.declined) OR (t.kind <> '(declined)' AND i.number = ANY (h.items))
+                           FROM shared_histories AS h
+                           WHERE h.history = (
+                               SELECT l.history FROM personal_lists AS l
+                               WHERE l.version = :version AND comparable_user(l.user_id) = t.user_id
+                               LIMIT 1
+                           )
+                       )
+                   END
+                   OFFSET 0
+               )
+           END AS counts,
            CASE
                WHEN t.seconds <= :night_clock THEN false
                WHEN t.user_id IS NOT NULL THEN EXISTS (
@@ -125,7 +200,7 @@ FROM (
                )
            END AS is_known
     FROM (
-        SELECT item_id,
+        SELECT comparable_item(item_id),
                kind,
                guest,
                CASE
@@ -138,10 +213,10 @@ FROM (
                END,
                CASE WHEN NOT EXISTS (SELECT FROM shared_visitors AS s WHERE s.visitor = r.visitor) THEN visitor END
         FROM touched AS r
-        WHERE item_id IS NOT NULL AND kind <> ALL (CAST(:left_out AS text[]))
         OFFSET 0
     ) AS t (item_id, kind, guest, seconds, user_id, visitor)
     WHERE num_nonnulls(t.user_id, t.visitor, t.guest) > 0
+    OFFSET 0
 ) AS e;
 
 -- name: with_stored_events

@@ -81,6 +81,7 @@ UPDATE today_state SET is_on = :is_on;
 -- name: today_switches
 -- Say which of the latest events may count.
 SELECT is_on, refused_until, refused_days_until,
+       (SELECT coalesce(max(vagueness), 0) FROM today_cursors) AS vagueness,
        (SELECT night_clock FROM live_version JOIN version_scoring USING (version))
 FROM today_state;
 

@@ -122,13 +122,44 @@ def test_a_row_that_is_written_minutes_late_is_found(shop, reader):
     assert stored(shop) == in_shop(shop)
 
 
-def test_a_backfill_waits_for_a_new_generation_and_refused_rows_stay_out(shop, reader):
-    shop.sql(ORDER, 1, 2, shop.clock - 10)
-    assert reader.read(thorough=True).new_rows == 0
-    assert read_once(shop).new_rows == 0
-    new_generation(shop)
-    assert reader.read(thorough=False).new_rows == 1
+def test_rows_from_before_the_night_count_for_everybody_only_if_it_had_them(shop):
+    with Reader(shop.settings) as reader:
+        reader.read(thorough=True)
+        judged = events_in(reader.activity)
+    assert len(judged) == in_shop(shop).total()
 
+    browser = shop.value("SELECT min(cookie) FROM views WHERE customer_id IS NULL")
+    unmet = """
+        SELECT min(product_id) FROM orders
+        WHERE product_id NOT IN (SELECT product_id FROM orders WHERE customer_id = 1)
+          AND product_id NOT IN (SELECT product_id FROM views WHERE customer_id = 1 OR cookie = %s)
+    """
+    item = shop.value(unmet, browser)
+    for age in (10, 3 * DAY):
+        for user in (1, 7001):
+            shop.sql(ORDER, user, item, shop.clock - age)
+            shop.sql(VIEW, user, None, item, shop.clock - age)
+        for visitor in (browser, "stranger"):
+            shop.sql(VIEW, None, visitor, item, shop.clock - age)
+    new_generation(shop)
+    with Reader(shop.settings) as reader:
+        assert reader.read(thorough=True).new_rows == 12
+        assert events_in(reader.activity) == judged
+
+
+def test_an_order_that_the_night_missed_leaves_its_buyers_list(shop):
+    [late, paid] = shop.column("SELECT item_id FROM ease.recommend(1, 2)")
+    with shop.connect(autocommit=False) as slow, Reader(shop.settings) as reader:
+        slow.execute(ORDER, [1, late, shop.clock - HOUR])
+        reader.read(thorough=True)
+        slow.commit()
+        assert reader.read(thorough=False).new_rows == 1
+    shop.sql(ORDER, 1, paid, shop.clock - DAY)
+    assert read_once(shop).new_rows == 1
+    assert not {late, paid} & set(shop.column("SELECT item_id FROM ease.recommend(1)"))
+
+
+def test_refused_rows_stay_out(shop, reader):
     shop.sql(MANY_VIEWS, shop.clock, 1, 10)
     shop.sql("UPDATE ease.today_state SET generation = generation + 1, refused_until = %s", shop.clock + 4)
     assert reader.read(thorough=True).new_rows == 6
@@ -237,8 +268,9 @@ def test_erased_people_are_not_stored_and_are_no_lag(shop, reader):
 def test_the_goals_rows_go_last(shop):
     shop.sql(ORDER, 1, 2, shop.clock + 1)
     shop.sql(MANY_VIEWS, shop.clock + 1, 1, 1000)
-    assert read_once(shop, limits=Limits(own_rows=30, all_rows=20)).new_rows == 31
-    assert stored(shop) == in_shop(shop, after=shop.clock + 971) + Counter([(shop.clock + 1, 1, None, 2, "")])
+    orders = Counter(row for row in in_shop(shop, after=shop.clock - 2 * DAY).elements() if row[-1] == "")
+    read_once(shop, limits=Limits(own_rows=300, all_rows=20))
+    assert stored(shop) == in_shop(shop, after=shop.clock + 701) + orders
 
 
 def test_worthless_kinds_and_shared_ids_are_stored_but_are_no_activity(shop):

@@ -2,7 +2,7 @@
 
 Three things find a row that is older than the cursor. A transaction that ends has the rows compared from where the
 cursor stood when it began. Recent stretches are compared again and again, the longer ones less often. And a reader that
-starts compares everything since the night.
+starts compares everything that the night may lack.
 """
 
 import math
@@ -48,7 +48,7 @@ class Plan:
         start: It compares the rows from this time on, in seconds since 1970.
         length: The longest of the STRETCHES that it covers, or 0.
         has_late_commits: Whether it covers what ended transactions may have written.
-        is_thorough: Whether it covers every row since the night because it must, and not because that is due.
+        is_thorough: Whether it covers every row that the night may lack because it must, and not because that is due.
     """
 
     start: float
@@ -91,7 +91,7 @@ class Schedule:
             cursor: The newest trusted time that has been read.
             now: The origin's own clock, from before `transactions` were listed.
             transactions: The names of those that are open in its database.
-            thorough: Compare every row since the night.
+            thorough: Compare every row that the night may lack.
         """
         thorough = thorough or self._listed_at == -math.inf
         # A transaction that the last list lacks has begun since, so its rows are no older than this.

@@ -1,4 +1,4 @@
-"""The basis is all that a reader goes by. It stays the same until the generation or the live version changes."""
+"""The basis is all that a reader goes by. It stays the same until the generation or a version changes."""
 
 import math
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from ease_pipeline.postgres.database import Database, Transaction
 from ease_pipeline.postgres.revisions import is_installed
 from ease_pipeline.registry.saved_sql import SavedSql
 from ease_pipeline.registry.versions import Registry, Version
+from ease_pipeline.scoring.choices import TodayValues
 
 NO_VERSION = "No version is live, so there is nothing that new events could add to. Publish one with `ease run`."
 NO_TIMES = "The source has no times, so its new rows wait for the next run. Name their column in source.time."
@@ -31,6 +32,9 @@ class State:
 
     Attributes:
         night_clock: The newest time among the live version's rows. None if it records none.
+        late_since: Requests accept a row after this time that the live version lacks.
+        terms_number: The version by whose values everybody's terms are written. That is the live one if it wants them,
+            and otherwise the latest that does among the variants' and the pinned ones. None if none does.
         revision: The schema's.
     """
 
@@ -43,6 +47,8 @@ class State:
     live_number: int | None
     is_held: bool
     night_clock: float | None
+    late_since: float | None
+    terms_number: int | None
     revision: str
 
     @classmethod
@@ -58,7 +64,7 @@ class State:
     @property
     def key(self) -> tuple[object, ...]:
         """Give what makes a basis out of date when it changes."""
-        of_version = (self.live_number, self.is_held, self.night_clock)
+        of_version = (self.live_number, self.is_held, self.night_clock, self.terms_number)
         return (self.generation, self.is_on, self.refused_until, self.revision, *of_version)
 
 
@@ -131,8 +137,27 @@ class Basis:
         return -math.inf if self.state.refused_until is None else self.state.refused_until
 
     @property
+    def late_since(self) -> float:
+        """Give the time after which a row that the night has missed still counts for its own person."""
+        return self.night_clock if self.state.late_since is None else self.state.late_since
+
+    def own_since(self, origin: Origin, vagueness: float) -> float:
+        """Give the time after which an origin's rows are kept for people's own lists, before any older ones.
+
+        The goal's late rows are among them, so that views never push a late order out.
+        """
+        since_night = self.night_clock - vagueness
+        return min(since_night, self.late_since) if origin.is_goal else since_night
+
+    @property
     def live(self) -> Version:
         return self.registry.require_live()
+
+    @property
+    def today_values(self) -> TodayValues | None:
+        """Give the values by which everybody's terms are written, or None if no version that readers get wants them."""
+        by_number = {version.version: version.choices.today for version in self.registry.every_kept}
+        return by_number.get(self.state.terms_number or 0) if self.state.is_on else None
 
     @property
     def interval(self) -> float:

@@ -81,7 +81,9 @@ class Lookout:
         """Describe the origin anew, since its columns, its size or its indexes may have changed."""
         rows = self._basis.rows_of(self._origin, schema)
         state = self._basis.state
-        self._digest = digest(state.generation, state.live_number, rows.select(0, 0), rows.vagueness)
+        self._digest = digest(
+            state.generation, state.live_number, state.terms_number, rows.select(0, 0), rows.vagueness
+        )
         self._index_advice = index_advice(schema, rows, self._origin.section, now)
         self._zone_advice = zone_advice(schema, rows, self._origin.section, now)
         self._described_at = time.monotonic()
@@ -106,7 +108,7 @@ class Lookout:
         return rows
 
     def look_at_latest(self, marks: Marks, cursor: Cursor | None, *, room: int, thorough: bool) -> Finding | None:
-        """Compare the rows since the night, as far back as is due. The result is also None if nothing is due.
+        """Compare the rows that the night may lack, as far back as is due. The result is also None if nothing is.
 
         Args:
             marks: Those that the reader has of this origin.
@@ -123,13 +125,14 @@ class Lookout:
                 if rows is None:
                     return None
                 is_new = cursor is None or cursor.basis != self._digest
-                since_night = max(night_clock - rows.vagueness, self._basis.refused_until)
-                oldest = since_night if cursor is None or is_new else cursor.oldest
+                own_since = max(self._basis.own_since(self._origin, rows.vagueness), self._basis.refused_until)
+                earliest = max(min(own_since, self._basis.late_since), self._basis.refused_until)
+                oldest = own_since if cursor is None or is_new else cursor.oldest
                 newest = clock_of([marks], night_clock)
                 plan = self._schedule.plan(
                     began, cursor=newest, now=now, transactions=transactions, thorough=thorough or is_new
                 )
-                start = max(start_of_news(plan.start, rows.vagueness), oldest, since_night)
+                start = max(start_of_news(plan.start, rows.vagueness), oldest, earliest)
                 stop = now + CLOCKS_DIFFER
                 difference = compare(schema, rows, marks, start=start, stop=stop, room=room) if start < stop else None
         except EaseError as error:

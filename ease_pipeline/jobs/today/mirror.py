@@ -25,8 +25,8 @@ class Limits:
     """These bound today_events, and so any reading. The oldest rows go first, and rows of one time go together.
 
     Attributes:
-        own_rows: It holds so many of the goal's rows since the night, and as many of all other kinds together.
-        all_rows: Rows from before the night fill it up to so many.
+        own_rows: It holds so many of the goal's rows that the night may lack, and as many of all other kinds together.
+        all_rows: Older rows fill it up to so many.
     """
 
     own_rows: int = 2_000_000
@@ -65,8 +65,7 @@ class Mirror:
     """
 
     def __init__(self, basis: Basis, limits: Limits, marks: dict[str, Marks], cursors: dict[str, Cursor]) -> None:
-        self._night_clock = basis.night_clock
-        self._refused_until = basis.refused_until
+        self._basis = basis
         self._limits = limits
         self._sessions = Sessions(basis.origins, allow_row_security=basis.settings.source.allow_row_security)
         self._threads = ThreadPoolExecutor(AT_ONCE, thread_name_prefix="lookout")
@@ -85,7 +84,7 @@ class Mirror:
 
     @property
     def clock(self) -> float:
-        return clock_of([followed.marks for followed in self._followed], self._night_clock)
+        return clock_of([followed.marks for followed in self._followed], self._basis.night_clock)
 
     @property
     def row_count(self) -> int:
@@ -135,7 +134,7 @@ class Mirror:
             followed.marks, change = finding.difference.applied_to(followed.marks, name)
             self._changes.append(replace(change, vagueness=finding.vagueness))
         earlier = followed.cursor
-        newest = clock_of([followed.marks], self._night_clock)
+        newest = clock_of([followed.marks], self._basis.night_clock)
         followed.cursor = Cursor(
             origin=name,
             basis=finding.basis,
@@ -147,25 +146,24 @@ class Mirror:
             pause=followed.lookout.state.interval,
         )
 
-    def _night_of(self, followed: _Followed) -> float:
-        """Give the time after which an origin's rows may have come since the night."""
-        return self._night_clock - (followed.cursor.vagueness if followed.cursor else 0)
+    def _own_since(self, followed: _Followed) -> float:
+        return self._basis.own_since(followed.origin, followed.cursor.vagueness if followed.cursor else 0)
 
-    def _since_night(self, followed: _Followed) -> Marks:
-        return followed.marks.after(self._night_of(followed))
+    def _own_marks(self, followed: _Followed) -> Marks:
+        return followed.marks.after(self._own_since(followed))
 
     def _expired_until(self, followed: _Followed, clock: float) -> float:
         """Give the time up to which an origin's rows are too old or refused, or have made room for others."""
-        needed_after = self._night_of(followed)
+        needed_after = self._own_since(followed)
         if followed.is_gated:
             needed_after = min(needed_after, just_before(clock - REACH))
         crowded_until = followed.cursor.crowded_until if followed.cursor and followed.is_current else -math.inf
-        return max(needed_after, clock - followed.origin.keep, self._refused_until, crowded_until)
+        return max(needed_after, clock - followed.origin.keep, self._basis.refused_until, crowded_until)
 
     @property
-    def _room_before_night(self) -> int:
-        since_night = sum(len(self._since_night(followed)) for followed in self._followed)
-        return max(self._limits.all_rows - since_night, 0)
+    def _room_for_older(self) -> int:
+        own_rows = sum(len(self._own_marks(followed)) for followed in self._followed)
+        return max(self._limits.all_rows - own_rows, 0)
 
     def _drop_up_to(self, followed: _Followed, floor: float) -> None:
         name = followed.origin.name
@@ -190,13 +188,13 @@ class Mirror:
             self._drop_up_to(followed, self._expired_until(followed, clock))
         for is_goal in (True, False):
             alike = [followed for followed in self._followed if followed.origin.is_goal == is_goal]
-            floor = newest_left_out(list(map(self._since_night, alike)), self._limits.own_rows)
+            floor = newest_left_out(list(map(self._own_marks, alike)), self._limits.own_rows)
             for followed in alike:
                 self._make_room(followed, floor)
-        before_night = [followed.marks.up_to(self._night_of(followed)) for followed in self._followed]
-        floor = newest_left_out(before_night, self._room_before_night)
+        older = [followed.marks.up_to(self._own_since(followed)) for followed in self._followed]
+        floor = newest_left_out(older, self._room_for_older)
         for followed in self._followed:
-            self._make_room(followed, min(floor, self._night_of(followed)))
+            self._make_room(followed, min(floor, self._own_since(followed)))
 
     def _looks_back(self) -> list[tuple[_Followed, Callable[[], Finding | None]]]:
         """List a look for each origin that needs older rows than have been compared."""
@@ -207,7 +205,7 @@ class Mirror:
                 continue
             start = self._expired_until(followed, clock)
             stop = followed.cursor.oldest
-            room = self._limits.own_rows if stop > self._night_of(followed) else self._room_before_night
+            room = self._limits.own_rows if stop > self._own_since(followed) else self._room_for_older
             if start < stop:
                 look = partial(followed.lookout.look_back, followed.marks, start=start, stop=stop, room=room)
                 looks.append((followed, look))

@@ -130,7 +130,7 @@ class Reader:
         """Read what is new. A fault of an origin is reported in the result, and one of our own database is raised.
 
         Args:
-            thorough: Compare every row since the live version, and wait for every origin however slow it is.
+            thorough: Compare every row that the live version may lack, and wait for every origin however slow it is.
         """
         self._new_rows = 0
         for _ in range(MOST_TRIES):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ease_pipeline.core.durations import format_moment, iso_moment
+from ease_pipeline.jobs.today.basis import State
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.registry.versions import Version
 
@@ -37,23 +38,31 @@ class Standing:
         why_not: Why everybody's events do not move the lists. It is blank if they do.
         refused_until: The time up to which rows since the live version's are refused, in seconds since 1970.
         is_day_refused: Whether the cause is a day that the gate has refused for a kind of event.
+        has_dates: Whether a table that has been read has only dates.
+        other_version: A variant's or a pinned version in which everybody's events count, though not in the live one.
     """
 
     is_on: bool
     why_not: str
     refused_until: float | None
     is_day_refused: bool
+    has_dates: bool
+    other_version: int | None
 
     @classmethod
     def read(cls, transaction: Transaction, live: Version | None) -> Self:
         [row] = transaction.rows("today_switches")
         until = row["refused_until"]
-        is_news = until is not None and until > (row["night_clock"] or 0)
+        is_news = until is not None and until > (row["night_clock"] or 0) - row["vagueness"]
+        state = State.read(transaction)
+        is_for_other = state.is_on and state.night_clock is not None and state.terms_number != state.live_number
         return cls(
             is_on=row["is_on"],
             why_not=_why_not(live, row),
             refused_until=until if is_news else None,
             is_day_refused=until == row["refused_days_until"],
+            has_dates=row["vagueness"] > 0,
+            other_version=state.terms_number if is_for_other else None,
         )
 
     @property
@@ -62,11 +71,15 @@ class Standing:
             sentences = [f"Everybody's events do not move the lists, because {self.why_not}."]
         else:
             sentences = ["Everybody's events move the lists."]
+        if self.other_version is not None:
+            sentences.append(f"They do move those of version {self.other_version}.")
         if self.refused_until is not None:
             cause = "the night that read them was rejected, withheld or rolled back"
             if self.is_day_refused:
                 cause = "the gate has refused that day for a kind of event"
             sentences.append(f"No row up to {format_moment(self.refused_until)} counts, because {cause}.")
+            if self.has_dates:
+                sentences.append("In a table that has only dates, neither do the later rows of that day.")
         return sentences
 
     def as_json(self) -> dict[str, Any]:

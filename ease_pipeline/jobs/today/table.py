@@ -6,20 +6,18 @@ from dataclasses import replace
 import numpy as np
 import sqlalchemy
 
-from ease_pipeline.compute.hashing import pair_keys, scrambled
-from ease_pipeline.core.arrays import Array, Keys
+from ease_pipeline.core.arrays import Array
 from ease_pipeline.data.activity import Activity
 from ease_pipeline.data.ids import BIGINT, Ids
-from ease_pipeline.data.people.declined import DECLINED
 from ease_pipeline.data.today.comparing import Change
-from ease_pipeline.data.today.marks import Marks, unmatched
+from ease_pipeline.data.today.counting import Counting, CountingRows, Logins
+from ease_pipeline.data.today.marks import Marks
 from ease_pipeline.data.today.origins import LOG, SEEN
 from ease_pipeline.jobs.today.basis import Basis
 from ease_pipeline.postgres.database import Transaction
 
 ROWS_AT_ONCE = 20_000  # One transaction writes so many rows at most, since a switch of versions may be waiting for it.
 MOMENT = 0.001  # A row whose date is the night's counts as so many seconds after it, since it may have passed no gate.
-GROWTH_OF_ITEMS = 2  # The items without an event are dropped once the list has grown by this factor.
 
 
 def _numbers(sent: bytes, type_code: str) -> Array:
@@ -45,45 +43,6 @@ def in_pieces(changes: list[Change]) -> Iterator[Change]:
                 yield replace(change, lost=Marks(), added=change.added.slice(start, ROWS_AT_ONCE))
 
 
-def _keys(activity: Activity) -> Keys:
-    """Hash each event."""
-    when = scrambled(activity.seconds.view(np.uint64)) + activity.is_goal
-    return pair_keys(activity.person.view(np.uint64) ^ when, activity.items.keys[activity.item])
-
-
-def _joined(parts: list[Activity]) -> Activity:
-    """Put events together, in no order."""
-    items = parts[0].items
-    for part in parts[1:]:
-        items = items.including(part.items)
-    return Activity(
-        items=items,
-        person=np.concatenate([part.person for part in parts]),
-        item=np.concatenate([items.positions(part.items)[part.item] for part in parts]),
-        seconds=np.concatenate([part.seconds for part in parts]),
-        is_known=np.concatenate([part.is_known for part in parts]),
-        is_goal=np.concatenate([part.is_goal for part in parts]),
-    )
-
-
-def _without(activity: Activity, gone: Activity) -> Activity:
-    """Take one event out for each that has gone."""
-    places = np.flatnonzero(_has_time_of(activity, gone))
-    leaving = places[~unmatched(_keys(activity.subset(places)), _keys(gone))]
-    if np.array_equal(leaving, np.arange(len(leaving))):  # Mostly the oldest go, and nothing need be copied.
-        return activity.subset(slice(len(leaving), None))
-    stays = np.ones(len(activity), bool)
-    stays[leaving] = False
-    return activity.subset(stays)
-
-
-def _has_time_of(activity: Activity, others: Activity) -> Array:
-    """Mark the events that have the time of one of the others, up to the last of those."""
-    times = np.unique(others.seconds)
-    seconds = activity.seconds[: np.searchsorted(activity.seconds, times[-1], side="right")]
-    return np.asarray(times[np.searchsorted(times, seconds)] == seconds)
-
-
 class EventsTable:
     """This is today_events on one basis. Drop it if a transaction that it has written in is not committed.
 
@@ -95,15 +54,14 @@ class EventsTable:
     def __init__(self, transaction: Transaction, basis: Basis) -> None:
         self._basis = basis
         self._after_night = basis.night_clock + MOMENT
-        self._left_out = [DECLINED, SEEN, *basis.worthless_kinds]
+        self._left_out = [SEEN, *basis.worthless_kinds]
         _, stored = self._touch(transaction, "with_stored_events")
-        self._events = stored.in_order()
-        self._items_in_use = len(stored.items)
-        self._added: list[Activity] = []
-        self._gone: list[Activity] = []
+        self._counting = Counting(stored)
+        self._added: list[CountingRows] = []
+        self._gone: list[CountingRows] = []
 
-    def _touch(self, transaction: Transaction, name: str, **parameters: object) -> tuple[int, Activity]:
-        """Run the query of that name. Give the count of its rows, and the activity among them, in no order."""
+    def _touch(self, transaction: Transaction, name: str, **parameters: object) -> tuple[int, CountingRows]:
+        """Run the query of that name. Give the number of its rows, and those that count for everybody, in no order."""
         statement = sqlalchemy.text(f"{transaction.query(name)}\n{transaction.query('activity_of_rows')}")
         of_version = {
             "version": self._basis.live.version,
@@ -116,7 +74,7 @@ class EventsTable:
         encoded = Ids.of(item_type, row.items).values.dictionary_encode()
         spellings = Ids(item_type, encoded.dictionary)
         items = spellings.distinct()
-        return row.row_count, Activity(
+        rows = Activity(
             items=items,
             person=_numbers(row.person, "i8"),
             item=items.positions(spellings)[encoded.indices.to_numpy()],
@@ -124,6 +82,15 @@ class EventsTable:
             is_known=_numbers(row.is_known, "?"),
             is_goal=_numbers(row.is_goal, "?"),
         )
+        logins = Logins(
+            seconds=_numbers(row.login_seconds, "f8"),
+            visitor=_numbers(row.login_visitor, "i8"),
+            person=_numbers(row.login_person, "i8"),
+            is_known=_numbers(row.login_is_known, "?"),
+        )
+        is_declined = _numbers(row.is_declined, "?")
+        counting = CountingRows(events=rows.subset(~is_declined), returns=rows.subset(is_declined), logins=logins)
+        return row.row_count, counting
 
     def write(self, transaction: Transaction, piece: Change) -> int:
         """Make one of the changes that `in_pieces` gives. Return how many rows it has added."""
@@ -149,20 +116,10 @@ class EventsTable:
 
     def catch_up(self) -> None:
         """Bring the activity up to date with what has been written."""
-        events = self._events
-        if any(map(len, self._added)):
-            events = events.including(_joined(self._added))
-        if any(map(len, self._gone)):
-            events = _without(events, _joined(self._gone))
-        if len(events.items) > GROWTH_OF_ITEMS * self._items_in_use:
-            used, item = np.unique(events.item, return_inverse=True)
-            events = replace(events, items=events.items.take(used), item=item.astype(np.int32))
-            self._items_in_use = len(used)
-        self._events = events
+        self._counting.change(self._added, self._gone)
         self._added = []
         self._gone = []
 
     def activity(self, clock: float) -> Activity:
         """Give the events that count. Lone dates after the clock are left out."""
-        count = int(np.searchsorted(self._events.seconds, max(clock, self._after_night), side="right"))
-        return self._events.subset(slice(count)).within_reach()
+        return self._counting.activity(until=max(clock, self._after_night))

@@ -23,6 +23,10 @@ class Overtaken(Exception):
     """Somebody else has changed the day's tables since the reader looked, so it must begin anew."""
 
 
+def _bases(cursors: dict[str, Cursor]) -> set[str]:
+    return {cursor.basis for cursor in cursors.values()}
+
+
 class Writer:
     """A writer serves one basis. Drop it after any error, since its memory may then be ahead of the tables.
 
@@ -49,8 +53,8 @@ class Writer:
 
     def _terms_writer(self) -> TermsWriter | None:
         basis = self._basis
-        values = basis.live.choices.today
-        if values is None or not basis.state.is_on:
+        values = basis.today_values
+        if values is None:
             return None
         return TermsWriter(
             values=values,
@@ -82,7 +86,9 @@ class Writer:
             clock: The newest trusted time.
             row_count: About how many rows today_events then has.
         """
-        needs_terms = bool(changes) or not self.state.is_settled
+        # A variant's night begins no generation, but it may change the version whose values count.
+        has_new_basis = bool(_bases(cursors) - _bases(self.cursors))
+        needs_terms = bool(changes) or has_new_basis or not self.state.is_settled
         if not needs_terms and cursors == self.cursors:
             return 0
         churn = self.state.churn + sum(map(len, changes))
