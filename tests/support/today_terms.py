@@ -59,12 +59,12 @@ def first_events(rows, night_clock=0.0, usual=1.0):
             earlier = dict(strangers.item.value_counts())
             ratio = max(usual, found)
             continue
-        is_flood = len(strangers) > 50 + 2 * ratio * own.is_known.sum()
+        is_flood = len(strangers) > 30 + 2 * ratio * own.is_known.sum()
         counted = dict(earlier) if is_flood else {}
         for item, theirs in strangers.groupby("item"):
             known = (own.is_known & (own.item == item)).sum()
-            allowed = 2 + 5 * ratio * known + 2 * earlier.get(item, 0)
-            in_doubt = is_flood or len(theirs) > 50 + 3 * allowed
+            allowed = 2 + 3 * ratio * known + 2 * earlier.get(item, 0)
+            in_doubt = is_flood or len(theirs) > 30 + allowed
             count = min(len(theirs), ratio * known if in_doubt else allowed)
             rows.loc[theirs.index, "weight"] = count / len(theirs)
             rows.loc[theirs.index, "is_doubted"] = in_doubt
@@ -103,7 +103,7 @@ def slow_pairs(firsts, origin, clock, half_life, fewest_people, usual=1.0):
             if not is_near or event.is_doubted or other.is_doubted:
                 continue
             today = [backer.is_known for backer in backers[other.item] if backer.day == event.day]
-            allowed = 2 + 0.5 * (len(backers[other.item]) - len(today)) + 5 * usual * sum(today)
+            allowed = 2 + 0.5 * (len(backers[other.item]) - len(today)) + 3 * usual * sum(today)
             if event.is_known or today.count(False) + 1 <= allowed:
                 fading = 0.5 ** ((clock - event.seconds) / half_life)
                 weights[other.item] += fading * (1 if steps > 0 else BACKWARDS) / abs(steps)

@@ -11,13 +11,12 @@ from ease_pipeline.core.arrays import Array, EventPositions, Mask
 # On one day, an item's strangers count up to the sum of three allowances. The first is fixed, the second is a
 # multiple of what is usual for its known people, and the third of the strangers that counted for it the day before.
 FREE_STRANGERS = 2
-TIMES_USUAL = 5
+TIMES_USUAL = 3
 DAILY_GROWTH = 2
-# Strangers are in doubt if they outnumber this, plus a multiple of what is expected. They then count only in the usual
-# proportion to known people, and for no pair.
-FEWEST_IN_DOUBT = 50
-DOUBTFUL_FOR_ITEM = 3  # This is a multiple of the item's allowance.
-DOUBTFUL_FOR_DAY = 2  # This is a multiple of what is usual for all of the day's known people.
+# Strangers are in doubt if they exceed an item's allowance, or the whole day's, by so many. They then count only in the
+# usual proportion to known people, and for no pair.
+DOUBTFUL_EXCESS = 30
+TIMES_USUAL_DAY = 2  # A day's allowance is this multiple of what is usual for all its known people.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +58,8 @@ class Credence:
                 continue
 
             allowed = FREE_STRANGERS + TIMES_USUAL * ratio * known + DAILY_GROWTH * earlier
-            in_doubt = strangers > FEWEST_IN_DOUBT + DOUBTFUL_FOR_ITEM * allowed
-            in_doubt |= strangers.sum() > FEWEST_IN_DOUBT + DOUBTFUL_FOR_DAY * ratio * known.sum()
+            in_doubt = strangers > DOUBTFUL_EXCESS + allowed
+            in_doubt |= strangers.sum() > DOUBTFUL_EXCESS + TIMES_USUAL_DAY * ratio * known.sum()
             counted = np.minimum(strangers, np.where(in_doubt, ratio * known, allowed))
             weight[day] = np.where(is_known[day], 1, (counted / strangers.clip(1))[items[day]])
             is_doubted[day] = in_doubt[items[day]] & ~is_known[day]
