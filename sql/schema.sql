@@ -396,7 +396,9 @@ CREATE TABLE version_scoring (
     untuned_half_life float8,
     kind_factors jsonb,
     most_reminders integer,
-    items_are_users boolean
+    items_are_users boolean,
+    catalog_keys text,
+    arrivals_digest text
 ) WITH (vacuum_truncate = false);
 COMMENT ON TABLE version_scoring IS 'Internal: one row for each version that can be scored during a request.';
 COMMENT ON COLUMN version_scoring.version IS 'The version that this row belongs to.';
@@ -435,6 +437,8 @@ COMMENT ON COLUMN version_scoring.untuned_half_life IS 'As kind_half_lives, for 
 COMMENT ON COLUMN version_scoring.kind_factors IS 'The factor on the untuned weight and score, for each kind whose worth is known. It is 0 for a worthless one.';
 COMMENT ON COLUMN version_scoring.most_reminders IS 'What stands in for reminder_cap once the asker has a sign, where the night had none.';
 COMMENT ON COLUMN version_scoring.items_are_users IS 'Whether users and items are the same things, so that nobody may be offered themselves.';
+COMMENT ON COLUMN version_scoring.catalog_keys IS 'A digest of the keys that gave its items their boosts and caps.';
+COMMENT ON COLUMN version_scoring.arrivals_digest IS 'A digest of the answers from which items that came later last got their rows in item_terms.';
 
 CREATE TABLE personal_lists (
     version integer NOT NULL,

@@ -6,6 +6,7 @@ from ease_pipeline.compute.matrices import values_at
 from ease_pipeline.core.durations import DAY, parse_duration
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.publishing.arrivals import catalog_keys
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.signals.interest import UNTUNED_KIND, Units
 
@@ -53,7 +54,7 @@ def news_values(scorer: Scorer, settings: Settings, reminders: int | None) -> di
         settings: Those under which it was made.
         reminders: The most reminders that a list may hold.
     """
-    row: dict[str, object] = {"items_are_users": _items_are_users(scorer.data)}
+    row: dict[str, object] = {"items_are_users": _items_are_users(scorer.data), "catalog_keys": catalog_keys(settings)}
     newest = scorer.data.newest
     if newest is None:
         return row

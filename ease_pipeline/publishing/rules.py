@@ -90,6 +90,27 @@ def boost_of(boosts: list[Ids], items: Ids) -> ItemValues:
     return np.where(np.isinf(boost) | (boost == 0), np.float32(1), boost)[:-1]
 
 
+def caps_of(
+    settings: PublishSettings, categories: list[Ids] | None, families: list[Ids] | None, items: Ids
+) -> Caps | None:
+    """Make the caps on some items from the answers that `Rules` holds, or give None if nothing has a cap."""
+    capped = categories if settings.category_cap else None
+    if not (capped or families):
+        return None
+    in_families = memberships(families, items)
+    # An item that is listed with two families stays in the first by name.
+    in_families = keep_entries(in_families, np.isin(np.arange(in_families.nnz), in_families.indptr))
+    in_categories = memberships(capped, items, blank_is_a_name=True)
+    return Caps.of(in_categories, settings.category_cap or 0, in_families, settings.family_cap)
+
+
+def categories_lookup(address: Address, settings: PublishSettings, item_type: str) -> Lookup | None:
+    if not settings.categories:
+        return None
+    types = {"the item": item_type, "its category": TEXT}
+    return Lookup(address, settings.categories, "publish.categories", types, settings.allow_row_security)
+
+
 def shaping_keys(settings: PublishSettings) -> dict[str, object]:
     """Give the keys under [publish] that go into the digest of the rules."""
     # The schema's name shapes no list. Stored digests hold it, so without it every such schema would be refreshed.
@@ -135,12 +156,8 @@ class Rules:
             answers: The stock and the bans, which were read before.
         """
         settings = whole.publish
-        categories = None
-        if settings.categories:
-            types = {"the item": registry.item_type, "its category": TEXT}
-            categories = Lookup(
-                address, settings.categories, "publish.categories", types, settings.allow_row_security
-            ).read()
+        of_categories = categories_lookup(address, settings, registry.item_type)
+        categories = of_categories.read() if of_categories else None
         families = read_column(address, whole, "family", registry.item_type)
         boosts = read_column(address, whole, "boost", registry.item_type)
         answer_digests = [ids and answer_digest(ids) for ids in (categories, families, boosts)]
@@ -196,22 +213,12 @@ class Rules:
             )
         return eligible
 
-    def _caps(self, items: Ids) -> Caps | None:
-        capped = self.categories if self.settings.category_cap else None
-        if not (capped or self.families):
-            return None
-        families = memberships(self.families, items)
-        # An item that is listed with two families stays in the first by name.
-        families = keep_entries(families, np.isin(np.arange(families.nnz), families.indptr))
-        categories = memberships(capped, items, blank_is_a_name=True)
-        return Caps.of(categories, self.settings.category_cap or 0, families, self.settings.family_cap)
-
     def _caps_with_unranked(self, data: Dataset) -> tuple[Caps | None, Unranked]:
         """Return the caps on the dataset's items, and the further items that a request may name."""
         named = [data.left_out, *(rule[0] for rule in (self.families, self.categories, self.boosts) if rule)]
         items = reduce(Ids.including, filter(None, named), data.offered)
         known = len(data.offered)
-        caps = self._caps(items)
+        caps = caps_of(self.settings, self.categories, self.families, items)
         groups = caps.groups if caps else empty(len(items), 1)
         is_left_out = data.left_out.positions(items) >= 0 if data.left_out else np.zeros(len(items), bool)
         boost = boost_of(self.boosts, items) if self.boosts else np.ones(len(items), np.float32)

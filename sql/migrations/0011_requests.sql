@@ -64,7 +64,9 @@ ALTER TABLE version_scoring
     ADD untuned_half_life float8,
     ADD kind_factors jsonb,
     ADD most_reminders integer,
-    ADD items_are_users boolean;
+    ADD items_are_users boolean,
+    ADD catalog_keys text,
+    ADD arrivals_digest text;
 
 COMMENT ON COLUMN version_scoring.late_since IS 'An event between this time and night_clock counts in a request if the night missed it.';
 COMMENT ON COLUMN version_scoring.untuned_weight IS 'As kind_weights, for a kind that is not among kinds. NULL if signs change no score.';
@@ -73,6 +75,8 @@ COMMENT ON COLUMN version_scoring.untuned_half_life IS 'As kind_half_lives, for 
 COMMENT ON COLUMN version_scoring.kind_factors IS 'The factor on the untuned weight and score, for each kind whose worth is known. It is 0 for a worthless one.';
 COMMENT ON COLUMN version_scoring.most_reminders IS 'What stands in for reminder_cap once the asker has a sign, where the night had none.';
 COMMENT ON COLUMN version_scoring.items_are_users IS 'Whether users and items are the same things, so that nobody may be offered themselves.';
+COMMENT ON COLUMN version_scoring.catalog_keys IS 'A digest of the keys that gave its items their boosts and caps.';
+COMMENT ON COLUMN version_scoring.arrivals_digest IS 'A digest of the answers from which items that came later last got their rows in item_terms.';
 
 CREATE TYPE own_event AS (
     item_id {{item_id}},

@@ -59,8 +59,8 @@ def require_described(listed: Ids, known: Ids) -> int:
     return described
 
 
-def read_column(address: Address, settings: Settings, key: str, item_type: str) -> list[Ids] | None:
-    """Read each row's id, and one column as text, in which NULL is empty.
+def column_lookup(address: Address, settings: Settings, key: str, item_type: str) -> Lookup | None:
+    """Make the query for each row's id, and one column as text, in which NULL is empty.
 
     Args:
         address: The database that has the catalogue.
@@ -77,7 +77,13 @@ def read_column(address: Address, settings: Settings, key: str, item_type: str) 
         setting=f"catalog.{key}",
         types={"the item": item_type, f"its {key}": TEXT},
         allow_row_security=settings.source.allow_row_security,
-    ).read()
+    )
+
+
+def read_column(address: Address, settings: Settings, key: str, item_type: str) -> list[Ids] | None:
+    """Read the answer to `column_lookup`, which takes the same arguments."""
+    lookup = column_lookup(address, settings, key, item_type)
+    return lookup.read() if lookup else None
 
 
 def parse_boosts(items: Ids, texts: Ids) -> Array:

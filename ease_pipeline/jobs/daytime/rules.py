@@ -14,6 +14,7 @@ from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.gate.check import Check, Measure, failures
 from ease_pipeline.gate.judge import Judge, settings_fault, with_evidence
 from ease_pipeline.gate.records import judge_for
+from ease_pipeline.jobs.daytime.arrivals import apply_arrivals
 from ease_pipeline.jobs.daytime.placements import apply_placements
 from ease_pipeline.jobs.daytime.rule_history import NEEDED_KEYS, figures_after, keys_in_use, measure_change
 from ease_pipeline.jobs.session.outcomes import PlacementChanges, RuleReading, RulesOutcome
@@ -195,7 +196,7 @@ def _record_fault(lock: RunLock, fault: str | None) -> None:
 
 
 def apply_rules(installation: Installation, mode: Mode) -> RulesOutcome:
-    """Apply the bans, the stock and then the placements. Whatever goes wrong with one does not hold up the others.
+    """Apply the bans, the stock, the placements and the arrivals. What goes wrong with one holds up no other.
 
     The installation's settings must be those of the file, since a hold keeps back none of today's rules.
     """
@@ -214,6 +215,8 @@ def apply_rules(installation: Installation, mode: Mode) -> RulesOutcome:
             if not mode.dry_run:
                 _record_failure(installation, name, error)
     placements = PlacementChanges() if mode.dry_run else apply_placements(installation, removable)
+    if not mode.dry_run:
+        apply_arrivals(installation)
     fault = settings_fault(installation.settings)
     if not mode.dry_run:
         _record_fault(installation.lock, fault)

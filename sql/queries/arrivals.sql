@@ -1,0 +1,71 @@
+-- name: versions_for_arrivals
+-- Give the versions that readers get, if they were made under these keys. Each row also has a mark of the numbered
+-- items.
+SELECT version, arrivals_digest, (SELECT concat_ws(' ', count(*), sum(number)) FROM numbered_items) AS numbered
+FROM version_scoring
+WHERE catalog_keys = :catalog_keys
+  AND version IN (SELECT version FROM live_version UNION SELECT variant_version(name) FROM variant_records);
+
+-- name: record_arrivals
+-- Record what a version's arrivals are written from. This gives no row if the version has gone.
+UPDATE version_scoring SET arrivals_digest = :digest WHERE version = :version RETURNING version;
+
+-- name: delete_arrivals
+-- Leave a version's item_terms as the night wrote them. All that was added by day is numbered from `first` on.
+WITH arrivals AS (DELETE FROM item_terms WHERE version = :version AND standing <= -CAST(:first AS integer))
+UPDATE item_terms
+SET groups = ARRAY(SELECT own FROM unnest(groups) AS own WHERE abs(own) < :first)
+WHERE version = :version
+  AND standing > -CAST(:first AS integer)
+  AND (:first <= ANY (groups) OR -CAST(:first AS integer) >= ANY (groups));
+
+-- name: numbers_with_terms
+-- Give the numbers of the items that have a row in a version's item_terms.
+SELECT ARRAY(SELECT number FROM item_terms WHERE version = :version);
+
+-- name: add_arrivals
+-- Give the arrivals their rows, with their boosts and as yet no groups.
+INSERT INTO item_terms (version, number, standing, bias, popularity, boost, groups)
+SELECT :version, number, -CAST(:first AS integer) - number, 0, 0, boost, '{}'
+FROM unnest(CAST(:numbers AS integer[]), CAST(:boosts AS real[])) AS given (number, boost);
+
+-- name: group_arrivals
+-- Put the arrivals into their categories and families. `numbers` and `labels` pair each member of those with its group.
+--
+-- A version keeps no names of groups, so an arrival joins the one that has most of its fellow members. The night has
+-- numbered no group that was too small to matter. Its label then becomes the number, for the earlier members too.
+-- So the night's items never limit each other more than they did, whatever has happened to the catalogue.
+WITH members AS (
+    SELECT given.number, given.label, t.groups, t.standing <= -CAST(:first AS integer) AS is_arrival
+    FROM unnest(CAST(:numbers AS integer[]), CAST(:labels AS integer[])) AS given (number, label)
+    JOIN item_terms AS t ON t.version = :version AND t.number = given.number
+), labels AS (
+    SELECT label, count(*) FILTER (WHERE NOT is_arrival) <= CASE WHEN label > 0 THEN :category_cap ELSE 1 END AS was_small
+    FROM members
+    GROUP BY label
+), sizes AS (
+    SELECT own, count(*) AS size FROM item_terms, unnest(groups) AS own WHERE version = :version GROUP BY own
+), matches AS (
+    -- Of a category and a wider one that holds it, the narrower is meant.
+    SELECT DISTINCT ON (label) label, own
+    FROM (SELECT label, own, count(*) AS shared FROM members, unnest(groups) AS own GROUP BY label, own) AS overlap
+    JOIN sizes USING (own)
+    WHERE sign(own) = sign(label)
+    ORDER BY label, shared DESC, size, own
+), added AS (
+    SELECT number, array_agg(DISTINCT CASE WHEN was_small THEN label ELSE coalesce(own, label) END) AS groups
+    FROM members
+    JOIN labels USING (label)
+    LEFT JOIN matches USING (label)
+    WHERE is_arrival OR was_small
+    GROUP BY number
+), grouped AS (
+    UPDATE item_terms AS t
+    SET groups = t.groups || added.groups
+    FROM added
+    WHERE t.version = :version AND t.number = added.number
+)
+UPDATE version_scoring
+SET category_cap = coalesce(category_cap, (SELECT CAST(:category_cap AS integer) FROM labels WHERE label > 0 LIMIT 1)),
+    family_cap = coalesce(family_cap, (SELECT CAST(:family_cap AS integer) FROM labels WHERE label < 0 LIMIT 1))
+WHERE version = :version;
