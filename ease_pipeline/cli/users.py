@@ -90,7 +90,7 @@ def _remarks(found: dict[str, Any], request: "Request") -> list[str]:
 
 def _print_explanation(found: dict[str, Any], request: "Request") -> None:
     """Print what `lookups.explain` gives."""
-    from ease_pipeline.report.accounts import origin_in_words
+    from ease_pipeline.report.accounts import origin_in_words, part_in_figures
 
     subject = _label(found["item_id"], found["item_name"])
     standing = [found["standing"]]
@@ -104,7 +104,7 @@ def _print_explanation(found: dict[str, Any], request: "Request") -> None:
     rows = []
     for part in found["parts"]:
         origin = origin_in_words(part["source"], _label(part["item_id"], part["item_name"]))
-        rows.append([f"{part['part']:+.6f}", origin])
+        rows.append([part_in_figures(part["part"], decimals=6), origin])
     output.table(["part", "from"], rows)
 
 

@@ -286,7 +286,7 @@ class Lists:
         elif standing.rank and placement is None:
             # The rank is from a longer list, whose order may differ a little.
             standing = replace(standing, rank=max(standing.rank, k + 1))
-        elif standing.rule == "unknown" and parts:
+        elif standing.rule == "unknown" and any(part.source in ("trending", "next") for part in parts):
             # Today's terms score an item that the version does not know, so it is only outranked.
             standing = replace(standing, rule=None)
         return Account(standing=standing, parts=parts, taken_at=row["taken_at"])

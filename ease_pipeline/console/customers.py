@@ -7,7 +7,7 @@ from ease_pipeline.client import Account, Entry, ItemId, Lists, Placement, UserI
 from ease_pipeline.console.events import MOST_EVENTS, Trail, customer_trails, visitor_trails
 from ease_pipeline.console.look import Look, NotFoundError, Page, items_of_entries, items_of_rows
 from ease_pipeline.core.errors import StorageError
-from ease_pipeline.report.accounts import account_in_words, origin_in_words
+from ease_pipeline.report.accounts import account_in_words, origin_in_words, part_in_figures
 
 MOST_HISTORY = 60
 MOST_MATCHES = 8
@@ -167,6 +167,7 @@ def customer(look: Look) -> Page:
         "matches": matches,
         "account_in_words": account_in_words,
         "origin_in_words": origin_in_words,
+        "part_in_figures": part_in_figures,
     }
     items = [*visit.clicks, visit.asked, *matches, *items_of_rows(history), *(event.item_id for event in events)]
     items += items_of_rows(news)

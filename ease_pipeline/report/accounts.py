@@ -1,5 +1,7 @@
 """This module puts the parts of a score into words, for `ease explain` and the console."""
 
+from dataclasses import replace
+
 from ease_pipeline.client import Account
 from ease_pipeline.core.durations import format_moment
 from ease_pipeline.report.standing import in_words
@@ -38,14 +40,29 @@ def origin_in_words(source: str, label: str | None) -> str:
     return label or f"its {source}"
 
 
+def part_in_figures(part: float, decimals: int) -> str:
+    """Write a part with its sign, and with an exponent if all of its decimals would be 0."""
+    is_tiny = 0 < abs(part) < 10**-decimals
+    return f"{part:+.1e}" if is_tiny else f"{part + 0.0:+.{decimals}f}"  # Adding 0 takes the sign from -0.
+
+
+def _is_mostly_trend(account: Account) -> bool:
+    trend = sum(part.part or 0 for part in account.parts if part.source == "trending")
+    score = sum(part.part or 0 for part in account.parts)
+    return trend > 0 and trend > score / 2
+
+
 def account_in_words(account: Account, other: str | None) -> str:
     """Say where an item stands, and whether it has left the list since the night.
 
     Args:
         other: The name of the item `account.standing.other`.
     """
-    sentence = in_words(account.standing, other)
-    rule = account.standing.rule
+    standing = account.standing
+    if standing.source == "popular" and _is_mostly_trend(account):
+        standing = replace(standing, source="trending")
+    sentence = in_words(standing, other)
+    rule = standing.rule
     if account.taken_at and rule in TAKEN:
         return f"{sentence} They {TAKEN[rule]} it since the night, on {format_moment(account.taken_at.timestamp())}."
     return sentence

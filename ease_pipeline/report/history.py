@@ -90,7 +90,7 @@ class History:
                 [Series("", "own", coverage)],
                 ".0%",
                 rejected=rejected,
-                note="This is an exact count.",
+                note="This is an exact count of the night's lists.",
             ),
             chart(
                 "The score on what people took next",

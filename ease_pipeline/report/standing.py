@@ -15,7 +15,7 @@ RULES = {
     "eligible_items": "the placement's eligible_items does not select it, for this segment or for all",
     "never_together": "never_together keeps it from {other}",
     "rest": "it has been shown here often enough, and rests until {until:%Y-%m-%d %H:%M} UTC",
-    "unknown": "the version has neither rows nor words for it",
+    "unknown": "the version has neither rows nor words for it, and today's events do not bring it into this list",
     "left_out": "it was not on offer when the version was made, or is no product, or has too few users",
     "family_cap": "the list or its page has enough of its family already",
     "category_cap": "the list has enough of its category already",
@@ -32,6 +32,7 @@ SOURCES = {
     "campaign": ", as a campaign",
     "explore": ", because it is being tried out",
     "popular": ", for its popularity",
+    "trending": ", because it is trending now",
     "reminder": ", as a reminder of what they viewed or saved",
 }
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ease_pipeline.jobs.commands.lookups import Request, explain
 from tests.support.project import ADJUSTED, new_project
 from tests.support.reading import copy_of, night, night_clock, read_once
 
@@ -56,7 +57,7 @@ def scores(shop, call):
 
 
 def test_postage_leads_nowhere_and_an_item_without_rows_has_its_boost(shop):
-    buy(shop, range(1, 20), [POSTAGE, PLAIN, DAMPED])
+    buy(shop, range(1, 20), [9, POSTAGE, PLAIN, DAMPED])
     buy(shop, [ASKER], [POSTAGE])
     read_once(shop)
     for call in (f"recommend_now({ASKER})", f"recommend_now(NULL, '{{{POSTAGE}}}')"):
@@ -66,3 +67,26 @@ def test_postage_leads_nowhere_and_an_item_without_rows_has_its_boost(shop):
 
     found = scores(shop, f"rank_items(NULL, '{{{PLAIN}, {DAMPED}}}')")
     assert found[DAMPED] == pytest.approx(found[PLAIN] / 1000, rel=0.01)
+
+
+def test_items_that_are_added_today_obey_their_boosts_and_caps(shop):
+    of_night = shop.sql("SELECT * FROM ease.item_terms WHERE standing > 0 ORDER BY number")
+    shop.sql(f"""INSERT INTO products (id, family, boost, shelf) VALUES
+                 (500, 'hat', 1, NULL), (501, 'hat', 1, NULL), (502, 'shirt', 1, NULL), (503, '{LONE}', 1, NULL),
+                 (504, NULL, 1, 'top'), (505, NULL, 1, 'top'), (506, NULL, 1, 'top'), (507, NULL, 0.5, NULL)""")
+    shop.ease("rules")
+    assert "today's events do not bring it" in explain(shop.settings, Request(str(ASKER)), "507")["standing"]
+    buy(shop, range(1, 40), [*range(500, 508), PLAIN, *SHIRTS, LONE])
+    read_once(shop)
+    found = scores(shop, "recommend_now(NULL, k => 50)")
+    for group, cap in (({500, 501}, 1), ({502, *SHIRTS}, 1), ({503, LONE}, 1), ({504, 505, 506}, 2)):
+        assert len(group & found.keys()) == cap, group
+    assert found[507] == pytest.approx(found[PLAIN] / 2, rel=0.05)
+    assert "because it is trending" in explain(shop.settings, Request(str(ASKER)), str(PLAIN))["standing"]
+
+    # A catalogue that has gone wrong does not reach the night's items past the gate.
+    shop.sql(
+        "UPDATE products SET family = 'all' WHERE id < 500 OR id = 503; UPDATE products SET boost = 3 WHERE id = 5"
+    )
+    shop.ease("rules")
+    assert shop.sql("SELECT * FROM ease.item_terms WHERE standing > 0 ORDER BY number") == of_night

@@ -232,6 +232,8 @@ def explain(settings: Settings, request: Request, item: str, k: int | None = Non
         version = registry.require_kept(standing.version, of_any_variant=True)
         boosts = read_boosts(lists.transaction, version.version, registry.item_type)
         left_out = lists.transaction.rows("left_out_of", version=version.version, user=user_id)
+        # The stock, a rule or today's events may name an item that the version does not know.
+        has_number = bool(lists.transaction.rows("item_facts", item=item_id))
 
     scorer = ArtifactStore(settings, registry).read_scorer(version)
     data = scorer.data
@@ -253,10 +255,12 @@ def explain(settings: Settings, request: Request, item: str, k: int | None = Non
         item_factor = explanation.scale
     parts = _split_night([asdict(part) for part in account.parts], night)
 
-    is_unheard_of = not parts and column < 0 and standing.rule == "unknown"
+    is_unheard_of = not has_number and standing.rule == "unknown"
     if request.placement is None and (is_unheard_of or (row < 0 and request.version is not None)):
         missing = f"item {item!r}" if is_unheard_of else f"user {request.user!r}"
-        raise UsageError(f"Version {version.version} does not know the {missing}.\nCheck the id's spelling.")
+        raise UsageError(
+            f"Version {version.version} does not know the {missing}.\nUnless it is new, check the id's spelling."
+        )
 
     [subject] = stored_item.texts()
     origins = [part["item_id"] for part in parts]
