@@ -40,10 +40,14 @@ def _lines_on_today(today: dict[str, Any] | None) -> list[str]:
     if today is None:
         return []
     behind = today["behind_seconds"]
+    lines: list[str] = today["detail"].splitlines()
+    if behind:
+        return [f"The reading is {format_duration(behind)} behind.", *lines]
+    if today["unmeasured"]:
+        return lines
     if behind is None:
-        return [] if today["is_on"] else today["detail"].splitlines()
-    reading = f"The reading is {format_duration(behind)} behind." if behind else "No row waits to be read."
-    return [reading, *today["detail"].splitlines()]
+        return [] if today["is_on"] else lines
+    return ["No row waits to be read.", *lines]
 
 
 def _print_status(found: dict[str, Any]) -> None:

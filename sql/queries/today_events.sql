@@ -213,6 +213,7 @@ FROM (
                END,
                CASE WHEN NOT EXISTS (SELECT FROM shared_visitors AS s WHERE s.visitor = r.visitor) THEN visitor END
         FROM touched AS r
+        WHERE seconds > :refused_until
         OFFSET 0
     ) AS t (item_id, kind, guest, seconds, user_id, visitor)
     WHERE num_nonnulls(t.user_id, t.visitor, t.guest) > 0

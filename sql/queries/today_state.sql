@@ -23,9 +23,21 @@ WHERE pid <> pg_backend_pid()
 UPDATE today_state SET generation = generation + 1;
 
 -- name: delete_untrue_today
--- Delete everybody's terms, and the rows that are refused.
-WITH trend AS (DELETE FROM today_trend), pairs AS (DELETE FROM today_pairs)
-DELETE FROM today_events WHERE seconds <= (SELECT refused_until FROM today_state);
+-- Delete everybody's terms, and the rows that are refused. The source's since the live version stay, and only keep
+-- their items from their own person. A row that changes gets another hash, so that a reader fetches it again.
+WITH trend AS (DELETE FROM today_trend),
+pairs AS (DELETE FROM today_pairs),
+night AS (SELECT (SELECT night_clock FROM live_version JOIN version_scoring USING (version)) AS clock),
+only_seen AS (
+    UPDATE today_events
+    SET kind = '(seen)',
+        row_hash = ~row_hash
+    WHERE seconds <= (SELECT refused_until FROM today_state)
+      AND origin = 'source' AND seconds + vagueness > (SELECT clock FROM night) AND kind = ''
+)
+DELETE FROM today_events
+WHERE seconds <= (SELECT refused_until FROM today_state)
+  AND (origin = 'source' AND seconds + vagueness > (SELECT clock FROM night)) IS NOT TRUE;
 
 -- name: delete_today_before
 -- Delete the latest events up to a time, or all of them if that is NULL.
@@ -80,7 +92,12 @@ UPDATE today_state SET is_on = :is_on;
 
 -- name: today_switches
 -- Say which of the latest events may count.
-SELECT is_on, refused_until, refused_days_until,
+SELECT is_on, refused_until, refused_days_until, refused_version,
+       (
+           SELECT CASE WHEN r.was_rolled_back THEN 'rolled back' ELSE nullif(r.status, 'published') END
+           FROM version_records AS r
+           WHERE r.version = refused_version
+       ) AS verdict,
        (SELECT coalesce(max(vagueness), 0) FROM today_cursors) AS vagueness,
        (SELECT night_clock FROM live_version JOIN version_scoring USING (version))
 FROM today_state;

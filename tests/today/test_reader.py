@@ -159,11 +159,13 @@ def test_an_order_that_the_night_missed_leaves_its_buyers_list(shop):
     assert not {late, paid} & set(shop.column("SELECT item_id FROM ease.recommend(1)"))
 
 
-def test_refused_rows_stay_out(shop, reader):
+def test_refused_rows_stay_out_but_for_what_their_own_person_has_had(shop, reader):
+    shop.sql(ORDER, 1, 2, shop.clock + 1)
     shop.sql(MANY_VIEWS, shop.clock, 1, 10)
     shop.sql("UPDATE ease.today_state SET generation = generation + 1, refused_until = %s", shop.clock + 4)
-    assert reader.read(thorough=True).new_rows == 6
-    assert stored(shop) == in_shop(shop, after=shop.clock + 4)
+    assert reader.read(thorough=True).new_rows == 7
+    assert stored(shop) == in_shop(shop, after=shop.clock + 4) + Counter([(shop.clock + 1, 1, None, 2, "(seen)")])
+    assert len(reader.activity) == 6
 
 
 def test_rows_far_ahead_move_neither_the_cursor_nor_the_clock(shop, reader):
@@ -223,6 +225,9 @@ def test_a_large_table_without_an_index_is_read_less_often(shop):
         shop.sql(VIEW, 1, None, 2, shop.clock + 1)
         assert reader.read(thorough=False).new_rows == 0
         assert statement in reading_lags(shop.settings)["events.view"].doubt
+        status = shop.ease("status", status=4).stdout
+        assert statement in status
+        assert "No row waits" not in status
 
         shop.sql(statement)
         reading = reader.read(thorough=False)

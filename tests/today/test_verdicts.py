@@ -48,15 +48,17 @@ def state(shop):
 
 
 def assert_refused_until(shop, until):
-    """No such row counts, neither straight after the verdict nor after a reading. All later ones do."""
+    """Such rows are at most seen, both straight after the verdict and after a reading. All later ones count."""
+    unrefused = "SELECT FROM ease.today_events WHERE seconds <= %s AND kind <> '(seen)'"
     assert shop.value("SELECT refused_until FROM ease.today_state") == until
     assert not shop.sql("SELECT FROM ease.today_trend UNION ALL SELECT FROM ease.today_pairs")
-    assert not shop.sql("SELECT FROM ease.today_events WHERE seconds <= %s", until)
+    assert not shop.sql(unrefused, until)
     shop.ease("events")
     counted = "SELECT count(*) FROM orders WHERE date_part('epoch', created_at) > %s"
     since = until or newest(shop) - DAY
-    assert shop.value("SELECT count(*) FROM ease.today_events WHERE seconds > %s", since) == shop.value(counted, since)
-    assert not shop.sql("SELECT FROM ease.today_events WHERE seconds <= %s", until)
+    of_goal = "SELECT count(*) FROM ease.today_events WHERE seconds > %s AND kind = ''"
+    assert shop.value(of_goal, since) == shop.value(counted, since)
+    assert not shop.sql(unrefused, until)
 
 
 def test_rejections_rollbacks_holds_and_promotions(shop):
@@ -66,15 +68,22 @@ def test_rejections_rollbacks_holds_and_promotions(shop):
     assert shop.sql("TABLE ease.today_trend")
 
     shop.sql("CREATE TABLE good AS TABLE orders")
+    first = "SELECT item_id FROM ease.recommend(1, 1)"
+    bought = shop.value(first)
+    shop.sql("INSERT INTO orders VALUES (1, %s, to_timestamp(%s))", bought, newest(shop) + 1)
     bad = spoil(shop)
     shop.ease("events")
     before = state(shop)
     assert shop.run(dry_run=True)["status"] == "rejected"
     assert state(shop) == before
     assert shop.run()["status"] == "rejected"
+    assert shop.value(first) != bought
     add_orders(shop)
     assert_refused_until(shop, bad)
-    assert "No row up to" in shop.json("events")["detail"]
+    assert shop.value(first) != bought
+    assert (
+        f"version {shop.registry.last_attempt.version}, which read them, was rejected" in shop.json("events")["detail"]
+    )
     shop.promote(1)  # That accepts nothing.
     assert_refused_until(shop, bad)
 

@@ -1,6 +1,6 @@
 """This module asks an origin for the rows of a stretch of time. A stretch has its stop, and lacks its start."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,9 +9,12 @@ import pyarrow as pa
 
 from ease_pipeline.core.arrays import Array, EventValues
 from ease_pipeline.data.ids import BIGINT
+from ease_pipeline.data.people.links import GOAL
 from ease_pipeline.data.source.relation import Relation
 from ease_pipeline.data.source.schema import SourceSchema
 from ease_pipeline.data.source.times import FEWEST_DATES, NO_TIME, ZONE_STEP, TimeColumn
+from ease_pipeline.data.today.origins import SEEN
+from ease_pipeline.postgres.queries import literal
 
 ROWS_AT_ONCE = 50_000
 HASH_RANGE = 2**64
@@ -60,6 +63,14 @@ class OriginRows:
             relation=relation.with_logins() if "visitor" in relation.fields else relation,
             vagueness=_vagueness(schema, relation, relation.time, before=night_clock + 1),
         )
+
+    def only_seen_until(self, seconds: float) -> Self:
+        """Let the goal's rows up to that time only count as seen. That changes their hashes too."""
+        fields = self.relation.fields
+        kind = fields["kind"]
+        is_seen = f"{fields['seconds']} <= {_float(seconds)} AND {kind} = {literal(GOAL)}"
+        fields = fields | {"kind": f"CASE WHEN {is_seen} THEN {literal(SEEN)} ELSE {kind} END"}
+        return replace(self, relation=replace(self.relation, fields=fields))
 
     @property
     def time(self) -> TimeColumn:

@@ -10,7 +10,8 @@ from ease_pipeline.publishing.today_state import changing_today
 
 def switch_events(job: Job, runner: Runner, *, is_on: bool) -> dict[str, Any]:
     """Let everybody's events into the lists or take them out, and give what `--json` prints."""
-    job.registry.require_installed()
+    if not job.registry.is_installed:
+        job.registry.require_live()  # Its error advises a real run, which new events need.
     with job.lock.transaction() as transaction:
         with changing_today(transaction):
             transaction.run("switch_today", is_on=is_on)

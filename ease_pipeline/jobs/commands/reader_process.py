@@ -27,6 +27,7 @@ class _Keeper:
 
     def __init__(self, config: Path, settings: Settings) -> None:
         self.is_ending = threading.Event()
+        self._may_hang = threading.Event()
         self._config = config
         self._file = FollowedSettings(config, settings, NEEDED_SETTINGS)
         self._process: subprocess.Popen[bytes] | None = None
@@ -35,6 +36,7 @@ class _Keeper:
 
     def _start(self) -> None:
         arguments = ["events", "--follow", "--child", "--config", str(self._config)]
+        self._may_hang.clear()
         self._started_at = time.monotonic()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "ease_pipeline", *arguments],
@@ -65,6 +67,9 @@ class _Keeper:
             self._start()
         elif self._process and self._process.poll() is not None:
             self._pause_after(f"has ended with status {self._process.returncode}")
+        elif self._may_hang.is_set():
+            self._may_hang.clear()
+            self._pause_after("is behind, and may hang")
 
     def keep_process(self) -> None:
         while not self.is_ending.is_set():
@@ -76,11 +81,16 @@ class _Keeper:
         self._stop()
 
     def watch_lag(self) -> None:
+        """Have a reader that falls behind replaced. That happens once for each lag, since it may only be slow."""
+        was_behind = False
         while not self.is_ending.wait(LAG_LOOK_SECONDS):
             with suppress(Exception):  # The next look may do better.
                 look = Troubles(self._file.settings).look_for_lag()
                 if look.is_new:
                     log.warning("%s", look.trouble)
+                if look.trouble and not was_behind:
+                    self._may_hang.set()
+                was_behind = bool(look.trouble)
 
 
 @contextmanager

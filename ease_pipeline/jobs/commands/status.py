@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
 
+from ease_pipeline.core.durations import format_duration
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.gate.judge import settings_fault
 from ease_pipeline.gate.records import read_checks
@@ -68,7 +69,16 @@ def _today(standing: Standing, troubles: list[dict[str, Any]], look: Look) -> di
     waits = [lag.waited for lag in look.lags.values() if lag.was_read and not lag.doubt]
     # Nobody can see the unread rows of an origin that is lost, so the time since then stands in.
     waits += [row["seconds"] for row in troubles if row["name"] != BEHIND and not row["has_passed"]]
-    return standing.as_json() | {"behind_seconds": max(waits, default=None), "detail": "\n".join(standing.sentences)}
+    unmeasured = {name: lag for name, lag in look.lags.items() if lag.was_read and lag.doubt}
+    doubts = [
+        f"[{name}] is read every {format_duration(lag.interval)} at best, and its lag is not measured. {lag.doubt}"
+        for name, lag in unmeasured.items()
+    ]
+    return standing.as_json() | {
+        "behind_seconds": max(waits, default=None),
+        "unmeasured": list(unmeasured),
+        "detail": "\n".join([*doubts, *standing.sentences]),
+    }
 
 
 def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) -> dict[str, Any]:

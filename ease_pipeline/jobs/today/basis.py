@@ -133,8 +133,15 @@ class Basis:
 
     @property
     def refused_until(self) -> float:
-        """Give the time up to which no row counts. It is -inf if none is refused."""
+        """Give the time up to which rows are refused. It is -inf if none is refused."""
         return -math.inf if self.state.refused_until is None else self.state.refused_until
+
+    def unread_until(self, origin: Origin, vagueness: float) -> float:
+        """Give the time up to which an origin's rows are not even stored, because they are refused.
+
+        The goal's refused rows since the night are stored, since they still keep their items from their own person.
+        """
+        return min(self.refused_until, self.night_clock - vagueness) if origin.is_goal else self.refused_until
 
     @property
     def late_since(self) -> float:
@@ -182,4 +189,6 @@ class Basis:
         """Check an origin against its table, and put it into SQL."""
         relation = origin.describe(schema)
         self.registry.require_types(relation.id_types["user_id"], relation.id_types["item_id"])
-        return OriginRows.of(schema, relation, self.night_clock)
+        rows = OriginRows.of(schema, relation, self.night_clock)
+        until = self.state.refused_until
+        return rows.only_seen_until(until) if origin.is_goal and until is not None else rows

@@ -125,8 +125,9 @@ class Lookout:
                 if rows is None:
                     return None
                 is_new = cursor is None or cursor.basis != self._digest
-                own_since = max(self._basis.own_since(self._origin, rows.vagueness), self._basis.refused_until)
-                earliest = max(min(own_since, self._basis.late_since), self._basis.refused_until)
+                unread_until = self._basis.unread_until(self._origin, rows.vagueness)
+                own_since = max(self._basis.own_since(self._origin, rows.vagueness), unread_until)
+                earliest = max(min(own_since, self._basis.late_since), unread_until)
                 oldest = own_since if cursor is None or is_new else cursor.oldest
                 newest = clock_of([marks], night_clock)
                 plan = self._schedule.plan(

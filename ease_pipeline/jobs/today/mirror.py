@@ -53,6 +53,10 @@ class _Followed:
     look: Future[Finding | None] | None = None
     is_current: bool = False
 
+    @property
+    def vagueness(self) -> float:
+        return self.cursor.vagueness if self.cursor else 0.0
+
 
 class Mirror:
     """A mirror runs ahead of the table, so it must be dropped if the changes that it gave are not committed.
@@ -147,7 +151,7 @@ class Mirror:
         )
 
     def _own_since(self, followed: _Followed) -> float:
-        return self._basis.own_since(followed.origin, followed.cursor.vagueness if followed.cursor else 0)
+        return self._basis.own_since(followed.origin, followed.vagueness)
 
     def _own_marks(self, followed: _Followed) -> Marks:
         return followed.marks.after(self._own_since(followed))
@@ -158,7 +162,8 @@ class Mirror:
         if followed.is_gated:
             needed_after = min(needed_after, just_before(clock - REACH))
         crowded_until = followed.cursor.crowded_until if followed.cursor and followed.is_current else -math.inf
-        return max(needed_after, clock - followed.origin.keep, self._basis.refused_until, crowded_until)
+        unread_until = self._basis.unread_until(followed.origin, followed.vagueness)
+        return max(needed_after, clock - followed.origin.keep, unread_until, crowded_until)
 
     @property
     def _room_for_older(self) -> int:

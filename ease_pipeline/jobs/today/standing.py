@@ -29,6 +29,14 @@ def _why_not(live: Version | None, row: dict[str, Any]) -> str:
     return "tuning has not found that they add anything to the night's"
 
 
+def _why_refused(row: dict[str, Any]) -> str:
+    if row["refused_until"] == row["refused_days_until"]:
+        return "the gate has refused that day for a kind of event"
+    if row["verdict"]:
+        return f"version {row['refused_version']}, which read them, was {row['verdict']}"
+    return "the night that read them made no version that is live"
+
+
 @dataclass(frozen=True)
 class Standing:
     """This says which of today's events count.
@@ -37,7 +45,7 @@ class Standing:
         is_on: Whether `ease events --off` has left everybody's events in the lists.
         why_not: Why everybody's events do not move the lists. It is blank if they do.
         refused_until: The time up to which rows since the live version's are refused, in seconds since 1970.
-        is_day_refused: Whether the cause is a day that the gate has refused for a kind of event.
+        why_refused: Why they are, if any are.
         has_dates: Whether a table that has been read has only dates.
         other_version: A variant's or a pinned version in which everybody's events count, though not in the live one.
     """
@@ -45,7 +53,7 @@ class Standing:
     is_on: bool
     why_not: str
     refused_until: float | None
-    is_day_refused: bool
+    why_refused: str
     has_dates: bool
     other_version: int | None
 
@@ -60,7 +68,7 @@ class Standing:
             is_on=row["is_on"],
             why_not=_why_not(live, row),
             refused_until=until if is_news else None,
-            is_day_refused=until == row["refused_days_until"],
+            why_refused=_why_refused(row),
             has_dates=row["vagueness"] > 0,
             other_version=state.terms_number if is_for_other else None,
         )
@@ -74,12 +82,10 @@ class Standing:
         if self.other_version is not None:
             sentences.append(f"They do move those of version {self.other_version}.")
         if self.refused_until is not None:
-            cause = "the night that read them was rejected, withheld or rolled back"
-            if self.is_day_refused:
-                cause = "the gate has refused that day for a kind of event"
-            sentences.append(f"No row up to {format_moment(self.refused_until)} counts, because {cause}.")
+            sentences.append(f"No row up to {format_moment(self.refused_until)} counts, because {self.why_refused}.")
             if self.has_dates:
                 sentences.append("In a table that has only dates, neither do the later rows of that day.")
+            sentences.append("Such a row of the goal only keeps its item out of its own person's lists.")
         return sentences
 
     def as_json(self) -> dict[str, Any]:

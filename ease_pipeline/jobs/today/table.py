@@ -67,6 +67,7 @@ class EventsTable:
             "version": self._basis.live.version,
             "night_clock": self._basis.night_clock,
             "after_night": self._after_night,
+            "refused_until": self._basis.refused_until,
             "left_out": self._left_out,
         }
         row = transaction.connection.execute(statement, parameters | of_version).one()
