@@ -110,6 +110,10 @@ GROUP BY origin;
 -- Give the times of an origin's rows after `start`.
 SELECT ARRAY(SELECT seconds FROM today_events WHERE origin = :origin AND seconds > :start);
 
+-- name: without_compiling
+-- Compiling the next query takes longer than it saves.
+SET LOCAL jit = off;
+
 -- name: activity_of_rows
 -- This follows each of the next three, which name some rows `touched`. It counts them, and gives those that count for
 -- everybody, and the logins since the night. An id that the night took for many people or for a crawler is no person.

@@ -70,6 +70,7 @@ class EventsTable:
             "refused_until": self._basis.refused_until,
             "left_out": self._left_out,
         }
+        transaction.run("without_compiling")
         row = transaction.connection.execute(statement, parameters | of_version).one()
         item_type = self._basis.registry.item_type
         encoded = Ids.of(item_type, row.items).values.dictionary_encode()
