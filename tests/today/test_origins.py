@@ -159,7 +159,7 @@ def test_a_hold_keeps_an_edit_back(database):
         "INSERT INTO orders SELECT 1, n, max(viewed_at) + interval '1 h' FROM views, generate_series(1, 2) n GROUP BY n"
     )
     read_once(shop)
-    assert shop.column("SELECT item_id FROM ease.today_events") == [2]
+    assert shop.column("SELECT item_id FROM ease.today_events WHERE kind = ''") == [2]
 
 
 @pytest.mark.long

@@ -5,10 +5,12 @@ import threading
 from collections import Counter
 
 import numpy as np
+import psutil
 import pytest
 
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.activity import REACH
+from ease_pipeline.jobs.commands import reader_process
 from ease_pipeline.jobs.today.lag import reading_lags
 from ease_pipeline.jobs.today.mirror import Limits
 from ease_pipeline.jobs.today.reader import Reader
@@ -402,3 +404,16 @@ def test_the_tables_stay_level_without_autovacuum(shop):
             items.append(len(reader.activity.items))
     assert sizes[-1] < 1.15 * sizes[9]
     assert max(items) < 500
+
+
+@pytest.mark.long
+def test_a_reader_that_hangs_is_replaced(shop, monkeypatch):
+    monkeypatch.setattr(reader_process, "LAG_LOOK_SECONDS", 1)
+    with reader_process.reading_events(shop.folder / "ease.toml", shop.settings):
+        wait_for(lambda: shop.sql("SELECT FROM ease.today_trend"), 60)
+        [hung] = [child for child in psutil.Process().children() if "--child" in child.cmdline()]
+        hung.suspend()
+        shop.sql("UPDATE ease.today_cursors SET written_at = now() - interval '1 hour'")
+        shop.sql(ORDER, 1, 2, shop.clock + 1)
+        wait_for(lambda: stored(shop, after=shop.clock), 60)
+        assert not hung.is_running()
