@@ -1534,7 +1534,7 @@ COMMENT ON COLUMN item_events.kind IS 'The kind of event. A blank stands for the
 COMMENT ON COLUMN item_events.times IS 'The number of those events.';
 COMMENT ON COLUMN item_events.latest IS 'The time of the latest one, in seconds since 1970.';
 COMMENT ON COLUMN item_events.is_news IS 'Whether the version''s night lacked one of them.';
-COMMENT ON COLUMN item_events.factor IS 'For a sign, the item''s boost times its appeal. It is NULL if the version does not know the item.';
+COMMENT ON COLUMN item_events.factor IS 'The item''s boost times its appeal. It is NULL if the version does not know the item.';
 
 CREATE TYPE own_event AS (
     item_id {{item_id}},
@@ -1582,7 +1582,8 @@ CREATE TYPE asker_facts AS (
     latest_times float8[],
     events own_event[],
     is_crowd boolean,
-    newly_had integer
+    newly_had integer,
+    known_taken integer[]
 );
 COMMENT ON TYPE asker_facts IS 'Internal: what is known of who is asking.';
 COMMENT ON COLUMN asker_facts.user_id IS 'The user in their comparable form, or NULL for a stranger.';
@@ -1600,6 +1601,7 @@ COMMENT ON COLUMN asker_facts.latest_times IS 'The time of each one''s newest ev
 COMMENT ON COLUMN asker_facts.events IS 'Their latest events, in no order, or NULL.';
 COMMENT ON COLUMN asker_facts.is_crowd IS 'Whether the user''s events were dropped, because the id stands for many people.';
 COMMENT ON COLUMN asker_facts.newly_had IS 'How many items they have had, declined or seen in rows that the night''s list does not obey, or NULL.';
+COMMENT ON COLUMN asker_facts.known_taken IS 'Those of taken that the version knows, or NULL.';
 
 CREATE TYPE page_so_far AS (
     askers asker_facts[],

@@ -98,13 +98,15 @@ ALTER TYPE item_events
     ADD ATTRIBUTE factor float8;
 
 COMMENT ON COLUMN item_events.is_news IS 'Whether the version''s night lacked one of them.';
-COMMENT ON COLUMN item_events.factor IS 'For a sign, the item''s boost times its appeal. It is NULL if the version does not know the item.';
+COMMENT ON COLUMN item_events.factor IS 'The item''s boost times its appeal. It is NULL if the version does not know the item.';
 
 ALTER TYPE asker_facts
     ADD ATTRIBUTE events own_event[],
     ADD ATTRIBUTE is_crowd boolean,
-    ADD ATTRIBUTE newly_had integer;
+    ADD ATTRIBUTE newly_had integer,
+    ADD ATTRIBUTE known_taken integer[];
 
 COMMENT ON COLUMN asker_facts.events IS 'Their latest events, in no order, or NULL.';
 COMMENT ON COLUMN asker_facts.is_crowd IS 'Whether the user''s events were dropped, because the id stands for many people.';
 COMMENT ON COLUMN asker_facts.newly_had IS 'How many items they have had, declined or seen in rows that the night''s list does not obey, or NULL.';
+COMMENT ON COLUMN asker_facts.known_taken IS 'Those of taken that the version knows, or NULL.';

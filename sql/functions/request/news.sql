@@ -47,7 +47,8 @@ BEGIN
         ),
         uncounted AS (
             SELECT s.*, (
-                SELECT t FROM item_terms AS t WHERE t.version = wanted AND t.number = s.number AND t.standing > 0
+                SELECT t FROM item_terms AS t
+                WHERE t.version = wanted AND t.number = s.number AND (t.standing > 0 OR is_of_source(s.kind))
             ) AS terms
             FROM numbered AS s
             WHERE s.number IS NOT NULL AND (
@@ -92,6 +93,7 @@ DECLARE
     past shared_histories := asker.history;
     interests asker_interests := asker.interests;
     taken integer[];
+    known_taken integer[];
     has_declined boolean := false;
     newly_had integer;
     event item_events;
@@ -101,6 +103,9 @@ BEGIN
         newly_had := coalesce(newly_had, 0) + 1;
         IF event.kind = '' THEN
             taken := taken || event.number;
+            IF event.factor IS NOT NULL THEN
+                known_taken := known_taken || event.number;
+            END IF;
             IF event.is_news AND event.number = ANY (past.declined) THEN
                 past.declined := array_remove(past.declined, event.number);
             END IF;
@@ -118,6 +123,7 @@ BEGIN
     asker.history := past;
     asker.interests := interests;
     asker.taken := taken;
+    asker.known_taken := known_taken;
     asker.newly_had := newly_had;
     asker.has_news := taken IS NOT NULL OR has_declined;
     RETURN asker;

@@ -18,6 +18,7 @@ DECLARE
     visit_scale float8;
     least_weight real;
     visited integer[] := request.visited;
+    taken integer;
     -- This is the asker's best score from the night.
     unit float8 := CASE WHEN list.scores[1] > 0 THEN list.scores[1] ELSE scoring.usual_unit END;
 BEGIN
@@ -40,13 +41,10 @@ BEGIN
     END IF;
 
     -- What the asker has had since the night counts as the earlier part of their visit.
-    IF (request.asker).taken IS NOT NULL THEN
-        visited := visited || ARRAY(
-            SELECT own.number FROM unnest((request.asker).taken[:50]) AS own (number)
-            WHERE (own.number = ANY (visited)) IS NOT TRUE
-              AND EXISTS (SELECT FROM item_terms WHERE version = scoring.version AND number = own.number OFFSET 0)
-        );
-    END IF;
+    FOREACH taken IN ARRAY coalesce((request.asker).known_taken[:50], '{}') LOOP
+        CONTINUE WHEN taken = ANY (visited);
+        visited := visited || taken;
+    END LOOP;
     IF cardinality(visited) > 0 THEN
         inputs.latest := visited[:50];
         IF (inputs.interests).strongest IS NOT NULL THEN
