@@ -53,9 +53,13 @@ def first_events(rows, night_clock=0.0, usual=1.0):
     ratio = usual
     for day, own in rows.groupby("day"):
         ratio = usual if day > 0 else ratio
-        strangers = own[~own.is_known]
+        is_too_early = day <= min(rows.day.min() + 1, 0)
+        for _, hour in own.groupby(own.seconds // HOUR):
+            if not is_too_early and (~hour.is_known).sum() > 150 + 2 * ratio * hour.is_known.sum():
+                rows.loc[hour.index[~hour.is_known], ["weight", "is_doubted"]] = [0.0, True]
+        strangers = own[~own.is_known & ~rows.is_doubted[own.index]]
         found = len(strangers) / (own.is_known.sum() + 1)
-        if day <= min(rows.day.min() + 1, 0):
+        if is_too_early:
             earlier = dict(strangers.item.value_counts())
             ratio = max(usual, found)
             continue

@@ -32,8 +32,12 @@ def usual_days(seed=0, count=5):
 
 
 def week(seed):
-    """Beside the usual days, a large script has run before the night, and a small one after it."""
-    scripts = [script(150, [2, PUSHED], start=-20 * HOUR), script(12, [1, PUSHED], first=20_000)]
+    """Beside the usual days, a quick and a slow script have run before the night, and a small one after it."""
+    scripts = [
+        script(150, [2, PUSHED], start=-44 * HOUR),
+        script(150, [3, PUSHED], start=-20 * HOUR, hours=15, first=20_000),
+        script(12, [1, PUSHED], first=30_000),
+    ]
     return pd.concat([usual_days(seed), *scripts], ignore_index=True)
 
 
@@ -117,6 +121,7 @@ def test_pairs_change_only_with_their_signature(seed):
 SCRIPTS = {
     "one item": script(1000, [PUSHED], hours=10),
     "after best sellers": script(1000, [1, 2, 3, PUSHED], hours=10),
+    "in a burst": pd.concat(script(30, [PUSHED - way], hours=0.1, first=1000 * way + 1000) for way in range(7)),
     "twice in a day": pd.concat([script(1000, [4], hours=2), script(1000, [PUSHED], start=9 * HOUR, hours=2)]),
     "spread over pairs": pd.concat(
         script(20, [1 + way % 15, PUSHED - way % 7], first=1000 * way + 1000) for way in range(50)
@@ -126,7 +131,7 @@ SCRIPTS = {
 
 @pytest.mark.parametrize("name", SCRIPTS)
 @pytest.mark.parametrize("night_clock", [0.0, DAY])
-def test_a_thousand_made_up_visitors_push_nothing_also_once_a_night_has_passed(name, night_clock):
+def test_made_up_visitors_push_nothing_also_once_a_night_has_passed(name, night_clock):
     pushed = range(PUSHED - 6, PUSHED + 1)
     one_buyer = pd.DataFrame({"person": 100, "item": pushed, "seconds": 60.0, "is_known": True, "is_goal": True})
     spoilt = pd.concat([usual_days(), one_buyer, SCRIPTS[name]])

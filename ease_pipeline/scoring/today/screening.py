@@ -115,7 +115,7 @@ class Counted:
             seconds=seconds,
             day=day,
             is_known=is_known,
-            credence=Credence.of(item, day, is_known, strangers),
+            credence=Credence.of(item, seconds, day, is_known, strangers),
             is_goal=activity.is_goal[events],
             is_arrival=is_arrival[events],
             strangers=strangers,
