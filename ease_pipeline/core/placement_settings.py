@@ -38,6 +38,10 @@ class PlacementSettings(Section):
     eligible_items: Annotated[Text | None, Changes.OFFER, Hidden.SQL] = None
     campaigns: Annotated[Text | None, Changes.OFFER, Hidden.SQL] = None
     never_together: Annotated[Text | None, Changes.OFFER, Hidden.SQL] = None
+    picks: Annotated[Text | None, Changes.OFFER, Hidden.SQL] = None
+    where: Annotated[Text | None, Changes.EXPERIMENT_LISTS] = None
+    boost: Annotated[Text | None, Changes.EXPERIMENT_LISTS] = None
+    max_per: Annotated[dict[Text, Count], Changes.EXPERIMENT_LISTS] = {}
     rest_after: Annotated[Count | None, Changes.EXPERIMENT_LISTS] = None
     rest_for: Annotated[Period | None, Changes.EXPERIMENT_LISTS] = None
     explore: Annotated[int, Field(ge=0), Changes.EXPERIMENT_LISTS] = 0

@@ -160,8 +160,9 @@ class CatalogSettings(Section):
     text: Annotated[list[Text], Changes.SCORES] = []
     family: Annotated[Text | None, Changes.LISTS] = None
     boost: Annotated[Text | None, Changes.LISTS] = None
+    attributes: Annotated[list[Text], Changes.OFFER] = []
 
-    @field_validator("text", mode="before")
+    @field_validator("text", "attributes", mode="before")
     @classmethod
     def _one_column(cls, given: object) -> object:
         return [given] if isinstance(given, str) else given
