@@ -26,3 +26,12 @@ def midnight(day: date, zone: str) -> datetime:
 
 def local_day(moment: datetime, zone: str) -> date:
     return moment.astimezone(ZoneInfo(zone)).date()
+
+
+def when(moment: datetime, zone: str) -> str:
+    """Write a moment for people, as the clocks of that zone show it: "3 January 2027, 09:30 CET"."""
+    local = moment.astimezone(ZoneInfo(zone))
+    name = local.tzname() or zone
+    if not name.isalpha():  # Many zones have no abbreviation, and give only their offset.
+        name = f"UTC{name}"
+    return f"{local.day} {local:%B %Y, %H:%M} {name}"
