@@ -52,15 +52,19 @@ def _is_mostly_trend(account: Account) -> bool:
     return trend > 0 and trend > score / 2
 
 
+def shown_source(account: Account) -> str | None:
+    """Give the source of an item's entry, or `trending` if it is popular mostly for today's trend."""
+    source = account.standing.source
+    return "trending" if source == "popular" and _is_mostly_trend(account) else source
+
+
 def account_in_words(account: Account, other: str | None) -> str:
     """Say where an item stands, and whether it has left the list since the night.
 
     Args:
         other: The name of the item `account.standing.other`.
     """
-    standing = account.standing
-    if standing.source == "popular" and _is_mostly_trend(account):
-        standing = replace(standing, source="trending")
+    standing = replace(account.standing, source=shown_source(account))
     sentence = in_words(standing, other)
     rule = standing.rule
     if account.taken_at and rule in TAKEN:

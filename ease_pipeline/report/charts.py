@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple, Self
 
+from ease_pipeline.core.zones import on_shown_clocks
+
 # These are the edges of the plot, in the units of the SVG, whose y grows downwards.
 LEFT = 58
 RIGHT = 332
@@ -122,7 +124,8 @@ class _Timeline:
         return round(LEFT + INSET + (RIGHT - LEFT - 2 * INSET) * part, 1)
 
     def date(self, moment: datetime) -> str:
-        moment = moment.astimezone(UTC)
+        # A whole day comes as its midnight in UTC, whichever zone it is a day of.
+        moment = moment.astimezone(UTC) if self.by_day else on_shown_clocks(moment)
         if self.by_day or (self.last - self.first).days > 1:
             return f"{moment.day} {moment:%b %Y}"
         return f"{moment.day} {moment:%b, %H:%M}"

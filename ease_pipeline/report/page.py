@@ -7,7 +7,9 @@ from typing import Literal
 
 import jinja2
 
+from ease_pipeline.core.durations import with_shown_times
 from ease_pipeline.core.files import Folder
+from ease_pipeline.core.zones import shown_zone
 from ease_pipeline.report import charts
 from ease_pipeline.report.advice import naming_flows
 from ease_pipeline.report.content import Report
@@ -54,8 +56,8 @@ def environment(*folders: Path, as_html: bool) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    made.globals |= {"frame": charts, "when": when}
-    made.filters |= {"share": share, "number": "{:,}".format}
+    made.globals |= {"frame": charts, "when": when, "shown_zone": shown_zone}
+    made.filters |= {"share": share, "number": "{:,}".format, "with_shown_times": with_shown_times}
     return made
 
 

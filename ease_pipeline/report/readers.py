@@ -1,10 +1,11 @@
 """This module says what readers get now, since when and why, and what else they could get."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import takewhile
 from typing import Self
 
+from ease_pipeline.core.zones import written
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.registry.versions import Registry, Version
 
@@ -12,9 +13,8 @@ WHY = {"rollback": "somebody rolled back to it", "promote": "somebody promoted i
 
 
 def when(moment: datetime) -> str:
-    """Write a moment for people, in UTC."""
-    moment = moment.astimezone(UTC)
-    return f"{moment.day} {moment:%B %Y, %H:%M} UTC"
+    """Write a moment for people, as in "3 January 2027, 09:30 CET"."""
+    return written(moment, "{0.day} {0:%B %Y, %H:%M}")
 
 
 @dataclass(frozen=True)
