@@ -1,11 +1,9 @@
 """The console in a real browser, on the demo's shop after a few nights."""
 
 import re
-from typing import NamedTuple
 
 import httpx
 import pandas as pd
-import psutil
 import pytest
 from playwright.sync_api import expect
 
@@ -17,7 +15,8 @@ from ease_pipeline.postgres.queries import query
 from ease_pipeline.report.readers import when
 from tests.support.browser import browsing, screenshot
 from tests.support.clock import MIDNIGHT
-from tests.support.project import EASE, Project, new_project
+from tests.support.console import serving, signed_in
+from tests.support.project import new_project
 
 HOSTILE = '<img src=x onerror="alert(1)"> 100% tent_pegs'
 HEBREW = "שק שינה 2"
@@ -41,12 +40,6 @@ TABS_TO_SEARCH = 9
 SHARED_BROWSER = '<img src=x onerror="alert(1)"> & co'
 LOOKER = 5000
 LOOKS = [(None, 111), (LOOKER, 109), (None, 57)]
-
-
-class Served(NamedTuple):
-    shop: Project
-    address: str  # This holds the token.
-    root: str
 
 
 @pytest.fixture(scope="module")
@@ -80,15 +73,8 @@ def console(server, prefect, tmp_path_factory):
         shop.sql("DELETE FROM shop.orders WHERE customer_id % 2 = 1")
         shop.sql("ALTER TABLE shop.cart_adds RENAME added_at TO saved_at")
         assert shop.run()["status"] == "rejected"
-        process = shop.start("console", "--port", 0, command=EASE)
-        try:
-            address = process.stdout.readline().split()[-1]
-            assert {socket.laddr.ip for socket in psutil.Process(process.pid).net_connections()} == {"127.0.0.1"}
-            root, _, _ = address.partition("/?")
-            yield Served(shop, address, root)
-        finally:
-            process.terminate()
-            assert "Traceback" not in process.communicate(timeout=60)[1]
+        with serving(shop) as served:
+            yield served
 
 
 @pytest.fixture
@@ -104,8 +90,7 @@ def page(console):
 @pytest.fixture
 def visitor(console):
     """A client without a browser, which has the token."""
-    with httpx.Client(base_url=console.root, trust_env=False, timeout=60) as client:
-        client.get(console.address)
+    with signed_in(console) as client:
         yield client
 
 
@@ -121,13 +106,16 @@ def listed(shop, call):
 def test_only_the_token_opens_it_and_only_under_its_own_name(console):
     _, address, root = console
     with httpx.Client(follow_redirects=True, trust_env=False) as client:
-        for path in (*PAGES, "/style.css", "/?token=guess", "/?token=é"):
+        for path in (*PAGES, "/style.css", "/enter", f"/?token={console.token}"):
             assert client.get(root + path).status_code == 401
+        for guess in ("", "guess", "é"):
+            assert client.get(root, auth=("ease", guess)).status_code == 401
         assert client.get(address, headers={"Host": "shop.example"}).status_code == 403
         opened = client.get(address)
         assert opened.status_code == 200
         assert str(opened.url) == f"{root}/"
-        assert "token" not in opened.text
+        assert console.token not in opened.text
+        client.auth = ("ease", console.token)
         assert opened.headers["content-security-policy"].startswith("default-src 'none'; style-src 'self'")
         assert client.get(root, headers={"Host": "127.0.0.1.example:80"}).status_code == 403
         assert client.post(root).status_code == 405

@@ -15,6 +15,7 @@ from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.database import Database
 from ease_pipeline.postgres.lock import run_lock
 from tests.support.browser import browsing, screenshot
+from tests.support.console import Served, signed_in
 from tests.support.project import EASE, Project, wait_for
 from tests.support.servers import PrefectApi, free_port, stopping
 
@@ -113,10 +114,10 @@ def test_a_bad_night_and_the_way_back_in_a_real_browser(served):
             expect(page.get_by_text(story).first).to_be_visible()
         screenshot(page, "runs")
 
-        with httpx.Client(follow_redirects=True, trust_env=False) as console:
-            address = (shop.folder / ".ease" / "console.url").read_text().strip()
-            versions = console.get(address.replace("/?", "/versions?")).text
-        assert address.partition("=")[2] not in (shop.folder / "serve.log").read_text()
+        console = Served.at(shop, (shop.folder / ".ease" / "console.url").read_text().strip())
+        with signed_in(console) as client:
+            versions = client.get("/versions").text
+        assert console.token not in (shop.folder / "serve.log").read_text()
         page.goto(re.search(r'href="([^"]+)">Open the flow “promote”', versions)[1])
         expect(page.get_by_text("promote", exact=True).first).to_be_visible()
     assert "Traceback" not in logs_of(api, rejected)

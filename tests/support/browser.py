@@ -1,6 +1,7 @@
-"""Chromium, which can reach one server and nothing else."""
+"""Chromium, which can reach the test's own servers and nothing else."""
 
 import os
+import re
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,12 +19,13 @@ QUIET = [
 
 
 @contextmanager
-def browsing(root=None):
-    """Yields a page that can reach only addresses that start with `root`. Fails if any answer is a server's error."""
+def browsing(*roots, **options):
+    """Yields a page that can reach only addresses that start with a root. Fails if any answer is a server's error."""
     errors = []
 
     def is_elsewhere(url):
-        if root and url.startswith(root):
+        without_login = re.sub(r"(?<=://)[^/]*@", "", url, count=1)
+        if without_login.startswith(roots):
             return False
         return url.startswith("http")
 
@@ -33,7 +35,7 @@ def browsing(root=None):
 
     with sync_playwright() as playwright:
         path = program("chromium", "chromium-browser", "google-chrome")
-        page = playwright.chromium.launch(executable_path=path, args=QUIET).new_page()
+        page = playwright.chromium.launch(executable_path=path, args=QUIET).new_page(**options)
         page.route(is_elsewhere, lambda route: route.abort())
         page.on("response", note_error)
         expect.set_options(timeout=90_000)

@@ -4,7 +4,8 @@ import pytest
 
 from ease_pipeline.jobs.commands.lookups import Request, explain
 from tests.support.browser import browsing, screenshot
-from tests.support.project import EASE, new_project
+from tests.support.console import serving
+from tests.support.project import new_project
 from tests.support.reading import night, night_clock, read_once
 from tests.support.trackers import Tracked
 
@@ -94,26 +95,19 @@ def test_list_quality_has_what_tuning_found(shop):
 
 
 def test_the_console_shows_today(shop):
-    process = shop.start("console", "--port", 0, command=EASE)
-    try:
-        address = process.stdout.readline().split()[-1]
-        root, _, _ = address.partition("/?")
-        with browsing(root) as page:
-            page.goto(address)
-            assert "Everybody's events move the lists" in page.inner_text(".today")
-            top = shop.value("SELECT item_id FROM ease.today_trend JOIN ease.numbered_items ON number = numbers[1]")
-            assert page.inner_text(".today li a") == f"Item {top}"
-            page.goto(f"{root}/product?id={FIRST}")
-            assert str(NEW) in page.inner_text(".next li")
-            page.goto(f"{root}/customer?id={BUYER}&why={shop.bought}")
-            assert str(shop.bought) in page.inner_text(".news li")
-            assert any("since the night" in text for text in page.locator(".remark").all_inner_texts())
-            page.goto(f"{root}/customer?visitor=phone&why={NEW}")
-            assert "view" in page.inner_text(".news li")
-            assert any("people go on to it from" in text for text in page.locator(".parts").all_inner_texts())
-            screenshot(page, "today")
-            page.goto(f"{root}/report?version=1")
-            assert shop.registry.live.choices.today_in_words in page.inner_text("main")
-    finally:
-        process.terminate()
-        assert "Traceback" not in process.communicate(timeout=60)[1]
+    with serving(shop) as (_, address, root), browsing(root) as page:
+        page.goto(address)
+        assert "Everybody's events move the lists" in page.inner_text(".today")
+        top = shop.value("SELECT item_id FROM ease.today_trend JOIN ease.numbered_items ON number = numbers[1]")
+        assert page.inner_text(".today li a") == f"Item {top}"
+        page.goto(f"{root}/product?id={FIRST}")
+        assert str(NEW) in page.inner_text(".next li")
+        page.goto(f"{root}/customer?id={BUYER}&why={shop.bought}")
+        assert str(shop.bought) in page.inner_text(".news li")
+        assert any("since the night" in text for text in page.locator(".remark").all_inner_texts())
+        page.goto(f"{root}/customer?visitor=phone&why={NEW}")
+        assert "view" in page.inner_text(".news li")
+        assert any("people go on to it from" in text for text in page.locator(".parts").all_inner_texts())
+        screenshot(page, "today")
+        page.goto(f"{root}/report?version=1")
+        assert shop.registry.live.choices.today_in_words in page.inner_text("main")
