@@ -6,11 +6,30 @@ from itertools import combinations
 
 from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.event_settings import MOST_KINDS
-from ease_pipeline.core.placement_settings import BUILT_IN_ARMS
+from ease_pipeline.core.list_kinds import PLACEMENT_KINDS
+from ease_pipeline.core.placement_settings import BUILT_IN_ARMS, ExperimentSettings
 from ease_pipeline.core.roles import OF_VERSIONS, fields_by_key, keys_that_change
 from ease_pipeline.core.settings import PublishSettings, Settings
 
 SAME_FOR_ALL_VARIANTS = fields_by_key(PublishSettings).keys() - keys_that_change(PublishSettings, OF_VERSIONS)
+
+
+def placement_arms(settings: Settings, experiment: ExperimentSettings) -> list[str]:
+    """Name the arms that show another placement. A built-in arm or a variant of the same name goes first."""
+    taken = {*BUILT_IN_ARMS, *settings.variants}
+    return [arm for arm in experiment.arms if arm in settings.placements and arm not in taken]
+
+
+def _of_arms(settings: Settings, name: str, experiment: ExperimentSettings) -> Iterator[str]:
+    for arm in sorted(experiment.arms.keys() - {*BUILT_IN_ARMS, *settings.variants, *settings.placements}):
+        yield f"experiments.{name}.arms: {arm} is not live, popular, external or the name of a variant or a placement"
+    searches = {key for key, placement in settings.placements.items() if PLACEMENT_KINDS[placement.list].needs_among}
+    for arm in sorted(searches.intersection(placement_arms(settings, experiment))):
+        for placement in sorted((settings.placements.keys() & experiment.placements) - searches):
+            yield (
+                f"experiments.{name}.arms: {arm} orders search results, which the callers of {placement} need not "
+                "pass; choose a placement with another list"
+            )
 
 
 def _of_experiments(settings: Settings) -> Iterator[str]:
@@ -21,8 +40,7 @@ def _of_experiments(settings: Settings) -> Iterator[str]:
             continue  # What a finished experiment named may be gone.
         for placement in sorted(set(experiment.placements) - settings.placements.keys()):
             yield f"experiments.{name}.placements: there is no [placements.{placement}]"
-        for arm in sorted(experiment.arms.keys() - {*BUILT_IN_ARMS, *settings.variants}):
-            yield f"experiments.{name}.arms: {arm} is not live, popular, external or the name of a variant"
+        yield from _of_arms(settings, name, experiment)
     for (name, one), (other_name, other) in combinations(settings.experiments.items(), 2):
         shared = sorted(set(one.placements) & set(other.placements))
         if shared and one.overlaps(other):

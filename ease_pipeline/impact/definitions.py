@@ -10,7 +10,9 @@ from datetime import date, datetime, timedelta
 
 from ease_pipeline.core.checksums import digest
 from ease_pipeline.core.errors import UsageError
-from ease_pipeline.core.placement_settings import KEYS_WITH_COLUMNS, ExperimentSettings
+from ease_pipeline.core.hidden_settings import sql_in
+from ease_pipeline.core.placement_settings import KEYS_WITH_COLUMNS, ExperimentSettings, PlacementSettings
+from ease_pipeline.core.references import placement_arms
 from ease_pipeline.core.roles import OF_VERSIONS, Changes
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.zones import local_day, midnight
@@ -29,9 +31,14 @@ def variant_digest(settings: Settings, name: str) -> str:
     return digest(keys)
 
 
+def _placements_of(settings: Settings, given: ExperimentSettings) -> set[str]:
+    """Name the placements whose lists an experiment's arms show."""
+    return (settings.placements.keys() & given.placements).union(placement_arms(settings, given))
+
+
 def variants_of(settings: Settings, given: ExperimentSettings) -> set[str]:
     """Name the variants whose lists an experiment's arms show."""
-    placed = {settings.placements[name].variant for name in given.placements if name in settings.placements}
+    placed = {settings.placements[name].variant for name in _placements_of(settings, given)}
     return {name for name in settings.variants if name in given.arms or name in placed}
 
 
@@ -41,12 +48,17 @@ def _digests(settings: Settings, given: ExperimentSettings) -> dict[str, str]:
         "model": digest(settings.model.meaning()),
         "publish": digest(settings.publish.values_that_change(OF_VERSIONS)),
     }
-    for name in settings.placements.keys() & given.placements:
+    for name in _placements_of(settings, given):
         placement = settings.placements[name]
         every_key = placement.values_that_change(Changes.EXPERIMENT_LISTS, with_defaults=True)
         # Any other key counts only once it is set, so that a release which adds one is not taken for an edit.
         counted = KEYS_WITH_COLUMNS | placement.further_keys().keys()
         digests[f"placements.{name}"] = digest({key: value for key, value in every_key.items() if key in counted})
+    if placement_arms(settings, given):
+        # A placement's queries otherwise hold for all arms alike. Here they may be the very thing that is tested.
+        for name in _placements_of(settings, given):
+            queries = sql_in(PlacementSettings, settings.placements[name].model_dump())
+            digests[f"placements.{name}"] = digest(digests[f"placements.{name}"], queries)
     for name in variants_of(settings, given):
         digests[f"variants.{name}"] = variant_digest(settings, name)
     return digests
@@ -60,6 +72,7 @@ class Planner:
         recorded: The experiments as Postgres has them, by name.
         has_showings: Says whether anybody has been shown a list in an experiment.
         ready_variants: The variants that have lists under today's settings.
+        served: The placements that readers can ask for.
         now: The database's clock.
     """
 
@@ -67,6 +80,7 @@ class Planner:
     recorded: dict[str, Experiment]
     has_showings: Callable[[Experiment], bool]
     ready_variants: Collection[str]
+    served: Collection[str]
     now: datetime
 
     def _declared(self, name: str) -> Experiment:
@@ -76,8 +90,10 @@ class Planner:
         has_end = given.ends is not None and given.ends < NO_END.date()
         ends_at = midnight(given.ends + timedelta(days=1), zone) if given.ends and has_end else NO_END
         starts_at = midnight(max(given.starts, FIRST_DAY), zone)
+        shown_placements = placement_arms(self.settings, given)
         if not given.backdated:
-            is_ready = variants_of(self.settings, given).issubset(self.ready_variants)
+            has_variants = variants_of(self.settings, given).issubset(self.ready_variants)
+            is_ready = has_variants and set(shown_placements).issubset(self.served)
             starts_at = min(max(starts_at, self.now), ends_at) if is_ready else ends_at
         return Experiment(
             name=name,
@@ -91,6 +107,7 @@ class Planner:
             is_backdated=given.backdated,
             digests=_digests(self.settings, given),
             unit=given.unit,
+            placement_arms=shown_placements,
         )
 
     def _redefinition(self, old: Experiment, new: Experiment) -> str | None:
@@ -101,6 +118,11 @@ class Planner:
                 "It has had showings, so its placements and its start must stay, or other users would count.\n"
                 + START_ANEW
             )
+        as_variants = self.settings.variants.keys() & old.placement_arms
+        as_placements = set(new.placement_arms) - set(old.placement_arms)
+        if old.ends_at > self.now and (changed := as_variants | as_placements):
+            was = "placement" if min(changed) in as_variants else "variant"
+            return f"It has had showings, so its arm {min(changed)} must stay the {was} of that name.\n{START_ANEW}"
         if old.ends_at <= self.now and old.last_day != new.last_day:
             return (
                 "It has ended, and its arms have not been shown since, so its end must stay.\n"

@@ -30,6 +30,12 @@ class Experiment:
     unit: str = "user"
     edits: list[str] = field(default_factory=list)
     is_final: bool = False
+    placement_arms: list[str] = field(default_factory=list)
+
+    @property
+    def needed_placements(self) -> set[str]:
+        """Name the placements on which it runs, and those that its arms show."""
+        return {*self.placements, *self.placement_arms}
 
     @property
     def is_idle(self) -> bool:

@@ -1,5 +1,7 @@
 """This module asks the source for a placement's rules and for the users' segments, and writes what has changed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,15 +17,23 @@ from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.queries import literal, query
 from ease_pipeline.publishing.answers import one_segment_each, segments_lookup
 from ease_pipeline.publishing.numbering import Numbering
+from ease_pipeline.publishing.segment_column import SegmentColumn
 from ease_pipeline.registry.installation import Installation
 
 SEGMENTS = "publish.segments"
-TABLES = {"eligible_items": "placement_items", "campaigns": "campaign_items", "never_together": "apart_pairs"}
+TABLES = {
+    "eligible_items": "placement_items",
+    "campaigns": "campaign_items",
+    "never_together": "apart_pairs",
+    "picks": "picked_items",
+}
 COLUMNS = {
     "eligible_items": ["the item", "perhaps its segment"],
     "campaigns": ["the item", "its slot", "from", "until"],
     "never_together": ["an item", "the item to keep it from"],
+    "picks": ["the page's item", "the item to show"],
 }
+OF_TWO_ITEMS = ("never_together", "picks")
 LARGEST_SLOT = 2**31 - 1
 MOST_COLUMNS = max(map(len, COLUMNS.values()))
 # After a time of day, this finds an offset or a zone's name. It is in Postgres's syntax.
@@ -90,7 +100,23 @@ class SideRule:
             start = _moment("c2", found[2], zone, is_end=False)
             end = _moment("c3", found[3], zone, is_end=True)
             return {"c0": item, "coalesce(CAST(c1 AS bigint), 0)": BIGINT, start: TEXT, end: TEXT}
+        if self.key == "picks":
+            # The order is part of the answer, so that an edit of it alone changes the fingerprint too.
+            return {"c0": item, "c1": item, "row_number() OVER ()": BIGINT}
         return {"c0": item, "c1": item}
+
+    @cached_property
+    def _columns(self) -> list[Column]:
+        """Describe what a placement's query selects."""
+        allow_row_security = self.installation.settings.publish.allow_row_security
+        with source_schema(self.installation.addresses.source, allow_row_security) as described:
+            return described.columns(f"{enclosed(self.sql or '')} AS given", self.name)
+
+    @cached_property
+    def _segment_column(self) -> SegmentColumn | None:
+        if self.key != "eligible_items" or not self.sql or len(self._columns) != len(COLUMNS[self.key]):
+            return None
+        return SegmentColumn(self.installation, self.name, self.sql, *self._columns)
 
     @cached_property
     def _lookup(self) -> Lookup | None:
@@ -100,26 +126,38 @@ class SideRule:
         settings = self.installation.settings
         if not self.placement:
             return segments_lookup(source, settings, self.installation.registry)
-        with source_schema(source, settings.publish.allow_row_security) as described:
-            found = described.columns(f"{enclosed(self.sql)} AS given", self.name)
-        selected = self._selected(found)
-        names = ", ".join(f"c{at}" for at in range(len(found)))
+        selected = self._selected(self._columns)
+        names = ", ".join(f"c{at}" for at in range(len(self._columns)))
         sql = f"SELECT {', '.join(selected)} FROM {enclosed(self.sql)} AS given ({names})"
         return Lookup(source, sql, self.name, selected, settings.publish.allow_row_security)
 
     def _combined(self, fingerprint: int | None) -> str:
-        return digest(fingerprint, self.installation.registry.comparisons)
+        # The name of a column of segments has a say in whether the answer is accepted.
+        names = [self._segment_column.second.name] if self._segment_column else []
+        return digest(fingerprint, self.installation.registry.comparisons, *names)
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        """Add advice to Postgres's complaint that a segment is no item's id."""
+        try:
+            yield
+        except UsageError as error:
+            if self._segment_column and self._segment_column.has_swapped_types:
+                raise UsageError(f"{error}\n{self._segment_column.swap_advice}") from error
+            raise
 
     def fingerprint(self) -> str:
-        return self._combined(self._lookup.fingerprint() if self._lookup else None)
+        with self._asking():
+            return self._combined(self._lookup.fingerprint() if self._lookup else None)
 
     def ask(self) -> tuple[str, list[Ids], str | None]:
-        """Return the answer's fingerprint, its columns, and the rest of a sentence on any rows that were left out."""
+        """Return the answer's fingerprint, its columns, and the rest of a sentence on what is amiss with it."""
         if not self._lookup:
             return self._combined(None), [], None
-        columns, total = self._lookup.read_with_fingerprint()
+        with self._asking():
+            columns, total = self._lookup.read_with_fingerprint()
         is_usable = ~np.any([column.too_long() for column in columns], axis=0)
-        trouble = None
+        trouble = self._segment_column.check(*columns) if self._segment_column else None
         if self.key == "campaigns" and len(columns[1]):
             slots = columns[1].values.to_numpy()
             wrong = np.flatnonzero((slots < 1) | (slots > LARGEST_SLOT))
@@ -135,7 +173,7 @@ class SideRule:
         registry = installation.registry
         comparisons = installation.comparisons
         if columns and self.placement:
-            items = columns[0].including(columns[1]) if self.key == "never_together" else columns[0]
+            items = columns[0].including(columns[1]) if self.key in OF_TWO_ITEMS else columns[0]
             Numbering.read(transaction, registry.item_type, comparisons.item).including(transaction, items)
         elif columns:
             columns = one_segment_each(columns, comparisons, registry.erased)

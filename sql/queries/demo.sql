@@ -11,6 +11,7 @@ CREATE TABLE shop.products (
 );
 CREATE TABLE shop.customers (id integer PRIMARY KEY, country text NOT NULL);
 CREATE TABLE shop.campaigns (product_id integer, slot integer, starts_at timestamptz, ends_at timestamptz);
+CREATE TABLE shop.cross_sells (product_id integer, offered_id integer, position integer);
 CREATE TABLE shop.tracking (placement text, customer_id integer, product_ids integer[], shown_at timestamptz);
 CREATE TABLE shop.clicks (customer_id integer, product_id integer, clicked_at timestamptz);
 CREATE TABLE shop.orders (
@@ -27,6 +28,8 @@ CREATE INDEX ON shop.orders (created_at);
 CREATE INDEX ON shop.page_views (viewed_at);
 CREATE INDEX ON shop.cart_adds (added_at);
 INSERT INTO shop.campaigns VALUES (126, 2, now() - interval '1 day', now() + interval '1 year');
+-- The tent gets a head torch, and the espresso machine a tamper and a knock box.
+INSERT INTO shop.cross_sells VALUES (29, 35, 1), (1, 13, 1), (1, 14, 2);
 
 -- name: demo_purchases
 -- Give one customer's products, by name.

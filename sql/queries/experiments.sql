@@ -1,7 +1,7 @@
 -- name: experiments
 -- Give the experiments as they were last applied, the latest first.
 SELECT name, placements, arms, shares, first_day, last_day, starts_at, ends_at, is_backdated, digests, unit, edits,
-       is_final
+       is_final, placement_arms
 FROM experiment_records
 ORDER BY first_day DESC, starts_at DESC, name;
 
@@ -14,7 +14,7 @@ SELECT name FROM experiment_records AS e WHERE is_running(e);
 -- users entered again.
 INSERT INTO experiment_records AS e (
     name, placements, arms, shares, bounds, first_day, last_day, starts_at, ends_at, is_backdated, digests,
-    edits, unit, needs_users
+    edits, unit, placement_arms, needs_users
 )
 VALUES (
     :name, :placements, :arms, :shares,
@@ -23,6 +23,7 @@ VALUES (
     CAST(:digests AS jsonb),
     CAST(:edits AS text[]),
     :unit,
+    CAST(:placement_arms AS text[]),
     true
 )
 ON CONFLICT (name) DO UPDATE
@@ -32,6 +33,7 @@ SET (placements, arms, shares, bounds, first_day, last_day, starts_at, ends_at, 
         excluded.edits
     ),
     unit = excluded.unit,
+    placement_arms = excluded.placement_arms,
     needs_users = e.needs_users
         OR (e.placements, e.starts_at, e.ends_at) <> (excluded.placements, excluded.starts_at, excluded.ends_at);
 

@@ -2,8 +2,8 @@
 -- Record a placement, and give a row if that has changed anything. The answers of its queries must be stored first.
 -- `stock` is the name of the rule for its eligible items, and `rest_for` is in seconds.
 INSERT INTO placement_records AS p (
-    name, list, k, eligible, has_campaigns, has_pairs, rest_after, rest_for, explore, given_order, timezone,
-    variant, further_keys
+    name, list, k, eligible, has_campaigns, has_pairs, has_picks, rest_after, rest_for, explore, given_order,
+    timezone, variant, further_keys
 )
 VALUES (
     :name, :list, :k,
@@ -14,6 +14,7 @@ VALUES (
     ),
     EXISTS (SELECT FROM campaign_items WHERE placement = :name),
     EXISTS (SELECT FROM apart_pairs WHERE placement = :name),
+    EXISTS (SELECT FROM picked_items WHERE placement = :name),
     :rest_after,
     make_interval(secs => :rest_for),
     :explore, :given_order, :timezone, :variant,
@@ -25,6 +26,7 @@ SET list = excluded.list,
     eligible = excluded.eligible,
     has_campaigns = excluded.has_campaigns,
     has_pairs = excluded.has_pairs,
+    has_picks = excluded.has_picks,
     rest_after = excluded.rest_after,
     rest_for = excluded.rest_for,
     explore = excluded.explore,
@@ -40,6 +42,7 @@ RETURNING name;
 WITH items AS (DELETE FROM placement_items WHERE placement = ANY (:gone)),
      campaigns AS (DELETE FROM campaign_items WHERE placement = ANY (:gone)),
      pairs AS (DELETE FROM apart_pairs WHERE placement = ANY (:gone)),
+     picks AS (DELETE FROM picked_items WHERE placement = ANY (:gone)),
      tried AS (DELETE FROM explore_items WHERE placement = ANY (:gone))
 DELETE FROM placement_records WHERE name = ANY (:gone);
 
@@ -97,6 +100,27 @@ FROM unnest(
 JOIN numbered_items AS i ON comparable_item(i.item_id) = comparable_item(CAST(id AS {item}))
 JOIN numbered_items AS o ON comparable_item(o.item_id) = comparable_item(CAST(other AS {item}))
 WHERE i.number <> o.number;
+
+-- name: rows_of_picked_items
+-- Turn the answer of picks into rows. A pair that comes twice keeps its first place.
+SELECT CAST(%(placement)s AS text) AS placement,
+       page.number AS page_number,
+       i.number,
+       min(CAST(place AS integer)) AS place
+FROM unnest(CAST(%(0)s AS text[]), CAST(%(1)s AS text[]), CAST(%(2)s AS text[])) AS given (page_id, id, place)
+JOIN numbered_items AS page ON comparable_item(page.item_id) = comparable_item(CAST(page_id AS {item}))
+JOIN numbered_items AS i ON comparable_item(i.item_id) = comparable_item(CAST(id AS {item}))
+GROUP BY page.number, i.number;
+
+-- name: segments_with_users
+-- Give those of some segments that a user is in.
+SELECT DISTINCT segment FROM user_segments WHERE segment IN (SELECT unnest(CAST(:names AS text[])));
+
+-- name: numbered_among
+-- Give those of some texts that are the id of a numbered item.
+SELECT CAST(item_id AS text)
+FROM numbered_items
+WHERE CAST(item_id AS text) IN (SELECT unnest(CAST(:texts AS text[])));
 
 -- name: rows_of_user_segments
 -- Turn the answer of the query for segments into rows. Each user comes once.

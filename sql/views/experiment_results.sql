@@ -3,7 +3,12 @@ SELECT f.experiment, f.arm, f.metric, f.users, f.mean, f.lift, f.low, f.high, f.
        ARRAY(
            SELECT day
            FROM variant_records AS v, unnest(v.stale_days) AS day
-           WHERE v.name = f.arm
+           WHERE v.name = CASE
+                     WHEN f.arm = ANY (e.placement_arms) THEN (
+                         SELECT p.variant FROM placement_records AS p WHERE p.name = f.arm
+                     )
+                     ELSE f.arm
+                 END
              AND day BETWEEN (e.starts_at AT TIME ZONE 'UTC')::date AND (e.ends_at AT TIME ZONE 'UTC')::date
            ORDER BY day
        ) AS stale_days

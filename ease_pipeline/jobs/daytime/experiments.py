@@ -1,6 +1,6 @@
 """This module brings the experiments to readers, and holds back the edits that would redefine a running one's arms."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
@@ -55,10 +55,14 @@ def _ready_variants(settings: Settings, registry: Registry) -> Iterator[str]:
             yield name
 
 
-def _news(settings: Settings, new: Experiment, now: datetime) -> str:
+def _news(settings: Settings, new: Experiment, served: set[str], now: datetime) -> str:
     opening = f"The experiment {new.name}"
     if new.is_idle and new.ends_at <= now:
         return f"{opening} was in force on none of its days, so no showing counts. A simulation needs backdated = true."
+    if new.is_idle and (missing := sorted(set(new.placement_arms) - served)):
+        return (
+            f"{opening} waits until `ease rules` has applied the placements that its arms show: {', '.join(missing)}."
+        )
     if new.is_idle:
         variants = ", ".join(sorted(variants_of(settings, settings.experiments[new.name])))
         return f"{opening} waits until `ease run` has made the lists of its variants: {variants}."
@@ -85,10 +89,11 @@ def held_placements(transaction: Transaction, settings: Settings) -> dict[str, s
         return {}
     held = {}
     for experiment in _under_way(transaction):
-        for name in edited.intersection(experiment.placements):
+        for name in edited & experiment.needed_placements:
+            role = "is running there" if name in experiment.placements else "shows it as an arm"
             held[name] = (
-                f"The experiment {experiment.name} is running there, and another list or variant would change what its "
-                f"arms are.\n{UNDO}"
+                f"The experiment {experiment.name} {role}, and another list or variant would change what its arms "
+                f"are.\n{UNDO}"
             )
     return held
 
@@ -110,7 +115,7 @@ def held_variants(transaction: Transaction, settings: Settings) -> dict[str, str
 
 
 def apply_experiments(
-    transaction: Transaction, installation: Installation, *, may_remove: bool = True
+    transaction: Transaction, installation: Installation, *, may_remove: bool = True, coming: Collection[str] = ()
 ) -> AppliedExperiments:
     """Record the experiments as the settings have them.
 
@@ -118,6 +123,7 @@ def apply_experiments(
         transaction: It must have taken the turn of RULING.
         installation: Its settings must be those of the file, whatever a hold keeps back.
         may_remove: Whether to end or drop the experiments that the settings no longer have.
+        coming: The placements that the caller will record in the same transaction.
     """
     settings = installation.settings
     recorded = read_experiments(transaction)
@@ -125,7 +131,8 @@ def apply_experiments(
     if settings.variants:
         ready.update(_ready_variants(settings, installation.reloaded_in(transaction).registry))
     now = transaction.value("clock")
-    planner = Planner(settings, recorded, partial(has_showings, transaction), ready, now)
+    served = {row["name"] for row in transaction.rows("placements")}.union(coming)
+    planner = Planner(settings, recorded, partial(has_showings, transaction), ready, served, now)
     planned, refusals = planner.plan(may_remove)
     news = []
     for name in sorted(recorded.keys() - planned.keys()):
@@ -134,7 +141,7 @@ def apply_experiments(
     for name, experiment in planned.items():
         if experiment != recorded.get(name):
             record_experiment(transaction, experiment)
-            news.append(_news(settings, experiment, now))
+            news.append(_news(settings, experiment, served, now))
     for name in running_experiments(transaction):
         if not may_remove and name not in settings.experiments:
             news.append(f"The experiment {name} is not in these settings. It goes on until `ease rules` or a run.")

@@ -87,7 +87,10 @@ COMMENT ON FUNCTION variant_version IS 'Internal: the version that a variant''s 
 CREATE OR REPLACE FUNCTION is_variant_shown(wanted text) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     SELECT EXISTS (SELECT FROM placement_records AS p WHERE p.variant = wanted)
-        OR EXISTS (SELECT FROM experiment_records AS e WHERE wanted = ANY (e.arms) AND is_running(e))
+        OR EXISTS (
+            SELECT FROM experiment_records AS e
+            WHERE wanted = ANY (e.arms) AND wanted <> ALL (e.placement_arms) AND is_running(e)
+        )
 $body$;
 
 COMMENT ON FUNCTION is_variant_shown IS 'Internal: whether a placement or a running experiment shows a variant.';

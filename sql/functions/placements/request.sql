@@ -26,20 +26,31 @@ DECLARE
 BEGIN
     SELECT p AS placement,
            (SELECT s FROM version_scoring AS s WHERE s.version = (SELECT v.version FROM live_version AS v)) AS scoring,
-           (
-               SELECT arm_for(e, user_id, visitor) FROM experiment_records AS e
-               WHERE wanted = ANY (e.placements) AND is_running(e)
-           ) AS arm
+           running.arm,
+           running.placement_arms
     INTO found_now
     FROM placement_records AS p
+    LEFT JOIN (
+        SELECT arm_for(e, user_id, visitor) AS arm, e.placement_arms FROM experiment_records AS e
+        WHERE wanted = ANY (e.placements) AND is_running(e)
+        LIMIT 1
+    ) AS running ON true
     WHERE p.name = wanted;
     IF NOT FOUND THEN
         PERFORM refuse_placement(wanted);
     END IF;
     spot := found_now.placement;
 
-    -- An arm that is not built in names a variant. A variant that has no lists yet leaves the live ones in place.
-    variant := CASE WHEN found_now.arm NOT IN ('live', 'popular', 'external') THEN found_now.arm ELSE spot.variant END;
+    variant := spot.variant;
+    IF found_now.arm = ANY (found_now.placement_arms) THEN
+        -- The other placement's own experiment is not followed, so arms cannot lead in a circle.
+        -- Only a backdated experiment begins before that placement is served.
+        spot := coalesce((SELECT p FROM placement_records AS p WHERE p.name = found_now.arm), spot);
+        variant := spot.variant;
+    ELSIF found_now.arm NOT IN ('live', 'popular', 'external') THEN
+        variant := found_now.arm;
+    END IF;
+    -- A variant that has no lists yet leaves the live ones in place.
     IF variant IS NOT NULL THEN
         found_now.scoring := scoring_of(variant_version(variant));
     END IF;
@@ -57,6 +68,7 @@ BEGIN
             USING ERRCODE = 'invalid_parameter_value', HINT = 'Pass the hits as among, best first.';
     END IF;
     request.placement := spot;
+    request.logged_as := wanted;
     request.arm := found_now.arm;
     IF request.arm = 'popular' THEN
         -- The page's items and its caps stay as the placement's own list has read them.
@@ -84,7 +96,7 @@ BEGIN
     END IF;
 
     IF spot.has_pairs AND request.items IS NOT NULL THEN
-        request.apart := apart_from_page(wanted, request.items);
+        request.apart := apart_from_page(spot.name, request.items);
     END IF;
     IF spot.rest_after IS NOT NULL AND (user_id IS NOT NULL OR (request.asker).visitor IS NOT NULL) THEN
         request.resting := ARRAY(SELECT r.item_id FROM resting_at(request) AS r);

@@ -72,7 +72,7 @@ BEGIN
     FOR item_id, times IN
         WITH lists AS (
             SELECT * FROM lists_shown_to(
-                who, browser, spot.name,
+                who, browser, request.logged_as,
                 after => '-infinity'::timestamptz,
                 up_to => counted_since,
                 most => 3::bigint * spot.rest_after
@@ -80,7 +80,7 @@ BEGIN
             WHERE spot.rest_after > 1
             UNION ALL
             SELECT * FROM lists_shown_to(
-                who, browser, spot.name,
+                who, browser, request.logged_as,
                 after => counted_since,
                 up_to => 'infinity'::timestamptz,
                 most => NULL::bigint

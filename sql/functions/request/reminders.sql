@@ -38,13 +38,13 @@ $body$;
 COMMENT ON FUNCTION likely_reminders IS 'Internal: how many further candidates make up for the cap on reminders.';
 
 -- This gives the reminders among some entries their source and their group. A reminder takes no place of the new items,
--- and a campaign is no reminder. Labelling an entry again changes nothing.
+-- and a campaign or a pick is no reminder. Labelling an entry again changes nothing.
 CREATE OR REPLACE FUNCTION with_reminders(entries list_entry[], viewed integer[]) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
     RETURN ARRAY(
         SELECT CASE
-            WHEN e.number IN (SELECT unnest(viewed)) AND e.source IS DISTINCT FROM 'campaign' THEN ROW(
+            WHEN e.number IN (SELECT unnest(viewed)) AND (e.source IN ('campaign', 'pick')) IS NOT TRUE THEN ROW(
                 e.number, e.item_id, e.score, 'reminder', e.because_item_id,
                 reminder_group() || array_remove(array_remove(e.groups, reminder_group()), 0)
             )::list_entry
