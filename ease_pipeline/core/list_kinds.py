@@ -97,6 +97,7 @@ PLACEMENT_KINDS = {
         sources=("popular items",),
         last_resort="unscored items",
     ),
+    "new": ListKind(sources=("newest",)),
     "search": ListKind(
         sources=("scores",),
         items_are="visit",

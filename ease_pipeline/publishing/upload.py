@@ -18,6 +18,7 @@ from ease_pipeline.evaluation.metrics import CUTOFF
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing import binary_copy as binary
+from ease_pipeline.publishing.arrival_dates import FirstEvents
 from ease_pipeline.publishing.blocks import RowMaker
 from ease_pipeline.publishing.group_rows import group_rows
 from ease_pipeline.publishing.news_values import news_values
@@ -85,6 +86,7 @@ class FinalRows:
     popular: TableRows
     scoring: dict[str, object]
     coverage: float  # the share of the items on offer that are in any top ten
+    first_events: FirstEvents
 
     def write(self, transaction: Transaction) -> None:
         transaction.run("record_scoring", row=self.scoring)
@@ -148,4 +150,5 @@ def upload(
         popular=TableRows("fallback_lists", maker.items.fallback_lists()),
         scoring=maker.scoring() | of_news | {"version": version},
         coverage=float(is_shown.sum() / recipients.rules.eligible.sum()),
+        first_events=FirstEvents.of(scorer.data, numbers),
     )

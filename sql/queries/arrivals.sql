@@ -69,3 +69,63 @@ UPDATE version_scoring
 SET category_cap = coalesce(category_cap, (SELECT CAST(:category_cap AS integer) FROM labels WHERE label > 0 LIMIT 1)),
     family_cap = coalesce(family_cap, (SELECT CAST(:family_cap AS integer) FROM labels WHERE label < 0 LIMIT 1))
 WHERE version = :version;
+
+-- name: note_offered_items
+-- Note the items that are on offer for the first time. Without a stock, any id that an event names is on offer, so
+-- only the items of `version` count. What is there at the first look gets its date from date_arrivals.
+WITH stock AS (
+    SELECT EXISTS (SELECT FROM rule_records WHERE name = 'stock' AND is_set) AS is_set
+), look AS MATERIALIZED (
+    SELECT stock.is_set,
+           NOT EXISTS (SELECT FROM arrival_dates WHERE noticed_at IS NOT NULL AND is_from_stock = stock.is_set)
+               AS is_first
+    FROM stock
+)
+INSERT INTO arrival_dates AS known (number, item_id, noticed_at, is_from_stock, was_there_at_first, arrived_at)
+SELECT i.number, i.item_id, now(), look.is_set, look.is_first, CASE WHEN look.is_first THEN '-infinity' ELSE now() END
+FROM numbered_items AS i, look
+WHERE i.is_offered
+  AND (look.is_set OR EXISTS (SELECT FROM item_terms AS t WHERE t.version = :version AND t.number = i.number))
+  AND NOT EXISTS (SELECT FROM arrival_dates AS a WHERE a.number = i.number AND a.noticed_at IS NOT NULL)
+ON CONFLICT (number) DO UPDATE
+SET noticed_at = excluded.noticed_at,
+    is_from_stock = excluded.is_from_stock,
+    was_there_at_first = excluded.was_there_at_first,
+    arrived_at = least(known.first_event_at, excluded.noticed_at);
+
+-- name: note_stock_seen
+-- Record that a stock has been looked at, if it names only items that were known from their rows.
+UPDATE arrival_dates SET is_from_stock = true
+WHERE EXISTS (SELECT FROM rule_records WHERE name = 'stock' AND is_set)
+  AND NOT EXISTS (SELECT FROM arrival_dates WHERE is_from_stock)
+  AND noticed_at IS NOT NULL;
+
+-- name: note_first_events
+-- Note the time of some items' earliest events, in seconds since 1970. It never moves forward, since old rows may
+-- leave the source.
+INSERT INTO arrival_dates AS known (number, item_id, first_event_at)
+SELECT number, i.item_id, to_timestamp(given.seconds)
+FROM unnest(CAST(:numbers AS integer[]), CAST(:seconds AS float8[])) AS given (number, seconds)
+JOIN numbered_items AS i USING (number)
+LEFT JOIN arrival_dates AS a USING (number)
+WHERE (a.first_event_at <= to_timestamp(given.seconds)) IS NOT TRUE
+ON CONFLICT (number) DO UPDATE SET first_event_at = excluded.first_event_at;
+
+-- name: date_arrivals
+-- Work out when each item arrived. The items that were there at the first look, and have no event, count as new if
+-- they are at most the share `most_unsold` of all. More than that are a long tail, whose arrival is unknown.
+WITH unsold AS MATERIALIZED (
+    SELECT count(*) FILTER (WHERE was_there_at_first AND first_event_at IS NULL) > :most_unsold * count(*) AS is_tail
+    FROM arrival_dates
+), dated AS (
+    SELECT number,
+           CASE
+               WHEN was_there_at_first AND first_event_at IS NULL AND is_tail THEN '-infinity'
+               ELSE least(first_event_at, noticed_at)
+           END AS arrived_at
+    FROM arrival_dates, unsold
+)
+UPDATE arrival_dates AS a
+SET arrived_at = dated.arrived_at
+FROM dated
+WHERE a.number = dated.number AND a.arrived_at <> dated.arrived_at;

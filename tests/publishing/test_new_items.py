@@ -72,8 +72,8 @@ def test_a_forbidden_new_item_takes_nobodys_place(project, model):
                    ease.why_not('few', 0, item, '{}', ARRAY(SELECT generate_series(2000::bigint, 2007)), NULL, NULL)"""
     assert project.column(standings) == [None] * 8
 
-    # No kind of list takes more new items than the night's does.
+    # No other kind of list takes more new items than the night's does.
     for kind, traits in PLACEMENT_KINDS.items():
-        if traits.has_caps:
+        if traits.has_caps and kind != "new":
             listed = project.column("SELECT item_id FROM ease.recommend_at(%s, 1, '{0, 1, 2}')", kind)
             assert sum(item >= 1000 for item in listed) <= 5

@@ -1,4 +1,4 @@
-"""This module gives the items that have arrived since the night their boosts and caps, as part of the step `rules`."""
+"""This module gives the items that have arrived since the night their dates, boosts and caps, in the step `rules`."""
 
 import logging
 
@@ -8,6 +8,7 @@ from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.data.source.catalog import column_lookup
 from ease_pipeline.data.source.lookups import Lookup
 from ease_pipeline.postgres.lock import RULING, take_turn
+from ease_pipeline.publishing.arrival_dates import note_offered
 from ease_pipeline.publishing.arrivals import CatalogNow, catalog_keys
 from ease_pipeline.publishing.numbering import Numbering
 from ease_pipeline.publishing.rules import categories_lookup
@@ -54,6 +55,9 @@ def apply_arrivals(installation: Installation) -> None:
 
     A query that fails holds up no other rule. The next night runs it too, and then fails with its message.
     """
+    with installation.lock.transaction() as transaction:
+        take_turn(transaction, installation.database.schema, RULING)
+        note_offered(transaction)
     try:
         _apply(installation)
     except EaseError as error:

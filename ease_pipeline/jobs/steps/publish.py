@@ -14,6 +14,7 @@ from ease_pipeline.jobs.session.variant import Variant
 from ease_pipeline.jobs.steps.prepare import Inputs
 from ease_pipeline.jobs.steps.tune import record_tuning
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing.grants import grant_reader
 from ease_pipeline.publishing.rules import Rules
 from ease_pipeline.publishing.switch import choosing, delete_rows, switch
@@ -131,9 +132,13 @@ def publish(installation: Installation, candidate: Candidate, variant: Variant |
 
     That is one transaction, so that readers get all or nothing. If somebody has rolled back or promoted since the
     version was judged, their choice stands, and it is withheld. A variant's version needs no switch, since its readers
-    get the newest that follows the live one.
+    get the newest that follows the live one. The dates of arrival belong to no version, and are written beforehand.
     """
     version = candidate.version
+    if candidate.final_rows and candidate.verdict.passed and not version.is_dry_run and not variant:
+        with installation.lock.transaction() as transaction:
+            take_turn(transaction, installation.database.schema, RULING)
+            candidate.final_rows.first_events.write(transaction, version.version)
     with installation.lock.transaction() as transaction:
         now = choosing(transaction, installation.database)
         # An earlier attempt at this step may have committed just before its connection broke.
