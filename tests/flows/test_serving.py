@@ -16,7 +16,7 @@ from ease_pipeline.postgres.database import Database
 from ease_pipeline.postgres.lock import run_lock
 from tests.support.browser import browsing, screenshot
 from tests.support.console import Served, signed_in
-from tests.support.project import EASE, Project, wait_for
+from tests.support.project import EASE, Project, wait_for, wait_for_blocked_night
 from tests.support.servers import PrefectApi, free_port, stopping
 
 FAR_MONTH = (datetime.now(UTC) + timedelta(days=183)).month  # Prefect makes the runs of the next 100 days in advance.
@@ -207,7 +207,7 @@ def test_a_crashed_run_does_not_block_the_next(served):
     with shop.connect(autocommit=False) as blocker:
         blocker.execute("LOCK orders")
         run = api.submit("retrain")
-        wait_for(lambda: shop.sql("SELECT FROM pg_locks WHERE NOT granted"))
+        wait_for_blocked_night(shop)
         for child in process.children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 if "server.process" not in " ".join(child.cmdline()):
@@ -242,7 +242,7 @@ def test_a_rollback_in_the_ui_does_not_wait_for_the_night(served):
     with shop.connect(autocommit=False) as blocker:
         blocker.execute("LOCK orders")
         night = api.submit("retrain", parameters={"force": True})
-        wait_for(lambda: shop.sql("SELECT FROM pg_locks WHERE NOT granted"))
+        wait_for_blocked_night(shop)
         assert api.ending(api.submit("rollback"))["type"] == "COMPLETED"
         assert shop.live < live
     assert api.ending(night)["name"].startswith("Withheld")

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 import pytest
 
-from tests.support.project import EASE, new_project, wait_for
+from tests.support.project import EASE, new_project, wait_for, wait_for_blocked_night
 from tests.support.servers import PrefectApi, free_port, restore_into, stopping
 
 
@@ -101,7 +101,7 @@ def test_serve_waits_for_a_server_that_is_away_and_loses_no_run(database, orders
         with database.connect(autocommit=False) as blocker, outside_server():
             blocker.execute("LOCK orders")
             PrefectApi(port).submit("retrain")
-            wait_for(lambda: database.sql("SELECT FROM pg_locks WHERE NOT granted"))
+            wait_for_blocked_night(database)
         wait_for(lambda: log.read_text().count("Waiting for it") >= 2 and database.registry.live)
         with outside_server():
             api = PrefectApi(port)
@@ -110,7 +110,7 @@ def test_serve_waits_for_a_server_that_is_away_and_loses_no_run(database, orders
             with database.connect(autocommit=False) as blocker:
                 blocker.execute("LOCK orders")
                 api.submit("retrain")
-                wait_for(lambda: database.sql("SELECT FROM pg_locks WHERE NOT granted"))
+                wait_for_blocked_night(database)
                 serve.terminate()
                 assert serve.wait(120) == 0
 

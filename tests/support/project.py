@@ -57,6 +57,11 @@ def wait_for(condition, seconds=600):
         time.sleep(0.1)
 
 
+def wait_for_blocked_night(project):
+    """The reader of events meets a locked source too, but gives up within three seconds."""
+    wait_for(lambda: project.sql("SELECT FROM pg_locks WHERE NOT granted AND waitstart < now() - interval '4s'"))
+
+
 def matrix(cases, cut):
     """Parameters of which `make test` runs the cut, and `make test-long` all."""
     parameters = []
