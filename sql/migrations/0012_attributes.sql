@@ -1,10 +1,22 @@
 CREATE TABLE item_attributes (
     number integer PRIMARY KEY,
-    attributes jsonb NOT NULL
+    attributes jsonb NOT NULL,
+    digest bigint NOT NULL DEFAULT 0
 ) WITH (vacuum_truncate = false);
 COMMENT ON TABLE item_attributes IS 'Internal: our copy of the columns that catalog.attributes names.';
 COMMENT ON COLUMN item_attributes.number IS 'The item, as numbered_items numbers it.';
-COMMENT ON COLUMN item_attributes.attributes IS 'Its value of each attribute that is not NULL.';
+COMMENT ON COLUMN item_attributes.attributes IS 'Its value of each attribute that is not NULL. Dates and times are seconds.';
+COMMENT ON COLUMN item_attributes.digest IS 'A hash of the row that this was copied from, by which a change is found.';
+
+CREATE TABLE attribute_layout (
+    types jsonb NOT NULL,
+    timezone text NOT NULL
+) WITH (vacuum_truncate = false);
+ALTER TABLE attribute_layout REPLICA IDENTITY FULL;
+INSERT INTO attribute_layout VALUES ('{}', 'UTC');
+COMMENT ON TABLE attribute_layout IS 'Internal: one row that says what item_attributes holds.';
+COMMENT ON COLUMN attribute_layout.types IS 'The type of each attribute, by its name.';
+COMMENT ON COLUMN attribute_layout.timezone IS 'The zone on whose clock the times are kept.';
 
 CREATE TABLE attribute_rules (
     placement text PRIMARY KEY,

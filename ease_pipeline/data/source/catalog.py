@@ -6,17 +6,26 @@ import numpy as np
 
 from ease_pipeline.core.arrays import Array
 from ease_pipeline.core.errors import DataError
-from ease_pipeline.core.settings import Settings
+from ease_pipeline.core.settings import CatalogSettings, Settings
 from ease_pipeline.data.catalog import Catalog
 from ease_pipeline.data.ids import TEXT, Ids
 from ease_pipeline.data.source.lookups import Lookup
-from ease_pipeline.data.source.schema import enclosed, pick_column, source_schema
+from ease_pipeline.data.source.schema import Column, SourceSchema, enclosed, pick_column, source_schema
 from ease_pipeline.data.source.spellings import Comparison
 from ease_pipeline.postgres.address import Address
 
 log = logging.getLogger(__name__)
 
 LARGEST_BOOST = 1_000_000
+
+
+def describe_catalog(schema: SourceSchema, catalog: CatalogSettings) -> tuple[str, list[Column]]:
+    """Return what follows FROM for the catalogue, and its columns."""
+    if catalog.table:
+        source = schema.find_table(catalog.table, "catalog.table")
+        return source, schema.columns(source, "catalog.table")
+    source = f"{enclosed(catalog.query or '')} AS catalog"
+    return source, schema.columns(source, "catalog.query")
 
 
 def catalog_query(address: Address, settings: Settings, key: str, names: list[str]) -> str:
@@ -30,12 +39,7 @@ def catalog_query(address: Address, settings: Settings, key: str, names: list[st
     """
     catalog = settings.catalog
     with source_schema(address, allow_row_security=True) as schema:
-        if catalog.table:
-            source = schema.find_table(catalog.table, "catalog.table")
-            columns = schema.columns(source, "catalog.table")
-        else:
-            source = f"{enclosed(catalog.query or '')} AS catalog"
-            columns = schema.columns(source, "catalog.query")
+        source, columns = describe_catalog(schema, catalog)
     wanted = [pick_column(columns, name, f"catalog.{key}") for name in names]
     texts = ", ".join(f"concat({column.sql})" for column in wanted) or "''"
     item = pick_column(columns, catalog.item or "", "catalog.item")

@@ -7,18 +7,23 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 
 from ease_pipeline.core.broken_settings import EXPERIMENT_KEYS, PLACEMENT_KEYS
-from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.core.settings import Settings
-from ease_pipeline.core.zones import for_postgres
 from ease_pipeline.impact.experiments import running_experiments
+from ease_pipeline.jobs.daytime.attributes import apply_attributes, attribute_records, drop_attribute_rules
 from ease_pipeline.jobs.daytime.experiments import (
     apply_experiments,
     held_placements,
     held_variants,
 )
 from ease_pipeline.jobs.daytime.logged_kinds import apply_logged_kinds
+from ease_pipeline.jobs.daytime.placement_records import (
+    NOT_APPLIED,
+    placement_key,
+    record_placement,
+    record_served_placement,
+)
 from ease_pipeline.jobs.session.outcomes import PlacementChanges
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
@@ -29,7 +34,6 @@ from ease_pipeline.registry.installation import Installation
 
 # These records stand in the same table as those of the placements' rules, but other modules look after them.
 KEPT_ELSEWHERE = (STOCK, BANS, SETTINGS, PURGE, VISITORS)
-NOT_APPLIED = "was not applied, so readers keep what they had."
 STILL_SERVED = (
     "is no longer in the settings, but pages may still ask for it, so it is served as it was. "
     "Put it back, or remove it with `ease rules --force`."
@@ -51,11 +55,6 @@ class _Readings:
     troubles: dict[str, str] = field(default_factory=dict)
 
 
-def _key(placement: str) -> str:
-    """Give a placement's key in the settings, under which its troubles are recorded."""
-    return f"placements.{placement}"
-
-
 def _rules(installation: Installation, records: dict[str, RuleRecord]) -> list[SideRule]:
     """List each query that is set now, or was when it was last read."""
     settings = installation.settings
@@ -65,33 +64,7 @@ def _rules(installation: Installation, records: dict[str, RuleRecord]) -> list[S
     return [rule for rule in rules if rule.sql or rule.name in records]
 
 
-def _record_placement(transaction: Transaction, settings: Settings, name: str, *, is_held: bool) -> bool:
-    """Record a placement as the settings have it, and say whether that changed it.
-
-    One that `is_held` by a running experiment keeps its list and its variant.
-    """
-    placement = settings.placements[name]
-    values = placement.model_dump(include={"list", "k", "rest_after", "explore", "variant"})
-    if is_held:
-        [recorded] = [row for row in transaction.rows("placements") if row["name"] == name]
-        values["list"] = recorded["list"]
-        values["variant"] = recorded["variant"]
-    has_changed = transaction.value(
-        "record_placement",
-        name=name,
-        stock=f"{_key(name)}.eligible_items",
-        rest_for=parse_duration(placement.rest_for) if placement.rest_for else None,
-        given_order=placement.order_weight,
-        further_keys=placement.further_keys(),
-        timezone=for_postgres(settings.schedule.timezone),
-        **values,
-    )
-    return bool(has_changed)
-
-
-def _apply_rule(
-    installation: Installation, rule: SideRule, before: RuleRecord | None, began: datetime, *, is_served: bool
-) -> bool:
+def _apply_rule(installation: Installation, rule: SideRule, before: RuleRecord | None, began: datetime) -> bool:
     """Read one query, write its answer if that has changed, and say whether it had."""
     fingerprint = columns = trouble = None
     if before is None or before.trouble or rule.fingerprint() != before.fingerprint:
@@ -108,20 +81,17 @@ def _apply_rule(
         rule.write(transaction, columns)
         record = replace(record, fingerprint=fingerprint, is_set=bool(rule.sql), changed_at=record.now)
         transaction.run("record_rule", **asdict(record))
-        if rule.placement and is_served:
-            held = held_placements(transaction, installation.settings)
-            _record_placement(transaction, installation.settings, rule.placement, is_held=rule.placement in held)
+        if rule.placement:
+            record_served_placement(transaction, installation.settings, rule.placement)
     return True
 
 
-def _apply_each_rule(
-    installation: Installation, rules: list[SideRule], records: dict[str, RuleRecord], served: set[str]
-) -> _Readings:
+def _apply_each_rule(installation: Installation, rules: list[SideRule], records: dict[str, RuleRecord]) -> _Readings:
     readings = _Readings()
     for rule in rules:
         began = records[STOCK].now  # Every record has the database's clock, and the stock always has a record.
         try:
-            if _apply_rule(installation, rule, records.get(rule.name), began, is_served=rule.placement in served):
+            if _apply_rule(installation, rule, records.get(rule.name), began):
                 readings.changed.add(rule.placement)
         except EaseError as error:
             readings.failed.add(rule.placement)
@@ -135,11 +105,16 @@ def choose_explore_items(transaction: Transaction, names: list[str]) -> None:
     transaction.run("choose_explore_items", names=names)
 
 
-def _apply_experiments(transaction: Transaction, installation: Installation) -> tuple[list[str], dict[str, str]]:
-    """Return a sentence on each experiment that has changed, and why each edit that was refused was."""
+def _apply_experiments(
+    transaction: Transaction, installation: Installation, coming: list[str]
+) -> tuple[list[str], dict[str, str]]:
+    """Return a sentence on each experiment that has changed, and why each edit that was refused was.
+
+    `coming` has the placements that are served once this transaction ends.
+    """
     if not installation.settings.are_sound(*EXPERIMENT_KEYS):
         return [], {}
-    news, refusals = apply_experiments(transaction, installation)
+    news, refusals = apply_experiments(transaction, installation, coming=coming)
     transaction.run("note_variants_without_lists")
     for name, why in held_variants(transaction, installation.settings).items():
         refusals[f"variants.{name}"] = why
@@ -160,14 +135,14 @@ def _kept_from_removal(
     One whose removal was refused before stays too, as does one that a running experiment needs.
     """
     staying = {}
-    doubtful = [] if removable is None else sorted(name for name in lost if _key(name) not in removable)
+    doubtful = [] if removable is None else sorted(name for name in lost if placement_key(name) not in removable)
     if doubtful:
         shown = set(transaction.run("placements_shown_lately", names=doubtful).scalars())
         for name in doubtful:
-            if has_newcomer or name in shown or _key(name) in records:
+            if has_newcomer or name in shown or placement_key(name) in records:
                 staying[name] = STILL_SERVED
     for experiment in running_experiments(transaction).values():
-        for name in lost.intersection(experiment.placements):
+        for name in lost & experiment.needed_placements:
             staying[name] = f"is served as it was, until the experiment {experiment.name} ends."
     return staying
 
@@ -178,7 +153,7 @@ def _record_placements(
     """Record those placements, and return the ones whose settings or whose rules' answers are new."""
     edited = []
     for name in names:
-        has_new_settings = _record_placement(transaction, settings, name, is_held=name in held)
+        has_new_settings = record_placement(transaction, settings, name, is_held=name in held)
         if has_new_settings or name in changed:
             edited.append(name)
     if edited:
@@ -214,15 +189,16 @@ def _empty_placements(transaction: Transaction) -> list[str]:
 
 
 def apply_placements(installation: Installation, removable: set[str] | None) -> PlacementChanges:
-    """Apply the placements, the segments, the experiments and the kinds of event that are logged.
+    """Apply the attributes, the placements, the segments, the experiments and the kinds of event that are logged.
 
     Args:
         installation: Its settings must be those of the file, whatever a hold keeps back.
         removable: The keys of the placements and the kinds that may go even if they are in use. None stands for all.
     """
     settings = installation.settings
+    attributes = apply_attributes(installation)  # They go with the stock, whatever is wrong with the placements.
     if not settings.are_sound(*PLACEMENT_KEYS):
-        return PlacementChanges()
+        return PlacementChanges(attributes=attributes.items)
     with installation.database.transaction() as transaction:
         records = read_rule_records(transaction)
         served = {row["name"] for row in transaction.rows("placements")}
@@ -231,9 +207,11 @@ def apply_placements(installation: Installation, removable: set[str] | None) -> 
     lost = served - wanted
     has_lost_rules = not all(rule.sql for rule in rules)
     if settings.fault and (lost or has_lost_rules):  # The mistake in the file may have swallowed them.
-        return PlacementChanges()
+        return PlacementChanges(applied=sorted(attributes.changed & served), attributes=attributes.items)
 
-    readings = _apply_each_rule(installation, rules, records, served)
+    readings = _apply_each_rule(installation, rules, records)
+    readings.changed |= attributes.changed
+    readings.failed |= attributes.failed
     new = wanted - served
     # A new placement waits for all its rules, since it would otherwise show what they forbid.
     waiting = sorted(name for name in new if name in readings.failed)
@@ -241,12 +219,12 @@ def apply_placements(installation: Installation, removable: set[str] | None) -> 
 
     with installation.lock.transaction() as transaction:
         take_turn(transaction, installation.database.schema, RULING)
-        news, refused_edits = _apply_experiments(transaction, installation)
+        news, refused_edits = _apply_experiments(transaction, installation, ready)
         held = held_placements(transaction, settings)
-        refused_edits |= {f"{_key(name)}.list": why for name, why in held.items()}
+        refused_edits |= {f"{placement_key(name)}.list": why for name, why in held.items()}
         staying = _kept_from_removal(transaction, lost, removable, records, has_newcomer=bool(new))
         kinds = apply_logged_kinds(transaction, settings, removable, refused_before=records)
-        refused_removals = {_key(name): why for name, why in staying.items()} | kinds.staying
+        refused_removals = {placement_key(name): why for name, why in staying.items()} | kinds.staying
 
         troubles = readings.troubles | {key: f"{NOT_APPLIED} {why}" for key, why in refused_edits.items()}
         troubles |= refused_removals
@@ -258,9 +236,14 @@ def apply_placements(installation: Installation, removable: set[str] | None) -> 
         edited = _record_placements(transaction, settings, ready, held, readings.changed)
         owners = _owners(records)
         _drop_placements(transaction, served, owners, remaining={*wanted, *staying})
+        has_dropped_rules = drop_attribute_rules(transaction, remaining={*wanted, *staying})
         rules_in_use = [rule.name for rule in rules if rule.sql]
         rules_in_use += [key for key, owner in owners.items() if owner in staying]
+        rules_in_use += attribute_records({*wanted, *staying})
         transaction.run("drop_other_rule_records", names=[*KEPT_ELSEWHERE, *rules_in_use, *troubles])
+    if has_dropped_rules:  # They may have been the last that held an attribute.
+        apply_attributes(installation)
+    with installation.database.transaction() as transaction:
         return PlacementChanges(
             applied=edited,
             removed=sorted(lost - staying.keys()),
@@ -269,5 +252,6 @@ def apply_placements(installation: Installation, removable: set[str] | None) -> 
             troubles=_standing_troubles(transaction),
             experiments=news,
             kinds=kinds.news,
+            attributes=attributes.items,
             blank=_empty_placements(transaction),
         )

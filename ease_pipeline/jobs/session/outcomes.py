@@ -109,6 +109,7 @@ class PlacementChanges:
         experiments: A sentence on each experiment that has changed.
         kinds: A sentence on each kind of event that log_event has begun or ceased to take.
         blank: The placements whose eligible_items selects nothing that is on offer.
+        attributes: How many items' attributes were copied.
     """
 
     applied: list[str] = field(default_factory=list)
@@ -119,6 +120,7 @@ class PlacementChanges:
     experiments: list[str] = field(default_factory=list)
     kinds: list[str] = field(default_factory=list)
     blank: list[str] = field(default_factory=list)
+    attributes: int = 0
 
     @property
     def summary(self) -> list[str]:
@@ -126,6 +128,8 @@ class PlacementChanges:
         lines += [f"The placement {name} was removed." for name in self.removed]
         lines += self.experiments
         lines += self.kinds
+        if self.attributes:
+            lines.append(f"The attributes of {self.attributes:,} item(s) were copied.")
         if self.has_new_segments:
             lines.append("The users' segments were updated.")
         return lines

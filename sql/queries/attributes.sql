@@ -1,0 +1,109 @@
+-- name: describe_attribute_type
+-- Give the plain type behind a column's type, whether the column holds arrays of it, and the labels of an enum.
+WITH RECURSIVE layers (type, is_array, depth) AS (
+    SELECT CAST(CAST(CAST(%s AS text) AS regtype) AS oid), false, 0
+    UNION ALL
+    SELECT CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END, is_array OR typtype <> 'd', depth + 1
+    FROM layers
+    JOIN pg_type ON pg_type.oid = type
+    WHERE typtype = 'd' OR typcategory = 'A'
+)
+SELECT CAST(typname AS text),
+       CAST(typcategory AS text),
+       is_array,
+       ARRAY(SELECT CAST(enumlabel AS text) FROM pg_enum WHERE enumtypid = type ORDER BY enumsortorder)
+FROM layers
+JOIN pg_type ON pg_type.oid = type
+ORDER BY depth DESC
+LIMIT 1;
+
+-- name: copied_types
+-- Give the types of the attributes that are copied, and the zone of their times.
+SELECT types, timezone FROM attribute_layout;
+
+-- name: record_copied_types
+-- Record the types of the attributes that are copied, and the zone of their times.
+UPDATE attribute_layout
+SET types = CAST(:types AS jsonb),
+    timezone = :timezone;
+
+-- name: items_without_numbers
+-- Give those of some ids that have no number. The placeholder is the items' id type.
+SELECT ARRAY(
+    SELECT id
+    FROM unnest(CAST(%b AS text[])) AS id
+    WHERE NOT EXISTS (SELECT FROM numbered_items AS i WHERE comparable_item(i.item_id) = comparable_item(CAST(id AS {type})))
+);
+
+-- name: write_attributes
+-- Write the attributes of some items. Those that are `frozen` keep the values that they have. The placeholder is the
+-- items' id type.
+INSERT INTO item_attributes AS a (number, attributes, digest)
+SELECT i.number, CAST(given.attributes AS jsonb), given.digest
+FROM unnest(
+    CAST(%(ids)b AS text[]),
+    CAST(%(attributes)b AS text[]),
+    CAST(%(digests)b AS bigint[])
+) AS given (id, attributes, digest)
+JOIN numbered_items AS i ON comparable_item(i.item_id) = comparable_item(CAST(id AS {type}))
+ON CONFLICT (number) DO UPDATE
+SET digest = excluded.digest,
+    attributes = excluded.attributes || coalesce((
+        SELECT jsonb_object_agg(name, a.attributes -> name)
+        FROM unnest(CAST(%(frozen)s AS text[])) AS name
+        WHERE a.attributes ? name
+    ), jsonb_build_object());
+
+-- name: delete_outdated_attributes
+-- Delete those of some rows that were not written anew, and count the ones that stay because their item is still on
+-- offer. That happens while a change of the stock is refused.
+WITH outdated AS (
+    SELECT a.number, i.is_offered
+    FROM unnest(CAST(:numbers AS integer[]), CAST(:digests AS bigint[])) AS given (number, digest)
+    JOIN item_attributes AS a USING (number, digest)
+    LEFT JOIN numbered_items AS i USING (number)
+), gone AS (
+    DELETE FROM item_attributes WHERE number IN (SELECT number FROM outdated WHERE is_offered IS NOT TRUE)
+)
+SELECT count(*) FROM outdated WHERE is_offered;
+
+-- name: delete_all_attributes
+-- Empty the copy of the attributes.
+DELETE FROM item_attributes;
+
+-- name: try_rule
+-- Run a compiled rule, which is the placeholder, on pairs of a few items and of one that has no attributes.
+WITH sample (attributes) AS (
+    (SELECT attributes FROM item_attributes LIMIT 5)
+    UNION ALL
+    SELECT jsonb_build_object()
+)
+SELECT count({rule}) FROM sample AS items (item), sample AS pages (page);
+
+-- name: rules_by_attribute
+-- Give the last good where, boost and max_per of each placement that has any.
+SELECT placement, where_text, where_sql, where_reads_page, boost_text, boost_sql, boost_reads_page, max_per
+FROM attribute_rules
+ORDER BY placement;
+
+-- name: record_rules_by_attribute
+-- Record a placement's where, boost and max_per.
+INSERT INTO attribute_rules (
+    placement, where_text, where_sql, where_reads_page, boost_text, boost_sql, boost_reads_page, max_per
+)
+VALUES (
+    :placement, :where_text, :where_sql, :where_reads_page, :boost_text, :boost_sql, :boost_reads_page,
+    CAST(:max_per AS jsonb)
+)
+ON CONFLICT (placement) DO UPDATE
+SET where_text = excluded.where_text,
+    where_sql = excluded.where_sql,
+    where_reads_page = excluded.where_reads_page,
+    boost_text = excluded.boost_text,
+    boost_sql = excluded.boost_sql,
+    boost_reads_page = excluded.boost_reads_page,
+    max_per = excluded.max_per;
+
+-- name: drop_rules_by_attribute
+-- Delete the where, boost and max_per of some placements, and give a row for each that had any.
+DELETE FROM attribute_rules WHERE placement = ANY (:names) RETURNING placement;
