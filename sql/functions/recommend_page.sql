@@ -30,19 +30,27 @@ SET jit = off
 SET enable_seqscan = off
 AS $body$
 DECLARE
+    names text[] COLLATE "default" := given_placements(placements);
+    browser text := given_visitor(visitor);
+    -- One statement finds all of them. An unknown name gives NULL, which placement_request refuses.
+    spots page_spot[] := ARRAY(
+        SELECT (SELECT s FROM spot_of(name, user_id, browser) AS s) FROM unnest(names) AS name
+    );
+    place integer := 0;
     page page_so_far;
     request list_request;
+    entries list_entry[];
     entry list_entry;
 BEGIN
-    FOREACH placement IN ARRAY given_placements(placements) LOOP
-        request := placement_request(placement, user_id, given_visitor(visitor), items, among, segment, exclude, page);
-        page.askers := page.askers || request.asker;
+    FOREACH placement IN ARRAY names LOOP
+        place := place + 1;
+        page.spot := spots[place];
+        request := placement_request(placement, user_id, browser, items, among, segment, exclude, page);
+        entries := placed_entries(request);
         version := (request.scoring).version;
         arm := request.arm;
         rank := 0;
-        FOREACH entry IN ARRAY placed_entries(request) LOOP
-            page.numbers := page.numbers || entry.number;
-            page.ids := page.ids || comparable_item(entry.item_id);
+        FOREACH entry IN ARRAY entries LOOP
             rank := rank + 1;
             item_id := entry.item_id;
             score := entry.score;
@@ -50,6 +58,9 @@ BEGIN
             because_item_id := entry.because_item_id;
             RETURN NEXT;
         END LOOP;
+        IF place < cardinality(names) THEN
+            page := with_spot(page, request, entries);
+        END IF;
     END LOOP;
 END
 $body$;

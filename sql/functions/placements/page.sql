@@ -27,6 +27,36 @@ $body$;
 
 COMMENT ON FUNCTION given_placements IS 'Internal: the names of a page''s placements. It refuses too many, and repeats.';
 
+-- This adds what a placement has read and shown to what the page passes on.
+CREATE OR REPLACE FUNCTION with_spot(page page_so_far, request list_request, entries list_entry[]) RETURNS page_so_far
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    numbers integer[] := page.numbers;
+    ids {{item_id}}[] := page.ids;
+    families integer[] := request.shown_families;
+    entry list_entry;
+    own_group integer;
+BEGIN
+    FOREACH entry IN ARRAY entries LOOP
+        numbers := numbers || entry.number;
+        ids := ids || comparable_item(entry.item_id);
+        CONTINUE WHEN entry.groups IS NULL;
+        FOREACH own_group IN ARRAY entry.groups LOOP
+            CONTINUE WHEN own_group >= 0;
+            families := families || own_group;
+        END LOOP;
+    END LOOP;
+    page.numbers := numbers;
+    page.ids := ids;
+    page.families := families;
+    page.families_version := CASE WHEN knows_families(request) THEN (request.scoring).version END;
+    page.askers := page.askers || request.asker;
+    RETURN page;
+END
+$body$;
+
+COMMENT ON FUNCTION with_spot IS 'Internal: what a page passes on, once another of its placements is filled.';
+
 -- This keeps a request from what the page's earlier placements show.
 --
 --   scoring  the version's own row, since a list without caps has lost family_cap from its copy
@@ -42,11 +72,13 @@ BEGIN
         END IF;
     END LOOP;
     request.excluded_ids := request.excluded_ids || page.ids;
-    IF scoring.family_cap IS NOT NULL THEN
-        -- Each version numbers its families anew, so they are looked up for each placement.
+    -- Each version numbers its families anew.
+    IF page.families_version = scoring.version THEN
+        request.shown_families := page.families;
+    ELSIF scoring.family_cap IS NOT NULL AND page.numbers IS NOT NULL THEN
         SELECT array_agg(DISTINCT own_group) INTO request.shown_families
-        FROM unnest(groups_of_all(scoring.version, page.numbers)) AS own_group
-        WHERE own_group < 0;
+        FROM item_terms AS t, unnest(t.groups) AS own_group
+        WHERE t.version = scoring.version AND t.number = ANY (page.numbers) AND own_group < 0;
     END IF;
     RETURN request;
 END
@@ -65,3 +97,30 @@ END
 $body$;
 
 COMMENT ON FUNCTION is_of_families IS 'Internal: whether an item belongs to one of some families.';
+
+-- A source looks an entry's family up only for the cap, which the night's list keeps by itself. The planner inlines this.
+CREATE OR REPLACE FUNCTION knows_families(request list_request) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
+    SELECT (request.scoring).family_cap IS NOT NULL
+       AND NOT ((request.kind).has_shortcut AND has_nothing_to_score(request))
+$body$;
+
+COMMENT ON FUNCTION knows_families IS 'Internal: whether each of a request''s entries has its family among its groups.';
+
+-- This lets the cap keep out the families that the page shows already, which spares a lookup for each candidate.
+-- The request must pass knows_families.
+CREATE OR REPLACE FUNCTION with_full_families(request list_request) RETURNS list_request
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $body$
+BEGIN
+    -- A larger cap would make `held` long, and each candidate's count slow.
+    IF (request.scoring).family_cap <= request.k THEN
+        FOR place IN 1 .. (request.scoring).family_cap LOOP
+            request.held := request.held || request.shown_families;
+        END LOOP;
+        request.shown_families := NULL;
+    END IF;
+    RETURN request;
+END
+$body$;
+
+COMMENT ON FUNCTION with_full_families IS 'Internal: a request in which the families that its page shows have no room left.';

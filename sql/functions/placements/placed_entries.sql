@@ -20,6 +20,9 @@ BEGIN
     IF (request.placement).has_picks AND request.items IS NOT NULL THEN
         leading_entries := with_picks(request, campaigns);
     END IF;
+    IF request.shown_families IS NOT NULL AND knows_families(request) THEN
+        request := with_full_families(request);
+    END IF;
 
     IF cardinality(leading_entries) >= request.k THEN
         chosen := leading_entries;

@@ -1,3 +1,21 @@
+-- This has one row if there is such a placement, with the asker's arm there and the live version. The planner inlines it.
+CREATE OR REPLACE FUNCTION spot_of(wanted text, user_id {{user_id}}, visitor text) RETURNS SETOF page_spot
+LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    SELECT p,
+           (SELECT s FROM version_scoring AS s WHERE s.version = (SELECT v.version FROM live_version AS v)),
+           running.arm,
+           running.placement_arms
+    FROM placement_records AS p
+    LEFT JOIN (
+        SELECT arm_for(e, user_id, visitor) AS arm, e.placement_arms FROM experiment_records AS e
+        WHERE wanted = ANY (e.placements) AND is_running(e)
+        LIMIT 1
+    ) AS running ON true
+    WHERE p.name = wanted
+$body$;
+
+COMMENT ON FUNCTION spot_of IS 'Internal: a placement''s record, with the arm and the version that a request starts from.';
+
 -- This makes the request for a placement, with its asker and its exclusions.
 --
 --   visitor  it must have passed given_visitor
@@ -18,26 +36,17 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     -- An argument brings its column's collation with it, under which our indexes would not apply.
     wanted text COLLATE "default" := placement;
-    found_now record;
+    found_now page_spot := page.spot;
     spot placement_records;
     variant text;
     request list_request;
     needs_history boolean;
 BEGIN
-    SELECT p AS placement,
-           (SELECT s FROM version_scoring AS s WHERE s.version = (SELECT v.version FROM live_version AS v)) AS scoring,
-           running.arm,
-           running.placement_arms
-    INTO found_now
-    FROM placement_records AS p
-    LEFT JOIN (
-        SELECT arm_for(e, user_id, visitor) AS arm, e.placement_arms FROM experiment_records AS e
-        WHERE wanted = ANY (e.placements) AND is_running(e)
-        LIMIT 1
-    ) AS running ON true
-    WHERE p.name = wanted;
-    IF NOT FOUND THEN
-        PERFORM refuse_placement(wanted);
+    IF (found_now.placement).name IS NULL THEN
+        SELECT * INTO found_now FROM spot_of(wanted, user_id, visitor);
+        IF NOT FOUND THEN
+            PERFORM refuse_placement(wanted);
+        END IF;
     END IF;
     spot := found_now.placement;
 
