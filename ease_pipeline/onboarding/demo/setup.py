@@ -53,6 +53,7 @@ item = "id"
 name = "name"
 text = ["name", "department"]
 family = "family"
+attributes = ["department", "price"]
 
 [publish]
 categories = "SELECT id, department FROM shop.products"

@@ -98,7 +98,8 @@ $body$;
 
 COMMENT ON FUNCTION is_of_families IS 'Internal: whether an item belongs to one of some families.';
 
--- A source looks an entry's family up only for the cap, which the night's list keeps by itself. The planner inlines this.
+-- A source looks an entry's family up only for the cap, which the night's list keeps by itself.
+-- The planner inlines this.
 CREATE OR REPLACE FUNCTION knows_families(request list_request) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
     SELECT (request.scoring).family_cap IS NOT NULL

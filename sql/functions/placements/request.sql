@@ -1,4 +1,5 @@
--- This has one row if there is such a placement, with the asker's arm there and the live version. The planner inlines it.
+-- This has one row if there is such a placement, with the asker's arm there and the live version.
+-- The planner inlines it.
 CREATE OR REPLACE FUNCTION spot_of(wanted text, user_id {{user_id}}, visitor text) RETURNS SETOF page_spot
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
     SELECT p,
