@@ -14,5 +14,6 @@ COMMENT ON COLUMN page_spot.scoring IS 'The live version.';
 COMMENT ON COLUMN page_spot.arm IS 'The asker''s arm, while an experiment runs on the placement.';
 COMMENT ON COLUMN page_spot.placement_arms IS 'Those of that experiment''s arms that name a placement.';
 
-ALTER TYPE page_so_far ADD ATTRIBUTE spot page_spot;
+ALTER TYPE page_so_far ADD ATTRIBUTE spot page_spot, ADD ATTRIBUTE visited integer[];
 COMMENT ON COLUMN page_so_far.spot IS 'The placement that comes next, if it has been looked up.';
+COMMENT ON COLUMN page_so_far.visited IS 'The numbers of those of the page''s own items that the live version knows.';

@@ -51,6 +51,9 @@ BEGIN
     page.families := families;
     page.families_version := CASE WHEN knows_families(request) THEN (request.scoring).version END;
     page.askers := page.askers || request.asker;
+    IF (request.scoring).version = ((page.spot).scoring).version THEN
+        page.visited := request.visited;
+    END IF;
     RETURN page;
 END
 $body$;

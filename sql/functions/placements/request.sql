@@ -65,13 +65,14 @@ BEGIN
         found_now.scoring := scoring_of(variant_version(variant));
     END IF;
 
-    request := request_of(
+    request := request_with_numbers(
         kind => list_kind_of(spot.list),
         scoring => found_now.scoring,
         k => spot.k,
         items => given_items('items'::text, items),
         among => CASE WHEN among IS NOT NULL THEN given_items('among'::text, among) END,
-        excluded => given_items('exclude'::text, exclude)
+        excluded => given_items('exclude'::text, exclude),
+        visited => CASE WHEN variant IS NULL THEN page.visited END
     );
     IF among IS NULL AND (request.kind).needs_among THEN
         RAISE EXCEPTION 'the placement "%" orders search results, and got none', wanted

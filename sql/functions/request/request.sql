@@ -18,15 +18,17 @@ COMMENT ON FUNCTION list_kind_of IS 'Internal: how a kind of list is made.';
 --   items     what the user just did, or what the page is about
 --   among     the only items that may be listed, or NULL for any
 --   excluded  the items that must not be listed
+--   visited   what item_numbers_of gives for the items, or NULL if that is not known yet
 --
 -- The three arrays must have passed given_items.
-CREATE OR REPLACE FUNCTION request_of(
+CREATE OR REPLACE FUNCTION request_with_numbers(
     kind list_kind,
     scoring version_scoring,
     k integer,
     items {{item_id}}[],
     among {{item_id}}[],
-    excluded {{item_id}}[]
+    excluded {{item_id}}[],
+    visited integer[]
 ) RETURNS list_request
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
@@ -44,7 +46,7 @@ BEGIN
 
     IF cardinality(items) > 0 THEN
         request.items := comparable_items(items);
-        request.visited := item_numbers_of(scoring.version, request.items);
+        request.visited := coalesce(visited, item_numbers_of(scoring.version, request.items));
         -- The items of a visit count as had, so they stay in a list that may repeat what the user has had.
         IF kind.items_are <> 'visit' OR (scoring.excludes_seen AND NOT kind.keeps_seen) THEN
             request.excluded_ids := request.excluded_ids || request.items;
@@ -73,6 +75,21 @@ BEGIN
     request.scoring := scoring;
     RETURN request;
 END
+$body$;
+
+COMMENT ON FUNCTION request_with_numbers IS 'Internal: request_of, for a caller that may know its items'' numbers.';
+
+-- The planner inlines this.
+CREATE OR REPLACE FUNCTION request_of(
+    kind list_kind,
+    scoring version_scoring,
+    k integer,
+    items {{item_id}}[],
+    among {{item_id}}[],
+    excluded {{item_id}}[]
+) RETURNS list_request
+LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    SELECT request_with_numbers(kind, scoring, k, items, among, excluded, visited => NULL::integer[])
 $body$;
 
 COMMENT ON FUNCTION request_of IS 'Internal: a caller''s arguments, as a request for a kind of list.';
