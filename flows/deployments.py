@@ -28,14 +28,14 @@ from ease_pipeline.core.private import make_private
 from ease_pipeline.core.settings import ScheduleSettings, Settings
 from ease_pipeline.core.settings_file import load_settings
 from ease_pipeline.flows.dead_runs import end_dead_runs
-from ease_pipeline.flows.links import save_links
+from ease_pipeline.flows.links import Links, newest_ui, save_links
 from ease_pipeline.flows.live_artifact import show_live
 from ease_pipeline.flows.naming import Marks, deployment_name
 from ease_pipeline.flows.refresh import refresh
 from ease_pipeline.flows.retrain import retrain
 from ease_pipeline.flows.rules import rules
 from ease_pipeline.flows.schedule import next_tick
-from ease_pipeline.flows.server.local import api_place, prefect_fault, ui_place
+from ease_pipeline.flows.server.local import api_place, prefect_fault
 from ease_pipeline.flows.switch import promote, rollback
 from ease_pipeline.flows.tune import tune
 from ease_pipeline.jobs.commands.watch import RuleWatcher
@@ -155,8 +155,9 @@ class Service:
                     raise
                 log.warning("The flow %s is not offered in the UI, so use `ease %s`. %s", flow.name, flow.name, reason)
         self._is_deployed = True
-        links = {name: f"{ui_place()}/deployments/deployment/{key}" for name, key in ids.items()}
-        save_links(self._settings.home, links)
+        ui = newest_ui()
+        pages = {name: f"{ui}/deployments/deployment/{key}" for name, key in ids.items()}
+        save_links(self._settings.home, Links(pages, str(self._config)))
         show_live(self._settings)
 
     def poll(self) -> bool:

@@ -28,7 +28,7 @@ def _time_in_queue() -> timedelta | None:
 
 @flow(name="rollback", persist_result=False)
 def rollback(config: str = "ease.toml", version: int | None = None, hold: bool = False) -> Any:
-    """Switch readers back to an earlier version.
+    """Switch readers back. Quick run goes back one version at once, and Custom run lets you choose the version.
 
     Args:
         config: The settings file. Leave it as it is.
@@ -50,7 +50,7 @@ def rollback(config: str = "ease.toml", version: int | None = None, hold: bool =
 
 @flow(name="promote", persist_result=False)
 def promote(version: int, config: str = "ease.toml") -> Any:
-    """Publish a kept version on purpose, even a rejected one, and end any hold.
+    """Publish a kept version on purpose, even a rejected one, and end any hold. Choose it under Custom run.
 
     Args:
         version: The version's number. The artifact ease-live lists those that are kept.

@@ -59,15 +59,15 @@ def _print_status(found: dict[str, Any]) -> None:
     if live := found["live"]:
         size = f"{live['users']:,} users, {live['items']:,} items"
         add("Live:", f"version {live['version']}, trained {format_duration(found['age_seconds'])} ago ({size})")
+        add("", found["readers"])
         freshness = "stale" if found["status"] == "stale" else "fresh"
         add("Freshness:", f"{freshness}, last confirmed at {found['confirmed_at']}")
     else:
         lines.append(f"No version is live in the schema {found['schema']}. `ease run` publishes one.")
     if found["held"]:
         add("Hold:", "new versions are withheld until `ease promote`")
-    if found["rolled_back"]:
-        undone = ", ".join(map(str, found["rolled_back"]))
-        add("Rollback:", f"nothing that version {undone} brought is published again until it is mended or promoted")
+    if found["rollback"]:
+        add("Rollback:", found["rollback"])
     for name in ("bans", "stock"):
         rule = found["rules"].get(name)
         if rule and rule["changed_at"]:
@@ -80,6 +80,8 @@ def _print_status(found: dict[str, Any]) -> None:
             add("", line)
     for warning in found["warnings"]:
         add("Attention:" if warning["needs_attention"] else "Warning:", warning["detail"])
+    for doubt in found["doubts"]:
+        add("Warning:", doubt)
     add("Next run:", f"{found['next_run']}, if `ease serve` is running")
     output.say(*lines)
 

@@ -12,16 +12,17 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from ease_pipeline.client import NotInstalledError
-from ease_pipeline.console import customers, experiments, overview, placements, products, versions
+from ease_pipeline.console import comparison, customers, earnings, experiments, overview, placements, products, versions
 from ease_pipeline.console.look import Look, NotFoundError, Page
-from ease_pipeline.console.site import SiteKeeper
+from ease_pipeline.console.site import Site, SiteKeeper
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.redaction import without_passwords
+from ease_pipeline.core.zones import times_shown_in
 from ease_pipeline.flows.links import read_links
 from ease_pipeline.report import page
 
 FOLDER = Path(__file__).parent / "templates"
-STYLE_SHEETS = (page.FOLDER / "style.css", FOLDER / "console.css")
+STYLE_SHEETS = (page.FOLDER / "style.css", FOLDER / "console.css", FOLDER / "figures.css")
 HUES = 8  # The style sheet has this many colours for items without a picture.
 PAGES: dict[str, Callable[[Look], Page]] = {
     "/": overview.overview,
@@ -29,10 +30,11 @@ PAGES: dict[str, Callable[[Look], Page]] = {
     "/product": products.product,
     "/customer": customers.customer,
     "/placements": placements.placements,
+    "/earnings": earnings.earnings,
     "/experiments": experiments.experiments,
     "/versions": versions.versions,
     "/report": versions.report,
-    "/compare": versions.compare,
+    "/compare": comparison.compare,
 }
 
 
@@ -57,8 +59,7 @@ def _message(request: Request, status: int, title: str, text: str) -> Response:
     return _render(request, "message", {"title": title, "text": without_passwords(text)}, status)
 
 
-def _page(sites: SiteKeeper, request: Request) -> Response:
-    site = sites.current()
+def _page(site: Site, request: Request) -> Response:
     with site.client.reading() as lists:
         if any("\0" in value for _, value in request.query_params.multi_items()):
             raise NotFoundError("No id and no name holds that sign.")
@@ -79,7 +80,9 @@ def make_app(sites: SiteKeeper) -> Starlette:
 
     def answer(request: Request) -> Response:
         try:
-            return _page(sites, request)
+            site = sites.current()
+            with times_shown_in(site.settings.schedule.timezone):
+                return _page(site, request)
         except NotInstalledError:
             advice = "Run “ease run”, and load this page again."
             return _message(request, HTTPStatus.OK, "Nothing is published yet", advice)

@@ -26,7 +26,8 @@ def _as_flow(match: re.Match[str]) -> str:
     flow = "retrain" if match["command"] == "run" else match["command"]
     phrase = f"{before or ''}{article} flow “{flow}”"
     parameters = [_as_parameter(argument) for argument in match["arguments"].split()]
-    return f"{phrase} with {' and '.join(parameters)}" if parameters else phrase
+    # Quick run would start the flow at once, without these values.
+    return f"{phrase} with {' and '.join(parameters)} (under Custom run)" if parameters else phrase
 
 
 def naming_flows(text: str) -> str:

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from ease_pipeline.evaluation.metrics import NDCG
+from ease_pipeline.evaluation.metrics import NDCG, AgainstTrending
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.registry.versions import Registry, Version
 from ease_pipeline.report.charts import Chart, Reading, Series, chart
@@ -18,10 +18,25 @@ NAMES = {"published": "Our lists", "trending": "Trending items", "popularity": "
 SIZES = {"source_rows": "Rows in the source", "users": "Users", "items": "Items"}  # These are fields of a version.
 
 
-def _change_in_words(change: float, margin: float) -> str:
-    if abs(change) <= margin:
-        return "show no real change"
-    return "have got better" if change > 0 else "have got worse"
+class Change(NamedTuple):
+    """This is how the lists have changed. `how` can follow "The lists", and `evidence` can follow a colon."""
+
+    how: str
+    evidence: str
+
+
+def change_between(then: AgainstTrending, now: AgainstTrending) -> Change:
+    """Compare leads over trending items, since the scores themselves rise and fall with the season."""
+    margin = math.hypot(now.margin, then.margin)
+    gain = now.difference - then.difference
+    how = "have got better" if gain > 0 else "have got worse"
+    if abs(gain) <= margin:
+        how = "show no real change"
+    evidence = (
+        f"their lead over trending items went from {then.difference:+.3f} to {now.difference:+.3f}, "
+        f"where chance explains ±{margin:.3f}"
+    )
+    return Change(how, evidence)
 
 
 @dataclass(frozen=True)
@@ -54,21 +69,13 @@ class History:
 
     @property
     def trend(self) -> str:
-        """Compare leads over trending items, since the scores themselves rise and fall with the season."""
         if not self.live or not self.live.quality:
             return "The live lists have no score, so there is nothing to compare."
         baseline = self._baseline(self.live)
         if not baseline or not baseline.quality:
             return "No earlier version has a score, so it is too soon to say whether the lists are getting better."
-        now = self.live.quality
-        then = baseline.quality
-        margin = math.hypot(now.margin, then.margin)
-        how = _change_in_words(now.difference - then.difference, margin)
-        return (
-            f"The lists {how} since version {baseline.version} of {when(baseline.created_at)}: "
-            f"their lead over trending items went from {then.difference:+.3f} to {now.difference:+.3f}, "
-            f"where chance explains ±{margin:.3f}."
-        )
+        how, evidence = change_between(baseline.quality, self.live.quality)
+        return f"The lists {how} since version {baseline.version} of {when(baseline.created_at)}: {evidence}."
 
     @property
     def charts(self) -> list[Chart]:

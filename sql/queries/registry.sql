@@ -171,7 +171,7 @@ SET was_rolled_back = true
 WHERE version = ANY (CAST(:versions AS integer[])) AND NOT was_rolled_back;
 
 -- name: end_rollback
--- Forget which versions a rollback has undone, once somebody has promoted, or a night has passed.
+-- Forget which versions a rollback has undone, once that is mended.
 UPDATE installation SET undone = '{}' WHERE undone <> '{}';
 
 -- name: record_variant
@@ -224,6 +224,30 @@ FROM run_records
 WHERE command = 'run'
 ORDER BY run DESC
 LIMIT 1;
+
+-- name: judged_since_rollback
+-- Give the version that the last real run trained or rejected again, unless somebody has rolled back since.
+SELECT version
+FROM (SELECT * FROM run_records WHERE command = 'run' ORDER BY run DESC LIMIT 1) AS latest
+WHERE status IN ('rejected', 'withheld')
+  AND EXISTS (
+      SELECT FROM version_records AS judged
+      WHERE judged.version = latest.version
+        AND judged.trained_as = judged.version
+        AND judged.created_at > (
+            SELECT max(finished_at) FROM run_records WHERE command = 'rollback' AND status = 'published'
+        )
+  );
+
+-- name: first_failures
+-- Give the finding of the first check that each of some versions failed, and how many it failed.
+SELECT DISTINCT ON (version)
+       version,
+       coalesce(nullif(finding, ''), detail) AS finding,
+       count(*) OVER (PARTITION BY version) AS failures
+FROM check_records
+WHERE version = ANY (CAST(:versions AS integer[])) AND outcome = 'failed'
+ORDER BY version, position;
 
 -- name: last_confirmation
 -- Say when a run last found the live version current, or a person chose one.

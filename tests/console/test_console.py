@@ -30,12 +30,13 @@ PAGES = (
     f"/customer?visitor={VISITOR}&why=5",
     f"/search?q={VISITOR}",
     "/placements",
+    "/earnings",
     "/experiments",
     "/versions",
     "/report?version=3",
     "/compare?a=2&b=3",
 )
-TABS_TO_SEARCH = 9
+TABS_TO_SEARCH = 10
 # A customer who has bought nothing views two things in this browser, and it then views a third without a login.
 SHARED_BROWSER = '<img src=x onerror="alert(1)"> & co'
 LOOKER = 5000
@@ -261,7 +262,7 @@ def test_a_customer_gets_what_an_application_would_with_why_and_why_not(console,
     assert after_click != before
     assert after_click == listed(shop, "'home', 42, '{109}'")
     find(had[0], "Why not?")
-    assert "the user has had it already" in page.locator(".remark").first.inner_text()
+    assert "had it already" in page.locator(".remark").first.inner_text()
     page.get_by_role("link", name="Remove Ukulele").click()
     assert names(page, "“home”") == before
 
@@ -321,9 +322,13 @@ def test_a_browsers_page_has_nothing_of_its_account_which_has_only_viewed(page):
 
 
 def test_placements_and_experiments(page):
-    page.get_by_role("link", name="Placements").click()
+    page.get_by_role("link", name="Earnings").click()
+    page.get_by_role("link", name="7 days").click()
     expect(page.get_by_role("columnheader", name="Clicks")).to_be_visible()
+    page.get_by_role("link", name="Placements").click()
     expect(page.get_by_role("row", name=re.compile("Four-person tent 2 running"))).to_be_visible()
     page.get_by_role("link", name="Experiments").click()
     assert page.locator("svg.interval").count() == 2
-    assert "very likely between" in page.inner_text("main")
+    for term in ("adjusted", "rows for each user", "very likely"):
+        assert term in " ".join(page.locator("figure").all_inner_texts())
+        assert term.capitalize() in page.locator(".words dt").all_inner_texts()

@@ -15,7 +15,7 @@ from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.database import Database
 from ease_pipeline.postgres.lock import run_lock
 from tests.support.browser import browsing, screenshot
-from tests.support.console import Served, signed_in
+from tests.support.console import Served
 from tests.support.project import EASE, Project, wait_for, wait_for_blocked_night
 from tests.support.servers import PrefectApi, free_port, stopping
 
@@ -47,6 +47,11 @@ def served(server, orders, tmp_path_factory):
     assert [path.name for path in files if login.encode() in path.read_bytes()] == ["login"]
 
 
+def log_in(page, api):
+    page.get_by_placeholder("admin:pass").fill(api.login)
+    page.get_by_role("button", name="Login").click()
+
+
 def start_in_ui(page, api, flow, version=None):
     """Returns the run, once it has ended."""
     page.goto(f"{api.root}/v2/deployments/deployment/{api.deployment(flow)}")
@@ -56,6 +61,10 @@ def start_in_ui(page, api, flow, version=None):
     if version:
         page.get_by_role("spinbutton").first.fill(str(version))
     screenshot(page, f"form-{flow}")
+    return submit_form(page, api)
+
+
+def submit_form(page, api):
     with page.expect_response("**/create_flow_run") as answer:
         page.get_by_role("button", name="Submit").click()
     run = answer.value.json()["id"]
@@ -74,10 +83,10 @@ def logs_of(api, run):
 
 def test_a_bad_night_and_the_way_back_in_a_real_browser(served):
     shop, api, _ = served
-    with browsing(api.root) as page:
+    console = Served.at(shop, (shop.folder / ".ease" / "console.url").read_text().strip())
+    with browsing(api.root, console.root) as page:
         page.goto(api.root)
-        page.get_by_placeholder("admin:pass").fill(api.login)
-        page.get_by_role("button", name="Login").click()
+        log_in(page, api)
         expect(page.get_by_role("link", name="Deployments").first).to_be_visible()
         start_in_ui(page, api, "retrain")
         assert shop.live == 1
@@ -114,12 +123,24 @@ def test_a_bad_night_and_the_way_back_in_a_real_browser(served):
             expect(page.get_by_text(story).first).to_be_visible()
         screenshot(page, "runs")
 
-        console = Served.at(shop, (shop.folder / ".ease" / "console.url").read_text().strip())
-        with signed_in(console) as client:
-            versions = client.get("/versions").text
-        assert console.token not in (shop.folder / "serve.log").read_text()
-        page.goto(re.search(r'href="([^"]+)">Open the flow “promote”', versions)[1])
-        expect(page.get_by_text("promote", exact=True).first).to_be_visible()
+        # Version 2 comes between, so that a rollback without a number would go there and not to version 1.
+        api.ending(api.submit("promote", parameters={"version": 2}))
+        api.ending(api.submit("retrain"))
+        api.ending(api.submit("promote", parameters={"version": 3}))
+        assert shop.live == 3
+        page.evaluate("localStorage.clear()")  # The link must also work for somebody who has yet to log in.
+        page.goto(console.address)
+        page.get_by_role("link", name="Versions", exact=True).click()
+        page.get_by_role("link", name="Roll back to version 1 in Prefect").click()
+        log_in(page, api)
+        expect(page.get_by_role("spinbutton").first).to_have_value("1")
+        assert page.url.startswith(f"{api.root}/v2/")
+        screenshot(page, "form-from-console")
+        assert shop.live == 3
+        run = submit_form(page, api)
+        assert api.get(f"/flow_runs/{run}")["parameters"]["config"] == str(shop.config)
+        assert shop.sql("SELECT version, is_held FROM ease.live_version") == [(1, False)]
+    assert console.token not in (shop.folder / "serve.log").read_text()
     assert "Traceback" not in logs_of(api, rejected)
 
 

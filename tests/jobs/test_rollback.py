@@ -195,3 +195,37 @@ def test_a_variant_keeps_to_the_model_that_was_promoted(shop):
     shop.sql("DELETE FROM stock WHERE id = 50")
     shop.ease("refresh")
     assert shop.registry.of_variant("calm").live.trained_as == 2
+
+
+@pytest.mark.parametrize("command", matrix(["refresh", "retrain"], cut=["refresh"]))
+def test_taking_back_an_edit_ends_it_without_a_new_model(shop, command):
+    shop.run()
+    shop.configure(publish={"k": 7})
+    shop.flow("refresh")
+    shop.rollback()
+    shop.configure(publish={"k": None})
+    assert shop.flow(command)["status"] == "unchanged"
+    assert shop.registry.undone == []
+
+
+@pytest.mark.long
+def test_under_a_hold_only_a_person_mends_it(shop):
+    shop.run()
+    shop.configure(model={"regularization": 900})
+    shop.run()
+    shop.rollback(hold=True)
+    assert shop.run()["status"] == "unchanged"
+    assert "lasts until" in shop.json("status")["rollback"]
+    shop.configure(model={"regularization": shop.registry.live.settings["model"].get("regularization")})
+    shop.run()
+    assert shop.registry.undone == []
+    assert shop.registry.is_held
+
+
+@pytest.mark.long
+def test_a_withheld_night_can_find_it_mended(shop):
+    night(rolled_back(shop, hold=True), 2)
+    assert "lasts until" in shop.json("status")["rollback"]
+    shop.sql(FAULTS["bots"][1])
+    assert night(shop, 3)["status"] == "withheld"
+    assert "found none of that left" in shop.json("status")["rollback"]

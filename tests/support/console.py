@@ -1,6 +1,10 @@
 """A running console, and a client that has its token."""
 
+import asyncio
+import html
+import re
 from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -40,3 +44,27 @@ def serving(shop):
 
 def signed_in(served):
     return httpx.Client(base_url=served.root, auth=("ease", served.token), trust_env=False, timeout=60)
+
+
+@contextmanager
+def pages_of(shop):
+    """The console's pages in this process and without their guard, which is quicker to start. It imports Prefect."""
+    from ease_pipeline.console.routes import make_app
+    from ease_pipeline.console.site import SiteKeeper
+
+    sites = SiteKeeper(shop.config)
+    transport = httpx.ASGITransport(make_app(sites))
+
+    async def get(path, **options):
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
+            return await client.get(path, **options)
+
+    try:
+        yield SimpleNamespace(get=lambda path, **options: asyncio.run(get(path, **options)))
+    finally:
+        sites.close()
+
+
+def words(markup):
+    """The text of some HTML, with one space between its words."""
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())

@@ -6,16 +6,17 @@ from typing import Any, TypeAlias
 
 from ease_pipeline.core.durations import format_duration
 from ease_pipeline.core.settings import Settings
-from ease_pipeline.gate.judge import settings_fault
 from ease_pipeline.gate.records import read_checks
 from ease_pipeline.jobs.session.job import inspecting
 from ease_pipeline.jobs.today.standing import Standing
 from ease_pipeline.jobs.today.troubles import BEHIND, PREFIX, Look, Troubles
 from ease_pipeline.postgres.address import Addresses
 from ease_pipeline.postgres.database import Transaction
-from ease_pipeline.publishing.rule_records import SETTINGS
+from ease_pipeline.report.attention import doubts_about
 from ease_pipeline.report.content import read_report
 from ease_pipeline.report.page import save_page
+from ease_pipeline.report.readers import Readers
+from ease_pipeline.report.troubles import standing_rollback, standing_warnings, still_true
 
 TIME_TO_RUN = timedelta(hours=3)  # A scheduled run is overdue this long after it should have started.
 WARNING_KEYS = ("name", "outcome", "value", "limit", "detail")
@@ -48,13 +49,9 @@ def is_stale(confirmed: datetime, now: datetime, max_age: float | None, next_tic
     return next_tick(confirmed) + TIME_TO_RUN < now
 
 
-def _warnings(standing: list[dict[str, Any]], settings: Settings, look: Look) -> list[dict[str, Any]]:
+def _warnings(rows: list[dict[str, Any]], look: Look) -> list[dict[str, Any]]:
     """Give the standing warnings with the documented keys of `--json`."""
-    # The settings file is at hand, so what an earlier command noted of it gives way.
-    rows = [row for row in standing if row["name"] != SETTINGS]
-    if fault := settings_fault(settings):
-        rows.append({"name": SETTINGS, "outcome": "warned", "detail": fault, "kind": "trouble"})
-    if look.trouble:  # So does what was noted of the lag.
+    if look.trouble:  # What an earlier command noted of the lag gives way.
         rows = [row for row in rows if row["name"] != BEHIND]
         rows.append({"name": BEHIND, "outcome": "warned", "detail": look.trouble, "kind": "alert"})
     return [{key: row.get(key) for key in WARNING_KEYS} | {"needs_attention": row["kind"] != "warning"} for row in rows]
@@ -84,7 +81,7 @@ def _today(standing: Standing, troubles: list[dict[str, Any]], look: Look) -> di
 def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) -> dict[str, Any]:
     """Give what `ease status --json` prints. `max_age` is in seconds, and None lets the schedule say what is stale."""
     runs = []
-    standing = []
+    doubts = []
     rules = []
     confirmed = None
     summary = None
@@ -95,10 +92,13 @@ def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) 
             today = Standing.read(transaction, registry.live)
             troubles = transaction.rows("today_troubles")
             runs = transaction.rows("last_run")
-            standing = transaction.rows("standing_warnings")
             rules = transaction.rows("rule_records")
+        standing = standing_warnings(transaction, registry, settings)
+        rollback = standing_rollback(transaction, registry)
+        readers = Readers.read(transaction, registry)
         live = registry.live
         if live:
+            doubts = [doubt.text for doubt in doubts_about(live, read_checks(transaction, live.version))]
             confirmed = max(transaction.value("last_confirmation") or live.trained_at, live.trained_at)
             [summary] = _summaries(transaction, live.version)
 
@@ -107,7 +107,7 @@ def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) 
         standing = [row for row in standing if not row["name"].startswith(PREFIX)]
         troubles = []
     now = registry.now
-    warnings = _warnings(standing, settings, look)
+    warnings = _warnings(standing, look)
     is_overdue = confirmed is None or is_stale(confirmed, now, max_age, next_tick)
     if is_overdue or any(warning["name"] == "fresh_source" for warning in warnings):
         status = "stale"
@@ -118,6 +118,7 @@ def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) 
     last_run = None
     if runs:
         last_run = runs[0] | {"finished_at": runs[0]["finished_at"].isoformat(timespec="seconds")}
+        last_run["detail"] = still_true(last_run["detail"], registry.live_number)
     return {
         "status": status,
         "schema": registry.schema,
@@ -125,8 +126,11 @@ def read_status(settings: Settings, max_age: float | None, next_tick: NextTick) 
         "live": summary,
         "age_seconds": (now - live.trained_at).total_seconds() if live else None,
         "confirmed_at": _moment(confirmed),
+        "readers": readers.sentence,
+        "doubts": doubts,
         "held": registry.is_held,
         "rolled_back": registry.undone,
+        "rollback": rollback.sentence if rollback else None,
         "rules": {rule["name"]: _rule_status(rule) for rule in rules},
         "today": _today(today, troubles, look) if today else None,
         "warnings": warnings,

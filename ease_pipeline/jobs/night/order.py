@@ -24,6 +24,7 @@ from ease_pipeline.jobs.steps.build import build_with_people
 from ease_pipeline.jobs.steps.extract import extract
 from ease_pipeline.jobs.steps.impact import has_impact_to_count, nightly_impact, record_failed_impact
 from ease_pipeline.jobs.steps.measure import measure
+from ease_pipeline.jobs.steps.mending import end_mended_rollback
 from ease_pipeline.jobs.steps.prepare import Inputs, prepare
 from ease_pipeline.jobs.steps.report import Ending, report
 from ease_pipeline.jobs.steps.tidy import has_room_to_free, make_room
@@ -90,6 +91,14 @@ def _gather(job: Job, runner: Runner, ruling: RulesOutcome | None, *, verify: bo
     return job.with_registry(registry), replace(inputs, notices=built.notices, people=built.people)
 
 
+def _look_at_rollback(job: Job, runner: Runner, ending: Ending, inputs: Inputs | None) -> Job:
+    """End a rollback that is mended. A new model does so when it is published, but a mended source may need none."""
+    is_live_current = ending.status in ("unchanged", "published")
+    if not job.registry.undone or not is_live_current or job.waiting:
+        return job
+    return job.with_registry(runner.step("mend", end_mended_rollback, job, inputs.digests if inputs else None))
+
+
 def _write_visitors(job: Job, runner: Runner, inputs: Inputs, *, is_rejected: bool) -> None:
     """Bring visitors' events and links to requests. A failure here costs no night, since the lists are published."""
     try:
@@ -136,6 +145,7 @@ def run_night(job: Job, runner: Runner, *, force: bool = False) -> RunOutcome:
     job, inputs = _gather(job, runner, ruling, verify=force)
     job, ending = make_version(job, runner, inputs, force=force)
     if not job.command.is_dry_run:
+        job = _look_at_rollback(job, runner, ending, inputs)
         job = train_variants(job, runner, ending, inputs, force=force)
         _write_visitors(job, runner, inputs, is_rejected=ending.status == "rejected")
         _count_impact(job, runner, inputs, is_rejected=ending.status == "rejected")
@@ -151,6 +161,7 @@ def run_refresh(job: Job, runner: Runner) -> RunOutcome:
     if ruling.status == "rejected":
         return _conclude(job, runner, Ending("rejected", job.registry.require_live(), ruling.checks))
     job, ending = refresh_if_due(job, runner, ruling.answers)
+    job = _look_at_rollback(job, runner, ending, None)
     job = refresh_variants(job, runner, ending, ruling.answers)
     return _conclude(job, runner, ending)
 
