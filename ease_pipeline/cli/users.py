@@ -103,7 +103,8 @@ def _print_explanation(found: dict[str, Any], request: "Request") -> None:
     output.say(heading, *standing, *_remarks(found, request), "")
     rows = []
     for part in found["parts"]:
-        origin = origin_in_words(part["source"], _label(part["item_id"], part["item_name"]))
+        label = part.get("rule_text") or _label(part["item_id"], part["item_name"])
+        origin = origin_in_words(part["source"], label)
         rows.append([part_in_figures(part["part"], decimals=6), origin])
     output.table(["part", "from"], rows)
 

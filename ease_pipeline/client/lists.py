@@ -65,9 +65,10 @@ def _question(
 
 
 def _without_rounding(parts: list[ScorePart]) -> list[ScorePart]:
-    """Drop the parts that are as good as nothing. The night's stays, since a caller may split it further."""
+    """Drop the parts that are as good as nothing. The night's and unknown ones stay, for a caller to work out."""
     least = ROUNDING * sum(abs(part.part or 0) for part in parts)
-    return [part for part in parts if part.source == "night" or abs(part.part or 0) > least] or parts[-1:]
+    kept = [part for part in parts if part.source == "night" or part.part is None or abs(part.part) > least]
+    return kept or parts[-1:]
 
 
 @dataclass(frozen=True)

@@ -38,8 +38,8 @@ class Entry:
     Attributes:
         rank: Its place, from 1.
         score: It compares only within one list and one source. It is None where the order follows no score, as for
-            a campaign, an item being tried out, or the list `viewed`.
-        source: `personal`, `reminder` or `popular`, and at a placement also `campaign` or `explore`.
+            a campaign, a pick, an item being tried out, or the list `viewed`.
+        source: `personal`, `reminder` or `popular`, and at a placement also `new`, `campaign`, `pick` or `explore`.
         because_item_id: The item that raises its score most, or None if there is no single reason.
         version: The version that the list comes from.
     """
@@ -73,7 +73,8 @@ class Standing:
         source: As in an `Entry`, or None if the item is not shown.
         rule: The name of the rule that keeps it out, or None if none does.
         until: When its rest ends, if the rule is `rest`.
-        other: The item that it is kept apart from, if the rule is `never_together`.
+        other: The item that `never_together` keeps it from, or the page's item for which `where` fails.
+        rule_text: The placement's `where` or `boost`, or its part of `max_per`, if that is the rule.
         version: The version that the list comes from.
         arm: The user's arm, or None outside an experiment.
     """
@@ -86,6 +87,7 @@ class Standing:
     other: ItemId | None
     version: int
     arm: str | None
+    rule_text: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,13 +99,19 @@ class ScorePart:
             `own` is what one of their own or of the passed items has added since, and `own_interest` what their
             events of the item itself have. `fade` is what the night's score has changed by beside those.
             `trending` and `next` are today's terms. `list` is the whole score in a list of another kind.
+            `placement_boost` is what the placement's `boost` adds to all the others.
         item_id: The asker's item that the part comes from, or None.
-        part: What it adds. It is None for the night's score of an item that the night's list does not hold.
+        part: What it adds. It is None for the night's score of an item that the night's list does not hold, and for
+            the boost on that.
+        factor: What the placement's `boost` multiplies the other parts by. Any other part has None.
+        rule_text: That boost, as the settings have it.
     """
 
     source: str
     item_id: ItemId | None
     part: float | None
+    factor: float | None = None
+    rule_text: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,6 +141,7 @@ class Placement:
         k: Its number of slots.
         eligible: How many items its `eligible_items` selects, or None if it has no such rule.
         has_pairs: Whether it has a `never_together` rule.
+        has_picks: Whether its `picks` selects any.
         rest_after: The number of showings after which an item rests, or None if items never do.
         rest_for: The length of that rest, in seconds.
         explore: The number of slots in which items are tried out.
@@ -147,6 +156,7 @@ class Placement:
     eligible: int | None
     has_campaigns: bool
     has_pairs: bool
+    has_picks: bool
     rest_after: int | None
     rest_for: float | None
     explore: int

@@ -24,6 +24,7 @@ ORIGINS = {
     "trending": "it is trending now",
     "next": "people go on to it from {}",
     "list": "its score in this kind of list, which today's terms do not move",
+    "placement_boost": "this placement's boost, {}",
 }
 TAKEN = {"seen": "had or saw", "declined": "returned or disliked"}
 
@@ -33,7 +34,7 @@ def origin_in_words(source: str, label: str | None) -> str:
 
     Args:
         source: The part's source.
-        label: What to call the item that it comes from, if there is one.
+        label: What to call the item or the rule that it comes from, if there is one.
     """
     if source in ORIGINS and (label or "{}" not in ORIGINS[source]):
         return ORIGINS[source].format(label)

@@ -14,6 +14,9 @@ RULES = {
     "seen": "the user has had it already",
     "eligible_items": "the placement's eligible_items does not select it, for this segment or for all",
     "never_together": "never_together keeps it from {other}",
+    "where": "it does not meet the placement's where: {text}",
+    "boost": "the placement's boost gives it 0: {text}",
+    "max_per": "the list has as many with the same value as the placement's max_per allows: {text}",
     "rest": "it has been shown here often enough, and rests until {until:%Y-%m-%d %H:%M} UTC",
     "unknown": "the version has neither rows nor words for it, and today's events do not bring it into this list",
     "left_out": "it was not on offer when the version was made, or is no product, or has too few users",
@@ -25,11 +28,15 @@ RULES = {
         "this list is taken from the night's longer one, which has enough of its category or family, or of reminders"
     ),
     "slot_taken": "another campaign has its slot",
+    "picks_full": "it is picked for this page, but campaigns and earlier picks take every slot",
 }
+UNSUITED = "beside {other}, it does not meet the placement's where: {text}"
 # Any other rule is named after the key of the placement that sets it.
 OTHER_RULE = "the placement's {rule} keeps it out"
 SOURCES = {
     "campaign": ", as a campaign",
+    "new": ", as a new arrival",
+    "pick": ", as a pick",
     "explore": ", because it is being tried out",
     "popular": ", for its popularity",
     "trending": ", because it is trending now",
@@ -45,7 +52,14 @@ def in_words(standing: Standing, other: str | None) -> str:
     """
     if standing.rule:
         words = RULES.get(standing.rule, OTHER_RULE)
-        reason = words.format(rule=standing.rule, other=other or f"the item {standing.other}", until=standing.until)
+        if standing.rule == "where" and standing.other:
+            words = UNSUITED
+        reason = words.format(
+            rule=standing.rule,
+            other=other or f"the item {standing.other}",
+            until=standing.until,
+            text=standing.rule_text,
+        )
         return f"It is not shown, because {reason}."
     if standing.source:
         place = "shown" if standing.k else "in their list"

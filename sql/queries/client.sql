@@ -57,7 +57,7 @@ FROM recommend_page(
 
 -- name: why_not
 -- Give an item's rank or the rule that keeps it out, as the fields of the record `Standing`.
-SELECT rank, k, source, rule, until, CAST(other AS text), version, arm
+SELECT rank, k, source, rule, until, CAST(other AS text), rule_text, version, arm
 FROM why_not(
     CAST(:placement AS text),
     {{user :user}}, {{item :item}}, {{items :items}}, {{items :among}},
@@ -80,7 +80,7 @@ FROM score_parts(
 
 -- name: placements
 -- Give each placement as it was last applied, as the fields of the record `Placement`.
-SELECT name, list, k, eligible, has_campaigns, has_pairs, rest_after,
+SELECT name, list, k, eligible, has_campaigns, has_pairs, has_picks, rest_after,
        CAST(extract(epoch FROM rest_for) AS float8) AS rest_for,
        explore, given_order, timezone, variant
 FROM placement_records

@@ -193,6 +193,12 @@ def _split_night(parts: list[dict[str, Any]], night: list[dict[str, Any]] | None
     return [*(night or []), *others]
 
 
+def _with_placement_boost(parts: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Work out what the placement's boost adds, now that the night's share is known."""
+    score = sum(part["part"] for part in parts if part.get("factor") is None)
+    return [part if part.get("factor") is None else part | {"part": (part["factor"] - 1) * score} for part in parts]
+
+
 def _account(lists: Lists, request: Request, item: str, version: int, k: int | None) -> Account:
     return lists.account(
         _user(lists, request),
@@ -254,6 +260,7 @@ def explain(settings: Settings, request: Request, item: str, k: int | None = Non
         night = [_as_fields(part, data) for part in explanation.parts]
         item_factor = explanation.scale
     parts = _split_night([asdict(part) for part in account.parts], night)
+    parts = _with_placement_boost(parts) if any(part.get("factor") is None for part in parts) else []
 
     is_unheard_of = not has_number and standing.rule == "unknown"
     if request.placement is None and (is_unheard_of or (row < 0 and request.version is not None)):
@@ -276,6 +283,7 @@ def explain(settings: Settings, request: Request, item: str, k: int | None = Non
         "item_name": name_of(subject),
         "rank": standing.rank,
         "rule": standing.rule,
+        "rule_text": standing.rule_text,
         "source": standing.source,
         "arm": standing.arm,
         "standing": account_in_words(account, name_of(standing.other)),
@@ -291,6 +299,7 @@ def explain(settings: Settings, request: Request, item: str, k: int | None = Non
                 "item_name": name_of(part["item_id"]),
                 "part": part["part"],
             }
+            | {key: part[key] for key in ("factor", "rule_text") if part.get(key) is not None}
             for part in parts
         ],
     }

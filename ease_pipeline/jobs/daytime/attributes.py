@@ -22,6 +22,7 @@ from ease_pipeline.publishing.attributes.choosing import Choice, Chooser
 from ease_pipeline.publishing.attributes.columns import CatalogColumns
 from ease_pipeline.publishing.attributes.copying import AttributeCopy, Difference
 from ease_pipeline.publishing.attributes.expressions import Compiled, try_out
+from ease_pipeline.publishing.attributes.installing import install_rules
 from ease_pipeline.publishing.attributes.kinds import SETTING, AttributeTypes
 from ease_pipeline.publishing.attributes.records import (
     KEYS,
@@ -213,6 +214,8 @@ def _write(
         transaction.run("record_rule", **asdict(replace(record, read_at=began, trouble=trouble)))
     for name in _recorded_names(state) - {record.name for record in records}:
         transaction.run("drop_rule_record", name=name)
+    if changed or of_copy.changed_at != state.copied_at:
+        install_rules(transaction)
     failed = {key.placement for key in plan.choice.refusals}
     return AttributeChanges(changed, failed, len(plan.difference.rows) if plan.difference else 0)
 
@@ -247,4 +250,5 @@ def drop_attribute_rules(transaction: Transaction, remaining: set[str]) -> bool:
     gone = {key.placement for key in read_attribute_rules(transaction)} - remaining
     if gone:
         transaction.run("drop_rules_by_attribute", names=sorted(gone))
+        install_rules(transaction)
     return bool(gone)

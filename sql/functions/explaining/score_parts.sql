@@ -133,7 +133,7 @@ $body$;
 
 COMMENT ON FUNCTION scored_parts IS 'Internal: the parts of a score that is worked out on the spot.';
 
--- This splits the score of an entry, from whichever source it came. An item that is not listed has only its number.
+-- This splits the score that an entry's source gave it. An item that is not listed has only its number.
 CREATE OR REPLACE FUNCTION entry_parts(request list_request, entry list_entry)
 RETURNS TABLE (source text, origin integer, part float8)
 LANGUAGE plpgsql STABLE AS $body$
@@ -146,7 +146,7 @@ BEGIN
         RETURN QUERY SELECT source, origin, part WHERE part IS NOT NULL;
     ELSIF entry.source <> 'personal' AND EXISTS (
         SELECT FROM unnest(popular_entries(request, depth => NULL::bigint)) AS e
-        WHERE e.number = entry.number AND e.score = entry.score
+        WHERE e.number = entry.number AND abs(e.score - entry.score) <= 1e-6 * abs(e.score)
     ) THEN
         source := 'popularity';
         RETURN NEXT;
@@ -165,7 +165,7 @@ COMMENT ON FUNCTION entry_parts IS 'Internal: the parts of an entry''s score.';
 --
 --   k         the length of the list of recommend_now; a placement has its own
 --   rank      the item's rank, if it is among those k
---   parts     an array of objects with a source, an item_id and a part
+--   parts     an array of objects with the fields of the Python client's record ScorePart
 --   taken_at  when the asker had, declined or saw the item, if the night does not know of that
 --
 -- The other arguments are those of why_not.
@@ -193,6 +193,7 @@ DECLARE
     wanted {{item_id}}{{item_id_collation}} := comparable_item(item);
     request list_request;
     entry list_entry;
+    factor float8;
 BEGIN
     IF placement IS NULL THEN
         request := request_of(
@@ -220,12 +221,19 @@ BEGIN
     END IF;
     source := entry.source;
     entry.number := (SELECT i.number FROM offer_of(wanted) AS i);
+    IF (request.rules).has_boost THEN
+        factor := nullif(factor_of(request.rules, entry.number), 1);
+        entry.score := as_real(entry.score / coalesce(nullif(factor, 0), 1));
+    END IF;
 
     SELECT coalesce(jsonb_agg(to_jsonb(named)), '[]') INTO parts
     FROM (
         SELECT p.source, (SELECT i.item_id::text FROM numbered_items AS i WHERE i.number = p.origin) AS item_id, p.part
         FROM entry_parts(request, entry) AS p
     ) AS named;
+    IF factor IS NOT NULL AND parts <> '[]' THEN
+        parts := parts || boost_part(request.rules, factor, parts);
+    END IF;
     SELECT to_timestamp(max(e.latest)) INTO taken_at
     FROM unnest(uncounted_events(request.asker, request.scoring)) AS e
     WHERE e.number = entry.number AND e.is_news AND is_of_source(e.kind);

@@ -1,4 +1,5 @@
--- The last step of a request fills the list. This is the only loop that asks for more candidates.
+-- The last step of a request fills the list. It asks for more candidates until the list is full.
+-- Rules by attribute also change the candidates' order, and rules/filling.sql does that work for them.
 --
 --   request          it must have passed with_exclusions
 --   leading_entries  those that stand in the list whatever the candidates are, such as campaigns
@@ -16,6 +17,9 @@ DECLARE
     has_all_candidates boolean;
     chosen list_entry[];
 BEGIN
+    IF is_ruled(request) THEN
+        RETURN fill_under_rules(request, leading_entries);
+    END IF;
     IF kind.has_shortcut THEN
         candidates := shortcut_candidates(request, depth, is_alone => cardinality(leading_entries) = 0);
     END IF;
@@ -60,14 +64,28 @@ BEGIN
     IF request.among IS NULL OR kind.last_resort IS NULL THEN
         RETURN chosen;
     END IF;
-    -- A page that would stay short takes more new items, and then those for which nothing speaks.
-    request.scoring.new_item_cap := least(
-        (request.scoring).new_item_cap::bigint + request.k - cardinality(chosen),
-        request.k
-    );
-    candidates := with_last_resort(request, with_segment(request, candidates));
-    RETURN (admit(request, leading_entries, candidates, request.k)).chosen;
+    RETURN fill_up(request, leading_entries, with_segment(request, candidates), request.k - cardinality(chosen));
 END
 $body$;
 
 COMMENT ON FUNCTION fill_list IS 'Internal: the best k entries that no rule keeps out.';
+
+-- A list that would stay short takes more new items, and then those of `among` for which nothing speaks.
+--
+--   candidates  all that the sources have
+--   lacking     how many places those leave free
+CREATE OR REPLACE FUNCTION fill_up(
+    request list_request,
+    leading_entries list_entry[],
+    candidates list_entry[],
+    lacking integer
+) RETURNS list_entry[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    request.scoring.new_item_cap := least((request.scoring).new_item_cap::bigint + lacking, request.k);
+    candidates := candidates || boosted(request, (with_last_resort(request, candidates))[cardinality(candidates) + 1:]);
+    RETURN (admit(request, leading_entries, candidates, request.k)).chosen;
+END
+$body$;
+
+COMMENT ON FUNCTION fill_up IS 'Internal: a list that its sources leave short, with its last resort.';

@@ -41,7 +41,7 @@ RETURN ROW(rule, numbers, ids, is_nightly)::exclusion_rule;
 
 COMMENT ON FUNCTION excluding IS 'Internal: one exclusion.';
 
--- This gathers the exclusions into the arrays that the sources pass to allowed_item.
+-- This gathers the exclusions into the arrays that the sources pass to allowed_item, and adds the rules by attribute.
 CREATE OR REPLACE FUNCTION with_exclusions(request list_request) RETURNS list_request
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
@@ -59,6 +59,9 @@ BEGIN
             END IF;
         END IF;
     END LOOP;
+    IF (request.placement).further_keys <> '{}' AND NOT is_ruled(request) THEN
+        request.rules := on_page(installed_rules((request.placement).name), request.items);
+    END IF;
     RETURN request;
 END
 $body$;
@@ -128,6 +131,8 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
         WHEN request.shown_families IS NOT NULL
          AND is_of_families((request.scoring).version, number, request.shown_families)
             THEN 'family_cap'
+        WHEN (request.rules).has_where AND factor_of(request.rules, number) IS NULL
+            THEN 'where'
     END
 $body$;
 
@@ -140,7 +145,8 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
     SELECT (
         (request.placement).eligible IS NOT NULL
         OR (request.placement).has_pairs
-        OR (request.placement).further_keys <> '{}'
+        OR (request.placement).further_keys - '{where, boost, max_per}'::text[] <> '{}'
+        OR is_ruled(request)
         OR request.shown_families IS NOT NULL
     ) IS TRUE
 $body$;
@@ -152,7 +158,7 @@ COMMENT ON FUNCTION has_own_rules IS 'Internal: whether a placement has rules th
 --   chosen      the entries that the list has already; they use up room under the caps
 --   candidates  best first, and each item once
 --   up_to       the length at which the list is full
---   obstacle    for a single candidate, the rule that kept it out, or NULL
+--   obstacle    for a single candidate, the rule that kept it out, or NULL; max_per is named as in max_per.brand
 CREATE OR REPLACE FUNCTION admit(
     request list_request,
     INOUT chosen list_entry[],
@@ -173,6 +179,13 @@ DECLARE
     groups integer[];
     counts integer[];
     own_group integer;
+    -- These hold the verdicts of the rules by attribute, in the candidates' order.
+    factors float8[];
+    value_keys bigint[];
+    caps integer[];
+    capped text[];
+    held_keys bigint[];
+    place integer;
 BEGIN
     IF can_remind(request) THEN
         candidates := with_reminders(candidates, ((request.asker).interests).viewed);
@@ -182,6 +195,22 @@ BEGIN
             chosen := candidates[:up_to];
             RETURN;
         END IF;
+    END IF;
+
+    IF is_ruled(request) THEN
+        IF (request.rules).factors IS NULL THEN
+            request.rules := with_verdicts(request.rules, candidates);
+        END IF;
+        factors := (request.rules).factors;
+        value_keys := (request.rules).value_keys;
+        caps := (request.rules).caps;
+        capped := (request.rules).capped;
+        IF caps IS NOT NULL AND cardinality(chosen) > 0 THEN
+            held_keys := keys_held_by(request.rules, chosen);
+        END IF;
+        place := 0;
+        request.rules := NULL;
+        has_rules := has_own_rules(request);
     END IF;
 
     scoring := request.scoring;
@@ -199,6 +228,19 @@ BEGIN
     <<choosing>>
     FOREACH entry IN ARRAY candidates LOOP
         EXIT WHEN cardinality(chosen) >= up_to;
+        IF place IS NOT NULL THEN
+            place := place + 1;
+            IF (factors[place] > 0) IS NOT TRUE THEN
+                obstacle := CASE WHEN factors[place] IS NULL THEN 'where' ELSE 'boost' END;
+                CONTINUE;
+            END IF;
+            FOR attribute IN 1 .. coalesce(cardinality(caps), 0) LOOP
+                IF cardinality(array_positions(held_keys, value_keys[place][attribute])) >= caps[attribute] THEN
+                    obstacle := 'max_per.' || capped[attribute];
+                    CONTINUE choosing;
+                END IF;
+            END LOOP;
+        END IF;
         CONTINUE WHEN entry.item_id = ANY (ids);
         IF has_rules THEN
             obstacle := placement_obstacle_of(request, entry.number, listed);
@@ -224,6 +266,12 @@ BEGIN
         chosen := chosen || entry;
         IF has_rules THEN
             listed := listed || entry.number;
+        END IF;
+        IF caps IS NOT NULL THEN
+            FOR attribute IN 1 .. cardinality(caps) LOOP
+                CONTINUE WHEN value_keys[place][attribute] IS NULL;
+                held_keys := held_keys || value_keys[place][attribute];
+            END LOOP;
         END IF;
     END LOOP;
 END

@@ -48,12 +48,12 @@ BEGIN
         RETURN 'not_viewed';
     END IF;
 
-    -- A source looks up only the groups that it needs, so those of the list are read here. A campaign, an item that is
-    -- being tried out, and one that people meet today take no place of the new items.
+    -- A source looks up only the groups that it needs, so those of the list are read here. A campaign, a pick, an item that
+    -- is being tried out, and one that people meet today take no place of the new items.
     entries := ARRAY(
         SELECT ROW(i.number, e.item_id, e.score, e.source, e.because_item_id, coalesce((
             SELECT CASE
-                WHEN e.source IN ('campaign', 'explore') OR is_active_today(request, i.number) THEN t.groups
+                WHEN e.source IN ('campaign', 'pick', 'explore') OR is_active_today(request, i.number) THEN t.groups
                 ELSE with_new_item_group(t.groups, t.popularity)
             END
             FROM item_terms AS t
@@ -74,7 +74,16 @@ BEGIN
         RETURN rule;
     END IF;
     SELECT * INTO terms FROM item_terms AS t WHERE t.version = (request.scoring).version AND t.number = item.number;
-    IF terms.number IS NULL OR terms.standing < 0 THEN
+    IF 'newest' = ANY ((request.kind).sources) THEN
+        -- This source needs nothing of the version, and its items are under no cap on new ones.
+        IF terms.standing > (request.scoring).ranked THEN
+            RETURN 'left_out';
+        ELSIF NOT EXISTS (SELECT FROM arrival_dates AS a WHERE a.number = item.number) THEN
+            RETURN 'unknown';
+        END IF;
+        entry.groups := terms.groups;
+        RETURN (admit(request, entries, ARRAY[entry], cardinality(entries) + 1)).obstacle;
+    ELSIF terms.number IS NULL OR terms.standing < 0 THEN
         IF NOT is_active_today(request, item.number) THEN
             RETURN 'unknown';
         END IF;
@@ -84,8 +93,8 @@ BEGIN
         RETURN 'left_out';
     END IF;
 
-    -- Among given or eligible items, new ones fill the list up beyond their cap. It only moves them down the line.
-    IF request.among IS NOT NULL OR (request.placement).eligible IS NOT NULL THEN
+    -- Among given or qualifying items, new ones fill the list up beyond their cap. It only moves them down the line.
+    IF request.among IS NOT NULL OR (request.placement).eligible IS NOT NULL OR narrows(request.rules) THEN
         request.scoring.new_item_cap := NULL;
     END IF;
     entry.groups := CASE
@@ -142,7 +151,8 @@ COMMENT ON FUNCTION earlier_obstacle_of IS 'Internal: what kept an item from a p
 --   rank                   beyond k, it is where the item stands in line
 --   k                      the length of the placement's list
 --   until                  the end of the item's rest
---   other                  the item that never_together keeps it from
+--   other                  the item that never_together keeps it from, or the page's item for which `where` fails
+--   rule_text              the placement's where or boost, or its part of max_per, as the settings have it
 CREATE OR REPLACE FUNCTION why_not(
     placement text,
     user_id {{user_id}},
@@ -158,7 +168,8 @@ CREATE OR REPLACE FUNCTION why_not(
     OUT source text,
     OUT rule text,
     OUT until timestamptz,
-    OUT other {{item_id}}
+    OUT other {{item_id}},
+    OUT rule_text text
 ) LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan
@@ -211,7 +222,11 @@ BEGIN
         RETURN;
     END IF;
 
-    rule := CASE WHEN request.arm = 'external' THEN 'external' ELSE obstacle_of(request, wanted, entries) END;
+    rule := CASE
+        WHEN request.arm = 'external' THEN 'external'
+        WHEN is_picked(request, wanted) THEN pick_obstacle_of(request, wanted, entries)
+        ELSE obstacle_of(request, wanted, entries)
+    END;
     IF rule IS NULL AND placement IS NOT NULL THEN
         rule := earlier_obstacle_of(request, wanted, entries);
     END IF;
@@ -226,6 +241,12 @@ BEGIN
         WHERE comparable_item(o.item_id) = ANY (
             request.items || ARRAY(SELECT comparable_item(e.item_id) FROM unnest(entries) AS e)
         );
+    ELSIF rule IN ('where', 'boost') OR starts_with(rule, 'max_per.') THEN
+        rule_text := rule_as_written(request.rules, rule);
+        rule := split_part(rule, '.', 1);
+        IF rule = 'where' THEN
+            other := unsuited_page_item(request, wanted);
+        END IF;
     ELSIF rule IS NULL AND placement IS NOT NULL THEN
         -- No rule keeps it out, so it is looked for in a longer list, without the campaigns and what is tried out.
         request.k := k + 1000;

@@ -97,7 +97,7 @@ BEGIN
     IF NOT FOUND THEN
         RETURN own;
     END IF;
-    of_segment := popular_entries(request, depth => NULL::bigint);
+    of_segment := boosted(request, popular_entries(request, depth => NULL::bigint));
     -- Each item keeps its first place.
     RETURN ARRAY(
         SELECT ROW(e.number, e.item_id, e.score, e.source, e.because_item_id, e.groups)::list_entry

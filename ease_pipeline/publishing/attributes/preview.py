@@ -1,0 +1,106 @@
+"""This module shows what other rules by attribute would do to a placement's list. It writes nothing."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from pydantic import TypeAdapter, ValidationError
+
+from ease_pipeline.client import ItemId, Lists, PlacedEntry, UserId
+from ease_pipeline.core.setting_types import Count
+from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.publishing.attributes.expressions import (
+    RuleError,
+    compile_caps,
+    compile_condition,
+    compile_factor,
+    try_out,
+)
+from ease_pipeline.publishing.attributes.records import read_attribute_types
+
+
+@dataclass(frozen=True, kw_only=True)
+class TriedRules:
+    """These take the place of all three of a placement's rules by attribute. A blank one is no rule."""
+
+    where: str | None = None
+    boost: str | None = None
+    max_per: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preview:
+    """These are one request's lists, under the rules that are in force and under the tried ones."""
+
+    before: list[PlacedEntry]
+    after: list[PlacedEntry]
+
+
+def rules_in_force(lists: Lists, placement: str) -> TriedRules:
+    """Give a placement's last good rules, as the settings had them."""
+    for row in lists.transaction.rows("rules_by_attribute"):
+        if row["placement"] == placement:
+            return TriedRules(where=row["where_text"], boost=row["boost_text"], max_per=row["max_per"])
+    return TriedRules()
+
+
+@contextmanager
+def _naming(key: str) -> Iterator[None]:
+    try:
+        yield
+    except RuleError as error:
+        raise RuleError(f"The {key} cannot be used. {error}") from None
+
+
+def _as_row(transaction: Transaction, tried: TriedRules) -> dict[str, object]:
+    """Check and compile the rules as applying them would, into the columns of attribute_rules."""
+    types = read_attribute_types(transaction)
+    row: dict[str, object] = {}
+    for key, text, compile_rule in (("where", tried.where, compile_condition), ("boost", tried.boost, compile_factor)):
+        row[f"{key}_reads_page"] = False
+        if text and text.strip():
+            with _naming(key):
+                compiled = compile_rule(text, types)
+                try_out(transaction, compiled)
+            row |= {f"{key}_sql": compiled.sql, f"{key}_reads_page": compiled.reads_page}
+    with _naming("max_per"):
+        try:
+            caps = TypeAdapter(dict[str, Count]).validate_python(tried.max_per)
+        except ValidationError as error:
+            raise RuleError(f"{error.errors()[0]['msg']}. Give each attribute a number of entries.") from None
+        row["max_per"] = compile_caps(caps, types)
+    return row
+
+
+def preview(
+    lists: Lists,
+    placement: str,
+    tried: TriedRules,
+    *,
+    user: UserId | None = None,
+    visitor: str | None = None,
+    items: Sequence[ItemId] = (),
+    among: Sequence[ItemId] | None = None,
+    segment: str | None = None,
+) -> Preview:
+    """Make one request twice. Its arguments are those of `Lists.page`.
+
+    The two lists are the same for somebody whose arm shows another placement, since an edit would not reach them.
+
+    Raises:
+        RuleError: A tried rule has a mistake. The message names the rule, and the transaction can go on.
+    """
+    transaction = lists.transaction
+    row = _as_row(transaction, tried)
+    before = lists.page([placement], user, visitor=visitor, items=items, among=among, segment=segment)[placement]
+    after = transaction.rows(
+        "tried_list",
+        placement=placement,
+        user=user,
+        visitor=visitor,
+        items=list(items),
+        among=None if among is None else list(among),
+        segment=segment,
+        tried=row,
+    )
+    return Preview(before=before, after=[PlacedEntry(**entry) for entry in after])

@@ -1,0 +1,165 @@
+-- These functions apply a placement's where, boost and max_per to entries. docs/rules-in-requests.md says what they mean.
+
+CREATE OR REPLACE FUNCTION is_ruled(request list_request) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
+    SELECT (request.rules).placement IS NOT NULL
+$body$;
+
+COMMENT ON FUNCTION is_ruled IS 'Internal: whether a request has rules by attribute.';
+
+-- A boost alone only changes the order, so it brings nothing into a list that would not be there without it.
+CREATE OR REPLACE FUNCTION narrows(rules request_rules) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
+    SELECT (rules.has_where OR rules.caps IS NOT NULL) IS TRUE
+$body$;
+
+COMMENT ON FUNCTION narrows IS 'Internal: whether rules by attribute have a where or a max_per.';
+
+-- This adds the attributes of a page's items, which it takes by their comparable ids. An unknown item has none.
+CREATE OR REPLACE FUNCTION on_page(rules request_rules, items {{item_id}}[]) RETURNS request_rules
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    IF rules.reads_page THEN
+        rules.pages := ARRAY(
+            SELECT coalesce((
+                SELECT (SELECT a.attributes FROM item_attributes AS a WHERE a.number = i.number)
+                FROM numbered_items AS i
+                WHERE comparable_item(i.item_id) = given.id
+                LIMIT 1
+            ), '{}')
+            FROM (SELECT unnest(items) AS id) AS given
+        );
+        IF cardinality(rules.pages) = 0 THEN
+            rules.pages := ARRAY[NULL::jsonb];
+        END IF;
+    END IF;
+    RETURN rules;
+END
+$body$;
+
+COMMENT ON FUNCTION on_page IS 'Internal: rules by attribute, with the attributes of a page''s items.';
+
+-- This gives one item's factor, as verdicts_on has it.
+CREATE OR REPLACE FUNCTION factor_of(rules request_rules, number integer) RETURNS float8
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    alone list_entry;
+BEGIN
+    alone.number := number;
+    RETURN (SELECT v.factor FROM verdicts_on(rules, ARRAY[alone]) AS v);
+END
+$body$;
+
+COMMENT ON FUNCTION factor_of IS 'Internal: an item''s boost at a placement, or NULL if it does not meet the condition.';
+
+-- This adds the verdicts on some candidates, for admit.
+CREATE OR REPLACE FUNCTION with_verdicts(rules request_rules, candidates list_entry[]) RETURNS request_rules
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    SELECT array_agg(v.factor), array_agg(v.value_keys) INTO rules.factors, rules.value_keys
+    FROM verdicts_on(rules, candidates) AS v;
+    RETURN rules;
+END
+$body$;
+
+COMMENT ON FUNCTION with_verdicts IS 'Internal: rules by attribute, with what they say of some candidates.';
+
+-- This gives the keys of the values that some entries have of the capped attributes, each as often as it occurs.
+CREATE OR REPLACE FUNCTION keys_held_by(rules request_rules, entries list_entry[]) RETURNS bigint[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    IF rules.caps IS NULL OR cardinality(entries) = 0 THEN
+        RETURN '{}';
+    END IF;
+    RETURN array_remove(ARRAY(SELECT unnest(v.value_keys) FROM verdicts_on(rules, entries) AS v), NULL);
+END
+$body$;
+
+COMMENT ON FUNCTION keys_held_by IS 'Internal: the room that some entries use up under max_per.';
+
+-- This gives the keys of the values of which a list may hold no more.
+CREATE OR REPLACE FUNCTION full_keys_of(rules request_rules, entries list_entry[]) RETURNS bigint[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    IF rules.caps IS NULL THEN
+        RETURN '{}';
+    END IF;
+    RETURN ARRAY(
+        SELECT held.value_key
+        FROM verdicts_on(rules, entries) AS v, unnest(v.value_keys, rules.caps) AS held (value_key, cap)
+        WHERE held.value_key IS NOT NULL
+        GROUP BY held.value_key, held.cap
+        HAVING count(*) >= held.cap
+    );
+END
+$body$;
+
+COMMENT ON FUNCTION full_keys_of IS 'Internal: the values that have no room left under max_per.';
+
+-- In a list without scores, the boost multiplies this stand-in. The place counts only the candidates that pass.
+CREATE OR REPLACE FUNCTION merit_at(place bigint, factor float8) RETURNS float8 IMMUTABLE PARALLEL SAFE
+RETURN factor / (10 + place);
+
+COMMENT ON FUNCTION merit_at IS 'Internal: what stands in for the boosted score of an entry that has none.';
+
+-- This keeps those of one source's candidates that the condition and the boost let through, and boosts them.
+--
+--   factors, value_keys  the verdicts on the entries that are left, in their new order
+CREATE OR REPLACE FUNCTION judged_entries(
+    rules request_rules,
+    candidates list_entry[],
+    OUT entries list_entry[],
+    OUT factors float8[],
+    OUT value_keys bigint[]
+) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    SELECT coalesce(array_agg(
+               ROW(number, item_id, as_real(score * factor), source, because_item_id, groups)::list_entry
+           ), '{}'),
+           array_agg(factor),
+           array_agg(own_keys)
+    INTO entries, factors, value_keys
+    FROM (
+        SELECT (v.entry).*, v.factor, v.value_keys AS own_keys
+        FROM verdicts_on(rules, candidates) AS v
+        WHERE v.factor > 0
+        ORDER BY CASE WHEN rules.has_boost THEN (v.entry).score * v.factor END DESC NULLS LAST,
+                 merit_at(row_number() OVER (), v.factor) DESC,
+                 v.place
+    ) AS in_order;
+END
+$body$;
+
+COMMENT ON FUNCTION judged_entries IS 'Internal: the candidates that meet a placement''s condition, under its boost.';
+
+-- This is judged_entries for any request. The planner inlines it.
+CREATE OR REPLACE FUNCTION boosted(request list_request, candidates list_entry[]) RETURNS list_entry[]
+LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    SELECT CASE WHEN is_ruled(request) THEN (judged_entries(request.rules, candidates)).entries ELSE candidates END
+$body$;
+
+COMMENT ON FUNCTION boosted IS 'Internal: one source''s candidates, under a request''s where and boost if it has any.';
+
+-- This is candidates_of for a caller that reads every source to its end. Each source's entries keep to themselves, since
+-- their scores do not compare with another's.
+CREATE OR REPLACE FUNCTION boosted_candidates(request list_request, depth bigint) RETURNS list_entry[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    source text;
+    added list_entry[];
+    candidates list_entry[] := '{}';
+BEGIN
+    IF NOT is_ruled(request) THEN
+        RETURN candidates_of(request, depth);
+    END IF;
+    FOREACH source IN ARRAY (request.kind).sources LOOP
+        request.kind.sources := ARRAY[source];
+        added := candidates_of(request, depth);
+        candidates := candidates || boosted(request, added);
+        request.blocked_numbers := request.blocked_numbers || ARRAY(SELECT e.number FROM unnest(added) AS e);
+    END LOOP;
+    RETURN candidates;
+END
+$body$;
+
+COMMENT ON FUNCTION boosted_candidates IS 'Internal: the candidates of a request''s sources, under its where and boost.';

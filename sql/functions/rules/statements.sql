@@ -1,0 +1,99 @@
+-- A placement's rules by attribute run as two statements. Those of a stored rule stand in the functions of writing.sql.
+-- Those of a rule that is only tried travel in the request, and are planned on the spot.
+
+-- This writes the two statements. verdicts_on and contenders_of say what each gives, and pass their parameters.
+CREATE OR REPLACE FUNCTION rule_statements(stored attribute_rules) RETURNS text[]
+LANGUAGE plpgsql STABLE AS $body$
+DECLARE
+    each_page text := '(SELECT unnest($1) AS page) AS pages';
+    meets text := coalesce(stored.where_sql, 'true');
+    factor text := coalesce(stored.boost_sql, '1::float8');
+    value_keys text := (
+        SELECT string_agg(format('jsonb_hash_extended(item -> %L, %s)', name, place), ', ' ORDER BY place)
+        FROM jsonb_object_keys(stored.max_per) WITH ORDINALITY AS capped (name, place)
+    );
+BEGIN
+    IF stored.where_reads_page THEN
+        -- On a page without items, only what is plainly false keeps an item out.
+        meets := format('NOT EXISTS (SELECT FROM %s WHERE NOT coalesce(%s, page IS NULL))', each_page, meets);
+    END IF;
+    IF stored.boost_reads_page THEN
+        factor := format('(SELECT avg(%s) FROM %s)', factor, each_page);
+    END IF;
+    factor := format('CASE WHEN %s THEN (%s)::float8 END', meets, factor);
+    value_keys := format('ARRAY[%s]::bigint[]', coalesce(value_keys, 'NULL'));
+
+    RETURN ARRAY[
+        format($statement$
+            SELECT own_entry, %s, %s
+            FROM (
+                SELECT own_entry,
+                       coalesce((
+                           SELECT a.attributes FROM item_attributes AS a WHERE a.number = (own_entry).number
+                       ), '{}') AS item
+                FROM (SELECT unnest($2) AS own_entry) AS given
+                OFFSET 0
+            ) AS items
+        $statement$, factor, value_keys),
+        format($statement$
+            SELECT judged.number, comparable_item(offered.item_id)
+            FROM (
+                SELECT number, item, %s AS own_factor
+                FROM (SELECT number, attributes AS item FROM item_attributes LIMIT {{most_searched}}) AS items
+                OFFSET 0
+            ) AS judged, shown_item(judged.number, '{}'::integer[]) AS offered
+            WHERE own_factor > $2 OR (own_factor > 0 AND NOT %s && $3)
+            LIMIT {{most_contenders}} + 1
+        $statement$, factor, value_keys)
+    ];
+END
+$body$;
+
+COMMENT ON FUNCTION rule_statements IS 'Internal: the statements that run a placement''s rules by attribute.';
+
+CREATE OR REPLACE FUNCTION tried_verdicts(rules request_rules, entries list_entry[])
+RETURNS TABLE (entry list_entry, factor float8, value_keys bigint[])
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    RETURN QUERY EXECUTE rules.statements[1] USING rules.pages, entries;
+END
+$body$;
+
+COMMENT ON FUNCTION tried_verdicts IS 'Internal: what rules that are not installed say of some entries.';
+
+-- This has one row for each entry, in their order. The planner inlines it.
+--
+--   factor      the boost, which is 1 if there is none; it is NULL if the item does not meet the condition
+--   value_keys  a hash of the item's value of each capped attribute, or NULL where it has none
+CREATE OR REPLACE FUNCTION verdicts_on(rules request_rules, entries list_entry[])
+RETURNS TABLE (place bigint, entry list_entry, factor float8, value_keys bigint[])
+LANGUAGE sql STABLE PARALLEL SAFE AS $body$
+    SELECT v.ordinality, v.entry, v.factor, v.value_keys
+    FROM installed_verdicts(rules.pages, entries, rules.placement) WITH ORDINALITY AS v
+    WHERE rules.statements IS NULL
+    UNION ALL
+    SELECT v.ordinality, v.entry, v.factor, v.value_keys
+    FROM tried_verdicts(rules, entries) WITH ORDINALITY AS v
+    WHERE rules.statements IS NOT NULL
+$body$;
+
+COMMENT ON FUNCTION verdicts_on IS 'Internal: what a placement''s rules by attribute say of some entries.';
+
+-- This searches the catalogue for the items on offer that meet the condition, and could still join a list. It gives
+-- their numbers and their comparable ids, and stops once it has found too many to score.
+--
+--   least_factor  an item with a larger boost could push an entry out; NULL means that none can
+--   full_keys     an item that has none of these keys could take a free place; NULL means that none is free
+CREATE OR REPLACE FUNCTION contenders_of(rules request_rules, least_factor float8, full_keys bigint[])
+RETURNS TABLE (contender integer, id {{item_id}})
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+BEGIN
+    IF rules.statements IS NULL THEN
+        RETURN QUERY SELECT * FROM installed_contenders(rules.pages, least_factor, full_keys, rules.placement);
+    ELSE
+        RETURN QUERY EXECUTE rules.statements[2] USING rules.pages, least_factor, full_keys;
+    END IF;
+END
+$body$;
+
+COMMENT ON FUNCTION contenders_of IS 'Internal: the items that may still join a list under rules by attribute.';
