@@ -136,7 +136,7 @@ def measure_stock(
     gone = np.intersect1d(np.append(change.withdrawn, gone_lately), numbering.numbers[~change.stays])
     cause = f"Withdrawing {len(gone):,} product(s){{items}}{' within a day' if len(gone_lately) else ''}"
     # Where the range turns over, as on a news site, as many items arrive as go.
-    arrived = (len(change.arrivals) + np.count_nonzero(counts & is_arrival)) / max(before, 1)
+    arrived = (len(change.arrivals) + len(change.announced) + np.count_nonzero(counts & is_arrival)) / max(before, 1)
 
     def removes(_users: Ids, lists: ListItems) -> Mask:
         return np.isin(lists, gone)

@@ -3,7 +3,7 @@
 A change has two halves. Taking away is always safe, so it may be written without the half that gives back.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -37,11 +37,13 @@ class StockChange:
         numbering: The numbered items, with what is on offer so far.
         stays: For each of them, whether the new answer offers it.
         arrivals: The items on offer that have no number yet.
+        announced: The numbers of further arrivals, which the catalogue listed before they came on offer.
     """
 
     numbering: Numbering
     stays: Mask
     arrivals: Ids
+    announced: list[int] = field(default_factory=list)
 
     @classmethod
     def to(cls, answer: Answer, transaction: Transaction, installation: Installation) -> Self:
@@ -49,7 +51,8 @@ class StockChange:
         if answer.columns is None:
             return cls(numbering, np.ones(len(numbering.ids), bool), Ids.of(numbering.ids.type_name, []))
         [offered] = answer.columns
-        return cls(numbering, numbering.is_among(offered), numbering.missing(offered))
+        change = cls(numbering, numbering.is_among(offered), numbering.missing(offered))
+        return replace(change, announced=transaction.value("numbered_for_attributes", numbers=change.returned.tolist()))
 
     @property
     def withdrawn(self) -> Positions:
@@ -72,7 +75,7 @@ class StockChange:
         numbering = self.numbering.including(transaction, self.arrivals)
         arrivals = numbering.numbers[numbering.rows_of(self.arrivals)]
         _offer(transaction, np.append(self.returned, arrivals), is_offered=True)
-        transaction.run("note_stock_changes", numbers=np.unique(arrivals).tolist(), is_arrival=True)
+        transaction.run("note_stock_changes", numbers=sorted({*arrivals.tolist(), *self.announced}), is_arrival=True)
 
 
 def _current_bans(installation: Installation) -> list[Ids]:

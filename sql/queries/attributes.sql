@@ -80,6 +80,24 @@ WITH sample (attributes) AS (
 )
 SELECT count({rule}) FROM sample AS items (item), sample AS pages (page);
 
+-- name: is_met_on_offer
+-- Say whether any item on offer meets a compiled condition, which is the placeholder. Without a copy, any may.
+SELECT NOT EXISTS (SELECT FROM item_attributes) OR EXISTS (
+    SELECT FROM item_attributes AS a (number, item)
+    JOIN numbered_items USING (number)
+    WHERE is_offered AND {rule}
+);
+
+-- name: numbered_for_attributes
+-- Give those of some numbers that an item has only because its attributes were copied.
+SELECT ARRAY(
+    SELECT number FROM item_attributes WHERE number = ANY (CAST(:numbers AS integer[]))
+    EXCEPT
+    SELECT number FROM item_terms WHERE number = ANY (CAST(:numbers AS integer[]))
+    EXCEPT
+    SELECT number FROM stock_changes
+);
+
 -- name: rules_by_attribute
 -- Give the last good where, boost and max_per of each placement that has any.
 SELECT placement, where_text, where_sql, where_reads_page, boost_text, boost_sql, boost_reads_page, max_per

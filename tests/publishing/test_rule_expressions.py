@@ -64,10 +64,10 @@ CONDITIONS = r"""
     item.brand NOT ILIKE ALL (ARRAY['a%', 'm%']) OR item.brand LIKE ANY ('{A%,x}')
     lower(item.brand) = lower(page.brand) AND upper(item.brand) <> 'ÖL'
     coalesce(item.brand, page.brand, 'x') = 'Acme' OR nullif(item.brand, '') IS NULL
-    split_part(item.brand, '/', 2) = 'b' OR left(item.brand, 2) = right(page.code, -2) OR length(trim(item.brand)) = 4
+    split_part(item.brand, '/', 2) = 'b' OR left(item.brand, 2) = right(page.code, -2) OR trim(item.brand) = '12.5'
     starts_with(item.brand, 'Ac') OR item.stock::text = page.brand OR item.brand || item.stock = 'Acme7'
     item.maker = 'aCmE' AND item.maker = page.maker
-    item.maker LIKE 'z%' OR item.maker IN ('ACME')
+    item.maker LIKE 'z%' OR item.maker IN ('x') OR trim(item.brand, 'Ae') = 'cm'
     item.size > page.size OR item.size <= 'small'::size
     greatest(item.size, page.size) = 'medium' OR item.size::text LIKE 'l%'
     CASE item.size WHEN 'small' THEN true WHEN page.size THEN item.is_own END
@@ -88,6 +88,7 @@ CONDITIONS = r"""
     item.tags[1] = page.tags[2] OR item.widths[2] = 7
     coalesce(item.tags, '{}') && coalesce(page.tags, ARRAY['new'])
     item.released = current_date
+    item.released - '2020-01-01' = 30 OR '2020-03-31 12:00' - item.seen < interval '1 hour'
     item.released >= current_date - 1 AND item.released < 'infinity'
     item.released > '2020-01-31' AND item.released <= DATE '2020-02-29'
     item.released + interval '1 month' = '2020-02-29' OR item.released + interval '1 year' = '2021-02-28'
@@ -259,7 +260,10 @@ def test_no_rule_raises_an_error_on_any_values_of_any_type(catalogue):
 MISTAKES = {
     "item.brnad = 'a'": "item.brnad is not an attribute. Did you mean brand?",
     "price < 20": "Write item.price for the item to show, or page.price",
-    'item.brand = "Acme"': "a text in single quotes, as in 'Acme'",
+    'item.brand = "Acme"': "a text in straight single quotes, as in 'Acme'",
+    "item.brand = \u2018Acme\u2019": "straight single quotes, as in 'Acme'",
+    "item.price < 20 EUR": "EUR follows item.price < 20 without an operator",
+    "item.brand IN ('a' 'b')": "put commas between the values",
     "product.price < 20": "A rule has no product, only item and page. Write item.price.",
     "item.brand > 5": "item.brand is text and 5 is a whole number, and those do not go together",
     "item.price = 'cheap'": "'cheap' cannot be read as a number",

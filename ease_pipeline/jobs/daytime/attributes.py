@@ -14,14 +14,14 @@ from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.zones import for_postgres
 from ease_pipeline.data.source.schema import source_schema
-from ease_pipeline.jobs.daytime.placement_records import NOT_APPLIED, record_served_placement
+from ease_pipeline.jobs.daytime.placement_records import NEVER_MET, NOT_APPLIED, record_served_placement
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing.answers import STOCK
 from ease_pipeline.publishing.attributes.choosing import Choice, Chooser
 from ease_pipeline.publishing.attributes.columns import CatalogColumns
 from ease_pipeline.publishing.attributes.copying import AttributeCopy, Difference
-from ease_pipeline.publishing.attributes.expressions import Compiled, try_out
+from ease_pipeline.publishing.attributes.expressions import Compiled, is_met_on_offer, try_out
 from ease_pipeline.publishing.attributes.installing import install_rules
 from ease_pipeline.publishing.attributes.kinds import SETTING, AttributeTypes
 from ease_pipeline.publishing.attributes.records import (
@@ -119,6 +119,7 @@ def _frozen_sentence(copy: AttributeCopy) -> str:
 
 
 def _plan_with_copy(installation: Installation, state: _State, chooser: Chooser) -> _Plan:
+    """Read the catalogue, and choose the rules for the types that its columns have today."""
     settings = installation.settings
     settings.require(*STOCK_KEYS)
     asked = _asked(settings, state)
@@ -140,15 +141,11 @@ def _plan_with_copy(installation: Installation, state: _State, chooser: Chooser)
     return _Plan(choice, " It also ".join(troubles) or None, copy, difference)
 
 
-def _plan(installation: Installation, state: _State) -> _Plan:
-    """Read the catalogue, and choose the rules. If it cannot be read, they are compiled for the copy as it is."""
+def _plan_without_copy(installation: Installation, state: _State, chooser: Chooser, error: EaseError) -> _Plan:
+    """Choose the rules for the copy as it is, since that error keeps it from following the catalogue."""
     settings = installation.settings
-    chooser = Chooser(state.rules, state.types, partial(_check, installation))
-    try:
-        return _plan_with_copy(installation, state, chooser)
-    except EaseError as error:
-        # The message on a fault may quote a value, so it is not stored.
-        cause = "Its settings need correcting." if str(error) == settings.fault else str(error)
+    # The message on a fault may quote a value, so it is not stored.
+    cause = "Its settings need correcting." if str(error) == settings.fault else str(error)
     faults = dict.fromkeys(settings.catalog.attributes, f"{SETTING} could not be copied. Mend that first.")
     choice = chooser.choose(_asked(settings, state), replace(state.types, faults=faults))
     return _Plan(choice, f"{NOT_APPLIED} {cause}")
@@ -183,10 +180,20 @@ def _write_rules(transaction: Transaction, settings: Settings, choice: Choice, s
     return changed
 
 
-def _rule_records(choice: Choice, state: _State) -> list[RuleRecord]:
+def _trouble(transaction: Transaction, key: RuleKey, choice: Choice) -> str | None:
+    """Say why a rule was refused, or that it lets nothing through, as when a value is misspelt."""
+    if key in choice.refusals:
+        return f"{NOT_APPLIED} {choice.refusals[key]}"
+    rule = choice.rules[key]
+    if key.key == "where" and rule.sql and not rule.reads_page and not is_met_on_offer(transaction, rule.sql):
+        return NEVER_MET
+    return None
+
+
+def _rule_records(transaction: Transaction, choice: Choice, state: _State) -> list[RuleRecord]:
     records = []
     for key in choice.rules.keys() | choice.refusals.keys():
-        trouble = f"{NOT_APPLIED} {choice.refusals[key]}" if key in choice.refusals else None
+        trouble = _trouble(transaction, key, choice)
         record = replace(state.record(key.name), is_set=key in choice.rules, trouble=trouble)
         is_new = choice.rules.get(key) != state.rules.get(key)
         records.append(replace(record, changed_at=state.now) if is_new else record)
@@ -206,7 +213,7 @@ def _write(
     settings = installation.settings
     of_copy = replace(_write_copy(transaction, plan, state), trouble=plan.trouble)
     changed = _write_rules(transaction, settings, plan.choice, state)
-    records = _rule_records(plan.choice, state)
+    records = _rule_records(transaction, plan.choice, state)
     if records or of_copy.is_set or of_copy.trouble:
         records.append(of_copy)
     for record in records:
@@ -227,7 +234,15 @@ def apply_attributes(installation: Installation) -> AttributeChanges:
         before = _State.read(transaction)
     if not (settings.catalog.attributes or _asked(settings, before) or _recorded_names(before)):
         return AttributeChanges()
-    plan = _plan(installation, before)
+    chooser = Chooser(before.rules, before.types, partial(_check, installation))
+    try:
+        return _carry_out(installation, _plan_with_copy(installation, before, chooser), before)
+    except EaseError as error:
+        return _carry_out(installation, _plan_without_copy(installation, before, chooser, error), before)
+
+
+def _carry_out(installation: Installation, plan: _Plan, before: _State) -> AttributeChanges:
+    """Write a plan, unless what it was made for has changed."""
     with installation.lock.transaction() as transaction:
         take_turn(transaction, installation.database.schema, RULING)
         state = _State.read(transaction)

@@ -19,6 +19,7 @@ from ease_pipeline.jobs.daytime.experiments import (
 )
 from ease_pipeline.jobs.daytime.logged_kinds import apply_logged_kinds
 from ease_pipeline.jobs.daytime.placement_records import (
+    NEVER_MET,
     NOT_APPLIED,
     placement_key,
     record_placement,
@@ -34,6 +35,7 @@ from ease_pipeline.registry.installation import Installation
 
 # These records stand in the same table as those of the placements' rules, but other modules look after them.
 KEPT_ELSEWHERE = (STOCK, BANS, SETTINGS, PURGE, VISITORS)
+SELECTS_NOTHING = "selects nothing that is on offer, so that placement is empty."
 STILL_SERVED = (
     "is no longer in the settings, but pages may still ask for it, so it is served as it was. "
     "Put it back, or remove it with `ease rules --force`."
@@ -183,9 +185,10 @@ def _standing_troubles(transaction: Transaction) -> dict[str, str]:
     return {key: record.trouble for key, record in records.items() if record.trouble and key not in KEPT_ELSEWHERE}
 
 
-def _empty_placements(transaction: Transaction) -> list[str]:
-    """List the placements whose eligible_items selects nothing that is on offer."""
-    return sorted(row["empty_placement"] for row in transaction.rows("standing_warnings") if row["empty_placement"])
+def _empty_placements(transaction: Transaction) -> dict[str, str]:
+    """Name each eligible_items that selects nothing that is on offer."""
+    names = sorted(row["empty_placement"] for row in transaction.rows("standing_warnings") if row["empty_placement"])
+    return {f"{placement_key(name)}.eligible_items": SELECTS_NOTHING for name in names}
 
 
 def apply_placements(installation: Installation, removable: set[str] | None) -> PlacementChanges:
@@ -244,14 +247,16 @@ def apply_placements(installation: Installation, removable: set[str] | None) -> 
     if has_dropped_rules:  # They may have been the last that held an attribute.
         apply_attributes(installation)
     with installation.database.transaction() as transaction:
+        standing = _standing_troubles(transaction)
+        never_met = {key: trouble for key, trouble in standing.items() if trouble == NEVER_MET}
         return PlacementChanges(
             applied=edited,
             removed=sorted(lost - staying.keys()),
             has_new_segments=None in readings.changed,
             waiting=waiting,
-            troubles=_standing_troubles(transaction),
+            troubles={key: trouble for key, trouble in standing.items() if key not in never_met},
             experiments=news,
             kinds=kinds.news,
             attributes=attributes.items,
-            blank=_empty_placements(transaction),
+            blank=_empty_placements(transaction) | never_met,
         )

@@ -108,7 +108,7 @@ class PlacementChanges:
         troubles: For each key of the settings that has a trouble, the rest of a sentence that begins with the key.
         experiments: A sentence on each experiment that has changed.
         kinds: A sentence on each kind of event that log_event has begun or ceased to take.
-        blank: The placements whose eligible_items selects nothing that is on offer.
+        blank: The same as `troubles`, for each rule that was applied, and that leaves its placement nothing to show.
         attributes: How many items' attributes were copied.
     """
 
@@ -119,7 +119,7 @@ class PlacementChanges:
     troubles: dict[str, str] = field(default_factory=dict)
     experiments: list[str] = field(default_factory=list)
     kinds: list[str] = field(default_factory=list)
-    blank: list[str] = field(default_factory=list)
+    blank: dict[str, str] = field(default_factory=dict)
     attributes: int = 0
 
     @property
@@ -136,11 +136,7 @@ class PlacementChanges:
 
     @property
     def complaints(self) -> list[str]:
-        lines = [f"{name} {why}" for name, why in self.troubles.items()]
-        lines += [
-            f"placements.{name}.eligible_items selects nothing that is on offer, so that placement is empty."
-            for name in self.blank
-        ]
+        lines = [f"{name} {why}" for name, why in [*self.troubles.items(), *self.blank.items()]]
         return lines + [f"The new placement {name} is not served until that is mended." for name in self.waiting]
 
 

@@ -22,7 +22,15 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 BLOCKERS_NAMED = 3
-OFTEN_UPDATED_TABLES = ("live_version", "version_records", "installation", "rule_records", "item_filter", "today_state")
+OFTEN_UPDATED_TABLES = (
+    "live_version",
+    "version_records",
+    "installation",
+    "rule_records",
+    "item_filter",
+    "today_state",
+    "item_attributes",
+)
 
 
 @dataclass(frozen=True)

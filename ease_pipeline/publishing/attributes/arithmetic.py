@@ -4,6 +4,7 @@ All of it is done in numeric. Each term knows how many digits it can have, so a 
 A guard stands inside the argument that it protects, since Postgres may work out a constant branch of a CASE early.
 """
 
+import re
 from dataclasses import replace
 
 from ease_pipeline.publishing.attributes.kinds import DAY, MOMENTS, MONTH, NUMBERS, AttributeType, Kind, RuleError
@@ -49,9 +50,11 @@ def _number_type(left: Term, right: Term) -> AttributeType:
 
 
 def _typed_pair(left: Term, right: Term, zone: str) -> tuple[Term, Term]:
-    """Type the quoted side of a sum. Beside a date or a time it is an interval."""
+    """Type the quoted side of a sum. Beside a date it is an interval, unless it begins as a date does."""
 
     def beside(term: Term, other: Term) -> Term:
+        if other.type and other.kind in MOMENTS and re.match(r"\d{4}-", term.quoted or ""):
+            return term if term.type else converted(term, other.type, zone)
         is_time = other.kind in (*MOMENTS, Kind.INTERVAL)
         return term if term.type else converted(term, INTERVAL if is_time else NUMBER, zone)
 

@@ -10,7 +10,6 @@ from typing import Any
 
 from sqlglot import exp
 
-from ease_pipeline.core.settings_file import suggestion
 from ease_pipeline.publishing.attributes import arithmetic, comparisons, terms
 from ease_pipeline.publishing.attributes.casts import cast
 from ease_pipeline.publishing.attributes.comparisons import compared, joined, negated
@@ -22,6 +21,7 @@ from ease_pipeline.publishing.attributes.terms import BOOLEAN, Term, alike, as_b
 MOST_DIGITS = 10_000  # A numeric can have 16,383 after its point.
 LONGEST_SQL = 200_000  # characters
 LONGEST_QUOTE = 80  # A message quotes this many characters of a part.
+CURLY_QUOTES = "\u2018\u2019\u201c\u201d\u201e"
 SIDES = ("item", "page")
 COMPARISONS: dict[type, str] = {
     exp.EQ: "=",
@@ -70,6 +70,10 @@ def not_allowed(node: Any) -> RuleError:
     fix = "docs/rules.md lists what can. Work anything else out as a column of catalog.query."
     if isinstance(node, (exp.RegexpLike, exp.RegexpILike, exp.SimilarTo)):
         fix = "Use LIKE or ILIKE, or work it out as a column of catalog.query."
+    if isinstance(node, exp.Alias):
+        return RuleError(f"{node.alias} follows {written(node.this)} without an operator. Add one, or remove the word.")
+    if isinstance(node, exp.Concat):
+        fix = "Join texts with ||, and put commas between the values of a list."
     if isinstance(node, exp.ByteString):
         fix = "Write the text in plain single quotes."
     return RuleError(f"{written(node)} cannot be used in a rule. {fix}")
@@ -154,7 +158,7 @@ class Compiler:
         if not side:
             raise RuleError(
                 f"{written(node)} is neither an attribute nor a value. Write an attribute as item.NAME or page.NAME, "
-                f"and a text in single quotes, as in '{node.name}'.{suggestion(node.name, self.types.by_name)}"
+                f"and a text in straight single quotes, as in '{node.name.strip(CURLY_QUOTES)}'."
             )
         if side not in SIDES:
             raise RuleError(f"A rule has no {node.table}, only item and page. Write item.{written(node.this)}.")

@@ -16,9 +16,10 @@ from ease_pipeline.postgres.queries import query
 from ease_pipeline.publishing.attributes.kinds import AttributeTypes, RuleError
 from ease_pipeline.publishing.attributes.terms import as_boolean, as_number
 
-__all__ = ["Compiled", "RuleError", "compile_caps", "compile_condition", "compile_factor", "try_out"]
+__all__ = ["Compiled", "RuleError", "compile_caps", "compile_condition", "compile_factor", "is_met_on_offer", "try_out"]
 
 LONGEST_RULE = 10_000  # characters
+LARGEST_CAP = 2**31 - 1  # Requests count in integers.
 BOOST_DECIMALS = 9  # A smaller factor could make a score underflow, which is an error in Postgres.
 
 
@@ -115,8 +116,14 @@ def compile_caps(max_per: Mapping[str, int], types: AttributeTypes) -> dict[str,
                 f"{name} is an array, and max_per needs one value for each item. "
                 f"Select one in catalog.query, such as {name}[1], and add that to catalog.attributes."
             )
-        caps[name] = min(most, caps.get(name, most))
+        caps[name] = min(most, caps.get(name, LARGEST_CAP))
     return caps
+
+
+def is_met_on_offer(transaction: Transaction, sql: str) -> bool:
+    """Say whether any item on offer meets a compiled condition that does not read the page."""
+    [(is_met,)] = transaction.driver.execute(transaction.query("is_met_on_offer").format(rule=sql))
+    return bool(is_met)
 
 
 def try_out(transaction: Transaction, compiled: Compiled) -> None:

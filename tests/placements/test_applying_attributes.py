@@ -1,0 +1,247 @@
+"""`ease rules` copies the attributes, and applies the rules on them or refuses them."""
+
+import copy
+
+import pytest
+
+from ease_pipeline.jobs.daytime import attributes
+from ease_pipeline.publishing.attributes import copying
+from tests.support.placements import open_placements, place
+from tests.support.project import new_project
+
+PRODUCTS = """
+    DROP TABLE products;
+    CREATE TABLE products AS
+    SELECT id, 1 AS boost, 'brand ' || place % 4 AS brand, CAST(place AS numeric) AS price FROM every_item;
+    TRUNCATE stock;
+    INSERT INTO stock SELECT id FROM every_item
+"""
+CHEAP = {"where": "item.price < 50", "boost": "CASE WHEN item.brand = 'brand 1' THEN 2 END", "max_per": {"brand": 5}}
+
+
+@pytest.fixture(scope="module")
+def published(server, prefect, orders, tmp_path_factory):
+    """The first night already has rules, of which one is wrong. That keeps only its own placement from readers."""
+    with new_project(server, tmp_path_factory.mktemp("attributes")) as shop:
+        shop.open_shop(orders)
+        open_placements(shop, cheap=CHEAP, plain={"k": 5}, wrong={"where": "price < 5"}).sql(PRODUCTS)
+        shop.configure(catalog={"attributes": ["brand", "price"]})
+        assert shop.run()["status"] == "published"
+        assert served(shop) == ["cheap", "plain"]
+        assert copied(shop)[7] == {"brand": "brand 3", "price": 7}
+        shop.configure(placements={"wrong": None})
+        yield shop, copy.deepcopy(shop.sections)
+
+
+@pytest.fixture
+def shop(published):
+    shop, sections = published
+    shop.sql(PRODUCTS)
+    shop.sections = copy.deepcopy(sections)
+    shop.configure()
+    shop.ease("rules", "--force")
+    return shop
+
+
+def served(shop):
+    return shop.column("SELECT name FROM ease.placement_records ORDER BY 1")
+
+
+def copied(shop, column="attributes"):
+    return dict(
+        shop.sql(f"SELECT item_id, {column} FROM ease.item_attributes a JOIN ease.numbered_items USING (number)")
+    )
+
+
+def passing(shop, placement="cheap"):
+    """The items that the stored condition lets through."""
+    sql = shop.value("SELECT where_sql FROM ease.attribute_rules WHERE placement = %s", placement)
+    verdicts = copied(shop, f"(SELECT {sql} FROM (SELECT attributes AS item, attributes AS page) AS pair)")
+    return sorted(item for item, passes in verdicts.items() if passes)
+
+
+def refusal(shop, **placements):
+    shop.configure(placements=placements)
+    return " ".join(shop.ease("rules", status=2).stderr.split())
+
+
+def warnings(shop):
+    return {row[0]: row[1] for row in shop.sql("SELECT name, trouble FROM ease.rule_records WHERE trouble IS NOT NULL")}
+
+
+@pytest.mark.parametrize("most_named", [0, copying.MOST_NAMED])
+def test_only_what_has_changed_is_written_and_new_items_need_no_night(shop, monkeypatch, most_named):
+    monkeypatch.setattr(copying, "MOST_NAMED", most_named)
+    monkeypatch.setattr(copying, "ROWS_AT_ONCE", 2)
+    before = copied(shop, "a.xmin::text")
+    assert shop.json("rules")["status"] == "unchanged"
+    new, sold_out = (500, 501) if most_named else (502, 503)
+    shop.sql(f"""
+        UPDATE products SET price = 1 WHERE id = 100;
+        UPDATE products SET price = 'NaN', brand = NULL WHERE id = 2;
+        DELETE FROM products WHERE id = 3;
+        INSERT INTO products VALUES ({new}, 1, 'new', 3), ({sold_out}, 1, 'new', 99), (NULL, 1, 'none', 1);
+        INSERT INTO stock VALUES ({new})
+    """)
+    assert "The attributes of 4 item(s) were copied." in shop.json("rules")["detail"]
+    after = copied(shop, "a.xmin::text")
+    assert {item for item in before | after if before.get(item) != after.get(item)} == {2, 3, 100, new, sold_out}
+    assert copied(shop)[2] == {}
+    assert passing(shop) == [1, *range(4, 50), 100, new]
+    assert shop.column("SELECT item_id FROM ease.numbered_items WHERE is_offered AND item_id > 112") == [new]
+    assert shop.json("rules")["status"] == "unchanged"
+
+
+def test_an_import_that_stopped_half_way_takes_no_attributes_from_what_is_still_on_offer(shop):
+    shop.sql("DELETE FROM products WHERE id > 20; UPDATE products SET price = 70 WHERE id = 1")
+    shop.ease("rules", status=3)
+    assert passing(shop) == list(range(2, 50))
+    shop.ease("rules", "--force")
+    assert sorted(copied(shop)) == list(range(1, 21))
+
+
+def test_a_refused_rule_leaves_the_last_good_one_and_holds_up_nothing_else(shop):
+    said = refusal(
+        shop,
+        cheap=CHEAP | {"where": "item.prize < 10", "max_per": {"brand": 1}},
+        plain={"k": 5, "where": "item.price < 3"},
+        fresh={"boost": "item.brand"},
+    )
+    assert "placements.cheap.where was not applied, so readers keep what they had." in said
+    assert "item.prize is not an attribute. Did you mean price?" in said
+    assert "The new placement fresh is not served until that is mended." in said
+    assert served(shop) == ["cheap", "plain"]
+    assert passing(shop) == list(range(1, 50))
+    assert passing(shop, "plain") == [1, 2]
+    kept = shop.value("SELECT further_keys FROM ease.placement_records WHERE name = 'cheap'")
+    assert kept == CHEAP | {"max_per": {"brand": 1}}
+    assert "Did you mean price?" in " ".join(shop.ease("status", status=6).stdout.split())
+
+    mended = place(shop, cheap={"where": "item.price < 10"}, plain={"k": 5}, fresh={"boost": "item.price"})
+    assert mended["placements"] == ["cheap", "plain", "fresh"]
+    assert passing(shop) == list(range(1, 10))
+    assert shop.column("SELECT placement FROM ease.attribute_rules ORDER BY 1") == ["cheap", "fresh"]
+    assert not warnings(shop)
+    assert "The placement cheap was updated." in shop.value(
+        "SELECT detail FROM ease.run_history ORDER BY 1 DESC LIMIT 1"
+    )
+
+
+def test_an_attribute_that_the_settings_lose_is_still_copied_while_a_kept_rule_needs_it(shop):
+    shop.configure(catalog={"attributes": ["brand"]})
+    shop.sql("UPDATE products SET price = 1 WHERE id = 100")
+    assert "add it to catalog.attributes" in refusal(shop)
+    assert passing(shop) == [*range(1, 50), 100]
+    place(shop, cheap={"max_per": {"brand": 2}})
+    assert copied(shop)[7] == {"brand": "brand 3"}
+    shop.configure(catalog={"attributes": None})
+    place(shop, cheap=None)
+    assert not copied(shop)
+    assert not shop.sql("TABLE ease.attribute_rules")
+    assert not shop.sql("SELECT FROM ease.rule_records WHERE name ~ 'attributes|cheap'")
+
+
+def test_a_column_that_is_dropped_keeps_its_last_values_while_the_others_go_on(shop):
+    shop.sql("ALTER TABLE products RENAME price TO net_price; UPDATE products SET brand = 'other', net_price = 0")
+    said = refusal(shop)
+    assert "'price' is not a column of the catalog. Did you mean net_price?" in said
+    assert "items keep the values that were last copied" in said
+    assert copied(shop)[7] == {"brand": "other", "price": 7}
+    assert passing(shop) == list(range(1, 50))
+    shop.sql("ALTER TABLE products RENAME net_price TO price")
+    shop.ease("rules")
+    assert passing(shop) == list(range(1, 113))
+
+
+def test_a_column_of_another_type_is_taken_once_no_kept_rule_needs_the_old_one(shop):
+    place(shop, plain={"where": "item.price >= page.price"})
+    shop.sql("ALTER TABLE products ALTER price TYPE text USING 'EUR ' || price")
+    assert "The column price was a number, and is now text. item.price is text and 50 is" in refusal(shop)
+    assert "letter by letter" in warnings(shop)["placements.plain.where"]
+    assert passing(shop) == list(range(1, 50))
+
+    said = refusal(shop, plain={"where": "item.price LIKE 'EUR 1_'"})
+    assert "It needs price with its new type, but placements.cheap.where still needs the old one." in said
+    place(shop, cheap={"where": "item.price = 'EUR 5'"})
+    assert passing(shop) == [5]
+    assert passing(shop, "plain") == list(range(10, 20))
+
+
+def test_a_column_that_rules_cannot_use_and_rows_that_differ_are_named(shop):
+    shop.sql(
+        "ALTER TABLE products ADD extra jsonb; INSERT INTO products SELECT id, 1, brand, 0 FROM products WHERE id = 9"
+    )
+    shop.sql("INSERT INTO products SELECT * FROM products WHERE id = 10")
+    shop.configure(catalog={"attributes": ["brand", "price", "extra"]})
+    for _ in range(2):
+        said = refusal(shop)
+        assert "The column extra has the type jsonb, which rules cannot use." in said
+        assert "rows that differ for 1 item(s), such as '9'" in said
+    assert len(copied(shop)) == 112
+
+
+def test_a_catalogue_that_cannot_be_read_leaves_the_copy_and_lets_rules_be_edited(shop):
+    query = "SELECT id, boost, brand, price, 1 / (id - 5) AS share FROM products"
+    shop.configure(catalog={"table": None, "query": query, "attributes": ["brand", "price", "share"]})
+    said = refusal(shop, cheap={"where": "item.price < 3"}, plain={"boost": "item.share"})
+    assert "catalog.attributes was not applied, so readers keep what they had." in said
+    assert "division by zero" in said
+    assert "item.share cannot be used. catalog.attributes could not be copied." in said
+    assert passing(shop) == [1, 2]
+
+
+@pytest.mark.parametrize("key", ["where", "attributes"])
+def test_a_mistake_in_the_file_lifts_no_rule_and_stops_no_copy(shop, key):
+    shop.config.write_text(shop.config.read_text().replace(key, key[:-1]))
+    shop.sql("UPDATE products SET price = 1 WHERE id = 100")
+    shop.ease("rules", status=2)
+    assert passing(shop) == [*range(1, 50), 100]
+
+
+def test_a_reading_that_was_overtaken_writes_nothing(shop, monkeypatch):
+    plan = attributes._plan_with_copy
+
+    def plan_and_be_overtaken(*arguments):
+        planned = plan(*arguments)
+        monkeypatch.setattr(attributes, "_plan_with_copy", plan)
+        shop.sql("UPDATE products SET price = 3000 WHERE id = 1")
+        place(shop, cheap={"where": "item.price > 2500"})
+        return planned
+
+    monkeypatch.setattr(attributes, "_plan_with_copy", plan_and_be_overtaken)
+    shop.sql("UPDATE products SET price = 2000 WHERE id = 1")
+    shop.ease("rules")
+    assert passing(shop) == [1]
+
+
+def test_a_condition_that_no_item_meets_is_applied_and_reported(shop):
+    said = place(shop, cheap={"where": "item.brand = 'Brand 1'"})["detail"]
+    assert "placements.cheap.where is met by no item that is on offer." in said
+    assert passing(shop) == []
+    assert list(warnings(shop)) == ["placements.cheap.where"]
+    shop.sql("UPDATE products SET brand = 'Brand 1' WHERE id = 1")
+    shop.ease("rules")
+    assert not warnings(shop)
+
+
+def test_a_copy_that_cannot_be_written_changes_nothing_and_holds_up_no_rule(shop):
+    shop.sql("ALTER TABLE ease.item_attributes ADD CONSTRAINT small CHECK (length(attributes::text) < 99)")
+    shop.sql("UPDATE products SET brand = repeat('x', 99), price = 0 WHERE id = 9")
+    said = refusal(shop, cheap={"where": "item.price < 3"})
+    shop.sql("ALTER TABLE ease.item_attributes DROP CONSTRAINT small")
+    assert "catalog.attributes was not applied" in said
+    assert passing(shop) == [1, 2]
+    shop.ease("rules")
+    assert passing(shop) == [1, 2, 9]
+
+
+def test_an_item_that_the_catalogue_lists_before_it_is_in_stock_still_counts_as_an_arrival(shop):
+    shop.sql("INSERT INTO products VALUES (600, 1, 'soon', 1); DELETE FROM stock WHERE id = 5")
+    shop.ease("rules")
+    shop.sql("INSERT INTO stock VALUES (600), (5)")
+    shop.ease("rules")
+    changes = dict(
+        shop.sql("SELECT item_id, is_arrival FROM ease.stock_changes JOIN ease.numbered_items USING (number)")
+    )
+    assert changes[600]
+    assert not changes[5]
