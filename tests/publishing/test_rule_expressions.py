@@ -2,6 +2,8 @@
 
 import random
 import re
+import tomllib
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -11,7 +13,7 @@ from ease_pipeline.data.source.schema import source_schema
 from ease_pipeline.postgres.address import Address
 from ease_pipeline.publishing.attributes.columns import CatalogColumns
 from ease_pipeline.publishing.attributes.expressions import RuleError, compile_caps, compile_condition, compile_factor
-from ease_pipeline.publishing.attributes.kinds import AttributeTypes
+from ease_pipeline.publishing.attributes.kinds import AttributeType, AttributeTypes, Kind
 from tests.support.project import new_project
 
 ZONE = "Pacific/Kiritimati"  # For most of the day, its date is not that of UTC.
@@ -339,3 +341,17 @@ def test_a_boost_must_be_a_number_and_a_cap_must_name_a_single_value(catalogue):
     for name, words in {"brnd": "Did you mean brand", "item.brand": "Write brand", "tags": "is an array"}.items():
         with pytest.raises(RuleError, match=words):
             compile_caps({name: 1}, catalogue.types)
+
+
+def test_the_recipes_of_the_manual_compile_and_run(catalogue):
+    kinds = dict.fromkeys(("category", "name"), Kind.TEXT) | {"cost": Kind.NUMBER, "quantity": Kind.INTEGER}
+    further = {name: AttributeType(kind) for name, kind in (kinds | {"is_adult": Kind.BOOLEAN}).items()}
+    types = AttributeTypes({**catalogue.types.by_name, **further})
+    recipes = re.findall(r"\| `(\w+ = .*)` \|", (Path(__file__).parents[2] / "docs" / "rules.md").read_text())
+    assert len(recipes) > 10
+    for recipe in recipes:
+        [(key, rule)] = tomllib.loads(recipe).items()
+        if key == "max_per":
+            assert compile_caps(rule, types) == rule
+        else:
+            assert catalogue.compiled({"where": compile_condition, "boost": compile_factor}[key](rule, types).sql)
