@@ -245,3 +245,30 @@ def test_an_item_that_the_catalogue_lists_before_it_is_in_stock_still_counts_as_
     )
     assert changes[600]
     assert not changes[5]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("id_type", "spelled", "listed"),
+    [
+        ("citext", "'Sku %'' ' || @", "upper(id)"),
+        ("uuid", "md5(@::text)::uuid", "id"),
+        ("numeric", "@ + 0.5", "id * 1.0"),
+    ],
+)
+def test_any_type_of_id_keeps_its_attributes_through_a_night(project, orders, id_type, spelled, listed):
+    project.open_shop(orders)
+    project.sql("CREATE EXTENSION citext")
+    open_placements(project, id_type, spelled, cheap={"where": 'item."Net price" < 3'}).sql(f"""
+        DROP TABLE products;
+        CREATE TABLE products AS
+        SELECT CAST({listed} AS {id_type}) AS id, 1 AS boost, place AS "Net price" FROM every_item;
+        INSERT INTO products VALUES ({spelled.replace("@", "500")}, 1, 0)
+    """)
+    project.configure(catalog={"attributes": "Net price"})
+    project.run()
+    assert len(copied(project)) == 113
+    project.sql('UPDATE products SET "Net price" = 1 WHERE "Net price" = 50')
+    assert project.run(force=True)["status"] == "published"
+    rows = copied(project)
+    assert sorted(rows[item]["Net price"] for item in passing(project)) == [0, 1, 1, 2]
