@@ -45,7 +45,7 @@ class AttributeChanges:
 
     Attributes:
         changed: The placements of which a rule is new, edited or gone.
-        failed: The placements of which a rule was refused.
+        failed: The placements of which a rule was refused, or is not in force for another reason.
         items: How many items' attributes were written.
     """
 
@@ -248,7 +248,8 @@ def _carry_out(installation: Installation, plan: _Plan, before: _State) -> Attri
         state = _State.read(transaction)
         read_at = state.record(SETTING).read_at
         if read_at and read_at > before.now:  # A later reading has overtaken this one.
-            return AttributeChanges(failed={key.placement for key in plan.choice.refusals})
+            missing = [key for key, rule in plan.choice.rules.items() if rule != state.rules.get(key)]
+            return AttributeChanges(failed={key.placement for key in [*plan.choice.refusals, *missing]})
         if state == before:
             return _write(transaction, installation, plan, state, before.now)
     # An earlier reading has just written, so the plan no longer fits.
