@@ -6,7 +6,7 @@ import pytest
 
 from ease_pipeline.jobs.daytime import attributes
 from ease_pipeline.publishing.attributes import copying
-from tests.support.placements import open_placements, place
+from tests.support.placements import open_placements, place, shown
 from tests.support.project import new_project
 
 PRODUCTS = """
@@ -112,7 +112,10 @@ def test_a_refused_rule_leaves_the_last_good_one_and_holds_up_nothing_else(shop)
     assert "The new placement fresh is not served until that is mended." in said
     assert served(shop) == ["cheap", "plain"]
     assert passing(shop) == list(range(1, 50))
-    assert passing(shop, "plain") == [1, 2]
+    assert sorted(shown(shop, "'plain', NULL")) == [1, 2]
+    cheap = shown(shop, "'cheap', NULL")
+    assert max(cheap) < 50
+    assert sorted(item % 4 for item in cheap) == [0, 1, 2, 3]
     kept = shop.value("SELECT further_keys FROM ease.placement_records WHERE name = 'cheap'")
     assert kept == CHEAP | {"max_per": {"brand": 1}}
     assert "Did you mean price?" in " ".join(shop.ease("status", status=6).stdout.split())
@@ -159,6 +162,7 @@ def test_a_column_of_another_type_is_taken_once_no_kept_rule_needs_the_old_one(s
     assert "The column price was a number, and is now text. item.price is text and 50 is" in refusal(shop)
     assert "letter by letter" in warnings(shop)["placements.plain.where"]
     assert passing(shop) == list(range(1, 50))
+    assert sorted(shown(shop, "'plain', NULL, ARRAY[109]")) == [110, 111, 112]
 
     said = refusal(shop, plain={"where": "item.price LIKE 'EUR 1_'"})
     assert "It needs price with its new type, but placements.cheap.where still needs the old one." in said
