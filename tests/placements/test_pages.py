@@ -1,5 +1,7 @@
 """recommend_page, in a shop that has visitors and families, but no events."""
 
+from collections import Counter
+
 import psycopg
 import pytest
 
@@ -10,11 +12,15 @@ from tests.support.project import new_project
 COLUMNS = "rank, item_id, score, source, because_item_id, version, arm"
 AMONG = list(range(1, 120))
 GUESTS_ITEMS = [33, 29]
+RULES = {"where": "item.department <> page.department", "boost": "item.price", "max_per": {"department": 2}}
 
 
 @pytest.fixture(scope="module")
 def shop(server, prefect, tmp_path_factory):
-    """It has a placement for each kind of list, one with a campaign, and one with a variant. No test changes it."""
+    """It has a placement for each kind of list, and one each with campaigns, a variant, picks and rules.
+
+    No test changes it.
+    """
     with new_project(server, tmp_path_factory.mktemp("shop")) as shop:
         open_with_visitors(
             shop,
@@ -22,13 +28,15 @@ def shop(server, prefect, tmp_path_factory):
             **{kind: {"list": kind, "k": 4} for kind in PLACEMENT_KINDS},
             offers={"k": 4, "explore": 1, "campaigns": "SELECT id, 1, NULL, NULL FROM shop.products"},
             calm={"k": 4, "variant": "calm"},
+            picked={"list": "together", "k": 4, "picks": "VALUES (70, 30), (70, 3), (70, 40)"},
+            ruled={"list": "basket", "k": 4} | RULES,
         )
         # A blend of two orders would depend on how many items each of them has.
         shop.configure(placements={"search": {"list": "search", "k": 4, "given_order": 1}})
         # The first half of the products has families of three.
         shop.sql("UPDATE shop.products SET family = CASE WHEN id < 60 THEN id / 3 END")
         shop.configure(
-            catalog={"table": "shop.products", "item": "id", "family": "family"},
+            catalog={"table": "shop.products", "item": "id", "family": "family", "attributes": ["department", "price"]},
             variants={"calm": {"model": {"trend": 0}}},
         )
         add(shop, "order", GUESTS_ITEMS, visitor="shopper")
@@ -58,6 +66,20 @@ def test_each_placement_gives_its_best_that_no_earlier_one_has_an_item_or_a_fami
                 wanted += [(name, item) for item in items]
             page = "SELECT placement, item_id FROM ease.recommend_page(%s, %s::bigint, NULL, '{70}', %s::bigint[])"
             assert shop.sql(page, order, user, among) == wanted
+
+
+def test_no_spot_of_a_crowded_page_runs_short_or_repeats_a_family(shop):
+    names = ["picked", "similar", "ruled", "basket", "new", "personal", "popular"]
+    page = """SELECT placement, coalesce(p.family, -p.id)
+              FROM ease.recommend_page(%s, %s::bigint, items => %s::bigint[]), shop.products AS p WHERE p.id = item_id"""
+    alone = "SELECT count(*) FROM ease.recommend_at(%s, %s::bigint, %s::bigint[])"
+    with shop.connect() as connection:
+        for user, items in ((3, [70]), (None, [29, 33]), (2, [1, 20, 50])):
+            rows = connection.execute(page, [names, user, items]).fetchall()
+            families = [family for _, family in rows]
+            assert len(set(families)) == len(families)
+            lengths = Counter(name for name, _ in rows)
+            assert lengths == {name: connection.execute(alone, [name, user, items]).fetchone()[0] for name in names}
 
 
 def test_a_page_reads_its_asker_once_for_each_version_and_nothing_of_events(shop):

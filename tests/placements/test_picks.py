@@ -18,10 +18,11 @@ def published(server, prefect, orders, tmp_path_factory):
         shop.open_shop(orders)
         open_placements(shop, product=PRODUCT).sql("""
             CREATE TABLE picks (page integer, item integer, position integer);
-            ALTER TABLE products ADD family integer;
+            ALTER TABLE products ADD family integer, ADD size integer;
+            UPDATE products SET size = id % 10;
             UPDATE products SET family = 1 WHERE id IN (29, 101, 102)
         """)
-        shop.configure(catalog={"family": "family"})
+        shop.configure(catalog={"family": "family", "attributes": ["size"]})
         shop.run()
         yield shop
 
@@ -93,6 +94,36 @@ def test_each_rule_that_keeps_a_pick_out_is_the_one_that_is_named(shop):
     assert shown(shop, f"{PAGE}, {among}") == [90, 101]
     assert shown(shop, "'product', 4, '{29}'") == [82, 90]
     assert shown(shop, f"{PAGE}, exclude => '{{90}}'") == [84, 86]
+    named = shop.sql(f"SELECT id, rule FROM every_item, ease.why_not('product', 3, id, '{{29}}', {among}, NULL, NULL)")
+    picked = shop.column("SELECT item FROM picks")
+    assert {item: rule for item, rule in named if item in picked} == {
+        81: "stock",
+        82: "ban",
+        29: "page",
+        83: "never_together",
+        90: None,
+        84: "never_together",
+        85: "eligible_items",
+        86: "among",
+        101: None,
+        102: "picks_full",
+    }
+    assert "at rank 1, as a pick" in shop.ease("explain", 3, 90, "--placement", "product", "--items", 29).stdout
+
+
+def test_a_pick_goes_before_the_rules_by_attribute_and_uses_up_room(shop):
+    rules = {"where": "item.size < 5", "boost": "item.size", "max_per": {"size": 1}}
+    place(shop, product={"list": "basket", "k": 5, "picks": PICKS} | rules)
+    pick(shop, 99, 91, 81, 90)
+    found = shown(shop, PAGE)
+    assert found[:4] == [99, 91, 81, 90]
+    assert found[4] % 10 in (2, 3, 4)
+
+
+def test_a_pick_needs_no_rows_and_outlasts_the_clearing_of_old_numbers(shop):
+    shop.sql("INSERT INTO picks VALUES (700, 90, 1)")
+    shop.flow("refresh")
+    assert shown(shop, "'product', 3, '{700}'", "item_id, source") == [(90, "pick")]
 
 
 def test_a_page_shows_neither_a_pick_nor_its_family_twice(shop):

@@ -22,7 +22,7 @@ COMMENT ON FUNCTION fused_order IS 'Internal: candidates, in a blend of their ow
 CREATE OR REPLACE FUNCTION fill_in_given_order(request list_request, leading_entries list_entry[]) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
-    candidates list_entry[] := candidates_of(request, cardinality(request.among)::bigint);
+    candidates list_entry[] := boosted_candidates(request, cardinality(request.among)::bigint);
 BEGIN
     IF (request.kind).last_resort IS NOT NULL THEN
         request.scoring.new_item_cap := NULL;

@@ -1,6 +1,7 @@
 -- A pick is an item that a merchandiser has chosen for another item's page.
 --
 -- Like a campaign, it never rests, is shown also to somebody who has had it, and goes before the version's caps.
+-- It also goes before the rules by attribute, since it is the merchandiser's own exception to them.
 
 -- This gives each item that is picked for one of the request's items, with the first such item. The planner inlines it.
 CREATE OR REPLACE FUNCTION picks_for(request list_request)
@@ -23,13 +24,14 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
     request.scoring := without_caps(request.scoring);
     request.scoring.reminder_cap := NULL;
+    request.rules := NULL;
     -- A list that may repeat what the user has had does not exclude the request's items by itself.
     request.excluded_ids := request.excluded_ids || request.items;
     RETURN request;
 END
 $body$;
 
-COMMENT ON FUNCTION for_picks IS 'Internal: a request, without the caps that picks go before.';
+COMMENT ON FUNCTION for_picks IS 'Internal: a request, without the caps and the rules that picks go before.';
 
 -- This adds the page's picks after the campaigns, as far as there is room and the placement's own rules allow them.
 CREATE OR REPLACE FUNCTION with_picks(request list_request, campaigns list_entry[]) RETURNS list_entry[]
