@@ -75,7 +75,7 @@ PLACEMENT_KINDS = {
         runs_out=True,
     ),
     "basket": ListKind(
-        sources=("similar", "popular items"),
+        sources=("cart", "popular items"),
         items_are="page",
         last_resort="unscored items",
         takes_basket=True,

@@ -13,6 +13,18 @@ VISIT_ENTRIES = 600
 # their best score.
 KNOWN_SHARE = 0.1
 
+# In a cart's list, the most popular item gains this much, where a typical item's best partner gains 1.
+CART_POPULAR_GAIN = 0.03
+# An item that is bought with fewer than so many others borrows from what is bought with so many of its similar items.
+# Each of those counts up to this share.
+CART_FEW_PARTNERS = 10
+CART_LENDERS = 3
+CART_LENDER_SHARE = 0.2
+# A substitute's score is multiplied by share / (share + doubt). The share is its score among what is bought with the
+# cart's items, plus the least share. So it is held back unless the baskets show that people take both.
+CART_LEAST_SHARE = 0.01
+CART_DOUBT = 0.08  # This is the doubt about an item of the cart's own category, and the largest that there is.
+
 # A request scores from so many items of a history, and reads so many weights in all. The light effort does while the
 # night's list can fill the page.
 FULL_ITEMS = 30

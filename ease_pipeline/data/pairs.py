@@ -1,7 +1,7 @@
 """The evidence for a pair of items is the users who had both, and the baskets that held both."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -11,13 +11,20 @@ from ease_pipeline.compute.matrices import Matrix, Rows, keep_rows, row_sizes, r
 from ease_pipeline.compute.prefetch import LINE_WIDTH, ROWS_AHEAD, prefetch
 from ease_pipeline.compute.topk.heap import VACANT, item_of, offer, score_of
 from ease_pipeline.compute.topk.lists import Lists, Ranking, lists_from, new_heaps
-from ease_pipeline.core.arrays import Array, ListItems, Mask, Positions
+from ease_pipeline.core.arrays import Array, ItemValues, ListItems, Mask, Positions
 from ease_pipeline.data.sequences import Baskets
 from ease_pipeline.data.timeline import Timeline
 
 LARGEST_BASKET = 1000  # A larger one is a stock order or an import, and would cost the square of its size.
 HALF_LIFE = 0.5  # A basket's weight halves in this share of the data's pace.
 OLDEST_BASKET = 0.02  # No basket weighs less than this.
+SIZE_POWER = (
+    0.5  # A large basket says less about each of its pairs, so its weight is divided by its size to this power.
+)
+FEW_BASKETS = 10  # The shares of an item with this many baskets count half, since they may be chance.
+# Commonness is measured against the mean of this many of the commonest items. Tuning sees at least so many, so a power
+# means the same there as in the whole catalogue.
+USUAL_ITEMS = 2000
 LINES_AHEAD = 4  # So many cache lines of a coming row are prefetched.
 # An item's tally holds the weight and the number of the shared baskets, the number of their users, and the last user.
 FIGURES = 4
@@ -161,6 +168,21 @@ def _rank_pairs(
                 tallies[other, figure] = 0
 
 
+@kernel
+def _count_baskets(
+    by_item: Rows, baskets: Rows, first: int, others: Array, shared: Array, start: int, stop: int
+) -> None:
+    """Count the baskets that each item shares with its others. An item beyond the matrix is in none."""
+    starts, members, _ = by_item
+    known = len(starts) - 1
+    counts = np.zeros(known + 1, np.int32)
+    for row in range(start, min(stop, known - first)):
+        if others[row, 0] >= 0:
+            wanted = np.minimum(others[row], known)
+            own = members[starts[first + row] : starts[first + row + 1]]
+            _count_by_users(baskets, own, wanted, counts, shared[row])
+
+
 @dataclass(frozen=True, eq=False)
 class BasketPairs:
     """This holds the baskets in the form that finds what is bought together.
@@ -169,24 +191,49 @@ class BasketPairs:
         items: Baskets × items. The row of too large a basket is empty.
         by_item: Items × baskets, with the weight of each basket.
         users: Each basket's row of R.
+        trust: For each item, the factor on the shares of its baskets. It is small if there are few.
     """
 
     items: Matrix
     by_item: Matrix
     users: Positions
+    trust: ItemValues
 
     @classmethod
-    def of(cls, baskets: Baskets, matrix: Matrix, timeline: Timeline | None) -> Self:
+    def of(cls, baskets: Baskets, matrix: Matrix, timeline: Timeline | None, *, is_plain: bool = False) -> Self:
+        """With `is_plain`, only the age of a basket counts, and every item is trusted fully."""
         items = baskets.items(matrix)
         items = keep_rows(items, row_sizes(items) <= LARGEST_BASKET)
         half_life = HALF_LIFE * timeline.pace if timeline else 1
         fading = np.exp2(-baskets.ages(timeline) / np.float32(half_life))
         by_item = transposed(items)
-        weights = (OLDEST_BASKET + (1 - OLDEST_BASKET) * fading).astype(np.float32)
-        return cls(items=items, by_item=with_values(by_item, weights[by_item.indices]), users=baskets.users)
+        by_age = OLDEST_BASKET + (1 - OLDEST_BASKET) * fading
+        weights = by_age if is_plain else by_age / row_sizes(items).clip(1) ** SIZE_POWER
+        counts = row_sizes(by_item)
+        trust = np.ones(len(counts)) if is_plain else counts / (counts + FEW_BASKETS)
+        return cls(
+            items=items,
+            by_item=with_values(by_item, weights.astype(np.float32)[by_item.indices]),
+            users=baskets.users,
+            trust=trust.astype(np.float32),
+        )
+
+    @cached_property
+    def commonness(self) -> ItemValues:
+        """Give 1 for an item that is in no basket, 2 for one that is in as many as is usual, and so on."""
+        totals = self.by_item.sum(axis=1, dtype=np.float64)
+        usual = np.sort(totals)[-USUAL_ITEMS:].mean()
+        return np.asarray(1 + totals / (usual or 1), np.float32)
+
+    def shared_baskets(self, start: int, others: ListItems) -> Array:
+        """Count the baskets that each entry of some lists shares with its list's item. The first is `start`."""
+        counts = np.zeros(others.shape, np.int32)
+        arguments = (rows_of(self.by_item), rows_of(self.items), start, np.ascontiguousarray(others), counts)
+        over_ranges(partial(_count_baskets, *arguments), len(others), per_core=4)
+        return counts
 
     def rank(self, start: int, stop: int, least_users: int, ranking: Ranking) -> tuple[Lists, Array]:
-        """Rank the other items by the share of each item's baskets that held them. Recent baskets count more.
+        """Rank the other items by the share of each item's baskets that held them. Recent and small ones count more.
 
         Args:
             start: The first item to make a list for.
@@ -203,4 +250,6 @@ class BasketPairs:
         over_ranges(partial(_rank_pairs, *arguments, heaps, counts), len(heaps), per_core=4)
         # The counts stand in the order of the heaps, and the lists will have the best first.
         counts = np.take_along_axis(counts, heaps.argsort(axis=1)[:, ::-1], axis=1)
-        return lists_from(heaps), counts
+        lists = lists_from(heaps)
+        np.multiply(lists.scores, self.trust[start:stop, None], out=lists.scores, where=lists.items >= 0)
+        return lists, counts

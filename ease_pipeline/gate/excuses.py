@@ -95,6 +95,9 @@ class Excuses:
         if is_tuned_anew and has_other_values:
             effects.append(NEW_VALUES)
         changes_model = any(key.startswith(OF_THE_MODEL) for key in edits) and bool(effects)
+        # The power is meant to move the best sellers, which stand in many of these lists.
+        if now.choices.together_power != then.choices.together_power:
+            effects.append(Effect(frozenset({"together"}), NONE))
         return cls(
             reorders=NONE.union(*(effect.reorders for effect in effects)),
             shortens=NONE.union(*(effect.shortens for effect in effects)),

@@ -36,6 +36,7 @@ VERSION_TABLES = (
     "personal_lists",
     "similar_lists",
     "together_lists",
+    "substitute_lists",
     "fallback_lists",
     "weight_lists",
     "item_terms",

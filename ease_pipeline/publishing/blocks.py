@@ -14,11 +14,12 @@ from ease_pipeline.publishing.item_rows import ItemRows
 from ease_pipeline.publishing.rules import Recipients
 from ease_pipeline.publishing.tables import ItemNumbers, TableRows
 from ease_pipeline.publishing.user_rows import UserRows
+from ease_pipeline.scoring.cart import cart_gains
 from ease_pipeline.scoring.live import TARGETS_KEPT, LiveScorer
 from ease_pipeline.scoring.scorer import Scorer
 from ease_pipeline.scoring.similar import ItemScorer
 from ease_pipeline.scoring.today.values import today_scoring
-from ease_pipeline.scoring.visits import visit_gains
+from ease_pipeline.scoring.visits import typical_sizes, visit_gains
 
 PLACES_IN_BLOCK = 2_400_000  # Each block of users' lists costs a pass over W, and each thread holds one.
 PLACES_FOR_ITEM = 4  # Each block also costs passes over all items, so a very large catalogue gets larger blocks.
@@ -66,8 +67,11 @@ class RowMaker:
             "night_clock": data.newest,
         }
         row |= today_scoring(live)
-        for term, gain in visit_gains(live).items():
+        sizes = typical_sizes(live)
+        for term, gain in visit_gains(live, sizes).items():
             row[f"{term}_gain"] = gain
+        for term, gain in cart_gains(sizes).items():
+            row[f"cart_{term}_gain"] = gain
         if rules.caps:
             of_categories, of_families = np.split(rules.caps.limits, [rules.caps.first_family])
             row["category_cap"] = int(of_categories[0]) if len(of_categories) else None
@@ -85,12 +89,15 @@ class RowMaker:
         data = live.scorer.data
         user_cost = max(live.rules.k, data.seen.nnz // data.seen.shape[0])
         weights_cost = WEIGHT_COST * TARGETS_KEPT + self.items.weights_kept
+        with_signs = data.interests.width if data.interests else len(data.items)
         # Each whole table stands beside the cost of one of its rows, in places of a list.
         costs = [
             (Block("personal_lists", 0, len(data.users)), user_cost),
             (Block("weight_lists", 0, len(data.items)), weights_cost),
             (Block("weight_lists", len(data.items), len(data.offered)), weights_cost),
             (Block("together_lists", 0, len(data.items)), self.items.weights_kept),
+            # Only an item with signs of interest is viewed with others. Those come first among the new ones.
+            (Block("together_lists", len(data.items), with_signs), self.items.weights_kept),
             (Block("item_terms", 0, len(data.offered)), 1),
         ]
         places = max(PLACES_IN_BLOCK, PLACES_FOR_ITEM * len(data.offered))

@@ -48,15 +48,15 @@ def _category_rows(items: ItemRows, answer: list[Ids]) -> Iterator[TableRows]:
         return
     of_items = of_items[:, offered].tocsr()
     recent = live.scorer.recent_users
-    known = np.flatnonzero(row_sizes(of_items)[: len(recent)])
+    members = np.flatnonzero(row_sizes(of_items))
     shares = {
         "category_number": Column("integer", np.arange(len(offered))),
         "category": Column("text", np.array(names.take(offered).texts(), object)),
         "share": Column("real", recent @ of_items[: len(recent)] / recent.sum()),
     }
     yield TableRows("category_shares", shares)
-    categories = Column("integer", of_items[known].indices, of_items[known].indptr)
-    numbers = Column("integer", items.numbers.numbers[known])
+    categories = Column("integer", of_items[members].indices, of_items[members].indptr)
+    numbers = Column("integer", items.numbers.numbers[members])
     yield TableRows("item_categories", {"number": numbers, "categories": categories})
 
 

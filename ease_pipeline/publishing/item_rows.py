@@ -9,6 +9,7 @@ from ease_pipeline.compute.topk.lists import Lists
 from ease_pipeline.core.arrays import Positions
 from ease_pipeline.publishing.rules import Unranked
 from ease_pipeline.publishing.tables import Column, Columns, ItemNumbers, TableRows, has_entries
+from ease_pipeline.scoring.cart import substitutes
 from ease_pipeline.scoring.live import LiveScorer, in_range
 
 BASKET_WEIGHTS = 100
@@ -36,18 +37,29 @@ class ItemRows:
 
     def together_lists(self, start: int, stop: int) -> Columns:
         rules = self.live.rules
-        lists, counts = self.live.items.together(start, stop, replace(rules, k=min(rules.k, MOST_PAIRS)))
-        keep = has_entries(lists)
-        baskets = Column.of_sizes("integer", counts, (lists.items[keep] >= 0).sum(axis=1))
-        return self.numbers.key_column(start, keep) | self.numbers.list_columns(lists, keep) | {"baskets": baskets}
+        bought, viewed, counts = self.live.items.together(start, stop, replace(rules, k=min(rules.k, MOST_PAIRS)))
+        sizes = (bought.items >= 0).sum(axis=1) + (viewed.items >= 0).sum(axis=1)
+        keep = sizes > 0
+        return (
+            self.numbers.key_column(start, keep)
+            | self.numbers.list_columns(bought, keep)
+            | self.numbers.list_columns(viewed, keep, ("viewed_items", "viewed_scores"))
+            | {"baskets": Column.of_sizes("integer", counts, sizes[keep])}
+        )
 
     def similar_and_weights(self, start: int, stop: int) -> list[TableRows]:
-        """Make the rows of two tables, which come from one pass over W."""
+        """Make the rows of three tables, which come from one pass over W."""
         similar, outward, inward = self.live.weights(start, stop, self.weights_kept)
         return [
             TableRows("similar_lists", self._similar_lists(start, similar)),
             TableRows("weight_lists", self._weight_lists(start, outward, inward)),
+            TableRows("substitute_lists", self._substitute_lists(start, stop, similar)),
         ]
+
+    def _substitute_lists(self, start: int, stop: int, similar: Lists) -> Columns:
+        lists = substitutes(self.live, start, stop, similar)
+        keep = has_entries(lists)
+        return self.numbers.key_column(start, keep) | self.numbers.list_columns(lists, keep)
 
     def _weight_lists(self, start: int, outward: Lists, inward: Lists) -> Columns:
         keep = has_entries(outward) | has_entries(inward)

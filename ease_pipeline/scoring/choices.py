@@ -147,6 +147,8 @@ class Choices(BaseModel):
         ridge_growth: How much an item's ridge grows with its size. 0 leaves W unnormalised.
         popularity_power: The power by which a normalised W holds popular items back.
         variety: The power by which an item's score falls with the share of top tens that hold it.
+        together_power: The power by which an item's commonness holds it back in what is bought together. With
+            None, such a score is the plain share of the baskets.
         mix: The learned mix, which takes over from recency and blend. With None, the formula holds.
         new_items: Whether items without rows are offered by their words.
         again: The coefficients for `recommend_again`, or None for the untuned ones.
@@ -169,6 +171,7 @@ class Choices(BaseModel):
     ridge_growth: float = 0.0
     popularity_power: float = 0.0
     variety: float = 0.0
+    together_power: float | None = None
     mix: MixValues | None = None
     new_items: bool = False
     again: Coefficients | None = None
@@ -243,6 +246,8 @@ class Choices(BaseModel):
     def plain(self) -> Self:
         """Give the choices of the textbook model, with every signal off.
 
-        `trend_half_life` stays, since the popular list uses it too.
+        `trend_half_life` and `together_power` stay, since the popular list and what is bought together use them.
         """
-        return type(self)(regularization=self.regularization, trend_half_life=self.trend_half_life)
+        return type(self)(
+            regularization=self.regularization, trend_half_life=self.trend_half_life, together_power=self.together_power
+        )

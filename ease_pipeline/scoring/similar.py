@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from typing import Self
+from functools import cached_property, partial, reduce
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from ease_pipeline.compute.topk.lists import Lists, Ranking, only, side_by_side
 from ease_pipeline.compute.topk.product_ranking import rank_product
 from ease_pipeline.core.arrays import Array, ListItems, Mask
 from ease_pipeline.data.dataset import Dataset
+from ease_pipeline.data.interests import Interests
 from ease_pipeline.data.pairs import BasketPairs, have_shared_users
 from ease_pipeline.models.model import ItemWeights, Model, empty_lists
 from ease_pipeline.scoring.rules import ListRules
@@ -36,6 +37,21 @@ FEWEST_SHARED_WORDS = 2  # One word may be chance, as “frozen” is for a cart
 FEWEST_SIMILAR = 10  # A shorter list is filled up.
 BELOW_WEAKEST = 0.99  # An entry that fills a list up scores at most this share of the weakest before it.
 SMALLEST_DIVISOR = 1e-30
+VIEWED_SHARE = 0.01  # Among what is bought together, an item that the very same people view scores at most this.
+
+
+class Together(NamedTuple):
+    """These are the lists of what goes with some items.
+
+    Attributes:
+        bought: The items that share their baskets.
+        viewed: For a list that is short, further items that the same people view. They score less.
+        baskets: The number of shared baskets for each entry of the two, row after row and without padding.
+    """
+
+    bought: Lists
+    viewed: Lists
+    baskets: Array
 
 
 def _under_family_caps(lists: Lists, start: int, rules: ListRules) -> Lists:
@@ -66,14 +82,44 @@ def _positive(lists: Lists, start: int, rules: ListRules) -> Lists:
     return _under_family_caps(lists, start, rules)
 
 
+def _backed(links: Matrix, interests: Interests, fewest_people: int) -> Matrix:
+    """Drop the links between items that too few people have both viewed."""
+    shared = reduce(Matrix.maximum, (kind.together.shared for kind in interests.kinds.values()))
+    is_backed = as_ones(keep_entries(shared, shared.data >= fewest_people))
+    return links.multiply(resized(is_backed, *links.shape))
+
+
 def _viewed_together(scorer: Scorer, fewest_people: int) -> Matrix:
     """Give the scorer's link between items that are viewed together, without the pairs that too few people back."""
     width = len(scorer.data.offered)
     if scorer.interest is None or scorer.data.interests is None:
         return empty(width, width)
-    shared = reduce(Matrix.maximum, (kind.together.shared for kind in scorer.data.interests.kinds.values()))
-    is_backed = as_ones(keep_entries(shared, shared.data >= fewest_people))
-    return scorer.interest.links[VIEWED_TOGETHER].multiply(resized(is_backed, width, width))
+    return _backed(scorer.interest.links[VIEWED_TOGETHER], scorer.data.interests, fewest_people)
+
+
+def _linked(links: Matrix, start: int, stop: int, rules: ListRules, wanted: Mask | None = None) -> Lists:
+    """List the items that a range of items is linked to. With `wanted`, the other rows stay empty."""
+    width = links.shape[0]
+    itself = identity_rows(start, stop, width)
+    own = itself if wanted is None else keep_rows(itself, wanted)
+    found = rank_product(own, links, itself, _item_ranking(width, rules), fills=False)
+    return _positive(found, start, rules)
+
+
+def bought_with(
+    pairs: BasketPairs, start: int, stop: int, rules: ListRules, least_users: int, power: float
+) -> tuple[Lists, Matrix]:
+    """List the items that share baskets with each item of a range, and give the numbers of those baskets.
+
+    Args:
+        least_users: How many users must have had a pair in one basket.
+        power: A share of the baskets is divided by the other item's commonness to this power.
+    """
+    size = len(pairs.commonness)
+    ranking = _item_ranking(size, rules)
+    ranking = replace(ranking, scale=ranking.scale / pairs.commonness ** np.float32(power))
+    found, counts = pairs.rank(start, stop, least_users, ranking)
+    return _positive(found, start, rules), from_lists(found.items, counts, size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +134,8 @@ class ItemScorer:
         uses_words: Whether like words may back an entry, and fill up a short list.
         min_shared_users: A pair of items is shown only if this many users have had both, or have viewed both.
         viewed_together: The link between all items that the same people view, where enough people back it.
+        together_power: The power by which an item's commonness holds it back in what is bought together,
+            as the choices have it.
     """
 
     model: Model
@@ -95,6 +143,7 @@ class ItemScorer:
     uses_words: bool
     min_shared_users: int
     viewed_together: Matrix
+    together_power: float | None
 
     @classmethod
     def of(cls, scorer: Scorer, min_shared_users: int) -> Self:
@@ -104,6 +153,7 @@ class ItemScorer:
             uses_words=scorer.choices.new_items,
             min_shared_users=min_shared_users,
             viewed_together=_viewed_together(scorer, min_shared_users),
+            together_power=scorer.choices.together_power,
         )
 
     @cached_property
@@ -130,20 +180,25 @@ class ItemScorer:
         """
         if self.data.words is None:
             return empty_lists(stop - start)
+        return self._nearest(start, stop, rules, wanted, scale=self._typical_weight)
+
+    def word_cosines(self, start: int, stop: int, rules: ListRules) -> Lists:
+        """List the items with the nearest words, with their cosines."""
+        if self.data.words is None:
+            return empty_lists(stop - start)
+        return self._nearest(start, stop, rules, wanted=None, scale=np.float32(1))
+
+    def _nearest(self, start: int, stop: int, rules: ListRules, wanted: Mask | None, scale: np.float32) -> Lists:
         vectors, by_word = self._words
         own = vectors[start:stop] if wanted is None else keep_rows(vectors[start:stop], wanted)
         itself = identity_rows(start, stop, vectors.shape[0])
         ranking = _item_ranking(vectors.shape[0], rules)
-        found = rank_product(own * self._typical_weight, by_word, itself, ranking, fills=False)
+        found = rank_product(own * scale, by_word, itself, ranking, fills=False)
         return _positive(found, start, rules)
 
     def by_views(self, start: int, stop: int, rules: ListRules, wanted: Mask | None = None) -> Lists:
         """List the items that the same people view. The arguments are those of `by_words`."""
-        width = len(self.data.offered)
-        itself = identity_rows(start, stop, width)
-        own = itself if wanted is None else keep_rows(itself, wanted)
-        found = rank_product(own, self.viewed_together, itself, _item_ranking(width, rules), fills=False)
-        return _positive(found, start, rules)
+        return _linked(self.viewed_together, start, stop, rules, wanted)
 
     def similar_to_new(self, start: int, stop: int, rules: ListRules) -> Lists:
         """List the similar items of a range of items that have no rows. What is viewed with them comes first."""
@@ -213,16 +268,40 @@ class ItemScorer:
 
     @cached_property
     def _pairs(self) -> BasketPairs:
-        return BasketPairs.of(self.data.baskets, self.data.matrix, self.data.timeline)
+        data = self.data
+        return BasketPairs.of(data.baskets, data.matrix, data.timeline, is_plain=self.together_power is None)
 
-    def together(self, start: int, stop: int, rules: ListRules) -> tuple[Lists, Array]:
-        """List the items that share baskets with each item of the range.
+    @cached_property
+    def view_cosines(self) -> Matrix:
+        """Give the cosine of the people who view two items, where enough do. It holds whatever tuning made of views."""
+        width = len(self.data.offered)
+        interests = self.data.interests
+        if interests is None:
+            return empty(width, width)
+        known = len(self.data.items)
+        cosines = reduce(Matrix.maximum, (kind.together.cosines(known) for kind in interests.kinds.values()))
+        return resized(_backed(cosines, interests, self.min_shared_users), width, width)
 
-        Returns:
-            The lists, and the number of shared baskets for each of their entries, row after row and without padding.
-        """
-        size = self.model.item_count
-        found, counts = self._pairs.rank(start, stop, self.min_shared_users, _item_ranking(size, rules))
-        lists = _positive(found, start, rules)
-        rows, slots = np.nonzero(lists.items >= 0)
-        return lists, values_at(from_lists(found.items, counts, size), rows, lists.items[rows, slots])
+    def bought(self, start: int, stop: int, rules: ListRules) -> tuple[Lists, Matrix]:
+        """Give what `bought_with` does, for a range of known items or of new ones."""
+        if start >= self.model.item_count:
+            return empty_lists(stop - start), empty(stop - start, 1)
+        return bought_with(self._pairs, start, stop, rules, self.min_shared_users, self.together_power or 0.0)
+
+    def together(self, start: int, stop: int, rules: ListRules) -> Together:
+        """List what is bought with each item of the range, and fill short lists with what is viewed with it."""
+        bought, counts = self.bought(start, stop, rules)
+        both = bought
+        if self.view_cosines.nnz:
+            filled = self._filled(bought, start, rules, partial(_linked, self.view_cosines * np.float32(VIEWED_SHARE)))
+            both = Lists(filled.items[:, : rules.k], filled.scores[:, : rules.k])
+        is_listed = both.items >= 0
+        is_viewed = is_listed & (np.arange(both.items.shape[1]) >= (bought.items >= 0).sum(axis=1, keepdims=True))
+        viewed = only(both, is_viewed)
+
+        baskets = np.zeros(both.items.shape, np.int32)
+        rows, slots = np.nonzero(is_listed & ~is_viewed)
+        baskets[rows, slots] = values_at(counts, rows, both.items[rows, slots])
+        if is_viewed.any():
+            baskets[is_viewed] = self._pairs.shared_baskets(start, viewed.items)[viewed.items >= 0]
+        return Together(bought=bought, viewed=viewed, baskets=baskets[is_listed])

@@ -30,7 +30,7 @@ def item_tables(live: LiveScorer, stop: int, visit_length: int) -> dict[str, Mat
     depth = visit_depth(visit_length)
     width = len(live.rules.eligible)
     weights = live.weights(0, stop, depth)
-    together, _ = live.items.together(0, stop, replace(live.rules, k=depth))
+    together, _ = live.items.bought(0, stop, replace(live.rules, k=depth))
     return {
         "weights": from_lists(*weights.outward, width),
         "similar": from_lists(*weights.similar, width),
@@ -49,13 +49,16 @@ def units(live: LiveScorer, tables: dict[str, Matrix]) -> dict[str, float]:
     return {term: float(size) if size > 0 else 1.0 for term, size in sizes.items()}
 
 
-def visit_gains(live: LiveScorer) -> dict[str, float]:
+def typical_sizes(live: LiveScorer) -> dict[str, float]:
+    """Give the `units` of a version's terms."""
+    return units(live, item_tables(live, min(TYPICAL_ITEMS, len(live.scorer.data.items)), visit_length=1))
+
+
+def visit_gains(live: LiveScorer, sizes: dict[str, float]) -> dict[str, float]:
     """Give the factor on each term as it is published. There are none if a visit counts only as the model says."""
     gains = live.scorer.choices.visit
     if not gains:
         return {}
-    tables = item_tables(live, min(TYPICAL_ITEMS, len(live.scorer.data.items)), visit_length=1)
-    sizes = units(live, tables)
     return {term: float(in_range(np.array(gains[term] / sizes[term]))) for term in TERMS}
 
 

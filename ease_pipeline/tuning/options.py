@@ -20,6 +20,7 @@ from ease_pipeline.scoring.visits import UNTUNED
 from ease_pipeline.scoring.weighting import fitted_rows, neutral_size
 
 BINARY_REGULARIZATION = 300.0  # Without tuning, this is λ for an R of ones.
+TOGETHER_POWER = 0.3  # Without tuning, best sellers are held back by this power in what is bought together.
 # Tuning tries these values for the choices of the same names.
 DAMPINGS = (0.25, 0.5)
 RIDGE_GROWTHS = (0.5, 2.0)
@@ -167,7 +168,7 @@ class Options:
     def safe(self) -> Choices:
         """Give choices that do no harm without tuning. λ follows the scale of R's values."""
         scale = float(np.mean(np.square(self.data.training.data, dtype=np.float64)))
-        start = Choices(regularization=two_digits(BINARY_REGULARIZATION * scale))
+        start = Choices(regularization=two_digits(BINARY_REGULARIZATION * scale), together_power=TOGETHER_POWER)
         if not (self.settings.plain or KINDS[self.settings.kind].is_baseline):
             start = start.changed({"visit": UNTUNED})
         if self.today_is_free:

@@ -33,6 +33,7 @@ from ease_pipeline.tuning.options import Options, words_cost_too_much
 from ease_pipeline.tuning.race import Race, is_better
 from ease_pipeline.tuning.repeats import learn_again
 from ease_pipeline.tuning.today import learn_today
+from ease_pipeline.tuning.together import choose_together_power
 from ease_pipeline.tuning.trials import Trials
 from ease_pipeline.tuning.variety import choose_variety
 from ease_pipeline.tuning.visits import learn_visit
@@ -237,6 +238,9 @@ def _tune_for_goal(
         best = best.changed({"variety": variety})
 
     _show("learning from visits")
+    in_force = previous.together_power if previous else None
+    power = choose_together_power([trial.fold for trial in race.trials], settings.publish.min_shared_users, in_force)
+    best = best.changed({"together_power": power})
     visit = learn_visit(race.trials, best, settings.publish.min_shared_users) if safe.visit else None
     best = best.changed({"again": coefficients, "visit": visit})
     return Tuning(choices=best, summary=summary, data_clock=data.clock, trending=trending)

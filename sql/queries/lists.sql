@@ -3,6 +3,7 @@
 WITH personal AS (DELETE FROM personal_lists WHERE version = ANY (:versions)),
      similar_ones AS (DELETE FROM similar_lists WHERE version = ANY (:versions)),
      together AS (DELETE FROM together_lists WHERE version = ANY (:versions)),
+     substitutes AS (DELETE FROM substitute_lists WHERE version = ANY (:versions)),
      terms AS (DELETE FROM item_terms WHERE version = ANY (:versions)),
      weights AS (DELETE FROM weight_lists WHERE version = ANY (:versions)),
      segments AS (DELETE FROM segment_lists WHERE version = ANY (:versions)),

@@ -23,7 +23,7 @@ def test_each_list_is_the_one_that_exists(placed):
         "'personal', 9999, exclude => '{3, 4}'": "recommend(9999, 6, '{3, 4}')",
         "'personal', 1, '{50, 7}'": "recommend_now(1, '{50, 7}', k => 6)",
         "'personal', NULL, '{50}', '{1, 2, 3, 51, 52}'": "recommend_now(NULL, '{50}', '{1, 2, 3, 51, 52}', 6)",
-        "'basket', NULL, '{50, 7}'": "recommend_for_items('{50, 7}', 6)",
+        "'similar', NULL, '{50, 7}'": "recommend_for_items('{50, 7}', 6)",
         "'again', 1": "recommend_again(1, 6)",
         "'popular', NULL": "recommend(NULL, 6)",
     }

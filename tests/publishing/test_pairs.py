@@ -21,7 +21,13 @@ def test_bought_together_counts_baskets_and_needs_several_people(project):
     project.create("lines", "user_id int, item_id int, at timestamp, basket text", rows)
     project.configure(source={"table": "lines", "user": "user_id", "item": "item_id", "basket": "basket"})
     baskets = rows.groupby(["user_id", "basket"]).item_id.agg(set)
-    held = Counter(item for items in baskets for item in items)
+    counted = Counter(item for items in baskets for item in items)
+    held = Counter()
+    weighed = Counter()
+    for items in baskets:
+        held.update(dict.fromkeys(items, len(items) ** -0.5))
+        weighed.update(dict.fromkeys(permutations(items, 2), len(items) ** -0.5))
+    usual = held.total() / len(held)
     together = count_pairs(baskets)
     sharing = count_pairs(rows.groupby("user_id").item_id.agg(set))
     people = defaultdict(set)
@@ -31,11 +37,23 @@ def test_bought_together_counts_baskets_and_needs_several_people(project):
 
     for least in (3, 1):
         project.configure(publish={"min_shared_users": least})
-        assert project.run()["status"] == "published"
+        night = project.run()
+        assert night["status"] == "published"
         found = project.frame("TABLE ease.bought_together ORDER BY item_id, rank")
         expected = {pair: count for pair, count in together.items() if len(people[pair]) >= least}
         assert {(row.item_id, row.other_item_id): row.baskets for row in found.itertuples()} == expected
-        assert found.score.tolist() == pytest.approx((found.baskets / found.item_id.map(held)).tolist())
+        power = night["choices"]["together_power"]
+        assert power > 0
+        scores = [
+            counted[item]
+            / (counted[item] + 10)
+            * weighed[item, other]
+            / held[item]
+            / (1 + held[other] / usual) ** power
+            for item, other in zip(found.item_id, found.other_item_id, strict=True)
+        ]
+        assert found.score.tolist() == pytest.approx(scores, rel=1e-5)
+        assert set(found.source) == {"bought"}
         assert found.groupby("item_id").score.is_monotonic_decreasing.all()
         similar = project.sql("SELECT item_id, similar_item_id FROM ease.similar_items")
         fewest = min(sharing[pair] for pair in similar)

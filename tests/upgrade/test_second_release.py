@@ -143,6 +143,8 @@ def assert_same_lists_at_the_releases_tuning(release, project):
     for view, today, then in zip(views, lists(), released, strict=True):
         if view == "similar_items":
             assert_same_similar_items(today, then)
+        elif view == "bought_together":
+            assert today.equals(then.assign(source="bought"))
         else:
             assert today.equals(with_todays_reasons(then, today) if "because_item_id" in then else then), view
     return choices

@@ -26,6 +26,8 @@ BEGIN
                 added := scored_entries(request, depth);
             WHEN 'similar', 'together' THEN
                 added := neighbor_entries(request, depth, is_together => source = 'together');
+            WHEN 'cart' THEN
+                added := cart_entries(request, depth);
             WHEN 'popular list' THEN
                 added := popular_entries(request, depth);
             WHEN 'popular items' THEN
