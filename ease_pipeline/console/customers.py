@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ease_pipeline.client import Account, Entry, ItemId, Lists, Placement, UserId
+from ease_pipeline.client import Entry, ItemId, Lists, Placement, UserId
 from ease_pipeline.console.events import MOST_EVENTS, Trail, customer_trails, visitor_trails
-from ease_pipeline.console.look import Look, NotFoundError, Page, items_of_entries, items_of_rows
+from ease_pipeline.console.look import MOST_ITEMS, Found, Look, NotFoundError, Page, items_of_entries, items_of_rows
+from ease_pipeline.console.own_rules import OwnRules, attributes_of, read_own_rules
+from ease_pipeline.console.pasted import trimmed
+from ease_pipeline.console.rules import Rules
+from ease_pipeline.console.why_not import Answer, unknown_product
 from ease_pipeline.core.errors import StorageError
-from ease_pipeline.report.accounts import account_in_words, origin_in_words, part_in_figures
+from ease_pipeline.report.accounts import origin_in_words, part_in_figures
 
 MOST_HISTORY = 60
 MOST_MATCHES = 8
+MOST_SEGMENTS = 300
 LIST_LENGTH = 12
 
 
@@ -24,6 +29,7 @@ class Visit:
         segment: The segment that they are taken to be in. None means their own.
         clicks: The items that they have just clicked on, the latest first.
         asked: The item of which the page says where it stands and why, if any.
+        unknown: What was asked about in its place, if that is no known item's id.
     """
 
     user: UserId | None
@@ -31,6 +37,7 @@ class Visit:
     segment: str | None
     clicks: list[ItemId]
     asked: ItemId | None
+    unknown: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,20 +47,21 @@ class Shown:
     Attributes:
         placement: None stands for the list of `recommend_now`.
         page: The items that the list was given.
-        account: Where the item that was asked about stands in this list and why, if one was.
+        answer: Where the item that was asked about stands in this list and why, if one was.
     """
 
     placement: str | None
     page: list[ItemId]
     is_about_items: bool
     entries: Sequence[Entry]
-    account: Account | None
+    answer: Answer | None
 
 
-def _account(lists: Lists, visit: Visit, placement: str | None, page: list[ItemId]) -> Account | None:
+def _answer(lists: Lists, visit: Visit, placement: str | None, page: list[ItemId]) -> Answer | None:
     if not visit.asked:
         return None
-    return lists.account(
+    transaction = lists.transaction
+    account = lists.account(
         visit.user,
         visit.asked,
         visitor=visit.visitor,
@@ -61,6 +69,19 @@ def _account(lists: Lists, visit: Visit, placement: str | None, page: list[ItemI
         items=page,
         segment=visit.segment,
         k=LIST_LENGTH,
+    )
+    rules = OwnRules()
+    if placement:
+        shown = transaction.value("placement_in_arm", placement=placement, arm=account.standing.arm)
+        rules = read_own_rules(transaction)[shown]
+    has_values = rules.where or rules.boost or rules.max_per
+    return Answer(
+        item=visit.asked,
+        account=account,
+        length=account.standing.k or LIST_LENGTH,
+        rules=rules,
+        page=page,
+        attributes={item: attributes_of(transaction, item) for item in [visit.asked, *page]} if has_values else {},
     )
 
 
@@ -70,7 +91,7 @@ def _own_list(lists: Lists, visit: Visit) -> Shown:
         page=visit.clicks,
         is_about_items=False,
         entries=lists.recommend_now(visit.user, recent=visit.clicks, k=LIST_LENGTH),
-        account=_account(lists, visit, None, visit.clicks),
+        answer=_answer(lists, visit, None, visit.clicks),
     )
 
 
@@ -81,7 +102,7 @@ def _placed_list(lists: Lists, visit: Visit, placement: Placement, page: list[It
         page=page,
         is_about_items=placement.is_about_items,
         entries=placed[placement.name],
-        account=_account(lists, visit, placement.name, page),
+        answer=_answer(lists, visit, placement.name, page),
     )
 
 
@@ -109,18 +130,22 @@ def _all_lists(lists: Lists, visit: Visit, at_hand: list[ItemId]) -> list[Shown]
 def _visit(look: Look) -> Visit:
     text = look.query.get("id", "")
     user = look.user(text)
-    if text and not user:
+    if trimmed(text) and not user:
         raise NotFoundError(f"The customers' ids are of type {look.lists.published.user_type}, and this one is not.")
     browser = "" if user else look.query.get("visitor", "")
     visitor = look.visitor(browser)
-    if browser and not visitor:
+    if trimmed(browser) and not visitor:
         raise NotFoundError("No visitor can have that id.")
+    question = look.query.get("why", "")
+    item = look.item(question)
+    asked = item if item and look.knows_item(item) else None
     return Visit(
         user=user,
         visitor=visitor,
         segment=look.query.get("segment") or None,
         clicks=look.items("add"),
-        asked=look.item(look.query.get("why", "")),
+        asked=asked,
+        unknown="" if asked else trimmed(question),
     )
 
 
@@ -135,7 +160,7 @@ def customer(look: Look) -> Page:
     visit = _visit(look)
     [facts] = transaction.rows("user_facts", user=visit.user, visitor=visit.visitor)
     history = transaction.rows("history_of", user=visit.user, k=MOST_HISTORY)
-    news = transaction.rows("events_since_night", user=visit.user, visitor=visit.visitor, k=MOST_EVENTS)
+    news = transaction.rows("events_since_night", user=visit.user, visitor=visit.visitor, k=MOST_EVENTS + 1)
     try:
         trails = _trails(look, visit)
         trouble = ""
@@ -148,24 +173,32 @@ def customer(look: Look) -> Page:
     latest = sorted(events, key=lambda event: event.time)[-1:]
     at_hand = visit.clicks or [row["item_id"] for row in [*news, *history][:1]] or [event.item_id for event in latest]
     lists = _all_lists(look.lists, visit, at_hand)
-    wanted = look.query.get("find", "").strip()
-    matches = look.find_items(wanted)[:MOST_MATCHES] if wanted else []
+    wanted = look.query.get("find", "")
+    found = look.find_items(wanted) if trimmed(wanted) else Found([])
+    matches = found.items[:MOST_MATCHES]
+    segments = list(transaction.run("segments_with_lists", k=MOST_SEGMENTS + 1).scalars())
     values = {
         "user": visit.user,
         "visitor": visit.visitor,
-        "news": news,
+        "news": news[:MOST_EVENTS],
+        "has_more_news": len(news) > MOST_EVENTS,
         "trails": trails,
         "trouble": trouble,
         "facts": facts,
         "segment": visit.segment or "",
-        "segments": list(transaction.run("segments_with_lists").scalars()),
+        "segments": segments[:MOST_SEGMENTS],
+        "has_more_segments": len(segments) > MOST_SEGMENTS,
         "history": history,
         "lists": lists,
         "added": visit.clicks,
         "asked": visit.asked,
-        "wanted": wanted,
+        "unknown": visit.unknown and unknown_product(visit.unknown, has_names=look.site.names.has_names),
+        "wanted": trimmed(wanted),
         "matches": matches,
-        "account_in_words": account_in_words,
+        "has_more_matches": len(found.items) > MOST_MATCHES,
+        "search_trouble": found.trouble,
+        "rules": Rules.read(look),
+        "has_more_clicks": len(look.query.getlist("add")) > MOST_ITEMS,
         "origin_in_words": origin_in_words,
         "part_in_figures": part_in_figures,
     }
@@ -173,7 +206,7 @@ def customer(look: Look) -> Page:
     items += items_of_rows(news)
     for shown in lists:
         items += items_of_entries(shown.entries)
-        if shown.account:
-            items.append(shown.account.standing.other)
-            items += [part.item_id for part in shown.account.parts]
+        if shown.answer:
+            items.append(shown.answer.account.standing.other)
+            items += [part.item_id for part in shown.answer.account.parts]
     return Page("customer", values, items)

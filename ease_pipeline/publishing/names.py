@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from ease_pipeline.core.errors import EaseError, UsageError
+from ease_pipeline.core.redaction import without_passwords
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.ids import BIGINT, TEXT, Ids
 from ease_pipeline.data.source.catalog import catalog_query
@@ -18,13 +19,16 @@ from ease_pipeline.postgres.address import Address
 from ease_pipeline.postgres.connections import Connections, driver_of
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.queries import literal, query
+from ease_pipeline.publishing.name_patterns import condition_for, plain, words_of
 
 log = logging.getLogger(__name__)
 
 MOST_WORDS = 8  # A search ignores any further words.
+LONGEST_WORD = 50  # It ignores the rest of a longer word too, since Postgres limits a pattern's size.
 SEARCHED_ROWS = 500  # A search stops at this many matches, and orders only those.
 SAFE_IMAGE = re.compile(r"https?://|data:image/", re.IGNORECASE)  # Any other address could run a script.
-SPECIAL_IN_LIKE = re.compile(r"[\\%_]")
+LONGEST_IN_SENTENCE = 60  # signs
+NOT_IN_CATALOGUE = "not in the catalogue"
 
 Result = TypeVar("Result")
 Key: TypeAlias = Literal["name", "image"]  # These are keys of [catalog].
@@ -53,10 +57,28 @@ class Label:
 
 
 class Labels(dict[str, Label]):
-    """This gives a label for any id. An item that was not looked up gets one without a name."""
+    """This gives a label for any id. An item that was not looked up gets one without a name.
+
+    Attributes:
+        troubles: Why the names or the pictures are missing, if their query failed.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.troubles: list[str] = []
 
     def __missing__(self, item: str) -> Label:
         return Label(item)
+
+    def called(self, item: str) -> str:
+        """Give what to call an item within a sentence, which a long name would drown.
+
+        The marks around it keep a name in Hebrew or Arabic from turning the sentence's direction.
+        """
+        title = self[item].title
+        if len(title) > LONGEST_IN_SENTENCE:
+            title = f"{title[:LONGEST_IN_SENTENCE].rstrip()}…"
+        return f"\N{FIRST STRONG ISOLATE}{title}\N{POP DIRECTIONAL ISOLATE}"
 
 
 class PublishedIds(Protocol):
@@ -130,10 +152,14 @@ class NameSource:
             return work(schema)
 
 
-def _pattern_for(word: str) -> str:
-    """Write the pattern of LIKE for any text that holds the word."""
-    escaped = SPECIAL_IN_LIKE.sub(r"\\\g<0>", word)
-    return literal(f"%{escaped}%")
+def _label(item: str, names: dict[str, str] | None, images: dict[str, str]) -> Label:
+    """Make an item's label. `names` is None if none could be read, which says nothing about the catalogue."""
+    image = images.get(item, "")
+    image = image if SAFE_IMAGE.match(image) else ""
+    if names is None:
+        return Label(id=item, image=image)
+    remark = "no name" if item in names else NOT_IN_CATALOGUE
+    return Label(id=item, name=names.get(item, ""), image=image, remark=remark)
 
 
 @dataclass(frozen=True)
@@ -171,15 +197,15 @@ class Naming:
         places = found.positions(wanted)
         return {item: values[place] for item, place in zip(items, places, strict=True) if place >= 0}
 
-    def _label(self, item: str, names: dict[str, str], images: dict[str, str]) -> Label:
-        image = images.get(item, "")
-        if item in names:
-            remark = "no name"
-        elif self.source.has_names:
-            remark = "not in the catalogue"
-        else:
-            remark = ""
-        return Label(id=item, name=names.get(item, ""), image=image if SAFE_IMAGE.match(image) else "", remark=remark)
+    def _values_or_trouble(self, key: Key, items: list[str], troubles: list[str]) -> dict[str, str] | None:
+        """Read names or pictures in a transaction of their own, so that a fault in one leaves the other."""
+        try:
+            return self.source.read(lambda schema: self._values(schema, key, items))
+        except EaseError as error:
+            trouble = f"Items are shown without {'names' if key == 'name' else 'pictures'}. {error}"
+            log.warning("%s", trouble)
+            troubles.append(without_passwords(trouble))
+            return None
 
     def labels(self, wanted: Iterable[str | None]) -> Labels:
         """Look up the items' labels. Nothing depends on a name, so a query that fails only warns.
@@ -187,37 +213,36 @@ class Naming:
         Args:
             wanted: The items' ids. Repeats and None do no harm.
         """
-        source = self.source
+        labels = Labels()
         items = sorted({item for item in wanted if item is not None})
-        if not items or not (source.has_names or source.has_images):
-            return Labels()
+        if not items or not (self.source.has_names or self.source.has_images):
+            return labels
+        names = self._values_or_trouble("name", items, labels.troubles) if self.source.has_names else None
+        images = self._values_or_trouble("image", items, labels.troubles) if self.source.has_images else None
+        labels.update({item: _label(item, names, images or {}) for item in items})
+        return labels
 
-        def read_labels(schema: SourceSchema) -> Labels:
-            names = self._values(schema, "name", items) if source.has_names else {}
-            images = self._values(schema, "image", items) if source.has_images else {}
-            return Labels({item: self._label(item, names, images) for item in items})
-
-        try:
-            return source.read(read_labels)
-        except EaseError as error:
-            log.warning("Items are shown without names. %s", error)
-            return Labels()
+    def _named_with(self, schema: SourceSchema, words: list[str]) -> list[tuple[str, str]]:
+        """Read the id and the name of the first items whose names hold all the words."""
+        encoding = schema.connection.info.parameter_status("server_encoding") or ""
+        holds_all = condition_for(f'CAST(value AS {TEXT}) COLLATE "C"', words, encoding)
+        schema.run(query("search_in_parallel"))
+        return self._select(schema, "name", f"{{id}} IS NOT NULL AND {holds_all} LIMIT {SEARCHED_ROWS}")
 
     def search(self, text: str) -> list[str]:
-        """Find the items whose names hold all words of a text.
+        """Find the items whose names hold all words of a text, whatever their case, accents and apostrophes.
 
         Names that start with its first word come first, and then the shortest.
         """
-        words = text.split()[:MOST_WORDS]
+        words = [word[:LONGEST_WORD] for word in words_of(text)[:MOST_WORDS]]
         if not words or not self.source.has_names:
             return []
-        holds_all = " AND ".join(f"CAST(value AS {TEXT}) ILIKE {_pattern_for(word)}" for word in words)
-        condition = f"{{id}} IS NOT NULL AND {holds_all} LIMIT {SEARCHED_ROWS}"
-        rows = self.source.read(lambda schema: self._select(schema, "name", condition))
+        rows = self.source.read(lambda schema: self._named_with(schema, words))
+        first_word = plain(words[0])
 
         def order(row: tuple[str, str]) -> tuple[bool, int, str]:
             _, name = row
-            starts_with_it = name.casefold().startswith(words[0].casefold())
+            starts_with_it = plain(name).startswith(first_word)
             return not starts_with_it, len(name), name
 
         return list(dict.fromkeys(item for item, _ in sorted(rows, key=order)))

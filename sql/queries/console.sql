@@ -1,15 +1,3 @@
--- name: daily_totals
--- Give the totals of each day in the eight weeks up to the last showing. Clicks are NULL if none was logged.
-SELECT day,
-       CAST(sum(lists_shown) AS float8) AS lists_shown,
-       CAST(CASE WHEN sum(sum(clicks)) OVER () > 0 THEN sum(clicks) END AS float8) AS clicks,
-       CAST(sum(items_taken) AS float8) AS items_taken,
-       sum(revenue) AS revenue
-FROM placement_days
-WHERE day > (SELECT max(day) FROM placement_days) - 56
-GROUP BY day
-ORDER BY day;
-
 -- name: item_facts
 -- Give what the page of a product says about it. There is a row only if a version or a rule names the item.
 SELECT CAST(i.item_id AS text),
@@ -174,28 +162,12 @@ SELECT segment
 FROM segment_lists
 WHERE version = (SELECT version FROM live_version)
 ORDER BY 1
-LIMIT 300;
-
--- name: campaigns_of
--- Give a placement's campaigns. Those that run come first, then those that will, and then those that ended last.
-SELECT CAST(i.item_id AS text),
-       i.is_offered, slot,
-       nullif(starts_at, '-infinity') AS starts_at,
-       nullif(ends_at, 'infinity') AS ends_at,
-       CASE
-           WHEN ends_at <= now() OR ends_at <= starts_at THEN 'ended'
-           WHEN starts_at > now() THEN 'planned'
-           ELSE 'running'
-       END AS state
-FROM campaign_items AS c
-JOIN numbered_items AS i USING (number)
-WHERE placement = :placement
-ORDER BY state DESC,
-         CASE WHEN c.ends_at <= now() THEN c.ends_at END DESC,
-         slot,
-         c.starts_at DESC,
-         c.ends_at
 LIMIT :k;
+
+-- name: search_in_parallel
+-- For this transaction, let Postgres share a pass over the catalogue among its workers. It would otherwise expect a
+-- search to reach its limit early, and leave the whole pass to one.
+SELECT set_config('parallel_setup_cost', '0', true), set_config('parallel_tuple_cost', '0', true);
 
 -- name: sampled_users
 -- Give a few users who have a list in a version. They are the same for as long as the users are.
