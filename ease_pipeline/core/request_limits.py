@@ -5,7 +5,7 @@ MOST_PLACEMENTS = 50  # A page has at most this many placements.
 LATEST_EVENTS = 300  # This many of a person's events of each kind count, so that views cannot crowd out a cart.
 MOST_ACCOUNTS = 10  # A household has no more. A visitor that has is a till, or a tracker's default.
 MOST_NEW_BROWSERS = 10  # A user id that has had more visitors since the night stands for many people.
-MOST_SEARCHED = 50_000  # A search for the items that meet a placement's rules reads at most this many.
+MOST_SEARCHED = 50_000  # A placement's boost and max_per are tried on at most this many items at once.
 MOST_CONTENDERS = 2000  # At most this many of those are scored.
 
 # Trackers write these where they have no id.

@@ -120,11 +120,10 @@ CREATE OR REPLACE FUNCTION fill_under_rules(request list_request, leading_entrie
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
     kind list_kind := request.kind;
-    -- This many candidates most often settle the list.
-    first_depth bigint := likely_reminders(request) + ceil(
-        (1.5 * request.k + 3) * CASE WHEN (request.rules).largest_factor > 1 THEN 1.5 ELSE 1 END
-        / greatest((request.rules).passing_share, 0.3)
-    );
+    -- This many candidates that meet the condition most often settle the list.
+    needed bigint := likely_reminders(request)
+        + ceil((1.5 * request.k + 3) * CASE WHEN (request.rules).largest_factor > 1 THEN 1.5 ELSE 1 END);
+    first_depth bigint := ceil(needed / greatest((request.rules).passing_share, 0.3));
     is_rare boolean := (request.rules).passing_share < 0.05;
     eligible_count integer := (request.placement).eligible;
     chosen list_entry[] := leading_entries;
@@ -159,16 +158,17 @@ BEGIN
         request.kind := kind;
     END IF;
 
+    IF is_rare AND request.among IS NULL AND spans_catalog(kind.sources[cardinality(kind.sources)]) THEN
+        wanted := worth_scoring(request, chosen, '{}'::list_entry[], NULL::float8);
+        IF wanted.are_all THEN
+            request.among := wanted.ids;
+            first_depth := needed;
+        END IF;
+    END IF;
+
     FOREACH source IN ARRAY kind.sources LOOP
         request.kind.sources := ARRAY[source];
         depth := first_depth;
-        IF is_rare AND request.among IS NULL AND spans_catalog(source) THEN
-            wanted := worth_scoring(request, chosen, '{}'::list_entry[], NULL::float8);
-            request.among := CASE WHEN wanted.are_all THEN wanted.ids END;
-        ELSIF is_rare AND NOT spans_catalog(source) THEN
-            depth := 100 * depth;
-        END IF;
-
         LOOP
             candidates := candidates_of(request, depth);
             attempt := admit_under_rules(request, chosen, candidates);
@@ -195,7 +195,8 @@ BEGIN
                     END;
                 END IF;
             END IF;
-            depth := depth * 5;
+            -- A list that is full only needs to be sure of its order.
+            depth := depth * CASE WHEN cardinality(attempt.chosen) >= request.k THEN 2.5 ELSE 5 END;
         END LOOP;
 
         chosen := attempt.chosen;

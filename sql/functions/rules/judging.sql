@@ -81,7 +81,7 @@ COMMENT ON FUNCTION keys_held_by IS 'Internal: the room that some entries use up
 CREATE OR REPLACE FUNCTION full_keys_of(rules request_rules, entries list_entry[]) RETURNS bigint[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
-    IF rules.caps IS NULL THEN
+    IF rules.caps IS NULL OR cardinality(entries) = 0 THEN
         RETURN '{}';
     END IF;
     RETURN ARRAY(

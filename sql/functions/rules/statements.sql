@@ -8,6 +8,9 @@ DECLARE
     each_page text := '(SELECT unnest($1) AS page) AS pages';
     meets text := coalesce(stored.where_sql, 'true');
     factor text := coalesce(stored.boost_sql, '1::float8');
+    every_item text := $every$ SELECT number, attributes AS item, $1[1] AS page FROM item_attributes $every$;
+    -- With the first of the page's items in place, the planner can use the indexes that indexes.sql makes.
+    searched text := format('SELECT number, item FROM (%s) AS items WHERE (%s)', every_item, meets);
     value_keys text := (
         SELECT string_agg(format('jsonb_hash_extended(item -> %L, %s)', name, place), ', ' ORDER BY place)
         FROM jsonb_object_keys(stored.max_per) WITH ORDINALITY AS capped (name, place)
@@ -16,6 +19,8 @@ BEGIN
     IF stored.where_reads_page THEN
         -- On a page without items, only what is plainly false keeps an item out.
         meets := format('NOT EXISTS (SELECT FROM %s WHERE NOT coalesce(%s, page IS NULL))', each_page, meets);
+        searched := searched || ' AND page IS NOT NULL UNION ALL '
+            || format('SELECT number, item FROM (%s) AS items WHERE page IS NULL', every_item);
     END IF;
     IF stored.boost_reads_page THEN
         factor := format('(SELECT avg(%s) FROM %s)', factor, each_page);
@@ -39,12 +44,12 @@ BEGIN
             SELECT judged.number, comparable_item(offered.item_id)
             FROM (
                 SELECT number, item, %s AS own_factor
-                FROM (SELECT number, attributes AS item FROM item_attributes LIMIT {{most_searched}}) AS items
+                FROM (%s LIMIT {{most_searched}}) AS searched
                 OFFSET 0
             ) AS judged, shown_item(judged.number, '{}'::integer[]) AS offered
             WHERE own_factor > $2 OR (own_factor > 0 AND NOT %s && $3)
             LIMIT {{most_contenders}} + 1
-        $statement$, factor, value_keys)
+        $statement$, factor, searched, value_keys)
     ];
 END
 $body$;

@@ -56,6 +56,7 @@ DECLARE
     of_contenders text := E'BEGIN\n';
 BEGIN
     FOR stored IN SELECT * FROM attribute_rules ORDER BY placement LOOP
+        PERFORM index_attributes(stored.where_sql);
         rules := surveyed_rules(stored);
         of_verdicts := of_verdicts || format(branch, stored.placement, 'RETURN QUERY ' || rules.statements[1]);
         of_contenders := of_contenders || format(branch, stored.placement, 'RETURN QUERY ' || rules.statements[2]);
