@@ -7,6 +7,7 @@ CREATE TYPE request_rules AS (
     caps integer[],
     passing_share float8,
     largest_factor float8,
+    longest_list integer,
     statements text[],
     pages jsonb[],
     factors float8[],
@@ -21,6 +22,7 @@ COMMENT ON COLUMN request_rules.capped IS 'The attributes that max_per names, or
 COMMENT ON COLUMN request_rules.caps IS 'The cap on each of them.';
 COMMENT ON COLUMN request_rules.passing_share IS 'About which share of the items the rules let through.';
 COMMENT ON COLUMN request_rules.largest_factor IS 'The largest boost that a survey of the items found.';
+COMMENT ON COLUMN request_rules.longest_list IS 'No longer list meets max_per. NULL if no such limit is known.';
 COMMENT ON COLUMN request_rules.statements IS 'What rule_statements gives, for rules that are only tried. NULL if they are installed.';
 COMMENT ON COLUMN request_rules.pages IS 'The attributes of each of the page''s items. A page without items has one NULL.';
 COMMENT ON COLUMN request_rules.factors IS 'Each candidate''s factor, as verdicts_on gives it, if they are judged already.';

@@ -48,8 +48,8 @@ BEGIN
         RETURN 'not_viewed';
     END IF;
 
-    -- A source looks up only the groups that it needs, so those of the list are read here. A campaign, a pick, an item that
-    -- is being tried out, and one that people meet today take no place of the new items.
+    -- A source looks up only the groups that it needs, so those of the list are read here. A campaign, a pick, an
+    -- item that is being tried out, and one that people meet today take no place of the new items.
     entries := ARRAY(
         SELECT ROW(i.number, e.item_id, e.score, e.source, e.because_item_id, coalesce((
             SELECT CASE

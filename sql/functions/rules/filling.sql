@@ -1,8 +1,8 @@
 -- These functions take the place of fill_list where a placement has rules by attribute.
 --
--- A boost can lift a late candidate over an early one. So a list is settled only once it is full, and the last candidate
--- could not pass its last entry even with the largest boost. Where few items meet the rules, going deeper would cost too
--- much, so the catalogue is searched for them, and they become `among`.
+-- A boost can lift a late candidate over an early one. So a list is settled only once it is full, and the last
+-- candidate could not pass its last entry even with the largest boost. Where few items meet the rules, going deeper
+-- would cost too much, so the catalogue is searched for them, and they become `among`.
 
 -- This gives merit_at for one of some candidates.
 CREATE OR REPLACE FUNCTION merit_of(rules request_rules, candidates list_entry[], wanted list_entry) RETURNS float8
@@ -135,6 +135,8 @@ DECLARE
     attempt record;
     wanted record;
 BEGIN
+    -- Caps that no full list can meet must not cost a search in every request.
+    request.k := least(request.k, cardinality(chosen) + (request.rules).longest_list);
     IF kind.has_shortcut AND has_nothing_to_score(request) AND NOT is_rare THEN
         LOOP
             candidates := stored_candidates(request, depth, is_alone => cardinality(chosen) = 0);

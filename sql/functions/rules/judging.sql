@@ -1,4 +1,4 @@
--- These functions apply a placement's where, boost and max_per to entries. docs/rules-in-requests.md says what they mean.
+-- These functions apply a placement's where, boost and max_per to entries, as docs/rules-in-requests.md describes.
 
 CREATE OR REPLACE FUNCTION is_ruled(request list_request) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
@@ -140,8 +140,8 @@ $body$;
 
 COMMENT ON FUNCTION boosted IS 'Internal: one source''s candidates, under a request''s where and boost if it has any.';
 
--- This is candidates_of for a caller that reads every source to its end. Each source's entries keep to themselves, since
--- their scores do not compare with another's.
+-- This is candidates_of for a caller that reads every source to its end. Each source's entries keep to themselves,
+-- since their scores do not compare with another's.
 CREATE OR REPLACE FUNCTION boosted_candidates(request list_request, depth bigint) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE

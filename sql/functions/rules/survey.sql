@@ -24,6 +24,20 @@ $body$;
 
 COMMENT ON FUNCTION surveyed_factors IS 'Internal: the factors that rules by attribute give a sample of the items.';
 
+-- This gives the most entries that the whole catalogue has room for under max_per. It gives NULL if that is more than
+-- any placement has slots.
+CREATE OR REPLACE FUNCTION longest_under_caps(rules request_rules) RETURNS integer
+LANGUAGE sql STABLE AS $body$
+    SELECT min(whole.room)::integer
+    FROM unnest(rules.capped, rules.caps) AS capped (name, cap), LATERAL (
+        SELECT sum(CASE WHEN value IS NULL THEN items ELSE least(items, capped.cap) END) AS room
+        FROM (SELECT a.attributes -> capped.name AS value, count(*) AS items FROM item_attributes AS a GROUP BY 1) AS v
+    ) AS whole
+    WHERE whole.room < 1000
+$body$;
+
+COMMENT ON FUNCTION longest_under_caps IS 'Internal: the length of the longest list that can meet a max_per.';
+
 -- This gives rules that are ready to be tried, with the survey's figures.
 CREATE OR REPLACE FUNCTION surveyed_rules(stored attribute_rules) RETURNS request_rules
 LANGUAGE plpgsql STABLE AS $body$
@@ -47,6 +61,10 @@ BEGIN
     -- Rounding keeps small changes of the catalogue from having the rules installed again.
     SELECT greatest(round(avg((coalesce(factor, 0) > 0)::integer), 2), 0.01) INTO rules.passing_share
     FROM surveyed_factors(stored, sample[:2000]) AS factor;
+
+    IF rules.caps IS NOT NULL AND cardinality(sample) < {{most_searched}} THEN
+        rules.longest_list := longest_under_caps(rules);
+    END IF;
 
     IF rules.has_boost THEN
         -- Without the condition, the boost is seen on every item, and not only on those that suit the sample's pages.
