@@ -228,6 +228,7 @@ def test_a_condition_that_no_item_meets_is_applied_and_reported(shop):
     assert not warnings(shop)
 
 
+@pytest.mark.long
 def test_a_copy_that_cannot_be_written_changes_nothing_and_holds_up_no_rule(shop):
     shop.sql("ALTER TABLE ease.item_attributes ADD CONSTRAINT small CHECK (length(attributes::text) < 99)")
     shop.sql("UPDATE products SET brand = repeat('x', 99), price = 0 WHERE id = 9")
@@ -276,3 +277,11 @@ def test_any_type_of_id_keeps_its_attributes_through_a_night(project, orders, id
     assert project.run(force=True)["status"] == "published"
     rows = copied(project)
     assert sorted(rows[item]["Net price"] for item in passing(project)) == [0, 1, 1, 2]
+
+
+@pytest.mark.long
+def test_a_long_text_that_a_condition_reads_is_copied(shop):
+    shop.sql("UPDATE products SET brand = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 400) AS n)")
+    shop.sql("UPDATE products SET brand = 'short' WHERE id > 2")
+    place(shop, cheap={"where": "item.brand = page.brand"})
+    assert shown(shop, "'cheap', NULL, ARRAY[1]") == [2]
