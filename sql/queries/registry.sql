@@ -311,9 +311,11 @@ WITH last_run AS (
     FROM placement_records
     WHERE eligible IS NOT NULL
       AND NOT EXISTS (
-          SELECT FROM placement_items
-          JOIN numbered_items USING (number)
-          WHERE placement = name AND is_offered
+          -- Each OFFSET keeps the planner from joining all eligible items, when the first on offer will do.
+          SELECT FROM placement_items AS e,
+                      LATERAL (SELECT FROM numbered_items WHERE number = e.number AND is_offered OFFSET 0) AS offered
+          WHERE e.placement = name
+          OFFSET 0
       )
     UNION ALL
     SELECT 'variants.' || name,
