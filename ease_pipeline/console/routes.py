@@ -12,7 +12,17 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from ease_pipeline.client import NotInstalledError
-from ease_pipeline.console import comparison, customers, earnings, experiments, overview, placements, products, versions
+from ease_pipeline.console import (
+    comparison,
+    customers,
+    earnings,
+    experiments,
+    overview,
+    placements,
+    preview,
+    products,
+    versions,
+)
 from ease_pipeline.console.look import Look, NotFoundError, Page
 from ease_pipeline.console.site import Site, SiteKeeper
 from ease_pipeline.core.errors import EaseError
@@ -30,6 +40,7 @@ PAGES: dict[str, Callable[[Look], Page]] = {
     "/product": products.product,
     "/customer": customers.customer,
     "/placements": placements.placements,
+    "/preview": preview.preview,
     "/earnings": earnings.earnings,
     "/experiments": experiments.experiments,
     "/versions": versions.versions,
