@@ -52,6 +52,7 @@ table = "items"
 item = "id"
 name = "name"
 image = "picture"
+attributes = ["brand", "price"]
 [publish]
 eligible_items = "SELECT id FROM items WHERE id % 50 > 0"
 [placements.home]
@@ -65,6 +66,10 @@ never_together = "SELECT id, id + 1 FROM items WHERE id % 100 = 0"
 list = "together"
 [placements.cart]
 list = "basket"
+where = "item.brand <> page.brand AND item.price < page.price"
+boost = "1 + item.price / 100.0"
+max_per = {{ brand = 2 }}
+campaigns = "TABLE campaigns"
 """
 BUSIEST = "SELECT {0} FROM events GROUP BY 1 ORDER BY count(*) DESC LIMIT 1"
 
@@ -97,8 +102,9 @@ def pages(bench: Bench) -> list[str]:
         f"/customer?id={customer}&why={rare}&add={best_seller}",
         f"/customer?id={customer}&find={code}",
         "/placements",
-        "/placements?name=similar&campaigns=current",
+        "/placements?name=cart&campaigns=current",
         "/placements?name=similar&campaigns=planned&after=500",
+        "/earnings",
         "/experiments",
         "/versions",
         "/report?version=2",

@@ -11,7 +11,7 @@ from typing import Any
 from ease_pipeline.client import ItemId, Lists, Placement
 
 MOST_CUSTOMERS = 2000
-BATCH = 10
+GROWTH = 4  # A batch is this many times smaller than all before it, so a slow one ends soon after the deadline.
 SECONDS = 0.4  # No further batch of customers is asked after this, so that the page stays quick in any shop.
 SAMPLED_BLOCKS = 2000  # Customers are drawn from about this many of the table's blocks.
 
@@ -73,7 +73,7 @@ def reach_of(lists: Lists, item: ItemId) -> Reach:
     reached: set[str] = set()
     asked = 0
     while asked < len(customers) and (not asked or time.monotonic() < deadline):
-        batch = customers[asked : asked + BATCH]
+        batch = customers[asked : asked + 1 + asked // GROWTH]
         for spot in spots:
             rows = _holding(lists, spot, batch, item)
             spot.sources.update(row["source"] for row in rows)

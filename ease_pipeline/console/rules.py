@@ -9,6 +9,7 @@ from ease_pipeline.core.durations import format_duration, parse_duration
 from ease_pipeline.publishing.answers import BANS, STOCK
 from ease_pipeline.publishing.placement_rules import SEGMENTS
 from ease_pipeline.publishing.rule_records import SETTINGS, read_rule_records
+from ease_pipeline.report.troubles import standing_warnings
 
 MISSED_READINGS = 2  # A single reading may be slow, so the rules are overdue only after this many intervals.
 SHARED_RULES = (STOCK, BANS, SETTINGS, SEGMENTS, "catalog.attributes")
@@ -38,7 +39,7 @@ class Rules:
         age = (look.lists.published.now - read_at).total_seconds() if read_at else 0
         every = look.site.settings.schedule.rules_every
         interval = None if every == "off" else parse_duration(every)
-        warnings = look.transaction.rows("standing_warnings")
+        warnings = standing_warnings(look.transaction, look.registry, look.site.settings)
         return cls(
             read_at=read_at,
             age=format_duration(age),

@@ -22,7 +22,7 @@ ORDER BY rank;
 
 -- name: bought_with
 -- Give the first items that are bought with an item, from the view that an application reads.
-SELECT CAST(other_item_id AS text) AS item_id, baskets
+SELECT CAST(other_item_id AS text) AS item_id, baskets, source
 FROM bought_together
 WHERE item_id = :item AND rank <= :k
 ORDER BY rank;
