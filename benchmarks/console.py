@@ -104,6 +104,8 @@ def pages(bench: Bench) -> list[str]:
         "/placements",
         "/placements?name=cart&campaigns=current",
         "/placements?name=similar&campaigns=planned&after=500",
+        f"/preview?placement=cart&item={best_seller}&where=item.price > page.price",
+        f"/preview?placement=home&customer={customer}&where=item.brand = 'brand 7'",
         "/earnings",
         "/experiments",
         "/versions",

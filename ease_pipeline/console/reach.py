@@ -6,7 +6,7 @@ So whatever shapes a list counts, such as a campaign, the stock, a ban or an exp
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from ease_pipeline.client import ItemId, Lists, Placement
 
@@ -16,21 +16,29 @@ SECONDS = 0.4  # No further batch of customers is asked after this, so that the 
 SAMPLED_BLOCKS = 2000  # Customers are drawn from about this many of the table's blocks.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Spot:
     """A spot is one list in which customers may get the product.
 
     Attributes:
         placement: None stands for the top ten of `recommend`.
-        sources: How many of the customers get it here, by the source of its entry.
+        asked: How many of the drawn customers have been asked here, from the first on.
+        seconds: How long that took.
+        sources: The source of the product's entry, for each of them who gets it.
     """
 
     placement: Placement | None
-    sources: Counter[str] = field(default_factory=Counter)
+    asked: int = 0
+    seconds: float = 0
+    sources: dict[str, str] = field(default_factory=dict)
 
     @property
     def count(self) -> int:
-        return self.sources.total()
+        return len(self.sources)
+
+    @property
+    def by_source(self) -> list[tuple[str, int]]:
+        return Counter(self.sources.values()).most_common()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,13 +46,20 @@ class Reach:
     """This says how many of a sample of customers get a product.
 
     Attributes:
-        asked: The size of the sample.
+        asked: The size of the sample. It has those who were asked in every spot that gave the product to anybody.
         count: How many of them get it in at least one of the spots.
     """
 
     asked: int
     count: int
     spots: list[Spot]
+
+    @classmethod
+    def over(cls, spots: list[Spot], users: list[str]) -> Self:
+        """Sum the spots up. `users` are the drawn customers, in the order in which they were asked."""
+        asked = min((spot.asked for spot in spots if spot.count), default=max(spot.asked for spot in spots))
+        count = sum(any(user in spot.sources for spot in spots) for user in users[:asked])
+        return cls(asked=asked, count=count, spots=spots)
 
 
 def _drawn_customers(lists: Lists) -> list[dict[str, Any]]:
@@ -69,14 +84,14 @@ def reach_of(lists: Lists, item: ItemId) -> Reach:
     if all(placement.is_about_items for placement in placements):
         spots.insert(0, Spot(None))
     customers = _drawn_customers(lists)
-    deadline = time.monotonic() + SECONDS
-    reached: set[str] = set()
-    asked = 0
-    while asked < len(customers) and (not asked or time.monotonic() < deadline):
-        batch = customers[asked : asked + 1 + asked // GROWTH]
-        for spot in spots:
-            rows = _holding(lists, spot, batch, item)
-            spot.sources.update(row["source"] for row in rows)
-            reached.update(row["user_id"] for row in rows)
-        asked += len(batch)
-    return Reach(asked=asked, count=len(reached), spots=spots)
+    while waiting := [spot for spot in spots if spot.asked < len(customers)]:
+        # The spots share the time, so one with slow rules leaves the others' samples large.
+        spot = min(waiting, key=lambda spot: spot.seconds)
+        if spot.asked and sum(other.seconds for other in spots) > SECONDS:
+            break
+        batch = customers[spot.asked : spot.asked + 1 + spot.asked // GROWTH]
+        started = time.perf_counter()
+        spot.sources |= {row["user_id"]: row["source"] for row in _holding(lists, spot, batch, item)}
+        spot.seconds += time.perf_counter() - started
+        spot.asked += len(batch)
+    return Reach.over(spots, [customer["user_id"] for customer in customers])

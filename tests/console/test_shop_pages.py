@@ -4,6 +4,7 @@ import html
 import re
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from urllib.parse import parse_qs
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -172,7 +173,7 @@ def test_every_campaign_can_be_reached_with_the_soonest_first_in_the_shops_zone(
     listed = []
     markup = home
     while further := re.search(r'href="/placements\?([^"]+)">See (all|the next)', markup):
-        markup = read("/placements", **dict(field.split("=") for field in html.unescape(further[1]).split("&")))
+        markup = read("/placements", **parse_qs(html.unescape(further[1])))
         listed += [start for _, _, _, start, _ in campaigns(markup)]
     assert listed == starts
 
@@ -297,6 +298,14 @@ def test_a_placements_rules_are_shown_and_its_picks_come_first(console, read):
     assert items_in(dearer) == served(console.shop, "'dearer', NULL, '{n5}'")
     assert words(parts(dearer, "li")[0]).endswith("Product 90 the shop's pick")
     assert "brand Brand 2 price 5" in words(read("/product", id="n5"))
+
+
+def test_each_list_leads_to_a_preview_of_the_same_request(read):
+    for path, fields in (("/product", {"id": "n5"}), ("/customer", {"id": CUSTOMER, "add": "n5"})):
+        dearer = section(read(path, **fields), "dearer")
+        [address] = re.findall(r'href="/preview\?([^"]+)', dearer)
+        preview = read("/preview", **parse_qs(html.unescape(address)))
+        assert items_in(parts(dearer, "ol")[0]) in map(items_in, parts(preview, "ol"))
 
 
 def test_a_refused_rule_is_told_beside_the_one_that_stays(console, read):
