@@ -102,6 +102,12 @@ def _named_in(tried: TriedRules, in_force: TriedRules) -> set[str]:
     return names
 
 
+def _keys_to_remove(look: Look, placement: Placement, tried: TriedRules) -> list[str]:
+    """List the rules that ease.toml has and the trial lacks. One that was refused stands there too."""
+    written = look.site.settings.placements.get(placement.name)
+    return [key for key in RuleForm._fields if written and getattr(written, key) and not getattr(tried, key)]
+
+
 def _outcome(look: Look, placement: Placement, sample: Sample, form: RuleForm, in_force: TriedRules) -> dict[str, Any]:
     """Give the two lists with the lines for ease.toml. After a mistake there is only its cause, and today's list."""
     try:
@@ -118,7 +124,7 @@ def _outcome(look: Look, placement: Placement, sample: Sample, form: RuleForm, i
         "after": None if RuleForm.of(tried) == RuleForm.of(in_force) else lists.after,
         "named": _named_in(tried, in_force),
         "lines": toml_lines(tried),
-        "removed": [key for key in RuleForm._fields if getattr(in_force, key) and not getattr(tried, key)],
+        "removed": _keys_to_remove(look, placement, tried),
     }
 
 

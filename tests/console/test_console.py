@@ -31,6 +31,7 @@ PAGES = (
     f"/search?q={VISITOR}",
     "/placements",
     "/earnings",
+    "/preview?item=29&customer=42&find=tent&where=item.price+<+page.price&max_per=department+=+3",
     "/experiments",
     "/versions",
     "/report?version=3",
@@ -332,3 +333,18 @@ def test_placements_and_experiments(page):
     for term in ("adjusted", "rows for each user", "very likely"):
         assert term in " ".join(page.locator("figure").all_inner_texts())
         assert term.capitalize() in page.locator(".words dt").all_inner_texts()
+
+
+def test_a_rule_is_tried_on_a_product(console, page):
+    page.goto(f"{console.root}/preview?placement=product")
+    page.get_by_role("textbox", name="Product", exact=True).fill("two-person")
+    page.get_by_label("where").fill("item.prize < 20")
+    page.get_by_role("button", name="Try it").click()
+    expect(page.get_by_role("alert")).to_contain_text("price")
+    page.get_by_label("where").fill("item.price < 20")
+    page.get_by_role("button", name="Try it").click()
+    expect(page.locator("pre")).to_have_text('where = "item.price < 20"')
+    assert names(page, "Now") == listed(console.shop, "'product', NULL, '{29}'")
+    cheap = console.shop.column("SELECT name FROM shop.products WHERE price < 20")
+    assert set() < set(names(page, "With this rule")) <= set(cheap)
+    assert not set(names(page, "Now")) <= set(cheap)
