@@ -76,14 +76,17 @@ $body$;
 
 COMMENT ON FUNCTION admit_under_rules IS 'Internal: lengthens a list under rules by attribute, and says whether it is final.';
 
--- This gives the comparable ids of the only items that a source still needs to score, in order.
+-- This gives the only items that a source still needs to score.
 --
 --   chosen, passed, least_factor  as admit_under_rules has given them for the source's best candidates
+--   numbers, ids                  the items' numbers and their comparable ids, in the order of the ids
+--   are_all                       it is false if there are too many, so that some are missing
 CREATE OR REPLACE FUNCTION worth_scoring(
     request list_request,
     chosen list_entry[],
     passed list_entry[],
     least_factor float8,
+    OUT numbers integer[],
     OUT ids {{item_id}}[],
     OUT are_all boolean
 ) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
@@ -94,13 +97,45 @@ BEGIN
         -- Without scores the places count, so no item that passes may be left out.
         least_factor := 0;
     END IF;
-    ids := ARRAY(SELECT c.id FROM contenders_of(request.rules, least_factor, full_keys) AS c);
-    are_all := cardinality(ids) <= {{most_contenders}};
-    ids := ARRAY(SELECT unnest(ids) UNION SELECT comparable_item(e.item_id) FROM unnest(passed) AS e ORDER BY 1);
+    SELECT coalesce(array_agg(number), '{}'),
+           coalesce(array_agg(id), '{}'),
+           count(*) FILTER (WHERE is_found) <= {{most_contenders}}
+    INTO numbers, ids, are_all
+    FROM (
+        SELECT c.contender AS number, c.id, true AS is_found
+        FROM contenders_of(request.rules, least_factor, full_keys) AS c
+        UNION ALL
+        SELECT e.number, comparable_item(e.item_id), false FROM unnest(passed) AS e
+        ORDER BY 2
+    ) AS wanted;
 END
 $body$;
 
 COMMENT ON FUNCTION worth_scoring IS 'Internal: the items that can stand in a list under rules by attribute.';
+
+-- This is the source 'popular items' for some items that a search has found, and for somebody who is in no segment.
+-- It looks each item up only once, where scoring them as `among` would take three lookups.
+CREATE OR REPLACE FUNCTION most_popular_of(request list_request, numbers integer[], depth bigint) RETURNS list_entry[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    scoring version_scoring := request.scoring;
+BEGIN
+    RETURN ARRAY(
+        SELECT ROW(t.number, allowed.item_id, t.popularity, 'popular', NULL, t.groups)::list_entry
+        FROM (
+            SELECT number, popularity, groups
+            FROM item_terms
+            WHERE version = scoring.version AND number = ANY (numbers)
+              AND (standing BETWEEN 1 AND scoring.ranked AND popularity > 0) IS TRUE
+            ORDER BY popularity DESC, standing
+            OFFSET 0
+        ) AS t, allowed_item(t.number, request.blocked_numbers, request.blocked_ids, NULL::{{item_id}}[]) AS allowed
+        LIMIT depth
+    );
+END
+$body$;
+
+COMMENT ON FUNCTION most_popular_of IS 'Internal: the most popular of some items that a request may list.';
 
 -- This gives the first entries of the stored list that answers a request.
 CREATE OR REPLACE FUNCTION stored_candidates(request list_request, depth bigint, is_alone boolean) RETURNS list_entry[]
@@ -134,6 +169,7 @@ DECLARE
     has_all_candidates boolean;
     attempt record;
     wanted record;
+    found_numbers integer[];
 BEGIN
     -- Caps that no full list can meet must not cost a search in every request.
     request.k := least(request.k, cardinality(chosen) + (request.rules).longest_list);
@@ -164,6 +200,7 @@ BEGIN
         wanted := worth_scoring(request, chosen, '{}'::list_entry[], NULL::float8);
         IF wanted.are_all THEN
             request.among := wanted.ids;
+            found_numbers := wanted.numbers;
             first_depth := needed;
         END IF;
     END IF;
@@ -172,7 +209,11 @@ BEGIN
         request.kind.sources := ARRAY[source];
         depth := first_depth;
         LOOP
-            candidates := candidates_of(request, depth);
+            IF source = 'popular items' AND found_numbers IS NOT NULL AND (request.asker).segment IS NULL THEN
+                candidates := most_popular_of(request, found_numbers, depth);
+            ELSE
+                candidates := candidates_of(request, depth);
+            END IF;
             attempt := admit_under_rules(request, chosen, candidates);
             IF attempt.is_settled THEN
                 RETURN attempt.chosen;

@@ -11,6 +11,8 @@ DECLARE
     every_item text := $every$ SELECT number, attributes AS item, $1[1] AS page FROM item_attributes $every$;
     -- With the first of the page's items in place, the planner can use the indexes that indexes.sql makes.
     searched text := format('SELECT number, item FROM (%s) AS items WHERE (%s)', every_item, meets);
+    -- This is what is left to check of the items that the search has found.
+    meets_rest text := 'true';
     value_keys text := (
         SELECT string_agg(format('jsonb_hash_extended(item -> %L, %s)', name, place), ', ' ORDER BY place)
         FROM jsonb_object_keys(stored.max_per) WITH ORDINALITY AS capped (name, place)
@@ -19,18 +21,18 @@ BEGIN
     IF stored.where_reads_page THEN
         -- On a page without items, only what is plainly false keeps an item out.
         meets := format('NOT EXISTS (SELECT FROM %s WHERE NOT coalesce(%s, page IS NULL))', each_page, meets);
+        meets_rest := format('(cardinality($1) = 1 AND $1[1] IS NOT NULL) OR %s', meets);
         searched := searched || ' AND page IS NOT NULL UNION ALL '
             || format('SELECT number, item FROM (%s) AS items WHERE page IS NULL', every_item);
     END IF;
     IF stored.boost_reads_page THEN
         factor := format('(SELECT avg(%s) FROM %s)', factor, each_page);
     END IF;
-    factor := format('CASE WHEN %s THEN (%s)::float8 END', meets, factor);
     value_keys := format('ARRAY[%s]::bigint[]', coalesce(value_keys, 'NULL'));
 
     RETURN ARRAY[
         format($statement$
-            SELECT own_entry, %s, %s
+            SELECT own_entry, CASE WHEN %s THEN %s END, %s
             FROM (
                 SELECT own_entry,
                        coalesce((
@@ -39,17 +41,17 @@ BEGIN
                 FROM (SELECT unnest($2) AS own_entry) AS given
                 OFFSET 0
             ) AS items
-        $statement$, factor, value_keys),
+        $statement$, meets, factor, value_keys),
         format($statement$
             SELECT judged.number, comparable_item(offered.item_id)
             FROM (
-                SELECT number, item, %s AS own_factor
+                SELECT number, item, CASE WHEN %s THEN %s END AS own_factor
                 FROM (%s LIMIT {{most_searched}}) AS searched
                 OFFSET 0
             ) AS judged, shown_item(judged.number, '{}'::integer[]) AS offered
             WHERE own_factor > $2 OR (own_factor > 0 AND NOT %s && $3)
             LIMIT {{most_contenders}} + 1
-        $statement$, factor, searched, value_keys)
+        $statement$, meets_rest, factor, searched, value_keys)
     ];
 END
 $body$;
