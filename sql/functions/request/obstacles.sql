@@ -198,11 +198,12 @@ BEGIN
     END IF;
 
     IF is_ruled(request) THEN
-        IF (request.rules).factors IS NULL THEN
-            request.rules := with_verdicts(request.rules, candidates);
-        END IF;
         factors := (request.rules).factors;
         value_keys := (request.rules).value_keys;
+        IF factors IS NULL AND cardinality(candidates) > 0 THEN
+            SELECT v.factors, v.value_keys INTO factors, value_keys
+            FROM verdicts_on(request.rules, candidates, sifts => false) AS v;
+        END IF;
         caps := (request.rules).caps;
         capped := (request.rules).capped;
         IF caps IS NOT NULL AND cardinality(chosen) > 0 THEN

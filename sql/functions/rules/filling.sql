@@ -11,9 +11,10 @@ BEGIN
     RETURN (
         SELECT merit
         FROM (
-            SELECT (v.entry).number, merit_at(row_number() OVER (), v.factor) AS merit
-            FROM verdicts_on(rules, candidates) AS v
-            WHERE v.factor > 0
+            SELECT e.number, merit_at(row_number() OVER (), e.factor) AS merit
+            FROM verdicts_on(rules, candidates, sifts => false) AS v,
+                 unnest(v.entries, v.factors) AS e (number, item_id, score, source, because_item_id, groups, factor)
+            WHERE e.factor > 0
         ) AS passing
         WHERE number = wanted.number
     );
@@ -36,7 +37,7 @@ CREATE OR REPLACE FUNCTION admit_under_rules(
     OUT is_settled boolean
 ) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 DECLARE
-    judged record := judged_entries(request.rules, candidates);
+    judged record := verdicts_on(request.rules, candidates, sifts => true);
     earlier integer := cardinality(chosen);
     last_score float8 := (candidates[cardinality(candidates)]).score;
     least_score float8;
@@ -157,7 +158,7 @@ DECLARE
     kind list_kind := request.kind;
     -- This many candidates that meet the condition most often settle the list.
     needed bigint := likely_reminders(request)
-        + ceil((1.5 * request.k + 3) * CASE WHEN (request.rules).largest_factor > 1 THEN 1.5 ELSE 1 END);
+        + ceil((1.5 * request.k + 3) * least(greatest((request.rules).largest_factor, 1) ^ 2, 2.5));
     first_depth bigint := ceil(needed / greatest((request.rules).passing_share, 0.3));
     is_rare boolean := (request.rules).passing_share < 0.05;
     eligible_count integer := (request.placement).eligible;

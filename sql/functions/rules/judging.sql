@@ -46,23 +46,11 @@ DECLARE
     alone list_entry;
 BEGIN
     alone.number := number;
-    RETURN (SELECT v.factor FROM verdicts_on(rules, ARRAY[alone]) AS v);
+    RETURN (verdicts_on(rules, ARRAY[alone], sifts => false)).factors[1];
 END
 $body$;
 
 COMMENT ON FUNCTION factor_of IS 'Internal: an item''s boost at a placement, or NULL if it does not meet the condition.';
-
--- This adds the verdicts on some candidates, for admit.
-CREATE OR REPLACE FUNCTION with_verdicts(rules request_rules, candidates list_entry[]) RETURNS request_rules
-LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
-BEGIN
-    SELECT array_agg(v.factor), array_agg(v.value_keys) INTO rules.factors, rules.value_keys
-    FROM verdicts_on(rules, candidates) AS v;
-    RETURN rules;
-END
-$body$;
-
-COMMENT ON FUNCTION with_verdicts IS 'Internal: rules by attribute, with what they say of some candidates.';
 
 -- This gives the keys of the values that some entries have of the capped attributes, each as often as it occurs.
 CREATE OR REPLACE FUNCTION keys_held_by(rules request_rules, entries list_entry[]) RETURNS bigint[]
@@ -71,7 +59,7 @@ BEGIN
     IF rules.caps IS NULL OR cardinality(entries) = 0 THEN
         RETURN '{}';
     END IF;
-    RETURN array_remove(ARRAY(SELECT unnest(v.value_keys) FROM verdicts_on(rules, entries) AS v), NULL);
+    RETURN array_remove(ARRAY(SELECT unnest((verdicts_on(rules, entries, sifts => false)).value_keys)), NULL);
 END
 $body$;
 
@@ -85,11 +73,12 @@ BEGIN
         RETURN '{}';
     END IF;
     RETURN ARRAY(
-        SELECT held.value_key
-        FROM verdicts_on(rules, entries) AS v, unnest(v.value_keys, rules.caps) AS held (value_key, cap)
-        WHERE held.value_key IS NOT NULL
-        GROUP BY held.value_key, held.cap
-        HAVING count(*) >= held.cap
+        SELECT value_key
+        FROM unnest((verdicts_on(rules, entries, sifts => false)).value_keys) WITH ORDINALITY AS held (value_key, place)
+        WHERE value_key IS NOT NULL
+        GROUP BY value_key
+        -- The keys come row by row, and each row has one for each cap.
+        HAVING count(*) >= rules.caps[(min(place) - 1) % cardinality(rules.caps) + 1]
     );
 END
 $body$;
@@ -103,39 +92,13 @@ RETURN factor / (10 + place);
 COMMENT ON FUNCTION merit_at IS 'Internal: what stands in for the boosted score of an entry that has none.';
 
 -- This keeps those of one source's candidates that the condition and the boost let through, and boosts them.
---
---   factors, value_keys  the verdicts on the entries that are left, in their new order
-CREATE OR REPLACE FUNCTION judged_entries(
-    rules request_rules,
-    candidates list_entry[],
-    OUT entries list_entry[],
-    OUT factors float8[],
-    OUT value_keys bigint[]
-) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
-BEGIN
-    SELECT coalesce(array_agg(
-               ROW(number, item_id, as_real(score * factor), source, because_item_id, groups)::list_entry
-           ), '{}'),
-           array_agg(factor),
-           array_agg(own_keys)
-    INTO entries, factors, value_keys
-    FROM (
-        SELECT (v.entry).*, v.factor, v.value_keys AS own_keys
-        FROM verdicts_on(rules, candidates) AS v
-        WHERE v.factor > 0
-        ORDER BY CASE WHEN rules.has_boost THEN (v.entry).score * v.factor END DESC NULLS LAST,
-                 merit_at(row_number() OVER (), v.factor) DESC,
-                 v.place
-    ) AS in_order;
-END
-$body$;
-
-COMMENT ON FUNCTION judged_entries IS 'Internal: the candidates that meet a placement''s condition, under its boost.';
-
--- This is judged_entries for any request. The planner inlines it.
+-- The planner inlines it.
 CREATE OR REPLACE FUNCTION boosted(request list_request, candidates list_entry[]) RETURNS list_entry[]
 LANGUAGE sql STABLE PARALLEL SAFE AS $body$
-    SELECT CASE WHEN is_ruled(request) THEN (judged_entries(request.rules, candidates)).entries ELSE candidates END
+    SELECT CASE
+        WHEN is_ruled(request) THEN (verdicts_on(request.rules, candidates, sifts => true)).entries
+        ELSE candidates
+    END
 $body$;
 
 COMMENT ON FUNCTION boosted IS 'Internal: one source''s candidates, under a request''s where and boost if it has any.';

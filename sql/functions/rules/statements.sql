@@ -13,6 +13,11 @@ DECLARE
     searched text := format('SELECT number, item FROM (%s) AS items WHERE (%s)', every_item, meets);
     -- This is what is left to check of the items that the search has found.
     meets_rest text := 'true';
+    boosted_order text := $order$
+        ORDER BY CASE WHEN $3 THEN score * own_factor END DESC NULLS LAST,
+                 CASE WHEN $3 THEN merit_at(row_number() OVER (), own_factor) END DESC,
+                 ordinality
+    $order$;
     value_keys text := (
         SELECT string_agg(format('jsonb_hash_extended(item -> %L, %s)', name, place), ', ' ORDER BY place)
         FROM jsonb_object_keys(stored.max_per) WITH ORDINALITY AS capped (name, place)
@@ -32,16 +37,28 @@ BEGIN
 
     RETURN ARRAY[
         format($statement$
-            SELECT own_entry, CASE WHEN %s THEN %s END, %s
+            SELECT coalesce(array_agg(
+                       ROW(number, item_id, as_real(score * own_factor), source, because_item_id, groups)::list_entry
+                   ), '{}'),
+                   array_agg(own_factor),
+                   array_agg(own_keys)
             FROM (
-                SELECT own_entry,
-                       coalesce((
-                           SELECT a.attributes FROM item_attributes AS a WHERE a.number = (own_entry).number
-                       ), '{}') AS item
-                FROM (SELECT unnest($2) AS own_entry) AS given
-                OFFSET 0
-            ) AS items
-        $statement$, meets, factor, value_keys),
+                SELECT *, %s AS own_keys
+                FROM (
+                    SELECT *, CASE WHEN %s THEN %s END AS own_factor
+                    FROM (
+                        SELECT e.*, coalesce((
+                            SELECT a.attributes FROM item_attributes AS a WHERE a.number = e.number
+                        ), '{}') AS item
+                        FROM unnest($2) WITH ORDINALITY AS e
+                        OFFSET 0
+                    ) AS items
+                    OFFSET 0
+                ) AS judged
+                WHERE own_factor > 0 OR NOT $3
+                %s
+            ) AS in_order
+        $statement$, value_keys, meets, factor, CASE WHEN stored.boost_sql IS NOT NULL THEN boosted_order END),
         format($statement$
             SELECT judged.number, comparable_item(offered.item_id)
             FROM (
@@ -58,33 +75,35 @@ $body$;
 
 COMMENT ON FUNCTION rule_statements IS 'Internal: the statements that run a placement''s rules by attribute.';
 
-CREATE OR REPLACE FUNCTION tried_verdicts(rules request_rules, entries list_entry[])
-RETURNS TABLE (entry list_entry, factor float8, value_keys bigint[])
-LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+-- This says what rules make of some candidates.
+--
+--   sifts       whether to drop those that the condition or the boost keeps out, and to sort the rest by the boost
+--   entries     the candidates, with their scores boosted; the next two arrays are in their order
+--   factors     each one's boost, which is 1 if there is none; it is NULL if the item does not meet the condition
+--   value_keys  a row for each, with a hash of its value of each capped attribute, or NULL where it has none
+CREATE OR REPLACE FUNCTION verdicts_on(
+    rules request_rules,
+    candidates list_entry[],
+    sifts boolean,
+    OUT entries list_entry[],
+    OUT factors float8[],
+    OUT value_keys bigint[]
+) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
+DECLARE
+    verdicts record;
 BEGIN
-    RETURN QUERY EXECUTE rules.statements[1] USING rules.pages, entries;
+    IF rules.statements IS NOT NULL THEN
+        EXECUTE rules.statements[1] INTO entries, factors, value_keys USING rules.pages, candidates, sifts;
+        RETURN;
+    END IF;
+    verdicts := installed_verdicts(rules.pages, candidates, sifts, rules.placement);
+    entries := verdicts.entries;
+    factors := verdicts.factors;
+    value_keys := verdicts.value_keys;
 END
 $body$;
 
-COMMENT ON FUNCTION tried_verdicts IS 'Internal: what rules that are not installed say of some entries.';
-
--- This has one row for each entry, in their order. The planner inlines it.
---
---   factor      the boost, which is 1 if there is none; it is NULL if the item does not meet the condition
---   value_keys  a hash of the item's value of each capped attribute, or NULL where it has none
-CREATE OR REPLACE FUNCTION verdicts_on(rules request_rules, entries list_entry[])
-RETURNS TABLE (place bigint, entry list_entry, factor float8, value_keys bigint[])
-LANGUAGE sql STABLE PARALLEL SAFE AS $body$
-    SELECT v.ordinality, v.entry, v.factor, v.value_keys
-    FROM installed_verdicts(rules.pages, entries, rules.placement) WITH ORDINALITY AS v
-    WHERE rules.statements IS NULL
-    UNION ALL
-    SELECT v.ordinality, v.entry, v.factor, v.value_keys
-    FROM tried_verdicts(rules, entries) WITH ORDINALITY AS v
-    WHERE rules.statements IS NOT NULL
-$body$;
-
-COMMENT ON FUNCTION verdicts_on IS 'Internal: what a placement''s rules by attribute say of some entries.';
+COMMENT ON FUNCTION verdicts_on IS 'Internal: what a placement''s rules by attribute say of some candidates.';
 
 -- This searches the catalogue for the items on offer that meet the condition, and could still join a list. It gives
 -- their numbers and their comparable ids, and stops once it has found too many to score.

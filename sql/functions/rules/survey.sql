@@ -16,7 +16,7 @@ BEGIN
     END IF;
     FOR page IN SELECT a.attributes FROM unnest(sample[:20]) AS e JOIN item_attributes AS a USING (number) LOOP
         rules.pages := ARRAY[page];
-        RETURN QUERY SELECT v.factor FROM tried_verdicts(rules, sample) AS v;
+        RETURN QUERY SELECT unnest((verdicts_on(rules, sample, sifts => false)).factors);
         EXIT WHEN NOT reads_page;
     END LOOP;
 END

@@ -13,9 +13,15 @@ $body$;
 COMMENT ON FUNCTION installed_rules IS 'Internal: a placement''s rules by attribute. install_rules writes its body.';
 
 -- This runs the first of rule_statements. The setting keeps a caller's own from changing how the body is read.
-CREATE OR REPLACE FUNCTION installed_verdicts(pages jsonb[], entries list_entry[], placement text)
-RETURNS TABLE (entry list_entry, factor float8, value_keys bigint[])
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET standard_conforming_strings = on AS $body$
+CREATE OR REPLACE FUNCTION installed_verdicts(
+    pages jsonb[],
+    candidates list_entry[],
+    sifts boolean,
+    placement text,
+    OUT entries list_entry[],
+    OUT factors float8[],
+    OUT value_keys bigint[]
+) LANGUAGE plpgsql STABLE PARALLEL SAFE SET standard_conforming_strings = on AS $body$
 BEGIN
 END
 $body$;
@@ -58,13 +64,15 @@ BEGIN
     FOR stored IN SELECT * FROM attribute_rules ORDER BY placement LOOP
         PERFORM index_attributes(stored.where_sql);
         rules := surveyed_rules(stored);
-        of_verdicts := of_verdicts || format(branch, stored.placement, 'RETURN QUERY ' || rules.statements[1]);
+        of_verdicts := of_verdicts || format(
+            branch, stored.placement, rules.statements[1] || 'INTO entries, factors, value_keys'
+        );
         of_contenders := of_contenders || format(branch, stored.placement, 'RETURN QUERY ' || rules.statements[2]);
         rules.statements := NULL;
         of_rules := of_rules || format(branch, stored.placement, format($set$ rules := %L::request_rules $set$, rules));
     END LOOP;
     -- A request that began before its rules were removed finds no branch for them, and lets every item through.
-    of_verdicts := of_verdicts || 'RETURN QUERY SELECT unnest(entries), 1::float8, ARRAY[NULL::bigint]; ';
+    of_verdicts := of_verdicts || 'entries := candidates; factors := array_fill(1, ARRAY[cardinality(candidates)]); ';
 
     PERFORM replace_body(CAST('installed_rules' AS regproc), of_rules || 'END');
     PERFORM replace_body(CAST('installed_verdicts' AS regproc), of_verdicts || 'END');
