@@ -15,7 +15,7 @@ from tests.client.pooler import transaction_pooler
 from tests.support.placements import shown
 from tests.support.project import new_project
 from tests.support.reading import night
-from tests.support.ruled_shop import ITEMS, NEW_ITEMS, PRODUCTS, WHOLE_SOURCE, Rules, open_ruled_shop, whole_sources
+from tests.support.ruled_shop import ATTRIBUTES, ITEMS, NEW_ITEMS, PRODUCTS, WHOLE_SOURCE, Rules, open_ruled_shop, whole_sources
 
 K = 4
 KINDS = ["personal", "similar", "basket", "again", "popular", "new"]
@@ -141,6 +141,17 @@ def test_a_list_is_as_long_as_max_per_allows_with_todays_values(shop):
         assert shown(shop, "'varied', 1")[2:] == [479]
     finally:
         shop.sql("UPDATE products AS p SET category = k.category FROM kept AS k WHERE k.id = p.id")
+
+
+def test_a_rule_that_reads_no_attribute_needs_none_to_be_copied(shop):
+    shop.configure(catalog={"attributes": None})
+    try:
+        place(shop, doubled={"k": K, "where": "now() > DATE '2000-01-01'", "boost": "2"})
+        assert shop.value("SELECT count(*) FROM ease.item_attributes") == 0
+        expected = [(item, 2 * score) for item, score in shown(shop, "'personal', 1", "item_id, score")]
+        assert dict(shown(shop, "'doubled', 1", "item_id, score")) == pytest.approx(dict(expected))
+    finally:
+        shop.configure(catalog={"attributes": ATTRIBUTES})
 
 
 def test_campaigns_meet_the_condition_and_picks_need_not_but_both_use_up_room(shop):

@@ -28,11 +28,11 @@ DECLARE
 BEGIN
     -- An arm that shows another placement keeps that one's rules.
     IF (request.placement).name = request.logged_as THEN
-        request.rules := NULL;
-        request.placement.further_keys := (request.placement).further_keys - '{where, boost, max_per}'::text[];
+        request := without_rules(request);
         IF coalesce(stored.where_sql, stored.boost_sql) IS NOT NULL OR stored.max_per <> '{}' THEN
             stored.placement := request.logged_as;
             request.rules := on_page(surveyed_rules(stored), request.items);
+            -- has_own_rules goes by these keys.
             request.placement.further_keys := (request.placement).further_keys || '{"where": "tried"}';
         END IF;
     END IF;

@@ -59,8 +59,10 @@ BEGIN
             END IF;
         END IF;
     END LOOP;
-    IF (request.placement).further_keys <> '{}' AND NOT is_ruled(request) THEN
-        request.rules := on_page(installed_rules((request.placement).name), request.items);
+    IF (request.placement).further_keys <> '{}' THEN
+        IF NOT is_ruled(request) THEN
+            request.rules := on_page(installed_rules((request.placement).name), request.items);
+        END IF;
     END IF;
     RETURN request;
 END
@@ -145,8 +147,7 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$
     SELECT (
         (request.placement).eligible IS NOT NULL
         OR (request.placement).has_pairs
-        OR (request.placement).further_keys - '{where, boost, max_per}'::text[] <> '{}'
-        OR is_ruled(request)
+        OR (request.placement).further_keys <> '{}'
         OR request.shown_families IS NOT NULL
     ) IS TRUE
 $body$;
@@ -210,8 +211,8 @@ BEGIN
             held_keys := keys_held_by(request.rules, chosen);
         END IF;
         place := 0;
+        -- placement_obstacle_of would judge each candidate again.
         request.rules := NULL;
-        has_rules := has_own_rules(request);
     END IF;
 
     scoring := request.scoring;
@@ -229,9 +230,9 @@ BEGIN
     <<choosing>>
     FOREACH entry IN ARRAY candidates LOOP
         EXIT WHEN cardinality(chosen) >= up_to;
-        IF place IS NOT NULL THEN
+        IF has_rules THEN
             place := place + 1;
-            IF (factors[place] > 0) IS NOT TRUE THEN
+            IF place IS NOT NULL AND (factors[place] > 0) IS NOT TRUE THEN
                 obstacle := CASE WHEN factors[place] IS NULL THEN 'where' ELSE 'boost' END;
                 CONTINUE;
             END IF;
@@ -241,12 +242,10 @@ BEGIN
                     CONTINUE choosing;
                 END IF;
             END LOOP;
-        END IF;
-        CONTINUE WHEN entry.item_id = ANY (ids);
-        IF has_rules THEN
             obstacle := placement_obstacle_of(request, entry.number, listed);
             CONTINUE WHEN obstacle IS NOT NULL;
         END IF;
+        CONTINUE WHEN entry.item_id = ANY (ids);
 
         IF cardinality(entry.groups) > 0 THEN
             FOREACH own_group IN ARRAY entry.groups LOOP
@@ -267,9 +266,7 @@ BEGIN
         chosen := chosen || entry;
         IF has_rules THEN
             listed := listed || entry.number;
-        END IF;
-        IF caps IS NOT NULL THEN
-            FOR attribute IN 1 .. cardinality(caps) LOOP
+            FOR attribute IN 1 .. coalesce(cardinality(caps), 0) LOOP
                 CONTINUE WHEN value_keys[place][attribute] IS NULL;
                 held_keys := held_keys || value_keys[place][attribute];
             END LOOP;

@@ -143,7 +143,7 @@ CREATE OR REPLACE FUNCTION stored_candidates(request list_request, depth bigint,
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
     -- Under rules, shortcut_candidates would look up the whole list.
-    request.rules := NULL;
+    request := without_rules(request);
     request.k := depth;
     RETURN shortcut_candidates(request, depth, is_alone);
 END
@@ -222,8 +222,10 @@ BEGIN
 
             has_all_candidates := cardinality(candidates) < depth;
             IF request.among IS NOT NULL OR NOT spans_catalog(source) THEN
+                -- Such a source is read to its end.
                 EXIT WHEN has_all_candidates;
             ELSIF has_all_candidates AND (cardinality(attempt.chosen) >= request.k OR NOT narrows(request.rules)) THEN
+                -- No search can add anything, but the last resort may still have some eligible items.
                 EXIT WHEN cardinality(attempt.chosen) >= request.k OR eligible_count IS NULL;
                 request.among := eligible_at((request.placement).name, (request.asker).segment);
             ELSIF has_all_candidates OR depth >= 150 OR 10 * cardinality(attempt.passed) < depth THEN
@@ -232,6 +234,7 @@ BEGIN
                 IF wanted.are_all THEN
                     request.among := wanted.ids;
                 ELSIF has_all_candidates OR depth >= {{most_contenders}} THEN
+                    -- Too many items are left to score them all, so some of them fill the free places.
                     EXIT WHEN cardinality(attempt.chosen) >= request.k;
                     request.among := CASE
                         WHEN eligible_count IS NULL THEN wanted.ids

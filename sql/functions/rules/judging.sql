@@ -7,6 +7,17 @@ $body$;
 
 COMMENT ON FUNCTION is_ruled IS 'Internal: whether a request has rules by attribute.';
 
+CREATE OR REPLACE FUNCTION without_rules(request list_request) RETURNS list_request
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $body$
+BEGIN
+    request.rules := NULL;
+    request.placement.further_keys := (request.placement).further_keys - '{where, boost, max_per}'::text[];
+    RETURN request;
+END
+$body$;
+
+COMMENT ON FUNCTION without_rules IS 'Internal: a request, as if its placement had no rules by attribute.';
+
 -- A boost alone only changes the order, so it brings nothing into a list that would not be there without it.
 CREATE OR REPLACE FUNCTION narrows(rules request_rules) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $body$

@@ -59,7 +59,7 @@ BEGIN
     FROM jsonb_each_text(stored.max_per) WITH ORDINALITY AS capped (name, cap, place);
 
     -- Rounding keeps small changes of the catalogue from having the rules installed again.
-    SELECT greatest(round(avg((coalesce(factor, 0) > 0)::integer), 2), 0.01) INTO rules.passing_share
+    SELECT coalesce(round(avg((coalesce(factor, 0) > 0)::integer), 2), 1) INTO rules.passing_share
     FROM surveyed_factors(stored, sample[:2000]) AS factor;
 
     IF rules.caps IS NOT NULL AND cardinality(sample) < {{most_searched}} THEN
