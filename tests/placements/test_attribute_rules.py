@@ -15,7 +15,16 @@ from tests.client.pooler import transaction_pooler
 from tests.support.placements import shown
 from tests.support.project import new_project
 from tests.support.reading import night
-from tests.support.ruled_shop import ATTRIBUTES, ITEMS, NEW_ITEMS, PRODUCTS, WHOLE_SOURCE, Rules, open_ruled_shop, whole_sources
+from tests.support.ruled_shop import (
+    ATTRIBUTES,
+    ITEMS,
+    NEW_ITEMS,
+    PRODUCTS,
+    WHOLE_SOURCE,
+    Rules,
+    open_ruled_shop,
+    whole_sources,
+)
 
 K = 4
 KINDS = ["personal", "similar", "basket", "again", "popular", "new"]
