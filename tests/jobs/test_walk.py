@@ -10,6 +10,7 @@ import pytest
 from tests.support.project import ANY_NEW_ROWS, matrix
 from tests.support.reference import ease_weights, table_of
 from tests.support.stock import MISTAKES, faults, kept_versions, open_stock
+from tests.support.walked_placements import WalkedPlacements
 
 ITEMS = range(1, 113)
 USERS = range(1, 7)
@@ -38,6 +39,7 @@ class Walk:
         shop.configure(
             catalog={"family": "family"}, publish={"k": 112}, store={"keep": 4}, gate=ANY_NEW_ROWS, placements={"a": {}}
         )
+        self.placements = WalkedPlacements(shop, random.Random(seed), ITEMS)
         self.night()
 
     def note_rules(self, stock_too=True):
@@ -136,6 +138,22 @@ class Walk:
         self.night()
         assert not self.shop.sql("SELECT FROM ease.showings WHERE user_id = %s", user)
 
+    def edit_of_attributes(self):
+        self.placements.edit_tables()
+        self.shop.ease("rules")
+        self.note_rules()
+
+    def edit_of_a_rule(self):
+        self.placements.edit_rules()
+        self.shop.ease("rules")
+        self.note_rules()
+
+    def mistake_in_a_rule(self):
+        with self.placements.mistake() as key:
+            assert f"placements.ruled.{key}" in self.shop.ease("rules", status=2).stderr
+            self.note_rules()
+            self.check("a refused rule")
+
     def check(self, step):
         lists = self.shop.frame("SELECT * FROM ease.recommendations WHERE user_id <= 12 AND rank <= 8 ORDER BY rank")
         assert set(lists.version) == {self.history[-1]}, step
@@ -146,6 +164,9 @@ class Walk:
             expected = made.scores.loc[user, allowed].dropna()
             assert found.score.tolist() == pytest.approx(expected.nlargest(8).tolist(), abs=1e-4), (step, user)
             assert found.score.tolist() == pytest.approx(expected[found.item_id].tolist(), abs=1e-4), (step, user)
+            if user in USERS:
+                shown_today = {item for item in self.offered if (user, item) not in self.bans}
+                self.placements.check(user, made.scores.loc[user].dropna(), set(allowed), shown_today, step)
 
     def forbidden_entries(self):
         offered = f"SELECT unnest(ARRAY{sorted(self.offered)}) AS id"
@@ -158,7 +179,8 @@ def test_a_random_walk(shop, seed, rounds):
     walk = Walk(shop, seed)
     edits = [walk.harmless_edit, walk.harmful_edit, walk.misspelt_edit]
     others = [walk.night, walk.dry_run, walk.promotion, walk.rollback, walk.drain_and_restock]
-    moves = [*edits, *others, walk.erasure_beside_a_writer]
+    of_rules = [walk.edit_of_attributes, walk.edit_of_a_rule, walk.mistake_in_a_rule]
+    moves = [*edits, *others, *of_rules, walk.erasure_beside_a_writer]
     for _ in range(rounds):
         for move in walk.chance.sample(moves, len(moves)):
             walk.edit_tables()
