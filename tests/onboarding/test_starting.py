@@ -70,6 +70,8 @@ def test_the_demo_keeps_to_its_own_database_and_prints_a_line_that_works(project
         assert re.search(r"The home page of a visitor.*Camp stove \(a reminder\)", printed)
         assert re.search(r"A new visitor's home page: (?!.*Guitar strings)", printed)
         assert re.search(r"Their next home page, with no run between: .*Guitar strings", printed)
+        assert re.search(r"together: Head torch \(a pick\); Tent pegs.*\n +cheaper: [A-Z].*\n +product: [A-Z]", printed)
+        assert re.search(r"cart: Head torch \(a pick\); .*Gas canister.*\n +new: [A-Z]", printed)
         assert re.search(r"lists shown +clicks", printed)
         if is_repeated:  # The second run learns from the clicks, which the first demo logged after its own.
             statuses = [project.json("demo", command=EASE)["status"] for _ in range(2)]

@@ -71,7 +71,8 @@ def test_each_placement_gives_its_best_that_no_earlier_one_has_an_item_or_a_fami
 def test_no_spot_of_a_crowded_page_runs_short_or_repeats_a_family(shop):
     names = ["picked", "similar", "ruled", "basket", "new", "personal", "popular"]
     page = """SELECT placement, coalesce(p.family, -p.id)
-              FROM ease.recommend_page(%s, %s::bigint, items => %s::bigint[]), shop.products AS p WHERE p.id = item_id"""
+              FROM ease.recommend_page(%s, %s::bigint, items => %s::bigint[])
+              JOIN shop.products AS p ON p.id = item_id"""
     alone = "SELECT count(*) FROM ease.recommend_at(%s, %s::bigint, %s::bigint[])"
     with shop.connect() as connection:
         for user, items in ((3, [70]), (None, [29, 33]), (2, [1, 20, 50])):

@@ -65,9 +65,33 @@ k = 6
 campaigns = "SELECT product_id, slot, starts_at, ends_at FROM shop.campaigns"
 explore = 1
 
+# A product's page has the next three spots.
+[placements.together]
+list = "together"
+k = 3
+picks = "SELECT product_id, offered_id FROM shop.cross_sells ORDER BY position"
+
+[placements.cheaper]
+list = "similar"
+k = 2
+where = "item.department = page.department AND item.price < page.price"
+
 [placements.product]
 list = "similar"
 k = 4
+
+# The cart's page has the next two.
+[placements.cart]
+list = "basket"
+k = 4
+picks = "SELECT product_id, offered_id FROM shop.cross_sells ORDER BY position"
+where = "item.price < 40"
+boost = "CASE WHEN item.department = page.department THEN 2 ELSE 1 END"
+
+[placements.new]
+list = "new"
+k = 3
+max_per = { department = 1 }
 
 [placements.viewed]
 list = "viewed"
