@@ -139,7 +139,7 @@ $body$;
 COMMENT ON FUNCTION most_popular_of IS 'Internal: the most popular of some items that a request may list.';
 
 -- This gives the first entries of the stored list that answers a request.
-CREATE OR REPLACE FUNCTION stored_candidates(request list_request, depth bigint, is_alone boolean) RETURNS list_entry[]
+CREATE OR REPLACE FUNCTION first_stored_entries(request list_request, depth bigint, is_alone boolean) RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
     -- Under rules, shortcut_candidates would look up the whole list.
@@ -149,7 +149,7 @@ BEGIN
 END
 $body$;
 
-COMMENT ON FUNCTION stored_candidates IS 'Internal: the first candidates of a list that needs no scoring.';
+COMMENT ON FUNCTION first_stored_entries IS 'Internal: the first candidates of a list that needs no scoring.';
 
 -- Its arguments are those of fill_list.
 CREATE OR REPLACE FUNCTION fill_under_rules(request list_request, leading_entries list_entry[]) RETURNS list_entry[]
@@ -176,7 +176,7 @@ BEGIN
     request.k := least(request.k, cardinality(chosen) + (request.rules).longest_list);
     IF kind.has_shortcut AND has_nothing_to_score(request) AND NOT is_rare THEN
         LOOP
-            candidates := stored_candidates(request, depth, is_alone => cardinality(chosen) = 0);
+            candidates := first_stored_entries(request, depth, is_alone => cardinality(chosen) = 0);
             attempt := admit_under_rules(request, chosen, candidates);
             IF attempt.is_settled THEN
                 RETURN attempt.chosen;
