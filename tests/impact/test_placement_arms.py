@@ -91,6 +91,14 @@ def test_an_experiment_on_the_arms_placement_is_not_followed(shop):
     assert shown(shop, f"'even', {user}", "arm") == ["home"] * 10
 
 
+def test_a_refused_rule_is_no_edit_of_an_arm(shop):
+    edits = "SELECT digests, edits FROM ease.experiment_records"
+    before = shop.sql(edits)
+    shop.configure(placements={"even": EVEN | {"where": "item.prise < 9"}})
+    assert "placements.even.where was not applied" in shop.ease("rules", status=2).stderr
+    assert shop.sql(edits) == before
+
+
 def test_the_arms_placement_keeps_its_list_and_its_other_edits_are_named(shop):
     wait_out_midnight()
     user = in_arm(shop, "even")[2]

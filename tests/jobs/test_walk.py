@@ -14,6 +14,7 @@ from tests.support.walked_placements import WalkedPlacements
 
 ITEMS = range(1, 113)
 USERS = range(1, 7)
+DIGESTS = "SELECT digests ->> 'placements.ruled' FROM ease.experiment_records"
 
 
 @dataclass
@@ -144,8 +145,11 @@ class Walk:
         self.note_rules()
 
     def edit_of_a_rule(self):
+        before = self.placements.rules
+        digests = self.shop.value(DIGESTS)
         self.placements.edit_rules()
         self.shop.ease("rules")
+        assert (self.shop.value(DIGESTS) == digests) == (self.placements.rules == before)
         self.note_rules()
 
     def mistake_in_a_rule(self):

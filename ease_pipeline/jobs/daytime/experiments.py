@@ -114,6 +114,20 @@ def held_variants(transaction: Transaction, settings: Settings) -> dict[str, str
     return held
 
 
+def _with_applied_rules(transaction: Transaction, settings: Settings, served: set[str]) -> Settings:
+    """Give each served placement the where, boost and max_per that readers get, since a refused edit changes no arm."""
+    applied = {
+        row["placement"]: {"where": row["where_text"], "boost": row["boost_text"], "max_per": row["max_per"]}
+        for row in transaction.rows("rules_by_attribute")
+    }
+    no_rules = {"where": None, "boost": None, "max_per": dict[str, int]()}
+    placements = {
+        name: placement.model_copy(update=applied.get(name, no_rules)) if name in served else placement
+        for name, placement in settings.placements.items()
+    }
+    return settings.model_copy(update={"placements": placements})
+
+
 def apply_experiments(
     transaction: Transaction, installation: Installation, *, may_remove: bool = True, coming: Collection[str] = ()
 ) -> AppliedExperiments:
@@ -132,7 +146,8 @@ def apply_experiments(
         ready.update(_ready_variants(settings, installation.reloaded_in(transaction).registry))
     now = transaction.value("clock")
     served = {row["name"] for row in transaction.rows("placements")}.union(coming)
-    planner = Planner(settings, recorded, partial(has_showings, transaction), ready, served, now)
+    in_force = _with_applied_rules(transaction, settings, served)
+    planner = Planner(in_force, recorded, partial(has_showings, transaction), ready, served, now)
     planned, refusals = planner.plan(may_remove)
     news = []
     for name in sorted(recorded.keys() - planned.keys()):
