@@ -325,6 +325,25 @@ COMMENT ON COLUMN stock_changes.is_arrival IS 'Whether it came for the first tim
 COMMENT ON COLUMN stock_changes.changed_at IS 'When that was.';
 COMMENT ON COLUMN stock_changes.is_forced IS 'Whether somebody has accepted it with --force.';
 
+CREATE TABLE arrival_dates (
+    number integer PRIMARY KEY,
+    item_id {{item_id}} NOT NULL,
+    first_event_at timestamptz,
+    noticed_at timestamptz,
+    is_from_stock boolean NOT NULL DEFAULT false,
+    was_there_at_first boolean NOT NULL DEFAULT false,
+    arrived_at timestamptz NOT NULL DEFAULT '-infinity'
+) WITH (vacuum_truncate = false);
+CREATE INDEX arrival_dates_newest ON arrival_dates (arrived_at DESC, item_id) INCLUDE (number);
+COMMENT ON TABLE arrival_dates IS 'Internal: when each item arrived, for the list new.';
+COMMENT ON COLUMN arrival_dates.number IS 'The item, as numbered_items numbers it.';
+COMMENT ON COLUMN arrival_dates.item_id IS 'Its id, which orders the items that arrived together.';
+COMMENT ON COLUMN arrival_dates.first_event_at IS 'The time of its earliest row or sign of interest in any accepted night.';
+COMMENT ON COLUMN arrival_dates.noticed_at IS 'When it was first found on offer.';
+COMMENT ON COLUMN arrival_dates.is_from_stock IS 'Whether a stock or a catalogue was set then.';
+COMMENT ON COLUMN arrival_dates.was_there_at_first IS 'Whether that was the first look at the items, so that it may be much older.';
+COMMENT ON COLUMN arrival_dates.arrived_at IS 'The earlier of the two times, or -infinity if its arrival is unknown.';
+
 CREATE TABLE rule_records (
     name text PRIMARY KEY,
     fingerprint text,
@@ -398,7 +417,9 @@ CREATE TABLE version_scoring (
     most_reminders integer,
     items_are_users boolean,
     catalog_keys text,
-    arrivals_digest text
+    arrivals_digest text,
+    cart_together_gain float8,
+    cart_weights_gain float8
 ) WITH (vacuum_truncate = false);
 COMMENT ON TABLE version_scoring IS 'Internal: one row for each version that can be scored during a request.';
 COMMENT ON COLUMN version_scoring.version IS 'The version that this row belongs to.';
@@ -439,6 +460,8 @@ COMMENT ON COLUMN version_scoring.most_reminders IS 'What stands in for reminder
 COMMENT ON COLUMN version_scoring.items_are_users IS 'Whether users and items are the same things, so that nobody may be offered themselves.';
 COMMENT ON COLUMN version_scoring.catalog_keys IS 'A digest of the keys that gave its items their boosts and caps.';
 COMMENT ON COLUMN version_scoring.arrivals_digest IS 'A digest of the answers from which items that came later last got their rows in item_terms.';
+COMMENT ON COLUMN version_scoring.cart_together_gain IS 'In the list basket, the factor on what is bought together.';
+COMMENT ON COLUMN version_scoring.cart_weights_gain IS 'In the list basket, the factor on the weights.';
 
 CREATE TABLE personal_lists (
     version integer NOT NULL,
@@ -561,6 +584,8 @@ CREATE TABLE together_lists (
     baskets integer[] NOT NULL,
     scores real[] NOT NULL,
     items varbit NOT NULL,
+    viewed_scores real[] NOT NULL DEFAULT '{}',
+    viewed_items varbit NOT NULL DEFAULT B'',
     PRIMARY KEY (version, number)
 ) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
 ALTER TABLE together_lists
@@ -569,14 +594,36 @@ ALTER TABLE together_lists
     ALTER scores SET STATISTICS 0,
     ALTER scores SET STORAGE EXTERNAL,
     ALTER items SET STATISTICS 0,
-    ALTER items SET STORAGE EXTERNAL;
+    ALTER items SET STORAGE EXTERNAL,
+    ALTER viewed_scores SET STATISTICS 0,
+    ALTER viewed_items SET STATISTICS 0;
 COMMENT ON TABLE together_lists IS 'Internal: read bought_together.';
 COMMENT ON COLUMN together_lists.version IS 'The version that this row belongs to.';
 COMMENT ON COLUMN together_lists.width IS 'The bits that each item''s number takes in this row.';
 COMMENT ON COLUMN together_lists.number IS 'The item, as numbered_items numbers it.';
-COMMENT ON COLUMN together_lists.baskets IS 'How many baskets held each pair.';
+COMMENT ON COLUMN together_lists.baskets IS 'How many baskets held each pair, for items and then for viewed_items.';
 COMMENT ON COLUMN together_lists.scores IS 'The score of each entry.';
 COMMENT ON COLUMN together_lists.items IS 'The numbers of items. A list has the best first, and a history those that only count as seen last.';
+COMMENT ON COLUMN together_lists.viewed_scores IS 'The score of each of viewed_items.';
+COMMENT ON COLUMN together_lists.viewed_items IS 'The numbers of the items that fill a short list up, because the same people view them.';
+
+CREATE TABLE substitute_lists (
+    version integer NOT NULL,
+    width integer NOT NULL,
+    number integer NOT NULL,
+    scores real[] NOT NULL,
+    items varbit NOT NULL,
+    PRIMARY KEY (version, number)
+) WITH (vacuum_truncate = false);
+ALTER TABLE substitute_lists
+    ALTER scores SET STATISTICS 0,
+    ALTER items SET STATISTICS 0;
+COMMENT ON TABLE substitute_lists IS 'Internal: the items that could stand in for each item, which the list basket holds back.';
+COMMENT ON COLUMN substitute_lists.version IS 'The version that this row belongs to.';
+COMMENT ON COLUMN substitute_lists.width IS 'The bits that each item''s number takes in this row.';
+COMMENT ON COLUMN substitute_lists.number IS 'The item, as numbered_items numbers it.';
+COMMENT ON COLUMN substitute_lists.scores IS 'The doubt about each entry. A larger one holds it back further.';
+COMMENT ON COLUMN substitute_lists.items IS 'The numbers of the items, with the most alike first.';
 
 CREATE TABLE fallback_lists (
     version integer PRIMARY KEY,
@@ -707,7 +754,8 @@ CREATE TABLE placement_records (
     given_order float8 NOT NULL,
     timezone text NOT NULL,
     variant text,
-    further_keys jsonb NOT NULL DEFAULT '{}'
+    further_keys jsonb NOT NULL DEFAULT '{}',
+    has_picks boolean NOT NULL DEFAULT false
 ) WITH (vacuum_truncate = false);
 COMMENT ON TABLE placement_records IS 'Internal: each placement, as it was last applied.';
 COMMENT ON COLUMN placement_records.name IS 'The NAME of [placements.NAME].';
@@ -723,6 +771,7 @@ COMMENT ON COLUMN placement_records.given_order IS 'The weight of the order of a
 COMMENT ON COLUMN placement_records.timezone IS 'Where its days begin.';
 COMMENT ON COLUMN placement_records.variant IS 'The variant whose lists it shows, in place of the live ones.';
 COMMENT ON COLUMN placement_records.further_keys IS 'Those of its keys that are set, are no query, and have no column of their own.';
+COMMENT ON COLUMN placement_records.has_picks IS 'Whether it has rows in picked_items.';
 
 CREATE TABLE placement_items (
     placement text NOT NULL,
@@ -751,6 +800,19 @@ COMMENT ON COLUMN campaign_items.slot IS 'Its place in the list, from 1.';
 COMMENT ON COLUMN campaign_items.starts_at IS 'Its first moment.';
 COMMENT ON COLUMN campaign_items.ends_at IS 'The first moment after it.';
 
+CREATE TABLE picked_items (
+    placement text NOT NULL,
+    page_number integer NOT NULL,
+    number integer NOT NULL,
+    place integer NOT NULL,
+    PRIMARY KEY (placement, page_number, number)
+) WITH (vacuum_truncate = false);
+COMMENT ON TABLE picked_items IS 'Internal: the answer of a placement''s picks.';
+COMMENT ON COLUMN picked_items.placement IS 'The placement''s name.';
+COMMENT ON COLUMN picked_items.page_number IS 'The page''s item, as numbered_items numbers it.';
+COMMENT ON COLUMN picked_items.number IS 'The item to show there.';
+COMMENT ON COLUMN picked_items.place IS 'The first row of the answer that has this pair.';
+
 CREATE TABLE apart_pairs (
     placement text NOT NULL,
     number integer NOT NULL,
@@ -761,6 +823,46 @@ COMMENT ON TABLE apart_pairs IS 'Internal: the answer of a placement''s never_to
 COMMENT ON COLUMN apart_pairs.placement IS 'The placement''s name.';
 COMMENT ON COLUMN apart_pairs.number IS 'The item, as numbered_items numbers it.';
 COMMENT ON COLUMN apart_pairs.other IS 'The item that it is kept from.';
+
+CREATE TABLE item_attributes (
+    number integer PRIMARY KEY,
+    attributes jsonb NOT NULL,
+    digest bigint NOT NULL DEFAULT 0
+) WITH (vacuum_truncate = false);
+COMMENT ON TABLE item_attributes IS 'Internal: our copy of the columns that catalog.attributes names.';
+COMMENT ON COLUMN item_attributes.number IS 'The item, as numbered_items numbers it.';
+COMMENT ON COLUMN item_attributes.attributes IS 'Its value of each attribute that is not NULL. Dates and times are seconds.';
+COMMENT ON COLUMN item_attributes.digest IS 'A hash of the row that this was copied from, by which a change is found.';
+
+CREATE TABLE attribute_layout (
+    types jsonb NOT NULL,
+    timezone text NOT NULL
+) WITH (vacuum_truncate = false);
+ALTER TABLE attribute_layout REPLICA IDENTITY FULL;
+INSERT INTO attribute_layout VALUES ('{}', 'UTC');
+COMMENT ON TABLE attribute_layout IS 'Internal: one row that says what item_attributes holds.';
+COMMENT ON COLUMN attribute_layout.types IS 'The type of each attribute, by its name.';
+COMMENT ON COLUMN attribute_layout.timezone IS 'The zone on whose clock the times are kept.';
+
+CREATE TABLE attribute_rules (
+    placement text PRIMARY KEY,
+    where_text text,
+    where_sql text,
+    where_reads_page boolean NOT NULL,
+    boost_text text,
+    boost_sql text,
+    boost_reads_page boolean NOT NULL,
+    max_per jsonb NOT NULL
+) WITH (vacuum_truncate = false);
+COMMENT ON TABLE attribute_rules IS 'Internal: the last good where, boost and max_per of each placement that has any.';
+COMMENT ON COLUMN attribute_rules.placement IS 'The NAME of [placements.NAME].';
+COMMENT ON COLUMN attribute_rules.where_text IS 'The condition, as the settings have it.';
+COMMENT ON COLUMN attribute_rules.where_sql IS 'The same, compiled.';
+COMMENT ON COLUMN attribute_rules.where_reads_page IS 'Whether it names an attribute of the page''s items.';
+COMMENT ON COLUMN attribute_rules.boost_text IS 'The factor on a score, as the settings have it.';
+COMMENT ON COLUMN attribute_rules.boost_sql IS 'The same, compiled.';
+COMMENT ON COLUMN attribute_rules.boost_reads_page IS 'Whether it names an attribute of the page''s items.';
+COMMENT ON COLUMN attribute_rules.max_per IS 'The most entries that may share a value, by the attribute''s name.';
 
 CREATE TABLE explore_items (
     placement text NOT NULL,
@@ -1316,7 +1418,8 @@ CREATE TABLE experiment_records (
     edits text[] NOT NULL DEFAULT '{}',
     needs_users boolean NOT NULL DEFAULT false,
     usual_users float8,
-    unit text NOT NULL DEFAULT 'user'
+    unit text NOT NULL DEFAULT 'user',
+    placement_arms text[] NOT NULL DEFAULT '{}'
 ) WITH (vacuum_truncate = false);
 COMMENT ON TABLE experiment_records IS 'Internal: each experiment, as it was last applied.';
 COMMENT ON COLUMN experiment_records.name IS 'Its name in the settings.';
@@ -1335,6 +1438,7 @@ COMMENT ON COLUMN experiment_records.edits IS 'Each edit of such a section while
 COMMENT ON COLUMN experiment_records.needs_users IS 'Whether an edit has changed which of the counted showings are its own.';
 COMMENT ON COLUMN experiment_records.usual_users IS 'The users of a week before its start. The interval is tightest at that many.';
 COMMENT ON COLUMN experiment_records.unit IS 'Whether users or visitors are split into arms.';
+COMMENT ON COLUMN experiment_records.placement_arms IS 'Those of its arms that name a placement.';
 
 CREATE TABLE experiment_users (
     user_id {{user_id}} NOT NULL,
@@ -1603,15 +1707,35 @@ COMMENT ON COLUMN asker_facts.is_crowd IS 'Whether the user''s events were dropp
 COMMENT ON COLUMN asker_facts.newly_had IS 'How many items they have had, declined or seen in rows that the night''s list does not obey, or NULL.';
 COMMENT ON COLUMN asker_facts.known_taken IS 'Those of taken that the version knows, or NULL.';
 
+CREATE TYPE page_spot AS (
+    placement placement_records,
+    scoring version_scoring,
+    arm text,
+    placement_arms text[]
+);
+COMMENT ON TYPE page_spot IS 'Internal: what a request for a placement starts from.';
+COMMENT ON COLUMN page_spot.placement IS 'The placement that the caller named.';
+COMMENT ON COLUMN page_spot.scoring IS 'The live version.';
+COMMENT ON COLUMN page_spot.arm IS 'The asker''s arm, while an experiment runs on the placement.';
+COMMENT ON COLUMN page_spot.placement_arms IS 'Those of that experiment''s arms that name a placement.';
+
 CREATE TYPE page_so_far AS (
     askers asker_facts[],
     numbers integer[],
-    ids {{item_id}}[]
+    ids {{item_id}}[],
+    families integer[],
+    families_version integer,
+    spot page_spot,
+    visited integer[]
 );
 COMMENT ON TYPE page_so_far IS 'Internal: what the earlier placements of a page pass on to the next.';
 COMMENT ON COLUMN page_so_far.askers IS 'Who is asking, as each of them had it.';
 COMMENT ON COLUMN page_so_far.numbers IS 'The numbers of the items that they show.';
 COMMENT ON COLUMN page_so_far.ids IS 'The comparable ids of those items.';
+COMMENT ON COLUMN page_so_far.families IS 'The families of the items that they show.';
+COMMENT ON COLUMN page_so_far.families_version IS 'The version that numbers those families, or NULL if they must be looked up.';
+COMMENT ON COLUMN page_so_far.spot IS 'The placement that comes next, if it has been looked up.';
+COMMENT ON COLUMN page_so_far.visited IS 'The numbers of those of the page''s own items that the live version knows.';
 
 CREATE TYPE exclusion_rule AS (
     rule text,
@@ -1624,6 +1748,36 @@ COMMENT ON COLUMN exclusion_rule.rule IS 'Its name, as why_not gives it.';
 COMMENT ON COLUMN exclusion_rule.numbers IS 'The numbers of such items, or NULL.';
 COMMENT ON COLUMN exclusion_rule.ids IS 'The comparable ids of such items, or NULL.';
 COMMENT ON COLUMN exclusion_rule.is_nightly IS 'Whether the night''s list obeys the rule already.';
+
+CREATE TYPE request_rules AS (
+    placement text,
+    has_where boolean,
+    has_boost boolean,
+    reads_page boolean,
+    capped text[],
+    caps integer[],
+    passing_share float8,
+    largest_factor float8,
+    longest_list integer,
+    statements text[],
+    pages jsonb[],
+    factors float8[],
+    value_keys bigint[]
+);
+COMMENT ON TYPE request_rules IS 'Internal: a placement''s where, boost and max_per, as one request needs them.';
+COMMENT ON COLUMN request_rules.placement IS 'The placement whose rules these are.';
+COMMENT ON COLUMN request_rules.has_where IS 'Whether it has a condition.';
+COMMENT ON COLUMN request_rules.has_boost IS 'Whether it has a boost.';
+COMMENT ON COLUMN request_rules.reads_page IS 'Whether either names an attribute of the page''s items.';
+COMMENT ON COLUMN request_rules.capped IS 'The attributes that max_per names, or NULL.';
+COMMENT ON COLUMN request_rules.caps IS 'The cap on each of them.';
+COMMENT ON COLUMN request_rules.passing_share IS 'About which share of the items the rules let through.';
+COMMENT ON COLUMN request_rules.largest_factor IS 'The largest boost that a survey of the items found.';
+COMMENT ON COLUMN request_rules.longest_list IS 'No longer list meets max_per. NULL if no such limit is known.';
+COMMENT ON COLUMN request_rules.statements IS 'What rule_statements gives, for rules that are only tried. NULL if they are installed.';
+COMMENT ON COLUMN request_rules.pages IS 'The attributes of each of the page''s items. A page without items has one NULL.';
+COMMENT ON COLUMN request_rules.factors IS 'Each candidate''s factor, as verdicts_on gives it, if they are judged already.';
+COMMENT ON COLUMN request_rules.value_keys IS 'A row for each of those candidates, with its keys as verdicts_on gives them.';
 
 CREATE TYPE list_request AS (
     kind list_kind,
@@ -1643,7 +1797,9 @@ CREATE TYPE list_request AS (
     numbers_blocked_today integer[],
     blocked_ids {{item_id}}[],
     shown_families integer[],
-    trend today_trend
+    trend today_trend,
+    logged_as text,
+    rules request_rules
 );
 COMMENT ON TYPE list_request IS 'Internal: one request for a list. An array that is NULL holds nothing, except among.';
 COMMENT ON COLUMN list_request.kind IS 'How the list is made.';
@@ -1664,6 +1820,8 @@ COMMENT ON COLUMN list_request.numbers_blocked_today IS 'Those of them that the 
 COMMENT ON COLUMN list_request.blocked_ids IS 'The comparable ids that any exclusion names.';
 COMMENT ON COLUMN list_request.shown_families IS 'The families that stand in earlier placements of the page.';
 COMMENT ON COLUMN list_request.trend IS 'What is trending now, or NULL if everybody''s latest events do not count.';
+COMMENT ON COLUMN list_request.logged_as IS 'The placement that the caller named, under which the list is logged. An arm may show another.';
+COMMENT ON COLUMN list_request.rules IS 'The placement''s rules by attribute, or NULL.';
 
 CREATE TYPE today_inputs AS (
     trend today_trend,

@@ -19,7 +19,7 @@ from ease_pipeline.postgres import definitions
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.definitions import IdTypes, define_all
 from ease_pipeline.postgres.lock import MIGRATING, RunLock, take_turn
-from ease_pipeline.postgres.objects import INTERNAL_FUNCTIONS, NEW_FILES, SCHEMA_FILE
+from ease_pipeline.postgres.objects import INTERNAL_FUNCTIONS, SCHEMA_FILE
 from ease_pipeline.postgres.privileges import closing_new_objects
 from ease_pipeline.postgres.qualifying import SAFE_PATH
 from ease_pipeline.postgres.queries import identifier
@@ -202,8 +202,7 @@ def create_schema(transaction: Transaction, settings: Settings, user_type: str, 
         with _changing_schema(transaction, settings, types):
             if not transaction.value("has_schema", name=schema):
                 transaction.driver.execute(f"CREATE SCHEMA {identifier(schema)}")
-            for path in [SCHEMA_FILE, *NEW_FILES]:
-                run_file(transaction, path, types)
+            run_file(transaction, SCHEMA_FILE, types)
             transaction.run("record_revision", revision=REVISIONS[-1])
             define_all(transaction, types)
     except NAME_TAKEN as error:

@@ -16,8 +16,7 @@ _DEFINITION_FILES = [
 # This has the text of each file, in the order in which they are applied.
 DEFINITIONS = {path: path.read_text(encoding="utf-8") for path in _DEFINITION_FILES}
 
-NEW_FILES = sorted((SQL_FOLDER / "migrations").glob("0012_*.sql"))
-_SCHEMA = "".join(path.read_text(encoding="utf-8") for path in [SCHEMA_FILE, *NEW_FILES])
+_SCHEMA = SCHEMA_FILE.read_text(encoding="utf-8")
 _ALL_DEFINITIONS = "".join(DEFINITIONS.values())
 
 

@@ -3,12 +3,18 @@
 from alembic import op
 
 from ease_pipeline.postgres.migrations import apply_sql
-from ease_pipeline.postgres.objects import NEW_FILES
 
 revision = "0012"
 down_revision = "0011"
 
-FILES = tuple(path.name for path in NEW_FILES)
+FILES = (
+    "0012_attributes.sql",
+    "0012_baskets.sql",
+    "0012_new_arrivals.sql",
+    "0012_picks.sql",
+    "0012_rule_requests.sql",
+    "0012_whole_pages.sql",
+)
 
 
 def upgrade() -> None:
