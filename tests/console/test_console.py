@@ -230,7 +230,7 @@ def test_a_product_is_found_and_opened_by_keyboard(console, page):
     page.keyboard.press("Enter")
     page.get_by_role("link", name="Two-person tent").press("Enter")
     expect(page.get_by_role("heading", name="Two-person tent")).to_be_visible()
-    shown = page.locator("ol").first.locator("li div > a").all_inner_texts()
+    shown = names(page, "“product”")
     assert shown == listed(console.shop, "'product', NULL, '{29}'")
     assert HOSTILE in shown
     assert page.locator(".lead img").evaluate("picture => picture.naturalWidth") == 1

@@ -14,7 +14,8 @@ def test_the_score_follows_the_signals_the_rules_and_the_rows(shop):
     assert good["difference"] > good["margin"] > 0
     assert good["coverage"] == pytest.approx(shop.value(SHOWN) / 112)
     assert f"NDCG@10 {good['ndcg']:.3f} against {good['trending']:.3f}" in result["detail"]
-    assert shop.frame("SELECT * FROM ease.list_quality").drop(columns="version").to_dict("records") == [good]
+    in_view = shop.frame("SELECT * FROM ease.list_quality").loc[:, "users":"without_reminders"]
+    assert in_view.to_dict("records") == [good]
 
     shop.configure(model={"blend": 100})
     blended = shop.run(dry_run=True)["quality"]

@@ -41,7 +41,9 @@ def test_an_erasure_reaches_its_logs(shop):
     assert any("prefect.db" in str(place) for place in traces(shop, CROWD))
     shop.ease("forget", CROWD)
     assert not traces(shop, CROWD)
-    assert CROWD in shop.ease("run", status=2, **OWN_SERVER).stderr
+    refusal = shop.ease("run", status=2, **OWN_SERVER).stderr
+    assert "(hidden)" in refusal
+    assert CROWD not in refusal
     assert not traces(shop, CROWD)
 
 
