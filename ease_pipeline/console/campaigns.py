@@ -13,7 +13,7 @@ PERIODS = {"current": "whose time is now", "planned": "that are planned", "past"
 TRIED_PAGES = 12  # A rule that depends on the page is tried beside this many of the most popular products.
 MOST_SEGMENTS_NAMED = 5
 CAUSES = {
-    "stock": "the product is sold out or withdrawn",
+    "stock": "the product is sold out, withdrawn or unknown",
     "no_slot": "the placement has no such slot",
     "eligible_items": "the product is not among the placement's eligible items",
     "never_together": "the product is kept apart from one beside it",

@@ -123,6 +123,7 @@ def _outcome(look: Look, placement: Placement, sample: Sample, form: RuleForm, i
         "before": lists.before,
         "after": None if RuleForm.of(tried) == RuleForm.of(in_force) else lists.after,
         "named": _named_in(tried, in_force),
+        "doubts": lists.doubts,
         "lines": toml_lines(tried),
         "removed": _keys_to_remove(look, placement, tried),
     }

@@ -62,7 +62,7 @@ def hue(item: str) -> int:
 
 def _render(request: Request, template: str, values: dict[str, object], status: int = HTTPStatus.OK) -> Response:
     found = page.environment(FOLDER, as_html=True).get_template(f"{template}.html.jinja")
-    shared = {"path": request.url.path, "link": link, "hue": hue, "schema": ""}
+    shared = {"path": request.url.path, "link": link, "hue": hue, "schema": "", "settings_fault": ""}
     return HTMLResponse(found.render(shared | values), status)
 
 
@@ -79,6 +79,7 @@ def _page(site: Site, request: Request) -> Response:
     request.state.has_images = site.names.has_images  # The guard lets only such a page load pictures.
     shared = {
         "schema": site.settings.publish.schema_name,
+        "settings_fault": without_passwords(site.fault),
         "flows": read_links(site.settings.home),
         "labels": look.naming.labels(found.items),
     }

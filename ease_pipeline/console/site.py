@@ -1,10 +1,11 @@
 """This module holds what outlasts a page: the settings, and the connections that they lead to."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ease_pipeline.client import Client
+from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.settings_file import load_settings, read_text
 from ease_pipeline.postgres.address import Addresses
@@ -22,6 +23,7 @@ class Site:
     Attributes:
         client: It reads our schema.
         names: It reads the items' names and pictures from the source, over `source_connections`.
+        fault: The message on a mistake that the file has by now. The settings are then its last good ones.
     """
 
     settings: Settings
@@ -29,6 +31,7 @@ class Site:
     client: Client
     source_connections: Connections
     names: NameSource
+    fault: str = ""
 
     @classmethod
     def open(cls, settings: Settings, addresses: Addresses) -> "Site":
@@ -58,12 +61,17 @@ class SiteKeeper:
     def current(self) -> Site:
         """Give the site for the settings as they are now, so that an edit shows on the next page."""
         with self._lock:
-            # The text is compared, since a file's time can stay the same over an edit.
-            text = read_text(self._config)
             site = self._site
-            if site and text == self._text:
-                return site
-            settings = load_settings(self._config)
+            try:
+                # The text is compared, since a file's time can stay the same over an edit.
+                text = read_text(self._config)
+                if site and text == self._text:
+                    return site
+                settings = load_settings(self._config)
+            except UsageError as error:
+                if site is None:
+                    raise
+                return replace(site, fault=str(error))
             # Finding the addresses starts the embedded Postgres, which somebody may have stopped on purpose.
             is_same_store = site is not None and site.settings.home == settings.home
             addresses = site.addresses if site and is_same_store else Addresses.from_environment(settings.home)

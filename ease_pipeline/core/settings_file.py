@@ -106,9 +106,11 @@ def _explain(failure: ValidationError, prefix: str = "") -> str:
 
 
 def _toml_advice(text: str, error: str) -> str:
-    """Name the character at which the reading stopped, if it only looks like a space or a quote."""
+    """Name a key that stands twice, or a character that only looks like a space or a quote."""
     if place := re.search(r"line (\d+), column (\d+)", error):
         line = text.split("\n")[int(place[1]) - 1]
+        if error.startswith("Cannot overwrite a value") and (key := re.match(r"\s*(\w+)\s*=", line)):
+            return f"The key {key[1]} stands twice in its section. Keep one of the two."
         column = int(place[2])
         found = line[column - 1 : column]
         if not found.isascii() and not found.isalpha():

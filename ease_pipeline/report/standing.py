@@ -41,6 +41,7 @@ SOURCES = {
     "popular": ", for its popularity",
     "trending": ", because it is trending now",
     "reminder": ", as a reminder of what they viewed or saved",
+    "viewed": ", because the same people view both",
 }
 
 

@@ -88,6 +88,48 @@ SELECT NOT EXISTS (SELECT FROM item_attributes) OR EXISTS (
     WHERE is_offered AND {rule}
 );
 
+-- name: is_met_on_a_page
+-- Say whether a compiled condition holds for any pair of a sample. The placeholders are that and the sample's sizes.
+WITH sample AS MATERIALIZED (
+    SELECT number, attributes
+    FROM item_attributes
+    JOIN numbered_items USING (number)
+    WHERE is_offered
+    LIMIT {items}
+)
+SELECT (SELECT count(*) FROM sample) < 2 OR EXISTS (
+    SELECT FROM (SELECT * FROM sample ORDER BY hashint4(number) LIMIT {pages}) AS pages (number, page)
+    WHERE EXISTS (SELECT FROM sample AS items (number, item) WHERE items.number <> pages.number AND {rule} OFFSET 0)
+);
+
+-- name: misspelt_value
+-- Give one of some values of attributes that no item has, with the spelling that one of the first items has of it.
+WITH wanted (name, given) AS (
+    SELECT * FROM unnest(CAST(:names AS text[]), CAST(:values AS text[]))
+), present AS (
+    SELECT DISTINCT name, spelling
+    FROM (SELECT attributes FROM item_attributes LIMIT :most) AS sample,
+         (SELECT DISTINCT name FROM wanted) AS names,
+         jsonb_array_elements_text(CAST('[]' AS jsonb) || (attributes -> name)) AS spelling
+), suspects AS MATERIALIZED (
+    SELECT name, given, min(spelling) AS spelling
+    FROM wanted
+    JOIN present USING (name)
+    WHERE lower(trim(spelling)) = lower(trim(given))
+    GROUP BY name, given
+    HAVING NOT bool_or(spelling = given)
+)
+SELECT name, given, spelling
+FROM suspects
+WHERE NOT EXISTS (SELECT FROM item_attributes WHERE attributes -> name @> to_jsonb(given) OFFSET 0)
+ORDER BY name, given
+LIMIT 1;
+
+-- name: share_with_a_value
+-- Give the share of the copied items whose value of an attribute is not blank. It is NULL without a copy.
+SELECT CAST(avg(CAST(coalesce(attributes -> CAST(:name AS text) <> ALL (CAST(:blanks AS jsonb[])), false) AS integer)) AS float8)
+FROM item_attributes;
+
 -- name: numbered_for_attributes
 -- Give those of some numbers that an item has only because its attributes were copied.
 SELECT ARRAY(

@@ -170,8 +170,10 @@ def test_an_edit_of_the_settings_shows_on_the_next_page(console, visitor):
         assert PICTURE not in visitor.get("/product?id=29").text
         config.write_text(written.replace("[catalog]", "[catalog"))
         broken = visitor.get("/")
-        assert broken.status_code == 503
         assert "is not valid TOML" in broken.text
+        assert "Two-person tent" in visitor.get("/product?id=29").text
+        config.write_text(written.replace("[catalog]", '[catalog]\nimage = "photo"'))
+        assert "The key image stands twice" in visitor.get("/").text
     finally:
         config.write_text(written)
     assert PICTURE in visitor.get("/product?id=29").text

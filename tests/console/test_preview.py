@@ -68,6 +68,7 @@ def test_it_starts_from_what_customers_get(opened):
     assert "Which product?" in preview(placement="product", find="thing 1")
     assert "No product has the id or the name" in preview(find="unicorn")
     assert "No customer can have the id" in preview(customer="x")
+    assert "Did you mean 'brand 1'?" in words(preview(where="item.brand <> 'Brand 1'"))
     assert "No placement of that name" in preview(placement="nowhere")
 
 

@@ -147,7 +147,7 @@ def test_a_campaign_is_running_only_if_readers_get_it(console, read):
         ("n12", 2): f"{kept_out} the product is not among the placement's eligible items.",
         ("n13", 3): "shown to some It is shown only in the segment “trade”. "
         "Elsewhere, the product is not among the placement's eligible items.",
-        ("n14", 4): f"{kept_out} the product is sold out or withdrawn.",
+        ("n14", 4): f"{kept_out} the product is sold out, withdrawn or unknown.",
         ("n1", 5): f"{kept_out} the product has an earlier slot already.",
         ("n15", 7): f"{kept_out} the placement has no such slot.",
     }

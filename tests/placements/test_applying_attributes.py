@@ -145,7 +145,7 @@ def test_an_attribute_that_the_settings_lose_is_still_copied_while_a_kept_rule_n
 
 
 def test_a_column_that_is_dropped_keeps_its_last_values_while_the_others_go_on(shop):
-    shop.sql("ALTER TABLE products RENAME price TO net_price; UPDATE products SET brand = 'other', net_price = 0")
+    shop.sql("ALTER TABLE products RENAME price TO net_price; UPDATE products SET brand = 'other', net_price = 1")
     said = refusal(shop)
     assert "'price' is not a column of the catalog. Did you mean net_price?" in said
     assert "items keep the values that were last copied" in said
@@ -205,8 +205,8 @@ def test_a_mistake_in_the_file_lifts_no_rule_and_stops_no_copy(shop, key):
 def test_a_reading_that_was_overtaken_writes_nothing(shop, monkeypatch):
     plan = attributes._plan_with_copy
 
-    def plan_and_be_overtaken(*arguments):
-        planned = plan(*arguments)
+    def plan_and_be_overtaken(*arguments, **options):
+        planned = plan(*arguments, **options)
         monkeypatch.setattr(attributes, "_plan_with_copy", plan)
         shop.sql("UPDATE products SET price = 3000 WHERE id = 1")
         place(shop, cheap={"where": "item.price > 2500"})
@@ -218,14 +218,55 @@ def test_a_reading_that_was_overtaken_writes_nothing(shop, monkeypatch):
     assert passing(shop) == [1]
 
 
-def test_a_condition_that_no_item_meets_is_applied_and_reported(shop):
-    said = place(shop, cheap={"where": "item.brand = 'Brand 1'"})["detail"]
-    assert "placements.cheap.where is met by no item that is on offer." in said
+def test_rules_that_may_be_mistakes_are_applied_and_reported(shop):
+    shop.sql("ALTER TABLE products ADD tags text[] DEFAULT '{Sale}'")
+    shop.configure(catalog={"attributes": ["brand", "price", "tags"]})
+    rules = {
+        "cheap": {"where": "item.brand = 'Brand 1'"},
+        "none": {"where": "item.price < 0", "boost": "0"},
+        "spaced": {"where": "coalesce(item.brand, 'Brand 2') NOT IN ('brand 1', 'brand 3 ', 'absent')"},
+        "tagged": {"boost": "CASE WHEN 'sale' = ANY (item.tags) THEN 2 END"},
+        "halved": {"list": "similar", "where": "item.price < page.price * (1 / 2)"},
+        "sound": {"where": "upper(item.brand) <> 'BRAND 1' AND item.price > page.price AND item.brand <> 'absent'"},
+    }
+    said = place(shop, **rules)["detail"]
+    found = {name.removeprefix("placements."): why.partition(". ")[2] for name, why in warnings(shop).items()}
+    compare = "that is on offer. Compare its values with those of the catalogue, also in their case."
+    assert found == {
+        "cheap.where": "It names 'Brand 1', which no item has as its brand. Did you mean 'brand 1'?",
+        "none.where": f"It is met by no item {compare}",
+        "none.boost": f"It is above 0 for no item {compare}",
+        "spaced.where": "It names 'brand 3 ', which no item has as its brand. Did you mean 'brand 3'?",
+        "tagged.boost": "It names 'sale', which no item has as its tags. Did you mean 'Sale'?",
+        "halved.where": "It is met by no item on the pages that were tried. Try it on a product in the console.",
+    }
+    assert f"placements.cheap.where was applied, but may be a mistake. {found['cheap.where']}" in said
     assert passing(shop) == []
-    assert list(warnings(shop)) == ["placements.cheap.where"]
     shop.sql("UPDATE products SET brand = 'Brand 1' WHERE id = 1")
     shop.ease("rules")
+    assert not {"placements.cheap.where", "placements.halved.where"} & warnings(shop).keys()
+
+
+@pytest.mark.parametrize("blank", ["NULL", pytest.param("0", marks=pytest.mark.long)])
+def test_a_broken_import_of_prices_does_not_reach_readers(shop, blank):
+    before = passing(shop)
+    breaking = f"UPDATE products SET price = {blank} WHERE id > 5"
+    shop.sql(f"{breaking}; UPDATE products SET brand = 'other' WHERE id = 7")
+    for _ in range(2):
+        assert "price would become NULL, 0 or empty for 9" in refusal(shop)
+        assert passing(shop) == before
+    assert copied(shop)[7] == {"brand": "other", "price": 7}
+
+    shop.sql("UPDATE products SET price = id + 10")
+    shop.ease("rules")
+    assert copied(shop)[7]["price"] == 17
     assert not warnings(shop)
+
+    shop.sql(breaking)
+    refusal(shop)
+    shop.ease("rules", "--force")
+    shop.ease("rules")
+    assert not copied(shop)[7].get("price")
 
 
 @pytest.mark.long

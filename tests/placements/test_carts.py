@@ -107,6 +107,7 @@ def test_a_mug_gets_coasters_and_not_the_bag_or_more_mugs(project):
     assert rare.baskets[rare.baskets > 0].to_dict() == {10: 3, 0: 1}
     assert rare.score.is_monotonic_decreasing
     assert shown(shop, f"'together', NULL, '{{{RARE_MUG}}}'") == rare.index[:4].tolist()
+    assert shown(shop, f"'together', NULL, '{{{RARE_MUG}}}'", "source") == ["personal"] + ["viewed"] * 3
     unsold = together[together.item_id == UNSOLD_MUG]
     assert set(zip(unsold.source, unsold.baskets, strict=True)) == {("viewed", 0)}
     assert set(together.source[together.item_id == 0]) == {"bought"}
@@ -124,6 +125,10 @@ def test_a_mug_gets_coasters_and_not_the_bag_or_more_mugs(project):
     [(item, score), *_] = shown(shop, "'basket', NULL, '{1}'", "item_id, score")
     explained = shop.json("explain", 9999, item, "--placement", "basket", "--item", 1)
     assert explained["score"] == pytest.approx(score)
+    scores, _ = cart_by_hand(shop, [1])
+    fifth = sorted(scores, key=scores.get)[-5]
+    explained = shop.json("explain", 9999, fifth, "--placement", "basket", "--item", 1)
+    assert explained["score"] == pytest.approx(scores[fifth], rel=1e-4)
 
     # A version from before these gains gives what it gave then.
     shop.sql("UPDATE ease.version_scoring SET cart_together_gain = NULL, cart_weights_gain = NULL")

@@ -283,6 +283,7 @@ MISTAKES = {
     "'a' = ANY (item.brand)": "where an array is needed",
     "item.tags > page.tags": "has no order",
     "item.tags && item.widths": "do not go together",
+    "item.price > page.price && item.brand = page.brand": "Join conditions with AND",
     "item.brand = NULL": "Write IS NULL",
     "item.brand LIKE 'a\\'": "ends in its escape character",
     "item.brand ~ '^a'": "Use LIKE or ILIKE",

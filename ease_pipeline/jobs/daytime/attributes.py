@@ -14,14 +14,16 @@ from ease_pipeline.core.redaction import redacted_message
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.zones import for_postgres
 from ease_pipeline.data.source.schema import source_schema
-from ease_pipeline.jobs.daytime.placement_records import NEVER_MET, NOT_APPLIED, record_served_placement
+from ease_pipeline.data.source.snapshot import snapshot
+from ease_pipeline.jobs.daytime.placement_records import DOUBTED, NOT_APPLIED, record_served_placement
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing.answers import STOCK
 from ease_pipeline.publishing.attributes.choosing import Choice, Chooser
 from ease_pipeline.publishing.attributes.columns import CatalogColumns
 from ease_pipeline.publishing.attributes.copying import AttributeCopy, Difference
-from ease_pipeline.publishing.attributes.expressions import Compiled, is_met_on_offer, try_out
+from ease_pipeline.publishing.attributes.doubts import doubt_about
+from ease_pipeline.publishing.attributes.expressions import Compiled, try_out
 from ease_pipeline.publishing.attributes.installing import install_rules
 from ease_pipeline.publishing.attributes.kinds import SETTING, AttributeTypes
 from ease_pipeline.publishing.attributes.records import (
@@ -114,11 +116,31 @@ def _check(installation: Installation, compiled: Compiled) -> None:
         try_out(transaction, compiled)
 
 
-def _frozen_sentence(copy: AttributeCopy) -> str:
-    return f"A rule still needs {', '.join(copy.frozen)} as before, so items keep the values that were last copied."
+def _frozen_sentences(copy: AttributeCopy) -> list[str]:
+    sentences = [
+        f"{name} would become NULL, 0 or empty for {share:.0%} of the items, so they keep the values that were last "
+        "copied. Mend the catalogue, or accept the change with `ease rules --force`."
+        for name, share in copy.emptied.items()
+    ]
+    if needed := ", ".join(name for name in copy.frozen if name not in copy.emptied):
+        sentences.append(f"A rule still needs {needed} as before, so items keep the values that were last copied.")
+    return sentences
 
 
-def _plan_with_copy(installation: Installation, state: _State, chooser: Chooser) -> _Plan:
+def _read_changes(
+    copy: AttributeCopy, record: RuleRecord, guarded: set[str]
+) -> tuple[AttributeCopy, Difference | None]:
+    """Find how the catalogue has changed, and give the copy with those guarded attributes frozen that it has lost."""
+    installation = copy.installation
+    with snapshot(installation.addresses.source, installation.settings.source.allow_row_security, SETTING) as source:
+        # The fingerprint leaves out what is frozen, so it cannot show that an emptied attribute is back.
+        if record.fingerprint and not record.refused and copy.has_fingerprint(source, record.fingerprint):
+            return copy, None
+        copy = replace(copy, emptied=copy.find_emptied(source, guarded))
+        return copy, copy.difference(source)
+
+
+def _plan_with_copy(installation: Installation, state: _State, chooser: Chooser, *, is_forced: bool) -> _Plan:
     """Read the catalogue, and choose the rules for the types that its columns have today."""
     settings = installation.settings
     settings.require(*STOCK_KEYS)
@@ -132,9 +154,13 @@ def _plan_with_copy(installation: Installation, state: _State, chooser: Chooser)
     offered = AttributeTypes({name: catalog.usable[name].type for name in catalog.named}, zone, catalog.faults)
     choice = chooser.choose(asked, offered)
     copy = AttributeCopy(installation, catalog, choice.types)
-    record = state.record(SETTING)
-    difference = copy.difference(record.fingerprint) if choice.types.by_name else None
-    causes = [*catalog.faults.values(), *([_frozen_sentence(copy)] if copy.frozen else [])]
+    # Only rules can suffer from lost values, and old values are of no use under a new type.
+    read = {name for rule in choice.rules.values() for name in rule.attributes}
+    guarded = {name for name in read if choice.types.by_name[name] == state.types.by_name.get(name)}
+    difference = None
+    if choice.types.by_name:
+        copy, difference = _read_changes(copy, state.record(SETTING), set() if is_forced else guarded)
+    causes = [*catalog.faults.values(), *_frozen_sentences(copy)]
     troubles = [f"is not all copied. {' '.join(causes)}"] if causes else []
     if difference and difference.trouble:
         troubles.append(difference.trouble)
@@ -160,12 +186,12 @@ def _write_copy(transaction: Transaction, plan: _Plan, state: _State) -> RuleRec
         is_whole = plan.copy.write(transaction, plan.difference)
         # Without a fingerprint, the next reading looks at every row again.
         fingerprint = plan.difference.fingerprint if is_whole and not plan.difference.trouble else None
-        record = replace(record, fingerprint=fingerprint)
+        record = replace(record, fingerprint=fingerprint, refused=dict(plan.copy.emptied))
         if len(plan.difference.rows) or (is_whole and len(plan.difference.outdated)):
             record = replace(record, changed_at=state.now)
     elif state.types.by_name and not record.is_set:
         transaction.run("delete_all_attributes")
-        record = replace(record, fingerprint=None, changed_at=state.now)
+        record = replace(record, fingerprint=None, refused={}, changed_at=state.now)
     return record
 
 
@@ -180,22 +206,22 @@ def _write_rules(transaction: Transaction, settings: Settings, choice: Choice, s
     return changed
 
 
-def _trouble(transaction: Transaction, key: RuleKey, choice: Choice) -> str | None:
-    """Say why a rule was refused, or that it lets nothing through, as when a value is misspelt."""
+def _trouble(transaction: Transaction, key: RuleKey, choice: Choice, *, is_new: bool) -> str | None:
+    """Say why a rule was refused, or why it may be a mistake, as when a value is misspelt."""
     if key in choice.refusals:
         return f"{NOT_APPLIED} {choice.refusals[key]}"
-    rule = choice.rules[key]
-    if key.key == "where" and rule.sql and not rule.reads_page and not is_met_on_offer(transaction, rule.sql):
-        return NEVER_MET
-    return None
+    compiled = choice.rules[key].compiled
+    # A doubt that rests on a sample of pages is raised only once, since nothing could end it for a good rule.
+    doubt = compiled and doubt_about(transaction, key.key, compiled, tries_pages=is_new)
+    return f"{DOUBTED} {doubt}" if doubt else None
 
 
 def _rule_records(transaction: Transaction, choice: Choice, state: _State) -> list[RuleRecord]:
     records = []
     for key in choice.rules.keys() | choice.refusals.keys():
-        trouble = _trouble(transaction, key, choice)
-        record = replace(state.record(key.name), is_set=key in choice.rules, trouble=trouble)
         is_new = choice.rules.get(key) != state.rules.get(key)
+        trouble = _trouble(transaction, key, choice, is_new=is_new)
+        record = replace(state.record(key.name), is_set=key in choice.rules, trouble=trouble)
         records.append(replace(record, changed_at=state.now) if is_new else record)
     return records
 
@@ -227,8 +253,12 @@ def _write(
     return AttributeChanges(changed, failed, len(plan.difference.rows) if plan.difference else 0)
 
 
-def apply_attributes(installation: Installation) -> AttributeChanges:
-    """Copy the attributes, and apply the rules on them. A mistake in one holds up nothing else."""
+def apply_attributes(installation: Installation, *, is_forced: bool = False) -> AttributeChanges:
+    """Copy the attributes, and apply the rules on them. A mistake in one holds up nothing else.
+
+    Args:
+        is_forced: Copy an attribute even if it has become blank for most items.
+    """
     settings = installation.settings
     with installation.database.transaction() as transaction:
         before = _State.read(transaction)
@@ -236,13 +266,14 @@ def apply_attributes(installation: Installation) -> AttributeChanges:
         return AttributeChanges()
     chooser = Chooser(before.rules, before.types, partial(_check, installation))
     try:
-        return _carry_out(installation, _plan_with_copy(installation, before, chooser), before)
+        changes = _carry_out(installation, _plan_with_copy(installation, before, chooser, is_forced=is_forced), before)
     except EaseError as error:
-        return _carry_out(installation, _plan_without_copy(installation, before, chooser, error), before)
+        changes = _carry_out(installation, _plan_without_copy(installation, before, chooser, error), before)
+    return changes or apply_attributes(installation, is_forced=is_forced)
 
 
-def _carry_out(installation: Installation, plan: _Plan, before: _State) -> AttributeChanges:
-    """Write a plan, unless what it was made for has changed."""
+def _carry_out(installation: Installation, plan: _Plan, before: _State) -> AttributeChanges | None:
+    """Write a plan. Give None if an earlier reading has just written, so that the plan no longer fits."""
     with installation.lock.transaction() as transaction:
         take_turn(transaction, installation.database.schema, RULING)
         state = _State.read(transaction)
@@ -252,8 +283,7 @@ def _carry_out(installation: Installation, plan: _Plan, before: _State) -> Attri
             return AttributeChanges(failed={key.placement for key in [*plan.choice.refusals, *missing]})
         if state == before:
             return _write(transaction, installation, plan, state, before.now)
-    # An earlier reading has just written, so the plan no longer fits.
-    return apply_attributes(installation)
+    return None
 
 
 def attribute_records(placements: set[str]) -> list[str]:

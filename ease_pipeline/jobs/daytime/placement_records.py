@@ -7,7 +7,7 @@ from ease_pipeline.jobs.daytime.experiments import held_placements
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.publishing.attributes.records import KEYS, read_attribute_rules, rules_of
 
-NEVER_MET = "is met by no item that is on offer. Compare its values with those of the catalogue, also in their case."
+DOUBTED = "was applied, but may be a mistake."
 NOT_APPLIED = "was not applied, so readers keep what they had."
 
 

@@ -19,7 +19,7 @@ from ease_pipeline.jobs.daytime.experiments import (
 )
 from ease_pipeline.jobs.daytime.logged_kinds import apply_logged_kinds
 from ease_pipeline.jobs.daytime.placement_records import (
-    NEVER_MET,
+    DOUBTED,
     NOT_APPLIED,
     placement_key,
     record_placement,
@@ -29,6 +29,7 @@ from ease_pipeline.jobs.session.outcomes import PlacementChanges
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing.answers import BANS, STOCK
+from ease_pipeline.publishing.attributes.kinds import SETTING as ATTRIBUTES
 from ease_pipeline.publishing.placement_rules import TABLES, SideRule
 from ease_pipeline.publishing.rule_records import PURGE, SETTINGS, VISITORS, RuleRecord, read_rule_records
 from ease_pipeline.registry.installation import Installation
@@ -196,10 +197,12 @@ def apply_placements(installation: Installation, removable: set[str] | None) -> 
 
     Args:
         installation: Its settings must be those of the file, whatever a hold keeps back.
-        removable: The keys of the placements and the kinds that may go even if they are in use. None stands for all.
+        removable: The keys of the placements and the kinds that may go even if they are in use, and that of the
+            attributes if their values may. None stands for all.
     """
     settings = installation.settings
-    attributes = apply_attributes(installation)  # They go with the stock, whatever is wrong with the placements.
+    # The attributes go with the stock, whatever is wrong with the placements.
+    attributes = apply_attributes(installation, is_forced=removable is None or ATTRIBUTES in removable)
     if not settings.are_sound(*PLACEMENT_KEYS):
         return PlacementChanges(attributes=attributes.items)
     with installation.database.transaction() as transaction:
@@ -248,15 +251,15 @@ def apply_placements(installation: Installation, removable: set[str] | None) -> 
         apply_attributes(installation)
     with installation.database.transaction() as transaction:
         standing = _standing_troubles(transaction)
-        never_met = {key: trouble for key, trouble in standing.items() if trouble == NEVER_MET}
+        doubted = {key: trouble for key, trouble in standing.items() if trouble.startswith(DOUBTED)}
         return PlacementChanges(
             applied=edited,
             removed=sorted(lost - staying.keys()),
             has_new_segments=None in readings.changed,
             waiting=waiting,
-            troubles={key: trouble for key, trouble in standing.items() if key not in never_met},
+            troubles={key: trouble for key, trouble in standing.items() if key not in doubted},
             experiments=news,
             kinds=kinds.news,
             attributes=attributes.items,
-            blank=_empty_placements(transaction) | never_met,
+            blank=_empty_placements(transaction) | doubted,
         )

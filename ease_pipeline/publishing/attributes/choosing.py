@@ -46,7 +46,7 @@ class Chooser:
             caps = compile_caps(written, types)
             return AttributeRule(caps, attributes=frozenset(caps))
         compiled = (compile_condition if key.key == "where" else compile_factor)(written, types)
-        rule = AttributeRule(written, compiled.sql, compiled.reads_page, compiled.attributes)
+        rule = AttributeRule(written, compiled.sql, compiled.reads_page, compiled.attributes, compiled)
         kept = self.kept.get(key)
         if kept and kept.written == written:
             self._refuse_new_order(compiled, types)

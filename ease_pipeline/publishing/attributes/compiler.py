@@ -47,6 +47,9 @@ OPERATORS: dict[type, Callable[[Term, Term, str], Term]] = {
 # The nearest of these around an attribute says whether the rule goes by that attribute's own order.
 ORDERING = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.Least, exp.Greatest)
 SHIELDING = (exp.Predicate, exp.Cast)
+# These ask whether an attribute has some value, and the next ones pass values on unchanged.
+MATCHING = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.ArrayOverlaps, exp.ArrayContainsAll)
+PASSING_ON = (exp.Column, exp.Identifier, exp.Literal, exp.Paren, exp.Array, exp.Any, exp.Coalesce)
 # These are sqlglot's names for the types that a rule may cast to.
 CASTS = {
     **dict.fromkeys(("TEXT", "VARCHAR"), Kind.TEXT),
@@ -95,6 +98,15 @@ def _quantifier(node: Any) -> tuple[str, Any] | None:
     return None
 
 
+def _matched_texts(column: exp.Column) -> list[str]:
+    """Give the texts with which a rule matches an attribute as it is. There are none if a function comes between."""
+    match = column.find_ancestor(*MATCHING)
+    if match is None or not all(node is match or isinstance(node, PASSING_ON) for node in match.walk()):
+        return []
+    texts = (node for node in match.find_all(exp.Literal) if node.is_string)
+    return [text.name for text in texts if not isinstance(text.parent, exp.Coalesce)]
+
+
 class Compiler:
     """A compiler turns the nodes of one rule into terms, and notes what they read."""
 
@@ -103,6 +115,7 @@ class Compiler:
         self.zone = types.zone
         self.attributes: set[str] = set()
         self.ordered_as_text: set[str] = set()
+        self.named_values: set[tuple[str, str]] = set()
         self.reads_page = False
         self.reads_clock = False
         self._steps: dict[type, Callable[[Any], Term]] = {
@@ -169,6 +182,8 @@ class Compiler:
         found = self.types.by_name[name]
         if found.is_plain_text and isinstance(node.find_ancestor(*ORDERING, *SHIELDING), ORDERING):
             self.ordered_as_text.add(name)
+        if found.kind == Kind.TEXT:
+            self.named_values |= {(name, value) for value in _matched_texts(node)}
         if found.sql_type == "text":
             return Term(f"({side} ->> {text_sql(name)})", found)
         return terms.from_json(f"({side} -> {text_sql(name)})", found)
@@ -203,7 +218,14 @@ class Compiler:
         return joined(node.key.upper(), [self._condition(part) for part in node.flatten()])
 
     def _operator(self, node: Any) -> Term:
-        return OPERATORS[type(node)](self.term(node.this), self.term(node.expression), self.zone)
+        left = self.term(node.this)
+        right = self.term(node.expression)
+        if isinstance(node, exp.ArrayOverlaps) and (left.kind or right.kind):
+            raise RuleError(
+                f"{(left if left.kind else right).described}, and && asks whether two arrays overlap. "
+                "Join conditions with AND, and compare single values with = or IN."
+            )
+        return OPERATORS[type(node)](left, right, self.zone)
 
     def _function(self, node: Any) -> Term:
         function = FUNCTIONS[type(node)]

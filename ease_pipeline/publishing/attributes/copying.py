@@ -4,7 +4,8 @@ Postgres first adds up a hash of each row. If the sum is new, the hashes are fet
 copy. Only the rows whose hash is new are then fetched and written.
 """
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,13 +20,15 @@ from ease_pipeline.data.source.snapshot import Snapshot, snapshot
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.queries import identifier, literal
 from ease_pipeline.publishing.attributes.columns import AttributeColumn, CatalogColumns
-from ease_pipeline.publishing.attributes.kinds import SETTING, AttributeTypes
+from ease_pipeline.publishing.attributes.kinds import AttributeTypes
 from ease_pipeline.publishing.numbering import Numbering
 from ease_pipeline.registry.installation import Installation
 
 MOST_NAMED = 50_000  # Up to this many changed items are asked for by their ids. With more, all rows are fetched.
 ROWS_AT_ONCE = 20_000
 PAIRS_AT_ONCE = 50  # A function of Postgres takes at most 100 arguments.
+BLANKS = ("null", "0", '""', "[]")  # These JSON values are what a broken import leaves behind.
+MOST_EMPTIED = 0.5  # An attribute may become blank for this share of the items at once.
 
 
 class Difference(NamedTuple):
@@ -53,15 +56,19 @@ class AttributeCopy:
     """This copies the attributes of those types.
 
     One whose column is gone, or has another type by now, is *frozen*. Each item keeps the value that it has of it.
+
+    Attributes:
+        emptied: These are frozen too. Each has the share of the items for which it would become blank.
     """
 
     installation: Installation
     catalog: CatalogColumns
     types: AttributeTypes
+    emptied: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property
     def _columns(self) -> dict[str, AttributeColumn]:
-        usable = sorted(self.catalog.usable.items())
+        usable = sorted(found for found in self.catalog.usable.items() if found[0] not in self.emptied)
         return {name: column for name, column in usable if column.type == self.types.by_name.get(name)}
 
     @property
@@ -115,20 +122,39 @@ class AttributeCopy:
         rows, _ = self._one_row_each(table)
         return table.take(rows[changed.positions(self._ids(table))[rows] >= 0])
 
-    def difference(self, last_fingerprint: str | None) -> Difference | None:
-        """Find what has to be written, or give None if the catalogue still has that fingerprint."""
-        address = self.installation.addresses.source
-        with snapshot(address, self.installation.settings.source.allow_row_security, SETTING) as source:
-            if last_fingerprint:
-                [total] = source.values(f"SELECT CAST(coalesce(sum(digest), 0) AS text) FROM ({self._select()}) AS t")
-                if self._fingerprint(int(total)) == last_fingerprint:
-                    return None
-            listed = source.table(self._select())
-            chosen, repeated = self._one_row_each(listed)
-            wanted = _digests(listed)[chosen]
-            copied = self._copied()
-            changed = self._ids(listed).take(chosen[~np.isin(wanted, _digests(copied))])
-            rows = self._fetch(source, changed) if len(changed) else listed.slice(0, 0)
+    def has_fingerprint(self, source: Snapshot, fingerprint: str) -> bool:
+        [total] = source.values(f"SELECT CAST(coalesce(sum(digest), 0) AS text) FROM ({self._select()}) AS t")
+        return self._fingerprint(int(total)) == fingerprint
+
+    def find_emptied(self, source: Snapshot, names: Collection[str]) -> dict[str, float]:
+        """Find those of some attributes that would become blank for too many items, each with that share."""
+        columns = {name: found for name, found in self._columns.items() if name in names}
+        if not columns:
+            return {}
+        blanks = f"CAST(ARRAY[{', '.join(map(literal, BLANKS))}] AS jsonb[])"
+        selected = []
+        for place, found in enumerate(columns.values()):
+            has_value = f"to_jsonb({found.copied(found.column.sql, self.types.zone)}) <> ALL ({blanks})"
+            selected.append(f"CAST(avg(CAST(({has_value}) IS TRUE AS integer)) AS float8) AS share_{place}")
+        [shares] = source.table(f"SELECT {', '.join(selected)} FROM {self.catalog.relation}").to_pylist()
+        emptied = {}
+        for name, share in zip(columns, shares.values(), strict=True):
+            # An empty catalogue has no share. Whether its items go is for the stock to say.
+            if share is not None and share < 1 - MOST_EMPTIED:
+                with self.installation.database.transaction() as transaction:
+                    before = transaction.value("share_with_a_value", name=name, blanks=list(BLANKS)) or 0
+                if before - share > MOST_EMPTIED:
+                    emptied[name] = before - share
+        return emptied
+
+    def difference(self, source: Snapshot) -> Difference:
+        """Find what has to be written."""
+        listed = source.table(self._select())
+        chosen, repeated = self._one_row_each(listed)
+        wanted = _digests(listed)[chosen]
+        copied = self._copied()
+        changed = self._ids(listed).take(chosen[~np.isin(wanted, _digests(copied))])
+        rows = self._fetch(source, changed) if len(changed) else listed.slice(0, 0)
         trouble = None
         if len(repeated):
             trouble = (

@@ -16,7 +16,7 @@ from ease_pipeline.postgres.queries import query
 from ease_pipeline.publishing.attributes.kinds import AttributeTypes, RuleError
 from ease_pipeline.publishing.attributes.terms import as_boolean, as_number
 
-__all__ = ["Compiled", "RuleError", "compile_caps", "compile_condition", "compile_factor", "is_met_on_offer", "try_out"]
+__all__ = ["Compiled", "RuleError", "compile_caps", "compile_condition", "compile_factor", "try_out"]
 
 LONGEST_RULE = 10_000  # characters
 LARGEST_CAP = 2**31 - 1  # Requests count in integers.
@@ -33,6 +33,7 @@ class Compiled:
         reads_clock: Whether its value can change with the time of the request.
         attributes: The names of the attributes that it reads.
         ordered_as_text: Those of them that it compares letter by letter.
+        named_values: Each text that it looks for in an attribute, after that attribute's name.
     """
 
     sql: str
@@ -40,6 +41,7 @@ class Compiled:
     reads_clock: bool
     attributes: frozenset[str]
     ordered_as_text: frozenset[str]
+    named_values: frozenset[tuple[str, str]]
 
 
 def _parsed(text: str) -> Any:
@@ -88,6 +90,7 @@ def _compile(text: str, types: AttributeTypes, key: Literal["where", "boost"]) -
         reads_clock=compiler.reads_clock,
         attributes=frozenset(compiler.attributes),
         ordered_as_text=frozenset(compiler.ordered_as_text),
+        named_values=frozenset(compiler.named_values),
     )
 
 
@@ -118,12 +121,6 @@ def compile_caps(max_per: Mapping[str, int], types: AttributeTypes) -> dict[str,
             )
         caps[name] = min(most, caps.get(name, LARGEST_CAP))
     return caps
-
-
-def is_met_on_offer(transaction: Transaction, sql: str) -> bool:
-    """Say whether any item on offer meets a compiled condition that does not read the page."""
-    [(is_met,)] = transaction.driver.execute(transaction.query("is_met_on_offer").format(rule=sql))
-    return bool(is_met)
 
 
 def try_out(transaction: Transaction, compiled: Compiled) -> None:

@@ -9,7 +9,9 @@ from pydantic import TypeAdapter, ValidationError
 from ease_pipeline.client import ItemId, Lists, PlacedEntry, UserId
 from ease_pipeline.core.setting_types import Count
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.publishing.attributes.doubts import doubt_about
 from ease_pipeline.publishing.attributes.expressions import (
+    Compiled,
     RuleError,
     compile_caps,
     compile_condition,
@@ -30,10 +32,15 @@ class TriedRules:
 
 @dataclass(frozen=True, kw_only=True)
 class Preview:
-    """These are one request's lists, under the rules that are in force and under the tried ones."""
+    """These are one request's lists, under the rules that are in force and under the tried ones.
+
+    Attributes:
+        doubts: Why a tried rule may be a mistake although it is valid, by its key.
+    """
 
     before: list[PlacedEntry]
     after: list[PlacedEntry]
+    doubts: dict[str, str]
 
 
 def rules_in_force(lists: Lists, placement: str) -> TriedRules:
@@ -52,17 +59,24 @@ def _naming(key: str) -> Iterator[None]:
         raise RuleError(f"The {key} cannot be used. {error}") from None
 
 
-def _as_row(transaction: Transaction, tried: TriedRules) -> dict[str, object]:
-    """Check and compile the rules as applying them would, into the columns of attribute_rules."""
+def _compiled(transaction: Transaction, tried: TriedRules) -> dict[str, Compiled]:
+    """Check and compile the `where` and the `boost` as applying them would."""
     types = read_attribute_types(transaction)
-    row: dict[str, object] = {}
+    compiled = {}
     for key, text, compile_rule in (("where", tried.where, compile_condition), ("boost", tried.boost, compile_factor)):
-        row[f"{key}_reads_page"] = False
         if text and text.strip():
             with _naming(key):
-                compiled = compile_rule(text, types)
-                try_out(transaction, compiled)
-            row |= {f"{key}_sql": compiled.sql, f"{key}_reads_page": compiled.reads_page}
+                compiled[key] = compile_rule(text, types)
+                try_out(transaction, compiled[key])
+    return compiled
+
+
+def _as_row(transaction: Transaction, tried: TriedRules, compiled: dict[str, Compiled]) -> dict[str, object]:
+    """Put the rules into the columns of attribute_rules."""
+    types = read_attribute_types(transaction)
+    row: dict[str, object] = {"where_reads_page": False, "boost_reads_page": False}
+    for key, rule in compiled.items():
+        row |= {f"{key}_sql": rule.sql, f"{key}_reads_page": rule.reads_page}
     with _naming("max_per"):
         try:
             caps = TypeAdapter(dict[str, Count]).validate_python(tried.max_per)
@@ -91,7 +105,8 @@ def preview(
         RuleError: A tried rule has a mistake. The message names the rule, and the transaction can go on.
     """
     transaction = lists.transaction
-    row = _as_row(transaction, tried)
+    compiled = _compiled(transaction, tried)
+    row = _as_row(transaction, tried, compiled)
     before = lists.page([placement], user, visitor=visitor, items=items, among=among, segment=segment)[placement]
     after = transaction.rows(
         "tried_list",
@@ -103,4 +118,10 @@ def preview(
         segment=segment,
         tried=row,
     )
-    return Preview(before=before, after=[PlacedEntry(**entry) for entry in after])
+    # The list itself shows what a rule does on this page, so no others are tried.
+    doubts = {key: doubt_about(transaction, key, rule, tries_pages=False) for key, rule in compiled.items()}
+    return Preview(
+        before=before,
+        after=[PlacedEntry(**entry) for entry in after],
+        doubts={key: doubt for key, doubt in doubts.items() if doubt},
+    )

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.publishing.attributes.expressions import Compiled
 from ease_pipeline.publishing.attributes.kinds import AttributeType, AttributeTypes, Kind
 
 KEYS = ("where", "boost", "max_per")
@@ -29,12 +30,14 @@ class AttributeRule:
     Attributes:
         sql: It is None for a `max_per`.
         attributes: The names that it reads. They are known only once it has been compiled, and are not stored.
+        compiled: All that compiling a `where` or a `boost` has found. It is not stored either.
     """
 
     written: Written
     sql: str | None = None
     reads_page: bool = False
     attributes: frozenset[str] = field(default=frozenset(), compare=False)
+    compiled: Compiled | None = field(default=None, compare=False)
 
 
 def read_attribute_types(transaction: Transaction) -> AttributeTypes:

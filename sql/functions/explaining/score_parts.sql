@@ -142,6 +142,12 @@ BEGIN
     IF entry.number IS NULL OR request.arm = 'external' OR (entry.source IS NOT NULL AND entry.score IS NULL) THEN
         RETURN;
     ELSIF NOT 'scores' = ANY ((request.kind).sources) THEN
+        IF entry.source IS NULL THEN
+            request.among := ARRAY(
+                SELECT comparable_item(i.item_id) FROM numbered_items AS i WHERE i.number = entry.number
+            );
+            SELECT e.score, e.source INTO part, entry.source FROM unnest(candidates_of(request, 1::bigint)) AS e;
+        END IF;
         source := CASE WHEN entry.source = 'popular' THEN 'popularity' ELSE 'list' END;
         RETURN QUERY SELECT source, origin, part WHERE part IS NOT NULL;
     ELSIF entry.source <> 'personal' AND EXISTS (

@@ -7,7 +7,7 @@
 --   - What a version knows of an item, such as its popularity and its boost, is in the table item_terms. It can rank
 --     the items whose standing is between 1 and (request.scoring).ranked.
 --   - An entry's groups are with_new_item_group(groups, popularity) of that row, or else empty. The caps go by them.
---   - An entry's source is 'personal' if the user or the page's items speak for it, and else 'popular' or 'new'.
+--   - An entry's source is 'personal' if the user or the page's items speak for it, and else 'viewed', 'popular' or 'new'.
 --     admit makes reminders of those that the asker has viewed.
 --   - Its score is only shown, and may be NULL. The order of the array is what counts.
 

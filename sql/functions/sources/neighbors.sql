@@ -30,7 +30,8 @@ COMMENT ON FUNCTION page_groups_of IS 'Internal: the groups that the caps of a p
 
 -- This source adds up the lists of the request's items. The reason for an entry is the item that gave it most.
 --
---   is_together  the lists are of what is bought together, and not of similar items
+--   is_together  the lists are of what is bought together, and not of similar items; an entry that is in them only
+--                because it is viewed together has the source 'viewed'
 CREATE OR REPLACE FUNCTION neighbor_entries(request list_request, depth bigint, is_together boolean)
 RETURNS list_entry[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
@@ -45,16 +46,16 @@ BEGIN
 
     RETURN ARRAY(
         WITH parts AS (
-            SELECT l.items, l.width,
+            SELECT l.items, l.width, l.proper,
                    generate_series(1, cardinality(l.scores)) AS place,
                    unnest(l.scores) AS score,
                    CASE WHEN given.reason IS NOT NULL THEN given.place END AS named
             FROM unnest(page.numbers, page.reasons) WITH ORDINALITY AS given (number, reason, place), LATERAL (
-                SELECT read_whole(s.items) AS items, s.width, s.scores
+                SELECT read_whole(s.items) AS items, s.width, s.scores, cardinality(s.scores) AS proper
                 FROM similar_lists AS s
                 WHERE NOT is_together AND s.version = scoring.version AND s.number = given.number
                 UNION ALL
-                SELECT t.items || t.viewed_items, t.width, t.scores || t.viewed_scores
+                SELECT t.items || t.viewed_items, t.width, t.scores || t.viewed_scores, cardinality(t.scores)
                 FROM together_lists AS t
                 WHERE is_together AND t.version = scoring.version AND t.number = given.number
                 OFFSET 0
@@ -64,7 +65,8 @@ BEGIN
         sums AS (
             SELECT packed_at(items, width, place) AS number,
                    sum(score::float8)::real AS score,
-                   max(marked(score, named)) AS mark
+                   max(marked(score, named)) AS mark,
+                   bool_or(place <= proper) AS is_proper
             FROM parts
             GROUP BY 1
         ),
@@ -84,7 +86,8 @@ BEGIN
             LIMIT depth
         )
         SELECT ROW(
-            number, item_id, score, 'personal',
+            number, item_id, score,
+            CASE WHEN is_proper THEN 'personal' ELSE 'viewed' END,
             page.reasons[material_place(mark, score::float8)],
             coalesce((SELECT g.groups FROM page_groups_of(scoring, best.number) AS g), '{}')
         )::list_entry
