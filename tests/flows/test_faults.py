@@ -82,7 +82,7 @@ def night(shop):
     return shop
 
 
-@pytest.mark.parametrize("moment", matrix(MOMENTS, cut=("half-written store", "publish")))
+@pytest.mark.parametrize("moment", matrix(MOMENTS, cut=["publish"]))
 def test_kill_9(night, moment):
     if moment == "tune":
         night.configure(model={"regularization": None})

@@ -256,6 +256,7 @@ def test_new_rows_are_read_without_a_run_also_after_the_reader_was_killed(served
     wait_for(lambda: readers() == [], 30)
 
 
+@pytest.mark.long
 def test_a_rollback_in_the_ui_does_not_wait_for_the_night(served):
     shop, api, _ = served
     api.ending(api.submit("retrain", parameters={"force": True}))

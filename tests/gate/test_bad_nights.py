@@ -201,6 +201,9 @@ FAULTS = {
 NEEDS_VALUES = (renamed_event, values_on_a_night_that_tunes, values_in_cents)
 # `make test` plants the first strength in the first set, of each kind but these, which have a near relative.
 VARIANTS = (
+    "an old month with today's times",
+    "new rows joined to the wrong items",
+    "bots, waited out",
     "nearly everything banned",
     "random items in the new rows",
     "the bans lost",

@@ -134,7 +134,7 @@ UPKEEP = {
 }
 
 
-@pytest.mark.parametrize("change", UPKEEP)
+@pytest.mark.parametrize("change", matrix(UPKEEP, cut=["guests sign in"]))
 def test_a_shops_own_upkeep_passes(replay, change):
     replay.next_day().sql(UPKEEP[change])
     replay.must_publish()

@@ -24,7 +24,7 @@ def finished(shop):
     return shop
 
 
-@pytest.mark.parametrize("loss", matrix(LOSSES, cut=["a purge that spares some", "merges", "a deleted product"]))
+@pytest.mark.parametrize("loss", matrix(LOSSES, cut=["a purge that spares some"]))
 def test_what_is_no_cancellation_moves_no_figure(finished, loss):
     before = results(finished)
     finished.sql(LOSSES[loss])

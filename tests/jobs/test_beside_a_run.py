@@ -76,7 +76,7 @@ def test_a_version_that_was_about_to_expire_is_kept_once_it_is_live(busy, during
 
 @pytest.mark.parametrize(
     ("step", "fails"),
-    matrix([(step, fails) for step in STEPS[:4] for fails in (False, True)], cut=[("train", False), ("store", True)]),
+    matrix([(step, fails) for step in STEPS[:4] for fails in (False, True)], cut=[("store", True)]),
 )
 def test_an_erasure_reaches_all_that_the_run_writes(shop, during, step, fails):
     shop.sql("ALTER TABLE orders ALTER customer_id TYPE text")

@@ -5,7 +5,7 @@ import pytest
 
 from ease_pipeline.data.ids import Ids
 from ease_pipeline.registry.artifacts import Artifact
-from tests.support.project import LAYOUTS, SHOP_COLUMNS, outcomes
+from tests.support.project import LAYOUTS, SHOP_COLUMNS, matrix, outcomes
 from tests.support.reference import assert_published, table_of
 from tests.support.traces import traces
 
@@ -172,7 +172,7 @@ def test_a_model_that_holds_rows_loses_the_erased_ones(shop, layout, rows):
     assert shop.flow("refresh")["status"] == "published"
 
 
-@pytest.mark.parametrize("part", ["artifacts", "cache"])
+@pytest.mark.parametrize("part", matrix(["artifacts", "cache"], cut=["artifacts"]))
 def test_files_on_another_machine_fail_an_erasure(shop_with_ann, part):
     shop = shop_with_ann
     folder = shop.folder / ".ease" / part

@@ -58,7 +58,7 @@ def stands(result):
 
 
 @pytest.mark.parametrize("time", matrix(["created_at", None], cut=["created_at"]))
-@pytest.mark.parametrize("fault", matrix(FAULTS, cut=["bots", "lost rows"]))
+@pytest.mark.parametrize("fault", matrix(FAULTS, cut=["bots"]))
 def test_nights_are_rejected_until_the_source_is_mended(shop, fault, time):
     shop.configure(source={"time": "created_at" if fault == "times" else time})
     rolled_back(shop, fault)

@@ -28,7 +28,7 @@ def ban_what_is_shown(shop):
     """)
 
 
-@pytest.mark.parametrize(("id_type", "spelled"), matrix(ID_TYPES, cut=ID_TYPES[:2]))
+@pytest.mark.parametrize(("id_type", "spelled"), matrix(ID_TYPES, cut=ID_TYPES[1:2]))
 def test_every_path_and_version_obeys_at_once(shop, id_type, spelled, role):
     shop.sql("CREATE EXTENSION citext")
     open_stock(shop, id_type, spelled)

@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 
-from tests.support.project import Project, new_project
+from tests.support.project import Project, matrix, new_project
 from tests.support.servers import cloned, restore_into, routing_by_user
 from tests.support.traces import traces
 
@@ -65,7 +65,7 @@ def test_so_does_a_physical_clone_while_a_failover_carries_on(start, orders, mon
     assert shop.registry.identity == identity
 
 
-@pytest.mark.parametrize("login", ["postgres.staging", "postgres.live"])
+@pytest.mark.parametrize("login", matrix(["postgres.staging", "postgres.live"], cut=["postgres.live"]))
 def test_a_clone_behind_the_same_host_and_port_removes_nothing(start, orders, monkeypatch, login):
     """Under production's own login, only production's newer artifact tells it apart."""
     shop, servers = start()

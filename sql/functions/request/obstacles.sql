@@ -133,7 +133,8 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $body$
         WHEN request.shown_families IS NOT NULL
          AND is_of_families((request.scoring).version, number, request.shown_families)
             THEN 'family_cap'
-        WHEN (request.rules).has_where AND factor_of(request.rules, number) IS NULL
+        -- AND stops at false, but not at NULL.
+        WHEN (request.rules).has_where IS TRUE AND factor_of(request.rules, number) IS NULL
             THEN 'where'
     END
 $body$;
