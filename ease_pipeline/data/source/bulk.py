@@ -57,7 +57,7 @@ class _AdbcReader:
 
 
 class _PsycopgReader:
-    """This reader is several times slower. It serves logins that ADBC's libpq was built without, such as Kerberos."""
+    """This reader is several times slower for many rows. It also serves logins that ADBC lacks, such as Kerberos."""
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection
@@ -89,15 +89,19 @@ def _as_reached(address: Address, reached: psycopg.ConnectionInfo) -> str:
 
 
 @contextmanager
-def bulk_reader(address: Address) -> Iterator[Reader]:
-    """Connect with ADBC if that works, and else with psycopg. The reader opens no transaction by itself."""
+def bulk_reader(address: Address, *, has_few_rows: bool) -> Iterator[Reader]:
+    """Connect with ADBC if that works, and else with psycopg. The reader opens no transaction by itself.
+
+    Args:
+        has_few_rows: The answers are short. Psycopg is then quicker, since ADBC first reads all types and columns.
+    """
     with ExitStack() as stack:
         connection = stack.enter_context(closing(connect(address, autocommit=True)))
-        reader: Reader
-        try:
-            reader = stack.enter_context(closing(_AdbcReader(_as_reached(address, connection.info))))
-            connection.close()
-        except adbc_driver_manager.Error:
-            log.warning("The fast driver could not connect to %s, so rows are read more slowly.", address)
-            reader = _PsycopgReader(connection)
+        reader: Reader = _PsycopgReader(connection)
+        if not has_few_rows:
+            try:
+                reader = stack.enter_context(closing(_AdbcReader(_as_reached(address, connection.info))))
+                connection.close()
+            except adbc_driver_manager.Error:
+                log.warning("The fast driver could not connect to %s, so rows are read more slowly.", address)
         yield reader

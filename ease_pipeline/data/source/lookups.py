@@ -55,7 +55,7 @@ class Lookup:
     def fingerprint(self) -> int:
         """Have Postgres add up the rows' hashes, so that no row is sent."""
         total = f"SELECT CAST(coalesce(sum(hash), 0) AS text) FROM ({self._select()}) AS hashed"
-        with snapshot(self.address, allow_row_security=self.allow_row_security, setting=self.setting) as source:
+        with snapshot(self.address, self.allow_row_security, self.setting, has_few_rows=True) as source:
             table = source.table(total, self.setting)
         return int(table[0][0].as_py()) % HASH_RANGE
 

@@ -46,7 +46,9 @@ class Snapshot:
 
 
 @contextmanager
-def snapshot(address: Address, allow_row_security: bool = False, setting: str = "[source]") -> Iterator[Snapshot]:
+def snapshot(
+    address: Address, allow_row_security: bool = False, setting: str = "[source]", *, has_few_rows: bool = False
+) -> Iterator[Snapshot]:
     """Open a snapshot.
 
     Trust nothing that was read until the block has ended. Only then is it known whether a foreign table hid rows.
@@ -55,8 +57,9 @@ def snapshot(address: Address, allow_row_security: bool = False, setting: str = 
         address: The source's database.
         allow_row_security: Whether a policy may hide rows. Otherwise that is an error.
         setting: The setting that an error should blame.
+        has_few_rows: Whether every answer is known to be short, which spares a slow connection.
     """
-    with bulk_reader(address) as reader:
+    with bulk_reader(address, has_few_rows=has_few_rows) as reader:
         with database_errors(address):
             reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             reader.execute(query("set_up_session"))
