@@ -88,9 +88,15 @@ def _sample(look: Look, placement: Placement) -> Sample:
 
 
 def _lists(look: Look, placement: Placement, sample: Sample, tried: TriedRules) -> Preview:
-    if placement.needs_among:
-        return lists_under(look.lists, placement.name, tried, user=sample.user, among=sample.items)
-    return lists_under(look.lists, placement.name, tried, user=sample.user, items=sample.items)
+    return lists_under(
+        look.lists,
+        placement.name,
+        tried,
+        attributes=look.site.settings.catalog.attributes,
+        user=sample.user,
+        items=[] if placement.needs_among else sample.items,
+        among=sample.items if placement.needs_among else None,
+    )
 
 
 def _named_in(tried: TriedRules, in_force: TriedRules) -> set[str]:

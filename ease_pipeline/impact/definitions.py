@@ -72,7 +72,7 @@ class Planner:
         recorded: The experiments as Postgres has them, by name.
         has_showings: Says whether anybody has been shown a list in an experiment.
         ready_variants: The variants that have lists under today's settings.
-        served: The placements that readers can ask for.
+        served: The placements that readers can ask for, and get as they are written.
         now: The database's clock.
     """
 

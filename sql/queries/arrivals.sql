@@ -1,14 +1,17 @@
 -- name: versions_for_arrivals
--- Give the versions that readers get, if they were made under these keys. Each row also has a mark of the numbered
--- items.
+-- Give the kept versions that were made under these keys, since a rollback may bring any of them to readers. Each row
+-- also has a mark of the numbered items.
 SELECT version, arrivals_digest, (SELECT concat_ws(' ', count(*), sum(number)) FROM numbered_items) AS numbered
 FROM version_scoring
 WHERE catalog_keys = :catalog_keys
-  AND version IN (SELECT version FROM live_version UNION SELECT variant_version(name) FROM variant_records);
+  AND version IN (SELECT version FROM version_records WHERE is_kept);
 
 -- name: record_arrivals
 -- Record what a version's arrivals are written from. This gives no row if the version has gone.
-UPDATE version_scoring SET arrivals_digest = :digest WHERE version = :version RETURNING version;
+UPDATE version_scoring
+SET arrivals_digest = :digest
+WHERE version = :version AND version IN (SELECT version FROM version_records WHERE is_kept)
+RETURNING version;
 
 -- name: delete_arrivals
 -- Leave a version's item_terms as the night wrote them. All that was added by day is numbered from `first` on.

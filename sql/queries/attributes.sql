@@ -125,9 +125,10 @@ WHERE NOT EXISTS (SELECT FROM item_attributes WHERE attributes -> name @> to_jso
 ORDER BY name, given
 LIMIT 1;
 
--- name: share_with_a_value
--- Give the share of the copied items whose value of an attribute is not blank. It is NULL without a copy.
-SELECT CAST(avg(CAST(coalesce(attributes -> CAST(:name AS text) <> ALL (CAST(:blanks AS jsonb[])), false) AS integer)) AS float8)
+-- name: items_with_a_value
+-- Count the copied items, and those whose value of an attribute is not blank.
+SELECT count(*) AS items,
+       count(*) FILTER (WHERE attributes -> CAST(:name AS text) <> ALL (CAST(:blanks AS jsonb[]))) AS filled
 FROM item_attributes;
 
 -- name: numbered_for_attributes

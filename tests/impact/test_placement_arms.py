@@ -130,6 +130,15 @@ def test_it_waits_for_a_new_placement_whose_rule_is_refused(shop):
     assert "b begins now" in shop.ease("rules").stdout
 
 
+def test_it_waits_for_an_old_placement_whose_edit_is_refused(shop):
+    shop.configure(placements={"old": {}})
+    shop.ease("rules")
+    waiting = experiment({"live": 1, "old": 1}, placements=["even"], backdated=False)
+    shop.configure(placements={"old": {"where": "item.prise < 9"}}, experiments={"b": waiting})
+    shop.ease("rules", status=2)
+    assert set(shown(shop, "'even', 1", "arm")) == {None}
+
+
 def test_a_search_is_no_arm_for_a_page_that_has_no_hits(database):
     database.configure(
         source=SHOP, placements={"home": {}, "even": {"list": "search"}}, experiments={"a": experiment(ARMS)}

@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from ease_pipeline.jobs.daytime import attributes
+from ease_pipeline.jobs.daytime.attribute_plans import Planner
 from ease_pipeline.publishing.attributes import copying
 from tests.support.placements import open_placements, place, shown
 from tests.support.project import new_project
@@ -203,16 +203,16 @@ def test_a_mistake_in_the_file_lifts_no_rule_and_stops_no_copy(shop, key):
 
 
 def test_a_reading_that_was_overtaken_writes_nothing(shop, monkeypatch):
-    plan = attributes._plan_with_copy
+    plan = Planner.with_copy
 
-    def plan_and_be_overtaken(*arguments, **options):
-        planned = plan(*arguments, **options)
-        monkeypatch.setattr(attributes, "_plan_with_copy", plan)
+    def plan_and_be_overtaken(*arguments):
+        planned = plan(*arguments)
+        monkeypatch.setattr(Planner, "with_copy", plan)
         shop.sql("UPDATE products SET price = 3000 WHERE id = 1")
         place(shop, cheap={"where": "item.price > 2500"})
         return planned
 
-    monkeypatch.setattr(attributes, "_plan_with_copy", plan_and_be_overtaken)
+    monkeypatch.setattr(Planner, "with_copy", plan_and_be_overtaken)
     shop.sql("UPDATE products SET price = 2000 WHERE id = 1")
     shop.ease("rules")
     assert passing(shop) == [1]
@@ -247,10 +247,41 @@ def test_rules_that_may_be_mistakes_are_applied_and_reported(shop):
     assert not {"placements.cheap.where", "placements.halved.where"} & warnings(shop).keys()
 
 
-@pytest.mark.parametrize("blank", ["NULL", pytest.param("0", marks=pytest.mark.long)])
-def test_a_broken_import_of_prices_does_not_reach_readers(shop, blank):
+IMPORTS = {
+    "no prices": "UPDATE products SET price = NULL WHERE id > 5",
+    "zeros of another type": "ALTER TABLE products ALTER price TYPE integer USING CASE WHEN id > 5 THEN 0 ELSE id END",
+}
+
+
+def test_drafts_without_prices_are_no_broken_import(shop):
+    shop.sql(
+        "INSERT INTO products (id) SELECT generate_series(1000, 1200); UPDATE products SET price = 99 WHERE id = 1"
+    )
+    shop.ease("rules")
+    assert passing(shop) == list(range(2, 50))
+
+
+def test_a_rule_stays_until_the_one_that_replaces_it_has_passed(shop):
+    def is_restricted():
+        return set(shown(shop, "'plain', NULL")) == {100, 101}
+
+    by_query = "SELECT id FROM products WHERE price IN (100, 101)"
+    place(shop, plain={"eligible_items": by_query})
+    assert "eligible_items was not applied" in refusal(shop, plain={"where": "item.prize IN (100, 101)"})
+    assert is_restricted()
+    place(shop, plain={"where": "item.price IN (100, 101)"})
+    assert is_restricted()
+    assert not warnings(shop)
+    assert "Its removal waits" in refusal(shop, plain={"eligible_items": by_query.replace("price", "prize")})
+    assert is_restricted()
+    place(shop, plain={"k": 5})
+    assert len(shown(shop, "'plain', NULL")) == 5
+    assert not warnings(shop)
+
+
+@pytest.mark.parametrize("breaking", IMPORTS.values(), ids=IMPORTS)
+def test_a_broken_import_of_prices_does_not_reach_readers(shop, breaking):
     before = passing(shop)
-    breaking = f"UPDATE products SET price = {blank} WHERE id > 5"
     shop.sql(f"{breaking}; UPDATE products SET brand = 'other' WHERE id = 7")
     for _ in range(2):
         assert "price would become NULL, 0 or empty for 9" in refusal(shop)
@@ -263,7 +294,11 @@ def test_a_broken_import_of_prices_does_not_reach_readers(shop, blank):
     assert not warnings(shop)
 
     shop.sql(breaking)
-    refusal(shop)
+    # The first use of --force is for the placement alone.
+    refusal(shop, plain=None, other={"k": 5})
+    shop.ease("rules", "--force", status=2)
+    assert "plain" not in served(shop)
+    assert copied(shop)[7]["price"] == 17
     shop.ease("rules", "--force")
     shop.ease("rules")
     assert not copied(shop)[7].get("price")

@@ -51,7 +51,7 @@ def _apply(installation: Installation) -> None:
 
 
 def apply_arrivals(installation: Installation) -> None:
-    """Bring the arrivals up to date in the versions that readers get.
+    """Bring the arrivals up to date in every kept version.
 
     A query that fails holds up no other rule. The next night runs it too, and then fails with its message.
     """

@@ -15,6 +15,7 @@ from ease_pipeline.impact.experiments import (
     running_experiments,
 )
 from ease_pipeline.postgres.database import Transaction
+from ease_pipeline.publishing.rule_records import NOT_APPLIED, read_rule_records
 from ease_pipeline.registry.installation import Installation
 from ease_pipeline.registry.versions import Registry, Version
 
@@ -128,6 +129,12 @@ def _with_applied_rules(transaction: Transaction, settings: Settings, served: se
     return settings.model_copy(update={"placements": placements})
 
 
+def _with_refused_rules(transaction: Transaction) -> set[str]:
+    """Find the placements that readers do not get as they are written. No experiment may begin with one as an arm."""
+    refused = [name for name, record in read_rule_records(transaction).items() if NOT_APPLIED in (record.trouble or "")]
+    return {name.removeprefix("placements.").rpartition(".")[0] for name in refused if name.startswith("placements.")}
+
+
 def apply_experiments(
     transaction: Transaction, installation: Installation, *, may_remove: bool = True, coming: Collection[str] = ()
 ) -> AppliedExperiments:
@@ -147,6 +154,7 @@ def apply_experiments(
     now = transaction.value("clock")
     served = {row["name"] for row in transaction.rows("placements")}.union(coming)
     in_force = _with_applied_rules(transaction, settings, served)
+    served -= _with_refused_rules(transaction)
     planner = Planner(in_force, recorded, partial(has_showings, transaction), ready, served, now)
     planned, refusals = planner.plan(may_remove)
     news = []

@@ -8,7 +8,7 @@ from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.publishing.attributes.records import KEYS, read_attribute_rules, rules_of
 
 DOUBTED = "was applied, but may be a mistake."
-NOT_APPLIED = "was not applied, so readers keep what they had."
+REMOVAL_WAITS = "Its removal waits until the placement's other rules have passed, since one may be meant to replace it."
 
 
 def placement_key(placement: str) -> str:

@@ -20,7 +20,7 @@ from ease_pipeline.jobs.daytime.experiments import (
 from ease_pipeline.jobs.daytime.logged_kinds import apply_logged_kinds
 from ease_pipeline.jobs.daytime.placement_records import (
     DOUBTED,
-    NOT_APPLIED,
+    REMOVAL_WAITS,
     placement_key,
     record_placement,
     record_served_placement,
@@ -31,11 +31,13 @@ from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing.answers import BANS, STOCK
 from ease_pipeline.publishing.attributes.kinds import SETTING as ATTRIBUTES
 from ease_pipeline.publishing.placement_rules import TABLES, SideRule
-from ease_pipeline.publishing.rule_records import PURGE, SETTINGS, VISITORS, RuleRecord, read_rule_records
+from ease_pipeline.publishing.rule_records import NOT_APPLIED, PURGE, SETTINGS, VISITORS, RuleRecord, read_rule_records
 from ease_pipeline.registry.installation import Installation
 
 # These records stand in the same table as those of the placements' rules, but other modules look after them.
 KEPT_ELSEWHERE = (STOCK, BANS, SETTINGS, PURGE, VISITORS)
+# Like the rules by attribute, these keep items out. So an edit may replace one of them with another.
+RESTRICTIONS = ("eligible_items", "never_together")
 SELECTS_NOTHING = "selects nothing that is on offer, so that placement is empty."
 STILL_SERVED = (
     "is no longer in the settings, but pages may still ask for it, so it is served as it was. "
@@ -50,11 +52,13 @@ class _Readings:
     Attributes:
         changed: The placements of which a rule has a new answer. None stands for the segments.
         failed: The placements of which a rule could not be read. None stands for the segments.
+        unsure: The placements of which a rule that keeps items out was not applied.
         troubles: Why a query was not applied, by its key in the settings.
     """
 
     changed: set[str | None] = field(default_factory=set)
     failed: set[str | None] = field(default_factory=set)
+    unsure: set[str] = field(default_factory=set)
     troubles: dict[str, str] = field(default_factory=dict)
 
 
@@ -89,17 +93,24 @@ def _apply_rule(installation: Installation, rule: SideRule, before: RuleRecord |
     return True
 
 
-def _apply_each_rule(installation: Installation, rules: list[SideRule], records: dict[str, RuleRecord]) -> _Readings:
-    readings = _Readings()
+def _apply_each_rule(
+    installation: Installation, rules: list[SideRule], records: dict[str, RuleRecord], readings: _Readings
+) -> None:
+    """Apply some queries, and add what comes of that to the readings."""
     for rule in rules:
         began = records[STOCK].now  # Every record has the database's clock, and the stock always has a record.
+        restricts = rule.key in RESTRICTIONS
+        if restricts and not rule.sql and records[rule.name].is_set and rule.placement in readings.unsure:
+            readings.troubles[rule.name] = f"{NOT_APPLIED} {REMOVAL_WAITS}"
+            continue
         try:
             if _apply_rule(installation, rule, records.get(rule.name), began):
                 readings.changed.add(rule.placement)
         except EaseError as error:
             readings.failed.add(rule.placement)
+            if restricts and rule.placement:
+                readings.unsure.add(rule.placement)
             readings.troubles[rule.name] = f"{NOT_APPLIED} {redacted_message(str(error), installation.registry.erased)}"
-    return readings
 
 
 def choose_explore_items(transaction: Transaction, names: list[str]) -> None:
@@ -197,27 +208,33 @@ def apply_placements(installation: Installation, removable: set[str] | None) -> 
 
     Args:
         installation: Its settings must be those of the file, whatever a hold keeps back.
-        removable: The keys of the placements and the kinds that may go even if they are in use, and that of the
-            attributes if their values may. None stands for all.
+        removable: The keys of the placements and the kinds that may go even if they are in use. None stands for
+            all. The key of the attributes, if it is the only one, lets their values go.
     """
     settings = installation.settings
-    # The attributes go with the stock, whatever is wrong with the placements.
-    attributes = apply_attributes(installation, is_forced=removable is None or ATTRIBUTES in removable)
-    if not settings.are_sound(*PLACEMENT_KEYS):
-        return PlacementChanges(attributes=attributes.items)
+    # Whoever has another refusal to overrule may not be thinking of the attributes.
+    is_forced = removable == {ATTRIBUTES}
+    if not settings.are_sound(*PLACEMENT_KEYS):  # The attributes go with the stock, whatever else is wrong.
+        return PlacementChanges(attributes=apply_attributes(installation, is_forced=is_forced).items)
     with installation.database.transaction() as transaction:
         records = read_rule_records(transaction)
         served = {row["name"] for row in transaction.rows("placements")}
     rules = _rules(installation, records)
     wanted = set(settings.placements)
     lost = served - wanted
-    has_lost_rules = not all(rule.sql for rule in rules)
-    if settings.fault and (lost or has_lost_rules):  # The mistake in the file may have swallowed them.
+    lost_rules = [rule for rule in rules if not rule.sql]
+    if settings.fault and (lost or lost_rules):  # The mistake in the file may have swallowed them.
+        attributes = apply_attributes(installation, is_forced=is_forced)
         return PlacementChanges(applied=sorted(attributes.changed & served), attributes=attributes.items)
 
-    readings = _apply_each_rule(installation, rules, records)
+    # Rules are lifted last, so that one which takes another's place is in force before that goes.
+    readings = _Readings()
+    _apply_each_rule(installation, [rule for rule in rules if rule.sql], records, readings)
+    attributes = apply_attributes(installation, unsure=readings.unsure, is_forced=is_forced)
     readings.changed |= attributes.changed
     readings.failed |= attributes.failed
+    readings.unsure |= attributes.failed
+    _apply_each_rule(installation, lost_rules, records, readings)
     new = wanted - served
     # A new placement waits for all its rules, since it would otherwise show what they forbid.
     waiting = sorted(name for name in new if name in readings.failed)
@@ -225,6 +242,8 @@ def apply_placements(installation: Installation, removable: set[str] | None) -> 
 
     with installation.lock.transaction() as transaction:
         take_turn(transaction, installation.database.schema, RULING)
+        for key, trouble in readings.troubles.items():
+            transaction.run("record_rule_failure", name=key, trouble=trouble)
         news, refused_edits = _apply_experiments(transaction, installation, ready)
         held = held_placements(transaction, settings)
         refused_edits |= {f"{placement_key(name)}.list": why for name, why in held.items()}
@@ -232,8 +251,7 @@ def apply_placements(installation: Installation, removable: set[str] | None) -> 
         kinds = apply_logged_kinds(transaction, settings, removable, refused_before=records)
         refused_removals = {placement_key(name): why for name, why in staying.items()} | kinds.staying
 
-        troubles = readings.troubles | {key: f"{NOT_APPLIED} {why}" for key, why in refused_edits.items()}
-        troubles |= refused_removals
+        troubles = {key: f"{NOT_APPLIED} {why}" for key, why in refused_edits.items()} | refused_removals
         for key, trouble in troubles.items():
             transaction.run("record_rule_failure", name=key, trouble=trouble)
         for key in refused_removals:
@@ -246,9 +264,11 @@ def apply_placements(installation: Installation, removable: set[str] | None) -> 
         rules_in_use = [rule.name for rule in rules if rule.sql]
         rules_in_use += [key for key, owner in owners.items() if owner in staying]
         rules_in_use += attribute_records({*wanted, *staying})
-        transaction.run("drop_other_rule_records", names=[*KEPT_ELSEWHERE, *rules_in_use, *troubles])
+        transaction.run(
+            "drop_other_rule_records", names=[*KEPT_ELSEWHERE, *rules_in_use, *readings.troubles, *troubles]
+        )
     if has_dropped_rules:  # They may have been the last that held an attribute.
-        apply_attributes(installation)
+        apply_attributes(installation, unsure=readings.unsure)
     with installation.database.transaction() as transaction:
         standing = _standing_troubles(transaction)
         doubted = {key: trouble for key, trouble in standing.items() if trouble.startswith(DOUBTED)}

@@ -128,23 +128,26 @@ class AttributeCopy:
 
     def find_emptied(self, source: Snapshot, names: Collection[str]) -> dict[str, float]:
         """Find those of some attributes that would become blank for too many items, each with that share."""
-        columns = {name: found for name, found in self._columns.items() if name in names}
+        columns = {name: found for name, found in self.catalog.usable.items() if name in names}
         if not columns:
             return {}
         blanks = f"CAST(ARRAY[{', '.join(map(literal, BLANKS))}] AS jsonb[])"
-        selected = []
+        selected = ["count(*) AS items"]
         for place, found in enumerate(columns.values()):
             has_value = f"to_jsonb({found.copied(found.column.sql, self.types.zone)}) <> ALL ({blanks})"
-            selected.append(f"CAST(avg(CAST(({has_value}) IS TRUE AS integer)) AS float8) AS share_{place}")
-        [shares] = source.table(f"SELECT {', '.join(selected)} FROM {self.catalog.relation}").to_pylist()
+            selected.append(f"count(*) FILTER (WHERE {has_value}) AS filled_{place}")
+        [counts] = source.table(f"SELECT {', '.join(selected)} FROM {self.catalog.relation}").to_pylist()
+        items = counts.pop("items")
         emptied = {}
-        for name, share in zip(columns, shares.values(), strict=True):
-            # An empty catalogue has no share. Whether its items go is for the stock to say.
-            if share is not None and share < 1 - MOST_EMPTIED:
-                with self.installation.database.transaction() as transaction:
-                    before = transaction.value("share_with_a_value", name=name, blanks=list(BLANKS)) or 0
-                if before - share > MOST_EMPTIED:
-                    emptied[name] = before - share
+        for name, filled in zip(columns, counts.values(), strict=True):
+            if filled >= (1 - MOST_EMPTIED) * items:
+                continue
+            with self.installation.database.transaction() as transaction:
+                [before] = transaction.rows("items_with_a_value", name=name, blanks=list(BLANKS))
+            # Items that leave only lower the number of filled ones, and new drafts only raise that of the blank ones.
+            lost = min(before["filled"] - filled, (items - filled) - (before["items"] - before["filled"]))
+            if lost > MOST_EMPTIED * before["items"]:
+                emptied[name] = lost / before["items"]
         return emptied
 
     def difference(self, source: Snapshot) -> Difference:

@@ -1,8 +1,8 @@
 """This module shows what other rules by attribute would do to a placement's list. It writes nothing."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -18,6 +18,7 @@ from ease_pipeline.publishing.attributes.expressions import (
     compile_factor,
     try_out,
 )
+from ease_pipeline.publishing.attributes.kinds import AttributeTypes
 from ease_pipeline.publishing.attributes.records import read_attribute_types
 
 
@@ -59,9 +60,17 @@ def _naming(key: str) -> Iterator[None]:
         raise RuleError(f"The {key} cannot be used. {error}") from None
 
 
-def _compiled(transaction: Transaction, tried: TriedRules) -> dict[str, Compiled]:
-    """Check and compile the `where` and the `boost` as applying them would."""
+def _usable_types(transaction: Transaction, names: Collection[str] | None) -> AttributeTypes:
+    """Give the types of the copied attributes, without any that is copied only for a rule that was refused."""
     types = read_attribute_types(transaction)
+    if names is None:
+        return types
+    named = {types.find(name) for name in names}
+    return replace(types, by_name={name: found for name, found in types.by_name.items() if name in named})
+
+
+def _compiled(transaction: Transaction, tried: TriedRules, types: AttributeTypes) -> dict[str, Compiled]:
+    """Check and compile the `where` and the `boost` as applying them would."""
     compiled = {}
     for key, text, compile_rule in (("where", tried.where, compile_condition), ("boost", tried.boost, compile_factor)):
         if text and text.strip():
@@ -71,9 +80,8 @@ def _compiled(transaction: Transaction, tried: TriedRules) -> dict[str, Compiled
     return compiled
 
 
-def _as_row(transaction: Transaction, tried: TriedRules, compiled: dict[str, Compiled]) -> dict[str, object]:
+def _as_row(tried: TriedRules, types: AttributeTypes, compiled: dict[str, Compiled]) -> dict[str, object]:
     """Put the rules into the columns of attribute_rules."""
-    types = read_attribute_types(transaction)
     row: dict[str, object] = {"where_reads_page": False, "boost_reads_page": False}
     for key, rule in compiled.items():
         row |= {f"{key}_sql": rule.sql, f"{key}_reads_page": rule.reads_page}
@@ -91,13 +99,14 @@ def preview(
     placement: str,
     tried: TriedRules,
     *,
+    attributes: Collection[str] | None = None,
     user: UserId | None = None,
     visitor: str | None = None,
     items: Sequence[ItemId] = (),
     among: Sequence[ItemId] | None = None,
     segment: str | None = None,
 ) -> Preview:
-    """Make one request twice. Its arguments are those of `Lists.page`.
+    """Make one request twice. `attributes` is catalog.attributes, and the other options are those of `Lists.page`.
 
     The two lists are the same for somebody whose arm shows another placement, since an edit would not reach them.
 
@@ -105,8 +114,9 @@ def preview(
         RuleError: A tried rule has a mistake. The message names the rule, and the transaction can go on.
     """
     transaction = lists.transaction
-    compiled = _compiled(transaction, tried)
-    row = _as_row(transaction, tried, compiled)
+    types = _usable_types(transaction, attributes)
+    compiled = _compiled(transaction, tried, types)
+    row = _as_row(tried, types, compiled)
     before = lists.page([placement], user, visitor=visitor, items=items, among=among, segment=segment)[placement]
     after = transaction.rows(
         "tried_list",

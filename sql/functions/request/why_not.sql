@@ -28,6 +28,12 @@ DECLARE
     entry list_entry;
     rule text;
     without_reminders list_request := request;
+    -- Among given or qualifying items, a list is filled up with those for which nothing speaks.
+    is_narrowed boolean :=
+        request.among IS NOT NULL OR (request.placement).eligible IS NOT NULL OR narrows(request.rules);
+    fills_up boolean := is_narrowed AND (request.scoring).has_histories AND (
+        (request.kind).last_resort IS NOT NULL OR (narrows(request.rules) AND (request.kind).fills_only_among)
+    );
 BEGIN
     SELECT * INTO item FROM offer_of(wanted);
     IF NOT item.is_offered THEN
@@ -84,7 +90,7 @@ BEGIN
         entry.groups := terms.groups;
         RETURN (admit(request, entries, ARRAY[entry], cardinality(entries) + 1)).obstacle;
     ELSIF terms.number IS NULL OR terms.standing < 0 THEN
-        IF NOT is_active_today(request, item.number) THEN
+        IF (fills_up AND item.number IS NOT NULL) IS NOT TRUE AND NOT is_active_today(request, item.number) THEN
             RETURN 'unknown';
         END IF;
         entry.groups := terms.groups;
@@ -93,8 +99,8 @@ BEGIN
         RETURN 'left_out';
     END IF;
 
-    -- Among given or qualifying items, new ones fill the list up beyond their cap. It only moves them down the line.
-    IF request.among IS NOT NULL OR (request.placement).eligible IS NOT NULL OR narrows(request.rules) THEN
+    -- New items fill such a list up beyond their cap. It only moves them down the line.
+    IF is_narrowed THEN
         request.scoring.new_item_cap := NULL;
     END IF;
     entry.groups := CASE
