@@ -32,6 +32,7 @@ from ease_pipeline.data.viewed_together import ViewedTogether
 
 TREND_SHARE = 0.5  # A kind's trend has this share of the mean age of its events as its half-life.
 SHORTEST_TREND = 1 / 24  # That half-life is at least this many days.
+FEWEST_TRENDING = 5.0  # The top item counts as having at least this many recent people, so one click makes no trend.
 USUAL_TAKERS = 2.0  # An item's appeal is smoothed as if this many more users had taken it, and had been expected to.
 
 
@@ -139,7 +140,7 @@ def _of_kind(people: Positions, columns: Positions, ages: Array, goal: Goal, wid
     return KindInterests(
         times=keep_entries(own, is_open),
         ages=pair_ages[of_users][is_open],
-        trend=(recent / recent.max()).astype(np.float32),
+        trend=(recent / max(recent.max(), FEWEST_TRENDING)).astype(np.float32),
         trend_half_life=half_life,
         together=ViewedTogether.of(
             with_values(times, pair_ages), resized(goal.ages, people_count, width), goal.row_keys

@@ -27,6 +27,7 @@ USERS_IN_SLICE = 1000
 ENOUGH_USERS = 2000  # No further slice is taken once this many users have given examples.
 FEWEST_USERS = 30  # With fewer, the untuned values stay.
 EVIDENCE = 3.0  # A kind is worthless unless it raises the log-likelihood by this much.
+FIRST_TRENDS = {"trend": 0.15, "lasting_trend": 0.15}  # The learning of the goal's trends starts here.
 
 
 def _slices(events: Events, signs: Signs) -> list[Split]:
@@ -113,7 +114,7 @@ def learn_interest(
 
     def likelihood_of(names: Collection[str]) -> InterestLikelihood | None:
         """Gather examples as if only those kinds had events, or return None if too few users give any."""
-        own = _only(start, names)
+        own = _only(start, names).model_copy(update=FIRST_TRENDS)
         parts = _examples(events, signs.of_kinds(names), settings, choices.changed({"interest": own}), now, catalog)
         if sum(len(part.sizes) for part in parts) < FEWEST_USERS:
             return None
@@ -124,6 +125,8 @@ def learn_interest(
     if likelihood is None:
         return start, 0
     useful = _useful(likelihood) & names
+    if useful and useful <= _guessed(likelihood):  # A few events are no reason to change everybody's lists.
+        return _only(start, useful), len(likelihood.examples.sizes)
     if useful != names:  # A worthless kind must not sway what is learned of the others.
         likelihood = likelihood_of(useful) or likelihood
     _, values = _fitted(likelihood, useful)

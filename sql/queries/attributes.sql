@@ -125,11 +125,13 @@ WHERE NOT EXISTS (SELECT FROM item_attributes WHERE attributes -> name @> to_jso
 ORDER BY name, given
 LIMIT 1;
 
--- name: items_with_a_value
--- Count the copied items, and those whose value of an attribute is not blank.
+-- name: profile_attribute
+-- Count the items, and those whose value is not blank, and give the geometric mean of the numbers among those values.
+-- The placeholders are a jsonb value and the relation that has it.
 SELECT count(*) AS items,
-       count(*) FILTER (WHERE attributes -> CAST(:name AS text) <> ALL (CAST(:blanks AS jsonb[]))) AS filled
-FROM item_attributes;
+       count(*) FILTER (WHERE value NOT IN ('null', '0', '""', '[]')) AS filled,
+       exp(avg(CASE WHEN jsonb_typeof(value) = 'number' THEN ln(nullif(abs(CAST(value AS float8)), 0)) END)) AS size
+FROM (SELECT {value} AS value FROM {relation} OFFSET 0) AS attribute;
 
 -- name: numbered_for_attributes
 -- Give those of some numbers that an item has only because its attributes were copied.

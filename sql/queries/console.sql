@@ -126,7 +126,7 @@ SELECT (
        ),
        (SELECT count(*) FROM banned_pairs WHERE comparable_user(user_id) = comparable_user({{user :user}})) AS bans,
        coalesce((
-           SELECT cardinality(h.items)
+           SELECT (SELECT count(*) FROM unnest(h.items) AS item WHERE (item = ANY (h.declined)) IS NOT TRUE)
            FROM personal_lists AS l
            JOIN shared_histories AS h USING (history)
            WHERE l.version = (SELECT version FROM live_version)

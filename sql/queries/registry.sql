@@ -269,13 +269,13 @@ UPDATE installation SET kind_troubles = CAST(:troubles AS jsonb) WHERE kind_trou
 -- name: standing_warnings
 -- Give every warning that `ease status`, the console, the report and the webhook tell of. Its kind is "warning" if it
 -- is only to be known, and "trouble" if it needs a person. It is "alert" if the command that met it has also told the
--- webhook. A warning that a placement has nothing to show also has that placement's name, as empty_placement.
+-- webhook. A warning that a placement's query gives nothing to show also has that query's key, as empty_rule.
 WITH last_run AS (
     -- A refresh counts until the next run.
     (SELECT * FROM run_records WHERE command = 'run' ORDER BY run DESC LIMIT 1)
     UNION
     (SELECT * FROM run_records WHERE command IN ('run', 'refresh') ORDER BY run DESC LIMIT 1)
-), texts (name, detail, kind, empty_placement) AS (
+), texts (name, detail, kind, empty_rule) AS (
     SELECT 'last_' || command, 'The last ' || command || ' failed. ' || detail, 'alert', NULL
     FROM last_run
     WHERE status = 'failed'
@@ -307,7 +307,7 @@ WITH last_run AS (
     UNION ALL
     SELECT 'placements.' || name || '.empty',
            'placements.' || name || '.eligible_items selects nothing that is on offer, so that placement is empty.',
-           'trouble', name
+           'trouble', 'placements.' || name || '.eligible_items'
     FROM placement_records
     WHERE eligible IS NOT NULL
       AND NOT EXISTS (
@@ -317,6 +317,29 @@ WITH last_run AS (
           WHERE e.placement = name
           OFFSET 0
       )
+    UNION ALL
+    SELECT 'placements.' || name || '.no_picks',
+           'placements.' || name || '.picks selects no item that is on offer. Compare its ids with the catalogue''s.',
+           'trouble', 'placements.' || name || '.picks'
+    FROM placement_records
+    WHERE has_picks
+      AND NOT EXISTS (
+          SELECT FROM picked_items AS p,
+                      LATERAL (SELECT FROM numbered_items WHERE number = p.number AND is_offered OFFSET 0) AS offered
+          WHERE p.placement = name
+          OFFSET 0
+      )
+    UNION ALL
+    -- A campaign's item may sell out, so this takes all of the running ones.
+    SELECT 'placements.' || placement || '.no_campaigns',
+           'placements.' || placement || '.campaigns has no item that is on offer among those whose time is now.'
+               || ' Compare its ids with the catalogue''s.',
+           'trouble', 'placements.' || placement || '.campaigns'
+    FROM campaign_items
+    JOIN numbered_items USING (number)
+    WHERE starts_at <= now() AND now() < ends_at
+    GROUP BY placement
+    HAVING NOT bool_or(is_offered)
     UNION ALL
     SELECT 'variants.' || name,
            'The variant ' || name
@@ -354,7 +377,7 @@ SELECT name, outcome, value,
        limit_value AS limit,
        detail,
        'warning' AS kind,
-       NULL AS empty_placement
+       NULL AS empty_rule
 FROM check_records
 WHERE version = (SELECT version FROM live_version)
   AND outcome = 'warned'
@@ -366,7 +389,7 @@ FROM installation,
      jsonb_to_record(freshness) AS found (name text, outcome text, value float8, "limit" float8, detail text)
 WHERE outcome = 'warned'
 UNION ALL
-SELECT name, 'warned', NULL, NULL, detail, kind, empty_placement
+SELECT name, 'warned', NULL, NULL, detail, kind, empty_rule
 FROM texts;
 
 -- name: sent_warnings

@@ -1,13 +1,14 @@
 """`ease rules` copies the attributes, and applies the rules on them or refuses them."""
 
 import copy
+import re
 
 import pytest
 
 from ease_pipeline.jobs.daytime.attribute_plans import Planner
 from ease_pipeline.publishing.attributes import copying
 from tests.support.placements import open_placements, place, shown
-from tests.support.project import new_project
+from tests.support.project import matrix, new_project
 
 PRODUCTS = """
     DROP TABLE products;
@@ -36,7 +37,7 @@ def published(server, prefect, orders, tmp_path_factory):
 @pytest.fixture
 def shop(published):
     shop, sections = published
-    shop.sql(PRODUCTS)
+    shop.sql(f"{PRODUCTS}; DELETE FROM ease.item_attributes; UPDATE ease.rule_records SET fingerprint = NULL")
     shop.sections = copy.deepcopy(sections)
     shop.configure()
     shop.ease("rules", "--force")
@@ -145,7 +146,7 @@ def test_an_attribute_that_the_settings_lose_is_still_copied_while_a_kept_rule_n
 
 
 def test_a_column_that_is_dropped_keeps_its_last_values_while_the_others_go_on(shop):
-    shop.sql("ALTER TABLE products RENAME price TO net_price; UPDATE products SET brand = 'other', net_price = 1")
+    shop.sql("ALTER TABLE products RENAME price TO net_price; UPDATE products SET brand = 'other', net_price = 20")
     said = refusal(shop)
     assert "'price' is not a column of the catalog. Did you mean net_price?" in said
     assert "items keep the values that were last copied" in said
@@ -250,6 +251,7 @@ def test_rules_that_may_be_mistakes_are_applied_and_reported(shop):
 IMPORTS = {
     "no prices": "UPDATE products SET price = NULL WHERE id > 5",
     "zeros of another type": "ALTER TABLE products ALTER price TYPE integer USING CASE WHEN id > 5 THEN 0 ELSE id END",
+    "cents": "UPDATE products SET price = price * 100",
 }
 
 
@@ -259,6 +261,30 @@ def test_drafts_without_prices_are_no_broken_import(shop):
     )
     shop.ease("rules")
     assert passing(shop) == list(range(2, 50))
+
+
+def test_an_import_that_ran_twice_leaves_each_item_its_row(shop):
+    before = copied(shop)
+    shop.sql("INSERT INTO products SELECT id, boost, brand, price + 1 FROM products")
+    assert "has rows that differ for 112 item(s)" in refusal(shop)
+    assert copied(shop) == before
+
+
+def test_picks_and_campaigns_that_name_no_product_are_reported(shop):
+    campaign = "SELECT {}, 1, CAST(NULL AS date), CAST(NULL AS date)"
+    said = place(shop, plain={"picks": "VALUES (1, 9001)", "campaigns": campaign.format(9002)})["detail"]
+    assert "placements.plain.picks selects no item that is on offer" in said
+    assert "placements.plain.campaigns has no item that is on offer" in said
+    said = place(shop, plain={"picks": "VALUES (1, 9001), (1, 2)", "campaigns": campaign.format(3)})["detail"]
+    assert "on offer" not in said
+
+
+def test_an_arrival_that_only_stands_too_far_down_is_told_so(shop):
+    shop.sql("INSERT INTO products SELECT id, 1, 'fresh', 5 FROM generate_series(201, 203) AS id")
+    shop.sql("INSERT INTO stock SELECT generate_series(201, 203)")
+    place(shop, plain={"list": "similar", "k": 2, "where": "item.brand = 'fresh' OR item.price = 100"})
+    assert shown(shop, "'plain', NULL, '{1}'") == [100, 201]
+    assert shop.sql("SELECT rank, rule FROM ease.why_not('plain', NULL, 203, '{1}', NULL, NULL, NULL)") == [(4, None)]
 
 
 def test_a_rule_stays_until_the_one_that_replaces_it_has_passed(shop):
@@ -279,12 +305,13 @@ def test_a_rule_stays_until_the_one_that_replaces_it_has_passed(shop):
     assert not warnings(shop)
 
 
-@pytest.mark.parametrize("breaking", IMPORTS.values(), ids=IMPORTS)
-def test_a_broken_import_of_prices_does_not_reach_readers(shop, breaking):
+@pytest.mark.parametrize("fault", matrix(IMPORTS, cut=["zeros of another type", "cents"]))
+def test_a_broken_import_of_prices_does_not_reach_readers(shop, fault):
+    breaking = IMPORTS[fault]
     before = passing(shop)
     shop.sql(f"{breaking}; UPDATE products SET brand = 'other' WHERE id = 7")
     for _ in range(2):
-        assert "price would become NULL, 0 or empty for 9" in refusal(shop)
+        assert re.search("price would become (NULL, 0 or empty for 96%|about 100 times)", refusal(shop))
         assert passing(shop) == before
     assert copied(shop)[7] == {"brand": "other", "price": 7}
 
@@ -301,7 +328,7 @@ def test_a_broken_import_of_prices_does_not_reach_readers(shop, breaking):
     assert copied(shop)[7]["price"] == 17
     shop.ease("rules", "--force")
     shop.ease("rules")
-    assert not copied(shop)[7].get("price")
+    assert copied(shop)[7].get("price") == shop.value("SELECT price FROM products WHERE id = 7")
 
 
 @pytest.mark.long

@@ -44,6 +44,19 @@ def test_the_newest_come_first_under_the_stock_the_bans_and_the_caps(shop):
     assert rule_for(shop, 201, user=1) == "seen"
 
 
+def test_arrivals_keep_their_caps_after_a_rollback(shop):
+    open_placements(shop, arrivals={"list": "new", "k": 4})
+    shop.configure(publish={"categories": "SELECT id, 'fresh' FROM products WHERE id >= 300", "category_cap": 1})
+    shop.run()
+    shop.run(force=True)
+    add_products(shop, 300, 303)
+    shop.ease("rules")
+    before = shown(shop, "'arrivals', NULL")
+    assert [item for item in before if item >= 300] == [300]
+    shop.rollback()
+    assert shown(shop, "'arrivals', NULL") == before
+
+
 def test_a_long_tail_that_was_there_at_the_first_look_is_not_new(shop):
     shop.configure(placements={"arrivals": {"list": "new", "k": 5}})
     shop.run()

@@ -10,11 +10,12 @@ from ease_pipeline.core.settings import Settings
 from ease_pipeline.data.building import build_dataset
 from ease_pipeline.evaluation.splits import make_fold, split_rows
 from ease_pipeline.scoring.choices import Choices
+from ease_pipeline.scoring.rules import ListRules
 from ease_pipeline.scoring.signals.interest import Units
 from ease_pipeline.tuning import interest_examples
 from ease_pipeline.tuning.interest_examples import InterestExamples
 from ease_pipeline.tuning.interest_likelihood import FLOOR, InterestLikelihood
-from ease_pipeline.tuning.interests import learn_interest
+from ease_pipeline.tuning.interests import FIRST_TRENDS, learn_interest
 from ease_pipeline.tuning.options import Options
 from ease_pipeline.tuning.trials import Trials
 from tests.support.browsing import as_signs, browsing
@@ -61,6 +62,18 @@ def test_a_rare_kind_is_not_called_learned():
     assert values.kinds["rare"].weight > 0
 
 
+def test_a_few_events_leave_the_lists_of_those_who_have_none():
+    shop = Shop(["rare"])
+    fold = make_fold(shop.events, split_rows(shop.events), shop.settings, time.time(), 60, signs=shop.signs)
+    trials = Trials(fold, shop.settings.model)
+    users = np.flatnonzero(~fold.past.interests.has_any)
+    rules = ListRules.unseen(fold.past, 10)
+    before = trials.scorer(BASE).lists(users, rules).items
+    for choices in (shop.untuned, BASE.changed({"interest": shop.learned()})):
+        after = trials.scorer(choices).lists(users, rules).items
+        assert np.mean([np.isin(one, other).mean() for one, other in zip(before, after, strict=True)]) > 0.97
+
+
 def test_a_kind_that_another_repeats_still_counts():
     kinds = Shop(["cart", "copy"]).learned().kinds
     assert kinds["cart"].weight == pytest.approx(kinds["copy"].weight, rel=0.1)
@@ -82,6 +95,7 @@ def test_a_fixed_weight_holds():
 def test_the_likelihood_has_the_scorers_scores_and_its_own_slopes(monkeypatch):
     monkeypatch.setattr(interest_examples, "WITH_SIGNS", 200)
     shop = Shop(["cart", "noise"])
+    shop.untuned = shop.untuned.changed({"interest": shop.untuned.interest.model_copy(update=FIRST_TRENDS)})
     fold = make_fold(shop.events, split_rows(shop.events), shop.settings, time.time(), 60, signs=shop.signs)
     trials = Trials(fold, shop.settings.model)
     untuned = trials.scorer(shop.untuned)

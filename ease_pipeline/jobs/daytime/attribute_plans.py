@@ -11,7 +11,7 @@ from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.core.zones import for_postgres
 from ease_pipeline.data.source.schema import source_schema
-from ease_pipeline.data.source.snapshot import snapshot
+from ease_pipeline.data.source.snapshot import Snapshot, snapshot
 from ease_pipeline.jobs.daytime.placement_records import REMOVAL_WAITS
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.publishing.answers import STOCK
@@ -28,6 +28,7 @@ from ease_pipeline.publishing.attributes.records import (
     read_attribute_rules,
     read_attribute_types,
 )
+from ease_pipeline.publishing.attributes.screening import MOST_EMPTIED, find_spoilt
 from ease_pipeline.publishing.rule_records import NOT_APPLIED, RuleRecord, read_rule_records
 from ease_pipeline.registry.installation import Installation
 
@@ -94,11 +95,11 @@ def _check(installation: Installation, compiled: Compiled) -> None:
 
 def _frozen_sentences(copy: AttributeCopy) -> list[str]:
     sentences = [
-        f"{name} would become NULL, 0 or empty for {share:.0%} of the items, so they keep the values that were last "
-        "copied. Mend the catalogue, or accept the change with `ease rules --force`."
-        for name, share in copy.emptied.items()
+        f"{name} {finding}, so items keep the values that were last copied. "
+        "Mend the catalogue, or accept the change with `ease rules --force`."
+        for name, finding in copy.spoilt.items()
     ]
-    if needed := ", ".join(name for name in copy.frozen if name not in copy.emptied):
+    if needed := ", ".join(name for name in copy.frozen if name not in copy.spoilt):
         sentences.append(f"A rule still needs {needed} as before, so items keep the values that were last copied.")
     return sentences
 
@@ -110,7 +111,7 @@ class Planner:
     Attributes:
         state: What readers had when the reading began.
         unsure: The placements of which a query that keeps items out has failed.
-        is_forced: Whether to copy an attribute even if it has become blank for most items.
+        is_forced: Whether to copy an attribute even if a broken import seems to have spoilt it.
     """
 
     installation: Installation
@@ -131,8 +132,14 @@ class Planner:
         choice = chooser.choose(asked | staying, offered)
         return replace(choice, refusals=choice.refusals | dict.fromkeys(staying, REMOVAL_WAITS))
 
+    def _spoilt(self, source: Snapshot, copy: AttributeCopy, choice: Choice) -> dict[str, str]:
+        """Screen the attributes that are copied already, and that a rule reads."""
+        guarded = {name for rule in choice.rules.values() for name in rule.attributes} & self.state.types.by_name.keys()
+        columns = {name: column for name, column in copy.catalog.usable.items() if name in guarded}
+        return find_spoilt(source, copy.catalog.relation, self.installation.database, columns, copy.types.zone)
+
     def _with_changes(self, catalog: CatalogColumns, offered: AttributeTypes) -> Plan:
-        """Find how the catalogue has changed. An attribute that rules read stays as it is if it has been emptied."""
+        """Find how the catalogue has changed. An attribute that rules read stays as it is if it has been spoilt."""
         installation = self.installation
         choice = self._choose(offered)
         copy = AttributeCopy(installation, catalog, choice.types)
@@ -141,17 +148,19 @@ class Planner:
         record = self.state.record(SETTING)
         allow_row_security = installation.settings.source.allow_row_security
         with snapshot(installation.addresses.source, allow_row_security, SETTING) as source:
-            # The fingerprint leaves out what is frozen, so it cannot show that an emptied attribute is back.
+            # The fingerprint leaves out what is frozen, so it cannot show that a spoilt attribute is mended.
             if record.fingerprint and not record.refused and copy.has_fingerprint(source, record.fingerprint):
                 return Plan(choice, copy=copy)
-            copied = self.state.types.by_name
-            guarded = {name for rule in choice.rules.values() for name in rule.attributes} & copied.keys()
-            if not self.is_forced and (emptied := copy.find_emptied(source, guarded)):
+            difference = None if record.refused else copy.difference(source)
+            # Most readings change few items, and need no closer look.
+            may_be_spoilt = not difference or len(difference.outdated) > MOST_EMPTIED * difference.copied
+            if may_be_spoilt and not self.is_forced and (spoilt := self._spoilt(source, copy, choice)):
                 # A broken import may also have given the column another type.
-                old_types = {name: copied[name] for name in emptied if name in offered.by_name}
+                old_types = {name: self.state.types.by_name[name] for name in spoilt if name in offered.by_name}
                 choice = self._choose(replace(offered, by_name={**offered.by_name, **old_types}))
-                copy = AttributeCopy(installation, catalog, choice.types, emptied)
-            return Plan(choice, copy=copy, difference=copy.difference(source))
+                copy = AttributeCopy(installation, catalog, choice.types, spoilt)
+                difference = None
+            return Plan(choice, copy=copy, difference=difference or copy.difference(source))
 
     def with_copy(self) -> Plan:
         """Read the catalogue, and choose the rules for the types that its columns have today."""

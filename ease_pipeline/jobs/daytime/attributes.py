@@ -55,7 +55,7 @@ def _write_copy(transaction: Transaction, plan: Plan, state: State) -> RuleRecor
         is_whole = plan.copy.write(transaction, plan.difference)
         # Without a fingerprint, the next reading looks at every row again.
         fingerprint = plan.difference.fingerprint if is_whole and not plan.difference.trouble else None
-        record = replace(record, fingerprint=fingerprint, refused=dict(plan.copy.emptied))
+        record = replace(record, fingerprint=fingerprint, refused=dict.fromkeys(plan.copy.spoilt, 1.0))
         if len(plan.difference.rows) or (is_whole and len(plan.difference.outdated)):
             record = replace(record, changed_at=state.now)
     elif state.types.by_name and not record.is_set:

@@ -38,7 +38,6 @@ from ease_pipeline.registry.installation import Installation
 KEPT_ELSEWHERE = (STOCK, BANS, SETTINGS, PURGE, VISITORS)
 # Like the rules by attribute, these keep items out. So an edit may replace one of them with another.
 RESTRICTIONS = ("eligible_items", "never_together")
-SELECTS_NOTHING = "selects nothing that is on offer, so that placement is empty."
 STILL_SERVED = (
     "is no longer in the settings, but pages may still ask for it, so it is served as it was. "
     "Put it back, or remove it with `ease rules --force`."
@@ -197,10 +196,10 @@ def _standing_troubles(transaction: Transaction) -> dict[str, str]:
     return {key: record.trouble for key, record in records.items() if record.trouble and key not in KEPT_ELSEWHERE}
 
 
-def _empty_placements(transaction: Transaction) -> dict[str, str]:
-    """Name each eligible_items that selects nothing that is on offer."""
-    names = sorted(row["empty_placement"] for row in transaction.rows("standing_warnings") if row["empty_placement"])
-    return {f"{placement_key(name)}.eligible_items": SELECTS_NOTHING for name in names}
+def _empty_rules(transaction: Transaction) -> dict[str, str]:
+    """Find each query of a placement that selects nothing that is on offer, with the rest of a sentence on that."""
+    details = {row["empty_rule"]: row["detail"] for row in transaction.rows("standing_warnings") if row["empty_rule"]}
+    return {key: details[key].removeprefix(f"{key} ") for key in sorted(details)}
 
 
 def apply_placements(installation: Installation, removable: set[str] | None) -> PlacementChanges:
@@ -281,5 +280,5 @@ def apply_placements(installation: Installation, removable: set[str] | None) -> 
             experiments=news,
             kinds=kinds.news,
             attributes=attributes.items,
-            blank=_empty_placements(transaction) | doubted,
+            blank=_empty_rules(transaction) | doubted,
         )

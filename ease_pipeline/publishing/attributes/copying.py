@@ -4,7 +4,7 @@ Postgres first adds up a hash of each row. If the sum is new, the hashes are fet
 copy. Only the rows whose hash is new are then fetched and written.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -27,8 +27,6 @@ from ease_pipeline.registry.installation import Installation
 MOST_NAMED = 50_000  # Up to this many changed items are asked for by their ids. With more, all rows are fetched.
 ROWS_AT_ONCE = 20_000
 PAIRS_AT_ONCE = 50  # A function of Postgres takes at most 100 arguments.
-BLANKS = ("null", "0", '""', "[]")  # These JSON values are what a broken import leaves behind.
-MOST_EMPTIED = 0.5  # An attribute may become blank for this share of the items at once.
 
 
 class Difference(NamedTuple):
@@ -38,12 +36,14 @@ class Difference(NamedTuple):
         fingerprint: That of the catalogue, as it was read.
         rows: The id, the digest and the attributes of each item that is new or has changed.
         outdated: The number and the digest of each copied row that the catalogue no longer has in that form.
+        copied: How many rows the copy has.
         trouble: The rest of a sentence on items that are listed with different values, if there are any.
     """
 
     fingerprint: str
     rows: pa.Table
     outdated: pa.Table
+    copied: int
     trouble: str | None
 
 
@@ -58,17 +58,17 @@ class AttributeCopy:
     One whose column is gone, or has another type by now, is *frozen*. Each item keeps the value that it has of it.
 
     Attributes:
-        emptied: These are frozen too. Each has the share of the items for which it would become blank.
+        spoilt: These are frozen too. Each has the rest of a sentence on what a broken import would do to it.
     """
 
     installation: Installation
     catalog: CatalogColumns
     types: AttributeTypes
-    emptied: Mapping[str, float] = field(default_factory=dict)
+    spoilt: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def _columns(self) -> dict[str, AttributeColumn]:
-        usable = sorted(found for found in self.catalog.usable.items() if found[0] not in self.emptied)
+        usable = sorted(found for found in self.catalog.usable.items() if found[0] not in self.spoilt)
         return {name: column for name, column in usable if column.type == self.types.by_name.get(name)}
 
     @property
@@ -100,12 +100,15 @@ class AttributeCopy:
     def _ids(self, table: pa.Table) -> Ids:
         return Ids.of(self.installation.registry.item_type, table["id"])
 
-    def _one_row_each(self, table: pa.Table) -> tuple[Positions, Ids]:
-        """Return the row with the smallest digest for each item, and the items that have rows which differ."""
+    def _one_row_each(self, table: pa.Table, copied: pa.Table) -> tuple[Positions, Ids]:
+        """Return one row for each item, and the items that have rows which differ.
+
+        An item keeps the row that is copied already, so an import that ran twice changes nothing.
+        """
         ids = self._ids(table)
         digests = _digests(table)
         groups = self.installation.comparisons.item.groups(ids)
-        order = np.lexsort((digests, groups))
+        order = np.lexsort((digests, ~np.isin(digests, _digests(copied)), groups))
         order = order[~ids.too_long()[order]]
         is_first = np.diff(groups[order], prepend=-1) != 0
         differs = ~is_first & (digests[order] != np.roll(digests[order], 1))
@@ -116,56 +119,32 @@ class AttributeCopy:
         with snapshot(self.installation.addresses.ours) as ours:
             return ours.table(f"SELECT number, digest FROM {table}")
 
-    def _fetch(self, source: Snapshot, changed: Ids) -> pa.Table:
+    def _fetch(self, source: Snapshot, changed: Ids, copied: pa.Table) -> pa.Table:
         only = changed if len(changed) <= MOST_NAMED else None
         table = source.table(self._select(with_attributes=True, only=only))
-        rows, _ = self._one_row_each(table)
+        rows, _ = self._one_row_each(table, copied)
         return table.take(rows[changed.positions(self._ids(table))[rows] >= 0])
 
     def has_fingerprint(self, source: Snapshot, fingerprint: str) -> bool:
         [total] = source.values(f"SELECT CAST(coalesce(sum(digest), 0) AS text) FROM ({self._select()}) AS t")
         return self._fingerprint(int(total)) == fingerprint
 
-    def find_emptied(self, source: Snapshot, names: Collection[str]) -> dict[str, float]:
-        """Find those of some attributes that would become blank for too many items, each with that share."""
-        columns = {name: found for name, found in self.catalog.usable.items() if name in names}
-        if not columns:
-            return {}
-        blanks = f"CAST(ARRAY[{', '.join(map(literal, BLANKS))}] AS jsonb[])"
-        selected = ["count(*) AS items"]
-        for place, found in enumerate(columns.values()):
-            has_value = f"to_jsonb({found.copied(found.column.sql, self.types.zone)}) <> ALL ({blanks})"
-            selected.append(f"count(*) FILTER (WHERE {has_value}) AS filled_{place}")
-        [counts] = source.table(f"SELECT {', '.join(selected)} FROM {self.catalog.relation}").to_pylist()
-        items = counts.pop("items")
-        emptied = {}
-        for name, filled in zip(columns, counts.values(), strict=True):
-            if filled >= (1 - MOST_EMPTIED) * items:
-                continue
-            with self.installation.database.transaction() as transaction:
-                [before] = transaction.rows("items_with_a_value", name=name, blanks=list(BLANKS))
-            # Items that leave only lower the number of filled ones, and new drafts only raise that of the blank ones.
-            lost = min(before["filled"] - filled, (items - filled) - (before["items"] - before["filled"]))
-            if lost > MOST_EMPTIED * before["items"]:
-                emptied[name] = lost / before["items"]
-        return emptied
-
     def difference(self, source: Snapshot) -> Difference:
         """Find what has to be written."""
         listed = source.table(self._select())
-        chosen, repeated = self._one_row_each(listed)
-        wanted = _digests(listed)[chosen]
         copied = self._copied()
+        chosen, repeated = self._one_row_each(listed, copied)
+        wanted = _digests(listed)[chosen]
         changed = self._ids(listed).take(chosen[~np.isin(wanted, _digests(copied))])
-        rows = self._fetch(source, changed) if len(changed) else listed.slice(0, 0)
+        rows = self._fetch(source, changed, copied) if len(changed) else listed.slice(0, 0)
         trouble = None
         if len(repeated):
             trouble = (
                 f"has rows that differ for {len(repeated):,} item(s), such as {repeated.texts()[0]!r}, and only one "
-                "row of each counts. Give each item one row in catalog.query, with array_agg for several values."
+                "row of each counts. Give each item one row. In catalog.query, array_agg gathers several values."
             )
         fingerprint = self._fingerprint(int(_digests(listed).view(np.uint64).sum()))
-        return Difference(fingerprint, rows, copied.filter(~np.isin(_digests(copied), wanted)), trouble)
+        return Difference(fingerprint, rows, copied.filter(~np.isin(_digests(copied), wanted)), len(copied), trouble)
 
     def _statement(self, transaction: Transaction, name: str) -> str:
         return transaction.query(name).format(type=self.installation.registry.item_type.replace("%", "%%"))

@@ -30,7 +30,6 @@ TYPICAL_USERS = 500  # The units are taken from this many users.
 
 # Tuning starts from these values, and they serve where it has too little to learn from.
 UNTUNED_KIND = KindValues(weight=0.5, reminder=8.0, half_life=2.0, together=1.0, trend=0.1, is_guess=True)
-UNTUNED_TREND = 0.15
 WORTHLESS_KIND = KindValues(weight=0, reminder=0, half_life=UNTUNED_KIND.half_life, together=0, trend=0)
 
 
@@ -44,7 +43,8 @@ def untuned_values(interests: Interests, weights: dict[str, float]) -> InterestV
             kinds[name] = UNTUNED_KIND.model_copy(update={"weight": weights[name], "is_guess": False})
         else:
             kinds[name] = WORTHLESS_KIND
-    return InterestValues(kinds=kinds, trend=UNTUNED_TREND, lasting_trend=UNTUNED_TREND).or_nothing()
+    # The goal's trends move everybody's lists, so they count only once they have been learned.
+    return InterestValues(kinds=kinds, trend=0, lasting_trend=0).or_nothing()
 
 
 class Units(NamedTuple):

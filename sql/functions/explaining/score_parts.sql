@@ -143,6 +143,10 @@ BEGIN
         RETURN;
     ELSIF NOT 'scores' = ANY ((request.kind).sources) THEN
         IF entry.source IS NULL THEN
+            IF narrows(request.rules) THEN
+                -- Such a list is filled up, as rules/filling.sql has it.
+                request.kind := list_kind_of((request.placement).list);
+            END IF;
             request.among := ARRAY(
                 SELECT comparable_item(i.item_id) FROM numbered_items AS i WHERE i.number = entry.number
             );
