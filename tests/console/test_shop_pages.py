@@ -247,7 +247,7 @@ def test_why_not_has_an_answer_of_its_own_for_each_cause(console, read):
         answers = {item: answer(read, item) for item in expected}
         # A selection is filled up with its new items, so only a list without one lacks them altogether.
         assert "others come first" in answers["fresh"]
-        answers["fresh"] = answer(read, "fresh", None)
+        answers["fresh"] = answer(read, "fresh", "together", add="n5")
     for item, text in answers.items():
         assert [other for other, phrase in expected.items() if phrase in text] == [item], text
     assert answer(read, "n999", None).startswith("No product is known by the id “n999”")
