@@ -67,6 +67,8 @@ def _taken(
     of_top_tens, commonest = _loss(lists[:, :CUTOFF], goes[:, :CUTOFF])
     worst = max(of_whole_lists, of_top_tens)
     finding = f"{cause} would take away {worst.whole:.0%} of the recommendations that customers get."
+    if f"{worst.whole:.0%}" != f"{worst.beyond_few_items - excused:.0%}":
+        finding += " A few items may always go, and do not count against the limit."
     examples = transaction.value("ids_of_numbers", numbers=commonest)
     return Measure("rule_effect", worst.beyond_few_items - excused, finding, items=examples)
 

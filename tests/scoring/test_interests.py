@@ -86,7 +86,7 @@ def reference(orders, kinds, users, items):
         shared *= is_known | (shared > 1)
         together = together + values.together * shared / np.outer(lengths, lengths)
         recent = (has * 2 ** (-latest / (ages.mean() / 2))).sum(axis=0)
-        trend = trend + values.trend * recent / recent.max() * is_known
+        trend = trend + values.trend * recent / max(recent.max(), 5) * is_known
         if values.weight:
             takers = takers + (has & had).sum(axis=0)
             expected = expected + has.sum(axis=0) * (has & had).sum() / has.sum()
