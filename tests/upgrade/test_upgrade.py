@@ -56,6 +56,11 @@ def same_lists(today, released, layout="dense"):
         # These multiply each term by the item's factor, where the first release multiplied their float32 sum.
         is_rounding = np.isclose(today.score, released.score, rtol=1e-6, atol=1e-7)
         released = released.assign(score=released.score.mask(is_rounding, today.score))
+        # So two neighbours that all but tie may change places.
+        is_tied = np.isclose(today.score, today.score.shift(-1), rtol=1e-6, atol=1e-7)
+        for place in np.flatnonzero(is_tied & (today.item_id == released.item_id.shift(-1))):
+            for column in ("item_id", "because_item_id"):
+                released.loc[[place, place + 1], column] = released[column][[place + 1, place]].to_numpy()
     return today.equals(with_todays_reasons(released, today))
 
 
