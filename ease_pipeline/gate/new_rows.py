@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from ease_pipeline.core.arrays import Array
+from ease_pipeline.core.arrays import Array, Mask
 from ease_pipeline.core.durations import DAY
 from ease_pipeline.data.events import Events
 from ease_pipeline.data.probe import Probe
@@ -71,6 +71,17 @@ def _against_expected(counts: Array, rows: Array, worth: Array | float = 1.0) ->
     return [Reading(mean, users, deviation=1) for mean, users in zip(means, expected * worth, strict=True)]
 
 
+def _share_elapsed(source: SourceRows, is_read: Mask, last_day: int) -> float:
+    """Give the share of a usual day's rows that are there by the hour of the last day's newest row.
+
+    A run at noon sees only half of its day, and the other half is not missing.
+    """
+    assert source.events.seconds is not None
+    hours = source.events.seconds[is_read] % DAY
+    is_last = source.days[is_read] == last_day
+    return float(np.mean(hours[~is_last] <= hours[is_last].max()))
+
+
 def _busiest_user(source: SourceRows, days: Array) -> list[Reading]:
     """Give the share of each day's rows that one user has, if those are missing from the others.
 
@@ -87,6 +98,7 @@ def _busiest_user(source: SourceRows, days: Array) -> list[Reading]:
     shares = beyond_record(shares, lag=WEEK)  # A fault's first day may be excused, and must not excuse the next.
     a_week_before = dict(zip(days + WEEK, rows - most, strict=True))
     expected = np.maximum(_medians_before(rows - most), [a_week_before.get(day, 0) for day in days])
+    expected[-1] *= _share_elapsed(source, is_read, int(days[-1]))
     are_missing = rows - most < FEWER_ROWS * expected
     return [found if missing else found._replace(mean=0) for found, missing in zip(shares, are_missing, strict=True)]
 

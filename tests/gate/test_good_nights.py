@@ -157,6 +157,14 @@ def test_a_run_in_the_small_hours_does_not_judge_the_nights_renewals_by_themselv
     shop.next_day().must_publish()
 
 
+def test_a_collector_in_the_morning_does_not_make_the_afternoons_rows_missing(project):
+    past, [day] = by_night(steady(40), 1)
+    morning = day[: len(day) // 2]
+    collection = morning.assign(user_id=999_999)
+    shop = Replay(project, past, [pd.concat([morning, collection])], model={"regularization": 50, "plain": True})
+    shop.next_day().must_publish()
+
+
 @pytest.mark.long
 def test_the_night_after_a_very_large_account_is_forgotten(project):
     past, nights = by_night(timed("deskdrop"), 2)
