@@ -9,7 +9,7 @@ from ease_pipeline.console.own_rules import attributes_of, named_attributes
 from ease_pipeline.console.pasted import trimmed
 from ease_pipeline.console.rule_form import RuleForm, toml_lines
 from ease_pipeline.publishing.attributes.expressions import RuleError
-from ease_pipeline.publishing.attributes.preview import Preview, TriedRules, rules_in_force
+from ease_pipeline.publishing.attributes.preview import TriedRules, rules_in_force
 from ease_pipeline.publishing.attributes.preview import preview as lists_under
 from ease_pipeline.publishing.attributes.records import read_attribute_types
 
@@ -87,18 +87,6 @@ def _sample(look: Look, placement: Placement) -> Sample:
     return Sample(user=user, items=items, are_best_sellers=are_best_sellers, matches=matches, remarks=remarks)
 
 
-def _lists(look: Look, placement: Placement, sample: Sample, tried: TriedRules) -> Preview:
-    return lists_under(
-        look.lists,
-        placement.name,
-        tried,
-        attributes=look.site.settings.catalog.attributes,
-        user=sample.user,
-        items=[] if placement.needs_among else sample.items,
-        among=sample.items if placement.needs_among else None,
-    )
-
-
 def _named_in(tried: TriedRules, in_force: TriedRules) -> set[str]:
     """Give the attributes, in lower case, whose values explain either list."""
     names = set()
@@ -116,12 +104,15 @@ def _keys_to_remove(look: Look, placement: Placement, tried: TriedRules) -> list
 
 def _outcome(look: Look, placement: Placement, sample: Sample, form: RuleForm, in_force: TriedRules) -> dict[str, Any]:
     """Give the two lists with the lines for ease.toml. After a mistake there is only its cause, and today's list."""
+    among = sample.items if placement.needs_among else None
+    items = [] if placement.needs_among else sample.items
+    attributes = look.site.settings.catalog.attributes
     try:
         tried = form.rules()
-        lists = _lists(look, placement, sample, tried)
+        lists = lists_under(
+            look.lists, placement.name, tried, attributes=attributes, user=sample.user, items=items, among=among
+        )
     except RuleError as error:
-        among = sample.items if placement.needs_among else None
-        items = [] if placement.needs_among else sample.items
         before = look.lists.page([placement.name], sample.user, items=items, among=among)[placement.name]
         return {"mistake": str(error), "before": before, "after": None, "named": _named_in(in_force, in_force)}
     return {

@@ -310,25 +310,15 @@ WITH last_run AS (
            'trouble', 'placements.' || name || '.eligible_items'
     FROM placement_records
     WHERE eligible IS NOT NULL
-      AND NOT EXISTS (
-          -- Each OFFSET keeps the planner from joining all eligible items, when the first on offer will do.
-          SELECT FROM placement_items AS e,
-                      LATERAL (SELECT FROM numbered_items WHERE number = e.number AND is_offered OFFSET 0) AS offered
-          WHERE e.placement = name
-          OFFSET 0
-      )
+      -- The OFFSET keeps the planner from joining all eligible items, when the first on offer will do.
+      AND NOT EXISTS (SELECT FROM placement_items AS e, shown_item(e.number, '{}') WHERE e.placement = name OFFSET 0)
     UNION ALL
     SELECT 'placements.' || name || '.no_picks',
            'placements.' || name || '.picks selects no item that is on offer. Compare its ids with the catalogue''s.',
            'trouble', 'placements.' || name || '.picks'
     FROM placement_records
     WHERE has_picks
-      AND NOT EXISTS (
-          SELECT FROM picked_items AS p,
-                      LATERAL (SELECT FROM numbered_items WHERE number = p.number AND is_offered OFFSET 0) AS offered
-          WHERE p.placement = name
-          OFFSET 0
-      )
+      AND NOT EXISTS (SELECT FROM picked_items AS p, shown_item(p.number, '{}') WHERE p.placement = name OFFSET 0)
     UNION ALL
     -- A campaign's item may sell out, so this takes all of the running ones.
     SELECT 'placements.' || placement || '.no_campaigns',

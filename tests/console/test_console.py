@@ -170,6 +170,7 @@ def test_an_edit_of_the_settings_shows_on_the_next_page(console, visitor):
         assert PICTURE not in visitor.get("/product?id=29").text
         config.write_text(written.replace("[catalog]", "[catalog"))
         broken = visitor.get("/")
+        assert broken.status_code == 200
         assert "is not valid TOML" in broken.text
         assert "Two-person tent" in visitor.get("/product?id=29").text
         config.write_text(written.replace("[catalog]", '[catalog]\nimage = "photo"'))

@@ -1,7 +1,6 @@
 """`ease rules` copies the attributes, and applies the rules on them or refuses them."""
 
 import copy
-import re
 
 import pytest
 
@@ -248,10 +247,15 @@ def test_rules_that_may_be_mistakes_are_applied_and_reported(shop):
     assert not {"placements.cheap.where", "placements.halved.where"} & warnings(shop).keys()
 
 
+EMPTIED = "NULL, 0 or empty for 96%"
+# Each has the statement that spoils the prices, and what they are said to become.
 IMPORTS = {
-    "no prices": "UPDATE products SET price = NULL WHERE id > 5",
-    "zeros of another type": "ALTER TABLE products ALTER price TYPE integer USING CASE WHEN id > 5 THEN 0 ELSE id END",
-    "cents": "UPDATE products SET price = price * 100",
+    "no prices": ("UPDATE products SET price = NULL WHERE id > 5", EMPTIED),
+    "zeros of another type": (
+        "ALTER TABLE products ALTER price TYPE integer USING CASE WHEN id > 5 THEN 0 ELSE id END",
+        EMPTIED,
+    ),
+    "cents": ("UPDATE products SET price = price * 100", "about 100 times"),
 }
 
 
@@ -307,11 +311,11 @@ def test_a_rule_stays_until_the_one_that_replaces_it_has_passed(shop):
 
 @pytest.mark.parametrize("fault", matrix(IMPORTS, cut=["zeros of another type", "cents"]))
 def test_a_broken_import_of_prices_does_not_reach_readers(shop, fault):
-    breaking = IMPORTS[fault]
+    breaking, finding = IMPORTS[fault]
     before = passing(shop)
     shop.sql(f"{breaking}; UPDATE products SET brand = 'other' WHERE id = 7")
     for _ in range(2):
-        assert re.search("price would become (NULL, 0 or empty for 96%|about 100 times)", refusal(shop))
+        assert f"price would become {finding}" in refusal(shop)
         assert passing(shop) == before
     assert copied(shop)[7] == {"brand": "other", "price": 7}
 

@@ -108,7 +108,7 @@ class PlacementChanges:
         troubles: For each key of the settings that has a trouble, the rest of a sentence that begins with the key.
         experiments: A sentence on each experiment that has changed.
         kinds: A sentence on each kind of event that log_event has begun or ceased to take.
-        blank: The same as `troubles`, for each rule that was applied, and that leaves its placement nothing to show.
+        blank: The same as `troubles`, for each rule that was applied, but selects nothing or may be a mistake.
         attributes: How many items' attributes were copied.
     """
 

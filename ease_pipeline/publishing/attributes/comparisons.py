@@ -118,6 +118,12 @@ def contains(whole: Term, part: Term, zone: str) -> Term:
 
 
 def overlaps(one: Term, other: Term, zone: str) -> Term:
+    for term in (one, other):
+        if term.kind:
+            raise RuleError(
+                f"{term.described}, and && asks whether two arrays overlap. "
+                "Join conditions with AND, and compare single values with = or IN."
+            )
     one, other = _arrays(one, other, zone)
     # Unlike jsonb_build_object, jsonb_set gives NULL for an array that is NULL.
     variables = f"jsonb_set(CAST({text_sql('{}')} AS jsonb), ARRAY['other'], {other.sql})"

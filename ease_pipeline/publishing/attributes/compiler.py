@@ -218,14 +218,7 @@ class Compiler:
         return joined(node.key.upper(), [self._condition(part) for part in node.flatten()])
 
     def _operator(self, node: Any) -> Term:
-        left = self.term(node.this)
-        right = self.term(node.expression)
-        if isinstance(node, exp.ArrayOverlaps) and (left.kind or right.kind):
-            raise RuleError(
-                f"{(left if left.kind else right).described}, and && asks whether two arrays overlap. "
-                "Join conditions with AND, and compare single values with = or IN."
-            )
-        return OPERATORS[type(node)](left, right, self.zone)
+        return OPERATORS[type(node)](self.term(node.this), self.term(node.expression), self.zone)
 
     def _function(self, node: Any) -> Term:
         function = FUNCTIONS[type(node)]
