@@ -1,4 +1,4 @@
-# Postgres, a Prefect server and the pipeline. docs/scheduling.md has the steps.
+# Postgres, a Prefect server, the pipeline and the HTTP API. docs/scheduling.md has the steps.
 name: ease-pipeline
 
 x-image: &image
@@ -75,6 +75,33 @@ services:
       interval: 60s
       timeout: 30s
       start_period: 30s
+
+  api:
+    <<: *image
+    # It needs a role of its own, so it starts only on request. docs/http.md has the steps.
+    profiles: [api]
+    command: [ease, api, --host, 0.0.0.0, --port, "4400"]
+    environment:
+      EASE_API_KEY: ${EASE_API_KEY:-}
+      EASE_DATABASE_URL: ${EASE_API_DATABASE_URL:-postgresql://ease_api@postgres:5432/app}
+      EASE_REPLICA_URL: ${EASE_REPLICA_URL:-}
+    ports:
+      - 127.0.0.1:4400:4400
+    volumes:
+      # It gets the settings, and none of the pipeline's other files.
+      - type: bind
+        source: ./ease.toml
+        target: /data/ease.toml
+        read_only: true
+        bind:
+          create_host_path: false
+    depends_on:
+      postgres:
+        condition: service_healthy
+    healthcheck:
+      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:4400/health').raise_for_status()"]
+      interval: 10s
+      start_period: 10s
 
 volumes:
   postgres:

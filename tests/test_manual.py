@@ -25,9 +25,9 @@ PAGES = {
 
 
 def examples(language):
-    """The manual's blocks of code in that language."""
+    """The manual's blocks of code in that language. Those on HTTP need a running API, and have a test in api/."""
     found = []
-    for text in PAGES.values():
+    for text in [text for path, text in PAGES.items() if path.name != "http.md"]:
         found += re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
     assert found
     return found

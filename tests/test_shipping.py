@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support.servers import PrefectApi, free_port, program, stopping
+from tests.support.project import wait_for
+from tests.support.servers import PrefectApi, free_port, is_listening, program, stopping
 
 ROOT = Path(__file__).parents[1]
 TOOLS = Path(sys.executable).parent
@@ -94,14 +95,16 @@ def test_the_docker_files_pass_their_linters_and_are_closed_by_default():
 def test_the_compose_commands_work_as_plain_processes(database, orders):
     database.open_shop(orders)
     port = free_port()
+    api_port = free_port()
 
     def local(text):
         """A value of the Compose file, with this test's password, folder and address in place of the containers'."""
         text = text.replace("${POSTGRES_PASSWORD}", "hunter2")
         text = re.sub(r"\$\{\w+:(?:-(.*)|\?.*)\}", r"\1", text)  # Any other variable becomes its default, or nothing.
-        text = text.replace("/data", str(database.folder))
         text = re.sub(r"0\.0\.0\.0|prefect(?=:)", "127.0.0.1", text)
-        return text.replace("4200", str(port))
+        ports = {"4200": str(port), "4400": str(api_port)}
+        text = re.sub("|".join(ports), lambda found: ports[found[0]], text)
+        return text.replace("/data", str(database.folder))
 
     def start(name, command):
         variables = {key: value for key, value in os.environ.items() if not key.startswith("PREFECT_")}
@@ -114,5 +117,7 @@ def test_the_compose_commands_work_as_plain_processes(database, orders):
         with stopping(start("pipeline", SERVICES["pipeline"]["command"])):
             assert api.ending(api.submit("retrain"))["type"] == "COMPLETED"
             assert database.live == 1
-            for name in ("prefect", "pipeline"):
-                assert start(name, SERVICES[name]["healthcheck"]["test"][1:]).wait(60) == 0
+            with stopping(start("api", SERVICES["api"]["command"])):
+                wait_for(lambda: is_listening(api_port))
+                for name in ("prefect", "pipeline", "api"):
+                    assert start(name, SERVICES[name]["healthcheck"]["test"][1:]).wait(60) == 0

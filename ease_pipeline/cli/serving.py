@@ -17,7 +17,7 @@ app = typer.Typer()
 
 PREFECT_PORT = 4200
 CONSOLE_PORT = 4300
-ANY_FREE_PORT = 0
+API_PORT = 4400
 ADDRESS_FILE = "console.url"
 OWNER_ONLY = 0o600
 
@@ -32,7 +32,8 @@ def _login_line(home: Path) -> str:
 
 def _start_console(config: Path, home: Path, port: int) -> str:
     """Start the console, and say how to open it. Its address holds its token, so only a terminal gets that."""
-    from ease_pipeline.console.server import LOOPBACK, Console
+    from ease_pipeline.console.server import Console
+    from ease_pipeline.core.listening import ANY_FREE_PORT, LOOPBACK
 
     try:
         console = Console.listening(config, LOOPBACK, port)
@@ -70,6 +71,25 @@ def console(
     thread = served.start()
     output.say(f"Open {served.address}", "Whoever has that address can see your customers' histories. Ctrl-C stops.")
     thread.join()
+
+
+@app.command()
+def api(
+    host: Annotated[str, typer.Option(help="Where it listens. It has no TLS, so put a proxy before it.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Its port; 0 picks a free one.")] = API_PORT,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Serve lists and take events over HTTP, for sites and apps that cannot call SQL."""
+    from ease_pipeline.api.server import serve
+    from ease_pipeline.core.broken_settings import load_needed_settings
+    from ease_pipeline.core.listening import listen, root_of
+
+    # A mistake elsewhere in the file must not keep the API from starting again.
+    settings = load_needed_settings(config, ["api"])
+    listener = listen("The API", host, port)
+    ready = f"Serving on http://{root_of(listener)}. Ctrl-C stops."
+    with suppress(output.Interrupted):  # This is how a server is meant to end.
+        serve(settings, settings.api, listener, when_ready=lambda: output.say(ready))
 
 
 @app.command()

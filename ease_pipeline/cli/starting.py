@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,6 +17,7 @@ from ease_pipeline.cli.users import print_list
 
 app = typer.Typer()
 
+DEMO_FOLDER = Path("ease-demo")
 DEMO_PLACEMENTS = {"home", "product", "mail"}
 DEMO_LIST_LENGTH = 8
 
@@ -32,9 +34,48 @@ def _ease_command() -> str:
     return shlex.quote(str(Path(sys.executable).with_name("ease")))
 
 
+def _open_storefront(config: Path, url: str) -> None:
+    """Serve the demo's shop on free ports, with the API, the console and a reader of events, until Ctrl-C."""
+    from ease_pipeline.api.callers import KEY_VARIABLE
+    from ease_pipeline.api.server import serve
+    from ease_pipeline.console.server import Console
+    from ease_pipeline.core.listening import ANY_FREE_PORT, LOOPBACK, listen, root_of, serve_in_thread
+    from ease_pipeline.core.settings_file import load_settings
+    from ease_pipeline.jobs.commands.reader_process import reading_events
+    from ease_pipeline.onboarding.demo.storefront import Storefront
+
+    os.environ.pop(KEY_VARIABLE, None)
+    settings = load_settings(config)
+    console = Console.listening(config.absolute(), LOOPBACK, ANY_FREE_PORT)
+    for_api = listen("The API", LOOPBACK, ANY_FREE_PORT)
+    for_shop = listen("The shop", LOOPBACK, ANY_FREE_PORT)
+    shop = f"http://{root_of(for_shop)}"
+    pages = Storefront.of(
+        url, settings, api=f"http://{root_of(for_api)}", console=f"http://{root_of(console.listener)}"
+    )
+    console.start()
+    serve_in_thread(pages.app(), for_shop)
+
+    def invite() -> None:
+        output.say(
+            "",
+            "The shop is generated: none of it is real. Open both addresses in one browser. Ctrl-C stops.",
+            f"  The console: {console.address}",
+            f"  The shop: {shop}",
+            "In the shop, agree, click on the three tents, and go back to the home page.",
+            'Then follow "Your clicks in the console".',
+        )
+
+    with suppress(output.Interrupted), reading_events(config.absolute(), settings):
+        serve(settings, settings.api.model_copy(update={"origins": [shop]}), for_api, when_ready=invite)
+
+
 @app.command()
 def demo(
-    folder: Annotated[Path, typer.Option(help="Where its settings and its database go.")] = Path("ease-demo"),
+    folder: Annotated[Path, typer.Option(help="Where its settings and its database go.")] = DEMO_FOLDER,
+    storefront: Annotated[
+        bool, typer.Option("--storefront", help="Then serve the shop's pages, the API and the console.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Try everything on a generated shop, in an embedded Postgres."""
@@ -47,11 +88,11 @@ def demo(
     from ease_pipeline.onboarding.demo.setup import load_showings, set_up_demo
     from ease_pipeline.onboarding.demo.tour import show_a_view, take_tour
     from ease_pipeline.onboarding.demo.traffic import CUSTOMER
-    from ease_pipeline.postgres.address import DATABASE_VARIABLE, SOURCE_VARIABLE
+    from ease_pipeline.postgres.address import DATABASE_VARIABLE, REPLICA_VARIABLE, SOURCE_VARIABLE
 
     # The demo must never touch a real database, or page anyone.
     hidden = []
-    for name in (DATABASE_VARIABLE, SOURCE_VARIABLE, "EASE_WEBHOOK_URL"):
+    for name in (DATABASE_VARIABLE, SOURCE_VARIABLE, REPLICA_VARIABLE, "EASE_WEBHOOK_URL"):
         if os.environ.pop(name, None):
             hidden.append(name)
     output.announce("start Postgres, and generate a shop")
@@ -66,6 +107,9 @@ def demo(
         with open_job("impact", settings) as (job, runner):
             earnings = run_impact(job, runner, name=None).earnings
         _, outcome["report"] = write_report(settings, number=None)  # The page now shows the earnings too.
+    if storefront:
+        _open_storefront(config, server.url)
+        return
     rows = user_list(settings, Request(str(CUSTOMER)), DEMO_LIST_LENGTH)
     of_view = show_a_view(server.url, settings)
     tour = [*take_tour(server.url, settings.placements), *of_view]
@@ -73,6 +117,7 @@ def demo(
 
     def as_text() -> None:
         ease = _ease_command()
+        of_folder = "" if folder == DEMO_FOLDER else f" --folder {shlex.quote(str(folder))}"
         unsetting = "".join(f" and `unset {name}`" for name in hidden)
         output.say("", "The shop, its customers, their views and their orders are generated: none of it is real.")
         output.say(outcome["detail"], f"Report: {outcome['report']}")
@@ -95,6 +140,7 @@ def demo(
             f"  {ease} database stop    # the embedded Postgres runs until you stop it",
             "",
             f"For your own data, set {DATABASE_VARIABLE} and run `ease init`.",
+            f"To shop in it, and see the lists follow your clicks: {ease} demo --storefront{of_folder}",
             f"To look at all this in a browser, run: {ease} console --config {shlex.quote(str(config))}",
         )
 

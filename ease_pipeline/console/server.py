@@ -7,14 +7,11 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
-import uvicorn
-
 from ease_pipeline.console.guard import ENTRANCE, USER, Guard
 from ease_pipeline.console.routes import make_app
 from ease_pipeline.console.site import SiteKeeper
-from ease_pipeline.core.errors import UsageError
+from ease_pipeline.core.listening import listen, root_of, serve_in_thread
 
-LOOPBACK = "127.0.0.1"
 TOKEN_BYTES = 24
 
 
@@ -33,28 +30,16 @@ class Console:
     @classmethod
     def listening(cls, config: Path, host: str, port: int) -> "Console":
         """Take a port, or any free one if `port` is 0."""
-        try:
-            listener = socket.create_server((host, port))
-        except OSError as error:
-            raise UsageError(
-                f"The console cannot listen on {host}:{port}: {error.strerror}.\nChoose another port."
-            ) from None
-        return cls(config, listener, secrets.token_urlsafe(TOKEN_BYTES))
+        return cls(config, listen("The console", host, port), secrets.token_urlsafe(TOKEN_BYTES))
 
     @property
     def address(self) -> str:
         """Give the address to open. The token is its password, a part that is in no request line and no Referer."""
-        host, port = self.listener.getsockname()
-        if ipaddress.ip_address(host).is_unspecified:
-            host = LOOPBACK
-        return f"http://{USER}:{self.token}@{host}:{port}{ENTRANCE}"
+        return f"http://{USER}:{self.token}@{root_of(self.listener)}{ENTRANCE}"
 
     def start(self) -> threading.Thread:
         """Serve in a thread, so that signals stay with the command."""
-        host, _ = self.listener.getsockname()
+        host, *_ = self.listener.getsockname()
         pages = make_app(SiteKeeper(self.config))
         app = Guard(pages, token=self.token, is_loopback=ipaddress.ip_address(host).is_loopback)
-        options = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none", server_header=False)
-        thread = threading.Thread(target=uvicorn.Server(options).run, args=([self.listener],), daemon=True)
-        thread.start()
-        return thread
+        return serve_in_thread(app, self.listener)

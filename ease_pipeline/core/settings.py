@@ -6,6 +6,7 @@ from urllib.parse import quote, urlsplit
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
+from ease_pipeline.core.api_settings import ApiSettings
 from ease_pipeline.core.durations import parse_duration
 from ease_pipeline.core.errors import UsageError
 from ease_pipeline.core.event_settings import DEFAULT_KEEP, EventSettings
@@ -362,6 +363,7 @@ class Settings(Workspace):
     impact: Annotated[ImpactSettings, BesideVersions()] = ImpactSettings()
     variants: Annotated[dict[Label, VariantSettings], BesideVersions()] = {}
     experiments: Annotated[dict[Label, ExperimentSettings], BesideVersions()] = {}
+    api: Annotated[ApiSettings, BesideVersions()] = ApiSettings()
     _own_keys: frozenset[str] = PrivateAttr(frozenset())
     _fault: str | None = PrivateAttr(None)
     _doubts: frozenset[str] = PrivateAttr(frozenset())

@@ -7,7 +7,7 @@ from ease_pipeline.postgres.database import Transaction
 
 
 def drop_old_events(transaction: Transaction, settings: Settings, kinds: dict[str, KeptKind]) -> None:
-    """Delete the whole days that are past their kind's `keep`, and the events of the kinds that were removed.
+    """Delete the whole days that are past their kind's `keep`, the events of removed kinds, and old receipts.
 
     Args:
         transaction: It must have worked through all events, so that their clicks and links are noted.
@@ -21,3 +21,4 @@ def drop_old_events(transaction: Transaction, settings: Settings, kinds: dict[st
             first_day = max(kinds[name].clock - keep, 0) // DAY
             transaction.run("delete_old_events", name=name, cutoff=first_day * DAY)
     transaction.run("delete_events_of_closed_kinds")
+    transaction.run("delete_old_receipts")

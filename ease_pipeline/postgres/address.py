@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 DATABASE_VARIABLE = "EASE_DATABASE_URL"
 SOURCE_VARIABLE = "EASE_SOURCE_URL"
+REPLICA_VARIABLE = "EASE_REPLICA_URL"
 # Keepalives notice a peer that vanished, which would otherwise hang a run for hours.
 DEFAULTS = {
     "connect_timeout": "15",

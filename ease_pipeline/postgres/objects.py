@@ -81,6 +81,9 @@ PUBLIC_FUNCTIONS = {
     "audience": "{item}, integer, integer",
     "log_shown": "text, {user}, {item}[], timestamp with time zone, text",
     "log_event": "text, {item}, {user}, text, text, timestamp with time zone",
+    "http_page": "jsonb",
+    "http_events": "jsonb",
+    "http_showings": "jsonb",
 }
 READERS_FUNCTIONS = [name for name in PUBLIC_FUNCTIONS if name not in ("audience", "log_shown", "log_event")]
 READERS_VIEWS = [

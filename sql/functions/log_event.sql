@@ -30,7 +30,8 @@ BEGIN
     ELSIF is_impossible_time(at) THEN
         RAISE EXCEPTION 'no event can have happened at %', at
             USING ERRCODE = 'invalid_parameter_value',
-                  HINT = 'Pass the time at which it happened, or leave it out.';
+                  HINT = 'Pass the time at which it happened, or leave it out.',
+                  COLUMN = 'at';
     ELSIF spot IS NOT NULL THEN
         IF NOT EXISTS (SELECT FROM placement_records AS p WHERE p.name = spot) THEN
             PERFORM refuse_placement(spot);

@@ -23,11 +23,13 @@ BEGIN
     IF cardinality(item_ids) > 1000 OR array_ndims(item_ids) > 1 THEN
         RAISE EXCEPTION 'item_ids must be one list of at most 1000 ids'
             USING ERRCODE = 'invalid_parameter_value',
-                  HINT = 'Log each list that was shown with a call of its own.';
+                  HINT = 'Log each list that was shown with a call of its own.',
+                  COLUMN = 'item_ids';
     ELSIF is_impossible_time(at) THEN
         RAISE EXCEPTION 'no list can have been shown at %', at
             USING ERRCODE = 'invalid_parameter_value',
-                  HINT = 'Pass the time at which it was shown, or leave it out.';
+                  HINT = 'Pass the time at which it was shown, or leave it out.',
+                  COLUMN = 'at';
     END IF;
     INSERT INTO showing_records (shown_at, user_id, placement, item_ids, visitor)
     SELECT coalesce(at, now()), person.user_id, p.name, shown, person.visitor

@@ -36,9 +36,9 @@ SELECT ARRAY(
 );
 
 -- name: write_attributes
--- Write the attributes of some items. Those that are `frozen` keep the values that they have. The placeholder is the
--- items' id type.
-INSERT INTO item_attributes AS a (number, attributes, digest)
+-- Write the attributes of some items. Those that are `frozen` keep the values that they have. The placeholders are
+-- the copy's table and the items' id type.
+INSERT INTO {table} AS a (number, attributes, digest)
 SELECT i.number, CAST(given.attributes AS jsonb), given.digest
 FROM unnest(
     CAST(%(ids)b AS text[]),
@@ -56,14 +56,14 @@ SET digest = excluded.digest,
 
 -- name: delete_outdated_attributes
 -- Delete those of some rows that were not written anew, and count the ones that stay because their item is still on
--- offer. That happens while a change of the stock is refused.
+-- offer. That happens while a change of the stock is refused. The placeholder is the copy's table.
 WITH outdated AS (
     SELECT a.number, i.is_offered
-    FROM unnest(CAST(:numbers AS integer[]), CAST(:digests AS bigint[])) AS given (number, digest)
-    JOIN item_attributes AS a USING (number, digest)
+    FROM unnest(CAST(%(numbers)b AS integer[]), CAST(%(digests)b AS bigint[])) AS given (number, digest)
+    JOIN {table} AS a USING (number, digest)
     LEFT JOIN numbered_items AS i USING (number)
 ), gone AS (
-    DELETE FROM item_attributes WHERE number IN (SELECT number FROM outdated WHERE is_offered IS NOT TRUE)
+    DELETE FROM {table} WHERE number IN (SELECT number FROM outdated WHERE is_offered IS NOT TRUE)
 )
 SELECT count(*) FROM outdated WHERE is_offered;
 
@@ -170,3 +170,7 @@ SET where_text = excluded.where_text,
 -- name: drop_rules_by_attribute
 -- Delete the where, boost and max_per of some placements, and give a row for each that had any.
 DELETE FROM attribute_rules WHERE placement = ANY (:names) RETURNING placement;
+
+-- name: delete_all_labels
+-- Empty the copy of the labels.
+DELETE FROM item_labels;

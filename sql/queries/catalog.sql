@@ -43,6 +43,10 @@ SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = :name);
 -- Say whether a role exists, such as publish.reader_role.
 SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = :name);
 
+-- name: has_rights_of_owner
+-- Say whether our role can do all that a schema's owner can. There is no row if the schema does not exist.
+SELECT pg_catalog.pg_has_role(nspowner, 'USAGE') FROM pg_catalog.pg_namespace WHERE nspname = %s;
+
 -- name: taken_names
 -- Give those of some names that a relation or a function in the schema has.
 SELECT relname

@@ -55,3 +55,8 @@ WITH closed AS (
 )
 DELETE FROM event_records
 WHERE EXISTS (TABLE closed) AND kind IN (TABLE closed);
+
+-- name: delete_old_receipts
+-- Delete the receipts that no longer keep anything from being logged. A call that is renewing one is not waited for.
+DELETE FROM log_receipts
+WHERE ctid = ANY (ARRAY(SELECT ctid FROM log_receipts WHERE expires_at < now() FOR UPDATE SKIP LOCKED));

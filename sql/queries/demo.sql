@@ -61,3 +61,7 @@ WHERE NOT EXISTS (SELECT FROM shop.page_views WHERE cookie = 'phone-101');
 -- name: delete_demo_views
 -- Delete one browser's views.
 DELETE FROM shop.page_views WHERE cookie = %s;
+
+-- name: demo_products
+-- Give the products, for the storefront's own pages.
+SELECT id, name, department, price FROM shop.products ORDER BY department, name;

@@ -35,7 +35,7 @@ def browsing(*roots, **options):
 
     with sync_playwright() as playwright:
         path = program("chromium", "chromium-browser", "google-chrome")
-        page = playwright.chromium.launch(executable_path=path, args=QUIET).new_page(**options)
+        page = playwright.chromium.launch(executable_path=path, args=QUIET).new_context(**options).new_page()
         page.route(is_elsewhere, lambda route: route.abort())
         page.on("response", note_error)
         expect.set_options(timeout=90_000)

@@ -17,7 +17,7 @@ from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.publishing.answers import STOCK
 from ease_pipeline.publishing.attributes.choosing import Choice, Chooser
 from ease_pipeline.publishing.attributes.columns import CatalogColumns
-from ease_pipeline.publishing.attributes.copying import AttributeCopy, Difference
+from ease_pipeline.publishing.attributes.copying import AttributeCopy
 from ease_pipeline.publishing.attributes.expressions import Compiled, try_out
 from ease_pipeline.publishing.attributes.kinds import SETTING, AttributeTypes
 from ease_pipeline.publishing.attributes.records import (
@@ -29,6 +29,7 @@ from ease_pipeline.publishing.attributes.records import (
     read_attribute_types,
 )
 from ease_pipeline.publishing.attributes.screening import MOST_EMPTIED, find_spoilt
+from ease_pipeline.publishing.catalog_copy import Difference
 from ease_pipeline.publishing.rule_records import NOT_APPLIED, RuleRecord, read_rule_records
 from ease_pipeline.registry.installation import Installation
 
@@ -142,7 +143,7 @@ class Planner:
         """Find how the catalogue has changed. An attribute that rules read stays as it is if it has been spoilt."""
         installation = self.installation
         choice = self._choose(offered)
-        copy = AttributeCopy(installation, catalog, choice.types)
+        copy = AttributeCopy.of(installation, catalog, choice.types)
         if not choice.types.by_name:
             return Plan(choice, copy=copy)
         record = self.state.record(SETTING)
@@ -158,7 +159,7 @@ class Planner:
                 # A broken import may also have given the column another type.
                 old_types = {name: self.state.types.by_name[name] for name in spoilt if name in offered.by_name}
                 choice = self._choose(replace(offered, by_name={**offered.by_name, **old_types}))
-                copy = AttributeCopy(installation, catalog, choice.types, spoilt)
+                copy = AttributeCopy.of(installation, catalog, choice.types, spoilt)
                 difference = None
             return Plan(choice, copy=copy, difference=difference or copy.difference(source))
 

@@ -31,11 +31,19 @@ from ease_pipeline.postgres.lock import RULING, take_turn
 from ease_pipeline.publishing.answers import BANS, STOCK
 from ease_pipeline.publishing.attributes.kinds import SETTING as ATTRIBUTES
 from ease_pipeline.publishing.placement_rules import TABLES, SideRule
-from ease_pipeline.publishing.rule_records import NOT_APPLIED, PURGE, SETTINGS, VISITORS, RuleRecord, read_rule_records
+from ease_pipeline.publishing.rule_records import (
+    LABELS,
+    NOT_APPLIED,
+    PURGE,
+    SETTINGS,
+    VISITORS,
+    RuleRecord,
+    read_rule_records,
+)
 from ease_pipeline.registry.installation import Installation
 
 # These records stand in the same table as those of the placements' rules, but other modules look after them.
-KEPT_ELSEWHERE = (STOCK, BANS, SETTINGS, PURGE, VISITORS)
+KEPT_ELSEWHERE = (STOCK, BANS, SETTINGS, PURGE, VISITORS, LABELS)
 # Like the rules by attribute, these keep items out. So an edit may replace one of them with another.
 RESTRICTIONS = ("eligible_items", "never_together")
 STILL_SERVED = (

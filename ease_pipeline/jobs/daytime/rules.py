@@ -15,6 +15,7 @@ from ease_pipeline.gate.check import Check, Measure, failures
 from ease_pipeline.gate.judge import Judge, settings_fault, with_evidence
 from ease_pipeline.gate.records import judge_for
 from ease_pipeline.jobs.daytime.arrivals import apply_arrivals
+from ease_pipeline.jobs.daytime.labels import apply_labels
 from ease_pipeline.jobs.daytime.placements import apply_placements
 from ease_pipeline.jobs.daytime.rule_history import NEEDED_KEYS, figures_after, keys_in_use, measure_change
 from ease_pipeline.jobs.session.outcomes import PlacementChanges, RuleReading, RulesOutcome
@@ -196,7 +197,7 @@ def _record_fault(lock: RunLock, fault: str | None) -> None:
 
 
 def apply_rules(installation: Installation, mode: Mode) -> RulesOutcome:
-    """Apply the bans, the stock, the placements and the arrivals. What goes wrong with one holds up no other.
+    """Apply the bans, the stock, the placements, the arrivals and the labels. A fault in one holds up no other.
 
     The installation's settings must be those of the file, since a hold keeps back none of today's rules.
     """
@@ -217,6 +218,7 @@ def apply_rules(installation: Installation, mode: Mode) -> RulesOutcome:
     placements = PlacementChanges() if mode.dry_run else apply_placements(installation, removable)
     if not mode.dry_run:
         apply_arrivals(installation)
+        apply_labels(installation)
     fault = settings_fault(installation.settings)
     if not mode.dry_run:
         _record_fault(installation.lock, fault)

@@ -30,6 +30,7 @@ OFTEN_UPDATED_TABLES = (
     "item_filter",
     "today_state",
     "item_attributes",
+    "item_labels",
 )
 
 

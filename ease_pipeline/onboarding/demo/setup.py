@@ -55,6 +55,9 @@ text = ["name", "department"]
 family = "family"
 attributes = ["department", "price"]
 
+[api]
+fields = ["price"]
+
 [publish]
 categories = "SELECT id, department FROM shop.products"
 segments = "SELECT id, country FROM shop.customers"

@@ -20,7 +20,7 @@ DEPARTMENTS = {
     ),
     "Camping": (
         "Two-person tent, Tent pegs, Sleeping bag, Sleeping mat, Camp stove, Gas canister, Head torch, Batteries, "
-        "Water filter, Steel bottle, Hammock, Tree straps, Trail map, Compass"
+        "Water filter, Steel bottle, Hammock, Tarp tent, Trail map, Compass"
     ),
     "Cycling": (
         "Inner tube, Tyre levers, Bike chain, Chain oil, Front light, Rear light, Helmet, Cycling cap, Pannier "

@@ -47,7 +47,8 @@ CREATE OR REPLACE FUNCTION refuse_items(argument text, ids {{item_id}}[]) RETURN
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
     RAISE EXCEPTION '% holds % ids, and the limit is 100000', argument, cardinality(ids)
-        USING ERRCODE = 'program_limit_exceeded', HINT = 'Pass fewer, or split them over several calls.';
+        USING ERRCODE = 'program_limit_exceeded', HINT = 'Pass fewer, or split them over several calls.',
+              COLUMN = argument;
 END
 $body$;
 

@@ -5,7 +5,8 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE AS $body$
 BEGIN
     RAISE EXCEPTION 'visitor has % bytes, and the limit is {{longest_visitor}}', octet_length(visitor)
         USING ERRCODE = 'invalid_parameter_value',
-              HINT = 'Pass only the id of the browser or the device, and not all of its cookies.';
+              HINT = 'Pass only the id of the browser or the device, and not all of its cookies.',
+              COLUMN = 'visitor';
 END
 $body$;
 
@@ -39,11 +40,13 @@ BEGIN
             USING ERRCODE = 'invalid_parameter_value',
                   HINT = concat(
                       known, 'Write it to that table. Or add an [events.NAME] with neither, and run `ease rules`.'
-                  );
+                  ),
+                      COLUMN = 'event';
     END IF;
     RAISE EXCEPTION 'there is no event %', coalesce('"' || wanted || '"', 'NULL')
         USING ERRCODE = 'invalid_parameter_value',
-              HINT = concat(known, 'Add one to ease.toml as [events.NAME], without a table, and run `ease rules`.');
+              HINT = concat(known, 'Add one to ease.toml as [events.NAME], without a table, and run `ease rules`.'),
+              COLUMN = 'event';
 END
 $body$;
 

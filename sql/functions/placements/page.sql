@@ -11,14 +11,16 @@ BEGIN
             USING ERRCODE = 'invalid_parameter_value', HINT = 'Pass them as in ARRAY[''home'', ''viewed''].';
     ELSIF cardinality(names) > {{most_placements}} THEN
         RAISE EXCEPTION 'placements holds % names, and the limit is {{most_placements}}', cardinality(names)
-            USING ERRCODE = 'program_limit_exceeded', HINT = 'Pass fewer, or split them over several calls.';
+            USING ERRCODE = 'program_limit_exceeded', HINT = 'Pass fewer, or split them over several calls.',
+                  COLUMN = 'placements';
     END IF;
     FOREACH wanted IN ARRAY names LOOP
         IF wanted IS NULL THEN
             PERFORM refuse_placement(wanted);
         ELSIF cardinality(array_positions(names, wanted)) > 1 THEN
             RAISE EXCEPTION 'placements holds "%" more than once', wanted
-                USING ERRCODE = 'invalid_parameter_value', HINT = 'Give each spot of the page a placement of its own.';
+                USING ERRCODE = 'invalid_parameter_value', HINT = 'Give each spot of the page a placement of its own.',
+                      COLUMN = 'placements';
         END IF;
     END LOOP;
     RETURN names;

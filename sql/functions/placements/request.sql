@@ -76,7 +76,8 @@ BEGIN
     );
     IF among IS NULL AND (request.kind).needs_among THEN
         RAISE EXCEPTION 'the placement "%" orders search results, and got none', wanted
-            USING ERRCODE = 'invalid_parameter_value', HINT = 'Pass the hits as among, best first.';
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'Pass the hits as among, best first.',
+                  COLUMN = 'among';
     END IF;
     request.placement := spot;
     request.logged_as := wanted;
@@ -127,7 +128,8 @@ DECLARE
 BEGIN
     RAISE EXCEPTION 'there is no placement %', coalesce('"' || wanted || '"', 'NULL')
         USING ERRCODE = 'invalid_parameter_value',
-              HINT = concat(known, 'Add one to ease.toml as [placements.NAME], and run `ease rules`.');
+              HINT = concat(known, 'Add one to ease.toml as [placements.NAME], and run `ease rules`.'),
+              COLUMN = 'placement';
 END
 $body$;
 
