@@ -66,8 +66,8 @@ function request()
 end
 function done(summary, latency)
     local lost = summary.errors.connect + summary.errors.read + summary.errors.write + summary.errors.timeout
-    io.write(string.format("\\n%d %d %d %d %d\\n",
-        summary.requests, summary.errors.status + lost, summary.duration, latency:percentile(50), latency:percentile(99)))
+    local failed = summary.errors.status + lost
+    print(summary.requests, failed, summary.duration, latency:percentile(50), latency:percentile(99))
 end
 """
 
@@ -139,8 +139,8 @@ def set_up(bench: Bench, shape: Shape) -> str:
     """Publish a shop whose items have names and pictures, and return its settings."""
     bench.append("events", generate_shop(shape))
     bench.append("items", generate_catalog(shape))
-    bench.sql("ALTER TABLE items ADD title text, ADD picture text")
-    bench.sql("UPDATE items SET title = 'The product ' || id, picture = 'https://shop.example/' || md5(id::text)")
+    bench.sql("ALTER TABLE items ADD picture text")
+    bench.sql("UPDATE items SET picture = 'https://shop.example/' || md5(id::text)")
     settings = SHOP.replace("[catalog]", '[catalog]\nname = "title"\nimage = "picture"') + SETTINGS
     bench.run(settings)
     return settings

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from http import HTTPStatus
 from pathlib import Path
 
+from rjsmin import jsmin
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -18,9 +19,10 @@ from starlette.types import ASGIApp
 from ease_pipeline.api import openapi
 from ease_pipeline.api.callers import Keys
 from ease_pipeline.api.calls import Calls
-from ease_pipeline.api.entrance import Entrance, warn_of_origin
+from ease_pipeline.api.entrance import Entrance, origin_advice
+from ease_pipeline.api.health import HealthCheck
 from ease_pipeline.api.pools import Functions
-from ease_pipeline.api.refusals import RefusalError
+from ease_pipeline.api.refusals import RefusalError, warn_seldom
 from ease_pipeline.core.api_settings import ApiSettings
 from ease_pipeline.postgres.address import Address
 
@@ -32,7 +34,7 @@ PREFLIGHT_SECONDS = 7200  # Chromium keeps the answer no longer.
 class _Cors(CORSMiddleware):
     def preflight_response(self, request_headers: Headers) -> Response:
         if not self.is_allowed_origin(request_headers["origin"]):
-            warn_of_origin(request_headers["origin"])
+            warn_seldom(origin_advice(request_headers["origin"]))
         return super().preflight_response(request_headers)
 
 
@@ -43,13 +45,15 @@ def _fixed(content: str, media_type: str) -> Callable[[Request], Awaitable[Respo
     return answer
 
 
-async def _refuse(_request: Request, error: Exception) -> Response:
+async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        message = "There is no such call. /openapi.json lists the paths and their methods."
+        headers = error.headers or {}
+        message = f"Use {headers['Allow']} here." if "Allow" in headers else "There is no such path. See /openapi.json."
         response = RefusalError(HTTPStatus(error.status_code), message).as_response()
-        response.headers.update(error.headers or {})
+        response.headers.update(headers)
         return response
     assert isinstance(error, RefusalError)
+    error.tell_operator(request.url.path)
     return error.as_response()
 
 
@@ -66,19 +70,21 @@ def make_app(settings: ApiSettings, schema: str, keys: Keys, *, primary: Address
         logs=Functions(primary, schema, settings.connections),
     )
 
+    health = HealthCheck(calls.pages, calls.logs)
+
     @asynccontextmanager
     async def lifespan(_app: Starlette) -> AsyncIterator[None]:
         async with calls.pages.opened(), calls.logs.opened():
-            await calls.states()  # A missing grant is logged now, and not at the first call.
+            await health.states()  # A missing grant is logged now, and not at the first call.
             yield
 
     routes = [
         Route("/v1/page", calls.page, methods=["POST"]),
         Route("/v1/events", calls.events, methods=["POST"]),
         Route("/v1/showings", calls.showings, methods=["POST"]),
-        Route("/health", calls.health),
+        Route("/health", health.answer),
         Route("/openapi.json", _fixed(json.dumps(openapi.description()), "application/json")),
-        Route("/ease.js", _fixed(SCRIPT.read_text(encoding="utf-8"), "text/javascript")),
+        Route("/ease.js", _fixed(jsmin(SCRIPT.read_text(encoding="utf-8")), "text/javascript")),
     ]
     app = Starlette(
         routes=routes, exception_handlers={RefusalError: _refuse, HTTPException: _refuse}, lifespan=lifespan

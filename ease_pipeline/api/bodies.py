@@ -3,7 +3,16 @@
 from http import HTTPStatus
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, PlainValidator, ValidationError, WithJsonSchema
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    WithJsonSchema,
+)
 
 from ease_pipeline.api.limits import LARGEST_SAFE_NUMBER, LONGEST_ID
 from ease_pipeline.api.refusals import RefusalError
@@ -11,7 +20,8 @@ from ease_pipeline.core.request_limits import LONGEST_VISITOR
 from ease_pipeline.core.setting_types import LONGEST_NAME
 
 WITHOUT_NUL = r"^[^\x00]*$"  # No text in Postgres can hold one.
-LONGEST_FIELD_SHOWN = 100
+LONGEST_FIELD_SHOWN = 30  # An unknown field is the caller's text, and goes to the log. No whole key or token may fit.
+NO_IDS = ("undefined", "[object Object]")  # JavaScript writes these where a page has a bug.
 
 
 def checked_id(given: object) -> str:
@@ -24,13 +34,20 @@ def checked_id(given: object) -> str:
         raise ValueError("An id is a string or a whole number")
     if not 0 < len(given) <= LONGEST_ID or "\0" in given:
         raise ValueError(f"An id has 1 to {LONGEST_ID} characters, and no NUL")
+    if given in NO_IDS:
+        raise ValueError(f'"{given}" is no id, and shows that your script lacked one')
     return given
+
+
+def _as_text(given: object) -> object:
+    return checked_id(given) if isinstance(given, int) else given
 
 
 Id = Annotated[str, PlainValidator(checked_id), WithJsonSchema({"anyOf": [{"type": "integer"}, {"type": "string"}]})]
 Ids = Annotated[list[Id], Field(fail_fast=True)]
 Name = Annotated[str, Field(max_length=LONGEST_NAME, pattern=WITHOUT_NUL)]
 FreeText = Annotated[str, Field(max_length=LONGEST_VISITOR, pattern=WITHOUT_NUL)]
+Visitor = Annotated[FreeText, BeforeValidator(_as_text)]
 
 
 class Body(BaseModel):
@@ -39,11 +56,12 @@ class Body(BaseModel):
 
 class OfPerson(Body):
     user_id: Id | None = Field(None, description="It needs the key. With a token, the user is the token's `sub`.")
-    visitor: FreeText | None = Field(None, description="The id of the browser or the device.")
+    visitor: Visitor | None = Field(None, description="The id of the browser or the device.")
+    id: Id | None = Field(None, description="Any id of your own. If this is sent again with it, it is logged once.")
 
 
 class PageCall(OfPerson):
-    """These are the arguments of `recommend_page`, and `log`."""
+    """These are the arguments of `recommend_page`, with `log` and `id`."""
 
     placements: list[Name] = Field(fail_fast=True, description="An earlier one has the first choice of items.")
     items: Ids | None = Field(None, description="The page's own items, such as a product or those in the cart.")
@@ -55,7 +73,6 @@ class PageCall(OfPerson):
 
 class Logged(OfPerson):
     at: AwareDatetime | None = Field(None, description="When it happened, with its zone. The default is now.")
-    id: Id | None = Field(None, description="Any id of your own. If this is sent again with it, it counts once.")
 
 
 class Event(Logged):
@@ -87,7 +104,7 @@ class Entry(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     rank: int
-    item_id: Id = Field(description="A number if it is a whole one that JavaScript keeps, and otherwise a string.")
+    item_id: Id = Field(description="A number if the ids are integers and JavaScript keeps it, else a string.")
     score: float | None
     source: str | None = Field(description="Why it is there, such as `personal`, `popular` or `campaign`.")
     because_item_id: Id | None

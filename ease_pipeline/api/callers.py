@@ -107,7 +107,7 @@ class Keys:
             except (jwt.DecodeError, jwt.InvalidAlgorithmError):
                 continue
             except jwt.InvalidTokenError as error:  # Its signature is good, so the shop made it.
-                raise _unauthorized(f"{error}. A token needs sub and exp, and no other claim.") from None
+                raise _unauthorized(f"{error}. A token needs sub and exp. Leave out aud and nbf.") from None
             return Caller(user=_user_in(claims))
         raise _unauthorized(
             f'The header Authorization must be "Bearer" and then the API\'s {KEY_VARIABLE}, '

@@ -1,20 +1,19 @@
-"""These are the calls of the API. Each checks its body, and passes that to one SQL function."""
+"""These are the calls under /v1. Each checks its body, and passes that to one SQL function."""
 
-import asyncio
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 
 from ease_pipeline.api.bodies import EventsCall, Logged, PageCall, ShowingsCall, parse
 from ease_pipeline.api.callers import Caller
 from ease_pipeline.api.entrance import Entrance, body_of
 from ease_pipeline.api.pools import BadValueError, Functions
 from ease_pipeline.api.receipts import Values, only_for_this_call, with_receipts
-from ease_pipeline.api.refusals import RefusalError, warn_seldom
+from ease_pipeline.api.refusals import RefusalError
 
 PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
@@ -27,10 +26,15 @@ async def _call(functions: Functions, function: str, argument: str, caller: Call
         if function == "http_page" and field == "placement":
             field = "placements"
         message = error.reason
-        if not caller.has_key:  # The reason may list the shop's settings.
-            warn_seldom(f"{function} {field.rpartition('.')[2]}", f"Refused a browser's {field}: {error.reason}")
+        if caller.user and field.endswith("user_id"):
+            message = "The token's sub is no user's id. It must be the id that the source has."
+        elif not caller.has_key:  # The reason may list the shop's settings.
             message = "This value is not accepted. The API's log says why, and so does the same call with the key."
-        raise RefusalError(HTTPStatus.UNPROCESSABLE_ENTITY, message, field) from None
+        raise RefusalError(HTTPStatus.UNPROCESSABLE_ENTITY, message, field, cause=error.reason) from None
+
+
+def _as_json(batch: list[Values]) -> str:
+    return json.dumps(batch, ensure_ascii=False)  # A database in SQL_ASCII refuses escapes.
 
 
 def _checked(entries: Sequence[Logged], name: str, caller: Caller) -> list[Values]:
@@ -46,20 +50,12 @@ def _checked(entries: Sequence[Logged], name: str, caller: Caller) -> list[Value
 
 
 def _showings_of(call: PageCall, answer: str) -> list[Values]:
-    showings = []
-    for name, filled in json.loads(answer)["placements"].items():
-        item_ids = [entry["item_id"] for entry in filled["items"]]
-        showing = {"placement": name, "item_ids": item_ids, "user_id": call.user_id, "visitor": call.visitor}
-        showings.append(only_for_this_call(showing))
-    return showings
-
-
-async def _state(functions: Functions, probes: dict[str, str]) -> str:
-    try:
-        await asyncio.gather(*(functions.call(function, argument) for function, argument in probes.items()))
-    except RefusalError:
-        return "unavailable"
-    return "ok"
+    lists = json.loads(answer)["placements"]
+    person = call.model_dump(include={"user_id", "visitor", "id"}, exclude_none=True)
+    spots = [person | {"placement": name} for name in lists]
+    # A second try may get other items, so they are no part of a receipt. Without an id, each call is a new page.
+    spots = with_receipts(spots) if call.id else [only_for_this_call(spot) for spot in spots]
+    return [spot | {"item_ids": [entry["item_id"] for entry in lists[spot["placement"]]["items"]]} for spot in spots]
 
 
 @dataclass(frozen=True)
@@ -80,12 +76,12 @@ class Calls:
         call.user_id = caller.user_for(call.user_id, "user_id")
         answer = await _call(self.pages, "http_page", call.model_dump_json(exclude_none=True), caller)
         if call.log:
-            await _call(self.logs, "http_showings", json.dumps(_showings_of(call, answer)), caller)
+            await _call(self.logs, "http_showings", _as_json(_showings_of(call, answer)), caller)
         return Response(answer, headers=PRIVATE, media_type="application/json")
 
     async def _log(self, name: str, entries: Sequence[Logged], caller: Caller) -> Response:
         batch = with_receipts(_checked(entries, name, caller))
-        await _call(self.logs, f"http_{name}", json.dumps(batch), caller)
+        await _call(self.logs, f"http_{name}", _as_json(batch), caller)
         return Response(status_code=HTTPStatus.NO_CONTENT)
 
     async def events(self, request: Request) -> Response:
@@ -97,18 +93,3 @@ class Calls:
         caller = self.entrance.caller(request)
         call = parse(ShowingsCall, await body_of(request, caller))
         return await self._log("showings", call.showings, caller)
-
-    async def states(self) -> dict[str, str]:
-        """Make calls that read and write nothing, and say which of them succeed."""
-        pages, logs = await asyncio.gather(
-            _state(self.pages, {"http_page": '{"placements": []}'}),
-            _state(self.logs, {"http_events": "[]", "http_showings": "[]"}),
-        )
-        return {"pages": pages, "logs": logs}
-
-    async def health(self, request: Request) -> Response:
-        """A process that can serve pages is healthy, since a load balancer would otherwise take the pages away too."""
-        self.entrance.caller(request)
-        states = await self.states()
-        status = HTTPStatus.OK if states["pages"] == "ok" else HTTPStatus.SERVICE_UNAVAILABLE
-        return JSONResponse(states, status, PRIVATE)

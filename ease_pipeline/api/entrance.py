@@ -9,15 +9,15 @@ from starlette.requests import ClientDisconnect, Request
 from ease_pipeline.api.callers import Caller, Keys
 from ease_pipeline.api.limits import BODY_SECONDS
 from ease_pipeline.api.rates import RateLimit
-from ease_pipeline.api.refusals import RefusalError, warn_seldom
+from ease_pipeline.api.refusals import RefusalError
 
 LONGEST_ORIGIN_SHOWN = 100
 
 
-def warn_of_origin(origin: str) -> None:
-    """A browser keeps the refusal from the page, so the log is where somebody can find it."""
-    site = ascii(origin[:LONGEST_ORIGIN_SHOWN])
-    warn_seldom("origin", f"Refused a page of {site}. If it is yours, add it to api.origins, and restart `ease api`.")
+def origin_advice(origin: str) -> str:
+    return (
+        f"A page of {origin[:LONGEST_ORIGIN_SHOWN]!a} has called. If it is yours, add it to api.origins, and restart."
+    )
 
 
 class Entrance:
@@ -26,28 +26,16 @@ class Entrance:
         self._origins = frozenset(origins)
         self._rate = RateLimit(calls_per_minute)
 
-    def _count(self, request: Request) -> None:
-        address = request.client.host if request.client else ""
-        try:
-            self._rate.count(address)
-        except RefusalError:
-            warn_seldom(
-                "rate",
-                f"Answering 429 to {address!a}, which is past api.calls_per_minute. If that is your proxy, name it "
-                "in api.proxies and let it set X-Forwarded-For. If it is your server, let it send the key.",
-            )
-            raise
-
     def caller(self, request: Request) -> Caller:
         origin = request.headers.get("origin")
         # CORS alone keeps another site from reading an answer, but not from logging events.
         if origin is not None and origin not in self._origins:
-            warn_of_origin(origin)
-            raise RefusalError(HTTPStatus.FORBIDDEN, "This site may not call the API. Add it to api.origins.")
+            message = "This site may not call the API. Add it to api.origins."
+            raise RefusalError(HTTPStatus.FORBIDDEN, message, cause=origin_advice(origin))
         authorization = request.headers.get("authorization", "")
         if self._keys.are_in(authorization):
             return Caller(has_key=True)
-        self._count(request)
+        self._rate.count(request.client.host if request.client else "")
         return self._keys.browser(authorization)
 
 

@@ -14,7 +14,7 @@ from psycopg_pool import AsyncConnectionPool, TooManyRequests
 from ease_pipeline.api.limits import DATABASE_SECONDS, MOST_WAITING
 from ease_pipeline.api.refusals import RefusalError, warn_seldom
 from ease_pipeline.core.errors import EaseError
-from ease_pipeline.postgres.address import Address
+from ease_pipeline.postgres.address import DATABASE_VARIABLE, REPLICA_VARIABLE, Address
 from ease_pipeline.postgres.faults import database_errors
 from ease_pipeline.postgres.qualifying import schema_name
 from ease_pipeline.postgres.queries import identifier
@@ -60,7 +60,7 @@ def _connection_class(address: Address) -> type[psycopg.AsyncConnection[Any]]:
             try:
                 return await super().connect(*arguments, **options)
             except psycopg.Error as error:
-                warn_seldom(f"connecting to {address.variable}", _describe(error, address))
+                warn_seldom(_describe(error, address), is_urgent=True)
                 raise
 
     return Connection
@@ -103,6 +103,9 @@ class Functions:
                 cursor = await connection.execute(statement, [argument])
                 [(answer,)] = await cursor.fetchall()
                 break
+            except errors.ReadOnlySqlTransaction:
+                await connection.close()  # It would stay so after a failover, or once the server takes writes again.
+                raise
             except psycopg.OperationalError:
                 if not (connection.broken and tries_left):
                     raise
@@ -137,6 +140,12 @@ class Functions:
             return f"{MOST_WAITING} calls are waiting for {place}. If that has cores to spare, raise api.connections."
         if isinstance(error, errors.InvalidSchemaName | errors.UndefinedFunction):
             return f"{place} has no schema {schema} of this release. Run `ease run`, or `ease upgrade` if it has lists."
+        if isinstance(error, errors.ObjectNotInPrerequisiteState):
+            return f"No version is live in the schema {schema}. Publish one with `ease run`."
+        if isinstance(error, errors.ReadOnlySqlTransaction):
+            return (
+                f"{place} takes no writes. {DATABASE_VARIABLE} must name the primary, and {REPLICA_VARIABLE} a replica."
+            )
         if isinstance(error, errors.InsufficientPrivilege):
             functions = ", ".join(f"{schema}.{name}" for name in [function, *NEEDED_GRANTS[function]])
             role = identifier(self._address.parameters.get("user", "your_role"))
@@ -158,6 +167,6 @@ class Functions:
         except (psycopg.Error, TimeoutError) as error:
             if isinstance(error, psycopg.Error) and _is_callers_fault(error):
                 raise BadValueError(error) from None
-            warn_seldom(f"{function} {type(error).__name__}", f"Answering 503. {self._cause(error, function)}")
+            cause = self._cause(error, function)
             message = "The database is not available. Try again later. The API's log has the cause."
-            raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, message, retry_after=1) from None
+            raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, message, cause=cause, retry_after=1) from None

@@ -42,4 +42,8 @@ class RateLimit:
         if self._calls[holder] > self._most:
             wait = math.ceil(self._ends - now)
             message = f"This address has made too many calls. Try again in {wait} seconds."
-            raise RefusalError(HTTPStatus.TOO_MANY_REQUESTS, message, retry_after=wait)
+            cause = (
+                f"{address!a} is past api.calls_per_minute. If that is your proxy, name it in api.proxies and let it "
+                "add to X-Forwarded-For. If it is your server, let it send the key."
+            )
+            raise RefusalError(HTTPStatus.TOO_MANY_REQUESTS, message, cause=cause, retry_after=wait)

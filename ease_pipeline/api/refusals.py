@@ -1,4 +1,4 @@
-"""A refusal is an answer that says why a call was not carried out. Some also go to the log, for the operator."""
+"""A refusal is an answer that says why a call was not carried out. The log tells the operator too."""
 
 import logging
 import math
@@ -11,8 +11,7 @@ from starlette.responses import Response
 log = logging.getLogger(__name__)
 
 QUIET_SECONDS = 60
-
-_last_told: dict[str, float] = {}
+MOST_TOPICS = 30
 
 
 class Problem(BaseModel):
@@ -27,16 +26,30 @@ class RefusalError(Exception):
 
     Args:
         message: The caller sees it. Unless they have the key, it must hold no setting and no word of Postgres.
+        cause: What the log says in its place. Neither may hold a key, a token or a person's id.
         retry_after: The seconds after which the same call may succeed.
     """
 
     def __init__(
-        self, status: HTTPStatus, message: str, field: str | None = None, *, retry_after: int | None = None
+        self,
+        status: HTTPStatus,
+        message: str,
+        field: str | None = None,
+        *,
+        cause: str | None = None,
+        retry_after: int | None = None,
     ) -> None:
         super().__init__(message)
         self.status = status
         self.problem = Problem(error=message, field=field)
+        self.cause = cause or message
         self.retry_after = retry_after
+
+    def tell_operator(self, path: str) -> None:
+        """Log the refusal, since nobody reads what a browser is told."""
+        field = f", for the field {self.problem.field!a}" if self.problem.field else ""
+        message = f"Answered {self.status.value} to {path}{field}. {self.cause}"
+        warn_seldom(message, topic=self.cause, is_urgent=self.status == HTTPStatus.SERVICE_UNAVAILABLE)
 
     def as_response(self) -> Response:
         headers = {}
@@ -47,13 +60,23 @@ class RefusalError(Exception):
         return Response(self.problem.model_dump_json(exclude_none=True), self.status, headers, "application/json")
 
 
-def warn_seldom(topic: str, message: str) -> None:
-    """Log a warning, but only once a minute for each topic, so that callers cannot flood the log.
+class _Warnings:
+    """This logs each topic once a minute, and only so many topics, so that callers cannot flood the log."""
 
-    Args:
-        topic: It must be one of a few, and no text of a caller's.
-    """
-    now = time.monotonic()
-    if now - _last_told.get(topic, -math.inf) >= QUIET_SECONDS:
-        _last_told[topic] = now
-        log.warning("%s", " ".join(message.split()))
+    def __init__(self) -> None:
+        self._topics: set[str] = set()
+        self._ends = -math.inf
+
+    def __call__(self, message: str, *, topic: str | None = None, is_urgent: bool = False) -> None:
+        """Log a warning, which is its own topic by default. An urgent one is no caller's doing, and always has room."""
+        now = time.monotonic()
+        if now >= self._ends:
+            self._topics.clear()
+            self._ends = now + QUIET_SECONDS
+        topic = topic or message
+        if topic not in self._topics and (is_urgent or len(self._topics) < MOST_TOPICS):
+            self._topics.add(topic)
+            log.warning("%s", " ".join(message.split()))
+
+
+warn_seldom = _Warnings()

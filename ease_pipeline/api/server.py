@@ -11,9 +11,9 @@ from ease_pipeline.api.app import make_app
 from ease_pipeline.api.callers import KEY_VARIABLE, Keys
 from ease_pipeline.api.limits import BODY_SECONDS
 from ease_pipeline.core.api_settings import ApiSettings
-from ease_pipeline.core.errors import TransientError
+from ease_pipeline.core.errors import TransientError, UsageError
 from ease_pipeline.core.settings import Settings
-from ease_pipeline.postgres.address import REPLICA_VARIABLE, Address, Addresses
+from ease_pipeline.postgres.address import DATABASE_VARIABLE, REPLICA_VARIABLE, Address, Addresses
 from ease_pipeline.postgres.connections import connect
 from ease_pipeline.postgres.queries import query
 
@@ -53,6 +53,9 @@ def serve(settings: Settings, api: ApiSettings, listener: socket.socket, when_re
     """Serve on that socket. After SIGTERM or Ctrl-C, the calls that have begun are finished first."""
     keys = Keys.from_environment()
     schema = settings.publish.schema_name
+    # On a host of its own, a new embedded Postgres would only hide that the variable was forgotten.
+    if not os.environ.get(DATABASE_VARIABLE) and not (settings.home / "postgres").exists():
+        raise UsageError(f"{DATABASE_VARIABLE} is not set.\nSet it to the database that the lists are published in.")
     primary = Addresses.from_environment(settings.home).ours
     _check_login(primary, schema)
     replica = primary

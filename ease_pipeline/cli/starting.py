@@ -1,6 +1,7 @@
 """These commands are for the first five minutes."""
 
 import os
+import secrets
 import shlex
 import shutil
 import sys
@@ -44,7 +45,7 @@ def _open_storefront(config: Path, url: str) -> None:
     from ease_pipeline.jobs.commands.reader_process import reading_events
     from ease_pipeline.onboarding.demo.storefront import Storefront
 
-    os.environ.pop(KEY_VARIABLE, None)
+    os.environ[KEY_VARIABLE] = secrets.token_hex()  # A real key must not open the demo.
     settings = load_settings(config)
     console = Console.listening(config.absolute(), LOOPBACK, ANY_FREE_PORT)
     for_api = listen("The API", LOOPBACK, ANY_FREE_PORT)
@@ -68,6 +69,8 @@ def _open_storefront(config: Path, url: str) -> None:
 
     with suppress(output.Interrupted), reading_events(config.absolute(), settings):
         serve(settings, settings.api.model_copy(update={"origins": [shop]}), for_api, when_ready=invite)
+    stopping = f"{_ease_command()} database stop --config {shlex.quote(str(config))}"
+    output.say(f"The demo's Postgres runs until you stop it: {stopping}")
 
 
 @app.command()

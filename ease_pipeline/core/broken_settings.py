@@ -156,14 +156,18 @@ def _kept_keys(section: str, keys: dict[str, Any]) -> tuple[dict[str, Any], set[
     return sound, faulty
 
 
-def _salvage(text: str) -> tuple[Settings, set[str]]:
-    """Return settings with all that is sound, and the sections and keys that are in doubt."""
+def _salvage(text: str, expected: Collection[str]) -> tuple[Settings, set[str]]:
+    """Return settings with all that is sound, and the sections and keys that are in doubt.
+
+    Args:
+        expected: A file that has none of these sections is taken to be incomplete.
+    """
     content, strays = _parse(text)
     meanings: set[str] = set()
     for stray in (*strays, *_unknown(content)):
         meanings.update(_meanings(stray))
     doubts: set[str] = set()
-    if "source" not in content and "source" not in meanings:
+    if {*content, *meanings}.isdisjoint(expected):
         # The file is empty or cut off, so its silence on the schema means nothing.
         doubts.update(PLACE)
     sections: dict[str, Any] = {}
@@ -183,17 +187,18 @@ def _salvage(text: str) -> tuple[Settings, set[str]]:
     return settings, doubts
 
 
-def load_needed_settings(path: Path, needs: Collection[str] = ()) -> Settings:
+def load_needed_settings(path: Path, needs: Collection[str] = (), *, is_for_api: bool = False) -> Settings:
     """Read the settings for a command that needs only some of them. Any other fault is noted in the result.
 
     Args:
         path: The file.
         needs: The sections and keys that must be sound, besides those of PLACE.
+        is_for_api: The file may have [api] and no [source], so that a public host holds none of the user's SQL.
     """
     try:
         return load_settings(path)
     except UsageError as error:
-        settings, doubts = _salvage(read_text(path))
+        settings, doubts = _salvage(read_text(path), ["source", "api"] if is_for_api else ["source"])
         if doubts.intersection([*PLACE, *needs]):
             raise
         return settings.relative_to(path.absolute().parent).with_fault(str(error), frozenset(doubts))

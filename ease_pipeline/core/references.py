@@ -70,6 +70,6 @@ def complaints(settings: Settings) -> Iterator[str]:
         for key in sorted(variant.publish.keys() & SAME_FOR_ALL_VARIANTS):
             yield f"variants.{name}.publish.{key}: it holds for all variants alike; set it under [publish]"
     if settings.api.fields and not settings.catalog.item:
-        yield "api.fields: they are columns of the catalogue; name its table under [catalog]"
+        yield "catalog.item: api.fields names columns of the catalogue; set it, and catalog.table"
     yield from _of_events(settings)
     yield from _of_experiments(settings)

@@ -9,7 +9,7 @@ from ease_pipeline.postgres.database import Transaction
 SETTINGS = "ease.toml"  # A record of this name says that the file has a fault.
 PURGE = "`ease forget --purge`"  # One of this name says that older versions are still to be expired.
 VISITORS = "The step `visitors`"  # One of this name says that the step has failed.
-LABELS = "The API's copy of names and pictures"  # One of this name says how that copy stands.
+LABELS = "The API's copy of the catalogue"  # One of this name says how that copy stands.
 NOT_APPLIED = "was not applied, so readers keep what they had."  # The trouble of a refused rule begins with this.
 
 Figures: TypeAlias = dict[str, dict[str, float]]  # for each measure, the largest value that was accepted on each day

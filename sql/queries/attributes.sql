@@ -174,3 +174,9 @@ DELETE FROM attribute_rules WHERE placement = ANY (:names) RETURNING placement;
 -- name: delete_all_labels
 -- Empty the copy of the labels.
 DELETE FROM item_labels;
+
+-- name: drop_other_labels
+-- Take what is no longer public from the items that have left the catalogue, and are still on offer.
+UPDATE item_labels
+SET attributes = attributes - ARRAY(SELECT jsonb_object_keys(attributes - CAST(:keys AS text[])))
+WHERE attributes - CAST(:keys AS text[]) <> '{}';

@@ -7,7 +7,7 @@ CREATE TABLE shop.products (
     name text NOT NULL,
     department text NOT NULL,
     family integer,
-    price numeric
+    price numeric(8, 2)
 );
 CREATE TABLE shop.customers (id integer PRIMARY KEY, country text NOT NULL);
 CREATE TABLE shop.campaigns (product_id integer, slot integer, starts_at timestamptz, ends_at timestamptz);

@@ -122,6 +122,9 @@ def test_an_empty_list_has_its_arm_and_each_call_with_log_is_a_showing(shop, api
     assert answer.json() == {"placements": {"trial": {"arm": "external", "version": None, "items": []}}}
     shown = [api.items("trial", visitor=visitor, log=True, by=bearer(token(users["live"]))) for _ in range(2)]
     api.items("trial", visitor=visitor)
+    for _ in range(2):
+        api.items("home", visitor=f"{visitor} again", log=True, id="page 1")
+    assert len(shop.sql("SELECT FROM ease.showings WHERE visitor = %s", f"{visitor} again")) == 1
     assert len(shown[0]) == 3
     logged = shop.sql("SELECT user_id, item_ids FROM ease.showings WHERE visitor = %s ORDER BY shown_at", visitor)
     assert logged == [(users["external"], []), *((users["live"], list(map(int, items))) for items in shown)]
@@ -155,6 +158,7 @@ def test_only_the_key_or_a_users_own_token_opens_their_list(shop, api):
     ]
     for proof in bad_proofs:
         assert api.page("again", by=bearer(proof)).status_code == 401, proof
+    assert "Answered 401 to /v1/page. The token has expired" in api.log()
 
 
 def test_the_next_person_at_a_browser_gets_nothing_of_the_account(api, visitor):
@@ -167,6 +171,8 @@ def test_the_next_person_at_a_browser_gets_nothing_of_the_account(api, visitor):
     assert api.items("viewed", visitor=visitor) == []
     assert api.items("again", visitor=visitor) == []
     assert api.items("home", visitor=visitor) == api.items("home")
+    api.events(view(123456789)).raise_for_status()
+    assert api.items("viewed", visitor="123456789") == [5]
 
 
 def test_only_the_named_sites_may_call(shop, api, visitor):
@@ -178,7 +184,7 @@ def test_only_the_named_sites_may_call(shop, api, visitor):
         assert answer.headers.get("access-control-allow-origin") == allowed
         assert answer.status_code == (204 if allowed else 403)
     assert api.page("none", by={"Origin": SITE}).headers["access-control-allow-origin"] == SITE
-    assert "other.example'. If it is yours, add it to api.origins" in api.log()
+    assert "other.example' has called. If it is yours, add it to api.origins" in api.log()
 
 
 def test_bad_input_names_its_field_logs_nothing_and_shows_a_browser_no_setting(shop, api, visitor):
@@ -191,7 +197,7 @@ def test_bad_input_names_its_field_logs_nothing_and_shows_a_browser_no_setting(s
         ("at", (now - timedelta(minutes=6)).isoformat()),
         ("at", (now + timedelta(minutes=6)).isoformat()),
         ("at", now.replace(tzinfo=None).isoformat()),
-        *(("item_id", item) for item in ("tent", "9" * 30, HUGE, 1.5, True, None, "", "1\0", "1" * 501)),
+        *(("item_id", item) for item in ("tent", "9" * 30, HUGE, 1.5, True, None, "", "undefined", "1\0", "1" * 501)),
         ("placement", "hom"),
         ("visitor", "é" * 501),
         ("visitor", "a\0"),
@@ -279,15 +285,23 @@ def test_lost_connections_cost_no_call(shop, api, visitor):
     assert api.items("viewed", visitor=visitor) == [5]
 
 
+def test_a_database_that_took_no_writes_for_a_while_takes_them_again(shop, api, visitor):
+    shop.sql(f"ALTER ROLE {READER} SET default_transaction_read_only = on")
+    shop.sql("SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE usename = %s", READER)
+    assert api.events(view(visitor)).status_code == 503
+    shop.sql(f"ALTER ROLE {READER} RESET default_transaction_read_only")
+    wait_for(lambda: all(api.events(view(visitor)).status_code == 204 for _ in range(10)), 60)
+
+
 def test_the_role_writes_only_while_it_may_call_the_logs(shop, api, visitor):
     assert {privilege for _, privilege in rights_of(shop, READER)} == {"SELECT", "EXECUTE"}
-    assert api.get("/health").json() == {"pages": "ok", "logs": "ok"}
+    wait_for(lambda: api.get("/health").json() == {"pages": "ok", "logs": "ok"})
     shop.sql(f"REVOKE EXECUTE ON FUNCTION ease.log_event FROM {READER}")
     assert api.events(view(visitor)).status_code == 503
-    assert api.get("/health").raise_for_status().json() == {"pages": "ok", "logs": "unavailable"}
+    wait_for(lambda: api.get("/health").raise_for_status().json() == {"pages": "ok", "logs": "unavailable"})
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         shop.sql(f"SET ROLE {READER}; SELECT ease.http_events('[]')")
-    [advice] = [line for line in api.log().splitlines() if "GRANT" in line]
+    [advice, *_] = [line for line in api.log().splitlines() if "GRANT" in line]
     shop.sql(advice.partition("run: ")[2])
     assert api.events(view(visitor)).status_code == 204
 
@@ -323,10 +337,11 @@ def test_without_a_key_behind_a_proxy_and_a_pooler_and_with_a_mistake_in_the_set
 
 def test_an_address_cannot_choose_its_own_and_the_key_has_no_rate(shop, tmp_path):
     limited = type(shop)(tmp_path, shop.url)
-    limited.configure(**shop.sections | {"api": {"calls_per_minute": 1}})
+    limited.configure(api={"calls_per_minute": 1, "fields": ["price"]})  # The API needs no other section.
     with serving_api(limited) as api:
         assert [api.page("home", by={"X-Forwarded-For": f"192.0.2.{n}"}).status_code for n in range(2)] == [200, 429]
         assert api.page("home", by=SERVER).status_code == 200
+        assert api.get("/health").status_code == 200
         assert "name it in api.proxies" in api.log()
 
 
@@ -348,21 +363,27 @@ def test_unsafe_settings_are_refused_at_the_start(shop, tmp_path, monkeypatch, k
 
 
 def test_labels_follow_the_catalogue_and_outlast_its_faults(shop, api):
-    def labels():
-        [entry] = api.page("search", among=[2]).json()["placements"]["search"]["items"]
+    def labels(item=2):
+        [entry] = api.page("search", among=[item]).json()["placements"]["search"]["items"]
         return {key: entry[key] for key in ("name", "image", "price") if key in entry}
 
     shop.sql("UPDATE products SET title = 'New', price = NULL WHERE id = 2")
-    shop.ease("rules")
+    assert "of 1 item(s) was copied" in shop.ease("rules").stdout
     assert labels() == {"name": "New", "image": "/2.png"}
     shop.sql("ALTER TABLE products RENAME picture TO photo")
-    assert "catalog.image" in shop.ease("rules").stderr
+    assert "catalog.image" in shop.ease("rules", status=2).stderr
     assert labels() == {"name": "New", "image": "/2.png"}
-    assert "names and pictures was not applied" in shop.ease("status", status=6).stdout
+    assert "copy of the catalogue was not applied" in shop.ease("status", status=6).stdout
     shop.configure(catalog={"image": None})
     shop.ease("rules")
     assert labels() == {"name": "New"}
     shop.ease("status")
+    # Most items leave the catalogue, which is refused, so they stay on offer.
+    shop.sql("CREATE TABLE gone AS SELECT * FROM products WHERE id > 5; DELETE FROM products WHERE id > 5")
+    shop.configure(api={"fields": None})
+    shop.ease("rules", status=3)
+    assert labels(9) == {"name": "Thing 9"}
+    shop.sql("INSERT INTO products TABLE gone")
     shop.configure(catalog={"name": None}, api={"fields": None})
     shop.ease("rules")
     assert labels() == {}

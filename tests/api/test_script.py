@@ -39,14 +39,15 @@ def example(language):
 
 @pytest.fixture(scope="module")
 def site(server, prefect, tmp_path_factory):
-    """A shop that is set up as the manual says, and a web server that shows `html` on every path."""
+    """A shop that is set up as the manual says, and a web server that shows `html` as its home page."""
 
     class Pages(BaseHTTPRequestHandler):
         def do_GET(self):
+            is_home = self.path.partition("?")[0] == "/"
             self.send_response(200)
             self.send_header("Content-Type", "text/html; charset=utf-8")
             self.end_headers()
-            self.wfile.write(b"Elsewhere" if self.path != "/" else f"<!doctype html>{site.local(site.html)}".encode())
+            self.wfile.write(f"<!doctype html>{site.local(site.html) if is_home else 'Elsewhere'}".encode())
 
         def log_message(self, *arguments):
             """Logs nothing."""
@@ -74,15 +75,16 @@ def site(server, prefect, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser(site):
-    with browsing(site.root, site.api_root) as page:
+    with browsing(site.root, site.api_root, keeps_pages=True) as page:
         yield page
 
 
 @pytest.fixture
 def page(site, browser):
-    """The browser, which has no cookie, with empty logs. It notes its calls of the API and the errors of its scripts."""
+    """A browser without a cookie, and empty logs. It notes its calls of the API and the errors of its scripts."""
     browser.goto(f"{site.root}/elsewhere")
     browser.context.clear_cookies()
+    browser.evaluate("localStorage.clear()")
     site.shop.sql("DELETE FROM ease.event_records; DELETE FROM ease.showing_records")
     browser.calls = []
     errors = []
@@ -117,6 +119,11 @@ def logged(site, page, statement, count):
         return found if len(found) >= count else None
 
     return wait_for(rows, 60)
+
+
+def visitor_in(site, arm):
+    query = "SELECT min(n::text) FROM generate_series(1, 50) AS n WHERE ease.visitor_arm('trial', n::text) = %s"
+    return site.shop.value(query, arm)
 
 
 EVENTS = "SELECT kind, item_id, placement, user_id, visitor FROM ease.event_records ORDER BY happened_at"
@@ -173,8 +180,9 @@ def test_the_manuals_script_does_nothing_before_consent_and_after_it_is_withdraw
 def test_values_stay_text_and_a_showing_waits_for_the_screen(site, page):
     entry = """<li title="{name}" onclick="'{name}'"><a href="{link}">{name}</a><a href="/find?q={name}"></a>
                <img src="{image}"><script>'{name}'</script></li>"""
-    consent = "<script>ease('consent', true, {visitor: 'mine', among: [30, 31]})</script>"
-    open_with(site, page, f'{consent}<p style="height: 300vh"></p>{spot("home", entry=entry)}')
+    consent = "<script>ease('consent', true, {visitor: 'mine'})</script>"
+    hits = spot("home", entry=entry).replace("<ul", '<ul data-ease-among="[30, 31]"')
+    open_with(site, page, f'{consent}<p style="height: 300vh"></p>{hits}')
     pegs = page.locator('[data-ease-item="30"]')
     expect(pegs).to_have_attribute("title", HOSTILE)
     assert pegs.locator("a").first.text_content() == HOSTILE
@@ -195,9 +203,7 @@ def test_values_stay_text_and_a_showing_waits_for_the_screen(site, page):
 
 
 def test_a_logout_takes_the_customers_list_away_and_the_external_arm_is_logged(site, page):
-    visitor = site.shop.value(
-        "SELECT min(n::text) FROM generate_series(1, 50) AS n WHERE ease.visitor_arm('trial', n::text) = 'external'"
-    )
+    visitor = visitor_in(site, "external")
     consent = f"<script>ease('consent', true, {{visitor: '{visitor}', token: '{token(42)}'}})</script>"
     open_with(site, page, consent + spot("trial", '<li data-ease-item="7">Theirs</li>') + spot("again"))
     bought = site.api.items("again", by=bearer(token(42)))
@@ -205,7 +211,7 @@ def test_a_logout_takes_the_customers_list_away_and_the_external_arm_is_logged(s
     page.get_by_text("Theirs").click()
     assert logged(site, page, EVENTS, 1) == [("click", 7, "trial", 42, visitor)]
     page.evaluate(f"ease('consent', true, {{visitor: '{visitor}'}})")
-    assert logged(site, page, SHOWINGS, 3)[2] == ("again", [], None, visitor)
+    assert sorted(logged(site, page, SHOWINGS, 4)[2:]) == [("again", [], None, visitor), ("trial", [7], None, visitor)]
     expect(page.locator("li")).to_have_text(["Theirs"])
 
 
@@ -218,8 +224,10 @@ def test_without_the_api_the_page_is_as_it_was(site, page, lost):
         before = page.content()
         page.get_by_text("I agree").click()
         page.evaluate("ease('fill')")
+        page.wait_for_load_state("networkidle")
         assert page.content() == before
     finally:
+        page.goto(f"{site.root}/elsewhere")
         page.unroute(site.api_root + lost)
 
 
@@ -235,3 +243,71 @@ def test_an_event_whose_answer_is_lost_is_sent_again_and_counts_once(site, page)
     assert second_try.value.status == 204
     assert len(page.calls) == 2
     assert len(site.shop.sql(EVENTS)) == 1
+
+
+@pytest.mark.parametrize("way", ["back button", "other tab"])
+def test_a_logout_and_a_withdrawal_reach_pages_that_were_open(site, page, way):
+    consent = f"<script>ease('consent', true, {{token: '{token(42)}'}}); window.isSamePage = true</script>"
+    open_with(site, page, consent + spot("again") + '<p data-ease-item="3">Thing</p>')
+    expect(page.locator("li").first).to_be_visible()
+    site.html = "".join(example("html").splitlines()[:2])
+
+    def elsewhere(call):
+        other = page if way == "back button" else page.context.new_page()
+        other.goto(f"{site.root}/?account")
+        other.evaluate(call)
+        if other is page:
+            page.go_back(wait_until="commit")
+        else:
+            other.close()
+        assert page.evaluate("window.isSamePage")
+
+    elsewhere("ease('consent', true)")
+    wait_for(lambda: page.evaluate("!document.querySelector('li')"), 60)
+    page.evaluate("document.querySelector('p').click()")
+    [(_, _, _, user, visitor)] = logged(site, page, EVENTS, 1)
+    assert user is None
+    assert visitor
+
+    elsewhere("ease('consent', false)")
+    wait_for(lambda: page.evaluate("!localStorage.ease"), 60)
+    page.evaluate("window.called = []; window.fetch = async (address) => called.push(address); null")
+    page.evaluate("document.querySelector('p').click(); ease('fill')")
+    assert page.evaluate("called") == []
+    assert page.context.cookies() == []
+
+
+@pytest.mark.parametrize("arm", ["live", "external"])
+def test_each_route_and_each_login_is_one_view_and_one_showing_in_either_arm(site, page, arm):
+    old_recommender = """async function drawOldRecommender(element) {
+        await new Promise((done) => setTimeout(done, 200));
+        element.querySelector("li").dataset.easeItem = 7;
+    }"""
+    loaded_twice = "".join(example("html").splitlines()[:2])
+    scripts = f"{loaded_twice}<script>{old_recommender}; {example('js')}</script>"
+    open_with(site, page, scripts + '<h1 data-ease-view="29"></h1>' + spot("trial", "<li>Theirs</li>"))
+    visitor = visitor_in(site, arm)
+    steps = [
+        f"ease('consent', true, {{visitor: '{visitor}'}}); ease('fill')",
+        f"ease('consent', true, {{visitor: '{visitor}', token: '{token(9001)}'}})",
+        "history.pushState(0, '', '/?elsewhere'); ease('fill')",
+    ]
+    for count, step in enumerate(steps, start=1):
+        page.evaluate(step)
+        showings = logged(site, page, SHOWINGS, count)
+        views = logged(site, page, EVENTS, count)
+    assert [user for _, _, user, _ in showings] == [user for _, _, _, user, _ in views] == [None, 9001, 9001]
+    assert [items == [7] for _, items, _, _ in showings] == [arm == "external"] * 3
+
+
+def test_an_event_waits_for_a_new_token_and_a_stranger_may_get_lists_without_an_id(site, page):
+    open_with(site, page, f"<script>ease('consent', false, {{anonymous: true}})</script>{spot('home')}")
+    expect(page.locator("li")).to_have_count(10)
+    page.locator("li").first.click()
+    assert [call.post_data_json.get("visitor") for call in page.calls] == [None]
+    assert page.context.cookies() == []
+    with page.expect_response("**/v1/events") as refused:
+        page.evaluate(f"ease('consent', true, {{token: '{token(42, exp=1)}'}}); ease('event', 'view', 3)")
+    assert refused.value.status == 401
+    page.evaluate(f"ease('consent', true, {{token: '{token(42)}'}})")
+    assert logged(site, page, EVENTS, 1)[0][:4] == ("view", 3, None, 42)

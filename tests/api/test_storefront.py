@@ -23,10 +23,10 @@ def addresses(process):
 def go_shopping(page, console, shop):
     page.goto(console)
     page.goto(shop)
-    page.get_by_role("button", name="I agree").click()
     for_you = page.get_by_role("region", name="For you")
     expect(for_you.get_by_role("listitem")).to_have_count(6)
     expect(for_you).not_to_contain_text("personal")
+    page.get_by_role("button", name="I agree").click()
     for tent in TENTS:
         page.get_by_role("region", name="Tents").get_by_text(tent).click()
         expect(page.get_by_role("region", name="More like it").get_by_role("listitem").first).to_be_visible()
@@ -38,7 +38,7 @@ def go_shopping(page, console, shop):
 
     with page.expect_popup() as opened:
         page.get_by_text("Your clicks in the console").click()
-    clicks = opened.value.locator("section", has_text="of the kind “click”").last
+    clicks = opened.value.locator("section", has_text="Their events since the night").last
     for tent in TENTS:
         expect(clicks).to_contain_text(tent)
     screenshot(opened.value, "storefront-console")

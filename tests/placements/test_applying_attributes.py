@@ -5,7 +5,7 @@ import copy
 import pytest
 
 from ease_pipeline.jobs.daytime.attribute_plans import Planner
-from ease_pipeline.publishing.attributes import copying
+from ease_pipeline.publishing import catalog_copy
 from tests.support.placements import open_placements, place, shown
 from tests.support.project import matrix, new_project
 
@@ -69,10 +69,10 @@ def warnings(shop):
     return {row[0]: row[1] for row in shop.sql("SELECT name, trouble FROM ease.rule_records WHERE trouble IS NOT NULL")}
 
 
-@pytest.mark.parametrize("most_named", [0, copying.MOST_NAMED])
+@pytest.mark.parametrize("most_named", [0, catalog_copy.MOST_NAMED])
 def test_only_what_has_changed_is_written_and_new_items_need_no_night(shop, monkeypatch, most_named):
-    monkeypatch.setattr(copying, "MOST_NAMED", most_named)
-    monkeypatch.setattr(copying, "ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(catalog_copy, "MOST_NAMED", most_named)
+    monkeypatch.setattr(catalog_copy, "ROWS_AT_ONCE", 2)
     before = copied(shop, "a.xmin::text")
     assert shop.json("rules")["status"] == "unchanged"
     new, sold_out = (500, 501) if most_named else (502, 503)

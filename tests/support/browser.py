@@ -19,8 +19,11 @@ QUIET = [
 
 
 @contextmanager
-def browsing(*roots, **options):
-    """Yields a page that can reach only addresses that start with a root. Fails if any answer is a server's error."""
+def browsing(*roots, keeps_pages=False, **options):
+    """Yields a page that can reach only addresses that start with a root. Fails if any answer is a server's error.
+
+    With `keeps_pages`, the back button restores a page as it was left, as it does outside tests.
+    """
     errors = []
 
     def is_elsewhere(url):
@@ -35,8 +38,10 @@ def browsing(*roots, **options):
 
     with sync_playwright() as playwright:
         path = program("chromium", "chromium-browser", "google-chrome")
-        page = playwright.chromium.launch(executable_path=path, args=QUIET).new_context(**options).new_page()
-        page.route(is_elsewhere, lambda route: route.abort())
+        dropped = ["--disable-back-forward-cache"] if keeps_pages else []
+        browser = playwright.chromium.launch(executable_path=path, args=QUIET, ignore_default_args=dropped)
+        page = browser.new_context(**options).new_page()
+        page.context.route(is_elsewhere, lambda route: route.abort())
         page.on("response", note_error)
         expect.set_options(timeout=90_000)
         yield page

@@ -3,8 +3,9 @@
 The role of `ease api` may not read the catalogue, which can even be in another database.
 """
 
-import logging
 from dataclasses import asdict, replace
+from string import whitespace
+from typing import NamedTuple
 
 from ease_pipeline.core.errors import EaseError
 from ease_pipeline.core.redaction import redacted_message
@@ -14,12 +15,23 @@ from ease_pipeline.data.source.schema import pick_column, source_schema
 from ease_pipeline.data.source.snapshot import snapshot
 from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, take_turn
+from ease_pipeline.postgres.queries import literal
 from ease_pipeline.publishing.answers import CATALOG, STOCK
 from ease_pipeline.publishing.catalog_copy import CatalogCopy, Difference
 from ease_pipeline.publishing.rule_records import LABELS, NOT_APPLIED, RuleRecord, read_rule_records
 from ease_pipeline.registry.installation import Installation
 
-log = logging.getLogger(__name__)
+
+class LabelChanges(NamedTuple):
+    """This is what came of copying the labels.
+
+    Attributes:
+        items: How many items' labels were written.
+        trouble: The rest of a sentence that begins with LABELS, if something is wrong.
+    """
+
+    items: int = 0
+    trouble: str | None = None
 
 
 def _wanted(settings: Settings) -> dict[str, tuple[str, str]]:
@@ -39,7 +51,9 @@ def _copy(installation: Installation) -> CatalogCopy:
         relation=relation,
         item=pick_column(known, settings.catalog.item or "", "catalog.item"),
         columns=list(columns.values()),
-        values={key: f"nullif(btrim(concat({column.sql})), '')" for key, column in columns.items()},
+        values={
+            key: f"nullif(btrim(concat({column.sql}), {literal(whitespace)}), '')" for key, column in columns.items()
+        },
     )
 
 
@@ -60,21 +74,25 @@ def _record(transaction: Transaction) -> RuleRecord:
     return records.get(LABELS) or RuleRecord(LABELS, now=records[STOCK].now)
 
 
-def _apply(installation: Installation, before: RuleRecord) -> None:
+def _apply(installation: Installation, before: RuleRecord) -> LabelChanges:
     copy = _copy(installation)
-    difference = _difference(copy, before.fingerprint)
-    if not (difference or before.trouble):
-        return
+    difference = _difference(copy, None if before.trouble else before.fingerprint)
+    if not difference:
+        return LabelChanges()
+    # Several names for one item may be meant, as for its sizes, but several prices would show a wrong one.
+    trouble = difference.trouble if installation.settings.api.fields else None
     with installation.lock.transaction() as transaction:
         take_turn(transaction, installation.database.schema, RULING)
         record = _record(transaction)
         if record.changed_at != before.changed_at:
-            return  # Another reading has just written, so this difference no longer fits. The next one will.
-        if difference:
-            is_whole = copy.write(transaction, difference)
-            fingerprint = difference.fingerprint if is_whole else None
-            record = replace(record, fingerprint=fingerprint, is_set=True, changed_at=record.now)
-        transaction.run("record_rule", **asdict(replace(record, trouble=None)))
+            return LabelChanges()  # Another reading has just written, so this difference no longer fits.
+        is_whole = copy.write(transaction, difference)
+        if not is_whole:
+            transaction.run("drop_other_labels", keys=list(copy.values))
+        fingerprint = difference.fingerprint if is_whole else None
+        record = replace(record, fingerprint=fingerprint, is_set=True, changed_at=record.now, trouble=trouble)
+        transaction.run("record_rule", **asdict(record))
+    return LabelChanges(len(difference.rows), trouble)
 
 
 def _remove(installation: Installation) -> None:
@@ -84,20 +102,22 @@ def _remove(installation: Installation) -> None:
         transaction.run("drop_rule_record", name=LABELS)
 
 
-def apply_labels(installation: Installation) -> None:
-    """Bring the labels up to date. No list depends on them, so a failure only warns, and the last ones stay."""
+def apply_labels(installation: Installation) -> LabelChanges:
+    """Bring the labels up to date. If that fails, the last ones stay."""
     settings = installation.settings
     if not settings.are_sound("catalog", "api"):
-        return
+        return LabelChanges()
     with installation.database.transaction() as transaction:
         before = _record(transaction)
     try:
         if _wanted(settings):
-            _apply(installation, before)
-        elif (before.is_set or before.trouble) and not settings.fault:
+            return _apply(installation, before)
+        if (before.is_set or before.trouble) and not settings.fault:
             _remove(installation)
     except EaseError as error:
         cause = " ".join(redacted_message(str(error), installation.registry.erased).splitlines())
-        log.warning("%s %s %s", LABELS, NOT_APPLIED, cause)
+        trouble = f"{NOT_APPLIED} {cause}"
         with installation.lock.transaction() as transaction:
-            transaction.run("record_rule_failure", name=LABELS, trouble=f"{NOT_APPLIED} {cause}")
+            transaction.run("record_rule_failure", name=LABELS, trouble=trouble)
+        return LabelChanges(trouble=trouble)
+    return LabelChanges()

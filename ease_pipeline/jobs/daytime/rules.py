@@ -23,7 +23,7 @@ from ease_pipeline.postgres.database import Transaction
 from ease_pipeline.postgres.lock import RULING, RunLock, take_turn
 from ease_pipeline.publishing.answers import BANS, STOCK, Answer, Question
 from ease_pipeline.publishing.changes import BanChange, StockChange
-from ease_pipeline.publishing.rule_records import SETTINGS, RuleRecord, read_rule_records
+from ease_pipeline.publishing.rule_records import LABELS, SETTINGS, RuleRecord, read_rule_records
 from ease_pipeline.registry.installation import Installation
 
 log = logging.getLogger(__name__)
@@ -196,6 +196,17 @@ def _record_fault(lock: RunLock, fault: str | None) -> None:
             transaction.run("drop_rule_record", name=SETTINGS)
 
 
+def _with_labels(installation: Installation, changes: PlacementChanges) -> PlacementChanges:
+    """Copy the labels. Their trouble fails `ease rules` only with api.fields, since names alone may have no reader."""
+    labels = apply_labels(installation)
+    changes = replace(changes, labels=labels.items)
+    if not labels.trouble:
+        return changes
+    if installation.settings.api.fields:
+        return replace(changes, troubles=changes.troubles | {LABELS: labels.trouble})
+    return replace(changes, blank=changes.blank | {LABELS: labels.trouble})
+
+
 def apply_rules(installation: Installation, mode: Mode) -> RulesOutcome:
     """Apply the bans, the stock, the placements, the arrivals and the labels. A fault in one holds up no other.
 
@@ -218,7 +229,7 @@ def apply_rules(installation: Installation, mode: Mode) -> RulesOutcome:
     placements = PlacementChanges() if mode.dry_run else apply_placements(installation, removable)
     if not mode.dry_run:
         apply_arrivals(installation)
-        apply_labels(installation)
+        placements = _with_labels(installation, placements)
     fault = settings_fault(installation.settings)
     if not mode.dry_run:
         _record_fault(installation.lock, fault)

@@ -110,6 +110,7 @@ class PlacementChanges:
         kinds: A sentence on each kind of event that log_event has begun or ceased to take.
         blank: The same as `troubles`, for each rule that was applied, but selects nothing or may be a mistake.
         attributes: How many items' attributes were copied.
+        labels: How many items' names, pictures and api.fields were copied.
     """
 
     applied: list[str] = field(default_factory=list)
@@ -121,6 +122,7 @@ class PlacementChanges:
     kinds: list[str] = field(default_factory=list)
     blank: dict[str, str] = field(default_factory=dict)
     attributes: int = 0
+    labels: int = 0
 
     @property
     def summary(self) -> list[str]:
@@ -130,6 +132,8 @@ class PlacementChanges:
         lines += self.kinds
         if self.attributes:
             lines.append(f"The attributes of {self.attributes:,} item(s) were copied.")
+        if self.labels:
+            lines.append(f"What the API says of {self.labels:,} item(s) was copied.")
         if self.has_new_segments:
             lines.append("The users' segments were updated.")
         return lines

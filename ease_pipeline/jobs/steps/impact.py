@@ -45,7 +45,7 @@ def update_figures(installation: Installation, extraction: Extraction, data: Dat
             take_turn(transaction, installation.database.schema, COUNTING)
             Accounts(transaction, installation.reloaded_in(transaction), extraction, new, is_night=is_night).update()
     except TooEarlyError:
-        log.warning("Old showings or clicks were loaded during this run, so the figures wait for the next.")
+        log.warning("The first showings or clicks, or old ones, came during this run. The figures wait for the next.")
         with lock.transaction() as transaction:
             unname_late_rows(transaction)
     return None

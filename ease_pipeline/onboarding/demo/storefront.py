@@ -63,7 +63,9 @@ class Storefront:
 
     def _page(self, request: Request, name: str, **values: object) -> Response:
         cart = [self.products[item] for item in self._cart(request)]
-        page = TEMPLATES.get_template(f"{name}.html").render(api=self.api, console=self.console, cart=cart, **values)
+        page = TEMPLATES.get_template(f"{name}.html.jinja").render(
+            api=self.api, console=self.console, cart=cart, **values
+        )
         return HTMLResponse(page)
 
     def _home(self, request: Request) -> Response:

@@ -54,6 +54,10 @@ DECLARE
     candidates {{item_id}}[];
     unwanted {{item_id}}[];
 BEGIN
+    -- Empty lists would pass for an answer, and be logged as shown.
+    IF (SELECT version FROM live_version) IS NULL THEN
+        RAISE EXCEPTION 'no version is live' USING ERRCODE = 'object_not_in_prerequisite_state';
+    END IF;
     BEGIN
         field := 'user_id';
         who := CAST(given ->> field AS {{user_id}});
