@@ -51,7 +51,7 @@ local visitor = math.random(1e9)
 if visitor % 10 == 0 then
     return "/v1/page", string.format('{"placements": ["home"], "visitor": "%d", "log": true}', visitor)
 elseif visitor % 10 == 1 then
-    return "/v1/page", string.format('{"placements": ["unknown %d"]}', visitor)
+    return "/v1/page", string.format('{"placements": ["unknown"], "visitor": "%d"}', visitor)
 end
 return "/v1/events", string.format('{"events": [{"event": "view", "item_id": %d, "visitor": "%d"}]}', item(), visitor)
 """
