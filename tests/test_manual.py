@@ -192,7 +192,7 @@ def test_links_lead_somewhere():
             target = (path.parent / file).resolve() if file else path
             assert target.exists(), file
             if anchor:
-                heading = anchor.replace("-", "[-, ]+")
+                heading = anchor.replace("-", "[-,. ]+")
                 assert re.search(rf"(?im)^#+ {heading}$", PAGES[target]), anchor
 
 
