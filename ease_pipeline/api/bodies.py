@@ -26,6 +26,8 @@ NO_IDS = ("undefined", "[object Object]")  # JavaScript writes these where a pag
 
 def checked_id(given: object) -> str:
     """Give an id as text, so that 42 and "42" are the same."""
+    if isinstance(given, float) and given.is_integer():  # JSON does not tell 42.0 from 42.
+        given = int(given)
     if isinstance(given, int) and not isinstance(given, bool):
         if abs(given) > LARGEST_SAFE_NUMBER:
             raise ValueError("Send so large an id as a string, since JavaScript would round it")

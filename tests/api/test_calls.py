@@ -91,7 +91,7 @@ def events_of(shop, visitor):
 
 
 def test_a_page_is_that_of_recommend_page_with_labels_and_fits_its_description(shop, api):
-    answer = api.page("similar", "home", "again", user_id=7, items=[2, "3"], exclude=[4], by=SERVER)
+    answer = api.page("similar", "home", "again", user_id=7, items=[2.0, "3"], exclude=[4], by=SERVER)
     assert answer.headers["cache-control"] == "no-store"
     found = [
         (name, entry["rank"], int(entry["item_id"]), entry["score"], entry["source"], spot["version"])
