@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import re
 import secrets
 import subprocess
 import sys
@@ -21,6 +20,8 @@ from benchmarks.harness import MIB, SHOP, Bench, scratch
 KEY = secrets.token_hex(32)
 CLIENTS = 8
 BATCH = 500
+WARMING_CALLS = 20
+LONG_SECONDS = 8
 PLACEMENTS = ("together", "similar", "home")
 SETTINGS = """
 [events.view]
@@ -112,14 +113,13 @@ class Target(NamedTuple):
             f"SELECT * FROM ease.recommend_page('{{{','.join(PLACEMENTS)}}}', :user, items => ARRAY[:item::bigint]);\n"
         )
         options = ["-n", "-Mprepared", f"-c{clients}", f"-T{seconds}", "--log", "-f", str(script), self.bench.url]
-        printed = subprocess.check_output(
-            [self.bench.server.programs / "pgbench", *options], text=True, cwd=self.bench.folder
-        )
+        subprocess.check_output([self.bench.server.programs / "pgbench", *options], cwd=self.bench.folder)
         [log] = self.bench.folder.glob("pgbench_log.*")
-        times = np.loadtxt(log, usecols=2) / 1e3
+        numbers, microseconds = np.loadtxt(log, usecols=(1, 2), unpack=True)
         log.unlink()
-        [per_second] = re.findall(r"tps = ([\d.]+)", printed)
-        return Load(len(times), 0, float(per_second), *np.percentile(times, [50, 99]))
+        # Its connections are new, and the API's are not. So the calls that make their plans are left out.
+        times = microseconds[numbers > WARMING_CALLS] / 1e3
+        return Load(len(times), 0, 1e3 * clients / times.mean(), *np.percentile(times, [50, 99]))
 
 
 @contextmanager
@@ -150,11 +150,25 @@ def compare_pages(target: Target, seconds: int, rounds: int) -> None:
     """The two take turns, since the machine's speed drifts."""
     target.wrk(PAGE, CLIENTS, seconds)  # This opens the connections, and makes their plans.
     for clients in (1, CLIENTS):
-        for _ in range(rounds):
-            sql = target.pgbench(clients, seconds)
-            http = target.wrk(PAGE, clients, seconds)
-            print(f"{clients} client(s): pgbench {sql}\n    HTTP {http}")
-            print(f"    {http.per_second / sql.per_second:.2f}× the calls, {http.median - sql.median:+.2f} ms")
+        turns = np.array(
+            [(target.pgbench(clients, seconds), target.wrk(PAGE, clients, seconds)) for _ in range(rounds)]
+        )
+        sql = Load(*turns[:, 0].T)
+        http = Load(*turns[:, 1].T)
+        assert not np.any(http.failed)
+        print(f"{clients} client(s), as the median of {rounds} rounds, with their range:")
+        figures = {
+            "pgbench, calls a second": sql.per_second,
+            "HTTP, calls a second": http.per_second,
+            "the share of pgbench's calls": http.per_second / sql.per_second,
+            "pgbench, median in ms": sql.median,
+            "HTTP, median in ms": http.median,
+            "added to the median": http.median - sql.median,
+            "pgbench, 99th percentile": sql.slow,
+            "HTTP, 99th percentile": http.slow,
+        }
+        for name, values in figures.items():
+            print(f"    {name}: {np.median(values):.2f} ({np.min(values):.2f} to {np.max(values):.2f})")
 
 
 def pages_beside_a_night(target: Target, settings: str, seconds: int) -> None:
@@ -188,8 +202,8 @@ def watch_memory(target: Target, calls: int, seconds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0, help="a share of the standard size")
-    parser.add_argument("--seconds", type=int, default=10, help="the length of each load")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=3, help="the length of each turn")
+    parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--calls", type=int, default=1_000_000, help="how many calls the memory is watched for")
     options = parser.parse_args()
     shape = STANDARD.scaled(options.scale)
@@ -197,9 +211,9 @@ def main() -> None:
         settings = set_up(bench, shape)
         with serving(bench, shape) as target:
             compare_pages(target, options.seconds, options.rounds)
-            pages_beside_a_night(target, settings, options.seconds)
-            log_events(target, options.seconds)
-            watch_memory(target, options.calls, 6 * options.seconds)
+            pages_beside_a_night(target, settings, LONG_SECONDS)
+            log_events(target, LONG_SECONDS)
+            watch_memory(target, options.calls, 20 * options.seconds)
 
 
 if __name__ == "__main__":
