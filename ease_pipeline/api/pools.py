@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
@@ -9,6 +10,7 @@ from typing import Any, Self
 
 import psycopg
 from psycopg import errors
+from psycopg.pq import TransactionStatus
 from psycopg_pool import AsyncConnectionPool, TooManyRequests
 
 from ease_pipeline.api.limits import DATABASE_SECONDS, MOST_WAITING
@@ -21,6 +23,7 @@ from ease_pipeline.postgres.queries import identifier
 
 RECONNECT_SECONDS = 1  # The pool then stops doubling its pauses, and the next call makes it try again.
 LOST_SERVER_MILLISECONDS = 10_000  # The system gives up on a connection whose packets go unanswered for this long.
+WARM_SECONDS = 1  # A connection then goes back to the pool, which replaces old ones.
 NEEDED_GRANTS = {"http_page": [], "http_events": ["log_event"], "http_showings": ["log_shown"]}
 
 
@@ -76,6 +79,8 @@ class Functions:
         self._address = address
         self._schema = schema
         self._running: set[asyncio.Task[str]] = set()
+        self._warm: psycopg.AsyncConnection[Any] | None = None
+        self._warm_until = 0.0
         patient = {"connect_timeout": str(DATABASE_SECONDS), "tcp_user_timeout": str(LOST_SERVER_MILLISECONDS)}
         self._pool = AsyncConnectionPool(
             Address(address.variable, patient | address.parameters).conninfo,
@@ -93,12 +98,33 @@ class Functions:
         logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # It would log each try to connect.
         async with self._pool:
             yield
+            if self._warm:
+                await self._pool.putconn(self._warm)
+
+    async def _borrow(self) -> psycopg.AsyncConnection[Any]:
+        connection = self._warm
+        self._warm = None
+        if not connection:
+            connection = await self._pool.getconn()
+            self._warm_until = time.monotonic() + WARM_SECONDS
+        return connection
+
+    async def _give_back(self, connection: psycopg.AsyncConnection[Any]) -> None:
+        """Keep the connection for the next call, if no other is running.
+
+        The pool lends its connections in turn, and a server process that has rested is slow to answer.
+        """
+        is_idle = connection.info.transaction_status == TransactionStatus.IDLE
+        if is_idle and len(self._running) == 1 and not self._warm and time.monotonic() < self._warm_until:
+            self._warm = connection
+        else:
+            await self._pool.putconn(connection)
 
     async def _on_any_connection(self, function: str, argument: str) -> str:
         statement = f"SELECT {schema_name(self._schema)}.{function}(CAST(%s AS pg_catalog.jsonb))"
         # After a restart of Postgres, each idle connection fails once. Receipts make a second try safe.
         for tries_left in range(self._pool.max_size, -1, -1):
-            connection = await self._pool.getconn()
+            connection = await self._borrow()
             try:
                 cursor = await connection.execute(statement, [argument])
                 [(answer,)] = await cursor.fetchall()
@@ -110,7 +136,7 @@ class Functions:
                 if not (connection.broken and tries_left):
                     raise
             finally:
-                await self._pool.putconn(connection)
+                await self._give_back(connection)
         return str(answer)
 
     def _forget(self, task: asyncio.Task[str]) -> None:
