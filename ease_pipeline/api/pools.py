@@ -15,9 +15,8 @@ from psycopg_pool import AsyncConnectionPool, TooManyRequests
 
 from ease_pipeline.api.limits import DATABASE_SECONDS, MOST_WAITING
 from ease_pipeline.api.refusals import RefusalError, warn_seldom
-from ease_pipeline.core.errors import EaseError
 from ease_pipeline.postgres.address import DATABASE_VARIABLE, REPLICA_VARIABLE, Address
-from ease_pipeline.postgres.faults import database_errors
+from ease_pipeline.postgres.faults import classify
 from ease_pipeline.postgres.qualifying import schema_name
 from ease_pipeline.postgres.queries import identifier
 
@@ -46,14 +45,6 @@ def _is_callers_fault(error: psycopg.Error) -> bool:
     return (is_refused and bool(error.diag.column_name)) or isinstance(error, errors.UntranslatableCharacter)
 
 
-def _describe(error: psycopg.Error, address: Address) -> str:
-    try:
-        with database_errors(address):
-            raise error
-    except EaseError as described:
-        return str(described)
-
-
 def _connection_class(address: Address) -> type[psycopg.AsyncConnection[Any]]:
     """The pool connects in the background, so only its connections can say why that fails."""
 
@@ -63,7 +54,7 @@ def _connection_class(address: Address) -> type[psycopg.AsyncConnection[Any]]:
             try:
                 return await super().connect(*arguments, **options)
             except psycopg.Error as error:
-                warn_seldom(_describe(error, address), is_urgent=True)
+                warn_seldom(str(classify(error, address)), is_urgent=True)
                 raise
 
     return Connection
@@ -179,7 +170,7 @@ class Functions:
                 f"{place} has not let the role call {function}. As the schema's owner, run: "
                 f"GRANT USAGE ON SCHEMA {schema} TO {role}; GRANT EXECUTE ON FUNCTION {functions} TO {role};"
             )
-        return _describe(error, self._address)
+        return str(classify(error, self._address))
 
     async def call(self, function: str, argument: str) -> str:
         """Call a function with a text of JSON, and give its answer. What it wrote is committed by then.

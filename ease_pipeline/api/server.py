@@ -10,7 +10,6 @@ import uvicorn
 from ease_pipeline.api.app import make_app
 from ease_pipeline.api.callers import KEY_VARIABLE, Keys
 from ease_pipeline.api.limits import BODY_SECONDS
-from ease_pipeline.core.api_settings import ApiSettings
 from ease_pipeline.core.errors import TransientError, UsageError
 from ease_pipeline.core.settings import Settings
 from ease_pipeline.postgres.address import DATABASE_VARIABLE, REPLICA_VARIABLE, Address, Addresses
@@ -49,9 +48,10 @@ class _Server(uvicorn.Server):
             self._when_ready()
 
 
-def serve(settings: Settings, api: ApiSettings, listener: socket.socket, when_ready: Callable[[], None]) -> None:
+def serve(settings: Settings, listener: socket.socket, when_ready: Callable[[], None]) -> None:
     """Serve on that socket. After SIGTERM or Ctrl-C, the calls that have begun are finished first."""
     keys = Keys.from_environment()
+    api = settings.api
     schema = settings.publish.schema_name
     # On a host of its own, a new embedded Postgres would only hide that the variable was forgotten.
     if not os.environ.get(DATABASE_VARIABLE) and not (settings.home / "postgres").exists():

@@ -85,11 +85,11 @@ def api(
     from ease_pipeline.core.listening import listen, root_of
 
     # A mistake elsewhere in the file must not keep the API from starting again.
-    settings = load_needed_settings(config, ["api"], is_for_api=True)
+    settings = load_needed_settings(config, ["api"])
     listener = listen("The API", host, port)
     ready = f"Serving on http://{root_of(listener)}. Ctrl-C stops."
     with suppress(output.Interrupted):  # This is how a server is meant to end.
-        serve(settings, settings.api, listener, when_ready=lambda: output.say(ready))
+        serve(settings, listener, when_ready=lambda: output.say(ready))
 
 
 @app.command()

@@ -67,8 +67,9 @@ def _open_storefront(config: Path, url: str) -> None:
             'Then follow "Your clicks in the console".',
         )
 
+    open_to_shop = settings.api.model_copy(update={"origins": [shop]})
     with suppress(output.Interrupted), reading_events(config.absolute(), settings):
-        serve(settings, settings.api.model_copy(update={"origins": [shop]}), for_api, when_ready=invite)
+        serve(settings.model_copy(update={"api": open_to_shop}), for_api, when_ready=invite)
     stopping = f"{_ease_command()} database stop --config {shlex.quote(str(config))}"
     output.say(f"The demo's Postgres runs until you stop it: {stopping}")
 

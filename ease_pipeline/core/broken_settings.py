@@ -187,18 +187,18 @@ def _salvage(text: str, expected: Collection[str]) -> tuple[Settings, set[str]]:
     return settings, doubts
 
 
-def load_needed_settings(path: Path, needs: Collection[str] = (), *, is_for_api: bool = False) -> Settings:
+def load_needed_settings(path: Path, needs: Collection[str] = ()) -> Settings:
     """Read the settings for a command that needs only some of them. Any other fault is noted in the result.
 
     Args:
         path: The file.
-        needs: The sections and keys that must be sound, besides those of PLACE.
-        is_for_api: The file may have [api] and no [source], so that a public host holds none of the user's SQL.
+        needs: The sections and keys that must be sound, besides those of PLACE. If "api" is one, a file with that
+            section may lack [source], so that the API's host need hold none of the user's SQL.
     """
     try:
         return load_settings(path)
     except UsageError as error:
-        settings, doubts = _salvage(read_text(path), ["source", "api"] if is_for_api else ["source"])
+        settings, doubts = _salvage(read_text(path), ["source", "api"] if "api" in needs else ["source"])
         if doubts.intersection([*PLACE, *needs]):
             raise
         return settings.relative_to(path.absolute().parent).with_fault(str(error), frozenset(doubts))

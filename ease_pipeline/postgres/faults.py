@@ -82,7 +82,8 @@ def _hidden_rows(message: str, setting: str | None) -> UsageError:
     return UsageError(f"Row-level security would hide rows from {setting or 'our own queries'}: {message}\n{fix}")
 
 
-def _classify(error: Exception, address: Address, setting: str | None) -> EaseError:
+def classify(error: Exception, address: Address, setting: str | None = None) -> EaseError:
+    """Give our error for a driver's. `setting` is that of `database_errors`."""
     state = getattr(error, "sqlstate", None) or ""
     message = without_passwords(_message(error))
     if not state and NO_MEMORY.search(str(error)):  # The server's own errors have a state.
@@ -122,6 +123,6 @@ def database_errors(address: Address, setting: str | None = None) -> Iterator[No
         yield
     except DBAPIError as error:
         cause = error.orig if isinstance(error.orig, Exception) else error
-        raise _classify(cause, address, setting) from None
+        raise classify(cause, address, setting) from None
     except (psycopg.Error, adbc_driver_manager.Error) as error:
-        raise _classify(error, address, setting) from None
+        raise classify(error, address, setting) from None
